@@ -1,0 +1,1 @@
+//! Terraform configuration files, loaded into a checked tree of modules.

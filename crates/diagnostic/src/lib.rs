@@ -1,0 +1,12 @@
+//! Source files, spans and the problems reported against them.
+//!
+//! Libraries return a [`Diagnostic`] that points into [`Sources`] by [`Span`]. This crate does not
+//! know how either is shown.
+
+mod diagnostic;
+mod source;
+mod suggest;
+
+pub use diagnostic::{Diagnostic, Diagnostics, Problem, Severity};
+pub use source::{FileId, Position, SourceFile, Sources, Span};
+pub use suggest::{closest, did_you_mean};

@@ -1,0 +1,1 @@
+//! Plans the changes that a program asks for, and applies them.

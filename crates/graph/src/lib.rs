@@ -1,0 +1,1 @@
+//! Ordering of opaque nodes: cycles, barriers and ready queues.

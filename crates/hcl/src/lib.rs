@@ -1,0 +1,1 @@
+//! The HCL language: syntax, expressions and templates.

@@ -1,0 +1,1 @@
+//! Finds, verifies and links providers, and keeps the lock file.

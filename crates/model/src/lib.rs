@@ -1,0 +1,1 @@
+//! The vocabulary that the engine shares with front ends, providers and rules.

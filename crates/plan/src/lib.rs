@@ -1,0 +1,1 @@
+//! A plan as plain data: changes and their graph of operations.

@@ -1,0 +1,1 @@
+//! Terraform provider plugins, over protocols 5 and 6.

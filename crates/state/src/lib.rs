@@ -1,0 +1,1 @@
+//! What exists: recorded objects, and the journal records that change them.

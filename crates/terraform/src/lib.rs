@@ -1,0 +1,1 @@
+//! A Terraform configuration as a program for the engine.

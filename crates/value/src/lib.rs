@@ -1,0 +1,1 @@
+//! Types and values, with their conversions and wire forms.
