@@ -1,1 +1,34 @@
-//! The HCL language: syntax, expressions and templates.
+//! The HCL language: native and JSON syntax, expressions, templates and formatting.
+//!
+//! A file parses to a [`Body`], which a caller takes apart with a [`Schema`] into [`Attribute`]s
+//! and [`Block`]s. An attribute holds an [`Expr`], which can be inspected or evaluated. This crate
+//! does not know what a resource, a variable or a function is.
+
+mod analysis;
+mod body;
+mod expr;
+mod parse;
+mod traversal;
+
+pub use analysis::DynamicStep;
+pub use body::{Attribute, Block, Body, Content, FixedSchema, Schema};
+pub use expr::{Call, Expr, Name};
+pub use parse::{
+    MAX_FILE_BYTES, MAX_NESTING, decode_source, parse_expression, parse_file, parse_json_file,
+    parse_template, parse_traversal,
+};
+pub use traversal::{Key, Step, StepKind, Traversal};
+
+/// Whether `text` can be written as a bare name.
+pub fn is_identifier(text: &str) -> bool {
+    let mut chars = text.chars();
+    chars.next().is_some_and(starts_identifier) && chars.all(continues_identifier)
+}
+
+fn starts_identifier(c: char) -> bool {
+    c == '_' || unicode_ident::is_xid_start(c)
+}
+
+fn continues_identifier(c: char) -> bool {
+    c == '-' || unicode_ident::is_xid_continue(c)
+}

@@ -1,0 +1,220 @@
+//! What can be learnt from an expression without evaluating it.
+
+use std::sync::Arc;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+
+use crate::expr::{Accessor, ExprKind, For};
+use crate::{Call, Expr, Name, Step, Traversal, parse};
+
+/// A step of [`Expr::as_dynamic_traversal`].
+#[derive(Clone, Debug)]
+pub enum DynamicStep {
+    Static(Step),
+    Index(Expr),
+}
+
+impl Expr {
+    /// `a.b[0]`, or in JSON `"a.b[0]"`. `true`, `false` and `null` count as names.
+    pub fn as_traversal(&self) -> Result<Traversal, Diagnostic> {
+        let bare = |text: &str| Traversal {
+            root: Name { text: text.into(), span: self.span() },
+            steps: Vec::new(),
+        };
+        let traversal = match self.kind() {
+            ExprKind::Reference(traversal) => Some(traversal.clone()),
+            ExprKind::BareKey(name) => Some(bare(name)),
+            ExprKind::Null => Some(bare("null")),
+            ExprKind::Bool(value) => Some(bare(if *value { "true" } else { "false" })),
+            ExprKind::JsonString(_) => self.to_native().ok().and_then(|e| e.as_traversal().ok()),
+            _ => None,
+        };
+        traversal.ok_or_else(|| {
+            self.not_static("A reference is required here.")
+                .hint("Write a name followed only by attributes and literal indexes, unquoted.")
+        })
+    }
+
+    /// A lone name such as `all` or `string`, or in JSON that name in a string.
+    pub fn as_keyword(&self) -> Option<Arc<str>> {
+        self.as_traversal().ok().filter(|found| found.steps.is_empty()).map(|found| found.root.text)
+    }
+
+    /// The elements of `[a, b]`.
+    pub fn as_list(&self) -> Result<&[Expr], Diagnostic> {
+        match self.kind() {
+            ExprKind::Tuple(elements) => Ok(elements),
+            _ => Err(self
+                .not_static("A list written out in brackets is required here.")
+                .hint("Write it as [a, b].")),
+        }
+    }
+
+    /// The keys and values of `{ a = b }`.
+    pub fn as_map(&self) -> Result<&[(Expr, Expr)], Diagnostic> {
+        match self.kind() {
+            ExprKind::Object(items) | ExprKind::JsonObject(items) => Ok(items),
+            _ => Err(self
+                .not_static("A map written out in braces is required here.")
+                .hint("Write it as { key = value }.")),
+        }
+    }
+
+    /// `f(a, b)`, or in JSON `"f(a, b)"`.
+    pub fn as_call(&self) -> Option<Call> {
+        match self.to_native().ok()?.kind() {
+            ExprKind::Call(call) => Some(call.clone()),
+            _ => None,
+        }
+    }
+
+    /// The text of a native string without interpolations, or of any JSON string as it stands.
+    pub fn as_string(&self) -> Option<&str> {
+        match self.kind() {
+            ExprKind::String(text) => Some(text),
+            ExprKind::JsonString(string) => Some(&string.text),
+            _ => None,
+        }
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        match self.kind() {
+            ExprKind::Bool(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind(), ExprKind::Null)
+    }
+
+    /// Whether this is a quoted string or heredoc in native syntax, with or without interpolations.
+    pub fn is_quoted(&self) -> bool {
+        matches!(
+            self.kind(),
+            ExprKind::String(_) | ExprKind::Template(_) | ExprKind::Interpolation(_)
+        )
+    }
+
+    /// Reads a JSON string as native syntax (`"a.b[count.index]"`). Anything else is unchanged.
+    pub fn to_native(&self) -> Result<Expr, Diagnostics> {
+        match self.kind() {
+            ExprKind::JsonString(string) => parse::embedded_expression(&string.text, self.span()),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// Reads a native quoted string as an expression, for the old style `depends_on = ["a.b"]`.
+    pub fn unquoted(&self) -> Option<Expr> {
+        match self.kind() {
+            ExprKind::String(text) => parse::embedded_expression(text, self.span()).ok(),
+            _ => None,
+        }
+    }
+
+    /// Reads `module.m[each.key].a.b[count.index]`: a reference whose indexes may be expressions.
+    pub fn as_dynamic_traversal(&self) -> Option<(Name, Vec<DynamicStep>)> {
+        let native = self.to_native().ok()?;
+        let (base, accessors) = match native.kind() {
+            ExprKind::Access(base, accessors) => (base, accessors.as_slice()),
+            _ => (&native, [].as_slice()),
+        };
+        let ExprKind::Reference(traversal) = base.kind() else { return None };
+        let mut steps: Vec<_> = traversal.steps.iter().cloned().map(DynamicStep::Static).collect();
+        for accessor in accessors {
+            steps.push(match accessor {
+                Accessor::Step(step) => DynamicStep::Static(step.clone()),
+                Accessor::Index(key, _) => DynamicStep::Index(key.clone()),
+                Accessor::Splat(..) => return None,
+            });
+        }
+        Some((traversal.root.clone(), steps))
+    }
+
+    /// Every reference to a name that no enclosing `for` binds, in the order written.
+    pub fn variables(&self) -> Vec<&Traversal> {
+        let mut found = Vec::new();
+        self.walk(&mut Vec::new(), &mut |expr, bound| {
+            if let ExprKind::Reference(traversal) = expr.kind()
+                && !bound.contains(&traversal.root.as_str())
+            {
+                found.push(traversal);
+            }
+        });
+        found
+    }
+
+    /// Every function that is called, in the order written.
+    pub fn functions(&self) -> Vec<&Name> {
+        let mut found = Vec::new();
+        self.walk(&mut Vec::new(), &mut |expr, _| {
+            if let ExprKind::Call(call) = expr.kind() {
+                found.push(&call.name);
+            }
+        });
+        found
+    }
+
+    fn not_static(&self, detail: &str) -> Diagnostic {
+        Diagnostic::error("Invalid expression", detail).at(self.span())
+    }
+
+    fn walk<'a>(&'a self, bound: &mut Vec<&'a str>, visit: &mut Visitor<'a, '_>) {
+        visit(self, bound);
+        let mut walk = |expr: &'a Expr| expr.walk(bound, visit);
+        match self.kind() {
+            ExprKind::Null
+            | ExprKind::Bool(_)
+            | ExprKind::Number(_)
+            | ExprKind::String(_)
+            | ExprKind::BareKey(_)
+            | ExprKind::Reference(_) => {}
+            ExprKind::Access(base, accessors) => {
+                walk(base);
+                each_index(accessors, &mut walk);
+            }
+            ExprKind::Call(Call { arguments: parts, .. })
+            | ExprKind::Tuple(parts)
+            | ExprKind::Template(parts) => parts.iter().for_each(walk),
+            ExprKind::Object(items) | ExprKind::JsonObject(items) => {
+                items.iter().flat_map(|(key, value)| [key, value]).for_each(walk);
+            }
+            ExprKind::Parentheses(inner)
+            | ExprKind::Unary(_, inner)
+            | ExprKind::Interpolation(inner)
+            | ExprKind::Join(inner) => walk(inner),
+            ExprKind::Binary(first, rest) => {
+                walk(first);
+                rest.iter().for_each(|(_, operand)| walk(operand));
+            }
+            ExprKind::Conditional { condition, then, otherwise } => {
+                [condition, then, otherwise].into_iter().for_each(walk);
+            }
+            ExprKind::For(each) => walk_for(each, bound, visit),
+            ExprKind::JsonString(string) => string.template(self.span()).iter().for_each(walk),
+        }
+    }
+}
+
+/// Is given each expression and the names that are bound around it.
+type Visitor<'a, 'v> = dyn FnMut(&'a Expr, &[&'a str]) + 'v;
+
+fn walk_for<'a>(each: &'a For, bound: &mut Vec<&'a str>, visit: &mut Visitor<'a, '_>) {
+    each.collection.walk(bound, visit);
+    let outer = bound.len();
+    bound.extend(each.key_name.iter().chain([&each.value_name]).map(Name::as_str));
+    for part in each.key.iter().chain([&each.value]).chain(&each.condition) {
+        part.walk(bound, visit);
+    }
+    bound.truncate(outer);
+}
+
+pub(crate) fn each_index<'a>(accessors: &'a [Accessor], visit: &mut impl FnMut(&'a Expr)) {
+    for accessor in accessors {
+        match accessor {
+            Accessor::Step(_) => {}
+            Accessor::Index(key, _) => visit(key),
+            Accessor::Splat(inner, _) => each_index(inner, visit),
+        }
+    }
+}
