@@ -1,1 +1,29 @@
 //! Types and values, with their conversions and wire forms.
+//!
+//! A [`Value`] is immutable and cheap to clone. It may be null or [`Unknown`], and carries
+//! [`Marks`]: whether it is sensitive, and the [`Origins`] whose data flowed into it. Marks on a
+//! collection apply to everything inside it. This crate knows no language, provider or resource.
+
+mod collection;
+mod marks;
+mod number;
+mod origins;
+mod path;
+mod set_order;
+mod ty;
+mod unknown;
+mod value;
+mod walk;
+
+pub use collection::{Entries, Items};
+pub use dashu_int::IBig;
+pub use marks::Marks;
+pub use number::Number;
+pub use origins::{Origin, Origins};
+pub use path::{Path, Step};
+pub use ty::{ObjectType, Type};
+pub use unknown::{Bound, Encoding, Refinements, Shape, Unknown};
+pub use value::{Data, Value, normalize};
+
+/// Shared text, for strings and keys.
+pub type Str = std::sync::Arc<str>;

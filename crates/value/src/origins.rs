@@ -1,0 +1,116 @@
+use std::collections::{BTreeSet, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+/// An instance whose data can flow into values. The engine hands out the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Origin(pub u32);
+
+/// A set of origins. A union shares its operands, so its cost does not grow with their size.
+#[derive(Clone, Default)]
+pub struct Origins(Option<Arc<Node>>);
+
+enum Node {
+    /// Sorted, and at most [`FLAT_LIMIT`] long.
+    Flat(Vec<Origin>),
+    Union(Vec<Origins>),
+}
+
+const FLAT_LIMIT: usize = 8;
+
+impl Origins {
+    pub fn one(origin: Origin) -> Self {
+        Self(Some(Arc::new(Node::Flat(vec![origin]))))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn union(&self, other: &Origins) -> Origins {
+        match (&self.0, &other.0) {
+            (None, _) => other.clone(),
+            (_, None) => self.clone(),
+            (Some(a), Some(b)) if Arc::ptr_eq(a, b) => self.clone(),
+            _ => [self.clone(), other.clone()].into_iter().collect(),
+        }
+    }
+
+    pub fn to_set(&self) -> BTreeSet<Origin> {
+        let (mut found, mut seen) = (BTreeSet::new(), HashSet::new());
+        let mut stack: Vec<&Arc<Node>> = self.0.iter().collect();
+        while let Some(node) = stack.pop() {
+            match &**node {
+                Node::Flat(origins) => found.extend(origins),
+                Node::Union(parts) if seen.insert(Arc::as_ptr(node)) => {
+                    stack.extend(parts.iter().filter_map(|part| part.0.as_ref()));
+                }
+                Node::Union(_) => {}
+            }
+        }
+        found
+    }
+
+    fn flat(&self) -> Option<&[Origin]> {
+        match self.0.as_deref()? {
+            Node::Flat(origins) => Some(origins),
+            Node::Union(_) => None,
+        }
+    }
+}
+
+impl FromIterator<Origins> for Origins {
+    fn from_iter<I: IntoIterator<Item = Origins>>(sets: I) -> Self {
+        let mut parts: Vec<Origins> = sets.into_iter().filter(|set| !set.is_empty()).collect();
+        parts.dedup_by_key(|part| part.0.as_ref().map(Arc::as_ptr));
+        if parts.len() <= 1 {
+            return parts.pop().unwrap_or_default();
+        }
+        Self(Some(Arc::new(flatten(&parts).map_or(Node::Union(parts), Node::Flat))))
+    }
+}
+
+fn flatten(parts: &[Origins]) -> Option<Vec<Origin>> {
+    let mut merged = Vec::new();
+    for part in parts {
+        for origin in part.flat()? {
+            if let Err(at) = merged.binary_search(origin) {
+                merged.insert(at, *origin);
+            }
+        }
+        if merged.len() > FLAT_LIMIT {
+            return None;
+        }
+    }
+    Some(merged)
+}
+
+/// Folding many sets builds a long chain, which a recursive drop would overflow the stack on.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let Node::Union(parts) = self else { return };
+        while let Some(mut part) = parts.pop() {
+            if let Some(Node::Union(inner)) = part.0.as_mut().and_then(Arc::get_mut) {
+                parts.append(inner);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Origins {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.to_set().iter().map(|origin| origin.0)).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_fold_keeps_every_origin_and_drops_without_recursion() {
+        let all =
+            (0..200_000).fold(Origins::default(), |set, n| set.union(&Origins::one(Origin(n))));
+        assert_eq!(all.union(&Origins::one(Origin(7))).to_set().len(), 200_000);
+    }
+}

@@ -1,0 +1,51 @@
+use crate::{Number, Origin, Path, Str, Type, Value};
+
+/// A value that will be known only after apply, with what is known of it already.
+#[derive(Clone, Debug)]
+pub struct Unknown {
+    pub ty: Type,
+    pub refinements: Refinements,
+    /// For rules only. It never reaches a provider, the state or a saved plan.
+    pub shape: Shape,
+}
+
+impl Unknown {
+    pub fn new(ty: Type) -> Self {
+        Self { ty, refinements: Refinements::default(), shape: Shape::Opaque }
+    }
+}
+
+/// Limits on what an unknown may turn out to be. All but `not_null` hold only if it is not null.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Refinements {
+    pub not_null: bool,
+    pub prefix: Option<Str>,
+    pub min: Option<Bound>,
+    pub max: Option<Bound>,
+    pub min_length: usize,
+    pub max_length: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bound {
+    pub limit: Number,
+    pub inclusive: bool,
+}
+
+/// How an unknown was made. A computation that changes the value makes it `Opaque` again.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Opaque,
+    /// Exactly this attribute of this instance, so two unknowns can be seen to be the same.
+    Attribute(Origin, Path),
+    /// These strings, known or not, one after another.
+    Template(Vec<Value>),
+    /// The text of a structure that is partly known.
+    Encoded(Encoding, Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Json,
+    Yaml,
+}
