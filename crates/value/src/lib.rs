@@ -5,18 +5,26 @@
 //! collection apply to everything inside it. This crate knows no language, provider or resource.
 
 mod collection;
+mod convert;
+mod equals;
+mod error;
+pub mod json;
 mod marks;
+pub mod msgpack;
 mod number;
 mod origins;
 mod path;
+mod saved;
 mod set_order;
 mod ty;
+mod unify;
 mod unknown;
 mod value;
 mod walk;
 
 pub use collection::{Entries, Items};
 pub use dashu_int::IBig;
+pub use error::ValueError;
 pub use marks::Marks;
 pub use number::Number;
 pub use origins::{Origin, Origins};

@@ -2,10 +2,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Str;
+use crate::{Step, Str};
 
 /// The type of a value, or a constraint on one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// Any type: `any` in a constraint, or the type of a null or unknown that has none yet.
     Dynamic,
@@ -19,7 +19,7 @@ pub enum Type {
     Object(Arc<ObjectType>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ObjectType {
     pub attributes: BTreeMap<Str, Type>,
     /// Attributes that a conversion may fill with null. Only constraints have any.
@@ -64,6 +64,15 @@ impl Type {
         match self {
             Type::Object(object) => object.attributes.get(name),
             _ => None,
+        }
+    }
+
+    /// The type of what lies one step inside.
+    pub fn step(&self, step: &Step) -> Option<&Type> {
+        match (self, step) {
+            (Type::Tuple(elements), Step::Index(position)) => elements.get(*position),
+            (Type::Object(_), _) => self.attribute(step.name()?),
+            _ => self.element(),
         }
     }
 

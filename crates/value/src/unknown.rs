@@ -1,3 +1,5 @@
+use serde::{Deserialize, Serialize};
+
 use crate::{Number, Origin, Path, Str, Type, Value};
 
 /// A value that will be known only after apply, with what is known of it already.
@@ -16,7 +18,7 @@ impl Unknown {
 }
 
 /// Limits on what an unknown may turn out to be. All but `not_null` hold only if it is not null.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refinements {
     pub not_null: bool,
     pub prefix: Option<Str>,
@@ -26,7 +28,7 @@ pub struct Refinements {
     pub max_length: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bound {
     pub limit: Number,
     pub inclusive: bool,

@@ -1,0 +1,46 @@
+use std::fmt;
+
+use crate::{Path, Step};
+
+/// Why a value does not fit a type or a format. It never quotes the value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ValueError {
+    /// Stops at a secret collection, whose keys are secret too.
+    pub path: Path,
+    pub message: String,
+}
+
+impl ValueError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { path: Path::root(), message: message.into() }
+    }
+
+    /// The same error, seen from the collection that holds the value.
+    pub fn inside(mut self, step: Step) -> Self {
+        self.path.0.insert(0, step);
+        self
+    }
+
+    pub(crate) fn hidden_if(self, secret: bool) -> Self {
+        if secret { Self::new(self.message) } else { self }
+    }
+
+    pub(crate) fn required(what: impl fmt::Display) -> Self {
+        Self::new(format!("{what} is required"))
+    }
+}
+
+impl fmt::Display for ValueError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for step in &self.path.0 {
+            match step {
+                Step::Attribute(name) => write!(f, "attribute {name:?}: ")?,
+                Step::Key(key) => write!(f, "element {key:?}: ")?,
+                Step::Index(index) => write!(f, "element {index}: ")?,
+            }
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ValueError {}
