@@ -24,8 +24,8 @@ impl Expr {
         let traversal = match self.kind() {
             ExprKind::Reference(traversal) => Some(traversal.clone()),
             ExprKind::BareKey(name) => Some(bare(name)),
-            ExprKind::Null => Some(bare("null")),
-            ExprKind::Bool(value) => Some(bare(if *value { "true" } else { "false" })),
+            ExprKind::Literal(value) if value.is_null() => Some(bare("null")),
+            ExprKind::Literal(value) => value.as_bool().map(|flag| bare(&flag.to_string())),
             ExprKind::JsonString(_) => self.to_native().ok().and_then(|e| e.as_traversal().ok()),
             _ => None,
         };
@@ -71,7 +71,7 @@ impl Expr {
     /// The text of a native string without interpolations, or of any JSON string as it stands.
     pub fn as_string(&self) -> Option<&str> {
         match self.kind() {
-            ExprKind::String(text) => Some(text),
+            ExprKind::Literal(value) => value.as_str(),
             ExprKind::JsonString(string) => Some(&string.text),
             _ => None,
         }
@@ -79,21 +79,21 @@ impl Expr {
 
     pub fn as_bool(&self) -> Option<bool> {
         match self.kind() {
-            ExprKind::Bool(value) => Some(*value),
+            ExprKind::Literal(value) => value.as_bool(),
             _ => None,
         }
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.kind(), ExprKind::Null)
+        matches!(self.kind(), ExprKind::Literal(value) if value.is_null())
     }
 
     /// Whether this is a quoted string or heredoc in native syntax, with or without interpolations.
     pub fn is_quoted(&self) -> bool {
-        matches!(
-            self.kind(),
-            ExprKind::String(_) | ExprKind::Template(_) | ExprKind::Interpolation(_)
-        )
+        match self.kind() {
+            ExprKind::Literal(value) => value.as_str().is_some(),
+            kind => matches!(kind, ExprKind::Template(_) | ExprKind::Interpolation(_)),
+        }
     }
 
     /// Reads a JSON string as native syntax (`"a.b[count.index]"`). Anything else is unchanged.
@@ -107,7 +107,7 @@ impl Expr {
     /// Reads a native quoted string as an expression, for the old style `depends_on = ["a.b"]`.
     pub fn unquoted(&self) -> Option<Expr> {
         match self.kind() {
-            ExprKind::String(text) => parse::embedded_expression(text, self.span()).ok(),
+            ExprKind::Literal(text) => parse::embedded_expression(text.as_str()?, self.span()).ok(),
             _ => None,
         }
     }
@@ -163,12 +163,7 @@ impl Expr {
         visit(self, bound);
         let mut walk = |expr: &'a Expr| expr.walk(bound, visit);
         match self.kind() {
-            ExprKind::Null
-            | ExprKind::Bool(_)
-            | ExprKind::Number(_)
-            | ExprKind::String(_)
-            | ExprKind::BareKey(_)
-            | ExprKind::Reference(_) => {}
+            ExprKind::Literal(_) | ExprKind::BareKey(_) | ExprKind::Reference(_) => {}
             ExprKind::Access(base, accessors) => {
                 walk(base);
                 each_index(accessors, &mut walk);
@@ -181,8 +176,7 @@ impl Expr {
             }
             ExprKind::Parentheses(inner)
             | ExprKind::Unary(_, inner)
-            | ExprKind::Interpolation(inner)
-            | ExprKind::Join(inner) => walk(inner),
+            | ExprKind::Interpolation(inner) => walk(inner),
             ExprKind::Binary(first, rest) => {
                 walk(first);
                 rest.iter().for_each(|(_, operand)| walk(operand));
@@ -190,7 +184,7 @@ impl Expr {
             ExprKind::Conditional { condition, then, otherwise } => {
                 [condition, then, otherwise].into_iter().for_each(walk);
             }
-            ExprKind::For(each) => walk_for(each, bound, visit),
+            ExprKind::For(each) | ExprKind::Join(each) => walk_for(each, bound, visit),
             ExprKind::JsonString(string) => string.template(self.span()).iter().for_each(walk),
         }
     }
@@ -200,9 +194,9 @@ impl Expr {
 type Visitor<'a, 'v> = dyn FnMut(&'a Expr, &[&'a str]) + 'v;
 
 fn walk_for<'a>(each: &'a For, bound: &mut Vec<&'a str>, visit: &mut Visitor<'a, '_>) {
-    each.collection.walk(bound, visit);
+    each.header.collection.walk(bound, visit);
     let outer = bound.len();
-    bound.extend(each.key_name.iter().chain([&each.value_name]).map(Name::as_str));
+    bound.extend(each.header.key_name.iter().chain([&each.header.value_name]).map(Name::as_str));
     for part in each.key.iter().chain([&each.value]).chain(&each.condition) {
         part.walk(bound, visit);
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use trueup_diagnostic::{Diagnostics, Span};
+use trueup_value::Value;
 
 use crate::{Step, Traversal};
 
@@ -15,6 +16,11 @@ pub struct Expr(Arc<(Span, ExprKind)>);
 impl Expr {
     pub(crate) fn new(kind: ExprKind, span: Span) -> Self {
         Self(Arc::new((span, kind)))
+    }
+
+    /// An expression that yields `value`, for what has no source text of its own.
+    pub fn from_value(value: Value, span: Span) -> Self {
+        Self::new(ExprKind::Literal(value), span)
     }
 
     pub fn span(&self) -> Span {
@@ -70,11 +76,8 @@ pub struct Call {
 }
 
 pub(crate) enum ExprKind {
-    Null,
-    Bool(bool),
-    Number(Arc<str>),
-    /// A quoted string or heredoc without interpolations, or a literal part of a template.
-    String(Arc<str>),
+    /// Also a string without interpolations, and a literal part of a template.
+    Literal(Value),
     /// An object key that is a bare name, and so stands for itself.
     BareKey(Arc<str>),
     Reference(Traversal),
@@ -96,9 +99,9 @@ pub(crate) enum ExprKind {
     Template(Vec<Expr>),
     /// `"${x}"`, which yields `x` unconverted.
     Interpolation(Expr),
-    /// `%{ for }`: joins the strings in the tuple that the inner `for` yields.
-    Join(Expr),
-    JsonString(JsonString),
+    /// `%{ for }`, which joins the strings that it yields.
+    Join(Box<For>),
+    JsonString(Box<JsonString>),
     /// Its keys are JSON strings, in the order written and with any repeats.
     JsonObject(Vec<(Expr, Expr)>),
 }
@@ -110,10 +113,15 @@ pub(crate) enum Accessor {
     Splat(Vec<Accessor>, Span),
 }
 
-pub(crate) struct For {
+/// `k, v in collection`.
+pub(crate) struct ForHeader {
     pub key_name: Option<Name>,
     pub value_name: Name,
     pub collection: Expr,
+}
+
+pub(crate) struct For {
+    pub header: ForHeader,
     /// Present when the result is an object.
     pub key: Option<Expr>,
     pub value: Expr,
@@ -124,6 +132,8 @@ pub(crate) struct For {
 /// Whether a JSON string is a template, an expression or plain text depends on who reads it.
 pub(crate) struct JsonString {
     pub text: Arc<str>,
+    /// The nesting around the string, which counts toward that of its template.
+    pub depth: usize,
     pub template: OnceLock<Result<Expr, Diagnostics>>,
 }
 

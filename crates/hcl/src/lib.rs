@@ -6,16 +6,19 @@
 
 mod analysis;
 mod body;
+mod decode;
 mod expr;
+mod lexer;
 mod parse;
+mod token;
 mod traversal;
 
 pub use analysis::DynamicStep;
 pub use body::{Attribute, Block, Body, Content, FixedSchema, Schema};
+pub use decode::{MAX_FILE_BYTES, decode_source};
 pub use expr::{Call, Expr, Name};
 pub use parse::{
-    MAX_FILE_BYTES, MAX_NESTING, decode_source, parse_expression, parse_file, parse_json_file,
-    parse_template, parse_traversal,
+    MAX_NESTING, parse_expression, parse_file, parse_json_file, parse_template, parse_traversal,
 };
 pub use traversal::{Key, Step, StepKind, Traversal};
 

@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use trueup_diagnostic::Span;
+use trueup_value::Value;
 
 use crate::Name;
 
@@ -57,6 +58,22 @@ pub enum StepKind {
 pub enum Key {
     Int(u64),
     String(Arc<str>),
+}
+
+impl Key {
+    pub(crate) fn of(value: &Value) -> Option<Key> {
+        match value.as_number() {
+            Some(number) => number.to_i64()?.try_into().ok().map(Key::Int),
+            None => value.as_str().map(|text| Key::String(text.into())),
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Int(index) => i64::try_from(*index).unwrap_or(i64::MAX).into(),
+            Self::String(key) => Value::string(key.clone()),
+        }
+    }
 }
 
 impl fmt::Display for Traversal {

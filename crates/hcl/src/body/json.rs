@@ -97,7 +97,7 @@ fn properties(value: &Expr, keys: &str, problems: &mut Diagnostics) -> Vec<Attri
 
 fn one_or_many(value: &Expr) -> &[Expr] {
     match value.kind() {
-        ExprKind::Null => &[],
+        _ if value.is_null() => &[],
         ExprKind::Tuple(elements) => elements,
         _ => std::slice::from_ref(value),
     }
