@@ -1,1 +1,33 @@
 //! The vocabulary that the engine shares with front ends, providers and rules.
+//!
+//! A front end is a [`Program`], a cloud is reached through a [`Provider`], and knowledge about a
+//! cloud comes as [`Rules`]. They meet in addresses, schemas and [`Event`]s. This crate knows no
+//! language, wire protocol or cloud.
+
+mod action;
+mod address;
+mod check;
+mod event;
+mod program;
+pub mod provider;
+pub mod rules;
+mod schema;
+
+pub use action::{Action, Mode, Reason};
+pub use address::{
+    AddressError, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, ModuleAddress,
+    ModulePath, ModuleStep, ObjectAddress, ProviderAddress, ProviderSource, Resource, ResourceMode,
+    Target, quoted,
+};
+pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
+pub use event::{Activity, Event, Observer};
+pub use program::{
+    Announced, Desired, Fate, Halted, Ignored, Import, Inputs, Junction, Lifecycle, Outcome,
+    Output, Planned, Planner, Program, Progress, Removal, Results, Run, Waits,
+};
+pub use provider::{Provider, Providers};
+pub use rules::Rules;
+pub use schema::{
+    Attribute, Block, Catalog, FunctionSchema, IdentitySchema, NestedBlock, NestedType, Nesting,
+    Parameter, ResourceSchema,
+};

@@ -1,1 +1,46 @@
 //! A plan as plain data: changes and their graph of operations.
+//!
+//! A [`Plan`] can be shown, saved and applied later, and applying it adds no decisions. This crate
+//! does not know how a plan is made or run.
+
+mod change;
+mod graph;
+mod order;
+
+use serde::{Deserialize, Serialize};
+use trueup_model::{Action, CheckResult, InstanceAddress, Mode};
+use trueup_state::State;
+use trueup_value::Path;
+
+pub use change::{Change, Drift, OutputChange};
+pub use graph::{Cause, Edge, Node, Operation, Step};
+pub use order::{Cut, Dropped, Inferred, Order, OrderedStep};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub mode: Mode,
+    /// By address. It holds unchanged instances too, and data sources that were read already.
+    pub changes: Vec<Change>,
+    /// What the refresh found to differ from the state, by address.
+    pub drift: Vec<Drift>,
+    /// The attributes that expressions refer to.
+    pub relevant: Vec<(InstanceAddress, Path)>,
+    /// By name, unchanged ones included.
+    pub outputs: Vec<OutputChange>,
+    pub checks: Vec<CheckResult>,
+    /// The state after moves, upgrades and the refresh. Apply starts by recording it.
+    pub prior: State,
+    pub graph: Vec<Node>,
+    pub order: Order,
+    /// Planning failed. The changes are those found until then, and cannot be applied.
+    pub errored: bool,
+}
+
+impl Plan {
+    /// Whether there is anything to approve, which `-detailed-exitcode` reports as 2.
+    pub fn has_changes(&self) -> bool {
+        self.changes.iter().any(Change::is_notable)
+            || self.outputs.iter().any(|output| output.action != Action::NoOp)
+            || (self.mode == Mode::RefreshOnly && !self.drift.is_empty())
+    }
+}

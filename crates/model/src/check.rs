@@ -1,0 +1,38 @@
+use serde::{Deserialize, Serialize};
+
+/// How the conditions declared on one block came out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub kind: CheckKind,
+    /// Without instance keys, such as `module.a.output.id`.
+    pub address: String,
+    pub status: CheckStatus,
+    /// `None` while the block's instances are not known.
+    pub objects: Option<Vec<CheckObject>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckObject {
+    pub address: String,
+    pub status: CheckStatus,
+    pub failures: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Resource,
+    Output,
+    Check,
+    Variable,
+}
+
+/// Ordered so that the status of a group is the greatest among its members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Pass,
+    Unknown,
+    Fail,
+    Error,
+}

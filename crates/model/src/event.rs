@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use crate::{InstanceAddress, ObjectAddress};
+
+/// Told what a run is doing, as it happens.
+pub trait Observer {
+    fn notify(&self, event: Event);
+}
+
+/// An `id` names the object to a person. It is absent if the object has none, or it is sensitive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// Apply is about to run this many creates, updates, deletes and reads.
+    ApplyStarted {
+        operations: usize,
+    },
+    Started {
+        object: ObjectAddress,
+        activity: Activity,
+        id: Option<String>,
+    },
+    /// The result of a change is durable before this is sent.
+    Finished {
+        object: ObjectAddress,
+        activity: Activity,
+        id: Option<String>,
+        elapsed: Duration,
+    },
+    Failed {
+        object: ObjectAddress,
+        activity: Activity,
+    },
+    /// The object is held back until what a rule put before it has had time to take effect.
+    Settling {
+        object: ObjectAddress,
+        remaining: Duration,
+        reason: String,
+    },
+    /// A line from a command that the program runs for an instance.
+    CommandOutput {
+        instance: InstanceAddress,
+        label: String,
+        line: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Activity {
+    Refresh,
+    Import,
+    Read,
+    Create,
+    Update,
+    Delete,
+    Forget,
+    /// Of an ephemeral resource, as are `Renew` and `Close`.
+    Open,
+    Renew,
+    Close,
+}

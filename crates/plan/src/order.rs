@@ -1,0 +1,51 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use trueup_model::ObjectAddress;
+use trueup_value::Str;
+
+use crate::Step;
+
+/// How rules made the graph differ from OpenTofu's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Order {
+    pub inferred: Vec<Inferred>,
+    pub cuts: Vec<Cut>,
+    pub dropped: Vec<Dropped>,
+}
+
+/// An edge from each of `first` to each of `then`, less those in `Order::dropped`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inferred {
+    pub rule: Str,
+    pub reason: Str,
+    pub first: Vec<OrderedStep>,
+    pub then: Vec<OrderedStep>,
+    pub settle: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OrderedStep {
+    pub address: ObjectAddress,
+    pub step: Step,
+}
+
+/// A reader that no longer waits for things it refers to, to make room for an inferred edge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cut {
+    pub reader: OrderedStep,
+    /// The first few, each with the reason why its edge is idle.
+    pub targets: Vec<(OrderedStep, Str)>,
+    pub has_more: bool,
+}
+
+/// Inferred edges into one consumer that would have closed a true cycle.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dropped {
+    /// A position in `Order::inferred`.
+    pub inferred: usize,
+    pub consumer: OrderedStep,
+    /// The first few of those that the consumer does not wait for.
+    pub prerequisites: Vec<OrderedStep>,
+    pub has_more: bool,
+}
