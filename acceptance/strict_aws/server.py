@@ -1,0 +1,122 @@
+"""The WSGI middleware in front of moto, served on a free loopback port."""
+
+import io
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterable
+from typing import Any, Self
+
+import boto3
+from botocore.config import Config
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug import Client, Request, Response
+from werkzeug.exceptions import ClientDisconnected
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from .calls import OPERATOR_KEY, Call, decode
+from .faults import Fault, error_code, error_reply
+from .fidelity import CODE_PATH, Fidelity, download_code
+from .kubernetes import ConfigMaps
+from .notifications import NOTIFICATION_ACTIONS, Notifications
+from .rules import ACCOUNT, REGION, Rules
+
+__all__ = ["ACCOUNT", "REGION", "StrictAws"]
+
+# Nothing leaves this process: refuse all that could make moto run code or deliver an event.
+_SERVICES = ("cloudfront", "ec2", "ecs", "eks", "iam", "lambda", "logs", "s3", "sqs", "ssm", "sts")
+_DELIVERING = ("Invoke", "SendMessage", "PutBucketNotification", "PutSubscriptionFilter")
+_SLOW_GRANTS = ("PutRolePolicy", "AttachRolePolicy", "CreatePolicyVersion")
+_WRITE_LATENCY = 0.05  # unless configured; AWS never answers a write instantly
+
+
+class _Handler(WSGIRequestHandler):
+    """Sends headers and body together: a client that gets half a reply repeats the write."""
+
+    wbufsize = -1
+
+    def handle_expect_100(self) -> bool:
+        proceed = super().handle_expect_100()
+        self.wfile.flush()
+        return proceed
+
+
+class StrictAws:
+    """An empty account for the length of a `with` block. One at a time: moto's state is global."""
+
+    def __init__(self, propagation: float = 2.0) -> None:
+        self.propagation = propagation  # seconds from a grant's reply to its taking effect
+        self.latency = dict.fromkeys(_SLOW_GRANTS, 3.0)  # seconds before an action lands
+        self.faults: dict[str, Fault] = {}
+        self.trail: list[Call] = []  # the engine's calls, in order of arrival
+        self.rules = Rules()
+        self.config_maps = ConfigMaps()
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self._fidelity = Fidelity()
+        self._notifications = Notifications()
+        self._lock = threading.Lock()
+        self._server = make_server("127.0.0.1", 0, self._app, True, request_handler=_Handler)
+        self.url = f"http://127.0.0.1:{self._server.port}"
+
+    def __enter__(self) -> Self:
+        os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        Client(self._moto).post("/moto-api/reset")
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear_faults()
+        self._server.shutdown()
+
+    def clear_faults(self) -> None:
+        while self.faults:
+            self.faults.popitem()[1].release()
+
+    def client(self, service: str) -> Any:
+        """A boto3 client whose calls skip the trail, the latency and the faults."""
+        session = boto3.Session(OPERATOR_KEY, "fake", region_name=REGION)
+        return session.client(service, endpoint_url=self.url, config=Config(proxies={}))
+
+    def _app(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        request = Request(environ)
+        try:
+            body = request.get_data()
+        except ClientDisconnected as gone:  # the engine died mid-request
+            return gone(environ, start_response)
+        call = decode(request)
+        if not call.by_operator:
+            self.trail.append(call)
+        rewound = environ | {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+        reply = self._obstacle(call) or self._serve(call, request, rewound)
+        call.end, call.error = time.monotonic(), error_code(reply)
+        return reply(environ, start_response)
+
+    def _obstacle(self, call: Call) -> Response | None:
+        if call.by_operator:
+            return None
+        if (fault := self.faults.get(call.action)) and fault.strikes():
+            return error_reply(call, fault.code, "injected fault")
+        time.sleep(self.latency.get(call.action, _WRITE_LATENCY if call.is_write else 0))
+        return None
+
+    def _serve(self, call: Call, request: Request, environ: dict[str, Any]) -> Response:
+        with self._lock:
+            if call.service == "kubernetes":
+                return self.config_maps.handle(request)
+            if request.path.startswith(CODE_PATH):
+                return download_code(request)
+            if call.action.startswith(NOTIFICATION_ACTIONS):
+                return self._notifications.handle(call.params["Bucket"], request)
+            if call.service not in _SERVICES or call.action.startswith(_DELIVERING):
+                return error_reply(call, "UnsupportedOperation", "not served by strict AWS")
+            if message := self.rules.refusal(call):
+                return error_reply(call, "InvalidParameterValueException", message)
+            unmet = self.rules.unmet() if call.is_write else set()
+            reply = Response.from_app(self._moto, environ, buffered=True)
+            if reply.status_code < 300:
+                self._fidelity.correct(call, request, reply)
+                if call.is_write:
+                    self.rules.observe(call, unmet, self.propagation)
+            return reply

@@ -1,0 +1,51 @@
+provider "aws" {
+  region = "us-east-1"
+}
+
+resource "aws_ssm_parameter" "greeting" {
+  name  = "/greeter/greeting"
+  type  = "String"
+  value = "hello"
+}
+
+resource "aws_cloudwatch_log_group" "greeter" {
+  name              = "/aws/lambda/greeter"
+  retention_in_days = 7
+}
+
+resource "aws_iam_role" "greeter" {
+  name = "greeter"
+  assume_role_policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Allow"
+      Action    = "sts:AssumeRole"
+      Principal = { Service = "lambda.amazonaws.com" }
+    }]
+  })
+}
+
+resource "aws_iam_role_policy" "greeter" {
+  name = "greeter"
+  role = aws_iam_role.greeter.name
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      { Effect = "Allow", Action = "ssm:GetParameter", Resource = aws_ssm_parameter.greeting.arn },
+      { Effect = "Allow", Action = "logs:*", Resource = "${aws_cloudwatch_log_group.greeter.arn}:*" },
+    ]
+  })
+}
+
+resource "aws_lambda_function" "greeter" {
+  function_name    = "greeter"
+  role             = aws_iam_role.greeter.arn
+  handler          = "index.handler"
+  runtime          = "nodejs22.x"
+  filename         = "code.zip"
+  source_code_hash = filebase64sha256("code.zip")
+
+  environment {
+    variables = { GREETING = aws_ssm_parameter.greeting.name }
+  }
+}
