@@ -12,6 +12,7 @@ mod program;
 pub mod provider;
 pub mod rules;
 mod schema;
+mod version;
 
 pub use action::{Action, Mode, Reason};
 pub use address::{
@@ -31,3 +32,4 @@ pub use schema::{
     Attribute, Block, Catalog, FunctionSchema, IdentitySchema, NestedBlock, NestedType, Nesting,
     Parameter, ResourceSchema,
 };
+pub use version::{Constraints, Version, VersionError};

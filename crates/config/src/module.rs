@@ -1,0 +1,299 @@
+//! What one directory declares, with its override files applied.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use trueup_diagnostic::Span;
+use trueup_hcl::{Attribute, Body, Expr, Traversal, TypeConstraint};
+use trueup_model::{Constraints, Ignored, ModulePath, ProviderSource, Resource, Target};
+use trueup_value::{Path, Str, Value};
+
+#[derive(Debug, Default)]
+pub struct Module {
+    /// Relative to the root module, with `/`, as `path.module` gives it. `.` for the root.
+    pub dir: Str,
+    pub variables: BTreeMap<Str, Variable>,
+    pub locals: BTreeMap<Str, Attribute>,
+    pub outputs: BTreeMap<Str, Output>,
+    /// Of every mode, with the data sources that `check` blocks hold.
+    pub resources: BTreeMap<Resource, ResourceBlock>,
+    pub calls: BTreeMap<Str, ModuleCall>,
+    pub providers: BTreeMap<ProviderName, ProviderBlock>,
+    /// By local name.
+    pub required_providers: BTreeMap<Str, RequiredProvider>,
+    /// The bodies of `provider_meta` blocks, by local name.
+    pub provider_meta: BTreeMap<Str, Body>,
+    pub checks: BTreeMap<Str, Check>,
+    pub moved: Vec<Moved>,
+    pub removed: Vec<Removed>,
+    pub imports: Vec<Import>,
+    pub backend: Option<LocalBackend>,
+}
+
+impl Module {
+    /// The provider that a local name such as `aws` stands for here.
+    pub fn provider_source(&self, local_name: &str) -> ProviderSource {
+        match self.required_providers.get(local_name) {
+            Some(required) => required.source.clone(),
+            None => ProviderSource::implied(local_name),
+        }
+    }
+
+    /// This module's `provider_meta` block for a provider.
+    pub fn meta_for(&self, source: &ProviderSource) -> Option<&Body> {
+        let mut blocks = self.provider_meta.iter();
+        blocks.find(|(name, _)| self.provider_source(name) == *source).map(|(_, body)| body)
+    }
+}
+
+#[derive(Debug)]
+pub struct Variable {
+    pub name: Str,
+    pub span: Span,
+    /// `None` admits any value.
+    pub constraint: Option<TypeConstraint>,
+    /// Converted to the type, and unmarked. `None` makes the variable required.
+    pub default: Option<Value>,
+    pub nullable: bool,
+    pub sensitive: bool,
+    pub ephemeral: bool,
+    pub deprecated: Option<Str>,
+    pub description: Option<Str>,
+    pub validations: Vec<Condition>,
+}
+
+/// A `validation`, `precondition`, `postcondition` or `assert` block.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub span: Span,
+    pub condition: Expr,
+    pub error_message: Expr,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub name: Str,
+    pub span: Span,
+    pub value: Expr,
+    pub sensitive: bool,
+    pub ephemeral: bool,
+    pub deprecated: Option<Str>,
+    pub description: Option<Str>,
+    pub depends_on: Vec<Traversal>,
+    pub preconditions: Vec<Condition>,
+}
+
+/// How many instances a block has.
+#[derive(Clone, Debug, Default)]
+pub enum Repetition {
+    #[default]
+    Single,
+    Count(Expr),
+    ForEach(Expr),
+    /// `lifecycle { enabled = ... }`: one instance without a key, or none.
+    Enabled(Expr),
+}
+
+impl Repetition {
+    pub fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Single => None,
+            Self::Count(expr) | Self::ForEach(expr) | Self::Enabled(expr) => Some(expr),
+        }
+    }
+}
+
+/// A `resource`, `data` or `ephemeral` block.
+#[derive(Debug)]
+pub struct ResourceBlock {
+    pub address: Resource,
+    pub span: Span,
+    /// What the provider's schema describes: no meta-arguments, and with the `_` block's content.
+    pub body: Body,
+    pub repetition: Repetition,
+    /// As written, or as the type's name implies.
+    pub provider: ProviderRef,
+    pub depends_on: Vec<Traversal>,
+    /// `None` if it is not written. An explicit `false` still yields to a dependent's `true`.
+    pub create_before_destroy: Option<bool>,
+    pub prevent_destroy: bool,
+    /// `.name` is `Step::Attribute` and `["name"]` is `Step::Key`, whatever the schema says.
+    pub ignore_changes: Ignored,
+    /// Each path of `ignore_changes`, and where it is written.
+    pub ignored_spans: Vec<(Path, Span)>,
+    pub replace_triggered_by: Vec<Trigger>,
+    pub preconditions: Vec<Condition>,
+    pub postconditions: Vec<Condition>,
+    pub provisioners: Vec<Provisioner>,
+    /// `connection` blocks, which `local-exec` ignores. Their references still order the resource.
+    pub connections: Vec<Body>,
+    /// The `check` block that holds this data source.
+    pub check: Option<Str>,
+}
+
+/// An element of `replace_triggered_by`.
+#[derive(Clone, Debug)]
+pub struct Trigger {
+    pub span: Span,
+    /// In the same module.
+    pub resource: Resource,
+    /// What follows the name: perhaps an instance key, then attributes. An index expression refers
+    /// only to `count.index`, `each.key` or `each.value`.
+    pub steps: Vec<trueup_hcl::DynamicStep>,
+}
+
+/// A `local-exec` provisioner. Its arguments are checked by name.
+#[derive(Clone, Debug)]
+pub struct Provisioner {
+    pub span: Span,
+    pub on_destroy: bool,
+    pub continue_on_failure: bool,
+    pub command: Expr,
+    pub interpreter: Option<Expr>,
+    pub working_dir: Option<Expr>,
+    pub environment: Option<Expr>,
+    pub quiet: Option<Expr>,
+    pub connection: Option<Body>,
+}
+
+impl Provisioner {
+    /// The name and expression of each argument that is set.
+    pub fn arguments(&self) -> impl Iterator<Item = (&'static str, &Expr)> {
+        [
+            ("command", Some(&self.command)),
+            ("interpreter", self.interpreter.as_ref()),
+            ("working_dir", self.working_dir.as_ref()),
+            ("environment", self.environment.as_ref()),
+            ("quiet", self.quiet.as_ref()),
+        ]
+        .into_iter()
+        .filter_map(|(name, expr)| Some((name, expr?)))
+    }
+}
+
+#[derive(Debug)]
+pub struct ModuleCall {
+    pub name: Str,
+    pub span: Span,
+    pub source: Expr,
+    pub version: Option<Expr>,
+    /// In a loaded tree each is a variable of the module, and none that is required is missing.
+    pub arguments: BTreeMap<Str, Attribute>,
+    pub repetition: Repetition,
+    pub depends_on: Vec<Traversal>,
+    pub providers: Vec<PassedProvider>,
+}
+
+/// An element of a module call's `providers`.
+#[derive(Clone, Debug)]
+pub struct PassedProvider {
+    pub in_child: ProviderRef,
+    pub in_parent: ProviderRef,
+}
+
+/// A provider configuration as one module calls it: `aws` or `aws.west`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ProviderName {
+    pub local_name: Str,
+    pub alias: Option<Str>,
+}
+
+impl fmt::Display for ProviderName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.local_name)?;
+        self.alias.iter().try_for_each(|alias| write!(f, ".{alias}"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ProviderRef {
+    pub name: ProviderName,
+    /// The index in `aws.by_region[each.key]`.
+    pub key: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct ProviderBlock {
+    pub name: ProviderName,
+    pub span: Span,
+    /// Without meta-arguments, and with the `_` block's content.
+    pub body: Body,
+    /// Nothing is set in `body`. In a child module, such a block only names what the caller passes.
+    pub is_empty: bool,
+    /// Refers only to variables, locals, `path` and `terraform`.
+    pub for_each: Option<Expr>,
+    pub version: Option<Constraints>,
+}
+
+#[derive(Debug)]
+pub struct RequiredProvider {
+    pub span: Span,
+    pub source: ProviderSource,
+    pub constraints: Constraints,
+    pub configuration_aliases: Vec<Str>,
+}
+
+#[derive(Debug)]
+pub struct Check {
+    pub name: Str,
+    pub span: Span,
+    /// Its scoped data source, which is in [`Module::resources`].
+    pub data: Option<Resource>,
+    pub assertions: Vec<Condition>,
+}
+
+/// Both ends are relative to the module, and both are modules or both managed resources. If either
+/// has a last key, both mean one instance; otherwise both mean every instance.
+#[derive(Clone, Debug)]
+pub struct Moved {
+    pub span: Span,
+    pub from: Target,
+    pub to: Target,
+}
+
+#[derive(Clone, Debug)]
+pub struct Removed {
+    pub span: Span,
+    /// Relative to the module that holds the block.
+    pub module: ModulePath,
+    /// `None` for all that is in `module`.
+    pub resource: Option<Resource>,
+    pub destroy: bool,
+    pub provisioners: Vec<Provisioner>,
+}
+
+/// Only the root module may have these.
+#[derive(Clone, Debug)]
+pub struct Import {
+    pub span: Span,
+    pub to_span: Span,
+    /// Each module call on the way, with its instance key.
+    pub module: Arc<[(Str, Option<Expr>)]>,
+    pub resource: Resource,
+    pub key: Option<Expr>,
+    pub id: ImportId,
+    pub for_each: Option<Expr>,
+    /// In a loaded tree it agrees with the resource's own provider.
+    pub provider: Option<ProviderRef>,
+}
+
+impl Import {
+    pub fn module_path(&self) -> ModulePath {
+        ModulePath(self.module.iter().map(|(name, _)| name.clone()).collect())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum ImportId {
+    Id(Expr),
+    Identity(Expr),
+}
+
+/// `backend "local"`. [`crate::Config::state_path`] has the evaluated path.
+#[derive(Clone, Debug)]
+pub struct LocalBackend {
+    pub span: Span,
+    pub path: Option<Expr>,
+}

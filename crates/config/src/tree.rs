@@ -1,0 +1,147 @@
+//! The tree of module calls, and the provider configuration that each module uses.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use trueup_diagnostic::Span;
+use trueup_hcl::Expr;
+use trueup_model::{BlockAddress, Constraints, ModulePath, ProviderAddress, ProviderSource};
+use trueup_value::Str;
+
+use crate::{Module, ModuleCall, ProviderBlock, ProviderName, ProviderRef, ResourceBlock};
+
+#[derive(Debug)]
+pub struct Config {
+    /// Indexed by [`ModuleId`]. The root is first, and each module comes before those it calls.
+    pub modules: Vec<ModuleNode>,
+    /// Every provider that any module declares, configures or uses, the built-in one included.
+    pub requirements: BTreeMap<ProviderSource, Requirement>,
+    /// The `path` of `backend "local"`.
+    pub state_path: Option<Str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ModuleId(pub usize);
+
+impl ModuleId {
+    pub const ROOT: ModuleId = ModuleId(0);
+}
+
+/// A module in one place of the tree.
+#[derive(Debug)]
+pub struct ModuleNode {
+    pub id: ModuleId,
+    pub path: ModulePath,
+    pub parent: Option<ModuleId>,
+    /// The evaluated `source` of its call. Empty for the root.
+    pub source: Str,
+    pub module: Arc<Module>,
+    /// By the name of the call.
+    pub children: BTreeMap<Str, ModuleId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    pub constraints: Constraints,
+    /// Its first declaration, or failing that its first use.
+    pub span: Span,
+}
+
+/// The configuration that a provider reference leads to.
+#[derive(Clone, Debug)]
+pub struct ResolvedProvider {
+    /// Its `key` is always `None`. [`Config::provider_block`] finds the block.
+    pub address: ProviderAddress,
+    /// Set if the block has `for_each`.
+    pub key: Option<ProviderKey>,
+}
+
+/// The expression that picks an instance of a provider configuration.
+#[derive(Clone, Debug)]
+pub enum ProviderKey {
+    /// In the `provider` argument, evaluated with the resource instance's `each` or `count`.
+    OfResource(Expr),
+    /// In the `providers` of the call to `callee`, which is the resource's module or one around it.
+    /// It is evaluated in `callee`'s parent, with the `each` or `count` of that call.
+    OfCall { callee: ModuleId, expr: Expr },
+}
+
+impl std::ops::Index<ModuleId> for Config {
+    type Output = ModuleNode;
+
+    fn index(&self, id: ModuleId) -> &ModuleNode {
+        &self.modules[id.0]
+    }
+}
+
+impl Config {
+    pub fn root(&self) -> &ModuleNode {
+        &self[ModuleId::ROOT]
+    }
+
+    pub fn node(&self, path: &ModulePath) -> Option<&ModuleNode> {
+        self.descendant(ModuleId::ROOT, path)
+    }
+
+    pub fn descendant(&self, from: ModuleId, path: &ModulePath) -> Option<&ModuleNode> {
+        path.0.iter().try_fold(&self[from], |node, name| Some(&self[*node.children.get(name)?]))
+    }
+
+    pub fn resource(&self, address: &BlockAddress) -> Option<&ResourceBlock> {
+        self.node(&address.module)?.module.resources.get(&address.resource)
+    }
+
+    /// The block in its parent that calls a module. `None` for the root.
+    pub fn call(&self, id: ModuleId) -> Option<&ModuleCall> {
+        self[self[id].parent?].module.calls.get(self[id].path.0.last()?)
+    }
+
+    /// The block of a provider configuration, and the module in which its body is evaluated.
+    /// `None` if there is none; for a root address without an alias, that means empty settings.
+    pub fn provider_block(&self, address: &ProviderAddress) -> Option<(ModuleId, &ProviderBlock)> {
+        let node = self.node(&address.module)?;
+        Some((node.id, node.block_for(&address.source, &address.alias)?))
+    }
+
+    /// Follows `providers` maps and inheritance from a reference in module `id`. In a loaded tree
+    /// this succeeds for every resource's `provider`.
+    pub fn resolve_provider(&self, id: ModuleId, used: &ProviderRef) -> Option<ResolvedProvider> {
+        let mut node = &self[id];
+        let mut source = node.module.provider_source(&used.name.local_name);
+        let mut alias = used.name.alias.clone();
+        let mut key = used.key.clone().map(ProviderKey::OfResource);
+        while let (Some(parent), Some(call)) = (node.parent, self.call(node.id)) {
+            let mut passed = call.providers.iter();
+            let passed = passed.find(|it| node.names(&it.in_child.name, &source, &alias));
+            let block = node.block_for(&source, &alias);
+            match passed {
+                Some(passed) if block.is_none_or(|block| block.is_empty) => {
+                    let ProviderRef { name, key: written, .. } = passed.in_parent.clone();
+                    source = self[parent].module.provider_source(&name.local_name);
+                    alias = name.alias;
+                    key = written.map(|expr| ProviderKey::OfCall { callee: node.id, expr }).or(key);
+                }
+                _ if block.is_some_and(|block| !block.is_empty || alias.is_some()) => break,
+                _ if alias.is_some() => return None,
+                _ => {}
+            }
+            node = &self[parent];
+        }
+        if alias.is_some() {
+            node.block_for(&source, &alias)?;
+        }
+        let default = ProviderAddress::default_for(source);
+        let address = ProviderAddress { module: node.path.clone(), alias, ..default };
+        Some(ResolvedProvider { address, key })
+    }
+}
+
+impl ModuleNode {
+    fn block_for(&self, source: &ProviderSource, alias: &Option<Str>) -> Option<&ProviderBlock> {
+        self.module.providers.values().find(|block| self.names(&block.name, source, alias))
+    }
+
+    fn names(&self, name: &ProviderName, source: &ProviderSource, alias: &Option<Str>) -> bool {
+        name.alias == *alias && self.module.provider_source(&name.local_name) == *source
+    }
+}
