@@ -36,6 +36,11 @@ pub trait Program {
     /// Asked after `plan`, with the dependencies that the state holds.
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal;
 
+    /// Called last in a plan, also after failures, once no provider will be asked anything more.
+    async fn end_plan(&self) -> Diagnostics {
+        Diagnostics::new()
+    }
+
     /// Where an instance, or the attribute of it at `path`, is written.
     fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span>;
 
