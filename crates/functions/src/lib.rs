@@ -1,1 +1,77 @@
-//! The built-in functions of the Terraform language.
+//! The built-in functions of the Terraform language, with OpenTofu's results.
+//!
+//! [`lookup`] finds a [`Function`], which is called with values and a [`Context`]. Each family of
+//! functions has a module that lists their signatures; `call` does all that the signatures imply.
+//! `try` and `can` take expressions, so they belong to the evaluator. This crate does not know
+//! about modules, resources or providers.
+
+mod call;
+mod collections;
+mod context;
+mod conversions;
+mod crypto;
+mod encodings;
+mod files;
+mod format;
+mod networks;
+mod numbers;
+mod patterns;
+mod signature;
+mod strings;
+mod templates;
+mod time;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+pub use context::{Context, Phase};
+pub use signature::Function;
+use trueup_diagnostic::{Diagnostic, did_you_mean};
+use trueup_hcl::Failure;
+use trueup_value::Value;
+
+static FUNCTIONS: LazyLock<BTreeMap<&str, Function>> = LazyLock::new(|| {
+    let families = [
+        collections::functions,
+        conversions::functions,
+        crypto::functions,
+        encodings::functions,
+        files::functions,
+        format::functions,
+        networks::functions,
+        numbers::functions,
+        patterns::functions,
+        strings::functions,
+        templates::functions,
+        time::functions,
+    ];
+    families.iter().flat_map(|family| family()).map(|function| (function.name, function)).collect()
+});
+
+/// The function called `name`, or `core::name`.
+pub fn lookup(name: &str) -> Option<&'static Function> {
+    FUNCTIONS.get(name.strip_prefix("core::").unwrap_or(name))
+}
+
+/// The name of every function, in order and without `core::`.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.keys().copied()
+}
+
+/// Calls a function by name, as a `Scope` does.
+pub fn call(name: &str, arguments: Vec<Value>, context: &Context) -> Result<Value, Failure> {
+    lookup(name).ok_or_else(|| no_such_function(name))?.call(arguments, context)
+}
+
+fn no_such_function(name: &str) -> Failure {
+    let name = name.to_owned();
+    Failure::lazy(move || {
+        let hint = match name.as_str() {
+            "list" => Some("Write tolist([...]) instead.".into()),
+            "map" => Some("Write tomap({...}) instead.".into()),
+            _ => did_you_mean(name.trim_start_matches("core::"), names().chain(["try", "can"])),
+        };
+        let detail = format!("There is no function named {name:?}.");
+        Diagnostic::error("Call to unknown function", detail).maybe_hint(hint)
+    })
+}

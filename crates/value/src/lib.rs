@@ -30,7 +30,7 @@ pub use number::Number;
 pub use origins::{Origin, Origins};
 pub use path::{Path, Step};
 pub use ty::{ObjectType, Type};
-pub use unknown::{Bound, Encoding, Refinements, Shape, Unknown};
+pub use unknown::{Bound, Encoding, Refinements, Shape, Unknown, stable_prefix};
 pub use value::{Data, Value, normalize};
 
 /// Shared text, for strings and keys.

@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use unicode_segmentation::UnicodeSegmentation;
 
 use crate::{Number, Origin, Path, Str, Type, Value};
 
@@ -50,4 +51,14 @@ pub enum Shape {
 pub enum Encoding {
     Json,
     Yaml,
+}
+
+/// The start of `text` that stays the same whatever follows it. A last letter may yet take an
+/// accent, but a last delimiter cannot.
+pub fn stable_prefix(text: &str) -> Option<Str> {
+    const DELIMITERS: &str = "-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'";
+    let text = crate::normalize(text);
+    let (start, last) = text.grapheme_indices(true).next_back()?;
+    let end = if last.len() == 1 && DELIMITERS.contains(last) { text.len() } else { start };
+    (end > 0).then(|| text[..end].into())
 }

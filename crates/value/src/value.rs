@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
@@ -247,6 +248,20 @@ impl PartialEq for Value {
                 Arc::ptr_eq(a, b) || ***a == ***b
             }
             _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match &self.data {
+            Data::Bool(flag) => flag.hash(state),
+            // Equal numbers may differ in precision, but not in their nearest float.
+            Data::Number(number) => (number.to_i64(), number.to_f64().to_bits()).hash(state),
+            Data::String(text) => text.hash(state),
+            _ => self.steps().for_each(|child| child.hash(state)),
         }
     }
 }

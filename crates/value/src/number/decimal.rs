@@ -33,8 +33,16 @@ fn scaled(digits: IBig, power: i64, precision: usize) -> Binary {
 }
 
 pub(super) fn print(number: &Binary) -> String {
+    print_with(number, shortest)
+}
+
+pub(super) fn print_exactly(number: &Binary) -> String {
+    print_with(number, exact)
+}
+
+fn print_with(number: &Binary, digits: fn(&Binary) -> (IBig, i64)) -> String {
     let positive = if number.is_negative() { number.negated() } else { number.clone() };
-    let (digits, power) = shortest(&positive);
+    let (digits, power) = digits(&positive);
     let sign = if number.is_negative() { "-" } else { "" };
     let text = digits.to_string();
     let significant = text.trim_end_matches('0');
@@ -50,12 +58,17 @@ pub(super) fn print(number: &Binary) -> String {
     }
 }
 
-/// The fewest digits, with their power of ten, that read back as `number`.
-fn shortest(number: &Binary) -> (IBig, i64) {
-    let (exact, power) = match number.exponent {
+/// All the digits of `number`, with their power of ten.
+fn exact(number: &Binary) -> (IBig, i64) {
+    match number.exponent {
         0.. => (number.truncated(), 0),
         power => (&number.mantissa * IBig::from(5u8).pow(-power as usize), power),
-    };
+    }
+}
+
+/// The fewest digits, with their power of ten, that read back as `number`.
+fn shortest(number: &Binary) -> (IBig, i64) {
+    let (exact, power) = exact(number);
     let without = |dropped: usize| {
         let unit = IBig::from(10u8).pow(dropped);
         let (down, rest) = (&exact / &unit, &exact % &unit);

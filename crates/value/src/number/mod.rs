@@ -112,6 +112,14 @@ impl Number {
         (Self::from_f64(float)?.compare_exactly(self) == Ordering::Equal).then_some(float)
     }
 
+    /// Decimal text with every digit of the binary fraction, for rounding to a given precision.
+    pub fn to_exact_string(&self) -> String {
+        match &self.0 {
+            Repr::Binary(binary) => decimal::print_exactly(binary),
+            _ => self.to_string(),
+        }
+    }
+
     pub fn is_integer(&self) -> bool {
         match &self.0 {
             Repr::Integer(_) => true,

@@ -1,0 +1,183 @@
+//! Functions that pick from a collection, or answer a question about it.
+
+use std::collections::HashSet;
+
+use trueup_value::{Bound, Type, Unknown, Value};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::{is_ordered, is_sequence, length_range, sequence_like};
+use crate::Function;
+use crate::call::{Call, Outcome, failed, invalid};
+use crate::signature::{Flow, any, list, number};
+
+pub(super) fn functions() -> Vec<Function> {
+    let candidates = || any("vals").or_null().or_unknown();
+    let matched = ["values", "keys", "searchset"].map(|name| list(name, Type::Dynamic));
+    vec![
+        Function::new("alltrue", [list("list", Type::Bool)], Type::Bool, alltrue),
+        Function::new("anytrue", [list("list", Type::Bool)], Type::Bool, anytrue),
+        Function::new("coalesce", [], Type::Dynamic, coalesce).variadic(candidates()),
+        Function::new("coalescelist", [], Type::Dynamic, coalescelist)
+            .variadic(candidates().flow(Flow::Origins)),
+        Function::new("contains", [any("list"), any("value")], Type::Bool, contains),
+        Function::generic("element", [any("list").moved(), number("index")], element_type, element)
+            .nullable(),
+        Function::new("index", [any("list"), any("value")], Type::Number, index),
+        Function::new("length", [any("value").or_unknown().moved()], Type::Number, length),
+        Function::generic(
+            "matchkeys",
+            matched,
+            |call| key_type(call).map(|_| call[0].ty()),
+            matchkeys,
+        ),
+        Function::generic("one", [any("list").flow(Flow::Origins)], one_type, one).nullable(),
+    ]
+}
+
+fn alltrue(call: &Call) -> Outcome {
+    Ok(match call.items(0).iter().find(|item| item.as_bool() != Some(true)) {
+        Some(item) if !item.is_known() => call.unknown(Type::Bool),
+        other => other.is_none().into(),
+    })
+}
+
+fn anytrue(call: &Call) -> Outcome {
+    let found = call.items(0).iter().any(|item| item.as_bool() == Some(true));
+    Ok(if found || call.is_wholly_known() { found.into() } else { call.unknown(Type::Bool) })
+}
+
+fn coalesce(call: &Call) -> Outcome {
+    let Some(ty) = Type::unify(&call.iter().map(Value::ty).collect::<Vec<_>>()) else {
+        return failed("it needs arguments, and all must have the same type");
+    };
+    match call.iter().position(|value| !value.is_null() && value.as_str() != Some("")) {
+        Some(at) if call[at].is_known() => {
+            call[at].convert(&ty).or_else(|error| invalid(at, error))
+        }
+        Some(_) => Ok(call.unknown(ty)),
+        None => failed("every argument is null or an empty string"),
+    }
+}
+
+fn coalescelist(call: &Call) -> Outcome {
+    let mut known = call.iter().take_while(|argument| argument.is_known());
+    if let Some(at) = known.position(|argument| !is_ordered(&argument.ty())) {
+        return invalid(at, "a list or tuple is required");
+    }
+    match call.iter().find(|list| !list.is_known() || list.children().next().is_some()) {
+        Some(list) if list.is_known() => Ok(list.clone()),
+        Some(_) => Ok(call.unknown(Type::Dynamic)),
+        None => failed("every argument is null or empty"),
+    }
+}
+
+fn contains(call: &Call) -> Outcome {
+    if !is_sequence(&call[0].ty()) {
+        return invalid(0, "a list, set or tuple is required");
+    }
+    let mut undecided = false;
+    for item in call.items(0) {
+        match item.known_equal(&call[1]) {
+            Some(true) => return Ok(true.into()),
+            answer => undecided |= answer.is_none(),
+        }
+    }
+    Ok(if undecided { call.unknown(Type::Bool) } else { false.into() })
+}
+
+fn wrapped_index(call: &Call, length: usize) -> Outcome<usize> {
+    match call.integer(1)?.checked_rem_euclid(length as i64) {
+        Some(index) => Ok(index as usize),
+        None => invalid(0, "an empty list has no elements"),
+    }
+}
+
+fn element_type(call: &Call) -> Outcome<Type> {
+    match call[0].ty() {
+        Type::List(element) => Ok(Type::clone(&element)),
+        Type::Tuple(_) if !call[1].is_known() => Ok(Type::Dynamic),
+        Type::Tuple(types) => Ok(types[wrapped_index(call, types.len())?].clone()),
+        other => invalid(0, format_args!("a list or tuple is required, not {other}")),
+    }
+}
+
+fn element(call: &Call) -> Outcome {
+    element_type(call)?;
+    Ok(call.items(0)[wrapped_index(call, call.items(0).len())?].clone())
+}
+
+fn index(call: &Call) -> Outcome {
+    if !is_ordered(&call[0].ty()) {
+        return invalid(0, "a list or tuple is required");
+    }
+    let mut answers = call.items(0).iter().map(|item| item.known_equal(&call[1])).enumerate();
+    match answers.find(|(_, equal)| *equal != Some(false)) {
+        Some((at, Some(_))) => Ok((at as i64).into()),
+        Some((_, None)) => Ok(call.unknown(Type::Number)),
+        None => failed("the list does not hold that value"),
+    }
+}
+
+fn length(call: &Call) -> Outcome {
+    let characters = |text: &str| text.graphemes(true).count();
+    let (least, most) = match (call[0].ty(), call[0].as_unknown()) {
+        (Type::Dynamic, _) => return Ok(call.unknown(Type::Number)),
+        (Type::Bool | Type::Number, _) => {
+            return invalid(0, "a string or a collection is required");
+        }
+        (Type::String, None) => return Ok((characters(call.text(0)) as i64).into()),
+        (Type::String, Some(unknown)) => {
+            (unknown.refinements.prefix.as_deref().map_or(0, characters), None)
+        }
+        _ => match length_range(&call[0]) {
+            (least, Some(most)) if least == most => return Ok((least as i64).into()),
+            (least, most) => (least, most.or(Some(i64::MAX as usize))),
+        },
+    };
+    let bound = |limit: usize| Bound { limit: (limit as i64).into(), inclusive: true };
+    let mut unknown = Unknown::new(Type::Number);
+    (unknown.refinements.min, unknown.refinements.max) = (Some(bound(least)), most.map(bound));
+    Ok(call.refined_unknown(unknown))
+}
+
+fn key_type(call: &Call) -> Outcome<Type> {
+    Type::unify(&[call[1].ty(), call[2].ty()])
+        .map_or_else(|| invalid(2, "its elements must have the type of the keys"), Ok)
+}
+
+fn matchkeys(call: &Call) -> Outcome {
+    let ty = key_type(call)?;
+    if call.items(0).len() != call.items(1).len() {
+        return invalid(1, "there must be one key for each value");
+    }
+    if !call.items(2).is_empty() && !call.is_wholly_known() {
+        return Ok(call.unknown(call[0].ty()));
+    }
+    let converted = |at: usize| call[at].convert(&ty).or_else(|error| invalid(at, error));
+    let (keys, wanted) = (converted(1)?, converted(2)?);
+    let wanted: HashSet<&Value> = wanted.children().collect();
+    let pairs = keys.children().zip(call.items(0)).filter(|(key, _)| wanted.contains(key));
+    Ok(sequence_like(&call[0].ty(), pairs.map(|(_, value)| value.clone())))
+}
+
+const AT_MOST_ONE: &str = "a list, set or tuple with at most one element is required";
+
+fn one_type(call: &Call) -> Outcome<Type> {
+    match call[0].ty() {
+        Type::List(element) | Type::Set(element) => Ok(Type::clone(&element)),
+        Type::Tuple(types) if types.len() <= 1 => {
+            Ok(types.first().cloned().unwrap_or(Type::Dynamic))
+        }
+        _ => invalid(0, AT_MOST_ONE),
+    }
+}
+
+fn one(call: &Call) -> Outcome {
+    let ty = one_type(call)?;
+    match call.items(0) {
+        [] => Ok(Value::null(ty)),
+        [only] => Ok(only.clone()),
+        _ if call[0].known_length().is_none() => Ok(call.unknown(ty)),
+        _ => invalid(0, AT_MOST_ONE),
+    }
+}

@@ -1,0 +1,151 @@
+//! `fileset`, with patterns of `*`, `**`, `?`, `[class]` and `{alternatives}`.
+
+use std::path::{Component, Path, PathBuf};
+
+use regex::Regex;
+use trueup_value::{Type, Value};
+
+use super::{clean, text_of};
+use crate::call::{Call, Outcome, invalid};
+
+const MAX_ALTERNATIVES: usize = 4096;
+
+enum Segment {
+    Name(String),
+    Pattern(Regex),
+    AnyDepth,
+}
+
+pub(super) fn file_set(call: &Call) -> Outcome {
+    let root = clean(&call.context.base_dir.join(call.text(0)));
+    let malformed =
+        || invalid(1, format_args!("{} is not a valid pattern", call.quote_argument(1)));
+    let Some(patterns) = alternatives(call.text(1)) else { return malformed() };
+    let mut found = Vec::new();
+    for pattern in patterns {
+        let pattern = clean(Path::new(pattern.trim_start_matches('/')));
+        let Some(segments) = segments(&pattern) else { return malformed() };
+        walk(&root, PathBuf::new(), &segments, &mut found);
+    }
+    let mut files = Vec::new();
+    for path in found {
+        match root.join(&path).metadata() {
+            Ok(metadata) => {
+                files.extend(metadata.is_file().then(|| Value::string(relative(&root, &path))))
+            }
+            Err(error) => {
+                return invalid(
+                    1,
+                    format_args!("{} cannot be examined: {error}", call.quote(&text_of(&path))),
+                );
+            }
+        }
+    }
+    Ok(Value::set(Type::String, files))
+}
+
+/// The shortest way from `root` to a path that may leave it and come back.
+fn relative(root: &Path, path: &Path) -> String {
+    text_of(clean(&root.join(path)).strip_prefix(root).unwrap_or(path))
+}
+
+/// Spells out braces, which may hold slashes, so that the rest can be matched name by name.
+fn alternatives(pattern: &str) -> Option<Vec<String>> {
+    let (mut pending, mut plain) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(pattern) = pending.pop() {
+        let cuts = first_braces(&pattern)?;
+        match (cuts.first(), cuts.last()) {
+            (Some(&open), Some(&close)) => pending.extend(cuts.windows(2).map(|cut| {
+                [&pattern[..open], &pattern[cut[0] + 1..cut[1]], &pattern[close + 1..]].concat()
+            })),
+            _ => plain.push(pattern),
+        }
+        if pending.len() + plain.len() > MAX_ALTERNATIVES {
+            return None;
+        }
+    }
+    Some(plain)
+}
+
+/// The offsets of the first opening brace, its own commas and its closing brace.
+fn first_braces(pattern: &str) -> Option<Vec<usize>> {
+    let (mut cuts, mut depth, mut bytes) = (Vec::new(), 0, pattern.bytes().enumerate());
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, depth) {
+            (b'\\', _) => _ = bytes.next(),
+            (b'{', 0) | (b',' | b'}', 1) => cuts.push(at),
+            _ => {}
+        }
+        match (byte, depth) {
+            (b'{', _) => depth += 1,
+            (b'}', 1) => return Some(cuts),
+            (b'}', 2..) => depth -= 1,
+            _ => {}
+        }
+    }
+    cuts.is_empty().then_some(cuts)
+}
+
+fn segments(pattern: &Path) -> Option<Vec<Segment>> {
+    let segment = |component: Component| {
+        Some(match &*component.as_os_str().to_string_lossy() {
+            "**" => Segment::AnyDepth,
+            name if !name.contains(['*', '?', '[', '\\']) => Segment::Name(name.into()),
+            glob => Segment::Pattern(name_pattern(glob)?),
+        })
+    };
+    pattern.components().map(segment).collect()
+}
+
+fn name_pattern(glob: &str) -> Option<Regex> {
+    let (mut source, mut in_class, mut characters) =
+        (String::new(), false, glob.chars().peekable());
+    let literal = |character: char| regex::escape(&character.to_string());
+    while let Some(character) = characters.next() {
+        source += &match (character, in_class) {
+            ('\\', _) => literal(characters.next()?),
+            ('*', false) => ".*".into(),
+            ('?', false) => ".".into(),
+            ('[', false) if characters.next_if(|next| matches!(next, '!' | '^')).is_some() => {
+                "[^".into()
+            }
+            ('[', false) | (']' | '-', true) => character.into(),
+            _ => literal(character),
+        };
+        in_class = if in_class { character != ']' } else { character == '[' };
+    }
+    Regex::new(&format!("(?s)^{source}$")).ok()
+}
+
+/// Unreadable directories are passed over. Links are followed, but not back into an ancestor.
+fn walk(root: &Path, at: PathBuf, segments: &[Segment], found: &mut Vec<PathBuf>) {
+    let full = root.join(&at);
+    let entries = || full.read_dir().into_iter().flatten().flatten();
+    match segments {
+        [] => found.extend(full.symlink_metadata().is_ok().then_some(at)),
+        [Segment::Name(name), rest @ ..] => walk(root, at.join(name), rest, found),
+        [Segment::Pattern(pattern), rest @ ..] => {
+            for name in entries()
+                .map(|entry| entry.file_name())
+                .filter(|name| pattern.is_match(&name.to_string_lossy()))
+            {
+                walk(root, at.join(name), rest, found);
+            }
+        }
+        [Segment::AnyDepth, rest @ ..] => {
+            walk(root, at.clone(), rest, found);
+            for entry in entries().filter(|entry| rest.is_empty() || entry.path().is_dir()) {
+                if !leads_back(&entry.path()) {
+                    walk(root, at.join(entry.file_name()), segments, found);
+                }
+            }
+        }
+    }
+}
+
+fn leads_back(path: &Path) -> bool {
+    let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
+    target.is_some_and(|target| {
+        path.ancestors().skip(1).any(|up| up.canonicalize().is_ok_and(|up| up == target))
+    })
+}

@@ -1,0 +1,136 @@
+//! `templatefile` and `templatestring`.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
+use trueup_hcl::{Expr, Failure, Scope, Traversal, is_identifier, parse_template};
+use trueup_value::{Str, Type, Value, normalize};
+
+use crate::call::{Call, Error, Outcome, invalid};
+use crate::signature::{any, string};
+use crate::{Function, files, lookup, no_such_function};
+
+const MAX_DEPTH: usize = 1024;
+
+pub(crate) fn functions() -> Vec<Function> {
+    let from_file = |call: &Call| {
+        let name = if call.is_secret(0) { "(sensitive path)" } else { call.text(0) };
+        render(call, name, &normalize(files::read_text(call)?))
+    };
+    let from_string = |call: &Call| render(call, "<templatestring>", call.text(0));
+    vec![
+        Function::new(
+            "templatefile",
+            [string("path").moved(), any("vars")],
+            Type::Dynamic,
+            from_file,
+        )
+        .nullable(),
+        Function::new(
+            "templatestring",
+            [string("data").moved(), any("vars")],
+            Type::Dynamic,
+            from_string,
+        )
+        .nullable(),
+    ]
+}
+
+/// How deep in templates a call is.
+#[derive(Default)]
+pub(crate) struct Nesting {
+    depth: Cell<usize>,
+    /// Once set, no further template starts: one that includes itself twice would never end.
+    exceeded: Cell<bool>,
+}
+
+/// Parsed templates by name and text.
+#[derive(Clone, Default)]
+pub(crate) struct TemplateCache(Arc<Mutex<HashMap<(Str, Str), Parsed>>>);
+
+type Parsed = Arc<Result<Expr, Diagnostics>>;
+
+fn parsed(call: &Call, name: &str, text: &str) -> Parsed {
+    let mut cache = call.context.templates.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let parse = |(name, text): &(Str, Str)| {
+        parse_template(&call.context.sources.add(&**name, text.clone())).into()
+    };
+    cache.entry((name.into(), text.into())).or_insert_with_key(parse).clone()
+}
+
+fn render(call: &Call, name: &str, text: &str) -> Outcome {
+    let Some(variables) = call[1].as_entries() else {
+        return invalid(1, "a map or object is required");
+    };
+    if let Some(name) = variables.keys().find(|name| !is_identifier(name)) {
+        return invalid(1, format_args!("{} is not a valid name for a variable", call.quote(name)));
+    }
+    let parsed = parsed(call, name, text);
+    let template = parsed.as_ref().as_ref().map_err(|problems| inner_error(call, problems))?;
+    let scope = TemplateScope { call, variables };
+    // Even a reference in a branch that is not taken must have a variable.
+    for reference in template.variables() {
+        scope.variable(reference).map_err(|problem| inner_error(call, &[problem]))?;
+    }
+    let Nesting { depth, exceeded } = call.nesting;
+    exceeded.set(exceeded.get() || depth.get() > MAX_DEPTH);
+    if !exceeded.get() {
+        depth.set(depth.get() + 1);
+        let result = template.evaluate(&scope);
+        depth.set(depth.get() - 1);
+        if !exceeded.get() {
+            return result.map_err(|problems| inner_error(call, &problems));
+        }
+    }
+    let detail = format!("Templates include one another more than {MAX_DEPTH} levels deep.");
+    let hint = "Look for a template that includes itself without end.";
+    Err(Error::Other(Diagnostic::error("Template recursion too deep", detail).hint(hint).into()))
+}
+
+/// The first problem, where it lies in the template. The evaluator did not see which variables are
+/// secret, so with any secret in the call its details are left out.
+fn inner_error(call: &Call, problems: &[Diagnostic]) -> Error {
+    let Some(mut problem) = problems.first().cloned() else {
+        return Error::Call("the template is invalid".into());
+    };
+    if call.has_secret() {
+        problem.detail =
+            "The details are hidden, because the template was given sensitive values.".into();
+        problem.hint = Some("To see them, call it with placeholders for those values.".into());
+        problem.hides_source |= call.is_secret(0);
+    }
+    Error::Other(problem.into())
+}
+
+struct TemplateScope<'a> {
+    call: &'a Call<'a>,
+    variables: &'a BTreeMap<Str, Value>,
+}
+
+impl TemplateScope<'_> {
+    fn variable(&self, reference: &Traversal) -> Result<&Value, Diagnostic> {
+        let name: &str = &reference.root.text;
+        self.variables.get(name).ok_or_else(|| {
+            Diagnostic::error(
+                "Unknown template variable",
+                format!("The template was given no variable {name:?}."),
+            )
+            .at(reference.root.span)
+            .hint("Add it to the second argument of the call.")
+            .maybe_hint(did_you_mean(name, self.variables.keys()))
+        })
+    }
+}
+
+impl Scope for TemplateScope<'_> {
+    fn resolve(&self, reference: &Traversal) -> Result<(Value, usize), Failure> {
+        Ok((self.variable(reference)?.clone(), 0))
+    }
+
+    fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure> {
+        let function = lookup(name).ok_or_else(|| no_such_function(name))?;
+        function.call_nested(arguments, self.call.context, self.call.nesting)
+    }
+}

@@ -1,0 +1,192 @@
+//! Timestamps, which are text in RFC 3339 form.
+
+use jiff::civil::DateTime;
+use jiff::{SignedDuration, Timestamp};
+use trueup_value::{Type, Value};
+
+use crate::Function;
+use crate::call::{Call, Outcome, failed, invalid};
+use crate::signature::string;
+
+pub(crate) fn functions() -> Vec<Function> {
+    vec![
+        Function::new("formatdate", ["format", "time"].map(string), Type::String, format_date),
+        Function::new("timeadd", ["timestamp", "duration"].map(string), Type::String, add)
+            .nullable(),
+        Function::new("timecmp", ["timestamp_a", "timestamp_b"].map(string), Type::Number, compare),
+        Function::text("timestamp", [], |[]| format!("{:.0}", Timestamp::now())).impure(),
+        Function::new("plantimestamp", [], Type::String, |call| {
+            Ok(call
+                .context
+                .plan_timestamp
+                .as_deref()
+                .map_or(call.unknown(Type::String), Value::from))
+        })
+        .nullable(),
+    ]
+}
+
+struct Moment {
+    local: DateTime,
+    offset_minutes: i32,
+}
+
+impl Moment {
+    fn of_argument(call: &Call, position: usize) -> Outcome<Self> {
+        let text = call.text(position);
+        let reason =
+            || format!("{} is not a timestamp such as 2030-01-31T23:59:00Z", call.quote(text));
+        Self::parse(text).map_or_else(|| invalid(position, reason()), Ok)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (clock, rest) = text.split_at_checked(19)?;
+        let (fraction, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
+        let digits = fraction
+            .strip_prefix('.')
+            .filter(|d| !d.is_empty() && d.bytes().all(|b| b.is_ascii_digit()));
+        let digits = if fraction.is_empty() { "0" } else { digits? };
+        if !fits(clock, "0000-00-00T00:00:00") || &clock[17..] >= "60" {
+            return None;
+        }
+        let offset_minutes = match zone.split_at(1) {
+            ("Z", "") => 0,
+            (sign @ ("+" | "-"), span)
+                if fits(span, "00:00") && &span[..2] < "24" && &span[3..] < "60" =>
+            {
+                let minutes =
+                    span[..2].parse::<i32>().ok()? * 60 + span[3..].parse::<i32>().ok()?;
+                if sign == "-" { -minutes } else { minutes }
+            }
+            _ => return None,
+        };
+        Some(Self { local: format!("{clock}.{digits:.9}").parse().ok()?, offset_minutes })
+    }
+
+    /// One verb of `formatdate`, such as `YYYY`.
+    fn field(&self, verb: &str) -> Option<String> {
+        let directive = match verb {
+            "YY" => return Some(format!("{:02}", self.local.year() % 100)),
+            "Z" if self.offset_minutes == 0 => return Some("Z".into()),
+            "ZZZ" if self.offset_minutes == 0 => return Some("UTC".into()),
+            "Z" | "ZZZZZ" => return Some(self.offset(":")),
+            "ZZZ" | "ZZZZ" => return Some(self.offset("")),
+            "YYYY" => "%Y",
+            "M" => "%-m",
+            "MM" => "%m",
+            "MMM" => "%b",
+            "MMMM" => "%B",
+            "D" => "%-d",
+            "DD" => "%d",
+            "EEE" => "%a",
+            "EEEE" => "%A",
+            "h" => "%-H",
+            "hh" => "%H",
+            "H" => "%-I",
+            "HH" => "%I",
+            "AA" => "%p",
+            "aa" => "%P",
+            "m" => "%-M",
+            "mm" => "%M",
+            "s" => "%-S",
+            "ss" => "%S",
+            _ => return None,
+        };
+        Some(self.local.strftime(directive).to_string())
+    }
+
+    fn offset(&self, separator: &str) -> String {
+        let (sign, minutes) =
+            (if self.offset_minutes < 0 { '-' } else { '+' }, self.offset_minutes.abs());
+        format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60)
+    }
+
+    fn format(&self, call: &Call, mut format: &str) -> Outcome {
+        let (mut text, mut quoted) = (String::new(), false);
+        while let Some(first) = format.chars().next() {
+            let mut length = first.len_utf8();
+            match first {
+                '\'' if format.starts_with("''") => {
+                    text.push(first);
+                    length = 2;
+                }
+                '\'' => quoted = !quoted,
+                _ if quoted || !first.is_ascii_alphabetic() => text.push(first),
+                _ => {
+                    length = format.len() - format.trim_start_matches(first).len();
+                    let Some(field) = self.field(&format[..length]) else {
+                        let verb = call.quote(&format[..length]);
+                        return invalid(
+                            0,
+                            format_args!(
+                                "{verb} is not a verb; put literal letters in single quotes"
+                            ),
+                        );
+                    };
+                    text += &field;
+                }
+            }
+            format = &format[length..];
+        }
+        if quoted { invalid(0, "a quote is never closed") } else { Ok(Value::string(text)) }
+    }
+}
+
+/// Whether `text` is `layout` with any digit in place of each zero.
+fn fits(text: &str, layout: &str) -> bool {
+    let agree = |(own, wanted): (u8, u8)| own == wanted || wanted == b'0' && own.is_ascii_digit();
+    text.len() == layout.len() && text.bytes().zip(layout.bytes()).all(agree)
+}
+
+fn format_date(call: &Call) -> Outcome {
+    Moment::of_argument(call, 1)?.format(call, call.text(0))
+}
+
+fn compare(call: &Call) -> Outcome {
+    let (a, b) = (Moment::of_argument(call, 0)?, Moment::of_argument(call, 1)?);
+    let offsets = SignedDuration::from_mins((a.offset_minutes - b.offset_minutes).into());
+    Ok((a.local.duration_since(b.local).cmp(&offsets) as i64).into())
+}
+
+fn add(call: &Call) -> Outcome {
+    let moment = Moment::of_argument(call, 0)?;
+    let Some(nanoseconds) = duration(call.text(1)) else {
+        let text = call.quote(call.text(1));
+        return invalid(
+            1,
+            format_args!("{text} is not a duration such as 1h30m, of at most 292 years"),
+        );
+    };
+    match moment.local.checked_add(SignedDuration::from_nanos(nanoseconds)) {
+        Ok(local) => Moment { local, ..moment }.format(call, "YYYY-MM-DD'T'hh:mm:ssZ"),
+        Err(_) => failed("the result is after the year 9999"),
+    }
+}
+
+/// Nanoseconds, from text such as `-1.5h30m`.
+fn duration(text: &str) -> Option<i64> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let in_number = |c: char| c.is_ascii_digit() || c == '.';
+    let (mut rest, mut total) = (if unsigned == "0" { "0s" } else { unsigned }, 0i128);
+    loop {
+        let (number, after) = rest.split_at(rest.find(|c| !in_number(c))?);
+        let (unit, after) = after.split_at(after.find(in_number).unwrap_or(after.len()));
+        let unit: i128 = match unit {
+            "ns" => 1,
+            "us" | "\u{b5}s" | "\u{3bc}s" => 1_000,
+            "ms" => 1_000_000,
+            "s" => 1_000_000_000,
+            "m" => 60_000_000_000,
+            "h" => 3_600_000_000_000,
+            _ => return None,
+        };
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let fraction = &fraction[..fraction.len().min(15)];
+        let scaled = [whole, fraction].concat().parse::<i128>().ok()?.checked_mul(unit)?;
+        total = total.checked_add(scaled / 10i128.pow(fraction.len() as u32))?;
+        if after.is_empty() {
+            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
+        }
+        rest = after;
+    }
+}
