@@ -103,9 +103,9 @@ class Lab:
         return changes
 
     def state_list(self) -> set[str]:
-        """The addresses in state; none if it cannot be read."""
         result = self.engine.run("state", "list")
-        return set(result.output.splitlines()) if result.code == 0 else set()
+        expect(result.code == 0, f"state list exited {result.code}: {result.error}")
+        return set(result.output.splitlines())
 
     @contextmanager
     def setup(self) -> Iterator[None]:
