@@ -1,0 +1,134 @@
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+use trueup_diagnostic::Diagnostic;
+use trueup_model::{Catalog, Provider, ProviderAddress, ProviderSource, Providers};
+
+use crate::background;
+use crate::catalog::PluginCatalog;
+use crate::plugin::Plugin;
+use crate::process::Launcher;
+use crate::provider::PluginProvider;
+
+/// The installed plugins. Dropping this ends their processes.
+pub struct Plugins {
+    plugins: BTreeMap<ProviderSource, Arc<Plugin>>,
+    catalogs: RefCell<HashMap<ProviderSource, Rc<PluginCatalog>>>,
+    opened: RefCell<HashMap<ProviderAddress, Rc<PluginProvider>>>,
+    /// Each process holds a receiver until it has ended.
+    closing: watch::Sender<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Binary {
+    pub path: PathBuf,
+    /// The verified hash of its package. Without one, its schemas are not cached.
+    pub hash: Option<String>,
+}
+
+/// Receives each line that a provider logs, on a background thread. Lines may hold secrets.
+pub type Log = Arc<dyn Fn(&ProviderSource, &str) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Options {
+    /// Schemas are kept in a folder inside this one, which need not exist or be writable.
+    pub cache_dir: PathBuf,
+    /// Without it, providers are told not to log.
+    pub log: Option<Log>,
+    /// How long a provider may take to start listening.
+    pub start_timeout: Duration,
+}
+
+impl Options {
+    pub fn new(cache_dir: impl Into<PathBuf>) -> Self {
+        Self { cache_dir: cache_dir.into(), log: None, start_timeout: Duration::from_secs(60) }
+    }
+}
+
+impl Plugins {
+    /// Starts nothing. Each source is spelt as it is installed.
+    pub fn new(
+        binaries: impl IntoIterator<Item = (ProviderSource, Binary)>,
+        options: Options,
+    ) -> Self {
+        let closing = watch::Sender::new(false);
+        let plugins = binaries.into_iter().map(|(source, binary)| {
+            let (options, closing) = (options.clone(), closing.clone());
+            let launcher = Launcher { source: source.clone(), binary, options, closing };
+            (source, Arc::new(Plugin::new(launcher)))
+        });
+        let plugins = plugins.collect();
+        Self { plugins, catalogs: RefCell::default(), opened: RefCell::default(), closing }
+    }
+
+    /// Starts the process that the first `open` of `source` will take, and loads its schemas,
+    /// while the caller does other work. A failure is reported when the provider is needed.
+    pub fn warm_up(&self, source: &ProviderSource) {
+        if let Some(plugin) = self.plugins.get(source).cloned() {
+            plugin.any_process();
+            background::spawn(async move { _ = plugin.schemas().await });
+        }
+    }
+
+    /// Asks every process to end, without waiting. Later calls to a provider fail.
+    pub fn begin_shutdown(&self) {
+        self.closing.send_replace(true);
+    }
+
+    /// Blocks until every process has ended. One that lingers is killed after two seconds.
+    pub fn shutdown(&self) {
+        self.begin_shutdown();
+        if !self.closing.is_closed() {
+            let closing = self.closing.clone();
+            background::block_on(async move { closing.closed().await });
+        }
+    }
+
+    async fn load(&self, source: &ProviderSource) -> Result<Rc<PluginCatalog>, Diagnostic> {
+        if let Some(catalog) = self.catalogs.borrow().get(source) {
+            return Ok(catalog.clone());
+        }
+        let plugin = self.plugins.get(source).ok_or_else(|| not_installed(source))?;
+        let loading = plugin.clone();
+        let schemas = background::run(async move { loading.schemas().await }).await?;
+        let mut catalogs = self.catalogs.borrow_mut();
+        let catalog = catalogs.entry(source.clone());
+        Ok(catalog.or_insert_with(|| Rc::new(PluginCatalog::new(plugin.clone(), schemas))).clone())
+    }
+}
+
+#[async_trait(?Send)]
+impl Providers for Plugins {
+    async fn catalog(&self, source: &ProviderSource) -> Result<Rc<dyn Catalog>, Diagnostic> {
+        Ok(self.load(source).await?)
+    }
+
+    /// Waits for the schemas, but not for the process: its first call does that.
+    async fn open(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic> {
+        let catalog = self.load(&address.source).await?;
+        let mut opened = self.opened.borrow_mut();
+        let provider = opened.entry(address.clone());
+        Ok(provider.or_insert_with(|| Rc::new(PluginProvider::start(catalog))).clone())
+    }
+
+    fn spelling(&self, source: &ProviderSource) -> ProviderSource {
+        self.plugins.get_key_value(source).map_or(source, |(installed, _)| installed).clone()
+    }
+}
+
+impl Drop for Plugins {
+    fn drop(&mut self) {
+        self.shutdown();
+    }
+}
+
+fn not_installed(source: &ProviderSource) -> Diagnostic {
+    let detail = format!("The provider {} is needed, but is not installed.", source.short());
+    Diagnostic::error("Missing required provider", detail).hint("Run `trueup init` to install it.")
+}

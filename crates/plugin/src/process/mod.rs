@@ -1,0 +1,133 @@
+//! One provider process, from its launch to its end.
+
+mod connection;
+mod output;
+mod spawn;
+mod supervisor;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OnceCell, watch};
+use tonic::{Code, Status};
+use trueup_diagnostic::Diagnostic;
+use trueup_model::ProviderSource;
+
+use self::connection::Connection;
+use crate::wire::{Call, Message, Protocol};
+use crate::{Binary, Options, background, fault};
+
+/// A dying process drops its connection a moment before its end and last words are known.
+const TIME_TO_NOTICE_A_CRASH: Duration = Duration::from_secs(1);
+
+/// All that it takes to start a binary.
+pub(crate) struct Launcher {
+    pub(crate) source: ProviderSource,
+    pub(crate) binary: Binary,
+    pub(crate) options: Options,
+    /// Turns true when all processes are to end.
+    pub(crate) closing: watch::Sender<bool>,
+}
+
+/// Dropping this ends the process. Its calls must run on the background thread.
+pub(crate) struct Process {
+    source: ProviderSource,
+    state: watch::Receiver<State>,
+    schemas_served: OnceCell<()>,
+}
+
+enum State {
+    Starting,
+    Serving(Connection),
+    /// With what to tell whoever still calls.
+    Ended(Diagnostic),
+}
+
+impl Launcher {
+    /// Returns at once.
+    pub(crate) fn launch(self: &Arc<Self>) -> Arc<Process> {
+        let (publish, state) = watch::channel(State::Starting);
+        background::spawn(supervisor::supervise(self.clone(), publish, self.closing.subscribe()));
+        Arc::new(Process { source: self.source.clone(), state, schemas_served: OnceCell::new() })
+    }
+}
+
+impl Process {
+    pub(crate) async fn protocol(&self) -> Result<Protocol, Diagnostic> {
+        Ok(self.connection().await?.protocol)
+    }
+
+    pub(crate) async fn call<R: Message>(
+        &self,
+        call: Call,
+        request: impl Message,
+    ) -> Result<R, Diagnostic> {
+        let name = call.name(self.protocol().await?);
+        self.call_if_implemented(call, request).await?.ok_or_else(|| {
+            fault::blame(
+                &self.source,
+                "Provider call failed",
+                format!("does not implement {name}."),
+            )
+            .hint("A newer version of the provider may.")
+        })
+    }
+
+    pub(crate) async fn call_if_implemented<R: Message>(
+        &self,
+        call: Call,
+        request: impl Message,
+    ) -> Result<Option<R>, Diagnostic> {
+        let connection = self.connection().await?;
+        let response = tokio::select! {
+            biased;
+            response = connection.call(call, request) => response,
+            reason = self.ended() => return Err(reason),
+        };
+        match response {
+            Ok(response) => Ok(Some(response)),
+            Err(status) if status.code() == Code::Unimplemented => Ok(None),
+            Err(status) => Err(self.explain(call.name(connection.protocol), &status).await),
+        }
+    }
+
+    pub(crate) async fn serve_schemas_once(&self) -> Result<(), Diagnostic> {
+        self.schemas_served.get_or_try_init(|| self.call(Call::Schemas, ())).await.copied()
+    }
+
+    pub(crate) fn note_schemas_served(&self) {
+        _ = self.schemas_served.set(());
+    }
+
+    async fn explain(&self, call: &str, status: &Status) -> Diagnostic {
+        tokio::time::timeout(TIME_TO_NOTICE_A_CRASH, self.ended()).await.unwrap_or_else(|_| {
+            let predicate = format!("failed to answer {call}: {}", status.message());
+            fault::blame(&self.source, "Provider call failed", predicate)
+        })
+    }
+
+    async fn connection(&self) -> Result<Connection, Diagnostic> {
+        self.wait_for(|state| match state {
+            State::Starting => None,
+            State::Serving(connection) => Some(Ok(connection.clone())),
+            State::Ended(reason) => Some(Err(reason.clone())),
+        })
+        .await
+    }
+
+    async fn ended(&self) -> Diagnostic {
+        self.wait_for(|state| if let State::Ended(why) = state { Some(why.clone()) } else { None })
+            .await
+    }
+
+    /// `pick` must accept the last state, which is always `Ended`.
+    async fn wait_for<T>(&self, pick: impl Fn(&State) -> Option<T>) -> T {
+        let mut state = self.state.clone();
+        loop {
+            if let Some(picked) = pick(&state.borrow_and_update()) {
+                return picked;
+            }
+            state.changed().await.expect("the supervisor announces the end before it leaves");
+        }
+    }
+}

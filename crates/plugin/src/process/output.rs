@@ -1,0 +1,117 @@
+//! What a provider writes. All of it is read, or the provider would block; little of it is kept.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::task::JoinHandle;
+
+use super::Launcher;
+
+/// A longer line is passed on in pieces.
+const LONGEST_LINE: usize = 64 << 10;
+const KEPT_LINES: usize = 40;
+const KEPT_LINE_LENGTH: usize = 400;
+
+/// A program that the provider started may hold its stderr open after it has gone.
+const TIME_FOR_LAST_WORDS: Duration = Duration::from_millis(250);
+
+/// Cuts a stream of bytes into lines.
+pub(super) struct Lines {
+    partial: Vec<u8>,
+    receive: Box<dyn FnMut(&str) + Send>,
+}
+
+impl Lines {
+    pub(super) fn logged(launcher: Arc<Launcher>) -> Self {
+        Self::logged_and(launcher, |_| {})
+    }
+
+    fn logged_and(launcher: Arc<Launcher>, also: impl Fn(&str) + Send + 'static) -> Self {
+        let receive = move |line: &str| {
+            launcher.options.log.iter().for_each(|log| log(&launcher.source, line));
+            also(line);
+        };
+        Self { partial: Vec::new(), receive: Box::new(receive) }
+    }
+
+    pub(super) fn feed(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.partial.extend_from_slice(piece);
+            if piece.ends_with(b"\n") || self.partial.len() >= LONGEST_LINE {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if !self.partial.is_empty() {
+            (self.receive)(String::from_utf8_lossy(&self.partial).trim_end());
+            self.partial.clear();
+        }
+    }
+}
+
+pub(super) async fn drain(mut pipe: impl AsyncRead + Unpin, mut lines: Lines) {
+    let mut buffer = vec![0; 32 << 10];
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        lines.feed(&buffer[..count]);
+    }
+    lines.flush();
+}
+
+pub(super) struct Stderr {
+    kept: Arc<Mutex<Kept>>,
+    reader: JoinHandle<()>,
+}
+
+#[derive(Default)]
+pub(super) struct Kept {
+    last: VecDeque<String>,
+    /// The start of Go's report of a crash, which names the cause and the code at fault.
+    panic: Vec<String>,
+}
+
+impl Stderr {
+    pub(super) fn follow(pipe: tokio::process::ChildStderr, launcher: Arc<Launcher>) -> Self {
+        let kept = Arc::<Mutex<Kept>>::default();
+        let shared = kept.clone();
+        let keep =
+            move |line: &str| shared.lock().unwrap_or_else(PoisonError::into_inner).add(line);
+        Self { kept, reader: tokio::spawn(drain(pipe, Lines::logged_and(launcher, keep))) }
+    }
+
+    /// For a process that has ended.
+    pub(super) async fn finish(self) -> Kept {
+        _ = tokio::time::timeout(TIME_FOR_LAST_WORDS, self.reader).await;
+        std::mem::take(&mut self.kept.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Kept {
+    fn add(&mut self, line: &str) {
+        // Goroutines that still run can log, in JSON, in the middle of a report.
+        if line.starts_with("{\"@") {
+            return;
+        }
+        let line = &line[..line.floor_char_boundary(KEPT_LINE_LENGTH)];
+        let opens = ["panic: ", "fatal error: ", "SIGSEGV: ", "SIGABRT: ", "SIGQUIT: "];
+        if self.panic.is_empty() && !opens.iter().any(|start| line.starts_with(start)) {
+            if self.last.len() == KEPT_LINES {
+                self.last.pop_front();
+            }
+            self.last.push_back(line.into());
+        } else if self.panic.len() < KEPT_LINES {
+            self.panic.push(line.into());
+        }
+    }
+
+    pub(super) fn panic(&self) -> String {
+        self.panic.join("\n")
+    }
+
+    pub(super) fn last_words(&self) -> String {
+        if self.panic.is_empty() { Vec::from(self.last.clone()).join("\n") } else { self.panic() }
+    }
+}

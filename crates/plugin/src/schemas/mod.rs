@@ -1,0 +1,198 @@
+//! A binary's schemas, packed so that one type can be read without the rest.
+//!
+//! The packed form is the same in memory and on disk: [`MAGIC`], the length and checksum of the
+//! [`Index`], the index, and then one [`Entry`] for each type. The index holds each entry's checksum.
+
+mod decode;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use prost::Message;
+use trueup_model::{Block, FunctionSchema, ResourceMode, ResourceSchema};
+use trueup_value::Str;
+
+use crate::wire::{self, Protocol, messages};
+
+// Both carry the format's version, so that two releases do not overwrite each other's files.
+pub(crate) const FOLDER: &str = "schemas-v1";
+const MAGIC: &[u8; 16] = b"trueup schemas 1";
+
+const HEADER_LENGTH: usize = MAGIC.len() + 8;
+
+messages! {
+    Index {
+        #[prost(string, tag = "1")] hash: String,
+        #[prost(uint32, tag = "2")] protocol: u32,
+        /// The provider's response, without its resource types.
+        #[prost(message, required, tag = "3")] general: wire::SchemasResponse,
+        /// Sorted by mode, then name.
+        #[prost(message, repeated, tag = "4")] places: Vec<Place>,
+    }
+    Place {
+        #[prost(uint32, tag = "1")] mode: u32,
+        #[prost(string, tag = "2")] name: String,
+        /// Counted from the end of the index.
+        #[prost(uint64, tag = "3")] offset: u64,
+        #[prost(uint64, tag = "4")] length: u64,
+        #[prost(fixed32, tag = "5")] checksum: u32,
+    }
+    Entry {
+        #[prost(bytes, tag = "1")] schema: Vec<u8>,
+        #[prost(message, optional, tag = "2")] identity: Option<wire::IdentitySchema>,
+    }
+}
+
+pub(crate) struct Schemas {
+    pub(crate) provider: Arc<Block>,
+    pub(crate) provider_meta: Option<Arc<Block>>,
+    pub(crate) functions: Arc<BTreeMap<Str, FunctionSchema>>,
+    protocol: Protocol,
+    index: Index,
+    entries_start: u64,
+    packed: Packed,
+}
+
+enum Packed {
+    Memory(Vec<u8>),
+    /// Kept open, so another run may replace the file meanwhile.
+    File {
+        file: File,
+        length: u64,
+    },
+}
+
+pub(crate) enum Unreadable {
+    /// The cache is at fault.
+    Damaged,
+    /// The provider is at fault.
+    Invalid(String),
+}
+
+impl Schemas {
+    /// `None` unless the file has a sound index for the binary with this hash.
+    pub(crate) fn open(path: &Path, hash: &str) -> Option<Self> {
+        let file = File::open(path).ok()?;
+        let length = file.metadata().ok()?.len();
+        let schemas = Self::unpack(Packed::File { file, length }).ok()?;
+        (schemas.index.hash == hash).then_some(schemas)
+    }
+
+    pub(crate) fn from_memory(packed: Vec<u8>) -> Result<Self, String> {
+        Self::unpack(Packed::Memory(packed))
+    }
+
+    fn unpack(packed: Packed) -> Result<Self, String> {
+        let (index, entries_start) = packed.index().ok_or("it is nested too deeply")?;
+        let protocol = Protocol::numbered(index.protocol).ok_or("its protocol is not known")?;
+        let general = &index.general;
+        let block = |schema: &wire::Schema| decode::root(schema, protocol).map(Arc::new);
+        Ok(Self {
+            provider: general.provider.as_ref().map(block).transpose()?.unwrap_or_default(),
+            provider_meta: general.provider_meta.as_ref().map(block).transpose()?,
+            functions: Arc::new(decode::functions(&general.functions)?),
+            protocol,
+            index,
+            entries_start,
+            packed,
+        })
+    }
+
+    pub(crate) fn capabilities(&self) -> wire::Capabilities {
+        self.index.general.capabilities.clone().unwrap_or_default()
+    }
+
+    pub(crate) fn names(&self, mode: ResourceMode) -> impl Iterator<Item = &str> {
+        let places = self.index.places.iter().filter(move |place| place.mode == number(mode));
+        places.map(|place| place.name.as_str())
+    }
+
+    pub(crate) fn find(&self, mode: ResourceMode, name: &str) -> Option<usize> {
+        let wanted = (number(mode), name);
+        self.index.places.binary_search_by(|place| (place.mode, &*place.name).cmp(&wanted)).ok()
+    }
+
+    pub(crate) fn read(&self, position: usize) -> Result<ResourceSchema, Unreadable> {
+        let place = &self.index.places[position];
+        let bytes = self.packed.read(self.entries_start + place.offset, place.length);
+        let bytes = bytes.filter(|bytes| crc32fast::hash(bytes) == place.checksum);
+        let entry = decode::message::<Entry>(&bytes.ok_or(Unreadable::Damaged)?);
+        entry
+            .and_then(|entry| decode::resource(&entry.schema, entry.identity, self.protocol))
+            .map_err(Unreadable::Invalid)
+    }
+}
+
+impl Packed {
+    fn index(&self) -> Option<(Index, u64)> {
+        let header = self.read(0, HEADER_LENGTH as u64)?;
+        let (&[length, checksum], _) = header.strip_prefix(MAGIC)?.as_chunks() else { return None };
+        let length = u64::from(u32::from_le_bytes(length));
+        let bytes = self.read(HEADER_LENGTH as u64, length)?;
+        if crc32fast::hash(&bytes) != u32::from_le_bytes(checksum) {
+            return None;
+        }
+        Some((Index::decode(&*bytes).ok()?, HEADER_LENGTH as u64 + length))
+    }
+
+    fn read(&self, offset: u64, count: u64) -> Option<Vec<u8>> {
+        let end = offset.checked_add(count)?;
+        match self {
+            Self::Memory(bytes) => bytes.get(offset as usize..end as usize).map(<[u8]>::to_vec),
+            Self::File { length, .. } if end > *length => None,
+            Self::File { file, .. } => {
+                let mut bytes = vec![0; count as usize];
+                file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+            }
+        }
+    }
+}
+
+fn number(mode: ResourceMode) -> u32 {
+    match mode {
+        ResourceMode::Managed => 0,
+        ResourceMode::Data => 1,
+        ResourceMode::Ephemeral => 2,
+    }
+}
+
+pub(crate) fn pack(
+    hash: &str,
+    protocol: Protocol,
+    mut general: wire::SchemasResponse,
+    mut identities: BTreeMap<String, wire::IdentitySchema>,
+) -> Vec<u8> {
+    let (mut entries, mut places) = (Vec::new(), Vec::new());
+    for (mode, schemas) in [
+        (ResourceMode::Managed, &mut general.managed),
+        (ResourceMode::Data, &mut general.data),
+        (ResourceMode::Ephemeral, &mut general.ephemeral),
+    ] {
+        for (name, schema) in std::mem::take(schemas) {
+            let identity = identities.remove(&name).filter(|_| mode == ResourceMode::Managed);
+            let entry = Entry { schema, identity }.encode_to_vec();
+            let (offset, length) = (entries.len() as u64, entry.len() as u64);
+            let checksum = crc32fast::hash(&entry);
+            places.push(Place { mode: number(mode), name, offset, length, checksum });
+            entries.extend_from_slice(&entry);
+        }
+    }
+    let index = Index { hash: hash.into(), protocol: protocol as u32, general, places };
+    let index = index.encode_to_vec();
+    let (length, checksum) = (index.len() as u32, crc32fast::hash(&index));
+    [&MAGIC[..], &length.to_le_bytes(), &checksum.to_le_bytes(), &index, &entries].concat()
+}
+
+/// Replaces the file in one step. It is not synced, since the checksums expose a torn one.
+pub(crate) fn save(path: &Path, packed: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(packed)?;
+    file.persist(path)?;
+    Ok(())
+}
