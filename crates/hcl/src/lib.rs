@@ -1,26 +1,32 @@
 //! The HCL language: native and JSON syntax, expressions, templates and formatting.
 //!
 //! A file parses to a [`Body`], which a caller takes apart with a [`Schema`] into [`Attribute`]s
-//! and [`Block`]s. An attribute holds an [`Expr`], which can be inspected or evaluated. This crate
-//! does not know what a resource, a variable or a function is.
+//! and [`Block`]s. An attribute holds an [`Expr`], which can be inspected, or evaluated in a
+//! [`Scope`]. This crate does not know what a resource, a variable or a function is.
 
 mod analysis;
 mod body;
 mod decode;
+mod defaults;
+mod eval;
 mod expr;
 mod lexer;
 mod parse;
 mod token;
 mod traversal;
+mod type_constraint;
 
 pub use analysis::DynamicStep;
 pub use body::{Attribute, Block, Body, Content, FixedSchema, Schema};
 pub use decode::{MAX_FILE_BYTES, decode_source};
+pub use defaults::Defaults;
+pub use eval::{Failure, LAZY_FUNCTIONS, Scope, traverse};
 pub use expr::{Call, Expr, Name};
 pub use parse::{
     MAX_NESTING, parse_expression, parse_file, parse_json_file, parse_template, parse_traversal,
 };
 pub use traversal::{Key, Step, StepKind, Traversal};
+pub use type_constraint::TypeConstraint;
 
 /// Whether `text` can be written as a bare name.
 pub fn is_identifier(text: &str) -> bool {

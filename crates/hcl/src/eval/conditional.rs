@@ -1,0 +1,71 @@
+//! `condition ? a : b`.
+
+use trueup_value::{Bound, Marks, Number, Refinements, Type, Unknown, Value};
+
+use super::operator::number_range;
+use super::problem::{Fault, Role};
+use super::{Evaluator, is_never_null, is_untyped, length_range, origins_in};
+use crate::Expr;
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn conditional(&mut self, condition: &'a Expr, branches: [&'a Expr; 2]) -> Value {
+        let test = self.value(condition);
+        let (then, then_problems) = self.attempt(|this| this.value(branches[0]));
+        let (otherwise, otherwise_problems) = self.attempt(|this| this.value(branches[1]));
+        let Some(ty) = common_type(&then, &otherwise) else {
+            let span = branches[0].span().to(branches[1].span());
+            return self.fail(span, Fault::InconsistentBranches(then, otherwise));
+        };
+        let marks = test.marks().union(then.marks()).union(otherwise.marks());
+        if !test.is_known() {
+            let failed = [&then_problems, &otherwise_problems].map(|problems| !problems.is_empty());
+            let failed = branches
+                .into_iter()
+                .zip(failed)
+                .filter_map(|(expr, failed)| failed.then_some(expr));
+            let all = [marks, origins_in(&then), origins_in(&otherwise), self.mentioned(failed)];
+            return either(&then, &otherwise, ty).with_marks(&all.into_iter().collect::<Marks>());
+        }
+        let (chosen, problems, branch) =
+            match self.require(&test, Role::Condition, condition.span()) {
+                Some(test) if test.as_bool() == Some(true) => (then, then_problems, branches[0]),
+                Some(_) => (otherwise, otherwise_problems, branches[1]),
+                None => return Value::unknown(ty),
+            };
+        self.problems.extend(problems);
+        match chosen.convert(&ty) {
+            Ok(result) => result.with_marks(&marks),
+            Err(error) => self.fail(branch.span(), Fault::BranchConversion(error)),
+        }
+    }
+}
+
+/// A bare `null` takes the other branch's type. Any other untyped branch leaves the type open.
+fn common_type(a: &Value, b: &Value) -> Option<Type> {
+    match (is_untyped(a), is_untyped(b)) {
+        (true, _) if a.is_null() => Some(b.ty()),
+        (_, true) if b.is_null() => Some(a.ty()),
+        (true, _) | (_, true) => Some(Type::Dynamic),
+        _ => Type::unify(&[a.ty(), b.ty()]),
+    }
+}
+
+/// What can be said of a value that will be either `a` or `b`.
+fn either(a: &Value, b: &Value, ty: Type) -> Value {
+    if a.is_null() && b.is_null() {
+        return Value::null(ty);
+    }
+    let not_null = is_never_null(a) && is_never_null(b) && ty != Type::Dynamic;
+    let mut refinements = Refinements { not_null, ..Refinements::default() };
+    if a.ty() == b.ty() && ty == Type::Number {
+        let ((a_min, a_max), (b_min, b_max)) = (number_range(a), number_range(b));
+        let bound = |limit: &Number| Bound { limit: limit.clone(), inclusive: true };
+        refinements.min = a_min.zip(b_min).map(|(a, b)| bound(a.min(b)));
+        refinements.max = a_max.zip(b_max).map(|(a, b)| bound(a.max(b)));
+    } else if a.ty() == b.ty() && ty.element().is_some() {
+        let ((a_min, a_max), (b_min, b_max)) = (length_range(a), length_range(b));
+        refinements.min_length = a_min.min(b_min);
+        refinements.max_length = a_max.zip(b_max).map(|(a, b)| a.max(b));
+    }
+    Unknown { refinements, ..Unknown::new(ty) }.settled()
+}

@@ -1,0 +1,140 @@
+//! `for` expressions.
+
+use std::collections::BTreeMap;
+
+use trueup_value::{Data, Marks, Str, Type, Value};
+
+use super::problem::{Fault, Role};
+use super::{Evaluator, is_untyped, origins_in, pending, shared_text};
+use crate::Expr;
+use crate::expr::For;
+
+/// What the rounds of a loop have made so far.
+#[derive(Default)]
+struct Output {
+    elements: Vec<Value>,
+    groups: BTreeMap<Str, Vec<Value>>,
+    /// Of the conditions and keys, which shape the result as a whole.
+    marks: Vec<Marks>,
+    /// A condition or a key was unknown.
+    is_open: bool,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn for_expression(&mut self, each: &'a For) -> Value {
+        let source = &each.header.collection;
+        let collection = self.value(source);
+        if collection.is_null() || collection.ty().is_primitive() {
+            return self.fail(source.span(), Fault::NotIterable(collection));
+        }
+        if is_untyped(&collection) {
+            return self.open_result(each, &collection, Marks::default());
+        }
+        let Some(condition_marks) = self.check_condition(each) else {
+            return Value::unknown(Type::Dynamic);
+        };
+        if !collection.is_known() {
+            return self.open_result(each, &collection, collection.marks().union(&condition_marks));
+        }
+        let mut output = self.rounds(each, &collection);
+        let marks = output.marks.drain(..).chain([collection.marks().clone()]).collect();
+        match output.is_open {
+            true => self.open_result(each, &collection, marks),
+            false => output.into_value(each).with_marks(&marks),
+        }
+    }
+
+    /// Runs `work` with the loop's variables set.
+    fn binding<T>(
+        &mut self,
+        each: &'a For,
+        key: Value,
+        value: Value,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.bound.len();
+        self.bound.extend(each.header.key_name.as_ref().map(|name| (name.as_str(), key)));
+        self.bound.push((&each.header.value_name, value));
+        let result = work(self);
+        self.bound.truncate(outer);
+        result
+    }
+
+    fn binding_unknowns<T>(&mut self, each: &'a For, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.binding(each, Value::unknown(Type::Dynamic), Value::unknown(Type::Dynamic), work)
+    }
+
+    /// Finds a condition that is wrong for any element, even if there are none. Gives its marks.
+    fn check_condition(&mut self, each: &'a For) -> Option<Marks> {
+        let Some(condition) = &each.condition else { return Some(Marks::default()) };
+        let before = self.problems.len();
+        let test = self.binding_unknowns(each, |this| this.value(condition));
+        self.require(&test, Role::Condition, condition.span())?;
+        (self.problems.len() == before).then(|| test.marks().clone())
+    }
+
+    fn open_result(&mut self, each: &'a For, collection: &Value, marks: Marks) -> Value {
+        let body = each.key.iter().chain([&each.value]).chain(&each.condition);
+        let mentioned = self.binding_unknowns(each, |this| this.mentioned(body));
+        pending(Type::Dynamic, [marks, origins_in(collection), mentioned])
+    }
+
+    fn rounds(&mut self, each: &'a For, collection: &Value) -> Output {
+        let mut output = Output::default();
+        let outer = self.in_secret_loop;
+        self.in_secret_loop |= collection.marks().is_secret();
+        for (key, value) in keys(collection).zip(collection.children()) {
+            self.binding(each, key, value.clone(), |this| this.round(each, &mut output));
+        }
+        self.in_secret_loop = outer;
+        output
+    }
+
+    fn round(&mut self, each: &'a For, output: &mut Output) {
+        if let Some(condition) = &each.condition {
+            let test = self.shaping(condition, Role::Condition, output);
+            if test.and_then(|test| test.as_bool()) != Some(true) {
+                return;
+            }
+        }
+        let Some(key_expr) = &each.key else {
+            return output.elements.push(self.value(&each.value));
+        };
+        let Some(key) = self.shaping(key_expr, Role::Key, output) else { return };
+        let group = output.groups.entry(shared_text(&key).unwrap_or_default()).or_default();
+        group.push(self.value(&each.value));
+        if group.len() == 2 && !each.groups {
+            self.fail(key_expr.span(), Fault::RepeatedKey(key));
+        }
+    }
+
+    /// The value of a condition or a key, if it is known and valid.
+    fn shaping(&mut self, expr: &'a Expr, role: Role, output: &mut Output) -> Option<Value> {
+        let value = self.value(expr);
+        output.marks.extend(value.has_marks().then(|| value.marks().clone()));
+        let known = value.is_known().then(|| self.require(&value, role, expr.span())).flatten();
+        output.is_open |= known.is_none();
+        known
+    }
+}
+
+impl Output {
+    fn into_value(self, each: &For) -> Value {
+        let groups = self.groups.into_iter();
+        match (&each.key, each.groups) {
+            (None, _) => Value::tuple(self.elements),
+            (_, true) => Value::object(groups.map(|(key, group)| (key, Value::tuple(group)))),
+            (_, false) => Value::object(groups.map(|(key, mut group)| (key, group.swap_remove(0)))),
+        }
+    }
+}
+
+fn keys(collection: &Value) -> Box<dyn Iterator<Item = Value> + '_> {
+    match collection.data() {
+        Data::Map(entries) | Data::Object(entries) => {
+            Box::new(entries.keys().cloned().map(Value::string))
+        }
+        Data::Set(items) => Box::new(items.iter().cloned()),
+        _ => Box::new((0..).map(|position: i64| position.into())),
+    }
+}
