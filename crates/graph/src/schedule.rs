@@ -1,0 +1,146 @@
+use std::collections::VecDeque;
+
+/// Hands out each node once all that it waits for has ended. Nodes can be added while it runs.
+#[derive(Default)]
+pub struct Schedule {
+    nodes: Vec<Node>,
+    turns: VecDeque<Turn>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    /// The caller runs it, and then calls [`Schedule::end`].
+    Run(usize),
+    /// Something before it failed. It counts as failed itself.
+    Skip(usize),
+}
+
+#[derive(Default)]
+struct Node {
+    stage: Stage,
+    required_waits: usize,
+    optional_waits: usize,
+    waiters: Vec<(usize, bool)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Waiting,
+    Running,
+    Succeeded,
+    Failed,
+}
+
+impl Schedule {
+    /// For each node, the nodes that it waits for, and whether that wait is optional.
+    pub fn new<E: IntoIterator<Item = (usize, bool)>>(
+        graph: impl ExactSizeIterator<Item = E>,
+    ) -> Self {
+        let mut schedule = Self::default();
+        schedule.nodes.resize_with(graph.len(), Node::default);
+        graph.enumerate().for_each(|(node, after)| schedule.wire(node, after));
+        schedule
+    }
+
+    /// Adds a node that waits for existing ones, which may have ended already.
+    pub fn add(&mut self, after: impl IntoIterator<Item = usize>) -> usize {
+        let node = self.nodes.len();
+        self.nodes.push(Node::default());
+        self.wire(node, after.into_iter().map(|from| (from, false)));
+        node
+    }
+
+    fn wire(&mut self, node: usize, after: impl IntoIterator<Item = (usize, bool)>) {
+        for (from, optional) in after {
+            match self.nodes[from].stage {
+                Stage::Succeeded => {}
+                Stage::Failed => return self.skip(node),
+                Stage::Waiting | Stage::Running => {
+                    self.nodes[from].waiters.push((node, optional));
+                    *self.nodes[node].waits(optional) += 1;
+                }
+            }
+        }
+        self.start_if_free(node);
+    }
+
+    pub fn next_turn(&mut self) -> Option<Turn> {
+        let turn = self.turns.pop_front()?;
+        if let Turn::Skip(node) = turn {
+            self.end(node, false);
+        }
+        Some(turn)
+    }
+
+    pub fn end(&mut self, node: usize, succeeded: bool) {
+        self.nodes[node].stage = if succeeded { Stage::Succeeded } else { Stage::Failed };
+        for (waiter, optional) in std::mem::take(&mut self.nodes[node].waiters) {
+            *self.nodes[waiter].waits(optional) -= 1;
+            if succeeded { self.start_if_free(waiter) } else { self.skip(waiter) }
+        }
+    }
+
+    /// Starts the nodes that only optional waits hold back, and returns them.
+    pub fn release_optional(&mut self) -> Vec<usize> {
+        let is_held = |node: &Node| node.stage == Stage::Waiting && node.required_waits == 0;
+        let held: Vec<usize> =
+            (0..self.nodes.len()).filter(|&node| is_held(&self.nodes[node])).collect();
+        held.iter().for_each(|&node| self.leave_waiting(node, Stage::Running, Turn::Run(node)));
+        held
+    }
+
+    fn start_if_free(&mut self, node: usize) {
+        if self.nodes[node].required_waits + self.nodes[node].optional_waits == 0 {
+            self.leave_waiting(node, Stage::Running, Turn::Run(node));
+        }
+    }
+
+    fn skip(&mut self, node: usize) {
+        self.leave_waiting(node, Stage::Failed, Turn::Skip(node));
+    }
+
+    fn leave_waiting(&mut self, node: usize, stage: Stage, turn: Turn) {
+        if self.nodes[node].stage == Stage::Waiting {
+            self.nodes[node].stage = stage;
+            self.turns.push_back(turn);
+        }
+    }
+}
+
+impl Node {
+    fn waits(&mut self, optional: bool) -> &mut usize {
+        if optional { &mut self.optional_waits } else { &mut self.required_waits }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn turns(schedule: &mut Schedule) -> Vec<Turn> {
+        std::iter::from_fn(|| schedule.next_turn()).collect()
+    }
+
+    #[test]
+    fn a_failure_skips_only_what_depends_on_it_including_later_additions() {
+        let graph =
+            [vec![], vec![], vec![(0, false)], vec![(2, false), (1, false)], vec![(1, false)]];
+        let mut schedule = Schedule::new(graph.into_iter());
+        assert_eq!(turns(&mut schedule), [Turn::Run(0), Turn::Run(1)]);
+        schedule.end(0, false);
+        schedule.end(1, true);
+        assert_eq!(turns(&mut schedule), [Turn::Skip(2), Turn::Run(4), Turn::Skip(3)]);
+        let (doomed, free) = (schedule.add([3]), schedule.add([1]));
+        assert_eq!(turns(&mut schedule), [Turn::Skip(doomed), Turn::Run(free)]);
+    }
+
+    #[test]
+    fn only_optional_waits_can_be_released() {
+        let mut schedule = Schedule::new([vec![], vec![(0, true)], vec![(0, false)]].into_iter());
+        assert_eq!(turns(&mut schedule), [Turn::Run(0)]);
+        assert_eq!(schedule.release_optional(), [1]);
+        schedule.end(0, true);
+        assert_eq!(turns(&mut schedule), [Turn::Run(1), Turn::Run(2)]);
+    }
+}
