@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{InstanceAddress, ObjectAddress};
+use crate::{Action, InstanceAddress, ObjectAddress};
 
 /// Told what a run is doing, as it happens.
 pub trait Observer {
@@ -36,6 +36,10 @@ pub enum Event {
         remaining: Duration,
         reason: String,
     },
+    /// The provider is being asked for an object that the plan will import.
+    PreparingImport { instance: InstanceAddress, id: Option<String> },
+    /// The program revealed an instance that the plan could not show, and it will get this action.
+    Announced { instance: InstanceAddress, action: Action },
     /// A line from a command that the program runs for an instance.
     CommandOutput {
         instance: InstanceAddress,
