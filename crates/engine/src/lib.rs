@@ -1,1 +1,17 @@
 //! Plans the changes that a program asks for, and applies them.
+//!
+//! [`plan`] compares what a `Program` announces with the state, and gets no handle that could change
+//! the state. [`apply`] runs the plan's graph, and changes the state only through a `Journal`. The
+//! engine knows no language, wire protocol or cloud, and runs on one thread.
+
+mod applying;
+mod instance;
+mod ordering;
+mod planning;
+mod session;
+#[cfg(test)]
+mod tests;
+
+pub use applying::{Applied, apply};
+pub use planning::{PlanOptions, plan};
+pub use session::{Interrupt, Session};

@@ -1,0 +1,121 @@
+//! Running a plan. Every result is in the journal before it is reported or built upon.
+
+mod board;
+mod operations;
+mod scheduler;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use futures_util::future::join_all;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::{Event, Halted, Mode, ObjectAddress, Provider, Run};
+use trueup_plan::{Plan, Step};
+use trueup_state::{Edit, Journal, Record, State};
+
+use crate::planning::outputs;
+use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
+use board::Board;
+
+pub struct Applied {
+    /// What the journal now holds.
+    pub state: State,
+    pub diagnostics: Diagnostics,
+}
+
+/// `state` is the one that the plan was made from.
+pub async fn apply(
+    session: &Session<'_>,
+    plan: &Plan,
+    state: State,
+    journal: &dyn Journal,
+) -> Applied {
+    if plan.errored {
+        let problem = Diagnostic::error(
+            "Cannot apply incomplete plan",
+            "Planning failed, so this plan is not whole.",
+        );
+        return Applied {
+            state,
+            diagnostics: problem.hint("Fix the errors, and plan again.").into(),
+        };
+    }
+    let phase = Phase::new(session, &state);
+    let board = Rc::new(Board::new(plan));
+    let applying = Applying {
+        phase: &phase,
+        plan,
+        journal,
+        journal_failed: Cell::new(false),
+        state: RefCell::new(state),
+        run: session.program.start(plan.mode, board.clone()),
+        board,
+        providers: ProviderTable::new(),
+    };
+    let stop = async || _ = join_all(applying.providers.ready().iter().map(|it| it.stop())).await;
+    stopping_on_interrupt(&session.interrupt, applying.run_to_end(), stop).await;
+    Applied { state: applying.state.take(), diagnostics: phase.take_problems() }
+}
+
+struct Applying<'a> {
+    phase: &'a Phase<'a>,
+    plan: &'a Plan,
+    journal: &'a dyn Journal,
+    journal_failed: Cell<bool>,
+    state: RefCell<State>,
+    run: Rc<dyn Run>,
+    board: Rc<Board>,
+    providers: ProviderTable<Rc<dyn Provider>>,
+}
+
+impl Applying<'_> {
+    async fn run_to_end(&self) {
+        let steps = self.plan.graph.iter().filter_map(|node| node.operation);
+        let operations = steps.filter(|it| !matches!(it.step, Step::Keep | Step::Forget)).count();
+        self.phase.session.observer.notify(Event::ApplyStarted { operations });
+        let unfinished = match self.record(self.refresh_edits()).await {
+            Ok(()) => scheduler::run(self).await,
+            Err(Halted) => operations,
+        };
+
+        let mut outcome = self.run.finish().await;
+        let _ = self.phase.report(std::mem::take(&mut outcome.diagnostics));
+        let outputs = outputs::to_record(&self.state.borrow().outputs, &outcome);
+        let checks = if self.plan.mode == Mode::Destroy { Vec::new() } else { outcome.checks };
+        let _ = self.record(vec![Edit::Outputs(outputs), Edit::Checks(checks)]).await;
+        if unfinished > 0 && (self.phase.session.interrupt.is_raised() || !self.phase.has_failed())
+        {
+            let detail = format!(
+                "{unfinished} of the planned steps did not finish. All that did is in the state."
+            );
+            self.phase
+                .halt(Diagnostic::error("Apply incomplete", detail).hint("Apply again to finish."));
+        }
+    }
+
+    /// Brings the state to where the plan starts. The plan has told of any calls left in flight.
+    fn refresh_edits(&self) -> Record {
+        let state = self.state.borrow();
+        let in_flight = state.in_flight.iter().flat_map(|(instance, calls)| {
+            calls.iter().map(|(deposed, _)| ObjectAddress {
+                instance: instance.clone(),
+                deposed: deposed.clone(),
+            })
+        });
+        in_flight
+            .map(|address| Edit::End { address })
+            .chain(state.edits_towards(&self.plan.prior))
+            .collect()
+    }
+
+    async fn record(&self, record: Record) -> Result<(), Halted> {
+        if record.is_empty() {
+            return Ok(());
+        }
+        self.state.borrow_mut().apply(record.iter().cloned());
+        self.journal.append(record).await.map_err(|problem| {
+            self.journal_failed.set(true);
+            self.phase.halt(problem)
+        })
+    }
+}

@@ -1,0 +1,298 @@
+//! What each step of a change does.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use tokio::sync::SemaphorePermit;
+use trueup_diagnostic::Diagnostic;
+use trueup_model::provider::Remote;
+use trueup_model::{
+    Action, Activity, DeposedKey, Desired, Event, Halted, Inputs, Mode, ObjectAddress, Progress,
+    ProviderAddress, Reason,
+};
+use trueup_plan::{Change, Step};
+use trueup_state::{Edit, Object};
+use trueup_value::Value;
+
+use super::Applying;
+use crate::instance::{Committed, Handle, Known};
+
+/// A change as it is carried out.
+pub(super) struct Task<'a> {
+    pub(super) change: &'a Change,
+    /// Where the create of a replacement has put the old object, for the delete to find.
+    pub(super) deposed_as: &'a RefCell<Option<DeposedKey>>,
+}
+
+pub(super) enum Performed {
+    /// The cloud was changed.
+    Changed,
+    Unchanged,
+    /// Its inputs are not known yet, so nothing was done.
+    TooEarly,
+}
+
+impl<'a> Applying<'a> {
+    pub(super) async fn perform(&self, task: &Task<'_>, step: Step) -> Result<Performed, Halted> {
+        let change = task.change;
+        let has_started = change.action == Action::CreateThenDelete && step == Step::Delete
+            || change.action == Action::DeleteThenCreate && step == Step::Create;
+        if change.imported.is_some() && !has_started {
+            self.tell_done_at_once(change, Activity::Import);
+        }
+        match step {
+            Step::Keep => {
+                self.conclude(change, &change.before.value).await.map(|()| Performed::Unchanged)
+            }
+            Step::Forget => {
+                self.record(vec![Edit::Remove { address: change.address.clone() }]).await?;
+                self.tell_done_at_once(change, Activity::Forget);
+                Ok(Performed::Unchanged)
+            }
+            Step::Delete => self.delete(task).await,
+            Step::Read | Step::Create | Step::Update => {
+                let inputs = self.run.inputs(&change.address.instance).await;
+                let inputs = inputs.map_err(|problems| self.phase.halt(problems))?;
+                if !inputs.config.is_wholly_known() {
+                    return Ok(Performed::TooEarly);
+                }
+                self.produce(task, &inputs).await
+            }
+        }
+    }
+
+    /// Plans and applies, in one go, an instance that the plan did not show.
+    pub(super) async fn perform_announced(&self, desired: &Desired) -> Result<Performed, Halted> {
+        let address = desired.address.current();
+        let handle = self.handle(address.clone(), &desired.provider).await?;
+        if !desired.inputs.config.is_wholly_known() {
+            return Err(self.never_known(&handle));
+        }
+        let known = self.state.borrow().instances.get(&desired.address).and_then(|instance| {
+            Some(Known {
+                object: instance.current.clone()?,
+                provider: instance.provider.clone(),
+                moved_from: None,
+            })
+        });
+        let slot = self.slot().await?;
+        let decision = handle.decide(desired, known.as_ref(), Mode::Normal, true).await?;
+        drop(slot);
+        let change = &decision.change;
+        let refreshed = match decision.prior {
+            Some(object) => Edit::Put { address, provider: change.provider.clone(), object },
+            None => Edit::Remove { address },
+        };
+        self.record(vec![refreshed]).await?;
+        self.phase
+            .session
+            .observer
+            .notify(Event::Announced { instance: desired.address.clone(), action: change.action });
+
+        let task = Task { change, deposed_as: &RefCell::default() };
+        if change.action == Action::NoOp {
+            return self.perform(&task, Step::Keep).await;
+        }
+        if change.action == Action::DeleteThenCreate {
+            self.delete(&task).await?;
+        }
+        let performed = self.produce(&task, &desired.inputs).await?;
+        if change.action == Action::CreateThenDelete {
+            self.delete(&task).await?;
+        }
+        Ok(performed)
+    }
+
+    pub(super) async fn give_up_on_inputs(&self, change: &Change) -> Halted {
+        let handle = self.handle(change.address.clone(), &change.provider).await;
+        handle.map_or(Halted, |handle| self.never_known(&handle))
+    }
+
+    fn never_known(&self, handle: &Handle<'_>) -> Halted {
+        let detail = "Some inputs are still unknown, though all that they depend on is done.";
+        let hint = "Apply again. If this comes back, it is a bug in trueup; please report it.";
+        handle.fail(Diagnostic::error("Configuration contains unknown value", detail).hint(hint))
+    }
+
+    async fn handle(
+        &self,
+        address: ObjectAddress,
+        provider: &ProviderAddress,
+    ) -> Result<Handle<'a>, Halted> {
+        let running = self
+            .providers
+            .get(self.phase, provider, async || self.run.provider(provider).await)
+            .await?;
+        Handle::new(self.phase, address, provider, running)
+    }
+
+    /// No call may start once its result could not be recorded.
+    async fn slot(&self) -> Result<SemaphorePermit<'_>, Halted> {
+        let slot = self.phase.slot().await?;
+        if self.journal_failed.get() { Err(Halted) } else { Ok(slot) }
+    }
+
+    async fn produce(&self, task: &Task<'_>, inputs: &Inputs) -> Result<Performed, Halted> {
+        let change = task.change;
+        let mut handle = self.handle(change.address.clone(), &change.provider).await?;
+        handle.advisory = change.reason == Some(Reason::ReadBecauseCheckNested);
+        let slot = self.slot().await?;
+        // Boxed, so that the thousands of steps which wait for a slot stay small.
+        let (value, performed) = Box::pin(async {
+            handle.validate(&inputs.config).await?;
+            match change.action {
+                Action::Read => Ok((self.read(&handle, inputs).await?, Performed::Unchanged)),
+                _ => self.write(&handle, task, inputs).await,
+            }
+        })
+        .await?;
+        drop(slot);
+        self.conclude(change, &value).await.map(|()| performed)
+    }
+
+    async fn read(&self, handle: &Handle<'_>, inputs: &Inputs) -> Result<Value, Halted> {
+        let underway = handle.begin(Activity::Read, &handle.absent().value);
+        let remote = Remote::from(handle.read_data(inputs).await?);
+        self.record(vec![put(handle, handle.store(&remote, Arc::default(), false)?)]).await?;
+        underway.finish(&remote.value);
+        Ok(remote.value)
+    }
+
+    async fn write(
+        &self,
+        handle: &Handle<'_>,
+        task: &Task<'_>,
+        inputs: &Inputs,
+    ) -> Result<(Value, Performed), Halted> {
+        let change = task.change;
+        let creates = change.action.creates();
+        let prior = if creates { &handle.absent() } else { &change.before };
+        let proposal = handle.propose(prior, inputs, &change.lifecycle.ignored).await?;
+        handle.check_final_plan(&change.after.value, &proposal)?;
+        let store = |remote: &Remote| {
+            handle.store(
+                remote,
+                change.dependencies.clone(),
+                change.lifecycle.create_before_destroy,
+            )
+        };
+        if proposal.action == Action::NoOp {
+            self.record(vec![put(handle, store(prior)?)]).await?;
+            return Ok((prior.value.clone(), Performed::Unchanged));
+        }
+
+        let (action, activity) = if creates {
+            (Action::Create, Activity::Create)
+        } else {
+            (Action::Update, Activity::Update)
+        };
+        self.record(vec![Edit::Begin { address: handle.address.clone(), action }]).await?;
+        let underway = handle.begin(activity, &prior.value);
+        let Committed { object: remote, answered, result } = handle
+            .commit(&prior.value, &proposal.planned, &inputs.config, inputs.meta.as_ref())
+            .await;
+        let provisions = creates && change.lifecycle.provisioned;
+        let object = remote.as_ref().map(store).transpose()?;
+        let mut edits =
+            Vec::from_iter(answered.then(|| Edit::End { address: handle.address.clone() }));
+        if let Some(object) = object.clone() {
+            edits.extend(self.depose(handle, task));
+            edits.push(put(
+                handle,
+                Object { tainted: creates && (result.is_err() || provisions), ..object },
+            ));
+        }
+        self.record(edits).await.and(result)?;
+        let (remote, object) = remote.zip(object).ok_or(Halted)?;
+        if provisions {
+            self.phase.report(self.run.provision(&change.address.instance, &remote.value).await)?;
+            self.record(vec![put(handle, object)]).await?;
+        }
+        underway.finish(&remote.value);
+        Ok((remote.value, Performed::Changed))
+    }
+
+    /// Sets the old object of a replacement aside. This happens in the record that holds the new
+    /// one, so a create that fails or is cut short leaves the old object current.
+    fn depose(&self, handle: &Handle<'_>, task: &Task<'_>) -> Option<Edit> {
+        let state = self.state.borrow();
+        let instance = state.instances.get(&handle.address.instance);
+        let instance = instance.filter(|_| task.change.action == Action::CreateThenDelete)?;
+        let keys =
+            std::iter::repeat_with(|| DeposedKey::from(format!("{:08x}", fastrand::u32(..))));
+        let key = keys.into_iter().find(|key| !instance.deposed.contains_key(key));
+        task.deposed_as.replace(key.clone());
+        let address = ObjectAddress { deposed: key, ..handle.address.clone() };
+        Some(Edit::Put {
+            address,
+            provider: handle.provider_address.clone(),
+            object: instance.current.clone()?,
+        })
+    }
+
+    async fn delete(&self, task: &Task<'_>) -> Result<Performed, Halted> {
+        let change = task.change;
+        let deposed = task.deposed_as.borrow().clone().or(change.address.deposed.clone());
+        let address = ObjectAddress { deposed, ..change.address.clone() };
+        let handle = self.handle(address.clone(), &change.provider).await?;
+        let _slot = self.slot().await?;
+        Box::pin(async {
+            let old = self.state.borrow().object(&address).cloned().ok_or(Halted)?;
+            let (prior, meta) = (&change.before.value, change.meta.as_ref());
+            let underway = handle.begin(Activity::Delete, prior);
+            if address.deposed.is_none() && !old.tainted {
+                self.phase.report(self.run.before_delete(&address, prior).await)?;
+            }
+            // A replacement's planned private data belongs to the new object.
+            let private = if change.action.is_replace() { &change.before } else { &change.after }
+                .private
+                .clone();
+            let planned =
+                Remote { private, identity: change.before.identity.clone(), ..handle.absent() };
+            self.record(vec![Edit::Begin { address: address.clone(), action: Action::Delete }])
+                .await?;
+            let Committed { object, answered, result } =
+                handle.commit(prior, &planned, &planned.value, meta).await;
+            let mut edits =
+                Vec::from_iter(answered.then(|| Edit::End { address: address.clone() }));
+            if let Some(remaining) = object {
+                let object = handle.store(
+                    &remaining,
+                    old.dependencies.clone(),
+                    old.create_before_destroy,
+                )?;
+                edits.push(put(&handle, Object { tainted: old.tainted, ..object }));
+            } else if result.is_ok() {
+                edits.push(Edit::Remove { address: address.clone() });
+            }
+            self.record(edits).await.and(result)?;
+            underway.finish(&planned.value);
+            Ok(Performed::Changed)
+        })
+        .await
+    }
+
+    /// Hands an instance's final value to the program.
+    async fn conclude(&self, change: &Change, value: &Value) -> Result<(), Halted> {
+        let address = &change.address.instance;
+        self.board.set(address, Progress::Done(value.clone()));
+        self.phase.report(self.run.done(address, change.action, value).await)
+    }
+
+    /// For what needs no call: recording it was all there was to do.
+    fn tell_done_at_once(&self, change: &Change, activity: Activity) {
+        let (object, id) =
+            (change.address.clone(), crate::instance::shown_id(&change.before.value));
+        let observer = self.phase.session.observer;
+        observer.notify(Event::Started { object: object.clone(), activity, id: id.clone() });
+        observer.notify(Event::Finished { object, activity, id, elapsed: Default::default() });
+    }
+}
+
+fn put(handle: &Handle<'_>, object: Object) -> Edit {
+    Edit::Put {
+        address: handle.address.clone(),
+        provider: handle.provider_address.clone(),
+        object: Arc::new(object),
+    }
+}

@@ -1,0 +1,245 @@
+//! Runs the plan's graph, and admits the instances that the program announces meanwhile.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::time::Instant;
+use trueup_diagnostic::Diagnostic;
+use trueup_graph::{Schedule, Turn};
+use trueup_model::{
+    Announced, DeposedKey, Desired, Event, Halted, InstanceAddress, Progress, Reason,
+};
+use trueup_plan::{Cause, Inferred, Operation, Step};
+
+use super::Applying;
+use super::operations::{Performed, Task};
+use crate::planning::announced_twice;
+
+/// Returns the number of steps that failed or never ran.
+pub(super) async fn run(applying: &Applying<'_>) -> usize {
+    let plan = applying.plan;
+    let deposed_as: Vec<RefCell<Option<DeposedKey>>> =
+        plan.changes.iter().map(|_| RefCell::default()).collect();
+    let waits = plan.graph.iter().map(|node| {
+        node.after.iter().map(|edge| (edge.from, matches!(edge.cause, Cause::Inferred(_))))
+    });
+    let mut scheduler = Scheduler {
+        applying,
+        deposed_as: &deposed_as,
+        schedule: Schedule::new(waits),
+        work: FuturesUnordered::new(),
+        running: 0,
+        changed_at: vec![None; plan.graph.len()],
+        announced: Vec::new(),
+        node_of: HashMap::new(),
+        too_early: Vec::new(),
+        progressed: false,
+        unfinished: 0,
+    };
+    scheduler.run().await;
+    scheduler.unfinished
+}
+
+struct Scheduler<'a> {
+    applying: &'a Applying<'a>,
+    deposed_as: &'a [RefCell<Option<DeposedKey>>],
+    schedule: Schedule,
+    work: FuturesUnordered<LocalBoxFuture<'a, News>>,
+    running: usize,
+    /// When each node last changed the cloud. For a barrier, when any behind it did.
+    changed_at: Vec<Option<Instant>>,
+    /// The nodes that follow the plan's.
+    announced: Vec<Desired>,
+    /// The node that gives each instance its value. Filled at the first announcement.
+    node_of: HashMap<InstanceAddress, usize>,
+    /// Nodes whose inputs came out unknown, and whether anything has ended since they were tried.
+    too_early: Vec<usize>,
+    progressed: bool,
+    unfinished: usize,
+}
+
+enum News {
+    Ended(usize, Result<Performed, Halted>),
+    Announced(Option<Box<Announced>>),
+}
+
+impl<'a> Scheduler<'a> {
+    async fn run(&mut self) {
+        self.listen();
+        loop {
+            while let Some(turn) = self.schedule.next_turn() {
+                match turn {
+                    Turn::Run(node) => self.start(node),
+                    Turn::Skip(node) => self.note_failure(node),
+                }
+            }
+            if self.running == 0 && !self.too_early.is_empty() {
+                self.unstick();
+                continue;
+            }
+            match self.work.next().await {
+                Some(News::Ended(node, result)) => self.end(node, result),
+                Some(News::Announced(Some(announced))) => self.admit(*announced),
+                Some(News::Announced(None)) => {}
+                None => return,
+            }
+        }
+    }
+
+    fn operation(&self, node: usize) -> Option<Operation> {
+        self.applying.plan.graph.get(node)?.operation
+    }
+
+    fn launch(&mut self, node: usize, work: impl Future<Output = Result<Performed, Halted>> + 'a) {
+        self.running += 1;
+        self.work.push(work.map(move |result| News::Ended(node, result)).boxed_local());
+    }
+
+    fn start(&mut self, node: usize) {
+        let (applying, plan) = (self.applying, self.applying.plan);
+        let Some(planned) = plan.graph.get(node) else {
+            let desired = self.announced[node - plan.graph.len()].clone();
+            return self.launch(node, async move { applying.perform_announced(&desired).await });
+        };
+        let Some(Operation { change, step }) = planned.operation else {
+            self.changed_at[node] =
+                planned.after.iter().filter_map(|edge| self.changed_at[edge.from]).max();
+            return self.schedule.end(node, true);
+        };
+        let task = Task { change: &plan.changes[change], deposed_as: &self.deposed_as[change] };
+        let settling = self.settling(node);
+        self.launch(node, async move {
+            let session = applying.phase.session;
+            if let Some((until, inferred)) = settling {
+                let (object, reason) = (task.change.address.clone(), inferred.reason.to_string());
+                session.observer.notify(Event::Settling {
+                    object,
+                    remaining: until - Instant::now(),
+                    reason,
+                });
+                session.interrupt.unless_raised(tokio::time::sleep_until(until)).await?;
+            }
+            applying.perform(&task, step).await
+        });
+    }
+
+    /// Until when a node must still wait for changes before it to take effect, and why.
+    fn settling(&self, node: usize) -> Option<(Instant, &'a Inferred)> {
+        let plan = self.applying.plan;
+        let waits = plan.graph[node].after.iter().filter_map(|edge| {
+            let Cause::Inferred(at) = edge.cause else { return None };
+            let inferred = plan.order.inferred.get(at)?;
+            Some((self.changed_at[edge.from]? + inferred.settle, inferred))
+        });
+        waits.max_by_key(|(until, _)| *until).filter(|(until, _)| *until > Instant::now())
+    }
+
+    fn end(&mut self, node: usize, result: Result<Performed, Halted>) {
+        self.running -= 1;
+        match result {
+            Ok(Performed::TooEarly) => return self.too_early.push(node),
+            Ok(Performed::Changed) => self.changed_at[node] = Some(Instant::now()),
+            Ok(Performed::Unchanged) => {}
+            Err(Halted) => self.note_failure(node),
+        }
+        self.progressed = true;
+        self.schedule.end(node, result.is_ok());
+    }
+
+    fn note_failure(&mut self, node: usize) {
+        let plan = self.applying.plan;
+        let address = match self.operation(node) {
+            Some(Operation { step: Step::Delete | Step::Forget, .. }) => {
+                return self.unfinished += 1;
+            }
+            Some(Operation { step: Step::Keep, .. }) => return,
+            Some(Operation { change, .. }) => {
+                let change = &plan.changes[change];
+                self.unfinished +=
+                    usize::from(change.reason != Some(Reason::ReadBecauseCheckNested));
+                &change.address.instance
+            }
+            None if node < plan.graph.len() => return,
+            None => {
+                self.unfinished += 1;
+                &self.announced[node - plan.graph.len()].address
+            }
+        };
+        self.applying.board.set(address, Progress::Failed);
+        self.applying.run.failed(address);
+    }
+
+    /// A cut edge turned out to be needed. No rule may fail a valid run, so inferred edges give way.
+    fn unstick(&mut self) {
+        let (applying, plan) = (self.applying, self.applying.plan);
+        if std::mem::take(&mut self.progressed) {
+            return std::mem::take(&mut self.too_early)
+                .into_iter()
+                .for_each(|node| self.start(node));
+        }
+        let released = self.schedule.release_optional();
+        if let Some(first) = released.first().and_then(|&node| self.operation(node)) {
+            let address = &plan.changes[first.change].address;
+            let detail = format!(
+                "What should have gone before {address} turned out to need it, so {} steps did not wait as the plan said.",
+                released.len()
+            );
+            return applying.phase.warn(Diagnostic::warning("Inferred order not kept", detail));
+        }
+        for node in std::mem::take(&mut self.too_early) {
+            let change = self.operation(node).map(|operation| &plan.changes[operation.change]);
+            self.launch(node, async move {
+                Err(applying.give_up_on_inputs(change.ok_or(Halted)?).await)
+            });
+        }
+    }
+
+    fn listen(&mut self) {
+        let applying = self.applying;
+        let next = applying.phase.session.interrupt.unless_raised(applying.run.announcement());
+        self.work.push(
+            next.map(|heard| News::Announced(heard.ok().flatten().map(Box::new))).boxed_local(),
+        );
+    }
+
+    fn admit(&mut self, Announced { desired, after }: Announced) {
+        self.listen();
+        let plan = self.applying.plan;
+        if self.announced.is_empty() {
+            let operations =
+                plan.graph.iter().enumerate().filter_map(|(node, it)| Some((node, it.operation?)));
+            // Of a replacement's two nodes, the one that gives the value comes first.
+            let current = operations
+                .rev()
+                .filter(|(_, it)| plan.changes[it.change].address.deposed.is_none());
+            self.node_of = current
+                .map(|(node, it)| (plan.changes[it.change].address.instance.clone(), node))
+                .collect();
+        }
+        let missing = after.iter().find(|address| !self.node_of.contains_key(address));
+        let refusal = match missing {
+            _ if self.node_of.contains_key(&desired.address) => {
+                Some(announced_twice(&desired.address))
+            }
+            Some(missing) => {
+                let detail = format!(
+                    "{} depends on {missing}, which the program has not declared.",
+                    desired.address
+                );
+                Some(Diagnostic::error("Dependency on undeclared resource", detail))
+            }
+            None => None,
+        };
+        if let Some(problem) = refusal {
+            self.applying.phase.halt(problem);
+            return self.applying.run.failed(&desired.address);
+        }
+        let node = self.schedule.add(after.iter().map(|address| self.node_of[address]));
+        self.node_of.insert(desired.address.clone(), node);
+        self.changed_at.push(None);
+        self.announced.push(desired);
+    }
+}

@@ -1,0 +1,252 @@
+//! Choosing the change for one object.
+
+use std::sync::Arc;
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::provider::{Remote, StoredAttributes};
+use trueup_model::{
+    Action, BlockAddress, Desired, Fate, Halted, Ignored, InstanceAddress, Lifecycle, Mode,
+    ProviderAddress, Reason, Removal,
+};
+use trueup_plan::{Change, Drift};
+use trueup_state::Object;
+use trueup_value::{Value, json};
+
+use super::{Handle, same};
+
+/// An object as the state has it.
+#[derive(Clone)]
+pub(crate) struct Known {
+    pub(crate) object: Arc<Object>,
+    pub(crate) provider: ProviderAddress,
+    pub(crate) moved_from: Option<InstanceAddress>,
+}
+
+pub(crate) struct Decision {
+    pub(crate) change: Change,
+    /// What the state should hold before any change is made.
+    pub(crate) prior: Option<Arc<Object>>,
+    pub(crate) drift: Option<Drift>,
+}
+
+impl Handle<'_> {
+    pub(crate) async fn decide(
+        &self,
+        desired: &Desired,
+        known: Option<&Known>,
+        mode: Mode,
+        refresh: bool,
+    ) -> Result<Decision, Halted> {
+        let mut decision = if !desired.address.is_managed() {
+            self.decide_data(desired, known.filter(|_| mode == Mode::Destroy && !refresh), mode)
+                .await?
+        } else if mode == Mode::Normal {
+            self.decide_managed(desired, known, refresh).await?
+        } else {
+            let mut decision = self.observe(known, desired.inputs.meta.as_ref(), refresh).await?;
+            if decision.prior.is_none() {
+                decision.change.after = self.foreseen(&desired.inputs.config).into();
+            }
+            decision
+        };
+        decision.change.lifecycle = desired.lifecycle.clone();
+        decision.change.meta = desired.inputs.meta.clone();
+        Ok(decision)
+    }
+
+    /// The decision to leave an object as it is now found to be.
+    pub(crate) async fn observe(
+        &self,
+        known: Option<&Known>,
+        meta: Option<&Value>,
+        refresh: bool,
+    ) -> Result<Decision, Halted> {
+        let Some(known) = known else { return Ok(self.unchanged(self.absent(), None)) };
+        let recorded = self.restore(known).await?;
+        let current = if refresh { self.refresh(&recorded, meta).await? } else { recorded.clone() };
+        let drifted = match &current.value {
+            value if value.is_null() => Some(Action::Delete),
+            value if !same(value, &recorded.value) => Some(Action::Update),
+            _ => known.moved_from.as_ref().map(|_| Action::NoOp),
+        };
+        let drift = drifted.filter(|_| self.address.deposed.is_none()).map(|action| Drift {
+            address: self.address.clone(),
+            moved_from: known.moved_from.clone(),
+            provider: self.provider_address.clone(),
+            action,
+            before: recorded.value,
+            after: current.value.clone(),
+        });
+        let old = &known.object;
+        let prior = match current.value.is_null() {
+            true => None,
+            false => {
+                let object =
+                    self.store(&current, old.dependencies.clone(), old.create_before_destroy)?;
+                Some(Object { tainted: old.tainted, ..object })
+            }
+        };
+        let mut decision = Decision { drift, ..self.unchanged(current, prior) };
+        decision.change.moved_from = known.moved_from.clone();
+        Ok(decision)
+    }
+
+    fn unchanged(&self, current: Remote, prior: Option<Object>) -> Decision {
+        let change = Change {
+            address: self.address.clone(),
+            moved_from: None,
+            imported: None,
+            provider: self.provider_address.clone(),
+            action: Action::NoOp,
+            reason: None,
+            before: current.clone(),
+            after: current,
+            replace_paths: Vec::new(),
+            dependencies: prior.as_ref().map(|it| it.dependencies.clone()).unwrap_or_default(),
+            lifecycle: Lifecycle::default(),
+            meta: None,
+        };
+        Decision { change, prior: prior.map(Arc::new), drift: None }
+    }
+
+    async fn decide_managed(
+        &self,
+        desired: &Desired,
+        known: Option<&Known>,
+        refresh: bool,
+    ) -> Result<Decision, Halted> {
+        let Desired { inputs, lifecycle, .. } = desired;
+        self.validate(&inputs.config).await?;
+        let mut decision = match (known, &desired.import) {
+            (None, Some(import)) => {
+                let adopted = self.adopt(import, inputs.meta.as_ref()).await?;
+                let object = self.store(&adopted, Arc::default(), false)?;
+                let mut decision = self.unchanged(adopted, Some(object));
+                decision.change.imported = Some(import.clone());
+                decision
+            }
+            _ => self.observe(known, inputs.meta.as_ref(), refresh).await?,
+        };
+        let tainted = decision.prior.as_ref().is_some_and(|object| object.tainted);
+        let change = &mut decision.change;
+        let (absent, exists) = (self.absent(), decision.prior.is_some());
+        let start = if exists && !tainted { &change.before } else { &absent };
+        let mut proposal = self.propose(start, inputs, &lifecycle.ignored).await?;
+
+        let forced =
+            (!proposal.replace_paths.is_empty()).then_some(Reason::ReplaceBecauseCannotUpdate);
+        let reason =
+            if tainted { Some(Reason::ReplaceBecauseTainted) } else { desired.replace.or(forced) };
+        change.reason = reason.filter(|_| exists);
+        change.replace_paths = std::mem::take(&mut proposal.replace_paths);
+        change.action = match change.reason {
+            None => proposal.action,
+            Some(_) if lifecycle.prevent_destroy => return Err(self.refuse_delete()),
+            Some(_) if lifecycle.create_before_destroy => Action::CreateThenDelete,
+            Some(_) => Action::DeleteThenCreate,
+        };
+        if change.action.is_replace() && !tainted {
+            let fresh = Remote { private: proposal.planned.private, ..absent };
+            proposal = self.propose(&fresh, inputs, &Ignored::Nothing).await?;
+        }
+        change.after = proposal.planned;
+        change.dependencies = desired.dependencies.clone();
+        if let Some(object) = decision.prior.as_mut().map(Arc::make_mut) {
+            object.create_before_destroy = lifecycle.create_before_destroy;
+            // Until the change is made, the object may still rely on what it used to.
+            object.dependencies = match change.action {
+                Action::NoOp => desired.dependencies.clone(),
+                _ => merged(&object.dependencies, &desired.dependencies),
+            };
+        }
+        Ok(decision)
+    }
+
+    /// `reusable` is a recorded result that may stand in for a read.
+    async fn decide_data(
+        &self,
+        desired: &Desired,
+        reusable: Option<&Known>,
+        mode: Mode,
+    ) -> Result<Decision, Halted> {
+        let config = &desired.inputs.config;
+        let recorded = reusable.and_then(|known| self.recall(&known.object));
+        if recorded.is_none() {
+            self.validate(config).await?;
+        }
+        let waits = match desired.defer {
+            _ if !config.is_wholly_known() => Some(Reason::ReadBecauseConfigUnknown),
+            defer => defer.filter(|reason| *reason != Reason::ReadBecauseCheckNested),
+        };
+        let mut decision = match (recorded, waits) {
+            (None, Some(_)) => {
+                let mut decision = self.unchanged(self.absent(), None);
+                decision.change.after = self.foreseen(config).into();
+                decision
+            }
+            (recorded, _) => {
+                let remote = Remote::from(match recorded {
+                    Some(value) => value,
+                    None => self.read_data_aloud(&desired.inputs).await?,
+                });
+                let object = self.store(&remote, Arc::default(), false)?;
+                self.unchanged(remote, Some(object))
+            }
+        };
+        if let Some(reason) = waits.or(desired.defer).filter(|_| mode == Mode::Normal) {
+            (decision.change.action, decision.change.reason) = (Action::Read, Some(reason));
+        }
+        Ok(decision)
+    }
+
+    /// Data sources have no upgrades, so a result that no longer fits the schema is simply not used.
+    fn recall(&self, object: &Object) -> Option<Value> {
+        let StoredAttributes::Json(attributes) = &object.stored.attributes else { return None };
+        let value = json::decode(attributes.text(), self.schema.block.ty()).ok()?;
+        Some(self.marked(&value, &object.sensitive))
+    }
+
+    /// Turns the decision to leave an object into its removal.
+    pub(crate) async fn remove(
+        &self,
+        decision: &mut Decision,
+        removal: &Removal,
+    ) -> Result<(), Halted> {
+        let change = &mut decision.change;
+        let Some(object) = &decision.prior else {
+            change.after = self.absent();
+            return Ok(());
+        };
+        change.meta = removal.meta.clone();
+        change.lifecycle.create_before_destroy = self.address.deposed.is_some()
+            || removal.create_before_destroy.unwrap_or(object.create_before_destroy);
+        (change.action, change.reason, change.after) = match removal.fate {
+            Fate::Untouched => return Ok(()),
+            Fate::Protected => return Err(self.refuse_delete()),
+            Fate::Forget(reason) => (Action::Forget, reason, self.absent()),
+            Fate::Delete(reason) => (
+                Action::Delete,
+                reason,
+                self.propose_delete(&change.before, change.meta.as_ref()).await?,
+            ),
+        };
+        Ok(())
+    }
+
+    fn refuse_delete(&self) -> Halted {
+        let detail =
+            format!("The plan would destroy {}, which has prevent_destroy set.", self.address);
+        let hint = "Undo the change that calls for this, remove prevent_destroy, or leave the resource out with -exclude.";
+        self.fail(Diagnostic::error("Instance cannot be destroyed", detail).hint(hint))
+    }
+}
+
+fn merged(old: &Arc<[BlockAddress]>, new: &Arc<[BlockAddress]>) -> Arc<[BlockAddress]> {
+    if old.is_empty() || old == new {
+        return new.clone();
+    }
+    let mut all: Vec<BlockAddress> = old.iter().chain(new.iter()).cloned().collect();
+    all.sort_by_cached_key(BlockAddress::to_string);
+    all.dedup();
+    all.into()
+}

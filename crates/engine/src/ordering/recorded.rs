@@ -1,0 +1,154 @@
+//! Edges from the dependencies in the state, which order deletes as OpenTofu does.
+//!
+//! If A depends on B, then A is deleted before B. A delete of either comes before a write of the
+//! other, unless the delete is *late* (create before destroy), in which case it comes after.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use trueup_diagnostic::Diagnostic;
+use trueup_graph::{Hold, Pace};
+use trueup_model::{Action, BlockAddress, ModuleAddress};
+use trueup_plan::Cause;
+
+use super::{Layout, Link};
+
+/// A block as its dependents see it. Those in the same module see one module instance of it.
+type Meeting<'a> = (BlockAddress, Option<&'a ModuleAddress>);
+
+#[derive(Default)]
+struct Sides {
+    members: Vec<Party>,
+    dependents: Vec<Party>,
+}
+
+#[derive(Clone, Copy)]
+struct Party {
+    node: usize,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Write,
+    /// `leaving` is set if the object goes for good, rather than being replaced.
+    Delete {
+        late: bool,
+        leaving: bool,
+    },
+}
+
+impl<'a> Layout<'a> {
+    pub(super) fn add_recorded(&mut self) {
+        if !self.entries.iter().any(|entry| entry.decision.change.action.deletes()) {
+            return;
+        }
+        for Sides { members, dependents } in self.meetings().into_values() {
+            if members.is_empty() || dependents.is_empty() {
+                continue;
+            }
+            let is_delete = |role| role != Role::Write;
+            let between_deletes = Link { between_deletes: true, ..Link::firm(Cause::Recorded) };
+            self.join(nodes(&dependents, is_delete), nodes(&members, is_delete), between_deletes);
+            for (deleting, writing) in [(&members, &dependents), (&dependents, &members)] {
+                let writes = nodes(writing, |role| role == Role::Write);
+                for leaving in [false, true] {
+                    let link = Link { may_be_idle: leaving, ..Link::firm(Cause::Recorded) };
+                    let deletes =
+                        |late| nodes(deleting, |role| role == Role::Delete { late, leaving });
+                    self.join(deletes(false), writes.clone(), link);
+                    self.join(writes.clone(), deletes(true), link);
+                }
+            }
+        }
+    }
+
+    fn join(&mut self, first: Vec<usize>, then: Vec<usize>, link: Link) {
+        if let Some(from) = (!then.is_empty()).then(|| self.gather(first)).flatten() {
+            then.into_iter().for_each(|to| self.graph.connect(from, to, link));
+        }
+    }
+
+    fn meetings(&self) -> BTreeMap<Meeting<'a>, Sides> {
+        let late = self.late_deletes();
+        let mut meetings = BTreeMap::<Meeting<'a>, Sides>::new();
+        for (at, entry) in self.entries.iter().enumerate() {
+            let change = &entry.decision.change;
+            let (block, module) =
+                (change.address.instance.block(), &change.address.instance.module);
+            let delete =
+                Role::Delete { late: late.contains(&at), leaving: change.action == Action::Delete };
+            let parties = [(self.write_of(at), Role::Write), (self.delete_of(at), delete)];
+            for party in
+                parties.into_iter().filter_map(|(node, role)| Some(Party { node: node?, role }))
+            {
+                for scope in [None, Some(module)] {
+                    meetings.entry((block.clone(), scope)).or_default().members.push(party);
+                }
+                for dependency in self.dependencies(at).iter().filter(|it| **it != block) {
+                    let scope = (dependency.module == block.module).then_some(module);
+                    meetings.entry((dependency.clone(), scope)).or_default().dependents.push(party);
+                }
+            }
+        }
+        meetings
+    }
+
+    fn dependencies(&self, entry: usize) -> &[BlockAddress] {
+        let decision = &self.entries[entry].decision;
+        decision.prior.as_ref().map_or(&decision.change.dependencies, |object| &object.dependencies)
+    }
+
+    /// The entries whose delete is late. What a late one depends on cannot go early either, and
+    /// the program cannot say so for blocks that it no longer has.
+    fn late_deletes(&self) -> HashSet<usize> {
+        let (mut late, mut early) = (Vec::new(), HashMap::<BlockAddress, Vec<usize>>::new());
+        for (at, entry) in self.entries.iter().enumerate() {
+            let change = &entry.decision.change;
+            match change.action {
+                Action::CreateThenDelete => late.push(at),
+                Action::Delete if change.lifecycle.create_before_destroy => late.push(at),
+                Action::Delete => {
+                    early.entry(change.address.instance.block()).or_default().push(at)
+                }
+                _ => {}
+            }
+        }
+        let mut next = 0;
+        while let Some(&entry) = late.get(next) {
+            late.extend(
+                self.dependencies(entry).iter().filter_map(|block| early.remove(block)).flatten(),
+            );
+            next += 1;
+        }
+        late.into_iter().collect()
+    }
+
+    /// The state can ask for an impossible order, as when an object's provider is configured from
+    /// something that is replaced. The order among deletes is the last to be given up.
+    pub(super) fn give_up_recorded_cycles(&mut self) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let mut loosened = self.untangle(Pace::Singly, |link| match link.cause {
+            Cause::Recorded if link.between_deletes => Hold::Soft,
+            Cause::Recorded => Hold::Absent,
+            _ => Hold::Firm,
+        })?;
+        loosened.extend(self.untangle(Pace::Singly, |link| match link.cause {
+            Cause::Recorded if !link.between_deletes => Hold::Soft,
+            _ => Hold::Firm,
+        })?);
+        let warnings = loosened.into_iter().map(|it| {
+            let skipped: Vec<String> = it.skipped.iter().map(|&node| self.name(node)).collect();
+            let (node, more) = (self.name(it.node), if it.has_more { " and others" } else { "" });
+            let detail = format!(
+                "By the dependencies in the state, {node} would wait for {}{more}. That is a cycle, so it will not wait.",
+                skipped.join(", ")
+            );
+            Diagnostic::warning("Recorded order cannot be kept", detail)
+                .hint("If that order matters, make the change in two applies.")
+        });
+        Ok(warnings.collect())
+    }
+}
+
+fn nodes(parties: &[Party], has_role: impl Fn(Role) -> bool) -> Vec<usize> {
+    parties.iter().filter(|party| has_role(party.role)).map(|party| party.node).collect()
+}

@@ -1,0 +1,90 @@
+//! Edges from the program: references, written order, and the two halves of a replacement.
+
+use std::collections::HashMap;
+
+use trueup_model::{Action, InstanceAddress, Junction, Waits};
+use trueup_plan::{Cause, Step};
+
+use super::{Layout, Link};
+
+/// The barriers of one junction, each absent if it would be empty.
+#[derive(Clone, Copy)]
+struct Barriers {
+    everything: Option<usize>,
+    /// Only what was ordered in writing on the way, which stays when the other is cut.
+    written: Option<usize>,
+}
+
+impl Layout<'_> {
+    pub(super) fn add_references(&mut self, junctions: &[Waits]) {
+        let barriers = self.add_junctions(junctions);
+        let of = |junction: Option<Junction>| barriers.get(junction?.0 as usize).copied();
+        for (entry, halves) in self.entries.iter().zip(self.nodes.clone()) {
+            let change = &entry.decision.change;
+            let settings = of(entry.provider_after).and_then(|it| it.everything);
+            for node in halves.value.into_iter().chain(halves.removal) {
+                let calls_provider =
+                    !matches!(self.operations[node].step, Step::Keep | Step::Forget);
+                let link = Link { may_be_idle: !calls_provider, ..Link::firm(Cause::Referenced) };
+                settings.into_iter().for_each(|from| self.graph.connect(from, node, link));
+            }
+            let Some(node) = halves.value else { continue };
+            if let Some(after) = of(entry.wanted.as_ref().and_then(|wanted| wanted.after)) {
+                let may_be_idle = !change.lifecycle.keeps_all_edges;
+                let referenced = Link { may_be_idle, ..Link::firm(Cause::Referenced) };
+                after
+                    .everything
+                    .into_iter()
+                    .for_each(|from| self.graph.connect(from, node, referenced));
+                after
+                    .written
+                    .into_iter()
+                    .for_each(|from| self.graph.connect(from, node, Link::firm(Cause::Written)));
+            }
+            if let Some(removal) = halves.removal {
+                let creates_first = change.action == Action::CreateThenDelete;
+                let (first, second) = if creates_first { (node, removal) } else { (removal, node) };
+                self.graph.connect(first, second, Link::firm(Cause::Replacement));
+            }
+        }
+    }
+
+    /// A junction names only earlier ones, so one pass does.
+    fn add_junctions(&mut self, junctions: &[Waits]) -> Vec<Barriers> {
+        let addresses = self.entries.iter().map(|entry| &entry.decision.change.address.instance);
+        let values = addresses
+            .zip(&self.nodes)
+            .filter_map(|(address, halves)| Some((address, halves.value?)));
+        let values: HashMap<&InstanceAddress, usize> = values.collect();
+        let mut barriers: Vec<Barriers> = Vec::with_capacity(junctions.len());
+        for waits in junctions {
+            let behind =
+                |junctions: &[Junction], pick: fn(&Barriers) -> Option<usize>| -> Vec<usize> {
+                    junctions.iter().filter_map(|it| pick(barriers.get(it.0 as usize)?)).collect()
+                };
+            let ordered = behind(&waits.written, |it| it.everything);
+            let instances =
+                waits.instances.iter().filter_map(|address| values.get(address).copied()).collect();
+            let everything =
+                [instances, behind(&waits.referenced, |it| it.everything), ordered.clone()]
+                    .concat();
+            let written = [ordered, behind(&waits.referenced, |it| it.written)].concat();
+            barriers.push(Barriers {
+                everything: self.gather(everything),
+                written: self.gather(written),
+            });
+        }
+        barriers
+    }
+
+    /// One node that stands for all of `nodes`.
+    pub(super) fn gather(&mut self, mut nodes: Vec<usize>) -> Option<usize> {
+        nodes.sort_unstable();
+        nodes.dedup();
+        match nodes[..] {
+            [] => None,
+            [only] => Some(only),
+            _ => Some(self.graph.add_barrier(nodes.into_iter().map(|node| (node, Link::GATHERED)))),
+        }
+    }
+}

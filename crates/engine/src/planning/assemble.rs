@@ -1,0 +1,143 @@
+//! From what was learnt about each object to the finished plan.
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::{Action, InstanceKey, Mode, ObjectAddress, Outcome};
+use trueup_plan::Plan;
+use trueup_state::{Edit, State};
+
+use super::{Entry, Planning, outputs};
+use crate::ordering;
+
+impl Planning<'_> {
+    pub(super) fn assemble(self, outcome: Outcome) -> Plan {
+        let mode = self.options.mode;
+        self.warn_of_calls_in_flight();
+        if mode == Mode::Normal && !self.phase.has_failed() {
+            self.warn_of_idle_replace_requests();
+            self.refuse_moves_left_out();
+        }
+        let mut entries: Vec<Entry> = self.entries.take().into_values().collect();
+        let mut prior = self.state.take();
+        let recorded_outputs = std::mem::take(&mut prior.outputs);
+        record_refresh(&mut prior, &entries, mode);
+        let drift = entries.iter_mut().filter_map(|entry| entry.decision.drift.take());
+        let drift =
+            drift.filter(|it| it.action != Action::NoOp || mode == Mode::RefreshOnly).collect();
+        if mode != Mode::Normal {
+            // These were only given values so that the program could run to its end.
+            entries.retain(|entry| entry.decision.prior.is_some());
+        }
+
+        let mut plan = Plan { mode, drift, ..Plan::default() };
+        if !self.phase.has_failed() {
+            match ordering::order(&entries, &self.junctions.take(), self.options.rules) {
+                Ok(ordered) => {
+                    (plan.graph, plan.order) = (ordered.graph, ordered.order);
+                    ordered.warnings.into_iter().for_each(|warning| self.phase.warn(warning));
+                }
+                Err(cycle) => _ = self.phase.halt(cycle),
+            }
+        }
+        plan.errored = self.phase.has_failed();
+        plan.changes = entries.into_iter().map(|entry| entry.decision.change).collect();
+        plan.outputs = outputs::changes(&recorded_outputs, &outcome, mode);
+        if plan.errored {
+            plan.outputs.retain(|output| output.action != Action::Delete);
+        }
+        prior.outputs = match mode {
+            Mode::Destroy => recorded_outputs,
+            _ => outputs::to_record(&recorded_outputs, &outcome),
+        };
+        Plan { prior, checks: outcome.checks, relevant: outcome.relevant, ..plan }
+    }
+
+    fn warn_of_calls_in_flight(&self) {
+        for (instance, calls) in &self.state.borrow().in_flight {
+            for (deposed, action) in calls {
+                let address =
+                    ObjectAddress { instance: instance.clone(), deposed: deposed.clone() };
+                let (verb, hint) = match action {
+                    Action::Create => (
+                        "created",
+                        "If the object exists in the cloud, import it or delete it before you apply.",
+                    ),
+                    Action::Delete => {
+                        ("destroyed", "A refresh finds out whether the object is gone.")
+                    }
+                    _ => ("updated", "A refresh finds out how far the update got."),
+                };
+                let detail = format!(
+                    "An earlier run ended while {address} was being {verb}, and the outcome is not known."
+                );
+                self.phase.warn(
+                    Diagnostic::warning(format!("Interrupted change to {address}"), detail)
+                        .hint(hint),
+                );
+            }
+        }
+    }
+
+    fn warn_of_idle_replace_requests(&self) {
+        let announced = self.announced.borrow();
+        for address in self.options.replace.iter().filter(|address| !announced.contains(address)) {
+            let siblings = announced
+                .iter()
+                .filter(|it| it.module == address.module && it.resource == address.resource);
+            let hint = match siblings.min().filter(|_| address.key == InstanceKey::None) {
+                Some(example) => {
+                    format!("Name each instance with its key, such as -replace='{example}'.")
+                }
+                None => "Check the address against `trueup state list`.".into(),
+            };
+            let detail =
+                format!("The plan has no instance {address}, so -replace does nothing for it.");
+            self.phase.warn(
+                Diagnostic::warning("Incompletely-matched force-replace resource instance", detail)
+                    .hint(hint),
+            );
+        }
+    }
+
+    /// Apply would record such a move, though the plan does not show it.
+    fn refuse_moves_left_out(&self) {
+        let (entries, state) = (self.entries.borrow(), self.state.borrow());
+        let mut left_out: Vec<String> = (self.moved.borrow().iter())
+            .filter(|(to, _)| to.is_managed() && state.instances.contains_key(to))
+            .filter(|(to, _)| {
+                entries.range(to.current()..).next().is_none_or(|(at, _)| at.instance != **to)
+            })
+            .map(|(to, from)| format!("\n  - {from} to {to}"))
+            .collect();
+        left_out.sort();
+        if !left_out.is_empty() {
+            let detail = format!(
+                "These instances have moved, but are left out of this plan:{}",
+                left_out.concat()
+            );
+            let problem =
+                Diagnostic::error("Moved resource instances excluded by targeting", detail);
+            self.phase.halt(
+                problem.hint(
+                    "Include both addresses of each in the targets, or plan without targets.",
+                ),
+            );
+        }
+    }
+}
+
+fn record_refresh(prior: &mut State, entries: &[Entry], mode: Mode) {
+    prior.in_flight.clear();
+    for Entry { decision, .. } in entries {
+        let (address, provider) =
+            (decision.change.address.clone(), decision.change.provider.clone());
+        let is_data = !address.instance.is_managed();
+        prior.apply(match decision.prior.clone() {
+            Some(object) if !(is_data && mode == Mode::Destroy) => {
+                Some(Edit::Put { address, provider, object })
+            }
+            // A refresh has no later read to replace the recorded result with.
+            None if is_data && mode == Mode::RefreshOnly => None,
+            _ => Some(Edit::Remove { address }),
+        });
+    }
+}

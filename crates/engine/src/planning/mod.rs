@@ -1,0 +1,204 @@
+//! Making a plan: the program announces what it wants, and what is left in the state is removed.
+
+mod assemble;
+pub(crate) mod outputs;
+mod removals;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::{
+    Action, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Planned, Planner,
+    Provider, ProviderAddress, Reason, Rules, Waits,
+};
+use trueup_plan::Plan;
+use trueup_state::State;
+use trueup_value::{Origin, Value};
+
+use crate::instance::{Decision, Handle, Known, as_seen_by_readers};
+use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
+
+pub struct PlanOptions<'a> {
+    pub mode: Mode,
+    /// Whether to read each recorded object again.
+    pub refresh: bool,
+    /// Instances to replace even if they could stay.
+    pub replace: Vec<InstanceAddress>,
+    pub rules: Option<&'a dyn Rules>,
+}
+
+/// Plans as much as can be planned. If the diagnostics hold an error, the plan is marked `errored`.
+pub async fn plan(
+    session: &Session<'_>,
+    state: &State,
+    options: &PlanOptions<'_>,
+) -> (Plan, Diagnostics) {
+    let phase = Phase::new(session, state);
+    let planning = Planning {
+        phase: &phase,
+        options,
+        state: RefCell::new(state.clone()),
+        moved: RefCell::default(),
+        junctions: RefCell::default(),
+        providers: ProviderTable::new(),
+        announced: RefCell::default(),
+        entries: RefCell::default(),
+    };
+    let work = async {
+        let mut outcome = session.program.plan(&planning).await;
+        let _ = phase.report(std::mem::take(&mut outcome.diagnostics));
+        // After a failure, an instance that was not announced may still be wanted.
+        if !phase.has_failed() {
+            planning.plan_removals().await;
+        }
+        let _ = phase.report(session.program.end_plan().await);
+        outcome
+    };
+    let stop = async || _ = join_all(planning.providers.ready().iter().map(|it| it.0.stop())).await;
+    let outcome = stopping_on_interrupt(&session.interrupt, work, stop).await;
+    if session.interrupt.is_raised() {
+        phase.halt(Diagnostic::error(
+            "Operation cancelled",
+            "The plan was interrupted. Nothing was changed.",
+        ));
+    }
+    let plan = planning.assemble(outcome);
+    (plan, phase.take_problems())
+}
+
+struct Planning<'a> {
+    phase: &'a Phase<'a>,
+    options: &'a PlanOptions<'a>,
+    /// The state as it was recorded, but for moves.
+    state: RefCell<State>,
+    /// Where each moved instance was recorded.
+    moved: RefCell<HashMap<InstanceAddress, InstanceAddress>>,
+    junctions: RefCell<Vec<Waits>>,
+    providers: ProviderTable<(Rc<dyn Provider>, Option<Junction>)>,
+    announced: RefCell<HashSet<InstanceAddress>>,
+    entries: RefCell<BTreeMap<ObjectAddress, Entry>>,
+}
+
+/// What planning learnt about one object.
+pub(crate) struct Entry {
+    pub(crate) decision: Decision,
+    /// What its provider's settings wait for.
+    pub(crate) provider_after: Option<Junction>,
+    /// Absent if the object is only being removed.
+    pub(crate) wanted: Option<Wanted>,
+}
+
+pub(crate) struct Wanted {
+    pub(crate) origin: Origin,
+    pub(crate) after: Option<Junction>,
+    pub(crate) config: Value,
+    /// The planned value as its readers saw it.
+    pub(crate) seen: Value,
+}
+
+impl<'a> Planning<'a> {
+    async fn handle(
+        &self,
+        address: ObjectAddress,
+        provider: &ProviderAddress,
+    ) -> Result<(Handle<'a>, Option<Junction>), Halted> {
+        let ask = async || self.phase.session.program.provider(provider).await;
+        let (running, after) = self.providers.get(self.phase, provider, ask).await?;
+        Ok((Handle::new(self.phase, address, provider, running)?, after))
+    }
+
+    fn known(&self, address: &ObjectAddress) -> Option<Known> {
+        let state = self.state.borrow();
+        Some(Known {
+            object: state.object(address)?.clone(),
+            provider: state.instances.get(&address.instance)?.provider.clone(),
+            moved_from: self.moved.borrow().get(&address.instance).cloned(),
+        })
+    }
+
+    fn admit(&self, address: &InstanceAddress) -> Result<Origin, Halted> {
+        let mut announced = self.announced.borrow_mut();
+        let origin = Origin(announced.len() as u32);
+        if announced.insert(address.clone()) {
+            Ok(origin)
+        } else {
+            Err(self.phase.halt(announced_twice(address)))
+        }
+    }
+}
+
+pub(crate) fn announced_twice(address: &InstanceAddress) -> Diagnostic {
+    Diagnostic::error(
+        "Duplicate resource instance",
+        format!("The program declares {address} more than once."),
+    )
+    .hint("Give each resource a name of its own.")
+}
+
+#[async_trait(?Send)]
+impl Planner for Planning<'_> {
+    fn mode(&self) -> Mode {
+        self.options.mode
+    }
+
+    fn recorded(&self) -> Vec<InstanceAddress> {
+        self.state.borrow().instances.keys().cloned().collect()
+    }
+
+    fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
+        let instances = &mut self.state.borrow_mut().instances;
+        if instances.contains_key(to) {
+            return false;
+        }
+        if let Some(instance) = instances.remove(from) {
+            instances.insert(to.clone(), instance);
+            let mut moved = self.moved.borrow_mut();
+            let first = moved.remove(from).unwrap_or_else(|| from.clone());
+            moved.extend((first != *to).then(|| (to.clone(), first)));
+        }
+        true
+    }
+
+    fn junction(&self, waits: Waits) -> Junction {
+        let mut junctions = self.junctions.borrow_mut();
+        junctions.push(waits);
+        Junction(junctions.len() as u32 - 1)
+    }
+
+    async fn announce(&self, mut desired: Desired) -> Result<Planned, Halted> {
+        let origin = self.admit(&desired.address)?;
+        let address = desired.address.current();
+        if self.options.replace.contains(&desired.address) {
+            desired.replace = desired.replace.or(Some(Reason::ReplaceByRequest));
+        }
+        let (mut handle, provider_after) = self.handle(address.clone(), &desired.provider).await?;
+        handle.advisory = desired.defer == Some(Reason::ReadBecauseCheckNested);
+        let known = self.known(&address);
+        let slot = self.phase.slot().await?;
+        // Boxed, so that the thousands of instances which wait for a slot stay small.
+        let decision = Box::pin(handle.decide(
+            &desired,
+            known.as_ref(),
+            self.options.mode,
+            self.options.refresh,
+        ))
+        .await?;
+        drop(slot);
+
+        let change = &decision.change;
+        let seen = as_seen_by_readers(&change.after.value, Some(&desired.inputs.config), origin);
+        let is_missing = self.options.mode != Mode::Normal && decision.prior.is_none();
+        let action =
+            if is_missing && desired.address.is_managed() { Action::Create } else { change.action };
+        let planned = Planned { action, prior: change.before.value.clone(), value: seen.clone() };
+        let wanted = Wanted { origin, after: desired.after, config: desired.inputs.config, seen };
+        self.entries
+            .borrow_mut()
+            .insert(address, Entry { decision, provider_after, wanted: Some(wanted) });
+        Ok(planned)
+    }
+}

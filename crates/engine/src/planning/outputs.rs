@@ -1,0 +1,50 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use trueup_model::{Action, Mode, Outcome, Output};
+use trueup_plan::OutputChange;
+use trueup_value::{Str, Type, Value};
+
+use crate::instance::same;
+
+pub(super) fn changes(
+    recorded: &BTreeMap<Str, Output>,
+    outcome: &Outcome,
+    mode: Mode,
+) -> Vec<OutputChange> {
+    let nothing = BTreeMap::new();
+    let wanted = if mode == Mode::Destroy { &nothing } else { &outcome.outputs };
+    let mut names: BTreeSet<&Str> = recorded.keys().chain(wanted.keys()).collect();
+    outcome.untouched_outputs.iter().for_each(|name| _ = names.remove(name));
+    names.into_iter().map(|name| change(name, recorded.get(name), wanted.get(name))).collect()
+}
+
+fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChange {
+    let value = |output: Option<&Output>| {
+        output.map_or(Value::null(Type::Dynamic), |it| it.value.unmarked_deep())
+    };
+    let (before, after) = (value(old), value(new));
+    let action = match (old, new) {
+        (_, None) => Action::Delete,
+        _ if before.is_null() && after.is_null() => Action::NoOp,
+        (None, _) => Action::Create,
+        (Some(old), Some(new)) if same(&before, &after) && old.sensitive == new.sensitive => {
+            Action::NoOp
+        }
+        _ => Action::Update,
+    };
+    let sensitive = old.into_iter().chain(new).any(|output| output.sensitive);
+    OutputChange { name: name.clone(), action, sensitive, before, after }
+}
+
+/// The outputs that the state holds after `outcome`. It keeps no null ones.
+pub(crate) fn to_record(
+    recorded: &BTreeMap<Str, Output>,
+    outcome: &Outcome,
+) -> BTreeMap<Str, Output> {
+    let kept = outcome.untouched_outputs.iter().filter_map(|name| recorded.get_key_value(name));
+    let stored = kept.chain(&outcome.outputs).map(|(name, output)| {
+        let value = output.value.unmarked_deep().unknown_as_null();
+        (name.clone(), Output { value, ..output.clone() })
+    });
+    stored.filter(|(_, output)| !output.value.is_null()).collect()
+}

@@ -1,0 +1,160 @@
+//! What every part of one plan or apply shares.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::future::Future;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit, watch};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::{Halted, Observer, Program, ProviderAddress, ProviderSource, Providers};
+use trueup_state::State;
+
+pub struct Session<'a> {
+    pub program: &'a dyn Program,
+    pub providers: &'a dyn Providers,
+    pub observer: &'a dyn Observer,
+    /// How many instances may be calling their providers at once.
+    pub parallelism: usize,
+    pub interrupt: Interrupt,
+}
+
+/// Once raised, nothing new starts, and the calls in flight are asked to stop.
+#[derive(Clone, Default)]
+pub struct Interrupt(Arc<watch::Sender<bool>>);
+
+impl Interrupt {
+    pub fn raise(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        *self.0.borrow()
+    }
+
+    pub async fn raised(&self) {
+        // The sender lives in `self`, so the channel cannot close.
+        let _ = self.0.subscribe().wait_for(|raised| *raised).await;
+    }
+
+    /// The result of `work`, unless the interrupt comes first.
+    pub(crate) async fn unless_raised<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Halted> {
+        tokio::select! {
+            biased;
+            () = self.raised() => Err(Halted),
+            result = work => Ok(result),
+        }
+    }
+}
+
+/// One phase of a session: its limit on parallel work, and the problems found in it.
+pub(crate) struct Phase<'a> {
+    pub(crate) session: &'a Session<'a>,
+    slots: Semaphore,
+    problems: RefCell<Diagnostics>,
+    /// The spelling of each provider that the state names.
+    spellings: HashMap<ProviderSource, ProviderSource>,
+}
+
+impl<'a> Phase<'a> {
+    pub(crate) fn new(session: &'a Session<'a>, state: &State) -> Self {
+        let sources = state.instances.values().map(|instance| &instance.provider.source);
+        Self {
+            session,
+            slots: Semaphore::new(session.parallelism.clamp(1, Semaphore::MAX_PERMITS)),
+            problems: RefCell::default(),
+            spellings: sources.map(|source| (source.clone(), source.clone())).collect(),
+        }
+    }
+
+    pub(crate) async fn slot(&self) -> Result<SemaphorePermit<'_>, Halted> {
+        let permit = self.slots.acquire().await.map_err(|_| Halted)?;
+        if self.session.interrupt.is_raised() { Err(Halted) } else { Ok(permit) }
+    }
+
+    /// Keeps the problems, and halts if one is an error.
+    pub(crate) fn report(&self, problems: impl Into<Diagnostics>) -> Result<(), Halted> {
+        let problems = problems.into();
+        let failed = problems.has_errors();
+        self.problems.borrow_mut().extend(problems);
+        if failed { Err(Halted) } else { Ok(()) }
+    }
+
+    pub(crate) fn halt(&self, problems: impl Into<Diagnostics>) -> Halted {
+        self.problems.borrow_mut().extend(problems.into());
+        Halted
+    }
+
+    pub(crate) fn warn(&self, warning: Diagnostic) {
+        self.problems.borrow_mut().push(warning);
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.problems.borrow().has_errors() || self.session.interrupt.is_raised()
+    }
+
+    /// The problems in source order, whatever order the calls happened to end in.
+    pub(crate) fn take_problems(&self) -> Diagnostics {
+        let mut problems: Vec<Diagnostic> =
+            self.problems.take().deduplicated().into_iter().collect();
+        problems.sort_by(|a, b| {
+            (a.severity, a.span, &a.address).cmp(&(b.severity, b.span, &b.address))
+        });
+        problems.into_iter().collect()
+    }
+
+    /// `address` with its host spelt as in the state, so that the engine which wrote it can go on.
+    pub(crate) fn spelt(&self, address: &ProviderAddress) -> ProviderAddress {
+        let known = self.spellings.get(&address.source).cloned();
+        let source = known.unwrap_or_else(|| self.session.providers.spelling(&address.source));
+        ProviderAddress { source, ..address.clone() }
+    }
+}
+
+/// Asks for each provider configuration once, however many instances wait for it.
+pub(crate) struct ProviderTable<T>(
+    RefCell<HashMap<ProviderAddress, Rc<OnceCell<Result<T, Halted>>>>>,
+);
+
+impl<T: Clone> ProviderTable<T> {
+    pub(crate) fn new() -> Self {
+        Self(RefCell::default())
+    }
+
+    pub(crate) async fn get(
+        &self,
+        phase: &Phase<'_>,
+        address: &ProviderAddress,
+        ask: impl AsyncFnOnce() -> Result<T, Diagnostics>,
+    ) -> Result<T, Halted> {
+        let cell = self.0.borrow_mut().entry(address.clone()).or_default().clone();
+        cell.get_or_init(|| async { ask().await.map_err(|problems| phase.halt(problems)) })
+            .await
+            .clone()
+    }
+
+    pub(crate) fn ready(&self) -> Vec<T> {
+        self.0.borrow().values().filter_map(|cell| cell.get()?.clone().ok()).collect()
+    }
+}
+
+/// Runs `work` to its end. If the interrupt comes meanwhile, `stop` runs beside it.
+pub(crate) async fn stopping_on_interrupt<T>(
+    interrupt: &Interrupt,
+    work: impl Future<Output = T>,
+    stop: impl AsyncFnOnce(),
+) -> T {
+    let watch = async {
+        interrupt.raised().await;
+        stop().await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = work => result,
+        never = watch => never,
+    }
+}
