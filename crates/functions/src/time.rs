@@ -95,6 +95,11 @@ impl Moment {
         Some(self.local.strftime(directive).to_string())
     }
 
+    fn to_value(&self) -> Value {
+        let zone = self.field("Z").unwrap_or_default();
+        Value::string(format!("{}{zone}", self.local.strftime("%Y-%m-%dT%H:%M:%S")))
+    }
+
     fn offset(&self, separator: &str) -> String {
         let (sign, minutes) =
             (if self.offset_minutes < 0 { '-' } else { '+' }, self.offset_minutes.abs());
@@ -132,6 +137,11 @@ impl Moment {
     }
 }
 
+/// A valid timestamp in the form that functions return, without fractions of a second.
+pub(crate) fn canonical_timestamp(text: &str) -> Option<Value> {
+    Some(Moment::parse(text)?.to_value())
+}
+
 /// Whether `text` is `layout` with any digit in place of each zero.
 fn fits(text: &str, layout: &str) -> bool {
     let agree = |(own, wanted): (u8, u8)| own == wanted || wanted == b'0' && own.is_ascii_digit();
@@ -158,7 +168,7 @@ fn add(call: &Call) -> Outcome {
         );
     };
     match moment.local.checked_add(SignedDuration::from_nanos(nanoseconds)) {
-        Ok(local) => Moment { local, ..moment }.format(call, "YYYY-MM-DD'T'hh:mm:ssZ"),
+        Ok(local) => Ok(Moment { local, ..moment }.to_value()),
         Err(_) => failed("the result is after the year 9999"),
     }
 }

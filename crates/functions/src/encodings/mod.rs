@@ -1,6 +1,9 @@
 //! Functions that encode values as text, and decode them again.
 
+mod charset;
 mod csv;
+mod gzip;
+mod yaml;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
@@ -21,6 +24,28 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::new("base64decode", [string("str").moved()], Type::String, |call| {
             utf8(from_base64(call)?)
         }),
+        Function::new("base64gzip", [string("str")], Type::String, gzip::compress),
+        Function::new("base64gunzip", [string("str").moved()], Type::String, gzip::decompress),
+        Function::new(
+            "textencodebase64",
+            ["string", "encoding"].map(string),
+            Type::String,
+            charset::encode,
+        ),
+        Function::new(
+            "textdecodebase64",
+            ["source", "encoding"].map(string),
+            Type::String,
+            charset::decode,
+        ),
+        Function::new(
+            "yamlencode",
+            [any("value").or_null().or_unknown()],
+            Type::String,
+            yaml::encode,
+        )
+        .nullable(),
+        Function::new("yamldecode", [string("src")], Type::Dynamic, yaml::decode).nullable(),
         Function::text("urlencode", ["str"], |[text]| url_encode(text)),
         Function::new("urldecode", [string("str")], Type::String, url_decode),
         Function::new("csvdecode", [string("str")], Type::Dynamic, csv::decode),
@@ -36,11 +61,14 @@ pub(crate) fn to_base64(bytes: &[u8]) -> String {
     BASE64.encode(bytes)
 }
 
-/// Decodes the first argument, which may be broken into lines.
+/// The text may be broken into lines.
+pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    BASE64.decode(text.replace(['\r', '\n'], "")).ok()
+}
+
+/// Decodes the first argument.
 pub(crate) fn from_base64(call: &Call) -> Outcome<Vec<u8>> {
-    BASE64
-        .decode(call.text(0).replace(['\r', '\n'], ""))
-        .or_else(|_| invalid(0, "it is not valid Base64"))
+    decode_base64(call.text(0)).map_or_else(|| invalid(0, "it is not valid Base64"), Ok)
 }
 
 pub(crate) fn utf8(bytes: Vec<u8>) -> Outcome {

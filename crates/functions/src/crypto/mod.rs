@@ -1,5 +1,7 @@
 //! Hashes, UUIDs and decryption.
 
+mod private_key;
+
 use std::io::{self, Read};
 
 use md5::Md5;
@@ -10,7 +12,7 @@ use uuid::Uuid;
 
 use crate::Function;
 use crate::call::{Call, Outcome, failed, invalid};
-use crate::encodings::to_base64;
+use crate::encodings::{from_base64, to_base64, utf8};
 use crate::files::with_file;
 use crate::signature::{number, string};
 
@@ -28,6 +30,12 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::new("bcrypt", [string("str")], Type::String, bcrypt)
             .variadic(number("cost"))
             .impure(),
+        Function::new(
+            "rsadecrypt",
+            ["ciphertext", "privatekey"].map(string),
+            Type::String,
+            rsa_decrypt,
+        ),
         Function::text("uuid", [], |[]| Uuid::new_v4().to_string()).impure(),
         Function::new("uuidv5", ["namespace", "name"].map(string), Type::String, uuid_v5),
     ];
@@ -74,6 +82,14 @@ fn bcrypt(call: &Call) -> Outcome {
         Ok(hash) => Ok(Value::string(hash.format_for_version(bcrypt::Version::TwoA))),
         Err(_) => failed("the system gave no random salt"),
     }
+}
+
+fn rsa_decrypt(call: &Call) -> Outcome {
+    let Some(key) = private_key::parse(call.text(1)) else {
+        return invalid(1, "an RSA private key in PEM form, with no passphrase, is required");
+    };
+    let decrypted = key.decrypt(rsa::Pkcs1v15Encrypt, &from_base64(call)?);
+    utf8(decrypted.or_else(|_| failed("the text was not encrypted for this key"))?)
 }
 
 fn uuid_v5(call: &Call) -> Outcome {

@@ -1,0 +1,139 @@
+//! Builds a value from the events of a YAML parser.
+
+use std::collections::{BTreeMap, HashMap};
+
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use trueup_value::{Str, Type, Value, normalize};
+
+use super::scalar;
+
+const MAX_DEPTH: usize = 256;
+
+/// Aliases can multiply a few lines into more values than memory holds.
+const MAX_VALUES: usize = 1 << 24;
+
+pub(super) struct Problem {
+    pub(super) line: usize,
+    pub(super) reason: String,
+}
+
+type Read<T = Value> = Result<T, String>;
+
+pub(super) fn document(text: &str) -> Result<Value, Problem> {
+    let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let mut reader = Reader { parser, line: 1, anchors: HashMap::new(), values: 0 };
+    reader.document().map_err(|reason| Problem { line: reader.line, reason })
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    line: usize,
+    /// Each finished anchor, with the number of values in it.
+    anchors: HashMap<usize, (Value, usize)>,
+    values: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Read<Event<'a>> {
+        let (event, line) = match self.parser.next() {
+            Some(Ok((event, span))) => (Ok(event), span.start.line()),
+            Some(Err(error)) => (Err(error.info().into()), error.marker().line()),
+            None => (Ok(Event::StreamEnd), self.line),
+        };
+        self.line = line;
+        event
+    }
+
+    fn document(&mut self) -> Read {
+        let (Event::StreamStart, Event::DocumentStart(_)) = (self.next()?, self.next()?) else {
+            return Err("there is no document".into());
+        };
+        let first = self.next()?;
+        let value = self.node(first, 0)?;
+        match (self.next()?, self.next()?) {
+            (Event::DocumentEnd, Event::StreamEnd) => Ok(value),
+            _ => Err("there is more than one document".into()),
+        }
+    }
+
+    fn node(&mut self, event: Event, depth: usize) -> Read {
+        let before = self.values;
+        self.values += 1;
+        let (anchor, value) = match event {
+            _ if depth > MAX_DEPTH => return Err("it is nested too deeply".into()),
+            Event::Alias(anchor) => return self.alias(anchor),
+            Event::Scalar(text, style, anchor, tag) => {
+                (anchor, scalar::resolve(&text, style, core_tag(tag.as_deref())?)?)
+            }
+            Event::SequenceStart(anchor, tag)
+                if matches!(core_tag(tag.as_deref())?, "" | "seq") =>
+            {
+                (anchor, self.sequence(depth + 1)?)
+            }
+            Event::MappingStart(anchor, tag) if matches!(core_tag(tag.as_deref())?, "" | "map") => {
+                (anchor, self.mapping(depth + 1)?)
+            }
+            _ => return Err("a collection has a tag that does not suit it".into()),
+        };
+        self.anchors.insert(anchor, (value.clone(), self.values - before));
+        Ok(value)
+    }
+
+    fn alias(&mut self, anchor: usize) -> Read {
+        let (value, count) =
+            self.anchors.get(&anchor).ok_or("an alias is inside its own anchor")?;
+        self.values += count;
+        if self.values > MAX_VALUES {
+            Err("its aliases expand to too many values".into())
+        } else {
+            Ok(value.clone())
+        }
+    }
+
+    fn sequence(&mut self, depth: usize) -> Read {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return Ok(Value::tuple(items)),
+                event => items.push(self.node(event, depth)?),
+            }
+        }
+    }
+
+    /// A later key replaces an earlier one, even if it comes from a merge.
+    fn mapping(&mut self, depth: usize) -> Read {
+        let mut entries = BTreeMap::new();
+        loop {
+            let key = match self.next()? {
+                Event::MappingEnd => return Ok(Value::object(entries)),
+                Event::Scalar(text, _, _, None) if text == "<<" => None,
+                Event::Scalar(text, style, _, tag) => Some(key(&text, style, tag.as_deref())?),
+                _ => return Err("a key must be a string".into()),
+            };
+            let event = self.next()?;
+            let value = self.node(event, depth)?;
+            match key {
+                Some(key) => _ = entries.insert(key, value),
+                None => entries
+                    .extend(value.as_entries().ok_or("only a mapping can be merged")?.clone()),
+            }
+        }
+    }
+}
+
+fn key(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Read<Str> {
+    let key = scalar::resolve(text, style, core_tag(tag)?)?.convert(&Type::String).ok();
+    Ok(normalize(key.as_ref().and_then(Value::as_str).ok_or("a key must not be null")?))
+}
+
+/// The name after `!!`, which is empty where there is no tag.
+fn core_tag(tag: Option<&Tag>) -> Read<&str> {
+    match tag {
+        None => Ok(""),
+        Some(tag) if tag.is_yaml_core_schema() => Ok(&tag.suffix),
+        Some(tag) => tag
+            .suffix
+            .strip_prefix("tag:yaml.org,2002:")
+            .ok_or_else(|| format!("the tag {tag} is not supported")),
+    }
+}
