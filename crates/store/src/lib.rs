@@ -1,1 +1,21 @@
 //! Keeps state on disk: the version 4 format, the lock, the journal and snapshots.
+//!
+//! [`read`] loads a state without locking or writing anything. A [`LocalStore`] holds the lock and
+//! is the [`Journal`](trueup_state::Journal) of an apply. A [`Basis`] names one exact snapshot.
+//! This crate knows no schema, plan or configuration. `docs/state.md` describes the files.
+
+mod basis;
+mod files;
+mod format;
+mod journal;
+mod local;
+mod lock;
+mod recover;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use basis::Basis;
+pub use local::{Access, Backup, LocalStore, Options};
+pub use recover::{Loaded, read};

@@ -1,0 +1,43 @@
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use trueup_diagnostic::Diagnostic;
+
+/// Names one exact snapshot. The default stands for no state at all: a missing or empty file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Basis {
+    pub lineage: String,
+    pub serial: u64,
+    /// The file's SHA-256, since OpenTofu can rewrite a file without raising its serial.
+    pub hash: String,
+}
+
+impl Basis {
+    /// Whether there is a state, though it may hold nothing.
+    pub fn exists(&self) -> bool {
+        !self.hash.is_empty()
+    }
+
+    /// Refuses a plan that was made on this basis, unless it is still the `current` one.
+    pub fn ensure_current(&self, current: &Basis) -> Result<(), Diagnostic> {
+        let reason = match (self.exists(), current.exists()) {
+            _ if self == current => return Ok(()),
+            (false, _) => "There was no state when the plan was made, and now there is one.".into(),
+            (_, false) => "The state that the plan was made from is gone.".into(),
+            _ if self.lineage != current.lineage => format!(
+                "The plan was made from another state: its lineage is {}, and this one's is {}.",
+                self.lineage, current.lineage
+            ),
+            _ if self.serial != current.serial => format!(
+                "The state has gone from serial {} to {} since the plan was made.",
+                self.serial, current.serial
+            ),
+            _ => "The state file has been rewritten since the plan was made.".into(),
+        };
+        Err(Diagnostic::error("Saved plan is stale", reason).hint("Make a new plan."))
+    }
+}
+
+/// Empty for an empty file.
+pub(crate) fn content_hash(bytes: &[u8]) -> String {
+    if bytes.is_empty() { String::new() } else { hex::encode(Sha256::digest(bytes)) }
+}

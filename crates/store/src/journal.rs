@@ -1,0 +1,172 @@
+//! The journal file: one line for each entry, as a CRC-32 in hex, a space and JSON.
+//!
+//! It only grows during a run. A snapshot is announced by a checkpoint before it is written, so
+//! whichever snapshot a crash leaves behind, the journal says which records it lacks.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use trueup_diagnostic::Diagnostic;
+use trueup_state::Record;
+
+use crate::files::{self, cannot};
+use crate::{Basis, lock};
+
+const VERSION: u64 = 1;
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    trueup_journal: u64,
+    /// The lineage of the snapshots to come, which an empty state file cannot tell.
+    #[serde(default)]
+    lineage: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry<R> {
+    Record(R),
+    Checkpoint(Checkpoint),
+}
+
+/// Says that the snapshot `basis` holds the first `records` records.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub(crate) basis: Basis,
+    pub(crate) records: usize,
+}
+
+/// What a journal file holds.
+#[derive(Default)]
+pub(crate) struct Log {
+    pub(crate) lineage: String,
+    pub(crate) records: Vec<Record>,
+    pub(crate) checkpoints: Vec<Checkpoint>,
+    /// The bytes up to the end of the last whole line.
+    pub(crate) length: usize,
+}
+
+impl Log {
+    /// A last line without its end was never acknowledged, and is dropped.
+    pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Self, Diagnostic> {
+        let mut log = Log::default();
+        let lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n"));
+        for (number, line) in (1..).zip(lines) {
+            let json = verified(line).ok_or_else(|| damaged(path, number))?;
+            if number == 1 {
+                let header: Header = serde_json::from_slice(json).map_err(|_| damaged(path, 1))?;
+                if header.trueup_journal != VERSION {
+                    return Err(other_version(path, header.trueup_journal));
+                }
+                log.lineage = header.lineage;
+            } else {
+                match serde_json::from_slice(json) {
+                    Ok(Entry::Record(record)) => log.records.push(record),
+                    Ok(Entry::Checkpoint(it)) if it.records <= log.records.len() => {
+                        log.checkpoints.push(it);
+                    }
+                    _ => return Err(damaged(path, number)),
+                }
+            }
+            log.length += line.len();
+        }
+        Ok(log)
+    }
+
+    /// How many records the snapshot with this hash holds, if it is one of this journal's.
+    pub(crate) fn covered_by(&self, hash: &str) -> Option<usize> {
+        self.checkpoints.iter().rfind(|it| it.basis.hash == hash).map(|it| it.records)
+    }
+}
+
+fn verified(line: &[u8]) -> Option<&[u8]> {
+    let (sum, json) = line.trim_ascii_end().split_at_checked(9)?;
+    (sum == checksum(json).as_bytes()).then_some(json)
+}
+
+fn checksum(json: &[u8]) -> String {
+    format!("{:08x} ", crc32fast::hash(json))
+}
+
+fn line(entry: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut json = serde_json::to_vec(entry)?;
+    // Stored attributes are copied as they are, and JSON has line ends only as spacing.
+    json.retain(|&byte| byte != b'\n');
+    Ok([checksum(&json).as_bytes(), &json, b"\n"].concat())
+}
+
+pub(crate) fn record_line(record: &Record) -> Result<Vec<u8>, Diagnostic> {
+    line(&Entry::Record(record)).map_err(|error| {
+        Diagnostic::error("Failed to save state", format!("Cannot encode a result: {error}."))
+    })
+}
+
+fn damaged(path: &Path, line: usize) -> Diagnostic {
+    let detail = format!(
+        "Line {line} of {} is damaged. The journal holds results of an interrupted run that the \
+         state file may lack. Neither file has been changed.",
+        path.display()
+    );
+    Diagnostic::error("Damaged state journal", detail).hint(format!(
+        "Keep a copy, then delete line {line} and all after it. Import what those lines created."
+    ))
+}
+
+fn other_version(path: &Path, version: u64) -> Diagnostic {
+    let detail =
+        format!("{} is version {version}, and this trueup reads {VERSION}.", path.display());
+    Diagnostic::error("Unsupported state journal", detail)
+        .hint("Run a plan with the trueup that wrote it, which moves it into the state file.")
+}
+
+/// A journal that is open for appending. It is locked, to show that its writer is alive.
+pub(crate) struct JournalFile {
+    file: File,
+    path: PathBuf,
+    /// After a failed write the file's end is unknown, so nothing more may be added.
+    failure: Option<Diagnostic>,
+}
+
+impl JournalFile {
+    pub(crate) fn create(path: &Path, lineage: &str) -> Result<Self, Diagnostic> {
+        let file = files::private().append(true).create_new(true).open(path);
+        let mut journal = Self::of(file, path)?;
+        journal.append_entry(&Header { trueup_journal: VERSION, lineage: lineage.into() })?;
+        files::sync_folder(path).map_err(cannot("write", path))?;
+        Ok(journal)
+    }
+
+    /// Opens a leftover journal, and cuts off its torn end.
+    pub(crate) fn resume(path: &Path, length: usize) -> Result<Self, Diagnostic> {
+        let journal = Self::of(files::private().append(true).open(path), path)?;
+        journal.file.set_len(length as u64).map_err(cannot("write", path))?;
+        Ok(journal)
+    }
+
+    fn of(file: io::Result<File>, path: &Path) -> Result<Self, Diagnostic> {
+        let file = file.map_err(cannot("write", path))?;
+        // With `-lock=false` the file system may have no locks, and the run must still work.
+        _ = lock::try_lock(&file);
+        Ok(Self { file, path: path.into(), failure: None })
+    }
+
+    pub(crate) fn checkpoint(&mut self, basis: &Basis, records: usize) -> Result<(), Diagnostic> {
+        self.append_entry(&Entry::<()>::Checkpoint(Checkpoint { basis: basis.clone(), records }))
+    }
+
+    fn append_entry(&mut self, entry: &impl Serialize) -> Result<(), Diagnostic> {
+        self.append(&line(entry).map_err(|error| cannot("write", &self.path)(error.into()))?)
+    }
+
+    /// Returns once the lines would survive a crash.
+    pub(crate) fn append(&mut self, lines: &[u8]) -> Result<(), Diagnostic> {
+        if self.failure.is_none() {
+            let written = self.file.write_all(lines).and_then(|()| self.file.sync_data());
+            self.failure = written.err().map(cannot("write", &self.path));
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+}
