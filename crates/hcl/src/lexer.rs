@@ -127,11 +127,20 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// OpenTofu reads all that follows as plain text in a bare template, and refuses a heredoc.
+    fn lone_return(&mut self) {
+        match self.mode {
+            Mode::Template => self.emit(Kind::Text, self.rest().len()),
+            _ => self.emit(Kind::Invalid, 1),
+        }
+    }
+
     fn template_part(&mut self) {
         let rest = self.rest().as_bytes();
         let kind = match rest {
             [b'$', b'{', ..] => Kind::OpenInterpolation,
             [b'%', b'{', ..] => Kind::OpenDirective,
+            [b'\r', after @ ..] if !after.starts_with(b"\n") => return self.lone_return(),
             _ => {
                 return self.emit(Kind::Text, text_length(rest, matches!(self.mode, Mode::Quoted)));
             }
@@ -150,6 +159,8 @@ fn text_length(bytes: &[u8], is_quoted: bool) -> usize {
             [b'"' | b'\r' | b'\n', ..] if is_quoted => return length,
             [b'\\', b'"' | b'\\', ..] if is_quoted => 2,
             [b'\n', ..] => return length + 1,
+            [b'\r', b'\n', ..] => return length + 2,
+            [b'\r', ..] => return length,
             _ => 1,
         };
     }

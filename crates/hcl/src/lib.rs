@@ -10,8 +10,11 @@ mod decode;
 mod defaults;
 mod eval;
 mod expr;
+mod format;
 mod lexer;
 mod parse;
+#[cfg(test)]
+mod tests;
 mod token;
 mod traversal;
 mod type_constraint;
@@ -22,6 +25,7 @@ pub use decode::{MAX_FILE_BYTES, decode_source};
 pub use defaults::Defaults;
 pub use eval::{Failure, LAZY_FUNCTIONS, Scope, traverse};
 pub use expr::{Call, Expr, Name};
+pub use format::format;
 pub use parse::{
     MAX_NESTING, parse_expression, parse_file, parse_json_file, parse_template, parse_traversal,
 };

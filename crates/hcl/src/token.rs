@@ -99,6 +99,11 @@ impl Kind {
         }
     }
 
+    /// How this token changes the number of open brackets.
+    pub(crate) fn depth_change(self) -> isize {
+        isize::from(self.closer().is_some()) - isize::from(self.is_closer())
+    }
+
     pub(crate) fn is_closer(self) -> bool {
         matches!(
             self,

@@ -196,6 +196,11 @@ impl Body {
         found
     }
 
+    /// The items of a native body, which need no schema.
+    pub(crate) fn native_content(&self) -> Option<&Content> {
+        if let BodyKind::Native(content) = &self.0.1 { Some(content) } else { None }
+    }
+
     fn split(&self, schema: &dyn Schema, problems: &mut Diagnostics) -> (Content, Body) {
         let (content, rest) = match &self.0.1 {
             BodyKind::Native(items) => {

@@ -102,9 +102,10 @@ impl<'a> Evaluator<'a> {
 
     /// A lone value stands for a tuple of itself, or of nothing if it is null.
     fn splat_single(&mut self, source: &Value, each: &'a [Accessor]) -> Value {
-        let element = (!is_untyped(source)).then(|| self.splat_element(source.clone(), each));
-        match element {
-            Some(element) if is_never_null(source) => Value::tuple([element]),
+        let result = (!is_untyped(source))
+            .then(|| self.splat_sequence(&Value::tuple([source.clone()]), each));
+        match result {
+            Some(result) if is_never_null(source) => result,
             _ => pending(Type::Dynamic, [self.mentioned_in_indexes(each)]),
         }
     }

@@ -42,9 +42,10 @@ impl<'a> Evaluator<'a> {
 
 /// A bare `null` takes the other branch's type. Any other untyped branch leaves the type open.
 fn common_type(a: &Value, b: &Value) -> Option<Type> {
+    let is_bare_null = |value: &Value| value.is_null() && !value.marks().is_secret();
     match (is_untyped(a), is_untyped(b)) {
-        (true, _) if a.is_null() => Some(b.ty()),
-        (_, true) if b.is_null() => Some(a.ty()),
+        (true, _) if is_bare_null(a) => Some(b.ty()),
+        (_, true) if is_bare_null(b) => Some(a.ty()),
         (true, _) | (_, true) => Some(Type::Dynamic),
         _ => Type::unify(&[a.ty(), b.ty()]),
     }

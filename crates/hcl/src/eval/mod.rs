@@ -183,8 +183,11 @@ impl<'a> Evaluator<'a> {
         if let ExprKind::Reference(_) = key.kind() {
             return self.fail(key.span(), Fault::AmbiguousKey);
         }
+        let before = self.problems.len();
         let value = self.value(key);
-        self.require(&value, Role::Key, key.span()).unwrap_or_else(|| Value::unknown(Type::String))
+        let text =
+            (self.problems.len() == before).then(|| self.require(&value, Role::Key, key.span()));
+        text.flatten().unwrap_or_else(|| Value::unknown(Type::String))
     }
 }
 

@@ -4,7 +4,7 @@ use trueup_diagnostic::Span;
 use trueup_value::{Number, Type, Value};
 
 use super::problem::{Fault, Problem, Role};
-use super::{Evaluator, origins_in};
+use super::{Evaluator, origins_in, pending};
 use crate::Expr;
 use crate::expr::{BinaryOperator as Operator, UnaryOperator};
 
@@ -59,11 +59,11 @@ impl<'a> Evaluator<'a> {
             Operator::NotEqual => Some(negated(left.value.equals(&right.value))),
             _ => this.numeric(operator, left, &right),
         });
+        let operand_failed = !left.problems.is_empty();
         left.problems.extend(problems);
-        result.filter(|_| left.problems.is_empty()).unwrap_or_else(|| {
-            let ty = if arithmetic(operator).is_some() { Type::Number } else { Type::Bool };
-            Value::unknown(ty).with_marks(&origins_in(&left.value).union(&origins_in(&right.value)))
-        })
+        result
+            .filter(|_| left.problems.is_empty())
+            .unwrap_or_else(|| stand_in(operator, [&left.value, &right.value], operand_failed))
     }
 
     fn numeric(&mut self, operator: Operator, left: &Operand, right: &Operand) -> Option<Value> {
@@ -114,6 +114,16 @@ impl<'a> Evaluator<'a> {
         left.problems.extend(problems);
         Value::unknown(Type::Bool)
     }
+}
+
+/// The result of a failed operation. OpenTofu keeps it sensitive only if the fault lies inside an
+/// operand of the right type.
+fn stand_in(operator: Operator, sides: [&Value; 2], operand_failed: bool) -> Value {
+    let takes_any = matches!(operator, Operator::Equal | Operator::NotEqual);
+    let fits = takes_any || sides.iter().all(|side| side.convert(&Type::Number).is_ok());
+    let kept = sides.iter().filter(|_| operand_failed && fits).map(|side| side.marks().clone());
+    let ty = if arithmetic(operator).is_some() { Type::Number } else { Type::Bool };
+    pending(ty, sides.map(origins_in).into_iter().chain(kept))
 }
 
 fn truth(answer: Option<bool>) -> Value {

@@ -1,7 +1,6 @@
 //! Joins the parts of a template.
 
-use trueup_value::{Marks, Refinements, Shape, Str, Type, Unknown, Value, normalize};
-use unicode_segmentation::UnicodeSegmentation;
+use trueup_value::{Marks, Refinements, Shape, Str, Type, Unknown, Value, stable_prefix};
 
 use super::problem::Role;
 use super::{Evaluator, origins_in, pending};
@@ -13,28 +12,34 @@ const MAX_PREFIX_BYTES: usize = 128;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn template(&mut self, parts: &'a [Expr]) -> Value {
-        let parts: Vec<_> = parts.iter().filter_map(|part| self.template_part(part)).collect();
-        joined(parts, stable_prefix)
+        let parts: Vec<_> = parts.iter().map(|part| self.template_part(part)).collect();
+        joined(parts, |text| stable_prefix(&text[..text.floor_char_boundary(MAX_PREFIX_BYTES)]))
     }
 
-    fn template_part(&mut self, part: &'a Expr) -> Option<Value> {
+    fn template_part(&mut self, part: &'a Expr) -> Value {
         let value = self.value(part);
         match value.as_unknown() {
-            Some(unknown) if unknown.ty == Type::String => Some(value),
+            Some(unknown) if unknown.ty == Type::String => value,
             Some(unknown) => {
                 let text = Unknown { shape: unknown.shape.clone(), ..Unknown::new(Type::String) };
-                Some(Value::from(text).with_marks(value.marks()))
+                Value::from(text).with_marks(value.marks())
             }
-            None => self.require(&value, Role::Text, part.span()),
+            None => self.require(&value, Role::Text, part.span()).unwrap_or_else(|| {
+                let stand_in = Value::from("");
+                if value.is_null() { stand_in } else { stand_in.with_marks(value.marks()) }
+            }),
         }
     }
 
     pub(super) fn join(&mut self, each: &'a For) -> Value {
         let rounds = self.for_expression(each);
-        match rounds.as_items() {
-            Some(parts) => joined(parts.to_vec(), |_| None).with_marks(rounds.marks()),
-            None => pending(Type::String, [origins_in(&rounds)]),
-        }
+        let Some(parts) = rounds.as_items() else {
+            return pending(Type::String, [origins_in(&rounds)]);
+        };
+        let text = joined(parts.to_vec(), |_| None);
+        let text =
+            if text.is_known() { text } else { text.unmarked().with_marks(&origins_in(&text)) };
+        text.with_marks(rounds.marks())
     }
 }
 
@@ -49,14 +54,4 @@ fn joined(parts: Vec<Value>, prefix: fn(&str) -> Option<Str>) -> Value {
         Refinements { not_null: true, prefix: prefix(&text), ..Refinements::default() };
     Value::from(Unknown { ty: Type::String, refinements, shape: Shape::Template(parts) })
         .with_marks(&marks)
-}
-
-/// Leaves out a last character that a combining mark after it could change.
-fn stable_prefix(text: &str) -> Option<Str> {
-    const NEVER_COMBINE: &str = "-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'";
-    let text = normalize(&text[..text.floor_char_boundary(MAX_PREFIX_BYTES)]);
-    let (start, last) = text.grapheme_indices(true).next_back()?;
-    let stable =
-        if last.len() == 1 && NEVER_COMBINE.contains(last) { &text } else { &text[..start] };
-    (!stable.is_empty()).then(|| stable.into())
 }

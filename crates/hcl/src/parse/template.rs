@@ -127,7 +127,10 @@ impl Parser<'_> {
             }
             pieces.push((piece, self.span_from(first)));
         }
-        Ok(pieces)
+        match self.peek().kind {
+            Kind::Invalid => Err(self.unexpected(&CLOSE_SEQUENCE)),
+            _ => Ok(pieces),
+        }
     }
 
     fn text_piece(&mut self, is_quoted: bool) -> Parsed<Piece> {

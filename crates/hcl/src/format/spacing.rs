@@ -1,0 +1,36 @@
+//! Whether a space stands between two tokens of one line.
+
+use super::Word;
+use crate::token::Kind::{self, *};
+
+/// `before` is the token before `left`, if the cell has one.
+pub(super) fn is_spaced(before: Option<Kind>, left: &Word, right: Kind) -> bool {
+    match (left.kind, right) {
+        (_, Newline | Comma | Ellipsis | Dot) | (Dot, _) => false,
+        (Name, OpenParen | DoubleColon) | (DoubleColon, Name) => false,
+        (Comma, _) => true,
+        (Text | OpenQuote | OpenHeredoc, _) | (_, Text | CloseQuote | CloseHeredoc) => false,
+        // `for x in [a]` is no index.
+        _ if before == Some(Name) && left.is_name("in") => true,
+        (left, OpenBracket) if matches!(left, Name | Number) || left.is_closer() => false,
+        (Bang, _) => false,
+        (Minus, _) => before.is_some_and(|before| !awaits_operand(before)),
+        (OpenBrace, CloseBrace) => false,
+        (OpenBrace, _) | (_, CloseBrace) => true,
+        (OpenInterpolation | OpenDirective, OpenBrace) | (CloseBrace, CloseSequence) => true,
+        (CloseSequence, OpenInterpolation | OpenDirective) => false,
+        (left, right) => left.closer().is_none() && !right.is_closer(),
+    }
+}
+
+/// The tokens after which OpenTofu takes a minus for a sign. `=>` and `${` are not among them.
+fn awaits_operand(kind: Kind) -> bool {
+    let is_arithmetic = matches!(kind, Plus | Minus | Star | Slash | Percent);
+    let is_comparison =
+        matches!(kind, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual);
+    let is_separator = matches!(kind, Assign | Colon | Comma | Question);
+    is_arithmetic
+        || is_comparison
+        || is_separator
+        || matches!(kind, And | Or | Bang | OpenParen | OpenBrace | OpenBracket)
+}
