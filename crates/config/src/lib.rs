@@ -5,10 +5,22 @@
 //! an expression stands for. This crate evaluates only what must be known before a plan, and knows
 //! no state, plan or running provider.
 
+mod decode;
+mod files;
+mod loader;
 mod module;
 mod reference;
+mod root_values;
+mod snapshot;
+mod static_scope;
 mod tree;
+mod variable;
+mod verify;
 
+pub use decode::LANGUAGE_VERSION;
+pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH};
 pub use module::*;
 pub use reference::{Reference, Referent};
+pub use root_values::{GivenValue, RootValues, VariableArgument, VariableSources};
+pub use snapshot::Snapshot;
 pub use tree::{Config, ModuleId, ModuleNode, ProviderKey, Requirement, ResolvedProvider};

@@ -13,6 +13,8 @@ use trueup_value::{Path, Str, Value};
 pub struct Module {
     /// Relative to the root module, with `/`, as `path.module` gives it. `.` for the root.
     pub dir: Str,
+    /// The paths of the files that were read. A directory without any is an empty module.
+    pub files: Vec<String>,
     pub variables: BTreeMap<Str, Variable>,
     pub locals: BTreeMap<Str, Attribute>,
     pub outputs: BTreeMap<Str, Output>,
@@ -38,6 +40,13 @@ impl Module {
             Some(required) => required.source.clone(),
             None => ProviderSource::implied(local_name),
         }
+    }
+
+    /// Whether `required_providers` declares a configuration of this name.
+    pub(crate) fn expects(&self, name: &ProviderName) -> bool {
+        self.required_providers.get(&name.local_name).is_some_and(|required| {
+            name.alias.as_ref().is_none_or(|alias| required.configuration_aliases.contains(alias))
+        })
     }
 
     /// This module's `provider_meta` block for a provider.
@@ -139,7 +148,7 @@ pub struct Trigger {
     /// In the same module.
     pub resource: Resource,
     /// What follows the name: perhaps an instance key, then attributes. An index expression refers
-    /// only to `count.index`, `each.key` or `each.value`.
+    /// only to `count.index` or `each.key`.
     pub steps: Vec<trueup_hcl::DynamicStep>,
 }
 
@@ -244,7 +253,7 @@ pub struct Check {
     pub assertions: Vec<Condition>,
 }
 
-/// Both ends are relative to the module, and both are modules or both managed resources. If either
+/// Both ends are relative to the module, and both are modules or both resources. If either
 /// has a last key, both mean one instance; otherwise both mean every instance.
 #[derive(Clone, Debug)]
 pub struct Moved {
@@ -273,7 +282,7 @@ pub struct Import {
     pub module: Arc<[(Str, Option<Expr>)]>,
     pub resource: Resource,
     pub key: Option<Expr>,
-    pub id: ImportId,
+    pub id: Expr,
     pub for_each: Option<Expr>,
     /// In a loaded tree it agrees with the resource's own provider.
     pub provider: Option<ProviderRef>,
@@ -283,12 +292,6 @@ impl Import {
     pub fn module_path(&self) -> ModulePath {
         ModulePath(self.module.iter().map(|(name, _)| name.clone()).collect())
     }
-}
-
-#[derive(Clone, Debug)]
-pub enum ImportId {
-    Id(Expr),
-    Identity(Expr),
 }
 
 /// `backend "local"`. [`crate::Config::state_path`] has the evaluated path.

@@ -7,7 +7,7 @@ use trueup_hcl::{Key, Traversal};
 use trueup_model::{InstanceKey, Resource, ResourceMode};
 use trueup_value::Str;
 
-use crate::{Config, Module, ModuleId, Repetition};
+use crate::Module;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
@@ -122,36 +122,9 @@ fn reserved(traversal: &Traversal) -> Diagnostic {
         .hint(format!("For a resource of this type, write resource.{root}.NAME."))
 }
 
-impl Config {
-    /// Checks that what a reference in module `id` names is declared. Whether `each`, `count` and
-    /// `self` have a value depends on the place, and is left to the caller.
-    pub fn check_declared(&self, id: ModuleId, reference: &Reference) -> Result<(), Diagnostic> {
-        let node = &self[id];
-        node.module.check_declared(reference)?;
-        let (Referent::ModuleCall(name), Some(output)) = (&reference.referent, &reference.output)
-        else {
-            return Ok(());
-        };
-        let (Some(call), Some(&child)) = (node.module.calls.get(name), node.children.get(name))
-        else {
-            return Ok(());
-        };
-        // Without a key, the name after a repeated call picks an instance.
-        let is_repeated = matches!(call.repetition, Repetition::Count(_) | Repetition::ForEach(_));
-        let outputs = &self[child].module.outputs;
-        if outputs.contains_key(output) || (is_repeated && reference.key == InstanceKey::None) {
-            return Ok(());
-        }
-        let detail = format!("module.{name} has no output named {output:?}.");
-        Err(Diagnostic::error("Unsupported attribute", detail)
-            .at(reference.span)
-            .hint(format!("Declare output {output:?} in {}.", self[child].module.dir))
-            .maybe_hint(did_you_mean(output, outputs.keys())))
-    }
-}
-
 impl Module {
-    /// As [`Config::check_declared`], but any output of a declared module call passes.
+    /// Checks that what a reference names is declared. A module's missing output is left to
+    /// evaluation, where `try` may catch it, and so is whether `each`, `count` and `self` exist.
     pub fn check_declared(&self, reference: &Reference) -> Result<(), Diagnostic> {
         let (what, declaration, suggestion) = match &reference.referent {
             Referent::Variable(name) if !self.variables.contains_key(name) => (

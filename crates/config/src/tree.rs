@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use trueup_diagnostic::Span;
+use trueup_diagnostic::{Diagnostics, Span};
 use trueup_hcl::Expr;
 use trueup_model::{BlockAddress, Constraints, ModulePath, ProviderAddress, ProviderSource};
 use trueup_value::Str;
@@ -18,6 +18,9 @@ pub struct Config {
     pub requirements: BTreeMap<ProviderSource, Requirement>,
     /// The `path` of `backend "local"`.
     pub state_path: Option<Str>,
+    /// Errors that must stop a plan, though `init` and `validate` pass. The root may be a module
+    /// that is meant to be called, with `configuration_aliases` or ephemeral outputs.
+    pub obstacles: Diagnostics,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -127,8 +130,9 @@ impl Config {
             }
             node = &self[parent];
         }
-        if alias.is_some() {
-            node.block_for(&source, &alias)?;
+        if let Some(name) = alias.as_ref().filter(|_| node.block_for(&source, &alias).is_none()) {
+            let mut required = node.module.required_providers.values();
+            required.find(|it| it.source == source && it.configuration_aliases.contains(name))?;
         }
         let default = ProviderAddress::default_for(source);
         let address = ProviderAddress { module: node.path.clone(), alias, ..default };

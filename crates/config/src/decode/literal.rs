@@ -1,0 +1,140 @@
+//! Arguments that are read without a scope: constants, keywords and lists of references.
+
+use trueup_hcl::{Expr, Name, Traversal, is_identifier};
+use trueup_model::{Constraints, InstanceKey};
+use trueup_value::{Str, Type, Value};
+
+use super::Decoder;
+use super::layers::Layers;
+use crate::{Reference, Repetition};
+
+impl Decoder<'_> {
+    pub(super) fn name(&mut self, label: &Name, what: &str) -> Str {
+        if !is_identifier(label) {
+            self.error(
+                label.span,
+                format!("Invalid {what}"),
+                format!("{:?} cannot be written as a name.", label.text),
+                "Start with a letter or \"_\", and go on with letters, digits, \"_\" and \"-\".",
+            );
+        }
+        label.text.clone()
+    }
+
+    fn constant(&mut self, expr: &Expr, ty: Type, wanted: &str) -> Option<Value> {
+        let value = self.problems.keep(expr.constant())?;
+        let converted = value.convert(&ty).ok().filter(|value| !value.is_null());
+        if converted.is_none() {
+            let detail = format!("This argument must be {wanted}.");
+            self.error(expr.span(), "Unsuitable value type", detail, "Change or remove it.");
+        }
+        converted
+    }
+
+    pub(super) fn flag(&mut self, expr: Option<&Expr>) -> Option<bool> {
+        self.constant(expr?, Type::Bool, "true or false")?.as_bool()
+    }
+
+    pub(super) fn text(&mut self, expr: Option<&Expr>) -> Option<Str> {
+        self.constant(expr?, Type::String, "a string")?.as_str().map(Str::from)
+    }
+
+    pub(super) fn constraints(&mut self, expr: &Expr) -> Option<Constraints> {
+        let text = self.text(Some(expr))?;
+        self.parse_constraints(&text, expr)
+    }
+
+    pub(super) fn parse_constraints(&mut self, text: &str, expr: &Expr) -> Option<Constraints> {
+        let parsed = text.parse().ok().filter(|it: &Constraints| !it.is_empty());
+        if parsed.is_none() {
+            let detail = format!("{text:?} is not a version constraint.");
+            let hint = "Write it like \">= 1.2.0, < 2.0.0\" or \"~> 1.2\".";
+            self.error(expr.span(), "Invalid version constraint", detail, hint);
+        }
+        parsed
+    }
+
+    /// Accepts the quotes that very old configurations put around references and keywords.
+    pub(super) fn unquote(&mut self, expr: &Expr, what: &str) -> Expr {
+        let Some(inner) = expr.unquoted() else { return expr.clone() };
+        let summary = format!("Quoted {what} are deprecated");
+        self.warn(expr.span(), &summary, "This is not a string.", "Remove the quotes.");
+        inner
+    }
+
+    /// Whether `expr` is the keyword `yes` rather than `no`.
+    pub(super) fn choice(&mut self, expr: Option<&Expr>, name: &str, [no, yes]: [&str; 2]) -> bool {
+        let Some(expr) = expr else { return false };
+        let keyword = self.unquote(expr, "keywords").as_keyword().unwrap_or_default();
+        if ![no, yes].contains(&&*keyword) {
+            let detail = format!("{name} is either {no} or {yes}.");
+            let hint = format!("Write {name} = {yes}, or remove the argument.");
+            self.error(expr.span(), format!("Invalid {name:?} keyword"), detail, hint);
+        }
+        &*keyword == yes
+    }
+
+    pub(super) fn list<'a>(&mut self, expr: Option<&'a Expr>) -> &'a [Expr] {
+        expr.and_then(|expr| self.problems.keep(expr.as_list())).unwrap_or_default()
+    }
+
+    pub(super) fn traversal(&mut self, expr: &Expr) -> Option<Traversal> {
+        let traversal = self.unquote(expr, "references").as_traversal();
+        self.problems.keep(traversal)
+    }
+
+    pub(super) fn depends_on(&mut self, layers: &Layers) -> Vec<Traversal> {
+        for attribute in layers.overrides().iter().filter_map(|it| it.attribute("depends_on")) {
+            if !self.list(Some(&attribute.expr)).is_empty() {
+                let detail = "An override file cannot change depends_on.";
+                let hint = "Set it in the original block.";
+                self.error(attribute.name.span, "Unsupported override", detail, hint);
+            }
+        }
+        let written = self.list(layers.base().attribute("depends_on").map(|it| &it.expr));
+        written.iter().filter_map(|expr| self.dependency(expr)).collect()
+    }
+
+    fn dependency(&mut self, expr: &Expr) -> Option<Traversal> {
+        let mut traversal = self.traversal(expr)?;
+        let reference = self.problems.keep(Reference::parse(&traversal))?;
+        let has_key = reference.key != InstanceKey::None;
+        let whole =
+            reference.steps + usize::from(has_key) + usize::from(reference.output.is_some());
+        if traversal.steps.len() > whole {
+            traversal.steps.truncate(whole);
+            let detail = "depends_on names whole objects, not their attributes.";
+            let hint = format!("Write {traversal}.");
+            self.error(expr.span(), "Invalid depends_on reference", detail, hint);
+        }
+        Some(traversal)
+    }
+
+    pub(super) fn repetition(&mut self, layers: &Layers, lifecycle: &Layers) -> Repetition {
+        let enabled = self.base_only(lifecycle, "enabled");
+        let (count, for_each) = (layers.expr("count"), layers.expr("for_each"));
+        let mut pairs = vec![(("count", count), ("enabled", enabled))];
+        pairs.push((("for_each", for_each), ("enabled", enabled)));
+        pairs.extend(layers.0.iter().map(|layer| {
+            let written = |name| (name, layer.attribute(name).map(|it| &it.expr));
+            (written("count"), written("for_each"))
+        }));
+        for pair in pairs {
+            if let ((first, Some(_)), (second, Some(expr))) = pair {
+                let summary = format!("Invalid combination of {first:?} and {second:?}");
+                let detail = "Each of them decides which instances there are.";
+                self.error(expr.span(), summary, detail, "Keep only one.");
+            }
+        }
+        if let (Some(_), Some(expr)) = (count, for_each)
+            && !layers.overrides().is_empty()
+        {
+            let detail = "With overrides this block has both. As in OpenTofu, count decides.";
+            self.warn(expr.span(), "for_each ignored", detail, "Use the same one in every file.");
+        }
+        (count.cloned().map(Repetition::Count))
+            .or(for_each.cloned().map(Repetition::ForEach))
+            .or(enabled.cloned().map(Repetition::Enabled))
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,178 @@
+//! `terraform` blocks.
+
+use std::collections::HashMap;
+
+use trueup_diagnostic::{Diagnostic, Span};
+use trueup_hcl::{Block, Content, Expr, FixedSchema};
+use trueup_model::Version;
+
+use super::Decoder;
+use crate::LocalBackend;
+
+/// The version of OpenTofu's language that is implemented, as major and minor number.
+pub const LANGUAGE_VERSION: (u64, u64) = (1, 11);
+
+const TERRAFORM: FixedSchema = FixedSchema {
+    required: &[],
+    optional: &["required_version", "experiments", "language"],
+    blocks: &[
+        ("required_providers", &[]),
+        ("provider_meta", &["provider"]),
+        ("backend", &["type"]),
+        ("cloud", &[]),
+        ("encryption", &[]),
+    ],
+};
+
+const LOCAL_BACKEND: FixedSchema =
+    FixedSchema { optional: &["path", "workspace_dir"], ..FixedSchema::EMPTY };
+
+/// What a later override file may still replace.
+#[derive(Default)]
+pub(super) struct Settings {
+    versions: Vec<Expr>,
+    /// `backend` and `cloud` blocks.
+    stores: Vec<Block>,
+    required_providers: Vec<Block>,
+    overriding_providers: Vec<Block>,
+}
+
+impl Decoder<'_> {
+    /// Reads the `terraform` blocks of one file.
+    pub(super) fn settings(&mut self, file: &Content, is_override: bool, all: &mut Settings) {
+        let (mut versions, mut stores) = (Vec::new(), Vec::new());
+        for block in file.blocks_of("terraform") {
+            let content = block.body.content(&TERRAFORM, self.problems);
+            for attribute in content.attributes {
+                match attribute.name.as_str() {
+                    "required_version" => versions.push(attribute.expr),
+                    "language" => self.language(&attribute.expr),
+                    _ => self.refuse("language experiments", attribute.span()),
+                }
+            }
+            for block in content.blocks {
+                match (block.kind.as_str(), is_override) {
+                    ("required_providers", false) => all.required_providers.push(block),
+                    ("required_providers", true) => all.overriding_providers.push(block),
+                    ("provider_meta", false) => self.provider_meta(&block),
+                    ("provider_meta", true) => self.ignored_override("provider_meta", block.header),
+                    ("encryption", _) if self.is_root => {
+                        self.refuse("state encryption", block.header)
+                    }
+                    ("encryption", _) => self.ignored_in_child(&block),
+                    _ => stores.push(block),
+                }
+            }
+        }
+        add_or_replace(&mut all.versions, versions, is_override);
+        add_or_replace(&mut all.stores, stores, is_override);
+    }
+
+    pub(super) fn apply_settings(&mut self, settings: Settings) {
+        settings.versions.iter().for_each(|expr| self.required_version(expr));
+        let base = self.only(&settings.required_providers);
+        for block in base.into_iter().chain(&settings.overriding_providers) {
+            let entries = block.body.just_attributes(self.problems);
+            entries.iter().for_each(|entry| self.required_provider(entry));
+        }
+        self.warn_of_repeated_sources();
+        match self.only(&settings.stores) {
+            Some(block) if self.is_root => self.store(block),
+            Some(block) => self.ignored_in_child(block),
+            None => {}
+        }
+    }
+
+    fn refuse(&mut self, what: &str, span: Span) {
+        self.problems.push(Diagnostic::unsupported(what).at(span));
+    }
+
+    fn ignored_in_child(&mut self, block: &Block) {
+        let summary = match block.kind.as_str() {
+            "encryption" => "Encryption configuration ignored",
+            _ => "Backend configuration ignored",
+        };
+        let detail = "Only the root module decides how the state is kept.";
+        self.warn(block.header, summary, detail, "Remove it, unless this is also used as a root.");
+    }
+
+    fn language(&mut self, expr: &Expr) {
+        if expr.as_keyword().as_deref() != Some("TF2021") {
+            let detail = "The only edition of the language is TF2021.";
+            self.error(expr.span(), "Unsupported language edition", detail, "Remove the argument.");
+        }
+    }
+
+    fn required_version(&mut self, expr: &Expr) {
+        let Some(text) = self.text(Some(expr).filter(|it| !it.is_null())) else { return };
+        if text.contains('-') {
+            let detail = "required_version cannot name a prerelease.";
+            let hint = "Remove the part from \"-\" on.";
+            return self.error(expr.span(), "Invalid required_version constraint", detail, hint);
+        }
+        // Here, unlike for providers, a version may start with "v".
+        let Some(constraints) = self.parse_constraints(&text.replace('v', ""), expr) else {
+            return;
+        };
+        let (major, minor) = LANGUAGE_VERSION;
+        let ours = Version::new(major, minor, 0);
+        if constraints.matches(&ours) {
+            return;
+        }
+        let detail = format!("trueup implements version {ours}, which {text:?} rules out.");
+        if constraints.admits_major(major) {
+            let detail = detail + " It goes on, and will name any feature that it lacks.";
+            let hint = format!("To silence this warning, let the constraint admit {ours}.");
+            self.warn(expr.span(), "Different language version required", detail, &hint);
+        } else {
+            let hint = "Change the constraint, or use a version of the module that admits it.";
+            self.error(expr.span(), "Unsupported language version", detail, hint);
+        }
+    }
+
+    fn provider_meta(&mut self, block: &Block) {
+        let name = &block.labels[0];
+        self.local_name(name, name.span);
+        for attribute in block.body.just_attributes(self.problems) {
+            self.problems.keep(attribute.expr.constant());
+        }
+        if let Some(first) = self.module.provider_meta.insert(name.text.clone(), block.body.clone())
+        {
+            self.duplicate("provider_meta block", name, first.span(), block.header);
+        }
+    }
+
+    fn warn_of_repeated_sources(&mut self) {
+        let mut names = HashMap::new();
+        for (name, required) in &self.module.required_providers {
+            if let Some(other) = names.insert(&required.source, name) {
+                let source = required.source.short();
+                let detail = format!("{source} is required both as {other} and as {name}.");
+                let warning = Diagnostic::warning("Duplicate required provider", detail);
+                self.problems.push(warning.at(required.span).hint("Use one name, with aliases."));
+            }
+        }
+    }
+
+    fn store(&mut self, block: &Block) {
+        match block.labels.first().map(|label| label.as_str()) {
+            None => self.refuse("the cloud block", block.header),
+            Some("local") => {
+                let content = block.body.content(&LOCAL_BACKEND, self.problems);
+                if let Some(attribute) = content.attribute("workspace_dir") {
+                    self.refuse("the local backend's workspace_dir", attribute.name.span);
+                }
+                let path = content.attribute("path").map(|it| it.expr.clone());
+                self.module.backend = Some(LocalBackend { span: block.header, path });
+            }
+            Some(kind) => self.refuse(&format!("the {kind:?} backend"), block.header),
+        }
+    }
+}
+
+fn add_or_replace<T>(all: &mut Vec<T>, of_file: Vec<T>, is_override: bool) {
+    if is_override && !of_file.is_empty() {
+        all.clear();
+    }
+    all.extend(of_file);
+}

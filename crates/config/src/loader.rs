@@ -1,0 +1,228 @@
+//! Follows module calls from the root, reading each directory once.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span};
+use trueup_functions::{Context, Phase};
+use trueup_hcl::Expr;
+use trueup_model::ModulePath;
+use trueup_value::Str;
+
+use crate::files::{join, parse_directory};
+use crate::static_scope::{StaticScope, Surroundings};
+use crate::{
+    Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode, verify,
+};
+
+/// How deep module calls may nest.
+pub const MAX_MODULE_DEPTH: usize = 64;
+/// How many module calls a tree may hold. Their instances are not counted.
+pub const MAX_MODULE_CALLS: usize = 100_000;
+
+/// Loads in two steps, because module sources may depend on the root module's variables.
+pub struct Loader {
+    snapshot: Snapshot,
+    sources: Sources,
+    /// By directory. `None` for one whose errors have been reported.
+    modules: HashMap<String, Option<Arc<Module>>>,
+}
+
+impl Loader {
+    pub fn new(snapshot: Snapshot, sources: &Sources) -> Self {
+        Self { snapshot, sources: sources.clone(), modules: HashMap::new() }
+    }
+
+    /// The root module alone, or `None` if it has errors. Its problems are reported only once.
+    pub fn root(&mut self, problems: &mut Diagnostics) -> Option<Arc<Module>> {
+        self.module(".", None, problems)
+    }
+
+    /// The whole tree, or `None` if it has errors. Only variables that are used need a value.
+    pub fn load(
+        &mut self,
+        values: &RootValues,
+        workspace: &str,
+        problems: &mut Diagnostics,
+    ) -> Option<Config> {
+        let module = self.root(problems)?;
+        let base_dir = self.snapshot.base_dir();
+        let surroundings = Surroundings {
+            values,
+            workspace,
+            cwd: std::path::absolute(&base_dir).unwrap_or_default().to_string_lossy().into(),
+            functions: Context::new(base_dir, self.sources.clone(), Phase::Plan),
+            depth: Default::default(),
+        };
+        let scope = StaticScope::root(&module, &surroundings);
+        let mut walk =
+            Walk { loader: self, nodes: Vec::new(), problems: Diagnostics::new(), is_whole: true };
+        let path = module.backend.as_ref().and_then(|backend| backend.path.as_ref());
+        let state_path = path.and_then(|expr| walk.settle(&scope, expr, "The state's path")?);
+        let root = walk.add(None, ModulePath::default(), Str::default(), &module);
+        walk.visit(root, &scope);
+        let Walk { nodes, problems: mut found, is_whole, .. } = walk;
+        let config = is_whole.then(|| verify::tree(nodes, state_path, &mut found));
+        let config = config.filter(|_| !found.has_errors());
+        problems.extend(found.deduplicated());
+        config
+    }
+
+    /// All that has been read.
+    pub fn into_snapshot(self) -> Snapshot {
+        self.snapshot
+    }
+
+    fn module(
+        &mut self,
+        dir: &str,
+        call: Option<Span>,
+        problems: &mut Diagnostics,
+    ) -> Option<Arc<Module>> {
+        if let Some(known) = self.modules.get(dir) {
+            return known.clone();
+        }
+        let mut found = Diagnostics::new();
+        let directory = found.keep(self.snapshot.directory(dir).map_err(|reason| {
+            Diagnostic::error("Unreadable module directory", format!("Cannot read {reason}."))
+                .at(call)
+                .hint("Check the path. A module's source starts from the directory that calls it.")
+        }));
+        let files = directory.map(|it| parse_directory(dir, it, &self.sources, &mut found));
+        let module = files.map(|files| decode::module(dir, &files, &self.sources, &mut found));
+        let module = module.filter(|_| !found.has_errors()).map(Arc::new);
+        problems.extend(found);
+        self.modules.insert(dir.into(), module.clone());
+        module
+    }
+}
+
+struct Walk<'a> {
+    loader: &'a mut Loader,
+    nodes: Vec<ModuleNode>,
+    problems: Diagnostics,
+    /// Every call so far has led to a module.
+    is_whole: bool,
+}
+
+/// A limit was passed, so that going on could take very long.
+struct Abandoned;
+
+impl Walk<'_> {
+    fn add(
+        &mut self,
+        parent: Option<ModuleId>,
+        path: ModulePath,
+        source: Str,
+        module: &Arc<Module>,
+    ) -> ModuleId {
+        let (id, module, children) = (ModuleId(self.nodes.len()), module.clone(), BTreeMap::new());
+        self.nodes.push(ModuleNode { id, path, parent, source, module, children });
+        id
+    }
+
+    fn visit(&mut self, id: ModuleId, scope: &StaticScope) -> Option<Abandoned> {
+        for for_each in scope.module.providers.values().filter_map(|it| it.for_each.as_ref()) {
+            self.problems.keep(scope.check_static(for_each));
+        }
+        for call in scope.module.calls.values() {
+            let path = self.nodes[id.0].path.child(call.name.clone());
+            if let Some(problem) = self.past_limit(&path) {
+                self.problems.push(problem.at(call.span));
+                self.is_whole = false;
+                return Some(Abandoned);
+            }
+            let Some((source, module)) = self.callee(&path, call, scope) else {
+                self.is_whole = false;
+                continue;
+            };
+            verify::arguments(call, &module, &mut self.problems);
+            let child = self.add(Some(id), path, source, &module);
+            self.nodes[id.0].children.insert(call.name.clone(), child);
+            if let Some(abandoned) = self.visit(child, &scope.child(call, &module)) {
+                return Some(abandoned);
+            }
+        }
+        None
+    }
+
+    fn past_limit(&self, path: &ModulePath) -> Option<Diagnostic> {
+        let detail = if path.0.len() > MAX_MODULE_DEPTH {
+            format!("Module calls are nested more than {MAX_MODULE_DEPTH} deep.")
+        } else if self.nodes.len() > MAX_MODULE_CALLS {
+            format!("The configuration has more than {MAX_MODULE_CALLS} module calls.")
+        } else {
+            return None;
+        };
+        Some(Diagnostic::error("Too many modules", detail).hint("Split the configuration."))
+    }
+
+    fn callee(
+        &mut self,
+        path: &ModulePath,
+        call: &ModuleCall,
+        scope: &StaticScope,
+    ) -> Option<(Str, Arc<Module>)> {
+        let span = call.source.span();
+        let source = self.settle(scope, &call.source, &format!("The source of {path}"))?;
+        let source = source.unwrap_or_default();
+        let relative = self.problems.keep(local_path(&source).map_err(|it| it.at(span)))?;
+        if let Some(version) = &call.version
+            && self.settle(scope, version, &format!("The version of {path}"))?.is_some()
+        {
+            let detail = "Only a module from a registry has versions, and this one is local.";
+            let problem = Diagnostic::error("Invalid version constraint", detail);
+            self.problems.push(problem.at(version.span()).hint("Remove the version argument."));
+        }
+        let dir = self.loader.snapshot.resolve(&join(&scope.module.dir, &relative));
+        if scope.outwards().any(|outer| *outer.module.dir == dir) {
+            let detail = format!("{path} calls {dir}, which it is already inside of.");
+            let problem = Diagnostic::error("Module calls itself", detail).at(span);
+            self.problems.push(problem.hint("Point source at another directory."));
+            return None;
+        }
+        Some((source, self.loader.module(&dir, Some(span), &mut self.problems)?))
+    }
+
+    /// Evaluates a static argument once for a snapshot. The inner `None` is for null.
+    fn settle(&mut self, scope: &StaticScope, expr: &Expr, what: &str) -> Option<Option<Str>> {
+        let settled = &mut self.loader.snapshot.settled;
+        if let Some(text) = settled.get(what) {
+            return Some(Some(text.clone()));
+        }
+        let text = self.problems.keep(scope.text(expr, what))?;
+        if let Some(text) =
+            text.clone().filter(|_| !expr.functions().is_empty() || !expr.variables().is_empty())
+        {
+            settled.insert(what.into(), text);
+        }
+        Some(text)
+    }
+}
+
+/// The path in a local source, with forward slashes. Other sources are named by kind, not quoted,
+/// since a URL may hold a password.
+fn local_path(source: &str) -> Result<String, Diagnostic> {
+    let path = source.replace('\\', "/");
+    let kind = if path.starts_with("./") || path.starts_with("../") {
+        return Ok(path);
+    } else if path.starts_with('/') {
+        "absolute paths"
+    } else if ["git::", "git@", "github.com/", "bitbucket.org/"]
+        .iter()
+        .any(|it| path.starts_with(it))
+    {
+        "Git repositories"
+    } else if path.contains("://") || path.contains("::") {
+        "URLs"
+    } else if path.split('/').count() >= 3 {
+        "registry addresses"
+    } else {
+        let detail = format!("{source:?} is neither a local path nor a remote address.");
+        return Err(Diagnostic::error("Invalid module source address", detail)
+            .hint("Start a local path with \"./\" or \"../\"."));
+    };
+    Err(Diagnostic::unsupported(format!("{kind} as module sources")).hint(
+        "Copy the module to a directory, and give a path that starts with \"./\" or \"../\".",
+    ))
+}

@@ -1,0 +1,183 @@
+//! Evaluation of what must be known while loading: module sources and the state's path.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_functions::Context;
+use trueup_hcl::{Expr, Failure, Scope, Traversal};
+use trueup_value::{Str, Type, Value};
+
+use crate::root_values::no_value;
+use crate::{Module, ModuleCall, Reference, Referent, RootValues};
+
+/// How many variables and local values may lie behind one another.
+const MAX_CHAIN: usize = 100;
+
+/// What all the modules of a tree share.
+pub(crate) struct Surroundings<'a> {
+    pub values: &'a RootValues,
+    pub workspace: &'a str,
+    pub functions: Context,
+    pub cwd: String,
+    pub depth: Cell<usize>,
+}
+
+type Named = Result<Value, Diagnostic>;
+
+/// One module in its place in the tree.
+pub(crate) struct StaticScope<'a> {
+    pub module: &'a Module,
+    pub caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
+    surroundings: &'a Surroundings<'a>,
+    /// `None` while the value is being evaluated.
+    named: RefCell<HashMap<Referent, Option<Named>>>,
+}
+
+impl<'a> StaticScope<'a> {
+    pub(crate) fn root(module: &'a Module, surroundings: &'a Surroundings) -> Self {
+        Self { module, caller: None, surroundings, named: RefCell::default() }
+    }
+
+    pub(crate) fn child(&'a self, call: &'a ModuleCall, module: &'a Module) -> Self {
+        Self { caller: Some((self, call)), ..Self::root(module, self.surroundings) }
+    }
+
+    /// This scope, then that of each module around it.
+    pub(crate) fn outwards(&self) -> impl Iterator<Item = &StaticScope<'a>> {
+        std::iter::successors(Some(self), |scope| scope.caller.map(|(caller, _)| caller))
+    }
+
+    /// `None` for null. `what` names the argument.
+    pub(crate) fn text(&self, expr: &Expr, what: &str) -> Result<Option<Str>, Diagnostics> {
+        let value = expr.evaluate(self)?;
+        let marks = value.deep_marks();
+        let (summary, why) = match value.convert(&Type::String) {
+            _ if marks.sensitive => {
+                ("Sensitive value not allowed", "is shown, so it cannot be secret")
+            }
+            _ if marks.ephemeral => {
+                ("Ephemeral value not allowed", "must be the same in every run")
+            }
+            Ok(text) if text.is_known() => return Ok(text.as_str().map(Str::from)),
+            Ok(_) => ("Unknown value not allowed", "must be known before planning"),
+            Err(_) => ("Unsuitable value type", "must be a string"),
+        };
+        let problem = Diagnostic::error(summary, format!("{what} {why}.")).at(expr.span());
+        Err(problem.hint("Build it from plain text, variables and local values.").into())
+    }
+
+    /// Checks that `expr` could be evaluated here, without needing any variable's value.
+    pub(crate) fn check_static(&self, expr: &Expr) -> Result<(), Diagnostic> {
+        let (mut pending, mut seen) = (vec![(self, expr)], HashSet::new());
+        while let Some((scope, expr)) = pending.pop() {
+            for traversal in expr.variables() {
+                let referent = scope.reference(traversal)?.referent;
+                if seen.insert((std::ptr::from_ref(scope), referent.clone())) {
+                    pending.extend(scope.definition(&referent));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn reference(&self, traversal: &Traversal) -> Result<Reference, Diagnostic> {
+        use Referent::{Local, PathCwd, PathModule, PathRoot, Variable, Workspace};
+        let reference = Reference::parse(traversal)?;
+        if let Variable(_) | Local(_) | PathModule | PathRoot | PathCwd | Workspace =
+            reference.referent
+        {
+            self.module.check_declared(&reference)?;
+            return Ok(reference);
+        }
+        let detail = format!(
+            "{} has no value yet when module sources, a provider's for_each and the backend are read.",
+            reference.referent
+        );
+        Err(Diagnostic::error("Dynamic value in static context", detail)
+            .at(reference.span)
+            .hint("Use only variables, local values and functions of them."))
+    }
+
+    /// The expression behind a local value or a module's argument, and the scope that it is in.
+    fn definition(&self, referent: &Referent) -> Option<(&StaticScope<'a>, &'a Expr)> {
+        match (referent, self.caller) {
+            (Referent::Local(name), _) => Some((self, &self.module.locals.get(name)?.expr)),
+            (Referent::Variable(name), Some((caller, call))) => {
+                Some((caller, &call.arguments.get(name)?.expr))
+            }
+            _ => None,
+        }
+    }
+
+    fn named(&self, reference: &Reference) -> Named {
+        let (referent, depth) = (&reference.referent, &self.surroundings.depth);
+        let stop = |summary, detail: String, hint| {
+            Err(Diagnostic::error(summary, detail).at(reference.span).hint(hint))
+        };
+        match self.named.borrow().get(referent) {
+            Some(Some(known)) => return known.clone(),
+            Some(None) => {
+                let detail = format!("{referent} depends on itself.");
+                return stop("Circular reference", detail, "Remove a reference from the circle.");
+            }
+            None if depth.get() >= MAX_CHAIN => {
+                let detail = format!("More than {MAX_CHAIN} values lie behind one another here.");
+                return stop("Nesting too deep", detail, "Write the value more directly.");
+            }
+            None => {}
+        }
+        self.named.borrow_mut().insert(referent.clone(), None);
+        depth.set(depth.get() + 1);
+        let result = self.evaluate(reference);
+        depth.set(depth.get() - 1);
+        self.named.borrow_mut().insert(referent.clone(), Some(result.clone()));
+        result
+    }
+
+    fn evaluate(&self, Reference { referent, span, .. }: &Reference) -> Named {
+        let written = self.definition(referent).map(|(scope, expr)| expr.evaluate(scope));
+        let written = written.transpose().map_err(|problems| problems[0].clone())?;
+        let Referent::Variable(name) = referent else {
+            return Ok(written.unwrap_or_else(|| Value::null(Type::Dynamic)));
+        };
+        let variable = &self.module.variables[name];
+        let given = match (self.caller, self.surroundings.values.given.get(name)) {
+            (Some(_), _) => written,
+            (None, None) if variable.default.is_none() => return Err(no_value(variable)),
+            (None, given) => given.map(|it| it.value.clone()),
+        };
+        variable.prepare(given).map_err(|reason| {
+            let detail = format!("{referent} cannot be used: {reason}.");
+            Diagnostic::error("Invalid value for input variable", detail)
+                .at(*span)
+                .hint("Give a value that suits its declaration.")
+        })
+    }
+}
+
+impl Scope for StaticScope<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Failure> {
+        let fatal = |problem| Failure::from(problem).fatal();
+        let reference = self.reference(traversal).map_err(fatal)?;
+        let value = match reference.referent {
+            Referent::PathModule => Value::string(self.module.dir.clone()),
+            Referent::PathRoot => Value::string("."),
+            Referent::PathCwd => Value::string(self.surroundings.cwd.as_str()),
+            Referent::Workspace => Value::string(self.surroundings.workspace),
+            _ => self.named(&reference).map_err(fatal)?,
+        };
+        Ok((value, reference.steps))
+    }
+
+    fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure> {
+        let Some(function) = trueup_functions::lookup(name) else {
+            let detail = format!("There is no built-in function named {name:?}.");
+            let problem = Diagnostic::error("Call to unknown function", detail)
+                .hint("A provider's functions cannot be used before planning.")
+                .maybe_hint(trueup_diagnostic::did_you_mean(name, trueup_functions::names()));
+            return Err(Failure::from(problem).fatal());
+        };
+        function.call(arguments, &self.surroundings.functions)
+    }
+}

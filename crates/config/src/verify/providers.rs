@@ -1,0 +1,164 @@
+//! Checks on how modules configure, pass and use providers.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
+use trueup_model::{Constraints, ProviderSource};
+
+use crate::{
+    Config, Module, ModuleCall, ModuleNode, PassedProvider, ProviderName, ProviderRef, Repetition,
+    Requirement,
+};
+
+pub(super) fn requirements(nodes: &[ModuleNode]) -> BTreeMap<ProviderSource, Requirement> {
+    let mut seen = HashSet::new();
+    let modules = nodes.iter().map(|node| &node.module).filter(|it| seen.insert(Arc::as_ptr(it)));
+    let modules: Vec<_> = modules.collect();
+    let mut all = BTreeMap::new();
+    let mut add = |source, span, constraints: Option<&Constraints>| {
+        let first = Requirement { constraints: Constraints::default(), span };
+        let requirement = all.entry(source).or_insert(first);
+        constraints.into_iter().for_each(|more| requirement.constraints.merge(more));
+    };
+    for required in modules.iter().flat_map(|module| module.required_providers.values()) {
+        add(required.source.clone(), required.span, Some(&required.constraints));
+    }
+    for module in modules {
+        for block in module.providers.values() {
+            add(module.provider_source(&block.name.local_name), block.span, block.version.as_ref());
+        }
+        for resource in module.resources.values() {
+            add(module.provider_source(&resource.provider.name.local_name), resource.span, None);
+        }
+    }
+    all
+}
+
+pub(super) fn check(
+    config: &Config,
+    node: &ModuleNode,
+    problems: &mut Diagnostics,
+    obstacles: &mut Diagnostics,
+) {
+    let module = &node.module;
+    let passed = module.calls.values().flat_map(|call| &call.providers).map(|it| &it.in_parent);
+    for used in module.resources.values().map(|it| &it.provider).chain(passed) {
+        problems.extend(instance_key(module, used));
+        match config.resolve_provider(node.id, used) {
+            None => problems.push(not_present(module, used)),
+            Some(found)
+                if found.address.alias.is_some()
+                    && config.provider_block(&found.address).is_none() =>
+            {
+                obstacles.push(not_present(module, used));
+            }
+            Some(_) => {}
+        }
+    }
+    let (Some(parent), Some(call)) = (node.parent, config.call(node.id)) else { return };
+    for passed in &call.providers {
+        problems.extend(passed_provider(&config[parent].module, module, passed));
+    }
+    missing_aliases(module, call, problems);
+    own_configurations(config, node, problems);
+}
+
+fn error(span: Span, summary: &str, detail: String, hint: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(summary, detail).at(span).hint(hint)
+}
+
+fn not_present(module: &Module, used: &ProviderRef) -> Diagnostic {
+    let ProviderName { local_name, alias } = &used.name;
+    let alias = alias.as_deref().unwrap_or_default();
+    let detail = format!("{} is neither configured in this module nor passed to it.", used.name);
+    let hint =
+        format!("Add provider {local_name:?} {{ alias = {alias:?} }}, or pass it in providers.");
+    let declared = module.providers.keys().map(ProviderName::to_string);
+    error(used.span, "Provider configuration not present", detail, hint)
+        .maybe_hint(did_you_mean(&used.name.to_string(), declared))
+}
+
+fn instance_key(module: &Module, used: &ProviderRef) -> Option<Diagnostic> {
+    let name = &used.name;
+    let has_instances = module.providers.get(name).is_some_and(|block| block.for_each.is_some());
+    let (detail, hint) = match (has_instances, &used.key) {
+        (true, None) => ("has for_each, so one instance must be chosen", format!("{name}[KEY]")),
+        (false, Some(_)) => {
+            ("has no for_each in this module, so it takes no key", name.to_string())
+        }
+        _ => return None,
+    };
+    let summary = "Invalid provider configuration reference";
+    Some(error(used.span, summary, format!("{name} {detail}."), format!("Write {hint}.")))
+}
+
+fn passed_provider(parent: &Module, child: &Module, passed: &PassedProvider) -> Option<Diagnostic> {
+    let PassedProvider { in_child: ProviderRef { name, span, .. }, in_parent } = passed;
+    let given = parent.provider_source(&in_parent.name.local_name);
+    let wanted = child.provider_source(&name.local_name);
+    let block = child.providers.get(name);
+    let declare = || format!("Declare {name} in the required_providers of {}.", child.dir);
+    if block.is_some_and(|block| !block.is_empty) {
+        let detail = format!("The module in {} configures {name} itself.", child.dir);
+        let hint = "Remove this element, or the module's provider block.";
+        Some(error(*span, "Cannot override provider configuration", detail, hint))
+    } else if given != wanted {
+        let (given, wanted) = (given.short(), wanted.short());
+        let detail = format!("{} is {given}, but the module's {name} is {wanted}.", in_parent.name);
+        let hint = "Give both the same source in required_providers.";
+        Some(error(in_parent.span, "Provider type mismatch", detail, hint))
+    } else if block.is_none() && !child.expects(name) {
+        let detail = format!("The module in {} does not declare {name}.", child.dir);
+        Some(
+            Diagnostic::warning("Reference to undefined provider", detail)
+                .at(*span)
+                .hint(declare()),
+        )
+    } else {
+        None
+    }
+}
+
+fn missing_aliases(module: &Module, call: &ModuleCall, problems: &mut Diagnostics) {
+    for (local_name, required) in &module.required_providers {
+        for alias in &required.configuration_aliases {
+            let name = ProviderName { local_name: local_name.clone(), alias: Some(alias.clone()) };
+            let is_passed = call.providers.iter().any(|passed| passed.in_child.name == name);
+            if !is_passed && module.providers.get(&name).is_none_or(|block| block.is_empty) {
+                let detail = format!("The module in {} expects to be given {name}.", module.dir);
+                let hint = format!("Add providers = {{ {name} = ... }}.");
+                problems.push(error(
+                    call.span,
+                    "Missing required provider configuration",
+                    detail,
+                    hint,
+                ));
+            }
+        }
+    }
+}
+
+/// A provider is configured once for a module's place in the tree, not for each of its instances.
+fn own_configurations(config: &Config, node: &ModuleNode, problems: &mut Diagnostics) {
+    for block in node.module.providers.values() {
+        if block.is_empty && block.version.is_none() {
+            let detail = format!("This block sets nothing, and only declares {}.", block.name);
+            let warning = Diagnostic::warning("Redundant empty provider block", detail);
+            problems.push(warning.at(block.span).hint("Declare it in required_providers instead."));
+            continue;
+        }
+        let outwards = std::iter::successors(Some(node.id), |&id| config[id].parent);
+        let restricted = outwards.filter_map(|id| config.call(id)).find(|call| {
+            !matches!(call.repetition, Repetition::Single) || !call.depends_on.is_empty()
+        });
+        problems.extend(restricted.map(|call| {
+            error(
+                call.span,
+                "Module is incompatible with count, for_each, enabled and depends_on",
+                format!("{} has its own provider block for {}.", node.path, block.name),
+                "Move that block to the root module, and pass it down with providers.",
+            )
+        }));
+    }
+}
