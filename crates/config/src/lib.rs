@@ -7,17 +7,22 @@
 
 mod decode;
 mod files;
+mod installed;
+mod json;
 mod loader;
 mod module;
 mod reference;
 mod root_values;
 mod snapshot;
+mod source;
 mod static_scope;
 mod tree;
 mod variable;
 mod verify;
+mod versions;
 
 pub use decode::LANGUAGE_VERSION;
+pub use json::configuration_json;
 pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH};
 pub use module::*;
 pub use reference::{Reference, Referent};

@@ -10,9 +10,11 @@ use trueup_model::ModulePath;
 use trueup_value::Str;
 
 use crate::files::{join, parse_directory};
+use crate::source::Source;
 use crate::static_scope::{StaticScope, Surroundings};
 use crate::{
     Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode, verify,
+    versions,
 };
 
 /// How deep module calls may nest.
@@ -59,7 +61,11 @@ impl Loader {
             Walk { loader: self, nodes: Vec::new(), problems: Diagnostics::new(), is_whole: true };
         let path = module.backend.as_ref().and_then(|backend| backend.path.as_ref());
         let state_path = path.and_then(|expr| walk.settle(&scope, expr, "The state's path")?);
-        let root = walk.add(None, ModulePath::default(), Str::default(), &module);
+        let root = walk.add(
+            None,
+            ModulePath::default(),
+            Callee { source: Str::default(), version: None, module: module.clone() },
+        );
         walk.visit(root, &scope);
         let Walk { nodes, problems: mut found, is_whole, .. } = walk;
         let config = is_whole.then(|| verify::tree(nodes, state_path, &mut found));
@@ -71,6 +77,41 @@ impl Loader {
     /// All that has been read.
     pub fn into_snapshot(self) -> Snapshot {
         self.snapshot
+    }
+
+    /// The directory of the module at `path`, which is called from the directory `from`.
+    fn locate(
+        &mut self,
+        path: &ModulePath,
+        from: &str,
+        (source, span): (&str, Span),
+        version: Option<(&str, Span)>,
+    ) -> Result<String, Diagnostic> {
+        let source = Source::parse(source).ok_or_else(|| {
+            let detail = "This is neither a local path nor the address of a remote module.";
+            Diagnostic::error("Invalid module source address", detail)
+                .at(span)
+                .hint("Start a local path with \"./\" or \"../\".")
+        })?;
+        let wanted = match (version, &source) {
+            (None, _) => None,
+            (Some((text, span)), Source::Remote(remote)) if remote.is_registry => {
+                Some(versions::lenient(text).map_err(|it| it.at(span))?)
+            }
+            (Some((_, span)), _) => {
+                let detail = "Only a module from a registry has versions.";
+                let problem = Diagnostic::error("Invalid registry module source address", detail);
+                return Err(problem.at(span).hint("Remove the version argument."));
+            }
+        };
+        match source {
+            Source::Local(relative) => Ok(self.snapshot.resolve(&join(from, &relative))),
+            Source::Remote(remote) => self
+                .snapshot
+                .installed()?
+                .directory(path, remote, wanted.as_ref())
+                .map_err(|it| it.at(span)),
+        }
     }
 
     fn module(
@@ -105,19 +146,21 @@ struct Walk<'a> {
     is_whole: bool,
 }
 
+/// What a call leads to.
+struct Callee {
+    source: Str,
+    version: Option<Str>,
+    module: Arc<Module>,
+}
+
 /// A limit was passed, so that going on could take very long.
 struct Abandoned;
 
 impl Walk<'_> {
-    fn add(
-        &mut self,
-        parent: Option<ModuleId>,
-        path: ModulePath,
-        source: Str,
-        module: &Arc<Module>,
-    ) -> ModuleId {
-        let (id, module, children) = (ModuleId(self.nodes.len()), module.clone(), BTreeMap::new());
-        self.nodes.push(ModuleNode { id, path, parent, source, module, children });
+    fn add(&mut self, parent: Option<ModuleId>, path: ModulePath, callee: Callee) -> ModuleId {
+        let Callee { source, version, module } = callee;
+        let (id, children) = (ModuleId(self.nodes.len()), BTreeMap::new());
+        self.nodes.push(ModuleNode { id, path, parent, source, version, module, children });
         id
     }
 
@@ -132,12 +175,13 @@ impl Walk<'_> {
                 self.is_whole = false;
                 return Some(Abandoned);
             }
-            let Some((source, module)) = self.callee(&path, call, scope) else {
+            let Some(callee) = self.callee(&path, call, scope) else {
                 self.is_whole = false;
                 continue;
             };
+            let module = callee.module.clone();
             verify::arguments(call, &module, &mut self.problems);
-            let child = self.add(Some(id), path, source, &module);
+            let child = self.add(Some(id), path, callee);
             self.nodes[id.0].children.insert(call.name.clone(), child);
             if let Some(abandoned) = self.visit(child, &scope.child(call, &module)) {
                 return Some(abandoned);
@@ -162,26 +206,25 @@ impl Walk<'_> {
         path: &ModulePath,
         call: &ModuleCall,
         scope: &StaticScope,
-    ) -> Option<(Str, Arc<Module>)> {
+    ) -> Option<Callee> {
         let span = call.source.span();
         let source = self.settle(scope, &call.source, &format!("The source of {path}"))?;
         let source = source.unwrap_or_default();
-        let relative = self.problems.keep(local_path(&source).map_err(|it| it.at(span)))?;
-        if let Some(version) = &call.version
-            && self.settle(scope, version, &format!("The version of {path}"))?.is_some()
-        {
-            let detail = "Only a module from a registry has versions, and this one is local.";
-            let problem = Diagnostic::error("Invalid version constraint", detail);
-            self.problems.push(problem.at(version.span()).hint("Remove the version argument."));
-        }
-        let dir = self.loader.snapshot.resolve(&join(&scope.module.dir, &relative));
+        let version = match &call.version {
+            Some(expr) => self.settle(scope, expr, &format!("The version of {path}"))?,
+            None => None,
+        };
+        let written = version.as_deref().zip(call.version.as_ref().map(Expr::span));
+        let dir = self.loader.locate(path, &scope.module.dir, (&source, span), written);
+        let dir = self.problems.keep(dir)?;
         if scope.outwards().any(|outer| *outer.module.dir == dir) {
             let detail = format!("{path} calls {dir}, which it is already inside of.");
             let problem = Diagnostic::error("Module calls itself", detail).at(span);
             self.problems.push(problem.hint("Point source at another directory."));
             return None;
         }
-        Some((source, self.loader.module(&dir, Some(span), &mut self.problems)?))
+        let module = self.loader.module(&dir, Some(span), &mut self.problems)?;
+        Some(Callee { source, version, module })
     }
 
     /// Evaluates a static argument once for a snapshot. The inner `None` is for null.
@@ -198,31 +241,4 @@ impl Walk<'_> {
         }
         Some(text)
     }
-}
-
-/// The path in a local source, with forward slashes. Other sources are named by kind, not quoted,
-/// since a URL may hold a password.
-fn local_path(source: &str) -> Result<String, Diagnostic> {
-    let path = source.replace('\\', "/");
-    let kind = if path.starts_with("./") || path.starts_with("../") {
-        return Ok(path);
-    } else if path.starts_with('/') {
-        "absolute paths"
-    } else if ["git::", "git@", "github.com/", "bitbucket.org/"]
-        .iter()
-        .any(|it| path.starts_with(it))
-    {
-        "Git repositories"
-    } else if path.contains("://") || path.contains("::") {
-        "URLs"
-    } else if path.split('/').count() >= 3 {
-        "registry addresses"
-    } else {
-        let detail = format!("{source:?} is neither a local path nor a remote address.");
-        return Err(Diagnostic::error("Invalid module source address", detail)
-            .hint("Start a local path with \"./\" or \"../\"."));
-    };
-    Err(Diagnostic::unsupported(format!("{kind} as module sources")).hint(
-        "Copy the module to a directory, and give a path that starts with \"./\" or \"../\".",
-    ))
 }

@@ -42,6 +42,11 @@ pub enum Referent {
 }
 
 impl Reference {
+    /// How many steps name a whole object: the referent, with its instance key and output.
+    pub(crate) fn whole_steps(&self) -> usize {
+        self.steps + usize::from(self.key != InstanceKey::None) + usize::from(self.output.is_some())
+    }
+
     pub fn parse(traversal: &Traversal) -> Result<Self, Diagnostic> {
         let name = |step, form| named(traversal, step, form);
         let resource = |mode, form| {

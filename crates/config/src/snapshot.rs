@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
+use trueup_diagnostic::Diagnostic;
 use trueup_hcl::MAX_FILE_BYTES;
 use trueup_value::Str;
 
 use crate::files::{FileKind, join};
+use crate::installed::Installed;
 
 const MAX_LINKS: usize = 40;
 
@@ -23,8 +25,12 @@ pub struct Snapshot {
     links: BTreeMap<String, String>,
     /// The results of static expressions, which may have read other files.
     pub(crate) settled: BTreeMap<String, Str>,
+    /// Read when the first remote module is met.
+    installed: Option<Installed>,
     #[serde(skip)]
     root: Option<PathBuf>,
+    #[serde(skip)]
+    data_dir: PathBuf,
 }
 
 pub(crate) type Directory = BTreeMap<String, Bytes>;
@@ -36,7 +42,12 @@ pub(crate) struct Bytes(pub Vec<u8>);
 impl Snapshot {
     /// Reads from the disk on demand. `root` is the directory of the root module.
     pub fn of_directory(root: impl Into<PathBuf>) -> Self {
-        Self { root: Some(root.into()), ..Self::default() }
+        Self { root: Some(root.into()), ..Self::default() }.with_data_dir(".terraform")
+    }
+
+    /// Where `init` keeps remote modules, as `TF_DATA_DIR` gives it: absolute, or from the root.
+    pub fn with_data_dir(self, data_dir: impl Into<PathBuf>) -> Self {
+        Self { data_dir: data_dir.into(), ..self }
     }
 
     /// Holds these files and no others. Their paths are relative to the root module.
@@ -74,6 +85,13 @@ impl Snapshot {
             self.links.insert(dir.into(), resolved.clone());
         }
         resolved
+    }
+
+    pub(crate) fn installed(&mut self) -> Result<&Installed, Diagnostic> {
+        if let (Some(root), None) = (&self.root, &self.installed) {
+            self.installed = Some(Installed::read(&root.join(&self.data_dir))?);
+        }
+        Ok(self.installed.get_or_insert_default())
     }
 
     /// The files in a directory, or a phrase that says what could not be read.

@@ -38,6 +38,8 @@ pub struct ModuleNode {
     pub parent: Option<ModuleId>,
     /// The evaluated `source` of its call. Empty for the root.
     pub source: Str,
+    /// The evaluated `version` of its call.
+    pub version: Option<Str>,
     pub module: Arc<Module>,
     /// By the name of the call.
     pub children: BTreeMap<Str, ModuleId>,

@@ -1,12 +1,12 @@
 //! Arguments that are read without a scope: constants, keywords and lists of references.
 
 use trueup_hcl::{Expr, Name, Traversal, is_identifier};
-use trueup_model::{Constraints, InstanceKey};
+use trueup_model::Constraints;
 use trueup_value::{Str, Type, Value};
 
 use super::Decoder;
 use super::layers::Layers;
-use crate::{Reference, Repetition};
+use crate::{Reference, Repetition, versions};
 
 impl Decoder<'_> {
     pub(super) fn name(&mut self, label: &Name, what: &str) -> Str {
@@ -41,17 +41,7 @@ impl Decoder<'_> {
 
     pub(super) fn constraints(&mut self, expr: &Expr) -> Option<Constraints> {
         let text = self.text(Some(expr))?;
-        self.parse_constraints(&text, expr)
-    }
-
-    pub(super) fn parse_constraints(&mut self, text: &str, expr: &Expr) -> Option<Constraints> {
-        let parsed = text.parse().ok().filter(|it: &Constraints| !it.is_empty());
-        if parsed.is_none() {
-            let detail = format!("{text:?} is not a version constraint.");
-            let hint = "Write it like \">= 1.2.0, < 2.0.0\" or \"~> 1.2\".";
-            self.error(expr.span(), "Invalid version constraint", detail, hint);
-        }
-        parsed
+        self.problems.keep(versions::strict(&text).map_err(|it| it.at(expr.span())))
     }
 
     /// Accepts the quotes that very old configurations put around references and keywords.
@@ -98,9 +88,7 @@ impl Decoder<'_> {
     fn dependency(&mut self, expr: &Expr) -> Option<Traversal> {
         let mut traversal = self.traversal(expr)?;
         let reference = self.problems.keep(Reference::parse(&traversal))?;
-        let has_key = reference.key != InstanceKey::None;
-        let whole =
-            reference.steps + usize::from(has_key) + usize::from(reference.output.is_some());
+        let whole = reference.whole_steps();
         if traversal.steps.len() > whole {
             traversal.steps.truncate(whole);
             let detail = "depends_on names whole objects, not their attributes.";

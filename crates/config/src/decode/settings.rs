@@ -7,10 +7,12 @@ use trueup_hcl::{Block, Content, Expr, FixedSchema};
 use trueup_model::Version;
 
 use super::Decoder;
-use crate::LocalBackend;
+use crate::{LocalBackend, versions};
 
 /// The version of OpenTofu's language that is implemented, as major and minor number.
 pub const LANGUAGE_VERSION: (u64, u64) = (1, 11);
+/// Patch releases do not change the language, so a constraint may admit any up to this one.
+const LATEST_PATCH: u64 = 5;
 
 const TERRAFORM: FixedSchema = FixedSchema {
     required: &[],
@@ -110,15 +112,13 @@ impl Decoder<'_> {
             let hint = "Remove the part from \"-\" on.";
             return self.error(expr.span(), "Invalid required_version constraint", detail, hint);
         }
-        // Here, unlike for providers, a version may start with "v".
-        let Some(constraints) = self.parse_constraints(&text.replace('v', ""), expr) else {
-            return;
-        };
+        let constraints = versions::lenient(&text).map_err(|it| it.at(expr.span()));
+        let Some(constraints) = self.problems.keep(constraints) else { return };
         let (major, minor) = LANGUAGE_VERSION;
-        let ours = Version::new(major, minor, 0);
-        if constraints.matches(&ours) {
+        if (0..=LATEST_PATCH).any(|patch| constraints.matches(&Version::new(major, minor, patch))) {
             return;
         }
+        let ours = format!("{major}.{minor}");
         let detail = format!("trueup implements version {ours}, which {text:?} rules out.");
         if constraints.admits_major(major) {
             let detail = detail + " It goes on, and will name any feature that it lacks.";

@@ -7,13 +7,14 @@ use trueup_model::BlockAddress;
 use trueup_value::Str;
 
 use crate::{Config, Import, Module, ModuleCall, ModuleNode, Removed, ResourceBlock};
+pub(crate) use providers::requirements;
 
 pub(crate) fn tree(
     modules: Vec<ModuleNode>,
     state_path: Option<Str>,
     problems: &mut Diagnostics,
 ) -> Config {
-    let requirements = providers::requirements(&modules);
+    let requirements = requirements(modules.iter().map(|node| &*node.module));
     let mut config = Config { modules, requirements, state_path, obstacles: Diagnostics::new() };
     let mut obstacles = Diagnostics::new();
     for node in &config.modules {

@@ -1,7 +1,6 @@
 //! Checks on how modules configure, pass and use providers.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
 use trueup_model::{Constraints, ProviderSource};
@@ -11,10 +10,12 @@ use crate::{
     Requirement,
 };
 
-pub(super) fn requirements(nodes: &[ModuleNode]) -> BTreeMap<ProviderSource, Requirement> {
+pub(crate) fn requirements<'a>(
+    modules: impl IntoIterator<Item = &'a Module>,
+) -> BTreeMap<ProviderSource, Requirement> {
     let mut seen = HashSet::new();
-    let modules = nodes.iter().map(|node| &node.module).filter(|it| seen.insert(Arc::as_ptr(it)));
-    let modules: Vec<_> = modules.collect();
+    let modules: Vec<_> =
+        modules.into_iter().filter(|it| seen.insert(std::ptr::from_ref(*it))).collect();
     let mut all = BTreeMap::new();
     let mut add = |source, span, constraints: Option<&Constraints>| {
         let first = Requirement { constraints: Constraints::default(), span };

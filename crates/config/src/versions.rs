@@ -1,0 +1,28 @@
+//! Version constraints on the language and on modules, which differ a little from a provider's.
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::Constraints;
+
+/// Here a version may start with `v`, and `~> 5` has no upper bound.
+pub(crate) fn lenient(text: &str) -> Result<Constraints, Diagnostic> {
+    let conditions = text.split(',').map(|condition| {
+        let version =
+            condition.trim_start_matches(|c: char| c.is_whitespace() || "<>=!~".contains(c));
+        let operator = condition[..condition.len() - version.len()].trim();
+        let operator = if operator == "~>" && !version.contains('.') { ">=" } else { operator };
+        format!("{operator} {}", version.strip_prefix('v').unwrap_or(version))
+    });
+    strict(&conditions.collect::<Vec<_>>().join(",")).map_err(|_| invalid(text))
+}
+
+pub(crate) fn strict(text: &str) -> Result<Constraints, Diagnostic> {
+    text.parse().ok().filter(|it: &Constraints| !it.is_empty()).ok_or_else(|| invalid(text))
+}
+
+fn invalid(text: &str) -> Diagnostic {
+    Diagnostic::error(
+        "Invalid version constraint",
+        format!("{text:?} is not a version constraint."),
+    )
+    .hint("Write it like \">= 1.2.0, < 2.0.0\" or \"~> 1.2\".")
+}
