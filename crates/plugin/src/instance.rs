@@ -1,4 +1,5 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 
@@ -9,6 +10,8 @@ use crate::wire::{self, Call, Message};
 
 /// The language level, which providers check features against and put in their user agent.
 const LANGUAGE_VERSION: &str = "1.11.0";
+/// A frozen provider must not keep the others from being asked, nor the run from ending.
+const TIME_TO_HEAR_STOP: Duration = Duration::from_secs(1);
 
 /// The process that serves one provider configuration.
 pub(crate) struct Instance {
@@ -70,7 +73,7 @@ impl Instance {
     pub(crate) async fn stop(self: Arc<Self>) {
         let process = self.process().clone();
         // A provider that cannot stop early finishes its calls, or has already failed them.
-        _ = process.call::<()>(Call::Stop, ()).await;
+        _ = tokio::time::timeout(TIME_TO_HEAR_STOP, process.call::<()>(Call::Stop, ())).await;
     }
 
     async fn prepared(&self) -> Result<Arc<Process>, Diagnostic> {

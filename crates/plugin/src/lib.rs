@@ -17,6 +17,8 @@ mod plugins;
 mod process;
 mod provider;
 mod schemas;
+#[cfg(test)]
+mod tests;
 mod upgrade;
 mod wire;
 
