@@ -1,0 +1,112 @@
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use trueup_diagnostic::Diagnostic;
+use trueup_model::provider::{
+    Answer, ApplyReply, ApplyRequest, Complaint, FunctionError, Imported, Lease, MoveSource,
+    PlanReply, PlanRequest, Remote, Stored,
+};
+use trueup_model::{Catalog, Import, Provider, ResourceMode};
+use trueup_value::Value;
+
+use crate::catalog::BuiltinCatalog;
+use crate::{StateReader, data, functions, remote_state};
+
+/// It has one type of each mode but the ephemeral one, so a call's mode decides what it is about.
+pub(crate) struct Builtin {
+    catalog: Rc<BuiltinCatalog>,
+    states: Rc<dyn StateReader>,
+}
+
+impl Builtin {
+    pub(crate) fn new(states: Rc<dyn StateReader>) -> Self {
+        Self { catalog: Rc::new(BuiltinCatalog::new()), states }
+    }
+}
+
+#[async_trait(?Send)]
+impl Provider for Builtin {
+    fn catalog(&self) -> Rc<dyn Catalog> {
+        self.catalog.clone()
+    }
+
+    async fn validate_settings(&self, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn configure(&self, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
+        match mode {
+            ResourceMode::Managed => answer(data::validate(config)),
+            ResourceMode::Data => placed_answer(remote_state::validate(config)),
+            ResourceMode::Ephemeral => no_ephemeral(type_name),
+        }
+    }
+
+    async fn upgrade(&self, _: &str, stored: &Stored) -> Answer<Remote> {
+        answer(data::upgrade(stored))
+    }
+
+    async fn move_from(&self, _: &str, source: MoveSource<'_>) -> Answer<Remote> {
+        answer(data::move_from(&source))
+    }
+
+    async fn read(&self, _: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
+        Answer::ok(prior.value.unmarked_deep().into())
+    }
+
+    async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {
+        let Import::Id(id) = import else {
+            let problem =
+                Diagnostic::error("Invalid import", format!("{type_name} has no identity."));
+            return Answer::failed(problem.hint("Import it by id."));
+        };
+        Answer::ok(vec![Imported { type_name: type_name.into(), object: data::import(id) }])
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
+        Answer::ok(data::plan(&request.prior.value, request.proposed))
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
+        Answer::ok(ApplyReply { object: data::apply(&request.planned.value).into(), legacy: false })
+    }
+
+    async fn read_data(&self, _: &str, config: &Value, _: Option<&Value>) -> Answer<Value> {
+        placed_answer(remote_state::read(config, &*self.states).await)
+    }
+
+    async fn open_ephemeral(&self, type_name: &str, _: &Value) -> Answer<(Value, Lease)> {
+        no_ephemeral(type_name)
+    }
+
+    async fn renew_ephemeral(&self, type_name: &str, _: &Lease) -> Answer<Lease> {
+        no_ephemeral(type_name)
+    }
+
+    async fn close_ephemeral(&self, type_name: &str, _: &Lease) -> Answer<()> {
+        no_ephemeral(type_name)
+    }
+
+    fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
+        functions::call(name, arguments)
+    }
+
+    async fn stop(&self) {}
+}
+
+fn answer<T>(result: Result<T, Diagnostic>) -> Answer<T> {
+    result.map_or_else(Answer::failed, Answer::ok)
+}
+
+fn placed_answer<T>(result: Result<T, Complaint>) -> Answer<T> {
+    result.map_or_else(|complaint| Answer { reply: None, complaints: vec![complaint] }, Answer::ok)
+}
+
+fn no_ephemeral<T>(type_name: &str) -> Answer<T> {
+    let detail = format!("The built-in provider has no ephemeral resource type {type_name:?}.");
+    Answer::failed(Diagnostic::error("Invalid ephemeral resource type", detail))
+}

@@ -1,0 +1,160 @@
+//! The expected texts are OpenTofu 1.11.5's.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use trueup_diagnostic::{Diagnostic, Sources};
+use trueup_model::provider::{Json, MoveSource, Private, Stored, StoredAttributes};
+use trueup_model::{Output, ProviderSource};
+use trueup_value::{Marks, Path, Str, Type, Value};
+
+use crate::{StateLocation, StateReader, data, field, functions, remote_state};
+
+fn value(text: &str) -> Value {
+    let file = Sources::default().add("test", text);
+    trueup_hcl::parse_expression(&file).unwrap().constant().unwrap()
+}
+
+fn call(name: &str, argument: Value) -> Result<Value, String> {
+    functions::call(name, &[argument]).map_err(|error| error.message)
+}
+
+#[test]
+fn values_are_encoded_as_opentofu_writes_them() {
+    for (function, given, expected) in [
+        ("encode_expr", r#"{"for"=1,g=2}"#, "{\n  for = 1\n  g   = 2\n}"),
+        ("encode_expr", r#""$${x}\n\u0001é\u00a0\u200b""#, r#""$${x}\n\u0001é\u00a0\u200b""#),
+        ("encode_expr", "1.5e30", "1500000000000000000000000000000"),
+        (
+            "encode_expr",
+            r#"{a=1,"b c"=[1,{x=null,yy={}},[]]}"#,
+            "{\n  a = 1\n  \"b c\" = [1, {\n    x  = null\n    yy = {}\n  }, []]\n}",
+        ),
+        (
+            "encode_expr",
+            "[1,-1,[{a=-2}],{b=1},{c=[{d=1}]}]",
+            "[1, -1, [{\n  a = -2\n  }], {\n  b = 1\n  }, {\n  c = [{\n    d = 1\n  }]\n}]",
+        ),
+        ("encode_tfvars", "{}", ""),
+        (
+            "encode_tfvars",
+            r#"{a=1,bbb={c=1,dd=2},eeeee=null,f="x"}"#,
+            "a = 1\nbbb = {\n  c  = 1\n  dd = 2\n}\neeeee = null\nf     = \"x\"\n",
+        ),
+    ] {
+        assert_eq!(call(function, value(given)), Ok(expected.into()), "{given}");
+    }
+}
+
+#[test]
+fn tfvars_hold_only_named_constants() {
+    assert_eq!(call("decode_tfvars", "a=1\nb=[{c=null}]".into()), Ok(value("{a=1,b=[{c=null}]}")));
+    assert_eq!(call("decode_tfvars", "".into()), Ok(value("{}")));
+    for text in ["\na=hunter2", "\na {}", "\na = ]"] {
+        let message = call("decode_tfvars", text.into()).unwrap_err();
+        assert!(message.starts_with("line 2") && !message.contains("hunter2"), "{message}");
+    }
+    for given in [value(r#"{"a b"=1}"#), value("[1]"), Value::map(Type::Bool, [("a", true.into())])]
+    {
+        assert!(call("encode_tfvars", given).is_err());
+    }
+    let partly_known = Value::tuple([Value::unknown(Type::Bool)]);
+    assert!(!call("encode_expr", partly_known).unwrap().is_known());
+}
+
+#[test]
+fn data_is_created_updated_and_replaced() {
+    let planned = data::plan(&value("null"), &value("{input=[1]}")).planned.value;
+    assert_eq!(field(&planned, "output"), Value::unknown(Type::tuple([Type::Number])));
+    let created = data::apply(&planned);
+    assert_eq!(field(&created, "output"), value("[1]"));
+    assert_eq!(field(&created, "id").as_str().unwrap().len(), 36);
+
+    let secret = created.clone().with_marks(&Marks::sensitive());
+    assert_eq!(data::plan(&created, &secret).planned.value, created);
+
+    let with = |name| created.update_at(&Path::attribute(name).0, &|_| "new".into());
+    let update = data::plan(&created, &with("input"));
+    assert!(update.requires_replace.is_empty());
+    let updated = data::apply(&update.planned.value);
+    assert_eq!(field(&updated, "id"), field(&created, "id"));
+    assert_eq!(field(&updated, "output"), "new".into());
+
+    let replacement = data::plan(&created, &with("triggers_replace"));
+    assert_eq!(replacement.requires_replace, [Path::attribute("triggers_replace")]);
+    assert!(!field(&replacement.planned.value, "id").is_known());
+    assert!(data::apply(&data::plan(&created, &value("null")).planned.value).is_null());
+}
+
+#[test]
+fn data_without_input_has_a_known_output() {
+    let planned = data::plan(&value("null"), &value("{input=null}")).planned.value;
+    assert!(field(&planned, "output").is_null());
+    assert!(data::validate(&value(r#"{id="x"}"#)).is_err());
+}
+
+fn stored(json: &str) -> Stored {
+    let attributes = StoredAttributes::Json(Json::new(json.into()).unwrap());
+    Stored { schema_version: 0, attributes, private: Private::default(), identity: None }
+}
+
+#[test]
+fn data_comes_from_state_an_import_or_a_null_resource() {
+    let expected = value(r#"{id="7",input=null,output=null,triggers_replace={a="b"}}"#);
+    let own =
+        r#"{"id":"7","triggers_replace":{"value":{"a":"b"},"type":["object",{"a":"string"}]}}"#;
+    assert_eq!(data::upgrade(&stored(own)).unwrap().value, expected);
+    assert!(data::upgrade(&stored(r#"{"id":[]}"#)).is_err());
+    assert_eq!(field(&data::import("7").value, "id"), "7".into());
+
+    let (provider, stored) =
+        (&ProviderSource::implied("null"), &stored(r#"{"id":"7","triggers":{"a":"b"}}"#));
+    let moved = |type_name| data::move_from(&MoveSource { provider, type_name, stored });
+    assert_eq!(moved("null_resource").unwrap().value, expected);
+    assert_eq!(moved("random_id").unwrap_err().summary, "Unsupported move");
+}
+
+/// Has a state wherever the path does not say `missing`, whose one output is that path.
+struct EchoPath;
+
+#[async_trait(?Send)]
+impl StateReader for EchoPath {
+    async fn outputs(
+        &self,
+        StateLocation::Local(path): &StateLocation,
+    ) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
+        let path = path.to_str().unwrap();
+        let output = Output { value: path.into(), sensitive: true };
+        Ok((path != "missing").then(|| [("path".into(), output)].into()))
+    }
+}
+
+#[tokio::test]
+async fn remote_state_is_found_by_path_or_workspace_and_overrides_defaults() {
+    for (arguments, path) in [
+        ("", "terraform.tfstate"),
+        (r#"config={path="a"},workspace="default""#, "a"),
+        (r#"config={path="a"},workspace="w""#, "terraform.tfstate.d/w/terraform.tfstate"),
+        (r#"config={workspace_dir="d"},workspace="w""#, "d/w/terraform.tfstate"),
+    ] {
+        let config = value(&format!(r#"{{backend="local",defaults={{path=1,b=2}},{arguments}}}"#));
+        let read = remote_state::read(&config, &EchoPath).await.unwrap();
+        assert_eq!(field(&read, "outputs"), value(&format!("{{path={path:?},b=2}}")));
+    }
+}
+
+#[tokio::test]
+async fn remote_state_says_what_is_wrong() {
+    for (config, expected) in [
+        (r#"{backend="s3"}"#, "does not support the \"s3\" backend"),
+        (r#"{backend="locl"}"#, "no backend type named \"locl\""),
+        (r#"{backend="local",config={pth="a"}}"#, "no argument named \"pth\""),
+        (r#"{backend="local",config={path=""}}"#, "not empty"),
+        (r#"{backend="local",config="a"}"#, "must be an object"),
+        (r#"{backend="local",defaults=[]}"#, "Invalid default values"),
+        (r#"{backend="local",config={path="missing"},defaults={}}"#, "Unable to find"),
+    ] {
+        let complaint = remote_state::read(&value(config), &EchoPath).await.unwrap_err();
+        assert!(complaint.diagnostic.to_string().contains(expected), "{}", complaint.diagnostic);
+    }
+}
