@@ -1,0 +1,82 @@
+//! Where packages lie in a mirror, a plugin cache or `.terraform/providers`.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use trueup_model::{ProviderSource, Version};
+
+/// One version of a provider, built for this platform.
+#[derive(Clone, Debug)]
+pub(crate) struct Package {
+    /// Spelt as where it was found.
+    pub(crate) source: ProviderSource,
+    pub(crate) version: Version,
+    pub(crate) path: PathBuf,
+    pub(crate) is_zipped: bool,
+}
+
+/// This machine in Go's words, such as `linux_amd64`.
+pub(crate) fn platform() -> String {
+    let [os, arch] = [std::env::consts::OS, std::env::consts::ARCH].map(|name| match name {
+        "macos" => "darwin",
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "x86" => "386",
+        same => same,
+    });
+    format!("{os}_{arch}")
+}
+
+/// `source` itself, then the same provider under the other public host, if it has one.
+pub(crate) fn spellings(source: &ProviderSource) -> Vec<ProviderSource> {
+    let hosts = [ProviderSource::OPENTOFU_HOST, ProviderSource::TERRAFORM_HOST].into_iter();
+    let others = hosts.filter(|host| source.is_public() && **host != *source.host);
+    let others = others.map(|host| ProviderSource { host: host.into(), ..source.clone() });
+    [source.clone()].into_iter().chain(others).collect()
+}
+
+pub(crate) fn unpacked(base: &Path, source: &ProviderSource, version: &Version) -> PathBuf {
+    base.join(source.to_string()).join(version.to_string()).join(platform())
+}
+
+/// What `base` holds under exactly this spelling, unpacked or zipped.
+pub(crate) fn packages(base: &Path, source: &ProviderSource) -> io::Result<Vec<Package>> {
+    let folder = base.join(source.to_string());
+    let prefix = format!("terraform-provider-{}_", source.name);
+    let suffix = format!("_{}.zip", platform());
+    let packages = names_in(&folder)?.into_iter().filter_map(|name| {
+        let zipped = name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(&suffix));
+        let version = zipped.unwrap_or(&name).parse().ok()?;
+        let is_zipped = zipped.is_some();
+        let path = if is_zipped { folder.join(&name) } else { folder.join(&name).join(platform()) };
+        let exists = if is_zipped { path.is_file() } else { path.is_dir() };
+        exists.then(|| Package { source: source.clone(), version, path, is_zipped })
+    });
+    Ok(packages.collect())
+}
+
+/// The provider's binary among the files of a package.
+pub(crate) fn executable(package: &Path, source: &ProviderSource) -> io::Result<PathBuf> {
+    let prefix = format!("terraform-provider-{}", source.name);
+    let is_named = |name: &String| {
+        name.strip_prefix(&prefix).is_some_and(|it| it.is_empty() || it.starts_with(['_', '.']))
+    };
+    let mut paths = names_in(package)?.into_iter().filter(is_named).map(|it| package.join(it));
+    let missing = || io::Error::other(format!("there is no file whose name starts with {prefix}"));
+    std::path::absolute(paths.find(|path| path.is_file()).ok_or_else(missing)?)
+}
+
+/// Sorted. A missing folder is an empty one.
+pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    match std::fs::read_dir(folder) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+        entries => {
+            for entry in entries? {
+                names.extend(entry?.file_name().into_string());
+            }
+        }
+    }
+    names.sort();
+    Ok(names)
+}
