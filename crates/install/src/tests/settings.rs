@@ -1,0 +1,124 @@
+use super::*;
+
+fn mirror_named(name: &str) -> String {
+    format!("provider_installation {{ filesystem_mirror {{ path = \"../{name}\" }} }}")
+}
+
+#[test]
+fn configuration_files_and_flags_have_their_precedence() {
+    let mut world = World::new();
+    world.remove(".tofurc");
+    world.set("XDG_CONFIG_HOME", "xdg");
+    let files = ["xdg/opentofu/tofurc", ".terraformrc", ".tofurc", "named"];
+    for (file, mirror) in files.into_iter().zip(["a", "b", "c", "d"]) {
+        world.unpacked(mirror, TOFU_TOY, "1.0.0");
+        world.write(file, mirror_named(mirror));
+        if file == "named" {
+            world.set("TF_CLI_CONFIG_FILE", file);
+        }
+        assert!(world.selects(TOY).starts_with(mirror), "{file}");
+    }
+    world.options.plugin_dirs = vec!["absent".into(), "../a".into()];
+    assert!(world.selects(TOY).starts_with('a'));
+}
+
+#[test]
+fn implied_mirrors_serve_without_any_configuration() {
+    for mirror in ["work/terraform.d/plugins", ".terraform.d/plugins", "data/opentofu/plugins"] {
+        let mut world = World::new();
+        world.remove(".tofurc");
+        world.set("XDG_DATA_HOME", "data");
+        assert_refused(world.init(TOY), "does not support installing providers from a registry");
+        world.unpacked(mirror, TOFU_TOY, "1.0.0");
+        assert!(world.selects(TOY).starts_with(mirror));
+    }
+}
+
+#[test]
+fn patterns_decide_which_mirror_serves() {
+    let world = World::new();
+    world.unpacked("a", TOFU_TOY, "2.0.0");
+    world.unpacked("b", TOFU_TOY, "1.0.0");
+    for (patterns, expected) in [
+        ("", 'a'),
+        (r#"include = ["Acme/*"]"#, 'a'),
+        (r#"include = ["example.com/*/*", "acme/other",]"#, 'b'),
+        (r#"include = ["*/*/*"], exclude = ["acme/toy"]"#, 'b'),
+        (r#"exclude = ["registry.opentofu.org/*/*"]"#, 'b'),
+    ] {
+        let second = r#"filesystem_mirror { path = "../b" }"#;
+        world.use_methods(&format!("filesystem_mirror {{ path = \"../a\" {patterns} }}\n{second}"));
+        assert!(world.selects(TOY).starts_with(expected), "{patterns}");
+    }
+}
+
+#[test]
+fn files_are_read_as_people_write_them() {
+    let world = World::new();
+    world.remove(".tofurc");
+    world.zipped("1.0.0", &[BINARY]);
+    let json = r#"{"provider_installation": [{"filesystem_mirror": [{"path": "../mirror"}]}]}"#;
+    world.write(".terraform.d/mirror.tfrc.json", json);
+    world.write(
+        ".terraformrc",
+        "\u{feff}# a\r\ndisable_checkpoint = true // b\r\ncredentials \"example.com\" {\r\n\
+         token = <<T\r\n}\r\nT\r\n}\r\n/* c */ plugin_cache_dir = \"${HOME}/shared$UNSET\"",
+    );
+    assert_eq!(world.selects(TOY), BINARY);
+    assert!(world.path("shared").join(TOFU_TOY).is_dir());
+}
+
+#[test]
+fn a_method_that_needs_the_network_is_named() {
+    let world = World::new();
+    world.unpacked("mirror", TOFU_TOY, "1.0.0");
+    let remote = r#"network_mirror { url = "https://mirror.invalid/" }"#;
+    world.use_methods(remote);
+    assert_refused(world.init(TOY), "does not support installing providers from a network_mirror");
+
+    world.use_methods(r#"filesystem_mirror { path = "../mirror" } direct {}"#);
+    let (_, warnings) = world.init_with_warnings(TOY);
+    assert_eq!(warnings[0].summary, "Provider selected from local packages only");
+
+    // What is installed and locked needs no source.
+    world.use_methods(remote);
+    assert_eq!(world.init(TOY), Ok(LockChange::Unchanged));
+}
+
+#[test]
+fn a_development_override_needs_no_release() {
+    let world = World::new();
+    world.use_methods(r#"dev_overrides { "acme/toy" = "../bin" }"#);
+    let (change, warnings) = world.init_with_warnings(TOY);
+    assert_eq!(change, Some(LockChange::Unchanged));
+    assert_eq!(warnings[0].summary, "Provider development overrides are in effect");
+    world.write("bin/terraform-provider-toybox", "another provider");
+    assert_refused(world.resolve(TOY), "no file whose name starts with");
+    world.write(&format!("bin/{BINARY}"), "local build");
+    let found = &world.resolve(TOY).unwrap()[0];
+    assert_eq!((&*first_line(&found.path), &found.hash), ("local build", &None));
+}
+
+#[test]
+fn a_read_only_lock_file_is_never_written() {
+    let mut world = World::new();
+    world.unpacked("mirror", TOFU_TOY, "1.0.0");
+    world.options.readonly_lock = true;
+    assert_refused(world.init(TOY), "Provider dependency changes detected");
+    assert!(!world.lock_path().exists());
+    world.lock_hash("zh:00");
+    assert_eq!(world.init_with_warnings(TOY).1[0].summary, "Provider lock file not updated");
+    assert!(!world.lock().contains("h1:"));
+    world.options.upgrade = true;
+    assert_refused(world.init(TOY), "conflicts with");
+}
+
+#[test]
+fn installing_a_folder_onto_itself_keeps_it() {
+    let mut world = World::new();
+    world.unpacked("work/.terraform/providers", TOFU_TOY, "1.0.0");
+    world.options.plugin_dirs = vec![".terraform/providers".into()];
+    assert!(world.selects(TOY).ends_with("1.0.0"));
+    world.set("TF_PLUGIN_CACHE_DIR", "shared");
+    assert!(world.selects(TOY).ends_with("1.0.0"));
+}
