@@ -1,0 +1,60 @@
+//! `validate -json`.
+
+use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span};
+
+use crate::excerpt;
+use crate::json::{self, Members, array, object, string};
+
+pub fn validation_json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
+    let errors = diagnostics.iter().filter(|it| it.is_error()).count();
+    json::indented_document(
+        object()
+            .text("format_version", "1.0")
+            .raw("valid", errors == 0)
+            .raw("error_count", errors)
+            .raw("warning_count", diagnostics.len() - errors)
+            .raw("diagnostics", array(diagnostics.iter().map(|it| diagnostic_json(it, sources)))),
+    )
+}
+
+fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Members {
+    // Editors show the detail and know no member for a hint.
+    let parts =
+        [&diagnostic.detail].into_iter().chain(&diagnostic.hint).filter(|it| !it.is_empty());
+    let members = object()
+        .text("severity", if diagnostic.is_error() { "error" } else { "warning" })
+        .text("summary", &diagnostic.summary)
+        .text("detail", parts.map(String::as_str).collect::<Vec<_>>().join("\n\n"))
+        .maybe("address", diagnostic.address.as_ref().map(string));
+    let Some((span, file)) = diagnostic.span.and_then(|it| Some((it, sources.get(it.file)?)))
+    else {
+        return members;
+    };
+    let range = object()
+        .text("filename", &file.name)
+        .raw("start", position(&file, span.start))
+        .raw("end", position(&file, span.end));
+    members
+        .raw("range", range)
+        .maybe("snippet", snippet(&file, span).filter(|_| !diagnostic.hides_source))
+}
+
+fn position(file: &SourceFile, byte: u32) -> Members {
+    let position = file.position(byte);
+    object().raw("line", position.line).raw("column", position.column).raw("byte", byte)
+}
+
+fn snippet(file: &SourceFile, span: Span) -> Option<Members> {
+    let lines = excerpt::lines(file, span);
+    let (first, last) = (lines.first()?, lines.last()?);
+    let code = lines.iter().map(|line| line.text).collect::<Vec<_>>().join("\n");
+    let context = excerpt::enclosing_block(file, first.number).map_or("null".into(), string);
+    let members = object()
+        .raw("context", context)
+        .text("code", &code)
+        .raw("start_line", first.number)
+        .raw("highlight_start_offset", first.highlight.start)
+        .raw("highlight_end_offset", code.len() - last.text.len() + last.highlight.end)
+        .raw("values", "[]");
+    Some(members)
+}

@@ -1,0 +1,121 @@
+//! Errors and warnings for people.
+
+use std::collections::HashMap;
+
+use trueup_diagnostic::{Diagnostic, Sources};
+
+use crate::escape::{one_line, printable};
+use crate::excerpt::{self, Line};
+use crate::style::{Color, Ink, counted};
+
+/// Ends with a line end. With colour it has a rule down its side, and without, a blank line first.
+pub fn diagnostic_text(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
+    let (label, ink) =
+        if diagnostic.is_error() { ("Error:", Ink::Red) } else { ("Warning:", Ink::Yellow) };
+    let title = format!(
+        "{} {}",
+        color.headline(ink, label),
+        color.bold(printable(diagnostic.summary.trim_end()))
+    );
+    let hint =
+        diagnostic.hint.iter().map(|it| format!("{} {}", color.bold("Hint:"), printable(it)));
+    let parts = [title, place(diagnostic, sources, color), printable(diagnostic.detail.trim_end())];
+    let parts: Vec<String> = parts.into_iter().chain(hint).filter(|it| !it.is_empty()).collect();
+    let body = parts.join("\n\n");
+    match color {
+        Color::Off => format!("\n{body}\n"),
+        Color::On => {
+            let side = color.paint(ink, "│");
+            let lines: String = body.lines().map(|line| format!("{side} {line}\n")).collect();
+            format!("{}\n{lines}{}\n", color.paint(ink, "╷"), color.paint(ink, "╵"))
+        }
+    }
+}
+
+fn place(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
+    let source = diagnostic.span.and_then(|span| Some((span, sources.get(span.file)?)));
+    let mut lines = Vec::new();
+    if let Some(address) = &diagnostic.address {
+        lines.push(format!(
+            "  with {}{}",
+            one_line(address),
+            if source.is_some() { "," } else { "" }
+        ));
+    }
+    if let Some((span, file)) = source {
+        let number = file.position(span.start).line;
+        let on = format!("  on {} line {number}", one_line(&file.name));
+        if diagnostic.hides_source {
+            lines.push(format!("{on}:\n  (source text is hidden, since it may be sensitive)"));
+        } else {
+            let block =
+                excerpt::enclosing_block(&file, number).map(|it| format!(", in {}", one_line(it)));
+            lines.push(format!("{on}{}:", block.unwrap_or_default()));
+            lines.extend(excerpt::lines(&file, span).iter().map(|line| source_line(line, color)));
+        }
+    }
+    lines.join("\n")
+}
+
+fn source_line(line: &Line<'_>, color: Color) -> String {
+    let dots = |clipped| if clipped { "..." } else { "" };
+    format!(
+        "{:4}: {}{}{}{}{}",
+        line.number,
+        dots(line.clipped_before),
+        one_line(&line.text[..line.highlight.start]),
+        color.paint(Ink::Underline, one_line(&line.text[line.highlight.clone()])),
+        one_line(&line.text[line.highlight.end..]),
+        dots(line.clipped_after),
+    )
+}
+
+/// Warnings that have a place and share a summary become one, which counts the others.
+pub fn consolidate_warnings(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
+    let merged = similar(diagnostics).into_iter().map(|(first, others)| {
+        let mut first = first.clone();
+        if others > 0 {
+            let note = format!("\n\n(and {} elsewhere)", counted(others, "more similar warning"));
+            first.detail = (first.detail.trim_end().to_owned() + &note).trim_start().to_owned();
+        }
+        first
+    });
+    merged.collect()
+}
+
+/// The summary and place of each warning. It merges similar ones itself.
+pub fn compact_warnings(diagnostics: &[Diagnostic], sources: &Sources, color: Color) -> String {
+    let mut list = String::new();
+    for (first, others) in similar(diagnostics).into_iter().filter(|(it, _)| !it.is_error()) {
+        list += &format!("- {}\n", one_line(&first.summary));
+        if let Some(span) = first.span
+            && let Some(file) = sources.get(span.file)
+        {
+            let more = if others > 0 { format!(" (and {others} more)") } else { String::new() };
+            let line = file.position(span.start).line;
+            list += &format!("  on {} line {line}{more}\n", one_line(&file.name));
+        }
+    }
+    if list.is_empty() {
+        return list;
+    }
+    let advice = "To see the full warning notes, run trueup without -compact-warnings.";
+    format!("\n{}\n\n{list}\n{advice}\n", color.headline(Ink::Yellow, "Warnings:"))
+}
+
+/// Each diagnostic that stays, with the number of later ones that it stands for.
+fn similar(diagnostics: &[Diagnostic]) -> Vec<(&Diagnostic, usize)> {
+    let mut groups = Vec::<(&Diagnostic, usize)>::new();
+    let mut positions = HashMap::new();
+    for diagnostic in diagnostics {
+        let next = groups.len();
+        let can_merge = !diagnostic.is_error() && diagnostic.span.is_some();
+        let position =
+            if can_merge { *positions.entry(&diagnostic.summary).or_insert(next) } else { next };
+        match groups.get_mut(position) {
+            Some((_, others)) => *others += 1,
+            None => groups.push((diagnostic, 0)),
+        }
+    }
+    groups
+}

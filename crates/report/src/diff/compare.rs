@@ -1,0 +1,262 @@
+//! Builds the tree of differences, led by the schema.
+
+use std::mem::discriminant;
+
+use trueup_model::{Attribute, Block, NestedBlock, Nesting};
+use trueup_value::{Data, Str, Type, Value};
+
+use super::{Collection, Diff, Edit, Entry, Form, Kind, Pair, Secret};
+
+/// What the schema says of a value.
+#[derive(Clone, Copy)]
+pub(crate) enum Shape<'a> {
+    Block(&'a Block),
+    /// An attribute whose objects have a schema of their own.
+    Nested(Nesting, &'a Block),
+    Typed(&'a Type),
+    /// Only tuples, objects and primitives, whose types may differ between the sides.
+    Json,
+}
+
+impl Pair<'_> {
+    pub(crate) fn diff(self, shape: Shape<'_>) -> Diff {
+        let is_secret = |side: Option<&Value>| side.is_some_and(|it| it.marks().is_secret());
+        if is_secret(self.before) || is_secret(self.after) {
+            self.secret(self.in_the_open(shape).edit, matches!(shape, Shape::Block(_)))
+        } else {
+            self.in_the_open(shape)
+        }
+    }
+
+    fn secret(self, inner: Edit, is_block: bool) -> Diff {
+        let [was, is] =
+            [self.before, self.after].map(|it| it.is_some_and(|it| it.marks().is_secret()));
+        let same_value = inner == Edit::Same;
+        Diff {
+            edit: if same_value && was != is { Edit::Change } else { inner },
+            // The place inside that forces it cannot be shown.
+            forces_replacement: self.replace.is_some(),
+            kind: Kind::Secret(Secret { was, is, same_value, is_block }),
+        }
+    }
+
+    fn in_the_open(self, shape: Shape<'_>) -> Diff {
+        if self.after.is_some_and(|after| !after.is_known()) {
+            return self.unknown(shape);
+        }
+        match shape {
+            Shape::Block(block) => self.block(block),
+            Shape::Nested(nesting, block) => self.nested(nesting, block),
+            Shape::Typed(ty) => self.typed(ty),
+            Shape::Json => self.json(),
+        }
+    }
+
+    fn node(self, edit: Edit, kind: Kind) -> Diff {
+        Diff { edit, forces_replacement: self.forces_replacement(), kind }
+    }
+
+    fn leaf(self) -> Diff {
+        self.node(self.edit(), Kind::Leaf(self.before.cloned(), self.after.cloned()))
+    }
+
+    fn unknown(self, shape: Shape<'_>) -> Diff {
+        let Some(before) = self.before.filter(|it| !it.is_null()) else {
+            return self.node(self.edit(), Kind::Unknown(None));
+        };
+        // The attributes of an object with a schema become unknown; they do not go.
+        let after = match shape {
+            Shape::Block(block) | Shape::Nested(Nesting::Single | Nesting::Group, block) => {
+                let unknown = |name: &Str| (name.clone(), Value::unknown(Type::Dynamic));
+                Some(Value::object(block.attributes.keys().map(unknown)))
+            }
+            _ => None,
+        };
+        let old = Pair::of(Some(before), after.as_ref()).in_the_open(shape);
+        self.node(Edit::Change, Kind::Unknown(Some(Box::new(old))))
+    }
+
+    fn typed(self, ty: &Type) -> Diff {
+        match ty {
+            Type::Bool | Type::Number | Type::String => self.leaf(),
+            Type::Dynamic => {
+                let [before, after] = [self.before, self.after].map(|it| it.map(as_json));
+                Pair { before: before.as_ref(), after: after.as_ref(), ..self }.json()
+            }
+            Type::List(element) => {
+                let items = self.aligned(|old, new| {
+                    matches!(**element, Type::Object(_)) || comparable(old, new)
+                });
+                self.collection(Form::List, false, unkeyed(items, Shape::Typed(element)))
+            }
+            Type::Set(element) => {
+                self.collection(Form::Set, false, unkeyed(self.matched(), Shape::Typed(element)))
+            }
+            Type::Map(element) => {
+                self.collection(Form::Map, false, self.keyed(Shape::Typed(element)))
+            }
+            Type::Tuple(types) => {
+                let items = self.by_position().into_iter().zip(types.iter());
+                let entries = items.map(|(item, ty)| (None, item.diff(Shape::Typed(ty))));
+                self.collection(Form::List, false, entries.collect())
+            }
+            Type::Object(object) => {
+                let attributes = object.attributes.iter();
+                let entries = attributes.filter_map(|(name, ty)| {
+                    self.attribute(name, Shape::Typed(ty), Value::is_null)
+                });
+                self.collection(Form::Object, false, entries.collect())
+            }
+        }
+    }
+
+    fn json(self) -> Diff {
+        if let (Some(before), Some(after)) = (self.before, self.after)
+            && discriminant(before.data()) != discriminant(after.data())
+        {
+            let sides = [Pair::of(self.before, None).json(), Pair::of(None, self.after).json()];
+            return self.node(Edit::Change, Kind::Retyped(Box::new(sides)));
+        }
+        match self.before.or(self.after).map(Value::data) {
+            Some(Data::Object(_)) => self.collection(Form::Object, false, self.keyed(Shape::Json)),
+            Some(Data::Tuple(_)) => {
+                let objects =
+                    |old: &Value, new: &Value| old.as_entries().and(new.as_entries()).is_some();
+                self.collection(Form::List, false, unkeyed(self.aligned(objects), Shape::Json))
+            }
+            _ => self.leaf(),
+        }
+    }
+
+    fn nested(self, nesting: Nesting, block: &Block) -> Diff {
+        let form = match nesting {
+            Nesting::List => Form::List,
+            Nesting::Set => Form::Set,
+            Nesting::Map => Form::Map,
+            Nesting::Single | Nesting::Group => {
+                return self.collection(Form::Object, true, self.attributes(block, Value::is_null));
+            }
+        };
+        self.collection(form, true, self.objects(nesting, Shape::Nested(Nesting::Single, block)))
+    }
+
+    fn block(self, block: &Block) -> Diff {
+        // Providers on the old SDK cannot tell an empty string from none.
+        let attributes = self.attributes(block, |it| it.is_null() || it.as_str() == Some(""));
+        let blocks =
+            block.blocks.iter().map(|(name, it)| (name.clone(), self.key(name).blocks(it)));
+        let blocks: Vec<_> = blocks.filter(|(_, entries)| !entries.is_empty()).collect();
+        let edit = self.overall(attributes.iter().chain(blocks.iter().flat_map(|(_, all)| all)));
+        self.node(edit, Kind::Block { attributes, blocks })
+    }
+
+    /// The blocks of one type. What is said of them all is passed down to each.
+    fn blocks(self, nested: &NestedBlock) -> Vec<Entry> {
+        let (all, shape) = (self.without(Value::is_null), Shape::Block(&nested.block));
+        if matches!(nested.nesting, Nesting::Single | Nesting::Group) {
+            return all.before.or(all.after).map(|_| (None, all.diff(shape))).into_iter().collect();
+        }
+        let mut entries = all.objects(nested.nesting, shape);
+        let is_secret = all.before.into_iter().chain(all.after).any(|it| it.marks().is_secret());
+        for (key, diff) in &mut entries {
+            if is_secret {
+                (*key, *diff) = (None, all.secret(diff.edit, true));
+            }
+            diff.forces_replacement |= all.forces_replacement();
+        }
+        if all.after.is_some_and(|after| !after.is_known()) {
+            let edit = if all.before.is_some() { Edit::Change } else { Edit::Add };
+            entries.insert(0, (None, all.node(edit, Kind::Unknown(None))));
+        }
+        entries
+    }
+
+    fn objects(self, nesting: Nesting, shape: Shape<'_>) -> Vec<Entry> {
+        match nesting {
+            Nesting::Map => self.keyed(shape),
+            Nesting::Set => unkeyed(self.matched(), shape),
+            _ => unkeyed(self.by_position(), shape),
+        }
+    }
+
+    fn attributes(self, block: &Block, is_unset: fn(&Value) -> bool) -> Vec<Entry> {
+        let entries = block.attributes.iter().filter_map(|(name, attribute)| {
+            if attribute.write_only {
+                return Some((Some(name.clone()), self.write_only(name)));
+            }
+            self.attribute(name, shape_of(attribute), is_unset)
+        });
+        entries.collect()
+    }
+
+    /// Its value is never kept, so it comes and goes with its object.
+    fn write_only(self, name: &Str) -> Diff {
+        let attribute = self.key(name);
+        let edit = match self.overall([]) {
+            Edit::Same if attribute.forces_replacement() => Edit::Change,
+            edit => edit,
+        };
+        attribute.node(edit, Kind::WriteOnly)
+    }
+
+    fn attribute(
+        self,
+        name: &Str,
+        shape: Shape<'_>,
+        is_unset: fn(&Value) -> bool,
+    ) -> Option<Entry> {
+        let (marked, set) = (self.key(name), self.key(name).without(is_unset));
+        set.before.or(set.after)?;
+        let is_secret =
+            marked.before.into_iter().chain(marked.after).any(|it| it.marks().is_secret());
+        let diff = set.in_the_open(shape);
+        Some((Some(name.clone()), if is_secret { marked.secret(diff.edit, false) } else { diff }))
+    }
+
+    fn keyed(self, shape: Shape<'_>) -> Vec<Entry> {
+        self.keys().into_iter().map(|key| (Some(key.clone()), self.key(key).diff(shape))).collect()
+    }
+
+    fn collection(self, form: Form, nested: bool, entries: Vec<Entry>) -> Diff {
+        if self.before.into_iter().chain(self.after).all(Value::is_null) {
+            return self.leaf();
+        }
+        self.node(self.overall(&entries), Kind::Collection(Collection { form, nested, entries }))
+    }
+
+    fn overall<'e>(self, entries: impl IntoIterator<Item = &'e Entry>) -> Edit {
+        let present = self.without(Value::is_null);
+        let own = match (present.before, present.after) {
+            (None, Some(_)) => Edit::Add,
+            (Some(_), None) => Edit::Remove,
+            _ => Edit::Same,
+        };
+        let agrees = |(_, diff): &Entry| diff.edit == Edit::Same || diff.edit == own;
+        if entries.into_iter().all(agrees) { own } else { Edit::Change }
+    }
+}
+
+fn comparable(old: &Value, new: &Value) -> bool {
+    old.as_entries().and(new.as_entries()).is_some() && matches!(old.data(), Data::Object(_))
+}
+
+fn unkeyed(items: Vec<Pair<'_>>, shape: Shape<'_>) -> Vec<Entry> {
+    items.into_iter().map(|item| (None, item.diff(shape))).collect()
+}
+
+fn shape_of(attribute: &Attribute) -> Shape<'_> {
+    match &attribute.nested {
+        Some(nested) => Shape::Nested(nested.nesting, &nested.block),
+        None => Shape::Typed(&attribute.ty),
+    }
+}
+
+/// The same value, with a tuple for every list or set and an object for every map.
+fn as_json(value: &Value) -> Value {
+    match (value.as_items(), value.as_entries()) {
+        (Some(items), _) => Value::tuple(items.iter().map(as_json)),
+        (_, Some(entries)) => Value::object(entries.iter().map(|(k, v)| (k.clone(), as_json(v)))),
+        _ => return value.clone(),
+    }
+    .with_marks(value.marks())
+}

@@ -1,0 +1,78 @@
+//! The source text that a diagnostic points at.
+
+use std::ops::Range;
+
+use trueup_diagnostic::{SourceFile, Span};
+
+const MOST_LINES: usize = 12;
+/// How many bytes are kept on each side of the place, so that a minified file cannot flood a log.
+const REACH: usize = 200;
+/// How many lines are searched for the enclosing block, so that many problems stay cheap.
+const LONGEST_BLOCK: usize = 2000;
+
+pub(crate) struct Line<'a> {
+    pub(crate) number: usize,
+    pub(crate) text: &'a str,
+    /// The part of `text` that is at fault.
+    pub(crate) highlight: Range<usize>,
+    pub(crate) clipped_before: bool,
+    pub(crate) clipped_after: bool,
+}
+
+pub(crate) fn lines(file: &SourceFile, span: Span) -> Vec<Line<'_>> {
+    let first = file.position(span.start).line;
+    let last = file.position(span.end.saturating_sub(1).max(span.start)).line;
+    let shown = (first..=last).take(MOST_LINES).filter_map(|number| {
+        let (offset, text) = file.line(number)?;
+        let within = |at: u32| text.floor_char_boundary(at.saturating_sub(offset) as usize);
+        let (start, end) = (within(span.start), within(span.end.max(span.start)));
+        let mark = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        let from = text.floor_char_boundary(start.saturating_sub(REACH)).max(mark);
+        let to = text.floor_char_boundary(end.min(start + REACH) + REACH);
+        Some(Line {
+            number,
+            text: &text[from..to],
+            highlight: start.clamp(from, to) - from..end.clamp(from, to) - from,
+            clipped_before: from > mark,
+            clipped_after: to < text.len(),
+        })
+    });
+    shown.collect()
+}
+
+/// The header of the top-level block around a line, such as `resource "aws_vpc" "main"`. The file
+/// may not parse, so this goes by layout: such a header starts in the first column.
+pub(crate) fn enclosing_block(file: &SourceFile, line: usize) -> Option<&str> {
+    for number in (1..=line).rev().take(LONGEST_BLOCK) {
+        let text = file.line(number)?.1.trim_start_matches('\u{feff}');
+        if let Some(header) = block_header(text) {
+            let is_closed = number < line && text.ends_with('}');
+            return (!is_closed).then_some(header);
+        }
+        if number < line && text == "}" {
+            break;
+        }
+    }
+    None
+}
+
+fn block_header(line: &str) -> Option<&str> {
+    const KEYWORDS: [&str; 13] = [
+        "check",
+        "data",
+        "ephemeral",
+        "import",
+        "locals",
+        "module",
+        "moved",
+        "output",
+        "provider",
+        "removed",
+        "resource",
+        "terraform",
+        "variable",
+    ];
+    let header = line[..line.floor_char_boundary(REACH)].split_once('{')?.0.trim_end();
+    let keyword = header.split(' ').next()?;
+    (KEYWORDS.contains(&keyword) && !header.contains('=')).then_some(header)
+}

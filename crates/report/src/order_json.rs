@@ -1,0 +1,48 @@
+//! The `trueup` member of a plan's JSON: how rules made the order differ from OpenTofu's.
+
+use trueup_plan::{Cut, Dropped, Inferred, Order, OrderedStep};
+
+use crate::json::{Members, array, object, string};
+
+const FORMAT_VERSION: &str = "1.0";
+
+pub(crate) fn order_json(order: &Order) -> Members {
+    let members = object()
+        .raw("inferred", array(order.inferred.iter().map(inferred)))
+        .raw("cut", array(order.cuts.iter().map(cut)))
+        .raw("dropped", array(order.dropped.iter().map(|it| dropped(it, order))));
+    object().text("format_version", FORMAT_VERSION).raw("order", members)
+}
+
+fn inferred(inferred: &Inferred) -> Members {
+    object()
+        .text("rule", &inferred.rule)
+        .text("reason", &inferred.reason)
+        .raw("first", array(inferred.first.iter().map(step)))
+        .raw("then", array(inferred.then.iter().map(step)))
+        .raw("settle_seconds", inferred.settle.as_secs_f64())
+}
+
+fn cut(cut: &Cut) -> Members {
+    let targets = cut.targets.iter().map(|(target, reason)| step(target).text("reason", reason));
+    object()
+        .raw("reader", step(&cut.reader))
+        .raw("targets", array(targets))
+        .raw("has_more", cut.has_more)
+}
+
+fn dropped(dropped: &Dropped, order: &Order) -> Members {
+    object()
+        .raw("inferred", dropped.inferred)
+        .maybe("rule", order.inferred.get(dropped.inferred).map(|it| string(&it.rule)))
+        .raw("consumer", step(&dropped.consumer))
+        .raw("prerequisites", array(dropped.prerequisites.iter().map(step)))
+        .raw("has_more", dropped.has_more)
+}
+
+fn step(ordered: &OrderedStep) -> Members {
+    object()
+        .text("address", &ordered.address.instance)
+        .maybe("deposed", ordered.address.deposed.as_ref().map(string))
+        .raw("step", serde_json::json!(ordered.step))
+}

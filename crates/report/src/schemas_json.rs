@@ -1,0 +1,108 @@
+//! `providers schema -json`.
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::{
+    Attribute, Block, Catalog, FunctionSchema, NestedBlock, Nesting, Parameter, ResourceMode,
+};
+
+use crate::Schemas;
+use crate::json::{self, Members, array, object, string};
+
+pub fn schemas_json(schemas: &Schemas) -> Result<String, Diagnostic> {
+    let providers = schemas.iter().map(|(source, it)| Ok((source.to_string(), provider(&**it)?)));
+    let providers = providers.collect::<Result<Members, Diagnostic>>()?;
+    Ok(json::document(object().text("format_version", "1.0").filled("provider_schemas", providers)))
+}
+
+fn provider(catalog: &dyn Catalog) -> Result<Members, Diagnostic> {
+    let functions = catalog.functions();
+    Ok(object()
+        .raw("provider", versioned(0, &catalog.provider()))
+        .filled("resource_schemas", resources(catalog, ResourceMode::Managed)?)
+        .filled("data_source_schemas", resources(catalog, ResourceMode::Data)?)
+        .filled("ephemeral_resource_schemas", resources(catalog, ResourceMode::Ephemeral)?)
+        .filled(
+            "functions",
+            functions.iter().map(|(name, it)| (name, function(it))).collect::<Members>(),
+        ))
+}
+
+fn resources(catalog: &dyn Catalog, mode: ResourceMode) -> Result<Members, Diagnostic> {
+    let mut all = object();
+    for name in catalog.resource_names(mode) {
+        let schema = catalog.resource(mode, &name)?;
+        all = all.maybe(&name, schema.map(|it| versioned(it.version, &it.block)));
+    }
+    Ok(all)
+}
+
+fn versioned(version: u64, schema: &Block) -> Members {
+    object().raw("version", version).raw("block", block(schema))
+}
+
+fn block(block: &Block) -> Members {
+    let blocks: Members = block.blocks.iter().map(|(name, it)| (name, nested_block(it))).collect();
+    let members = object().filled("attributes", attributes(block)).filled("block_types", blocks);
+    described(members, &block.description, block.markdown).flag("deprecated", block.deprecated)
+}
+
+fn nested_block(nested: &NestedBlock) -> Members {
+    object()
+        .text("nesting_mode", nesting_name(nested.nesting))
+        .raw("block", block(&nested.block))
+        .maybe("min_items", Some(nested.min_items).filter(|it| *it > 0))
+        .maybe("max_items", Some(nested.max_items).filter(|it| *it > 0))
+}
+
+fn attributes(block: &Block) -> Members {
+    block.attributes.iter().map(|(name, it)| (name, attribute(it))).collect()
+}
+
+fn attribute(attribute: &Attribute) -> Members {
+    let typed = match &attribute.nested {
+        None => object().raw("type", attribute.ty.to_json()),
+        Some(nested) => {
+            let inside = object().filled("attributes", attributes(&nested.block));
+            object().raw("nested_type", inside.text("nesting_mode", nesting_name(nested.nesting)))
+        }
+    };
+    described(typed, &attribute.description, attribute.markdown)
+        .flag("deprecated", attribute.deprecated)
+        .flag("required", attribute.required)
+        .flag("optional", attribute.optional)
+        .flag("computed", attribute.computed)
+        .flag("sensitive", attribute.sensitive)
+        .flag("write_only", attribute.write_only)
+}
+
+fn described(members: Members, description: &str, markdown: bool) -> Members {
+    let kind = if markdown { "markdown" } else { "plain" };
+    members.filled("description", string(description)).text("description_kind", kind)
+}
+
+fn nesting_name(nesting: Nesting) -> &'static str {
+    match nesting {
+        Nesting::Single => "single",
+        Nesting::Group => "group",
+        Nesting::List => "list",
+        Nesting::Set => "set",
+        Nesting::Map => "map",
+    }
+}
+
+fn function(function: &FunctionSchema) -> Members {
+    object()
+        .text("description", &function.description)
+        .text("summary", &function.summary)
+        .raw("return_type", function.returns.to_json())
+        .filled("parameters", array(function.parameters.iter().map(parameter)))
+        .maybe("variadic_parameter", function.variadic.as_ref().map(parameter))
+}
+
+fn parameter(parameter: &Parameter) -> Members {
+    object()
+        .text("name", &parameter.name)
+        .text("description", &parameter.description)
+        .raw("type", parameter.ty.to_json())
+        .flag("is_nullable", parameter.allows_null)
+}
