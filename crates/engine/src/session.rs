@@ -6,15 +6,17 @@ use std::future::Future;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tokio::sync::{OnceCell, Semaphore, SemaphorePermit, watch};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, watch};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::{Halted, Observer, Program, ProviderAddress, ProviderSource, Providers};
+use trueup_model::{Halted, Observer, Program, ProviderAddress, ProviderSource, Providers, Rules};
 use trueup_state::State;
 
 pub struct Session<'a> {
     pub program: &'a dyn Program,
     pub providers: &'a dyn Providers,
     pub observer: &'a dyn Observer,
+    /// `None` gives OpenTofu's behaviour. An apply needs the rules that its plan was made with.
+    pub rules: Option<&'a dyn Rules>,
     /// How many instances may be calling their providers at once.
     pub parallelism: usize,
     pub interrupt: Interrupt,
@@ -54,7 +56,7 @@ impl Interrupt {
 /// One phase of a session: its limit on parallel work, and the problems found in it.
 pub(crate) struct Phase<'a> {
     pub(crate) session: &'a Session<'a>,
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
     problems: RefCell<Diagnostics>,
     /// The spelling of each provider that the state names.
     spellings: HashMap<ProviderSource, ProviderSource>,
@@ -65,14 +67,14 @@ impl<'a> Phase<'a> {
         let sources = state.instances.values().map(|instance| &instance.provider.source);
         Self {
             session,
-            slots: Semaphore::new(session.parallelism.clamp(1, Semaphore::MAX_PERMITS)),
+            slots: Semaphore::new(session.parallelism.clamp(1, Semaphore::MAX_PERMITS)).into(),
             problems: RefCell::default(),
             spellings: sources.map(|source| (source.clone(), source.clone())).collect(),
         }
     }
 
-    pub(crate) async fn slot(&self) -> Result<SemaphorePermit<'_>, Halted> {
-        let permit = self.slots.acquire().await.map_err(|_| Halted)?;
+    pub(crate) async fn slot(&self) -> Result<OwnedSemaphorePermit, Halted> {
+        let permit = self.slots.clone().acquire_owned().await.map_err(|_| Halted)?;
         if self.session.interrupt.is_raised() { Err(Halted) } else { Ok(permit) }
     }
 
@@ -116,9 +118,9 @@ impl<'a> Phase<'a> {
 }
 
 /// Asks for each provider configuration once, however many instances wait for it.
-pub(crate) struct ProviderTable<T>(
-    RefCell<HashMap<ProviderAddress, Rc<OnceCell<Result<T, Halted>>>>>,
-);
+pub(crate) struct ProviderTable<T>(RefCell<HashMap<ProviderAddress, Asked<T>>>);
+
+type Asked<T> = Rc<OnceCell<Result<T, Halted>>>;
 
 impl<T: Clone> ProviderTable<T> {
     pub(crate) fn new() -> Self {

@@ -54,6 +54,8 @@ pub enum Activity {
     Import,
     Read,
     Create,
+    /// The interim write before an `Update`. It is not counted as a change of its own.
+    Widen,
     Update,
     Delete,
     Forget,

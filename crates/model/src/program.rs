@@ -32,6 +32,11 @@ pub trait Program {
         address: &ProviderAddress,
     ) -> Result<(Rc<dyn Provider>, Option<Junction>), Diagnostics>;
 
+    /// The planned settings of a provider that was asked for, with their origins, for rules.
+    fn settings(&self, _address: &ProviderAddress) -> Option<Value> {
+        None
+    }
+
     /// What becomes of a recorded instance that was not announced, or of any in `Mode::Destroy`.
     /// Asked after `plan`, with the dependencies that the state holds.
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal;

@@ -1,20 +1,33 @@
 //! How knowledge about a cloud reaches the engine. Rules only advise; the engine decides.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+use trueup_diagnostic::Diagnostic;
 use trueup_value::{Origin, Str, Value};
 
-use crate::{Action, InstanceAddress, ProviderAddress};
+use crate::{Action, InstanceAddress, ProviderAddress, Resource};
 
 pub trait Rules {
     fn advise(&self, subjects: &[Subject<'_>]) -> Advice;
+
+    /// Whether it gives a permission. A grant need not wait for an update of what it names.
+    fn is_grant(&self, resource: &Resource) -> bool;
+
+    /// The rule that says that `reader` works whether or not a `target` that it names exists.
+    fn takes_only_name(&self, reader: &Resource, target: &Resource) -> Option<Str>;
+
+    /// `config` with a document that also keeps what `prior` allows, if one can be made.
+    fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value>;
 }
 
 /// One object of a plan, changed or not. Advice names a subject by its position.
 pub struct Subject<'a> {
     pub address: &'a InstanceAddress,
     pub provider: &'a ProviderAddress,
+    /// Those of its provider, if the program shows them.
+    pub settings: Option<&'a Value>,
     pub action: Action,
     /// The origin that values read from it carry, unless it is only being removed.
     pub origin: Option<Origin>,
@@ -28,10 +41,12 @@ pub struct Subject<'a> {
 #[derive(Debug, Default)]
 pub struct Advice {
     pub orders: Vec<Order>,
-    /// Subjects that give a permission. They need not wait for an update of what they name.
-    pub grants: HashSet<usize>,
-    /// Readers that take nothing but a name from a target, with the id of the rule that says so.
-    pub names_only: HashMap<(usize, usize), Str>,
+    /// For a consumer, the subjects that set it running and wait for the same things.
+    pub triggers: HashMap<usize, Vec<usize>>,
+    /// Replacements that should create before they delete, with the rule that says so.
+    pub create_first: Vec<(usize, Str)>,
+    pub widenings: Vec<Widening>,
+    pub warnings: Vec<(usize, Diagnostic)>,
 }
 
 /// Each of `first` should end before any of `then` starts.
@@ -39,15 +54,43 @@ pub struct Advice {
 pub struct Order {
     pub rule: Str,
     pub reason: Str,
+    pub purpose: Purpose,
     pub first: Vec<Act>,
     pub then: Vec<Act>,
     /// How long a change among `first` needs to take effect.
     pub settle: Duration,
 }
 
+/// What an order is for. Where two orders conflict, the one listed later gives way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// Two addresses stand for one remote object, so deleting last would remove the live one.
+    SameObject,
+    /// A consumer waits for what it needs.
+    Prerequisite,
+    /// Something is taken away only once its consumers have stopped needing it.
+    Withdrawal,
+}
+
+/// A step of a subject. One that the plan does not perform is left out of its order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Act {
-    /// The create or update of a subject.
+    /// Its create or update, its deferred read, or its interim write if it is widened.
     Write(usize),
+    /// The last write of a subject that is widened.
+    Narrow(usize),
     Delete(usize),
+    /// Its delete, unless that is the first half of a replacement.
+    Retire(usize),
+}
+
+/// An update that both gives and takes away, and so is made in two writes.
+#[derive(Debug)]
+pub struct Widening {
+    pub subject: usize,
+    pub rule: Str,
+    pub attribute: Str,
+    /// The text of the interim document, for people to read. It may be sensitive.
+    pub interim: Value,
 }

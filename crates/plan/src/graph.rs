@@ -15,7 +15,7 @@ pub struct Operation {
     pub step: Step,
 }
 
-/// A replacement has two steps, and any other change has one.
+/// A replacement or a widened update has two steps, and any other change has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
@@ -23,6 +23,8 @@ pub enum Step {
     Keep,
     Read,
     Create,
+    /// The interim write before an `Update`.
+    Widen,
     Update,
     Delete,
     Forget,
@@ -41,7 +43,7 @@ pub enum Cause {
     Referenced,
     /// The dependencies in the state.
     Recorded,
-    /// The other half of a replacement.
+    /// The other step of the same change.
     Replacement,
     /// A position in `Order::inferred`.
     Inferred(usize),

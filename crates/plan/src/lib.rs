@@ -14,7 +14,7 @@ use trueup_value::Path;
 
 pub use change::{Change, Drift, OutputChange};
 pub use graph::{Cause, Edge, Node, Operation, Step};
-pub use order::{Cut, Dropped, Inferred, Order, OrderedStep};
+pub use order::{Cut, Dropped, Inferred, Order, OrderedStep, Widened};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {

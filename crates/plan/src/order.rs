@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trueup_model::ObjectAddress;
-use trueup_value::Str;
+use trueup_model::rules::Purpose;
+use trueup_value::{Str, Value};
 
 use crate::Step;
 
@@ -12,6 +13,9 @@ pub struct Order {
     pub inferred: Vec<Inferred>,
     pub cuts: Vec<Cut>,
     pub dropped: Vec<Dropped>,
+    pub widened: Vec<Widened>,
+    /// Replacements that create first because of the named rule.
+    pub created_first: Vec<(ObjectAddress, Str)>,
 }
 
 /// An edge from each of `first` to each of `then`, less those in `Order::dropped`.
@@ -19,6 +23,7 @@ pub struct Order {
 pub struct Inferred {
     pub rule: Str,
     pub reason: Str,
+    pub purpose: Purpose,
     pub first: Vec<OrderedStep>,
     pub then: Vec<OrderedStep>,
     pub settle: Duration,
@@ -48,4 +53,21 @@ pub struct Dropped {
     /// The first few of those that the consumer does not wait for.
     pub prerequisites: Vec<OrderedStep>,
     pub has_more: bool,
+    /// The consumer's triggers that wait in its place.
+    pub held_triggers: Vec<OrderedStep>,
+    /// Those that cannot wait either.
+    pub free_triggers: Vec<OrderedStep>,
+}
+
+/// An update made in two writes: first to an interim document, and after its consumers have
+/// changed, to the planned one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Widened {
+    pub address: ObjectAddress,
+    pub rule: Str,
+    pub attribute: Str,
+    /// The text of the interim document. It may be sensitive.
+    pub interim: Value,
+    /// The steps between the two writes.
+    pub switched: Vec<OrderedStep>,
 }

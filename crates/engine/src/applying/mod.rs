@@ -3,14 +3,17 @@
 mod board;
 mod operations;
 mod scheduler;
+mod widening;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{Event, Halted, Mode, ObjectAddress, Provider, Run};
-use trueup_plan::{Plan, Step};
+use trueup_model::rules::Purpose;
+use trueup_plan::{Cause, Edge, Plan, Step};
 use trueup_state::{Edit, Journal, Record, State};
 
 use crate::planning::outputs;
@@ -74,7 +77,11 @@ impl Applying<'_> {
         let operations = steps.filter(|it| !matches!(it.step, Step::Keep | Step::Forget)).count();
         self.phase.session.observer.notify(Event::ApplyStarted { operations });
         let unfinished = match self.record(self.refresh_edits()).await {
-            Ok(()) => scheduler::run(self).await,
+            Ok(()) => {
+                let unfinished = scheduler::run(self).await;
+                self.warn_of_withdrawals_left(&unfinished);
+                unfinished.len()
+            }
             Err(Halted) => operations,
         };
 
@@ -90,6 +97,27 @@ impl Applying<'_> {
             );
             self.phase
                 .halt(Diagnostic::error("Apply incomplete", detail).hint("Apply again to finish."));
+        }
+    }
+
+    /// What a rule put last stays in force when a consumer fails, and nobody may assume otherwise.
+    fn warn_of_withdrawals_left(&self, unfinished: &[usize]) {
+        let plan = self.plan;
+        let is_withdrawal = |edge: &Edge| match edge.cause {
+            Cause::Inferred(at) => plan.order.inferred[at].purpose == Purpose::Withdrawal,
+            _ => false,
+        };
+        let nodes = unfinished.iter().filter_map(|&node| plan.graph.get(node));
+        let left = nodes.filter(|node| node.after.iter().any(is_withdrawal));
+        let left: BTreeSet<_> =
+            left.filter_map(|node| Some(&plan.changes[node.operation?.change].address)).collect();
+        if !left.is_empty() && plan.mode != Mode::Destroy {
+            let list: String = left.iter().map(|address| format!("\n  - {address}")).collect();
+            let detail = format!(
+                "These were to be removed or narrowed after their consumers had changed. That did not happen, so what they allow is still allowed:{list}"
+            );
+            let warning = Diagnostic::warning("Revocations left undone", detail);
+            self.phase.warn(warning.hint("Apply again to finish."));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use tokio::sync::SemaphorePermit;
+use tokio::sync::OwnedSemaphorePermit;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::Remote;
 use trueup_model::{
@@ -20,8 +20,18 @@ use crate::instance::{Committed, Handle, Known};
 /// A change as it is carried out.
 pub(super) struct Task<'a> {
     pub(super) change: &'a Change,
-    /// Where the create of a replacement has put the old object, for the delete to find.
-    pub(super) deposed_as: &'a RefCell<Option<DeposedKey>>,
+    pub(super) halfway: &'a Halfway,
+}
+
+/// What the first step of a change leaves for its second.
+#[derive(Default)]
+pub(super) struct Halfway {
+    /// Where the create of a replacement has put the old object.
+    deposed_as: RefCell<Option<DeposedKey>>,
+    /// The object after an earlier write.
+    pub(super) written: RefCell<Option<Remote>>,
+    /// The delete of a replacement hands its slot on, so that the gap before the create is short.
+    pub(super) slot: RefCell<Option<OwnedSemaphorePermit>>,
 }
 
 pub(super) enum Performed {
@@ -37,7 +47,7 @@ impl<'a> Applying<'a> {
         let change = task.change;
         let has_started = change.action == Action::CreateThenDelete && step == Step::Delete
             || change.action == Action::DeleteThenCreate && step == Step::Create;
-        if change.imported.is_some() && !has_started {
+        if change.imported.is_some() && !has_started && step != Step::Widen {
             self.tell_done_at_once(change, Activity::Import);
         }
         match step {
@@ -50,13 +60,16 @@ impl<'a> Applying<'a> {
                 Ok(Performed::Unchanged)
             }
             Step::Delete => self.delete(task).await,
-            Step::Read | Step::Create | Step::Update => {
+            Step::Read | Step::Create | Step::Widen | Step::Update => {
                 let inputs = self.run.inputs(&change.address.instance).await;
                 let inputs = inputs.map_err(|problems| self.phase.halt(problems))?;
                 if !inputs.config.is_wholly_known() {
                     return Ok(Performed::TooEarly);
                 }
-                self.produce(task, &inputs).await
+                match step {
+                    Step::Widen => self.widen(task, &inputs).await,
+                    _ => self.produce(task, &inputs).await,
+                }
             }
         }
     }
@@ -89,7 +102,7 @@ impl<'a> Applying<'a> {
             .observer
             .notify(Event::Announced { instance: desired.address.clone(), action: change.action });
 
-        let task = Task { change, deposed_as: &RefCell::default() };
+        let task = Task { change, halfway: &Halfway::default() };
         if change.action == Action::NoOp {
             return self.perform(&task, Step::Keep).await;
         }
@@ -114,7 +127,7 @@ impl<'a> Applying<'a> {
         handle.fail(Diagnostic::error("Configuration contains unknown value", detail).hint(hint))
     }
 
-    async fn handle(
+    pub(super) async fn handle(
         &self,
         address: ObjectAddress,
         provider: &ProviderAddress,
@@ -127,22 +140,30 @@ impl<'a> Applying<'a> {
     }
 
     /// No call may start once its result could not be recorded.
-    async fn slot(&self) -> Result<SemaphorePermit<'_>, Halted> {
+    pub(super) fn may_go_on(&self) -> Result<(), Halted> {
+        let must_stop = self.journal_failed.get() || self.phase.session.interrupt.is_raised();
+        if must_stop { Err(Halted) } else { Ok(()) }
+    }
+
+    pub(super) async fn slot(&self) -> Result<OwnedSemaphorePermit, Halted> {
         let slot = self.phase.slot().await?;
-        if self.journal_failed.get() { Err(Halted) } else { Ok(slot) }
+        self.may_go_on().map(|()| slot)
     }
 
     async fn produce(&self, task: &Task<'_>, inputs: &Inputs) -> Result<Performed, Halted> {
         let change = task.change;
         let mut handle = self.handle(change.address.clone(), &change.provider).await?;
         handle.advisory = change.reason == Some(Reason::ReadBecauseCheckNested);
-        let slot = self.slot().await?;
+        let slot = match task.halfway.slot.take() {
+            Some(slot) => self.may_go_on().map(|()| slot)?,
+            None => self.slot().await?,
+        };
         // Boxed, so that the thousands of steps which wait for a slot stay small.
         let (value, performed) = Box::pin(async {
             handle.validate(&inputs.config).await?;
             match change.action {
                 Action::Read => Ok((self.read(&handle, inputs).await?, Performed::Unchanged)),
-                _ => self.write(&handle, task, inputs).await,
+                _ => self.write(&handle, task, inputs).await.map(|(it, how)| (it.value, how)),
             }
         })
         .await?;
@@ -158,15 +179,19 @@ impl<'a> Applying<'a> {
         Ok(remote.value)
     }
 
-    async fn write(
+    pub(super) async fn write(
         &self,
         handle: &Handle<'_>,
         task: &Task<'_>,
         inputs: &Inputs,
-    ) -> Result<(Value, Performed), Halted> {
+    ) -> Result<(Remote, Performed), Halted> {
         let change = task.change;
         let creates = change.action.creates();
-        let prior = if creates { &handle.absent() } else { &change.before };
+        let written = task.halfway.written.take();
+        let prior = match creates {
+            true => &handle.absent(),
+            false => written.as_ref().unwrap_or(&change.before),
+        };
         let proposal = handle.propose(prior, inputs, &change.lifecycle.ignored).await?;
         handle.check_final_plan(&change.after.value, &proposal)?;
         let store = |remote: &Remote| {
@@ -178,7 +203,7 @@ impl<'a> Applying<'a> {
         };
         if proposal.action == Action::NoOp {
             self.record(vec![put(handle, store(prior)?)]).await?;
-            return Ok((prior.value.clone(), Performed::Unchanged));
+            return Ok((prior.clone(), Performed::Unchanged));
         }
 
         let (action, activity) = if creates {
@@ -209,7 +234,7 @@ impl<'a> Applying<'a> {
             self.record(vec![put(handle, object)]).await?;
         }
         underway.finish(&remote.value);
-        Ok((remote.value, Performed::Changed))
+        Ok((remote, Performed::Changed))
     }
 
     /// Sets the old object of a replacement aside. This happens in the record that holds the new
@@ -221,7 +246,7 @@ impl<'a> Applying<'a> {
         let keys =
             std::iter::repeat_with(|| DeposedKey::from(format!("{:08x}", fastrand::u32(..))));
         let key = keys.into_iter().find(|key| !instance.deposed.contains_key(key));
-        task.deposed_as.replace(key.clone());
+        task.halfway.deposed_as.replace(key.clone());
         let address = ObjectAddress { deposed: key, ..handle.address.clone() };
         Some(Edit::Put {
             address,
@@ -232,10 +257,10 @@ impl<'a> Applying<'a> {
 
     async fn delete(&self, task: &Task<'_>) -> Result<Performed, Halted> {
         let change = task.change;
-        let deposed = task.deposed_as.borrow().clone().or(change.address.deposed.clone());
+        let deposed = task.halfway.deposed_as.borrow().clone().or(change.address.deposed.clone());
         let address = ObjectAddress { deposed, ..change.address.clone() };
         let handle = self.handle(address.clone(), &change.provider).await?;
-        let _slot = self.slot().await?;
+        let slot = self.slot().await?;
         Box::pin(async {
             let old = self.state.borrow().object(&address).cloned().ok_or(Halted)?;
             let (prior, meta) = (&change.before.value, change.meta.as_ref());
@@ -267,6 +292,7 @@ impl<'a> Applying<'a> {
             }
             self.record(edits).await.and(result)?;
             underway.finish(&planned.value);
+            task.halfway.slot.replace((change.action == Action::DeleteThenCreate).then_some(slot));
             Ok(Performed::Changed)
         })
         .await
@@ -289,7 +315,7 @@ impl<'a> Applying<'a> {
     }
 }
 
-fn put(handle: &Handle<'_>, object: Object) -> Edit {
+pub(super) fn put(handle: &Handle<'_>, object: Object) -> Edit {
     Edit::Put {
         address: handle.address.clone(),
         provider: handle.provider_address.clone(),

@@ -1,6 +1,5 @@
 //! Runs the plan's graph, and admits the instances that the program announces meanwhile.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 
 use futures_util::future::LocalBoxFuture;
@@ -10,25 +9,25 @@ use tokio::time::Instant;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Schedule, Turn};
 use trueup_model::{
-    Announced, DeposedKey, Desired, Event, Halted, InstanceAddress, Progress, Reason,
+    Announced, Desired, Event, Halted, InstanceAddress, Progress, Reason,
 };
 use trueup_plan::{Cause, Inferred, Operation, Step};
 
 use super::Applying;
-use super::operations::{Performed, Task};
+use super::operations::{Halfway, Performed, Task};
 use crate::planning::announced_twice;
 
-/// Returns the number of steps that failed or never ran.
-pub(super) async fn run(applying: &Applying<'_>) -> usize {
+/// Returns the nodes of the steps that failed or never ran.
+pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
     let plan = applying.plan;
-    let deposed_as: Vec<RefCell<Option<DeposedKey>>> =
-        plan.changes.iter().map(|_| RefCell::default()).collect();
+    let halfway: Vec<Halfway> = plan.changes.iter().map(|_| Halfway::default()).collect();
     let waits = plan.graph.iter().map(|node| {
         node.after.iter().map(|edge| (edge.from, matches!(edge.cause, Cause::Inferred(_))))
     });
     let mut scheduler = Scheduler {
         applying,
-        deposed_as: &deposed_as,
+        halfway: &halfway,
+        handing_over: None,
         schedule: Schedule::new(waits),
         work: FuturesUnordered::new(),
         running: 0,
@@ -37,7 +36,7 @@ pub(super) async fn run(applying: &Applying<'_>) -> usize {
         node_of: HashMap::new(),
         too_early: Vec::new(),
         progressed: false,
-        unfinished: 0,
+        unfinished: Vec::new(),
     };
     scheduler.run().await;
     scheduler.unfinished
@@ -45,7 +44,9 @@ pub(super) async fn run(applying: &Applying<'_>) -> usize {
 
 struct Scheduler<'a> {
     applying: &'a Applying<'a>,
-    deposed_as: &'a [RefCell<Option<DeposedKey>>],
+    halfway: &'a [Halfway],
+    /// The change whose delete has just ended. It keeps its slot only if its create starts now.
+    handing_over: Option<usize>,
     schedule: Schedule,
     work: FuturesUnordered<LocalBoxFuture<'a, News>>,
     running: usize,
@@ -58,7 +59,7 @@ struct Scheduler<'a> {
     /// Nodes whose inputs came out unknown, and whether anything has ended since they were tried.
     too_early: Vec<usize>,
     progressed: bool,
-    unfinished: usize,
+    unfinished: Vec<usize>,
 }
 
 enum News {
@@ -75,6 +76,9 @@ impl<'a> Scheduler<'a> {
                     Turn::Run(node) => self.start(node),
                     Turn::Skip(node) => self.note_failure(node),
                 }
+            }
+            if let Some(change) = self.handing_over.take() {
+                self.halfway[change].slot.take();
             }
             if self.running == 0 && !self.too_early.is_empty() {
                 self.unstick();
@@ -109,8 +113,9 @@ impl<'a> Scheduler<'a> {
                 planned.after.iter().filter_map(|edge| self.changed_at[edge.from]).max();
             return self.schedule.end(node, true);
         };
-        let task = Task { change: &plan.changes[change], deposed_as: &self.deposed_as[change] };
+        let task = Task { change: &plan.changes[change], halfway: &self.halfway[change] };
         let settling = self.settling(node);
+        self.handing_over.take_if(|it| *it == change && settling.is_none());
         self.launch(node, async move {
             let session = applying.phase.session;
             if let Some((until, inferred)) = settling {
@@ -139,6 +144,8 @@ impl<'a> Scheduler<'a> {
 
     fn end(&mut self, node: usize, result: Result<Performed, Halted>) {
         self.running -= 1;
+        // A create that fails early, or comes too early, has not used the slot that it was handed.
+        self.handing_over = self.operation(node).map(|operation| operation.change);
         match result {
             Ok(Performed::TooEarly) => return self.too_early.push(node),
             Ok(Performed::Changed) => self.changed_at[node] = Some(Instant::now()),
@@ -152,19 +159,19 @@ impl<'a> Scheduler<'a> {
     fn note_failure(&mut self, node: usize) {
         let plan = self.applying.plan;
         let address = match self.operation(node) {
-            Some(Operation { step: Step::Delete | Step::Forget, .. }) => {
-                return self.unfinished += 1;
+            Some(Operation { step: Step::Delete | Step::Forget | Step::Widen, .. }) => {
+                return self.unfinished.push(node);
             }
             Some(Operation { step: Step::Keep, .. }) => return,
             Some(Operation { change, .. }) => {
                 let change = &plan.changes[change];
-                self.unfinished +=
-                    usize::from(change.reason != Some(Reason::ReadBecauseCheckNested));
+                let matters = change.reason != Some(Reason::ReadBecauseCheckNested);
+                self.unfinished.extend(matters.then_some(node));
                 &change.address.instance
             }
             None if node < plan.graph.len() => return,
             None => {
-                self.unfinished += 1;
+                self.unfinished.push(node);
                 &self.announced[node - plan.graph.len()].address
             }
         };

@@ -3,76 +3,100 @@
 //! First an inferred edge is dropped where it would close a cycle with edges that are needed. Then
 //! idle edges are cut wherever they still close one. Nothing off a cycle is touched.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Hold, Loosened, Pace};
-use trueup_model::rules::{Act, Advice, Subject};
+use trueup_model::rules::{self, Act, Advice, Purpose};
 use trueup_model::{Action, Rules};
-use trueup_plan::{Cause, Cut, Dropped, Inferred, Order, Step};
-use trueup_value::{Origin, Str};
+use trueup_plan::{Cause, Inferred, Order, Step};
 
 use super::{Layout, Link};
-use crate::planning::Entry;
+
+/// An order with more prerequisites than this is listed even if references imply it.
+const IMPLIED_LIMIT: usize = 4;
 
 impl Layout<'_> {
-    pub(super) fn add_inferred(&mut self, rules: &dyn Rules) -> Result<Order, Diagnostic> {
-        let changes_something = |entry: &Entry| entry.decision.change.action != Action::NoOp;
-        if !self.entries.iter().any(changes_something) {
-            return Ok(Order::default());
-        }
-        let advice = rules.advise(&self.entries.iter().map(subject).collect::<Vec<_>>());
-        let mut order = Order { inferred: self.connect_advice(&advice), ..Order::default() };
-        if order.inferred.is_empty() {
-            return Ok(order);
-        }
-        let idle_despite_data = self.pin_needed_edges(&advice);
-        let dropped = self.untangle(Pace::Singly, |link| match link.cause {
-            Cause::Inferred(_) => Hold::Soft,
-            _ if link.may_be_idle => Hold::Absent,
-            _ => Hold::Firm,
-        })?;
-        let cuts =
-            self.untangle(
-                Pace::Together,
-                |link| if link.may_be_idle { Hold::Soft } else { Hold::Firm },
-            )?;
-        order.dropped = dropped.into_iter().filter_map(|it| self.describe_dropped(it)).collect();
-        order.cuts = self.describe_cuts(cuts, &idle_despite_data);
-        Ok(order)
-    }
-
-    fn connect_advice(&mut self, advice: &Advice) -> Vec<Inferred> {
+    pub(super) fn add_inferred(
+        &mut self,
+        advice: &Advice,
+        rules: &dyn Rules,
+    ) -> Result<Order, Diagnostic> {
         let mut inferred = Vec::new();
         for wish in &advice.orders {
-            let (first, mut then) = (self.acting(&wish.first), self.acting(&wish.then));
-            then.retain(|node| first.binary_search(node).is_err());
-            let Some(from) = (!then.is_empty()).then(|| self.gather(first.clone())).flatten()
-            else {
-                continue;
-            };
-            then.iter().for_each(|&to| {
-                self.graph.connect(from, to, Link::firm(Cause::Inferred(inferred.len())))
-            });
-            let describe =
-                |nodes: Vec<usize>| nodes.into_iter().map(|node| self.describe(node)).collect();
-            let (rule, reason) = (wish.rule.clone(), wish.reason.clone());
-            inferred.push(Inferred {
-                rule,
-                reason,
-                first: describe(first),
-                then: describe(then),
-                settle: wish.settle,
-            });
+            inferred.extend(self.connect_wish(wish, inferred.len()));
         }
-        inferred
+        if inferred.is_empty() {
+            return Ok(Order::default());
+        }
+        let idle_despite_data = self.pin_needed_edges(rules);
+        let dropped = self.drop_true_cycles(&inferred)?;
+        let idle_is_soft = |link: &Link| if link.may_be_idle { Hold::Soft } else { Hold::Firm };
+        let cuts = self.untangle(Pace::Together, idle_is_soft)?;
+        Ok(Order {
+            dropped: self.describe_dropped(&dropped, &inferred, advice),
+            cuts: self.describe_cuts(cuts, &idle_despite_data),
+            widened: self.describe_widened(advice, &inferred),
+            inferred,
+            created_first: Vec::new(),
+        })
+    }
+
+    fn connect_wish(&mut self, wish: &rules::Order, position: usize) -> Option<Inferred> {
+        let (mut first, mut then) = (self.acting(&wish.first), self.acting(&wish.then));
+        then.retain(|node| first.binary_search(node).is_err());
+        if wish.settle.is_zero() && first.len() <= IMPLIED_LIMIT {
+            then.retain(|&to| !first.iter().all(|&from| self.is_implied(from, to)));
+        }
+        if wish.settle.is_zero() && then.len() <= IMPLIED_LIMIT {
+            first.retain(|&from| !then.iter().all(|&to| self.is_implied(from, to)));
+        }
+        let from = (!then.is_empty()).then(|| self.gather(first.clone()))??;
+        for &to in &then {
+            self.graph.connect(from, to, Link::firm(Cause::Inferred(position)));
+        }
+        let describe = |nodes: Vec<usize>| nodes.into_iter().map(|it| self.describe(it)).collect();
+        Some(Inferred {
+            rule: wish.rule.clone(),
+            reason: wish.reason.clone(),
+            purpose: wish.purpose,
+            first: describe(first),
+            then: describe(then),
+            settle: wish.settle,
+        })
+    }
+
+    /// Whether an edge that is never cut already puts `from` before `to`.
+    fn is_implied(&self, from: usize, to: usize) -> bool {
+        let (from, to) = (self.operations[from], self.operations[to]);
+        let (earlier, later) = (&self.entries[from.change], &self.entries[to.change]);
+        match (from.step, to.step) {
+            (Step::Delete, Step::Delete) => {
+                let [earlier_at, later_at] = [earlier, later].map(|it| &it.decision.change.address);
+                let (block, module) = (later_at.instance.block(), &later_at.instance.module);
+                let meets = block.module != earlier_at.instance.module.path()
+                    || *module == earlier_at.instance.module;
+                meets && earlier.dependencies().contains(&block)
+            }
+            (Step::Create, Step::Create | Step::Update | Step::Read) => {
+                let pair = earlier.wanted.as_ref().zip(later.wanted.as_ref());
+                pair.is_some_and(|(earlier, later)| {
+                    later.config.awaited_origins().to_set().contains(&earlier.origin)
+                })
+            }
+            _ => false,
+        }
     }
 
     /// The sorted nodes of those acts that this plan performs.
     fn acting(&self, acts: &[Act]) -> Vec<usize> {
+        let action = |entry: usize| self.entries[entry].decision.change.action;
         let node = |act: &Act| match *act {
-            Act::Write(entry) => self.write_of(entry),
-            Act::Delete(entry) => self.delete_of(entry),
+            Act::Write(entry) if action(entry) == Action::Read => self.nodes[entry].value,
+            Act::Write(entry) => self.nodes[entry].widening.or(self.write_of(entry)),
+            Act::Narrow(entry) => self.nodes[entry].widening.and(self.write_of(entry)),
+            Act::Retire(entry) if action(entry) == Action::DeleteThenCreate => None,
+            Act::Delete(entry) | Act::Retire(entry) => self.delete_of(entry),
         };
         let mut nodes: Vec<usize> = acts.iter().filter_map(node).collect();
         nodes.sort_unstable();
@@ -80,105 +104,31 @@ impl Layout<'_> {
         nodes
     }
 
-    /// Gives each reader on a cycle a firm edge from every instance there whose data it needs.
-    /// Returns the pairs of nodes, reader first, that data flows between but that are idle anyway.
-    fn pin_needed_edges(&mut self, advice: &Advice) -> HashMap<(usize, usize), Str> {
-        let origins = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter_map(|(at, entry)| Some((entry.wanted.as_ref()?.origin, at)));
-        let entry_of: HashMap<Origin, usize> = origins.collect();
-        let mut idle = HashMap::new();
-        for cycle in self.graph.cycles() {
-            let members: HashSet<usize> = cycle.iter().copied().collect();
-            for node in cycle {
-                let reads = |step| matches!(step, Step::Create | Step::Update | Step::Read);
-                let Some(reader) =
-                    self.operations.get(node).filter(|it| reads(it.step)).map(|it| it.change)
-                else {
-                    continue;
-                };
-                let Some(config) =
-                    self.entries[reader].wanted.as_ref().map(|wanted| &wanted.config)
-                else {
-                    continue;
-                };
-                let awaited = config.awaited_origins().to_set();
-                for origin in config.deep_marks().origins.to_set() {
-                    let Some(&target) = entry_of.get(&origin) else { continue };
-                    let Some(from) = self.nodes[target].value.filter(|it| members.contains(it))
-                    else {
-                        continue;
-                    };
-                    match self
-                        .why_idle(reader, target, advice)
-                        .filter(|_| !awaited.contains(&origin))
-                    {
-                        Some(why) => _ = idle.insert((node, from), why),
-                        None => self.graph.connect(from, node, Link::firm(Cause::Referenced)),
-                    }
-                }
-            }
+    /// Takes the purposes in turn, so that an edge never gives way to a less important one.
+    fn drop_true_cycles(
+        &mut self,
+        inferred: &[Inferred],
+    ) -> Result<Vec<Loosened<Link>>, Diagnostic> {
+        let mut dropped = Vec::new();
+        for purpose in inferred.iter().map(|it| it.purpose).collect::<BTreeSet<Purpose>>() {
+            dropped.extend(self.untangle(Pace::Singly, |link| match link.cause {
+                Cause::Inferred(at) if inferred[at].purpose == purpose => Hold::Soft,
+                Cause::Inferred(at) if inferred[at].purpose > purpose => Hold::Absent,
+                _ if link.may_be_idle => Hold::Absent,
+                _ => Hold::Firm,
+            })?);
         }
-        idle
+        Ok(dropped)
     }
 
-    /// Why a reader need not wait for a target from which it takes only known values.
-    fn why_idle(&self, reader: usize, target: usize, advice: &Advice) -> Option<Str> {
-        if let Some(rule) = advice.names_only.get(&(reader, target)) {
-            return Some(format!("it takes only a name, which is known already ({rule})").into());
-        }
-        let is_only_updated = self.entries[target].decision.change.action == Action::Update;
-        (is_only_updated && advice.grants.contains(&reader))
-            .then(|| "it is a grant, and what it names exists already".into())
-    }
-
-    fn describe_dropped(&self, loosened: Loosened<Link>) -> Option<Dropped> {
-        let Cause::Inferred(inferred) = loosened.label.cause else { return None };
-        let prerequisites = loosened.skipped.iter().map(|&node| self.describe(node)).collect();
-        Some(Dropped {
-            inferred,
-            consumer: self.describe(loosened.node),
-            prerequisites,
-            has_more: loosened.has_more,
-        })
-    }
-
-    fn describe_cuts(
-        &self,
-        cuts: Vec<Loosened<Link>>,
-        idle_despite_data: &HashMap<(usize, usize), Str>,
-    ) -> Vec<Cut> {
-        let mut by_reader = BTreeMap::<usize, Cut>::new();
-        for Loosened { node, label, skipped, has_more } in cuts {
-            let usual = match label.cause {
-                Cause::Recorded => "only the state links them, and one is being removed",
-                _ if self.operations[node].step == Step::Keep => "it does not change",
-                _ => "no data flows between them",
-            };
-            let new = || Cut { reader: self.describe(node), targets: Vec::new(), has_more: false };
-            let cut = by_reader.entry(node).or_insert_with(new);
-            cut.has_more |= has_more;
-            cut.targets.extend(skipped.into_iter().map(|target| {
-                let why = idle_despite_data.get(&(node, target)).cloned();
-                (self.describe(target), why.unwrap_or_else(|| usual.into()))
-            }));
-        }
-        by_reader.into_values().collect()
-    }
-}
-
-fn subject(entry: &Entry) -> Subject<'_> {
-    let change = &entry.decision.change;
-    let wanted = entry.wanted.as_ref();
-    Subject {
-        address: &change.address.instance,
-        provider: &change.provider,
-        action: change.action,
-        origin: wanted.map(|it| it.origin),
-        prior: &change.before.value,
-        planned: wanted.map_or(&change.after.value, |it| &it.seen),
-        config: wanted.map_or(&change.after.value, |it| &it.config),
+    /// The entries whose last write cannot wait for its consumers, so that a first is no use.
+    pub(super) fn futile_widenings(&self, advice: &Advice, order: &Order) -> BTreeSet<usize> {
+        let withdrawals = order.dropped.iter().filter(|it| it.consumer.step == Step::Update);
+        let hurried: BTreeSet<_> = withdrawals
+            .filter(|it| order.inferred[it.inferred].purpose == Purpose::Withdrawal)
+            .map(|it| &it.consumer.address)
+            .collect();
+        let widened = advice.widenings.iter().map(|it| it.subject);
+        widened.filter(|&at| hurried.contains(&self.entries[at].decision.change.address)).collect()
     }
 }

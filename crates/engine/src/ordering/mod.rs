@@ -1,15 +1,22 @@
 //! The graph of a plan: OpenTofu's order, then the order that rules infer.
 
+mod advice;
+mod description;
+mod idle;
 mod inferred;
 mod recorded;
 mod references;
 
+use std::collections::HashSet;
+
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Graph, Hold, Pace};
-use trueup_model::{Action, Rules, Waits};
-use trueup_plan::{Cause, Edge, Node, Operation, Order, OrderedStep, Step};
+use trueup_model::rules::Advice;
+use trueup_model::{Action, Waits};
+use trueup_plan::{Cause, Edge, Node, Operation, Order, Step};
 
 use crate::planning::Entry;
+use crate::session::Session;
 
 pub(crate) struct Ordered {
     pub(crate) graph: Vec<Node>,
@@ -19,24 +26,31 @@ pub(crate) struct Ordered {
 
 /// `entries` are sorted by address, so the same input always gives the same choices.
 pub(crate) fn order(
-    entries: &[Entry],
+    entries: &mut [Entry],
     junctions: &[Waits],
-    rules: Option<&dyn Rules>,
+    session: &Session<'_>,
 ) -> Result<Ordered, Diagnostic> {
-    let mut layout = Layout::new(entries);
-    layout.add_references(junctions);
-    layout.add_recorded();
-    let warnings = layout.give_up_recorded_cycles()?;
-    let order = match rules {
-        Some(rules) => layout.add_inferred(rules)?,
-        None => Order::default(),
-    };
-    let Layout { graph, operations, .. } = layout;
-    let nodes = graph.into_edges().enumerate().map(|(node, edges)| Node {
-        operation: operations.get(node).copied(),
-        after: edges.into_iter().map(|(from, link)| Edge { from, cause: link.cause }).collect(),
-    });
-    Ok(Ordered { graph: nodes.collect(), order, warnings })
+    let mut advice = advice::ask(entries, session);
+    let created_first = advice::create_first(entries, &advice);
+    let mut warnings = advice::take_warnings(entries, &mut advice, session);
+    loop {
+        let mut layout = Layout::new(entries, &advice);
+        layout.add_references(junctions);
+        layout.add_recorded();
+        let given_up = layout.give_up_recorded_cycles()?;
+        let order = match session.rules {
+            Some(rules) => layout.add_inferred(&advice, rules)?,
+            None => Order::default(),
+        };
+        let futile = layout.futile_widenings(&advice, &order);
+        if futile.is_empty() {
+            warnings.extend(given_up);
+            let order = Order { created_first, ..order };
+            return Ok(Ordered { graph: layout.into_nodes(), order, warnings });
+        }
+        warnings.extend(futile.iter().map(|&entry| advice::cannot_widen(&entries[entry], session)));
+        advice.widenings.retain(|it| !futile.contains(&it.subject));
+    }
 }
 
 /// The graph as it is built. Its first nodes are the operations, and the rest are barriers.
@@ -53,6 +67,8 @@ struct Halves {
     /// The node that readers of the instance wait for.
     value: Option<usize>,
     removal: Option<usize>,
+    /// The interim write of a widened update.
+    widening: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +89,8 @@ impl Link {
 }
 
 impl<'a> Layout<'a> {
-    fn new(entries: &'a [Entry]) -> Self {
+    fn new(entries: &'a [Entry], advice: &Advice) -> Self {
+        let widened: HashSet<usize> = advice.widenings.iter().map(|it| it.subject).collect();
         let mut operations = Vec::new();
         let mut nodes = Vec::new();
         for (change, entry) in entries.iter().enumerate() {
@@ -92,9 +109,19 @@ impl<'a> Layout<'a> {
                 operations.push(Operation { change, step });
                 operations.len() - 1
             };
-            nodes.push(Halves { value: value.map(&mut add), removal: removal.map(&mut add) });
+            let widens = value == Some(Step::Update) && widened.contains(&change);
+            let widening = widens.then(|| add(Step::Widen));
+            nodes.push(Halves { widening, value: value.map(&mut add), removal: removal.map(add) });
         }
         Self { entries, graph: Graph::new(operations.len()), operations, nodes }
+    }
+
+    fn into_nodes(self) -> Vec<Node> {
+        let nodes = self.graph.into_edges().enumerate().map(|(node, edges)| Node {
+            operation: self.operations.get(node).copied(),
+            after: edges.into_iter().map(|(from, link)| Edge { from, cause: link.cause }).collect(),
+        });
+        nodes.collect()
     }
 
     /// The node that creates or updates an entry's object, if one does.
@@ -104,11 +131,6 @@ impl<'a> Layout<'a> {
 
     fn delete_of(&self, entry: usize) -> Option<usize> {
         self.nodes[entry].removal.filter(|_| self.entries[entry].decision.change.action.deletes())
-    }
-
-    fn describe(&self, node: usize) -> OrderedStep {
-        let Operation { change, step } = self.operations[node];
-        OrderedStep { address: self.entries[change].decision.change.address.clone(), step }
     }
 
     fn untangle(
@@ -125,10 +147,5 @@ impl<'a> Layout<'a> {
             )
             .hint("Make the change in two applies, using -target for the first.")
         })
-    }
-
-    fn name(&self, node: usize) -> String {
-        let OrderedStep { address, step } = self.describe(node);
-        if step == Step::Delete { format!("{address} (destroy)") } else { address.to_string() }
     }
 }

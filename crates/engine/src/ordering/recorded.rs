@@ -84,18 +84,13 @@ impl<'a> Layout<'a> {
                 for scope in [None, Some(module)] {
                     meetings.entry((block.clone(), scope)).or_default().members.push(party);
                 }
-                for dependency in self.dependencies(at).iter().filter(|it| **it != block) {
+                for dependency in entry.dependencies().iter().filter(|it| **it != block) {
                     let scope = (dependency.module == block.module).then_some(module);
                     meetings.entry((dependency.clone(), scope)).or_default().dependents.push(party);
                 }
             }
         }
         meetings
-    }
-
-    fn dependencies(&self, entry: usize) -> &[BlockAddress] {
-        let decision = &self.entries[entry].decision;
-        decision.prior.as_ref().map_or(&decision.change.dependencies, |object| &object.dependencies)
     }
 
     /// The entries whose delete is late. What a late one depends on cannot go early either, and
@@ -116,7 +111,7 @@ impl<'a> Layout<'a> {
         let mut next = 0;
         while let Some(&entry) = late.get(next) {
             late.extend(
-                self.dependencies(entry).iter().filter_map(|block| early.remove(block)).flatten(),
+                self.entries[entry].dependencies().iter().filter_map(|block| early.remove(block)).flatten(),
             );
             next += 1;
         }

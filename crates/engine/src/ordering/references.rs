@@ -22,7 +22,7 @@ impl Layout<'_> {
         for (entry, halves) in self.entries.iter().zip(self.nodes.clone()) {
             let change = &entry.decision.change;
             let settings = of(entry.provider_after).and_then(|it| it.everything);
-            for node in halves.value.into_iter().chain(halves.removal) {
+            for node in [halves.value, halves.removal, halves.widening].into_iter().flatten() {
                 let calls_provider =
                     !matches!(self.operations[node].step, Step::Keep | Step::Forget);
                 let link = Link { may_be_idle: !calls_provider, ..Link::firm(Cause::Referenced) };
@@ -32,14 +32,16 @@ impl Layout<'_> {
             if let Some(after) = of(entry.wanted.as_ref().and_then(|wanted| wanted.after)) {
                 let may_be_idle = !change.lifecycle.keeps_all_edges;
                 let referenced = Link { may_be_idle, ..Link::firm(Cause::Referenced) };
-                after
-                    .everything
-                    .into_iter()
-                    .for_each(|from| self.graph.connect(from, node, referenced));
-                after
-                    .written
-                    .into_iter()
-                    .for_each(|from| self.graph.connect(from, node, Link::firm(Cause::Written)));
+                let edges =
+                    [(after.everything, referenced), (after.written, Link::firm(Cause::Written))];
+                for reader in halves.widening.into_iter().chain([node]) {
+                    for (from, link) in edges {
+                        from.into_iter().for_each(|from| self.graph.connect(from, reader, link));
+                    }
+                }
+            }
+            if let Some(widening) = halves.widening {
+                self.graph.connect(widening, node, Link::firm(Cause::Replacement));
             }
             if let Some(removal) = halves.removal {
                 let creates_first = change.action == Action::CreateThenDelete;

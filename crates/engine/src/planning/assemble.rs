@@ -30,7 +30,7 @@ impl Planning<'_> {
 
         let mut plan = Plan { mode, drift, ..Plan::default() };
         if !self.phase.has_failed() {
-            match ordering::order(&entries, &self.junctions.take(), self.options.rules) {
+            match ordering::order(&mut entries, &self.junctions.take(), self.phase.session) {
                 Ok(ordered) => {
                     (plan.graph, plan.order) = (ordered.graph, ordered.order);
                     ordered.warnings.into_iter().for_each(|warning| self.phase.warn(warning));

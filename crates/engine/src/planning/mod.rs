@@ -12,8 +12,8 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
-    Action, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Planned, Planner,
-    Provider, ProviderAddress, Reason, Rules, Waits,
+    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Planned, Planner,
+    Provider, ProviderAddress, Reason, Waits,
 };
 use trueup_plan::Plan;
 use trueup_state::State;
@@ -22,20 +22,19 @@ use trueup_value::{Origin, Value};
 use crate::instance::{Decision, Handle, Known, as_seen_by_readers};
 use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
 
-pub struct PlanOptions<'a> {
+pub struct PlanOptions {
     pub mode: Mode,
     /// Whether to read each recorded object again.
     pub refresh: bool,
     /// Instances to replace even if they could stay.
     pub replace: Vec<InstanceAddress>,
-    pub rules: Option<&'a dyn Rules>,
 }
 
 /// Plans as much as can be planned. If the diagnostics hold an error, the plan is marked `errored`.
 pub async fn plan(
     session: &Session<'_>,
     state: &State,
-    options: &PlanOptions<'_>,
+    options: &PlanOptions,
 ) -> (Plan, Diagnostics) {
     let phase = Phase::new(session, state);
     let planning = Planning {
@@ -72,7 +71,7 @@ pub async fn plan(
 
 struct Planning<'a> {
     phase: &'a Phase<'a>,
-    options: &'a PlanOptions<'a>,
+    options: &'a PlanOptions,
     /// The state as it was recorded, but for moves.
     state: RefCell<State>,
     /// Where each moved instance was recorded.
@@ -90,6 +89,14 @@ pub(crate) struct Entry {
     pub(crate) provider_after: Option<Junction>,
     /// Absent if the object is only being removed.
     pub(crate) wanted: Option<Wanted>,
+}
+
+impl Entry {
+    /// The blocks that the object may rely on: those in the state, and those that it will have.
+    pub(crate) fn dependencies(&self) -> &[BlockAddress] {
+        let Decision { prior, change, .. } = &self.decision;
+        prior.as_ref().map_or(&change.dependencies, |object| &object.dependencies)
+    }
 }
 
 pub(crate) struct Wanted {

@@ -1,0 +1,63 @@
+//! Telling the referenced edges that a reader needs from those that are idle.
+
+use std::collections::{HashMap, HashSet};
+
+use trueup_model::{Action, Rules};
+use trueup_plan::{Cause, Step};
+use trueup_value::{Origin, Str};
+
+use super::{Layout, Link};
+
+/// Pairs of nodes, reader first, that data flows between but that are idle anyway, and why.
+pub(super) type IdleDespiteData = HashMap<(usize, usize), Str>;
+
+impl Layout<'_> {
+    /// Gives each reader on a cycle a firm edge from every instance there whose data it needs.
+    pub(super) fn pin_needed_edges(&mut self, rules: &dyn Rules) -> IdleDespiteData {
+        let entries = self.entries;
+        let origins = entries.iter().enumerate();
+        let entry_of: HashMap<Origin, usize> =
+            origins.filter_map(|(at, entry)| Some((entry.wanted.as_ref()?.origin, at))).collect();
+        let mut idle = HashMap::new();
+        for cycle in self.graph.cycles() {
+            let members: HashSet<usize> = cycle.iter().copied().collect();
+            for node in cycle {
+                let Some(reader) = self.reader_at(node) else { continue };
+                let Some(wanted) = &entries[reader].wanted else { continue };
+                let awaited = wanted.config.awaited_origins().to_set();
+                for origin in wanted.config.deep_marks().origins.to_set() {
+                    let Some(&target) = entry_of.get(&origin) else { continue };
+                    let from = self.nodes[target].value.filter(|it| members.contains(it));
+                    let Some(from) = from else { continue };
+                    let why = self.why_idle(reader, target, rules);
+                    match why.filter(|_| !awaited.contains(&origin)) {
+                        Some(why) => _ = idle.insert((node, from), why),
+                        None => self.graph.connect(from, node, Link::firm(Cause::Referenced)),
+                    }
+                }
+            }
+        }
+        idle
+    }
+
+    /// The entry whose inputs a node evaluates, if it does.
+    fn reader_at(&self, node: usize) -> Option<usize> {
+        let operation = self.operations.get(node)?;
+        matches!(operation.step, Step::Create | Step::Widen | Step::Update | Step::Read)
+            .then_some(operation.change)
+    }
+
+    /// Why a reader need not wait for a target from which it takes only known values.
+    fn why_idle(&self, reader: usize, target: usize, rules: &dyn Rules) -> Option<Str> {
+        let [reader, target] = [reader, target].map(|at| &self.entries[at].decision.change);
+        let resource = &reader.address.instance.resource;
+        if target.action == Action::NoOp {
+            return Some("what it reads there does not change".into());
+        }
+        if let Some(rule) = rules.takes_only_name(resource, &target.address.instance.resource) {
+            return Some(format!("it takes only a name, which is known already ({rule})").into());
+        }
+        (target.action == Action::Update && rules.is_grant(resource))
+            .then(|| "it is a grant, and what it names exists already".into())
+    }
+}
