@@ -47,4 +47,6 @@ _EMULATOR = ("jsonpatch", "moto[server]", "py-rattler")
 
 DEMO = Needs(_EMULATOR, ("terraform-provider-archive", "terraform-provider-aws"))
 BENCH = Needs(_EMULATOR, ("opentofu", "terraform-provider-aws"))
+_SMALL_PROVIDERS = ("kubernetes", "local", "null", "random", "time", "tls")
+PARITY = Needs(("py-rattler",), ("opentofu", *(PROVIDER_PREFIX + p for p in _SMALL_PROVIDERS)))
 EVERYTHING = Needs(tuple(PYTHON), tuple(CONDA))

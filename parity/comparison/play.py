@@ -1,0 +1,178 @@
+"""Run a case's steps in one folder, and note what each did."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from devtools.commands import ScriptError
+
+from . import cluster
+from .cases import Step
+from .normalise import Names
+
+Observation = dict[str, Any]
+
+_TIMEOUT = 120
+_PLAN = "saved.plan"
+_OWN_KEY = "trueup"  # where trueup adds to a plan or a state
+_NEEDS_INIT = re.compile(
+    r'module "\w+"|"module":|source"? *[=:] *"[^"]*"|backend "\w+"|provider "\w+"'
+    r'|\b(?:kubernetes|local|null|random|time|tls)_(?=\w+"|\w+\.)'
+)
+_PROGRESS = re.compile(
+    r"^\S.*?: (?:Creating|Modifying|Destroying|(?:Creation|Modifications|Destruction) complete)",
+    re.MULTILINE,
+)
+_TOTALS = re.compile(r"^(?:Plan: |(?:Apply|Destroy) complete!|No changes\.).*", re.MULTILINE)
+_PRINTS_DATA = ("console", "output", "providers", "state list", "workspace show")
+
+
+@dataclass
+class Play:
+    folder: Path
+    names: Names = field(default_factory=Names)
+    installed: frozenset[str] = frozenset()
+    port: int = 0  # the cluster's, which stays the same because a state may hold it
+
+    def fork(self, folder: Path) -> "Play":
+        shutil.copytree(self.folder, folder, symlinks=True)
+        return Play(folder, Names(dict(self.names.seen)), self.installed, self.port)
+
+    def run(self, engine: Path, step: Step) -> Observation:
+        self._prepare(step)
+        needed, before = self._needs(), self._states()
+        environment = {**os.environ, "GOGC": "off", **step.environment}  # Go starts faster so
+        with ExitStack() as stack:
+            if "kubernetes_" in needed:
+                self.port = stack.enter_context(cluster.serve(self.folder, self.port))
+                address = f"http://127.0.0.1:{self.port}"
+                environment |= {"KUBE_HOST": address, "TF_VAR_host": address}
+            commands = _Commands(engine, self.folder, environment)
+            if needed <= self.installed or step.arguments[0] == "init" or commands.run("init"):
+                commands.perform(step)
+        self.installed |= needed
+        seen = commands.seen | self._effects(before)
+        for name in ("progress", "log"):
+            seen[name] = seen[name] if step.ordered else self.names.in_order(seen[name])
+        # The state goes first: its order is fixed, so it gives new ids the same numbers.
+        self.names.normalise(seen["states"])
+        return dict(self.names.normalise(seen))
+
+    def _prepare(self, step: Step) -> None:
+        self.folder.mkdir(exist_ok=True)
+        for name, text in step.files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text, "utf-8")
+        for line in step.shell:
+            if subprocess.run(["sh", "-ec", line], cwd=self.folder).returncode != 0:
+                raise ScriptError(f"`{line.strip()}` failed")
+
+    def _files(self, *patterns: str) -> dict[str, str]:
+        found = (file for pattern in patterns for file in self.folder.glob(pattern))
+        named = {str(file.relative_to(self.folder)): file for file in found if file.is_file()}
+        return {name: f.read_text(errors="replace") for name, f in named.items() if name[0] != "."}
+
+    def _needs(self) -> frozenset[str]:
+        sources = self._files("**/*.tf", "**/*.tf.json", "**/*.tofu")
+        return frozenset(_NEEDS_INIT.findall("\n".join(sources.values())))
+
+    def _states(self) -> dict[str, Any]:
+        states = {
+            name: json.loads(text) for name, text in self._files("**/*.tfstate").items() if text
+        }
+        for state in states.values():
+            state.pop(_OWN_KEY, None)
+        return states
+
+    def _effects(self, before: dict[str, Any]) -> Observation:
+        states = self._states()
+        # trueup saves more often, so only the direction of the serial is comparable.
+        for name, state in states.items():
+            earlier = before.get(name, {})
+            moved = state.pop("serial") - earlier.get("serial", 0)
+            changed = any(
+                state.get(k) != earlier.get(k, state.get(k)) for k in ("resources", "outputs")
+            )
+            state["serial is sound"] = moved > 0 if changed else moved >= 0
+        log = self._files("log").get("log", "").splitlines()
+        (self.folder / "log").unlink(missing_ok=True)
+        return {"states": states, "log": log, "files": self._files("*.txt", "cluster/*")}
+
+
+@dataclass
+class _Commands:
+    """The commands of one step."""
+
+    engine: Path
+    folder: Path
+    environment: dict[str, str]
+    seen: Observation = field(
+        default_factory=lambda: {"errors": [], "warnings": [], "progress": [], "totals": []}
+    )
+    stdout: str = ""
+
+    def perform(self, step: Step) -> None:
+        command, *flags = step.arguments
+        if command == "plan" or (command == "apply" and _makes_plan(flags)):
+            split = flags.index("--") if "--" in flags else len(flags)
+            if self._plan(flags[:split], step.stdin) and command == "apply":
+                self.run("apply", *flags[split + 1 :], _PLAN)
+            return
+        succeeded = self.run(*step.arguments, stdin=step.stdin)
+        if "-json" in flags:
+            self.seen["json"] = self._json()
+        elif succeeded and " ".join(step.arguments).startswith(_PRINTS_DATA):
+            self.seen["stdout"] = self.stdout.splitlines()
+
+    def run(self, *arguments: str, stdin: str = "") -> bool:
+        try:
+            done = subprocess.run(
+                [self.engine, *arguments],
+                cwd=self.folder,
+                env=self.environment,
+                input=stdin,
+                capture_output=True,
+                text=True,
+                timeout=_TIMEOUT,
+            )
+        except subprocess.TimeoutExpired:
+            raise ScriptError(f"{arguments[0]} did not end within {_TIMEOUT} s") from None
+        self.stdout = done.stdout.replace(str(self.folder), "<folder>")
+        text = re.sub(r"(?m)^│ ?", "", re.sub(r"\x1b\[[\d;]*m", "", done.stdout + done.stderr))
+        with self.folder.with_suffix(".log").open("a") as transcript:
+            transcript.write(f"$ {self.engine.name} {' '.join(arguments)}\n{text}\n")
+        self._note(arguments[0], done.returncode, text)
+        return done.returncode == 0
+
+    def _note(self, command: str, code: int, text: str) -> None:
+        self.seen.setdefault("exit codes", {})[command] = code
+        for name, label in (("errors", "Error"), ("warnings", "Warning")):
+            summaries = re.findall(rf"^{label}: (.*\S)", text, re.MULTILINE)
+            self.seen[name] = sorted({*self.seen[name], *summaries})
+        self.seen["progress"] += _PROGRESS.findall(text)
+        self.seen["totals"] += _TOTALS.findall(text)
+
+    def _plan(self, flags: list[str], stdin: str) -> bool:
+        (self.folder / _PLAN).unlink(missing_ok=True)
+        succeeded = self.run("plan", f"-out={_PLAN}", *flags, stdin=stdin)
+        if self.seen["exit codes"]["plan"] != 1:
+            self.run("show", "-json", _PLAN)
+            self.seen["plan"] = self._json()
+        return succeeded
+
+    def _json(self) -> Any:
+        try:
+            document = json.loads(self.stdout)
+        except ValueError:
+            return {"not JSON": self.stdout}
+        return {name: value for name, value in document.items() if name != _OWN_KEY}
+
+
+def _makes_plan(flags: list[str]) -> bool:
+    return "-auto-approve" not in flags and not any(flag.endswith(".plan") for flag in flags)

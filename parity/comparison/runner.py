@@ -1,0 +1,100 @@
+"""Play each case four ways, and report where a step differs from OpenTofu's."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import cycle, zip_longest
+from pathlib import Path
+from typing import Any
+
+from devtools.commands import ScriptError
+
+from .cases import Case, Step
+from .play import Observation, Play
+
+_ABSENT = "<absent>"
+_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Runner:
+    tofu: Path
+    engine: Path
+    folder: Path
+
+    def run_all(self, cases: Sequence[Case]) -> bool:
+        """Print a verdict for each, and say whether all agree."""
+        failed = 0
+        pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1)
+        try:
+            for case, faults in zip(cases, pool.map(self.judge, cases), strict=True):
+                verdict = f"{'FAIL' if faults else 'PASS'} {case.name}"
+                print(verdict, *faults[:_SHOWN], sep="\n    ", flush=True)
+                failed += bool(faults)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        steps = sum(len(case.steps) for case in cases)
+        print(f"{len(cases) - failed} passed, {failed} failed, of {steps} steps in all")
+        return bool(cases) and not failed
+
+    def judge(self, case: Case) -> list[str]:
+        """The faults in the first step that has any."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        root = Path(tempfile.mkdtemp(prefix=case.name.replace("/", "-") + "-", dir=self.folder))
+        try:
+            return next(filter(None, self._plays(case, root)), [])
+        except (ScriptError, ValueError) as error:
+            return [str(error)]
+
+    def _plays(self, case: Case, root: Path) -> Iterator[list[str]]:
+        first, *rest = case.steps
+        # A play that swaps engines has the same first step as one that does not, so it is a copy.
+        reference = Play(root / "tofu")
+        expected = [reference.run(self.tofu, first)]
+        tofu_first = reference.fork(root / "tofu-first")
+        expected += [reference.run(self.tofu, step) for step in rest]
+        yield from map(unexpected, case.steps, expected)
+
+        alone = Play(root / "trueup")
+        yield _faults(alone, self.engine, first, expected[0])
+        trueup_first = alone.fork(root / "trueup-first")
+        for play, engines in (
+            (alone, [self.engine]),
+            (tofu_first, [self.engine, self.tofu]),
+            (trueup_first, [self.tofu, self.engine]),
+        ):
+            for engine, step, wanted in zip(cycle(engines), rest, expected[1:]):
+                yield _faults(play, engine, step, wanted)
+
+
+def unexpected(step: Step, seen: Observation) -> list[str]:
+    """A case whose step fails for a reason of its own, such as a typo, would prove nothing."""
+    errors = seen["errors"] + [d["summary"] for d in seen.get("json", {}).get("diagnostics", [])]
+    failed = 1 in seen["exit codes"].values()
+    if failed == bool(step.error) and (not step.error or any(step.error in e for e in errors)):
+        return []
+    return [
+        f"the case is wrong at `{step.line}`: OpenTofu {'failed' if failed else 'passed'}",
+        *errors,
+    ]
+
+
+def _faults(play: Play, engine: Path, step: Step, wanted: Observation) -> list[str]:
+    found = list(differences(wanted, play.run(engine, step)))
+    return found and [f"in the play {play.folder.name}, {engine.name} {step.line}", *found]
+
+
+def differences(wanted: Any, found: Any, path: str = "") -> Iterator[str]:
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        for key in wanted | found:
+            pair = wanted.get(key, _ABSENT), found.get(key, _ABSENT)
+            yield from differences(*pair, f"{path}.{key}" if path else key)
+    elif all(isinstance(v, list) and v and isinstance(v[0], dict) for v in (wanted, found)):
+        for index, pair in enumerate(zip_longest(wanted, found, fillvalue=_ABSENT)):
+            yield from differences(*pair, f"{path}[{index}]")
+    # As text, because Python holds 1, 1.0 and true to be equal.
+    elif (left := json.dumps(wanted)) != (right := json.dumps(found)):
+        yield f"{path}: expected {left[:400]}, found {right[:400]}"
