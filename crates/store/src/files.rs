@@ -18,14 +18,20 @@ pub(crate) struct Files {
 impl Files {
     pub(crate) fn of(state: &Path) -> Self {
         // Every link to one state must find the same journal.
-        let target = state.is_symlink().then(|| fs::canonicalize(state).ok()).flatten();
-        let target = target.as_deref().unwrap_or(state);
+        let target = &link_target(state);
         Self {
             state: state.into(),
             journal: suffixed(target, ".journal"),
             copy: suffixed(target, ".copy"),
         }
     }
+}
+
+/// The end of a chain of links, which need not exist yet.
+fn link_target(path: &Path) -> PathBuf {
+    const LONGEST_CHAIN: usize = 40;
+    let next = |link: &PathBuf| Some(folder(link).join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.into()), next).take(LONGEST_CHAIN).last().unwrap_or_default()
 }
 
 pub(crate) fn suffixed(path: &Path, suffix: &str) -> PathBuf {

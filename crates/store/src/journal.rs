@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
-use trueup_state::Record;
+use trueup_state::{Edit, Record};
 
 use crate::files::{self, cannot};
+use crate::format::ensure_storable;
 use crate::{Basis, lock};
 
 const VERSION: u64 = 1;
@@ -50,10 +51,10 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    /// A last line without its end was never acknowledged, and is dropped.
     pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Self, Diagnostic> {
         let mut log = Log::default();
-        let lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n"));
+        let mut lines: Vec<_> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
+        lines.pop_if(|last| is_torn(last));
         for (number, line) in (1..).zip(lines) {
             let json = verified(line).ok_or_else(|| damaged(path, number))?;
             if number == 1 {
@@ -82,6 +83,12 @@ impl Log {
     }
 }
 
+/// A crash leaves a line cut short, or with zeroes for the sectors that never reached the disk.
+/// Such a line was never acknowledged.
+fn is_torn(line: &[u8]) -> bool {
+    !line.ends_with(b"\n") || line.contains(&0)
+}
+
 fn verified(line: &[u8]) -> Option<&[u8]> {
     let (sum, json) = line.trim_ascii_end().split_at_checked(9)?;
     (sum == checksum(json).as_bytes()).then_some(json)
@@ -98,7 +105,13 @@ fn line(entry: &impl Serialize) -> serde_json::Result<Vec<u8>> {
     Ok([checksum(&json).as_bytes(), &json, b"\n"].concat())
 }
 
+/// Refuses a record that no snapshot could hold, since it would block every later one.
 pub(crate) fn record_line(record: &Record) -> Result<Vec<u8>, Diagnostic> {
+    for edit in record {
+        if let Edit::Outputs(outputs) = edit {
+            outputs.iter().try_for_each(|(name, output)| ensure_storable(name, output))?;
+        }
+    }
     line(&Entry::Record(record)).map_err(|error| {
         Diagnostic::error("Failed to save state", format!("Cannot encode a result: {error}."))
     })
@@ -128,6 +141,12 @@ pub(crate) struct JournalFile {
     path: PathBuf,
     /// After a failed write the file's end is unknown, so nothing more may be added.
     failure: Option<Diagnostic>,
+}
+
+impl Drop for JournalFile {
+    fn drop(&mut self) {
+        lock::unlock(&self.file);
+    }
 }
 
 impl JournalFile {

@@ -70,8 +70,7 @@ impl Drop for StateFile {
     fn drop(&mut self) {
         if let Some(note) = &self.note {
             _ = fs::remove_file(note);
-            // Closing is not enough while a child between fork and exec shares the descriptor.
-            _ = control(&self.file, libc::F_OFD_SETLK, libc::F_UNLCK as _);
+            unlock(&self.file);
         }
     }
 }
@@ -92,6 +91,11 @@ pub(crate) fn try_lock(file: &File) -> io::Result<bool> {
         }
         Err(error) => Err(error),
     }
+}
+
+/// Closing is not enough while a child between fork and exec shares the descriptor.
+pub(crate) fn unlock(file: &File) {
+    _ = control(file, libc::F_OFD_SETLK, libc::F_UNLCK as _);
 }
 
 pub(crate) fn is_locked(path: &Path) -> bool {

@@ -106,10 +106,9 @@ impl Found {
         let mut log = Log::parse(&self.journal.unwrap_or_default(), &files.journal)?;
         let was_rewriting = self.copy.is_some();
         let hash = content_hash(&self.snapshot);
+        // A copy is always whole, so it counts even if a full disk kept it out of the journal.
         let copy = self.copy.filter(|copy| {
-            log.covered_by(&hash).is_none()
-                && log.covered_by(&content_hash(copy)).is_some()
-                && is_torn(&self.snapshot, copy)
+            log.length > 0 && log.covered_by(&hash).is_none() && is_torn(&self.snapshot, copy)
         });
         let torn = copy.is_some();
         let (hash, bytes) = copy.map_or((hash, self.snapshot), |copy| (content_hash(&copy), copy));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 use trueup_diagnostic::Diagnostic;
-use trueup_state::Record;
+use trueup_state::{Edit, Record};
 
 use crate::files::{self, cannot};
 use crate::journal::{JournalFile, record_line};
@@ -22,17 +22,20 @@ const STACK_SIZE: usize = 64 << 20;
 pub(crate) type Outcome = Result<(), Diagnostic>;
 type Request = (Record, oneshot::Sender<Outcome>);
 
-#[derive(Clone)]
-struct SharedJournal(Arc<Mutex<JournalFile>>);
+/// What both threads use.
+struct Shared {
+    journal: Mutex<JournalFile>,
+    /// How the latest snapshot went.
+    snapshot: Mutex<Outcome>,
+}
 
-impl SharedJournal {
-    fn get(&self) -> MutexGuard<'_, JournalFile> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) struct Writer {
     requests: Sender<Request>,
+    syncing: JoinHandle<()>,
     /// Ends after the other thread, with the outcome of the last snapshot.
     snapshots: JoinHandle<Outcome>,
 }
@@ -53,18 +56,15 @@ impl Writer {
         } else {
             journal.checkpoint(&keeper.basis, 0)?;
         }
-        let journal = SharedJournal(Arc::new(Mutex::new(journal)));
+        let shared = Arc::new(Shared { journal: journal.into(), snapshot: Ok(()).into() });
         let ((requests, inbox), (forward, durable)) = (channel(), channel());
         let thread =
             |name: &str| std::thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
-        let shared = journal.clone();
-        let snapshots = thread("journal")
-            .spawn(move || sync_records(&inbox, &shared, &forward))
-            .and_then(|_| {
-                thread("snapshots").spawn(move || follow(keeper, &durable, &journal, lag))
-            })
-            .map_err(cannot("start writing", &path))?;
-        Ok(Self { requests, snapshots })
+        let (second, failed) = (shared.clone(), cannot("start writing", &path));
+        let syncing = thread("journal").spawn(move || sync_records(&inbox, &shared, &forward));
+        let syncing = syncing.map_err(&failed)?;
+        let snapshots = thread("snapshots").spawn(move || follow(keeper, &durable, &second, lag));
+        Ok(Self { requests, syncing, snapshots: snapshots.map_err(&failed)? })
     }
 
     pub(crate) fn send(&self, record: Record) -> oneshot::Receiver<Outcome> {
@@ -77,7 +77,8 @@ impl Writer {
     /// Writes the last snapshot and releases the lock.
     pub(crate) fn finish(self) -> Outcome {
         drop(self.requests);
-        self.snapshots.join().unwrap_or_else(|_| Err(stopped()))
+        let synced = self.syncing.join();
+        self.snapshots.join().and_then(|saved| synced.map(|()| saved)).map_err(|_| stopped())?
     }
 }
 
@@ -89,11 +90,11 @@ pub(crate) fn stopped() -> Diagnostic {
     .hint("Every reported result is in the journal, and the next run recovers it.")
 }
 
-fn sync_records(inbox: &Receiver<Request>, journal: &SharedJournal, forward: &Sender<Record>) {
+fn sync_records(inbox: &Receiver<Request>, shared: &Shared, forward: &Sender<Record>) {
     while let Ok(first) = inbox.recv() {
         let (mut lines, mut group) = (Vec::new(), Vec::new());
         for (record, reply) in std::iter::once(first).chain(inbox.try_iter()) {
-            match record_line(&record) {
+            match admit(&record, shared) {
                 Ok(line) => {
                     lines.extend(line);
                     group.push((record, reply));
@@ -101,19 +102,34 @@ fn sync_records(inbox: &Receiver<Request>, journal: &SharedJournal, forward: &Se
                 Err(error) => _ = reply.send(Err(error)),
             }
         }
-        let outcome = journal.get().append(&lines);
+        let outcome = locked(&shared.journal).append(&lines);
         for (record, reply) in group {
-            // A result that missed the journal may still reach the last snapshot.
-            _ = forward.send(record);
+            // A result that missed the journal may still reach the last snapshot. A call that
+            // missed it is never made.
+            if outcome.is_ok() || !begins_a_call(&record) {
+                _ = forward.send(record);
+            }
             _ = reply.send(outcome.clone());
         }
     }
 }
 
+/// While snapshots fail, results are still journalled, but no new call may begin.
+fn admit(record: &Record, shared: &Shared) -> Result<Vec<u8>, Diagnostic> {
+    if begins_a_call(record) {
+        locked(&shared.snapshot).clone()?;
+    }
+    record_line(record)
+}
+
+fn begins_a_call(record: &Record) -> bool {
+    record.iter().any(|edit| matches!(edit, Edit::Begin { .. }))
+}
+
 fn follow(
     mut keeper: Keeper,
     durable: &Receiver<Record>,
-    journal: &SharedJournal,
+    shared: &Shared,
     lag: Duration,
 ) -> Outcome {
     let (mut records, mut pause, mut due) = (0, lag, None::<Instant>);
@@ -130,14 +146,14 @@ fn follow(
         }
         let started = Instant::now();
         if due.is_some_and(|due| due <= started) {
-            // The journal has the records, so a failure here is only a reason to try again.
-            let saved = keeper.save(|basis| journal.get().checkpoint(basis, records));
+            let saved = keeper.save(|basis| locked(&shared.journal).checkpoint(basis, records));
             pause = lag.max(started.elapsed() * PAUSE_PER_COST);
             due = saved.is_err().then(|| Instant::now() + pause);
+            *locked(&shared.snapshot) = saved;
         }
     }
     // If the journal has failed, this snapshot is the only place left for its records.
-    let saved = keeper.save(|basis| journal.get().checkpoint(basis, records).or(Ok(())));
+    let saved = keeper.save(|basis| locked(&shared.journal).checkpoint(basis, records).or(Ok(())));
     match saved.and_then(|()| keeper.ensure_in_place()) {
         Ok(()) => keeper.tidy(),
         Err(error) => Err(rescue(&mut keeper, error)),

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 pub(crate) use read::decode;
 use trueup_state::State;
 use trueup_value::Str;
-pub(crate) use write::{encode_content, with_header};
+pub(crate) use write::{encode_content, ensure_storable, with_header};
 
 const VERSION: u64 = 4;
 /// The version of what lies under the key `trueup`.

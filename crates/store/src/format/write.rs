@@ -9,6 +9,9 @@ use trueup_value::{Path, Step, Type, json};
 
 use super::{Document, EXTENSION_VERSION, LANGUAGE_LEVEL, VERSION, compact, wire};
 
+/// The JSON parser stops at 128 levels, and a type takes two for each of its own.
+const DEEPEST_OUTPUT: usize = 60;
+
 /// A JSON object of all but the header. Equal content gives equal text.
 pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> {
     let state = &document.state;
@@ -20,7 +23,7 @@ pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> 
     };
     for (name, found) in &state.outputs {
         let output = output(found, document.deprecations.get(name).cloned())
-            .map_err(|error| unwritable(format!("output {name:?}: {error}")))?;
+            .map_err(|reason| unstorable(name, &reason))?;
         file.outputs.insert(name.clone(), output);
     }
     Ok(compact(&serde_json::to_string(&file).map_err(|error| unwritable(error.to_string()))?))
@@ -38,6 +41,23 @@ pub(crate) fn with_header(lineage: &str, serial: u64, content: &str) -> Vec<u8> 
 
 fn unwritable(reason: String) -> Diagnostic {
     Diagnostic::error("Failed to save state", format!("Cannot encode the state: {reason}."))
+}
+
+/// Whether an output can be written, and then read again.
+pub(crate) fn ensure_storable(name: &str, found: &Output) -> Result<(), Diagnostic> {
+    if type_depth(&found.value.ty()) > DEEPEST_OUTPUT {
+        return Err(unstorable(name, &format!("it is nested more than {DEEPEST_OUTPUT} deep")));
+    }
+    output(found, None).map(drop).map_err(|reason| unstorable(name, &reason))
+}
+
+fn type_depth(ty: &Type) -> usize {
+    ty.parts().map(|part| type_depth(part) + 1).max().unwrap_or(0)
+}
+
+fn unstorable(name: &str, reason: &str) -> Diagnostic {
+    let detail = format!("A state file cannot hold the output {name:?}: {reason}.");
+    Diagnostic::error("Failed to save state", detail).hint("Change its value, and apply again.")
 }
 
 /// One that JSON cannot hold, such as infinity, is an error.
