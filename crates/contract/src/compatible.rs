@@ -61,7 +61,7 @@ fn check_blocks(
         _ if !planned.is_known() => {}
         Nesting::Single | Nesting::Group => each(planned, actual, findings),
         _ if planned.is_null() || actual.is_null() || !actual.is_known() => {}
-        Nesting::Set => check_set(planned, actual, findings, each),
+        Nesting::Set => check_set(Some(block), planned, actual, findings, each),
         Nesting::List | Nesting::Map => check_elements(planned, actual, findings, each),
     }
 }
@@ -85,7 +85,7 @@ fn check_value(planned: &Value, actual: &Value, findings: &mut Findings) {
     }
     match planned.data() {
         _ if !actual.is_known() => findings.report("was known, but is now unknown"),
-        Data::Set(_) => check_set(planned, actual, findings, &check_value),
+        Data::Set(_) => check_set(None, planned, actual, findings, &check_value),
         _ if !ty.is_primitive() => check_elements(planned, actual, findings, &check_value),
         _ if planned != actual => findings.report("now has a value other than the planned one"),
         _ => {}
@@ -107,10 +107,16 @@ fn check_elements(planned: &Value, actual: &Value, findings: &mut Findings, each
 
 /// Every element on each side needs a counterpart. Several planned ones may share it, since
 /// elements merge when their unknowns turn out equal.
-fn check_set(planned: &Value, actual: &Value, findings: &mut Findings, each: Check) {
+fn check_set(
+    block: Option<&Block>,
+    planned: &Value,
+    actual: &Value,
+    findings: &mut Findings,
+    each: Check,
+) {
     let [before, after] = [planned, actual].map(|set| set.as_items().unwrap_or_default());
     let fits = |planned: &Value, actual: &Value| Findings::passes(|f| each(planned, actual, f));
-    let settled = settled_attributes(before);
+    let settled = settled_attributes(block, before);
     let lost = unmatched(before, after, &settled, &fits);
     let gained = unmatched(after, before, &settled, &|actual, planned| fits(planned, actual));
     if lost > 0 {
@@ -123,15 +129,16 @@ fn check_set(planned: &Value, actual: &Value, findings: &mut Findings, each: Che
     }
 }
 
-/// The attributes that are known primitives in every element, and so must match exactly.
-fn settled_attributes(elements: &[Value]) -> Vec<&Str> {
-    let is_settled = |value: Value| value.is_known() && value.ty().is_primitive();
+/// The attributes that are known in every element, and so must match exactly. Blocks need not.
+pub(crate) fn settled_attributes<'a>(block: Option<&Block>, elements: &'a [Value]) -> Vec<&'a Str> {
+    let is_settled = |value: Value| value.is_wholly_known() && !value.ty().has_dynamic();
     let names = elements.first().and_then(Value::as_entries).into_iter().flat_map(|it| it.keys());
+    let names = names.filter(|name| block.is_none_or(|it| !it.blocks.contains_key(*name)));
     names.filter(|name| elements.iter().all(|it| it.get(name).is_some_and(is_settled))).collect()
 }
 
 /// How many of `these` fit none of `those`.
-fn unmatched(
+pub(crate) fn unmatched(
     these: &[Value],
     those: &[Value],
     settled: &[&Str],

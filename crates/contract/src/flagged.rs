@@ -39,9 +39,8 @@ fn collect_write_only(block: &Block, object: &Value, at: &Path, found: &mut Vec<
                 collect_write_only(inner, value, &here(), found);
             }
             Some((Nesting::Set, inner)) => {
-                if value.children().any(|it| !set_write_only_paths(inner, it).is_empty()) {
-                    found.push(here());
-                }
+                let holds_one = |element| !set_write_only_paths(inner, element).is_empty();
+                found.extend(value.children().any(holds_one).then(here));
             }
             Some((Nesting::List | Nesting::Map, inner)) => {
                 for (step, element) in value.steps() {

@@ -1,7 +1,7 @@
 //! `ignore_changes`: putting prior values back into a configuration.
 
 use trueup_model::{Block, Ignored};
-use trueup_value::{Path, Step, Str, Type, Value};
+use trueup_value::{Data, Path, Step, Str, Type, Value};
 
 use crate::flagged::rewrite_attributes;
 
@@ -28,24 +28,44 @@ pub fn ignore_changes(
     }
 }
 
-/// `None` if the path leads nowhere on one side, as when a block was added or removed.
+/// `None` if there is nothing to put back, or the path leads nowhere on one side, as when a block
+/// was added or removed.
+///
+/// As in OpenTofu, a last `["key"]` on anything but a map stands for that whole value, and a map
+/// that is unknown is never ignored.
 fn restore(path: &Path, prior: &Value, config: &Value) -> Option<Value> {
-    let (last, outer) = path.0.split_last()?;
-    let outer = Path(outer.to_vec());
-    let (before, container) = (prior.at(&outer)?, config.at(&outer)?);
-    if let (Some(key), Type::Map(element)) = (last.name(), container.ty()) {
-        let map = restore_key(key, &element, &before, &container)?;
-        return Some(config.update_at(&outer.0, &|_| map.clone()));
-    }
-    let (before, configured) = (before.step(last)?, container.step(last)?);
-    (before != configured).then(|| config.update_at(&path.0, &|_| before.clone()))
+    let (steps, key) = match &path.0[..] {
+        [outer @ .., Step::Key(key)] => (outer, Some(key)),
+        whole => (whole, None),
+    };
+    let (before, configured) = (follow(prior, steps)?, follow(config, steps)?);
+    let restored = match (configured.ty(), key) {
+        _ if before == configured => return None,
+        (Type::Map(_), _) if !configured.is_known() => return None,
+        (Type::Map(element), Some(key)) => restore_key(key, &element, &before, &configured)?,
+        // Under a dynamic attribute the prior type may be another, which a collection cannot mix in.
+        (ty, _) if is_in_collection(config, steps) => before.convert(&ty).ok()?,
+        _ => before,
+    };
+    Some(config.update_at(steps, &|_| restored.clone()))
+}
+
+/// Stricter than an expression, as in OpenTofu: `.name` finds nothing in a map, nor `["name"]` in
+/// an object.
+fn follow(value: &Value, steps: &[Step]) -> Option<Value> {
+    steps.iter().try_fold(value.clone(), |value, step| match (step, value.data()) {
+        (Step::Attribute(_), Data::Map(_)) | (Step::Key(_), Data::Object(_)) => None,
+        _ => value.step(step),
+    })
+}
+
+fn is_in_collection(value: &Value, steps: &[Step]) -> bool {
+    let mut containers = (0..steps.len()).filter_map(|depth| follow(value, &steps[..depth]));
+    containers.any(|it| matches!(it.data(), Data::List(_) | Data::Map(_)))
 }
 
 /// A key is ignored also in that it is added or removed.
 fn restore_key(key: &Str, element: &Type, prior: &Value, config: &Value) -> Option<Value> {
-    if !config.is_known() {
-        return None;
-    }
     let mut entries = config.as_entries().cloned().unwrap_or_default();
     match prior.step(&Step::Key(key.clone())) {
         Some(before) => entries.insert(key.clone(), before.convert(element).ok()?),

@@ -6,6 +6,38 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use trueup_value::{Data, Str, Value};
 
+/// The elements of a set, each of which can be taken once.
+pub(crate) struct Candidates<'a> {
+    items: &'a [Value],
+    taken: Vec<bool>,
+    /// A set's elements are mostly written alike, so few lists of names are ever asked for.
+    by_names: HashMap<Vec<&'a Str>, Groups>,
+}
+
+type Groups = HashMap<u64, VecDeque<usize>>;
+
+impl<'a> Candidates<'a> {
+    pub(crate) fn new(items: &'a [Value]) -> Self {
+        Self { items, taken: vec![false; items.len()], by_names: HashMap::new() }
+    }
+
+    /// The first that `fits`, among those that equal `like` in the attributes `names`.
+    pub(crate) fn take(
+        &mut self,
+        names: Vec<&'a Str>,
+        like: &Value,
+        fits: impl Fn(&Value) -> bool,
+    ) -> Option<&'a Value> {
+        let wanted = fingerprint_of(&names, like);
+        let index = |names: &Vec<&Str>| grouped(self.items, |item| fingerprint_of(names, item));
+        let group = self.by_names.entry(names).or_insert_with_key(index).get_mut(&wanted)?;
+        let found = group.iter().position(|&at| !self.taken[at] && fits(&self.items[at]))?;
+        let at = group.remove(found)?;
+        self.taken[at] = true;
+        Some(&self.items[at])
+    }
+}
+
 /// Equal values have equal fingerprints.
 pub(crate) fn fingerprint(value: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -23,11 +55,8 @@ pub(crate) fn fingerprint_of(names: &[&Str], object: &Value) -> u64 {
 }
 
 /// The positions of `items`, in order, under the key of each.
-pub(crate) fn grouped(
-    items: &[Value],
-    key: impl Fn(&Value) -> u64,
-) -> HashMap<u64, VecDeque<usize>> {
-    let mut groups = HashMap::<u64, VecDeque<usize>>::new();
+pub(crate) fn grouped(items: &[Value], key: impl Fn(&Value) -> u64) -> Groups {
+    let mut groups = Groups::new();
     for (position, item) in items.iter().enumerate() {
         groups.entry(key(item)).or_default().push_back(position);
     }

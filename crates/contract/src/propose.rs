@@ -4,7 +4,7 @@ use trueup_model::{Attribute, Block, Nesting};
 use trueup_value::{Step, Str, Type, Value};
 
 use crate::member::{inside, is_single, member, nested, objects};
-use crate::pairing::{fingerprint_of, grouped};
+use crate::pairing::Candidates;
 
 /// `config`, with the value from `prior` for each computed attribute that it leaves unset.
 pub fn proposed_new(block: &Block, prior: &Value, config: &Value) -> Value {
@@ -58,15 +58,21 @@ fn unknown_like(value: &Value) -> Value {
 
 /// Each element takes the first unused prior element that it could have produced.
 fn propose_set(block: &Block, priors: &[Value], config: &Value) -> Value {
-    let fixed = block.attributes.iter().filter(|(_, it)| !it.computed && it.nested.is_none());
-    let fixed: Vec<&Str> = fixed.map(|(name, _)| name).collect();
-    let mut unused = grouped(priors, |prior| fingerprint_of(&fixed, prior));
+    let mut unused = Candidates::new(priors);
     config.map_children(|_, element| {
-        let paired = unused.get_mut(&fingerprint_of(&fixed, element)).and_then(|group| {
-            group.remove(group.iter().position(|&at| could_produce(block, element, &priors[at]))?)
-        });
-        paired.map_or_else(|| element.clone(), |at| propose_object(block, &priors[at], element))
+        let fits = |prior: &Value| could_produce(block, element, prior);
+        let paired = unused.take(exact_members(block, element), element, fits);
+        paired.map_or_else(|| element.clone(), |prior| propose_object(block, prior, element))
     })
+}
+
+/// The members in which any prior element that `config` could have produced must equal it.
+pub(crate) fn exact_members<'a>(block: &'a Block, config: &Value) -> Vec<&'a Str> {
+    let is_exact = |name: &&Str| match nested(block, name) {
+        Some((nesting, _)) => nesting == Nesting::Set,
+        None => !block.attributes[*name].computed || !member(config, name).is_null(),
+    };
+    block.attributes.keys().chain(block.blocks.keys()).filter(is_exact).collect()
 }
 
 /// Whether an optional attribute holds something that only a configuration can have put there.
