@@ -82,6 +82,7 @@ impl RootValues {
         for (name, (offer, origin)) in offers.latest {
             match (root.variables.get(&name), offer) {
                 (Some(variable), offer) => {
+                    problems.extend(deprecation(variable));
                     problems.keep(values.accept(variable, offer, origin, sources));
                 }
                 (None, Offer::Text(_)) => {
@@ -160,6 +161,12 @@ pub(crate) fn no_value(Variable { name, span, .. }: &Variable) -> Diagnostic {
     Diagnostic::error("No value for required variable", detail)
         .at(*span)
         .hint(format!("Set it with -var, -var-file or TF_VAR_{name}."))
+}
+
+fn deprecation(variable: &Variable) -> Option<Diagnostic> {
+    let detail = format!("var.{} is deprecated: {}", variable.name, variable.deprecated.as_ref()?);
+    let warning = Diagnostic::warning("Deprecated variable used from the root module", detail);
+    Some(warning.at(variable.span).hint("Stop setting it."))
 }
 
 /// Text is taken as it stands, unless the variable declares a type that is not primitive.

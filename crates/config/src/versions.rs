@@ -3,14 +3,16 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Constraints;
 
-/// Here a version may start with `v`, and `~> 5` has no upper bound.
+/// Here a version may start with `v` or have a fourth number 0, and `~> 5` has no upper bound.
 pub(crate) fn lenient(text: &str) -> Result<Constraints, Diagnostic> {
     let conditions = text.split(',').map(|condition| {
         let version =
             condition.trim_start_matches(|c: char| c.is_whitespace() || "<>=!~".contains(c));
         let operator = condition[..condition.len() - version.len()].trim();
         let operator = if operator == "~>" && !version.contains('.') { ">=" } else { operator };
-        format!("{operator} {}", version.strip_prefix('v').unwrap_or(version))
+        let version = version.strip_prefix('v').unwrap_or(version).trim_end();
+        let shorter = version.strip_suffix(".0").filter(|it| it.split('.').count() == 3);
+        format!("{operator} {}", shorter.unwrap_or(version))
     });
     strict(&conditions.collect::<Vec<_>>().join(",")).map_err(|_| invalid(text))
 }

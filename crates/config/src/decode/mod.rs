@@ -81,6 +81,7 @@ pub(crate) fn module(
         std::mem::take(&mut decoder.declarations).into_values().collect();
     declarations.sort_by_key(|declaration| declaration.base.header);
     declarations.iter().for_each(|declaration| decoder.decode(declaration));
+    decoder.warn_of_shared_for_each();
     decoder.module
 }
 

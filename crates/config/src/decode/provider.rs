@@ -1,6 +1,6 @@
 //! `provider` blocks, `required_providers` entries, and references to provider configurations.
 
-use trueup_diagnostic::{Diagnostics, Span};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_hcl::{Attribute, Block, Expr, FixedSchema, Name};
 use trueup_model::{Constraints, ProviderSource};
 use trueup_value::Str;
@@ -8,7 +8,7 @@ use trueup_value::Str;
 use super::Decoder;
 use super::address::{Part, parts};
 use super::layers::Declaration;
-use crate::{ProviderBlock, ProviderName, ProviderRef, RequiredProvider};
+use crate::{ProviderBlock, ProviderName, ProviderRef, Repetition, RequiredProvider};
 
 const PROVIDER: FixedSchema = FixedSchema {
     required: &[],
@@ -53,6 +53,36 @@ impl Decoder<'_> {
         let (span, is_empty) = (declaration.base.header, settings.is_empty());
         let block = ProviderBlock { name: name.clone(), span, body, is_empty, for_each, version };
         self.module.providers.insert(name, block);
+    }
+
+    /// An instance of a provider must outlive its resources by one run, in order to destroy them.
+    pub(super) fn warn_of_shared_for_each(&mut self) {
+        let module = &self.module;
+        let resources =
+            module.resources.values().map(|it| ("resource", &it.repetition, &it.provider));
+        let calls = module.calls.values().flat_map(|call| {
+            call.providers.iter().map(|it| ("module", &call.repetition, &it.in_parent))
+        });
+        let text = |expr: &Expr| {
+            let file = self.sources.get(expr.span().file)?;
+            Some(file.slice(expr.span()).split_whitespace().collect::<String>())
+        };
+        for (kind, repetition, used) in resources.chain(calls) {
+            if let Repetition::ForEach(own) = repetition
+                && let Some(shared) =
+                    module.providers.get(&used.name).and_then(|it| it.for_each.as_ref())
+                && !own.variables().is_empty()
+                && text(own) == text(shared)
+            {
+                let summary = format!("Provider configuration for_each matches {kind}");
+                let detail = format!(
+                    "Removing a key also removes the instance of {} that must destroy its objects.",
+                    used.name
+                );
+                let hint = format!("Let the {kind}'s for_each be a subset of the provider's.");
+                self.problems.push(Diagnostic::warning(summary, detail).at(own.span()).hint(hint));
+            }
+        }
     }
 
     pub(super) fn local_name(&mut self, name: &str, span: Span) {

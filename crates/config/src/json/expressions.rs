@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value as Json};
 use trueup_diagnostic::Diagnostics;
-use trueup_hcl::{Body, Content, Expr, FixedSchema, Key, StepKind, Traversal};
+use trueup_hcl::{Body, Content, Expr, FixedSchema, StepKind, Traversal};
 use trueup_model::{Block, InstanceKey, Nesting};
 use trueup_value::{ObjectType, Type, Value};
 
 use super::Object;
+use crate::reference::instance_key;
 use crate::{Reference, Referent};
 
 pub(super) fn expression(expr: &Expr) -> Json {
@@ -56,7 +57,7 @@ fn references(traversal: &Traversal) -> Vec<String> {
     found.push(text.clone());
     for step in rest {
         match &step.kind {
-            StepKind::Index(Key::String(key)) => text += &format!("[\"{key}\"]"),
+            StepKind::Index(key) => text += &instance_key(key).to_string(),
             other => text += &other.to_string(),
         }
         found.push(text.clone());
