@@ -40,7 +40,7 @@ pub enum Event {
     PreparingImport { instance: InstanceAddress, id: Option<String> },
     /// The program revealed an instance that the plan could not show, and it will get this action.
     Announced { instance: InstanceAddress, action: Action },
-    /// A line from a command that the program runs for an instance.
+    /// A line from a command that the program runs for an instance, or without a label, about one.
     CommandOutput {
         instance: InstanceAddress,
         label: String,

@@ -61,6 +61,9 @@ pub trait Planner {
     /// Every instance in the state, in order, with moves so far taken into account.
     fn recorded(&self) -> Vec<InstanceAddress>;
 
+    /// The provider of a recorded instance, and the blocks that its objects depend on.
+    fn record(&self, address: &InstanceAddress) -> Option<(ProviderAddress, Vec<BlockAddress>)>;
+
     /// Gives a recorded instance a new address, before anything is announced. The type may
     /// change. Returns false, and does nothing, if the new address is taken.
     fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool;
@@ -104,7 +107,7 @@ pub struct Desired {
     /// Replace it for this reason, even if it could stay.
     pub replace: Option<Reason>,
     /// Put off reading this data source for this reason. An unknown input does so anyway. With
-    /// `ReadBecauseCheckNested` it is read now and again at apply, and errors are only warnings.
+    /// `ReadBecauseCheckNested` it is read now and again at apply.
     pub defer: Option<Reason>,
     /// Adopt this object, if the state has none at the address.
     pub import: Option<Import>,
@@ -128,6 +131,8 @@ pub struct Lifecycle {
     pub provisioned: bool,
     /// It uses what it refers to in ways that its inputs do not show, so no edge into it is idle.
     pub keeps_all_edges: bool,
+    /// It is a data source whose errors are only warnings.
+    pub advisory: bool,
 }
 
 /// The attributes whose changes in the configuration are ignored.

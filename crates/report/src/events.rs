@@ -90,7 +90,8 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
             line(instance, format!("Announced during apply, and {}", fate(*action)))
         }
         Event::CommandOutput { instance, label, line } => {
-            let prefix = color.bold(one_line(format_args!("{instance} ({label}):")));
+            let label = if label.is_empty() { String::new() } else { format!(" ({label})") };
+            let prefix = color.bold(one_line(format_args!("{instance}{label}:")));
             format!("{prefix} {}", one_line(line.trim_end()))
         }
     })

@@ -8,7 +8,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::Remote;
 use trueup_model::{
     Action, Activity, DeposedKey, Desired, Event, Halted, Inputs, Mode, ObjectAddress, Progress,
-    ProviderAddress, Reason,
+    ProviderAddress,
 };
 use trueup_plan::{Change, Step};
 use trueup_state::{Edit, Object};
@@ -153,7 +153,7 @@ impl<'a> Applying<'a> {
     async fn produce(&self, task: &Task<'_>, inputs: &Inputs) -> Result<Performed, Halted> {
         let change = task.change;
         let mut handle = self.handle(change.address.clone(), &change.provider).await?;
-        handle.advisory = change.reason == Some(Reason::ReadBecauseCheckNested);
+        handle.advisory = change.lifecycle.advisory;
         let slot = match task.halfway.slot.take() {
             Some(slot) => self.may_go_on().map(|()| slot)?,
             None => self.slot().await?,

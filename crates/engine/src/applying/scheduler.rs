@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Schedule, Turn};
 use trueup_model::{
-    Announced, Desired, Event, Halted, InstanceAddress, Progress, Reason,
+    Announced, Desired, Event, Halted, InstanceAddress, Progress,
 };
 use trueup_plan::{Cause, Inferred, Operation, Step};
 
@@ -165,7 +165,7 @@ impl<'a> Scheduler<'a> {
             Some(Operation { step: Step::Keep, .. }) => return,
             Some(Operation { change, .. }) => {
                 let change = &plan.changes[change];
-                let matters = change.reason != Some(Reason::ReadBecauseCheckNested);
+                let matters = !change.lifecycle.advisory;
                 self.unfinished.extend(matters.then_some(node));
                 &change.address.instance
             }

@@ -43,7 +43,7 @@ impl Handle<'_> {
         } else if mode == Mode::Normal {
             self.decide_managed(desired, known, refresh).await?
         } else {
-            let mut decision = self.observe(known, desired.inputs.meta.as_ref(), refresh).await?;
+            let mut decision = self.observe_or_adopt(desired, known, refresh).await?;
             if decision.prior.is_none() {
                 decision.change.after = self.foreseen(&desired.inputs.config).into();
             }
@@ -91,6 +91,23 @@ impl Handle<'_> {
         Ok(decision)
     }
 
+    async fn observe_or_adopt(
+        &self,
+        desired: &Desired,
+        known: Option<&Known>,
+        refresh: bool,
+    ) -> Result<Decision, Halted> {
+        let meta = desired.inputs.meta.as_ref();
+        let (None, Some(import)) = (known, &desired.import) else {
+            return self.observe(known, meta, refresh).await;
+        };
+        let adopted = self.adopt(import, meta).await?;
+        let object = self.store(&adopted, Arc::default(), false)?;
+        let mut decision = self.unchanged(adopted, Some(object));
+        decision.change.imported = Some(import.clone());
+        Ok(decision)
+    }
+
     fn unchanged(&self, current: Remote, prior: Option<Object>) -> Decision {
         let change = Change {
             address: self.address.clone(),
@@ -117,16 +134,7 @@ impl Handle<'_> {
     ) -> Result<Decision, Halted> {
         let Desired { inputs, lifecycle, .. } = desired;
         self.validate(&inputs.config).await?;
-        let mut decision = match (known, &desired.import) {
-            (None, Some(import)) => {
-                let adopted = self.adopt(import, inputs.meta.as_ref()).await?;
-                let object = self.store(&adopted, Arc::default(), false)?;
-                let mut decision = self.unchanged(adopted, Some(object));
-                decision.change.imported = Some(import.clone());
-                decision
-            }
-            _ => self.observe(known, inputs.meta.as_ref(), refresh).await?,
-        };
+        let mut decision = self.observe_or_adopt(desired, known, refresh).await?;
         let tainted = decision.prior.as_ref().is_some_and(|object| object.tainted);
         let change = &mut decision.change;
         let (absent, exists) = (self.absent(), decision.prior.is_some());

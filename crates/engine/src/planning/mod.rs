@@ -156,6 +156,13 @@ impl Planner for Planning<'_> {
         self.state.borrow().instances.keys().cloned().collect()
     }
 
+    fn record(&self, address: &InstanceAddress) -> Option<(ProviderAddress, Vec<BlockAddress>)> {
+        let state = self.state.borrow();
+        let instance = state.instances.get(address)?;
+        let dependencies = instance.objects().flat_map(|(_, it)| it.dependencies.iter().cloned());
+        Some((instance.provider.clone(), dependencies.collect()))
+    }
+
     fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
         let instances = &mut self.state.borrow_mut().instances;
         if instances.contains_key(to) {
@@ -183,7 +190,7 @@ impl Planner for Planning<'_> {
             desired.replace = desired.replace.or(Some(Reason::ReplaceByRequest));
         }
         let (mut handle, provider_after) = self.handle(address.clone(), &desired.provider).await?;
-        handle.advisory = desired.defer == Some(Reason::ReadBecauseCheckNested);
+        handle.advisory = desired.lifecycle.advisory;
         let known = self.known(&address);
         let slot = self.phase.slot().await?;
         // Boxed, so that the thousands of instances which wait for a slot stay small.
