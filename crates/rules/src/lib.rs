@@ -1,1 +1,19 @@
-//! Packs of rules, and the order that they infer.
+//! Knowledge about clouds, as packs of rules.
+//!
+//! A [`Rulebook`] holds the embedded packs and those of a [`Project`], and advises the engine. Packs
+//! are TOML; `docs/ordering.md` describes the format. This crate knows no language, and calls no
+//! provider.
+
+mod listing;
+mod order;
+mod pack;
+mod policy;
+mod project;
+mod rulebook;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+pub use listing::{Listed, Support};
+pub use project::Project;
+pub use rulebook::Rulebook;

@@ -11,8 +11,8 @@ use std::rc::Rc;
 
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::{Event, Halted, Mode, ObjectAddress, Provider, Run};
 use trueup_model::rules::Purpose;
+use trueup_model::{Event, Halted, Mode, ObjectAddress, Provider, Run};
 use trueup_plan::{Cause, Edge, Plan, Step};
 use trueup_state::{Edit, Journal, Record, State};
 

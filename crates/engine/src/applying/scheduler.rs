@@ -8,9 +8,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Schedule, Turn};
-use trueup_model::{
-    Announced, Desired, Event, Halted, InstanceAddress, Progress,
-};
+use trueup_model::{Announced, Desired, Event, Halted, InstanceAddress, Progress};
 use trueup_plan::{Cause, Inferred, Operation, Step};
 
 use super::Applying;

@@ -11,7 +11,11 @@ use crate::instance::{Committed, Handle};
 impl Applying<'_> {
     /// No rule may fail a valid run, so if the interim document is refused, the final one is
     /// written at once.
-    pub(super) async fn widen(&self, task: &Task<'_>, inputs: &Inputs) -> Result<Performed, Halted> {
+    pub(super) async fn widen(
+        &self,
+        task: &Task<'_>,
+        inputs: &Inputs,
+    ) -> Result<Performed, Halted> {
         let change = task.change;
         let mut handle = self.handle(change.address.clone(), &change.provider).await?;
         let _slot = self.slot().await?;

@@ -45,7 +45,10 @@ pub(super) fn create_first(entries: &mut [Entry], advice: &Advice) -> Vec<(Objec
     let is_early = |entry: &Entry| entry.decision.change.action == Action::DeleteThenCreate;
     let block = |entry: &Entry| entry.decision.change.address.instance.block();
     let mut early = HashMap::<BlockAddress, usize>::new();
-    entries.iter().filter(|it| is_early(it)).for_each(|it| *early.entry(block(it)).or_default() += 1);
+    entries
+        .iter()
+        .filter(|it| is_early(it))
+        .for_each(|it| *early.entry(block(it)).or_default() += 1);
 
     // Dependencies are transitive, so this puts each entry after all that it depends on.
     let mut wishes: Vec<&(usize, Str)> = advice.create_first.iter().collect();

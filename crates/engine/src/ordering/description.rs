@@ -83,21 +83,22 @@ impl Layout<'_> {
             }
         }
         let widenings = advice.widenings.iter();
-        let described = widenings.filter(|it| self.nodes[it.subject].widening.is_some()).map(|it| {
-            let address = &self.entries[it.subject].decision.change.address;
-            let orders = awaited.get(address).into_iter().flatten();
-            let mut switched: Vec<OrderedStep> =
-                orders.flat_map(|order| order.first.iter().cloned()).collect();
-            switched.sort_by(|a, b| a.address.cmp(&b.address));
-            switched.dedup();
-            Widened {
-                address: address.clone(),
-                rule: it.rule.clone(),
-                attribute: it.attribute.clone(),
-                interim: it.interim.clone(),
-                switched,
-            }
-        });
+        let described =
+            widenings.filter(|it| self.nodes[it.subject].widening.is_some()).map(|it| {
+                let address = &self.entries[it.subject].decision.change.address;
+                let orders = awaited.get(address).into_iter().flatten();
+                let mut switched: Vec<OrderedStep> =
+                    orders.flat_map(|order| order.first.iter().cloned()).collect();
+                switched.sort_by(|a, b| a.address.cmp(&b.address));
+                switched.dedup();
+                Widened {
+                    address: address.clone(),
+                    rule: it.rule.clone(),
+                    attribute: it.attribute.clone(),
+                    interim: it.interim.clone(),
+                    switched,
+                }
+            });
         described.collect()
     }
 }

@@ -111,7 +111,11 @@ impl<'a> Layout<'a> {
         let mut next = 0;
         while let Some(&entry) = late.get(next) {
             late.extend(
-                self.entries[entry].dependencies().iter().filter_map(|block| early.remove(block)).flatten(),
+                self.entries[entry]
+                    .dependencies()
+                    .iter()
+                    .filter_map(|block| early.remove(block))
+                    .flatten(),
             );
             next += 1;
         }

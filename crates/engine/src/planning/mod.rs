@@ -12,8 +12,8 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
-    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Planned, Planner,
-    Provider, ProviderAddress, Reason, Waits,
+    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Planned,
+    Planner, Provider, ProviderAddress, Reason, Waits,
 };
 use trueup_plan::Plan;
 use trueup_state::State;

@@ -1,0 +1,165 @@
+//! A pack as it is written.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub(super) type Text = Spanned<String>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct PackFile {
+    pub format: Option<Spanned<u32>>,
+    pub places: Places,
+    pub kinds: BTreeMap<Text, Kind>,
+    pub links: BTreeMap<Text, Link>,
+    pub groups: BTreeMap<Text, Vec<Text>>,
+    pub grants: BTreeMap<Text, Grant>,
+    pub quota: Vec<Quota>,
+    pub order: Vec<Order>,
+    pub name_only: Vec<NameOnly>,
+    pub same_object: Vec<SameObject>,
+    pub lost_on_replace: Vec<LostOnReplace>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Places {
+    pub account: Vec<Text>,
+    pub account_pattern: Option<Text>,
+    pub region: Vec<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Kind {
+    pub scope: Scope,
+    pub ignore_case: bool,
+    pub patterns: Vec<Text>,
+    pub defined_by: Vec<Text>,
+}
+
+/// Where a name is unique.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Scope {
+    #[default]
+    Global,
+    Account,
+    /// In one region of one account.
+    Region,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Link {
+    pub from: Text,
+    pub to: Text,
+    pub through: Vec<Text>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Grant {
+    /// The attribute that holds a policy document.
+    pub document: Option<String>,
+    /// Attributes whose elements each give something.
+    pub members: Vec<String>,
+    /// It removes whatever it does not list, and deleting it changes nothing.
+    pub exclusive: Option<Exclusive>,
+    /// An interim document may be written, if it has at most this many characters.
+    pub widen_up_to: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Exclusive {
+    OnlyRemoves,
+    AlsoAdds,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Quota {
+    #[serde(rename = "match")]
+    pub kind: Text,
+    pub holders: Vec<Text>,
+    pub listed_by: Option<Text>,
+    pub count: Option<usize>,
+    pub size: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Order {
+    pub id: Text,
+    pub reason: Text,
+    #[serde(rename = "match")]
+    pub kind: Option<Text>,
+    pub first: Spanned<Vec<Text>>,
+    pub then: Spanned<Vec<Text>>,
+    pub on: Option<Vec<Occasion>>,
+    pub settle: Option<Settle>,
+    pub as_grants: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Occasion {
+    Create,
+    Update,
+    Destroy,
+    /// The consumer is updated to stop using something that is being removed.
+    Release,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged, expecting = "settle must be true, false or a number of seconds up to 3600")]
+pub(crate) enum Settle {
+    ByDefault(bool),
+    For(Seconds),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub(crate) struct Seconds(pub Duration);
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        let is_sane = (0.0..=3600.0).contains(&seconds);
+        let wait = is_sane.then(|| Self(Duration::from_secs_f64(seconds)));
+        wait.ok_or("a wait must be between 0 and 3600 seconds")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NameOnly {
+    pub id: Text,
+    pub reason: Text,
+    pub readers: Spanned<Vec<Text>>,
+    pub targets: Spanned<Vec<Text>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SameObject {
+    pub id: Text,
+    pub reason: Text,
+    pub identities: Spanned<Vec<Text>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LostOnReplace {
+    pub id: Text,
+    pub reason: Text,
+    #[serde(rename = "match")]
+    pub kind: Option<Text>,
+    pub owners: Spanned<Vec<Text>>,
+    pub parts: Spanned<Vec<Text>>,
+}

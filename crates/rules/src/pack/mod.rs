@@ -1,0 +1,122 @@
+//! Packs of rules, checked and merged into one [`Library`].
+
+mod document;
+mod file;
+mod load;
+mod pattern;
+mod selector;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use trueup_model::{Resource, ResourceMode};
+use trueup_value::Str;
+
+pub(crate) use document::Document;
+pub(crate) use file::{Exclusive, Grant, Occasion, Scope, Seconds};
+pub(crate) use load::{Waits, load};
+pub(crate) use pattern::{Pattern, Types, fits};
+pub(crate) use selector::{AttributePath, Part, Reading, Selector};
+
+/// The kind of a rule that names none: texts that match when they are equal.
+pub(crate) const PLAIN: &str = "text";
+
+#[derive(Default)]
+pub(crate) struct Library {
+    pub places: Vec<Places>,
+    pub kinds: HashMap<String, Kind>,
+    pub links: HashMap<String, Link>,
+    /// By managed type.
+    pub grants: HashMap<String, Grant>,
+    pub quotas: Vec<Quota>,
+    pub rules: Vec<Rule>,
+}
+
+/// Where resources say which account and region they are in.
+pub(crate) struct Places {
+    /// The first that gives an account gives it for the whole provider configuration.
+    pub account: Vec<Selector>,
+    pub account_pattern: Option<Pattern>,
+    pub region: Vec<Selector>,
+}
+
+/// A sort of remote object, and the ways to name one.
+#[derive(Default)]
+pub(crate) struct Kind {
+    pub scope: Scope,
+    pub ignore_case: bool,
+    /// Each captures `name`, and perhaps `account` and `region`.
+    pub patterns: Vec<Pattern>,
+    /// The types that stand for such an object, each with the attributes that name it.
+    pub defined_by: Vec<(Types, Vec<AttributePath>)>,
+}
+
+/// A way from objects of one kind to objects of another, through the resources that join them.
+pub(crate) struct Link {
+    pub from: String,
+    pub to: String,
+    pub through: Vec<(Selector, Reading)>,
+}
+
+/// A limit on what one object can hold at a time.
+pub(crate) struct Quota {
+    pub kind: String,
+    pub holders: Vec<Selector>,
+    /// Lists all that the object holds, also what other configurations put there.
+    pub listed_by: Option<(Selector, Reading)>,
+    pub count: Option<usize>,
+    pub size: Option<usize>,
+}
+
+pub(crate) struct Rule {
+    pub id: Str,
+    pub reason: Str,
+    pub pack: String,
+    pub is_off: bool,
+    pub body: Body,
+}
+
+pub(crate) enum Body {
+    Order(OrderRule),
+    NameOnly { readers: Vec<Selector>, targets: Vec<Selector> },
+    SameObject { identities: Vec<Selector> },
+    LostOnReplace { kind: String, owners: Vec<Selector>, parts: Vec<Selector> },
+}
+
+pub(crate) struct OrderRule {
+    pub kind: String,
+    pub first: Vec<Selector>,
+    pub then: Vec<Selector>,
+    pub on: Vec<Occasion>,
+    pub settle: Duration,
+    /// Whether a grant among `first` counts for what it allows, or only for existing.
+    pub as_grants: bool,
+}
+
+impl Library {
+    pub(crate) fn active(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| !rule.is_off)
+    }
+
+    pub(crate) fn grant(&self, resource: &Resource) -> Option<&Grant> {
+        self.grants.get(&*resource.type_name).filter(|_| resource.mode == ResourceMode::Managed)
+    }
+}
+
+impl Selector {
+    pub(crate) fn covers(&self, resource: &Resource) -> bool {
+        self.types.has(resource) && !self.except.iter().any(|types| types.has(resource))
+    }
+}
+
+impl Body {
+    /// The lists of selectors that the rule needs, each under its name in a pack.
+    pub(crate) fn sides(&self) -> Vec<(&'static str, &[Selector])> {
+        match self {
+            Self::Order(order) => vec![("first", &order.first), ("then", &order.then)],
+            Self::NameOnly { readers, targets } => vec![("readers", readers), ("targets", targets)],
+            Self::SameObject { identities } => vec![("identities", identities)],
+            Self::LostOnReplace { owners, parts, .. } => vec![("owners", owners), ("parts", parts)],
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Wildcards and regular expressions.
+
+use std::cell::OnceCell;
+
+use regex::{Captures, Regex, RegexBuilder};
+use trueup_model::{Resource, ResourceMode};
+
+/// Whether `text` fits `pattern`, in which `*` stands for any run of characters and `?` for one.
+pub(crate) fn fits(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut p, mut t, mut retry) = (0, 0, None);
+    while t < text.len() {
+        match pattern.get(p) {
+            Some(b'*') => (retry, p) = (Some((p + 1, t + 1)), p + 1),
+            // A `?` must not stand for a `*` in the text, which may itself be a pattern.
+            Some(&c) if c == text[t] || (c == b'?' && text[t] != b'*') => (p, t) = (p + 1, t + 1),
+            _ => {
+                let Some((after_star, next)) = retry else { return false };
+                (p, t, retry) = (after_star, next, Some((after_star, next + 1)));
+            }
+        }
+    }
+    pattern[p..].iter().all(|c| *c == b'*')
+}
+
+/// Resource types of one mode, such as `aws_iam_*` or `data.aws_iam_role`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Types {
+    pub mode: ResourceMode,
+    pub name: String,
+}
+
+impl Types {
+    /// Splits the types off the front of `text`, and returns what follows the next dot.
+    pub(crate) fn split(text: &str) -> Result<(Self, &str), String> {
+        let (mode, rest) = match text.strip_prefix("data.") {
+            Some(rest) => (ResourceMode::Data, rest),
+            None => (ResourceMode::Managed, text),
+        };
+        let (name, rest) = rest.split_once('.').unwrap_or((rest, ""));
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-*".contains(c);
+        if name.is_empty() || !name.chars().all(is_allowed) {
+            return Err(format!("{text:?} does not start with a resource type."));
+        }
+        Ok((Self { mode, name: name.into() }, rest))
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        match Self::split(text)? {
+            (types, "") => Ok(types),
+            _ => Err(format!("{text:?} must be a resource type, without an attribute.")),
+        }
+    }
+
+    pub(crate) fn is_wildcard(&self) -> bool {
+        self.name.contains('*')
+    }
+
+    pub(crate) fn has(&self, resource: &Resource) -> bool {
+        self.mode == resource.mode && fits(&self.name, &resource.type_name)
+    }
+}
+
+impl std::fmt::Display for Types {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let prefix = if self.mode == ResourceMode::Data { "data." } else { "" };
+        write!(f, "{prefix}{}", self.name)
+    }
+}
+
+/// A regular expression, compiled when first used since most plans need few of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern {
+    source: String,
+    compiled: OnceCell<Result<Regex, regex::Error>>,
+}
+
+impl Pattern {
+    pub(crate) fn new(source: &str) -> Self {
+        Self { source: source.into(), compiled: OnceCell::new() }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let Err(error) = self.regex() else { return Ok(()) };
+        let error = error.to_string();
+        let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Err(format!("{:?} is not a valid regular expression: {why}.", self.source))
+    }
+
+    pub(crate) fn is_match(&self, text: &str) -> bool {
+        self.regex().as_ref().is_ok_and(|regex| regex.is_match(text))
+    }
+
+    pub(crate) fn captures<'t>(&self, text: &'t str) -> Option<Captures<'t>> {
+        self.regex().as_ref().ok()?.captures(text)
+    }
+
+    fn regex(&self) -> &Result<Regex, regex::Error> {
+        self.compiled.get_or_init(|| {
+            // These classes mean their ASCII members, which needs no Unicode tables.
+            let source = self.source.replace(r"\d", "[[:digit:]]").replace(r"\w", "[[:word:]]");
+            RegexBuilder::new(&source.replace(r"\s", "[[:space:]]")).build()
+        })
+    }
+}

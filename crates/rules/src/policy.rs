@@ -1,0 +1,190 @@
+//! Policy documents in IAM's grammar: what a change gives, what it takes away, and their union.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value as Json};
+use trueup_model::rules::Subject;
+use trueup_value::{Data, Encoding, Origins, Shape, Value};
+
+use crate::pack::{AttributePath, fits};
+use crate::survey::{View, read, text};
+
+/// What an unknown part is taken to add to a document's size. Few ARNs are longer.
+const UNKNOWN_SIZE: usize = 128;
+
+pub(crate) struct Policy {
+    version: Option<Json>,
+    statements: Vec<Map<String, Json>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Shift {
+    pub gains: bool,
+    pub loses: bool,
+}
+
+impl Policy {
+    pub(crate) const EMPTY: Policy = Policy { version: None, statements: Vec::new() };
+
+    /// Unknown parts become placeholders. `None` if it is malformed, or too little is known.
+    pub(crate) fn parse(document: &Value) -> Option<Self> {
+        let Json::Object(mut top) = structure(document)? else { return None };
+        let statements = match top.remove("Statement")? {
+            Json::Array(statements) => statements,
+            statement => vec![statement],
+        };
+        let statements = statements.into_iter().map(|statement| match statement {
+            Json::Object(statement) => Some(statement),
+            _ => None,
+        });
+        Some(Self {
+            version: top.remove("Version"),
+            statements: statements.collect::<Option<_>>()?,
+        })
+    }
+
+    pub(crate) fn shift_to(&self, new: &Policy) -> Shift {
+        let adds = |old: &Policy, new: &Policy, effect| {
+            new.with_effect(effect).any(|statement| !old.covers(statement))
+        };
+        Shift {
+            gains: adds(self, new, "Allow") || adds(new, self, "Deny"),
+            loses: adds(new, self, "Allow") || adds(self, new, "Deny"),
+        }
+    }
+
+    /// A statement whose effect is not plainly a denial counts as an allowance.
+    fn with_effect(&self, effect: &str) -> impl Iterator<Item = &Map<String, Json>> {
+        let denies = effect == "Deny";
+        self.statements.iter().filter(move |it| is_denial(it) == denies)
+    }
+
+    /// Whether every action on every resource of `wanted` is in some statement here.
+    fn covers(&self, wanted: &Map<String, Json>) -> bool {
+        let alike: Vec<_> = self.statements.iter().filter(|it| has_terms_of(it, wanted)).collect();
+        let holds = |patterns: &[&str], text: &str| patterns.iter().any(|it| fits(it, text));
+        listed(wanted, "Action").iter().all(|action| {
+            let action = action.to_lowercase();
+            let has_action = |it: &&&Map<String, Json>| {
+                listed(it, "Action").iter().any(|own| fits(&own.to_lowercase(), &action))
+            };
+            let resources: Vec<&str> =
+                alike.iter().filter(has_action).flat_map(|it| listed(it, "Resource")).collect();
+            listed(wanted, "Resource").iter().all(|resource| holds(&resources, resource))
+        })
+    }
+}
+
+fn is_denial(statement: &Map<String, Json>) -> bool {
+    statement.get("Effect").and_then(Json::as_str) == Some("Deny")
+}
+
+/// Whether `own` applies at least wherever `wanted` does, but for actions and resources.
+fn has_terms_of(own: &Map<String, Json>, wanted: &Map<String, Json>) -> bool {
+    let same = |key: &str| own.get(key).map(canonical) == wanted.get(key).map(canonical);
+    is_denial(own) == is_denial(wanted)
+        && ["Principal", "NotPrincipal", "NotAction", "NotResource"].into_iter().all(same)
+        && (same("Condition") || !own.contains_key("Condition"))
+}
+
+/// Lists are sets in a policy, and one of a single element may be written as that element.
+fn canonical(json: &Json) -> Json {
+    match json {
+        Json::Array(items) => {
+            let mut items: Vec<Json> = items.iter().map(canonical).collect();
+            items.sort_by_cached_key(Json::to_string);
+            items.dedup();
+            if items.len() == 1 { items.remove(0) } else { Json::Array(items) }
+        }
+        Json::Object(entries) => {
+            entries.iter().map(|(key, it)| (key.clone(), canonical(it))).collect()
+        }
+        Json::Bool(_) | Json::Number(_) => Json::String(json.to_string()),
+        _ => json.clone(),
+    }
+}
+
+/// A statement that lacks the key is compared by its other terms alone.
+fn listed<'a>(statement: &'a Map<String, Json>, key: &str) -> Vec<&'a str> {
+    statement.get(key).map_or(vec![""], strings)
+}
+
+fn strings(json: &Json) -> Vec<&str> {
+    match json {
+        Json::String(text) => vec![text],
+        Json::Array(items) => items.iter().flat_map(strings).collect(),
+        Json::Object(entries) => entries.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn structure(document: &Value) -> Option<Json> {
+    if let Some(Shape::Encoded(Encoding::Json, inner)) = document.as_unknown().map(|it| &it.shape) {
+        return Some(to_json(inner, &Origins::default()));
+    }
+    // JSON allows the marks of a placeholder only in escaped form.
+    let text = text::render(document, &Origins::default())?;
+    serde_json::from_str(&text.replace('\u{1}', "\\u0001").replace('\u{2}', "\\u0002")).ok()
+}
+
+fn to_json(value: &Value, around: &Origins) -> Json {
+    let inside = around.union(&value.marks().origins);
+    match value.data() {
+        Data::List(items) | Data::Set(items) | Data::Tuple(items) => {
+            items.iter().map(|item| to_json(item, &inside)).collect()
+        }
+        Data::Map(entries) | Data::Object(entries) => {
+            entries.iter().map(|(key, it)| (key.to_string(), to_json(it, &inside))).collect()
+        }
+        Data::Bool(flag) => Json::Bool(*flag),
+        _ => text::render(value, around).map_or(Json::Null, Json::String),
+    }
+}
+
+/// Characters other than white space, which is what quotas count.
+pub(crate) fn size(document: &Value) -> usize {
+    structure(document).as_ref().map_or(0, size_of_json)
+}
+
+pub(crate) fn size_of_json(json: &Json) -> usize {
+    let text = json.to_string().replace("\\u0001", "\u{1}").replace("\\u0002", "\u{2}");
+    text::filled(&text, &"x".repeat(UNKNOWN_SIZE)).chars().filter(|c| !c.is_whitespace()).count()
+}
+
+/// The new document with the old statements that it lacks, or why there can be none.
+pub(crate) fn union(old: &Value, new: &Value, limit: usize) -> Result<Json, &'static str> {
+    let (old, new) = Policy::parse(old).zip(Policy::parse(new)).ok_or("it cannot be parsed")?;
+    if old.statements.iter().chain(&new.statements).any(is_denial) {
+        return Err("it has a Deny statement");
+    }
+    let kept = old.statements.iter().filter(|statement| !new.covers(statement));
+    let mut all: Vec<Map<String, Json>> = new.statements.iter().chain(kept).cloned().collect();
+    let mut sids = HashSet::new();
+    for statement in &mut all {
+        if statement.get("Sid").is_some_and(|sid| !sids.insert(sid.to_string())) {
+            statement.remove("Sid");
+        }
+    }
+    let version = new.version.map(|version| ("Version".to_owned(), version));
+    let union = Json::from_iter(version.into_iter().chain([("Statement".into(), all.into())]));
+    if size_of_json(&union) > limit {
+        Err("the two together would be too large")
+    } else {
+        Ok(union)
+    }
+}
+
+/// A document for people to read.
+pub(crate) fn shown(json: &Json) -> String {
+    let text = format!("{json:#}").replace("\\u0001", "\u{1}").replace("\\u0002", "\u{2}");
+    text::filled(&text, "(known after apply)")
+}
+
+/// Whom the document at `path` allows something.
+pub(crate) fn principals(subject: &Subject<'_>, view: View, path: &AttributePath) -> Vec<String> {
+    let AttributePath::Own(names) = path else { return Vec::new() };
+    let document = names.first().and_then(|name| read::attribute(subject, view, name));
+    let Some(policy) = document.as_ref().and_then(Policy::parse) else { return Vec::new() };
+    let named = policy.with_effect("Allow").filter_map(|statement| statement.get("Principal"));
+    named.flat_map(strings).map(String::from).collect()
+}

@@ -1,0 +1,69 @@
+//! Strings as text, known or not. An unknown part becomes a placeholder that names its origins, so
+//! that two unknowns from one source give the same text.
+
+use std::collections::BTreeSet;
+
+use trueup_value::{Data, Origin, Origins, Shape, Value};
+
+const OPEN: char = '\u{1}';
+const CLOSE: char = '\u{2}';
+
+/// `around` are the origins of the collections that hold `value`.
+pub(crate) fn render(value: &Value, around: &Origins) -> Option<String> {
+    let unknown = match value.data() {
+        Data::String(text) => return Some(text.to_string()),
+        Data::Bool(flag) => return Some(flag.to_string()),
+        Data::Number(number) => return Some(number.to_string()),
+        Data::Unknown(unknown) => unknown,
+        _ => return None,
+    };
+    match &unknown.shape {
+        Shape::Attribute(origin, path) => {
+            Some(placeholder([*origin], &path.to_string().replace([':', '/'], "_")))
+        }
+        Shape::Template(parts) => {
+            let around = around.union(&value.marks().origins);
+            let inner = |part: &Value| match part.marks().origins.is_empty() {
+                true => render(part, &around),
+                false => render(part, &Origins::default()),
+            };
+            parts.iter().map(inner).collect()
+        }
+        Shape::Opaque | Shape::Encoded(..) => {
+            Some(placeholder(value.awaited_origins().union(around).to_set(), ""))
+        }
+    }
+}
+
+fn placeholder(origins: impl IntoIterator<Item = Origin>, path: &str) -> String {
+    let origins: Vec<String> = origins.into_iter().map(|origin| origin.0.to_string()).collect();
+    format!("{OPEN}{}={path}{CLOSE}", origins.join(","))
+}
+
+pub(crate) fn is_known(text: &str) -> bool {
+    !text.contains(OPEN)
+}
+
+/// The origins of the unknown parts.
+pub(crate) fn origins(text: &str) -> BTreeSet<Origin> {
+    let lists = text.split(OPEN).skip(1).filter_map(|rest| Some(rest.split_once('=')?.0));
+    lists.flat_map(|list| list.split(',')).filter_map(|it| it.parse().ok().map(Origin)).collect()
+}
+
+/// The instance whose attribute the whole text is, if it is one.
+pub(crate) fn sole_origin(text: &str) -> Option<Origin> {
+    let (origin, path) = text.strip_prefix(OPEN)?.strip_suffix(CLOSE)?.split_once('=')?;
+    (!path.is_empty() && is_known(path)).then(|| origin.parse().ok().map(Origin))?
+}
+
+/// Whether nothing is known of it, not even where it comes from.
+pub(crate) fn is_blank(text: &str) -> bool {
+    text.is_empty() || text.strip_prefix(OPEN).and_then(|it| it.strip_suffix(CLOSE)) == Some("=")
+}
+
+/// The text with `stand_in` for each unknown part.
+pub(crate) fn filled(text: &str, stand_in: &str) -> String {
+    let mut pieces = text.split(OPEN);
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |all, rest| all + stand_in + rest.split_once(CLOSE).map_or("", |it| it.1))
+}
