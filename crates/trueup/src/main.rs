@@ -1,3 +1,75 @@
-//! An infrastructure-as-code engine that runs Terraform configurations in the right order.
+//! The command line: flags, wiring, the terminal and exit codes.
+//!
+//! Each command is one file under `commands`. They reach the rest of trueup through three seams:
+//! a `Project` is the front end, a `Backend` is where the state lives, and a `Workflow` plans,
+//! asks for approval and applies.
 
-fn main() {}
+mod args;
+mod backend;
+mod commands;
+mod context;
+mod installed;
+mod log;
+mod project;
+mod saved_plan;
+mod signals;
+mod ui;
+mod workflow;
+
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use trueup_diagnostic::Diagnostic;
+
+use crate::args::Invocation;
+use crate::context::{Context, Exit, Outcome};
+use crate::signals::Signals;
+use crate::ui::Ui;
+
+fn main() -> ExitCode {
+    let exit = signals::supervise(|signals| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(tokio::task::LocalSet::new().block_on(&runtime, run(signals)))
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn run(signals: Signals) -> Exit {
+    let ui = Rc::new(Ui::new());
+    let outcome = match args::read(commands::ALL) {
+        Ok(invocation) => dispatch(invocation, &ui, signals).await,
+        Err(problem) => Err(problem.into()),
+    };
+    ui.finish(outcome)
+}
+
+async fn dispatch(invocation: Invocation, ui: &Rc<Ui>, signals: Signals) -> Outcome {
+    let arguments = match invocation {
+        Invocation::Run(arguments) => arguments,
+        Invocation::Help(text, exit) => {
+            ui.line(&text);
+            return Ok(exit);
+        }
+    };
+    let context = Context::new(arguments, ui.clone(), signals)?;
+    let stopped = async {
+        context.signals.interrupt.raised().await;
+        ui.paragraph(
+            "Interrupt received.\nWaiting for the calls in flight, then saving the state. \
+             Interrupt again to stop at once.",
+        );
+        context.signals.abort.raised().await;
+    };
+    // Dropping a command saves its state and ends its providers.
+    tokio::select! {
+        biased;
+        () = stopped => Err(stopped_at_once().into()),
+        outcome = (context.args.command.run)(&context) => outcome,
+    }
+}
+
+fn stopped_at_once() -> Diagnostic {
+    let detail = "trueup stopped at once. Every result that it reported is saved.";
+    Diagnostic::error("Two interrupts received", detail)
+        .hint("The next plan names any change that was still in flight.")
+}

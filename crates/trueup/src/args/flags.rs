@@ -1,0 +1,68 @@
+//! The flags that several commands share.
+
+use super::{Flag, Takes};
+
+pub(crate) const CHDIR: Flag =
+    Flag::new("chdir", Takes::Path, "Change to this directory before running the command.");
+pub(crate) const NO_COLOR: Flag = Flag::switch("no-color", "Print no terminal escape sequences.");
+pub(crate) const JSON: Flag = Flag::switch("json", "Print JSON.");
+pub(crate) const INPUT: Flag = Flag::opt_out("input", "Do not ask for the values of variables.");
+
+pub(crate) const VARIABLES: &[Flag] = &[VAR, VAR_FILE];
+pub(crate) const VAR: Flag =
+    Flag::new("var", Takes::Text("NAME=VALUE"), "Set a variable. May be repeated.");
+pub(crate) const VAR_FILE: Flag =
+    Flag::new("var-file", Takes::Path, "Set variables from a file. May be repeated.");
+
+pub(crate) const WARNINGS: &[Flag] = &[COMPACT_WARNINGS, CONSOLIDATE_WARNINGS];
+pub(crate) const COMPACT_WARNINGS: Flag =
+    Flag::switch("compact-warnings", "Show only the summary of each warning.");
+pub(crate) const CONSOLIDATE_WARNINGS: Flag =
+    Flag::opt_out("consolidate-warnings", "Show each of many similar warnings.");
+
+pub(crate) const STATE: Flag = Flag::new("state", Takes::Path, "Use this state file.");
+pub(crate) const LOCK: Flag = Flag::opt_out("lock", "Do not lock the state.");
+pub(crate) const LOCK_TIMEOUT: Flag =
+    Flag::new("lock-timeout", Takes::Text("DURATION"), "Wait this long for the lock, such as 5m.");
+
+pub(crate) const WRITING: &[Flag] = &[STATE_OUT, BACKUP];
+pub(crate) const STATE_OUT: Flag =
+    Flag::new("state-out", Takes::Path, "Write the state here, and leave the old one as it is.");
+pub(crate) const BACKUP: Flag =
+    Flag::new("backup", Takes::Path, "Copy the old state here. With -, keep no copy.");
+
+/// Of every command that calls providers.
+pub(crate) const RUNNING: &[Flag] = &[INPUT, PARALLELISM, CONCISE, LOCK, LOCK_TIMEOUT, STATE];
+pub(crate) const PARALLELISM: Flag =
+    Flag::new("parallelism", Takes::Text("N"), "Work on this many instances at once. Default 10.");
+pub(crate) const CONCISE: Flag = Flag::switch("concise", "Show no progress.");
+
+pub(crate) const TARGETING: &[Flag] = &[TARGET, TARGET_FILE, EXCLUDE, EXCLUDE_FILE];
+const ADDRESS: Takes = Takes::Text("ADDRESS");
+pub(crate) const TARGET: Flag =
+    Flag::new("target", ADDRESS, "Touch only this and what it depends on. May be repeated.");
+pub(crate) const TARGET_FILE: Flag =
+    Flag::new("target-file", Takes::Path, "Read addresses for -target, one a line.");
+pub(crate) const EXCLUDE: Flag =
+    Flag::new("exclude", ADDRESS, "Leave out this and what depends on it. May be repeated.");
+pub(crate) const EXCLUDE_FILE: Flag =
+    Flag::new("exclude-file", Takes::Path, "Read addresses for -exclude, one a line.");
+
+pub(crate) const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REPLACE];
+pub(crate) const DESTROY: Flag = Flag::switch("destroy", "Destroy every managed object.");
+pub(crate) const REFRESH_ONLY: Flag =
+    Flag::switch("refresh-only", "Change no object, and only bring the state up to date.");
+pub(crate) const REPLACE: Flag =
+    Flag::new("replace", ADDRESS, "Replace this instance even if it could stay. May be repeated.");
+
+pub(crate) const PLANNING: &[Flag] = &[REFRESH, RULES];
+pub(crate) const REFRESH: Flag =
+    Flag::opt_out("refresh", "Trust the state, and do not read objects again.");
+pub(crate) const RULES: Flag =
+    Flag::new("rules", Takes::Choice(&["on", "off"]), "With off, plan exactly as OpenTofu does.");
+
+pub(crate) const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask for approval.");
+
+/// OpenTofu's flags on `apply`, `destroy` and `refresh` that trueup lacks.
+pub(crate) const UNSUPPORTED_WHILE_APPLYING: &[&str] =
+    &["json", "show-sensitive", "deprecation", "consolidate-errors"];

@@ -1,0 +1,45 @@
+use super::{Command, Flag, Takes, flags};
+
+/// The commands whose names start with the word `group`, or all of them if it is empty.
+pub(super) fn overview(commands: &[&Command], group: &str) -> String {
+    let listed = commands.iter().filter(|command| command.name.starts_with(group));
+    let commands = table(listed.map(|command| (command.name.into(), command.summary)));
+    let options = table([
+        (spelling(&flags::CHDIR), flags::CHDIR.help),
+        ("-help".into(), "Show this help, or that of a command."),
+        ("-version".into(), "Run the version command."),
+    ]);
+    format!(
+        "Usage: trueup [global options] COMMAND [options]\n\n\
+         Commands:\n{commands}\nGlobal options:\n{options}"
+    )
+}
+
+pub(super) fn page(command: &Command) -> String {
+    let about = format!("{}\n\n{}", command.summary, command.details);
+    let about = about.trim_end().lines().map(|line| format!("  {line}").trim_end().to_owned());
+    let options = table(command.flags().map(|flag| (spelling(flag), flag.help)));
+    format!("{}\n\n{}\n\nOptions:\n{options}", usage(command), about.collect::<Vec<_>>().join("\n"))
+}
+
+pub(super) fn usage(command: &Command) -> String {
+    let (name, operands) = (command.name, command.operands.join(" "));
+    format!("Usage: trueup [global options] {name} [options] {operands}").trim_end().into()
+}
+
+pub(super) fn spelling(Flag { name, takes, .. }: &Flag) -> String {
+    match takes {
+        Takes::Switch { default: false } => format!("-{name}"),
+        Takes::Switch { default: true } => format!("-{name}=false"),
+        Takes::Text(word) if word.contains('=') => format!("-{name} {word}"),
+        Takes::Text(word) => format!("-{name}={word}"),
+        Takes::Path => format!("-{name}=PATH"),
+        Takes::Choice(choices) => format!("-{name}={}", choices.join("|")),
+    }
+}
+
+fn table<'a>(rows: impl IntoIterator<Item = (String, &'a str)>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let width = rows.iter().map(|(term, _)| term.len()).max().unwrap_or(0);
+    rows.iter().map(|(term, meaning)| format!("  {term:width$}  {meaning}\n")).collect()
+}

@@ -1,0 +1,120 @@
+use std::io::{self, IsTerminal};
+use std::rc::Rc;
+
+use trueup_diagnostic::Diagnostics;
+use trueup_report::value_text;
+use trueup_terraform::Console;
+
+use crate::args::Command;
+use crate::args::flags::{STATE, VARIABLES, WARNINGS};
+use crate::backend::Backend;
+use crate::context::{Context, Exit, Outcome, cannot};
+use crate::installed::{HeadStart, Installed, with_state};
+use crate::project::{Project, Values};
+use crate::ui::Progress;
+
+pub(super) const COMMAND: Command = Command {
+    name: "console",
+    summary: "Evaluate expressions against the configuration and the state.",
+    details: HELP,
+    operands: &[],
+    flags: &[&[STATE], VARIABLES, WARNINGS],
+    unsupported: &["consolidate-errors"],
+    run: |context| Box::pin(run(context)),
+};
+
+const HELP: &str = "Type an expression, which goes on while a bracket or a heredoc is open.\n\
+                    Leave with \"exit\" or Ctrl-D. Piped input stops at its first error.";
+
+async fn run(context: &Context) -> Outcome {
+    let project = Project::load(context, Values::Optional).await?;
+    let state = Backend::locate(context, || Ok(project.backend()))?.read(context)?.state;
+    let requirements = with_state(project.requirements(), &state);
+    let installed = Installed::find(context, &requirements, HeadStart::default())?;
+    let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
+    let program = project.program(context, installed.providers.clone(), silent);
+    let console = program.console(&state).await?;
+    let is_typed = io::stdin().is_terminal();
+    context.ui.show_errors(Diagnostics::new());
+    while let Some(text) =
+        read_expression(context, is_typed).map_err(cannot("read", "the input"))?
+    {
+        match text.trim() {
+            "" => {}
+            "exit" => break,
+            "help" => context.ui.line(HELP),
+            _ => match evaluate(context, &console, &text) {
+                Ok(result) => context.ui.line(&result),
+                Err(problems) if is_typed => context.ui.show_errors(problems),
+                Err(problems) => return Err(problems),
+            },
+        }
+    }
+    Ok(Exit::Success)
+}
+
+fn evaluate(context: &Context, console: &Console, text: &str) -> Result<String, Diagnostics> {
+    let expression =
+        trueup_hcl::parse_expression(&context.ui.sources.add("<console-input>", text))?;
+    Ok(value_text(&console.evaluate(&expression)?))
+}
+
+fn read_expression(context: &Context, is_typed: bool) -> io::Result<Option<String>> {
+    let (mut text, mut open) = (String::new(), Open::default());
+    loop {
+        if is_typed {
+            context.ui.write(if text.is_empty() { "> " } else { ". " });
+        }
+        let Some(line) = io::stdin().lines().next().transpose()? else {
+            return Ok(Some(text).filter(|text| !text.is_empty()));
+        };
+        open.scan(&line);
+        text.extend([&line, "\n"]);
+        if open.closers.is_empty() && open.heredoc.is_none() {
+            return Ok(Some(text));
+        }
+    }
+}
+
+/// What the lines so far have left open. The parser reports whatever does not pair up.
+#[derive(Default)]
+struct Open {
+    closers: Vec<char>,
+    heredoc: Option<String>,
+}
+
+impl Open {
+    fn scan(&mut self, line: &str) {
+        if self.heredoc.is_some() {
+            self.heredoc.take_if(|marker| marker == line.trim());
+            return;
+        }
+        let mut characters = line.char_indices();
+        while let Some((at, character)) = characters.next() {
+            let (rest, in_string) = (&line[at..], self.closers.last() == Some(&'"'));
+            match character {
+                _ if self.closers.last() == Some(&character) => _ = self.closers.pop(),
+                '\\' if in_string => _ = characters.next(),
+                '$' | '%' if rest.starts_with("$${") || rest.starts_with("%%{") => {
+                    _ = characters.nth(1)
+                }
+                '{' if !in_string || line[..at].ends_with(['$', '%']) => self.closers.push('}'),
+                _ if in_string => {}
+                '"' => self.closers.push('"'),
+                '(' => self.closers.push(')'),
+                '[' => self.closers.push(']'),
+                '#' | '/' if character == '#' || rest.starts_with("//") => return,
+                '<' if rest.starts_with("<<") => {
+                    let marker = rest[2..].trim_start_matches('-').trim_end();
+                    self.heredoc = trueup_hcl::is_identifier(marker).then(|| marker.into());
+                    return;
+                }
+                _ => {}
+            }
+        }
+        // A quoted string cannot go on over a line end.
+        if self.closers.last() == Some(&'"') {
+            self.closers.clear();
+        }
+    }
+}

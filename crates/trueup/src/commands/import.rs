@@ -1,0 +1,42 @@
+use trueup_diagnostic::Diagnostic;
+use trueup_model::{Import, InstanceAddress, Mode};
+use trueup_store::Access;
+
+use crate::args::Command;
+use crate::args::flags::{RULES, RUNNING, VARIABLES, WARNINGS, WRITING};
+use crate::context::{Context, Exit, Outcome};
+use crate::project::{Scope, addresses};
+use crate::workflow::{Request, Workflow};
+
+pub(super) const COMMAND: Command = Command {
+    name: "import",
+    summary: "Record an existing object in the state.",
+    details: "The address needs a resource block, which may be empty. The object is not changed.",
+    operands: &["ADDRESS", "ID"],
+    flags: &[&[RULES], VARIABLES, RUNNING, WRITING, WARNINGS],
+    unsupported: &["config", "ignore-remote-version", "consolidate-errors"],
+    run: |context| Box::pin(run(context)),
+};
+
+async fn run(context: &Context) -> Outcome {
+    let (ui, operands) = (&context.ui, &context.args.operands);
+    let address: InstanceAddress = addresses([&*operands[0]])?.remove(0);
+    if !address.is_managed() {
+        let detail = format!("{address} is not a managed resource, so it cannot be imported.");
+        return Err(Diagnostic::error("Invalid address", detail).into());
+    }
+    let request = Request {
+        mode: Mode::RefreshOnly,
+        refresh: false,
+        replace: Vec::new(),
+
+        scope: Scope {
+            import: Some((address, Import::Id(operands[1].clone()))),
+            ..Scope::default()
+        },
+    };
+    Workflow::open(context, &request, Access::Apply).await?.apply_unasked(&request).await?;
+    ui.paragraph(&ui.green("Import successful!"));
+    ui.paragraph("The object is now in the state. Run `trueup plan` to compare it with its block.");
+    Ok(Exit::Success)
+}

@@ -1,0 +1,65 @@
+//! One file for each command, with its flags and its work.
+
+mod apply;
+mod console;
+mod destroy;
+mod fmt;
+mod import;
+mod init;
+mod output;
+mod plan;
+mod providers;
+mod providers_schema;
+mod refresh;
+mod show;
+mod state_list;
+mod validate;
+mod version;
+
+use crate::args::Command;
+
+/// In the order of the help.
+pub(crate) const ALL: &[&Command] = &[
+    &init::COMMAND,
+    &validate::COMMAND,
+    &plan::COMMAND,
+    &apply::COMMAND,
+    &destroy::COMMAND,
+    &console::COMMAND,
+    &fmt::COMMAND,
+    &import::COMMAND,
+    &output::COMMAND,
+    &providers::COMMAND,
+    &providers_schema::COMMAND,
+    &refresh::COMMAND,
+    &show::COMMAND,
+    &state_list::COMMAND,
+    &version::COMMAND,
+];
+
+pub(crate) const ALIASES: &[(&str, &str)] = &[("state ls", "state list")];
+
+/// Commands of OpenTofu's that are refused by name.
+pub(crate) const UNSUPPORTED: &[&str] = &[
+    "env",
+    "force-unlock",
+    "get",
+    "graph",
+    "login",
+    "logout",
+    "metadata",
+    "providers lock",
+    "providers mirror",
+    "state move",
+    "state mv",
+    "state pull",
+    "state push",
+    "state remove",
+    "state replace-provider",
+    "state rm",
+    "state show",
+    "taint",
+    "test",
+    "untaint",
+    "workspace",
+];

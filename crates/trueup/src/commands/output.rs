@@ -1,0 +1,53 @@
+use trueup_diagnostic::{Diagnostic, did_you_mean};
+use trueup_report::{output_json, output_raw, outputs_json, outputs_text, value_text};
+
+use crate::args::flags::{JSON, STATE, VARIABLES};
+use crate::args::{Arguments, Command, Flag};
+use crate::backend::Backend;
+use crate::context::{Context, Exit, Outcome};
+use crate::project::Project;
+
+pub(super) const COMMAND: Command = Command {
+    name: "output",
+    summary: "Show the root module's outputs, from the state.",
+    details: "A sensitive output is shown if it is asked for by name, or as JSON.",
+    operands: &["[NAME]"],
+    flags: &[&[JSON, RAW, SHOW_SENSITIVE, STATE], VARIABLES],
+    unsupported: &[],
+    run: |context| Box::pin(run(context)),
+};
+
+const RAW: Flag = Flag::switch("raw", "Print one string, number or bool as it is.");
+const SHOW_SENSITIVE: Flag = Flag::switch("show-sensitive", "List sensitive values too.");
+
+async fn run(context: &Context) -> Outcome {
+    let Context { args, ui, .. } = context;
+    let (name, json, raw) = (args.operands.first(), args.is_on(&JSON), args.is_on(&RAW));
+    Arguments::exclusive(json && raw, "-json", "-raw")?;
+    if raw && name.is_none() {
+        let problem = Diagnostic::error("Output name required", "-raw prints a single output.");
+        return Err(problem.hint("Write `trueup output -raw NAME`.").into());
+    }
+    let backend = Backend::locate(context, || Project::find_backend(context))?;
+    let mut outputs = backend.read(context)?.state.outputs;
+    if args.is_on(&SHOW_SENSITIVE) && !json {
+        outputs.values_mut().for_each(|output| output.sensitive = false);
+    }
+    let hint = "An output reaches the state when it is applied.";
+    match name.map(|name| (name, outputs.get(&**name))) {
+        None if json => ui.line(&outputs_json(&outputs)?),
+        _ if outputs.is_empty() && !json => {
+            ui.check(Diagnostic::warning("No outputs found", "The state has none.").hint(hint))?;
+        }
+        None => ui.line(&outputs_text(&outputs)),
+        Some((_, Some(output))) if json => ui.line(&output_json(&output.value)?),
+        Some((name, Some(output))) if raw => ui.raw(&output_raw(name, &output.value)?),
+        Some((_, Some(output))) => ui.line(&value_text(&output.value)),
+        Some((name, None)) => {
+            let problem =
+                Diagnostic::error(format!("Output {name:?} not found"), "The state lacks it.");
+            return Err(problem.hint(hint).maybe_hint(did_you_mean(name, outputs.keys())).into());
+        }
+    }
+    Ok(Exit::Success)
+}

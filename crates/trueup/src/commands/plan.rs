@@ -1,0 +1,74 @@
+use std::path::Path;
+
+use trueup_store::Access;
+
+use crate::args::flags::{MODES, PLANNING, RUNNING, TARGETING, VARIABLES, WARNINGS};
+use crate::args::{Command, Flag, Takes};
+use crate::context::{Context, Exit, Outcome};
+use crate::workflow::{Request, Workflow};
+
+pub(super) const COMMAND: Command = Command {
+    name: "plan",
+    summary: "Show the changes that the configuration calls for.",
+    details: "Nothing is changed, not even the state.",
+    operands: &[],
+    flags: &[&[OUT, DETAILED_EXITCODE], MODES, PLANNING, TARGETING, VARIABLES, RUNNING, WARNINGS],
+    unsupported: &[
+        "json",
+        "generate-config-out",
+        "show-sensitive",
+        "deprecation",
+        "consolidate-errors",
+    ],
+    run: |context| Box::pin(run(context)),
+};
+
+const OUT: Flag = Flag::new("out", Takes::Path, "Save the plan for `apply`. It can hold secrets.");
+const DETAILED_EXITCODE: Flag =
+    Flag::switch("detailed-exitcode", "Exit with 2 if there are changes.");
+
+async fn run(context: &Context) -> Outcome {
+    let out = context.args.value(&OUT).filter(|path| !path.is_empty());
+    let request = Request::from_flags(context, None)?;
+    let workflow = Workflow::open(context, &request, Access::Plan).await?;
+    out.map(|path| workflow.refuse_to_overwrite_state(Path::new(path))).transpose()?;
+    let (plan, mut problems) = workflow.plan(&request).await;
+    problems.keep(workflow.finish());
+    let has_changes = plan.has_changes();
+    let mut problems = workflow.show(&plan, problems).await.err().unwrap_or_default();
+    // A failed plan is saved too, marked so, lest an older one be applied in its place.
+    if let Some(path) = out {
+        problems.keep(workflow.saved(plan).write(Path::new(path)));
+    }
+    context.ui.check(problems)?;
+    if has_changes && !context.in_automation() {
+        context.ui.paragraph(&"─".repeat(77));
+        context.ui.paragraph(&next_step(out));
+    }
+    Ok(if has_changes && context.args.is_on(&DETAILED_EXITCODE) {
+        Exit::Attention
+    } else {
+        Exit::Success
+    })
+}
+
+fn next_step(out: Option<&str>) -> String {
+    match out {
+        Some(path) => format!(
+            "Saved the plan to: {path}\n\n\
+             To perform exactly these actions, run the following command to apply:\n    \
+             trueup apply {}",
+            shell_quoted(path)
+        ),
+        None => "Note: You didn't use the -out option to save this plan, so trueup can't\n\
+                 guarantee to take exactly these actions if you run \"trueup apply\" now."
+            .into(),
+    }
+}
+
+fn shell_quoted(text: &str) -> String {
+    match text.contains(['"', '$', '`', '\\', '!']) {
+        true => format!("'{}'", text.replace('\'', r"'\''")),
+        false => format!("\"{text}\""),
+    }
+}

@@ -1,0 +1,91 @@
+use std::path::Path;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_install::Requirements;
+use trueup_report::{plan_json, state_json, state_text};
+
+use crate::args::flags::{JSON, VARIABLES};
+use crate::args::{Arguments, Command, Flag, Takes};
+use crate::backend::Backend;
+use crate::context::{Context, Exit, Outcome};
+use crate::installed::{HeadStart, Installed, with_state};
+use crate::project::{Project, Values};
+use crate::saved_plan::SavedPlan;
+use crate::workflow::show_plan;
+
+pub(super) const COMMAND: Command = Command {
+    name: "show",
+    summary: "Show the state or a saved plan.",
+    details: "FILE is a saved plan or a state. JSON includes sensitive values.",
+    operands: &["[FILE]"],
+    flags: &[&[JSON, CURRENT, PLAN, CONFIG], VARIABLES],
+    unsupported: &["module", "show-sensitive"],
+    run: |context| Box::pin(run(context)),
+};
+
+const CURRENT: Flag = Flag::switch("state", "Show the current state, which is the default.");
+const PLAN: Flag = Flag::new("plan", Takes::Path, "Show this saved plan.");
+const CONFIG: Flag = Flag::switch("config", "Show the configuration. It needs -json.");
+
+async fn run(context: &Context) -> Outcome {
+    let args = &context.args;
+    let (file, plan) = (args.operands.first().map(Path::new), args.value(&PLAN).map(Path::new));
+    let chosen = [file.is_some(), plan.is_some(), args.is_on(&CURRENT), args.is_on(&CONFIG)];
+    let several = chosen.iter().filter(|it| **it).count() > 1;
+    Arguments::exclusive(several, "Each of FILE, -state, -plan and -config", "the others")?;
+    match (file, plan) {
+        (_, Some(path)) => saved_plan(context, path).await?,
+        (Some(path), _) if SavedPlan::is_at(path)? => saved_plan(context, path).await?,
+        (Some(path), _) => state(context, Backend::of_file(path)).await?,
+        _ if args.is_on(&CONFIG) => configuration(context).await?,
+        _ => {
+            state(context, Backend::of_project(context, &Project::find_backend(context)?)?).await?
+        }
+    }
+    Ok(Exit::Success)
+}
+
+async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
+    let current = backend.read(context)?;
+    let requirements = with_state(Requirements::new(), &current.state);
+    let installed = Installed::find(context, &requirements, HeadStart::default())?;
+    let schemas = installed.schemas(requirements.keys()).await?;
+    context.ui.line(&match context.args.is_on(&JSON) {
+        true => state_json(&current.state, &schemas)?,
+        false if !current.basis.exists() => "No state.".into(),
+        false => state_text(&current.state, &schemas, context.ui.color())?,
+    });
+    Ok(())
+}
+
+async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
+    let SavedPlan { plan, project, .. } = SavedPlan::read(path)?;
+    let project = project.restore(context, Values::Static).await?;
+    // They were shown when the plan was made.
+    context.ui.take_warnings();
+    let mut requirements = with_state(project.requirements(), &plan.prior);
+    for drift in &plan.drift {
+        requirements.entry(drift.provider.source.clone()).or_default();
+    }
+    let installed = Installed::find(context, &requirements, HeadStart::default())?;
+    if !context.args.is_on(&JSON) {
+        return Ok(show_plan(context, &plan, &installed).await?);
+    }
+    let schemas = installed.schemas(requirements.keys()).await?;
+    context.ui.line(&plan_json(&plan, &schemas, &project.describe(&schemas)?)?);
+    Ok(())
+}
+
+async fn configuration(context: &Context) -> Result<(), Diagnostics> {
+    if !context.args.is_on(&JSON) {
+        let problem = Diagnostic::error("JSON output required", "-config has no other form.");
+        return Err(problem.hint("Add -json.").into());
+    }
+    let project = Project::load(context, Values::Static).await?;
+    project.require_files()?;
+    let requirements = project.requirements();
+    let installed = Installed::find(context, &requirements, HeadStart::default())?;
+    let described = project.describe(&installed.schemas(requirements.keys()).await?)?;
+    context.ui.line(&described.configuration.unwrap_or_default().to_string());
+    Ok(())
+}

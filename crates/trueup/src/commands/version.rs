@@ -1,0 +1,54 @@
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use trueup_diagnostic::Diagnostics;
+
+use crate::args::Command;
+use crate::args::flags::JSON;
+use crate::context::{Context, Exit, Outcome};
+use crate::installed::setup_with;
+
+pub(super) const COMMAND: Command = Command {
+    name: "version",
+    summary: "Show the versions of the language, trueup and the locked providers.",
+    details: "The first line gives the language level, which wrapper tools read.",
+    operands: &[],
+    flags: &[&[JSON]],
+    unsupported: &[],
+    run: |context| Box::pin(run(context)),
+};
+
+const LANGUAGE_LEVEL: &str = "1.11.0";
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+async fn run(context: &Context) -> Outcome {
+    // Wrappers ask for the version first, so a damaged lock file must not stop this.
+    let locked = setup_with(context, &mut Diagnostics::new()).locked().unwrap_or_default();
+    let providers: BTreeMap<_, _> =
+        locked.iter().map(|(source, version)| (source.to_string(), version.to_string())).collect();
+    let (ui, platform) = (&context.ui, platform());
+    if context.args.is_on(&JSON) {
+        let versions = json!({
+            "terraform_version": LANGUAGE_LEVEL,
+            "trueup_version": RELEASE,
+            "platform": platform,
+            "provider_selections": providers,
+        });
+        ui.line(&format!("{versions:#}"));
+    } else {
+        ui.line(&format!("trueup v{LANGUAGE_LEVEL}\nrelease {RELEASE}\non {platform}"));
+        providers
+            .iter()
+            .for_each(|(source, version)| ui.line(&format!("+ provider {source} v{version}")));
+    }
+    Ok(Exit::Success)
+}
+
+fn platform() -> String {
+    let architecture = match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    format!("{}_{architecture}", std::env::consts::OS)
+}

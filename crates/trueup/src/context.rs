@@ -1,0 +1,86 @@
+//! What every command is given, and what it gives back.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+
+use crate::args::{Arguments, flags};
+use crate::log::{Level, Log};
+use crate::signals::Signals;
+use crate::ui::Ui;
+
+pub(crate) type Outcome = Result<Exit, Diagnostics>;
+
+/// OpenTofu's exit codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Success = 0,
+    Failure = 1,
+    /// From `plan -detailed-exitcode` if there are changes, and from `fmt` for any error.
+    Attention = 2,
+    Unformatted = 3,
+    Crash = 11,
+    NoCommand = 127,
+}
+
+pub(crate) struct Context {
+    pub(crate) args: Arguments,
+    pub(crate) ui: Rc<Ui>,
+    pub(crate) signals: Signals,
+    pub(crate) log: Log,
+    /// The working directory before `-chdir`.
+    pub(crate) launch_dir: PathBuf,
+    pub(crate) data_dir: PathBuf,
+    pub(crate) cache_dir: PathBuf,
+}
+
+impl Context {
+    /// Also carries out `-chdir`, so every later relative path starts from the root module.
+    pub(crate) fn new(args: Arguments, ui: Rc<Ui>, signals: Signals) -> Result<Self, Diagnostic> {
+        let log = Log::from_environment()?;
+        ui.configure(&args, log.writes_to_stderr());
+        let launch_dir = env::current_dir().map_err(cannot("read", "the working directory"))?;
+        if let Some(dir) = args.value(&flags::CHDIR) {
+            env::set_current_dir(dir).map_err(cannot("change to", dir))?;
+        }
+        let version = env!("CARGO_PKG_VERSION");
+        log.write(Level::Info, format_args!("trueup {version} runs {}", args.command.name));
+        let data_dir = setting("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
+        let cache_dir = cache_dir(&launch_dir).unwrap_or_else(|| data_dir.join("trueup-cache"));
+        Ok(Self { args, ui, signals, log, launch_dir, data_dir, cache_dir })
+    }
+
+    pub(crate) fn may_ask_for_values(&self) -> bool {
+        let setting = env::var("TF_INPUT").ok().and_then(|text| crate::args::boolean(&text));
+        self.args.is_on(&flags::INPUT) && setting != Some(false)
+    }
+
+    /// Whether a wrapper runs trueup, so that advice on which command to type next is of no use.
+    pub(crate) fn in_automation(&self) -> bool {
+        setting("TF_IN_AUTOMATION").is_some()
+    }
+}
+
+/// An environment variable, unless it is empty.
+pub(crate) fn setting(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn cache_dir(launch_dir: &Path) -> Option<PathBuf> {
+    let shared = || setting("XDG_CACHE_HOME").or_else(|| Some(setting("HOME")?.join(".cache")));
+    let dir = setting("TRUEUP_CACHE_DIR").or_else(|| Some(shared()?.join("trueup")))?;
+    Some(launch_dir.join(dir))
+}
+
+pub(crate) fn cannot(
+    verb: &'static str,
+    path: impl AsRef<Path>,
+) -> impl Fn(std::io::Error) -> Diagnostic {
+    move |error| {
+        let path = path.as_ref().display();
+        Diagnostic::error(format!("Cannot {verb} {path}"), format!("{error}."))
+            .hint("Check the path and its permissions.")
+    }
+}

@@ -1,0 +1,126 @@
+//! The providers that `init` installed, ready for one command.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use futures_util::future::try_join_all;
+use trueup_builtin::WithBuiltin;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_install::{CliConfig, Environment, Requirement, Requirements, Resolved, Setup};
+use trueup_model::{ProviderSource, Providers};
+use trueup_plugin::{Binary, Options, Plugins};
+use trueup_report::Schemas;
+use trueup_state::State;
+
+use crate::backend::OtherStates;
+use crate::context::Context;
+use crate::log::Level;
+
+/// Dropping this ends their processes.
+pub(crate) struct Installed {
+    pub(crate) providers: Rc<dyn Providers>,
+    plugins: Rc<Plugins>,
+    /// The verified hash of each package. An overridden provider has none.
+    pub(crate) hashes: Hashes,
+}
+
+pub(crate) type Hashes = BTreeMap<ProviderSource, Option<String>>;
+
+/// Providers that were started before the project had said which it needs.
+#[derive(Default)]
+pub(crate) struct HeadStart(Option<Installed>);
+
+impl HeadStart {
+    /// Starts those in the lock file. Any problem comes up again once it is known to matter.
+    pub(crate) fn begin(context: &Context) -> Self {
+        let ignored = &mut Diagnostics::new();
+        let setup = setup_with(context, ignored);
+        let locked = setup.locked().unwrap_or_default().into_iter();
+        let requirements = locked.map(|(source, _)| (source, Requirement::default())).collect();
+        let found = setup.resolve(&requirements, ignored);
+        Self(found.map(|found| Installed::new(context, found)).inspect(Installed::warm_up))
+    }
+}
+
+impl Installed {
+    /// Verifies every required provider. It starts none that `head_start` has not.
+    pub(crate) fn find(
+        context: &Context,
+        requirements: &Requirements,
+        head_start: HeadStart,
+    ) -> Result<Self, Diagnostics> {
+        let setup = setup(context)?;
+        let found = context.ui.checked(|problems| setup.resolve(requirements, problems))?;
+        for Resolved { source, path, .. } in &found {
+            context.log.write(Level::Debug, format_args!("{source} is {}", path.display()));
+        }
+        let hashes = hashes(&found);
+        let covers =
+            |early: &Installed| hashes.iter().all(|(it, hash)| early.hashes.get(it) == Some(hash));
+        Ok(match head_start.0.filter(covers) {
+            Some(early) => Self { hashes, ..early },
+            None => Self::new(context, found),
+        })
+    }
+
+    fn new(context: &Context, found: Vec<Resolved>) -> Self {
+        let hashes = hashes(&found);
+        let binaries =
+            found.into_iter().map(|it| (it.source, Binary { path: it.path, hash: it.hash }));
+        let options =
+            Options { log: context.log.for_providers(), ..Options::new(&context.cache_dir) };
+        let plugins = Rc::new(Plugins::new(binaries, options));
+        let providers = Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(OtherStates)));
+        Self { providers, plugins, hashes }
+    }
+
+    /// Starts every provider, side by side.
+    pub(crate) fn warm_up(&self) {
+        self.hashes.keys().for_each(|source| self.plugins.warm_up(source));
+    }
+
+    /// Lets the processes end while the command prints its result.
+    pub(crate) fn dismiss(&self) {
+        self.plugins.begin_shutdown();
+    }
+
+    /// Keyed by each source as it is installed.
+    pub(crate) async fn schemas(
+        &self,
+        sources: impl IntoIterator<Item = &ProviderSource>,
+    ) -> Result<Schemas, Diagnostic> {
+        let load = async |source| {
+            Ok((self.providers.spelling(source), self.providers.catalog(source).await?))
+        };
+        let distinct: BTreeSet<_> = sources.into_iter().collect();
+        try_join_all(distinct.into_iter().map(load)).await.map(Schemas::from_iter)
+    }
+}
+
+pub(crate) fn setup(context: &Context) -> Result<Setup, Diagnostics> {
+    context.ui.checked(|problems| Some(setup_with(context, problems)))
+}
+
+pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> Setup {
+    let sources = context.ui.sources.clone();
+    let environment = Environment::of_process(context.launch_dir.clone());
+    Setup {
+        root: ".".into(),
+        data_dir: context.data_dir.clone(),
+        cache_dir: context.cache_dir.clone(),
+        config: CliConfig::load(&environment, &sources, problems),
+        sources,
+    }
+}
+
+/// Adds the providers that the state's objects need, if only to be destroyed.
+pub(crate) fn with_state(mut requirements: Requirements, state: &State) -> Requirements {
+    for instance in state.instances.values() {
+        requirements.entry(instance.provider.source.clone()).or_default();
+    }
+    requirements
+}
+
+fn hashes(found: &[Resolved]) -> Hashes {
+    found.iter().map(|it| (it.source.clone(), it.hash.clone())).collect()
+}

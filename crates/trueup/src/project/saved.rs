@@ -1,0 +1,111 @@
+//! A project inside a saved plan, which loads the same whatever has become of the sources.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use trueup_config::{Module, RootValues, Snapshot};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_value::{Str, Value};
+
+use super::{Project, Scope, Values, load_tree, open_snapshot, variables};
+use crate::context::Context;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct SavedProject {
+    snapshot: Snapshot,
+    values: BTreeMap<Str, Value>,
+    /// The ephemeral variables that were set. Their values are never saved.
+    withheld: Vec<Str>,
+    scope: Scope,
+    rules: Option<trueup_rules::Project>,
+    timestamp: String,
+}
+
+impl Project {
+    pub(crate) fn save(&self) -> SavedProject {
+        let variables = &self.config.root().module.variables;
+        let (mut values, mut withheld) = (BTreeMap::new(), Vec::new());
+        for (name, given) in &self.values.given {
+            match variables.get(name).is_some_and(|variable| variable.ephemeral) {
+                false => _ = values.insert(name.clone(), given.value.clone()),
+                true if given.value.is_null() => {}
+                true => withheld.push(name.clone()),
+            }
+        }
+        let (scope, timestamp) = (self.scope.clone(), self.timestamp.clone());
+        SavedProject {
+            snapshot: self.snapshot.clone(),
+            values,
+            withheld,
+            scope,
+            rules: self.rules.clone(),
+            timestamp,
+        }
+    }
+}
+
+impl SavedProject {
+    /// With `Values::Required`, the ephemeral variables must be given again.
+    pub(crate) async fn restore(
+        self,
+        context: &Context,
+        needs: Values,
+    ) -> Result<Project, Diagnostics> {
+        let (mut loader, root) = open_snapshot(context, self.snapshot)?;
+        let mut values = RootValues::from_values(self.values);
+        if needs == Values::Required {
+            add_ephemeral(context, &root, &mut values)?;
+            if context.may_ask_for_values() {
+                variables::ask(context, &root, &mut values).await?;
+            }
+            let missing = self.withheld.iter().filter(|name| !values.given.contains_key(*name));
+            context.ui.check(missing.map(not_given_again).collect::<Diagnostics>())?;
+        }
+        let config = load_tree(context, &mut loader, &values, Diagnostics::new(), needs)?.into();
+        let snapshot = loader.into_snapshot();
+        Ok(Project {
+            config,
+            scope: self.scope,
+            values,
+            snapshot,
+            rules: self.rules,
+            timestamp: self.timestamp,
+        })
+    }
+}
+
+/// Any other value is the plan's. A flag may repeat it, but not change it.
+fn add_ephemeral(
+    context: &Context,
+    root: &Module,
+    values: &mut RootValues,
+) -> Result<(), Diagnostics> {
+    let (offered, found) = variables::gather(context, root);
+    let has_flags = context.args.given().any(|(name, _)| name.starts_with("var"));
+    let reads_values = has_flags || root.variables.values().any(|variable| variable.ephemeral);
+    let mut problems: Diagnostics =
+        found.into_iter().filter(|it| reads_values && it.is_error()).collect();
+    for (name, given) in offered.given {
+        let Some(variable) = root.variables.get(&name) else { continue };
+        let planned = values.given.get(&name).map(|it| it.value.clone());
+        if variable.ephemeral {
+            values.given.insert(name, given);
+        } else if variables::is_flag(context, &given.origin)
+            && variable.prepare(Some(given.value)) != variable.prepare(planned)
+        {
+            let detail =
+                format!("{} gives var.{name} another value than the plan has.", given.origin);
+            let problem =
+                Diagnostic::error("Mismatch between input and plan variable value", detail);
+            problems.push(problem.hint("Leave it out, or make a new plan."));
+        }
+    }
+    context.ui.check(problems)
+}
+
+fn not_given_again(name: &Str) -> Diagnostic {
+    let detail =
+        format!("var.{name} was set for the plan. It is ephemeral, so the plan lacks its value.");
+    Diagnostic::error("No value for required variable", detail)
+        .hint(format!("Set it again with -var, -var-file or TF_VAR_{name}."))
+}

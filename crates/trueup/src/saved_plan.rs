@@ -1,0 +1,103 @@
+//! The file that `plan -out` writes: a line with the format's version and a checksum, then JSON.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use trueup_diagnostic::Diagnostic;
+use trueup_plan::Plan;
+use trueup_store::Basis;
+
+use crate::context::cannot;
+use crate::installed::Hashes;
+use crate::project::SavedProject;
+
+const MAGIC: &str = "trueup-plan ";
+const FORMAT: &str = "1";
+/// Another release might order or evaluate the same plan differently.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+const ZIP: &[u8] = b"PK\x03\x04";
+const PRIVATE: u32 = 0o600;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedPlan {
+    pub(crate) plan: Plan,
+    pub(crate) project: SavedProject,
+    pub(crate) providers: Hashes,
+    pub(crate) basis: Basis,
+}
+
+impl SavedPlan {
+    pub(crate) fn write(&self, path: &Path) -> Result<(), Diagnostic> {
+        let write = || -> io::Result<()> {
+            let body = serde_json::to_vec(self)?;
+            // Written in place, since the path may be a link or a device such as /dev/null.
+            let mut file =
+                File::options().write(true).create(true).truncate(true).mode(PRIVATE).open(path)?;
+            if file.metadata()?.is_file() {
+                file.set_permissions(Permissions::from_mode(PRIVATE))?;
+            }
+            writeln!(file, "{MAGIC}{FORMAT} {RELEASE} {}", checksum(&body))?;
+            file.write_all(&body)
+        };
+        write().map_err(cannot("write the plan", path))
+    }
+
+    /// Whether the file is a plan of any engine, as opposed to a state.
+    pub(crate) fn is_at(path: &Path) -> Result<bool, Diagnostic> {
+        let mut start = Vec::new();
+        let read =
+            File::open(path).and_then(|it| it.take(MAGIC.len() as u64).read_to_end(&mut start));
+        read.map_err(cannot("read", path))?;
+        Ok(start == MAGIC.as_bytes() || start.starts_with(ZIP))
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let refuse = |reason: &str| {
+            Diagnostic::error(
+                "Failed to load the saved plan",
+                format!("{} {reason}.", path.display()),
+            )
+            .hint("Make a new plan with `trueup plan -out=FILE`.")
+        };
+        if path.is_dir() {
+            let hint = "To work in that directory, put -chdir=DIR before the command.";
+            return Err(refuse("is a directory").hint(hint));
+        }
+        let bytes = fs::read(path).map_err(cannot("read the plan", path))?;
+        if bytes.starts_with(ZIP) {
+            return Err(refuse("is a zip file, as the plans of OpenTofu and Terraform are"));
+        }
+        let rest =
+            bytes.strip_prefix(MAGIC.as_bytes()).ok_or_else(|| refuse("is not a saved plan"))?;
+        let mut parts = rest.splitn(2, |byte| *byte == b'\n');
+        let header = String::from_utf8_lossy(parts.next().unwrap_or_default());
+        let body = parts.next().unwrap_or_default();
+        match header.split_whitespace().collect::<Vec<_>>()[..] {
+            // The parser's own message could quote a secret.
+            [FORMAT, RELEASE, sum] if sum == checksum(body) => serde_json::from_slice(body)
+                .map_err(|_| refuse("was made by another build of trueup")),
+            [format, release, _, ..] if (format, release) != (FORMAT, RELEASE) => {
+                Err(refuse(&format!(
+                    "was made by trueup {release} in format {format}, and this is trueup {RELEASE}"
+                )))
+            }
+            _ => Err(refuse("is damaged")),
+        }
+    }
+
+    pub(crate) fn ensure_same_providers(&self, installed: &Hashes) -> Result<(), Diagnostic> {
+        let differs = |source: &_| self.providers.get(source) != installed.get(source);
+        let Some(source) = installed.keys().find(|source| differs(source)) else { return Ok(()) };
+        let detail = format!("The plan was made with another package of {}.", source.short());
+        Err(Diagnostic::error("Inconsistent dependency lock file", detail)
+            .hint("Install the providers that the plan was made with, or make a new plan."))
+    }
+}
+
+fn checksum(body: &[u8]) -> String {
+    hex::encode(Sha256::digest(body))
+}

@@ -1,0 +1,173 @@
+//! The terminal: text, diagnostics, prompts and progress.
+
+mod progress;
+mod prompt;
+mod stream;
+
+use std::cell::{Cell, RefCell};
+use std::io;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
+use trueup_report::{Color, compact_warnings, consolidate_warnings, diagnostic_text, printable};
+
+use crate::args::{Arguments, flags};
+use crate::context::{Exit, Outcome};
+pub(crate) use progress::Progress;
+pub(crate) use prompt::Question;
+use stream::Stream;
+
+pub(crate) struct Ui {
+    /// What diagnostics point into.
+    pub(crate) sources: Sources,
+    out: Stream,
+    err: Stream,
+    style: Cell<Style>,
+    /// Held back so that they follow a plan, where they are seen.
+    warnings: RefCell<Vec<Diagnostic>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Style {
+    escapes: bool,
+    live: bool,
+    compact_warnings: bool,
+    consolidate_warnings: bool,
+}
+
+impl Ui {
+    pub(crate) fn new() -> Self {
+        Self {
+            sources: Sources::default(),
+            out: Stream::new(io::stdout()),
+            err: Stream::new(io::stderr()),
+            style: Cell::default(),
+            warnings: RefCell::default(),
+        }
+    }
+
+    /// A log on the terminal would tear the live display.
+    pub(crate) fn configure(&self, args: &Arguments, log_on_stderr: bool) {
+        let escapes = !args.is_on(&flags::NO_COLOR)
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+            && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        self.style.set(Style {
+            escapes,
+            live: escapes && self.out.is_terminal && !log_on_stderr,
+            compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
+            consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
+        });
+    }
+
+    pub(crate) fn color(&self) -> Color {
+        self.color_of(&self.out)
+    }
+
+    fn color_of(&self, stream: &Stream) -> Color {
+        (self.style.get().escapes && stream.is_terminal).into()
+    }
+
+    pub(crate) fn bold(&self, text: &str) -> String {
+        self.painted("1", text)
+    }
+
+    pub(crate) fn green(&self, text: &str) -> String {
+        self.painted("1;32", text)
+    }
+
+    fn painted(&self, code: &str, text: &str) -> String {
+        match self.color() {
+            Color::On => format!("\x1b[{code}m{text}\x1b[0m"),
+            Color::Off => text.into(),
+        }
+    }
+
+    /// Exactly these bytes.
+    pub(crate) fn write(&self, bytes: impl AsRef<[u8]>) {
+        self.out.write(bytes.as_ref());
+    }
+
+    /// A user's text: exact in a pipe, and without its control characters on a terminal.
+    pub(crate) fn raw(&self, text: &str) {
+        match self.out.is_terminal {
+            true => self.write(&*printable(text)),
+            false => self.write(text),
+        }
+    }
+
+    /// Text that ends in one line break.
+    pub(crate) fn line(&self, text: &str) {
+        self.write(format!("{}\n", text.trim_end_matches('\n')));
+    }
+
+    /// Text after one empty line.
+    pub(crate) fn paragraph(&self, text: &str) {
+        self.line(&format!("\n{}", text.trim_start_matches('\n')));
+    }
+
+    /// Gives `problems` back if one is an error, and otherwise keeps them to show later.
+    pub(crate) fn check(&self, problems: impl Into<Diagnostics>) -> Result<(), Diagnostics> {
+        let problems = problems.into();
+        if problems.has_errors() {
+            return Err(problems);
+        }
+        self.warnings.borrow_mut().extend(problems);
+        Ok(())
+    }
+
+    /// The same for a step that gives a result only if it found no error.
+    pub(crate) fn checked<T>(
+        &self,
+        step: impl FnOnce(&mut Diagnostics) -> Option<T>,
+    ) -> Result<T, Diagnostics> {
+        let mut problems = Diagnostics::new();
+        match step(&mut problems) {
+            Some(result) => self.check(problems).map(|()| result),
+            None => Err(problems),
+        }
+    }
+
+    pub(crate) fn take_warnings(&self) -> Diagnostics {
+        self.warnings.take().into_iter().collect::<Diagnostics>().deduplicated()
+    }
+
+    /// For commands whose output people read. Other commands' warnings end up on stderr.
+    pub(crate) fn show_warnings(&self) {
+        self.show(&self.out, &self.take_warnings());
+    }
+
+    pub(crate) fn show_errors(&self, problems: Diagnostics) {
+        let mut all = self.take_warnings();
+        all.extend(problems);
+        self.show(&self.err, &all.deduplicated());
+    }
+
+    fn show(&self, stream: &Stream, problems: &Diagnostics) {
+        let (style, color) = (self.style.get(), self.color_of(stream));
+        let shown = match style.consolidate_warnings {
+            true => consolidate_warnings(problems),
+            false => problems.to_vec(),
+        };
+        let texts = if style.compact_warnings && !problems.has_errors() && !shown.is_empty() {
+            vec![compact_warnings(problems, &self.sources, color)]
+        } else {
+            shown.iter().map(|problem| diagnostic_text(problem, &self.sources, color)).collect()
+        };
+        self.out.set_footer(&[]);
+        for text in texts {
+            stream.write(format!("\n{}\n", text.trim_matches('\n')).as_bytes());
+        }
+    }
+
+    /// Shows what is left to show, and gives the exit code.
+    pub(crate) fn finish(&self, outcome: Outcome) -> Exit {
+        let outcome = outcome.and_then(|exit| match self.out.take_failure() {
+            Some(error) => {
+                Err(Diagnostic::error("Cannot write the output", format!("{error}.")).into())
+            }
+            None => Ok(exit),
+        });
+        let exit = *outcome.as_ref().unwrap_or(&Exit::Failure);
+        self.show_errors(outcome.err().unwrap_or_default());
+        exit
+    }
+}

@@ -1,0 +1,218 @@
+//! What a run is doing: a live display on a terminal, and Terraform's plain lines elsewhere.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use trueup_model::{Activity, Event, ObjectAddress, Observer};
+use trueup_report::{Tally, event_line, still_running_line};
+
+use super::Ui;
+use crate::log::{Level, Log};
+
+const TICK: Duration = Duration::from_millis(100);
+const REMIND_EVERY: Duration = Duration::from_secs(10);
+const MOST_ROWS: usize = 12;
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+
+pub(crate) struct Progress {
+    ui: Rc<Ui>,
+    log: Log,
+    display: Display,
+    board: RefCell<Board>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Display {
+    Nothing,
+    Lines,
+    Live,
+}
+
+#[derive(Default)]
+struct Board {
+    running: HashMap<(ObjectAddress, Activity), Task>,
+    /// When the last settling wait ends.
+    settled_at: Option<Instant>,
+    finished: usize,
+    total: Option<usize>,
+    /// Whether a line was printed since the last reminder was due.
+    has_spoken: bool,
+    tally: Tally,
+}
+
+struct Task {
+    id: Option<String>,
+    started: Instant,
+    reminders: u32,
+}
+
+impl Progress {
+    pub(crate) fn new(ui: Rc<Ui>, log: Log, concise: bool) -> Self {
+        let display = match (concise, ui.style.get().live) {
+            (true, _) => Display::Nothing,
+            (false, true) => Display::Live,
+            (false, false) => Display::Lines,
+        };
+        Self { ui, log, display, board: RefCell::default() }
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.board.borrow().tally
+    }
+
+    /// Keeps the display going while `work` runs. `phase` is a word such as `Planning`.
+    pub(crate) async fn during<T>(&self, phase: &str, work: impl Future<Output = T>) -> T {
+        self.board.replace_with(|old| Board { tally: old.tally, ..Board::default() });
+        let started = Instant::now();
+        let result = tokio::select! {
+            result = work => result,
+            never = self.tick(phase, started) => match never {},
+        };
+        self.ui.out.set_footer(&[]);
+        self.log.write(Level::Info, format_args!("{phase} took {:.3?}", started.elapsed()));
+        result
+    }
+
+    async fn tick(&self, phase: &str, started: Instant) -> std::convert::Infallible {
+        let mut reminders = 0;
+        loop {
+            tokio::time::sleep(TICK).await;
+            match self.display {
+                Display::Nothing => {}
+                Display::Live => self.ui.out.set_footer(&self.footer(phase, started)),
+                Display::Lines => {
+                    self.remind_of_tasks();
+                    if is_due(started, &mut reminders) {
+                        self.break_silence(phase, REMIND_EVERY * reminders);
+                    }
+                }
+            }
+        }
+    }
+
+    fn remind_of_tasks(&self) {
+        let board = &mut *self.board.borrow_mut();
+        for ((object, activity), task) in &mut board.running {
+            if is_due(task.started, &mut task.reminders) {
+                let (id, elapsed) = (task.id.as_deref(), REMIND_EVERY * task.reminders);
+                if let Some(line) =
+                    still_running_line(object, *activity, id, elapsed, self.ui.color())
+                {
+                    self.ui.line(&line);
+                    board.has_spoken = true;
+                }
+            }
+        }
+    }
+
+    /// Some waits belong to no instance, as when a provider keeps retrying its credentials.
+    fn break_silence(&self, phase: &str, elapsed: Duration) {
+        if !std::mem::take(&mut self.board.borrow_mut().has_spoken) {
+            self.ui.line(&format!(
+                "Still {}... [{} elapsed]",
+                phase.to_lowercase(),
+                clock(elapsed)
+            ));
+        }
+    }
+
+    fn footer(&self, phase: &str, started: Instant) -> Vec<String> {
+        let (board, elapsed) = (self.board.borrow(), started.elapsed());
+        let spinner = SPINNER[(elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
+        let mut status = format!("{spinner} {}", self.ui.bold(phase));
+        match board.total {
+            Some(total) => status += &format!(", {} of {total} done", board.finished),
+            None if board.finished > 0 => status += &format!(", {} read", board.finished),
+            None => {}
+        }
+        if let Some(wait) =
+            board.settled_at.and_then(|at| at.checked_duration_since(Instant::now()))
+        {
+            status += &format!(", settling for {}", clock(wait + Duration::from_secs(1)));
+        }
+        let mut tasks: Vec<_> = board.running.iter().collect();
+        tasks.sort_by_key(|(_, task)| task.started);
+        let room =
+            self.ui.out.rows().map_or(MOST_ROWS, |rows| rows.saturating_sub(3).min(MOST_ROWS));
+        let more = (tasks.len() > room).then(|| format!("  and {} more", tasks.len() - room));
+        let rows = tasks.into_iter().take(room).map(|((object, activity), task)| {
+            format!("  {:>6} {:<10} {object}", clock(task.started.elapsed()), verb(*activity))
+        });
+        [format!("{status} [{}]", clock(elapsed))].into_iter().chain(rows).chain(more).collect()
+    }
+}
+
+impl Observer for Progress {
+    fn notify(&self, event: Event) {
+        if let Event::Started { object, activity, .. } = &event {
+            self.log.write(Level::Debug, format_args!("{} {object}", verb(*activity)));
+        }
+        let is_shown = match self.display {
+            Display::Nothing => false,
+            Display::Lines => true,
+            Display::Live => !matches!(event, Event::Started { .. }),
+        };
+        let mut board = self.board.borrow_mut();
+        if let Some(line) = is_shown.then(|| event_line(&event, self.ui.color())).flatten() {
+            self.ui.line(&line);
+            board.has_spoken = true;
+        }
+        board.record(event);
+    }
+}
+
+impl Board {
+    fn record(&mut self, event: Event) {
+        self.tally.record(&event);
+        match event {
+            Event::ApplyStarted { operations } => self.total = Some(operations),
+            Event::Started { object, activity, id } => {
+                let task = Task { id, started: Instant::now(), reminders: 0 };
+                self.running.insert((object, activity), task);
+            }
+            Event::Finished { object, activity, .. } | Event::Failed { object, activity } => {
+                use Activity::{Create, Delete, Read, Refresh, Update, Widen};
+                self.finished += usize::from(matches!(
+                    activity,
+                    Create | Delete | Read | Refresh | Update | Widen
+                ));
+                self.running.remove(&(object, activity));
+            }
+            Event::Settling { remaining, .. } => {
+                self.settled_at = self.settled_at.max(Instant::now().checked_add(remaining));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Counts the reminders that have fallen due, and says whether there is a new one.
+fn is_due(since: Instant, reminders: &mut u32) -> bool {
+    let due = (since.elapsed().as_secs() / REMIND_EVERY.as_secs()) as u32;
+    std::mem::replace(reminders, due) < due
+}
+
+fn verb(activity: Activity) -> &'static str {
+    match activity {
+        Activity::Refresh => "refreshing",
+        Activity::Import => "importing",
+        Activity::Read => "reading",
+        Activity::Create => "creating",
+        Activity::Update => "modifying",
+        Activity::Widen => "widening",
+        Activity::Delete => "destroying",
+        Activity::Forget => "forgetting",
+        Activity::Open => "opening",
+        Activity::Renew => "renewing",
+        Activity::Close => "closing",
+    }
+}
+
+fn clock(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds => format!("{}m{}s", seconds / 60, seconds % 60),
+    }
+}

@@ -1,0 +1,75 @@
+//! Questions, answered on standard input whether or not that is a terminal.
+
+use std::io;
+
+use tokio::sync::oneshot;
+use trueup_diagnostic::Diagnostic;
+
+use super::Ui;
+use crate::signals::Signals;
+
+pub(crate) struct Question<'a> {
+    pub(crate) title: &'a str,
+    pub(crate) description: &'a str,
+    pub(crate) is_secret: bool,
+}
+
+impl Ui {
+    /// The answer without its line end, or `None` at the end of the input.
+    pub(crate) async fn ask(
+        &self,
+        question: Question<'_>,
+        signals: &Signals,
+    ) -> Result<Option<String>, Diagnostic> {
+        let _listening = signals.listen();
+        let _hidden = question.is_secret.then(HiddenTyping::begin);
+        let about: String = trueup_report::printable(question.description)
+            .lines()
+            .map(|line| format!("  {line}\n"))
+            .collect();
+        let gap = if about.is_empty() { "" } else { "\n" };
+        let (title, request) = (self.bold(question.title), self.bold("Enter a value:"));
+        self.write(format!("{title}\n{about}{gap}  {request} "));
+        let (answer, answered) = oneshot::channel();
+        // A read cannot be cancelled, so an interrupt leaves this thread behind.
+        std::thread::spawn(move || _ = answer.send(io::stdin().lines().next().transpose()));
+        let line = tokio::select! {
+            Ok(line) = answered => line,
+            () = signals.interrupt.raised() => {
+                return Err(Diagnostic::error("Operation cancelled", "Nothing was changed."));
+            }
+        };
+        self.write("\n");
+        // PowerShell starts what it pipes with a byte-order mark.
+        line.map(|line| line.map(|text| text.trim_start_matches('\u{feff}').into()))
+            .map_err(|error| Diagnostic::error("Cannot read the answer", format!("{error}.")))
+    }
+}
+
+/// Holds the terminal's settings from before its echo was turned off.
+struct HiddenTyping(libc::termios);
+
+impl HiddenTyping {
+    fn begin() -> Option<Self> {
+        // SAFETY: `termios` holds only integers, and `tcgetattr` fills in one.
+        let (status, before) = unsafe {
+            let mut before: libc::termios = std::mem::zeroed();
+            (libc::tcgetattr(libc::STDIN_FILENO, &raw mut before), before)
+        };
+        (status == 0).then(|| {
+            set_terminal(&libc::termios { c_lflag: before.c_lflag & !libc::ECHO, ..before });
+            Self(before)
+        })
+    }
+}
+
+impl Drop for HiddenTyping {
+    fn drop(&mut self) {
+        set_terminal(&self.0);
+    }
+}
+
+fn set_terminal(settings: &libc::termios) {
+    // SAFETY: the call only reads `settings`.
+    unsafe { libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, settings) };
+}

@@ -1,0 +1,90 @@
+//! One output stream, which on a terminal can keep a few changing lines below all others.
+
+use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::time::Duration;
+
+pub(super) struct Stream {
+    pub(super) is_terminal: bool,
+    /// Unbuffered, so that a line is out before the next change starts. `None` after a failure.
+    file: RefCell<Option<File>>,
+    failure: Cell<Option<io::Error>>,
+    footer: RefCell<Vec<String>>,
+}
+
+impl Stream {
+    pub(super) fn new(standard: impl AsFd + IsTerminal) -> Self {
+        Self {
+            is_terminal: standard.is_terminal(),
+            file: standard.as_fd().try_clone_to_owned().ok().map(File::from).into(),
+            failure: Cell::default(),
+            footer: RefCell::default(),
+        }
+    }
+
+    pub(super) fn write(&self, bytes: &[u8]) {
+        let footer = self.footer.borrow();
+        match footer.len() {
+            0 => self.send(bytes),
+            lines => {
+                self.send(&[erased(lines).as_bytes(), bytes, drawn(&footer).as_bytes()].concat())
+            }
+        }
+    }
+
+    pub(super) fn set_footer(&self, lines: &[String]) {
+        let old = self.footer.replace(lines.to_vec());
+        if old != lines {
+            self.send((erased(old.len()) + &drawn(lines)).as_bytes());
+        }
+    }
+
+    pub(super) fn rows(&self) -> Option<usize> {
+        let descriptor = self.file.borrow().as_ref()?.as_raw_fd();
+        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: this request fills in one `winsize`, and leaves it as it is if it fails.
+        unsafe { libc::ioctl(descriptor, libc::TIOCGWINSZ, &raw mut size) };
+        (size.ws_row > 0).then_some(size.ws_row.into())
+    }
+
+    pub(super) fn take_failure(&self) -> Option<io::Error> {
+        self.failure.take()
+    }
+
+    /// A reader that has gone, as `head` does, is no failure, and no reason to abandon an apply.
+    fn send(&self, bytes: &[u8]) {
+        let mut file = self.file.borrow_mut();
+        if let Some(Err(error)) = file.as_mut().map(|file| write_patiently(file, bytes)) {
+            *file = None;
+            self.failure.set(Some(error).filter(|error| error.kind() != ErrorKind::BrokenPipe));
+        }
+    }
+}
+
+/// Some CI runners hand over a pipe that does not block.
+fn write_patiently(file: &mut File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.write(bytes) {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(written) => bytes = &bytes[written..],
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn erased(lines: usize) -> String {
+    if lines == 0 { String::new() } else { format!("\r\x1b[{lines}A\x1b[J") }
+}
+
+/// Wrapping is off meanwhile, so each line takes one row however wide it is.
+fn drawn(lines: &[String]) -> String {
+    if lines.is_empty() { String::new() } else { format!("\x1b[?7l{}\n\x1b[?7h", lines.join("\n")) }
+}

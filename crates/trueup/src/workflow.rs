@@ -1,0 +1,313 @@
+//! Plan, approve, apply: the steps that every command which calls providers is made of.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_engine::{PlanOptions, Session};
+use trueup_model::{InstanceAddress, Mode, Rules};
+use trueup_plan::Plan;
+use trueup_report::{Tally, outputs_text, plan_text};
+use trueup_rules::Rulebook;
+use trueup_state::State;
+use trueup_store::Access;
+
+use crate::args::{Arguments, flags};
+use crate::backend::{Backend, Current, Held};
+use crate::context::Context;
+use crate::installed::{HeadStart, Installed, with_state};
+use crate::project::{Program, Project, Scope, Values, addresses};
+use crate::saved_plan::SavedPlan;
+use crate::signals::Listening;
+use crate::ui::{Progress, Question};
+
+const DEFAULT_PARALLELISM: usize = 10;
+
+/// What to plan.
+pub(crate) struct Request {
+    pub(crate) mode: Mode,
+    pub(crate) refresh: bool,
+    pub(crate) replace: Vec<InstanceAddress>,
+
+    pub(crate) scope: Scope,
+}
+
+impl Request {
+    /// `mode` is that of a command which has only one.
+    pub(crate) fn from_flags(context: &Context, mode: Option<Mode>) -> Result<Self, Diagnostics> {
+        let args = &context.args;
+        let (destroy, refresh_only) =
+            (args.is_on(&flags::DESTROY), args.is_on(&flags::REFRESH_ONLY));
+        let (refresh, replace) =
+            (args.is_on(&flags::REFRESH), addresses(args.values(&flags::REPLACE))?);
+        Arguments::exclusive(destroy && refresh_only, "-destroy", "-refresh-only")?;
+        Arguments::exclusive(refresh_only && !refresh, "-refresh-only", "-refresh=false")?;
+        Arguments::exclusive(destroy && !replace.is_empty(), "-destroy", "-replace")?;
+        Arguments::exclusive(refresh_only && !replace.is_empty(), "-refresh-only", "-replace")?;
+        if let Some(address) = replace.iter().find(|it: &&InstanceAddress| !it.is_managed()) {
+            return Err(flags::REPLACE
+                .invalid(format!("{address} is not a managed resource"))
+                .into());
+        }
+        let flagged =
+            destroy.then_some(Mode::Destroy).or(refresh_only.then_some(Mode::RefreshOnly));
+        Ok(Self {
+            mode: mode.or(flagged).unwrap_or_default(),
+            refresh,
+            replace,
+
+            scope: Scope::from_flags(context)?,
+        })
+    }
+}
+
+/// A project with its state locked and its providers started.
+pub(crate) struct Workflow<'a> {
+    context: &'a Context,
+    /// First, so that a run which is cut short saves its state before it waits for providers.
+    held: Held,
+    backend: Backend,
+    current: Current,
+    project: Project,
+    program: Program,
+    rulebook: Option<Rulebook>,
+    installed: Installed,
+    progress: Rc<Progress>,
+    parallelism: usize,
+    _listening: Listening,
+}
+
+impl<'a> Workflow<'a> {
+    /// For the project in the working directory.
+    pub(crate) async fn open(
+        context: &'a Context,
+        request: &Request,
+        access: Access,
+    ) -> Result<Self, Diagnostics> {
+        let head_start = HeadStart::begin(context);
+        let mut project = Project::load(context, Values::Required).await?;
+        project.scope = request.scope.clone();
+        if context.args.value(&flags::RULES) != Some("off") {
+            project.read_rules()?;
+        }
+        if request.mode != Mode::Destroy {
+            project.require_files()?;
+        }
+        Self::assemble(context, project, head_start, access, |_| Ok(())).await
+    }
+
+    /// For the project in a saved plan, if nothing has changed under it.
+    pub(crate) async fn resume(
+        context: &'a Context,
+        saved: &mut SavedPlan,
+    ) -> Result<Self, Diagnostics> {
+        let head_start = HeadStart::begin(context);
+        let project = std::mem::take(&mut saved.project).restore(context, Values::Required).await?;
+        let is_fresh = |current: &Current| saved.basis.ensure_current(&current.basis);
+        let workflow =
+            Self::assemble(context, project, head_start, Access::Apply, is_fresh).await?;
+        saved.ensure_same_providers(&workflow.installed.hashes)?;
+        Ok(workflow)
+    }
+
+    async fn assemble(
+        context: &'a Context,
+        project: Project,
+        head_start: HeadStart,
+        access: Access,
+        admit: impl FnOnce(&Current) -> Result<(), Diagnostic>,
+    ) -> Result<Self, Diagnostics> {
+        let parallelism = context.args.number(&flags::PARALLELISM)?.filter(|count| *count > 0);
+        let rulebook = project.rulebook(context)?;
+        let backend = Backend::locate(context, || Ok(project.backend()))?;
+        let (held, current) = backend.hold(context, access).await?;
+        let _listening = context.signals.listen();
+        admit(&current)?;
+        let requirements = with_state(project.requirements(), &current.state);
+        let installed = Installed::find(context, &requirements, head_start)?;
+        installed.warm_up();
+        let concise = context.args.is_on(&flags::CONCISE);
+        let progress = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), concise));
+        let program = project.program(context, installed.providers.clone(), progress.clone());
+        let parallelism = parallelism.unwrap_or(DEFAULT_PARALLELISM);
+        Ok(Self {
+            context,
+            held,
+            backend,
+            current,
+            project,
+            program,
+            rulebook,
+            installed,
+            progress,
+            parallelism,
+            _listening,
+        })
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.current.state
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.progress.tally()
+    }
+
+    /// Plans, shows, asks and applies. Returns false if the plan was not approved.
+    pub(crate) async fn converge(&mut self, request: &Request) -> Result<bool, Diagnostics> {
+        let (plan, problems) = self.plan(request).await;
+        self.show(&plan, problems).await?;
+        let approved = !plan.has_changes() || self.approve(&plan).await?;
+        if approved {
+            self.apply(&plan).await?;
+        }
+        Ok(approved)
+    }
+
+    /// Plans, applies and finishes without showing the plan, which must change only the state.
+    pub(crate) async fn apply_unasked(&mut self, request: &Request) -> Result<(), Diagnostics> {
+        let (plan, problems) = self.plan(request).await;
+        self.context.ui.check(problems)?;
+        self.apply(&plan).await?;
+        self.finish()?;
+        self.context.ui.show_warnings();
+        Ok(())
+    }
+
+    pub(crate) async fn plan(&self, request: &Request) -> (Plan, Diagnostics) {
+        let options = PlanOptions {
+            mode: request.mode,
+            refresh: request.refresh,
+            replace: request.replace.clone(),
+        };
+        let session = self.session();
+        self.watched("Planning", trueup_engine::plan(&session, self.state(), &options)).await
+    }
+
+    /// Shows as much as was planned, and then the problems.
+    pub(crate) async fn show(
+        &self,
+        plan: &Plan,
+        mut problems: Diagnostics,
+    ) -> Result<(), Diagnostics> {
+        let ui = &self.context.ui;
+        if !self.context.signals.interrupt.is_raised() {
+            problems.keep(show_plan(self.context, plan, &self.installed).await);
+        }
+        ui.check(problems)?;
+        ui.show_warnings();
+        Ok(())
+    }
+
+    async fn approve(&self, plan: &Plan) -> Result<bool, Diagnostic> {
+        let Context { args, ui, signals, .. } = self.context;
+        if args.is_on(&flags::AUTO_APPROVE) {
+            return Ok(true);
+        }
+        ui.write("\n");
+        let answer = ui.ask(approval(plan.mode), signals).await?.ok_or_else(|| {
+            Diagnostic::error(
+                "No approval",
+                "The input ended before an answer. Nothing was changed.",
+            )
+            .hint("Where nobody can answer, pass -auto-approve or apply a saved plan.")
+        })?;
+        Ok(answer.trim() == "yes")
+    }
+
+    pub(crate) async fn apply(&mut self, plan: &Plan) -> Result<(), Diagnostics> {
+        let state = std::mem::take(&mut self.current.state);
+        let session = self.session();
+        let applying = trueup_engine::apply(&session, plan, state, self.held.journal());
+        let applied = self.watched("Applying", applying).await;
+        self.current.state = applied.state;
+        let mut problems = applied.diagnostics;
+        if problems.has_errors() {
+            problems.keep(self.finish());
+        }
+        self.context.ui.check(problems)
+    }
+
+    /// Saves the state and lets go of it and of the providers.
+    pub(crate) fn finish(&self) -> Result<(), Diagnostic> {
+        self.installed.dismiss();
+        self.held.release()
+    }
+
+    pub(crate) fn refuse_to_overwrite_state(&self, path: &Path) -> Result<(), Diagnostic> {
+        if !self.backend.is_at(path) {
+            return Ok(());
+        }
+        let detail = format!("{} is the state.", path.display());
+        Err(Diagnostic::error("Invalid plan path", detail).hint("Name another file."))
+    }
+
+    pub(crate) fn saved(&self, plan: Plan) -> SavedPlan {
+        let (providers, basis) = (self.installed.hashes.clone(), self.current.basis.clone());
+        SavedPlan { plan, project: self.project.save(), providers, basis }
+    }
+
+    pub(crate) fn show_outputs(&self) {
+        let (ui, outputs) = (&self.context.ui, &self.state().outputs);
+        if !outputs.is_empty() {
+            ui.paragraph(&ui.green("Outputs:"));
+            ui.paragraph(&outputs_text(outputs));
+        }
+    }
+
+    fn session(&self) -> Session<'_> {
+        Session {
+            program: &self.program,
+            providers: &*self.installed.providers,
+            observer: &*self.progress,
+            rules: self.rulebook.as_ref().map(|rules| rules as &dyn Rules),
+            parallelism: self.parallelism,
+            interrupt: self.context.signals.interrupt.clone(),
+        }
+    }
+
+    /// Runs a phase of the engine with its progress shown, and passes an interrupt to the program.
+    async fn watched<T>(&self, phase: &str, work: impl Future<Output = T>) -> T {
+        let relay = async {
+            self.context.signals.interrupt.raised().await;
+            self.program.interrupt();
+            std::future::pending().await
+        };
+        tokio::select! {
+            result = self.progress.during(phase, work) => result,
+            never = relay => never,
+        }
+    }
+}
+
+pub(crate) async fn show_plan(
+    context: &Context,
+    plan: &Plan,
+    installed: &Installed,
+) -> Result<(), Diagnostic> {
+    let changed = plan.changes.iter().map(|change| &change.provider.source);
+    let schemas = installed.schemas(changed.chain(plan.drift.iter().map(|it| &it.provider.source)));
+    context.ui.paragraph(&plan_text(plan, &schemas.await?, context.ui.color())?);
+    Ok(())
+}
+
+fn approval(mode: Mode) -> Question<'static> {
+    let (title, description) = match mode {
+        Mode::Normal => (
+            "Do you want to perform these actions?",
+            "trueup will perform the actions described above.\n\
+             Only 'yes' will be accepted to approve.",
+        ),
+        Mode::Destroy => (
+            "Do you really want to destroy all resources?",
+            "trueup will destroy all your managed infrastructure, as shown above.\n\
+             There is no undo. Only 'yes' will be accepted to confirm.",
+        ),
+        Mode::RefreshOnly => (
+            "Would you like to update the state to reflect these detected changes?",
+            "trueup will write these changes to the state without modifying any real \
+             infrastructure.\nThere is no undo. Only 'yes' will be accepted to confirm.",
+        ),
+    };
+    Question { title, description, is_secret: false }
+}
