@@ -1,0 +1,5 @@
+resource "null_resource" "a" {}
+resource "local_file" "t" {
+  filename = "x"
+  content  = "y"
+}
