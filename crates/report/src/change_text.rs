@@ -144,7 +144,11 @@ fn body(
     look: Look,
     color: Color,
 ) -> String {
-    let mut writer = Writer::for_changes(color);
+    let mut writer = if action == Action::Forget {
+        Writer::for_state(color)
+    } else {
+        Writer::for_changes(color)
+    };
     writer.out = format!("\n{} {} ", symbol(action, color), block_header(address));
     writer.value(diff, look);
     writer.out + "\n"

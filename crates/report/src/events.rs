@@ -69,12 +69,13 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
     };
     Some(match event {
         Event::ApplyStarted { .. } | Event::Failed { .. } => return None,
+        Event::Started { activity: Activity::Forget, .. } => return None,
         Event::Started { object, activity, id } => {
             line(object, format!("{}...{}", words(*activity).0, id_suffix(id)))
         }
         Event::Finished { object, activity, id, elapsed } => {
             let took = match activity {
-                Activity::Import | Activity::Forget => String::new(),
+                Activity::Import => String::new(),
                 _ => format!(" after {}", duration_text(*elapsed)),
             };
             line(object, format!("{} complete{took}{}", words(*activity).1?, id_suffix(id)))
@@ -88,6 +89,9 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
         }
         Event::Announced { instance, action } => {
             line(instance, format!("Announced during apply, and {}", fate(*action)))
+        }
+        Event::CommandOutput { instance, label, line: text } if label.is_empty() => {
+            line(instance, text.clone())
         }
         Event::CommandOutput { instance, label, line } => {
             let label = if label.is_empty() { String::new() } else { format!(" ({label})") };
@@ -121,7 +125,7 @@ fn words(activity: Activity) -> (&'static str, Option<&'static str>) {
         Activity::Update => ("Modifying", Some("Modifications")),
         Activity::Widen => ("Widening", Some("Widening")),
         Activity::Delete => ("Destroying", Some("Destruction")),
-        Activity::Forget => ("Removing from the state", None),
+        Activity::Forget => ("Forgetting", None),
         Activity::Open => ("Opening", Some("Open")),
         Activity::Renew => ("Renewing", Some("Renew")),
         Activity::Close => ("Closing", Some("Close")),

@@ -48,11 +48,28 @@ pub fn plan_json(
         .filled("checks", checks_json(&plan.checks))
         .filled("timestamp", string(&context.timestamp))
         .raw("errored", plan.errored)
-        .raw(
-            "trueup",
-            order_json(&plan.order).raw("applyable", plan.has_changes() && !plan.errored),
-        );
+        .raw("trueup", additions(plan)?);
     Ok(json::document(members))
+}
+
+/// What OpenTofu's JSON lacks stays under one member, so that the rest is equal to it.
+fn additions(plan: &Plan) -> Written {
+    let mut identities = Vec::new();
+    for change in &plan.changes {
+        let [before, after] = [&change.before, &change.after].map(|side| {
+            side.identity.as_ref().map(|it| json::known(it, &change.address)).transpose()
+        });
+        let (before, after) = (before?, after?);
+        if before.is_some() || after.is_some() {
+            let members = object()
+                .text("address", &change.address.instance)
+                .maybe("deposed", change.address.deposed.as_ref().map(string));
+            identities.push(members.maybe("before", before).maybe("after", after));
+        }
+    }
+    Ok(order_json(&plan.order)
+        .raw("applyable", plan.has_changes() && !plan.errored)
+        .filled("identities", array(identities)))
 }
 
 /// A data source that was read already belongs to the prior state alone.
@@ -85,7 +102,7 @@ fn planned_values(plan: &Plan, schemas: &Schemas) -> Written {
         let values = (!after.is_null()).then(|| json::known(after, address));
         let members = naming(object().text("address", address), address, &change.provider)
             .raw("schema_version", schema_of(schemas, &change.provider, address)?.version)
-            .maybe("values", values.transpose()?)
+            .maybe("values", values.transpose()?.filter(|it| it != "{}"))
             .raw("sensitive_values", json::sensitive_mask(after));
         modules.add(address, members);
     }

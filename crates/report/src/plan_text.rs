@@ -169,7 +169,10 @@ fn output_changes(outputs: &[OutputChange], color: Color) -> String {
     let width =
         outputs.iter().map(|it| it.name.chars().count()).max().unwrap_or(0).min(u16::MAX.into());
     let mut writer = Writer::for_changes(color);
-    for output in outputs.iter().filter(|it| it.action != Action::NoOp) {
+    let is_shown = |it: &&OutputChange| {
+        it.action != Action::NoOp && !(it.before.is_null() && it.after.is_null())
+    };
+    for output in outputs.iter().filter(is_shown) {
         let marks = Marks { sensitive: output.sensitive, ..Marks::default() };
         let marked = |value: &Value| value.clone().with_marks(&marks);
         let (before, after) = (marked(&output.before), marked(&output.after));

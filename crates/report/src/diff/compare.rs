@@ -20,8 +20,7 @@ pub(crate) enum Shape<'a> {
 
 impl Pair<'_> {
     pub(crate) fn diff(self, shape: Shape<'_>) -> Diff {
-        let is_secret = |side: Option<&Value>| side.is_some_and(|it| it.marks().is_secret());
-        if is_secret(self.before) || is_secret(self.after) {
+        if self.has_secret() {
             self.secret(self.in_the_open(shape).edit, matches!(shape, Shape::Block(_)))
         } else {
             self.in_the_open(shape)
@@ -62,7 +61,7 @@ impl Pair<'_> {
 
     fn unknown(self, shape: Shape<'_>) -> Diff {
         let Some(before) = self.before.filter(|it| !it.is_null()) else {
-            return self.node(self.edit(), Kind::Unknown(None));
+            return self.node(Edit::Add, Kind::Unknown(None));
         };
         // The attributes of an object with a schema become unknown; they do not go.
         let after = match shape {
@@ -120,9 +119,7 @@ impl Pair<'_> {
         match self.before.or(self.after).map(Value::data) {
             Some(Data::Object(_)) => self.collection(Form::Object, false, self.keyed(Shape::Json)),
             Some(Data::Tuple(_)) => {
-                let objects =
-                    |old: &Value, new: &Value| old.as_entries().and(new.as_entries()).is_some();
-                self.collection(Form::List, false, unkeyed(self.aligned(objects), Shape::Json))
+                self.collection(Form::List, false, unkeyed(self.aligned(comparable), Shape::Json))
             }
             _ => self.leaf(),
         }
@@ -157,9 +154,8 @@ impl Pair<'_> {
             return all.before.or(all.after).map(|_| (None, all.diff(shape))).into_iter().collect();
         }
         let mut entries = all.objects(nested.nesting, shape);
-        let is_secret = all.before.into_iter().chain(all.after).any(|it| it.marks().is_secret());
         for (key, diff) in &mut entries {
-            if is_secret {
+            if all.has_secret() {
                 (*key, *diff) = (None, all.secret(diff.edit, true));
             }
             diff.forces_replacement |= all.forces_replacement();
@@ -189,10 +185,10 @@ impl Pair<'_> {
         entries.collect()
     }
 
-    /// Its value is never kept, so it comes and goes with its object.
+    /// Its value is never kept, so it may change whenever its object does.
     fn write_only(self, name: &Str) -> Diff {
         let attribute = self.key(name);
-        let edit = match self.overall([]) {
+        let edit = match self.edit() {
             Edit::Same if attribute.forces_replacement() => Edit::Change,
             edit => edit,
         };
@@ -207,10 +203,11 @@ impl Pair<'_> {
     ) -> Option<Entry> {
         let (marked, set) = (self.key(name), self.key(name).without(is_unset));
         set.before.or(set.after)?;
-        let is_secret =
-            marked.before.into_iter().chain(marked.after).any(|it| it.marks().is_secret());
         let diff = set.in_the_open(shape);
-        Some((Some(name.clone()), if is_secret { marked.secret(diff.edit, false) } else { diff }))
+        Some((
+            Some(name.clone()),
+            if marked.has_secret() { marked.secret(diff.edit, false) } else { diff },
+        ))
     }
 
     fn keyed(self, shape: Shape<'_>) -> Vec<Entry> {
@@ -236,8 +233,16 @@ impl Pair<'_> {
     }
 }
 
+/// Whether one element of a list is better shown as an edit of the other than as its successor.
 fn comparable(old: &Value, new: &Value) -> bool {
-    old.as_entries().and(new.as_entries()).is_some() && matches!(old.data(), Data::Object(_))
+    // A secret's place in the diff must not tell whether it has several lines.
+    let has_lines =
+        |it: &Value| !it.marks().is_secret() && it.as_str().is_some_and(|it| it.contains('\n'));
+    match (old.data(), new.data()) {
+        (Data::Object(_), Data::Object(_)) => true,
+        (Data::String(_), Data::String(_)) => has_lines(old) || has_lines(new),
+        _ => false,
+    }
 }
 
 fn unkeyed(items: Vec<Pair<'_>>, shape: Shape<'_>) -> Vec<Entry> {

@@ -44,6 +44,10 @@ impl<'a> Pair<'a> {
         self.replace.is_some_and(|paths| paths.ends_here)
     }
 
+    pub(super) fn has_secret(&self) -> bool {
+        self.before.into_iter().chain(self.after).any(|side| side.marks().is_secret())
+    }
+
     pub(super) fn edit(&self) -> Edit {
         match (self.before, self.after) {
             (None, Some(_)) => Edit::Add,
@@ -82,6 +86,7 @@ impl<'a> Pair<'a> {
     /// Pairs equal elements in any order. The old ones come first.
     pub(super) fn matched(&self) -> Vec<Self> {
         let (before, after) = self.items();
+        #[allow(clippy::mutable_key_type, reason = "a value only caches its type and marks")]
         let mut positions = HashMap::<&Value, VecDeque<usize>>::new();
         // Unknown elements match nothing, and would all have one hash.
         for (at, item) in after.iter().enumerate().filter(|(_, item)| item.is_wholly_known()) {

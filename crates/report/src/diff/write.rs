@@ -1,5 +1,7 @@
 //! Lays out a tree of differences as Terraform does.
 
+use trueup_value::Str;
+
 use super::{Collection, Diff, Edit, Entry, Form, Kind, Secret};
 use crate::escape::{attribute_name, quoted};
 use crate::style::{Color, Ink, counted};
@@ -157,7 +159,8 @@ impl Writer {
         };
         let (indent, warning) =
             ("    ".repeat(look.depth), self.color.paint(Ink::Yellow, "Warning"));
-        let same = if secret.same_value { " The value is unchanged." } else { "" };
+        let same =
+            if secret.same_value && !secret.is_block { " The value is unchanged." } else { "" };
         self.out += &format!("\n{indent}  # {warning}: this {what} will {first}");
         self.out += &format!("\n{indent}  # {second}after applying this change.{same}");
     }
@@ -176,7 +179,7 @@ impl Writer {
         &mut self,
         diff: &Diff,
         attributes: &[Entry],
-        blocks: &[(trueup_value::Str, Vec<Entry>)],
+        blocks: &[(Str, Vec<Entry>)],
         look: Look,
     ) {
         if attributes.is_empty() && blocks.is_empty() {

@@ -1,0 +1,4 @@
+resource "local_file" "unused" {
+  filename = "unused.txt"
+  content  = "a\nb"
+}

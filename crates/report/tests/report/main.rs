@@ -1,0 +1,7 @@
+mod diagnostics;
+mod order;
+mod plans;
+mod progress;
+mod recorded;
+mod states;
+mod support;
