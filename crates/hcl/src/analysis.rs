@@ -119,7 +119,8 @@ impl Expr {
             ExprKind::Access(base, accessors) => (base, accessors.as_slice()),
             _ => (&native, [].as_slice()),
         };
-        let ExprKind::Reference(traversal) = base.kind() else { return None };
+        // As in HCL, `null`, `true` and `false` count as names here.
+        let traversal = base.as_traversal().ok()?;
         let mut steps: Vec<_> = traversal.steps.iter().cloned().map(DynamicStep::Static).collect();
         for accessor in accessors {
             steps.push(match accessor {
