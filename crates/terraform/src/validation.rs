@@ -1,6 +1,6 @@
 //! Finding what is wrong whatever the variables and the state, in blocks with no instance too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use futures_util::{StreamExt, stream};
@@ -54,7 +54,10 @@ impl Validation {
 
     /// Has the providers validate the blocks that are `chosen`.
     pub(crate) async fn ask_providers(&self, chosen: impl Fn(NodeId) -> bool) -> Diagnostics {
-        let bodies = self.bodies.iter().filter(|(id, _)| chosen(*id));
+        // A module that is called from several places has the same blocks in each.
+        let (nodes, mut seen) = (&self.evaluation.outline.nodes, HashSet::new());
+        let bodies =
+            self.bodies.iter().filter(|(id, _)| chosen(*id) && seen.insert(nodes[*id].span));
         let answers =
             stream::iter(bodies).map(|(id, body)| self.ask(*id, body)).buffered(PARALLEL_CALLS);
         let answers: Vec<_> = answers.collect().await;

@@ -25,7 +25,13 @@ impl Evaluation {
         let scope = scope.with_own(spot.node, &InstanceKey::None, &value);
         let rule = Rule::Validation(given_at);
         self.enforce(spot, &InstanceKey::None, rule, &variable.validations, &scope)?;
-        Ok(value)
+        // A block may be valid only for the values that give it an instance.
+        match self.stage {
+            Stage::Validate => {
+                Ok(variable.prepare(Some(Value::unknown(Type::Dynamic))).unwrap_or(value))
+            }
+            _ => Ok(value),
+        }
     }
 
     fn root_value(&self, variable: &Variable) -> Result<Value, Diagnostic> {

@@ -1,0 +1,70 @@
+use super::*;
+
+#[test]
+fn settings_get_final_values_and_a_module_gets_the_alias_that_it_is_passed() {
+    let mut world = World::new(
+        r#"
+        resource "toy_box" "a" { name = "a" }
+        provider "toy" {
+          alias  = "far"
+          region = toy_box.a.id
+        }
+        module "m" {
+          source    = "./m"
+          providers = { toy = toy.far }
+        }
+        --- m/main.tf
+        terraform {
+          required_providers { toy = { source = "hashicorp/toy" } }
+          provider_meta "toy" { owner = "me" }
+        }
+        resource "toy_box" "b" { name = "b" }"#,
+    );
+    assert_eq!(world.apply(), ["create a", "create b me @id-a"]);
+    world.options.targets = targets(&["module.m"]);
+    assert_eq!(world.in_mode(Mode::Destroy).apply(), ["delete b me @id-a"]);
+}
+
+#[test]
+fn an_orphan_needs_the_provider_instance_that_made_it() {
+    let mut world = World::new(
+        r#"
+        provider "toy" {
+          alias    = "by"
+          for_each = toset(["east", "west"])
+          region   = each.key
+        }
+        resource "toy_box" "a" {
+          for_each = { east = 1, west = 2 }
+          provider = toy.by[each.key]
+          name     = each.value
+        }"#,
+    );
+    assert_eq!(world.apply(), ["create 1 @east", "create 2 @west"]);
+    let both = world.files.clone();
+    world.edit(", west = 2", "").edit(r#", "west""#, "");
+    assert_eq!(world.refusal(), ["Provider instance not present"]);
+    assert_eq!(world.write("").refusal(), ["Provider configuration not present"; 2]);
+    assert_eq!(world.write(&both).edit(", west = 2", "").apply(), ["delete 2 @west"]);
+}
+
+#[test]
+fn a_provider_function_converts_its_argument_and_keeps_marks_and_unknowns() {
+    let mut world = World::applied(
+        r#"
+        terraform {
+          required_providers { toy = { source = "hashicorp/toy" } }
+        }
+        resource "toy_box" "a" { name = "a" }
+        output "o" {
+          value = [
+            provider::toy::shout(true),
+            provider::toy::shout(toy_box.a.id),
+            issensitive(provider::toy::shout(sensitive("x"))),
+          ]
+        }"#,
+    );
+    assert_eq!(world.output("o"), r#"["TRUE", "ID-A", true]"#);
+    assert_eq!(world.edit("(true)", "(null)").refusal(), ["Invalid function argument"]);
+    assert_eq!(world.edit("shout(null)", "shoot(1)").refusal(), ["Function not found in provider"]);
+}

@@ -1,0 +1,110 @@
+use trueup_model::Import;
+
+use super::*;
+
+fn moved(from: &str, to: &str) -> String {
+    format!("moved {{\n from = {from}\n to = {to}\n}}\n")
+}
+
+#[test]
+fn adding_or_removing_count_implies_a_move() {
+    let mut world = World::applied(r#"resource "toy_box" "a" {}"#);
+    assert_eq!(world.edit("{}", "{ count = 1 }").plan(), ["toy_box.a[0] from toy_box.a"]);
+    world.apply();
+    assert_eq!(world.edit("count = 1", "").plan(), ["toy_box.a from toy_box.a[0]"]);
+}
+
+#[test]
+fn moves_chain_and_nest_whatever_their_order() {
+    let mut world = World::applied(
+        r#"
+        module "old" { source = "./m" }
+        --- m/main.tf
+        resource "toy_box" "a" { count = 1 }"#,
+    );
+    let (outer, inner) = (
+        moved("module.mid", "module.new[0]") + &moved("module.old", "module.mid"),
+        moved("toy_box.a", "toy_box.b"),
+    );
+    world.write(&format!(
+        r#"{outer}
+        module "new" {{
+          source = "./m"
+          count  = 1
+        }}
+        --- m/main.tf
+        {inner}
+        resource "toy_box" "b" {{ count = 1 }}"#
+    ));
+    assert_eq!(world.plan(), ["module.new[0].toy_box.b[0] from module.old.toy_box.a[0]"]);
+}
+
+#[test]
+fn a_move_to_an_address_in_use_is_given_up_with_a_warning() {
+    let b = r#"resource "toy_box" "b" {}"#;
+    let mut world = World::applied(&format!("resource \"toy_box\" \"a\" {{}}\n{b}"));
+    world.write(&(moved("toy_box.a", "toy_box.b") + b));
+    assert_eq!(world.plan(), ["toy_box.a Delete DeleteBecauseNoResourceConfig"]);
+    assert_eq!(world.warnings(), ["Unresolved resource instance address changes"]);
+}
+
+#[test]
+fn moves_that_contradict_the_configuration_or_each_other_are_refused() {
+    for (moves, summary) in [
+        (vec![("a", "x")], "Moved object still exists"),
+        (vec![("x", "x")], "Redundant move statement"),
+        (vec![("x", "a"), ("x", "y")], "Ambiguous move statements"),
+        (vec![("x", "a"), ("y", "a")], "Ambiguous move statements"),
+        (vec![("x", "y"), ("y", "x")], "Cyclic dependency in move statements"),
+    ] {
+        let blocks = moves
+            .iter()
+            .map(|(from, to)| moved(&format!("toy_box.{from}"), &format!("toy_box.{to}")));
+        let mut world = World::new(&(blocks.collect::<String>() + r#"resource "toy_box" "a" {}"#));
+        assert_eq!(world.refusal(), [summary]);
+    }
+}
+
+#[test]
+fn a_removed_block_forgets_or_destroys() {
+    let mut world = World::applied(r#"resource "toy_box" "a" {}"#);
+    world.write("removed {\n from = toy_box.a\n lifecycle { destroy = true }\n}");
+    assert_eq!(world.plan(), ["toy_box.a Delete DeleteBecauseNoResourceConfig"]);
+    assert_eq!(world.edit("true", "false").apply(), [""; 0]);
+    assert!(world.state.instances.is_empty());
+}
+
+#[test]
+fn import_blocks_repeat_and_need_their_instances() {
+    let mut world = World::new(
+        r#"
+        import {
+          for_each = ["x", "y"]
+          to       = toy_box.a[each.key]
+          id       = each.value
+        }
+        resource "toy_box" "a" {
+          count = 2
+          name  = ["x", "y"][count.index]
+        }"#,
+    );
+    assert_eq!(world.plan(), ["toy_box.a[0] imported", "toy_box.a[1] imported"]);
+    assert_eq!(
+        world.edit("= 2", "= 1").refusal(),
+        ["Configuration for import target does not exist"]
+    );
+    assert_eq!(
+        world.edit("each.value", "sensitive(each.value)").refusal(),
+        ["Invalid import id argument"]
+    );
+}
+
+#[test]
+fn the_import_command_adopts_one_object_whatever_its_block_says() {
+    let mut world =
+        World::new("resource \"toy_box\" \"a\" { name = [] }\nresource \"toy_box\" \"b\" {}");
+    world.options.import = Some(("toy_box.a".parse().unwrap(), Import::Id("x".into())));
+    world.state = world.in_mode(Mode::RefreshOnly).make_plan().prior;
+    assert_eq!((world.errors(), world.addresses()), (vec![], vec!["toy_box.a".into()]));
+    assert_eq!(world.refusal(), ["Resource already managed"]);
+}
