@@ -9,8 +9,6 @@ mod instance;
 mod ordering;
 mod planning;
 mod session;
-#[cfg(test)]
-mod tests;
 
 pub use applying::{Applied, apply};
 pub use planning::{PlanOptions, plan};

@@ -1,0 +1,5 @@
+//! The engine, driven by the test kit's front end and provider.
+
+mod announced;
+mod lifecycle;
+mod properties;

@@ -1,0 +1,133 @@
+//! Random stacks under random rules. The test provider itself refuses an unknown input.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use fastrand::Rng;
+use trueup_model::rules::{Act, Advice, Order, Purpose, Subject, Widening};
+use trueup_model::{Resource, Rules};
+use trueup_testkit::{Outcome, Verb, World};
+use trueup_value::{Str, Value};
+
+/// Advice with no sense in it, which must do no harm.
+struct Whims(RefCell<Rng>);
+
+impl Rules for Whims {
+    fn advise(&self, subjects: &[Subject<'_>]) -> Advice {
+        let rng = &mut *self.0.borrow_mut();
+        let acts = |rng: &mut Rng| -> Vec<Act> {
+            let kinds = [Act::Write, Act::Write, Act::Narrow, Act::Delete, Act::Retire];
+            (0..rng.usize(1..4))
+                .map(|_| kinds[rng.usize(..5)](rng.usize(..subjects.len())))
+                .collect()
+        };
+        let purposes = [Purpose::SameObject, Purpose::Prerequisite, Purpose::Withdrawal];
+        let orders = (0..rng.usize(..10)).map(|_| Order {
+            rule: "whim".into(),
+            reason: "None.".into(),
+            purpose: purposes[rng.usize(..3)],
+            first: acts(rng),
+            then: acts(rng),
+            settle: Duration::from_secs(rng.u64(..3)),
+        });
+        let orders = orders.collect();
+        let [turned, subject] = [(); 2].map(|()| rng.usize(..subjects.len()));
+        let widening =
+            Widening { subject, rule: "whim".into(), attribute: "v".into(), interim: "".into() };
+        let create_first = vec![(turned, "whim".into())];
+        Advice { orders, create_first, widenings: vec![widening], ..Advice::default() }
+    }
+
+    fn is_grant(&self, _: &Resource) -> bool {
+        self.0.borrow_mut().bool()
+    }
+
+    fn takes_only_name(&self, _: &Resource, _: &Resource) -> Option<Str> {
+        self.0.borrow_mut().bool().then(|| "whim".into())
+    }
+
+    fn widen(&self, _: &Resource, _: &Value, config: &Value) -> Option<Value> {
+        Some(config.clone()).filter(|_| self.0.borrow_mut().bool())
+    }
+}
+
+/// The text of a stack, and its written edges.
+fn random_stack(rng: &mut Rng) -> (String, Vec<(String, String)>) {
+    let (mut text, mut written, mut names) = (String::new(), Vec::new(), Vec::<String>::new());
+    for number in (0..8).filter(|_| rng.u8(..5) > 0).collect::<Vec<_>>() {
+        let name = format!("t.r{number}");
+        text +=
+            &format!("\n{name} name=n{} v={} takes={}", rng.u8(..6) / 5, rng.u8(..2), rng.u8(1..3));
+        for (slot, earlier) in names.iter().enumerate() {
+            text += &match rng.u8(..12) {
+                0 => format!(" in{slot}=${{{earlier}.id}}"),
+                1 => format!(" in{slot}=${{{earlier}.name}}"),
+                2 => format!(" mentions={earlier}"),
+                3 => {
+                    written.push((earlier.clone(), name.clone()));
+                    format!(" after={earlier}")
+                }
+                _ => continue,
+            };
+        }
+        names.push(name);
+    }
+    (text, written)
+}
+
+fn keeps_written_order(outcome: &Outcome, (first, then): &(String, String)) -> bool {
+    let writes = |address: &str| {
+        let calls =
+            outcome.calls.iter().filter(|it| it.address == address && it.verb != Verb::Delete);
+        calls.map(|it| (it.start, it.end)).collect::<Vec<_>>()
+    };
+    writes(first).iter().all(|(_, end)| writes(then).iter().all(|(start, _)| end <= start))
+}
+
+#[test]
+fn no_rule_hangs_or_fails_a_run_drops_written_order_or_lets_an_unknown_through() {
+    let (mut cuts, mut drops) = (0, 0);
+    for seed in 0..150 {
+        let mut rng = Rng::with_seed(seed);
+        let whims = Whims(RefCell::new(rng.fork()));
+        let mut world = World::new(Some(&whims));
+        world.parallelism = rng.usize(1..4);
+        for _ in 0..3 {
+            let (stack, written) = random_stack(&mut rng);
+            let outcome = world.apply(&stack);
+            assert!(
+                !outcome.diagnostics.has_errors(),
+                "seed {seed}: {:?}{stack}",
+                outcome.diagnostics
+            );
+            assert!(
+                written.iter().all(|edge| keeps_written_order(&outcome, edge)),
+                "seed {seed}{stack}"
+            );
+            assert!(
+                !outcome.summaries().contains(&"Inferred order not kept"),
+                "seed {seed}{stack}"
+            );
+            assert!(!world.apply(&stack).plan.has_changes(), "seed {seed}{stack}");
+            cuts += outcome.plan.order.cuts.len();
+            drops += outcome.plan.order.dropped.len();
+        }
+        assert!(!world.destroy("").diagnostics.has_errors(), "seed {seed}");
+        assert!(world.state.instances.is_empty(), "seed {seed}");
+    }
+    assert!(cuts > 25 && drops > 25, "too few hard cases: {cuts} cuts and {drops} drops");
+}
+
+#[test]
+fn the_same_input_gives_the_same_choices() {
+    for seed in 0..30 {
+        let [first, second] = [(); 2].map(|()| {
+            let mut rng = Rng::with_seed(seed);
+            let whims = Whims(RefCell::new(rng.fork()));
+            let mut world = World::with(Some(&whims), &random_stack(&mut rng).0);
+            let plan = world.apply(&random_stack(&mut rng).0).plan;
+            format!("{:?}{:?}", plan.order, plan.graph)
+        });
+        assert_eq!(first, second, "seed {seed}");
+    }
+}

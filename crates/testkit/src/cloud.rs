@@ -1,0 +1,225 @@
+//! A provider of every type, which keeps a trail of its changing calls.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+use trueup_diagnostic::Diagnostic;
+use trueup_model::provider::*;
+use trueup_model::{
+    Attribute, Block, Catalog, FunctionSchema, Import, ResourceMode, ResourceSchema,
+};
+use trueup_value::{Path, Str, Type, Value, json};
+
+/// A change of one of these inputs forces a replacement.
+pub const REPLACING: &[&str] =
+    &["name", "function_name", "policy_arn", "statement_id", "generation"];
+
+/// The input that tells the provider which resource it is dealing with.
+pub(crate) const LABEL: &str = "label";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Create,
+    Update,
+    Delete,
+    Read,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub verb: Verb,
+    pub address: String,
+    /// Seconds since the run began.
+    pub start: u64,
+    pub end: u64,
+    pub inputs: Value,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Cloud(pub Rc<Inner>);
+
+#[derive(Default)]
+pub(crate) struct Inner {
+    /// The attributes of each type, and whether the provider fills them in.
+    pub types: RefCell<HashMap<Str, BTreeMap<Str, bool>>>,
+    /// By label, what the provider fills in.
+    pub computed: RefCell<HashMap<String, BTreeMap<String, String>>>,
+    pub trail: RefCell<Vec<Call>>,
+    pub began: RefCell<Option<Instant>>,
+    pub created: RefCell<usize>,
+}
+
+impl Cloud {
+    fn schema(&self, type_name: &str) -> ResourceSchema {
+        let types = self.0.types.borrow();
+        let attributes = types[type_name].iter().map(|(name, &computed)| {
+            (name.clone(), Attribute { optional: true, computed, ..Attribute::of(Type::Dynamic) })
+        });
+        let block = Block::new(attributes.collect(), BTreeMap::new());
+        ResourceSchema { block, ..ResourceSchema::default() }
+    }
+
+    /// `value` with `fill` in each attribute that the provider owns and that has no value yet.
+    fn filled(&self, type_name: &str, value: &Value, fill: impl Fn(&str) -> Value) -> Value {
+        let types = self.0.types.borrow();
+        value.map_children(|step, child| {
+            let name = step.name().expect("it is an object");
+            let is_open = types[type_name][name] && (child.is_null() || !child.is_known());
+            if is_open { fill(name) } else { child.clone() }
+        })
+    }
+
+    fn completed(&self, type_name: &str, value: &Value) -> Value {
+        let serial = self.0.created.replace_with(|count| *count + 1);
+        let computed = &self.0.computed.borrow()[&text(value, LABEL)];
+        self.filled(type_name, value, |name| {
+            Value::string(computed.get(name).cloned().unwrap_or(format!("{name}-{serial}")))
+        })
+    }
+
+    async fn call(&self, verb: Verb, inputs: &Value) -> bool {
+        assert!(inputs.is_wholly_known(), "a call has an unknown input: {inputs:?}");
+        let began = self.0.began.borrow().expect("a run has begun");
+        let start = began.elapsed().as_secs();
+        tokio::time::sleep(Duration::from_secs(text(inputs, "takes").parse().unwrap_or(1))).await;
+        let (address, end) = (text(inputs, LABEL), began.elapsed().as_secs());
+        self.0.trail.borrow_mut().push(Call { verb, address, start, end, inputs: inputs.clone() });
+        let (all, refused) = (format!("{inputs:?}"), text(inputs, "refuses"));
+        let is_refused = !refused.is_empty() && all.matches(&refused).count() > 1;
+        !is_refused && text(inputs, "fails") != format!("{verb:?}").to_lowercase()
+    }
+}
+
+fn text(value: &Value, name: &str) -> String {
+    value.get(name).and_then(|it| it.as_str().map(String::from)).unwrap_or_default()
+}
+
+fn unsupported<T>() -> Answer<T> {
+    Answer::failed(Diagnostic::error("Unsupported call", "The test provider lacks this call."))
+}
+
+impl Catalog for Cloud {
+    fn provider(&self) -> Arc<Block> {
+        Arc::default()
+    }
+
+    fn provider_meta(&self) -> Option<Arc<Block>> {
+        None
+    }
+
+    fn resource(
+        &self,
+        _: ResourceMode,
+        name: &str,
+    ) -> Result<Option<Arc<ResourceSchema>>, Diagnostic> {
+        Ok(Some(Arc::new(self.schema(name))))
+    }
+
+    fn resource_names(&self, _: ResourceMode) -> Vec<Str> {
+        self.0.types.borrow().keys().cloned().collect()
+    }
+
+    fn functions(&self) -> Arc<BTreeMap<Str, FunctionSchema>> {
+        Arc::default()
+    }
+}
+
+#[async_trait(?Send)]
+impl Provider for Cloud {
+    fn catalog(&self) -> Rc<dyn Catalog> {
+        Rc::new(self.clone())
+    }
+
+    async fn validate_settings(&self, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn configure(&self, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn validate(&self, _: ResourceMode, _: &str, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {
+        let StoredAttributes::Json(attributes) = &stored.attributes else { return unsupported() };
+        let value = json::decode(attributes.text(), self.schema(type_name).block.ty());
+        Answer::ok(value.expect("the state fits the schema").into())
+    }
+
+    async fn move_from(&self, _: &str, _: MoveSource<'_>) -> Answer<Remote> {
+        unsupported()
+    }
+
+    async fn read(&self, _: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
+        Answer::ok(prior.value.unmarked_deep().into())
+    }
+
+    async fn import(&self, _: &str, _: &Import) -> Answer<Vec<Imported>> {
+        unsupported()
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
+        let mut planned = request.proposed.unmarked_deep();
+        if request.prior.value.is_null() {
+            planned = self.filled(request.type_name, &planned, |_| Value::unknown(Type::String));
+        }
+        let present = REPLACING.iter().filter(|name| planned.get(name).is_some());
+        let requires_replace = present.map(|name| Path::attribute(*name)).collect();
+        Answer::ok(PlanReply { planned: planned.into(), requires_replace, legacy: false })
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
+        let (prior, planned) =
+            (request.prior.unmarked_deep(), request.planned.value.unmarked_deep());
+        let (verb, inputs) = match (prior.is_null(), planned.is_null()) {
+            (true, _) => (Verb::Create, request.config),
+            (_, true) => (Verb::Delete, &prior),
+            _ => (Verb::Update, request.config),
+        };
+        let reply = |value: Value| ApplyReply { object: value.into(), legacy: false };
+        match self.call(verb, inputs).await {
+            true if verb == Verb::Create => {
+                Answer::ok(reply(self.completed(request.type_name, &planned)))
+            }
+            true => Answer::ok(reply(planned)),
+            false => {
+                let refusal = Answer::failed(Diagnostic::error("Call failed", text(inputs, LABEL)));
+                let left = match text(inputs, "leaves").is_empty() {
+                    true => prior,
+                    false => self.completed(request.type_name, &planned),
+                };
+                Answer { reply: Some(reply(left)), ..refusal }
+            }
+        }
+    }
+
+    async fn read_data(&self, type_name: &str, config: &Value, _: Option<&Value>) -> Answer<Value> {
+        self.call(Verb::Read, config).await;
+        Answer::ok(self.completed(type_name, &config.unmarked_deep()))
+    }
+
+    async fn open_ephemeral(&self, _: &str, _: &Value) -> Answer<(Value, Lease)> {
+        unsupported()
+    }
+
+    async fn renew_ephemeral(&self, _: &str, _: &Lease) -> Answer<Lease> {
+        unsupported()
+    }
+
+    async fn close_ephemeral(&self, _: &str, _: &Lease) -> Answer<()> {
+        unsupported()
+    }
+
+    fn call_function(&self, name: &str, _: &[Value]) -> Result<Value, FunctionError> {
+        Err(FunctionError { message: format!("there is no function {name}"), argument: None })
+    }
+
+    async fn stop(&self) {}
+}

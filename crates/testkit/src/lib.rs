@@ -1,0 +1,27 @@
+//! A small front end and an in-process provider, for testing the engine and rules.
+//!
+//! A [`World`] plans and applies stacks on a simulated clock. A stack has one resource on each line:
+//!
+//! ```text
+//! role.worker name=worker arn~arn:role/worker
+//! function.f role=${role.worker.arn} vpc.subnets=a vpc.subnets=b after=policy.p
+//! ```
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | `a.b=text` | An input. `${ADDRESS.ATTRIBUTE}` reads an earlier line. A repeated one is a list |
+//! | `a~text` | An attribute that the provider fills in on create, as it does `id` and `arn` |
+//! | `after=ADDRESS`, `mentions=ADDRESS` | Written order, and a reference that carries no data |
+//! | `provider=NAME`, `provider.a=text` | Another configuration of the provider, and its settings |
+//! | `create_first`, `announced` | Create before destroy; revealed only during apply |
+//! | `takes=N`, `fails=VERB` | Seconds for each call; `create`, `update` or `delete` fails |
+//! | `refuses=TEXT` | A write fails if its inputs hold this text |
+//! | `leaves=yes` | A create that fails still leaves an object |
+
+mod cloud;
+mod program;
+mod stack;
+mod world;
+
+pub use cloud::{Call, REPLACING, Verb};
+pub use world::{Outcome, World};
