@@ -1,1 +1,21 @@
+mod order_cases;
+mod packs;
+mod policies;
+mod traps;
 
+use trueup_diagnostic::Sources;
+
+use crate::{Project, Rulebook};
+
+pub(crate) fn embedded() -> Rulebook {
+    Rulebook::load(&Project::default(), &Sources::default()).expect("the embedded packs load")
+}
+
+/// A policy document as one word of a stack. `-` before an action denies it.
+pub(crate) fn allowing(actions: &[&str]) -> String {
+    let statements = actions.iter().map(|action| match action.strip_prefix('-') {
+        Some(action) => serde_json::json!({"Effect": "Deny", "Action": action, "Resource": "*"}),
+        None => serde_json::json!({"Effect": "Allow", "Action": action, "Resource": "*"}),
+    });
+    serde_json::json!({"Statement": Vec::from_iter(statements)}).to_string()
+}
