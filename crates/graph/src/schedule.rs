@@ -90,6 +90,15 @@ impl Schedule {
         held
     }
 
+    pub fn is_waiting(&self, node: usize) -> bool {
+        self.nodes[node].stage == Stage::Waiting
+    }
+
+    /// Starts a node that is waiting, whatever it waits for.
+    pub fn release(&mut self, node: usize) {
+        self.leave_waiting(node, Stage::Running, Turn::Run(node));
+    }
+
     fn start_if_free(&mut self, node: usize) {
         if self.nodes[node].required_waits + self.nodes[node].optional_waits == 0 {
             self.leave_waiting(node, Stage::Running, Turn::Run(node));

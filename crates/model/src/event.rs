@@ -37,9 +37,15 @@ pub enum Event {
         reason: String,
     },
     /// The provider is being asked for an object that the plan will import.
-    PreparingImport { instance: InstanceAddress, id: Option<String> },
+    PreparingImport {
+        instance: InstanceAddress,
+        id: Option<String>,
+    },
     /// The program revealed an instance that the plan could not show, and it will get this action.
-    Announced { instance: InstanceAddress, action: Action },
+    Announced {
+        instance: InstanceAddress,
+        action: Action,
+    },
     /// A line from a command that the program runs for an instance, or without a label, about one.
     CommandOutput {
         instance: InstanceAddress,

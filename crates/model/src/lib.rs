@@ -23,8 +23,8 @@ pub use address::{
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
 pub use event::{Activity, Event, Observer};
 pub use program::{
-    Announced, Desired, Fate, Halted, Ignored, Import, Inputs, Junction, Lifecycle, Outcome,
-    Output, Planned, Planner, Program, Progress, Removal, Results, Run, Waits,
+    Announced, Cue, Desired, Fate, Halted, Ignored, Import, Inputs, Junction, Lifecycle, Outcome,
+    Output, Pace, Planned, Planner, Program, Progress, Removal, Results, Run, Waits,
 };
 pub use provider::{Provider, Providers};
 pub use rules::Rules;

@@ -7,12 +7,14 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::{Diagnostics, Span};
 use trueup_value::{Path, Str, Value};
 
+use crate::provider::Json;
 use crate::{
     Action, BlockAddress, CheckResult, InstanceAddress, Mode, ObjectAddress, Provider,
     ProviderAddress, Reason,
@@ -67,6 +69,9 @@ pub trait Planner {
     /// Gives a recorded instance a new address, before anything is announced. The type may
     /// change. Returns false, and does nothing, if the new address is taken.
     fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool;
+
+    /// Whether the state holds something else for this root output.
+    fn changes_output(&self, name: &Str, output: &Output) -> bool;
 
     /// Names a set of things to wait for, so that many instances can share it.
     fn junction(&self, waits: Waits) -> Junction;
@@ -133,6 +138,12 @@ pub struct Lifecycle {
     pub keeps_all_edges: bool,
     /// It is a data source whose errors are only warnings.
     pub advisory: bool,
+    /// A change to one of these attributes replaces it, even if it could be updated.
+    pub replace_on: Arc<[Path]>,
+    /// A replacement forgets the old object, and leaves it in the cloud.
+    pub retains: bool,
+    /// What the program must know of the object once it no longer declares it. Kept in the state.
+    pub memo: Option<Json>,
 }
 
 /// The attributes whose changes in the configuration are ignored.
@@ -191,6 +202,8 @@ pub struct Outcome {
     pub checks: Vec<CheckResult>,
     /// The attributes that expressions refer to. Drift elsewhere did not shape the plan.
     pub relevant: Vec<(InstanceAddress, Path)>,
+    /// The ephemeral instances that an apply may open.
+    pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,
     pub diagnostics: Diagnostics,
 }
 
@@ -241,8 +254,36 @@ pub trait Run {
     /// The next instance that the plan did not show, or `None` once there can be no more.
     async fn announcement(&self) -> Option<Announced>;
 
+    /// Set for a program that runs beside the engine, and comes to each instance in its own time.
+    fn pace(&self) -> Option<&dyn Pace> {
+        None
+    }
+
     /// Called last, also after failures.
     async fn finish(&self) -> Outcome;
+}
+
+/// How far a running program has got. The engine writes an instance only once the program has
+/// reached it, and puts off every delete that it can until the program has ended cleanly.
+#[async_trait(?Send)]
+pub trait Pace {
+    /// The next piece of news. `Cue::Ended` is the last.
+    async fn cue(&self) -> Cue;
+
+    /// Returns once the program has been quiet for so long that it must be waiting for the engine.
+    async fn stalled(&self);
+
+    /// How long to wait before writing an instance, in case a grant for it is about to be announced.
+    fn grace(&self, address: &InstanceAddress) -> Duration;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cue {
+    /// The program has the inputs of an instance of the plan, and waits for its value.
+    Reached(InstanceAddress),
+    Ended {
+        cleanly: bool,
+    },
 }
 
 /// An instance that a program reveals only while it is applied.

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use trueup_model::provider::Stored;
+use trueup_model::provider::{Json, Stored};
 use trueup_model::{
     Action, BlockAddress, CheckResult, DeposedKey, InstanceAddress, ObjectAddress, Output,
     ProviderAddress,
@@ -34,6 +34,8 @@ pub struct Object {
     pub tainted: bool,
     pub dependencies: Arc<[BlockAddress]>,
     pub create_before_destroy: bool,
+    /// What its program asked to have kept with it. OpenTofu drops this when it writes.
+    pub memo: Option<Json>,
 }
 
 impl State {

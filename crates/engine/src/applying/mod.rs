@@ -1,6 +1,8 @@
 //! Running a plan. Every result is in the journal before it is reported or built upon.
 
 mod board;
+mod gates;
+mod late_grants;
 mod operations;
 mod scheduler;
 mod widening;
@@ -13,12 +15,14 @@ use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::rules::Purpose;
 use trueup_model::{Event, Halted, Mode, ObjectAddress, Provider, Run};
-use trueup_plan::{Cause, Edge, Plan, Step};
+use trueup_plan::{Cause, Change, Edge, Plan, Step};
 use trueup_state::{Edit, Journal, Record, State};
 
 use crate::planning::outputs;
-use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
+use crate::session::{Interrupt, Phase, ProviderTable, Session, stopping_on_interrupt};
 use board::Board;
+use late_grants::Grants;
+use operations::Halfway;
 
 pub struct Applied {
     /// What the journal now holds.
@@ -54,6 +58,9 @@ pub async fn apply(
         run: session.program.start(plan.mode, board.clone()),
         board,
         providers: ProviderTable::new(),
+        program_failed: Interrupt::default(),
+        grants: Grants::default(),
+        superseded: RefCell::default(),
     };
     let stop = async || _ = join_all(applying.providers.ready().iter().map(|it| it.stop())).await;
     stopping_on_interrupt(&session.interrupt, applying.run_to_end(), stop).await;
@@ -69,6 +76,11 @@ struct Applying<'a> {
     run: Rc<dyn Run>,
     board: Rc<Board>,
     providers: ProviderTable<Rc<dyn Provider>>,
+    /// Once raised, nothing new starts, but the calls in flight run to their end.
+    program_failed: Interrupt,
+    grants: Grants,
+    /// Replacements of announced instances, whose old objects stay until the program has ended.
+    superseded: RefCell<Vec<(Change, Halfway)>>,
 }
 
 impl Applying<'_> {
@@ -87,9 +99,9 @@ impl Applying<'_> {
 
         let mut outcome = self.run.finish().await;
         let _ = self.phase.report(std::mem::take(&mut outcome.diagnostics));
-        let outputs = outputs::to_record(&self.state.borrow().outputs, &outcome);
-        let checks = if self.plan.mode == Mode::Destroy { Vec::new() } else { outcome.checks };
-        let _ = self.record(vec![Edit::Outputs(outputs), Edit::Checks(checks)]).await;
+        let outputs = outputs::to_record(&self.plan.prior.outputs, &outcome);
+
+        let _ = self.record(vec![Edit::Outputs(outputs), Edit::Checks(outcome.checks)]).await;
         if unfinished > 0 && (self.phase.session.interrupt.is_raised() || !self.phase.has_failed())
         {
             let detail = format!(
@@ -133,6 +145,7 @@ impl Applying<'_> {
         in_flight
             .map(|address| Edit::End { address })
             .chain(state.edits_towards(&self.plan.prior))
+            .chain(self.plan.discarded.iter().map(|it| Edit::Remove { address: it.current() }))
             .collect()
     }
 

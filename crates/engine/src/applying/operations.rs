@@ -7,8 +7,8 @@ use tokio::sync::OwnedSemaphorePermit;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::Remote;
 use trueup_model::{
-    Action, Activity, DeposedKey, Desired, Event, Halted, Inputs, Mode, ObjectAddress, Progress,
-    ProviderAddress,
+    Action, Activity, DeposedKey, Desired, Event, Halted, Inputs, Lifecycle, Mode, ObjectAddress,
+    Progress, ProviderAddress,
 };
 use trueup_plan::{Change, Step};
 use trueup_state::{Edit, Object};
@@ -54,11 +54,7 @@ impl<'a> Applying<'a> {
             Step::Keep => {
                 self.conclude(change, &change.before.value).await.map(|()| Performed::Unchanged)
             }
-            Step::Forget => {
-                self.record(vec![Edit::Remove { address: change.address.clone() }]).await?;
-                self.tell_done_at_once(change, Activity::Forget);
-                Ok(Performed::Unchanged)
-            }
+            Step::Forget => self.forget(change).await,
             Step::Delete => self.delete(task).await,
             Step::Read | Step::Create | Step::Widen | Step::Update => {
                 let inputs = self.run.inputs(&change.address.instance).await;
@@ -102,7 +98,8 @@ impl<'a> Applying<'a> {
             .observer
             .notify(Event::Announced { instance: desired.address.clone(), action: change.action });
 
-        let task = Task { change, halfway: &Halfway::default() };
+        let halfway = Halfway::default();
+        let task = Task { change, halfway: &halfway };
         if change.action == Action::NoOp {
             return self.perform(&task, Step::Keep).await;
         }
@@ -110,8 +107,12 @@ impl<'a> Applying<'a> {
             self.delete(&task).await?;
         }
         let performed = self.produce(&task, &desired.inputs).await?;
-        if change.action == Action::CreateThenDelete {
-            self.delete(&task).await?;
+        match change.action {
+            Action::CreateThenDelete if self.run.pace().is_some() => {
+                self.superseded.borrow_mut().push((decision.change, halfway));
+            }
+            Action::CreateThenDelete => _ = self.delete(&task).await?,
+            _ => {}
         }
         Ok(performed)
     }
@@ -146,8 +147,16 @@ impl<'a> Applying<'a> {
     }
 
     pub(super) async fn slot(&self) -> Result<OwnedSemaphorePermit, Halted> {
-        let slot = self.phase.slot().await?;
+        let slot = self.unless_stopped(self.phase.slot()).await??;
         self.may_go_on().map(|()| slot)
+    }
+
+    /// The result of a wait, unless the run is interrupted or its program fails first.
+    pub(super) async fn unless_stopped<T>(
+        &self,
+        wait: impl Future<Output = T>,
+    ) -> Result<T, Halted> {
+        self.phase.session.interrupt.unless_raised(self.program_failed.unless_raised(wait)).await?
     }
 
     async fn produce(&self, task: &Task<'_>, inputs: &Inputs) -> Result<Performed, Halted> {
@@ -195,11 +204,9 @@ impl<'a> Applying<'a> {
         let proposal = handle.propose(prior, inputs, &change.lifecycle.ignored).await?;
         handle.check_final_plan(&change.after.value, &proposal)?;
         let store = |remote: &Remote| {
-            handle.store(
-                remote,
-                change.dependencies.clone(),
-                change.lifecycle.create_before_destroy,
-            )
+            let Lifecycle { create_before_destroy, memo, .. } = &change.lifecycle;
+            let object = handle.store(remote, change.dependencies.clone(), *create_before_destroy);
+            object.map(|object| Object { memo: memo.clone(), ..object })
         };
         if proposal.action == Action::NoOp {
             self.record(vec![put(handle, store(prior)?)]).await?;
@@ -242,7 +249,9 @@ impl<'a> Applying<'a> {
     fn depose(&self, handle: &Handle<'_>, task: &Task<'_>) -> Option<Edit> {
         let state = self.state.borrow();
         let instance = state.instances.get(&handle.address.instance);
-        let instance = instance.filter(|_| task.change.action == Action::CreateThenDelete)?;
+        let Change { action, lifecycle, .. } = task.change;
+        let instance =
+            instance.filter(|_| *action == Action::CreateThenDelete && !lifecycle.retains)?;
         let keys =
             std::iter::repeat_with(|| DeposedKey::from(format!("{:08x}", fastrand::u32(..))));
         let key = keys.into_iter().find(|key| !instance.deposed.contains_key(key));
@@ -255,8 +264,28 @@ impl<'a> Applying<'a> {
         })
     }
 
+    async fn forget(&self, change: &Change) -> Result<Performed, Halted> {
+        // A create that went first has taken the old object's place already.
+        if change.action != Action::CreateThenDelete {
+            self.record(vec![Edit::Remove { address: change.address.clone() }]).await?;
+        }
+        self.tell_done_at_once(change, Activity::Forget);
+        Ok(Performed::Unchanged)
+    }
+
+    /// Deletes what announced instances have replaced, dependents first.
+    pub(super) async fn delete_superseded(&self) -> Result<(), Halted> {
+        for (change, halfway) in self.superseded.take().iter().rev() {
+            self.delete(&Task { change, halfway }).await?;
+        }
+        Ok(())
+    }
+
     async fn delete(&self, task: &Task<'_>) -> Result<Performed, Halted> {
         let change = task.change;
+        if change.action.is_replace() && change.lifecycle.retains {
+            return self.forget(change).await;
+        }
         let deposed = task.halfway.deposed_as.borrow().clone().or(change.address.deposed.clone());
         let address = ObjectAddress { deposed, ..change.address.clone() };
         let handle = self.handle(address.clone(), &change.provider).await?;
@@ -286,7 +315,10 @@ impl<'a> Applying<'a> {
                     old.dependencies.clone(),
                     old.create_before_destroy,
                 )?;
-                edits.push(put(&handle, Object { tainted: old.tainted, ..object }));
+                edits.push(put(
+                    &handle,
+                    Object { tainted: old.tainted, memo: old.memo.clone(), ..object },
+                ));
             } else if result.is_ok() {
                 edits.push(Edit::Remove { address: address.clone() });
             }

@@ -8,10 +8,12 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Schedule, Turn};
-use trueup_model::{Announced, Desired, Event, Halted, InstanceAddress, Progress};
+use trueup_model::{Announced, Cue, Desired, Event, Halted, InstanceAddress, Progress};
 use trueup_plan::{Cause, Inferred, Operation, Step};
 
 use super::Applying;
+use super::gates::{Deadlock, Gates, Passage};
+use super::late_grants::Write;
 use super::operations::{Halfway, Performed, Task};
 use crate::planning::announced_twice;
 
@@ -26,6 +28,7 @@ pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
         applying,
         halfway: &halfway,
         handing_over: None,
+        gates: applying.run.pace().map(|_| Gates::new(plan)),
         schedule: Schedule::new(waits),
         work: FuturesUnordered::new(),
         running: 0,
@@ -45,6 +48,8 @@ struct Scheduler<'a> {
     halfway: &'a [Halfway],
     /// The change whose delete has just ended. It keeps its slot only if its create starts now.
     handing_over: Option<usize>,
+    /// Only for a program that sets its own pace.
+    gates: Option<Gates<'a>>,
     schedule: Schedule,
     work: FuturesUnordered<LocalBoxFuture<'a, News>>,
     running: usize,
@@ -63,15 +68,18 @@ struct Scheduler<'a> {
 enum News {
     Ended(usize, Result<Performed, Halted>),
     Announced(Option<Box<Announced>>),
+    Cue(Cue),
+    Stalled(Deadlock),
 }
 
 impl<'a> Scheduler<'a> {
     async fn run(&mut self) {
         self.listen();
+        self.listen_for_cue();
         loop {
             while let Some(turn) = self.schedule.next_turn() {
                 match turn {
-                    Turn::Run(node) => self.start(node),
+                    Turn::Run(node) => self.start_if_let(node),
                     Turn::Skip(node) => self.note_failure(node),
                 }
             }
@@ -82,11 +90,96 @@ impl<'a> Scheduler<'a> {
                 self.unstick();
                 continue;
             }
-            match self.work.next().await {
+            match self.next_news().await {
                 Some(News::Ended(node, result)) => self.end(node, result),
                 Some(News::Announced(Some(announced))) => self.admit(*announced),
                 Some(News::Announced(None)) => {}
+                Some(News::Cue(cue)) => self.follow(cue),
+                Some(News::Stalled(deadlock)) => self.release(&deadlock),
                 None => return,
+            }
+        }
+    }
+
+    async fn next_news(&mut self) -> Option<News> {
+        let gates = self.gates.as_mut().filter(|_| self.running == 0);
+        let deadlock = gates.and_then(|gates| gates.deadlock(&self.schedule));
+        let Some((deadlock, pace)) = deadlock.zip(self.applying.run.pace()) else {
+            return self.work.next().await;
+        };
+        tokio::select! {
+            biased;
+            news = self.work.next() => news,
+            () = pace.stalled() => Some(News::Stalled(deadlock)),
+        }
+    }
+
+    fn listen_for_cue(&mut self) {
+        let applying = self.applying;
+        let Some(pace) = applying.run.pace() else { return };
+        let next = async move {
+            let failed = Cue::Ended { cleanly: false };
+            match applying.phase.session.interrupt.unless_raised(pace.cue()).await {
+                Ok(Cue::Ended { cleanly: true }) if applying.delete_superseded().await.is_err() => {
+                    failed
+                }
+                cue => cue.unwrap_or(failed),
+            }
+        };
+        self.work.push(next.map(News::Cue).boxed_local());
+    }
+
+    fn follow(&mut self, cue: Cue) {
+        let Some(gates) = &mut self.gates else { return };
+        let freed = match &cue {
+            Cue::Reached(address) => gates.reach(address),
+            Cue::Ended { cleanly } => gates.end(*cleanly),
+        };
+        match cue {
+            Cue::Reached(_) => self.listen_for_cue(),
+            Cue::Ended { cleanly: false } => self.applying.program_failed.raise(),
+            Cue::Ended { cleanly: true } => {}
+        }
+        freed.into_iter().for_each(|node| self.start_if_let(node));
+    }
+
+    /// No rule may hang a valid run, so a step that waits for what waits for it goes first.
+    fn release(&mut self, Deadlock { held, awaited }: &Deadlock) {
+        self.schedule.release(*held);
+        let (Some(gates), Some(operation)) = (&self.gates, self.operation(*held)) else { return };
+        let awaited = awaited.iter().map(|&node| gates.name(node)).collect::<Vec<_>>().join(", ");
+        let instance = self.applying.plan.changes[operation.change].address.instance.clone();
+        let line = format!("Released, since the program has not reached {awaited}");
+        let detail = format!(
+            "{instance} was to wait for {awaited}, but the program does not get there without it, so it went first."
+        );
+        let hint = "Declare a grant outside any callback or promise that waits for its consumer.";
+        let phase = self.applying.phase;
+        phase.warn(Diagnostic::warning("Inferred order not kept", detail).hint(hint));
+        phase.session.observer.notify(Event::CommandOutput {
+            instance,
+            label: String::new(),
+            line,
+        });
+    }
+
+    fn start_if_let(&mut self, node: usize) {
+        let Some(gates) = &mut self.gates else { return self.start(node) };
+        match gates.pass(node) {
+            Passage::Go => self.start(node),
+            Passage::Parked => {}
+            Passage::Needless => self.schedule.end(node, true),
+            Passage::NeverReached => {
+                let detail = format!(
+                    "The program declared {} in the preview, but not while it was applied. It was left as it is.",
+                    gates.name(node)
+                );
+                self.applying.phase.warn(Diagnostic::warning("Planned change not made", detail));
+                self.schedule.end(node, true);
+            }
+            Passage::Barred => {
+                self.note_failure(node);
+                self.schedule.end(node, false);
             }
         }
     }
@@ -104,7 +197,11 @@ impl<'a> Scheduler<'a> {
         let (applying, plan) = (self.applying, self.applying.plan);
         let Some(planned) = plan.graph.get(node) else {
             let desired = self.announced[node - plan.graph.len()].clone();
-            return self.launch(node, async move { applying.perform_announced(&desired).await });
+            return self.launch(node, async move {
+                let Desired { address, provider, inputs, .. } = &desired;
+                let write = Write { address, provider, announced: Some(&inputs.config) };
+                applying.after_late_grants(write, applying.perform_announced(&desired)).await
+            });
         };
         let Some(Operation { change, step }) = planned.operation else {
             self.changed_at[node] =
@@ -113,7 +210,10 @@ impl<'a> Scheduler<'a> {
         };
         let task = Task { change: &plan.changes[change], halfway: &self.halfway[change] };
         let settling = self.settling(node);
-        self.handing_over.take_if(|it| *it == change && settling.is_none());
+        let (address, provider) = (&task.change.address.instance, &task.change.provider);
+        let writes = matches!(step, Step::Create | Step::Widen | Step::Update);
+        let lingers = writes && !applying.grace(address).is_zero();
+        self.handing_over.take_if(|it| *it == change && settling.is_none() && !lingers);
         self.launch(node, async move {
             let session = applying.phase.session;
             if let Some((until, inferred)) = settling {
@@ -123,7 +223,12 @@ impl<'a> Scheduler<'a> {
                     remaining: until - Instant::now(),
                     reason,
                 });
-                session.interrupt.unless_raised(tokio::time::sleep_until(until)).await?;
+                applying.unless_stopped(tokio::time::sleep_until(until)).await?;
+            }
+            if lingers {
+                let write = Write { address, provider, announced: None };
+                let work = Box::pin(applying.perform(&task, step));
+                return Box::pin(applying.after_late_grants(write, work)).await;
             }
             applying.perform(&task, step).await
         });
@@ -224,6 +329,7 @@ impl<'a> Scheduler<'a> {
                 .map(|(node, it)| (plan.changes[it.change].address.instance.clone(), node))
                 .collect();
         }
+        let removal = self.give_way(&desired.address);
         let missing = after.iter().find(|address| !self.node_of.contains_key(address));
         let refusal = match missing {
             _ if self.node_of.contains_key(&desired.address) => {
@@ -242,9 +348,24 @@ impl<'a> Scheduler<'a> {
             self.applying.phase.halt(problem);
             return self.applying.run.failed(&desired.address);
         }
-        let node = self.schedule.add(after.iter().map(|address| self.node_of[address]));
+        let node =
+            self.schedule.add(after.iter().map(|address| self.node_of[address]).chain(removal));
         self.node_of.insert(desired.address.clone(), node);
         self.changed_at.push(None);
         self.announced.push(desired);
+    }
+
+    /// The plan removes an instance that its preview could not show. Returns the node of that
+    /// removal if it can no longer be called off.
+    fn give_way(&mut self, address: &InstanceAddress) -> Option<usize> {
+        let gates = self.gates.as_mut()?;
+        let node =
+            gates.removal_of(address).filter(|node| self.node_of.get(address) == Some(node))?;
+        self.node_of.remove(address);
+        if !gates.call_off(node) {
+            return Some(node);
+        }
+        gates.unpark(node).into_iter().for_each(|node| self.schedule.end(node, true));
+        None
     }
 }

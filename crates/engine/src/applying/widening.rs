@@ -2,7 +2,7 @@
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{Action, Activity, Halted, Inputs};
-use trueup_state::Edit;
+use trueup_state::{Edit, Object};
 
 use super::Applying;
 use super::operations::{Performed, Task, put};
@@ -70,7 +70,7 @@ impl Applying<'_> {
         if let Some(remote) = &written {
             let old = self.state.borrow().object(&handle.address).cloned().ok_or(Halted)?;
             let stored = handle.store(remote, old.dependencies.clone(), old.create_before_destroy);
-            edits.push(put(handle, stored?));
+            edits.push(put(handle, Object { memo: old.memo.clone(), ..stored? }));
         }
         self.record(edits).await?;
         let remote = written.ok_or(Halted)?;

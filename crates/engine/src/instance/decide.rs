@@ -12,6 +12,7 @@ use trueup_plan::{Change, Drift};
 use trueup_state::Object;
 use trueup_value::{Value, json};
 
+use super::propose::differs;
 use super::{Handle, same};
 
 /// An object as the state has it.
@@ -38,8 +39,10 @@ impl Handle<'_> {
         refresh: bool,
     ) -> Result<Decision, Halted> {
         let mut decision = if !desired.address.is_managed() {
-            self.decide_data(desired, known.filter(|_| mode == Mode::Destroy && !refresh), mode)
-                .await?
+            match mode == Mode::Destroy && !refresh {
+                true => self.recall_data(desired, known)?,
+                false => self.decide_data(desired, mode).await?,
+            }
         } else if mode == Mode::Normal {
             self.decide_managed(desired, known, refresh).await?
         } else {
@@ -83,7 +86,7 @@ impl Handle<'_> {
             false => {
                 let object =
                     self.store(&current, old.dependencies.clone(), old.create_before_destroy)?;
-                Some(Object { tainted: old.tainted, ..object })
+                Some(Object { tainted: old.tainted, memo: old.memo.clone(), ..object })
             }
         };
         let mut decision = Decision { drift, ..self.unchanged(current, prior) };
@@ -101,7 +104,9 @@ impl Handle<'_> {
         let (None, Some(import)) = (known, &desired.import) else {
             return self.observe(known, meta, refresh).await;
         };
-        let adopted = self.adopt(import, meta).await?;
+        let mut adopted = self.adopt(import, meta).await?;
+        // No state says yet what is secret, so the configuration does.
+        adopted.value = self.marked(&adopted.value, &desired.inputs.config.sensitive_paths());
         let object = self.store(&adopted, Arc::default(), false)?;
         let mut decision = self.unchanged(adopted, Some(object));
         decision.change.imported = Some(import.clone());
@@ -141,6 +146,11 @@ impl Handle<'_> {
         let start = if exists && !tainted { &change.before } else { &absent };
         let mut proposal = self.propose(start, inputs, &lifecycle.ignored).await?;
 
+        if !start.value.is_null() {
+            let (before, after) = (&start.value, &proposal.planned.value);
+            let changed = lifecycle.replace_on.iter().filter(|it| differs(before, after, it));
+            proposal.replace_paths.extend(changed.cloned());
+        }
         let forced =
             (!proposal.replace_paths.is_empty()).then_some(Reason::ReplaceBecauseCannotUpdate);
         let reason =
@@ -149,10 +159,13 @@ impl Handle<'_> {
         change.replace_paths = std::mem::take(&mut proposal.replace_paths);
         change.action = match change.reason {
             None => proposal.action,
-            Some(_) if lifecycle.prevent_destroy => return Err(self.refuse_delete()),
+
             Some(_) if lifecycle.create_before_destroy => Action::CreateThenDelete,
             Some(_) => Action::DeleteThenCreate,
         };
+        if change.action.is_replace() && lifecycle.prevent_destroy {
+            self.refuse_delete();
+        }
         if change.action.is_replace() && !tainted {
             let fresh = Remote { private: proposal.planned.private, ..absent };
             proposal = self.propose(&fresh, inputs, &Ignored::Nothing).await?;
@@ -161,6 +174,7 @@ impl Handle<'_> {
         change.dependencies = desired.dependencies.clone();
         if let Some(object) = decision.prior.as_mut().map(Arc::make_mut) {
             object.create_before_destroy = lifecycle.create_before_destroy;
+            object.memo = lifecycle.memo.clone();
             // Until the change is made, the object may still rely on what it used to.
             object.dependencies = match change.action {
                 Action::NoOp => desired.dependencies.clone(),
@@ -170,41 +184,49 @@ impl Handle<'_> {
         Ok(decision)
     }
 
-    /// `reusable` is a recorded result that may stand in for a read.
-    async fn decide_data(
-        &self,
-        desired: &Desired,
-        reusable: Option<&Known>,
-        mode: Mode,
-    ) -> Result<Decision, Halted> {
+    async fn decide_data(&self, desired: &Desired, mode: Mode) -> Result<Decision, Halted> {
         let config = &desired.inputs.config;
-        let recorded = reusable.and_then(|known| self.recall(&known.object));
-        if recorded.is_none() {
-            self.validate(config).await?;
-        }
+        self.validate(config).await?;
         let waits = match desired.defer {
             _ if !config.is_wholly_known() => Some(Reason::ReadBecauseConfigUnknown),
             defer => defer.filter(|reason| *reason != Reason::ReadBecauseCheckNested),
         };
-        let mut decision = match (recorded, waits) {
-            (None, Some(_)) => {
-                let mut decision = self.unchanged(self.absent(), None);
-                decision.change.after = self.foreseen(config).into();
-                decision
-            }
-            (recorded, _) => {
-                let remote = Remote::from(match recorded {
-                    Some(value) => value,
-                    None => self.read_data_aloud(&desired.inputs).await?,
-                });
-                let object = self.store(&remote, Arc::default(), false)?;
-                self.unchanged(remote, Some(object))
-            }
+        let mut decision = match waits {
+            Some(_) => self.put_off(config),
+            None => self.found(self.read_data_aloud(&desired.inputs).await?)?,
         };
         if let Some(reason) = waits.or(desired.defer).filter(|_| mode == Mode::Normal) {
             (decision.change.action, decision.change.reason) = (Action::Read, Some(reason));
         }
         Ok(decision)
+    }
+
+    /// A destroy without a refresh reads nothing, so that a broken data source cannot stop it.
+    fn recall_data(&self, desired: &Desired, known: Option<&Known>) -> Result<Decision, Halted> {
+        match known.and_then(|known| self.recall(&known.object)) {
+            Some(value) => self.found(value),
+            None => Ok(self.put_off(&desired.inputs.config)),
+        }
+    }
+
+    /// The decision to try again at apply a read that has failed.
+    pub(crate) fn unread(&self, desired: &Desired) -> Decision {
+        let mut decision = self.put_off(&desired.inputs.config);
+        (decision.change.action, decision.change.reason) = (Action::Read, desired.defer);
+        decision.change.lifecycle = desired.lifecycle.clone();
+        decision
+    }
+
+    fn put_off(&self, config: &Value) -> Decision {
+        let mut decision = self.unchanged(self.absent(), None);
+        decision.change.after = self.foreseen(config).into();
+        decision
+    }
+
+    fn found(&self, value: Value) -> Result<Decision, Halted> {
+        let remote = Remote::from(value);
+        let object = self.store(&remote, Arc::default(), false)?;
+        Ok(self.unchanged(remote, Some(object)))
     }
 
     /// Data sources have no upgrades, so a result that no longer fits the schema is simply not used.
@@ -230,8 +252,18 @@ impl Handle<'_> {
             || removal.create_before_destroy.unwrap_or(object.create_before_destroy);
         (change.action, change.reason, change.after) = match removal.fate {
             Fate::Untouched => return Ok(()),
-            Fate::Protected => return Err(self.refuse_delete()),
-            Fate::Forget(reason) => (Action::Forget, reason, self.absent()),
+            Fate::Protected => {
+                self.refuse_delete();
+                (Action::Delete, None, self.absent())
+            }
+            Fate::Forget(reason) => {
+                let detail =
+                    format!("{} will stay as it is, but no longer be managed.", self.address);
+                let warning =
+                    Diagnostic::warning("Resource going to be removed from the state", detail);
+                self.phase.warn(warning.hint("To manage it again later, import it."));
+                (Action::Forget, reason, self.absent())
+            }
             Fate::Delete(reason) => (
                 Action::Delete,
                 reason,
@@ -241,11 +273,12 @@ impl Handle<'_> {
         Ok(())
     }
 
-    fn refuse_delete(&self) -> Halted {
+    /// The change stays in the failed plan, which shows what calls for it.
+    fn refuse_delete(&self) {
         let detail =
             format!("The plan would destroy {}, which has prevent_destroy set.", self.address);
         let hint = "Undo the change that calls for this, remove prevent_destroy, or leave the resource out with -exclude.";
-        self.fail(Diagnostic::error("Instance cannot be destroyed", detail).hint(hint))
+        self.fail(Diagnostic::error("Instance cannot be destroyed", detail).hint(hint));
     }
 }
 

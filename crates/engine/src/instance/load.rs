@@ -116,7 +116,14 @@ impl Handle<'_> {
             identity,
         };
         let sensitive = remote.value.sensitive_paths();
-        Ok(Object { stored, sensitive, tainted: false, dependencies, create_before_destroy })
+        Ok(Object {
+            stored,
+            sensitive,
+            tainted: false,
+            dependencies,
+            create_before_destroy,
+            memo: None,
+        })
     }
 }
 

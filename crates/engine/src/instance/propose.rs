@@ -93,16 +93,12 @@ impl Handle<'_> {
         paths.dedup();
         let mut effective = Vec::new();
         for path in paths {
-            let changed = match (reach(before, &path.0), reach(after, &path.0)) {
-                (None, None) => {
-                    let deed =
-                        format!("requires a replacement because of {path}, which does not exist.");
-                    return Err(self.blame("Provider produced invalid plan", deed));
-                }
-                (Some(old), Some(new)) => !same(&old, &new),
-                (Some(only), None) | (None, Some(only)) => !only.is_null(),
-            };
-            if changed || is_write_only(&self.schema.block, &path) {
+            if reach(before, &path.0).or_else(|| reach(after, &path.0)).is_none() {
+                let deed =
+                    format!("requires a replacement because of {path}, which does not exist.");
+                return Err(self.blame("Provider produced invalid plan", deed));
+            }
+            if differs(before, after, &path) || is_write_only(&self.schema.block, &path) {
                 effective.push(path);
             }
         }
@@ -131,6 +127,15 @@ impl Handle<'_> {
             ));
         }
         Ok(planned)
+    }
+}
+
+/// Whether the value at `path` may change.
+pub(super) fn differs(before: &Value, after: &Value, path: &Path) -> bool {
+    match (reach(before, &path.0), reach(after, &path.0)) {
+        (None, None) => false,
+        (Some(old), Some(new)) => !same(&old, &new),
+        (Some(only), None) | (None, Some(only)) => !only.is_null(),
     }
 }
 

@@ -21,8 +21,17 @@ impl Planning<'_> {
         let recorded_outputs = std::mem::take(&mut prior.outputs);
         record_refresh(&mut prior, &entries, mode);
         let drift = entries.iter_mut().filter_map(|entry| entry.decision.drift.take());
-        let drift =
-            drift.filter(|it| it.action != Action::NoOp || mode == Mode::RefreshOnly).collect();
+        let drift = drift.filter(|it| match mode {
+            Mode::Normal => it.action != Action::NoOp,
+            Mode::RefreshOnly => true,
+            Mode::Destroy => false,
+        });
+        let drift = drift.collect();
+        // As in OpenTofu, a destroy starts from the refreshed state as if that had been recorded.
+        let starts_afresh = mode == Mode::Destroy && self.options.refresh;
+        if starts_afresh {
+            entries.iter_mut().for_each(|entry| entry.decision.change.moved_from = None);
+        }
         if mode != Mode::Normal {
             // These were only given values so that the program could run to its end.
             entries.retain(|entry| entry.decision.prior.is_some());
@@ -40,14 +49,18 @@ impl Planning<'_> {
         }
         plan.errored = self.phase.has_failed();
         plan.changes = entries.into_iter().map(|entry| entry.decision.change).collect();
-        plan.outputs = outputs::changes(&recorded_outputs, &outcome, mode);
+        prior.outputs = match mode == Mode::Destroy && !starts_afresh {
+            true => recorded_outputs.clone(),
+            false => outputs::refreshed(&recorded_outputs, &outcome),
+        };
+        let before = if starts_afresh { &prior.outputs } else { &recorded_outputs };
+        plan.outputs = outputs::changes(before, &outcome, mode);
         if plan.errored {
             plan.outputs.retain(|output| output.action != Action::Delete);
         }
-        prior.outputs = match mode {
-            Mode::Destroy => recorded_outputs,
-            _ => outputs::to_record(&recorded_outputs, &outcome),
-        };
+        plan.discarded = self.discarded.take();
+        let ephemeral = outcome.ephemeral.into_iter();
+        plan.ephemeral = ephemeral.map(|(it, provider)| (it, self.phase.spelt(&provider))).collect();
         Plan { prior, checks: outcome.checks, relevant: outcome.relevant, ..plan }
     }
 
@@ -132,12 +145,10 @@ fn record_refresh(prior: &mut State, entries: &[Entry], mode: Mode) {
             (decision.change.address.clone(), decision.change.provider.clone());
         let is_data = !address.instance.is_managed();
         prior.apply(match decision.prior.clone() {
-            Some(object) if !(is_data && mode == Mode::Destroy) => {
-                Some(Edit::Put { address, provider, object })
-            }
-            // A refresh has no later read to replace the recorded result with.
-            None if is_data && mode == Mode::RefreshOnly => None,
-            _ => Some(Edit::Remove { address }),
+            Some(object) => Some(Edit::Put { address, provider, object }),
+            // There is no later read to replace the recorded result with.
+            None if is_data && mode != Mode::Normal => None,
+            None => Some(Edit::Remove { address }),
         });
     }
 }

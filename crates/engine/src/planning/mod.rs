@@ -12,12 +12,12 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
-    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Planned,
+    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Output, Planned,
     Planner, Provider, ProviderAddress, Reason, Waits,
 };
 use trueup_plan::Plan;
 use trueup_state::State;
-use trueup_value::{Origin, Value};
+use trueup_value::{Origin, Str, Value};
 
 use crate::instance::{Decision, Handle, Known, as_seen_by_readers};
 use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
@@ -46,6 +46,7 @@ pub async fn plan(
         providers: ProviderTable::new(),
         announced: RefCell::default(),
         entries: RefCell::default(),
+        discarded: RefCell::default(),
     };
     let work = async {
         let mut outcome = session.program.plan(&planning).await;
@@ -80,6 +81,7 @@ struct Planning<'a> {
     providers: ProviderTable<(Rc<dyn Provider>, Option<Junction>)>,
     announced: RefCell<HashSet<InstanceAddress>>,
     entries: RefCell<BTreeMap<ObjectAddress, Entry>>,
+    discarded: RefCell<Vec<InstanceAddress>>,
 }
 
 /// What planning learnt about one object.
@@ -177,6 +179,11 @@ impl Planner for Planning<'_> {
         true
     }
 
+    fn changes_output(&self, name: &Str, output: &Output) -> bool {
+        outputs::change(name, self.state.borrow().outputs.get(name), Some(output)).action
+            != Action::NoOp
+    }
+
     fn junction(&self, waits: Waits) -> Junction {
         let mut junctions = self.junctions.borrow_mut();
         junctions.push(waits);
@@ -200,8 +207,12 @@ impl Planner for Planning<'_> {
             self.options.mode,
             self.options.refresh,
         ))
-        .await?;
+        .await;
         drop(slot);
+        // What a check could not read now may exist by the end of the apply.
+        let failed = decision.is_err();
+        let retries = desired.lifecycle.advisory && self.options.mode == Mode::Normal;
+        let decision = decision.or_else(|it| retries.then(|| handle.unread(&desired)).ok_or(it))?;
 
         let change = &decision.change;
         let seen = as_seen_by_readers(&change.after.value, Some(&desired.inputs.config), origin);
@@ -213,6 +224,6 @@ impl Planner for Planning<'_> {
         self.entries
             .borrow_mut()
             .insert(address, Entry { decision, provider_after, wanted: Some(wanted) });
-        Ok(planned)
+        if failed { Err(Halted) } else { Ok(planned) }
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn changes(
     names.into_iter().map(|name| change(name, recorded.get(name), wanted.get(name))).collect()
 }
 
-fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChange {
+pub(super) fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChange {
     let value = |output: Option<&Output>| {
         output.map_or(Value::null(Type::Dynamic), |it| it.value.unmarked_deep())
     };
@@ -33,7 +33,21 @@ fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChang
         _ => Action::Update,
     };
     let sensitive = old.into_iter().chain(new).any(|output| output.sensitive);
+    let after = if action == Action::NoOp { before.clone() } else { after };
     OutputChange { name: name.clone(), action, sensitive, before, after }
+}
+
+/// The outputs before any change is made: the recorded ones, but for those that are already known.
+pub(super) fn refreshed(
+    recorded: &BTreeMap<Str, Output>,
+    outcome: &Outcome,
+) -> BTreeMap<Str, Output> {
+    let mut outputs = recorded.clone();
+    for (name, output) in outcome.outputs.iter().filter(|(_, it)| it.value.is_wholly_known()) {
+        outputs.insert(name.clone(), Output { value: output.value.unmarked_deep(), ..*output });
+    }
+    outputs.retain(|_, output| !output.value.is_null());
+    outputs
 }
 
 /// The outputs that the state holds after `outcome`. It keeps no null ones.

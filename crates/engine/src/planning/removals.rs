@@ -23,7 +23,10 @@ impl Planning<'_> {
             return Ok(());
         };
         if !address.instance.is_managed() {
-            self.state.borrow_mut().apply([Edit::Remove { address }]);
+            match self.options.mode {
+                Mode::Destroy => self.discarded.borrow_mut().push(address.instance),
+                _ => self.state.borrow_mut().apply([Edit::Remove { address }]),
+            }
             return Ok(());
         }
         let provider = removal.provider.as_ref().unwrap_or(&known.provider);
@@ -71,9 +74,11 @@ impl Planning<'_> {
             });
         }
         let mut removal = self.phase.session.program.removal(&address.instance, dependencies);
-        if address.deposed.is_some() && matches!(removal.fate, Fate::Delete(_) | Fate::Protected) {
-            removal.fate = Fate::Delete(None);
-        }
+        removal.fate = match removal.fate {
+            Fate::Delete(_) | Fate::Protected if address.deposed.is_some() => Fate::Delete(None),
+            Fate::Forget(_) if address.deposed.is_some() => Fate::Forget(None),
+            fate => fate,
+        };
         (removal.fate != Fate::Untouched).then_some(removal)
     }
 }

@@ -28,6 +28,7 @@ fn state(schema_version: u64) -> State {
         tainted: true,
         dependencies: ["a.c".parse().unwrap()].into(),
         create_before_destroy: false,
+        memo: None,
     });
     let provider = ProviderAddress::default_for("a/a".parse().unwrap());
     let instance = Instance { provider, current: Some(object), deposed: BTreeMap::new() };

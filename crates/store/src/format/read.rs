@@ -109,11 +109,23 @@ fn document(file: wire::File) -> Result<Document, Refusal> {
         add_resource(resource, &mut state)?;
     }
     state.checks = file.check_results.into_iter().flatten().filter_map(check).collect();
-    state.apply(file.trueup.into_iter().flat_map(|it| it.in_flight).map(|call| Edit::Begin {
+    let (in_flight, memos) = file.trueup.map(|it| (it.in_flight, it.memos)).unwrap_or_default();
+    memos.into_iter().for_each(|memo| attach(memo, &mut state));
+    state.apply(in_flight.into_iter().map(|call| Edit::Begin {
         address: ObjectAddress { instance: call.address, deposed: call.deposed },
         action: call.action,
     }));
     Ok(Document { lineage: file.lineage, serial: file.serial, state, deprecations })
+}
+
+fn attach(wire::Memo { address, deposed, memo }: wire::Memo, state: &mut State) {
+    let object = state.instances.get_mut(&address).and_then(|instance| match &deposed {
+        Some(key) => instance.deposed.get_mut(key),
+        None => instance.current.as_mut(),
+    });
+    if let Some(object) = object {
+        Arc::make_mut(object).memo = Json::new(compact(memo.text())).ok();
+    }
 }
 
 fn add_resource(found: wire::Resource, state: &mut State) -> Result<(), Refusal> {
@@ -205,6 +217,7 @@ fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, Refusal
         tainted: found.status == wire::Status::Tainted,
         dependencies,
         create_before_destroy: found.create_before_destroy,
+        memo: None,
     })
 }
 

@@ -165,6 +165,17 @@ pub(super) struct Extension {
     pub(super) version: u64,
     #[serde(default)]
     pub(super) in_flight: Vec<Call>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) memos: Vec<Memo>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Memo {
+    pub(super) address: InstanceAddress,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) deposed: Option<Str>,
+    pub(super) memo: Json,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -182,5 +182,11 @@ fn extension(state: &State) -> Option<wire::Extension> {
         })
     });
     let in_flight: Vec<_> = calls.collect();
-    (!in_flight.is_empty()).then_some(wire::Extension { version: EXTENSION_VERSION, in_flight })
+    let memos = state.objects().filter_map(|(address, _, object)| {
+        let memo = object.memo.clone()?;
+        Some(wire::Memo { address: address.instance, deposed: address.deposed, memo })
+    });
+    let memos: Vec<_> = memos.collect();
+    let is_needed = !in_flight.is_empty() || !memos.is_empty();
+    is_needed.then_some(wire::Extension { version: EXTENSION_VERSION, in_flight, memos })
 }

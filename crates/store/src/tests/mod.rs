@@ -119,6 +119,7 @@ fn object(attributes: &str) -> Object {
         tainted: false,
         dependencies: Arc::default(),
         create_before_destroy: false,
+        memo: None,
     }
 }
 

@@ -67,8 +67,14 @@ impl Planning {
             let instances = keys.iter().map(|key| subject.address(key)).collect();
             spot.slot().junction = join(planner, Waits { instances, ..Waits::default() });
         }
-        let planned: HashMap<InstanceKey, Planned> = keys.into_iter().zip(planned).collect();
-        let value = expansion.assemble(|key| {
+        let mut planned: HashMap<InstanceKey, Planned> = keys.into_iter().zip(planned).collect();
+        let mut visible = expansion.clone();
+        if self.mode == Mode::RefreshOnly && !is_partial {
+            // A refresh makes nothing, so readers see only the objects that exist.
+            planned.retain(|_, it| it.action != Action::Create);
+            visible = expansion.reduced_to(planned.keys());
+        }
+        let value = subject.assemble(&visible, |key| {
             planned.get(key).map_or_else(|| subject.unknown(), |it| it.value.clone())
         });
         let certainty = if is_partial { Certainty::Partial } else { evaluation.standing(spot)? };
@@ -116,6 +122,7 @@ impl Planning {
                 || !block.replace_triggered_by.is_empty()
                 || preconditions == CheckStatus::Unknown,
             advisory: block.check.is_some(),
+            ..Lifecycle::default()
         };
         let nested = block.check.as_ref().map(|_| Reason::ReadBecauseCheckNested);
         Ok(Desired {
