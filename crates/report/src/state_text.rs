@@ -17,11 +17,14 @@ pub fn state_text(state: &State, schemas: &Schemas, color: Color) -> Result<Stri
     if is_empty(state) {
         return Ok("The state file is empty. No resources are represented.\n".into());
     }
-    let objects = state
-        .objects()
-        .map(|(address, provider, object)| object_text(&address, provider, object, schemas, color));
     let mut writer = Writer::for_state(color);
-    writer.out = objects.collect::<Result<Vec<_>, _>>()?.join("\n");
+    let mut last_module = None;
+    for (address, provider, object) in state.objects() {
+        if let Some(last) = last_module.replace(address.instance.module.clone()) {
+            writer.out += if last == address.instance.module { "\n" } else { "\n\n" };
+        }
+        writer.out += &object_text(&address, provider, object, schemas, color)?;
+    }
     if !state.outputs.is_empty() {
         writer.out += "\n\nOutputs:\n\n";
     }
