@@ -173,8 +173,18 @@ pub(crate) fn parse_number(text: &str) -> Converted<Number> {
     match text {
         "Inf" | "+Inf" | "inf" | "+inf" => Ok(Number::infinity(false)),
         "-Inf" | "-inf" => Ok(Number::infinity(true)),
-        _ => Number::parse(text).ok_or_else(|| ValueError::required("a number")),
+        _ => Number::parse(text)
+            .or_else(|| parse_binary_exponent(text))
+            .ok_or_else(|| ValueError::required("a number")),
     }
+}
+
+/// `3p4` is three times two to the fourth.
+fn parse_binary_exponent(text: &str) -> Option<Number> {
+    let (digits, exponent) = text.split_once(['p', 'P']).filter(|_| !text.contains(['e', 'E']))?;
+    let (number, exponent) = (Number::parse(digits)?, exponent.parse::<i16>().ok()?);
+    let factor = Number::from_big(crate::IBig::ONE << usize::from(exponent.unsigned_abs()));
+    if exponent < 0 { number.checked_div(&factor) } else { number.checked_mul(&factor) }
 }
 
 fn parse_bool(text: &str) -> Converted<bool> {

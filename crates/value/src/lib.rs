@@ -31,7 +31,7 @@ pub use origins::{Origin, Origins};
 pub use path::{Path, Step};
 pub use ty::{ObjectType, Type};
 pub use unknown::{Bound, Encoding, Refinements, Shape, Unknown, stable_prefix};
-pub use value::{Data, Value, normalize};
+pub use value::{Data, Value, is_printable, normalize};
 
 /// Shared text, for strings and keys.
 pub type Str = std::sync::Arc<str>;

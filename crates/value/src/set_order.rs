@@ -3,14 +3,15 @@
 
 use std::fmt::Write;
 
-use crate::{Data, Number, Str, Value};
+use crate::{Data, Number, Str, Value, is_printable};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Bool(bool),
     Number(Number),
     String(Str),
-    Compound(String),
+    /// The text has ten digits of each number, so the numbers themselves settle a tie.
+    Compound(String, Vec<Number>),
     Unknown,
     Null,
 }
@@ -40,19 +41,22 @@ fn rank(value: &Value) -> Rank {
         Data::Number(number) => Rank::Number(number.clone()),
         Data::String(text) => Rank::String(text.clone()),
         _ => {
-            let mut text = String::new();
-            write_form(value, &mut text);
-            Rank::Compound(text)
+            let (mut text, mut numbers) = (String::new(), Vec::new());
+            write_form(value, &mut text, &mut numbers);
+            Rank::Compound(text, numbers)
         }
     }
 }
 
-fn write_form(value: &Value, out: &mut String) {
+fn write_form(value: &Value, out: &mut String, numbers: &mut Vec<Number>) {
     let (open, close) = match value.data() {
         Data::Null(_) => return out.push('~'),
         Data::Unknown(_) => return out.push('?'),
         Data::Bool(flag) => return out.push(if *flag { 'T' } else { 'F' }),
-        Data::Number(number) => return out.push_str(&ten_digits(number)),
+        Data::Number(number) => {
+            numbers.push(number.clone());
+            return out.push_str(&ten_digits(number));
+        }
         Data::String(text) => return write_quoted(text, out),
         Data::List(_) | Data::Set(_) => ('[', ']'),
         Data::Map(_) => ('{', '}'),
@@ -64,7 +68,7 @@ fn write_form(value: &Value, out: &mut String) {
             write_quoted(&key, out);
             out.push(':');
         }
-        write_form(child, out);
+        write_form(child, out, numbers);
         out.push(';');
     }
     out.push(close);
@@ -93,10 +97,9 @@ fn write_quoted(text: &str, out: &mut String) {
         let _ = match (named, character as u32) {
             (Some(name), _) => write!(out, "\\{name}"),
             (_, code @ (0..0x20 | 0x7f)) => write!(out, "\\x{code:02x}"),
-            (_, code @ 0x80..) if character.is_control() || character.is_whitespace() => {
-                write!(out, "\\u{code:04x}")
-            }
-            _ => out.write_char(character),
+            _ if is_printable(character) => out.write_char(character),
+            (_, code @ ..=0xffff) => write!(out, "\\u{code:04x}"),
+            (_, code) => write!(out, "\\U{code:08x}"),
         };
     }
     out.push('"');

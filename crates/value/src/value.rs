@@ -37,6 +37,15 @@ pub fn normalize(text: impl Into<Str>) -> Str {
     if text.is_ascii() || is_nfc(&text) { text } else { text.nfc().collect::<String>().into() }
 }
 
+/// Whether a quoted string may hold this character without an escape, quotes and backslashes aside.
+pub fn is_printable(character: char) -> bool {
+    match character {
+        ' '..='~' => true,
+        // Rust's debug escaping leaves just these alone, once they follow a letter.
+        _ => String::from_iter(['a', character]).escape_debug().count() == 2,
+    }
+}
+
 impl Value {
     fn new(data: Data) -> Self {
         Self { data, marks: Marks::default() }

@@ -97,12 +97,13 @@ impl Binary {
         Self::rounded(a + b, exponent, self.precision.max(other.precision))
     }
 
+    /// A product gains the bits that it needs to be exact, up to the full precision.
     pub(super) fn multiply(&self, other: &Self) -> Self {
-        Self::rounded(
-            &self.mantissa * &other.mantissa,
-            self.exponent + other.exponent,
-            FULL_PRECISION,
-        )
+        let (mantissa, exponent) =
+            (&self.mantissa * &other.mantissa, self.exponent + other.exponent);
+        let product = Self::rounded(mantissa, exponent, FULL_PRECISION);
+        let needed = (product.magnitude() - product.exponent) as usize;
+        Self { precision: needed.max(self.precision).max(other.precision), ..product }
     }
 
     /// `other` is not zero.

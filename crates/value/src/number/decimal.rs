@@ -75,11 +75,14 @@ fn shortest(number: &Binary) -> (IBig, i64) {
         let up = &down + IBig::ONE;
         let twice = rest << 1;
         let nearer_up = twice > unit || (twice == unit && &down % IBig::from(2u8) == IBig::ONE);
-        let power = power + dropped as i64;
-        let reads_back =
-            |digits: &IBig| scaled(digits.clone(), power, number.precision).compare(number).is_eq();
+        // OpenTofu allows the same distance on both sides, though the gap below a power of two is
+        // half as wide. So each candidate is tested as if it lay above.
+        let reads_back = |digits: &IBig| {
+            let distance = (digits * &unit - &exact).into_parts().1;
+            scaled(&exact + distance, power, number.precision).compare(number).is_eq()
+        };
         let candidates = if nearer_up { [up, down] } else { [down, up] };
-        candidates.into_iter().find(reads_back).map(|digits| (digits, power))
+        candidates.into_iter().find(reads_back).map(|digits| (digits, power + dropped as i64))
     };
     let (mut best, mut fits, mut fails) = (None, 0, exact.to_string().len());
     while fails - fits > 1 {

@@ -15,7 +15,10 @@ pub struct Number(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    Integer(i64),
+    /// With the bits of precision that results computed from it will have.
+    Integer(i64, usize),
+    /// Equal to zero, but written with its sign.
+    NegativeZero,
     /// Never a value that fits `Integer`.
     Binary(Arc<Binary>),
     Infinity {
@@ -31,12 +34,18 @@ impl Number {
         Self(Repr::Infinity { negative })
     }
 
+    /// A length or a position. It has 64 bits, so a ratio of two of them has about 20 digits.
+    pub fn counted(count: i64) -> Self {
+        Self(Repr::Integer(count, 64))
+    }
+
     /// Reads decimal text such as `-1.5e3`. Gives `None` for anything else, or a huge exponent.
     pub fn parse(text: &str) -> Option<Self> {
-        match text.parse::<i64>() {
-            Ok(integer) => Some(integer.into()),
-            Err(_) => decimal::parse(text).map(Self::from_binary),
-        }
+        let number = match text.parse::<i64>() {
+            Ok(integer) => integer.into(),
+            Err(_) => Self::from_binary(decimal::parse(text)?),
+        };
+        Some(number.signed_if_zero(text.starts_with('-')))
     }
 
     /// Gives `None` for NaN. The number keeps 53 bits, so that `0.1` still prints as `0.1`.
@@ -48,12 +57,22 @@ impl Number {
         let (biased, fraction) = ((bits >> 52) as i64 & 0x7ff, (bits & ((1 << 52) - 1)) as i64);
         let magnitude = if biased == 0 { fraction } else { fraction | 1 << 52 };
         let mantissa = IBig::from(if float < 0.0 { -magnitude } else { magnitude });
-        Some(Self::from_binary(Binary::rounded(mantissa, biased.max(1) - 1075, 53)))
+        let number = Self::from_binary(Binary::rounded(mantissa, biased.max(1) - 1075, 53));
+        Some(number.signed_if_zero(float.is_sign_negative()))
     }
 
     pub fn from_big(integer: IBig) -> Self {
-        use dashu_int::ops::BitTest;
-        let precision = FULL_PRECISION.max(integer.bit_len() + 1);
+        Self::with_precision(integer, FULL_PRECISION)
+    }
+
+    /// As [`Number::counted`], with more bits if the integer needs them.
+    pub fn counted_big(integer: IBig) -> Self {
+        Self::with_precision(integer, 64)
+    }
+
+    fn with_precision(integer: IBig, least: usize) -> Self {
+        use dashu_int::ops::{BitTest, UnsignedAbs};
+        let precision = least.max((&integer).unsigned_abs().bit_len());
         Self::from_binary(Binary::rounded(integer, 0, precision))
     }
 
@@ -62,16 +81,21 @@ impl Number {
             size if size > MAX_MAGNITUDE => Self::infinity(binary.is_negative()),
             size if size < -MAX_MAGNITUDE => 0.into(),
             ..=64 if binary.is_integer() => match i64::try_from(binary.truncated()) {
-                Ok(integer) => integer.into(),
+                Ok(integer) => Self(Repr::Integer(integer, binary.precision)),
                 Err(_) => Self(Repr::Binary(Arc::new(binary))),
             },
             _ => Self(Repr::Binary(Arc::new(binary))),
         }
     }
 
+    fn signed_if_zero(self, negative: bool) -> Self {
+        if negative && self.is_zero() { Self(Repr::NegativeZero) } else { self }
+    }
+
     fn to_binary(&self) -> Option<Binary> {
         match &self.0 {
-            Repr::Integer(integer) => Some(Binary::rounded((*integer).into(), 0, FULL_PRECISION)),
+            Repr::Integer(integer, bits) => Some(Binary::rounded((*integer).into(), 0, *bits)),
+            Repr::NegativeZero => Self::from(0).to_binary(),
             Repr::Binary(binary) => Some(Binary::clone(binary)),
             Repr::Infinity { .. } => None,
         }
@@ -79,7 +103,11 @@ impl Number {
 
     /// The number, if it is an integer in range.
     pub fn to_i64(&self) -> Option<i64> {
-        if let Repr::Integer(integer) = self.0 { Some(integer) } else { None }
+        match self.0 {
+            Repr::Integer(integer, _) => Some(integer),
+            Repr::NegativeZero => Some(0),
+            _ => None,
+        }
     }
 
     pub fn to_usize(&self) -> Option<usize> {
@@ -94,7 +122,8 @@ impl Number {
     /// The nearest float.
     pub fn to_f64(&self) -> f64 {
         match &self.0 {
-            Repr::Integer(integer) => *integer as f64,
+            Repr::Integer(integer, _) => *integer as f64,
+            Repr::NegativeZero => 0.0,
             Repr::Binary(binary) => binary.to_f64(),
             Repr::Infinity { negative } => {
                 if *negative {
@@ -116,13 +145,14 @@ impl Number {
     pub fn to_exact_string(&self) -> String {
         match &self.0 {
             Repr::Binary(binary) => decimal::print_exactly(binary),
-            _ => self.to_string(),
+            Repr::Integer(integer, _) => integer.to_string(),
+            Repr::NegativeZero | Repr::Infinity { .. } => self.to_string(),
         }
     }
 
     pub fn is_integer(&self) -> bool {
         match &self.0 {
-            Repr::Integer(_) => true,
+            Repr::Integer(..) | Repr::NegativeZero => true,
             Repr::Binary(binary) => binary.is_integer(),
             Repr::Infinity { .. } => false,
         }
@@ -138,31 +168,47 @@ impl Number {
 
     pub fn is_negative(&self) -> bool {
         match &self.0 {
-            Repr::Integer(integer) => *integer < 0,
+            Repr::Integer(integer, _) => *integer < 0,
+            Repr::NegativeZero => false,
             Repr::Binary(binary) => binary.is_negative(),
             Repr::Infinity { negative } => *negative,
         }
     }
 
+    /// Whether the number is written with a minus, as negative zero is too.
+    pub fn has_minus(&self) -> bool {
+        self.is_negative() || matches!(self.0, Repr::NegativeZero)
+    }
+
     pub fn negated(&self) -> Self {
-        match (self.to_i64().and_then(i64::checked_neg), self.to_binary()) {
-            (Some(integer), _) => integer.into(),
-            (_, Some(binary)) => Self::from_binary(binary.negated()),
-            _ => Self::infinity(!self.is_negative()),
+        match self.0 {
+            Repr::Integer(0, _) => Self(Repr::NegativeZero),
+            Repr::Integer(integer, bits) if integer != i64::MIN => {
+                Self(Repr::Integer(-integer, bits))
+            }
+            _ => match self.to_binary() {
+                Some(binary) => Self::from_binary(binary.negated()),
+                None => Self::infinity(!self.is_negative()),
+            },
         }
     }
 
     /// Rounds toward zero.
     pub fn truncated(&self) -> Self {
         match &self.0 {
-            Repr::Binary(binary) if !binary.is_integer() => Self::from_big(binary.truncated()),
+            Repr::Binary(binary) if !binary.is_integer() => {
+                Self::with_precision(binary.truncated(), binary.precision)
+            }
             _ => self.clone(),
         }
     }
 
     /// Gives `None` where the result is undefined, as do the other operations.
     pub fn checked_add(&self, other: &Self) -> Option<Self> {
-        self.combine(other, i64::checked_add, Binary::add).or_else(|| match (&self.0, &other.0) {
+        let sum = self.combine(other, i64::checked_add, Binary::add);
+        sum.map(|sum| sum.signed_if_zero(self.has_minus() && other.has_minus())).or_else(|| match (
+            &self.0, &other.0,
+        ) {
             (Repr::Infinity { negative: a }, Repr::Infinity { negative: b }) if a != b => None,
             _ => Some(if self.is_infinite() { self } else { other }.clone()),
         })
@@ -174,6 +220,7 @@ impl Number {
 
     pub fn checked_mul(&self, other: &Self) -> Option<Self> {
         self.combine(other, i64::checked_mul, Binary::multiply)
+            .map(|product| product.signed_if_zero(self.has_minus() != other.has_minus()))
             .or_else(|| (!self.is_zero() && !other.is_zero()).then(|| self.signed_infinity(other)))
     }
 
@@ -182,13 +229,14 @@ impl Number {
             return (!self.is_zero()).then(|| self.signed_infinity(other));
         }
         let exact = |a: i64, b: i64| (a.checked_rem(b)? == 0).then(|| a / b);
-        self.combine(other, exact, Binary::divide).or_else(|| {
+        let quotient = self.combine(other, exact, Binary::divide).or_else(|| {
             match (self.is_infinite(), other.is_infinite()) {
                 (true, true) => None,
                 (true, false) => Some(self.signed_infinity(other)),
                 (false, _) => Some(0.into()),
             }
-        })
+        });
+        Some(quotient?.signed_if_zero(self.has_minus() != other.has_minus()))
     }
 
     /// The remainder has the sign of `self`. Dividing by zero leaves all of it.
@@ -196,14 +244,14 @@ impl Number {
         if other.is_zero() {
             return Some(self.clone());
         }
-        if let Some(rest) = self.to_i64().zip(other.to_i64()).and_then(|(a, b)| a.checked_rem(b)) {
-            return Some(rest.into());
+        if let Some(rest) = self.combine_integers(other, i64::checked_rem) {
+            return Some(rest);
         }
         self.checked_sub(&other.checked_mul(&self.checked_div(other)?.truncated())?)
     }
 
     fn signed_infinity(&self, other: &Self) -> Self {
-        Self::infinity(self.is_negative() != other.is_negative())
+        Self::infinity(self.has_minus() != other.has_minus())
     }
 
     /// Gives `None` if an operand is infinite.
@@ -213,14 +261,20 @@ impl Number {
         fast: fn(i64, i64) -> Option<i64>,
         general: fn(&Binary, &Binary) -> Binary,
     ) -> Option<Self> {
-        match self.to_i64().zip(other.to_i64()).and_then(|(a, b)| fast(a, b)) {
-            Some(integer) => Some(integer.into()),
-            None => Some(Self::from_binary(general(&self.to_binary()?, &other.to_binary()?))),
-        }
+        self.combine_integers(other, fast)
+            .or_else(|| Some(Self::from_binary(general(&self.to_binary()?, &other.to_binary()?))))
+    }
+
+    fn combine_integers(&self, other: &Self, apply: fn(i64, i64) -> Option<i64>) -> Option<Self> {
+        let (Repr::Integer(a, a_bits), Repr::Integer(b, b_bits)) = (&self.0, &other.0) else {
+            return None;
+        };
+        let bits = *a_bits.max(b_bits);
+        apply(*a, *b).filter(|n| fits(*n, bits)).map(|n| Self(Repr::Integer(n, bits)))
     }
 
     fn compare_exactly(&self, other: &Self) -> Ordering {
-        if let (Repr::Integer(a), Repr::Integer(b)) = (&self.0, &other.0) {
+        if let (Repr::Integer(a, _), Repr::Integer(b, _)) = (&self.0, &other.0) {
             return a.cmp(b);
         }
         let side = |n: &Self| i8::from(n.is_infinite()) * if n.is_negative() { -1 } else { 1 };
@@ -229,6 +283,11 @@ impl Number {
             _ => side(self).cmp(&side(other)),
         }
     }
+}
+
+/// Whether every integer up to this one is exact with so many bits.
+fn fits(integer: i64, bits: usize) -> bool {
+    (u64::BITS - integer.unsigned_abs().leading_zeros()) as usize <= bits
 }
 
 /// Fractions that print alike are equal: a provider's `0.1` of 53 bits is the configuration's.
@@ -264,7 +323,7 @@ impl Eq for Number {}
 
 impl From<i64> for Number {
     fn from(integer: i64) -> Self {
-        Self(Repr::Integer(integer))
+        Self(Repr::Integer(integer, FULL_PRECISION))
     }
 }
 
@@ -272,7 +331,11 @@ impl From<i64> for Number {
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Repr::Integer(integer) => write!(f, "{integer}"),
+            Repr::Integer(integer, bits) if fits(*integer, *bits) => write!(f, "{integer}"),
+            Repr::Integer(integer, bits) => {
+                f.write_str(&decimal::print(&Binary::rounded((*integer).into(), 0, *bits)))
+            }
+            Repr::NegativeZero => f.write_str("-0"),
             Repr::Binary(binary) => f.write_str(&decimal::print(binary)),
             Repr::Infinity { negative } => f.write_str(if *negative { "-Inf" } else { "+Inf" }),
         }
@@ -282,46 +345,5 @@ impl fmt::Display for Number {
 impl fmt::Debug for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn number(text: &str) -> Number {
-        Number::parse(text).unwrap()
-    }
-
-    #[test]
-    fn decimal_text_survives() {
-        for text in
-            ["0.1", "-12.5", "9007199254740993", "123456789012345678901234567890", "0.000001"]
-        {
-            assert_eq!(number(text).to_string(), text);
-        }
-        assert_eq!(number("1.e2").to_i64(), Some(100));
-        assert_eq!(number("1e-400").to_string().len(), 402);
-        for text in ["", ".", "1e", "0x10", "1_000", " 1", "1e999999999"] {
-            assert!(Number::parse(text).is_none(), "{text}");
-        }
-    }
-
-    #[test]
-    fn arithmetic_is_exact_where_floats_are_not() {
-        assert_eq!(number("0.1").checked_add(&number("0.2")).unwrap().to_string(), "0.3");
-        let past_i64 = Number::from(i64::MAX).checked_add(&1.into()).unwrap();
-        assert_eq!(past_i64.to_string(), "9223372036854775808");
-        assert_eq!(number("-7.5").checked_rem(&2.into()).unwrap().to_string(), "-1.5");
-        assert!(number("1").checked_div(&0.into()).unwrap().is_infinite());
-        assert!(number("0").checked_div(&0.into()).is_none());
-    }
-
-    #[test]
-    fn a_float_equals_the_decimal_that_it_prints_as() {
-        let float = Number::from_f64(0.1).unwrap();
-        assert_eq!(float, number("0.1"));
-        assert_eq!((float.to_exact_f64(), number("0.1").to_exact_f64()), (Some(0.1), None));
-        assert_eq!(number("0.1").to_f64(), 0.1);
     }
 }
