@@ -101,8 +101,7 @@ impl Function {
             for_computed.push(marks);
         }
         let blocking = || {
-            let unknown =
-                call.iter().zip(parameters()).filter(|(v, p)| !v.is_known() && !p.takes_unknown);
+            let unknown = call.iter().zip(parameters()).filter(|(v, p)| p.must_wait_for(v));
             unknown.map(|(argument, _)| argument.ty())
         };
         let (result, marks) = if blocking().any(|ty| ty == Type::Dynamic) {

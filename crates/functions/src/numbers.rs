@@ -1,5 +1,7 @@
 //! Arithmetic beyond the operators.
 
+use std::cmp::Ordering;
+
 use trueup_value::{IBig, Number, Type, Value};
 
 use crate::Function;
@@ -21,28 +23,33 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::new(name, [], Type::Number, body).variadic(number("numbers"))
     };
     vec![
-        unary("abs", number("num").moved(), |n| if n.is_negative() { n.negated() } else { n }),
-        unary("ceil", number("num"), |n| floor(n.negated()).negated()),
-        unary("floor", number("num"), floor),
-        extreme("max", Ord::max),
+        unary("abs", number("num").moved(), |n| if n.has_minus() { n.negated() } else { n }),
+        unary("ceil", number("num"), |n| rounded(n, Ordering::Less)),
+        unary("floor", number("num"), |n| rounded(n, Ordering::Greater)),
+        extreme("max", |a, b| if b > a { b } else { a }),
         extreme("min", Ord::min),
+        // The system's logarithm can differ from Go's in the last bit, which `ceil` then magnifies.
         Function::new("log", [number("num"), number("base")], Type::Number, |call| {
-            in_floats(call, |number, base| number.ln() / base.ln())
+            in_floats(call, |number, base| libm::log(number) / libm::log(base))
         }),
         Function::new("pow", [number("num"), number("power")], Type::Number, |call| {
             in_floats(call, power)
         }),
         Function::new("signum", [number("num")], Type::Number, |call| {
-            Ok(call.integer(0)?.signum().into())
+            Ok(Number::counted(call.integer(0)?.signum()).into())
         }),
         Function::generic("parseint", [any("number"), number("base")], parseint_type, parseint),
         Function::new("sum", [any("list")], Type::Number, sum),
     ]
 }
 
-fn floor(number: Number) -> Number {
-    let whole = number.truncated();
-    if whole > number { whole.checked_sub(&1.into()).unwrap_or(whole) } else { whole }
+/// The nearest whole number that does not lie on the `wrong` side of `number`.
+fn rounded(number: Number, wrong: Ordering) -> Number {
+    let whole = if number.is_zero() { 0.into() } else { number.truncated() };
+    match whole.cmp(&number) == wrong {
+        true => whole.checked_sub(&Number::counted(wrong as i64)).unwrap_or(whole),
+        false => whole,
+    }
 }
 
 fn in_floats(call: &Call, operation: fn(f64, f64) -> f64) -> Outcome {
@@ -72,7 +79,7 @@ fn power(base: f64, exponent: f64) -> f64 {
     let mut result = match fraction {
         0.0 => 1.0,
         0.5 if whole == 0.0 => base.sqrt(),
-        _ => (fraction * base.ln()).exp(),
+        _ => (fraction * libm::log(base)).exp(),
     };
     let (mut square, mut bits) = (base, whole as u32);
     while bits > 0 {
@@ -104,7 +111,7 @@ fn parseint(call: &Call) -> Outcome {
         .contains(&digits.len())
         .then(|| digits.chars().try_fold(IBig::ZERO, |sum, next| Some(sum * base + digit(next)?)));
     match magnitude.flatten() {
-        Some(n) => Ok(Number::from_big(if text.starts_with('-') { -n } else { n }).into()),
+        Some(n) => Ok(Number::counted_big(if text.starts_with('-') { -n } else { n }).into()),
         None => invalid(0, format_args!("{} is not an integer in that base", call.quote(text))),
     }
 }

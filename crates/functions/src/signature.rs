@@ -82,6 +82,7 @@ pub(crate) struct Parameter {
     pub(crate) ty: Type,
     pub(crate) takes_null: bool,
     pub(crate) takes_unknown: bool,
+    pub(crate) takes_untyped: bool,
     pub(crate) flow: Flow,
 }
 
@@ -99,7 +100,14 @@ pub(crate) enum Flow {
 }
 
 pub(crate) fn typed(name: &'static str, ty: Type) -> Parameter {
-    Parameter { name, ty, takes_null: false, takes_unknown: false, flow: Flow::Whole }
+    Parameter {
+        name,
+        ty,
+        takes_null: false,
+        takes_unknown: false,
+        takes_untyped: false,
+        flow: Flow::Whole,
+    }
 }
 
 pub(crate) fn any(name: &'static str) -> Parameter {
@@ -125,7 +133,18 @@ impl Parameter {
 
     /// The body runs even if the argument is unknown.
     pub(crate) fn or_unknown(self) -> Self {
+        Self { takes_unknown: true, takes_untyped: true, ..self }
+    }
+
+    /// The body runs even if the argument is unknown, so long as its type is known.
+    pub(crate) fn or_typed_unknown(self) -> Self {
         Self { takes_unknown: true, ..self }
+    }
+
+    pub(crate) fn must_wait_for(&self, argument: &Value) -> bool {
+        argument.as_unknown().is_some_and(|unknown| {
+            !if unknown.ty == Type::Dynamic { self.takes_untyped } else { self.takes_unknown }
+        })
     }
 
     pub(crate) fn flow(self, flow: Flow) -> Self {

@@ -18,7 +18,7 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::text("lower", ["str"], |[text]| text.chars().map(lower).collect()),
         Function::text("upper", ["str"], |[text]| text.chars().map(upper).collect()),
         Function::text("title", ["str"], |[text]| title(text)),
-        Function::text("strrev", ["str"], |[text]| text.graphemes(true).rev().collect()),
+        Function::text("strrev", ["str"], |[text]| characters(text).rev().collect()),
         Function::text("trimspace", ["str"], |[text]| text.trim().into()),
         Function::text("trim", ["str", "cutset"], |[text, cutset]| {
             text.trim_matches(|character| cutset.contains(character)).into()
@@ -53,6 +53,25 @@ pub(crate) fn functions() -> Vec<Function> {
             substr,
         ),
     ]
+}
+
+/// Grapheme clusters as in Unicode 15.0, which OpenTofu has. Later versions join the consonants on
+/// both sides of an Indic virama.
+pub(crate) fn characters(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let is_consonant = |c: char| {
+        matches!(c, '\u{900}'..='\u{1bff}' | '\u{a980}'..='\u{abff}')
+            && c.is_alphabetic()
+            && !matches!(c, '\u{1100}'..='\u{11ff}')
+            && String::from_iter(['a', c]).graphemes(true).count() == 2
+    };
+    text.graphemes(true).flat_map(move |cluster| {
+        let starts = cluster.char_indices().filter(move |(at, c)| *at == 0 || is_consonant(*c));
+        starts.map(move |(start, _)| {
+            let rest = &cluster[start..];
+            let next = rest.char_indices().skip(1).find(|(_, c)| is_consonant(*c));
+            &rest[..next.map_or(rest.len(), |(end, _)| end)]
+        })
+    })
 }
 
 /// Case changes one character into one, so `ß` stays as it is.
@@ -133,7 +152,7 @@ fn split(call: &Call) -> Outcome {
 
 fn substr(call: &Call) -> Outcome {
     let (offset, length) = (call.integer(1)?, call.integer(2)?);
-    let characters = || call.text(0).graphemes(true);
+    let characters = || characters(call.text(0));
     let start = if offset < 0 { (characters().count() as i64 + offset).max(0) } else { offset };
     // In OpenTofu a length of zero, after a negative offset, takes the rest.
     let takes_rest = length < 0 || length == 0 && offset < 0;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_hcl::{Expr, Failure, Scope, Traversal, is_identifier, parse_template};
-use trueup_value::{Str, Type, Value, normalize};
+use trueup_value::{Shape, Str, Type, Unknown, Value, normalize};
 
 use crate::call::{Call, Error, Outcome, invalid};
 use crate::signature::{any, string};
@@ -30,7 +30,7 @@ pub(crate) fn functions() -> Vec<Function> {
         .nullable(),
         Function::new(
             "templatestring",
-            [string("data").moved(), any("vars")],
+            [string("data").moved(), any("vars").moved()],
             Type::Dynamic,
             from_string,
         )
@@ -81,12 +81,22 @@ fn render(call: &Call, name: &str, text: &str) -> Outcome {
         let result = template.evaluate(&scope);
         depth.set(depth.get() - 1);
         if !exceeded.get() {
-            return result.map_err(|problems| inner_error(call, &problems));
+            let result = result.map_err(|problems| inner_error(call, &problems))?;
+            return Ok(if call.has_secret() { without_shape(result) } else { result });
         }
     }
     let detail = format!("Templates include one another more than {MAX_DEPTH} levels deep.");
     let hint = "Look for a template that includes itself without end.";
     Err(Error::Other(Diagnostic::error("Template recursion too deep", detail).hint(hint).into()))
+}
+
+/// The parts of an unknown text could hold a secret that lost its mark on the way in.
+fn without_shape(value: Value) -> Value {
+    match value.as_unknown() {
+        Some(unknown) => Value::from(Unknown { shape: Shape::Opaque, ..unknown.clone() })
+            .with_marks(value.marks()),
+        None => value,
+    }
 }
 
 /// The first problem, where it lies in the template. The evaluator did not see which variables are

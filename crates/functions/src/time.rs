@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp};
-use trueup_value::{Type, Value};
+use trueup_value::{Number, Type, Value};
 
 use crate::Function;
 use crate::call::{Call, Outcome, failed, invalid};
@@ -153,9 +153,17 @@ fn format_date(call: &Call) -> Outcome {
 }
 
 fn compare(call: &Call) -> Outcome {
-    let (a, b) = (Moment::of_argument(call, 0)?, Moment::of_argument(call, 1)?);
+    // Only this function takes a comma before the fraction, and an hour of one digit.
+    let lenient = |position| {
+        let mut text = call.text(position).replace(',', ".");
+        if text.get(12..13) == Some(":") && text.is_char_boundary(11) {
+            text.insert(11, '0');
+        }
+        Moment::parse(&text).map_or_else(|| Moment::of_argument(call, position), Ok)
+    };
+    let (a, b) = (lenient(0)?, lenient(1)?);
     let offsets = SignedDuration::from_mins((a.offset_minutes - b.offset_minutes).into());
-    Ok((a.local.duration_since(b.local).cmp(&offsets) as i64).into())
+    Ok(Number::counted(a.local.duration_since(b.local).cmp(&offsets) as i64).into())
 }
 
 fn add(call: &Call) -> Outcome {
@@ -168,8 +176,8 @@ fn add(call: &Call) -> Outcome {
         );
     };
     match moment.local.checked_add(SignedDuration::from_nanos(nanoseconds)) {
-        Ok(local) => Ok(Moment { local, ..moment }.to_value()),
-        Err(_) => failed("the result is after the year 9999"),
+        Ok(local) if local.year() >= 0 => Ok(Moment { local, ..moment }.to_value()),
+        _ => failed("the result is outside the years 0 to 9999"),
     }
 }
 

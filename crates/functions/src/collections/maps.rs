@@ -13,7 +13,7 @@ pub(super) fn functions() -> Vec<Function> {
     let lists = || Type::map(Type::list(Type::String));
     let zipped = [list("keys", Type::String).moved(), any("values").moved()];
     vec![
-        Function::new("keys", [any("inputMap").or_unknown().moved()], Type::Dynamic, keys),
+        Function::new("keys", [any("inputMap").or_typed_unknown().moved()], Type::Dynamic, keys),
         Function::generic(
             "lookup",
             [any("inputMap").moved(), string("key").moved()],
@@ -40,7 +40,6 @@ fn keys(call: &Call) -> Outcome {
         }
         Type::Map(_) if call[0].is_known() => Ok(string_list(call.entries(0).keys().cloned())),
         Type::Map(_) => Ok(call.unknown(Type::list(Type::String))),
-        Type::Dynamic => Ok(call.unknown(Type::Dynamic)),
         other => not_a_map(0, &other),
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use trueup_value::{Bound, Type, Unknown, Value};
-use unicode_segmentation::UnicodeSegmentation;
+use trueup_value::{Bound, Number, Shape, Type, Unknown, Value};
 
 use super::{is_ordered, is_sequence, length_range, sequence_like};
 use crate::Function;
 use crate::call::{Call, Outcome, failed, invalid};
 use crate::signature::{Flow, any, list, number};
+use crate::strings::characters;
 
 pub(super) fn functions() -> Vec<Function> {
     let candidates = || any("vals").or_null().or_unknown();
@@ -50,11 +50,18 @@ fn coalesce(call: &Call) -> Outcome {
     let Some(ty) = Type::unify(&call.iter().map(Value::ty).collect::<Vec<_>>()) else {
         return failed("it needs arguments, and all must have the same type");
     };
-    match call.iter().position(|value| !value.is_null() && value.as_str() != Some("")) {
-        Some(at) if call[at].is_known() => {
-            call[at].convert(&ty).or_else(|error| invalid(at, error))
+    let mut candidates =
+        call.iter().enumerate().filter(|(_, value)| !value.is_null() && value.as_str() != Some(""));
+    match candidates.next() {
+        Some((at, value)) if value.is_known() => {
+            value.convert(&ty).or_else(|error| invalid(at, error))
         }
-        Some(_) => Ok(call.unknown(ty)),
+        Some((_, value)) => {
+            // The only candidate is the result, if there is one, so rules may still recognise it.
+            let only = value.as_unknown().filter(|_| candidates.next().is_none());
+            let shape = only.map_or(Shape::Opaque, |unknown| unknown.shape.clone());
+            Ok(call.refined_unknown(Unknown { shape, ..Unknown::new(ty) }))
+        }
         None => failed("every argument is null or an empty string"),
     }
 }
@@ -106,31 +113,34 @@ fn element(call: &Call) -> Outcome {
     Ok(call.items(0)[wrapped_index(call, call.items(0).len())?].clone())
 }
 
+fn counted(count: usize) -> Value {
+    Number::counted(count as i64).into()
+}
+
 fn index(call: &Call) -> Outcome {
     if !is_ordered(&call[0].ty()) {
         return invalid(0, "a list or tuple is required");
     }
     let mut answers = call.items(0).iter().map(|item| item.known_equal(&call[1])).enumerate();
     match answers.find(|(_, equal)| *equal != Some(false)) {
-        Some((at, Some(_))) => Ok((at as i64).into()),
+        Some((at, Some(_))) => Ok(counted(at)),
         Some((_, None)) => Ok(call.unknown(Type::Number)),
         None => failed("the list does not hold that value"),
     }
 }
 
 fn length(call: &Call) -> Outcome {
-    let characters = |text: &str| text.graphemes(true).count();
     let (least, most) = match (call[0].ty(), call[0].as_unknown()) {
         (Type::Dynamic, _) => return Ok(call.unknown(Type::Number)),
         (Type::Bool | Type::Number, _) => {
             return invalid(0, "a string or a collection is required");
         }
-        (Type::String, None) => return Ok((characters(call.text(0)) as i64).into()),
+        (Type::String, None) => return Ok(counted(characters(call.text(0)).count())),
         (Type::String, Some(unknown)) => {
-            (unknown.refinements.prefix.as_deref().map_or(0, characters), None)
+            (unknown.refinements.prefix.as_deref().map_or(0, |text| characters(text).count()), None)
         }
         _ => match length_range(&call[0]) {
-            (least, Some(most)) if least == most => return Ok((least as i64).into()),
+            (least, Some(most)) if least == most => return Ok(counted(least)),
             (least, most) => (least, most.or(Some(i64::MAX as usize))),
         },
     };

@@ -25,7 +25,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::generic("setunion", [set("first_set")], set_type, union)
             .variadic(set("other_sets")),
         Function::new("setproduct", [], Type::Dynamic, product)
-            .variadic(any("sets").or_unknown().moved()),
+            .variadic(any("sets").or_typed_unknown().moved()),
     ]
 }
 
@@ -48,7 +48,12 @@ fn set_type(call: &Call) -> Outcome<Type> {
 
 fn converted_sets(call: &Call, element: &Type) -> Outcome<Vec<Value>> {
     let ty = Type::set(element.clone());
-    call.iter().enumerate().map(|(at, set)| set.convert(&ty).or_else(|e| invalid(at, e))).collect()
+    let converted = |(at, set): (usize, &Value)| match set.convert(&ty) {
+        Ok(set) if set.ty() == ty => Ok(set),
+        Ok(_) => invalid(at, "its elements have no type in common with those of the other sets"),
+        Err(error) => invalid(at, error),
+    };
+    call.iter().enumerate().map(converted).collect()
 }
 
 fn union(call: &Call) -> Outcome {
@@ -83,9 +88,6 @@ fn factor_type(at: usize, factor: &Value) -> Outcome<Type> {
 }
 
 fn product(call: &Call) -> Outcome {
-    if call.iter().any(|factor| factor.ty() == Type::Dynamic) {
-        return Ok(call.unknown(Type::Dynamic));
-    }
     if call.len() < 2 {
         return failed("at least two arguments are required");
     }
@@ -126,7 +128,8 @@ fn combinations(call: &Call, types: &[Type]) -> Outcome<Vec<Value>> {
 fn unknown_product(call: &Call, ty: Type) -> Value {
     let mut unknown = Unknown::new(ty);
     let most = call.iter().try_fold(1, |most, factor| {
-        let length = length_range(factor).1.filter(|length| *length <= 1024)?;
+        let may_merge = factor.is_known() && factor.known_length().is_none();
+        let length = length_range(factor).1.filter(|length| *length <= 1024 && !may_merge)?;
         Some(most * length).filter(|most| *most <= 2048)
     });
     unknown.refinements.max_length = most;

@@ -28,13 +28,10 @@ impl Charset {
             "utf-16" | "csutf16" => Self::Utf16 { big_endian: true, has_mark: true },
             "utf-16be" | "csutf16be" => Self::Utf16 { big_endian: true, has_mark: false },
             "utf-16le" | "csutf16le" => Self::Utf16 { big_endian: false, has_mark: false },
-            // The crate's other labels are the web's, and some stand for a different encoding.
+            "csutf8" => Self::Table(encoding_rs::UTF_8),
+            "latin-9" => Self::Table(encoding_rs::ISO_8859_15),
             _ => match Encoding::for_label_no_replacement(name.as_bytes()) {
-                Some(table)
-                    if table.name().eq_ignore_ascii_case(&name) && !name.starts_with("x-") =>
-                {
-                    Self::Table(table)
-                }
+                Some(table) if is_iana_name(&name, table) => Self::Table(table),
                 _ => {
                     let name = call.quote_argument(1);
                     return invalid(
@@ -60,10 +57,7 @@ impl Charset {
                 text.chars().map(|c| u8::try_from(c).ok().filter(|byte| *byte <= last)).collect()
             }
             Self::Utf16 { big_endian, has_mark } => {
-                let units = (has_mark && !text.is_empty())
-                    .then_some(0xfeff)
-                    .into_iter()
-                    .chain(text.encode_utf16());
+                let units = has_mark.then_some(0xfeff).into_iter().chain(text.encode_utf16());
                 Some(
                     units
                         .flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes })
@@ -94,6 +88,14 @@ impl Charset {
         };
         Some(table.decode_without_bom_handling(bytes).0.into())
     }
+}
+
+/// The crate's labels are the web's. Some are not IANA's, and some stand for a different encoding.
+fn is_iana_name(name: &str, table: &'static Encoding) -> bool {
+    let aliases = ["l", "csiso", "iso_8859-", "iso-ir-", "arabic", "cyrillic", "greek", "hebrew"];
+    let is_alias = aliases.iter().any(|start| name.starts_with(start)) && name != "logical";
+    table.name().eq_ignore_ascii_case(name) && !name.starts_with("x-")
+        || table.name().starts_with("ISO-8859-") && is_alias
 }
 
 pub(super) fn encode(call: &Call) -> Outcome {

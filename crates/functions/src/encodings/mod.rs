@@ -3,6 +3,7 @@
 mod charset;
 mod csv;
 mod gzip;
+mod json_text;
 mod yaml;
 
 use base64::Engine;
@@ -50,10 +51,7 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::new("urldecode", [string("str")], Type::String, url_decode),
         Function::new("csvdecode", [string("str")], Type::Dynamic, csv::decode),
         Function::new("jsonencode", [any("val").or_null().or_unknown()], Type::String, json_encode),
-        Function::generic("jsondecode", [string("str")], json_type, |call| {
-            json::implied(call.text(0)).or_else(|error| invalid(0, error))
-        })
-        .nullable(),
+        Function::generic("jsondecode", [string("str")], json_type, json_text::decode).nullable(),
     ]
 }
 

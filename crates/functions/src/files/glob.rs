@@ -17,10 +17,17 @@ enum Segment {
 }
 
 pub(super) fn file_set(call: &Call) -> Outcome {
-    let root = clean(&call.context.base_dir.join(call.text(0)));
+    // The directory is part of the pattern too, from its first name with a wildcard.
+    let directory = call.text(0);
+    let wildcard = directory.find(['*', '?', '[', '{']);
+    let cut = wildcard.map(|at| directory[..at].rfind('/').map_or(0, |slash| slash + 1));
+    let (fixed, open) = directory.split_at(cut.unwrap_or(directory.len()));
+    let [base, root] = [directory, fixed].map(|path| clean(&call.context.base_dir.join(path)));
     let malformed =
         || invalid(1, format_args!("{} is not a valid pattern", call.quote_argument(1)));
-    let Some(patterns) = alternatives(call.text(1)) else { return malformed() };
+    let Some(patterns) = alternatives(&format!("{open}/{}", call.text(1))) else {
+        return malformed();
+    };
     let mut found = Vec::new();
     for pattern in patterns {
         let pattern = clean(Path::new(pattern.trim_start_matches('/')));
@@ -30,9 +37,11 @@ pub(super) fn file_set(call: &Call) -> Outcome {
     let mut files = Vec::new();
     for path in found {
         match root.join(&path).metadata() {
-            Ok(metadata) => {
-                files.extend(metadata.is_file().then(|| Value::string(relative(&root, &path))))
-            }
+            Ok(metadata) => files.extend(
+                metadata
+                    .is_file()
+                    .then(|| Value::string(relative(&base, &clean(&root.join(&path))))),
+            ),
             Err(error) => {
                 return invalid(
                     1,
@@ -44,9 +53,12 @@ pub(super) fn file_set(call: &Call) -> Outcome {
     Ok(Value::set(Type::String, files))
 }
 
-/// The shortest way from `root` to a path that may leave it and come back.
-fn relative(root: &Path, path: &Path) -> String {
-    text_of(clean(&root.join(path)).strip_prefix(root).unwrap_or(path))
+/// The shortest way from `base` to `path`.
+fn relative(base: &Path, path: &Path) -> String {
+    let base = base.strip_prefix(".").unwrap_or(base);
+    let shared = base.components().zip(path.components()).take_while(|(a, b)| a == b).count();
+    let up = base.components().skip(shared).map(|_| Component::ParentDir);
+    text_of(&up.chain(path.components().skip(shared)).collect::<PathBuf>())
 }
 
 /// Spells out braces, which may hold slashes, so that the rest can be matched name by name.

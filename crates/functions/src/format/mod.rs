@@ -49,11 +49,14 @@ fn format_list(call: &Call) -> Outcome {
         return Ok(call.unknown(Type::list(Type::String)));
     }
     let pieces = if length == Some(0) { Vec::new() } else { pieces(call)? };
+    let mut bytes = 0;
     let row = |at: usize| {
         let values: Vec<&Value> =
             call[1..].iter().map(|v| v.as_items().map_or(v, |items| &items[at])).collect();
         if values.iter().all(|value| value.is_wholly_known()) {
-            return render(&pieces, &values);
+            let text = render(&pieces, &values)?;
+            bytes += text.as_str().map_or(0, str::len);
+            return check_text_size(bytes).map(|()| text);
         }
         let mut unknown = unknown_text(call, &values);
         unknown.refinements.not_null = true;

@@ -10,20 +10,20 @@ pub(super) fn general(number: &Number) -> String {
     match number.is_infinite() {
         true => number.to_string(),
         false => {
-            format!("{}{}", if number.is_negative() { "-" } else { "" }, compact(number, None, 'e'))
+            format!("{}{}", if number.has_minus() { "-" } else { "" }, compact(number, None, 'e'))
         }
     }
 }
 
 pub(super) fn render(verb: &Verb, number: &Number) -> Outcome<String> {
+    let is_integer = "bdoxX".contains(verb.letter);
     let sign = match () {
-        _ if number.is_negative() => "-",
+        _ if number.is_negative() || number.has_minus() && !is_integer => "-",
         _ if verb.has('+') => "+",
         _ if verb.has(' ') => " ",
         _ if number.is_infinite() => "+",
         _ => "",
     };
-    let is_integer = "bdoxX".contains(verb.letter);
     let (prefix, digits) =
         if is_integer { integer(verb, number)? } else { ("", float(verb, number)) };
     if digits.is_empty() {
@@ -83,7 +83,7 @@ fn compact(number: &Number, precision: Option<usize>, exponent_letter: char) -> 
         None => Digits::of(&number.to_string()),
     };
     let count = digits.digits.len() as i64;
-    if count == 0 || (-4..precision.unwrap_or(21)).contains(&(digits.point - 1)) {
+    if count == 0 || (-4..precision.unwrap_or(6)).contains(&(digits.point - 1)) {
         digits.fixed((count - digits.point).max(0) as usize)
     } else {
         digits.scientific(count as usize - 1, exponent_letter)

@@ -1,10 +1,10 @@
 //! The `%` sequences of a format: `%[flags][width][.precision][[argument]]letter`.
 
 use trueup_value::{Data, Type, Value, json};
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::numeric;
 use crate::call::{Outcome, invalid};
+use crate::strings::characters;
 
 /// Go's own limit on a width or precision.
 const MAX_WIDTH: usize = 1_000_000;
@@ -55,6 +55,7 @@ fn parse_verb<'a>(rest: &mut &'a str, next_argument: usize) -> Option<Verb<'a>> 
     let width = take_number(rest);
     let precision = take(rest, '.').then(|| take_number(rest));
     let argument = match take(rest, '[') {
+        true if rest.starts_with('0') => return None,
         true => Some(take_number(rest)).filter(|number| *number > 0 && take(rest, ']'))?,
         false => next_argument,
     };
@@ -111,14 +112,14 @@ impl Verb<'_> {
             (_, Data::Number(number)) => return numeric::render(self, number),
             _ => return invalid(self.argument, "only %v can format a null"),
         };
-        let missing = self.width - text.graphemes(true).take(self.width).count();
+        let missing = self.width - characters(&text).take(self.width).count();
         let padding = if self.has('0') { "0" } else { " " }.repeat(missing);
         Ok(if self.has('-') { text + &padding } else { padding + &text })
     }
 
     fn shortened(&self, text: &str) -> String {
         match self.precision {
-            Some(limit @ 1..) => text.graphemes(true).take(limit).collect(),
+            Some(limit @ 1..) => characters(text).take(limit).collect(),
             _ => text.into(),
         }
     }

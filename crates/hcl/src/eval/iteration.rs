@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trueup_value::{Data, Marks, Str, Type, Value};
+use trueup_value::{Data, Marks, Number, Str, Type, Value};
 
 use super::problem::{Fault, Role};
 use super::{Evaluator, is_untyped, origins_in, pending, shared_text};
@@ -135,6 +135,6 @@ fn keys(collection: &Value) -> Box<dyn Iterator<Item = Value> + '_> {
             Box::new(entries.keys().cloned().map(Value::string))
         }
         Data::Set(items) => Box::new(items.iter().cloned()),
-        _ => Box::new((0..).map(|position: i64| position.into())),
+        _ => Box::new((0..).map(|position| Number::counted(position).into())),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use trueup_diagnostic::Span;
-use trueup_value::normalize;
+use trueup_value::{is_printable, normalize};
 
 use super::Word;
 use crate::expr::ExprKind;
@@ -134,9 +134,4 @@ fn escaped(character: char) -> String {
         ..='\u{ffff}' => format!("\\u{:04x}", character as u32),
         _ => format!("\\U{:08x}", character as u32),
     }
-}
-
-/// Rust's debug escaping leaves just the printable characters alone, once they follow a letter.
-fn is_printable(character: char) -> bool {
-    character == '\'' || String::from_iter(['a', character]).escape_debug().count() == 2
 }

@@ -1,4 +1,4 @@
-//! Random source text that is always valid syntax, over the variables of `oracle/main.tf`.
+//! Random source text that is always valid syntax.
 
 use fastrand::Rng;
 
@@ -27,12 +27,6 @@ impl Generator {
     fn any_sort(&mut self) -> Sort {
         [Sort::Number, Sort::Bool, Sort::Text, Sort::Collection, Sort::Collection]
             [self.rng.usize(..5)]
-    }
-
-    /// One line. Operands mostly have the right type, so that most expressions have a value.
-    pub(super) fn expression(&mut self) -> String {
-        let sort = self.any_sort();
-        self.of_sort(sort, 3).replace(['·', '¶'], " ")
     }
 
     /// In a pattern N, B, T and C are operands of a sort, S of the pattern's own and A of any. X is
@@ -75,7 +69,6 @@ impl Generator {
             ]);
         }
         self.pick(match sort {
-            // None of these yields -0, which OpenTofu prints with its sign.
             Sort::Number => &["(N) + N", "N·*·2", "(N - N)", "N·%·2", "-·((N) % 1 + 2)"],
             Sort::Bool => &[
                 "B·&&·B",

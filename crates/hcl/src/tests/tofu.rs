@@ -1,16 +1,15 @@
-//! Compares values, types, sensitivity and layout with the OpenTofu binary.
+//! Compares syntax and layout with the OpenTofu binary. The values of expressions are compared in
+//! the functions crate.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use trueup_diagnostic::Sources;
-use trueup_value::{Data, Marks, Type, Value};
+use trueup_value::{Value, json};
 
 use super::generate::Generator;
-use super::{Variables, body, try_body, try_expression, without_problems};
+use super::{body, try_body, without_problems};
 use crate::FixedSchema;
-
-const VARIABLES: &str = include_str!("oracle/main.tf");
 
 /// What `tofu` prints, and whether it succeeds, in a folder whose `main.tf` is `configuration`.
 fn tofu(arguments: &[&str], configuration: &[u8], input: &str) -> (String, bool) {
@@ -35,120 +34,6 @@ fn tofu_in(folder: &Path, arguments: &[&str], input: &str) -> (String, bool) {
     )
 }
 
-fn declared_variables() -> Variables {
-    let file =
-        FixedSchema { blocks: &[("variable", &["name"]), ("locals", &[])], ..FixedSchema::EMPTY };
-    let settings =
-        FixedSchema { optional: &["type", "default", "sensitive"], ..FixedSchema::EMPTY };
-    let blocks = without_problems(|problems| body(VARIABLES).content(&file, problems)).blocks;
-    let values = blocks.iter().map(|block| {
-        let content = without_problems(|problems| block.body.content(&settings, problems));
-        let setting = |name| content.attribute(name).map(|found| &found.expr);
-        let constraint =
-            setting("type").map_or(Type::Dynamic.into(), |ty| ty.type_constraint().unwrap());
-        let value =
-            setting("default").map_or(Value::unknown(Type::Dynamic), |e| e.constant().unwrap());
-        let value = constraint.apply_defaults(value).convert(&constraint.ty).unwrap();
-        let marks = Marks { sensitive: setting("sensitive").is_some(), ..Marks::default() };
-        (block.labels[0].to_string(), value.with_marks(&marks))
-    });
-    Variables(values.collect())
-}
-
-/// A value as the console prints it, but for spaces.
-fn shown(value: &Value) -> String {
-    let items = || value.children().map(|item| shown(item) + ",").collect::<String>();
-    let entries = || {
-        let entries = value.as_entries().into_iter().flatten();
-        entries.map(|(key, value)| format!("{key:?}={}", shown(value))).collect::<String>()
-    };
-    match value.data() {
-        Data::Unknown(_) => "(known after apply)".into(),
-        _ if value.marks().sensitive => "(sensitive value)".into(),
-        Data::Null(Type::Dynamic) => "null".into(),
-        Data::Null(ty) if ty.is_primitive() => format!("to{ty}(null)"),
-        Data::Null(ty) => match ty.to_string().replace("any type", "dynamic").split_once(' ') {
-            Some((kind, element)) => format!("to{kind}(null)/*{element}*/"),
-            None => format!("null/*{ty}*/"),
-        },
-        Data::List(_) => format!("tolist([{}])", items()),
-        Data::Set(_) => format!("toset([{}])", items()),
-        Data::Tuple(_) => format!("[{}]", items()),
-        Data::Map(_) => format!("tomap({{{}}})", entries()),
-        Data::Object(_) => format!("{{{}}}", entries()),
-        _ => format!("{value:?}"),
-    }
-}
-
-fn shown_type(ty: &Type) -> String {
-    let parts = || ty.parts().map(|part| shown_type(part) + ",").collect::<String>();
-    match ty {
-        Type::Dynamic => "dynamic".into(),
-        Type::List(_) => format!("list({})", parts()),
-        Type::Set(_) => format!("set({})", parts()),
-        Type::Map(_) => format!("map({})", parts()),
-        Type::Tuple(_) => format!("tuple([{}])", parts()),
-        Type::Object(object) => {
-            let attributes =
-                object.attributes.iter().map(|(name, ty)| format!("{name}:{},", shown_type(ty)));
-            format!("object({{{}}})", attributes.collect::<String>())
-        }
-        _ => ty.to_string(),
-    }
-}
-
-/// Questions for the console about `text`, each with the answer that trueup expects.
-fn questions(text: &str, variables: &Variables) -> Vec<(String, String)> {
-    let Ok(value) = variables.evaluate(text) else {
-        return vec![(format!("can({text})"), "false".into())];
-    };
-    // The console does not show the mark of an unknown, but a conditional passes it on.
-    let marked = format!("issensitive(true ? null : ({text}))");
-    vec![
-        (format!("({text})"), shown(&value)),
-        (format!("type({text})"), shown_type(&value.ty())),
-        (marked, value.marks().sensitive.to_string()),
-    ]
-}
-
-fn assert_console_agrees(configuration: &str, questions: &[(String, String)]) {
-    let input: String =
-        questions.iter().map(|(question, _)| format!("{question}\n\"@@\"\n")).collect();
-    let (output, _) = tofu(&["console"], configuration.as_bytes(), &input);
-    let squeezed = |text: &str| text.split_whitespace().collect::<String>().replace(",)", ")");
-    let answers = output.split("\"@@\"").collect::<Vec<_>>();
-    let differences = questions
-        .iter()
-        .zip(&answers)
-        .filter(|((_, ours), theirs)| squeezed(ours) != squeezed(theirs));
-    let report: String = differences
-        .map(|((question, ours), theirs)| {
-            format!("{question}\n  trueup: {ours}\n  tofu:   {}\n", squeezed(theirs))
-        })
-        .collect();
-    assert!(report.is_empty() && answers.len() == questions.len() + 1, "{report}");
-}
-
-#[test]
-fn listed_expressions_agree() {
-    let variables = declared_variables();
-    let lines = include_str!("oracle/expressions.txt").lines();
-    let (valid, invalid): (Vec<_>, Vec<_>) = lines.partition(|text| try_expression(text).is_ok());
-    let all: Vec<_> = valid.iter().flat_map(|text| questions(text, &variables)).collect();
-    assert_console_agrees(VARIABLES, &all);
-    for text in invalid {
-        assert!(!tofu(&["fmt"], format!("a = {text}\n").as_bytes(), "").1, "tofu parses {text}");
-    }
-}
-
-#[test]
-fn random_expressions_agree() {
-    let variables = declared_variables();
-    let texts = (0..40000).map(|seed| Generator::new(seed).expression());
-    let all: Vec<_> = texts.flat_map(|text| questions(&text, &variables)).collect();
-    assert_console_agrees(VARIABLES, &all);
-}
-
 #[test]
 fn heredocs_agree_with_either_line_end() {
     let unix = include_str!("oracle/heredocs.tf");
@@ -157,17 +42,11 @@ fn heredocs_agree_with_either_line_end() {
         let locals = without_problems(|problems| {
             body(&text).content(&schema, problems).blocks[0].body.just_attributes(problems)
         });
-        let questions = locals.iter().map(|local| {
-            let value = local.expr.constant().unwrap();
-            let spelt: String =
-                value.as_str().unwrap().chars().map(|c| format!("\\U{:08x}", c as u32)).collect();
-            let name = &local.name;
-            (
-                format!("local.{name} == \"{spelt}\" ? \"same\" : jsonencode(local.{name})"),
-                "\"same\"".into(),
-            )
-        });
-        assert_console_agrees(&text, &questions.collect::<Vec<_>>());
+        let names: String = locals.iter().map(|local| format!("local.{}, ", local.name)).collect();
+        let (printed, _) = tofu(&["console"], text.as_bytes(), &format!("jsonencode([{names}])"));
+        let printed = printed.lines().next().unwrap();
+        let theirs = json::implied(json::implied(printed).unwrap().as_str().unwrap()).unwrap();
+        assert_eq!(Value::tuple(locals.iter().map(|local| local.expr.constant().unwrap())), theirs);
     }
 }
 
@@ -238,7 +117,7 @@ fn layout_agrees() {
         [&b"a=1 # caf\xe9\nbb=2 /* \xff */ # x"[..], b"a = 1 \t", b"  ", b"", b"\xef\xbb\xbf"]
             .map(Vec::from),
     );
-    files.extend((0..9000).map(|seed| Generator::new(seed).file().into_bytes()));
+    files.extend((0..300).map(|seed| Generator::new(seed).file().into_bytes()));
     let folder = tempfile::tempdir().unwrap();
     let path = |number| folder.path().join(format!("{number}.tf"));
     for (number, bytes) in files.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! YAML as OpenTofu reads and writes it.
 
+mod leniency;
 mod read;
 mod scalar;
 mod write;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use trueup_value::{Str, Type, Value, normalize};
 
-use super::scalar;
+use super::{leniency, scalar};
 
 const MAX_DEPTH: usize = 256;
 
@@ -20,13 +20,20 @@ pub(super) struct Problem {
 type Read<T = Value> = Result<T, String>;
 
 pub(super) fn document(text: &str) -> Result<Value, Problem> {
-    let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let mut reader = Reader { parser, line: 1, anchors: HashMap::new(), values: 0 };
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if let Some(at) = text.find(|c: char| c.is_control() && !"\t\n\r\u{85}".contains(c)) {
+        let line = text[..at].matches('\n').count() + 1;
+        return Err(Problem { line, reason: "it has a control character".into() });
+    }
+    let text = &leniency::reindented(text);
+    let parser = Parser::new_from_str(text);
+    let mut reader = Reader { parser, text, line: 1, anchors: HashMap::new(), values: 0 };
     reader.document().map_err(|reason| Problem { line: reader.line, reason })
 }
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
     line: usize,
     /// Each finished anchor, with the number of values in it.
     anchors: HashMap<usize, (Value, usize)>,
@@ -36,7 +43,9 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn next(&mut self) -> Read<Event<'a>> {
         let (event, line) = match self.parser.next() {
-            Some(Ok((event, span))) => (Ok(event), span.start.line()),
+            Some(Ok((event, span))) => {
+                (Ok(leniency::as_written(event, span, self.text)), span.start.line())
+            }
             Some(Err(error)) => (Err(error.info().into()), error.marker().line()),
             None => (Ok(Event::StreamEnd), self.line),
         };

@@ -12,6 +12,9 @@ use crate::time::canonical_timestamp;
 pub(super) fn resolve(text: &str, style: ScalarStyle, tag: &str) -> Result<Value, String> {
     let is_quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
     let value = match tag {
+        "" if text.is_empty() && !is_quoted && style != ScalarStyle::Plain => {
+            Some(Value::null(Type::String))
+        }
         "" if style != ScalarStyle::Plain => Some(text.into()),
         "" if is_spelling_of(text, ".nan") || text == ".NaN" => None,
         "" => untagged(text),

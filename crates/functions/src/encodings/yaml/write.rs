@@ -13,7 +13,7 @@ pub(super) fn document(value: &Value) -> String {
         writer.push("\n");
     }
     let is_plain = matches!(value.data(), Data::Null(_) | Data::Bool(_) | Data::Number(_));
-    if is_plain || writer.ends_in_blank_lines {
+    if is_plain {
         writer.push("...\n");
     }
     writer.text
@@ -25,7 +25,6 @@ struct Writer {
     column: usize,
     /// The line holds more than indentation and the markers `-`, `?` and `:`.
     has_content: bool,
-    ends_in_blank_lines: bool,
 }
 
 fn is_break(character: char) -> bool {
@@ -45,7 +44,6 @@ fn suits_a_block(text: &str) -> bool {
 impl Writer {
     fn push(&mut self, text: &str) {
         self.text.push_str(text);
-        self.ends_in_blank_lines = false;
         self.has_content = !text.ends_with(is_break);
         self.column = if self.has_content { self.column + text.chars().count() } else { 0 };
     }
@@ -128,7 +126,6 @@ impl Writer {
             }
             self.push(line);
         }
-        self.ends_in_blank_lines = keeps_blank_lines;
     }
 
     fn quoted(&mut self, text: &str, fold_to: Option<usize>) {

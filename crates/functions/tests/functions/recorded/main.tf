@@ -103,3 +103,9 @@ variable "tuple_defaults" {
   type    = tuple([string, object({ a = optional(string, null), b = optional(set(string), ["z"]) })])
   default = [1, {}]
 }
+
+variable "strings" { type = list(string) }
+variable "fleeting" {
+  default   = "e"
+  ephemeral = true
+}

@@ -1,0 +1,7 @@
+//! The functions, called through the evaluator as a configuration calls them.
+
+mod answers;
+mod bad_arguments;
+mod cost;
+mod origins;
+mod scope;
