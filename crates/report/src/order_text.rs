@@ -2,20 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use trueup_plan::{Cut, Dropped, Inferred, Order, OrderedStep, Step};
+use trueup_model::rules::Purpose;
+use trueup_plan::{Cut, Dropped, Inferred, Order, OrderedStep, Step, Widened};
 
 use crate::escape::one_line;
 use crate::events::duration_text;
 use crate::style::{Color, Ink, counted};
 
-/// The most groups shown for one rule, and the most cut or dropped entries.
-const MOST_ENTRIES: usize = 10;
+/// A plan with more groups than this shows only the first few of each rule.
+const MOST_GROUPS: usize = 16;
+/// The most cut or dropped entries shown.
+const MOST_ENTRIES: usize = 6;
 /// The most addresses shown on one side of a group.
 const MOST_ADDRESSES: usize = 5;
 
 /// Nothing if no rule had a say.
 pub(crate) fn order_text(order: &Order, color: Color) -> String {
-    if order.inferred.is_empty() && order.cuts.is_empty() {
+    if order.inferred.is_empty() && order.created_first.is_empty() {
         return String::new();
     }
     let mut section = Section { out: String::new(), color, is_abridged: false };
@@ -25,21 +28,36 @@ pub(crate) fn order_text(order: &Order, color: Color) -> String {
     for inferred in &order.inferred {
         by_rule.entry((&inferred.rule, &inferred.reason)).or_default().push(inferred);
     }
+    let share = match order.inferred.len() {
+        ..=MOST_GROUPS => MOST_GROUPS,
+        _ => (MOST_GROUPS / 2 / by_rule.len()).max(1),
+    };
     for ((rule, reason), groups) in by_rule {
         section.heading(&color.bold(one_line(rule)), &one_line(reason));
-        section.entries(&groups, "group", |section, group| section.group(group));
+        section.entries(&groups, share, "group", |section, group| section.group(group));
+    }
+    // These change what is done, and not only when, so none is left out.
+    order.widened.iter().for_each(|widened| section.widened(widened));
+    if !order.created_first.is_empty() {
+        let why = "these grants are replaced by other objects, so there need be no gap.";
+        section.heading(&color.bold("Created first"), why);
+        for (address, rule) in &order.created_first {
+            section.out += &format!("    {} ({})\n", one_line(address), one_line(rule));
+        }
     }
     if !order.cuts.is_empty() {
         section.heading(
             &color.bold("Cut"),
             "these references hold nothing up, to make room for that order.",
         );
-        section.entries(&order.cuts, "reader", Section::cut);
+        section.entries(&order.cuts, MOST_ENTRIES, "reader", Section::cut);
     }
     if !order.dropped.is_empty() {
         let why = "these waits would close a cycle, so a step may run before what it needs.";
         section.heading(&color.headline(Ink::Yellow, "Dropped"), why);
-        section.entries(&order.dropped, "step", |section, it| section.dropped(it, order));
+        section.entries(&order.dropped, MOST_ENTRIES, "step", |section, it| {
+            section.dropped(it, order)
+        });
     }
     if section.is_abridged {
         section.out +=
@@ -61,19 +79,25 @@ impl Section {
 
     fn line(&mut self, label: &str, text: &str) {
         self.out +=
-            &format!("    {} {text}\n", self.color.paint(Ink::Cyan, format_args!("{label:<5}")));
+            &format!("    {} {text}\n", self.color.paint(Ink::Cyan, format_args!("{label:<6}")));
     }
 
-    fn entries<T>(&mut self, entries: &[T], noun: &str, write: impl Fn(&mut Self, &T)) {
-        for (position, entry) in entries.iter().take(MOST_ENTRIES).enumerate() {
+    fn entries<T>(
+        &mut self,
+        entries: &[T],
+        most: usize,
+        noun: &str,
+        write: impl Fn(&mut Self, &T),
+    ) {
+        for (position, entry) in entries.iter().take(most).enumerate() {
             if position > 0 {
                 self.out.push('\n');
             }
             write(self, entry);
         }
-        if entries.len() > MOST_ENTRIES {
+        if entries.len() > most {
             self.is_abridged = true;
-            let rest = counted(entries.len() - MOST_ENTRIES, &format!("more {noun}"));
+            let rest = counted(entries.len() - most, &format!("more {noun}"));
             self.out += &format!("\n    ... and {rest}\n");
         }
     }
@@ -96,6 +120,19 @@ impl Section {
         }
     }
 
+    fn widened(&mut self, widened: &Widened) {
+        let (address, attribute) = (one_line(&widened.address), one_line(&widened.attribute));
+        let why = format!("{address} gains and loses permissions ({}).", one_line(&widened.rule));
+        self.heading(&self.color.bold("Widen, switch, narrow"), &why);
+        self.line("widen", &format!("{attribute} to allow both the old and the new:"));
+        let text = widened.interim.as_str().filter(|_| !widened.interim.marks().is_secret());
+        for line in text.unwrap_or("(sensitive value)").lines() {
+            self.line("", &format!("  {}", one_line(line)));
+        }
+        self.side("switch", &widened.switched);
+        self.line("narrow", &format!("{attribute} to the planned document"));
+    }
+
     fn cut(&mut self, cut: &Cut) {
         let targets =
             cut.targets.iter().map(|(it, why)| format!("{}: {}", step_text(it), one_line(why)));
@@ -108,6 +145,15 @@ impl Section {
         let rule = rule.unwrap_or_default();
         let skipped = dropped.prerequisites.iter().map(|it| step_text(it) + &rule);
         self.not_waiting(&dropped.consumer, skipped.collect(), dropped.has_more);
+        if order
+            .inferred
+            .get(dropped.inferred)
+            .is_some_and(|it| it.purpose == Purpose::Prerequisite)
+        {
+            self.side("held", &dropped.held_triggers);
+            self.side("open", &dropped.free_triggers);
+            self.line("window", window(dropped));
+        }
     }
 
     fn not_waiting(&mut self, step: &OrderedStep, skipped: Vec<String>, has_more: bool) {
@@ -120,7 +166,15 @@ impl Section {
     }
 }
 
-fn step_text(ordered: &OrderedStep) -> String {
+fn window(dropped: &Dropped) -> &'static str {
+    match (dropped.held_triggers.is_empty(), dropped.free_triggers.is_empty()) {
+        (_, false) => "the open triggers cannot wait either, and may set it running too early",
+        (false, true) => "the held triggers wait instead, so only other callers can come too early",
+        (true, true) => "from that step until those have taken effect, it works without them",
+    }
+}
+
+pub(crate) fn step_text(ordered: &OrderedStep) -> String {
     let verb = match ordered.step {
         Step::Keep => "keep",
         Step::Read => "read",

@@ -16,6 +16,7 @@ use crate::stack::{self, Declared, Lookup};
 #[derive(Clone)]
 pub(crate) struct Script {
     lines: Rc<[Declared]>,
+    positions: Rc<HashMap<InstanceAddress, usize>>,
     cloud: Cloud,
     planned: Rc<RefCell<HashMap<InstanceAddress, Value>>>,
 }
@@ -34,11 +35,13 @@ impl Script {
             }
             cloud.0.computed.borrow_mut().insert(line.address.to_string(), line.computed.clone());
         }
-        Self { lines: lines.into(), cloud: cloud.clone(), planned: Rc::default() }
+        let positions = lines.iter().enumerate().map(|(at, line)| (line.address.clone(), at));
+        let positions = Rc::new(positions.collect());
+        Self { positions, lines: lines.into(), cloud: cloud.clone(), planned: Rc::default() }
     }
 
     fn line(&self, address: &InstanceAddress) -> &Declared {
-        let line = self.lines.iter().find(|line| line.address == *address);
+        let line = self.positions.get(address).map(|&at| &self.lines[at]);
         line.unwrap_or_else(|| panic!("{address} is not declared"))
     }
 

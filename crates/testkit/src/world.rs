@@ -46,15 +46,19 @@ impl<'a> World<'a> {
         Self { rules, ..world }
     }
 
+    pub fn plan(&mut self, stack: &str) -> Plan {
+        self.run(stack, Mode::Normal, false).plan
+    }
+
     pub fn apply(&mut self, stack: &str) -> Outcome {
-        self.run(stack, Mode::Normal)
+        self.run(stack, Mode::Normal, true)
     }
 
     pub fn destroy(&mut self, stack: &str) -> Outcome {
-        self.run(stack, Mode::Destroy)
+        self.run(stack, Mode::Destroy, true)
     }
 
-    fn run(&mut self, stack: &str, mode: Mode) -> Outcome {
+    fn run(&mut self, stack: &str, mode: Mode, applies: bool) -> Outcome {
         let (script, log) = (Script::new(stack, &self.cloud), Log::default());
         let session = Session {
             program: &script,
@@ -66,9 +70,12 @@ impl<'a> World<'a> {
         };
         let work = async {
             self.cloud.0.began.replace(Some(Instant::now()));
-            let options = PlanOptions { mode, refresh: true, replace: Vec::new() };
+            let options = PlanOptions { mode, refresh: true, replace: Vec::new(), repair: Vec::new() };
             let (plan, mut diagnostics) =
                 trueup_engine::plan(&session, &self.state, &options).await;
+            if !applies {
+                return (plan, diagnostics, self.state.clone());
+            }
             self.cloud.0.began.replace(Some(Instant::now()));
             self.cloud.0.trail.take();
             let applied = trueup_engine::apply(&session, &plan, self.state.clone(), &log).await;

@@ -4,6 +4,7 @@ mod apply;
 mod console;
 mod destroy;
 mod fmt;
+mod graph;
 mod import;
 mod init;
 mod output;
@@ -11,6 +12,7 @@ mod plan;
 mod providers;
 mod providers_schema;
 mod refresh;
+mod rules;
 mod show;
 mod state_list;
 mod validate;
@@ -27,11 +29,13 @@ pub(crate) const ALL: &[&Command] = &[
     &destroy::COMMAND,
     &console::COMMAND,
     &fmt::COMMAND,
+    &graph::COMMAND,
     &import::COMMAND,
     &output::COMMAND,
     &providers::COMMAND,
     &providers_schema::COMMAND,
     &refresh::COMMAND,
+    &rules::COMMAND,
     &show::COMMAND,
     &state_list::COMMAND,
     &version::COMMAND,
@@ -44,7 +48,6 @@ pub(crate) const UNSUPPORTED: &[&str] = &[
     "env",
     "force-unlock",
     "get",
-    "graph",
     "login",
     "logout",
     "metadata",

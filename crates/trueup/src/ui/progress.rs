@@ -1,12 +1,12 @@
 //! What a run is doing: a live display on a terminal, and Terraform's plain lines elsewhere.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use trueup_model::{Activity, Event, ObjectAddress, Observer};
-use trueup_report::{Tally, event_line, still_running_line};
+use trueup_report::{Tally, event_line, printable, still_running_line};
 
 use super::Ui;
 use crate::log::{Level, Log};
@@ -14,12 +14,13 @@ use crate::log::{Level, Log};
 const TICK: Duration = Duration::from_millis(100);
 const REMIND_EVERY: Duration = Duration::from_secs(10);
 const MOST_ROWS: usize = 12;
+const MOST_WAITS: usize = 3;
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 pub(crate) struct Progress {
     ui: Rc<Ui>,
     log: Log,
-    display: Display,
+    display: Cell<Display>,
     board: RefCell<Board>,
 }
 
@@ -33,8 +34,8 @@ enum Display {
 #[derive(Default)]
 struct Board {
     running: HashMap<(ObjectAddress, Activity), Task>,
-    /// When the last settling wait ends.
-    settled_at: Option<Instant>,
+    /// By its reason, when the last settling wait ends.
+    settling: BTreeMap<String, Instant>,
     finished: usize,
     total: Option<usize>,
     /// Whether a line was printed since the last reminder was due.
@@ -55,7 +56,11 @@ impl Progress {
             (false, true) => Display::Live,
             (false, false) => Display::Lines,
         };
-        Self { ui, log, display, board: RefCell::default() }
+        Self { ui, log, display: display.into(), board: RefCell::default() }
+    }
+
+    pub(crate) fn silence(&self) {
+        self.display.set(Display::Nothing);
     }
 
     pub(crate) fn tally(&self) -> Tally {
@@ -79,7 +84,7 @@ impl Progress {
         let mut reminders = 0;
         loop {
             tokio::time::sleep(TICK).await;
-            match self.display {
+            match self.display.get() {
                 Display::Nothing => {}
                 Display::Live => self.ui.out.set_footer(&self.footer(phase, started)),
                 Display::Lines => {
@@ -127,20 +132,23 @@ impl Progress {
             None if board.finished > 0 => status += &format!(", {} read", board.finished),
             None => {}
         }
-        if let Some(wait) =
-            board.settled_at.and_then(|at| at.checked_duration_since(Instant::now()))
-        {
-            status += &format!(", settling for {}", clock(wait + Duration::from_secs(1)));
-        }
+        let waits = board.settling.iter().filter_map(|(reason, until)| {
+            let left = until.checked_duration_since(Instant::now())? + Duration::from_secs(1);
+            Some(format!("  {:>6} {:<10} {}", clock(left), "to settle", printable(reason)))
+        });
         let mut tasks: Vec<_> = board.running.iter().collect();
         tasks.sort_by_key(|(_, task)| task.started);
-        let room =
-            self.ui.out.rows().map_or(MOST_ROWS, |rows| rows.saturating_sub(3).min(MOST_ROWS));
+        let room = self
+            .ui
+            .out
+            .rows()
+            .map_or(MOST_ROWS, |rows| rows.saturating_sub(3 + MOST_WAITS).min(MOST_ROWS));
         let more = (tasks.len() > room).then(|| format!("  and {} more", tasks.len() - room));
         let rows = tasks.into_iter().take(room).map(|((object, activity), task)| {
             format!("  {:>6} {:<10} {object}", clock(task.started.elapsed()), verb(*activity))
         });
-        [format!("{status} [{}]", clock(elapsed))].into_iter().chain(rows).chain(more).collect()
+        let status = format!("{status} [{}]", clock(elapsed));
+        [status].into_iter().chain(waits.take(MOST_WAITS)).chain(rows).chain(more).collect()
     }
 }
 
@@ -149,7 +157,7 @@ impl Observer for Progress {
         if let Event::Started { object, activity, .. } = &event {
             self.log.write(Level::Debug, format_args!("{} {object}", verb(*activity)));
         }
-        let is_shown = match self.display {
+        let is_shown = match self.display.get() {
             Display::Nothing => false,
             Display::Lines => true,
             Display::Live => !matches!(event, Event::Started { .. }),
@@ -180,8 +188,9 @@ impl Board {
                 ));
                 self.running.remove(&(object, activity));
             }
-            Event::Settling { remaining, .. } => {
-                self.settled_at = self.settled_at.max(Instant::now().checked_add(remaining));
+            Event::Settling { remaining, reason, .. } => {
+                let until = Instant::now() + remaining;
+                self.settling.entry(reason).and_modify(|it| *it = until.max(*it)).or_insert(until);
             }
             _ => {}
         }
