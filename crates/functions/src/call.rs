@@ -15,6 +15,9 @@ use crate::{Context, Function, Phase};
 /// No function makes a string, or reads a file into one, that is longer than this.
 pub(crate) const MAX_TEXT_BYTES: usize = 256 << 20;
 
+/// No function cuts or multiplies its arguments into more values than this.
+const MAX_VALUES: usize = 1 << 22;
+
 pub(crate) type Outcome<T = Value> = Result<T, Error>;
 
 /// A message quotes the arguments only through [`Call::quote`].
@@ -37,6 +40,13 @@ pub(crate) fn check_text_size(bytes: usize) -> Outcome<()> {
         return Ok(());
     }
     failed(format_args!("the result would be larger than {} MiB", MAX_TEXT_BYTES >> 20))
+}
+
+pub(crate) fn check_value_count(count: usize) -> Outcome<()> {
+    if count <= MAX_VALUES {
+        return Ok(());
+    }
+    failed(format_args!("the result would hold more than {MAX_VALUES} values"))
 }
 
 /// The arguments, converted to the types of their parameters.

@@ -4,7 +4,9 @@ use trueup_value::{Shape, Type, Unknown, Value};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::Function;
-use crate::call::{Call, Outcome, check_text_size, failed, invalid, string_list};
+use crate::call::{
+    Call, Outcome, check_text_size, check_value_count, failed, invalid, string_list,
+};
 use crate::signature::{list, number, string};
 
 pub(crate) fn functions() -> Vec<Function> {
@@ -144,6 +146,7 @@ fn join(call: &Call) -> Outcome {
 }
 
 fn split(call: &Call) -> Outcome {
+    check_value_count(call.text(1).matches(call.text(0)).count())?;
     Ok(match (call.text(0), call.text(1)) {
         ("", text) => string_list(text.chars().map(String::from)),
         (separator, text) => string_list(text.split(separator)),

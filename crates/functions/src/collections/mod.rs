@@ -1,5 +1,7 @@
 //! Functions on lists, sets, tuples, maps and objects.
 
+#![expect(clippy::mutable_key_type, reason = "the caches in a value are no part of its hash")]
+
 mod maps;
 mod search;
 mod sequences;

@@ -6,11 +6,8 @@ use trueup_value::{Type, Unknown, Value};
 
 use super::length_range;
 use crate::Function;
-use crate::call::{Call, Outcome, failed, invalid};
+use crate::call::{Call, Outcome, check_value_count, failed, invalid};
 use crate::signature::{any, typed};
-
-/// The most values, counted over all combinations, that a product may hold.
-const MAX_PRODUCT_VALUES: usize = 1 << 22;
 
 pub(super) fn functions() -> Vec<Function> {
     let set = |name| typed(name, Type::set(Type::Dynamic));
@@ -104,11 +101,7 @@ fn product(call: &Call) -> Outcome {
 
 fn combinations(call: &Call, types: &[Type]) -> Outcome<Vec<Value>> {
     let count = (0..call.len()).map(|at| call.items(at).len()).fold(1, usize::saturating_mul);
-    if count.saturating_mul(call.len()) > MAX_PRODUCT_VALUES {
-        return failed(format_args!(
-            "the product would hold more than {MAX_PRODUCT_VALUES} values"
-        ));
-    }
+    check_value_count(count.saturating_mul(call.len()))?;
     let converted = |(at, ty)| {
         let items = call.items(at).iter().map(|item| item.convert(ty));
         items.collect::<Result<Vec<_>, _>>().or_else(|error| invalid(at, error))

@@ -10,7 +10,7 @@ use regex::{Captures, Regex, RegexBuilder};
 use trueup_value::{Type, Value};
 
 use crate::Function;
-use crate::call::{Call, Outcome, check_text_size, failed, invalid};
+use crate::call::{Call, Outcome, check_text_size, check_value_count, failed, invalid};
 use crate::signature::string;
 
 const MAX_CACHED: usize = 256;
@@ -135,8 +135,11 @@ fn first_match(call: &Call) -> Outcome {
 
 fn all_matches(call: &Call) -> Outcome {
     let pattern = Pattern::for_search(call)?;
-    let matches =
-        pattern.regex.captures_iter(call.text(1)).map(|found| pattern.value(Some(&found)));
+    let mut matches = Vec::new();
+    for found in pattern.regex.captures_iter(call.text(1)) {
+        matches.push(pattern.value(Some(&found)));
+        check_value_count(matches.len() * found.len())?;
+    }
     Ok(Value::list(pattern.value(None).ty(), matches))
 }
 

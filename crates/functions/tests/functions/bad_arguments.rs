@@ -74,6 +74,7 @@ fn a_result_too_large_for_memory_is_refused() {
         (format!("join({wide}, split(\"\", {wide}))"), "larger than"),
         (format!("formatlist(\"%1000000s\", split(\"\", {wide}))"), "larger than"),
         ("setproduct(range(999), range(999), range(999))".into(), "more than"),
+        ("split(\"\", indent(5e6, \"\\n\"))".into(), "more than"),
         ("range(0, 1, 1e-30)".into(), "more than"),
         ("tonumber(\"1e999999999\")".into(), "cannot convert"),
         (format!("yamldecode(\"a0: &a0 1\\n{aliases}\")"), "too many values"),
