@@ -91,7 +91,11 @@ impl Names<'_> {
         });
         let block = Block::new(attributes.collect(), BTreeMap::new());
         let nested = NestedBlock { nesting, block, min_items: 0, max_items: 0 };
-        Some(Group::bind(name, &nested, blocks, problems))
+        // If no block comes of them, the attribute is not set, which differs from being empty.
+        Some(Group {
+            empty: Value::null(nested.ty()),
+            ..Group::bind(name, &nested, blocks, problems)
+        })
     }
 }
 

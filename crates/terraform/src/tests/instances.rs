@@ -78,6 +78,22 @@ fn dynamic_blocks_join_written_ones() {
 }
 
 #[test]
+fn an_attribute_written_as_blocks_is_null_if_there_are_none() {
+    let world = World::applied(
+        r#"
+        resource "toy_box" "a" {
+          count = 2
+          dynamic "rule" {
+            for_each = range(count.index)
+            content { port = rule.value }
+          }
+        }
+        output "o" { value = toy_box.a[*].rule }"#,
+    );
+    assert_eq!(world.output("o"), r#"[null, list[{"port": 0}]]"#);
+}
+
+#[test]
 fn order_passes_through_a_block_with_no_instances_and_into_the_state() {
     let mut world = World::new(&format!(
         r#"

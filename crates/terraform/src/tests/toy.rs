@@ -56,6 +56,8 @@ fn object_schema() -> Block {
     object
         .attributes
         .insert("password".into(), Attribute { optional: true, write_only: true, ..text() });
+    let rules = Type::list(Type::object([("port", Type::Number)]));
+    object.attributes.insert("rule".into(), Attribute { optional: true, ..Attribute::of(rules) });
     let tag =
         NestedBlock { nesting: Nesting::List, block: block(&["key"]), min_items: 0, max_items: 3 };
     object.blocks.insert("tag".into(), tag);
