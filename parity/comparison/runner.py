@@ -13,6 +13,7 @@ from typing import Any
 from devtools.commands import ScriptError
 
 from .cases import Case, Step
+from .deliberate import without_deliberate_differences
 from .play import Observation, Play
 
 _ABSENT = "<absent>"
@@ -83,7 +84,9 @@ def unexpected(step: Step, seen: Observation) -> list[str]:
 
 
 def _faults(play: Play, engine: Path, step: Step, wanted: Observation) -> list[str]:
-    found = list(differences(wanted, play.run(engine, step)))
+    found = list(
+        differences(*map(without_deliberate_differences, (wanted, play.run(engine, step))))
+    )
     return found and [f"in the play {play.folder.name}, {engine.name} {step.line}", *found]
 
 

@@ -1,0 +1,109 @@
+"""Where trueup differs from OpenTofu on purpose. docs/compatibility.md gives the reasons."""
+
+import copy
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .play import Observation
+
+_BUILT_IN = "terraform.io/builtin/terraform"
+# OpenTofu's summaries that hold details or its own name. trueup gives details below a summary.
+_REWORDED = {
+    r"Cycle: .*": "Cycle",
+    r'"\w+" attribute is read-only': "Value for unconfigurable attribute",
+    r'Invalid target ".*"': "Invalid address",
+    r"no change found for .*": "Invalid replace_triggered_by expression",
+    r"Provider .* doesn't support provider_meta": "Unsupported provider_meta block",
+    r".*: Unable to read remote state": "Unable to find remote state",
+    r"resource address .* does not exist .*": "Configuration for import target does not exist",
+    r"Resource already managed by OpenTofu": "Resource already managed",
+    r"Unsupported OpenTofu Core version": "Unsupported language version",
+}
+
+
+def without_deliberate_differences(seen: Observation) -> Observation:
+    seen = copy.deepcopy(seen)
+    plan, printed = seen.get("plan", {}), seen.get("json", {})
+    for document in (plan, plan.get("prior_state", {}), printed, *seen["states"].values()):
+        if "terraform_version" in document:
+            document["terraform_version"] = document["terraform_version"].rpartition(".")[0]
+    for state in seen["states"].values():
+        _level_state(state)
+    _drop_unreal_references(plan)
+    for part in _objects(printed.get("provider_schemas", {}).get(_BUILT_IN, {})):
+        for wording in ("description", "summary", "provider"):
+            part.pop(wording, None)
+    _level_sensitivity(plan)
+    _level_unread_data(seen)
+    for theirs, ours in _REWORDED.items():
+        seen["errors"] = sorted({ours if re.fullmatch(theirs, e) else e for e in seen["errors"]})
+    if seen["exit codes"].get("plan") == 1:
+        del seen["totals"]  # they count how far planning had got when it failed
+    return seen
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object in a document, outermost first."""
+    if isinstance(value, dict):
+        yield value
+    for part in value.values() if isinstance(value, dict) else value:
+        if isinstance(part, dict | list):
+            yield from _objects(part)
+
+
+def _level_state(state: dict[str, Any]) -> None:
+    # After a failure OpenTofu leaves entries for resources that have no object.
+    state["resources"] = [resource for resource in state["resources"] if resource["instances"]]
+    # trueup keeps identities, as Terraform does. OpenTofu 1.11 drops them.
+    for resource in state["resources"]:
+        for instance in resource["instances"]:
+            instance.pop("identity", None)
+            instance.pop("identity_schema_version", None)
+
+
+def _drop_unreal_references(plan: dict[str, Any]) -> None:
+    """OpenTofu lists a reference in a repeated module again, with the module's keys left out."""
+    if relevant := plan.get("relevant_attributes"):
+        modules = {change.get("module_address", "") for change in plan.get("resource_changes", [])}
+        keyed = {re.sub(r"\[.*?\]", "", module) for module in modules if "[" in module}
+
+        def is_real(reference: dict[str, Any]) -> bool:
+            module = re.sub(r"\.?(data\.)?\w+\.\w+(\[[^\]]*\])?$", "", reference["resource"])
+            return module in modules or re.sub(r"\[.*?\]", "", module) not in keyed
+
+        plan["relevant_attributes"] = list(filter(is_real, relevant))
+
+
+def _level_sensitivity(plan: dict[str, Any]) -> None:
+    """OpenTofu's planned_values lack the schema's marks for a replacement or a deferred read."""
+    for resource in _objects(plan.get("planned_values", {})):
+        for change in plan.get("resource_changes", []):
+            actions = change["change"]["actions"]
+            is_affected = actions == ["read"] or len(actions) == 2
+            if is_affected and change["address"] == resource.get("address"):
+                for name, mark in change["change"]["after_sensitive"].items():
+                    resource["sensitive_values"].setdefault(name, mark)
+
+
+def _level_unread_data(seen: Observation) -> None:
+    """If a check's data cannot be read, OpenTofu stores nulls and repeats the provider's words."""
+    if not (said := [f"{it}: " for it in seen["warnings"] if it.endswith("data source error")]):
+        return
+    for state in seen["states"].values():
+        state["resources"] = [it for it in state["resources"] if it["mode"] != "data"]
+
+    plan = seen.get("plan", {})
+    root = plan.get("prior_state", {}).get("values", {}).get("root_module", {})
+    root["resources"] = [it for it in root.get("resources", []) if it["mode"] != "data"]
+    if not root["resources"]:
+        plan.pop("prior_state", None)
+
+    def level(text: str) -> str:
+        return "unread" if text.startswith((*said, "data.")) else text
+
+    for it in _objects(seen):
+        if "message" in it:
+            it["message"] = level(it["message"])
+        if "failure_messages" in it:
+            it["failure_messages"] = list(map(level, it["failure_messages"]))
