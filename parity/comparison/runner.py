@@ -84,9 +84,8 @@ def unexpected(step: Step, seen: Observation) -> list[str]:
 
 
 def _faults(play: Play, engine: Path, step: Step, wanted: Observation) -> list[str]:
-    found = list(
-        differences(*map(without_deliberate_differences, (wanted, play.run(engine, step))))
-    )
+    wanted, seen = map(without_deliberate_differences, (wanted, play.run(engine, step)))
+    found = list(differences(wanted, seen))
     return found and [f"in the play {play.folder.name}, {engine.name} {step.line}", *found]
 
 
