@@ -148,12 +148,15 @@ impl<T: Clone> ProviderTable<T> {
 pub(crate) async fn stopping_on_interrupt<T>(
     interrupt: &Interrupt,
     work: impl Future<Output = T>,
-    stop: impl AsyncFnOnce(),
+    stop: impl AsyncFn(),
 ) -> T {
     let watch = async {
         interrupt.raised().await;
-        stop().await;
-        std::future::pending().await
+        // A call that was on its way to the provider does not hear a stop that overtook it.
+        loop {
+            stop().await;
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
     };
     tokio::select! {
         result = work => result,
