@@ -1,10 +1,11 @@
 //! Runs a command that has no terminal, and none of whose processes outlives trueup.
 
-use std::io;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, RawFd};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
@@ -37,14 +38,14 @@ pub(super) async fn run(
 async fn run_to_end(mut command: Command, hear: &mut dyn FnMut(String)) -> io::Result<ExitStatus> {
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    // SAFETY: the closure makes one async-signal-safe call, and allocates nothing.
-    unsafe { command.pre_exec(leave_terminal) };
-    let mut tether = Tether::new()?;
+    let tether = Tether::new()?;
+    let line = tether.0.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.as_raw_fd();
+    // SAFETY: the closure makes only async-signal-safe calls, and allocates nothing.
+    unsafe { command.pre_exec(move || leave_terminal().and_then(|()| Tether::tie(line))) };
     let mut child = command.spawn()?;
     // It holds our copies of the pipe's writing end, which would keep the output from ending.
     drop(command);
     let group = child.id().unwrap_or_default();
-    tether.tie(group).await?;
     let mut output = BufReader::new(Receiver::from_owned_fd(reader.into())?);
     let mut line = Vec::new();
     while (&mut output).take(LONGEST_LINE_BYTES).read_until(b'\n', &mut line).await? > 0 {
@@ -73,9 +74,14 @@ impl Tether {
         shell.process_group(0).spawn().map(Self)
     }
 
-    async fn tie(&mut self, group: u32) -> io::Result<()> {
-        let pipe = self.0.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        pipe.write_all(format!("{group}\n").as_bytes()).await
+    /// The new process names itself before it runs the command, so that it is never untied.
+    fn tie(line: RawFd) -> io::Result<()> {
+        let mut text = io::Cursor::new([0; 16]);
+        writeln!(text, "{}", std::process::id())?;
+        let length = text.position() as usize;
+        // SAFETY: the buffer holds `length` bytes.
+        let written = unsafe { libc::write(line, text.get_ref().as_ptr().cast(), length) };
+        if written < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
     /// A command may leave something running for the rest of the apply, such as a tunnel. Once the
