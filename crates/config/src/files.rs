@@ -1,6 +1,6 @@
 //! Which files of a directory make up a module.
 
-use trueup_diagnostic::{Diagnostics, SourceFile, Sources};
+use trueup_diagnostic::{Diagnostic, Diagnostics, SourceFile, Sources};
 use trueup_hcl::{Body, decode_source, parse_file, parse_json_file};
 
 use crate::snapshot::Directory;
@@ -61,6 +61,12 @@ pub(crate) fn parse_directory(
 }
 
 pub(crate) fn parse(source: &SourceFile, is_json: bool, problems: &mut Diagnostics) -> Body {
+    // OpenTofu reads on past a lone CR, so a first comment would hide every block from the plan.
+    if !is_json && !source.text.trim_end().contains('\n') && source.text.trim_end().contains('\r') {
+        let detail = format!("The lines of {} end in CR alone.", source.name);
+        let problem = Diagnostic::error("File has CR line ends", detail);
+        problems.push(problem.hint("Save it with LF or CRLF line ends."));
+    }
     if is_json { parse_json_file(source, problems) } else { parse_file(source, problems) }
 }
 
