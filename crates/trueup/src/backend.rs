@@ -48,11 +48,18 @@ impl Backend {
         context: &Context,
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
-        refuse_other_workspaces(context)?;
         match context.args.value(&flags::STATE).filter(|path| !path.is_empty()) {
-            Some(path) => Ok(Self::of_file(path)),
-            None => Ok(Self::of_project(context, &declared()?)?),
+            Some(path) => Ok(refuse_other_workspaces(context).map(|()| Self::of_file(path))?),
+            None => Self::of_directory(context, declared),
         }
+    }
+
+    pub(crate) fn of_directory(
+        context: &Context,
+        declared: impl FnOnce() -> Result<Declared, Diagnostics>,
+    ) -> Result<Self, Diagnostics> {
+        refuse_other_workspaces(context)?;
+        Ok(Self::of_project(context, &declared()?)?)
     }
 
     pub(crate) fn of_file(path: impl Into<PathBuf>) -> Self {
@@ -60,7 +67,7 @@ impl Backend {
     }
 
     /// Refuses to start afresh where the state was last kept somewhere else.
-    pub(crate) fn of_project(context: &Context, declared: &Declared) -> Result<Self, Diagnostic> {
+    fn of_project(context: &Context, declared: &Declared) -> Result<Self, Diagnostic> {
         let path = declared.path().unwrap_or(DEFAULT_PATH.as_ref());
         let was_at = match recorded(context)? {
             // `tofu init -backend-config` can complete a block that leaves the path out.
@@ -115,7 +122,9 @@ impl Backend {
 
     /// Takes no lock and writes nothing.
     pub(crate) fn read(&self, context: &Context) -> Result<Current, Diagnostics> {
-        current(context, trueup_store::read(&self.path)?)
+        let mut loaded = trueup_store::read(&self.path)?;
+        loaded.warnings.extend(calls_in_flight(&loaded.state));
+        current(context, loaded)
     }
 
     pub(crate) async fn hold(
@@ -180,6 +189,14 @@ impl StateReader for OtherStates {
         let loaded = trueup_store::read(path)?;
         Ok(loaded.basis.exists().then_some(loaded.state.outputs))
     }
+}
+
+/// For a command that makes no plan. A plan says more about each.
+fn calls_in_flight(state: &State) -> Option<Diagnostic> {
+    let list: String = state.calls().map(|(address, _)| format!("\n  - {address}")).collect();
+    let detail = format!("A run began to change these, and has recorded no result:{list}");
+    let hint = "If that run has ended, `trueup plan` says what to do about each.";
+    (!list.is_empty()).then(|| Diagnostic::warning("Changes in flight", detail).hint(hint))
 }
 
 fn current(context: &Context, loaded: Loaded) -> Result<Current, Diagnostics> {

@@ -2,8 +2,9 @@ use std::io::{self, IsTerminal};
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
-use trueup_report::value_text;
+use trueup_report::{printable, value_text};
 use trueup_terraform::Console;
+use trueup_value::{Type, Value};
 
 use crate::args::Command;
 use crate::args::flags::{STATE, VARIABLES, WARNINGS};
@@ -56,7 +57,47 @@ async fn run(context: &Context) -> Outcome {
 fn evaluate(context: &Context, console: &Console, text: &str) -> Result<String, Diagnostics> {
     let expression =
         trueup_hcl::parse_expression(&context.ui.sources.add("<console-input>", text))?;
-    Ok(value_text(&console.evaluate(&expression)?))
+    // `type` exists only here, and only around a whole expression.
+    let call = expression.as_call().filter(|it| it.name.as_str() == "type" && !it.expands_last);
+    Ok(match call.as_ref().map(|call| &call.arguments[..]) {
+        Some([argument]) => described(&console.evaluate(argument)?),
+        _ => value_text(&console.evaluate(&expression)?),
+    })
+}
+
+/// The attribute names of a secret are secret too.
+fn described(value: &Value) -> String {
+    match value.marks().is_secret() && !value.ty().is_primitive() {
+        true => value_text(value),
+        false => printable(&type_text(&value.ty())),
+    }
+}
+
+fn type_text(ty: &Type) -> String {
+    let nested = |open: &str, items: Vec<String>, close: &str| {
+        let lines = items.iter().map(|item| format!("\n    {},", item.replace('\n', "\n    ")));
+        let end = if items.is_empty() { "" } else { "\n" };
+        format!("{open}{}{end}{close}", lines.collect::<String>())
+    };
+    let collection = |name: &str, element: &Type| match type_text(element) {
+        text if matches!(element, Type::Tuple(_) | Type::Object(_)) => {
+            nested(&format!("{name}("), vec![text], ")")
+        }
+        text => format!("{name}({text})"),
+    };
+    match ty {
+        Type::Dynamic => "dynamic".into(),
+        Type::Bool | Type::Number | Type::String => ty.to_string(),
+        Type::List(element) => collection("list", element),
+        Type::Set(element) => collection("set", element),
+        Type::Map(element) => collection("map", element),
+        Type::Tuple(elements) => nested("tuple([", elements.iter().map(type_text).collect(), "])"),
+        Type::Object(object) => {
+            let attributes =
+                object.attributes.iter().map(|(name, ty)| format!("{name}: {}", type_text(ty)));
+            nested("object({", attributes.collect(), "})")
+        }
+    }
 }
 
 fn read_expression(context: &Context, is_typed: bool) -> io::Result<Option<String>> {
@@ -68,9 +109,12 @@ fn read_expression(context: &Context, is_typed: bool) -> io::Result<Option<Strin
         let Some(line) = io::stdin().lines().next().transpose()? else {
             return Ok(Some(text).filter(|text| !text.is_empty()));
         };
+        let in_heredoc = open.heredoc.is_some();
         open.scan(&line);
         text.extend([&line, "\n"]);
         if open.closers.is_empty() && open.heredoc.is_none() {
+            // Only a heredoc needs its line end. An error would point past any other.
+            text.truncate(text.len() - usize::from(!in_heredoc));
             return Ok(Some(text));
         }
     }

@@ -61,7 +61,7 @@ impl Formatter<'_> {
         let (before, after) = self.format("<stdin>", io::stdin())?;
         match (args.is_on(&CHECK), args.is_on(&DIFF)) {
             (_, true) => ui.write(diff("<stdin>", &before, &after)),
-            (false, false) => ui.write(after),
+            (false, false) => self.print(&after),
             (true, false) => {}
         }
         Ok(())
@@ -115,9 +115,14 @@ impl Formatter<'_> {
             }
         }
         if ![WRITE, LIST, DIFF, CHECK].iter().any(|flag| args.is_on(flag)) {
-            ui.write(after);
+            self.print(&after);
         }
         Ok(())
+    }
+
+    /// OpenTofu ends what it prints with a line break, though it adds none to a file.
+    fn print(&self, text: &[u8]) {
+        self.context.ui.write([text.strip_suffix(b"\n").unwrap_or(text), b"\n"].concat());
     }
 
     fn format(&mut self, name: &str, input: impl Read) -> Result<(Vec<u8>, Vec<u8>), Diagnostics> {

@@ -39,7 +39,8 @@ async fn run(context: &Context) -> Outcome {
         (Some(path), _) => state(context, Backend::of_file(path)).await?,
         _ if args.is_on(&CONFIG) => configuration(context).await?,
         _ => {
-            state(context, Backend::of_project(context, &Project::find_backend(context)?)?).await?
+            state(context, Backend::of_directory(context, || Project::find_backend(context))?)
+                .await?
         }
     }
     Ok(Exit::Success)

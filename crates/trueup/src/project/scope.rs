@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::{AddressError, Import, InstanceAddress, Target};
 
 use crate::args::{Arguments, Flag, flags};
@@ -22,6 +22,11 @@ impl Scope {
     pub(crate) fn from_flags(context: &Context) -> Result<Self, Diagnostics> {
         let targets = named(context, &flags::TARGET, &flags::TARGET_FILE)?;
         let excludes = named(context, &flags::EXCLUDE, &flags::EXCLUDE_FILE)?;
+        // A script that found nothing to target must not get a plan of everything.
+        if let Some(path) = context.args.value(&flags::TARGET_FILE).filter(|_| targets.is_empty()) {
+            let problem = flags::TARGET_FILE.invalid(format!("{path} holds no address"));
+            return Err(problem.hint("To plan everything, leave the flag out.").into());
+        }
         Arguments::exclusive(!targets.is_empty() && !excludes.is_empty(), "-target", "-exclude")?;
         Ok(Self { targets, excludes, import: None })
     }
@@ -55,11 +60,12 @@ fn listed_in(context: &Context, path: &str) -> Result<Vec<Target>, Diagnostics> 
     let bytes = std::fs::read(path).map_err(cannot("read", path))?;
     let file = trueup_hcl::decode_source(&context.ui.sources, path, &bytes)?;
     let (mut targets, mut problems) = (Vec::new(), Diagnostics::new());
-    for (start, line) in (1..).map_while(|number| file.line(number)) {
+    let mut start = 0;
+    for line in file.text.split(['\r', '\n']) {
+        let span = Span::new(file.id, start, start + line.len());
+        start += line.len() + 1;
         let text = line.trim_start_matches('\u{feff}').trim();
         if !text.is_empty() && !text.starts_with('#') {
-            let span =
-                trueup_diagnostic::Span::new(file.id, start as usize, start as usize + line.len());
             let placed = |it: Diagnostic| it.at(span).hint("Write one address on each line.");
             targets.extend(problems.keep(address::<Target>(text).map_err(placed)));
         }
