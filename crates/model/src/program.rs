@@ -12,9 +12,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::{Diagnostics, Span};
-use trueup_value::{Path, Str, Value};
+use trueup_value::{Origins, Path, Str, Value};
 
 use crate::provider::Json;
+use crate::round::Readiness;
 use crate::{
     Action, BlockAddress, CheckResult, InstanceAddress, Mode, ObjectAddress, Provider,
     ProviderAddress, Reason,
@@ -39,6 +40,11 @@ pub trait Program {
         None
     }
 
+    /// What a provider's settings wait for, if they are not known and an apply would change that.
+    async fn unknown_settings(&self, _address: &ProviderAddress) -> Option<Origins> {
+        None
+    }
+
     /// What becomes of a recorded instance that was not announced, or of any in `Mode::Destroy`.
     /// Asked after `plan`, with the dependencies that the state holds.
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal;
@@ -50,6 +56,16 @@ pub trait Program {
 
     /// Where an instance, or the attribute of it at `path`, is written.
     fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span>;
+
+    /// Where the value at `path` comes from, which may be further back than `locate` looks. The
+    /// path may go on inside a string that encodes a structure.
+    fn trace(
+        &self,
+        address: &InstanceAddress,
+        path: &Path,
+    ) -> (Option<Span>, Option<crate::Location>) {
+        (self.locate(address, path), None)
+    }
 
     /// Begins an apply. It does not rely on `plan` having run in this process.
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run>;
@@ -78,6 +94,14 @@ pub trait Planner {
 
     /// Plans one instance. Any number may be in flight; the engine limits the provider calls.
     async fn announce(&self, desired: Desired) -> Result<Planned, Halted>;
+
+    /// As `announce`, for a program that can be planned again. The flag is set if the instance
+    /// waits for a later round. Its value is then only a forecast, and its readers must wait too.
+    async fn offer(&self, desired: Desired, readiness: Readiness) -> Result<(Planned, bool), Halted>;
+
+    /// Says that a block waits because its `argument` is unknown. `needs` are all the blocks that
+    /// it depends on.
+    fn postpone(&self, subject: String, argument: &str, awaited: &Origins, needs: &[BlockAddress]);
 }
 
 /// The instance has no value. The engine reports why, so the front end only skips its readers.
@@ -142,6 +166,8 @@ pub struct Lifecycle {
     pub replace_on: Arc<[Path]>,
     /// A replacement forgets the old object, and leaves it in the cloud.
     pub retains: bool,
+    /// The program made up its name at random for this create, so nobody else can have used it.
+    pub has_fresh_name: bool,
     /// What the program must know of the object once it no longer declares it. Kept in the state.
     pub memo: Option<Json>,
 }
@@ -187,6 +213,8 @@ pub enum Fate {
     /// It would be deleted, but `prevent_destroy` forbids that.
     Protected,
     Forget(Option<Reason>),
+    /// Its block waits for a later round.
+    Later,
     /// It is outside what this run was asked to touch.
     Untouched,
 }
@@ -218,6 +246,16 @@ pub trait Results {
     /// `None` for an instance that the plan does not hold, or that it only removes. In
     /// `Mode::Destroy` every instance is `Done`, with the value that it had before.
     fn get(&self, address: &InstanceAddress) -> Option<Progress>;
+
+    /// The value that the plan showed for an output, if all of it was known.
+    fn promised(&self, _output: &str) -> Option<Value> {
+        None
+    }
+
+    /// Whether the block with this address waits for a later round.
+    fn is_waiting(&self, _subject: &str) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -253,6 +291,11 @@ pub trait Run {
 
     /// The next instance that the plan did not show, or `None` once there can be no more.
     async fn announcement(&self) -> Option<Announced>;
+
+    /// In place of the planned `Lifecycle::memo`, once the instance's inputs are final.
+    fn memo(&self, _address: &InstanceAddress) -> Option<Json> {
+        None
+    }
 
     /// Set for a program that runs beside the engine, and comes to each instance in its own time.
     fn pace(&self) -> Option<&dyn Pace> {

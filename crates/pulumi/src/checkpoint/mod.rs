@@ -1,0 +1,144 @@
+//! Pulumi's own record of a stack: an export, or a checkpoint of its file backend.
+
+mod leaving;
+mod objects;
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+use trueup_bridge::Property;
+use trueup_diagnostic::Diagnostic;
+
+use crate::{Stack, Vault, unsupported};
+pub use leaving::import_list;
+#[cfg(test)]
+pub(crate) use objects::object;
+
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+const ZSTD: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Checkpoint {
+    secrets_providers: Json,
+    resources: Vec<Recorded>,
+    pending_operations: Vec<Json>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Recorded {
+    urn: String,
+    custom: bool,
+    /// It was only read.
+    external: bool,
+    /// It was replaced, and is still to be deleted.
+    delete: bool,
+    /// It was deleted, and its replacement is still to be created.
+    pending_replacement: bool,
+    taint: bool,
+    id: String,
+    inputs: Json,
+    outputs: Json,
+    parent: String,
+    provider: String,
+    dependencies: Vec<String>,
+    protect: bool,
+    retain_on_delete: bool,
+    deleted_with: String,
+    additional_secret_outputs: Vec<String>,
+}
+
+impl Checkpoint {
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let invalid = |reason: String| {
+            Diagnostic::error(
+                "Invalid Pulumi checkpoint",
+                format!("Cannot read {}: {reason}.", path.display()),
+            )
+            .hint("Make the file with `pulumi stack export --file FILE`.")
+        };
+        let mut bytes = std::fs::read(path).map_err(|error| invalid(error.to_string()))?;
+        if bytes.starts_with(&GZIP) {
+            let packed = std::mem::take(&mut bytes);
+            flate2::read::GzDecoder::new(&*packed)
+                .read_to_end(&mut bytes)
+                .map_err(|it| invalid(it.to_string()))?;
+        }
+        if bytes.starts_with(&ZSTD) {
+            return Err(unsupported("checkpoints that are compressed with zstd")
+                .hint("Unpack it with `zstd -d`."));
+        }
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let mut file: Json = serde_json::from_slice(text)
+            .map_err(|error| invalid(format!("it is not JSON at line {}", error.line())))?;
+        if !matches!(file["version"].as_u64(), Some(3 | 4)) {
+            return Err(invalid("it is not a stack export or checkpoint of version 3 or 4".into()));
+        }
+        let deployment = ["/deployment", "/checkpoint/latest"]
+            .iter()
+            .find_map(|at| Some(file.pointer_mut(at)?.take()));
+        // The parser's own message could quote a secret.
+        serde_json::from_value::<Option<Self>>(deployment.unwrap_or_default())
+            .map(Option::unwrap_or_default)
+            .map_err(|_| invalid("its resources are not as Pulumi writes them".into()))
+    }
+
+    /// The error for a stack whose resources Pulumi has, and trueup would create again.
+    pub(crate) fn advice(stack: &Stack) -> Option<Diagnostic> {
+        let folders = stack.project.pulumi_folders().into_iter().map(|it| it.join("stacks"));
+        let folders = folders.flat_map(|it| [it.join(&stack.project.name), it]);
+        let mut files = folders.flat_map(|it| {
+            ["", ".gz", ".zst"].map(|end| it.join(format!("{}.json{end}", stack.name)))
+        });
+        let own = format!("::{}::", stack.project.name);
+        let matters = |it: Self| it.resources.iter().any(|it| it.custom && it.urn.contains(&own));
+        let file = files.find(|file| file.exists() && Self::read(file).map_or(true, matters))?;
+        let detail = format!(
+            "Pulumi has a checkpoint of the stack {}, and trueup has no state for it. A plan would create everything again.",
+            stack.name
+        );
+        Some(
+            Diagnostic::error("Stack not imported", detail)
+                .hint(format!("Run `trueup state import-pulumi {}`.", file.display())),
+        )
+    }
+
+    /// `json` with its secrets in clear, and still marked.
+    fn opened(&self, json: &Json, vault: &Vault) -> Result<Property, Diagnostic> {
+        let mut property = Property::from_json(json);
+        self.open(&mut property, vault).map(|()| property)
+    }
+
+    fn open(&self, property: &mut Property, vault: &Vault) -> Result<(), Diagnostic> {
+        match property {
+            Property::Secret(inner) => {
+                let clear =
+                    match (inner.get("plaintext").as_str(), inner.get("ciphertext").as_str()) {
+                        (Some(text), _) => text.into(),
+                        (_, Some(text)) => {
+                            vault.decrypt(self.salt()?, text, "a secret in the file")?
+                        }
+                        _ => return Ok(()),
+                    };
+                let json = serde_json::from_str(&clear).unwrap_or(Json::String(clear));
+                *property = self.opened(&json, vault)?.secret();
+                Ok(())
+            }
+            Property::Array(items) => items.iter_mut().try_for_each(|it| self.open(it, vault)),
+            Property::Object(entries) | Property::Asset(entries) | Property::Archive(entries) => {
+                entries.values_mut().try_for_each(|it| self.open(it, vault))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn salt(&self) -> Result<&str, Diagnostic> {
+        self.secrets_providers["state"]["salt"].as_str().ok_or_else(|| {
+            unsupported("secrets that are not encrypted with a passphrase")
+                .hint("Make the file with `pulumi stack export --show-secrets`.")
+        })
+    }
+}

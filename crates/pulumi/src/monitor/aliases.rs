@@ -1,0 +1,38 @@
+//! The URNs that a resource may have had.
+
+use super::Resource;
+use crate::urn::Urn;
+use crate::wire::{AliasSpec, Register};
+
+pub(super) fn of(request: &Register, urn: &Urn, parent: Option<&Resource>) -> Vec<Urn> {
+    let texts = request.alias_urns.iter().chain(request.aliases.iter().map(|alias| &alias.urn));
+    let specs = request.aliases.iter().filter_map(|alias| alias.spec.as_ref());
+    let mut all = vec![urn.clone()];
+    all.extend(texts.filter_map(|text| Urn::parse(text)).chain(specs.map(|it| described(it, urn))));
+    let through_parent = parent.map(|parent| inherited(&all, &parent.urn, &parent.aliases));
+    all.extend(through_parent.into_iter().flatten());
+    all.retain(|alias| alias != urn);
+    all
+}
+
+fn described(spec: &AliasSpec, urn: &Urn) -> Urn {
+    let or =
+        |given: &String, present: &String| if given.is_empty() { present } else { given }.clone();
+    let (token, name) = (or(&spec.token, &urn.token), or(&spec.name, &urn.name));
+    match Urn::parse(&spec.parent) {
+        None if !spec.no_parent => Urn { ancestors: urn.ancestors.clone(), token, name },
+        parent => Urn::under(parent.as_ref(), &token, &name),
+    }
+}
+
+/// A child moves with its parent, and a name that starts with the parent's changes with it.
+pub(super) fn inherited(children: &[Urn], parent: &Urn, parent_aliases: &[Urn]) -> Vec<Urn> {
+    let pairs =
+        parent_aliases.iter().flat_map(|alias| children.iter().map(move |child| (alias, child)));
+    let moved = pairs.flat_map(|(alias, child)| {
+        let renamed = child.name.strip_prefix(&parent.name).map(|rest| alias.name.clone() + rest);
+        let names = renamed.into_iter().chain([child.name.clone()]);
+        names.map(|name| Urn::under(Some(alias), &child.token, &name))
+    });
+    moved.collect()
+}

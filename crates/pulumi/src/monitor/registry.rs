@@ -1,0 +1,100 @@
+//! The resources that the program has been told about, and what it means to depend on one.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+
+use trueup_bridge::{Properties, Property};
+use trueup_model::{BlockAddress, InstanceAddress};
+use trueup_value::Origins;
+
+use super::declaration::Inherited;
+use crate::urn::Urn;
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    declared: RefCell<HashSet<Urn>>,
+    resources: RefCell<HashMap<Urn, Rc<Resource>>>,
+    /// Every address that a declared resource has, or has taken over from an alias.
+    addresses: RefCell<HashSet<InstanceAddress>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Resource {
+    pub(crate) urn: Urn,
+    /// Null for a component.
+    pub(crate) id: Property,
+    pub(crate) outputs: RefCell<Properties>,
+    /// What a resource that depends on this one needs.
+    pub(crate) needs: Needs,
+    /// What rules see in a value that is made from it.
+    pub(crate) origins: Origins,
+    pub(crate) aliases: Vec<Urn>,
+    pub(crate) inherited: Inherited,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Needs {
+    /// The nearest instances on each way.
+    pub(crate) instances: BTreeSet<InstanceAddress>,
+    /// Those of all instances, however far.
+    pub(crate) blocks: BTreeSet<BlockAddress>,
+    /// One of them is deleted before its replacement is created.
+    pub(crate) is_deleted_first: bool,
+    /// One of them has no value, and the reason is reported.
+    pub(crate) has_failed: bool,
+}
+
+impl Needs {
+    pub(crate) fn add(&mut self, other: &Needs) {
+        self.instances.extend(other.instances.iter().cloned());
+        self.blocks.extend(other.blocks.iter().cloned());
+        self.is_deleted_first |= other.is_deleted_first;
+        self.has_failed |= other.has_failed;
+    }
+}
+
+impl Resource {
+    pub(crate) fn output(&self, name: &str) -> Property {
+        let known = self.outputs.borrow().get(name).cloned();
+        known.unwrap_or(if self.id == Property::Unknown {
+            Property::Unknown
+        } else {
+            Property::Null
+        })
+    }
+}
+
+impl Registry {
+    /// False if the program has declared it before.
+    pub(super) fn declare(&self, urn: &Urn) -> bool {
+        self.declared.borrow_mut().insert(urn.clone())
+    }
+
+    /// False if another resource has the address.
+    pub(super) fn claim(&self, address: &InstanceAddress) -> bool {
+        self.addresses.borrow_mut().insert(address.clone())
+    }
+
+    pub(crate) fn is_claimed(&self, address: &InstanceAddress) -> bool {
+        self.addresses.borrow().contains(address)
+    }
+
+    pub(crate) fn add(&self, resource: Resource) -> Rc<Resource> {
+        let resource = Rc::new(resource);
+        self.resources.borrow_mut().insert(resource.urn.clone(), resource.clone());
+        resource
+    }
+
+    pub(crate) fn get(&self, urn: &Urn) -> Option<Rc<Resource>> {
+        self.resources.borrow().get(urn).cloned()
+    }
+
+    pub(crate) fn find(&self, urn: &str) -> Option<Rc<Resource>> {
+        self.get(&Urn::parse(urn)?)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.declared.borrow().is_empty()
+    }
+}

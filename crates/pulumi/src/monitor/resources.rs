@@ -1,0 +1,342 @@
+//! Registering a resource: from its declaration to what the engine is asked for, and back.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use trueup_bridge::{Mapping, Name, Package, Properties, Property, Reading, Refusal};
+use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
+use trueup_model::{
+    Action, BlockAddress, Desired, Halted, Ignored, Import, Inputs, InstanceAddress, Lifecycle,
+    ProviderAddress, ResourceMode, ResourceSchema,
+};
+use trueup_value::{Path, Value};
+
+use super::declaration::Kind;
+use super::{Declaration, Desk, Monitor, Needs, Resource, Submission};
+use crate::context::Context;
+use crate::memo::Memo;
+use crate::{eks, unsupported};
+
+impl Monitor {
+    /// A failure is reported, and shows in the resource's needs.
+    pub(crate) async fn register(&self, declaration: Declaration, desk: &dyn Desk) -> Rc<Resource> {
+        let mut resource = declaration.resource();
+        let is_new = self.registry.declare(&declaration.urn);
+        let result = match is_new {
+            true => Box::pin(self.build(declaration, &mut resource, desk)).await,
+            false => Err(self.report(duplicate(&declaration))),
+        };
+        resource.needs.has_failed |= result.is_err();
+        if is_new { self.registry.add(resource) } else { resource.into() }
+    }
+
+    async fn build(
+        &self,
+        declaration: Declaration,
+        resource: &mut Resource,
+        desk: &dyn Desk,
+    ) -> Result<(), Halted> {
+        let refuse = |problem: Diagnostic| self.report(problem.at(declaration.span));
+        let token = &declaration.urn.token;
+        if let Some(option) = declaration.options.unsupported.first() {
+            return Err(refuse(unsupported(format!("the resource option {option}"))));
+        }
+        match (declaration.kind, token.strip_prefix("pulumi:providers:")) {
+            (Kind::Component, _) => Ok(()),
+            (Kind::Remote, _) if eks::is_built_in(token) => {
+                eks::build(self, &declaration, resource, desk).await
+            }
+            (Kind::Remote, _) => Err(refuse(unsupported(format!("the component {token}")))),
+            (Kind::Custom, Some(name)) => {
+                let package = Package::named(name).ok_or_else(|| refuse(no_mapping(token)))?;
+                resource.id = name.into();
+                resource.outputs = declaration.inputs.clone().into();
+                self.providers.declare(package, declaration).await.map_err(|it| self.report(it))
+            }
+            (Kind::Custom, None) => self.manage(&declaration, resource, desk).await,
+        }
+    }
+
+    async fn manage(
+        &self,
+        declaration: &Declaration,
+        resource: &mut Resource,
+        desk: &dyn Desk,
+    ) -> Result<(), Halted> {
+        let placed = |problems: Diagnostics| {
+            self.report(
+                problems.into_iter().map(|it| it.at(declaration.span)).collect::<Diagnostics>(),
+            )
+        };
+        let Declaration { urn, version, .. } = declaration;
+        let found = self.context.schema(&urn.token, version, ResourceMode::Managed).await;
+        let (mapping, schema) = found.map_err(|problem| placed(problem.into()))?;
+        let address = urn.address().filter(|_| !resource.needs.has_failed).ok_or(Halted)?;
+        if !self.registry.claim(&address) {
+            return Err(self.report(duplicate(declaration)));
+        }
+        self.context
+            .spans
+            .borrow_mut()
+            .extend(declaration.span.map(|span| (address.clone(), span)));
+        let subject =
+            Subject { monitor: self, declaration, mapping, schema: &schema, address: &address };
+        let needs = &mut resource.needs;
+        let value = if self.context.selects(&address) {
+            let planned = desk.submit(subject.submission(needs).map_err(placed)?).await?;
+            needs.is_deleted_first |= planned.action == Action::DeleteThenCreate;
+            Some(planned.value)
+        } else {
+            self.context.recorded_value(&address, &schema.block)
+        };
+        needs.blocks.insert(address.block());
+        needs.instances = [address].into();
+        if let Some(value) = value {
+            resource.origins = value.marks().origins.clone();
+            resource.id = mapping.id(&value);
+            resource.outputs = mapping.properties(&value).into();
+        }
+        keep_secret(resource.outputs.get_mut(), &declaration.options.secret_outputs);
+        Ok(())
+    }
+}
+
+impl Context {
+    pub(crate) async fn schema(
+        &self,
+        token: &str,
+        version: &str,
+        mode: ResourceMode,
+    ) -> Result<(Mapping, Arc<ResourceSchema>), Diagnostic> {
+        let mapping = Mapping::find(token, version).ok_or_else(|| no_mapping(token))?;
+        let catalog = self.providers.catalog(&mapping.package.source()).await.map_err(|problem| {
+            match &*problem.summary {
+                "Missing required provider" => problem.hint(format!(
+                    "List Pulumi's {} package among the project's dependencies, and run `trueup init`.",
+                    mapping.package.name
+                )),
+                _ => problem,
+            }
+        })?;
+        let schema = catalog.resource(mode, mapping.type_name)?.ok_or_else(|| {
+            let detail = format!(
+                "{token} is {}, which the installed provider does not have.",
+                mapping.type_name
+            );
+            Diagnostic::error("Invalid resource type", detail).hint("Run `trueup init -upgrade`.")
+        })?;
+        Ok((mapping, schema))
+    }
+}
+
+/// A declared resource with its type's schema.
+struct Subject<'a> {
+    monitor: &'a Monitor,
+    declaration: &'a Declaration,
+    mapping: Mapping,
+    schema: &'a ResourceSchema,
+    address: &'a InstanceAddress,
+}
+
+impl Subject<'_> {
+    fn submission(&self, needs: &Needs) -> Result<Submission, Diagnostics> {
+        let Self { monitor, declaration, mapping, address, .. } = *self;
+        let (context, options) = (&monitor.context, &declaration.options);
+        let (config, name) =
+            mapping.named(&self.schema.block, self.config()?, &declaration.urn.name);
+        let mut ignored = self.paths(&config, "ignoreChanges", &options.ignore_changes)?;
+        if let Name::Generated(attribute) = &name {
+            ignored.push(Path::attribute(attribute.clone()));
+        }
+        let secrets =
+            options.secret_outputs.iter().flat_map(|it| mapping.paths(&config, it)).flatten();
+        let config = config.with_sensitive_paths(&secrets.collect::<Vec<_>>());
+
+        let former = self.former_address();
+        let recorded = former.as_ref().unwrap_or(address);
+        let provider = monitor.providers.address(mapping.package, declaration.provider.as_ref());
+        let lifecycle = Lifecycle {
+            create_before_destroy: !needs.is_deleted_first
+                && !self.deletes_first(&config, &name, recorded),
+            prevent_destroy: declaration.inherited.protect,
+            ignored: if ignored.is_empty() {
+                Ignored::Nothing
+            } else {
+                Ignored::Paths(ignored.into())
+            },
+            // An SDK declares a resource only once it has all that the resource depends on.
+            keeps_all_edges: true,
+            has_fresh_name: matches!(name, Name::Generated(_)),
+            replace_on: self.replace_on(&config)?.into(),
+            retains: declaration.inherited.retain,
+            memo: self.memo(&provider, recorded)?.to_json(),
+            ..Lifecycle::default()
+        };
+        let mut dependencies: Vec<BlockAddress> = needs.blocks.iter().cloned().collect();
+        dependencies.sort_by_cached_key(BlockAddress::to_string);
+        let asked =
+            context.options.import.iter().find(|(at, _)| at == address).map(|(_, it)| it.clone());
+        let desired = Desired {
+            address: address.clone(),
+            provider,
+            inputs: Inputs { config, meta: None },
+            after: None,
+            dependencies: dependencies.into(),
+            lifecycle,
+            replace: None,
+            defer: None,
+            import: asked.or_else(|| options.import.clone().map(Import::Id)),
+        };
+        Ok(Submission { desired, after: needs.instances.iter().cloned().collect(), former, name })
+    }
+
+    fn config(&self) -> Result<Value, Diagnostics> {
+        let Self { monitor, declaration, .. } = *self;
+        let mut inputs = declaration.inputs.clone();
+        let offered = self.schema.block.ty().attribute("timeouts");
+        let mut timeouts = Properties::new();
+        for (step, duration) in &declaration.options.timeouts {
+            if offered.is_some_and(|it| it.attribute(step).is_some()) {
+                timeouts.insert((*step).into(), (**duration).into());
+            } else {
+                let detail =
+                    format!("The provider has no {step} timeout for {}.", self.mapping.type_name);
+                monitor.warn_once(
+                    Diagnostic::warning("Custom timeout has no effect", detail)
+                        .at(declaration.span),
+                );
+            }
+        }
+        inputs.extend(
+            (!timeouts.is_empty()).then(|| ("timeouts".into(), Property::Object(timeouts))),
+        );
+        let reading =
+            Reading { assets: &monitor.context.assets, origins: &|key| declaration.origins(key) };
+        let (config, refusals) = self.mapping.value(&self.schema.block, &inputs, &reading);
+        match refusals.is_empty() {
+            true => Ok(config),
+            false => Err(refusals
+                .into_iter()
+                .map(|it| refused(&declaration.urn.token, it).about(self.address))
+                .collect()),
+        }
+    }
+
+    fn paths(
+        &self,
+        config: &Value,
+        option: &str,
+        texts: &[String],
+    ) -> Result<Vec<Path>, Diagnostic> {
+        let mut paths = Vec::new();
+        for text in texts {
+            paths.extend(self.mapping.paths(config, text).map_err(|reason| {
+                Diagnostic::error(
+                    "Invalid resource option",
+                    format!("In {option}, {text:?} {reason}."),
+                )
+                .hint("Name an input, such as `tags` or `environment.variables[\"KEY\"]`.")
+                .about(self.address)
+            })?);
+        }
+        Ok(paths.into_iter().flat_map(|path| self.spread(path)).collect())
+    }
+
+    /// The whole resource stands for each of its inputs.
+    fn spread(&self, path: Path) -> Vec<Path> {
+        let block = &self.schema.block;
+        let inputs = block
+            .attributes
+            .iter()
+            .filter(|(name, it)| (it.optional || it.required) && &***name != "id");
+        let names = inputs.map(|(name, _)| name).chain(block.blocks.keys());
+        if path.0.is_empty() { names.cloned().map(Path::attribute).collect() } else { vec![path] }
+    }
+
+    /// What the provider works out by itself is no change of the program's.
+    fn replace_on(&self, config: &Value) -> Result<Vec<Path>, Diagnostic> {
+        let mut paths =
+            self.paths(config, "replaceOnChanges", &self.declaration.options.replace_on_changes)?;
+        paths.retain(|path| {
+            let Some(name) = path.0.first().and_then(|step| step.name()) else { return false };
+            let is_computed = self.schema.block.attributes.get(name).is_some_and(|it| it.computed);
+            !is_computed || config.get(name).is_some_and(|it| !it.is_null())
+        });
+        Ok(paths)
+    }
+
+    fn former_address(&self) -> Option<InstanceAddress> {
+        let (context, registry) = (&self.monitor.context, &self.monitor.registry);
+        let is_recorded =
+            |address: &InstanceAddress| context.recorded.instances.contains_key(address);
+        let aliases = self.declaration.aliases.iter().filter(|_| !is_recorded(self.address));
+        aliases.filter_map(|alias| alias.address()).find(|it| is_recorded(it) && registry.claim(it))
+    }
+
+    /// Two objects cannot have one name.
+    fn deletes_first(&self, config: &Value, name: &Name, recorded: &InstanceAddress) -> bool {
+        let may_keep = |attribute: &str| {
+            let before = self.monitor.context.recorded_value(recorded, &self.schema.block);
+            let now = config.get(attribute);
+            before
+                .is_some_and(|it| it.get(attribute) == now || now.is_some_and(|it| !it.is_known()))
+        };
+        self.declaration.options.delete_before_replace
+            || self.mapping.deletes_before_replacing()
+            || matches!(name, Name::Given(attribute) if may_keep(attribute))
+    }
+
+    fn memo(
+        &self,
+        provider: &ProviderAddress,
+        recorded: &InstanceAddress,
+    ) -> Result<Memo, Diagnostic> {
+        let (context, inherited) = (&self.monitor.context, &self.declaration.inherited);
+        let declared = self.monitor.providers.declaration(provider);
+        let settings = match declared.map(|it| Property::Object(it.inputs.clone())) {
+            Some(it) if it.has_unknown() => {
+                context.object(recorded).map(Memo::of).transpose()?.and_then(|it| it.provider)
+            }
+            settings => settings.map(|it| it.to_json()),
+        };
+        Ok(Memo {
+            urn: context.stack.urn(&self.declaration.urn),
+            protect: inherited.protect,
+            retain: inherited.retain,
+            deleted_with: inherited.deleted_with.clone(),
+            provider: settings,
+        })
+    }
+}
+
+pub(super) fn keep_secret(outputs: &mut Properties, names: &[String]) {
+    for (_, output) in outputs.iter_mut().filter(|(name, it)| names.contains(name) && !it.is_null())
+    {
+        *output = std::mem::take(output).secret();
+    }
+}
+
+pub(crate) fn refused(owner: &str, Refusal { path, reason, hint }: Refusal) -> Diagnostic {
+    Diagnostic::error("Invalid input", format!("For {owner}, {path} {reason}.")).maybe_hint(hint)
+}
+
+pub(crate) fn no_mapping(token: &str) -> Diagnostic {
+    match Package::name_in(token) {
+        "pulumi-nodejs" | "pulumi-python" => unsupported("dynamic providers"),
+        "aws" => unsupported(token)
+            .hint("No Terraform type is known for it. If it is new, it needs a newer provider and a newer trueup.")
+            .maybe_hint(did_you_mean(token, Mapping::tokens())),
+        name if Package::named(name).is_some() => unsupported(token),
+        name => unsupported(format!("the Pulumi package {name:?}, which {token} belongs to")),
+    }
+}
+
+fn duplicate(declaration: &Declaration) -> Diagnostic {
+    let crate::urn::Urn { token, name, .. } = &declaration.urn;
+    Diagnostic::error(
+        "Duplicate resource",
+        format!("The program has another {token} named {name:?}, or with that alias."),
+    )
+    .at(declaration.span)
+    .hint("Give each resource a name of its own.")
+}

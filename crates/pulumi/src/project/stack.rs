@@ -1,0 +1,124 @@
+//! Choosing a stack, and where its files are.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use trueup_diagnostic::Diagnostic;
+
+use super::yaml::Node;
+use super::{EXTENSIONS, Project, entries_of, pulumi_home};
+use crate::Vault;
+
+/// Where OpenTofu keeps the state of each workspace.
+const STATES: &str = "terraform.tfstate.d";
+/// What Pulumi calls the organisation of a stack that belongs to none.
+const NO_ORGANIZATION: &str = "organization";
+
+#[derive(Clone)]
+pub struct Stack {
+    pub project: Project,
+    pub name: String,
+    pub vault: Rc<Vault>,
+    pub(crate) organization: String,
+    pub(super) settings: Node,
+}
+
+impl Project {
+    /// The stack that is `given`, else the selected one, else the only one, else `dev`.
+    pub fn stack(self, given: Option<&str>) -> Result<Stack, Diagnostic> {
+        let chosen =
+            given.map(String::from).or_else(|| self.selected()).or_else(|| self.only_stack());
+        let chosen = chosen.unwrap_or_else(|| "dev".into());
+        let (organization, name) = match chosen.split('/').collect::<Vec<_>>()[..] {
+            [name] => (NO_ORGANIZATION, name),
+            [organization, name] => (organization, name),
+            [organization, project, name] if project == self.name => (organization, name),
+            _ => ("", ""),
+        };
+        // It becomes the name of a folder.
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if !is_plain || name.trim_matches('.').is_empty() {
+            let detail = format!("{chosen:?} is not the name of a stack of {}.", self.name);
+            return Err(Diagnostic::error("Invalid stack name", detail)
+                .hint("Use letters, digits, dashes, underscores and dots."));
+        }
+        let mut files =
+            EXTENSIONS.iter().map(|it| self.config_dir().join(format!("Pulumi.{name}.{it}")));
+        let file = files.find(|file| file.exists());
+        let settings = file.map_or(Ok(Node::NULL), |file| Node::read(&file, &self.sources))?;
+        let vault = Vault::new(settings.get("encryptionsalt").text().map(String::from)).into();
+        Ok(Stack {
+            name: name.into(),
+            organization: organization.into(),
+            vault,
+            settings,
+            project: self,
+        })
+    }
+
+    fn config_dir(&self) -> PathBuf {
+        self.settings.get("stackConfigDir").text().map_or(self.dir.clone(), |it| self.dir.join(it))
+    }
+
+    /// By `PULUMI_STACK`, or by `pulumi stack select`.
+    fn selected(&self) -> Option<String> {
+        std::env::var("PULUMI_STACK").ok().filter(|name| !name.is_empty()).or_else(|| {
+            let path = std::path::absolute(&self.file).ok()?;
+            let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, path.as_os_str().as_encoded_bytes());
+            let name = format!("workspaces/{}-{}-workspace.json", self.name, hex::encode(hash));
+            let text = std::fs::read(pulumi_home()?.join(name)).ok()?;
+            let workspace: serde_json::Value = serde_json::from_slice(&text).ok()?;
+            workspace["stack"].as_str().filter(|name| !name.is_empty()).map(String::from)
+        })
+    }
+
+    fn only_stack(&self) -> Option<String> {
+        let file_name = |path: PathBuf| path.file_name()?.to_str().map(String::from);
+        let configured =
+            entries_of(&self.config_dir()).into_iter().filter_map(file_name).filter_map(|name| {
+                let (stack, extension) = name.strip_prefix("Pulumi.")?.rsplit_once('.')?;
+                EXTENSIONS.contains(&extension).then(|| stack.to_owned())
+            });
+        let states = entries_of(&self.dir.join(STATES)).into_iter();
+        let applied = states.filter(|it| holds_state(it));
+        let mut all: BTreeSet<String> = configured.chain(applied.filter_map(file_name)).collect();
+        all.pop_first().filter(|_| all.is_empty())
+    }
+}
+
+impl Stack {
+    pub fn state_path(&self) -> PathBuf {
+        let path = self.project.dir.join(STATES).join(&self.name).join("terraform.tfstate");
+        path.strip_prefix(".").map_or(path.clone(), Path::to_path_buf)
+    }
+
+    /// Whether trueup has applied or imported it, even if nothing is left of it.
+    pub(crate) fn has_state(&self) -> bool {
+        holds_state(&self.project.dir.join(STATES).join(&self.name))
+    }
+
+    /// The stack that a stack reference names: one of this project, or of one in a folder nearby.
+    pub(crate) fn referenced(&self, name: &str) -> Result<Option<Stack>, Diagnostic> {
+        let parts: Vec<&str> = name.rsplit('/').collect();
+        let (stack, project) = match parts[..] {
+            [stack, project, _] if project != self.project.name => (stack, project),
+            _ => return self.project.clone().stack(Some(parts[0])).map(Some),
+        };
+        let (dir, sources) = (&self.project.dir, &self.project.sources);
+        let nearby =
+            entries_of(&dir.join("..")).into_iter().chain(entries_of(dir)).chain([dir.join("..")]);
+        let mut projects = nearby.filter_map(|dir| Project::find(&dir, sources).ok()?);
+        projects.find(|it| it.name == project).map(|it| it.stack(Some(stack))).transpose()
+    }
+
+    pub(crate) fn urn(&self, urn: &crate::urn::Urn) -> String {
+        urn.text(&self.project.name, &self.name)
+    }
+}
+
+/// Taking the lock leaves an empty file.
+fn holds_state(folder: &Path) -> bool {
+    folder.join("terraform.tfstate").metadata().is_ok_and(|it| it.len() > 0)
+}

@@ -1,0 +1,243 @@
+//! The program while the engine applies its plan.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::task::JoinHandle;
+use trueup_bridge::Name;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::provider::Json;
+use trueup_model::{
+    Action, Announced, Cue, Desired, Halted, Ignored, Inputs, InstanceAddress, Mode, ObjectAddress,
+    Outcome, Pace, Planned, Progress, Provider, ProviderAddress, Results, Run,
+};
+use trueup_value::{Str, Type, Value};
+
+use crate::monitor::{Desk, Monitor, Submission};
+use crate::unsupported;
+
+/// How long after one callback has declared a consumer another may declare its grant.
+const GRACE: Duration = Duration::from_millis(300);
+
+pub(crate) struct Update {
+    monitor: Rc<Monitor>,
+    mode: Mode,
+    results: Rc<dyn Results>,
+    /// The instances of the plan that the program has reached.
+    reached: RefCell<HashMap<InstanceAddress, Desired>>,
+    waiting: RefCell<HashMap<InstanceAddress, oneshot::Sender<(Action, Value)>>>,
+    cues: Queue<Cue>,
+    announcements: Queue<Option<Announced>>,
+    /// Gives whether the program ended cleanly.
+    running: Cell<Option<JoinHandle<bool>>>,
+}
+
+struct Queue<T>(mpsc::UnboundedSender<T>, Mutex<mpsc::UnboundedReceiver<T>>);
+
+impl<T> Queue<T> {
+    fn new() -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        Self(sender, receiver.into())
+    }
+
+    fn push(&self, item: T) {
+        let _ = self.0.send(item);
+    }
+
+    async fn pop(&self) -> Option<T> {
+        self.1.lock().await.recv().await
+    }
+}
+
+impl Update {
+    /// Only a normal apply runs the program.
+    pub(crate) fn start(monitor: Rc<Monitor>, mode: Mode, results: Rc<dyn Results>) -> Rc<Self> {
+        let update = Rc::new(Self {
+            monitor,
+            mode,
+            results,
+            reached: RefCell::default(),
+            waiting: RefCell::default(),
+            cues: Queue::new(),
+            announcements: Queue::new(),
+            running: Cell::new(None),
+        });
+        match mode {
+            Mode::Normal => {
+                update.running.set(Some(tokio::task::spawn_local(update.clone().run())))
+            }
+            Mode::Destroy | Mode::RefreshOnly => update.announcements.push(None),
+        }
+        update
+    }
+
+    async fn run(self: Rc<Self>) -> bool {
+        let mut running = std::pin::pin!(self.monitor.run(&*self));
+        // The engine hears of a failure at once, and not only when the process is gone.
+        let ended = tokio::select! {
+            biased;
+            ended = &mut running => Some(ended),
+            () = self.monitor.stopping() => None,
+        };
+        self.cues.push(Cue::Ended { cleanly: ended == Some(true) });
+        self.announcements.push(None);
+        match ended {
+            Some(ended) => ended,
+            None => running.await,
+        }
+    }
+
+    /// The input that the program gives another value than the one that was approved.
+    fn departure(&self, desired: &Desired) -> Option<Str> {
+        let previewed = self.monitor.context.previewed.borrow();
+        let is_ignored = |name: &Str| match &desired.lifecycle.ignored {
+            Ignored::Paths(paths) => {
+                paths.iter().any(|it| it.0.first().and_then(|it| it.name()) == Some(name))
+            }
+            _ => false,
+        };
+        let mut inputs = previewed.get(&desired.address)?.as_entries()?.iter();
+        let differs = |name: &Str, then| {
+            desired.inputs.config.get(name).is_some_and(|now| !fulfils(&now, then))
+        };
+        inputs
+            .find(|(name, then)| !is_ignored(name) && differs(name, then))
+            .map(|(name, _)| name.clone())
+    }
+
+    fn refuse(&self, address: &InstanceAddress, problem: Diagnostic) -> Halted {
+        let span = self.monitor.context.spans.borrow().get(address).copied();
+        self.monitor.report(problem.at(span).about(address))
+    }
+}
+
+/// Whether `now` is what `then` could have turned into.
+fn fulfils(now: &Value, then: &Value) -> bool {
+    match then.as_entries() {
+        _ if then.is_wholly_known() => now == then,
+        Some(entries) => {
+            entries.iter().all(|(key, then)| now.get(key).is_none_or(|now| fulfils(&now, then)))
+        }
+        None => true,
+    }
+}
+
+#[async_trait(?Send)]
+impl Desk for Update {
+    async fn submit(
+        &self,
+        Submission { mut desired, former, name, .. }: Submission,
+    ) -> Result<Planned, Halted> {
+        let address = desired.address.clone();
+        let result = |action, value| Planned { action, prior: Value::null(Type::Dynamic), value };
+        if let Some(input) = self.departure(&desired) {
+            let detail =
+                format!("The program now gives {input} another value than it did in the preview.");
+            let hint = "Make the value the same on every run, or list it in ignoreChanges.";
+            return Err(self.refuse(
+                &address,
+                Diagnostic::error("Program differs from its plan", detail).hint(hint),
+            ));
+        }
+        match self.results.get(&address) {
+            Some(Progress::Done(value)) => return Ok(result(Action::NoOp, value)),
+            Some(Progress::Failed) => return Err(Halted),
+            Some(Progress::Pending(planned)) => {
+                if let Name::Generated(attribute) = name {
+                    let chosen = planned.get(&attribute).filter(Value::is_known);
+                    let path = trueup_value::Path::attribute(attribute);
+                    let keep = |made: &Value| chosen.clone().unwrap_or_else(|| made.clone());
+                    desired.inputs.config = desired.inputs.config.update_at(&path.0, &keep);
+                }
+                self.reached.borrow_mut().insert(address.clone(), desired);
+                self.cues.push(Cue::Reached(address.clone()));
+            }
+            None if former.is_some() => {
+                let problem = unsupported("an alias on a resource that the preview cannot show");
+                return Err(self.refuse(
+                    &address,
+                    problem.hint("Rename it in an apply that leaves what it waits for unchanged."),
+                ));
+            }
+            // It needs no order, since the SDK has waited for all that it depends on.
+            None => self.announcements.push(Some(Announced { desired, after: Vec::new() })),
+        }
+        let (sender, done) = oneshot::channel();
+        self.waiting.borrow_mut().insert(address, sender);
+        done.await.map(|(action, value)| result(action, value)).map_err(|_| Halted)
+    }
+}
+
+#[async_trait(?Send)]
+impl Run for Update {
+    async fn provider(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics> {
+        self.monitor.providers.get(address).await
+    }
+
+    async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics> {
+        self.reached.borrow().get(address).map(|it| it.inputs.clone()).ok_or_else(Diagnostics::new)
+    }
+
+    fn memo(&self, address: &InstanceAddress) -> Option<Json> {
+        self.reached.borrow().get(address)?.lifecycle.memo.clone()
+    }
+
+    async fn provision(&self, _: &InstanceAddress, _: &Value) -> Diagnostics {
+        Diagnostics::new()
+    }
+
+    async fn before_delete(&self, _: &ObjectAddress, _: &Value) -> Diagnostics {
+        Diagnostics::new()
+    }
+
+    async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics {
+        if let Some(sender) = self.waiting.borrow_mut().remove(address) {
+            let _ = sender.send((action, value.clone()));
+        }
+        Diagnostics::new()
+    }
+
+    /// As in Pulumi, the first failure ends the program.
+    fn failed(&self, _: &InstanceAddress) {
+        self.monitor.stop();
+    }
+
+    async fn announcement(&self) -> Option<Announced> {
+        self.announcements.pop().await?
+    }
+
+    fn pace(&self) -> Option<&dyn Pace> {
+        (self.mode == Mode::Normal).then_some(self)
+    }
+
+    async fn finish(&self) -> Outcome {
+        self.monitor.stop();
+        match self.running.take() {
+            Some(running) => self.monitor.outcome(running.await.unwrap_or(false)),
+            None if self.mode == Mode::Destroy && !self.monitor.context.is_narrowed() => {
+                Outcome::default()
+            }
+            None => self.monitor.outcome(false),
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Pace for Update {
+    async fn cue(&self) -> Cue {
+        self.cues.pop().await.unwrap_or(Cue::Ended { cleanly: false })
+    }
+
+    async fn stalled(&self) {
+        self.monitor.stalled().await;
+    }
+
+    /// Only AWS has grants that rules know of.
+    fn grace(&self, address: &InstanceAddress) -> Duration {
+        if address.resource.type_name.starts_with("aws_") { GRACE } else { Duration::ZERO }
+    }
+}
