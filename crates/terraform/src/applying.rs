@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
+use trueup_config::ModuleId;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
     Action, Announced, CheckStatus, Halted, Inputs, InstanceAddress, Mode, ObjectAddress, Outcome,
@@ -182,11 +183,20 @@ impl Run for Applying {
 
     async fn finish(&self) -> Outcome {
         let evaluation = self.evaluation().await;
-        let selection = Selection::new(&evaluation.outline, &self.shared.options);
+        let outline = &evaluation.outline;
+        let waits = |id| self.results.is_waiting(&outline.name(id));
+        let selection = Selection::new(outline, &self.shared.options).without(outline, waits);
         if self.mode != Mode::Destroy {
             self.evaluate_the_rest(evaluation, &selection).await;
+        } else {
+            let outputs = evaluation.outline.names(ModuleId::ROOT).outputs.values();
+            outputs.for_each(|id| evaluation.expect_verdicts(*id));
         }
         let mut outcome = evaluation.outcome(&selection);
+        // A provider on the old SDK may stray from its plan. As in OpenTofu, the next plan shows it.
+        for (name, output) in &mut outcome.outputs {
+            output.value = self.results.promised(name).unwrap_or_else(|| output.value.clone());
+        }
         outcome.diagnostics = evaluation.end().await;
         if selection.is_partial() && self.shared.options.import.is_none() {
             let detail = "The plan was made with -target or -exclude, so some changes may have been left out, and outputs may be out of date.";

@@ -17,6 +17,7 @@ mod provisioner;
 mod registry;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod validation;
 
 pub use console::Console;

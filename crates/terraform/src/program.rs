@@ -20,6 +20,7 @@ use crate::applying::Applying;
 use crate::outline::Outline;
 use crate::planning::Planning;
 use crate::registry::Registry;
+use crate::trace::Trail;
 use crate::validation::Validation;
 use crate::{Console, Options};
 
@@ -134,6 +135,10 @@ impl Program for Terraform {
         self.shared.settings.borrow().get(address).cloned()
     }
 
+    async fn unknown_settings(&self, address: &ProviderAddress) -> Option<trueup_value::Origins> {
+        self.planning()?.unknown_settings(address).await
+    }
+
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
         match self.planning() {
             Some(planning) => planning.removal(address, dependencies),
@@ -161,6 +166,27 @@ impl Program for Terraform {
             Some(bound) if !path.0.is_empty() => Some(bound.form.locate(path)),
             _ => self.shared.config.resource(&block).map(|block| block.span),
         }
+    }
+
+    fn trace(
+        &self,
+        address: &InstanceAddress,
+        path: &Path,
+    ) -> (Option<Span>, Option<trueup_model::Location>) {
+        let (block, config) = (address.block(), &self.shared.config);
+        let trail = || {
+            let (outline, (first, rest)) = (&self.shared.outline.get()?.0, path.0.split_first()?);
+            let bound = outline.resource(outline.find(&block)?)?.0.bound.as_ref()?;
+            let expr = bound.form.argument(first.name()?)?.clone();
+            Some(Trail { module: config.node(&block.module)?.id, expr, steps: rest.to_vec() })
+        };
+        let span = trail().map(|it| it.end(config)).or_else(|| self.locate(address, path));
+        let location = span.and_then(|span| {
+            let file = self.shared.options.sources.get(span.file)?;
+            let trueup_diagnostic::Position { line, column } = file.position(span.start);
+            Some(trueup_model::Location { file: file.name.clone(), line, column })
+        });
+        (span, location)
     }
 
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {

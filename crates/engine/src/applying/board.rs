@@ -1,11 +1,16 @@
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use trueup_model::{Action, InstanceAddress, Mode, Progress, Results};
 use trueup_plan::Plan;
+use trueup_value::{Str, Value};
 
 /// The value of each instance, as far as the apply has got.
-pub(super) struct Board(RefCell<HashMap<InstanceAddress, Progress>>);
+pub(super) struct Board {
+    progress: RefCell<HashMap<InstanceAddress, Progress>>,
+    waiting: HashSet<String>,
+    known_outputs: HashMap<Str, Value>,
+}
 
 impl Board {
     pub(super) fn new(plan: &Plan) -> Self {
@@ -21,16 +26,27 @@ impl Board {
             };
             Some((change.address.instance.clone(), progress))
         });
-        Self(RefCell::new(values.collect()))
+        let waiting = plan.waiting.iter().map(|it| it.subject.clone()).collect();
+        let known = plan.outputs.iter().filter(|output| output.after.is_wholly_known());
+        let known_outputs = known.map(|it| (it.name.clone(), it.after.clone())).collect();
+        Self { progress: RefCell::new(values.collect()), waiting, known_outputs }
     }
 
     pub(super) fn set(&self, address: &InstanceAddress, progress: Progress) {
-        self.0.borrow_mut().insert(address.clone(), progress);
+        self.progress.borrow_mut().insert(address.clone(), progress);
     }
 }
 
 impl Results for Board {
     fn get(&self, address: &InstanceAddress) -> Option<Progress> {
-        self.0.borrow().get(address).cloned()
+        self.progress.borrow().get(address).cloned()
+    }
+
+    fn promised(&self, output: &str) -> Option<Value> {
+        self.known_outputs.get(output).cloned()
+    }
+
+    fn is_waiting(&self, subject: &str) -> bool {
+        self.waiting.contains(subject)
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use trueup_config::{Condition, Referent};
+use trueup_config::{Condition, ModuleId, Referent};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity, Span};
 use trueup_model::{
     CheckKind, CheckObject, CheckResult, CheckStatus, InstanceKey, Mode, ModuleAddress,
@@ -12,6 +12,9 @@ use trueup_value::{Str, Type};
 
 use super::{Certainty, Evaluation, ModuleScope, Spot, Stage};
 use crate::outline::{Kind, NodeId, within};
+
+const WITHHELD: &str =
+    "The error message holds a sensitive or ephemeral value, so it is not shown.";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rule {
@@ -55,7 +58,7 @@ impl Evaluation {
             if outcome == CheckStatus::Fail {
                 let problem = self.failure(rule, condition, &message);
                 problems.extend(problem.map(|it| it.about(self.object_name(spot, key))));
-                failures.push(message);
+                failures.extend(Some(message).filter(|it| it != WITHHELD));
             } else if outcome == CheckStatus::Unknown && rule == Rule::Assertion {
                 problems.extend(self.assertion_put_off(condition));
             }
@@ -185,8 +188,20 @@ impl Evaluation {
                     status: first.0.max(second.0),
                     failures: [&first.1[..], &second.1[..]].concat(),
                 };
+            // A destroy judges only variables, and leaves no verdict in the state. It still lists
+            // the root's outputs.
+            let is_judged = match self.stage {
+                _ if kind == CheckKind::Output
+                    && self.outline.nodes[id].module == ModuleId::ROOT =>
+                {
+                    true
+                }
+                Stage::Plan(Mode::Destroy) => kind == CheckKind::Variable,
+                Stage::Apply(Mode::Destroy, _) => false,
+                _ => true,
+            };
             let objects: Option<Vec<_>> =
-                verdicts.get(&id).map(|all| all.iter().map(object).collect());
+                verdicts.get(&id).filter(|_| is_judged).map(|all| all.iter().map(object).collect());
             let status = objects.as_ref().map_or(CheckStatus::Unknown, |all| {
                 all.iter().map(|it| it.status).max().unwrap_or(CheckStatus::Pass)
             });
@@ -206,6 +221,11 @@ fn judge(
 ) -> (CheckStatus, String) {
     let result = problems.keep(condition.condition.evaluate(scope));
     let message = problems.keep(message(condition, scope));
+    if message.as_deref() == Some(WITHHELD) {
+        let warning = Diagnostic::warning("Error message refers to sensitive values", WITHHELD);
+        problems
+            .push(warning.at(condition.error_message.span()).hint("Leave the value out of it."));
+    }
     let flag = result.and_then(|result| {
         let flag = result.convert(&Type::Bool).ok().filter(|flag| !flag.is_null());
         problems.keep(flag.ok_or_else(|| {
@@ -232,9 +252,7 @@ fn message(condition: &Condition, scope: &ModuleScope) -> Result<String, Diagnos
                 .hint("Say in a sentence what the condition requires.")
         })?;
     Ok(match text.as_str() {
-        _ if text.marks().is_secret() => {
-            "The error message holds a sensitive or ephemeral value, so it is not shown."
-        }
+        _ if text.marks().is_secret() => WITHHELD,
         Some(text) => text.trim(),
         None => "The error message depends on a value that is not known yet.",
     }

@@ -10,7 +10,8 @@ use trueup_contract::{mark_sensitive, planned_data};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::provider::{Answer, Lease};
 use trueup_model::{
-    Activity, Event, Halted, InstanceAddress, InstanceKey, Observer, Provider, ResourceMode,
+    Activity, Event, Halted, InstanceAddress, InstanceKey, Observer, Provider, ProviderAddress,
+    ResourceMode,
 };
 use trueup_value::{Marks, Path, Type, Value};
 
@@ -24,9 +25,14 @@ const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub(super) struct Ephemerals {
     values: Once<InstanceAddress, Result<Value, Halted>>,
+    /// Those that were opened or put off, with their providers.
+    seen: RefCell<Vec<(InstanceAddress, ProviderAddress)>>,
     /// In the order in which they were opened.
-    open: RefCell<Vec<(Rc<Tenancy>, Option<JoinHandle<()>>)>>,
+    open: RefCell<Vec<(Rc<Tenancy>, Option<Renewal>)>>,
 }
+
+/// The task that keeps a lease from running out.
+type Renewal = JoinHandle<()>;
 
 /// One instance from its opening to its closing.
 struct Tenancy {
@@ -43,6 +49,12 @@ impl Evaluation {
     /// Holds the value of a block, all of whose needs are held. If `deferred`, it is unknown.
     pub(crate) async fn open_block(&self, spot: &Spot, deferred: bool) {
         spot.hold(self.opened_block(spot, deferred).await);
+    }
+
+    pub(crate) fn ephemerals(&self) -> Vec<(InstanceAddress, ProviderAddress)> {
+        let mut seen = self.ephemerals.seen.borrow().clone();
+        seen.sort_by(|a, b| a.0.cmp(&b.0));
+        seen
     }
 
     async fn opened_block(&self, spot: &Spot, deferred: bool) -> Held<Value> {
@@ -70,10 +82,11 @@ impl Evaluation {
         let (scope, schema) = (subject.scope(key), &subject.bound.schema.block);
         subject.check_before(key, &scope).map_err(|it| self.halt(it))?;
         let config = subject.valid_inputs(&scope).map_err(|it| self.halt(it))?.config;
+        let provider = subject.provider(&scope).map_err(|it| self.halt(it))?;
+        self.ephemerals.seen.borrow_mut().push((subject.address(key), provider.clone()));
         let value = if deferred || !config.is_wholly_known() {
             planned_data(schema, &config.unmarked_deep())
         } else {
-            let provider = subject.provider(&scope).map_err(|it| self.halt(it))?;
             self.open(subject, key, self.provider(&provider).await?, &config).await?
         };
         let marks = Marks { ephemeral: true, ..Marks::from_origins(config.deep_marks().origins) };

@@ -4,7 +4,7 @@ use trueup_config::Repetition;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{Expr, Scope};
 use trueup_model::{Halted, InstanceKey, Mode};
-use trueup_value::{Data, Type, Value};
+use trueup_value::{Data, Number, Origins, Type, Value};
 
 use super::{Certainty, Evaluation, Spot, Stage};
 use crate::outline::Kind;
@@ -41,7 +41,7 @@ impl Evaluation {
             let repetition = self.repetition(spot);
             let scope = self.scope(&spot.place).with_certainty(certainty);
             let expansion = Expansion::evaluate(&repetition, &scope)
-                .and_then(|expansion| Ok(self.admit(expansion, &repetition, certainty)?));
+                .and_then(|expansion| Ok(self.admit(spot, expansion, &repetition, certainty)?));
             self.accept(expansion, certainty, || Expansion::Unknown)
         });
         spot.slot().expansion = Some(held.clone());
@@ -59,9 +59,17 @@ impl Evaluation {
         written.unwrap_or_default()
     }
 
-    /// The one place that decides what becomes of a block whose instances are not known.
+    /// The argument that gives a block its instances, and the instances that its value waits for.
+    pub(crate) fn awaited_by_expansion(&self, spot: &Spot) -> Option<(&'static str, Origins)> {
+        let repetition = self.repetition(spot);
+        let awaited = repetition.expr()?.evaluate(&self.scope(&spot.place)).ok()?.awaited_origins();
+        (!awaited.is_empty()).then(|| (argument_of(&repetition), awaited))
+    }
+
+    /// Unknown instances wait for a later round, unless no apply could make them known.
     fn admit(
         &self,
+        spot: &Spot,
         expansion: Expansion,
         repetition: &Repetition,
         certainty: Certainty,
@@ -69,7 +77,9 @@ impl Evaluation {
         let span = repetition.expr().map(Expr::span);
         match (&self.stage, &expansion) {
             (Stage::Validate, _) if span.is_some() => return Ok(Expansion::Unknown),
-            (Stage::Plan(Mode::Normal), Expansion::Unknown) if certainty == Certainty::Final => {
+            (Stage::Plan(Mode::Normal), Expansion::Unknown)
+                if certainty == Certainty::Final && self.awaited_by_expansion(spot).is_none() =>
+            {
                 return Err(not_known(repetition).at(span));
             }
             // These were counted when they were planned, and may be evaluated more than once.
@@ -108,7 +118,7 @@ impl Iteration {
     pub(crate) fn of_key(key: &InstanceKey) -> Self {
         match key {
             InstanceKey::None => Self::None,
-            InstanceKey::Index(index) => Self::Count(Value::from(*index as i64)),
+            InstanceKey::Index(index) => Self::Count(Number::counted(*index as i64).into()),
             InstanceKey::Name(name) => Self::Each(Value::string(name.clone()), None),
         }
     }
@@ -165,6 +175,23 @@ impl Expansion {
         }
     }
 
+    /// What is left of the block if it has only these instances. A list keeps its gaps.
+    pub(crate) fn reduced_to<'a>(&self, keys: impl Iterator<Item = &'a InstanceKey>) -> Self {
+        let (mut count, mut names) = (0, Vec::new());
+        for key in keys {
+            match key {
+                InstanceKey::Index(index) => count = count.max(index + 1),
+                InstanceKey::Name(name) => names.push((name.clone(), Value::string(name.clone()))),
+                InstanceKey::None => {}
+            }
+        }
+        match self {
+            Self::Count(_) => Self::Count(count),
+            Self::Each(_) => Self::Each(Value::object(names)),
+            other => other.clone(),
+        }
+    }
+
     /// The value of the whole block, from that of each instance in the order of the keys.
     pub(crate) fn assemble(&self, mut value_of: impl FnMut(&InstanceKey) -> Value) -> Value {
         match self {
@@ -184,29 +211,26 @@ fn invalid(argument: &str, detail: impl Into<String>, hint: &str) -> Diagnostic 
     Diagnostic::error(format!("Invalid {argument} argument"), detail).hint(hint)
 }
 
+fn argument_of(repetition: &Repetition) -> &'static str {
+    match repetition {
+        Repetition::ForEach(_) => "for_each",
+        Repetition::Count(_) => "count",
+        Repetition::Enabled(_) | Repetition::Single => "enabled",
+    }
+}
+
 fn not_known(repetition: &Repetition) -> Diagnostic {
-    let (argument, hint) = match repetition {
-        Repetition::ForEach(_) => (
-            "for_each",
-            "Use a map whose keys are written out, with the unknown parts in its values",
-        ),
-        Repetition::Count(_) => ("count", "Derive it from variables alone"),
-        Repetition::Enabled(_) | Repetition::Single => {
-            ("enabled", "Derive it from variables alone")
-        }
-    };
+    let argument = argument_of(repetition);
     let detail = format!(
-        "The {argument:?} value depends on resource attributes that cannot be determined until apply, so the instances cannot be planned."
+        "The {argument:?} value is never known in a plan, so the instances cannot be planned."
     );
-    invalid(argument, detail, &format!("{hint}, or first apply what it depends on, with -target."))
+    invalid(argument, detail, "Do not derive it from timestamp(), uuid() or bcrypt().")
 }
 
 fn count(value: &Value) -> Result<Expansion, Diagnostic> {
     let refuse =
         |detail: &str| invalid("count", detail, "Give a whole number that is not negative.");
-    if value.marks().ephemeral {
-        return Err(refuse("The number of instances is stored, so it cannot be ephemeral."));
-    }
+
     let number = value.convert(&Type::Number).map_err(|_| refuse("The value is not a number."))?;
     match number.as_number() {
         _ if number.is_null() => Err(refuse("The value is null.")),
@@ -244,7 +268,7 @@ pub(crate) fn check_for_each(value: &Value) -> Result<bool, Diagnostic> {
         let detail = "The keys become addresses, so the value cannot be sensitive or ephemeral.";
         return Err(invalid("for_each", detail, "Use a map with the secrets in its values."));
     }
-    let refuse_set = |detail: String| Err(invalid("for_each set", detail, HINT));
+    let refuse_set = |detail: String| Err(invalid("for_each", detail, HINT));
     match value.data() {
         Data::Null(_) => Err(invalid("for_each", "The value is null.", HINT)),
         Data::Map(_) | Data::Object(_) => Ok(true),

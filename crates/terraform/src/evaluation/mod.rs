@@ -141,13 +141,16 @@ impl Evaluation {
     /// The root's outputs and the checks, as far as they have been evaluated.
     pub(crate) fn outcome(&self, selection: &Selection) -> Outcome {
         let mut outcome = Outcome { checks: self.check_results(), ..Outcome::default() };
-        let is_destroy =
-            matches!(self.stage, Stage::Plan(Mode::Destroy) | Stage::Apply(Mode::Destroy, _));
+        let is_destroy = self.mode() == Some(Mode::Destroy);
         for (name, output) in &self.outline.config.root().module.outputs {
             let node = self.outline.names(ModuleId::ROOT).outputs[name];
             match self.settled_value(&self.root.spot(node)) {
-                _ if !selection.covers(node) => outcome.untouched_outputs.push(name.clone()),
-                _ if is_destroy => {}
+                // As in OpenTofu, destroying a part leaves every output as it is.
+                _ if !selection.covers(node) || is_destroy && selection.is_partial() => {
+                    outcome.untouched_outputs.push(name.clone())
+                }
+                _ if is_destroy && matches!(self.stage, Stage::Apply(..)) => {}
+                None if is_destroy => {}
                 Some(value) => {
                     let output = Output { value, sensitive: output.sensitive };
                     outcome.outputs.insert(name.clone(), output);

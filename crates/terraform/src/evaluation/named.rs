@@ -78,6 +78,14 @@ impl Evaluation {
                 .hint("Set ephemeral = true in the variable's block.")
                 .into());
         }
+        if given.as_ref().is_some_and(Value::is_null)
+            && !variable.nullable
+            && variable.default.is_none()
+        {
+            let detail = format!("var.{} has no default, and must not be null.", variable.name);
+            let problem = Diagnostic::error("Required variable not set", detail);
+            return Err(problem.at(span).hint("Give it a value.").into());
+        }
         let value = variable.prepare(given);
         Ok((value.map_err(|reason| unsuitable(variable, "", &reason).at(span))?, span))
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::provider::Answer;
-use trueup_model::{Block, Halted, InstanceKey, ModuleAddress, Provider, ProviderAddress};
+use trueup_model::{Block, Halted, InstanceKey, Mode, ModuleAddress, Provider, ProviderAddress};
 use trueup_value::{Path, Value};
 
 use super::{Evaluation, Spot, Stage};
@@ -60,7 +60,15 @@ impl Evaluation {
             &settings,
             provider.validate_settings(&settings).await,
         ))?;
-        self.report(self.hear_provider(address, &settings, provider.configure(&settings).await))?;
+        let heard = self.hear_provider(address, &settings, provider.configure(&settings).await);
+        // Its resources wait for a round in which the settings are known.
+        if heard.has_errors()
+            && self.mode() == Some(Mode::Normal)
+            && !settings.awaited_origins().is_empty()
+        {
+            return Err(Halted);
+        }
+        self.report(heard)?;
         self.shared.settings.borrow_mut().insert(address.clone(), settings);
         Ok(provider)
     }

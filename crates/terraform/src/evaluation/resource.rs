@@ -50,7 +50,7 @@ impl Evaluation {
         }
         let subject = self.subject(spot)?;
         let mut certainty = Ok(Certainty::Final);
-        let value = expansion.assemble(|key| {
+        let value = subject.assemble(&expansion, |key| {
             let (value, own) = subject.result(key);
             certainty = certainty.and_then(|all: Certainty| Ok(all.max(own?)));
             value.with_marks(&marks)
@@ -82,6 +82,18 @@ impl<'a> Subject<'a> {
 
     pub(crate) fn unknown(&self) -> Value {
         Value::unknown(self.bound.schema.block.ty().clone())
+    }
+
+    /// The value of the block, from that of each instance.
+    pub(crate) fn assemble(
+        &self,
+        expansion: &Expansion,
+        value_of: impl FnMut(&InstanceKey) -> Value,
+    ) -> Value {
+        match expansion {
+            Expansion::Disabled => Value::null(self.bound.schema.block.ty().clone()),
+            _ => expansion.assemble(value_of),
+        }
     }
 
     fn result(&self, key: &InstanceKey) -> (Value, Result<Certainty, Halted>) {

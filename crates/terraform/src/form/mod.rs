@@ -93,6 +93,11 @@ impl Form {
         self.locate_steps(&path.0)
     }
 
+    /// The expression of the argument `name`, if it is set.
+    pub(crate) fn argument(&self, name: &str) -> Option<&Expr> {
+        self.arguments.iter().find(|argument| *argument.name == *name).map(|it| &it.expr)
+    }
+
     fn locate_steps(&self, steps: &[Step]) -> Span {
         let Some(name) = steps.first().and_then(Step::name) else { return self.span };
         if let Some(argument) = self.arguments.iter().find(|argument| argument.name == *name) {

@@ -15,6 +15,7 @@ pub(super) struct Linker<'a> {
     pub id: NodeId,
     pub edges: Vec<Edge>,
     pub reads: Vec<(NodeId, InstanceKey, Path)>,
+    pub sources: Vec<NodeId>,
     /// The providers whose functions it calls.
     pub called: Vec<ProviderAddress>,
     pub problems: &'a mut Diagnostics,
@@ -23,16 +24,17 @@ pub(super) struct Linker<'a> {
 impl Outline {
     pub(super) fn link(&mut self, problems: &mut Diagnostics) {
         for id in 0..self.nodes.len() {
-            let (edges, reads, called) = Default::default();
-            let mut linker = Linker { outline: self, id, edges, reads, called, problems };
+            let (edges, reads, sources, called) = Default::default();
+            let mut linker = Linker { outline: self, id, edges, reads, sources, called, problems };
             linker.link();
-            let Linker { mut edges, reads, called, .. } = linker;
+            let Linker { mut edges, reads, sources, called, .. } = linker;
             self.function_providers.extend(called);
             let node = &mut self.nodes[id];
             edges.append(&mut node.edges);
             edges.sort();
             edges.dedup();
             (node.edges, node.reads) = (edges, reads);
+            node.sources = sources;
             self.link_backwards(id);
         }
     }
@@ -80,7 +82,8 @@ impl Linker<'_> {
             Kind::Local(name) => self.exprs(here, [&module.locals[name].expr]),
             Kind::Output(name) => {
                 let output = &module.outputs[name];
-                self.exprs(here, conditions(&output.preconditions).chain([&output.value]));
+                self.exprs(here, [&output.value]);
+                self.aside(|it| it.exprs(here, conditions(&output.preconditions)));
                 self.depends_on(here, &output.depends_on);
             }
             Kind::Resource(resource) => {
@@ -145,8 +148,11 @@ impl Linker<'_> {
             bound.meta.iter().chain([&bound.form]).for_each(|form| mentions.add_form(form));
             self.check_ignored(block, &bound.schema.block);
         }
+        let reads_each = mentions.references.iter().any(|it| it.root.as_str() == "each");
         self.mentions(here, mentions);
-        self.exprs(here, conditions(&block.preconditions).chain(block.repetition.expr()));
+        self.exprs(here, block.repetition.expr().filter(|_| reads_each));
+        let repetition = block.repetition.expr().filter(|_| !reads_each);
+        self.aside(|it| it.exprs(here, conditions(&block.preconditions).chain(repetition)));
         if let Some(ProviderKey::OfResource(key)) = &resource.provider.key {
             self.exprs(here, [key]);
         }
@@ -175,8 +181,16 @@ impl Linker<'_> {
 
     /// Adds edges, of which one to the node itself is no cycle.
     fn allowing_self(&mut self, link: impl FnOnce(&mut Self)) {
-        link(self);
+        self.aside(link);
         self.edges.retain(|edge| edge.to != self.id);
+    }
+
+    /// Adds edges for what does not go into the node's value.
+    fn aside(&mut self, link: impl FnOnce(&mut Self)) {
+        let (reads, sources) = (self.reads.len(), self.sources.len());
+        link(self);
+        self.reads.truncate(reads);
+        self.sources.truncate(sources);
     }
 
     pub(super) fn add(&mut self, targets: impl IntoIterator<Item = NodeId>, cause: Cause) {
@@ -193,6 +207,10 @@ impl Linker<'_> {
         for traversal in mentions.references {
             let target = self.reference(module, traversal);
             let target = self.problems.keep(target).flatten();
+            self.sources.extend(target.filter(|it| self.outline.resource(*it).is_none()));
+            if traversal.root.as_str() == "each" && module != self.outline.nodes[self.id].module {
+                self.sources.extend(self.outline.names(self.outline.nodes[self.id].module).expand);
+            }
             self.add(target, Cause::Referenced);
         }
         for name in mentions.functions {

@@ -55,7 +55,9 @@ pub(crate) struct Node {
     pub kind: Kind,
     pub span: Span,
     pub edges: Vec<Edge>,
-    /// The resources that its own expressions name, and what they read of them.
+    /// The named values that its value is made from. Conditions and provisioners do not count.
+    pub sources: Vec<NodeId>,
+    /// The resources that its value is made from, and what it reads of them.
     pub reads: Vec<(NodeId, InstanceKey, Path)>,
 }
 

@@ -73,7 +73,7 @@ impl Outline {
 
     fn add(&mut self, module: ModuleId, kind: Kind, span: Span) -> NodeId {
         let (edges, reads) = (Vec::new(), Vec::new());
-        self.nodes.push(Node { module, kind, span, edges, reads });
+        self.nodes.push(Node { module, kind, span, edges, sources: Vec::new(), reads });
         self.nodes.len() - 1
     }
 

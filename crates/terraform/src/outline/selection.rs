@@ -6,6 +6,7 @@ use trueup_model::{InstanceAddress, InstanceKey, Target};
 use super::{Kind, NodeId, Outline};
 use crate::Options;
 
+#[derive(Clone)]
 pub(crate) struct Selection {
     targets: Vec<Target>,
     excludes: Vec<Target>,
@@ -30,12 +31,13 @@ impl Selection {
             let resource = Some((address.resource.clone(), key));
             selection.targets = vec![Target { module: address.module.clone(), resource }];
             selection.cover_import(outline, address);
+            selection.cover_outputs(outline, true);
         } else if !selection.targets.is_empty() {
             selection.cover_targets(outline);
-            selection.cover_outputs(outline);
+            selection.cover_outputs(outline, false);
         } else if !selection.excludes.is_empty() {
             selection.cover_all_but_excluded(outline);
-            selection.cover_outputs(outline);
+            selection.cover_outputs(outline, false);
         }
         selection
     }
@@ -81,14 +83,26 @@ impl Selection {
         self.cover(&marked, |id| if named(id) { Coverage::Named } else { Coverage::Whole });
     }
 
-    /// A root output is evaluated if it depends on some resource, and only on covered ones.
-    fn cover_outputs(&mut self, outline: &Outline) {
+    /// A root output is evaluated if it depends on some resource, and only on covered ones. With
+    /// `constants`, also if it depends on none.
+    fn cover_outputs(&mut self, outline: &Outline, constants: bool) {
         let is_resource = |id| outline.resource(id).is_some();
         let fed = outline.downstream(is_resource);
         let starved = outline.downstream(|id| is_resource(id) && !self.covers(id));
         let outputs = outline.names(ModuleId::ROOT).outputs.values().copied();
-        let marked = outline.upstream(outputs.filter(|id| fed[*id] && !starved[*id]));
+        let marked =
+            outline.upstream(outputs.filter(|id| (constants || fed[*id]) && !starved[*id]));
         self.cover(&marked, |_| Coverage::Named);
+    }
+
+    /// What is left when these nodes, and all that depend on them, wait for a later round.
+    pub(crate) fn without(&self, outline: &Outline, waits: impl Fn(NodeId) -> bool) -> Self {
+        let (follows, mut rest) = (outline.downstream(&waits), self.clone());
+        rest.coverage.resize(follows.len(), Coverage::Whole);
+        for id in (0..follows.len()).filter(|id| follows[*id] || waits(*id)) {
+            rest.coverage[id] = Coverage::Nothing;
+        }
+        rest
     }
 
     pub(crate) fn is_partial(&self) -> bool {

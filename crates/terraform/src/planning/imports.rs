@@ -76,6 +76,10 @@ impl Planning {
         for (address, (_, span)) in
             self.imports.take().into_iter().filter(|it| self.selection.names(&it.0))
         {
+            if self.evaluation.outline.find(&address.block()).is_some_and(|id| self.is_waiting(id))
+            {
+                continue;
+            }
             let detail = format!("The configuration does not declare {address}.");
             let problem =
                 Diagnostic::error("Configuration for import target does not exist", detail);

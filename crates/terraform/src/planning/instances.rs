@@ -6,9 +6,10 @@ use futures_util::future::join_all;
 use trueup_diagnostic::Diagnostics;
 use trueup_model::{
     Action, CheckStatus, Desired, Halted, InstanceKey, Junction, Lifecycle, Mode, Planned, Planner,
-    Reason, ResourceMode, Waits,
+    Readiness, Reason, ResourceMode, Waits,
 };
 
+use super::triggers::Source;
 use super::{Planning, join};
 use crate::evaluation::{Certainty, Expansion, Spot, Subject};
 use crate::outline::NodeId;
@@ -21,6 +22,7 @@ impl Planning {
         id: NodeId,
         also_after: Option<Junction>,
     ) -> Result<(), Halted> {
+        self.follows(id);
         let blocks = self.evaluation.spots(id).into_iter().map(async |spot| {
             let result = self.plan_block(planner, &spot, also_after).await;
             result.inspect_err(|halted| spot.hold(Err(*halted)))
@@ -48,9 +50,20 @@ impl Planning {
         if !keys.is_empty() {
             self.populated.borrow_mut().insert(spot.node);
         }
+        let has_unknown_instances = self.postpone_if_unknown(planner, spot);
         if subject.block.address.mode == ResourceMode::Ephemeral {
-            evaluation.open_block(spot, deferred).await;
+            let provider = keys.first().and_then(|key| subject.provider(&subject.scope(key)).ok());
+            let lacks_settings = match provider {
+                Some(provider) => self.unknown_settings(&provider).await.is_some(),
+                None => false,
+            };
+            evaluation
+                .open_block(spot, deferred || lacks_settings || self.is_waiting(spot.node))
+                .await;
             return spot.held().ok_or(Halted)?.map(drop);
+        }
+        if has_unknown_instances {
+            self.foresee(planner, &subject, &InstanceKey::None, Readiness::StandIn).await?;
         }
         let declared = keys.len();
         keys.retain(|key| self.selection.covers_instance(spot.node, &subject.address(key)));
@@ -77,7 +90,11 @@ impl Planning {
         let value = subject.assemble(&visible, |key| {
             planned.get(key).map_or_else(|| subject.unknown(), |it| it.value.clone())
         });
-        let certainty = if is_partial { Certainty::Partial } else { evaluation.standing(spot)? };
+        let certainty = if is_partial || self.is_waiting(spot.node) {
+            Certainty::Partial
+        } else {
+            evaluation.standing(spot)?
+        };
         spot.hold(Ok((value, certainty)));
         self.note_changes(&subject, &expansion, planned);
         Ok(())
@@ -91,9 +108,17 @@ impl Planning {
         after: Option<Junction>,
         deferred: bool,
     ) -> Result<Planned, Halted> {
+        if self.follows(subject.spot.node) {
+            return self.foresee(planner, subject, key, Readiness::Follows).await;
+        }
         let desired =
             self.desired(subject, key, deferred).map_err(|it| self.evaluation.halt(it))?;
-        let planned = planner.announce(Desired { after, ..desired }).await?;
+        let (planned, waits) =
+            planner.offer(Desired { after, ..desired }, Readiness::Ready).await?;
+        if waits {
+            self.waiting.borrow_mut().insert(subject.spot.node);
+            return Ok(planned);
+        }
         subject.check_after(key, &planned.value).map_err(|it| self.evaluation.halt(it))?;
         Ok(planned)
     }
@@ -160,7 +185,7 @@ impl Planning {
             self.pending.borrow_mut().entry(subject.spot.node).or_default().insert(module);
         }
         if subject.node.is_trigger {
-            self.triggers.borrow_mut().insert(subject.spot.clone(), planned);
+            self.triggers.borrow_mut().insert(subject.spot.clone(), Source::new(planned));
         }
     }
 

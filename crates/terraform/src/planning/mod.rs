@@ -6,6 +6,7 @@ mod move_rules;
 mod moves;
 mod relevant;
 mod removal;
+mod rounds;
 mod triggers;
 
 use std::cell::{Cell, RefCell};
@@ -19,7 +20,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_graph::Turn;
 use trueup_model::{
     BlockAddress, Halted, InstanceAddress, InstanceKey, Junction, Mode, ModuleAddress, Outcome,
-    Planned, Planner, Provider, ProviderAddress, Waits,
+    Planner, Provider, ProviderAddress, Waits,
 };
 
 pub(crate) use imports::check_import;
@@ -42,9 +43,11 @@ pub(crate) struct Planning {
     /// For each resource, the instances of its module in which something will change.
     pending: RefCell<HashMap<NodeId, HashSet<ModuleAddress>>>,
     /// What was planned for each block that a `replace_triggered_by` names.
-    triggers: RefCell<HashMap<Spot, HashMap<InstanceKey, Planned>>>,
+    triggers: RefCell<HashMap<Spot, triggers::Source>>,
     /// The resources that have some instance.
     populated: RefCell<HashSet<NodeId>>,
+    /// The nodes that wait for a later round.
+    waiting: RefCell<HashSet<NodeId>>,
     failed: Cell<bool>,
 }
 
@@ -78,6 +81,7 @@ impl Planning {
             pending,
             triggers,
             populated,
+            waiting: RefCell::default(),
             failed,
         };
         planning.cover_providers_of_removals(planner, &addresses);
@@ -100,8 +104,12 @@ impl Planning {
             _ = evaluation.report(move_rules::check(evaluation));
             self.warn_of_selection();
         }
-        let outcome = evaluation.outcome(&self.selection);
-        Outcome { relevant: self.relevant(), diagnostics: evaluation.take_problems(), ..outcome }
+        let waiting = self.selection.without(&evaluation.outline, |id| self.is_waiting(id));
+        let outcome = evaluation.outcome(&waiting);
+        let relevant = self.relevant(planner, &outcome);
+        let ephemeral =
+            if self.mode == Mode::Normal { evaluation.ephemerals() } else { Vec::new() };
+        Outcome { relevant, ephemeral, diagnostics: evaluation.take_problems(), ..outcome }
     }
 
     /// Whether every node has had its turn, in a plan of changes.
@@ -109,10 +117,10 @@ impl Planning {
         !self.failed.get() && self.mode == Mode::Normal
     }
 
-    /// Whether this is a resource that the plan covers, and that has no instance.
+    /// Whether this is a resource that has no instance in the plan.
     pub(crate) fn left_empty(&self, id: NodeId) -> bool {
         let is_resource = self.evaluation.outline.resource(id).is_some();
-        is_resource && self.selection.covers(id) && !self.populated.borrow().contains(&id)
+        is_resource && !self.populated.borrow().contains(&id)
     }
 
     pub(crate) async fn provider(
@@ -178,12 +186,16 @@ impl Planning {
         for spot in evaluation.spots(id) {
             evaluation.value(&spot);
             result = result.and(spot.held().unwrap_or(Err(Halted)).map(drop));
+            self.postpone_if_unknown(planner, &spot);
             let junction = join(planner, self.waits(&spot));
             spot.slot().junction = junction;
         }
         evaluation.expect_verdicts(id);
+        let follows = self.follows(id);
         match evaluation.outline.nodes[id].kind {
-            Kind::Import(position) => result.and_then(|()| self.register_import(position)),
+            Kind::Import(position) if !follows => {
+                result.and_then(|()| self.register_import(position))
+            }
             _ => result,
         }
     }

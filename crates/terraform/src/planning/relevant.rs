@@ -1,41 +1,89 @@
 //! The attributes that shaped a plan, so that drift in others need not be shown.
 
 use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
 
 use trueup_config::ModuleId;
-use trueup_model::InstanceAddress;
+use trueup_model::{InstanceAddress, Mode, Outcome, Planner};
 use trueup_value::Path;
 
 use super::Planning;
 use crate::evaluation::Spot;
-use crate::outline::Cause;
+use crate::outline::Kind;
 
 impl Planning {
-    /// What the changing resources and the root's outputs read, directly or through named values.
-    pub(super) fn relevant(&self) -> Vec<(InstanceAddress, Path)> {
+    /// What the changing resources and outputs read, directly or through named values.
+    pub(super) fn relevant(
+        &self,
+        planner: &dyn Planner,
+        outcome: &Outcome,
+    ) -> Vec<(InstanceAddress, Path)> {
         let (evaluation, outline) = (&self.evaluation, &self.evaluation.outline);
-        let outputs =
-            outline.names(ModuleId::ROOT).outputs.values().filter(|id| self.selection.covers(**id));
-        let mut waiting: Vec<Spot> = outputs.map(|id| evaluation.root.spot(*id)).collect();
-        for (id, modules) in self.pending.borrow().iter() {
-            waiting.extend(
-                modules.iter().filter_map(|it| evaluation.place(it)).map(|it| it.spot(*id)),
-            );
-        }
+        let mut waiting = self.changing_resources(planner);
+        waiting.extend(self.changing_outputs(planner, outcome));
         let (mut seen, mut found) = (HashSet::new(), BTreeSet::new());
         while let Some(spot) = waiting.pop() {
-            for (id, key, path) in &outline.nodes[spot.node].reads {
-                let place = spot.place.enclosing(outline.nodes[*id].module);
-                let subject = place.and_then(|place| evaluation.subject(&place.spot(*id)).ok());
+            let node = &outline.nodes[spot.node];
+            let near = |id: usize| Some(spot.place.enclosing(outline.nodes[id].module)?.spot(id));
+            for (id, key, path) in &node.reads {
+                let subject = near(*id).and_then(|it| evaluation.subject(&it).ok());
                 found.extend(subject.map(|subject| (subject.address(key), path.clone())));
             }
-            for (need, cause) in evaluation.needs(&spot) {
-                let is_value = cause == Cause::Referenced && outline.resource(need.node).is_none();
-                if is_value && seen.insert((std::rc::Rc::as_ptr(&need.place), need.node)) {
-                    waiting.push(need);
+            let sources =
+                node.sources.iter().filter_map(|id| near(*id)).chain(self.exported(&spot));
+            waiting.extend(sources.filter(|it| seen.insert((Rc::as_ptr(&it.place), it.node))));
+        }
+        found.into_iter().collect()
+    }
+
+    /// The outputs that a reference to a module call stands for.
+    fn exported(&self, spot: &Spot) -> Vec<Spot> {
+        let outline = &self.evaluation.outline;
+        let (module, outputs): (_, Vec<_>) = match &outline.nodes[spot.node].kind {
+            Kind::Export(module, name) => (*module, vec![&outline.names(*module).outputs[name]]),
+            Kind::Close(module) => (*module, outline.names(*module).outputs.values().collect()),
+            _ => return Vec::new(),
+        };
+        let places = self.evaluation.children(&spot.place, module);
+        places.values().flat_map(|place| outputs.iter().map(|id| place.spot(**id))).collect()
+    }
+
+    fn changing_resources(&self, planner: &dyn Planner) -> Vec<Spot> {
+        let evaluation = &self.evaluation;
+        let spot = |id, module: &_| Some(evaluation.place(module)?.spot(id));
+        let block_of =
+            |it: &InstanceAddress| spot(evaluation.outline.find(&it.block())?, &it.module);
+        match self.mode {
+            Mode::RefreshOnly => Vec::new(),
+            Mode::Normal => (self.pending.borrow().iter())
+                .flat_map(|(id, modules)| modules.iter().filter_map(|module| spot(*id, module)))
+                .chain(evaluation.ephemerals().iter().filter_map(|(it, _)| block_of(it)))
+                .collect(),
+            Mode::Destroy => (planner.recorded().iter())
+                .filter(|it| planner.record(it).is_some_and(|(_, all)| self.may_remove(it, &all)))
+                .filter_map(block_of)
+                .collect(),
+        }
+    }
+
+    /// The state holds no output of a child module, so in a whole plan each counts as changing.
+    fn changing_outputs(&self, planner: &dyn Planner, outcome: &Outcome) -> Vec<Spot> {
+        let outline = &self.evaluation.outline;
+        let mut spots = Vec::new();
+        for module in outline.config.modules.iter().map(|it| it.id) {
+            for (name, id) in &outline.names(module).outputs {
+                let changes = match module {
+                    ModuleId::ROOT if self.mode == Mode::Destroy => true,
+                    ModuleId::ROOT => {
+                        outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it))
+                    }
+                    _ => !self.selection.is_partial(),
+                };
+                if changes && self.selection.covers(*id) {
+                    spots.extend(self.evaluation.spots(*id));
                 }
             }
         }
-        found.into_iter().collect()
+        spots
     }
 }

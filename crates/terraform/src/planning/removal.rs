@@ -81,7 +81,11 @@ impl Planning {
         self.selection.widen(&outline, providers);
     }
 
-    fn may_remove(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> bool {
+    pub(super) fn may_remove(
+        &self,
+        address: &InstanceAddress,
+        dependencies: &[BlockAddress],
+    ) -> bool {
         let (selection, Teardown { targeted, needed }) = (&self.selection, &self.teardown);
         if self.mode == Mode::Destroy {
             let follows_target =
@@ -108,6 +112,7 @@ impl Planning {
         let provider = declared.map(|(resource, _)| &resource.provider);
         Removal {
             fate: match self.may_remove(address, dependencies) {
+                true if id.is_some_and(|id| self.is_waiting(id)) => Fate::Later,
                 true => self.fate(address, declared.map(|(_, block)| block)),
                 false => Fate::Untouched,
             },
@@ -123,7 +128,10 @@ impl Planning {
         let removed = removed_block(&self.evaluation.outline.config, &address.block());
         match (block, removed) {
             (Some(block), _) if block.prevent_destroy => Fate::Protected,
-            (None, Some((_, removed))) if !removed.destroy => Fate::Forget(reason),
+            // As in OpenTofu, a destroy takes no notice of `removed` blocks.
+            (None, Some((_, removed))) if !removed.destroy && self.mode != Mode::Destroy => {
+                Fate::Forget(reason)
+            }
             _ => Fate::Delete(reason),
         }
     }

@@ -1,5 +1,7 @@
 //! `replace_triggered_by`.
 
+use std::collections::HashMap;
+
 use trueup_config::{Referent, Trigger};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{DynamicStep, StepKind};
@@ -8,6 +10,25 @@ use trueup_value::{Path, Step, Value};
 
 use super::Planning;
 use crate::evaluation::{ModuleScope, Subject};
+
+/// What was planned for a block that some trigger names.
+pub(super) struct Source {
+    planned: HashMap<InstanceKey, Planned>,
+    /// One instance that changes, if any does, or else any. It answers for the whole block.
+    sample: Option<Planned>,
+}
+
+impl Source {
+    pub(super) fn new(planned: HashMap<InstanceKey, Planned>) -> Self {
+        let sample = planned.values().max_by_key(|it| changes(it)).cloned();
+        Self { planned, sample }
+    }
+}
+
+/// Creating an object does not count.
+fn changes(planned: &Planned) -> bool {
+    planned.action == Action::Update || planned.action.is_replace()
+}
 
 impl Planning {
     pub(super) fn is_triggered(
@@ -41,15 +62,14 @@ impl Planning {
             return Ok(false);
         };
         let triggers = self.triggers.borrow();
-        let planned = triggers.get(&source.spot);
-        let changes: Vec<&Planned> = match &key {
-            Some(key) => planned.and_then(|all| all.get(key)).into_iter().collect(),
-            None => planned.into_iter().flat_map(|all| all.values()).collect(),
-        };
+        let planned = triggers.get(&source.spot).and_then(|all| match &key {
+            Some(key) => all.planned.get(key),
+            None => all.sample.as_ref(),
+        });
         let is_removed = || {
             self.recorded_keys(&source).iter().any(|it| key.as_ref().is_none_or(|key| key == it))
         };
-        if changes.is_empty() && !is_removed() {
+        if planned.is_none() && !is_removed() {
             let address = source.address(&key.clone().unwrap_or_default());
             let problem = Diagnostic::error(
                 "Invalid replace_triggered_by expression",
@@ -64,9 +84,7 @@ impl Planning {
             let (before, after) = (it.prior.at(&path), it.value.at(&path));
             path.0.is_empty() || before != after || !after.is_some_and(|it| it.is_wholly_known())
         };
-        Ok(changes
-            .into_iter()
-            .any(|it| (it.action == Action::Update || it.action.is_replace()) && differs(it)))
+        Ok(planned.is_some_and(|it| changes(it) && differs(it)))
     }
 }
 

@@ -197,12 +197,22 @@ fn a_failure_leaves_the_outputs_that_depend_on_it() {
     let mut world = World::applied(
         r#"
         resource "toy_box" "a" { name = "fine" }
-        output "a" { value = toy_box.a.name }
+        output "a" { value = toy_box.a.id }
         output "other" { value = "fine" }"#,
     );
     world.edit("fine", "broken").apply();
     assert_eq!(world.errors(), ["Toy refuses"]);
-    assert_eq!([world.output("a"), world.output("other")], [r#""fine""#, r#""broken""#]);
+    assert_eq!([world.output("a"), world.output("other")], [r#""id-fine""#, r#""broken""#]);
+}
+
+#[test]
+fn an_output_that_the_plan_knew_is_recorded_as_it_was_shown() {
+    let mut world = World::new(r#"output "o" { value = file("text") }"#);
+    std::fs::write(world.dir.path().join("text"), "planned").unwrap();
+    let plan = world.make_plan();
+    std::fs::write(world.dir.path().join("text"), "later").unwrap();
+    world.apply_with(&world.program(), &plan);
+    assert_eq!(world.output("o"), r#""planned""#);
 }
 
 #[test]

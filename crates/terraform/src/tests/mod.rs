@@ -120,7 +120,8 @@ impl World {
     }
 
     fn make_plan(&mut self) -> Plan {
-        let options = PlanOptions { mode: self.mode, refresh: true, replace: Vec::new() };
+        let options =
+            PlanOptions { mode: self.mode, refresh: true, replace: Vec::new(), repair: Vec::new() };
         let plan =
             async |session: &Session| trueup_engine::plan(session, &self.state, &options).await;
         let (plan, problems) = self.in_session(&self.program(), plan);

@@ -14,12 +14,12 @@ resource "toy_box" "a" { count = -1 }                       => Invalid count arg
 resource "toy_box" "a" { count = null }                     => Invalid count argument
 resource "toy_box" "a" { count = 0.5 }                      => Invalid count argument
 resource "toy_box" "a" { count = 1e30 }                     => Too many instances
-resource "toy_box" "a" { count = length(toy_box.known.id) } => Invalid count argument
+resource "toy_box" "a" { count = length(timestamp()) }      => Invalid count argument
 resource "toy_box" "a" { for_each = ["x"] }                 => Invalid for_each argument
 resource "toy_box" "a" { for_each = sensitive({ x = 1 }) }  => Invalid for_each argument
-resource "toy_box" "a" { for_each = toset([toy_box.known.id]) } => Invalid for_each argument
-resource "toy_box" "a" { for_each = toset([1]) }            => Invalid for_each set argument
-resource "toy_box" "a" { for_each = toset(["x", null]) }    => Invalid for_each set argument
+resource "toy_box" "a" { for_each = toset([uuid()]) }       => Invalid for_each argument
+resource "toy_box" "a" { for_each = toset([1]) }            => Invalid for_each argument
+resource "toy_box" "a" { for_each = toset(["x", null]) }    => Invalid for_each argument
 resource "toy_box" "a" {; count = 0; name = []; }           => Incorrect attribute value type
 resource "toy_box" "a" {; count = 0; name = "invalid"; }    => Toy refuses
 resource "toy_box" "a" {; tag {}; tag {}; tag {}; tag {}; } => Too many tag blocks
