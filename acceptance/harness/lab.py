@@ -12,7 +12,7 @@ from typing import Any
 from strict_aws import Call, StrictAws
 
 from .engine import Engine, Failure, Result, Watcher
-from .fixtures import zip_bytes
+from .fixtures import code_sha256, zip_bytes
 
 # The last two keep out what a run in the source folder itself has left there.
 _NOT_COPIED = ("control", "step-*", "check.py", "__pycache__", ".terraform*", "*.tfstate*")
@@ -102,6 +102,14 @@ class Lab:
         expect(changes, "plan exited 2 but changes no resource")
         return changes
 
+    def remarks(self) -> Any:
+        """What the last plan's JSON holds beyond OpenTofu's."""
+        output = self.succeed("show", "-json", "saved.plan").output
+        return json.JSONDecoder().raw_decode(output, output.index("{"))[0]["trueup"]
+
+    def state(self) -> Any:
+        return json.loads(self.path("terraform.tfstate").read_text())
+
     def state_list(self) -> set[str]:
         result = self.engine.run("state", "list")
         expect(result.code == 0, f"state list exited {result.code}: {result.error}")
@@ -122,6 +130,23 @@ class Lab:
 
     def function(self, name: str) -> Any:
         return self.aws.client("lambda").get_function_configuration(FunctionName=name)
+
+    def use_outside_role(self) -> str:
+        """Make a role that functions can run as, and give its ARN as the variable `role`."""
+        trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "*"}}
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+        made = self.aws.client("iam").create_role(RoleName="lab", AssumeRolePolicyDocument=policy)
+        self.path("role.auto.tfvars.json").write_text(json.dumps({"role": made["Role"]["Arn"]}))
+        return str(made["Role"]["Arn"])
+
+    def ship(self, package: bytes, *functions: str) -> None:
+        """Change code behind the engine's back."""
+        for name in functions:
+            self.aws.client("lambda").update_function_code(FunctionName=name, ZipFile=package)
+
+    def expect_code(self, package: bytes, after: str, *functions: str) -> None:
+        wrong = [f for f in functions if self.function(f)["CodeSha256"] != code_sha256(package)]
+        expect(not wrong, f"the wrong code runs in {', '.join(wrong)} after {after}")
 
     def expect_no_violations(self) -> None:
         expect(not self.aws.rules.violations, "; ".join(self.aws.rules.violations[:2]))

@@ -25,8 +25,14 @@ from .rules import ACCOUNT, REGION, Rules
 __all__ = ["ACCOUNT", "REGION", "StrictAws"]
 
 # Nothing leaves this process: refuse all that could make moto run code or deliver an event.
-_SERVICES = ("cloudfront", "ec2", "ecs", "eks", "iam", "lambda", "logs", "s3", "sqs", "ssm", "sts")
-_DELIVERING = ("Invoke", "SendMessage", "PutBucketNotification", "PutSubscriptionFilter")
+_SERVICES = (
+    *("apigateway", "application-autoscaling", "cloudfront", "cloudtrail", "ec2", "ecs", "eks"),
+    *("iam", "lambda", "logs", "s3", "secretsmanager", "sqs", "ssm", "sts"),
+)
+_DELIVERING = (
+    *("Invoke", "TestInvoke", "SendMessage", "PutBucketNotification", "PutSubscriptionFilter"),
+    "Rotate",
+)
 _SLOW_GRANTS = ("PutRolePolicy", "AttachRolePolicy", "CreatePolicyVersion")
 _WRITE_LATENCY = 0.05  # unless configured; AWS never answers a write instantly
 

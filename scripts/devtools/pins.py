@@ -34,6 +34,29 @@ CONDA = {
     "terraform-provider-tls": "4.3.0",
 }
 
+# The last of the previous major version, which the slow tests also run on.
+AWS_5 = {"terraform-provider-aws": "5.100.0"}
+
+# What the Pulumi programs of the tests run on. crates/bridge/names.txt is made from these too.
+PULUMI_NODE = {
+    "@pulumi/archive": "0.3.5",
+    "@pulumi/aws": "7.31.0",
+    "@pulumi/aws-native": "1.79.0",
+    "@pulumi/eks": "4.3.0",
+    "@pulumi/pulumi": "3.248.0",
+    "@pulumi/random": "4.21.6",
+    "@pulumi/tls": "5.6.1",
+    "@types/node": "22.20.8",
+    "pulumi-aws-6": "npm:@pulumi/aws@6.83.4",
+    "typescript": "5.9.3",
+}
+PULUMI_PYTHON = {
+    "pulumi": "3.272.0",
+    "pulumi-aws": "7.31.0",
+    "pulumi-aws-native": "1.84.0",
+    "pulumi-random": "4.21.4",
+}
+
 
 @dataclass(frozen=True)
 class Needs:

@@ -94,10 +94,24 @@ def install(tools: Tools, needs: pins.Needs) -> Tools:
             pins.CONDA,
             recipe=pins.CHANNEL,
             present=lambda package: _has_conda(tools, package),
-            add=lambda versions: _add_conda(tools, versions, lock),
+            add=lambda versions: _add_conda(tools, tools.python, versions, lock),
         )
         conda.ensure(needs.conda)
     return tools
+
+
+def install_aws_5(tools: Tools) -> Path:
+    """Install the old AWS provider in a mirror of its own, and return the CLI config for that."""
+    old = Tools(tools.root / "aws-5")
+    with claim(tools.root) as lock:
+        Part(
+            old.root / "env",
+            pins.AWS_5,
+            recipe=pins.CHANNEL,
+            present=lambda name: old.cli_config.exists() and any(old.plugins.rglob(f"{name}*")),
+            add=lambda versions: _add_conda(old, tools.python, versions, lock),
+        ).ensure(tuple(pins.AWS_5))
+    return old.cli_config
 
 
 @contextmanager
@@ -193,10 +207,10 @@ def _has_conda(tools: Tools, package: str) -> bool:
     return tools.cli_config.exists() and all(tools.provider(name, host) for host in hosts)
 
 
-def _add_conda(tools: Tools, versions: Versions, lock: int) -> None:
+def _add_conda(tools: Tools, python: Path, versions: Versions, lock: int) -> None:
     downloads = tools.root / "downloads"
     _remove(downloads)  # an interrupted run may have left half a package
-    installer = (tools.python, "-I", Path(__file__).with_name("conda.py"), pins.CHANNEL)
+    installer = (python, "-I", Path(__file__).with_name("conda.py"), pins.CHANNEL)
     run([*installer, tools.root / "env", downloads, *_specs(versions)], inherit=[lock])
     _remove(downloads)
     # OpenTofu looks under its own host name, and does not follow a symbolic link there.

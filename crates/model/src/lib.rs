@@ -7,12 +7,16 @@
 mod action;
 mod address;
 mod check;
+mod clue;
+pub mod drift;
 mod event;
 mod program;
 pub mod provider;
+mod round;
 pub mod rules;
 mod schema;
 mod version;
+mod violation;
 
 pub use action::{Action, Mode, Reason};
 pub use address::{
@@ -21,15 +25,18 @@ pub use address::{
     Target, quoted,
 };
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
+pub use clue::Clue;
 pub use event::{Activity, Event, Observer};
 pub use program::{
     Announced, Cue, Desired, Fate, Halted, Ignored, Import, Inputs, Junction, Lifecycle, Outcome,
     Output, Pace, Planned, Planner, Program, Progress, Removal, Results, Run, Waits,
 };
 pub use provider::{Provider, Providers};
+pub use round::{Readiness, WaitCause, Waiting};
 pub use rules::Rules;
 pub use schema::{
     Attribute, Block, Catalog, FunctionSchema, IdentitySchema, NestedBlock, NestedType, Nesting,
     Parameter, ResourceSchema,
 };
 pub use version::{Constraints, Version, VersionError};
+pub use violation::{Inspection, Location, Moment, Violation};

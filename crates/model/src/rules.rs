@@ -7,10 +7,31 @@ use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 use trueup_value::{Origin, Str, Value};
 
+use crate::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
 use crate::{Action, InstanceAddress, ProviderAddress, Resource};
 
 pub trait Rules {
     fn advise(&self, subjects: &[Subject<'_>]) -> Advice;
+
+    /// Runs the checks. No subject is one that is only being removed.
+    fn inspect(&self, _subjects: &[Subject<'_>], _moment: crate::Moment) -> crate::Inspection {
+        crate::Inspection::default()
+    }
+
+    /// How to find the object that a create of `planned` makes. `generated_by` is left empty.
+    fn clue(&self, _resource: &Resource, _planned: &Value) -> Option<crate::Clue> {
+        None
+    }
+
+    /// The texts in a new object that were drawn at random, and are too long to be drawn twice.
+    fn generated(&self, _resource: &Resource, _created: &Value) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether the rule with this id exists and is switched on.
+    fn is_on(&self, _rule: &str) -> bool {
+        false
+    }
 
     /// Whether it gives a permission. A grant need not wait for an update of what it names.
     fn is_grant(&self, resource: &Resource) -> bool;
@@ -20,6 +41,36 @@ pub trait Rules {
 
     /// `config` with a document that also keeps what `prior` allows, if one can be made.
     fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value>;
+
+    /// Whether an object still holds content that its provider uploads and never compares.
+    fn examine(&self, _case: &Case<'_>, _demand: Demand) -> Examination {
+        Examination::default()
+    }
+
+    /// Whether the step from `prior`, which is null for a create, to `planned` writes such content.
+    fn upload(&self, _resource: &Resource, _prior: &Value, _planned: &Value) -> Upload {
+        Upload::Unwatched
+    }
+
+    /// The parts of a planned change that mean what the object has already.
+    fn equivalences(&self, _case: &Case<'_>) -> Equivalences {
+        Equivalences::default()
+    }
+
+    /// The rule that lets apply skip a replacement whose unknown inputs turn out the same.
+    fn rechecks(&self, _resource: &Resource) -> Option<Str> {
+        None
+    }
+
+    /// Whether `review` has a use for objects of this type.
+    fn reviews(&self, _resource: &Resource) -> bool {
+        false
+    }
+
+    /// Each subject has a background, at the same position.
+    fn review(&self, _subjects: &[Subject<'_>], _backgrounds: &[Background<'_>]) -> Review {
+        Review::default()
+    }
 }
 
 /// One object of a plan, changed or not. Advice names a subject by its position.

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use trueup_model::provider::Remote;
 use trueup_model::{
-    Action, BlockAddress, Import, InstanceAddress, Lifecycle, ObjectAddress, ProviderAddress,
-    Reason,
+    Action, BlockAddress, Ignored, Import, InstanceAddress, Lifecycle, ObjectAddress,
+    ProviderAddress, Reason,
 };
 use trueup_value::{Path, Str, Value};
 
@@ -28,6 +28,7 @@ pub struct Change {
     pub lifecycle: Lifecycle,
     /// What the module tells the provider about itself, for a delete.
     pub meta: Option<Value>,
+    pub steering: Steering,
 }
 
 impl Change {
@@ -36,6 +37,32 @@ impl Change {
         let acts =
             self.action != Action::NoOp && self.reason != Some(Reason::ReadBecauseCheckNested);
         acts || self.moved_from.is_some() || self.imported.is_some()
+    }
+}
+
+/// How rules made a change differ from what the provider would plan. Apply does the same again.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Steering {
+    /// Parts of the configuration that keep their prior values.
+    pub kept: Vec<Path>,
+    /// For a repair, the attribute that the provider is told has changed.
+    pub trigger: Option<Str>,
+    /// The rule by which a replacement is skipped if its inputs turn out the same. Its create step
+    /// decides that, and then makes a delete that has to go first.
+    pub recheck: Option<Str>,
+    /// What the baseline records as its source, if the change uploads content.
+    pub source: Option<String>,
+}
+
+impl Steering {
+    /// `ignored` and all that is kept.
+    pub fn widening(&self, ignored: &Ignored) -> Ignored {
+        match ignored {
+            _ if self.kept.is_empty() => ignored.clone(),
+            Ignored::All => Ignored::All,
+            Ignored::Nothing => Ignored::Paths(self.kept.as_slice().into()),
+            Ignored::Paths(own) => Ignored::Paths([own, &self.kept[..]].concat().into()),
+        }
     }
 }
 

@@ -8,13 +8,14 @@ mod graph;
 mod order;
 
 use serde::{Deserialize, Serialize};
-use trueup_model::{Action, CheckResult, InstanceAddress, Mode};
+use trueup_model::{Action, CheckResult, InstanceAddress, Mode, ProviderAddress};
 use trueup_state::State;
 use trueup_value::Path;
 
-pub use change::{Change, Drift, OutputChange};
+pub use change::{Change, Drift, OutputChange, Steering};
 pub use graph::{Cause, Edge, Node, Operation, Step};
 pub use order::{Cut, Dropped, Inferred, Order, OrderedStep, Widened};
+pub use trueup_model::drift::{Finding, FindingKind, Response, Suppression, Unobserved};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
@@ -30,8 +31,24 @@ pub struct Plan {
     pub checks: Vec<CheckResult>,
     /// The state after moves, upgrades and the refresh. Apply starts by recording it.
     pub prior: State,
+    /// The data sources in `prior` that a destroy drops without a step of their own.
+    pub discarded: Vec<InstanceAddress>,
+    /// The ephemeral instances that apply may open. Nothing else is kept of them.
+    pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,
     pub graph: Vec<Node>,
     pub order: Order,
+    /// The drift that rules found and providers do not show, repaired or not, by address.
+    pub findings: Vec<Finding>,
+    /// What providers planned and rules proved needless, by address.
+    pub suppressed: Vec<Suppression>,
+    /// The kinds of drift in these objects that no plan can see.
+    pub unobserved: Vec<Unobserved>,
+    /// What the rules' checks found.
+    pub inspection: trueup_model::Inspection,
+    /// What waits for a later round, and why.
+    pub waiting: Vec<trueup_model::Waiting>,
+    /// How long this round's changes need to take effect before the next may use them.
+    pub handover: std::time::Duration,
     /// Planning failed. The changes are those found until then, and cannot be applied.
     pub errored: bool,
 }
@@ -40,6 +57,7 @@ impl Plan {
     /// Whether there is anything to approve, which `-detailed-exitcode` reports as 2.
     pub fn has_changes(&self) -> bool {
         self.changes.iter().any(Change::is_notable)
+            || !self.waiting.is_empty()
             || self.outputs.iter().any(|output| output.action != Action::NoOp)
             || (self.mode == Mode::RefreshOnly && !self.drift.is_empty())
     }

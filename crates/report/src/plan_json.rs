@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{Action, Import, InstanceAddress, ObjectAddress, ProviderAddress};
+use trueup_model::{
+    Action, Import, InstanceAddress, Mode, ObjectAddress, ProviderAddress, ResourceMode,
+};
 use trueup_plan::{Change, Drift, OutputChange, Plan};
+
 use trueup_value::{Str, Value};
 
 use crate::checks_json::checks_json;
@@ -13,6 +16,7 @@ use crate::json::{self, LANGUAGE_LEVEL, Members, array, object, string};
 use crate::order_json::order_json;
 use crate::schemas::{Schemas, schema_of};
 use crate::state_json::{ModuleTree, is_empty, naming, state_members};
+use crate::violations_json::violation_json;
 
 /// What a plan's JSON holds besides the plan.
 #[derive(Default)]
@@ -31,7 +35,13 @@ pub fn plan_json(
     context: &PlanContext,
 ) -> Result<String, Diagnostic> {
     let drift: Vec<_> = plan.drift.iter().map(resource_drift).collect::<Result<_, _>>()?;
-    let changes: Vec<_> = listed(plan).map(resource_change).collect::<Result<_, _>>()?;
+    let changes = listed(plan).map(|it| Ok((it.address.clone(), resource_change(it)?)));
+    let mut changes: Vec<_> = changes.collect::<Result<_, Diagnostic>>()?;
+    changes.extend(openings(plan));
+    changes.sort_by_cached_key(|(address, _)| {
+        let InstanceAddress { module, resource, .. } = &address.instance;
+        (module.clone(), resource.mode != ResourceMode::Ephemeral, address.clone())
+    });
     let outputs = plan.outputs.iter().map(|it| Ok((&it.name, output_change(it)?)));
     let prior = (!is_empty(&plan.prior)).then(|| state_members(&plan.prior, schemas));
     let members = object()
@@ -40,7 +50,7 @@ pub fn plan_json(
         .filled("variables", variables(&context.variables)?)
         .raw("planned_values", planned_values(plan, schemas)?)
         .filled("resource_drift", array(drift))
-        .filled("resource_changes", array(changes))
+        .filled("resource_changes", array(changes.into_iter().map(|it| it.1)))
         .filled("output_changes", outputs.collect::<Written>()?)
         .maybe("prior_state", prior.transpose()?)
         .maybe("configuration", context.configuration.as_ref())
@@ -48,7 +58,7 @@ pub fn plan_json(
         .filled("checks", checks_json(&plan.checks))
         .filled("timestamp", string(&context.timestamp))
         .raw("errored", plan.errored)
-        .raw("trueup", additions(plan)?);
+        .raw("trueup", crate::findings::with_findings(additions(plan)?, plan));
     Ok(json::document(members))
 }
 
@@ -69,12 +79,37 @@ fn additions(plan: &Plan) -> Written {
     }
     Ok(order_json(&plan.order)
         .raw("applyable", plan.has_changes() && !plan.errored)
+        .filled("violations", array(plan.inspection.violations.iter().map(violation_json)))
+        .filled("waiting", array(plan.waiting.iter().map(crate::waiting::waiting_json)))
         .filled("identities", array(identities)))
 }
 
-/// A data source that was read already belongs to the prior state alone.
+/// A data source that was read already belongs to the prior state alone, as does everything in
+/// a refresh.
 fn listed(plan: &Plan) -> impl Iterator<Item = &Change> {
-    plan.changes.iter().filter(|it| it.address.instance.is_managed() || it.action == Action::Read)
+    let changes = plan.changes.iter().filter(|it| match plan.mode {
+        // An object that is gone and is not wanted shows only as drift.
+        Mode::Normal => {
+            it.action != Action::NoOp || !it.before.value.is_null() || it.address.deposed.is_some()
+        }
+        Mode::Destroy => it.action != Action::NoOp,
+        Mode::RefreshOnly => false,
+    });
+    changes.filter(|it| it.address.instance.is_managed() || it.action == Action::Read)
+}
+
+/// How an ephemeral instance is listed, with its address to sort by.
+fn openings(plan: &Plan) -> impl Iterator<Item = (ObjectAddress, Members)> {
+    plan.ephemeral.iter().map(|(address, provider)| {
+        let change = object()
+            .raw("actions", array([string("open")]))
+            .raw("before", "null")
+            .raw("after", "null")
+            .raw("after_unknown", "{}")
+            .raw("before_sensitive", false)
+            .raw("after_sensitive", false);
+        (address.current(), subject(&address.current(), &None, provider).raw("change", change))
+    })
 }
 
 fn variables(variables: &BTreeMap<Str, Value>) -> Written {
@@ -95,7 +130,7 @@ fn planned_values(plan: &Plan, schemas: &Schemas) -> Written {
         }
         outputs = outputs.raw(&output.name, members);
     }
-    let mut modules = ModuleTree::default();
+    let mut resources = Vec::new();
     let remains = |it: &&Change| it.action != Action::Delete && it.address.deposed.is_none();
     for change in listed(plan).filter(remains) {
         let (address, after) = (&change.address.instance, &change.after.value);
@@ -104,8 +139,17 @@ fn planned_values(plan: &Plan, schemas: &Schemas) -> Written {
             .raw("schema_version", schema_of(schemas, &change.provider, address)?.version)
             .maybe("values", values.transpose()?.filter(|it| it != "{}"))
             .raw("sensitive_values", json::sensitive_mask(after));
-        modules.add(address, members);
+        resources.push((address, members));
     }
+    for (address, provider) in &plan.ephemeral {
+        let members = naming(object().text("address", address), address, provider)
+            .raw("schema_version", schema_of(schemas, provider, address)?.version);
+        resources.push((address, members.raw("sensitive_values", false)));
+    }
+    // Here alone OpenTofu sorts by text, so that a[10] comes before a[1].
+    resources.sort_by_cached_key(|(address, _)| address.to_string());
+    let mut modules = ModuleTree::default();
+    resources.into_iter().for_each(|(address, members)| modules.add(address, members));
     Ok(modules.with_outputs(outputs))
 }
 

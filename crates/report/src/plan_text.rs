@@ -11,6 +11,7 @@ use crate::Tally;
 use crate::change_text::{change_text, drift_text, symbol};
 use crate::diff::{Edit, Look, Pair, Paths, Shape, Writer};
 use crate::escape::one_line;
+use crate::findings::{findings_text, leaves_drift};
 use crate::order_text::order_text;
 use crate::schemas::Schemas;
 use crate::style::{Color, Ink};
@@ -28,7 +29,7 @@ const LEGEND: [(Action, &str); 7] = [
 /// Starts with a blank line, and ends with a line end.
 pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
     let is_shown = |it: &&Change| match it.address.instance.is_managed() {
-        true => it.is_notable(),
+        true => it.is_notable() && plan.mode != Mode::RefreshOnly,
         false => it.action == Action::Read,
     };
     let changes: Vec<_> = plan.changes.iter().filter(is_shown).collect();
@@ -42,11 +43,13 @@ pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
         }
         out += &format!("\n{}\n", color.paint(Ink::Gray, "─".repeat(77)));
     }
-    if is_idle {
-        return Ok(out + &no_changes(plan, color));
+    if is_idle && plan.waiting.is_empty() {
+        return Ok(out + &findings_text(plan, color) + &no_changes(plan, color));
     }
     if !changes.is_empty() {
         out += &actions_section(plan, &changes, schemas, color)?;
+    } else {
+        out += &findings_text(plan, color);
     }
     if !outputs.is_empty() {
         out += &format!("\nChanges to Outputs:{outputs}\n");
@@ -55,7 +58,7 @@ pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
                     state, without changing any real infrastructure.\n";
         }
     }
-    Ok(out)
+    Ok(out + &crate::waiting::waiting_text(&plan.waiting, color))
 }
 
 fn no_changes(plan: &Plan, color: Color) -> String {
@@ -67,6 +70,11 @@ fn no_changes(plan: &Plan, color: Color) -> String {
         );
     }
     let (verdict, explanation) = match plan.mode {
+        Mode::Normal if leaves_drift(plan) => (
+            "The drift above is left as it is.",
+            "Apart from it, trueup found no differences between your real infrastructure\n\
+             and your configuration.",
+        ),
         Mode::Normal => (
             "Your infrastructure matches the configuration.",
             "trueup has compared your real infrastructure against your configuration and\n\
@@ -146,6 +154,7 @@ fn actions_section(
         tally.destroyed += usize::from(change.action.deletes());
         tally.forgotten += usize::from(change.action == Action::Forget);
     }
+    out += &findings_text(plan, color);
     out += &order_text(&plan.order, color);
     let totals = tally.in_words(["to import", "to add", "to change", "to destroy", "to forget"]);
     Ok(out + &format!("\n{} {totals}.\n", color.bold("Plan:")))

@@ -4,11 +4,14 @@
 //! are TOML; `docs/ordering.md` describes the format. This crate knows no language, and calls no
 //! provider.
 
+mod checks;
+mod drift;
 mod listing;
 mod order;
 mod pack;
 mod policy;
 mod project;
+mod recovery;
 mod rulebook;
 mod survey;
 #[cfg(test)]

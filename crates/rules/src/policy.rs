@@ -87,6 +87,22 @@ fn has_terms_of(own: &Map<String, Json>, wanted: &Map<String, Json>) -> bool {
         && (same("Condition") || !own.contains_key("Condition"))
 }
 
+/// Whether two documents have the same statements, whatever their order and spelling.
+pub(crate) fn are_equivalent(old: &str, new: &str) -> bool {
+    let normal = |text| {
+        let mut json: Json = serde_json::from_str(text).ok()?;
+        let statements = match json.get_mut("Statement")? {
+            Json::Array(statements) => &mut statements[..],
+            statement => std::slice::from_mut(statement),
+        };
+        for statement in statements {
+            statement.as_object_mut()?.retain(|key, value| key != "Sid" || value != "");
+        }
+        Some(canonical(&json))
+    };
+    normal(old).is_some_and(|old| Some(old) == normal(new))
+}
+
 /// Lists are sets in a policy, and one of a single element may be written as that element.
 fn canonical(json: &Json) -> Json {
     match json {

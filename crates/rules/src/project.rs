@@ -27,6 +27,16 @@ pub(crate) struct Settings {
     pub off: Vec<Spanned<String>>,
     /// By rule id, or `default`.
     pub waits: BTreeMap<Spanned<String>, Seconds>,
+    pub drift: OnDrift,
+}
+
+/// What a plan does about code that was edited in the cloud.
+#[derive(Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnDrift {
+    #[default]
+    Repair,
+    Warn,
 }
 
 impl Project {

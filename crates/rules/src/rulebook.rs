@@ -3,14 +3,16 @@ use std::time::Duration;
 
 use toml::Spanned;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, did_you_mean};
+use trueup_model::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
 use trueup_model::rules::{Advice, Subject};
+use trueup_model::{Inspection, Moment};
 use trueup_model::{Resource, Rules};
 use trueup_value::{Str, Value};
 
 use crate::pack::{self, Body, Document, Library, Selector, Waits};
-use crate::project::{Project, SETTINGS_FILE, Settings};
+use crate::project::{OnDrift, Project, SETTINGS_FILE, Settings};
 use crate::survey::Survey;
-use crate::{order, policy};
+use crate::{drift, order, policy};
 
 const DEFAULT_SETTLE: Duration = Duration::from_secs(10);
 
@@ -29,6 +31,14 @@ const EMBEDDED: &[(&str, &str)] = embedded![
     "aws/services.toml",
     "aws/eks.toml",
     "aws/replacement.toml",
+    "aws/check-iam.toml",
+    "aws/check-lambda.toml",
+    "aws/check-names.toml",
+    "kubernetes/aws-auth.toml",
+    "aws/drift.toml",
+    "aws/recovery.toml",
+    "recovery.toml",
+    "aws/phantoms.toml",
 ];
 
 pub struct Rulebook {
@@ -60,6 +70,7 @@ impl Rulebook {
 
     fn follow(&mut self, settings: &Settings, file: &Document) -> Result<(), Diagnostics> {
         let mut problems = Diagnostics::new();
+        self.library.only_warns = settings.drift == OnDrift::Warn;
         for id in &settings.off {
             if let Some(at) = problems.keep(self.position(id, file)) {
                 self.library.rules[at].is_off = true;
@@ -87,6 +98,46 @@ impl Rulebook {
 impl Rules for Rulebook {
     fn advise(&self, subjects: &[Subject<'_>]) -> Advice {
         order::advise(&Survey::new(&self.library, subjects))
+    }
+
+    fn examine(&self, case: &Case<'_>, demand: Demand) -> Examination {
+        drift::examine(&self.library, case, demand)
+    }
+
+    fn upload(&self, resource: &Resource, prior: &Value, planned: &Value) -> Upload {
+        drift::upload(&self.library, resource, prior, planned)
+    }
+
+    fn equivalences(&self, case: &Case<'_>) -> Equivalences {
+        drift::equivalences(&self.library, case)
+    }
+
+    fn rechecks(&self, resource: &Resource) -> Option<Str> {
+        drift::rechecks(&self.library, resource)
+    }
+
+    fn reviews(&self, resource: &Resource) -> bool {
+        drift::reviews(&self.library, resource)
+    }
+
+    fn review(&self, subjects: &[Subject<'_>], backgrounds: &[Background<'_>]) -> Review {
+        drift::review(&self.library, subjects, backgrounds)
+    }
+
+    fn inspect(&self, subjects: &[Subject<'_>], moment: Moment) -> Inspection {
+        crate::checks::inspect(&self.library, subjects, moment)
+    }
+
+    fn clue(&self, resource: &Resource, planned: &Value) -> Option<trueup_model::Clue> {
+        crate::recovery::clue(&self.library, resource, planned)
+    }
+
+    fn generated(&self, resource: &Resource, created: &Value) -> Vec<String> {
+        crate::recovery::generated(&self.library, resource, created)
+    }
+
+    fn is_on(&self, rule: &str) -> bool {
+        self.library.active().any(|it| *it.id == *rule)
     }
 
     fn is_grant(&self, resource: &Resource) -> bool {

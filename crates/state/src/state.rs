@@ -2,9 +2,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use trueup_model::drift::Baseline;
 use trueup_model::provider::{Json, Stored};
 use trueup_model::{
-    Action, BlockAddress, CheckResult, DeposedKey, InstanceAddress, ObjectAddress, Output,
+    Action, BlockAddress, CheckResult, Clue, DeposedKey, InstanceAddress, ObjectAddress, Output,
     ProviderAddress,
 };
 use trueup_value::{Path, Str};
@@ -16,7 +17,15 @@ pub struct State {
     pub outputs: BTreeMap<Str, Output>,
     pub checks: Vec<CheckResult>,
     /// Calls that began and whose result was never recorded.
-    pub in_flight: BTreeMap<InstanceAddress, Vec<(Option<DeposedKey>, Action)>>,
+    pub in_flight: BTreeMap<InstanceAddress, Vec<Call>>,
+}
+
+/// A changing call whose outcome is not known.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub deposed: Option<DeposedKey>,
+    pub action: Action,
+    pub clue: Option<Clue>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +45,9 @@ pub struct Object {
     pub create_before_destroy: bool,
     /// What its program asked to have kept with it. OpenTofu drops this when it writes.
     pub memo: Option<Json>,
+    /// What rules compare it with. OpenTofu drops it, so losing it must be safe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Arc<Baseline>>,
 }
 
 impl State {
@@ -45,6 +57,19 @@ impl State {
             Some(key) => instance.deposed.get(key),
             None => instance.current.as_ref(),
         }
+    }
+
+    /// The call in flight for this object.
+    pub fn call(&self, address: &ObjectAddress) -> Option<&Call> {
+        self.in_flight.get(&address.instance)?.iter().find(|call| call.deposed == address.deposed)
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = (ObjectAddress, &Call)> {
+        self.in_flight.iter().flat_map(|(instance, calls)| {
+            calls.iter().map(|call| {
+                (ObjectAddress { instance: instance.clone(), deposed: call.deposed.clone() }, call)
+            })
+        })
     }
 
     /// Every object in order, an instance's current one first.

@@ -14,6 +14,7 @@
 //! | `after=ADDRESS`, `mentions=ADDRESS` | Written order, and a reference that carries no data |
 //! | `provider=NAME`, `provider.a=text` | Another configuration of the provider, and its settings |
 //! | `create_first`, `announced` | Create before destroy; revealed only during apply |
+//! | `deferred` | A data source that is read only during apply |
 //! | `takes=N`, `fails=VERB` | Seconds for each call; `create`, `update` or `delete` fails |
 //! | `refuses=TEXT` | A write fails if its inputs hold this text |
 //! | `leaves=yes` | A create that fails still leaves an object |

@@ -75,7 +75,7 @@ impl Script {
                 ..Lifecycle::default()
             },
             replace: None,
-            defer: None,
+            defer: line.is_deferred.then_some(trueup_model::Reason::ReadBecauseDependencyPending),
             import: None,
         }
     }

@@ -17,6 +17,7 @@ pub(crate) struct Declared {
     pub mentions: Vec<InstanceAddress>,
     pub creates_first: bool,
     pub is_announced: bool,
+    pub is_deferred: bool,
 }
 
 /// Attributes by name, each with templates or further attributes.
@@ -49,6 +50,7 @@ impl Declared {
             mentions: Vec::new(),
             creates_first: false,
             is_announced: false,
+            is_deferred: false,
         };
         words.for_each(|word| it.add(word));
         it
@@ -59,6 +61,7 @@ impl Declared {
         let (name, text) = (&word[..at], word.get(at + 1..).unwrap_or_default());
         match name {
             "create_first" => self.creates_first = true,
+            "deferred" => self.is_deferred = true,
             "announced" => self.is_announced = true,
             "after" => self.after.push(address(text)),
             "mentions" => self.mentions.push(address(text)),

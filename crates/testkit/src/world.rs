@@ -70,7 +70,8 @@ impl<'a> World<'a> {
         };
         let work = async {
             self.cloud.0.began.replace(Some(Instant::now()));
-            let options = PlanOptions { mode, refresh: true, replace: Vec::new(), repair: Vec::new() };
+            let options =
+                PlanOptions { mode, refresh: true, replace: Vec::new(), repair: Vec::new() };
             let (plan, mut diagnostics) =
                 trueup_engine::plan(&session, &self.state, &options).await;
             if !applies {

@@ -1,5 +1,6 @@
 //! Plan, approve, apply: the steps that every command which calls providers is made of.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -17,6 +18,7 @@ use crate::backend::{Backend, Current, Held};
 use crate::context::Context;
 use crate::installed::{HeadStart, Installed, with_state};
 use crate::project::{Program, Project, Scope, Values, addresses};
+use crate::rounds::Rounds;
 use crate::saved_plan::SavedPlan;
 use crate::signals::Listening;
 use crate::ui::{Progress, Question};
@@ -24,10 +26,12 @@ use crate::ui::{Progress, Question};
 const DEFAULT_PARALLELISM: usize = 10;
 
 /// What to plan.
+#[derive(Clone)]
 pub(crate) struct Request {
     pub(crate) mode: Mode,
     pub(crate) refresh: bool,
     pub(crate) replace: Vec<InstanceAddress>,
+    pub(crate) repair: Vec<InstanceAddress>,
 
     pub(crate) scope: Scope,
 }
@@ -42,19 +46,27 @@ impl Request {
             (args.is_on(&flags::REFRESH), addresses(args.values(&flags::REPLACE))?);
         Arguments::exclusive(destroy && refresh_only, "-destroy", "-refresh-only")?;
         Arguments::exclusive(refresh_only && !refresh, "-refresh-only", "-refresh=false")?;
-        Arguments::exclusive(destroy && !replace.is_empty(), "-destroy", "-replace")?;
-        Arguments::exclusive(refresh_only && !replace.is_empty(), "-refresh-only", "-replace")?;
+        if (destroy || refresh_only) && !replace.is_empty() {
+            let detail = "-replace cannot be used with -destroy or -refresh-only.";
+            return Err(Diagnostic::error("Unsupported plan mode", detail)
+                .hint("Leave one out.")
+                .into());
+        }
         if let Some(address) = replace.iter().find(|it: &&InstanceAddress| !it.is_managed()) {
             return Err(flags::REPLACE
                 .invalid(format!("{address} is not a managed resource"))
                 .into());
         }
+        let repair: Vec<InstanceAddress> = addresses(args.values(&flags::REPAIR))?;
+        Arguments::exclusive(destroy && !repair.is_empty(), "-destroy", "-repair")?;
+        Arguments::exclusive(refresh_only && !repair.is_empty(), "-refresh-only", "-repair")?;
         let flagged =
             destroy.then_some(Mode::Destroy).or(refresh_only.then_some(Mode::RefreshOnly));
         Ok(Self {
             mode: mode.or(flagged).unwrap_or_default(),
             refresh,
             replace,
+            repair,
 
             scope: Scope::from_flags(context)?,
         })
@@ -153,15 +165,26 @@ impl<'a> Workflow<'a> {
         self.progress.tally()
     }
 
-    /// Plans, shows, asks and applies. Returns false if the plan was not approved.
+    /// Plans, shows, asks and applies, round after round. Returns false if one was not approved.
     pub(crate) async fn converge(&mut self, request: &Request) -> Result<bool, Diagnostics> {
-        let (plan, problems) = self.plan(request).await;
-        self.show(&plan, problems).await?;
-        let approved = !plan.has_changes() || self.approve(&plan).await?;
-        if approved {
+        let (mut request, mut rounds) = (request.clone(), Rounds::default());
+        loop {
+            let (plan, mut problems) = self.plan(&request).await;
+            problems.keep(rounds.admit(&plan));
+            self.show(&plan, problems).await?;
+            if plan.has_changes() && !self.approve(&plan).await? {
+                return Ok(false);
+            }
             self.apply(&plan).await?;
+            if plan.waiting.is_empty() {
+                return Ok(true);
+            }
+            let planned: HashSet<_> = plan.changes.iter().map(|it| &it.address.instance).collect();
+            request.replace.retain(|address| !planned.contains(address));
+            request.repair.retain(|address| !planned.contains(address));
+            let ui = &self.context.ui;
+            ui.paragraph(&ui.bold(&format!("Planning round {}.", rounds.next())));
         }
-        Ok(approved)
     }
 
     /// Plans, applies and finishes without showing the plan, which must change only the state.
@@ -179,9 +202,18 @@ impl<'a> Workflow<'a> {
             mode: request.mode,
             refresh: request.refresh,
             replace: request.replace.clone(),
+            repair: request.repair.clone(),
         };
         let session = self.session();
         self.watched("Planning", trueup_engine::plan(&session, self.state(), &options)).await
+    }
+
+    /// Plans and finishes with no progress shown, for a command whose output is for programs.
+    pub(crate) async fn plan_quietly(&self, request: &Request) -> Result<Plan, Diagnostics> {
+        self.progress.silence();
+        let (plan, mut problems) = self.plan(request).await;
+        problems.keep(self.finish());
+        self.context.ui.check(problems).map(|()| plan)
     }
 
     /// Shows as much as was planned, and then the problems.
@@ -204,14 +236,16 @@ impl<'a> Workflow<'a> {
         if args.is_on(&flags::AUTO_APPROVE) {
             return Ok(true);
         }
+        let unapproved = |why| {
+            Diagnostic::error("No approval", format!("{why}. Nothing was changed."))
+                .hint("Where nobody can answer, pass -auto-approve or apply a saved plan.")
+        };
+        if !self.context.may_ask_for_values() {
+            return Err(unapproved("The plan needs approval, and input is switched off"));
+        }
         ui.write("\n");
-        let answer = ui.ask(approval(plan.mode), signals).await?.ok_or_else(|| {
-            Diagnostic::error(
-                "No approval",
-                "The input ended before an answer. Nothing was changed.",
-            )
-            .hint("Where nobody can answer, pass -auto-approve or apply a saved plan.")
-        })?;
+        let answer = ui.ask(approval(plan.mode), signals).await?;
+        let answer = answer.ok_or_else(|| unapproved("The input ended before an answer"))?;
         Ok(answer.trim() == "yes")
     }
 
@@ -270,12 +304,14 @@ impl<'a> Workflow<'a> {
     async fn watched<T>(&self, phase: &str, work: impl Future<Output = T>) -> T {
         let relay = async {
             self.context.signals.interrupt.raised().await;
+            self.progress.name_what_is_awaited();
             self.program.interrupt();
             std::future::pending().await
         };
         tokio::select! {
-            result = self.progress.during(phase, work) => result,
+            biased;
             never = relay => never,
+            result = self.progress.during(phase, work) => result,
         }
     }
 }

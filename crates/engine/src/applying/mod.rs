@@ -2,8 +2,10 @@
 
 mod board;
 mod gates;
+mod intents;
 mod late_grants;
 mod operations;
+mod recheck;
 mod scheduler;
 mod widening;
 
@@ -14,10 +16,11 @@ use std::rc::Rc;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::rules::Purpose;
-use trueup_model::{Event, Halted, Mode, ObjectAddress, Provider, Run};
+use trueup_model::{Event, Halted, Mode, Provider, Run};
 use trueup_plan::{Cause, Change, Edge, Plan, Step};
 use trueup_state::{Edit, Journal, Record, State};
 
+use crate::checking::FinalChecks;
 use crate::planning::outputs;
 use crate::session::{Interrupt, Phase, ProviderTable, Session, stopping_on_interrupt};
 use board::Board;
@@ -48,10 +51,15 @@ pub async fn apply(
         };
     }
     let phase = Phase::new(session, &state);
+    let checks = FinalChecks::new(&phase, plan);
+    if checks.before_first_change().is_err() {
+        return Applied { state, diagnostics: phase.take_problems() };
+    }
     let board = Rc::new(Board::new(plan));
     let applying = Applying {
         phase: &phase,
         plan,
+        checks,
         journal,
         journal_failed: Cell::new(false),
         state: RefCell::new(state),
@@ -61,8 +69,13 @@ pub async fn apply(
         program_failed: Interrupt::default(),
         grants: Grants::default(),
         superseded: RefCell::default(),
+        generated: RefCell::default(),
     };
-    let stop = async || _ = join_all(applying.providers.ready().iter().map(|it| it.stop())).await;
+    let stop = async || {
+        // Whoever sent the signal may not wait for long, so the snapshot catches up first.
+        _ = journal.append(Record::new()).await;
+        join_all(applying.providers.ready().iter().map(|it| it.stop())).await;
+    };
     stopping_on_interrupt(&session.interrupt, applying.run_to_end(), stop).await;
     Applied { state: applying.state.take(), diagnostics: phase.take_problems() }
 }
@@ -70,6 +83,7 @@ pub async fn apply(
 struct Applying<'a> {
     phase: &'a Phase<'a>,
     plan: &'a Plan,
+    checks: FinalChecks<'a>,
     journal: &'a dyn Journal,
     journal_failed: Cell<bool>,
     state: RefCell<State>,
@@ -81,6 +95,7 @@ struct Applying<'a> {
     grants: Grants,
     /// Replacements of announced instances, whose old objects stay until the program has ended.
     superseded: RefCell<Vec<(Change, Halfway)>>,
+    generated: RefCell<intents::Generated>,
 }
 
 impl Applying<'_> {
@@ -92,6 +107,7 @@ impl Applying<'_> {
             Ok(()) => {
                 let unfinished = scheduler::run(self).await;
                 self.warn_of_withdrawals_left(&unfinished);
+                self.hand_over().await;
                 unfinished.len()
             }
             Err(Halted) => operations,
@@ -109,6 +125,15 @@ impl Applying<'_> {
             );
             self.phase
                 .halt(Diagnostic::error("Apply incomplete", detail).hint("Apply again to finish."));
+        }
+    }
+
+    /// To the next round this round's grants are old, so their settling wait is spent here.
+    async fn hand_over(&self) {
+        let (session, remaining) = (self.phase.session, self.plan.handover);
+        if !remaining.is_zero() && !self.phase.has_failed() {
+            session.observer.notify(Event::HandingOver { remaining });
+            _ = session.interrupt.unless_raised(tokio::time::sleep(remaining)).await;
         }
     }
 
@@ -136,14 +161,9 @@ impl Applying<'_> {
     /// Brings the state to where the plan starts. The plan has told of any calls left in flight.
     fn refresh_edits(&self) -> Record {
         let state = self.state.borrow();
-        let in_flight = state.in_flight.iter().flat_map(|(instance, calls)| {
-            calls.iter().map(|(deposed, _)| ObjectAddress {
-                instance: instance.clone(),
-                deposed: deposed.clone(),
-            })
-        });
-        in_flight
-            .map(|address| Edit::End { address })
+        let settled = state.calls().filter(|(address, _)| self.plan.prior.call(address).is_none());
+        settled
+            .map(|(address, _)| Edit::End { address })
             .chain(state.edits_towards(&self.plan.prior))
             .chain(self.plan.discarded.iter().map(|it| Edit::Remove { address: it.current() }))
             .collect()

@@ -1,6 +1,6 @@
 //! What each step of a change does.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
@@ -15,7 +15,7 @@ use trueup_state::{Edit, Object};
 use trueup_value::Value;
 
 use super::Applying;
-use crate::instance::{Committed, Handle, Known};
+use crate::instance::{Committed, Handle, Known, as_it_was, as_told, baseline_after};
 
 /// A change as it is carried out.
 pub(super) struct Task<'a> {
@@ -30,6 +30,8 @@ pub(super) struct Halfway {
     deposed_as: RefCell<Option<DeposedKey>>,
     /// The object after an earlier write.
     pub(super) written: RefCell<Option<Remote>>,
+    /// The create of a replacement has kept the old object, or deleted it already.
+    pub(super) has_nothing_to_delete: Cell<bool>,
     /// The delete of a replacement hands its slot on, so that the gap before the create is short.
     pub(super) slot: RefCell<Option<OwnedSemaphorePermit>>,
 }
@@ -55,6 +57,7 @@ impl<'a> Applying<'a> {
                 self.conclude(change, &change.before.value).await.map(|()| Performed::Unchanged)
             }
             Step::Forget => self.forget(change).await,
+            Step::Delete if task.halfway.has_nothing_to_delete.get() => Ok(Performed::Unchanged),
             Step::Delete => self.delete(task).await,
             Step::Read | Step::Create | Step::Widen | Step::Update => {
                 let inputs = self.run.inputs(&change.address.instance).await;
@@ -64,6 +67,9 @@ impl<'a> Applying<'a> {
                 }
                 match step {
                     Step::Widen => self.widen(task, &inputs).await,
+                    _ if change.steering.recheck.is_some() => {
+                        Box::pin(self.replace_if_needed(task, &inputs)).await
+                    }
                     _ => self.produce(task, &inputs).await,
                 }
             }
@@ -159,7 +165,11 @@ impl<'a> Applying<'a> {
         self.phase.session.interrupt.unless_raised(self.program_failed.unless_raised(wait)).await?
     }
 
-    async fn produce(&self, task: &Task<'_>, inputs: &Inputs) -> Result<Performed, Halted> {
+    pub(super) async fn produce(
+        &self,
+        task: &Task<'_>,
+        inputs: &Inputs,
+    ) -> Result<Performed, Halted> {
         let change = task.change;
         let mut handle = self.handle(change.address.clone(), &change.provider).await?;
         handle.advisory = change.lifecycle.advisory;
@@ -201,32 +211,41 @@ impl<'a> Applying<'a> {
             true => &handle.absent(),
             false => written.as_ref().unwrap_or(&change.before),
         };
-        let proposal = handle.propose(prior, inputs, &change.lifecycle.ignored).await?;
+        let (told, ignored) =
+            (as_told(prior, &change.steering), change.steering.widening(&change.lifecycle.ignored));
+        let proposal = handle.propose(&told, inputs, &ignored).await?;
         handle.check_final_plan(&change.after.value, &proposal)?;
-        let store = |remote: &Remote| {
+        let old = self.state.borrow().object(&change.address).filter(|_| !creates).cloned();
+        let mut baseline = old.and_then(|object| object.baseline.clone());
+        let store = |remote: &Remote, baseline| {
             let Lifecycle { create_before_destroy, memo, .. } = &change.lifecycle;
             let object = handle.store(remote, change.dependencies.clone(), *create_before_destroy);
-            object.map(|object| Object { memo: memo.clone(), ..object })
+            let memo = self.run.memo(&change.address.instance).or_else(|| memo.clone());
+            object.map(|object| Object { memo, baseline, ..object })
         };
-        if proposal.action == Action::NoOp {
-            self.record(vec![put(handle, store(prior)?)]).await?;
+        if proposal.action == Action::NoOp
+            || handle.is_late_phantom(change, baseline.as_deref(), inputs, &proposal).await
+        {
+            self.record(vec![put(handle, store(prior, baseline)?)]).await?;
             return Ok((prior.clone(), Performed::Unchanged));
         }
+        self.checks.before_call(change, &inputs.config, &proposal.planned.value, &*self.board)?;
 
-        let (action, activity) = if creates {
-            (Action::Create, Activity::Create)
-        } else {
-            (Action::Update, Activity::Update)
-        };
-        self.record(vec![Edit::Begin { address: handle.address.clone(), action }]).await?;
+        let activity = if creates { Activity::Create } else { Activity::Update };
+        let intent = self.intend(change, &proposal.planned.value).await?;
         let underway = handle.begin(activity, &prior.value);
-        let Committed { object: remote, answered, result } = handle
-            .commit(&prior.value, &proposal.planned, &inputs.config, inputs.meta.as_ref())
+        let upload = handle.upload(&told.value, &proposal.planned.value, &change.steering);
+        let committed = handle
+            .commit(&told.value, &proposal.planned, &inputs.config, inputs.meta.as_ref())
             .await;
+        let mut edits = Vec::from_iter(self.settle(intent, &committed));
+        let Committed { object: mut remote, result, .. } = committed;
+        match remote.as_ref().filter(|_| result.is_ok()) {
+            Some(new) => baseline = baseline_after(upload, baseline, &prior.value, &new.value),
+            None => remote = remote.map(|it| as_it_was(it, &prior.value, &change.steering)),
+        }
         let provisions = creates && change.lifecycle.provisioned;
-        let object = remote.as_ref().map(store).transpose()?;
-        let mut edits =
-            Vec::from_iter(answered.then(|| Edit::End { address: handle.address.clone() }));
+        let object = remote.as_ref().map(|it| store(it, baseline)).transpose()?;
         if let Some(object) = object.clone() {
             edits.extend(self.depose(handle, task));
             edits.push(put(
@@ -281,7 +300,7 @@ impl<'a> Applying<'a> {
         Ok(())
     }
 
-    async fn delete(&self, task: &Task<'_>) -> Result<Performed, Halted> {
+    pub(super) async fn delete(&self, task: &Task<'_>) -> Result<Performed, Halted> {
         let change = task.change;
         if change.action.is_replace() && change.lifecycle.retains {
             return self.forget(change).await;
@@ -303,8 +322,12 @@ impl<'a> Applying<'a> {
                 .clone();
             let planned =
                 Remote { private, identity: change.before.identity.clone(), ..handle.absent() };
-            self.record(vec![Edit::Begin { address: address.clone(), action: Action::Delete }])
-                .await?;
+            self.record(vec![Edit::Begin {
+                address: address.clone(),
+                action: Action::Delete,
+                clue: None,
+            }])
+            .await?;
             let Committed { object, answered, result } =
                 handle.commit(prior, &planned, &planned.value, meta).await;
             let mut edits =
@@ -317,7 +340,12 @@ impl<'a> Applying<'a> {
                 )?;
                 edits.push(put(
                     &handle,
-                    Object { tainted: old.tainted, memo: old.memo.clone(), ..object },
+                    Object {
+                        tainted: old.tainted,
+                        memo: old.memo.clone(),
+                        baseline: old.baseline.clone(),
+                        ..object
+                    },
                 ));
             } else if result.is_ok() {
                 edits.push(Edit::Remove { address: address.clone() });
@@ -331,7 +359,7 @@ impl<'a> Applying<'a> {
     }
 
     /// Hands an instance's final value to the program.
-    async fn conclude(&self, change: &Change, value: &Value) -> Result<(), Halted> {
+    pub(super) async fn conclude(&self, change: &Change, value: &Value) -> Result<(), Halted> {
         let address = &change.address.instance;
         self.board.set(address, Progress::Done(value.clone()));
         self.phase.report(self.run.done(address, change.action, value).await)

@@ -13,6 +13,7 @@ use trueup_state::Object;
 use trueup_value::{Value, json};
 
 use super::propose::differs;
+use super::steer::Remarks;
 use super::{Handle, same};
 
 /// An object as the state has it.
@@ -28,6 +29,7 @@ pub(crate) struct Decision {
     /// What the state should hold before any change is made.
     pub(crate) prior: Option<Arc<Object>>,
     pub(crate) drift: Option<Drift>,
+    pub(crate) remarks: Remarks,
 }
 
 impl Handle<'_> {
@@ -47,8 +49,16 @@ impl Handle<'_> {
             self.decide_managed(desired, known, refresh).await?
         } else {
             let mut decision = self.observe_or_adopt(desired, known, refresh).await?;
-            if decision.prior.is_none() {
-                decision.change.after = self.foreseen(&desired.inputs.config).into();
+            match decision.prior.as_mut().map(Arc::make_mut) {
+                None => decision.change.after = self.foreseen(&desired.inputs.config).into(),
+                Some(_) if decision.change.imported.is_some() => {}
+                Some(object) => {
+                    object.create_before_destroy = desired.lifecycle.create_before_destroy;
+                    // After a move, only the configuration knows what must be destroyed first.
+                    if refresh {
+                        object.dependencies = merged(&object.dependencies, &desired.dependencies);
+                    }
+                }
             }
             decision
         };
@@ -86,7 +96,8 @@ impl Handle<'_> {
             false => {
                 let object =
                     self.store(&current, old.dependencies.clone(), old.create_before_destroy)?;
-                Some(Object { tainted: old.tainted, memo: old.memo.clone(), ..object })
+                let (memo, baseline) = (old.memo.clone(), old.baseline.clone());
+                Some(Object { tainted: old.tainted, memo, baseline, ..object })
             }
         };
         let mut decision = Decision { drift, ..self.unchanged(current, prior) };
@@ -127,8 +138,9 @@ impl Handle<'_> {
             dependencies: prior.as_ref().map(|it| it.dependencies.clone()).unwrap_or_default(),
             lifecycle: Lifecycle::default(),
             meta: None,
+            steering: Default::default(),
         };
-        Decision { change, prior: prior.map(Arc::new), drift: None }
+        Decision { change, prior: prior.map(Arc::new), drift: None, remarks: Remarks::default() }
     }
 
     async fn decide_managed(
@@ -141,20 +153,26 @@ impl Handle<'_> {
         self.validate(&inputs.config).await?;
         let mut decision = self.observe_or_adopt(desired, known, refresh).await?;
         let tainted = decision.prior.as_ref().is_some_and(|object| object.tainted);
-        let change = &mut decision.change;
         let (absent, exists) = (self.absent(), decision.prior.is_some());
-        let start = if exists && !tainted { &change.before } else { &absent };
+        let start = if exists && !tainted { &decision.change.before } else { &absent };
         let mut proposal = self.propose(start, inputs, &lifecycle.ignored).await?;
+        if exists && !tainted && desired.replace.is_none() {
+            proposal = self.steer(&mut decision, desired, proposal).await?;
+        }
 
-        if !start.value.is_null() {
-            let (before, after) = (&start.value, &proposal.planned.value);
+        let change = &mut decision.change;
+        if exists && !tainted {
+            let (before, after) = (&change.before.value, &proposal.planned.value);
             let changed = lifecycle.replace_on.iter().filter(|it| differs(before, after, it));
             proposal.replace_paths.extend(changed.cloned());
         }
         let forced =
             (!proposal.replace_paths.is_empty()).then_some(Reason::ReplaceBecauseCannotUpdate);
-        let reason =
-            if tainted { Some(Reason::ReplaceBecauseTainted) } else { desired.replace.or(forced) };
+        let reason = if tainted && desired.replace != Some(Reason::ReplaceByTriggers) {
+            Some(Reason::ReplaceBecauseTainted)
+        } else {
+            desired.replace.or(change.reason).or(forced)
+        };
         change.reason = reason.filter(|_| exists);
         change.replace_paths = std::mem::take(&mut proposal.replace_paths);
         change.action = match change.reason {
@@ -197,6 +215,7 @@ impl Handle<'_> {
         };
         if let Some(reason) = waits.or(desired.defer).filter(|_| mode == Mode::Normal) {
             (decision.change.action, decision.change.reason) = (Action::Read, Some(reason));
+            decision.change.before = self.absent();
         }
         Ok(decision)
     }
@@ -251,7 +270,7 @@ impl Handle<'_> {
         change.lifecycle.create_before_destroy = self.address.deposed.is_some()
             || removal.create_before_destroy.unwrap_or(object.create_before_destroy);
         (change.action, change.reason, change.after) = match removal.fate {
-            Fate::Untouched => return Ok(()),
+            Fate::Untouched | Fate::Later => return Ok(()),
             Fate::Protected => {
                 self.refuse_delete();
                 (Action::Delete, None, self.absent())

@@ -55,6 +55,11 @@ impl Handle<'_> {
         Ok(current)
     }
 
+    /// What an import would find. Whatever goes wrong is not reported.
+    pub(crate) async fn look_for(&self, import: &Import, meta: Option<&Value>) -> Option<Value> {
+        self.silenced().adopt(import, meta).await.ok().map(|found| found.value)
+    }
+
     /// Finds and reads an object that exists outside the state.
     pub(super) async fn adopt(
         &self,
@@ -123,6 +128,7 @@ impl Handle<'_> {
             dependencies,
             create_before_destroy,
             memo: None,
+            baseline: None,
         })
     }
 }

@@ -6,6 +6,7 @@ mod decide;
 mod load;
 mod propose;
 mod shapes;
+mod steer;
 
 use std::fmt::Display;
 use std::rc::Rc;
@@ -14,6 +15,7 @@ use std::time::Instant;
 
 use trueup_contract::Breach;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
+use trueup_model::drift::Demand;
 use trueup_model::provider::{Answer, Remote};
 use trueup_model::{
     Activity, Event, Halted, ObjectAddress, Provider, ProviderAddress, ResourceSchema,
@@ -24,10 +26,12 @@ pub(crate) use commit::Committed;
 pub(crate) use decide::{Decision, Known};
 pub(crate) use propose::{Proposal, same};
 pub(crate) use shapes::as_seen_by_readers;
+pub(crate) use steer::{as_it_was, as_told, baseline_after};
 
 use crate::session::Phase;
 
 /// One object, with the provider and schema that serve it.
+#[derive(Clone)]
 pub(crate) struct Handle<'a> {
     phase: &'a Phase<'a>,
     pub(crate) address: ObjectAddress,
@@ -36,6 +40,9 @@ pub(crate) struct Handle<'a> {
     schema: Arc<ResourceSchema>,
     /// Its errors stop only itself, and are reported as warnings.
     pub(crate) advisory: bool,
+    pub(crate) demand: Demand,
+    /// It makes a trial, whose problems are not reported at all.
+    pub(crate) is_silent: bool,
 }
 
 impl<'a> Handle<'a> {
@@ -56,7 +63,11 @@ impl<'a> Handle<'a> {
             phase.halt(problem.about(&address))
         })?;
         let provider_address = phase.spelt(provider_address);
-        Ok(Self { phase, address, provider_address, provider, schema, advisory: false })
+        Ok(Self { phase, address, provider_address, provider, schema, advisory: false, demand: Demand::None, is_silent: false })
+    }
+
+    fn silenced(&self) -> Self {
+        Self { is_silent: true, ..self.clone() }
     }
 
     fn type_name(&self) -> &str {
@@ -88,7 +99,7 @@ impl<'a> Handle<'a> {
 
     fn report(&self, problems: Diagnostics) -> Result<(), Halted> {
         let failed = problems.has_errors();
-        let placed = problems.into_iter().map(|mut problem| {
+        let placed = problems.into_iter().filter(|_| !self.is_silent).map(|mut problem| {
             if self.advisory {
                 problem.severity = Severity::Warning;
             }

@@ -4,6 +4,7 @@ mod advice;
 mod description;
 mod idle;
 mod inferred;
+mod recheck;
 mod recorded;
 mod references;
 
@@ -17,6 +18,8 @@ use trueup_plan::{Cause, Edge, Node, Operation, Order, Step};
 
 use crate::planning::Entry;
 use crate::session::Session;
+
+pub(crate) use advice::ask;
 
 pub(crate) struct Ordered {
     pub(crate) graph: Vec<Node>,
@@ -32,6 +35,7 @@ pub(crate) fn order(
 ) -> Result<Ordered, Diagnostic> {
     let mut advice = advice::ask(entries, session);
     let created_first = advice::create_first(entries, &advice);
+    recheck::choose(entries, &advice, session);
     let mut warnings = advice::take_warnings(entries, &mut advice, session);
     loop {
         let mut layout = Layout::new(entries, &advice);
@@ -99,6 +103,9 @@ impl<'a> Layout<'a> {
                 Action::Read => (Some(Step::Read), None),
                 Action::Create => (Some(Step::Create), None),
                 Action::Update => (Some(Step::Update), None),
+                Action::CreateThenDelete if entry.wanted.as_ref().is_some_and(|it| it.keeps_old) => {
+                    (Some(Step::Create), None)
+                }
                 Action::DeleteThenCreate | Action::CreateThenDelete => {
                     (Some(Step::Create), Some(Step::Delete))
                 }

@@ -100,6 +100,7 @@ impl<'a> Layout<'a> {
         for (at, entry) in self.entries.iter().enumerate() {
             let change = &entry.decision.change;
             match change.action {
+                _ if change.steering.recheck.is_some() => late.push(at),
                 Action::CreateThenDelete => late.push(at),
                 Action::Delete if change.lifecycle.create_before_destroy => late.push(at),
                 Action::Delete => {

@@ -44,7 +44,8 @@ impl Layout<'_> {
                 self.graph.connect(widening, node, Link::firm(Cause::Replacement));
             }
             if let Some(removal) = halves.removal {
-                let creates_first = change.action == Action::CreateThenDelete;
+                let creates_first =
+                    change.action == Action::CreateThenDelete || change.steering.recheck.is_some();
                 let (first, second) = if creates_first { (node, removal) } else { (removal, node) };
                 self.graph.connect(first, second, Link::firm(Cause::Replacement));
             }

@@ -1,24 +1,35 @@
 //! From what was learnt about each object to the finished plan.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{Action, InstanceKey, Mode, ObjectAddress, Outcome};
+use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, Outcome};
 use trueup_plan::Plan;
 use trueup_state::{Edit, State};
 
+use super::rounds::Held;
 use super::{Entry, Planning, outputs};
 use crate::ordering;
 
 impl Planning<'_> {
-    pub(super) fn assemble(self, outcome: Outcome) -> Plan {
+    pub(super) fn assemble(self, outcome: Outcome) -> (Plan, Held) {
         let mode = self.options.mode;
-        self.warn_of_calls_in_flight();
+        self.review_calls_in_flight();
         if mode == Mode::Normal && !self.phase.has_failed() {
-            self.warn_of_idle_replace_requests();
+            match self.rounds.is_empty() {
+                true => self.warn_of_idle_replace_requests(),
+                false => self.undo_moves_that_wait(),
+            }
             self.refuse_moves_left_out();
         }
+        let found = if mode == Mode::Normal { self.findings() } else { Plan::default() };
         let mut entries: Vec<Entry> = self.entries.take().into_values().collect();
         let mut prior = self.state.take();
         let recorded_outputs = std::mem::take(&mut prior.outputs);
+        if mode == Mode::Destroy {
+            drop_moved_dependencies(&mut entries, &prior, &self.moved.borrow());
+        }
         record_refresh(&mut prior, &entries, mode);
         let drift = entries.iter_mut().filter_map(|entry| entry.decision.drift.take());
         let drift = drift.filter(|it| match mode {
@@ -37,7 +48,15 @@ impl Planning<'_> {
             entries.retain(|entry| entry.decision.prior.is_some());
         }
 
-        let mut plan = Plan { mode, drift, ..Plan::default() };
+        let mut plan = Plan { mode, drift, ..found };
+        let mut held = Held::new();
+        if mode == Mode::Normal && !self.phase.has_failed() {
+            let inspect = |all: &[Entry]| {
+                crate::checking::inspect_plan(all, !self.rounds.is_empty(), self.phase)
+            };
+            plan.inspection = self.with_foreseen(&mut entries, true, inspect);
+            held = self.close_round(&mut entries, &mut plan);
+        }
         if !self.phase.has_failed() {
             match ordering::order(&mut entries, &self.junctions.take(), self.phase.session) {
                 Ok(ordered) => {
@@ -60,34 +79,9 @@ impl Planning<'_> {
         }
         plan.discarded = self.discarded.take();
         let ephemeral = outcome.ephemeral.into_iter();
-        plan.ephemeral = ephemeral.map(|(it, provider)| (it, self.phase.spelt(&provider))).collect();
-        Plan { prior, checks: outcome.checks, relevant: outcome.relevant, ..plan }
-    }
-
-    fn warn_of_calls_in_flight(&self) {
-        for (instance, calls) in &self.state.borrow().in_flight {
-            for (deposed, action) in calls {
-                let address =
-                    ObjectAddress { instance: instance.clone(), deposed: deposed.clone() };
-                let (verb, hint) = match action {
-                    Action::Create => (
-                        "created",
-                        "If the object exists in the cloud, import it or delete it before you apply.",
-                    ),
-                    Action::Delete => {
-                        ("destroyed", "A refresh finds out whether the object is gone.")
-                    }
-                    _ => ("updated", "A refresh finds out how far the update got."),
-                };
-                let detail = format!(
-                    "An earlier run ended while {address} was being {verb}, and the outcome is not known."
-                );
-                self.phase.warn(
-                    Diagnostic::warning(format!("Interrupted change to {address}"), detail)
-                        .hint(hint),
-                );
-            }
-        }
+        plan.ephemeral =
+            ephemeral.map(|(it, provider)| (it, self.phase.spelt(&provider))).collect();
+        (Plan { prior, checks: outcome.checks, relevant: outcome.relevant, ..plan }, held)
     }
 
     fn warn_of_idle_replace_requests(&self) {
@@ -138,8 +132,24 @@ impl Planning<'_> {
     }
 }
 
+/// Forgets dependencies on blocks that moves have emptied.
+fn drop_moved_dependencies(
+    entries: &mut [Entry],
+    state: &State,
+    moved: &HashMap<InstanceAddress, InstanceAddress>,
+) {
+    let mut emptied: HashSet<_> = moved.values().map(InstanceAddress::block).collect();
+    state.instances.keys().for_each(|address| _ = emptied.remove(&address.block()));
+    for object in entries.iter_mut().filter_map(|entry| entry.decision.prior.as_mut()) {
+        if object.dependencies.iter().any(|block| emptied.contains(block)) {
+            let kept =
+                object.dependencies.iter().filter(|it| !emptied.contains(it)).cloned().collect();
+            Arc::make_mut(object).dependencies = kept;
+        }
+    }
+}
+
 fn record_refresh(prior: &mut State, entries: &[Entry], mode: Mode) {
-    prior.in_flight.clear();
     for Entry { decision, .. } in entries {
         let (address, provider) =
             (decision.change.address.clone(), decision.change.provider.clone());

@@ -1,8 +1,11 @@
 //! Making a plan: the program announces what it wants, and what is left in the state is removed.
 
 mod assemble;
+mod findings;
+mod interrupted;
 pub(crate) mod outputs;
 mod removals;
+mod rounds;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -11,16 +14,22 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::drift::Demand;
 use trueup_model::{
     Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Output, Planned,
     Planner, Provider, ProviderAddress, Reason, Waits,
 };
+use trueup_model::{Readiness, WaitCause};
 use trueup_plan::Plan;
 use trueup_state::State;
-use trueup_value::{Origin, Str, Value};
+use trueup_value::{Origin, Origins, Str, Value};
 
 use crate::instance::{Decision, Handle, Known, as_seen_by_readers};
 use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
+use rounds::{Held, Rounds};
+
+/// Holding an instance back can make a rule hold another, but this seldom goes far.
+const MOST_PASSES: usize = 4;
 
 pub struct PlanOptions {
     pub mode: Mode,
@@ -28,6 +37,8 @@ pub struct PlanOptions {
     pub refresh: bool,
     /// Instances to replace even if they could stay.
     pub replace: Vec<InstanceAddress>,
+    /// Instances whose drift is to be repaired, where a rule does so only on demand.
+    pub repair: Vec<InstanceAddress>,
 }
 
 /// Plans as much as can be planned. If the diagnostics hold an error, the plan is marked `errored`.
@@ -36,8 +47,28 @@ pub async fn plan(
     state: &State,
     options: &PlanOptions,
 ) -> (Plan, Diagnostics) {
+    let (mut held, mut passes) = (Held::new(), 1);
+    loop {
+        let (plan, problems, more) = plan_holding(session, state, options, held.clone()).await;
+        if more.is_empty() || plan.errored || passes == MOST_PASSES {
+            return (plan, problems);
+        }
+        held.extend(more);
+        passes += 1;
+    }
+}
+
+/// Also returns what else should wait for a later round.
+async fn plan_holding(
+    session: &Session<'_>,
+    state: &State,
+    options: &PlanOptions,
+    held: Held,
+) -> (Plan, Diagnostics, Held) {
     let phase = Phase::new(session, state);
     let planning = Planning {
+        rounds: Rounds::holding(held),
+        origins: RefCell::default(),
         phase: &phase,
         options,
         state: RefCell::new(state.clone()),
@@ -66,8 +97,8 @@ pub async fn plan(
             "The plan was interrupted. Nothing was changed.",
         ));
     }
-    let plan = planning.assemble(outcome);
-    (plan, phase.take_problems())
+    let (plan, held) = planning.assemble(outcome);
+    (plan, phase.take_problems(), held)
 }
 
 struct Planning<'a> {
@@ -79,6 +110,9 @@ struct Planning<'a> {
     moved: RefCell<HashMap<InstanceAddress, InstanceAddress>>,
     junctions: RefCell<Vec<Waits>>,
     providers: ProviderTable<(Rc<dyn Provider>, Option<Junction>)>,
+    rounds: Rounds,
+    /// The instance that each origin stands for.
+    origins: RefCell<Vec<InstanceAddress>>,
     announced: RefCell<HashSet<InstanceAddress>>,
     entries: RefCell<BTreeMap<ObjectAddress, Entry>>,
     discarded: RefCell<Vec<InstanceAddress>>,
@@ -107,6 +141,8 @@ pub(crate) struct Wanted {
     pub(crate) config: Value,
     /// The planned value as its readers saw it.
     pub(crate) seen: Value,
+    /// It is replaced, and the old object stays until a later round.
+    pub(crate) keeps_old: bool,
 }
 
 impl<'a> Planning<'a> {
@@ -120,6 +156,24 @@ impl<'a> Planning<'a> {
         Ok((Handle::new(self.phase, address, provider, running)?, after))
     }
 
+    async fn decide(
+        &self,
+        handle: &mut Handle<'_>,
+        desired: &Desired,
+        known: Option<&Known>,
+    ) -> Result<Decision, Halted> {
+        let PlanOptions { mode, refresh, repair, .. } = self.options;
+        let is_asked = repair.contains(&desired.address);
+        handle.demand = if is_asked { Demand::IfDrifted } else { Demand::None };
+        loop {
+            let decision = handle.decide(desired, known, *mode, *refresh).await?;
+            if handle.demand != Demand::IfDrifted || !self.shows_need_for_repair(&decision, desired) {
+                return Ok(decision);
+            }
+            handle.demand = Demand::Certain;
+        }
+    }
+
     fn known(&self, address: &ObjectAddress) -> Option<Known> {
         let state = self.state.borrow();
         Some(Known {
@@ -129,14 +183,43 @@ impl<'a> Planning<'a> {
         })
     }
 
-    fn admit(&self, address: &InstanceAddress) -> Result<Origin, Halted> {
-        let mut announced = self.announced.borrow_mut();
-        let origin = Origin(announced.len() as u32);
-        if announced.insert(address.clone()) {
-            Ok(origin)
-        } else {
-            Err(self.phase.halt(announced_twice(address)))
+    /// The problems of a trial are not reported.
+    async fn plan_instance(&self, mut desired: Desired, is_trial: bool) -> Result<Planned, Halted> {
+        if !self.announced.borrow_mut().insert(desired.address.clone()) {
+            return Err(self.phase.halt(announced_twice(&desired.address)));
         }
+        let origin = self.next_origin(&desired.address);
+        let address = desired.address.current();
+        if self.options.replace.contains(&desired.address) {
+            desired.replace = desired.replace.or(Some(Reason::ReplaceByRequest));
+        }
+        let (mut handle, provider_after) = self.handle(address.clone(), &desired.provider).await?;
+        handle.advisory = desired.lifecycle.advisory;
+        handle.is_silent = is_trial;
+        let known = self.known(&address);
+        let slot = self.phase.slot().await?;
+        if desired.import.is_none() {
+            desired.import = Box::pin(self.adoption(&handle, &desired)).await;
+        }
+        // Boxed, so that the thousands of instances which wait for a slot stay small.
+        let decision = Box::pin(self.decide(&mut handle, &desired, known.as_ref())).await;
+        drop(slot);
+        // What a check could not read now may exist by the end of the apply.
+        let failed = decision.is_err();
+        let retries = desired.lifecycle.advisory && self.options.mode == Mode::Normal;
+        let decision = decision.or_else(|it| retries.then(|| handle.unread(&desired)).ok_or(it))?;
+
+        let change = &decision.change;
+        let seen = as_seen_by_readers(&change.after.value, Some(&desired.inputs.config), origin);
+        let is_missing = self.options.mode != Mode::Normal && decision.prior.is_none();
+        let action =
+            if is_missing && desired.address.is_managed() { Action::Create } else { change.action };
+        let planned = Planned { action, prior: change.before.value.clone(), value: seen.clone() };
+        let wanted = Wanted { origin, after: desired.after, config: desired.inputs.config, seen, keeps_old: false };
+        self.entries
+            .borrow_mut()
+            .insert(address, Entry { decision, provider_after, wanted: Some(wanted) });
+        if failed { Err(Halted) } else { Ok(planned) }
     }
 }
 
@@ -190,40 +273,16 @@ impl Planner for Planning<'_> {
         Junction(junctions.len() as u32 - 1)
     }
 
-    async fn announce(&self, mut desired: Desired) -> Result<Planned, Halted> {
-        let origin = self.admit(&desired.address)?;
-        let address = desired.address.current();
-        if self.options.replace.contains(&desired.address) {
-            desired.replace = desired.replace.or(Some(Reason::ReplaceByRequest));
-        }
-        let (mut handle, provider_after) = self.handle(address.clone(), &desired.provider).await?;
-        handle.advisory = desired.lifecycle.advisory;
-        let known = self.known(&address);
-        let slot = self.phase.slot().await?;
-        // Boxed, so that the thousands of instances which wait for a slot stay small.
-        let decision = Box::pin(handle.decide(
-            &desired,
-            known.as_ref(),
-            self.options.mode,
-            self.options.refresh,
-        ))
-        .await;
-        drop(slot);
-        // What a check could not read now may exist by the end of the apply.
-        let failed = decision.is_err();
-        let retries = desired.lifecycle.advisory && self.options.mode == Mode::Normal;
-        let decision = decision.or_else(|it| retries.then(|| handle.unread(&desired)).ok_or(it))?;
+    async fn announce(&self, desired: Desired) -> Result<Planned, Halted> {
+        self.plan_instance(desired, false).await
+    }
 
-        let change = &decision.change;
-        let seen = as_seen_by_readers(&change.after.value, Some(&desired.inputs.config), origin);
-        let is_missing = self.options.mode != Mode::Normal && decision.prior.is_none();
-        let action =
-            if is_missing && desired.address.is_managed() { Action::Create } else { change.action };
-        let planned = Planned { action, prior: change.before.value.clone(), value: seen.clone() };
-        let wanted = Wanted { origin, after: desired.after, config: desired.inputs.config, seen };
-        self.entries
-            .borrow_mut()
-            .insert(address, Entry { decision, provider_after, wanted: Some(wanted) });
-        if failed { Err(Halted) } else { Ok(planned) }
+    async fn offer(&self, desired: Desired, readiness: Readiness) -> Result<(Planned, bool), Halted> {
+        self.plan_or_postpone(desired, readiness).await
+    }
+
+    fn postpone(&self, subject: String, argument: &str, awaited: &Origins, needs: &[BlockAddress]) {
+        let what = format!("its {argument}");
+        self.note_unknown(subject, WaitCause::UnknownInstances, &what, awaited, needs);
     }
 }

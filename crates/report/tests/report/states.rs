@@ -29,6 +29,7 @@ fn state(schema_version: u64) -> State {
         dependencies: ["a.c".parse().unwrap()].into(),
         create_before_destroy: false,
         memo: None,
+        baseline: None,
     });
     let provider = ProviderAddress::default_for("a/a".parse().unwrap());
     let instance = Instance { provider, current: Some(object), deposed: BTreeMap::new() };

@@ -6,6 +6,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::drift_file;
+
 pub(super) type Text = Spanned<String>;
 
 #[derive(Default, Deserialize)]
@@ -19,9 +21,17 @@ pub(super) struct PackFile {
     pub grants: BTreeMap<Text, Grant>,
     pub quota: Vec<Quota>,
     pub order: Vec<Order>,
+    pub check: Vec<super::load::checks::WrittenCheck>,
+    pub recovery: Vec<Recovery>,
     pub name_only: Vec<NameOnly>,
     pub same_object: Vec<SameObject>,
     pub lost_on_replace: Vec<LostOnReplace>,
+    pub content: Vec<drift_file::Content>,
+    pub equivalent: Vec<drift_file::Equivalent>,
+    pub addition: Vec<drift_file::Addition>,
+    pub source: Vec<drift_file::Source>,
+    pub unobserved: Vec<drift_file::OfTypes>,
+    pub recheck: Vec<drift_file::OfTypes>,
 }
 
 #[derive(Default, Deserialize)]
@@ -162,4 +172,14 @@ pub(super) struct LostOnReplace {
     pub kind: Option<Text>,
     pub owners: Spanned<Vec<Text>>,
     pub parts: Spanned<Vec<Text>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Recovery {
+    pub id: Text,
+    pub reason: Text,
+    pub ids: Option<drift_file::List>,
+    pub labels: Option<drift_file::List>,
+    pub generated: Option<drift_file::List>,
 }

@@ -1,6 +1,10 @@
 //! From files to a library. All packs share one set of names, so a project's pack can use the
 //! embedded kinds and links, and add to their groups.
 
+mod drift;
+
+pub(super) mod checks;
+
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -157,11 +161,19 @@ impl Reader<'_> {
             let (owners, parts) = (self.side(&rule.owners, &kind)?, self.side(&rule.parts, &kind)?);
             Ok(Body::LostOnReplace { kind, owners, parts })
         };
+        let recovery = |rule: &file::Recovery| {
+            let lists = [&rule.ids, &rule.labels, &rule.generated];
+            let [ids, labels, generated] = lists.map(|it| it.as_ref().map_or(Ok(Vec::new()), |it| self.plain(it)));
+            Ok(Body::Recovery(Recovery { ids: ids?, labels: labels?, generated: generated? }))
+        };
         let mut rules = Vec::new();
+        rules.extend(file.recovery.iter().map(|it| (&it.id, &it.reason, recovery(it))));
         rules.extend(file.order.iter().map(|it| (&it.id, &it.reason, self.order(it, waits))));
         rules.extend(file.name_only.iter().map(|it| (&it.id, &it.reason, name_only(it))));
         rules.extend(file.same_object.iter().map(|it| (&it.id, &it.reason, same_object(it))));
         rules.extend(file.lost_on_replace.iter().map(|it| (&it.id, &it.reason, lost(it))));
+        rules.extend(self.drift_rules(file));
+        rules.extend(file.check.iter().map(|it| (&it.id, &it.reason, self.value_check(it))));
         rules
     }
 

@@ -1,6 +1,9 @@
 //! Packs of rules, checked and merged into one [`Library`].
 
+pub(crate) mod check;
 mod document;
+pub(crate) mod drift;
+mod drift_file;
 mod file;
 mod load;
 mod pattern;
@@ -30,6 +33,8 @@ pub(crate) struct Library {
     pub grants: HashMap<String, Grant>,
     pub quotas: Vec<Quota>,
     pub rules: Vec<Rule>,
+    /// Content that was edited in the cloud is repaired only on demand.
+    pub only_warns: bool,
 }
 
 /// Where resources say which account and region they are in.
@@ -77,10 +82,22 @@ pub(crate) struct Rule {
 }
 
 pub(crate) enum Body {
+    Check(check::Check),
     Order(OrderRule),
+    Drift(Box<drift::Drift>),
+    Recovery(Recovery),
     NameOnly { readers: Vec<Selector>, targets: Vec<Selector> },
     SameObject { identities: Vec<Selector> },
     LostOnReplace { kind: String, owners: Vec<Selector>, parts: Vec<Selector> },
+}
+
+pub(crate) struct Recovery {
+    /// The id that imports an object, from its planned value.
+    pub ids: Vec<Selector>,
+    /// What a person can find an object by.
+    pub labels: Vec<Selector>,
+    /// Random texts that prove whose an object is, if its id holds one.
+    pub generated: Vec<Selector>,
 }
 
 pub(crate) struct OrderRule {
@@ -114,6 +131,12 @@ impl Body {
     pub(crate) fn sides(&self) -> Vec<(&'static str, &[Selector])> {
         match self {
             Self::Order(order) => vec![("first", &order.first), ("then", &order.then)],
+            Self::Drift(drift) => drift.sides(),
+            Self::Check(check) => vec![("reads", &check.selectors)],
+            Self::Recovery(Recovery { ids, labels, generated }) => {
+                let all = [("ids", &ids[..]), ("labels", labels), ("generated", generated)];
+                all.into_iter().filter(|(_, side)| !side.is_empty()).collect()
+            }
             Self::NameOnly { readers, targets } => vec![("readers", readers), ("targets", targets)],
             Self::SameObject { identities } => vec![("identities", identities)],
             Self::LostOnReplace { owners, parts, .. } => vec![("owners", owners), ("parts", parts)],

@@ -109,11 +109,17 @@ fn document(file: wire::File) -> Result<Document, Refusal> {
         add_resource(resource, &mut state)?;
     }
     state.checks = file.check_results.into_iter().flatten().filter_map(check).collect();
+    for (address, baseline) in file.trueup.iter().flat_map(|it| &it.baselines) {
+        if let Some(object) = state.instances.get_mut(address).and_then(|it| it.current.as_mut()) {
+            Arc::make_mut(object).baseline = Some(baseline.clone());
+        }
+    }
     let (in_flight, memos) = file.trueup.map(|it| (it.in_flight, it.memos)).unwrap_or_default();
     memos.into_iter().for_each(|memo| attach(memo, &mut state));
     state.apply(in_flight.into_iter().map(|call| Edit::Begin {
         address: ObjectAddress { instance: call.address, deposed: call.deposed },
         action: call.action,
+        clue: call.clue,
     }));
     Ok(Document { lineage: file.lineage, serial: file.serial, state, deprecations })
 }
@@ -218,6 +224,7 @@ fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, Refusal
         dependencies,
         create_before_destroy: found.create_before_destroy,
         memo: None,
+        baseline: None,
     })
 }
 

@@ -3,9 +3,11 @@
 //! A field that is not listed here is refused, since the next write would lose it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
+use trueup_model::drift::Baseline;
 use trueup_model::provider::{Json, Private};
 use trueup_model::{Action, BlockAddress, CheckStatus, InstanceAddress};
 use trueup_value::{Str, Type};
@@ -167,6 +169,9 @@ pub(super) struct Extension {
     pub(super) in_flight: Vec<Call>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) memos: Vec<Memo>,
+    /// Of current objects.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) baselines: BTreeMap<InstanceAddress, Arc<Baseline>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -185,6 +190,8 @@ pub(super) struct Call {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) deposed: Option<Str>,
     pub(super) action: Action,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) clue: Option<trueup_model::Clue>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

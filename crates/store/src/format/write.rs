@@ -174,12 +174,11 @@ fn check(result: &CheckResult) -> wire::Check {
 }
 
 fn extension(state: &State) -> Option<wire::Extension> {
-    let calls = state.in_flight.iter().flat_map(|(address, calls)| {
-        calls.iter().map(|(deposed, action)| wire::Call {
-            address: address.clone(),
-            deposed: deposed.clone(),
-            action: *action,
-        })
+    let calls = state.calls().map(|(address, call)| wire::Call {
+        address: address.instance,
+        deposed: address.deposed,
+        action: call.action,
+        clue: call.clue.clone(),
     });
     let in_flight: Vec<_> = calls.collect();
     let memos = state.objects().filter_map(|(address, _, object)| {
@@ -187,6 +186,10 @@ fn extension(state: &State) -> Option<wire::Extension> {
         Some(wire::Memo { address: address.instance, deposed: address.deposed, memo })
     });
     let memos: Vec<_> = memos.collect();
-    let is_needed = !in_flight.is_empty() || !memos.is_empty();
-    is_needed.then_some(wire::Extension { version: EXTENSION_VERSION, in_flight, memos })
+    let baselines = state.instances.iter().filter_map(|(address, instance)| {
+        instance.current.as_ref()?.baseline.clone().map(|it| (address.clone(), it))
+    });
+    let baselines: std::collections::BTreeMap<_, _> = baselines.collect();
+    let is_needed = !in_flight.is_empty() || !memos.is_empty() || !baselines.is_empty();
+    is_needed.then_some(wire::Extension { version: EXTENSION_VERSION, in_flight, memos, baselines })
 }

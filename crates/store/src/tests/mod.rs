@@ -99,7 +99,7 @@ fn address(name: &str) -> ObjectAddress {
 }
 
 fn begin(name: &str) -> Record {
-    vec![Edit::Begin { address: address(name), action: Action::Create }]
+    vec![Edit::Begin { address: address(name), action: Action::Create, clue: None }]
 }
 
 fn created(name: &str, id: &str) -> Record {
@@ -120,6 +120,7 @@ fn object(attributes: &str) -> Object {
         dependencies: Arc::default(),
         create_before_destroy: false,
         memo: None,
+        baseline: None,
     }
 }
 

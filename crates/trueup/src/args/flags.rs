@@ -6,7 +6,7 @@ pub(crate) const CHDIR: Flag =
     Flag::new("chdir", Takes::Path, "Change to this directory before running the command.");
 pub(crate) const NO_COLOR: Flag = Flag::switch("no-color", "Print no terminal escape sequences.");
 pub(crate) const JSON: Flag = Flag::switch("json", "Print JSON.");
-pub(crate) const INPUT: Flag = Flag::opt_out("input", "Do not ask for the values of variables.");
+pub(crate) const INPUT: Flag = Flag::opt_out("input", "Ask nothing, and let no provider ask.");
 
 pub(crate) const VARIABLES: &[Flag] = &[VAR, VAR_FILE];
 pub(crate) const VAR: Flag =
@@ -32,7 +32,15 @@ pub(crate) const BACKUP: Flag =
     Flag::new("backup", Takes::Path, "Copy the old state here. With -, keep no copy.");
 
 /// Of every command that calls providers.
-pub(crate) const RUNNING: &[Flag] = &[INPUT, PARALLELISM, CONCISE, LOCK, LOCK_TIMEOUT, STATE];
+pub(crate) const RUNNING: &[Flag] =
+    &[INPUT, PARALLELISM, CONCISE, TIMEOUT, CALL_TIMEOUT, LOCK, LOCK_TIMEOUT, STATE];
+pub(crate) const TIMEOUT: Flag =
+    Flag::new("timeout", Takes::Text("DURATION"), "Stop after this long, as if interrupted.");
+pub(crate) const CALL_TIMEOUT: Flag = Flag::new(
+    "call-timeout",
+    Takes::Text("DURATION"),
+    "Wait this long for a provider to configure, read or plan.",
+);
 pub(crate) const PARALLELISM: Flag =
     Flag::new("parallelism", Takes::Text("N"), "Work on this many instances at once. Default 10.");
 pub(crate) const CONCISE: Flag = Flag::switch("concise", "Show no progress.");
@@ -48,12 +56,14 @@ pub(crate) const EXCLUDE: Flag =
 pub(crate) const EXCLUDE_FILE: Flag =
     Flag::new("exclude-file", Takes::Path, "Read addresses for -exclude, one a line.");
 
-pub(crate) const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REPLACE];
+pub(crate) const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REPLACE, REPAIR];
 pub(crate) const DESTROY: Flag = Flag::switch("destroy", "Destroy every managed object.");
 pub(crate) const REFRESH_ONLY: Flag =
     Flag::switch("refresh-only", "Change no object, and only bring the state up to date.");
 pub(crate) const REPLACE: Flag =
     Flag::new("replace", ADDRESS, "Replace this instance even if it could stay. May be repeated.");
+pub(crate) const REPAIR: Flag =
+    Flag::new("repair", ADDRESS, "Write this instance's declared content again. May be repeated.");
 
 pub(crate) const PLANNING: &[Flag] = &[REFRESH, RULES];
 pub(crate) const REFRESH: Flag =

@@ -1,14 +1,14 @@
 use std::path::Path;
 
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::Mode;
 use trueup_report::apply_summary;
 use trueup_store::Access;
 
 use crate::args::Command;
 use crate::args::flags::{
-    AUTO_APPROVE, MODES, PLANNING, RUNNING, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES,
-    WARNINGS, WRITING,
+    AUTO_APPROVE, MODES, PLANNING, REPAIR, REPLACE, RUNNING, TARGETING, UNSUPPORTED_WHILE_APPLYING,
+    VARIABLES, WARNINGS, WRITING,
 };
 use crate::context::{Context, Exit, Outcome};
 use crate::saved_plan::SavedPlan;
@@ -54,13 +54,16 @@ async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outco
     warn_of_idle_flags(context)?;
     let mut workflow = Workflow::resume(context, &mut saved).await?;
     workflow.apply(&saved.plan).await?;
+    let work_left = crate::rounds::work_left(&saved.plan);
+    context.ui.check(Diagnostics::from_iter(work_left.clone()))?;
     // Scripts expect "Apply complete!" from a saved plan, even one that destroys.
-    conclude(context, &workflow, Mode::Normal)
+    let exit = conclude(context, &workflow, Mode::Normal)?;
+    Ok(if work_left.is_some() { Exit::Attention } else { exit })
 }
 
 /// Wrappers pass the same flags to `plan` and `apply`, so these are no error.
-fn warn_of_idle_flags(context: &Context) -> Result<(), trueup_diagnostic::Diagnostics> {
-    let planning = PLANNING.iter().chain(TARGETING).chain([&crate::args::flags::REPLACE]);
+fn warn_of_idle_flags(context: &Context) -> Result<(), Diagnostics> {
+    let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &REPAIR]);
     let idle = planning.filter(|flag| context.args.value(flag).is_some());
     let names: Vec<_> = idle.map(|flag| format!("-{}", flag.name)).collect();
     if !names.is_empty() {

@@ -29,6 +29,7 @@ async fn run(context: &Context) -> Outcome {
         mode: Mode::RefreshOnly,
         refresh: false,
         replace: Vec::new(),
+        repair: Vec::new(),
 
         scope: Scope {
             import: Some((address, Import::Id(operands[1].clone()))),

@@ -1,0 +1,102 @@
+//! What rules found and suppressed, in a readable plan and in its JSON.
+
+use trueup_plan::{Finding, Plan, Response, Suppression, Unobserved};
+
+use crate::escape::one_line;
+use crate::json::{self, Members, array, object, string};
+use crate::style::{Color, Ink, counted};
+
+/// The most suppressed changes that the text lists.
+const MOST_LISTED: usize = 10;
+
+/// Whether the plan knows of drift that it does nothing about.
+pub(crate) fn leaves_drift(plan: &Plan) -> bool {
+    plan.findings.iter().any(|it| matches!(it.response, Response::Offered | Response::Reported))
+}
+
+/// Nothing if no rule had a say.
+pub(crate) fn findings_text(plan: &Plan, color: Color) -> String {
+    let mut out = String::new();
+    if !plan.findings.is_empty() {
+        out += &format!("\n{} found by rules (-rules=off hides it):\n", color.bold("Drift"));
+        out.extend(plan.findings.iter().map(|it| finding_text(it, color)));
+    }
+    out + &suppressed_text(&plan.suppressed, color)
+}
+
+fn finding_text(finding: &Finding, color: Color) -> String {
+    let response = match finding.response {
+        Response::Repaired => color.paint(Ink::Green, "will be repaired"),
+        Response::Overwritten => color.paint(Ink::Yellow, "will be overwritten by its update"),
+        Response::Offered => color.paint(Ink::Yellow, "is left as it is, unless -repair names it"),
+        Response::Reported => color.paint(Ink::Yellow, "is left as it is"),
+    };
+    let (address, rule) = (color.bold(one_line(&finding.address)), one_line(&finding.rule));
+    format!("\n  # {address} {response} ({rule})\n    {}\n", one_line(&finding.detail))
+}
+
+fn suppressed_text(suppressed: &[Suppression], color: Color) -> String {
+    let changes: Vec<_> = suppressed.chunk_by(|a, b| a.address == b.address).collect();
+    if changes.is_empty() {
+        return String::new();
+    }
+    let mut out = format!(
+        "\n{} {} that rules prove needless (-rules=off plans as the provider does):\n",
+        color.bold("Suppressed"),
+        counted(changes.len(), "change"),
+    );
+    for change in changes.iter().take(MOST_LISTED) {
+        out += &format!("\n  # {}\n", color.bold(one_line(&change[0].address)));
+        for parts in change.chunk_by(|a, b| a.rule == b.rule) {
+            let paths: Vec<_> = parts.iter().map(|it| it.path.to_string()).collect();
+
+            let Suppression { rule, reason, .. } = &parts[0];
+            let line = one_line(format!("{} ({rule}): {reason}", paths.join(", ")));
+            out += &format!("    {line}\n");
+        }
+    }
+    if changes.len() > MOST_LISTED {
+        out += "\n  \"trueup show -json\" on a saved plan lists the rest, under \"trueup\".\n";
+    }
+    out
+}
+
+/// Adds to the `trueup` member of a plan's JSON.
+pub(crate) fn with_findings(members: Members, plan: &Plan) -> Members {
+    let rechecked = plan.changes.iter().filter_map(|change| {
+        let rule = change.steering.recheck.as_ref()?;
+        Some(object().text("address", &change.address.instance).text("rule", rule))
+    });
+    members
+        .raw("rechecked", array(rechecked))
+        .raw("findings", array(plan.findings.iter().map(finding_json)))
+        .raw("suppressed", array(plan.suppressed.iter().map(suppression_json)))
+        .raw("unobserved", array(plan.unobserved.iter().map(unobserved_json)))
+}
+
+fn finding_json(finding: &Finding) -> Members {
+    object()
+        .text("address", &finding.address)
+        .text("rule", &finding.rule)
+        .text("reason", &finding.reason)
+        .raw("kind", serde_json::json!(finding.kind))
+        .text("attribute", &finding.attribute)
+        .text("detail", &finding.detail)
+        .filled("members", array(finding.members.iter().map(string)))
+        .raw("response", serde_json::json!(finding.response))
+}
+
+fn suppression_json(suppression: &Suppression) -> Members {
+    object()
+        .text("address", &suppression.address)
+        .text("rule", &suppression.rule)
+        .text("reason", &suppression.reason)
+        .raw("path", json::path(&suppression.path))
+}
+
+fn unobserved_json(unobserved: &Unobserved) -> Members {
+    object()
+        .text("rule", &unobserved.rule)
+        .text("reason", &unobserved.reason)
+        .raw("addresses", array(unobserved.addresses.iter().map(string)))
+}

@@ -1,0 +1,233 @@
+//! When content is repaired, reported or left alone.
+
+use serde_json::{Value as Json, json};
+use trueup_model::Rules;
+use trueup_model::drift::{Baseline, Demand, FindingKind, Repair, Response, Upload};
+use trueup_testkit::World;
+use trueup_value::{Marks, Path, Type, Value};
+
+use super::{Disk, Object, code, rules, sha256, value, with};
+use FindingKind::{Edited, PackageChanged, Unverified};
+use Response::{Offered, Overwritten, Repaired, Reported};
+
+const FUNCTION: &str = "aws_lambda_function";
+const MD5_OF_A: &str = "0cc175b9c0f1b6a831c399e269772661";
+
+/// A function that runs `live`, and has no baseline.
+fn inherited(config: &Json, live: &[u8]) -> Object {
+    Object::new(FUNCTION, &with(config, json!({"code_sha256": sha256(live)})), config)
+}
+
+/// The baseline of an upload of what `object` declares, which resulted in `witness`.
+fn uploaded(object: Object, witness: &str) -> Object {
+    let absent = Value::null(Type::Dynamic);
+    let upload = rules("").upload(&object.address.resource, &absent, &object.planned);
+    let Upload::Content(baseline) = upload else { panic!("a create gave {upload:?}") };
+    Object { baseline: Some(Baseline { witness: witness.into(), ..baseline }), ..object }
+}
+
+/// A function that was deployed with the first code, and now runs `live`.
+fn deployed(config: &Json, live: &[u8]) -> Object {
+    uploaded(inherited(config, live), &sha256(&code("first", 2020)))
+}
+
+fn verdict(settings: &str, object: &Object, demand: Demand) -> Option<(FindingKind, Response)> {
+    let seen = rules(settings).examine(&object.case(), demand);
+    let verdict = seen.finding.map(|it| (it.kind, it.response));
+    assert_eq!(seen.repair.is_some(), verdict.is_some_and(|it| it.1 == Repaired));
+    assert!(verdict.is_none() || seen.baseline.is_none(), "drift moved the baseline");
+    verdict
+}
+
+fn usual(object: &Object) -> Option<(FindingKind, Response)> {
+    verdict("", object, Demand::None)
+}
+
+fn first_code() -> (Disk, Json) {
+    let disk = Disk::holding(&code("first", 2020));
+    let config = json!({"filename": disk.path()});
+    (disk, config)
+}
+
+#[test]
+fn an_edit_is_repaired_unless_the_project_says_otherwise() {
+    let (_disk, file) = first_code();
+    let hashed = with(&file, json!({"source_code_hash": "any"}));
+    for config in [file, hashed, json!({"s3_bucket": "b", "s3_key": "k"})] {
+        assert_eq!(verdict("", &deployed(&config, &code("first", 2020)), Demand::IfDrifted), None);
+        let edited = deployed(&config, b"edit");
+        assert_eq!(usual(&edited), Some((Edited, Repaired)));
+        assert_eq!(verdict("drift = 'warn'", &edited, Demand::None), Some((Edited, Offered)));
+        assert_eq!(verdict("drift = 'warn'", &edited, Demand::IfDrifted), Some((Edited, Repaired)));
+        assert_eq!(verdict("off = ['aws.drift.function-code']", &edited, Demand::None), None);
+        let ceded = edited.ignoring(Path::attribute("source_code_hash"));
+        assert_eq!(verdict("", &ceded, Demand::IfDrifted), None);
+    }
+}
+
+#[test]
+fn an_ordinary_upload_needs_no_repair() {
+    let (_disk, file) = first_code();
+    let mut edited = deployed(&with(&file, json!({"source_code_hash": "1"})), b"edit");
+    edited.planned =
+        edited.planned.update_at(&Path::attribute("source_code_hash").0, &|_| "2".into());
+    assert_eq!(usual(&edited), Some((Edited, Overwritten)));
+}
+
+#[test]
+fn only_an_upload_moves_the_baseline() {
+    let prior = json!({"filename": "f", "code_sha256": "x", "source_code_hash": "", "timeout": 1});
+    let upload = |changes| {
+        let object = Object::new(FUNCTION, &prior, &changes);
+        rules("").upload(&object.address.resource, &object.prior, &object.planned)
+    };
+    assert_eq!(upload(json!({"timeout": 2, "source_code_hash": null})), Upload::Nothing);
+    assert!(matches!(upload(json!({"filename": "g"})), Upload::Content(_)));
+}
+
+#[test]
+fn without_a_baseline_nothing_is_overwritten_unasked() {
+    let (_disk, file) = first_code();
+    let first = code("first", 2020);
+    let s3 = json!({"s3_bucket": "b", "s3_key": "k"});
+    for config in [file, with(&s3, json!({"source_code_hash": sha256(&first)}))] {
+        let seen = rules("").examine(&inherited(&config, &first).case(), Demand::None);
+        assert_eq!((seen.finding, seen.baseline.unwrap().witness), (None, sha256(&first)));
+        let other = inherited(&config, b"release");
+        assert_eq!(usual(&other), Some((Unverified, Offered)));
+        assert_eq!(verdict("", &other, Demand::IfDrifted), Some((Unverified, Repaired)));
+    }
+    let seen = rules("").examine(&inherited(&s3, &first).case(), Demand::None);
+    assert_eq!((seen.finding, seen.baseline), (None, None));
+}
+
+#[test]
+fn a_changed_package_is_deployed_where_no_hash_speaks_for_it() {
+    let (disk, file) = first_code();
+    let live = code("first", 2020);
+    let hashed = deployed(&with(&file, json!({"source_code_hash": "any"})), &live);
+    let plain = deployed(&file, &live);
+    disk.write(&code("first", 2021));
+    assert_eq!(usual(&plain), None);
+    disk.write(&code("second", 2020));
+    assert_eq!(verdict("drift = 'warn'", &plain, Demand::None), Some((PackageChanged, Repaired)));
+    assert_eq!(usual(&hashed), None);
+}
+
+#[test]
+fn a_package_that_cannot_be_compared_is_never_deployed() {
+    let (disk, file) = first_code();
+    let (intact, edited) = (deployed(&file, &code("first", 2020)), deployed(&file, b"edit"));
+    let spoilers: [&dyn Fn(); 2] =
+        [&|| disk.write(b"no zip"), &|| std::fs::remove_file(disk.path()).unwrap()];
+    for spoil in spoilers {
+        spoil();
+        assert_eq!(usual(&intact), None);
+        assert_eq!(usual(&inherited(&file, b"release")), None);
+        assert_eq!(verdict("", &edited, Demand::IfDrifted), Some((Edited, Reported)));
+    }
+}
+
+#[test]
+fn a_sensitive_path_is_not_shown() {
+    let mut edited = deployed(&json!({"filename": "hunter2.zip"}), b"edit");
+    let detail = |it: &Object| rules("").examine(&it.case(), Demand::None).finding.unwrap().detail;
+    assert!(detail(&edited).contains("\"hunter2.zip\" is missing"));
+    edited.planned = edited.planned.with_marks(&Marks::sensitive());
+    assert!(!detail(&edited).contains("hunter2"));
+}
+
+#[test]
+fn an_import_adopts_its_inputs_and_uploads_only_on_demand() {
+    let (_disk, file) = first_code();
+    let imported = |live: &[u8], config| {
+        let prior = json!({"filename": null, "s3_key": null, "code_sha256": sha256(live)});
+        Object::new(FUNCTION, &prior, config)
+    };
+    let adopts = |it: &Object, demand| !rules("").examine(&it.case(), demand).adopted.is_empty();
+    let (same, other) = (imported(&code("first", 2020), &file), imported(b"release", &file));
+    let remote = imported(b"release", &json!({"s3_key": "k"}));
+    assert_eq!(usual(&same), None);
+    assert_eq!([usual(&other), usual(&remote)], [Some((Unverified, Offered)); 2]);
+    assert!([&same, &other, &remote].iter().all(|it| adopts(it, Demand::None)));
+    assert!(!adopts(&other, Demand::IfDrifted));
+    assert!(adopts(&other.ignoring(Path::attribute("source_code_hash")), Demand::None));
+}
+
+#[test]
+fn an_image_or_an_object_is_restored_only_on_demand() {
+    let image = json!({"package_type": "Image", "image_uri": "r:tag", "code_sha256": "new"});
+    let object = json!({"content": "a", "etag": "new"});
+    for (type_name, prior) in [(FUNCTION, image), ("aws_s3_object", object)] {
+        let edited = uploaded(Object::new(type_name, &prior, &json!({})), "old");
+        assert_eq!(usual(&edited), Some((Edited, Offered)));
+        assert_eq!(verdict("", &edited, Demand::IfDrifted), Some((Edited, Repaired)));
+    }
+}
+
+#[test]
+fn an_inherited_object_is_judged_only_by_a_true_md5() {
+    let object = |prior| Object::new("aws_s3_object", &prior, &json!({"content": "a"}));
+    let stored = json!({"content": "a", "etag": "0".repeat(32)});
+    assert_eq!(usual(&object(stored.clone())), Some((Unverified, Offered)));
+    assert_eq!(usual(&object(with(&stored, json!({"etag": MD5_OF_A})))), None);
+    assert_eq!(usual(&object(with(&stored, json!({"etag": "00-2"})))), None);
+    assert_eq!(usual(&object(with(&stored, json!({"server_side_encryption": "aws:kms"})))), None);
+}
+
+#[test]
+fn a_superseded_secret_is_written_anew_on_demand() {
+    let version = |stages| {
+        let prior = json!({"secret_string": "s", "version_stages": stages});
+        Object::new("aws_secretsmanager_secret_version", &prior, &json!({"secret_string": "s"}))
+    };
+    assert_eq!(usual(&version(json!(["AWSCURRENT", "other"]))), None);
+    let old = version(json!(["AWSPREVIOUS"]));
+    assert_eq!(usual(&old), Some((Edited, Offered)));
+    assert_eq!(rules("").examine(&old.case(), Demand::IfDrifted).repair, Some(Repair::Replace));
+    let config = value(&json!({"version_stages": ["AWSPREVIOUS"]}));
+    assert_eq!(usual(&Object { config, ..old }), None);
+    assert_eq!(usual(&version(json!([])).ignoring(Path::attribute("secret_string"))), None);
+}
+
+#[test]
+fn an_import_that_cannot_avoid_an_upload_says_what_it_overwrites() {
+    let (_disk, file) = first_code();
+    let prior = json!({"filename": null, "architectures": ["x86_64"], "code_sha256": "release"});
+    let moved = Object::new(FUNCTION, &prior, &with(&file, json!({"architectures": ["arm64"]})));
+    assert_eq!(usual(&moved), Some((Unverified, Overwritten)));
+}
+
+/// The test provider answers a failed update with the prior object that it was given.
+#[test]
+fn a_failed_repair_leaves_the_state_as_it_was() {
+    let (disk, _) = first_code();
+    let stack = format!("{FUNCTION}.it filename={} code_sha256~x fails=update", disk.path());
+    let rules = rules("");
+    let mut world = World::new(Some(&rules));
+    world.apply(&stack);
+    let before = world.state.clone();
+    disk.write(&code("second", 2020));
+    for _ in 0..2 {
+        assert_eq!(world.apply(&stack).summaries(), ["Call failed"]);
+        assert_eq!(world.state, before);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_rule_about_drift_is_explained() {
+    let mistakes = [
+        ("[[content]]\nwitness = ['a_b']\nupload.inputs = ['c']", "Write `TYPE.ATTRIBUTE`"),
+        ("[[content]]\nwitness = ['a_b.c']\nupload = {}", "`inputs` must name"),
+        ("[[equivalent]]\nattributes = ['a_b.c']\nby = 'luck'", "Unknown variant `luck`"),
+        ("[[addition]]\nlisted_by = 'a_b.c'\ndeclared_by = []", "-> ATTRIBUTE"),
+    ];
+    for (rule, complaint) in mistakes {
+        let pack = rule.replacen('\n', "\nid = 'x'\nreason = 'y'\n", 1);
+        let files = [("trueup.toml".into(), "packs = ['p']".into()), ("p".into(), pack)];
+        let project = crate::Project { files: files.into() };
+        let problems = crate::Rulebook::load(&project, &Default::default()).err().unwrap();
+        let problem = problems.iter().next().unwrap();
+        assert!(problem.detail.contains(complaint) && problem.span.is_some(), "{problem:?}");
+    }
+}
