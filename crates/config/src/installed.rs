@@ -1,17 +1,20 @@
-//! The remote modules that the `init` of OpenTofu or Terraform has installed.
+//! `modules.json`: the remote modules that OpenTofu or Terraform has installed, and the local ones,
+//! which they too must find there.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{Constraints, ModulePath, Version};
 
+use crate::Config;
 use crate::files::join;
 use crate::snapshot::read_bounded;
 use crate::source::{Remote, Source};
 
+const MANIFEST: &str = "modules/modules.json";
 const INSTALL: &str = "trueup does not download modules. Run \"tofu get\" or \"terraform get\" here, \
     or copy the module and give a path that starts with \"./\".";
 
@@ -19,13 +22,13 @@ const INSTALL: &str = "trueup does not download modules. Run \"tofu get\" or \"t
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Installed(BTreeMap<String, Record>);
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Manifest {
     modules: Option<Vec<Record>>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Record {
     key: String,
@@ -35,9 +38,40 @@ struct Record {
     dir: String,
 }
 
+impl Config {
+    /// Adds the local modules to the manifest, so that OpenTofu can go on without its own `init`.
+    pub fn record_local_modules(&self, data_dir: &Path) -> Result<(), Diagnostic> {
+        let Installed(before) = Installed::read(data_dir)?;
+        let mut records = before.clone();
+        for node in &self.modules {
+            if !matches!(Source::parse(&node.source), Some(Source::Remote(_))) {
+                let (key, source) = (node.path.0.join("."), node.source.to_string());
+                let dir = node.module.dir.to_string();
+                records.insert(key.clone(), Record { key, source, version: String::new(), dir });
+            }
+        }
+        if records == before || self.modules.len() == 1 {
+            return Ok(());
+        }
+        let (path, manifest) =
+            (data_dir.join(MANIFEST), Manifest { modules: Some(records.into_values().collect()) });
+        let write = || {
+            let draft = path.with_extension(std::process::id().to_string());
+            fs::create_dir_all(data_dir.join("modules"))?;
+            fs::write(&draft, serde_json::to_vec(&manifest)?)?;
+            fs::rename(draft, &path)
+        };
+        write().map_err(|error: io::Error| {
+            let detail = format!("{}: {error}.", path.display());
+            Diagnostic::error("Failed to update the module manifest", detail)
+                .hint("Check that the folder can be written to.")
+        })
+    }
+}
+
 impl Installed {
     pub(crate) fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
-        let path = data_dir.join("modules/modules.json");
+        let path = data_dir.join(MANIFEST);
         let manifest = match read_bounded(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             Ok(bytes) if bytes.is_empty() => return Ok(Self::default()),

@@ -15,7 +15,10 @@ pub(super) fn expression(expr: &Expr) -> Json {
 }
 
 fn describe<'a>(constant: Option<Value>, exprs: impl IntoIterator<Item = &'a Expr>) -> Json {
-    let references = exprs.into_iter().flat_map(Expr::variables).flat_map(references);
+    let exprs = Vec::from_iter(exprs);
+    let functions = exprs.iter().flat_map(|expr| expr.functions()).map(|name| name.to_string());
+    let references = (exprs.iter().flat_map(|expr| expr.variables()).flat_map(references))
+        .chain(functions.filter(|name| name.starts_with("provider::")));
     let object = Object::default().unless_empty("references", Json::from_iter(references));
     match constant.as_ref().and_then(plain) {
         Some(constant) => object.with("constant_value", constant).into(),

@@ -55,6 +55,7 @@ async fn run(context: &Context) -> Outcome {
         "-lockfile=readonly",
     )?;
     let (setup, project) = (setup(context)?, Project::load(context, Values::Static).await?);
+    project.config.record_local_modules(&context.data_dir)?;
     let mut state = State::default();
     if args.is_on(&BACKEND) {
         ui.paragraph(&ui.bold("Initializing the backend..."));
