@@ -38,6 +38,11 @@ def without_deliberate_differences(seen: Observation) -> Observation:
     _level_unread_data(seen)
     for theirs, ours in _REWORDED.items():
         seen["errors"] = sorted({ours if re.fullmatch(theirs, e) else e for e in seen["errors"]})
+    changes = plan.get("resource_changes", [])
+    deleted = [it["address"] for it in changes if "delete" in it["change"]["actions"]]
+    if len(set(deleted)) < len(deleted):
+        # OpenTofu's last line may count two objects of one instance as one.
+        seen["totals"] = [line for line in seen["totals"] if line.startswith("Plan:")]
     if seen["exit codes"].get("plan") == 1:
         del seen["totals"]  # they count how far planning had got when it failed
     return seen

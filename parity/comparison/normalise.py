@@ -17,7 +17,7 @@ _DEPOSED = ("deposed", "deposed_key")
 # OpenTofu writes these lists in the order of a hash table.
 _UNORDERED = (
     *("check_results", "objects", "relevant_attributes", "replace_paths", "sensitive_attributes"),
-    *("depends_on", "diagnostics", "failure_messages", "problems"),
+    *("child_modules", "depends_on", "diagnostics", "failure_messages", "problems"),
 )
 
 
