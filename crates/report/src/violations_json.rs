@@ -5,10 +5,7 @@ use trueup_model::Violation;
 use crate::json::{Members, array, object, path, string};
 
 pub(crate) fn violation_json(violation: &Violation) -> Members {
-    let location = violation
-        .location
-        .as_ref()
-        .map(|at| object().text("file", &at.file).raw("line", at.line).raw("column", at.column));
+    let location = violation.location.as_ref().map(crate::causes::location_json);
     object()
         .text("rule", &violation.rule)
         .text("severity", if violation.is_error { "error" } else { "warning" })

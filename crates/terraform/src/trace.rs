@@ -29,7 +29,7 @@ impl Trail {
         }
     }
 
-    fn next(&self, config: &Config, hops: usize) -> Option<Self> {
+    pub(crate) fn next(&self, config: &Config, hops: usize) -> Option<Self> {
         if let Some(call) = self.expr.as_call() {
             return self.through_call(&call, config, hops).filter(|_| !call.expands_last);
         }
@@ -83,7 +83,7 @@ impl Trail {
         }
     }
 
-    fn through_name(&self, reference: &Traversal, config: &Config) -> Option<Self> {
+    pub(crate) fn through_name(&self, reference: &Traversal, config: &Config) -> Option<Self> {
         let (node, name) = (&config[self.module], reference.attribute(0)?);
         let (module, expr, taken) = match reference.root.as_str() {
             "local" => (node.id, &node.module.locals.get(name)?.expr, 1),

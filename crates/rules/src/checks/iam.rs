@@ -27,10 +27,7 @@ pub(super) fn size_in_role(case: &mut Case<'_>, limit: usize) {
     let total = holder(scene, case.at).and_then(|role| totals.get(&role)).copied().unwrap_or(0);
     let own = documents::of_case(case).map_or(0, |document| least_size(&document));
     if total > limit && own <= limit {
-        // A policy that is in place counts for the total, but one that is not may take its name.
-        let is_doubtful = !case.subject().action.creates();
-        let problem = format!("brings its role's inline policies to more than {limit} characters");
-        case.object(Objection { is_doubtful, ..Objection::new(problem) });
+        case.fail(format!("brings its role's inline policies to more than {limit} characters"));
     }
 }
 
