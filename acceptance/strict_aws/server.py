@@ -26,7 +26,7 @@ __all__ = ["ACCOUNT", "REGION", "StrictAws"]
 
 # Nothing leaves this process: refuse all that could make moto run code or deliver an event.
 _SERVICES = (
-    *("apigateway", "application-autoscaling", "cloudfront", "cloudtrail", "ec2", "ecs", "eks"),
+    *("apigateway", "cloudfront", "cloudtrail", "ec2", "ecs", "eks"),
     *("iam", "lambda", "logs", "s3", "secretsmanager", "sqs", "ssm", "sts"),
 )
 _DELIVERING = (

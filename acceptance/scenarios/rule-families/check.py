@@ -6,17 +6,17 @@ from strict_aws import ACCOUNT
 NO_CONTROL = "its point is that nothing is written"
 # For each rule, the call that must end and the call that may start only then.
 FAMILIES = {
-    "service-grants": ("PutRolePolicy", "CreateStateMachine"),
-    "task-grants": ("PutRolePolicy", "CreateService"),
+    "service-grants": ("PutRolePolicy", "CreateFlowLogs"),
+    "instance-grants": ("PutRolePolicy", "RunInstances"),
     "log-group": ("CreateLogGroup", "CreateFunction"),
-    "permission-for-events": ("AddPermission", "PutTargets"),
-    "scalable-target": ("RegisterScalableTarget", "PutScalingPolicy"),
+    "permission-for-s3": ("AddPermission", "PutBucketNotification"),
+    "security-group-rules": ("AuthorizeSecurityGroupIngress", "RunInstances"),
     "rest-deployment": ("PutIntegration", "CreateDeployment"),
     "s3-public-access": ("PutPublicAccessBlock", "PutBucketPolicy"),
     "bucket-policy": ("PutBucketPolicy", "CreateTrail"),
     "s3-acl-ownership": ("PutBucketOwnershipControls", "PutBucketAcl"),
     "s3-versioning": ("PutBucketVersioning", "PutObject"),
-    "topic-policy": ("SetTopicAttributes", "PutBucketNotification"),
+    "secondary-cidr": ("AssociateVpcCidrBlock", "CreateSubnet"),
     "internet-gateway": ("AttachInternetGateway", "CreateNatGateway"),
 }
 
@@ -24,6 +24,7 @@ FAMILIES = {
 def make_what_exists(lab: Lab) -> None:
     for bucket in ("trail", "site"):
         lab.aws.client("s3").create_bucket(Bucket=bucket)
+    lab.aws.client("logs").create_log_group(logGroupName="flows")
     for role in ("shared", "plain"):
         lab.aws.client("iam").create_role(RoleName=role, AssumeRolePolicyDocument="{}")
     lab.aws.client("lambda").create_function(
@@ -36,7 +37,10 @@ def make_what_exists(lab: Lab) -> None:
 
 
 def came_too_early(lab: Lab, first: str, then: str) -> bool:
-    prerequisites, consumers = (lab.calls(action) for action in (first, then))
+    prerequisites, consumers = (
+        [call for call in lab.aws.trail if call.action.startswith(action)]
+        for action in (first, then)
+    )
     expect(prerequisites and consumers, f"{first} or {then} was never called")
     return consumers[0].start < (prerequisites[-1].end or float("inf"))
 
@@ -45,6 +49,8 @@ def check(lab: Lab) -> str:
     with lab.setup():
         make_what_exists(lab)
     lab.aws.latency |= {first: 6 for first, _ in FAMILIES.values()}
+    # An instance starts late anyway, since the provider waits for its new profile.
+    lab.aws.latency |= {"PutRolePolicy": 12, "AuthorizeSecurityGroupIngress": 15}
     result = lab.run("apply", "-auto-approve", "-parallelism=40")
     wrong = [family for family, calls in FAMILIES.items() if came_too_early(lab, *calls)]
     expect(not wrong, f"{len(wrong)} of {len(FAMILIES)} out of order: {', '.join(wrong)}")

@@ -1,4 +1,4 @@
-# The check makes the buckets, the role and the function that already exist.
+# The check makes the buckets, roles, log group and function that already exist.
 provider "aws" {
   region            = "us-east-1"
   s3_use_path_style = true
@@ -17,26 +17,34 @@ resource "aws_iam_role_policy" "shared" {
   })
 }
 
-resource "aws_sfn_state_machine" "flow" {
-  name       = "flow"
-  role_arn   = local.role
-  definition = jsonencode({ StartAt = "End", States = { End = { Type = "Succeed" } } })
+resource "aws_iam_instance_profile" "shared" {
+  name = "shared"
+  role = "shared"
 }
 
-resource "aws_ecs_cluster" "main" {
-  name = "main"
+resource "aws_launch_template" "web" {
+  image_id      = "ami-12c6146b"
+  instance_type = "t3.micro"
+
+  iam_instance_profile {
+    name = aws_iam_instance_profile.shared.name
+  }
 }
 
-resource "aws_ecs_task_definition" "web" {
-  family                = "web"
-  task_role_arn         = local.role
-  container_definitions = jsonencode([{ name = "web", image = "web", memory = 128 }])
+resource "aws_security_group" "web" {}
+
+resource "aws_vpc_security_group_ingress_rule" "web" {
+  security_group_id = aws_security_group.web.id
+  cidr_ipv4         = "10.0.0.0/8"
+  ip_protocol       = "-1"
 }
 
-resource "aws_ecs_service" "web" {
-  name            = "web"
-  cluster         = aws_ecs_cluster.main.id
-  task_definition = aws_ecs_task_definition.web.arn
+resource "aws_instance" "web" {
+  vpc_security_group_ids = [aws_security_group.web.id]
+
+  launch_template {
+    id = aws_launch_template.web.id
+  }
 }
 
 resource "aws_cloudwatch_log_group" "fresh" {
@@ -51,43 +59,10 @@ resource "aws_lambda_function" "fresh" {
   filename      = "code.zip"
 }
 
-resource "aws_lambda_permission" "events" {
+resource "aws_lambda_permission" "uploads" {
   function_name = "existing"
   action        = "lambda:InvokeFunction"
-  principal     = "events.amazonaws.com"
-}
-
-resource "aws_cloudwatch_event_rule" "hourly" {
-  name                = "hourly"
-  schedule_expression = "rate(1 hour)"
-}
-
-resource "aws_cloudwatch_event_target" "hourly" {
-  rule = aws_cloudwatch_event_rule.hourly.name
-  arn  = local.function
-}
-
-resource "aws_appautoscaling_target" "reads" {
-  service_namespace  = "dynamodb"
-  scalable_dimension = "dynamodb:table:ReadCapacityUnits"
-  resource_id        = "table/items"
-  min_capacity       = 1
-  max_capacity       = 2
-}
-
-resource "aws_appautoscaling_policy" "reads" {
-  name               = "reads"
-  policy_type        = "TargetTrackingScaling"
-  service_namespace  = "dynamodb"
-  scalable_dimension = "dynamodb:table:ReadCapacityUnits"
-  resource_id        = "table/items"
-
-  target_tracking_scaling_policy_configuration {
-    target_value = 70
-    predefined_metric_specification {
-      predefined_metric_type = "DynamoDBReadCapacityUtilization"
-    }
-  }
+  principal     = "s3.amazonaws.com"
 }
 
 resource "aws_api_gateway_rest_api" "api" {

@@ -45,27 +45,10 @@ resource "aws_s3_object" "index" {
   content = "hello"
 }
 
-resource "aws_sns_topic" "uploads" {
-  name = "uploads"
-}
-
-resource "aws_sns_topic_policy" "uploads" {
-  arn = aws_sns_topic.uploads.arn
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Effect    = "Allow"
-      Principal = { Service = "s3.amazonaws.com" }
-      Action    = "sns:Publish"
-      Resource  = aws_sns_topic.uploads.arn
-    }]
-  })
-}
-
 resource "aws_s3_bucket_notification" "uploads" {
   bucket = "site"
-  topic {
-    topic_arn = aws_sns_topic.uploads.arn
-    events    = ["s3:ObjectCreated:*"]
+  lambda_function {
+    lambda_function_arn = local.function
+    events              = ["s3:ObjectCreated:*"]
   }
 }

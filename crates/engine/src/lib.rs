@@ -5,6 +5,8 @@
 //! engine knows no language, wire protocol or cloud, and runs on one thread.
 
 mod applying;
+mod causes;
+mod checking;
 mod instance;
 mod ordering;
 mod planning;

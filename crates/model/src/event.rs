@@ -36,6 +36,10 @@ pub enum Event {
         remaining: Duration,
         reason: String,
     },
+    /// The next round is held back until this round's grants have had time to take effect.
+    HandingOver {
+        remaining: Duration,
+    },
     /// The provider is being asked for an object that the plan will import.
     PreparingImport {
         instance: InstanceAddress,

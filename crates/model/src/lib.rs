@@ -6,6 +6,7 @@
 
 mod action;
 mod address;
+pub mod cause;
 mod check;
 mod clue;
 pub mod drift;

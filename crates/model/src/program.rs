@@ -67,6 +67,16 @@ pub trait Program {
         (self.locate(address, path), None)
     }
 
+    /// What the value at `path` is made from. Asked only for changes, and once for each block.
+    fn provenance(&self, _address: &InstanceAddress, _path: &Path) -> crate::cause::Provenance {
+        Default::default()
+    }
+
+    /// What can trigger the replacement of a managed instance, or put off a data source's read.
+    fn links(&self, _address: &InstanceAddress) -> Vec<crate::cause::Link> {
+        Vec::new()
+    }
+
     /// Begins an apply. It does not rely on `plan` having run in this process.
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run>;
 }

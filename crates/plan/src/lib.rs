@@ -8,7 +8,8 @@ mod graph;
 mod order;
 
 use serde::{Deserialize, Serialize};
-use trueup_model::{Action, CheckResult, InstanceAddress, Mode, ProviderAddress};
+use trueup_model::cause::{self, Explanation};
+use trueup_model::{Action, ObjectAddress, CheckResult, InstanceAddress, Mode, ProviderAddress};
 use trueup_state::State;
 use trueup_value::Path;
 
@@ -49,11 +50,25 @@ pub struct Plan {
     pub waiting: Vec<trueup_model::Waiting>,
     /// How long this round's changes need to take effect before the next may use them.
     pub handover: std::time::Duration,
+    /// Why each change is made, by address. It also covers what only passes a change on.
+    pub causes: Vec<Explanation>,
+    /// It was made with no rules, so its text is OpenTofu's.
+    pub is_plain: bool,
     /// Planning failed. The changes are those found until then, and cannot be applied.
     pub errored: bool,
 }
 
 impl Plan {
+    pub fn change(&self, address: &ObjectAddress) -> Option<&Change> {
+        let found = self.changes.binary_search_by(|it| it.address.cmp(address));
+        found.ok().map(|at| &self.changes[at])
+    }
+
+    pub fn causes_of(&self, address: &ObjectAddress) -> &[cause::Cause] {
+        let found = self.causes.binary_search_by(|it| it.address.cmp(address));
+        found.map_or(&[], |at| &self.causes[at].causes)
+    }
+
     /// Whether there is anything to approve, which `-detailed-exitcode` reports as 2.
     pub fn has_changes(&self) -> bool {
         self.changes.iter().any(Change::is_notable)

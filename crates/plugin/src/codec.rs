@@ -8,6 +8,7 @@ use trueup_model::provider::{Answer, Complaint, Lease, Private, Remote};
 use trueup_model::{ProviderSource, ResourceSchema};
 use trueup_value::{Path, Step, Type, Value, ValueError, json, msgpack};
 
+use crate::secrets::Secrets;
 use crate::{fault, wire};
 
 /// One resource type of one provider.
@@ -15,11 +16,18 @@ pub(crate) struct Codec<'a> {
     pub(crate) source: &'a ProviderSource,
     pub(crate) type_name: &'a str,
     pub(crate) schema: Arc<ResourceSchema>,
+    pub(crate) secrets: &'a Secrets,
 }
 
 impl Codec<'_> {
     pub(crate) fn encode(&self, value: &Value) -> Result<Option<wire::Dynamic>, Diagnostic> {
+        self.secrets.learn(value);
         encode(value, self.schema.block.ty(), self.type_name).map(Some)
+    }
+
+    /// A configuration does not yet carry the marks that its schema asks for.
+    pub(crate) fn encode_config(&self, config: &Value) -> Result<Option<wire::Dynamic>, Diagnostic> {
+        self.encode(&trueup_contract::mark_sensitive(&self.schema.block, config))
     }
 
     pub(crate) fn encode_identity(

@@ -16,10 +16,13 @@ mod plugin;
 mod plugins;
 mod process;
 mod provider;
+mod retries;
 mod schemas;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod upgrade;
 mod wire;
 
 pub use plugins::{Binary, Log, Options, Plugins};
+pub use retries::Retries;

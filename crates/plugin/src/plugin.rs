@@ -36,6 +36,10 @@ impl Plugin {
         &self.launcher.source
     }
 
+    pub(crate) fn launcher(&self) -> &Launcher {
+        &self.launcher
+    }
+
     /// A process that no configuration has used.
     pub(crate) fn take_process(&self) -> Arc<Process> {
         let mut processes = self.processes.lock().unwrap_or_else(PoisonError::into_inner);

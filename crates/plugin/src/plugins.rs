@@ -10,11 +10,12 @@ use tokio::sync::watch;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{Catalog, Provider, ProviderAddress, ProviderSource, Providers};
 
-use crate::background;
 use crate::catalog::PluginCatalog;
 use crate::plugin::Plugin;
 use crate::process::Launcher;
 use crate::provider::PluginProvider;
+use crate::secrets::Secrets;
+use crate::{Retries, background};
 
 /// The installed plugins. Dropping this ends their processes.
 pub struct Plugins {
@@ -32,22 +33,38 @@ pub struct Binary {
     pub hash: Option<String>,
 }
 
-/// Receives each line that a provider logs, on a background thread. Lines may hold secrets.
+/// Receives each line that a provider logs, on a background thread. The secrets that providers
+/// were given are hidden, but a line may hold others.
 pub type Log = Arc<dyn Fn(&ProviderSource, &str) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Options {
     /// Schemas are kept in a folder inside this one, which need not exist or be writable.
     pub cache_dir: PathBuf,
-    /// Without it, providers are told not to log.
+    /// Without it, providers are told to log no more than `retries` needs.
     pub log: Option<Log>,
     /// How long a provider may take to start listening.
     pub start_timeout: Duration,
+    /// Replaces the usual deadlines of calls that change nothing. Zero lifts them.
+    pub call_timeout: Option<Duration>,
+    /// Whether a program that a provider runs may ask its questions on the terminal.
+    pub may_prompt: bool,
+    pub retries: Retries,
+    /// Has providers log their requests, which takes a little time and tells `retries` far more.
+    pub follows_requests: bool,
 }
 
 impl Options {
     pub fn new(cache_dir: impl Into<PathBuf>) -> Self {
-        Self { cache_dir: cache_dir.into(), log: None, start_timeout: Duration::from_secs(60) }
+        Self {
+            cache_dir: cache_dir.into(),
+            log: None,
+            start_timeout: Duration::from_secs(60),
+            call_timeout: None,
+            may_prompt: false,
+            retries: Retries::default(),
+            follows_requests: false,
+        }
     }
 }
 
@@ -57,10 +74,10 @@ impl Plugins {
         binaries: impl IntoIterator<Item = (ProviderSource, Binary)>,
         options: Options,
     ) -> Self {
-        let closing = watch::Sender::new(false);
+        let (closing, secrets) = (watch::Sender::new(false), Arc::<Secrets>::default());
         let plugins = binaries.into_iter().map(|(source, binary)| {
-            let (options, closing) = (options.clone(), closing.clone());
-            let launcher = Launcher { source: source.clone(), binary, options, closing };
+            let (options, closing, secrets) = (options.clone(), closing.clone(), secrets.clone());
+            let launcher = Launcher { source: source.clone(), binary, options, closing, secrets };
             (source, Arc::new(Plugin::new(launcher)))
         });
         let plugins = plugins.collect();

@@ -15,6 +15,7 @@ use trueup_value::Value;
 use crate::catalog::PluginCatalog;
 use crate::codec::{self, Codec, answer};
 use crate::instance::Instance;
+use crate::secrets::Secrets;
 use crate::upgrade::{self, IdentityUpgrade};
 use crate::wire::{self, ABILITIES, Call, Message};
 use crate::{background, fault};
@@ -48,6 +49,31 @@ impl PluginProvider {
         background::run(self.instance.clone().call(call, request)).await
     }
 
+    /// For a call that may reach the cloud.
+    async fn call_about<R: Message>(
+        &self,
+        type_name: &str,
+        call: Call,
+        request: impl Message,
+    ) -> Result<R, Diagnostic> {
+        self.ended(type_name, self.call(call, request).await)
+    }
+
+    /// A call that got no answer is best explained by what it was retrying.
+    fn ended<R>(&self, type_name: &str, result: Result<R, Diagnostic>) -> Result<R, Diagnostic> {
+        let retries = &self.catalog.plugin.launcher().options.retries;
+        let retried = result.is_err().then(|| retries.of(type_name)).flatten();
+        retries.forget(type_name);
+        result.map_err(|mut problem| {
+            problem.detail.extend(retried.map(|it| format!("\n\nIt was retrying {it}")));
+            problem
+        })
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.catalog.plugin.launcher().secrets
+    }
+
     /// For a call that answers with nothing but its problems.
     async fn check(&self, call: Call, request: impl Message) -> Answer<()> {
         let response: wire::Problems = or_fail!(self.call(call, request).await);
@@ -60,10 +86,11 @@ impl PluginProvider {
             Diagnostic::error("Invalid resource type", detail)
                 .hint("Another version of the provider may have it.")
         })?;
-        Ok(Codec { source: self.source(), type_name: name, schema })
+        Ok(Codec { source: self.source(), type_name: name, schema, secrets: self.secrets() })
     }
 
     fn settings(&self, settings: &Value) -> Result<wire::Dynamic, Diagnostic> {
+        self.secrets().learn(&trueup_contract::mark_sensitive(&self.catalog.provider(), settings));
         codec::encode(settings, self.catalog.provider().ty(), "a provider block")
     }
 
@@ -111,7 +138,7 @@ impl Provider for PluginProvider {
 
     async fn configure(&self, settings: &Value) -> Answer<()> {
         let configuring = self.instance.clone().configure(or_fail!(self.settings(settings)));
-        answer(or_fail!(background::run(configuring).await), || Ok(()))
+        answer(or_fail!(self.ended("", background::run(configuring).await)), || Ok(()))
     }
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
@@ -120,7 +147,7 @@ impl Provider for PluginProvider {
             ResourceMode::Data => (Call::ValidateData, None),
             ResourceMode::Ephemeral => (Call::ValidateEphemeral, None),
         };
-        let config = or_fail!(or_fail!(self.codec(mode, type_name)).encode(config));
+        let config = or_fail!(or_fail!(self.codec(mode, type_name)).encode_config(config));
         self.check(call, wire::ConfigRequest { type_name: type_name.into(), config, abilities })
             .await
     }
@@ -176,7 +203,7 @@ impl Provider for PluginProvider {
             abilities: ABILITIES,
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
-        let response: wire::ReadResponse = or_fail!(self.call(Call::Read, request).await);
+        let response: wire::ReadResponse = or_fail!(self.call_about(type_name, Call::Read, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             codec.decode_object(response.state, response.private, response.identity)
@@ -196,7 +223,7 @@ impl Provider for PluginProvider {
         };
         let request =
             wire::ImportRequest { type_name: type_name.into(), id, abilities: ABILITIES, identity };
-        let response: wire::ImportResponse = or_fail!(self.call(Call::Import, request).await);
+        let response: wire::ImportResponse = or_fail!(self.call_about(type_name, Call::Import, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             let objects = response.objects.into_iter().map(|it| {
@@ -226,7 +253,7 @@ impl Provider for PluginProvider {
             abilities: ABILITIES,
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
-        let response: wire::PlanResponse = or_fail!(self.call(Call::Plan, request).await);
+        let response: wire::PlanResponse = or_fail!(self.call_about(type_name, Call::Plan, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             Ok(PlanReply {
@@ -253,7 +280,7 @@ impl Provider for PluginProvider {
             meta: or_fail!(self.meta(meta)),
             identity: or_fail!(codec.encode_identity(planned.identity.as_ref())),
         };
-        let response: wire::ApplyResponse = or_fail!(self.call(Call::Apply, request).await);
+        let response: wire::ApplyResponse = or_fail!(self.call_about(type_name, Call::Apply, request).await);
         // The object may exist despite errors or an unreadable identity, so keep all that is sound.
         let mut complaints = codec::complaints(response.diagnostics);
         let value = codec::keep(&mut complaints, codec.decode(response.state));
@@ -277,7 +304,7 @@ impl Provider for PluginProvider {
             meta: or_fail!(self.meta(meta)),
             abilities: ABILITIES,
         };
-        let response: wire::ReadDataResponse = or_fail!(self.call(Call::ReadData, request).await);
+        let response: wire::ReadDataResponse = or_fail!(self.call_about(type_name, Call::ReadData, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             codec.decode(response.state)
@@ -286,10 +313,10 @@ impl Provider for PluginProvider {
 
     async fn open_ephemeral(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)> {
         let codec = or_fail!(self.codec(ResourceMode::Ephemeral, type_name));
-        let config = or_fail!(codec.encode(config));
+        let config = or_fail!(codec.encode_config(config));
         let request =
             wire::ConfigRequest { type_name: type_name.into(), config, abilities: ABILITIES };
-        let response: wire::OpenResponse = or_fail!(self.call(Call::OpenEphemeral, request).await);
+        let response: wire::OpenResponse = or_fail!(self.call_about(type_name, Call::OpenEphemeral, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             Ok((codec.decode(response.result)?, codec::lease(response.private, response.renew_at)))
@@ -313,6 +340,7 @@ impl Provider for PluginProvider {
         let function = functions.get(name).ok_or_else(|| {
             failure(None, format!("the provider {} has no such function", self.source().short()))
         })?;
+        arguments.iter().for_each(|argument| self.secrets().learn(argument));
         let parameters = function.parameters.iter().chain(function.variadic.iter().cycle());
         let encoded =
             arguments.iter().zip(parameters).enumerate().map(|(at, (value, parameter))| {

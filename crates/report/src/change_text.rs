@@ -12,6 +12,7 @@ use crate::style::{Color, Ink};
 
 pub(crate) fn change_text(
     change: &Change,
+    causes: Vec<String>,
     schemas: &Schemas,
     color: Color,
 ) -> Result<String, Diagnostic> {
@@ -24,7 +25,7 @@ pub(crate) fn change_text(
         Pair::new(before, after).replaced_by(&replace_paths).diff(Shape::Block(&schema.block));
 
     let mut out = headline(change, color);
-    for note in notes(change) {
+    for note in notes(change).chain(causes) {
         out += &format!("\n  # ({})", one_line(note));
     }
     if change.imported.is_some() && change.action.is_replace() {

@@ -78,7 +78,15 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
                 Activity::Import => String::new(),
                 _ => format!(" after {}", duration_text(*elapsed)),
             };
-            line(object, format!("{} complete{took}{}", words(*activity).1?, id_suffix(id)))
+            // OpenTofu names the deposed object only in the first line.
+            line(
+                &object.instance,
+                format!("{} complete{took}{}", words(*activity).1?, id_suffix(id)),
+            )
+        }
+        Event::HandingOver { remaining } => {
+            let wait = duration_text(*remaining);
+            return Some(color.bold(format!("Waiting {wait} for grants to take effect before the next round...")));
         }
         Event::Settling { object, remaining, reason } => {
             let wait = duration_text((*remaining).max(Duration::from_secs(1)));

@@ -1,6 +1,6 @@
 //! What rules found and suppressed, in a readable plan and in its JSON.
 
-use trueup_plan::{Finding, Plan, Response, Suppression, Unobserved};
+use trueup_plan::{Finding, FindingKind, Plan, Response, Suppression, Unobserved};
 
 use crate::escape::one_line;
 use crate::json::{self, Members, array, object, string};
@@ -24,8 +24,11 @@ pub(crate) fn findings_text(plan: &Plan, color: Color) -> String {
     out + &suppressed_text(&plan.suppressed, color)
 }
 
-fn finding_text(finding: &Finding, color: Color) -> String {
+pub(crate) fn finding_text(finding: &Finding, color: Color) -> String {
     let response = match finding.response {
+        Response::Repaired if finding.kind == FindingKind::PackageChanged => {
+            color.paint(Ink::Green, "will get its new package")
+        }
         Response::Repaired => color.paint(Ink::Green, "will be repaired"),
         Response::Overwritten => color.paint(Ink::Yellow, "will be overwritten by its update"),
         Response::Offered => color.paint(Ink::Yellow, "is left as it is, unless -repair names it"),
@@ -74,7 +77,7 @@ pub(crate) fn with_findings(members: Members, plan: &Plan) -> Members {
         .raw("unobserved", array(plan.unobserved.iter().map(unobserved_json)))
 }
 
-fn finding_json(finding: &Finding) -> Members {
+pub(crate) fn finding_json(finding: &Finding) -> Members {
     object()
         .text("address", &finding.address)
         .text("rule", &finding.rule)
@@ -94,7 +97,7 @@ fn suppression_json(suppression: &Suppression) -> Members {
         .raw("path", json::path(&suppression.path))
 }
 
-fn unobserved_json(unobserved: &Unobserved) -> Members {
+pub(crate) fn unobserved_json(unobserved: &Unobserved) -> Members {
     object()
         .text("rule", &unobserved.rule)
         .text("reason", &unobserved.reason)

@@ -7,6 +7,7 @@
 //! raw control character of a user's or provider's; only [`output_raw`] does. JSON documents have no
 //! final line end.
 
+mod causes;
 mod change_text;
 mod checks_json;
 mod diagnostic_json;
@@ -32,6 +33,7 @@ mod value_text;
 mod violations_json;
 mod waiting;
 
+pub use causes::{DriftReport, Verification, Why};
 pub use diagnostic_json::validation_json;
 pub use diagnostic_text::{compact_warnings, consolidate_warnings, diagnostic_text};
 pub use escape::printable;

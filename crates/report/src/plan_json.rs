@@ -58,7 +58,7 @@ pub fn plan_json(
         .filled("checks", checks_json(&plan.checks))
         .filled("timestamp", string(&context.timestamp))
         .raw("errored", plan.errored)
-        .raw("trueup", crate::findings::with_findings(additions(plan)?, plan));
+        .raw("trueup", crate::findings::with_findings(additions(plan)?, plan).raw("causes", crate::causes::explanations_json(plan)));
     Ok(json::document(members))
 }
 

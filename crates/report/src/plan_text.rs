@@ -8,6 +8,7 @@ use trueup_plan::{Change, OutputChange, Plan};
 use trueup_value::{Marks, Type, Value};
 
 use crate::Tally;
+use crate::causes::cause_notes;
 use crate::change_text::{change_text, drift_text, symbol};
 use crate::diff::{Edit, Look, Pair, Paths, Shape, Writer};
 use crate::escape::one_line;
@@ -147,7 +148,7 @@ fn actions_section(
     };
     let mut tally = Tally::default();
     for change in changes {
-        out.extend(["\n", &change_text(change, schemas, color)?]);
+        out.extend(["\n", &change_text(change, cause_notes(plan, change), schemas, color)?]);
         tally.imported += usize::from(change.imported.is_some());
         tally.added += usize::from(change.action.creates());
         tally.changed += usize::from(change.action == Action::Update);

@@ -7,4 +7,4 @@ mod record;
 mod state;
 
 pub use record::{Edit, Journal, Record};
-pub use state::{Instance, Object, State};
+pub use state::{Call, Instance, Object, State, Unmet};

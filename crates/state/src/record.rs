@@ -4,15 +4,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{Action, CheckResult, ObjectAddress, Output, ProviderAddress};
+use trueup_model::{Action, CheckResult, Clue, ObjectAddress, Output, ProviderAddress};
 use trueup_value::Str;
 
-use crate::{Instance, Object, State};
+use crate::{Call, Instance, Object, State};
 
 /// Where an apply writes down what it does.
 #[async_trait(?Send)]
 pub trait Journal {
     /// Returns once the record would survive a crash. Records take effect in the order of the calls.
+    /// An empty one asks for the snapshot to catch up at once.
     async fn append(&self, record: Record) -> Result<(), Diagnostic>;
 }
 
@@ -26,6 +27,8 @@ pub enum Edit {
     Begin {
         address: ObjectAddress,
         action: Action,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        clue: Option<Clue>,
     },
     /// The call's outcome is known.
     End {
@@ -47,12 +50,12 @@ impl State {
     pub fn apply(&mut self, record: impl IntoIterator<Item = Edit>) {
         for edit in record {
             match edit {
-                Edit::Begin { address, action } => {
+                Edit::Begin { address, action, clue } => {
                     self.end_call(&address);
                     self.in_flight
                         .entry(address.instance)
                         .or_default()
-                        .push((address.deposed, action));
+                        .push(Call { deposed: address.deposed, action, clue });
                 }
                 Edit::End { address } => self.end_call(&address),
                 Edit::Put { address, provider, object } => self.put(address, provider, object),
@@ -80,7 +83,7 @@ impl State {
 
     fn end_call(&mut self, address: &ObjectAddress) {
         if let Some(calls) = self.in_flight.get_mut(&address.instance) {
-            calls.retain(|(deposed, _)| *deposed != address.deposed);
+            calls.retain(|call| call.deposed != address.deposed);
             if calls.is_empty() {
                 self.in_flight.remove(&address.instance);
             }

@@ -48,7 +48,14 @@ pub struct Object {
     /// What rules compare it with. OpenTofu drops it, so losing it must be safe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Arc<Baseline>>,
+    /// It only explains changes, so losing it is safe.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unmet: Unmet,
 }
+
+/// The attributes that the last apply left otherwise than it planned, each with a digest of what
+/// was configured.
+pub type Unmet = BTreeMap<trueup_value::Str, String>;
 
 impl State {
     pub fn object(&self, address: &ObjectAddress) -> Option<&Arc<Object>> {

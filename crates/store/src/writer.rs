@@ -137,6 +137,9 @@ fn follow(
         let wait = due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
         match durable.recv_timeout(wait) {
             Ok(record) => {
+                if record.is_empty() {
+                    due = Some(Instant::now());
+                }
                 keeper.draft.apply(record);
                 records += 1;
                 due.get_or_insert_with(|| Instant::now() + pause);

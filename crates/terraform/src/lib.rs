@@ -13,6 +13,7 @@ mod options;
 mod outline;
 mod planning;
 mod program;
+mod provenance;
 mod provisioner;
 mod registry;
 #[cfg(test)]

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use tokio::sync::{OnceCell, watch};
 use trueup_config::{Config, RootValues};
 use trueup_diagnostic::{Diagnostics, Span};
+use trueup_model::cause::{Link, Provenance};
 use trueup_model::{
     BlockAddress, Fate, InstanceAddress, Junction, Mode, Observer, Outcome, Planner, Program,
     Provider, ProviderAddress, Providers, Removal, Results, Run,
@@ -19,6 +20,7 @@ use trueup_value::{Path, Value};
 use crate::applying::Applying;
 use crate::outline::Outline;
 use crate::planning::Planning;
+use crate::provenance::Reader;
 use crate::registry::Registry;
 use crate::trace::Trail;
 use crate::validation::Validation;
@@ -74,6 +76,10 @@ impl Terraform {
     /// Ends the commands that provisioners are running, and lets no more start.
     pub fn interrupt(&self) {
         self.shared.interrupted.send_replace(true);
+    }
+
+    fn reader(&self) -> Option<Reader<'_>> {
+        Some(Reader { shared: &self.shared, outline: &self.shared.outline.get()?.0 })
     }
 
     fn planning(&self) -> Option<Rc<Planning>> {
@@ -175,18 +181,22 @@ impl Program for Terraform {
     ) -> (Option<Span>, Option<trueup_model::Location>) {
         let (block, config) = (address.block(), &self.shared.config);
         let trail = || {
-            let (outline, (first, rest)) = (&self.shared.outline.get()?.0, path.0.split_first()?);
-            let bound = outline.resource(outline.find(&block)?)?.0.bound.as_ref()?;
-            let expr = bound.form.argument(first.name()?)?.clone();
+            let (first, rest) = path.0.split_first()?;
+            // Its nested blocks are no fault here.
+            let arguments = config.resource(&block)?.body.just_attributes(&mut Diagnostics::new());
+            let expr = arguments.into_iter().find(|it| Some(&it.name.text) == first.name())?.expr;
             Some(Trail { module: config.node(&block.module)?.id, expr, steps: rest.to_vec() })
         };
         let span = trail().map(|it| it.end(config)).or_else(|| self.locate(address, path));
-        let location = span.and_then(|span| {
-            let file = self.shared.options.sources.get(span.file)?;
-            let trueup_diagnostic::Position { line, column } = file.position(span.start);
-            Some(trueup_model::Location { file: file.name.clone(), line, column })
-        });
-        (span, location)
+        (span, span.and_then(|span| self.shared.location(span)))
+    }
+
+    fn provenance(&self, address: &InstanceAddress, path: &Path) -> Provenance {
+        self.reader().and_then(|it| it.provenance(address, path)).unwrap_or_default()
+    }
+
+    fn links(&self, address: &InstanceAddress) -> Vec<Link> {
+        self.reader().and_then(|it| it.links(address)).unwrap_or_default()
     }
 
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {

@@ -1,9 +1,11 @@
 //! Where the state lives. Only this module knows that it is a local file.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -11,7 +13,8 @@ use serde_json::json;
 use trueup_builtin::{StateLocation, StateReader};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::Output;
-use trueup_state::{Journal, State};
+use trueup_pulumi::{Stack, Stacks, Vault};
+use trueup_state::{Journal, Record, State};
 use trueup_store::{Access, Backup, Basis, Loaded, LocalStore, Options};
 use trueup_value::Str;
 
@@ -40,7 +43,13 @@ pub(crate) struct Current {
 }
 
 /// The lock. Dropping it saves the state too, but cannot report a failure.
-pub(crate) struct Held(LocalStore);
+pub(crate) struct Held {
+    store: LocalStore,
+    /// Encrypts the secrets of a stack that has a passphrase.
+    vault: Rc<Vault>,
+    /// Secrets from before it had one, which go with the first record.
+    left_in_clear: RefCell<Record>,
+}
 
 impl Backend {
     /// `-state` wins, and then the project need not be read.
@@ -58,6 +67,9 @@ impl Backend {
         context: &Context,
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
+        if let Some(stack) = context.stack()? {
+            return Ok(Self::of_file(stack.state_path()));
+        }
         refuse_other_workspaces(context)?;
         Ok(Self::of_project(context, &declared()?)?)
     }
@@ -94,6 +106,9 @@ impl Backend {
         declared: &Declared,
         reconfigure: bool,
     ) -> Result<Self, Diagnostic> {
+        if let Some(stack) = context.stack()? {
+            return Ok(Self::of_file(stack.state_path()));
+        }
         refuse_other_workspaces(context)?;
         let backend = match reconfigure {
             true => Self::of_file(declared.path().unwrap_or(DEFAULT_PATH.as_ref())),
@@ -152,18 +167,28 @@ impl Backend {
                 opening.await?
             }
         };
-        Ok((Held(store), current(context, loaded)?))
+        let vault = vault(context)?;
+        let left_in_clear = vault.left_in_clear(&loaded.state).into();
+        Ok((Held { store, vault, left_in_clear }, current(context, loaded)?))
     }
 }
 
 impl Held {
     pub(crate) fn journal(&self) -> &dyn Journal {
-        &self.0
+        self
     }
 
     /// Writes the last snapshot and gives up the lock.
     pub(crate) fn release(&self) -> Result<(), Diagnostic> {
-        self.0.close()
+        self.store.close()
+    }
+}
+
+#[async_trait(?Send)]
+impl Journal for Held {
+    async fn append(&self, record: Record) -> Result<(), Diagnostic> {
+        let edits = self.left_in_clear.take().into_iter().chain(record);
+        self.store.append(edits.map(|edit| self.vault.seal(edit)).collect::<Result<_, _>>()?).await
     }
 }
 
@@ -176,7 +201,7 @@ impl Declared {
     }
 }
 
-/// Serves `terraform_remote_state`.
+/// Serves `terraform_remote_state` and stack references.
 pub(crate) struct OtherStates;
 
 #[async_trait(?Send)]
@@ -191,6 +216,18 @@ impl StateReader for OtherStates {
     }
 }
 
+impl Stacks for OtherStates {
+    fn outputs(&self, stack: &Stack) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
+        let loaded = trueup_store::read(&stack.state_path())?;
+        let opened = stack.vault.open(State { outputs: loaded.state.outputs, ..State::default() })?;
+        Ok(loaded.basis.exists().then_some(opened.outputs))
+    }
+}
+
+fn vault(context: &Context) -> Result<Rc<Vault>, Diagnostic> {
+    Ok(context.stack()?.map(|stack| stack.vault.clone()).unwrap_or_default())
+}
+
 /// For a command that makes no plan. A plan says more about each.
 fn calls_in_flight(state: &State) -> Option<Diagnostic> {
     let list: String = state.calls().map(|(address, _)| format!("\n  - {address}")).collect();
@@ -201,7 +238,7 @@ fn calls_in_flight(state: &State) -> Option<Diagnostic> {
 
 fn current(context: &Context, loaded: Loaded) -> Result<Current, Diagnostics> {
     context.ui.check(loaded.warnings)?;
-    Ok(Current { state: loaded.state, basis: loaded.basis })
+    Ok(Current { state: vault(context)?.open(loaded.state)?, basis: loaded.basis })
 }
 
 fn refuse_other_workspaces(context: &Context) -> Result<(), Diagnostic> {

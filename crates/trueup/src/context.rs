@@ -1,8 +1,11 @@
 //! What every command is given, and what it gives back.
 
+use std::cell::OnceCell;
 use std::env;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 
@@ -18,7 +21,8 @@ pub(crate) type Outcome = Result<Exit, Diagnostics>;
 pub(crate) enum Exit {
     Success = 0,
     Failure = 1,
-    /// From `plan -detailed-exitcode` if there are changes, and from `fmt` for any error.
+    /// From `plan -detailed-exitcode` if there are changes, from a saved plan that leaves work for
+    /// another round, and from `fmt` for any error.
     Attention = 2,
     Unformatted = 3,
     Crash = 11,
@@ -34,6 +38,8 @@ pub(crate) struct Context {
     pub(crate) launch_dir: PathBuf,
     pub(crate) data_dir: PathBuf,
     pub(crate) cache_dir: PathBuf,
+    call_timeout: Option<Duration>,
+    pub(crate) stack: OnceCell<Result<Option<trueup_pulumi::Stack>, Diagnostic>>,
 }
 
 impl Context {
@@ -41,6 +47,11 @@ impl Context {
     pub(crate) fn new(args: Arguments, ui: Rc<Ui>, signals: Signals) -> Result<Self, Diagnostic> {
         let log = Log::from_environment()?;
         ui.configure(&args, log.writes_to_stderr());
+        let limit = |flag| args.value(flag).map(|_| args.duration(flag)).transpose();
+        let call_timeout = limit(&flags::CALL_TIMEOUT)?;
+        if let Some(timeout) = limit(&flags::TIMEOUT)?.filter(|it| !it.is_zero()) {
+            signals.stop_after(timeout);
+        }
         let launch_dir = env::current_dir().map_err(cannot("read", "the working directory"))?;
         if let Some(dir) = args.value(&flags::CHDIR) {
             env::set_current_dir(dir).map_err(cannot("change to", dir))?;
@@ -49,7 +60,20 @@ impl Context {
         log.write(Level::Info, format_args!("trueup {version} runs {}", args.command.name));
         let data_dir = setting("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
         let cache_dir = cache_dir(&launch_dir).unwrap_or_else(|| data_dir.join("trueup-cache"));
-        Ok(Self { args, ui, signals, log, launch_dir, data_dir, cache_dir })
+        let stack = OnceCell::new();
+        Ok(Self { args, ui, signals, log, launch_dir, data_dir, cache_dir, call_timeout, stack })
+    }
+
+    pub(crate) fn plugin_options(&self) -> trueup_plugin::Options {
+        trueup_plugin::Options {
+            log: self.log.for_providers(),
+            call_timeout: self.call_timeout,
+            may_prompt: self.may_ask_for_values() && std::io::stdin().is_terminal(),
+            retries: self.log.retries.clone(),
+            // A plan is to cost no more than it must.
+            follows_requests: matches!(self.args.command.name, "apply" | "destroy"),
+            ..trueup_plugin::Options::new(&self.cache_dir)
+        }
     }
 
     pub(crate) fn may_ask_for_values(&self) -> bool {

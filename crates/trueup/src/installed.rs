@@ -8,12 +8,12 @@ use trueup_builtin::WithBuiltin;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_install::{CliConfig, Environment, Requirement, Requirements, Resolved, Setup};
 use trueup_model::{ProviderSource, Providers};
-use trueup_plugin::{Binary, Options, Plugins};
+use trueup_plugin::{Binary, Plugins};
 use trueup_report::Schemas;
 use trueup_state::State;
 
 use crate::backend::OtherStates;
-use crate::context::Context;
+use crate::context::{Context, setting};
 use crate::log::Level;
 
 /// Dropping this ends their processes.
@@ -67,9 +67,7 @@ impl Installed {
         let hashes = hashes(&found);
         let binaries =
             found.into_iter().map(|it| (it.source, Binary { path: it.path, hash: it.hash }));
-        let options =
-            Options { log: context.log.for_providers(), ..Options::new(&context.cache_dir) };
-        let plugins = Rc::new(Plugins::new(binaries, options));
+        let plugins = Rc::new(Plugins::new(binaries, context.plugin_options()));
         let providers = Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(OtherStates)));
         Self { providers, plugins, hashes }
     }
@@ -102,6 +100,12 @@ pub(crate) fn setup(context: &Context) -> Result<Setup, Diagnostics> {
 }
 
 pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> Setup {
+    if setting("TF_REATTACH_PROVIDERS").is_some() {
+        problems.push(
+            Diagnostic::unsupported("TF_REATTACH_PROVIDERS")
+                .hint("Unset it, and use dev_overrides."),
+        );
+    }
     let sources = context.ui.sources.clone();
     let environment = Environment::of_process(context.launch_dir.clone());
     Setup {

@@ -1,4 +1,5 @@
-//! The log that `TF_LOG` asks for. trueup's own lines hold no values; a provider's may.
+//! The log that `TF_LOG` asks for. trueup's own lines hold no values, and those of providers
+//! come with the known secrets hidden.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -52,6 +53,8 @@ pub(crate) struct Log {
     providers: Level,
     as_json: bool,
     file: Option<Arc<File>>,
+    /// What the providers' lines tell, whether or not they are written.
+    pub(crate) retries: trueup_plugin::Retries,
 }
 
 impl Log {
@@ -66,7 +69,7 @@ impl Log {
         });
         let as_json =
             setting("TF_LOG").is_some_and(|it| it.as_os_str().eq_ignore_ascii_case("json"));
-        Ok(Self { core, providers, as_json, file: file.transpose()? })
+        Ok(Self { core, providers, as_json, file: file.transpose()?, retries: Default::default() })
     }
 
     pub(crate) fn writes_to_stderr(&self) -> bool {

@@ -11,6 +11,7 @@ mod context;
 mod installed;
 mod log;
 mod project;
+mod rounds;
 mod saved_plan;
 mod signals;
 mod ui;
@@ -54,18 +55,22 @@ async fn dispatch(invocation: Invocation, ui: &Rc<Ui>, signals: Signals) -> Outc
     let context = Context::new(arguments, ui.clone(), signals)?;
     let stopped = async {
         context.signals.interrupt.raised().await;
-        ui.paragraph(
-            "Interrupt received.\nWaiting for the calls in flight, then saving the state. \
-             Interrupt again to stop at once.",
-        );
+        ui.paragraph(match context.signals.timed_out() {
+            Some(_) => "Time is up.\nSaving the state, and giving the calls in flight a moment.",
+            None => {
+                "Interrupt received.\nSaving the state, and waiting for the calls in flight. \
+                 Interrupt again to stop at once."
+            }
+        });
         context.signals.abort.raised().await;
     };
     // Dropping a command saves its state and ends its providers.
-    tokio::select! {
+    let outcome = tokio::select! {
         biased;
-        () = stopped => Err(stopped_at_once().into()),
+        () = stopped => return Err(context.signals.timed_out().unwrap_or_else(stopped_at_once).into()),
         outcome = (context.args.command.run)(&context) => outcome,
-    }
+    };
+    outcome.map_err(|problems| problems.into_iter().chain(context.signals.timed_out()).collect())
 }
 
 fn stopped_at_once() -> Diagnostic {

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use trueup_diagnostic::Diagnostic;
 use trueup_plan::Plan;
+use trueup_pulumi::Vault;
 use trueup_store::Basis;
 
-use crate::context::cannot;
+use crate::context::{Context, cannot};
 use crate::installed::Hashes;
 use crate::project::SavedProject;
 
@@ -31,9 +32,13 @@ pub(crate) struct SavedPlan {
 }
 
 impl SavedPlan {
-    pub(crate) fn write(&self, path: &Path) -> Result<(), Diagnostic> {
+    /// It is encrypted if it is of a stack that has a passphrase.
+    pub(crate) fn write(&self, context: &Context, path: &Path) -> Result<(), Diagnostic> {
+        let failed = cannot("write the plan", path);
+        let clear = serde_json::to_string(self).map_err(|error| failed(error.into()))?;
+        let sealed = context.stack()?.map(|stack| stack.vault.seal_text(&clear)).transpose()?;
+        let body = sealed.flatten().unwrap_or(clear).into_bytes();
         let write = || -> io::Result<()> {
-            let body = serde_json::to_vec(self)?;
             // Written in place, since the path may be a link or a device such as /dev/null.
             let mut file =
                 File::options().write(true).create(true).truncate(true).mode(PRIVATE).open(path)?;
@@ -43,7 +48,7 @@ impl SavedPlan {
             writeln!(file, "{MAGIC}{FORMAT} {RELEASE} {}", checksum(&body))?;
             file.write_all(&body)
         };
-        write().map_err(cannot("write the plan", path))
+        write().map_err(failed)
     }
 
     /// Whether the file is a plan of any engine, as opposed to a state.
@@ -78,8 +83,11 @@ impl SavedPlan {
         let body = parts.next().unwrap_or_default();
         match header.split_whitespace().collect::<Vec<_>>()[..] {
             // The parser's own message could quote a secret.
-            [FORMAT, RELEASE, sum] if sum == checksum(body) => serde_json::from_slice(body)
-                .map_err(|_| refuse("was made by another build of trueup")),
+            [FORMAT, RELEASE, sum] if sum == checksum(body) => {
+                let opened = Vault::default().open_text(&String::from_utf8_lossy(body))?;
+                serde_json::from_slice(opened.as_ref().map_or(body, String::as_bytes))
+                    .map_err(|_| refuse("was made by another build of trueup"))
+            }
             [format, release, _, ..] if (format, release) != (FORMAT, RELEASE) => {
                 Err(refuse(&format!(
                     "was made by trueup {release} in format {format}, and this is trueup {RELEASE}"

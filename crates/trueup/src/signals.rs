@@ -1,13 +1,14 @@
 //! Signals are handled on the main thread, so that they are heard whatever a command is doing.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
+use trueup_diagnostic::Diagnostic;
 use trueup_engine::Interrupt;
 
 use crate::context::Exit;
@@ -16,6 +17,8 @@ use crate::context::Exit;
 const STACK_SIZE: usize = 256 << 20;
 /// How long a stopped command gets to write its last snapshot. The journal has the results anyway.
 const TIME_TO_SAVE: Duration = Duration::from_secs(5);
+/// How long the calls in flight get after `-timeout`, unless the whole limit is shorter.
+const TIME_TO_WIND_DOWN: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Default)]
 pub(crate) struct Signals {
@@ -24,6 +27,9 @@ pub(crate) struct Signals {
     /// Raised by the second.
     pub(crate) abort: Interrupt,
     listeners: Arc<AtomicUsize>,
+    limit: Arc<watch::Sender<Option<Duration>>>,
+    /// The limit, once it has passed.
+    expired: Arc<OnceLock<Duration>>,
 }
 
 /// While none of these exists there is nothing to tidy, and a signal ends the process.
@@ -35,17 +41,51 @@ impl Signals {
         Listening(self.listeners.clone())
     }
 
-    /// Returns when the process should end without waiting for the command.
-    async fn relay(&self, mut incoming: Vec<Signal>) {
+    /// Has the end of `limit` act as a first signal, which a second follows.
+    pub(crate) fn stop_after(&self, limit: Duration) {
+        self.limit.send_replace(Some(limit));
+    }
+
+    /// The error for a command that `-timeout` has interrupted.
+    pub(crate) fn timed_out(&self) -> Option<Diagnostic> {
+        let limit = self.expired.get()?;
+        let detail = format!("-timeout stopped the run after {limit:?}. Every result that it reported is saved.");
+        let hint = "The next plan names any change that was still in flight.";
+        Some(Diagnostic::error("Timed out", detail).hint(hint))
+    }
+
+    async fn expiry(&self) -> Duration {
+        let limit = self.limit.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| *it);
+        let Some(limit) = limit else { return std::future::pending().await };
+        tokio::time::sleep(limit).await;
+        *self.expired.get_or_init(|| limit)
+    }
+
+    /// Returns when the process should end without waiting for the command, with its last words.
+    async fn relay(&self, mut incoming: Vec<Signal>) -> String {
         let mut next =
             async || _ = select_all(incoming.iter_mut().map(|it| Box::pin(it.recv()))).await;
-        next().await;
+        let mut expiry = std::pin::pin!(self.expiry());
+        let expired = tokio::select! {
+            () = next() => None,
+            limit = &mut expiry => Some(limit),
+        };
         if self.listeners.load(Ordering::SeqCst) > 0 {
             self.interrupt.raise();
-            next().await;
+            let patience = async {
+                match expired {
+                    Some(limit) => tokio::time::sleep(limit.min(TIME_TO_WIND_DOWN)).await,
+                    None => _ = expiry.await,
+                }
+            };
+            tokio::select! {
+                () = next() => {}
+                () = patience => {}
+            }
             self.abort.raise();
             tokio::time::sleep(TIME_TO_SAVE).await;
         }
+        self.timed_out().map_or("Interrupted.".into(), |problem| format!("Error: {problem}"))
     }
 }
 
@@ -57,13 +97,14 @@ impl Drop for Listening {
 
 /// Runs `work` on a thread of its own, and tells it of signals.
 pub(crate) fn supervise(work: fn(Signals) -> io::Result<Exit>) -> Exit {
+    std::panic::set_hook(Box::new(report_panic));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.and_then(|runtime| runtime.block_on(watch(work))).unwrap_or_else(|error| {
+    runtime.and_then(|runtime| runtime.block_on(oversee(work))).unwrap_or_else(|error| {
         last_words(&format!("Error: trueup could not start: {error}."), Exit::Failure)
     })
 }
 
-async fn watch(work: fn(Signals) -> io::Result<Exit>) -> io::Result<Exit> {
+async fn oversee(work: fn(Signals) -> io::Result<Exit>) -> io::Result<Exit> {
     let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
     kinds.extend((!is_ignored(libc::SIGHUP)).then(SignalKind::hangup));
     let incoming = kinds.into_iter().map(signal).collect::<io::Result<_>>()?;
@@ -76,7 +117,18 @@ async fn watch(work: fn(Signals) -> io::Result<Exit>) -> io::Result<Exit> {
             let words = "trueup crashed, which is a bug. Every result that it reported is saved.";
             Ok(last_words(words, Exit::Crash))
         }),
-        () = signals.relay(incoming) => Ok(last_words("Interrupted.", Exit::Failure)),
+        words = signals.relay(incoming) => Ok(last_words(&words, Exit::Failure)),
+    }
+}
+
+/// A message that was put together at run time may quote a secret, so only a fixed one is shown.
+fn report_panic(panic: &std::panic::PanicHookInfo<'_>) {
+    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    let message = panic.payload().downcast_ref::<&str>().unwrap_or(&"(message withheld)");
+    _ = writeln!(io::stderr(), "\npanic at {place}: {message}");
+    let backtrace = std::backtrace::Backtrace::capture();
+    if backtrace.status() == std::backtrace::BacktraceStatus::Captured {
+        _ = writeln!(io::stderr(), "{backtrace}");
     }
 }
 

@@ -86,6 +86,8 @@ pub(crate) struct Workflow<'a> {
     installed: Installed,
     progress: Rc<Progress>,
     parallelism: usize,
+    /// The instances that applies have set out to create or update.
+    pub(crate) written: HashSet<InstanceAddress>,
     _listening: Listening,
 }
 
@@ -140,7 +142,7 @@ impl<'a> Workflow<'a> {
         installed.warm_up();
         let concise = context.args.is_on(&flags::CONCISE);
         let progress = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), concise));
-        let program = project.program(context, installed.providers.clone(), progress.clone());
+        let program = project.program(context, &current.state, installed.providers.clone(), progress.clone())?;
         let parallelism = parallelism.unwrap_or(DEFAULT_PARALLELISM);
         Ok(Self {
             context,
@@ -153,6 +155,7 @@ impl<'a> Workflow<'a> {
             installed,
             progress,
             parallelism,
+            written: HashSet::new(),
             _listening,
         })
     }
@@ -210,10 +213,14 @@ impl<'a> Workflow<'a> {
 
     /// Plans and finishes with no progress shown, for a command whose output is for programs.
     pub(crate) async fn plan_quietly(&self, request: &Request) -> Result<Plan, Diagnostics> {
-        self.progress.silence();
-        let (plan, mut problems) = self.plan(request).await;
+        let (plan, mut problems) = self.plan_silently(request).await;
         problems.keep(self.finish());
         self.context.ui.check(problems).map(|()| plan)
+    }
+
+    pub(crate) async fn plan_silently(&self, request: &Request) -> (Plan, Diagnostics) {
+        self.progress.silence();
+        self.plan(request).await
     }
 
     /// Shows as much as was planned, and then the problems.
@@ -250,6 +257,8 @@ impl<'a> Workflow<'a> {
     }
 
     pub(crate) async fn apply(&mut self, plan: &Plan) -> Result<(), Diagnostics> {
+        let writes = plan.changes.iter().filter(|change| change.action.writes());
+        self.written.extend(writes.map(|change| change.address.instance.clone()));
         let state = std::mem::take(&mut self.current.state);
         let session = self.session();
         let applying = trueup_engine::apply(&session, plan, state, self.held.journal());
@@ -291,7 +300,7 @@ impl<'a> Workflow<'a> {
 
     fn session(&self) -> Session<'_> {
         Session {
-            program: &self.program,
+            program: self.program.for_engine(),
             providers: &*self.installed.providers,
             observer: &*self.progress,
             rules: self.rulebook.as_ref().map(|rules| rules as &dyn Rules),

@@ -27,7 +27,7 @@ pub use dashu_int::IBig;
 pub use error::ValueError;
 pub use marks::Marks;
 pub use number::Number;
-pub use origins::{Origin, Origins};
+pub use origins::{Origin, Origins, Sieve};
 pub use path::{Path, Step};
 pub use ty::{ObjectType, Type};
 pub use unknown::{Bound, Encoding, Refinements, Shape, Unknown, stable_prefix};

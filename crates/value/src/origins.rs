@@ -1,4 +1,4 @@
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -59,6 +59,43 @@ impl Origins {
     }
 }
 
+/// Picks a few origins from each of many sets. What the sets share is looked at once.
+pub struct Sieve {
+    limit: usize,
+    /// Each node is kept alive, so that its address stays its own.
+    picked: HashMap<*const Node, (Arc<Node>, Vec<Origin>)>,
+}
+
+impl Sieve {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, picked: HashMap::new() }
+    }
+
+    /// Up to the limit of the origins that pass `keep`, which must be the same test in every call.
+    pub fn sift(&mut self, origins: &Origins, keep: impl Fn(Origin) -> bool) -> Vec<Origin> {
+        let Some(root) = &origins.0 else { return Vec::new() };
+        let mut stack = vec![(root, false)];
+        while let Some((node, has_parts_done)) = stack.pop() {
+            let found: BTreeSet<Origin> = match &**node {
+                _ if self.picked.contains_key(&Arc::as_ptr(node)) => continue,
+                Node::Flat(origins) => origins.iter().copied().filter(|it| keep(*it)).collect(),
+                Node::Union(parts) => {
+                    let parts = parts.iter().filter_map(|part| part.0.as_ref());
+                    if !has_parts_done {
+                        stack.push((node, true));
+                        stack.extend(parts.map(|part| (part, false)));
+                        continue;
+                    }
+                    parts.flat_map(|part| &self.picked[&Arc::as_ptr(part)].1).copied().collect()
+                }
+            };
+            let found = found.into_iter().take(self.limit).collect();
+            self.picked.insert(Arc::as_ptr(node), (node.clone(), found));
+        }
+        self.picked[&Arc::as_ptr(root)].1.clone()
+    }
+}
+
 impl FromIterator<Origins> for Origins {
     fn from_iter<I: IntoIterator<Item = Origins>>(sets: I) -> Self {
         let mut parts: Vec<Origins> = sets.into_iter().filter(|set| !set.is_empty()).collect();
@@ -106,6 +143,18 @@ impl fmt::Debug for Origins {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sieve_tests_a_shared_origin_once() {
+        let shared: Origins = (0..1000).map(|n| Origins::one(Origin(n))).collect();
+        let (mut sieve, tests) = (Sieve::new(2), std::cell::Cell::new(0));
+        for own in 1000..1100 {
+            let keep = |origin: Origin| tests.replace(tests.get() + 1) < 2000 && origin.0 >= 997;
+            let picked = sieve.sift(&shared.union(&Origins::one(Origin(own))), keep);
+            assert_eq!(picked, [Origin(997), Origin(998)]);
+        }
+        assert_eq!(tests.get(), 1100);
+    }
 
     #[test]
     fn a_long_fold_keeps_every_origin_and_drops_without_recursion() {

@@ -37,7 +37,7 @@ pub(super) struct Write<'a> {
     pub(super) announced: Option<&'a Value>,
 }
 
-/// No rule asks for a longer wait than this, so an older grant is in force.
+/// An older grant counts as in force, so that a long apply does not ask the rules for every write.
 const LONGEST_SETTLING: Duration = Duration::from_secs(120);
 
 impl Applying<'_> {

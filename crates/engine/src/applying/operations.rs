@@ -216,17 +216,18 @@ impl<'a> Applying<'a> {
         let proposal = handle.propose(&told, inputs, &ignored).await?;
         handle.check_final_plan(&change.after.value, &proposal)?;
         let old = self.state.borrow().object(&change.address).filter(|_| !creates).cloned();
+        let mut unmet = old.as_ref().map(|object| object.unmet.clone()).unwrap_or_default();
         let mut baseline = old.and_then(|object| object.baseline.clone());
-        let store = |remote: &Remote, baseline| {
+        let store = |remote: &Remote, baseline, unmet| {
             let Lifecycle { create_before_destroy, memo, .. } = &change.lifecycle;
             let object = handle.store(remote, change.dependencies.clone(), *create_before_destroy);
             let memo = self.run.memo(&change.address.instance).or_else(|| memo.clone());
-            object.map(|object| Object { memo, baseline, ..object })
+            object.map(|object| Object { memo, baseline, unmet, ..object })
         };
         if proposal.action == Action::NoOp
             || handle.is_late_phantom(change, baseline.as_deref(), inputs, &proposal).await
         {
-            self.record(vec![put(handle, store(prior, baseline)?)]).await?;
+            self.record(vec![put(handle, store(prior, baseline, unmet)?)]).await?;
             return Ok((prior.clone(), Performed::Unchanged));
         }
         self.checks.before_call(change, &inputs.config, &proposal.planned.value, &*self.board)?;
@@ -241,11 +242,15 @@ impl<'a> Applying<'a> {
         let mut edits = Vec::from_iter(self.settle(intent, &committed));
         let Committed { object: mut remote, result, .. } = committed;
         match remote.as_ref().filter(|_| result.is_ok()) {
-            Some(new) => baseline = baseline_after(upload, baseline, &prior.value, &new.value),
+            Some(new) => {
+                baseline = baseline_after(upload, baseline, &prior.value, &new.value);
+                let (block, planned) = (&handle.schema.block, &proposal.planned.value);
+                unmet = crate::causes::unmet(block, &inputs.config, planned, &new.value);
+            }
             None => remote = remote.map(|it| as_it_was(it, &prior.value, &change.steering)),
         }
         let provisions = creates && change.lifecycle.provisioned;
-        let object = remote.as_ref().map(|it| store(it, baseline)).transpose()?;
+        let object = remote.as_ref().map(|it| store(it, baseline, unmet)).transpose()?;
         if let Some(object) = object.clone() {
             edits.extend(self.depose(handle, task));
             edits.push(put(

@@ -30,6 +30,7 @@ pub(crate) struct Decision {
     pub(crate) prior: Option<Arc<Object>>,
     pub(crate) drift: Option<Drift>,
     pub(crate) remarks: Remarks,
+    pub(crate) schema: Arc<trueup_model::ResourceSchema>,
 }
 
 impl Handle<'_> {
@@ -97,7 +98,7 @@ impl Handle<'_> {
                 let object =
                     self.store(&current, old.dependencies.clone(), old.create_before_destroy)?;
                 let (memo, baseline) = (old.memo.clone(), old.baseline.clone());
-                Some(Object { tainted: old.tainted, memo, baseline, ..object })
+                Some(Object { tainted: old.tainted, memo, baseline, unmet: old.unmet.clone(), ..object })
             }
         };
         let mut decision = Decision { drift, ..self.unchanged(current, prior) };
@@ -140,7 +141,7 @@ impl Handle<'_> {
             meta: None,
             steering: Default::default(),
         };
-        Decision { change, prior: prior.map(Arc::new), drift: None, remarks: Remarks::default() }
+        Decision { change, prior: prior.map(Arc::new), drift: None, remarks: Remarks::default(), schema: self.schema.clone() }
     }
 
     async fn decide_managed(

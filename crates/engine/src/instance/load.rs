@@ -129,6 +129,7 @@ impl Handle<'_> {
             create_before_destroy,
             memo: None,
             baseline: None,
+            unmet: Default::default(),
         })
     }
 }

@@ -24,7 +24,7 @@ use trueup_value::{Path, Value};
 
 pub(crate) use commit::Committed;
 pub(crate) use decide::{Decision, Known};
-pub(crate) use propose::{Proposal, same};
+pub(crate) use propose::{Proposal, reach, same};
 pub(crate) use shapes::as_seen_by_readers;
 pub(crate) use steer::{as_it_was, as_told, baseline_after};
 
@@ -37,7 +37,7 @@ pub(crate) struct Handle<'a> {
     pub(crate) address: ObjectAddress,
     pub(crate) provider_address: ProviderAddress,
     provider: Rc<dyn Provider>,
-    schema: Arc<ResourceSchema>,
+    pub(crate) schema: Arc<ResourceSchema>,
     /// Its errors stop only itself, and are reported as warnings.
     pub(crate) advisory: bool,
     pub(crate) demand: Demand,

@@ -140,7 +140,7 @@ pub(super) fn differs(before: &Value, after: &Value, path: &Path) -> bool {
 }
 
 /// The value at `path`. Whatever lies inside an unknown is unknown.
-fn reach(value: &Value, path: &[Step]) -> Option<Value> {
+pub(crate) fn reach(value: &Value, path: &[Step]) -> Option<Value> {
     path.iter().try_fold(value.clone(), |value, step| {
         if value.is_known() { value.step(step) } else { Some(value) }
     })

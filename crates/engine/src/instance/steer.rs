@@ -83,7 +83,7 @@ impl Handle<'_> {
         Case { address, prior, config, planned, ignored, baseline: None }
     }
 
-    /// An input that is not known yet stays empty, and a later plan adopts it.
+    /// If one is not known yet, all stay empty, so that a later plan still sees an import.
     fn adopt_inputs(
         &self,
         decision: &mut Decision,
@@ -91,11 +91,14 @@ impl Handle<'_> {
         planned: &Value,
     ) -> Result<(), Halted> {
         let Change { before, steering, .. } = &mut decision.change;
-        for Suppression { path, .. } in adopted {
-            match planned.at(path).filter(Value::is_wholly_known) {
-                Some(value) => before.value = before.value.update_at(&path.0, &|_| value.clone()),
-                None => steering.kept.push(path.clone()),
-            }
+        let paths = adopted.iter().map(|it| &it.path);
+        let values = paths.clone().map(|path| planned.at(path).filter(Value::is_wholly_known));
+        let Some(values) = values.collect::<Option<Vec<_>>>() else {
+            steering.kept.extend(paths.cloned());
+            return Ok(());
+        };
+        for (path, value) in paths.zip(values) {
+            before.value = before.value.update_at(&path.0, &|_| value.clone());
         }
         if let Some(object) = decision.prior.as_mut().map(Arc::make_mut) {
             let Object { stored, sensitive, .. } = self.store(before, Arc::default(), false)?;

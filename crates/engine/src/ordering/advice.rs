@@ -10,7 +10,7 @@ use trueup_value::{Path, Str, Value};
 use crate::planning::Entry;
 use crate::session::Session;
 
-pub(super) fn ask(entries: &[Entry], session: &Session<'_>) -> Advice {
+pub(crate) fn ask(entries: &[Entry], session: &Session<'_>) -> Advice {
     let changes_something = |entry: &Entry| entry.decision.change.action != Action::NoOp;
     let Some(rules) = session.rules.filter(|_| entries.iter().any(changes_something)) else {
         return Advice::default();

@@ -24,7 +24,7 @@ impl Layout<'_> {
     ) -> Result<Order, Diagnostic> {
         let mut inferred = Vec::new();
         for wish in &advice.orders {
-            inferred.extend(self.connect_wish(wish, inferred.len()));
+            inferred.extend(self.connect_wish(wish, inferred.len(), rules));
         }
         if inferred.is_empty() {
             return Ok(Order::default());
@@ -42,14 +42,14 @@ impl Layout<'_> {
         })
     }
 
-    fn connect_wish(&mut self, wish: &rules::Order, position: usize) -> Option<Inferred> {
+    fn connect_wish(&mut self, wish: &rules::Order, position: usize, rules: &dyn Rules) -> Option<Inferred> {
         let (mut first, mut then) = (self.acting(&wish.first), self.acting(&wish.then));
         then.retain(|node| first.binary_search(node).is_err());
         if wish.settle.is_zero() && first.len() <= IMPLIED_LIMIT {
-            then.retain(|&to| !first.iter().all(|&from| self.is_implied(from, to)));
+            then.retain(|&to| !first.iter().all(|&from| self.is_implied(from, to, rules)));
         }
         if wish.settle.is_zero() && then.len() <= IMPLIED_LIMIT {
-            first.retain(|&from| !then.iter().all(|&to| self.is_implied(from, to)));
+            first.retain(|&from| !then.iter().all(|&to| self.is_implied(from, to, rules)));
         }
         let from = (!then.is_empty()).then(|| self.gather(first.clone()))??;
         for &to in &then {
@@ -67,7 +67,7 @@ impl Layout<'_> {
     }
 
     /// Whether an edge that is never cut already puts `from` before `to`.
-    fn is_implied(&self, from: usize, to: usize) -> bool {
+    fn is_implied(&self, from: usize, to: usize, rules: &dyn Rules) -> bool {
         let (from, to) = (self.operations[from], self.operations[to]);
         let (earlier, later) = (&self.entries[from.change], &self.entries[to.change]);
         match (from.step, to.step) {
@@ -79,9 +79,14 @@ impl Layout<'_> {
                 meets && earlier.dependencies().contains(&block)
             }
             (Step::Create, Step::Create | Step::Update | Step::Read) => {
+                let [target, reader] = [earlier, later].map(|it| &it.decision.change.address.instance.resource);
                 let pair = earlier.wanted.as_ref().zip(later.wanted.as_ref());
                 pair.is_some_and(|(earlier, later)| {
-                    later.config.awaited_origins().to_set().contains(&earlier.origin)
+                    let needed = match rules.takes_only_name(reader, target) {
+                        Some(_) => later.config.awaited_origins(),
+                        None => later.config.deep_marks().origins,
+                    };
+                    needed.to_set().contains(&earlier.origin)
                 })
             }
             _ => false,

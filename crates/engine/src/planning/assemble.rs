@@ -10,12 +10,12 @@ use trueup_state::{Edit, State};
 
 use super::rounds::Held;
 use super::{Entry, Planning, outputs};
+use crate::causes::{Evidence, explain};
 use crate::ordering;
 
 impl Planning<'_> {
-    pub(super) fn assemble(self, outcome: Outcome) -> (Plan, Held) {
+    pub(super) fn assemble(self, outcome: Outcome, recorded: &State) -> (Plan, Held) {
         let mode = self.options.mode;
-        self.review_calls_in_flight();
         if mode == Mode::Normal && !self.phase.has_failed() {
             match self.rounds.is_empty() {
                 true => self.warn_of_idle_replace_requests(),
@@ -67,6 +67,9 @@ impl Planning<'_> {
             }
         }
         plan.errored = self.phase.has_failed();
+        let (program, requested) = (self.phase.session.program, &self.options.replace[..]);
+        plan.causes = explain(&Evidence { program, entries: &entries, recorded, requested }, &plan);
+        plan.is_plain = self.phase.session.rules.is_none();
         plan.changes = entries.into_iter().map(|entry| entry.decision.change).collect();
         prior.outputs = match mode == Mode::Destroy && !starts_afresh {
             true => recorded_outputs.clone(),

@@ -86,6 +86,7 @@ async fn plan_holding(
         if !phase.has_failed() {
             planning.plan_removals().await;
         }
+        planning.review_calls_in_flight();
         let _ = phase.report(session.program.end_plan().await);
         outcome
     };
@@ -97,7 +98,7 @@ async fn plan_holding(
             "The plan was interrupted. Nothing was changed.",
         ));
     }
-    let (plan, held) = planning.assemble(outcome);
+    let (plan, held) = planning.assemble(outcome, state);
     (plan, phase.take_problems(), held)
 }
 
@@ -198,7 +199,8 @@ impl<'a> Planning<'a> {
         handle.is_silent = is_trial;
         let known = self.known(&address);
         let slot = self.phase.slot().await?;
-        if desired.import.is_none() {
+        // A provider whose settings are not known must not be asked to read.
+        if desired.import.is_none() && !is_trial {
             desired.import = Box::pin(self.adoption(&handle, &desired)).await;
         }
         // Boxed, so that the thousands of instances which wait for a slot stay small.

@@ -7,21 +7,65 @@ use trueup_model::{Fate, Halted, Mode, ObjectAddress, Removal};
 use trueup_state::Edit;
 
 use super::{Entry, Planning};
+use crate::instance::Known;
 
 impl Planning<'_> {
     pub(super) async fn plan_removals(&self) {
         let recorded: Vec<ObjectAddress> =
             self.state.borrow().objects().map(|(address, ..)| address).collect();
-        let removals: FuturesUnordered<_> =
-            recorded.into_iter().map(|address| self.plan_removal(address)).collect();
-        removals.count().await;
+        let mut due = Vec::new();
+        for address in recorded {
+            let Some(known) = self.known(&address) else { continue };
+            let Some(removal) = self.removal_of(&address, &known.object.dependencies) else {
+                continue;
+            };
+            match self.must_wait(&address, &known, &removal).await {
+                Ok(true) => {
+                    self.rounds.still_used.borrow_mut().extend(known.object.dependencies.to_vec())
+                }
+                Ok(false) => due.push((address, known, removal)),
+                Err(Halted) => {}
+            }
+        }
+        due.retain(|(address, _, removal)| {
+            let is_used = self.rounds.still_used.borrow().contains(&address.instance.block());
+            let waits =
+                is_used && address.instance.is_managed() && matches!(removal.fate, Fate::Delete(_));
+            waits.then(|| self.rounds.note_still_used(address)).is_none()
+        });
+        let removals =
+            due.into_iter().map(|(at, known, removal)| self.plan_removal(at, known, removal));
+        removals.collect::<FuturesUnordered<_>>().count().await;
     }
 
-    async fn plan_removal(&self, address: ObjectAddress) -> Result<(), Halted> {
-        let Some(known) = self.known(&address) else { return Ok(()) };
-        let Some(removal) = self.removal_of(&address, &known.object.dependencies) else {
-            return Ok(());
-        };
+    async fn must_wait(
+        &self,
+        address: &ObjectAddress,
+        known: &Known,
+        removal: &Removal,
+    ) -> Result<bool, Halted> {
+        let provider = removal.provider.as_ref().unwrap_or(&known.provider);
+        if removal.fate == Fate::Later || !address.instance.is_managed() {
+            return Ok(removal.fate == Fate::Later);
+        }
+        if let Some(rule) = self.rounds.held.get(&address.instance) {
+            self.rounds.note_held(address, rule);
+            return Ok(true);
+        }
+        let Some(awaited) = self.unknown_settings(provider).await else { return Ok(false) };
+        if self.options.mode != Mode::Normal {
+            return Err(self.refuse_unknown_settings(address, provider));
+        }
+        self.note_unknown_settings(address, provider, &awaited, &known.object.dependencies);
+        Ok(true)
+    }
+
+    async fn plan_removal(
+        &self,
+        address: ObjectAddress,
+        known: Known,
+        removal: Removal,
+    ) -> Result<(), Halted> {
         if !address.instance.is_managed() {
             match self.options.mode {
                 Mode::Destroy => self.discarded.borrow_mut().push(address.instance),

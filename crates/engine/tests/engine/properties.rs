@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use fastrand::Rng;
+use trueup_model::cause::Upstream;
 use trueup_model::rules::{Act, Advice, Order, Purpose, Subject, Widening};
 use trueup_model::{Resource, Rules};
 use trueup_testkit::{Outcome, Verb, World};
@@ -108,6 +109,14 @@ fn no_rule_hangs_or_fails_a_run_drops_written_order_or_lets_an_unknown_through()
                 !outcome.summaries().contains(&"Inferred order not kept"),
                 "seed {seed}{stack}"
             );
+            for change in &outcome.plan.changes {
+                let causes = outcome.plan.causes_of(&change.address);
+                assert_eq!(change.is_notable(), !causes.is_empty(), "seed {seed}{stack}");
+                let mut upstream = causes.iter().flat_map(|cause| &cause.upstream);
+                let is_explained =
+                    |it: &Upstream| !outcome.plan.causes_of(&it.address.current()).is_empty();
+                assert!(upstream.all(is_explained), "seed {seed}{stack}");
+            }
             assert!(!world.apply(&stack).plan.has_changes(), "seed {seed}{stack}");
             cuts += outcome.plan.order.cuts.len();
             drops += outcome.plan.order.dropped.len();

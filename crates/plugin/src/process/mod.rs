@@ -1,6 +1,7 @@
 //! One provider process, from its launch to its end.
 
 mod connection;
+mod deadline;
 mod output;
 mod spawn;
 mod supervisor;
@@ -14,6 +15,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
 
 use self::connection::Connection;
+use crate::secrets::Secrets;
 use crate::wire::{Call, Message, Protocol};
 use crate::{Binary, Options, background, fault};
 
@@ -27,12 +29,16 @@ pub(crate) struct Launcher {
     pub(crate) options: Options,
     /// Turns true when all processes are to end.
     pub(crate) closing: watch::Sender<bool>,
+    /// Shared by all providers, since one's secret may reach another.
+    pub(crate) secrets: Arc<Secrets>,
 }
 
 /// Dropping this ends the process. Its calls must run on the background thread.
 pub(crate) struct Process {
-    source: ProviderSource,
+    launcher: Arc<Launcher>,
     state: watch::Receiver<State>,
+    /// Set by the first call to miss its deadline, or each of a thousand would wait in its turn.
+    stuck: OnceCell<Diagnostic>,
     schemas_served: OnceCell<()>,
 }
 
@@ -48,7 +54,8 @@ impl Launcher {
     pub(crate) fn launch(self: &Arc<Self>) -> Arc<Process> {
         let (publish, state) = watch::channel(State::Starting);
         background::spawn(supervisor::supervise(self.clone(), publish, self.closing.subscribe()));
-        Arc::new(Process { source: self.source.clone(), state, schemas_served: OnceCell::new() })
+        let (stuck, schemas_served) = Default::default();
+        Arc::new(Process { launcher: self.clone(), state, stuck, schemas_served })
     }
 }
 
@@ -65,7 +72,7 @@ impl Process {
         let name = call.name(self.protocol().await?);
         self.call_if_implemented(call, request).await?.ok_or_else(|| {
             fault::blame(
-                &self.source,
+                &self.launcher.source,
                 "Provider call failed",
                 format!("does not implement {name}."),
             )
@@ -79,15 +86,28 @@ impl Process {
         request: impl Message,
     ) -> Result<Option<R>, Diagnostic> {
         let connection = self.connection().await?;
+        let name = call.name(connection.protocol);
+        let limit = deadline::of(call, &self.launcher);
+        // What is open is still closed.
+        if let (Some(_), Some(reason)) = (limit, self.stuck.get())
+            && !matches!(call, Call::CloseEphemeral)
+        {
+            return Err(reason.clone());
+        }
         let response = tokio::select! {
             biased;
             response = connection.call(call, request) => response,
             reason = self.ended() => return Err(reason),
+            () = tokio::time::sleep(limit.unwrap_or_default()), if limit.is_some() => {
+                let reason = deadline::missed(&self.launcher, name, limit.unwrap_or_default());
+                _ = self.stuck.set(reason.clone());
+                return Err(reason);
+            }
         };
         match response {
             Ok(response) => Ok(Some(response)),
             Err(status) if status.code() == Code::Unimplemented => Ok(None),
-            Err(status) => Err(self.explain(call.name(connection.protocol), &status).await),
+            Err(status) => Err(self.explain(name, &status).await),
         }
     }
 
@@ -101,8 +121,9 @@ impl Process {
 
     async fn explain(&self, call: &str, status: &Status) -> Diagnostic {
         tokio::time::timeout(TIME_TO_NOTICE_A_CRASH, self.ended()).await.unwrap_or_else(|_| {
-            let predicate = format!("failed to answer {call}: {}", status.message());
-            fault::blame(&self.source, "Provider call failed", predicate)
+            let words = self.launcher.secrets.hide(status.message());
+            let predicate = format!("failed to answer {call}: {words}");
+            fault::blame(&self.launcher.source, "Provider call failed", predicate)
         })
     }
 

@@ -30,8 +30,13 @@ impl Lines {
 
     fn logged_and(launcher: Arc<Launcher>, also: impl Fn(&str) + Send + 'static) -> Self {
         let receive = move |line: &str| {
-            launcher.options.log.iter().for_each(|log| log(&launcher.source, line));
-            also(line);
+            let Launcher { source, options, secrets, .. } = &*launcher;
+            options.retries.hear(line, |text| secrets.hide(text).into_owned());
+            options.log.iter().for_each(|log| log(source, &secrets.hide(line)));
+            // Goroutines that still run can log, in JSON, in the middle of a crash's report.
+            if !line.starts_with("{\"@") {
+                also(&secrets.hide(line));
+            }
         };
         Self { partial: Vec::new(), receive: Box::new(receive) }
     }
@@ -91,10 +96,6 @@ impl Stderr {
 
 impl Kept {
     fn add(&mut self, line: &str) {
-        // Goroutines that still run can log, in JSON, in the middle of a report.
-        if line.starts_with("{\"@") {
-            return;
-        }
         let line = &line[..line.floor_char_boundary(KEPT_LINE_LENGTH)];
         let opens = ["panic: ", "fatal error: ", "SIGSEGV: ", "SIGABRT: ", "SIGQUIT: "];
         if self.panic.is_empty() && !opens.iter().any(|start| line.starts_with(start)) {

@@ -30,8 +30,11 @@ pub(super) async fn spawn(launcher: &Launcher) -> io::Result<Spawned> {
     let socket_dir = socket_dir(&std::env::temp_dir())?;
     let mut command = command(launcher, socket_dir.path());
     let mut child = spawn_when_free(&mut command).await?;
-    let needs_tether = child.id().filter(|_| !cfg!(target_os = "linux"));
-    let tether = needs_tether.map(Tether::new).transpose()?;
+    let target = child.id().and_then(|id| match launcher.options.may_prompt {
+        true => (!cfg!(target_os = "linux")).then_some(id.cast_signed()),
+        false => Some(-id.cast_signed()),
+    });
+    let tether = target.map(Tether::new).transpose()?;
     let pipes = child.stdout.take().zip(child.stderr.take());
     let (stdout, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
     Ok(Spawned { child, stdout, stderr, socket_dir, tether })
@@ -76,17 +79,22 @@ fn command(launcher: &Launcher, socket_dir: &Path) -> Command {
     if launcher.options.log.is_none() {
         // Providers log everything unless told not to, at up to a quarter of their time.
         let name = launcher.source.name.to_uppercase().replace('-', "_");
-        command.env("TF_LOG_SDK", "off").env(format!("TF_LOG_PROVIDER_{name}"), "off");
+        let level = if launcher.options.follows_requests { "debug" } else { "warn" };
+        command.env("TF_LOG_SDK", "off").env(format!("TF_LOG_PROVIDER_{name}"), level);
     }
-    let parent = std::process::id();
+    let (parent, may_prompt) = (std::process::id(), launcher.options.may_prompt);
     // SAFETY: the closure allocates nothing and makes only async-signal-safe calls.
-    unsafe { command.pre_exec(move || prepare_child(parent)) };
+    unsafe { command.pre_exec(move || prepare_child(parent, may_prompt)) };
     command
 }
 
-/// Runs between fork and exec. The child stays in trueup's process group, so that a credential
-/// helper which it runs can still prompt on the terminal.
-fn prepare_child(parent: u32) -> io::Result<()> {
+/// Runs between fork and exec. With `may_prompt` the child stays in trueup's process group, so that
+/// a credential helper which it runs can use the terminal. In a session of its own it has none.
+fn prepare_child(parent: u32, may_prompt: bool) -> io::Result<()> {
+    // SAFETY: this call takes no arguments and touches no memory.
+    if !may_prompt && unsafe { libc::setsid() } < 0 {
+        return Err(io::Error::last_os_error());
+    }
     // Ctrl-C is for trueup to handle. A plugin ignores it too, but only once it has started.
     // SAFETY: ignoring a signal installs no handler.
     unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
@@ -102,22 +110,32 @@ fn prepare_child(parent: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// Where the kernel cannot do it, a shell kills the provider when trueup's end of a pipe closes.
-/// Dropping this kills the shell first, so it never fires at a process id that was reused.
-pub(super) struct Tether(Child);
+/// A shell that kills a provider when trueup's end of a pipe closes. Linux can do that for one
+/// process, but not for the programs which that has started.
+pub(super) struct Tether {
+    shell: Child,
+    /// A process, or if it is negative a process group.
+    target: libc::pid_t,
+}
 
 impl Tether {
-    fn new(provider: u32) -> io::Result<Self> {
+    fn new(target: libc::pid_t) -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", r#"trap '' INT HUP TERM; read -r _; kill -9 "$0""#]);
-        shell.arg(provider.to_string()).stdin(Stdio::piped());
-        shell.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+        shell.args(["-c", r#"read -r _; kill -s KILL -- "$0""#]).arg(target.to_string());
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        // In a group of its own, it survives a signal to trueup's.
+        shell.process_group(0).spawn().map(|shell| Self { shell, target })
     }
 }
 
 impl Drop for Tether {
+    /// Kills the shell before its pipe closes, so it never fires later at an id that was reused.
     fn drop(&mut self) {
-        _ = self.0.start_kill();
+        if self.target < 0 {
+            // SAFETY: sending a signal touches no memory.
+            unsafe { libc::kill(self.target, libc::SIGKILL) };
+        }
+        _ = self.shell.start_kill();
     }
 }
 
@@ -142,8 +160,8 @@ mod tests {
     #[tokio::test]
     async fn a_tether_kills_its_process_when_the_pipe_closes() {
         let mut child = Command::new("sleep").arg("60").kill_on_drop(true).spawn().unwrap();
-        let mut tether = Tether::new(child.id().unwrap()).unwrap();
-        tether.0.stdin = None;
+        let mut tether = Tether::new(child.id().unwrap().cast_signed()).unwrap();
+        tether.shell.stdin = None;
         assert_eq!(child.wait().await.unwrap().signal(), Some(libc::SIGKILL));
     }
 }

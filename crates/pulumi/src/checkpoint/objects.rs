@@ -263,5 +263,6 @@ pub(crate) fn object(stored: Stored) -> Object {
         create_before_destroy: true,
         memo: None,
         baseline: None,
+        unmet: Default::default(),
     }
 }

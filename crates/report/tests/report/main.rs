@@ -1,4 +1,5 @@
 mod diagnostics;
+mod findings;
 mod order;
 mod plans;
 mod progress;

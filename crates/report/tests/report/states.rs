@@ -30,6 +30,7 @@ fn state(schema_version: u64) -> State {
         create_before_destroy: false,
         memo: None,
         baseline: None,
+        unmet: Default::default(),
     });
     let provider = ProviderAddress::default_for("a/a".parse().unwrap());
     let instance = Instance { provider, current: Some(object), deposed: BTreeMap::new() };

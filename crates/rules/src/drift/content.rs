@@ -109,6 +109,10 @@ impl<'a> Watch<'a> {
             || self.declarers().any(|name| planned.get(name).is_some_and(|it| !it.is_known()))
     }
 
+    fn may_be_redeclared(&self, case: &Case<'_>) -> bool {
+        self.declarers().any(|name| case.config.get(name).is_some_and(|it| !it.is_known()))
+    }
+
     fn respond(
         &self,
         case: &Case<'_>,
@@ -170,6 +174,8 @@ impl<'a> Watch<'a> {
                     FindingKind::Edited,
                     format!("Its content was changed outside of trueup, as {name} shows."),
                 ),
+                // Apply may yet upload the package, as an ordinary change.
+                (_, None) if self.may_be_redeclared(case) => Standing::Unknown,
                 (Some(Err(input)), None) => Standing::Drifted(
                     FindingKind::Unverified,
                     format!(

@@ -51,13 +51,13 @@ impl<'a> Objects<'a> {
     pub(super) fn define(&mut self, texts: &[String], definer: &Definer<'_>) {
         let Some((first, others)) = texts.split_first() else { return };
         let (name, place) = self.normalise(first, definer.place);
-        // Two providers that each manage an object of one name are in different places.
+        // Two resources that each manage an object are taken to be in different places, or to get
+        // different names, wherever the plan leaves that open.
         let is_rival = |object: &Object| {
-            definer.is_managed
-                && object.is_managed
-                && object.place.provider != place.provider
+            let is_elsewhere = object.place.provider != place.provider
                 && self.kind.scope != Scope::Global
-                && (object.place.account.is_none() || place.account.is_none())
+                && (object.place.account.is_none() || place.account.is_none());
+            definer.is_managed && object.is_managed && (is_elsewhere || text::is_opaque(&name))
         };
         let found = self.find(&name, &place).filter(|id| !is_rival(&self.objects[id.0 as usize]));
         let is_generated = definer.is_managed && text::sole_origin(&name) == definer.origin;

@@ -111,6 +111,10 @@ impl<'a> Survey<'a> {
         places
     }
 
+    pub(crate) fn place(&self, at: usize) -> &Place {
+        &self.places[at]
+    }
+
     /// Each selector, with each subject of its types.
     pub(crate) fn each_covered<'s>(
         &'s self,

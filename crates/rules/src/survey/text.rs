@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use trueup_value::{Data, Origin, Origins, Shape, Value};
 
-const OPEN: char = '\u{1}';
-const CLOSE: char = '\u{2}';
+pub(crate) const OPEN: char = '\u{1}';
+pub(crate) const CLOSE: char = '\u{2}';
 
 /// `around` are the origins of the collections that hold `value`.
 pub(crate) fn render(value: &Value, around: &Origins) -> Option<String> {
@@ -42,6 +42,11 @@ fn placeholder(origins: impl IntoIterator<Item = Origin>, path: &str) -> String 
 
 pub(crate) fn is_known(text: &str) -> bool {
     !text.contains(OPEN)
+}
+
+/// Whether some part is known only by its origins, which two different values may share.
+pub(crate) fn is_opaque(text: &str) -> bool {
+    text.contains(&format!("={CLOSE}"))
 }
 
 /// The origins of the unknown parts.

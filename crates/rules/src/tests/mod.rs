@@ -1,3 +1,5 @@
+mod check_cases;
+mod checks;
 mod order_cases;
 mod packs;
 mod policies;
@@ -7,7 +9,16 @@ use trueup_diagnostic::Sources;
 
 use crate::{Project, Rulebook};
 
+/// Checks are off, so that a stack can leave out whatever does not bear on its test.
 pub(crate) fn embedded() -> Rulebook {
+    let mut book = with_checks();
+    for rule in &mut book.library.rules {
+        rule.is_off = matches!(rule.body, crate::pack::Body::Check(_));
+    }
+    book
+}
+
+fn with_checks() -> Rulebook {
     Rulebook::load(&Project::default(), &Sources::default()).expect("the embedded packs load")
 }
 

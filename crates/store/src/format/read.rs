@@ -114,6 +114,11 @@ fn document(file: wire::File) -> Result<Document, Refusal> {
             Arc::make_mut(object).baseline = Some(baseline.clone());
         }
     }
+    for (address, unmet) in file.trueup.iter().flat_map(|it| &it.unmet) {
+        if let Some(object) = state.instances.get_mut(address).and_then(|it| it.current.as_mut()) {
+            Arc::make_mut(object).unmet = unmet.clone();
+        }
+    }
     let (in_flight, memos) = file.trueup.map(|it| (it.in_flight, it.memos)).unwrap_or_default();
     memos.into_iter().for_each(|memo| attach(memo, &mut state));
     state.apply(in_flight.into_iter().map(|call| Edit::Begin {
@@ -225,6 +230,7 @@ fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, Refusal
         create_before_destroy: found.create_before_destroy,
         memo: None,
         baseline: None,
+        unmet: Default::default(),
     })
 }
 

@@ -172,6 +172,8 @@ pub(super) struct Extension {
     /// Of current objects.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) baselines: BTreeMap<InstanceAddress, Arc<Baseline>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) unmet: BTreeMap<InstanceAddress, trueup_state::Unmet>,
 }
 
 #[derive(Serialize, Deserialize)]

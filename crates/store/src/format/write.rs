@@ -190,6 +190,11 @@ fn extension(state: &State) -> Option<wire::Extension> {
         instance.current.as_ref()?.baseline.clone().map(|it| (address.clone(), it))
     });
     let baselines: std::collections::BTreeMap<_, _> = baselines.collect();
-    let is_needed = !in_flight.is_empty() || !memos.is_empty() || !baselines.is_empty();
-    is_needed.then_some(wire::Extension { version: EXTENSION_VERSION, in_flight, memos, baselines })
+    let unmet = state.instances.iter().filter_map(|(address, instance)| {
+        let unmet = &instance.current.as_ref()?.unmet;
+        (!unmet.is_empty()).then(|| (address.clone(), unmet.clone()))
+    });
+    let unmet: std::collections::BTreeMap<_, _> = unmet.collect();
+    let is_needed = !in_flight.is_empty() || !unmet.is_empty() || !memos.is_empty() || !baselines.is_empty();
+    is_needed.then_some(wire::Extension { version: EXTENSION_VERSION, in_flight, memos, baselines, unmet })
 }

@@ -121,6 +121,7 @@ fn object(attributes: &str) -> Object {
         create_before_destroy: false,
         memo: None,
         baseline: None,
+        unmet: Default::default(),
     }
 }
 

@@ -82,7 +82,7 @@ async fn records_after_a_snapshot_are_replayed_onto_it() {
 
     let loaded = recover(&killed).await;
     assert_eq!((names(&loaded.state), summaries(&loaded)), (vec!["a", "b"], vec![RECOVERED]));
-    assert_eq!(loaded.state.in_flight[&address("c").instance], [(None, Action::Create)]);
+    assert_eq!(loaded.state.call(&address("c")).unwrap().action, Action::Create);
     assert_eq!(killed.tofu("state list").unwrap(), "terraform_data.a\nterraform_data.b\n");
 }
 

@@ -16,7 +16,7 @@ use trueup_diagnostic::{Diagnostics, Sources, Span};
 use trueup_model::{BlockAddress, InstanceKey, ProviderAddress, ResourceSchema};
 use trueup_value::{Path, Str};
 
-pub(crate) use reference::{ProviderFunction, picks_output};
+pub(crate) use reference::{ProviderFunction, path_of, picks_output};
 pub(crate) use selection::Selection;
 
 use crate::form::Form;

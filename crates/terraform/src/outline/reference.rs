@@ -206,7 +206,7 @@ fn deprecation(schema: &Block, steps: &[Step]) -> Option<Diagnostic> {
     Some(problem.hint("The provider's documentation says what replaces it."))
 }
 
-fn path_of(steps: &[Step]) -> Path {
+pub(crate) fn path_of(steps: &[Step]) -> Path {
     let steps = steps.iter().map(|step| match &step.kind {
         StepKind::Attribute(name) => value::Step::Attribute(name.clone()),
         StepKind::Index(Key::String(key)) => value::Step::Key(key.clone()),

@@ -8,7 +8,9 @@ pub(crate) const NO_COLOR: Flag = Flag::switch("no-color", "Print no terminal es
 pub(crate) const JSON: Flag = Flag::switch("json", "Print JSON.");
 pub(crate) const INPUT: Flag = Flag::opt_out("input", "Ask nothing, and let no provider ask.");
 
-pub(crate) const VARIABLES: &[Flag] = &[VAR, VAR_FILE];
+pub(crate) const VARIABLES: &[Flag] = &[VAR, VAR_FILE, STACK];
+pub(crate) const STACK: Flag =
+    Flag::new("stack", Takes::Text("NAME"), "Use this stack of a Pulumi program.");
 pub(crate) const VAR: Flag =
     Flag::new("var", Takes::Text("NAME=VALUE"), "Set a variable. May be repeated.");
 pub(crate) const VAR_FILE: Flag =

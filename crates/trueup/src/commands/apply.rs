@@ -2,14 +2,14 @@ use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::Mode;
-use trueup_report::apply_summary;
+use trueup_report::{Verification, apply_summary};
 use trueup_store::Access;
 
-use crate::args::Command;
 use crate::args::flags::{
     AUTO_APPROVE, MODES, PLANNING, REPAIR, REPLACE, RUNNING, TARGETING, UNSUPPORTED_WHILE_APPLYING,
     VARIABLES, WARNINGS, WRITING,
 };
+use crate::args::{Arguments, Command, Flag};
 use crate::context::{Context, Exit, Outcome};
 use crate::saved_plan::SavedPlan;
 use crate::workflow::{Request, Workflow};
@@ -19,13 +19,29 @@ pub(super) const COMMAND: Command = Command {
     summary: "Create, update and destroy objects to match the configuration.",
     details: "It shows a plan and asks for approval. A saved plan is applied without asking.",
     operands: &["[PLAN]"],
-    flags: &[&[AUTO_APPROVE], MODES, PLANNING, TARGETING, VARIABLES, RUNNING, WRITING, WARNINGS],
+    flags: &[
+        &[AUTO_APPROVE, VERIFY],
+        MODES,
+        PLANNING,
+        TARGETING,
+        VARIABLES,
+        RUNNING,
+        WRITING,
+        WARNINGS,
+    ],
     unsupported: UNSUPPORTED_WHILE_APPLYING,
     run: |context| Box::pin(run(context)),
 };
 
+const VERIFY: Flag =
+    Flag::switch("verify", "Plan again afterwards, and exit with 2 if a change has not settled.");
+
 async fn run(context: &Context) -> Outcome {
     let request = Request::from_flags(context, None)?;
+    let is_verified = context.args.is_on(&VERIFY);
+    Arguments::exclusive(is_verified && request.mode == Mode::Destroy, "-verify", "-destroy")?;
+    let only_refreshes = request.mode == Mode::RefreshOnly;
+    Arguments::exclusive(is_verified && only_refreshes, "-verify", "-refresh-only")?;
     match context.args.operands.first() {
         Some(path) => apply_saved(context, Path::new(path), &request).await,
         None => plan_and_apply(context, &request).await,
@@ -35,7 +51,7 @@ async fn run(context: &Context) -> Outcome {
 pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outcome {
     let mut workflow = Workflow::open(context, request, Access::Apply).await?;
     if workflow.converge(request).await? {
-        return conclude(context, &workflow, request.mode);
+        return conclude(context, &workflow, request, request.mode).await;
     }
     let name = if request.mode == Mode::Destroy { "Destroy" } else { "Apply" };
     context.ui.line(&format!("{name} cancelled."));
@@ -57,7 +73,7 @@ async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outco
     let work_left = crate::rounds::work_left(&saved.plan);
     context.ui.check(Diagnostics::from_iter(work_left.clone()))?;
     // Scripts expect "Apply complete!" from a saved plan, even one that destroys.
-    let exit = conclude(context, &workflow, Mode::Normal)?;
+    let exit = conclude(context, &workflow, request, Mode::Normal).await?;
     Ok(if work_left.is_some() { Exit::Attention } else { exit })
 }
 
@@ -74,12 +90,39 @@ fn warn_of_idle_flags(context: &Context) -> Result<(), Diagnostics> {
     Ok(())
 }
 
-fn conclude(context: &Context, workflow: &Workflow<'_>, mode: Mode) -> Outcome {
+async fn conclude(
+    context: &Context,
+    workflow: &Workflow<'_>,
+    request: &Request,
+    mode: Mode,
+) -> Outcome {
+    if !context.args.is_on(&VERIFY) || workflow.written.is_empty() {
+        workflow.finish()?;
+        summarize(context, workflow, mode);
+        return Ok(Exit::Success);
+    }
+    let again =
+        Request { refresh: true, replace: Vec::new(), repair: Vec::new(), ..request.clone() };
+    context.ui.paragraph("Planning again, to verify the changes...");
+    let (plan, problems) = workflow.plan_silently(&again).await;
     workflow.finish()?;
+    summarize(context, workflow, mode);
+    if problems.has_errors() {
+        let detail = "The changes were applied, but the plan that followed them failed.";
+        return Err(problems
+            .into_iter()
+            .chain([Diagnostic::error("Verification failed", detail)])
+            .collect());
+    }
+    let verification = Verification::new(&plan, &workflow.written);
+    context.ui.paragraph(&verification.text(context.ui.color()));
+    Ok(if verification.has_settled() { Exit::Success } else { Exit::Attention })
+}
+
+fn summarize(context: &Context, workflow: &Workflow<'_>, mode: Mode) {
     context.ui.show_warnings();
     context.ui.paragraph(&apply_summary(&workflow.tally(), mode, context.ui.color()));
     if mode != Mode::Destroy {
         workflow.show_outputs();
     }
-    Ok(Exit::Success)
 }

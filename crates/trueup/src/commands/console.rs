@@ -33,7 +33,7 @@ async fn run(context: &Context) -> Outcome {
     let requirements = with_state(project.requirements(), &state);
     let installed = Installed::find(context, &requirements, HeadStart::default())?;
     let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
-    let program = project.program(context, installed.providers.clone(), silent);
+    let program = project.terraform(context, installed.providers.clone(), silent)?;
     let console = program.console(&state).await?;
     let is_typed = io::stdin().is_terminal();
     context.ui.show_errors(Diagnostics::new());

@@ -55,7 +55,9 @@ async fn run(context: &Context) -> Outcome {
         "-lockfile=readonly",
     )?;
     let (setup, project) = (setup(context)?, Project::load(context, Values::Static).await?);
-    project.config.record_local_modules(&context.data_dir)?;
+    if let Some(configuration) = project.as_configuration() {
+        configuration.config.record_local_modules(&context.data_dir)?;
+    }
     let mut state = State::default();
     if args.is_on(&BACKEND) {
         ui.paragraph(&ui.bold("Initializing the backend..."));

@@ -3,6 +3,7 @@
 mod apply;
 mod console;
 mod destroy;
+mod drift;
 mod fmt;
 mod graph;
 mod import;
@@ -15,8 +16,10 @@ mod refresh;
 mod rules;
 mod show;
 mod state_list;
+mod state_pulumi;
 mod validate;
 mod version;
+mod why;
 
 use crate::args::Command;
 
@@ -28,6 +31,7 @@ pub(crate) const ALL: &[&Command] = &[
     &apply::COMMAND,
     &destroy::COMMAND,
     &console::COMMAND,
+    &drift::COMMAND,
     &fmt::COMMAND,
     &graph::COMMAND,
     &import::COMMAND,
@@ -37,11 +41,14 @@ pub(crate) const ALL: &[&Command] = &[
     &refresh::COMMAND,
     &rules::COMMAND,
     &show::COMMAND,
+    &state_pulumi::EXPORT,
+    &state_pulumi::IMPORT,
     &state_list::COMMAND,
     &version::COMMAND,
+    &why::COMMAND,
 ];
 
-pub(crate) const ALIASES: &[(&str, &str)] = &[("state ls", "state list")];
+pub(crate) const ALIASES: &[(&str, &str)] = &[("preview", "plan"), ("state ls", "state list"), ("up", "apply")];
 
 /// Commands of OpenTofu's that are refused by name.
 pub(crate) const UNSUPPORTED: &[&str] = &[

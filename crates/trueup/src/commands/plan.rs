@@ -38,7 +38,7 @@ async fn run(context: &Context) -> Outcome {
     let mut problems = workflow.show(&plan, problems).await.err().unwrap_or_default();
     // A failed plan is saved too, marked so, lest an older one be applied in its place.
     if let Some(path) = out {
-        problems.keep(workflow.saved(plan).write(Path::new(path)));
+        problems.keep(workflow.saved(plan).write(context, Path::new(path)));
     }
     context.ui.check(problems)?;
     if has_changes && !context.in_automation() {

@@ -24,7 +24,7 @@ async fn run(context: &Context) -> Outcome {
     project.require_files()?;
     let state = Backend::locate(context, || Ok(project.backend()))?.read(context)?.state;
     let mut text = String::from("\nProviders required by configuration:\n.\n");
-    draw(&project.config, ModuleId::ROOT, "", &mut text);
+    draw(&project.configuration(context)?.config, ModuleId::ROOT, "", &mut text);
     text.push('\n');
     let recorded: BTreeSet<_> = state.instances.values().map(|it| &it.provider.source).collect();
     if !recorded.is_empty() {

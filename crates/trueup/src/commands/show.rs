@@ -83,6 +83,7 @@ async fn configuration(context: &Context) -> Result<(), Diagnostics> {
         return Err(problem.hint("Add -json.").into());
     }
     let project = Project::load(context, Values::Static).await?;
+    project.configuration(context)?;
     project.require_files()?;
     let requirements = project.requirements();
     let installed = Installed::find(context, &requirements, HeadStart::default())?;

@@ -46,6 +46,6 @@ async fn validate(context: &Context) -> Result<(), Diagnostics> {
     let project = Project::load(context, Values::Static).await?;
     let installed = Installed::find(context, &project.requirements(), head_start)?;
     let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
-    let program = project.program(context, installed.providers.clone(), silent);
+    let program = project.terraform(context, installed.providers.clone(), silent)?;
     context.ui.check(program.validate().await)
 }

@@ -1,37 +1,45 @@
-//! The front end. Only this module knows that a project is a Terraform configuration.
+//! The front end. Only this module knows whether a project is a Terraform configuration or
+//! a Pulumi program.
 
+mod program;
 mod saved;
 mod scope;
+pub(crate) mod stack;
 mod variables;
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use trueup_config::{Config, Loader, Module, RootValues, Snapshot, configuration_json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_install::{Requirement, Requirements};
-use trueup_model::{Observer, Providers};
+use trueup_pulumi::Stack;
 use trueup_report::{PlanContext, Schemas};
 use trueup_rules::Rulebook;
-use trueup_terraform::{Options, Terraform};
 
 use crate::backend::{Declared, WORKSPACE};
 use crate::context::Context;
+pub(crate) use program::Program;
 pub(crate) use saved::SavedProject;
 pub(crate) use scope::{Scope, addresses};
 
-/// What the engine runs.
-pub(crate) type Program = Terraform;
-
 pub(crate) struct Project {
-    pub(crate) config: Arc<Config>,
+    front: Front,
     pub(crate) scope: Scope,
-    values: RootValues,
-    snapshot: Snapshot,
     /// `None` if rules are off.
     rules: Option<trueup_rules::Project>,
     /// When it was loaded for planning.
     timestamp: String,
+}
+
+enum Front {
+    Terraform(Configuration),
+    Pulumi(Stack),
+}
+
+pub(crate) struct Configuration {
+    pub(crate) config: Arc<Config>,
+    values: RootValues,
+    snapshot: Snapshot,
 }
 
 /// What a command needs of the root module's variables.
@@ -47,6 +55,15 @@ pub(crate) enum Values {
 
 impl Project {
     pub(crate) async fn load(context: &Context, needs: Values) -> Result<Self, Diagnostics> {
+        let front = match context.stack()? {
+            Some(stack) => stack.project.check().map(|()| Front::Pulumi(stack.clone()))?,
+            None => Front::Terraform(Self::load_configuration(context, needs).await?),
+        };
+        let timestamp = format!("{:.0}", jiff::Timestamp::now());
+        Ok(Self { front, scope: Scope::default(), rules: None, timestamp })
+    }
+
+    async fn load_configuration(context: &Context, needs: Values) -> Result<Configuration, Diagnostics> {
         let (mut loader, root) = open(context)?;
         let (mut values, mut problems) = variables::gather(context, &root);
         if needs == Values::Required && !problems.has_errors() {
@@ -56,16 +73,19 @@ impl Project {
             values.report_missing(&root, &mut problems);
         }
         let config = load_tree(context, &mut loader, &values, problems, needs)?;
-        let timestamp = format!("{:.0}", jiff::Timestamp::now());
-        let snapshot = loader.into_snapshot();
-        Ok(Self {
-            config: config.into(),
-            scope: Scope::default(),
-            values,
-            snapshot,
-            rules: None,
-            timestamp,
+        Ok(Configuration { config: config.into(), values, snapshot: loader.into_snapshot() })
+    }
+
+    /// Refuses the command if the project is a Pulumi program.
+    pub(crate) fn configuration(&self, context: &Context) -> Result<&Configuration, Diagnostic> {
+        self.as_configuration().ok_or_else(|| {
+            Diagnostic::unsupported(format!("`{}` for a Pulumi program", context.args.command.name))
+                .hint("`trueup plan` runs the program, and changes nothing.")
         })
+    }
+
+    pub(crate) fn as_configuration(&self) -> Option<&Configuration> {
+        if let Front::Terraform(configuration) = &self.front { Some(configuration) } else { None }
     }
 
     /// Reads no more than it takes to find the state.
@@ -85,11 +105,11 @@ impl Project {
     }
 
     pub(crate) fn backend(&self) -> Declared {
-        backend_of(&self.config)
+        self.as_configuration().map_or(Declared::Nothing, |it| backend_of(&it.config))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.config.root().module.files.is_empty()
+        self.as_configuration().is_some_and(|it| it.config.root().module.files.is_empty())
     }
 
     /// Running in the wrong directory must not look like a wish to destroy everything.
@@ -114,7 +134,11 @@ impl Project {
     }
 
     pub(crate) fn requirements(&self) -> Requirements {
-        let required = self.config.requirements.iter().map(|(source, it)| {
+        let config = match &self.front {
+            Front::Terraform(configuration) => &configuration.config,
+            Front::Pulumi(stack) => return stack::requirements(stack),
+        };
+        let required = config.requirements.iter().map(|(source, it)| {
             (
                 source.clone(),
                 Requirement { constraints: it.constraints.clone(), span: Some(it.span) },
@@ -123,39 +147,23 @@ impl Project {
         required.collect()
     }
 
-    pub(crate) fn program(
-        &self,
-        context: &Context,
-        providers: Rc<dyn Providers>,
-        observer: Rc<dyn Observer>,
-    ) -> Program {
-        let Scope { targets, excludes, import } = self.scope.clone();
-        let options = Options {
-            original_dir: context.launch_dir.clone(),
-            workspace: WORKSPACE.into(),
-            plan_timestamp: Some(self.timestamp.clone()),
-            targets,
-            excludes,
-            import,
-            ..Options::new(
-                std::env::current_dir().unwrap_or_else(|_| ".".into()),
-                &context.ui.sources,
-            )
-        };
-        Terraform::new(self.config.clone(), self.values.clone(), providers, observer, options)
-    }
-
     /// The parts of a plan's JSON that come from the project.
     pub(crate) fn describe(&self, schemas: &Schemas) -> Result<PlanContext, Diagnostic> {
-        let variables = self.config.root().module.variables.values().filter(|it| !it.ephemeral);
+        let timestamp = self.timestamp.clone();
+        let Some(Configuration { config, values, .. }) = self.as_configuration() else {
+            return Ok(PlanContext { variables: Default::default(), configuration: None, timestamp });
+        };
+        let variables = config.root().module.variables.values();
         let variables = variables.filter_map(|variable| {
-            let given = self.values.given.get(&variable.name).map(|it| &it.value);
-            Some((variable.name.clone(), given.or(variable.default.as_ref())?.clone()))
+            // Of an ephemeral variable, only what the configuration says anyway.
+            let given = values.given.get(&variable.name).filter(|_| !variable.ephemeral);
+            let value = given.map(|it| &it.value).or(variable.default.as_ref())?;
+            Some((variable.name.clone(), value.unmarked_deep()))
         });
         Ok(PlanContext {
             variables: variables.collect(),
-            configuration: Some(configuration_json(&self.config, schemas)?),
-            timestamp: self.timestamp.clone(),
+            configuration: Some(configuration_json(config, schemas)?),
+            timestamp,
         })
     }
 }

@@ -7,7 +7,8 @@ use trueup_config::{Module, RootValues, Snapshot};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_value::{Str, Value};
 
-use super::{Project, Scope, Values, load_tree, open_snapshot, variables};
+use super::stack::SavedStack;
+use super::{Configuration, Front, Project, Scope, Values, load_tree, open_snapshot, variables};
 use crate::context::Context;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub(crate) struct SavedProject {
     values: BTreeMap<Str, Value>,
     /// The ephemeral variables that were set. Their values are never saved.
     withheld: Vec<Str>,
+    /// Set in place of the three above for a Pulumi program.
+    stack: Option<SavedStack>,
     scope: Scope,
     rules: Option<trueup_rules::Project>,
     timestamp: String,
@@ -23,24 +26,21 @@ pub(crate) struct SavedProject {
 
 impl Project {
     pub(crate) fn save(&self) -> SavedProject {
-        let variables = &self.config.root().module.variables;
-        let (mut values, mut withheld) = (BTreeMap::new(), Vec::new());
-        for (name, given) in &self.values.given {
+        let (scope, rules, timestamp) = (self.scope.clone(), self.rules.clone(), self.timestamp.clone());
+        let mut saved = SavedProject { scope, rules, timestamp, ..SavedProject::default() };
+        let Configuration { config, values, snapshot } = match &self.front {
+            Front::Terraform(configuration) => configuration,
+            Front::Pulumi(stack) => return SavedProject { stack: Some(SavedStack::of(stack)), ..saved },
+        };
+        let variables = &config.root().module.variables;
+        for (name, given) in &values.given {
             match variables.get(name).is_some_and(|variable| variable.ephemeral) {
-                false => _ = values.insert(name.clone(), given.value.clone()),
+                false => _ = saved.values.insert(name.clone(), given.value.clone()),
                 true if given.value.is_null() => {}
-                true => withheld.push(name.clone()),
+                true => saved.withheld.push(name.clone()),
             }
         }
-        let (scope, timestamp) = (self.scope.clone(), self.timestamp.clone());
-        SavedProject {
-            snapshot: self.snapshot.clone(),
-            values,
-            withheld,
-            scope,
-            rules: self.rules.clone(),
-            timestamp,
-        }
+        SavedProject { snapshot: snapshot.clone(), ..saved }
     }
 }
 
@@ -51,6 +51,11 @@ impl SavedProject {
         context: &Context,
         needs: Values,
     ) -> Result<Project, Diagnostics> {
+        let Self { scope, rules, timestamp, .. } = self;
+        if let Some(stack) = self.stack {
+            let front = Front::Pulumi(stack.restore(context, needs == Values::Required)?);
+            return Ok(Project { front, scope, rules, timestamp });
+        }
         let (mut loader, root) = open_snapshot(context, self.snapshot)?;
         let mut values = RootValues::from_values(self.values);
         if needs == Values::Required {
@@ -62,15 +67,8 @@ impl SavedProject {
             context.ui.check(missing.map(not_given_again).collect::<Diagnostics>())?;
         }
         let config = load_tree(context, &mut loader, &values, Diagnostics::new(), needs)?.into();
-        let snapshot = loader.into_snapshot();
-        Ok(Project {
-            config,
-            scope: self.scope,
-            values,
-            snapshot,
-            rules: self.rules,
-            timestamp: self.timestamp,
-        })
+        let front = Front::Terraform(Configuration { config, values, snapshot: loader.into_snapshot() });
+        Ok(Project { front, scope, rules, timestamp })
     }
 }
 

@@ -63,6 +63,13 @@ impl Progress {
         self.display.set(Display::Nothing);
     }
 
+    /// Shows a line that a program has printed.
+    pub(crate) fn relay(&self, line: &str) {
+        if self.display.get() != Display::Nothing {
+            self.ui.line(&trueup_report::printable(line));
+        }
+    }
+
     pub(crate) fn tally(&self) -> Tally {
         self.board.borrow().tally
     }
@@ -97,18 +104,57 @@ impl Progress {
         }
     }
 
+    /// Says which calls are in flight, whatever the display.
+    pub(crate) fn name_what_is_awaited(&self) {
+        let board = self.board.borrow();
+        let rows = self.rows(&board, usize::MAX);
+        if !rows.is_empty() {
+            self.ui.line(&format!("Waiting for:\n{}", rows.join("\n")));
+        }
+    }
+
+    /// The `room` calls that have run longest, each with what it may be retrying.
+    fn rows(&self, board: &Board, room: usize) -> Vec<String> {
+        let mut tasks: Vec<_> = board.running.iter().collect();
+        tasks.sort_by_key(|(_, task)| task.started);
+        let rows = tasks.into_iter().take(room).map(|((object, activity), task)| {
+            let retry = self.retry(board, object).map(|it| format!(": {it}")).unwrap_or_default();
+            let (time, verb) = (clock(task.started.elapsed()), verb(*activity));
+            printable(&format!("  {time:>6} {verb:<10} {object}{retry}"))
+        });
+        rows.collect()
+    }
+
+    /// A provider's log says only which type a retry is for.
+    fn retry(&self, board: &Board, object: &ObjectAddress) -> Option<String> {
+        let type_name = &object.instance.resource.type_name;
+        let retried = printable(&self.log.retries.of(type_name)?);
+        let peers = board.running.keys().filter(|(it, _)| it.instance.resource.type_name == *type_name);
+        Some(match peers.count() {
+            1 => format!("Retrying {retried}"),
+            count => format!("One of {count} calls of this type is retrying {retried}"),
+        })
+    }
+
     fn remind_of_tasks(&self) {
         let board = &mut *self.board.borrow_mut();
+        let mut reminded = Vec::new();
         for ((object, activity), task) in &mut board.running {
             if is_due(task.started, &mut task.reminders) {
                 let (id, elapsed) = (task.id.as_deref(), REMIND_EVERY * task.reminders);
                 if let Some(line) =
                     still_running_line(object, *activity, id, elapsed, self.ui.color())
                 {
-                    self.ui.line(&line);
-                    board.has_spoken = true;
+                    reminded.push((object.clone(), line));
                 }
             }
+        }
+        for (object, line) in reminded {
+            self.ui.line(&line);
+            if let Some(retry) = self.retry(board, &object) {
+                self.ui.line(&format!("{object}: {retry}"));
+            }
+            board.has_spoken = true;
         }
     }
 
@@ -116,11 +162,17 @@ impl Progress {
     fn break_silence(&self, phase: &str, elapsed: Duration) {
         if !std::mem::take(&mut self.board.borrow_mut().has_spoken) {
             self.ui.line(&format!(
-                "Still {}... [{} elapsed]",
+                "Still {}... [{} elapsed]{}",
                 phase.to_lowercase(),
-                clock(elapsed)
+                clock(elapsed),
+                self.retry_of_settings()
             ));
         }
+    }
+
+    fn retry_of_settings(&self) -> String {
+        let retried = self.log.retries.of("");
+        retried.map(|it| format!(" A provider is retrying {}", printable(&it))).unwrap_or_default()
     }
 
     fn footer(&self, phase: &str, started: Instant) -> Vec<String> {
@@ -136,18 +188,15 @@ impl Progress {
             let left = until.checked_duration_since(Instant::now())? + Duration::from_secs(1);
             Some(format!("  {:>6} {:<10} {}", clock(left), "to settle", printable(reason)))
         });
-        let mut tasks: Vec<_> = board.running.iter().collect();
-        tasks.sort_by_key(|(_, task)| task.started);
         let room = self
             .ui
             .out
             .rows()
             .map_or(MOST_ROWS, |rows| rows.saturating_sub(3 + MOST_WAITS).min(MOST_ROWS));
-        let more = (tasks.len() > room).then(|| format!("  and {} more", tasks.len() - room));
-        let rows = tasks.into_iter().take(room).map(|((object, activity), task)| {
-            format!("  {:>6} {:<10} {object}", clock(task.started.elapsed()), verb(*activity))
-        });
-        let status = format!("{status} [{}]", clock(elapsed));
+        let hidden = board.running.len().saturating_sub(room);
+        let more = (hidden > 0).then(|| format!("  and {hidden} more"));
+        let rows = self.rows(&board, room);
+        let status = format!("{status} [{}]{}", clock(elapsed), self.retry_of_settings());
         [status].into_iter().chain(waits.take(MOST_WAITS)).chain(rows).chain(more).collect()
     }
 }

@@ -1,12 +1,16 @@
 //! Questions, answered on standard input whether or not that is a terminal.
 
-use std::io;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 use trueup_diagnostic::Diagnostic;
 
 use super::Ui;
 use crate::signals::Signals;
+
+/// A program that pipes its answer in is quick, and a pipe that nobody writes to never ends.
+const PATIENCE_WITH_A_PIPE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Question<'a> {
     pub(crate) title: &'a str,
@@ -35,6 +39,11 @@ impl Ui {
         std::thread::spawn(move || _ = answer.send(io::stdin().lines().next().transpose()));
         let line = tokio::select! {
             Ok(line) = answered => line,
+            () = tokio::time::sleep(PATIENCE_WITH_A_PIPE), if !io::stdin().is_terminal() => {
+                let detail = "The input is not a terminal, and no answer came in a minute.";
+                return Err(Diagnostic::error("No answer", detail)
+                    .hint("Where nobody can answer, use -var, and -auto-approve or a saved plan."));
+            }
             () = signals.interrupt.raised() => {
                 return Err(Diagnostic::error("Operation cancelled", "Nothing was changed."));
             }

@@ -30,7 +30,7 @@ pub(crate) fn in_flight(sandbox: &Sandbox) -> (Running, i32) {
     (apply, provider)
 }
 
-fn has_ended(process: i32) -> bool {
+pub(crate) fn has_ended(process: i32) -> bool {
     std::fs::read_to_string(format!("/proc/{process}/stat")).map_or(true, |it| it.contains(") Z "))
 }
 

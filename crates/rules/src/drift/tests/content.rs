@@ -231,3 +231,17 @@ fn a_mistake_in_a_rule_about_drift_is_explained() {
         assert!(problem.detail.contains(complaint) && problem.span.is_some(), "{problem:?}");
     }
 }
+
+#[test]
+fn an_import_whose_hash_is_unknown_uploads_nothing_then_or_later() {
+    let (disk, _) = first_code();
+    let function = |words: &str| format!("{FUNCTION}.it code_sha256~release {words}");
+    let declared = function(&format!("filename={} source_code_hash=${{a.build.id}}", disk.path()));
+    let rules = rules("");
+    let mut world = World::with(Some(&rules), &function(""));
+    for _ in 0..3 {
+        let calls = world.apply(&format!("a.build\n{declared}")).calls;
+        assert!(calls.iter().all(|it| it.address == "a.build"), "{calls:?}");
+    }
+    assert!(serde_json::to_string(&world.state).unwrap().contains(&disk.path()));
+}

@@ -1,0 +1,52 @@
+provider "aws" {
+  region = "us-east-1"
+
+  default_tags {
+    tags = { team = var.team }
+  }
+}
+
+variable "role" {}
+
+variable "team" {
+  default = "one"
+}
+
+variable "days" {
+  default = 7
+}
+
+variable "rivals" {
+  default = []
+}
+
+resource "aws_cloudwatch_log_group" "logs" {
+  name              = "logs"
+  retention_in_days = var.days
+}
+
+resource "aws_lambda_function" "worker" {
+  function_name = "worker"
+  role          = var.role
+  handler       = "index.handler"
+  runtime       = "nodejs20.x"
+  filename      = "code.zip"
+}
+
+resource "aws_sns_topic" "news" {
+  name = "news"
+}
+
+resource "aws_sns_topic_policy" "rival" {
+  for_each = toset(var.rivals)
+  arn      = aws_sns_topic.news.arn
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Allow"
+      Action    = "sns:Publish"
+      Principal = { Service = "${each.key}.amazonaws.com" }
+      Resource  = aws_sns_topic.news.arn
+    }]
+  })
+}

@@ -1,0 +1,153 @@
+//! The secrets that providers were given, so that what they write can be passed on without them.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::{PoisonError, RwLock};
+
+use base64::Engine;
+use trueup_value::Value;
+
+const HIDDEN: &str = "(sensitive value)";
+/// Shorter text occurs in any line by chance, and hiding it there would give it away.
+const SHORTEST: usize = 4;
+/// A log may cut a long secret short, so this much of its start is enough to hide it.
+const TELLING_START: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Secrets(RwLock<Known>);
+
+#[derive(Default)]
+struct Known {
+    texts: BTreeSet<String>,
+    /// Each text in every way in which a log may write it.
+    spellings: BTreeSet<Vec<u8>>,
+    /// One bit for each pair of bytes that a spelling starts with.
+    openings: Vec<u64>,
+}
+
+impl Secrets {
+    /// Notes the sensitive and ephemeral strings in `value`.
+    pub(crate) fn learn(&self, value: &Value) {
+        self.walk(value, false);
+    }
+
+    fn walk(&self, value: &Value, inside_secret: bool) {
+        let is_secret = inside_secret || value.marks().is_secret();
+        if let Some(text) = value.as_str().filter(|text| is_secret && text.len() >= SHORTEST) {
+            self.0.write().unwrap_or_else(PoisonError::into_inner).add(text);
+        }
+        value.children().for_each(|child| self.walk(child, is_secret));
+    }
+
+    pub(crate) fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        if known.spellings.is_empty() {
+            return text.into();
+        }
+        let (mut shown, mut hidden_until) = (String::new(), None);
+        // Every position is tried, since one secret may start inside another.
+        for (at, character) in text.char_indices() {
+            let was_hiding = hidden_until.is_some_and(|end| at < end);
+            match known.length_at(&text.as_bytes()[at..]) {
+                Some(length) => {
+                    shown.push_str(if was_hiding { "" } else { HIDDEN });
+                    hidden_until = hidden_until.max(Some(at + length));
+                }
+                None if was_hiding => {}
+                None => shown.push(character),
+            }
+        }
+        shown.into()
+    }
+}
+
+impl Known {
+    fn add(&mut self, text: &str) {
+        if !self.texts.insert(text.into()) {
+            return;
+        }
+        self.openings.resize(1 << 10, 0);
+        let lines = text.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST);
+        for spelling in lines.chain([text]).flat_map(spellings).map(String::into_bytes) {
+            if let Some((word, bit)) = opening(&spelling) {
+                self.openings[word] |= bit;
+                self.spellings.insert(spelling);
+            }
+        }
+    }
+
+    /// How much of the start of `text` is secret.
+    fn length_at(&self, text: &[u8]) -> Option<usize> {
+        opening(text).filter(|&(word, bit)| self.openings[word] & bit != 0)?;
+        let shared = |it: &[u8]| it.iter().zip(text).take_while(|(a, b)| a == b).count();
+        let mut lengths = SHORTEST..=TELLING_START.min(text.len());
+        let whole = lengths.rfind(|&length| self.spellings.contains(&text[..length]));
+        let long = text.get(..TELLING_START).and_then(|start| {
+            let from = self.spellings.range(start.to_vec()..);
+            from.take_while(|it| it.starts_with(start)).map(|it| shared(it)).max()
+        });
+        long.or(whole)
+    }
+}
+
+fn opening(text: &[u8]) -> Option<(usize, u64)> {
+    let pair = usize::from(u16::from_be_bytes(*text.first_chunk()?));
+    Some((pair / 64, 1 << (pair % 64)))
+}
+
+/// A log line is JSON, and may quote a request whose body is JSON, a form or base 64.
+fn spellings(text: &str) -> Vec<String> {
+    let base64 = base64::prelude::BASE64_STANDARD.encode(text);
+    let bodies = [text.into(), in_json(text), in_go_json(text), in_form(text), base64];
+    bodies.into_iter().flat_map(|body| [in_json(&body), in_go_json(&body), body]).collect()
+}
+
+fn in_json(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].into()
+}
+
+fn in_go_json(text: &str) -> String {
+    in_json(text).replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026")
+}
+
+fn in_form(text: &str) -> String {
+    let spell = |byte: u8| match byte {
+        b' ' => "+".into(),
+        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(spell).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use trueup_value::Marks;
+
+    use super::*;
+
+    fn knowing(texts: &[&str]) -> Secrets {
+        let secret = Value::tuple(texts.iter().map(|&it| it.into()));
+        let secrets = Secrets::default();
+        secrets.learn(&Value::tuple(["public".into(), secret.with_marks(&Marks::sensitive())]));
+        secrets
+    }
+
+    #[test]
+    fn a_secret_is_hidden_however_a_log_spells_it() {
+        let secrets = knowing(&["a\"b <é", "abc"]);
+        for spelt in ["a\"b <é", r#"a\"b \u003cé"#, r#"a\\\"b \u003cé"#, "a%22b+%3C%C3%A9", "YSJiIDzDqQ=="] {
+            let line = format!("public abc={spelt};");
+            assert_eq!(secrets.hide(&line), "public abc=(sensitive value);");
+        }
+    }
+
+    #[test]
+    fn overlapping_cut_and_split_secrets_leave_nothing_behind() {
+        let long = "0123456789".repeat(5);
+        let secrets = knowing(&["wxyz12", "z12345!", &long, "first line\nsecond line"]);
+        for line in ["[wxyz12345!]".into(), format!("[{}]", &long[..40]), "[second line]".into()] {
+            assert_eq!(secrets.hide(&line), "[(sensitive value)]");
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Why changes are planned: in a plan, for `why`, after `apply -verify`, and as a drift report.
+
+mod drift;
+mod json;
+mod verify;
+mod why;
+mod words;
+
+pub use drift::DriftReport;
+pub(crate) use json::{explanations_json, location_json};
+pub use verify::Verification;
+pub use why::Why;
+pub(crate) use words::cause_notes;
+
+/// Of the JSON that `why` and `drift` print.
+const FORMAT_VERSION: &str = "1.0";

@@ -1,0 +1,34 @@
+use trueup_model::Mode;
+use trueup_report::DriftReport;
+use trueup_store::Access;
+
+use crate::args::Command;
+use crate::args::flags::{
+    INPUT, JSON, LOCK, LOCK_TIMEOUT, PARALLELISM, RULES, STATE, TARGETING, VARIABLES,
+};
+use crate::context::{Context, Exit, Outcome};
+use crate::workflow::{Request, Workflow};
+
+pub(super) const COMMAND: Command = Command {
+    name: "drift",
+    summary: "Report what has changed outside of trueup.",
+    details: "Nothing is changed, not even the state. The exit code is 2 if there is drift.",
+    operands: &[],
+    flags: &[&[JSON, RULES, INPUT, PARALLELISM, LOCK, LOCK_TIMEOUT, STATE], TARGETING, VARIABLES],
+    unsupported: &[],
+    run: |context| Box::pin(run(context)),
+};
+
+async fn run(context: &Context) -> Outcome {
+    let request = Request::from_flags(context, Some(Mode::Normal))?;
+    let workflow = Workflow::open(context, &request, Access::Plan).await?;
+    let plan = workflow.plan_quietly(&request).await?;
+    // The warnings about drift would repeat the report, and the others belong to a plan.
+    context.ui.take_warnings();
+    let report = DriftReport::new(&plan);
+    match context.args.is_on(&JSON) {
+        true => context.ui.line(&report.json()),
+        false => context.ui.line(&report.text(context.ui.color())),
+    }
+    Ok(if report.has_drift() { Exit::Attention } else { Exit::Success })
+}
