@@ -26,7 +26,10 @@ impl Codec<'_> {
     }
 
     /// A configuration does not yet carry the marks that its schema asks for.
-    pub(crate) fn encode_config(&self, config: &Value) -> Result<Option<wire::Dynamic>, Diagnostic> {
+    pub(crate) fn encode_config(
+        &self,
+        config: &Value,
+    ) -> Result<Option<wire::Dynamic>, Diagnostic> {
         self.encode(&trueup_contract::mark_sensitive(&self.schema.block, config))
     }
 

@@ -203,7 +203,8 @@ impl Provider for PluginProvider {
             abilities: ABILITIES,
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
-        let response: wire::ReadResponse = or_fail!(self.call_about(type_name, Call::Read, request).await);
+        let response: wire::ReadResponse =
+            or_fail!(self.call_about(type_name, Call::Read, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             codec.decode_object(response.state, response.private, response.identity)
@@ -223,7 +224,8 @@ impl Provider for PluginProvider {
         };
         let request =
             wire::ImportRequest { type_name: type_name.into(), id, abilities: ABILITIES, identity };
-        let response: wire::ImportResponse = or_fail!(self.call_about(type_name, Call::Import, request).await);
+        let response: wire::ImportResponse =
+            or_fail!(self.call_about(type_name, Call::Import, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             let objects = response.objects.into_iter().map(|it| {
@@ -253,7 +255,8 @@ impl Provider for PluginProvider {
             abilities: ABILITIES,
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
-        let response: wire::PlanResponse = or_fail!(self.call_about(type_name, Call::Plan, request).await);
+        let response: wire::PlanResponse =
+            or_fail!(self.call_about(type_name, Call::Plan, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             Ok(PlanReply {
@@ -280,7 +283,8 @@ impl Provider for PluginProvider {
             meta: or_fail!(self.meta(meta)),
             identity: or_fail!(codec.encode_identity(planned.identity.as_ref())),
         };
-        let response: wire::ApplyResponse = or_fail!(self.call_about(type_name, Call::Apply, request).await);
+        let response: wire::ApplyResponse =
+            or_fail!(self.call_about(type_name, Call::Apply, request).await);
         // The object may exist despite errors or an unreadable identity, so keep all that is sound.
         let mut complaints = codec::complaints(response.diagnostics);
         let value = codec::keep(&mut complaints, codec.decode(response.state));
@@ -304,7 +308,8 @@ impl Provider for PluginProvider {
             meta: or_fail!(self.meta(meta)),
             abilities: ABILITIES,
         };
-        let response: wire::ReadDataResponse = or_fail!(self.call_about(type_name, Call::ReadData, request).await);
+        let response: wire::ReadDataResponse =
+            or_fail!(self.call_about(type_name, Call::ReadData, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             codec.decode(response.state)
@@ -316,7 +321,8 @@ impl Provider for PluginProvider {
         let config = or_fail!(codec.encode_config(config));
         let request =
             wire::ConfigRequest { type_name: type_name.into(), config, abilities: ABILITIES };
-        let response: wire::OpenResponse = or_fail!(self.call_about(type_name, Call::OpenEphemeral, request).await);
+        let response: wire::OpenResponse =
+            or_fail!(self.call_about(type_name, Call::OpenEphemeral, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             Ok((codec.decode(response.result)?, codec::lease(response.private, response.renew_at)))

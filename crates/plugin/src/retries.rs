@@ -48,7 +48,8 @@ impl Retries {
 
     /// `hide` takes the secrets out of what is kept.
     pub(crate) fn hear(&self, line: &str, hide: impl Fn(&str) -> String) {
-        let may_matter = ["\"error\":", "retrying request ", "\"http.status_code\":4", "\"http.status_code\":5"];
+        let may_matter =
+            ["\"error\":", "retrying request ", "\"http.status_code\":4", "\"http.status_code\":5"];
         let may_settle = || line.contains("\"http.status_code\":") && !self.all().is_empty();
         if !may_matter.iter().any(|words| line.contains(words)) && !may_settle() {
             return;
@@ -84,7 +85,11 @@ impl Retries {
 
 fn news(entry: &Json) -> Option<News> {
     if let Some(status) = entry["http.status_code"].as_u64() {
-        return Some(if status < 400 { News::Succeeded } else { News::Failed(refusal(status, entry)) });
+        return Some(if status < 400 {
+            News::Succeeded
+        } else {
+            News::Failed(refusal(status, entry))
+        });
     }
     if let ("error" | "warn", Some(error)) = (entry["@level"].as_str()?, entry["error"].as_str()) {
         return Some(News::Failed(error.into()));
@@ -123,7 +128,8 @@ mod tests {
     use super::*;
 
     fn hear(retries: &Retries, mut entry: Json) {
-        let common = [("tf_resource_type", "t"), ("rpc.method", "IAM/CreateUser"), ("@level", "debug")];
+        let common =
+            [("tf_resource_type", "t"), ("rpc.method", "IAM/CreateUser"), ("@level", "debug")];
         common.into_iter().for_each(|(name, text)| entry[name] = text.into());
         retries.hear(&entry.to_string(), |text| text.replace("hunter2", "(hidden)"));
     }

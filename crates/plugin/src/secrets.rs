@@ -136,7 +136,9 @@ mod tests {
     #[test]
     fn a_secret_is_hidden_however_a_log_spells_it() {
         let secrets = knowing(&["a\"b <é", "abc"]);
-        for spelt in ["a\"b <é", r#"a\"b \u003cé"#, r#"a\\\"b \u003cé"#, "a%22b+%3C%C3%A9", "YSJiIDzDqQ=="] {
+        for spelt in
+            ["a\"b <é", r#"a\"b \u003cé"#, r#"a\\\"b \u003cé"#, "a%22b+%3C%C3%A9", "YSJiIDzDqQ=="]
+        {
             let line = format!("public abc={spelt};");
             assert_eq!(secrets.hide(&line), "public abc=(sensitive value);");
         }

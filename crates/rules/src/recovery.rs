@@ -6,7 +6,8 @@ use trueup_value::Value;
 use crate::pack::{AttributePath, Body, Library, Part, Reading, Recovery, Rule, Selector};
 
 pub(crate) fn clue(library: &Library, resource: &Resource, planned: &Value) -> Option<Clue> {
-    let blank = |rule: &Rule| Clue { rule: rule.id.clone(), id: None, label: None, generated_by: None };
+    let blank =
+        |rule: &Rule| Clue { rule: rule.id.clone(), id: None, label: None, generated_by: None };
     let by_id = rules(library).find_map(|(rule, recovery)| {
         let id = recovery.ids.iter().find_map(|it| read(it, resource, planned));
         id.is_some().then(|| Clue { id, ..blank(rule) })
@@ -35,9 +36,13 @@ fn rules(library: &Library) -> impl Iterator<Item = (&Rule, &Recovery)> {
 }
 
 fn read(selector: &Selector, resource: &Resource, object: &Value) -> Option<String> {
-    let holds = |path, pattern: &crate::pack::Pattern| text(object, path).is_some_and(|it| pattern.is_match(&it));
+    let holds = |path, pattern: &crate::pack::Pattern| {
+        text(object, path).is_some_and(|it| pattern.is_match(&it))
+    };
     let mut conditions = selector.conditions.iter();
-    if !selector.covers(resource) || conditions.any(|it| holds(&it.path, &it.pattern) == it.is_negated) {
+    if !selector.covers(resource)
+        || conditions.any(|it| holds(&it.path, &it.pattern) == it.is_negated)
+    {
         return None;
     }
     match &selector.reading {

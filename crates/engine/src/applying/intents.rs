@@ -38,7 +38,8 @@ impl Applying<'_> {
         let earlier = self.state.borrow().call(&address).cloned();
         let earlier = earlier.filter(|call| creates && call.action == Action::Create);
         let mut clue = creates.then(|| self.clue(change, planned)).flatten();
-        if let Some((new, old)) = clue.as_mut().zip(earlier.as_ref().and_then(|it| it.clue.as_ref()))
+        if let Some((new, old)) =
+            clue.as_mut().zip(earlier.as_ref().and_then(|it| it.clue.as_ref()))
             && new.id == old.id
         {
             new.generated_by = old.generated_by.clone();
@@ -68,7 +69,8 @@ impl Applying<'_> {
     }
 
     fn clue(&self, change: &Change, planned: &Value) -> Option<Clue> {
-        let mut clue = self.phase.session.rules?.clue(&change.address.instance.resource, planned)?;
+        let mut clue =
+            self.phase.session.rules?.clue(&change.address.instance.resource, planned)?;
         // Adopting it would pass over its provisioners.
         if let Some(id) = clue.id.as_ref().filter(|_| !change.lifecycle.provisioned) {
             let by_program = change.lifecycle.has_fresh_name.then(|| "the program".into());

@@ -21,7 +21,8 @@ impl Planning<'_> {
         let import = Import::Id(clue.id?);
         let found = handle.look_for(&import, desired.inputs.meta.as_ref()).await?;
         let (state, type_name) = (self.state.borrow(), &desired.address.resource.type_name);
-        let mut peers = state.objects().filter(|(it, ..)| it.instance.resource.type_name == *type_name);
+        let mut peers =
+            state.objects().filter(|(it, ..)| it.instance.resource.type_name == *type_name);
         (!peers.any(|(.., object)| may_be(object, &found))).then_some(import)
     }
 
@@ -56,7 +57,8 @@ impl Planning<'_> {
     fn review_create(&self, address: &ObjectAddress, call: &Call, entry: Option<&Entry>) -> bool {
         let (change, clue) = (entry.map(|it| &it.decision.change), call.clue.as_ref());
         if let Some(import) = change.and_then(|it| it.imported.as_ref()) {
-            let proof = clue.filter(|it| matches!(import, Import::Id(id) if it.id.as_ref() == Some(id)));
+            let proof =
+                clue.filter(|it| matches!(import, Import::Id(id) if it.id.as_ref() == Some(id)));
             if let Some(Clue { rule, generated_by: Some(source), .. }) = proof {
                 let found = format!(
                     "The object exists, and is ours: its name holds a value that {source} generated in that same run. The plan imports it (rule {rule})."
@@ -82,7 +84,11 @@ fn interrupted(address: &ObjectAddress, verb: &str, found: &str) -> Diagnostic {
     Diagnostic::warning(format!("Interrupted change to {address}"), detail)
 }
 
-fn possible_orphan(address: &ObjectAddress, clue: Option<&Clue>, is_replacement: bool) -> Diagnostic {
+fn possible_orphan(
+    address: &ObjectAddress,
+    clue: Option<&Clue>,
+    is_replacement: bool,
+) -> Diagnostic {
     let id = clue.and_then(|it| it.id.as_deref());
     let sign = match (id, clue.and_then(|it| it.label.as_deref())) {
         (Some(id), _) => format!(", with the id {id:?}"),
@@ -94,7 +100,8 @@ fn possible_orphan(address: &ObjectAddress, clue: Option<&Clue>, is_replacement:
         let hint = "The old object still has this address. If the new one exists, delete it before you apply.";
         return interrupted(address, "created", &found).hint(hint);
     }
-    let (instance, id) = (shell_word(&address.instance.to_string()), id.map_or("ID".into(), shell_word));
+    let (instance, id) =
+        (shell_word(&address.instance.to_string()), id.map_or("ID".into(), shell_word));
     found += &format!(" To keep it:\n\n  trueup import {instance} {id}");
     interrupted(address, "created", &found)
         .hint("If the object exists and is yours, import it or delete it before you apply.")

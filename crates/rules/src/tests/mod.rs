@@ -3,6 +3,7 @@ mod checks;
 mod order_cases;
 mod packs;
 mod policies;
+mod recovery;
 mod traps;
 
 use trueup_diagnostic::Sources;

@@ -20,9 +20,8 @@ fn running(script: &str) -> Sandbox {
 fn a_read_that_is_never_answered_ends_at_its_deadline_and_no_other_waits_its_turn() {
     let server = Server::start(|_, _| None);
     let url = &server.url;
-    let sandbox = Sandbox::initialized(&format!(
-        "data \"http\" \"a\" {{\n count = 50\n url = \"{url}\"\n}}"
-    ));
+    let sandbox =
+        Sandbox::initialized(&format!("data \"http\" \"a\" {{\n count = 50\n url = \"{url}\"\n}}"));
     let words = ["Provider did not answer", "hashicorp/http", "ReadDataSource within 3s"];
     sandbox.fails("plan -parallelism=1 -call-timeout=3s", &words);
     assert_eq!(server.requests(), 1);

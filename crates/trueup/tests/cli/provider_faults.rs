@@ -31,6 +31,20 @@ fn a_provider_that_crashes_is_named_and_what_was_created_stays() {
 }
 
 #[test]
+fn a_crash_report_is_quoted_without_its_secrets() {
+    let sandbox = Sandbox::new(
+        r#"resource "null_resource" "a" {
+          triggers = { key = sensitive("s3cr3t-value") }
+          provisioner "local-exec" { command = "kill -9 $(cat pid)" }
+        }
+        resource "null_resource" "b" { depends_on = [null_resource.a] }"#,
+    );
+    install(&sandbox, "\"$REAL\" & echo $! > pid; wait; echo 'panic: bad s3cr3t-value' >&2");
+    sandbox.fails(APPLY, &["Provider crashed", "panic: bad (sensitive value)"]).omits("s3cr3t");
+    assert_eq!(sandbox.listed(), ["null_resource.a"]);
+}
+
+#[test]
 fn a_provider_that_cannot_start_is_named() {
     let sandbox = Sandbox::new(NULL);
     install(&sandbox, "echo 'missing library' >&2; exit 3");

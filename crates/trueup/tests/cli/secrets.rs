@@ -42,16 +42,21 @@ fn logged(sandbox: &Sandbox, line: &str, suffix: &str) -> Ran {
 #[test]
 fn a_planted_secret_is_in_no_output_or_log() {
     let sandbox = Sandbox::new(MAIN);
-    for line in ["init", "validate", "validate -json", "plan -out=p", "show p", "graph", "apply p"] {
+    for line in ["init", "validate", "validate -json", "plan -out=p", "show p", "graph", "apply p"]
+    {
         logged(&sandbox, line, "").exits(0);
     }
     assert!(sandbox.read(STATE).contains(SECRET));
-    for line in ["show", "output", "state list", "providers", "rules", "console", "refresh"] {
+    for line in
+        ["show", "output", "state list", "providers", "rules", "console", "drift", "refresh"]
+    {
         logged(&sandbox, line, "").exits(0);
     }
     logged(&sandbox, "plan -var=status=1", "").fails(&["provider.external", "(sensitive value)"]);
     logged(&sandbox, "plan -var=length=99", "").fails(&["precondition"]);
+    logged(&sandbox, "why local_sensitive_file.file", "-2").exits(0);
     sandbox.write("file", "edited");
+    logged(&sandbox, "drift", "").says(&["local_sensitive_file.file"]);
     for line in ["plan -refresh-only", "plan", APPLY, "destroy -auto-approve"] {
         logged(&sandbox, line, "-2").exits(0);
     }
