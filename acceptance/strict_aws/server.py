@@ -16,6 +16,7 @@ from werkzeug.exceptions import ClientDisconnected
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from .calls import OPERATOR_KEY, Call, decode
+from .eks import Eks
 from .faults import Fault, error_code, error_reply
 from .fidelity import CODE_PATH, Fidelity, download_code
 from .kubernetes import ConfigMaps
@@ -58,6 +59,7 @@ class StrictAws:
         self.trail: list[Call] = []  # the engine's calls, in order of arrival
         self.rules = Rules()
         self.config_maps = ConfigMaps()
+        self.eks = Eks()
         self._moto = DomainDispatcherApplication(create_backend_app)
         self._fidelity = Fidelity()
         self._notifications = Notifications()
@@ -117,12 +119,15 @@ class StrictAws:
                 return self._notifications.handle(call.params["Bucket"], request)
             if call.service not in _SERVICES or call.action.startswith(_DELIVERING):
                 return error_reply(call, "UnsupportedOperation", "not served by strict AWS")
+            if access := self.eks.serve_access(call, request):
+                return access
             if message := self.rules.refusal(call):
                 return error_reply(call, "InvalidParameterValueException", message)
             unmet = self.rules.unmet() if call.is_write else set()
             reply = Response.from_app(self._moto, environ, buffered=True)
             if reply.status_code < 300:
                 self._fidelity.correct(call, request, reply)
+                self.eks.correct(call, request, reply)
                 if call.is_write:
                     self.rules.observe(call, unmet, self.propagation)
             return reply

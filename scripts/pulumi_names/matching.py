@@ -53,7 +53,9 @@ class Types:
         alike = [it for it in fitting if _stem(it).endswith(_stem(bare))]
 
         def merit(found: str) -> float:
-            return self._fit(ours, found) + SequenceMatcher(None, module + name, _plain(found)).ratio()
+            return (
+                self._fit(ours, found) + SequenceMatcher(None, module + name, _plain(found)).ratio()
+            )
 
         return (max(alike or fitting, key=merit), False) if fitting else None
 

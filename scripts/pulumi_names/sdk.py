@@ -8,7 +8,9 @@ from pathlib import Path
 _COMMENT = re.compile(r"/\*\*.*?\*/", re.DOTALL)
 _MAP = re.compile(r"\{\s*\[key: string\]: ([^{}]*);\s*\}")
 _MEMBER = re.compile(r'^\s*(?:readonly )?"?(\w+)"?\??: (.*);$', re.MULTILINE)
-_BODY = re.compile(r"^( *)(?:export )?(?:declare )?(interface|class) (\w+)[^\n]*\{$(.*?)^\1\}", re.M | re.S)
+_BODY = re.compile(
+    r"^( *)(?:export )?(?:declare )?(interface|class) (\w+)[^\n]*\{$(.*?)^\1\}", re.M | re.S
+)
 _NAMESPACE = re.compile(r"^export declare namespace (\w+) \{$(.*?)^\}", re.M | re.S)
 _RESOURCE = re.compile(r"__pulumiType = '([^']+)'")
 _FUNCTION = re.compile(r'runtime\.invoke\("([^"]+)"')

@@ -28,8 +28,10 @@ def grant_goes_first_and_a_console_edit_is_undone(test: Project) -> None:
     test.assertIn("/second/", str(deployed["Environment"]))
 
     test.aws.client("lambda").update_function_code(FunctionName="worker", ZipFile=zip_bytes("edit"))
-    test.assertEqual(lab.run("drift", "-detailed-exitcode").code, 2)
-    test.assertEqual(list(test.actions().values()), ["update"])
+    ((address, action),) = test.actions().items()
+    test.assertEqual(action, "update")
+    test.assert_says(lab.run("drift").output, address, "code")
+    test.assert_says(lab.succeed("why", "-plan=saved.plan", address).output, address, "code")
     lab.apply("saved.plan")
     test.assertEqual(lab.function("worker")["CodeSha256"], deployed["CodeSha256"])
     (test.folder / handler).touch()

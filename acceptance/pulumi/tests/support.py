@@ -56,6 +56,7 @@ class Project(unittest.TestCase):
             (self.folder / "venv").symlink_to(pulumi_sdks.virtualenv(tools))
         elif self.language != "go":
             (self.folder / "node_modules").symlink_to(pulumi_sdks.node_modules(tools))
+            self.write("package.json", "{}")
             # Checking the types of the AWS package takes longer than all else.
             self.write("tsconfig.json", '{"compilerOptions": {"noCheck": true}}')
 
@@ -86,7 +87,9 @@ class Project(unittest.TestCase):
             self.lab.succeed("init")
 
     def up(self, *arguments: str) -> str:
-        return self.lab.apply(*arguments).output
+        result = self.lab.run("up", "-auto-approve", *arguments)
+        self.assertEqual(result.code, 0, result.output)
+        return result.output
 
     def actions(self, *arguments: str) -> dict[str, str]:
         return {at: "+".join(it["actions"]) for at, it in self.lab.plan(*arguments).items()}

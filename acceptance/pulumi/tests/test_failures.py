@@ -32,14 +32,16 @@ class JavaScript(Project):
         for index, (failure, said) in enumerate(
             {
                 'throw new Error("boom")': ("Error: boom", "index.js:"),
-                "process.exit(0)": ("before it had declared all",),
+                "process.exit(0)": ("The program failed",),
                 'pulumi.log.error("bad"); setInterval(() => {}, 99)': ("program failed", "bad"),
             }.items()
         ):
             then = f"() => {{ if (!pulumi.runtime.isDryRun()) {{ {failure} }} }}"
             self.program(f'{CHILD} new random.RandomPet("new{index}").id.apply({then});')
             self.assert_says(self.refusal("up", "-auto-approve"), "old will be destroyed", *said)
-            self.assertLessEqual({"random_pet.old", f"random_pet.new{index}"}, self.lab.state_list())
+            self.assertLessEqual(
+                {"random_pet.old", f"random_pet.new{index}"}, self.lab.state_list()
+            )
             self.assert_no_process_is_left()
 
     def test_no_process_outlives_an_interrupt_or_a_kill(self) -> None:
@@ -56,8 +58,9 @@ class JavaScript(Project):
     def test_all_that_is_unsupported_is_named_with_its_line(self) -> None:
         self.program("""
             class Other extends pulumi.CustomResource { constructor(t) { super(t, "x", {}); } }
+            class Remote extends pulumi.ComponentResource { constructor(...a) { super(...a); } }
             const bucket = new Other("gcp:storage/bucket:Bucket");
-            new pulumi.ComponentResource("awsx:ec2:Vpc", "vpc", {}, {}, true);
+            new Remote("awsx:ec2:Vpc", "vpc", {}, {}, true);
             new random.RandomPet("typo", {}, { ignoreChanges: ["lenght"] });
             new random.RandomPet("hidden", {}, { hideDiffs: ["length"] });
             new random.RandomPet("wordy", { length: "many" });
@@ -65,9 +68,11 @@ class JavaScript(Project):
             new random.RandomPet("quiet", { length: "many" }, { dependsOn: bucket });
         """)
         output = self.refusal()
-        self.assert_says(output, "index.js line", 'package "gcp"', "line 4", "awsx:ec2:Vpc")
-        self.assert_says(output, "line 5", '"lenght"', "line 6", "option hideDiffs")
-        self.assert_says(output, "line 7", "length must be a number", "Duplicate resource", "line 8")
+        self.assert_says(output, "index.js line", 'package "gcp"', "line 5", "awsx:ec2:Vpc")
+        self.assert_says(output, "line 6", '"lenght"', "line 7", "option hideDiffs")
+        self.assert_says(
+            output, "line 8", "length must be a number", "Duplicate resource", "line 9"
+        )
         self.assertNotIn("quiet", output)
 
     def test_a_value_that_differs_from_the_plan_is_not_applied(self) -> None:
@@ -89,7 +94,7 @@ class JavaScript(Project):
         self.assertIn("Invalid stack name", self.refusal("plan", "-stack=.."))
         self.assertIn("-var", self.refusal("plan", "-var=a=b"))
         for text, said in {
-            "name: app\nruntime: dotnet": 'Pulumi.yaml line 2',
+            "name: app\nruntime: dotnet": "Pulumi.yaml line 2",
             "name: app\nruntime: [": "Invalid YAML",
             "runtime: go": "no valid name",
             "name: app\nruntime: go\nbackend: {url: 's3://b'}": "s3 backend",

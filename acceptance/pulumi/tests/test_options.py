@@ -23,7 +23,9 @@ class Options(Project):
         self.assertEqual(self.actions(), {f"{PET}.{name}": it for name, it in planned.items()})
         output = self.up("saved.plan")
         self.assert_says(output, "dependent: Destr", "early: Destr", "early: Cre", "dependent: Cre")
-        self.assert_says(output, "dependent: Creation", "usual (deposed", "3 destroyed, 1 forgotten")
+        self.assert_says(
+            output, "dependent: Creation", "usual (deposed", "3 destroyed, 1 forgotten"
+        )
 
     def test_options_outlive_the_resources_that_had_them(self) -> None:
         self.program("""
@@ -87,6 +89,7 @@ class Options(Project):
 
     def test_names_providers_imports_reads_and_assets_on_aws(self) -> None:
         ssm = self.aws.client("ssm")
+        self.aws.client("s3").create_bucket(Bucket="site")
         ssm.put_parameter(Name="old", Value="found", Type="String")
         program = """
             const defaultTags = { tags: { owner: new random.RandomPet("owner").id } };
@@ -95,10 +98,10 @@ class Options(Project):
             const auto = new aws.ssm.Parameter("auto", { type: "String", value: "v", description: "%s" }, opts);
             new aws.ssm.Parameter("named", { name: "named", type: "String", value: "v", description: "%s" }, opts);
             new aws.ssm.Parameter("old", { type: "String", value: "found" }, { import: "old" });
-            const bucket = new aws.s3.Bucket("Site", {}, { customTimeouts: { create: "7m" } });
-            new aws.s3.BucketObjectv2("a.txt", { bucket, source: new pulumi.asset.StringAsset("hello") });
+            new aws.ec2.SecurityGroup("slow", {}, { customTimeouts: { create: "7m" } });
+            const source = new pulumi.asset.StringAsset("hello");
+            new aws.s3.BucketObjectv2("a.txt", { bucket: "site", source });
             exports.name = auto.name;
-            exports.bucket = bucket.bucket;
             exports.read = aws.ssm.Parameter.get("read", "old").arn;
             exports.caught = aws.ssm.getParameter({ name: "missing" }).catch(() => "caught");
         """
@@ -108,13 +111,16 @@ class Options(Project):
         outputs = self.outputs()
         self.assertRegex(outputs["name"], r"^auto-[0-9a-f]{7}$")
         self.assertEqual((outputs["read"][-14:], outputs["caught"]), (":parameter/old", "caught"))
-        stored = self.aws.client("s3").get_object(Bucket=outputs["bucket"], Key="a.txt")
+        stored = self.aws.client("s3").get_object(Bucket="site", Key="a.txt")
         self.assertEqual(stored["Body"].read(), b"hello")
         tags = ssm.list_tags_for_resource(ResourceType="Parameter", ResourceId="named")["TagList"]
         self.assertEqual([tag["Key"] for tag in tags], ["owner"])
 
         self.program(program % (2, 2), "aws random")
-        planned = {"aws_ssm_parameter.auto": "create+delete", "aws_ssm_parameter.named": "delete+create"}
+        planned = {
+            "aws_ssm_parameter.auto": "create+delete",
+            "aws_ssm_parameter.named": "delete+create",
+        }
         self.assertEqual(self.actions(), planned)
         self.lab.succeed("destroy", "-auto-approve")
         self.assertEqual(ssm.describe_parameters()["Parameters"], [])

@@ -63,34 +63,61 @@ class Stacks(Project):
 
     def export(self, trust: str, source: str) -> dict[str, Any]:
         """Of a role, a function and a parameter, which this also creates."""
-        role = self.aws.client("iam").create_role(RoleName="role-1a2b3c4", AssumeRolePolicyDocument=trust)
+        role = self.aws.client("iam").create_role(
+            RoleName="role-1a2b3c4", AssumeRolePolicyDocument=trust
+        )
         arn, name = role["Role"]["Arn"], "fn-5d6e7f8"
         code = {"ZipFile": (self.folder / "code.zip").read_bytes()}
         self.aws.client("lambda").create_function(
             FunctionName=name, Role=arn, Runtime="nodejs20.x", Handler="index.handler", Code=code
         )
-        self.aws.client("ssm").put_parameter(Name="key-9a8b7c6", Value="exported-secret", Type="SecureString")
+        self.aws.client("ssm").put_parameter(
+            Name="key-9a8b7c6", Value="exported-secret", Type="SecureString"
+        )
         secret = {KIND: SECRET, "ciphertext": ENCRYPTED['"exported-secret"']}
         archive = {KIND: ARCHIVE, "assets": {"index.js": {KIND: ASSET, "text": source}}}
         provider = recorded("pulumi:providers:aws", "default_7_31_0", custom=True, id="1")
 
-        def managed(token: str, name: str, **outputs: Any) -> dict[str, Any]:
+        def managed(token: str, name: str, /, **outputs: Any) -> dict[str, Any]:
             cited = f"{provider['urn']}::1"
-            return recorded(token, name, custom=True, provider=cited, id=outputs["name"], outputs=outputs)
+            return recorded(
+                token, name, custom=True, provider=cited, id=outputs["name"], outputs=outputs
+            )
 
-        function = {"role": arn, "runtime": "nodejs20.x", "handler": "index.handler", "code": archive}
+        function = {
+            "role": arn,
+            "runtime": "nodejs20.x",
+            "handler": "index.handler",
+            "code": archive,
+        }
         resources = [
             recorded("pulumi:pulumi:Stack", "app-dev", outputs={"name": name}),
             provider,
             managed("aws:iam/role:Role", "role", name="role-1a2b3c4", forceDetachPolicies=False),
-            managed("aws:lambda/function:Function", "fn", name=name, publish=False, skipDestroy=False, **function),
-            managed("aws:ssm/parameter:Parameter", "key", name="key-9a8b7c6", value=secret, __meta="{}"),
+            managed(
+                "aws:lambda/function:Function",
+                "fn",
+                name=name,
+                publish=False,
+                skipDestroy=False,
+                **function,
+            ),
+            managed(
+                "aws:ssm/parameter:Parameter", "key", name="key-9a8b7c6", value=secret, __meta="{}"
+            ),
             recorded("aws:s3/bucket:Bucket", "read", custom=True, external=True, id="theirs"),
         ]
-        return {"secrets_providers": {"type": "passphrase", "state": {"salt": SALT}}, "resources": resources}
+        return {
+            "secrets_providers": {"type": "passphrase", "state": {"salt": SALT}},
+            "resources": resources,
+        }
 
     def test_a_stack_moves_in_with_an_empty_plan_and_out_again(self) -> None:
-        allowed = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}
+        allowed = {
+            "Effect": "Allow",
+            "Action": "sts:AssumeRole",
+            "Principal": {"Service": "lambda.amazonaws.com"},
+        }
         trust = json.dumps({"Version": "2012-10-17", "Statement": [allowed]})
         source = "exports.handler = async () => 'v1';\n"
         deployment, checkpoint = self.export(trust, source), ".pulumi/stacks/app/dev.json"

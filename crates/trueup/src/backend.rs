@@ -1,5 +1,8 @@
 //! Where the state lives. Only this module knows that it is a local file.
 
+mod editing;
+mod workspaces;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
@@ -19,9 +22,10 @@ use trueup_store::{Access, Backup, Basis, Loaded, LocalStore, Options};
 use trueup_value::Str;
 
 use crate::args::flags;
-use crate::context::{Context, cannot, setting};
+use crate::context::{Context, cannot};
+pub(crate) use editing::portable;
+pub(crate) use workspaces::{DEFAULT_WORKSPACE, Workspaces, valid_workspace};
 
-pub(crate) const WORKSPACE: &str = "default";
 const DEFAULT_PATH: &str = "terraform.tfstate";
 const SILENT_WAIT: Duration = Duration::from_millis(400);
 
@@ -58,7 +62,7 @@ impl Backend {
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
         match context.args.value(&flags::STATE).filter(|path| !path.is_empty()) {
-            Some(path) => Ok(refuse_other_workspaces(context).map(|()| Self::of_file(path))?),
+            Some(path) => Ok(Self::of_file(path)),
             None => Self::of_directory(context, declared),
         }
     }
@@ -70,8 +74,7 @@ impl Backend {
         if let Some(stack) = context.stack()? {
             return Ok(Self::of_file(stack.state_path()));
         }
-        refuse_other_workspaces(context)?;
-        Ok(Self::of_project(context, &declared()?)?)
+        Ok(Self::of_project(context, &declared()?)?.selected(context)?)
     }
 
     pub(crate) fn of_file(path: impl Into<PathBuf>) -> Self {
@@ -109,7 +112,6 @@ impl Backend {
         if let Some(stack) = context.stack()? {
             return Ok(Self::of_file(stack.state_path()));
         }
-        refuse_other_workspaces(context)?;
         let backend = match reconfigure {
             true => Self::of_file(declared.path().unwrap_or(DEFAULT_PATH.as_ref())),
             false => Self::of_project(context, declared)?,
@@ -125,7 +127,8 @@ impl Backend {
             }
             _ => Ok(()),
         };
-        written.map(|()| backend).map_err(cannot("write", record))
+        written.map_err(cannot("write", record))?;
+        backend.selected(context)
     }
 
     /// Whether writing to `path` would destroy the state.
@@ -148,7 +151,6 @@ impl Backend {
         access: Access,
     ) -> Result<(Held, Current), Diagnostics> {
         let args = &context.args;
-        let timeout = args.duration(&flags::LOCK_TIMEOUT)?;
         let options = Options {
             out: args.value(&flags::STATE_OUT).filter(|path| !path.is_empty()).map(PathBuf::from),
             backup: match args.value(&flags::BACKUP) {
@@ -156,9 +158,15 @@ impl Backend {
                 Some("-") => Backup::Off,
                 Some(path) => Backup::At(path.into()),
             },
-            lock_timeout: args.is_on(&flags::LOCK).then_some(timeout),
             ..Options::new(&self.path, access)
         };
+        Self::open(context, options).await
+    }
+
+    async fn open(context: &Context, options: Options) -> Result<(Held, Current), Diagnostics> {
+        let timeout = context.args.duration(&flags::LOCK_TIMEOUT)?;
+        let lock_timeout = context.args.is_on(&flags::LOCK).then_some(timeout);
+        let options = Options { lock_timeout, ..options };
         let mut opening = std::pin::pin!(LocalStore::open(&options));
         let (store, loaded) = match tokio::time::timeout(SILENT_WAIT, &mut opening).await {
             Ok(opened) => opened?,
@@ -239,23 +247,6 @@ fn calls_in_flight(state: &State) -> Option<Diagnostic> {
 fn current(context: &Context, loaded: Loaded) -> Result<Current, Diagnostics> {
     context.ui.check(loaded.warnings)?;
     Ok(Current { state: vault(context)?.open(loaded.state)?, basis: loaded.basis })
-}
-
-fn refuse_other_workspaces(context: &Context) -> Result<(), Diagnostic> {
-    let file = context.data_dir.join("environment");
-    let (name, origin) = match setting("TF_WORKSPACE") {
-        Some(name) => (name.to_string_lossy().into_owned(), "TF_WORKSPACE".into()),
-        None => (read_if_present(&file)?.unwrap_or_default(), file.display().to_string()),
-    };
-    match name.trim() {
-        "" | WORKSPACE => Ok(()),
-        name => {
-            Err(Diagnostic::unsupported(format!("the workspace {name:?}, which {origin} selects"))
-                .hint(
-                    "Only the default workspace works. Use OpenTofu or Terraform for the others.",
-                ))
-        }
-    }
 }
 
 fn record_path(context: &Context) -> PathBuf {

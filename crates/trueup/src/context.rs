@@ -39,6 +39,7 @@ pub(crate) struct Context {
     pub(crate) data_dir: PathBuf,
     pub(crate) cache_dir: PathBuf,
     call_timeout: Option<Duration>,
+    pub(crate) workspace: OnceCell<Result<String, Diagnostic>>,
     pub(crate) stack: OnceCell<Result<Option<trueup_pulumi::Stack>, Diagnostic>>,
 }
 
@@ -60,8 +61,8 @@ impl Context {
         log.write(Level::Info, format_args!("trueup {version} runs {}", args.command.name));
         let data_dir = setting("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
         let cache_dir = cache_dir(&launch_dir).unwrap_or_else(|| data_dir.join("trueup-cache"));
-        let stack = OnceCell::new();
-        Ok(Self { args, ui, signals, log, launch_dir, data_dir, cache_dir, call_timeout, stack })
+        let (workspace, stack) = Default::default();
+        Ok(Self { args, ui, signals, log, launch_dir, data_dir, cache_dir, call_timeout, workspace, stack })
     }
 
     pub(crate) fn plugin_options(&self) -> trueup_plugin::Options {
@@ -78,7 +79,7 @@ impl Context {
 
     pub(crate) fn may_ask_for_values(&self) -> bool {
         let setting = env::var("TF_INPUT").ok().and_then(|text| crate::args::boolean(&text));
-        self.args.is_on(&flags::INPUT) && setting != Some(false)
+        self.args.is_on(&flags::INPUT) && setting != Some(false) && !self.ui.is_streaming()
     }
 
     /// Whether a wrapper runs trueup, so that advice on which command to type next is of no use.

@@ -29,6 +29,8 @@ pub(crate) struct SavedPlan {
     pub(crate) project: SavedProject,
     pub(crate) providers: Hashes,
     pub(crate) basis: Basis,
+    /// `None` for a Pulumi program, whose project names its stack.
+    pub(crate) workspace: Option<String>,
 }
 
 impl SavedPlan {
@@ -95,6 +97,17 @@ impl SavedPlan {
             }
             _ => Err(refuse("is damaged")),
         }
+    }
+
+    pub(crate) fn ensure_same_workspace(&self, context: &Context) -> Result<(), Diagnostic> {
+        let Some(planned) = &self.workspace else { return Ok(()) };
+        let selected = context.workspace()?;
+        if planned == selected {
+            return Ok(());
+        }
+        let detail = format!("The plan is of the workspace {planned:?}, and {selected:?} is selected.");
+        Err(Diagnostic::error("Saved plan is for another workspace", detail)
+            .hint(format!("Run `trueup workspace select {planned}`, or make a new plan.")))
     }
 
     pub(crate) fn ensure_same_providers(&self, installed: &Hashes) -> Result<(), Diagnostic> {

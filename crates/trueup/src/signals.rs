@@ -49,7 +49,9 @@ impl Signals {
     /// The error for a command that `-timeout` has interrupted.
     pub(crate) fn timed_out(&self) -> Option<Diagnostic> {
         let limit = self.expired.get()?;
-        let detail = format!("-timeout stopped the run after {limit:?}. Every result that it reported is saved.");
+        let detail = format!(
+            "-timeout stopped the run after {limit:?}. Every result that it reported is saved."
+        );
         let hint = "The next plan names any change that was still in flight.";
         Some(Diagnostic::error("Timed out", detail).hint(hint))
     }

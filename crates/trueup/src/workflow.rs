@@ -1,14 +1,16 @@
 //! Plan, approve, apply: the steps that every command which calls providers is made of.
 
-use std::collections::HashSet;
+mod generation;
+
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_engine::{PlanOptions, Session};
-use trueup_model::{InstanceAddress, Mode, Rules};
+use trueup_model::{Action, InstanceAddress, Mode, Rules};
 use trueup_plan::Plan;
-use trueup_report::{Tally, outputs_text, plan_text};
+use trueup_report::{Message, Tally, outputs_text, plan_text};
 use trueup_rules::Rulebook;
 use trueup_state::State;
 use trueup_store::Access;
@@ -87,7 +89,7 @@ pub(crate) struct Workflow<'a> {
     progress: Rc<Progress>,
     parallelism: usize,
     /// The instances that applies have set out to create or update.
-    pub(crate) written: HashSet<InstanceAddress>,
+    pub(crate) written: HashMap<InstanceAddress, Action>,
     _listening: Listening,
 }
 
@@ -115,6 +117,7 @@ impl<'a> Workflow<'a> {
         context: &'a Context,
         saved: &mut SavedPlan,
     ) -> Result<Self, Diagnostics> {
+        saved.ensure_same_workspace(context)?;
         let head_start = HeadStart::begin(context);
         let project = std::mem::take(&mut saved.project).restore(context, Values::Required).await?;
         let is_fresh = |current: &Current| saved.basis.ensure_current(&current.basis);
@@ -155,7 +158,7 @@ impl<'a> Workflow<'a> {
             installed,
             progress,
             parallelism,
-            written: HashSet::new(),
+            written: HashMap::new(),
             _listening,
         })
     }
@@ -258,7 +261,7 @@ impl<'a> Workflow<'a> {
 
     pub(crate) async fn apply(&mut self, plan: &Plan) -> Result<(), Diagnostics> {
         let writes = plan.changes.iter().filter(|change| change.action.writes());
-        self.written.extend(writes.map(|change| change.address.instance.clone()));
+        self.written.extend(writes.map(|it| (it.address.instance.clone(), it.action)));
         let state = std::mem::take(&mut self.current.state);
         let session = self.session();
         let applying = trueup_engine::apply(&session, plan, state, self.held.journal());
@@ -287,12 +290,16 @@ impl<'a> Workflow<'a> {
 
     pub(crate) fn saved(&self, plan: Plan) -> SavedPlan {
         let (providers, basis) = (self.installed.hashes.clone(), self.current.basis.clone());
-        SavedPlan { plan, project: self.project.save(), providers, basis }
+        let workspace = self.project.as_configuration().and_then(|_| self.context.workspace().ok());
+        let workspace = workspace.map(Into::into);
+        SavedPlan { plan, project: self.project.save(), providers, basis, workspace }
     }
 
     pub(crate) fn show_outputs(&self) {
         let (ui, outputs) = (&self.context.ui, &self.state().outputs);
-        if !outputs.is_empty() {
+        if ui.is_streaming() {
+            ui.emit([Message::outputs(outputs)]);
+        } else if !outputs.is_empty() {
             ui.paragraph(&ui.green("Outputs:"));
             ui.paragraph(&outputs_text(outputs));
         }
@@ -330,6 +337,10 @@ pub(crate) async fn show_plan(
     plan: &Plan,
     installed: &Installed,
 ) -> Result<(), Diagnostic> {
+    if context.ui.is_streaming() {
+        context.ui.emit(Message::plan(plan));
+        return Ok(());
+    }
     let changed = plan.changes.iter().map(|change| &change.provider.source);
     let schemas = installed.schemas(changed.chain(plan.drift.iter().map(|it| &it.provider.source)));
     context.ui.paragraph(&plan_text(plan, &schemas.await?, context.ui.color())?);

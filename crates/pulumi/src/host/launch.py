@@ -16,6 +16,7 @@ THREADS = 8192
 sys.path[0] = os.getcwd()
 try:
     import grpc
+
     import pulumi
     from pulumi import runtime
 except ModuleNotFoundError:

@@ -6,6 +6,7 @@ pub(crate) const CHDIR: Flag =
     Flag::new("chdir", Takes::Path, "Change to this directory before running the command.");
 pub(crate) const NO_COLOR: Flag = Flag::switch("no-color", "Print no terminal escape sequences.");
 pub(crate) const JSON: Flag = Flag::switch("json", "Print JSON.");
+pub(crate) const STREAM: Flag = Flag { help: "Report each step as a line of JSON.", ..JSON };
 pub(crate) const INPUT: Flag = Flag::opt_out("input", "Ask nothing, and let no provider ask.");
 
 pub(crate) const VARIABLES: &[Flag] = &[VAR, VAR_FILE, STACK];
@@ -23,6 +24,7 @@ pub(crate) const CONSOLIDATE_WARNINGS: Flag =
     Flag::opt_out("consolidate-warnings", "Show each of many similar warnings.");
 
 pub(crate) const STATE: Flag = Flag::new("state", Takes::Path, "Use this state file.");
+pub(crate) const LOCKING: &[Flag] = &[LOCK, LOCK_TIMEOUT];
 pub(crate) const LOCK: Flag = Flag::opt_out("lock", "Do not lock the state.");
 pub(crate) const LOCK_TIMEOUT: Flag =
     Flag::new("lock-timeout", Takes::Text("DURATION"), "Wait this long for the lock, such as 5m.");
@@ -77,4 +79,6 @@ pub(crate) const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask f
 
 /// OpenTofu's flags on `apply`, `destroy` and `refresh` that trueup lacks.
 pub(crate) const UNSUPPORTED_WHILE_APPLYING: &[&str] =
-    &["json", "show-sensitive", "deprecation", "consolidate-errors"];
+    &["show-sensitive", "deprecation", "consolidate-errors"];
+/// OpenTofu's flags that only the `remote` and `cloud` backends heed.
+pub(crate) const REMOTE_ONLY: &[&str] = &["ignore-remote-version"];

@@ -2,12 +2,12 @@ use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::Mode;
-use trueup_report::{Verification, apply_summary};
+use trueup_report::{Message, Verification, apply_summary};
 use trueup_store::Access;
 
 use crate::args::flags::{
-    AUTO_APPROVE, MODES, PLANNING, REPAIR, REPLACE, RUNNING, TARGETING, UNSUPPORTED_WHILE_APPLYING,
-    VARIABLES, WARNINGS, WRITING,
+    AUTO_APPROVE, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
+    UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
 use crate::args::{Arguments, Command, Flag};
 use crate::context::{Context, Exit, Outcome};
@@ -20,7 +20,7 @@ pub(super) const COMMAND: Command = Command {
     details: "It shows a plan and asks for approval. A saved plan is applied without asking.",
     operands: &["[PLAN]"],
     flags: &[
-        &[AUTO_APPROVE, VERIFY],
+        &[AUTO_APPROVE, VERIFY, STREAM],
         MODES,
         PLANNING,
         TARGETING,
@@ -49,6 +49,11 @@ async fn run(context: &Context) -> Outcome {
 }
 
 pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outcome {
+    if context.ui.is_streaming() && !context.args.is_on(&AUTO_APPROVE) {
+        let detail = "trueup cannot ask for approval when -json is set.";
+        let problem = Diagnostic::error("Plan file or auto-approve required", detail);
+        return Err(problem.hint("Apply a saved plan, or pass -auto-approve.").into());
+    }
     let mut workflow = Workflow::open(context, request, Access::Apply).await?;
     if workflow.converge(request).await? {
         return conclude(context, &workflow, request, request.mode).await;
@@ -69,6 +74,9 @@ async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outco
     }
     warn_of_idle_flags(context)?;
     let mut workflow = Workflow::resume(context, &mut saved).await?;
+    if context.ui.is_streaming() {
+        context.ui.emit(Message::saved_plan(&saved.plan));
+    }
     workflow.apply(&saved.plan).await?;
     let work_left = crate::rounds::work_left(&saved.plan);
     context.ui.check(Diagnostics::from_iter(work_left.clone()))?;
@@ -121,7 +129,10 @@ async fn conclude(
 
 fn summarize(context: &Context, workflow: &Workflow<'_>, mode: Mode) {
     context.ui.show_warnings();
-    context.ui.paragraph(&apply_summary(&workflow.tally(), mode, context.ui.color()));
+    match context.ui.is_streaming() {
+        true => context.ui.emit([Message::applied(&workflow.tally(), mode)]),
+        false => context.ui.paragraph(&apply_summary(&workflow.tally(), mode, context.ui.color())),
+    }
     if mode != Mode::Destroy {
         workflow.show_outputs();
     }

@@ -2,8 +2,8 @@ use trueup_model::Mode;
 
 use crate::args::Command;
 use crate::args::flags::{
-    AUTO_APPROVE, PLANNING, RUNNING, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS,
-    WRITING,
+    AUTO_APPROVE, PLANNING, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES,
+    WARNINGS, WRITING,
 };
 use crate::context::{Context, Outcome};
 use crate::workflow::Request;
@@ -13,7 +13,7 @@ pub(super) const COMMAND: Command = Command {
     summary: "Destroy every object in the state.",
     details: "This is `apply -destroy`. To save such a plan, run `plan -destroy -out=PATH`.",
     operands: &[],
-    flags: &[&[AUTO_APPROVE], PLANNING, TARGETING, VARIABLES, RUNNING, WRITING, WARNINGS],
+    flags: &[&[AUTO_APPROVE, STREAM], PLANNING, TARGETING, VARIABLES, RUNNING, WRITING, WARNINGS],
     unsupported: UNSUPPORTED_WHILE_APPLYING,
     run: |context| Box::pin(run(context)),
 };

@@ -1,10 +1,12 @@
 //! One file for each command, with its flags and its work.
 
 mod apply;
+mod completion;
 mod console;
 mod destroy;
 mod drift;
 mod fmt;
+mod force_unlock;
 mod graph;
 mod import;
 mod init;
@@ -15,11 +17,16 @@ mod providers_schema;
 mod refresh;
 mod rules;
 mod show;
+mod state_copy;
+mod state_edit;
 mod state_list;
 mod state_pulumi;
+mod state_show;
+mod taint;
 mod validate;
 mod version;
 mod why;
+mod workspace;
 
 use crate::args::Command;
 
@@ -30,9 +37,11 @@ pub(crate) const ALL: &[&Command] = &[
     &plan::COMMAND,
     &apply::COMMAND,
     &destroy::COMMAND,
+    &completion::COMMAND,
     &console::COMMAND,
     &drift::COMMAND,
     &fmt::COMMAND,
+    &force_unlock::COMMAND,
     &graph::COMMAND,
     &import::COMMAND,
     &output::COMMAND,
@@ -44,32 +53,33 @@ pub(crate) const ALL: &[&Command] = &[
     &state_pulumi::EXPORT,
     &state_pulumi::IMPORT,
     &state_list::COMMAND,
+    &state_edit::MOVE,
+    &state_copy::PULL,
+    &state_copy::PUSH,
+    &state_edit::REPLACE_PROVIDER,
+    &state_edit::REMOVE,
+    &state_show::COMMAND,
+    &taint::TAINT,
+    &taint::UNTAINT,
     &version::COMMAND,
     &why::COMMAND,
+    &workspace::DELETE,
+    &workspace::LIST,
+    &workspace::NEW,
+    &workspace::SELECT,
+    &workspace::SHOW,
 ];
 
-pub(crate) const ALIASES: &[(&str, &str)] = &[("preview", "plan"), ("state ls", "state list"), ("up", "apply")];
+pub(crate) const ALIASES: &[(&str, &str)] = &[("preview", "plan"), ("state ls", "state list"), ("state move", "state mv"), ("state remove", "state rm"), ("up", "apply")];
 
 /// Commands of OpenTofu's that are refused by name.
 pub(crate) const UNSUPPORTED: &[&str] = &[
     "env",
-    "force-unlock",
     "get",
     "login",
     "logout",
     "metadata",
     "providers lock",
     "providers mirror",
-    "state move",
-    "state mv",
-    "state pull",
-    "state push",
-    "state remove",
-    "state replace-provider",
-    "state rm",
-    "state show",
-    "taint",
     "test",
-    "untaint",
-    "workspace",
 ];

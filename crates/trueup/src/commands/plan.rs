@@ -1,8 +1,11 @@
 use std::path::Path;
 
+use trueup_model::Mode;
 use trueup_store::Access;
 
-use crate::args::flags::{MODES, PLANNING, RUNNING, TARGETING, VARIABLES, WARNINGS};
+use crate::args::flags::{
+    MODES, PLANNING, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS,
+};
 use crate::args::{Command, Flag, Takes};
 use crate::context::{Context, Exit, Outcome};
 use crate::workflow::{Request, Workflow};
@@ -12,26 +15,37 @@ pub(super) const COMMAND: Command = Command {
     summary: "Show the changes that the configuration calls for.",
     details: "Nothing is changed, not even the state.",
     operands: &[],
-    flags: &[&[OUT, DETAILED_EXITCODE], MODES, PLANNING, TARGETING, VARIABLES, RUNNING, WARNINGS],
-    unsupported: &[
-        "json",
-        "generate-config-out",
-        "show-sensitive",
-        "deprecation",
-        "consolidate-errors",
+    flags: &[
+        &[OUT, DETAILED_EXITCODE, GENERATE, STREAM],
+        MODES,
+        PLANNING,
+        TARGETING,
+        VARIABLES,
+        RUNNING,
+        WARNINGS,
     ],
+    unsupported: UNSUPPORTED_WHILE_APPLYING,
     run: |context| Box::pin(run(context)),
 };
 
 const OUT: Flag = Flag::new("out", Takes::Path, "Save the plan for `apply`. It can hold secrets.");
+const GENERATE: Flag = Flag::new(
+    "generate-config-out",
+    Takes::Path,
+    "Write a block here for each import that has none.",
+);
 const DETAILED_EXITCODE: Flag =
     Flag::switch("detailed-exitcode", "Exit with 2 if there are changes.");
 
 async fn run(context: &Context) -> Outcome {
     let out = context.args.value(&OUT).filter(|path| !path.is_empty());
     let request = Request::from_flags(context, None)?;
-    let workflow = Workflow::open(context, &request, Access::Plan).await?;
+    let mut workflow = Workflow::open(context, &request, Access::Plan).await?;
     out.map(|path| workflow.refuse_to_overwrite_state(Path::new(path))).transpose()?;
+    let generated = context.args.value(&GENERATE).filter(|path| !path.is_empty());
+    if let Some(path) = generated.filter(|_| request.mode == Mode::Normal) {
+        workflow.generate_config(Path::new(path)).await?;
+    }
     let (plan, mut problems) = workflow.plan(&request).await;
     problems.keep(workflow.finish());
     let has_changes = plan.has_changes();
@@ -41,7 +55,7 @@ async fn run(context: &Context) -> Outcome {
         problems.keep(workflow.saved(plan).write(context, Path::new(path)));
     }
     context.ui.check(problems)?;
-    if has_changes && !context.in_automation() {
+    if has_changes && !context.in_automation() && !context.ui.is_streaming() {
         context.ui.paragraph(&"─".repeat(77));
         context.ui.paragraph(&next_step(out));
     }

@@ -4,7 +4,7 @@ use trueup_store::Access;
 
 use crate::args::Command;
 use crate::args::flags::{
-    RULES, RUNNING, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
+    RULES, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
 use crate::context::{Context, Exit, Outcome};
 use crate::workflow::{Request, Workflow};
@@ -14,7 +14,7 @@ pub(super) const COMMAND: Command = Command {
     summary: "Bring the state up to date with the real objects.",
     details: "It does not ask. To see the differences first, run `apply -refresh-only`.",
     operands: &[],
-    flags: &[&[RULES], TARGETING, VARIABLES, RUNNING, WRITING, WARNINGS],
+    flags: &[&[RULES, STREAM], TARGETING, VARIABLES, RUNNING, WRITING, WARNINGS],
     unsupported: UNSUPPORTED_WHILE_APPLYING,
     run: |context| Box::pin(run(context)),
 };

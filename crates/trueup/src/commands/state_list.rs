@@ -8,7 +8,7 @@ use crate::args::flags::{STATE, VARIABLES};
 use crate::args::{Command, Flag, Takes};
 use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::project::{Project, addresses};
+use crate::project::addresses;
 
 pub(super) const COMMAND: Command = Command {
     name: "state list",
@@ -24,12 +24,7 @@ const ID: Flag = Flag::new("id", Takes::Text("ID"), "List only instances with th
 
 async fn run(context: &Context) -> Outcome {
     let filters: Vec<Target> = addresses(context.args.operands.iter().map(String::as_str))?;
-    let current = Backend::locate(context, || Project::find_backend(context))?.read(context)?;
-    if !current.basis.exists() {
-        let problem =
-            Diagnostic::error("No state file was found", "Nothing has been applied here.");
-        return Err(problem.hint("Check the directory, or name a file with -state.").into());
-    }
+    let current = Backend::find(context)?.existing()?.read(context)?;
     let state = &current.state;
     let unmatched = filters.iter().filter(|it| !state.instances.keys().any(|at| it.contains(at)));
     context.ui.check(unmatched.map(|filter| unknown(filter, state)).collect::<Diagnostics>())?;

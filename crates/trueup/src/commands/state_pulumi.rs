@@ -48,7 +48,8 @@ async fn import(context: &Context) -> Outcome {
     let requirements = checkpoint.providers().into_iter().map(|it| (it, Default::default()));
     let installed = Installed::find(context, &requirements.collect(), HeadStart::default())?;
     let options = stack::options(Scope::default(), Rc::new(|_| {}));
-    let (edits, problems) = checkpoint.edits(stack.clone(), installed.providers.clone(), options).await;
+    let (edits, problems) =
+        checkpoint.edits(stack.clone(), installed.providers.clone(), options).await;
     context.ui.check(problems)?;
     let count = edits.iter().filter(|edit| matches!(edit, Edit::Put { .. })).count();
     held.journal().append(edits).await?;

@@ -1,6 +1,7 @@
 //! The front end. Only this module knows whether a project is a Terraform configuration or
 //! a Pulumi program.
 
+mod imports;
 mod program;
 mod saved;
 mod scope;
@@ -16,8 +17,9 @@ use trueup_pulumi::Stack;
 use trueup_report::{PlanContext, Schemas};
 use trueup_rules::Rulebook;
 
-use crate::backend::{Declared, WORKSPACE};
+use crate::backend::Declared;
 use crate::context::Context;
+pub(crate) use imports::Undeclared;
 pub(crate) use program::Program;
 pub(crate) use saved::SavedProject;
 pub(crate) use scope::{Scope, addresses};
@@ -186,8 +188,9 @@ fn load_tree(
     of_values: Diagnostics,
     needs: Values,
 ) -> Result<Config, Diagnostics> {
+    let workspace = context.workspace()?;
     context.ui.checked(|problems| {
-        let config = loader.load(values, WORKSPACE, problems);
+        let config = loader.load(values, workspace, problems);
         let all_matter = needs != Values::Static || config.is_none();
         problems.extend(of_values.into_iter().filter(|it| all_matter || variables::is_misuse(it)));
         config

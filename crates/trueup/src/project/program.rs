@@ -9,7 +9,6 @@ use trueup_state::State;
 use trueup_terraform::{Options, Terraform};
 
 use super::{Front, Project, Scope, stack};
-use crate::backend::WORKSPACE;
 use crate::context::Context;
 use crate::ui::Progress;
 
@@ -57,16 +56,17 @@ impl Project {
         providers: Rc<dyn Providers>,
         observer: Rc<dyn Observer>,
     ) -> Result<Terraform, Diagnostic> {
-        let (configuration, Scope { targets, excludes, import }) =
+        let (configuration, Scope { targets, excludes, import, only_fetches }) =
             (self.configuration(context)?, self.scope.clone());
         let working_dir = std::env::current_dir().unwrap_or_else(|_| ".".into());
         let options = Options {
             original_dir: context.launch_dir.clone(),
-            workspace: WORKSPACE.into(),
+            workspace: context.workspace()?.into(),
             plan_timestamp: Some(self.timestamp.clone()),
             targets,
             excludes,
             import,
+            only_fetches,
             ..Options::new(working_dir, &context.ui.sources)
         };
         let (config, values) = (configuration.config.clone(), configuration.values.clone());

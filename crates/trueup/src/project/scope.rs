@@ -16,6 +16,9 @@ pub(crate) struct Scope {
     /// The one object that the `import` command adopts.
     #[serde(skip)]
     pub(crate) import: Option<(InstanceAddress, Import)>,
+    /// The targets are empty blocks, whose objects are fetched to generate them from.
+    #[serde(skip)]
+    pub(crate) only_fetches: bool,
 }
 
 impl Scope {
@@ -28,7 +31,7 @@ impl Scope {
             return Err(problem.hint("To plan everything, leave the flag out.").into());
         }
         Arguments::exclusive(!targets.is_empty() && !excludes.is_empty(), "-target", "-exclude")?;
-        Ok(Self { targets, excludes, import: None })
+        Ok(Self { targets, excludes, ..Self::default() })
     }
 }
 

@@ -53,8 +53,12 @@ impl SavedStack {
     pub(super) fn restore(self, context: &Context, must_run: bool) -> Result<Stack, Diagnostics> {
         let given = context.args.value(&flags::STACK).unwrap_or(&self.name);
         let detail = match context.stack_named(Some(given))? {
-            None => "The plan is of a Pulumi program, and this directory has no Pulumi.yaml.".into(),
-            Some(stack) if stack.name != self.name => format!("The plan is of the stack {}.", self.name),
+            None => {
+                "The plan is of a Pulumi program, and this directory has no Pulumi.yaml.".into()
+            }
+            Some(stack) if stack.name != self.name => {
+                format!("The plan is of the stack {}.", self.name)
+            }
             Some(stack) if must_run && stack.project.fingerprint() != self.fingerprint => {
                 "The program or its settings have changed since the plan was made.".into()
             }
@@ -73,6 +77,6 @@ pub(super) fn requirements(stack: &Stack) -> Requirements {
 }
 
 pub(crate) fn options(scope: Scope, say: Rc<dyn Fn(&str)>) -> Options {
-    let Scope { targets, excludes, import } = scope;
+    let Scope { targets, excludes, import, .. } = scope;
     Options { targets, excludes, import, say, stacks: Rc::new(OtherStates) }
 }

@@ -1,5 +1,6 @@
 //! The terminal: text, diagnostics, prompts and progress.
 
+mod messages;
 mod progress;
 mod prompt;
 mod stream;
@@ -8,7 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::io;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
-use trueup_report::{Color, compact_warnings, consolidate_warnings, diagnostic_text, printable};
+use trueup_report::{Color, Message, compact_warnings, consolidate_warnings, diagnostic_text, printable};
 
 use crate::args::{Arguments, flags};
 use crate::context::{Exit, Outcome};
@@ -30,6 +31,7 @@ pub(crate) struct Ui {
 struct Style {
     escapes: bool,
     live: bool,
+    streaming: bool,
     compact_warnings: bool,
     consolidate_warnings: bool,
 }
@@ -47,15 +49,19 @@ impl Ui {
 
     /// A log on the terminal would tear the live display.
     pub(crate) fn configure(&self, args: &Arguments, log_on_stderr: bool) {
-        let escapes = !args.is_on(&flags::NO_COLOR)
+        let streaming = args.is_on(&flags::STREAM)
+            && matches!(args.command.name, "plan" | "apply" | "destroy" | "refresh");
+        let escapes = !streaming && !args.is_on(&flags::NO_COLOR)
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         self.style.set(Style {
             escapes,
+            streaming,
             live: escapes && self.out.is_terminal && !log_on_stderr,
             compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
             consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
         });
+        self.emit(streaming.then(|| Message::version(env!("CARGO_PKG_VERSION"))));
     }
 
     pub(crate) fn color(&self) -> Color {
@@ -96,6 +102,9 @@ impl Ui {
 
     /// Text that ends in one line break.
     pub(crate) fn line(&self, text: &str) {
+        if self.is_streaming() {
+            return self.emit([Message::log(text)]);
+        }
         self.write(format!("{}\n", text.trim_end_matches('\n')));
     }
 
@@ -142,6 +151,9 @@ impl Ui {
     }
 
     fn show(&self, stream: &Stream, problems: &Diagnostics) {
+        if self.is_streaming() {
+            return self.emit(problems.iter().map(|it| Message::diagnostic(it, &self.sources)));
+        }
         let (style, color) = (self.style.get(), self.color_of(stream));
         let shown = match style.consolidate_warnings {
             true => consolidate_warnings(problems),
@@ -162,6 +174,7 @@ impl Ui {
     pub(crate) fn finish(&self, outcome: Outcome) -> Exit {
         let outcome = outcome.and_then(|exit| match self.out.take_failure() {
             Some(error) => {
+                self.style.set(Style { streaming: false, ..self.style.get() });
                 Err(Diagnostic::error("Cannot write the output", format!("{error}.")).into())
             }
             None => Ok(exit),

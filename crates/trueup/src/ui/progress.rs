@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use trueup_model::{Activity, Event, ObjectAddress, Observer};
-use trueup_report::{Tally, event_line, printable, still_running_line};
+use trueup_report::{Message, Tally, event_line, printable, still_running_line};
 
 use super::Ui;
 use crate::log::{Level, Log};
@@ -52,6 +52,7 @@ struct Task {
 impl Progress {
     pub(crate) fn new(ui: Rc<Ui>, log: Log, concise: bool) -> Self {
         let display = match (concise, ui.style.get().live) {
+            _ if ui.is_streaming() => Display::Lines,
             (true, _) => Display::Nothing,
             (false, true) => Display::Live,
             (false, false) => Display::Lines,
@@ -129,7 +130,8 @@ impl Progress {
     fn retry(&self, board: &Board, object: &ObjectAddress) -> Option<String> {
         let type_name = &object.instance.resource.type_name;
         let retried = printable(&self.log.retries.of(type_name)?);
-        let peers = board.running.keys().filter(|(it, _)| it.instance.resource.type_name == *type_name);
+        let peers =
+            board.running.keys().filter(|(it, _)| it.instance.resource.type_name == *type_name);
         Some(match peers.count() {
             1 => format!("Retrying {retried}"),
             count => format!("One of {count} calls of this type is retrying {retried}"),
@@ -142,7 +144,10 @@ impl Progress {
         for ((object, activity), task) in &mut board.running {
             if is_due(task.started, &mut task.reminders) {
                 let (id, elapsed) = (task.id.as_deref(), REMIND_EVERY * task.reminders);
-                if let Some(line) =
+                if self.ui.is_streaming() {
+                    self.ui.emit(Message::still_running(&object.instance, *activity, elapsed));
+                    board.has_spoken = true;
+                } else if let Some(line) =
                     still_running_line(object, *activity, id, elapsed, self.ui.color())
                 {
                     reminded.push((object.clone(), line));
@@ -212,7 +217,10 @@ impl Observer for Progress {
             Display::Live => !matches!(event, Event::Started { .. }),
         };
         let mut board = self.board.borrow_mut();
-        if let Some(line) = is_shown.then(|| event_line(&event, self.ui.color())).flatten() {
+        if is_shown && self.ui.is_streaming() {
+            self.ui.emit(Message::event(&event, board.time_until(&event)));
+            board.has_spoken = true;
+        } else if let Some(line) = is_shown.then(|| event_line(&event, self.ui.color())).flatten() {
             self.ui.line(&line);
             board.has_spoken = true;
         }
@@ -221,6 +229,13 @@ impl Observer for Progress {
 }
 
 impl Board {
+    /// How long the call has run, if the event is its failure.
+    fn time_until(&self, event: &Event) -> Duration {
+        let Event::Failed { object, activity } = event else { return Duration::ZERO };
+        let task = self.running.get(&(object.clone(), *activity));
+        task.map_or(Duration::ZERO, |it| it.started.elapsed())
+    }
+
     fn record(&mut self, event: Event) {
         self.tally.record(&event);
         match event {

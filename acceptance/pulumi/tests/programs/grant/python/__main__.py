@@ -1,5 +1,6 @@
-import pulumi
 import pulumi_aws as aws
+
+import pulumi
 
 keys = [
     aws.ssm.Parameter(app, name=f"/apps/{app}/key", type="String", value="example")

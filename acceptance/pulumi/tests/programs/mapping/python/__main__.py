@@ -1,8 +1,9 @@
 import json
 
-import pulumi
 import pulumi_aws as aws
 import pulumi_aws_native as native
+
+import pulumi
 
 services = ["lambda.amazonaws.com"]
 statement = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": services}}

@@ -1,7 +1,8 @@
 import json
 
-import pulumi
 import pulumi_aws as aws
+
+import pulumi
 
 services = ["lambda.amazonaws.com", "edgelambda.amazonaws.com"]
 statement = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": services}}

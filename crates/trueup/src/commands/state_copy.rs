@@ -1,0 +1,42 @@
+//! The whole state, as a file.
+
+use trueup_store::Access;
+
+use crate::args::flags::{LOCKING, REMOTE_ONLY, VARIABLES};
+use crate::args::{Command, Flag};
+use crate::backend::{Backend, portable};
+use crate::context::{Context, Exit, Outcome};
+
+pub(super) const PULL: Command = Command {
+    name: "state pull",
+    summary: "Print the state file.",
+    details: "It includes sensitive values, and the results of a run that was cut short.",
+    operands: &[],
+    flags: &[VARIABLES],
+    unsupported: &[],
+    run: |context| Box::pin(pull(context)),
+};
+
+pub(super) const PUSH: Command = Command {
+    name: "state push",
+    summary: "Replace the state with a file.",
+    details: "It must be a later version of the same state. With -, the standard input is read.",
+    operands: &["FILE"],
+    flags: &[&[FORCE], LOCKING, VARIABLES],
+    unsupported: REMOTE_ONLY,
+    run: |context| Box::pin(push(context)),
+};
+
+const FORCE: Flag = Flag::switch("force", "Accept another lineage, or an older serial.");
+
+async fn pull(context: &Context) -> Outcome {
+    context.ui.raw(&String::from_utf8_lossy(&Backend::find(context)?.pull(context)?));
+    Ok(Exit::Success)
+}
+
+async fn push(context: &Context) -> Outcome {
+    let new = portable(&context.args.operands[0])?;
+    let (held, _) = Backend::find(context)?.hold(context, Access::Apply).await?;
+    held.replace(new, context.args.is_on(&FORCE))?;
+    Ok(Exit::Success)
+}

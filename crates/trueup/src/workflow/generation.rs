@@ -1,0 +1,116 @@
+//! `plan -generate-config-out`. A first plan fetches the objects into empty blocks, and the real
+//! one then runs on the blocks that were written for them.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::{Import, Mode, ResourceMode, Target, quoted};
+use trueup_plan::Plan;
+use trueup_report::generated_body;
+
+use super::{Request, Workflow};
+use crate::context::cannot;
+use crate::project::{Project, Scope, Undeclared};
+
+const HEADING: &str = "# __generated__ by trueup\n\
+    # Please review these resources and move them into your main configuration files.\n";
+
+impl Workflow<'_> {
+    /// Writes no file if every import has its block.
+    pub(crate) async fn generate_config(&mut self, path: &Path) -> Result<(), Diagnostics> {
+        let context = self.context;
+        if path.symlink_metadata().is_ok() {
+            let detail = format!("{} exists, and would be lost.", path.display());
+            let problem = Diagnostic::error("Target generated file already exists", detail);
+            return Err(problem.hint("Name a new file.").into());
+        }
+        let mut wanted = self.project.undeclared_imports(context)?;
+        // A second import to one address is refused by the plan.
+        wanted.sort_by(|a, b| a.address.cmp(&b.address));
+        wanted.dedup_by(|a, b| a.address == b.address);
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let name = name_in_root(path);
+        let fetched = self.fetch(&name, &wanted).await?;
+        let mut text = HEADING.to_owned();
+        for import in &wanted {
+            text += &self.block(&fetched, import).await?;
+        }
+        let bytes = trueup_hcl::format(&context.ui.sources, &name, text.as_bytes())?;
+        let written = File::create_new(path).and_then(|mut file| file.write_all(&bytes));
+        written.map_err(cannot("write", path))?;
+        let detail = format!("{} has a block for each import that had none.", path.display());
+        let hint = "Review it before you apply. Secrets are left out, and arguments may conflict.";
+        context.ui.check(Diagnostic::warning("Configuration was generated", detail).hint(hint))?;
+        Ok(self.switch_to(self.project.with_file(
+            context,
+            &name,
+            &String::from_utf8_lossy(&bytes),
+        )?)?)
+    }
+
+    async fn fetch(&mut self, name: &str, wanted: &[Undeclared]) -> Result<Plan, Diagnostics> {
+        let blocks: String = wanted.iter().map(|it| format!("{}}}\n", it.opening)).collect();
+        let mut probe = self.project.with_file(self.context, name, &blocks)?;
+        let target = |Undeclared { address, .. }: &Undeclared| Target {
+            module: address.module.clone(),
+            resource: Some((address.resource.clone(), address.key.clone())),
+        };
+        let targets = wanted.iter().map(target).collect();
+        probe.scope = Scope { targets, only_fetches: true, ..Scope::default() };
+        self.run_program_of(&probe)?;
+        let request = Request {
+            mode: Mode::RefreshOnly,
+            refresh: true,
+            replace: Vec::new(),
+            repair: Vec::new(),
+            scope: Scope::default(),
+        };
+        let (plan, problems) = self.plan(&request).await;
+        if problems.has_errors() { Err(problems) } else { Ok(plan) }
+    }
+
+    async fn block(&self, fetched: &Plan, import: &Undeclared) -> Result<String, Diagnostic> {
+        let address = &import.address;
+        let absent = || {
+            Diagnostic::error("Cannot generate configuration", "Its object could not be read.")
+                .about(address)
+                .hint("Check that it exists, and that its provider's settings are known.")
+        };
+        let change = fetched.change(&address.current()).filter(|it| !it.before.value.is_null());
+        let change = change.ok_or_else(absent)?;
+        let catalog = self.installed.providers.catalog(&change.provider.source).await?;
+        let schema = catalog.resource(ResourceMode::Managed, &address.resource.type_name)?;
+        let body = generated_body(&schema.ok_or_else(absent)?.block, &change.before.value);
+        let origin = match &change.imported {
+            Some(Import::Id(id)) => format!(" from {}", quoted(id)),
+            _ => String::new(),
+        };
+        Ok(format!("\n# __generated__ by trueup{origin}\n{}{body}}}\n", import.opening))
+    }
+
+    fn switch_to(&mut self, project: Project) -> Result<(), Diagnostic> {
+        self.run_program_of(&project)?;
+        self.project = project;
+        Ok(())
+    }
+
+    fn run_program_of(&mut self, project: &Project) -> Result<(), Diagnostic> {
+        let (providers, progress) = (self.installed.providers.clone(), self.progress.clone());
+        self.program = project.program(self.context, self.state(), providers, progress)?;
+        Ok(())
+    }
+}
+
+/// The plan needs the blocks in the root module, wherever the file goes.
+fn name_in_root(path: &Path) -> String {
+    let name = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
+    let is_loaded = name.ends_with(".tf")
+        && !name.ends_with("override.tf")
+        && !name.starts_with('.')
+        && !name.contains('/');
+    if is_loaded { name.into() } else { "(generated).tf".into() }
+}
