@@ -45,6 +45,12 @@ pub trait Program {
         None
     }
 
+    /// The blocks that the user has ordered before this one in so many words, which the state does
+    /// not tell from other dependencies. `None` if the program cannot say.
+    fn written_before(&self, _block: &BlockAddress) -> Option<Vec<BlockAddress>> {
+        None
+    }
+
     /// What becomes of a recorded instance that was not announced, or of any in `Mode::Destroy`.
     /// Asked after `plan`, with the dependencies that the state holds.
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal;
@@ -237,6 +243,8 @@ pub struct Outcome {
     pub outputs: BTreeMap<Str, Output>,
     /// Outputs that were not evaluated, after a failure or outside the targets.
     pub untouched_outputs: Vec<Str>,
+    /// The run covers only a part of the program, so it removes no output at all.
+    pub is_partial: bool,
     pub checks: Vec<CheckResult>,
     /// The attributes that expressions refer to. Drift elsewhere did not shape the plan.
     pub relevant: Vec<(InstanceAddress, Path)>,
@@ -249,6 +257,25 @@ pub struct Outcome {
 pub struct Output {
     pub value: Value,
     pub sensitive: bool,
+}
+
+impl Output {
+    /// The state's parser stops at 128 levels, and a type takes two for each of its own.
+    const DEEPEST: usize = 60;
+
+    /// Why a state file could not hold this value, if it could not.
+    pub fn obstacle(value: &Value) -> Option<String> {
+        fn depth(ty: &trueup_value::Type) -> usize {
+            ty.parts().map(|part| depth(part) + 1).max().unwrap_or(0)
+        }
+        fn is_finite(value: &Value) -> bool {
+            value.as_number().is_none_or(|it| !it.is_infinite()) && value.children().all(is_finite)
+        }
+        if depth(&value.ty()) > Self::DEEPEST {
+            return Some(format!("it is nested more than {} deep", Self::DEEPEST));
+        }
+        (!is_finite(value)).then(|| "JSON has no infinity".into())
+    }
 }
 
 /// The values of instances during an apply.

@@ -106,9 +106,9 @@ impl Shared {
 #[async_trait(?Send)]
 impl Program for Terraform {
     async fn plan(&self, planner: &dyn Planner) -> Outcome {
-        let (validation, mut diagnostics) = match self.shared.options.import {
-            Some(_) => (None, self.shared.outline().await.1.clone()),
-            None => {
+        let (validation, mut diagnostics) = match self.shared.options.only_imports() {
+            true => (None, self.shared.outline().await.1.clone()),
+            false => {
                 let (validation, problems) = Validation::run(&self.shared).await;
                 (Some(validation), problems)
             }
@@ -143,6 +143,11 @@ impl Program for Terraform {
 
     async fn unknown_settings(&self, address: &ProviderAddress) -> Option<trueup_value::Origins> {
         self.planning()?.unknown_settings(address).await
+    }
+
+    fn written_before(&self, block: &BlockAddress) -> Option<Vec<BlockAddress>> {
+        let outline = &self.shared.outline.get()?.0;
+        Some(outline.find(block).map(|id| outline.written_before(id)).unwrap_or_default())
     }
 
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {

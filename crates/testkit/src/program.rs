@@ -118,6 +118,11 @@ impl Program for Script {
             .evaluate(&|it| self.planned(it))
     }
 
+    fn written_before(&self, block: &BlockAddress) -> Option<Vec<BlockAddress>> {
+        let lines = self.lines.iter().filter(|line| line.address.block() == *block);
+        Some(lines.flat_map(|line| &line.after).map(InstanceAddress::block).collect())
+    }
+
     fn removal(&self, _: &InstanceAddress, _: &[BlockAddress]) -> Removal {
         Removal {
             fate: Fate::Delete(None),

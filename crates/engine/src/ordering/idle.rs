@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use trueup_model::{Action, Rules};
+use trueup_model::{Action, BlockAddress, ResourceMode, Rules};
 use trueup_plan::{Cause, Step};
 use trueup_value::{Origin, Str};
 
 use super::{Layout, Link};
+use crate::session::Session;
 
 /// Pairs of nodes, reader first, that data flows between but that are idle anyway, and why.
 pub(super) type IdleDespiteData = HashMap<(usize, usize), Str>;
@@ -59,5 +60,33 @@ impl Layout<'_> {
         }
         (target.action == Action::Update && rules.is_grant(resource))
             .then(|| "it is a grant, and what it names exists already".into())
+    }
+}
+
+/// Tells which of the state's dependencies are only names, asking about each thing once.
+pub(super) struct Naming<'a> {
+    session: &'a Session<'a>,
+    by_types: HashMap<(Str, Str), bool>,
+    written: HashMap<BlockAddress, Option<HashSet<BlockAddress>>>,
+}
+
+impl<'a> Naming<'a> {
+    pub(super) fn new(session: &'a Session<'a>) -> Self {
+        Self { session, by_types: HashMap::new(), written: HashMap::new() }
+    }
+
+    pub(super) fn is_only_by_name(&mut self, reader: &BlockAddress, target: &BlockAddress) -> bool {
+        let Session { rules, program, .. } = self.session;
+        let (from, to) = (&reader.resource, &target.resource);
+        let ask_rules = || rules.is_some_and(|it| it.takes_only_name(from, to).is_some());
+        let types = (from.type_name.clone(), to.type_name.clone());
+        if to.mode != ResourceMode::Managed
+            || !*self.by_types.entry(types).or_insert_with(ask_rules)
+        {
+            return false;
+        }
+        let ask_program = || program.written_before(reader).map(HashSet::from_iter);
+        let written = self.written.entry(reader.clone()).or_insert_with(ask_program);
+        written.as_ref().is_some_and(|blocks| !blocks.contains(target))
     }
 }

@@ -42,7 +42,12 @@ impl Layout<'_> {
         })
     }
 
-    fn connect_wish(&mut self, wish: &rules::Order, position: usize, rules: &dyn Rules) -> Option<Inferred> {
+    fn connect_wish(
+        &mut self,
+        wish: &rules::Order,
+        position: usize,
+        rules: &dyn Rules,
+    ) -> Option<Inferred> {
         let (mut first, mut then) = (self.acting(&wish.first), self.acting(&wish.then));
         then.retain(|node| first.binary_search(node).is_err());
         if wish.settle.is_zero() && first.len() <= IMPLIED_LIMIT {
@@ -79,7 +84,8 @@ impl Layout<'_> {
                 meets && earlier.dependencies().contains(&block)
             }
             (Step::Create, Step::Create | Step::Update | Step::Read) => {
-                let [target, reader] = [earlier, later].map(|it| &it.decision.change.address.instance.resource);
+                let [target, reader] =
+                    [earlier, later].map(|it| &it.decision.change.address.instance.resource);
                 let pair = earlier.wanted.as_ref().zip(later.wanted.as_ref());
                 pair.is_some_and(|(earlier, later)| {
                     let needed = match rules.takes_only_name(reader, target) {

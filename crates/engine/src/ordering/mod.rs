@@ -40,7 +40,7 @@ pub(crate) fn order(
     loop {
         let mut layout = Layout::new(entries, &advice);
         layout.add_references(junctions);
-        layout.add_recorded();
+        layout.add_recorded(session);
         let given_up = layout.give_up_recorded_cycles()?;
         let order = match session.rules {
             Some(rules) => layout.add_inferred(&advice, rules)?,
@@ -82,13 +82,15 @@ struct Link {
     may_be_idle: bool,
     /// It keeps one delete before another.
     between_deletes: bool,
+    /// Only the new configuration suggests it, so it yields to what the state recorded.
+    is_presumed: bool,
 }
 
 impl Link {
     const GATHERED: Link = Link::firm(Cause::Gathered);
 
     const fn firm(cause: Cause) -> Self {
-        Self { cause, may_be_idle: false, between_deletes: false }
+        Self { cause, may_be_idle: false, between_deletes: false, is_presumed: false }
     }
 }
 
@@ -103,7 +105,9 @@ impl<'a> Layout<'a> {
                 Action::Read => (Some(Step::Read), None),
                 Action::Create => (Some(Step::Create), None),
                 Action::Update => (Some(Step::Update), None),
-                Action::CreateThenDelete if entry.wanted.as_ref().is_some_and(|it| it.keeps_old) => {
+                Action::CreateThenDelete
+                    if entry.wanted.as_ref().is_some_and(|it| it.keeps_old) =>
+                {
                     (Some(Step::Create), None)
                 }
                 Action::DeleteThenCreate | Action::CreateThenDelete => {

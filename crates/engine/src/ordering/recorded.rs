@@ -10,7 +10,9 @@ use trueup_graph::{Hold, Pace};
 use trueup_model::{Action, BlockAddress, ModuleAddress};
 use trueup_plan::Cause;
 
+use super::idle::Naming;
 use super::{Layout, Link};
+use crate::session::Session;
 
 /// A block as its dependents see it. Those in the same module see one module instance of it.
 type Meeting<'a> = (BlockAddress, Option<&'a ModuleAddress>);
@@ -19,6 +21,10 @@ type Meeting<'a> = (BlockAddress, Option<&'a ModuleAddress>);
 struct Sides {
     members: Vec<Party>,
     dependents: Vec<Party>,
+    /// The deletes of dependents that take only a name from the block, and so can outlast it.
+    namers: HashSet<usize>,
+    /// The deletes of dependents that were made before they depended on the block.
+    newcomers: HashSet<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,17 +44,25 @@ enum Role {
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn add_recorded(&mut self) {
+    pub(super) fn add_recorded(&mut self, session: &Session<'_>) {
         if !self.entries.iter().any(|entry| entry.decision.change.action.deletes()) {
             return;
         }
-        for Sides { members, dependents } in self.meetings().into_values() {
+        for Sides { members, dependents, namers, newcomers } in self.meetings(session).into_values() {
             if members.is_empty() || dependents.is_empty() {
                 continue;
             }
             let is_delete = |role| role != Role::Write;
             let between_deletes = Link { between_deletes: true, ..Link::firm(Cause::Recorded) };
-            self.join(nodes(&dependents, is_delete), nodes(&members, is_delete), between_deletes);
+            let mut kinds = BTreeMap::<_, Vec<usize>>::new();
+            for node in nodes(&dependents, is_delete) {
+                let kind = (namers.contains(&node), newcomers.contains(&node));
+                kinds.entry(kind).or_default().push(node);
+            }
+            for ((may_be_idle, is_presumed), first) in kinds {
+                let link = Link { may_be_idle, is_presumed, ..between_deletes };
+                self.join(first, nodes(&members, is_delete), link);
+            }
             for (deleting, writing) in [(&members, &dependents), (&dependents, &members)] {
                 let writes = nodes(writing, |role| role == Role::Write);
                 for leaving in [false, true] {
@@ -68,8 +82,9 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn meetings(&self) -> BTreeMap<Meeting<'a>, Sides> {
+    fn meetings(&self, session: &Session<'_>) -> BTreeMap<Meeting<'a>, Sides> {
         let late = self.late_deletes();
+        let mut naming = Naming::new(session);
         let mut meetings = BTreeMap::<Meeting<'a>, Sides>::new();
         for (at, entry) in self.entries.iter().enumerate() {
             let change = &entry.decision.change;
@@ -77,6 +92,8 @@ impl<'a> Layout<'a> {
                 (change.address.instance.block(), &change.address.instance.module);
             let delete =
                 Role::Delete { late: late.contains(&at), leaving: change.action == Action::Delete };
+            let recorded: HashSet<_> = entry.decision.recorded.iter().collect();
+            let is_new = |dependency| !recorded.contains(dependency);
             let parties = [(self.write_of(at), Role::Write), (self.delete_of(at), delete)];
             for party in
                 parties.into_iter().filter_map(|(node, role)| Some(Party { node: node?, role }))
@@ -86,7 +103,16 @@ impl<'a> Layout<'a> {
                 }
                 for dependency in entry.dependencies().iter().filter(|it| **it != block) {
                     let scope = (dependency.module == block.module).then_some(module);
-                    meetings.entry((dependency.clone(), scope)).or_default().dependents.push(party);
+                    let sides = meetings.entry((dependency.clone(), scope)).or_default();
+                    sides.dependents.push(party);
+                    if party.role != Role::Write && is_new(dependency) {
+                        sides.newcomers.insert(party.node);
+                    }
+                    let may_outlast =
+                        party.role != Role::Write && !change.lifecycle.keeps_all_edges;
+                    if may_outlast && naming.is_only_by_name(&block, dependency) {
+                        sides.namers.insert(party.node);
+                    }
                 }
             }
         }
@@ -127,14 +153,16 @@ impl<'a> Layout<'a> {
     /// something that is replaced. The order among deletes is the last to be given up.
     pub(super) fn give_up_recorded_cycles(&mut self) -> Result<Vec<Diagnostic>, Diagnostic> {
         let mut loosened = self.untangle(Pace::Singly, |link| match link.cause {
-            Cause::Recorded if link.between_deletes => Hold::Soft,
+            Cause::Recorded if link.between_deletes && !link.is_presumed => Hold::Soft,
             Cause::Recorded => Hold::Absent,
             _ => Hold::Firm,
         })?;
         loosened.extend(self.untangle(Pace::Singly, |link| match link.cause {
+            Cause::Recorded if link.is_presumed => Hold::Absent,
             Cause::Recorded if !link.between_deletes => Hold::Soft,
             _ => Hold::Firm,
         })?);
+        self.untangle(Pace::Singly, |link| if link.is_presumed { Hold::Soft } else { Hold::Firm })?;
         let warnings = loosened.into_iter().map(|it| {
             let skipped: Vec<String> = it.skipped.iter().map(|&node| self.name(node)).collect();
             let (node, more) = (self.name(it.node), if it.has_more { " and others" } else { "" });

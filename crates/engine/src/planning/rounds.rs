@@ -46,7 +46,12 @@ impl Rounds {
     }
 
     /// Of several causes for one subject, the most direct is kept.
-    pub(super) fn note(&self, subject: impl ToString, cause: WaitCause, reason: impl FnOnce() -> String) {
+    pub(super) fn note(
+        &self,
+        subject: impl ToString,
+        cause: WaitCause,
+        reason: impl FnOnce() -> String,
+    ) {
         let (subject, mut waiting) = (subject.to_string(), self.waiting.borrow_mut());
         if waiting.get(&subject).is_none_or(|known| cause < known.cause) {
             waiting.insert(subject.clone(), Waiting { subject, cause, reason: reason() });
@@ -54,7 +59,9 @@ impl Rounds {
     }
 
     pub(super) fn note_held(&self, subject: impl ToString, rule: &str) {
-        self.note(subject, WaitCause::Ordered, || format!("{rule} puts it after something that waits"));
+        self.note(subject, WaitCause::Ordered, || {
+            format!("{rule} puts it after something that waits")
+        });
     }
 
     pub(super) fn note_still_used(&self, subject: impl ToString) {
@@ -79,11 +86,14 @@ impl Planning<'_> {
             let Some(awaited) = self.unknown_settings(&desired.provider).await else {
                 return Ok((self.plan_instance(desired, false).await?, false));
             };
-            let must_read = self.known(&desired.address.current()).is_some() || desired.import.is_some();
+            let must_read =
+                self.known(&desired.address.current()).is_some() || desired.import.is_some();
             if !desired.address.is_managed() {
                 desired.defer = Some(Reason::ReadBecauseDependencyPending);
             } else if self.options.mode != Mode::Normal && must_read {
-                return Err(self.refuse_unknown_settings(&desired.address.current(), &desired.provider));
+                return Err(
+                    self.refuse_unknown_settings(&desired.address.current(), &desired.provider)
+                );
             }
             // Most providers can plan a new object without their settings, as OpenTofu has them do.
             if !(must_read && desired.address.is_managed())
@@ -105,8 +115,14 @@ impl Planning<'_> {
         awaited
     }
 
-    pub(super) fn refuse_unknown_settings(&self, object: &ObjectAddress, provider: &ProviderAddress) -> Halted {
-        let detail = format!("{object} cannot be read: the settings of {provider} depend on something that does not exist.");
+    pub(super) fn refuse_unknown_settings(
+        &self,
+        object: &ObjectAddress,
+        provider: &ProviderAddress,
+    ) -> Halted {
+        let detail = format!(
+            "{object} cannot be read: the settings of {provider} depend on something that does not exist."
+        );
         let hint = "Create what they depend on, or give the settings directly.";
         self.phase.halt(Diagnostic::error("Provider settings are not known", detail).hint(hint))
     }
@@ -157,15 +173,28 @@ impl Planning<'_> {
         }
         let mut decision = handle.unread(&desired);
         let origin = self.next_origin(&desired.address);
-        let seen = as_seen_by_readers(&with_defaults_unknown(&decision.change.after.value), Some(config), origin);
-        let is_grant = self.phase.session.rules.is_some_and(|it| it.is_grant(&address.instance.resource));
-        if desired.address.is_managed() && !is_grant && self.has_record_of(&desired.address, is_sure) {
-            (decision.change.action, decision.change.before) = (Action::Update, seen.clone().into());
+        let seen = as_seen_by_readers(
+            &with_defaults_unknown(&decision.change.after.value),
+            Some(config),
+            origin,
+        );
+        let is_grant =
+            self.phase.session.rules.is_some_and(|it| it.is_grant(&address.instance.resource));
+        if desired.address.is_managed()
+            && !is_grant
+            && self.has_record_of(&desired.address, is_sure)
+        {
+            (decision.change.action, decision.change.before) =
+                (Action::Update, seen.clone().into());
         } else if desired.address.is_managed() {
             decision.change.action = Action::Create;
         }
         let change = &decision.change;
-        let planned = Planned { action: change.action, prior: change.before.value.clone(), value: seen.clone() };
+        let planned = Planned {
+            action: change.action,
+            prior: change.before.value.clone(),
+            value: seen.clone(),
+        };
         let wanted = Wanted { origin, after: None, config: config.clone(), seen, keeps_old: false };
         let entry = Entry { decision, provider_after: None, wanted: Some(wanted) };
         self.rounds.foreseen.borrow_mut().push((entry, is_sure));
@@ -176,7 +205,9 @@ impl Planning<'_> {
     fn has_record_of(&self, address: &InstanceAddress, is_exact: bool) -> bool {
         let state = self.state.borrow();
         state.instances.range(address..).next().is_some_and(|(first, _)| {
-            first == address || !is_exact && (&first.module, &first.resource) == (&address.module, &address.resource)
+            first == address
+                || !is_exact
+                    && (&first.module, &first.resource) == (&address.module, &address.resource)
         })
     }
 
@@ -210,15 +241,23 @@ impl Planning<'_> {
         entries.iter_mut().for_each(|entry| self.spare_what_is_still_used(entry));
         plan.waiting = self.rounds.waiting.borrow().values().cloned().collect();
         let planned = entries.len();
-        let advice = self.with_foreseen(entries, false, |all| ordering::ask(all, self.phase.session));
+        let advice =
+            self.with_foreseen(entries, false, |all| ordering::ask(all, self.phase.session));
         let (needed, mut held) = (self.rounds.needed.borrow(), Held::new());
         for order in &advice.orders {
             let subjects = |acts: &[Act]| -> (Vec<usize>, Vec<usize>) {
-                let subject = |&(Act::Write(at) | Act::Narrow(at) | Act::Delete(at) | Act::Retire(at)): &Act| at;
+                let subject = |&(Act::Write(at)
+                               | Act::Narrow(at)
+                               | Act::Delete(at)
+                               | Act::Retire(at)): &Act| at;
                 acts.iter().map(subject).partition(|&at| at < planned)
             };
-            let ((first_now, first_later), (then_now, then_later)) = (subjects(&order.first), subjects(&order.then));
-            if !first_now.is_empty() && !then_later.is_empty() && order.purpose == Purpose::Prerequisite {
+            let ((first_now, first_later), (then_now, then_later)) =
+                (subjects(&order.first), subjects(&order.then));
+            if !first_now.is_empty()
+                && !then_later.is_empty()
+                && order.purpose == Purpose::Prerequisite
+            {
                 plan.handover = Duration::max(plan.handover, order.settle);
             }
             let followers = then_now.into_iter().filter(|_| !first_later.is_empty());
@@ -241,7 +280,9 @@ impl Planning<'_> {
             wanted.keeps_old = true;
             return self.rounds.note_still_used(format!("{address} (the old object)"));
         }
-        let detail = format!("{address} is destroyed in this round, and objects that depend on it wait for the next. The cloud may refuse that.");
+        let detail = format!(
+            "{address} is destroyed in this round, and objects that depend on it wait for the next. The cloud may refuse that."
+        );
         let warning = Diagnostic::warning("Replacing something that is still used", detail);
         self.phase.warn(warning.hint("If it does, destroy those objects first, with -target."));
     }

@@ -82,8 +82,6 @@ fn of_members(old: Option<Value>, new: Option<Value>) -> Shift {
     if new.as_ref().is_some_and(|it| !it.is_wholly_known()) {
         return Shift { gains: true, loses: false };
     }
-    // Equality and hashing ignore the caches inside a value.
-    #[expect(clippy::mutable_key_type)]
     let [old, new]: [HashSet<&Value>; 2] =
         [&old, &new].map(|side| side.iter().flat_map(Value::children).collect());
     Shift { gains: !new.is_subset(&old), loses: !old.is_subset(&new) }

@@ -204,7 +204,7 @@ impl<'s, 'a> Adviser<'s, 'a> {
             let is_update = self.survey.subjects[at].action == Action::Update;
             match (effect.write.loses, effect.write.gains && self.awaited.contains(&at)) {
                 (true, true) if is_update => acts.push(Act::Narrow(at)),
-                (true, false) if !self.crowded.contains(&at) => acts.push(Act::Write(at)),
+                (true, false) if self.may_wait(at) => acts.push(Act::Write(at)),
                 _ => {}
             }
             acts.extend((effect.delete.loses && self.may_wait(at)).then_some(Act::Retire(at)));

@@ -8,123 +8,164 @@ use trueup_model::Action;
 use trueup_model::rules::{Act, Advice, Order, Purpose};
 use trueup_value::Str;
 
-use crate::pack::{Body, PLAIN, Rule, Selector};
+use crate::pack::{AttributePath, Body, PLAIN, Rule, Selector};
 use crate::survey::{Id, Survey, View, read, text};
 
 #[derive(Default)]
 pub(super) struct Twins {
-    /// Deletes that must not be put off.
+    /// Removals that must not be put off.
     pub urgent: HashSet<usize>,
     /// Replacements whose new object is certainly another than any that is deleted, by which rule.
     pub distinct: BTreeMap<usize, Str>,
 }
 
-/// The parts of a remote identity. One that may turn out to be anything is `None`.
-type Identity = Vec<Option<Vec<Id>>>;
+type Identity = Vec<Part>;
 
-/// The objects of one type.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Part {
+    /// It may turn out to be anything.
+    Open,
+    Unset,
+    Is(Id),
+}
+
+/// Resources that may stand for the same objects.
 struct Family<'a> {
     rule: &'a Rule,
-    selector: &'a Selector,
-    members: Vec<usize>,
+    /// A wildcard only guesses at what identifies an object, so it needs a certain match.
+    is_guess: bool,
+    members: Vec<(usize, &'a Selector)>,
 }
 
 /// Rules that are off still keep a delete from being put off, since other rules rely on that.
 pub(super) fn find(survey: &Survey<'_>, advice: &mut Advice) -> Twins {
-    let mut families = BTreeMap::<&str, Family<'_>>::new();
+    let mut families = BTreeMap::<(bool, &str), Family<'_>>::new();
     for rule in &survey.library.rules {
-        let Body::SameObject { identities } = &rule.body else { continue };
+        let Body::SameObject { identities, across_types } = &rule.body else { continue };
         for (selector, at) in survey.each_covered(identities) {
-            let new = || Family { rule, selector, members: Vec::new() };
-            let type_name = &survey.subjects[at].address.resource.type_name;
-            let family = families.entry(type_name).or_insert_with(new);
-            if family.selector.types.is_wildcard() && !selector.types.is_wildcard() {
+            let is_guess = selector.types.is_wildcard();
+            let new = || Family { rule, is_guess, members: Vec::new() };
+            let name = if *across_types {
+                &rule.id
+            } else {
+                &survey.subjects[at].address.resource.type_name
+            };
+            let family = families.entry((*across_types, name)).or_insert_with(new);
+            if family.is_guess && !is_guess {
                 *family = new();
             }
-            family.members.extend(std::ptr::eq(family.selector, selector).then_some(at));
+            family.members.extend((family.is_guess == is_guess).then_some((at, selector)));
         }
     }
-    let mut twins = Twins::default();
-    for family in families.values() {
-        if family.members.iter().any(|&at| survey.subjects[at].action.deletes()) {
-            family.compare(survey, &mut twins, advice);
+    let (mut twins, mut clashing) = (Twins::default(), HashSet::new());
+    for ((across_types, _), family) in &families {
+        let removes =
+            |action: Action| action.deletes() || *across_types && action == Action::Update;
+        if family.members.iter().any(|(at, _)| removes(survey.subjects[*at].action)) {
+            clashing.extend(family.compare(survey, &mut twins, advice));
         }
     }
+    twins.distinct.retain(|at, _| !clashing.contains(at));
     twins
 }
 
 impl Family<'_> {
-    fn compare(&self, survey: &Survey<'_>, twins: &mut Twins, advice: &mut Advice) {
-        // A wildcard only guesses at what identifies an object, so it needs a certain match.
-        let is_guess = self.selector.types.is_wildcard();
-        let mut staying = HashMap::<Identity, Vec<usize>>::new();
-        for (at, identity) in self.identities(survey, View::Planned) {
-            if identity.iter().all(|part| part.as_ref().is_some_and(|it| !it.is_empty()))
-                || !is_guess
-            {
-                staying.entry(identity).or_default().push(at);
-            }
+    /// Returns the members that share an object with another.
+    fn compare(&self, survey: &Survey<'_>, twins: &mut Twins, advice: &mut Advice) -> Vec<usize> {
+        let action = |at: usize| survey.subjects[at].action;
+        let (prior, planned) =
+            (self.identities(survey, View::Prior), self.identities(survey, View::Planned));
+        let is_kept = |held: &(usize, Identity)| {
+            !action(held.0).is_replace() && prior.contains(held) && planned.contains(held)
+        };
+        let is_usable = |identity: &Identity| {
+            !self.is_guess || identity.iter().all(|it| matches!(it, Part::Is(_)))
+        };
+        let mut staying = HashMap::<&Identity, Vec<(usize, bool)>>::new();
+        for held in planned.iter().filter(|(_, identity)| is_usable(identity)) {
+            staying.entry(&held.1).or_default().push((held.0, is_kept(held)));
         }
-        let masks: BTreeSet<Vec<bool>> =
-            staying.keys().map(|it| it.iter().map(Option::is_some).collect()).collect();
+        let masks: BTreeSet<Vec<bool>> = staying
+            .keys()
+            .map(|identity| identity.iter().map(|it| *it == Part::Open).collect())
+            .collect();
         let mut clashes = BTreeMap::<Identity, Vec<usize>>::new();
-        for (at, identity) in self.identities(survey, View::Prior) {
-            for mask in masks.iter().filter(|_| survey.subjects[at].action.deletes()) {
-                let masked =
-                    identity.iter().zip(mask).map(|(it, kept)| it.clone().filter(|_| *kept));
+        for (at, identity) in
+            prior.iter().filter(|held| !is_kept(held) && action(held.0) != Action::Forget)
+        {
+            for mask in &masks {
+                let masked = identity
+                    .iter()
+                    .zip(mask)
+                    .map(|(it, open)| if *open { Part::Open } else { *it });
                 let masked: Identity = masked.collect();
                 if staying.contains_key(&masked) {
-                    clashes.entry(masked).or_default().push(at);
+                    clashes.entry(masked).or_default().push(*at);
                 }
             }
         }
-        let mut clashing = HashSet::<usize>::new();
+        let mut clashing = Vec::new();
         for (identity, going) in &clashes {
             twins.urgent.extend(going);
-            clashing.extend(going.iter().chain(&staying[identity]));
-            let is_certain = !is_guess && identity.iter().all(Option::is_some);
+            clashing.extend(going.iter().chain(staying[identity].iter().map(|(at, _)| at)));
             if !self.rule.is_off {
-                self.advise(survey, going, &staying[identity], is_certain, advice);
+                self.order(survey, going, &staying[identity], advice);
+            }
+            if !self.rule.is_off && !self.is_guess && !identity.contains(&Part::Open) {
+                self.warn(survey, going, &staying[identity], advice);
             }
         }
-        let is_free = |at: &&usize| !is_guess && !self.rule.is_off && !clashing.contains(*at);
-        for &at in self.members.iter().filter(is_free) {
-            if survey.subjects[at].action == Action::DeleteThenCreate {
-                twins.distinct.insert(at, self.rule.id.clone());
-            }
-        }
+        let replaced =
+            self.members.iter().filter(|(at, _)| action(*at) == Action::DeleteThenCreate);
+        let turned = replaced.filter(|_| !self.is_guess && !self.rule.is_off);
+        twins.distinct.extend(turned.map(|(at, _)| (*at, self.rule.id.clone())));
+        clashing
     }
 
-    fn advise(
+    /// Each of `staying` comes with whether it has the object already, and so does not make it.
+    fn order(
         &self,
         survey: &Survey<'_>,
         going: &[usize],
-        staying: &[usize],
-        is_certain: bool,
+        staying: &[(usize, bool)],
         advice: &mut Advice,
     ) {
-        let action = |at: usize| survey.subjects[at].action;
-        let first: Vec<usize> =
-            going.iter().copied().filter(|&at| action(at) != Action::CreateThenDelete).collect();
-        let then: Vec<usize> = staying.iter().copied().filter(|&at| action(at).creates()).collect();
-        if first != then {
+        let makers: Vec<usize> =
+            staying.iter().filter(|(_, is_kept)| !is_kept).map(|it| it.0).collect();
+        let removals = going.iter().filter_map(|&at| match survey.subjects[at].action {
+            Action::CreateThenDelete => None,
+            Action::Update => Some(Act::Write(at)),
+            _ => Some(Act::Delete(at)),
+        });
+        if going != makers {
             advice.orders.push(Order {
                 rule: self.rule.id.clone(),
                 reason: self.rule.reason.clone(),
                 purpose: Purpose::SameObject,
-                first: first.into_iter().map(Act::Delete).collect(),
-                then: then.into_iter().map(Act::Write).collect(),
+                first: removals.collect(),
+                then: makers.into_iter().map(Act::Write).collect(),
                 settle: Duration::ZERO,
             });
         }
-        for &at in going.iter().filter(|_| is_certain) {
-            let is_exposed = |other: &&usize| match action(at) {
-                Action::CreateThenDelete if **other == at => true,
-                _ => !action(**other).creates(),
-            };
-            if let Some(&other) = staying.iter().find(is_exposed) {
-                advice.warnings.push((at, self.loss(survey, at, other)));
-            }
+    }
+
+    fn warn(
+        &self,
+        survey: &Survey<'_>,
+        going: &[usize],
+        staying: &[(usize, bool)],
+        advice: &mut Advice,
+    ) {
+        for &at in going {
+            let subject = &survey.subjects[at];
+            let grant = survey.library.grant(&subject.address.resource);
+            let removes = subject.action.deletes() && grant.is_none_or(|it| it.exclusive.is_none());
+            let creates_first = subject.action == Action::CreateThenDelete;
+            let exposed =
+                staying.iter().find(|&&(other, is_kept)| is_kept || creates_first && other == at);
+            advice
+                .warnings
+                .extend(exposed.filter(|_| removes).map(|it| (at, self.loss(survey, at, it.0))));
         }
     }
 
@@ -148,26 +189,50 @@ impl Family<'_> {
         Diagnostic::warning("Destroy removes an object that should stay", detail).hint(hint)
     }
 
-    fn identities<'s>(
-        &'s self,
-        survey: &'s Survey<'_>,
-        view: View,
-    ) -> impl Iterator<Item = (usize, Identity)> {
+    /// A member with a list in its identity stands for one object for each element.
+    fn identities(&self, survey: &Survey<'_>, view: View) -> BTreeSet<(usize, Identity)> {
         let present =
-            self.members.iter().filter(move |&&at| survey.applies(self.selector, at, view));
-        present.map(move |&at| {
-            let subject = &survey.subjects[at];
-            let parts = self.selector.reading.holes().map(|(path, kind)| {
-                let kind = kind.unwrap_or(PLAIN);
-                let ids = read::texts(subject, view, path).into_iter().map(|text| {
-                    let id = survey.resolve(kind, &text, at);
-                    let is_generated = text::sole_origin(&text) == subject.origin;
-                    (is_generated || survey.is_certain(kind, id)).then_some(id)
+            self.members.iter().filter(|(at, selector)| survey.applies(selector, *at, view));
+        let all = present.flat_map(|&(at, selector)| {
+            let identities =
+                selector.reading.holes().fold(vec![Identity::new()], |starts, (path, kind)| {
+                    let parts = parts(survey, at, view, path, kind.unwrap_or(PLAIN));
+                    let longer = |start: &Identity| {
+                        Vec::from_iter(parts.iter().map(|it| [&start[..], &[*it]].concat()))
+                    };
+                    starts.iter().flat_map(longer).collect()
                 });
-                let ids = ids.collect::<Option<Vec<Id>>>()?;
-                (!ids.is_empty() || !read::is_unknown(subject, view, path)).then_some(ids)
-            });
-            (at, parts.collect())
-        })
+            identities.into_iter().map(move |identity| (at, identity))
+        });
+        all.collect()
+    }
+}
+
+fn parts(
+    survey: &Survey<'_>,
+    at: usize,
+    view: View,
+    path: &AttributePath,
+    kind: &str,
+) -> Vec<Part> {
+    let subject = &survey.subjects[at];
+    // A list that the provider only reports names objects that other resources stand for.
+    let members = survey.library.grant(&subject.address.resource).map_or(&[][..], |it| &it.members);
+    let is_unset = |name: &String| {
+        subject.config.get(name).is_none_or(|it| it.is_known() && it.children().count() == 0)
+    };
+    if matches!(path, AttributePath::Own(names) if members.contains(&names[0]) && is_unset(&names[0]))
+    {
+        return Vec::new();
+    }
+    let parts = read::texts(subject, view, path).into_iter().map(|text| {
+        let id = survey.resolve(kind, &text, at);
+        let is_generated = subject.origin.is_some() && text::sole_origin(&text) == subject.origin;
+        if is_generated || survey.is_certain(kind, id) { Part::Is(id) } else { Part::Open }
+    });
+    match Vec::from_iter(parts) {
+        parts if !parts.is_empty() => parts,
+        _ if read::is_unknown(subject, view, path) => vec![Part::Open],
+        _ => vec![Part::Unset],
     }
 }

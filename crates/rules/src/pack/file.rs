@@ -161,6 +161,8 @@ pub(super) struct SameObject {
     pub id: Text,
     pub reason: Text,
     pub identities: Spanned<Vec<Text>>,
+    #[serde(default)]
+    pub across_types: bool,
 }
 
 #[derive(Deserialize)]

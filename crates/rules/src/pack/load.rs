@@ -154,7 +154,8 @@ impl Reader<'_> {
             Ok(Body::NameOnly { readers, targets: self.side(&rule.targets, PLAIN)? })
         };
         let same_object = |rule: &file::SameObject| {
-            Ok(Body::SameObject { identities: self.side(&rule.identities, PLAIN)? })
+            let identities = self.side(&rule.identities, PLAIN)?;
+            Ok(Body::SameObject { identities, across_types: rule.across_types })
         };
         let lost = |rule: &file::LostOnReplace| {
             let kind = self.kind(rule.kind.as_ref())?;

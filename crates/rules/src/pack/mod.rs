@@ -87,7 +87,7 @@ pub(crate) enum Body {
     Drift(Box<drift::Drift>),
     Recovery(Recovery),
     NameOnly { readers: Vec<Selector>, targets: Vec<Selector> },
-    SameObject { identities: Vec<Selector> },
+    SameObject { identities: Vec<Selector>, across_types: bool },
     LostOnReplace { kind: String, owners: Vec<Selector>, parts: Vec<Selector> },
 }
 
@@ -138,7 +138,7 @@ impl Body {
                 all.into_iter().filter(|(_, side)| !side.is_empty()).collect()
             }
             Self::NameOnly { readers, targets } => vec![("readers", readers), ("targets", targets)],
-            Self::SameObject { identities } => vec![("identities", identities)],
+            Self::SameObject { identities, .. } => vec![("identities", identities)],
             Self::LostOnReplace { owners, parts, .. } => vec![("owners", owners), ("parts", parts)],
         }
     }

@@ -307,3 +307,24 @@ fn a_reference_that_carries_no_data_is_cut() {
     let stack = function(1) + policy("p", &["a"]).trim() + " mentions=aws_lambda_function.f";
     assert_eq!(short(&change("", &stack)), ["0-1 create p", "11-12 create f"]);
 }
+
+#[test]
+fn an_attachment_that_moves_to_another_type_is_not_revoked_last() {
+    let after = "aws_iam_policy_attachment.new roles=r policy_arn=p\n".to_owned() + &function(2);
+    let outcome = change(&(attachment("old", "p") + &function(1)), &after);
+    assert_eq!(short(&outcome), ["0-1 delete old", "1-2 create new", "12-13 update f"]);
+}
+
+#[test]
+fn on_destroy_a_function_goes_before_what_only_names_it_unless_that_order_is_written() {
+    let rules = embedded();
+    let group =
+        "aws_cloudwatch_log_group.g name=/aws/lambda/${aws_lambda_function.f.function_name}\n";
+    let stack = function(1) + group + &policy("p", &["${aws_cloudwatch_log_group.g.arn}"]);
+    let outcome = World::with(Some(&rules), &stack).destroy(&stack);
+    assert_eq!(short(&outcome), ["0-1 delete f", "1-2 delete p", "2-3 delete g"]);
+
+    let stack = function(1) + policy("p", &["a"]).trim() + " after=aws_lambda_function.f";
+    let outcome = World::with(Some(&rules), &stack).destroy(&stack);
+    assert_eq!(short(&outcome), ["0-1 delete p", "1-2 delete f"]);
+}
