@@ -26,11 +26,11 @@ pub struct Snapshot {
     /// The results of static expressions, which may have read other files.
     pub(crate) settled: BTreeMap<String, Str>,
     /// Read when the first remote module is met.
-    installed: Option<Installed>,
+    pub(crate) installed: Option<Installed>,
     #[serde(skip)]
     root: Option<PathBuf>,
     #[serde(skip)]
-    data_dir: PathBuf,
+    pub(crate) data_dir: PathBuf,
 }
 
 pub(crate) type Directory = BTreeMap<String, Bytes>;
@@ -62,6 +62,12 @@ impl Snapshot {
             directory.insert(name.into(), Bytes(bytes.into()));
         }
         snapshot
+    }
+
+    /// Adds a file to the root module, which must have been read already.
+    pub fn with_file(mut self, name: &str, text: &str) -> Self {
+        self.directories.entry(".".into()).or_default().insert(name.into(), Bytes(text.into()));
+        self
     }
 
     /// The directory against which functions such as `file` resolve a path.

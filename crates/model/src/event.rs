@@ -50,12 +50,25 @@ pub enum Event {
         instance: InstanceAddress,
         action: Action,
     },
+    /// A command that the program runs for an instance has begun or ended.
+    Provisioner {
+        instance: InstanceAddress,
+        name: String,
+        stage: Provisioning,
+    },
     /// A line from a command that the program runs for an instance, or without a label, about one.
     CommandOutput {
         instance: InstanceAddress,
         label: String,
         line: String,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provisioning {
+    Started,
+    Finished,
+    Failed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -27,7 +27,7 @@ pub use address::{
 };
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
 pub use clue::Clue;
-pub use event::{Activity, Event, Observer};
+pub use event::{Activity, Event, Observer, Provisioning};
 pub use program::{
     Announced, Cue, Desired, Fate, Halted, Ignored, Import, Inputs, Junction, Lifecycle, Outcome,
     Output, Pace, Planned, Planner, Program, Progress, Removal, Results, Run, Waits,

@@ -1,6 +1,6 @@
 //! `validate -json`.
 
-use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span};
+use trueup_diagnostic::{Diagnostic, NamedValue, SourceFile, Sources, Span};
 
 use crate::excerpt;
 use crate::json::{self, Members, array, object, string};
@@ -17,7 +17,7 @@ pub fn validation_json(diagnostics: &[Diagnostic], sources: &Sources) -> String 
     )
 }
 
-fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Members {
+pub(crate) fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Members {
     // Editors show the detail and know no member for a hint.
     let parts =
         [&diagnostic.detail].into_iter().chain(&diagnostic.hint).filter(|it| !it.is_empty());
@@ -34,9 +34,10 @@ fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Members {
         .text("filename", &file.name)
         .raw("start", position(&file, span.start))
         .raw("end", position(&file, span.end));
-    members
-        .raw("range", range)
-        .maybe("snippet", snippet(&file, span).filter(|_| !diagnostic.hides_source))
+    members.raw("range", range).maybe(
+        "snippet",
+        snippet(&file, span, &diagnostic.values).filter(|_| !diagnostic.hides_source),
+    )
 }
 
 fn position(file: &SourceFile, byte: u32) -> Members {
@@ -44,7 +45,10 @@ fn position(file: &SourceFile, byte: u32) -> Members {
     object().raw("line", position.line).raw("column", position.column).raw("byte", byte)
 }
 
-fn snippet(file: &SourceFile, span: Span) -> Option<Members> {
+fn snippet(file: &SourceFile, span: Span, values: &[NamedValue]) -> Option<Members> {
+    let values = values
+        .iter()
+        .map(|it| object().text("traversal", &it.name).text("statement", &it.statement));
     let lines = excerpt::lines(file, span);
     let (first, last) = (lines.first()?, lines.last()?);
     let code = lines.iter().map(|line| line.text).collect::<Vec<_>>().join("\n");
@@ -55,6 +59,6 @@ fn snippet(file: &SourceFile, span: Span) -> Option<Members> {
         .raw("start_line", first.number)
         .raw("highlight_start_offset", first.highlight.start)
         .raw("highlight_end_offset", code.len() - last.text.len() + last.highlight.end)
-        .raw("values", "[]");
+        .raw("values", array(values));
     Some(members)
 }

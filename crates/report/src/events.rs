@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use trueup_model::{Action, Activity, Event, Mode, ObjectAddress};
+use trueup_model::{Action, Activity, Event, Mode, ObjectAddress, Provisioning};
+use trueup_plan::Change;
 
 use crate::escape::one_line;
 use crate::style::{Color, Ink};
@@ -34,6 +35,18 @@ impl Tally {
             | Activity::Renew
             | Activity::Close => {}
         }
+    }
+
+    pub(crate) fn plan(&mut self, change: &Change) {
+        self.imported += usize::from(change.imported.is_some());
+        self.added += usize::from(change.action.creates());
+        self.changed += usize::from(change.action == Action::Update);
+        self.destroyed += usize::from(change.action.deletes());
+        self.forgotten += usize::from(change.action == Action::Forget);
+    }
+
+    pub(crate) fn planned_in_words(&self) -> String {
+        self.in_words(["to import", "to add", "to change", "to destroy", "to forget"])
     }
 
     /// Imports and forgets are mentioned only if there are any.
@@ -86,12 +99,18 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
         }
         Event::HandingOver { remaining } => {
             let wait = duration_text(*remaining);
-            return Some(color.bold(format!("Waiting {wait} for grants to take effect before the next round...")));
+            return Some(color.bold(format!(
+                "Waiting {wait} for grants to take effect before the next round..."
+            )));
         }
         Event::Settling { object, remaining, reason } => {
             let wait = duration_text((*remaining).max(Duration::from_secs(1)));
             line(object, format!("Waiting {wait} for earlier changes to take effect... [{reason}]"))
         }
+        Event::Provisioner { instance, name, stage: Provisioning::Started } => {
+            line(instance, format!("Provisioning with '{name}'..."))
+        }
+        Event::Provisioner { .. } => return None,
         Event::PreparingImport { instance, id } => {
             line(instance, format!("Preparing import...{}", id_suffix(id)))
         }

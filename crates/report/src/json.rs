@@ -37,6 +37,11 @@ impl Members {
         }
     }
 
+    /// Adds the members of another object, after at least one of its own.
+    pub(crate) fn and(self, more: Members) -> Self {
+        if more.0.is_empty() { self } else { Self(format!("{},{}", self.0, more.0)) }
+    }
+
     /// Adds the member only if it is true.
     pub(crate) fn flag(self, name: &str, flag: bool) -> Self {
         self.maybe(name, flag.then_some(true))

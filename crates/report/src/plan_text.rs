@@ -14,6 +14,7 @@ use crate::diff::{Edit, Look, Pair, Paths, Shape, Writer};
 use crate::escape::one_line;
 use crate::findings::{findings_text, leaves_drift};
 use crate::order_text::order_text;
+use crate::outermost_first;
 use crate::schemas::Schemas;
 use crate::style::{Color, Ink};
 
@@ -29,13 +30,9 @@ const LEGEND: [(Action, &str); 7] = [
 
 /// Starts with a blank line, and ends with a line end.
 pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
-    let is_shown = |it: &&Change| match it.address.instance.is_managed() {
-        true => it.is_notable() && plan.mode != Mode::RefreshOnly,
-        false => it.action == Action::Read,
-    };
-    let changes: Vec<_> = plan.changes.iter().filter(is_shown).collect();
+    let changes: Vec<_> = plan.changes.iter().filter(|it| is_shown(plan, it)).collect();
     let outputs = output_changes(&plan.outputs, color);
-    let is_idle = outputs.is_empty() && !changes.iter().any(|it| it.is_notable());
+    let is_idle = outputs.is_empty() && changes.is_empty();
 
     let mut out = drift_section(plan, schemas, color)?;
     if !out.is_empty() {
@@ -60,6 +57,13 @@ pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
         }
     }
     Ok(out + &crate::waiting::waiting_text(&plan.waiting, color))
+}
+
+pub(crate) fn is_shown(plan: &Plan, change: &Change) -> bool {
+    match change.address.instance.is_managed() {
+        true => change.is_notable() && plan.mode != Mode::RefreshOnly,
+        false => change.action == Action::Read,
+    }
 }
 
 fn no_changes(plan: &Plan, color: Color) -> String {
@@ -109,7 +113,7 @@ fn drift_section(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
             .for_each(|(address, path)| relevant.entry(address).or_default().insert(path));
     }
     let mut diffs = String::new();
-    for drift in &plan.drift {
+    for drift in outermost_first(&plan.drift, |it| &it.address.instance) {
         let paths = relevant.get(&drift.address.instance);
         if shows_all || paths.is_some() {
             diffs.extend(drift_text(drift, paths, schemas, color)?.map(|text| format!("\n{text}")));
@@ -149,15 +153,11 @@ fn actions_section(
     let mut tally = Tally::default();
     for change in changes {
         out.extend(["\n", &change_text(change, cause_notes(plan, change), schemas, color)?]);
-        tally.imported += usize::from(change.imported.is_some());
-        tally.added += usize::from(change.action.creates());
-        tally.changed += usize::from(change.action == Action::Update);
-        tally.destroyed += usize::from(change.action.deletes());
-        tally.forgotten += usize::from(change.action == Action::Forget);
+        tally.plan(change);
     }
     out += &findings_text(plan, color);
     out += &order_text(&plan.order, color);
-    let totals = tally.in_words(["to import", "to add", "to change", "to destroy", "to forget"]);
+    let totals = tally.planned_in_words();
     Ok(out + &format!("\n{} {totals}.\n", color.bold("Plan:")))
 }
 

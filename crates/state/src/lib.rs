@@ -5,6 +5,8 @@
 
 mod record;
 mod state;
+mod surgery;
 
 pub use record::{Edit, Journal, Record};
 pub use state::{Call, Instance, Object, State, Unmet};
+pub use surgery::Move;

@@ -10,6 +10,7 @@ mod format;
 mod journal;
 mod local;
 mod lock;
+mod portable;
 mod recover;
 mod snapshot;
 #[cfg(test)]
@@ -18,4 +19,5 @@ mod writer;
 
 pub use basis::Basis;
 pub use local::{Access, Backup, LocalStore, Options};
+pub use portable::{Portable, export};
 pub use recover::{Loaded, read};

@@ -12,8 +12,9 @@ use trueup_state::{Journal, Record};
 use crate::files::{self, Files, cannot};
 use crate::journal::JournalFile;
 use crate::lock::{self, StateFile};
+use crate::portable::Portable;
 use crate::recover::{Found, Leftover, Loaded, Recovered, read, read_unlocked};
-use crate::snapshot::Keeper;
+use crate::snapshot::{Draft, Keeper};
 use crate::writer::{self, Writer};
 
 #[derive(Clone, Debug)]
@@ -104,6 +105,24 @@ impl LocalStore {
         Ok((Self(stage.into()), loaded))
     }
 
+    /// Puts another state in the place of this one, which nothing has been appended to. Without
+    /// `force` it must be a later version of the same.
+    pub fn replace(&self, new: Portable, force: bool) -> Result<(), Diagnostic> {
+        let Stage::Held { mut keeper, lag, .. } = self.0.replace(Stage::Closed) else {
+            return Err(not_open());
+        };
+        if !force {
+            new.ensure_follows(&keeper.draft.document)?;
+        }
+        // Saving raises the serial, which only new content calls for.
+        let is_new = new.differs_from(&keeper.draft.document)?;
+        let mut document = new.0;
+        document.serial = document.serial.saturating_sub((!is_new).into());
+        keeper.draft = Draft::new(document);
+        self.0.replace(Stage::Writing(Writer::start(*keeper, true, lag)?));
+        Ok(())
+    }
+
     /// Writes the last snapshot, removes the journal and releases the lock. If that fails, the
     /// error says where the results are.
     pub fn close(&self) -> Result<(), Diagnostic> {
@@ -132,13 +151,15 @@ impl Journal for LocalStore {
         let outcome = match &stage {
             Stage::Writing(writer) => Ok(writer.send(record)),
             Stage::Failed(error) => Err(error.clone()),
-            Stage::Held { .. } | Stage::Closed => {
-                Err(Diagnostic::error("Failed to save state", "The state is not open for writing."))
-            }
+            Stage::Held { .. } | Stage::Closed => Err(not_open()),
         };
         self.0.replace(stage);
         outcome?.await.unwrap_or_else(|_| Err(writer::stopped()))
     }
+}
+
+fn not_open() -> Diagnostic {
+    Diagnostic::error("Failed to save state", "The state is not open for writing.")
 }
 
 /// A backup that cannot be written should stop a run before its first change.

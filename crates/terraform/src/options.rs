@@ -20,6 +20,8 @@ pub struct Options {
     pub excludes: Vec<Target>,
     /// The object that the `import` command adopts, in a refresh-only plan of that instance alone.
     pub import: Option<(InstanceAddress, Import)>,
+    /// A refresh-only plan is to fetch the objects of `import` blocks, whose targets may be empty.
+    pub only_fetches: bool,
 }
 
 impl Options {
@@ -34,6 +36,12 @@ impl Options {
             targets: Vec::new(),
             excludes: Vec::new(),
             import: None,
+            only_fetches: false,
         }
+    }
+
+    /// Whether the plan only adopts objects, so that nothing is validated or moved.
+    pub(crate) fn only_imports(&self) -> bool {
+        self.import.is_some() || self.only_fetches
     }
 }

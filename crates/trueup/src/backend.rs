@@ -227,7 +227,8 @@ impl StateReader for OtherStates {
 impl Stacks for OtherStates {
     fn outputs(&self, stack: &Stack) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
         let loaded = trueup_store::read(&stack.state_path())?;
-        let opened = stack.vault.open(State { outputs: loaded.state.outputs, ..State::default() })?;
+        let opened =
+            stack.vault.open(State { outputs: loaded.state.outputs, ..State::default() })?;
         Ok(loaded.basis.exists().then_some(opened.outputs))
     }
 }

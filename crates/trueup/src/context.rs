@@ -62,7 +62,18 @@ impl Context {
         let data_dir = setting("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
         let cache_dir = cache_dir(&launch_dir).unwrap_or_else(|| data_dir.join("trueup-cache"));
         let (workspace, stack) = Default::default();
-        Ok(Self { args, ui, signals, log, launch_dir, data_dir, cache_dir, call_timeout, workspace, stack })
+        Ok(Self {
+            args,
+            ui,
+            signals,
+            log,
+            launch_dir,
+            data_dir,
+            cache_dir,
+            call_timeout,
+            workspace,
+            stack,
+        })
     }
 
     pub(crate) fn plugin_options(&self) -> trueup_plugin::Options {

@@ -105,7 +105,8 @@ impl SavedPlan {
         if planned == selected {
             return Ok(());
         }
-        let detail = format!("The plan is of the workspace {planned:?}, and {selected:?} is selected.");
+        let detail =
+            format!("The plan is of the workspace {planned:?}, and {selected:?} is selected.");
         Err(Diagnostic::error("Saved plan is for another workspace", detail)
             .hint(format!("Run `trueup workspace select {planned}`, or make a new plan.")))
     }

@@ -145,7 +145,12 @@ impl<'a> Workflow<'a> {
         installed.warm_up();
         let concise = context.args.is_on(&flags::CONCISE);
         let progress = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), concise));
-        let program = project.program(context, &current.state, installed.providers.clone(), progress.clone())?;
+        let program = project.program(
+            context,
+            &current.state,
+            installed.providers.clone(),
+            progress.clone(),
+        )?;
         let parallelism = parallelism.unwrap_or(DEFAULT_PARALLELISM);
         Ok(Self {
             context,

@@ -17,7 +17,7 @@ pub(super) type Imports = RefCell<BTreeMap<InstanceAddress, (Import, Option<Span
 
 impl Planning {
     pub(super) fn register_import(&self, position: usize) -> Result<(), Halted> {
-        if self.mode != Mode::Normal {
+        if self.mode != Mode::Normal && !self.evaluation.shared.options.only_fetches {
             return Ok(());
         }
         let evaluation = &self.evaluation;

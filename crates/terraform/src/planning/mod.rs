@@ -56,9 +56,9 @@ impl Planning {
         let ((outline, _), mode) = (shared.outline().await, planner.mode());
         let evaluation = Evaluation::new(shared, outline, Stage::Plan(mode));
         let mut problems = Diagnostics::new();
-        let moved = match shared.options.import {
-            Some(_) => HashSet::new(),
-            None => moves::carry_out(&shared.config, planner, &mut problems),
+        let moved = match shared.options.only_imports() {
+            true => HashSet::new(),
+            false => moves::carry_out(&shared.config, planner, &mut problems),
         };
         _ = evaluation.report(problems);
         let addresses = planner.recorded();
@@ -100,7 +100,7 @@ impl Planning {
         if !self.failed.get() {
             self.refuse_unused_imports();
         }
-        if evaluation.shared.options.import.is_none() {
+        if !evaluation.shared.options.only_imports() {
             _ = evaluation.report(move_rules::check(evaluation));
             self.warn_of_selection();
         }

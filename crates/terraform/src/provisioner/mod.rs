@@ -7,7 +7,7 @@ use std::path::Path;
 use trueup_config::Provisioner;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::Scope;
-use trueup_model::{Event, InstanceAddress};
+use trueup_model::{Event, InstanceAddress, Provisioning};
 use trueup_value::{Marks, Type, Value};
 
 use crate::program::Shared;
@@ -105,21 +105,26 @@ impl Script {
     }
 
     async fn run(&self, shared: &Shared, address: &InstanceAddress) -> Result<(), Diagnostic> {
-        let say = |label: &str, line: String| {
-            let (instance, label) = (address.clone(), label.into());
+        let say = |line: String| {
+            let (instance, label) = (address.clone(), NAME.into());
             shared.observer.notify(Event::CommandOutput { instance, label, line });
         };
-        say("", format!("Provisioning with '{NAME}'..."));
-        say(NAME, self.heading());
+        let reach = |stage| {
+            let (instance, name) = (address.clone(), NAME.into());
+            shared.observer.notify(Event::Provisioner { instance, name, stage });
+        };
+        reach(Provisioning::Started);
+        say(self.heading());
         let mut output = String::new();
         let mut hear = |line: String| {
             if !self.marks.is_secret() {
                 keep_last(&mut output, &line);
-                say(NAME, line);
+                say(line);
             }
         };
         let command = self.command(&shared.options.working_dir);
         let result = process::run(command, shared.interrupted.subscribe(), &mut hear).await;
+        reach(if result.is_ok() { Provisioning::Finished } else { Provisioning::Failed });
         result.map_err(|reason| {
             let detail = match self.words.last().filter(|_| !self.marks.is_secret()) {
                 Some(command) => {

@@ -7,12 +7,14 @@ mod destroy;
 mod drift;
 mod fmt;
 mod force_unlock;
+mod get;
 mod graph;
 mod import;
 mod init;
 mod output;
 mod plan;
 mod providers;
+mod providers_platforms;
 mod providers_schema;
 mod refresh;
 mod rules;
@@ -42,10 +44,13 @@ pub(crate) const ALL: &[&Command] = &[
     &drift::COMMAND,
     &fmt::COMMAND,
     &force_unlock::COMMAND,
+    &get::COMMAND,
     &graph::COMMAND,
     &import::COMMAND,
     &output::COMMAND,
     &providers::COMMAND,
+    &providers_platforms::LOCK,
+    &providers_platforms::MIRROR,
     &providers_schema::COMMAND,
     &refresh::COMMAND,
     &rules::COMMAND,
@@ -70,16 +75,13 @@ pub(crate) const ALL: &[&Command] = &[
     &workspace::SHOW,
 ];
 
-pub(crate) const ALIASES: &[(&str, &str)] = &[("preview", "plan"), ("state ls", "state list"), ("state move", "state mv"), ("state remove", "state rm"), ("up", "apply")];
+pub(crate) const ALIASES: &[(&str, &str)] = &[
+    ("preview", "plan"),
+    ("state ls", "state list"),
+    ("state move", "state mv"),
+    ("state remove", "state rm"),
+    ("up", "apply"),
+];
 
 /// Commands of OpenTofu's that are refused by name.
-pub(crate) const UNSUPPORTED: &[&str] = &[
-    "env",
-    "get",
-    "login",
-    "logout",
-    "metadata",
-    "providers lock",
-    "providers mirror",
-    "test",
-];
+pub(crate) const UNSUPPORTED: &[&str] = &["env", "login", "logout", "metadata", "test"];

@@ -33,7 +33,8 @@ async fn run(context: &Context) -> Outcome {
         (filters.is_empty() || filters.iter().any(|filter| filter.contains(address)))
             && id.is_none_or(|id| id_of(instance).as_deref() == Some(id))
     });
-    context.ui.raw(&listed.map(|(address, _)| format!("{address}\n")).collect::<String>());
+    let listed = trueup_report::outermost_first(listed.map(|(address, _)| address), |it| it);
+    context.ui.raw(&listed.iter().map(|address| format!("{address}\n")).collect::<String>());
     Ok(Exit::Success)
 }
 

@@ -57,16 +57,30 @@ pub(crate) enum Values {
 
 impl Project {
     pub(crate) async fn load(context: &Context, needs: Values) -> Result<Self, Diagnostics> {
+        Self::load_with(context, needs, |_| {}).await
+    }
+
+    /// `prepare` sees the loader before it follows any module call.
+    pub(crate) async fn load_with(
+        context: &Context,
+        needs: Values,
+        prepare: impl FnOnce(&mut Loader),
+    ) -> Result<Self, Diagnostics> {
         let front = match context.stack()? {
             Some(stack) => stack.project.check().map(|()| Front::Pulumi(stack.clone()))?,
-            None => Front::Terraform(Self::load_configuration(context, needs).await?),
+            None => Front::Terraform(Self::load_configuration(context, needs, prepare).await?),
         };
         let timestamp = format!("{:.0}", jiff::Timestamp::now());
         Ok(Self { front, scope: Scope::default(), rules: None, timestamp })
     }
 
-    async fn load_configuration(context: &Context, needs: Values) -> Result<Configuration, Diagnostics> {
+    async fn load_configuration(
+        context: &Context,
+        needs: Values,
+        prepare: impl FnOnce(&mut Loader),
+    ) -> Result<Configuration, Diagnostics> {
         let (mut loader, root) = open(context)?;
+        prepare(&mut loader);
         let (mut values, mut problems) = variables::gather(context, &root);
         if needs == Values::Required && !problems.has_errors() {
             if context.may_ask_for_values() {
@@ -153,7 +167,11 @@ impl Project {
     pub(crate) fn describe(&self, schemas: &Schemas) -> Result<PlanContext, Diagnostic> {
         let timestamp = self.timestamp.clone();
         let Some(Configuration { config, values, .. }) = self.as_configuration() else {
-            return Ok(PlanContext { variables: Default::default(), configuration: None, timestamp });
+            return Ok(PlanContext {
+                variables: Default::default(),
+                configuration: None,
+                timestamp,
+            });
         };
         let variables = config.root().module.variables.values();
         let variables = variables.filter_map(|variable| {

@@ -4,18 +4,22 @@ mod messages;
 mod progress;
 mod prompt;
 mod stream;
+mod transfers;
 
 use std::cell::{Cell, RefCell};
 use std::io;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
-use trueup_report::{Color, Message, compact_warnings, consolidate_warnings, diagnostic_text, printable};
+use trueup_report::{
+    Color, Message, compact_warnings, consolidate_warnings, diagnostic_text, printable,
+};
 
 use crate::args::{Arguments, flags};
 use crate::context::{Exit, Outcome};
 pub(crate) use progress::Progress;
 pub(crate) use prompt::Question;
 use stream::Stream;
+pub(crate) use transfers::Transfers;
 
 pub(crate) struct Ui {
     /// What diagnostics point into.
@@ -51,7 +55,8 @@ impl Ui {
     pub(crate) fn configure(&self, args: &Arguments, log_on_stderr: bool) {
         let streaming = args.is_on(&flags::STREAM)
             && matches!(args.command.name, "plan" | "apply" | "destroy" | "refresh");
-        let escapes = !streaming && !args.is_on(&flags::NO_COLOR)
+        let escapes = !streaming
+            && !args.is_on(&flags::NO_COLOR)
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         self.style.set(Style {

@@ -74,7 +74,7 @@ fn misuse_is_explained_before_anything_runs() {
     for (line, words) in [
         ("plna", "Did you mean \"plan\"?"),
         ("state lits", "Did you mean \"state list\"?"),
-        ("state mv a.b a.c", "does not support the command \"state mv\""),
+        ("login", "does not support the command \"login\""),
         ("apply -auto-aprove", "Did you mean \"-auto-approve\"?"),
         ("-auto-approve apply", "cannot go before the command"),
         ("plan -chdir=x", "Put it before the command"),
@@ -137,21 +137,6 @@ fn chdir_moves_everything_but_path_cwd() {
     sandbox.ok("-chdir=sub plan -out=p");
     sandbox.ok("-chdir=sub apply p").says(&["\"mön projekt\"", "\"inside\""]);
     assert!(sandbox.path("sub/terraform.tfstate").exists() && !sandbox.path(STATE).exists());
-}
-
-#[test]
-fn another_workspace_is_refused() {
-    let sandbox = Sandbox::applied(SIMPLE);
-    sandbox.trueup("plan").env("TF_WORKSPACE", "default").ran().exits(0);
-    sandbox
-        .trueup("destroy")
-        .env("TF_WORKSPACE", "prod")
-        .ran()
-        .fails(&["\"prod\"", "TF_WORKSPACE"]);
-    sandbox.tofu("workspace new staging").exits(0);
-    for line in ["init", "plan", APPLY, "output", "show", "state list", "console", "refresh"] {
-        sandbox.fails(line, &["the workspace \"staging\""]);
-    }
 }
 
 #[test]

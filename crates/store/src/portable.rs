@@ -1,0 +1,79 @@
+//! A whole state on its way out of a store or into one.
+
+use std::path::Path;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_state::State;
+
+use crate::format::{Document, decode, encode_content, with_header};
+use crate::recover::read_unlocked;
+
+/// A state with its lineage and serial.
+pub struct Portable(pub(crate) Document);
+
+/// The file as a lock holder would save it now, or no bytes if there is no state. Takes no lock.
+pub fn export(path: &Path) -> Result<(Vec<u8>, Diagnostics), Diagnostic> {
+    let (recovered, warnings) = read_unlocked(path)?;
+    let Document { lineage, serial, .. } = &recovered.draft.document;
+    let bytes = match recovered.draft.next_snapshot()? {
+        Some(snapshot) => snapshot.bytes,
+        None if !recovered.basis.exists() => Vec::new(),
+        None => with_header(lineage, *serial, &encode_content(&recovered.draft.document)?),
+    };
+    Ok((bytes, warnings))
+}
+
+impl Portable {
+    /// `origin` names the bytes in an error.
+    pub fn parse(bytes: &[u8], origin: &Path) -> Result<Self, Diagnostic> {
+        if bytes.is_empty() {
+            let detail = format!("{} is empty.", origin.display());
+            return Err(Diagnostic::error("No state to copy", detail).hint("Name a state file."));
+        }
+        decode(bytes, origin).map(Self).map_err(|it| it.hint("Nothing has been changed."))
+    }
+
+    pub fn state(&mut self) -> &mut State {
+        &mut self.0.state
+    }
+
+    /// The same content, as the first snapshot of a new lineage.
+    pub fn unrelated(self) -> Self {
+        Self(Document { lineage: String::new(), serial: 0, ..self.0 })
+    }
+
+    /// Refuses to take the place of a state that it is not a later version of.
+    pub(crate) fn ensure_follows(&self, old: &Document) -> Result<(), Diagnostic> {
+        let new = &self.0;
+        let is_empty = old.state.instances.is_empty()
+            && old.state.outputs.is_empty()
+            && old.state.in_flight.is_empty();
+        let detail = if is_empty || old.lineage.is_empty() {
+            return Ok(());
+        } else if new.lineage != old.lineage {
+            format!(
+                "Cannot import state with lineage {:?} over unrelated state with lineage {:?}.",
+                new.lineage, old.lineage
+            )
+        } else if new.serial < old.serial {
+            format!(
+                "Cannot import state with serial {} over newer state with serial {}.",
+                new.serial, old.serial
+            )
+        } else if new.serial == old.serial && self.differs_from(old)? {
+            format!(
+                "Cannot overwrite existing state with serial {} with a different state that has \
+                 the same serial.",
+                old.serial
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Diagnostic::error("Failed to write state", detail)
+            .hint("Pull the state, edit that, and raise its serial. -force skips this check."))
+    }
+
+    pub(crate) fn differs_from(&self, old: &Document) -> Result<bool, Diagnostic> {
+        Ok(encode_content(&self.0)? != encode_content(old)?)
+    }
+}
