@@ -1,7 +1,8 @@
-"""Run scenarios one after another, each in a new folder and an empty cloud."""
+"""Run scenarios, each in a new folder and an empty cloud."""
 
 import dataclasses
 import json
+import multiprocessing
 import runpy
 import shutil
 import tempfile
@@ -9,6 +10,7 @@ import textwrap
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from strict_aws import StrictAws
@@ -27,11 +29,13 @@ class Runner:
     propagation: float
     keep: Path | None
 
-    def run_all(self, scenarios: list[Path]) -> bool:
+    def run_all(self, scenarios: list[Path], jobs: int) -> bool:
         """Print a verdict for each, and say whether some passed and none failed."""
         if self.keep:
             self.keep.mkdir(parents=True, exist_ok=True)
-        verdicts = Counter(map(self._judge, scenarios))
+        # Processes, because moto's state is global.
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+            verdicts = Counter(pool.map(self._judge, scenarios))
         print(f"{verdicts['PASS']} passed, {verdicts['FAIL']} failed")
         return verdicts["PASS"] > 0 and verdicts["FAIL"] == 0
 
@@ -49,10 +53,11 @@ class Runner:
         except Exception as error:  # a broken check must not hide the other results
             verdict, reason = "FAIL", f"check raised {error!r}"
         elapsed = time.monotonic() - started
-        print(f"{verdict} {scenario.name} ({elapsed:.0f} s): {reason}", flush=True)
+        report = f"{verdict} {scenario.name} ({elapsed:.0f} s): {reason}\n"
         if verdict == "FAIL" and (log := root / "engine.log").exists():
             tail = "\n".join(log.read_text().splitlines()[-_LOG_TAIL:])
-            print(textwrap.indent(tail, "    | ", lambda _: True), flush=True)
+            report += textwrap.indent(tail, "    | ", lambda _: True) + "\n"
+        print(report, end="", flush=True)
         if not self.keep:
             shutil.rmtree(root)
         return verdict
