@@ -19,7 +19,8 @@ def check(lab: Lab) -> str:
     lab.use_outside_role()
     lab.apply("-verify")
     lab.succeed("drift")
-    expect_causes(lab, LOGS, ["provider tags_all team"], "-var=team=two")
+    expect_causes(lab, LOGS, ["provider tags team", "provider tags_all team"], "-var=team=two")
+    lab.succeed("drift", "-var=team=two")
 
     lab.aws.client("logs").put_retention_policy(logGroupName="logs", retentionInDays=1)
     lab.ship(zip_bytes("edit"), "worker")
@@ -36,6 +37,6 @@ def check(lab: Lab) -> str:
     result = lab.run("apply", "-auto-approve", "-verify", '-var=rivals=["s3", "events"]')
     expect(result.code == 2, f"apply -verify exited {result.code}")
     verdict = result.output.partition("Will never settle:")[2]
-    expect("shares a setting with aws_sns_topic_policy" in verdict, "the two owners are not named")
+    expect("shares a setting with aws_secretsmanager" in verdict, "the two owners are not named")
     expect(LOGS not in verdict and WORKER not in verdict, "a settled resource is reported")
     return "each change has its cause"

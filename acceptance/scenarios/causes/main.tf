@@ -17,6 +17,7 @@ variable "days" {
 }
 
 variable "rivals" {
+  type    = list(string)
   default = []
 }
 
@@ -33,20 +34,20 @@ resource "aws_lambda_function" "worker" {
   filename      = "code.zip"
 }
 
-resource "aws_sns_topic" "news" {
-  name = "news"
+resource "aws_secretsmanager_secret" "token" {
+  name = "token"
 }
 
-resource "aws_sns_topic_policy" "rival" {
-  for_each = toset(var.rivals)
-  arn      = aws_sns_topic.news.arn
+resource "aws_secretsmanager_secret_policy" "rival" {
+  for_each   = toset(var.rivals)
+  secret_arn = aws_secretsmanager_secret.token.arn
   policy = jsonencode({
     Version = "2012-10-17"
     Statement = [{
       Effect    = "Allow"
-      Action    = "sns:Publish"
+      Action    = "secretsmanager:GetSecretValue"
       Principal = { Service = "${each.key}.amazonaws.com" }
-      Resource  = aws_sns_topic.news.arn
+      Resource  = "*"
     }]
   })
 }

@@ -28,13 +28,17 @@ impl Inquiry<'_> {
         let Some(whole) = self.whole(at) else { return Vec::new() };
         let (mut causes, mut results) = (Vec::new(), Vec::new());
         let unmet = self.still_unmet(at, &whole);
-        for part in whole.clone().differences() {
+        for mut part in whole.clone().differences() {
             let overlaps = |it: &Path| it.starts_with(&part.path) || part.path.starts_with(it);
             let forces_replacement = change.replace_paths.iter().any(overlaps);
             if change.action.is_replace() && !forces_replacement && part.is_blank() {
                 continue;
             }
-            let is_result = self.is_result(at, &part);
+            let is_restated = part.restates(&whole);
+            if is_restated {
+                part.recorded = part.live.clone();
+            }
+            let is_result = is_restated || self.is_result(at, &part);
             let is_unmet = part.path.0.first().is_some_and(|it| unmet.contains(it));
             let found = self.of_part(at, &part, is_result, is_unmet).into_iter();
             let list = if is_result && !forces_replacement { &mut results } else { &mut causes };
@@ -209,6 +213,21 @@ impl Part {
         let [recorded, live, config, planned] =
             [&self.recorded, &self.live, &self.config, &self.planned].map(inside);
         Part { path: self.path.join(step), recorded, live, config, planned }
+    }
+
+    /// Whether the refresh only copied entries here from a map that the provider computes. One that
+    /// merges in defaults does so when its own settings change, and that is no drift.
+    fn restates(&self, whole: &Part) -> bool {
+        let entries: Vec<_> = match &self.path.0[..] {
+            _ if !is_blank(&self.recorded) || !is_blank(&self.config) => return false,
+            [_, Step::Key(key)] => vec![(key, &self.live)],
+            [_] => self.live.as_entries().into_iter().flatten().collect(),
+            _ => return false,
+        };
+        let is_unset = |step: &Step| whole.config.step(step).is_some_and(|it| it.is_null());
+        let mut maps = whole.recorded.steps().filter(|(step, _)| is_unset(step)).map(|(_, it)| it);
+        let holds = |map: &Value| entries.iter().all(|(key, it)| map.get(key).as_ref() == Some(it));
+        !entries.is_empty() && maps.any(holds)
     }
 
     fn plans_known(&self, path: &Path) -> bool {

@@ -121,9 +121,12 @@ pub(super) fn link_text(plan: &Plan, address: &ObjectAddress, color: Color) -> S
         action => fate(action),
     };
     let (mut out, mut hints) = (format!("{} {fate}:\n", color.bold(one_line(address))), Vec::new());
+    let is_contested = plan.causes_of(address).iter().any(|it| it.kind == CauseKind::Contested);
     for cause in plan.causes_of(address) {
         out += &cause_text(cause);
-        hints.extend(hint(cause).filter(|it| !hints.contains(it)));
+        // A second owner accounts for the other causes, whose hints would mislead.
+        let is_apt = cause.kind == CauseKind::Contested || !is_contested;
+        hints.extend(hint(cause).filter(|it| is_apt && !hints.contains(it)));
     }
     out.extend(hints.iter().map(|hint| format!("  Hint: {hint}\n")));
     out
