@@ -52,10 +52,11 @@ impl State {
             match edit {
                 Edit::Begin { address, action, clue } => {
                     self.end_call(&address);
-                    self.in_flight
-                        .entry(address.instance)
-                        .or_default()
-                        .push(Call { deposed: address.deposed, action, clue });
+                    self.in_flight.entry(address.instance).or_default().push(Call {
+                        deposed: address.deposed,
+                        action,
+                        clue,
+                    });
                 }
                 Edit::End { address } => self.end_call(&address),
                 Edit::Put { address, provider, object } => self.put(address, provider, object),

@@ -52,7 +52,9 @@ async fn every_prefix_of_a_random_journal_gives_the_state_of_its_whole_records()
         let (store, _) = project.open(NEVER).await;
         // The header and the first checkpoint change nothing.
         let mut states = vec![state.clone(); 3];
-        for record in (0..10).map(|_| generator.record()) {
+        // An empty record would ask for a snapshot.
+        let records = std::iter::repeat_with(|| generator.record());
+        for record in records.filter(|it| !it.is_empty()).take(10) {
             state.apply(record.clone());
             states.push(state.clone());
             store.append(record).await.unwrap();
