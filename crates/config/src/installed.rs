@@ -1,5 +1,5 @@
-//! `modules.json`: the remote modules that OpenTofu or Terraform has installed, and the local ones,
-//! which they too must find there.
+//! `modules.json`: the remote modules that are installed, and the local ones, which OpenTofu and
+//! Terraform too must find there.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,8 +15,7 @@ use crate::snapshot::read_bounded;
 use crate::source::{Remote, Source};
 
 const MANIFEST: &str = "modules/modules.json";
-const INSTALL: &str = "trueup does not download modules. Run \"tofu get\" or \"terraform get\" here, \
-    or copy the module and give a path that starts with \"./\".";
+const INSTALL: &str = "Run \"trueup init\" to install the modules that this configuration needs.";
 
 /// The records of `modules.json`, by the names of the calls that lead to each module.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,7 +32,7 @@ struct Manifest {
 struct Record {
     key: String,
     source: String,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     version: String,
     dir: String,
 }
@@ -45,7 +44,7 @@ impl Config {
         let mut records = before.clone();
         for node in &self.modules {
             if !matches!(Source::parse(&node.source), Some(Source::Remote(_))) {
-                let (key, source) = (node.path.0.join("."), node.source.to_string());
+                let (key, source) = (node.path.0.join("."), local_spelling(&node.source));
                 let dir = node.module.dir.to_string();
                 records.insert(key.clone(), Record { key, source, version: String::new(), dir });
             }
@@ -53,8 +52,23 @@ impl Config {
         if records == before || self.modules.len() == 1 {
             return Ok(());
         }
-        let (path, manifest) =
-            (data_dir.join(MANIFEST), Manifest { modules: Some(records.into_values().collect()) });
+        Installed(records).write(data_dir)
+    }
+}
+
+/// The form in which OpenTofu records a local source. The root module has none.
+fn local_spelling(source: &str) -> String {
+    match join(".", &source.replace('\\', "/")) {
+        _ if source.is_empty() => String::new(),
+        path if path.starts_with("../") => path,
+        path => format!("./{path}"),
+    }
+}
+
+impl Installed {
+    pub(crate) fn write(&self, data_dir: &Path) -> Result<(), Diagnostic> {
+        let path = data_dir.join(MANIFEST);
+        let manifest = Manifest { modules: Some(self.0.values().cloned().collect()) };
         let write = || {
             let draft = path.with_extension(std::process::id().to_string());
             fs::create_dir_all(data_dir.join("modules"))?;
@@ -67,9 +81,19 @@ impl Config {
                 .hint("Check that the folder can be written to.")
         })
     }
-}
 
-impl Installed {
+    /// Drops a module and those that it calls.
+    pub(crate) fn forget(&mut self, key: &str) {
+        let below = format!("{key}.");
+        self.0.retain(|it, _| it != key && !it.starts_with(&below));
+    }
+
+    pub(crate) fn add(&mut self, key: &str, source: &Remote, version: Option<Version>, dir: &str) {
+        let (source, version) =
+            (source.to_string(), version.map(|it| it.to_string()).unwrap_or_default());
+        self.0.insert(key.into(), Record { key: key.into(), source, version, dir: dir.into() });
+    }
+
     pub(crate) fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
         let path = data_dir.join(MANIFEST);
         let manifest = match read_bounded(&path) {
@@ -80,7 +104,7 @@ impl Installed {
         let manifest = manifest.map_err(|error| {
             let detail = format!("{}: {error}.", path.display());
             Diagnostic::error("Failed to read the module manifest", detail)
-                .hint("Remove the file, then run \"tofu get\" or \"terraform get\".")
+                .hint("Remove the file, then run \"trueup init\".")
         })?;
         Ok(Self(manifest.modules.into_iter().flatten().map(|it| (it.key.clone(), it)).collect()))
     }
@@ -90,7 +114,7 @@ impl Installed {
     pub(crate) fn directory(
         &self,
         path: &ModulePath,
-        source: Remote,
+        source: &Remote,
         wanted: Option<&Constraints>,
     ) -> Result<String, Diagnostic> {
         let refuse = |summary, detail| Err(Diagnostic::error(summary, detail).hint(INSTALL));
@@ -98,7 +122,7 @@ impl Installed {
             let detail = format!("{path} has a remote source, and is not installed.");
             return refuse("Module not installed", detail);
         };
-        if Source::parse(&record.source) != Some(Source::Remote(source)) {
+        if Remote::parse(&record.source).is_none_or(|it| it.identity() != source.identity()) {
             let detail = format!("{path} was installed from another address than this.");
             return refuse("Module source has changed", detail);
         }

@@ -6,6 +6,7 @@
 //! no state, plan or running provider.
 
 mod decode;
+mod fetching;
 mod files;
 mod installed;
 mod json;
@@ -22,10 +23,12 @@ mod verify;
 mod versions;
 
 pub use decode::LANGUAGE_VERSION;
+pub use fetching::{Fetched, Fetcher, Wanted};
 pub use json::configuration_json;
 pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH};
 pub use module::*;
 pub use reference::{Reference, Referent};
 pub use root_values::{GivenValue, RootValues, VariableArgument, VariableSources};
 pub use snapshot::Snapshot;
+pub use source::{Package, Remote};
 pub use tree::{Config, ModuleId, ModuleNode, ProviderKey, Requirement, ResolvedProvider};

@@ -9,8 +9,9 @@ use trueup_hcl::Expr;
 use trueup_model::ModulePath;
 use trueup_value::Str;
 
+use crate::fetching::{Fetcher, Fetching};
 use crate::files::{join, parse_directory};
-use crate::source::Source;
+use crate::source::{Package, Remote, Source};
 use crate::static_scope::{StaticScope, Surroundings};
 use crate::{
     Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode, verify,
@@ -26,13 +27,19 @@ pub const MAX_MODULE_CALLS: usize = 100_000;
 pub struct Loader {
     snapshot: Snapshot,
     sources: Sources,
+    fetching: Option<Fetching>,
     /// By directory. `None` for one whose errors have been reported.
     modules: HashMap<String, Option<Arc<Module>>>,
 }
 
 impl Loader {
     pub fn new(snapshot: Snapshot, sources: &Sources) -> Self {
-        Self { snapshot, sources: sources.clone(), modules: HashMap::new() }
+        Self { snapshot, sources: sources.clone(), fetching: None, modules: HashMap::new() }
+    }
+
+    /// Installs the remote modules that are missing or stale as it meets them, or all with `upgrade`.
+    pub fn fetch_with(&mut self, fetcher: Box<dyn Fetcher>, upgrade: bool) {
+        self.fetching = Some(Fetching::new(fetcher, upgrade));
     }
 
     /// The root module alone, or `None` if it has errors. Its problems are reported only once.
@@ -95,23 +102,32 @@ impl Loader {
         })?;
         let wanted = match (version, &source) {
             (None, _) => None,
-            (Some((text, span)), Source::Remote(remote)) if remote.is_registry => {
-                Some(versions::lenient(text).map_err(|it| it.at(span))?)
-            }
+            (
+                Some((text, span)),
+                Source::Remote(Remote { package: Package::Registry { .. }, .. }),
+            ) => Some(versions::lenient(text).map_err(|it| it.at(span))?),
             (Some((_, span)), _) => {
                 let detail = "Only a module from a registry has versions.";
                 let problem = Diagnostic::error("Invalid registry module source address", detail);
                 return Err(problem.at(span).hint("Remove the version argument."));
             }
         };
-        match source {
-            Source::Local(relative) => Ok(self.snapshot.resolve(&join(from, &relative))),
-            Source::Remote(remote) => self
-                .snapshot
-                .installed()?
-                .directory(path, remote, wanted.as_ref())
-                .map_err(|it| it.at(span)),
-        }
+        let dir = match (source, &mut self.fetching) {
+            (Source::Local(relative), fetching) => {
+                let dir = join(from, &relative);
+                let checked =
+                    fetching.as_ref().map_or(Ok(()), |it| it.check_enclosed(path, from, &dir));
+                checked.map(|()| self.snapshot.resolve(&dir))
+            }
+            (Source::Remote(remote), None) => {
+                self.snapshot.installed()?.directory(path, &remote, wanted.as_ref())
+            }
+            // The address may hold a password.
+            (Source::Remote(remote), Some(fetching)) => fetching
+                .install(&mut self.snapshot, path, &remote, wanted.as_ref())
+                .map_err(Diagnostic::hiding_source),
+        };
+        dir.map_err(|it| it.at(span))
     }
 
     fn module(

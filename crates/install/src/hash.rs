@@ -1,7 +1,7 @@
 //! The hashes in a lock file, and a cache that saves reading a large file twice.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -30,21 +30,11 @@ impl Hasher {
         Self { records: cache_dir.join("hashes-v1") }
     }
 
-    /// Go's hash of a directory: that of a sorted listing in the form that `sha256sum` prints.
     pub(crate) fn contents(&self, package: &Path) -> io::Result<String> {
-        let mut listing = Sha256::new();
-        for name in files_under(package)? {
-            if name.as_os_str().as_bytes().contains(&b'\n') {
-                return Err(io::Error::other("a file's name holds a line break"));
-            }
-            listing.update(self.file(&package.join(&name))?);
-            listing.update([b"  ", name.as_os_str().as_bytes(), b"\n"].concat());
-        }
-        Ok(format!("{CONTENTS}{}", BASE64_STANDARD.encode(listing.finalize())))
-    }
-
-    pub(crate) fn archive(&self, zip: &Path) -> io::Result<String> {
-        Ok(format!("{ARCHIVE}{}", self.file(zip)?))
+        let names = files_under(package)?.into_iter();
+        of_listing(
+            names.map(|it| Ok((it.as_os_str().as_bytes().into(), self.file(&package.join(&it))?))),
+        )
     }
 
     /// The SHA-256 of a file, in hexadecimal.
@@ -83,7 +73,39 @@ impl Hasher {
     }
 }
 
-fn digest(file: &File) -> io::Result<String> {
+pub(crate) fn of_zip(mut zip: &File) -> io::Result<String> {
+    zip.rewind()?;
+    Ok(format!("{ARCHIVE}{}", digest(zip)?))
+}
+
+/// What [`Hasher::contents`] would give once the zip was unpacked.
+pub(crate) fn of_zip_contents(zip: &File) -> io::Result<String> {
+    let (mut archive, mut files) = (zip::ZipArchive::new(zip)?, Vec::new());
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index)?;
+        if !entry.is_dir() {
+            let name = entry.name_raw();
+            files.push((name.strip_prefix(b"./").unwrap_or(name).to_vec(), digest(entry)?));
+        }
+    }
+    files.sort();
+    of_listing(files.into_iter().map(Ok))
+}
+
+/// Go's hash of a directory: that of a sorted listing in the form that `sha256sum` prints.
+fn of_listing(files: impl Iterator<Item = io::Result<(Vec<u8>, String)>>) -> io::Result<String> {
+    let mut listing = Sha256::new();
+    for file in files {
+        let (name, digest) = file?;
+        if name.contains(&b'\n') {
+            return Err(io::Error::other("a file's name holds a line break"));
+        }
+        listing.update([digest.as_bytes(), b"  ", &name, b"\n"].concat());
+    }
+    Ok(format!("{CONTENTS}{}", BASE64_STANDARD.encode(listing.finalize())))
+}
+
+fn digest(file: impl Read) -> io::Result<String> {
     let mut hash = Sha256::new();
     io::copy(&mut BufReader::with_capacity(READ_SIZE, file), &mut hash)?;
     Ok(hex::encode(hash.finalize()))

@@ -3,16 +3,46 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use trueup_diagnostic::Diagnostic;
 use trueup_model::{ProviderSource, Version};
 
-/// One version of a provider, built for this platform.
+use crate::remote::Server;
+
+/// One version of a provider, built for one platform.
 #[derive(Clone, Debug)]
 pub(crate) struct Package {
     /// Spelt as where it was found.
     pub(crate) source: ProviderSource,
     pub(crate) version: Version,
-    pub(crate) path: PathBuf,
-    pub(crate) is_zipped: bool,
+    pub(crate) platform: String,
+    pub(crate) location: Location,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Location {
+    Unpacked(PathBuf),
+    Zipped(PathBuf),
+    /// It lists the version, and may yet lack the platform.
+    Server(Server),
+}
+
+impl Package {
+    pub(crate) fn broken(&self) -> impl Fn(io::Error) -> Diagnostic {
+        |error| {
+            Diagnostic::error(crate::install::FAILED, format!("{}: {error}.", self.place()))
+                .hint("Replace this package with a good copy.")
+        }
+    }
+
+    pub(crate) fn place(&self) -> String {
+        match &self.location {
+            Location::Unpacked(path) | Location::Zipped(path) => path.display().to_string(),
+            Location::Server(Server::Registry) => self.source.to_string(),
+            Location::Server(Server::Mirror(base)) => {
+                base.below(&self.source.to_string()).to_string()
+            }
+        }
+    }
 }
 
 /// This machine in Go's words, such as `linux_amd64`.
@@ -40,17 +70,23 @@ pub(crate) fn unpacked(base: &Path, source: &ProviderSource, version: &Version) 
 }
 
 /// What `base` holds under exactly this spelling, unpacked or zipped.
-pub(crate) fn packages(base: &Path, source: &ProviderSource) -> io::Result<Vec<Package>> {
+pub(crate) fn packages(
+    base: &Path,
+    source: &ProviderSource,
+    platform: &str,
+) -> io::Result<Vec<Package>> {
     let folder = base.join(source.to_string());
     let prefix = format!("terraform-provider-{}_", source.name);
-    let suffix = format!("_{}.zip", platform());
+    let suffix = format!("_{platform}.zip");
     let packages = names_in(&folder)?.into_iter().filter_map(|name| {
         let zipped = name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(&suffix));
         let version = zipped.unwrap_or(&name).parse().ok()?;
-        let is_zipped = zipped.is_some();
-        let path = if is_zipped { folder.join(&name) } else { folder.join(&name).join(platform()) };
-        let exists = if is_zipped { path.is_file() } else { path.is_dir() };
-        exists.then(|| Package { source: source.clone(), version, path, is_zipped })
+        let path = folder.join(&name);
+        let location = match zipped {
+            Some(_) => Location::Zipped(Some(path).filter(|it| it.is_file())?),
+            None => Location::Unpacked(Some(path.join(platform)).filter(|it| it.is_dir())?),
+        };
+        Some(Package { source: source.clone(), version, platform: platform.into(), location })
     });
     Ok(packages.collect())
 }

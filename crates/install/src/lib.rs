@@ -11,9 +11,13 @@ mod hash;
 mod install;
 mod layout;
 mod lock_file;
+mod openpgp;
 mod origin;
+mod parallel;
 mod place;
+mod platforms;
 mod progress;
+mod remote;
 mod resolve;
 #[cfg(test)]
 mod tests;
@@ -28,7 +32,8 @@ pub use cli_config::CliConfig;
 pub use environment::Environment;
 pub use install::InstallOptions;
 use lock_file::LockFile;
-pub use progress::{LockChange, Progress};
+pub use platforms::{Mirror, PlatformOptions};
+pub use progress::{LockChange, Progress, Trust};
 pub use resolve::Resolved;
 
 /// One working directory, and the user's settings.

@@ -22,7 +22,7 @@ const FILE: FixedSchema =
 const ENTRY: FixedSchema =
     FixedSchema { required: &["version"], optional: &["constraints", "hashes"], blocks: &[] };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct LockFile {
     /// By spelling, since one file can hold a provider under both public hosts.
     entries: BTreeMap<[String; 3], Entry>,

@@ -1,12 +1,15 @@
 //! The places that packages come from, and what each offers.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::ProviderSource;
+use trueup_download::Url;
+use trueup_model::{ProviderSource, Version};
 
 use crate::file_error;
-use crate::layout::{self, Package};
+use crate::install::Installer;
+use crate::layout::{self, Location, Package};
+use crate::remote::{self, Server};
 
 pub(crate) const QUERY_FAILED: &str = "Failed to query available provider packages";
 
@@ -21,12 +24,16 @@ pub(crate) struct Method {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     Folder(PathBuf),
-    /// The provider's own registry.
-    Registry,
-    /// The same, but only for a provider that no folder holds.
+    Server(Server),
+    /// The provider's own registry, if no folder holds the provider.
     ImpliedRegistry,
-    NetworkMirror,
     OciMirror,
+}
+
+impl Origin {
+    pub(crate) fn network_mirror(url: &str) -> Option<Self> {
+        Some(Self::Server(Server::Mirror(Url::parse(url).ok().filter(Url::is_secure)?)))
+    }
 }
 
 /// A source whose last parts may be `*`.
@@ -43,45 +50,86 @@ pub(crate) struct Pattern {
 pub(crate) struct Offer {
     /// In the order of the methods.
     pub(crate) packages: Vec<Package>,
-    pub(crate) searched: Vec<PathBuf>,
-    /// A method that applies too, but needs the network.
-    pub(crate) unasked: Option<&'static str>,
+    pub(crate) searched: Vec<String>,
+    /// An `oci_mirror` applies too.
+    pub(crate) skips_oci: bool,
 }
 
-impl Offer {
+impl Installer<'_> {
+    /// Given the one `version` that will do, it asks no server once that has been found.
     pub(crate) fn gather(
-        methods: &[Method],
-        root: &Path,
+        &mut self,
         wanted: &ProviderSource,
-    ) -> Result<Self, Diagnostic> {
-        let mut offer = Self::default();
-        for method in methods {
+        version: Option<&Version>,
+    ) -> Result<Offer, Diagnostic> {
+        let mut offer = Offer::default();
+        for method in self.job.methods {
             let mut spellings = layout::spellings(wanted);
             spellings.retain(|spelling| method.serves(wanted, spelling));
+            let is_met = offer
+                .packages
+                .iter()
+                .any(|it| Some(&it.version) == version && it.source.host == wanted.host);
             match &method.origin {
                 _ if spellings.is_empty() => {}
-                Origin::Folder(folder) => offer.search(root, folder, &spellings)?,
+                Origin::Folder(folder) => {
+                    offer.searched.push(folder.display().to_string());
+                    for source in &spellings {
+                        let found = layout::packages(
+                            &self.job.setup.root.join(folder),
+                            source,
+                            &self.platform,
+                        );
+                        offer
+                            .packages
+                            .extend(found.map_err(|it| file_error(QUERY_FAILED, folder, it))?);
+                    }
+                }
+                _ if is_met => {}
                 Origin::ImpliedRegistry if !offer.packages.is_empty() => {}
-                Origin::ImpliedRegistry | Origin::Registry => offer.unasked = Some("a registry"),
-                Origin::NetworkMirror => offer.unasked = Some("a network_mirror"),
-                Origin::OciMirror => offer.unasked = Some("an oci_mirror"),
+                // One public registry is never asked in place of the other.
+                Origin::ImpliedRegistry | Origin::Server(Server::Registry) => {
+                    offer.searched.push(format!("the registry {}", spellings[0].host));
+                    offer.packages.extend(self.ask(&Server::Registry, &spellings[..1])?);
+                }
+                Origin::Server(server @ Server::Mirror(base)) => {
+                    offer.searched.push(base.to_string());
+                    offer.packages.extend(self.ask(server, &spellings)?);
+                }
+                Origin::OciMirror => offer.skips_oci = true,
             }
         }
         Ok(offer)
     }
 
-    fn search(
+    /// What a server has under the first of these spellings that it knows.
+    fn ask(
         &mut self,
-        root: &Path,
-        folder: &Path,
+        server: &Server,
         spellings: &[ProviderSource],
-    ) -> Result<(), Diagnostic> {
-        self.searched.push(folder.into());
+    ) -> Result<Vec<Package>, Diagnostic> {
         for source in spellings {
-            let found = layout::packages(&root.join(folder), source);
-            self.packages.extend(found.map_err(|error| file_error(QUERY_FAILED, folder, error))?);
+            let name = source.short();
+            let listing =
+                self.job.network.list(server, source, &self.watcher(source)).map_err(|error| {
+                    let detail = format!("Could not list the versions of {name}: {error}.");
+                    Diagnostic::error(QUERY_FAILED, detail).hint(remote::hint(&error))
+                })?;
+            self.problems.extend(listing.warnings.iter().map(|text| {
+                let detail = format!("The registry says of {name}: {text}");
+                Diagnostic::warning("Additional provider information from registry", detail)
+            }));
+            let package = |version| Package {
+                source: source.clone(),
+                version,
+                platform: self.platform.clone(),
+                location: Location::Server(server.clone()),
+            };
+            if !listing.versions.is_empty() {
+                return Ok(listing.versions.into_iter().map(package).collect());
+            }
         }
-        Ok(())
+        Ok(Vec::new())
     }
 }
 

@@ -1,17 +1,17 @@
 //! Puts a package in its folder, so that the folder never holds half of one.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 use tempfile::TempDir;
+use trueup_download::archive::Format;
 
 use crate::Progress;
-
-const MAX_UNPACKED_BYTES: u64 = 16 << 30;
+use crate::parallel::Reporter;
 
 /// The right to replace one package's folder.
 pub(crate) struct Slot {
@@ -23,7 +23,7 @@ pub(crate) struct Slot {
 
 impl Slot {
     /// Takes the lock that OpenTofu takes, as a plugin cache is shared between runs.
-    pub(crate) fn claim(target: &Path, report: &mut dyn FnMut(Progress)) -> io::Result<Self> {
+    pub(crate) fn claim(target: &Path, report: Reporter) -> io::Result<Self> {
         let parent = target.parent().unwrap_or(target);
         fs::create_dir_all(parent)?;
         let lock =
@@ -49,28 +49,8 @@ impl Slot {
         symlink(package.canonicalize()?, self.staged())
     }
 
-    pub(crate) fn stage_zip(&self, zip: &Path) -> io::Result<()> {
-        let mut archive = zip::ZipArchive::new(File::open(zip)?)?;
-        let mut room = MAX_UNPACKED_BYTES;
-        fs::create_dir(self.staged())?;
-        for index in 0..archive.len() {
-            let mut entry = archive.by_index(index)?;
-            let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
-            let path = self.staged().join(enclosed(&name)?);
-            if entry.is_dir() {
-                fs::create_dir_all(path)?;
-                continue;
-            }
-            fs::create_dir_all(path.parent().unwrap_or(&path))?;
-            // A link becomes a plain file too, so that no later entry can be written through it.
-            let mode = entry.unix_mode().unwrap_or(0o755) & 0o777 | 0o600;
-            let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
-            room -= io::copy(&mut entry.by_ref().take(room), &mut file)?;
-            if room == 0 {
-                return Err(io::Error::other("it unpacks to more than 16 GiB"));
-            }
-        }
-        Ok(())
+    pub(crate) fn stage_zip(&self, zip: &File) -> io::Result<()> {
+        Format::Zip.unpack(zip, &self.staged())
     }
 
     pub(crate) fn commit(self) -> io::Result<()> {
@@ -81,15 +61,5 @@ impl Slot {
             fs::rename(&self.target, self.staging.path().join("old"))?;
         }
         fs::rename(self.staged(), &self.target)
-    }
-}
-
-fn enclosed(name: &str) -> io::Result<&Path> {
-    let path = Path::new(name);
-    match path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir)) {
-        true => Ok(path),
-        false => {
-            Err(io::Error::other(format!("its entry {name:?} would land outside the package")))
-        }
     }
 }

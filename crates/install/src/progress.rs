@@ -1,6 +1,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use trueup_download::Transfer;
 use trueup_model::{Constraints, ProviderSource, Version};
 
 /// A step of an installation. Each displays as one line.
@@ -12,9 +13,41 @@ pub enum Progress {
     AlreadyInstalled(ProviderSource, Version),
     UsingCached(ProviderSource, Version),
     Installing(ProviderSource, Version),
-    Installed(ProviderSource, Version),
+    Installed(ProviderSource, Version, Trust),
+    /// For this platform, and without installing it.
+    Retrieved(ProviderSource, Version, String, Trust),
+    Transfer(ProviderSource, Transfer),
     /// Another process is installing into this folder.
     Waiting(PathBuf),
+}
+
+/// What vouches for a package, apart from the lock file.
+#[derive(Clone, Debug)]
+pub enum Trust {
+    Unauthenticated,
+    Checksum,
+    /// The registry gave a checksum, and has no key.
+    Unsigned,
+    /// By the key with this id.
+    Signed(String),
+}
+
+impl Progress {
+    /// Whether it explains a wait, and so must not queue behind another provider's lines.
+    pub(crate) fn is_urgent(&self) -> bool {
+        matches!(self, Self::Waiting(_) | Self::Transfer(..))
+    }
+}
+
+impl fmt::Display for Trust {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unauthenticated => f.write_str("unauthenticated"),
+            Self::Checksum => f.write_str("verified checksum"),
+            Self::Unsigned => f.write_str("verified checksum; the registry has no signing key"),
+            Self::Signed(id) => write!(f, "signed, key ID {id}"),
+        }
+    }
 }
 
 /// What an installation did to the lock file.
@@ -67,9 +100,13 @@ impl fmt::Display for Progress {
             Self::Installing(source, version) => {
                 format!("Installing {}...", release(source, version))
             }
-            Self::Installed(source, version) => {
-                format!("Installed {} (unauthenticated)", release(source, version))
+            Self::Installed(source, version, trust) => {
+                format!("Installed {} ({trust})", release(source, version))
             }
+            Self::Retrieved(source, version, platform, trust) => {
+                format!("Retrieved {} for {platform} ({trust})", release(source, version))
+            }
+            Self::Transfer(source, transfer) => format!("{}: {transfer}", source.short()),
             Self::Waiting(folder) => {
                 format!("Waiting for another process to finish installing {}...", folder.display())
             }

@@ -60,6 +60,7 @@ pub(super) fn check(
     let (Some(parent), Some(call)) = (node.parent, config.call(node.id)) else { return };
     for passed in &call.providers {
         problems.extend(passed_provider(&config[parent].module, module, passed));
+        problems.extend(undeclared_in_parent(&config[parent].module, &passed.in_parent));
     }
     missing_aliases(module, call, problems);
     own_configurations(config, node, problems);
@@ -119,6 +120,21 @@ fn passed_provider(parent: &Module, child: &Module, passed: &PassedProvider) -> 
     } else {
         None
     }
+}
+
+fn undeclared_in_parent(parent: &Module, given: &ProviderRef) -> Option<Diagnostic> {
+    let name = &given.name;
+    let is_declared = name.alias.is_some()
+        || parent.required_providers.contains_key(&name.local_name)
+        || parent.providers.get(name).is_some_and(|block| !block.is_empty);
+    (!is_declared).then(|| {
+        let assumed = parent.provider_source(&name.local_name).short();
+        let detail =
+            format!("This module does not declare {name}, so it is taken to be {assumed}.");
+        Diagnostic::warning("Reference to undefined provider", detail)
+            .at(given.span)
+            .hint(format!("Declare {name} in this module's required_providers."))
+    })
 }
 
 fn missing_aliases(module: &Module, call: &ModuleCall, problems: &mut Diagnostics) {

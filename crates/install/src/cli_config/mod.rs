@@ -1,14 +1,17 @@
 //! The user's settings for installing providers.
 
+mod hosts;
 mod syntax;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span, did_you_mean};
+use trueup_download::{Client, Settings};
 use trueup_model::ProviderSource;
 
 use crate::origin::{Method, Origin, Pattern};
+use crate::remote::Server;
 use crate::{Environment, file_error};
 use syntax::{Item, Node};
 
@@ -16,13 +19,14 @@ const INVALID: &str = "Invalid CLI configuration";
 const METHODS: [&str; 5] =
     ["dev_overrides", "direct", "filesystem_mirror", "network_mirror", "oci_mirror"];
 
-/// What `.tofurc` and its kin say about providers. Their other settings are passed over.
+/// What `.tofurc` and its kin say about providers and registries. Their other settings are passed over.
 #[derive(Clone, Debug, Default)]
 pub struct CliConfig {
     pub(crate) methods: Vec<Method>,
     /// Folders whose binaries are used as they are, whatever is locked.
     pub(crate) dev_overrides: BTreeMap<ProviderSource, PathBuf>,
     pub(crate) plugin_cache: Option<PathBuf>,
+    pub(crate) network: Settings,
     has_installation_block: bool,
 }
 
@@ -30,6 +34,10 @@ impl CliConfig {
     pub fn load(environment: &Environment, sources: &Sources, problems: &mut Diagnostics) -> Self {
         let mut config =
             Self { plugin_cache: environment.path("TF_PLUGIN_CACHE_DIR"), ..Self::default() };
+        let variables = environment.variables.iter();
+        config.network.variables = variables
+            .filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into())))
+            .collect();
         for path in files(environment, problems) {
             for item in problems.keep(read(&path, sources)).unwrap_or_default() {
                 problems.keep(config.take_setting(&item, environment));
@@ -40,6 +48,11 @@ impl CliConfig {
             config.methods = mirrors.chain([Origin::ImpliedRegistry]).map(Method::from).collect();
         }
         config
+    }
+
+    /// With the user's credentials and proxies.
+    pub fn client(&self) -> Client {
+        Client::new(self.network.clone())
     }
 
     fn take_setting(&mut self, item: &Item, environment: &Environment) -> Result<(), Diagnostic> {
@@ -57,6 +70,13 @@ impl CliConfig {
                 }
                 item.body()?.into_iter().try_for_each(|method| self.take_method(method))?;
             }
+            "credentials" => {
+                item.body()?.into_iter().try_for_each(|it| self.take_credentials(it))?
+            }
+            "credentials_helper" => {
+                item.body()?.into_iter().try_for_each(|it| self.take_helper(it, environment))?;
+            }
+            "host" => item.body()?.into_iter().try_for_each(|it| self.take_host(it))?,
             _ => {}
         }
         Ok(())
@@ -75,9 +95,10 @@ impl CliConfig {
                     continue;
                 }
                 "filesystem_mirror" => Origin::Folder(required("path")?.into()),
-                "network_mirror" => required("url").map(|_| Origin::NetworkMirror)?,
+                "network_mirror" => Origin::network_mirror(required("url")?)
+                    .ok_or_else(|| invalid(item.span, "A network_mirror's url must use https."))?,
                 "oci_mirror" => required("repository_template").map(|_| Origin::OciMirror)?,
-                "direct" => Origin::Registry,
+                "direct" => Origin::Server(Server::Registry),
                 other => {
                     let detail = format!("There is no installation method named {other:?}.");
                     return Err(invalid(item.span, detail).maybe_hint(did_you_mean(other, METHODS)));
@@ -163,11 +184,19 @@ impl Item {
             Node::Text(text) => Pattern::parse(text),
             _ => None,
         };
-        let patterns = match &self.value {
-            Node::List(nodes) => nodes.iter().map(pattern).collect(),
+        self.list("a list of patterns such as \"example.com/acme/*\"", pattern)
+    }
+
+    fn list<T>(&self, what: &str, read: impl Fn(&Node) -> Option<T>) -> Result<Vec<T>, Diagnostic> {
+        let elements = match &self.value {
+            Node::List(nodes) => nodes.iter().map(read).collect(),
             _ => None,
         };
-        patterns.ok_or_else(|| self.must_be("a list of patterns such as \"example.com/acme/*\""))
+        elements.ok_or_else(|| self.must_be(what))
+    }
+
+    fn argument(&self, name: &str) -> Result<Option<&Item>, Diagnostic> {
+        Ok(self.body()?.into_iter().find(|it| it.key == name))
     }
 
     fn must_be(&self, what: &str) -> Diagnostic {

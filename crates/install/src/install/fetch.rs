@@ -1,21 +1,22 @@
 //! Brings a selected package into the working directory, through the plugin cache if there is one.
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::Diagnostic;
 
-use super::Installer;
-use crate::layout::{self, Package};
+use super::{FAILED, Installer};
+use crate::layout::{self, Location, Package};
 use crate::lock_file::Entry;
 use crate::place::Slot;
-use crate::{Progress, file_error, hash};
-
-const FAILED: &str = "Failed to install provider";
+use crate::remote::Download;
+use crate::{Progress, Trust, file_error, hash};
 
 impl Installer<'_> {
     /// Whether the locked package was already here or in the plugin cache.
-    pub(super) fn adopt_existing(&mut self, entry: &Entry) -> Result<bool, Diagnostic> {
+    pub(super) fn adopt_existing(&self, entry: &Entry) -> Result<bool, Diagnostic> {
         let (source, version) = (entry.source.clone(), entry.version.clone());
         let is_locked = |folder: &PathBuf| {
             !entry.hashes.is_empty()
@@ -30,57 +31,54 @@ impl Installer<'_> {
         self.link(&cached, entry).map(|()| true)
     }
 
-    /// Returns the hash of the package's contents.
+    /// Returns the hashes to lock. The package is checked before it touches the cache.
     pub(super) fn fetch(
-        &mut self,
+        &self,
         package: &Package,
         entry: &Entry,
-        announce: bool,
+    ) -> Result<BTreeSet<String>, Diagnostic> {
+        let (hash, mut hashes, trust) = if let Location::Unpacked(folder) = &package.location {
+            let hash = self.job.setup.hasher().contents(folder).map_err(package.broken())?;
+            // The hash of a zip says nothing about a folder, and OpenTofu lets that pass.
+            if entry.has_scheme(hash::CONTENTS) && !entry.hashes.contains(&hash) {
+                return Err(mismatch(package));
+            }
+            let hash = self.put(package, entry, |slot| slot.stage_link(folder))?;
+            (hash, BTreeSet::new(), Trust::Unauthenticated)
+        } else {
+            let Download { file, vouched, trust } = self.zip_of(package)?;
+            if !is_allowed(&file, entry).map_err(package.broken())? {
+                return Err(mismatch(package));
+            }
+            (self.put(package, entry, |slot| slot.stage_zip(&file))?, vouched, trust)
+        };
+        (self.report)(Progress::Installed(entry.source.clone(), entry.version.clone(), trust));
+        hashes.insert(hash);
+        Ok(hashes)
+    }
+
+    /// Returns the hash of the package's contents.
+    fn put(
+        &self,
+        package: &Package,
+        entry: &Entry,
+        stage: impl FnOnce(&Slot) -> io::Result<()>,
     ) -> Result<String, Diagnostic> {
-        if announce {
-            (self.report)(Progress::Installing(entry.source.clone(), entry.version.clone()));
-        }
         let cached = self.cache_folder(entry);
         let target = cached.clone().unwrap_or_else(|| self.own_folder(entry));
         let unwritable = |error| file_error(FAILED, &target, error);
         let slot = Slot::claim(&target, self.report).map_err(unwritable)?;
-        let hash = self.stage(package, entry, &slot)?;
+        let staged = stage(&slot).and_then(|()| layout::executable(&slot.staged(), &entry.source));
+        let hash = staged.and_then(|_| self.job.setup.hasher().contents(&slot.staged()));
+        let hash = hash.map_err(package.broken())?;
         // Another run may be using the same files right now.
         if self.hash_of(&target).as_ref() != Some(&hash) {
             slot.commit().map_err(unwritable)?;
         }
-        cached.map_or(Ok(()), |cached| self.link(&cached, entry))?;
-        (self.report)(Progress::Installed(entry.source.clone(), entry.version.clone()));
-        Ok(hash)
+        cached.map_or(Ok(()), |cached| self.link(&cached, entry)).map(|()| hash)
     }
 
-    /// Checks the package against the lock file, before it replaces anything.
-    fn stage(&self, package: &Package, entry: &Entry, slot: &Slot) -> Result<String, Diagnostic> {
-        let hasher = self.setup.hasher();
-        let check = || -> io::Result<Option<String>> {
-            match package.is_zipped {
-                true => slot.stage_zip(&package.path)?,
-                false => slot.stage_link(&package.path)?,
-            }
-            layout::executable(&slot.staged(), &entry.source)?;
-            let hash = hasher.contents(&slot.staged())?;
-            let is_allowed = entry.hashes.contains(&hash)
-                || match package.is_zipped {
-                    true => {
-                        !entry.is_hashed() || entry.hashes.contains(&hasher.archive(&package.path)?)
-                    }
-                    // The hash of a zip says nothing about a folder, and OpenTofu lets that pass.
-                    false => !entry.has_scheme(hash::CONTENTS),
-                };
-            Ok(is_allowed.then_some(hash))
-        };
-        let broken = |error| {
-            file_error(FAILED, &package.path, error).hint("Replace this package with a good copy.")
-        };
-        check().map_err(broken)?.ok_or_else(|| mismatch(package))
-    }
-
-    fn link(&mut self, package: &Path, entry: &Entry) -> Result<(), Diagnostic> {
+    fn link(&self, package: &Path, entry: &Entry) -> Result<(), Diagnostic> {
         let target = self.own_folder(entry);
         let slot = Slot::claim(&target, self.report);
         let linked = slot.and_then(|slot| slot.stage_link(package).and_then(|()| slot.commit()));
@@ -88,17 +86,23 @@ impl Installer<'_> {
     }
 
     fn hash_of(&self, folder: &Path) -> Option<String> {
-        self.setup.hasher().contents(folder).ok()
+        self.job.setup.hasher().contents(folder).ok()
     }
 
     fn own_folder(&self, entry: &Entry) -> PathBuf {
-        layout::unpacked(&self.setup.providers_dir(), &entry.source, &entry.version)
+        layout::unpacked(&self.job.setup.providers_dir(), &entry.source, &entry.version)
     }
 
     fn cache_folder(&self, entry: &Entry) -> Option<PathBuf> {
-        let cache = self.setup.root.join(self.setup.config.plugin_cache.as_ref()?);
+        let cache = self.job.setup.root.join(self.job.setup.config.plugin_cache.as_ref()?);
         Some(layout::unpacked(&cache, &entry.source, &entry.version))
     }
+}
+
+fn is_allowed(zip: &File, entry: &Entry) -> io::Result<bool> {
+    Ok(!entry.is_hashed()
+        || entry.hashes.contains(&hash::of_zip(zip)?)
+        || entry.hashes.contains(&hash::of_zip_contents(zip)?))
 }
 
 fn mismatch(package: &Package) -> Diagnostic {
@@ -106,10 +110,10 @@ fn mismatch(package: &Package) -> Diagnostic {
         "The package of {} {} at {} does not match any of the checksums in the lock file.",
         package.source.short(),
         package.version,
-        package.path.display()
+        package.place()
     );
     Diagnostic::error(FAILED, detail).hint(
         "It was altered, or the lock file has only other platforms' or the other registry's \
-         hashes. If you trust it, remove the provider from the lock file and run `trueup init`.",
+         hashes. If you trust it, add its hashes with `trueup providers lock`.",
     )
 }

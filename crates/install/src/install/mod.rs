@@ -6,11 +6,16 @@ mod select;
 use std::path::PathBuf;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
+use trueup_download::Transfer;
 use trueup_model::ProviderSource;
 
 use crate::lock_file::{self, Entry, LockFile};
 use crate::origin::{Method, Origin};
+use crate::parallel::{self, Reporter};
+use crate::remote::Network;
 use crate::{LockChange, Progress, Requirement, Requirements, Setup, hash, layout};
+
+pub(crate) const FAILED: &str = "Failed to install provider";
 
 #[derive(Clone, Debug, Default)]
 pub struct InstallOptions {
@@ -21,14 +26,23 @@ pub struct InstallOptions {
     pub plugin_dirs: Vec<PathBuf>,
 }
 
-struct Installer<'a> {
-    setup: &'a Setup,
-    methods: Vec<Method>,
+/// What the work on all providers shares.
+pub(crate) struct Job<'a> {
+    pub(crate) setup: &'a Setup,
+    pub(crate) methods: &'a [Method],
+    pub(crate) network: Network,
+    requirements: &'a Requirements,
     upgrade: bool,
     /// New entries take Terraform's host, because the lock file came from Terraform.
     follows_terraform: bool,
-    report: &'a mut dyn FnMut(Progress),
-    problems: &'a mut Diagnostics,
+}
+
+/// Works on one provider.
+pub(crate) struct Installer<'a> {
+    pub(crate) job: &'a Job<'a>,
+    pub(crate) platform: String,
+    pub(crate) report: Reporter<'a>,
+    pub(crate) problems: Diagnostics,
 }
 
 impl Setup {
@@ -52,16 +66,32 @@ impl Setup {
             [] => self.config.methods.clone(),
             folders => folders.iter().map(|it| Origin::Folder(it.clone()).into()).collect(),
         };
-        let follows_terraform = old.is_terraforms || implies_terraforms_host(&old, requirements);
-        let upgrade = options.upgrade;
-        let mut installer =
-            Installer { setup: self, methods, upgrade, follows_terraform, report, problems };
-        let new = installer.install_all(requirements, &old)?;
+        let job = Job { upgrade: options.upgrade, ..self.job(&methods, requirements, &old) };
+        let entries = job.run(report, problems, |installer, source, requirement| {
+            match source.is_builtin() {
+                true => installer.accept_builtin(source, requirement).map(|()| Vec::new()),
+                false => installer.install_provider(source, requirement, &old),
+            }
+        })?;
+        let mut new = LockFile::default();
+        new.is_terraforms = old.is_terraforms;
+        entries.into_iter().flatten().for_each(|entry| _ = new.insert(entry));
         if options.readonly_lock {
             return check_unchanged(&old, &new, problems);
         }
         let change = self.record(&old, &new, problems);
         problems.keep(change)
+    }
+
+    pub(crate) fn job<'a>(
+        &'a self,
+        methods: &'a [Method],
+        requirements: &'a Requirements,
+        lock: &LockFile,
+    ) -> Job<'a> {
+        let follows_terraform = lock.is_terraforms || implies_terraforms_host(lock, requirements);
+        let network = Network::new(&self.config.network);
+        Job { setup: self, methods, network, requirements, upgrade: false, follows_terraform }
     }
 
     fn record(
@@ -79,21 +109,33 @@ impl Setup {
     }
 }
 
+impl Job<'_> {
+    /// Does `work` for each provider, side by side. `None` if any fails.
+    pub(crate) fn run<T: Send>(
+        &self,
+        report: &mut dyn FnMut(Progress),
+        problems: &mut Diagnostics,
+        work: impl Fn(&mut Installer, &ProviderSource, &Requirement) -> Result<T, Diagnostic> + Sync,
+    ) -> Option<Vec<T>> {
+        let wanted: Vec<_> = self.requirements.iter().collect();
+        let outcomes = parallel::map(&wanted, report, |(source, requirement), report| {
+            let (platform, problems) = (layout::platform(), Diagnostics::new());
+            let mut installer = Installer { job: self, platform, report, problems };
+            let result = work(&mut installer, source, requirement);
+            (
+                installer.problems.keep(result.map_err(|it| it.at(requirement.span))),
+                installer.problems,
+            )
+        });
+        let (results, found): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
+        problems.extend(found.into_iter().flatten());
+        results.into_iter().collect()
+    }
+}
+
 impl Installer<'_> {
-    fn install_all(&mut self, requirements: &Requirements, old: &LockFile) -> Option<LockFile> {
-        let mut new = LockFile::default();
-        new.is_terraforms = old.is_terraforms;
-        let mut is_whole = true;
-        for (source, requirement) in requirements {
-            let entries = match source.is_builtin() {
-                true => self.accept_builtin(source, requirement).map(|()| Vec::new()),
-                false => self.install_provider(source, requirement, old),
-            };
-            let entries = self.problems.keep(entries.map_err(|it| it.at(requirement.span)));
-            is_whole &= entries.is_some();
-            entries.into_iter().flatten().for_each(|entry| _ = new.insert(entry));
-        }
-        is_whole.then_some(new)
+    pub(crate) fn watcher(&self, source: &ProviderSource) -> impl Fn(Transfer) {
+        |transfer| (self.report)(Progress::Transfer(source.clone(), transfer))
     }
 
     fn accept_builtin(
@@ -122,7 +164,7 @@ impl Installer<'_> {
         let mut locked = old.entries_of(source);
         let entry = match self.select_and_fetch(source, &requirement.constraints, locked.next()) {
             // A provider under development may have no release at all.
-            Err(_) if self.setup.config.dev_overrides.contains_key(source) => {
+            Err(_) if self.job.setup.config.dev_overrides.contains_key(source) => {
                 return Ok(old.entries_of(source).cloned().collect());
             }
             entry => entry?,
@@ -180,6 +222,6 @@ fn single_platform_warning(old: &LockFile, new: &LockFile) -> Option<Diagnostic>
     );
     let warning = Diagnostic::warning("Incomplete lock file information for providers", detail);
     let hint =
-        "If you use other platforms, add theirs with `tofu providers lock -platform=OS_ARCH`.";
+        "If you use other platforms, add theirs with `trueup providers lock -platform=OS_ARCH`.";
     (!names.is_empty()).then(|| warning.hint(hint))
 }

@@ -114,6 +114,8 @@ fn a_broken_configuration_is_located_without_showing_its_text() {
         ("a ".repeat(100_000), "less nesting"),
         (methods("").repeat(2), "only one"),
         (methods("filesystem_miror {}"), "no installation method"),
+        (methods("network_mirror { url = \"http://127.0.0.1:1/\" }"), "must use https"),
+        ("credentials \"h\" { token = [\"hunter2\"] }".into(), "must be a string"),
         (methods("filesystem_mirror {}"), "needs a \"path\""),
         (methods("direct { include = [\"*/toy\"] }"), "list of patterns"),
         (methods("dev_overrides { \"a/b/c/d\" = \"x\" }"), "provider source"),

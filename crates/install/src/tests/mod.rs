@@ -2,6 +2,7 @@ mod bad_input;
 mod hosts;
 mod opentofu;
 mod settings;
+mod signatures;
 
 use std::fs;
 use std::io::Write;

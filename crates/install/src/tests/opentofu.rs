@@ -87,7 +87,7 @@ fn a_zip_is_unpacked_and_hashed_as_in_opentofu() {
     assert_ne!(binary.metadata().unwrap().permissions().mode() & 0o100, 0);
 
     world.remove("work/.terraform");
-    world.lock_hash(&crate::hash::Hasher::new(&world.path("cache")).archive(&zip).unwrap());
+    world.lock_hash(&crate::hash::of_zip(&std::fs::File::open(zip).unwrap()).unwrap());
     assert_eq!(world.init_both(TOY), LockChange::Updated);
     assert!(world.lock().contains("\"h1:") && world.lock().contains("\"zh:"));
 }

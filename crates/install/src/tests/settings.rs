@@ -26,9 +26,10 @@ fn configuration_files_and_flags_have_their_precedence() {
 fn implied_mirrors_serve_without_any_configuration() {
     for mirror in ["work/terraform.d/plugins", ".terraform.d/plugins", "data/opentofu/plugins"] {
         let mut world = World::new();
-        world.remove(".tofurc");
         world.set("XDG_DATA_HOME", "data");
-        assert_refused(world.init(TOY), "does not support installing providers from a registry");
+        // This leaves the registry without a service, so that it is never asked.
+        world.write(".tofurc", r#"host "registry.opentofu.org" { services = {} }"#);
+        assert_refused(world.init(TOY), "does not offer the service providers.v1");
         world.unpacked(mirror, TOFU_TOY, "1.0.0");
         assert!(world.selects(TOY).starts_with(mirror));
     }
@@ -69,16 +70,16 @@ fn files_are_read_as_people_write_them() {
 }
 
 #[test]
-fn a_method_that_needs_the_network_is_named() {
+fn an_oci_mirror_is_refused_by_name() {
     let world = World::new();
     world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    let remote = r#"network_mirror { url = "https://mirror.invalid/" }"#;
+    let remote = r#"oci_mirror { repository_template = "mirror.invalid/x" }"#;
     world.use_methods(remote);
-    assert_refused(world.init(TOY), "does not support installing providers from a network_mirror");
+    assert_refused(world.init(TOY), "does not support installing providers from an oci_mirror");
 
-    world.use_methods(r#"filesystem_mirror { path = "../mirror" } direct {}"#);
+    world.use_methods(&format!(r#"filesystem_mirror {{ path = "../mirror" }} {remote}"#));
     let (_, warnings) = world.init_with_warnings(TOY);
-    assert_eq!(warnings[0].summary, "Provider selected from local packages only");
+    assert_eq!(warnings[0].summary, "Provider selected without asking every mirror");
 
     // What is installed and locked needs no source.
     world.use_methods(remote);
