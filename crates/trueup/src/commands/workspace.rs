@@ -117,7 +117,7 @@ async fn select(context: &Context) -> Outcome {
             return create(context, &workspaces, name).await;
         }
         Some(problem) => return Err(problem.into()),
-        None if context.workspace()? == name => {}
+        None if context.workspace().is_ok_and(|it| it == name) => {}
         None => {
             context.select_workspace(name)?;
             context.ui.line(&context.ui.green(&format!("Switched to workspace {name:?}.")));
