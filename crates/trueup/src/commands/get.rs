@@ -22,7 +22,8 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-const UPDATE: Flag = Flag::switch("update", "Fetch installed modules again, at the newest versions allowed.");
+const UPDATE: Flag =
+    Flag::switch("update", "Fetch installed modules again, at the newest versions allowed.");
 
 async fn run(context: &Context) -> Outcome {
     let project = load_fetching(context, &setup(context)?, context.args.is_on(&UPDATE)).await?;
@@ -31,7 +32,11 @@ async fn run(context: &Context) -> Outcome {
 }
 
 /// Loads the project, and installs the remote modules that it lacks on the way.
-pub(super) async fn load_fetching(context: &Context, setup: &Setup, upgrade: bool) -> Result<Project, Diagnostics> {
+pub(super) async fn load_fetching(
+    context: &Context,
+    setup: &Setup,
+    upgrade: bool,
+) -> Result<Project, Diagnostics> {
     let (ui, transfers) = (context.ui.clone(), Transfers::new(&context.ui));
     let lacks_heading = Cell::new(context.args.command.name != COMMAND.name);
     let report = move |step| {

@@ -1,17 +1,19 @@
 use trueup_install::InstallOptions;
 use trueup_state::State;
 
+use super::get::load_fetching;
 use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, VARIABLES, WARNINGS};
 use crate::args::{Arguments, Command, Flag, Takes};
 use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
 use crate::installed::{setup, with_state};
 use crate::project::{Project, Values};
+use crate::ui::Transfers;
 
 pub(super) const COMMAND: Command = Command {
     name: "init",
-    summary: "Install the providers that the configuration and the state need.",
-    details: "It records their versions and hashes in .terraform.lock.hcl, and is safe to repeat.",
+    summary: "Install the modules and providers that the configuration and the state need.",
+    details: "It records providers' versions and hashes in .terraform.lock.hcl, and is safe to repeat.",
     operands: &[],
     flags: &[
         &[UPGRADE, PLUGIN_DIR, LOCKFILE, BACKEND, RECONFIGURE, GET, INPUT, LOCK, LOCK_TIMEOUT],
@@ -40,7 +42,7 @@ const LOCKFILE: Flag =
 const BACKEND: Flag = Flag::opt_out("backend", "Leave the backend and the state alone.");
 const RECONFIGURE: Flag =
     Flag::switch("reconfigure", "Accept a changed backend, without moving the state.");
-const GET: Flag = Flag::opt_out("get", "Download no modules, which trueup never does.");
+const GET: Flag = Flag::opt_out("get", "Download no modules.");
 
 async fn run(context: &Context) -> Outcome {
     let Context { args, ui, .. } = context;
@@ -54,7 +56,11 @@ async fn run(context: &Context) -> Outcome {
         "-upgrade",
         "-lockfile=readonly",
     )?;
-    let (setup, project) = (setup(context)?, Project::load(context, Values::Static).await?);
+    let setup = setup(context)?;
+    let project = match args.is_on(&GET) {
+        true => load_fetching(context, &setup, options.upgrade).await?,
+        false => Project::load(context, Values::Static).await?,
+    };
     if let Some(configuration) = project.as_configuration() {
         configuration.config.record_local_modules(&context.data_dir)?;
     }
@@ -71,7 +77,8 @@ async fn run(context: &Context) -> Outcome {
 
     ui.paragraph(&ui.bold("Initializing provider plugins..."));
     let requirements = with_state(project.requirements(), &state);
-    let mut report = |step: trueup_install::Progress| ui.line(&step.to_string());
+    let transfers = Transfers::new(ui);
+    let mut report = |step| transfers.of_provider(step);
     let change =
         ui.checked(|problems| setup.install(&requirements, &options, &mut report, problems))?;
     if let Some(notice) = change.notice() {

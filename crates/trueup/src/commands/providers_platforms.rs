@@ -33,10 +33,14 @@ pub(super) const MIRROR: Command = Command {
     run: |context| Box::pin(mirror(context)),
 };
 
-const PLATFORM: Flag =
-    Flag::new("platform", Takes::Text("OS_ARCH"), "For this platform, not this machine's. May be repeated.");
+const PLATFORM: Flag = Flag::new(
+    "platform",
+    Takes::Text("OS_ARCH"),
+    "For this platform, not this machine's. May be repeated.",
+);
 const FS_MIRROR: Flag = Flag::new("fs-mirror", Takes::Path, "Take packages from this folder.");
-const NET_MIRROR: Flag = Flag::new("net-mirror", Takes::Text("URL"), "Take packages from this network mirror.");
+const NET_MIRROR: Flag =
+    Flag::new("net-mirror", Takes::Text("URL"), "Take packages from this network mirror.");
 
 async fn lock(context: &Context) -> Outcome {
     let Context { args, ui, .. } = context;
@@ -44,7 +48,8 @@ async fn lock(context: &Context) -> Outcome {
     let wanted = narrowed(requirements(context).await?, &args.operands)?;
     let transfers = Transfers::new(ui);
     let report = &mut |step| transfers.of_provider(step);
-    let change = ui.checked(|problems| setup.lock_platforms(&wanted, &options, report, problems))?;
+    let change =
+        ui.checked(|problems| setup.lock_platforms(&wanted, &options, report, problems))?;
     ui.paragraph(&ui.green(match change {
         LockChange::Unchanged => "Success! The lock file needed no change.",
         _ => "Success! trueup has updated the lock file.",
@@ -81,7 +86,8 @@ fn narrowed(all: Requirements, names: &[String]) -> Result<Requirements, Diagnos
         let found = name.parse::<ProviderSource>().ok().and_then(|it| all.get_key_value(&it));
         found.map(|(source, it)| (source.clone(), it.clone())).ok_or_else(|| {
             let detail = format!("The configuration requires no provider {name:?}.");
-            Diagnostic::error("Invalid provider argument", detail).hint("`trueup providers` lists them.")
+            Diagnostic::error("Invalid provider argument", detail)
+                .hint("`trueup providers` lists them.")
         })
     };
     if names.is_empty() { Ok(all) } else { names.iter().map(pick).collect() }

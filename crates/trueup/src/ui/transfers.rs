@@ -27,8 +27,12 @@ impl Transfers {
     pub(crate) fn of_provider(&self, step: Progress) {
         let line = step.to_string();
         match step {
-            Progress::Transfer(source, Transfer::Received { .. }) => self.advance(source.short(), line),
-            Progress::Installed(source, ..) | Progress::Retrieved(source, ..) => self.finish(&source.short(), &line),
+            Progress::Transfer(source, Transfer::Received { .. }) => {
+                self.advance(source.short(), line)
+            }
+            Progress::Installed(source, ..) | Progress::Retrieved(source, ..) => {
+                self.finish(&source.short(), &line)
+            }
             _ => self.ui.line(&printable(&line)),
         }
     }
