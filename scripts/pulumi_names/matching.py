@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 from .exceptions import RENAMES, TYPES
 from .schemas import Fields
@@ -83,8 +82,8 @@ def _is_same(attribute: str, name: str) -> bool:
 def _is_plural(attribute: str, name: str) -> bool:
     """English plurals are irregular, but change no more than the last few letters."""
     ours, theirs = _plain(attribute), _plain(name)
-    shared = len(commonprefix([ours, theirs]))
-    return shared >= 2 and len(ours) - shared <= 2 and theirs[shared:] in _ENDINGS
+    stems = (ours[: len(ours) - cut] for cut in range(3))
+    return any(len(it) >= 2 and theirs == it + end for it in stems for end in _ENDINGS)
 
 
 _ENDINGS = ("", "s", "es", "ies", "ices", "ces", "a", "i", "ren", "ves")

@@ -93,7 +93,7 @@ impl<'a> FinalChecks<'a> {
 
     /// A saved plan may be applied where the files that it was made with are not.
     pub(crate) fn before_first_change(&self) -> Result<(), Halted> {
-        if self.plan.mode != Mode::Normal {
+        if self.plan.mode != Mode::Normal || self.phase.session.program.writes_own_files() {
             return Ok(());
         }
         let changes = || self.plan.changes.iter().filter(|change| !change.after.value.is_null());

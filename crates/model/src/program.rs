@@ -83,6 +83,11 @@ pub trait Program {
         Vec::new()
     }
 
+    /// Whether an apply writes the files that its inputs name, so that they are not there before.
+    fn writes_own_files(&self) -> bool {
+        false
+    }
+
     /// Begins an apply. It does not rely on `plan` having run in this process.
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run>;
 }

@@ -181,6 +181,10 @@ impl Program for Pulumi {
         self.context.spans.borrow().get(address).copied()
     }
 
+    fn writes_own_files(&self) -> bool {
+        true
+    }
+
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
         Update::start(self.restart(false), mode, results)
     }

@@ -149,6 +149,7 @@ impl Monitor {
 
     fn given(&self, properties: &Properties) -> Option<Struct> {
         self.transcript.learn(properties);
+        self.has_given_unknowns.update(|has| has || properties.values().any(Property::has_unknown));
         Struct::of(properties)
     }
 

@@ -67,6 +67,8 @@ pub(crate) struct Monitor {
     stack_outputs: RefCell<Option<Properties>>,
     /// The SDK is of a kind that says when the program has ended, and has not said so yet.
     owes_farewell: Cell<bool>,
+    /// Some output that the program was given is not known yet.
+    has_given_unknowns: Cell<bool>,
     stopped: watch::Sender<bool>,
     last_heard: Cell<Instant>,
     /// Calls to providers that are made for the program, outside the engine.
@@ -85,6 +87,7 @@ impl Monitor {
             problems: RefCell::default(),
             stack_outputs: RefCell::default(),
             owes_farewell: Cell::new(false),
+            has_given_unknowns: Cell::new(false),
             stopped: watch::Sender::new(false),
             last_heard: Cell::new(Instant::now()),
             lookups: Cell::new(0),

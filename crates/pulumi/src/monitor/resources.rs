@@ -193,6 +193,10 @@ impl Subject<'_> {
     fn config(&self) -> Result<Value, Diagnostics> {
         let Self { monitor, declaration, .. } = *self;
         let mut inputs = declaration.inputs.clone();
+        if monitor.has_given_unknowns.get() {
+            let unfinished = inputs.values_mut().filter(|input| captures_unknown(input));
+            unfinished.for_each(|input| *input = Property::Unknown);
+        }
         let offered = self.schema.block.ty().attribute("timeouts");
         let mut timeouts = Properties::new();
         for (step, duration) in &declaration.options.timeouts {
@@ -307,6 +311,15 @@ impl Subject<'_> {
             provider: settings,
         })
     }
+}
+
+/// The SDK for Node.js serialises a callback as if each unknown output in it were undefined.
+fn captures_unknown(input: &Property) -> bool {
+    let Property::Archive(archive) = input.plain() else { return false };
+    let members = archive.get("assets").unwrap_or(&Property::Null);
+    let Property::Asset(callback) = members.get("__index.js").plain() else { return false };
+    let text = callback.get("text").and_then(Property::as_str).unwrap_or_default();
+    text.contains(".value = undefined;") || text.contains("{value: undefined}")
 }
 
 pub(super) fn keep_secret(outputs: &mut Properties, names: &[String]) {
