@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::ProviderSource;
 
@@ -175,8 +175,7 @@ fn zip_name(source: &ProviderSource, version: &str, platform: &str) -> String {
 
 fn extend_index(path: &Path, list: &str, key: &str, value: Value) -> io::Result<()> {
     let old = fs::read(path).ok().and_then(|it| serde_json::from_slice::<Value>(&it).ok());
-    let mut entries =
-        old.and_then(|it| it.get(list)?.as_object().cloned()).unwrap_or_else(Map::new);
+    let mut entries = old.and_then(|it| it.get(list)?.as_object().cloned()).unwrap_or_default();
     entries.insert(key.into(), value);
     replace(path, &serde_json::to_vec_pretty(&json!({ list: entries }))?[..])
 }

@@ -60,7 +60,7 @@ pub(super) fn packets(bytes: &[u8]) -> Option<Vec<(u8, &[u8])>> {
 pub(super) fn dearmored(text: &str) -> Option<Vec<u8>> {
     let lines = text.lines().map(str::trim).skip_while(|it| !it.starts_with("-----BEGIN PGP"));
     let lines = lines.skip(1).take_while(|it| !it.starts_with('-'));
-    let is_data = |line: &&str| !line.contains(':') && !(line.len() == 5 && line.starts_with('='));
+    let is_data = |line: &&str| !(line.contains(':') || line.len() == 5 && line.starts_with('='));
     BASE64_STANDARD.decode(lines.filter(is_data).collect::<String>()).ok()
 }
 
