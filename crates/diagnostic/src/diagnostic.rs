@@ -27,6 +27,15 @@ pub struct Problem {
     pub address: Option<String>,
     /// The source text at `span` may be a secret, so only its file and line are shown.
     pub hides_source: bool,
+    /// What the names in the expression at `span` stood for.
+    pub values: Vec<NamedValue>,
+}
+
+/// Reads as a sentence: `var.size`, `is "2"`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NamedValue {
+    pub name: String,
+    pub statement: String,
 }
 
 impl Diagnostic {
@@ -47,6 +56,7 @@ impl Diagnostic {
             span: None,
             address: None,
             hides_source: false,
+            values: Vec::new(),
         }))
     }
 
@@ -131,10 +141,12 @@ impl Diagnostics {
         result.map_err(|problems| self.0.extend(problems.into())).ok()
     }
 
-    /// Drops repeats, which come from evaluating one expression for many instances.
+    /// Drops repeats, which come from evaluating one expression for many instances. The first
+    /// one's values stand for all.
     pub fn deduplicated(self) -> Self {
         let mut seen = HashSet::new();
-        self.0.into_iter().filter(|diagnostic| seen.insert(diagnostic.clone())).collect()
+        let is_new = |it: &Diagnostic| seen.insert(Problem { values: Vec::new(), ..*it.0.clone() });
+        self.0.into_iter().filter(is_new).collect()
     }
 }
 

@@ -7,6 +7,6 @@ mod diagnostic;
 mod source;
 mod suggest;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Problem, Severity};
+pub use diagnostic::{Diagnostic, Diagnostics, NamedValue, Problem, Severity};
 pub use source::{FileId, Position, SourceFile, Sources, Span};
 pub use suggest::{closest, did_you_mean};

@@ -109,6 +109,7 @@ fn inner_error(call: &Call, problems: &[Diagnostic]) -> Error {
         problem.detail =
             "The details are hidden, because the template was given sensitive values.".into();
         problem.hint = Some("To see them, call it with placeholders for those values.".into());
+        problem.values.clear();
         problem.hides_source |= call.is_secret(0);
     }
     Error::Other(problem.into())

@@ -118,7 +118,11 @@ pub trait Planner {
 
     /// As `announce`, for a program that can be planned again. The flag is set if the instance
     /// waits for a later round. Its value is then only a forecast, and its readers must wait too.
-    async fn offer(&self, desired: Desired, readiness: Readiness) -> Result<(Planned, bool), Halted>;
+    async fn offer(
+        &self,
+        desired: Desired,
+        readiness: Readiness,
+    ) -> Result<(Planned, bool), Halted>;
 
     /// Says that a block waits because its `argument` is unknown. `needs` are all the blocks that
     /// it depends on.

@@ -9,7 +9,7 @@ mod order;
 
 use serde::{Deserialize, Serialize};
 use trueup_model::cause::{self, Explanation};
-use trueup_model::{Action, ObjectAddress, CheckResult, InstanceAddress, Mode, ProviderAddress};
+use trueup_model::{Action, CheckResult, InstanceAddress, Mode, ObjectAddress, ProviderAddress};
 use trueup_state::State;
 use trueup_value::Path;
 
@@ -71,7 +71,7 @@ impl Plan {
 
     /// Whether there is anything to approve, which `-detailed-exitcode` reports as 2.
     pub fn has_changes(&self) -> bool {
-        self.changes.iter().any(Change::is_notable)
+        self.changes.iter().any(|it| it.is_notable() || it.action == Action::Read)
             || !self.waiting.is_empty()
             || self.outputs.iter().any(|output| output.action != Action::NoOp)
             || (self.mode == Mode::RefreshOnly && !self.drift.is_empty())

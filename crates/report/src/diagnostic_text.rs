@@ -52,9 +52,19 @@ fn place(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
                 excerpt::enclosing_block(&file, number).map(|it| format!(", in {}", one_line(it)));
             lines.push(format!("{on}{}:", block.unwrap_or_default()));
             lines.extend(excerpt::lines(&file, span).iter().map(|line| source_line(line, color)));
+            lines.extend(value_lines(diagnostic, color));
         }
     }
     lines.join("\n")
+}
+
+fn value_lines(diagnostic: &Diagnostic, color: Color) -> Vec<String> {
+    let (rule, side) = (color.paint(Ink::Gray, "├────────────────"), color.paint(Ink::Gray, "│"));
+    let top = diagnostic.values.first().map(|_| format!("    {rule}"));
+    let lines = diagnostic.values.iter().map(|it| {
+        format!("    {side} {} {}", color.bold(one_line(&it.name)), one_line(&it.statement))
+    });
+    top.into_iter().chain(lines).collect()
 }
 
 fn source_line(line: &Line<'_>, color: Color) -> String {

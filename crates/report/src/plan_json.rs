@@ -14,6 +14,7 @@ use trueup_value::{Str, Value};
 use crate::checks_json::checks_json;
 use crate::json::{self, LANGUAGE_LEVEL, Members, array, object, string};
 use crate::order_json::order_json;
+use crate::outermost_first;
 use crate::schemas::{Schemas, schema_of};
 use crate::state_json::{ModuleTree, is_empty, naming, state_members};
 use crate::violations_json::violation_json;
@@ -34,13 +35,14 @@ pub fn plan_json(
     schemas: &Schemas,
     context: &PlanContext,
 ) -> Result<String, Diagnostic> {
-    let drift: Vec<_> = plan.drift.iter().map(resource_drift).collect::<Result<_, _>>()?;
+    let drift = outermost_first(&plan.drift, |it| &it.address.instance);
+    let drift: Vec<_> = drift.into_iter().map(resource_drift).collect::<Result<_, _>>()?;
     let changes = listed(plan).map(|it| Ok((it.address.clone(), resource_change(it)?)));
     let mut changes: Vec<_> = changes.collect::<Result<_, Diagnostic>>()?;
     changes.extend(openings(plan));
     changes.sort_by_cached_key(|(address, _)| {
         let InstanceAddress { module, resource, .. } = &address.instance;
-        (module.clone(), resource.mode != ResourceMode::Ephemeral, address.clone())
+        (module.0.len(), module.clone(), resource.mode != ResourceMode::Ephemeral, address.clone())
     });
     let outputs = plan.outputs.iter().map(|it| Ok((&it.name, output_change(it)?)));
     let prior = (!is_empty(&plan.prior)).then(|| state_members(&plan.prior, schemas));
@@ -58,7 +60,11 @@ pub fn plan_json(
         .filled("checks", checks_json(&plan.checks))
         .filled("timestamp", string(&context.timestamp))
         .raw("errored", plan.errored)
-        .raw("trueup", crate::findings::with_findings(additions(plan)?, plan).raw("causes", crate::causes::explanations_json(plan)));
+        .raw(
+            "trueup",
+            crate::findings::with_findings(additions(plan)?, plan)
+                .raw("causes", crate::causes::explanations_json(plan)),
+        );
     Ok(json::document(members))
 }
 

@@ -30,7 +30,8 @@ const LEGEND: [(Action, &str); 7] = [
 
 /// Starts with a blank line, and ends with a line end.
 pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
-    let changes: Vec<_> = plan.changes.iter().filter(|it| is_shown(plan, it)).collect();
+    let shown = plan.changes.iter().filter(|it| is_shown(plan, it));
+    let changes = outermost_first(shown, |it| &it.address.instance);
     let outputs = output_changes(&plan.outputs, color);
     let is_idle = outputs.is_empty() && changes.is_empty();
 

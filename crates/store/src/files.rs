@@ -1,8 +1,8 @@
 //! The names of the files that go with a state, and writes that survive a crash.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::Diagnostic;
@@ -67,8 +67,22 @@ pub(crate) fn is_at(file: &File, path: &Path) -> bool {
     identity(fs::metadata(path)).is_some_and(|named| identity(file.metadata()) == Some(named))
 }
 
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    const MAX_BYTES: u64 = 2 << 30;
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let found = file.metadata()?;
+    if found.len() > MAX_BYTES {
+        return Err(io::Error::other("it is larger than the limit of 2 GiB"));
+    }
+    // A pipe has no length, and a device such as /dev/zero has no end either.
+    let limit = if found.file_type().is_char_device() { 1 } else { MAX_BYTES };
+    bytes.reserve(found.len() as usize);
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
-    match fs::read(path) {
+    match read_bounded(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(Diagnostic::error(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use crate::{Marks, Str, Type, Value};
+use crate::{Extent, Marks, Str, Type, Value};
 
 /// The elements of a list, set or tuple.
 pub type Items = Collection<Vec<Value>>;
@@ -25,6 +25,8 @@ pub(crate) struct Summary {
     pub(crate) inner_marks: OnceLock<Marks>,
     pub(crate) has_unknown: bool,
     pub(crate) has_marks: bool,
+    /// Of all the elements.
+    pub(crate) inner: Extent,
 }
 
 impl Summary {
@@ -34,6 +36,7 @@ impl Summary {
         for element in elements {
             summary.has_unknown |= !element.is_wholly_known();
             summary.has_marks |= element.has_marks();
+            summary.inner = summary.inner.beside(element.extent());
         }
         summary
     }
@@ -47,7 +50,9 @@ impl Items {
 
 impl Entries {
     pub(crate) fn of_entries(ty: Option<Type>, contents: BTreeMap<Str, Value>) -> Self {
-        Self { summary: Summary::of(ty, contents.values()), contents }
+        let mut summary = Summary::of(ty, contents.values());
+        summary.inner = summary.inner.beside(contents.keys().map(|it| Extent::of_text(it)).sum());
+        Self { summary, contents }
     }
 }
 

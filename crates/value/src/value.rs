@@ -227,7 +227,7 @@ impl Value {
         }
     }
 
-    fn summary(&self) -> Option<&Summary> {
+    pub(crate) fn summary(&self) -> Option<&Summary> {
         match &self.data {
             Data::List(items) | Data::Set(items) | Data::Tuple(items) => Some(&items.summary),
             Data::Map(entries) | Data::Object(entries) => Some(&entries.summary),

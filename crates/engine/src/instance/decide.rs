@@ -28,6 +28,8 @@ pub(crate) struct Decision {
     pub(crate) change: Change,
     /// What the state should hold before any change is made.
     pub(crate) prior: Option<Arc<Object>>,
+    /// The dependencies that the state had, before those of the configuration joined them.
+    pub(crate) recorded: Arc<[BlockAddress]>,
     pub(crate) drift: Option<Drift>,
     pub(crate) remarks: Remarks,
     pub(crate) schema: Arc<trueup_model::ResourceSchema>,
@@ -98,7 +100,13 @@ impl Handle<'_> {
                 let object =
                     self.store(&current, old.dependencies.clone(), old.create_before_destroy)?;
                 let (memo, baseline) = (old.memo.clone(), old.baseline.clone());
-                Some(Object { tainted: old.tainted, memo, baseline, unmet: old.unmet.clone(), ..object })
+                Some(Object {
+                    tainted: old.tainted,
+                    memo,
+                    baseline,
+                    unmet: old.unmet.clone(),
+                    ..object
+                })
             }
         };
         let mut decision = Decision { drift, ..self.unchanged(current, prior) };
@@ -141,7 +149,15 @@ impl Handle<'_> {
             meta: None,
             steering: Default::default(),
         };
-        Decision { change, prior: prior.map(Arc::new), drift: None, remarks: Remarks::default(), schema: self.schema.clone() }
+        let recorded = change.dependencies.clone();
+        Decision {
+            change,
+            recorded,
+            prior: prior.map(Arc::new),
+            drift: None,
+            remarks: Remarks::default(),
+            schema: self.schema.clone(),
+        }
     }
 
     async fn decide_managed(
@@ -197,6 +213,7 @@ impl Handle<'_> {
             // Until the change is made, the object may still rely on what it used to.
             object.dependencies = match change.action {
                 Action::NoOp => desired.dependencies.clone(),
+                _ if !refresh => object.dependencies.clone(),
                 _ => merged(&object.dependencies, &desired.dependencies),
             };
         }

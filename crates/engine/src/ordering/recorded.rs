@@ -48,7 +48,8 @@ impl<'a> Layout<'a> {
         if !self.entries.iter().any(|entry| entry.decision.change.action.deletes()) {
             return;
         }
-        for Sides { members, dependents, namers, newcomers } in self.meetings(session).into_values() {
+        for Sides { members, dependents, namers, newcomers } in self.meetings(session).into_values()
+        {
             if members.is_empty() || dependents.is_empty() {
                 continue;
             }

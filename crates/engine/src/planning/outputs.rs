@@ -13,9 +13,15 @@ pub(super) fn changes(
 ) -> Vec<OutputChange> {
     let nothing = BTreeMap::new();
     let wanted = if mode == Mode::Destroy { &nothing } else { &outcome.outputs };
-    let mut names: BTreeSet<&Str> = recorded.keys().chain(wanted.keys()).collect();
-    outcome.untouched_outputs.iter().for_each(|name| _ = names.remove(name));
-    names.into_iter().map(|name| change(name, recorded.get(name), wanted.get(name))).collect()
+    let names: BTreeSet<&Str> = recorded.keys().chain(wanted.keys()).collect();
+    let is_untouched = untouched(outcome);
+    let touched = names.into_iter().filter(|name| !is_untouched(name));
+    touched.map(|name| change(name, recorded.get(name), wanted.get(name))).collect()
+}
+
+fn untouched(outcome: &Outcome) -> impl Fn(&Str) -> bool {
+    let named: BTreeSet<&Str> = outcome.untouched_outputs.iter().collect();
+    move |name| named.contains(name) || outcome.is_partial && !outcome.outputs.contains_key(name)
 }
 
 pub(super) fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChange {
@@ -55,7 +61,8 @@ pub(crate) fn to_record(
     recorded: &BTreeMap<Str, Output>,
     outcome: &Outcome,
 ) -> BTreeMap<Str, Output> {
-    let kept = outcome.untouched_outputs.iter().filter_map(|name| recorded.get_key_value(name));
+    let is_untouched = untouched(outcome);
+    let kept = recorded.iter().filter(|(name, _)| is_untouched(name));
     let stored = kept.chain(&outcome.outputs).map(|(name, output)| {
         let value = output.value.unmarked_deep().unknown_as_null();
         (name.clone(), Output { value, ..output.clone() })

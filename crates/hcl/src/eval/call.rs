@@ -31,7 +31,7 @@ impl<'a> Evaluator<'a> {
         }
         let mut values: Vec<_> = arguments.written.iter().map(|expr| self.value(expr)).collect();
         values.extend(arguments.spread);
-        if self.problems.len() > before {
+        if self.problems.len() > before || !self.admits_arguments(&values, span) {
             return pending(Type::Dynamic, values.iter().map(origins_in));
         }
         let origins = values.iter().filter(|value| value.has_marks()).map(origins_in).collect();

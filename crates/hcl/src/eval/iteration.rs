@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trueup_value::{Data, Marks, Number, Str, Type, Value};
+use trueup_value::{Data, Extent, Marks, Number, Str, Type, Value};
 
 use super::problem::{Fault, Role};
 use super::{Evaluator, is_untyped, origins_in, pending, shared_text};
@@ -18,6 +18,7 @@ struct Output {
     marks: Vec<Marks>,
     /// A condition or a key was unknown.
     is_open: bool,
+    extent: Extent,
 }
 
 impl<'a> Evaluator<'a> {
@@ -53,8 +54,8 @@ impl<'a> Evaluator<'a> {
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let outer = self.bound.len();
-        self.bound.extend(each.header.key_name.as_ref().map(|name| (name.as_str(), key)));
-        self.bound.push((&each.header.value_name, value));
+        self.bound.extend(each.header.key_name.as_ref().map(|name| (name.text.clone(), key)));
+        self.bound.push((each.header.value_name.text.clone(), value));
         let result = work(self);
         self.bound.truncate(outer);
         result
@@ -85,6 +86,9 @@ impl<'a> Evaluator<'a> {
         self.in_secret_loop |= collection.marks().is_secret();
         for (key, value) in keys(collection).zip(collection.children()) {
             self.binding(each, key, value.clone(), |this| this.round(each, &mut output));
+            if !self.admits(output.extent, each.value.span()) {
+                break;
+            }
         }
         self.in_secret_loop = outer;
         output
@@ -98,14 +102,23 @@ impl<'a> Evaluator<'a> {
             }
         }
         let Some(key_expr) = &each.key else {
-            return output.elements.push(self.value(&each.value));
+            let element = self.element(each, output);
+            return output.elements.push(element);
         };
         let Some(key) = self.shaping(key_expr, Role::Key, output) else { return };
+        let element = self.element(each, output);
+        output.extent = output.extent.beside(key.extent());
         let group = output.groups.entry(shared_text(&key).unwrap_or_default()).or_default();
-        group.push(self.value(&each.value));
+        group.push(element);
         if group.len() == 2 && !each.groups {
             self.fail(key_expr.span(), Fault::RepeatedKey(key));
         }
+    }
+
+    fn element(&mut self, each: &'a For, output: &mut Output) -> Value {
+        let element = self.value(&each.value);
+        output.extent = output.extent.beside(element.extent());
+        element
     }
 
     /// The value of a condition or a key, if it is known and valid.

@@ -12,6 +12,8 @@ mod access;
 mod call;
 mod conditional;
 mod iteration;
+mod limits;
+mod mention;
 mod operator;
 mod problem;
 mod scope;
@@ -48,37 +50,78 @@ pub fn traverse(value: Value, steps: &[Step]) -> Result<Value, Diagnostics> {
 struct Evaluator<'a> {
     scope: Option<&'a dyn Scope>,
     /// The variables of the enclosing `for` expressions, innermost last.
-    bound: Vec<(&'a str, Value)>,
+    bound: Vec<(Str, Value)>,
     problems: Vec<Problem>,
     /// Problems that nothing catches.
     fatal: Vec<Problem>,
     /// The elements of a secret collection carry no mark while it is iterated, so messages from
     /// inside the loop must not quote any value.
     in_secret_loop: bool,
+    /// A limit was passed, so nothing more is evaluated.
+    is_exhausted: bool,
 }
 
 impl<'a> Evaluator<'a> {
-    fn run(
-        scope: Option<&'a dyn Scope>,
-        work: impl FnOnce(&mut Self) -> Value,
-    ) -> Result<Value, Diagnostics> {
-        let mut evaluator = Self {
+    fn new(scope: Option<&'a dyn Scope>) -> Self {
+        Self {
             scope,
             bound: Vec::new(),
             problems: Vec::new(),
             fatal: Vec::new(),
             in_secret_loop: false,
-        };
+            is_exhausted: false,
+        }
+    }
+
+    fn run(
+        scope: Option<&'a dyn Scope>,
+        work: impl FnOnce(&mut Self) -> Value,
+    ) -> Result<Value, Diagnostics> {
+        let mut evaluator = Self::new(scope);
         let value = work(&mut evaluator);
         let problems =
             if evaluator.fatal.is_empty() { evaluator.problems } else { evaluator.fatal };
         if problems.is_empty() {
             return Ok(value);
         }
-        Err(problems.into_iter().flat_map(Problem::render).collect::<Diagnostics>().deduplicated())
+        let rendered = problems.into_iter().flat_map(|problem| {
+            let values = problem.named_values(scope);
+            let span = Some(problem.span);
+            problem.render().into_iter().map(move |mut it| {
+                // One from inside a template file is about other names.
+                if it.span == span {
+                    it.values.clone_from(&values);
+                }
+                it
+            })
+        });
+        Err(rendered.collect::<Diagnostics>().deduplicated())
     }
 
     fn value(&mut self, expr: &'a Expr) -> Value {
+        if self.is_exhausted {
+            return Value::unknown(Type::Dynamic);
+        }
+        let before = self.problems.len();
+        let value = self.compute(expr);
+        for problem in &mut self.problems[before..] {
+            problem.within.get_or_insert_with(|| expr.clone());
+        }
+        let is_built = matches!(
+            expr.kind(),
+            ExprKind::Call(_)
+                | ExprKind::Tuple(_)
+                | ExprKind::Object(_)
+                | ExprKind::JsonObject(_)
+                | ExprKind::For(_)
+        );
+        if is_built && !self.admits(value.extent(), expr.span()) {
+            return Value::unknown(Type::Dynamic);
+        }
+        value
+    }
+
+    fn compute(&mut self, expr: &'a Expr) -> Value {
         match expr.kind() {
             ExprKind::Literal(value) => value.clone(),
             ExprKind::BareKey(name) => Value::string(name.clone()),
@@ -96,7 +139,7 @@ impl<'a> Evaluator<'a> {
             }
             ExprKind::For(each) => self.for_expression(each),
             ExprKind::Join(each) => self.join(each),
-            ExprKind::Template(parts) => self.template(parts),
+            ExprKind::Template(parts) => self.template(parts, expr.span()),
             ExprKind::JsonString(string) => self.json_string(string, expr.span()),
         }
     }
@@ -104,7 +147,8 @@ impl<'a> Evaluator<'a> {
     /// Records a problem, and gives the stand-in for the value that could not be made.
     fn fail(&mut self, span: Span, fault: Fault) -> Value {
         let list = if fault.is_fatal() { &mut self.fatal } else { &mut self.problems };
-        list.push(Problem { span, fault, hides_values: self.in_secret_loop });
+        let (hides_values, bound) = (self.in_secret_loop, self.bound.clone());
+        list.push(Problem { span, fault, hides_values, within: None, bound });
         Value::unknown(Type::Dynamic)
     }
 
@@ -124,14 +168,18 @@ impl<'a> Evaluator<'a> {
         converted
     }
 
-    fn reference(&mut self, reference: &Traversal) -> Value {
-        let bound = self.bound.iter().rev().find(|(name, _)| *name == reference.root.as_str());
-        let found = match (bound, self.scope) {
+    /// The value of the reference's start, and how many steps that took.
+    fn look_up(&self, reference: &Traversal) -> Result<(Value, usize), Fault> {
+        let bound = self.bound.iter().rev().find(|(name, _)| *name == reference.root.text);
+        match (bound, self.scope) {
             (Some((_, value)), _) => Ok((value.clone(), 0)),
             (None, Some(scope)) => scope.resolve(reference).map_err(Fault::Reference),
             (None, None) => Err(Fault::NoVariables),
-        };
-        match found {
+        }
+    }
+
+    fn reference(&mut self, reference: &Traversal) -> Value {
+        match self.look_up(reference) {
             Ok((value, taken)) => {
                 self.steps(value, reference.steps.get(taken..).unwrap_or_default())
             }

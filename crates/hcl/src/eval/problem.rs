@@ -5,12 +5,16 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
 use trueup_value::{Str, Type, Value, ValueError};
 
 use super::Failure;
+use crate::Expr;
 
 pub(super) struct Problem {
     pub span: Span,
     pub fault: Fault,
     /// Any value in the fault may be a secret, marked or not.
     pub hides_values: bool,
+    /// The innermost expression that failed, and the loop variables that it saw.
+    pub within: Option<Expr>,
+    pub bound: Vec<(Str, Value)>,
 }
 
 pub(super) enum Fault {

@@ -1,5 +1,6 @@
 //! Joins the parts of a template.
 
+use trueup_diagnostic::Span;
 use trueup_value::{Marks, Refinements, Shape, Str, Type, Unknown, Value, stable_prefix};
 
 use super::problem::Role;
@@ -11,8 +12,11 @@ use crate::expr::For;
 const MAX_PREFIX_BYTES: usize = 128;
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn template(&mut self, parts: &'a [Expr]) -> Value {
+    pub(super) fn template(&mut self, parts: &'a [Expr], span: Span) -> Value {
         let parts: Vec<_> = parts.iter().map(|part| self.template_part(part)).collect();
+        if !self.admits(parts.iter().map(Value::extent).sum(), span) {
+            return Value::unknown(Type::String);
+        }
         joined(parts, |text| stable_prefix(&text[..text.floor_char_boundary(MAX_PREFIX_BYTES)]))
     }
 

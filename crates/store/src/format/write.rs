@@ -9,9 +9,6 @@ use trueup_value::{Path, Step, Type, json};
 
 use super::{Document, EXTENSION_VERSION, LANGUAGE_LEVEL, VERSION, compact, wire};
 
-/// The JSON parser stops at 128 levels, and a type takes two for each of its own.
-const DEEPEST_OUTPUT: usize = 60;
-
 /// A JSON object of all but the header. Equal content gives equal text.
 pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> {
     let state = &document.state;
@@ -45,14 +42,7 @@ fn unwritable(reason: String) -> Diagnostic {
 
 /// Whether an output can be written, and then read again.
 pub(crate) fn ensure_storable(name: &str, found: &Output) -> Result<(), Diagnostic> {
-    if type_depth(&found.value.ty()) > DEEPEST_OUTPUT {
-        return Err(unstorable(name, &format!("it is nested more than {DEEPEST_OUTPUT} deep")));
-    }
-    output(found, None).map(drop).map_err(|reason| unstorable(name, &reason))
-}
-
-fn type_depth(ty: &Type) -> usize {
-    ty.parts().map(|part| type_depth(part) + 1).max().unwrap_or(0)
+    Output::obstacle(&found.value).map_or(Ok(()), |reason| Err(unstorable(name, &reason)))
 }
 
 fn unstorable(name: &str, reason: &str) -> Diagnostic {
@@ -195,6 +185,13 @@ fn extension(state: &State) -> Option<wire::Extension> {
         (!unmet.is_empty()).then(|| (address.clone(), unmet.clone()))
     });
     let unmet: std::collections::BTreeMap<_, _> = unmet.collect();
-    let is_needed = !in_flight.is_empty() || !unmet.is_empty() || !memos.is_empty() || !baselines.is_empty();
-    is_needed.then_some(wire::Extension { version: EXTENSION_VERSION, in_flight, memos, baselines, unmet })
+    let is_needed =
+        !in_flight.is_empty() || !unmet.is_empty() || !memos.is_empty() || !baselines.is_empty();
+    is_needed.then_some(wire::Extension {
+        version: EXTENSION_VERSION,
+        in_flight,
+        memos,
+        baselines,
+        unmet,
+    })
 }

@@ -57,7 +57,10 @@ impl Evaluation {
             status = status.max(outcome);
             if outcome == CheckStatus::Fail {
                 let problem = self.failure(rule, condition, &message);
-                problems.extend(problem.map(|it| it.about(self.object_name(spot, key))));
+                problems.extend(problem.map(|mut it| {
+                    it.values = condition.condition.named_values(scope);
+                    it.about(self.object_name(spot, key))
+                }));
                 failures.extend(Some(message).filter(|it| it != WITHHELD));
             } else if outcome == CheckStatus::Unknown && rule == Rule::Assertion {
                 problems.extend(self.assertion_put_off(condition));

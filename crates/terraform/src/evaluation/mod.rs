@@ -141,6 +141,7 @@ impl Evaluation {
     /// The root's outputs and the checks, as far as they have been evaluated.
     pub(crate) fn outcome(&self, selection: &Selection) -> Outcome {
         let mut outcome = Outcome { checks: self.check_results(), ..Outcome::default() };
+        outcome.is_partial = selection.is_partial();
         let is_destroy = self.mode() == Some(Mode::Destroy);
         for (name, output) in &self.outline.config.root().module.outputs {
             let node = self.outline.names(ModuleId::ROOT).outputs[name];

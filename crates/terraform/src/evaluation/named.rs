@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use trueup_config::{ModuleId, Repetition, Variable};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
-use trueup_model::{Halted, InstanceKey};
+use trueup_model::{Halted, InstanceKey, Output};
 use trueup_value::{Marks, Str, Type, Value};
 
 use super::{Certainty, Evaluation, Expansion, ModuleScope, Place, Rule, Spot, Stage};
@@ -120,6 +120,13 @@ impl Evaluation {
                 format!("The output {name:?} would show a value that is marked as sensitive.");
             let problem = Diagnostic::error("Output refers to sensitive values", detail);
             return Err(problem.at(output.span).hint("Add sensitive = true to the output.").into());
+        }
+        if spot.place.parent.is_none()
+            && let Some(reason) = Output::obstacle(&value)
+        {
+            let detail = format!("A state file cannot hold the output {name:?}: {reason}.");
+            let problem = Diagnostic::error("Output cannot be stored", detail);
+            return Err(problem.at(output.value.span()).hint("Change its value.").into());
         }
         let (sensitive, ephemeral) = (output.sensitive, output.ephemeral);
         Ok(value.with_marks(&Marks { sensitive, ephemeral, ..Marks::default() }))

@@ -3,10 +3,10 @@
 use trueup_config::{Condition, ModuleId, ProviderKey, Referent, ResourceBlock};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{Body, Expr, Traversal};
-use trueup_model::{BlockAddress, InstanceKey, ProviderAddress, ResourceMode};
+use trueup_model::{BlockAddress, ProviderAddress, ResourceMode};
 use trueup_value::Path;
 
-use super::{Cause, Edge, Kind, NodeId, Outline, ResourceNode};
+use super::{Cause, Edge, Kind, NodeId, Outline, Read, ResourceNode};
 use crate::form::Mentions;
 
 /// Gathers the edges of one node.
@@ -14,7 +14,7 @@ pub(super) struct Linker<'a> {
     pub outline: &'a Outline,
     pub id: NodeId,
     pub edges: Vec<Edge>,
-    pub reads: Vec<(NodeId, InstanceKey, Path)>,
+    pub reads: Vec<Read>,
     pub sources: Vec<NodeId>,
     /// The providers whose functions it calls.
     pub called: Vec<ProviderAddress>,
@@ -37,6 +37,22 @@ impl Outline {
             node.sources = sources;
             self.link_backwards(id);
         }
+    }
+
+    /// The reads and sources, as in [`super::Node`], of one part of a resource's configuration.
+    pub(crate) fn behind(&self, id: NodeId, part: &Path) -> (Vec<Read>, Vec<NodeId>) {
+        let Some((resource, block)) = self.resource(id) else { return Default::default() };
+        let mut found = Vec::new();
+        resource.bound.iter().for_each(|bound| bound.form.expressions(&part.0, &mut found));
+        let exprs = || found.iter().map(|(expr, _)| *expr);
+        let reads_each = exprs().flat_map(Expr::variables).any(|it| it.root.as_str() == "each");
+        let (edges, reads, sources, called) = Default::default();
+        // Linking the whole block has reported the problems.
+        let problems = &mut Diagnostics::new();
+        let mut linker = Linker { outline: self, id, edges, reads, sources, called, problems };
+        let repetition = block.repetition.expr().filter(|_| reads_each);
+        linker.exprs(self.nodes[id].module, exprs().chain(repetition));
+        (linker.reads, linker.sources)
     }
 
     /// Tells the resources that a node acts on about it.

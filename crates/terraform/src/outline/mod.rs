@@ -58,8 +58,10 @@ pub(crate) struct Node {
     /// The named values that its value is made from. Conditions and provisioners do not count.
     pub sources: Vec<NodeId>,
     /// The resources that its value is made from, and what it reads of them.
-    pub reads: Vec<(NodeId, InstanceKey, Path)>,
+    pub reads: Vec<Read>,
 }
+
+pub(crate) type Read = (NodeId, InstanceKey, Path);
 
 pub(crate) enum Kind {
     Variable(Str),

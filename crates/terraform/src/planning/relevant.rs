@@ -12,26 +12,37 @@ use crate::evaluation::Spot;
 use crate::outline::Kind;
 
 impl Planning {
-    /// What the changing resources and outputs read, directly or through named values.
+    /// What the changing resources and outputs read, directly or through other values.
     pub(super) fn relevant(
         &self,
         planner: &dyn Planner,
         outcome: &Outcome,
     ) -> Vec<(InstanceAddress, Path)> {
         let (evaluation, outline) = (&self.evaluation, &self.evaluation.outline);
-        let mut waiting = self.changing_resources(planner);
-        waiting.extend(self.changing_outputs(planner, outcome));
+        let whole = |spot| (spot, Path::default());
+        let mut changing = self.changing_resources(planner);
+        changing.extend(self.changing_outputs(planner, outcome));
+        let mut waiting: Vec<_> = changing.into_iter().map(whole).collect();
         let (mut seen, mut found) = (HashSet::new(), BTreeSet::new());
-        while let Some(spot) = waiting.pop() {
+        while let Some((spot, part)) = waiting.pop() {
+            if !seen.insert((Rc::as_ptr(&spot.place), spot.node, part.clone())) {
+                continue;
+            }
             let node = &outline.nodes[spot.node];
             let near = |id: usize| Some(spot.place.enclosing(outline.nodes[id].module)?.spot(id));
-            for (id, key, path) in &node.reads {
-                let subject = near(*id).and_then(|it| evaluation.subject(&it).ok());
-                found.extend(subject.map(|subject| (subject.address(key), path.clone())));
+            let (reads, sources) = match part.0.is_empty() {
+                true => (node.reads.clone(), node.sources.clone()),
+                false => outline.behind(spot.node, &part),
+            };
+            for (id, key, path) in reads {
+                let Some(read) = near(id) else { continue };
+                found.extend(
+                    evaluation.subject(&read).ok().map(|it| (it.address(&key), path.clone())),
+                );
+                waiting.push((read, path));
             }
-            let sources =
-                node.sources.iter().filter_map(|id| near(*id)).chain(self.exported(&spot));
-            waiting.extend(sources.filter(|it| seen.insert((Rc::as_ptr(&it.place), it.node))));
+            let sources = sources.into_iter().filter_map(near).chain(self.exported(&spot));
+            waiting.extend(sources.map(whole));
         }
         found.into_iter().collect()
     }
@@ -66,7 +77,8 @@ impl Planning {
         }
     }
 
-    /// The state holds no output of a child module, so in a whole plan each counts as changing.
+    /// The state holds no output of a child module, so in a whole plan each counts as changing,
+    /// unless it is null.
     fn changing_outputs(&self, planner: &dyn Planner, outcome: &Outcome) -> Vec<Spot> {
         let outline = &self.evaluation.outline;
         let mut spots = Vec::new();
@@ -77,10 +89,14 @@ impl Planning {
                     ModuleId::ROOT => {
                         outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it))
                     }
-                    _ => !self.selection.is_partial(),
+                    _ => !self.selection.is_partial() && self.mode != Mode::Destroy,
                 };
                 if changes && self.selection.covers(*id) {
-                    spots.extend(self.evaluation.spots(*id));
+                    let is_idle = |spot: &Spot| {
+                        let is_null = matches!(spot.held(), Some(Ok((it, _))) if it.is_null());
+                        is_null && module != ModuleId::ROOT
+                    };
+                    spots.extend(self.evaluation.spots(*id).into_iter().filter(|it| !is_idle(it)));
                 }
             }
         }

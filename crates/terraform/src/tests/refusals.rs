@@ -29,6 +29,7 @@ output "o" { value = toy_box.known.nme }                    => Unsupported attri
 output "o" { value = toy_box.known[0] }                     => Unexpected resource instance key
 output "o" { value = [sensitive(1)] }                       => Output refers to sensitive values
 output "o" { value = terraform.applying }                   => Output does not allow ephemeral value
+output "o" { value = { a = [1 / 0] } }                      => Output cannot be stored
 variable "v" {}                                             => No value for required variable
 "#;
 

@@ -1,4 +1,4 @@
-use crate::sandbox::{APPLY, SIMPLE, STATE, Sandbox};
+use crate::sandbox::{APPLY, Runnable, SIMPLE, STATE, Sandbox};
 
 /// Both commands name the file, the line and its text, and give a hint.
 #[track_caller]
@@ -144,4 +144,72 @@ fn input_past_a_limit_is_refused() {
     std::fs::File::create(sandbox.path("main.tf")).unwrap().set_len(1 << 36).unwrap();
     sandbox.fails("plan", &["main.tf", "large"]);
     sandbox.run("fmt").exits(2).complains(&["large"]);
+}
+
+/// `local.last` is `first` after `step` has been applied many times, to `IT`.
+fn repeated(first: &str, step: &str, times: usize) -> String {
+    let link =
+        |at: usize| format!("l{} = {}\n", at + 1, step.replace("IT", &format!("local.l{at}")));
+    let links: String = (0..times).map(link).collect();
+    format!("locals {{\nl0 = {first}\n{links}last = local.l{times}\n}}\n")
+}
+
+#[test]
+fn a_value_that_grows_without_bound_is_refused() {
+    for (first, step, times, words) in [
+        ("1", "[IT, IT]", 60, "more than 16777216 values"),
+        ("1", "try({ a = IT, b = IT }, 0)", 60, "more than 16777216 values"),
+        ("1", "[for n in range(1000) : IT]", 6, "more than 16777216 values"),
+        ("format(\"%1000000s\", \"\")", "\"%{for n in range(1000)}${IT}%{endfor}\"", 3, "256 MiB"),
+        ("1", "[IT]", 1100, "more than 1024 levels"),
+    ] {
+        let main = repeated(first, step, times) + "output \"o\" { value = jsonencode(local.last) }";
+        Sandbox::new(&main).fails("plan", &["Value too large", "on main.tf line", words]);
+    }
+}
+
+#[test]
+fn an_output_that_no_state_can_hold_is_refused_before_any_change() {
+    let rest = "resource \"terraform_data\" \"a\" {}\noutput \"o\" { value = local.last }";
+    let sandbox = Sandbox::new(&(repeated("1", "[IT]", 61) + rest));
+    sandbox.fails(APPLY, &["nested more than 60 deep"]).omits("Creating");
+}
+
+#[test]
+fn an_endless_or_huge_state_is_refused() {
+    let sandbox = Sandbox::new(SIMPLE);
+    sandbox.fails("show /dev/zero", &["/dev/zero"]);
+    std::fs::File::create(sandbox.path(STATE)).unwrap().set_len(1 << 36).unwrap();
+    sandbox.fails("plan", &["limit of 2 GiB"]);
+}
+
+#[test]
+fn an_error_shows_the_values_of_its_names_but_no_secret() {
+    let variables = "variable \"word\" { default = \"two\" }\n\
+        variable \"secret\" {\n  default = [\"hunter2\"]\n  sensitive = true\n}\n";
+    let check = "check \"c\" {\nassert {\ncondition = 1 / (var.word == \"two\" ? 0 : 1) < 0\n\
+        error_message = \"No.\"\n}\n}";
+    let ran = Sandbox::new(&format!("{variables}{check}")).ok("plan");
+    ran.says(&["var.word is \"two\""]);
+    for (expression, words) in [
+        ("var.word + 1", "│ var.word is \"two\""),
+        ("[for m in [{ a = 1 }] : m[var.word]]", "m is object with 1 attribute"),
+        ("[for m in [{ a = [] }] : m.a[3]]", "m.a is empty tuple"),
+        ("tonumber(var.secret[0])", "var.secret[0] has a sensitive value"),
+        ("[for s in var.secret : s + 1]", "Invalid operand"),
+        ("templatestring(\"$${s + 1}\", { s = var.secret[0] })", "Invalid operand"),
+    ] {
+        let sandbox = Sandbox::new(&format!("{variables}locals {{ a = {expression} }}"));
+        assert!(!sandbox.fails("plan", &[words]).err.contains("hunter2"), "{expression}");
+    }
+    let json = Sandbox::new("locals {\n  a = true\n  b = local.a + 1\n}").run("validate -json");
+    let values = &json.json()["diagnostics"][0]["snippet"]["values"];
+    assert_eq!(*values, serde_json::json!([{ "traversal": "local.a", "statement": "is true" }]));
+}
+
+#[test]
+fn reattaching_to_a_provider_is_refused() {
+    let sandbox = Sandbox::new(SIMPLE);
+    let ran = sandbox.trueup(APPLY).env("TF_REATTACH_PROVIDERS", "{}").ran();
+    ran.fails(&["does not support TF_REATTACH_PROVIDERS"]).omits("Creating");
 }
