@@ -20,7 +20,7 @@ fn a_command_sees_the_new_object_and_has_no_input_or_terminal() {
         environment = { WORD = toy_box.a[count.index].id }"#,
     );
     world.apply();
-    assert_eq!(world.said.0.borrow()[2..], ["id-a id-a", "late", "alone"]);
+    assert_eq!(world.said.0.borrow()[1..], ["id-a id-a", "late", "alone"]);
     assert!(!is_tainted(&world));
 }
 
