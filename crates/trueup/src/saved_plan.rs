@@ -17,8 +17,8 @@ use crate::installed::Hashes;
 use crate::project::SavedProject;
 
 const MAGIC: &str = "trueup-plan ";
+/// Every later release must open a plan of this format, so a new field needs a default.
 const FORMAT: &str = "1";
-/// Another release might order or evaluate the same plan differently.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const ZIP: &[u8] = b"PK\x03\x04";
 const PRIVATE: u32 = 0o600;
@@ -85,12 +85,12 @@ impl SavedPlan {
         let body = parts.next().unwrap_or_default();
         match header.split_whitespace().collect::<Vec<_>>()[..] {
             // The parser's own message could quote a secret.
-            [FORMAT, RELEASE, sum] if sum == checksum(body) => {
+            [FORMAT, _, sum] if sum == checksum(body) => {
                 let opened = Vault::default().open_text(&String::from_utf8_lossy(body))?;
                 serde_json::from_slice(opened.as_ref().map_or(body, String::as_bytes))
-                    .map_err(|_| refuse("was made by another build of trueup"))
+                    .map_err(|_| refuse("holds something that this trueup does not know"))
             }
-            [format, release, _, ..] if (format, release) != (FORMAT, RELEASE) => {
+            [format, release, _, ..] if format != FORMAT => {
                 Err(refuse(&format!(
                     "was made by trueup {release} in format {format}, and this is trueup {RELEASE}"
                 )))

@@ -73,7 +73,7 @@ fn an_ephemeral_value_is_not_saved_and_must_be_given_again() {
 }
 
 #[test]
-fn a_file_that_is_no_whole_plan_of_this_release_is_refused() {
+fn a_file_that_is_no_whole_plan_of_this_format_is_refused() {
     let sandbox = Sandbox::new(SIMPLE);
     sandbox.ok("plan -out=p");
     let plan = sandbox.read("p");
