@@ -90,11 +90,9 @@ impl SavedPlan {
                 serde_json::from_slice(opened.as_ref().map_or(body, String::as_bytes))
                     .map_err(|_| refuse("holds something that this trueup does not know"))
             }
-            [format, release, _, ..] if format != FORMAT => {
-                Err(refuse(&format!(
-                    "was made by trueup {release} in format {format}, and this is trueup {RELEASE}"
-                )))
-            }
+            [format, release, _, ..] if format != FORMAT => Err(refuse(&format!(
+                "was made by trueup {release} in format {format}, and this is trueup {RELEASE}"
+            ))),
             _ => Err(refuse("is damaged")),
         }
     }

@@ -59,7 +59,12 @@ impl Applying<'_> {
             return Ok(Performed::Unchanged);
         }
         let address = handle.address.clone();
-        self.record(vec![Edit::Begin { address: address.clone(), action: Action::Update, clue: None }]).await?;
+        self.record(vec![Edit::Begin {
+            address: address.clone(),
+            action: Action::Update,
+            clue: None,
+        }])
+        .await?;
         let (prior, meta) = (&change.before.value, inputs.meta.as_ref());
         let underway = handle.begin(Activity::Widen, prior);
         let Committed { object, answered, result } =

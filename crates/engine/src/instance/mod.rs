@@ -63,7 +63,16 @@ impl<'a> Handle<'a> {
             phase.halt(problem.about(&address))
         })?;
         let provider_address = phase.spelt(provider_address);
-        Ok(Self { phase, address, provider_address, provider, schema, advisory: false, demand: Demand::None, is_silent: false })
+        Ok(Self {
+            phase,
+            address,
+            provider_address,
+            provider,
+            schema,
+            advisory: false,
+            demand: Demand::None,
+            is_silent: false,
+        })
     }
 
     fn silenced(&self) -> Self {

@@ -16,8 +16,8 @@ use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::drift::Demand;
 use trueup_model::{
-    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Output, Planned,
-    Planner, Provider, ProviderAddress, Reason, Waits,
+    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Output,
+    Planned, Planner, Provider, ProviderAddress, Reason, Waits,
 };
 use trueup_model::{Readiness, WaitCause};
 use trueup_plan::Plan;
@@ -168,7 +168,8 @@ impl<'a> Planning<'a> {
         handle.demand = if is_asked { Demand::IfDrifted } else { Demand::None };
         loop {
             let decision = handle.decide(desired, known, *mode, *refresh).await?;
-            if handle.demand != Demand::IfDrifted || !self.shows_need_for_repair(&decision, desired) {
+            if handle.demand != Demand::IfDrifted || !self.shows_need_for_repair(&decision, desired)
+            {
                 return Ok(decision);
             }
             handle.demand = Demand::Certain;
@@ -217,7 +218,13 @@ impl<'a> Planning<'a> {
         let action =
             if is_missing && desired.address.is_managed() { Action::Create } else { change.action };
         let planned = Planned { action, prior: change.before.value.clone(), value: seen.clone() };
-        let wanted = Wanted { origin, after: desired.after, config: desired.inputs.config, seen, keeps_old: false };
+        let wanted = Wanted {
+            origin,
+            after: desired.after,
+            config: desired.inputs.config,
+            seen,
+            keeps_old: false,
+        };
         self.entries
             .borrow_mut()
             .insert(address, Entry { decision, provider_after, wanted: Some(wanted) });
@@ -279,7 +286,11 @@ impl Planner for Planning<'_> {
         self.plan_instance(desired, false).await
     }
 
-    async fn offer(&self, desired: Desired, readiness: Readiness) -> Result<(Planned, bool), Halted> {
+    async fn offer(
+        &self,
+        desired: Desired,
+        readiness: Readiness,
+    ) -> Result<(Planned, bool), Halted> {
         self.plan_or_postpone(desired, readiness).await
     }
 

@@ -164,7 +164,8 @@ impl Reader<'_> {
         };
         let recovery = |rule: &file::Recovery| {
             let lists = [&rule.ids, &rule.labels, &rule.generated];
-            let [ids, labels, generated] = lists.map(|it| it.as_ref().map_or(Ok(Vec::new()), |it| self.plain(it)));
+            let [ids, labels, generated] =
+                lists.map(|it| it.as_ref().map_or(Ok(Vec::new()), |it| self.plain(it)));
             Ok(Body::Recovery(Recovery { ids: ids?, labels: labels?, generated: generated? }))
         };
         let mut rules = Vec::new();

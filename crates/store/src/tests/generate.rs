@@ -37,7 +37,11 @@ impl Generator {
     fn edit(&mut self) -> Edit {
         let address = self.address();
         match self.0.u8(..10) {
-            0 => Edit::Begin { address, action: self.pick(&[Action::Create, Action::Delete]), clue: None },
+            0 => Edit::Begin {
+                address,
+                action: self.pick(&[Action::Create, Action::Delete]),
+                clue: None,
+            },
             1 => Edit::End { address },
             2 | 3 => Edit::Remove { address },
             4 => Edit::Outputs(self.several(Self::output).into_iter().collect()),

@@ -94,16 +94,24 @@ impl Form {
     }
 
     /// Every expression that may give the part at `steps`, with the way on from its value.
-    pub(crate) fn expressions<'a>(&'a self, steps: &'a [Step], found: &mut Vec<(&'a Expr, &'a [Step])>) {
+    pub(crate) fn expressions<'a>(
+        &'a self,
+        steps: &'a [Step],
+        found: &mut Vec<(&'a Expr, &'a [Step])>,
+    ) {
         let (name, rest) = (steps.first().and_then(Step::name), steps.get(1..).unwrap_or_default());
         let is_meant = |it: &Str| name.is_none_or(|name| name == it);
-        found.extend(self.arguments.iter().filter(|it| is_meant(&it.name)).map(|it| (&it.expr, rest)));
+        found.extend(
+            self.arguments.iter().filter(|it| is_meant(&it.name)).map(|it| (&it.expr, rest)),
+        );
         for group in self.groups.iter().filter(|it| is_meant(&it.name)) {
             let is_single = matches!(group.nesting, Nesting::Single | Nesting::Group);
             let inside = rest.get(usize::from(!is_single)..).unwrap_or_default();
             let is_fixed = group.members.iter().all(|it| it.repeat.is_none());
             let members = match rest.first() {
-                Some(&Step::Index(at)) if is_fixed => group.members.get(at..=at).unwrap_or_default(),
+                Some(&Step::Index(at)) if is_fixed => {
+                    group.members.get(at..=at).unwrap_or_default()
+                }
                 _ => &group.members[..],
             };
             for member in members {

@@ -79,14 +79,19 @@ impl Outline {
 
     /// The resources behind the `depends_on` of a node and of the calls around it.
     pub(crate) fn written_before(&self, id: NodeId) -> Vec<BlockAddress> {
-        let holders = std::iter::successors(Some(id), |id| self.names(self.nodes[*id].module).expand);
+        let holders =
+            std::iter::successors(Some(id), |id| self.names(self.nodes[*id].module).expand);
         let edges = holders.flat_map(|holder| &self.nodes[holder].edges);
-        let named: Vec<NodeId> = edges.filter(|it| it.cause == Cause::Written).map(|it| it.to).collect();
+        let named: Vec<NodeId> =
+            edges.filter(|it| it.cause == Cause::Written).map(|it| it.to).collect();
         if named.is_empty() {
             return Vec::new();
         }
         let behind = self.upstream(named);
-        self.resources().filter(|(id, ..)| behind[*id]).map(|(_, it, _)| it.address.clone()).collect()
+        self.resources()
+            .filter(|(id, ..)| behind[*id])
+            .map(|(_, it, _)| it.address.clone())
+            .collect()
     }
 
     pub(super) fn close_over_dependencies(&mut self) {

@@ -26,11 +26,14 @@ pub(crate) struct SavedProject {
 
 impl Project {
     pub(crate) fn save(&self) -> SavedProject {
-        let (scope, rules, timestamp) = (self.scope.clone(), self.rules.clone(), self.timestamp.clone());
+        let (scope, rules, timestamp) =
+            (self.scope.clone(), self.rules.clone(), self.timestamp.clone());
         let mut saved = SavedProject { scope, rules, timestamp, ..SavedProject::default() };
         let Configuration { config, values, snapshot } = match &self.front {
             Front::Terraform(configuration) => configuration,
-            Front::Pulumi(stack) => return SavedProject { stack: Some(SavedStack::of(stack)), ..saved },
+            Front::Pulumi(stack) => {
+                return SavedProject { stack: Some(SavedStack::of(stack)), ..saved };
+            }
         };
         let variables = &config.root().module.variables;
         for (name, given) in &values.given {
@@ -67,7 +70,8 @@ impl SavedProject {
             context.ui.check(missing.map(not_given_again).collect::<Diagnostics>())?;
         }
         let config = load_tree(context, &mut loader, &values, Diagnostics::new(), needs)?.into();
-        let front = Front::Terraform(Configuration { config, values, snapshot: loader.into_snapshot() });
+        let front =
+            Front::Terraform(Configuration { config, values, snapshot: loader.into_snapshot() });
         Ok(Project { front, scope, rules, timestamp })
     }
 }

@@ -22,6 +22,7 @@ mod saved_plans;
 mod secrets;
 mod server;
 mod state_commands;
+mod stored;
 mod stream;
 mod terminal;
 mod twins;

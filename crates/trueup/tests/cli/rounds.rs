@@ -19,7 +19,10 @@ output "parts" { value = length(module.later) }
 
 fn stack() -> Sandbox {
     let sandbox = Sandbox::new(STACK);
-    sandbox.write("part/main.tf", "resource \"terraform_data\" \"inner\" {}\noutput \"n\" { value = 1 }");
+    sandbox.write(
+        "part/main.tf",
+        "resource \"terraform_data\" \"inner\" {}\noutput \"n\" { value = 1 }",
+    );
     sandbox.ok("init");
     sandbox
 }
