@@ -31,7 +31,7 @@ class JavaScript(Project):
         self.up()
         for index, (failure, said) in enumerate(
             {
-                'throw new Error("boom")': ("Error: boom", "index.js:"),
+                'throw new Error("boom")': ("Error: boom", "work/index.js:"),
                 "process.exit(0)": ("The program failed",),
                 'pulumi.log.error("bad"); setInterval(() => {}, 99)': ("program failed", "bad"),
             }.items()
@@ -78,6 +78,18 @@ class JavaScript(Project):
     def test_a_value_that_differs_from_the_plan_is_not_applied(self) -> None:
         self.program('new random.RandomPet("pet", { prefix: `${Date.now()}` });')
         self.assert_says(self.refusal("up", "-auto-approve"), "differs from its plan", "prefix")
+
+    def test_nothing_is_refreshed_through_a_provider_whose_settings_are_unknown(self) -> None:
+        program = """
+            const url = new random.RandomPet("host", { length: %d }).id.apply(_ => "http://127.0.0.1");
+            const provider = new tls.Provider("p", { proxy: { url } });
+            new tls.PrivateKey("key", { algorithm: "ED25519" }, { provider });
+        """
+        self.program(program % 1, "random tls")
+        self.up()
+        self.program(program % 2, "random tls")
+        self.assert_says(self.refusal(), "Provider settings not known", "line 3", "proxy")
+        self.assertIn("2 destroyed", self.lab.succeed("destroy", "-auto-approve").output)
 
     def test_a_saved_plan_is_refused_once_the_program_has_changed(self) -> None:
         self.program('new random.RandomPet("a");')

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Position, Span};
 use trueup_model::{
-    Action, BlockAddress, Fate, Halted, InstanceAddress, InstanceKey, Junction, Mode,
-    ModuleAddress, Outcome, Planned, Planner, Program, Provider, ProviderAddress, Providers,
+    Action, BlockAddress, Desired, Fate, Halted, InstanceAddress, InstanceKey, Junction, Location,
+    Mode, ModuleAddress, Outcome, Planned, Planner, Program, Provider, ProviderAddress, Providers,
     Removal, Results, Run, Target, Waits,
 };
 use trueup_state::State;
@@ -181,6 +181,16 @@ impl Program for Pulumi {
         self.context.spans.borrow().get(address).copied()
     }
 
+    fn trace(&self, address: &InstanceAddress, path: &Path) -> (Option<Span>, Option<Location>) {
+        let span = self.locate(address, path);
+        let location = span.and_then(|span| {
+            let file = self.context.stack.project.sources.get(span.file)?;
+            let Position { line, column } = file.position(span.start);
+            Some(Location { file: file.name.clone(), line, column })
+        });
+        (span, location)
+    }
+
     fn writes_own_files(&self) -> bool {
         true
     }
@@ -199,6 +209,31 @@ impl Preview<'_> {
     fn junction(&self, instances: Vec<InstanceAddress>) -> Option<Junction> {
         (!instances.is_empty())
             .then(|| self.planner.junction(Waits { instances, ..Waits::default() }))
+    }
+
+    /// Without its credentials or region, a provider would look in the wrong place and find nothing.
+    fn require_known_provider(
+        &self,
+        desired: &Desired,
+        recorded: &InstanceAddress,
+    ) -> Result<(), Halted> {
+        let monitor = self.pulumi.monitor();
+        let declared = monitor.providers.declaration(&desired.provider);
+        let Some(provider) = declared.filter(|_| monitor.context.object(recorded).is_some()) else {
+            return Ok(());
+        };
+        let mut unknown =
+            provider.inputs.iter().filter(|(key, it)| it.has_unknown() && !key.ends_with("Tags"));
+        unknown.next().map_or(Ok(()), |(key, _)| {
+            let detail = format!(
+                "The provider {:?} has resources to refresh, and its {key} is not known yet.",
+                provider.urn.name
+            );
+            let problem =
+                Diagnostic::error("Provider settings not known", detail).at(provider.span);
+            Err(monitor
+                .report(problem.hint("Apply what that setting is made from first, with -target.")))
+        })
     }
 
     fn note_provider(&self, address: &ProviderAddress) {
@@ -231,6 +266,7 @@ impl Desk for Preview<'_> {
                 .monitor()
                 .report(problem.at(self.pulumi.locate(&address, &Path::root()))));
         }
+        self.require_known_provider(&desired, former.as_ref().unwrap_or(&address))?;
         if let Some(former) = former {
             self.planner.relocate(&former, &address);
         }

@@ -158,10 +158,7 @@ impl Desk for Update {
             }
             None if former.is_some() => {
                 let problem = unsupported("an alias on a resource that the preview cannot show");
-                return Err(self.refuse(
-                    &address,
-                    problem.hint("Rename it in an apply that leaves what it waits for unchanged."),
-                ));
+                return Err(self.refuse(&address, problem.hint("Move it with `trueup state mv`.")));
             }
             // It needs no order, since the SDK has waited for all that it depends on.
             None => self.announcements.push(Some(Announced { desired, after: Vec::new() })),
@@ -196,6 +193,7 @@ impl Run for Update {
 
     async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics {
         if let Some(sender) = self.waiting.borrow_mut().remove(address) {
+            self.monitor.note_activity();
             let _ = sender.send((action, value.clone()));
         }
         Diagnostics::new()

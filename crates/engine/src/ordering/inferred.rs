@@ -23,7 +23,9 @@ impl Layout<'_> {
         rules: &dyn Rules,
     ) -> Result<Order, Diagnostic> {
         let mut inferred = Vec::new();
-        for wish in &advice.orders {
+        // An unknown name may stand for several objects, which all lead to the same order.
+        let mut seen = BTreeSet::new();
+        for wish in advice.orders.iter().filter(|it| seen.insert((&it.rule, &it.first, &it.then))) {
             inferred.extend(self.connect_wish(wish, inferred.len(), rules));
         }
         if inferred.is_empty() {

@@ -1,7 +1,6 @@
 //! From each call to the part of the monitor that answers it.
 
 use prost::Message;
-use tokio::time::Instant;
 use trueup_bridge::{Properties, Property};
 use trueup_diagnostic::Diagnostic;
 
@@ -22,9 +21,9 @@ impl Monitor {
             "Log" => self.decode(&request).map(|log| self.log(&log)).map(|()| Vec::new()),
             _ if self.is_stopped() => return self.hold_until_the_end(reply).await,
             _ => {
-                self.last_heard.set(Instant::now());
+                self.note_activity();
                 let result = Box::pin(self.dispatch(&method, &request, desk)).await;
-                self.last_heard.set(Instant::now());
+                self.note_activity();
                 result
             }
         };

@@ -196,6 +196,11 @@ impl Monitor {
         self.problems.borrow_mut().extend(self.is_preview.then_some(warning));
     }
 
+    /// The program has asked or been told something, so it may have more to declare.
+    pub(crate) fn note_activity(&self) {
+        self.last_heard.set(Instant::now());
+    }
+
     /// Returns once the program seems to do nothing but wait for a reply.
     pub(crate) async fn stalled(&self) {
         loop {

@@ -46,7 +46,7 @@ impl Transcript {
         secrets
             .iter()
             .rev()
-            .fold(text.into(), |text, (_, it)| text.replace(it, "(sensitive value)"))
+            .fold(without_colors(text), |text, (_, it)| text.replace(it, "(sensitive value)"))
     }
 
     pub(super) fn say(&self, text: &str) {
@@ -68,4 +68,14 @@ impl Transcript {
     pub(super) fn take_kept(&self) -> String {
         indented(&self.censored(&Vec::from(self.kept.take()).join("\n")))
     }
+}
+
+/// The SDK for Node.js colours its stack traces, wherever they go.
+fn without_colors(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |plain, piece| {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        plain + rest.strip_prefix('m').unwrap_or(piece)
+    })
 }
