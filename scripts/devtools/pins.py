@@ -17,6 +17,7 @@ PYTHON = {
 }
 
 CONDA = {
+    "nodejs": "20.20.2",  # it brings openssl, which the registry tests use
     "opentofu": "1.11.5",
     "shellcheck": "0.11.0",
     "terraform": "1.15.5",

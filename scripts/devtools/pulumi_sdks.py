@@ -1,6 +1,7 @@
-"""Pulumi's SDKs, in the tools' folder. Node.js and Go themselves come from PATH."""
+"""Pulumi's SDKs, in the tools' folder. Go itself comes from PATH."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -21,13 +22,13 @@ def virtualenv(tools: Tools) -> Path:
 
 def install_for_node(tools: Tools) -> None:
     modules = node_modules(tools)
-    _require("npm", "Node.js 20 or later")
+    npm = ("env", f"PATH={tools.programs}{os.pathsep}{os.environ['PATH']}", "npm")
 
     def add(versions: Versions) -> None:
         modules.parent.mkdir(exist_ok=True)
         (modules.parent / "package.json").write_text(json.dumps({"dependencies": versions}))
         quiet = ("--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
-        run(["npm", "install", "--prefix", modules.parent, *quiet], inherit=[lock])
+        run([*npm, "install", "--prefix", modules.parent, *quiet], inherit=[lock])
 
     with claim(tools.root) as lock:
         part = Part(modules.parent, pins.PULUMI_NODE, "", lambda it: (modules / it).is_dir(), add)
@@ -51,12 +52,8 @@ def install_for_python(tools: Tools) -> None:
 
 def prepare_go() -> list[str]:
     """Fill Go's own caches, and return the settings that let an isolated build use them."""
-    _require("go", "Go")
+    if not shutil.which("go"):
+        raise ScriptError("go is not on PATH. Install Go first.")
     run(["go", "build", "-C", GO_PROGRAM, "-buildvcs=false", "-o", "/dev/null"])
     caches = json.loads(run(["go", "env", "-json", "GOCACHE", "GOMODCACHE"], capture=True))
     return [f"{name}={value}" for name, value in caches.items()]
-
-
-def _require(program: str, what: str) -> None:
-    if not shutil.which(program):
-        raise ScriptError(f"{program} is not on PATH. Install {what} first.")
