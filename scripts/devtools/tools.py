@@ -21,6 +21,7 @@ from .commands import ScriptError, note, run
 _FORMAT = 1
 _MARKER = "trueup-tools.lock"  # says that this module made the folder, and is its lock
 _PACKAGED_HOST, _TOFU_HOST = "registry.terraform.io", "registry.opentofu.org"
+_PROGRAM_OF = {"nodejs": "node", "opentofu": "tofu"}
 # Resolved early: sys.executable may be a link inside a folder that is about to be made again.
 _BASE_PYTHON = Path(sys.executable).resolve()
 
@@ -201,7 +202,7 @@ def _add_python(tools: Tools, versions: Versions, lock: int) -> None:
 
 def _has_conda(tools: Tools, package: str) -> bool:
     if not package.startswith(pins.PROVIDER_PREFIX):
-        return (tools.programs / ("tofu" if package == "opentofu" else package)).exists()
+        return (tools.programs / _PROGRAM_OF.get(package, package)).exists()
     name = package.removeprefix(pins.PROVIDER_PREFIX)
     hosts = (_PACKAGED_HOST, _TOFU_HOST)
     return tools.cli_config.exists() and all(tools.provider(name, host) for host in hosts)
