@@ -110,6 +110,7 @@ class JavaScript(Project):
             "name: app\nruntime: [": "Invalid YAML",
             "runtime: go": "no valid name",
             "name: app\nruntime: go\nbackend: {url: 's3://b'}": "s3 backend",
+            "name: app\nruntime: {name: python, options: {typechecker: mypy}}": "typechecker",
             "\ufeffname: app\r\nruntime: go\r\nconfig: {size: {type: integer}}": 'no value for "size"',
             "name: app\nruntime: {name: python, options: {virtualenv: env}}": "python3 -m venv env",
         }.items():

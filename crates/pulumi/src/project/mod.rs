@@ -74,6 +74,13 @@ impl Project {
         if let Some((key, node)) = refused.find(|(_, node)| !node.is_null()) {
             return Err(unsupported(format!("the project setting {key:?}")).at(node.span));
         }
+        let checker = self.settings.get("runtime").get("options").get("typechecker");
+        if !checker.is_null() {
+            let hint = "Remove it, and run the type checker before trueup.";
+            return Err(unsupported("the runtime option \"typechecker\"")
+                .at(checker.span)
+                .hint(hint));
+        }
         let url = self.settings.get("backend").get("url");
         match url.text().filter(|it| !it.starts_with("file://")) {
             None => Ok(()),

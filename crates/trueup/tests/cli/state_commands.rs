@@ -35,6 +35,8 @@ fn edits_print_and_store_what_opentofu_does() {
         "state rm module.p.module.o.terraform_data.d[\"x\"] a.b",
         "state replace-provider -auto-approve a/b c/d",
         "state rm module.p",
+        // OpenTofu lists the resources of the next command in random order, so one is left.
+        "state rm terraform_data.c",
         "state replace-provider -auto-approve terraform.io/builtin/terraform example.com/a/b",
     ] {
         twins.agree(line);
