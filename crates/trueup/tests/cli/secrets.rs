@@ -55,6 +55,18 @@ fn a_planted_secret_is_in_no_output_or_log() {
     logged(&sandbox, "plan -var=status=1", "").fails(&["provider.external", "(sensitive value)"]);
     logged(&sandbox, "plan -var=length=99", "").fails(&["precondition"]);
     logged(&sandbox, "why local_sensitive_file.file", "-2").exits(0);
+    for line in [
+        "state show local_sensitive_file.file",
+        "state mv -dry-run terraform_data.data terraform_data.other",
+        "why -json local_sensitive_file.file",
+        "drift -json",
+        "plan -json",
+        "taint terraform_data.data",
+        "apply -auto-approve -json",
+        "apply -auto-approve -verify",
+    ] {
+        logged(&sandbox, line, "").exits(0);
+    }
     sandbox.write("file", "edited");
     logged(&sandbox, "drift", "").says(&["local_sensitive_file.file"]);
     for line in ["plan -refresh-only", "plan", APPLY, "destroy -auto-approve"] {
