@@ -4,37 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_model::rules::Subject;
 use trueup_model::{
-    Action, Halted, Inspection, InstanceAddress, Mode, Moment, Progress, ProviderAddress, Results,
-    Violation,
+    Action, Halted, Inspection, InstanceAddress, Mode, Moment, Progress, Results, Violation,
 };
 use trueup_plan::{Change, Plan};
 use trueup_value::{Path, Str, Value};
 
 use crate::planning::Entry;
 use crate::session::Phase;
-
-/// The settings of each provider configuration that is in use.
-struct Settings<'a>(HashMap<&'a ProviderAddress, Option<Value>>);
-
-impl<'a> Settings<'a> {
-    fn of(providers: impl Iterator<Item = &'a ProviderAddress>, phase: &Phase<'_>) -> Self {
-        let distinct: HashSet<_> = providers.collect();
-        Self(distinct.into_iter().map(|it| (it, phase.session.program.settings(it))).collect())
-    }
-
-    fn subject<'s>(&'s self, change: &'s Change) -> Subject<'s> {
-        Subject {
-            address: &change.address.instance,
-            provider: &change.provider,
-            settings: self.0[&change.provider].as_ref(),
-            action: change.action,
-            origin: None,
-            prior: &change.before.value,
-            planned: &change.after.value,
-            config: &change.after.value,
-        }
-    }
-}
+use crate::subjects::Subjects;
 
 /// Reports what it finds, and returns it for the plan to keep.
 pub(crate) fn inspect_plan(
@@ -44,12 +21,8 @@ pub(crate) fn inspect_plan(
 ) -> Inspection {
     let Some(rules) = phase.session.rules else { return Inspection::default() };
     let changes = || entries.iter().map(|entry| &entry.decision.change);
-    let settings = Settings::of(changes().map(|change| &change.provider), phase);
-    let subjects = entries.iter().filter_map(|entry| {
-        let wanted = entry.wanted.as_ref()?;
-        let (origin, planned, config) = (Some(wanted.origin), &wanted.seen, &wanted.config);
-        Some(Subject { origin, planned, config, ..settings.subject(&entry.decision.change) })
-    });
+    let seen = Subjects::among(changes(), phase.session.program);
+    let subjects = entries.iter().filter(|it| it.wanted.is_some()).map(|it| seen.of_entry(it));
     // Not all of a later round is foreseen.
     let moment = Moment::Plan { runs_commands: has_more_rounds || changes().any(runs_commands) };
     let mut inspection = rules.inspect(&Vec::from_iter(subjects), moment);
@@ -97,8 +70,8 @@ impl<'a> FinalChecks<'a> {
             return Ok(());
         }
         let changes = || self.plan.changes.iter().filter(|change| !change.after.value.is_null());
-        let settings = Settings::of(changes().map(|change| &change.provider), self.phase);
-        let subjects: Vec<_> = changes().map(|change| settings.subject(change)).collect();
+        let seen = Subjects::among(changes(), self.phase.session.program);
+        let subjects: Vec<_> = changes().map(|change| seen.of_change(change)).collect();
         self.inspect(&subjects, Moment::Start { runs_commands: changes().any(runs_commands) })
     }
 
@@ -115,15 +88,15 @@ impl<'a> FinalChecks<'a> {
             Some((*self.changes.get(address)?, value))
         });
         let companions: Vec<(&Change, Value)> = companions.collect();
-        let providers = companions.iter().map(|(it, _)| &it.provider).chain([&change.provider]);
-        let settings = Settings::of(providers, self.phase);
-        let mut subjects = vec![Subject { planned, config, ..settings.subject(change) }];
+        let changes = companions.iter().map(|(it, _)| *it).chain([change]);
+        let seen = Subjects::among(changes, self.phase.session.program);
+        let mut subjects = vec![Subject { planned, config, ..seen.of_change(change) }];
         subjects.extend(companions.iter().map(|(change, value)| Subject {
             action: Action::NoOp,
             prior: value,
             planned: value,
             config: value,
-            ..settings.subject(change)
+            ..seen.of_change(change)
         }));
         self.inspect(&subjects, Moment::Call)
     }

@@ -11,6 +11,7 @@ mod instance;
 mod ordering;
 mod planning;
 mod session;
+mod subjects;
 
 pub use applying::{Applied, apply};
 pub use planning::{PlanOptions, plan};

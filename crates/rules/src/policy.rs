@@ -138,9 +138,8 @@ fn structure(document: &Value) -> Option<Json> {
     if let Some(Shape::Encoded(Encoding::Json, inner)) = document.as_unknown().map(|it| &it.shape) {
         return Some(to_json(inner, &Origins::default()));
     }
-    // JSON allows the marks of a placeholder only in escaped form.
     let text = text::render(document, &Origins::default())?;
-    serde_json::from_str(&text.replace('\u{1}', "\\u0001").replace('\u{2}', "\\u0002")).ok()
+    serde_json::from_str(&text::escaped_for_json(&text)).ok()
 }
 
 fn to_json(value: &Value, around: &Origins) -> Json {
@@ -163,8 +162,8 @@ pub(crate) fn size(document: &Value) -> usize {
 }
 
 pub(crate) fn size_of_json(json: &Json) -> usize {
-    let text = json.to_string().replace("\\u0001", "\u{1}").replace("\\u0002", "\u{2}");
-    text::filled(&text, &"x".repeat(UNKNOWN_SIZE)).chars().filter(|c| !c.is_whitespace()).count()
+    let text = text::filled_json(&json.to_string(), &"x".repeat(UNKNOWN_SIZE));
+    text.chars().filter(|c| !c.is_whitespace()).count()
 }
 
 /// The new document with the old statements that it lacks, or why there can be none.
@@ -192,8 +191,7 @@ pub(crate) fn union(old: &Value, new: &Value, limit: usize) -> Result<Json, &'st
 
 /// A document for people to read.
 pub(crate) fn shown(json: &Json) -> String {
-    let text = format!("{json:#}").replace("\\u0001", "\u{1}").replace("\\u0002", "\u{2}");
-    text::filled(&text, "(known after apply)")
+    text::filled_json(&format!("{json:#}"), "(known after apply)")
 }
 
 /// Whom the document at `path` allows something.

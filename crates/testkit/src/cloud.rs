@@ -16,8 +16,7 @@ use trueup_model::{
 use trueup_value::{Path, Str, Type, Value, json};
 
 /// A change of one of these inputs forces a replacement.
-pub const REPLACING: &[&str] =
-    &["name", "function_name", "policy_arn", "statement_id", "generation"];
+const REPLACING: &[&str] = &["name", "function_name", "policy_arn", "statement_id", "generation"];
 
 /// The input that tells the provider which resource it is dealing with.
 pub(crate) const LABEL: &str = "label";

@@ -3,37 +3,21 @@
 use std::collections::HashMap;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::rules::{Advice, Subject};
-use trueup_model::{Action, BlockAddress, ObjectAddress, ProviderAddress};
-use trueup_value::{Path, Str, Value};
+use trueup_model::rules::Advice;
+use trueup_model::{Action, BlockAddress, ObjectAddress};
+use trueup_value::{Path, Str};
 
 use crate::planning::Entry;
 use crate::session::Session;
+use crate::subjects::Subjects;
 
 pub(crate) fn ask(entries: &[Entry], session: &Session<'_>) -> Advice {
     let changes_something = |entry: &Entry| entry.decision.change.action != Action::NoOp;
     let Some(rules) = session.rules.filter(|_| entries.iter().any(changes_something)) else {
         return Advice::default();
     };
-    let mut settings = HashMap::<&ProviderAddress, Option<Value>>::new();
-    for entry in entries {
-        let provider = &entry.decision.change.provider;
-        settings.entry(provider).or_insert_with(|| session.program.settings(provider));
-    }
-    let subjects = entries.iter().map(|entry| {
-        let (change, wanted) = (&entry.decision.change, entry.wanted.as_ref());
-        Subject {
-            address: &change.address.instance,
-            provider: &change.provider,
-            settings: settings[&change.provider].as_ref(),
-            action: change.action,
-            origin: wanted.map(|it| it.origin),
-            prior: &change.before.value,
-            planned: wanted.map_or(&change.after.value, |it| &it.seen),
-            config: wanted.map_or(&change.after.value, |it| &it.config),
-        }
-    });
-    rules.advise(&subjects.collect::<Vec<_>>())
+    let seen = Subjects::among(entries.iter().map(|it| &it.decision.change), session.program);
+    rules.advise(&Vec::from_iter(entries.iter().map(|entry| seen.of_entry(entry))))
 }
 
 /// Turns replacements round where nothing that they depend on is deleted first. The lifecycle is

@@ -7,6 +7,9 @@ use trueup_value::{Data, Origin, Origins, Shape, Value};
 
 pub(crate) const OPEN: char = '\u{1}';
 pub(crate) const CLOSE: char = '\u{2}';
+/// JSON allows those marks only in escaped form.
+const OPEN_IN_JSON: &str = r"\u0001";
+const CLOSE_IN_JSON: &str = r"\u0002";
 
 /// `around` are the origins of the collections that hold `value`.
 pub(crate) fn render(value: &Value, around: &Origins) -> Option<String> {
@@ -71,4 +74,14 @@ pub(crate) fn filled(text: &str, stand_in: &str) -> String {
     let mut pieces = text.split(OPEN);
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |all, rest| all + stand_in + rest.split_once(CLOSE).map_or("", |it| it.1))
+}
+
+pub(crate) fn escaped_for_json(text: &str) -> String {
+    text.replace(OPEN, OPEN_IN_JSON).replace(CLOSE, CLOSE_IN_JSON)
+}
+
+/// As `filled`, for JSON text.
+pub(crate) fn filled_json(json: &str, stand_in: &str) -> String {
+    let text = json.replace(OPEN_IN_JSON, &OPEN.to_string());
+    filled(&text.replace(CLOSE_IN_JSON, &CLOSE.to_string()), stand_in)
 }
