@@ -5,19 +5,25 @@
 //! This crate knows no schema, plan or configuration. `docs/state.md` describes the files.
 
 mod basis;
+mod cipher;
 mod files;
 mod format;
 mod journal;
 mod local;
 mod lock;
+mod lock_info;
 mod portable;
 mod recover;
+mod remote;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 pub use basis::Basis;
+pub use cipher::{Cipher, Opened};
 pub use local::{Access, Backup, LocalStore, Options};
+pub use lock_info::LockInfo;
 pub use portable::{Portable, export};
 pub use recover::{Loaded, read};
+pub use remote::{Fault, Locking, Remote, Remotes, Stored};

@@ -186,7 +186,7 @@ async fn hold(options: &Options, files: &Files) -> Result<StateFile, Diagnostic>
     };
     if lock::is_locked(&files.journal) {
         let detail = format!("Another trueup is writing {}.", files.journal.display());
-        return Err(lock::lock_error(detail)
+        return Err(crate::lock_info::lock_error(detail)
             .hint("Wait for it to end. Two applies cannot share a state, even with -lock=false."));
     }
     Ok(held)

@@ -4,7 +4,7 @@
 //! all the same, and it survives the closing of other descriptors, as when a configuration reads
 //! its own state.
 
-use std::ffi::{CStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
@@ -12,32 +12,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 
 use crate::files;
-use crate::format::LANGUAGE_LEVEL;
+use crate::lock_info::{LockInfo, lock_error};
 
 const RETRY_EVERY: Duration = Duration::from_millis(100);
 
 /// The open state file, locked unless locking is off. Dropping it releases the lock.
 pub(crate) struct StateFile {
     pub(crate) file: File,
+    /// It only informs: one left by a killed process stops nobody.
     note: Option<PathBuf>,
-}
-
-/// Who holds the lock. It only informs: one left by a killed process stops nobody.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Note {
-    #[serde(rename = "ID")]
-    id: String,
-    operation: String,
-    info: String,
-    who: String,
-    version: String,
-    created: String,
-    path: String,
 }
 
 impl StateFile {
@@ -123,29 +109,9 @@ fn note_path(state: &Path) -> PathBuf {
 }
 
 fn write_note(note: &Path, state: &Path, operation: &str) -> io::Result<()> {
-    let user = std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_default();
-    let content = Note {
-        id: uuid::Uuid::new_v4().to_string(),
-        operation: operation.into(),
-        info: format!("trueup, process {}", std::process::id()),
-        who: format!("{user}@{}", host_name()),
-        version: LANGUAGE_LEVEL.into(),
-        created: jiff::Timestamp::now().to_string(),
-        path: state.display().to_string(),
-    };
+    let content = LockInfo::new(operation, state.display().to_string());
     let mut file = files::private().create(true).truncate(true).open(note)?;
     io::Write::write_all(&mut file, &serde_json::to_vec(&content)?)
-}
-
-fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the buffer is longer than the length given. On failure it stays an empty string.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
-}
-
-pub(crate) fn lock_error(detail: String) -> Diagnostic {
-    Diagnostic::error("Error acquiring the state lock", detail)
 }
 
 fn unlockable(path: &Path, error: &io::Error) -> Diagnostic {
@@ -156,20 +122,8 @@ fn unlockable(path: &Path, error: &io::Error) -> Diagnostic {
 fn refusal(state: &Path) -> Diagnostic {
     let mut detail = format!("Another process is using {}.", state.display());
     let note = fs::read(note_path(state)).ok();
-    if let Some(note) = note.and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok()) {
-        detail.push_str("\nLock Info:");
-        for (label, text) in [
-            ("ID:", note.id),
-            ("Path:", note.path),
-            ("Operation:", note.operation),
-            ("Who:", note.who),
-            ("Version:", note.version),
-            ("Created:", note.created),
-            ("Info:", note.info),
-        ] {
-            detail.push_str(format!("\n  {label:<10} {text}").trim_end());
-        }
-    }
+    let holder = note.and_then(|bytes| serde_json::from_slice::<LockInfo>(&bytes).ok());
+    detail.extend(holder.map(|it| it.describe(jiff::Timestamp::now())));
     lock_error(detail)
         .hint("The lock ends with that process. To wait for it, pass -lock-timeout=5m.")
 }

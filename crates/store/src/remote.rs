@@ -1,0 +1,88 @@
+//! What a backend must do to keep a state on another machine.
+
+use std::sync::Arc;
+
+use trueup_diagnostic::Diagnostic;
+
+use crate::LockInfo;
+
+/// One state of one workspace.
+///
+/// Calls block, and each makes one attempt with a time limit. The store makes them on threads of
+/// its own, and retries those whose fault is passing.
+pub trait Remote: Send + Sync {
+    /// Names the state in messages, and names its local journal. It never holds a secret.
+    fn place(&self) -> String;
+
+    /// `None` if there is no state.
+    fn get(&self) -> Result<Option<Stored>, Fault>;
+
+    /// Writes over `over`, which is what `get` gave just now, and gives the new tag. Where the
+    /// service can tell, it fails if the state is no longer that.
+    fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault>;
+
+    /// Succeeds if there is no state.
+    fn delete(&self) -> Result<(), Fault>;
+
+    /// Does not wait. It is called again with the same `info` after a fault.
+    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault>;
+
+    /// Whether the lock still has this id. True where the service cannot tell.
+    fn holds(&self, id: &str) -> Result<bool, Fault>;
+
+    /// Releases the lock if it has this id, and otherwise fails. Any process may call it.
+    fn unlock(&self, id: &str) -> Result<(), Fault>;
+}
+
+/// A configured backend.
+pub trait Remotes: Send + Sync {
+    fn state(&self, workspace: &str) -> Result<Arc<dyn Remote>, Diagnostic>;
+
+    /// All but the default one.
+    fn workspaces(&self) -> Result<Vec<String>, Fault>;
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Stored {
+    pub bytes: Vec<u8>,
+    /// An ETag or the like.
+    pub tag: Option<String>,
+}
+
+impl std::fmt::Debug for Stored {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} bytes, tagged {:?}", self.bytes.len(), self.tag)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Locking {
+    Taken,
+    /// The backend is configured without a lock.
+    Unsupported,
+    /// With the holder, if the service tells.
+    HeldBy(Option<LockInfo>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub diagnostic: Diagnostic,
+    /// Whether another attempt may succeed.
+    pub passing: bool,
+}
+
+impl Fault {
+    pub fn passing(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, passing: true }
+    }
+
+    pub fn lasting(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, passing: false }
+    }
+}
+
+impl From<Fault> for Diagnostic {
+    fn from(fault: Fault) -> Self {
+        fault.diagnostic
+    }
+}
