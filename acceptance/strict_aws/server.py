@@ -27,8 +27,8 @@ __all__ = ["ACCOUNT", "REGION", "StrictAws"]
 
 # Nothing leaves this process: refuse all that could make moto run code or deliver an event.
 _SERVICES = (
-    *("apigateway", "cloudfront", "cloudtrail", "ec2", "ecs", "eks"),
-    *("iam", "lambda", "logs", "s3", "secretsmanager", "sqs", "ssm", "sts"),
+    *("apigateway", "cloudfront", "cloudtrail", "dynamodb", "ec2", "ecs", "eks"),
+    *("iam", "kms", "lambda", "logs", "s3", "secretsmanager", "sqs", "ssm", "sts"),
 )
 _DELIVERING = (
     *("Invoke", "TestInvoke", "SendMessage", "PutBucketNotification", "PutSubscriptionFilter"),

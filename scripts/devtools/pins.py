@@ -19,6 +19,7 @@ PYTHON = {
 CONDA = {
     "nodejs": "20.20.2",  # it brings openssl, which the registry tests use
     "opentofu": "1.11.5",
+    "postgresql": "18.6",
     "shellcheck": "0.11.0",
     "terraform": "1.15.5",
     "terragrunt": "1.0.6",
@@ -57,6 +58,9 @@ PULUMI_PYTHON = {
     "pulumi-aws-native": "1.84.0",
     "pulumi-random": "4.21.4",
 }
+
+# It pins libraries that moto pins too, so it has an environment of its own.
+CHECKOV = {"checkov": "3.4.5"}
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from .commands import ScriptError, note, run
 _FORMAT = 1
 _MARKER = "trueup-tools.lock"  # says that this module made the folder, and is its lock
 _PACKAGED_HOST, _TOFU_HOST = "registry.terraform.io", "registry.opentofu.org"
-_PROGRAM_OF = {"nodejs": "node", "opentofu": "tofu"}
+_PROGRAM_OF = {"nodejs": "node", "opentofu": "tofu", "postgresql": "postgres"}
 # Resolved early: sys.executable may be a link inside a folder that is about to be made again.
 _BASE_PYTHON = Path(sys.executable).resolve()
 

@@ -1,0 +1,7 @@
+"""Shared state and other tools, with the binary that TRUEUP_ENGINE names. `scripts/test team` runs these."""
+
+import sys
+from pathlib import Path
+
+_REPOSITORY = Path(__file__).parents[3]
+sys.path += [str(_REPOSITORY / "scripts"), str(_REPOSITORY / "acceptance")]

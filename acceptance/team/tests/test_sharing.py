@@ -1,0 +1,150 @@
+"""On each backend, trueup and OpenTofu share one state, and its lock."""
+
+import json
+import re
+import shutil
+import time
+
+from .backends import S3, Backend, Http, Pg
+from .support import APPLY, PATIENCE, SIMPLE, TOFU, TRUEUP, Checkout, Team, eventually
+
+ENCRYPTION = """
+terraform {
+  encryption {
+    key_provider "pbkdf2" "team" {
+      passphrase = "a passphrase that is long enough"
+      iterations = 200000
+    }
+    method "aes_gcm" "team" { keys = key_provider.pbkdf2.team }
+    state { method = method.aes_gcm.team }
+  }
+}
+"""
+
+
+class Sharing:
+    """The tests that every backend passes."""
+
+    encryption = ""
+    names_holder = True
+
+    def backend(self) -> Backend:
+        raise NotImplementedError
+
+    def setUp(self) -> None:
+        self.shared = self.backend()
+
+    def joins(self, engine: str, main: str = SIMPLE) -> Checkout:
+        return self.checkout(engine, self.shared.block(), self.encryption, main)
+
+    def test_the_engines_take_turns(self) -> None:
+        ours, theirs = self.joins(TRUEUP), self.joins(TOFU)
+        headers = []
+        for turn, (writer, reader) in enumerate([(ours, theirs), (theirs, ours)] * 2):
+            word = f"planted-{turn}"
+            writer.ok(*APPLY, f"-var=word={word}")
+            self.assertEqual(reader.word(), word)
+            reader.expect_no_changes(f"-var=word={word}")
+            self.assertEqual(word.encode() in self.shared.stored(), not self.encryption)
+            headers.append(self.shared.state())
+        self.assertEqual(len({it["lineage"] for it in headers}), 1)
+        serials = [it["serial"] for it in headers]
+        self.assertEqual(serials, sorted(set(serials)))
+        # Each accepts the other's .terraform folder as it is.
+        ours.by(TOFU).expect_no_changes("-var=word=planted-3")
+        theirs.by(TRUEUP).ok("destroy", "-auto-approve")
+        self.assertEqual(ours.by(TOFU).ok("state", "list"), "")
+        self.assertFalse((ours.folder / "terraform.tfstate").exists())
+
+    def test_each_engine_is_kept_out_by_the_other(self) -> None:
+        ours, theirs = self.joins(TRUEUP), self.joins(TOFU)
+        for holder, other in [(theirs, ours), (ours, theirs)]:
+            with holder.held_at_gate("-var=word=held"):
+                for command in [("plan",), (*APPLY, "-var=word=intruder")]:
+                    said = other.fails(*command, saying=("Error acquiring the state lock",))
+                    if self.names_holder:
+                        self.assertRegex(said, r"ID: +[0-9a-f-]{36}.*Who: +\S+@")
+            self.assertEqual(other.word(), "held")
+            other.ok(*APPLY)
+
+    def test_eight_applies_at_once_lose_no_update(self) -> None:
+        keys = [f"k{n}" for n in range(8)]
+        main = f'resource "terraform_data" "each" {{ for_each = toset({json.dumps(keys)}) }}\n'
+        first = self.joins(TRUEUP, main)
+        checkouts = [first, *(self.joins(TRUEUP, main) for _ in keys[1:])]
+        addresses = [f'terraform_data.each["{key}"]' for key in keys]
+        applies = [
+            checkout.start(*APPLY, f"-target={address}", f"-lock-timeout={PATIENCE}s")
+            for checkout, address in zip(checkouts, addresses, strict=True)
+        ]
+        made = {re.search(r"complete.*\[id=(.+)\]", running.wait())[1] for running in applies}
+        resource = first.by(TOFU).json("state", "pull")["resources"][0]
+        self.assertEqual({it["attributes"]["id"] for it in resource["instances"]}, made)
+        self.assertEqual(len(made), 8)
+
+
+class S3LockFile(Sharing, Team):
+    def backend(self) -> Backend:
+        return S3(self)
+
+    def test_a_killed_apply_loses_five_seconds_at_most(self) -> None:
+        main = """
+        resource "terraform_data" "each" {
+          count = 200
+          provisioner "local-exec" { command = "sleep 0.2" }
+        }
+        """
+        doomed = self.joins(TRUEUP, main)
+        running = doomed.start(*APPLY, "-parallelism=1")
+        reported: dict[str, float] = {}
+
+        def has_run_for(seconds: float) -> bool:
+            for made in re.findall(r"Creation complete.*\[id=(.+)\]", running.output):
+                reported.setdefault(made, time.monotonic())
+            return bool(reported) and time.monotonic() - min(reported.values()) > seconds
+
+        self.assertTrue(eventually(lambda: has_run_for(9), PATIENCE), running.output)
+        killed = time.monotonic()
+        running.kill()
+        shutil.rmtree(doomed.folder)
+        kept = {it["attributes"]["id"] for it in self.shared.state()["resources"][0]["instances"]}
+        old = {made for made, when in reported.items() if killed - when > 5}
+        self.assertTrue(old)
+        self.assertEqual(old - kept, set())
+        heir = self.joins(TOFU, main)
+        lock = re.search(r"ID: (\S+)", heir.fails("plan"))[1]
+        heir.ok("force-unlock", "-force", lock)
+        self.assertIn("to add", heir.ok("plan"))
+
+
+class S3Table(Sharing, Team):
+    def backend(self) -> Backend:
+        return S3(self, lock_file=False, table=True)
+
+
+class S3BothLocksEncrypted(Sharing, Team):
+    encryption = ENCRYPTION
+
+    def backend(self) -> Backend:
+        return S3(self, table=True)
+
+
+class Postgres(Sharing, Team):
+    # An advisory lock has no place for OpenTofu's description.
+    names_holder = False
+
+    def backend(self) -> Backend:
+        return Pg(self)
+
+
+class PostgresEncrypted(Postgres):
+    encryption = ENCRYPTION
+
+
+class HttpServer(Sharing, Team):
+    def backend(self) -> Backend:
+        return Http(self)
+
+
+class HttpServerEncrypted(HttpServer):
+    encryption = ENCRYPTION
