@@ -6,6 +6,7 @@
 //! no state, plan or running provider.
 
 mod decode;
+pub mod encryption;
 mod fetching;
 mod files;
 mod installed;

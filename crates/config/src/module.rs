@@ -30,6 +30,7 @@ pub struct Module {
     pub moved: Vec<Moved>,
     pub removed: Vec<Removed>,
     pub imports: Vec<Import>,
+    pub encryption: crate::encryption::EncryptionBlock,
     pub backend: Option<LocalBackend>,
 }
 

@@ -70,6 +70,12 @@ impl Snapshot {
         self
     }
 
+    /// Whether a file of the root module holds this text.
+    pub fn root_mentions(&mut self, text: &str) -> bool {
+        let mut files = self.directory(".").into_iter().flat_map(Directory::values);
+        files.any(|bytes| String::from_utf8_lossy(&bytes.0).contains(text))
+    }
+
     /// The directory against which functions such as `file` resolve a path.
     pub(crate) fn base_dir(&self) -> PathBuf {
         self.root.clone().unwrap_or_else(|| ".".into())

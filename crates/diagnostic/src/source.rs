@@ -2,7 +2,14 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 /// Every text that a [`Span`] can point into. Clones share one table.
 #[derive(Clone, Default)]
-pub struct Sources(Arc<RwLock<Vec<Arc<SourceFile>>>>);
+pub struct Sources(Arc<RwLock<Vec<Arc<SourceFile>>>>, Arc<RwLock<Concealed>>);
+
+/// What no excerpt may show.
+#[derive(Default)]
+struct Concealed {
+    files: Vec<FileId>,
+    texts: Vec<String>,
+}
 
 impl Sources {
     /// Registers `text` under the name that messages show for it.
@@ -19,6 +26,21 @@ impl Sources {
 
     pub fn get(&self, id: FileId) -> Option<Arc<SourceFile>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).get(id.0 as usize).cloned()
+    }
+
+    pub fn conceal_file(&self, id: FileId) {
+        self.1.write().unwrap_or_else(PoisonError::into_inner).files.push(id);
+    }
+
+    /// For a secret that may stand in any file.
+    pub fn conceal_text(&self, secret: &str) {
+        self.1.write().unwrap_or_else(PoisonError::into_inner).texts.push(secret.into());
+    }
+
+    /// Whether showing `text`, from or about that file, would give a secret away.
+    pub fn conceals(&self, id: FileId, text: &str) -> bool {
+        let Concealed { files, texts } = &*self.1.read().unwrap_or_else(PoisonError::into_inner);
+        files.contains(&id) || texts.iter().any(|secret| text.contains(secret))
     }
 
     /// `main.tf:12`, for a message that mentions a second place.

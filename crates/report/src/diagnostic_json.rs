@@ -36,7 +36,8 @@ pub(crate) fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Mem
         .raw("end", position(&file, span.end));
     members.raw("range", range).maybe(
         "snippet",
-        snippet(&file, span, &diagnostic.values).filter(|_| !diagnostic.hides_source),
+        snippet(&file, span, &diagnostic.values)
+            .filter(|_| !excerpt::is_hidden(diagnostic, &file, span, sources)),
     )
 }
 

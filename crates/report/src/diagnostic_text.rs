@@ -45,7 +45,7 @@ fn place(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
     if let Some((span, file)) = source {
         let number = file.position(span.start).line;
         let on = format!("  on {} line {number}", one_line(&file.name));
-        if diagnostic.hides_source {
+        if excerpt::is_hidden(diagnostic, &file, span, sources) {
             lines.push(format!("{on}:\n  (source text is hidden, since it may be sensitive)"));
         } else {
             let block =

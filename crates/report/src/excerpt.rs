@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use trueup_diagnostic::{SourceFile, Span};
+use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span};
 
 const MOST_LINES: usize = 12;
 /// How many bytes are kept on each side of the place, so that a minified file cannot flood a log.
@@ -38,6 +38,40 @@ pub(crate) fn lines(file: &SourceFile, span: Span) -> Vec<Line<'_>> {
         })
     });
     shown.collect()
+}
+
+/// Whether the lines at `span`, or the values that go with them, may hold a secret.
+pub(crate) fn is_hidden(
+    diagnostic: &Diagnostic,
+    file: &SourceFile,
+    span: Span,
+    sources: &Sources,
+) -> bool {
+    let lines = lines(file, span);
+    let whole = lines.iter().filter_map(|line| Some(file.line(line.number)?.1));
+    let values = diagnostic.values.iter().map(|value| value.statement.as_str());
+    diagnostic.hides_source
+        || whole.chain(values).any(|text| sources.conceals(file.id, text))
+        || lines.iter().any(|line| is_in_key_provider(file, line.number))
+}
+
+/// Such a block holds a passphrase or credentials. The file may not parse, so this goes by layout.
+fn is_in_key_provider(file: &SourceFile, line: usize) -> bool {
+    let mut closed_at = usize::MAX;
+    for number in (1..=line).rev().take(LONGEST_BLOCK) {
+        let Some((_, text)) = file.line(number) else { break };
+        let depth = text.len() - text.trim_start().len();
+        if depth < closed_at && (text.contains("key_provider ") || text.contains("key_provider\"")) {
+            return true;
+        }
+        if number < line && text.trim_start().starts_with('}') {
+            closed_at = closed_at.min(depth);
+        }
+        if closed_at == 0 {
+            break;
+        }
+    }
+    false
 }
 
 /// The header of the top-level block around a line, such as `resource "aws_vpc" "main"`. The file

@@ -37,6 +37,8 @@ pub(super) struct Settings {
     stores: Vec<Block>,
     required_providers: Vec<Block>,
     overriding_providers: Vec<Block>,
+    encryption: Vec<Block>,
+    overriding_encryption: Vec<Block>,
 }
 
 impl Decoder<'_> {
@@ -58,9 +60,8 @@ impl Decoder<'_> {
                     ("required_providers", true) => all.overriding_providers.push(block),
                     ("provider_meta", false) => self.provider_meta(&block),
                     ("provider_meta", true) => self.ignored_override("provider_meta", block.header),
-                    ("encryption", _) if self.is_root => {
-                        self.refuse("state encryption", block.header)
-                    }
+                    ("encryption", false) if self.is_root => all.encryption.push(block),
+                    ("encryption", true) if self.is_root => all.overriding_encryption.push(block),
                     ("encryption", _) => self.ignored_in_child(&block),
                     _ => stores.push(block),
                 }
@@ -78,6 +79,10 @@ impl Decoder<'_> {
             entries.iter().for_each(|entry| self.required_provider(entry));
         }
         self.warn_of_repeated_sources();
+        let base = self.only(&settings.encryption);
+        for block in base.into_iter().chain(&settings.overriding_encryption) {
+            self.module.encryption.lay_over(&block.body, self.problems);
+        }
         match self.only(&settings.stores) {
             Some(block) if self.is_root => self.store(block),
             Some(block) => self.ignored_in_child(block),

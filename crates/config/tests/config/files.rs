@@ -82,7 +82,6 @@ fn what_is_unsupported_is_named() {
     for (text, name) in [
         ("terraform {\nbackend \"gcs\" {}\n}", "the \"gcs\" backend"),
         ("terraform {\ncloud {}\n}", "the cloud block"),
-        ("terraform {\nencryption {}\n}", "state encryption"),
         ("resource \"a\" \"b\" {\nprovisioner \"file\" {}\n}", "the \"file\" provisioner"),
         (
             "removed {\nfrom = a.b\nprovisioner \"remote-exec\" {}\n}",
