@@ -7,7 +7,8 @@ use trueup_diagnostic::Diagnostic;
 pub struct Basis {
     pub lineage: String,
     pub serial: u64,
-    /// The file's SHA-256, since OpenTofu can rewrite a file without raising its serial.
+    /// The SHA-256 of the plain bytes, since OpenTofu can rewrite a state without raising its
+    /// serial. Encrypted bytes would not do: they differ each time.
     pub hash: String,
 }
 

@@ -54,6 +54,16 @@ pub(crate) fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Makes the folder that `path` lies in, so that it survives a crash.
+pub(crate) fn make_folder_of(path: &Path) -> io::Result<()> {
+    let folder = folder(path);
+    if folder.is_dir() {
+        Ok(())
+    } else {
+        fs::create_dir_all(folder).and_then(|()| sync_folder(folder))
+    }
+}
+
 /// For writing. State holds secrets, so a new file is for its owner alone.
 pub(crate) fn private() -> OpenOptions {
     let mut options = OpenOptions::new();

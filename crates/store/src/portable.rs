@@ -5,22 +5,33 @@ use std::path::Path;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_state::State;
 
-use crate::format::{Document, decode, encode_content, with_header};
-use crate::recover::read_unlocked;
+use crate::Location;
+use crate::format::{Document, Label, decode, encode_content, with_header};
 
 /// A state with its lineage and serial.
 pub struct Portable(pub(crate) Document);
 
-/// The file as a lock holder would save it now, or no bytes if there is no state. Takes no lock.
-pub fn export(path: &Path) -> Result<(Vec<u8>, Diagnostics), Diagnostic> {
-    let (recovered, warnings) = read_unlocked(path)?;
-    let Document { lineage, serial, .. } = &recovered.draft.document;
-    let bytes = match recovered.draft.next_snapshot()? {
-        Some(snapshot) => snapshot.bytes,
-        None if !recovered.basis.exists() => Vec::new(),
-        None => with_header(lineage, *serial, &encode_content(&recovered.draft.document)?),
-    };
-    Ok((bytes, warnings))
+impl Location {
+    /// The plain state as a lock holder would save it now, or no bytes if there is none. Blocks,
+    /// but takes no lock.
+    pub fn export(&self) -> Result<(Vec<u8>, Diagnostics), Diagnostic> {
+        let (recovered, warnings) = self.read_unlocked()?;
+        let Document { lineage, serial, .. } = &recovered.draft.document;
+        let bytes = match recovered.draft.next_snapshot()? {
+            Some(snapshot) => snapshot.bytes,
+            None if !recovered.basis.exists() => Vec::new(),
+            None => with_header(lineage, *serial, &encode_content(&recovered.draft.document)?),
+        };
+        Ok((bytes, warnings))
+    }
+
+    /// A state that is to come here. It may be plain, or encrypted as this one is.
+    pub fn portable(&self, bytes: &[u8], origin: &Path) -> Result<Portable, Diagnostic> {
+        if !Label::of(bytes).is_some_and(|label| label.is_encrypted()) {
+            return Portable::parse(bytes, origin);
+        }
+        Portable::parse(&self.sealing.open(bytes, &origin.display().to_string())?.plain, origin)
+    }
 }
 
 impl Portable {

@@ -1,71 +1,22 @@
 //! Working out the state from the snapshot, the journal and the copy, whenever a run stopped.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::time::Duration;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_state::{Edit, State};
+use trueup_diagnostic::Diagnostic;
+use trueup_model::provider::StoredAttributes;
+use trueup_state::{Edit, Object, State};
 
 use crate::basis::content_hash;
 use crate::files::{Files, read_if_present};
-use crate::format::decode;
-use crate::journal::Log;
+use crate::format::Label;
+use crate::journal::{Extent, Log};
 use crate::snapshot::Draft;
-use crate::{Basis, lock};
+use crate::{Basis, Location, Opened};
 
-/// A state, with every result that reached the journal.
-#[derive(Debug)]
-pub struct Loaded {
-    pub state: State,
-    pub basis: Basis,
-    pub warnings: Diagnostics,
-}
-
-/// Reads a state without locking or writing anything, even while it is being rewritten. A missing
-/// file is an empty state.
-pub fn read(path: &Path) -> Result<Loaded, Diagnostic> {
-    let (recovered, warnings) = read_unlocked(path)?;
-    let Recovered { draft, basis, .. } = recovered;
-    // What a lock holder would save, so that a plan made from this can be applied by one.
-    let basis = draft.next_snapshot()?.map_or(basis, |snapshot| snapshot.basis);
-    Ok(Loaded { state: draft.document.state, basis, warnings })
-}
-
-pub(crate) fn read_unlocked(path: &Path) -> Result<(Recovered, Diagnostics), Diagnostic> {
-    const PAUSE: Duration = Duration::from_millis(20);
-    const TRIES: usize = 100;
-    /// OpenTofu empties the file before each write, but a first run also leaves it empty for long.
-    const TRIES_WHILE_EMPTY: usize = 5;
-    let files = Files::of(path);
-    let mut tries = 0;
-    let recovered = loop {
-        tries += 1;
-        let found = Found::read(&files)?;
-        let steady = read_if_present(path)?.unwrap_or_default() == found.snapshot;
-        let result = found.recover(&files);
-        let patience = match &result {
-            Ok(Recovered { leftover: Leftover::Own { .. }, .. }) => 0,
-            Ok(Recovered { leftover: Leftover::Foreign { .. }, .. }) | Err(_) => TRIES,
-            Ok(_) if !steady => TRIES,
-            Ok(recovered) if !recovered.basis.exists() => TRIES_WHILE_EMPTY,
-            Ok(_) => 0,
-        };
-        // A writer may have finished just now, so one more look is needed even without a lock.
-        if tries > patience || steady && tries > 1 && !lock::is_locked(path) {
-            break result?;
-        }
-        if !steady || lock::is_locked(path) {
-            std::thread::sleep(PAUSE);
-        }
-    };
-    let warning = recovered.leftover.warning(&files, &files.journal);
-    Ok((recovered, warning.into_iter().collect()))
-}
-
-/// The bytes on disk.
+/// The bytes as they are stored.
 pub(crate) struct Found {
-    snapshot: Vec<u8>,
+    pub(crate) snapshot: Vec<u8>,
     journal: Option<Vec<u8>>,
     copy: Option<Vec<u8>>,
 }
@@ -74,10 +25,10 @@ pub(crate) struct Recovered {
     /// With the journal's records applied.
     pub(crate) draft: Draft,
     /// The last whole snapshot, and its name.
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) opened: Opened,
     pub(crate) basis: Basis,
-    /// The state file was half rewritten, so `bytes` come from the copy.
-    pub(crate) torn: bool,
+    /// The copy as it is stored, if the state file was half rewritten.
+    pub(crate) mend: Option<Vec<u8>>,
     pub(crate) leftover: Leftover,
 }
 
@@ -85,10 +36,10 @@ pub(crate) enum Leftover {
     /// No journal, or one without records.
     Nothing,
     Own {
-        length: usize,
+        extent: Extent,
         records: usize,
     },
-    /// A journal for some other snapshot, with the objects that its last records concern.
+    /// A journal for some other snapshot, with the objects on which the two disagree.
     Foreign {
         unsaved: BTreeSet<String>,
     },
@@ -102,30 +53,40 @@ impl Found {
         Ok(Self { snapshot, copy, journal: read_if_present(&files.journal)? })
     }
 
-    pub(crate) fn recover(self, files: &Files) -> Result<Recovered, Diagnostic> {
-        let mut log = Log::parse(&self.journal.unwrap_or_default(), &files.journal)?;
-        let was_rewriting = self.copy.is_some();
-        let hash = content_hash(&self.snapshot);
+    pub(crate) fn remote(snapshot: Vec<u8>, journal: &Path) -> Result<Self, Diagnostic> {
+        Ok(Self { snapshot, copy: None, journal: read_if_present(journal)? })
+    }
+
+    pub(crate) fn recover(self, location: &Location) -> Result<Recovered, Diagnostic> {
+        let journal = self.journal.unwrap_or_default();
+        let mut log = Log::parse(&journal, &location.journal(), &location.sealing)?;
+        let open = |stored: &[u8]| {
+            let opened = location.sealing.open(stored, &location.to_string());
+            opened.map(|it| (content_hash(&it.plain), it))
+        };
+        let snapshot = open(&self.snapshot);
+        let is_announced = snapshot.as_ref().is_ok_and(|(hash, _)| log.covered_by(hash).is_some());
         // A copy is always whole, so it counts even if a full disk kept it out of the journal.
-        let copy = self.copy.filter(|copy| {
-            log.length > 0 && log.covered_by(&hash).is_none() && is_torn(&self.snapshot, copy)
+        let mend = self.copy.filter(|copy| {
+            let is_torn = is_torn(&self.snapshot, copy)
+                || snapshot.is_err() && is_earlier(&self.snapshot, copy);
+            log.extent.length > 0 && !is_announced && is_torn
         });
-        let torn = copy.is_some();
-        let (hash, bytes) = copy.map_or((hash, self.snapshot), |copy| (content_hash(&copy), copy));
-        let document = decode(&bytes, &files.state)?;
+        let (hash, opened) = mend.as_deref().map_or(snapshot, open)?;
+        let document = location.decode(&opened.plain)?;
         let basis = Basis { lineage: document.lineage.clone(), serial: document.serial, hash };
         let mut draft = Draft::new(document);
         let leftover = match log.covered_by(&basis.hash) {
             _ if log.records.is_empty() => Leftover::Nothing,
-            None => Leftover::Foreign { unsaved: unsaved(&log, was_rewriting) },
+            None => Leftover::Foreign { unsaved: unsaved(&log, &draft.document.state) },
             Some(covered) => {
-                let leftover = Leftover::Own { length: log.length, records: log.records.len() };
+                let leftover = Leftover::Own { extent: log.extent, records: log.records.len() };
                 draft.adopt_lineage(|| log.lineage);
                 log.records.drain(covered..).for_each(|record| draft.apply(record));
                 leftover
             }
         };
-        Ok(Recovered { draft, bytes, basis, torn, leftover })
+        Ok(Recovered { draft, opened, basis, mend, leftover })
     }
 }
 
@@ -138,28 +99,53 @@ fn is_torn(snapshot: &[u8], copy: &[u8]) -> bool {
             && !snapshot.starts_with("\u{feff}".as_bytes())
 }
 
-/// The objects in the records after the last snapshot that was surely written.
-fn unsaved(log: &Log, was_rewriting: bool) -> BTreeSet<String> {
-    let mut written = log.checkpoints.iter().rev().skip(was_rewriting.into());
-    let edits = log.records[written.next().map_or(0, |it| it.records)..].iter().flatten();
-    let addresses = edits.filter_map(|edit| match edit {
-        Edit::Begin { address, .. } | Edit::Put { address, .. } | Edit::Remove { address } => {
-            Some(address.to_string())
+/// Two halves of envelopes are valid JSON that no key opens. Under the old header, that cannot be
+/// another program's later work.
+fn is_earlier(snapshot: &[u8], copy: &[u8]) -> bool {
+    let labels = Label::of(snapshot).zip(Label::of(copy));
+    labels.is_some_and(|(old, new)| old.lineage == new.lineage && old.serial < new.serial)
+}
+
+/// The objects that `state` does not show as the journal leaves them.
+fn unsaved(log: &Log, state: &State) -> BTreeSet<String> {
+    let (mut agrees, mut in_flight) = (BTreeMap::new(), BTreeSet::new());
+    for edit in log.records.iter().flatten() {
+        match edit {
+            Edit::Begin { address, .. } => _ = in_flight.insert(address.to_string()),
+            Edit::End { address } => _ = in_flight.remove(&address.to_string()),
+            Edit::Put { address, object, .. } => {
+                let is_same = state.object(address).is_some_and(|it| same_attributes(it, object));
+                agrees.insert(address.to_string(), is_same);
+            }
+            Edit::Remove { address } => {
+                agrees.insert(address.to_string(), state.object(address).is_none());
+            }
+            Edit::Outputs(_) | Edit::Checks(_) => {}
         }
-        _ => None,
-    });
-    addresses.collect()
+    }
+    agrees.retain(|_, agrees| !*agrees);
+    agrees.into_keys().chain(in_flight).collect()
+}
+
+/// Another program may have written the same JSON in another way.
+fn same_attributes(a: &Object, b: &Object) -> bool {
+    let parsed = |text| serde_json::from_str::<serde_json::Value>(text).ok();
+    match (&a.stored.attributes, &b.stored.attributes) {
+        (StoredAttributes::Json(a), StoredAttributes::Json(b)) => {
+            parsed(a.text()).is_some_and(|a| Some(a) == parsed(b.text()))
+        }
+        (a, b) => a == b,
+    }
 }
 
 impl Leftover {
     /// For a journal that does not belong, and is now at `kept`.
-    pub(crate) fn warning(&self, files: &Files, kept: &Path) -> Option<Diagnostic> {
+    pub(crate) fn warning(&self, location: &Location, kept: &Path) -> Option<Diagnostic> {
         const MOST_LISTED: usize = 20;
         let Leftover::Foreign { unsaved } = self else { return None };
         let mut detail = format!(
-            "An interrupted run left a journal, but {} has been changed since by something else. \
+            "An interrupted run left a journal, but {location} has been changed since by something else. \
              The journal was not applied, and is kept as {}.",
-            files.state.display(),
             kept.display()
         );
         if !unsaved.is_empty() {

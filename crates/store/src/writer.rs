@@ -2,7 +2,7 @@
 //! that a large snapshot never holds up a record.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -10,61 +10,101 @@ use tokio::sync::oneshot;
 use trueup_diagnostic::Diagnostic;
 use trueup_state::{Edit, Record};
 
-use crate::files::{self, cannot};
+use crate::cipher::Sealing;
+use crate::files::cannot;
 use crate::journal::{JournalFile, record_line};
-use crate::snapshot::Keeper;
-
-/// The pause after a snapshot is at least this many times its cost, which keeps a run linear.
-const PAUSE_PER_COST: u32 = 10;
-/// Encoding a value recurses as deep as the value is.
-const STACK_SIZE: usize = 64 << 20;
+use crate::keeper::Keeper;
+use crate::threads::{locked, spawn};
 
 pub(crate) type Outcome = Result<(), Diagnostic>;
-type Request = (Record, oneshot::Sender<Outcome>);
+type Reply = oneshot::Sender<Outcome>;
+
+/// What the thread of snapshots is told.
+enum Message {
+    /// A record, and when it reached the journal.
+    Durable(Record, Instant),
+    /// A call is to begin if the state is still ours to write.
+    Confirm(Reply),
+}
 
 /// What both threads use.
 struct Shared {
     journal: Mutex<JournalFile>,
     /// How the latest snapshot went.
     snapshot: Mutex<Outcome>,
+    /// Until then a call may begin without a word from the backend.
+    trusted_until: Mutex<Instant>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl Shared {
+    fn is_trusted(&self) -> bool {
+        Instant::now() < *locked(&self.trusted_until)
+    }
 }
 
 pub(crate) struct Writer {
-    requests: Sender<Request>,
+    requests: Sender<(Record, Reply)>,
+    /// Only for a remote state.
+    confirmations: Option<Sender<Message>>,
+    shared: Arc<Shared>,
     syncing: JoinHandle<()>,
     /// Ends after the other thread, with the outcome of the last snapshot.
-    snapshots: JoinHandle<Outcome>,
+    snapshots: JoinHandle<(Keeper, Outcome)>,
 }
 
 impl Writer {
-    /// With `redirected`, the file does not hold the state that the records start from.
+    /// With `redirected`, what is stored is not the state that the records start from.
     pub(crate) fn start(
         mut keeper: Keeper,
         redirected: bool,
         lag: Duration,
     ) -> Result<Self, Diagnostic> {
         keeper.draft.adopt_lineage(|| uuid::Uuid::new_v4().to_string());
-        let path = keeper.files.journal.clone();
-        let mut journal = JournalFile::create(&path, &keeper.draft.document.lineage)?;
-        if redirected {
+        let (path, lineage) = (keeper.journal.clone(), &keeper.draft.document.lineage);
+        let mut journal = JournalFile::create(&path, lineage, &keeper.location.sealing)?;
+        if redirected || keeper.by_fallback {
             keeper.draft.mark_unsaved();
+        }
+        if redirected {
             keeper.save(|basis| journal.checkpoint(basis, 0))?;
         } else {
             journal.checkpoint(&keeper.basis, 0)?;
         }
-        let shared = Arc::new(Shared { journal: journal.into(), snapshot: Ok(()).into() });
-        let ((requests, inbox), (forward, durable)) = (channel(), channel());
-        let thread =
-            |name: &str| std::thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
-        let (second, failed) = (shared.clone(), cannot("start writing", &path));
-        let syncing = thread("journal").spawn(move || sync_records(&inbox, &shared, &forward));
+        let shared = Arc::new(Shared {
+            journal: journal.into(),
+            snapshot: Ok(()).into(),
+            trusted_until: Instant::now().into(),
+        });
+        let ((requests, inbox), (forward, messages)) = (channel(), channel());
+        let confirmations = keeper.location.path().is_none().then(|| forward.clone());
+        let (first, second) = (shared.clone(), shared.clone());
+        let failed = cannot("start writing", &path);
+        let syncing = spawn("journal", move || sync_records(&inbox, &first, &forward));
         let syncing = syncing.map_err(&failed)?;
-        let snapshots = thread("snapshots").spawn(move || follow(keeper, &durable, &second, lag));
-        Ok(Self { requests, syncing, snapshots: snapshots.map_err(&failed)? })
+        let snapshots = spawn("snapshots", move || {
+            let outcome = follow(&mut keeper, &messages, &second, lag);
+            (keeper, outcome)
+        });
+        Ok(Self {
+            requests,
+            confirmations,
+            shared,
+            syncing,
+            snapshots: snapshots.map_err(&failed)?,
+        })
+    }
+
+    /// What an intent must wait for, if the backend has not been heard from lately. So no work
+    /// piles up while it fails, and none begins under a lock that was lost at a prompt.
+    ///
+    /// Later records overtake it, which is why it may hold nothing but intents.
+    pub(crate) fn confirmation(&self, record: &Record) -> Option<oneshot::Receiver<Outcome>> {
+        let is_intent = !record.is_empty() && record.iter().all(begins_a_call);
+        let sender =
+            self.confirmations.as_ref().filter(|_| is_intent && !self.shared.is_trusted())?;
+        let (reply, outcome) = oneshot::channel();
+        _ = sender.send(Message::Confirm(reply));
+        Some(outcome)
     }
 
     pub(crate) fn send(&self, record: Record) -> oneshot::Receiver<Outcome> {
@@ -76,9 +116,12 @@ impl Writer {
 
     /// Writes the last snapshot and releases the lock.
     pub(crate) fn finish(self) -> Outcome {
-        drop(self.requests);
+        drop((self.requests, self.confirmations));
         let synced = self.syncing.join();
-        self.snapshots.join().and_then(|saved| synced.map(|()| saved)).map_err(|_| stopped())?
+        let (keeper, saved) = self.snapshots.join().map_err(|_| stopped())?;
+        // Whoever locks next must not take the journal for that of a live run.
+        drop(self.shared);
+        keeper.release(synced.map_or_else(|_| Err(stopped()), |()| saved))
     }
 }
 
@@ -90,11 +133,12 @@ pub(crate) fn stopped() -> Diagnostic {
     .hint("Every reported result is in the journal, and the next run recovers it.")
 }
 
-fn sync_records(inbox: &Receiver<Request>, shared: &Shared, forward: &Sender<Record>) {
+fn sync_records(inbox: &Receiver<(Record, Reply)>, shared: &Shared, forward: &Sender<Message>) {
+    let sealing = locked(&shared.journal).sealing.clone();
     while let Ok(first) = inbox.recv() {
         let (mut lines, mut group) = (Vec::new(), Vec::new());
         for (record, reply) in std::iter::once(first).chain(inbox.try_iter()) {
-            match admit(&record, shared) {
+            match admit(&record, shared, &sealing) {
                 Ok(line) => {
                     lines.extend(line);
                     group.push((record, reply));
@@ -106,8 +150,8 @@ fn sync_records(inbox: &Receiver<Request>, shared: &Shared, forward: &Sender<Rec
         for (record, reply) in group {
             // A result that missed the journal may still reach the last snapshot. A call that
             // missed it is never made.
-            if outcome.is_ok() || !begins_a_call(&record) {
-                _ = forward.send(record);
+            if outcome.is_ok() || !record.iter().any(begins_a_call) {
+                _ = forward.send(Message::Durable(record, Instant::now()));
             }
             _ = reply.send(outcome.clone());
         }
@@ -115,72 +159,66 @@ fn sync_records(inbox: &Receiver<Request>, shared: &Shared, forward: &Sender<Rec
 }
 
 /// While snapshots fail, results are still journalled, but no new call may begin.
-fn admit(record: &Record, shared: &Shared) -> Result<Vec<u8>, Diagnostic> {
-    if begins_a_call(record) {
+fn admit(record: &Record, shared: &Shared, sealing: &Sealing) -> Result<Vec<u8>, Diagnostic> {
+    if record.iter().any(begins_a_call) {
         locked(&shared.snapshot).clone()?;
     }
-    record_line(record)
+    record_line(record, sealing)
 }
 
-fn begins_a_call(record: &Record) -> bool {
-    record.iter().any(|edit| matches!(edit, Edit::Begin { .. }))
+fn begins_a_call(edit: &Edit) -> bool {
+    matches!(edit, Edit::Begin { .. })
 }
 
 fn follow(
-    mut keeper: Keeper,
-    durable: &Receiver<Record>,
+    keeper: &mut Keeper,
+    messages: &Receiver<Message>,
     shared: &Shared,
     lag: Duration,
 ) -> Outcome {
-    let (mut records, mut pause, mut due) = (0, lag, None::<Instant>);
+    let (mut records, mut due) = (0, None::<Instant>);
+    let mut pause = keeper.pause(lag, Duration::ZERO);
     loop {
         let wait = due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
-        match durable.recv_timeout(wait) {
-            Ok(record) => {
-                if record.is_empty() {
-                    due = Some(Instant::now());
-                }
-                keeper.draft.apply(record);
-                records += 1;
-                due.get_or_insert_with(|| Instant::now() + pause);
-            }
-            Err(RecvTimeoutError::Timeout) => {}
+        let first = match messages.recv_timeout(wait) {
             Err(RecvTimeoutError::Disconnected) => break,
+            received => received.ok(),
+        };
+        let mut waiting = Vec::new();
+        for message in first.into_iter().chain(messages.try_iter()) {
+            match message {
+                Message::Durable(record, at) => {
+                    due = Some(if record.is_empty() { at } else { due.unwrap_or(at + pause) });
+                    keeper.draft.apply(record);
+                    records += 1;
+                }
+                Message::Confirm(reply) => waiting.push(reply),
+            }
         }
-        let started = Instant::now();
+        let (started, serial) = (Instant::now(), keeper.basis.serial);
+        let mut outcome = locked(&shared.snapshot).clone();
+        // After a failure the answer is known, and must not wait for another round of attempts.
+        if outcome.is_err() {
+            waiting.drain(..).for_each(|reply| _ = reply.send(outcome.clone()));
+        }
+        let mut is_confirmed = false;
         if due.is_some_and(|due| due <= started) {
-            let saved = keeper.save(|basis| locked(&shared.journal).checkpoint(basis, records));
-            pause = lag.max(started.elapsed() * PAUSE_PER_COST);
-            due = saved.is_err().then(|| Instant::now() + pause);
-            *locked(&shared.snapshot) = saved;
+            outcome = keeper.save(|basis| locked(&shared.journal).checkpoint(basis, records));
+            pause = keeper.pause(lag, started.elapsed());
+            due = outcome.is_err().then(|| Instant::now() + pause.max(lag));
+            is_confirmed = outcome.is_ok() && keeper.basis.serial != serial;
         }
+        if !waiting.is_empty() && outcome.is_ok() && !is_confirmed && !shared.is_trusted() {
+            outcome = keeper.confirm();
+            is_confirmed = outcome.is_ok();
+        }
+        if is_confirmed {
+            *locked(&shared.trusted_until) = Instant::now() + keeper.pause(lag, Duration::ZERO) * 2;
+        }
+        waiting.into_iter().for_each(|reply| _ = reply.send(outcome.clone()));
+        *locked(&shared.snapshot) = outcome;
     }
     // If the journal has failed, this snapshot is the only place left for its records.
     let saved = keeper.save(|basis| locked(&shared.journal).checkpoint(basis, records).or(Ok(())));
-    match saved.and_then(|()| keeper.ensure_in_place()) {
-        Ok(()) => keeper.tidy(),
-        Err(error) => Err(rescue(&mut keeper, error)),
-    }
-}
-
-/// Puts the whole state wherever it can be written, and says where.
-fn rescue(keeper: &mut Keeper, mut error: Diagnostic) -> Diagnostic {
-    keeper.draft.mark_unsaved();
-    let snapshot = keeper.draft.next_snapshot().ok().flatten();
-    let places = [
-        files::unused(&keeper.files.state.with_file_name("errored.tfstate")),
-        std::env::temp_dir().join(format!("errored-{}.tfstate", uuid::Uuid::new_v4())),
-    ];
-    let rescued = snapshot.and_then(|snapshot| {
-        places.into_iter().find(|place| files::replace(place, &snapshot.bytes).is_ok())
-    });
-    let (state, journal) = (keeper.files.state.display(), keeper.files.journal.display());
-    error.detail.push_str(&format!(" The results that this run reported are in {journal}."));
-    error.hint(match rescued {
-        Some(place) => format!(
-            "The whole state is also in {}. Remove the cause, then copy that file over {state}.",
-            place.display()
-        ),
-        None => "Keep that file. Remove the cause, and the next run recovers them.".into(),
-    })
+    keeper.conclude(saved)
 }

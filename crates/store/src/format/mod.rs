@@ -6,7 +6,7 @@ mod write;
 
 use std::collections::BTreeMap;
 
-pub(crate) use read::decode;
+pub(crate) use read::{CORRUPT, decode};
 use trueup_state::State;
 use trueup_value::Str;
 pub(crate) use write::{encode_content, ensure_storable, with_header};
@@ -24,6 +24,25 @@ pub(crate) struct Document {
     pub(crate) state: State,
     /// OpenTofu's notices on deprecated outputs, which are carried along for its readers.
     pub(crate) deprecations: BTreeMap<Str, String>,
+}
+
+/// What a stored state says of itself, whether it is encrypted or not.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub(crate) struct Label {
+    pub(crate) lineage: String,
+    pub(crate) serial: u64,
+    encrypted_data: Option<serde::de::IgnoredAny>,
+}
+
+impl Label {
+    pub(crate) fn of(stored: &[u8]) -> Option<Self> {
+        serde_json::from_slice(stored).ok()
+    }
+
+    pub(crate) fn is_encrypted(&self) -> bool {
+        self.encrypted_data.is_some()
+    }
 }
 
 /// Valid JSON as Go writes it: without spaces, and with the characters that matter to HTML escaped.

@@ -19,7 +19,9 @@ enum Refusal {
     Unsupported { detail: String, hint: &'static str },
 }
 
+pub(crate) const CORRUPT: &str = "Corrupt state file";
 const USE_ITS_WRITER: &str = "Use the program that wrote it, or a newer trueup.";
+const CONFIGURE_ENCRYPTION: &str = "Give its key in an encryption block, or in TF_ENCRYPTION.";
 const UPGRADE: &str = "Run an apply with Terraform 0.13 to upgrade it, then use trueup.";
 
 /// An empty file is an empty state with no lineage.
@@ -30,9 +32,9 @@ pub(crate) fn decode(bytes: &[u8], path: &std::path::Path) -> Result<Document, D
     let path = path.display();
     parse(bytes).and_then(document).map_err(|refusal| match refusal {
         Refusal::Corrupt(detail) => {
-            Diagnostic::error("Corrupt state file", format!("Cannot read {path}: {detail}.")).hint(
-                format!("Repair it, or restore it from {path}.backup. It has not been changed."),
-            )
+            Diagnostic::error(CORRUPT, format!("Cannot read {path}: {detail}.")).hint(format!(
+                "Repair it, or restore it from {path}.backup. It has not been changed."
+            ))
         }
         Refusal::Unsupported { detail, hint } => {
             Diagnostic::error("Unsupported state file", format!("Cannot read {path}: {detail}."))
@@ -59,8 +61,8 @@ fn unsupported(detail: String, hint: &'static str) -> Refusal {
 
 fn check_kind(kind: wire::Kind) -> Result<(), Refusal> {
     if kind.encrypted_data.is_some() {
-        let detail = "it is encrypted, and trueup does not support state encryption".into();
-        return Err(unsupported(detail, "Use OpenTofu, or have it write the state unencrypted."));
+        let detail = "it is encrypted, and no encryption is configured for it".into();
+        return Err(unsupported(detail, CONFIGURE_ENCRYPTION));
     }
     let version = kind.version.ok_or(Refusal::Corrupt("it has no \"version\" field".into()))?;
     if version != VERSION {

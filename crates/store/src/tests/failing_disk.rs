@@ -37,7 +37,7 @@ async fn a_full_disk_stops_appends_and_keeps_the_journal() {
     assert!(store.append(begin("c")).await.unwrap_err().detail.contains(JOURNAL));
     let error = store.close().unwrap_err();
     assert!(error.detail.contains(JOURNAL) && error.hint.as_ref().unwrap().contains("Keep"));
-    assert!(LocalStore::open(&project.options(Access::Apply)).await.is_err());
+    assert!(Store::open(&project.options(Access::Apply)).await.is_err());
 
     limit_file_size(libc::RLIM_INFINITY);
     let state = project.open(NEVER).await.1.state;

@@ -132,10 +132,10 @@ async fn a_corrupt_or_newer_state_is_refused_untouched_and_unquoted() {
     for (bytes, expected) in cases {
         let project = Project::new();
         project.write(STATE, &bytes);
-        let error = LocalStore::open(&project.options(Access::Apply)).await.err().expect(expected);
+        let error = Store::open(&project.options(Access::Apply)).await.err().expect(expected);
         assert!(error.detail.contains(expected) && error.detail.contains(STATE), "{error}");
         assert!(!error.detail.contains("hunter2") && error.hint.is_some(), "{error}");
-        assert_eq!(read(&project.path(STATE)).unwrap_err().detail, error.detail);
+        assert_eq!(project.location().read().unwrap_err().detail, error.detail);
         assert_eq!((project.bytes(STATE), project.listing()), (bytes, vec![STATE.into()]));
     }
 }

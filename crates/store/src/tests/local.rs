@@ -50,7 +50,7 @@ async fn a_rewrite_at_the_same_serial_makes_a_plan_stale() {
 #[tokio::test]
 async fn a_plan_without_a_state_creates_no_file() {
     let project = Project::new();
-    let (_store, loaded) = LocalStore::open(&project.options(Access::Plan)).await.unwrap();
+    let (_store, loaded) = Store::open(&project.options(Access::Plan)).await.unwrap();
     assert!(!loaded.basis.exists() && project.listing().is_empty());
 }
 
@@ -73,11 +73,11 @@ async fn state_out_leaves_its_source_alone() {
     let (before, out) = (project.bytes(STATE), project.path("new/out.tfstate"));
     let (out, backup) = (Some(out), Backup::At(project.path("saved")));
     let options = Options { out, backup, ..project.options(Access::Apply) };
-    let (store, loaded) = LocalStore::open(&options).await.unwrap();
+    let (store, loaded) = Store::open(&options).await.unwrap();
     assert_eq!(loaded.basis, project.read().basis);
     store.append(created("b", "")).await.unwrap();
     store.close().unwrap();
-    assert_eq!(names(&read(&options.out.unwrap()).unwrap().state), ["a", "b"]);
+    assert_eq!(names(&Location::file(options.out.unwrap()).read().unwrap().state), ["a", "b"]);
     assert_eq!([project.bytes(STATE), project.bytes("saved")], [before.clone(), before]);
 }
 

@@ -21,9 +21,9 @@ async fn waiting_tofu(project: &Project) -> Child {
     child
 }
 
-async fn open_patiently(project: &Project) -> (LocalStore, Loaded) {
+async fn open_patiently(project: &Project) -> (Store, Loaded) {
     let options = Options { lock_timeout: Some(NEVER), ..project.options(Access::Apply) };
-    LocalStore::open(&options).await.unwrap()
+    Store::open(&options).await.unwrap()
 }
 
 #[tokio::test]
@@ -31,7 +31,7 @@ async fn opentofu_is_refused_even_after_we_have_read_our_own_state() {
     let project = Project::holding(&["a"]).await;
     declare(&project, &["a"]);
     for access in [Access::Plan, Access::Apply] {
-        let (store, _) = LocalStore::open(&project.options(access)).await.unwrap();
+        let (store, _) = Store::open(&project.options(access)).await.unwrap();
         // Closing these descriptors would drop a lock that belongs to the process.
         assert_eq!(names(&project.read().state), ["a"]);
         let error = project.tofu(APPLY).unwrap_err();
@@ -83,12 +83,12 @@ async fn we_are_refused_until_opentofu_has_written_its_state() {
     declare(&project, &["a", "theirs"]);
     let mut tofu = waiting_tofu(&project).await;
     for access in [Access::Plan, Access::Apply] {
-        let error = LocalStore::open(&project.options(access)).await.err().unwrap();
+        let error = Store::open(&project.options(access)).await.err().unwrap();
         assert!(error.summary == REFUSED && error.detail.contains("OperationTypeApply"), "{error}");
     }
     tofu.stdin.take().unwrap().write_all(b"yes\n").unwrap();
     let loaded = loop {
-        match LocalStore::open(&project.options(Access::Apply)).await {
+        match Store::open(&project.options(Access::Apply)).await {
             Ok((_, loaded)) => break loaded,
             Err(error) => assert_eq!(error.summary, REFUSED),
         }
@@ -118,8 +118,8 @@ async fn a_second_apply_is_refused_even_without_locking() {
     let _first = project.apply(NEVER, &["a"]).await;
     for lock_timeout in [Some(Duration::from_millis(1)), None] {
         let options = Options { lock_timeout, ..project.options(Access::Apply) };
-        assert_eq!(LocalStore::open(&options).await.err().unwrap().summary, REFUSED);
+        assert_eq!(Store::open(&options).await.err().unwrap().summary, REFUSED);
     }
     let unlocked = Options { lock_timeout: None, ..project.options(Access::Plan) };
-    assert_eq!(names(&LocalStore::open(&unlocked).await.unwrap().1.state), ["a"]);
+    assert_eq!(names(&Store::open(&unlocked).await.unwrap().1.state), ["a"]);
 }

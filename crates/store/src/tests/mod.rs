@@ -18,7 +18,7 @@ use trueup_model::provider::{Json, Stored, StoredAttributes};
 use trueup_model::{Action, InstanceAddress, ObjectAddress};
 use trueup_state::{Edit, Journal, Object, Record, State};
 
-use crate::{Access, Loaded, LocalStore, Options, read};
+use crate::{Access, Loaded, Location, Options, Store};
 
 const STATE: &str = "terraform.tfstate";
 const JOURNAL: &str = "terraform.tfstate.journal";
@@ -60,15 +60,19 @@ impl Project {
     }
 
     fn options(&self, access: Access) -> Options {
-        Options::new(self.path(STATE), access)
+        Options::new(self.location(), access)
     }
 
-    async fn open(&self, snapshot_lag: Duration) -> (LocalStore, Loaded) {
-        LocalStore::open(&Options { snapshot_lag, ..self.options(Access::Apply) }).await.unwrap()
+    fn location(&self) -> Location {
+        Location::file(self.path(STATE))
+    }
+
+    async fn open(&self, snapshot_lag: Duration) -> (Store, Loaded) {
+        Store::open(&Options { snapshot_lag, ..self.options(Access::Apply) }).await.unwrap()
     }
 
     /// Creates objects with these names, and leaves the store open.
-    async fn apply(&self, snapshot_lag: Duration, names: &[&str]) -> LocalStore {
+    async fn apply(&self, snapshot_lag: Duration, names: &[&str]) -> Store {
         let (store, _) = self.open(snapshot_lag).await;
         for name in names {
             store.append(begin(name)).await.unwrap();
@@ -85,7 +89,7 @@ impl Project {
     }
 
     fn read(&self) -> Loaded {
-        read(&self.path(STATE)).unwrap()
+        self.location().read().unwrap()
     }
 
     /// What OpenTofu would find, which reads no journal.

@@ -1,6 +1,6 @@
 use super::generate::Generator;
 use super::*;
-use crate::journal::JournalFile;
+use crate::journal::{Extent, JournalFile};
 
 const RECOVERED: &str = "State recovered from the journal";
 const FOREIGN: &str = "Journal does not belong to the state";
@@ -21,7 +21,8 @@ async fn about_to_rewrite() -> Project {
     let project = interrupted().await;
     let finished = project.killed();
     let basis = finished.open(NEVER).await.1.basis;
-    let journal = JournalFile::resume(&project.path(JOURNAL), project.bytes(JOURNAL).len());
+    let extent = Extent { length: project.bytes(JOURNAL).len(), is_encrypted: false };
+    let journal = JournalFile::resume(&project.path(JOURNAL), extent, &<_>::default());
     journal.unwrap().checkpoint(&basis, 4).unwrap();
     project.write(COPY, finished.bytes(STATE));
     project
@@ -32,7 +33,7 @@ async fn recover(project: &Project) -> Loaded {
     let before = (project.listing(), project.bytes(STATE));
     let seen = project.read();
     assert_eq!((project.listing(), project.bytes(STATE)), before);
-    let (_, saved) = LocalStore::open(&project.options(Access::Plan)).await.unwrap();
+    let (_, saved) = Store::open(&project.options(Access::Plan)).await.unwrap();
     assert_eq!((&saved.state, &saved.basis), (&seen.state, &seen.basis));
     assert_eq!(project.snapshot(), Some(seen.state));
     assert!(!project.path(JOURNAL).exists() && !project.path(COPY).exists());
@@ -107,9 +108,9 @@ async fn damage_to_any_whole_line_is_reported_and_the_files_are_kept() {
         let mut journal = sound.clone();
         journal[end - 5] ^= 1;
         project.write(JOURNAL, &journal);
-        let error = LocalStore::open(&project.options(Access::Apply)).await.err().unwrap();
+        let error = Store::open(&project.options(Access::Apply)).await.err().unwrap();
         assert!(error.detail.starts_with(&format!("Line {number} of")), "{error}");
-        assert_eq!(read(&project.path(STATE)).unwrap_err().summary, "Damaged state journal");
+        assert_eq!(project.location().read().unwrap_err().summary, "Damaged state journal");
         assert_eq!((&project.bytes(JOURNAL), &project.bytes(STATE)), (&journal, &state));
     }
 }
@@ -117,10 +118,10 @@ async fn damage_to_any_whole_line_is_reported_and_the_files_are_kept() {
 #[tokio::test]
 async fn a_journal_of_another_version_is_refused() {
     let project = Project::holding(&["a"]).await;
-    let header = r#"{"trueup_journal":2}"#;
+    let header = r#"{"trueup_journal":3}"#;
     project.write(JOURNAL, format!("{:08x} {header}\n", crc32fast::hash(header.as_bytes())));
-    let error = LocalStore::open(&project.options(Access::Apply)).await.err().unwrap();
-    assert!(error.detail.contains("is version 2") && project.path(JOURNAL).exists());
+    let error = Store::open(&project.options(Access::Apply)).await.err().unwrap();
+    assert!(error.detail.contains("is version 3") && project.path(JOURNAL).exists());
 }
 
 #[tokio::test]

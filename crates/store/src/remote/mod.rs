@@ -1,7 +1,15 @@
 //! What a backend must do to keep a state on another machine.
 
+mod link;
+mod lock;
+mod state;
+
 use std::sync::Arc;
 
+pub use link::retrying;
+pub(crate) use link::{BEAT, Link};
+pub(crate) use lock::RemoteLock;
+pub(crate) use state::RemoteState;
 use trueup_diagnostic::Diagnostic;
 
 use crate::LockInfo;

@@ -1,0 +1,118 @@
+//! Where a state is, and how it is encrypted.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use trueup_diagnostic::Diagnostic;
+
+use crate::basis::content_hash;
+use crate::cipher::Sealing;
+use crate::files::Files;
+use crate::format::{CORRUPT, Document, decode};
+use crate::remote::{BEAT, Link};
+use crate::{Cipher, Remote};
+
+/// Takes a line about a wait or a retry, on any thread.
+pub type Report = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Location {
+    pub(crate) place: Place,
+    pub(crate) sealing: Sealing,
+    pub(crate) report: Report,
+    /// The unit of the pauses between attempts.
+    pub(crate) beat: Duration,
+}
+
+#[derive(Clone)]
+pub(crate) enum Place {
+    File(PathBuf),
+    Remote {
+        remote: Arc<dyn Remote>,
+        journal: PathBuf,
+        /// Where the whole state goes if it cannot be saved.
+        errored: PathBuf,
+    },
+}
+
+const ERRORED: &str = "errored.tfstate";
+
+impl Location {
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::of(Place::File(path.into()))
+    }
+
+    /// Its journal is kept under `folder`, which is made when it is needed.
+    pub fn remote(remote: Arc<dyn Remote>, folder: impl AsRef<Path>) -> Self {
+        let name = format!("{:.32}.journal", content_hash(remote.place().as_bytes()));
+        let journal = folder.as_ref().join("journals").join(name);
+        Self::of(Place::Remote { remote, journal, errored: ERRORED.into() })
+    }
+
+    fn of(place: Place) -> Self {
+        Self { place, sealing: Sealing::default(), report: Arc::new(|_| {}), beat: BEAT }
+    }
+
+    pub fn encrypted(self, cipher: Option<Arc<dyn Cipher>>) -> Self {
+        Self { sealing: Sealing(cipher), ..self }
+    }
+
+    pub fn reporting(self, report: Report) -> Self {
+        Self { report, ..self }
+    }
+
+    /// `None` for a remote state.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.place {
+            Place::File(path) => Some(path),
+            Place::Remote { .. } => None,
+        }
+    }
+
+    /// Blocks, and takes away the lock with this id. A file's lock ends with its process, so there
+    /// is never one to take.
+    pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
+        if let Place::Remote { remote, .. } = &self.place {
+            return Link::new(remote, self).unlock(id);
+        }
+        let detail = format!(
+            "Local state cannot be unlocked by another process, so the lock {id:?} on {self} was \
+             not touched."
+        );
+        Err(Diagnostic::error("Failed to unlock state", detail)
+            .hint("The lock ends with the process that holds it. Wait for that, or stop it."))
+    }
+
+    pub(crate) fn journal(&self) -> PathBuf {
+        match &self.place {
+            Place::File(path) => Files::of(path).journal,
+            Place::Remote { journal, .. } => journal.clone(),
+        }
+    }
+
+    pub(crate) fn errored(&self) -> PathBuf {
+        match &self.place {
+            Place::File(path) => path.with_file_name(ERRORED),
+            Place::Remote { errored, .. } => errored.clone(),
+        }
+    }
+
+    pub(crate) fn decode(&self, plain: &[u8]) -> Result<Document, Diagnostic> {
+        decode(plain, Path::new(&self.to_string())).map_err(|problem| {
+            let has_no_backup = self.path().is_none() && problem.summary == CORRUPT;
+            let hint = "Restore an earlier version on the backend. It has not been changed.";
+            problem.maybe_hint(has_no_backup.then(|| hint.into()))
+        })
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Place::File(path) => path.display().fmt(f),
+            Place::Remote { remote, .. } => remote.place().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Calls to a backend: tried again after a passing fault, and never silent or endless.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use trueup_diagnostic::Diagnostic;
+
+use super::{Fault, Remote, Stored};
+use crate::{Location, Report, threads};
+
+/// The first pause between attempts.
+pub(crate) const BEAT: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE_IN_BEATS: u32 = 16;
+/// No further attempt starts after this long.
+const TIME_FOR_ATTEMPTS: Duration = Duration::from_secs(60);
+/// Backends have shorter limits of their own.
+const LONGEST_CALL: Duration = Duration::from_secs(600);
+const FIRST_NOTICE: Duration = Duration::from_secs(5);
+pub(super) const NOTICE_EVERY: Duration = Duration::from_secs(10);
+/// How soon a wait notices that it was cancelled.
+const GLANCE: Duration = Duration::from_millis(50);
+
+/// How many attempts a call gets.
+#[derive(Clone, Copy)]
+pub(super) enum Effort {
+    Once = 1,
+    /// The backend has just failed for good.
+    Brief = 2,
+    /// About 4 s of pauses.
+    Ordinary = 5,
+    /// About 16 s, for when results depend on it.
+    Dogged = 8,
+}
+
+#[derive(Clone)]
+pub(crate) struct Link {
+    remote: Arc<dyn Remote>,
+    pub(super) report: Report,
+    pub(super) beat: Duration,
+    cancelled: Arc<AtomicBool>,
+}
+
+/// Blocks, and makes a call to a backend again after each passing fault, a few times.
+pub fn retrying<T>(attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Diagnostic> {
+    let pause = |_: &Fault, beats| {
+        std::thread::sleep(BEAT * beats);
+        Ok(())
+    };
+    Ok(attempts(Effort::Ordinary, attempt, pause)?)
+}
+
+fn attempts<T>(
+    effort: Effort,
+    mut attempt: impl FnMut() -> Result<T, Fault>,
+    pause: impl Fn(&Fault, u32) -> Result<(), Fault>,
+) -> Result<T, Fault> {
+    let (started, mut made) = (Instant::now(), 0);
+    loop {
+        made += 1;
+        match attempt() {
+            Err(fault)
+                if fault.passing
+                    && made < effort as u32
+                    && started.elapsed() < TIME_FOR_ATTEMPTS =>
+            {
+                pause(&fault, LONGEST_PAUSE_IN_BEATS.min(1 << (made - 1)))?;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+impl Link {
+    pub(crate) fn new(remote: &Arc<dyn Remote>, location: &Location) -> Self {
+        let (remote, report) = (remote.clone(), location.report.clone());
+        Self { remote, report, beat: location.beat, cancelled: Arc::default() }
+    }
+
+    pub(super) fn place(&self) -> String {
+        self.remote.place()
+    }
+
+    /// Ends the pauses and reads of this link and its clones. A call that changes something is
+    /// still waited for, lest it take effect after the unlocking.
+    pub(crate) fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// The same, beyond the reach of [`Self::cancel`].
+    pub(super) fn uncancellable(&self) -> Self {
+        Self { cancelled: Arc::default(), ..self.clone() }
+    }
+
+    /// The stored bytes, which are empty if there is no state.
+    pub(crate) fn fetch(&self) -> Result<Vec<u8>, Diagnostic> {
+        Ok(self.retry(Effort::Ordinary, || self.get())?.map(|it| it.bytes).unwrap_or_default())
+    }
+
+    pub(crate) fn unlock(&self, id: &str) -> Result<(), Diagnostic> {
+        Ok(self.unlock_with(Effort::Ordinary, id)?)
+    }
+
+    pub(super) fn unlock_with(&self, effort: Effort, id: &str) -> Result<(), Fault> {
+        let mut is_repeat = false;
+        self.retry(effort, || {
+            let owned = id.to_owned();
+            let outcome = self.change(move |remote| remote.unlock(&owned));
+            // An attempt whose answer was lost may have done it.
+            let is_done = is_repeat && outcome.is_err() && matches!(self.holds(id), Ok(false));
+            is_repeat = true;
+            if is_done { Ok(()) } else { outcome }
+        })
+    }
+
+    pub(super) fn get(&self) -> Result<Option<Stored>, Fault> {
+        self.call(|remote| remote.get())
+    }
+
+    pub(super) fn holds(&self, id: &str) -> Result<bool, Fault> {
+        let id = id.to_owned();
+        self.call(move |remote| remote.holds(&id))
+    }
+
+    pub(super) fn change<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&dyn Remote) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        self.ensure_wanted()?;
+        self.uncancellable().call(call)
+    }
+
+    pub(super) fn retry<T>(
+        &self,
+        effort: Effort,
+        attempt: impl FnMut() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        attempts(effort, attempt, |fault, beats| {
+            (self.report)(&format!("Trying {} again. {}", self.place(), fault.diagnostic.detail));
+            self.pause(beats)
+        })
+    }
+
+    /// Its length varies, so that runs which started together do not keep meeting.
+    pub(super) fn pause(&self, beats: u32) -> Result<(), Fault> {
+        let end = Instant::now() + (self.beat * beats).mul_f64(0.75 + fastrand::f64() / 2.0);
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            self.ensure_wanted()?;
+            std::thread::sleep(left.min(GLANCE));
+        }
+        self.ensure_wanted()
+    }
+
+    /// One attempt, on a thread of its own so that this one can watch the clock.
+    fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&dyn Remote) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let failed = |why: String| {
+            Diagnostic::error("Backend failed", format!("A call to {} {why}.", self.place()))
+        };
+        let ((reply, outcome), remote) = (channel(), self.remote.clone());
+        threads::spawn("backend", move || _ = reply.send(call(&*remote)))
+            .map_err(|error| Fault::passing(failed(format!("could not start: {error}"))))?;
+        let (started, mut notice) = (Instant::now(), FIRST_NOTICE);
+        loop {
+            match outcome.recv_timeout(GLANCE) {
+                Ok(outcome) => return outcome,
+                Err(RecvTimeoutError::Timeout) => self.ensure_wanted()?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Fault::lasting(failed("crashed, which is a bug in trueup".into())));
+                }
+            }
+            let waited = started.elapsed();
+            if waited >= LONGEST_CALL {
+                return Err(Fault::passing(failed(format!("had no answer in {LONGEST_CALL:?}"))));
+            }
+            if waited >= notice {
+                let (place, seconds) = (self.place(), waited.as_secs());
+                (self.report)(&format!("Still waiting for {place} to answer... [{seconds}s]"));
+                notice = waited + NOTICE_EVERY;
+            }
+        }
+    }
+
+    fn ensure_wanted(&self) -> Result<(), Fault> {
+        match self.cancelled.load(Ordering::Relaxed) {
+            true => Err(Fault::lasting(Diagnostic::error("Interrupted", "The wait was ended."))),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! A remote state that is held. It is written only over what this run read or wrote.
+
+use std::sync::Arc;
+
+use trueup_diagnostic::Diagnostic;
+
+use super::link::Effort;
+use super::{Fault, Link, RemoteLock, Stored};
+use crate::Basis;
+use crate::basis::content_hash;
+use crate::format::Label;
+use crate::lock_info::printable;
+
+pub(crate) struct RemoteState {
+    link: Link,
+    lock: Option<RemoteLock>,
+    /// The hash of the stored bytes that were last read or written.
+    known: String,
+    size: usize,
+    /// The hashes of writes that failed. One may have landed, or may still.
+    doubtful: Vec<String>,
+    /// The last operation ran out of attempts, so the next ones get few.
+    is_down: bool,
+    /// The lock was lost, or somebody else wrote.
+    is_contested: bool,
+}
+
+impl RemoteState {
+    /// With the stored bytes, which are empty if there is no state.
+    pub(crate) fn fetch(
+        link: Link,
+        lock: Option<RemoteLock>,
+    ) -> Result<(Self, Vec<u8>), Diagnostic> {
+        let bytes = link.fetch()?;
+        let (known, size, doubtful) = (content_hash(&bytes), bytes.len(), Vec::new());
+        Ok((Self { link, lock, known, size, doubtful, is_down: false, is_contested: false }, bytes))
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn is_contested(&self) -> bool {
+        self.is_contested
+    }
+
+    pub(crate) fn may_hold(&self, stored: &[u8]) -> bool {
+        !self.is_contested && self.doubtful.contains(&content_hash(stored))
+    }
+
+    /// `basis` names what should be there, for messages.
+    pub(crate) fn write(&mut self, stored: &[u8], basis: &Basis) -> Result<(), Diagnostic> {
+        let (bytes, hash) = (Arc::<[u8]>::from(stored), content_hash(stored));
+        self.persist("Failed to save state", |state| {
+            let (over, found) = state.look()?;
+            if found == hash && state.doubtful.contains(&hash) {
+                return Ok(());
+            }
+            state.ensure_ours(over.as_ref(), &found, basis)?;
+            let bytes = bytes.clone();
+            let put = state.link.change(move |remote| remote.put(&bytes, over.as_ref()));
+            let Err(fault) = put else { return Ok(()) };
+            state.doubtful.push(hash.clone());
+            // Some backends tell of a lost lock only by refusing a write.
+            let contest = (!fault.passing).then(|| state.check(basis).err()).flatten();
+            Err(contest.filter(|_| state.is_contested).unwrap_or(fault))
+        })?;
+        (self.known, self.size) = (hash, stored.len());
+        Ok(())
+    }
+
+    pub(crate) fn confirm(&mut self, basis: &Basis) -> Result<(), Diagnostic> {
+        self.persist("Cannot start a change", |state| state.check(basis))
+    }
+
+    pub(crate) fn delete(&mut self, basis: &Basis) -> Result<(), Diagnostic> {
+        self.persist("Failed to delete state", |state| {
+            if let (Some(stored), found) = state.look()? {
+                state.ensure_ours(Some(&stored), &found, basis)?;
+            }
+            state.link.change(|remote| remote.delete())
+        })
+    }
+
+    /// Gives up the lock, and adds a failure in that to the outcome of the run.
+    pub(crate) fn release(mut self, outcome: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+        let effort = if self.is_down { Effort::Brief } else { Effort::Ordinary };
+        match (outcome, self.lock.as_mut().map_or(Ok(()), |lock| lock.release(effort))) {
+            (Err(mut error), Err(unlocking)) => {
+                let hint = unlocking.hint.as_deref().unwrap_or_default();
+                error.detail += &format!("\nThe lock could not be released either. {hint}");
+                Err(error)
+            }
+            (outcome, released) => outcome.and(released),
+        }
+    }
+
+    fn persist(
+        &mut self,
+        summary: &str,
+        mut attempt: impl FnMut(&mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Diagnostic> {
+        let effort = if self.is_down { Effort::Brief } else { Effort::Dogged };
+        let outcome = self.link.clone().retry(effort, || attempt(self));
+        self.is_down = outcome.as_ref().is_err_and(|fault| fault.passing);
+        outcome.map_err(|Fault { mut diagnostic, .. }| {
+            if !self.is_contested {
+                diagnostic.summary = summary.into();
+            }
+            diagnostic
+        })
+    }
+
+    fn check(&mut self, basis: &Basis) -> Result<(), Fault> {
+        let (stored, found) = self.look()?;
+        self.ensure_ours(stored.as_ref(), &found, basis)
+    }
+
+    /// What is stored now, and its hash.
+    fn look(&self) -> Result<(Option<Stored>, String), Fault> {
+        let stored = self.link.get()?;
+        let hash = stored.as_ref().map(|it| content_hash(&it.bytes)).unwrap_or_default();
+        Ok((stored, hash))
+    }
+
+    /// The lock comes last, since no backend can make a write depend on it.
+    fn ensure_ours(
+        &mut self,
+        stored: Option<&Stored>,
+        hash: &str,
+        basis: &Basis,
+    ) -> Result<(), Fault> {
+        let place = self.link.place();
+        let problem = if hash != self.known && !self.doubtful.iter().any(|it| it == hash) {
+            let change = change(stored.map_or(&[], |it| &it.bytes), basis);
+            let detail = format!("{place} {change}. It has not been written over.");
+            Diagnostic::error("State was changed by another process", detail)
+        } else if self.lock.as_mut().map_or(Ok(true), |lock| lock.is_held(&self.link))? {
+            return Ok(());
+        } else {
+            let detail = format!(
+                "This run no longer holds the lock on {place}, so it writes no more to that state. \
+                 The lock was forced, or the connection that held it has ended."
+            );
+            Diagnostic::error("State lock was lost", detail)
+        };
+        self.is_contested = true;
+        Err(Fault::lasting(problem.hint("Wait for any other run to end, then plan again.")))
+    }
+}
+
+/// What somebody did to the state that `basis` names, as the end of a sentence.
+fn change(stored: &[u8], basis: &Basis) -> String {
+    match Label::of(stored) {
+        _ if stored.is_empty() => "has been deleted".into(),
+        _ if !basis.exists() => "has been created since this run began".into(),
+        Some(label) if label.lineage != basis.lineage => format!(
+            "now has another lineage, {}, in the place of {}",
+            printable(&label.lineage),
+            basis.lineage
+        ),
+        Some(label) if label.serial != basis.serial => {
+            let age = if label.serial > basis.serial { "a newer" } else { "an older" };
+            format!("now has {age} serial, {}, in the place of {}", label.serial, basis.serial)
+        }
+        _ => format!("has been rewritten since this run saw serial {}", basis.serial),
+    }
+}
