@@ -55,6 +55,7 @@ class StrictAws:
     def __init__(self, propagation: float = 2.0) -> None:
         self.propagation = propagation  # seconds from a grant's reply to its taking effect
         self.latency = dict.fromkeys(_SLOW_GRANTS, 3.0)  # seconds before an action lands
+        self.distance = 0.0  # seconds added to every call
         self.faults: dict[str, Fault] = {}
         self.trail: list[Call] = []  # the engine's calls, in order of arrival
         self.rules = Rules()
@@ -106,7 +107,8 @@ class StrictAws:
             return None
         if (fault := self.faults.get(call.action)) and fault.strikes():
             return error_reply(call, fault.code, "injected fault")
-        time.sleep(self.latency.get(call.action, _WRITE_LATENCY if call.is_write else 0))
+        usual = _WRITE_LATENCY if call.is_write else 0
+        time.sleep(self.distance + self.latency.get(call.action, usual))
         return None
 
     def _serve(self, call: Call, request: Request, environ: dict[str, Any]) -> Response:

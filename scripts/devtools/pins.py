@@ -74,7 +74,11 @@ class Needs:
 _EMULATOR = ("jsonpatch", "moto[server]", "py-rattler")
 
 DEMO = Needs(_EMULATOR, ("terraform-provider-archive", "terraform-provider-aws"))
-BENCH = Needs(_EMULATOR, ("opentofu", "terraform-provider-aws"))
+DEMO_CASES = Needs(_EMULATOR, (*DEMO.conda, "opentofu", "terraform-provider-kubernetes"))
+_BENCH_PROVIDERS = ("archive", "aws", "local", "null", "random")
+BENCH = Needs(
+    _EMULATOR, ("opentofu", "terraform", *(PROVIDER_PREFIX + p for p in _BENCH_PROVIDERS))
+)
 _SMALL_PROVIDERS = ("kubernetes", "local", "null", "random", "time", "tls")
 PARITY = Needs(("py-rattler",), ("opentofu", *(PROVIDER_PREFIX + p for p in _SMALL_PROVIDERS)))
 EVERYTHING = Needs(tuple(PYTHON), tuple(CONDA))

@@ -1,4 +1,4 @@
-"""Shared state and other tools, with the binary that TRUEUP_ENGINE names. `scripts/test team` runs these."""
+"""Shared state and other tools, with TRUEUP_ENGINE. `scripts/test team` runs these."""
 
 import sys
 from pathlib import Path

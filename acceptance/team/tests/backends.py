@@ -30,7 +30,9 @@ class S3(Backend):
     kind = "s3"
     BUCKET, KEY, TABLE = "team-states", "app/terraform.tfstate", "team-locks"
 
-    def __init__(self, test: unittest.TestCase, lock_file: bool = True, table: bool = False):
+    def __init__(
+        self, test: unittest.TestCase, lock_file: bool = True, table: bool = False
+    ) -> None:
         self.aws = test.enterContext(StrictAws())
         self.s3, self.dynamodb = self.aws.client("s3"), self.aws.client("dynamodb")
         self.s3.create_bucket(Bucket=self.BUCKET)

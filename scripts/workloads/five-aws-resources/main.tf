@@ -37,13 +37,23 @@ resource "aws_iam_role_policy" "greeter" {
   })
 }
 
+data "archive_file" "code" {
+  type        = "zip"
+  output_path = "code.zip"
+
+  source {
+    filename = "index.js"
+    content  = "exports.handler = async () => process.env.GREETING;"
+  }
+}
+
 resource "aws_lambda_function" "greeter" {
   function_name    = "greeter"
   role             = aws_iam_role.greeter.arn
   handler          = "index.handler"
   runtime          = "nodejs22.x"
-  filename         = "code.zip"
-  source_code_hash = filebase64sha256("code.zip")
+  filename         = data.archive_file.code.output_path
+  source_code_hash = data.archive_file.code.output_base64sha256
 
   environment {
     variables = { GREETING = aws_ssm_parameter.greeting.name }

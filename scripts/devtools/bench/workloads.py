@@ -1,0 +1,109 @@
+"""What the benchmark runs, and the targets."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from .. import REPOSITORY
+from . import shapes
+
+PLAN = ("plan", "-detailed-exitcode")
+APPLY = ("apply", "-auto-approve")
+DESTROY = ("destroy", "-auto-approve")
+
+SMALL, LARGE = 2_000, 20_000
+MOST_GROWTH = 12
+MOST_MEGABYTES = 400
+LEAST_COLD_SPEEDUP = 1
+
+# Fills an empty folder, and gives the root module's place in it.
+Source = Callable[[Path], Path]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One command, run by trueup and by its peers."""
+
+    name: str
+    description: str
+    source: Source | None  # None for the corpus root, which needs --repos
+    command: tuple[str, ...]
+    speedup: float | None  # the least that passes, over the faster peer
+    applied: bool = True  # else each run starts with no state
+    in_cpu: bool = False
+    most_own_share: float | None = None  # of the providers' CPU
+    latency: float = 0  # seconds on each call to the cloud
+
+
+def written(shape: shapes.Shape, size: int, folder: Path) -> Path:
+    for name, text in shape(size).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def _five_resources(folder: Path) -> Path:
+    return shutil.copytree(REPOSITORY / "scripts/workloads/five-aws-resources", folder)
+
+
+_PAIRS = partial(written, shapes.pairs, SMALL)
+
+COMPARISONS = (
+    Comparison(
+        "five-aws-resources",
+        "a plan with no changes, of five AWS resources and an archive",
+        _five_resources,
+        PLAN,
+        speedup=8,
+    ),
+    Comparison(
+        "validate",
+        "validate, on those five",
+        _five_resources,
+        ("validate",),
+        speedup=8,
+        applied=False,
+    ),
+    Comparison(
+        "runner-multi",
+        "the first plan of a real root with many modules, judged by CPU",
+        None,
+        ("plan",),
+        speedup=5,
+        applied=False,
+        in_cpu=True,
+    ),
+    Comparison(
+        "plan-2000",
+        "a plan with no changes, of 1,000 null resources that each read one of 1,000 others",
+        _PAIRS,
+        PLAN,
+        speedup=5,
+        most_own_share=0.5,
+    ),
+    Comparison(
+        "apply-2000",
+        "the apply that creates those 2,000",
+        _PAIRS,
+        APPLY,
+        speedup=15,
+        applied=False,
+        most_own_share=0.5,
+    ),
+    Comparison(
+        "far-cloud",
+        "a plan that refreshes 500 log groups, with 100 ms on each call",
+        partial(written, shapes.log_groups, 500),
+        PLAN,
+        speedup=None,
+        latency=0.1,
+    ),
+)
+
+GROWTH: dict[str, shapes.Shape] = {
+    f"growth-{shape.__name__}": shape
+    for shape in (shapes.pairs, shapes.modules, shapes.chain, shapes.wide)
+}
+NAMES = (*(it.name for it in COMPARISONS), *GROWTH)
