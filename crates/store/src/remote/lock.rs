@@ -133,9 +133,7 @@ impl RemoteLock {
         let Err(fault) = self.link.unlock_with(effort, &self.id) else { return Ok(()) };
         let (id, place) = (&self.id, self.link.place());
         if standing == Standing::Unknown {
-            if fault.passing {
-                self.write_note();
-            }
+            self.write_note();
             return Ok(());
         }
         if !fault.passing && matches!(self.link.holds(id), Ok(false)) {

@@ -1,12 +1,19 @@
 //! Tests on real files, with the real OpenTofu as the other reader, writer and lock holder.
+//! Remote states are kept in memory here, and `acceptance/team` tries the real backends.
 
+mod cloud;
+mod encryption;
 mod failing_disk;
 mod format;
 mod generate;
 mod local;
 mod locking;
 mod recovery;
+mod remote_chaos;
+mod remote_locks;
+mod remote_writes;
 mod tofu;
+mod toy_cipher;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,6 +31,9 @@ const STATE: &str = "terraform.tfstate";
 const JOURNAL: &str = "terraform.tfstate.journal";
 const COPY: &str = "terraform.tfstate.copy";
 const BACKUP: &str = "terraform.tfstate.backup";
+
+const RECOVERED: &str = "State recovered from the journal";
+const FOREIGN: &str = "Journal does not belong to the state";
 
 const NEVER: Duration = Duration::from_secs(3600);
 
@@ -74,10 +84,7 @@ impl Project {
     /// Creates objects with these names, and leaves the store open.
     async fn apply(&self, snapshot_lag: Duration, names: &[&str]) -> Store {
         let (store, _) = self.open(snapshot_lag).await;
-        for name in names {
-            store.append(begin(name)).await.unwrap();
-            store.append(created(name, "")).await.unwrap();
-        }
+        create(&store, names).await;
         store
     }
 
@@ -95,6 +102,13 @@ impl Project {
     /// What OpenTofu would find, which reads no journal.
     fn snapshot(&self) -> Option<State> {
         crate::format::decode(&self.bytes(STATE), Path::new(STATE)).ok().map(|it| it.state)
+    }
+}
+
+async fn create(store: &Store, names: &[&str]) {
+    for name in names {
+        store.append(begin(name)).await.unwrap();
+        store.append(created(name, "")).await.unwrap();
     }
 }
 

@@ -2,9 +2,6 @@ use super::generate::Generator;
 use super::*;
 use crate::journal::{Extent, JournalFile};
 
-const RECOVERED: &str = "State recovered from the journal";
-const FOREIGN: &str = "Journal does not belong to the state";
-
 fn line_ends(bytes: &[u8]) -> Vec<usize> {
     (1..=bytes.len()).filter(|&end| bytes[end - 1] == b'\n').collect()
 }

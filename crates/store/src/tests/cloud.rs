@@ -1,0 +1,186 @@
+//! A backend in memory, whose faults a test scripts.
+
+use std::sync::{Mutex, MutexGuard};
+
+use trueup_diagnostic::Diagnostic;
+
+use super::*;
+use crate::location::Place;
+use crate::threads::locked;
+use crate::{Cipher, Fault, LockInfo, Locking, Remote, Stored};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Call {
+    Get,
+    Put,
+    Delete,
+    Lock,
+    Holds,
+    Unlock,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Answered,
+    /// A passing fault, and no effect.
+    Dropped,
+    /// A passing fault, after the effect.
+    AnswerLost,
+    /// A lasting fault, and no effect.
+    Denied,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Contents {
+    pub(super) state: Option<Vec<u8>>,
+    pub(super) lock: Option<LockInfo>,
+    pub(super) has_no_locks: bool,
+    /// Every state that was put.
+    pub(super) history: Vec<Vec<u8>>,
+}
+
+type Script = Box<dyn FnMut(Call, &mut Contents) -> Fate + Send>;
+
+/// Its writes are unconditional, as on the weakest backend.
+#[derive(Default)]
+pub(super) struct Cloud {
+    contents: Mutex<Contents>,
+    script: Mutex<Option<Script>>,
+}
+
+impl Cloud {
+    pub(super) fn contents(&self) -> MutexGuard<'_, Contents> {
+        locked(&self.contents)
+    }
+
+    /// The script sees each call before it takes effect.
+    pub(super) fn script(&self, script: impl FnMut(Call, &mut Contents) -> Fate + Send + 'static) {
+        *locked(&self.script) = Some(Box::new(script));
+    }
+
+    pub(super) fn mend(&self) {
+        self.script(|_, _| Fate::Answered);
+    }
+
+    fn serve<T>(&self, call: Call, effect: impl FnOnce(&mut Contents) -> T) -> Result<T, Fault> {
+        let mut contents = self.contents();
+        let fate =
+            locked(&self.script).as_mut().map_or(Fate::Answered, |it| it(call, &mut contents));
+        let problem = Diagnostic::error("Cloud failed", format!("No {call:?} today."));
+        match fate {
+            Fate::Answered => return Ok(effect(&mut contents)),
+            Fate::Denied => return Err(Fault::lasting(problem)),
+            Fate::AnswerLost => _ = effect(&mut contents),
+            Fate::Dropped => {}
+        }
+        Err(Fault::passing(problem))
+    }
+}
+
+impl Remote for Cloud {
+    fn place(&self) -> String {
+        "cloud://states/app".into()
+    }
+
+    fn get(&self) -> Result<Option<Stored>, Fault> {
+        self.serve(Call::Get, |it| it.state.clone().map(|bytes| Stored { bytes, tag: None }))
+    }
+
+    fn put(&self, bytes: &[u8], _: Option<&Stored>) -> Result<Option<String>, Fault> {
+        self.serve(Call::Put, |it| {
+            it.history.push(bytes.into());
+            it.state = Some(bytes.into());
+            None
+        })
+    }
+
+    fn delete(&self) -> Result<(), Fault> {
+        self.serve(Call::Delete, |it| it.state = None)
+    }
+
+    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault> {
+        self.serve(Call::Lock, |it| match &it.lock {
+            _ if it.has_no_locks => Locking::Unsupported,
+            Some(holder) => Locking::HeldBy(Some(holder.clone())),
+            None => {
+                it.lock = Some(info.clone());
+                Locking::Taken
+            }
+        })
+    }
+
+    fn holds(&self, id: &str) -> Result<bool, Fault> {
+        self.serve(Call::Holds, |it| it.lock.as_ref().is_some_and(|lock| lock.id == id))
+    }
+
+    fn unlock(&self, id: &str) -> Result<(), Fault> {
+        let taken = self.serve(Call::Unlock, |it| it.lock.take_if(|lock| lock.id == id))?;
+        taken.map(drop).ok_or(Fault::lasting(Diagnostic::error("Cloud refused", "No such lock.")))
+    }
+}
+
+/// A working folder whose state is in a cloud.
+pub(super) struct Checkout {
+    pub(super) folder: Project,
+    pub(super) cloud: Arc<Cloud>,
+    pub(super) cipher: Option<Arc<dyn Cipher>>,
+    notices: Arc<Mutex<String>>,
+}
+
+impl Checkout {
+    pub(super) fn of(contents: Contents, cipher: Option<Arc<dyn Cipher>>) -> Self {
+        let cloud = Arc::new(Cloud { contents: contents.into(), script: None.into() });
+        Self { folder: Project::new(), cloud, cipher, notices: Arc::default() }
+    }
+
+    pub(super) async fn holding(names: &[&str]) -> Self {
+        let checkout = Self::of(Contents::default(), None);
+        checkout.apply(names).await.close().unwrap();
+        checkout
+    }
+
+    /// Another folder, on the same state.
+    pub(super) fn colleague(&self) -> Self {
+        Self { cloud: self.cloud.clone(), ..Self::of(Contents::default(), self.cipher.clone()) }
+    }
+
+    pub(super) fn location(&self) -> Location {
+        let notices = self.notices.clone();
+        let mut location = Location::remote(self.cloud.clone(), self.folder.path(".terraform"))
+            .encrypted(self.cipher.clone())
+            .reporting(Arc::new(move |line| locked(&notices).extend([line, "\n"])));
+        if let Place::Remote { errored, .. } = &mut location.place {
+            *errored = self.folder.path("errored.tfstate");
+        }
+        Location { beat: Duration::from_micros(50), ..location }
+    }
+
+    pub(super) fn options(&self, access: Access) -> Options {
+        Options { snapshot_lag: NEVER, ..Options::new(self.location(), access) }
+    }
+
+    pub(super) async fn open(&self, access: Access) -> Result<(Store, Loaded), Diagnostic> {
+        Store::open(&self.options(access)).await
+    }
+
+    /// Creates objects with these names, and leaves the store open with no snapshot written.
+    pub(super) async fn apply(&self, names: &[&str]) -> Store {
+        let (store, _) = self.open(Access::Apply).await.unwrap();
+        create(&store, names).await;
+        store
+    }
+
+    /// What a colleague would find, who has no journal.
+    pub(super) fn snapshot(&self) -> State {
+        let contents = self.cloud.contents().clone();
+        Self::of(contents, self.cipher.clone()).location().read().unwrap().state
+    }
+
+    pub(super) fn lock_id(&self) -> Option<String> {
+        self.cloud.contents().lock.as_ref().map(|lock| lock.id.clone())
+    }
+
+    pub(super) fn notices(&self) -> String {
+        locked(&self.notices).clone()
+    }
+}

@@ -1,0 +1,149 @@
+//! Random records against a backend that fails at random, with a crash at every call.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fastrand::Rng;
+
+use super::cloud::{Call, Checkout, Contents, Fate};
+use super::generate::Generator;
+use super::toy_cipher::Toy;
+use super::*;
+use crate::format::Label;
+use crate::threads::locked;
+
+/// Short outages, some of which outlast every retry.
+fn weather(seed: u64) -> impl FnMut() -> Fate + Send {
+    let (mut random, mut outage) = (Rng::with_seed(seed), 0_u32);
+    move || {
+        outage = outage.saturating_sub(1);
+        match random.u8(..40) {
+            _ if outage > 0 => return Fate::Dropped,
+            0..4 => return Fate::Dropped,
+            4 | 5 => return Fate::Denied,
+            6..12 => outage = if random.u8(..4) == 0 { random.u32(..14) } else { 0 },
+            _ => return Fate::Answered,
+        }
+        Fate::AnswerLost
+    }
+}
+
+async fn checkout(seed: u64) -> Checkout {
+    let checkout = Checkout::of(Contents::default(), Toy::with(&[1][..seed as usize % 2]));
+    if !seed.is_multiple_of(3) {
+        checkout.apply(&["earlier"]).await.close().unwrap();
+    }
+    checkout
+}
+
+/// Gives the state after each record that was accepted, and calls `reported` as it is.
+async fn run(checkout: &Checkout, seed: u64, reported: impl Fn()) -> Vec<State> {
+    let (mut states, mut generator) = (vec![checkout.snapshot()], Generator::new(seed));
+    let options = Options { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
+    let Ok((store, _)) = Store::open(&options).await else { return states };
+    for number in 0..8 {
+        let record = if number % 3 == 0 { begin("next") } else { generator.record() };
+        if store.append(record.clone()).await.is_ok() {
+            let mut state = states[states.len() - 1].clone();
+            state.apply(record);
+            states.push(state);
+            reported();
+        }
+    }
+    if store.close().is_ok() {
+        assert_eq!(Some(&checkout.snapshot()), states.last(), "seed {seed}");
+    }
+    states
+}
+
+/// A reader finds what a lock holder then saves.
+async fn recover(checkout: &Checkout) -> State {
+    let seen = checkout.location().read().unwrap();
+    let (_, saved) = checkout.open(Access::Plan).await.unwrap();
+    assert_eq!((&saved.state, &saved.basis), (&seen.state, &seen.basis));
+    assert!(!summaries(&saved).contains(&FOREIGN) && !checkout.location().journal().exists());
+    assert_eq!((checkout.snapshot(), checkout.lock_id()), (seen.state, None));
+    saved.state
+}
+
+#[tokio::test]
+async fn no_fault_loses_a_result_or_a_lock_or_gives_one_serial_two_contents() {
+    let mut failed = 0;
+    for seed in 0..60 {
+        let (checkout, mut weather) = (checkout(seed).await, weather(seed));
+        checkout.cloud.script(move |_, _| weather());
+        let states = run(&checkout, seed, || {}).await;
+        failed += usize::from(checkout.location().journal().exists());
+        checkout.cloud.mend();
+        assert_eq!(Some(&recover(&checkout).await), states.last(), "seed {seed}");
+        let history = checkout.cloud.contents().history.clone();
+        let serials: Vec<_> = history.iter().map(|it| Label::of(it).unwrap().serial).collect();
+        assert!(serials.is_sorted_by(|a, b| a < b), "seed {seed}: {serials:?}");
+    }
+    assert!(failed > 0, "the weather was too kind");
+}
+
+#[tokio::test]
+async fn a_crash_at_any_call_keeps_every_reported_result() {
+    for seed in 0..6 {
+        let (checkout, mut weather) = (checkout(seed).await, weather(seed));
+        let (count, crashes) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
+        let (reported, noted, journal) =
+            (count.clone(), crashes.clone(), checkout.location().journal());
+        checkout.cloud.script(move |_, contents| {
+            let reported = reported.load(Ordering::SeqCst);
+            locked(&noted).push((reported, contents.clone(), fs::read(&journal).ok()));
+            weather()
+        });
+        let states = run(&checkout, seed, || _ = count.fetch_add(1, Ordering::SeqCst)).await;
+        let crashes = std::mem::take(&mut *locked(&crashes));
+        for (reported, contents, journal) in crashes {
+            let heir = Checkout::of(contents, checkout.cipher.clone());
+            if let Some(journal) = journal {
+                crate::files::make_folder_of(&heir.location().journal()).unwrap();
+                fs::write(heir.location().journal(), journal).unwrap();
+            }
+            if let Some(id) = heir.lock_id() {
+                assert!(heir.open(Access::Plan).await.is_err());
+                heir.location().force_unlock(&id).unwrap();
+            }
+            assert!(states[reported..].contains(&recover(&heir).await), "seed {seed}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn no_put_follows_a_lost_lock_or_a_rival_at_any_moment() {
+    let rival = Checkout::holding(&["theirs"]).await.cloud.contents().state.clone();
+    let mut struck = 0;
+    for seed in 0..48 {
+        let (checkout, mut weather) = (checkout(seed).await, weather(seed));
+        let (is_rival, rival, mut gets) = (seed % 4 < 2, rival.clone(), 0);
+        let puts = Arc::new(Mutex::new(None));
+        let puts_before = puts.clone();
+        checkout.cloud.script(move |call, contents| {
+            // The first get opens the state. No check can see what happens just before a put.
+            gets += u64::from(call == Call::Get);
+            if call == Call::Get && gets == 2 + seed / 4 % 6 {
+                *locked(&puts_before) = Some(contents.history.len());
+                if is_rival { contents.state = rival.clone() } else { contents.lock = None }
+            }
+            if gets <= 1 { Fate::Answered } else { weather() }
+        });
+        run_regardless(&checkout, seed).await;
+        if let Some(puts) = *locked(&puts) {
+            assert_eq!(checkout.cloud.contents().history.len(), puts, "seed {seed}");
+            struck += 1;
+        }
+    }
+    assert!(struck >= 8);
+}
+
+async fn run_regardless(checkout: &Checkout, seed: u64) {
+    let options = Options { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
+    let (store, _) = Store::open(&options).await.unwrap();
+    for number in 0..4 {
+        _ = store.append(begin("a")).await;
+        store.append(created("a", &format!("{seed}-{number}"))).await.unwrap();
+    }
+}

@@ -1,0 +1,152 @@
+use super::cloud::{Call, Checkout, Contents, Fate};
+use super::*;
+use crate::LockInfo;
+
+fn patient(checkout: &Checkout) -> Options {
+    Options { lock_timeout: Some(NEVER), ..checkout.options(Access::Apply) }
+}
+
+#[tokio::test]
+async fn a_held_lock_is_reported_with_its_holder_age_and_id() {
+    let since = (jiff::Timestamp::now() - Duration::from_secs(51 * 3600 + 1800)).to_string();
+    let lock = LockInfo {
+        id: "a-1".into(),
+        who: "ci@\u{1b}[2Jrunner".into(),
+        created: since,
+        ..<_>::default()
+    };
+    let checkout = Checkout::of(Contents { lock: Some(lock), ..<_>::default() }, None);
+    for access in [Access::Plan, Access::Apply] {
+        let error = checkout.open(access).await.err().unwrap();
+        for line in ["ID:        a-1", "Who:       ci@ [2Jrunner", "Age:       2d 3h"] {
+            assert!(error.detail.contains(line), "{error}");
+        }
+        assert!(error.hint.as_ref().unwrap().contains("`trueup force-unlock a-1`"));
+    }
+    let unlocked = Options { lock_timeout: None, ..checkout.options(Access::Apply) };
+    Store::open(&unlocked).await.unwrap().0.append(created("a", "")).await.unwrap();
+    assert_eq!(names(&checkout.snapshot()), ["a"]);
+
+    assert!(checkout.location().force_unlock("a-2").is_err());
+    assert_eq!(checkout.lock_id().as_deref(), Some("a-1"));
+    checkout.location().force_unlock("a-1").unwrap();
+    assert_eq!(checkout.lock_id(), None);
+}
+
+#[tokio::test]
+async fn a_plan_locks_and_writes_nothing() {
+    let checkout = Checkout::of(Contents::default(), None);
+    let (store, loaded) = checkout.open(Access::Plan).await.unwrap();
+    assert_eq!(checkout.cloud.contents().lock.as_ref().unwrap().operation, "OperationTypePlan");
+    store.close().unwrap();
+    assert!(!loaded.basis.exists() && checkout.folder.listing().is_empty());
+    assert_eq!((checkout.lock_id(), checkout.cloud.contents().history.len()), (None, 0));
+}
+
+#[tokio::test]
+async fn eight_applies_that_wait_for_each_other_lose_nothing() {
+    let first = Checkout::holding(&[]).await;
+    let (runs, all) = (tokio::task::LocalSet::new(), ["a", "b", "c", "d", "e", "f", "g", "h"]);
+    for name in all {
+        let checkout = first.colleague();
+        runs.spawn_local(async move {
+            let (store, _) = Store::open(&patient(&checkout)).await.unwrap();
+            create(&store, &[name]).await;
+            store.close().unwrap();
+        });
+    }
+    runs.await;
+    assert_eq!(names(&first.snapshot()), all);
+}
+
+#[tokio::test]
+async fn a_lock_whose_answer_was_lost_is_ours_and_so_is_its_release() {
+    let checkout = Checkout::holding(&["a"]).await;
+    let mut lost = vec![Call::Unlock, Call::Lock];
+    checkout.cloud.script(move |call, _| {
+        lost.pop_if(|it| *it == call).map_or(Fate::Answered, |_| Fate::AnswerLost)
+    });
+    checkout.apply(&["b"]).await.close().unwrap();
+    assert_eq!((names(&checkout.snapshot()), checkout.lock_id()), (vec!["a", "b"], None));
+    assert_eq!(checkout.notices().matches("Trying cloud://states/app again").count(), 2);
+}
+
+#[tokio::test]
+async fn a_failure_to_open_leaves_no_lock() {
+    for (failing, fate) in
+        [(Call::Lock, Fate::AnswerLost), (Call::Get, Fate::Dropped), (Call::Get, Fate::Denied)]
+    {
+        let checkout = Checkout::holding(&["a"]).await;
+        checkout.cloud.script(move |call, _| if call == failing { fate } else { Fate::Answered });
+        assert!(checkout.open(Access::Apply).await.err().unwrap().detail.contains("today"));
+        assert_eq!(checkout.lock_id(), None);
+    }
+    let checkout = Checkout::of(Contents { state: Some("{".into()), ..<_>::default() }, None);
+    let error = checkout.open(Access::Apply).await.err().unwrap();
+    assert!(error.detail.contains("cloud://states/app: line 1"), "{error}");
+    assert_eq!(checkout.lock_id(), None);
+}
+
+#[tokio::test]
+async fn giving_up_the_wait_leaves_the_lock_to_its_holder() {
+    let holder = Checkout::holding(&[]).await;
+    let (_store, id, waiter) = (holder.apply(&[]).await, holder.lock_id(), holder.colleague());
+    let options = patient(&waiter);
+    tokio::select! {
+        _ = Store::open(&options) => panic!("the lock is held"),
+        () = eventually(async || waiter.notices().contains("Waiting for the lock")) => {}
+    }
+    assert_eq!(holder.lock_id(), id);
+}
+
+#[tokio::test]
+async fn giving_up_as_the_lock_is_granted_releases_it() {
+    for moment in [Call::Lock, Call::Get] {
+        let checkout = Checkout::holding(&["a"]).await;
+        let (reached, mut wait) = tokio::sync::mpsc::unbounded_channel();
+        checkout.cloud.script(move |call, _| {
+            if call == moment {
+                _ = reached.send(());
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            Fate::Answered
+        });
+        let options = patient(&checkout);
+        tokio::select! {
+            biased;
+            _ = wait.recv() => {}
+            _ = Store::open(&options) => {}
+        }
+        assert_eq!(checkout.lock_id(), None);
+    }
+}
+
+#[tokio::test]
+async fn a_lock_that_could_not_be_released_yields_only_to_the_next_run_in_its_folder() {
+    let checkout = Checkout::holding(&["a"]).await;
+    let (store, _) = checkout.open(Access::Plan).await.unwrap();
+    checkout.cloud.script(|_, _| Fate::Dropped);
+    let hint = store.close().unwrap_err().hint.clone().unwrap();
+    assert!(hint.contains(&format!("force-unlock {}", checkout.lock_id().unwrap())), "{hint}");
+    checkout.cloud.mend();
+    let colleague = checkout.colleague();
+    assert!(colleague.open(Access::Plan).await.is_err());
+
+    let left = checkout.cloud.contents().lock.take();
+    let theirs = colleague.apply(&[]).await;
+    assert!(checkout.open(Access::Plan).await.is_err());
+    theirs.close().unwrap();
+    checkout.cloud.contents().lock = left;
+    checkout.open(Access::Plan).await.unwrap().0.close().unwrap();
+    assert_eq!(checkout.lock_id(), None);
+}
+
+#[tokio::test]
+async fn without_locks_a_plan_reads_beside_an_apply_and_a_second_apply_is_refused() {
+    let checkout = Checkout::of(Contents { has_no_locks: true, ..<_>::default() }, None);
+    let store = checkout.apply(&["a"]).await;
+    assert_eq!(names(&checkout.open(Access::Plan).await.unwrap().1.state), ["a"]);
+    assert!(checkout.open(Access::Apply).await.err().unwrap().detail.contains("Another trueup"));
+    store.close().unwrap();
+    assert_eq!(names(&checkout.snapshot()), ["a"]);
+}
