@@ -4,15 +4,19 @@ use super::{Command, Flag, Takes, flags};
 pub(super) fn overview(commands: &[&Command], group: &str) -> String {
     let listed = commands.iter().filter(|command| command.name.starts_with(group));
     let commands = table(listed.map(|command| (command.name.into(), command.summary)));
-    let options = table([
-        (spelling(&flags::CHDIR), flags::CHDIR.help),
-        ("-help".into(), "Show this help, or that of a command."),
-        ("-version".into(), "Run the version command."),
-    ]);
+    let options = table(global_options());
     format!(
         "Usage: trueup [global options] COMMAND [options]\n\n\
          Commands:\n{commands}\nGlobal options:\n{options}"
     )
+}
+
+pub(super) fn global_options() -> [(String, &'static str); 3] {
+    [
+        (spelling(&flags::CHDIR), flags::CHDIR.help),
+        ("-help".into(), "Show this help, or that of a command."),
+        ("-version".into(), "Run the version command."),
+    ]
 }
 
 pub(super) fn page(command: &Command) -> String {

@@ -1,0 +1,17 @@
+use crate::args::{Command, manual};
+use crate::context::{Context, Exit, Outcome};
+
+pub(super) const COMMAND: Command = Command {
+    name: "man",
+    summary: "Print the man page.",
+    details: "To read it, run: trueup man | man -l -",
+    operands: &[],
+    flags: &[],
+    unsupported: &[],
+    run: |context| Box::pin(run(context)),
+};
+
+async fn run(context: &Context) -> Outcome {
+    context.ui.write(manual::page(super::ALL));
+    Ok(Exit::Success)
+}
