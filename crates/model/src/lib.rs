@@ -10,6 +10,7 @@ pub mod cause;
 mod check;
 mod clue;
 pub mod drift;
+mod duration;
 mod event;
 mod program;
 pub mod provider;
@@ -27,6 +28,7 @@ pub use address::{
 };
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
 pub use clue::Clue;
+pub use duration::parse_duration;
 pub use event::{Activity, Event, Observer, Provisioning};
 pub use program::{
     Announced, Cue, Desired, Fate, Halted, Ignored, Import, Inputs, Junction, Lifecycle, Outcome,

@@ -1,4 +1,4 @@
-//! Fetches modules from registries, git and archives.
+//! Fetches modules from registries, git, archives and S3.
 //!
 //! [`Modules`] is the [`Fetcher`] that `init` and `get` give to the configuration's loader, which
 //! decides what is needed and keeps the manifest.
@@ -6,6 +6,7 @@
 mod folder;
 mod git;
 mod registry;
+mod s3;
 mod web;
 
 use std::collections::BTreeMap;
@@ -118,6 +119,7 @@ impl Modules {
         let scheme = url.split_once("://").unwrap_or_default().0.to_lowercase();
         match if getter.is_empty() { &scheme } else { getter }.as_str() {
             "git" => git::clone(url, &source.arguments(), target, self.may_prompt)?,
+            "s3" => s3::bring(url, &source.arguments(), format_of(url, source)?, target)?,
             "file" => bring_local(url, source, target)?,
             "http" | "https" => {
                 let address = Url::parse(&format!("{url}{}", web::own_query(query)))?;
@@ -178,8 +180,8 @@ fn unreadable(error: io::Error) -> Error {
 
 fn hint(error: &Error) -> &'static str {
     error.hint().unwrap_or(
-        "Check the source. It may be a registry module, a git repository or an archive over HTTP; \
-         `tofu get` can install other kinds for trueup to use.",
+        "Check the source. It may be a registry module, a git repository, an archive over HTTP \
+         or a place in S3; `tofu get` can install other kinds for trueup to use.",
     )
 }
 

@@ -187,7 +187,7 @@ fn a_bad_source_is_refused_and_keeps_what_was_installed() {
         (files.url("/slip.zip?checksum=md5:0"), "does not support checksum"),
         (format!("https://u:{TOKEN}@{}/gone.zip?key={TOKEN}", files.host), "404"),
         (format!("git::https://u:{TOKEN}@{}/net.git", files.host), "git clone failed"),
-        (format!("s3::{}", files.url("/b/k.zip")), "does not support \"s3\""),
+        (format!("gcs::{}", files.url("/b/k.zip")), "does not support \"gcs\""),
         (format!("git::{url}/net.git?ref=absent"), "git checkout failed"),
         (format!("git::{url}/net.git?ref=--orphan=x"), "ref argument"),
         (format!("git::--upload-pack=x{url}"), "not the address of a git"),

@@ -1,0 +1,203 @@
+//! One identity in one region, built from the settings that OpenTofu's AWS features share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::identity::IdentityCache;
+use aws_config::provider_config::ProviderConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
+use serde_json::{Map, Value};
+
+use crate::credentials::{Current, Source, Sts, Surroundings};
+use crate::error::Call;
+use crate::fields::{Env, Fields};
+use crate::profiles::Profiles;
+use crate::{Error, transport, wait};
+
+/// How long one attempt may go without an answer.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_RETRIES: u32 = 5;
+
+/// Each service, and the deprecated setting for its endpoint.
+const SERVICES: [(&str, &str); 5] = [
+    ("s3", "endpoint"),
+    ("dynamodb", "dynamodb_endpoint"),
+    ("sts", "sts_endpoint"),
+    ("iam", "iam_endpoint"),
+    ("kms", ""),
+];
+
+#[derive(Clone)]
+pub struct Session(Arc<Shared>);
+
+struct Shared {
+    config: SdkConfig,
+    endpoints: BTreeMap<&'static str, String>,
+    source: Source,
+    current: Current,
+    sts: Sts,
+}
+
+impl Session {
+    /// Settings that are not about AWS in general are passed over. Gets credentials, and checks
+    /// them and their account unless the settings say not to.
+    pub fn new(settings: &Map<String, Value>, env: Env) -> Result<Self, Error> {
+        let settings = Fields::new(settings, env);
+        settings.at_most_one("allowed_account_ids", "forbidden_account_ids")?;
+        let (region, endpoints) = (Region::new(region(&settings)?), endpoints(&settings)?);
+        let profiles = Profiles::load(&settings)?;
+        let (http, current) = (transport::client(&settings, &profiles)?, Current::default());
+        let (retries, timeouts) = (retries(&settings)?, timeouts(Duration::ZERO));
+
+        let mut loader = aws_config::defaults(BehaviorVersion::latest())
+            .region(region.clone())
+            .profile_files(profiles.files.clone())
+            .profile_name(&profiles.selected)
+            .http_client(http.clone())
+            .retry_config(retries)
+            .timeout_config(timeouts.clone())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .credentials_provider(current.clone())
+            .identity_cache(IdentityCache::no_cache());
+        if let Ok(name) = AppName::new("trueup") {
+            loader = loader.app_name(name);
+        }
+        // Otherwise the environment and the profile decide.
+        if settings.flag("use_fips_endpoint")? {
+            loader = loader.use_fips(true);
+        }
+        if settings.flag("use_dualstack_endpoint")? {
+            loader = loader.use_dual_stack(true);
+        }
+        let config = wait(loader.load());
+
+        let sdk = (ProviderConfig::without_region().with_region(Some(region)))
+            .with_behavior_version(Some(BehaviorVersion::latest()))
+            .with_http_client(http)
+            .with_timeout_config(timeouts);
+        let source = Surroundings { settings: &settings, profiles: &profiles, sdk }.source()?;
+        let (endpoint, region) = (endpoints.get("sts").cloned(), settings.text("sts_region")?);
+        let sts = Sts { config: config.clone(), endpoint, region };
+        let session = Self(Arc::new(Shared { config, endpoints, source, current, sts }));
+        session.run(async { Ok(()) })?;
+        session.check_account(&settings)?;
+        Ok(session)
+    }
+
+    fn check_account(&self, settings: &Fields) -> Result<(), Error> {
+        let allowed = settings.list("allowed_account_ids")?;
+        let forbidden = settings.list("forbidden_account_ids")?;
+        let list = if allowed.is_empty() { "forbidden_account_ids" } else { "allowed_account_ids" };
+        if settings.flag("skip_credentials_validation")? {
+            if !settings.has(list) {
+                return Ok(());
+            } else if settings.flag("skip_requesting_account_id")? {
+                let why = "cannot be checked while `skip_requesting_account_id` is set";
+                return Err(settings.invalid(list, why));
+            }
+        }
+        let call = Call { action: "sts:GetCallerIdentity", resource: "the credentials".into() };
+        let request = self.0.sts.client(None).get_caller_identity();
+        let identity = self.run(async { request.send().await.map_err(|it| call.error(it)) })?;
+        let account = identity.account.ok_or_else(|| call.failed("the answer names no account"))?;
+        if forbidden.contains(&account) || !(allowed.is_empty() || allowed.contains(&account)) {
+            let detail = format!("The credentials belong to {account}, which `{list}` rules out.");
+            return Err(Error::new("Wrong AWS account", detail).hint("Check the profile or role."));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn config(&self) -> &SdkConfig {
+        &self.0.config
+    }
+
+    pub(crate) fn endpoint(&self, service: &str) -> Option<&String> {
+        self.0.endpoints.get(service)
+    }
+
+    /// Waits for `call`, which starts with credentials that are not about to expire.
+    pub(crate) fn run<T: Send>(
+        &self,
+        call: impl Future<Output = Result<T, Error>> + Send,
+    ) -> Result<T, Error> {
+        let Shared { source, current, sts, .. } = &*self.0;
+        wait(async {
+            let keys = current.renewed(source, sts).await?;
+            call.await.map_err(|it| it.without(keys.session_token().unwrap_or_default()))
+        })
+    }
+}
+
+/// `extra` is time to send a large body.
+pub(crate) fn timeouts(extra: Duration) -> TimeoutConfig {
+    TimeoutConfig::builder()
+        .connect_timeout(transport::CONNECT_TIMEOUT)
+        .disable_read_timeout()
+        .operation_attempt_timeout(PATIENCE + extra)
+        .operation_timeout(4 * (PATIENCE + extra))
+        .build()
+}
+
+fn region(settings: &Fields) -> Result<String, Error> {
+    let region = settings.text_or("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])?;
+    let region = region.ok_or_else(|| settings.invalid("region", "or AWS_REGION must be set"))?;
+    // A list of regions would refuse next year's, so only the form is checked.
+    let is_word = |it: &&str| !it.is_empty() && it.bytes().all(|c| c.is_ascii_lowercase());
+    let is_usual = match region.split('-').collect::<Vec<_>>()[..] {
+        ["aws", .., "global"] => true,
+        [ref words @ .., number] => {
+            words.len() > 1 && words.iter().all(is_word) && number.parse::<u8>().is_ok()
+        }
+        [] => false,
+    };
+    if !is_usual && settings.has("region") && !settings.flag("skip_region_validation")? {
+        return Err(Error::setting(format!("`region` is {region:?}, which is no AWS region."))
+            .hint("For an S3-compatible store, set `skip_region_validation = true`."));
+    }
+    Ok(region)
+}
+
+/// The SDK itself falls back on `AWS_ENDPOINT_URL` and the profile.
+fn endpoints(settings: &Fields) -> Result<BTreeMap<&'static str, String>, Error> {
+    let (nested, mut found) = (settings.nested("endpoints")?, BTreeMap::new());
+    for (service, deprecated) in SERVICES {
+        let name = format!("endpoints.{service}");
+        let current = nested.as_ref().map(|it| it.text(service)).transpose()?.flatten();
+        if current.is_some() && settings.has(deprecated) {
+            return Err(settings.invalid(deprecated, &format!("cannot be set beside `{name}`")));
+        }
+        let upper = service.to_uppercase();
+        let variables = [&*format!("AWS_ENDPOINT_URL_{upper}"), &format!("AWS_{upper}_ENDPOINT")];
+        let Some(url) = current.or(settings.text_or(deprecated, &variables)?) else { continue };
+        let url = if url.contains("://") { url } else { format!("https://{url}") };
+        let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"));
+        if rest.is_none_or(|it| it.is_empty() || it.contains(['@', '?', ' '])) {
+            let must = "must be an http or https URL, without a login or a query";
+            return Err(settings.invalid(&name, must));
+        }
+        found.insert(service, url);
+    }
+    Ok(found)
+}
+
+fn retries(settings: &Fields) -> Result<RetryConfig, Error> {
+    let config = match settings.text_or("retry_mode", &["AWS_RETRY_MODE"])?.as_deref() {
+        Some("adaptive") => RetryConfig::adaptive(),
+        Some("standard") | None => RetryConfig::standard(),
+        // The AWS command line has a third mode, which may be in the environment for its sake.
+        Some(_) if !settings.has("retry_mode") => RetryConfig::standard(),
+        Some(_) => {
+            return Err(settings.invalid("retry_mode", "must be \"standard\" or \"adaptive\""));
+        }
+    };
+    Ok(config
+        .with_max_attempts(
+            settings.count("max_retries")?.unwrap_or(DEFAULT_RETRIES).saturating_add(1),
+        )
+        .with_initial_backoff(Duration::from_millis(250))
+        .with_max_backoff(Duration::from_secs(10)))
+}

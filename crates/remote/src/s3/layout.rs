@@ -1,0 +1,82 @@
+//! Which object holds which workspace.
+
+use trueup_diagnostic::Diagnostic;
+
+use crate::settings::Settings;
+
+const DEFAULT_WORKSPACE: &str = "default";
+
+pub(super) struct Layout {
+    key: String,
+    /// What the other workspaces' keys start with: empty, or ending in a slash.
+    pub(super) folder: String,
+}
+
+impl Layout {
+    pub(super) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
+        let key =
+            settings.text("key").ok_or_else(|| settings.invalid("key", "must not be empty"))?;
+        // Unlike other settings, this one means something when it is empty.
+        let prefix = settings.values.get("workspace_key_prefix").and_then(|it| it.as_str());
+        let prefix = prefix.unwrap_or("env:");
+        for (name, text) in [("key", key), ("workspace_key_prefix", prefix)] {
+            if text.starts_with('/') || text.ends_with('/') {
+                return Err(settings.invalid(name, "must not start or end with \"/\""));
+            }
+        }
+        let folder = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
+        Ok(Self { key: key.into(), folder })
+    }
+
+    pub(super) fn key_of(&self, workspace: &str) -> Result<String, Diagnostic> {
+        if workspace == DEFAULT_WORKSPACE {
+            return Ok(self.key.clone());
+        } else if matches!(workspace, "" | "." | "..") || workspace.contains('/') {
+            let detail = format!("{workspace:?} would name another state's object in the bucket.");
+            return Err(Diagnostic::error("Invalid workspace name", detail));
+        }
+        // OpenTofu tidies these keys as it would a path, though not the default workspace's.
+        let mut parts = Vec::new();
+        for part in self.folder.split('/').chain([workspace]).chain(self.key.split('/')) {
+            match part {
+                "" | "." => {}
+                ".." if parts.last().is_some_and(|it| *it != "..") => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        Ok(parts.join("/"))
+    }
+
+    pub(super) fn workspace_at<'a>(&self, key: &'a str) -> Option<&'a str> {
+        let (name, rest) = key.strip_prefix(&self.folder)?.split_once('/')?;
+        (rest == self.key && !matches!(name, "" | DEFAULT_WORKSPACE)).then_some(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layout(folder: &str, key: &str) -> Layout {
+        Layout { key: key.into(), folder: folder.into() }
+    }
+
+    #[test]
+    fn a_workspace_is_a_folder_between_the_prefix_and_the_key() {
+        assert_eq!(layout("env:/", "./a//b").key_of("default").unwrap(), "./a//b");
+        assert_eq!(layout("env:/", "./a//c/../b").key_of("dev").unwrap(), "env:/dev/a/b");
+        assert_eq!(layout("", "a").key_of("dev").unwrap(), "dev/a");
+        for name in ["", "..", "a/b"] {
+            layout("env:/", "a").key_of(name).unwrap_err();
+        }
+    }
+
+    #[test]
+    fn other_objects_are_not_workspaces() {
+        let layout = layout("x/y/", "a/b");
+        assert_eq!(layout.workspace_at("x/y/dev/a/b"), Some("dev"));
+        for key in ["x/y/dev/a/b.tflock", "x/y/dev/c/a/b", "x/y//a/b", "x/y/default/a/b", "a/b"] {
+            assert_eq!(layout.workspace_at(key), None, "{key}");
+        }
+    }
+}
