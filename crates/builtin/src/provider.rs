@@ -41,7 +41,7 @@ impl Provider for Builtin {
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
         match mode {
             ResourceMode::Managed => answer(data::validate(config)),
-            ResourceMode::Data => placed_answer(remote_state::validate(config)),
+            ResourceMode::Data => placed_answer(remote_state::validate(config, &*self.states)),
             ResourceMode::Ephemeral => no_ephemeral(type_name),
         }
     }
@@ -76,7 +76,16 @@ impl Provider for Builtin {
     }
 
     async fn read_data(&self, _: &str, config: &Value, _: Option<&Value>) -> Answer<Value> {
-        placed_answer(remote_state::read(config, &*self.states).await)
+        placed_answer(remote_state::read(config, None, &*self.states).await)
+    }
+
+    async fn read_data_for(
+        &self,
+        instance: &trueup_model::InstanceAddress,
+        config: &Value,
+        _: Option<&Value>,
+    ) -> Answer<Value> {
+        placed_answer(remote_state::read(config, Some(instance), &*self.states).await)
     }
 
     async fn open_ephemeral(&self, type_name: &str, _: &Value) -> Answer<(Value, Lease)> {

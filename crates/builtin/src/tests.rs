@@ -114,47 +114,41 @@ fn data_comes_from_state_an_import_or_a_null_resource() {
     assert_eq!(moved("random_id").unwrap_err().summary, "Unsupported move");
 }
 
-/// Has a state wherever the path does not say `missing`, whose one output is that path.
-struct EchoPath;
+/// Has a state everywhere, whose one output says where that is.
+struct Echo;
 
 #[async_trait(?Send)]
-impl StateReader for EchoPath {
-    async fn outputs(
-        &self,
-        StateLocation::Local(path): &StateLocation,
-    ) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
-        let path = path.to_str().unwrap();
-        let output = Output { value: path.into(), sensitive: true };
-        Ok((path != "missing").then(|| [("path".into(), output)].into()))
+impl StateReader for Echo {
+    fn check(&self, _: &StateLocation) -> Result<(), Diagnostic> {
+        Ok(())
+    }
+
+    async fn outputs(&self, at: &StateLocation) -> Result<BTreeMap<Str, Output>, Diagnostic> {
+        let place = format!("{} {} {}", at.backend, at.workspace, at.config.len());
+        Ok([("at".into(), Output { value: place.as_str().into(), sensitive: true })].into())
     }
 }
 
 #[tokio::test]
-async fn remote_state_is_found_by_path_or_workspace_and_overrides_defaults() {
-    for (arguments, path) in [
-        ("", "terraform.tfstate"),
-        (r#"config={path="a"},workspace="default""#, "a"),
-        (r#"config={path="a"},workspace="w""#, "terraform.tfstate.d/w/terraform.tfstate"),
-        (r#"config={workspace_dir="d"},workspace="w""#, "d/w/terraform.tfstate"),
+async fn remote_state_names_a_workspace_and_overrides_defaults() {
+    for (arguments, at) in [
+        (r#"backend="_local""#, "local default 0"),
+        (r#"backend="local",config={path="a"},workspace="""#, "local default 1"),
+        (r#"backend="s3",config={bucket="b",key="k"},workspace="w""#, "s3 w 2"),
     ] {
-        let config = value(&format!(r#"{{backend="local",defaults={{path=1,b=2}},{arguments}}}"#));
-        let read = remote_state::read(&config, &EchoPath).await.unwrap();
-        assert_eq!(field(&read, "outputs"), value(&format!("{{path={path:?},b=2}}")));
+        let config = value(&format!("{{defaults={{at=1,b=2}},{arguments}}}"));
+        let read = remote_state::read(&config, &Echo).await.unwrap();
+        assert_eq!(field(&read, "outputs"), value(&format!("{{at={at:?},b=2}}")));
     }
 }
 
 #[tokio::test]
 async fn remote_state_says_what_is_wrong() {
     for (config, expected) in [
-        (r#"{backend="s3"}"#, "does not support the \"s3\" backend"),
-        (r#"{backend="locl"}"#, "no backend type named \"locl\""),
-        (r#"{backend="local",config={pth="a"}}"#, "no argument named \"pth\""),
-        (r#"{backend="local",config={path=""}}"#, "not empty"),
         (r#"{backend="local",config="a"}"#, "must be an object"),
         (r#"{backend="local",defaults=[]}"#, "Invalid default values"),
-        (r#"{backend="local",config={path="missing"},defaults={}}"#, "Unable to find"),
     ] {
-        let complaint = remote_state::read(&value(config), &EchoPath).await.unwrap_err();
+        let complaint = remote_state::read(&value(config), &Echo).await.unwrap_err();
         assert!(complaint.diagnostic.to_string().contains(expected), "{}", complaint.diagnostic);
     }
 }

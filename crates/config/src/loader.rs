@@ -1,5 +1,7 @@
 //! Follows module calls from the root, reading each directory once.
 
+mod test_trees;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -14,7 +16,7 @@ use crate::files::{join, parse_directory};
 use crate::source::{Package, Remote, Source};
 use crate::static_scope::{StaticScope, Surroundings};
 use crate::{
-    Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode, verify,
+    Backend, Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode, verify,
     versions,
 };
 
@@ -28,13 +30,15 @@ pub struct Loader {
     snapshot: Snapshot,
     sources: Sources,
     fetching: Option<Fetching>,
+    test_search: Option<crate::TestSearch>,
     /// By directory. `None` for one whose errors have been reported.
     modules: HashMap<String, Option<Arc<Module>>>,
 }
 
 impl Loader {
     pub fn new(snapshot: Snapshot, sources: &Sources) -> Self {
-        Self { snapshot, sources: sources.clone(), fetching: None, modules: HashMap::new() }
+        let (fetching, test_search, modules) = Default::default();
+        Self { snapshot, sources: sources.clone(), fetching, test_search, modules }
     }
 
     /// Installs the remote modules that are missing or stale as it meets them, or all with `upgrade`.
@@ -55,19 +59,12 @@ impl Loader {
         problems: &mut Diagnostics,
     ) -> Option<Config> {
         let module = self.root(problems)?;
-        let base_dir = self.snapshot.base_dir();
-        let surroundings = Surroundings {
-            values,
-            workspace,
-            cwd: std::path::absolute(&base_dir).unwrap_or_default().to_string_lossy().into(),
-            functions: Context::new(base_dir, self.sources.clone(), Phase::Plan),
-            depth: Default::default(),
-        };
+        let (tests, module) = self.read_tests(module, problems)?;
+        let surroundings = self.surroundings(values, workspace);
         let scope = StaticScope::root(&module, &surroundings);
         let mut walk =
             Walk { loader: self, nodes: Vec::new(), problems: Diagnostics::new(), is_whole: true };
-        let path = module.backend.as_ref().and_then(|backend| backend.path.as_ref());
-        let state_path = path.and_then(|expr| walk.settle(&scope, expr, "The state's path")?);
+        let backend = module.backend.as_ref().map(|block| block.evaluate(&scope));
         let root = walk.add(
             None,
             ModulePath::default(),
@@ -75,10 +72,27 @@ impl Loader {
         );
         walk.visit(root, &scope);
         let Walk { nodes, problems: mut found, is_whole, .. } = walk;
-        let config = is_whole.then(|| verify::tree(nodes, state_path, &mut found));
+        let config = is_whole.then(|| verify::tree(nodes, backend, &mut found));
         let config = config.filter(|_| !found.has_errors());
         problems.extend(found.deduplicated());
-        config
+        self.attach_tests(config?, tests, &surroundings, problems)
+    }
+
+    /// The root module's backend, for which no other module need be installed.
+    pub fn backend(&self, root: &Module, values: &RootValues, workspace: &str) -> Option<Backend> {
+        let surroundings = self.surroundings(values, workspace);
+        Some(root.backend.as_ref()?.evaluate(&StaticScope::root(root, &surroundings)))
+    }
+
+    fn surroundings<'a>(&self, values: &'a RootValues, workspace: &'a str) -> Surroundings<'a> {
+        let base_dir = self.snapshot.base_dir();
+        Surroundings {
+            values,
+            workspace,
+            cwd: std::path::absolute(&base_dir).unwrap_or_default().to_string_lossy().into(),
+            functions: Context::new(base_dir, self.sources.clone(), Phase::Plan),
+            depth: Default::default(),
+        }
     }
 
     /// All that has been read.

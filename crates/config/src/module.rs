@@ -9,7 +9,7 @@ use trueup_hcl::{Attribute, Body, Expr, Traversal, TypeConstraint};
 use trueup_model::{Constraints, Ignored, ModulePath, ProviderSource, Resource, Target};
 use trueup_value::{Path, Str, Value};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Module {
     /// Relative to the root module, with `/`, as `path.module` gives it. `.` for the root.
     pub dir: Str,
@@ -31,7 +31,7 @@ pub struct Module {
     pub removed: Vec<Removed>,
     pub imports: Vec<Import>,
     pub encryption: crate::encryption::EncryptionBlock,
-    pub backend: Option<LocalBackend>,
+    pub backend: Option<crate::BackendBlock>,
 }
 
 impl Module {
@@ -57,7 +57,7 @@ impl Module {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Variable {
     pub name: Str,
     pub span: Span,
@@ -81,7 +81,7 @@ pub struct Condition {
     pub error_message: Expr,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Output {
     pub name: Str,
     pub span: Span,
@@ -115,7 +115,7 @@ impl Repetition {
 }
 
 /// A `resource`, `data` or `ephemeral` block.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ResourceBlock {
     pub address: Resource,
     pub span: Span,
@@ -182,7 +182,7 @@ impl Provisioner {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ModuleCall {
     pub name: Str,
     pub span: Span,
@@ -224,7 +224,7 @@ pub struct ProviderRef {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ProviderBlock {
     pub name: ProviderName,
     pub span: Span,
@@ -237,7 +237,7 @@ pub struct ProviderBlock {
     pub version: Option<Constraints>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RequiredProvider {
     pub span: Span,
     pub source: ProviderSource,
@@ -245,7 +245,7 @@ pub struct RequiredProvider {
     pub configuration_aliases: Vec<Str>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Check {
     pub name: Str,
     pub span: Span,
@@ -293,11 +293,4 @@ impl Import {
     pub fn module_path(&self) -> ModulePath {
         ModulePath(self.module.iter().map(|(name, _)| name.clone()).collect())
     }
-}
-
-/// `backend "local"`. [`crate::Config::state_path`] has the evaluated path.
-#[derive(Clone, Debug)]
-pub struct LocalBackend {
-    pub span: Span,
-    pub path: Option<Expr>,
 }

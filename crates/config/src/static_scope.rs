@@ -1,4 +1,4 @@
-//! Evaluation of what must be known while loading: module sources and the state's path.
+//! Evaluation of what must be known while loading: module sources and the backend.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};

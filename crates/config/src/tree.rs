@@ -16,11 +16,12 @@ pub struct Config {
     pub modules: Vec<ModuleNode>,
     /// Every provider that any module declares, configures or uses, the built-in one included.
     pub requirements: BTreeMap<ProviderSource, Requirement>,
-    /// The `path` of `backend "local"`.
-    pub state_path: Option<Str>,
+    pub backend: Option<crate::Backend>,
     /// Errors that must stop a plan, though `init` and `validate` pass. The root may be a module
     /// that is meant to be called, with `configuration_aliases` or ephemeral outputs.
     pub obstacles: Diagnostics,
+    /// In order of path. Empty unless the loader was told to include them.
+    pub tests: Vec<crate::TestFile>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,7 +32,7 @@ impl ModuleId {
 }
 
 /// A module in one place of the tree.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ModuleNode {
     pub id: ModuleId,
     pub path: ModulePath,

@@ -125,7 +125,8 @@ impl Program for Pulumi {
             .replace(Findings { is_destroy: mode == Mode::Destroy, ..Findings::default() });
         self.note_spared();
         let stack = &self.context.stack;
-        if let Some(advice) = Checkpoint::advice(stack).filter(|_| !stack.has_state()) {
+        let has_no_state = || matches!(self.context.options.stacks.outputs(stack), Ok(None));
+        if let Some(advice) = Checkpoint::advice(stack).filter(|_| has_no_state()) {
             monitor.report(advice);
             return monitor.outcome(false);
         }

@@ -2,6 +2,8 @@
 //!
 //! They hold no attribute but an object's id, and no sensitive output.
 
+mod testing;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
@@ -18,6 +20,7 @@ use crate::diagnostic_json::diagnostic_json;
 use crate::events::{Tally, apply_summary, duration_text, event_line};
 use crate::json::{self, LANGUAGE_LEVEL, Members, object, string};
 use crate::style::Color;
+pub use testing::TestTally;
 
 /// The version of OpenTofu's format that these messages follow.
 const FORMAT: &str = "1.2";
@@ -53,6 +56,11 @@ impl Message {
     /// Anything that has no type of its own.
     pub fn log(text: &str) -> Self {
         Self::new("log", text.trim_matches('\n'), object())
+    }
+
+    /// The same from `init`, where OpenTofu has another word for it.
+    pub fn output(text: &str) -> Self {
+        Self { kind: "output", ..Self::log(text) }
     }
 
     pub fn diagnostic(problem: &Diagnostic, sources: &Sources) -> Self {

@@ -28,6 +28,9 @@ pub(crate) struct Settings {
     /// By rule id, or `default`.
     pub waits: BTreeMap<Spanned<String>, Seconds>,
     pub drift: OnDrift,
+    /// Where the stacks of a Pulumi program are kept, which no rule depends on.
+    #[serde(rename = "backend")]
+    _backend: Option<serde::de::IgnoredAny>,
 }
 
 /// What a plan does about code that was edited in the cloud.

@@ -1,10 +1,19 @@
-//! Where the state lives. Only this module knows that it is a local file.
+//! Where the state lives. Only this module knows whether that is a file or a service.
 
+mod ciphers;
+mod declared;
 mod editing;
+mod initializing;
+mod migration;
+mod others;
+mod overrides;
+mod record;
+mod saved;
+mod selection;
+mod settings;
 mod workspaces;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -12,32 +21,31 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde_json::json;
-use trueup_builtin::{StateLocation, StateReader};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::Output;
-use trueup_pulumi::{Stack, Stacks, Vault};
+use trueup_pulumi::Vault;
 use trueup_state::{Journal, Record, State};
-use trueup_store::{Access, Backup, Basis, Loaded, LocalStore, Options};
-use trueup_value::Str;
+use trueup_store::{Access, Backup, Basis, Loaded, Location, Options, Store};
 
-use crate::args::flags;
+use crate::args::{Flag, flags};
 use crate::context::{Context, cannot};
+use crate::signals::Listening;
+pub(crate) use declared::Declared;
 pub(crate) use editing::portable;
-pub(crate) use workspaces::{DEFAULT_WORKSPACE, Workspaces, valid_workspace};
+pub(crate) use initializing::{Initialization, OnChange};
+pub(crate) use others::OtherStates;
+pub(crate) use saved::SavedBackend;
+pub(crate) use selection::{DEFAULT_WORKSPACE, valid_workspace};
+use settings::Settings;
+pub(crate) use workspaces::Workspaces;
 
 const DEFAULT_PATH: &str = "terraform.tfstate";
 const SILENT_WAIT: Duration = Duration::from_millis(400);
 
-/// What a project says about its state.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Declared {
-    Nothing,
-    Local { path: Option<PathBuf> },
-}
-
+/// One state: that of a workspace or a stack, or a file that a flag names.
 pub(crate) struct Backend {
-    path: PathBuf,
+    location: Location,
+    /// `None` for a file that was named directly.
+    settings: Option<Settings>,
 }
 
 /// A state as it was read, and the snapshot that it came from.
@@ -46,24 +54,29 @@ pub(crate) struct Current {
     pub(crate) basis: Basis,
 }
 
-/// The lock. Dropping it saves the state too, but cannot report a failure.
+/// The lock. Dropping it saves the state too, but cannot fail the command.
 pub(crate) struct Held {
-    store: LocalStore,
+    store: Store,
     /// Encrypts the secrets of a stack that has a passphrase.
     vault: Rc<Vault>,
     /// Secrets from before it had one, which go with the first record.
     left_in_clear: RefCell<Record>,
+    /// A remote lock outlives its process, so no signal may end that before the store has closed.
+    _listening: Option<Listening>,
 }
 
 impl Backend {
-    /// `-state` wins, and then the project need not be read.
+    /// `-state` wins over a local backend, and then the project need not be sound.
     pub(crate) fn locate(
         context: &Context,
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
-        match context.args.value(&flags::STATE).filter(|path| !path.is_empty()) {
-            Some(path) => Ok(Self::of_file(path)),
-            None => Self::of_directory(context, declared),
+        let Some(path) = named_path(context, &flags::STATE) else {
+            return Self::of_directory(context, declared);
+        };
+        match declared::remote_kind(context, declared) {
+            Some(kind) => Err(only_for_files(&flags::STATE, &format!("the {kind:?} backend")))?,
+            None => Ok(Self::of_file(path)),
         }
     }
 
@@ -71,76 +84,25 @@ impl Backend {
         context: &Context,
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
-        if let Some(stack) = context.stack()? {
-            return Ok(Self::of_file(stack.state_path()));
-        }
-        Ok(Self::of_project(context, &declared()?)?.selected(context)?)
+        Ok(Workspaces::of_directory(context, declared)?.selected(context)?)
     }
 
     pub(crate) fn of_file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into() }
+        Self { location: Location::file(path.into()), settings: None }
     }
 
-    /// Refuses to start afresh where the state was last kept somewhere else.
-    fn of_project(context: &Context, declared: &Declared) -> Result<Self, Diagnostic> {
-        let path = declared.path().unwrap_or(DEFAULT_PATH.as_ref());
-        let was_at = match recorded(context)? {
-            // `tofu init -backend-config` can complete a block that leaves the path out.
-            Some(recorded) if *declared == (Declared::Local { path: None }) => {
-                return Ok(Self::of_file(recorded));
-            }
-            Some(recorded) => recorded,
-            None if has_content(DEFAULT_PATH.as_ref()) && !has_content(path) => DEFAULT_PATH.into(),
-            None => path.into(),
-        };
-        if std::path::absolute(&was_at).ok() == std::path::absolute(path).ok() {
-            return Ok(Self::of_file(path));
-        }
-        Err(changed(format!(
-            "The state was kept in {}, and the configuration now puts it in {}.",
-            was_at.display(),
-            path.display()
-        )))
-    }
-
-    /// Records the backend where OpenTofu does, so that either notices a later change.
-    pub(crate) fn initialize(
-        context: &Context,
-        declared: &Declared,
-        reconfigure: bool,
-    ) -> Result<Self, Diagnostic> {
-        if let Some(stack) = context.stack()? {
-            return Ok(Self::of_file(stack.state_path()));
-        }
-        let backend = match reconfigure {
-            true => Self::of_file(declared.path().unwrap_or(DEFAULT_PATH.as_ref())),
-            false => Self::of_project(context, declared)?,
-        };
-        let record = record_path(context);
-        let written = match declared {
-            Declared::Nothing if record.exists() => fs::remove_file(&record),
-            Declared::Local { path } if reconfigure || recorded(context)?.is_none() => {
-                let config = json!({"path": path, "workspace_dir": null});
-                let content = json!({"version": 3, "backend": {"type": "local", "config": config}});
-                fs::create_dir_all(&context.data_dir)
-                    .and_then(|()| fs::write(&record, format!("{content:#}\n")))
-            }
-            _ => Ok(()),
-        };
-        written.map_err(cannot("write", record))?;
-        backend.selected(context)
+    pub(crate) fn is_remote(&self) -> bool {
+        self.location.path().is_none()
     }
 
     /// Whether writing to `path` would destroy the state.
     pub(crate) fn is_at(&self, path: &Path) -> bool {
-        let resolved =
-            |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
-        resolved(path) == resolved(&self.path)
+        self.location.path().is_some_and(|own| is_same_path(own, path))
     }
 
     /// Takes no lock and writes nothing.
     pub(crate) fn read(&self, context: &Context) -> Result<Current, Diagnostics> {
-        let mut loaded = trueup_store::read(&self.path)?;
+        let mut loaded = self.readable(context)?.read()?;
         loaded.warnings.extend(calls_in_flight(&loaded.state));
         current(context, loaded)
     }
@@ -150,35 +112,62 @@ impl Backend {
         context: &Context,
         access: Access,
     ) -> Result<(Held, Current), Diagnostics> {
-        let args = &context.args;
-        let options = Options {
-            out: args.value(&flags::STATE_OUT).filter(|path| !path.is_empty()).map(PathBuf::from),
-            backup: match args.value(&flags::BACKUP) {
-                None | Some("") => Backup::Beside,
-                Some("-") => Backup::Off,
-                Some(path) => Backup::At(path.into()),
-            },
-            ..Options::new(&self.path, access)
+        let out = named_path(context, &flags::STATE_OUT).map(PathBuf::from);
+        if out.is_some() && self.is_remote() {
+            return Err(only_for_files(&flags::STATE_OUT, &self.location.to_string()).into());
+        }
+        let backup = match named_path(context, &flags::BACKUP) {
+            None => Backup::Beside,
+            Some("-") => Backup::Off,
+            Some(path) => Backup::At(path.into()),
         };
+        let options = Options { out, backup, ..Options::new(self.readable(context)?, access) };
         Self::open(context, options).await
     }
 
+    /// The location, with the key to what is there.
+    fn readable(&self, context: &Context) -> Result<Location, Diagnostics> {
+        Ok(self.location.clone().encrypted(ciphers::of_state(context)?))
+    }
+
     async fn open(context: &Context, options: Options) -> Result<(Held, Current), Diagnostics> {
-        let timeout = context.args.duration(&flags::LOCK_TIMEOUT)?;
-        let lock_timeout = context.args.is_on(&flags::LOCK).then_some(timeout);
-        let options = Options { lock_timeout, ..options };
-        let mut opening = std::pin::pin!(LocalStore::open(&options));
-        let (store, loaded) = match tokio::time::timeout(SILENT_WAIT, &mut opening).await {
-            Ok(opened) => opened?,
-            Err(_) => {
-                context.ui.line("Acquiring state lock. This may take a few moments...");
-                opening.await?
-            }
-        };
+        if options.access != Access::Plan {
+            ciphers::prepare_to_write(context)?;
+        }
+        let (store, loaded, _listening) = lock(context, options).await?;
         let vault = vault(context)?;
         let left_in_clear = vault.left_in_clear(&loaded.state).into();
-        Ok((Held { store, vault, left_in_clear }, current(context, loaded)?))
+        Ok((Held { store, vault, left_in_clear, _listening }, current(context, loaded)?))
     }
+}
+
+/// Waits as the flags say, or until an interrupt. The store must go before what listens does.
+async fn lock(
+    context: &Context,
+    options: Options,
+) -> Result<(Store, Loaded, Option<Listening>), Diagnostic> {
+    let timeout = context.args.duration(&flags::LOCK_TIMEOUT)?;
+    let options =
+        Options { lock_timeout: context.args.is_on(&flags::LOCK).then_some(timeout), ..options };
+    let listening = options.location.path().is_none().then(|| context.signals.listen());
+    let impatience = async {
+        tokio::time::sleep(SILENT_WAIT).await;
+        // What these commands print is read by programs.
+        if !context.args.is_on(&flags::JSON) || context.ui.is_streaming() {
+            context.ui.line("Acquiring state lock. This may take a few moments...");
+        }
+        std::future::pending().await
+    };
+    let (store, loaded) = tokio::select! {
+        biased;
+        () = context.signals.interrupt.raised() => {
+            let detail = format!("The state in {} was not locked or changed.", options.location);
+            return Err(Diagnostic::error("Operation cancelled", detail));
+        }
+        opened = Store::open(&options) => opened?,
+        never = impatience => never,
+    };
+    Ok((store, loaded, listening))
 }
 
 impl Held {
@@ -200,37 +189,15 @@ impl Journal for Held {
     }
 }
 
-impl Declared {
-    fn path(&self) -> Option<&Path> {
-        match self {
-            Self::Nothing => None,
-            Self::Local { path } => path.as_deref(),
-        }
-    }
+fn named_path<'a>(context: &'a Context, flag: &Flag) -> Option<&'a str> {
+    context.args.value(flag).filter(|path| !path.is_empty())
 }
 
-/// Serves `terraform_remote_state` and stack references.
-pub(crate) struct OtherStates;
-
-#[async_trait(?Send)]
-impl StateReader for OtherStates {
-    async fn outputs(
-        &self,
-        location: &StateLocation,
-    ) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
-        let StateLocation::Local(path) = location;
-        let loaded = trueup_store::read(path)?;
-        Ok(loaded.basis.exists().then_some(loaded.state.outputs))
-    }
-}
-
-impl Stacks for OtherStates {
-    fn outputs(&self, stack: &Stack) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
-        let loaded = trueup_store::read(&stack.state_path())?;
-        let opened =
-            stack.vault.open(State { outputs: loaded.state.outputs, ..State::default() })?;
-        Ok(loaded.basis.exists().then_some(opened.outputs))
-    }
+/// OpenTofu ignores these flags here, and so works on another state than was asked for.
+fn only_for_files(flag: &Flag, place: &str) -> Diagnostic {
+    let detail = format!("-{} is for a local state, and this one is in {place}.", flag.name);
+    Diagnostic::error("Invalid combination of arguments", detail)
+        .hint("Leave it out. `trueup state pull` and `state push` copy a state to and from a file.")
 }
 
 fn vault(context: &Context) -> Result<Rc<Vault>, Diagnostic> {
@@ -250,37 +217,6 @@ fn current(context: &Context, loaded: Loaded) -> Result<Current, Diagnostics> {
     Ok(Current { state: vault(context)?.open(loaded.state)?, basis: loaded.basis })
 }
 
-fn record_path(context: &Context) -> PathBuf {
-    context.data_dir.join(DEFAULT_PATH)
-}
-
-/// The state's path at the last `init`, if the project had a backend then.
-fn recorded(context: &Context) -> Result<Option<PathBuf>, Diagnostic> {
-    let file = record_path(context);
-    let Some(text) = read_if_present(&file)?.filter(|text| !text.is_empty()) else {
-        return Ok(None);
-    };
-    let record: serde_json::Value = serde_json::from_str(&text)
-        .map_err(|_| changed(format!("{} is damaged.", file.display())))?;
-    let backend = &record["backend"];
-    match backend["type"].as_str() {
-        None | Some("") => Ok(None),
-        Some("local") => {
-            Ok(Some(backend["config"]["path"].as_str().unwrap_or(DEFAULT_PATH).into()))
-        }
-        Some(kind) => Err(changed(format!(
-            "This directory was initialised for the {kind:?} backend, which trueup does not support."
-        ))),
-    }
-}
-
-fn changed(detail: String) -> Diagnostic {
-    Diagnostic::error("Backend configuration changed", detail).hint(
-        "Put the state where the configuration says, as `tofu init -migrate-state` does. \
-         Then run `trueup init -reconfigure`.",
-    )
-}
-
 fn read_if_present(path: &Path) -> Result<Option<String>, Diagnostic> {
     match fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -290,4 +226,9 @@ fn read_if_present(path: &Path) -> Result<Option<String>, Diagnostic> {
 
 fn has_content(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| found.len() > 0)
+}
+
+fn is_same_path(one: &Path, other: &Path) -> bool {
+    let resolved = |path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+    resolved(one) == resolved(other)
 }

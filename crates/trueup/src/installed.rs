@@ -68,7 +68,8 @@ impl Installed {
         let binaries =
             found.into_iter().map(|it| (it.source, Binary { path: it.path, hash: it.hash }));
         let plugins = Rc::new(Plugins::new(binaries, context.plugin_options()));
-        let providers = Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(OtherStates)));
+        let providers =
+            Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(OtherStates::new(context))));
         Self { providers, plugins, hashes }
     }
 

@@ -1,4 +1,5 @@
 //! The file that `plan -out` writes: a line with the format's version and a checksum, then JSON.
+//! In an encrypted plan, that JSON is inside the envelope that an encrypted state has.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
@@ -7,10 +8,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_plan::Plan;
 use trueup_pulumi::Vault;
-use trueup_store::Basis;
+use trueup_store::{Basis, Cipher};
 
 use crate::context::{Context, cannot};
 use crate::installed::Hashes;
@@ -19,6 +20,7 @@ use crate::project::SavedProject;
 const MAGIC: &str = "trueup-plan ";
 /// Every later release must open a plan of this format, so a new field needs a default.
 const FORMAT: &str = "1";
+const ENCRYPTED_FORMAT: &str = "2";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const ZIP: &[u8] = b"PK\x03\x04";
 const PRIVATE: u32 = 0o600;
@@ -31,15 +33,27 @@ pub(crate) struct SavedPlan {
     pub(crate) basis: Basis,
     /// `None` for a Pulumi program, whose project names its stack.
     pub(crate) workspace: Option<String>,
+    #[serde(default)]
+    pub(crate) backend: Option<crate::backend::SavedBackend>,
 }
 
 impl SavedPlan {
-    /// It is encrypted if it is of a stack that has a passphrase.
-    pub(crate) fn write(&self, context: &Context, path: &Path) -> Result<(), Diagnostic> {
+    /// It is encrypted as the configuration says, and also if it is of a stack with a passphrase.
+    pub(crate) fn write(&self, context: &Context, path: &Path) -> Result<(), Diagnostics> {
         let failed = cannot("write the plan", path);
         let clear = serde_json::to_string(self).map_err(|error| failed(error.into()))?;
         let sealed = context.stack()?.map(|stack| stack.vault.seal_text(&clear)).transpose()?;
         let body = sealed.flatten().unwrap_or(clear).into_bytes();
+        let encryption = context.encryption()?;
+        let (format, body) = match encryption.plan()?.filter(|target| target.encrypts()) {
+            Some(target) => (ENCRYPTED_FORMAT, target.encrypt(&body)?),
+            None => (FORMAT, body),
+        };
+        if format == FORMAT && encryption.passphrases().iter().any(|it| self.project.mentions(it)) {
+            let detail = "The plan is not encrypted, and holds a file or value with a passphrase.";
+            let hint = "Encrypt plans, or give the passphrase in a variable of its own.";
+            context.ui.check(Diagnostic::warning("Passphrase in a saved plan", detail).hint(hint))?;
+        }
         let write = || -> io::Result<()> {
             // Written in place, since the path may be a link or a device such as /dev/null.
             let mut file =
@@ -47,10 +61,10 @@ impl SavedPlan {
             if file.metadata()?.is_file() {
                 file.set_permissions(Permissions::from_mode(PRIVATE))?;
             }
-            writeln!(file, "{MAGIC}{FORMAT} {RELEASE} {}", checksum(&body))?;
+            writeln!(file, "{MAGIC}{format} {RELEASE} {}", checksum(&body))?;
             file.write_all(&body)
         };
-        write().map_err(failed)
+        Ok(write().map_err(failed)?)
     }
 
     /// Whether the file is a plan of any engine, as opposed to a state.
@@ -62,14 +76,28 @@ impl SavedPlan {
         Ok(start == MAGIC.as_bytes() || start.starts_with(ZIP))
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let refuse = |reason: &str| {
-            Diagnostic::error(
-                "Failed to load the saved plan",
-                format!("{} {reason}.", path.display()),
-            )
-            .hint("Make a new plan with `trueup plan -out=FILE`.")
-        };
+    pub(crate) fn read(context: &Context, path: &Path) -> Result<Self, Diagnostics> {
+        let (is_encrypted, mut body) = Self::read_body(path)?;
+        let encryption = context.encryption()?;
+        if is_encrypted {
+            let target = encryption.plan()?.ok_or_else(|| {
+                refusal(path, "is encrypted, and no encryption is configured").hint(
+                    "Run this where the plan's encryption block is, or set TF_ENCRYPTION.",
+                )
+            })?;
+            body = target.open(&body)?.plain;
+        } else {
+            encryption.admit_plain_plan()?;
+        }
+        let opened = Vault::default().open_text(&String::from_utf8_lossy(&body))?;
+        // The parser's own message could quote a secret.
+        serde_json::from_slice(opened.as_ref().map_or(&body[..], String::as_bytes))
+            .map_err(|_| refusal(path, "holds something that this trueup does not know").into())
+    }
+
+    /// Whether it is encrypted, and what follows the first line.
+    fn read_body(path: &Path) -> Result<(bool, Vec<u8>), Diagnostic> {
+        let refuse = |reason: &str| refusal(path, reason);
         if path.is_dir() {
             let hint = "To work in that directory, put -chdir=DIR before the command.";
             return Err(refuse("is a directory").hint(hint));
@@ -84,13 +112,11 @@ impl SavedPlan {
         let header = String::from_utf8_lossy(parts.next().unwrap_or_default());
         let body = parts.next().unwrap_or_default();
         match header.split_whitespace().collect::<Vec<_>>()[..] {
-            // The parser's own message could quote a secret.
-            [FORMAT, _, sum] if sum == checksum(body) => {
-                let opened = Vault::default().open_text(&String::from_utf8_lossy(body))?;
-                serde_json::from_slice(opened.as_ref().map_or(body, String::as_bytes))
-                    .map_err(|_| refuse("holds something that this trueup does not know"))
+            [format @ (FORMAT | ENCRYPTED_FORMAT), _, sum] if sum == checksum(body) => {
+                Ok((format == ENCRYPTED_FORMAT, body.into()))
             }
-            [format, release, _, ..] if format != FORMAT => Err(refuse(&format!(
+            [FORMAT | ENCRYPTED_FORMAT, ..] => Err(refuse("is damaged")),
+            [format, release, _, ..] => Err(refuse(&format!(
                 "was made by trueup {release} in format {format}, and this is trueup {RELEASE}"
             ))),
             _ => Err(refuse("is damaged")),
@@ -116,6 +142,11 @@ impl SavedPlan {
         Err(Diagnostic::error("Inconsistent dependency lock file", detail)
             .hint("Install the providers that the plan was made with, or make a new plan."))
     }
+}
+
+fn refusal(path: &Path, reason: &str) -> Diagnostic {
+    Diagnostic::error("Failed to load the saved plan", format!("{} {reason}.", path.display()))
+        .hint("Make a new plan with `trueup plan -out=FILE`.")
 }
 
 fn checksum(body: &[u8]) -> String {

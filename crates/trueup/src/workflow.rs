@@ -25,7 +25,7 @@ use crate::saved_plan::SavedPlan;
 use crate::signals::Listening;
 use crate::ui::{Progress, Question};
 
-const DEFAULT_PARALLELISM: usize = 10;
+pub(crate) const DEFAULT_PARALLELISM: usize = 10;
 
 /// What to plan.
 #[derive(Clone)]
@@ -109,7 +109,8 @@ impl<'a> Workflow<'a> {
         if request.mode != Mode::Destroy {
             project.require_files()?;
         }
-        Self::assemble(context, project, head_start, access, |_| Ok(())).await
+        let backend = Backend::locate(context, || Ok(project.backend()))?;
+        Self::assemble(context, project, backend, head_start, access, |_| Ok(())).await
     }
 
     /// For the project in a saved plan, if nothing has changed under it.
@@ -120,9 +121,10 @@ impl<'a> Workflow<'a> {
         saved.ensure_same_workspace(context)?;
         let head_start = HeadStart::begin(context);
         let project = std::mem::take(&mut saved.project).restore(context, Values::Required).await?;
+        let backend = Backend::restore(context, saved.backend.as_ref(), project.backend())?;
         let is_fresh = |current: &Current| saved.basis.ensure_current(&current.basis);
         let workflow =
-            Self::assemble(context, project, head_start, Access::Apply, is_fresh).await?;
+            Self::assemble(context, project, backend, head_start, Access::Apply, is_fresh).await?;
         saved.ensure_same_providers(&workflow.installed.hashes)?;
         Ok(workflow)
     }
@@ -130,13 +132,13 @@ impl<'a> Workflow<'a> {
     async fn assemble(
         context: &'a Context,
         project: Project,
+        backend: Backend,
         head_start: HeadStart,
         access: Access,
         admit: impl FnOnce(&Current) -> Result<(), Diagnostic>,
     ) -> Result<Self, Diagnostics> {
         let parallelism = context.args.number(&flags::PARALLELISM)?.filter(|count| *count > 0);
         let rulebook = project.rulebook(context)?;
-        let backend = Backend::locate(context, || Ok(project.backend()))?;
         let (held, current) = backend.hold(context, access).await?;
         let _listening = context.signals.listen();
         admit(&current)?;
@@ -297,7 +299,8 @@ impl<'a> Workflow<'a> {
         let (providers, basis) = (self.installed.hashes.clone(), self.current.basis.clone());
         let workspace = self.project.as_configuration().and_then(|_| self.context.workspace().ok());
         let workspace = workspace.map(Into::into);
-        SavedPlan { plan, project: self.project.save(), providers, basis, workspace }
+        let (project, backend) = (self.project.save(), self.backend.save());
+        SavedPlan { plan, project, providers, basis, workspace, backend }
     }
 
     pub(crate) fn show_outputs(&self) {

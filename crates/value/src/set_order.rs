@@ -33,6 +33,15 @@ pub(crate) fn sorted_unique(items: Vec<Value>) -> Vec<Value> {
     unique
 }
 
+impl Value {
+    /// The text that OpenTofu takes a value's checksum of.
+    pub fn hashed_form(&self) -> String {
+        let mut text = String::new();
+        write_form(self, &mut text, &mut Vec::new());
+        text
+    }
+}
+
 fn rank(value: &Value) -> Rank {
     match value.data() {
         Data::Null(_) => Rank::Null,

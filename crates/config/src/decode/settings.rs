@@ -7,7 +7,7 @@ use trueup_hcl::{Block, Content, Expr, FixedSchema};
 use trueup_model::Version;
 
 use super::Decoder;
-use crate::{LocalBackend, versions};
+use crate::{BackendBlock, versions};
 
 /// The version of OpenTofu's language that is implemented, as major and minor number.
 pub const LANGUAGE_VERSION: (u64, u64) = (1, 11);
@@ -25,9 +25,6 @@ const TERRAFORM: FixedSchema = FixedSchema {
         ("encryption", &[]),
     ],
 };
-
-const LOCAL_BACKEND: FixedSchema =
-    FixedSchema { optional: &["path", "workspace_dir"], ..FixedSchema::EMPTY };
 
 /// What a later override file may still replace.
 #[derive(Default)]
@@ -160,18 +157,9 @@ impl Decoder<'_> {
     }
 
     fn store(&mut self, block: &Block) {
-        match block.labels.first().map(|label| label.as_str()) {
-            None => self.refuse("the cloud block", block.header),
-            Some("local") => {
-                let content = block.body.content(&LOCAL_BACKEND, self.problems);
-                if let Some(attribute) = content.attribute("workspace_dir") {
-                    self.refuse("the local backend's workspace_dir", attribute.name.span);
-                }
-                let path = content.attribute("path").map(|it| it.expr.clone());
-                self.module.backend = Some(LocalBackend { span: block.header, path });
-            }
-            Some(kind) => self.refuse(&format!("the {kind:?} backend"), block.header),
-        }
+        let kind = block.labels.first().unwrap_or(&block.kind).text.clone();
+        self.module.backend =
+            Some(BackendBlock { kind, span: block.header, body: block.body.clone() });
     }
 }
 

@@ -4,18 +4,18 @@ mod providers;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_model::BlockAddress;
-use trueup_value::Str;
 
 use crate::{Config, Import, Module, ModuleCall, ModuleNode, Removed, ResourceBlock};
 pub(crate) use providers::requirements;
 
 pub(crate) fn tree(
     modules: Vec<ModuleNode>,
-    state_path: Option<Str>,
+    backend: Option<crate::Backend>,
     problems: &mut Diagnostics,
 ) -> Config {
     let requirements = requirements(modules.iter().map(|node| &*node.module));
-    let mut config = Config { modules, requirements, state_path, obstacles: Diagnostics::new() };
+    let (obstacles, tests) = Default::default();
+    let mut config = Config { modules, requirements, backend, obstacles, tests };
     let mut obstacles = Diagnostics::new();
     for node in &config.modules {
         providers::check(&config, node, problems, &mut obstacles);

@@ -80,8 +80,6 @@ fn independent_errors_come_together_with_places_and_suggestions() {
 #[test]
 fn what_is_unsupported_is_named() {
     for (text, name) in [
-        ("terraform {\nbackend \"gcs\" {}\n}", "the \"gcs\" backend"),
-        ("terraform {\ncloud {}\n}", "the cloud block"),
         ("resource \"a\" \"b\" {\nprovisioner \"file\" {}\n}", "the \"file\" provisioner"),
         (
             "removed {\nfrom = a.b\nprovisioner \"remote-exec\" {}\n}",
@@ -141,5 +139,6 @@ fn overrides_apply_in_order_one_argument_at_a_time() {
 fn the_path_of_the_state_is_evaluated() {
     let text = "terraform {\nbackend \"local\" { path = \"${local.dir}/s\" }\n}\nlocals { dir = upper(\"a\") }";
     let loaded = Project::new(&[("main.tf", text)]).load();
-    assert_eq!(loaded.config().state_path.as_deref(), Some("A/s"));
+    let arguments = loaded.config().backend.clone().unwrap().arguments.unwrap();
+    assert_eq!((&*arguments[0].name, arguments[0].value.as_str()), ("path", Some("A/s")));
 }

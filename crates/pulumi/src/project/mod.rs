@@ -67,6 +67,10 @@ impl Project {
         }))
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     /// Refuses what trueup cannot run.
     pub fn check(&self) -> Result<(), Diagnostic> {
         self.runtime()?;

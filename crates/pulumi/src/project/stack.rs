@@ -75,6 +75,11 @@ impl Project {
     }
 
     fn only_stack(&self) -> Option<String> {
+        let mut all = self.stacks_in_folder();
+        all.pop_first().filter(|_| all.is_empty())
+    }
+
+    fn stacks_in_folder(&self) -> BTreeSet<String> {
         let file_name = |path: PathBuf| path.file_name()?.to_str().map(String::from);
         let configured =
             entries_of(&self.config_dir()).into_iter().filter_map(file_name).filter_map(|name| {
@@ -83,20 +88,16 @@ impl Project {
             });
         let states = entries_of(&self.dir.join(STATES)).into_iter();
         let applied = states.filter(|it| holds_state(it));
-        let mut all: BTreeSet<String> = configured.chain(applied.filter_map(file_name)).collect();
-        all.pop_first().filter(|_| all.is_empty())
+        configured.chain(applied.filter_map(file_name)).collect()
     }
 }
 
 impl Stack {
-    pub fn state_path(&self) -> PathBuf {
-        let path = self.project.dir.join(STATES).join(&self.name).join("terraform.tfstate");
-        path.strip_prefix(".").map_or(path.clone(), Path::to_path_buf)
-    }
-
-    /// Whether trueup has applied or imported it, even if nothing is left of it.
-    pub(crate) fn has_state(&self) -> bool {
-        holds_state(&self.project.dir.join(STATES).join(&self.name))
+    /// Its own, and that of each other stack that has settings or has had a local state.
+    pub fn known_names(&self) -> Vec<String> {
+        let mut all = self.project.stacks_in_folder();
+        all.insert(self.name.clone());
+        all.into_iter().collect()
     }
 
     /// The stack that a stack reference names: one of this project, or of one in a folder nearby.
@@ -118,7 +119,8 @@ impl Stack {
     }
 }
 
-/// Taking the lock leaves an empty file.
+/// Taking the lock leaves an empty file, and moving the state to a backend leaves the backup.
 fn holds_state(folder: &Path) -> bool {
-    folder.join("terraform.tfstate").metadata().is_ok_and(|it| it.len() > 0)
+    let has_content = |name: &&str| folder.join(name).metadata().is_ok_and(|it| it.len() > 0);
+    ["terraform.tfstate", "terraform.tfstate.backup"].iter().any(has_content)
 }

@@ -7,8 +7,8 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_state::{Journal, Record};
 use trueup_store::{Access, Backup, Options, Portable};
 
-use super::{Backend, Current, Held, has_content};
-use crate::args::Flag;
+use super::{Backend, Current, DEFAULT_PATH, Held, has_content, named_path};
+use crate::args::{Flag, flags};
 use crate::context::{Context, cannot};
 use crate::project::Project;
 
@@ -18,57 +18,66 @@ impl Backend {
         Self::locate(context, || Project::find_backend(context))
     }
 
-    pub(crate) fn exists(&self) -> Result<bool, Diagnostic> {
-        Ok(has_content(&self.path) || trueup_store::read(&self.path)?.basis.exists())
+    /// The same for a command that may edit a pulled copy, so that `-state` always wins.
+    pub(crate) fn find_for_surgery(context: &Context) -> Result<Self, Diagnostics> {
+        let named = named_path(context, &flags::STATE).map(Self::of_file);
+        named.map_or_else(|| Self::find(context), Ok)?.existing(context)
     }
 
-    pub(crate) fn existing(self) -> Result<Self, Diagnostic> {
+    pub(crate) fn exists(&self, context: &Context) -> Result<bool, Diagnostics> {
+        Ok(self.location.path().is_some_and(has_content)
+            || self.readable(context)?.read()?.basis.exists())
+    }
+
+    pub(crate) fn existing(self, context: &Context) -> Result<Self, Diagnostics> {
         let problem =
             Diagnostic::error("No state file was found", "Nothing has been applied here.");
-        let problem = problem.hint("Check the directory, or name a file with -state.");
-        if self.exists()? { Ok(self) } else { Err(problem) }
+        let problem = problem.hint(match self.is_remote() {
+            true => "Check the backend's settings and the workspace.",
+            false => "Check the directory, or name a file with -state.",
+        });
+        if self.exists(context)? { Ok(self) } else { Err(problem.into()) }
     }
 
-    /// Takes the lock. The backup cannot be turned off, and unless `backup` names it, it has a
-    /// name of its own that no later command writes over.
+    /// Takes the lock. A file's backup cannot be turned off, and unless `backup` names it, it has
+    /// a name of its own that no later command writes over. A remote state has only a named one.
     pub(crate) async fn hold_for_surgery(
         &self,
         context: &Context,
         backup: &Flag,
     ) -> Result<(Held, Current), Diagnostics> {
-        let named = context.args.value(backup).filter(|path| !["", "-"].contains(path));
-        let backup = Backup::At(named.map_or_else(|| self.dated_backup(), PathBuf::from));
-        let options = Options { backup, ..Options::new(&self.path, Access::Apply) };
-        // A workspace has no folder until it has a state.
-        let is_new = named.is_none() && !self.exists()?;
-        Self::open(
-            context,
-            if is_new { Options { backup: Backup::Off, ..options } } else { options },
-        )
-        .await
+        let backup = match named_path(context, backup).filter(|path| *path != "-") {
+            Some(path) => Backup::At(path.into()),
+            // A workspace has no folder until it has a state.
+            None if self.is_remote() || !self.exists(context)? => Backup::Off,
+            None => Backup::At(self.dated_backup()),
+        };
+        let options = Options::new(self.readable(context)?, Access::Apply);
+        Self::open(context, Options { backup, ..options }).await
     }
 
-    fn dated_backup(&self) -> PathBuf {
-        let named = |second| self.path.with_added_extension(format!("{second}.backup"));
+    /// Beside a file, and for a remote state in the working directory.
+    pub(super) fn dated_backup(&self) -> PathBuf {
+        let path = self.location.path().unwrap_or(DEFAULT_PATH.as_ref());
+        let named = |second| path.with_added_extension(format!("{second}.backup"));
         let mut names = (jiff::Timestamp::now().as_second()..).map(named);
         names.find(|path| !path.exists()).unwrap_or_default()
     }
 
     /// The state as a file, with a stack's secrets still encrypted. Empty if there is none.
     pub(crate) fn pull(&self, context: &Context) -> Result<Vec<u8>, Diagnostics> {
-        let (bytes, warnings) = trueup_store::export(&self.path)?;
+        let (bytes, warnings) = self.readable(context)?.export()?;
         context.ui.check(warnings).map(|()| bytes)
     }
 
-    /// A local lock ends with its process, so there is never one to take away.
     pub(crate) fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
-        let detail = format!(
-            "Local state cannot be unlocked by another process, so the lock {id:?} on {} was not \
-             touched.",
-            self.path.display()
-        );
-        Err(Diagnostic::error("Failed to unlock state", detail)
-            .hint("The lock ends with the process that holds it. Wait for that, or stop it."))
+        self.location.force_unlock(id)
+    }
+
+    /// The state in a file, which may be encrypted as this one is, as `errored.tfstate` is.
+    pub(crate) fn incoming(&self, context: &Context, path: &str) -> Result<Portable, Diagnostics> {
+        let (bytes, name) = read_operand(path)?;
+        Ok(self.readable(context)?.portable(&bytes, name)?)
     }
 }
 
@@ -93,11 +102,16 @@ impl Held {
 
 /// The state in a file, or with `-` on the standard input.
 pub(crate) fn portable(path: &str) -> Result<Portable, Diagnostic> {
+    let (bytes, name) = read_operand(path)?;
+    Portable::parse(&bytes, name)
+}
+
+fn read_operand(path: &str) -> Result<(Vec<u8>, &Path), Diagnostic> {
     let mut bytes = Vec::new();
     let (name, read) = match path {
         "-" => ("the standard input", std::io::stdin().read_to_end(&mut bytes).map(drop)),
         _ => (path, std::fs::read(path).map(|read| bytes = read)),
     };
     read.map_err(cannot("read", name))?;
-    Portable::parse(&bytes, Path::new(name))
+    Ok((bytes, Path::new(name)))
 }

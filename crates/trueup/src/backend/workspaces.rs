@@ -1,87 +1,59 @@
-//! Several states for one configuration, laid out as OpenTofu does.
+//! The states of one backend, laid out as OpenTofu does. A stack is kept as a workspace.
 
 use std::fs;
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_pulumi::Stack;
+use trueup_store::{Access, Location, Portable, Remotes, retrying};
 
-use super::{Backend, DEFAULT_PATH, read_if_present, record_path};
-use crate::context::{Context, cannot, setting};
+use super::declared::Block;
+use super::settings::{self, Settings};
+use super::{Backend, DEFAULT_PATH, DEFAULT_WORKSPACE, Declared, Held, record};
+use crate::context::{Context, cannot};
 use crate::project::Project;
 
-pub(crate) const DEFAULT_WORKSPACE: &str = "default";
-const OVERRIDE: &str = "TF_WORKSPACE";
-const DEFAULT_DIR: &str = "terraform.tfstate.d";
+/// Stands for a stack's name in the addresses of a backend that has no workspaces.
+const STACK_NAME: &str = "{stack}";
+const ADDRESSES: [&str; 3] = ["address", "lock_address", "unlock_address"];
 
-/// The workspaces of a backend. The default one always exists.
 pub(crate) struct Workspaces {
-    /// Holds a folder for each of the others.
-    dir: PathBuf,
+    pub(super) settings: Settings,
+    home: Home,
+    places: Places,
 }
 
-impl Context {
-    /// The first call settles it, since another process may select another meanwhile.
-    pub(crate) fn workspace(&self) -> Result<&str, Diagnostic> {
-        self.workspace.get_or_init(|| self.read_workspace()).as_deref().map_err(Clone::clone)
-    }
-
-    fn read_workspace(&self) -> Result<String, Diagnostic> {
-        let file = self.selection_file();
-        let (name, origin) = match self.overriding_workspace() {
-            Some(name) => (name, OVERRIDE.into()),
-            None => (read_if_present(&file)?.unwrap_or_default(), file.display().to_string()),
-        };
-        match name.trim_start_matches('\u{feff}').trim() {
-            "" => Ok(DEFAULT_WORKSPACE.into()),
-            name => valid_workspace(name).map(Into::into).map_err(|mut problem| {
-                problem.detail += &format!(" It comes from {origin}.");
-                problem
-            }),
-        }
-    }
-
-    pub(crate) fn overriding_workspace(&self) -> Option<String> {
-        setting(OVERRIDE).map(|name| name.to_string_lossy().into_owned())
-    }
-
-    pub(crate) fn select_workspace(&self, name: &str) -> Result<(), Diagnostic> {
-        let file = self.selection_file();
-        let written = fs::create_dir_all(&self.data_dir).and_then(|()| fs::write(&file, name));
-        written.map_err(cannot("write", file))
-    }
-
-    fn selection_file(&self) -> PathBuf {
-        self.data_dir.join("environment")
-    }
+/// The project that the states belong to.
+#[derive(Clone)]
+pub(super) struct Home {
+    /// Where the paths of a local backend start. It is empty for the working directory.
+    pub(super) dir: PathBuf,
+    pub(super) data_dir: PathBuf,
+    /// Of a Pulumi project, those that are known without asking the backend.
+    pub(super) stacks: Option<Vec<String>>,
 }
 
-/// A name becomes a folder, and in other backends a part of a URL.
-pub(crate) fn valid_workspace(name: &str) -> Result<&str, Diagnostic> {
-    let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c);
-    if name.chars().all(is_safe) && !["", ".", ".."].contains(&name) {
-        return Ok(name);
-    }
-    let detail = format!("The workspace name {name:?} is not allowed.");
-    Err(Diagnostic::error("Invalid workspace name", detail)
-        .hint("Use letters, digits, dashes, underscores and dots."))
+enum Places {
+    Files,
+    Service(Arc<dyn Remotes>),
+    /// Each stack has its own addresses, and so a backend to itself.
+    ByAddress,
 }
 
-impl Backend {
-    /// Turns the default workspace's backend into the selected one's.
-    pub(super) fn selected(self, context: &Context) -> Result<Self, Diagnostic> {
-        match context.workspace()? {
-            DEFAULT_WORKSPACE => Ok(self),
-            name => Ok(Workspaces::recorded(context)?.backend(name)),
-        }
+impl Home {
+    pub(super) fn here(context: &Context) -> Result<Self, Diagnostic> {
+        let stacks = context.stack()?.map(Stack::known_names);
+        Ok(Self { dir: PathBuf::new(), data_dir: context.data_dir.clone(), stacks })
     }
 }
 
 impl Workspaces {
+    /// For the `workspace` commands.
     pub(crate) fn find(context: &Context) -> Result<Self, Diagnostics> {
         Self::refuse_stacks(context)?;
-        Backend::of_project(context, &Project::find_backend(context)?)?;
-        Ok(Self::recorded(context)?)
+        Self::of_directory(context, || Project::find_backend(context))
     }
 
     pub(crate) fn refuse_stacks(context: &Context) -> Result<(), Diagnostic> {
@@ -91,41 +63,133 @@ impl Workspaces {
         })
     }
 
-    /// `tofu init -backend-config` may have named another folder.
-    fn recorded(context: &Context) -> Result<Self, Diagnostic> {
-        let text = read_if_present(&record_path(context))?.unwrap_or_default();
-        let record: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
-        let dir = record["backend"]["config"]["workspace_dir"].as_str().filter(|it| !it.is_empty());
-        Ok(Self { dir: dir.unwrap_or(DEFAULT_DIR).into() })
+    pub(super) fn of_directory(
+        context: &Context,
+        declared: impl FnOnce() -> Result<Declared, Diagnostics>,
+    ) -> Result<Self, Diagnostics> {
+        let block = Block::of_directory(context, declared)?;
+        let settings = record::settled(block.as_ref(), &context.data_dir)?;
+        Ok(Self::connect(settings, Home::here(context)?)?)
     }
 
-    /// The default one, and then the others in order.
-    pub(crate) fn names(&self) -> Result<Vec<String>, Diagnostic> {
-        let entries = match fs::read_dir(&self.dir).and_then(Iterator::collect) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::<fs::DirEntry>::new(),
-            read => read.map_err(cannot("read", &self.dir))?,
+    /// It blocks, and may reach the service.
+    pub(super) fn connect(settings: Settings, home: Home) -> Result<Self, Diagnostic> {
+        let places = match &*settings.kind {
+            settings::LOCAL => Places::Files,
+            kind if trueup_remote::schema(kind).is_none() => return Err(settings::refusal(kind)),
+            kind if home.stacks.is_some() && !trueup_remote::has_workspaces(kind) => {
+                Places::ByAddress
+            }
+            _ => Places::Service(configure(&settings)?),
         };
-        let folders = entries.iter().filter(|entry| entry.path().is_dir());
-        let mut names: Vec<String> =
-            folders.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+        Ok(Self { settings, home, places })
+    }
+
+    /// Whether the backend can keep more than one state.
+    pub(super) fn can_be_many(&self) -> bool {
+        self.home.stacks.is_some() || trueup_remote::has_workspaces(&self.settings.kind)
+    }
+
+    /// The default one, which always exists, and then the others in order.
+    pub(crate) fn names(&self) -> Result<Vec<String>, Diagnostic> {
+        let mut names = match &self.places {
+            Places::Files => folders_in(&self.folder(""))?,
+            Places::Service(remotes) => retrying(|| remotes.workspaces())?,
+            Places::ByAddress => self.home.stacks.clone().unwrap_or_default(),
+        };
         names.retain(|name| name != DEFAULT_WORKSPACE);
         names.sort();
         names.insert(0, DEFAULT_WORKSPACE.into());
         Ok(names)
     }
 
-    /// Of any but the default one, as are the methods below.
-    pub(crate) fn backend(&self, name: &str) -> Backend {
-        Backend::of_file(self.dir.join(name).join(DEFAULT_PATH))
+    /// The state of the selected workspace or stack.
+    pub(super) fn selected(&self, context: &Context) -> Result<Backend, Diagnostic> {
+        match context.stack()? {
+            Some(stack) => self.backend(&stack.name),
+            None => self.backend(context.workspace()?),
+        }
     }
 
-    pub(crate) fn create(&self, name: &str) -> Result<(), Diagnostic> {
-        let folder = self.dir.join(name);
-        fs::create_dir_all(&folder).map_err(cannot("create", &folder))
+    pub(crate) fn backend(&self, name: &str) -> Result<Backend, Diagnostic> {
+        let remote = |state| {
+            let notify = |notice: &str| _ = writeln!(std::io::stderr(), "{notice}");
+            Location::remote(state, self.home.data_dir.clone()).reporting(Arc::new(notify))
+        };
+        let location = match &self.places {
+            Places::Files if name == DEFAULT_WORKSPACE && self.home.stacks.is_none() => {
+                Location::file(self.home.dir.join(self.settings.path()))
+            }
+            Places::Files => Location::file(self.folder(name).join(DEFAULT_PATH)),
+            Places::Service(remotes) => remote(remotes.state(name)?),
+            Places::ByAddress => {
+                remote(configure(&addressed(&self.settings, name)?)?.state(DEFAULT_WORKSPACE)?)
+            }
+        };
+        Ok(Backend { location, settings: Some(self.settings.clone()) })
     }
 
-    pub(crate) fn delete(&self, name: &str) -> Result<(), Diagnostic> {
-        let folder = self.dir.join(name);
-        fs::remove_dir_all(&folder).map_err(cannot("remove", &folder))
+    /// A local workspace exists once it has a folder, and a remote one once it has a state.
+    pub(crate) async fn create(
+        &self,
+        context: &Context,
+        name: &str,
+        content: Option<Portable>,
+    ) -> Result<(), Diagnostics> {
+        let backend = self.backend(name)?;
+        if !backend.is_remote() {
+            let folder = self.folder(name);
+            fs::create_dir_all(&folder).map_err(cannot("create", &folder))?;
+        }
+        if backend.is_remote() || content.is_some() {
+            let (held, _) = backend.hold(context, Access::Apply).await?;
+            match content {
+                Some(content) => held.replace(content.unrelated(), false)?,
+                None => held.store.create().and_then(|()| held.release())?,
+            }
+        }
+        Ok(())
     }
+
+    /// `held` is the lock of that workspace, which is not the default one.
+    pub(crate) fn delete(&self, name: &str, held: &Held) -> Result<(), Diagnostic> {
+        let Places::Files = self.places else { return held.store.delete() };
+        let folder = self.folder(name);
+        fs::remove_dir_all(&folder).map_err(cannot("remove", &folder))?;
+        held.release()
+    }
+
+    fn folder(&self, name: &str) -> PathBuf {
+        self.home.dir.join(self.settings.workspace_dir()).join(name)
+    }
+}
+
+fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+    trueup_remote::configure(&settings.kind, &settings.config, &|name| std::env::var(name).ok())
+}
+
+fn addressed(settings: &Settings, stack: &str) -> Result<Settings, Diagnostic> {
+    if !settings.text(ADDRESSES[0]).is_some_and(|address| address.contains(STACK_NAME)) {
+        let detail = format!(
+            "The {} backend keeps one state at an address, so all stacks would share it.",
+            settings.kind
+        );
+        return Err(Diagnostic::error("Invalid backend configuration", detail)
+            .hint(format!("Set \"address\", with {STACK_NAME} where a stack's name goes.")));
+    }
+    let mut own = settings.clone();
+    for name in ADDRESSES {
+        let address = settings.text(name).map(|it| it.replace(STACK_NAME, stack));
+        own.config.extend(address.map(|address| (name.into(), address.into())));
+    }
+    Ok(own)
+}
+
+fn folders_in(dir: &Path) -> Result<Vec<String>, Diagnostic> {
+    let entries = match fs::read_dir(dir).and_then(Iterator::collect) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::<fs::DirEntry>::new(),
+        read => read.map_err(cannot("read", dir))?,
+    };
+    let folders = entries.iter().filter(|entry| entry.path().is_dir());
+    Ok(folders.map(|entry| entry.file_name().to_string_lossy().into()).collect())
 }

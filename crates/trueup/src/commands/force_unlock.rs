@@ -1,12 +1,15 @@
+use trueup_diagnostic::Diagnostic;
+
 use crate::args::flags::VARIABLES;
 use crate::args::{Command, Flag};
 use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
+use crate::ui::Question;
 
 pub(super) const COMMAND: Command = Command {
     name: "force-unlock",
     summary: "Release a lock that its holder has left behind.",
-    details: "A local state's lock ends with its process, so for one this always fails.",
+    details: "The error about a held lock gives its id. A local state's lock ends with its process.",
     operands: &["LOCK_ID"],
     flags: &[&[FORCE], VARIABLES],
     unsupported: &[],
@@ -16,6 +19,29 @@ pub(super) const COMMAND: Command = Command {
 const FORCE: Flag = Flag::switch("force", "Do not ask for confirmation.");
 
 async fn run(context: &Context) -> Outcome {
-    Backend::find(context)?.force_unlock(&context.args.operands[0])?;
+    let backend = Backend::find(context)?;
+    if backend.is_remote() && !context.args.is_on(&FORCE) && !is_approved(context).await? {
+        context.ui.line("force-unlock cancelled.");
+        return Ok(Exit::Failure);
+    }
+    backend.force_unlock(&context.args.operands[0])?;
+    context.ui.line(&context.ui.green("The state has been successfully unlocked!"));
     Ok(Exit::Success)
+}
+
+async fn is_approved(context: &Context) -> Result<bool, Diagnostic> {
+    let question = Question {
+        title: "Do you really want to force-unlock?",
+        description: "If the lock's holder is still running, two runs may then change the same \
+                      objects.\nOnly 'yes' will be accepted to confirm.",
+        is_secret: false,
+    };
+    let answer = match context.may_ask_for_values() {
+        true => context.ui.ask(question, &context.signals).await?,
+        false => None,
+    };
+    answer.map(|it| it.trim() == "yes").ok_or_else(|| {
+        Diagnostic::error("No approval", "There was no answer, so the lock was left as it is.")
+            .hint("Where nobody can answer, pass -force.")
+    })
 }

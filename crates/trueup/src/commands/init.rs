@@ -1,10 +1,12 @@
+use trueup_diagnostic::Diagnostic;
 use trueup_install::InstallOptions;
 use trueup_state::State;
 
 use super::get::load_fetching;
-use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, VARIABLES, WARNINGS};
+use super::init_from_module;
+use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, STREAM, TEST_DIRECTORY, VARIABLES, WARNINGS};
 use crate::args::{Arguments, Command, Flag, Takes};
-use crate::backend::Backend;
+use crate::backend::{Initialization, OnChange};
 use crate::context::{Context, Exit, Outcome};
 use crate::installed::{setup, with_state};
 use crate::project::{Project, Values};
@@ -12,23 +14,18 @@ use crate::ui::Transfers;
 
 pub(super) const COMMAND: Command = Command {
     name: "init",
-    summary: "Install the modules and providers that the configuration and the state need.",
+    summary: "Set up the backend, and install the modules and providers that are needed.",
     details: "It records providers' versions and hashes in .terraform.lock.hcl, and is safe to repeat.",
     operands: &[],
     flags: &[
-        &[UPGRADE, PLUGIN_DIR, LOCKFILE, BACKEND, RECONFIGURE, GET, INPUT, LOCK, LOCK_TIMEOUT],
+        &[UPGRADE, PLUGIN_DIR, LOCKFILE, GET, FROM_MODULE, TEST_DIRECTORY, INPUT, STREAM],
+        &[BACKEND, BACKEND_CONFIG, RECONFIGURE, MIGRATE_STATE, FORCE_COPY, LOCK, LOCK_TIMEOUT],
         VARIABLES,
         WARNINGS,
     ],
     unsupported: &[
-        "backend-config",
         "consolidate-errors",
-        "force-copy",
-        "from-module",
         "ignore-remote-version",
-        "json",
-        "migrate-state",
-        "test-directory",
     ],
     run: |context| Box::pin(run(context)),
 };
@@ -42,6 +39,16 @@ const LOCKFILE: Flag =
 const BACKEND: Flag = Flag::opt_out("backend", "Leave the backend and the state alone.");
 const RECONFIGURE: Flag =
     Flag::switch("reconfigure", "Accept a changed backend, without moving the state.");
+const BACKEND_CONFIG: Flag = Flag::new(
+    "backend-config",
+    Takes::Text("NAME=VALUE|FILE"),
+    "Add to the backend's settings. May be repeated.",
+);
+const MIGRATE_STATE: Flag =
+    Flag::switch("migrate-state", "Accept a changed backend, and offer to copy the state.");
+const FORCE_COPY: Flag = Flag::switch("force-copy", "Migrate the state without asking.");
+const FROM_MODULE: Flag =
+    Flag::new("from-module", Takes::Text("SOURCE"), "First copy this module to the directory.");
 const GET: Flag = Flag::opt_out("get", "Download no modules.");
 
 async fn run(context: &Context) -> Outcome {
@@ -56,7 +63,11 @@ async fn run(context: &Context) -> Outcome {
         "-upgrade",
         "-lockfile=readonly",
     )?;
+    let initialization = initialization(args)?;
     let setup = setup(context)?;
+    if let Some(source) = args.value(&FROM_MODULE).filter(|it| !it.is_empty()) {
+        init_from_module::copy(context, &setup, source)?;
+    }
     let project = match args.is_on(&GET) {
         true => load_fetching(context, &setup, options.upgrade).await?,
         false => Project::load(context, Values::Static).await?,
@@ -67,8 +78,7 @@ async fn run(context: &Context) -> Outcome {
     let mut state = State::default();
     if args.is_on(&BACKEND) {
         ui.paragraph(&ui.bold("Initializing the backend..."));
-        let backend = Backend::initialize(context, &project.backend(), args.is_on(&RECONFIGURE))?;
-        state = backend.read(context)?.state;
+        state = initialization.run(context, project.backend()).await?;
     }
     if project.is_empty() && state.instances.is_empty() {
         ui.paragraph(&ui.bold("trueup initialized in an empty directory!"));
@@ -90,4 +100,17 @@ async fn run(context: &Context) -> Outcome {
         ui.paragraph("Run `trueup plan` to see what would change.");
     }
     Ok(Exit::Success)
+}
+
+fn initialization(args: &Arguments) -> Result<Initialization<'_>, Diagnostic> {
+    let reconfigures = args.is_on(&RECONFIGURE);
+    let both = reconfigures && args.is_on(&MIGRATE_STATE);
+    Arguments::exclusive(both, "-migrate-state", "-reconfigure")?;
+    let on_change = match args.is_on(&MIGRATE_STATE) || args.is_on(&FORCE_COPY) {
+        _ if reconfigures => OnChange::Reconfigure,
+        true => OnChange::Migrate,
+        false => OnChange::Refuse,
+    };
+    let overrides = args.values(&BACKEND_CONFIG).collect();
+    Ok(Initialization { overrides, on_change, is_forced: args.is_on(&FORCE_COPY) })
 }

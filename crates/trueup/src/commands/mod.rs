@@ -1,6 +1,7 @@
 //! One file for each command, with its flags and its work.
 
 mod apply;
+mod check;
 mod completion;
 mod console;
 mod destroy;
@@ -11,6 +12,8 @@ mod get;
 mod graph;
 mod import;
 mod init;
+mod init_from_module;
+mod man;
 mod output;
 mod plan;
 mod providers;
@@ -25,6 +28,7 @@ mod state_list;
 mod state_pulumi;
 mod state_show;
 mod taint;
+mod test;
 mod validate;
 mod version;
 mod why;
@@ -36,6 +40,7 @@ use crate::args::Command;
 pub(crate) const ALL: &[&Command] = &[
     &init::COMMAND,
     &validate::COMMAND,
+    &check::COMMAND,
     &plan::COMMAND,
     &apply::COMMAND,
     &destroy::COMMAND,
@@ -47,6 +52,7 @@ pub(crate) const ALL: &[&Command] = &[
     &get::COMMAND,
     &graph::COMMAND,
     &import::COMMAND,
+    &man::COMMAND,
     &output::COMMAND,
     &providers::COMMAND,
     &providers_platforms::LOCK,
@@ -65,6 +71,7 @@ pub(crate) const ALL: &[&Command] = &[
     &state_edit::REMOVE,
     &state_show::COMMAND,
     &taint::TAINT,
+    &test::COMMAND,
     &taint::UNTAINT,
     &version::COMMAND,
     &why::COMMAND,
@@ -84,4 +91,4 @@ pub(crate) const ALIASES: &[(&str, &str)] = &[
 ];
 
 /// Commands of OpenTofu's that are refused by name.
-pub(crate) const UNSUPPORTED: &[&str] = &["env", "login", "logout", "metadata", "test"];
+pub(crate) const UNSUPPORTED: &[&str] = &["env", "login", "logout", "metadata"];

@@ -4,7 +4,7 @@ use trueup_store::Access;
 
 use crate::args::flags::{LOCKING, REMOTE_ONLY, VARIABLES};
 use crate::args::{Command, Flag};
-use crate::backend::{Backend, portable};
+use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
 
 pub(super) const PULL: Command = Command {
@@ -35,8 +35,9 @@ async fn pull(context: &Context) -> Outcome {
 }
 
 async fn push(context: &Context) -> Outcome {
-    let new = portable(&context.args.operands[0])?;
-    let (held, _) = Backend::find(context)?.hold(context, Access::Apply).await?;
+    let backend = Backend::find(context)?;
+    let new = backend.incoming(context, &context.args.operands[0])?;
+    let (held, _) = backend.hold(context, Access::Apply).await?;
     held.replace(new, context.args.is_on(&FORCE))?;
     Ok(Exit::Success)
 }

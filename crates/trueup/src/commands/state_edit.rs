@@ -52,7 +52,7 @@ const BACKUP_OUT: Flag = Flag::new("backup-out", Takes::Path, "Copy the old -sta
 async fn relocate(context: &Context) -> Outcome {
     let args = &context.args;
     let ends: Vec<Target> = addresses(args.operands.iter().map(String::as_str))?;
-    let backend = Backend::find(context)?.existing()?;
+    let backend = Backend::find_for_surgery(context)?;
     let (held, source) = backend.hold_for_surgery(context, &KEPT_BACKUP).await?;
     let (source, is_dry) = (source.state, args.is_on(&DRY_RUN));
     let elsewhere = args.value(&INTO).filter(|it| !it.is_empty() && !backend.is_at(Path::new(it)));
@@ -89,7 +89,7 @@ async fn relocate(context: &Context) -> Outcome {
 async fn remove(context: &Context) -> Outcome {
     let (ui, is_dry) = (&context.ui, context.args.is_on(&DRY_RUN));
     let filters: Vec<Target> = addresses(context.args.operands.iter().map(String::as_str))?;
-    let backend = Backend::find(context)?.existing()?;
+    let backend = Backend::find_for_surgery(context)?;
     let (held, current) = backend.hold_for_surgery(context, &KEPT_BACKUP).await?;
     let mut chosen = current.state.addresses();
     chosen.retain(|address| filters.iter().any(|filter| filter.contains(address)));
@@ -112,7 +112,7 @@ async fn remove(context: &Context) -> Outcome {
 async fn replace_provider(context: &Context) -> Outcome {
     let Context { args, ui, .. } = context;
     let (from, to) = (source("from", &args.operands[0])?, source("to", &args.operands[1])?);
-    let backend = Backend::find(context)?.existing()?;
+    let backend = Backend::find_for_surgery(context)?;
     let (held, current) = backend.hold_for_surgery(context, &KEPT_BACKUP).await?;
     let (mut edits, mut resources) = (Vec::new(), BTreeSet::new());
     for (address, old, object) in current.state.objects() {

@@ -24,7 +24,7 @@ const ID: Flag = Flag::new("id", Takes::Text("ID"), "List only instances with th
 
 async fn run(context: &Context) -> Outcome {
     let filters: Vec<Target> = addresses(context.args.operands.iter().map(String::as_str))?;
-    let current = Backend::find(context)?.existing()?.read(context)?;
+    let current = Backend::find(context)?.existing(context)?.read(context)?;
     let state = &current.state;
     let unmatched = filters.iter().filter(|it| !state.instances.keys().any(|at| it.contains(at)));
     context.ui.check(unmatched.map(|filter| unknown(filter, state)).collect::<Diagnostics>())?;

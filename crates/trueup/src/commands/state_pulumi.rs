@@ -10,7 +10,7 @@ use trueup_store::Access;
 
 use crate::args::Command;
 use crate::args::flags::{LOCK, LOCK_TIMEOUT, STACK, STATE, WARNINGS};
-use crate::backend::{Backend, Declared};
+use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
 use crate::installed::{HeadStart, Installed};
 use crate::project::{Scope, stack};
@@ -38,7 +38,7 @@ pub(super) const EXPORT: Command = Command {
 async fn import(context: &Context) -> Outcome {
     let stack = required_stack(context)?;
     let checkpoint = Checkpoint::read(Path::new(&context.args.operands[0]))?;
-    let backend = Backend::locate(context, || Ok(Declared::Nothing))?;
+    let backend = Backend::find(context)?;
     let (held, current) = backend.hold(context, Access::Apply).await?;
     if !current.state.instances.is_empty() {
         let detail = format!("The state of the stack {} already has resources.", stack.name);
@@ -47,7 +47,7 @@ async fn import(context: &Context) -> Outcome {
     }
     let requirements = checkpoint.providers().into_iter().map(|it| (it, Default::default()));
     let installed = Installed::find(context, &requirements.collect(), HeadStart::default())?;
-    let options = stack::options(Scope::default(), Rc::new(|_| {}));
+    let options = stack::options(context, Scope::default(), Rc::new(|_| {}));
     let (edits, problems) =
         checkpoint.edits(stack.clone(), installed.providers.clone(), options).await;
     context.ui.check(problems)?;
@@ -63,7 +63,7 @@ async fn import(context: &Context) -> Outcome {
 
 async fn export(context: &Context) -> Outcome {
     required_stack(context)?;
-    let current = Backend::locate(context, || Ok(Declared::Nothing))?.read(context)?;
+    let current = Backend::find(context)?.read(context)?;
     context.ui.raw(&import_list(&current.state)?);
     Ok(Exit::Success)
 }

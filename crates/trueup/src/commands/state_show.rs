@@ -21,7 +21,7 @@ pub(super) const COMMAND: Command = Command {
 
 async fn run(context: &Context) -> Outcome {
     let address: InstanceAddress = addresses([&*context.args.operands[0]])?.remove(0);
-    let mut state = Backend::find(context)?.existing()?.read(context)?.state;
+    let mut state = Backend::find(context)?.existing(context)?.read(context)?.state;
     // Only its own provider is needed.
     state.instances.retain(|it, _| *it == address);
     let requirements = with_state(Requirements::new(), &state);

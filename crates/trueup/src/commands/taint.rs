@@ -36,7 +36,7 @@ async fn mark(context: &Context, tainted: bool) -> Outcome {
         return Err(Diagnostic::error("Invalid address", detail).into());
     }
     let backend = Backend::find(context)?;
-    if !backend.exists()? {
+    if !backend.exists(context)? {
         return missing(context, &address);
     }
     let (held, current) = backend.hold(context, Access::Apply).await?;

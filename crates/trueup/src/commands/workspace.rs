@@ -92,12 +92,8 @@ async fn new(context: &Context) -> Outcome {
 
 async fn create(context: &Context, workspaces: &Workspaces, name: &str) -> Outcome {
     let copy = context.args.value(&COPY).filter(|it| !it.is_empty()).map(portable).transpose()?;
-    workspaces.create(name)?;
     let is_empty = copy.is_none();
-    if let Some(copy) = copy {
-        let (held, _) = workspaces.backend(name).hold(context, Access::Apply).await?;
-        held.replace(copy.unrelated(), false)?;
-    }
+    workspaces.create(context, name, copy).await?;
     context.select_workspace(name)?;
     context.ui.line(&context.ui.green(&format!("Created and switched to workspace {name:?}!")));
     if is_empty {
@@ -138,7 +134,7 @@ async fn delete(context: &Context) -> Outcome {
         let problem = refusal(format!("Workspace {name:?} is your active workspace."));
         return Err(problem.hint("Select another first.").into());
     }
-    let (held, current) = workspaces.backend(name).hold(context, Access::Apply).await?;
+    let (held, current) = workspaces.backend(name)?.hold(context, Access::Apply).await?;
     let managed = current.state.addresses().into_iter().filter(|it| it.is_managed());
     let list: String = managed.map(|address| format!("\n  - {address}")).collect();
     if !list.is_empty() {
@@ -149,8 +145,7 @@ async fn delete(context: &Context) -> Outcome {
                 .hint("Destroy them first, or pass -force to lose track of them."),
         })?;
     }
-    workspaces.delete(name)?;
-    held.release()?;
+    workspaces.delete(name, &held)?;
     context.ui.line(&context.ui.green(&format!("Deleted workspace {name:?}!")));
     context.ui.show_warnings();
     Ok(Exit::Success)

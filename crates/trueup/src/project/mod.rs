@@ -1,11 +1,13 @@
 //! The front end. Only this module knows whether a project is a Terraform configuration or
 //! a Pulumi program.
 
+pub(crate) mod encryption;
 mod imports;
 mod program;
 mod saved;
 mod scope;
 pub(crate) mod stack;
+mod test_files;
 mod variables;
 
 use std::sync::Arc;
@@ -23,6 +25,7 @@ pub(crate) use imports::Undeclared;
 pub(crate) use program::Program;
 pub(crate) use saved::SavedProject;
 pub(crate) use scope::{Scope, addresses};
+pub(crate) use test_files::offered_values;
 
 pub(crate) struct Project {
     front: Front,
@@ -42,6 +45,21 @@ pub(crate) struct Configuration {
     pub(crate) config: Arc<Config>,
     values: RootValues,
     snapshot: Snapshot,
+    /// The variables that were given a passphrase, which is neither saved nor shown.
+    passphrases: Vec<trueup_value::Str>,
+}
+
+impl Configuration {
+    fn new(context: &Context, config: Config, values: RootValues, loader: Loader) -> Self {
+        let secret = values.given.iter().filter(|(_, it)| context.is_passphrase(&it.value));
+        let passphrases = secret.map(|(name, _)| name.clone()).collect();
+        Self { config: config.into(), values, snapshot: loader.into_snapshot(), passphrases }
+    }
+
+    fn withholds(&self, name: &str) -> bool {
+        self.passphrases.iter().any(|it| **it == *name)
+            || self.config.root().module.variables.get(name).is_some_and(|it| it.ephemeral)
+    }
 }
 
 /// What a command needs of the root module's variables.
@@ -81,6 +99,7 @@ impl Project {
     ) -> Result<Configuration, Diagnostics> {
         let (mut loader, root) = open(context)?;
         prepare(&mut loader);
+        test_files::search(context).into_iter().for_each(|search| loader.include_tests(search));
         let (mut values, mut problems) = variables::gather(context, &root);
         if needs == Values::Required && !problems.has_errors() {
             if context.may_ask_for_values() {
@@ -89,7 +108,7 @@ impl Project {
             values.report_missing(&root, &mut problems);
         }
         let config = load_tree(context, &mut loader, &values, problems, needs)?;
-        Ok(Configuration { config: config.into(), values, snapshot: loader.into_snapshot() })
+        Ok(Configuration::new(context, config, values, loader))
     }
 
     /// Refuses the command if the project is a Pulumi program.
@@ -106,22 +125,22 @@ impl Project {
 
     /// Reads no more than it takes to find the state.
     pub(crate) fn find_backend(context: &Context) -> Result<Declared, Diagnostics> {
-        let (mut loader, root) = open(context)?;
-        let declared = match &root.backend {
-            None => Declared::Nothing,
-            Some(backend) if backend.path.is_none() => Declared::Local { path: None },
-            Some(_) => {
-                let (values, problems) = variables::gather(context, &root);
-                backend_of(&load_tree(context, &mut loader, &values, problems, Values::Static)?)
-            }
-        };
+        let (loader, root) = open(context)?;
+        let mut declared = None;
+        if root.backend.is_some() {
+            let (values, problems) = variables::gather(context, &root);
+            declared = loader.backend(&root, &values, context.workspace()?);
+            let all_matter = declared.as_ref().is_some_and(|it| it.arguments.is_err());
+            let problems = problems.into_iter().filter(|it| all_matter || variables::is_misuse(it));
+            context.ui.check(problems.collect::<Diagnostics>())?;
+        }
         // Warnings about the configuration are for the commands that use it.
         context.ui.take_warnings();
         Ok(declared)
     }
 
     pub(crate) fn backend(&self) -> Declared {
-        self.as_configuration().map_or(Declared::Nothing, |it| backend_of(&it.config))
+        self.as_configuration()?.config.backend.clone()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -166,7 +185,7 @@ impl Project {
     /// The parts of a plan's JSON that come from the project.
     pub(crate) fn describe(&self, schemas: &Schemas) -> Result<PlanContext, Diagnostic> {
         let timestamp = self.timestamp.clone();
-        let Some(Configuration { config, values, .. }) = self.as_configuration() else {
+        let Some(whole @ Configuration { config, values, .. }) = self.as_configuration() else {
             return Ok(PlanContext {
                 variables: Default::default(),
                 configuration: None,
@@ -175,8 +194,8 @@ impl Project {
         };
         let variables = config.root().module.variables.values();
         let variables = variables.filter_map(|variable| {
-            // Of an ephemeral variable, only what the configuration says anyway.
-            let given = values.given.get(&variable.name).filter(|_| !variable.ephemeral);
+            // Of an ephemeral variable or a passphrase, only what the configuration says anyway.
+            let given = values.given.get(&variable.name).filter(|_| !whole.withholds(&variable.name));
             let value = given.map(|it| &it.value).or(variable.default.as_ref())?;
             Some((variable.name.clone(), value.unmarked_deep()))
         });
@@ -208,16 +227,10 @@ fn load_tree(
 ) -> Result<Config, Diagnostics> {
     let workspace = context.workspace()?;
     context.ui.checked(|problems| {
+        context.evaluate_encryption(&*loader.root(problems)?, values);
         let config = loader.load(values, workspace, problems);
         let all_matter = needs != Values::Static || config.is_none();
         problems.extend(of_values.into_iter().filter(|it| all_matter || variables::is_misuse(it)));
         config
     })
-}
-
-fn backend_of(config: &Config) -> Declared {
-    match config.root().module.backend {
-        Some(_) => Declared::Local { path: config.state_path.as_deref().map(Into::into) },
-        None => Declared::Nothing,
-    }
 }

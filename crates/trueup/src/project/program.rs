@@ -45,7 +45,8 @@ impl Project {
         let Front::Pulumi(stack) = &self.front else {
             return Ok(Program::Terraform(self.terraform(context, providers, progress)?.into()));
         };
-        let options = stack::options(self.scope.clone(), Rc::new(move |line| progress.relay(line)));
+        let say = Rc::new(move |line: &str| progress.relay(line));
+        let options = stack::options(context, self.scope.clone(), say);
         Ok(Program::Pulumi(Pulumi::new(stack.clone(), state, providers, options)?.into()))
     }
 
@@ -56,10 +57,15 @@ impl Project {
         providers: Rc<dyn Providers>,
         observer: Rc<dyn Observer>,
     ) -> Result<Terraform, Diagnostic> {
-        let (configuration, Scope { targets, excludes, import, only_fetches }) =
-            (self.configuration(context)?, self.scope.clone());
+        let configuration = self.configuration(context)?;
+        let (config, values) = (configuration.config.clone(), configuration.values.clone());
+        Ok(Terraform::new(config, values, providers, observer, self.options(context)?))
+    }
+
+    pub(crate) fn options(&self, context: &Context) -> Result<Options, Diagnostic> {
+        let Scope { targets, excludes, import, only_fetches } = self.scope.clone();
         let working_dir = std::env::current_dir().unwrap_or_else(|_| ".".into());
-        let options = Options {
+        Ok(Options {
             original_dir: context.launch_dir.clone(),
             workspace: context.workspace()?.into(),
             plan_timestamp: Some(self.timestamp.clone()),
@@ -68,8 +74,6 @@ impl Project {
             import,
             only_fetches,
             ..Options::new(working_dir, &context.ui.sources)
-        };
-        let (config, values) = (configuration.config.clone(), configuration.values.clone());
-        Ok(Terraform::new(config, values, providers, observer, options))
+        })
     }
 }

@@ -76,7 +76,7 @@ pub(super) fn requirements(stack: &Stack) -> Requirements {
     required.collect()
 }
 
-pub(crate) fn options(scope: Scope, say: Rc<dyn Fn(&str)>) -> Options {
+pub(crate) fn options(context: &Context, scope: Scope, say: Rc<dyn Fn(&str)>) -> Options {
     let Scope { targets, excludes, import, .. } = scope;
-    Options { targets, excludes, import, say, stacks: Rc::new(OtherStates) }
+    Options { targets, excludes, import, say, stacks: Rc::new(OtherStates::new(context)) }
 }

@@ -36,6 +36,7 @@ struct Style {
     escapes: bool,
     live: bool,
     streaming: bool,
+    initializing: bool,
     compact_warnings: bool,
     consolidate_warnings: bool,
 }
@@ -54,7 +55,7 @@ impl Ui {
     /// A log on the terminal would tear the live display.
     pub(crate) fn configure(&self, args: &Arguments, log_on_stderr: bool) {
         let streaming = args.is_on(&flags::STREAM)
-            && matches!(args.command.name, "plan" | "apply" | "destroy" | "refresh");
+            && matches!(args.command.name, "init" | "plan" | "apply" | "destroy" | "refresh" | "test");
         let escapes = !streaming
             && !args.is_on(&flags::NO_COLOR)
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -62,6 +63,7 @@ impl Ui {
         self.style.set(Style {
             escapes,
             streaming,
+            initializing: args.command.name == "init",
             live: escapes && self.out.is_terminal && !log_on_stderr,
             compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
             consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
@@ -83,6 +85,10 @@ impl Ui {
 
     pub(crate) fn green(&self, text: &str) -> String {
         self.painted("1;32", text)
+    }
+
+    pub(crate) fn red(&self, text: &str) -> String {
+        self.painted("1;31", text)
     }
 
     fn painted(&self, code: &str, text: &str) -> String {
@@ -108,7 +114,8 @@ impl Ui {
     /// Text that ends in one line break.
     pub(crate) fn line(&self, text: &str) {
         if self.is_streaming() {
-            return self.emit([Message::log(text)]);
+            let message = if self.style.get().initializing { Message::output } else { Message::log };
+            return self.emit([message(text)]);
         }
         self.write(format!("{}\n", text.trim_end_matches('\n')));
     }
@@ -116,6 +123,11 @@ impl Ui {
     /// Text after one empty line.
     pub(crate) fn paragraph(&self, text: &str) {
         self.line(&format!("\n{}", text.trim_start_matches('\n')));
+    }
+
+    /// A paragraph on the standard error.
+    pub(crate) fn complain(&self, text: &str) {
+        self.err.write(format!("\n{text}\n").as_bytes());
     }
 
     /// Gives `problems` back if one is an error, and otherwise keeps them to show later.

@@ -92,15 +92,17 @@ fn a_local_backend_names_the_state_for_both_engines() {
 #[test]
 fn a_changed_backend_never_starts_from_an_empty_state() {
     let sandbox = Sandbox::applied(SIMPLE);
-    for (from, to) in [(STATE, "first"), ("first", "second")] {
-        sandbox.write("main.tf", with_backend(to));
-        for line in ["init", "plan", "state list"] {
-            sandbox.fails(line, &["Backend configuration changed", from, to]);
-        }
-        fs::rename(sandbox.path(from), sandbox.path(to)).unwrap();
-        sandbox.ok("init -reconfigure");
-        sandbox.ok("plan -detailed-exitcode");
+    sandbox.write("main.tf", with_backend("first"));
+    sandbox.fails("plan", &["Backend initialization required"]);
+    sandbox.fails("init -input=false", &["needs approval", STATE, "first"]);
+    sandbox.ok("init -force-copy");
+    sandbox.write("main.tf", with_backend("second"));
+    for line in ["init", "plan", "state list"] {
+        sandbox.fails(line, &["Backend configuration changed", "first", "second"]);
     }
+    fs::rename(sandbox.path("first"), sandbox.path("second")).unwrap();
+    sandbox.ok("init -reconfigure");
+    sandbox.ok("plan -detailed-exitcode");
     sandbox.write("main.tf", SIMPLE);
     sandbox.fails("plan", &["was kept in second"]);
     sandbox.write(".terraform/terraform.tfstate", r#"{"version": 3, "backend": {"type": "s3"}}"#);

@@ -1,0 +1,96 @@
+//! The states of other projects, for `terraform_remote_state` and stack references.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use trueup_builtin::{StateLocation, StateReader};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
+use trueup_model::Output;
+use trueup_pulumi::{Stack, Stacks};
+use trueup_state::State;
+use trueup_store::off_thread;
+use trueup_value::Str;
+
+use super::ciphers::ForRemoteStates;
+use super::declared::Block;
+use super::record::Record;
+use super::settings::{Draft, Settings};
+use super::workspaces::Home;
+use super::{Workspaces, is_same_path, valid_workspace};
+use crate::context::Context;
+
+/// Reads them without their locks.
+pub(crate) struct OtherStates {
+    data_dir: PathBuf,
+    sources: Sources,
+    ciphers: ForRemoteStates,
+}
+
+impl OtherStates {
+    pub(crate) fn new(context: &Context) -> Self {
+        let (data_dir, sources) = (context.data_dir.clone(), context.ui.sources.clone());
+        Self { data_dir, sources, ciphers: ForRemoteStates::new(context) }
+    }
+
+    /// Those that the project's own directory was initialised with, if it was.
+    fn settings_of_stacks(&self, home: &Home) -> Result<Settings, Diagnostic> {
+        let first = |problems: Diagnostics| problems[0].clone();
+        let Some(block) = Block::of_stacks(&home.dir, &self.sources).map_err(first)? else {
+            return Ok(Settings::default());
+        };
+        match Record::read(&home.data_dir)? {
+            Some(record) if record.is_of(&block)? => Ok(record.settings),
+            _ => block.draft.settings(),
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl StateReader for OtherStates {
+    fn check(&self, location: &StateLocation) -> Result<(), Diagnostic> {
+        draft(location).map(drop)
+    }
+
+    async fn outputs(&self, wanted: &StateLocation) -> Result<BTreeMap<Str, Output>, Diagnostic> {
+        let settings = draft(wanted)?.settings()?;
+        let cipher = self.ciphers.of(wanted.reader.as_ref())?;
+        let home = Home { dir: PathBuf::new(), data_dir: self.data_dir.clone(), stacks: None };
+        let workspace = valid_workspace(&wanted.workspace)?.to_owned();
+        off_thread(move || {
+            let location = Workspaces::connect(settings, home)?.backend(&workspace)?.location;
+            let loaded = location.clone().encrypted(cipher).read()?;
+            loaded.basis.exists().then_some(loaded.state.outputs).ok_or_else(|| {
+                let detail = format!("No stored state was found at {location}.");
+                Diagnostic::error("Unable to find remote state", detail)
+                    .hint("Check config and workspace, or apply the other configuration first.")
+            })
+        })
+        .await
+    }
+}
+
+impl Stacks for OtherStates {
+    fn outputs(&self, stack: &Stack) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
+        let dir = stack.project.dir();
+        let (dir, data_dir) = match is_same_path(dir, Path::new(".")) {
+            true => (PathBuf::new(), self.data_dir.clone()),
+            false => (dir.into(), dir.join(".terraform")),
+        };
+        let home = Home { dir, data_dir, stacks: Some(Vec::new()) };
+        let all = Workspaces::connect(self.settings_of_stacks(&home)?, home)?;
+        let loaded = all.backend(&stack.name)?.location.encrypted(self.ciphers.of(None)?).read()?;
+        let opened =
+            stack.vault.open(State { outputs: loaded.state.outputs, ..State::default() })?;
+        Ok(loaded.basis.exists().then_some(opened.outputs))
+    }
+}
+
+fn draft(location: &StateLocation) -> Result<Draft, Diagnostic> {
+    let mut draft = Draft::new(&location.backend)
+        .map_err(|it| it.hint("trueup reads the backends local, s3, pg and http."))?;
+    for (name, value) in &location.config {
+        draft.set(name, value)?;
+    }
+    Ok(draft)
+}

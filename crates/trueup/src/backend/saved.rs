@@ -1,0 +1,57 @@
+//! The backend of a saved plan.
+
+use serde::{Deserialize, Serialize};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+
+use super::record::Record;
+use super::settings::Settings;
+use super::workspaces::Home;
+use super::{Backend, Declared, Workspaces, named_path, only_for_files};
+use crate::args::flags;
+use crate::context::Context;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedBackend {
+    settings: Settings,
+    /// Names the state, and holds no secret.
+    place: String,
+}
+
+impl Backend {
+    /// `None` for a file that `-state` names, which must be named again.
+    pub(crate) fn save(&self) -> Option<SavedBackend> {
+        Some(SavedBackend { settings: self.settings.clone()?, place: self.location.to_string() })
+    }
+
+    /// The state that a plan was made from. The directory's settings are used if it has any, since
+    /// the credentials in the plan's may have expired.
+    pub(crate) fn restore(
+        context: &Context,
+        saved: Option<&SavedBackend>,
+        declared: Declared,
+    ) -> Result<Self, Diagnostics> {
+        let is_named = named_path(context, &flags::STATE).is_some();
+        let Some(saved) = saved.filter(|it| !is_named || !it.settings.is_local()) else {
+            return Self::locate(context, || Ok(declared));
+        };
+        if is_named {
+            return Err(only_for_files(&flags::STATE, &saved.place).into());
+        }
+        let settings = match Record::read(&context.data_dir)? {
+            Some(record) => record.settings,
+            None if Record::path(&context.data_dir).exists() => Settings::default(),
+            None => saved.settings.clone(),
+        };
+        let backend = Workspaces::connect(settings, Home::here(context)?)?.selected(context)?;
+        if backend.location.to_string() == saved.place {
+            return Ok(backend);
+        }
+        let detail = format!(
+            "The plan is of the state in {}, and this directory is now set up for {}.",
+            saved.place, backend.location
+        );
+        Err(Diagnostic::error("Saved plan is for another backend", detail)
+            .hint("Make a new plan, or run `trueup init -reconfigure` with the plan's settings.")
+            .into())
+    }
+}

@@ -1,0 +1,73 @@
+//! `init -from-module`: starting a configuration from a copy of a module.
+
+use std::path::Path;
+use std::{fs, io};
+
+use trueup_config::{Fetcher, Remote, Wanted};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_install::Setup;
+use trueup_modules::Modules;
+
+use crate::context::{Context, cannot};
+use crate::ui::Transfers;
+
+const CONFIGURATION: [&str; 4] = [".tf", ".tofu", ".tf.json", ".tofu.json"];
+
+pub(super) fn copy(context: &Context, setup: &Setup, source: &str) -> Result<(), Diagnostics> {
+    let here = Path::new(".");
+    let present = names_in(here).map_err(cannot("read", here))?;
+    let is_configuration = |name: &str| CONFIGURATION.iter().any(|end| name.ends_with(end));
+    if let Some(name) = present.iter().find(|it| is_configuration(&it.to_string_lossy())) {
+        return Err(not_empty(name.as_ref()).into());
+    }
+    context.ui.paragraph(&context.ui.bold("Copying the configuration..."));
+    let scratch = tempfile::tempdir().map_err(cannot("create", "a temporary directory"))?;
+    let module = match Remote::parse(source).filter(|_| !source.starts_with('.')) {
+        None => source.into(),
+        Some(remote) => {
+            let transfers = Transfers::new(&context.ui);
+            let report = move |step| transfers.of_module(step);
+            let mut modules =
+                Modules::new(setup.config.client(), context.may_ask_for_values(), report);
+            let folder = &scratch.path().join("package");
+            let wanted = Wanted { key: "root", source: &remote, versions: None, folder };
+            folder.join(modules.fetch(&wanted)?.subdirectory)
+        }
+    };
+    let names = names_in(&module).map_err(cannot("read", &module))?;
+    if let Some(name) = names.iter().find(|name| present.contains(name)) {
+        return Err(not_empty(name.as_ref()).into());
+    }
+    let own = here.canonicalize().map_err(cannot("read", here))?;
+    Ok(copy_folder(&module, here, &own).map_err(cannot("copy", &module))?)
+}
+
+/// `own` is the working directory, which may lie inside the module.
+fn copy_folder(from: &Path, to: &Path, own: &Path) -> io::Result<()> {
+    for name in names_in(from)? {
+        let (source, target) = (from.join(&name), to.join(&name));
+        if source.is_symlink() {
+            std::os::unix::fs::symlink(fs::read_link(&source)?, target)?;
+        } else if !source.is_dir() {
+            fs::copy(&source, target)?;
+        } else if source.canonicalize()? != own {
+            fs::create_dir(&target)?;
+            copy_folder(&source, &target, own)?;
+        }
+    }
+    Ok(())
+}
+
+/// Without hidden ones, such as `.git`.
+fn names_in(dir: &Path) -> io::Result<Vec<std::ffi::OsString>> {
+    let names = fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+    Ok(names)
+}
+
+fn not_empty(name: &Path) -> Diagnostic {
+    let detail = format!("-from-module needs an empty directory, and {} is here.", name.display());
+    Diagnostic::error("The working directory already contains files", detail)
+        .hint("Leave out -from-module, or use another directory.")
+}
