@@ -44,6 +44,12 @@ impl Portable {
         decode(bytes, origin).map(Self).map_err(|it| it.hint("Nothing has been changed."))
     }
 
+    /// A plain file, in a new lineage, for a state that has lived only in memory.
+    pub fn first_snapshot(state: State) -> Result<Vec<u8>, Diagnostic> {
+        let content = encode_content(&Document { state, ..Document::default() })?;
+        Ok(with_header(&uuid::Uuid::new_v4().to_string(), 1, &content))
+    }
+
     pub fn state(&mut self) -> &mut State {
         &mut self.0.state
     }

@@ -13,8 +13,6 @@ use crate::{Location, Report, threads};
 /// The first pause between attempts.
 pub(crate) const BEAT: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE_IN_BEATS: u32 = 16;
-/// No further attempt starts after this long.
-const TIME_FOR_ATTEMPTS: Duration = Duration::from_secs(60);
 /// Backends have shorter limits of their own.
 const LONGEST_CALL: Duration = Duration::from_secs(600);
 const FIRST_NOTICE: Duration = Duration::from_secs(5);
@@ -22,16 +20,28 @@ pub(super) const NOTICE_EVERY: Duration = Duration::from_secs(10);
 /// How soon a wait notices that it was cancelled.
 const GLANCE: Duration = Duration::from_millis(50);
 
-/// How many attempts a call gets.
-#[derive(Clone, Copy)]
+/// How hard a call is tried.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effort {
-    Once = 1,
-    /// The backend has just failed for good.
-    Brief = 2,
-    /// About 4 s of pauses.
-    Ordinary = 5,
-    /// About 16 s, for when results depend on it.
-    Dogged = 8,
+    Once,
+    /// The backend has just failed for good, and that has been said.
+    Brief,
+    Ordinary,
+    /// Results depend on it.
+    Dogged,
+}
+
+impl Effort {
+    /// Time counts too, since a backend may retry by itself. A second attempt is owed however long
+    /// the first took, to learn whether that one had an effect.
+    fn allows_another(self, made: u32, spent: Duration) -> bool {
+        match self {
+            Self::Once => false,
+            Self::Brief => made < 2 && spent.as_secs() < 1,
+            Self::Ordinary => made < 2 || made < 5 && spent.as_secs() < 4,
+            Self::Dogged => made < 2 || made < 8 && spent.as_secs() < 15,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -60,11 +70,7 @@ fn attempts<T>(
     loop {
         made += 1;
         match attempt() {
-            Err(fault)
-                if fault.passing
-                    && made < effort as u32
-                    && started.elapsed() < TIME_FOR_ATTEMPTS =>
-            {
+            Err(fault) if fault.passing && effort.allows_another(made, started.elapsed()) => {
                 pause(&fault, LONGEST_PAUSE_IN_BEATS.min(1 << (made - 1)))?;
             }
             outcome => return outcome,
@@ -99,14 +105,19 @@ impl Link {
     }
 
     pub(crate) fn unlock(&self, id: &str) -> Result<(), Diagnostic> {
-        Ok(self.unlock_with(Effort::Ordinary, id)?)
+        Ok(self.retry(Effort::Ordinary, || self.unlock_once(id))?)
     }
 
-    pub(super) fn unlock_with(&self, effort: Effort, id: &str) -> Result<(), Fault> {
+    fn unlock_once(&self, id: &str) -> Result<(), Fault> {
+        let id = id.to_owned();
+        self.change(move |remote| remote.unlock(&id))
+    }
+
+    /// Only of a lock that this process asked for can every backend say whether it stands.
+    pub(super) fn unlock_own(&self, effort: Effort, id: &str) -> Result<(), Fault> {
         let mut is_repeat = false;
         self.retry(effort, || {
-            let owned = id.to_owned();
-            let outcome = self.change(move |remote| remote.unlock(&owned));
+            let outcome = self.unlock_once(id);
             // An attempt whose answer was lost may have done it.
             let is_done = is_repeat && outcome.is_err() && matches!(self.holds(id), Ok(false));
             is_repeat = true;
@@ -137,7 +148,13 @@ impl Link {
         attempt: impl FnMut() -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         attempts(effort, attempt, |fault, beats| {
-            (self.report)(&format!("Trying {} again. {}", self.place(), fault.diagnostic.detail));
+            if effort != Effort::Brief {
+                (self.report)(&format!(
+                    "Trying {} again. {}",
+                    self.place(),
+                    fault.diagnostic.detail
+                ));
+            }
             self.pause(beats)
         })
     }

@@ -130,7 +130,7 @@ impl RemoteLock {
             Standing::Unknown => Effort::Once,
             Standing::Ours => effort,
         };
-        let Err(fault) = self.link.unlock_with(effort, &self.id) else { return Ok(()) };
+        let Err(fault) = self.link.unlock_own(effort, &self.id) else { return Ok(()) };
         let (id, place) = (&self.id, self.link.place());
         if standing == Standing::Unknown {
             self.write_note();
