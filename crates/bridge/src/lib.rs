@@ -11,6 +11,7 @@ mod outputs;
 mod overlay;
 mod paths;
 mod property;
+mod schemaless;
 mod table;
 #[cfg(test)]
 mod tests;

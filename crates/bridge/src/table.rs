@@ -112,6 +112,11 @@ impl Shape {
         }
     }
 
+    /// The attributes that are more than their name in camel case.
+    pub(crate) fn listed(self) -> impl Iterator<Item = &'static str> + Clone {
+        self.0.split(',').filter_map(|entry| entry.split(['=', '!', '#']).next())
+    }
+
     /// Which of `attributes` a property stands for. A name from the table beats one by the rule.
     pub(crate) fn attribute<'a>(
         self,

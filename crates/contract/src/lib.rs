@@ -14,6 +14,7 @@ mod legacy;
 mod member;
 mod pairing;
 mod propose;
+mod shapes;
 #[cfg(test)]
 mod tests;
 
@@ -25,3 +26,4 @@ pub use fulfil::{fulfils, is_blank};
 pub use ignore::ignore_changes;
 pub use legacy::normalize_legacy;
 pub use propose::{planned_data, proposed_new};
+pub use shapes::as_seen_by_readers;

@@ -18,7 +18,7 @@ mod update;
 mod urn;
 mod wire;
 
-pub use checkpoint::{Checkpoint, import_list};
+pub use checkpoint::{Checkpoint, Content, Exported, ExportedObject, import_list};
 pub use context::{Options, Stacks};
 pub use preview::Pulumi;
 pub use project::{Project, Stack};

@@ -4,6 +4,7 @@
 //! are TOML; `docs/ordering.md` describes the format. This crate knows no language, and calls no
 //! provider.
 
+mod audit;
 mod checks;
 mod drift;
 mod listing;
@@ -17,6 +18,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+pub use drift::{Hazard, HazardKind};
 pub use listing::{Listed, Support};
 pub use project::Project;
 pub use rulebook::Rulebook;

@@ -6,6 +6,7 @@
 //! only what the engine asks for. This crate decides no change, and knows no plugin or cloud.
 
 mod applying;
+mod assertions;
 mod console;
 mod evaluation;
 mod form;
@@ -16,6 +17,7 @@ mod program;
 mod provenance;
 mod provisioner;
 mod registry;
+mod sketch;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -25,3 +27,4 @@ pub use console::Console;
 pub use evaluation::MAX_INSTANCES;
 pub use options::Options;
 pub use program::Terraform;
+pub use sketch::{Dependencies, EmptyBlocks, Sketch, Sketched, Vertex, VertexKind};

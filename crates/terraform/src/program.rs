@@ -18,6 +18,7 @@ use trueup_state::State;
 use trueup_value::{Path, Value};
 
 use crate::applying::Applying;
+use crate::assertions::LastPhase;
 use crate::outline::Outline;
 use crate::planning::Planning;
 use crate::provenance::Reader;
@@ -31,6 +32,7 @@ pub struct Terraform {
     shared: Rc<Shared>,
     /// The plan that is being made, once it has passed validation.
     planning: RefCell<Option<Rc<Planning>>>,
+    pub(crate) last: RefCell<Option<LastPhase>>,
 }
 
 /// What every phase of a command uses.
@@ -58,7 +60,7 @@ impl Terraform {
         let (interrupted, settings, outline) = Default::default();
         let shared =
             Shared { config, values, registry, observer, options, interrupted, settings, outline };
-        Self { shared: Rc::new(shared), planning: RefCell::default() }
+        Self { shared: Rc::new(shared), planning: RefCell::default(), last: RefCell::default() }
     }
 
     /// Finds what is wrong whatever the variables and the state. A plan does this by itself.
@@ -73,9 +75,18 @@ impl Terraform {
         Console::new(&self.shared, state).await
     }
 
+    /// Evaluates all that can be with no state. No provider is configured, and nothing is read.
+    pub async fn sketch(&self, empty: crate::EmptyBlocks) -> Result<crate::Sketch, Diagnostics> {
+        crate::sketch::sketch(&self.shared, empty).await
+    }
+
     /// Ends the commands that provisioners are running, and lets no more start.
     pub fn interrupt(&self) {
         self.shared.interrupted.send_replace(true);
+    }
+
+    fn keep(&self, phase: LastPhase) {
+        self.last.replace(self.shared.options.keeps_values.then_some(phase));
     }
 
     fn reader(&self) -> Option<Reader<'_>> {
@@ -121,6 +132,7 @@ impl Program for Terraform {
         }
         let planning = Rc::new(Planning::new(&self.shared, planner).await);
         self.planning.replace(Some(planning.clone()));
+        self.keep(LastPhase::Plan(planning.clone()));
         let mut outcome = planning.run(planner).await;
         // The engine has had each instance validated, which leaves the blocks that have none.
         if let Some(validation) = validation.filter(|_| planning.is_whole()) {
@@ -205,6 +217,8 @@ impl Program for Terraform {
     }
 
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
-        Rc::new(Applying::new(self.shared.clone(), mode, results))
+        let applying = Rc::new(Applying::new(self.shared.clone(), mode, results));
+        self.keep(LastPhase::Apply(applying.clone()));
+        applying
     }
 }

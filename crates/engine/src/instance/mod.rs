@@ -5,7 +5,6 @@ mod data;
 mod decide;
 mod load;
 mod propose;
-mod shapes;
 mod steer;
 
 use std::fmt::Display;
@@ -25,8 +24,8 @@ use trueup_value::{Path, Value};
 pub(crate) use commit::Committed;
 pub(crate) use decide::{Decision, Known};
 pub(crate) use propose::{Proposal, reach, same};
-pub(crate) use shapes::as_seen_by_readers;
 pub(crate) use steer::{as_it_was, as_told, baseline_after};
+pub(crate) use trueup_contract::as_seen_by_readers;
 
 use crate::session::Phase;
 
@@ -52,6 +51,7 @@ impl<'a> Handle<'a> {
         provider_address: &ProviderAddress,
         provider: Rc<dyn Provider>,
     ) -> Result<Self, Halted> {
+        let provider = provider.serving(&address.instance).unwrap_or(provider);
         let resource = &address.instance.resource;
         let schema = provider.catalog().resource(resource.mode, &resource.type_name);
         let schema = schema.map_err(|problem| phase.halt(problem))?.ok_or_else(|| {

@@ -1,5 +1,6 @@
 //! Pulumi's own record of a stack: an export, or a checkpoint of its file backend.
 
+mod exported;
 mod leaving;
 mod objects;
 
@@ -12,6 +13,7 @@ use trueup_bridge::Property;
 use trueup_diagnostic::Diagnostic;
 
 use crate::{Stack, Vault, unsupported};
+pub use exported::{Content, Exported, ExportedObject};
 pub use leaving::import_list;
 #[cfg(test)]
 pub(crate) use objects::object;
@@ -49,6 +51,7 @@ struct Recorded {
     retain_on_delete: bool,
     deleted_with: String,
     additional_secret_outputs: Vec<String>,
+    source_position: String,
 }
 
 impl Checkpoint {

@@ -22,7 +22,7 @@ use crate::urn::{STACK_TYPE, Urn};
 use crate::{Options, Stack};
 
 impl Recorded {
-    fn is_managed(&self, urn: &Urn) -> bool {
+    pub(super) fn is_managed(&self, urn: &Urn) -> bool {
         self.custom
             && !self.external
             && !self.pending_replacement

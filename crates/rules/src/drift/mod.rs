@@ -4,6 +4,7 @@ mod additions;
 mod containers;
 mod content;
 mod firewall;
+mod hazards;
 pub(crate) mod package;
 mod phantoms;
 mod sources;
@@ -16,6 +17,8 @@ use trueup_model::{Action, Ignored, InstanceAddress, Resource};
 use trueup_value::{Data, Path, Step, Str, Value};
 
 pub(crate) use content::{examine, upload};
+pub(crate) use hazards::hazards;
+pub use hazards::{Hazard, HazardKind};
 pub(crate) use phantoms::equivalences;
 
 use crate::pack::drift::Drift;

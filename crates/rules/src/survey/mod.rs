@@ -3,6 +3,7 @@
 mod identity;
 pub(crate) mod read;
 pub(crate) mod text;
+mod unrendered;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -49,6 +50,8 @@ type Crossings = HashMap<Id, Vec<(Id, usize)>>;
 pub(crate) struct Survey<'a> {
     pub library: &'a Library,
     pub subjects: &'a [Subject<'a>],
+    /// In an audit no policy document is rendered, so its source is read in its place.
+    pub reads_unrendered: bool,
     by_type: BTreeMap<(ResourceMode, &'a str), Vec<usize>>,
     by_origin: HashMap<Origin, usize>,
     places: Vec<Place>,
@@ -67,6 +70,7 @@ impl<'a> Survey<'a> {
         let mut survey = Self {
             library,
             subjects,
+            reads_unrendered: false,
             by_type,
             by_origin: origins.collect(),
             places: Vec::new(),
@@ -241,6 +245,10 @@ impl<'a> Survey<'a> {
         let subject = &self.subjects[at];
         match reading {
             Reading::Attribute(path) => read::texts(subject, view, path),
+            Reading::Principals(path) if self.reads_unrendered => {
+                let written = policy::principals(subject, view, path);
+                if written.is_empty() { self.unrendered_principals(subject, path) } else { written }
+            }
             Reading::Principals(path) => policy::principals(subject, view, path),
             Reading::Template(parts) => parts.iter().fold(vec![String::new()], |starts, part| {
                 let ends = self.fill(part, at, view);

@@ -131,16 +131,18 @@ impl Iteration {
 impl Expansion {
     fn evaluate(repetition: &Repetition, scope: &dyn Scope) -> Result<Self, Diagnostics> {
         let Some(expr) = repetition.expr() else { return Ok(Self::Single) };
-        let value = expr.evaluate(scope)?;
-        let expansion = match repetition {
+        Ok(Self::of(repetition, expr.evaluate(scope)?).map_err(|problem| problem.at(expr.span()))?)
+    }
+
+    pub(crate) fn of(repetition: &Repetition, value: Value) -> Result<Self, Diagnostic> {
+        match repetition {
             Repetition::Count(_) => count(&value),
             Repetition::ForEach(_) => for_each(value),
             Repetition::Enabled(_) | Repetition::Single => enabled(&value),
-        };
-        Ok(expansion.map_err(|problem| problem.at(expr.span()))?)
+        }
     }
 
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         match self {
             Self::Single => 1,
             Self::Disabled | Self::Unknown => 0,

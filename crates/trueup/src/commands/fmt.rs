@@ -173,7 +173,7 @@ fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
     new.persist(&path).map(drop).map_err(Into::into)
 }
 
-fn diff(name: &str, before: &[u8], after: &[u8]) -> String {
+pub(super) fn diff(name: &str, before: &[u8], after: &[u8]) -> String {
     let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
     let lines = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(2))

@@ -4,7 +4,7 @@ use trueup_value::{Data, Marks, Origin, Path, Shape, Unknown, Value};
 
 /// `planned` as expressions and rules see it. Each unknown is either what was configured there, or
 /// this very attribute, so that two of them can be recognised as the same.
-pub(crate) fn as_seen_by_readers(planned: &Value, config: Option<&Value>, origin: Origin) -> Value {
+pub fn as_seen_by_readers(planned: &Value, config: Option<&Value>, origin: Origin) -> Value {
     shaped(planned, config, origin, &mut Path::root()).with_marks(&Marks::from_origin(origin))
 }
 

@@ -1,0 +1,44 @@
+//! Who waits for whom in the engine that is in use.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet, VecDeque};
+
+/// For each vertex, those that it waits for.
+#[derive(Clone)]
+pub(crate) struct Graph(pub Vec<Vec<usize>>);
+
+impl Graph {
+    /// A shortest chain from `waiter` to `target`, both included.
+    pub(crate) fn chain(&self, waiter: usize, target: usize) -> Option<Vec<usize>> {
+        let (mut readers, mut pending) =
+            (HashMap::from([(waiter, None)]), VecDeque::from([waiter]));
+        while let Some(at) = pending.pop_front() {
+            if at == target {
+                let mut chain = Vec::from_iter(std::iter::successors(Some(at), |it| readers[it]));
+                chain.reverse();
+                return Some(chain);
+            }
+            for &need in &self.0[at] {
+                if let Entry::Vacant(slot) = readers.entry(need) {
+                    slot.insert(Some(at));
+                    pending.push_back(need);
+                }
+            }
+        }
+        None
+    }
+
+    pub(crate) fn waits(&self, waiter: usize, target: usize) -> bool {
+        self.chain(waiter, target).is_some()
+    }
+
+    /// `from`, and all that it waits for.
+    pub(crate) fn upstream(&self, from: usize) -> impl Iterator<Item = usize> {
+        let (mut seen, mut pending) = (HashSet::from([from]), vec![from]);
+        std::iter::from_fn(move || {
+            let at = pending.pop()?;
+            pending.extend(self.0[at].iter().filter(|it| seen.insert(**it)));
+            Some(at)
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! An audit for people to read.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::{Audit, Finding, Kind, Level, Remedy};
+
+/// Most blocks of some types get the same note on drift, so only this many are named.
+const MOST_NAMED: usize = 8;
+
+impl Audit {
+    /// The findings that are `shown`, with those of one block and rule together. Notes come first,
+    /// so that what matters most stays on the screen.
+    pub fn text(&self, shown: impl Fn(&Finding) -> bool) -> String {
+        let mut findings: Vec<&Finding> = self.open().filter(|it| shown(it)).collect();
+        let (mut out, mut drift) = (String::new(), BTreeMap::<_, Vec<&Finding>>::new());
+        for finding in findings.extract_if(.., |it| it.kind == Kind::Drift) {
+            drift.entry((&finding.rule, &finding.fix)).or_default().push(finding);
+        }
+        drift.values().for_each(|alike| write_drift(&mut out, alike));
+        findings.sort_by_key(|it| it.level);
+        let are_alike = |a: &&Finding, b: &&Finding| {
+            a.kind == Kind::Order
+                && (&a.address, &a.rule, a.level) == (&b.address, &b.rule, b.level)
+        };
+        findings.chunk_by(are_alike).for_each(|alike| write_block(&mut out, alike));
+        out
+    }
+
+    /// How many findings there are of each level, and how many of them `-fix` mends.
+    pub fn summary(&self) -> String {
+        let levels = [Level::Error, Level::Warning, Level::Note].into_iter();
+        let counts =
+            levels.map(|level| (self.open().filter(|it| it.level == level).count(), level));
+        let counts =
+            counts.filter(|it| it.0 > 0).map(|(count, level)| counted(count, level.name()));
+        let mut summary = match Vec::from_iter(counts).join(", ") {
+            none if none.is_empty() => "No findings.".into(),
+            counts => format!("Found {counts}."),
+        };
+        let silenced = self.findings.len() - self.open().count();
+        let with = |remedy| self.open().filter(|it| it.remedy == remedy).count();
+        for (count, words) in [
+            (silenced, "Comments silence"),
+            (with(Remedy::Automatic), "`trueup check -fix` mends"),
+            (with(Remedy::Cycle), "A cycle stands in the way of"),
+        ] {
+            summary.extend((count > 0).then(|| format!(" {words} {count}.")));
+        }
+        summary
+    }
+}
+
+fn write_drift(out: &mut String, alike: &[&Finding]) {
+    let Finding { rule, message, fix, .. } = alike[0];
+    _ = writeln!(out, "note: Drift that a plan does not show [{rule}]\n  {message}");
+    for finding in alike.iter().take(MOST_NAMED) {
+        _ = writeln!(out, "  - {}{}", place(finding), finding.address);
+    }
+    if alike.len() > MOST_NAMED {
+        _ = writeln!(out, "  - and {} more, which -json lists", alike.len() - MOST_NAMED);
+    }
+    _ = writeln!(out, "  Fix: {fix}\n");
+}
+
+fn write_block(out: &mut String, alike: &[&Finding]) {
+    let first = alike[0];
+    let Finding { rule, address, message, .. } = first;
+    _ = write!(out, "{}{}: ", place(first), first.level.name());
+    if first.kind != Kind::Order {
+        let headline = first.headline();
+        _ = writeln!(
+            out,
+            "{} [{rule}]\n  {message}\n  Fix: {}\n",
+            headline.trim_end_matches('.'),
+            first.fix
+        );
+        return;
+    }
+    _ = writeln!(out, "Missing order for {address} [{rule}]\n  {message}");
+    if first.is_dormant {
+        out.push_str("  With these settings, one of the two blocks has no instance or does not use the other.\n");
+    }
+    for finding in alike {
+        _ = writeln!(
+            out,
+            "  - It does not wait for {}.\n    Fix: {}",
+            finding.related.join(", "),
+            finding.fix
+        );
+    }
+    out.push('\n');
+}
+
+fn place(finding: &Finding) -> String {
+    finding.location.as_ref().map(|at| format!("{}:{}: ", at.file, at.line)).unwrap_or_default()
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

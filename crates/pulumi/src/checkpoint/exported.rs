@@ -1,0 +1,126 @@
+//! A checkpoint's resources as an audit sees them, which takes no project, passphrase or provider.
+
+use std::collections::HashMap;
+
+use serde_json::Value as Json;
+use trueup_bridge::{Mapping, Properties, Property};
+use trueup_model::{InstanceAddress, Location, ProviderAddress};
+use trueup_value::Value;
+
+use super::{Checkpoint, Recorded};
+use crate::urn::Urn;
+
+/// A resource of any sort, components and providers included.
+pub struct Exported {
+    pub urn: String,
+    /// The positions of those that Pulumi finishes before it starts on this one.
+    pub needs: Vec<usize>,
+    /// Where the program declares it, if Pulumi recorded that.
+    pub location: Option<Location>,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// It stands for no remote object that the stack manages.
+    Nothing,
+    /// trueup has no mapping for this type.
+    Unmapped(String),
+    Object(Box<ExportedObject>),
+}
+
+/// Its values are not marked, so they must not be shown.
+pub struct ExportedObject {
+    pub address: InstanceAddress,
+    pub provider: ProviderAddress,
+    pub settings: Value,
+    pub inputs: Value,
+    /// With the inputs that it does not repeat.
+    pub outputs: Value,
+}
+
+impl Checkpoint {
+    pub fn exported(&self) -> Vec<Exported> {
+        let current: Vec<&Recorded> = self.resources.iter().filter(|it| !it.delete).collect();
+        let positions: HashMap<&str, usize> = current.iter().map(|it| &*it.urn).zip(0..).collect();
+        let find = |urn: &str| positions.get(urn).copied();
+        // Pulumi lists a parent before its children, which also keeps a damaged file from looping.
+        let parent = |at: &usize| find(&current[*at].parent).filter(|parent| parent < at);
+        let ancestors = |at: usize| std::iter::successors(parent(&at), parent);
+        let mut members = vec![Vec::new(); current.len()];
+        for at in 0..current.len() {
+            ancestors(at).filter(|it| !current[*it].custom).for_each(|it| members[it].push(at));
+        }
+        let exported = current.iter().enumerate().map(|(at, recorded)| {
+            let provider = recorded.provider.rsplit_once("::").and_then(|(urn, _)| find(urn));
+            let named: Vec<usize> =
+                recorded.dependencies.iter().filter_map(|it| find(it)).collect();
+            let others = named.iter().filter(|it| !ancestors(at).any(|own| own == **it));
+            let inside = others.flat_map(|component| &members[*component]).filter(|it| **it < at);
+            Exported {
+                urn: recorded.urn.clone(),
+                needs: named
+                    .iter()
+                    .chain(inside)
+                    .copied()
+                    .chain(parent(&at))
+                    .chain(provider)
+                    .collect(),
+                location: location(&recorded.source_position),
+                content: content(recorded, provider.map(|it| current[it])),
+            }
+        });
+        exported.collect()
+    }
+}
+
+fn content(recorded: &Recorded, provider: Option<&Recorded>) -> Content {
+    let Some(urn) = Urn::parse(&recorded.urn).filter(|urn| recorded.is_managed(urn)) else {
+        return Content::Nothing;
+    };
+    let settings = provider.map(|it| properties(&it.inputs)).unwrap_or_default();
+    let version = settings.get("version").and_then(Property::as_str).unwrap_or_default();
+    let Some((mapping, address)) = Mapping::find(&urn.token, version).zip(urn.address()) else {
+        return Content::Unmapped(urn.token);
+    };
+    let inputs = properties(&recorded.inputs);
+    let mut outputs = inputs.clone();
+    let results = properties(&recorded.outputs).into_iter();
+    outputs.extend(results.filter(|(_, it)| !it.is_null() && *it != Property::Unknown));
+    outputs.insert("id".into(), (*recorded.id).into());
+    let provider = provider.and_then(|it| Urn::parse(&it.urn)).unwrap_or_default();
+    Content::Object(Box::new(ExportedObject {
+        address,
+        provider: provider.provider_address(mapping.package),
+        settings: Mapping::of_settings(mapping.package, version).value_without_schema(&settings),
+        inputs: mapping.value_without_schema(&inputs),
+        outputs: mapping.value_without_schema(&outputs),
+    }))
+}
+
+fn properties(json: &Json) -> Properties {
+    revealed(Property::from_json(json)).as_object().cloned().unwrap_or_default()
+}
+
+/// A secret that is encrypted is unknown.
+fn revealed(property: Property) -> Property {
+    match property {
+        Property::Secret(inner) => {
+            let json = inner.get("plaintext").as_str().and_then(|it| serde_json::from_str(it).ok());
+            json.map_or(Property::Unknown, |json| revealed(Property::from_json(&json)))
+        }
+        Property::Array(items) => Property::Array(items.into_iter().map(revealed).collect()),
+        Property::Object(entries) => {
+            Property::Object(entries.into_iter().map(|(key, it)| (key, revealed(it))).collect())
+        }
+        other => other,
+    }
+}
+
+/// From `project:///index.ts#12,5`.
+fn location(position: &str) -> Option<Location> {
+    let (path, place) = position.strip_prefix("project:///")?.rsplit_once('#')?;
+    let (line, column) = place.split_once(',').unwrap_or((place, "1"));
+    let file = percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned();
+    let [line, column] = [line, column].map(|it| it.parse().ok().filter(|it| *it > 0));
+    Some(Location { file, line: line?, column: column.unwrap_or(1) })
+}

@@ -1,0 +1,57 @@
+//! What names mean in a sketch, where that is not what they mean in a plan.
+
+use std::rc::Rc;
+
+use trueup_config::{Reference, Referent};
+use trueup_hcl::{Expr, Failure, Scope, Traversal, traverse};
+use trueup_model::InstanceKey;
+use trueup_value::{Marks, Value};
+
+use super::Sketcher;
+use crate::evaluation::{Iteration, ModuleScope, Place};
+
+pub(super) struct SketchScope<'a> {
+    sketcher: &'a Sketcher,
+    module: ModuleScope<'a>,
+}
+
+impl Sketcher {
+    pub(super) fn scope(&self, place: &Rc<Place>, iteration: Iteration) -> SketchScope<'_> {
+        SketchScope {
+            sketcher: self,
+            module: self.evaluation.scope(place).with_iteration(iteration),
+        }
+    }
+}
+
+impl SketchScope<'_> {
+    /// The marks of all that `expr` refers to.
+    pub(super) fn mentioned(&self, expr: &Expr) -> Marks {
+        let values = expr.variables().into_iter().filter_map(|traversal| {
+            let (whole, taken) = self.resolve(traversal).ok()?;
+            Some(traverse(whole.clone(), traversal.steps.get(taken..)?).unwrap_or(whole))
+        });
+        values.map(|value| value.deep_marks()).collect()
+    }
+}
+
+impl Scope for SketchScope<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Failure> {
+        let (value, taken) = self.module.resolve(traversal)?;
+        let Ok(reference) = Reference::parse(traversal) else { return Ok((value, taken)) };
+        if reference.referent == Referent::Workspace {
+            return Ok((self.sketcher.workspace.clone(), taken));
+        }
+        // A stand-in answers to every key.
+        let is_stand_in = reference.key != InstanceKey::None
+            && value.known_length() == Some(1)
+            && self.sketcher.is_doubtful(&value);
+        let only = value.children().next().filter(|_| is_stand_in);
+        let only = only.map(|it| (it.clone().with_marks(value.marks()), taken + 1));
+        Ok(only.unwrap_or((value, taken)))
+    }
+
+    fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure> {
+        self.module.call(name, arguments)
+    }
+}

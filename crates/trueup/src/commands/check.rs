@@ -1,0 +1,124 @@
+use std::path::Path;
+use std::rc::Rc;
+
+use trueup_audit::{Audit, Level, Patch, Remedy};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_report::printable;
+use trueup_rules::Rulebook;
+
+use super::fmt::diff;
+use crate::args::flags::{JSON, VAR, VAR_FILE, WARNINGS};
+use crate::args::{Arguments, Command, Flag, Takes};
+use crate::context::{Context, Exit, Outcome};
+use crate::installed::{HeadStart, Installed};
+use crate::project::{Project, Values};
+use crate::ui::Progress;
+
+pub(super) const COMMAND: Command = Command {
+    name: "check",
+    summary: "Find races and other hazards, with no credentials or state.",
+    details: "It audits a root or a reusable module once `init` has run. A variable that is not given\n\
+              is unknown, whatever its default. The exit code is 2 if a warning or an error is found.",
+    operands: &[],
+    flags: &[&[FIX, DIFF, JSON, SARIF, FAIL_ON, PULUMI_EXPORT, VAR, VAR_FILE], WARNINGS],
+    unsupported: &[],
+    run: |context| Box::pin(run(context)),
+};
+
+const FIX: Flag = Flag::switch("fix", "Write the missing depends_on into the files.");
+const DIFF: Flag = Flag::switch("diff", "Show what -fix would write, and write nothing.");
+const SARIF: Flag = Flag::switch("sarif", "Print SARIF, for code scanning.");
+const FAIL_ON: Flag = Flag::new(
+    "fail-on",
+    Takes::Choice(&["error", "warning", "note", "never"]),
+    "The least finding that gives exit code 2. The default is warning.",
+);
+const PULUMI_EXPORT: Flag =
+    Flag::new("pulumi-export", Takes::Path, "Audit the order of this Pulumi stack export.");
+
+async fn run(context: &Context) -> Outcome {
+    let Context { args, ui, .. } = context;
+    refuse_conflicts(args)?;
+    let rules = Rulebook::load(&trueup_rules::Project::read(".".as_ref())?, &ui.sources)?;
+    let mut audit = match args.value(&PULUMI_EXPORT) {
+        Some(file) => trueup_audit::audit_export(file.as_ref(), &rules)?,
+        None => audit_configuration(context, &rules).await?,
+    };
+    let (previews, writes) = (args.is_on(&DIFF), args.is_on(&FIX) && !args.is_on(&DIFF));
+    let patches = if previews || writes { audit.patches(&ui.sources)? } else { Vec::new() };
+    if writes && !patches.is_empty() {
+        trueup_audit::write_all(&patches)?;
+        // What is left has moved to other lines.
+        ui.take_warnings();
+        audit = audit_configuration(context, &rules).await?;
+    }
+    audit.warnings.extend(ui.take_warnings());
+    if args.is_on(&JSON) {
+        ui.line(&printable(&audit.json(&patches, &ui.sources)));
+    } else if args.is_on(&SARIF) {
+        ui.line(&printable(&audit.sarif(&rules, &base(context))));
+    } else {
+        show(context, &audit, &patches)?;
+    }
+    let least = args.value(&FAIL_ON).unwrap_or(Level::Warning.name());
+    let least =
+        [Level::Note, Level::Warning, Level::Error].into_iter().find(|it| it.name() == least);
+    let fails = least.is_some_and(|least| audit.open().any(|it| it.level >= least));
+    Ok(if fails { Exit::Attention } else { Exit::Success })
+}
+
+fn refuse_conflicts(args: &Arguments) -> Result<(), Diagnostic> {
+    let is_given = |flag: &Flag| match flag.takes {
+        Takes::Path | Takes::Text(_) => args.value(flag).is_some(),
+        _ => args.is_on(flag),
+    };
+    let with_export = [FIX, DIFF, VAR, VAR_FILE].map(|flag| (PULUMI_EXPORT, flag));
+    for (first, second) in [(JSON, SARIF), (DIFF, JSON), (DIFF, SARIF)].iter().chain(&with_export) {
+        let [a, b] = [first, second].map(|flag| format!("-{}", flag.name));
+        Arguments::exclusive(is_given(first) && is_given(second), &a, &b)?;
+    }
+    Ok(())
+}
+
+async fn audit_configuration(context: &Context, rules: &Rulebook) -> Result<Audit, Diagnostics> {
+    if trueup_pulumi::Project::find(".".as_ref(), &context.ui.sources)?.is_some() {
+        let hint = "Run `pulumi stack export --file stack.json`, and then `trueup check -pulumi-export stack.json`.";
+        return Err(Diagnostic::unsupported("`check` on the source of a Pulumi program")
+            .hint(hint)
+            .into());
+    }
+    let project = Project::load(context, Values::Optional).await?;
+    project
+        .require_files()
+        .map_err(|it| it.hint("Name the module's folder: `trueup -chdir=DIR check`."))?;
+    // With cached schemas, no provider has to be started.
+    let installed = Installed::find(context, &project.requirements(), HeadStart::default())?;
+    let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
+    let program = project.terraform(context, installed.providers.clone(), silent)?;
+    let config = &project.configuration(context)?.config;
+    trueup_audit::audit(&program, config, rules, &context.ui.sources, &context.data_dir).await
+}
+
+fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagnostics> {
+    let (ui, previews) = (&context.ui, context.args.is_on(&DIFF));
+    for patch in patches.iter().filter(|_| previews) {
+        ui.raw(&diff(&patch.file, &patch.before, &patch.after));
+    }
+    ui.check(audit.warnings.clone())?;
+    let is_crowded = !audit.warnings.is_empty() || previews && !patches.is_empty();
+    ui.show_warnings();
+    let findings = audit.text(|it| !previews || it.remedy != Remedy::Automatic);
+    ui.write(printable(&format!("{}{findings}", if is_crowded { "\n" } else { "" })));
+    for Patch { file, blocks, .. } in patches.iter().filter(|_| !previews) {
+        let noun = if *blocks == 1 { "block" } else { "blocks" };
+        ui.line(&printable(&format!("Fixed {file}: added to the depends_on of {blocks} {noun}.")));
+    }
+    ui.line(&ui.bold(&audit.summary()));
+    Ok(())
+}
+
+/// Code scanning wants paths from where the command was run, which is before `-chdir`.
+fn base(context: &Context) -> std::path::PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    here.strip_prefix(&context.launch_dir).map_or(here.clone(), Path::to_path_buf)
+}
