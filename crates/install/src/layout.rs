@@ -23,7 +23,10 @@ pub(crate) enum Location {
     Unpacked(PathBuf),
     Zipped(PathBuf),
     /// It lists the version, and may yet lack the platform.
-    Server(Server),
+    Server {
+        server: Server,
+        retries: Option<u32>,
+    },
 }
 
 impl Package {
@@ -37,8 +40,8 @@ impl Package {
     pub(crate) fn place(&self) -> String {
         match &self.location {
             Location::Unpacked(path) | Location::Zipped(path) => path.display().to_string(),
-            Location::Server(Server::Registry) => self.source.to_string(),
-            Location::Server(Server::Mirror(base)) => {
+            Location::Server { server: Server::Registry, .. } => self.source.to_string(),
+            Location::Server { server: Server::Mirror(base), .. } => {
                 base.below(&self.source.to_string()).to_string()
             }
         }

@@ -19,6 +19,8 @@ pub(crate) struct Method {
     /// Empty for every provider.
     pub(crate) include: Vec<Pattern>,
     pub(crate) exclude: Vec<Pattern>,
+    /// Of a package's download.
+    pub(crate) retries: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,11 +92,15 @@ impl Installer<'_> {
                 // One public registry is never asked in place of the other.
                 Origin::ImpliedRegistry | Origin::Server(Server::Registry) => {
                     offer.searched.push(format!("the registry {}", spellings[0].host));
-                    offer.packages.extend(self.ask(&Server::Registry, &spellings[..1])?);
+                    offer.packages.extend(self.ask(
+                        &Server::Registry,
+                        method.retries,
+                        &spellings[..1],
+                    )?);
                 }
                 Origin::Server(server @ Server::Mirror(base)) => {
                     offer.searched.push(base.to_string());
-                    offer.packages.extend(self.ask(server, &spellings)?);
+                    offer.packages.extend(self.ask(server, method.retries, &spellings)?);
                 }
                 Origin::OciMirror => offer.skips_oci = true,
             }
@@ -106,6 +112,7 @@ impl Installer<'_> {
     fn ask(
         &mut self,
         server: &Server,
+        retries: Option<u32>,
         spellings: &[ProviderSource],
     ) -> Result<Vec<Package>, Diagnostic> {
         for source in spellings {
@@ -116,6 +123,7 @@ impl Installer<'_> {
                     Diagnostic::error(QUERY_FAILED, detail).hint(remote::hint(&error))
                 })?;
             self.problems.extend(listing.warnings.iter().map(|text| {
+                let text = text.replace(|c: char| c.is_control() && c != '\n', " ");
                 let detail = format!("The registry says of {name}: {text}");
                 Diagnostic::warning("Additional provider information from registry", detail)
             }));
@@ -123,7 +131,7 @@ impl Installer<'_> {
                 source: source.clone(),
                 version,
                 platform: self.platform.clone(),
-                location: Location::Server(server.clone()),
+                location: Location::Server { server: server.clone(), retries },
             };
             if !listing.versions.is_empty() {
                 return Ok(listing.versions.into_iter().map(package).collect());
@@ -135,7 +143,7 @@ impl Installer<'_> {
 
 impl From<Origin> for Method {
     fn from(origin: Origin) -> Self {
-        Self { origin, include: Vec::new(), exclude: Vec::new() }
+        Self { origin, include: Vec::new(), exclude: Vec::new(), retries: None }
     }
 }
 

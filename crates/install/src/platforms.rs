@@ -144,8 +144,8 @@ impl Installer<'_> {
 
     pub(crate) fn zip_of(&self, package: &Package) -> Result<Download, Diagnostic> {
         match &package.location {
-            Location::Server(server) => {
-                self.job.network.download(server, package, &self.watcher(&package.source))
+            Location::Server { server, retries } => {
+                self.job.network.download(server, package, *retries, &self.watcher(&package.source))
             }
             Location::Zipped(path) | Location::Unpacked(path) => Ok(Download {
                 file: File::open(path).map_err(|error| file_error(FAILED, path, error))?,

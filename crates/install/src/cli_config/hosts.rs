@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use trueup_diagnostic::Diagnostic;
 use trueup_download::{Helper, host_key};
 
-use super::CliConfig;
 use super::syntax::{Item, Node};
+use super::{CliConfig, invalid};
 use crate::{Environment, layout};
 
 impl CliConfig {
@@ -36,8 +36,11 @@ impl CliConfig {
         };
         let arguments = helper.argument("args")?.map(|it| it.list("a list of strings", text));
         let arguments = arguments.transpose()?.unwrap_or_default();
-        self.network.helper =
-            Some(Helper { program: find_helper(&helper.key, environment), arguments });
+        let program = find_helper(&helper.key, environment);
+        if self.network.helper.as_ref().is_some_and(|it| it.program != program) {
+            return Err(invalid(helper.span, "There may be only one credentials_helper block."));
+        }
+        self.network.helper = Some(Helper { program, arguments });
         Ok(())
     }
 }

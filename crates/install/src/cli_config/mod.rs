@@ -19,13 +19,15 @@ const INVALID: &str = "Invalid CLI configuration";
 const METHODS: [&str; 5] =
     ["dev_overrides", "direct", "filesystem_mirror", "network_mirror", "oci_mirror"];
 
-/// What `.tofurc` and its kin say about providers and registries. Their other settings are passed over.
+/// What `.tofurc` and its kin say. Their other settings serve OCI, which is refused, or nothing.
 #[derive(Clone, Debug, Default)]
 pub struct CliConfig {
     pub(crate) methods: Vec<Method>,
     /// Folders whose binaries are used as they are, whatever is locked.
     pub(crate) dev_overrides: BTreeMap<ProviderSource, PathBuf>,
     pub(crate) plugin_cache: Option<PathBuf>,
+    /// Whether a cached package may be locked without asking its source.
+    pub(crate) trusts_cache: bool,
     pub(crate) network: Settings,
     has_installation_block: bool,
 }
@@ -38,6 +40,8 @@ impl CliConfig {
         config.network.variables = variables
             .filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into())))
             .collect();
+        let trust = config.network.variables.get("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE");
+        config.trusts_cache = trust.is_some_and(|it| !["", "0"].contains(&it.as_str()));
         for path in files(environment, problems) {
             for item in problems.keep(read(&path, sources)).unwrap_or_default() {
                 problems.keep(config.take_setting(&item, environment));
@@ -76,6 +80,14 @@ impl CliConfig {
             "credentials_helper" => {
                 item.body()?.into_iter().try_for_each(|it| self.take_helper(it, environment))?;
             }
+            "registry_protocols" => {
+                let count = |name| item.argument(name)?.map(Item::count).transpose();
+                let network = &mut self.network;
+                network.retries = network.retries.or(count("retry_count")?);
+                network.timeout_seconds =
+                    network.timeout_seconds.or(count("request_timeout_seconds")?);
+            }
+            "plugin_cache_may_break_dependency_lock_file" => self.trusts_cache |= item.flag()?,
             "host" => item.body()?.into_iter().try_for_each(|it| self.take_host(it))?,
             _ => {}
         }
@@ -106,7 +118,8 @@ impl CliConfig {
             };
             let patterns = |name| argument(name).map_or(Ok(Vec::new()), Item::patterns);
             let (include, exclude) = (patterns("include")?, patterns("exclude")?);
-            self.methods.push(Method { origin, include, exclude });
+            let retries = argument("download_retry_count").map(Item::count).transpose()?;
+            self.methods.push(Method { origin, include, exclude, retries });
         }
         Ok(())
     }
@@ -159,6 +172,19 @@ impl Item {
         match &self.value {
             Node::Text(text) => Ok(text),
             _ => Err(self.must_be("a string")),
+        }
+    }
+
+    fn count(&self) -> Result<u32, Diagnostic> {
+        let count = self.text().ok().and_then(|it| it.parse().ok());
+        count.ok_or_else(|| self.must_be("a whole number that is not negative"))
+    }
+
+    fn flag(&self) -> Result<bool, Diagnostic> {
+        match self.text() {
+            Ok("true" | "1") => Ok(true),
+            Ok("false" | "0") => Ok(false),
+            _ => Err(self.must_be("true or false")),
         }
     }
 

@@ -37,6 +37,9 @@ impl Installer<'_> {
         package: &Package,
         entry: &Entry,
     ) -> Result<BTreeSet<String>, Diagnostic> {
+        if let Some(hash) = self.adopt_unlocked(entry)? {
+            return Ok([hash].into());
+        }
         let (hash, mut hashes, trust) = if let Location::Unpacked(folder) = &package.location {
             let hash = self.job.setup.hasher().contents(folder).map_err(package.broken())?;
             // The hash of a zip says nothing about a folder, and OpenTofu lets that pass.
@@ -55,6 +58,22 @@ impl Installer<'_> {
         (self.report)(Progress::Installed(entry.source.clone(), entry.version.clone(), trust));
         hashes.insert(hash);
         Ok(hashes)
+    }
+
+    /// Takes a cached package on trust, if the user allows that and no hash is locked.
+    fn adopt_unlocked(&self, entry: &Entry) -> Result<Option<String>, Diagnostic> {
+        let is_allowed = self.job.setup.config.trusts_cache && entry.hashes.is_empty();
+        let Some(cached) = self.cache_folder(entry).filter(|it| is_allowed && it.is_dir()) else {
+            return Ok(None);
+        };
+        // OpenTofu may still be unpacking it.
+        let slot =
+            Slot::claim(&cached, self.report).map_err(|it| file_error(FAILED, &cached, it))?;
+        let whole = layout::executable(&cached, &entry.source).ok();
+        let Some(hash) = whole.and_then(|_| self.hash_of(&cached)) else { return Ok(None) };
+        drop(slot);
+        (self.report)(Progress::UsingCached(entry.source.clone(), entry.version.clone()));
+        self.link(&cached, entry).map(|()| Some(hash))
     }
 
     /// Returns the hash of the package's contents.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use trueup_download::{Error, Url, Watcher};
+use trueup_download::{Error, Url, Watcher, host_key};
 use trueup_model::ProviderSource;
 
 use super::{Download, Listing, Network, Refusal};
@@ -18,7 +18,7 @@ struct Index {
 
 #[derive(Deserialize)]
 struct Release {
-    archives: BTreeMap<String, Archive>,
+    archives: Option<BTreeMap<String, Archive>>,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +36,7 @@ impl Network {
     ) -> Result<Listing, Error> {
         let service = self.client.service_at(base.clone())?;
         let index: Index =
-            self.client.ask(&service, &format!("{source}/index.json"), watch)?.json()?;
+            self.client.ask(&service, &format!("{}/index.json", folder(source)), watch)?.json()?;
         let versions = index.versions.into_iter().flatten().filter_map(|(it, _)| it.parse().ok());
         Ok(Listing { versions: versions.collect(), warnings: Vec::new() })
     }
@@ -45,14 +45,16 @@ impl Network {
         &self,
         base: &Url,
         package: &Package,
+        retries: Option<u32>,
         watch: Watcher,
     ) -> Result<Download, Refusal> {
         let service = self.client.service_at(base.clone())?;
-        let path = format!("{}/{}.json", package.source, package.version);
+        let path = format!("{}/{}.json", folder(&package.source), package.version);
         let document = self.client.ask(&service, &path, watch)?;
-        let archive = document.json::<Release>()?.archives.remove(&package.platform);
+        let archive =
+            document.json::<Release>()?.archives.unwrap_or_default().remove(&package.platform);
         let Archive { url, hashes } = archive.ok_or(Refusal::NoPlatform)?;
-        let file = self.client.download(&document.url.join(&url)?, watch)?;
+        let file = self.client.download_retrying(&document.url.join(&url)?, retries, watch)?;
         let Some(listed) = hashes.filter(|it| !it.is_empty()) else {
             return Ok(Download { file, vouched: BTreeSet::new(), trust: Trust::Unauthenticated });
         };
@@ -65,4 +67,8 @@ impl Network {
             vouched => Ok(Download { file, vouched, trust: Trust::Checksum }),
         }
     }
+}
+
+fn folder(source: &ProviderSource) -> String {
+    format!("{}/{}/{}", host_key(&source.host), source.namespace, source.name)
 }

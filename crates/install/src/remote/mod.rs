@@ -70,11 +70,12 @@ impl Network {
         &self,
         server: &Server,
         package: &Package,
+        retries: Option<u32>,
         watch: Watcher,
     ) -> Result<Download, Diagnostic> {
         let download = match server {
-            Server::Registry => self.download_registry(package, watch),
-            Server::Mirror(base) => self.download_mirror(base, package, watch),
+            Server::Registry => self.download_registry(package, retries, watch),
+            Server::Mirror(base) => self.download_mirror(base, package, retries, watch),
         };
         download.map_err(|refusal| refusal.explain(package))
     }

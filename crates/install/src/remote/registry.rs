@@ -64,6 +64,7 @@ impl Network {
     pub(super) fn download_registry(
         &self,
         package: &Package,
+        retries: Option<u32>,
         watch: Watcher,
     ) -> Result<Download, Refusal> {
         let (url, release) = self.look_up(package, watch)?;
@@ -77,7 +78,8 @@ impl Network {
                 format!("the signed list lacks the registry's checksum of {:?}", release.filename);
             return Err(Refusal::Inauthentic(why));
         }
-        let file = self.client.download(&url.join(&release.download_url)?, watch)?;
+        let file =
+            self.client.download_retrying(&url.join(&release.download_url)?, retries, watch)?;
         let found = hash::of_zip(&file)?;
         if found != expected {
             let why = format!("archive has incorrect checksum {found} (expected {expected})");
@@ -127,7 +129,7 @@ impl Network {
         let signature = self.client.document(&address, watch)?.body;
         let signer = openpgp::verify(list, &signature, &keys).map_err(Refusal::Inauthentic)?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        if self.refuses_expired_keys && signer.expires.is_some_and(|end| end as u64 <= now) {
+        if self.refuses_expired_keys && signer.expires.is_some_and(|end| end <= now) {
             return Err(Refusal::Inauthentic(format!("its signing key {} has expired", signer.id)));
         }
         Ok(Trust::Signed(signer.id))

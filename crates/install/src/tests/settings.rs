@@ -70,6 +70,36 @@ fn files_are_read_as_people_write_them() {
 }
 
 #[test]
+fn a_cached_package_is_taken_on_trust_only_when_that_is_allowed() {
+    let mut world = World::new();
+    world.unpacked("mirror", TOFU_TOY, "1.0.0");
+    world.set("TF_PLUGIN_CACHE_DIR", "shared");
+    for (setting, expected) in [("true", "shared"), ("false", "mirror")] {
+        world.unpacked("shared", TOFU_TOY, "1.0.0");
+        let trust = format!("plugin_cache_may_break_dependency_lock_file = {setting}");
+        world.write(".tofurc", format!("{trust}\n{}", mirror_named("mirror")));
+        assert!(world.selects(TOY).starts_with(expected), "{setting}");
+    }
+}
+
+#[test]
+fn a_setting_that_cannot_be_honoured_is_named() {
+    let world = World::new();
+    for (text, words) in [
+        ("registry_protocols { retry_count = -1 }", "\"retry_count\" must be a whole number"),
+        (
+            "provider_installation { direct { download_retry_count = [] } }",
+            "must be a whole number",
+        ),
+        ("plugin_cache_may_break_dependency_lock_file = \"yes\"", "must be true or false"),
+        ("credentials_helper \"a\" {}\ncredentials_helper \"b\" {}", "only one credentials_helper"),
+    ] {
+        world.write(".tofurc", text);
+        assert_refused(world.init(TOY), words);
+    }
+}
+
+#[test]
 fn an_oci_mirror_is_refused_by_name() {
     let world = World::new();
     world.unpacked("mirror", TOFU_TOY, "1.0.0");

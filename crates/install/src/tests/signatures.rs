@@ -29,6 +29,17 @@ fn each_kind_of_key_vouches_for_its_own_document_alone() {
 }
 
 #[test]
+fn a_key_is_read_however_it_was_pasted() {
+    let own = key("ed25519");
+    let without_headers: Vec<_> =
+        own.lines().filter(|it| !it.is_empty() && !it.contains(':')).collect();
+    for pasted in [own.replace('\n', "\n    "), without_headers.join("\n"), format!("Ours\n{own}")]
+    {
+        check("ed25519", &read("list"), &[&pasted]).unwrap();
+    }
+}
+
+#[test]
 fn what_is_wrong_with_a_key_is_named() {
     let of = |name| check(name, &read("list"), &[&key(name)]);
     assert!(of("revoked").unwrap_err().contains("revoked"));
