@@ -1,6 +1,8 @@
 """Servers on loopback that keep state for the backend tests."""
 
+from .certificates import Authority
 from .postgres import Postgres
+from .relay import Relay, Tunnel
 from .state_server import StateServer
 
-__all__ = ["Postgres", "StateServer"]
+__all__ = ["Authority", "Postgres", "Relay", "StateServer", "Tunnel"]

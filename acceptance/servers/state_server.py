@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import logging
+import ssl
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -15,15 +16,15 @@ from werkzeug.serving import make_server
 class StateServer:
     """Runs for the length of a `with` block."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self.states: dict[str, bytes] = {}
         self.locks: dict[str, bytes] = {}  # the holder's own description
         self.requests: list[Request] = []
         # Sees each request first. A response takes the place of the server's.
         self.intercept: Callable[[Request], Response | None] = lambda _: None
         self._turn = threading.Lock()
-        self._server = make_server("127.0.0.1", 0, self._app, threaded=True)
-        self.url = f"http://127.0.0.1:{self._server.port}"
+        self._server = make_server("127.0.0.1", 0, self._app, threaded=True, ssl_context=tls)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.port}"
 
     def __enter__(self) -> Self:
         logging.getLogger("werkzeug").setLevel(logging.ERROR)

@@ -38,13 +38,16 @@ impl Settings {
     }
 }
 
-/// The header for a login that is written in the address.
-pub(crate) fn written_login(url: &Url) -> Option<String> {
-    let login = url.login.as_ref()?;
-    Some(basic(&unescaped(&format!("{login}{}", if login.contains(':') { "" } else { ":" }))))
+impl Url {
+    /// The header for a login that is written in the address.
+    pub fn written_login(&self) -> Option<String> {
+        let login = self.login.as_ref()?;
+        Some(basic(&unescaped(&format!("{login}{}", if login.contains(':') { "" } else { ":" }))))
+    }
 }
 
-fn basic(login: &[u8]) -> String {
+/// The header for `user:password`.
+pub fn basic(login: &[u8]) -> String {
     format!("Basic {}", BASE64_STANDARD.encode(login))
 }
 
@@ -84,6 +87,7 @@ mod tests {
         let token = |host| settings.token(host).unwrap().unwrap();
         assert_eq!(token("My-Host.test:443"), "variable");
         assert_eq!(token("b.test"), "block");
+        assert_eq!(token("BÜcher.test:1"), "get xn--bcher-kva.test:1");
         assert_eq!(token("b.test:8443"), "get b.test:8443");
     }
 }

@@ -7,6 +7,10 @@ use serde_json::Value;
 
 use crate::{Client, Document, Error, Url, Watcher, host_key};
 
+/// A registry may choose what it offers by the client's version. Some send HTML unless asked.
+const HEADERS: [(&str, &str); 2] =
+    [("accept", "application/json, */*;q=0.1"), ("x-terraform-version", "1.11.0")];
+
 /// The base address of an API, with the token that goes to it.
 #[derive(Clone)]
 pub struct Service {
@@ -51,7 +55,7 @@ impl Client {
 
     pub fn ask(&self, service: &Service, path: &str, watch: Watcher) -> Result<Document, Error> {
         let authorization = service.token.as_ref().map(|token| format!("Bearer {token}"));
-        self.document_as(&service.base.below(path), authorization, watch)
+        self.document_as(&service.base.below(path), &HEADERS, authorization.as_deref(), watch)
     }
 
     fn directory(&self, host: &str, watch: Watcher) -> Result<Directory, Error> {

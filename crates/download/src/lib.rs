@@ -1,24 +1,34 @@
 //! Fetches documents and archives over HTTP, with each host's credentials.
 //!
 //! A [`Client`] blocks, retries and may be shared between threads. [`Client::discover`] finds a
-//! registry's [`Service`], which is the only way for a token to be sent. This crate knows neither
-//! providers nor modules.
+//! registry's [`Service`], which is the only way for a token to be sent. Beneath it, a [`Wire`]
+//! makes single requests of any kind. This crate knows neither providers, modules nor states.
 
 pub mod archive;
+mod child;
 mod client;
 mod credentials;
 mod discovery;
 mod proxy;
+mod retry;
 mod tls;
+mod trust;
 mod url;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-pub use client::{Client, Document, Transfer, Watcher};
+pub use child::end_with_parent;
+pub use client::{Client, Document, MAX_REDIRECTS, Transfer, Watcher};
+pub use credentials::basic;
 pub use discovery::Service;
-pub use url::Url;
+pub use proxy::PROXY_VARIABLES;
+pub use retry::{Failure, Retries};
+pub use trust::{Check, Identity, Trust};
+pub use url::{Url, unescaped};
+pub use wire::{Answer, Head, Request, Wire};
 
 /// What the user has said about the network. It holds secrets, so it does not print.
 #[derive(Clone, Default)]
@@ -30,6 +40,9 @@ pub struct Settings {
     pub helper: Option<Helper>,
     /// By host, what stands in for its discovery document.
     pub services: BTreeMap<String, BTreeMap<String, String>>,
+    /// For documents. The environment goes before both.
+    pub retries: Option<u32>,
+    pub timeout_seconds: Option<u32>,
 }
 
 /// A program that is asked for the tokens that are not written down.
@@ -42,6 +55,10 @@ pub struct Helper {
 impl Settings {
     fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|it| !it.is_empty())
+    }
+
+    fn number(&self, variable: &str) -> Option<u32> {
+        self.variable(variable)?.parse().ok()
     }
 }
 
@@ -61,6 +78,10 @@ pub struct Error {
 impl Error {
     pub fn new(message: impl fmt::Display) -> Self {
         Self { message: message.to_string(), status: None }
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.status
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -88,7 +109,9 @@ impl From<std::io::Error> for Error {
     }
 }
 
-/// The form in which hosts are compared.
+/// The form in which hosts are compared and looked up: lower case, and Punycode beyond ASCII.
 pub fn host_key(host: &str) -> String {
-    host.strip_suffix(":443").unwrap_or(host).to_lowercase()
+    let host = host.strip_suffix(":443").unwrap_or(host);
+    let (name, port) = host.split_at(host.rfind(':').unwrap_or(host.len()));
+    idna::domain_to_ascii(name).unwrap_or_else(|_| name.to_lowercase()) + port
 }

@@ -2,6 +2,9 @@
 
 use crate::{Settings, Url};
 
+pub const PROXY_VARIABLES: [&str; 6] =
+    ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
+
 pub(crate) fn proxy_for<'a>(settings: &'a Settings, url: &Url) -> Option<&'a str> {
     let either =
         |name: &str| settings.variable(name).or_else(|| settings.variable(&name.to_lowercase()));

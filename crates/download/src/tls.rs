@@ -1,23 +1,27 @@
-//! TLS that trusts what the system trusts, or what `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+//! TLS beneath ureq.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::{Arc, OnceLock};
 
-use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore,
-    SignatureScheme, StreamOwned,
-};
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport,
     TransportAdapter,
 };
 
+use crate::{Error, Trust};
+
 /// Stands in for ureq's own, which cannot be given a verifier.
-#[derive(Debug, Default)]
-pub(crate) struct Tls(OnceLock<Option<Arc<ClientConfig>>>);
+#[derive(Debug)]
+pub(crate) struct Tls(OnceLock<Result<Arc<ClientConfig>, Error>>);
+
+impl Tls {
+    /// Without a configuration, the system's certificates are read once they are needed.
+    pub(crate) fn new(config: Option<ClientConfig>) -> Self {
+        Self(config.map(|it| Ok(Arc::new(it)).into()).unwrap_or_default())
+    }
+}
 
 impl<In: Transport> Connector<In> for Tls {
     type Out = Either<In, Secured>;
@@ -31,8 +35,8 @@ impl<In: Transport> Connector<In> for Tls {
             Some(plain) if details.needs_tls() => plain,
             other => return Ok(other.map(Either::A)),
         };
-        let no_roots = || invalid("no trusted certificates were found; see SSL_CERT_FILE");
-        let config = self.0.get_or_init(configure).clone().ok_or_else(no_roots)?;
+        let config = self.0.get_or_init(|| Trust::default().configure().map(Arc::new));
+        let config = config.clone().map_err(invalid)?;
         let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let name = ServerName::try_from(host.to_owned()).map_err(invalid)?;
         let mut connection = ClientConnection::new(config, name).map_err(invalid)?;
@@ -47,75 +51,6 @@ impl<In: Transport> Connector<In> for Tls {
 
 fn invalid(error: impl ToString) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, error.to_string())
-}
-
-fn configure() -> Option<Arc<ClientConfig>> {
-    #[allow(deprecated, reason = "the post-quantum provider is a large C library to build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let (trusted, mut roots) =
-        (rustls_native_certs::load_native_certs().certs, RootCertStore::empty());
-    roots.add_parsable_certificates(trusted.iter().cloned());
-    let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone());
-    let verifier = Arc::new(Verifier { usual: usual.build().ok()?, trusted });
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = builder.ok()?.dangerous().with_custom_certificate_verifier(verifier);
-    Some(Arc::new(builder.with_no_client_auth()))
-}
-
-/// The usual checks, except that a server may present a trusted certificate itself. Go allows
-/// that, and it is what `openssl req -x509` makes for a private registry.
-#[derive(Debug)]
-struct Verifier {
-    usual: Arc<WebPkiServerVerifier>,
-    trusted: Vec<CertificateDer<'static>>,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        match self.usual.verify_server_cert(leaf, chain, name, ocsp, now) {
-            // Dates are checked before a certificate's role, and fail with errors of their own.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(error)))
-                if error.to_string().contains("CaUsedAsEndEntity") =>
-            {
-                if !self.trusted.iter().any(|it| it[..] == leaf[..]) {
-                    return Err(CertificateError::UnknownIssuer.into());
-                }
-                rustls::client::verify_server_name(&leaf.try_into()?, name)?;
-                Ok(ServerCertVerified::assertion())
-            }
-            verdict => verdict,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.usual.verify_tls12_signature(message, leaf, signature)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.usual.verify_tls13_signature(message, leaf, signature)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.usual.supported_verify_schemes()
-    }
 }
 
 pub(crate) struct Secured {

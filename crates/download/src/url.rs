@@ -29,7 +29,10 @@ impl Url {
         let (login, host) = authority.rsplit_once('@').unzip();
         let host = host.unwrap_or(authority);
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);
-        if host.is_empty() || !host.chars().all(is_allowed) {
+        // A password with a bare slash in it reads as a port, and would then be shown.
+        let port = host.rsplit(']').next().and_then(|it| it.split_once(':')).map_or("", |it| it.1);
+        let is_port = port.is_empty() || port.parse::<u16>().is_ok();
+        if host.is_empty() || !host.chars().all(is_allowed) || !is_port {
             return Err(invalid());
         }
         let authority = host.strip_suffix(usual_port).unwrap_or(host).to_lowercase();
@@ -96,6 +99,25 @@ impl Url {
         self.is_secure == other.is_secure && self.authority == other.authority
     }
 
+    /// Whether it is at `other`'s host and port, and no less secure.
+    pub fn is_as_private_as(&self, other: &Self) -> bool {
+        self.authority == other.authority && (self.is_secure || !other.is_secure)
+    }
+
+    /// It is not for showing.
+    pub fn query(&self) -> Option<&str> {
+        self.query.as_deref()
+    }
+
+    /// With `name` set to `value` in its query, in place of any earlier value.
+    pub fn with_parameter(&self, name: &str, value: &str) -> Self {
+        let pairs = self.query().unwrap_or_default().split('&');
+        let others = pairs.filter(|it| !it.is_empty() && it.split('=').next() != Some(name));
+        let value = encoded(value, |byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte));
+        let query = others.flat_map(|it| [it, "&"]).chain([name, "=", &value]).collect();
+        Self { query: Some(query), ..self.clone() }
+    }
+
     /// With its query, which is not for showing.
     pub fn in_full(&self) -> String {
         self.query.as_ref().map_or_else(|| self.to_string(), |query| format!("{self}?{query}"))
@@ -130,8 +152,12 @@ fn without_dots(path: &str) -> String {
 }
 
 fn escaped(text: &str) -> String {
+    encoded(text, |byte| byte.is_ascii_graphic() && !b"\"<>\\^`{|}".contains(&byte))
+}
+
+fn encoded(text: &str, is_plain: impl Fn(u8) -> bool) -> String {
     text.bytes().fold(String::new(), |mut escaped, byte| {
-        match byte.is_ascii_graphic() && !b"\"<>\\^`{|}".contains(&byte) {
+        match is_plain(byte) {
             true => escaped.push(byte.into()),
             false => _ = write!(escaped, "%{byte:02X}"),
         }
@@ -139,7 +165,8 @@ fn escaped(text: &str) -> String {
     })
 }
 
-pub(crate) fn unescaped(text: &str) -> Vec<u8> {
+/// Undoes percent-encoding.
+pub fn unescaped(text: &str) -> Vec<u8> {
     let mut pieces = text.split('%');
     let mut bytes = Vec::from(pieces.next().unwrap_or_default());
     for piece in pieces {
@@ -172,9 +199,12 @@ mod tests {
         ] {
             assert_eq!(base.join(reference).unwrap().in_full(), expected);
         }
-        for reference in ["file:///etc/passwd", "https://", "https://a b/", "https:x"] {
+        for reference in ["file:///etc/passwd", "https://", "https://a b/", "https:x", "//u:p/w@h"]
+        {
             assert!(base.join(reference).is_err(), "{reference}");
         }
         assert_eq!(base.join("https://u:p@h/x?s").unwrap().to_string(), "https://h/x");
+        let with_id = base.join("/?ID=1&IDs=2").unwrap().with_parameter("ID", "a&b");
+        assert_eq!(with_id.query(), Some("IDs=2&ID=a%26b"));
     }
 }

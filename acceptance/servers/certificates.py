@@ -1,0 +1,28 @@
+"""A certificate authority for servers on loopback and their clients."""
+
+import subprocess
+from pathlib import Path
+
+
+class Authority:
+    """Makes `ca`, `server`, `client` and `stranger`, each a `.crt` and a `.key` in the folder."""
+
+    def __init__(self, folder: Path, client: str = "client") -> None:
+        self._folder = folder
+        for name in ("ca", "stranger"):
+            self._make(name, name)
+        leaf = ("-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE")
+        self._make("server", "server", *leaf, "-addext", "subjectAltName=IP:127.0.0.1")
+        self._make("client", client, *leaf)
+
+    def path(self, name: str) -> str:
+        return str(self._folder / name)
+
+    def text(self, name: str) -> str:
+        return (self._folder / name).read_text()
+
+    def _make(self, name: str, subject: str, *more: str) -> None:
+        key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
+        files = ("-out", f"{name}.crt", "-keyout", f"{name}.key")
+        command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={subject}", *files, *more]
+        subprocess.run(command, cwd=self._folder, check=True, capture_output=True)

@@ -1,0 +1,43 @@
+//! The pg backend: a row for each workspace, under Postgres's advisory locks.
+
+mod connection;
+mod lock;
+mod parameters;
+mod schema;
+mod server;
+mod state;
+mod table;
+
+use std::sync::Arc;
+
+use trueup_diagnostic::Diagnostic;
+use trueup_store::{Fault, Remote, Remotes};
+
+use crate::Settings;
+pub(crate) use schema::schema;
+use server::Server;
+use state::State;
+use table::Table;
+
+pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+    let (server, table) = (Server::new(settings)?, Table::new(settings)?);
+    server.with_connection(|connection| table.create(connection, settings))?;
+    Ok(Arc::new(Backend { server: Arc::new(server), table }))
+}
+
+struct Backend {
+    server: Arc<Server>,
+    table: Table,
+}
+
+impl Remotes for Backend {
+    fn state(&self, workspace: &str) -> Result<Arc<dyn Remote>, Diagnostic> {
+        Ok(Arc::new(State::new(self.server.clone(), self.table.clone(), workspace)))
+    }
+
+    fn workspaces(&self) -> Result<Vec<String>, Fault> {
+        let query =
+            format!("SELECT name FROM {} WHERE name <> 'default' ORDER BY name", self.table);
+        self.server.with_connection(|connection| connection.column(&query, &[]))
+    }
+}

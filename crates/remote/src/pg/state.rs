@@ -1,0 +1,146 @@
+//! One workspace's row.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio_postgres::types::Type;
+use trueup_store::{Fault, LockInfo, Locking, Remote, Stored};
+
+use super::connection::{Connection, Parameter, error};
+use super::lock::{Lock, Outcome};
+use super::server::Server;
+use super::table::Table;
+
+pub(super) struct State {
+    server: Arc<Server>,
+    table: Table,
+    workspace: String,
+    held: Mutex<Option<Held>>,
+}
+
+/// A lock lasts as long as the session that took it, so every write goes through that session.
+struct Held {
+    connection: Connection,
+    key: i64,
+    id: String,
+}
+
+impl State {
+    pub(super) fn new(server: Arc<Server>, table: Table, workspace: &str) -> Self {
+        Self { server, table, workspace: workspace.into(), held: Mutex::default() }
+    }
+
+    fn held(&self) -> MutexGuard<'_, Option<Held>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lock_on<'a>(&'a self, connection: &'a Connection) -> Lock<'a> {
+        Lock { connection, table: &self.table, workspace: &self.workspace }
+    }
+
+    fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Fault> {
+        match &*self.held() {
+            Some(held) if held.connection.is_closed() => {
+                let server = &self.server.name;
+                let detail = format!("The connection to {server} ended, and the lock with it.");
+                Err(Fault::lasting(error(detail).hint("Run the command again.")))
+            }
+            Some(held) => work(&held.connection),
+            None => self.server.with_connection(work),
+        }
+    }
+
+    fn read(&self, connection: &Connection) -> Result<Option<Stored>, Fault> {
+        // `xmin` names the transaction that last wrote the row.
+        let table = &self.table;
+        let query = format!("SELECT data, xmin::text FROM {table} WHERE name = $1 AND data <> ''");
+        let Some(row) = connection.rows(&query, &[(&self.workspace, Type::TEXT)])?.pop() else {
+            return Ok(None);
+        };
+        let text: String = connection.cell(&row, 0)?;
+        Ok(Some(Stored { bytes: text.into(), tag: connection.cell(&row, 1)? }))
+    }
+}
+
+impl Remote for State {
+    fn place(&self) -> String {
+        format!("{}/{}/{}", self.server.name, self.table, self.workspace)
+    }
+
+    fn get(&self) -> Result<Option<Stored>, Fault> {
+        match self.held().as_ref().filter(|it| !it.connection.is_closed()) {
+            Some(held) => self.read(&held.connection),
+            None => self.server.with_connection(|connection| self.read(connection)),
+        }
+    }
+
+    fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault> {
+        let text =
+            str::from_utf8(bytes).map_err(|_| Fault::lasting(error("The state is not text.")))?;
+        let (table, tag) = (&self.table, over.and_then(|it| it.tag.as_deref()));
+        let mut values: Vec<Parameter> = vec![(&self.workspace, Type::TEXT), (&text, Type::TEXT)];
+        let statement = match &tag {
+            Some(tag) => {
+                values.push((tag, Type::TEXT));
+                format!("UPDATE {table} SET data = $2 WHERE name = $1 AND xmin::text = $3")
+            }
+            None => format!(
+                "INSERT INTO {table} AS present (name, data) VALUES ($1, $2) ON CONFLICT (name)
+                DO UPDATE SET data = $2 WHERE coalesce(present.data, '') = ''"
+            ),
+        };
+        let statement = format!("{statement} RETURNING xmin::text");
+        let changed = || {
+            Fault::passing(error(format!("Someone else has written {} meanwhile.", self.place())))
+        };
+        self.write(|connection| connection.column(&statement, &values))?.pop().ok_or_else(changed)
+    }
+
+    fn delete(&self) -> Result<(), Fault> {
+        let statement = format!("DELETE FROM {} WHERE name = $1", self.table);
+        self.write(|it| it.rows(&statement, &[(&self.workspace, Type::TEXT)])).map(drop)
+    }
+
+    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault> {
+        let mut held = self.held();
+        if held.as_ref().is_some_and(|it| it.id == info.id && !it.connection.is_closed()) {
+            return Ok(Locking::Taken);
+        }
+        let connection = self.server.connection()?;
+        let lock = self.lock_on(&connection);
+        let labelled = if self.server.is_labelled { Ok(()) } else { lock.label(info) };
+        match labelled.and_then(|()| lock.take()) {
+            Ok(Outcome::Taken(key)) => {
+                *held = Some(Held { connection, key, id: info.id.clone() });
+                Ok(Locking::Taken)
+            }
+            Ok(Outcome::HeldBy(holder)) => {
+                self.server.keep(connection);
+                Ok(Locking::HeldBy(holder.map(|it| it.info)))
+            }
+            Err(fault) => {
+                // A statement that timed out may yet take the lock.
+                connection.abandon();
+                Err(fault)
+            }
+        }
+    }
+
+    fn holds(&self, id: &str) -> Result<bool, Fault> {
+        let held = self.held();
+        let Some(held) = held.as_ref().filter(|it| it.id == id) else { return Ok(false) };
+        let answer = self.lock_on(&held.connection).is_held(held.key);
+        if held.connection.is_closed() { Ok(false) } else { answer }
+    }
+
+    fn unlock(&self, id: &str) -> Result<(), Fault> {
+        let Some(Held { connection, .. }) = self.held().take_if(|it| it.id == id) else {
+            return self.server.with_connection(|connection| self.lock_on(connection).force(id));
+        };
+        match self.lock_on(&connection).release() {
+            Ok(()) => self.server.keep(connection),
+            // The end of the session frees the lock too.
+            Err(_) => connection.abandon(),
+        }
+        Ok(())
+    }
+}

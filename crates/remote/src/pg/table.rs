@@ -1,0 +1,108 @@
+//! The table of states, laid out as OpenTofu does.
+
+use std::fmt;
+
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::Type;
+use trueup_diagnostic::Diagnostic;
+use trueup_store::Fault;
+
+use super::connection::Connection;
+use crate::Settings;
+
+/// Advisory locks belong to the database, so all its tables draw their ids from one sequence.
+const SEQUENCE: &str = "global_states_id_seq";
+
+/// It displays as it is written in a statement.
+#[derive(Clone)]
+pub(super) struct Table {
+    schema: String,
+    name: String,
+    index: String,
+}
+
+impl Table {
+    pub(super) fn new(settings: &Settings) -> Result<Self, Diagnostic> {
+        let name = |setting, usual| match settings.values.get(setting).and_then(|it| it.as_str()) {
+            Some(name) if name.is_empty() || name.contains('\0') => {
+                Err(settings.invalid(setting, "must not be empty or hold a NUL"))
+            }
+            name => Ok(name.unwrap_or(usual).to_owned()),
+        };
+        Ok(Self {
+            schema: name("schema_name", "terraform_remote_state")?,
+            name: name("table_name", "states")?,
+            index: name("index_name", "states_by_name")?,
+        })
+    }
+
+    /// The advisory lock that stands for a row that does not exist yet: FNV-1 of the names, negated.
+    pub(super) fn creation_key(&self) -> i64 {
+        let bytes = self.schema.bytes().chain([0]).chain(self.name.bytes());
+        let step = |hash: u32, byte| hash.wrapping_mul(0x0100_0193) ^ u32::from(byte);
+        -i64::from(bytes.fold(0x811c_9dc5, step))
+    }
+
+    /// Whether Terraform, which has one name for its table, may be using it too.
+    pub(super) fn is_terraforms(&self) -> bool {
+        self.name == "states"
+    }
+
+    /// Only what is missing is asked for, since even `IF NOT EXISTS` needs the right to create.
+    pub(super) fn create(&self, connection: &Connection, settings: &Settings) -> Result<(), Fault> {
+        let lacks = |schema, relation| exists(connection, schema, relation).map(|found| !found);
+        let schema = &self.schema[..];
+        if !settings.flag("skip_schema_creation") && lacks(schema, None)? {
+            create(connection, &format!("SCHEMA IF NOT EXISTS {}", quoted(schema)))?;
+        }
+        if !settings.flag("skip_table_creation") && lacks(schema, Some(&self.name))? {
+            if lacks("public", Some(SEQUENCE))? {
+                create(connection, &format!("SEQUENCE IF NOT EXISTS public.{SEQUENCE} AS bigint"))?;
+            }
+            let id = format!("id bigint NOT NULL DEFAULT nextval('public.{SEQUENCE}') PRIMARY KEY");
+            let table = format!("TABLE IF NOT EXISTS {self} ({id}, name text UNIQUE, data text)");
+            create(connection, &table)?;
+        }
+        if !settings.flag("skip_index_creation") && lacks(schema, Some(&self.index))? {
+            let index = quoted(&self.index);
+            create(connection, &format!("UNIQUE INDEX IF NOT EXISTS {index} ON {self} (name)"))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", quoted(&self.schema), quoted(&self.name))
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// The casts shorten a long name, as Postgres does when it creates one.
+fn exists(connection: &Connection, schema: &str, relation: Option<&str>) -> Result<bool, Fault> {
+    let query = "SELECT true FROM pg_catalog.pg_namespace n WHERE nspname = $1::name
+        AND ($2 IS NULL OR EXISTS (
+            SELECT FROM pg_catalog.pg_class WHERE relnamespace = n.oid AND relname = $2::name))";
+    connection.is_true(query, &[(&schema, Type::TEXT), (&relation, Type::TEXT)])
+}
+
+/// `IF NOT EXISTS` fails when another session creates the same thing at once. By then that session
+/// has committed, so a second try finds its work.
+fn create(connection: &Connection, what: &str) -> Result<(), Fault> {
+    const RACES: [SqlState; 4] = [
+        SqlState::UNIQUE_VIOLATION,
+        SqlState::DUPLICATE_SCHEMA,
+        SqlState::DUPLICATE_TABLE,
+        SqlState::DUPLICATE_OBJECT,
+    ];
+    let statement = format!("CREATE {what}");
+    match connection.attempt(&statement, &[]) {
+        Err(trouble) if trouble.code().is_some_and(|it| RACES.contains(it)) => {
+            connection.rows(&statement, &[]).map(drop)
+        }
+        result => result.map(drop).map_err(|trouble| connection.fault(trouble)),
+    }
+}
