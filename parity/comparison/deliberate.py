@@ -36,6 +36,7 @@ def without_deliberate_differences(seen: Observation) -> Observation:
             part.pop(wording, None)
     _level_sensitivity(plan)
     _level_unread_data(seen)
+    _level_tests(seen)
     for theirs, ours in _REWORDED.items():
         seen["errors"] = sorted({ours if re.fullmatch(theirs, e) else e for e in seen["errors"]})
     changes = plan.get("resource_changes", [])
@@ -89,6 +90,18 @@ def _level_sensitivity(plan: dict[str, Any]) -> None:
             if is_affected and change["address"] == resource.get("address"):
                 for name, mark in change["change"]["after_sensitive"].items():
                     resource["sensitive_values"].setdefault(name, mark)
+
+
+def _level_tests(seen: Observation) -> None:
+    """OpenTofu adds an error for what follows from another. `init` warns of a broken test file."""
+    seen["warnings"] = [it for it in seen["warnings"] if it != "Test file left out"]
+    if "results" not in (printed := seen.get("json", {})):
+        return
+    errors = printed["diagnostics"]
+    for echo in ("No value for required variable", "Unknown variable"):
+        caused = {(it["file"], it["run"]) for it in errors if it["summary"] != echo}
+        errors = [e for e in errors if e["summary"] != echo or (e["file"], e["run"]) not in caused]
+    printed["diagnostics"] = errors
 
 
 def _level_unread_data(seen: Observation) -> None:

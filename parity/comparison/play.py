@@ -12,7 +12,7 @@ from typing import Any
 
 from devtools.commands import ScriptError
 
-from . import cluster
+from . import cluster, tftest
 from .cases import Step
 from .normalise import Names
 
@@ -79,7 +79,7 @@ class Play:
         return {name: f.read_text(errors="replace") for name, f in named.items() if name[0] != "."}
 
     def _needs(self) -> frozenset[str]:
-        sources = self._files("**/*.tf", "**/*.tf.json", "**/*.tofu")
+        sources = self._files("**/*.tf", "**/*.tf.json", "**/*.tofu", "**/*test.hcl")
         return frozenset(_NEEDS_INIT.findall("\n".join(sources.values())))
 
     def _states(self) -> dict[str, Any]:
@@ -125,7 +125,11 @@ class _Commands:
                 self.run("apply", *flags[split + 1 :], _PLAN)
             return
         succeeded = self.run(*step.arguments, stdin=step.stdin)
-        if "-json" in flags:
+        if command == "test":
+            is_stream = "-json" in flags
+            read = tftest.of_stream if is_stream else tftest.of_text
+            self.seen["json" if is_stream else "stdout"] = read(self.stdout)
+        elif "-json" in flags:
             self.seen["json"] = self._json()
         elif succeeded and " ".join(step.arguments).startswith(_PRINTS_DATA):
             self.seen["stdout"] = self.stdout.splitlines()

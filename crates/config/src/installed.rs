@@ -42,14 +42,19 @@ impl Config {
     pub fn record_local_modules(&self, data_dir: &Path) -> Result<(), Diagnostic> {
         let Installed(before) = Installed::read(data_dir)?;
         let mut records = before.clone();
-        for node in &self.modules {
+        let runs = self.tests.iter().flat_map(|file| file.runs.iter().map(move |run| (file, run)));
+        let trees = runs.filter_map(|(file, run)| Some((file.install_path(run), &**run.tree()?)));
+        let trees: Vec<_> = trees.chain([(ModulePath::default(), self)]).collect();
+        let nodes = trees.iter().flat_map(|(at, tree)| tree.modules.iter().map(move |it| (at, it)));
+        for (at, node) in nodes.clone() {
             if !matches!(Source::parse(&node.source), Some(Source::Remote(_))) {
-                let (key, source) = (node.path.0.join("."), local_spelling(&node.source));
+                let (key, source) =
+                    ([&at.0[..], &node.path.0].concat().join("."), local_spelling(&node.source));
                 let dir = node.module.dir.to_string();
                 records.insert(key.clone(), Record { key, source, version: String::new(), dir });
             }
         }
-        if records == before || self.modules.len() == 1 {
+        if records == before || nodes.count() == 1 {
             return Ok(());
         }
         Installed(records).write(data_dir)

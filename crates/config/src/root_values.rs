@@ -1,5 +1,7 @@
 //! The values that a run gives to the root module's variables.
 
+mod for_tests;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +12,7 @@ use trueup_value::{Str, Value};
 
 use crate::snapshot::read_bounded;
 use crate::{Module, Variable, files};
+pub use for_tests::OfferedValues;
 
 /// After this many, undeclared names in files share one warning.
 const SEPARATE_WARNINGS: usize = 2;
@@ -71,13 +74,7 @@ impl RootValues {
                 offers.latest.insert(name.into(), (Offer::Text(text.clone()), key.clone()));
             }
         }
-        automatic_files(from.dir).iter().for_each(|name| offers.file(name.as_ref()));
-        for argument in from.arguments {
-            match argument {
-                VariableArgument::Assignment(text) => offers.assignment(text),
-                VariableArgument::File(path) => offers.file(path),
-            }
-        }
+        offers.files_and_flags(from.arguments);
         let (mut values, mut undeclared) = (Self::default(), Vec::new());
         for (name, (offer, origin)) in offers.latest {
             match (root.variables.get(&name), offer) {
@@ -210,6 +207,7 @@ fn automatic_files(dir: &Path) -> Vec<std::ffi::OsString> {
 }
 
 /// A value that is not read until it is known to be the last for its variable.
+#[derive(Clone)]
 enum Offer {
     Text(String),
     Written(Attribute),
@@ -224,6 +222,16 @@ struct Offers<'a> {
 }
 
 impl Offers<'_> {
+    fn files_and_flags(&mut self, arguments: &[VariableArgument]) {
+        automatic_files(self.dir).iter().for_each(|name| self.file(name.as_ref()));
+        for argument in arguments {
+            match argument {
+                VariableArgument::Assignment(text) => self.assignment(text),
+                VariableArgument::File(path) => self.file(path),
+            }
+        }
+    }
+
     fn assignment(&mut self, text: &str) {
         let detail = match text.split_once('=') {
             None => "A -var option has no \"=\" between the name and the value.",

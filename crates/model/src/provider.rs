@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_value::{Path, Value};
 
-use crate::{Catalog, Import, ProviderAddress, ProviderSource, ResourceMode};
+use crate::{Catalog, Import, InstanceAddress, ProviderAddress, ProviderSource, ResourceMode};
 
 /// The installed providers.
 #[async_trait(?Send)]
@@ -31,6 +31,11 @@ pub trait Providers {
 #[async_trait(?Send)]
 pub trait Provider {
     fn catalog(&self) -> Rc<dyn Catalog>;
+
+    /// Another provider that takes this one's place for a single instance, as in a test.
+    fn serving(&self, _instance: &InstanceAddress) -> Option<Rc<dyn Provider>> {
+        None
+    }
 
     async fn validate_settings(&self, settings: &Value) -> Answer<()>;
 
@@ -62,6 +67,16 @@ pub trait Provider {
         config: &Value,
         meta: Option<&Value>,
     ) -> Answer<Value>;
+
+    /// The same, for a provider to which it matters which instance reads.
+    async fn read_data_for(
+        &self,
+        instance: &crate::InstanceAddress,
+        config: &Value,
+        meta: Option<&Value>,
+    ) -> Answer<Value> {
+        self.read_data(&instance.resource.type_name, config, meta).await
+    }
 
     async fn open_ephemeral(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)>;
 

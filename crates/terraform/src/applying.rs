@@ -38,7 +38,7 @@ impl Applying {
         Self { shared, mode, results, evaluation: OnceCell::new(), unjudged: RefCell::default() }
     }
 
-    async fn evaluation(&self) -> &Evaluation {
+    pub(crate) async fn evaluation(&self) -> &Evaluation {
         let begin = async || {
             let (outline, problems) = self.shared.outline().await;
             let stage = Stage::Apply(self.mode, self.results.clone());

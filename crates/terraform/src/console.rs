@@ -63,7 +63,11 @@ impl Console {
 }
 
 /// `None` if the object no longer fits its schema, since an upgrade needs a configured provider.
-fn decode(outline: &Outline, address: &InstanceAddress, object: &Object) -> Option<Value> {
+pub(crate) fn decode(
+    outline: &Outline,
+    address: &InstanceAddress,
+    object: &Object,
+) -> Option<Value> {
     let schema = &outline.resource(outline.find(&address.block())?)?.0.bound.as_ref()?.schema;
     let StoredAttributes::Json(attributes) = &object.stored.attributes else { return None };
     let value = json::decode(attributes.text(), schema.block.ty()).ok()?;

@@ -22,6 +22,8 @@ pub struct Options {
     pub import: Option<(InstanceAddress, Import)>,
     /// A refresh-only plan is to fetch the objects of `import` blocks, whose targets may be empty.
     pub only_fetches: bool,
+    /// The values of a plan or an apply are kept once it has ended, for a test's assertions.
+    pub keeps_values: bool,
 }
 
 impl Options {
@@ -37,6 +39,7 @@ impl Options {
             excludes: Vec::new(),
             import: None,
             only_fetches: false,
+            keeps_values: false,
         }
     }
 

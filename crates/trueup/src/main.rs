@@ -14,6 +14,7 @@ mod project;
 mod rounds;
 mod saved_plan;
 mod signals;
+mod testing;
 mod ui;
 mod workflow;
 

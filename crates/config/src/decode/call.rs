@@ -51,7 +51,7 @@ impl Decoder<'_> {
         self.module.calls.insert(name, call);
     }
 
-    fn passed_providers(&mut self, map: &Expr) -> Vec<PassedProvider> {
+    pub(super) fn passed_providers(&mut self, map: &Expr) -> Vec<PassedProvider> {
         let (mut passed, mut seen) = (Vec::new(), HashMap::new());
         for (key, value) in self.problems.keep(map.as_map()).unwrap_or_default() {
             let (Some(in_child), Some(in_parent)) =

@@ -27,7 +27,7 @@ impl Decoder<'_> {
         layers.base().blocks_of(kind).filter_map(|block| self.condition(block)).collect()
     }
 
-    fn condition(&mut self, block: &Block) -> Option<Condition> {
+    pub(super) fn condition(&mut self, block: &Block) -> Option<Condition> {
         let content = block.body.content(&CONDITION, self.problems);
         let condition = content.attribute("condition")?.expr.clone();
         if condition.variables().is_empty() {

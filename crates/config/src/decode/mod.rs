@@ -11,6 +11,8 @@ mod provisioner;
 mod refactoring;
 mod resource;
 mod settings;
+mod test_doubles;
+mod test_file;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -23,6 +25,7 @@ use crate::Module;
 use crate::files::File;
 use layers::Declaration;
 pub use settings::LANGUAGE_VERSION;
+pub(crate) use test_file::test_file;
 
 const FILE: FixedSchema = FixedSchema {
     blocks: &[
@@ -62,14 +65,8 @@ pub(crate) fn module(
     problems: &mut Diagnostics,
 ) -> Module {
     let paths = files.iter().map(|file| file.path.clone()).collect();
-    let mut decoder = Decoder {
-        module: Module { dir: dir.into(), files: paths, ..Module::default() },
-        is_root: dir == ".",
-        declarations: BTreeMap::new(),
-        imported: BTreeMap::new(),
-        sources,
-        problems,
-    };
+    let module = Module { dir: dir.into(), files: paths, ..Module::default() };
+    let mut decoder = Decoder::new(module, sources, problems);
     let mut settings = settings::Settings::default();
     for file in files {
         let content = file.body.content(&FILE, decoder.problems);
@@ -85,7 +82,13 @@ pub(crate) fn module(
     decoder.module
 }
 
-impl Decoder<'_> {
+impl<'a> Decoder<'a> {
+    fn new(module: Module, sources: &'a Sources, problems: &'a mut Diagnostics) -> Self {
+        let (is_root, declarations, imported) =
+            (&*module.dir == ".", BTreeMap::new(), BTreeMap::new());
+        Self { module, is_root, declarations, imported, sources, problems }
+    }
+
     fn top_level(&mut self, block: Block, is_override: bool) {
         match block.kind.as_str() {
             "terraform" => {}

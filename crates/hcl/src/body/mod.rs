@@ -3,6 +3,7 @@
 mod json;
 mod native;
 mod schema;
+mod substitute;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

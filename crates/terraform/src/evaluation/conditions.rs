@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use trueup_config::{Condition, ModuleId, Referent};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity, Span};
+use trueup_hcl::Scope;
 use trueup_model::{
     CheckKind, CheckObject, CheckResult, CheckStatus, InstanceKey, Mode, ModuleAddress,
 };
@@ -13,7 +14,7 @@ use trueup_value::{Str, Type};
 use super::{Certainty, Evaluation, ModuleScope, Spot, Stage};
 use crate::outline::{Kind, NodeId, within};
 
-const WITHHELD: &str =
+pub(crate) const WITHHELD: &str =
     "The error message holds a sensitive or ephemeral value, so it is not shown.";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -217,9 +218,9 @@ impl Evaluation {
 }
 
 /// The outcome of one condition, and its message.
-fn judge(
+pub(crate) fn judge(
     condition: &Condition,
-    scope: &ModuleScope,
+    scope: &dyn Scope,
     problems: &mut Diagnostics,
 ) -> (CheckStatus, String) {
     let result = problems.keep(condition.condition.evaluate(scope));
@@ -246,7 +247,7 @@ fn judge(
     (status, message.unwrap_or_else(|| "The error message could not be evaluated.".into()))
 }
 
-fn message(condition: &Condition, scope: &ModuleScope) -> Result<String, Diagnostics> {
+fn message(condition: &Condition, scope: &dyn Scope) -> Result<String, Diagnostics> {
     let value = condition.error_message.evaluate(scope)?;
     let text =
         value.convert(&Type::String).ok().filter(|text| !text.is_null()).ok_or_else(|| {

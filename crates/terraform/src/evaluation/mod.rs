@@ -26,7 +26,7 @@ use trueup_model::{
 };
 use trueup_value::Value;
 
-pub(crate) use conditions::Rule;
+pub(crate) use conditions::{Rule, WITHHELD, judge};
 pub use expansion::MAX_INSTANCES;
 pub(crate) use expansion::{Expansion, Iteration, check_for_each};
 pub(crate) use place::{Certainty, Place, Spot};

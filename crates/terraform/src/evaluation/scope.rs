@@ -97,7 +97,9 @@ impl Scope for ModuleScope<'_> {
             | Referent::Resource(_)
             | Referent::ModuleCall(_) => self.declared(&reference)?,
             Referent::PathModule => Value::string(self.module().dir.clone()),
-            Referent::PathRoot => Value::from("."),
+            Referent::PathRoot => {
+                Value::string(self.evaluation.outline.config.root().module.dir.clone())
+            }
             Referent::PathCwd => {
                 let dir = std::path::absolute(&options.original_dir).unwrap_or_default();
                 Value::from(&*dir.to_string_lossy())

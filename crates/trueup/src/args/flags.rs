@@ -17,6 +17,10 @@ pub(crate) const VAR: Flag =
 pub(crate) const VAR_FILE: Flag =
     Flag::new("var-file", Takes::Path, "Set variables from a file. May be repeated.");
 
+pub(crate) const TEST_DIRECTORY: Flag =
+    Flag::new("test-directory", Takes::Path, "Look for test files here, and not in tests.");
+pub(crate) const NO_TESTS: Flag = Flag::switch("no-tests", "Skip the test files.");
+
 pub(crate) const WARNINGS: &[Flag] = &[COMPACT_WARNINGS, CONSOLIDATE_WARNINGS];
 pub(crate) const COMPACT_WARNINGS: Flag =
     Flag::switch("compact-warnings", "Show only the summary of each warning.");

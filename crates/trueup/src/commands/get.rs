@@ -5,7 +5,7 @@ use trueup_diagnostic::Diagnostics;
 use trueup_install::Setup;
 use trueup_modules::Modules;
 
-use crate::args::flags::VARIABLES;
+use crate::args::flags::{TEST_DIRECTORY, VARIABLES};
 use crate::args::{Command, Flag};
 use crate::context::{Context, Exit, Outcome};
 use crate::installed::setup;
@@ -17,8 +17,8 @@ pub(super) const COMMAND: Command = Command {
     summary: "Install the modules that the configuration calls.",
     details: "`trueup init` does this too.",
     operands: &[],
-    flags: &[&[UPDATE], VARIABLES],
-    unsupported: &["json", "test-directory"],
+    flags: &[&[UPDATE, TEST_DIRECTORY], VARIABLES],
+    unsupported: &["json"],
     run: |context| Box::pin(run(context)),
 };
 

@@ -1,10 +1,12 @@
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
 use trueup_report::validation_json;
+use trueup_terraform::Terraform;
 
-use crate::args::flags::{JSON, VARIABLES, WARNINGS};
-use crate::args::{Command, Flag};
+use crate::args::Command;
+use crate::args::flags::{JSON, NO_TESTS, TEST_DIRECTORY, VARIABLES, WARNINGS};
 use crate::context::{Context, Exit, Outcome};
 use crate::installed::{HeadStart, Installed};
 use crate::project::{Project, Values};
@@ -15,12 +17,10 @@ pub(super) const COMMAND: Command = Command {
     summary: "Check the configuration against its providers' schemas.",
     details: "It needs `init`, but no state, variables or credentials.",
     operands: &[],
-    flags: &[&[JSON, NO_TESTS], VARIABLES, WARNINGS],
-    unsupported: &["test-directory", "consolidate-errors"],
+    flags: &[&[JSON, NO_TESTS, TEST_DIRECTORY], VARIABLES, WARNINGS],
+    unsupported: &["consolidate-errors"],
     run: |context| Box::pin(run(context)),
 };
-
-const NO_TESTS: Flag = Flag::switch("no-tests", "Skip test files, which trueup never reads.");
 
 async fn run(context: &Context) -> Outcome {
     let (ui, verdict) = (&context.ui, validate(context).await);
@@ -46,6 +46,28 @@ async fn validate(context: &Context) -> Result<(), Diagnostics> {
     let project = Project::load(context, Values::Static).await?;
     let installed = Installed::find(context, &project.requirements(), head_start)?;
     let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
-    let program = project.terraform(context, installed.providers.clone(), silent)?;
-    context.ui.check(program.validate().await)
+    let program = project.terraform(context, installed.providers.clone(), silent.clone())?;
+    let mut problems = program.validate().await;
+    let mut seen = HashSet::new();
+    for file in &project.configuration(context)?.config.tests {
+        problems.extend(file.flaws.clone());
+        for run in &file.runs {
+            problems.extend(run.flaws.clone());
+            // A remote module is its author's to validate.
+            let module =
+                run.module.as_ref().filter(|it| it.is_local() && seen.insert(it.identity()));
+            if let Some(tree) = module.and(run.tree()) {
+                let (providers, options) = (installed.providers.clone(), project.options(context)?);
+                let program = Terraform::new(
+                    tree.clone(),
+                    Default::default(),
+                    providers,
+                    silent.clone(),
+                    options,
+                );
+                problems.extend(program.validate().await);
+            }
+        }
+    }
+    context.ui.check(problems.deduplicated())
 }

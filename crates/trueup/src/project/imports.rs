@@ -37,9 +37,8 @@ impl Project {
         let Configuration { values, snapshot, .. } = self.configuration(context)?;
         let (mut loader, _) = open_snapshot(context, snapshot.clone().with_file(name, text))?;
         let config = load_tree(context, &mut loader, values, Diagnostics::new(), Values::Required)?;
-        let (config, values, snapshot) = (config.into(), values.clone(), loader.into_snapshot());
         Ok(Self {
-            front: Front::Terraform(Configuration { config, values, snapshot }),
+            front: Front::Terraform(Configuration::new(context, config, values.clone(), loader)),
             scope: self.scope.clone(),
             rules: self.rules.clone(),
             timestamp: self.timestamp.clone(),

@@ -46,7 +46,7 @@ pub(super) async fn ask(
     Ok(())
 }
 
-fn arguments(context: &Context) -> Vec<VariableArgument> {
+pub(super) fn arguments(context: &Context) -> Vec<VariableArgument> {
     let argument = |(name, value): (&str, &str)| match name {
         _ if name == VAR.name => Some(VariableArgument::Assignment(value.into())),
         _ if name == VAR_FILE.name => Some(VariableArgument::File(value.into())),

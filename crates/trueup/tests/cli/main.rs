@@ -1,6 +1,7 @@
 //! The binary, run as users run it, with real providers and beside the real OpenTofu.
 
 mod arguments;
+mod audit;
 mod bad_input;
 mod causes;
 mod checks;
@@ -25,6 +26,7 @@ mod state_commands;
 mod stored;
 mod stream;
 mod terminal;
+mod test_command;
 mod twins;
 mod variables;
 mod workflow;

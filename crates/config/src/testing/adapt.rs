@@ -1,0 +1,97 @@
+//! A tree as one run of a test sees it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use trueup_diagnostic::Diagnostics;
+use trueup_hcl::Expr;
+use trueup_model::ModulePath;
+use trueup_value::{Type, Value};
+
+use crate::{
+    Condition, Config, Module, ModuleId, ModuleNode, Override, ProviderBlock, ProviderName,
+    RequiredProvider, verify,
+};
+
+impl Config {
+    /// The same tree with more provider blocks in its root, and with some modules giving fixed
+    /// outputs and doing nothing else.
+    pub fn adapted(
+        &self,
+        providers: BTreeMap<ProviderName, ProviderBlock>,
+        overridden: &BTreeMap<ModulePath, Override>,
+    ) -> Result<Config, Diagnostics> {
+        let is_dropped = |node: &ModuleNode| {
+            let mut callers = std::iter::successors(node.path.parent(), ModulePath::parent);
+            callers.any(|path| overridden.contains_key(&path))
+        };
+        let kept: Vec<_> = self.modules.iter().filter(|node| !is_dropped(node)).collect();
+        let ids: HashMap<_, _> = kept.iter().map(|node| node.id).zip((0..).map(ModuleId)).collect();
+        let nodes = kept.iter().map(|node| {
+            let children = node.children.iter();
+            let children = children.filter_map(|(name, id)| Some((name.clone(), *ids.get(id)?)));
+            ModuleNode {
+                id: ids[&node.id],
+                parent: node.parent.map(|parent| ids[&parent]),
+                children: children.collect(),
+                module: match overridden.get(&node.path) {
+                    Some(outputs) => hollow(&node.module, outputs).into(),
+                    None => node.module.clone(),
+                },
+                ..ModuleNode::clone(node)
+            }
+        });
+        let mut nodes: Vec<_> = nodes.collect();
+        Arc::make_mut(&mut nodes[0].module).providers.extend(providers);
+        let mut problems = Diagnostics::new();
+        let config = verify::tree(nodes, None, &mut problems);
+        // Loading has shown the warnings.
+        let errors: Diagnostics = problems.into_iter().filter(|it| it.is_error()).collect();
+        if errors.is_empty() { Ok(config) } else { Err(errors) }
+    }
+}
+
+fn hollow(module: &Module, fixed: &Override) -> Module {
+    let mut hollow = Module {
+        dir: module.dir.clone(),
+        files: module.files.clone(),
+        variables: module.variables.clone(),
+        outputs: module.outputs.clone(),
+        required_providers: module.required_providers.clone(),
+        ..Module::default()
+    };
+    let reads_only_variables = |it: &Condition| {
+        let mut read = it.condition.variables().into_iter().chain(it.error_message.variables());
+        read.all(|traversal| traversal.root.as_str() == "var")
+    };
+    hollow.variables.values_mut().for_each(|it| it.validations.retain(reads_only_variables));
+    for (name, output) in &mut hollow.outputs {
+        let value = fixed.values.get(name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
+        output.value = Expr::from_value(value, fixed.span);
+        output.depends_on.clear();
+        output.preconditions.clear();
+    }
+    hollow
+}
+
+/// A module under test may use aliases that only its tests configure.
+pub(crate) fn expecting_providers<'a>(
+    mut module: Arc<Module>,
+    supplied: impl IntoIterator<Item = &'a ProviderName>,
+) -> Arc<Module> {
+    for name in supplied {
+        let own = module.resources.values().map(|it| &it.provider);
+        let passed = module.calls.values().flat_map(|call| &call.providers).map(|it| &it.in_parent);
+        let used = own.chain(passed).find(|it| it.name == *name).map(|it| it.span);
+        let (Some(span), Some(alias)) = (used, &name.alias) else { continue };
+        if module.providers.contains_key(name) || module.expects(name) {
+            continue;
+        }
+        let source = module.provider_source(&name.local_name);
+        let required = Arc::make_mut(&mut module).required_providers.entry(name.local_name.clone());
+        let (constraints, configuration_aliases) = Default::default();
+        let implied = RequiredProvider { span, source, constraints, configuration_aliases };
+        required.or_insert(implied).configuration_aliases.push(alias.clone());
+    }
+    module
+}

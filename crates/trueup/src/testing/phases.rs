@@ -1,0 +1,233 @@
+//! One run's plan, apply and assertions, and the destroy that undoes it.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use trueup_config::{TestFile, TestRun, configuration_json};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_engine::{PlanOptions, Session};
+use trueup_model::{CheckStatus, Mode, Rules, WaitCause, Waiting};
+use trueup_plan::Plan;
+use trueup_report::{Message, PlanContext, plan_json, plan_text, state_json, state_text};
+use trueup_state::State;
+use trueup_terraform::{Options, Terraform};
+use trueup_tftest::{Expectations, Fixture, Status};
+
+use super::Suite;
+use super::states::Memory;
+use super::view::{Shown, Verdict};
+use crate::rounds::Rounds;
+
+const REMIND_EVERY: Duration = Duration::from_secs(30);
+
+pub(super) struct Phases<'a> {
+    suite: &'a Suite<'a>,
+    file: &'a TestFile,
+    run: &'a TestRun,
+    fixture: &'a Fixture,
+    timestamp: String,
+}
+
+impl<'a> Phases<'a> {
+    pub(super) fn new(
+        suite: &'a Suite<'a>,
+        file: &'a TestFile,
+        run: &'a TestRun,
+        fixture: &'a Fixture,
+    ) -> Self {
+        Self { suite, file, run, fixture, timestamp: format!("{:.0}", jiff::Timestamp::now()) }
+    }
+
+    pub(super) async fn plan_and_assert(&self, state: &State) -> Verdict {
+        let program = self.program(false);
+        if let Err(problems) = self.validate(&program).await {
+            return Verdict::of(Status::Error, problems);
+        }
+        let (plan, problems) = self.plan(&program, state, &self.plan_options()).await;
+        let problems = self.expectations().settle(problems, &plan.prior);
+        self.assert(&program, problems, &plan.prior, Some(&plan)).await
+    }
+
+    /// `take_over` is called before the first change, and gives the state that is to record it.
+    pub(super) async fn apply_and_assert(
+        &self,
+        state: &State,
+        take_over: impl FnOnce() -> Rc<Memory>,
+    ) -> Verdict {
+        let (program, mut options) = (self.program(false), self.plan_options());
+        let (mut plan, problems) = self.plan(&program, state, &options).await;
+        let mut problems = self.expectations().before_apply(problems);
+        if problems.has_errors() {
+            return Verdict::of(Status::Error, problems);
+        }
+        let (memory, mut rounds) = (take_over(), Rounds::default());
+        loop {
+            let found = self.apply(&program, &plan, &memory).await;
+            if found.has_errors() || plan.waiting.is_empty() {
+                let state = memory.state();
+                problems.extend(self.expectations().settle(found, &state));
+                return self.assert(&program, problems, &state, None).await;
+            }
+            problems.extend(self.expectations().before_apply(found));
+            problems.keep(rounds.admit(&plan));
+            options.replace.retain(|address| plan.change(&address.current()).is_none());
+            let (next, found) = self.plan(&program, &memory.state(), &options).await;
+            problems.extend(self.expectations().before_apply(found));
+            if problems.has_errors() {
+                return Verdict::of(Status::Error, problems);
+            }
+            plan = next;
+        }
+    }
+
+    pub(super) async fn destroy(&self, memory: &Memory) -> Diagnostics {
+        let state = memory.state();
+        if !state.instances.keys().any(|address| address.is_managed()) {
+            return Diagnostics::new();
+        }
+        let (program, replace, repair) = (self.program(true), Vec::new(), Vec::new());
+        let options = PlanOptions { mode: Mode::Destroy, refresh: true, replace, repair };
+        let (plan, mut problems) = self.plan(&program, &state, &options).await;
+        if !problems.has_errors() {
+            problems.extend(self.apply(&program, &plan, memory).await);
+        }
+        // The run has shown the warnings.
+        problems.into_iter().filter(Diagnostic::is_error).collect()
+    }
+
+    fn program(&self, covers_all: bool) -> Terraform {
+        let Fixture { config, values, providers, .. } = self.fixture;
+        let options = Options {
+            plan_timestamp: Some(self.timestamp.clone()),
+            targets: if covers_all { Vec::new() } else { self.run.options.targets.clone() },
+            ..self.suite.options.clone()
+        };
+        let observer = self.suite.progress.clone();
+        Terraform::new(config.clone(), values.clone(), providers.clone(), observer, options)
+    }
+
+    fn plan_options(&self) -> PlanOptions {
+        let options = &self.run.options;
+        let (refresh, replace) = (!options.skips_refresh, options.replace.clone());
+        PlanOptions { mode: options.mode, refresh, replace, repair: Vec::new() }
+    }
+
+    fn expectations(&self) -> Expectations<'_> {
+        Expectations { config: &self.fixture.config, expected: &self.run.expected_failures }
+    }
+
+    /// A plan that stops at an expected failure would leave the blocks behind it unchecked.
+    async fn validate(&self, program: &Terraform) -> Result<(), Diagnostics> {
+        if self.run.expected_failures.is_empty() {
+            return Ok(());
+        }
+        let problems = self.watched(program.validate()).await;
+        if problems.has_errors() { Err(problems) } else { Ok(()) }
+    }
+
+    async fn plan(
+        &self,
+        program: &Terraform,
+        state: &State,
+        options: &PlanOptions,
+    ) -> (Plan, Diagnostics) {
+        let session = self.session(program);
+        let (plan, mut problems) =
+            self.watched(trueup_engine::plan(&session, state, options)).await;
+        let unknown = plan.waiting.iter().filter(|it| it.cause == WaitCause::UnknownInstances);
+        problems.extend(unknown.map(unknown_instances));
+        (plan, problems)
+    }
+
+    async fn apply(&self, program: &Terraform, plan: &Plan, memory: &Memory) -> Diagnostics {
+        let session = self.session(program);
+        self.watched(trueup_engine::apply(&session, plan, memory.state(), memory)).await.diagnostics
+    }
+
+    fn session<'s>(&'s self, program: &'s Terraform) -> Session<'s> {
+        // Rules would wait for grants that no cloud has seen, and judge values that are made up.
+        let is_real = !self.run.only_plans && !self.file.pretends();
+        Session {
+            program,
+            providers: &*self.fixture.providers,
+            observer: &*self.suite.progress,
+            rules: self.suite.rulebook.as_ref().filter(|_| is_real).map(|it| it as &dyn Rules),
+            parallelism: self.suite.parallelism,
+            // An interrupt lets the run end, since a create that is cut short may leave an object.
+            interrupt: Default::default(),
+        }
+    }
+
+    async fn watched<T>(&self, work: impl Future<Output = T>) -> T {
+        let remind = async {
+            loop {
+                tokio::time::sleep(REMIND_EVERY).await;
+                self.suite.view.still_running(self.file, self.run);
+                self.suite.progress.name_what_is_awaited();
+            }
+        };
+        tokio::select! {
+            result = work => result,
+            never = remind => never,
+        }
+    }
+
+    async fn assert(
+        &self,
+        program: &Terraform,
+        mut problems: Diagnostics,
+        state: &State,
+        plan: Option<&Plan>,
+    ) -> Verdict {
+        if problems.has_errors() {
+            return Verdict::of(Status::Error, problems);
+        }
+        let (status, found) =
+            program.assert(&self.run.assertions, &self.fixture.variables, state).await;
+        problems.extend(found);
+        let mut verdict = match status {
+            CheckStatus::Pass => Verdict::of(Status::Pass, problems),
+            CheckStatus::Fail => Verdict::of(Status::Fail, problems),
+            CheckStatus::Unknown | CheckStatus::Error => Verdict::of(Status::Error, problems),
+        };
+        if self.suite.is_verbose {
+            let shown = self.shown(state, plan).await;
+            let warning = |it: Diagnostic| {
+                Diagnostic::warning("Failed to print verbose output", it.to_string())
+            };
+            verdict.shown = verdict.problems.keep(shown.map_err(warning));
+        }
+        verdict
+    }
+
+    async fn shown(&self, state: &State, plan: Option<&Plan>) -> Result<Shown, Diagnostic> {
+        let (ui, config) = (&self.suite.context.ui, &self.fixture.config);
+        let schemas = &self.suite.installed.schemas(config.requirements.keys()).await?;
+        Ok(match (plan, ui.is_streaming()) {
+            (None, false) => Shown::Text(state_text(state, schemas, ui.color())?),
+            (None, true) => Shown::Message(Message::test_state(&state_json(state, schemas)?)),
+            (Some(plan), false) => Shown::Text(plan_text(plan, schemas, ui.color())?),
+            (Some(plan), true) => {
+                let declared = config.root().module.variables.values().filter(|it| !it.ephemeral);
+                let value = |name| Some(self.fixture.variables.get(name)?.unmarked_deep());
+                let context = PlanContext {
+                    variables: declared
+                        .filter_map(|it| Some((it.name.clone(), value(&it.name)?)))
+                        .collect(),
+                    configuration: Some(configuration_json(config, schemas)?),
+                    timestamp: self.timestamp.clone(),
+                };
+                Shown::Message(Message::test_plan(&plan_json(plan, schemas, &context)?))
+            }
+        })
+    }
+}
+
+/// `apply` would go on in a later round. A test must not pass where OpenTofu cannot even plan.
+fn unknown_instances(Waiting { subject, reason, .. }: &Waiting) -> Diagnostic {
+    let argument =
+        ["count", "enabled"].into_iter().find(|it| reason.starts_with(&format!("its {it} ")));
+    let summary = format!("Invalid {} argument", argument.unwrap_or("for_each"));
+    Diagnostic::error(summary, format!("{subject} cannot be planned: {reason}."))
+        .hint("Apply what it depends on in an earlier run, with plan_options { target = [...] }.")
+}

@@ -1,0 +1,143 @@
+//! The states of one test file, which reach the disk only if something could not be destroyed.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use trueup_config::{TestFile, TestModule, TestRun};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::ObjectAddress;
+use trueup_state::{Journal, Record, State};
+use trueup_store::Portable;
+use trueup_tftest::Fixture;
+
+use super::view::{Leftovers, View};
+use crate::context::cannot;
+
+const STEM: &str = "errored_test";
+
+/// One for each module that has been applied. Dropping this saves and names what they still hold.
+pub(super) struct States<'a> {
+    file: &'a TestFile,
+    view: View<'a>,
+    /// In the order in which they were last applied.
+    applied: Vec<Applied<'a>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Applied<'a> {
+    /// The last to have applied it.
+    pub run: &'a TestRun,
+    pub fixture: Rc<Fixture>,
+    pub memory: Rc<Memory>,
+}
+
+/// A state that follows an apply record by record.
+#[derive(Default)]
+pub(super) struct Memory(RefCell<State>);
+
+impl Memory {
+    pub(super) fn state(&self) -> State {
+        self.0.borrow().clone()
+    }
+}
+
+#[async_trait(?Send)]
+impl Journal for Memory {
+    async fn append(&self, record: Record) -> Result<(), Diagnostic> {
+        self.0.borrow_mut().apply(record);
+        Ok(())
+    }
+}
+
+impl<'a> States<'a> {
+    pub(super) fn new(file: &'a TestFile, view: View<'a>) -> Self {
+        Self { file, view, applied: Vec::new() }
+    }
+
+    pub(super) fn before(&self, run: &TestRun) -> State {
+        self.position(run).map(|at| self.applied[at].memory.state()).unwrap_or_default()
+    }
+
+    pub(super) fn by_run(&self) -> Vec<(&'a str, State)> {
+        self.applied.iter().map(|it| (&*it.run.name, it.memory.state())).collect()
+    }
+
+    /// Makes `run` the one whose values and providers will destroy its module's state.
+    pub(super) fn hand_to(&mut self, run: &'a TestRun, fixture: Rc<Fixture>) -> Rc<Memory> {
+        let memory =
+            self.position(run).map(|at| self.applied.remove(at).memory).unwrap_or_default();
+        self.applied.push(Applied { run, fixture, memory: Rc::clone(&memory) });
+        memory
+    }
+
+    pub(super) fn last(&self) -> Option<Applied<'a>> {
+        self.applied.last().cloned()
+    }
+
+    /// Lets go of the last state, after a destroy that had these problems.
+    pub(super) fn release_last(&mut self, problems: Diagnostics) {
+        let Some(last) = self.applied.pop() else { return };
+        self.view.problems(self.file, last.run, problems);
+        self.save_leftovers(&last, false);
+    }
+
+    fn position(&self, run: &TestRun) -> Option<usize> {
+        let module = |run: &TestRun| run.module.as_ref().map(TestModule::identity);
+        self.applied.iter().position(|it| module(it.run) == module(run))
+    }
+
+    fn save_leftovers(&self, Applied { run, memory, .. }: &Applied, was_stopped: bool) {
+        let state = memory.state();
+        let is_managed = |address: &ObjectAddress| address.instance.is_managed();
+        let objects: Vec<_> =
+            state.objects().map(|(address, ..)| address).filter(is_managed).collect();
+        let in_flight = state.calls().map(|(address, _)| address);
+        let in_flight: Vec<_> = in_flight.filter(|it| state.object(it).is_none()).collect();
+        if objects.is_empty() && in_flight.is_empty() {
+            return;
+        }
+        let mut problems = Diagnostics::new();
+        let saved_as = problems.keep(save(state));
+        self.view.leftovers(
+            self.file,
+            run,
+            &Leftovers { objects, in_flight, saved_as, was_stopped },
+        );
+        self.view.problems(self.file, run, problems);
+    }
+}
+
+impl Drop for States<'_> {
+    fn drop(&mut self) {
+        self.applied.iter().rev().for_each(|applied| self.save_leftovers(applied, true));
+    }
+}
+
+/// Returns the file's path. If the working directory cannot take it, it goes among temporary files.
+fn save(state: State) -> Result<String, Diagnostic> {
+    let bytes = Portable::first_snapshot(state)?;
+    let elsewhere = std::env::temp_dir().join(STEM);
+    write_new(STEM, &bytes)
+        .or_else(|problem| write_new(&elsewhere.to_string_lossy(), &bytes).or(Err(problem)))
+}
+
+/// An earlier file may be the only record of other leftovers, so none is written over.
+fn write_new(stem: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
+    let (mut path, mut number) = (format!("{stem}.tfstate"), 1);
+    loop {
+        match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            file => {
+                let written =
+                    file.and_then(|mut it| it.write_all(bytes).and_then(|()| it.sync_all()));
+                written.map_err(cannot("write", &path))?;
+                return Ok(path);
+            }
+        }
+        path = format!("{stem}.{number}.tfstate");
+    }
+}

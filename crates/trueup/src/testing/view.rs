@@ -1,0 +1,137 @@
+//! The results of tests, as OpenTofu's lines of text or of JSON.
+
+use trueup_config::{TestFile, TestRun};
+use trueup_diagnostic::Diagnostics;
+use trueup_model::ObjectAddress;
+use trueup_report::{Message, TestTally, printable};
+use trueup_tftest::Status;
+
+use super::overall;
+use crate::ui::Ui;
+
+#[derive(Clone, Copy)]
+pub(super) struct View<'a>(pub &'a Ui);
+
+/// How one run came out.
+pub(super) struct Verdict {
+    pub status: Status,
+    pub problems: Diagnostics,
+    /// Its plan or state, with `-verbose`.
+    pub shown: Option<Shown>,
+}
+
+pub(super) enum Shown {
+    Text(String),
+    Message(Message),
+}
+
+/// What one state still holds when its file is over.
+pub(super) struct Leftovers {
+    pub objects: Vec<ObjectAddress>,
+    /// Creates whose outcome is not known.
+    pub in_flight: Vec<ObjectAddress>,
+    pub saved_as: Option<String>,
+    /// A second interrupt came before its destroy had ended.
+    pub was_stopped: bool,
+}
+
+impl Verdict {
+    pub(super) fn of(status: Status, problems: Diagnostics) -> Self {
+        Self { status, problems, shown: None }
+    }
+}
+
+impl View<'_> {
+    pub(super) fn begin(self, files: &[&TestFile]) {
+        self.0.show_warnings();
+        if self.0.is_streaming() {
+            let files =
+                files.iter().map(|it| (&*it.path, it.runs.iter().map(|run| &*run.name).collect()));
+            self.0.emit([Message::test_abstract(&files.collect::<Vec<_>>())]);
+        }
+    }
+
+    pub(super) fn file(self, file: &TestFile, status: Status, verdicts: Vec<Verdict>) {
+        self.status(&printable(&file.path), file, None, status);
+        for (run, Verdict { status, problems, shown }) in file.runs.iter().zip(verdicts) {
+            let noun = if self.0.is_streaming() { "" } else { "run " };
+            self.status(&format!("  {noun}\"{}\"", run.name), file, Some(&run.name), status);
+            match shown {
+                Some(Shown::Text(text)) => self.0.paragraph(&text),
+                Some(Shown::Message(it)) => self.0.emit([it.of_test(&file.path, Some(&run.name))]),
+                None => {}
+            }
+            self.problems(file, run, problems);
+        }
+    }
+
+    fn status(self, subject: &str, file: &TestFile, run: Option<&str>, status: Status) {
+        let word = match status {
+            Status::Skip => status.name().into(),
+            Status::Pass => self.0.green(status.name()),
+            Status::Fail | Status::Error => self.0.red(Status::Fail.name()),
+        };
+        let text = format!("{subject}... {word}");
+        self.say(&text, Message::test_status(&text, &file.path, run, status.name()));
+    }
+
+    pub(super) fn problems(self, file: &TestFile, run: &TestRun, problems: Diagnostics) {
+        let ui = self.0;
+        if ui.is_streaming() {
+            let messages = problems.iter().map(|it| Message::diagnostic(it, &ui.sources));
+            return ui.emit(messages.map(|it| it.of_test(&file.path, Some(&run.name))));
+        }
+        match ui.check(problems) {
+            Ok(()) => ui.show_warnings(),
+            Err(problems) => ui.show_errors(problems),
+        }
+    }
+
+    pub(super) fn still_running(self, file: &TestFile, run: &TestRun) {
+        self.0.line(&printable(&format!("Still working on {}/{}...", file.path, run.name)));
+    }
+
+    pub(super) fn leftovers(self, file: &TestFile, run: &TestRun, left: &Leftovers) {
+        let Leftovers { objects, in_flight, saved_as, was_stopped } = left;
+        let saved = saved_as.as_ref().map(|path| format!(" Their state is in {path}."));
+        let text = format!(
+            "trueup left the following resources after {}/{}, and they must be destroyed by hand.{}",
+            file.path,
+            run.name,
+            saved.unwrap_or_default()
+        );
+        if !self.0.is_streaming() {
+            let perhaps = in_flight.iter().map(|it| format!("\n  - {it} (was being created)"));
+            let list: String =
+                objects.iter().map(|it| format!("\n  - {it}")).chain(perhaps).collect();
+            return self.0.complain(&printable(&(text + &list)));
+        }
+        let message = match was_stopped {
+            true => Message::test_interrupt(
+                &text,
+                run.module.as_ref().map(|_| &*run.name),
+                objects,
+                in_flight,
+            ),
+            false => Message::test_cleanup(&text, &[&objects[..], in_flight].concat()),
+        };
+        self.0.emit([message.of_test(&file.path, Some(&run.name))]);
+    }
+
+    pub(super) fn conclude(self, statuses: &[Status]) {
+        let count = |status| statuses.iter().filter(|it| **it == status).count();
+        let [passed, failed, errored, skipped] =
+            [Status::Pass, Status::Fail, Status::Error, Status::Skip].map(count);
+        let status = overall(statuses);
+        let word =
+            if status == Status::Pass { self.0.green("Success!") } else { self.0.red("Failure!") };
+        let rest = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };
+        let text = format!("{word} {passed} passed, {} failed{rest}.", failed + errored);
+        let tally = TestTally { passed, failed, errored, skipped };
+        self.say(&format!("\n{text}"), Message::test_summary(&text, status.name(), tally));
+    }
+
+    fn say(self, text: &str, message: Message) {
+        if self.0.is_streaming() { self.0.emit([message]) } else { self.0.line(text) }
+    }
+}
