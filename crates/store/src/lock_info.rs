@@ -24,12 +24,11 @@ pub struct LockInfo {
 impl LockInfo {
     /// For this process, from now on, with a new id.
     pub fn new(operation: &str, path: impl Into<String>) -> Self {
-        let user = std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_default();
         Self {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
             info: format!("trueup, process {}", std::process::id()),
-            who: format!("{user}@{}", host_name()),
+            who: format!("{}@{}", user_name(), host_name()),
             version: LANGUAGE_LEVEL.into(),
             created: jiff::Timestamp::now().to_string(),
             path: path.into(),
@@ -72,6 +71,18 @@ fn age(seconds: i64) -> String {
         (0, _, _) => format!("{hours}h {}m", minutes % 60),
         _ => format!("{days}d {}h", hours % 24),
     }
+}
+
+/// A container often has no `USER`, and may have no name for its user either.
+fn user_name() -> String {
+    let named = ["USER", "LOGNAME"].into_iter().flat_map(std::env::var).find(|it| !it.is_empty());
+    named.unwrap_or_else(|| {
+        // SAFETY: the call takes no argument and cannot fail.
+        let id = unsafe { libc::getuid() }.to_string();
+        let users = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+        let entry = users.lines().find(|line| line.split(':').nth(2) == Some(&id));
+        entry.and_then(|line| line.split(':').next()).map_or(id, Into::into)
+    })
 }
 
 fn host_name() -> String {

@@ -121,7 +121,7 @@ impl Drop for Store {
 impl Journal for Store {
     async fn append(&self, record: Record) -> Result<(), Diagnostic> {
         if let Some(confirmation) = self.with_writer(|writer| writer.confirmation(&record))? {
-            answer(confirmation).await?;
+            answer(confirmation).await.map_err(writer::no_new_call)?;
         }
         answer(self.with_writer(|writer| writer.send(record))?).await
     }

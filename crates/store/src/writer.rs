@@ -161,9 +161,14 @@ fn sync_records(inbox: &Receiver<(Record, Reply)>, shared: &Shared, forward: &Se
 /// While snapshots fail, results are still journalled, but no new call may begin.
 fn admit(record: &Record, shared: &Shared, sealing: &Sealing) -> Result<Vec<u8>, Diagnostic> {
     if record.iter().any(begins_a_call) {
-        locked(&shared.snapshot).clone()?;
+        locked(&shared.snapshot).clone().map_err(no_new_call)?;
     }
     record_line(record, sealing)
+}
+
+pub(crate) fn no_new_call(mut cause: Diagnostic) -> Diagnostic {
+    cause.detail.push_str(" No further change was started.");
+    cause
 }
 
 fn begins_a_call(edit: &Edit) -> bool {

@@ -38,6 +38,7 @@ async fn a_plan_locks_and_writes_nothing() {
     let checkout = Checkout::of(Contents::default(), None);
     let (store, loaded) = checkout.open(Access::Plan).await.unwrap();
     assert_eq!(checkout.cloud.contents().lock.as_ref().unwrap().operation, "OperationTypePlan");
+    assert!(!checkout.cloud.contents().lock.as_ref().unwrap().who.starts_with('@'));
     store.close().unwrap();
     assert!(!loaded.basis.exists() && checkout.folder.listing().is_empty());
     assert_eq!((checkout.lock_id(), checkout.cloud.contents().history.len()), (None, 0));
