@@ -30,7 +30,6 @@ use crate::args::{Flag, flags};
 use crate::context::{Context, cannot};
 use crate::signals::Listening;
 pub(crate) use declared::Declared;
-pub(crate) use editing::portable;
 pub(crate) use initializing::{Initialization, OnChange};
 pub(crate) use others::OtherStates;
 pub(crate) use saved::SavedBackend;
@@ -152,8 +151,8 @@ async fn lock(
     let listening = options.location.path().is_none().then(|| context.signals.listen());
     let impatience = async {
         tokio::time::sleep(SILENT_WAIT).await;
-        // What these commands print is read by programs.
-        if !context.args.is_on(&flags::JSON) || context.ui.is_streaming() {
+        let prints_data = context.args.is_on(&flags::JSON) || context.args.command.name == "graph";
+        if !prints_data || context.ui.is_streaming() {
             context.ui.line("Acquiring state lock. This may take a few moments...");
         }
         std::future::pending().await

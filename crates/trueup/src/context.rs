@@ -1,6 +1,6 @@
 //! What every command is given, and what it gives back.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::env;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -41,6 +41,7 @@ pub(crate) struct Context {
     call_timeout: Option<Duration>,
     pub(crate) workspace: OnceCell<Result<String, Diagnostic>>,
     pub(crate) stack: OnceCell<Result<Option<trueup_pulumi::Stack>, Diagnostic>>,
+    pub(crate) encryption: RefCell<Option<crate::project::encryption::Evaluated>>,
 }
 
 impl Context {
@@ -61,7 +62,7 @@ impl Context {
         log.write(Level::Info, format_args!("trueup {version} runs {}", args.command.name));
         let data_dir = setting("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
         let cache_dir = cache_dir(&launch_dir).unwrap_or_else(|| data_dir.join("trueup-cache"));
-        let (workspace, stack) = Default::default();
+        let (workspace, stack, encryption) = Default::default();
         Ok(Self {
             args,
             ui,
@@ -73,6 +74,7 @@ impl Context {
             call_timeout,
             workspace,
             stack,
+            encryption,
         })
     }
 

@@ -45,14 +45,20 @@ impl SavedPlan {
         let sealed = context.stack()?.map(|stack| stack.vault.seal_text(&clear)).transpose()?;
         let body = sealed.flatten().unwrap_or(clear).into_bytes();
         let encryption = context.encryption()?;
-        let (format, body) = match encryption.plan()?.filter(|target| target.encrypts()) {
-            Some(target) => (ENCRYPTED_FORMAT, target.encrypt(&body)?),
+        let (format, body) = match encryption.plan()? {
+            Some(target) if target.encrypts() => (ENCRYPTED_FORMAT, target.encrypt(&body)?),
+            Some(target) => {
+                context.ui.check(Diagnostics::from_iter(target.warning()))?;
+                (FORMAT, body)
+            }
             None => (FORMAT, body),
         };
         if format == FORMAT && encryption.passphrases().iter().any(|it| self.project.mentions(it)) {
             let detail = "The plan is not encrypted, and holds a file or value with a passphrase.";
             let hint = "Encrypt plans, or give the passphrase in a variable of its own.";
-            context.ui.check(Diagnostic::warning("Passphrase in a saved plan", detail).hint(hint))?;
+            context
+                .ui
+                .check(Diagnostic::warning("Passphrase in a saved plan", detail).hint(hint))?;
         }
         let write = || -> io::Result<()> {
             // Written in place, since the path may be a link or a device such as /dev/null.
@@ -81,9 +87,8 @@ impl SavedPlan {
         let encryption = context.encryption()?;
         if is_encrypted {
             let target = encryption.plan()?.ok_or_else(|| {
-                refusal(path, "is encrypted, and no encryption is configured").hint(
-                    "Run this where the plan's encryption block is, or set TF_ENCRYPTION.",
-                )
+                refusal(path, "is encrypted, and no encryption is configured")
+                    .hint("Run this where the plan's encryption block is, or set TF_ENCRYPTION.")
             })?;
             body = target.open(&body)?.plain;
         } else {

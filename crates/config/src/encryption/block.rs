@@ -112,7 +112,9 @@ fn target(block: &Block, schema: &FixedSchema, problems: &mut Diagnostics) -> Wr
         span: block.header,
         enforced: enforced.and_then(|it| it.as_bool()).unwrap_or_default(),
         method: content.attribute("method").map(|it| it.expr.clone()),
-        fallback: distinct(content, problems).first().map(|it| target(it, &TARGET, problems).into()),
+        fallback: distinct(content, problems)
+            .first()
+            .map(|it| target(it, &TARGET, problems).into()),
     }
 }
 

@@ -248,7 +248,8 @@ fn discreet(problem: &Diagnostic, name: &str, expr: &Expr) -> Diagnostic {
     if is_harmless || problem.summary == "No value for required variable" {
         return problem.clone().hiding_source();
     }
-    let detail = format!("{name} cannot be evaluated. The reason is left out, as it may be secret.");
+    let detail =
+        format!("{name} cannot be evaluated. The reason is left out, as it may be secret.");
     Diagnostic::error(&problem.summary, detail)
         .at(problem.span)
         .hiding_source()

@@ -86,7 +86,8 @@ impl Evaluator<'_> {
         for block in &content.blocks {
             let nested = Part { block: block.clone(), alias: None };
             let endpoints = super::evaluate::content(&nested, &ENDPOINTS)?;
-            let endpoints = self.as_json(&endpoints, &[("iam", Type::String), ("sts", Type::String)])?;
+            let endpoints =
+                self.as_json(&endpoints, &[("iam", Type::String), ("sts", Type::String)])?;
             if session.insert("endpoints".into(), endpoints.into()).is_some() {
                 let problem = Diagnostic::error("Duplicate endpoints block", "One is allowed.");
                 return Err(problem.at(block.header).hint("Keep only one."));

@@ -9,8 +9,8 @@ use super::Handle;
 impl Handle<'_> {
     /// `inputs` are wholly known, and validated.
     pub(crate) async fn read_data(&self, inputs: &Inputs) -> Result<Value, Halted> {
-        let answer =
-            self.provider.read_data(self.type_name(), &inputs.config, inputs.meta.as_ref()).await;
+        let (instance, meta) = (&self.address.instance, inputs.meta.as_ref());
+        let answer = self.provider.read_data_for(instance, &inputs.config, meta).await;
         let value = self.accept(answer, &[&inputs.config])?;
         if value.is_null() || !value.is_wholly_known() {
             return Err(

@@ -101,11 +101,6 @@ impl Held {
 }
 
 /// The state in a file, or with `-` on the standard input.
-pub(crate) fn portable(path: &str) -> Result<Portable, Diagnostic> {
-    let (bytes, name) = read_operand(path)?;
-    Portable::parse(&bytes, name)
-}
-
 fn read_operand(path: &str) -> Result<(Vec<u8>, &Path), Diagnostic> {
     let mut bytes = Vec::new();
     let (name, read) = match path {

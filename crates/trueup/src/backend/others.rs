@@ -87,8 +87,7 @@ impl Stacks for OtherStates {
 }
 
 fn draft(location: &StateLocation) -> Result<Draft, Diagnostic> {
-    let mut draft = Draft::new(&location.backend)
-        .map_err(|it| it.hint("trueup reads the backends local, s3, pg and http."))?;
+    let mut draft = Draft::new(&location.backend)?;
     for (name, value) in &location.config {
         draft.set(name, value)?;
     }

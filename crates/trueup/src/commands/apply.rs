@@ -64,7 +64,7 @@ pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outc
 }
 
 async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outcome {
-    let mut saved = SavedPlan::read(path)?;
+    let mut saved = SavedPlan::read(context, path)?;
     if request.mode != Mode::Normal && request.mode != saved.plan.mode {
         let flag = if request.mode == Mode::Destroy { "-destroy" } else { "-refresh-only" };
         let detail = format!("{} was not planned with {flag}.", path.display());

@@ -36,7 +36,7 @@ const TYPE: Flag = Flag::new(
 
 async fn run(context: &Context) -> Outcome {
     let plan = match context.args.value(&PLAN) {
-        Some(path) => SavedPlan::read(Path::new(path))?.plan,
+        Some(path) => SavedPlan::read(context, Path::new(path))?.plan,
         None => {
             let mode = match context.args.value(&TYPE) {
                 Some("plan-destroy") => Some(Mode::Destroy),

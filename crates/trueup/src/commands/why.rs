@@ -57,12 +57,14 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn saved(context: &Context, path: &str) -> Result<(Plan, Diagnostics), Diagnostic> {
-    let mut planning = [MODES, PLANNING, TARGETING, VARIABLES].into_iter().flatten();
+fn saved(context: &Context, path: &str) -> Result<(Plan, Diagnostics), Diagnostics> {
+    // A variable may hold the passphrase of an encrypted plan.
+    let variables = if context.encryption()?.is_empty() { VARIABLES } else { &[] };
+    let mut planning = [MODES, PLANNING, TARGETING, variables].into_iter().flatten();
     if let Some(flag) = planning.find(|flag| context.args.value(flag).is_some()) {
-        return Err(flag.invalid("-plan explains a saved plan as it is"));
+        return Err(flag.invalid("-plan explains a saved plan as it is").into());
     }
-    let plan = SavedPlan::read(Path::new(path))?.plan;
+    let plan = SavedPlan::read(context, Path::new(path))?.plan;
     let failure = Diagnostic::error("The saved plan is incomplete", "Planning had failed.");
     let problems =
         Diagnostics::from_iter(plan.errored.then(|| failure.hint("Plan again to see the error.")));

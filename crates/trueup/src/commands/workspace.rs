@@ -5,7 +5,7 @@ use trueup_store::Access;
 
 use crate::args::flags::{LOCKING, VARIABLES};
 use crate::args::{Command, Flag, Takes};
-use crate::backend::{DEFAULT_WORKSPACE, Workspaces, portable, valid_workspace};
+use crate::backend::{Backend, DEFAULT_WORKSPACE, Workspaces, valid_workspace};
 use crate::context::{Context, Exit, Outcome};
 
 pub(super) const LIST: Command = Command {
@@ -91,7 +91,8 @@ async fn new(context: &Context) -> Outcome {
 }
 
 async fn create(context: &Context, workspaces: &Workspaces, name: &str) -> Outcome {
-    let copy = context.args.value(&COPY).filter(|it| !it.is_empty()).map(portable).transpose()?;
+    let copy = context.args.value(&COPY).filter(|it| !it.is_empty());
+    let copy = copy.map(|path| Backend::of_file(path).incoming(context, path)).transpose()?;
     let is_empty = copy.is_none();
     workspaces.create(context, name, copy).await?;
     context.select_workspace(name)?;

@@ -15,7 +15,7 @@ use crate::context::Context;
 pub(crate) struct SavedProject {
     snapshot: Snapshot,
     values: BTreeMap<Str, Value>,
-    /// The ephemeral variables that were set. Their values are never saved.
+    /// The ephemeral variables and the passphrases that were set. Their values are never saved.
     withheld: Vec<Str>,
     /// Set in place of the three above for a Pulumi program.
     stack: Option<SavedStack>,
@@ -29,26 +29,34 @@ impl Project {
         let (scope, rules, timestamp) =
             (self.scope.clone(), self.rules.clone(), self.timestamp.clone());
         let mut saved = SavedProject { scope, rules, timestamp, ..SavedProject::default() };
-        let Configuration { config, values, snapshot } = match &self.front {
+        let configuration = match &self.front {
             Front::Terraform(configuration) => configuration,
             Front::Pulumi(stack) => {
                 return SavedProject { stack: Some(SavedStack::of(stack)), ..saved };
             }
         };
-        let variables = &config.root().module.variables;
-        for (name, given) in &values.given {
-            match variables.get(name).is_some_and(|variable| variable.ephemeral) {
+        for (name, given) in &configuration.values.given {
+            match configuration.withholds(name) {
                 false => _ = saved.values.insert(name.clone(), given.value.clone()),
                 true if given.value.is_null() => {}
                 true => saved.withheld.push(name.clone()),
             }
         }
-        SavedProject { snapshot: snapshot.clone(), ..saved }
+        SavedProject { snapshot: configuration.snapshot.clone(), ..saved }
     }
 }
 
 impl SavedProject {
-    /// With `Values::Required`, the ephemeral variables must be given again.
+    /// Whether the text is in one of the root module's files or variables.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        fn holds(value: &Value, text: &str) -> bool {
+            value.as_str().is_some_and(|it| it.contains(text))
+                || value.children().any(|it| holds(it, text))
+        }
+        self.values.values().any(|it| holds(it, text)) || self.snapshot.clone().root_mentions(text)
+    }
+
+    /// With `Values::Required`, the withheld variables must be given again.
     pub(crate) async fn restore(
         self,
         context: &Context,
@@ -62,35 +70,37 @@ impl SavedProject {
         let (mut loader, root) = open_snapshot(context, self.snapshot)?;
         let mut values = RootValues::from_values(self.values);
         if needs == Values::Required {
-            add_ephemeral(context, &root, &mut values)?;
+            add_withheld(context, &root, &self.withheld, &mut values)?;
             if context.may_ask_for_values() {
                 variables::ask(context, &root, &mut values).await?;
             }
             let missing = self.withheld.iter().filter(|name| !values.given.contains_key(*name));
             context.ui.check(missing.map(not_given_again).collect::<Diagnostics>())?;
         }
-        let config = load_tree(context, &mut loader, &values, Diagnostics::new(), needs)?.into();
-        let front =
-            Front::Terraform(Configuration { config, values, snapshot: loader.into_snapshot() });
+        let config = load_tree(context, &mut loader, &values, Diagnostics::new(), needs)?;
+        let front = Front::Terraform(Configuration::new(context, config, values, loader));
         Ok(Project { front, scope, rules, timestamp })
     }
 }
 
 /// Any other value is the plan's. A flag may repeat it, but not change it.
-fn add_ephemeral(
+fn add_withheld(
     context: &Context,
     root: &Module,
+    withheld: &[Str],
     values: &mut RootValues,
 ) -> Result<(), Diagnostics> {
     let (offered, found) = variables::gather(context, root);
     let has_flags = context.args.given().any(|(name, _)| name.starts_with("var"));
-    let reads_values = has_flags || root.variables.values().any(|variable| variable.ephemeral);
+    let reads_values = has_flags
+        || !withheld.is_empty()
+        || root.variables.values().any(|variable| variable.ephemeral);
     let mut problems: Diagnostics =
         found.into_iter().filter(|it| reads_values && it.is_error()).collect();
     for (name, given) in offered.given {
         let Some(variable) = root.variables.get(&name) else { continue };
         let planned = values.given.get(&name).map(|it| it.value.clone());
-        if variable.ephemeral {
+        if variable.ephemeral || withheld.contains(&name) {
             values.given.insert(name, given);
         } else if variables::is_flag(context, &given.origin)
             && variable.prepare(Some(given.value)) != variable.prepare(planned)
@@ -106,8 +116,9 @@ fn add_ephemeral(
 }
 
 fn not_given_again(name: &Str) -> Diagnostic {
-    let detail =
-        format!("var.{name} was set for the plan. It is ephemeral, so the plan lacks its value.");
+    let detail = format!(
+        "var.{name} was set for the plan. It is ephemeral or a passphrase, so the plan lacks its value."
+    );
     Diagnostic::error("No value for required variable", detail)
         .hint(format!("Set it again with -var, -var-file or TF_VAR_{name}."))
 }

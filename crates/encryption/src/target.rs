@@ -1,0 +1,178 @@
+//! One thing to encrypt, with its method and fallbacks.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use trueup_config::encryption::Method;
+use trueup_diagnostic::{Diagnostic, Span};
+use trueup_store::{Cipher, Opened};
+
+use crate::envelope::{Bytes, Envelope, Identity, VERSION, is_envelope};
+use crate::gcm;
+use crate::keyring::Keyring;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Its calls block while a key is derived or fetched, which happens once for each key.
+pub struct Target {
+    /// What it encrypts, for messages: `state`, `plan` or `remote state`.
+    pub(crate) subject: &'static str,
+    pub(crate) span: Span,
+    pub(crate) primary: Method,
+    pub(crate) fallbacks: Vec<Result<Method, Diagnostic>>,
+    pub(crate) keyring: Arc<Mutex<Keyring>>,
+}
+
+impl Target {
+    /// Whether what it writes is encrypted.
+    pub fn encrypts(&self) -> bool {
+        matches!(self.primary, Method::AesGcm { .. })
+    }
+
+    /// Gets the key for writing now, so that a failure comes before any change.
+    pub fn prepare(&self) -> Result<(), Diagnostic> {
+        match &self.primary {
+            Method::Unencrypted => Ok(()),
+            Method::AesGcm { keys, .. } => self.keyring().fresh(keys).map(drop),
+        }
+    }
+
+    /// A reminder to end a migration.
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let detail = match self.encrypts() {
+            true => format!("A {} that is not encrypted is accepted, from anyone.", self.subject),
+            false => format!("The {} is written without encryption.", self.subject),
+        };
+        let warning = Diagnostic::warning("Unencrypted method configured", detail).at(self.span);
+        self.admit_plain().ok().map(|()| warning.hint("Remove the method once you have migrated."))
+    }
+
+    /// Fails unless one of its methods is `unencrypted`.
+    pub fn admit_plain(&self) -> Result<(), Diagnostic> {
+        if self.methods().any(|method| matches!(method, Ok(Method::Unencrypted))) {
+            return Ok(());
+        }
+        let subject = self.subject;
+        let detail =
+            format!("The {subject} is not encrypted, and the configuration says it must be.");
+        Err(Diagnostic::error(format!("Unencrypted {subject}"), detail).at(self.span).hint(
+            "If you trust it, declare method \"unencrypted\" \"migrate\" {} and add \
+             fallback { method = method.unencrypted.migrate } here.",
+        ))
+    }
+
+    pub fn encrypt(&self, plain: &[u8]) -> Result<Vec<u8>, Diagnostic> {
+        self.encrypt_as(plain, Identity::default())
+    }
+
+    fn encrypt_as(&self, plain: &[u8], identity: Identity) -> Result<Vec<u8>, Diagnostic> {
+        let Method::AesGcm { keys, aad, .. } = &self.primary else { return Ok(plain.into()) };
+        let key = self.keyring().fresh(keys)?;
+        let envelope = Envelope {
+            serial: identity.serial,
+            lineage: identity.lineage,
+            meta: key.metadata.clone(),
+            encrypted_data: Bytes(gcm::seal(&key.bytes, aad, plain)?),
+            encryption_version: VERSION.into(),
+        };
+        Ok(serde_json::to_vec(&envelope).expect("an envelope holds only text and numbers"))
+    }
+
+    fn decrypt(&self, envelope: &Envelope) -> Result<Opened, Diagnostic> {
+        let (mut tried, mut fault) = (Vec::new(), None);
+        for (position, method) in self.methods().enumerate() {
+            let attempt = method.map_err(Diagnostic::clone).and_then(|method| {
+                let Method::AesGcm { address, keys, aad } = method else { return Ok(None) };
+                let Some(key) = self.keyring().recall(keys, &envelope.meta)? else {
+                    return Ok(None);
+                };
+                tried.push(address.as_str());
+                Ok(gcm::open(&key.bytes, aad, &envelope.encrypted_data.0))
+            });
+            match attempt {
+                Ok(Some(plain)) => return Ok(Opened { plain, by_fallback: position > 0 }),
+                Ok(None) => {}
+                Err(problem) => fault = fault.or(Some(problem)),
+            }
+        }
+        Err(self.explain(envelope, &tried, fault))
+    }
+
+    fn explain(
+        &self,
+        envelope: &Envelope,
+        tried: &[&str],
+        fault: Option<Diagnostic>,
+    ) -> Diagnostic {
+        match (tried, fault) {
+            ([], Some(fault)) => fault,
+            ([], None) => {
+                let names: Vec<_> = envelope.meta.keys().map(|name| format!("{name:?}")).collect();
+                let names = names.join(" and ");
+                self.failure(format!("Its key is from {names}, which no method here uses.")).hint(
+                    "Keep the old key provider and method as a fallback. To rename a key provider, \
+                     set its encrypted_metadata_alias to the old name.",
+                )
+            }
+            (_, fault) => {
+                let untried =
+                    fault.map(|it| format!("\n\nAnother method could not be tried. {it}"));
+                let detail = format!(
+                    "It does not open with {}. The passphrase, key or aad is wrong, or the data \
+                     was changed.{}",
+                    tried.join(" or "),
+                    untried.unwrap_or_default()
+                );
+                self.failure(detail).hint("Check the key. If it is right, restore an earlier copy.")
+            }
+        }
+    }
+
+    fn failure(&self, detail: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(format!("Cannot decrypt the {}", self.subject), detail).at(self.span)
+    }
+
+    fn damaged(&self, how: &str) -> Diagnostic {
+        self.failure(format!("It is damaged: {how}.")).hint("Restore an earlier copy.")
+    }
+
+    fn methods(&self) -> impl Iterator<Item = Result<&Method, &Diagnostic>> {
+        [Ok(&self.primary)].into_iter().chain(self.fallbacks.iter().map(Result::as_ref))
+    }
+
+    fn keyring(&self) -> MutexGuard<'_, Keyring> {
+        self.keyring.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Cipher for Target {
+    fn seal(&self, plain: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>, Diagnostic> {
+        self.encrypt_as(plain, Identity { serial: Some(serial), lineage: Some(lineage.into()) })
+    }
+
+    fn open(&self, stored: &[u8]) -> Result<Opened, Diagnostic> {
+        let text = stored.strip_prefix(BYTE_ORDER_MARK).unwrap_or(stored);
+        if !is_envelope(text).ok_or_else(|| self.damaged("it is not JSON"))? {
+            self.admit_plain()?;
+            return Ok(Opened { plain: stored.into(), by_fallback: self.encrypts() });
+        }
+        let envelope: Envelope = serde_json::from_slice(text)
+            .map_err(|_| self.damaged("a part of it is missing or is not in its proper form"))?;
+        if envelope.encryption_version != VERSION {
+            let version = &envelope.encryption_version;
+            return Err(Diagnostic::unsupported(format!("encryption_version {version:?}"))
+                .hint("Use the release of trueup or OpenTofu that wrote it."));
+        }
+        let opened = self.decrypt(&envelope)?;
+        // The tag does not cover these two.
+        let inside: Identity = serde_json::from_slice(&opened.plain).unwrap_or_default();
+        let lineage = envelope.lineage.filter(|it| !it.is_empty());
+        if differ(envelope.serial, inside.serial) || differ(lineage, inside.lineage) {
+            return Err(self.damaged("its serial or lineage is not the one that was encrypted"));
+        }
+        Ok(opened)
+    }
+}
+
+fn differ<T: PartialEq>(outside: Option<T>, inside: Option<T>) -> bool {
+    outside.zip(inside).is_some_and(|(outside, inside)| outside != inside)
+}

@@ -1,0 +1,82 @@
+//! A run's encryption. Loading a project evaluates its settings, and any fault in them waits until
+//! a state or a plan is opened.
+
+use std::env;
+use std::rc::Rc;
+
+use trueup_config::encryption::Settings;
+use trueup_config::{Module, RootValues, Snapshot};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_encryption::Encryption;
+use trueup_value::Value;
+
+use super::{open, variables};
+use crate::context::Context;
+
+const VARIABLE: &str = "TF_ENCRYPTION";
+
+pub(crate) struct Evaluated {
+    encryption: Option<Rc<Encryption>>,
+    problems: Diagnostics,
+}
+
+impl Context {
+    /// That of the project last loaded, or else that of the working directory.
+    pub(crate) fn encryption(&self) -> Result<Rc<Encryption>, Diagnostics> {
+        if self.encryption.borrow().is_none() {
+            self.encryption.replace(Some(of_directory(self)?));
+        }
+        let mut evaluated = self.encryption.borrow_mut();
+        let Evaluated { encryption, problems } = evaluated.as_mut().expect("it was just set");
+        let encryption = encryption.clone().ok_or_else(|| problems.clone())?;
+        self.ui.check(std::mem::take(problems)).map(|()| encryption)
+    }
+
+    /// A saved plan from before there was any encryption does not switch it off.
+    pub(super) fn evaluate_encryption(&self, root: &Module, values: &RootValues) {
+        let evaluated = evaluate(self, root, values);
+        let is_empty = evaluated.encryption.as_ref().is_some_and(|it| it.is_empty());
+        if !is_empty || self.encryption.borrow().is_none() {
+            self.encryption.replace(Some(evaluated));
+        }
+    }
+
+    pub(super) fn is_passphrase(&self, value: &Value) -> bool {
+        let evaluated = self.encryption.borrow();
+        let encryption = evaluated.as_ref().and_then(|it| it.encryption.as_ref());
+        let mut passphrases = encryption.into_iter().flat_map(|it| it.passphrases());
+        passphrases.any(|it| value.as_str() == Some(it))
+    }
+}
+
+fn of_directory(context: &Context) -> Result<Evaluated, Diagnostics> {
+    // `-state=FILE` and saved plans must go on working beside files that do not load.
+    let may_matter = env::var_os(VARIABLE).is_some_and(|it| !it.is_empty())
+        || Snapshot::of_directory(".").root_mentions("encryption");
+    let earlier = context.ui.take_warnings();
+    let root = (may_matter && context.stack()?.is_none()).then(|| open(context)).transpose();
+    // Warnings about the configuration are for the commands that use it.
+    context.ui.take_warnings();
+    context.ui.check(earlier)?;
+    let Some((_, root)) = root? else {
+        return Ok(evaluate(context, &Module::default(), &RootValues::default()));
+    };
+    let (values, of_values) = variables::gather(context, &root);
+    let evaluated = evaluate(context, &root, &values);
+    let is_used = evaluated.encryption.as_ref().is_none_or(|it| !it.is_empty());
+    if is_used && of_values.has_errors() { Err(of_values) } else { Ok(evaluated) }
+}
+
+fn evaluate(context: &Context, root: &Module, values: &RootValues) -> Evaluated {
+    let mut problems = Diagnostics::new();
+    let text = env::var_os(VARIABLE).unwrap_or_default().into_string().map_err(|_| {
+        Diagnostic::error("Invalid encryption setting", format!("{VARIABLE} is not UTF-8."))
+            .hint("Encode a binary passphrase as text, with base64 for example.")
+    });
+    let given = problems.keep(text).zip(problems.keep(context.workspace()));
+    let settings = given.and_then(|(text, workspace)| {
+        Settings::evaluate(root, &text, (values, workspace), &context.ui.sources, &mut problems)
+    });
+    let encryption = settings.map(|it| Encryption::new(it, Box::new(|name| env::var(name).ok())));
+    Evaluated { encryption: encryption.map(Rc::new), problems }
+}
