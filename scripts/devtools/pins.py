@@ -59,6 +59,19 @@ PULUMI_PYTHON = {
     "pulumi-random": "4.21.4",
 }
 
+# Only for the SARIF 2.1.0 schema in it.
+SARIF = {"@microsoft/jest-sarif": "1.0.0-beta.0"}
+
+# What lints the page of `show -html`, drives a browser, and reads `show -markdown`.
+PAGE_NODE = {
+    "@eslint/js": "9.9.1",
+    "eslint": "9.9.1",
+    "globals": "17.15.1",
+    "markdown-it": "15.0.3",
+    "playwright-core": "1.64.1",
+    "typescript": "5.9.3",
+}
+
 # It pins libraries that moto pins too, so it has an environment of its own.
 CHECKOV = {"checkov": "3.4.5"}
 

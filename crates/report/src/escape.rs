@@ -30,6 +30,11 @@ pub(crate) fn quoted(text: &str) -> String {
     format!("\"{escaped}\"")
 }
 
+/// As the content of an HTML element.
+pub(crate) fn markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
 /// An attribute's name, in quotes unless it is an identifier.
 pub(crate) fn attribute_name(name: &str) -> String {
     let is_identifier = name.starts_with(|it: char| it.is_alphabetic() || it == '_')

@@ -61,7 +61,8 @@ fn is_in_key_provider(file: &SourceFile, line: usize) -> bool {
     for number in (1..=line).rev().take(LONGEST_BLOCK) {
         let Some((_, text)) = file.line(number) else { break };
         let depth = text.len() - text.trim_start().len();
-        if depth < closed_at && (text.contains("key_provider ") || text.contains("key_provider\"")) {
+        if depth < closed_at && (text.contains("key_provider ") || text.contains("key_provider\""))
+        {
             return true;
         }
         if number < line && text.trim_start().starts_with('}') {

@@ -24,8 +24,8 @@ pub(crate) fn findings_text(plan: &Plan, color: Color) -> String {
     out + &suppressed_text(&plan.suppressed, color)
 }
 
-pub(crate) fn finding_text(finding: &Finding, color: Color) -> String {
-    let response = match finding.response {
+pub(crate) fn response_text(finding: &Finding, color: Color) -> String {
+    match finding.response {
         Response::Repaired if finding.kind == FindingKind::PackageChanged => {
             color.paint(Ink::Green, "will get its new package")
         }
@@ -33,7 +33,11 @@ pub(crate) fn finding_text(finding: &Finding, color: Color) -> String {
         Response::Overwritten => color.paint(Ink::Yellow, "will be overwritten by its update"),
         Response::Offered => color.paint(Ink::Yellow, "is left as it is, unless -repair names it"),
         Response::Reported => color.paint(Ink::Yellow, "is left as it is"),
-    };
+    }
+}
+
+pub(crate) fn finding_text(finding: &Finding, color: Color) -> String {
+    let response = response_text(finding, color);
     let (address, rule) = (color.bold(one_line(&finding.address)), one_line(&finding.rule));
     format!("\n  # {address} {response} ({rule})\n    {}\n", one_line(&finding.detail))
 }

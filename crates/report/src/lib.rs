@@ -1,4 +1,4 @@
-//! Plans, state, values, progress and diagnostics as text and JSON.
+//! Plans, state, values, progress and diagnostics as text and JSON, and plans as HTML and Markdown.
 //!
 //! Every function returns a string: this crate knows no terminal, file or running provider. The
 //! formats are OpenTofu's, plus a plan's "Order" section and the `trueup` member of its JSON.
@@ -18,14 +18,17 @@ mod events;
 mod excerpt;
 mod findings;
 mod generated;
+mod html;
 mod json;
 mod listing;
+mod markdown;
 mod order_graph;
 mod order_json;
 mod order_text;
 mod outputs;
 mod plan_json;
 mod plan_text;
+mod review;
 mod schemas;
 mod schemas_json;
 mod state_json;
@@ -42,7 +45,9 @@ pub use diagnostic_text::{compact_warnings, consolidate_warnings, diagnostic_tex
 pub use escape::printable;
 pub use events::{Tally, apply_summary, event_line, still_running_line};
 pub use generated::generated_body;
+pub use html::plan_html;
 pub use listing::outermost_first;
+pub use markdown::plan_markdown;
 pub use order_graph::{Notation, graph_text};
 pub use outputs::{output_json, output_raw, outputs_json, outputs_text};
 pub use plan_json::{PlanContext, plan_json};
@@ -51,6 +56,6 @@ pub use schemas::Schemas;
 pub use schemas_json::schemas_json;
 pub use state_json::state_json;
 pub use state_text::{instance_text, state_text};
-pub use stream::Message;
+pub use stream::{Message, TestTally};
 pub use style::Color;
 pub use value_text::value_text;

@@ -125,8 +125,7 @@ impl Section {
         let why = format!("{address} gains and loses permissions ({}).", one_line(&widened.rule));
         self.heading(&self.color.bold("Widen, switch, narrow"), &why);
         self.line("widen", &format!("{attribute} to allow both the old and the new:"));
-        let text = widened.interim.as_str().filter(|_| !widened.interim.marks().is_secret());
-        for line in text.unwrap_or("(sensitive value)").lines() {
+        for line in interim_text(widened).lines() {
             self.line("", &format!("  {}", one_line(line)));
         }
         self.side("switch", &widened.switched);
@@ -166,7 +165,12 @@ impl Section {
     }
 }
 
-fn window(dropped: &Dropped) -> &'static str {
+pub(crate) fn interim_text(widened: &Widened) -> &str {
+    let text = widened.interim.as_str().filter(|_| !widened.interim.marks().is_secret());
+    text.unwrap_or("(sensitive value)")
+}
+
+pub(crate) fn window(dropped: &Dropped) -> &'static str {
     match (dropped.held_triggers.is_empty(), dropped.free_triggers.is_empty()) {
         (_, false) => "the open triggers cannot wait either, and may set it running too early",
         (false, true) => "the held triggers wait instead, so only other callers can come too early",
@@ -175,7 +179,11 @@ fn window(dropped: &Dropped) -> &'static str {
 }
 
 pub(crate) fn step_text(ordered: &OrderedStep) -> String {
-    let verb = match ordered.step {
+    format!("{} {}", verb(ordered.step), one_line(&ordered.address))
+}
+
+pub(crate) fn verb(step: Step) -> &'static str {
+    match step {
         Step::Keep => "keep",
         Step::Read => "read",
         Step::Create => "create",
@@ -183,6 +191,5 @@ pub(crate) fn step_text(ordered: &OrderedStep) -> String {
         Step::Widen => "widen",
         Step::Delete => "destroy",
         Step::Forget => "forget",
-    };
-    format!("{verb} {}", one_line(&ordered.address))
+    }
 }

@@ -176,7 +176,7 @@ fn legend(changes: &[&Change], color: Color) -> String {
 }
 
 /// Each starts with a line end.
-fn output_changes(outputs: &[OutputChange], color: Color) -> String {
+pub(crate) fn output_changes(outputs: &[OutputChange], color: Color) -> String {
     let width =
         outputs.iter().map(|it| it.name.chars().count()).max().unwrap_or(0).min(u16::MAX.into());
     let mut writer = Writer::for_changes(color);

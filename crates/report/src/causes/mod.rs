@@ -1,12 +1,14 @@
 //! Why changes are planned: in a plan, for `why`, after `apply -verify`, and as a drift report.
 
 mod drift;
+mod groups;
 mod json;
 mod verify;
 mod why;
 mod words;
 
 pub use drift::DriftReport;
+pub(crate) use groups::{by_cause, cause_lines};
 pub(crate) use json::{explanations_json, location_json};
 pub use verify::Verification;
 pub use why::Why;

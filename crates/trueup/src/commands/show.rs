@@ -2,7 +2,7 @@ use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_install::Requirements;
-use trueup_report::{plan_json, state_json, state_text};
+use trueup_report::{plan_html, plan_json, plan_markdown, state_json, state_text};
 
 use crate::args::flags::{JSON, VARIABLES};
 use crate::args::{Arguments, Command, Flag, Takes};
@@ -18,11 +18,13 @@ pub(super) const COMMAND: Command = Command {
     summary: "Show the state or a saved plan.",
     details: "FILE is a saved plan or a state. JSON includes sensitive values.",
     operands: &["[FILE]"],
-    flags: &[&[JSON, CURRENT, PLAN, CONFIG], VARIABLES],
+    flags: &[&[JSON, HTML, MARKDOWN, CURRENT, PLAN, CONFIG], VARIABLES],
     unsupported: &["module", "show-sensitive"],
     run: |context| Box::pin(run(context)),
 };
 
+const HTML: Flag = Flag::switch("html", "Show a saved plan as one self-contained page.");
+const MARKDOWN: Flag = Flag::switch("markdown", "Show a saved plan as a pull-request comment.");
 const CURRENT: Flag = Flag::switch("state", "Show the current state, which is the default.");
 const PLAN: Flag = Flag::new("plan", Takes::Path, "Show this saved plan.");
 const CONFIG: Flag = Flag::switch("config", "Show the configuration. It needs -json.");
@@ -33,9 +35,22 @@ async fn run(context: &Context) -> Outcome {
     let chosen = [file.is_some(), plan.is_some(), args.is_on(&CURRENT), args.is_on(&CONFIG)];
     let several = chosen.iter().filter(|it| **it).count() > 1;
     Arguments::exclusive(several, "Each of FILE, -state, -plan and -config", "the others")?;
+    let mut forms = [&HTML, &MARKDOWN, &JSON].into_iter().filter(|flag| args.is_on(flag));
+    let for_review = forms.next().filter(|flag| flag.name != JSON.name);
+    Arguments::exclusive(
+        forms.next().is_some(),
+        "Each of -json, -html and -markdown",
+        "the others",
+    )?;
     match (file, plan) {
         (_, Some(path)) => saved_plan(context, path).await?,
         (Some(path), _) if SavedPlan::is_at(path)? => saved_plan(context, path).await?,
+        _ if let Some(flag) = for_review => {
+            let detail = format!("-{} shows a saved plan, and none is named.", flag.name);
+            let hint =
+                format!("Run `trueup plan -out=FILE`, then `trueup show -{} FILE`.", flag.name);
+            return Err(Diagnostic::error("Saved plan required", detail).hint(hint).into());
+        }
         (Some(path), _) => state(context, Backend::of_file(path)).await?,
         _ if args.is_on(&CONFIG) => configuration(context).await?,
         _ => {
@@ -60,7 +75,7 @@ async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
 }
 
 async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
-    let SavedPlan { plan, project, .. } = SavedPlan::read(path)?;
+    let SavedPlan { plan, project, .. } = SavedPlan::read(context, path)?;
     let project = project.restore(context, Values::Static).await?;
     // They were shown when the plan was made.
     context.ui.take_warnings();
@@ -69,11 +84,16 @@ async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
         requirements.entry(drift.provider.source.clone()).or_default();
     }
     let installed = Installed::find(context, &requirements, HeadStart::default())?;
-    if !context.args.is_on(&JSON) {
+    let is_on = |flag| context.args.is_on(flag);
+    if !is_on(&JSON) && !is_on(&HTML) && !is_on(&MARKDOWN) {
         return Ok(show_plan(context, &plan, &installed).await?);
     }
     let schemas = installed.schemas(requirements.keys()).await?;
-    context.ui.line(&plan_json(&plan, &schemas, &project.describe(&schemas)?)?);
+    context.ui.line(&match (is_on(&HTML), is_on(&MARKDOWN)) {
+        (true, _) => plan_html(&plan, &schemas)?,
+        (_, true) => plan_markdown(&plan, &schemas)?,
+        _ => plan_json(&plan, &schemas, &project.describe(&schemas)?)?,
+    });
     Ok(())
 }
 

@@ -1,0 +1,233 @@
+// Draws the order of the plan's steps, or as much of it as can be read. It follows the search.
+/* global layOut */
+
+/** With more steps than this, the instances of a block share a box. */
+const MOST_UNFOLDED = 24;
+const MOST_BOXES = 40;
+const LONGEST_LABEL = 28;
+/** In pixels. */
+const [BOX_WIDTH, LINE, HEAD] = [196, 15, 7];
+
+/**
+ * A node without an address is a barrier, or `idle`: a resource that only passes order on. Each
+ * of `after` is the position of a node, and for an inferred edge that of its rule.
+ * @typedef {{ after: number[][], idle?: boolean, verb?: string, block?: string, address?: string }} StepNode
+ * @typedef {{ from: number, to: number, kind: string, rule?: number, isTurned?: boolean }} Arrow
+ * @typedef {{ verb: string, name: string, members: number[] }} Box
+ */
+
+/** @type {{ nodes: StepNode[], rules: string[], unmet: Arrow[] }} */
+const { nodes, rules, unmet } = JSON.parse(document.getElementById("steps")?.textContent ?? "");
+const steps = [...nodes.keys()].filter((at) => nodes[at].address !== undefined);
+const earlier = nodes.map((node) => node.after);
+/** @type {number[][][]} */
+const later = nodes.map(() => []);
+earlier.forEach((edges, to) => edges.forEach(([from, rule]) => later[from].push([to, rule])));
+
+/**
+ * The nearest steps that `isWanted` accepts, each with the rule that leads straight to it, if any.
+ * @param {number[]} starts @param {number[][][]} edges @param {(at: number) => boolean} isWanted
+ */
+function nearest(starts, edges, isWanted) {
+  /** @type {Map<number, number | undefined>} */
+  const found = new Map();
+  const seen = new Set();
+  /** @type {{ at: number, rule?: number, isStraight: boolean }[]} */
+  const pending = starts.map((at) => ({ at, isStraight: true }));
+  for (const { at, rule, isStraight } of pending) {
+    for (const [next, own] of edges[at]) {
+      const by = isStraight ? (rule ?? own) : undefined;
+      const isBarrier = !nodes[next].idle && nodes[next].address === undefined;
+      const visit = { at: next, rule: isBarrier ? by : undefined, isStraight: isStraight && isBarrier };
+      const key = `${next} ${visit.rule} ${visit.isStraight}`;
+      if (isWanted(next)) found.set(next, found.get(next) ?? by);
+      else if (!seen.has(key)) pending.push(visit);
+      seen.add(key);
+    }
+  }
+  return found;
+}
+
+/** @param {number[]} chosen @param {(at: number) => boolean} isFolded @returns {Box[]} */
+function boxesOf(chosen, isFolded) {
+  /** @type {Map<string, Box>} */
+  const boxes = new Map();
+  for (const at of chosen) {
+    const { verb = "", block = "", address = "" } = nodes[at];
+    const key = isFolded(at) ? `${verb} ${block}` : `${at}`;
+    const box = boxes.get(key) ?? { verb, name: address, members: [] };
+    if (box.members.push(at) > 1) box.name = block;
+    boxes.set(key, box);
+  }
+  return [...boxes.values()];
+}
+
+/** Those that match and their neighbours, or else all, with inferred order first. @param {string} query */
+function choose(query) {
+  const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const text = (/** @type {number} */ at) => `${nodes[at].verb} ${nodes[at].address}`.toLowerCase();
+  const matches = steps.filter((at) => terms.every((term) => text(at).includes(term)));
+  const isStep = (/** @type {number} */ at) => nodes[at].address !== undefined;
+  const waiting = steps.filter((at) => earlier[at].some(([, rule]) => rule !== undefined));
+  const around = (/** @type {number[]} */ starts) =>
+    [earlier, later].flatMap((edges) => [...nearest(starts, edges, isStep).keys()]);
+  const wanted = terms.length
+    ? [...matches, ...around(matches)]
+    : [...waiting.slice(0, MOST_BOXES).flatMap((at) => [at, ...around([at])]), ...steps];
+  const chosen = [...new Set(wanted)];
+  const matched = new Set(terms.length ? matches : []);
+  const standsAlone = (/** @type {number} */ at) => matched.has(at) && matched.size <= MOST_UNFOLDED;
+  const boxes = boxesOf(chosen, (at) => chosen.length > MOST_UNFOLDED && !standsAlone(at));
+  return { boxes: boxes.slice(0, MOST_BOXES), matched };
+}
+
+/** @param {Arrow[]} arrows @param {number} from @param {number} to */
+function leads(arrows, from, to) {
+  const reached = new Set([from]);
+  for (const at of reached) arrows.forEach((it) => it.from === at && reached.add(it.to));
+  return reached.has(to);
+}
+
+/** Those that are not implied by others, turned where need be to have no cycle. @param {Box[]} boxes */
+function arrowsOf(boxes) {
+  const boxOf = new Map(boxes.flatMap((box, at) => box.members.map((step) => [step, at])));
+  /** @type {Map<string, Arrow>} */
+  const distinct = new Map();
+  const note = (/** @type {Arrow} */ { from, to, kind, rule }) => {
+    const [start, end] = [boxOf.get(from), boxOf.get(to)];
+    if (start === undefined || end === undefined || start === end) return;
+    distinct.set(`${start} ${end} ${kind} ${rule}`, { from: start, to: end, kind, rule });
+  };
+  for (const { members } of boxes) {
+    for (const [from, rule] of nearest(members, earlier, (at) => boxOf.has(at))) {
+      note({ from, to: members[0], rule, kind: rule === undefined ? "plain" : "inferred" });
+    }
+  }
+  unmet.forEach(note);
+  /** @type {Arrow[]} */
+  const arrows = [];
+  // Cut and dropped arrows lead back, and so may those between boxes that instances share.
+  for (const arrow of distinct.values()) {
+    const isTurned = leads(arrows, arrow.to, arrow.from);
+    arrows.push(isTurned ? { ...arrow, from: arrow.to, to: arrow.from, isTurned } : arrow);
+  }
+  const binding = new Set(arrows.filter((it) => !it.isTurned && /plain|inferred/.test(it.kind)));
+  return arrows.filter((arrow) => {
+    if (arrow.kind !== "plain" || !binding.delete(arrow)) return true;
+    const isImplied = leads([...binding], arrow.from, arrow.to);
+    if (!isImplied) binding.add(arrow);
+    return !isImplied;
+  });
+}
+
+/** @param {string} name @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
+function svg(name, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
+  Object.entries(attributes).forEach(([key, value]) => element.setAttribute(key, `${value}`));
+  element.append(...children);
+  return element;
+}
+
+/** @param {Arrow} arrow @param {{ x: number, y: number }[]} route */
+function drawArrow({ kind, rule, isTurned }, route) {
+  // A turned arrow meets its boxes below the others.
+  const drop = isTurned ? 14 : 0;
+  const start = { x: route[0].x + BOX_WIDTH, y: route[0].y + drop };
+  const end = { x: route[route.length - 1].x, y: route[route.length - 1].y + drop };
+  const lanes = route.slice(1, -1);
+  let [path, { x, y }] = [`M${start.x + (isTurned ? HEAD : 0)} ${start.y}`, start];
+  for (const next of [...lanes, { ...end, x: end.x - (isTurned ? 0 : HEAD) }]) {
+    path += `C${x + 26} ${y} ${next.x - 26} ${next.y} ${next.x} ${next.y}`;
+    [x, y] = [next.x + BOX_WIDTH, next.y];
+    if (lanes.includes(next)) path += `H${x}`;
+  }
+  const [tip, back] = isTurned ? [start, HEAD] : [end, -HEAD];
+  const head = svg("path", { class: "head", d: `M${tip.x} ${tip.y}l${back} -4.5v9z` });
+  const title = svg("title", {}, rule === undefined ? `${kind} order` : rules[rule]);
+  const drawn = svg("g", { class: `arrow ${kind}` }, title, svg("path", { d: path }), head);
+  if (rule !== undefined) {
+    const lane = lanes.at(-1);
+    const cx = lane ? lane.x + BOX_WIDTH / 2 : (start.x + end.x - HEAD) / 2;
+    const cy = lane ? lane.y : (start.y + end.y) / 2;
+    drawn.append(svg("circle", { cx, cy, r: 9 }), svg("text", { x: cx, y: cy + 4 }, `${rule + 1}`));
+  }
+  return drawn;
+}
+
+/** Leaves out the middle, to fit on a line with `beside`. @param {string} text */
+function fitted(text, beside = "") {
+  const [letters, room] = [[...text], Math.max(LONGEST_LABEL - beside.length, 8)];
+  if (letters.length <= room) return text;
+  return `${letters.slice(0, 4).join("")}…${letters.slice(5 - room).join("")}`;
+}
+
+/** @param {Box} box @param {{ x: number, y: number, height: number }} slot */
+function drawBox({ verb, name, members }, { x, y, height }) {
+  const { block = "", address = "" } = nodes[members[0]];
+  const [type, own] = block.split(".").slice(-2);
+  const split = name.lastIndexOf(`${type}.${own}`);
+  const count = members.length > 1 ? ` ×${members.length}` : "";
+  const label = `${verb} ${name}${count}`;
+  const quiet = [
+    name.slice(0, Math.max(split - 1, 0)).replaceAll("module.", ""),
+    type.length > LONGEST_LABEL ? type.replace(/^[^_]*_/, "") : type,
+  ].filter(Boolean);
+  const top = (height - quiet.length * LINE) / 2 + 4;
+  const last = fitted(name.slice(split + type.length + 1), `${verb}    ${count}`) + count;
+  const drawn = svg(
+    "g",
+    { class: "box", "data-label": verb, transform: `translate(${x} ${y - height / 2})` },
+    svg("title", {}, label),
+    svg("rect", { width: BOX_WIDTH, height, rx: 7 }),
+    ...quiet.map((it, at) => svg("text", { x: 10, y: top + at * LINE, class: "type" }, fitted(it))),
+    svg("text", { x: 10, y: top + quiet.length * LINE }, svg("tspan", {}, `${verb} `), last),
+  );
+  Object.assign(drawn, { tabIndex: 0, role: "link", ariaLabel: label });
+  const reveal = () => document.dispatchEvent(new CustomEvent("reveal", { detail: address }));
+  drawn.addEventListener("click", reveal);
+  drawn.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    reveal();
+  });
+  return drawn;
+}
+
+/** @param {string} query */
+function draw(query) {
+  const { boxes, matched } = choose(query);
+  const drawn = boxes.reduce((sum, box) => sum + box.members.length, 0);
+  const all = `${steps.length} ${steps.length === 1 ? "step" : "steps"}`;
+  const extent = query.trim()
+    ? `${drawn} of ${all}: those whose address matches, and their neighbours.`
+    : drawn < steps.length
+      ? `${drawn} of ${all}. Search for an address to see the others.`
+      : `${all}. An arrow leads to the step that waits.`;
+  document.getElementById("extent")?.replaceChildren(extent);
+  document.getElementById("drawing")?.replaceChildren();
+  if (boxes.length === 0) return;
+  const arrows = arrowsOf(boxes);
+  const lines = boxes.some((box) => box.name.startsWith("module.")) ? 3 : 2;
+  const size = { width: BOX_WIDTH, height: (lines + 1) * LINE };
+  const { boxes: slots, routes, width, height } = layOut(boxes.length, arrows, size);
+  const drawing = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, width, role: "group", "aria-label": "The order of steps" },
+    ...arrows.map((arrow, at) => drawArrow(arrow, routes[at])),
+  );
+  // It shrinks to fit, but scrolls before its text gets too small to read.
+  drawing.style.minWidth = `${width * 0.75}px`;
+  boxes.forEach((box, at) => {
+    const element = drawing.appendChild(drawBox(box, slots[at]));
+    element.classList.toggle("match", box.members.some((step) => matched.has(step)));
+  });
+  document.getElementById("drawing")?.append(drawing);
+}
+
+const figure = document.getElementById("figure");
+const field = document.getElementById("search");
+if (figure && field instanceof HTMLInputElement && steps.length > 0) {
+  figure.hidden = false;
+  field.addEventListener("input", () => draw(field.value));
+  draw(field.value);
+}
