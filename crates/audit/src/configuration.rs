@@ -12,6 +12,7 @@ use trueup_rules::Rulebook;
 use trueup_terraform::{EmptyBlocks, Sketch, Terraform};
 use trueup_value::{Type, Value};
 
+use crate::alternatives::are_alternatives;
 use crate::finding::locate;
 use crate::graph::Graph;
 use crate::order::{self, Pair, Wish};
@@ -40,6 +41,9 @@ pub async fn audit(
     let mut audit = Audit { warnings: sketch.warnings.clone(), ..Audit::default() };
     let scene = values::Scene { program, config, sources, sketch: &sketch };
     for (blocks, mut finding) in scene.findings(rules, &subjects(&sketch, &nothing)) {
+        if blocks[1..].iter().any(|other| are_alternatives(config, sources, [&blocks[0], other])) {
+            continue;
+        }
         finding.is_silenced = silencers.silences(&finding.rule, &blocks);
         audit.findings.push(finding);
     }
@@ -68,6 +72,9 @@ pub async fn audit(
     let mut races = Vec::new();
     for (is_dormant, (pair, wish)) in pairs {
         let [then, first] = [pair.then, pair.first].map(|it| blocks[&it]);
+        if are_alternatives(config, sources, [then, first]) {
+            continue;
+        }
         let is_silenced = silencers.silences(&wish.rule, &[then.clone(), first.clone()]);
         let (remedy, fix) = mender.mend(then, first, !is_silenced);
         let finding = Finding {

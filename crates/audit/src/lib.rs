@@ -5,6 +5,7 @@
 //! [`Finding`]s and the edits that mend them, and is written as text, JSON or SARIF. This crate
 //! knows no cloud, engine or terminal, and only [`write_all`] changes a file.
 
+mod alternatives;
 mod configuration;
 mod export;
 mod finding;

@@ -6,6 +6,7 @@
 
 mod analysis;
 mod body;
+mod conditions;
 mod decode;
 mod defaults;
 mod edit;
@@ -22,6 +23,7 @@ mod type_constraint;
 
 pub use analysis::DynamicStep;
 pub use body::{Attribute, Block, Body, Content, FixedSchema, Schema};
+pub use conditions::Claim;
 pub use decode::{MAX_FILE_BYTES, decode_source};
 pub use defaults::Defaults;
 pub use edit::{Edit, Editor};

@@ -10,7 +10,7 @@ impl Rulebook {
     /// The orders in which subjects that are all new must be created.
     pub fn prerequisites(&self, subjects: &[Subject<'_>]) -> Vec<Order> {
         let mut survey = Survey::new(&self.library, subjects);
-        survey.reads_unrendered = true;
+        survey.is_audit = true;
         let mut orders = order::advise(&survey).orders;
         orders.retain(|it| it.purpose == Purpose::Prerequisite);
         orders

@@ -5,7 +5,7 @@ use std::slice::from_ref;
 
 use trueup_model::Ignored;
 use trueup_model::rules::Subject;
-use trueup_value::{Path, Step, Str};
+use trueup_value::{Data, Path, Step, Str, Value};
 
 use super::{holds, is_blank, is_ignored, is_set, leaves};
 use crate::pack::Selector;
@@ -26,7 +26,7 @@ pub struct Hazard {
 pub enum HazardKind {
     /// Every plan shows a change that changes nothing.
     Phantom,
-    /// A plan does once something else has touched the object.
+    /// A plan does for some inputs, or once something else has touched the object.
     PossiblePhantom,
     UnseenDrift,
 }
@@ -38,7 +38,7 @@ pub(crate) fn hazards(survey: &Survey<'_>, ignored: &[&Ignored]) -> Vec<Hazard> 
     let mut all = Vec::new();
     for (rule, drift) in survey.library.drift_rules() {
         let found: Vec<Found> = match drift {
-            Drift::Equivalent(selectors, by) => covered(survey, selectors)
+            Drift::Equivalent(_, by, selectors) => covered(survey, selectors)
                 .filter_map(|(it, at)| {
                     let (kind, path, fix) =
                         phantom(&survey.subjects[at], ignored[at], by, names(it))?;
@@ -90,9 +90,13 @@ fn phantom(
     match by {
         Operator::EmptyBlock => {
             let blocks = subject.config.get(name)?;
-            let fix = format!("Leave the {name} block out, or make it a dynamic block.");
-            let is_empty = blocks.children().next().is_some() && is_blank(&blocks);
-            is_empty.then_some((HazardKind::Phantom, path, fix))
+            let fix = format!(
+                "Write the {name} block only when it holds something, with a dynamic block."
+            );
+            let kind =
+                if is_blank(&blocks) { HazardKind::Phantom } else { HazardKind::PossiblePhantom };
+            (blocks.children().next().is_some() && may_be_blank(&blocks))
+                .then_some((kind, path, fix))
         }
         Operator::Default(default) => {
             let (at, _) = leaves(subject.config, names).into_iter().find(|(_, it)| it.is_null())?;
@@ -109,6 +113,15 @@ fn phantom(
         }
         // These depend on what the cloud gives back, or on how a package is built.
         Operator::Policy | Operator::Containers | Operator::Zip => None,
+    }
+}
+
+/// A collection that comes from outside of the configuration may be empty.
+fn may_be_blank(value: &Value) -> bool {
+    match value.data() {
+        Data::Unknown(it) => it.ty.element().is_some() && value.marks().origins.is_empty(),
+        Data::List(_) | Data::Object(_) => value.children().all(may_be_blank),
+        _ => is_blank(value),
     }
 }
 

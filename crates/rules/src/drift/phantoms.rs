@@ -39,7 +39,7 @@ fn applicable<'a>(
     case: &'a Case<'_>,
 ) -> impl Iterator<Item = (&'a Rule, &'a Operator, &'a Selector)> {
     let all = library.drift_rules().filter_map(|(rule, drift)| match drift {
-        Drift::Equivalent(selectors, by) => Some(selectors.iter().map(move |it| (rule, by, it))),
+        Drift::Equivalent(selectors, by, _) => Some(selectors.iter().map(move |it| (rule, by, it))),
         _ => None,
     });
     all.flatten().filter(|(.., it)| it.covers(&case.address.resource) && holds(it, case.config))

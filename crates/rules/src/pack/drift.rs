@@ -8,7 +8,8 @@ use super::{AttributePath, Body, Library, Reading, Rule, Selector};
 
 pub(crate) enum Drift {
     Content(Content),
-    Equivalent(Vec<Selector>, Operator),
+    /// The attributes, the proof, and the attributes that an audit expects a change in.
+    Equivalent(Vec<Selector>, Operator, Vec<Selector>),
     Addition(Addition),
     Source(Source),
     Unobserved(Vec<Selector>),
@@ -120,7 +121,7 @@ impl Drift {
     pub(crate) fn sides(&self) -> Vec<(&'static str, &[Selector])> {
         match self {
             Self::Content(it) => vec![("witness", &it.witnesses)],
-            Self::Equivalent(attributes, _) => vec![("attributes", attributes)],
+            Self::Equivalent(attributes, ..) => vec![("attributes", attributes)],
             Self::Addition(it) => vec![("listed_by", from_ref(&it.listed_by.holder))],
             Self::Source(it) => vec![("users", &it.users), ("sources", &it.sources)],
             Self::Unobserved(types) | Self::Recheck(types) => vec![("types", types)],

@@ -27,6 +27,7 @@ pub(super) struct Equivalent {
     pub reason: Text,
     pub attributes: List,
     pub by: Operator,
+    pub recurs_in: Option<List>,
 }
 
 #[derive(Deserialize)]

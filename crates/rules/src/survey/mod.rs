@@ -50,8 +50,8 @@ type Crossings = HashMap<Id, Vec<(Id, usize)>>;
 pub(crate) struct Survey<'a> {
     pub library: &'a Library,
     pub subjects: &'a [Subject<'a>],
-    /// In an audit no policy document is rendered, so its source is read in its place.
-    pub reads_unrendered: bool,
+    /// No policy document is rendered, and an unknown is more often an input than a result.
+    pub is_audit: bool,
     by_type: BTreeMap<(ResourceMode, &'a str), Vec<usize>>,
     by_origin: HashMap<Origin, usize>,
     places: Vec<Place>,
@@ -70,7 +70,7 @@ impl<'a> Survey<'a> {
         let mut survey = Self {
             library,
             subjects,
-            reads_unrendered: false,
+            is_audit: false,
             by_type,
             by_origin: origins.collect(),
             places: Vec::new(),
@@ -169,7 +169,9 @@ impl<'a> Survey<'a> {
                     texts.iter().partition(|it| text::is_known(it));
                 let matches = known.iter().any(|text| condition.pattern.is_match(text));
                 // What the provider will fill in for an unset attribute is taken not to match.
-                let is_open = unknown.iter().any(|text| text::sole_origin(text) != subject.origin);
+                let mut open = unknown.iter().filter(|it| text::sole_origin(it) != subject.origin);
+                // An audit's order is written down, so there the known parts must bear it out.
+                let is_open = open.any(|text| !self.is_audit || condition.pattern.is_match(text));
                 if condition.is_negated { !matches } else { matches || is_open }
             })
     }
@@ -245,7 +247,7 @@ impl<'a> Survey<'a> {
         let subject = &self.subjects[at];
         match reading {
             Reading::Attribute(path) => read::texts(subject, view, path),
-            Reading::Principals(path) if self.reads_unrendered => {
+            Reading::Principals(path) if self.is_audit => {
                 let written = policy::principals(subject, view, path);
                 if written.is_empty() { self.unrendered_principals(subject, path) } else { written }
             }

@@ -192,7 +192,7 @@ impl Sketcher {
         let mut problems = Diagnostics::new();
         let scope = self.scope(&spot.place, iteration.clone());
         let config = self.identities.named(&subject.bound.form.evaluate(&scope, &mut problems));
-        self.note_failures(problems, is_sure);
+        self.note_failures(scope.real(problems), is_sure);
 
         let planned = planned_data(schema, &config.unmarked_deep());
         let planned =
@@ -221,7 +221,7 @@ impl Sketcher {
     fn evaluate(&self, expr: &Expr, place: &Rc<Place>, iteration: Iteration) -> Value {
         let scope = self.scope(place, iteration);
         let value = expr.evaluate(&scope).unwrap_or_else(|problems| {
-            self.note_failures(problems, self.is_sure(place));
+            self.note_failures(scope.real(problems), self.is_sure(place));
             Value::unknown(Type::Dynamic).with_marks(&scope.mentioned(expr))
         });
         self.identities.named(&value)

@@ -1,8 +1,10 @@
 //! What names mean in a sketch, where that is not what they mean in a plan.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use trueup_config::{Reference, Referent};
+use trueup_diagnostic::{Diagnostics, Span};
 use trueup_hcl::{Expr, Failure, Scope, Traversal, traverse};
 use trueup_model::InstanceKey;
 use trueup_value::{Marks, Value};
@@ -13,6 +15,8 @@ use crate::evaluation::{Iteration, ModuleScope, Place};
 pub(super) struct SketchScope<'a> {
     sketcher: &'a Sketcher,
     module: ModuleScope<'a>,
+    /// What each reference so far has led to.
+    resolved: RefCell<Vec<(Span, Value)>>,
 }
 
 impl Sketcher {
@@ -20,11 +24,24 @@ impl Sketcher {
         SketchScope {
             sketcher: self,
             module: self.evaluation.scope(place).with_iteration(iteration),
+            resolved: RefCell::default(),
         }
     }
 }
 
 impl SketchScope<'_> {
+    /// Leaves out the failures in what reads a stand-in, which may stand for more instances than one.
+    pub(super) fn real(&self, failures: Diagnostics) -> Diagnostics {
+        let resolved = self.resolved.borrow();
+        let reads_stand_in = |at: Span| {
+            let mut near = resolved
+                .iter()
+                .filter(|(it, _)| it.file == at.file && it.start <= at.end && at.start <= it.end);
+            near.any(|(_, value)| self.sketcher.is_doubtful(&value.deep_marks()))
+        };
+        failures.into_iter().filter(|it| !it.span.is_some_and(reads_stand_in)).collect()
+    }
+
     /// The marks of all that `expr` refers to.
     pub(super) fn mentioned(&self, expr: &Expr) -> Marks {
         let values = expr.variables().into_iter().filter_map(|traversal| {
@@ -38,6 +55,7 @@ impl SketchScope<'_> {
 impl Scope for SketchScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Failure> {
         let (value, taken) = self.module.resolve(traversal)?;
+        self.resolved.borrow_mut().push((traversal.span(), value.clone()));
         let Ok(reference) = Reference::parse(traversal) else { return Ok((value, taken)) };
         if reference.referent == Referent::Workspace {
             return Ok((self.sketcher.workspace.clone(), taken));
@@ -45,7 +63,7 @@ impl Scope for SketchScope<'_> {
         // A stand-in answers to every key.
         let is_stand_in = reference.key != InstanceKey::None
             && value.known_length() == Some(1)
-            && self.sketcher.is_doubtful(&value);
+            && self.sketcher.is_doubtful(value.marks());
         let only = value.children().next().filter(|_| is_stand_in);
         let only = only.map(|it| (it.clone().with_marks(value.marks()), taken + 1));
         Ok(only.unwrap_or((value, taken)))

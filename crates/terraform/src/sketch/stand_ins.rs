@@ -50,7 +50,7 @@ impl Sketcher {
             self.note_failures(problem.into(), self.is_sure(&spot.place));
             Expansion::Unknown
         });
-        let is_open = matches!(written, Expansion::Unknown) || self.is_doubtful(value);
+        let is_open = matches!(written, Expansion::Unknown) || self.is_doubtful(value.marks());
         let is_empty = written.len() == 0;
         if !is_open {
             self.has_empty_blocks.set(self.has_empty_blocks.get() || is_empty);
@@ -91,10 +91,10 @@ impl Sketcher {
         self.doubts.borrow().get(spot).map(|it| Marks::from_origin(it.origin)).unwrap_or_default()
     }
 
-    /// Whether the value is made from a block whose instances are not sure.
-    pub(super) fn is_doubtful(&self, value: &Value) -> bool {
+    /// Whether a value with these marks is made from a block whose instances are not sure.
+    pub(super) fn is_doubtful(&self, marks: &Marks) -> bool {
         let doubtful = self.doubtful.borrow();
-        value.marks().origins.to_set().iter().any(|origin| doubtful.contains(origin))
+        marks.origins.to_set().iter().any(|origin| doubtful.contains(origin))
     }
 
     pub(super) fn is_sure(&self, place: &Rc<Place>) -> bool {

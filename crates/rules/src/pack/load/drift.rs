@@ -37,7 +37,8 @@ impl Reader<'_> {
     }
 
     fn equivalent(&self, rule: &file::Equivalent) -> Read<Drift> {
-        Ok(Drift::Equivalent(self.attributes(&rule.attributes)?, rule.by.clone()))
+        let recurs_in = self.attributes(rule.recurs_in.as_ref().unwrap_or(&rule.attributes))?;
+        Ok(Drift::Equivalent(self.attributes(&rule.attributes)?, rule.by.clone(), recurs_in))
     }
 
     fn addition(&self, rule: &file::Addition) -> Read<Drift> {
