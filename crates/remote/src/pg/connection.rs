@@ -14,8 +14,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use trueup_diagnostic::Diagnostic;
 use trueup_store::Fault;
 
-/// How long one statement may take, with the state that it carries.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// How long one statement may take.
+const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE_WITH_STATE: Duration = Duration::from_secs(120);
 /// A session that holds a lock may be idle for hours, and servers and proxies end idle ones.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
@@ -70,6 +71,12 @@ impl Connection {
 
     pub(super) fn rows(&self, query: &str, values: &[Parameter]) -> Result<Vec<Row>, Fault> {
         self.attempt(query, values).map_err(|trouble| self.fault(trouble))
+    }
+
+    /// Runs a statement that reads or writes a whole state, and gives its one row.
+    pub(super) fn transfer(&self, query: &str, values: &[Parameter]) -> Result<Option<Row>, Fault> {
+        let rows = wait(PATIENCE_WITH_STATE, self.client.query_typed(query, values));
+        Ok(rows.map_err(|trouble| self.fault(trouble))?.pop())
     }
 
     /// The first value of each row.

@@ -93,7 +93,7 @@ impl Reader<'_> {
         }
         let mut config = Config::new();
         let user = self.take("user").inspect(|user| _ = config.user(user));
-        let user = user.or_else(|| self.settings.variable("USER")).unwrap_or_default();
+        let user = user.or_else(|| whoami::username().ok()).unwrap_or_default();
         let database = self.take("dbname").inspect(|name| _ = config.dbname(name));
         let database = database.unwrap_or_else(|| user.clone());
         let is_socket = host.starts_with('/');
@@ -114,7 +114,8 @@ impl Reader<'_> {
             .connect_timeout(Duration::from_secs(seconds.map_or(CONNECT_SECONDS, u64::from)))
             .keepalives_idle(KEEPALIVE)
             .keepalives_interval(KEEPALIVE)
-            .keepalives_retries(4);
+            .keepalives_retries(4)
+            .tcp_user_timeout(2 * KEEPALIVE);
         // A pooler may refuse even an empty one.
         if let Some(options) = self.options() {
             config.options(options);

@@ -53,7 +53,7 @@ impl State {
         // `xmin` names the transaction that last wrote the row.
         let table = &self.table;
         let query = format!("SELECT data, xmin::text FROM {table} WHERE name = $1 AND data <> ''");
-        let Some(row) = connection.rows(&query, &[(&self.workspace, Type::TEXT)])?.pop() else {
+        let Some(row) = connection.transfer(&query, &[(&self.workspace, Type::TEXT)])? else {
             return Ok(None);
         };
         let text: String = connection.cell(&row, 0)?;
@@ -92,7 +92,9 @@ impl Remote for State {
         let changed = || {
             Fault::passing(error(format!("Someone else has written {} meanwhile.", self.place())))
         };
-        self.write(|connection| connection.column(&statement, &values))?.pop().ok_or_else(changed)
+        self.write(|connection| {
+            connection.cell(&connection.transfer(&statement, &values)?.ok_or_else(changed)?, 0)
+        })
     }
 
     fn delete(&self) -> Result<(), Fault> {
