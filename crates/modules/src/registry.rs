@@ -85,7 +85,7 @@ impl Modules {
             document.json::<Download>().ok().map(|it| it.location).filter(|it| !it.is_empty());
         let text = in_body.as_deref().or(document.header("x-terraform-get"));
         web::location(
-            &document.url,
+            &document.asked,
             text.ok_or_else(|| Error::new("the registry gave no location"))?,
         )
     }

@@ -85,6 +85,17 @@ fn agree(ours: &User, theirs: &User, line: &str) -> String {
 }
 
 #[test]
+fn a_relative_location_belongs_to_the_endpoint_and_not_to_its_redirect() {
+    let internet = Internet::start();
+    internet.publish_module(&["1.0.0"]);
+    let moved = answer(302, &format!("Location: {}", internet.files.url("/moved")), b"");
+    internet.registry.answer_with("/modules/acme/net/aws/1.0.0/download", moved);
+    internet.files.serve("/moved", r#"{"location": "/1.0.0.zip//top"}"#);
+    let [ours, theirs] = [(); 2].map(|()| internet.user(&calls(&["acme/net/aws"])));
+    assert_eq!(agree(&ours, &theirs, "init"), "1.0.0");
+}
+
+#[test]
 fn registry_modules_are_laid_out_as_by_opentofu() {
     let internet = Internet::start();
     internet.publish_module(&["1.0.0", "v1.1.0", "2.0.0", "3.0.0-rc1"]);

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::signing::Key;
-use super::site::answer;
+use super::site::{Site, answer};
 use super::{DISCOVERY, Internet, TOKEN, User, zipped};
-use crate::sandbox::{APPLY, LOCK_FILE, Runnable, TRUEUP, tools};
+use crate::sandbox::{APPLY, LOCK_FILE, Runnable, TRUEUP, tofu, tools};
 
 const PLATFORMS: [&str; 3] = ["darwin_arm64", "linux_amd64", "linux_arm64"];
 const NULL: &str = "resource \"null_resource\" \"a\" {}\n";
@@ -240,6 +240,44 @@ fn passing_faults_are_retried_and_lasting_ones_named() {
         internet.registry.answer_with(VERSIONS, reply);
         user.trueup("init -upgrade").fails(&[words]);
     }
+}
+
+#[test]
+fn the_cli_configuration_sets_retries_as_for_opentofu() {
+    let internet = Internet::with_provider();
+    let busy = answer(503, "Retry-After: Wed, 21 Oct 2015 07:28:00 GMT", b"");
+    internet.each_zip(|path| internet.files.answer_with(path, busy.clone()));
+    let user = internet.user(NULL);
+    user.configure(
+        "registry_protocols {\nretry_count = 4\n}\n\
+         provider_installation {\ndirect {\ndownload_retry_count = 3\n}\n}",
+    );
+    // The block goes before the environment for downloads, and after it for documents.
+    let tries = |site: &Site, ending: &str, variable: &str, value: &str| {
+        [tofu(), TRUEUP.into()].map(|engine| {
+            site.requests();
+            user.command(engine, "init").env(variable, value).ran().exits(1);
+            site.requests().iter().filter(|it| it.0.contains(ending)).count()
+        })
+    };
+    assert_eq!(tries(&internet.files, ".zip", "TF_PROVIDER_DOWNLOAD_RETRY", "1"), [4, 4]);
+    internet.registry.answer_with(VERSIONS, busy);
+    for (value, count) in [("", 5), ("3", 4)] {
+        let made = tries(&internet.registry, VERSIONS, "TF_REGISTRY_DISCOVERY_RETRY", value);
+        assert_eq!(made, [count; 2]);
+    }
+}
+
+#[test]
+fn a_document_may_come_packed_or_from_an_address_beyond_ascii() {
+    let internet = Internet::with_provider();
+    let user = internet.user(NULL);
+    user.sandbox.write("list", r#"{"versions": [{"version": "1.0.0"}]}"#);
+    user.command("gzip", "list").ran().exits(0);
+    let packed = fs::read(user.sandbox.path("list.gz")).unwrap();
+    internet.registry.answer_with(VERSIONS, answer(302, "Location: /é", b""));
+    internet.registry.answer_with("/%C3%A9", answer(200, "Content-Encoding: gzip", &packed));
+    assert!(agree(&user, &internet.user(NULL), "init").contains("\"1.0.0\""));
 }
 
 #[test]
