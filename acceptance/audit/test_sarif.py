@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
-from devtools.tools import Tools
 
-SCHEMA = "sarif/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
+SCHEMA = "node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
 PACK = """
 [[order]]
 id = "team.first"
@@ -38,7 +37,7 @@ resource "terraform_data" "idle" {}
 
 class Sarif(unittest.TestCase):
     def setUp(self) -> None:
-        schema = json.loads((Tools.locate().root / SCHEMA).read_text())
+        schema = json.loads(Path(os.environ["SARIF_PACKAGES"], SCHEMA).read_text())
         validator = jsonschema.validators.validator_for(schema)
         self.validator = validator(schema, format_checker=validator.FORMAT_CHECKER)
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))

@@ -24,6 +24,8 @@ pub(crate) struct Mender<'a> {
     before: &'a Graph,
     /// With the additions so far.
     after: Graph,
+    /// The vertices with `create_before_destroy`, which passes to all that they wait for.
+    eager: Vec<usize>,
     additions: BTreeMap<Span, Vec<String>>,
 }
 
@@ -49,7 +51,11 @@ impl<'a> Mender<'a> {
         ownership: &'a Ownership<'a>,
     ) -> Self {
         let (before, after) = (graph, graph.clone());
-        Self { config, dependencies, ownership, before, after, additions: BTreeMap::new() }
+        let is_eager = |it: &usize| {
+            dependencies.vertices[*it].kind == VertexKind::Managed { creates_first: true }
+        };
+        let eager = (0..dependencies.vertices.len()).filter(is_eager).collect();
+        Self { config, dependencies, ownership, before, after, eager, additions: BTreeMap::new() }
     }
 
     /// Says how `then` can be made to wait for `first`. If `is_wanted`, later answers build on that.
@@ -154,13 +160,11 @@ impl<'a> Mender<'a> {
     /// What else the `depends_on` would change, as a clause.
     fn side_effect(&self, site: &Site<'_>, edges: &[(usize, usize)]) -> Option<String> {
         let vertices = &self.dependencies.vertices;
-        let is = |creates_first| {
-            move |it: &usize| vertices[*it].kind == VertexKind::Managed { creates_first }
-        };
-        let eager: Vec<usize> = (0..vertices.len()).filter(is(true)).collect();
+        let deletes_first = VertexKind::Managed { creates_first: false };
         for &(holder, target) in edges {
-            if let Some(other) = self.after.upstream(target).find(is(false))
-                && eager.iter().any(|it| self.after.waits(*it, holder))
+            if self.eager.iter().any(|it| self.after.waits(*it, holder))
+                && let Some(other) =
+                    self.after.upstream(target).find(|it| vertices[*it].kind == deletes_first)
             {
                 let name = &vertices[other].name;
                 return Some(format!(

@@ -28,6 +28,9 @@ use crate::validation::Validation;
 use identities::Identities;
 use stand_ins::Doubt;
 
+/// These do not stop an audit. In a fresh checkout, they come from packages that are not built yet.
+const FAILED_CALLS: [&str; 2] = ["Invalid function argument", "Error in function call"];
+
 /// What becomes of a block that is known to have no instance.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum EmptyBlocks {
@@ -56,9 +59,11 @@ pub struct Sketched {
 }
 
 pub(crate) async fn sketch(shared: &Rc<Shared>, empty: EmptyBlocks) -> Result<Sketch, Diagnostics> {
-    let (_, mut warnings) = Validation::run(shared).await;
-    if warnings.has_errors() {
-        return Err(warnings);
+    let (_, problems) = Validation::run(shared).await;
+    let (failed_calls, mut warnings): (Vec<_>, Vec<_>) =
+        problems.into_iter().partition(|it| FAILED_CALLS.contains(&&*it.summary));
+    if warnings.iter().any(|it| it.is_error()) {
+        return Err(warnings.into_iter().chain(failed_calls).collect());
     }
     let (outline, _) = shared.outline().await;
     let identities = Identities::default();
@@ -79,12 +84,14 @@ pub(crate) async fn sketch(shared: &Rc<Shared>, empty: EmptyBlocks) -> Result<Sk
         let value = sketcher.value(&spot)?;
         spot.hold(Ok((value, Certainty::Final)));
     }
-    warnings.extend(sketcher.failures.take());
+    sketcher.note_failures(failed_calls.into_iter().collect(), true);
+    let mut places = HashSet::new();
+    warnings.extend(sketcher.failures.take().into_iter().filter(|it| places.insert(it.span)));
     Ok(Sketch {
         instances: sketcher.instances.take(),
         dependencies: Dependencies::of(outline),
         has_empty_blocks: sketcher.has_empty_blocks.get(),
-        warnings: warnings.deduplicated(),
+        warnings: warnings.into_iter().collect(),
     })
 }
 

@@ -113,6 +113,16 @@ fn blocks_that_never_exist_together_are_no_pair() {
 }
 
 #[test]
+fn a_package_that_is_not_built_yet_does_not_stop_the_audit() {
+    let hash = "locals { hash = filebase64sha256(\"code.zip\") }\n";
+    let main = [hash, &grant("grant", "\"k\""), &user("user", "[\"k\", local.hash]")];
+    let report = project(&[("main.tf", &main.concat())]).run("check -json").exits(2).json();
+    assert_eq!(super::listed(&report), ["warning user < grant automatic"]);
+    assert_eq!(report["warnings"].as_array().unwrap().len(), 1);
+    assert_eq!(report["warnings"][0]["location"]["line"], 1);
+}
+
+#[test]
 fn nothing_is_run_read_or_written() {
     let main = r#"
         terraform {
