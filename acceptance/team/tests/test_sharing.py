@@ -112,7 +112,7 @@ class S3LockFile(Sharing, Team):
         self.assertTrue(old)
         self.assertEqual(old - kept, set())
         heir = self.joins(TOFU, main)
-        lock = re.search(r"ID: (\S+)", heir.fails("plan"))[1]
+        lock = re.search(r"\bID: (\S+)", heir.fails("plan"))[1]
         heir.ok("force-unlock", "-force", lock)
         self.assertIn("to add", heir.ok("plan"))
 

@@ -12,11 +12,11 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
 use aws_sdk_sts::config::Region;
 
-use crate::Error;
 use crate::error::causes;
 use crate::fields::Fields;
 use crate::profiles::Profiles;
 use crate::roles::{Role, Token};
+use crate::{Error, program};
 
 /// Long enough for a `credential_process` that waits for a hardware key.
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -29,6 +29,7 @@ const WHERE_TO_PUT_THEM: &str =
 pub(crate) enum Source {
     Keys(Credentials),
     Provider { name: String, hint: String, provider: SharedCredentialsProvider },
+    Program { profile: String, line: String },
     Role(Role, Box<Source>),
     WebIdentity(Role, Token),
 }
@@ -164,17 +165,27 @@ impl Source {
             }
             Self::WebIdentity(role, token) => role.assume_with(token, sts.client(None)).await,
             Self::Provider { name, hint, provider } => {
-                let answer = tokio::time::timeout(PROVIDER_TIMEOUT, provider.provide_credentials());
-                let why = match answer.await {
-                    Ok(Ok(keys)) => return Ok(keys),
-                    Ok(Err(error)) => causes(&error),
-                    Err(_) => "no answer came in time".into(),
-                };
-                let detail = format!("{name} failed: {}.", why.trim_end_matches('.'));
-                Err(Error { passing: true, ..Error::credentials(detail).hint(hint) })
+                let ask = async { provider.provide_credentials().await.map_err(|it| causes(&it)) };
+                in_time(name, hint, ask).await
+            }
+            Self::Program { profile, line } => {
+                let name = format!("The `credential_process` of {profile:?}");
+                in_time(&name, "Run it yourself to see what it needs.", program::run(line)).await
             }
         }
     }
+}
+
+async fn in_time(
+    name: &str,
+    hint: &str,
+    ask: impl Future<Output = Result<Credentials, String>>,
+) -> Result<Credentials, Error> {
+    let answer = tokio::time::timeout(PROVIDER_TIMEOUT, ask).await;
+    answer.unwrap_or_else(|_| Err("no answer came in time".into())).map_err(|why| {
+        let detail = format!("{name} failed: {}.", why.trim_end_matches('.'));
+        Error { passing: true, ..Error::credentials(detail).hint(hint) }
+    })
 }
 
 pub(crate) struct Sts {
@@ -202,7 +213,9 @@ impl Sts {
 /// The credentials in use, and when to renew them. They are renewed before a call and not inside
 /// it, so that a failure keeps its own message.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Current(Arc<Mutex<Option<(Credentials, Option<SystemTime>)>>>);
+pub(crate) struct Current(Arc<Mutex<Option<Held>>>);
+
+type Held = (Credentials, Option<SystemTime>);
 
 impl Current {
     pub(crate) async fn renewed(&self, source: &Source, sts: &Sts) -> Result<Credentials, Error> {
@@ -222,7 +235,7 @@ impl Current {
         Ok(keys)
     }
 
-    fn held(&self) -> Option<(Credentials, Option<SystemTime>)> {
+    fn held(&self) -> Option<Held> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

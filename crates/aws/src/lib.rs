@@ -10,6 +10,7 @@ mod error;
 mod fields;
 mod kms;
 mod profiles;
+mod program;
 mod roles;
 mod session;
 mod table;

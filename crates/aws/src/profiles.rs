@@ -1,6 +1,5 @@
 //! The shared configuration and credentials files, and the credentials that a profile stands for.
 
-use aws_config::credential_process::CredentialProcessProvider;
 use aws_config::profile::{Profile, ProfileFileCredentialsProvider, ProfileSet};
 use aws_config::provider_config::ProviderConfig;
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
@@ -142,11 +141,8 @@ impl Profiles {
             let detail = format!("trueup does not support `login_session`, which {name:?} sets.");
             return Err(Error::credentials(detail).hint("Run `aws configure export-credentials`."));
         }
-        Ok(found.or(profile.get("credential_process").map(|command| {
-            let provider = CredentialProcessProvider::new(command.into());
-            let hint = "Run that command yourself to see what it needs.";
-            Source::provider(format!("The `credential_process` of {name:?}"), hint, provider)
-        })))
+        let program = |line: &str| Source::Program { profile: name.into(), line: line.into() };
+        Ok(found.or(profile.get("credential_process").map(program)))
     }
 }
 

@@ -138,7 +138,7 @@ pub(crate) fn timeouts(extra: Duration) -> TimeoutConfig {
         .connect_timeout(transport::CONNECT_TIMEOUT)
         .disable_read_timeout()
         .operation_attempt_timeout(PATIENCE + extra)
-        .operation_timeout(4 * (PATIENCE + extra))
+        .operation_timeout(2 * (PATIENCE + extra))
         .build()
 }
 

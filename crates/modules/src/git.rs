@@ -95,7 +95,7 @@ impl Git {
             command.env("GIT_SSH_COMMAND", format!("{ssh} -i \"$TRUEUP_SSH_KEY\""));
             command.env("TRUEUP_SSH_KEY", key.path());
         }
-        end_with_parent(&mut command);
+        trueup_download::end_with_parent(&mut command);
         let output =
             command.output().map_err(|it| Error::new(format!("git cannot be run: {it}")))?;
         if output.status.success() {
@@ -105,13 +105,3 @@ impl Git {
         Err(Error::new(format!("git {verb} failed: {}", words.trim().trim_end_matches('.'))))
     }
 }
-
-#[cfg(target_os = "linux")]
-fn end_with_parent(command: &mut Command) {
-    use std::os::unix::process::CommandExt;
-    // SAFETY: `prctl` is one system call, and touches no memory.
-    unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM))) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn end_with_parent(_: &mut Command) {}

@@ -49,12 +49,9 @@ impl<'a> Locks<'a> {
                 Err(error) if error.passing => &self.all[..=index],
                 _ => &self.all[..index],
             };
-            let failures = taken.iter().rev().filter_map(|it| it.release(&info.id).err());
-            return match (outcome, failures.last()) {
-                // Half a lock of ours is left, which must not pass in silence.
-                (Ok(_), Some(error)) => Err(fault(error)),
-                (outcome, _) => outcome.map_err(fault),
-            };
+            let released = Self::release_each(taken, &info.id);
+            // Half a lock of ours that is left behind must not pass in silence.
+            return outcome.and_then(|outcome| released.map(|_| outcome)).map_err(fault);
         }
         Ok(if self.all.is_empty() { Locking::Unsupported } else { Locking::Taken })
     }
@@ -70,10 +67,7 @@ impl<'a> Locks<'a> {
 
     /// One of two is enough, since a killed run may have taken or released only one.
     pub(super) fn release(&self, id: &str) -> Result<(), Fault> {
-        let outcomes: Vec<_> = self.all.iter().rev().map(|lock| lock.release(id)).collect();
-        let found: Vec<_> = outcomes.into_iter().collect::<Result<_, _>>().map_err(fault)?;
-        let found: Vec<_> = self.all.iter().rev().zip(found).collect();
-        let found: Vec<_> = found.into_iter().filter_map(|(lock, it)| Some((lock, it?))).collect();
+        let found = Self::release_each(&self.all, id).map_err(fault)?;
         if found.iter().any(|(_, it)| it.has_id(id)) {
             return Ok(());
         }
@@ -86,6 +80,16 @@ impl<'a> Locks<'a> {
             Some((lock, _)) => format!("The lock cannot be understood. Delete {lock} by hand."),
         };
         Err(Fault::lasting(Diagnostic::error("Failed to unlock state", detail)))
+    }
+
+    /// Goes on after a failure. Returns the locks that were there, whoever held them.
+    fn release_each<'l>(
+        locks: &'l [Lock<'a>],
+        id: &str,
+    ) -> Result<Vec<(&'l Lock<'a>, Found)>, Error> {
+        let release = |lock: &'l Lock<'a>| Ok(lock.release(id)?.map(|found| (lock, found)));
+        let outcomes: Vec<_> = locks.iter().rev().map(release).collect();
+        outcomes.into_iter().filter_map(Result::transpose).collect()
     }
 }
 
@@ -111,15 +115,15 @@ impl Lock<'_> {
     fn release(&self, id: &str) -> Result<Option<Found>, Error> {
         let found = self.read()?;
         let Some(ours) = found.as_ref().filter(|it| it.has_id(id)) else { return Ok(found) };
-        match self.remove(ours.version.as_deref()) {
+        let Err(error) = self.remove(ours.version.as_deref()) else { return Ok(found) };
+        let remains = match error.kind {
             // Either ours has gone, or this store cannot evaluate the condition.
-            Err(error) if matches!(error.kind, Kind::Unmet | Kind::NotImplemented) => {
-                if self.read()?.is_some_and(|it| it.has_id(id)) {
-                    self.remove(None)?;
-                }
-            }
-            Err(error) if error.kind != Kind::NoObject => return Err(error),
-            _ => {}
+            Kind::Unmet | Kind::NotImplemented => self.read()?.is_some_and(|it| it.has_id(id)),
+            Kind::NoObject => false,
+            _ => return Err(error),
+        };
+        if remains {
+            self.remove(None)?;
         }
         Ok(found)
     }
