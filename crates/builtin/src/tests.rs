@@ -137,7 +137,7 @@ async fn remote_state_names_a_workspace_and_overrides_defaults() {
         (r#"backend="s3",config={bucket="b",key="k"},workspace="w""#, "s3 w 2"),
     ] {
         let config = value(&format!("{{defaults={{at=1,b=2}},{arguments}}}"));
-        let read = remote_state::read(&config, &Echo).await.unwrap();
+        let read = remote_state::read(&config, None, &Echo).await.unwrap();
         assert_eq!(field(&read, "outputs"), value(&format!("{{at={at:?},b=2}}")));
     }
 }
@@ -148,7 +148,7 @@ async fn remote_state_says_what_is_wrong() {
         (r#"{backend="local",config="a"}"#, "must be an object"),
         (r#"{backend="local",defaults=[]}"#, "Invalid default values"),
     ] {
-        let complaint = remote_state::read(&value(config), &Echo).await.unwrap_err();
+        let complaint = remote_state::read(&value(config), None, &Echo).await.unwrap_err();
         assert!(complaint.diagnostic.to_string().contains(expected), "{}", complaint.diagnostic);
     }
 }

@@ -16,8 +16,8 @@ use crate::files::{join, parse_directory};
 use crate::source::{Package, Remote, Source};
 use crate::static_scope::{StaticScope, Surroundings};
 use crate::{
-    Backend, Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode, verify,
-    versions,
+    Backend, Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode,
+    verify, versions,
 };
 
 /// How deep module calls may nest.

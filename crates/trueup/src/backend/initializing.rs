@@ -90,7 +90,9 @@ impl Initialization<'_> {
         }
         if let Some(old) = old {
             context.ui.paragraph(&context.ui.green(&match &block {
-                Some(block) => format!("Successfully configured the backend {:?}!", block.draft.kind),
+                Some(block) => {
+                    format!("Successfully configured the backend {:?}!", block.draft.kind)
+                }
                 None => format!("Successfully unset the backend {:?}. State is local.", old.kind),
             }));
         }

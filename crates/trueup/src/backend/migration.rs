@@ -52,9 +52,10 @@ impl Migration<'_> {
         for pair in &pending {
             self.copy(pair).await?;
         }
-        let moved = done.into_iter().chain(pending).filter(|Pair { source, destination, .. }| {
-            source.backend.location.path().is_some_and(|path| !destination.backend.is_at(path))
-        });
+        let moved =
+            done.into_iter().chain(pending).filter(|Pair { source, destination, .. }| {
+                source.backend.location.path().is_some_and(|path| !destination.backend.is_at(path))
+            });
         Ok(Copied(moved.map(|pair| pair.source).collect()))
     }
 
@@ -106,7 +107,8 @@ impl Migration<'_> {
             let about = format!("{list}\nWith 'no', the new backend is used as it is.");
             return self.ask(title, &about).await;
         }
-        let title = format!("Do you want to migrate all workspaces to {:?}?", self.to.settings.kind);
+        let title =
+            format!("Do you want to migrate all workspaces to {:?}?", self.to.settings.kind);
         self.ask(&title, &list).await?.then_some(true).ok_or_else(aborted)
     }
 

@@ -48,7 +48,8 @@ impl Draft {
         missing.sort_by_key(|it| it.name);
         for wanted in missing.iter().filter(|_| context.may_ask_for_values()) {
             let description = &format!("The {} backend needs this setting.", self.kind);
-            let question = Question { title: wanted.name, description, is_secret: wanted.is_secret };
+            let question =
+                Question { title: wanted.name, description, is_secret: wanted.is_secret };
             let Some(answer) = context.ui.ask(question, &context.signals).await? else { break };
             self.set(wanted.name, &Value::string(answer.trim()))?;
         }

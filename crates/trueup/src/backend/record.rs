@@ -88,7 +88,8 @@ pub(super) fn settled(block: Option<&Block>, data_dir: &Path) -> Result<Settings
         (None, None) => return Ok(written),
         (None, Some(_)) if needs_no_init(&written) => return Ok(written),
         (None, Some(_)) => {
-            let detail = format!("This directory is not set up for the {:?} backend.", written.kind);
+            let detail =
+                format!("This directory is not set up for the {:?} backend.", written.kind);
             Diagnostic::error(NOT_INITIALIZED, detail).hint("Run `trueup init`.")
         }
         (Some(record), Some(block)) if record.is_of(block)? => return Ok(record.settings),

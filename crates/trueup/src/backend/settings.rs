@@ -168,8 +168,7 @@ impl Draft {
 }
 
 pub(super) fn refusal(kind: &str) -> Diagnostic {
-    let hint = "Move the state to s3, pg or http with `tofu init -migrate-state`. To use only \
-                `validate`, run `trueup init -backend=false`.";
+    let hint = "It has local, s3, pg and http. `tofu init -migrate-state` moves a state to one.";
     match kind {
         "cloud" => Diagnostic::unsupported("the cloud block").hint(hint),
         _ if UNSUPPORTED.contains(&kind) => {

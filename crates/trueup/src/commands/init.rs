@@ -23,10 +23,7 @@ pub(super) const COMMAND: Command = Command {
         VARIABLES,
         WARNINGS,
     ],
-    unsupported: &[
-        "consolidate-errors",
-        "ignore-remote-version",
-    ],
+    unsupported: &["consolidate-errors", "ignore-remote-version"],
     run: |context| Box::pin(run(context)),
 };
 

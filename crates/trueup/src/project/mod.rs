@@ -195,7 +195,8 @@ impl Project {
         let variables = config.root().module.variables.values();
         let variables = variables.filter_map(|variable| {
             // Of an ephemeral variable or a passphrase, only what the configuration says anyway.
-            let given = values.given.get(&variable.name).filter(|_| !whole.withholds(&variable.name));
+            let given =
+                values.given.get(&variable.name).filter(|_| !whole.withholds(&variable.name));
             let value = given.map(|it| &it.value).or(variable.default.as_ref())?;
             Some((variable.name.clone(), value.unmarked_deep()))
         });

@@ -55,7 +55,10 @@ impl Ui {
     /// A log on the terminal would tear the live display.
     pub(crate) fn configure(&self, args: &Arguments, log_on_stderr: bool) {
         let streaming = args.is_on(&flags::STREAM)
-            && matches!(args.command.name, "init" | "plan" | "apply" | "destroy" | "refresh" | "test");
+            && matches!(
+                args.command.name,
+                "init" | "plan" | "apply" | "destroy" | "refresh" | "test"
+            );
         let escapes = !streaming
             && !args.is_on(&flags::NO_COLOR)
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -114,7 +117,8 @@ impl Ui {
     /// Text that ends in one line break.
     pub(crate) fn line(&self, text: &str) {
         if self.is_streaming() {
-            let message = if self.style.get().initializing { Message::output } else { Message::log };
+            let message =
+                if self.style.get().initializing { Message::output } else { Message::log };
             return self.emit([message(text)]);
         }
         self.write(format!("{}\n", text.trim_end_matches('\n')));
