@@ -25,6 +25,8 @@ def of_stream(stdout: str) -> dict[str, Any]:
         "diagnostics": [
             {"file": file, "run": run, "summary": summary} for file, run, summary in sorted(errors)
         ],
-        "changes": [it["test_plan"].get("resource_changes") for it in messages if "test_plan" in it],
+        "changes": [
+            it["test_plan"].get("resource_changes") for it in messages if "test_plan" in it
+        ],
         "states": [it["test_state"].get("values") for it in messages if "test_state" in it],
     }

@@ -139,7 +139,8 @@ fn bound(
     problems: &mut Diagnostics,
 ) -> ProviderBlock {
     let is_foreign = |it: &&Traversal| match (it.root.as_str(), it.attribute(0)) {
-        ("var", Some(name)) => !module.variables.contains_key(name),
+        // As in OpenTofu, until a run has applied something the block is one of the module's own.
+        ("var", Some(name)) => scope.has_runs() && !module.variables.contains_key(name),
         (root, _) => root == "run",
     };
     let mut evaluated = |expr: &Expr| {

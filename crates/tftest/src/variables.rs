@@ -79,6 +79,10 @@ impl Variables {
 }
 
 impl FileScope {
+    pub(crate) fn has_runs(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
     fn new(module: &Module, around: &Surroundings) -> Self {
         let defaults = module.variables.iter();
         let defaults = defaults.filter_map(|(name, it)| Some((name.clone(), it.default.clone()?)));

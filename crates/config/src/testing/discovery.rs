@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
-use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
+use trueup_diagnostic::{not_special, Diagnostic, Diagnostics, Sources};
 use trueup_hcl::decode_source;
 
 use crate::files::{join, parse};
@@ -77,11 +77,7 @@ fn read_file(
     sources: &Sources,
     problems: &mut Diagnostics,
 ) -> Option<TestFile> {
-    // Opening a named pipe would wait for ever.
-    let bytes = fs::metadata(root.join(path)).and_then(|found| match found.is_file() {
-        true => read_bounded(&root.join(path)),
-        false => Err(io::Error::other("it is not a regular file")),
-    });
+    let bytes = not_special(&root.join(path)).and_then(read_bounded);
     let bytes = problems.keep(bytes.map_err(|error| {
         Diagnostic::error("Failed to read file", format!("{path}: {error}."))
             .hint("Check the file and its permissions.")

@@ -1,6 +1,7 @@
 //! A made-up object: its configuration, then the values that the test gives, then invented ones.
 
 use trueup_config::Constants;
+use trueup_contract::without_write_only;
 use trueup_diagnostic::{Diagnostic, did_you_mean};
 use trueup_model::provider::{Answer, Complaint};
 use trueup_model::{Attribute, Block, NestedBlock, Nesting};
@@ -15,7 +16,7 @@ pub(super) fn compose(
     given: &Constants,
 ) -> Answer<Value> {
     let mut composer = Composer { texts: Texts::for_type(type_name), problems: Vec::new() };
-    let value = composer.object(schema, config, given);
+    let value = without_write_only(schema, &composer.object(schema, config, given));
     let complaint = |diagnostic| Complaint { diagnostic, path: Path::root() };
     let complaints: Vec<_> = composer.problems.into_iter().map(complaint).collect();
     Answer { reply: complaints.is_empty().then_some(value), complaints }

@@ -151,6 +151,18 @@ impl Provider for Double {
         })
     }
 
+    async fn read_data_for(
+        &self,
+        instance: &trueup_model::InstanceAddress,
+        config: &Value,
+        meta: Option<&Value>,
+    ) -> Answer<Value> {
+        match self.pretends() {
+            true => self.read_data(&instance.resource.type_name, config, meta).await,
+            false => self.real.read_data_for(instance, config, meta).await,
+        }
+    }
+
     async fn read_data(
         &self,
         type_name: &str,

@@ -101,3 +101,13 @@ fn squared(weights: &[u64]) -> Vec<u64> {
     }
     square
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Texts;
+
+    #[test]
+    fn the_first_string_is_the_arn_that_opentofu_gives_a_role() {
+        assert_eq!(Texts::for_type("aws_iam_role").draw(), "zBCL1RRid0rp0Gq");
+    }
+}

@@ -137,10 +137,26 @@ run "a" {}"#;
 
 #[test]
 fn a_run_that_is_real_has_the_rules() {
-    let sandbox = with_test(SIMPLE, "run \"a\" {}");
-    sandbox.write("trueup.toml", "no such setting = 1");
-    sandbox.fails("test", &["trueup.toml"]);
-    sandbox.ok("test -rules=off");
+    let main = r#"
+resource "random_pet" "member" {
+  prefix = "team"
+  provisioner "local-exec" { command = "sleep 1; touch member" }
+}
+resource "terraform_data" "job" {
+  input = "team"
+  provisioner "local-exec" { command = "test -e member" }
+}"#;
+    let pack = r#"
+[[order]]
+id = "team.member-first"
+reason = "A job needs its team's members."
+first = ["random_pet.prefix"]
+then = ["terraform_data.input"]"#;
+    let sandbox = with_test(main, "run \"a\" {}");
+    sandbox.write("trueup.toml", "packs = [\"team.toml\"]");
+    sandbox.write("team.toml", pack);
+    sandbox.ok("init");
+    sandbox.ok("test").says(&["1 passed"]);
 }
 
 #[test]
@@ -195,4 +211,39 @@ fn odd_files_load_and_a_wrong_filter_is_named() {
     sandbox.ok("test -filter=test/a.tftest.hcl").says(&["Did you mean \"tests/a.tftest.hcl\""]);
     sandbox.write("b.tftest.hcl", [0xff, 0xfe, 0xfd]);
     sandbox.fails("test", &["b.tftest.hcl"]);
+}
+
+#[test]
+fn a_mock_covers_its_provider_under_any_name_and_in_any_module() {
+    let main = r#"
+terraform {
+  required_providers {
+    keys = { source = "hashicorp/tls" }
+  }
+}
+module "m" { source = "./m" }
+resource "tls_private_key" "a" {
+  provider  = keys
+  algorithm = "ED25519"
+}"#;
+    let module = r#"
+provider "tls" {
+  proxy { from_env = false }
+}
+resource "tls_private_key" "a" { algorithm = "ED25519" }
+output "id" { value = tls_private_key.a.id }"#;
+    let test = r#"
+mock_provider "keys" {
+  mock_resource "tls_private_key" { defaults = { id = "mock" } }
+}
+run "a" {
+  assert {
+    condition     = tls_private_key.a.id == "mock" && module.m.id == "mock"
+    error_message = "A real key was made."
+  }
+}"#;
+    let sandbox = with_test(main, test);
+    sandbox.write("m/main.tf", module);
+    sandbox.ok("init");
+    sandbox.ok("test").says(&["1 passed"]);
 }
