@@ -7,6 +7,7 @@
 //! Processes and calls live on one background thread. Whatever waits for a lock or a shared start
 //! runs there too, so the engine's thread can block on a call without holding anything up.
 
+mod approvals;
 mod background;
 mod catalog;
 mod codec;

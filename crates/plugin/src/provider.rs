@@ -12,6 +12,7 @@ use trueup_model::provider::{
 use trueup_model::{Catalog, Import, Provider, ProviderSource, ResourceMode};
 use trueup_value::Value;
 
+use crate::approvals::Approvals;
 use crate::catalog::PluginCatalog;
 use crate::codec::{self, Codec, answer};
 use crate::instance::Instance;
@@ -33,12 +34,14 @@ macro_rules! or_fail {
 pub(crate) struct PluginProvider {
     catalog: Rc<PluginCatalog>,
     instance: Arc<Instance>,
+    approvals: Approvals,
 }
 
 impl PluginProvider {
     pub(crate) fn start(catalog: Rc<PluginCatalog>) -> Self {
         let needs_schema_call = !catalog.capabilities().schema_call_optional;
-        Self { instance: Instance::start(catalog.plugin.clone(), needs_schema_call), catalog }
+        let instance = Instance::start(catalog.plugin.clone(), needs_schema_call);
+        Self { instance, catalog, approvals: Approvals::default() }
     }
 
     fn source(&self) -> &ProviderSource {
@@ -137,8 +140,10 @@ impl Provider for PluginProvider {
     }
 
     async fn configure(&self, settings: &Value) -> Answer<()> {
-        let configuring = self.instance.clone().configure(or_fail!(self.settings(settings)));
-        answer(or_fail!(self.ended("", background::run(configuring).await)), || Ok(()))
+        let settings = or_fail!(self.settings(settings));
+        let heard = background::run(self.instance.clone().configure(settings.clone())).await;
+        self.approvals.note_settings(&settings);
+        answer(or_fail!(self.ended("", heard)), || Ok(()))
     }
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
@@ -148,8 +153,16 @@ impl Provider for PluginProvider {
             ResourceMode::Ephemeral => (Call::ValidateEphemeral, None),
         };
         let config = or_fail!(or_fail!(self.codec(mode, type_name)).encode_config(config));
-        self.check(call, wire::ConfigRequest { type_name: type_name.into(), config, abilities })
-            .await
+        let request = wire::ConfigRequest { type_name: type_name.into(), config, abilities };
+        let question = self.approvals.question(call, &request);
+        if self.approvals.has(&question) {
+            return Answer::ok(());
+        }
+        let answer = self.check(call, request).await;
+        if answer.complaints.is_empty() {
+            self.approvals.add(question);
+        }
+        answer
     }
 
     async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {

@@ -2,19 +2,14 @@
 
 use std::path::PathBuf;
 
-use hyper_util::rt::TokioIo;
+use bytes::Bytes;
+use h2::client::SendRequest;
 use tokio::net::UnixStream;
-use tonic::client::Grpc;
-use tonic::codegen::http::uri::PathAndQuery;
-use tonic::transport::{Channel, Endpoint};
-use tonic::{Request, Status};
-use tonic_prost::ProstCodec;
 
+use super::grpc::{Reply, Status};
 use super::output::Lines;
 use crate::wire::{self, Call, Message, Protocol};
 
-/// The most that a plugin's own gRPC library handles.
-const LARGEST_MESSAGE: usize = i32::MAX as usize;
 /// Wide enough for a large schema to arrive without a pause.
 const WINDOW: u32 = 16 << 20;
 /// The text of a failed call travels in a header.
@@ -49,26 +44,23 @@ impl Handshake {
 #[derive(Clone)]
 pub(super) struct Connection {
     pub(super) protocol: Protocol,
-    client: Grpc<Channel>,
+    client: SendRequest<Bytes>,
 }
 
 impl Connection {
     pub(super) async fn open(Handshake { protocol, socket }: Handshake) -> Result<Self, String> {
         let refused = |error: &dyn std::fmt::Display| format!("accepted no connection ({error})");
-        let mut stream = Some(UnixStream::connect(socket).await.map_err(|error| refused(&error))?);
-        let connector = tower::service_fn(move |_| {
-            std::future::ready(stream.take().map(TokioIo::new).ok_or("its connection was lost"))
-        });
-        let channel = Endpoint::from_static("http://localhost")
-            .initial_stream_window_size(WINDOW)
+        let stream = UnixStream::connect(socket).await.map_err(|error| refused(&error))?;
+        let (client, connection) = h2::client::Builder::new()
+            .initial_window_size(WINDOW)
             .initial_connection_window_size(WINDOW)
-            .http2_max_header_list_size(LARGEST_HEADERS)
-            .connect_with_connector(connector)
+            .max_header_list_size(LARGEST_HEADERS)
+            .enable_push(false)
+            .handshake(stream)
             .await
             .map_err(|error| refused(&error))?;
-        let client = Grpc::new(channel)
-            .max_decoding_message_size(LARGEST_MESSAGE)
-            .max_encoding_message_size(LARGEST_MESSAGE);
+        // Each call hears of a failure by itself.
+        tokio::spawn(async { _ = connection.await });
         Ok(Self { protocol, client })
     }
 
@@ -77,40 +69,23 @@ impl Connection {
         call: Call,
         request: impl Message,
     ) -> Result<R, Status> {
-        let path =
-            format!("/tfplugin{}.Provider/{}", self.protocol as u8, call.name(self.protocol));
-        let path =
-            PathAndQuery::try_from(path).map_err(|error| Status::from_error(error.into()))?;
-        self.unary(path, request).await
+        let (version, name) = (self.protocol as u8, call.name(self.protocol));
+        let uri = format!("http://localhost/tfplugin{version}.Provider/{name}");
+        Reply::to(&self.client, &uri, request).await?.only().await
     }
 
     /// The plugin drops the connection without an answer, so the outcome says nothing.
     pub(super) async fn ask_to_exit(self) {
-        _ = self
-            .unary::<()>(PathAndQuery::from_static("/plugin.GRPCController/Shutdown"), ())
-            .await;
+        _ = Reply::to(&self.client, "http://localhost/plugin.GRPCController/Shutdown", ()).await;
     }
 
     /// A plugin offers what its code prints as a stream, and blocks once too much is left unread.
     pub(super) async fn drain_printed(self, mut lines: Lines) -> Result<(), Status> {
-        let path = PathAndQuery::from_static("/plugin.GRPCStdio/StreamStdio");
-        let codec = ProstCodec::<(), wire::Printed>::default();
-        let mut client = self.ready().await?;
-        let mut stream = client.server_streaming(Request::new(()), path, codec).await?.into_inner();
-        while let Some(printed) = stream.message().await? {
+        let uri = "http://localhost/plugin.GRPCStdio/StreamStdio";
+        let mut reply = Reply::to(&self.client, uri, ()).await?;
+        while let Some(printed) = reply.next::<wire::Printed>().await? {
             lines.feed(&printed.data);
         }
         Ok(())
-    }
-
-    async fn unary<R: Message>(&self, path: PathAndQuery, body: impl Message) -> Result<R, Status> {
-        let mut client = self.ready().await?;
-        Ok(client.unary(Request::new(body), path, ProstCodec::default()).await?.into_inner())
-    }
-
-    async fn ready(&self) -> Result<Grpc<Channel>, Status> {
-        let mut client = self.client.clone();
-        client.ready().await.map_err(|error| Status::from_error(error.into()))?;
-        Ok(client)
     }
 }

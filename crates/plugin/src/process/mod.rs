@@ -2,6 +2,7 @@
 
 mod connection;
 mod deadline;
+mod grpc;
 mod output;
 mod spawn;
 mod supervisor;
@@ -10,11 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OnceCell, watch};
-use tonic::{Code, Status};
 use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
 
 use self::connection::Connection;
+use self::grpc::Status;
 use crate::secrets::Secrets;
 use crate::wire::{Call, Message, Protocol};
 use crate::{Binary, Options, background, fault};
@@ -106,8 +107,8 @@ impl Process {
         };
         match response {
             Ok(response) => Ok(Some(response)),
-            Err(status) if status.code() == Code::Unimplemented => Ok(None),
-            Err(status) => Err(self.explain(name, &status).await),
+            Err(Status::Unimplemented) => Ok(None),
+            Err(Status::Failed(words)) => Err(self.explain(name, &words).await),
         }
     }
 
@@ -119,9 +120,9 @@ impl Process {
         _ = self.schemas_served.set(());
     }
 
-    async fn explain(&self, call: &str, status: &Status) -> Diagnostic {
+    async fn explain(&self, call: &str, words: &str) -> Diagnostic {
         tokio::time::timeout(TIME_TO_NOTICE_A_CRASH, self.ended()).await.unwrap_or_else(|_| {
-            let words = self.launcher.secrets.hide(status.message());
+            let words = self.launcher.secrets.hide(words);
             let predicate = format!("failed to answer {call}: {words}");
             fault::blame(&self.launcher.source, "Provider call failed", predicate)
         })

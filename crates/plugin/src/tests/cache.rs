@@ -64,3 +64,52 @@ async fn another_binary_or_an_unverified_one_does_not_use_the_cache() {
     }
     assert_eq!(null.launches().len(), 4);
 }
+
+#[tokio::test]
+async fn a_cache_that_another_run_changes_while_it_is_open_gives_the_same_schemas() {
+    let (null, tls) = (Installed::real("null"), Installed::real("tls"));
+    let fetched = all_schemas(&null, null.plugins()).await;
+    all_schemas(&tls, tls.plugins()).await;
+    let (file, foreign) = (cache_file(&null), fs::read(cache_file(&tls)).unwrap());
+    let changes: [&dyn Fn(); 4] = [
+        &|| fs::write(&file, "").unwrap(),
+        &|| fs::write(&file, &foreign).unwrap(),
+        &|| fs::remove_file(&file).unwrap(),
+        &|| schemas::save(&file, b"half of it").unwrap(),
+    ];
+    for change in changes {
+        let plugins = null.plugins();
+        plugins.catalog(&null.source).await.unwrap();
+        change();
+        assert_eq!(all_schemas(&null, plugins).await, fetched);
+    }
+}
+
+#[tokio::test]
+async fn runs_that_fill_one_cache_together_leave_it_sound() {
+    let null = Installed::real("null");
+    let run = || all_schemas(&null, null.plugins());
+    let (first, second, third) = tokio::join!(run(), run(), run());
+    let launches = null.launches().len();
+    assert_eq!([&second, &third, &run().await], [&first; 3]);
+    assert_eq!(null.launches().len(), launches);
+    cache_file(&null);
+}
+
+#[tokio::test]
+async fn a_provider_is_asked_to_validate_only_what_it_has_not_approved() {
+    let random = Installed::real("random");
+    let plugins = random.plugins();
+    let provider = random.configured(&plugins, "{}").await;
+    let is_valid = async |text: &str| {
+        let config = config(&*provider, ResourceMode::Managed, "random_string", text);
+        provider.validate(ResourceMode::Managed, "random_string", &config).await.reply.is_some()
+    };
+    for _ in 0..2 {
+        assert!(is_valid(r#"{"length":4}"#).await);
+        assert!(!is_valid(r#"{"length":-4}"#).await);
+    }
+    plugins.shutdown();
+    assert!(is_valid(r#"{"length":4}"#).await);
+    assert!(!is_valid(r#"{"length":5}"#).await);
+}

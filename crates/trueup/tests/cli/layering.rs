@@ -73,7 +73,7 @@ fn the_core_reaches_only_lower_layers_and_nothing_foreign() {
         }
     }
     let of_binary = reached(&graph, "trueup");
-    assert!(["trueup-hcl", "tonic"].iter().all(|it| of_binary.contains(*it) && is_foreign(it)));
+    assert!(["trueup-hcl", "prost"].iter().all(|it| of_binary.contains(*it) && is_foreign(it)));
     for name in graph.keys().filter(|name| name.starts_with("trueup-") && of_binary.contains(*name))
     {
         assert!(
