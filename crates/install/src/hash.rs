@@ -27,7 +27,7 @@ pub(crate) struct Hasher {
 
 impl Hasher {
     pub(crate) fn new(cache_dir: &Path) -> Self {
-        Self { records: cache_dir.join("hashes-v1") }
+        Self { records: cache_dir.join("hashes-v2") }
     }
 
     pub(crate) fn contents(&self, package: &Path) -> io::Result<String> {
@@ -59,7 +59,7 @@ impl Hasher {
         }
         if can_remember {
             // Without a cache, the next command is only slower.
-            _ = self.remember(&record, &(stamp(&before) + &digest));
+            _ = self.remember(&record, &record_text(&before, &digest));
         }
         Ok(digest)
     }
@@ -113,8 +113,14 @@ fn digest(file: impl Read) -> io::Result<String> {
 
 fn recall(record: &Path, file: &Metadata) -> Option<String> {
     let text = fs::read_to_string(record).ok()?;
-    let digest = text.strip_prefix(&stamp(file))?;
-    hex::decode_to_slice(digest, &mut [0; 32]).ok().map(|()| digest.into())
+    let (digest, _) = text.strip_prefix(&stamp(file))?.split_once(' ')?;
+    (text == record_text(file, digest)).then(|| digest.into())
+}
+
+/// It ends in a checksum, since a damaged digest would refuse a sound package, or enter a lock file.
+fn record_text(file: &Metadata, digest: &str) -> String {
+    let text = stamp(file) + digest;
+    format!("{text} {}", hex::encode(Sha256::digest(&text)))
 }
 
 /// Any write changes this, since a file's owner cannot set its change time back.

@@ -39,15 +39,20 @@ fn the_hash_cache_is_used_but_may_be_damaged_or_unwritable() {
     world.unpacked("mirror", TOFU_TOY, "1.0.0");
     world.init(TOY).unwrap();
     let record =
-        fs::read_dir(world.path("cache/hashes-v1")).unwrap().next().unwrap().unwrap().path();
+        fs::read_dir(world.path("cache/hashes-v2")).unwrap().next().unwrap().unwrap().path();
     let text = fs::read_to_string(&record).unwrap();
-    let stamp = &text[..text.len() - 64];
-    fs::write(&record, format!("{stamp}{}", "0".repeat(64))).unwrap();
+    let (stamp, checksum) = (&text[..text.len() - 129], &text[text.len() - 64..]);
+    let other = format!("{stamp}{}", "0".repeat(64));
+    let sound = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&other));
+    fs::write(&record, format!("{other} {sound}")).unwrap();
     assert_refused(world.resolve(TOY), "does not match");
 
-    fs::write(&record, format!("{stamp}00")).unwrap();
-    world.resolve(TOY).unwrap();
-    assert_eq!(fs::read_to_string(&record).unwrap(), text);
+    let stale = format!("9{text}");
+    for damaged in [&format!("{other} {checksum}"), &stale, &text[..text.len() - 1], stamp, ""] {
+        fs::write(&record, damaged).unwrap();
+        world.resolve(TOY).unwrap();
+        assert_eq!(fs::read_to_string(&record).unwrap(), text);
+    }
 
     world.remove("cache");
     world.write("cache", "a file, so that nothing can be made inside");
