@@ -9,8 +9,10 @@ mod causes;
 mod checking;
 mod instance;
 mod ordering;
+mod pacing;
 mod planning;
 mod session;
+mod slots;
 mod subjects;
 
 pub use applying::{Applied, apply};

@@ -5,11 +5,21 @@ use std::collections::HashMap;
 use std::future::Future;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit, watch};
+use tokio::time::Instant;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::provider::Answer;
 use trueup_model::{Halted, Observer, Program, ProviderAddress, ProviderSource, Providers, Rules};
 use trueup_state::State;
+use trueup_value::Str;
+
+use crate::pacing::Pacer;
+use crate::slots::{Slot, Slots};
+
+/// For the reads in flight to end, and a cloud's allowance to fill up again.
+const PAUSE_BEFORE_REREADING: Duration = Duration::from_secs(1);
 
 pub struct Session<'a> {
     pub program: &'a dyn Program,
@@ -19,6 +29,8 @@ pub struct Session<'a> {
     pub rules: Option<&'a dyn Rules>,
     /// How many instances may be calling their providers at once.
     pub parallelism: usize,
+    /// What a plan may raise that to, as long as its refreshes are answered promptly.
+    pub refresh_parallelism: usize,
     pub interrupt: Interrupt,
 }
 
@@ -56,26 +68,69 @@ impl Interrupt {
 /// One phase of a session: its limit on parallel work, and the problems found in it.
 pub(crate) struct Phase<'a> {
     pub(crate) session: &'a Session<'a>,
-    slots: Arc<Semaphore>,
+    pub(crate) slots: Slots,
+    pacer: RefCell<Pacer>,
+    /// For the calls that never run wider than `parallelism`.
+    narrow_turns: Semaphore,
     problems: RefCell<Diagnostics>,
     /// The spelling of each provider that the state names.
     spellings: HashMap<ProviderSource, ProviderSource>,
 }
 
 impl<'a> Phase<'a> {
-    pub(crate) fn new(session: &'a Session<'a>, state: &State) -> Self {
+    /// Refreshes may raise the limit as far as `widest`.
+    pub(crate) fn new(session: &'a Session<'a>, state: &State, widest: usize) -> Self {
+        let limit = session.parallelism.clamp(1, Semaphore::MAX_PERMITS);
         let sources = state.instances.values().map(|instance| &instance.provider.source);
         Self {
             session,
-            slots: Semaphore::new(session.parallelism.clamp(1, Semaphore::MAX_PERMITS)).into(),
+            slots: Slots::new(limit),
+            pacer: Pacer::new(limit..=widest.max(limit)).into(),
+            narrow_turns: Semaphore::new(limit),
             problems: RefCell::default(),
             spellings: sources.map(|source| (source.clone(), source.clone())).collect(),
         }
     }
 
-    pub(crate) async fn slot(&self) -> Result<OwnedSemaphorePermit, Halted> {
-        let permit = self.slots.clone().acquire_owned().await.map_err(|_| Halted)?;
-        if self.session.interrupt.is_raised() { Err(Halted) } else { Ok(permit) }
+    pub(crate) async fn slot(&self, urgency: u64) -> Result<Slot, Halted> {
+        let slot = self.slots.take(urgency).await;
+        if self.session.interrupt.is_raised() { Err(Halted) } else { Ok(slot) }
+    }
+
+    pub(crate) async fn narrow_turn(&self) -> Result<SemaphorePermit<'_>, Halted> {
+        let turn = self.narrow_turns.acquire().await.map_err(|_| Halted)?;
+        if self.session.interrupt.is_raised() { Err(Halted) } else { Ok(turn) }
+    }
+
+    /// Makes a refresh, whose time sets the limit. A wider limit must not fail a plan, so one that
+    /// fails in a crowd is made again at the narrow one.
+    pub(crate) async fn paced<T>(
+        &self,
+        type_name: &Str,
+        read: impl AsyncFn() -> Answer<T>,
+    ) -> Result<Answer<T>, Halted> {
+        let is_wide = || self.slots.taken() > self.session.parallelism.max(1);
+        let (era, began, began_wide) = (self.pacer.borrow().era(), Instant::now(), is_wide());
+        let answer = read().await;
+        let tries_again = answer.reply.is_none() && (began_wide || is_wide());
+        if tries_again {
+            self.pacer.borrow_mut().failed();
+        } else if answer.reply.is_some() {
+            self.pacer.borrow_mut().answered(era, type_name, began.elapsed());
+        }
+        self.slots.set_limit(self.pacer.borrow().width());
+        if !tries_again {
+            return Ok(answer);
+        }
+        Box::pin(async {
+            self.session
+                .interrupt
+                .unless_raised(tokio::time::sleep(PAUSE_BEFORE_REREADING))
+                .await?;
+            let _turn = self.narrow_turn().await?;
+            Ok(read().await)
+        })
+        .await
     }
 
     /// Keeps the problems, and halts if one is an error.

@@ -6,6 +6,7 @@
 
 mod action;
 mod address;
+mod ancestry;
 pub mod cause;
 mod check;
 mod clue;
@@ -26,6 +27,7 @@ pub use address::{
     ModulePath, ModuleStep, ObjectAddress, ProviderAddress, ProviderSource, Resource, ResourceMode,
     Target, quoted,
 };
+pub use ancestry::Ancestry;
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
 pub use clue::Clue;
 pub use duration::parse_duration;

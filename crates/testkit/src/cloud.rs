@@ -1,6 +1,6 @@
 //! A provider of every type, which keeps a trail of its changing calls.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -39,6 +39,24 @@ pub struct Call {
     pub inputs: Value,
 }
 
+/// A cloud that takes a tenth of a second to answer a refresh, and throttles.
+#[derive(Clone, Copy)]
+pub struct Distance {
+    /// How many refreshes it serves at once.
+    pub capacity: usize,
+    /// Whether the provider tries again a second after it was throttled, or fails.
+    pub retries: bool,
+}
+
+/// What the provider was asked since this was last looked at.
+#[derive(Clone, Debug, Default)]
+pub struct Traffic {
+    /// How often each of its methods was called.
+    pub calls: BTreeMap<&'static str, usize>,
+    pub most_refreshes_at_once: usize,
+    pub throttled: usize,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Cloud(pub Rc<Inner>);
 
@@ -51,6 +69,9 @@ pub(crate) struct Inner {
     pub trail: RefCell<Vec<Call>>,
     pub began: RefCell<Option<Instant>>,
     pub created: RefCell<usize>,
+    pub distance: Cell<Option<Distance>>,
+    pub traffic: RefCell<Traffic>,
+    refreshing: Cell<usize>,
 }
 
 impl Cloud {
@@ -79,6 +100,28 @@ impl Cloud {
         self.filled(type_name, value, |name| {
             Value::string(computed.get(name).cloned().unwrap_or(format!("{name}-{serial}")))
         })
+    }
+
+    fn count(&self, method: &'static str) {
+        *self.0.traffic.borrow_mut().calls.entry(method).or_default() += 1;
+    }
+
+    /// Whether the cloud answered.
+    async fn travel(&self, Distance { capacity, retries }: Distance) -> bool {
+        let Inner { refreshing, traffic, .. } = &*self.0;
+        while refreshing.get() >= capacity {
+            traffic.borrow_mut().throttled += 1;
+            if !retries {
+                return false;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        refreshing.update(|count| count + 1);
+        let most = traffic.borrow().most_refreshes_at_once.max(refreshing.get());
+        traffic.borrow_mut().most_refreshes_at_once = most;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        refreshing.update(|count| count - 1);
+        true
     }
 
     async fn call(&self, verb: Verb, inputs: &Value) -> bool {
@@ -143,10 +186,12 @@ impl Provider for Cloud {
     }
 
     async fn validate(&self, _: ResourceMode, _: &str, _: &Value) -> Answer<()> {
+        self.count("validate");
         Answer::ok(())
     }
 
     async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {
+        self.count("upgrade");
         let StoredAttributes::Json(attributes) = &stored.attributes else { return unsupported() };
         let value = json::decode(attributes.text(), self.schema(type_name).block.ty());
         Answer::ok(value.expect("the state fits the schema").into())
@@ -157,7 +202,13 @@ impl Provider for Cloud {
     }
 
     async fn read(&self, _: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
-        Answer::ok(prior.value.unmarked_deep().into())
+        self.count("read");
+        match self.0.distance.get() {
+            Some(distance) if !self.travel(distance).await => {
+                Answer::failed(Diagnostic::error("Call failed", "Slow down."))
+            }
+            _ => Answer::ok(prior.value.unmarked_deep().into()),
+        }
     }
 
     async fn import(&self, _: &str, _: &Import) -> Answer<Vec<Imported>> {
@@ -165,6 +216,7 @@ impl Provider for Cloud {
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
+        self.count("plan");
         let mut planned = request.proposed.unmarked_deep();
         if request.prior.value.is_null() {
             planned = self.filled(request.type_name, &planned, |_| Value::unknown(Type::String));
@@ -175,6 +227,7 @@ impl Provider for Cloud {
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
+        self.count("apply");
         let (prior, planned) =
             (request.prior.unmarked_deep(), request.planned.value.unmarked_deep());
         let (verb, inputs) = match (prior.is_null(), planned.is_null()) {

@@ -24,5 +24,5 @@ mod program;
 mod stack;
 mod world;
 
-pub use cloud::{Call, Verb};
+pub use cloud::{Call, Distance, Traffic, Verb};
 pub use world::{Outcome, World};

@@ -10,7 +10,7 @@ use trueup_model::*;
 use trueup_plan::Plan;
 use trueup_state::{Journal, Record, State};
 
-use crate::cloud::{Call, Cloud, Verb};
+use crate::cloud::{Call, Cloud, Distance, Traffic, Verb};
 use crate::program::Script;
 
 /// On the simulated clock only a run that hangs takes this long.
@@ -21,6 +21,7 @@ pub struct World<'a> {
     pub state: State,
     pub rules: Option<&'a dyn Rules>,
     pub parallelism: usize,
+    pub refresh_parallelism: usize,
     cloud: Cloud,
 }
 
@@ -35,7 +36,8 @@ pub struct Outcome {
 
 impl<'a> World<'a> {
     pub fn new(rules: Option<&'a dyn Rules>) -> Self {
-        Self { state: State::default(), rules, parallelism: 10, cloud: Cloud::default() }
+        let (state, cloud) = Default::default();
+        Self { state, rules, parallelism: 10, refresh_parallelism: 10, cloud }
     }
 
     /// A world in which `stack` has been applied.
@@ -44,6 +46,15 @@ impl<'a> World<'a> {
         let problems = world.apply(stack).diagnostics;
         assert!(!problems.has_errors(), "the starting point failed: {problems:?}");
         Self { rules, ..world }
+    }
+
+    /// From now on refreshes take time.
+    pub fn move_away(&self, distance: Distance) {
+        self.cloud.0.distance.set(Some(distance));
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.cloud.0.traffic.take()
     }
 
     pub fn plan(&mut self, stack: &str) -> Plan {
@@ -66,6 +77,7 @@ impl<'a> World<'a> {
             observer: &log,
             rules: self.rules,
             parallelism: self.parallelism,
+            refresh_parallelism: self.refresh_parallelism,
             interrupt: Interrupt::default(),
         };
         let work = async {

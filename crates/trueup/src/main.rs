@@ -28,6 +28,10 @@ use crate::context::{Context, Exit, Outcome};
 use crate::signals::Signals;
 use crate::ui::Ui;
 
+/// Values are many small allocations, and are often freed on another thread than made them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let exit = signals::supervise(|signals| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -26,6 +26,7 @@ use crate::signals::Listening;
 use crate::ui::{Progress, Question};
 
 pub(crate) const DEFAULT_PARALLELISM: usize = 10;
+const MOST_REFRESHES_AT_ONCE: usize = 64;
 
 /// What to plan.
 #[derive(Clone)]
@@ -87,7 +88,8 @@ pub(crate) struct Workflow<'a> {
     rulebook: Option<Rulebook>,
     installed: Installed,
     progress: Rc<Progress>,
-    parallelism: usize,
+    /// As it was given.
+    parallelism: Option<usize>,
     /// The instances that applies have set out to create or update.
     pub(crate) written: HashMap<InstanceAddress, Action>,
     _listening: Listening,
@@ -153,7 +155,6 @@ impl<'a> Workflow<'a> {
             installed.providers.clone(),
             progress.clone(),
         )?;
-        let parallelism = parallelism.unwrap_or(DEFAULT_PARALLELISM);
         Ok(Self {
             context,
             held,
@@ -319,7 +320,8 @@ impl<'a> Workflow<'a> {
             providers: &*self.installed.providers,
             observer: &*self.progress,
             rules: self.rulebook.as_ref().map(|rules| rules as &dyn Rules),
-            parallelism: self.parallelism,
+            parallelism: self.parallelism.unwrap_or(DEFAULT_PARALLELISM),
+            refresh_parallelism: self.parallelism.unwrap_or(MOST_REFRESHES_AT_ONCE),
             interrupt: self.context.signals.interrupt.clone(),
         }
     }

@@ -7,6 +7,7 @@ mod late_grants;
 mod operations;
 mod recheck;
 mod scheduler;
+mod urgency;
 mod widening;
 
 use std::cell::{Cell, RefCell};
@@ -50,7 +51,7 @@ pub async fn apply(
             diagnostics: problem.hint("Fix the errors, and plan again.").into(),
         };
     }
-    let phase = Phase::new(session, &state);
+    let phase = Phase::new(session, &state, session.parallelism);
     let checks = FinalChecks::new(&phase, plan);
     if checks.before_first_change().is_err() {
         return Applied { state, diagnostics: phase.take_problems() };
@@ -76,7 +77,8 @@ pub async fn apply(
         _ = journal.append(Record::new()).await;
         join_all(applying.providers.ready().iter().map(|it| it.stop())).await;
     };
-    stopping_on_interrupt(&session.interrupt, applying.run_to_end(), stop).await;
+    let work = phase.slots.serve(applying.run_to_end());
+    stopping_on_interrupt(&session.interrupt, work, stop).await;
     Applied { state: applying.state.take(), diagnostics: phase.take_problems() }
 }
 

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use tokio::sync::OwnedSemaphorePermit;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::Remote;
 use trueup_model::{
@@ -16,6 +15,7 @@ use trueup_value::Value;
 
 use super::Applying;
 use crate::instance::{Committed, Handle, Known, as_it_was, as_told, baseline_after};
+use crate::slots::Slot;
 
 /// A change as it is carried out.
 pub(super) struct Task<'a> {
@@ -33,7 +33,9 @@ pub(super) struct Halfway {
     /// The create of a replacement has kept the old object, or deleted it already.
     pub(super) has_nothing_to_delete: Cell<bool>,
     /// The delete of a replacement hands its slot on, so that the gap before the create is short.
-    pub(super) slot: RefCell<Option<OwnedSemaphorePermit>>,
+    pub(super) slot: RefCell<Option<Slot>>,
+    /// Of the step that is running.
+    pub(super) urgency: Cell<u64>,
 }
 
 pub(super) enum Performed {
@@ -90,7 +92,8 @@ impl<'a> Applying<'a> {
                 moved_from: None,
             })
         });
-        let slot = self.slot().await?;
+        let halfway = Halfway::default();
+        let slot = self.slot(&halfway).await?;
         let decision = handle.decide(desired, known.as_ref(), Mode::Normal, true).await?;
         drop(slot);
         let change = &decision.change;
@@ -104,7 +107,6 @@ impl<'a> Applying<'a> {
             .observer
             .notify(Event::Announced { instance: desired.address.clone(), action: change.action });
 
-        let halfway = Halfway::default();
         let task = Task { change, halfway: &halfway };
         if change.action == Action::NoOp {
             return self.perform(&task, Step::Keep).await;
@@ -152,8 +154,8 @@ impl<'a> Applying<'a> {
         if must_stop { Err(Halted) } else { Ok(()) }
     }
 
-    pub(super) async fn slot(&self) -> Result<OwnedSemaphorePermit, Halted> {
-        let slot = self.unless_stopped(self.phase.slot()).await??;
+    pub(super) async fn slot(&self, halfway: &Halfway) -> Result<Slot, Halted> {
+        let slot = self.unless_stopped(self.phase.slot(halfway.urgency.get())).await??;
         self.may_go_on().map(|()| slot)
     }
 
@@ -175,18 +177,20 @@ impl<'a> Applying<'a> {
         handle.advisory = change.lifecycle.advisory;
         let slot = match task.halfway.slot.take() {
             Some(slot) => self.may_go_on().map(|()| slot)?,
-            None => self.slot().await?,
+            None => self.slot(task.halfway).await?,
         };
+        task.halfway.slot.replace(Some(slot));
         // Boxed, so that the thousands of steps which wait for a slot stay small.
-        let (value, performed) = Box::pin(async {
+        let produced = Box::pin(async {
             handle.validate(&inputs.config).await?;
             match change.action {
                 Action::Read => Ok((self.read(&handle, inputs).await?, Performed::Unchanged)),
                 _ => self.write(&handle, task, inputs).await.map(|(it, how)| (it.value, how)),
             }
         })
-        .await?;
-        drop(slot);
+        .await;
+        task.halfway.slot.take();
+        let (value, performed) = produced?;
         self.conclude(change, &value).await.map(|()| performed)
     }
 
@@ -258,6 +262,10 @@ impl<'a> Applying<'a> {
                 Object { tainted: creates && (result.is_err() || provisions), ..object },
             ));
         }
+        if !provisions {
+            // The next call's intent follows this result in the journal, so one sync can serve both.
+            task.halfway.slot.take();
+        }
         self.record(edits).await.and(result)?;
         let (remote, object) = remote.zip(object).ok_or(Halted)?;
         if provisions {
@@ -313,7 +321,7 @@ impl<'a> Applying<'a> {
         let deposed = task.halfway.deposed_as.borrow().clone().or(change.address.deposed.clone());
         let address = ObjectAddress { deposed, ..change.address.clone() };
         let handle = self.handle(address.clone(), &change.provider).await?;
-        let slot = self.slot().await?;
+        let slot = self.slot(task.halfway).await?;
         Box::pin(async {
             let old = self.state.borrow().object(&address).cloned().ok_or(Halted)?;
             let (prior, meta) = (&change.before.value, change.meta.as_ref());

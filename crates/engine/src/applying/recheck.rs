@@ -17,7 +17,7 @@ impl Applying<'_> {
     ) -> Result<Performed, Halted> {
         let change = task.change;
         let handle = self.handle(change.address.clone(), &change.provider).await?;
-        let slot = self.slot().await?;
+        let slot = self.slot(task.halfway).await?;
         handle.validate(&inputs.config).await?;
         let ignored = change.steering.widening(&change.lifecycle.ignored);
         let proposal = handle.propose(&change.before, inputs, &ignored).await?;

@@ -27,6 +27,7 @@ pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
     let mut scheduler = Scheduler {
         applying,
         halfway: &halfway,
+        urgency: super::urgency::of_nodes(plan),
         handing_over: None,
         gates: applying.run.pace().map(|_| Gates::new(plan)),
         schedule: Schedule::new(waits),
@@ -46,6 +47,7 @@ pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
 struct Scheduler<'a> {
     applying: &'a Applying<'a>,
     halfway: &'a [Halfway],
+    urgency: Vec<u64>,
     /// The change whose delete has just ended. It keeps its slot only if its create starts now.
     handing_over: Option<usize>,
     /// Only for a program that sets its own pace.
@@ -209,6 +211,7 @@ impl<'a> Scheduler<'a> {
             return self.schedule.end(node, true);
         };
         let task = Task { change: &plan.changes[change], halfway: &self.halfway[change] };
+        task.halfway.urgency.set(self.urgency[node]);
         let settling = self.settling(node);
         let (address, provider) = (&task.change.address.instance, &task.change.provider);
         let writes = matches!(step, Step::Create | Step::Widen | Step::Update);

@@ -18,7 +18,7 @@ impl Applying<'_> {
     ) -> Result<Performed, Halted> {
         let change = task.change;
         let mut handle = self.handle(change.address.clone(), &change.provider).await?;
-        let _slot = self.slot().await?;
+        let _slot = self.slot(task.halfway).await?;
         Box::pin(async {
             handle.validate(&inputs.config).await?;
             let (resource, prior) = (&change.address.instance.resource, &change.before.value);

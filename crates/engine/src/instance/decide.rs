@@ -35,6 +35,15 @@ pub(crate) struct Decision {
     pub(crate) schema: Arc<trueup_model::ResourceSchema>,
 }
 
+impl Decision {
+    /// Keeps one copy of an object that is as it was recorded.
+    pub(crate) fn share_unchanged(&mut self, known: Option<&Known>) {
+        if let Some(known) = known.filter(|it| self.prior.as_ref() == Some(&it.object)) {
+            self.prior = Some(known.object.clone());
+        }
+    }
+}
+
 impl Handle<'_> {
     pub(crate) async fn decide(
         &self,

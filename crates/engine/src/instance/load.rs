@@ -40,7 +40,9 @@ impl Handle<'_> {
         meta: Option<&Value>,
     ) -> Result<Remote, Halted> {
         let underway = self.begin(Activity::Refresh, &prior.value);
-        let answer = self.provider.read(self.type_name(), prior, meta).await;
+        let type_name = &self.address.instance.resource.type_name;
+        let read = async || self.provider.read(type_name, prior, meta).await;
+        let answer = self.phase.paced(type_name, read).await?;
         let mut current = self.accept(answer, &[&prior.value])?;
         let value = normalize_legacy(&self.schema.block, &current.value).unknown_as_null();
         current.value = match value.is_null() {

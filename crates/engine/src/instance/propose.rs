@@ -7,7 +7,7 @@ use trueup_contract::{
 };
 use trueup_model::provider::{PlanRequest, Remote};
 use trueup_model::{Action, Halted, Ignored, Inputs};
-use trueup_value::{Path, Step, Value};
+use trueup_value::{Data, Path, Step, Value};
 
 use super::Handle;
 
@@ -72,6 +72,8 @@ impl Handle<'_> {
         let action = if before.is_null() {
             Action::Create
         } else if same(&before, &after) && same_sensitivity(&prior.value, &planned.value) {
+            // One copy serves as both.
+            planned.value = prior.value.clone();
             Action::NoOp
         } else {
             Action::Update
@@ -148,7 +150,17 @@ pub(crate) fn reach(value: &Value, path: &[Step]) -> Option<Value> {
 
 /// Known to be equal, whatever the marks.
 pub(crate) fn same(a: &Value, b: &Value) -> bool {
-    a.is_wholly_known() && a == b && (a.is_null() || a.ty() == b.ty())
+    a.is_wholly_known() && a == b && (a.is_null() || same_type(a, b))
+}
+
+/// Of equal values. Asking an object for its type would make it build one, and keep it.
+fn same_type(a: &Value, b: &Value) -> bool {
+    match (a.data(), b.data()) {
+        (Data::Object(_), Data::Object(_)) | (Data::Tuple(_), Data::Tuple(_)) => {
+            a.children().zip(b.children()).all(|(a, b)| same_type(a, b))
+        }
+        _ => a.ty() == b.ty(),
+    }
 }
 
 fn same_sensitivity(a: &Value, b: &Value) -> bool {

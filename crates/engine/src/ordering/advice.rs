@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::rules::Advice;
-use trueup_model::{Action, BlockAddress, ObjectAddress};
+use trueup_model::{Action, Ancestry, BlockAddress, ObjectAddress};
 use trueup_value::{Path, Str};
 
 use crate::planning::Entry;
@@ -40,7 +40,8 @@ pub(super) fn create_first(entries: &mut [Entry], advice: &Advice) -> Vec<(Objec
     let mut turned = Vec::new();
     for (at, rule) in wishes {
         let entry = &mut entries[*at];
-        let is_held = entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0));
+        let is_held = Ancestry::is_abridged(entry.dependencies())
+            || entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0));
         // The commands that run before a delete are skipped for an object that is set aside.
         if is_early(entry) && !is_held && !entry.decision.change.lifecycle.keeps_all_edges {
             early.entry(block(entry)).and_modify(|count| *count -= 1);

@@ -2,6 +2,7 @@
 
 mod advice;
 mod description;
+mod distant;
 mod idle;
 mod inferred;
 mod recheck;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use trueup_model::rules::{Act, Advice};
-use trueup_model::{Action, BlockAddress, Reason};
+use trueup_model::{Action, Ancestry, BlockAddress, Reason};
 use trueup_plan::Change;
 use trueup_value::Value;
 
@@ -25,14 +25,16 @@ pub(super) fn choose(entries: &mut [Entry], advice: &Advice, session: &Session<'
     };
     let unsettled: HashSet<BlockAddress> =
         having(|it| it.creates() || it.deletes()).map(block).collect();
-    let under_deletes: HashSet<BlockAddress> =
+    let mut under_deletes: HashSet<BlockAddress> =
         having(Action::deletes).flat_map(|it| it.dependencies().iter().cloned()).collect();
+    Entry::ancestry(entries).inspect(|ancestry| ancestry.complete(&mut under_deletes));
     let ordered = ordered_deletes(entries, advice);
     for at in open {
         let entry = &mut entries[at];
         let can_wait = || {
             !ordered.contains(&at)
                 && !under_deletes.contains(&block(entry))
+                && !Ancestry::is_abridged(entry.dependencies())
                 && !entry.dependencies().iter().any(|it| unsettled.contains(it))
         };
         if entry.decision.change.action == Action::CreateThenDelete || can_wait() {

@@ -7,11 +7,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Hold, Pace};
-use trueup_model::{Action, BlockAddress, ModuleAddress};
+use trueup_model::{Action, Ancestry, BlockAddress, ModuleAddress};
 use trueup_plan::Cause;
 
 use super::idle::Naming;
-use super::{Layout, Link};
+use super::{Layout, Link, distant};
+use crate::planning::Entry;
 use crate::session::Session;
 
 /// A block as its dependents see it. Those in the same module see one module instance of it.
@@ -84,7 +85,10 @@ impl<'a> Layout<'a> {
     }
 
     fn meetings(&self, session: &Session<'_>) -> BTreeMap<Meeting<'a>, Sides> {
-        let late = self.late_deletes();
+        let ancestry = Entry::ancestry(self.entries);
+        let late = self.late_deletes(ancestry.as_ref());
+        let distant = ancestry.as_ref().map(|it| distant::around_deletes(self.entries, &late, it));
+        let distant = distant.unwrap_or_default();
         let mut naming = Naming::new(session);
         let mut meetings = BTreeMap::<Meeting<'a>, Sides>::new();
         for (at, entry) in self.entries.iter().enumerate() {
@@ -94,7 +98,11 @@ impl<'a> Layout<'a> {
             let delete =
                 Role::Delete { late: late.contains(&at), leaving: change.action == Action::Delete };
             let recorded: HashSet<_> = entry.decision.recorded.iter().collect();
-            let is_new = |dependency| !recorded.contains(dependency);
+            let listed = entry.dependencies();
+            let mut further = distant.get(&block).cloned().unwrap_or_default();
+            listed.iter().for_each(|it| _ = further.remove(it));
+            let is_new = |it| !recorded.contains(it) && !further.contains(it);
+            let dependencies = listed.iter().chain(further.iter().copied());
             let parties = [(self.write_of(at), Role::Write), (self.delete_of(at), delete)];
             for party in
                 parties.into_iter().filter_map(|(node, role)| Some(Party { node: node?, role }))
@@ -102,7 +110,7 @@ impl<'a> Layout<'a> {
                 for scope in [None, Some(module)] {
                     meetings.entry((block.clone(), scope)).or_default().members.push(party);
                 }
-                for dependency in entry.dependencies().iter().filter(|it| **it != block) {
+                for dependency in dependencies.clone().filter(|it| **it != block) {
                     let scope = (dependency.module == block.module).then_some(module);
                     let sides = meetings.entry((dependency.clone(), scope)).or_default();
                     sides.dependents.push(party);
@@ -122,7 +130,7 @@ impl<'a> Layout<'a> {
 
     /// The entries whose delete is late. What a late one depends on cannot go early either, and
     /// the program cannot say so for blocks that it no longer has.
-    fn late_deletes(&self) -> HashSet<usize> {
+    fn late_deletes(&self, ancestry: Option<&Ancestry>) -> HashSet<usize> {
         let (mut late, mut early) = (Vec::new(), HashMap::<BlockAddress, Vec<usize>>::new());
         for (at, entry) in self.entries.iter().enumerate() {
             let change = &entry.decision.change;
@@ -135,6 +143,12 @@ impl<'a> Layout<'a> {
                 }
                 _ => {}
             }
+        }
+        if let Some(ancestry) = ancestry {
+            let lists = late.iter().flat_map(|&at| self.entries[at].dependencies());
+            let mut behind = lists.cloned().collect();
+            ancestry.complete(&mut behind);
+            late.extend(behind.iter().filter_map(|block| early.remove(block)).flatten());
         }
         let mut next = 0;
         while let Some(&entry) = late.get(next) {

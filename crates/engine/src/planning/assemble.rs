@@ -24,7 +24,7 @@ impl Planning<'_> {
             self.refuse_moves_left_out();
         }
         let found = if mode == Mode::Normal { self.findings() } else { Plan::default() };
-        let mut entries: Vec<Entry> = self.entries.take().into_values().collect();
+        let mut entries: Vec<Entry> = self.entries.take().into_values().map(|it| *it).collect();
         let mut prior = self.state.take();
         let recorded_outputs = std::mem::take(&mut prior.outputs);
         if mode == Mode::Destroy {

@@ -53,7 +53,7 @@ impl Planning<'_> {
 
     fn review(
         &self,
-        entries: &BTreeMap<ObjectAddress, Entry>,
+        entries: &BTreeMap<ObjectAddress, Box<Entry>>,
         newest: Option<(&Decision, &Desired)>,
     ) -> Review {
         let Some(rules) = self.phase.session.rules else { return Review::default() };
@@ -106,7 +106,7 @@ impl Planning<'_> {
     fn left_out(
         &self,
         rules: &dyn Rules,
-        entries: &BTreeMap<ObjectAddress, Entry>,
+        entries: &BTreeMap<ObjectAddress, Box<Entry>>,
     ) -> Vec<(InstanceAddress, Value)> {
         let state = self.state.borrow();
         let missing = state.instances.iter().filter(|(address, _)| {

@@ -31,7 +31,7 @@ impl Planning<'_> {
         let (mut state, entries) = (self.state.borrow_mut(), self.entries.borrow());
         let mut settled = Vec::new();
         for (address, call) in state.calls() {
-            let entry = entries.get(&address);
+            let entry = entries.get(&address).map(|it| &**it);
             let is_settled = match call.action {
                 Action::Create => self.review_create(&address, call, entry),
                 _ => self.review_change(&address, call, entry) || state.object(&address).is_none(),

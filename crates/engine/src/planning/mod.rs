@@ -16,8 +16,8 @@ use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::drift::Demand;
 use trueup_model::{
-    Action, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode, ObjectAddress, Output,
-    Planned, Planner, Provider, ProviderAddress, Reason, Waits,
+    Action, Ancestry, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode,
+    ObjectAddress, Output, Planned, Planner, Provider, ProviderAddress, Reason, Waits,
 };
 use trueup_model::{Readiness, WaitCause};
 use trueup_plan::Plan;
@@ -65,7 +65,7 @@ async fn plan_holding(
     options: &PlanOptions,
     held: Held,
 ) -> (Plan, Diagnostics, Held) {
-    let phase = Phase::new(session, state);
+    let phase = Phase::new(session, state, session.refresh_parallelism);
     let planning = Planning {
         rounds: Rounds::holding(held),
         origins: RefCell::default(),
@@ -91,7 +91,7 @@ async fn plan_holding(
         outcome
     };
     let stop = async || _ = join_all(planning.providers.ready().iter().map(|it| it.0.stop())).await;
-    let outcome = stopping_on_interrupt(&session.interrupt, work, stop).await;
+    let outcome = stopping_on_interrupt(&session.interrupt, phase.slots.serve(work), stop).await;
     if session.interrupt.is_raised() {
         phase.halt(Diagnostic::error(
             "Operation cancelled",
@@ -115,7 +115,8 @@ struct Planning<'a> {
     /// The instance that each origin stands for.
     origins: RefCell<Vec<InstanceAddress>>,
     announced: RefCell<HashSet<InstanceAddress>>,
-    entries: RefCell<BTreeMap<ObjectAddress, Entry>>,
+    /// Boxed, since a map that is filled in order leaves half of its room empty.
+    entries: RefCell<BTreeMap<ObjectAddress, Box<Entry>>>,
     discarded: RefCell<Vec<InstanceAddress>>,
 }
 
@@ -133,6 +134,12 @@ impl Entry {
     pub(crate) fn dependencies(&self) -> &[BlockAddress] {
         let Decision { prior, change, .. } = &self.decision;
         prior.as_ref().map_or(&change.dependencies, |object| &object.dependencies)
+    }
+
+    pub(crate) fn ancestry(entries: &[Entry]) -> Option<Ancestry> {
+        Ancestry::new(
+            entries.iter().map(|it| (&it.decision.change.address.instance, it.dependencies())),
+        )
     }
 }
 
@@ -199,18 +206,25 @@ impl<'a> Planning<'a> {
         handle.advisory = desired.lifecycle.advisory;
         handle.is_silent = is_trial;
         let known = self.known(&address);
-        let slot = self.phase.slot().await?;
+        let slot = self.phase.slot(0).await?;
+        // A data source may run a program or build a package, and is not safe to read twice.
+        let turn = match desired.address.is_managed() {
+            true => None,
+            false => Some(self.phase.narrow_turn().await?),
+        };
         // A provider whose settings are not known must not be asked to read.
         if desired.import.is_none() && !is_trial {
             desired.import = Box::pin(self.adoption(&handle, &desired)).await;
         }
         // Boxed, so that the thousands of instances which wait for a slot stay small.
         let decision = Box::pin(self.decide(&mut handle, &desired, known.as_ref())).await;
-        drop(slot);
+        drop((turn, slot));
         // What a check could not read now may exist by the end of the apply.
         let failed = decision.is_err();
         let retries = desired.lifecycle.advisory && self.options.mode == Mode::Normal;
-        let decision = decision.or_else(|it| retries.then(|| handle.unread(&desired)).ok_or(it))?;
+        let mut decision =
+            decision.or_else(|it| retries.then(|| handle.unread(&desired)).ok_or(it))?;
+        decision.share_unchanged(known.as_ref());
 
         let change = &decision.change;
         let seen = as_seen_by_readers(&change.after.value, Some(&desired.inputs.config), origin);
@@ -227,7 +241,7 @@ impl<'a> Planning<'a> {
         };
         self.entries
             .borrow_mut()
-            .insert(address, Entry { decision, provider_after, wanted: Some(wanted) });
+            .insert(address, Box::new(Entry { decision, provider_after, wanted: Some(wanted) }));
         if failed { Err(Halted) } else { Ok(planned) }
     }
 }

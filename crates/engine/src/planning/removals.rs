@@ -3,7 +3,7 @@
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use trueup_model::{Fate, Halted, Mode, ObjectAddress, Removal};
+use trueup_model::{Ancestry, Fate, Halted, Mode, ObjectAddress, Removal};
 use trueup_state::Edit;
 
 use super::{Entry, Planning};
@@ -27,6 +27,7 @@ impl Planning<'_> {
                 Err(Halted) => {}
             }
         }
+        self.complete_what_is_still_used();
         due.retain(|(address, _, removal)| {
             let is_used = self.rounds.still_used.borrow().contains(&address.instance.block());
             let waits =
@@ -36,6 +37,17 @@ impl Planning<'_> {
         let removals =
             due.into_iter().map(|(at, known, removal)| self.plan_removal(at, known, removal));
         removals.collect::<FuturesUnordered<_>>().count().await;
+    }
+
+    fn complete_what_is_still_used(&self) {
+        let (state, mut still_used) = (self.state.borrow(), self.rounds.still_used.borrow_mut());
+        if still_used.contains(&Ancestry::mark()) {
+            let lists = state.instances.iter().flat_map(|(address, instance)| {
+                let objects = instance.current.iter().chain(instance.deposed.values());
+                objects.map(move |object| (address, &*object.dependencies))
+            });
+            Ancestry::new(lists).inspect(|ancestry| ancestry.complete(&mut still_used));
+        }
     }
 
     async fn must_wait(
@@ -75,7 +87,7 @@ impl Planning<'_> {
         }
         let provider = removal.provider.as_ref().unwrap_or(&known.provider);
         let (handle, provider_after) = self.handle(address.clone(), provider).await?;
-        let _slot = self.phase.slot().await?;
+        let _slot = self.phase.slot(0).await?;
         Box::pin(async {
             let refreshed = self.entries.borrow_mut().remove(&address);
             let mut decision = match refreshed {
@@ -91,7 +103,7 @@ impl Planning<'_> {
             }
             self.entries
                 .borrow_mut()
-                .insert(address, Entry { decision, provider_after, wanted: None });
+                .insert(address, Box::new(Entry { decision, provider_after, wanted: None }));
             Ok(())
         })
         .await

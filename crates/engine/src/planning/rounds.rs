@@ -168,7 +168,7 @@ impl Planning<'_> {
         let handle = Handle::new(self.phase, address.clone(), &desired.provider, provider)?;
         let is_sure = readiness != Readiness::StandIn;
         if is_sure && !desired.lifecycle.advisory {
-            let _slot = self.phase.slot().await?;
+            let _slot = self.phase.slot(0).await?;
             handle.validate(config).await?;
         }
         let mut decision = handle.unread(&desired);
@@ -243,7 +243,8 @@ impl Planning<'_> {
         let planned = entries.len();
         let advice =
             self.with_foreseen(entries, false, |all| ordering::ask(all, self.phase.session));
-        let (needed, mut held) = (self.rounds.needed.borrow(), Held::new());
+        let (mut needed, mut held) = (self.rounds.needed.borrow_mut(), Held::new());
+        Entry::ancestry(entries).inspect(|ancestry| ancestry.complete(&mut needed));
         for order in &advice.orders {
             let subjects = |acts: &[Act]| -> (Vec<usize>, Vec<usize>) {
                 let subject = |&(Act::Write(at)

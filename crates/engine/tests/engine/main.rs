@@ -2,4 +2,5 @@
 
 mod announced;
 mod lifecycle;
+mod pace;
 mod properties;

@@ -17,7 +17,7 @@ mod tree;
 use std::collections::{BTreeMap, HashSet};
 
 use trueup_model::rules::Subject;
-use trueup_model::{Inspection, Moment};
+use trueup_model::{Inspection, Moment, Resource};
 
 use crate::pack::check::{Check, Requirement, Test};
 use crate::pack::{Body, Library, Rule, Selector};
@@ -26,6 +26,9 @@ use case::Case;
 use scene::{Scene, Use};
 
 pub(crate) fn inspect(library: &Library, subjects: &[Subject<'_>], moment: Moment) -> Inspection {
+    if !subjects.iter().any(|it| is_checked(library, &it.address.resource)) {
+        return Inspection::default();
+    }
     let survey = Survey::new(library, subjects);
     let (scene, mut violations) = (Scene::new(&survey, moment), Vec::new());
     for rule in library.active() {
@@ -42,6 +45,19 @@ pub(crate) fn inspect(library: &Library, subjects: &[Subject<'_>], moment: Momen
     let mut seen = HashSet::new();
     violations.retain(|it| seen.insert((it.rule.clone(), it.message.clone())));
     Inspection { violations, companions: scene.companions() }
+}
+
+/// Whether any check concerns the type. An apply asks this before each call.
+fn is_checked(library: &Library, resource: &Resource) -> bool {
+    let mut known = library.checked_types.borrow_mut();
+    *known.entry((resource.mode, resource.type_name.clone())).or_insert_with(|| {
+        library.rules.iter().any(|rule| {
+            let Body::Check(check) = &rule.body else { return false };
+            let mut selectors =
+                check.tests.iter().flat_map(|it| it.values.iter().chain(&it.used_by));
+            selectors.any(|selector| selector.types.has(resource))
+        })
+    })
 }
 
 fn is_due(check: &Check, test: &Test, moment: Moment) -> bool {

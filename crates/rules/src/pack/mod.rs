@@ -9,6 +9,7 @@ mod load;
 mod pattern;
 mod selector;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -35,6 +36,8 @@ pub(crate) struct Library {
     pub rules: Vec<Rule>,
     /// Content that was edited in the cloud is repaired only on demand.
     pub only_warns: bool,
+    /// For the types that were asked about, whether any check concerns them.
+    pub checked_types: RefCell<HashMap<(ResourceMode, Str), bool>>,
 }
 
 /// Where resources say which account and region they are in.

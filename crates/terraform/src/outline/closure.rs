@@ -1,18 +1,12 @@
-//! What follows from the edges: an order, cycles, and each resource's indirect dependencies.
+//! What follows from the edges: an order, cycles, and what leads where.
 
 use std::collections::HashMap;
-use std::rc::Rc;
-use std::sync::Arc;
 
-use trueup_config::ResourceBlock;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
 use trueup_graph::{Graph, Schedule, Turn};
-use trueup_model::{BlockAddress, ResourceMode};
+use trueup_model::BlockAddress;
 
 use super::{Cause, Kind, NodeId, Outline};
-
-/// Resources by their rank in the order of their addresses' text, sorted.
-type Reach = Rc<[u32]>;
 
 impl Outline {
     pub(crate) fn schedule(&self) -> Schedule {
@@ -93,77 +87,4 @@ impl Outline {
             .map(|(_, it, _)| it.address.clone())
             .collect()
     }
-
-    pub(super) fn close_over_dependencies(&mut self) {
-        let mut ranked: Vec<(NodeId, BlockAddress)> =
-            self.resources().map(|(id, resource, _)| (id, resource.address.clone())).collect();
-        ranked.sort_by_cached_key(|(_, address)| address.to_string());
-        let ranks: HashMap<NodeId, u32> = ranked.iter().map(|(id, _)| *id).zip(0..).collect();
-        let eager = self.resources().filter(|(.., it)| it.create_before_destroy == Some(true));
-        let eager = self.upstream(eager.map(|(id, ..)| id));
-        let mut reach = vec![Reach::default(); self.nodes.len()];
-        for id in self.order.clone() {
-            let edges = &self.nodes[id].edges;
-            let before = union(edges.iter().map(|edge| &reach[edge.to]));
-            let Some((_, block)) = self.resource(id) else {
-                reach[id] = before;
-                continue;
-            };
-            let nodes_of = |it: &Reach| it.iter().map(|rank| ranked[*rank as usize].0).collect();
-            let deferred_by = self.deferred_by(id, block, &|id| nodes_of(&reach[id]));
-            let dependencies: Arc<[_]> =
-                before.iter().map(|it| ranked[*it as usize].1.clone()).collect();
-            reach[id] = union([&before, &Reach::from([ranks[&id]])].into_iter());
-            if let Kind::Resource(resource) = &mut self.nodes[id].kind {
-                resource.dependencies = dependencies;
-                resource.create_before_destroy = eager[id];
-                resource.deferred_by = deferred_by;
-            }
-        }
-    }
-
-    /// As in OpenTofu: the resources that a block names, and all behind its own and its modules'
-    /// `depends_on`. With conditions, everything that it depends on.
-    fn deferred_by(
-        &self,
-        id: NodeId,
-        block: &ResourceBlock,
-        reach: &dyn Fn(NodeId) -> Vec<NodeId>,
-    ) -> Vec<NodeId> {
-        if block.address.mode == ResourceMode::Managed {
-            return Vec::new();
-        }
-        let has_conditions = !block.preconditions.is_empty() || !block.postconditions.is_empty();
-        let expand_of = |id: &NodeId| self.names(self.nodes[*id].module).expand;
-        let mut found = Vec::new();
-        for holder in std::iter::successors(Some(id), expand_of) {
-            for edge in &self.nodes[holder].edges {
-                let is_resource = self.resource(edge.to).is_some();
-                match edge.cause {
-                    _ if has_conditions => found.extend(reach(edge.to)),
-                    Cause::Written if !is_resource => found.extend(reach(edge.to)),
-                    Cause::Written => found.push(edge.to),
-                    _ => found.extend((holder == id).then_some(edge.to)),
-                }
-            }
-        }
-        found.sort();
-        found.dedup();
-        let mode = |id: &NodeId| self.resource(*id).map(|(_, block)| block.address.mode);
-        found.retain(|id| mode(id) == Some(ResourceMode::Managed));
-        found
-    }
-}
-
-fn union<'a>(sets: impl Iterator<Item = &'a Reach>) -> Reach {
-    let mut sets: Vec<&Reach> = sets.filter(|set| !set.is_empty()).collect();
-    sets.sort_by_key(|set| set.as_ptr());
-    sets.dedup_by_key(|set| set.as_ptr());
-    if let [only] = sets[..] {
-        return only.clone();
-    }
-    let mut all: Vec<u32> = sets.iter().flat_map(|set| set.iter().copied()).collect();
-    all.sort();
-    all.dedup();
-    all.into()
 }

@@ -2,6 +2,7 @@
 //! values, without instances, and each body bound to its provider's schema.
 
 mod closure;
+mod dependencies;
 mod link;
 mod nodes;
 mod reference;

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use trueup_config::{Config, ModuleId, Removed, Repetition, ResourceBlock};
 use trueup_diagnostic::Diagnostics;
 use trueup_model::{
-    BlockAddress, Fate, InstanceAddress, InstanceKey, Mode, ModuleAddress, ModulePath, Planner,
-    Reason, Removal,
+    Ancestry, BlockAddress, Fate, InstanceAddress, InstanceKey, Mode, ModuleAddress, ModulePath,
+    Planner, Reason, Removal,
 };
 
 use super::Planning;
@@ -22,6 +22,9 @@ pub(super) struct Teardown {
     targeted: Blocks,
     /// What the excluded instances depend on, and where those instances are.
     needed: Blocks,
+    /// The same two, where an abridged list hides the link.
+    distant_followers: HashSet<BlockAddress>,
+    distantly_needed: HashSet<BlockAddress>,
 }
 
 impl Teardown {
@@ -49,7 +52,21 @@ impl Teardown {
                 }
             }
         }
+        if !teardown.targeted.is_empty() || !teardown.needed.is_empty() {
+            teardown.follow_long_chains(planner, recorded);
+        }
         teardown
+    }
+
+    fn follow_long_chains(&mut self, planner: &dyn Planner, recorded: &[InstanceAddress]) {
+        let lists = recorded.iter().filter_map(|it| Some((it, planner.record(it)?.1)));
+        let lists: Vec<_> = lists.collect();
+        let lists = lists.iter().map(|(address, list)| (*address, &list[..]));
+        let Some(ancestry) = Ancestry::new(lists) else { return };
+        self.distant_followers = ancestry.ahead(self.targeted.keys(), |_| false).cloned().collect();
+        self.distantly_needed = self.needed.keys().cloned().collect();
+        ancestry.complete(&mut self.distantly_needed);
+        self.distantly_needed.retain(|block| !self.needed.contains_key(block));
     }
 }
 
@@ -86,12 +103,22 @@ impl Planning {
         address: &InstanceAddress,
         dependencies: &[BlockAddress],
     ) -> bool {
-        let (selection, Teardown { targeted, needed }) = (&self.selection, &self.teardown);
+        let (selection, Teardown { targeted, needed, distant_followers, distantly_needed }) =
+            (&self.selection, &self.teardown);
         if self.mode == Mode::Destroy {
-            let follows_target =
-                || dependencies.iter().any(|it| concerns(targeted, it, &address.module));
+            let block = address.block();
+            // A target that is listed may be in another instance of the same module.
+            let is_distant = || {
+                distant_followers.contains(&block)
+                    && !dependencies.iter().any(|it| targeted.contains_key(it))
+            };
+            let follows_target = || {
+                dependencies.iter().any(|it| concerns(targeted, it, &address.module))
+                    || is_distant()
+            };
             return (selection.names(address) || follows_target())
-                && !concerns(needed, &address.block(), &address.module);
+                && !concerns(needed, &block, &address.module)
+                && !distantly_needed.contains(&block);
         }
         match self.evaluation.outline.find(&address.block()) {
             Some(id) => selection.covers_instance(id, address),

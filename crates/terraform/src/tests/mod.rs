@@ -1,6 +1,8 @@
 //! Configuration and state in, plan and calls out, through the real engine.
 
+mod chains;
 mod conditions;
+mod costs;
 mod cuts;
 mod ephemeral;
 mod instances;
@@ -116,7 +118,17 @@ impl World {
         let (providers, observer) = (&Toys(self.log.clone()), &*self.said);
         let (rules, interrupt) = (self.rules.as_deref(), Default::default());
         self.log.take();
-        block_on(work(&Session { program, providers, observer, rules, parallelism: 10, interrupt }))
+        let (parallelism, refresh_parallelism) = (10, 10);
+        let session = Session {
+            program,
+            providers,
+            observer,
+            rules,
+            parallelism,
+            refresh_parallelism,
+            interrupt,
+        };
+        block_on(work(&session))
     }
 
     fn make_plan(&mut self) -> Plan {

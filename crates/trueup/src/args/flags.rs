@@ -49,8 +49,11 @@ pub(crate) const CALL_TIMEOUT: Flag = Flag::new(
     Takes::Text("DURATION"),
     "Wait this long for a provider to configure, read or plan.",
 );
-pub(crate) const PARALLELISM: Flag =
-    Flag::new("parallelism", Takes::Text("N"), "Work on this many instances at once. Default 10.");
+pub(crate) const PARALLELISM: Flag = Flag::new(
+    "parallelism",
+    Takes::Text("N"),
+    "Work on this many instances at once. Default 10, more to refresh.",
+);
 pub(crate) const CONCISE: Flag = Flag::switch("concise", "Show no progress.");
 
 pub(crate) const TARGETING: &[Flag] = &[TARGET, TARGET_FILE, EXCLUDE, EXCLUDE_FILE];

@@ -153,6 +153,7 @@ impl<'a> Phases<'a> {
             observer: &*self.suite.progress,
             rules: self.suite.rulebook.as_ref().filter(|_| is_real).map(|it| it as &dyn Rules),
             parallelism: self.suite.parallelism,
+            refresh_parallelism: self.suite.parallelism,
             // An interrupt lets the run end, since a create that is cut short may leave an object.
             interrupt: Default::default(),
         }

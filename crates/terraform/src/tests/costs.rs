@@ -1,0 +1,150 @@
+//! What a run costs, in counts: evaluations of an expression, and bytes allocated.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use super::*;
+
+thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: the system's allocator does all the work, and counting allocates nothing.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED.set(ALLOCATED.get() + layout.size());
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// Each expression of interest calls a function of the provider, which writes that down.
+const NOTED: &str = r#"
+    terraform {
+      required_providers { toy = { source = "hashicorp/toy" } }
+    }
+    locals { shared = provider::toy::shout("local") }
+    resource "toy_box" "a" {
+      for_each = toset([for i in range(length(provider::toy::shout("for_each")) / 8 * SIZE) : "k${i}"])
+      name     = "${each.key}${local.shared}${provider::toy::shout("argument")}"
+    }
+    locals { ids = [provider::toy::shout("derived"), { for k, a in toy_box.a : k => a.id }] }
+    module "m" {
+      source   = "./m"
+      for_each = toy_box.a
+      name     = "${local.ids[1][each.key]}${provider::toy::shout("variable")}"
+    }
+    output "o" { value = [provider::toy::shout("output"), module.m] }
+--- m/main.tf
+    variable "name" {}
+    resource "toy_box" "b" {
+      count = 3
+      name  = "${var.name}${count.index}"
+    }"#;
+
+fn evaluations(calls: Vec<String>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for name in calls.iter().filter_map(|call| call.strip_prefix("shout ")) {
+        *counts.entry(name.into()).or_default() += 1;
+    }
+    counts
+}
+
+#[test]
+fn an_expression_is_evaluated_once_in_a_phase_for_each_instance_that_it_is_written_in() {
+    for size in [5, 50] {
+        // A plan validates first, with one instance of everything.
+        let expected = |more: usize| {
+            let once = ["local", "for_each", "derived", "output"].map(|it| (it.into(), 1 + more));
+            let each = ["argument", "variable"].map(|it| (it.into(), size + more));
+            BTreeMap::<String, usize>::from_iter(once.into_iter().chain(each))
+        };
+        let mut world = World::new(&NOTED.replace("SIZE", &size.to_string()));
+        assert_eq!(evaluations(world.apply()), expected(0));
+        assert_eq!(world.plan(), [""; 0]);
+        assert_eq!(evaluations(world.log.take()), expected(1));
+    }
+}
+
+/// Work that is quadratic nearly always copies something, so it shows in what is allocated.
+#[track_caller]
+fn assert_linear(files: impl Fn(usize) -> String) {
+    let costs = |size: usize| {
+        let mut world = World::new(&files(size));
+        let costs = [Mode::Normal, Mode::Normal, Mode::Destroy].map(|mode| {
+            let before = ALLOCATED.get();
+            let calls = world.in_mode(mode).apply().len();
+            (calls, ALLOCATED.get() - before)
+        });
+        assert_eq!(costs.map(|(calls, _)| calls), [size, 0, size]);
+        costs.map(|(_, bytes)| bytes as f64)
+    };
+    let (small, large) = (costs(200), costs(2000));
+    let growth = [0, 1, 2].map(|at| large[at] / small[at]);
+    assert!(growth.iter().all(|it| *it <= 12.0), "create, no change and destroy grew {growth:?}");
+}
+
+#[test]
+fn instances_that_read_others_by_index_cost_linearly() {
+    assert_linear(|size| {
+        let block = |name, text| {
+            format!(
+                "resource \"toy_box\" \"{name}\" {{\n count = {}\n name = {text}\n}}\n",
+                size / 2
+            )
+        };
+        block("a", "count.index") + &block("b", "toy_box.a[count.index].id")
+    });
+}
+
+#[test]
+fn a_wide_for_each_that_another_reads_costs_linearly() {
+    assert_linear(|size| {
+        let text = r#"
+            resource "toy_box" "a" {
+              for_each = toset([for i in range(HALF) : "k${i}"])
+              name     = each.key
+            }
+            resource "toy_box" "b" {
+              for_each = toy_box.a
+              name     = "${each.value.id}${toy_box.a[each.key].id}"
+            }"#;
+        text.replace("HALF", &(size / 2).to_string())
+    });
+}
+
+#[test]
+fn module_instances_that_read_others_cost_linearly() {
+    assert_linear(|size| {
+        let call = |name, text| {
+            format!(
+                "module \"{name}\" {{\n source = \"./m\"\n count = {}\n x = {text}\n}}\n",
+                size / 2
+            )
+        };
+        let module = r#"--- m/main.tf
+            variable "x" {}
+            resource "toy_box" "a" { name = var.x }
+            output "id" { value = toy_box.a.id }"#;
+        call("m", "count.index") + &call("n", "module.m[count.index].id") + module
+    });
+}
+
+#[test]
+fn a_long_chain_costs_linearly() {
+    assert_linear(|size| {
+        let link = |at| {
+            format!("resource \"toy_box\" \"c{at}\" {{ name = length(toy_box.c{}.id) }}\n", at - 1)
+        };
+        "resource \"toy_box\" \"c0\" {}\n".to_owned() + &(1..size).map(link).collect::<String>()
+    });
+}
