@@ -59,21 +59,20 @@ pub fn plan_markdown(plan: &Plan, schemas: &Schemas) -> Result<String, Diagnosti
     Ok(out.trim_end().to_owned() + "\n")
 }
 
+/// Urgent names may take most of the room, other names up to half of it, and details the rest.
 fn choose(listings: &mut [Listing]) {
-    let spare = MOST_BYTES / 8;
-    let mut room = MOST_BYTES - RESERVE - spare;
+    let (mut used, all) = (0, MOST_BYTES - RESERVE);
     for listing in listings.iter_mut() {
         let urgent = listing.section.entries.iter().take_while(|it| it.is_urgent()).count();
-        (0..urgent).for_each(|at| listing.show(at, Shown::Named, &mut room));
+        (0..urgent).for_each(|at| listing.show(at, Shown::Named, &mut used, all / 8 * 7));
     }
-    room += spare;
-    for (most, longest) in ROUNDS {
-        for shown in [Shown::Named, Shown::Whole] {
-            for listing in listings.iter_mut() {
-                for at in 0..listing.items.len().min(most) {
-                    if shown == Shown::Named || listing.items[at].whole.len() <= longest {
-                        listing.show(at, shown, &mut room);
-                    }
+    let naming = ROUNDS.map(|round| (round, Shown::Named, all / 2));
+    let filling = ROUNDS.map(|round| [(round, Shown::Named, all), (round, Shown::Whole, all)]);
+    for &((most, longest), shown, limit) in naming.iter().chain(filling.as_flattened()) {
+        for listing in listings.iter_mut() {
+            for at in 0..listing.items.len().min(most) {
+                if shown == Shown::Named || listing.items[at].whole.len() <= longest {
+                    listing.show(at, shown, &mut used, limit);
                 }
             }
         }
@@ -96,12 +95,12 @@ impl<'a> Listing<'a> {
     }
 
     /// Shows more of one item, if there is room.
-    fn show(&mut self, at: usize, shown: Shown, room: &mut usize) {
+    fn show(&mut self, at: usize, shown: Shown, used: &mut usize, limit: usize) {
         let item = &mut self.items[at];
         let heading = if self.is_begun { 0 } else { self.heading.len() + REMAINDER };
         let cost = heading + item.text(shown).len().saturating_sub(item.text(item.shown).len());
-        if shown > item.shown && cost <= *room {
-            (*room, item.shown, self.is_begun) = (*room - cost, shown, true);
+        if shown > item.shown && *used + cost <= limit {
+            (*used, item.shown, self.is_begun) = (*used + cost, shown, true);
         }
     }
 

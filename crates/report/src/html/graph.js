@@ -11,7 +11,8 @@ const [BOX_WIDTH, LINE, HEAD] = [196, 15, 7];
 /**
  * A node without an address is a barrier, or `idle`: a resource that only passes order on. Each
  * of `after` is the position of a node, and for an inferred edge that of its rule.
- * @typedef {{ after: number[][], idle?: boolean, verb?: string, block?: string, address?: string }} StepNode
+ * @typedef {{ after: number[][], idle?: boolean,
+ *   verb?: string, block?: string, address?: string }} StepNode
  * @typedef {{ from: number, to: number, kind: string, rule?: number, isTurned?: boolean }} Arrow
  * @typedef {{ verb: string, name: string, members: number[] }} Box
  */
@@ -38,7 +39,7 @@ function nearest(starts, edges, isWanted) {
     for (const [next, own] of edges[at]) {
       const by = isStraight ? (rule ?? own) : undefined;
       const isBarrier = !nodes[next].idle && nodes[next].address === undefined;
-      const visit = { at: next, rule: isBarrier ? by : undefined, isStraight: isStraight && isBarrier };
+      const visit = isBarrier ? { at: next, rule: by, isStraight } : { at: next, isStraight: false };
       const key = `${next} ${visit.rule} ${visit.isStraight}`;
       if (isWanted(next)) found.set(next, found.get(next) ?? by);
       else if (!seen.has(key)) pending.push(visit);
@@ -48,7 +49,11 @@ function nearest(starts, edges, isWanted) {
   return found;
 }
 
-/** @param {number[]} chosen @param {(at: number) => boolean} isFolded @returns {Box[]} */
+/**
+ * @param {number[]} chosen
+ * @param {(at: number) => boolean} isFolded
+ * @returns {Box[]}
+ */
 function boxesOf(chosen, isFolded) {
   /** @type {Map<string, Box>} */
   const boxes = new Map();
@@ -62,33 +67,64 @@ function boxesOf(chosen, isFolded) {
   return [...boxes.values()];
 }
 
-/** Those that match and their neighbours, or else all, with inferred order first. @param {string} query */
+/**
+ * The steps just before and after these.
+ * @param {number[]} starts
+ */
+function around(starts) {
+  const isStep = (/** @type {number} */ at) => nodes[at].address !== undefined;
+  return [earlier, later].flatMap((edges) => [...nearest(starts, edges, isStep).keys()]);
+}
+
+/** As many steps as can be drawn, taken so that they hang together. */
+function sample() {
+  /** @type {Set<number>} */
+  const taken = new Set();
+  for (const seed of steps) {
+    const reached = new Set(taken.has(seed) ? [] : [seed]);
+    for (const at of reached) {
+      if (taken.add(at).size >= MOST_BOXES) return taken;
+      around([at]).forEach((it) => reached.add(it));
+    }
+  }
+  return taken;
+}
+
+/**
+ * Those that match and their neighbours, or else all, with inferred order first.
+ * @param {string} query
+ */
 function choose(query) {
   const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
   const text = (/** @type {number} */ at) => `${nodes[at].verb} ${nodes[at].address}`.toLowerCase();
   const matches = steps.filter((at) => terms.every((term) => text(at).includes(term)));
-  const isStep = (/** @type {number} */ at) => nodes[at].address !== undefined;
   const waiting = steps.filter((at) => earlier[at].some(([, rule]) => rule !== undefined));
-  const around = (/** @type {number[]} */ starts) =>
-    [earlier, later].flatMap((edges) => [...nearest(starts, edges, isStep).keys()]);
   const wanted = terms.length
     ? [...matches, ...around(matches)]
-    : [...waiting.slice(0, MOST_BOXES).flatMap((at) => [at, ...around([at])]), ...steps];
+    : [waiting.slice(0, MOST_BOXES).map((at) => [at, ...around([at])]), ...sample(), steps].flat(2);
   const chosen = [...new Set(wanted)];
   const matched = new Set(terms.length ? matches : []);
-  const standsAlone = (/** @type {number} */ at) => matched.has(at) && matched.size <= MOST_UNFOLDED;
+  const standsAlone = (/** @type {number} */ at) =>
+    matched.has(at) && matched.size <= MOST_UNFOLDED;
   const boxes = boxesOf(chosen, (at) => chosen.length > MOST_UNFOLDED && !standsAlone(at));
   return { boxes: boxes.slice(0, MOST_BOXES), matched };
 }
 
-/** @param {Arrow[]} arrows @param {number} from @param {number} to */
+/**
+ * @param {Arrow[]} arrows
+ * @param {number} from
+ * @param {number} to
+ */
 function leads(arrows, from, to) {
   const reached = new Set([from]);
   for (const at of reached) arrows.forEach((it) => it.from === at && reached.add(it.to));
   return reached.has(to);
 }
 
-/** Those that are not implied by others, turned where need be to have no cycle. @param {Box[]} boxes */
+/**
+ * Those that are not implied by others, turned where need be to have no cycle.
+ * @param {Box[]} boxes
+ */
 function arrowsOf(boxes) {
   const boxOf = new Map(boxes.flatMap((box, at) => box.members.map((step) => [step, at])));
   /** @type {Map<string, Arrow>} */
@@ -120,7 +156,11 @@ function arrowsOf(boxes) {
   });
 }
 
-/** @param {string} name @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
+/**
+ * @param {string} name
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
 function svg(name, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", name);
   Object.entries(attributes).forEach(([key, value]) => element.setAttribute(key, `${value}`));
@@ -128,7 +168,10 @@ function svg(name, attributes, ...children) {
   return element;
 }
 
-/** @param {Arrow} arrow @param {{ x: number, y: number }[]} route */
+/**
+ * @param {Arrow} arrow
+ * @param {{ x: number, y: number }[]} route
+ */
 function drawArrow({ kind, rule, isTurned }, route) {
   // A turned arrow meets its boxes below the others.
   const drop = isTurned ? 14 : 0;
@@ -154,14 +197,20 @@ function drawArrow({ kind, rule, isTurned }, route) {
   return drawn;
 }
 
-/** Leaves out the middle, to fit on a line with `beside`. @param {string} text */
+/**
+ * Leaves out the middle, to fit on a line with `beside`.
+ * @param {string} text
+ */
 function fitted(text, beside = "") {
   const [letters, room] = [[...text], Math.max(LONGEST_LABEL - beside.length, 8)];
   if (letters.length <= room) return text;
   return `${letters.slice(0, 4).join("")}…${letters.slice(5 - room).join("")}`;
 }
 
-/** @param {Box} box @param {{ x: number, y: number, height: number }} slot */
+/**
+ * @param {Box} box
+ * @param {{ x: number, y: number, height: number }} slot
+ */
 function drawBox({ verb, name, members }, { x, y, height }) {
   const { block = "", address = "" } = nodes[members[0]];
   const [type, own] = block.split(".").slice(-2);
@@ -204,7 +253,8 @@ function draw(query) {
       ? `${drawn} of ${all}. Search for an address to see the others.`
       : `${all}. An arrow leads to the step that waits.`;
   document.getElementById("extent")?.replaceChildren(extent);
-  document.getElementById("drawing")?.replaceChildren();
+  const frame = document.getElementById("drawing");
+  frame?.replaceChildren();
   if (boxes.length === 0) return;
   const arrows = arrowsOf(boxes);
   const lines = boxes.some((box) => box.name.startsWith("module.")) ? 3 : 2;
@@ -221,7 +271,8 @@ function draw(query) {
     const element = drawing.appendChild(drawBox(box, slots[at]));
     element.classList.toggle("match", box.members.some((step) => matched.has(step)));
   });
-  document.getElementById("drawing")?.append(drawing);
+  frame?.append(drawing);
+  frame?.scrollTo(0, (slots[0].y / height) * frame.scrollHeight - frame.clientHeight / 2);
 }
 
 const figure = document.getElementById("figure");

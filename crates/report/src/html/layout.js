@@ -57,7 +57,11 @@ function layOut(count, arrows, box) {
   return { boxes, routes, width, height };
 }
 
-/** Moves each slot towards its neighbours on one side. @param {Slot[]} column @param {number} side */
+/**
+ * Moves each slot towards its neighbours on one side.
+ * @param {Slot[]} column
+ * @param {number} side
+ */
 function pull(column, side) {
   for (const slot of column.filter((it) => it.near[side].length > 0)) {
     slot.y = slot.near[side].reduce((sum, it) => sum + it.y, 0) / slot.near[side].length;
@@ -65,7 +69,10 @@ function pull(column, side) {
   stack(column.sort((a, b) => a.y - b.y));
 }
 
-/** Parts slots that overlap, each crowd around its own middle. @param {Slot[]} column */
+/**
+ * Parts slots that overlap, each crowd around its own middle.
+ * @param {Slot[]} column
+ */
 function stack(column) {
   /** @type {{ slots: Slot[], middle: number, height: number }[]} */
   const crowds = [];

@@ -8,7 +8,9 @@ const LINE_CLASSES = { "+": "add", "-": "remove", "~": "change", "#": "remark" }
 const FORCING = "# forces replacement";
 
 /** @typedef {{ element: HTMLDetailsElement, text?: string }} Row */
-/** @typedef {{ element: HTMLElement, rows: Row[], more: HTMLButtonElement, limit: number }} Group */
+/**
+ * @typedef {{ element: HTMLElement, rows: Row[], more: HTMLButtonElement, limit: number }} Group
+ */
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -110,9 +112,13 @@ function searchFor(text) {
   search.dispatchEvent(new Event("input"));
 }
 
-/** Opens the change behind a step of the graph. @param {string} address */
+/**
+ * Opens the change behind a step of the graph.
+ * @param {string} address
+ */
 function reveal(address) {
-  const isIt = (/** @type {Row} */ row) => row.element.querySelector("code")?.textContent === address;
+  const isIt = (/** @type {Row} */ row) =>
+    row.element.querySelector("code")?.textContent === address;
   const changes = groups.filter((group) => group.element.closest("#changes"));
   const row = changes.flatMap((group) => group.rows).find(isIt)?.element;
   if (!row) return;

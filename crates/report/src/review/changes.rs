@@ -100,7 +100,7 @@ fn line(coloured: &str) -> Line {
     let mut text = pieces.next().unwrap_or_default().to_owned();
     let (indent, is_margin) = (text.len(), text.trim_start_matches(' ').is_empty());
     text.extend(pieces.map(|piece| piece.split_once('m').map_or("", |(_, after)| after)));
-    let mark = match text[indent..].as_bytes() {
+    let mark = match &text.as_bytes()[indent..] {
         [b'+' | b'-', b'/', ..] if is_margin => '~',
         [mark @ (b'+' | b'-' | b'~' | b'#'), ..] if is_margin => char::from(*mark),
         _ => ' ',
