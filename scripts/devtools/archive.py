@@ -46,6 +46,6 @@ def _files(engine: Path) -> Iterator[tuple[str, bytes]]:
     yield "bin/trueup", engine.read_bytes()
     for path, arguments in _PRINTED.items():
         yield path, run([engine, *arguments], capture=True).encode()
-    pages = sorted((REPOSITORY / "docs").iterdir())
-    for file in (REPOSITORY / "LICENSE", REPOSITORY / "README.md", *filter(Path.is_file, pages)):
+    pages = sorted(REPOSITORY.glob("docs/*.md"))
+    for file in (REPOSITORY / "LICENSE", *sorted(REPOSITORY.glob("*.md")), *pages):
         yield f"share/doc/trueup/{file.relative_to(REPOSITORY)}", file.read_bytes()
