@@ -20,6 +20,7 @@
 //! | `leaves=yes` | A create that fails still leaves an object |
 
 mod cloud;
+pub mod printed;
 mod program;
 mod stack;
 mod world;

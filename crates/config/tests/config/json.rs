@@ -1,7 +1,7 @@
 use serde_json::{Value as Json, json};
 use trueup_config::configuration_json;
+use trueup_testkit::printed::schemas;
 
-use crate::catalog::schemas;
 use crate::support::Project;
 
 #[test]
@@ -15,7 +15,9 @@ fn a_configuration_is_described_as_by_opentofu() {
         ("terraform.tfvars", "req = 1"),
     ]);
     project.tofu(&["init"]);
-    let schemas = schemas(&project.tofu(&["providers", "schema", "-json"]).parse().unwrap());
+    let printed: serde_json::Value =
+        project.tofu(&["providers", "schema", "-json"]).parse().unwrap();
+    let schemas = schemas(&printed["provider_schemas"]);
     let expected: Json = project.tofu(&["show", "-json", "-config"]).parse().unwrap();
     let ours = configuration_json(project.load().config(), &schemas).unwrap();
     assert_eq!(format!("{ours:#}"), format!("{expected:#}"));
@@ -32,7 +34,7 @@ fn expressions_of(body: &str) -> Json {
         },
     });
     let resources = json!({ "resource_schemas": { "x_y": { "version": 0, "block": block } } });
-    let schemas = schemas(&json!({ "provider_schemas": { "hashicorp/x": resources } }));
+    let schemas = schemas(&json!({ "hashicorp/x": resources }));
     let project = Project::new(&[("main.tf", format!("resource \"x_y\" \"z\" {{\n{body}\n}}"))]);
     let all = configuration_json(project.load().config(), &schemas).unwrap();
     all["root_module"]["resources"][0]["expressions"].clone()

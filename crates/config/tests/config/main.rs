@@ -1,6 +1,5 @@
 //! Configurations as people write them, loaded from memory or disk, and compared with OpenTofu.
 
-mod catalog;
 mod files;
 mod json;
 mod modules;

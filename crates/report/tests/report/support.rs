@@ -1,121 +1,18 @@
-//! Builds schemas, values and changes from the JSON that OpenTofu prints.
-
-use std::collections::BTreeMap;
-use std::rc::Rc;
-use std::sync::Arc;
+//! Builds values and changes from the JSON that OpenTofu prints.
 
 use serde_json::Value as Json;
-use trueup_diagnostic::Diagnostic;
-use trueup_model::{
-    Action, Attribute, Block, Catalog, FunctionSchema, Import, NestedBlock, NestedType, Nesting,
-    ObjectAddress, ProviderAddress, ResourceMode, ResourceSchema,
-};
+use trueup_model::{Action, Import, ObjectAddress, ProviderAddress};
 use trueup_plan::Change;
 use trueup_report::Schemas;
+pub(crate) use trueup_testkit::printed::{members, schemas};
 use trueup_value::{Marks, Path, Step, Str, Type, Value, json};
 
 pub(crate) fn items(json: &Json) -> impl Iterator<Item = &Json> {
     json.as_array().into_iter().flatten()
 }
 
-pub(crate) fn members(json: &Json) -> impl Iterator<Item = (Str, &Json)> {
-    json.as_object().into_iter().flatten().map(|(name, it)| (name.as_str().into(), it))
-}
-
 pub(crate) fn parsed<T: std::str::FromStr>(json: &Json) -> Option<T> {
     json.as_str()?.parse().ok()
-}
-
-pub(crate) fn schemas(json: &Json) -> Schemas {
-    let catalog = |it: &Json| Rc::new(Described(it.clone())) as Rc<dyn Catalog>;
-    members(json).map(|(source, it)| (source.parse().unwrap(), catalog(it))).collect()
-}
-
-struct Described(Json);
-
-impl Described {
-    fn of_mode(&self, mode: ResourceMode) -> &Json {
-        &self.0[match mode {
-            ResourceMode::Managed => "resource_schemas",
-            ResourceMode::Data => "data_source_schemas",
-            ResourceMode::Ephemeral => "ephemeral_resource_schemas",
-        }]
-    }
-}
-
-impl Catalog for Described {
-    fn provider(&self) -> Arc<Block> {
-        Arc::default()
-    }
-
-    fn provider_meta(&self) -> Option<Arc<Block>> {
-        None
-    }
-
-    fn resource(
-        &self,
-        mode: ResourceMode,
-        name: &str,
-    ) -> Result<Option<Arc<ResourceSchema>>, Diagnostic> {
-        Ok(self.of_mode(mode).get(name).map(|it| {
-            let version = it["version"].as_u64().unwrap_or(0);
-            Arc::new(ResourceSchema { version, block: block(&it["block"]), identity: None })
-        }))
-    }
-
-    fn resource_names(&self, mode: ResourceMode) -> Vec<Str> {
-        members(self.of_mode(mode)).map(|(name, _)| name).collect()
-    }
-
-    fn functions(&self) -> Arc<BTreeMap<Str, FunctionSchema>> {
-        Arc::default()
-    }
-}
-
-fn block(json: &Json) -> Block {
-    let nested = |it: &Json| NestedBlock {
-        nesting: nesting(it),
-        block: block(&it["block"]),
-        min_items: it["min_items"].as_u64().unwrap_or(0) as usize,
-        max_items: it["max_items"].as_u64().unwrap_or(0) as usize,
-    };
-    let mut block = Block::new(
-        members(&json["attributes"]).map(|(name, it)| (name, attribute(it))).collect(),
-        members(&json["block_types"]).map(|(name, it)| (name, nested(it))).collect(),
-    );
-    block.deprecated = json["deprecated"] == true;
-    block
-}
-
-fn attribute(json: &Json) -> Attribute {
-    let nested =
-        json.get("nested_type").map(|it| NestedType { nesting: nesting(it), block: block(it) });
-    let ty = match &nested {
-        Some(nested) => nested.nesting.wrap(nested.block.ty().clone()),
-        None => Type::from_parsed_json(&json["type"]).unwrap(),
-    };
-    let flags = ["required", "optional", "computed", "sensitive", "write_only", "deprecated"];
-    let [required, optional, computed, sensitive, write_only, deprecated] =
-        flags.map(|it| json[it] == true);
-    Attribute {
-        nested,
-        required,
-        optional,
-        computed,
-        sensitive,
-        write_only,
-        deprecated,
-        ..Attribute::of(ty)
-    }
-}
-
-fn nesting(json: &Json) -> Nesting {
-    match json["nesting_mode"].as_str().unwrap() {
-        "list" => Nesting::List,
-        "set" => Nesting::Set,
-        "map" => Nesting::Map,
-        _ => Nesting::Single,
-    }
 }
 
 /// The values before and after in a `change` member.
