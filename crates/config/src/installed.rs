@@ -101,7 +101,7 @@ impl Installed {
 
     pub(crate) fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
         let path = data_dir.join(MANIFEST);
-        let manifest = match read_bounded(&path) {
+        let manifest = match trueup_diagnostic::not_special(&path).and_then(read_bounded) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             Ok(bytes) if bytes.is_empty() => return Ok(Self::default()),
             read => read.and_then(|bytes| Ok(serde_json::from_slice::<Manifest>(&bytes)?)),

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span, did_you_mean};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span, did_you_mean, not_special};
 use trueup_hcl::{Attribute, Body, FixedSchema, decode_source, parse_expression};
 use trueup_value::{Str, Value};
 
@@ -194,6 +194,8 @@ fn summarised(mut warnings: Vec<Diagnostic>) -> Vec<Diagnostic> {
     warnings
 }
 
+const UNREADABLE: &str = "Failed to read variables file";
+
 fn automatic_files(dir: &Path) -> Vec<std::ffi::OsString> {
     let rank = |name: &str| match name.strip_suffix(".json").unwrap_or(name) {
         "terraform.tfvars" => Some(0),
@@ -223,7 +225,15 @@ struct Offers<'a> {
 
 impl Offers<'_> {
     fn files_and_flags(&mut self, arguments: &[VariableArgument]) {
-        automatic_files(self.dir).iter().for_each(|name| self.file(name.as_ref()));
+        for name in automatic_files(self.dir) {
+            match not_special(&self.dir.join(&name)) {
+                Ok(_) => self.file(name.as_ref()),
+                Err(error) => self.problems.push(
+                    Diagnostic::error(UNREADABLE, format!("{}: {error}.", name.display()))
+                        .hint("Remove it. To read from a pipe, name that with -var-file."),
+                ),
+            }
+        }
         for argument in arguments {
             match argument {
                 VariableArgument::Assignment(text) => self.assignment(text),
@@ -259,7 +269,7 @@ impl Offers<'_> {
 
     fn parse(&self, path: &Path, name: &str, problems: &mut Diagnostics) -> Option<Body> {
         let bytes = problems.keep(read_bounded(&self.dir.join(path)).map_err(|error| {
-            Diagnostic::error("Failed to read variables file", format!("{name}: {error}."))
+            Diagnostic::error(UNREADABLE, format!("{name}: {error}."))
                 .hint("Check the path, which starts from the root module's directory.")
         }))?;
         let source = problems.keep(decode_source(self.sources, name, &bytes))?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, not_special};
 use trueup_hcl::MAX_FILE_BYTES;
 use trueup_value::Str;
 
@@ -132,11 +132,7 @@ fn read_directory(path: &Path, dir: &str) -> Result<Directory, String> {
         if FileKind::of(&name).is_none() || entry.path().is_dir() {
             continue;
         }
-        // Opening a named pipe would wait for ever.
-        let bytes = fs::metadata(entry.path()).and_then(|found| match found.is_file() {
-            true => read_bounded(&entry.path()),
-            false => Err(io::Error::other("it is not a regular file")),
-        });
+        let bytes = not_special(&entry.path()).and_then(read_bounded);
         let bytes = bytes.map_err(|error| format!("{}: {error}", join(dir, &name)))?;
         files.insert(name, Bytes(bytes));
     }

@@ -5,8 +5,10 @@
 
 mod diagnostic;
 mod source;
+mod special;
 mod suggest;
 
 pub use diagnostic::{Diagnostic, Diagnostics, NamedValue, Problem, Severity};
 pub use source::{FileId, Position, SourceFile, Sources, Span};
+pub use special::not_special;
 pub use suggest::{closest, did_you_mean};

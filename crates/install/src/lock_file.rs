@@ -59,7 +59,7 @@ impl LockFile {
     /// A missing file is an empty one.
     pub(crate) fn read(root: &Path, sources: &Sources) -> Result<Self, Diagnostics> {
         let path = root.join(NAME);
-        let bytes = match fs::read(&path) {
+        let bytes = match trueup_diagnostic::not_special(&path).and_then(fs::read) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             read => {
                 read.map_err(|it| file_error("Failed to read dependency lock file", &path, it))?

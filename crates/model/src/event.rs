@@ -1,10 +1,12 @@
 use std::time::Duration;
 
-use crate::{Action, InstanceAddress, ObjectAddress};
+use crate::{Action, InstanceAddress, ObjectAddress, Trace};
 
 /// Told what a run is doing, as it happens.
 pub trait Observer {
     fn notify(&self, event: Event);
+
+    fn trace(&self, _trace: Trace<'_>) {}
 }
 
 /// An `id` names the object to a person. It is absent if the object has none, or it is sensitive.

@@ -18,6 +18,7 @@ pub mod provider;
 mod round;
 pub mod rules;
 mod schema;
+mod trace;
 mod version;
 mod violation;
 
@@ -43,5 +44,6 @@ pub use schema::{
     Attribute, Block, Catalog, FunctionSchema, IdentitySchema, NestedBlock, NestedType, Nesting,
     Parameter, ResourceSchema,
 };
+pub use trace::Trace;
 pub use version::{Constraints, Version, VersionError};
 pub use violation::{Inspection, Location, Moment, Violation};

@@ -35,6 +35,7 @@ mod state_json;
 mod state_text;
 mod stream;
 mod style;
+pub mod timings;
 mod value_text;
 mod violations_json;
 mod waiting;

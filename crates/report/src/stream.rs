@@ -63,6 +63,10 @@ impl Message {
         Self { kind: "output", ..Self::log(text) }
     }
 
+    pub fn timings(timings: &crate::timings::Timings) -> Self {
+        Self::new("timings", timings.headline(), object().raw("timings", timings.json()))
+    }
+
     pub fn diagnostic(problem: &Diagnostic, sources: &Sources) -> Self {
         let (level, word) =
             if problem.is_error() { ("error", "Error") } else { ("warn", "Warning") };

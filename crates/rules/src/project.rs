@@ -62,7 +62,7 @@ fn read_text(dir: &Path, name: &str) -> Result<Option<String>, Diagnostic> {
         Diagnostic::error("Cannot read rules", format!("{name} cannot be read: {why}.")).hint(hint)
     };
     let mut bytes = Vec::new();
-    let file = std::fs::File::open(dir.join(name));
+    let file = trueup_diagnostic::not_special(&dir.join(name)).and_then(std::fs::File::open);
     match file.and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(unreadable(&error, "Check that it is a file that you may read.")),

@@ -77,14 +77,22 @@ pub(crate) fn is_at(file: &File, path: &Path) -> bool {
     identity(fs::metadata(path)).is_some_and(|named| identity(file.metadata()) == Some(named))
 }
 
+/// A state is read more than once, and a pipe would seem empty the second time, or never end.
+pub(crate) fn not_a_pipe(path: &Path) -> io::Result<&Path> {
+    match path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
+        true => Err(io::Error::other("it is a pipe, and not a regular file")),
+        false => Ok(path),
+    }
+}
+
 fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     const MAX_BYTES: u64 = 2 << 30;
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let (file, mut bytes) = (File::open(not_a_pipe(path)?)?, Vec::new());
     let found = file.metadata()?;
     if found.len() > MAX_BYTES {
         return Err(io::Error::other("it is larger than the limit of 2 GiB"));
     }
-    // A pipe has no length, and a device such as /dev/zero has no end either.
+    // A device such as /dev/zero has neither a length nor an end.
     let limit = if found.file_type().is_char_device() { 1 } else { MAX_BYTES };
     bytes.reserve(found.len() as usize);
     file.take(limit).read_to_end(&mut bytes)?;

@@ -32,7 +32,7 @@ pub use basis::Basis;
 pub use cipher::{Cipher, Opened};
 pub use location::{Location, Report};
 pub use lock_info::LockInfo;
-pub use options::{Access, Backup, Options};
+pub use options::{Access, Backup, LockWait, Options};
 pub use portable::Portable;
 pub use reading::Loaded;
 pub use remote::{Fault, Locking, Remote, Remotes, Stored, retrying};

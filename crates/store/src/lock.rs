@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, not_special};
 
 use crate::files;
 use crate::lock_info::{LockInfo, lock_error};
@@ -33,7 +33,7 @@ impl StateFile {
 
     pub(crate) async fn locked(
         path: &Path,
-        operation: &str,
+        options: &crate::Options,
         timeout: Duration,
     ) -> Result<Self, Diagnostic> {
         let started = Instant::now();
@@ -45,9 +45,11 @@ impl StateFile {
                 _ if started.elapsed() >= timeout => return Err(refusal(path)),
                 _ => tokio::time::sleep(RETRY_EVERY).await,
             }
+            options.lock_wait.set(started.elapsed());
         };
         let note = note_path(path);
-        write_note(&note, path, operation).map_err(|error| unlockable(&note, &error))?;
+        write_note(&note, path, options.access.operation())
+            .map_err(|error| unlockable(&note, &error))?;
         Ok(Self { file, note: Some(note) })
     }
 }
@@ -63,7 +65,7 @@ impl Drop for StateFile {
 
 fn open(path: &Path) -> io::Result<File> {
     fs::create_dir_all(files::folder(path))?;
-    files::private().read(true).create(true).open(path)
+    files::private().read(true).create(true).open(files::not_a_pipe(path)?)
 }
 
 /// `false` if someone else has the lock.
@@ -85,7 +87,8 @@ pub(crate) fn unlock(file: &File) {
 }
 
 pub(crate) fn is_locked(path: &Path) -> bool {
-    let found = File::open(path).and_then(|it| control(&it, libc::F_OFD_GETLK, libc::F_WRLCK as _));
+    let file = not_special(path).and_then(File::open);
+    let found = file.and_then(|it| control(&it, libc::F_OFD_GETLK, libc::F_WRLCK as _));
     found.is_ok_and(|kind| kind != libc::F_UNLCK as libc::c_short)
 }
 
@@ -110,7 +113,7 @@ fn note_path(state: &Path) -> PathBuf {
 
 fn write_note(note: &Path, state: &Path, operation: &str) -> io::Result<()> {
     let content = LockInfo::new(operation, state.display().to_string());
-    let mut file = files::private().create(true).truncate(true).open(note)?;
+    let mut file = files::private().create(true).truncate(true).open(not_special(note)?)?;
     io::Write::write_all(&mut file, &serde_json::to_vec(&content)?)
 }
 
@@ -121,7 +124,7 @@ fn unlockable(path: &Path, error: &io::Error) -> Diagnostic {
 
 fn refusal(state: &Path) -> Diagnostic {
     let mut detail = format!("Another process is using {}.", state.display());
-    let note = fs::read(note_path(state)).ok();
+    let note = not_special(&note_path(state)).and_then(fs::read).ok();
     let holder = note.and_then(|bytes| serde_json::from_slice::<LockInfo>(&bytes).ok());
     detail.extend(holder.map(|it| it.describe(jiff::Timestamp::now())));
     lock_error(detail)

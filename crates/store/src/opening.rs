@@ -47,7 +47,7 @@ async fn open_file(options: &Options, files: Files, target: Location) -> Opening
     }
     let backup = options.backup_path(&target)?;
     let held = match options.lock_timeout {
-        Some(wait) => StateFile::locked(&files.state, options.access.operation(), wait).await?,
+        Some(wait) => StateFile::locked(&files.state, options, wait).await?,
         None => StateFile::unlocked(&files.state)?,
     };
     ensure_alone(&files.journal)?;
@@ -96,7 +96,7 @@ async fn open_remote(options: Options, remote: &Arc<dyn Remote>) -> Opening {
 fn hold_remote(options: Options, link: Link) -> Opening {
     let (journal, backup) = (options.location.journal(), options.backup_path(&options.location)?);
     let lock = match options.lock_timeout {
-        Some(wait) => RemoteLock::take(&link, options.access.operation(), wait, &journal)?,
+        Some(wait) => RemoteLock::take(&link, &options, wait, &journal)?,
         None => None,
     };
     if options.access == Access::Plan && lock.is_none() && lock::is_locked(&journal) {

@@ -1,12 +1,14 @@
 //! How a command wants to hold a state.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 
 use crate::files;
 use crate::location::{Location, Place};
+use crate::threads::locked;
 
 #[derive(Clone)]
 pub struct Options {
@@ -17,8 +19,23 @@ pub struct Options {
     pub access: Access,
     /// How long to wait for the lock. `None` takes no lock.
     pub lock_timeout: Option<Duration>,
+    pub lock_wait: LockWait,
     /// How far the snapshot may fall behind the journal.
     pub snapshot_lag: Duration,
+}
+
+/// How long someone else has held the lock. It can be read even if opening fails or is given up.
+#[derive(Clone, Default)]
+pub struct LockWait(Arc<Mutex<Duration>>);
+
+impl LockWait {
+    pub fn so_far(&self) -> Duration {
+        *locked(&self.0)
+    }
+
+    pub(crate) fn set(&self, waited: Duration) {
+        *locked(&self.0) = waited;
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +63,7 @@ impl Options {
             backup: Backup::Beside,
             access,
             lock_timeout: Some(Duration::ZERO),
+            lock_wait: LockWait::default(),
             snapshot_lag: Duration::from_secs(2),
         }
     }

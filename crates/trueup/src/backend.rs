@@ -21,14 +21,16 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::{Diagnostic, Diagnostics, not_special};
 use trueup_pulumi::Vault;
+use trueup_report::timings::Wait;
 use trueup_state::{Journal, Record, State};
 use trueup_store::{Access, Backup, Basis, Loaded, Location, Options, Store};
 
 use crate::args::{Flag, flags};
 use crate::context::{Context, cannot};
 use crate::signals::Listening;
+use crate::timings::Stopwatch;
 pub(crate) use declared::Declared;
 pub(crate) use initializing::{Initialization, OnChange};
 pub(crate) use others::OtherStates;
@@ -60,6 +62,7 @@ pub(crate) struct Held {
     vault: Rc<Vault>,
     /// Secrets from before it had one, which go with the first record.
     left_in_clear: RefCell<Record>,
+    stopwatch: Stopwatch,
     /// A remote lock outlives its process, so no signal may end that before the store has closed.
     _listening: Option<Listening>,
 }
@@ -126,6 +129,9 @@ impl Backend {
 
     /// The location, with the key to what is there.
     fn readable(&self, context: &Context) -> Result<Location, Diagnostics> {
+        if let Some(path) = self.location.path().filter(|_| self.settings.is_some()) {
+            not_special(path).map_err(cannot("read", path))?;
+        }
         Ok(self.location.clone().encrypted(ciphers::of_state(context)?))
     }
 
@@ -136,7 +142,8 @@ impl Backend {
         let (store, loaded, _listening) = lock(context, options).await?;
         let vault = vault(context)?;
         let left_in_clear = vault.left_in_clear(&loaded.state).into();
-        Ok((Held { store, vault, left_in_clear, _listening }, current(context, loaded)?))
+        let stopwatch = context.stopwatch.clone();
+        Ok((Held { store, vault, left_in_clear, stopwatch, _listening }, current(context, loaded)?))
     }
 }
 
@@ -148,7 +155,9 @@ async fn lock(
     let timeout = context.args.duration(&flags::LOCK_TIMEOUT)?;
     let options =
         Options { lock_timeout: context.args.is_on(&flags::LOCK).then_some(timeout), ..options };
-    let listening = options.location.path().is_none().then(|| context.signals.listen());
+    let has_last_words = options.location.path().is_none() || context.stopwatch.is_on();
+    let listening = has_last_words.then(|| context.signals.listen());
+    let _lap = context.stopwatch.lock_wait(&options.lock_wait);
     let impatience = async {
         tokio::time::sleep(SILENT_WAIT).await;
         let prints_data = context.args.is_on(&flags::JSON) || context.args.command.name == "graph";
@@ -183,6 +192,7 @@ impl Held {
 #[async_trait(?Send)]
 impl Journal for Held {
     async fn append(&self, record: Record) -> Result<(), Diagnostic> {
+        let _lap = self.stopwatch.wait(Wait::Journal);
         let edits = self.left_in_clear.take().into_iter().chain(record);
         self.store.append(edits.map(|edit| self.vault.seal(edit)).collect::<Result<_, _>>()?).await
     }
@@ -217,7 +227,7 @@ fn current(context: &Context, loaded: Loaded) -> Result<Current, Diagnostics> {
 }
 
 fn read_if_present(path: &Path) -> Result<Option<String>, Diagnostic> {
-    match fs::read_to_string(path) {
+    match not_special(path).and_then(fs::read_to_string) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).map_err(cannot("read", path)),
     }

@@ -12,6 +12,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use crate::args::{Arguments, flags};
 use crate::log::{Level, Log};
 use crate::signals::Signals;
+use crate::timings::Stopwatch;
 use crate::ui::Ui;
 
 pub(crate) type Outcome = Result<Exit, Diagnostics>;
@@ -34,6 +35,7 @@ pub(crate) struct Context {
     pub(crate) ui: Rc<Ui>,
     pub(crate) signals: Signals,
     pub(crate) log: Log,
+    pub(crate) stopwatch: Stopwatch,
     /// The working directory before `-chdir`.
     pub(crate) launch_dir: PathBuf,
     pub(crate) data_dir: PathBuf,
@@ -47,6 +49,7 @@ pub(crate) struct Context {
 impl Context {
     /// Also carries out `-chdir`, so every later relative path starts from the root module.
     pub(crate) fn new(args: Arguments, ui: Rc<Ui>, signals: Signals) -> Result<Self, Diagnostic> {
+        let stopwatch = Stopwatch::new(args.is_on(&flags::TIMINGS));
         let log = Log::from_environment()?;
         ui.configure(&args, log.writes_to_stderr());
         let limit = |flag| args.value(flag).map(|_| args.duration(flag)).transpose();
@@ -68,6 +71,7 @@ impl Context {
             ui,
             signals,
             log,
+            stopwatch,
             launch_dir,
             data_dir,
             cache_dir,

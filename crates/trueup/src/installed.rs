@@ -10,6 +10,7 @@ use trueup_install::{CliConfig, Environment, Requirement, Requirements, Resolved
 use trueup_model::{ProviderSource, Providers};
 use trueup_plugin::{Binary, Plugins};
 use trueup_report::Schemas;
+use trueup_report::timings::Phase;
 use trueup_state::State;
 
 use crate::backend::OtherStates;
@@ -33,6 +34,7 @@ pub(crate) struct HeadStart(Option<Installed>);
 impl HeadStart {
     /// Starts those in the lock file. Any problem comes up again once it is known to matter.
     pub(crate) fn begin(context: &Context) -> Self {
+        let _lap = context.stopwatch.phase(Phase::Providers);
         let ignored = &mut Diagnostics::new();
         let setup = setup_with(context, ignored);
         let locked = setup.locked().unwrap_or_default().into_iter();
@@ -49,6 +51,7 @@ impl Installed {
         requirements: &Requirements,
         head_start: HeadStart,
     ) -> Result<Self, Diagnostics> {
+        let _lap = context.stopwatch.phase(Phase::Providers);
         let setup = setup(context)?;
         let found = context.ui.checked(|problems| setup.resolve(requirements, problems))?;
         for Resolved { source, path, .. } in &found {
@@ -70,7 +73,7 @@ impl Installed {
         let plugins = Rc::new(Plugins::new(binaries, context.plugin_options()));
         let providers =
             Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(OtherStates::new(context))));
-        Self { providers, plugins, hashes }
+        Self { providers: context.stopwatch.providers(providers), plugins, hashes }
     }
 
     /// Starts every provider, side by side.

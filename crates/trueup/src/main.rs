@@ -15,6 +15,7 @@ mod rounds;
 mod saved_plan;
 mod signals;
 mod testing;
+mod timings;
 mod ui;
 mod workflow;
 
@@ -72,9 +73,14 @@ async fn dispatch(invocation: Invocation, ui: &Rc<Ui>, signals: Signals) -> Outc
     // Dropping a command saves its state and ends its providers.
     let outcome = tokio::select! {
         biased;
-        () = stopped => return Err(context.signals.timed_out().unwrap_or_else(stopped_at_once).into()),
-        outcome = (context.args.command.run)(&context) => outcome,
+        () = stopped => None,
+        outcome = (context.args.command.run)(&context) => Some(outcome),
     };
+    if let Some(timings) = context.stopwatch.stop() {
+        ui.show_timings(&timings, context.args.is_on(&args::flags::JSON));
+    }
+    let outcome =
+        outcome.ok_or_else(|| context.signals.timed_out().unwrap_or_else(stopped_at_once))?;
     outcome.map_err(|problems| problems.into_iter().chain(context.signals.timed_out()).collect())
 }
 

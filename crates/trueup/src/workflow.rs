@@ -10,8 +10,8 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_engine::{PlanOptions, Session};
 use trueup_model::{Action, InstanceAddress, Mode, Rules};
 use trueup_plan::Plan;
+use trueup_report::timings::Phase;
 use trueup_report::{Message, Tally, outputs_text, plan_text};
-use trueup_rules::Rulebook;
 use trueup_state::State;
 use trueup_store::Access;
 
@@ -85,7 +85,7 @@ pub(crate) struct Workflow<'a> {
     current: Current,
     project: Project,
     program: Program,
-    rulebook: Option<Rulebook>,
+    rulebook: Option<Box<dyn Rules>>,
     installed: Installed,
     progress: Rc<Progress>,
     /// As it was given.
@@ -111,6 +111,7 @@ impl<'a> Workflow<'a> {
         if request.mode != Mode::Destroy {
             project.require_files()?;
         }
+        let _lap = context.stopwatch.phase(Phase::State);
         let backend = Backend::locate(context, || Ok(project.backend()))?;
         Self::assemble(context, project, backend, head_start, access, |_| Ok(())).await
     }
@@ -122,7 +123,9 @@ impl<'a> Workflow<'a> {
     ) -> Result<Self, Diagnostics> {
         saved.ensure_same_workspace(context)?;
         let head_start = HeadStart::begin(context);
+        let _lap = context.stopwatch.phase(Phase::Configuration);
         let project = std::mem::take(&mut saved.project).restore(context, Values::Required).await?;
+        let _lap = context.stopwatch.phase(Phase::State);
         let backend = Backend::restore(context, saved.backend.as_ref(), project.backend())?;
         let is_fresh = |current: &Current| saved.basis.ensure_current(&current.basis);
         let workflow =
@@ -140,15 +143,17 @@ impl<'a> Workflow<'a> {
         admit: impl FnOnce(&Current) -> Result<(), Diagnostic>,
     ) -> Result<Self, Diagnostics> {
         let parallelism = context.args.number(&flags::PARALLELISM)?.filter(|count| *count > 0);
-        let rulebook = project.rulebook(context)?;
+        let rulebook = project.rulebook(context)?.map(|it| context.stopwatch.rules(it));
         let (held, current) = backend.hold(context, access).await?;
         let _listening = context.signals.listen();
         admit(&current)?;
         let requirements = with_state(project.requirements(), &current.state);
         let installed = Installed::find(context, &requirements, head_start)?;
         installed.warm_up();
+        let _lap = context.stopwatch.phase(Phase::Configuration);
         let concise = context.args.is_on(&flags::CONCISE);
-        let progress = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), concise));
+        let progress = Progress::new(context.ui.clone(), context.log.clone(), concise);
+        let progress = Rc::new(progress.timed(context.stopwatch.clone()));
         let program = project.program(
             context,
             &current.state,
@@ -219,6 +224,7 @@ impl<'a> Workflow<'a> {
             repair: request.repair.clone(),
         };
         let session = self.session();
+        let _lap = self.context.stopwatch.planning();
         self.watched("Planning", trueup_engine::plan(&session, self.state(), &options)).await
     }
 
@@ -242,6 +248,7 @@ impl<'a> Workflow<'a> {
     ) -> Result<(), Diagnostics> {
         let ui = &self.context.ui;
         if !self.context.signals.interrupt.is_raised() {
+            let _lap = self.context.stopwatch.phase(Phase::Showing);
             problems.keep(show_plan(self.context, plan, &self.installed).await);
         }
         ui.check(problems)?;
@@ -262,6 +269,7 @@ impl<'a> Workflow<'a> {
             return Err(unapproved("The plan needs approval, and input is switched off"));
         }
         ui.write("\n");
+        let _lap = self.context.stopwatch.phase(Phase::Approval);
         let answer = ui.ask(approval(plan.mode), signals).await?;
         let answer = answer.ok_or_else(|| unapproved("The input ended before an answer"))?;
         Ok(answer.trim() == "yes")
@@ -273,7 +281,9 @@ impl<'a> Workflow<'a> {
         let state = std::mem::take(&mut self.current.state);
         let session = self.session();
         let applying = trueup_engine::apply(&session, plan, state, self.held.journal());
+        let lap = self.context.stopwatch.applying(plan);
         let applied = self.watched("Applying", applying).await;
+        drop(lap);
         self.current.state = applied.state;
         let mut problems = applied.diagnostics;
         if problems.has_errors() {
@@ -284,6 +294,7 @@ impl<'a> Workflow<'a> {
 
     /// Saves the state and lets go of it and of the providers.
     pub(crate) fn finish(&self) -> Result<(), Diagnostic> {
+        let _lap = self.context.stopwatch.phase(Phase::Saving);
         self.installed.dismiss();
         self.held.release()
     }
@@ -319,7 +330,7 @@ impl<'a> Workflow<'a> {
             program: self.program.for_engine(),
             providers: &*self.installed.providers,
             observer: &*self.progress,
-            rules: self.rulebook.as_ref().map(|rules| rules as &dyn Rules),
+            rules: self.rulebook.as_deref(),
             parallelism: self.parallelism.unwrap_or(DEFAULT_PARALLELISM),
             refresh_parallelism: self.parallelism.unwrap_or(MOST_REFRESHES_AT_ONCE),
             interrupt: self.context.signals.interrupt.clone(),

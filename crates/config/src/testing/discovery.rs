@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
-use trueup_diagnostic::{not_special, Diagnostic, Diagnostics, Sources};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, not_special};
 use trueup_hcl::decode_source;
 
 use crate::files::{join, parse};

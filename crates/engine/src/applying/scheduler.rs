@@ -8,7 +8,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Schedule, Turn};
-use trueup_model::{Announced, Cue, Desired, Event, Halted, InstanceAddress, Progress};
+use trueup_model::{Announced, Cue, Desired, Event, Halted, InstanceAddress, Progress, Trace};
 use trueup_plan::{Cause, Inferred, Operation, Step};
 
 use super::Applying;
@@ -137,6 +137,9 @@ impl<'a> Scheduler<'a> {
             Cue::Reached(address) => gates.reach(address),
             Cue::Ended { cleanly } => gates.end(*cleanly),
         };
+        if matches!(cue, Cue::Ended { .. }) {
+            self.trace(Trace::ProgramEnded);
+        }
         match cue {
             Cue::Reached(_) => self.listen_for_cue(),
             Cue::Ended { cleanly: false } => self.applying.program_failed.raise(),
@@ -186,6 +189,10 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    fn trace(&self, trace: Trace<'_>) {
+        self.applying.phase.session.observer.trace(trace);
+    }
+
     fn operation(&self, node: usize) -> Option<Operation> {
         self.applying.plan.graph.get(node)?.operation
     }
@@ -196,6 +203,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn start(&mut self, node: usize) {
+        self.trace(Trace::Started(node));
         let (applying, plan) = (self.applying, self.applying.plan);
         let Some(planned) = plan.graph.get(node) else {
             let desired = self.announced[node - plan.graph.len()].clone();
@@ -250,6 +258,7 @@ impl<'a> Scheduler<'a> {
 
     fn end(&mut self, node: usize, result: Result<Performed, Halted>) {
         self.running -= 1;
+        self.trace(Trace::Ended(node));
         // A create that fails early, or comes too early, has not used the slot that it was handed.
         self.handing_over = self.operation(node).map(|operation| operation.change);
         match result {
@@ -351,8 +360,9 @@ impl<'a> Scheduler<'a> {
             self.applying.phase.halt(problem);
             return self.applying.run.failed(&desired.address);
         }
-        let node =
-            self.schedule.add(after.iter().map(|address| self.node_of[address]).chain(removal));
+        let after: Vec<_> = after.iter().map(|it| self.node_of[it]).chain(removal).collect();
+        self.trace(Trace::Admitted { instance: &desired.address, after: &after });
+        let node = self.schedule.add(after);
         self.node_of.insert(desired.address.clone(), node);
         self.changed_at.push(None);
         self.announced.push(desired);

@@ -19,7 +19,7 @@ use trueup_model::{
     Action, Ancestry, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode,
     ObjectAddress, Output, Planned, Planner, Provider, ProviderAddress, Reason, Waits,
 };
-use trueup_model::{Readiness, WaitCause};
+use trueup_model::{Readiness, Trace, WaitCause};
 use trueup_plan::Plan;
 use trueup_state::State;
 use trueup_value::{Origin, Origins, Str, Value};
@@ -82,6 +82,7 @@ async fn plan_holding(
     let work = async {
         let mut outcome = session.program.plan(&planning).await;
         let _ = phase.report(std::mem::take(&mut outcome.diagnostics));
+        session.observer.trace(Trace::ProgramEnded);
         // After a failure, an instance that was not announced may still be wanted.
         if !phase.has_failed() {
             planning.plan_removals().await;
@@ -158,9 +159,12 @@ impl<'a> Planning<'a> {
         &self,
         address: ObjectAddress,
         provider: &ProviderAddress,
+        inputs_after: Option<Junction>,
     ) -> Result<(Handle<'a>, Option<Junction>), Halted> {
         let ask = async || self.phase.session.program.provider(provider).await;
         let (running, after) = self.providers.get(self.phase, provider, ask).await?;
+        let turn = Trace::Planning { instance: &address.instance, after: &[inputs_after, after] };
+        self.phase.session.observer.trace(turn);
         Ok((Handle::new(self.phase, address, provider, running)?, after))
     }
 
@@ -202,7 +206,8 @@ impl<'a> Planning<'a> {
         if self.options.replace.contains(&desired.address) {
             desired.replace = desired.replace.or(Some(Reason::ReplaceByRequest));
         }
-        let (mut handle, provider_after) = self.handle(address.clone(), &desired.provider).await?;
+        let (mut handle, provider_after) =
+            self.handle(address.clone(), &desired.provider, desired.after).await?;
         handle.advisory = desired.lifecycle.advisory;
         handle.is_silent = is_trial;
         let known = self.known(&address);
@@ -292,8 +297,10 @@ impl Planner for Planning<'_> {
 
     fn junction(&self, waits: Waits) -> Junction {
         let mut junctions = self.junctions.borrow_mut();
+        let junction = Junction(junctions.len() as u32);
+        self.phase.session.observer.trace(Trace::Junction(junction, &waits));
         junctions.push(waits);
-        Junction(junctions.len() as u32 - 1)
+        junction
     }
 
     async fn announce(&self, desired: Desired) -> Result<Planned, Halted> {

@@ -86,7 +86,7 @@ impl Planning<'_> {
             return Ok(());
         }
         let provider = removal.provider.as_ref().unwrap_or(&known.provider);
-        let (handle, provider_after) = self.handle(address.clone(), provider).await?;
+        let (handle, provider_after) = self.handle(address.clone(), provider, None).await?;
         let _slot = self.phase.slot(0).await?;
         Box::pin(async {
             let refreshed = self.entries.borrow_mut().remove(&address);

@@ -151,7 +151,13 @@ fn files(environment: &Environment, problems: &mut Diagnostics) -> Vec<PathBuf> 
             problems.push(warning.hint("Correct or unset TF_CLI_CONFIG_FILE."));
             Vec::new()
         }
-        None => environment.usual_config_files(),
+        None => {
+            let usual = environment.usual_config_files().into_iter().filter(|path| {
+                let checked = trueup_diagnostic::not_special(path);
+                problems.keep(checked.map_err(|error| file_error(INVALID, path, error))).is_some()
+            });
+            usual.collect()
+        }
     }
 }
 

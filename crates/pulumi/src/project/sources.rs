@@ -53,6 +53,8 @@ impl Project {
                 match path.symlink_metadata() {
                     _ if name.starts_with('.') => {}
                     Ok(found) if found.is_dir() && !is_installed() => pending.push(path),
+                    // Reading a pipe or a device may never end.
+                    _ if trueup_diagnostic::not_special(&path).is_err() => {}
                     _ if is_code || MANIFESTS.contains(&&*name) || name.starts_with("Pulumi.") => {
                         files.push(path)
                     }

@@ -34,7 +34,7 @@ impl Node {
     /// A file that does not exist is null.
     pub(crate) fn read(path: &Path, sources: &Sources) -> Result<Self, Diagnostic> {
         let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
-        let text = match std::fs::read_to_string(path) {
+        let text = match trueup_diagnostic::not_special(path).and_then(std::fs::read_to_string) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::NULL),
             read => read.map_err(|error| {
                 Diagnostic::error(format!("Cannot read {name}"), format!("{error}."))

@@ -6,3 +6,4 @@ mod progress;
 mod recorded;
 mod states;
 mod support;
+mod timings;

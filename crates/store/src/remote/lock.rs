@@ -46,11 +46,11 @@ impl RemoteLock {
     /// `None` if the backend has no lock.
     pub(crate) fn take(
         link: &Link,
-        operation: &str,
+        options: &crate::Options,
         timeout: Duration,
         journal: &Path,
     ) -> Result<Option<Self>, Diagnostic> {
-        let mut info = LockInfo::new(operation, link.place());
+        let mut info = LockInfo::new(options.access.operation(), link.place());
         let mut lock = Self {
             link: link.uncancellable(),
             id: info.id.clone(),
@@ -89,7 +89,9 @@ impl RemoteLock {
                 notice = waited + NOTICE_EVERY;
             }
             beats = LONGEST_PAUSE_IN_BEATS.min(beats + 1);
-            link.pause(beats)?;
+            let paused = link.pause(beats);
+            options.lock_wait.set(started.elapsed());
+            paused?;
         }
     }
 
@@ -156,7 +158,8 @@ impl RemoteLock {
     }
 
     fn read_note(&self) -> Option<String> {
-        let note: Unreleased = serde_json::from_slice(&fs::read(&self.note).ok()?).ok()?;
+        let bytes = trueup_diagnostic::not_special(&self.note).and_then(fs::read).ok()?;
+        let note: Unreleased = serde_json::from_slice(&bytes).ok()?;
         (note.trueup_unreleased_lock == NOTE_VERSION).then_some(note.id)
     }
 }

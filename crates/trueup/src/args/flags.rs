@@ -41,7 +41,8 @@ pub(crate) const BACKUP: Flag =
 
 /// Of every command that calls providers.
 pub(crate) const RUNNING: &[Flag] =
-    &[INPUT, PARALLELISM, CONCISE, TIMEOUT, CALL_TIMEOUT, LOCK, LOCK_TIMEOUT, STATE];
+    &[INPUT, PARALLELISM, CONCISE, TIMEOUT, CALL_TIMEOUT, TIMINGS, LOCK, LOCK_TIMEOUT, STATE];
+pub(crate) const TIMINGS: Flag = Flag::switch("timings", "Say where the time went, at the end.");
 pub(crate) const TIMEOUT: Flag =
     Flag::new("timeout", Takes::Text("DURATION"), "Stop after this long, as if interrupted.");
 pub(crate) const CALL_TIMEOUT: Flag = Flag::new(

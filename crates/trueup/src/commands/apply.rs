@@ -2,6 +2,7 @@ use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::Mode;
+use trueup_report::timings::Phase;
 use trueup_report::{Message, Verification, apply_summary};
 use trueup_store::Access;
 
@@ -64,7 +65,9 @@ pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outc
 }
 
 async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outcome {
+    let reading = context.stopwatch.phase(Phase::Configuration);
     let mut saved = SavedPlan::read(context, path)?;
+    drop(reading);
     if request.mode != Mode::Normal && request.mode != saved.plan.mode {
         let flag = if request.mode == Mode::Destroy { "-destroy" } else { "-refresh-only" };
         let detail = format!("{} was not planned with {flag}.", path.display());

@@ -4,7 +4,7 @@ use trueup_store::Access;
 
 use crate::args::Command;
 use crate::args::flags::{
-    INPUT, JSON, LOCK, LOCK_TIMEOUT, PARALLELISM, RULES, STATE, TARGETING, VARIABLES,
+    INPUT, JSON, LOCK, LOCK_TIMEOUT, PARALLELISM, RULES, STATE, TARGETING, TIMINGS, VARIABLES,
 };
 use crate::context::{Context, Exit, Outcome};
 use crate::workflow::{Request, Workflow};
@@ -14,7 +14,11 @@ pub(super) const COMMAND: Command = Command {
     summary: "Report what has changed outside of trueup.",
     details: "Nothing is changed, not even the state. The exit code is 2 if there is drift.",
     operands: &[],
-    flags: &[&[JSON, RULES, INPUT, PARALLELISM, LOCK, LOCK_TIMEOUT, STATE], TARGETING, VARIABLES],
+    flags: &[
+        &[JSON, RULES, INPUT, PARALLELISM, TIMINGS, LOCK, LOCK_TIMEOUT, STATE],
+        TARGETING,
+        VARIABLES,
+    ],
     unsupported: &[],
     run: |context| Box::pin(run(context)),
 };

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use trueup_model::Mode;
+use trueup_report::timings::Phase;
 use trueup_store::Access;
 
 use crate::args::flags::{
@@ -52,6 +53,7 @@ async fn run(context: &Context) -> Outcome {
     let mut problems = workflow.show(&plan, problems).await.err().unwrap_or_default();
     // A failed plan is saved too, marked so, lest an older one be applied in its place.
     if let Some(path) = out {
+        let _lap = context.stopwatch.phase(Phase::Saving);
         problems.keep(workflow.saved(plan).write(context, Path::new(path)));
     }
     context.ui.check(problems)?;

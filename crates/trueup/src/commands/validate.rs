@@ -2,11 +2,12 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
+use trueup_report::timings::Phase;
 use trueup_report::validation_json;
 use trueup_terraform::Terraform;
 
 use crate::args::Command;
-use crate::args::flags::{JSON, NO_TESTS, TEST_DIRECTORY, VARIABLES, WARNINGS};
+use crate::args::flags::{JSON, NO_TESTS, TEST_DIRECTORY, TIMINGS, VARIABLES, WARNINGS};
 use crate::context::{Context, Exit, Outcome};
 use crate::installed::{HeadStart, Installed};
 use crate::project::{Project, Values};
@@ -17,7 +18,7 @@ pub(super) const COMMAND: Command = Command {
     summary: "Check the configuration against its providers' schemas.",
     details: "It needs `init`, but no state, variables or credentials.",
     operands: &[],
-    flags: &[&[JSON, NO_TESTS, TEST_DIRECTORY], VARIABLES, WARNINGS],
+    flags: &[&[JSON, NO_TESTS, TEST_DIRECTORY, TIMINGS], VARIABLES, WARNINGS],
     unsupported: &["consolidate-errors"],
     run: |context| Box::pin(run(context)),
 };
@@ -45,6 +46,7 @@ async fn validate(context: &Context) -> Result<(), Diagnostics> {
     let head_start = HeadStart::begin(context);
     let project = Project::load(context, Values::Static).await?;
     let installed = Installed::find(context, &project.requirements(), head_start)?;
+    let _lap = context.stopwatch.phase(Phase::Validating);
     let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
     let program = project.terraform(context, installed.providers.clone(), silent.clone())?;
     let mut problems = program.validate().await;

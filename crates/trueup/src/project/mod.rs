@@ -16,6 +16,7 @@ use trueup_config::{Config, Loader, Module, RootValues, Snapshot, configuration_
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_install::{Requirement, Requirements};
 use trueup_pulumi::Stack;
+use trueup_report::timings::Phase;
 use trueup_report::{PlanContext, Schemas};
 use trueup_rules::Rulebook;
 
@@ -84,6 +85,7 @@ impl Project {
         needs: Values,
         prepare: impl FnOnce(&mut Loader),
     ) -> Result<Self, Diagnostics> {
+        let _lap = context.stopwatch.phase(Phase::Configuration);
         let front = match context.stack()? {
             Some(stack) => stack.project.check().map(|()| Front::Pulumi(stack.clone()))?,
             None => Front::Terraform(Self::load_configuration(context, needs, prepare).await?),
@@ -103,6 +105,7 @@ impl Project {
         let (mut values, mut problems) = variables::gather(context, &root);
         if needs == Values::Required && !problems.has_errors() {
             if context.may_ask_for_values() {
+                let _lap = context.stopwatch.phase(Phase::Input);
                 variables::ask(context, &root, &mut values).await?;
             }
             values.report_missing(&root, &mut problems);
@@ -165,6 +168,7 @@ impl Project {
     }
 
     pub(crate) fn rulebook(&self, context: &Context) -> Result<Option<Rulebook>, Diagnostics> {
+        let _lap = context.stopwatch.phase(Phase::Rules);
         self.rules.as_ref().map(|files| Rulebook::load(files, &context.ui.sources)).transpose()
     }
 

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use trueup_model::{Activity, Event, ObjectAddress, Observer};
+use trueup_model::{Activity, Event, ObjectAddress, Observer, Trace};
 use trueup_report::{Message, Tally, event_line, printable, still_running_line};
 
 use super::Ui;
 use crate::log::{Level, Log};
+use crate::timings::Stopwatch;
 
 const TICK: Duration = Duration::from_millis(100);
 const REMIND_EVERY: Duration = Duration::from_secs(10);
@@ -20,6 +21,7 @@ const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '�
 pub(crate) struct Progress {
     ui: Rc<Ui>,
     log: Log,
+    stopwatch: Stopwatch,
     display: Cell<Display>,
     board: RefCell<Board>,
 }
@@ -57,7 +59,12 @@ impl Progress {
             (false, true) => Display::Live,
             (false, false) => Display::Lines,
         };
-        Self { ui, log, display: display.into(), board: RefCell::default() }
+        let (stopwatch, board) = Default::default();
+        Self { ui, log, stopwatch, display: display.into(), board }
+    }
+
+    pub(crate) fn timed(self, stopwatch: Stopwatch) -> Self {
+        Self { stopwatch, ..self }
     }
 
     pub(crate) fn silence(&self) {
@@ -207,7 +214,12 @@ impl Progress {
 }
 
 impl Observer for Progress {
+    fn trace(&self, trace: Trace<'_>) {
+        self.stopwatch.tell(|it, now| it.trace(trace, now));
+    }
+
     fn notify(&self, event: Event) {
+        self.stopwatch.tell(|it, now| it.event(&event, now));
         if let Event::Started { object, activity, .. } = &event {
             self.log.write(Level::Debug, format_args!("{} {object}", verb(*activity)));
         }

@@ -1,0 +1,143 @@
+//! One plan or apply as it ran: its steps, and what each came after.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use trueup_model::{InstanceAddress, Junction, Trace};
+
+use super::{Call, Doing, Phase, Piece, Span, Wait, length};
+
+pub(super) struct Stage {
+    pub(super) phase: Phase,
+    pub(super) began: Duration,
+    /// Each comes after earlier ones only.
+    pub(super) steps: Vec<Step>,
+    /// What belongs to no step, such as configuring a provider.
+    pub(super) asides: Vec<Piece>,
+    /// The graph that an apply runs.
+    nodes: Vec<Node>,
+    /// The step that each node or junction has become.
+    placed: HashMap<usize, usize>,
+    /// The step that an instance's calls belong to.
+    current: HashMap<InstanceAddress, usize>,
+    program_end: Option<usize>,
+}
+
+type Node = (Option<InstanceAddress>, Vec<usize>);
+
+pub(super) struct Step {
+    pub(super) after: Vec<usize>,
+    /// `None` for a barrier.
+    pub(super) work: Option<Work>,
+}
+
+pub(super) struct Work {
+    pub(super) instance: InstanceAddress,
+    pub(super) settling: Vec<Span>,
+    /// When it asked for a slot, and when it got one.
+    pub(super) queued: Option<Duration>,
+    pub(super) began: Option<Duration>,
+    pub(super) ended: Duration,
+    pub(super) longest_call: Option<(Duration, Call)>,
+}
+
+impl Work {
+    pub(super) fn called(&mut self, call: Call, span: &Span) {
+        self.began.get_or_insert(span.start);
+        self.ended = span.end;
+        self.longest_call = self.longest_call.max(Some((length(span), call)));
+    }
+
+    /// In order. An interrupt can end a settling wait early.
+    pub(super) fn waits(&self) -> impl DoubleEndedIterator<Item = (Wait, Span)> {
+        let settling = self.settling.iter().map(|it| it.start..it.end.min(self.ended));
+        let slot = self.queued.zip(self.began).map(|(queued, began)| (Wait::Slot, queued..began));
+        settling.map(|span| (Wait::Settling, span)).chain(slot)
+    }
+}
+
+impl Stage {
+    pub(super) fn of_plan(now: Duration) -> Self {
+        Self { phase: Phase::Planning, ..Self::of_apply(Vec::new(), now) }
+    }
+
+    pub(super) fn of_apply(nodes: Vec<Node>, now: Duration) -> Self {
+        let (steps, asides, placed, current, program_end) = Default::default();
+        let phase = Phase::Applying;
+        Self { phase, began: now, steps, asides, nodes, placed, current, program_end }
+    }
+
+    pub(super) fn trace(&mut self, trace: Trace<'_>, now: Duration) {
+        match trace {
+            Trace::Junction(junction, waits) => {
+                let instances = waits.instances.iter().filter_map(|it| self.current.get(it));
+                let junctions = waits.referenced.iter().chain(&waits.written);
+                let junctions = junctions.filter_map(|it| self.step_of(*it));
+                let step = self.add(None, instances.copied().chain(junctions).collect(), now);
+                self.placed.insert(junction.0 as usize, step);
+            }
+            Trace::Planning { instance, after } => {
+                let after = after.iter().filter_map(|it| self.step_of((*it)?)).collect();
+                self.add(Some(instance.clone()), after, now);
+            }
+            Trace::Admitted { instance, after } => {
+                self.nodes.push((Some(instance.clone()), after.to_vec()));
+            }
+            Trace::Started(node) => {
+                let Some((instance, after)) = self.nodes.get(node) else { return };
+                let after = after.iter().filter_map(|it| self.placed.get(it)).copied().collect();
+                let step = self.add(instance.clone(), after, now);
+                self.placed.insert(node, step);
+            }
+            Trace::Ended(node) => {
+                let Some(&step) = self.placed.get(&node) else { return };
+                let Some(work) = &mut self.steps[step].work else { return };
+                work.ended = now;
+                if self.current.get(&work.instance) == Some(&step) {
+                    self.current.remove(&work.instance);
+                }
+            }
+            Trace::ProgramEnded => {
+                let before = self.program_end.unwrap_or(0)..self.steps.len();
+                self.program_end = Some(self.add(None, before.collect(), now));
+            }
+        }
+    }
+
+    pub(super) fn work_of(&mut self, instance: &InstanceAddress) -> Option<&mut Work> {
+        self.steps[*self.current.get(instance)?].work.as_mut()
+    }
+
+    pub(super) fn waits(&self, end: Duration) -> impl Iterator<Item = (Wait, Span)> {
+        let aside = self.asides.iter().filter_map(move |it| match it.doing {
+            Doing::Wait(wait) => Some((wait, it.span.start..it.span.end.min(end))),
+            _ => None,
+        });
+        self.steps.iter().filter_map(|it| it.work.as_ref()).flat_map(Work::waits).chain(aside)
+    }
+
+    fn step_of(&self, junction: Junction) -> Option<usize> {
+        self.placed.get(&(junction.0 as usize)).copied()
+    }
+
+    fn add(
+        &mut self,
+        instance: Option<InstanceAddress>,
+        mut after: Vec<usize>,
+        now: Duration,
+    ) -> usize {
+        let step = self.steps.len();
+        after.extend(self.program_end);
+        self.current.extend(instance.clone().map(|it| (it, step)));
+        let work = instance.map(|instance| Work {
+            instance,
+            settling: Vec::new(),
+            queued: None,
+            began: None,
+            ended: now,
+            longest_call: None,
+        });
+        self.steps.push(Step { after, work });
+        step
+    }
+}

@@ -1,0 +1,111 @@
+//! Timings for people: a screenful, however large the run.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use super::{CriticalPath, Doing, Phase, Piece, Timings, Total, length};
+use crate::escape::one_line;
+use crate::style::{Color, counted};
+
+const MOST_KINDS: usize = 6;
+const MOST_CALLS: usize = 5;
+const MOST_PIECES: usize = 8;
+/// What takes less than this share of the whole gets no line of its own.
+const LEAST_SHARE: u32 = 100;
+
+impl Timings {
+    pub fn text(&self, color: Color) -> String {
+        let mut out = color.bold(self.headline());
+        let mut section = |title: &str, rows: Vec<String>| {
+            if !rows.is_empty() {
+                out += &format!("\n\n{}\n{}", color.bold(title), rows.join("\n"));
+            }
+        };
+        let matters = |time: Duration| time >= self.total / LEAST_SHARE;
+        let phases = self.phases.iter().filter(|(_, time)| time.as_millis() > 0);
+        section("Phases", phases.map(|(phase, time)| row(*time, phase.names().words)).collect());
+
+        let kinds = self.calls.iter().take(MOST_KINDS).filter(|(_, it)| matters(it.time));
+        let kinds = kinds.map(|(call, total)| total_row(Doing::Call(*call), total, "call"));
+        section("Calls, added up", kinds.collect());
+        let slowest = self.slowest.iter().take(MOST_CALLS).filter(|it| matters(length(&it.span)));
+        section("Slowest calls", slowest.map(piece_row).collect());
+        let waits = self.waits.iter().filter(|(_, it)| matters(it.time));
+        let waits = waits.map(|(wait, total)| total_row(Doing::Wait(*wait), total, "time"));
+        section("Waits", waits.collect());
+
+        let (mut plans, mut applies) = (0, 0);
+        for path in &self.paths {
+            let seen = if path.phase == Phase::Planning { &mut plans } else { &mut applies };
+            *seen += 1;
+            let name = path.phase.names().key;
+            let name = if *seen == 1 { format!("the {name}") } else { format!("{name} {seen}") };
+            if matters(path.time) {
+                section(&format!("Critical path of {name}, {}", clock(path.time)), path.rows());
+            }
+        }
+        out
+    }
+
+    pub(crate) fn headline(&self) -> String {
+        format!("Timings: {} in all", clock(self.total))
+    }
+}
+
+impl CriticalPath {
+    /// The longest pieces in their order, with the others between them folded.
+    fn rows(&self) -> Vec<String> {
+        let matters = |time: Duration| time >= self.time / LEAST_SHARE;
+        let time = |at: &usize| length(&self.pieces[*at].span);
+        let mut shown: Vec<_> = (0..self.pieces.len()).filter(|at| matters(time(at))).collect();
+        shown.sort_by_key(|at| std::cmp::Reverse(time(at)));
+        shown.truncate(MOST_PIECES);
+        shown.sort_unstable();
+        let (mut rows, mut next) = (Vec::new(), 0);
+        for at in shown.into_iter().chain([self.pieces.len()]) {
+            let folded = &self.pieces[next..at];
+            let sum = folded.iter().map(|it| length(&it.span)).sum();
+            match folded {
+                _ if !matters(sum) => {}
+                [] => {}
+                [only] => rows.push(piece_row(only)),
+                _ => {
+                    let end = folded.iter().rev().find_map(|it| it.subject.as_ref());
+                    let end = end.map(|it| format!(", up to {}", one_line(it)));
+                    let what = format!("{} shorter steps{}", folded.len(), end.unwrap_or_default());
+                    rows.push(row(sum, what));
+                }
+            }
+            rows.extend(self.pieces.get(at).map(piece_row));
+            next = at + 1;
+        }
+        rows
+    }
+}
+
+fn piece_row(piece: &Piece) -> String {
+    let subject = piece.subject.as_ref().map(one_line).unwrap_or_default();
+    columns(length(&piece.span), piece.doing, &subject)
+}
+
+fn total_row(doing: Doing, total: &Total, noun: &str) -> String {
+    let longest = (total.count > 1).then(|| format!(", the longest {}", clock(total.longest)));
+    columns(total.time, doing, &(counted(total.count, noun) + &longest.unwrap_or_default()))
+}
+
+fn columns(time: Duration, doing: Doing, detail: &str) -> String {
+    row(time, format!("{:<21} {detail}", doing.names().words).trim_end())
+}
+
+fn row(time: Duration, text: impl Display) -> String {
+    format!("{:>9}  {text}", clock(time))
+}
+
+fn clock(time: Duration) -> String {
+    match time.as_millis() {
+        0 => "<1ms".into(),
+        millis @ ..1000 => format!("{millis}ms"),
+        millis @ ..60_000 => format!("{}.{}s", millis / 1000, millis % 1000 / 100),
+        _ => format!("{}m{:02}s", time.as_secs() / 60, time.as_secs() % 60),
+    }
+}

@@ -1,0 +1,199 @@
+//! Providers whose calls are timed.
+
+// A method that was left to its default would make a timed run differ from any other.
+#![deny(clippy::missing_trait_methods)]
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use trueup_diagnostic::Diagnostic;
+use trueup_model::provider::{
+    Answer, ApplyReply, ApplyRequest, FunctionError, Imported, Lease, MoveSource, PlanReply,
+    PlanRequest, Remote, Stored,
+};
+use trueup_model::{
+    Catalog, Import, InstanceAddress, Provider, ProviderAddress, ProviderSource, Providers,
+    ResourceMode,
+};
+use trueup_report::timings::{Call, Subject};
+use trueup_value::Value;
+
+use super::{Lap, Stopwatch};
+
+impl Stopwatch {
+    pub(crate) fn providers(&self, inner: Rc<dyn Providers>) -> Rc<dyn Providers> {
+        match self.is_on() {
+            true => {
+                Rc::new(TimedProviders { inner, watch: self.clone(), seen: RefCell::default() })
+            }
+            false => inner,
+        }
+    }
+}
+
+struct TimedProviders {
+    inner: Rc<dyn Providers>,
+    watch: Stopwatch,
+    seen: RefCell<HashSet<ProviderSource>>,
+}
+
+impl TimedProviders {
+    /// Only the first to ask for a provider's schemas loads them.
+    fn loading(&self, source: &ProviderSource) -> Option<Lap<impl FnOnce()>> {
+        let is_first = self.seen.borrow_mut().insert(source.clone());
+        is_first.then(|| self.watch.call(Call::Schemas, Subject::Name(source.short().to_string())))
+    }
+}
+
+#[async_trait(?Send)]
+impl Providers for TimedProviders {
+    async fn catalog(&self, source: &ProviderSource) -> Result<Rc<dyn Catalog>, Diagnostic> {
+        let _lap = self.loading(source);
+        self.inner.catalog(source).await
+    }
+
+    async fn open(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic> {
+        let _lap = self.loading(&address.source);
+        let inner = self.inner.open(address).await?;
+        let (watch, address) = (self.watch.clone(), Rc::new(address.clone()));
+        Ok(Rc::new(Timed { inner, watch, address, instance: None }))
+    }
+
+    fn spelling(&self, source: &ProviderSource) -> ProviderSource {
+        self.inner.spelling(source)
+    }
+}
+
+struct Timed {
+    inner: Rc<dyn Provider>,
+    watch: Stopwatch,
+    address: Rc<ProviderAddress>,
+    instance: Option<InstanceAddress>,
+}
+
+impl Timed {
+    /// `name` stands in for an instance that is not known.
+    fn lap(&self, call: Call, name: &str) -> Lap<impl FnOnce()> {
+        let instance = self.instance.clone().map(Subject::Instance);
+        self.watch.call(call, instance.unwrap_or_else(|| Subject::Name(name.into())))
+    }
+
+    fn name(&self) -> String {
+        let alias = self.address.alias.as_ref().map(|it| format!(".{it}")).unwrap_or_default();
+        format!("{}{alias}", self.address.source.short())
+    }
+}
+
+#[async_trait(?Send)]
+impl Provider for Timed {
+    fn catalog(&self) -> Rc<dyn Catalog> {
+        self.inner.catalog()
+    }
+
+    /// The engine asks this last of all before it asks for a slot.
+    fn serving(&self, instance: &InstanceAddress) -> Option<Rc<dyn Provider>> {
+        self.watch.tell(|it, now| it.queued(instance, now));
+        Some(Rc::new(Self {
+            inner: self.inner.serving(instance).unwrap_or_else(|| self.inner.clone()),
+            watch: self.watch.clone(),
+            address: self.address.clone(),
+            instance: Some(instance.clone()),
+        }))
+    }
+
+    async fn validate_settings(&self, settings: &Value) -> Answer<()> {
+        let _lap = self.watch.call(Call::ValidateSettings, Subject::Name(self.name()));
+        self.inner.validate_settings(settings).await
+    }
+
+    async fn configure(&self, settings: &Value) -> Answer<()> {
+        let _lap = self.watch.call(Call::Configure, Subject::Name(self.name()));
+        self.inner.configure(settings).await
+    }
+
+    async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
+        let _lap = self.lap(Call::Validate, type_name);
+        self.inner.validate(mode, type_name, config).await
+    }
+
+    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {
+        let _lap = self.lap(Call::Upgrade, type_name);
+        self.inner.upgrade(type_name, stored).await
+    }
+
+    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<Remote> {
+        let _lap = self.lap(Call::Move, type_name);
+        self.inner.move_from(type_name, source).await
+    }
+
+    async fn read(&self, type_name: &str, prior: &Remote, meta: Option<&Value>) -> Answer<Remote> {
+        let _lap = self.lap(Call::Refresh, type_name);
+        self.inner.read(type_name, prior, meta).await
+    }
+
+    async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {
+        let _lap = self.lap(Call::Import, type_name);
+        self.inner.import(type_name, import).await
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
+        let _lap = self.lap(Call::Plan, request.type_name);
+        self.inner.plan(request).await
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
+        let call = match (request.prior.is_null(), request.planned.value.is_null()) {
+            (_, true) => Call::Delete,
+            (true, false) => Call::Create,
+            (false, false) => Call::Update,
+        };
+        let _lap = self.lap(call, request.type_name);
+        self.inner.apply(request).await
+    }
+
+    async fn read_data(
+        &self,
+        type_name: &str,
+        config: &Value,
+        meta: Option<&Value>,
+    ) -> Answer<Value> {
+        let _lap = self.lap(Call::Read, type_name);
+        self.inner.read_data(type_name, config, meta).await
+    }
+
+    async fn read_data_for(
+        &self,
+        instance: &InstanceAddress,
+        config: &Value,
+        meta: Option<&Value>,
+    ) -> Answer<Value> {
+        let _lap = self.watch.call(Call::Read, Subject::Instance(instance.clone()));
+        self.inner.read_data_for(instance, config, meta).await
+    }
+
+    async fn open_ephemeral(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)> {
+        let _lap = self.lap(Call::Open, type_name);
+        self.inner.open_ephemeral(type_name, config).await
+    }
+
+    async fn renew_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<Lease> {
+        let _lap = self.lap(Call::Renew, type_name);
+        self.inner.renew_ephemeral(type_name, lease).await
+    }
+
+    async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<()> {
+        let _lap = self.lap(Call::Close, type_name);
+        self.inner.close_ephemeral(type_name, lease).await
+    }
+
+    fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
+        let _lap = self.lap(Call::Function, name);
+        self.inner.call_function(name, arguments)
+    }
+
+    async fn stop(&self) {
+        self.inner.stop().await;
+    }
+}

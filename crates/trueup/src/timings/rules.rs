@@ -1,0 +1,91 @@
+//! Rules whose time is counted as a phase of its own.
+
+// A method that was left to its default would switch a rule off in a timed run.
+#![deny(clippy::missing_trait_methods)]
+
+use trueup_model::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
+use trueup_model::rules::{Advice, Subject};
+use trueup_model::{Clue, Inspection, Moment, Resource, Rules};
+use trueup_report::timings::Phase;
+use trueup_value::{Str, Value};
+
+use super::Stopwatch;
+
+impl Stopwatch {
+    pub(crate) fn rules(&self, inner: impl Rules + 'static) -> Box<dyn Rules> {
+        match self.is_on() {
+            true => Box::new(Timed { inner, watch: self.clone() }),
+            false => Box::new(inner),
+        }
+    }
+}
+
+struct Timed<R> {
+    inner: R,
+    watch: Stopwatch,
+}
+
+impl<R> Timed<R> {
+    fn timed<T>(&self, ask: impl FnOnce(&R) -> T) -> T {
+        let _lap = self.watch.phase(Phase::Rules);
+        ask(&self.inner)
+    }
+}
+
+impl<R: Rules> Rules for Timed<R> {
+    fn advise(&self, subjects: &[Subject<'_>]) -> Advice {
+        self.timed(|it| it.advise(subjects))
+    }
+
+    fn inspect(&self, subjects: &[Subject<'_>], moment: Moment) -> Inspection {
+        self.timed(|it| it.inspect(subjects, moment))
+    }
+
+    fn clue(&self, resource: &Resource, planned: &Value) -> Option<Clue> {
+        self.timed(|it| it.clue(resource, planned))
+    }
+
+    fn generated(&self, resource: &Resource, created: &Value) -> Vec<String> {
+        self.timed(|it| it.generated(resource, created))
+    }
+
+    fn is_on(&self, rule: &str) -> bool {
+        self.inner.is_on(rule)
+    }
+
+    fn is_grant(&self, resource: &Resource) -> bool {
+        self.inner.is_grant(resource)
+    }
+
+    fn takes_only_name(&self, reader: &Resource, target: &Resource) -> Option<Str> {
+        self.inner.takes_only_name(reader, target)
+    }
+
+    fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value> {
+        self.timed(|it| it.widen(resource, prior, config))
+    }
+
+    fn examine(&self, case: &Case<'_>, demand: Demand) -> Examination {
+        self.timed(|it| it.examine(case, demand))
+    }
+
+    fn upload(&self, resource: &Resource, prior: &Value, planned: &Value) -> Upload {
+        self.timed(|it| it.upload(resource, prior, planned))
+    }
+
+    fn equivalences(&self, case: &Case<'_>) -> Equivalences {
+        self.timed(|it| it.equivalences(case))
+    }
+
+    fn rechecks(&self, resource: &Resource) -> Option<Str> {
+        self.inner.rechecks(resource)
+    }
+
+    fn reviews(&self, resource: &Resource) -> bool {
+        self.inner.reviews(resource)
+    }
+
+    fn review(&self, subjects: &[Subject<'_>], backgrounds: &[Background<'_>]) -> Review {
+        self.timed(|it| it.review(subjects, backgrounds))
+    }
+}
