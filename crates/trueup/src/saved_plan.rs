@@ -20,7 +20,7 @@ use crate::project::SavedProject;
 const MAGIC: &str = "trueup-plan ";
 /// Every later release must open a plan of this format, so a new field needs a default.
 const FORMAT: &str = "1";
-const ENCRYPTED_FORMAT: &str = "2";
+const ENCRYPTED_FORMAT: &str = "1-encrypted";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const ZIP: &[u8] = b"PK\x03\x04";
 const PRIVATE: u32 = 0o600;
