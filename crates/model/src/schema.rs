@@ -44,6 +44,7 @@ pub struct Block {
     pub markdown: bool,
     pub deprecated: bool,
     ty: OnceLock<Type>,
+    empty: OnceLock<Value>,
 }
 
 #[derive(Debug)]
@@ -125,7 +126,7 @@ impl Block {
         let attributes =
             self.attributes.iter().map(|(name, it)| (name.clone(), Value::null(it.ty.clone())));
         let blocks = self.blocks.iter().map(|(name, nested)| (name.clone(), nested.empty_value()));
-        Value::object(attributes.chain(blocks))
+        self.empty.get_or_init(|| Value::object(attributes.chain(blocks))).clone()
     }
 }
 

@@ -121,7 +121,7 @@ impl Program for Terraform {
             true => (None, self.shared.outline().await.1.clone()),
             false => {
                 let (validation, problems) = Validation::run(&self.shared).await;
-                (Some(validation), problems)
+                (Some(validation.for_a_plan()), problems)
             }
         };
         diagnostics.extend(self.shared.config.obstacles.clone());

@@ -52,6 +52,14 @@ impl Validation {
         (Self { evaluation, bodies }, problems.deduplicated())
     }
 
+    /// Keeps only what it takes to ask about the blocks that a plan may leave without an instance.
+    pub(crate) fn for_a_plan(mut self) -> Self {
+        let Evaluation { shared, outline, .. } = &self.evaluation;
+        let is_whole = shared.options.targets.is_empty() && shared.options.excludes.is_empty();
+        self.bodies.retain(|(id, _)| !(is_whole && outline.surely_has_object(*id)));
+        Self { evaluation: Evaluation::new(shared, outline, Stage::Validate), bodies: self.bodies }
+    }
+
     /// Has the providers validate the blocks that are `chosen`.
     pub(crate) async fn ask_providers(&self, chosen: impl Fn(NodeId) -> bool) -> Diagnostics {
         // A module that is called from several places has the same blocks in each.

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 use tokio::sync::Notify;
 use trueup_diagnostic::{Diagnostics, Span};
 use trueup_model::*;
@@ -88,8 +89,8 @@ impl Script {
 #[async_trait(?Send)]
 impl Program for Script {
     async fn plan(&self, planner: &dyn Planner) -> Outcome {
-        for line in self.lines.iter().filter(|line| !line.is_announced) {
-            let Some(inputs) = self.inputs(line, &|it| self.planned(it)) else { continue };
+        let announce = async |line: &Declared| {
+            let Some(inputs) = self.inputs(line, &|it| self.planned(it)) else { return };
             let all_of =
                 |instances| vec![planner.junction(Waits { instances, ..Waits::default() })];
             let referenced = all_of([line.references(), line.settings.references()].concat());
@@ -99,6 +100,15 @@ impl Program for Script {
             if let Ok(planned) = planner.announce(desired).await {
                 self.planned.borrow_mut().insert(line.address.clone(), planned.value);
             }
+        };
+        let reads = |line: &Declared| {
+            !(line.references().is_empty()
+                && line.settings.references().is_empty()
+                && line.after.is_empty())
+        };
+        // A line that reads nothing is planned beside the like of it that come just before.
+        for together in self.lines.chunk_by(|a, b| !reads(a) && !reads(b)) {
+            join_all(together.iter().filter(|line| !line.is_announced).map(&announce)).await;
         }
         Outcome::default()
     }

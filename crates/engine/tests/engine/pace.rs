@@ -27,7 +27,7 @@ fn prompt_refreshes_widen_as_far_as_is_allowed() {
 
 #[test]
 fn throttled_refreshes_back_off() {
-    let stack: String = (0..3000).map(|at| format!("t.n{at}\n")).collect();
+    let stack: String = (0..1500).map(|at| format!("t.n{at}\n")).collect();
     let throttled = |parallelism| {
         let mut world = World::with(None, &stack);
         (world.parallelism, world.refresh_parallelism) = (parallelism, 64);

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::error::Category;
@@ -107,7 +107,9 @@ fn document(file: wire::File) -> Result<Document, Refusal> {
         deprecations.extend(output.deprecated.map(|notice| (name.clone(), notice)));
         state.outputs.insert(name, Output { value, sensitive: output.sensitive });
     }
-    for resource in file.resources {
+    let mut blocks = HashSet::new();
+    for mut resource in file.resources {
+        share_names(&mut resource, &mut blocks);
         add_resource(resource, &mut state)?;
     }
     state.checks = file.check_results.into_iter().flatten().filter_map(check).collect();
@@ -129,6 +131,16 @@ fn document(file: wire::File) -> Result<Document, Refusal> {
         clue: call.clue,
     }));
     Ok(Document { lineage: file.lineage, serial: file.serial, state, deprecations })
+}
+
+/// Many objects depend on the same blocks, and one copy of each name will do.
+fn share_names(resource: &mut wire::Resource, known: &mut HashSet<BlockAddress>) {
+    for block in resource.instances.iter_mut().flat_map(|it| &mut it.dependencies) {
+        match known.get(block) {
+            Some(first) => *block = first.clone(),
+            None => _ = known.insert(block.clone()),
+        }
+    }
 }
 
 fn attach(wire::Memo { address, deposed, memo }: wire::Memo, state: &mut State) {

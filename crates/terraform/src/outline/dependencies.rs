@@ -52,7 +52,7 @@ impl Outline {
                 false => reach[from].iter().filter_map(|it| ranked[it.0 as usize].0).collect(),
             };
             let deferred_by = self.deferred_by(id, block, &behind);
-            let step = u32::from(self.is_link(id, block));
+            let step = u32::from(self.surely_has_object(id));
             let further = before.iter().map(|&(rank, links)| (rank, links + step)).collect();
             reach[id] = union([&further, &Reach::from([(ranks[&Some(id)], 0)])].into_iter());
             depths[id] = depth + step;
@@ -65,8 +65,9 @@ impl Outline {
         }
     }
 
-    /// Whether a block is sure to have an object in the state, whose list carries a chain on.
-    fn is_link(&self, id: NodeId, block: &ResourceBlock) -> bool {
+    /// Only such a block counts as a link, since it takes an object's list to carry a chain on.
+    pub(crate) fn surely_has_object(&self, id: NodeId) -> bool {
+        let Some((_, block)) = self.resource(id) else { return false };
         let is_sure = |repetition: &Repetition| match repetition {
             Repetition::Single => true,
             Repetition::Count(count) => count

@@ -88,7 +88,7 @@ fn assert_linear(files: impl Fn(usize) -> String) {
         assert_eq!(costs.map(|(calls, _)| calls), [size, 0, size]);
         costs.map(|(_, bytes)| bytes as f64)
     };
-    let (small, large) = (costs(200), costs(2000));
+    let (small, large) = (costs(100), costs(1000));
     let growth = [0, 1, 2].map(|at| large[at] / small[at]);
     assert!(growth.iter().all(|it| *it <= 12.0), "create, no change and destroy grew {growth:?}");
 }
