@@ -39,18 +39,30 @@ impl Pacer {
         Era(self.setbacks)
     }
 
+    /// How long a read of this type may take, once one has been timed.
+    pub(crate) fn patience(&self, type_name: &str) -> Option<Duration> {
+        self.fastest.get(type_name).map(|fastest| *fastest * 3 / 2 + LEEWAY)
+    }
+
+    /// A read that is throttled again and again may not end for a long time, so it counts at once.
+    pub(crate) fn overdue(&mut self, began: Era) {
+        if began == self.era() {
+            self.narrow(self.width / 2);
+        }
+    }
+
     /// The width doubles with each wave of reads until the first setback, and then grows by one.
     pub(crate) fn answered(&mut self, began: Era, type_name: &Str, took: Duration) {
         let fastest = self.fastest.entry(type_name.clone()).or_insert(took);
         *fastest = took.min(*fastest);
-        let is_slow = took > *fastest * 3 / 2 + LEEWAY;
+        if Some(took) > self.patience(type_name) {
+            self.overdue(began);
+        }
         if began != self.era() {
             return;
         }
         self.prompt += 1;
-        if is_slow {
-            self.narrow(self.width / 2);
-        } else if self.setbacks == 0 || self.prompt >= self.width {
+        if self.setbacks == 0 || self.prompt >= self.width {
             (self.width, self.prompt) = ((self.width + 1).min(*self.bounds.end()), 0);
         }
     }

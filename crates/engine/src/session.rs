@@ -3,12 +3,13 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::future::Future;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit, watch};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::provider::Answer;
 use trueup_model::{Halted, Observer, Program, ProviderAddress, ProviderSource, Providers, Rules};
@@ -111,7 +112,15 @@ impl<'a> Phase<'a> {
     ) -> Result<Answer<T>, Halted> {
         let is_wide = || self.slots.taken() > self.session.parallelism.max(1);
         let (era, began, began_wide) = (self.pacer.borrow().era(), Instant::now(), is_wide());
-        let answer = read().await;
+        let (patience, mut reading) = (self.pacer.borrow().patience(type_name), pin!(read()));
+        let answer = match timeout(patience.unwrap_or(Duration::MAX), &mut reading).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                self.pacer.borrow_mut().overdue(era);
+                self.slots.set_limit(self.pacer.borrow().width());
+                reading.await
+            }
+        };
         let tries_again = answer.reply.is_none() && (began_wide || is_wide());
         if tries_again {
             self.pacer.borrow_mut().failed();

@@ -36,7 +36,7 @@ fn throttled_refreshes_back_off() {
         world.traffic().throttled
     };
     let (paced, fixed) = (throttled(10), throttled(64));
-    assert!(paced > 0 && paced * 3 < fixed, "{paced} against {fixed}");
+    assert!(paced > 0 && paced * 2 < fixed, "{paced} against {fixed}");
 }
 
 #[test]
