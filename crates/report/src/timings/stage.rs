@@ -21,6 +21,8 @@ pub(super) struct Stage {
     /// The step that an instance's calls belong to.
     current: HashMap<InstanceAddress, usize>,
     program_end: Option<usize>,
+    /// The node whose calls ended last.
+    latest: Option<usize>,
 }
 
 type Node = (Option<InstanceAddress>, Vec<usize>);
@@ -62,9 +64,9 @@ impl Stage {
     }
 
     pub(super) fn of_apply(nodes: Vec<Node>, now: Duration) -> Self {
-        let (steps, asides, placed, current, program_end) = Default::default();
+        let (steps, asides, placed, current, program_end, latest) = Default::default();
         let phase = Phase::Applying;
-        Self { phase, began: now, steps, asides, nodes, placed, current, program_end }
+        Self { phase, began: now, steps, asides, nodes, placed, current, program_end, latest }
     }
 
     pub(super) fn trace(&mut self, trace: Trace<'_>, now: Duration) {
@@ -81,6 +83,8 @@ impl Stage {
                 self.add(Some(instance.clone()), after, now);
             }
             Trace::Admitted { instance, after } => {
+                // A program that does its own waiting names nothing, and acts on the latest result.
+                let after = if after.is_empty() { self.latest.as_slice() } else { after };
                 self.nodes.push((Some(instance.clone()), after.to_vec()));
             }
             Trace::Started(node) => {
@@ -93,6 +97,7 @@ impl Stage {
                 let Some(&step) = self.placed.get(&node) else { return };
                 let Some(work) = &mut self.steps[step].work else { return };
                 work.ended = now;
+                self.latest = work.longest_call.map(|_| node).or(self.latest);
                 if self.current.get(&work.instance) == Some(&step) {
                     self.current.remove(&work.instance);
                 }

@@ -61,26 +61,33 @@ impl CriticalPath {
         shown.sort_by_key(|at| std::cmp::Reverse(time(at)));
         shown.truncate(MOST_PIECES);
         shown.sort_unstable();
-        let (mut rows, mut next) = (Vec::new(), 0);
-        for at in shown.into_iter().chain([self.pieces.len()]) {
-            let folded = &self.pieces[next..at];
-            let sum = folded.iter().map(|it| length(&it.span)).sum();
-            match folded {
-                _ if !matters(sum) => {}
-                [] => {}
-                [only] => rows.push(piece_row(only)),
-                _ => {
-                    let end = folded.iter().rev().find_map(|it| it.subject.as_ref());
-                    let end = end.map(|it| format!(", up to {}", one_line(it)));
-                    let what = format!("{} shorter steps{}", folded.len(), end.unwrap_or_default());
-                    rows.push(row(sum, what));
-                }
-            }
-            rows.extend(self.pieces.get(at).map(piece_row));
+        let (mut runs, mut next) = (Vec::new(), 0);
+        for at in shown {
+            runs.extend([&self.pieces[next..at], &self.pieces[at..=at]]);
             next = at + 1;
         }
-        rows
+        runs.push(&self.pieces[next..]);
+        runs.retain(|run| !run.is_empty() && matters(sum(run)));
+        // Evaluation that only a brief call has cut in two reads better as one.
+        let is_evaluation = |run: &[Piece]| matches!(run, [it] if it.doing == Doing::Evaluating);
+        let rows = runs.chunk_by(|a, b| is_evaluation(a) && is_evaluation(b));
+        rows.map(|runs| match runs {
+            [[only]] => piece_row(only),
+            [run] => folded_row(run),
+            _ => columns(runs.iter().map(|run| sum(run)).sum(), Doing::Evaluating, ""),
+        })
+        .collect()
     }
+}
+
+fn sum(run: &[Piece]) -> Duration {
+    run.iter().map(|it| length(&it.span)).sum()
+}
+
+fn folded_row(run: &[Piece]) -> String {
+    let end = run.iter().rev().find_map(|it| it.subject.as_ref());
+    let end = end.map(|it| format!(", up to {}", one_line(it))).unwrap_or_default();
+    row(sum(run), format!("{} shorter steps{end}", run.len()))
 }
 
 fn piece_row(piece: &Piece) -> String {

@@ -208,6 +208,17 @@ Critical path of the apply, 1m49s
 }
 
 #[test]
+fn what_a_program_announces_follows_the_latest_result_and_brief_steps_leave_one_evaluation() {
+    let mut run = Run::applying();
+    run.create(0, "a", &[], [400, 400, 401]);
+    run.create(1, "late", &[], [700, 700, 1000]);
+    let timings = run.0.finish(ms(1000));
+    assert_eq!(path(&timings)[1], "create t.a 1");
+    let rows = "1.0s\n    699ms  evaluate\n    300ms  create                t.late";
+    assert!(timings.text(Color::Off).ends_with(rows), "{}", timings.text(Color::Off));
+}
+
+#[test]
 fn a_name_cannot_steer_the_terminal() {
     let mut run = Run::default();
     run.span(Call::Function, Subject::Name("a\x1b[2J\nb".into()), 0, 5);
