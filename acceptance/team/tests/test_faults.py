@@ -65,7 +65,7 @@ class Faults:
         self.assertIn("run `trueup plan` in this folder", flat(running.output))
         self.mend()
         kept = [self.ours.folder / "errored.tfstate", *self.ours.folder.rglob("*.journal")]
-        self.assertEqual([b"planted" in it.read_bytes() for it in kept], [not self.encryption] * 2)
+        self.assertEqual([b"planted" in it.read_bytes() for it in kept], [not self.encryption] * 3)
         reported = set(re.findall(r"Creation complete.*\[id=(.+)\]", running.output))
         self.assertIn(RECOVERED, self.ours.ok("plan"))
         pulled = other.by(TOFU).json("state", "pull")["resources"]

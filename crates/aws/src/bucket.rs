@@ -115,6 +115,16 @@ impl Bucket {
         }
     }
 
+    /// The object's tag, without its contents.
+    pub fn tag(&self, key: &str) -> Result<Option<String>, Error> {
+        let (call, [algorithm, secret, digest]) = (self.call("s3:GetObject", key), self.own_key());
+        let request = (self.client.head_object().bucket(&self.name).key(key))
+            .set_sse_customer_algorithm(algorithm)
+            .set_sse_customer_key(secret)
+            .set_sse_customer_key_md5(digest);
+        self.session.run(async { Ok(request.send().await.map_err(|it| call.error(it))?.e_tag) })
+    }
+
     /// Replaces the contents of `file` with an object of at most `limit` bytes.
     pub fn download(
         &self,

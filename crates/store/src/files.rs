@@ -138,6 +138,13 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     sync_folder(path)
 }
 
+/// For its owner alone, and whole or not at all.
+pub(crate) fn duplicate(from: &Path, to: &Path) -> io::Result<()> {
+    let bytes = read_bounded(from)?;
+    make_folder_of(to)?;
+    replace(to, &bytes)
+}
+
 /// Makes the name of a new file durable, where the file system can sync a folder.
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     match File::open(folder(path))?.sync_all() {

@@ -102,6 +102,9 @@ impl Keeper {
         if let Medium::Local(file) = &self.medium {
             file.remove_copies()?;
         }
+        if let Some(spare) = self.location.spare_journal().filter(|it| it.exists()) {
+            files::remove_if_present(&spare)?;
+        }
         files::remove_if_present(&self.journal)
     }
 
@@ -126,12 +129,24 @@ impl Keeper {
     /// Says where the results are, and how to go on.
     fn rescue(&mut self, mut error: Diagnostic) -> Diagnostic {
         let (rescued, journal) = (self.write_errored(), self.journal.display());
-        error.detail.push_str(&format!(" The results that this run reported are in {journal}."));
+        if let Some(spare) = self.location.spare_journal() {
+            _ = files::duplicate(&self.journal, &spare);
+        }
+        let has_journal = self.journal.exists();
+        error.detail.push_str(&match has_journal {
+            true => format!(" The results that this run reported are in {journal}."),
+            false => format!(" {journal} has been deleted, so no later run finds these results."),
+        });
         let whole = rescued.map(|it| format!("The whole state is also in {}", it.display()));
         let hint = match (&self.medium, whole) {
             (Medium::Local(_), Some(whole)) => {
                 format!("{whole}. Remove the cause, then copy that file over {}.", self.location)
             }
+            (_, None) if !has_journal => "Import the objects that this run created.".into(),
+            (Medium::Remote(_), Some(whole)) if !has_journal => format!(
+                "{whole}. Compare it with `trueup state pull`, and if nobody else has changed the \
+                 state, save it with `trueup state push`."
+            ),
             (_, None) => "Keep that file. Remove the cause, and the next run recovers them.".into(),
             (Medium::Remote(remote), Some(whole)) if remote.is_contested() => format!(
                 "Run `trueup plan` in this folder. It saves the results if nobody has changed the \

@@ -35,6 +35,7 @@ pub use lock_info::LockInfo;
 pub use options::{Access, Backup, LockWait, Options};
 pub use portable::Portable;
 pub use reading::Loaded;
-pub use remote::{Fault, Locking, Remote, Remotes, Stored, retrying};
+pub use remote::{Fault, Locking, Remote, Remotes, Stored, is_same_state, retrying};
 pub use store::Store;
 pub use threads::off_thread;
+pub use writer::with_closing_failure;

@@ -9,8 +9,8 @@ use trueup_diagnostic::Diagnostic;
 
 use crate::basis::content_hash;
 use crate::cipher::Sealing;
-use crate::files::Files;
-use crate::format::{CORRUPT, Document, decode};
+use crate::files::{self, Files};
+use crate::format::{CORRUPT, Document, Label, decode};
 use crate::remote::{BEAT, Link};
 use crate::{Cipher, Remote};
 
@@ -71,6 +71,16 @@ impl Location {
         }
     }
 
+    /// Whether this is a file with a state in clear, and no journal that may need a key.
+    pub fn is_plain_file(&self) -> bool {
+        let bytes = self.path().and_then(|path| files::read_if_present(path).ok()?);
+        let is_plain = |bytes: Vec<u8>| {
+            let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+            Label::of(text).is_some_and(|label| !label.is_encrypted())
+        };
+        bytes.is_some_and(is_plain) && !self.journal().exists()
+    }
+
     /// Blocks, and takes away the lock with this id. A file's lock ends with its process, so there
     /// is never one to take.
     pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
@@ -90,6 +100,13 @@ impl Location {
             Place::File(path) => Files::of(path).journal,
             Place::Remote { journal, .. } => journal.clone(),
         }
+    }
+
+    /// A copy of a journal whose results the backend did not take. It lies beside the errored
+    /// state, since people delete the journal's folder to cure a backend.
+    pub(crate) fn spare_journal(&self) -> Option<PathBuf> {
+        let Place::Remote { journal, errored, .. } = &self.place else { return None };
+        Some(errored.with_added_extension(journal.file_name()?))
     }
 
     pub(crate) fn errored(&self) -> PathBuf {

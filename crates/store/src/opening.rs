@@ -104,7 +104,11 @@ fn hold_remote(options: Options, link: Link) -> Opening {
     }
     ensure_alone(&journal)?;
     let (remote, snapshot) = RemoteState::fetch(link, lock)?;
-    let found = Found::remote(snapshot, &journal)?;
+    let spare = options.location.spare_journal();
+    if let Some(spare) = spare.filter(|it| it.exists() && !journal.exists()) {
+        files::duplicate(&spare, &journal).map_err(cannot("restore the journal from", &spare))?;
+    }
+    let found = Found::remote(snapshot, &options.location)?;
     let (keeper, loaded) = take_over(options.location, Medium::Remote(remote), found, backup)?;
     Ok((Some(Held { keeper, redirected: false }), loaded))
 }

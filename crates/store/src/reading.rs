@@ -75,7 +75,7 @@ fn read_remote(location: &Location, link: &Link) -> Result<Recovered, Diagnostic
     loop {
         tries += 1;
         let had_journal = journal.exists();
-        let recovered = Found::remote(link.fetch()?, &journal)?.recover(location)?;
+        let recovered = Found::remote(link.fetch()?, location)?.recover(location)?;
         // A run in this folder may have ended, or another begun, since the snapshot was fetched.
         let is_steady = match recovered.leftover {
             Leftover::Own { .. } => true,

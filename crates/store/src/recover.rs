@@ -9,7 +9,7 @@ use trueup_state::{Edit, Object, State};
 
 use crate::basis::content_hash;
 use crate::files::{Files, read_if_present};
-use crate::format::Label;
+use crate::format::{Document, Label, encode_content, with_header};
 use crate::journal::{Extent, Log};
 use crate::snapshot::Draft;
 use crate::{Basis, Location, Opened};
@@ -53,8 +53,12 @@ impl Found {
         Ok(Self { snapshot, copy, journal: read_if_present(&files.journal)? })
     }
 
-    pub(crate) fn remote(snapshot: Vec<u8>, journal: &Path) -> Result<Self, Diagnostic> {
-        Ok(Self { snapshot, copy: None, journal: read_if_present(journal)? })
+    pub(crate) fn remote(snapshot: Vec<u8>, location: &Location) -> Result<Self, Diagnostic> {
+        let journal = match (read_if_present(&location.journal())?, location.spare_journal()) {
+            (None, Some(spare)) => read_if_present(&spare)?,
+            (journal, _) => journal,
+        };
+        Ok(Self { snapshot, copy: None, journal })
     }
 
     pub(crate) fn recover(self, location: &Location) -> Result<Recovered, Diagnostic> {
@@ -75,8 +79,11 @@ impl Found {
         let (hash, opened) = mend.as_deref().map_or(snapshot, open)?;
         let document = location.decode(&opened.plain)?;
         let basis = Basis { lineage: document.lineage.clone(), serial: document.serial, hash };
+        let may_be_relaid = location.path().is_none() && !log.records.is_empty();
+        let relaid = || log.covered_by(&may_be_relaid.then(|| hash_as_written(&document))??);
+        let covered = log.covered_by(&basis.hash).or_else(relaid);
         let mut draft = Draft::new(document);
-        let leftover = match log.covered_by(&basis.hash) {
+        let leftover = match covered {
             _ if log.records.is_empty() => Leftover::Nothing,
             None => Leftover::Foreign { unsaved: unsaved(&log, &draft.document.state) },
             Some(covered) => {
@@ -88,6 +95,12 @@ impl Found {
         };
         Ok(Recovered { draft, opened, basis, mend, leftover })
     }
+}
+
+/// That of the snapshot as it was sent, for a server that keeps the JSON and not its layout.
+fn hash_as_written(document: &Document) -> Option<String> {
+    let content = encode_content(document).ok()?;
+    Some(content_hash(&with_header(&document.lineage, document.serial, &content)))
 }
 
 /// Tells a half-written file from one that another program wrote after the crash. Old and new

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_state::{Edit, Record};
 
 use crate::cipher::Sealing;
@@ -166,9 +166,23 @@ fn admit(record: &Record, shared: &Shared, sealing: &Sealing) -> Result<Vec<u8>,
     record_line(record, sealing)
 }
 
+const NO_NEW_CALL: &str = " No further change was started.";
+
 pub(crate) fn no_new_call(mut cause: Diagnostic) -> Diagnostic {
-    cause.detail.push_str(" No further change was started.");
+    cause.detail.push_str(NO_NEW_CALL);
     cause
+}
+
+/// A run's problems, and then its store's failure to close. A cause that has both stopped new
+/// work and failed the last snapshot is told once.
+pub fn with_closing_failure(problems: Diagnostics, mut closing: Diagnostic) -> Diagnostics {
+    let (repeats, others): (Vec<_>, Vec<_>) = problems.into_iter().partition(|problem| {
+        problem.detail.strip_suffix(NO_NEW_CALL).is_some_and(|it| closing.detail.starts_with(it))
+    });
+    if let Some(first) = repeats.first() {
+        closing.detail.insert_str(first.detail.len() - NO_NEW_CALL.len(), NO_NEW_CALL);
+    }
+    others.into_iter().chain([closing]).collect()
 }
 
 fn begins_a_call(edit: &Edit) -> bool {

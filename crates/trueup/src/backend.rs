@@ -47,6 +47,8 @@ pub(crate) struct Backend {
     location: Location,
     /// `None` for a file that was named directly.
     settings: Option<Settings>,
+    /// A copy in clear, such as a pulled one. It stays so, and needs none of the project's keys.
+    is_plain_copy: bool,
 }
 
 /// A state as it was read, and the snapshot that it came from.
@@ -68,13 +70,25 @@ pub(crate) struct Held {
 }
 
 impl Backend {
-    /// `-state` wins over a local backend, and then the project need not be sound.
+    /// `-state` wins, and then the project need not be sound.
     pub(crate) fn locate(
         context: &Context,
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
+        match named_path(context, &flags::STATE) {
+            Some(path) => Ok(Self::of_copy(path)),
+            None => Self::of_directory(context, declared),
+        }
+    }
+
+    /// A plan against another state than the team's could create everything again. So here
+    /// `-state` gets around neither a remote backend nor encryption.
+    pub(crate) fn locate_for_plans(
+        context: &Context,
+        declared: Declared,
+    ) -> Result<Self, Diagnostics> {
         let Some(path) = named_path(context, &flags::STATE) else {
-            return Self::of_directory(context, declared);
+            return Self::of_directory(context, || Ok(declared));
         };
         match declared::remote_kind(context, declared) {
             Some(kind) => Err(only_for_files(&flags::STATE, &format!("the {kind:?} backend")))?,
@@ -90,7 +104,20 @@ impl Backend {
     }
 
     pub(crate) fn of_file(path: impl Into<PathBuf>) -> Self {
-        Self { location: Location::file(path.into()), settings: None }
+        Self { location: Location::file(path.into()), settings: None, is_plain_copy: false }
+    }
+
+    /// A file that is to be looked at or edited by hand.
+    pub(crate) fn of_copy(path: impl Into<PathBuf>) -> Self {
+        let file = Self::of_file(path);
+        Self { is_plain_copy: file.location.is_plain_file(), ..file }
+    }
+
+    /// A file that takes objects from this state. It is in clear only if this one is.
+    pub(crate) fn offshoot(&self, path: &str) -> Self {
+        let copy = Self::of_copy(path);
+        let can_be_plain = copy.is_plain_copy || !has_content(path.as_ref());
+        Self { is_plain_copy: self.is_plain_copy && can_be_plain, ..copy }
     }
 
     pub(crate) fn is_remote(&self) -> bool {
@@ -124,7 +151,7 @@ impl Backend {
             Some(path) => Backup::At(path.into()),
         };
         let options = Options { out, backup, ..Options::new(self.readable(context)?, access) };
-        Self::open(context, options).await
+        self.open(context, options).await
     }
 
     /// The location, with the key to what is there.
@@ -132,11 +159,16 @@ impl Backend {
         if let Some(path) = self.location.path().filter(|_| self.settings.is_some()) {
             not_special(path).map_err(cannot("read", path))?;
         }
-        Ok(self.location.clone().encrypted(ciphers::of_state(context)?))
+        let cipher = if self.is_plain_copy { None } else { ciphers::of_state(context)? };
+        Ok(self.location.clone().encrypted(cipher))
     }
 
-    async fn open(context: &Context, options: Options) -> Result<(Held, Current), Diagnostics> {
-        if options.access != Access::Plan {
+    async fn open(
+        &self,
+        context: &Context,
+        options: Options,
+    ) -> Result<(Held, Current), Diagnostics> {
+        if options.access != Access::Plan && !self.is_plain_copy {
             ciphers::prepare_to_write(context)?;
         }
         let (store, loaded, _listening) = lock(context, options).await?;

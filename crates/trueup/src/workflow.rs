@@ -112,7 +112,7 @@ impl<'a> Workflow<'a> {
             project.require_files()?;
         }
         let _lap = context.stopwatch.phase(Phase::State);
-        let backend = Backend::locate(context, || Ok(project.backend()))?;
+        let backend = Backend::locate_for_plans(context, project.backend())?;
         Self::assemble(context, project, backend, head_start, access, |_| Ok(())).await
     }
 
@@ -286,8 +286,10 @@ impl<'a> Workflow<'a> {
         drop(lap);
         self.current.state = applied.state;
         let mut problems = applied.diagnostics;
-        if problems.has_errors() {
-            problems.keep(self.finish());
+        if problems.has_errors()
+            && let Err(closing) = self.finish()
+        {
+            problems = trueup_store::with_closing_failure(problems, closing);
         }
         self.context.ui.check(problems)
     }

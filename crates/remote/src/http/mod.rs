@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use md5::{Digest, Md5};
 use trueup_diagnostic::Diagnostic;
 use trueup_download::{Error, Failure, Url};
-use trueup_store::{Fault, LockInfo, Locking, Remote, Remotes, Stored};
+use trueup_store::{Fault, LockInfo, Locking, Remote, Remotes, Stored, is_same_state};
 
 use crate::Settings;
 use endpoint::Endpoint;
@@ -66,6 +66,7 @@ impl State {
                 let why = format!("what {} sent does not match its Content-MD5", head.url);
                 Err(Failure::Passing(Error::new(why), None))
             }
+            200 if is_page(&body) => Err(page_from(&head.url)),
             200 => Ok(Some(body).filter(|it| !it.is_empty())),
             204 | 404 => Ok(None),
             _ => Err(head.refusal()),
@@ -73,11 +74,14 @@ impl State {
     }
 
     fn write_once(&self, url: &Url, bytes: &[u8]) -> Result<(), Failure> {
-        let head = self.transport.send(&self.update.method, url, bytes)?.head;
+        let Reply { head, body } = self.transport.send(&self.update.method, url, bytes)?;
+        // A page or a redirect does not say whether the state was taken.
+        let has_landed =
+            || Ok::<_, Failure>(self.read_once()?.is_some_and(|it| is_same_state(&it, bytes)));
         match head.status() {
+            200 | 201 if is_page(&body) && !has_landed()? => Err(page_from(&head.url)),
             200 | 201 | 204 => Ok(()),
-            // These do not say whether the state was taken.
-            301..=303 if self.read_once()?.as_deref() == Some(bytes) => Ok(()),
+            301..=303 if has_landed()? => Ok(()),
             _ => Err(head.refusal()),
         }
     }
@@ -85,7 +89,7 @@ impl State {
     /// The protocol has no conditional write, and the pause gave others time to act.
     fn write_again(&self, url: &Url, bytes: &[u8], over: Option<&Stored>) -> Result<(), Failure> {
         let found = self.read_once()?;
-        if found.as_deref() == Some(bytes) {
+        if found.as_ref().is_some_and(|it| is_same_state(it, bytes)) {
             Ok(())
         } else if found.as_ref() != over.map(|it| &it.bytes) {
             stop("someone else has written it meanwhile")
@@ -95,6 +99,15 @@ impl State {
             self.write_once(url, bytes)
         }
     }
+}
+
+/// Gateways send their login and maintenance pages with status 200.
+fn is_page(body: &[u8]) -> bool {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start().starts_with(b"<")
+}
+
+fn page_from(url: &Url) -> Failure {
+    Failure::Passing(Error::new(format!("{url} answered with a web page")), None)
 }
 
 impl Remote for State {

@@ -49,6 +49,14 @@ impl State {
         }
     }
 
+    /// A read needs no lock, so it goes on after the lock's session has ended.
+    fn ask<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Fault> {
+        match self.held().as_ref().filter(|it| !it.connection.is_closed()) {
+            Some(held) => work(&held.connection),
+            None => self.server.with_connection(work),
+        }
+    }
+
     fn read(&self, connection: &Connection) -> Result<Option<Stored>, Fault> {
         // `xmin` names the transaction that last wrote the row.
         let table = &self.table;
@@ -67,10 +75,12 @@ impl Remote for State {
     }
 
     fn get(&self) -> Result<Option<Stored>, Fault> {
-        match self.held().as_ref().filter(|it| !it.connection.is_closed()) {
-            Some(held) => self.read(&held.connection),
-            None => self.server.with_connection(|connection| self.read(connection)),
-        }
+        self.ask(|connection| self.read(connection))
+    }
+
+    fn tag(&self) -> Result<Option<String>, Fault> {
+        let query = format!("SELECT xmin::text FROM {} WHERE name = $1", self.table);
+        self.ask(|it| Ok(it.column(&query, &[(&self.workspace, Type::TEXT)])?.pop()))
     }
 
     fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault> {

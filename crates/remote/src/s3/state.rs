@@ -41,6 +41,12 @@ impl Remote for State {
         }
     }
 
+    fn tag(&self) -> Result<Option<String>, Fault> {
+        // A refusal of this request has no body, so `get` is left to explain it.
+        let tag = self.storage.bucket.tag(&self.key);
+        tag.or_else(|error| if error.passing { Err(fault(error)) } else { Ok(None) })
+    }
+
     fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault> {
         // Neither engine checks an object that has no digest. So a kill between these three
         // steps leaves a state that both can read, where a stale digest would keep both out.

@@ -129,6 +129,10 @@ impl Link {
         self.call(|remote| remote.get())
     }
 
+    pub(super) fn tag(&self) -> Result<Option<String>, Fault> {
+        self.call(|remote| remote.tag())
+    }
+
     pub(super) fn holds(&self, id: &str) -> Result<bool, Fault> {
         let id = id.to_owned();
         self.call(move |remote| remote.holds(&id))

@@ -25,7 +25,12 @@ pub trait Remote: Send + Sync {
     /// `None` if there is no state.
     fn get(&self) -> Result<Option<Stored>, Fault>;
 
-    /// Writes over `over`, which is what `get` gave just now, and gives the new tag. Where the
+    /// The tag that `get` would give, if the service tells it without sending the state.
+    fn tag(&self) -> Result<Option<String>, Fault> {
+        Ok(None)
+    }
+
+    /// Writes over `over`, which was found there just now, and gives the new tag. Where the
     /// service can tell, it fails if the state is no longer that.
     fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault>;
 
@@ -55,6 +60,12 @@ pub struct Stored {
     pub bytes: Vec<u8>,
     /// An ETag or the like.
     pub tag: Option<String>,
+}
+
+/// Whether two texts are one state, since some servers keep the JSON and not its layout.
+pub fn is_same_state(one: &[u8], other: &[u8]) -> bool {
+    let parsed = |bytes| serde_json::from_slice::<serde_json::Value>(bytes).ok();
+    one == other || parsed(one).is_some_and(|one| Some(one) == parsed(other))
 }
 
 impl std::fmt::Debug for Stored {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use trueup_diagnostic::Diagnostic;
 
 use super::link::Effort;
-use super::{Fault, Link, RemoteLock, Stored};
+use super::{Fault, Link, RemoteLock, Stored, is_same_state};
 use crate::Basis;
 use crate::basis::content_hash;
 use crate::format::Label;
@@ -14,9 +14,9 @@ use crate::lock_info::printable;
 pub(crate) struct RemoteState {
     link: Link,
     lock: Option<RemoteLock>,
-    /// The hash of the stored bytes that were last read or written.
+    /// What was last read or written, and its hash.
+    last: Option<Arc<Stored>>,
     known: String,
-    size: usize,
     /// The hashes of writes that failed. One may have landed, or may still.
     doubtful: Vec<String>,
     /// The last operation ran out of attempts, so the next ones get few.
@@ -31,13 +31,14 @@ impl RemoteState {
         link: Link,
         lock: Option<RemoteLock>,
     ) -> Result<(Self, Vec<u8>), Diagnostic> {
-        let bytes = link.fetch()?;
-        let (known, size, doubtful) = (content_hash(&bytes), bytes.len(), Vec::new());
-        Ok((Self { link, lock, known, size, doubtful, is_down: false, is_contested: false }, bytes))
+        let last = link.retry(Effort::Ordinary, || link.get())?.map(Arc::new);
+        let bytes = last.as_ref().map(|it| it.bytes.clone()).unwrap_or_default();
+        let (known, doubtful) = (content_hash(&bytes), Vec::new());
+        Ok((Self { link, lock, last, known, doubtful, is_down: false, is_contested: false }, bytes))
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.size
+        self.last.as_ref().map_or(0, |it| it.bytes.len())
     }
 
     pub(crate) fn is_contested(&self) -> bool {
@@ -51,21 +52,23 @@ impl RemoteState {
     /// `basis` names what should be there, for messages.
     pub(crate) fn write(&mut self, stored: &[u8], basis: &Basis) -> Result<(), Diagnostic> {
         let (bytes, hash) = (Arc::<[u8]>::from(stored), content_hash(stored));
-        self.persist("Failed to save state", |state| {
+        let tag = self.persist("Failed to save state", |state| {
             let (over, found) = state.look()?;
             if found == hash && state.doubtful.contains(&hash) {
-                return Ok(());
+                return Ok(over.and_then(|it| it.tag.clone()));
             }
-            state.ensure_ours(over.as_ref(), &found, basis)?;
+            state.ensure_ours(over.as_deref(), &found, basis)?;
             let bytes = bytes.clone();
-            let put = state.link.change(move |remote| remote.put(&bytes, over.as_ref()));
-            let Err(fault) = put else { return Ok(()) };
+            let fault = match state.link.change(move |it| it.put(&bytes, over.as_deref())) {
+                Ok(tag) => return Ok(tag),
+                Err(fault) => fault,
+            };
             state.doubtful.push(hash.clone());
             // Some backends tell of a lost lock only by refusing a write.
             let contest = (!fault.passing).then(|| state.check(basis).err()).flatten();
             Err(contest.filter(|_| state.is_contested).unwrap_or(fault))
         })?;
-        (self.known, self.size) = (hash, stored.len());
+        (self.known, self.last) = (hash, Some(Arc::new(Stored { bytes: stored.into(), tag })));
         Ok(())
     }
 
@@ -95,11 +98,11 @@ impl RemoteState {
         }
     }
 
-    fn persist(
+    fn persist<T>(
         &mut self,
         summary: &str,
-        mut attempt: impl FnMut(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Diagnostic> {
+        mut attempt: impl FnMut(&mut Self) -> Result<T, Fault>,
+    ) -> Result<T, Diagnostic> {
         let effort = if self.is_down { Effort::Brief } else { Effort::Dogged };
         let outcome = self.link.clone().retry(effort, || attempt(self));
         self.is_down = outcome.as_ref().is_err_and(|fault| fault.passing);
@@ -113,13 +116,28 @@ impl RemoteState {
 
     fn check(&mut self, basis: &Basis) -> Result<(), Fault> {
         let (stored, found) = self.look()?;
-        self.ensure_ours(stored.as_ref(), &found, basis)
+        self.ensure_ours(stored.as_deref(), &found, basis)
     }
 
-    /// What is stored now, and its hash.
-    fn look(&self) -> Result<(Option<Stored>, String), Fault> {
-        let stored = self.link.get()?;
-        let hash = stored.as_ref().map(|it| content_hash(&it.bytes)).unwrap_or_default();
+    /// What is stored now, and the hash by which this run knows it.
+    fn look(&self) -> Result<(Option<Arc<Stored>>, String), Fault> {
+        let last = self.last.as_ref();
+        if let Some(tag) = last.and_then(|it| it.tag.as_ref())
+            && self.link.tag()?.as_ref() == Some(tag)
+        {
+            return Ok((self.last.clone(), self.known.clone()));
+        }
+        let stored = self.link.get()?.map(Arc::new);
+        let bytes = stored.as_ref().map_or(&[][..], |it| &it.bytes);
+        if last.is_some_and(|last| is_same_state(&last.bytes, bytes)) {
+            return Ok((stored, self.known.clone()));
+        }
+        // A gateway's error or a transfer that broke off is not another run's work.
+        if !bytes.is_empty() && Label::of(bytes).is_none_or(|it| it.lineage.is_empty()) {
+            let detail = format!("What {} sent is not a whole state.", self.link.place());
+            return Err(Fault::passing(Diagnostic::error("Backend failed", detail)));
+        }
+        let hash = content_hash(bytes);
         Ok((stored, hash))
     }
 

@@ -63,13 +63,10 @@ impl Block {
 }
 
 /// The type of the project's backend, unless that is local or the project cannot be read.
-pub(super) fn remote_kind(
-    context: &Context,
-    declared: impl FnOnce() -> Result<Declared, Diagnostics>,
-) -> Option<String> {
+pub(super) fn remote_kind(context: &Context, declared: Declared) -> Option<String> {
     let declared = match context.stack().ok()? {
         Some(_) => table("".as_ref(), &context.ui.sources).ok()?,
-        None => declared().ok()?,
+        None => declared,
     };
     declared.map(|it| it.kind.to_string()).filter(|kind| kind != LOCAL)
 }

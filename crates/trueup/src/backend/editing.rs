@@ -8,7 +8,7 @@ use trueup_state::{Journal, Record};
 use trueup_store::{Access, Backup, Options, Portable};
 
 use super::{Backend, Current, DEFAULT_PATH, Held, has_content, named_path};
-use crate::args::{Flag, flags};
+use crate::args::Flag;
 use crate::context::{Context, cannot};
 use crate::project::Project;
 
@@ -18,10 +18,9 @@ impl Backend {
         Self::locate(context, || Project::find_backend(context))
     }
 
-    /// The same for a command that may edit a pulled copy, so that `-state` always wins.
+    /// The same, if it holds a state.
     pub(crate) fn find_for_surgery(context: &Context) -> Result<Self, Diagnostics> {
-        let named = named_path(context, &flags::STATE).map(Self::of_file);
-        named.map_or_else(|| Self::find(context), Ok)?.existing(context)
+        Self::find(context)?.existing(context)
     }
 
     pub(crate) fn exists(&self, context: &Context) -> Result<bool, Diagnostics> {
@@ -53,7 +52,7 @@ impl Backend {
             None => Backup::At(self.dated_backup()),
         };
         let options = Options::new(self.readable(context)?, Access::Apply);
-        Self::open(context, Options { backup, ..options }).await
+        self.open(context, Options { backup, ..options }).await
     }
 
     /// Beside a file, and for a remote state in the working directory.

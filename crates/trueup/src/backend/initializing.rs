@@ -46,6 +46,7 @@ impl Initialization<'_> {
         let settings = self.settings(context, block.as_ref(), before.as_ref()).await?;
         let placed = |problem: Diagnostic| problem.at(block.as_ref().map(|it| it.span));
         let old = match &before {
+            None if self.takes_over_as_it_is(&settings) => None,
             None => block.as_ref().map(|_| Settings::default()),
             Some(record) if record.settings.is_same_as(&settings) => None,
             Some(record) if self.on_change == OnChange::Refuse => {
@@ -72,8 +73,9 @@ impl Initialization<'_> {
         let state = new.backend(&name)?.read(context)?.state;
 
         let after = block.as_ref().map(|it| Record { settings, hash: Some(it.draft.hash()) });
-        let is_stale = match (&before, &after) {
-            (Some(before), Some(after)) => old.is_some() || before.hash != after.hash,
+        let is_stale = match (&before, &block) {
+            // Terraform's record is left alone, since Terraform would refuse ours.
+            (Some(before), Some(block)) => old.is_some() || !before.has_hash_of(block),
             (None, None) => Record::path(&context.data_dir).exists(),
             _ => true,
         };
@@ -97,6 +99,16 @@ impl Initialization<'_> {
             }));
         }
         Ok(state)
+    }
+
+    /// Whether a first backend is a local one that calls for no question about other files.
+    fn takes_over_as_it_is(&self, settings: &Settings) -> bool {
+        !self.is_forced
+            && match self.on_change {
+                OnChange::Refuse => record::needs_no_init(settings),
+                OnChange::Reconfigure => settings.is_local(),
+                OnChange::Migrate => false,
+            }
     }
 
     /// Without `-backend-config`, what an earlier `init` was given stays while the block does.

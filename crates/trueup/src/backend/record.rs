@@ -64,13 +64,19 @@ impl Record {
         write().map_err(cannot("write", &path))
     }
 
+    /// By the reckoning of whichever engine wrote it.
+    pub(super) fn has_hash_of(&self, block: &Block) -> bool {
+        let own = [block.draft.hash(), block.draft.hash_beside(&self.settings)];
+        self.hash.is_some_and(|hash| own.contains(&hash))
+    }
+
     /// Whether this was made from the block as it now is.
     pub(super) fn is_of(&self, block: &Block) -> Result<bool, Diagnostic> {
         let written = block.draft.settings()?;
         let leaves_out = |name: &String| !block.draft.is_set(name);
         Ok(self.settings.kind == written.kind
             && match self.hash {
-                Some(hash) => hash == block.draft.hash() || self.settings.is_same_as(&written),
+                Some(_) => self.has_hash_of(block) || self.settings.is_same_as(&written),
                 None => self.settings.differences(&written).iter().all(leaves_out),
             })
     }
@@ -104,7 +110,7 @@ pub(super) fn settled(block: Option<&Block>, data_dir: &Path) -> Result<Settings
 }
 
 /// A local backend works at once, unless that would leave a state behind.
-fn needs_no_init(written: &Settings) -> bool {
+pub(super) fn needs_no_init(written: &Settings) -> bool {
     let default = Settings::default();
     written.is_local()
         && is_same_path(written.workspace_dir(), default.workspace_dir())

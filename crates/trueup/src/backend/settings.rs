@@ -151,7 +151,25 @@ impl Draft {
 
     /// OpenTofu's checksum of a backend block, by which it notices a change.
     pub(super) fn hash(&self) -> u64 {
-        let whole = Value::tuple([Value::string(&*self.kind), Value::object(self.values.clone())]);
+        self.hash_of(self.values.clone())
+    }
+
+    /// The same for the engine that made `recorded`. The checksum covers the arguments that are
+    /// not set too. Each engine has others, and its record lists them.
+    pub(super) fn hash_beside(&self, recorded: &Settings) -> u64 {
+        let mut values = with_nulls_of(&self.values, &recorded.config);
+        for (name, value) in &mut values {
+            if let (Some(Type::Object(_)), Some(own), Some(Json::Object(theirs))) =
+                (self.types.get(name), value.as_entries(), recorded.config.get(&**name))
+            {
+                *value = Value::object(with_nulls_of(own, theirs));
+            }
+        }
+        self.hash_of(values)
+    }
+
+    fn hash_of(&self, values: BTreeMap<Str, Value>) -> u64 {
+        let whole = Value::tuple([Value::string(&*self.kind), Value::object(values)]);
         crc32fast::hash(whole.hashed_form().as_bytes()).into()
     }
 
@@ -165,6 +183,17 @@ impl Draft {
         let config = serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
         Ok(Settings { kind: self.kind.clone(), config })
     }
+}
+
+/// The values that are set, and a null for each other name in `recorded`.
+fn with_nulls_of(
+    values: &BTreeMap<Str, Value>,
+    recorded: &Map<String, Json>,
+) -> BTreeMap<Str, Value> {
+    let mut all: BTreeMap<Str, Value> =
+        recorded.keys().map(|name| (name.as_str().into(), Value::null(Type::String))).collect();
+    all.extend(values.clone().into_iter().filter(|(_, value)| !value.is_null()));
+    all
 }
 
 pub(super) fn refusal(kind: &str) -> Diagnostic {

@@ -126,7 +126,7 @@ impl Workspaces {
                 remote(configure(&addressed(&self.settings, name)?)?.state(DEFAULT_WORKSPACE)?)
             }
         };
-        Ok(Backend { location, settings: Some(self.settings.clone()) })
+        Ok(Backend { location, settings: Some(self.settings.clone()), is_plain_copy: false })
     }
 
     /// A local workspace exists once it has a folder, and a remote one once it has a state.

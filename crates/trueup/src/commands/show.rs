@@ -51,7 +51,7 @@ async fn run(context: &Context) -> Outcome {
                 format!("Run `trueup plan -out=FILE`, then `trueup show -{} FILE`.", flag.name);
             return Err(Diagnostic::error("Saved plan required", detail).hint(hint).into());
         }
-        (Some(path), _) => state(context, Backend::of_file(path)).await?,
+        (Some(path), _) => state(context, Backend::of_copy(path)).await?,
         _ if args.is_on(&CONFIG) => configuration(context).await?,
         _ => {
             state(context, Backend::of_directory(context, || Project::find_backend(context))?)

@@ -56,7 +56,7 @@ async fn relocate(context: &Context) -> Outcome {
     let (held, source) = backend.hold_for_surgery(context, &KEPT_BACKUP).await?;
     let (source, is_dry) = (source.state, args.is_on(&DRY_RUN));
     let elsewhere = args.value(&INTO).filter(|it| !it.is_empty() && !backend.is_at(Path::new(it)));
-    let (other, destination) = match elsewhere.map(Backend::of_file) {
+    let (other, destination) = match elsewhere.map(|path| backend.offshoot(path)) {
         None => (None, source.clone()),
         Some(other) if is_dry => (None, other.read(context)?.state),
         Some(other) => {

@@ -1,0 +1,65 @@
+"""The teammate is on Terraform."""
+
+import re
+
+from .backends import S3, Backend, Pg
+from .support import APPLY, SIMPLE, TRUEUP, Checkout, Team
+
+TERRAFORM = "terraform"
+RANDOM = 'resource "random_id" "r" { byte_length = 2 }\n'
+NULL = 'resource "null_resource" "n" {}\n'
+
+
+def hosts(checkout: Checkout) -> set[str]:
+    text = checkout.ok("state", "pull") + (checkout.folder / ".terraform.lock.hcl").read_text()
+    return set(re.findall(r"(registry\.\w+\.\w+)/hashicorp/", text))
+
+
+class Terraform(Team):
+    def share(self, shared: Backend, given_to_init: str) -> None:
+        flag = f"-backend-config={given_to_init}={shared.settings.pop(given_to_init)}"
+        theirs = self.checkout(TERRAFORM, shared.block(), SIMPLE, init=False)
+        ours = theirs.by(TRUEUP)
+        theirs.ok("init", flag)
+        theirs.ok(*APPLY)
+        ours.expect_no_changes()
+        ours.ok("init", flag)
+        for holder, other in [(theirs, ours), (ours, theirs)]:
+            with holder.held_at_gate("-var=word=held"):
+                other.fails("plan", saying=("Error acquiring the state lock",))
+            self.assertEqual(other.word(), "held")
+            other.ok(*APPLY)
+
+        # Their record still tells of a change, and ours can be taken over.
+        ours.write("main.tf", shared.block(**{given_to_init: "other"}) + SIMPLE)
+        ours.fails("plan", saying=("Backend initialization required",))
+        ours.write("main.tf", shared.block() + SIMPLE)
+        ours.ok("init", "-reconfigure", flag)
+        theirs.ok("init", "-reconfigure", flag)
+        theirs.expect_no_changes()
+
+    def test_s3(self) -> None:
+        self.share(S3(self, table=True), "key")
+
+    def test_pg(self) -> None:
+        self.share(Pg(self), "conn_str")
+
+    def test_with_their_lock_file_a_new_provider_takes_their_registry(self) -> None:
+        theirs = self.checkout(TERRAFORM, RANDOM)
+        ours = theirs.by(TRUEUP)
+        ours.write("more.tf", NULL)
+        ours.ok("init")
+        ours.ok(*APPLY)
+        self.assertEqual(hosts(ours), {"registry.terraform.io"})
+        theirs.expect_no_changes()
+
+    def test_a_project_that_trueup_began_can_be_handed_over(self) -> None:
+        ours = self.checkout(TRUEUP, RANDOM)
+        ours.ok(*APPLY)
+        old, new = (f"registry.{it}/hashicorp/random" for it in ("opentofu.org", "terraform.io"))
+        theirs = ours.by(TERRAFORM)
+        theirs.ok("state", "replace-provider", "-auto-approve", old, new)
+        theirs.ok("init")
+        theirs.expect_no_changes()
+        ours.ok(*APPLY, "-replace=random_id.r")
+        self.assertEqual(hosts(ours), {"registry.terraform.io"})
