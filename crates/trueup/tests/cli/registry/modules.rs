@@ -175,6 +175,21 @@ fn git_and_archives_are_laid_out_as_by_opentofu() {
 }
 
 #[test]
+fn a_login_in_an_address_follows_a_redirect_only_on_its_own_host() {
+    let internet = Internet::start();
+    let Internet { registry, files } = &internet;
+    let to = |url: String| answer(302, &format!("Location: {url}"), b"");
+    registry.answer_with("/a.zip", to(registry.url("/b.zip")));
+    registry.answer_with("/b.zip", to(files.url("/c.zip")));
+    files.serve("/c.zip", zipped(&[("main.tf", &saying("one"))]));
+    let user = internet.user(&calls(&[format!("https://me:hush@{}/a.zip", registry.host)]));
+    user.trueup("init").exits(0).omits("hush");
+    let login = Some("Basic bWU6aHVzaA==".to_owned());
+    assert_eq!(registry.requests(), [("/a.zip".into(), login.clone()), ("/b.zip".into(), login)]);
+    assert_eq!(files.requests(), [("/c.zip".into(), None)]);
+}
+
+#[test]
 fn a_bad_source_is_refused_and_keeps_what_was_installed() {
     let (internet, (_repository, url)) = (Internet::start(), repository());
     internet.publish_module(&["1.0.0"]);

@@ -234,6 +234,8 @@ fn passing_faults_are_retried_and_lasting_ones_named() {
     internet.user(&internet.requiring("> 3")).trueup("init").fails(&["1.0.0, 1.1.0"]);
     for (reply, words) in [
         (answer(503, "Retry-After: 0", b""), "503"),
+        (answer(202, "", b"{}"), "answered 202"),
+        (answer(206, "", b"{}"), "answered 206"),
         (answer(404, "", b""), "No package of hashicorp/null"),
         (answer(307, "Location: versions", b""), "redirects too many times"),
     ] {
@@ -334,4 +336,8 @@ fn providers_lock_and_mirror_write_what_opentofu_writes() {
     let folder = "/out/registry.opentofu.org/hashicorp/null";
     internet.each_zip(|path| internet.files.serve(&format!("{folder}{path}"), package("forged")));
     ours.trueup("init").fails(&["no checksum that the mirror lists"]);
+    for version in ["1.0.0", "1.1.0"] {
+        internet.files.serve(&format!("{folder}/{version}.json"), r#"{"archives": null}"#);
+    }
+    ours.trueup("init").fails(&["no package for"]);
 }
