@@ -1,46 +1,26 @@
 """Servers that stand in front of another, to watch its requests or to answer for it."""
 
 import http.client
-import logging
 import select
 import socket
 import socketserver
 import threading
-from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 from werkzeug import Request, Response
-from werkzeug.serving import make_server
+
+from .recording import RecordingServer
 
 
-class Relay:
+class Relay(RecordingServer):
     """Passes requests on to `target`. `tls` is a certificate's file and its key's."""
 
     def __init__(self, target: str, tls: tuple[str, str] | None = None) -> None:
-        self.requests: list[Request] = []
-        # Sees each request first. A response takes the place of the target's.
-        self.intercept: Callable[[Request], Response | None] = lambda _: None
+        super().__init__(tls)
         self._target = urlsplit(target).netloc
-        self._server = make_server("127.0.0.1", 0, self._app, threaded=True, ssl_context=tls)
-        self.port = self._server.port
-        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.port}"
 
-    def __enter__(self) -> Self:
-        logging.getLogger("werkzeug").setLevel(logging.CRITICAL)
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-
-    def _app(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        request = Request(environ)
-        request.get_data()
-        self.requests.append(request)
-        return (self.intercept(request) or self.forward(request))(environ, start_response)
-
-    def forward(self, request: Request) -> Response:
+    def serve(self, request: Request) -> Response:
         headers = {k: v for k, v in request.headers if k not in ("Host", "Expect")}
         connection = http.client.HTTPConnection(self._target)
         connection.request(request.method, request.environ["RAW_URI"], request.get_data(), headers)

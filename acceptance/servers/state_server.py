@@ -3,42 +3,20 @@
 import base64
 import hashlib
 import json
-import logging
 import ssl
 import threading
-from collections.abc import Callable, Iterable
-from typing import Any, Self
 
 from werkzeug import Request, Response
-from werkzeug.serving import make_server
+
+from .recording import RecordingServer
 
 
-class StateServer:
-    """Runs for the length of a `with` block."""
-
+class StateServer(RecordingServer):
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+        super().__init__(tls)
         self.states: dict[str, bytes] = {}
         self.locks: dict[str, bytes] = {}  # the holder's own description
-        self.requests: list[Request] = []
-        # Sees each request first. A response takes the place of the server's.
-        self.intercept: Callable[[Request], Response | None] = lambda _: None
         self._turn = threading.Lock()
-        self._server = make_server("127.0.0.1", 0, self._app, threaded=True, ssl_context=tls)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.port}"
-
-    def __enter__(self) -> Self:
-        logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-
-    def _app(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        request = Request(environ)
-        request.get_data()
-        self.requests.append(request)
-        return (self.intercept(request) or self.serve(request))(environ, start_response)
 
     def serve(self, request: Request) -> Response:
         path, body = request.path, request.get_data()

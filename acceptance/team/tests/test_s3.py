@@ -147,7 +147,7 @@ class Digest(Watched):
         def stall_after_the_write(request: Request) -> Response | None:
             if not is_state_write(request) or b"second" not in request.get_data():
                 return None
-            answer = self.relay.forward(request)
+            answer = self.relay.serve(request)
             landed.set()
             killed.wait(PATIENCE)
             return answer
