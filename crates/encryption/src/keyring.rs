@@ -19,8 +19,14 @@ use crate::gcm::random;
 /// Looks up an environment variable.
 pub type Environment = Box<dyn Fn(&str) -> Option<String> + Send>;
 
+/// Is given the name of a service before a call to it. What it returns is dropped after the call.
+pub type Watch = fn(&str) -> Box<dyn std::any::Any>;
+
+const KMS: &str = "AWS KMS";
+
 pub(crate) struct Keyring {
     environment: Environment,
+    watch: Watch,
     /// The key with which each provider encrypts during this run, by its address.
     fresh: HashMap<String, Arc<Key>>,
     /// Every key so far, with its provider's address.
@@ -48,9 +54,9 @@ struct DataKey {
 }
 
 impl Keyring {
-    pub(crate) fn new(environment: Environment) -> Self {
+    pub(crate) fn new(environment: Environment, watch: Watch) -> Self {
         let (fresh, known, sessions) = Default::default();
-        Self { environment, fresh, known, sessions }
+        Self { environment, watch, fresh, known, sessions }
     }
 
     /// As in OpenTofu, every run encrypts with a new key, so that no key sees many nonces.
@@ -73,6 +79,7 @@ impl Keyring {
                 (derivation.run(&password).ok_or_else(|| unreadable(provider))?, json(&derivation))
             }
             KeySource::AwsKms(settings) => {
+                let _watched = (self.watch)(KMS);
                 let kms = self.session(provider, settings)?.kms();
                 let made = kms.generate_data_key(&settings.key_id, &settings.key_spec);
                 let made = made.map_err(|error| at(provider, error))?;
@@ -111,6 +118,7 @@ impl Keyring {
             }
             KeySource::AwsKms(settings) => {
                 let DataKey { ciphertext_blob } = parse(provider, own)?;
+                let _watched = (self.watch)(KMS);
                 let kms = self.session(provider, settings)?.kms();
                 let bytes = kms.decrypt(&settings.key_id, &ciphertext_blob.0);
                 Key {

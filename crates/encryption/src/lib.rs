@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex};
 use trueup_config::encryption::{self as config, Settings};
 use trueup_diagnostic::Diagnostic;
 
-pub use keyring::Environment;
 use keyring::Keyring;
+pub use keyring::{Environment, Watch};
 pub use target::Target;
 
 pub struct Encryption {
@@ -28,7 +28,11 @@ type Found = Result<Option<Target>, Diagnostic>;
 impl Encryption {
     /// No key is derived or fetched before it is needed.
     pub fn new(settings: Settings, environment: Environment) -> Self {
-        Self { settings, keyring: Arc::new(Mutex::new(Keyring::new(environment))) }
+        Self::watched(settings, environment, |_| Box::new(()))
+    }
+
+    pub fn watched(settings: Settings, environment: Environment, watch: Watch) -> Self {
+        Self { settings, keyring: Arc::new(Mutex::new(Keyring::new(environment, watch))) }
     }
 
     pub fn is_empty(&self) -> bool {

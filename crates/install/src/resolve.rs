@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::{ProviderSource, Version};
 
 use crate::lock_file::{self, Entry, LockFile};
@@ -24,6 +24,19 @@ pub struct Resolved {
     pub hash: Option<String>,
 }
 
+/// Why a provider cannot be run. The first two hold its name.
+enum Lack {
+    Unlocked(String),
+    Absent(String),
+    Other(Diagnostic),
+}
+
+impl From<Diagnostic> for Lack {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Other(problem)
+    }
+}
+
 impl Setup {
     /// Each required provider's binary, verified against the lock file. `None` after an error.
     pub fn resolve(
@@ -35,19 +48,32 @@ impl Setup {
         let lock = &problems.keep(self.read_lock())?;
         let plugins = requirements.iter().filter(|(source, _)| !source.is_builtin());
         // A hash cannot be split, but those of different providers can be computed side by side.
-        let found: Vec<Option<Resolved>> = thread::scope(|scope| {
+        let results: Vec<_> = thread::scope(|scope| {
             let threads = plugins.map(|(source, requirement)| {
-                let find = move || {
-                    self.find(source, requirement, lock).map_err(|it| it.at(requirement.span))
-                };
-                scope.spawn(find)
+                scope.spawn(move || (self.find(source, requirement, lock), requirement.span))
             });
             let results = threads.collect::<Vec<_>>().into_iter().map(|thread| {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             });
-            results.map(|result| problems.keep(result)).collect()
+            results.collect()
         });
-        found.into_iter().collect()
+        let (wanted, mut found) = (results.len(), Vec::new());
+        let (mut unlocked, mut absent) = (Vec::new(), Vec::new());
+        for (result, span) in results {
+            match result {
+                Ok(resolved) => found.push(resolved),
+                Err(Lack::Unlocked(name)) => unlocked.push((name, span)),
+                Err(Lack::Absent(name)) => absent.push((name, span)),
+                Err(Lack::Other(problem)) => problems.push(problem.at(span)),
+            }
+        }
+        problems.extend(needs_init(INCONSISTENT, &unlocked, |names| {
+            format!("{} selects no version of {names}.", lock_file::NAME)
+        }));
+        problems.extend(needs_init(NOT_INSTALLED, &absent, |names| {
+            format!("There is no package for {names} in {}.", self.providers_dir().display())
+        }));
+        (found.len() == wanted).then_some(found)
     }
 
     fn find(
@@ -55,36 +81,29 @@ impl Setup {
         source: &ProviderSource,
         requirement: &Requirement,
         lock: &LockFile,
-    ) -> Result<Resolved, Diagnostic> {
+    ) -> Result<Resolved, Lack> {
         let entry = lock.entries_of(source).next();
         if let Some(folder) = self.config.dev_overrides.get(source) {
-            return overridden(entry.map_or(source, |it| &it.source), &self.root.join(folder));
+            let source = entry.map_or(source, |it| &it.source);
+            return Ok(overridden(source, &self.root.join(folder))?);
         }
-        let entry = entry.ok_or_else(|| {
-            let detail = format!(
-                "{} is required, but {} selects no version of it.",
-                source.short(),
-                lock_file::NAME
-            );
-            Diagnostic::error(INCONSISTENT, detail).hint(RUN_INIT)
-        })?;
+        let entry = entry.ok_or_else(|| Lack::Unlocked(source.short()))?;
         let constraints = &requirement.constraints;
         if !constraints.is_empty() && !constraints.matches(&entry.version) {
             return Err(Diagnostic::error(INCONSISTENT, entry.conflict_with(constraints))
-                .hint("Run `trueup init -upgrade` to select a new version."));
+                .hint("Run `trueup init -upgrade` to select a new version.")
+                .into());
         }
         self.verify(entry)
     }
 
-    fn verify(&self, entry: &Entry) -> Result<Resolved, Diagnostic> {
+    fn verify(&self, entry: &Entry) -> Result<Resolved, Lack> {
         let (base, Entry { source, version, .. }) = (self.providers_dir(), entry);
         let name = source.short();
         let mut folders =
             layout::spellings(source).into_iter().map(|it| layout::unpacked(&base, &it, version));
-        let folder = folders.find(|folder| folder.is_dir()).ok_or_else(|| {
-            let detail = format!("There is no package for {name} {version} in {}.", base.display());
-            Diagnostic::error(NOT_INSTALLED, detail).hint(RUN_INIT)
-        })?;
+        let folder = folders.find(|folder| folder.is_dir());
+        let folder = folder.ok_or_else(|| Lack::Absent(format!("{name} {version}")))?;
         let unreadable = |error| file_error(NOT_INSTALLED, &folder, error).hint(RUN_INIT);
         let hash = self.hasher().contents(&folder).map_err(unreadable)?;
         if entry.is_hashed() && !entry.hashes.contains(&hash) {
@@ -93,7 +112,8 @@ impl Setup {
                 base.display()
             );
             return Err(Diagnostic::error(NOT_INSTALLED, detail)
-                .hint("Run `trueup init` to install it afresh."));
+                .hint("Run `trueup init` to install it afresh.")
+                .into());
         }
         let path = layout::executable(&folder, source).map_err(unreadable)?;
         Ok(Resolved {
@@ -103,6 +123,21 @@ impl Setup {
             hash: Some(hash),
         })
     }
+}
+
+/// One error for all, since one command mends them. It has a place only if it is about one.
+fn needs_init(
+    summary: &str,
+    providers: &[(String, Option<Span>)],
+    detail: impl FnOnce(&str) -> String,
+) -> Option<Diagnostic> {
+    let ((last, span), others) = providers.split_last()?;
+    if others.is_empty() {
+        return Some(Diagnostic::error(summary, detail(last)).hint(RUN_INIT).at(*span));
+    }
+    let others: Vec<_> = others.iter().map(|(name, _)| name.as_str()).collect();
+    let detail = detail(&format!("{} or {last}", others.join(", ")));
+    Some(Diagnostic::error(summary, detail).hint("Run `trueup init` to install them."))
 }
 
 fn overridden(source: &ProviderSource, folder: &Path) -> Result<Resolved, Diagnostic> {

@@ -1,13 +1,22 @@
 use super::{Command, Flag, Takes, flags};
 
+const FIRST_STEPS: &str = "\
+trueup runs Terraform and OpenTofu configurations, and Pulumi programs.
+Start with `init`. After it, `check` and `plan` change nothing.
+
+";
+/// Of a paragraph of help, without its indentation.
+const WIDTH: usize = 78;
+
 /// The commands whose names start with the word `group`, or all of them if it is empty.
 pub(super) fn overview(commands: &[&Command], group: &str) -> String {
     let listed = commands.iter().filter(|command| command.name.starts_with(group));
     let commands = table(listed.map(|command| (command.name.into(), command.summary)));
     let options = table(global_options());
+    let start = if group.is_empty() { FIRST_STEPS } else { "" };
     format!(
         "Usage: trueup [global options] COMMAND [options]\n\n\
-         Commands:\n{commands}\nGlobal options:\n{options}"
+         {start}Commands:\n{commands}\nGlobal options:\n{options}"
     )
 }
 
@@ -21,9 +30,9 @@ pub(super) fn global_options() -> [(String, &'static str); 3] {
 
 pub(super) fn page(command: &Command) -> String {
     let about = format!("{}\n\n{}", command.summary, command.details);
-    let about = about.trim_end().lines().map(|line| format!("  {line}").trim_end().to_owned());
+    let about: Vec<_> = about.trim_end().split("\n\n").map(paragraph).collect();
     let options = table(command.flags().map(|flag| (spelling(flag), flag.help)));
-    format!("{}\n\n{}\n\nOptions:\n{options}", usage(command), about.collect::<Vec<_>>().join("\n"))
+    format!("{}\n\n{}\n\nOptions:\n{options}", usage(command), about.join("\n\n"))
 }
 
 pub(super) fn usage(command: &Command) -> String {
@@ -40,6 +49,22 @@ pub(super) fn spelling(Flag { name, takes, .. }: &Flag) -> String {
         Takes::Path => format!("-{name}=PATH"),
         Takes::Choice(choices) => format!("-{name}={}", choices.join("|")),
     }
+}
+
+/// Indented and filled. One that has indented lines is an example, and keeps its lines.
+fn paragraph(text: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    if text.lines().any(|line| line.starts_with(' ')) {
+        lines.extend(text.lines().map(Into::into));
+    } else {
+        for word in text.split_whitespace() {
+            match lines.last_mut().filter(|line| line.len() + 1 + word.len() <= WIDTH) {
+                Some(line) => line.extend([" ", word]),
+                None => lines.push(word.into()),
+            }
+        }
+    }
+    format!("  {}", lines.join("\n  "))
 }
 
 fn table<'a>(rows: impl IntoIterator<Item = (String, &'a str)>) -> String {

@@ -65,9 +65,17 @@ fn find(
         return Ok(None);
     }
     let typed = words[..if is_group { named } else { 1 }].join(" ");
+    let names = commands.iter().map(|command| command.name);
+    let grouped = names.clone().filter(|name| name.ends_with(&format!(" {typed}")));
+    let grouped: Vec<_> = grouped.map(|name| format!("{name:?}")).collect();
+    let guess = match grouped.is_empty() {
+        true => did_you_mean(&typed, names),
+        false => Some(format!("Did you mean {}?", grouped.join(" or "))),
+    };
+    let group = if is_group { format!("{first} ") } else { String::new() };
     Err(Diagnostic::error("Unknown command", format!("trueup has no command named {typed:?}."))
-        .hint("Run `trueup -help` to see the commands.")
-        .maybe_hint(did_you_mean(&typed, commands.iter().map(|command| command.name))))
+        .hint(format!("Run `trueup {group}-help` to see the commands."))
+        .maybe_hint(guess))
 }
 
 impl Arguments {

@@ -14,6 +14,7 @@ use super::settings::{self, Settings};
 use super::{Backend, DEFAULT_PATH, DEFAULT_WORKSPACE, Declared, Held, record};
 use crate::context::{Context, cannot};
 use crate::project::Project;
+use crate::ui::Waiting;
 
 /// Stands for a stack's name in the addresses of a backend that has no workspaces.
 const STACK_NAME: &str = "{stack}";
@@ -94,7 +95,10 @@ impl Workspaces {
     pub(crate) fn names(&self) -> Result<Vec<String>, Diagnostic> {
         let mut names = match &self.places {
             Places::Files => folders_in(&self.folder(""))?,
-            Places::Service(remotes) => retrying(|| remotes.workspaces())?,
+            Places::Service(remotes) => {
+                let _waiting = waiting(&self.settings);
+                retrying(|| remotes.workspaces())?
+            }
             Places::ByAddress => self.home.stacks.clone().unwrap_or_default(),
         };
         names.retain(|name| name != DEFAULT_WORKSPACE);
@@ -165,7 +169,12 @@ impl Workspaces {
 }
 
 fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+    let _waiting = waiting(settings);
     trueup_remote::configure(&settings.kind, &settings.config, &|name| std::env::var(name).ok())
+}
+
+fn waiting(settings: &Settings) -> Waiting {
+    Waiting::on(&format!("the {} backend", settings.kind))
 }
 
 fn addressed(settings: &Settings, stack: &str) -> Result<Settings, Diagnostic> {

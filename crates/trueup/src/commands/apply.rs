@@ -132,6 +132,9 @@ async fn conclude(
 
 fn summarize(context: &Context, workflow: &Workflow<'_>, mode: Mode) {
     context.ui.show_warnings();
+    // Scripts expect "Apply complete!" from `apply -destroy`. Its JSON stays as it was released.
+    let is_apply = context.args.command.name == COMMAND.name && !context.ui.is_streaming();
+    let mode = if is_apply { Mode::Normal } else { mode };
     match context.ui.is_streaming() {
         true => context.ui.emit([Message::applied(&workflow.tally(), mode)]),
         false => context.ui.paragraph(&apply_summary(&workflow.tally(), mode, context.ui.color())),

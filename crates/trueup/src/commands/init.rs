@@ -79,6 +79,9 @@ async fn run(context: &Context) -> Outcome {
     }
     if project.is_empty() && state.instances.is_empty() {
         ui.paragraph(&ui.bold("trueup initialized in an empty directory!"));
+        if !context.in_automation() {
+            ui.paragraph("Add .tf files here, or name their folder: `trueup -chdir=DIR init`.");
+        }
         return Ok(Exit::Success);
     }
 
@@ -94,7 +97,10 @@ async fn run(context: &Context) -> Outcome {
     ui.show_warnings();
     ui.paragraph(&ui.green("trueup has been successfully initialized!"));
     if !context.in_automation() {
-        ui.paragraph("Run `trueup plan` to see what would change.");
+        ui.paragraph(match args.is_on(&BACKEND) || project.as_configuration().is_none() {
+            true => "Run `trueup plan` to see what would change.",
+            false => "Run `trueup check` to audit the configuration.",
+        });
     }
     Ok(Exit::Success)
 }

@@ -12,6 +12,7 @@ use trueup_value::Value;
 
 use super::{open, variables};
 use crate::context::Context;
+use crate::ui::Waiting;
 
 const VARIABLE: &str = "TF_ENCRYPTION";
 
@@ -77,6 +78,9 @@ fn evaluate(context: &Context, root: &Module, values: &RootValues) -> Evaluated 
     let settings = given.and_then(|(text, workspace)| {
         Settings::evaluate(root, &text, (values, workspace), &context.ui.sources, &mut problems)
     });
-    let encryption = settings.map(|it| Encryption::new(it, Box::new(|name| env::var(name).ok())));
+    let encryption = settings.map(|it| {
+        let environment = Box::new(|name: &str| env::var(name).ok());
+        Encryption::watched(it, environment, |service| Box::new(Waiting::on(service)))
+    });
     Evaluated { encryption: encryption.map(Rc::new), problems }
 }

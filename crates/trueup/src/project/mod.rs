@@ -22,6 +22,7 @@ use trueup_rules::Rulebook;
 
 use crate::backend::Declared;
 use crate::context::Context;
+use crate::installed::setup_with;
 pub(crate) use imports::Undeclared;
 pub(crate) use program::Program;
 pub(crate) use saved::SavedProject;
@@ -104,7 +105,8 @@ impl Project {
         test_files::search(context).into_iter().for_each(|search| loader.include_tests(search));
         let (mut values, mut problems) = variables::gather(context, &root);
         if needs == Values::Required && !problems.has_errors() {
-            if context.may_ask_for_values() {
+            if context.may_ask_for_values() && !values.missing(&root).is_empty() {
+                refuse_uninitialized(context, &values)?;
                 let _lap = context.stopwatch.phase(Phase::Input);
                 variables::ask(context, &root, &mut values).await?;
             }
@@ -173,17 +175,10 @@ impl Project {
     }
 
     pub(crate) fn requirements(&self) -> Requirements {
-        let config = match &self.front {
-            Front::Terraform(configuration) => &configuration.config,
-            Front::Pulumi(stack) => return stack::requirements(stack),
-        };
-        let required = config.requirements.iter().map(|(source, it)| {
-            (
-                source.clone(),
-                Requirement { constraints: it.constraints.clone(), span: Some(it.span) },
-            )
-        });
-        required.collect()
+        match &self.front {
+            Front::Terraform(configuration) => requirements(&configuration.config),
+            Front::Pulumi(stack) => stack::requirements(stack),
+        }
     }
 
     /// The parts of a plan's JSON that come from the project.
@@ -212,8 +207,35 @@ impl Project {
     }
 }
 
+fn requirements(config: &Config) -> Requirements {
+    let required = config.requirements.iter().map(|(source, it)| {
+        (source.clone(), Requirement { constraints: it.constraints.clone(), span: Some(it.span) })
+    });
+    required.collect()
+}
+
+/// Nobody should type in values, only to be told to run `init`. Other problems may go with the
+/// answers, and so are left for later.
+fn refuse_uninitialized(context: &Context, values: &RootValues) -> Result<(), Diagnostics> {
+    let mut loader = Loader::new(files(context), &context.ui.sources);
+    let (found, mut problems) = (&mut Diagnostics::new(), Diagnostics::new());
+    match loader.load(values, context.workspace()?, found) {
+        Some(config) => {
+            setup_with(context, found).resolve(&requirements(&config), &mut problems);
+        }
+        None => {
+            problems.extend(found.iter().filter(|it| it.summary == "Module not installed").cloned())
+        }
+    }
+    if problems.has_errors() { Err(problems) } else { Ok(()) }
+}
+
+fn files(context: &Context) -> Snapshot {
+    Snapshot::of_directory(".").with_data_dir(&context.data_dir)
+}
+
 fn open(context: &Context) -> Result<(Loader, Arc<Module>), Diagnostics> {
-    open_snapshot(context, Snapshot::of_directory(".").with_data_dir(&context.data_dir))
+    open_snapshot(context, files(context))
 }
 
 fn open_snapshot(context: &Context, files: Snapshot) -> Result<(Loader, Arc<Module>), Diagnostics> {

@@ -5,6 +5,7 @@ mod progress;
 mod prompt;
 mod stream;
 mod transfers;
+mod waiting;
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -20,6 +21,7 @@ pub(crate) use progress::Progress;
 pub(crate) use prompt::Question;
 use stream::Stream;
 pub(crate) use transfers::Transfers;
+pub(crate) use waiting::Waiting;
 
 pub(crate) struct Ui {
     /// What diagnostics point into.
@@ -108,8 +110,12 @@ impl Ui {
 
     /// A user's text: exact in a pipe, and without its control characters on a terminal.
     pub(crate) fn raw(&self, text: &str) {
+        self.raw_bytes(text.as_bytes());
+    }
+
+    pub(crate) fn raw_bytes(&self, text: &[u8]) {
         match self.out.is_terminal {
-            true => self.write(&*printable(text)),
+            true => self.write(&*printable(&String::from_utf8_lossy(text))),
             false => self.write(text),
         }
     }

@@ -5,6 +5,7 @@ mod audit;
 mod bad_input;
 mod causes;
 mod checks;
+mod first_steps;
 mod fmt;
 mod generation;
 mod hangs;
