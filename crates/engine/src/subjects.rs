@@ -3,11 +3,36 @@
 use std::collections::{HashMap, HashSet};
 
 use trueup_model::rules::Subject;
-use trueup_model::{Program, ProviderAddress};
+use trueup_model::{Action, InstanceAddress, Program, ProviderAddress};
 use trueup_plan::Change;
 use trueup_value::Value;
 
 use crate::planning::Entry;
+
+/// An instance of which only a value is at hand, with neither origins nor its provider's settings.
+pub(crate) fn of_value<'s>(
+    address: &'s InstanceAddress,
+    provider: &'s ProviderAddress,
+    action: Action,
+    prior: &'s Value,
+    planned: &'s Value,
+) -> Subject<'s> {
+    Subject {
+        address,
+        provider,
+        settings: None,
+        action,
+        origin: None,
+        prior,
+        planned,
+        config: planned,
+    }
+}
+
+pub(crate) fn without_settings(change: &Change) -> Subject<'_> {
+    let Change { address, provider, action, before, after, .. } = change;
+    of_value(&address.instance, provider, *action, &before.value, &after.value)
+}
 
 /// Holds the settings of each provider configuration that is in use, for subjects to borrow.
 pub(crate) struct Subjects<'a>(HashMap<&'a ProviderAddress, Option<Value>>);
@@ -20,16 +45,7 @@ impl<'a> Subjects<'a> {
     }
 
     pub(crate) fn of_change<'s>(&'s self, change: &'s Change) -> Subject<'s> {
-        Subject {
-            address: &change.address.instance,
-            provider: &change.provider,
-            settings: self.0[&change.provider].as_ref(),
-            action: change.action,
-            origin: None,
-            prior: &change.before.value,
-            planned: &change.after.value,
-            config: &change.after.value,
-        }
+        Subject { settings: self.0[&change.provider].as_ref(), ..without_settings(change) }
     }
 
     /// While planning, an instance that is wanted also has its origin and its configuration.

@@ -30,9 +30,7 @@ pub use edit::{Edit, Editor};
 pub use eval::{Failure, LAZY_FUNCTIONS, Scope, traverse};
 pub use expr::{Call, Expr, Name};
 pub use format::format;
-pub use parse::{
-    MAX_NESTING, parse_expression, parse_file, parse_json_file, parse_template, parse_traversal,
-};
+pub use parse::{MAX_NESTING, parse_expression, parse_file, parse_json_file, parse_template};
 pub use traversal::{Key, Step, StepKind, Traversal};
 pub use type_constraint::TypeConstraint;
 

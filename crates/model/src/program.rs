@@ -4,22 +4,23 @@
 //! planned value. While applying, the engine leads: it runs the plan's graph, and asks the [`Run`]
 //! for an instance's final inputs when its turn comes.
 
+mod desired;
+mod run;
+
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::{Diagnostics, Span};
 use trueup_value::{Origins, Path, Str, Value};
 
-use crate::provider::Json;
 use crate::round::Readiness;
 use crate::{
-    Action, BlockAddress, CheckResult, InstanceAddress, Mode, ObjectAddress, Provider,
-    ProviderAddress, Reason,
+    Action, BlockAddress, CheckResult, InstanceAddress, Mode, Provider, ProviderAddress, Reason,
 };
+pub use desired::{Desired, Ignored, Import, Inputs, Lifecycle};
+pub use run::{Announced, Cue, Pace, Progress, Results, Run};
 
 /// A description of what should exist.
 #[async_trait(?Send)]
@@ -148,73 +149,6 @@ pub struct Waits {
 }
 
 #[derive(Clone, Debug)]
-pub struct Desired {
-    /// Of a managed resource or a data source.
-    pub address: InstanceAddress,
-    pub provider: ProviderAddress,
-    pub inputs: Inputs,
-    /// What the instance waits for, apart from its provider's settings.
-    pub after: Option<Junction>,
-    /// All blocks that it depends on, however indirectly, sorted by their text. Kept in the state.
-    pub dependencies: Arc<[BlockAddress]>,
-    pub lifecycle: Lifecycle,
-    /// Replace it for this reason, even if it could stay.
-    pub replace: Option<Reason>,
-    /// Put off reading this data source for this reason. An unknown input does so anyway. With
-    /// `ReadBecauseCheckNested` it is read now and again at apply.
-    pub defer: Option<Reason>,
-    /// Adopt this object, if the state has none at the address.
-    pub import: Option<Import>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Inputs {
-    /// Of the schema's type, with its marks and origins.
-    pub config: Value,
-    /// What the module tells the provider about itself.
-    pub meta: Option<Value>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Lifecycle {
-    /// Already spread to everything that such an instance depends on.
-    pub create_before_destroy: bool,
-    pub prevent_destroy: bool,
-    pub ignored: Ignored,
-    /// It is not ready until `Run::provision` has succeeded.
-    pub provisioned: bool,
-    /// It uses what it refers to in ways that its inputs do not show, so no edge into it is idle.
-    pub keeps_all_edges: bool,
-    /// It is a data source whose errors are only warnings.
-    pub advisory: bool,
-    /// A change to one of these attributes replaces it, even if it could be updated.
-    pub replace_on: Arc<[Path]>,
-    /// A replacement forgets the old object, and leaves it in the cloud.
-    pub retains: bool,
-    /// The program made up its name at random for this create, so nobody else can have used it.
-    pub has_fresh_name: bool,
-    /// What the program must know of the object once it no longer declares it. Kept in the state.
-    pub memo: Option<Json>,
-}
-
-/// The attributes whose changes in the configuration are ignored.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ignored {
-    #[default]
-    Nothing,
-    Paths(Arc<[Path]>),
-    All,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Import {
-    Id(String),
-    Identity(Value),
-}
-
-#[derive(Clone, Debug)]
 pub struct Planned {
     pub action: Action,
     /// Null if there is no object yet.
@@ -285,101 +219,4 @@ impl Output {
         }
         (!is_finite(value)).then(|| "JSON has no infinity".into())
     }
-}
-
-/// The values of instances during an apply.
-pub trait Results {
-    /// `None` for an instance that the plan does not hold, or that it only removes. In
-    /// `Mode::Destroy` every instance is `Done`, with the value that it had before.
-    fn get(&self, address: &InstanceAddress) -> Option<Progress>;
-
-    /// The value that the plan showed for an output, if all of it was known.
-    fn promised(&self, _output: &str) -> Option<Value> {
-        None
-    }
-
-    /// Whether the block with this address waits for a later round.
-    fn is_waiting(&self, _subject: &str) -> bool {
-        false
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Progress {
-    /// Its planned value, which a reader sees across a cut edge. Nothing made from it may be cached.
-    Pending(Value),
-    Done(Value),
-    /// It failed, or something before it did.
-    Failed,
-}
-
-/// A program during an apply. An error with no diagnostics means that its cause is reported already.
-#[async_trait(?Send)]
-pub trait Run {
-    /// A provider configured with final values. Asked once for each address.
-    async fn provider(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics>;
-
-    /// The final inputs of an instance that is about to be created, updated or read, once its
-    /// preconditions hold. They may be asked for again if they came out unknown.
-    async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics>;
-
-    /// Finishes a new object whose lifecycle is `provisioned`. An error leaves it tainted.
-    async fn provision(&self, address: &InstanceAddress, value: &Value) -> Diagnostics;
-
-    /// Runs before a current, untainted object is deleted. An error keeps the object.
-    async fn before_delete(&self, object: &ObjectAddress, prior: &Value) -> Diagnostics;
-
-    /// An instance is `Done`, whether it changed or not. An error stops what depends on it.
-    async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics;
-
-    /// An instance will get no value. A program that is waiting for it must stop waiting.
-    fn failed(&self, address: &InstanceAddress);
-
-    /// The next instance that the plan did not show, or `None` once there can be no more.
-    async fn announcement(&self) -> Option<Announced>;
-
-    /// In place of the planned `Lifecycle::memo`, once the instance's inputs are final.
-    fn memo(&self, _address: &InstanceAddress) -> Option<Json> {
-        None
-    }
-
-    /// Set for a program that runs beside the engine, and comes to each instance in its own time.
-    fn pace(&self) -> Option<&dyn Pace> {
-        None
-    }
-
-    /// Called last, also after failures.
-    async fn finish(&self) -> Outcome;
-}
-
-/// How far a running program has got. The engine writes an instance only once the program has
-/// reached it, and puts off every delete that it can until the program has ended cleanly.
-#[async_trait(?Send)]
-pub trait Pace {
-    /// The next piece of news. `Cue::Ended` is the last.
-    async fn cue(&self) -> Cue;
-
-    /// Returns once the program has been quiet for so long that it must be waiting for the engine.
-    async fn stalled(&self);
-
-    /// How long to wait before writing an instance, in case a grant for it is about to be announced.
-    fn grace(&self, address: &InstanceAddress) -> Duration;
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cue {
-    /// The program has the inputs of an instance of the plan, and waits for its value.
-    Reached(InstanceAddress),
-    Ended {
-        cleanly: bool,
-    },
-}
-
-/// An instance that a program reveals only while it is applied.
-#[derive(Clone, Debug)]
-pub struct Announced {
-    /// Its `after` is ignored, since junctions belong to a plan.
-    pub desired: Desired,
-    /// Instances of the plan, or announced earlier, that must be done first.
-    pub after: Vec<InstanceAddress>,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
-use trueup_model::rules::{Act, Purpose, Subject};
+use trueup_model::rules::{Act, Purpose};
 use trueup_model::{
     Action, Event, Halted, InstanceAddress, Progress, ProviderAddress, Results, Rules,
 };
@@ -13,6 +13,7 @@ use trueup_value::{Str, Type, Value};
 
 use super::Applying;
 use super::operations::Performed;
+use crate::subjects;
 
 #[derive(Default)]
 pub(super) struct Grants {
@@ -125,15 +126,8 @@ impl Applying<'_> {
         });
         let own = (write.address, write.provider, config.clone());
         let all: Vec<_> = std::iter::once(own).chain(known).collect();
-        let subjects = all.iter().map(|(address, provider, value)| Subject {
-            address,
-            provider,
-            settings: None,
-            action: Action::Create,
-            origin: None,
-            prior: &absent,
-            planned: value,
-            config: value,
+        let subjects = all.iter().map(|(address, provider, value)| {
+            subjects::of_value(address, provider, Action::Create, &absent, value)
         });
         let orders = rules.advise(&subjects.collect::<Vec<_>>()).orders.into_iter();
         let orders = orders.filter(|it| it.purpose == Purpose::Prerequisite);

@@ -14,7 +14,7 @@ use crate::decode::check_size;
 use crate::expr::JsonString;
 use crate::lexer::{lex, lex_template};
 use crate::token::Token;
-use crate::{Body, Expr, Traversal};
+use crate::{Body, Expr};
 use cursor::Parser;
 
 /// How deep blocks, brackets, templates and conditionals may nest, all counted together.
@@ -46,11 +46,6 @@ pub fn parse_expression(file: &SourceFile) -> Result<Expr, Diagnostics> {
 /// Parses a text that is one template, as `templatefile` reads it.
 pub fn parse_template(file: &SourceFile) -> Result<Expr, Diagnostics> {
     Ok(Input::of(file)?.template()?)
-}
-
-/// Parses a text that is one reference, such as the address in `-target`.
-pub fn parse_traversal(file: &SourceFile) -> Result<Traversal, Diagnostics> {
-    Ok(parse_expression(file)?.as_traversal()?)
 }
 
 /// Parses `text`, the content of the string at `span`.

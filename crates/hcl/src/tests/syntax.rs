@@ -2,9 +2,7 @@ use trueup_diagnostic::{Diagnostics, Sources};
 use trueup_value::Value;
 
 use super::{Variables, body, expression, json_expression, summaries, try_body, try_expression};
-use crate::{
-    MAX_FILE_BYTES, MAX_NESTING, decode_source, parse_file, parse_template, parse_traversal,
-};
+use crate::{MAX_FILE_BYTES, MAX_NESTING, decode_source, parse_file, parse_template};
 
 /// The line and summary of each error. Every error must have a hint.
 fn errors(text: &str) -> Vec<(usize, String)> {
@@ -93,10 +91,11 @@ fn a_template_file_has_no_escapes_and_passes_a_lone_value_through() {
 #[test]
 fn an_address_is_a_traversal_and_nothing_more() {
     let parse = |text| {
-        parse_traversal(&Sources::default().add("-target", text)).map(|found| found.to_string())
+        let expression = crate::parse_expression(&Sources::default().add("test", text)).ok()?;
+        expression.as_traversal().ok().map(|found| found.to_string())
     };
     assert_eq!(parse("module.a[\"x\"].b.c[0]").unwrap(), "module.a[\"x\"].b.c[0]");
-    assert!(["a[b]", "a[*]", "a b", ""].into_iter().all(|text| parse(text).is_err()));
+    assert!(["a[b]", "a[*]", "a b", ""].into_iter().all(|text| parse(text).is_none()));
 }
 
 #[test]

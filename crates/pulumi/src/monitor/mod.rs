@@ -7,6 +7,7 @@ mod providers;
 mod reads;
 mod registry;
 mod resources;
+mod submission;
 mod transcript;
 
 use std::cell::{Cell, RefCell};
