@@ -102,7 +102,13 @@ fn missing_order(sketch: &Sketch, rules: &Rulebook, graph: &Graph) -> BTreeMap<P
     let vertices =
         sketch.instances.iter().map(|it| sketch.dependencies.blocks[&it.address.block()]);
     let nothing = Value::null(Type::Dynamic);
-    order::missing(rules, &subjects(sketch, &nothing), &Vec::from_iter(vertices), graph)
+    let mut subjects = subjects(sketch, &nothing);
+    for (subject, instance) in subjects.iter_mut().zip(&sketch.instances) {
+        if let Some((config, planned)) = &instance.unfolded {
+            (subject.config, subject.planned) = (config, planned);
+        }
+    }
+    order::missing(rules, &subjects, &Vec::from_iter(vertices), graph)
 }
 
 /// As in a first plan, in which every data source waits for the apply.

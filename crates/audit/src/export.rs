@@ -1,6 +1,6 @@
 //! The audit of a Pulumi stack export.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use trueup_diagnostic::Diagnostic;
@@ -41,12 +41,10 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
     }
     let before = Graph(resources.iter().map(|it| it.needs.clone()).collect());
     let (mut after, mut audit) = (before.clone(), Audit::default());
-    let text = std::fs::read_to_string(path).unwrap_or_default();
-    let lines = lines_of_urns(&text);
     for (pair, wish) in order::missing(rules, &subjects, &vertices, &before) {
         let [then, first] = [pair.then, pair.first].map(|it| &resources[it]);
-        let line = lines.get(&then.urn).copied().unwrap_or(1);
-        let in_export = || Location { file: path.display().to_string(), line, column: 1 };
+        let in_export =
+            || Location { file: path.display().to_string(), line: then.line, column: 1 };
         let (remedy, fix) = remedy(pair, &resources, &before, &mut after);
         audit.findings.push(Finding {
             related: vec![first.urn.clone()],
@@ -73,9 +71,15 @@ fn remedy(
     before: &Graph,
     after: &mut Graph,
 ) -> (Remedy, String) {
-    let name =
-        |at: &usize| format!("{:?}", resources[*at].urn.splitn(4, "::").last().unwrap_or_default());
+    let name = |at: &usize| short_name(&resources[*at].urn);
     let (then, first) = (name(&pair.then), name(&pair.first));
+    let library = resources[pair.then].library.map(|component| {
+        format!(
+            " The library behind {} declares {then}, so this may be a change for its authors.",
+            name(&component)
+        )
+    });
+    let library = library.unwrap_or_default();
     let written = before.chain(pair.first, pair.then).map(|it| (it, ""));
     match written.or_else(|| Some((after.chain(pair.first, pair.then)?, ", with the other fixes")))
     {
@@ -86,24 +90,20 @@ fn remedy(
             );
             (
                 Remedy::Cycle,
-                why + " To break the chain, take what it passes on, such as a name, from a constant.",
+                why + " To break the chain, take what it passes on, such as a name, from a constant."
+                    + &library,
             )
         }
         None => {
             after.0[pair.then].push(pair.first);
-            (Remedy::Manual, format!("Add {first} to the dependsOn option of {then}."))
+            (Remedy::Manual, format!("Add {first} to the dependsOn option of {then}.{library}"))
         }
     }
 }
 
-/// A resource is listed before anything that refers to it.
-fn lines_of_urns(text: &str) -> HashMap<String, usize> {
-    let mut lines = HashMap::new();
-    for (number, line) in text.lines().enumerate() {
-        let value = line.trim().strip_prefix("\"urn\":").map(|it| it.trim_end_matches(','));
-        if let Some(urn) = value.and_then(|it| serde_json::from_str::<String>(it).ok()) {
-            lines.entry(urn).or_insert(number + 1);
-        }
-    }
-    lines
+/// As in `Role "app"`. A component often gives one name to all that it makes.
+fn short_name(urn: &str) -> String {
+    let mut parts = urn.splitn(4, "::").skip(2);
+    let kind = parts.next().and_then(|it| it.rsplit(':').next()).unwrap_or_default();
+    format!("{kind} {:?}", parts.next().unwrap_or(urn))
 }

@@ -1,5 +1,7 @@
 //! What an audit finds.
 
+use std::path::{Component, Path, PathBuf};
+
 use trueup_diagnostic::{Diagnostics, Sources, Span};
 use trueup_model::Location;
 use trueup_value::Str;
@@ -131,6 +133,18 @@ impl Remedy {
             Self::Cycle => "cycle",
         }
     }
+}
+
+/// The shortest spelling of a file of the root module, to which `base` leads.
+pub fn path_from(base: &Path, file: &str) -> PathBuf {
+    let mut short = PathBuf::new();
+    for part in base.join(file).components().filter(|it| *it != Component::CurDir) {
+        match (part, short.components().next_back()) {
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = short.pop(),
+            _ => short.push(part),
+        }
+    }
+    short
 }
 
 pub(crate) fn locate(sources: &Sources, span: Span) -> Option<Location> {

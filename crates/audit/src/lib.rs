@@ -22,5 +22,5 @@ mod values;
 
 pub use configuration::audit;
 pub use export::audit_export;
-pub use finding::{Audit, Finding, Kind, Level, Remedy};
+pub use finding::{Audit, Finding, Kind, Level, Remedy, path_from};
 pub use patch::{Patch, write_all};

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use trueup_config::{Config, ModuleId};
@@ -66,6 +67,8 @@ impl<'a> Ownership<'a> {
             Some(format!(
                 "{name} is shared through a symbolic link, and the change may not suit its other users"
             ))
+        } else if fs::metadata(name).is_ok_and(|it| it.nlink() > 1) {
+            Some(format!("{name} has a hard link, which would keep the old content"))
         } else {
             None
         }

@@ -1,12 +1,13 @@
 //! An audit as SARIF 2.1.0, which code scanning services read.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use trueup_rules::Rulebook;
 
+use crate::finding::path_from;
 use crate::{Audit, Finding};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
@@ -47,7 +48,7 @@ fn result(finding: &Finding, base: &Path) -> Value {
     let mut location = json!({ "logicalLocations": Value::from_iter(names) });
     if let Some(at) = &finding.location {
         location["physicalLocation"] = json!({
-            "artifactLocation": { "uri": uri(&base.join(&at.file)) },
+            "artifactLocation": { "uri": uri(&path_from(base, &at.file)) },
             "region": { "startLine": at.line, "startColumn": at.column },
         });
     }
@@ -72,13 +73,6 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(path: &Path) -> String {
-    let mut short = PathBuf::new();
-    for part in path.components().filter(|it| *it != Component::CurDir) {
-        match (part, short.components().next_back()) {
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = short.pop(),
-            _ => short.push(part),
-        }
-    }
-    let scheme = if short.is_absolute() { "file://" } else { "" };
-    format!("{scheme}{}", percent_encode(short.as_os_str().as_encoded_bytes(), ESCAPED))
+    let scheme = if path.is_absolute() { "file://" } else { "" };
+    format!("{scheme}{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
 }

@@ -16,6 +16,12 @@ pub trait Scope {
     /// Calls any function but `try` and `can`. The result must carry the marks that it takes from
     /// the arguments.
     fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure>;
+
+    /// A key and an element to stand for all those of a `dynamic` block's unknown collection.
+    /// Without them, its blocks are unknown as a whole.
+    fn any_element(&self, _collection: &Value) -> Option<(Value, Value)> {
+        None
+    }
 }
 
 /// Why a scope has no answer. Most failures end in `try`, so the message is made only on demand.

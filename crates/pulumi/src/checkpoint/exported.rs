@@ -1,6 +1,6 @@
 //! A checkpoint's resources as an audit sees them, which takes no project, passphrase or provider.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value as Json;
 use trueup_bridge::{Mapping, Properties, Property};
@@ -15,8 +15,12 @@ pub struct Exported {
     pub urn: String,
     /// The positions of those that Pulumi finishes before it starts on this one.
     pub needs: Vec<usize>,
-    /// Where the program declares it, if Pulumi recorded that.
+    /// Where the project's own code declares it or a component around it, if Pulumi recorded that.
     pub location: Option<Location>,
+    /// In the export.
+    pub line: usize,
+    /// If code from outside of the project declares it, the outermost component that the code makes.
+    pub library: Option<usize>,
     pub content: Content,
 }
 
@@ -48,12 +52,21 @@ impl Checkpoint {
         let ancestors = |at: usize| std::iter::successors(parent(&at), parent);
         let mut members = vec![Vec::new(); current.len()];
         for at in 0..current.len() {
+            // SDKs record a dependency on a component only if a provider makes it, and that answers
+            // once all in it is done, at any depth.
             ancestors(at).filter(|it| !current[*it].custom).for_each(|it| members[it].push(at));
         }
+        let lines = lines_of_urns(&self.text);
+        let place = |at: usize| location(&current[at].source_position);
+        let is_foreign = |at: usize| place(at).is_some_and(|it| !is_own(&it));
+        let is_component = |at: &usize| !current[*at].custom && parent(at).is_some();
         let exported = current.iter().enumerate().map(|(at, recorded)| {
             let provider = recorded.provider.rsplit_once("::").and_then(|(urn, _)| find(urn));
-            let named: Vec<usize> =
-                recorded.dependencies.iter().filter_map(|it| find(it)).collect();
+            let of_properties = recorded.property_dependencies.values().flatten().flatten();
+            let named = recorded.dependencies.iter().chain(of_properties);
+            let named: BTreeSet<usize> = named.filter_map(|it| find(it)).collect();
+            let around = || std::iter::once(at).chain(ancestors(at).filter(is_component));
+            let makers = around().zip(around().skip(1)).take_while(|(made, _)| is_foreign(*made));
             let others = named.iter().filter(|it| !ancestors(at).any(|own| own == **it));
             let inside = others.flat_map(|component| &members[*component]).filter(|it| **it < at);
             Exported {
@@ -65,7 +78,9 @@ impl Checkpoint {
                     .chain(parent(&at))
                     .chain(provider)
                     .collect(),
-                location: location(&recorded.source_position),
+                location: around().filter_map(place).find(is_own),
+                line: lines.get(&recorded.urn).copied().unwrap_or(1),
+                library: makers.last().map(|(_, component)| component),
                 content: content(recorded, provider.map(|it| current[it])),
             }
         });
@@ -116,6 +131,11 @@ fn revealed(property: Property) -> Property {
     }
 }
 
+/// Not in a package that is installed, or in a provider's own build.
+fn is_own(location: &Location) -> bool {
+    !location.file.split('/').any(|it| ["..", "node_modules", "site-packages"].contains(&it))
+}
+
 /// From `project:///index.ts#12,5`.
 fn location(position: &str) -> Option<Location> {
     let (path, place) = position.strip_prefix("project:///")?.rsplit_once('#')?;
@@ -123,4 +143,16 @@ fn location(position: &str) -> Option<Location> {
     let file = percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned();
     let [line, column] = [line, column].map(|it| it.parse().ok().filter(|it| *it > 0));
     Some(Location { file, line: line?, column: column.unwrap_or(1) })
+}
+
+/// A resource is listed before anything that refers to it.
+fn lines_of_urns(text: &str) -> HashMap<String, usize> {
+    let mut lines = HashMap::new();
+    for (number, line) in text.lines().enumerate() {
+        let value = line.trim().strip_prefix("\"urn\":").map(|it| it.trim_end_matches(','));
+        if let Some(urn) = value.and_then(|it| serde_json::from_str::<String>(it).ok()) {
+            lines.entry(urn).or_insert(number + 1);
+        }
+    }
+    lines
 }

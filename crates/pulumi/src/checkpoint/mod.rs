@@ -4,6 +4,7 @@ mod exported;
 mod leaving;
 mod objects;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
@@ -27,6 +28,8 @@ pub struct Checkpoint {
     secrets_providers: Json,
     resources: Vec<Recorded>,
     pending_operations: Vec<Json>,
+    #[serde(skip)]
+    text: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -47,6 +50,7 @@ struct Recorded {
     parent: String,
     provider: String,
     dependencies: Vec<String>,
+    property_dependencies: BTreeMap<String, Option<Vec<String>>>,
     protect: bool,
     retain_on_delete: bool,
     deleted_with: String,
@@ -74,10 +78,12 @@ impl Checkpoint {
             return Err(unsupported("checkpoints that are compressed with zstd")
                 .hint("Unpack it with `zstd -d`."));
         }
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let mut file: Json = serde_json::from_slice(text)
+        let text = decode(bytes).ok_or_else(|| invalid("it is neither UTF-8 nor UTF-16".into()))?;
+        let mut file: Json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| invalid(format!("it is not JSON at line {}", error.line())))?;
-        if !matches!(file["version"].as_u64(), Some(3 | 4)) {
+        // OpenTofu's state has a version 4 too.
+        let is_stack = ["deployment", "checkpoint"].iter().any(|it| file.get(it).is_some());
+        if !is_stack || !matches!(file["version"].as_u64(), Some(3 | 4)) {
             return Err(invalid("it is not a stack export or checkpoint of version 3 or 4".into()));
         }
         let deployment = ["/deployment", "/checkpoint/latest"]
@@ -85,7 +91,7 @@ impl Checkpoint {
             .find_map(|at| Some(file.pointer_mut(at)?.take()));
         // The parser's own message could quote a secret.
         serde_json::from_value::<Option<Self>>(deployment.unwrap_or_default())
-            .map(Option::unwrap_or_default)
+            .map(|it| Self { text, ..it.unwrap_or_default() })
             .map_err(|_| invalid("its resources are not as Pulumi writes them".into()))
     }
 
@@ -144,4 +150,14 @@ impl Checkpoint {
                 .hint("Make the file with `pulumi stack export --show-secrets`.")
         })
     }
+}
+
+/// A redirect in Windows PowerShell writes UTF-16.
+fn decode(bytes: Vec<u8>) -> Option<String> {
+    let unit = match bytes[..] {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8(bytes).ok(),
+    };
+    String::from_utf16(&Vec::from_iter(bytes.chunks_exact(2).map(|it| unit([it[0], it[1]])))).ok()
 }

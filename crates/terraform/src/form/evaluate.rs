@@ -62,6 +62,8 @@ struct Generated {
     blocks: Vec<(Span, Option<Str>, Value)>,
     /// Some `for_each` is unknown.
     open_ended: bool,
+    /// A block stands for any number, none included.
+    has_stand_in: bool,
     /// Of what decided that there is no block, or may yet make one.
     marks: Marks,
 }
@@ -75,13 +77,14 @@ impl Group {
                 None => member.generate(scope, &Marks::default(), &mut generated, problems),
             }
         }
-        let Generated { blocks, open_ended, marks } = generated;
+        let Generated { blocks, open_ended, has_stand_in, marks } = generated;
         if open_ended {
             let known: Marks = blocks.iter().map(|(.., value)| value.deep_marks()).collect();
             let origins = Marks::from_origins(known.origins);
             return self.undetermined().with_marks(&marks).with_marks(&origins);
         }
-        let value = self.check_number(&blocks, outer).and_then(|()| self.collect(blocks, outer));
+        let number = if has_stand_in { Ok(()) } else { self.check_number(&blocks, outer) };
+        let value = number.and_then(|()| self.collect(blocks, outer));
         problems.keep(value).unwrap_or_else(|| self.undetermined()).with_marks(&marks)
     }
 
@@ -202,6 +205,12 @@ impl Member {
             value: Value::object([("key", key), ("value", value)]).with_marks(marks),
         };
         if !collection.is_known() {
+            if let Some((key, value)) =
+                outer.any_element(&collection).filter(|_| self.label.is_none())
+            {
+                generated.has_stand_in = true;
+                return self.generate(&scope_of(key, value), marks, generated, problems);
+            }
             // The content may never be used, so only its origins count, and not its errors.
             let anything = Value::unknown(Type::Dynamic);
             let scope = scope_of(anything.clone(), anything);
@@ -263,5 +272,9 @@ impl Scope for Iteration<'_> {
 
     fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure> {
         self.outer.call(name, arguments)
+    }
+
+    fn any_element(&self, collection: &Value) -> Option<(Value, Value)> {
+        self.outer.any_element(collection)
     }
 }

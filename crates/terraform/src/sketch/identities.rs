@@ -60,7 +60,8 @@ impl Identities {
         };
         let (ty, marks) = (collection.ty(), collection.deep_marks());
         if matches!(ty, Type::Set(_)) {
-            let key = self.named(&part("key", Type::String).with_marks(&marks));
+            let element = ty.element().filter(|it| **it != Type::Dynamic).cloned();
+            let key = self.named(&part("key", element.unwrap_or(Type::String)).with_marks(&marks));
             return (key.clone(), key);
         }
         let element = part("element", ty.element().cloned().unwrap_or(Type::Dynamic));
@@ -87,8 +88,12 @@ impl Identities {
             Shape::Attribute(origin, _) if self.has_alternative(*origin, value.marks()) => {
                 self.mixture(unknown, value.marks())
             }
-            Shape::Template(parts) if !parts.first().is_some_and(leads_mixture) => {
-                Shape::Template(parts.iter().map(|part| self.named(part)).collect())
+            Shape::Template(parts) => {
+                let part = |at: usize| match at > 0 && leads_mixture(&parts[at - 1]) {
+                    true => parts[at].clone(),
+                    false => self.named(&parts[at]),
+                };
+                Shape::Template((0..parts.len()).map(part).collect())
             }
             _ => return value.clone(),
         };
@@ -116,7 +121,7 @@ impl Identities {
     }
 }
 
-fn leads_mixture(part: &Value) -> bool {
+pub(super) fn leads_mixture(part: &Value) -> bool {
     let shape = part.as_unknown().map(|it| &it.shape);
     matches!(shape, Some(Shape::Attribute(_, path)) if *path == Path::attribute(MIXTURE))
 }

@@ -5,6 +5,7 @@
 
 mod dependencies;
 mod identities;
+mod results;
 mod scope;
 mod stand_ins;
 
@@ -17,7 +18,7 @@ use trueup_contract::{as_seen_by_readers, mark_sensitive, planned_data};
 use trueup_diagnostic::{Diagnostics, Severity};
 use trueup_hcl::Expr;
 use trueup_model::{InstanceAddress, InstanceKey, Mode, ProviderAddress, ResourceMode};
-use trueup_value::{Marks, Origin, Str, Type, Value};
+use trueup_value::{Marks, Origin, Step, Str, Type, Value};
 
 pub use dependencies::{Dependencies, Vertex, VertexKind};
 
@@ -26,6 +27,7 @@ use crate::outline::{Kind, ProviderNode};
 use crate::program::Shared;
 use crate::validation::Validation;
 use identities::Identities;
+use results::Results;
 use stand_ins::Doubt;
 
 /// These do not stop an audit. In a fresh checkout, they come from packages that are not built yet.
@@ -54,6 +56,9 @@ pub struct Sketched {
     pub origin: Origin,
     pub config: Value,
     pub planned: Value,
+    /// `config` and `planned` with one block for each `dynamic` block whose `for_each` is unknown.
+    /// Such a block may not exist, so it tells what is used, and not what is wrong.
+    pub unfolded: Option<(Value, Value)>,
     /// It exists whatever the unknown values turn out to be.
     pub is_sure: bool,
 }
@@ -72,6 +77,7 @@ pub(crate) async fn sketch(shared: &Rc<Shared>, empty: EmptyBlocks) -> Result<Sk
         empty,
         workspace: identities.input(Type::String),
         identities,
+        results: Results::default(),
         doubts: RefCell::default(),
         doubtful: RefCell::default(),
         settings: RefCell::default(),
@@ -99,6 +105,7 @@ struct Sketcher {
     evaluation: Evaluation,
     empty: EmptyBlocks,
     identities: Identities,
+    results: Results,
     workspace: Value,
     /// The resources and module calls whose instances are not sure.
     doubts: RefCell<HashMap<Spot, Doubt>>,
@@ -201,11 +208,26 @@ impl Sketcher {
         let config = self.identities.named(&subject.bound.form.evaluate(&scope, &mut problems));
         self.note_failures(scope.real(problems), is_sure);
 
-        let planned = planned_data(schema, &config.unmarked_deep());
-        let planned =
-            mark_sensitive(schema, &planned.with_sensitive_paths(&config.sensitive_paths()));
         let origin = self.identities.instance(&config);
-        let planned = as_seen_by_readers(&planned, Some(&config), origin);
+        let plan = |config: &Value| {
+            let planned = planned_data(schema, &config.unmarked_deep());
+            let planned =
+                mark_sensitive(schema, &planned.with_sensitive_paths(&config.sensitive_paths()));
+            as_seen_by_readers(&planned, Some(config), origin)
+        };
+        let planned = plan(&config);
+        let unfolded = scope.unfolding().map(|scope| {
+            let anew = subject.bound.form.evaluate(&scope, &mut Diagnostics::new());
+            // Arguments keep the identities that their readers see.
+            let config = config.map_children(|step, folded| match step {
+                Step::Attribute(name) if !schema.attributes.contains_key(&*name) => {
+                    self.identities.named(&anew.get(&name).unwrap_or_else(|| folded.clone()))
+                }
+                _ => folded.clone(),
+            });
+            let planned = plan(&config);
+            (config, planned)
+        });
         if subject.block.address.mode == ResourceMode::Ephemeral {
             return planned.with_marks(&Marks::ephemeral());
         }
@@ -219,6 +241,7 @@ impl Sketcher {
             origin,
             config,
             planned: planned.clone(),
+            unfolded,
             is_sure,
         });
         planned

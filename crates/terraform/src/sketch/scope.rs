@@ -1,6 +1,6 @@
 //! What names mean in a sketch, where that is not what they mean in a plan.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use trueup_config::{Reference, Referent};
@@ -17,6 +17,9 @@ pub(super) struct SketchScope<'a> {
     module: ModuleScope<'a>,
     /// What each reference so far has led to.
     resolved: RefCell<Vec<(Span, Value)>>,
+    /// A `dynamic` block has had an unknown `for_each`.
+    is_folded: Cell<bool>,
+    unfolds: bool,
 }
 
 impl Sketcher {
@@ -25,11 +28,18 @@ impl Sketcher {
             sketcher: self,
             module: self.evaluation.scope(place).with_iteration(iteration),
             resolved: RefCell::default(),
+            is_folded: Cell::new(false),
+            unfolds: false,
         }
     }
 }
 
 impl SketchScope<'_> {
+    /// If a `dynamic` block was left unknown, a scope in which it has a stand-in.
+    pub(super) fn unfolding(self) -> Option<Self> {
+        self.is_folded.get().then_some(Self { unfolds: true, ..self })
+    }
+
     /// Leaves out the failures in what reads a stand-in, which may stand for more instances than one.
     pub(super) fn real(&self, failures: Diagnostics) -> Diagnostics {
         let resolved = self.resolved.borrow();
@@ -70,6 +80,13 @@ impl Scope for SketchScope<'_> {
     }
 
     fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure> {
-        self.module.call(name, arguments)
+        let Sketcher { results, identities, .. } = self.sketcher;
+        let result = self.module.call(name, arguments.clone())?;
+        Ok(results.named(identities, name, &arguments, result))
+    }
+
+    fn any_element(&self, collection: &Value) -> Option<(Value, Value)> {
+        self.is_folded.set(true);
+        self.unfolds.then(|| self.sketcher.identities.any_element(collection))
     }
 }

@@ -1,12 +1,12 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use trueup_audit::{Audit, Level, Patch, Remedy};
+use trueup_audit::{Audit, Level, Patch, Remedy, path_from};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_report::printable;
 use trueup_rules::Rulebook;
 
-use super::fmt::diff;
+use super::diff;
 use crate::args::flags::{JSON, VAR, VAR_FILE, WARNINGS};
 use crate::args::{Arguments, Command, Flag, Takes};
 use crate::context::{Context, Exit, Outcome};
@@ -101,8 +101,11 @@ async fn audit_configuration(context: &Context, rules: &Rulebook) -> Result<Audi
 
 fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagnostics> {
     let (ui, previews) = (&context.ui, context.args.is_on(&DIFF));
+    // `patch` takes no absolute path.
+    let base = Some(base(context)).filter(|it| it.is_relative()).unwrap_or_default();
     for patch in patches.iter().filter(|_| previews) {
-        ui.raw(&diff(&patch.file, &patch.before, &patch.after));
+        ui.raw(&diff::header(&path_from(&base, &patch.file).to_string_lossy()));
+        ui.raw_bytes(&diff::hunks(&patch.before, &patch.after));
     }
     ui.check(audit.warnings.clone())?;
     let is_crowded = !audit.warnings.is_empty() || previews && !patches.is_empty();
@@ -117,7 +120,7 @@ fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagn
     Ok(())
 }
 
-/// Code scanning wants paths from where the command was run, which is before `-chdir`.
+/// Code scanning and `patch` want paths from where the command was run, which is before `-chdir`.
 fn base(context: &Context) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     here.strip_prefix(&context.launch_dir).map_or(here.clone(), Path::to_path_buf)

@@ -3,7 +3,6 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use similar::TextDiff;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::MAX_FILE_BYTES;
 
@@ -173,10 +172,8 @@ fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
     new.persist(&path).map(drop).map_err(Into::into)
 }
 
-pub(super) fn diff(name: &str, before: &[u8], after: &[u8]) -> String {
-    let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
-    let lines = TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(2))
-        .diff_lines(&*before, &*after);
-    lines.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string()
+fn diff(name: &str, before: &[u8], after: &[u8]) -> Vec<u8> {
+    let hunks = super::diff::hunks(before, after);
+    let header = format!("--- old/{name}\n+++ new/{name}\n");
+    if hunks.is_empty() { hunks } else { [header.into_bytes(), hunks].concat() }
 }

@@ -5,6 +5,7 @@ mod check;
 mod completion;
 mod console;
 mod destroy;
+mod diff;
 mod drift;
 mod fmt;
 mod force_unlock;

@@ -143,3 +143,68 @@ fn a_module_with_no_values_gets_every_kind_of_finding_and_no_false_one() {
     ];
     assert_eq!(others, expected);
 }
+
+const DYNAMIC: &str = r#"
+variable "name" { type = string }
+variable "readers" { type = set(object({ action = string })) }
+variable "text" { type = bool }
+variable "environment" { type = map(string) }
+
+resource "aws_iam_role" "app" { assume_role_policy = var.name }
+resource "aws_iam_role" "mentioned" { assume_role_policy = var.name }
+resource "aws_lambda_function" "mentioned" {
+  function_name = "mentioned"
+  role          = aws_iam_role.mentioned.arn
+}
+resource "aws_lambda_function" "app" {
+  function_name = var.name
+  role          = aws_iam_role.app.arn
+  publish       = true
+  dynamic "logging_config" {
+    for_each = var.text ? [1] : []
+    content {
+      log_format = "Text"
+      log_group  = "/text/${var.name}"
+    }
+  }
+  dynamic "logging_config" {
+    for_each = var.text ? [] : [1]
+    content { log_format = "JSON" }
+  }
+  dynamic "environment" {
+    for_each = length(var.environment) > 0 ? [1] : []
+    content { variables = var.environment }
+  }
+}
+resource "aws_cloudwatch_log_group" "text" { name = "/text/${var.name}" }
+data "aws_iam_policy_document" "bucket" {
+  dynamic "statement" {
+    for_each = var.readers
+    content {
+      actions   = [statement.value.action]
+      resources = [aws_iam_role.mentioned.arn]
+      dynamic "principals" {
+        for_each = var.text ? [aws_iam_role.app.arn] : []
+        content {
+          type        = "AWS"
+          identifiers = [principals.value]
+        }
+      }
+    }
+  }
+}
+resource "aws_s3_bucket_policy" "app" {
+  bucket = var.name
+  policy = data.aws_iam_policy_document.bucket.json
+}
+"#;
+
+#[test]
+fn a_dynamic_block_with_an_unknown_collection_counts_for_order_alone() {
+    let report = Sandbox::initialized(DYNAMIC).run("check -json").exits(2).omits("phantom").json();
+    let orders = [
+        "warning aws_lambda_function.app < aws_cloudwatch_log_group.text automatic",
+        "warning aws_lambda_function.app < aws_s3_bucket_policy.app automatic",
+    ];
+    assert_eq!(listed(&report), orders);
+}

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::{grant, orders, project, user};
+use crate::sandbox::Runnable;
 
 const LAYOUTS: &str = r#"resource "terraform_data" "plain" {
   # Why.
@@ -205,7 +206,7 @@ fn downloaded_modules_links_into_them_and_json_are_never_edited() {
     for line in
         ["init -q", "add upstream", "-c user.name=t -c user.email=t@example.com commit -qm one"]
     {
-        crate::sandbox::Runnable::ran(&mut sandbox.command("git", line)).exits(0);
+        sandbox.command("git", line).ran().exits(0);
     }
     let repository = sandbox.dir.display().to_string().replace(' ', "%20");
     sandbox.write(
@@ -230,4 +231,38 @@ fn downloaded_modules_links_into_them_and_json_are_never_edited() {
     }
     sandbox.write("main.tf", format!("# trueup:ignore team.first\n{}", sandbox.read("main.tf")));
     assert_eq!(orders(&sandbox, "").len(), 3);
+}
+
+#[test]
+fn a_file_with_a_hard_link_is_left() {
+    let sandbox = project(&[("main.tf", LAYOUTS), ("grants.tf", &grants())]);
+    fs::hard_link(sandbox.path("main.tf"), sandbox.path("twin")).unwrap();
+    sandbox.run("check -fix").exits(2).says(&["main.tf has a hard link"]);
+    assert_eq!(sandbox.read("main.tf"), LAYOUTS);
+}
+
+#[test]
+fn git_applies_the_diff_and_gets_what_fix_writes() {
+    let names = ["root/two words é.tf", "root/a\"b\\c\t.tf", "shared/main.tf"];
+    let content = |at: usize| {
+        let key = format!("\"{at}\"");
+        let blocks = grant(&format!("g{at}"), &key) + &user(&format!("u{at}"), &key);
+        [blocks.as_bytes(), b"# caf\xe9\r\n# a\rb"].concat()
+    };
+    let sandbox = project(&[
+        ("root/main.tf", "module \"shared\" { source = \"../shared\" }\n"),
+        ("root/trueup.toml", "packs = ['../team.toml']"),
+    ]);
+    let restore = || names.iter().zip(0..).for_each(|(name, at)| sandbox.write(name, content(at)));
+    let files = || names.map(|name| fs::read(sandbox.path(name)).unwrap());
+    restore();
+    sandbox.ok("-chdir=root init");
+    sandbox.write("fix.diff", sandbox.trueup("-chdir=root check -diff").output().unwrap().stdout);
+    sandbox.ok("-chdir=root check -fix");
+    let fixed = files();
+    assert!(fixed.iter().zip(0..).all(|(file, at)| *file != content(at)));
+    restore();
+    sandbox.command("git", "init -q").ran().exits(0);
+    sandbox.command("git", "apply fix.diff").ran().exits(0);
+    assert_eq!(files(), fixed);
 }

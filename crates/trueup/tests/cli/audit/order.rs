@@ -192,3 +192,25 @@ fn bad_input_gets_the_command_to_run() {
     sandbox.fails("check -fix -pulumi-export=x", &["-pulumi-export cannot be used with -fix"]);
     sandbox.trueup("check").env("TF_VAR_n", "1").ran().exits(0);
 }
+
+#[test]
+fn calls_with_the_same_arguments_give_one_name() {
+    let traced = "lower(\"${terraform_data.base.id}-${var.a}\")";
+    let main = [
+        "variable \"a\" {}\nvariable \"b\" {}\nresource \"terraform_data\" \"base\" {}\n",
+        &grant("grant", "\"x/${substr(lower(var.a), 0, 8)}\""),
+        &user("same", "\"x/${substr(lower(var.a), 0, 8)}\""),
+        &user("other_function", "\"x/${substr(upper(var.a), 0, 8)}\""),
+        &user("other_variable", "\"x/${substr(lower(var.b), 0, 8)}\""),
+        &user("other_number", "\"x/${substr(lower(var.a), 0, 9)}\""),
+        &grant("traced", &format!("\"y/${{{traced}}}\"")),
+        &user("traced_too", &format!("\"y/${{{traced}}}\"")),
+        &grant("random", "lower(uuid())"),
+        &user("random_too", "lower(uuid())"),
+        &grant("picked", "lower(var.a == 1 ? \"a\" : \"b\")"),
+        &user("picked_otherwise", "lower(var.a == 2 ? \"c\" : \"d\")"),
+    ];
+    let sandbox = project(&[("main.tf", &main.concat())]);
+    let expected = ["warning same < grant automatic", "warning traced_too < traced automatic"];
+    assert_eq!(orders(&sandbox, ""), expected);
+}
