@@ -50,7 +50,7 @@ type Crossings = HashMap<Id, Vec<(Id, usize)>>;
 pub(crate) struct Survey<'a> {
     pub library: &'a Library,
     pub subjects: &'a [Subject<'a>],
-    /// No policy document is rendered, and an unknown is more often an input than a result.
+    /// An unknown is more often an input than a result.
     pub is_audit: bool,
     by_type: BTreeMap<(ResourceMode, &'a str), Vec<usize>>,
     by_origin: HashMap<Origin, usize>,
@@ -247,7 +247,7 @@ impl<'a> Survey<'a> {
         let subject = &self.subjects[at];
         match reading {
             Reading::Attribute(path) => read::texts(subject, view, path),
-            Reading::Principals(path) if self.is_audit => {
+            Reading::Principals(path) if view == View::Planned => {
                 let written = policy::principals(subject, view, path);
                 if written.is_empty() { self.unrendered_principals(subject, path) } else { written }
             }

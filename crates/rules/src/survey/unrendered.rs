@@ -1,4 +1,4 @@
-//! The principals of a policy whose document an audit cannot have rendered.
+//! The principals of a policy whose `aws_iam_policy_document` is not rendered until the apply.
 
 use trueup_model::rules::Subject;
 use trueup_value::Value;
@@ -36,7 +36,9 @@ impl Survey<'_> {
 fn allowed(document: &Subject<'_>) -> Vec<String> {
     let statements = document.config.get("statement");
     let is_denial = |it: &Value| it.get("effect").is_some_and(|it| it.as_str() == Some("Deny"));
-    let statements = statements.iter().flat_map(Value::children).filter(|it| !is_denial(it));
+    let lone = statements.iter().filter(|it| it.as_entries().is_some());
+    let statements = statements.iter().flat_map(Value::children).chain(lone);
+    let statements = statements.filter(|it| !is_denial(it));
     let principals = own(&["principals", "identifiers"]);
     let texts = statements.flat_map(|it| {
         read::texts(&Subject { planned: it, config: it, ..*document }, View::Planned, &principals)
