@@ -13,6 +13,7 @@ use trueup_value::{Path, Value, json};
 
 use super::{Entry, Planning};
 use crate::instance::Decision;
+use crate::subjects::{of_value, without_settings};
 
 impl Planning<'_> {
     /// A plan that holds only what the rules found and suppressed.
@@ -64,17 +65,8 @@ impl Planning<'_> {
         let (mut subjects, mut backgrounds) = (Vec::new(), Vec::new());
         for (Decision { change, prior: object, .. }, config) in planned.chain(newest) {
             if rules.reviews(&change.address.instance.resource) {
-                let (prior, planned) = (&change.before.value, &change.after.value);
-                subjects.push(Subject {
-                    address: &change.address.instance,
-                    provider: &change.provider,
-                    settings: None,
-                    action: change.action,
-                    origin: None,
-                    prior,
-                    planned,
-                    config: config.unwrap_or(planned),
-                });
+                let subject = without_settings(change);
+                subjects.push(Subject { config: config.unwrap_or(subject.config), ..subject });
                 let baseline = object.as_ref().and_then(|it| it.baseline.as_deref());
                 backgrounds.push(Background { ignored: &change.lifecycle.ignored, baseline });
             }
@@ -88,16 +80,8 @@ impl Planning<'_> {
             newest.is_some_and(|(it, _)| it.change.address.instance == *address)
         };
         for (address, value) in left_out.iter().filter(|(address, _)| !is_newest(address)) {
-            subjects.push(Subject {
-                address,
-                provider: &state.instances[address].provider,
-                settings: None,
-                action: Action::NoOp,
-                origin: None,
-                prior: value,
-                planned: value,
-                config: value,
-            });
+            let provider = &state.instances[address].provider;
+            subjects.push(of_value(address, provider, Action::NoOp, value, value));
             backgrounds.push(Background { ignored: &Ignored::All, baseline: None });
         }
         rules.review(&subjects, &backgrounds)
