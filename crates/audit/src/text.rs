@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use trueup_diagnostic::counted;
+
 use crate::{Audit, Finding, Kind, Level, Remedy};
 
 /// Most blocks of some types get the same note on drift, so only this many are named.
@@ -94,8 +96,4 @@ fn write_block(out: &mut String, alike: &[&Finding]) {
 
 fn place(finding: &Finding) -> String {
     finding.location.as_ref().map(|at| format!("{}:{}: ", at.file, at.line)).unwrap_or_default()
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -15,7 +15,7 @@ use crate::snapshot::read_bounded;
 use crate::source::{Remote, Source};
 
 const MANIFEST: &str = "modules/modules.json";
-const INSTALL: &str = "Run \"trueup init\" to install the modules that this configuration needs.";
+const INSTALL: &str = "Run `trueup init` to install the modules that this configuration needs.";
 
 /// The records of `modules.json`, by the names of the calls that lead to each module.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ impl Installed {
         let manifest = manifest.map_err(|error| {
             let detail = format!("{}: {error}.", path.display());
             Diagnostic::error("Failed to read the module manifest", detail)
-                .hint("Remove the file, then run \"trueup init\".")
+                .hint("Remove the file, then run `trueup init`.")
         })?;
         Ok(Self(manifest.modules.into_iter().flatten().map(|it| (it.key.clone(), it)).collect()))
     }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use trueup_diagnostic::{Diagnostic, Sources};
+use trueup_diagnostic::{Diagnostic, Sources, counted};
 
 use crate::escape::{one_line, printable};
 use crate::excerpt::{self, Line};
-use crate::style::{Color, Ink, counted};
+use crate::style::{Color, Ink};
 
 /// Ends with a line end. With colour it has a rule down its side, and without, a blank line first.
 pub fn diagnostic_text(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {

@@ -1,10 +1,11 @@
 //! What rules found and suppressed, in a readable plan and in its JSON.
 
+use trueup_diagnostic::counted;
 use trueup_plan::{Finding, FindingKind, Plan, Response, Suppression, Unobserved};
 
 use crate::escape::one_line;
 use crate::json::{self, Members, array, object, string};
-use crate::style::{Color, Ink, counted};
+use crate::style::{Color, Ink};
 
 /// The most suppressed changes that the text lists.
 const MOST_LISTED: usize = 10;

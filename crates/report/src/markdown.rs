@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, counted};
 use trueup_plan::Plan;
 
 use crate::escape::markup;
 use crate::review::{Entry, Line, Part, Review, Section};
 use crate::schemas::Schemas;
-use crate::style::counted;
 
 /// In bytes. GitHub takes 65,536 characters, which leaves a caller room for a few lines.
 const MOST_BYTES: usize = 64_000;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use trueup_diagnostic::counted;
 use trueup_model::rules::Purpose;
 use trueup_plan::{Cut, Dropped, Inferred, Order, OrderedStep, Step, Widened};
 
 use crate::escape::one_line;
 use crate::events::duration_text;
-use crate::style::{Color, Ink, counted};
+use crate::style::{Color, Ink};
 
 /// A plan with more groups than this shows only the first few of each rule.
 const MOST_GROUPS: usize = 16;

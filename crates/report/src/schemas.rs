@@ -25,7 +25,7 @@ pub(crate) fn schema_of(
         let detail = format!("No installed {source} has the type {:?}.", resource.type_name);
         Diagnostic::error("Missing resource schema", detail)
             .about(address)
-            .hint("Run \"trueup init\" to install the provider version that made this object.")
+            .hint("Run `trueup init` to install the provider version that made this object.")
     })
 }
 

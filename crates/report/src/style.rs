@@ -42,8 +42,3 @@ impl Color {
         self.bold(self.paint(ink, text))
     }
 }
-
-/// `1 block` or `2 blocks`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -1,6 +1,7 @@
 //! Where the cloud has left the configuration. It names attributes, and never their values.
 
 use trueup_contract::fulfils;
+use trueup_diagnostic::counted;
 use trueup_model::cause::CauseKind;
 use trueup_model::{Action, ObjectAddress};
 use trueup_plan::{Change, Drift, Finding, FindingKind, Plan};
@@ -10,7 +11,7 @@ use super::FORMAT_VERSION;
 use crate::escape::one_line;
 use crate::findings::{finding_json, finding_text, unobserved_json};
 use crate::json::{self, Members, array, object, path, string};
-use crate::style::{Color, Ink, counted};
+use crate::style::{Color, Ink};
 
 /// How many addresses the text gives for each kind of drift that cannot be seen.
 const MOST_NAMED: usize = 3;

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use trueup_diagnostic::counted;
 use trueup_model::cause::CauseKind;
 use trueup_model::{Action, InstanceAddress, ObjectAddress};
 use trueup_plan::Plan;
 
 use super::why::{chain, followed, link_text};
 use crate::escape::one_line;
-use crate::style::{Color, Ink, counted};
+use crate::style::{Color, Ink};
 
 pub struct Verification<'a> {
     plan: &'a Plan,

@@ -1,10 +1,11 @@
 //! Lays out a tree of differences as Terraform does.
 
+use trueup_diagnostic::counted;
 use trueup_value::Str;
 
 use super::{Collection, Diff, Edit, Entry, Form, Kind, Secret};
 use crate::escape::{attribute_name, quoted};
-use crate::style::{Color, Ink, counted};
+use crate::style::{Color, Ink};
 
 /// Attributes that tell a reader which object this is, and so are shown even when unchanged.
 const IDENTIFYING: [&str; 3] = ["id", "name", "tags"];

@@ -1,11 +1,12 @@
 //! What checks and rules have to say, and what waits for a later round.
 
+use trueup_diagnostic::counted;
 use trueup_model::{CheckStatus, Violation};
 use trueup_plan::{Finding, Plan, Suppression, Unobserved};
 
 use super::{Entry, Part, Section};
 use crate::findings::response_text;
-use crate::style::{Color, counted};
+use crate::style::Color;
 
 pub(super) fn sections(plan: &Plan) -> [Section; 6] {
     let violations = plan.inspection.violations.iter().map(violation);

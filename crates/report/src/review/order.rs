@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use trueup_diagnostic::counted;
 use trueup_model::rules::Purpose;
 use trueup_plan::{Cut, Dropped, Inferred, Order, OrderedStep, Widened};
 
 use super::{Entry, Part, Section};
 use crate::events::duration_text;
 use crate::order_text::{interim_text, step_text, window};
-use crate::style::counted;
 
 /// Each rule that inferred order, with its reason. They are the part's first sections.
 pub(crate) fn rules(order: &Order) -> Vec<(&str, &str)> {

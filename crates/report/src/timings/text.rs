@@ -3,9 +3,11 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use trueup_diagnostic::counted;
+
 use super::{CriticalPath, Doing, Phase, Piece, Timings, Total, length};
 use crate::escape::one_line;
-use crate::style::{Color, counted};
+use crate::style::Color;
 
 const MOST_KINDS: usize = 6;
 const MOST_CALLS: usize = 5;

@@ -131,7 +131,8 @@ impl Iteration {
 impl Expansion {
     fn evaluate(repetition: &Repetition, scope: &dyn Scope) -> Result<Self, Diagnostics> {
         let Some(expr) = repetition.expr() else { return Ok(Self::Single) };
-        Ok(Self::of(repetition, expr.evaluate(scope)?).map_err(|problem| problem.at(expr.span()))?)
+        Ok(Self::of(repetition, expr.evaluate(scope)?)
+            .map_err(|problem| problem.at(expr.span()))?)
     }
 
     pub(crate) fn of(repetition: &Repetition, value: Value) -> Result<Self, Diagnostic> {

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use trueup_audit::{Audit, Level, Patch, Remedy, path_from};
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::{Diagnostic, Diagnostics, counted};
 use trueup_report::printable;
 use trueup_rules::Rulebook;
 
@@ -42,7 +42,7 @@ async fn run(context: &Context) -> Outcome {
     let rules = Rulebook::load(&trueup_rules::Project::read(".".as_ref())?, &ui.sources)?;
     let mut audit = match args.value(&PULUMI_EXPORT) {
         Some(file) => trueup_audit::audit_export(file.as_ref(), &rules)?,
-        None => audit_configuration(context, &rules).await?,
+        None => audit_configuration(context, &rules).await.map_err(without_backend)?,
     };
     let (previews, writes) = (args.is_on(&DIFF), args.is_on(&FIX) && !args.is_on(&DIFF));
     let patches = if previews || writes { audit.patches(&ui.sources)? } else { Vec::new() };
@@ -99,6 +99,16 @@ async fn audit_configuration(context: &Context, rules: &Rulebook) -> Result<Audi
     trueup_audit::audit(&program, config, rules, &context.ui.sources, &context.data_dir).await
 }
 
+/// A plain `init` would ask for the backend's credentials, which an audit does not need.
+fn without_backend(problems: Diagnostics) -> Diagnostics {
+    let reworded = problems.into_iter().map(|mut problem| {
+        let reword = |hint: String| hint.replace("`trueup init`", "`trueup init -backend=false`");
+        problem.hint = problem.hint.take().map(reword);
+        problem
+    });
+    reworded.collect()
+}
+
 fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagnostics> {
     let (ui, previews) = (&context.ui, context.args.is_on(&DIFF));
     // `patch` takes no absolute path.
@@ -113,8 +123,8 @@ fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagn
     let findings = audit.text(|it| !previews || it.remedy != Remedy::Automatic);
     ui.write(printable(&format!("{}{findings}", if is_crowded { "\n" } else { "" })));
     for Patch { file, blocks, .. } in patches.iter().filter(|_| !previews) {
-        let noun = if *blocks == 1 { "block" } else { "blocks" };
-        ui.line(&printable(&format!("Fixed {file}: added to the depends_on of {blocks} {noun}.")));
+        let blocks = counted(*blocks, "block");
+        ui.line(&printable(&format!("Fixed {file}: added to the depends_on of {blocks}.")));
     }
     ui.line(&ui.bold(&audit.summary()));
     Ok(())

@@ -182,9 +182,10 @@ fn a_comment_silences_its_own_finding_and_no_other() {
 #[test]
 fn bad_input_gets_the_command_to_run() {
     Sandbox::empty().fails("check", &["No configuration files", "trueup -chdir=DIR check"]);
-    Sandbox::new("resource \"random_pet\" \"a\" {}").fails("check", &["trueup init"]);
+    let init = ["`trueup init -backend=false`"];
+    Sandbox::new("resource \"random_pet\" \"a\" {}").fails("check", &init);
     let remote = "module \"a\" { source = \"git::file:///nowhere\" }";
-    Sandbox::new(remote).fails("check", &["trueup init"]);
+    Sandbox::new(remote).fails("check", &init);
     Sandbox::new("output \"a\" { value = var.missing }").fails("check", &["main.tf line 1"]);
     let sandbox = Sandbox::new("variable \"n\" { type = number }");
     sandbox.fails("check -var n=text", &["var.n"]);
