@@ -15,9 +15,13 @@ Costs = dict[str, Cost]  # by command
 
 
 def grow(shape: Shape, engine: Path, runs: int, scratch: Path) -> list[Verdict]:
-    # A large run lasts as long as ten small ones, which evens out as much noise.
-    small = _lives(shape, SMALL, engine, runs, scratch)
-    large = _lives(shape, LARGE, engine, 1, scratch)
+    roots = {size: _prepared(shape, size, engine, scratch) for size in (SMALL, LARGE)}
+    # One large run evens out as much noise as ten small ones. It goes in their middle, so that a
+    # machine which drifts faster or slower favours neither.
+    lives = [_life(engine, roots[SMALL]) for _ in range(runs // 2)]
+    large = _life(engine, roots[LARGE])
+    lives += [_life(engine, roots[SMALL]) for _ in range(runs - runs // 2)]
+    small = {command: median([life[command] for life in lives]) for command in _LIFE}
     print(f"  {'':14}      time    own CPU  providers   memory")
     for command in _LIFE:
         for size, cost in ((SMALL, small[command]), (LARGE, large[command])):
@@ -27,15 +31,16 @@ def grow(shape: Shape, engine: Path, runs: int, scratch: Path) -> list[Verdict]:
     return list(judge(small, large))
 
 
-def _lives(shape: Shape, size: int, engine: Path, runs: int, scratch: Path) -> Costs:
-    note(f"  {size:,} resources")
+def _prepared(shape: Shape, size: int, engine: Path, scratch: Path) -> Path:
     root = written(shape, size, scratch / str(size))
     for command in ("init", "validate"):  # these fill the caches
         measure(engine, [command], root, {})
-    lives = [
-        {name: measure(engine, it, root, {}) for name, it in _LIFE.items()} for _ in range(runs)
-    ]
-    return {name: median([life[name] for life in lives]) for name in _LIFE}
+    return root
+
+
+def _life(engine: Path, root: Path) -> Costs:
+    note(f"  {root.name} resources")
+    return {name: measure(engine, command, root, {}) for name, command in _LIFE.items()}
 
 
 def judge(small: Costs, large: Costs) -> Iterator[Verdict]:

@@ -98,6 +98,7 @@ impl<'a> Inquiry<'a> {
         if let Some(rival) = self.rivals.get(address).filter(|_| causes.iter().any(is_undone)) {
             causes.insert(0, rival.clone());
         }
+        causes.shrink_to_fit();
         causes
     }
 

@@ -71,6 +71,8 @@ impl Planning<'_> {
         plan.causes = explain(&Evidence { program, entries: &entries, recorded, requested }, &plan);
         plan.is_plain = self.phase.session.rules.is_none();
         plan.changes = entries.into_iter().map(|entry| entry.decision.change).collect();
+        // It has taken over the entries' memory, which is far larger.
+        plan.changes.shrink_to_fit();
         prior.outputs = match mode == Mode::Destroy && !starts_afresh {
             true => recorded_outputs.clone(),
             false => outputs::refreshed(&recorded_outputs, &outcome),

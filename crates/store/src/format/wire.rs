@@ -26,24 +26,21 @@ pub(super) struct ExtensionKind {
     pub(super) version: u64,
 }
 
-/// Serialises without its first four fields, so that content can be compared apart from them.
-#[derive(Default, Serialize, Deserialize)]
+/// Only for reading: it is written part by part.
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
-    #[serde(rename = "version", skip_serializing)]
+    #[serde(rename = "version")]
     pub(super) _version: IgnoredAny,
-    #[serde(rename = "terraform_version", skip_serializing)]
+    #[serde(rename = "terraform_version")]
     pub(super) _writer: IgnoredAny,
-    #[serde(skip_serializing)]
     pub(super) serial: u64,
-    #[serde(skip_serializing)]
     pub(super) lineage: String,
     #[serde(deserialize_with = "nullable")]
     pub(super) outputs: BTreeMap<Str, Output>,
     #[serde(deserialize_with = "nullable")]
     pub(super) resources: Vec<Resource>,
     pub(super) check_results: Option<Vec<Check>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) trueup: Option<Extension>,
 }
 

@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 use serde::de::IgnoredAny;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{Json, StoredAttributes};
@@ -12,18 +15,26 @@ use super::{Document, EXTENSION_VERSION, LANGUAGE_LEVEL, VERSION, compact, wire}
 /// A JSON object of all but the header. Equal content gives equal text.
 pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> {
     let state = &document.state;
-    let mut file = wire::File {
-        resources: resources(state),
-        check_results: checks(&state.checks),
-        trueup: extension(state),
-        ..wire::File::default()
-    };
+    let mut outputs = BTreeMap::new();
     for (name, found) in &state.outputs {
         let output = output(found, document.deprecations.get(name).cloned())
             .map_err(|reason| unstorable(name, &reason))?;
-        file.outputs.insert(name.clone(), output);
+        outputs.insert(name, output);
     }
-    Ok(compact(&serde_json::to_string(&file).map_err(|error| unwritable(error.to_string()))?))
+    let mut text = format!(r#"{{"outputs":{},"resources":["#, encoded(&outputs)?);
+    // One at a time, since a second copy of a large state would set the run's peak memory.
+    for (position, instances) in by_resource(&Vec::from_iter(&state.instances)).enumerate() {
+        text.extend([if position == 0 { "" } else { "," }, &encoded(&resource(instances))?]);
+    }
+    text.extend([r#"],"check_results":"#, &encoded(&checks(&state.checks))?]);
+    if let Some(extension) = extension(state) {
+        text.extend([r#","trueup":"#, &encoded(&extension)?]);
+    }
+    Ok(text + "}")
+}
+
+fn encoded(part: &impl Serialize) -> Result<String, Diagnostic> {
+    Ok(compact(&serde_json::to_string(part).map_err(|error| unwritable(error.to_string()))?))
 }
 
 /// The whole file, given the result of [`encode_content`].
@@ -58,18 +69,19 @@ fn output(output: &Output, deprecated: Option<String>) -> Result<wire::Output, S
     Ok(wire::Output { value: json, ty: value.ty(), sensitive: output.sensitive, deprecated })
 }
 
-fn resources(state: &State) -> Vec<wire::Resource> {
-    let instances: Vec<_> = state.instances.iter().collect();
+type Instances<'a> = [(&'a InstanceAddress, &'a Instance)];
+
+fn by_resource<'a>(instances: &'a Instances<'a>) -> impl Iterator<Item = &'a Instances<'a>> {
     let groups =
         instances.chunk_by(|(a, _), (b, _)| a.module == b.module && a.resource == b.resource);
-    let mut resources: Vec<_> = groups.map(resource).collect();
+    let mut groups: Vec<_> = groups.collect();
     // OpenTofu orders modules by their text, so `[10]` comes before `[2]`.
-    resources.sort_by(|a, b| a.module.cmp(&b.module));
-    resources
+    groups.sort_by_cached_key(|group| group[0].0.module.to_string());
+    groups.into_iter()
 }
 
 /// The format gives a resource one provider configuration, of which only the key may vary.
-fn resource(instances: &[(&InstanceAddress, &Instance)]) -> wire::Resource {
+fn resource(instances: &Instances<'_>) -> wire::Resource {
     let (address, first) = instances[0];
     let mut providers = instances.iter().map(|(_, instance)| &instance.provider);
     let keyed = providers.find(|provider| provider.key != InstanceKey::None);
@@ -179,12 +191,12 @@ fn extension(state: &State) -> Option<wire::Extension> {
     let baselines = state.instances.iter().filter_map(|(address, instance)| {
         instance.current.as_ref()?.baseline.clone().map(|it| (address.clone(), it))
     });
-    let baselines: std::collections::BTreeMap<_, _> = baselines.collect();
+    let baselines: BTreeMap<_, _> = baselines.collect();
     let unmet = state.instances.iter().filter_map(|(address, instance)| {
         let unmet = &instance.current.as_ref()?.unmet;
         (!unmet.is_empty()).then(|| (address.clone(), unmet.clone()))
     });
-    let unmet: std::collections::BTreeMap<_, _> = unmet.collect();
+    let unmet: BTreeMap<_, _> = unmet.collect();
     let is_needed =
         !in_flight.is_empty() || !unmet.is_empty() || !memos.is_empty() || !baselines.is_empty();
     is_needed.then_some(wire::Extension {
