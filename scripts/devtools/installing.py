@@ -17,5 +17,6 @@ def from_git(prefix: Path) -> Path:
     """Builds the last commit, and not the working tree."""
     require_cargo()
     source = ("--locked", "--git", REPOSITORY.as_uri(), "trueup")
-    run(["cargo", "install", *source, "--root", prefix, "--target-dir", REPOSITORY / "target/git"])
+    # In a folder that it has used before, cargo takes an earlier commit's build for this one's.
+    run(["cargo", "install", *source, "--root", prefix, "--target-dir", prefix / "build"])
     return prefix / "bin/trueup"
