@@ -74,13 +74,13 @@ def _phantom(lab: Lab) -> Facts:
 def _late_failure(lab: Lab) -> Facts:
     result = lab.run("apply", "-auto-approve", "-var", f"kubernetes_host={lab.aws.url}")
     writes = [call for call in lab.aws.trail if call.is_write]
-    said = re.findall(r"^Error: .*|^  on \S+ line \d+", result.output, re.MULTILINE)
+    said = re.search(r"^(Error: .*)(?s:.*?)^  (on \S+ line \d+)", result.output, re.MULTILINE)
     return {
         "Writes to AWS": _listed([it.action for it in writes if it.service != "kubernetes"]),
         "Broken mapping": "stored"
         if any(it.service == "kubernetes" for it in writes)
         else "not sent",
-        "Ends with": _listed([line.strip() for line in said]) if result.code else "success",
+        "Ends with": ", ".join(said.groups()) if said else f"exit code {result.code}",
     }
 
 
