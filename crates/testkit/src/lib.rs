@@ -19,11 +19,13 @@
 //! | `refuses=TEXT` | A write fails if its inputs hold this text |
 //! | `leaves=yes` | A create that fails still leaves an object |
 
+mod allocation;
 mod cloud;
 pub mod printed;
 mod program;
 mod stack;
 mod world;
 
+pub use allocation::Counting;
 pub use cloud::{Call, Distance, Traffic, Verb};
 pub use world::{Outcome, World};

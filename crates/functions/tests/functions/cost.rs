@@ -1,34 +1,14 @@
 //! Most calls in real modules are `try`, so a failure must not cost more for a larger value.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use trueup_functions::Phase;
 use trueup_hcl::parse_expression;
+use trueup_testkit::Counting;
 use trueup_value::{Marks, Origin, Type, Value};
 
 use crate::scope::Console;
 
-thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every request goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.set(ALLOCATED.get() + layout.size());
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the pointer came from the system's allocator, with this layout.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 #[test]
 fn a_caught_failure_allocates_little_however_large_the_value() {
@@ -61,9 +41,9 @@ fn a_caught_failure_allocates_little_however_large_the_value() {
         let expression = parse_expression(&source).unwrap();
         // The first run fills what a value remembers about itself.
         assert_eq!(expression.evaluate(&console), Ok(7.into()));
-        let before = ALLOCATED.get();
+        let before = ALLOCATOR.allocated();
         expression.evaluate(&console).unwrap();
-        let bytes = ALLOCATED.get() - before;
+        let bytes = ALLOCATOR.allocated() - before;
         assert!(bytes < 4096, "{failing} allocated {bytes} bytes");
     }
 }

@@ -1,31 +1,13 @@
 //! What a run costs, in counts: evaluations of an expression, and bytes allocated.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::collections::BTreeMap;
+
+use trueup_testkit::Counting;
 
 use super::*;
 
-thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
-
-// SAFETY: the system's allocator does all the work, and counting allocates nothing.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.set(ALLOCATED.get() + layout.size());
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 /// Each expression of interest calls a function of the provider, which writes that down.
 const NOTED: &str = r#"
@@ -81,9 +63,9 @@ fn assert_linear(files: impl Fn(usize) -> String) {
     let costs = |size: usize| {
         let mut world = World::new(&files(size));
         let costs = [Mode::Normal, Mode::Normal, Mode::Destroy].map(|mode| {
-            let before = ALLOCATED.get();
+            let before = ALLOCATOR.allocated();
             let calls = world.in_mode(mode).apply().len();
-            (calls, ALLOCATED.get() - before)
+            (calls, ALLOCATOR.allocated() - before)
         });
         assert_eq!(costs.map(|(calls, _)| calls), [size, 0, size]);
         costs.map(|(_, bytes)| bytes as f64)
