@@ -143,6 +143,21 @@ async fn a_lock_that_could_not_be_released_yields_only_to_the_next_run_in_its_fo
 }
 
 #[tokio::test]
+async fn a_note_of_format_1_releases_the_lock_that_it_names() {
+    let checkout = Checkout::holding(&["a"]).await;
+    let (store, _) = checkout.open(Access::Plan).await.unwrap();
+    let left = checkout.cloud.contents().lock.clone();
+    store.close().unwrap();
+    checkout.cloud.contents().lock = left;
+    assert!(checkout.open(Access::Plan).await.is_err());
+
+    let note = format!(r#"{{"trueup_unreleased_lock":1,"id":"{}"}}"#, checkout.lock_id().unwrap());
+    std::fs::write(checkout.location().journal().with_extension("unreleased"), note).unwrap();
+    checkout.open(Access::Plan).await.unwrap().0.close().unwrap();
+    assert_eq!(checkout.lock_id(), None);
+}
+
+#[tokio::test]
 async fn without_locks_a_plan_reads_beside_an_apply_and_a_second_apply_is_refused() {
     let checkout = Checkout::of(Contents { has_no_locks: true, ..<_>::default() }, None);
     let store = checkout.apply(&["a"]).await;

@@ -19,3 +19,18 @@ fn a_journal_and_settings_of_format_1_are_read() {
     sandbox.ok(APPLY).says(&["second[\"a\"] is tainted", "1 added, 0 changed, 1 destroyed"]);
     sandbox.ok("rules aws.routes").says(&["off in trueup.toml"]);
 }
+
+#[test]
+fn an_encrypted_plan_of_format_1_applies() {
+    let sandbox = Sandbox::new(include_str!("stored/encrypted/main.tf"));
+    sandbox.write("saved", include_bytes!("stored/encrypted/saved.plan"));
+    sandbox.ok("apply saved").says(&["2 added", "size = 1.5"]);
+}
+
+#[test]
+fn a_journal_of_format_2_is_read() {
+    let sandbox = Sandbox::new(include_str!("stored/encrypted/main.tf"));
+    sandbox.write(STATE, "");
+    sandbox.write("terraform.tfstate.journal", include_bytes!("stored/encrypted/journal"));
+    sandbox.ok(APPLY).says(&["second[\"a\"] is tainted", "1 added, 0 changed, 1 destroyed"]);
+}
