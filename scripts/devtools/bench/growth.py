@@ -16,12 +16,12 @@ Costs = dict[str, Cost]  # by command
 
 def grow(shape: Shape, engine: Path, runs: int, scratch: Path) -> list[Verdict]:
     roots = {size: _prepared(shape, size, engine, scratch) for size in (SMALL, LARGE)}
-    # One large run evens out as much noise as ten small ones. It goes in their middle, so that a
-    # machine which drifts faster or slower favours neither.
-    lives = [_life(engine, roots[SMALL]) for _ in range(runs // 2)]
-    large = _life(engine, roots[LARGE])
-    lives += [_life(engine, roots[SMALL]) for _ in range(runs - runs // 2)]
-    small = {command: median([life[command] for life in lives]) for command in _LIFE}
+    # The sizes take turns, so that a machine which drifts faster or slower favours neither.
+    rounds = [{size: _life(engine, root) for size, root in roots.items()} for _ in range(runs)]
+    small, large = (
+        {command: median([lives[size][command] for lives in rounds]) for command in _LIFE}
+        for size in roots
+    )
     print(f"  {'':14}      time    own CPU  providers   memory")
     for command in _LIFE:
         for size, cost in ((SMALL, small[command]), (LARGE, large[command])):

@@ -12,10 +12,13 @@ def _null(name: str, repeat: str = "", reads: str = '"fixed"') -> str:
     )
 
 
-def pairs(size: int) -> Files:
+def pairs(size: int, reads: str = "null_resource.source[count.index].id") -> Files:
     count = f"count = {size // 2}"
-    reader = _null("reader", count, "null_resource.source[count.index].id")
-    return {"main.tf": _null("source", count) + reader}
+    return {"main.tf": _null("source", count) + _null("reader", count, reads)}
+
+
+def splat(size: int) -> Files:
+    return pairs(size, 'element(concat(null_resource.source[*].id, [""]), count.index)')
 
 
 def modules(size: int) -> Files:

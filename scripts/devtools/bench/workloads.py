@@ -104,6 +104,6 @@ COMPARISONS = (
 
 GROWTH: dict[str, shapes.Shape] = {
     f"growth-{shape.__name__}": shape
-    for shape in (shapes.pairs, shapes.modules, shapes.chain, shapes.wide)
+    for shape in (shapes.pairs, shapes.splat, shapes.modules, shapes.chain, shapes.wide)
 }
 NAMES = (*(it.name for it in COMPARISONS), *GROWTH)
