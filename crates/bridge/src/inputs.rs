@@ -1,11 +1,9 @@
 //! From properties to a value of the provider's schema.
 
-use std::collections::BTreeMap;
-
 use trueup_diagnostic::did_you_mean;
 use trueup_model::{Block, NestedBlock, Nesting};
 use trueup_value::{
-    Encoding, Marks, Number, Origins, Shape as Made, Str, Type, Unknown, Value, json,
+    Encoding, Fields, Marks, Number, Origins, Shape as Made, Str, Type, Unknown, Value, json,
 };
 
 use crate::table::Shape;
@@ -100,7 +98,7 @@ impl Reader<'_> {
     /// `members` with each one that is given replaced by what `read` makes of it.
     fn members(
         &mut self,
-        mut members: BTreeMap<Str, Value>,
+        mut members: Fields,
         shape: Shape,
         given: &Properties,
         outer: &str,

@@ -81,7 +81,7 @@ fn locate(config: &Value) -> StateLocation {
     StateLocation {
         reader: None,
         backend: backend.into(),
-        config: settings.as_entries().cloned().unwrap_or_default(),
+        config: settings.as_entries().cloned().into_iter().flatten().collect(),
         workspace: workspace.as_str().filter(|it| !it.is_empty()).unwrap_or("default").into(),
     }
 }

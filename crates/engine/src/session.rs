@@ -82,14 +82,17 @@ impl<'a> Phase<'a> {
     /// Refreshes may raise the limit as far as `widest`.
     pub(crate) fn new(session: &'a Session<'a>, state: &State, widest: usize) -> Self {
         let limit = session.parallelism.clamp(1, Semaphore::MAX_PERMITS);
-        let sources = state.instances.values().map(|instance| &instance.provider.source);
+        let mut spellings = HashMap::new();
+        for source in state.instances.values().map(|instance| &instance.provider.source) {
+            spellings.insert(source.clone(), source.clone());
+        }
         Self {
             session,
             slots: Slots::new(limit),
             pacer: Pacer::new(limit..=widest.max(limit)).into(),
             narrow_turns: Semaphore::new(limit),
             problems: RefCell::default(),
-            spellings: sources.map(|source| (source.clone(), source.clone())).collect(),
+            spellings,
         }
     }
 

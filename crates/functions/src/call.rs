@@ -1,12 +1,11 @@
 //! One call of a function: checking arguments against the signature, and marking the result.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_hcl::Failure;
-use trueup_value::{IBig, Marks, Number, Str, Type, Unknown, Value};
+use trueup_value::{Fields, IBig, Marks, Number, Str, Type, Unknown, Value};
 
 use crate::signature::{Flow, Parameter};
 use crate::templates::Nesting;
@@ -227,8 +226,8 @@ impl Call<'_> {
     }
 
     /// The entries of a known map or object argument.
-    pub(crate) fn entries(&self, position: usize) -> &BTreeMap<Str, Value> {
-        static NONE: BTreeMap<Str, Value> = BTreeMap::new();
+    pub(crate) fn entries(&self, position: usize) -> &Fields {
+        static NONE: Fields = Fields::new();
         self[position].as_entries().unwrap_or(&NONE)
     }
 

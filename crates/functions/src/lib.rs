@@ -58,6 +58,11 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.keys().copied()
 }
 
+/// Whether there is such a function, and within a run its result follows from its arguments alone.
+pub fn is_pure(name: &str) -> bool {
+    lookup(name).is_some_and(|function| !function.is_impure && !function.reads_files)
+}
+
 /// Calls a function by name, as a `Scope` does.
 pub fn call(name: &str, arguments: Vec<Value>, context: &Context) -> Result<Value, Failure> {
     lookup(name).ok_or_else(|| no_such_function(name))?.call(arguments, context)

@@ -13,6 +13,7 @@ pub struct Function {
     pub(crate) result_type: Computation<Type>,
     pub(crate) may_be_null: bool,
     pub(crate) is_impure: bool,
+    pub(crate) reads_files: bool,
     pub(crate) body: Computation<Value>,
 }
 
@@ -43,6 +44,7 @@ impl Function {
             result_type: Box::new(result_type),
             may_be_null: false,
             is_impure: false,
+            reads_files: false,
             body: Box::new(body),
         }
     }
@@ -70,6 +72,11 @@ impl Function {
     /// The result differs from call to call, so it is unknown until apply.
     pub(crate) fn impure(self) -> Self {
         Self { is_impure: true, ..self }
+    }
+
+    /// Or it renders a template, which may call anything.
+    pub(crate) fn reading_files(self) -> Self {
+        Self { reads_files: true, ..self }
     }
 
     pub(crate) fn parameter(&self, position: usize) -> Option<&Parameter> {

@@ -1,12 +1,12 @@
 //! `templatefile` and `templatestring`.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_hcl::{Expr, Failure, Scope, Traversal, is_identifier, parse_template};
-use trueup_value::{Shape, Str, Type, Unknown, Value, normalize};
+use trueup_value::{Fields, Shape, Str, Type, Unknown, Value, normalize};
 
 use crate::call::{Call, Error, Outcome, invalid};
 use crate::signature::{any, string};
@@ -27,14 +27,16 @@ pub(crate) fn functions() -> Vec<Function> {
             Type::Dynamic,
             from_file,
         )
-        .nullable(),
+        .nullable()
+        .reading_files(),
         Function::new(
             "templatestring",
             [string("data").moved(), any("vars").moved()],
             Type::Dynamic,
             from_string,
         )
-        .nullable(),
+        .nullable()
+        .reading_files(),
     ]
 }
 
@@ -117,7 +119,7 @@ fn inner_error(call: &Call, problems: &[Diagnostic]) -> Error {
 
 struct TemplateScope<'a> {
     call: &'a Call<'a>,
-    variables: &'a BTreeMap<Str, Value>,
+    variables: &'a Fields,
 }
 
 impl TemplateScope<'_> {

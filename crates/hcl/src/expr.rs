@@ -27,6 +27,11 @@ impl Expr {
         self.0.0
     }
 
+    /// Shared by all clones, and by no other expression while one of them lives.
+    pub(crate) fn address(&self) -> *const () {
+        Arc::as_ptr(&self.0).cast()
+    }
+
     pub(crate) fn kind(&self) -> &ExprKind {
         &self.0.1
     }
@@ -111,6 +116,15 @@ pub(crate) enum Accessor {
     Index(Expr, Span),
     /// `[*]` or `.*`, with the accessors that apply to each element.
     Splat(Vec<Accessor>, Span),
+}
+
+impl Accessor {
+    pub(crate) fn last_span(&self) -> Span {
+        match self {
+            Self::Step(Step { span, .. }) | Self::Index(_, span) => *span,
+            Self::Splat(each, span) => each.last().map_or(*span, Self::last_span),
+        }
+    }
 }
 
 /// `k, v in collection`.

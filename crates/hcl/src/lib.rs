@@ -27,7 +27,7 @@ pub use conditions::Claim;
 pub use decode::{MAX_FILE_BYTES, decode_source};
 pub use defaults::Defaults;
 pub use edit::{Edit, Editor};
-pub use eval::{Failure, LAZY_FUNCTIONS, Scope, traverse};
+pub use eval::{Failure, LAZY_FUNCTIONS, Memo, Scope, traverse};
 pub use expr::{Call, Expr, Name};
 pub use format::format;
 pub use parse::{MAX_NESTING, parse_expression, parse_file, parse_json_file, parse_template};

@@ -1,9 +1,10 @@
 //! The shared bodies of collections. Each remembers what a walk over it would find, so that asking
 //! a large collection for its type, marks or unknowns costs nothing after the first time.
 
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::OnceLock;
+
+use litemap::LiteMap;
 
 use crate::{Extent, Marks, Str, Type, Value};
 
@@ -11,7 +12,10 @@ use crate::{Extent, Marks, Str, Type, Value};
 pub type Items = Collection<Vec<Value>>;
 
 /// The entries of a map or object, in key order.
-pub type Entries = Collection<BTreeMap<Str, Value>>;
+pub type Entries = Collection<Fields>;
+
+/// A sorted vector, since a tree takes 700 bytes even for one entry. Inserting a new key is slow.
+pub type Fields = LiteMap<Str, Value>;
 
 pub struct Collection<C> {
     contents: C,
@@ -49,7 +53,7 @@ impl Items {
 }
 
 impl Entries {
-    pub(crate) fn of_entries(ty: Option<Type>, contents: BTreeMap<Str, Value>) -> Self {
+    pub(crate) fn of_entries(ty: Option<Type>, contents: Fields) -> Self {
         let mut summary = Summary::of(ty, contents.values());
         summary.inner = summary.inner.beside(contents.keys().map(|it| Extent::of_text(it)).sum());
         Self { summary, contents }

@@ -9,6 +9,7 @@ mod convert;
 mod equals;
 mod error;
 mod extent;
+mod identical;
 pub mod json;
 mod marks;
 pub mod msgpack;
@@ -23,7 +24,7 @@ mod unknown;
 mod value;
 mod walk;
 
-pub use collection::{Entries, Items};
+pub use collection::{Entries, Fields, Items};
 pub use dashu_int::IBig;
 pub use error::ValueError;
 pub use extent::Extent;

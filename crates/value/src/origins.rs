@@ -51,6 +51,10 @@ impl Origins {
         found
     }
 
+    pub(crate) fn is_copy_of(&self, other: &Origins) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
     fn flat(&self) -> Option<&[Origin]> {
         match self.0.as_deref()? {
             Node::Flat(origins) => Some(origins),

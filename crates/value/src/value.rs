@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -6,7 +5,7 @@ use std::sync::Arc;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::collection::Summary;
-use crate::{Entries, Items, Marks, Number, Str, Type, Unknown, set_order};
+use crate::{Entries, Fields, Items, Marks, Number, Str, Type, Unknown, set_order};
 
 #[derive(Clone)]
 pub struct Value {
@@ -161,7 +160,7 @@ impl Value {
     }
 
     /// The entries of a known map or object, without the container's marks.
-    pub fn as_entries(&self) -> Option<&BTreeMap<Str, Value>> {
+    pub fn as_entries(&self) -> Option<&Fields> {
         match &self.data {
             Data::Map(entries) | Data::Object(entries) => Some(entries),
             _ => None,
@@ -170,7 +169,7 @@ impl Value {
 
     /// The values directly inside this one, without the container's marks.
     pub fn children(&self) -> impl Iterator<Item = &Value> {
-        let entries = self.as_entries().into_iter().flat_map(BTreeMap::values);
+        let entries = self.as_entries().into_iter().flat_map(Fields::values);
         self.as_items().unwrap_or_default().iter().chain(entries)
     }
 
@@ -236,8 +235,11 @@ impl Value {
     }
 }
 
-fn keyed<K: Into<Str>>(entries: impl IntoIterator<Item = (K, Value)>) -> BTreeMap<Str, Value> {
-    entries.into_iter().map(|(key, value)| (normalize(key), value)).collect()
+fn keyed<K: Into<Str>>(entries: impl IntoIterator<Item = (K, Value)>) -> Fields {
+    let fields: Fields = entries.into_iter().map(|(key, value)| (normalize(key), value)).collect();
+    let mut sorted = fields.into_tuple_vec();
+    sorted.shrink_to_fit();
+    Fields::from_sorted_store_unchecked(sorted)
 }
 
 /// The same structure and contents, whatever the marks. Any two nulls are equal, and so are two
@@ -290,8 +292,10 @@ impl fmt::Debug for Value {
             Data::List(items) => write!(f, "list{:?}", ***items),
             Data::Set(items) => write!(f, "set{:?}", ***items),
             Data::Tuple(items) => items.fmt(f),
-            Data::Map(entries) => write!(f, "map{:?}", ***entries),
-            Data::Object(entries) => entries.fmt(f),
+            Data::Map(entries) => {
+                f.write_str("map").and_then(|()| f.debug_map().entries(entries.iter()).finish())
+            }
+            Data::Object(entries) => f.debug_map().entries(entries.iter()).finish(),
         }
     }
 }

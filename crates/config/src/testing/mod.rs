@@ -9,7 +9,7 @@ use std::sync::Arc;
 use trueup_diagnostic::{Diagnostics, Span};
 use trueup_hcl::Expr;
 use trueup_model::{BlockAddress, InstanceAddress, Mode, ModulePath, ResourceMode, Target};
-use trueup_value::{Str, Value};
+use trueup_value::{Fields, Str};
 
 use crate::source::Source;
 use crate::{Condition, Config, PassedProvider, ProviderBlock, ProviderName, Remote};
@@ -17,7 +17,7 @@ pub(crate) use adapt::expecting_providers;
 pub use discovery::TestSearch;
 
 /// Values by the name of an attribute or output.
-pub type Constants = BTreeMap<Str, Value>;
+pub type Constants = Fields;
 
 #[derive(Clone, Debug, Default)]
 pub struct TestFile {

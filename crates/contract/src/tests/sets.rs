@@ -23,7 +23,7 @@ fn applied(difference: &str) -> Value {
 }
 
 fn elements(object: &Value) -> &[Value] {
-    object.as_entries().unwrap()["set"].as_items().unwrap()
+    object.as_entries().unwrap().get("set").unwrap().as_items().unwrap()
 }
 
 #[test]

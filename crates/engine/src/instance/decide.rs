@@ -30,7 +30,8 @@ pub(crate) struct Decision {
     pub(crate) prior: Option<Arc<Object>>,
     /// The dependencies that the state had, before those of the configuration joined them.
     pub(crate) recorded: Arc<[BlockAddress]>,
-    pub(crate) drift: Option<Drift>,
+    /// Boxed, since few objects have any.
+    pub(crate) drift: Option<Box<Drift>>,
     pub(crate) remarks: Remarks,
     pub(crate) schema: Arc<trueup_model::ResourceSchema>,
 }
@@ -118,7 +119,8 @@ impl Handle<'_> {
                 })
             }
         };
-        let mut decision = Decision { drift, ..self.unchanged(current, prior) };
+        let mut decision =
+            Decision { drift: drift.map(Box::new), ..self.unchanged(current, prior) };
         decision.change.moved_from = known.moved_from.clone();
         Ok(decision)
     }

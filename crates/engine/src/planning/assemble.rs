@@ -31,7 +31,8 @@ impl Planning<'_> {
             drop_moved_dependencies(&mut entries, &prior, &self.moved.borrow());
         }
         record_refresh(&mut prior, &entries, mode);
-        let drift = entries.iter_mut().filter_map(|entry| entry.decision.drift.take());
+        let drift =
+            entries.iter_mut().filter_map(|entry| entry.decision.drift.take().map(|it| *it));
         let drift = drift.filter(|it| match mode {
             Mode::Normal => it.action != Action::NoOp,
             Mode::RefreshOnly => true,

@@ -51,7 +51,7 @@ fn hashes<D: Digest>(
     let file = move |call: &Call| Ok(Value::string(encode(&with_file(call, digest::<D>)?)));
     [
         Function::text(of_text, ["str"], move |[text]| encode(&D::digest(text))),
-        Function::new(of_file, [string("path")], Type::String, file),
+        Function::new(of_file, [string("path")], Type::String, file).reading_files(),
     ]
 }
 

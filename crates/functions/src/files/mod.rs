@@ -24,17 +24,20 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::new("pathexpand", [string("path")], Type::String, |call| {
             Ok(Value::string(text_of(&expanded(call)?)))
         }),
-        Function::new("file", path(), Type::String, |call| read_text(call).map(Value::string)),
+        Function::new("file", path(), Type::String, |call| read_text(call).map(Value::string))
+            .reading_files(),
         Function::new("filebase64", path(), Type::String, |call| {
             Ok(Value::string(to_base64(&read(call)?)))
-        }),
-        Function::new("fileexists", path(), Type::Bool, exists),
+        })
+        .reading_files(),
+        Function::new("fileexists", path(), Type::Bool, exists).reading_files(),
         Function::new(
             "fileset",
             [string("path").moved(), string("pattern").moved()],
             Type::set(Type::String),
             glob::file_set,
-        ),
+        )
+        .reading_files(),
     ]
 }
 

@@ -4,4 +4,5 @@ mod answers;
 mod bad_arguments;
 mod cost;
 mod origins;
+mod purity;
 mod scope;

@@ -84,6 +84,7 @@ impl<'a> Evaluator<'a> {
 
     fn splat(&mut self, source: Value, each: &'a [Accessor], span: Span) -> Value {
         let is_sequence = matches!(source.ty(), Type::List(_) | Type::Set(_) | Type::Tuple(_));
+        self.effort += source.as_items().map_or(0, <[_]>::len);
         let outer = self.in_secret_loop;
         self.in_secret_loop |= source.marks().is_secret();
         let result = match (source.is_null(), is_sequence) {

@@ -35,7 +35,9 @@ impl<'a> Evaluator<'a> {
             return pending(Type::Dynamic, values.iter().map(origins_in));
         }
         let origins = values.iter().filter(|value| value.has_marks()).map(origins_in).collect();
-        scope.call(&call.name, values).unwrap_or_else(|failure| {
+        self.exert(values.iter().map(Value::extent).sum());
+        let result = scope.call(&call.name, values).inspect(|it| self.exert(it.extent()));
+        result.unwrap_or_else(|failure| {
             let blamed =
                 failure.argument.and_then(|at| call.arguments.get(at).or(call.arguments.last()));
             self.fail(blamed.map_or(span, Expr::span), Fault::Call(failure)).with_marks(&origins)

@@ -12,6 +12,7 @@ impl<'a> Evaluator<'a> {
         let test = self.value(condition);
         let (then, then_problems) = self.attempt(|this| this.value(branches[0]));
         let (otherwise, otherwise_problems) = self.attempt(|this| this.value(branches[1]));
+        self.exert(then.extent().beside(otherwise.extent()));
         let Some(ty) = common_type(&then, &otherwise) else {
             let span = branches[0].span().to(branches[1].span());
             return self.fail(span, Fault::InconsistentBranches(then, otherwise));

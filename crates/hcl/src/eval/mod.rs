@@ -13,6 +13,7 @@ mod call;
 mod conditional;
 mod iteration;
 mod limits;
+mod memo;
 mod mention;
 mod operator;
 mod problem;
@@ -25,6 +26,7 @@ use trueup_diagnostic::{Diagnostics, Span};
 use trueup_value::{Data, Marks, Str, Type, Value};
 
 pub use call::LAZY_FUNCTIONS;
+pub use memo::Memo;
 pub use scope::{Failure, Scope};
 
 use crate::expr::{ExprKind, JsonString};
@@ -59,6 +61,8 @@ struct Evaluator<'a> {
     in_secret_loop: bool,
     /// A limit was passed, so nothing more is evaluated.
     is_exhausted: bool,
+    /// Roughly how many steps have been taken, which tells what is worth remembering.
+    effort: usize,
 }
 
 impl<'a> Evaluator<'a> {
@@ -70,6 +74,7 @@ impl<'a> Evaluator<'a> {
             fatal: Vec::new(),
             in_secret_loop: false,
             is_exhausted: false,
+            effort: 0,
         }
     }
 
@@ -103,7 +108,11 @@ impl<'a> Evaluator<'a> {
             return Value::unknown(Type::Dynamic);
         }
         let before = self.problems.len();
-        let value = self.compute(expr);
+        self.effort += 1;
+        let value = match self.memo_for(expr) {
+            Some(memo) => self.recall_or_compute(expr, memo),
+            None => self.compute(expr),
+        };
         for problem in &mut self.problems[before..] {
             problem.within.get_or_insert_with(|| expr.clone());
         }

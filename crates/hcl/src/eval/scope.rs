@@ -3,7 +3,7 @@ use std::fmt;
 use trueup_diagnostic::Diagnostic;
 use trueup_value::Value;
 
-use crate::Traversal;
+use crate::{Memo, Traversal};
 
 /// Gives names and functions their meaning.
 ///
@@ -20,6 +20,11 @@ pub trait Scope {
     /// A key and an element to stand for all those of a `dynamic` block's unknown collection.
     /// Without them, its blocks are unknown as a whole.
     fn any_element(&self, _collection: &Value) -> Option<(Value, Value)> {
+        None
+    }
+
+    /// Where to keep costly results, for a scope that evaluates the same expressions many times.
+    fn memo(&self) -> Option<&Memo> {
         None
     }
 }

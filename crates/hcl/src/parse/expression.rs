@@ -170,12 +170,17 @@ impl Parser<'_> {
                 traversal.steps.push(step);
             }
         }
-        let base = Expr::new(term, span);
-        Ok(match accessors.peek() {
-            Some(_) => {
-                Expr::new(ExprKind::Access(base, accessors.collect()), self.span_from(first))
-            }
-            None => base,
+        let (mut base, mut accessors) = (Expr::new(term, span), Vec::from_iter(accessors));
+        // In `a.*.id[count.index]` the list is an expression of its own, so that it can be reused.
+        if let Some(at) = accessors.iter().position(|it| matches!(it, Accessor::Splat(..)))
+            && at + 1 < accessors.len()
+        {
+            let span = span.to(accessors[at].last_span());
+            base = Expr::new(ExprKind::Access(base, accessors.drain(..=at).collect()), span);
+        }
+        Ok(match accessors.is_empty() {
+            true => base,
+            false => Expr::new(ExprKind::Access(base, accessors), self.span_from(first)),
         })
     }
 

@@ -3,6 +3,7 @@ mod bodies;
 mod evaluation;
 
 mod generate;
+mod memo;
 mod origins;
 mod properties;
 mod syntax;

@@ -74,10 +74,17 @@ impl Evaluation {
 
     /// Evaluates all that a node needs. That stays held until the caller next awaits something.
     pub(crate) async fn prepare(&self, spot: &Spot) -> Result<Certainty, Halted> {
+        if self.prepared.borrow().contains(spot) {
+            return Ok(Certainty::Final);
+        }
         while let Err(Unopened(ephemeral)) = self.force(self.missing(spot)) {
             Box::pin(self.open_block(&ephemeral, false)).await;
         }
-        self.standing(spot)
+        let certainty = self.standing(spot)?;
+        if certainty == Certainty::Final {
+            self.prepared.borrow_mut().insert(spot.clone());
+        }
+        Ok(certainty)
     }
 
     /// The value of a node, which is unknown if it cannot be had.
@@ -138,7 +145,10 @@ impl Evaluation {
         let node = self.outline.find(&address.block());
         let Some((place, node)) = self.place(&address.module).zip(node) else { return };
         let mut stale = vec![place.spot(node)];
-        stale[0].slot().value = None;
+        // A broken postcondition takes back even a final value.
+        if let Some(Ok((_, Certainty::Final))) = stale[0].slot().value.take() {
+            self.prepared.take();
+        }
         while let Some(spot) = stale.pop() {
             for reader in self.readers.borrow_mut().remove(&spot).unwrap_or_default() {
                 drop_provisional(&mut reader.slot().expansion);

@@ -3,6 +3,7 @@
 //! A node is evaluated once all that it has edges to is held, so an expression only looks values
 //! up, and a chain of any length needs no recursion.
 
+mod arguments;
 mod conditions;
 mod demand;
 mod ephemeral;
@@ -21,6 +22,7 @@ use std::rc::Rc;
 use trueup_config::ModuleId;
 use trueup_diagnostic::Diagnostics;
 use trueup_functions::{Context, Phase};
+use trueup_hcl::Memo;
 use trueup_model::{
     Halted, InstanceAddress, InstanceKey, Mode, Outcome, Output, Provider, ProviderAddress, Results,
 };
@@ -47,6 +49,10 @@ pub(crate) struct Evaluation {
     functions: Context,
     /// For provisional values. `uuid()` must give one value in a run, so here it is unknown.
     tentative_functions: Context,
+    memo: Memo,
+    pub arguments: arguments::Arguments,
+    /// The nodes whose needs are all held and final, so that no instance looks at them again.
+    prepared: RefCell<HashSet<Spot>>,
     /// The instances of each module so far, by [`ModuleId`].
     places: RefCell<Vec<Vec<Rc<Place>>>>,
     /// The instances that the node of a call has made.
@@ -93,6 +99,9 @@ impl Evaluation {
             root,
             functions,
             tentative_functions,
+            memo: Memo::new(trueup_functions::is_pure),
+            arguments: Default::default(),
+            prepared: RefCell::default(),
             places: RefCell::new(places),
             children: RefCell::default(),
             readers: RefCell::default(),

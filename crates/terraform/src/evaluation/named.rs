@@ -86,7 +86,7 @@ impl Evaluation {
             let problem = Diagnostic::error("Required variable not set", detail);
             return Err(problem.at(span).hint("Give it a value.").into());
         }
-        let value = variable.prepare(given);
+        let value = self.arguments.prepare(variable, given);
         Ok((value.map_err(|reason| unsuitable(variable, "", &reason).at(span))?, span))
     }
 

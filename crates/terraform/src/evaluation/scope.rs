@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use trueup_config::{Module, Reference, Referent};
 use trueup_diagnostic::{Diagnostic, did_you_mean};
-use trueup_hcl::{Failure, Scope, Traversal};
+use trueup_hcl::{Failure, Memo, Scope, Traversal};
 use trueup_model::InstanceKey;
 use trueup_value::{Marks, Str, Type, Value};
 
@@ -126,6 +126,10 @@ impl Scope for ModuleScope<'_> {
             _ => &evaluation.functions,
         };
         trueup_functions::call(name, arguments, context)
+    }
+
+    fn memo(&self) -> Option<&Memo> {
+        Some(&self.evaluation.memo)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
-use trueup_hcl::{Expr, Failure, Scope, Traversal};
+use trueup_hcl::{Expr, Failure, Memo, Scope, Traversal};
 use trueup_model::Nesting;
 use trueup_value::{Data, Marks, Step, Str, Type, Value};
 
@@ -276,5 +276,9 @@ impl Scope for Iteration<'_> {
 
     fn any_element(&self, collection: &Value) -> Option<(Value, Value)> {
         self.outer.any_element(collection)
+    }
+
+    fn memo(&self) -> Option<&Memo> {
+        self.outer.memo()
     }
 }

@@ -22,7 +22,8 @@ struct Statement<'a> {
 struct Statements<'a> {
     config: &'a Config,
     all: Vec<Statement<'a>>,
-    by_source: HashMap<Subject, Vec<usize>>,
+    /// Under the last key of the source, or `None` for those that move every key.
+    by_source: HashMap<(Subject, Option<InstanceKey>), Vec<usize>>,
     /// What some block names, for which no move is implied.
     mentioned: HashSet<Subject>,
 }
@@ -103,16 +104,14 @@ impl<'a> Statements<'a> {
             };
             for moved in &node.module.moved {
                 statements.mentioned.extend([subject(&moved.from), subject(&moved.to)]);
+                let key = (!is_whole(moved)).then(|| last_key(&moved.from).clone());
                 statements
                     .by_source
-                    .entry(subject(&moved.from))
+                    .entry((subject(&moved.from), key))
                     .or_default()
                     .push(statements.all.len());
                 statements.all.push(Statement { moved, depth: node.path.0.len() });
             }
-        }
-        for candidates in statements.by_source.values_mut() {
-            candidates.sort_by_key(|at| is_whole(statements.all[*at].moved));
         }
         statements
     }
@@ -124,10 +123,14 @@ impl<'a> Statements<'a> {
         while !self.all.is_empty() {
             let at = hops.last().map_or(start, |hop| &hop.to);
             let path = at.module.path();
+            let paths = std::iter::successors(Some(path.clone()), ModulePath::parent);
             let modules =
-                std::iter::successors(Some(path.clone()), ModulePath::parent).map(|it| (it, None));
-            let subjects = [(path, Some(at.resource.clone()))].into_iter().chain(modules);
-            let next = (subjects.filter_map(|subject| self.by_source.get(&subject)).flatten())
+                paths.zip(at.module.0.iter().rev()).map(|(it, step)| ((it, None), &step.key));
+            let subjects =
+                [((path, Some(at.resource.clone())), &at.key)].into_iter().chain(modules);
+            let sources =
+                subjects.flat_map(|(it, key)| [(it.clone(), Some(key.clone())), (it, None)]);
+            let next = (sources.filter_map(|source| self.by_source.get(&source)).flatten())
                 .filter(|id| !followed.contains(*id))
                 .find_map(|id| Some((*id, self.all[*id].follow(*id, at)?)));
             let Some((id, hop)) = next else { break };

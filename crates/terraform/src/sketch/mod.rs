@@ -16,7 +16,7 @@ use std::rc::Rc;
 use trueup_config::ModuleId;
 use trueup_contract::{as_seen_by_readers, mark_sensitive, planned_data};
 use trueup_diagnostic::{Diagnostics, Severity};
-use trueup_hcl::Expr;
+use trueup_hcl::{Expr, Memo};
 use trueup_model::{InstanceAddress, InstanceKey, Mode, ProviderAddress, ResourceMode};
 use trueup_value::{Marks, Origin, Step, Str, Type, Value};
 
@@ -78,6 +78,7 @@ pub(crate) async fn sketch(shared: &Rc<Shared>, empty: EmptyBlocks) -> Result<Sk
         workspace: identities.input(Type::String),
         identities,
         results: Results::default(),
+        memo: Memo::new(trueup_functions::is_pure),
         doubts: RefCell::default(),
         doubtful: RefCell::default(),
         settings: RefCell::default(),
@@ -106,6 +107,8 @@ struct Sketcher {
     empty: EmptyBlocks,
     identities: Identities,
     results: Results,
+    /// Apart from the evaluation's, since here an unknown result has an identity.
+    memo: Memo,
     workspace: Value,
     /// The resources and module calls whose instances are not sure.
     doubts: RefCell<HashMap<Spot, Doubt>>,
@@ -170,7 +173,7 @@ impl Sketcher {
             }
         };
         let marks = given.as_ref().map(Value::deep_marks).unwrap_or_default();
-        let value = variable.prepare(given).unwrap_or_else(|_| {
+        let value = evaluation.arguments.prepare(variable, given).unwrap_or_else(|_| {
             let sensitive = marks.sensitive || variable.sensitive;
             Value::unknown(Type::Dynamic).with_marks(&Marks { sensitive, ..marks })
         });

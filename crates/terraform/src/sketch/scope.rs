@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use trueup_config::{Reference, Referent};
 use trueup_diagnostic::{Diagnostics, Span};
-use trueup_hcl::{Expr, Failure, Scope, Traversal, traverse};
+use trueup_hcl::{Expr, Failure, Memo, Scope, Traversal, traverse};
 use trueup_model::InstanceKey;
 use trueup_value::{Marks, Value};
 
@@ -88,5 +88,9 @@ impl Scope for SketchScope<'_> {
     fn any_element(&self, collection: &Value) -> Option<(Value, Value)> {
         self.is_folded.set(true);
         self.unfolds.then(|| self.sketcher.identities.any_element(collection))
+    }
+
+    fn memo(&self) -> Option<&Memo> {
+        Some(&self.sketcher.memo)
     }
 }

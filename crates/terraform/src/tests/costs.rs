@@ -130,3 +130,72 @@ fn a_long_chain_costs_linearly() {
         "resource \"toy_box\" \"c0\" {}\n".to_owned() + &(1..size).map(link).collect::<String>()
     });
 }
+
+/// Two blocks with half of the instances each, the second named by `name`.
+fn readers(size: usize, name: &str) -> String {
+    let text = r#"
+        locals { names = [for i in range(HALF) : "n${i}"] }
+        resource "toy_box" "a" {
+          count = HALF
+          name  = count.index
+        }
+        resource "toy_box" "b" {
+          count = HALF
+          name  = NAME
+        }"#;
+    text.replace("HALF", &(size / 2).to_string()).replace("NAME", name)
+}
+
+#[test]
+fn instances_that_pick_from_a_computed_list_cost_linearly() {
+    for name in [
+        r#"element(concat(toy_box.a[*].id, [""]), count.index)"#,
+        "toy_box.a.*.id[count.index]",
+        "[for it in toy_box.a : it.id][count.index]",
+        "tolist(toset(local.names))[count.index]",
+    ] {
+        assert_linear(|size| readers(size, name));
+    }
+}
+
+#[test]
+fn module_instances_that_are_all_given_one_list_cost_linearly() {
+    let text = r#"
+        locals { names = [for i in range(SIZE) : "n${i}"] }
+        module "m" {
+          source = "./m"
+          count  = SIZE
+          all    = local.names
+          at     = count.index
+        }
+--- m/main.tf
+        variable "at" {}
+        variable "all" {
+          type = list(string)
+          validation {
+            condition     = alltrue([for it in var.all : it != ""])
+            error_message = "A name is empty."
+          }
+        }
+        resource "toy_box" "a" { name = var.all[var.at] }"#;
+    assert_linear(|size| text.replace("SIZE", &size.to_string()));
+}
+
+#[test]
+fn many_instances_of_a_block_with_many_references_cost_linearly() {
+    assert_linear(|size| {
+        let locals: String = (0..size).map(|at| format!("l{at} = {at}\n")).collect();
+        let all: String = (0..size).map(|at| format!("local.l{at}, ")).collect();
+        format!("locals {{\n{locals}}}\nresource \"toy_box\" \"a\" {{ count = length([{all}]) }}")
+    });
+}
+
+#[test]
+fn a_move_for_each_key_costs_linearly() {
+    assert_linear(|size| {
+        let moved =
+            |at| format!("moved {{\n from = toy_box.a[\"k{at}\"]\n to = toy_box.a[{at}]\n}}\n");
+        format!("resource \"toy_box\" \"a\" {{ count = {size} }}\n")
+            + &(0..size).map(moved).collect::<String>()
+    });
+}

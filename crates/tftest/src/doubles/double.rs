@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use trueup_config::Constants;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{
     Answer, ApplyReply, ApplyRequest, FunctionError, Imported, Lease, MoveSource, PlanReply,
@@ -47,7 +48,7 @@ impl Double {
         self.overridden.is_some() || self.is_mock()
     }
 
-    fn override_of(&self, block: &BlockAddress) -> Option<&BTreeMap<Str, Value>> {
+    fn override_of(&self, block: &BlockAddress) -> Option<&Constants> {
         let in_mock = || self.script.mock(&self.address)?.overrides.get(block);
         Some(&self.script.overrides.get(block).or_else(in_mock)?.values)
     }
@@ -63,7 +64,7 @@ impl Double {
             type_name,
             &schema.block,
             &config.unmarked_deep(),
-            given.unwrap_or(&BTreeMap::new()),
+            given.unwrap_or(&Constants::new()),
         )
     }
 }

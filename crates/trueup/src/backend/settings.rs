@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use trueup_config::BackendArgument;
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
-use trueup_value::{Str, Type, Value, json};
+use trueup_value::{Fields, Str, Type, Value, json};
 
 use super::{DEFAULT_PATH, is_same_path};
 
@@ -123,7 +123,7 @@ impl Draft {
         let ty = self.type_of(name)?;
         // A conversion would drop these without a word.
         if let Type::Object(known) = ty {
-            let mut given = value.as_entries().into_iter().flat_map(BTreeMap::keys);
+            let mut given = value.as_entries().into_iter().flat_map(Fields::keys);
             if let Some(stray) = given.find(|it| !known.attributes.contains_key(*it)) {
                 return Err(invalid(format!("has no attribute named {stray:?}"))
                     .hint("Remove it.")
@@ -186,13 +186,14 @@ impl Draft {
 }
 
 /// The values that are set, and a null for each other name in `recorded`.
-fn with_nulls_of(
-    values: &BTreeMap<Str, Value>,
+fn with_nulls_of<'a>(
+    values: impl IntoIterator<Item = (&'a Str, &'a Value)>,
     recorded: &Map<String, Json>,
 ) -> BTreeMap<Str, Value> {
     let mut all: BTreeMap<Str, Value> =
         recorded.keys().map(|name| (name.as_str().into(), Value::null(Type::String))).collect();
-    all.extend(values.clone().into_iter().filter(|(_, value)| !value.is_null()));
+    let set = values.into_iter().filter(|(_, value)| !value.is_null());
+    all.extend(set.map(|(name, value)| (name.clone(), value.clone())));
     all
 }
 

@@ -61,6 +61,16 @@ impl Number {
         Some(number.signed_if_zero(float.is_sign_negative()))
     }
 
+    pub(crate) fn is_copy_of(&self, other: &Number) -> bool {
+        match (&self.0, &other.0) {
+            (Repr::Integer(a, a_bits), Repr::Integer(b, b_bits)) => (a, a_bits) == (b, b_bits),
+            (Repr::Binary(a), Repr::Binary(b)) => Arc::ptr_eq(a, b),
+            (Repr::NegativeZero, Repr::NegativeZero) => true,
+            (Repr::Infinity { negative: a }, Repr::Infinity { negative: b }) => a == b,
+            _ => false,
+        }
+    }
+
     pub fn from_big(integer: IBig) -> Self {
         Self::with_precision(integer, FULL_PRECISION)
     }
