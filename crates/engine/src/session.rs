@@ -82,6 +82,7 @@ impl<'a> Phase<'a> {
     /// Refreshes may raise the limit as far as `widest`.
     pub(crate) fn new(session: &'a Session<'a>, state: &State, widest: usize) -> Self {
         let limit = session.parallelism.clamp(1, Semaphore::MAX_PERMITS);
+        // Collecting would reserve room for every instance, and there are few providers.
         let mut spellings = HashMap::new();
         for source in state.instances.values().map(|instance| &instance.provider.source) {
             spellings.insert(source.clone(), source.clone());

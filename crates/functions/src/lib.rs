@@ -63,6 +63,11 @@ pub fn is_pure(name: &str) -> bool {
     lookup(name).is_some_and(|function| !function.is_impure && !function.reads_files)
 }
 
+/// Whether each call of this function gives another result.
+pub fn varies_by_call(name: &str) -> bool {
+    lookup(name).is_some_and(|function| function.is_impure)
+}
+
 /// Calls a function by name, as a `Scope` does.
 pub fn call(name: &str, arguments: Vec<Value>, context: &Context) -> Result<Value, Failure> {
     lookup(name).ok_or_else(|| no_such_function(name))?.call(arguments, context)

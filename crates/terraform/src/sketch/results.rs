@@ -4,12 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use trueup_functions::varies_by_call;
 use trueup_value::{Data, Shape, Unknown, Value};
 
 use super::identities::{Identities, leads_mixture};
-
-/// Each call of these gives another result.
-const IMPURE: [&str; 3] = ["bcrypt", "timestamp", "uuid"];
 
 #[derive(Default)]
 pub(super) struct Results(RefCell<HashMap<u64, Shape>>);
@@ -29,7 +27,7 @@ impl Results {
         };
         let (mut call, marks) = (DefaultHasher::new(), result.marks());
         (function, marks.is_secret(), marks.origins.to_set()).hash(&mut call);
-        if IMPURE.contains(&function) || !arguments.iter().all(|it| describe(it, &mut call)) {
+        if varies_by_call(function) || !arguments.iter().all(|it| describe(it, &mut call)) {
             return result;
         }
         let fresh =

@@ -77,15 +77,7 @@ fn assert_linear(files: impl Fn(usize) -> String) {
 
 #[test]
 fn instances_that_read_others_by_index_cost_linearly() {
-    assert_linear(|size| {
-        let block = |name, text| {
-            format!(
-                "resource \"toy_box\" \"{name}\" {{\n count = {}\n name = {text}\n}}\n",
-                size / 2
-            )
-        };
-        block("a", "count.index") + &block("b", "toy_box.a[count.index].id")
-    });
+    assert_linear(|size| readers(size, "toy_box.a[count.index].id"));
 }
 
 #[test]
