@@ -1,6 +1,8 @@
 //! Running a plan. Every result is in the journal before it is reported or built upon.
 
+mod announced;
 mod board;
+mod deleting;
 mod gates;
 mod intents;
 mod late_grants;
@@ -9,6 +11,7 @@ mod recheck;
 mod scheduler;
 mod urgency;
 mod widening;
+mod writing;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
