@@ -1,12 +1,9 @@
 //! From additions to new files, and from those to the disk.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::PathBuf;
+use std::{fs, io};
 
-use tempfile::NamedTempFile;
 use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span};
+use trueup_disk::Draft;
 use trueup_hcl::{Editor, decode_source, format};
 
 use crate::Audit;
@@ -69,30 +66,17 @@ fn patch(source: &SourceFile, additions: &[Addition]) -> Result<Patch, Diagnosti
 
 /// Replaces each file in one step, and none until the new content of all is on the disk.
 pub fn write_all(patches: &[Patch]) -> Result<(), Diagnostic> {
+    let stage = |patch: &Patch| Draft::like(patch.file.as_ref())?.fill(&patch.after[..]);
     let staged = patches.iter().map(|it| stage(it).map_err(|error| cannot_write(&it.file, &error)));
     let staged = staged.collect::<Result<Vec<_>, _>>()?;
-    for ((new, path), patch) in staged.into_iter().zip(patches) {
-        new.persist(path).map_err(|failure| {
-            let detail = format!("{}. The files before it by name are fixed.", failure.error);
+    for (draft, patch) in staged.into_iter().zip(patches) {
+        draft.commit().map_err(|error| {
+            let detail = format!("{error}. The files before it by name are fixed.");
             Diagnostic::error(format!("Cannot replace {}", patch.file), detail)
                 .hint("Check its folder's permissions, and run the command again.")
         })?;
     }
     Ok(())
-}
-
-fn stage(patch: &Patch) -> io::Result<(NamedTempFile, PathBuf)> {
-    let path = fs::canonicalize(&patch.file)?;
-    // A rename would go through even if the file is not ours to write.
-    let old = File::options().write(true).open(&path)?.metadata()?;
-    let mut new = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    new.write_all(&patch.after)?;
-    // Only root can give a file away, and anyone else may still keep its group.
-    _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()))
-        .or_else(|_| fchown(new.as_file(), None, Some(old.gid())));
-    new.as_file().set_permissions(old.permissions())?;
-    new.as_file().sync_all()?;
-    Ok((new, path))
 }
 
 fn cannot_write(name: &str, error: &io::Error) -> Diagnostic {

@@ -2,11 +2,12 @@
 //! Terraform too must find there.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
+use trueup_disk::Draft;
 use trueup_model::{Constraints, ModulePath, Version};
 
 use crate::Config;
@@ -74,12 +75,8 @@ impl Installed {
     pub(crate) fn write(&self, data_dir: &Path) -> Result<(), Diagnostic> {
         let path = data_dir.join(MANIFEST);
         let manifest = Manifest { modules: Some(self.0.values().cloned().collect()) };
-        let write = || {
-            let draft = path.with_extension(std::process::id().to_string());
-            fs::create_dir_all(data_dir.join("modules"))?;
-            fs::write(&draft, serde_json::to_vec(&manifest)?)?;
-            fs::rename(draft, &path)
-        };
+        let write =
+            || Draft::beside(&path, 0o666)?.fill(&serde_json::to_vec(&manifest)?[..])?.commit();
         write().map_err(|error: io::Error| {
             let detail = format!("{}: {error}.", path.display());
             Diagnostic::error("Failed to update the module manifest", detail)

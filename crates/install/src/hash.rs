@@ -1,7 +1,7 @@
 //! The hashes in a lock file, and a cache that saves reading a large file twice.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -59,17 +59,9 @@ impl Hasher {
         }
         if can_remember {
             // Without a cache, the next command is only slower.
-            _ = self.remember(&record, &record_text(&before, &digest));
+            _ = trueup_disk::write_cache(&record, record_text(&before, &digest).as_bytes());
         }
         Ok(digest)
-    }
-
-    fn remember(&self, record: &Path, text: &str) -> io::Result<()> {
-        fs::create_dir_all(&self.records)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.records)?;
-        file.write_all(text.as_bytes())?;
-        file.persist(record)?;
-        Ok(())
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::str::FromStr;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span};
+use trueup_disk::Draft;
 use trueup_hcl::{Block, Expr, FixedSchema};
 use trueup_model::{Constraints, ProviderSource, Version, quoted};
 
@@ -88,11 +89,10 @@ impl LockFile {
         let path = root.join(NAME);
         let replace = || -> io::Result<()> {
             let mode = fs::metadata(&path).map_or(0o644, |old| old.permissions().mode());
-            let mut file = tempfile::Builder::new().prefix(NAME).tempfile_in(root)?;
-            file.write_all(self.to_string().as_bytes())?;
-            file.as_file().set_permissions(Permissions::from_mode(mode))?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(&path).map(drop)?)
+            let draft = Draft::beside(&path, mode)?;
+            // Whatever the umask, as OpenTofu does.
+            draft.file().set_permissions(Permissions::from_mode(mode))?;
+            draft.fill(self.to_string().as_bytes())?.commit()
         };
         replace().map_err(|error| file_error("Failed to update dependency lock file", &path, error))
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
-use tempfile::TempDir;
+use trueup_disk::Staging;
 use trueup_download::archive::Format;
 
 use crate::Progress;
@@ -15,9 +15,7 @@ use crate::parallel::Reporter;
 
 /// The right to replace one package's folder.
 pub(crate) struct Slot {
-    target: PathBuf,
-    /// Beside the target, so that a rename can join them.
-    staging: TempDir,
+    staging: Staging,
     _lock: File,
 }
 
@@ -35,13 +33,12 @@ impl Slot {
             }
             other => other?,
         }
-        let staging = tempfile::Builder::new().prefix(".staging").tempdir_in(parent)?;
-        Ok(Self { target: target.into(), staging, _lock: lock })
+        Ok(Self { staging: Staging::beside(target)?, _lock: lock })
     }
 
     /// Where a package waits to be checked.
     pub(crate) fn staged(&self) -> PathBuf {
-        self.staging.path().join("new")
+        self.staging.path()
     }
 
     /// The link skips any links on the way, one of which could be the target itself.
@@ -54,12 +51,9 @@ impl Slot {
     }
 
     pub(crate) fn commit(self) -> io::Result<()> {
-        if self.target.canonicalize().ok() == Some(self.staged().canonicalize()?) {
+        if self.staging.target().canonicalize().ok() == Some(self.staged().canonicalize()?) {
             return Ok(());
         }
-        if self.target.symlink_metadata().is_ok() {
-            fs::rename(&self.target, self.staging.path().join("old"))?;
-        }
-        fs::rename(self.staged(), &self.target)
+        self.staging.commit()
     }
 }

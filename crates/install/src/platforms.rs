@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_disk::Draft;
 use trueup_model::ProviderSource;
 
 use crate::install::{FAILED, Installer};
@@ -162,7 +163,6 @@ fn store(mut zip: &File, package: &Package, mirror: &Path) -> io::Result<()> {
     let folder = mirror.join(source.to_string());
     let name = zip_name(source, &version.to_string(), platform);
     let archive = json!({ "url": name, "hashes": [hash::of_zip_contents(zip)?] });
-    fs::create_dir_all(&folder)?;
     zip.rewind()?;
     replace(&folder.join(&name), zip)?;
     extend_index(&folder.join(format!("{version}.json")), "archives", platform, archive)?;
@@ -181,10 +181,6 @@ fn extend_index(path: &Path, list: &str, key: &str, value: Value) -> io::Result<
 }
 
 /// In one step, since the mirror may be in use.
-fn replace(path: &Path, mut content: impl io::Read) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new();
-    draft.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
-    let mut draft = draft.tempfile_in(path.parent().unwrap_or(path))?;
-    io::copy(&mut content, &mut draft)?;
-    Ok(draft.persist(path).map(drop)?)
+fn replace(path: &Path, content: impl io::Read) -> io::Result<()> {
+    Draft::beside(path, 0o644)?.fill(content)?.commit()
 }

@@ -1,33 +1,10 @@
 //! Packages on the disk.
 
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
-use tempfile::TempDir;
 use trueup_download::Error;
-
-/// Where a package waits until it is whole.
-pub(crate) struct Staging(TempDir);
-
-impl Staging {
-    pub(crate) fn beside(folder: &Path) -> io::Result<Self> {
-        let parent = folder.parent().unwrap_or(folder);
-        fs::create_dir_all(parent)?;
-        tempfile::Builder::new().prefix(".staging").tempdir_in(parent).map(Self)
-    }
-
-    pub(crate) fn package(&self) -> PathBuf {
-        self.0.path().join("new")
-    }
-
-    pub(crate) fn replace(self, folder: &Path) -> io::Result<()> {
-        if folder.symlink_metadata().is_ok() {
-            fs::rename(folder, self.0.path().join("old"))?;
-        }
-        fs::rename(self.package(), folder)
-    }
-}
 
 /// Links stay links.
 pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {

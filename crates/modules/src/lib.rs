@@ -16,6 +16,7 @@ use std::{fmt, io};
 
 use trueup_config::{Fetched, Fetcher, Package, Remote, Wanted};
 use trueup_diagnostic::Diagnostic;
+use trueup_disk::Staging;
 use trueup_download::archive::Format;
 use trueup_download::{Client, Error, Transfer, Url};
 use trueup_model::Version;
@@ -82,25 +83,25 @@ impl Modules {
 
     /// Returns the module's place in the package.
     fn install(&mut self, wanted: &Wanted, version: &Option<Version>) -> Result<String, Error> {
-        let staging = folder::Staging::beside(wanted.folder)?;
+        let staging = Staging::beside(wanted.folder)?;
         let identity = (wanted.source.package.clone(), version.clone());
         let inner = match (self.fetched.get(&identity), version) {
             (Some((earlier, inner)), _) => {
-                folder::copy(earlier, &staging.package()).map(|()| inner.clone())?
+                folder::copy(earlier, &staging.path()).map(|()| inner.clone())?
             }
             (None, None) => {
-                self.bring(wanted.key, wanted.source, &staging.package(), 0)?;
+                self.bring(wanted.key, wanted.source, &staging.path(), 0)?;
                 ".".into()
             }
             (None, Some(version)) => {
                 let location = self.locate(wanted, version)?;
-                self.bring(wanted.key, &location, &staging.package(), 0)?;
+                self.bring(wanted.key, &location, &staging.path(), 0)?;
                 location.subdirectory
             }
         };
         let subdirectory =
-            folder::find(&staging.package(), &format!("{inner}/{}", wanted.source.subdirectory))?;
-        staging.replace(wanted.folder)?;
+            folder::find(&staging.path(), &format!("{inner}/{}", wanted.source.subdirectory))?;
+        staging.commit()?;
         self.fetched.insert(identity, (wanted.folder.into(), inner));
         Ok(subdirectory)
     }
@@ -131,10 +132,10 @@ impl Modules {
                 } else {
                     let next = web::referral(&self.client, &address, &self.watcher(key))?;
                     // Of a package that a page names, OpenTofu keeps only the subdirectory.
-                    let whole = folder::Staging::beside(target)?;
-                    self.bring(key, &next, &whole.package(), referrals + 1)?;
-                    let part = folder::find(&whole.package(), &next.subdirectory)?;
-                    std::fs::rename(whole.package().join(part).components().as_path(), target)?;
+                    let whole = Staging::beside(target)?;
+                    self.bring(key, &next, &whole.path(), referrals + 1)?;
+                    let part = folder::find(&whole.path(), &next.subdirectory)?;
+                    std::fs::rename(whole.path().join(part).components().as_path(), target)?;
                 }
             }
             other => {

@@ -76,7 +76,7 @@ impl Plugin {
         let packed = packed.map_err(|_| invalid(format!("it did not answer in {limit:?}")))??;
         if let Some(path) = self.cache_file() {
             // A cache that cannot be written only costs time.
-            _ = schemas::save(&path, &packed);
+            _ = trueup_disk::write_cache(&path, &packed);
         }
         Schemas::from_memory(packed).map(Arc::new).map_err(invalid)
     }

@@ -7,7 +7,6 @@ mod decode;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -185,14 +184,4 @@ pub(crate) fn pack(
     let index = index.encode_to_vec();
     let (length, checksum) = (index.len() as u32, crc32fast::hash(&index));
     [&MAGIC[..], &length.to_le_bytes(), &checksum.to_le_bytes(), &index, &entries].concat()
-}
-
-/// Replaces the file in one step. It is not synced, since the checksums expose a torn one.
-pub(crate) fn save(path: &Path, packed: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(packed)?;
-    file.persist(path)?;
-    Ok(())
 }

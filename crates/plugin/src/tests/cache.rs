@@ -75,7 +75,7 @@ async fn a_cache_that_another_run_changes_while_it_is_open_gives_the_same_schema
         &|| fs::write(&file, "").unwrap(),
         &|| fs::write(&file, &foreign).unwrap(),
         &|| fs::remove_file(&file).unwrap(),
-        &|| schemas::save(&file, b"half of it").unwrap(),
+        &|| trueup_disk::write_cache(&file, b"half of it").unwrap(),
     ];
     for change in changes {
         let plugins = null.plugins();

@@ -1,11 +1,11 @@
 //! The backend that a directory was initialised for, kept where and as OpenTofu keeps it.
 
-use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
+use trueup_disk::Draft;
 
 use super::declared::Block;
 use super::settings::Settings;
@@ -54,12 +54,8 @@ impl Record {
     pub(super) fn write(data_dir: &Path, backend: Option<Self>) -> Result<(), Diagnostic> {
         let path = Self::path(data_dir);
         let write = || -> io::Result<()> {
-            fs::create_dir_all(data_dir)?;
-            let mut file = tempfile::NamedTempFile::new_in(data_dir)?;
             let text = serde_json::to_string_pretty(&RecordFile { version: VERSION, backend })?;
-            writeln!(file, "{text}")?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(&path).map(drop)?)
+            Draft::beside(&path, 0o600)?.fill((text + "\n").as_bytes())?.commit()
         };
         write().map_err(cannot("write", &path))
     }

@@ -1,9 +1,11 @@
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_disk::Draft;
 use trueup_hcl::MAX_FILE_BYTES;
 
 use crate::args::{Command, Flag};
@@ -159,17 +161,14 @@ fn shown(path: &Path) -> PathBuf {
 /// Replaces the file in one step, so that a full disk cannot leave it empty. Where a new file
 /// could not stand in for the old one, it is written in place.
 fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
-    let path = fs::canonicalize(path)?;
-    let old = File::options().write(true).open(&path)?.metadata()?;
+    let old = fs::metadata(path)?;
     let alike =
         |new: fs::Metadata| (new.uid(), new.gid(), 1) == (old.uid(), old.gid(), old.nlink());
-    let new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path));
-    let Some(mut new) = new.ok().filter(|new| new.as_file().metadata().is_ok_and(alike)) else {
-        return fs::write(&path, content);
-    };
-    new.write_all(content)?;
-    new.as_file().set_permissions(old.permissions())?;
-    new.persist(&path).map(drop).map_err(Into::into)
+    match Draft::like(path) {
+        Ok(draft) if draft.file().metadata().is_ok_and(alike) => draft.fill(content)?.commit(),
+        Err(error) if !matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem) => Err(error),
+        _ => fs::write(path, content),
+    }
 }
 
 fn diff(name: &str, before: &[u8], after: &[u8]) -> Vec<u8> {
