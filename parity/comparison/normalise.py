@@ -21,6 +21,13 @@ _UNORDERED = (
 )
 
 
+def without_racing_lines(progress: list[str]) -> list[str]:
+    """When two objects of one address are destroyed at once, OpenTofu may report only one end."""
+    deposed = {line.split(" (deposed object ")[0] for line in progress if "(deposed " in line}
+    racing = {f"{address}: Destruction complete" for address in deposed}
+    return [line for line in progress if line not in racing] + sorted(racing.intersection(progress))
+
+
 @dataclass
 class Names:
     """Numbers random values as they first appear, so a kept id differs from a new one."""

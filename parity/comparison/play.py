@@ -14,7 +14,7 @@ from devtools.commands import ScriptError
 
 from . import cluster, tftest
 from .cases import Step
-from .normalise import Names
+from .normalise import Names, without_racing_lines
 
 Observation = dict[str, Any]
 
@@ -58,8 +58,9 @@ class Play:
                 commands.perform(step)
         self.installed |= needed
         seen = commands.seen | self._effects(before)
-        for name in ("progress", "log"):
-            seen[name] = seen[name] if step.ordered else self.names.in_order(seen[name])
+        if not step.ordered:
+            seen["progress"] = self.names.in_order(without_racing_lines(seen["progress"]))
+            seen["log"] = self.names.in_order(seen["log"])
         # The state goes first: its order is fixed, so it gives new ids the same numbers.
         self.names.normalise(seen["states"])
         return dict(self.names.normalise(seen))

@@ -5,6 +5,7 @@ import unittest
 from pathlib import Path
 
 from comparison import cases
+from comparison.normalise import without_racing_lines
 from comparison.runner import Runner
 from devtools.tools import Tools
 
@@ -54,6 +55,18 @@ class RunnerTest(unittest.TestCase):
         ):
             with self.subTest(fault):
                 self.assertIn(fault, self.judge(script))
+
+    def test_only_the_ends_that_race_are_counted_once(self) -> None:
+        starts = ["a (deposed object 0a1b2c3d): Destroying", "a: Destroying", "b: Destroying"]
+        a_ends, b_ends = "a: Destruction complete", "b: Destruction complete"
+        for ends, kept in (
+            ([a_ends, a_ends], [a_ends]),
+            ([a_ends], [a_ends]),
+            ([], []),
+            ([b_ends, b_ends], [b_ends, b_ends]),
+        ):
+            with self.subTest(ends):
+                self.assertEqual(without_racing_lines(starts + ends), starts + kept)
 
     def test_a_fault_that_needs_a_swap_is_found(self) -> None:
         refuses_the_state_of_others = "[ -e terraform.tfstate -a ! -e mine ] && exit 1; touch mine"
