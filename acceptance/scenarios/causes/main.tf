@@ -32,6 +32,8 @@ resource "aws_lambda_function" "worker" {
   handler       = "index.handler"
   runtime       = "nodejs20.x"
   filename      = "code.zip"
+
+  source_code_hash = filebase64sha256("code.zip")
 }
 
 resource "aws_secretsmanager_secret" "token" {

@@ -1,4 +1,4 @@
-"""An edit's evidence outlives other runs and a failed repair; a changed package is deployed."""
+"""Code that no hash pins outlives other runs. In the mode "repair" it is restored and updated."""
 
 from harness import Lab, code_sha256, expect, zip_bytes
 from strict_aws import Fault
@@ -10,13 +10,11 @@ LARGER = "-var=memory=256"
 
 
 def evidence_survives(lab: Lab, edit: bytes) -> None:
-    lab.path("trueup.toml").write_text('drift = "warn"\n')
     lab.apply("-refresh-only")
     lab.apply("-rules=off")
     output = lab.apply(LARGER).output
     expect("-repair=aws_lambda_function.file" in output, "no warning offers the repair")
     lab.expect_code(edit, "an unrelated update", *NAMES)
-    lab.path("trueup.toml").unlink()
 
 
 def missing_package_is_no_repair(lab: Lab) -> None:
@@ -42,6 +40,7 @@ def check(lab: Lab) -> str:
     lab.apply()
     lab.ship(edit, *NAMES)
     evidence_survives(lab, edit)
+    lab.path("trueup.toml").write_text('drift = "repair"\n')
     missing_package_is_no_repair(lab)
     failure_leaves_no_trace(lab)
     expect(set(lab.plan(LARGER)) == BOTH, "the repair is not offered again")
@@ -50,6 +49,7 @@ def check(lab: Lab) -> str:
 
     newer = zip_bytes("exports.handler = async () => 'v2';")
     lab.path("code.zip").write_bytes(newer)
+    lab.expect_empty_plan("with a changed package and no hash", LARGER, "-drift=auto")
     lab.apply(LARGER)
     lab.expect_code(newer, "a change of the package", "file")
     expect(lab.state()["outputs"]["deployed"]["value"] == code_sha256(newer), "a reader is stale")

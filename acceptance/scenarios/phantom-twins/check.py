@@ -5,6 +5,7 @@ from strict_aws import ACCOUNT, REGION
 
 NO_CONTROL = "OpenTofu suppresses nothing"
 NEXT_BUILD = "-var=build=2"
+GROUP = "aws_cloudwatch_log_group.tagged"
 
 
 def read(lab: Lab) -> dict[str, str]:
@@ -16,11 +17,12 @@ def check(lab: Lab) -> str:
     lab.use_outside_role()
     with lab.setup():
         lab.apply()
-    group = f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:tagged"
-    lab.aws.client("logs").untag_resource(resourceArn=group, tagKeys=["Build"])
     before = read(lab)
 
-    changed = set(lab.plan(NEXT_BUILD))
+    # A refresh would move the old value into `tags`, where ignore_changes itself keeps it.
+    unruled = set(lab.plan(NEXT_BUILD, "-refresh=false", "-rules=off"))
+    expect(GROUP in unruled, "-rules=off still suppresses")
+    changed = set(lab.plan(NEXT_BUILD, "-refresh=false"))
     followers = {"aws_ssm_parameter.follower", "aws_lambda_permission.follower"}
     wanted = {"aws_lambda_function.empty", "terraform_data.build", *followers}
     expect(changed == wanted, f"a new build number changes {changed}")
@@ -29,8 +31,9 @@ def check(lab: Lab) -> str:
     lab.succeed("apply", "saved.plan")
     writes = [call.action for call in lab.aws.trail if call.is_write]
     expect(writes == ["TagResource"], f"one new tag took the calls {writes}")
-    unruled = set(lab.plan(NEXT_BUILD, "-rules=off"))
-    expect("aws_cloudwatch_log_group.tagged" in unruled, "-rules=off still suppresses")
+    group = f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:tagged"
+    lab.aws.client("logs").untag_resource(resourceArn=group, tagKeys=["Build"])
+    expect(GROUP in lab.plan(NEXT_BUILD), "a default tag that the group lacks is not added")
 
     lab.apply(NEXT_BUILD, "-var=real=true")
     stale = [name for name, value in read(lab).items() if value == before[name]]

@@ -38,11 +38,25 @@ pub struct Fingerprint {
 pub struct Case<'a> {
     pub address: &'a InstanceAddress,
     pub prior: &'a Value,
+    /// The object as the state had it, if the refresh found it changed.
+    pub recorded: Option<&'a Value>,
     /// As it is written, whatever is ignored.
     pub config: &'a Value,
     pub planned: &'a Value,
     pub ignored: &'a Ignored,
     pub baseline: Option<&'a Baseline>,
+}
+
+/// What the user wants done when live content is not the declared one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DriftMode {
+    /// Repair it if the configuration clearly owns the content, and otherwise offer to.
+    #[default]
+    Auto,
+    Repair,
+    /// Neither repair it nor ask about it.
+    Warn,
 }
 
 /// Whether the user asked for a repair of an object.
@@ -63,6 +77,9 @@ pub struct Examination {
     pub repair: Option<Repair>,
     /// Inputs that an import could not learn. They are recorded as configured, with no call.
     pub adopted: Vec<Suppression>,
+    /// Attributes that keep their prior values, so that the live content stays and still works.
+    /// The finding names them.
+    pub withheld: Vec<Path>,
 }
 
 /// How to make a provider write the declared content again.
@@ -102,6 +119,8 @@ pub struct Finding {
     /// For an addition, what was added.
     pub members: Vec<String>,
     pub response: Response,
+    #[serde(default)]
+    pub mode: DriftMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +148,13 @@ pub enum Response {
     /// It is repaired on demand.
     Offered,
     Reported,
+}
+
+impl Response {
+    /// Whether the plan writes the declared content.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Repaired | Self::Overwritten)
+    }
 }
 
 /// A part of an object that keeps its prior value, since a rule proves the planned one equivalent.

@@ -8,7 +8,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_value::{Origin, Str, Value};
 
 use crate::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
-use crate::{Action, InstanceAddress, ProviderAddress, Resource};
+use crate::{Action, InstanceAddress, ProviderAddress, Resource, Target};
 
 pub trait Rules {
     fn advise(&self, subjects: &[Subject<'_>]) -> Advice;
@@ -45,6 +45,11 @@ pub trait Rules {
     /// Whether an object still holds content that its provider uploads and never compares.
     fn examine(&self, _case: &Case<'_>, _demand: Demand) -> Examination {
         Examination::default()
+    }
+
+    /// The resources and modules for which the user has said what to do about drift.
+    fn addresses_with_drift_mode(&self) -> Vec<Target> {
+        Vec::new()
     }
 
     /// Whether the step from `prior`, which is null for a create, to `planned` writes such content.

@@ -10,9 +10,20 @@ use crate::style::{Color, Ink};
 /// The most suppressed changes that the text lists.
 const MOST_LISTED: usize = 10;
 
+const HOW_TO_SET_MODE: &str = r#"
+  To choose for a resource or a module, pass -drift=ADDRESS=MODE, or put "ADDRESS" = "MODE"
+  under [drift] in trueup.toml. The mode "repair" restores the declared content, and "warn"
+  keeps the live content.
+"#;
+
+fn depends_on_mode(finding: &Finding) -> bool {
+    matches!(finding.kind, FindingKind::Edited | FindingKind::PackageChanged)
+        && matches!(finding.response, Response::Repaired | Response::Offered)
+}
+
 /// Whether the plan knows of drift that it does nothing about.
 pub(crate) fn leaves_drift(plan: &Plan) -> bool {
-    plan.findings.iter().any(|it| matches!(it.response, Response::Offered | Response::Reported))
+    plan.findings.iter().any(|it| !it.response.writes())
 }
 
 /// Nothing if no rule had a say.
@@ -21,6 +32,9 @@ pub(crate) fn findings_text(plan: &Plan, color: Color) -> String {
     if !plan.findings.is_empty() {
         out += &format!("\n{} found by rules (-rules=off hides it):\n", color.bold("Drift"));
         out.extend(plan.findings.iter().map(|it| finding_text(it, color)));
+    }
+    if plan.findings.iter().any(depends_on_mode) {
+        out += HOW_TO_SET_MODE;
     }
     out + &suppressed_text(&plan.suppressed, color)
 }
@@ -92,6 +106,7 @@ pub(crate) fn finding_json(finding: &Finding) -> Members {
         .text("detail", &finding.detail)
         .filled("members", array(finding.members.iter().map(string)))
         .raw("response", serde_json::json!(finding.response))
+        .raw("mode", serde_json::json!(finding.mode))
 }
 
 fn suppression_json(suppression: &Suppression) -> Members {

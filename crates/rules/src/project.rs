@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use trueup_diagnostic::{Diagnostic, Sources};
 
+use crate::drift::Modes;
 use crate::pack::{Document, Seconds};
 
 pub(crate) const SETTINGS_FILE: &str = "trueup.toml";
@@ -27,19 +28,10 @@ pub(crate) struct Settings {
     pub off: Vec<Spanned<String>>,
     /// By rule id, or `default`.
     pub waits: BTreeMap<Spanned<String>, Seconds>,
-    pub drift: OnDrift,
+    pub drift: Modes,
     /// Where the stacks of a Pulumi program are kept, which no rule depends on.
     #[serde(rename = "backend")]
     _backend: Option<serde::de::IgnoredAny>,
-}
-
-/// What a plan does about code that was edited in the cloud.
-#[derive(Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum OnDrift {
-    #[default]
-    Repair,
-    Warn,
 }
 
 impl Project {

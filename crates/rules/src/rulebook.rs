@@ -6,11 +6,11 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, did_you_mean};
 use trueup_model::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
 use trueup_model::rules::{Advice, Subject};
 use trueup_model::{Inspection, Moment};
-use trueup_model::{Resource, Rules};
+use trueup_model::{Resource, Rules, Target};
 use trueup_value::{Str, Value};
 
 use crate::pack::{self, Body, Document, Library, Selector, Waits};
-use crate::project::{OnDrift, Project, SETTINGS_FILE, Settings};
+use crate::project::{Project, SETTINGS_FILE, Settings};
 use crate::survey::Survey;
 use crate::{drift, order, policy};
 
@@ -70,7 +70,7 @@ impl Rulebook {
 
     fn follow(&mut self, settings: &Settings, file: &Document) -> Result<(), Diagnostics> {
         let mut problems = Diagnostics::new();
-        self.library.only_warns = settings.drift == OnDrift::Warn;
+        self.library.drift_modes = settings.drift.clone();
         for id in &settings.off {
             if let Some(at) = problems.keep(self.position(id, file)) {
                 self.library.rules[at].is_off = true;
@@ -102,6 +102,10 @@ impl Rules for Rulebook {
 
     fn examine(&self, case: &Case<'_>, demand: Demand) -> Examination {
         drift::examine(&self.library, case, demand)
+    }
+
+    fn addresses_with_drift_mode(&self) -> Vec<Target> {
+        self.library.drift_modes.addresses()
     }
 
     fn upload(&self, resource: &Resource, prior: &Value, planned: &Value) -> Upload {

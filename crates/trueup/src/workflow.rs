@@ -1,5 +1,6 @@
 //! Plan, approve, apply: the steps that every command which calls providers is made of.
 
+mod drift;
 mod generation;
 mod request;
 
@@ -25,6 +26,7 @@ use crate::rounds::Rounds;
 use crate::saved_plan::SavedPlan;
 use crate::signals::Listening;
 use crate::ui::{Progress, Question};
+use drift::DriftAnswers;
 pub(crate) use request::Request;
 
 pub(crate) const DEFAULT_PARALLELISM: usize = 10;
@@ -141,8 +143,12 @@ impl<'a> Workflow<'a> {
     /// Plans, shows, asks and applies, round after round. Returns false if one was not approved.
     pub(crate) async fn converge(&mut self, request: &Request) -> Result<bool, Diagnostics> {
         let (mut request, mut rounds) = (request.clone(), Rounds::default());
+        let mut answers = DriftAnswers::default();
         loop {
             let (plan, mut problems) = self.plan(&request).await;
+            if self.ask_for_repairs(&plan, &mut request, &mut answers).await? {
+                continue;
+            }
             problems.keep(rounds.admit(&plan));
             self.show(&plan, problems).await?;
             if plan.has_changes() && !self.approve(&plan).await? {

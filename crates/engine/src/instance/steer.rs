@@ -33,10 +33,15 @@ impl Handle<'_> {
         let (inputs, ignored) = (&desired.inputs, &desired.lifecycle.ignored);
         let mut baseline = decision.prior.as_ref().and_then(|it| it.baseline.clone());
         let case = self.case(&decision.change.before, inputs, &proposal, ignored);
-        let seen = rules.examine(&Case { baseline: baseline.as_deref(), ..case }, self.demand);
+        let recorded = decision.drift.as_ref().map(|it| &it.before);
+        let case = Case { baseline: baseline.as_deref(), recorded, ..case };
+        let seen = rules.examine(&case, self.demand);
         baseline = seen.baseline.map(Arc::new).or(baseline);
         if !seen.adopted.is_empty() {
             self.adopt_inputs(decision, &seen.adopted, &proposal.planned.value)?;
+        }
+        if !seen.adopted.is_empty() || !seen.withheld.is_empty() {
+            decision.change.steering.kept.extend(seen.withheld);
             let ignored = decision.change.steering.widening(ignored);
             proposal = self.propose(&decision.change.before, inputs, &ignored).await?;
         }
@@ -46,8 +51,9 @@ impl Handle<'_> {
         let Decision { change, remarks, .. } = decision;
         *remarks = Remarks { finding: seen.finding, suppressed: seen.adopted };
 
-        // A repair uploads the package anyway, so it is beside the point what the old one held.
-        let baseline = baseline.as_deref().filter(|_| seen.repair.is_none());
+        // The baseline proves an upload needless only while the object still holds that content.
+        let is_written = remarks.finding.as_ref().is_some_and(|it| it.response.writes());
+        let baseline = baseline.as_deref().filter(|_| !is_written);
         let ignored = change.steering.widening(ignored);
         let case = Case { baseline, ..self.case(&change.before, inputs, &proposal, &ignored) };
         if let Some((calmer, suppressed)) =
@@ -80,7 +86,7 @@ impl Handle<'_> {
     ) -> Case<'c> {
         let (address, planned) = (&self.address.instance, &proposal.planned.value);
         let (prior, config) = (&prior.value, &inputs.config);
-        Case { address, prior, config, planned, ignored, baseline: None }
+        Case { address, prior, recorded: None, config, planned, ignored, baseline: None }
     }
 
     /// If one is not known yet, all stay empty, so that a later plan still sees an import.

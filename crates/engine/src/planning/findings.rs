@@ -41,6 +41,7 @@ impl Planning<'_> {
                 entry.into_iter().for_each(|it| note_source(&mut it.decision, &version));
             }
             self.warn_of_findings(&plan.findings);
+            self.warn_of_unused_modes(&plan.findings);
         }
         plan
     }
@@ -110,7 +111,7 @@ impl Planning<'_> {
 
     fn warn_of_findings(&self, findings: &[Finding]) {
         let locate = |address| self.phase.session.program.locate(address, &Path::root());
-        let is_left = |it: &&Finding| matches!(it.response, Response::Offered | Response::Reported);
+        let is_left = |it: &&Finding| !it.response.writes();
         for finding in findings.iter().filter(is_left) {
             self.phase.warn(warning(finding).at(locate(&finding.address)).about(&finding.address));
         }
@@ -141,6 +142,20 @@ impl Planning<'_> {
             self.phase.warn(warning.at(finding.and_then(|_| locate(address))));
         }
     }
+
+    /// A mistyped or outdated address would silently leave its resource in another mode. That
+    /// matters only where there is drift.
+    fn warn_of_unused_modes(&self, findings: &[Finding]) {
+        let Some(rules) = self.phase.session.rules.filter(|_| !findings.is_empty()) else { return };
+        let (state, announced) = (self.state.borrow(), self.announced.borrow());
+        for target in rules.addresses_with_drift_mode() {
+            if !announced.iter().chain(state.instances.keys()).any(|it| target.contains(it)) {
+                let detail = format!("A drift mode is set for {target}, which has no instances.");
+                let hint = "Check the address against `trueup state list`. A module with count or for_each needs its key before the name of a resource.";
+                self.phase.warn(Diagnostic::warning("Drift mode is not used", detail).hint(hint));
+            }
+        }
+    }
 }
 
 /// A baseline that names a source keeps it until the next upload.
@@ -153,6 +168,8 @@ fn note_source(decision: &mut Decision, version: &str) {
 }
 
 fn warning(finding: &Finding) -> Diagnostic {
+    const IF_NOT_OWNED: &str =
+        "If something else owns the content, add the arguments that declare it to ignore_changes.";
     let summary = match finding.kind {
         FindingKind::Edited => "Content changed outside of trueup",
         FindingKind::PackageChanged => "Changed file is not uploaded",
@@ -166,8 +183,11 @@ fn warning(finding: &Finding) -> Diagnostic {
         (FindingKind::Addition, _) => {
             format!("Import it, remove it, or add {} to ignore_changes.", finding.attribute)
         }
+        (FindingKind::Edited | FindingKind::PackageChanged, Response::Offered) => format!(
+            "To write the declared content, pass -repair={quote}{address}{quote}, or set its drift mode to \"repair\" in trueup.toml. {IF_NOT_OWNED}"
+        ),
         (_, Response::Offered) => format!(
-            "To write the declared content, pass -repair={quote}{address}{quote}. If something else owns the content, add the arguments that declare it to ignore_changes."
+            "To write the declared content, pass -repair={quote}{address}{quote}. {IF_NOT_OWNED}"
         ),
         _ => "Once that is put right, plan again.".into(),
     };

@@ -14,6 +14,7 @@ fn plan() -> Plan {
         detail: "It holds \x1b[2Jadmin.".into(),
         members: vec!["admin".into()],
         response: Response::Reported,
+        mode: Default::default(),
     };
     let suppressed = (0..11).flat_map(|at| {
         ["x", "y"].map(|name| Suppression {
@@ -38,6 +39,13 @@ fn a_plan_with_no_changes_still_tells_of_drift_and_suppressions() {
     ];
     wanted.iter().for_each(|part| assert!(text.contains(part), "{part} is not in {text}"));
     assert!(!text.contains("a.f[10]") && !text.contains('\x1b'), "{text}");
+}
+
+#[test]
+fn a_finding_that_was_saved_without_a_mode_has_the_default() {
+    let mut saved = serde_json::to_value(&plan().findings).unwrap();
+    saved[0].as_object_mut().unwrap().remove("mode").unwrap();
+    assert_eq!(serde_json::from_value::<Vec<Finding>>(saved).unwrap(), plan().findings);
 }
 
 #[test]

@@ -1,52 +1,30 @@
-//! Content that a provider uploads and never compares, such as a function's code.
+//! Content that a provider uploads and never compares, such as a function's code: how the live
+//! content stands to the declared one, and which changes upload it.
 
-use trueup_model::drift::{
-    Baseline, Case, Demand, Examination, FindingKind, Fingerprint, Repair, Response, Suppression,
-    Upload,
-};
+use trueup_model::drift::{Baseline, Case, FindingKind, Fingerprint, Repair, Upload};
 use trueup_model::{Ignored, Resource};
-use trueup_value::{Path, Str, Value};
+use trueup_value::{Str, Value};
 
 use super::package::{Obstacle, Package, Sum};
-use super::{finding, holds, is_blank, is_ignored, is_set, leaves, phantoms, text};
-use crate::pack::drift::{Content, Digest, Drift, Readiness, Terms, names};
+use super::{holds, is_blank, is_ignored, is_set, leaves, text};
+use crate::pack::drift::{Content, Digest, Drift, Terms, names};
 use crate::pack::{Library, Rule};
 
 /// The content rule that applies to an object.
 pub(super) struct Watch<'a> {
-    rule: &'a Rule,
+    pub(super) rule: &'a Rule,
     content: &'a Content,
     pub(super) terms: &'a Terms,
     pub(super) witness: &'a str,
 }
 
 /// How the live content stands to the declared one.
-enum Standing {
+pub(super) enum Standing {
     /// With the baseline to record, if the old one will not do.
     Declared(Option<Baseline>),
     Drifted(FindingKind, String),
     /// There is no baseline, and nothing to compare.
     Unknown,
-}
-
-pub(crate) fn examine(library: &Library, case: &Case<'_>, demand: Demand) -> Examination {
-    let Some(watch) = Watch::of(library, &case.address.resource, case.planned) else {
-        return Examination::default();
-    };
-    let is_imported = watch.is_imported(case.prior);
-    let changed = watch.changed(case.prior, case.planned);
-    let uploads = match is_imported {
-        true => changed.iter().any(|it| *it == watch.witness || watch.terms.also_on.contains(it)),
-        false => !changed.is_empty() && !phantoms::is_only_rebuilt(library, case),
-    };
-    let mut examination = match watch.is_ceded(case.ignored) {
-        true => Examination::default(),
-        false => watch.respond(case, demand, library.only_warns, uploads),
-    };
-    if is_imported && !uploads && examination.repair.is_none() {
-        examination.adopted = watch.adopted(case);
-    }
-    examination
 }
 
 pub(crate) fn upload(
@@ -76,11 +54,15 @@ impl<'a> Watch<'a> {
         })
     }
 
-    fn declarers(&self) -> impl Iterator<Item = &'a String> + use<'a> {
+    pub(super) fn declarers(&self) -> impl Iterator<Item = &'a String> + use<'a> {
         self.terms.inputs.iter().chain(&self.terms.hashes)
     }
 
-    fn is_imported(&self, prior: &Value) -> bool {
+    pub(super) fn causes_of_upload(&self) -> impl Iterator<Item = &'a String> + use<'a> {
+        self.declarers().chain(&self.terms.also_on)
+    }
+
+    pub(super) fn is_imported(&self, prior: &Value) -> bool {
         self.terms.adopt && !self.terms.inputs.iter().any(|name| is_set(prior, name))
     }
 
@@ -91,12 +73,8 @@ impl<'a> Watch<'a> {
 
     /// The attributes whose known change makes the provider upload.
     pub(super) fn changed(&self, prior: &Value, planned: &Value) -> Vec<&'a String> {
-        let differs = |name: &&String| {
-            prior.get(name).zip(planned.get(name)).is_some_and(|(old, new)| {
-                new.is_wholly_known() && old != new && !(is_blank(&old) && is_blank(&new))
-            })
-        };
-        self.declarers().chain(&self.terms.also_on).filter(differs).collect()
+        let is_known = |name: &str| planned.get(name).is_some_and(|it| it.is_wholly_known());
+        self.causes_of_upload().filter(|it| is_known(it) && differs(prior, planned, it)).collect()
     }
 
     pub(super) fn uploads(&self, prior: &Value, planned: &Value) -> bool {
@@ -109,47 +87,11 @@ impl<'a> Watch<'a> {
             || self.declarers().any(|name| planned.get(name).is_some_and(|it| !it.is_known()))
     }
 
-    fn may_be_redeclared(&self, case: &Case<'_>) -> bool {
+    pub(super) fn may_be_redeclared(&self, case: &Case<'_>) -> bool {
         self.declarers().any(|name| case.config.get(name).is_some_and(|it| !it.is_known()))
     }
 
-    fn respond(
-        &self,
-        case: &Case<'_>,
-        demand: Demand,
-        only_warns: bool,
-        uploads: bool,
-    ) -> Examination {
-        use FindingKind::{Edited, PackageChanged, SourceMoved, Unverified};
-        let is_imported = self.is_imported(case.prior);
-        let (kind, mut detail) = match self.standing(case, uploads && !is_imported) {
-            Standing::Drifted(kind, detail) => (kind, detail),
-            _ if uploads => return Examination::default(),
-            _ if demand == Demand::Certain => (SourceMoved, "Its source has changed.".into()),
-            Standing::Declared(baseline) => return Examination { baseline, ..Default::default() },
-            Standing::Unknown if is_imported || demand == Demand::IfDrifted => {
-                (Unverified, "Its live content cannot be compared with the declared one.".into())
-            }
-            Standing::Unknown => return Examination::default(),
-        };
-        let is_routine = self.terms.repair == Readiness::Always
-            && (kind == PackageChanged || kind == Edited && !only_warns);
-        let response = match (!uploads).then(|| self.obstacle(case.planned)) {
-            None => Response::Overwritten,
-            Some(Some(obstacle)) => {
-                detail += &format!(" It cannot be written again, because {obstacle}.");
-                Response::Reported
-            }
-            Some(None) if is_routine || demand != Demand::None => Response::Repaired,
-            Some(None) => Response::Offered,
-        };
-        let mut found = finding(self.rule, case.address, kind, self.witness);
-        (found.detail, found.response) = (detail, response);
-        let repair = (response == Response::Repaired).then(|| self.repair(case.planned));
-        Examination { finding: Some(found), repair, ..Examination::default() }
-    }
-
-    fn standing(&self, case: &Case<'_>, uploads: bool) -> Standing {
+    pub(super) fn standing(&self, case: &Case<'_>, uploads: bool) -> Standing {
         let name = self.witness;
         if let Some(label) = &self.terms.label {
             let labels = leaves(case.prior, &[name.into()]);
@@ -211,7 +153,11 @@ impl<'a> Watch<'a> {
         Standing::Drifted(FindingKind::PackageChanged, capitalised(detail))
     }
 
-    fn has_changed(&self, package: &Package, old: &Fingerprint) -> Result<bool, Obstacle> {
+    pub(super) fn has_changed(
+        &self,
+        package: &Package,
+        old: &Fingerprint,
+    ) -> Result<bool, Obstacle> {
         Ok(!package.digest(Digest::Sha256)?.is(&old.bytes)
             && (!self.terms.zip || Some(package.files()?.to_string()) != old.files))
     }
@@ -262,12 +208,12 @@ impl<'a> Watch<'a> {
         Baseline { attribute: self.witness.into(), witness: witness.into(), package, source: None }
     }
 
-    fn obstacle(&self, planned: &Value) -> Option<String> {
+    pub(super) fn obstacle(&self, planned: &Value) -> Option<String> {
         let obstacle = self.package(planned)?.and_then(|it| self.fingerprint(&it)).err()?;
         Some(format!("{} {obstacle}", self.file_name(planned)))
     }
 
-    fn file_name(&self, planned: &Value) -> String {
+    pub(super) fn file_name(&self, planned: &Value) -> String {
         let attribute = self.terms.file.as_deref().unwrap_or_default();
         let path = planned.get(attribute).filter(|it| !it.marks().is_secret());
         match path.as_ref().and_then(Value::as_str) {
@@ -276,7 +222,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn repair(&self, planned: &Value) -> Repair {
+    pub(super) fn repair(&self, planned: &Value) -> Repair {
         let Terms { inputs, results, replace, .. } = self.terms;
         let trigger = inputs.iter().find(|name| is_set(planned, name)).or(inputs.first());
         let results = results.iter().map(String::as_str).chain([self.witness]).map(Str::from);
@@ -287,21 +233,12 @@ impl<'a> Watch<'a> {
             None => Repair::Replace,
         }
     }
+}
 
-    /// The witness is left out: whoever configures it asks for an upload when it differs.
-    fn adopted(&self, case: &Case<'_>) -> Vec<Suppression> {
-        let new = self.declarers().filter(|name| {
-            *name != self.witness && is_set(case.config, name) && !is_ignored(case.ignored, name)
-        });
-        let adopted = new.map(|name| Suppression {
-            address: case.address.clone(),
-            rule: self.rule.id.clone(),
-            reason: "An import cannot learn this argument, so it is recorded without an upload."
-                .into(),
-            path: Path::attribute(name.as_str()),
-        });
-        adopted.collect()
-    }
+/// Whether an attribute changes, or may. One kind of empty value is as good as another.
+pub(super) fn differs(prior: &Value, planned: &Value, name: &str) -> bool {
+    let values = prior.get(name).zip(planned.get(name));
+    values.is_some_and(|(old, new)| old != new && !(is_blank(&old) && is_blank(&new)))
 }
 
 fn capitalised(mut sentence: String) -> String {

@@ -5,21 +5,28 @@ mod containers;
 mod content;
 mod firewall;
 mod hazards;
+mod imports;
+mod modes;
 pub(crate) mod package;
 mod phantoms;
+mod response;
 mod sources;
 #[cfg(test)]
 mod tests;
 
-use trueup_model::drift::{Background, Finding, FindingKind, Response, Review, Unobserved};
+use trueup_model::drift::{
+    Background, DriftMode, Finding, FindingKind, Response, Review, Unobserved,
+};
 use trueup_model::rules::Subject;
 use trueup_model::{Action, Ignored, InstanceAddress, Resource};
 use trueup_value::{Data, Path, Step, Str, Value};
 
-pub(crate) use content::{examine, upload};
+pub(crate) use content::upload;
 pub(crate) use hazards::hazards;
 pub use hazards::{Hazard, HazardKind};
+pub(crate) use modes::Modes;
 pub(crate) use phantoms::equivalences;
+pub(crate) use response::examine;
 
 use crate::pack::drift::Drift;
 use crate::pack::{AttributePath, Library, Rule, Selector};
@@ -63,6 +70,9 @@ pub(crate) fn review(
             Drift::Content(_) | Drift::Equivalent(..) | Drift::Recheck(_) => {}
         }
     }
+    for finding in &mut review.findings {
+        finding.mode = library.drift_modes.of(&finding.address);
+    }
     review
 }
 
@@ -90,6 +100,7 @@ fn finding(rule: &Rule, address: &InstanceAddress, kind: FindingKind, attribute:
         detail: String::new(),
         members: Vec::new(),
         response: Response::Reported,
+        mode: DriftMode::default(),
     }
 }
 

@@ -26,6 +26,7 @@ pub(crate) type Obstacle = &'static str;
 
 pub(crate) struct Package {
     file: File,
+    pub(super) size: u64,
     pub(super) stamp: String,
 }
 
@@ -36,7 +37,8 @@ impl Package {
             return Err("is not a regular file");
         }
         let file = File::open(path).map_err(obstacle)?;
-        Ok(Self { stamp: stamp(&file.metadata().map_err(obstacle)?), file })
+        let metadata = file.metadata().map_err(obstacle)?;
+        Ok(Self { file, size: metadata.size(), stamp: stamp(&metadata) })
     }
 
     pub(crate) fn digest(&self, digest: Digest) -> Result<Sum, Obstacle> {

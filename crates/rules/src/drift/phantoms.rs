@@ -5,7 +5,7 @@ use trueup_model::drift::{Case, Equivalences, Suppression};
 use trueup_value::{Path, Step, Str, Value};
 
 use super::content::Watch;
-use super::{containers, holds, is_blank, is_ignored, is_set, leaves, text};
+use super::{containers, holds, is_blank, is_ignored, leaves, text};
 use crate::pack::drift::{Digest, Drift, Operator, names};
 use crate::pack::{Library, Rule, Selector};
 use crate::policy;
@@ -98,25 +98,22 @@ fn documents(
     equivalent.map(|(path, _)| path).collect()
 }
 
-/// The keys of the map `merged` that change, though they are ignored in the map `own`. Where all of
-/// `own` is ignored, that covers only the keys which it has.
+/// The keys of the map `merged` whose values change, though they are ignored in the map `own`.
+/// Where all of `own` is ignored, that covers only the keys which the object has in it. A key that
+/// the object lacks has no value to keep, so adding it is a real change.
 fn ignored_keys(case: &Case<'_>, merged: &str, own: &str) -> Vec<Path> {
     let Ignored::Paths(paths) = case.ignored else { return Vec::new() };
+    let Some(old) = case.prior.get(merged) else { return Vec::new() };
     let entry = |object: &Value, map: &str, key: &str| object.get(map)?.get(key);
+    let whole = Path::attribute(own);
     let is_covered = |key: &Str| {
-        let whole = Path::attribute(own);
-        let has_it = [case.prior, case.config].iter().any(|it| entry(it, own, key).is_some());
-        paths.contains(&whole.join(Step::Key(key.clone()))) || has_it && paths.contains(&whole)
+        paths.contains(&whole.join(Step::Key(key.clone())))
+            || paths.contains(&whole) && entry(case.prior, own, key).is_some()
     };
-    let maps = [case.prior, case.planned].map(|it| it.get(merged));
-    let keys = maps.iter().flatten().filter_map(Value::as_entries).flat_map(|it| it.keys());
-    let mut keys: Vec<&Str> = keys
-        .filter(|key| entry(case.prior, merged, key) != entry(case.planned, merged, key))
-        .filter(|key| is_covered(key))
-        .collect();
-    keys.sort();
-    keys.dedup();
-    keys.into_iter().map(|key| Path::attribute(merged).join(Step::Key(key.clone()))).collect()
+    let keys = old.as_entries().into_iter().flat_map(|it| it.keys());
+    keys.filter(|key| old.get(key) != entry(case.planned, merged, key) && is_covered(key))
+        .map(|key| Path::attribute(merged).join(Step::Key(key.clone())))
+        .collect()
 }
 
 /// The inputs that changed because the package was built again from the same files. A hash that is
@@ -127,10 +124,14 @@ fn rebuilt(library: &Library, case: &Case<'_>) -> Option<Vec<Path>> {
     let changed = watch.changed(case.prior, case.planned);
     let (hashes, others): (Vec<&String>, Vec<_>) =
         changed.iter().partition(|name| terms.hashes.contains(name));
-    let is_open = |name| is_set(case.config, name) && text(case.planned, name).is_none();
+    // If an unknown argument caused an upload after all, it would be from the old file name.
+    let is_unknown = |name: &String| {
+        let values = [case.config, case.planned].map(|it| it.get(name));
+        values.iter().all(|value| value.as_ref().is_some_and(|it| !it.is_wholly_known()))
+    };
     if changed.is_empty()
         || others.iter().any(|name| Some(*name) != terms.file.as_ref())
-        || terms.hashes.iter().any(|name| is_open(name) && !is_ignored(case.ignored, name))
+        || watch.causes_of_upload().any(is_unknown)
     {
         return None;
     }

@@ -35,6 +35,10 @@ pub(crate) struct Terms {
     pub also_on: Vec<String>,
     /// What an upload changes, besides the witness.
     pub results: Vec<String>,
+    /// The attribute that holds the size of the live content in bytes.
+    pub size: Option<String>,
+    /// Attributes that have to fit the content. An import does not change them without an upload.
+    pub settings: Vec<String>,
     /// The input that is the path of a local file.
     pub file: Option<String>,
     /// That file must be a zip archive.
@@ -45,7 +49,7 @@ pub(crate) struct Terms {
     /// What the witness holds while the content is the declared one. No baseline is needed then.
     pub label: Option<String>,
     pub repair: Readiness,
-    /// The first plan after an import uploads nothing.
+    /// The first plan after an import uploads only if one of `settings` changes.
     pub adopt: bool,
     /// Only a new object can hold the declared content.
     pub replace: bool,
@@ -58,10 +62,13 @@ pub(crate) enum Digest {
     Md5,
 }
 
+/// When drift is repaired if the project sets no mode for it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Readiness {
     Always,
+    /// Where a configured hash pins the content, and the declared package is no stub.
+    Pinned,
     #[default]
     OnDemand,
 }

@@ -34,8 +34,7 @@ pub(crate) struct Library {
     pub grants: HashMap<String, Grant>,
     pub quotas: Vec<Quota>,
     pub rules: Vec<Rule>,
-    /// Content that was edited in the cloud is repaired only on demand.
-    pub only_warns: bool,
+    pub drift_modes: crate::drift::Modes,
     /// For the types that were asked about, whether any check concerns them.
     pub checked_types: RefCell<HashMap<(ResourceMode, Str), bool>>,
 }

@@ -68,7 +68,7 @@ pub(crate) const EXCLUDE: Flag =
 pub(crate) const EXCLUDE_FILE: Flag =
     Flag::new("exclude-file", Takes::Path, "Read addresses for -exclude, one a line.");
 
-pub(crate) const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REPLACE, REPAIR];
+pub(crate) const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REPLACE, REPAIR, DRIFT];
 pub(crate) const DESTROY: Flag = Flag::switch("destroy", "Destroy every managed object.");
 pub(crate) const REFRESH_ONLY: Flag =
     Flag::switch("refresh-only", "Change no object, and only bring the state up to date.");
@@ -76,6 +76,11 @@ pub(crate) const REPLACE: Flag =
     Flag::new("replace", ADDRESS, "Replace this instance even if it could stay. May be repeated.");
 pub(crate) const REPAIR: Flag =
     Flag::new("repair", ADDRESS, "Write this instance's declared content again. May be repeated.");
+pub(crate) const DRIFT: Flag = Flag::new(
+    "drift",
+    Takes::Text("[ADDRESS=]MODE"),
+    "What to do about drifted content: auto, repair or warn. May be repeated.",
+);
 
 pub(crate) const PLANNING: &[Flag] = &[REFRESH, RULES];
 pub(crate) const REFRESH: Flag =

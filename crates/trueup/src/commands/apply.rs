@@ -7,7 +7,7 @@ use trueup_report::{Message, Verification, apply_summary};
 use trueup_store::Access;
 
 use crate::args::flags::{
-    AUTO_APPROVE, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
+    AUTO_APPROVE, DRIFT, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
     UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
 use crate::args::{Arguments, Command, Flag};
@@ -90,7 +90,7 @@ async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outco
 
 /// Wrappers pass the same flags to `plan` and `apply`, so these are no error.
 fn warn_of_idle_flags(context: &Context) -> Result<(), Diagnostics> {
-    let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &REPAIR]);
+    let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &REPAIR, &DRIFT]);
     let idle = planning.filter(|flag| context.args.value(flag).is_some());
     let names: Vec<_> = idle.map(|flag| format!("-{}", flag.name)).collect();
     if !names.is_empty() {

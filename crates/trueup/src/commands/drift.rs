@@ -4,7 +4,8 @@ use trueup_store::Access;
 
 use crate::args::Command;
 use crate::args::flags::{
-    INPUT, JSON, LOCK, LOCK_TIMEOUT, PARALLELISM, RULES, STATE, TARGETING, TIMINGS, VARIABLES,
+    DRIFT, INPUT, JSON, LOCK, LOCK_TIMEOUT, PARALLELISM, RULES, STATE, TARGETING, TIMINGS,
+    VARIABLES,
 };
 use crate::context::{Context, Exit, Outcome};
 use crate::workflow::{Request, Workflow};
@@ -15,7 +16,7 @@ pub(super) const COMMAND: Command = Command {
     details: "Nothing is changed, not even the state. The exit code is 2 if there is drift.",
     operands: &[],
     flags: &[
-        &[JSON, RULES, INPUT, PARALLELISM, TIMINGS, LOCK, LOCK_TIMEOUT, STATE],
+        &[JSON, RULES, DRIFT, INPUT, PARALLELISM, TIMINGS, LOCK, LOCK_TIMEOUT, STATE],
         TARGETING,
         VARIABLES,
     ],

@@ -20,6 +20,7 @@ use trueup_report::timings::Phase;
 use trueup_report::{PlanContext, Schemas};
 use trueup_rules::Rulebook;
 
+use crate::args::flags;
 use crate::backend::Declared;
 use crate::context::Context;
 use crate::installed::setup_with;
@@ -171,7 +172,16 @@ impl Project {
 
     pub(crate) fn rulebook(&self, context: &Context) -> Result<Option<Rulebook>, Diagnostics> {
         let _lap = context.stopwatch.phase(Phase::Rules);
-        self.rules.as_ref().map(|files| Rulebook::load(files, &context.ui.sources)).transpose()
+        let Some(files) = &self.rules else { return Ok(None) };
+        let mut rulebook = Rulebook::load(files, &context.ui.sources)?;
+        for setting in context.args.values(&flags::DRIFT) {
+            rulebook.set_drift_mode(setting).map_err(|problem| {
+                let hint =
+                    "Write -drift=warn for everything, or -drift=module.app=warn for a part.";
+                flags::DRIFT.invalid(problem).hint(hint)
+            })?;
+        }
+        Ok(Some(rulebook))
     }
 
     pub(crate) fn requirements(&self) -> Requirements {

@@ -5,7 +5,7 @@
 
 use trueup_model::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
 use trueup_model::rules::{Advice, Subject};
-use trueup_model::{Clue, Inspection, Moment, Resource, Rules};
+use trueup_model::{Clue, Inspection, Moment, Resource, Rules, Target};
 use trueup_report::timings::Phase;
 use trueup_value::{Str, Value};
 
@@ -67,6 +67,10 @@ impl<R: Rules> Rules for Timed<R> {
 
     fn examine(&self, case: &Case<'_>, demand: Demand) -> Examination {
         self.timed(|it| it.examine(case, demand))
+    }
+
+    fn addresses_with_drift_mode(&self) -> Vec<Target> {
+        self.inner.addresses_with_drift_mode()
     }
 
     fn upload(&self, resource: &Resource, prior: &Value, planned: &Value) -> Upload {

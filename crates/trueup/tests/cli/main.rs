@@ -5,6 +5,7 @@ mod audit;
 mod bad_input;
 mod causes;
 mod checks;
+mod drift;
 mod first_steps;
 mod fmt;
 mod generation;

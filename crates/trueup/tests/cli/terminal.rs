@@ -8,14 +8,14 @@ use std::ptr::{null, null_mut};
 use crate::interrupts::SLOW;
 use crate::sandbox::{APPLY, Runnable, Running, SIMPLE, Sandbox};
 
-struct Terminal {
+pub(crate) struct Terminal {
     keyboard: File,
-    running: Running,
+    pub(crate) running: Running,
     shown: Vec<u8>,
 }
 
 impl Terminal {
-    fn run(sandbox: &Sandbox, line: &str) -> Self {
+    pub(crate) fn run(sandbox: &Sandbox, line: &str) -> Self {
         let (mut outer, mut inner) = (0, 0);
         // SAFETY: on success both descriptors are new, so the files own them.
         let [outer, inner] = unsafe {
@@ -32,7 +32,7 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn until(&mut self, words: &str) -> String {
+    pub(crate) fn until(&mut self, words: &str) -> String {
         loop {
             let shown = String::from_utf8_lossy(&self.shown).into_owned();
             if shown.contains(words) {
@@ -45,7 +45,7 @@ impl Terminal {
         }
     }
 
-    fn press(&mut self, keys: &str) {
+    pub(crate) fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 

@@ -10,12 +10,13 @@ use super::{Disk, Object, code, rules, sha256, value, with};
 use FindingKind::{Edited, PackageChanged, Unverified};
 use Response::{Offered, Overwritten, Repaired, Reported};
 
-const FUNCTION: &str = "aws_lambda_function";
+pub(super) const FUNCTION: &str = "aws_lambda_function";
 const MD5_OF_A: &str = "0cc175b9c0f1b6a831c399e269772661";
 
 /// A function that runs `live`, and has no baseline.
-fn inherited(config: &Json, live: &[u8]) -> Object {
-    Object::new(FUNCTION, &with(config, json!({"code_sha256": sha256(live)})), config)
+pub(super) fn inherited(config: &Json, live: &[u8]) -> Object {
+    let observed = json!({"code_sha256": sha256(live), "source_code_size": live.len()});
+    Object::new(FUNCTION, &with(config, observed), config)
 }
 
 /// The baseline of an upload of what `object` declares, which resulted in `witness`.
@@ -27,11 +28,15 @@ fn uploaded(object: Object, witness: &str) -> Object {
 }
 
 /// A function that was deployed with the first code, and now runs `live`.
-fn deployed(config: &Json, live: &[u8]) -> Object {
+pub(super) fn deployed(config: &Json, live: &[u8]) -> Object {
     uploaded(inherited(config, live), &sha256(&code("first", 2020)))
 }
 
-fn verdict(settings: &str, object: &Object, demand: Demand) -> Option<(FindingKind, Response)> {
+pub(super) fn verdict(
+    settings: &str,
+    object: &Object,
+    demand: Demand,
+) -> Option<(FindingKind, Response)> {
     let seen = rules(settings).examine(&object.case(), demand);
     let verdict = seen.finding.map(|it| (it.kind, it.response));
     assert_eq!(seen.repair.is_some(), verdict.is_some_and(|it| it.1 == Repaired));
@@ -39,30 +44,28 @@ fn verdict(settings: &str, object: &Object, demand: Demand) -> Option<(FindingKi
     verdict
 }
 
-fn usual(object: &Object) -> Option<(FindingKind, Response)> {
+pub(super) fn usual(object: &Object) -> Option<(FindingKind, Response)> {
     verdict("", object, Demand::None)
 }
 
-fn first_code() -> (Disk, Json) {
+pub(super) fn first_code() -> (Disk, Json) {
     let disk = Disk::holding(&code("first", 2020));
     let config = json!({"filename": disk.path()});
     (disk, config)
 }
 
 #[test]
-fn an_edit_is_repaired_unless_the_project_says_otherwise() {
+fn an_edit_of_pinned_code_is_repaired_unless_the_project_says_otherwise() {
     let (_disk, file) = first_code();
-    let hashed = with(&file, json!({"source_code_hash": "any"}));
-    for config in [file, hashed, json!({"s3_bucket": "b", "s3_key": "k"})] {
-        assert_eq!(verdict("", &deployed(&config, &code("first", 2020)), Demand::IfDrifted), None);
-        let edited = deployed(&config, b"edit");
-        assert_eq!(usual(&edited), Some((Edited, Repaired)));
-        assert_eq!(verdict("drift = 'warn'", &edited, Demand::None), Some((Edited, Offered)));
-        assert_eq!(verdict("drift = 'warn'", &edited, Demand::IfDrifted), Some((Edited, Repaired)));
-        assert_eq!(verdict("off = ['aws.drift.function-code']", &edited, Demand::None), None);
-        let ceded = edited.ignoring(Path::attribute("source_code_hash"));
-        assert_eq!(verdict("", &ceded, Demand::IfDrifted), None);
-    }
+    let config = with(&file, json!({"source_code_hash": "any"}));
+    assert_eq!(verdict("", &deployed(&config, &code("first", 2020)), Demand::IfDrifted), None);
+    let edited = deployed(&config, b"edit");
+    assert_eq!(usual(&edited), Some((Edited, Repaired)));
+    assert_eq!(verdict("drift = 'warn'", &edited, Demand::None), Some((Edited, Offered)));
+    assert_eq!(verdict("drift = 'warn'", &edited, Demand::IfDrifted), Some((Edited, Repaired)));
+    assert_eq!(verdict("off = ['aws.drift.function-code']", &edited, Demand::None), None);
+    let ceded = edited.ignoring(Path::attribute("source_code_hash"));
+    assert_eq!(verdict("", &ceded, Demand::IfDrifted), None);
 }
 
 #[test]
@@ -102,7 +105,7 @@ fn without_a_baseline_nothing_is_overwritten_unasked() {
 }
 
 #[test]
-fn a_changed_package_is_deployed_where_no_hash_speaks_for_it() {
+fn a_changed_package_is_offered_where_no_hash_speaks_for_it() {
     let (disk, file) = first_code();
     let live = code("first", 2020);
     let hashed = deployed(&with(&file, json!({"source_code_hash": "any"})), &live);
@@ -110,7 +113,8 @@ fn a_changed_package_is_deployed_where_no_hash_speaks_for_it() {
     disk.write(&code("first", 2021));
     assert_eq!(usual(&plain), None);
     disk.write(&code("second", 2020));
-    assert_eq!(verdict("drift = 'warn'", &plain, Demand::None), Some((PackageChanged, Repaired)));
+    assert_eq!(usual(&plain), Some((PackageChanged, Offered)));
+    assert_eq!(verdict("drift = 'repair'", &plain, Demand::None), Some((PackageChanged, Repaired)));
     assert_eq!(usual(&hashed), None);
 }
 
@@ -138,23 +142,6 @@ fn a_sensitive_path_is_not_shown() {
 }
 
 #[test]
-fn an_import_adopts_its_inputs_and_uploads_only_on_demand() {
-    let (_disk, file) = first_code();
-    let imported = |live: &[u8], config| {
-        let prior = json!({"filename": null, "s3_key": null, "code_sha256": sha256(live)});
-        Object::new(FUNCTION, &prior, config)
-    };
-    let adopts = |it: &Object, demand| !rules("").examine(&it.case(), demand).adopted.is_empty();
-    let (same, other) = (imported(&code("first", 2020), &file), imported(b"release", &file));
-    let remote = imported(b"release", &json!({"s3_key": "k"}));
-    assert_eq!(usual(&same), None);
-    assert_eq!([usual(&other), usual(&remote)], [Some((Unverified, Offered)); 2]);
-    assert!([&same, &other, &remote].iter().all(|it| adopts(it, Demand::None)));
-    assert!(!adopts(&other, Demand::IfDrifted));
-    assert!(adopts(&other.ignoring(Path::attribute("source_code_hash")), Demand::None));
-}
-
-#[test]
 fn an_image_or_an_object_is_restored_only_on_demand() {
     let image = json!({"package_type": "Image", "image_uri": "r:tag", "code_sha256": "new"});
     let object = json!({"content": "a", "etag": "new"});
@@ -162,6 +149,7 @@ fn an_image_or_an_object_is_restored_only_on_demand() {
         let edited = uploaded(Object::new(type_name, &prior, &json!({})), "old");
         assert_eq!(usual(&edited), Some((Edited, Offered)));
         assert_eq!(verdict("", &edited, Demand::IfDrifted), Some((Edited, Repaired)));
+        assert_eq!(verdict("drift = 'repair'", &edited, Demand::None), Some((Edited, Repaired)));
     }
 }
 
@@ -190,20 +178,12 @@ fn a_superseded_secret_is_written_anew_on_demand() {
     assert_eq!(usual(&version(json!([])).ignoring(Path::attribute("secret_string"))), None);
 }
 
-#[test]
-fn an_import_that_cannot_avoid_an_upload_says_what_it_overwrites() {
-    let (_disk, file) = first_code();
-    let prior = json!({"filename": null, "architectures": ["x86_64"], "code_sha256": "release"});
-    let moved = Object::new(FUNCTION, &prior, &with(&file, json!({"architectures": ["arm64"]})));
-    assert_eq!(usual(&moved), Some((Unverified, Overwritten)));
-}
-
 /// The test provider answers a failed update with the prior object that it was given.
 #[test]
 fn a_failed_repair_leaves_the_state_as_it_was() {
     let (disk, _) = first_code();
     let stack = format!("{FUNCTION}.it filename={} code_sha256~x fails=update", disk.path());
-    let rules = rules("");
+    let rules = rules("drift = 'repair'");
     let mut world = World::new(Some(&rules));
     world.apply(&stack);
     let before = world.state.clone();
@@ -230,18 +210,4 @@ fn a_mistake_in_a_rule_about_drift_is_explained() {
         let problem = problems.iter().next().unwrap();
         assert!(problem.detail.contains(complaint) && problem.span.is_some(), "{problem:?}");
     }
-}
-
-#[test]
-fn an_import_whose_hash_is_unknown_uploads_nothing_then_or_later() {
-    let (disk, _) = first_code();
-    let function = |words: &str| format!("{FUNCTION}.it code_sha256~release {words}");
-    let declared = function(&format!("filename={} source_code_hash=${{a.build.id}}", disk.path()));
-    let rules = rules("");
-    let mut world = World::with(Some(&rules), &function(""));
-    for _ in 0..3 {
-        let calls = world.apply(&format!("a.build\n{declared}")).calls;
-        assert!(calls.iter().all(|it| it.address == "a.build"), "{calls:?}");
-    }
-    assert!(serde_json::to_string(&world.state).unwrap().contains(&disk.path()));
 }

@@ -1,4 +1,6 @@
 mod content;
+mod imports;
+mod ownership;
 mod packages;
 mod phantoms;
 mod reviews;
@@ -41,6 +43,7 @@ fn with(base: &Json, changes: Json) -> Json {
 struct Object {
     address: InstanceAddress,
     prior: Value,
+    recorded: Option<Value>,
     config: Value,
     planned: Value,
     ignored: Ignored,
@@ -53,6 +56,7 @@ impl Object {
             address: format!("{type_name}.it").parse().unwrap(),
             planned: value(&with(prior, config.clone())),
             prior: value(prior),
+            recorded: None,
             config: value(config),
             ignored: Ignored::Nothing,
             baseline: None,
@@ -64,8 +68,9 @@ impl Object {
     }
 
     fn case(&self) -> Case<'_> {
-        let Self { address, prior, config, planned, ignored, baseline } = self;
-        Case { address, prior, config, planned, ignored, baseline: baseline.as_ref() }
+        let Self { address, prior, config, planned, ignored, .. } = self;
+        let (recorded, baseline) = (self.recorded.as_ref(), self.baseline.as_ref());
+        Case { address, prior, recorded, config, planned, ignored, baseline }
     }
 }
 

@@ -1,10 +1,13 @@
 //! Each suppression, and its twins: real changes that look like it.
 
+use std::sync::Arc;
+
 use serde_json::{Value as Json, json};
 use trueup_model::Rules;
 use trueup_testkit::{Verb, World};
 use trueup_value::{Marks, Path, Step};
 
+use super::content::deployed;
 use super::{Disk, Object, code, rules, sha256, value, with};
 
 fn suppressed(object: &Object) -> Vec<String> {
@@ -145,6 +148,48 @@ fn only_a_tag_that_is_ignored_may_differ() {
     let one = queue().ignoring(tags.join(Step::Key("Build".into())));
     assert_eq!(suppressed(&one), ["tags_all[\"Build\"]"]);
     assert_eq!(suppressed(&queue().ignoring(tags)), ["tags_all[\"Own\"]"]);
+}
+
+#[test]
+fn a_new_default_tag_is_applied_though_tags_are_ignored() {
+    let prior = json!({"tags": {}, "tags_all": {"Team": "1"}});
+    let shared = json!({"Team": "2", "Cost": "1"});
+    let queue = |ignored| {
+        let planned = value(&with(&prior, json!({"tags_all": shared})));
+        Object { planned, ..Object::new("aws_sqs_queue", &prior, &json!({"tags": shared})) }
+            .ignoring(ignored)
+    };
+    let tags = Path::attribute("tags");
+    assert!(suppressed(&queue(tags.join(Step::Key("Cost".into())))).is_empty());
+    assert!(suppressed(&queue(tags)).is_empty());
+}
+
+#[test]
+fn a_renamed_package_is_not_left_out_of_an_update_that_may_upload() {
+    let (old, new) = (Disk::holding(&code("first", 2020)), Disk::holding(&code("first", 2021)));
+    let prior = json!({"filename": old.path(), "code_sha256": "x", "architectures": ["x86_64"]});
+    let after = |architecture| {
+        let config = json!({"filename": new.path(), "architectures": [architecture]});
+        let baseline = deployed(&json!({"filename": old.path()}), b"").baseline;
+        suppressed(&Object { baseline, ..Object::new("aws_lambda_function", &prior, &config) })
+    };
+    assert_eq!(after("x86_64"), ["filename"]);
+    assert!(after("?").is_empty());
+}
+
+#[test]
+fn a_rebuilt_zip_is_uploaded_if_the_function_runs_other_code() {
+    let (old, new) = (Disk::holding(&code("first", 2020)), Disk::holding(&code("first", 2021)));
+    let function =
+        |disk: &Disk| format!("aws_lambda_function.it code_sha256~x filename={}", disk.path());
+    let rules = rules("");
+    let mut world = World::new(Some(&rules));
+    world.apply(&function(&old));
+    assert!(!world.plan(&function(&new)).has_changes());
+    let object = world.state.instances.values_mut().next().unwrap().current.as_mut().unwrap();
+    Arc::make_mut(Arc::make_mut(object).baseline.as_mut().unwrap()).witness = "earlier".into();
+    let outcome = world.apply(&function(&new));
+    assert_eq!((outcome.calls.len(), outcome.plan.suppressed.len()), (1, 0));
 }
 
 #[test]

@@ -1,0 +1,77 @@
+//! Asking a person at a terminal whether drift that a plan would leave should be repaired.
+
+use std::collections::HashSet;
+use std::io::{IsTerminal, stdin, stdout};
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::InstanceAddress;
+use trueup_model::drift::{DriftMode, Finding, Response};
+use trueup_plan::Plan;
+use trueup_report::printable;
+use trueup_report::timings::Phase;
+
+use super::{Request, Workflow};
+use crate::args::flags;
+use crate::ui::Question;
+
+/// The answers of one run, so that a later round does not ask again.
+#[derive(Default)]
+pub(super) struct DriftAnswers {
+    asked: HashSet<InstanceAddress>,
+    keeps_the_rest: bool,
+}
+
+impl Workflow<'_> {
+    /// Asks about each repair that the plan offers, and adds those that are wanted to the request.
+    /// Returns whether there are any, so that the plan must be made again.
+    pub(super) async fn ask_for_repairs(
+        &self,
+        plan: &Plan,
+        request: &mut Request,
+        answers: &mut DriftAnswers,
+    ) -> Result<bool, Diagnostics> {
+        let context = self.context;
+        // A script that pipes in "yes" expects the approval to be the only question.
+        let is_attended = stdin().is_terminal()
+            && stdout().is_terminal()
+            && context.may_ask_for_values()
+            && !context.args.is_on(&flags::AUTO_APPROVE);
+        if plan.errored || !is_attended {
+            return Ok(false);
+        }
+        let is_open =
+            |it: &&Finding| it.response == Response::Offered && it.mode != DriftMode::Warn;
+        let already_wanted = request.repair.len();
+        for finding in plan.findings.iter().filter(is_open) {
+            let is_new = !request.repair.contains(&finding.address)
+                && answers.asked.insert(finding.address.clone());
+            if answers.keeps_the_rest || !is_new {
+                continue;
+            }
+            match self.ask_about(finding).await?.as_deref().map(str::trim) {
+                Some("restore") => request.repair.push(finding.address.clone()),
+                Some("keep all") | None => answers.keeps_the_rest = true,
+                Some(_) => {}
+            }
+        }
+        Ok(request.repair.len() > already_wanted)
+    }
+
+    async fn ask_about(&self, finding: &Finding) -> Result<Option<String>, Diagnostic> {
+        let title = format!(
+            "Restore the declared content of {}, or keep the live content?",
+            printable(&finding.address.to_string())
+        );
+        let description = format!(
+            "{}\n\
+             'restore' adds a repair to the plan, which you then approve as usual.\n\
+             'keep', or any other answer, leaves it. 'keep all' also leaves all the others.\n\
+             To stop this question, set its drift mode to \"warn\" in trueup.toml.",
+            finding.detail
+        );
+        self.context.ui.write("\n");
+        let _lap = self.context.stopwatch.phase(Phase::Approval);
+        let question = Question { title: &title, description: &description, is_secret: false };
+        self.context.ui.ask(question, &self.context.signals).await
+    }
+}
