@@ -57,6 +57,17 @@ pub struct Object {
 /// was configured.
 pub type Unmet = BTreeMap<trueup_value::Str, String>;
 
+impl Object {
+    /// The schema version of an object whose attributes are encrypted. No provider has such a
+    /// schema, so OpenTofu refuses the object rather than losing it.
+    pub const SEALED_SCHEMA: u64 = 1_000_000;
+
+    /// Whether its attributes are encrypted. Nothing made from them may then be stored in clear.
+    pub fn is_sealed(&self) -> bool {
+        self.stored.schema_version == Self::SEALED_SCHEMA
+    }
+}
+
 impl State {
     pub fn object(&self, address: &ObjectAddress) -> Option<&Arc<Object>> {
         let instance = self.instances.get(&address.instance)?;

@@ -6,8 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 use trueup_diagnostic::Diagnostic;
-use trueup_state::{Journal, Record};
+use trueup_state::{Journal, Record, State};
 
+use crate::format::{decode, encode_content, with_header};
 use crate::keeper::Keeper;
 use crate::opening::{self, Held};
 use crate::snapshot::Draft;
@@ -53,6 +54,22 @@ impl Store {
         document.serial = document.serial.saturating_sub((!is_new).into());
         keeper.draft = Draft::new(document);
         self.stage.replace(Stage::Writing(Writer::start(keeper, true, self.lag)?));
+        Ok(())
+    }
+
+    /// Changes what the backup will hold, so that it does not keep a secret which this run is
+    /// about to encrypt. It has no effect once something has been appended.
+    pub fn revise_backup(
+        &self,
+        revise: impl FnOnce(&mut State) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let mut stage = self.stage.borrow_mut();
+        let Stage::Held(held) = &mut *stage else { return Ok(()) };
+        if let Some((path, plain)) = held.keeper.backup.as_mut().filter(|(_, it)| !it.is_empty()) {
+            let mut document = decode(plain, path)?;
+            revise(&mut document.state)?;
+            *plain = with_header(&document.lineage, document.serial, &encode_content(&document)?);
+        }
         Ok(())
     }
 

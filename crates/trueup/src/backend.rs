@@ -62,7 +62,7 @@ pub(crate) struct Held {
     store: Store,
     /// Encrypts the secrets of a stack that has a passphrase.
     vault: Rc<Vault>,
-    /// Secrets from before it had one, which go with the first record.
+    /// Edits that encrypt what is still stored in clear. They go with the first record.
     left_in_clear: RefCell<Record>,
     stopwatch: Stopwatch,
     /// A remote lock outlives its process, so no signal may end that before the store has closed.
@@ -173,7 +173,11 @@ impl Backend {
         }
         let (store, loaded, _listening) = lock(context, options).await?;
         let vault = vault(context)?;
-        let left_in_clear = vault.left_in_clear(&loaded.state).into();
+        let left_in_clear = vault.left_in_clear(&loaded.state)?;
+        if !left_in_clear.is_empty() {
+            store.revise_backup(|earlier| vault.seal_state(earlier))?;
+        }
+        let left_in_clear = left_in_clear.into();
         let stopwatch = context.stopwatch.clone();
         Ok((Held { store, vault, left_in_clear, stopwatch, _listening }, current(context, loaded)?))
     }

@@ -188,15 +188,16 @@ fn extension(state: &State) -> Option<wire::Extension> {
         Some(wire::Memo { address: address.instance, deposed: address.deposed, memo })
     });
     let memos: Vec<_> = memos.collect();
-    let baselines = state.instances.iter().filter_map(|(address, instance)| {
-        instance.current.as_ref()?.baseline.clone().map(|it| (address.clone(), it))
-    });
-    let baselines: BTreeMap<_, _> = baselines.collect();
-    let unmet = state.instances.iter().filter_map(|(address, instance)| {
-        let unmet = &instance.current.as_ref()?.unmet;
-        (!unmet.is_empty()).then(|| (address.clone(), unmet.clone()))
-    });
-    let unmet: BTreeMap<_, _> = unmet.collect();
+    // Earlier releases left these digests beside an encrypted object, where they reveal its secret.
+    let in_clear = || {
+        let current =
+            state.instances.iter().filter_map(|(at, it)| Some((at, it.current.as_ref()?)));
+        current.filter(|(_, object)| !object.is_sealed())
+    };
+    let baselines: BTreeMap<_, _> =
+        in_clear().filter_map(|(at, it)| Some((at.clone(), it.baseline.clone()?))).collect();
+    let unmet = in_clear().filter(|(_, object)| !object.unmet.is_empty());
+    let unmet: BTreeMap<_, _> = unmet.map(|(at, it)| (at.clone(), it.unmet.clone())).collect();
     let is_needed =
         !in_flight.is_empty() || !unmet.is_empty() || !memos.is_empty() || !baselines.is_empty();
     is_needed.then_some(wire::Extension {

@@ -63,6 +63,16 @@ fn opentofu_writes_random_states_again_byte_for_byte() {
 }
 
 #[test]
+fn no_digest_is_written_beside_a_sealed_object() {
+    let key = r#""trueup":{"version":1,"unmet":{"t.a":{"id":"digest-1"}},
+        "baselines":{"t.a":{"attribute":"etag","witness":"digest-2"}}},"check_results""#;
+    let plain = SMALL.replace(r#""check_results""#, key);
+    assert_eq!(encoded(&decoded(&plain)).matches("digest-").count(), 2);
+    let sealed = plain.replace(r#""schema_version":0"#, r#""schema_version":1000000"#);
+    assert_eq!(encoded(&decoded(&sealed)).matches("digest-").count(), 0);
+}
+
+#[test]
 fn random_states_survive_a_round_trip_however_they_are_spaced() {
     for seed in 0..300 {
         let document = random_document(seed);

@@ -92,8 +92,7 @@ impl Held {
         let state = new.state();
         // Secrets that this stack cannot open would make its state unreadable.
         self.vault.open(state.clone())?;
-        let clear = self.vault.left_in_clear(state).into_iter();
-        state.apply(clear.map(|edit| self.vault.seal(edit)).collect::<Result<Record, _>>()?);
+        self.vault.seal_state(state)?;
         self.store.replace(new, force)?;
         self.release()
     }
