@@ -44,6 +44,36 @@ class Options(Project):
         self.assert_says(output, "later: Destruction", "box: Destruction", "2 destroyed")
         self.assertEqual(self.lab.state_list(), {safe})
 
+    def test_what_is_retained_keeps_its_old_object_and_its_contents(self) -> None:
+        program = """
+            const v = %d, keepers = { v: `${v}` };
+            new random.RandomPet("formerly", { keepers }, { retainOnDelete: v === 1 });
+            const box = new random.RandomPet("box", { keepers }, { retainOnDelete: true });
+            new random.RandomPet("inside", { prefix: box.id }, { deletedWith: box });
+            const group = new pulumi.ComponentResource("app:index:Group", "group");
+            new random.RandomPet("member", {}, { deletedWith: group });
+        """
+        self.program(program % 1)
+        self.up()
+        self.program(program % 2)
+        self.assertIn("3 added, 0 changed, 0 destroyed, 3 forgotten", self.up())
+        self.assertIn("1 destroyed", self.lab.succeed("destroy", "-auto-approve").output)
+
+    def test_an_option_that_only_the_apply_sees_stops_a_planned_replacement(self) -> None:
+        program = """
+            const options = { deleteBeforeReplace: true, %s: !pulumi.runtime.isDryRun() };
+            exports.id = new random.RandomPet("pet", { length: %d }, options).id;
+        """
+        self.program(program % ("unused", 1))
+        self.up()
+        before = self.outputs()
+        for option in ("protect", "retainOnDelete"):
+            self.program(program % (option, 2))
+            said = self.refusal("up", "-auto-approve")
+            self.assertIn("an option that keeps its object", said)
+            self.assertNotIn("Destroying", said)
+        self.assertEqual(self.outputs(), before)
+
     def test_aliases_move_resources_and_their_children(self) -> None:
         self.program("""
             const parent = new pulumi.ComponentResource("app:index:Old", "old");

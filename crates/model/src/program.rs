@@ -56,6 +56,11 @@ pub trait Program {
     /// Asked after `plan`, with the dependencies that the state holds.
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal;
 
+    /// The name of the setting that keeps an instance from being destroyed, for messages.
+    fn protection(&self, _address: &InstanceAddress) -> &'static str {
+        "prevent_destroy"
+    }
+
     /// Called last in a plan, also after failures, once no provider will be asked anything more.
     async fn end_plan(&self) -> Diagnostics {
         Diagnostics::new()

@@ -1,7 +1,7 @@
 //! What the preview and the apply of one command share.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -48,6 +48,8 @@ pub(crate) struct Context {
     pub(crate) spans: RefCell<HashMap<InstanceAddress, Span>>,
     /// The inputs of each instance in the preview, if that ran in this process.
     pub(crate) previewed: RefCell<HashMap<InstanceAddress, Value>>,
+    /// The instances that may not be replaced only because they have the `import` option.
+    pub(crate) guarded_by_import: RefCell<HashSet<InstanceAddress>>,
     files: RefCell<HashMap<String, Option<Arc<SourceFile>>>>,
 }
 
@@ -70,6 +72,7 @@ impl Context {
             host: Host::default(),
             spans: RefCell::default(),
             previewed: RefCell::default(),
+            guarded_by_import: RefCell::default(),
             files: RefCell::default(),
         })
     }

@@ -86,6 +86,18 @@ impl Pulumi {
         is_wanted && !findings.spared.contains(&address.block())
     }
 
+    /// Whether what `deletedWith` names leaves the stack in this run. As in Pulumi, it counts even
+    /// if it is retained, so that it keeps its contents.
+    fn loses_container(&self, memo: &Memo) -> bool {
+        let may_go = match &memo.deleted_with {
+            Some(container) => {
+                self.memos.contains_key(container) && self.is_in_scope(container, &[])
+            }
+            None => memo.deleted_with_component.is_some() && !self.context.is_narrowed(),
+        };
+        may_go && !self.monitor().registry.has_container_of(memo)
+    }
+
     fn note_spared(&self) {
         let excludes = &self.context.options.excludes;
         let is_excluded =
@@ -160,22 +172,20 @@ impl Program for Pulumi {
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
         let (findings, unknown) = (self.findings.borrow(), Memo::default());
         let memo = self.memos.get(address).unwrap_or(&unknown);
-        let goes = |container: &InstanceAddress| {
-            let is_retained = self.memos.get(container).is_none_or(|it| it.retain);
-            !is_retained
-                && !self.monitor().registry.is_claimed(container)
-                && self.is_in_scope(container, &[])
-        };
         let fate = match memo {
             _ if !self.is_in_scope(address, dependencies) => Fate::Untouched,
             Memo { protect: true, .. } => Fate::Protected,
             Memo { retain: true, .. } => Fate::Forget(None),
-            Memo { deleted_with: Some(container), .. } if goes(container) => Fate::Forget(None),
+            _ if self.loses_container(memo) => Fate::Forget(None),
             _ => Fate::Delete(None),
         };
         // Deletes come last, except of what stands in the way of a replacement.
         let is_late = !dependencies.iter().any(|it| findings.deleted_first.contains(it));
         Removal { fate, provider: None, create_before_destroy: Some(is_late), meta: None }
+    }
+
+    fn protection(&self, address: &InstanceAddress) -> &'static str {
+        if self.context.guarded_by_import.borrow().contains(address) { "import" } else { "protect" }
     }
 
     fn locate(&self, address: &InstanceAddress, _: &Path) -> Option<Span> {

@@ -17,8 +17,8 @@ use trueup_model::{
 };
 use trueup_value::{Str, Type, Value};
 
+use crate::memo::Memo;
 use crate::monitor::{Desk, Monitor, Submission};
-use crate::unsupported;
 
 /// How long after one callback has declared a consumer another may declare its grant.
 const GRACE: Duration = Duration::from_millis(300);
@@ -30,6 +30,8 @@ pub(crate) struct Update {
     /// The instances of the plan that the program has reached.
     reached: RefCell<HashMap<InstanceAddress, Desired>>,
     waiting: RefCell<HashMap<InstanceAddress, oneshot::Sender<(Action, Value)>>>,
+    /// For each announced instance that has an alias in the state, the address of that.
+    renamed: RefCell<HashMap<InstanceAddress, InstanceAddress>>,
     cues: Queue<Cue>,
     announcements: Queue<Option<Announced>>,
     /// Gives whether the program ended cleanly.
@@ -62,6 +64,7 @@ impl Update {
             results,
             reached: RefCell::default(),
             waiting: RefCell::default(),
+            renamed: RefCell::default(),
             cues: Queue::new(),
             announcements: Queue::new(),
             running: Cell::new(None),
@@ -89,6 +92,29 @@ impl Update {
             Some(ended) => ended,
             None => running.await,
         }
+    }
+
+    /// Refuses an instance for which the approved change is no longer what the program asks.
+    fn hold_to_plan(&self, desired: &Desired) -> Result<(), Diagnostic> {
+        let differs = |detail: String| Diagnostic::error("Program differs from its plan", detail);
+        if let Some(input) = self.departure(desired) {
+            let detail =
+                format!("The program now gives {input} another value than it did in the preview.");
+            return Err(differs(detail)
+                .hint("Make the value the same on every run, or list it in ignoreChanges."));
+        }
+        let Desired { address, lifecycle, .. } = desired;
+        if (lifecycle.prevent_destroy || lifecycle.retains) && self.results.destroys(address) {
+            let detail = format!(
+                "The plan replaces {address}, and the program now has an option that keeps its object, such as protect or retainOnDelete."
+            );
+            return Err(differs(detail).hint("Give the resource the same options on every run."));
+        }
+        Ok(())
+    }
+
+    fn recorded_memo(&self, address: &InstanceAddress) -> Option<Memo> {
+        Memo::of(self.monitor.context.object(address)?).ok()
     }
 
     /// The input that the program gives another value than the one that was approved.
@@ -134,15 +160,7 @@ impl Desk for Update {
     ) -> Result<Planned, Halted> {
         let address = desired.address.clone();
         let result = |action, value| Planned { action, prior: Value::null(Type::Dynamic), value };
-        if let Some(input) = self.departure(&desired) {
-            let detail =
-                format!("The program now gives {input} another value than it did in the preview.");
-            let hint = "Make the value the same on every run, or list it in ignoreChanges.";
-            return Err(self.refuse(
-                &address,
-                Diagnostic::error("Program differs from its plan", detail).hint(hint),
-            ));
-        }
+        self.hold_to_plan(&desired).map_err(|problem| self.refuse(&address, problem))?;
         match self.results.get(&address) {
             Some(Progress::Done(value)) => return Ok(result(Action::NoOp, value)),
             Some(Progress::Failed) => return Err(Halted),
@@ -156,12 +174,11 @@ impl Desk for Update {
                 self.reached.borrow_mut().insert(address.clone(), desired);
                 self.cues.push(Cue::Reached(address.clone()));
             }
-            None if former.is_some() => {
-                let problem = unsupported("an alias on a resource that the preview cannot show");
-                return Err(self.refuse(&address, problem.hint("Move it with `trueup state mv`.")));
+            None => {
+                self.renamed.borrow_mut().extend(former.map(|former| (address.clone(), former)));
+                // It needs no order, since the SDK has waited for all that it depends on.
+                self.announcements.push(Some(Announced { desired, after: Vec::new() }));
             }
-            // It needs no order, since the SDK has waited for all that it depends on.
-            None => self.announcements.push(Some(Announced { desired, after: Vec::new() })),
         }
         let (sender, done) = oneshot::channel();
         self.waiting.borrow_mut().insert(address, sender);
@@ -237,5 +254,24 @@ impl Pace for Update {
     /// Only AWS has grants that rules know of.
     fn grace(&self, address: &InstanceAddress) -> Duration {
         if address.resource.type_name.starts_with("aws_") { GRACE } else { Duration::ZERO }
+    }
+
+    fn former_address(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
+        self.renamed.borrow().get(address).cloned()
+    }
+
+    fn recorded_sources(&self, address: &InstanceAddress) -> Option<Vec<(Str, InstanceAddress)>> {
+        Some(self.recorded_memo(address).into_iter().flat_map(|memo| memo.sources).collect())
+    }
+
+    /// The preview may have missed what `deletedWith` names, which then does not take this along.
+    fn objection_to_forgetting(&self, address: &InstanceAddress) -> Option<Diagnostic> {
+        let memo = self.recorded_memo(address)?;
+        (!memo.retain && self.monitor.registry.has_container_of(&memo)).then(|| {
+            let detail = format!(
+                "{address} was to go with the resource that its deletedWith names, but the program still declares that. It was left as it is."
+            );
+            Diagnostic::warning("Planned change not made", detail).hint("Apply again to delete it.")
+        })
     }
 }

@@ -8,6 +8,8 @@ use trueup_value::{Str, Value};
 /// The value of each instance, as far as the apply has got.
 pub(super) struct Board {
     progress: RefCell<HashMap<InstanceAddress, Progress>>,
+    /// The replacements that delete their old objects.
+    destroyed: HashSet<InstanceAddress>,
     waiting: HashSet<String>,
     known_outputs: HashMap<Str, Value>,
 }
@@ -29,7 +31,10 @@ impl Board {
         let waiting = plan.waiting.iter().map(|it| it.subject.clone()).collect();
         let known = plan.outputs.iter().filter(|output| output.after.is_wholly_known());
         let known_outputs = known.map(|it| (it.name.clone(), it.after.clone())).collect();
-        Self { progress: RefCell::new(values.collect()), waiting, known_outputs }
+        let destroyed =
+            plan.changes.iter().filter(|it| it.action.is_replace() && !it.lifecycle.retains);
+        let destroyed = destroyed.map(|change| change.address.instance.clone()).collect();
+        Self { progress: RefCell::new(values.collect()), destroyed, waiting, known_outputs }
     }
 
     pub(super) fn set(&self, address: &InstanceAddress, progress: Progress) {
@@ -40,6 +45,10 @@ impl Board {
 impl Results for Board {
     fn get(&self, address: &InstanceAddress) -> Option<Progress> {
         self.progress.borrow().get(address).cloned()
+    }
+
+    fn destroys(&self, address: &InstanceAddress) -> bool {
+        self.destroyed.contains(address)
     }
 
     fn promised(&self, output: &str) -> Option<Value> {

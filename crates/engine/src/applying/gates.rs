@@ -21,6 +21,8 @@ pub(super) struct Gates<'a> {
     reached: VecDeque<usize>,
     /// Removals of instances that the program has declared after all.
     called_off: HashSet<usize>,
+    /// The nodes that a rule puts before a write, which cannot be made without them.
+    demanded: HashSet<usize>,
     /// Whether the program ended cleanly, once it has ended.
     pub(super) ended: Option<bool>,
 }
@@ -54,15 +56,39 @@ impl<'a> Gates<'a> {
                 nodes_of.entry(&change.address.instance).or_default().push(node);
             }
         }
-        Self {
+        let mut gates = Self {
             plan,
             nodes_of,
             open: vec![false; plan.graph.len()],
             parked: BTreeSet::new(),
             reached: VecDeque::new(),
             called_off: HashSet::new(),
+            demanded: HashSet::new(),
             ended: None,
+        };
+        gates.demanded = gates.demanded_by_rules();
+        gates
+    }
+
+    fn demanded_by_rules(&self) -> HashSet<usize> {
+        let edges = self.plan.graph.iter().flat_map(|node| &node.after);
+        let inferred =
+            edges.filter(|it| matches!(it.cause, Cause::Inferred(_)) && self.is_needed(it));
+        let (mut pending, mut found) = (Vec::from_iter(inferred.map(|it| it.from)), HashSet::new());
+        while let Some(node) = pending.pop() {
+            if found.insert(node) && self.step(node).is_none() {
+                pending.extend(self.plan.graph[node].after.iter().map(|edge| edge.from));
+            }
         }
+        found
+    }
+
+    /// Whether a delete starts while the program still runs, only because its object depends on
+    /// another that is deleted now. The program may yet declare it.
+    pub(super) fn is_dragged_along(&self, node: usize) -> bool {
+        self.ended.is_none()
+            && self.step(node) == Some(Step::Delete)
+            && !self.demanded.contains(&node)
     }
 
     fn step(&self, node: usize) -> Option<Step> {

@@ -7,6 +7,7 @@ mod gates;
 mod intents;
 mod late_grants;
 mod operations;
+mod postponed;
 mod recheck;
 mod scheduler;
 mod urgency;
@@ -73,6 +74,7 @@ pub async fn apply(
         program_failed: Interrupt::default(),
         grants: Grants::default(),
         superseded: RefCell::default(),
+        postponed: Default::default(),
         generated: RefCell::default(),
     };
     let stop = async || {
@@ -100,6 +102,7 @@ struct Applying<'a> {
     grants: Grants,
     /// Replacements of announced instances, whose old objects stay until the program has ended.
     superseded: RefCell<Vec<(Change, Halfway)>>,
+    postponed: postponed::Postponed,
     generated: RefCell<intents::Generated>,
 }
 

@@ -122,7 +122,7 @@ impl<'a> Scheduler<'a> {
         let next = async move {
             let failed = Cue::Ended { cleanly: false };
             match applying.phase.session.interrupt.unless_raised(pace.cue()).await {
-                Ok(Cue::Ended { cleanly: true }) if applying.delete_superseded().await.is_err() => {
+                Ok(Cue::Ended { cleanly: true }) if applying.delete_leftovers().await.is_err() => {
                     failed
                 }
                 cue => cue.unwrap_or(failed),
@@ -224,6 +224,7 @@ impl<'a> Scheduler<'a> {
         let (address, provider) = (&task.change.address.instance, &task.change.provider);
         let writes = matches!(step, Step::Create | Step::Widen | Step::Update);
         let lingers = writes && !applying.grace(address).is_zero();
+        let is_dragged_along = self.gates.as_ref().is_some_and(|it| it.is_dragged_along(node));
         self.handing_over.take_if(|it| *it == change && settling.is_none() && !lingers);
         self.launch(node, async move {
             let session = applying.phase.session;
@@ -235,6 +236,10 @@ impl<'a> Scheduler<'a> {
                     reason,
                 });
                 applying.unless_stopped(tokio::time::sleep_until(until)).await?;
+            }
+            let may_stay = is_dragged_along || step == Step::Forget;
+            if may_stay && Box::pin(applying.spares(&task)).await? {
+                return Ok(Performed::Unchanged);
             }
             if lingers {
                 let write = Write { address, provider, announced: None };
@@ -341,7 +346,9 @@ impl<'a> Scheduler<'a> {
                 .map(|(node, it)| (plan.changes[it.change].address.instance.clone(), node))
                 .collect();
         }
-        let removal = self.give_way(&desired.address);
+        let former = self.applying.former_address(&desired.address);
+        let addresses = former.iter().chain([&desired.address]);
+        let removals: Vec<_> = addresses.filter_map(|address| self.give_way(address)).collect();
         let missing = after.iter().find(|address| !self.node_of.contains_key(address));
         let refusal = match missing {
             _ if self.node_of.contains_key(&desired.address) => {
@@ -360,7 +367,7 @@ impl<'a> Scheduler<'a> {
             self.applying.phase.halt(problem);
             return self.applying.run.failed(&desired.address);
         }
-        let after: Vec<_> = after.iter().map(|it| self.node_of[it]).chain(removal).collect();
+        let after: Vec<_> = after.iter().map(|it| self.node_of[it]).chain(removals).collect();
         self.trace(Trace::Admitted { instance: &desired.address, after: &after });
         let node = self.schedule.add(after);
         self.node_of.insert(desired.address.clone(), node);

@@ -323,9 +323,11 @@ impl Handle<'_> {
 
     /// The change stays in the failed plan, which shows what calls for it.
     fn refuse_delete(&self) {
-        let detail =
-            format!("The plan would destroy {}, which has prevent_destroy set.", self.address);
-        let hint = "Undo the change that calls for this, remove prevent_destroy, or leave the resource out with -exclude.";
+        let setting = self.phase.session.program.protection(&self.address.instance);
+        let detail = format!("The plan would destroy {}, which has {setting} set.", self.address);
+        let hint = format!(
+            "Undo the change that calls for this, remove {setting}, or leave the resource out with -exclude."
+        );
         self.fail(Diagnostic::error("Instance cannot be destroyed", detail).hint(hint));
     }
 }

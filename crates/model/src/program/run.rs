@@ -4,8 +4,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use trueup_diagnostic::Diagnostics;
-use trueup_value::Value;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_value::{Str, Value};
 
 use super::{Desired, Inputs, Outcome};
 use crate::provider::Json;
@@ -16,6 +16,11 @@ pub trait Results {
     /// `None` for an instance that the plan does not hold, or that it only removes. In
     /// `Mode::Destroy` every instance is `Done`, with the value that it had before.
     fn get(&self, address: &InstanceAddress) -> Option<Progress>;
+
+    /// Whether the plan replaces an instance, and deletes its old object.
+    fn destroys(&self, _address: &InstanceAddress) -> bool {
+        false
+    }
 
     /// The value that the plan showed for an output, if all of it was known.
     fn promised(&self, _output: &str) -> Option<Value> {
@@ -88,6 +93,23 @@ pub trait Pace {
 
     /// How long to wait before writing an instance, in case a grant for it is about to be announced.
     fn grace(&self, address: &InstanceAddress) -> Duration;
+
+    /// Where the state has an announced instance that has been renamed.
+    fn former_address(&self, _address: &InstanceAddress) -> Option<InstanceAddress> {
+        None
+    }
+
+    /// The attributes of a recorded instance that were made from other instances, each with its
+    /// source. With `None`, the instance is taken to be in the way of all that it depends on.
+    fn recorded_sources(&self, _address: &InstanceAddress) -> Option<Vec<(Str, InstanceAddress)>> {
+        None
+    }
+
+    /// A warning, if what the program has declared since the plan means that an instance must stay
+    /// in the state, though the plan forgets it.
+    fn objection_to_forgetting(&self, _address: &InstanceAddress) -> Option<Diagnostic> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -117,7 +117,8 @@ impl<'a> Importer<'a> {
                 outputs.map(|(name, it)| (name.into(), output(it))).collect(),
             )));
         }
-        if !recorded.is_managed(&urn) {
+        // An object that was replaced and is retained needs nothing but to be forgotten.
+        if !recorded.is_managed(&urn) || recorded.delete && recorded.retain_on_delete {
             return Ok(None);
         }
         let instance = address.ok_or_else(|| {
@@ -132,15 +133,20 @@ impl<'a> Importer<'a> {
             .transpose()?
             .unwrap_or_default();
         let version = settings.get("version").and_then(Property::as_str).unwrap_or_default();
-        let (stored, value, package) = self.stored(recorded, &urn, version).await?;
-        let (provider, settings) = self.provider(package, Urn::parse(provider), settings);
-        let memo = Memo {
+        let (stored, value, mapping) = self.stored(recorded, &urn, version).await?;
+        let (provider, settings) = self.provider(mapping.package, Urn::parse(provider), settings);
+        let mut memo = Memo {
             urn: self.context.stack.urn(&urn),
             protect: recorded.protect,
             retain: recorded.retain_on_delete,
-            deleted_with: Urn::parse(&recorded.deleted_with).and_then(|it| it.address()),
             provider: settings.map(|it| Property::Object(it).to_json()),
+            ..Memo::default()
         };
+        memo.note_container(Urn::parse(&recorded.deleted_with).as_ref(), &self.context.stack);
+        for (property, urns) in &recorded.property_dependencies {
+            let sources = urns.iter().flatten().filter_map(|urn| Urn::parse(urn)?.address());
+            memo.note_sources(mapping, &value, property, sources);
+        }
         let mut dependencies = Vec::from_iter(blocks);
         dependencies.sort_by_cached_key(BlockAddress::to_string);
         let object = Object {
@@ -198,7 +204,7 @@ impl<'a> Importer<'a> {
         recorded: &Recorded,
         urn: &Urn,
         version: &str,
-    ) -> Result<(Stored, Value, &'static Package), Diagnostic> {
+    ) -> Result<(Stored, Value, Mapping), Diagnostic> {
         let (mapping, schema) =
             self.context.schema(&urn.token, version, ResourceMode::Managed).await?;
         let mut properties = self.properties(&recorded.inputs)?;
@@ -237,7 +243,7 @@ impl<'a> Importer<'a> {
             private: Default::default(),
             identity: None,
         };
-        Ok((stored, mark_sensitive(&schema.block, &value), mapping.package))
+        Ok((stored, mark_sensitive(&schema.block, &value), mapping))
     }
 
     fn note_files_read(&mut self, properties: &Properties, name: &str) {

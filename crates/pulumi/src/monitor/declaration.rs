@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use trueup_bridge::{Properties, Property};
 use trueup_diagnostic::Span;
-use trueup_model::InstanceAddress;
 use trueup_value::Origins;
 
 use super::{Monitor, Needs, Resource, aliases};
@@ -45,7 +44,7 @@ pub(crate) enum Kind {
 pub(crate) struct Inherited {
     pub(crate) protect: bool,
     pub(crate) retain: bool,
-    pub(crate) deleted_with: Option<InstanceAddress>,
+    pub(crate) deleted_with: Option<Urn>,
 }
 
 #[derive(Default)]
@@ -84,7 +83,6 @@ impl Declaration {
             (key.clone(), listed.chain(referenced).filter_map(|urn| registry.find(urn)).collect())
         });
         let outer = parent.as_ref().map(|it| it.inherited.clone()).unwrap_or_default();
-        let container = Urn::parse(&request.deleted_with).and_then(|urn| urn.address());
         Self {
             kind: match (request.custom, request.remote) {
                 (true, _) => Kind::Custom,
@@ -96,7 +94,7 @@ impl Declaration {
             inherited: Inherited {
                 protect: request.protect.unwrap_or(outer.protect),
                 retain: request.retain_on_delete.unwrap_or(outer.retain),
-                deleted_with: container.or(outer.deleted_with),
+                deleted_with: Urn::parse(&request.deleted_with).or(outer.deleted_with),
             },
             span: monitor.context.span(&request.position, &request.trace),
             version: request.version.clone(),

@@ -5,15 +5,18 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use trueup_bridge::{Properties, Property};
-use trueup_model::{BlockAddress, InstanceAddress};
+use trueup_model::{Action, BlockAddress, InstanceAddress};
 use trueup_value::Origins;
 
 use super::declaration::Inherited;
+use crate::memo::Memo;
 use crate::urn::Urn;
 
 #[derive(Default)]
 pub(crate) struct Registry {
     declared: RefCell<HashSet<Urn>>,
+    /// The former URNs of those that are declared.
+    aliases: RefCell<HashSet<Urn>>,
     resources: RefCell<HashMap<Urn, Rc<Resource>>>,
     /// Every address that a declared resource has, or has taken over from an alias.
     addresses: RefCell<HashSet<InstanceAddress>>,
@@ -31,6 +34,8 @@ pub(crate) struct Resource {
     pub(crate) origins: Origins,
     pub(crate) aliases: Vec<Urn>,
     pub(crate) inherited: Inherited,
+    /// What this run does to it. `None` for a component.
+    pub(crate) action: Option<Action>,
 }
 
 #[derive(Clone, Default)]
@@ -80,8 +85,19 @@ impl Registry {
         self.addresses.borrow().contains(address)
     }
 
+    /// Whether the program has declared what a memo's `deletedWith` names, under any of its names.
+    pub(crate) fn has_container_of(&self, memo: &Memo) -> bool {
+        let component = memo.deleted_with_component.as_deref().and_then(Urn::parse);
+        let is_declared = |urn: Urn| {
+            self.declared.borrow().contains(&urn) || self.aliases.borrow().contains(&urn)
+        };
+        component.is_some_and(is_declared)
+            || memo.deleted_with.as_ref().is_some_and(|it| self.is_claimed(it))
+    }
+
     pub(crate) fn add(&self, resource: Resource) -> Rc<Resource> {
         let resource = Rc::new(resource);
+        self.aliases.borrow_mut().extend(resource.aliases.iter().cloned());
         self.resources.borrow_mut().insert(resource.urn.clone(), resource.clone());
         resource
     }

@@ -81,6 +81,7 @@ impl Monitor {
         let value = if self.context.selects(&address) {
             let planned = desk.submit(subject.submission(needs).map_err(placed)?).await?;
             needs.is_deleted_first |= planned.action == Action::DeleteThenCreate;
+            resource.action = Some(planned.action);
             Some(planned.value)
         } else {
             self.context.recorded_value(&address, &schema.block)

@@ -3,14 +3,15 @@
 use trueup_bridge::{Mapping, Name, Properties, Property, Reading};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
-    BlockAddress, Desired, Ignored, Import, Inputs, InstanceAddress, Lifecycle, ProviderAddress,
-    ResourceSchema,
+    Action, BlockAddress, Desired, Ignored, Import, Inputs, InstanceAddress, Lifecycle,
+    ProviderAddress, ResourceSchema,
 };
 use trueup_value::{Path, Value};
 
 use super::resources::refused;
 use super::{Declaration, Monitor, Needs, Submission};
 use crate::memo::Memo;
+use crate::unsupported;
 
 /// A declared resource with its type's schema.
 pub(super) struct Subject<'a> {
@@ -38,10 +39,17 @@ impl Subject<'_> {
         let former = self.former_address();
         let recorded = former.as_ref().unwrap_or(address);
         let provider = monitor.providers.address(mapping.package, declaration.provider.as_ref());
+        let old = context.object(recorded).map(Memo::of).transpose()?.unwrap_or_default();
+        self.refuse_another_import(&old)?;
+        if options.import.is_some() && !declaration.inherited.protect {
+            context.guarded_by_import.borrow_mut().insert(address.clone());
+        }
+        let creates_first =
+            !needs.is_deleted_first && !self.deletes_first(&config, &name, recorded);
         let lifecycle = Lifecycle {
-            create_before_destroy: !needs.is_deleted_first
-                && !self.deletes_first(&config, &name, recorded),
-            prevent_destroy: declaration.inherited.protect,
+            create_before_destroy: creates_first,
+            // As in Pulumi, a program that differs from what it imports must not replace that.
+            prevent_destroy: declaration.inherited.protect || options.import.is_some(),
             ignored: if ignored.is_empty() {
                 Ignored::Nothing
             } else {
@@ -51,8 +59,11 @@ impl Subject<'_> {
             keeps_all_edges: true,
             has_fresh_name: matches!(name, Name::Generated(_)),
             replace_on: self.replace_on(&config)?.into(),
-            retains: declaration.inherited.retain,
-            memo: self.memo(&provider, recorded)?.to_json(),
+            // The old object was made with the old options, and Pulumi goes by those.
+            retains: declaration.inherited.retain
+                || old.retain
+                || self.goes_with_container(creates_first),
+            memo: self.memo(&config, &provider, old).to_json(),
             ..Lifecycle::default()
         };
         let mut dependencies: Vec<BlockAddress> = needs.blocks.iter().cloned().collect();
@@ -173,26 +184,51 @@ impl Subject<'_> {
             || matches!(name, Name::Given(attribute) if may_keep(attribute))
     }
 
-    fn memo(
-        &self,
-        provider: &ProviderAddress,
-        recorded: &InstanceAddress,
-    ) -> Result<Memo, Diagnostic> {
-        let (context, inherited) = (&self.monitor.context, &self.declaration.inherited);
-        let declared = self.monitor.providers.declaration(provider);
-        let settings = match declared.map(|it| Property::Object(it.inputs.clone())) {
-            Some(it) if it.has_unknown() => {
-                context.object(recorded).map(Memo::of).transpose()?.and_then(|it| it.provider)
+    /// Whether `deletedWith` names a resource whose old object goes no later than this one's would.
+    fn goes_with_container(&self, creates_first: bool) -> bool {
+        let container = self.declaration.inherited.deleted_with.as_ref();
+        match container.and_then(|urn| self.monitor.registry.get(urn)?.action) {
+            Some(Action::CreateThenDelete) => creates_first,
+            action => action == Some(Action::DeleteThenCreate),
+        }
+    }
+
+    /// Pulumi would delete the object that it has, and trueup must not go on with it unnoticed.
+    fn refuse_another_import(&self, old: &Memo) -> Result<(), Diagnostic> {
+        match (&old.import, &self.declaration.options.import) {
+            (Some(old), Some(new)) if old != new => {
+                let hint =
+                    "To manage the other object, forget this one with `trueup state rm` first.";
+                Err(unsupported("changing the id in the option import")
+                    .hint(hint)
+                    .about(self.address))
             }
+            _ => Ok(()),
+        }
+    }
+
+    fn memo(&self, config: &Value, provider: &ProviderAddress, old: Memo) -> Memo {
+        let Declaration { urn, inherited, options, sources, .. } = self.declaration;
+        let (stack, declared) =
+            (&self.monitor.context.stack, self.monitor.providers.declaration(provider));
+        let settings = match declared.map(|it| Property::Object(it.inputs.clone())) {
+            Some(it) if it.has_unknown() => old.provider,
             settings => settings.map(|it| it.to_json()),
         };
-        Ok(Memo {
-            urn: context.stack.urn(&self.declaration.urn),
+        let mut memo = Memo {
+            urn: stack.urn(urn),
             protect: inherited.protect,
             retain: inherited.retain,
-            deleted_with: inherited.deleted_with.clone(),
+            import: options.import.clone(),
             provider: settings,
-        })
+            ..Memo::default()
+        };
+        memo.note_container(inherited.deleted_with.as_ref(), stack);
+        for (property, resources) in sources {
+            let instances = resources.iter().flat_map(|it| it.needs.instances.iter().cloned());
+            memo.note_sources(self.mapping, config, property, instances);
+        }
+        memo
     }
 }
 
