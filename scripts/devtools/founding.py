@@ -54,14 +54,19 @@ def _after(moment: float, lab: Lab, grant: str) -> str:
 def _console_edit(lab: Lab) -> Facts:
     with lab.setup():
         lab.apply()
-    lab.ship(zip_bytes("edited in the console"), "hashed")
+    lab.ship(zip_bytes("edited in the console"), "hashed", "unhashed")
     planned = list(lab.plan())
-    lab.apply()
+    is_offered = "-repair=aws_lambda_function.unhashed" in lab.apply().output
     declared = code_sha256(lab.path("code.zip").read_bytes())
-    is_restored = lab.function("hashed")["CodeSha256"] == declared
+
+    def live(name: str) -> str:
+        is_restored = lab.function(name)["CodeSha256"] == declared
+        return "the declared code" if is_restored else "the console's edit"
+
     return {
         "Plan changes": _listed(planned),
-        "Live after apply": "the declared code" if is_restored else "the console's edit",
+        "Live with a hash": live("hashed"),
+        "Live with no hash": live("unhashed") + (", and a repair is offered" if is_offered else ""),
     }
 
 
@@ -102,7 +107,11 @@ CASES = {
         "grant-before-update",
         _function,
     ),
-    "drift": Case("A function's code is edited in the console.", "console-edit", _console_edit),
+    "drift": Case(
+        "Two functions are edited in the console. A hash pins the code of one.",
+        "console-edit",
+        _console_edit,
+    ),
     "phantom": Case(
         "An edge function is applied, and planned again with no change.", "edge-phantom", _phantom
     ),

@@ -5,7 +5,7 @@ use trueup_diagnostic::Sources;
 use trueup_model::Rules;
 use trueup_model::drift::FindingKind::{Edited, Unverified};
 use trueup_model::drift::Response::{Offered, Overwritten, Repaired};
-use trueup_model::drift::{Demand, DriftMode};
+use trueup_model::drift::{Baseline, Demand, DriftMode};
 use trueup_value::Path;
 
 use super::content::{deployed, first_code, inherited, usual, verdict};
@@ -104,6 +104,19 @@ fn no_mode_overwrites_code_that_has_no_baseline_or_is_ignored() {
     let always = |object| verdict("drift = 'repair'", &object, Demand::None);
     assert_eq!(always(inherited(&hashed(&file), b"release")), Some((Unverified, Offered)));
     assert_eq!(always(deployed(&file, b"release").ignoring(Path::attribute("filename"))), None);
+}
+
+#[test]
+fn a_project_pack_may_repair_content_that_nothing_pins() {
+    let pack = "[[content]]\nid = 'x'\nreason = 'y'\nwitness = ['a_b.sum']\n\
+        upload = { inputs = ['body'], repair = 'always' }";
+    let files = [("trueup.toml".into(), "packs = ['p']".into()), ("p".into(), pack.into())];
+    let rules = Rulebook::load(&Project { files: files.into() }, &Sources::default()).unwrap();
+    let baseline =
+        Baseline { attribute: "sum".into(), witness: "old".into(), ..Baseline::default() };
+    let edited = Object::new("a_b", &json!({"body": "text", "sum": "new"}), &json!({}));
+    let edited = Object { baseline: Some(baseline), ..edited };
+    assert!(rules.examine(&edited.case(), Demand::None).repair.is_some());
 }
 
 #[test]
