@@ -1,6 +1,6 @@
 //! How knowledge about a cloud reaches the engine. Rules only advise; the engine decides.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,17 @@ pub trait Rules {
 
     /// The rule that says that `reader` works whether or not a `target` that it names exists.
     fn takes_only_name(&self, reader: &Resource, target: &Resource) -> Option<Str>;
+
+    /// Whether a resource of the type `part` holds one of the settings of an `owner`, as a queue's
+    /// policy does. Both may write the same thing, so the order between them is never cut.
+    fn is_setting_of(&self, _part: &Resource, _owner: &Resource) -> bool {
+        false
+    }
+
+    /// Whether a provider's error says that there is no room for this resource under a quota.
+    fn is_quota_refusal(&self, _resource: &Resource, _message: &str) -> bool {
+        false
+    }
 
     /// `config` with a document that also keeps what `prior` allows, if one can be made.
     fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value>;
@@ -102,6 +113,8 @@ pub struct Advice {
     /// Replacements that should create before they delete, with the rule that says so.
     pub create_first: Vec<(usize, Str)>,
     pub widenings: Vec<Widening>,
+    /// Updates that change nothing that another resource could rely on or undo, such as only tags.
+    pub inert: HashSet<usize>,
     pub warnings: Vec<(usize, Diagnostic)>,
 }
 
@@ -123,6 +136,11 @@ pub struct Order {
 pub enum Purpose {
     /// Two addresses stand for one remote object, so deleting last would remove the live one.
     SameObject,
+    /// Something new fits under a quota only once something old has gone.
+    Quota,
+    /// Access is restricted before it is extended, so that the two never add up to more than either
+    /// revision gives.
+    Restriction,
     /// A consumer waits for what it needs.
     Prerequisite,
     /// Something is taken away only once its consumers have stopped needing it.
@@ -139,6 +157,13 @@ pub enum Act {
     Delete(usize),
     /// Its delete, unless that is the first half of a replacement.
     Retire(usize),
+}
+
+impl Act {
+    pub fn subject(self) -> usize {
+        let (Self::Write(at) | Self::Narrow(at) | Self::Delete(at) | Self::Retire(at)) = self;
+        at
+    }
 }
 
 /// An update that both gives and takes away, and so is made in two writes.

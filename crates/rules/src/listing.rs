@@ -76,8 +76,20 @@ impl Rulebook {
             all.extend(missing(types, &Vec::from_iter(paths), catalogs));
         }
         let places = library.places.iter().flat_map(|it| it.account.iter().chain(&it.region));
-        for selector in places.chain(library.quotas.iter().flat_map(|quota| &quota.holders)) {
+        for selector in places.chain(&library.inert) {
             all.extend(missing(&selector.types, &selector.paths(), catalogs));
+        }
+        for quota in &library.quotas {
+            for holder in &quota.holders {
+                let paths = [holder.paths(), Vec::from_iter(&quota.measured)].concat();
+                all.extend(missing(&holder.types, &paths, catalogs));
+            }
+        }
+        for (from, to) in library.links.values().flat_map(|link| &link.through) {
+            all.extend(missing(&from.types, &[from.paths(), to.paths()].concat(), catalogs));
+        }
+        for held in library.rules.iter().flat_map(|rule| rule.body.held()) {
+            all.extend(missing(&held.holder.types, &[&held.path], catalogs));
         }
         for (name, grant) in &library.grants {
             let names = grant.document.iter().chain(&grant.members);

@@ -31,6 +31,7 @@ const EMBEDDED: &[(&str, &str)] = embedded![
     "aws/services.toml",
     "aws/eks.toml",
     "aws/replacement.toml",
+    "aws/safeguards.toml",
     "aws/check-iam.toml",
     "aws/check-lambda.toml",
     "aws/check-names.toml",
@@ -157,6 +158,14 @@ impl Rules for Rulebook {
             _ => false,
         });
         rule.map(|rule| rule.id.clone())
+    }
+
+    fn is_setting_of(&self, part: &Resource, owner: &Resource) -> bool {
+        order::is_setting_of(&self.library, part, owner)
+    }
+
+    fn is_quota_refusal(&self, resource: &Resource, message: &str) -> bool {
+        order::is_refusal(&self.library, resource, message)
     }
 
     fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value> {

@@ -1,9 +1,9 @@
 //! Asking the rules, and taking the advice that changes more than edges.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::rules::Advice;
+use trueup_model::rules::{Advice, Purpose};
 use trueup_model::{Action, Ancestry, BlockAddress, ObjectAddress};
 use trueup_value::{Path, Str};
 
@@ -33,6 +33,10 @@ pub(super) fn create_first(entries: &mut [Entry], advice: &Advice) -> Vec<(Objec
         .iter()
         .filter(|it| is_early(it))
         .for_each(|it| *early.entry(block(it)).or_default() += 1);
+    // What an object depends on is deleted after it, so that would be put off too.
+    let urgent = advice.orders.iter().filter(|it| it.purpose <= Purpose::Quota);
+    let urgent: HashSet<BlockAddress> =
+        urgent.flat_map(|it| &it.first).map(|act| block(&entries[act.subject()])).collect();
 
     // Dependencies are transitive, so this puts each entry after all that it depends on.
     let mut wishes: Vec<&(usize, Str)> = advice.create_first.iter().collect();
@@ -41,7 +45,8 @@ pub(super) fn create_first(entries: &mut [Entry], advice: &Advice) -> Vec<(Objec
     for (at, rule) in wishes {
         let entry = &mut entries[*at];
         let is_held = Ancestry::is_abridged(entry.dependencies())
-            || entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0));
+            || entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0))
+            || entry.dependencies().iter().any(|it| urgent.contains(it));
         // The commands that run before a delete are skipped for an object that is set aside.
         if is_early(entry) && !is_held && !entry.decision.change.lifecycle.keeps_all_edges {
             early.entry(block(entry)).and_modify(|count| *count -= 1);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use trueup_graph::Loosened;
 use trueup_model::ObjectAddress;
 use trueup_model::rules::{Advice, Purpose};
-use trueup_plan::{Cause, Cut, Dropped, Inferred, OrderedStep, Step, Widened};
+use trueup_plan::{Cause, Cut, Dropped, Inferred, Operation, OrderedStep, Step, Widened};
 
 use super::idle::IdleDespiteData;
 use super::{Layout, Link};
@@ -68,7 +68,12 @@ impl Layout<'_> {
             let cut = by_reader.entry(node).or_insert_with(new);
             cut.has_more |= has_more;
             cut.targets.extend(skipped.into_iter().map(|target| {
-                let why = idle_despite_data.get(&(node, target)).cloned();
+                let Operation { change, step } = self.operations[target];
+                let is_narrowing = step == Step::Update && self.nodes[change].widening.is_some();
+                let why = match is_narrowing && label.cause != Cause::Recorded {
+                    true => Some("the interim document gives all that it needs".into()),
+                    false => idle_despite_data.get(&(node, target)).cloned(),
+                };
                 (self.describe(target), why.unwrap_or_else(|| usual.into()))
             }));
         }

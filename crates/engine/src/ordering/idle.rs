@@ -22,6 +22,7 @@ impl Layout<'_> {
         let mut idle = HashMap::new();
         for cycle in self.graph.cycles() {
             let members: HashSet<usize> = cycle.iter().copied().collect();
+            self.pin_settings(&cycle, rules);
             for node in cycle {
                 let Some(reader) = self.reader_at(node) else { continue };
                 let Some(wanted) = &entries[reader].wanted else { continue };
@@ -30,15 +31,55 @@ impl Layout<'_> {
                     let Some(&target) = entry_of.get(&origin) else { continue };
                     let from = self.nodes[target].value.filter(|it| members.contains(it));
                     let Some(from) = from else { continue };
-                    let why = self.why_idle(reader, target, rules);
-                    match why.filter(|_| !awaited.contains(&origin)) {
-                        Some(why) => _ = idle.insert((node, from), why),
-                        None => self.graph.connect(from, node, Link::firm(Cause::Referenced)),
+                    let takes_known = !awaited.contains(&origin);
+                    if let Some(why) = self.why_idle(reader, target, rules).filter(|_| takes_known)
+                    {
+                        idle.insert((node, from), why);
+                        continue;
                     }
+                    // What is known of a widened policy is as true after its first write.
+                    let is_read = self.operations[node].step == Step::Read;
+                    let interim = self.nodes[target].widening.filter(|_| takes_known && !is_read);
+                    self.graph.connect(
+                        interim.unwrap_or(from),
+                        node,
+                        Link::firm(Cause::Referenced),
+                    );
                 }
             }
         }
         idle
+    }
+
+    /// Keeps each setting on a cycle after the write of the object that it is a setting of, even if
+    /// it names that object only by way of something else.
+    fn pin_settings(&mut self, cycle: &[usize], rules: &dyn Rules) {
+        let entries = self.entries;
+        let writer = |node: usize| {
+            let entry = self.reader_at(node).filter(|&at| self.write_of(at).is_some())?;
+            Some((node, entry))
+        };
+        let writers: Vec<_> = cycle.iter().filter_map(|&node| writer(node)).collect();
+        let mut by_block = HashMap::<BlockAddress, Vec<usize>>::new();
+        for &(node, at) in &writers {
+            by_block
+                .entry(entries[at].decision.change.address.instance.block())
+                .or_default()
+                .push(node);
+        }
+        let mut barriers = HashMap::<&BlockAddress, Option<usize>>::new();
+        for (node, at) in writers {
+            let change = &entries[at].decision.change;
+            for (owner, nodes) in
+                change.dependencies.iter().filter_map(|it| by_block.get_key_value(it))
+            {
+                if rules.is_setting_of(&change.address.instance.resource, &owner.resource) {
+                    let from = *barriers.entry(owner).or_insert_with(|| self.gather(nodes.clone()));
+                    let link = Link::firm(Cause::Referenced);
+                    from.into_iter().for_each(|from| self.graph.connect(from, node, link));
+                }
+            }
+        }
     }
 
     /// The entry whose inputs a node evaluates, if it does.
@@ -54,6 +95,9 @@ impl Layout<'_> {
         let resource = &reader.address.instance.resource;
         if target.action == Action::NoOp {
             return Some("what it reads there does not change".into());
+        }
+        if rules.is_setting_of(resource, &target.address.instance.resource) {
+            return None;
         }
         if let Some(rule) = rules.takes_only_name(resource, &target.address.instance.resource) {
             return Some(format!("it takes only a name, which is known already ({rule})").into());

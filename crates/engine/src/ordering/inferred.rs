@@ -78,6 +78,9 @@ impl Layout<'_> {
         let (from, to) = (self.operations[from], self.operations[to]);
         let (earlier, later) = (&self.entries[from.change], &self.entries[to.change]);
         match (from.step, to.step) {
+            (Step::Create, Step::Delete) if from.change == to.change => {
+                earlier.decision.change.action == Action::CreateThenDelete
+            }
             (Step::Delete, Step::Delete) => {
                 let [earlier_at, later_at] = [earlier, later].map(|it| &it.decision.change.address);
                 let (block, module) = (later_at.instance.block(), &later_at.instance.module);
@@ -132,6 +135,28 @@ impl Layout<'_> {
             })?);
         }
         Ok(dropped)
+    }
+
+    /// Where a restriction cannot go before the extension that needs it, it must at least not wait
+    /// for any consumer. Takes those waits out of `advice`, and returns the entries that had one.
+    pub(super) fn stop_holding_overtaken_restrictions(
+        &self,
+        advice: &mut Advice,
+        order: &Order,
+    ) -> BTreeSet<usize> {
+        let broken: BTreeSet<usize> = order.dropped.iter().map(|it| it.inferred).collect();
+        let broken = broken.into_iter().map(|at| &order.inferred[at]);
+        let broken = broken.filter(|it| it.purpose == Purpose::Restriction);
+        let overtaken: BTreeSet<_> =
+            broken.flat_map(|it| &it.first).map(|it| &it.address).collect();
+        let mut held = BTreeSet::new();
+        for wish in advice.orders.iter_mut().filter(|it| it.purpose == Purpose::Withdrawal) {
+            let is_overtaken = |act: &mut Act| {
+                overtaken.contains(&self.entries[act.subject()].decision.change.address)
+            };
+            held.extend(wish.then.extract_if(.., is_overtaken).map(Act::subject));
+        }
+        held
     }
 
     /// The entries whose last write cannot wait for its consumers, so that a first is no use.

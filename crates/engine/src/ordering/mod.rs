@@ -41,14 +41,18 @@ pub(crate) fn order(
     loop {
         let mut layout = Layout::new(entries, &advice);
         layout.add_references(junctions);
-        layout.add_recorded(session);
+        layout.add_recorded(&advice, session);
         let given_up = layout.give_up_recorded_cycles()?;
         let order = match session.rules {
             Some(rules) => layout.add_inferred(&advice, rules)?,
             None => Order::default(),
         };
-        let futile = layout.futile_widenings(&advice, &order);
-        if futile.is_empty() {
+        let was_held = layout.stop_holding_overtaken_restrictions(&mut advice, &order);
+        let mut futile = layout.futile_widenings(&advice, &order);
+        futile.extend(
+            advice.widenings.iter().map(|it| it.subject).filter(|it| was_held.contains(it)),
+        );
+        if futile.is_empty() && was_held.is_empty() {
             warnings.extend(given_up);
             let order = Order { created_first, ..order };
             return Ok(Ordered { graph: layout.into_nodes(), order, warnings });

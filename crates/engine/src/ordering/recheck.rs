@@ -10,6 +10,12 @@ use trueup_value::Value;
 use crate::planning::Entry;
 use crate::session::Session;
 
+/// The words by which providers name an argument that exists only to force a replacement.
+const TRIGGER_WORDS: [&str; 2] = ["triggers", "keepers"];
+
+/// A replacement is never called off if something that it depends on is created or deleted: a new
+/// object can have the same id as the old one, and yet lack what this one added to it.
+///
 /// One that deletes first has to put that off until its inputs are known. It may do so only where
 /// nothing else is ordered by the delete, but for updates of what it depends on.
 pub(super) fn choose(entries: &mut [Entry], advice: &Advice, session: &Session<'_>) {
@@ -31,13 +37,11 @@ pub(super) fn choose(entries: &mut [Entry], advice: &Advice, session: &Session<'
     let ordered = ordered_deletes(entries, advice);
     for at in open {
         let entry = &mut entries[at];
-        let can_wait = || {
-            !ordered.contains(&at)
-                && !under_deletes.contains(&block(entry))
-                && !Ancestry::is_abridged(entry.dependencies())
-                && !entry.dependencies().iter().any(|it| unsettled.contains(it))
-        };
-        if entry.decision.change.action == Action::CreateThenDelete || can_wait() {
+        let reads_new_object = Ancestry::is_abridged(entry.dependencies())
+            || entry.dependencies().iter().any(|it| unsettled.contains(it));
+        let can_wait = entry.decision.change.action == Action::CreateThenDelete
+            || !ordered.contains(&at) && !under_deletes.contains(&block(entry));
+        if can_wait && !reads_new_object {
             let change = &mut entry.decision.change;
             change.steering.recheck = rules.rechecks(&change.address.instance.resource);
         }
@@ -54,11 +58,14 @@ fn may_be_needless(change: &Change) -> bool {
             old.known_equal(new) != Some(false) || is_empty(&old) && is_empty(new)
         })
     };
+    let is_trigger = |(name, value): (&trueup_value::Str, &Value)| {
+        name.split('_').any(|word| TRIGGER_WORDS.contains(&word)) && !is_empty(value)
+    };
     change.reason == Some(Reason::ReplaceBecauseCannotUpdate)
         && change.imported.is_none()
         && !(change.lifecycle.provisioned || change.lifecycle.keeps_all_edges)
         && change.replace_paths.iter().all(is_open)
-        && after.as_entries().into_iter().flatten().all(may_stay)
+        && after.as_entries().into_iter().flatten().all(|it| may_stay(it) && !is_trigger(it))
 }
 
 /// The old SDK plans null where it later reads an empty value.

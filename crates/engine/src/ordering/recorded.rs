@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Hold, Pace};
+use trueup_model::rules::{Advice, Purpose};
 use trueup_model::{Action, Ancestry, BlockAddress, ModuleAddress};
 use trueup_plan::Cause;
 
@@ -45,11 +46,14 @@ enum Role {
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn add_recorded(&mut self, session: &Session<'_>) {
+    pub(super) fn add_recorded(&mut self, advice: &Advice, session: &Session<'_>) {
         if !self.entries.iter().any(|entry| entry.decision.change.action.deletes()) {
             return;
         }
-        for Sides { members, dependents, namers, newcomers } in self.meetings(session).into_values()
+        let withdrawals = advice.orders.iter().filter(|it| it.purpose == Purpose::Withdrawal);
+        let put_last: HashSet<usize> =
+            withdrawals.flat_map(|it| &it.then).map(|act| act.subject()).collect();
+        for ((block, _), Sides { members, dependents, namers, newcomers }) in self.meetings(session)
         {
             if members.is_empty() || dependents.is_empty() {
                 continue;
@@ -65,16 +69,41 @@ impl<'a> Layout<'a> {
                 let link = Link { may_be_idle, is_presumed, ..between_deletes };
                 self.join(first, nodes(&members, is_delete), link);
             }
-            for (deleting, writing) in [(&members, &dependents), (&dependents, &members)] {
-                let writes = nodes(writing, |role| role == Role::Write);
-                for leaving in [false, true] {
-                    let link = Link { may_be_idle: leaving, ..Link::firm(Cause::Recorded) };
-                    let deletes =
-                        |late| nodes(deleting, |role| role == Role::Delete { late, leaving });
-                    self.join(deletes(false), writes.clone(), link);
-                    self.join(writes.clone(), deletes(true), link);
-                }
+            let recorded = |may_be_idle| Link { may_be_idle, ..Link::firm(Cause::Recorded) };
+            let writes = |parties| nodes(parties, |role| role == Role::Write);
+            let deletes = |parties, late, leaving| {
+                nodes(parties, |role| role == Role::Delete { late, leaving })
+            };
+            for leaving in [false, true] {
+                let link = recorded(leaving);
+                self.join(deletes(&members, false, leaving), writes(&dependents), link);
+                self.join(writes(&dependents), deletes(&members, true, leaving), link);
+                self.join(writes(&members), deletes(&dependents, true, leaving), link);
             }
+
+            // A dependent's delete may undo a write of the block, as that of a queue's policy does.
+            // It may come second only if a rule puts it last, and it has nothing there to undo.
+            let entry_of = |node: &usize| self.operations[*node].change;
+            let (movable, fixed): (Vec<usize>, Vec<usize>) =
+                deletes(&dependents, false, true).into_iter().partition(|node| {
+                    let lifecycle = &self.entries[entry_of(node)].decision.change.lifecycle;
+                    put_last.contains(&entry_of(node)) && !lifecycle.keeps_all_edges
+                });
+            let (settings, unrelated): (Vec<usize>, Vec<usize>) =
+                movable.into_iter().partition(|node| {
+                    let part = &self.entries[entry_of(node)].decision.change.address.instance;
+                    session
+                        .rules
+                        .is_some_and(|it| it.is_setting_of(&part.resource, &block.resource))
+                });
+            let (inert, others): (Vec<usize>, Vec<usize>) = writes(&members)
+                .into_iter()
+                .partition(|node| advice.inert.contains(&entry_of(node)));
+            let fixed = [fixed, deletes(&dependents, false, false)].concat();
+            self.join(fixed, writes(&members), recorded(false));
+            self.join(unrelated, writes(&members), recorded(true));
+            self.join(settings.clone(), inert, recorded(true));
+            self.join(settings, others, recorded(false));
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use trueup_model::{Action, InstanceAddress, Junction, Waits};
 use trueup_plan::{Cause, Step};
 
-use super::{Layout, Link};
+use super::{Halves, Layout, Link};
 
 /// The barriers of one junction, each absent if it would be empty.
 #[derive(Clone, Copy)]
@@ -17,8 +17,13 @@ struct Barriers {
 
 impl Layout<'_> {
     pub(super) fn add_references(&mut self, junctions: &[Waits]) {
-        let barriers = self.add_junctions(junctions);
+        let barriers = self.add_junctions(junctions, |halves| halves.value);
         let of = |junction: Option<Junction>| barriers.get(junction?.0 as usize).copied();
+        // A policy's interim document gives all that its final one does, so it satisfies a
+        // `depends_on`. The wait for the final one stays, as an edge that may be cut.
+        let is_any_widened = self.nodes.iter().any(|halves| halves.widening.is_some());
+        let after_first_writes = is_any_widened
+            .then(|| self.add_junctions(junctions, |halves| halves.widening.or(halves.value)));
         for (entry, halves) in self.entries.iter().zip(self.nodes.clone()) {
             let change = &entry.decision.change;
             let settings = of(entry.provider_after).and_then(|it| it.everything);
@@ -29,11 +34,16 @@ impl Layout<'_> {
                 settings.into_iter().for_each(|from| self.graph.connect(from, node, link));
             }
             let Some(node) = halves.value else { continue };
-            if let Some(after) = of(entry.wanted.as_ref().and_then(|wanted| wanted.after)) {
+            let junction = entry.wanted.as_ref().and_then(|wanted| wanted.after);
+            if let Some((junction, after)) = junction.zip(of(junction)) {
+                // A data source would see the interim document.
+                let written = match after_first_writes.as_ref() {
+                    Some(all) if change.action != Action::Read => all[junction.0 as usize].written,
+                    _ => after.written,
+                };
                 let may_be_idle = !change.lifecycle.keeps_all_edges;
                 let referenced = Link { may_be_idle, ..Link::firm(Cause::Referenced) };
-                let edges =
-                    [(after.everything, referenced), (after.written, Link::firm(Cause::Written))];
+                let edges = [(after.everything, referenced), (written, Link::firm(Cause::Written))];
                 for reader in halves.widening.into_iter().chain([node]) {
                     for (from, link) in edges {
                         from.into_iter().for_each(|from| self.graph.connect(from, reader, link));
@@ -52,12 +62,17 @@ impl Layout<'_> {
         }
     }
 
-    /// A junction names only earlier ones, so one pass does.
-    fn add_junctions(&mut self, junctions: &[Waits]) -> Vec<Barriers> {
+    /// `node_of` picks the node that stands for an instance. A junction names only earlier ones, so
+    /// one pass does.
+    fn add_junctions(
+        &mut self,
+        junctions: &[Waits],
+        node_of: fn(&Halves) -> Option<usize>,
+    ) -> Vec<Barriers> {
         let addresses = self.entries.iter().map(|entry| &entry.decision.change.address.instance);
         let values = addresses
             .zip(&self.nodes)
-            .filter_map(|(address, halves)| Some((address, halves.value?)));
+            .filter_map(|(address, halves)| Some((address, node_of(halves)?)));
         let values: HashMap<&InstanceAddress, usize> = values.collect();
         let mut barriers: Vec<Barriers> = Vec::with_capacity(junctions.len());
         for waits in junctions {

@@ -22,6 +22,11 @@ pub(super) struct Meeting<'a> {
 }
 
 impl Meeting<'_> {
+    /// Whether some consumer may rely on the old prerequisites until its own step has ended.
+    pub(super) fn has_departures(&self) -> bool {
+        !self.updated.is_empty() || !self.deleted.is_empty()
+    }
+
     /// The steps after which the consumers no longer need what they did.
     pub(super) fn departures(&self, is_grant: bool) -> Vec<Act> {
         let waits_for_updates =
@@ -94,6 +99,7 @@ pub(super) fn find<'a>(
         let Some(meeting) = meetings.get_mut(&object) else { continue };
         match survey.subjects[at].action {
             Action::Update if on(Occasion::Release) && staying.contains(&(object, at)) => {}
+            Action::Update if advice.inert.contains(&at) => {}
             Action::Update => meeting.updated.push(at),
             _ => meeting.deleted.push(at),
         }

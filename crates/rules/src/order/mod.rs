@@ -3,8 +3,11 @@
 mod effect;
 mod lost;
 mod meeting;
+mod permissions;
 mod quota;
+mod settings;
 mod twins;
+mod updates;
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
@@ -18,11 +21,17 @@ use crate::pack::Body;
 use crate::policy;
 use crate::survey::{Survey, View, read};
 use meeting::Meeting;
+pub(crate) use quota::is_refusal;
+pub(crate) use settings::is_setting_of;
 use twins::Twins;
+use updates::is_configured;
 
 pub(crate) fn advise(survey: &Survey<'_>) -> Advice {
-    let mut advice = Advice::default();
-    let twins = twins::find(survey, &mut advice);
+    let mut advice = Advice { inert: updates::inert(survey), ..Advice::default() };
+    let mut twins = twins::find(survey, &mut advice);
+    twins.urgent.extend(settings::order(survey, &mut advice));
+    let crowded = quota::crowded(survey, &mut advice);
+    let urgent_denials = permissions::order(survey, &mut advice);
     lost::warn(survey, &mut advice);
     let mut meetings = Vec::new();
     for rule in survey.library.active() {
@@ -34,7 +43,14 @@ pub(crate) fn advise(survey: &Survey<'_>) -> Advice {
         triggers.sort_unstable();
         triggers.dedup();
     }
-    let adviser = Adviser::new(survey, twins, &meetings);
+    let adviser = Adviser {
+        survey,
+        twins,
+        crowded,
+        urgent_denials,
+        relied_on: prerequisites_where(&meetings, |it| it.has_departures()),
+        awaited: prerequisites_where(&meetings, |it| !it.arriving.is_empty()),
+    };
     adviser.turn_replacements(&mut advice);
     adviser.widen(&meetings, &mut advice);
     meetings.iter().for_each(|meeting| adviser.order(meeting, &mut advice));
@@ -45,34 +61,47 @@ pub(crate) fn advise(survey: &Survey<'_>) -> Advice {
 struct Adviser<'s, 'a> {
     survey: &'s Survey<'a>,
     twins: Twins,
+    /// Prerequisites whose old and new forms together could pass a quota.
     crowded: HashSet<usize>,
+    /// Prerequisites with a new Deny that something else in the plan may need to be in force.
+    urgent_denials: HashSet<usize>,
     /// Prerequisites whose old form some changing consumer still relies on.
     relied_on: HashSet<usize>,
     /// Prerequisites whose new form some consumer waits for.
     awaited: HashSet<usize>,
 }
 
-impl<'s, 'a> Adviser<'s, 'a> {
-    fn new(survey: &'s Survey<'a>, twins: Twins, meetings: &[Meeting<'_>]) -> Self {
-        let prerequisites_where = |holds: fn(&Meeting<'_>) -> bool| {
-            let meetings = meetings.iter().filter(|meeting| holds(meeting));
-            meetings.flat_map(|meeting| meeting.prerequisites.iter().map(|it| it.0)).collect()
-        };
-        Self {
-            survey,
-            twins,
-            crowded: quota::crowded(survey),
-            relied_on: prerequisites_where(|it| !it.updated.is_empty() || !it.deleted.is_empty()),
-            awaited: prerequisites_where(|it| !it.arriving.is_empty()),
-        }
-    }
+fn prerequisites_where(
+    meetings: &[Meeting<'_>],
+    holds: fn(&Meeting<'_>) -> bool,
+) -> HashSet<usize> {
+    let meetings = meetings.iter().filter(|meeting| holds(meeting));
+    meetings.flat_map(|meeting| meeting.prerequisites.iter().map(|it| it.0)).collect()
+}
 
+impl Adviser<'_, '_> {
     fn is_grant(&self, at: usize) -> bool {
         self.survey.library.grant(&self.survey.subjects[at].address.resource).is_some()
     }
 
     fn may_wait(&self, at: usize) -> bool {
         !self.crowded.contains(&at) && !self.twins.urgent.contains(&at)
+    }
+
+    /// Whether the removal of a prerequisite that is no grant may wait for anything at all. If no
+    /// rule can tell such objects apart, another that is being written may need its place.
+    fn may_outlast_siblings(&self, at: usize, written: &[usize]) -> bool {
+        self.is_grant(at)
+            || self.twins.identified.contains(&at)
+            || written.iter().all(|&it| it == at)
+    }
+
+    /// The first few prerequisites that are being written, and are no grants.
+    fn written_siblings(&self, meeting: &Meeting<'_>) -> Vec<usize> {
+        let all = meeting.prerequisites.iter().map(|it| it.0);
+        let is_written =
+            |&at: &usize| self.survey.subjects[at].action.writes() && !self.is_grant(at);
+        all.filter(is_written).take(2).collect()
     }
 
     /// A grant that is deleted before it is made again leaves a gap, even for code that stays.
@@ -88,8 +117,7 @@ impl<'s, 'a> Adviser<'s, 'a> {
 
     fn widen(&self, meetings: &[Meeting<'_>], advice: &mut Advice) {
         let mut torn = BTreeMap::<usize, &Str>::new();
-        for meeting in meetings.iter().filter(|it| !it.updated.is_empty() || !it.deleted.is_empty())
-        {
+        for meeting in meetings.iter().filter(|it| it.has_departures()) {
             for (at, effect) in &meeting.prerequisites {
                 let is_update = self.survey.subjects[*at].action == Action::Update;
                 if is_update
@@ -172,9 +200,12 @@ impl<'s, 'a> Adviser<'s, 'a> {
         let goes_early =
             |at: &&usize| self.survey.subjects[**at].action != Action::CreateThenDelete;
         let early = meeting.deleted.iter().filter(goes_early).map(|&at| Act::Delete(at));
+        let written = self.written_siblings(meeting);
         let hurried = meeting.prerequisites.iter().filter(|(at, effect)| {
             let is_first_half = self.survey.subjects[*at].action == Action::DeleteThenCreate;
-            effect.delete.loses && (is_first_half || !self.may_wait(*at))
+            effect.delete.loses
+                && (is_first_half || !self.may_wait(*at))
+                && self.may_outlast_siblings(*at, &written)
         });
         push(Purpose::Withdrawal, early.collect(), hurried.map(|it| Act::Delete(it.0)).collect());
     }
@@ -197,14 +228,17 @@ impl<'s, 'a> Adviser<'s, 'a> {
 
     /// The steps that take something away.
     fn trailing(&self, meeting: &Meeting<'_>, of_grants: bool) -> Vec<Act> {
-        let mut acts = Vec::new();
-        for &(at, effect) in
-            meeting.prerequisites.iter().filter(|it| self.is_grant(it.0) == of_grants)
-        {
+        let (mut acts, written) = (Vec::new(), self.written_siblings(meeting));
+        for &(at, effect) in &meeting.prerequisites {
+            if self.is_grant(at) != of_grants || !self.may_outlast_siblings(at, &written) {
+                continue;
+            }
             let is_update = self.survey.subjects[at].action == Action::Update;
             match (effect.write.loses, effect.write.gains && self.awaited.contains(&at)) {
                 (true, true) if is_update => acts.push(Act::Narrow(at)),
-                (true, false) if self.may_wait(at) => acts.push(Act::Write(at)),
+                (true, false) if self.may_wait(at) && !self.urgent_denials.contains(&at) => {
+                    acts.push(Act::Write(at));
+                }
                 _ => {}
             }
             acts.extend((effect.delete.loses && self.may_wait(at)).then_some(Act::Retire(at)));

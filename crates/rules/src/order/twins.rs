@@ -17,6 +17,8 @@ pub(super) struct Twins {
     pub urgent: HashSet<usize>,
     /// Replacements whose new object is certainly another than any that is deleted, by which rule.
     pub distinct: BTreeMap<usize, Str>,
+    /// Subjects of the types whose identity a rule states, and does not only guess at.
+    pub identified: HashSet<usize>,
 }
 
 type Identity = Vec<Part>;
@@ -59,6 +61,7 @@ pub(super) fn find(survey: &Survey<'_>, advice: &mut Advice) -> Twins {
     }
     let (mut twins, mut clashing) = (Twins::default(), HashSet::new());
     for ((across_types, _), family) in &families {
+        twins.identified.extend(family.members.iter().filter(|_| !family.is_guess).map(|it| it.0));
         let removes =
             |action: Action| action.deletes() || *across_types && action == Action::Update;
         if family.members.iter().any(|(at, _)| removes(survey.subjects[*at].action)) {
@@ -81,6 +84,12 @@ impl Family<'_> {
         let is_usable = |identity: &Identity| {
             !self.is_guess || identity.iter().all(|it| matches!(it, Part::Is(_)))
         };
+        // A new object whose name is not known yet may turn out to need that of any old one.
+        if self.is_guess
+            && planned.iter().any(|it| action(it.0).creates() && it.1.contains(&Part::Open))
+        {
+            twins.urgent.extend(prior.iter().map(|it| it.0).filter(|&at| action(at).deletes()));
+        }
         let mut staying = HashMap::<&Identity, Vec<(usize, bool)>>::new();
         for held in planned.iter().filter(|(_, identity)| is_usable(identity)) {
             staying.entry(&held.1).or_default().push((held.0, is_kept(held)));

@@ -20,7 +20,10 @@ pub(super) struct PackFile {
     pub groups: BTreeMap<Text, Vec<Text>>,
     pub grants: BTreeMap<Text, Grant>,
     pub quota: Vec<Quota>,
+    pub inert: Inert,
     pub order: Vec<Order>,
+    pub permissions: Vec<Permissions>,
+    pub settings: Vec<Settings>,
     pub check: Vec<super::load::checks::WrittenCheck>,
     pub recovery: Vec<Recovery>,
     pub name_only: Vec<NameOnly>,
@@ -93,12 +96,61 @@ pub(crate) enum Exclusive {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Quota {
+    pub id: Option<Text>,
+    pub reason: Option<Text>,
     #[serde(rename = "match")]
     pub kind: Text,
     pub holders: Vec<Text>,
     pub listed_by: Option<Text>,
     pub count: Option<usize>,
     pub size: Option<usize>,
+    #[serde(default)]
+    pub overhead: usize,
+    #[serde(default)]
+    pub measured: Vec<Text>,
+    pub refusal: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Inert {
+    pub arguments: Vec<Text>,
+}
+
+/// Lists of `HOLDER -> DOCUMENT`, by the kind of the holder.
+pub(super) type Documents = BTreeMap<Text, Vec<Text>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Permissions {
+    pub id: Text,
+    pub reason: Text,
+    pub identity_policies: Documents,
+    #[serde(default)]
+    pub resource_policies: Documents,
+    #[serde(default)]
+    pub trust_policies: Documents,
+    #[serde(default)]
+    pub attachments: Vec<Text>,
+    #[serde(default)]
+    pub boundaries: Vec<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    pub id: Text,
+    pub reason: Text,
+    pub pairs: Vec<SettingPair>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SettingPair {
+    #[serde(rename = "match")]
+    pub kind: Option<Text>,
+    pub owners: Vec<Text>,
+    pub parts: Spanned<Vec<Text>>,
 }
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 //! embedded kinds and links, and add to their groups.
 
 mod drift;
+mod safeguards;
 
 pub(super) mod checks;
 
@@ -130,17 +131,9 @@ impl Reader<'_> {
             library.grants.insert(name.get_ref().clone(), grant.clone());
         }
         for quota in &file.quota {
-            let kind = self.kind(Some(&quota.kind))?;
-            let holders = self.selectors(&quota.holders, &kind)?;
-            let listed_by = quota.listed_by.as_ref().map(|it| self.arrow(it)).transpose()?;
-            library.quotas.push(Quota {
-                kind,
-                holders,
-                listed_by,
-                count: quota.count,
-                size: quota.size,
-            });
+            library.quotas.push(self.quota(quota)?);
         }
+        library.inert.extend(self.selectors(&file.inert.arguments, PLAIN)?);
         Ok(())
     }
 
@@ -174,6 +167,7 @@ impl Reader<'_> {
         rules.extend(file.name_only.iter().map(|it| (&it.id, &it.reason, name_only(it))));
         rules.extend(file.same_object.iter().map(|it| (&it.id, &it.reason, same_object(it))));
         rules.extend(file.lost_on_replace.iter().map(|it| (&it.id, &it.reason, lost(it))));
+        rules.extend(self.safeguards(file));
         rules.extend(self.drift_rules(file));
         rules.extend(file.check.iter().map(|it| (&it.id, &it.reason, self.value_check(it))));
         rules

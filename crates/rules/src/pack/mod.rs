@@ -33,6 +33,8 @@ pub(crate) struct Library {
     /// By managed type.
     pub grants: HashMap<String, Grant>,
     pub quotas: Vec<Quota>,
+    /// The arguments whose change cannot alter what a resource needs.
+    pub inert: Vec<Selector>,
     pub rules: Vec<Rule>,
     pub drift_modes: crate::drift::Modes,
     /// For the types that were asked about, whether any check concerns them.
@@ -67,12 +69,49 @@ pub(crate) struct Link {
 
 /// A limit on what one object can hold at a time.
 pub(crate) struct Quota {
+    /// The rule that puts removals before additions where both do not fit, if there is one.
+    pub rule: Option<Str>,
     pub kind: String,
     pub holders: Vec<Selector>,
     /// Lists all that the object holds, also what other configurations put there.
     pub listed_by: Option<(Selector, Reading)>,
     pub count: Option<usize>,
     pub size: Option<usize>,
+    /// A holder's size is this, plus that of its document and of the `measured` attributes.
+    pub overhead: usize,
+    pub measured: Vec<AttributePath>,
+    /// Matches the error of a call that would pass the limit.
+    pub refusal: Option<Pattern>,
+}
+
+/// An attribute of a resource, and the object that its value belongs to.
+pub(crate) struct Held {
+    pub kind: String,
+    pub holder: Selector,
+    pub path: AttributePath,
+}
+
+/// Where policies are written, and how they reach those who hold them.
+pub(crate) struct Permissions {
+    /// Documents that apply to the object which has them, and to whoever is attached to that.
+    pub identity_policies: Vec<Held>,
+    /// Documents that apply to anyone who uses the object.
+    pub resource_policies: Vec<Held>,
+    /// Documents that say who may act as the object.
+    pub trust_policies: Vec<Held>,
+    /// The names of links that lead from a policy or group to its holders.
+    pub attachments: Vec<String>,
+    /// The names of links that lead from a policy to those whom it limits.
+    pub boundaries: Vec<String>,
+    /// Those of the identity and resource policies.
+    pub selectors: Vec<Selector>,
+}
+
+/// One setting that can be written as an argument of its object, or as a separate resource.
+pub(crate) struct SettingPair {
+    pub kind: String,
+    pub owners: Vec<Held>,
+    pub parts: Vec<Selector>,
 }
 
 pub(crate) struct Rule {
@@ -91,6 +130,9 @@ pub(crate) enum Body {
     NameOnly { readers: Vec<Selector>, targets: Vec<Selector> },
     SameObject { identities: Vec<Selector>, across_types: bool },
     LostOnReplace { kind: String, owners: Vec<Selector>, parts: Vec<Selector> },
+    Quota { holders: Vec<Selector> },
+    Permissions(Permissions),
+    Settings { pairs: Vec<SettingPair>, selectors: Vec<Selector> },
 }
 
 pub(crate) struct Recovery {
@@ -142,6 +184,23 @@ impl Body {
             Self::NameOnly { readers, targets } => vec![("readers", readers), ("targets", targets)],
             Self::SameObject { identities, .. } => vec![("identities", identities)],
             Self::LostOnReplace { owners, parts, .. } => vec![("owners", owners), ("parts", parts)],
+            Self::Quota { holders } => vec![("holders", holders)],
+            Self::Permissions(rule) => vec![("policies", &rule.selectors)],
+            Self::Settings { selectors, .. } => vec![("pairs", selectors)],
+        }
+    }
+
+    /// The attributes that the rule reads besides those of its selectors.
+    pub(crate) fn held(&self) -> Vec<&Held> {
+        match self {
+            Self::Permissions(it) => {
+                [&it.identity_policies, &it.resource_policies, &it.trust_policies]
+                    .into_iter()
+                    .flatten()
+                    .collect()
+            }
+            Self::Settings { pairs, .. } => pairs.iter().flat_map(|pair| &pair.owners).collect(),
+            _ => Vec::new(),
         }
     }
 }

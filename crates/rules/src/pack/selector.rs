@@ -151,6 +151,14 @@ impl AttributePath {
             _ => Ok(Self::Own(names)),
         }
     }
+
+    /// The outermost of the resource's own attributes on the path. It is empty if there is none.
+    pub(crate) fn first_name(&self) -> &str {
+        match self {
+            Self::Own(names) => names.first().map_or("", String::as_str),
+            Self::Provider(_) | Self::Anywhere(_) => "",
+        }
+    }
 }
 
 impl std::fmt::Display for AttributePath {

@@ -1,9 +1,9 @@
 //! A plan as rules see it: which remote objects each resource names, before and after.
 
+mod documents;
 mod identity;
 pub(crate) mod read;
 pub(crate) mod text;
-mod unrendered;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -14,7 +14,6 @@ use trueup_model::{ProviderAddress, ResourceMode};
 use trueup_value::{Origin, Value};
 
 use crate::pack::{Library, Part, Reading, Selector, Types};
-use crate::policy;
 use identity::{Definer, Objects};
 pub(crate) use identity::{Id, Place};
 
@@ -45,7 +44,8 @@ pub(crate) struct Named {
     pub through: Option<usize>,
 }
 
-type Crossings = HashMap<Id, Vec<(Id, usize)>>;
+/// For each object that a link starts from, the objects that it leads to, and through which subject.
+pub(crate) type Crossings = HashMap<Id, Vec<(Id, usize)>>;
 
 pub(crate) struct Survey<'a> {
     pub library: &'a Library,
@@ -201,7 +201,7 @@ impl<'a> Survey<'a> {
         named
     }
 
-    fn crossings(&self, name: &'a str, view: View) -> Rc<Crossings> {
+    pub(crate) fn crossings(&self, name: &'a str, view: View) -> Rc<Crossings> {
         if let Some(known) = self.links.borrow().get(&(name, view)) {
             return known.clone();
         }
@@ -247,11 +247,10 @@ impl<'a> Survey<'a> {
         let subject = &self.subjects[at];
         match reading {
             Reading::Attribute(path) => read::texts(subject, view, path),
-            Reading::Principals(path) if view == View::Planned => {
-                let written = policy::principals(subject, view, path);
-                if written.is_empty() { self.unrendered_principals(subject, path) } else { written }
+            Reading::Principals(path) => {
+                let policies = self.policies(path, at, view).into_iter().flatten();
+                policies.flat_map(|policy| policy.principals()).collect()
             }
-            Reading::Principals(path) => policy::principals(subject, view, path),
             Reading::Template(parts) => parts.iter().fold(vec![String::new()], |starts, part| {
                 let ends = self.fill(part, at, view);
                 let all = starts

@@ -34,6 +34,17 @@ pub(crate) fn texts(subject: &Subject<'_>, view: View, path: &AttributePath) -> 
     found
 }
 
+/// The strings and unknowns at a path of the subject's own attributes.
+pub(crate) fn values(subject: &Subject<'_>, view: View, path: &AttributePath) -> Vec<Value> {
+    let AttributePath::Own(names) = path else { return Vec::new() };
+    let mut found = Vec::new();
+    if let Some(outer) = attribute(subject, view, &names[0]) {
+        descend(&outer, &names[1..], &Origins::default(), &mut |it, _| found.push(it.clone()));
+    }
+    found.retain(|it| !it.is_null() && it.as_str() != Some(""));
+    found
+}
+
 /// The top-level attribute with the most to say about where its unknown parts come from.
 pub(crate) fn attribute(subject: &Subject<'_>, view: View, name: &str) -> Option<Value> {
     let outer = view.of(subject).get(name)?;

@@ -2,7 +2,10 @@ mod check_cases;
 mod checks;
 mod order_cases;
 mod packs;
+mod permissions;
 mod policies;
+mod quotas;
+mod real_changes;
 mod recovery;
 mod traps;
 

@@ -95,6 +95,8 @@ fn each_rule_has_a_case() {
                 | Body::NameOnly { .. }
                 | Body::SameObject { .. }
                 | Body::LostOnReplace { .. }
+                | Body::Permissions(_)
+                | Body::Settings { .. }
         )
     });
     let ids: BTreeSet<String> = on_order.map(|rule| rule.id.to_string()).collect();

@@ -48,6 +48,15 @@ fn a_union_repeats_no_sid() {
 }
 
 #[test]
+fn a_union_does_not_turn_plain_text_into_a_policy_variable() {
+    let statement = json!({"Effect": "Allow", "Action": "a", "Resource": "home/${aws:username}"});
+    let old = Value::string(json!({"Version": "2008-10-17", "Statement": statement}).to_string());
+    let new = document(json!({"Effect": "Allow", "Action": "b"}));
+    assert!(policy::union(&old, &new, 1000).is_err());
+    assert!(policy::union(&document(statement), &new, 1000).is_ok());
+}
+
+#[test]
 fn malformed_documents_are_not_policies() {
     for text in ["", "[]", "{}", r#"{"Statement": [1]}"#, &"[".repeat(100_000)] {
         assert!(Policy::parse(&text.into()).is_none());

@@ -5,23 +5,23 @@ use trueup_testkit::{Outcome, Verb, World};
 
 use super::{allowing, embedded};
 
-fn change(before: &str, after: &str) -> Outcome {
+pub(super) fn change(before: &str, after: &str) -> Outcome {
     World::with(Some(&embedded()), before).apply(after)
 }
 
-fn policy(name: &str, actions: &[&str]) -> String {
+pub(super) fn policy(name: &str, actions: &[&str]) -> String {
     format!("aws_iam_role_policy.{name} name={name} role=r policy={}\n", allowing(actions))
 }
 
-fn attachment(name: &str, policy: &str) -> String {
+pub(super) fn attachment(name: &str, policy: &str) -> String {
     format!("aws_iam_role_policy_attachment.{name} role=r policy_arn={policy}\n")
 }
 
-fn function(version: u8) -> String {
+pub(super) fn function(version: u8) -> String {
     format!("aws_lambda_function.f function_name=f role=r version={version}\n")
 }
 
-fn short(outcome: &Outcome) -> Vec<String> {
+pub(super) fn short(outcome: &Outcome) -> Vec<String> {
     let strip = |line: String| match line.split_once("aws_") {
         Some((start, address)) => start.to_owned() + address.split_once('.').unwrap().1,
         None => line,
@@ -37,7 +37,7 @@ fn grants_go_first_then_the_wait_then_the_consumer_then_revocations() {
 }
 
 #[test]
-fn a_narrowed_policy_and_a_new_denial_go_last() {
+fn a_narrowed_policy_and_a_new_denial_go_last_if_nothing_is_granted() {
     let after = policy("p", &["a"]) + &policy("limit", &["-c"]) + &function(2);
     let outcome = change(&(policy("p", &["a", "b"]) + &function(1)), &after);
     assert_eq!(short(&outcome), ["0-1 update f", "1-2 create limit", "1-2 update p"]);
@@ -107,11 +107,26 @@ fn a_swap_that_cannot_be_widened_goes_first_with_a_warning() {
 }
 
 #[test]
-fn written_order_wins_over_a_swap() {
-    let consumer = |version| function(version).trim().to_owned() + " after=aws_iam_role_policy.p";
-    let outcome =
-        change(&(policy("p", &["a"]) + &consumer(1)), &(policy("p", &["b"]) + &consumer(2)));
-    assert_eq!(short(&outcome), ["0-1 update p", "11-12 update f"]);
+fn the_interim_document_satisfies_written_order_and_references() {
+    for link in ["after=aws_iam_role_policy.p", "x=${aws_iam_role_policy.p.name}"] {
+        let consumer = |version| format!("{} {link}", function(version).trim());
+        let outcome =
+            change(&(policy("p", &["a"]) + &consumer(1)), &(policy("p", &["b"]) + &consumer(2)));
+        assert_eq!(short(&outcome), ["0-1 update p", "11-12 update f", "12-13 update p"]);
+        assert!(outcome.diagnostics.is_empty(), "{:?}", outcome.diagnostics);
+    }
+}
+
+#[test]
+fn a_data_source_never_reads_an_interim_document() {
+    let stack = |action, version| {
+        policy("p", &[action])
+            + "data.aws_thing.d after=aws_iam_role_policy.p deferred\n"
+            + function(version).trim()
+            + " x=${data.aws_thing.d.id}"
+    };
+    let outcome = change(&stack("a", 1), &stack("b", 2));
+    assert_eq!(short(&outcome), ["0-1 update p", "1-2 read data.d", "11-12 update f"]);
     assert_eq!(outcome.summaries(), ["Policy has no safe order"]);
 }
 

@@ -61,6 +61,14 @@ impl<R: Rules> Rules for Timed<R> {
         self.inner.takes_only_name(reader, target)
     }
 
+    fn is_setting_of(&self, part: &Resource, owner: &Resource) -> bool {
+        self.inner.is_setting_of(part, owner)
+    }
+
+    fn is_quota_refusal(&self, resource: &Resource, message: &str) -> bool {
+        self.inner.is_quota_refusal(resource, message)
+    }
+
     fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value> {
         self.timed(|it| it.widen(resource, prior, config))
     }

@@ -1,17 +1,20 @@
 //! Policy documents in IAM's grammar: what a change gives, what it takes away, and their union.
 
+mod access;
+
 use std::collections::HashSet;
 
 use serde_json::{Map, Value as Json};
-use trueup_model::rules::Subject;
 use trueup_value::{Data, Encoding, Origins, Shape, Value};
 
-use crate::pack::{AttributePath, fits};
-use crate::survey::{View, read, text};
+use crate::pack::fits;
+use crate::survey::text;
+pub(crate) use access::{Access, AccessIndex, Difference};
 
 /// What an unknown part is taken to add to a document's size. Few ARNs are longer.
-const UNKNOWN_SIZE: usize = 128;
+pub(crate) const UNKNOWN_SIZE: usize = 128;
 
+#[derive(Clone, Default)]
 pub(crate) struct Policy {
     version: Option<Json>,
     statements: Vec<Map<String, Json>>,
@@ -26,9 +29,22 @@ pub(crate) struct Shift {
 impl Policy {
     pub(crate) const EMPTY: Policy = Policy { version: None, statements: Vec::new() };
 
+    /// Stands for a policy whose text is not available. It may allow anything.
+    pub(crate) fn unreadable() -> Self {
+        let everything = [("Effect", "Allow"), ("Action", "*"), ("Resource", "*")];
+        let mut statement = Map::from_iter(everything.map(|(key, it)| (key.into(), it.into())));
+        // With a condition of its own, it is never taken to cover a statement of another policy.
+        statement.insert("Condition".into(), "unreadable".into());
+        Self { version: None, statements: vec![statement] }
+    }
+
     /// Unknown parts become placeholders. `None` if it is malformed, or too little is known.
     pub(crate) fn parse(document: &Value) -> Option<Self> {
-        let Json::Object(mut top) = structure(document)? else { return None };
+        Self::of_json(structure(document)?)
+    }
+
+    pub(crate) fn of_json(document: Json) -> Option<Self> {
+        let Json::Object(mut top) = document else { return None };
         let statements = match top.remove("Statement")? {
             Json::Array(statements) => statements,
             statement => vec![statement],
@@ -43,14 +59,50 @@ impl Policy {
         })
     }
 
+    /// Adds the statements of another policy.
+    pub(crate) fn merge(&mut self, other: Policy) {
+        self.statements.extend(other.statements);
+    }
+
+    /// Leaves out the statements that apply only to services, and so to no role or user.
+    pub(crate) fn without_services(mut self) -> Self {
+        self.statements.retain(|statement| {
+            let principals = statement.get("Principal").and_then(Json::as_object);
+            principals.is_none_or(|it| it.keys().any(|sort| sort != "Service"))
+        });
+        self
+    }
+
     pub(crate) fn shift_to(&self, new: &Policy) -> Shift {
-        let adds = |old: &Policy, new: &Policy, effect| {
-            new.with_effect(effect).any(|statement| !old.covers(statement))
+        let difference = self.difference_to(new);
+        Shift { gains: difference.gains(), loses: difference.loses() }
+    }
+
+    pub(crate) fn difference_to(&self, new: &Policy) -> Difference {
+        let added = |old: &Policy, new: &Policy, effect| {
+            let statements = new.with_effect(effect).filter_map(|statement| {
+                let actions = old.uncovered_actions(statement);
+                (!actions.is_empty()).then(|| Access::new(&actions, &listed(statement, "Resource")))
+            });
+            statements.collect()
         };
-        Shift {
-            gains: adds(self, new, "Allow") || adds(new, self, "Deny"),
-            loses: adds(new, self, "Allow") || adds(self, new, "Deny"),
+        Difference {
+            allows_added: added(self, new, "Allow"),
+            allows_removed: added(new, self, "Allow"),
+            denials_added: added(self, new, "Deny"),
+            denials_removed: added(new, self, "Deny"),
         }
+    }
+
+    /// Whom it allows something.
+    pub(crate) fn principals(&self) -> Vec<String> {
+        let named = self.with_effect("Allow").filter_map(|statement| statement.get("Principal"));
+        named.flat_map(strings).map(String::from).collect()
+    }
+
+    /// Its characters other than white space, which is what quotas count.
+    pub(crate) fn size(&self) -> usize {
+        size_of_json(&document(self.version.clone(), self.statements.clone()))
     }
 
     /// A statement whose effect is not plainly a denial counts as an allowance.
@@ -59,20 +111,27 @@ impl Policy {
         self.statements.iter().filter(move |it| is_denial(it) == denies)
     }
 
-    /// Whether every action on every resource of `wanted` is in some statement here.
-    fn covers(&self, wanted: &Map<String, Json>) -> bool {
+    /// The actions of `wanted` that no statement here has for all of `wanted`'s resources.
+    fn uncovered_actions<'w>(&self, wanted: &'w Map<String, Json>) -> Vec<&'w str> {
         let alike: Vec<_> = self.statements.iter().filter(|it| has_terms_of(it, wanted)).collect();
         let holds = |patterns: &[&str], text: &str| patterns.iter().any(|it| fits(it, text));
-        listed(wanted, "Action").iter().all(|action| {
+        let mut actions = listed(wanted, "Action");
+        actions.retain(|action| {
             let action = action.to_lowercase();
             let has_action = |it: &&&Map<String, Json>| {
                 listed(it, "Action").iter().any(|own| fits(&own.to_lowercase(), &action))
             };
             let resources: Vec<&str> =
                 alike.iter().filter(has_action).flat_map(|it| listed(it, "Resource")).collect();
-            listed(wanted, "Resource").iter().all(|resource| holds(&resources, resource))
-        })
+            !listed(wanted, "Resource").iter().all(|resource| holds(&resources, resource))
+        });
+        actions
     }
+}
+
+fn document(version: Option<Json>, statements: Vec<Map<String, Json>>) -> Json {
+    let version = version.map(|version| ("Version".to_owned(), version));
+    Json::from_iter(version.into_iter().chain([("Statement".into(), statements.into())]))
 }
 
 fn is_denial(statement: &Map<String, Json>) -> bool {
@@ -142,7 +201,8 @@ fn structure(document: &Value) -> Option<Json> {
     serde_json::from_str(&text::escaped_for_json(&text)).ok()
 }
 
-fn to_json(value: &Value, around: &Origins) -> Json {
+/// `around` are the origins of the collections that hold `value`.
+pub(crate) fn to_json(value: &Value, around: &Origins) -> Json {
     let inside = around.union(&value.marks().origins);
     match value.data() {
         Data::List(items) | Data::Set(items) | Data::Tuple(items) => {
@@ -156,11 +216,6 @@ fn to_json(value: &Value, around: &Origins) -> Json {
     }
 }
 
-/// Characters other than white space, which is what quotas count.
-pub(crate) fn size(document: &Value) -> usize {
-    structure(document).as_ref().map_or(0, size_of_json)
-}
-
 pub(crate) fn size_of_json(json: &Json) -> usize {
     let text = text::filled_json(&json.to_string(), &"x".repeat(UNKNOWN_SIZE));
     text.chars().filter(|c| !c.is_whitespace()).count()
@@ -172,7 +227,12 @@ pub(crate) fn union(old: &Value, new: &Value, limit: usize) -> Result<Json, &'st
     if old.statements.iter().chain(&new.statements).any(is_denial) {
         return Err("it has a Deny statement");
     }
-    let kept = old.statements.iter().filter(|statement| !new.covers(statement));
+    let kept = old.statements.iter().filter(|it| !new.uncovered_actions(it).is_empty());
+    // `${...}` is a variable in one version of the grammar, and plain text in the other.
+    let has_variable = |it: &Map<String, Json>| it.values().any(|it| it.to_string().contains("${"));
+    if old.version != new.version && kept.clone().any(has_variable) {
+        return Err("the old statements would mean something else under the new Version");
+    }
     let mut all: Vec<Map<String, Json>> = new.statements.iter().chain(kept).cloned().collect();
     let mut sids = HashSet::new();
     for statement in &mut all {
@@ -180,8 +240,7 @@ pub(crate) fn union(old: &Value, new: &Value, limit: usize) -> Result<Json, &'st
             statement.remove("Sid");
         }
     }
-    let version = new.version.map(|version| ("Version".to_owned(), version));
-    let union = Json::from_iter(version.into_iter().chain([("Statement".into(), all.into())]));
+    let union = document(new.version, all);
     if size_of_json(&union) > limit {
         Err("the two together would be too large")
     } else {
@@ -192,13 +251,4 @@ pub(crate) fn union(old: &Value, new: &Value, limit: usize) -> Result<Json, &'st
 /// A document for people to read.
 pub(crate) fn shown(json: &Json) -> String {
     text::filled_json(&format!("{json:#}"), "(known after apply)")
-}
-
-/// Whom the document at `path` allows something.
-pub(crate) fn principals(subject: &Subject<'_>, view: View, path: &AttributePath) -> Vec<String> {
-    let AttributePath::Own(names) = path else { return Vec::new() };
-    let document = names.first().and_then(|name| read::attribute(subject, view, name));
-    let Some(policy) = document.as_ref().and_then(Policy::parse) else { return Vec::new() };
-    let named = policy.with_effect("Allow").filter_map(|statement| statement.get("Principal"));
-    named.flat_map(strings).map(String::from).collect()
 }
