@@ -39,6 +39,22 @@ pub struct Call {
     pub inputs: Value,
 }
 
+/// The remote side of the provider, for a test that needs objects to exist apart from the state.
+/// Without one, every call succeeds and a refresh finds what was recorded.
+pub trait Service {
+    /// Whether a change of this input forces a replacement, beside those that always do.
+    fn replaces(&self, type_name: &str, input: &str) -> bool;
+
+    fn duration(&self, verb: Verb, address: &str) -> Duration;
+
+    /// Makes a change when its call ends, or says why it is refused. `prior` is null for a create,
+    /// and `new` for a delete.
+    fn change(&self, type_name: &str, prior: &Value, new: &Value) -> Result<(), String>;
+
+    /// What a refresh finds of a recorded object, or `None` if it is gone.
+    fn read(&self, type_name: &str, recorded: &Value) -> Option<Value>;
+}
+
 /// A cloud that takes a tenth of a second to answer a refresh, and throttles.
 #[derive(Clone, Copy)]
 pub struct Distance {
@@ -71,6 +87,7 @@ pub(crate) struct Inner {
     pub created: RefCell<usize>,
     pub distance: Cell<Option<Distance>>,
     pub traffic: RefCell<Traffic>,
+    pub service: RefCell<Option<Rc<dyn Service>>>,
     refreshing: Cell<usize>,
 }
 
@@ -102,6 +119,10 @@ impl Cloud {
         })
     }
 
+    fn service(&self) -> Option<Rc<dyn Service>> {
+        self.0.service.borrow().clone()
+    }
+
     fn count(&self, method: &'static str) {
         *self.0.traffic.borrow_mut().calls.entry(method).or_default() += 1;
     }
@@ -128,8 +149,11 @@ impl Cloud {
         assert!(inputs.is_wholly_known(), "a call has an unknown input: {inputs:?}");
         let began = self.0.began.borrow().expect("a run has begun");
         let start = began.elapsed().as_secs();
-        tokio::time::sleep(Duration::from_secs(text(inputs, "takes").parse().unwrap_or(1))).await;
-        let (address, end) = (text(inputs, LABEL), began.elapsed().as_secs());
+        let address = text(inputs, LABEL);
+        let written = || Duration::from_secs(text(inputs, "takes").parse().unwrap_or(1));
+        tokio::time::sleep(self.service().map_or_else(written, |it| it.duration(verb, &address)))
+            .await;
+        let end = began.elapsed().as_secs();
         self.0.trail.borrow_mut().push(Call { verb, address, start, end, inputs: inputs.clone() });
         let (all, refused) = (format!("{inputs:?}"), text(inputs, "refuses"));
         let is_refused = !refused.is_empty() && all.matches(&refused).count() > 1;
@@ -201,13 +225,20 @@ impl Provider for Cloud {
         unsupported()
     }
 
-    async fn read(&self, _: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
+    async fn read(&self, type_name: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
         self.count("read");
         match self.0.distance.get() {
             Some(distance) if !self.travel(distance).await => {
                 Answer::failed(Diagnostic::error("Call failed", "Slow down."))
             }
-            _ => Answer::ok(prior.value.unmarked_deep().into()),
+            _ => {
+                let recorded = prior.value.unmarked_deep();
+                let found = match self.service() {
+                    Some(service) => service.read(type_name, &recorded),
+                    None => Some(recorded),
+                };
+                Answer::ok(found.unwrap_or_else(|| Value::null(prior.value.ty())).into())
+            }
         }
     }
 
@@ -221,8 +252,12 @@ impl Provider for Cloud {
         if request.prior.value.is_null() {
             planned = self.filled(request.type_name, &planned, |_| Value::unknown(Type::String));
         }
-        let present = REPLACING.iter().filter(|name| planned.get(name).is_some());
-        let requires_replace = present.map(|name| Path::attribute(*name)).collect();
+        let replaces = |name: &&Str| {
+            REPLACING.contains(&&***name)
+                || self.service().is_some_and(|it| it.replaces(request.type_name, name))
+        };
+        let names = planned.as_entries().into_iter().flat_map(|it| it.keys());
+        let requires_replace = names.filter(replaces).cloned().map(Path::attribute).collect();
         Answer::ok(PlanReply { planned: planned.into(), requires_replace, legacy: false })
     }
 
@@ -236,20 +271,22 @@ impl Provider for Cloud {
             _ => (Verb::Update, request.config),
         };
         let reply = |value: Value| ApplyReply { object: value.into(), legacy: false };
-        match self.call(verb, inputs).await {
-            true if verb == Verb::Create => {
-                Answer::ok(reply(self.completed(request.type_name, &planned)))
-            }
-            true => Answer::ok(reply(planned)),
-            false => {
-                let refusal = Answer::failed(Diagnostic::error("Call failed", text(inputs, LABEL)));
-                let left = match text(inputs, "leaves").is_empty() {
-                    true => prior,
-                    false => self.completed(request.type_name, &planned),
-                };
-                Answer { reply: Some(reply(left)), ..refusal }
-            }
-        }
+        let is_accepted = self.call(verb, inputs).await;
+        let new = match verb {
+            Verb::Create if is_accepted => self.completed(request.type_name, &planned),
+            _ => planned.clone(),
+        };
+        let result = match self.service() {
+            _ if !is_accepted => Err(text(inputs, LABEL)),
+            Some(service) => service.change(request.type_name, &prior, &new),
+            None => Ok(()),
+        };
+        let Err(why) = result else { return Answer::ok(reply(new)) };
+        let left = match text(inputs, "leaves").is_empty() {
+            true => prior,
+            false => self.completed(request.type_name, &planned),
+        };
+        Answer { reply: Some(reply(left)), ..Answer::failed(Diagnostic::error("Call failed", why)) }
     }
 
     async fn read_data(&self, type_name: &str, config: &Value, _: Option<&Value>) -> Answer<Value> {

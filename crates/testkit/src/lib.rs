@@ -14,6 +14,7 @@
 //! | `after=ADDRESS`, `mentions=ADDRESS` | Written order, and a reference that carries no data |
 //! | `provider=NAME`, `provider.a=text` | Another configuration of the provider, and its settings |
 //! | `create_first`, `announced` | Create before destroy; revealed only during apply |
+//! | `awaits=ADDRESS` | A [paced](World::is_paced) program gets here only once that is done, unknown to the plan |
 //! | `deferred` | A data source that is read only during apply |
 //! | `takes=N`, `fails=VERB` | Seconds for each call; `create`, `update` or `delete` fails |
 //! | `refuses=TEXT` | A write fails if its inputs hold this text |
@@ -23,9 +24,10 @@ mod allocation;
 mod cloud;
 pub mod printed;
 mod program;
+mod running;
 mod stack;
 mod world;
 
 pub use allocation::Counting;
-pub use cloud::{Call, Distance, Traffic, Verb};
+pub use cloud::{Call, Distance, Service, Traffic, Verb};
 pub use world::{Outcome, World};

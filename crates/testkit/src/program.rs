@@ -1,29 +1,32 @@
 //! A stack as a `Program`.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use tokio::sync::Notify;
 use trueup_diagnostic::{Diagnostics, Span};
 use trueup_model::*;
 use trueup_value::{Path, Type, Value};
 
 use crate::cloud::{Cloud, LABEL};
+use crate::running::Running;
 use crate::stack::{self, Declared, Lookup};
 
 #[derive(Clone)]
 pub(crate) struct Script {
-    lines: Rc<[Declared]>,
+    pub lines: Rc<[Declared]>,
     positions: Rc<HashMap<InstanceAddress, usize>>,
-    cloud: Cloud,
+    pub cloud: Cloud,
+    pub is_paced: bool,
+    /// The blocks whose replacements delete first.
+    deleted_first: Rc<RefCell<HashSet<BlockAddress>>>,
     planned: Rc<RefCell<HashMap<InstanceAddress, Value>>>,
 }
 
 impl Script {
-    pub(crate) fn new(text: &str, cloud: &Cloud) -> Self {
+    pub(crate) fn new(text: &str, cloud: &Cloud, is_paced: bool) -> Self {
         let lines = stack::parse(text);
         for line in &lines {
             let mut types = cloud.0.types.borrow_mut();
@@ -38,15 +41,25 @@ impl Script {
         }
         let positions = lines.iter().enumerate().map(|(at, line)| (line.address.clone(), at));
         let positions = Rc::new(positions.collect());
-        Self { positions, lines: lines.into(), cloud: cloud.clone(), planned: Rc::default() }
+        Self {
+            positions,
+            lines: lines.into(),
+            cloud: cloud.clone(),
+            is_paced,
+            deleted_first: Rc::default(),
+            planned: Rc::default(),
+        }
     }
 
-    fn line(&self, address: &InstanceAddress) -> &Declared {
-        let line = self.positions.get(address).map(|&at| &self.lines[at]);
-        line.unwrap_or_else(|| panic!("{address} is not declared"))
+    pub(crate) fn position(&self, address: &InstanceAddress) -> usize {
+        *self.positions.get(address).unwrap_or_else(|| panic!("{address} is not declared"))
     }
 
-    fn inputs(&self, line: &Declared, lookup: Lookup<'_>) -> Option<Inputs> {
+    pub(crate) fn line(&self, address: &InstanceAddress) -> &Declared {
+        &self.lines[self.position(address)]
+    }
+
+    pub(crate) fn inputs(&self, line: &Declared, lookup: Lookup<'_>) -> Option<Inputs> {
         let given = line.inputs.evaluate(lookup)?;
         let types = self.cloud.0.types.borrow();
         let attributes = types[&line.address.resource.type_name].keys().map(|name| {
@@ -56,7 +69,12 @@ impl Script {
         Some(Inputs { config: Value::object(attributes), meta: None })
     }
 
-    fn desired(&self, line: &Declared, inputs: Inputs, after: Option<Junction>) -> Desired {
+    pub(crate) fn desired(
+        &self,
+        line: &Declared,
+        inputs: Inputs,
+        after: Option<Junction>,
+    ) -> Desired {
         let (mut blocks, mut open) = (BTreeSet::new(), vec![line]);
         while let Some(line) = open.pop() {
             let direct =
@@ -73,6 +91,7 @@ impl Script {
             dependencies: blocks.into_iter().collect(),
             lifecycle: Lifecycle {
                 create_before_destroy: line.creates_first,
+                keeps_all_edges: self.is_paced,
                 ..Lifecycle::default()
             },
             replace: None,
@@ -98,6 +117,9 @@ impl Program for Script {
                 Waits { referenced, written: all_of(line.after.clone()), ..Waits::default() };
             let desired = self.desired(line, inputs, Some(planner.junction(waits)));
             if let Ok(planned) = planner.announce(desired).await {
+                if planned.action == Action::DeleteThenCreate {
+                    self.deleted_first.borrow_mut().insert(line.address.block());
+                }
                 self.planned.borrow_mut().insert(line.address.clone(), planned.value);
             }
         };
@@ -133,11 +155,12 @@ impl Program for Script {
         Some(lines.flat_map(|line| &line.after).map(InstanceAddress::block).collect())
     }
 
-    fn removal(&self, _: &InstanceAddress, _: &[BlockAddress]) -> Removal {
+    fn removal(&self, _: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
+        let is_in_the_way = dependencies.iter().any(|it| self.deleted_first.borrow().contains(it));
         Removal {
             fate: Fate::Delete(None),
             provider: None,
-            create_before_destroy: None,
+            create_before_destroy: self.is_paced.then_some(!is_in_the_way),
             meta: None,
         }
     }
@@ -146,83 +169,7 @@ impl Program for Script {
         None
     }
 
-    fn start(&self, _: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
-        let hidden = self.lines.iter().filter(|line| line.is_announced);
-        let hidden = RefCell::new(hidden.map(|line| line.address.clone()).collect());
-        Rc::new(Running { script: self.clone(), results, hidden, progress: Notify::new() })
-    }
-}
-
-struct Running {
-    script: Script,
-    results: Rc<dyn Results>,
-    /// What is announced once all that it reads is done, as from a callback on those values.
-    hidden: RefCell<Vec<InstanceAddress>>,
-    progress: Notify,
-}
-
-impl Running {
-    fn value(&self, address: &InstanceAddress) -> Option<Value> {
-        match self.results.get(address)? {
-            Progress::Pending(value) | Progress::Done(value) => Some(value),
-            Progress::Failed => None,
-        }
-    }
-
-    fn take_ready(&self) -> Option<&Declared> {
-        let has_ended =
-            |it: &_| matches!(self.results.get(it), Some(Progress::Done(_) | Progress::Failed));
-        let mut hidden = self.hidden.borrow_mut();
-        let ready =
-            hidden.iter().position(|it| self.script.line(it).references().iter().all(has_ended));
-        Some(self.script.line(&hidden.remove(ready?)))
-    }
-}
-
-#[async_trait(?Send)]
-impl Run for Running {
-    async fn provider(&self, _: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics> {
-        Ok(Rc::new(self.script.cloud.clone()))
-    }
-
-    async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics> {
-        self.script
-            .inputs(self.script.line(address), &|it| self.value(it))
-            .ok_or_else(Diagnostics::new)
-    }
-
-    async fn provision(&self, _: &InstanceAddress, _: &Value) -> Diagnostics {
-        Diagnostics::new()
-    }
-
-    async fn before_delete(&self, _: &ObjectAddress, _: &Value) -> Diagnostics {
-        Diagnostics::new()
-    }
-
-    async fn done(&self, _: &InstanceAddress, _: Action, _: &Value) -> Diagnostics {
-        self.progress.notify_one();
-        Diagnostics::new()
-    }
-
-    fn failed(&self, _: &InstanceAddress) {
-        self.progress.notify_one();
-    }
-
-    async fn announcement(&self) -> Option<Announced> {
-        while !self.hidden.borrow().is_empty() {
-            let Some(line) = self.take_ready() else {
-                self.progress.notified().await;
-                continue;
-            };
-            if let Some(inputs) = self.script.inputs(line, &|it| self.value(it)) {
-                let desired = self.script.desired(line, inputs, None);
-                return Some(Announced { desired, after: line.after.clone() });
-            }
-        }
-        None
-    }
-
-    async fn finish(&self) -> Outcome {
-        Outcome::default()
+    fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
+        Rc::new(Running::new(self.clone(), mode, results))
     }
 }

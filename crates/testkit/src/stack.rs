@@ -15,6 +15,7 @@ pub(crate) struct Declared {
     pub computed: BTreeMap<String, String>,
     pub after: Vec<InstanceAddress>,
     pub mentions: Vec<InstanceAddress>,
+    pub awaits: Vec<InstanceAddress>,
     pub creates_first: bool,
     pub is_announced: bool,
     pub is_deferred: bool,
@@ -48,6 +49,7 @@ impl Declared {
             computed: BTreeMap::new(),
             after: Vec::new(),
             mentions: Vec::new(),
+            awaits: Vec::new(),
             creates_first: false,
             is_announced: false,
             is_deferred: false,
@@ -65,6 +67,7 @@ impl Declared {
             "announced" => self.is_announced = true,
             "after" => self.after.push(address(text)),
             "mentions" => self.mentions.push(address(text)),
+            "awaits" => self.awaits.push(address(text)),
             "provider" => self.provider.alias = Some(text.into()),
             _ if word[at..].starts_with('~') => _ = self.computed.insert(name.into(), text.into()),
             _ => match name.strip_prefix("provider.") {

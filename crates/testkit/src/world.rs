@@ -10,7 +10,7 @@ use trueup_model::*;
 use trueup_plan::Plan;
 use trueup_state::{Journal, Record, State};
 
-use crate::cloud::{Call, Cloud, Distance, Traffic, Verb};
+use crate::cloud::{Call, Cloud, Distance, Service, Traffic, Verb};
 use crate::program::Script;
 
 /// On the simulated clock only a run that hangs takes this long.
@@ -22,6 +22,9 @@ pub struct World<'a> {
     pub rules: Option<&'a dyn Rules>,
     pub parallelism: usize,
     pub refresh_parallelism: usize,
+    /// Whether the stack runs as a Pulumi program does: beside the engine, reaching each line once
+    /// what it reads is done, removing things last, and ending at the first failure.
+    pub is_paced: bool,
     cloud: Cloud,
 }
 
@@ -37,7 +40,7 @@ pub struct Outcome {
 impl<'a> World<'a> {
     pub fn new(rules: Option<&'a dyn Rules>) -> Self {
         let (state, cloud) = Default::default();
-        Self { state, rules, parallelism: 10, refresh_parallelism: 10, cloud }
+        Self { state, rules, parallelism: 10, refresh_parallelism: 10, is_paced: false, cloud }
     }
 
     /// A world in which `stack` has been applied.
@@ -46,6 +49,11 @@ impl<'a> World<'a> {
         let problems = world.apply(stack).diagnostics;
         assert!(!problems.has_errors(), "the starting point failed: {problems:?}");
         Self { rules, ..world }
+    }
+
+    /// From now on the provider's calls go to `service`.
+    pub fn connect(&self, service: Rc<dyn Service>) {
+        self.cloud.0.service.replace(Some(service));
     }
 
     /// From now on refreshes take time.
@@ -70,7 +78,7 @@ impl<'a> World<'a> {
     }
 
     fn run(&mut self, stack: &str, mode: Mode, applies: bool) -> Outcome {
-        let (script, log) = (Script::new(stack, &self.cloud), Log::default());
+        let (script, log) = (Script::new(stack, &self.cloud, self.is_paced), Log::default());
         let session = Session {
             program: &script,
             providers: &self.cloud,

@@ -1,0 +1,148 @@
+//! A stack while it is applied, also as a program that sets its own pace.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::Notify;
+use trueup_diagnostic::Diagnostics;
+use trueup_model::*;
+use trueup_value::Value;
+
+use crate::program::Script;
+use crate::stack::Declared;
+
+/// How long a paced program is quiet before it counts as waiting for the engine.
+const STALL: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_millis(300);
+
+pub(crate) struct Running {
+    script: Script,
+    results: Rc<dyn Results>,
+    is_paced: bool,
+    /// The positions of the lines that the program has reached or announced.
+    reached: RefCell<HashSet<usize>>,
+    has_failed: Cell<bool>,
+    progress: Notify,
+}
+
+impl Running {
+    pub(crate) fn new(script: Script, mode: Mode, results: Rc<dyn Results>) -> Self {
+        let is_paced = script.is_paced && mode == Mode::Normal;
+        let (reached, has_failed, progress) = Default::default();
+        Self { script, results, is_paced, reached, has_failed, progress }
+    }
+
+    fn value(&self, address: &InstanceAddress) -> Option<Value> {
+        match self.results.get(address)? {
+            Progress::Pending(value) | Progress::Done(value) => Some(value),
+            Progress::Failed => None,
+        }
+    }
+
+    fn has_ended(&self, address: &InstanceAddress) -> bool {
+        let is_reached = || self.reached.borrow().contains(&self.script.position(address));
+        matches!(self.results.get(address), Some(Progress::Done(_) | Progress::Failed))
+            && (!self.is_paced || is_reached())
+    }
+
+    /// The lines that are announced, or else those of the plan, that the program has yet to get to.
+    fn ahead(&self, announced: bool) -> impl Iterator<Item = (usize, &Declared)> {
+        let lines = self.script.lines.iter().enumerate();
+        lines.filter(move |(at, it)| {
+            it.is_announced == announced && !self.reached.borrow().contains(at)
+        })
+    }
+
+    /// Moves on to a line whose inputs the program has, if there is one.
+    fn advance(&self, announced: bool) -> Option<&Declared> {
+        let (at, line) = self.ahead(announced).find(|(_, line)| {
+            // An announcement hands its written order to the engine.
+            let written = line.after.iter().filter(|_| !announced);
+            line.references().iter().chain(written).chain(&line.awaits).all(|it| self.has_ended(it))
+        })?;
+        self.reached.borrow_mut().insert(at);
+        self.progress.notify_waiters();
+        Some(line)
+    }
+}
+
+#[async_trait(?Send)]
+impl Run for Running {
+    async fn provider(&self, _: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics> {
+        Ok(Rc::new(self.script.cloud.clone()))
+    }
+
+    async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics> {
+        let is_reached = self.reached.borrow().contains(&self.script.position(address));
+        assert!(is_reached || !self.is_paced, "{address} was started before it was reached");
+        let inputs = self.script.inputs(self.script.line(address), &|it| self.value(it));
+        inputs.ok_or_else(Diagnostics::new)
+    }
+
+    async fn provision(&self, _: &InstanceAddress, _: &Value) -> Diagnostics {
+        Diagnostics::new()
+    }
+
+    async fn before_delete(&self, _: &ObjectAddress, _: &Value) -> Diagnostics {
+        Diagnostics::new()
+    }
+
+    async fn done(&self, _: &InstanceAddress, _: Action, _: &Value) -> Diagnostics {
+        self.progress.notify_waiters();
+        Diagnostics::new()
+    }
+
+    fn failed(&self, _: &InstanceAddress) {
+        self.has_failed.set(self.is_paced);
+        self.progress.notify_waiters();
+    }
+
+    async fn announcement(&self) -> Option<Announced> {
+        while !self.has_failed.get() && self.ahead(true).next().is_some() {
+            let Some(line) = self.advance(true) else {
+                self.progress.notified().await;
+                continue;
+            };
+            if let Some(inputs) = self.script.inputs(line, &|it| self.value(it)) {
+                let desired = self.script.desired(line, inputs, None);
+                return Some(Announced { desired, after: line.after.clone() });
+            }
+        }
+        None
+    }
+
+    fn pace(&self) -> Option<&dyn Pace> {
+        self.is_paced.then_some(self)
+    }
+
+    async fn finish(&self) -> Outcome {
+        Outcome::default()
+    }
+}
+
+#[async_trait(?Send)]
+impl Pace for Running {
+    async fn cue(&self) -> Cue {
+        while !self.has_failed.get() {
+            match self.advance(false) {
+                // What does not change is not waited for.
+                Some(line) if self.has_ended(&line.address) => {}
+                Some(line) => return Cue::Reached(line.address.clone()),
+                None if self.script.lines.iter().all(|line| self.has_ended(&line.address)) => break,
+                None => self.progress.notified().await,
+            }
+        }
+        Cue::Ended { cleanly: !self.has_failed.get() }
+    }
+
+    async fn stalled(&self) {
+        tokio::time::sleep(STALL).await;
+    }
+
+    fn grace(&self, _: &InstanceAddress) -> Duration {
+        GRACE
+    }
+}
