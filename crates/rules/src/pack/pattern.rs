@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Regex};
 use trueup_model::{Resource, ResourceMode};
 
 /// Whether `text` fits `pattern`, in which `*` stands for any run of characters and `?` for one.
@@ -96,10 +96,63 @@ impl Pattern {
     }
 
     fn regex(&self) -> &Result<Regex, regex::Error> {
-        self.compiled.get_or_init(|| {
-            // These classes mean their ASCII members, which needs no Unicode tables.
-            let source = self.source.replace(r"\d", "[[:digit:]]").replace(r"\w", "[[:word:]]");
-            RegexBuilder::new(&source.replace(r"\s", "[[:space:]]")).build()
-        })
+        self.compiled.get_or_init(|| Regex::new(&with_ascii_classes(&self.source)))
+    }
+}
+
+/// Spells out `\d`, `\w`, `\s` and the word boundaries as ASCII, which is what they mean in the
+/// configuration's `regex` function too. Every other escape, such as `\\`, stays as it is.
+fn with_ascii_classes(source: &str) -> String {
+    let (mut result, mut characters) = (String::new(), source.chars());
+    while let Some(character) = characters.next() {
+        if character != '\\' {
+            result.push(character);
+            continue;
+        }
+        match characters.next() {
+            Some('d') => result += "[[:digit:]]",
+            Some('D') => result += "[[:^digit:]]",
+            Some('w') => result += "[[:word:]]",
+            Some('W') => result += "[[:^word:]]",
+            Some('s') => result += "[[:space:]]",
+            Some('S') => result += "[[:^space:]]",
+            Some(boundary @ ('b' | 'B' | '<' | '>')) => result += &format!(r"(?-u:\{boundary})"),
+            other => result.extend([character].into_iter().chain(other)),
+        }
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pattern;
+
+    #[test]
+    fn a_pattern_matches_what_it_says() {
+        for (source, matching, other) in [
+            (r"^CORP\\deploy$", r"CORP\deploy", "CORP1eploy"),
+            (r"^\\w\\s$", r"\w\s", r"\a\ "),
+            (r"^\\\d$", r"\1", r"\d"),
+            (r"^[\\d]+$", r"d\", "1"),
+            (r"^[\w.-]+$", "a_1.b-c", "é"),
+            (r"^[^\s\d]+$", "ab", "a1"),
+            (r"^\D\W\S$", "a-b", "1-b"),
+            (r"^[\D]$", "é", "1"),
+            (r"\bprod\b", "a-prod-b", "product"),
+            (r"\Bprod", "preprod", "a-prod"),
+            (r"\<prod\>", "a prod", "aprod"),
+            (r"^\p{Lu}$", "É", "é"),
+        ] {
+            let pattern = Pattern::new(source);
+            assert_eq!(pattern.check(), Ok(()));
+            assert!(pattern.is_match(matching) && !pattern.is_match(other), "{source}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_that_would_mean_something_else_is_refused() {
+        for source in [r"a\", r"[\b]", r"\b{start}a"] {
+            assert!(Pattern::new(source).check().is_err(), "{source}");
+        }
     }
 }
