@@ -1,4 +1,5 @@
-//! Runs a command that has no terminal, and none of whose processes outlives trueup.
+//! Runs a command that has no terminal. Its processes are killed if trueup is interrupted or killed.
+//! What it leaves in the background goes on running if trueup ends by itself, as under OpenTofu.
 
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, RawFd};
@@ -22,10 +23,11 @@ pub(super) async fn run(
     mut interrupted: watch::Receiver<bool>,
     hear: &mut dyn FnMut(String),
 ) -> Result<(), String> {
+    let work = run_to_end(command, interrupted.clone(), hear);
     let status = tokio::select! {
         biased;
         _ = interrupted.wait_for(|raised| *raised) => return Err("interrupted".into()),
-        status = run_to_end(command, hear) => status.map_err(|error| error.to_string())?,
+        status = work => status.map_err(|error| error.to_string())?,
     };
     match status.code() {
         Some(0) => Ok(()),
@@ -35,7 +37,11 @@ pub(super) async fn run(
 }
 
 /// Dropping this future kills the command, through its tether.
-async fn run_to_end(mut command: Command, hear: &mut dyn FnMut(String)) -> io::Result<ExitStatus> {
+async fn run_to_end(
+    mut command: Command,
+    interrupted: watch::Receiver<bool>,
+    hear: &mut dyn FnMut(String),
+) -> io::Result<ExitStatus> {
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     let tether = Tether::new()?;
@@ -53,7 +59,7 @@ async fn run_to_end(mut command: Command, hear: &mut dyn FnMut(String)) -> io::R
         line.clear();
     }
     let status = child.wait().await?;
-    tokio::spawn(tether.release_when_empty(group));
+    tokio::spawn(Leftovers { tether, interrupted }.watch(group));
     Ok(status)
 }
 
@@ -84,13 +90,33 @@ impl Tether {
         if written < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
-    /// A command may leave something running for the rest of the apply, such as a tunnel. Once the
-    /// group is empty its number may be reused, so the shell must not fire then.
-    async fn release_when_empty(mut self, group: u32) {
+    /// Ends the shell before it can kill anything.
+    fn release(&mut self) {
+        _ = self.0.start_kill();
+    }
+}
+
+/// The background jobs of a command that has ended. The runtime drops this when trueup ends by itself.
+struct Leftovers {
+    tether: Tether,
+    interrupted: watch::Receiver<bool>,
+}
+
+impl Leftovers {
+    /// Once the group is empty its number may be reused, so the shell must not fire then.
+    async fn watch(mut self, group: u32) {
         // SAFETY: signal 0 is never delivered; it only asks whether the group exists.
         while unsafe { libc::killpg(group as libc::pid_t, 0) } == 0 {
             tokio::time::sleep(LINGER_POLL).await;
         }
-        _ = self.0.start_kill();
+        self.tether.release();
+    }
+}
+
+impl Drop for Leftovers {
+    fn drop(&mut self) {
+        if !*self.interrupted.borrow() {
+            self.tether.release();
+        }
     }
 }

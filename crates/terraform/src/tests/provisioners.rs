@@ -1,4 +1,3 @@
-use std::io::Read;
 use std::time::Duration;
 
 use super::*;
@@ -51,23 +50,6 @@ fn a_command_on_destroy_runs_for_an_instance_that_is_no_longer_declared_and_can_
     assert_eq!(world.edit("count = 1", "count = 0").apply(), [""; 0]);
     std::fs::write(world.dir.path().join("id-a-0"), "").unwrap();
     assert_eq!(world.apply(), ["delete a"]);
-}
-
-#[test]
-fn what_a_command_leaves_running_ends_with_the_run() {
-    let mut world =
-        running(r#"command = "mkfifo pipe; exec 3<>pipe; sleep 600 >/dev/null 2>&1 &""#);
-    world.apply();
-    assert_eq!(world.errors(), [""; 0]);
-    // A pipe that no process holds any more is at its end at once.
-    let mut options = std::fs::OpenOptions::new();
-    std::os::unix::fs::OpenOptionsExt::custom_flags(options.read(true), libc::O_NONBLOCK);
-    let mut pipe = options.open(world.dir.path().join("pipe")).unwrap();
-    let is_released = |_| {
-        std::thread::sleep(Duration::from_millis(10));
-        pipe.read_to_end(&mut Vec::new()).is_ok()
-    };
-    assert!((0..3000).any(is_released));
 }
 
 #[test]

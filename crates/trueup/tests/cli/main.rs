@@ -2,6 +2,7 @@
 
 mod arguments;
 mod audit;
+mod background_jobs;
 mod bad_input;
 mod causes;
 mod checks;
