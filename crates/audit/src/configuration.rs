@@ -68,14 +68,21 @@ pub async fn audit(
     pairs.sort_by_key(|(is_dormant, (it, _))| {
         (*is_dormant, rank[&it.then], Reverse(rank[&it.first]))
     });
+    let blocks_of = |pair: &Pair| [pair.then, pair.first].map(|it| blocks[&it]);
+    pairs.retain(|(_, (pair, _))| !are_alternatives(config, sources, blocks_of(pair)));
+    let mut is_silenced =
+        |pair, wish: &Wish| silencers.silences(&wish.rule, &blocks_of(pair).map(Clone::clone));
+    let silenced: Vec<bool> =
+        pairs.iter().map(|(_, (pair, wish))| is_silenced(pair, wish)).collect();
+
     let mut mender = Mender::new(config, dependencies, &graph, &ownership);
+    for ((_, (pair, _)), _) in pairs.iter().zip(&silenced).filter(|(_, is_silenced)| !**is_silenced)
+    {
+        mender.protect(*pair);
+    }
     let mut races = Vec::new();
-    for (is_dormant, (pair, wish)) in pairs {
-        let [then, first] = [pair.then, pair.first].map(|it| blocks[&it]);
-        if are_alternatives(config, sources, [then, first]) {
-            continue;
-        }
-        let is_silenced = silencers.silences(&wish.rule, &[then.clone(), first.clone()]);
+    for ((is_dormant, (pair, wish)), is_silenced) in pairs.into_iter().zip(silenced) {
+        let [then, first] = blocks_of(&pair);
         let (remedy, fix) = mender.mend(then, first, !is_silenced);
         let finding = Finding {
             level: if is_dormant { Level::Note } else { Level::Warning },

@@ -28,6 +28,15 @@ impl Graph {
         None
     }
 
+    /// For each vertex, those that wait for it.
+    pub(crate) fn reversed(&self) -> Self {
+        let mut waiters = vec![Vec::new(); self.0.len()];
+        for (waiter, needs) in self.0.iter().enumerate() {
+            needs.iter().for_each(|need| waiters[*need].push(waiter));
+        }
+        Self(waiters)
+    }
+
     pub(crate) fn waits(&self, waiter: usize, target: usize) -> bool {
         self.chain(waiter, target).is_some()
     }

@@ -16,6 +16,7 @@ mod ownership;
 mod patch;
 mod remedy;
 mod sarif;
+mod side_effects;
 mod silence;
 mod text;
 mod values;

@@ -12,6 +12,7 @@ use crate::graph::Graph;
 use crate::order::Pair;
 use crate::ownership::Ownership;
 use crate::patch::Addition;
+use crate::side_effects::{Reach, SideEffects};
 use crate::{Finding, Remedy};
 
 const FOLLOWS: &str = "None of its own: it follows from the depends_on of other findings.";
@@ -24,8 +25,9 @@ pub(crate) struct Mender<'a> {
     before: &'a Graph,
     /// With the additions so far.
     after: Graph,
-    /// The vertices with `create_before_destroy`, which passes to all that they wait for.
-    eager: Vec<usize>,
+    /// The same, with its edges turned around.
+    waiters: Graph,
+    side_effects: SideEffects<'a>,
     additions: BTreeMap<Span, Vec<String>>,
 }
 
@@ -50,12 +52,21 @@ impl<'a> Mender<'a> {
         graph: &'a Graph,
         ownership: &'a Ownership<'a>,
     ) -> Self {
-        let (before, after) = (graph, graph.clone());
-        let is_eager = |it: &usize| {
-            dependencies.vertices[*it].kind == VertexKind::Managed { creates_first: true }
-        };
-        let eager = (0..dependencies.vertices.len()).filter(is_eager).collect();
-        Self { config, dependencies, ownership, before, after, eager, additions: BTreeMap::new() }
+        Self {
+            config,
+            dependencies,
+            ownership,
+            before: graph,
+            after: graph.clone(),
+            waiters: graph.reversed(),
+            side_effects: SideEffects::new(dependencies),
+            additions: BTreeMap::new(),
+        }
+    }
+
+    /// Names an order that is missing too, so that no addition reverses it.
+    pub(crate) fn protect(&mut self, pair: Pair) {
+        self.side_effects.protect(pair);
     }
 
     /// Says how `then` can be made to wait for `first`. If `is_wanted`, later answers build on that.
@@ -88,7 +99,10 @@ impl<'a> Mender<'a> {
         if answer.0 == Remedy::Automatic && is_wanted {
             self.additions.entry(holder).or_default().push(site.target.to_string());
         } else {
-            edges.iter().rev().for_each(|(holder, _)| _ = self.after.0[*holder].pop());
+            for &(holder, target) in &edges {
+                self.after.0[holder].pop();
+                self.waiters.0[target].pop();
+            }
         }
         answer
     }
@@ -152,6 +166,7 @@ impl<'a> Mender<'a> {
                 return (edges, Some(why + way_out));
             }
             self.after.0[holder].push(target);
+            self.waiters.0[target].push(holder);
             edges.push((holder, target));
         }
         (edges, None)
@@ -159,19 +174,14 @@ impl<'a> Mender<'a> {
 
     /// What else the `depends_on` would change, as a clause.
     fn side_effect(&self, site: &Site<'_>, edges: &[(usize, usize)]) -> Option<String> {
-        let vertices = &self.dependencies.vertices;
-        let deletes_first = VertexKind::Managed { creates_first: false };
-        for &(holder, target) in edges {
-            if self.eager.iter().any(|it| self.after.waits(*it, holder))
-                && let Some(other) =
-                    self.after.upstream(target).find(|it| vertices[*it].kind == deletes_first)
-            {
-                let name = &vertices[other].name;
-                return Some(format!(
-                    "create_before_destroy would spread to {name}, which may not bear it"
-                ));
-            }
-        }
+        let harm = edges.iter().find_map(|&(holder, target)| {
+            let waiting = self.waiters.upstream(holder).collect();
+            self.side_effects.of(&Reach { waiting, awaited: self.after.upstream(target).collect() })
+        });
+        harm.or_else(|| self.effect_on_module(site))
+    }
+
+    fn effect_on_module(&self, site: &Site<'_>) -> Option<String> {
         let Member::Call(name) = site.holder else { return None };
         let called = &self.config[site.module.children[name]].path;
         let inside = || self.config.modules.iter().filter(|it| it.path.0.starts_with(&called.0));

@@ -27,4 +27,4 @@ pub use console::Console;
 pub use evaluation::MAX_INSTANCES;
 pub use options::Options;
 pub use program::Terraform;
-pub use sketch::{Dependencies, EmptyBlocks, Sketch, Sketched, Vertex, VertexKind};
+pub use sketch::{Deferrable, Dependencies, EmptyBlocks, Sketch, Sketched, Vertex, VertexKind};

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use trueup_config::ModuleId;
-use trueup_model::BlockAddress;
+use trueup_model::{BlockAddress, ResourceMode};
 
-use crate::outline::{Kind, Outline};
+use crate::outline::{Cause, Kind, Outline};
 
 pub struct Dependencies {
     pub vertices: Vec<Vertex>,
@@ -16,6 +16,16 @@ pub struct Dependencies {
     pub starts: HashMap<ModuleId, usize>,
     /// And the one that waits for all in it.
     pub ends: HashMap<ModuleId, usize>,
+    pub reads: Vec<Deferrable>,
+}
+
+/// A data source or an ephemeral resource, which is read at plan only if nothing puts that off.
+pub struct Deferrable {
+    pub vertex: usize,
+    /// The managed resources whose pending changes put it off, sorted.
+    pub deferred_by: Vec<usize>,
+    /// Any managed resource that one of these comes to wait for would put it off too.
+    pub watched: Vec<usize>,
 }
 
 /// A block or a named value, without instances.
@@ -38,15 +48,15 @@ pub enum VertexKind {
 
 impl Dependencies {
     pub(super) fn of(outline: &Outline) -> Self {
-        let (blocks, starts, ends) = Default::default();
-        let mut all =
-            Self { vertices: Vec::new(), order: outline.order.clone(), blocks, starts, ends };
+        let (vertices, blocks, starts, ends) = Default::default();
+        let reads = (0..outline.nodes.len()).filter_map(|id| Deferrable::of(outline, id)).collect();
+        let mut all = Self { vertices, order: outline.order.clone(), blocks, starts, ends, reads };
         for (id, node) in outline.nodes.iter().enumerate() {
             let mut kind = VertexKind::Other;
             match &node.kind {
                 Kind::Resource(it) => {
                     all.blocks.insert(it.address.clone(), id);
-                    kind = match it.address.resource.mode == trueup_model::ResourceMode::Managed {
+                    kind = match it.address.resource.mode == ResourceMode::Managed {
                         true => VertexKind::Managed { creates_first: it.create_before_destroy },
                         false => VertexKind::Data,
                     };
@@ -60,5 +70,22 @@ impl Dependencies {
             all.vertices.push(Vertex { name: outline.name(id), kind, needs });
         }
         all
+    }
+}
+
+impl Deferrable {
+    /// OpenTofu looks behind an entry of `depends_on` that is no resource, also in the module calls
+    /// around the block. With conditions, it looks behind everything that the block needs.
+    fn of(outline: &Outline, id: usize) -> Option<Self> {
+        let (resource, block) =
+            outline.resource(id).filter(|(_, it)| it.address.mode != ResourceMode::Managed)?;
+        let around = |id: &usize| outline.names(outline.nodes[*id].module).expand;
+        let edges = std::iter::successors(Some(id), around).flat_map(|it| &outline.nodes[it].edges);
+        let written = edges.filter(|it| it.cause == Cause::Written).map(|it| it.to);
+        let watched = match block.preconditions.is_empty() && block.postconditions.is_empty() {
+            true => written.filter(|it| outline.resource(*it).is_none()).collect(),
+            false => vec![id],
+        };
+        Some(Self { vertex: id, deferred_by: resource.deferred_by.clone(), watched })
     }
 }

@@ -20,7 +20,7 @@ use trueup_hcl::{Expr, Memo};
 use trueup_model::{InstanceAddress, InstanceKey, Mode, ProviderAddress, ResourceMode};
 use trueup_value::{Marks, Origin, Step, Str, Type, Value};
 
-pub use dependencies::{Dependencies, Vertex, VertexKind};
+pub use dependencies::{Deferrable, Dependencies, Vertex, VertexKind};
 
 use crate::evaluation::{Certainty, Evaluation, Iteration, Place, Spot, Stage, Subject};
 use crate::outline::{Kind, ProviderNode};

@@ -127,7 +127,7 @@ fn nothing_changes_if_any_file_does_not_parse() {
 }
 
 #[test]
-fn fixes_that_would_make_a_cycle_alone_or_together_are_left_out() {
+fn fixes_that_would_make_a_cycle_or_reverse_another_order_are_left_out() {
     let main = r#"
         resource "terraform_data" "user" { triggers_replace = "k" }
         resource "terraform_data" "log" { input = terraform_data.user.id }
@@ -142,13 +142,58 @@ fn fixes_that_would_make_a_cycle_alone_or_together_are_left_out() {
         }
     "#;
     let sandbox = project(&[("main.tf", main)]);
-    sandbox.run("check").says(&["with the other fixes"]);
+    sandbox
+        .run("check")
+        .says(&["terraform_data.hen would then always come after terraform_data.egg"]);
     sandbox.run("check -fix").exits(2).says(&[
         "depends_on cannot help: it would make a cycle, as terraform_data.grant depends on terraform_data.user through terraform_data.log.",
     ]);
-    assert_eq!(sandbox.read("main.tf").matches("depends_on").count(), 1);
-    sandbox.tofu("validate").exits(0);
-    sandbox.run("check -fix").omits("Fixed");
+    assert_eq!(sandbox.read("main.tf"), main);
+}
+
+#[test]
+fn a_module_is_not_made_to_wait_for_one_that_needs_a_part_of_it() {
+    let main = "module \"a\" { source = \"./a\" }\nmodule \"b\" { source = \"./b\" }\n";
+    let module = |gives, needs| grant("grant", gives) + &user("user", needs);
+    let (a, b) = (module("\"for b\"", "\"for a\""), module("\"for a\"", "\"for b\""));
+    let sandbox = project(&[("main.tf", main), ("a/main.tf", &a), ("b/main.tf", &b)]);
+    sandbox.run("check -fix").exits(2).says(&["module.a.terraform_data.grant would then always"]);
+    assert_eq!(sandbox.read("main.tf"), main);
+
+    // Once one of the two orders is given up, the other is written.
+    sandbox.write("b/main.tf", b.replace("\"user\" {", "\"user\" {\n# trueup:ignore team.first"));
+    sandbox.ok("check -fix");
+    assert!(sandbox.read("main.tf").contains("depends_on = [module.b]"));
+}
+
+#[test]
+fn no_read_that_was_made_at_plan_is_put_off() {
+    let reader = |more: &str| {
+        format!("data \"terraform_remote_state\" \"read\" {{\nbackend = \"local\"\n{more}\n}}\n")
+    };
+    let app = user("user", "\"k\"") + "output \"id\" { value = terraform_data.user.id }\n";
+    let is_fixed = |rest: &str| {
+        let main = grants() + "module \"app\" { source = \"./app\" }\n" + rest;
+        let files = [("main.tf", &*main), ("app/main.tf", &app), ("later/main.tf", &reader(""))];
+        let sandbox = project(&files);
+        let ran = sandbox.run("check -fix");
+        let is_fixed = sandbox.read("main.tf") != main;
+        match is_fixed {
+            true => ran.exits(0),
+            false => ran.exits(2).says(&["terraform_remote_state.read would be put off"]),
+        };
+        is_fixed
+    };
+    let local = "locals { id = module.app.id }\n";
+    let condition =
+        "lifecycle {\nprecondition {\ncondition = local.id != \"\"\nerror_message = \"No.\"\n}\n}";
+    assert!(!is_fixed(&reader("depends_on = [module.app]")));
+    assert!(!is_fixed(&(reader("depends_on = [local.id]") + local)));
+    assert!(!is_fixed(&(reader(condition) + local)));
+    assert!(!is_fixed("module \"later\" {\nsource = \"./later\"\ndepends_on = [module.app]\n}\n"));
+    // The first is not put off by what its input waits for, and the second waits for the grant already.
+    assert!(is_fixed(&(reader("workspace = local.id") + local)));
+    assert!(is_fixed(&reader("depends_on = [module.app, terraform_data.grant]")));
 }
 
 #[test]
