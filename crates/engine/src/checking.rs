@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_model::rules::Subject;
 use trueup_model::{
-    Action, Halted, Inspection, InstanceAddress, Mode, Moment, Progress, Results, Violation,
+    Action, Ancestry, BlockAddress, Halted, Inspection, InstanceAddress, Mode, Moment, Progress,
+    Results, Violation,
 };
 use trueup_plan::{Change, Plan};
 use trueup_value::{Path, Str, Value};
@@ -50,6 +51,8 @@ pub(crate) struct FinalChecks<'a> {
     changes: HashMap<&'a InstanceAddress, &'a Change>,
     /// The warnings that were given with the plan.
     told: HashSet<(&'a Str, &'a InstanceAddress, &'a Path)>,
+    /// The blocks that must be applied before some deleted object can be created again.
+    awaited_by_replacements: HashSet<BlockAddress>,
 }
 
 impl<'a> FinalChecks<'a> {
@@ -61,6 +64,7 @@ impl<'a> FinalChecks<'a> {
             plan,
             changes: staying.map(|change| (&change.address.instance, change)).collect(),
             told: told.map(|it| (&it.rule, &it.address, &it.path)).collect(),
+            awaited_by_replacements: awaited_by_replacements(plan),
         }
     }
 
@@ -72,9 +76,26 @@ impl<'a> FinalChecks<'a> {
         let changes = || self.plan.changes.iter().filter(|change| !change.after.value.is_null());
         let seen = Subjects::among(changes(), self.phase.session.program);
         let subjects: Vec<_> = changes().map(|change| seen.of_change(change)).collect();
-        self.inspect(&subjects, Moment::Start { runs_commands: changes().any(runs_commands) })
+        let moment = Moment::Start { runs_commands: changes().any(runs_commands) };
+        report(&mut self.inspect(&subjects, moment), self.phase)
     }
 
+    /// For a replacement whose final inputs are known while the old object still exists.
+    pub(crate) fn before_delete(
+        &self,
+        change: &Change,
+        config: &Value,
+        planned: &Value,
+        results: &dyn Results,
+    ) -> Result<(), Halted> {
+        let mut violations = self.of_call(change, config, planned, results);
+        // The warnings come with the create.
+        violations.retain(|it| it.is_error);
+        report(&mut violations, self.phase)
+    }
+
+    /// An error always fails the run, but it does not stop a call that a deleted object needs in
+    /// order to come back. The cloud may accept that call, and then refusing it would lose the object.
     pub(crate) fn before_call(
         &self,
         change: &Change,
@@ -82,6 +103,22 @@ impl<'a> FinalChecks<'a> {
         planned: &Value,
         results: &dyn Results,
     ) -> Result<(), Halted> {
+        let mut violations = self.of_call(change, config, planned, results);
+        let must_go_on = change.action == Action::DeleteThenCreate
+            || self.awaited_by_replacements.contains(&change.address.instance.block());
+        for violation in violations.iter_mut().filter(|it| must_go_on && it.is_error) {
+            violation.message += " The call was not held back, because a replacement deletes its old object first and needs this call to create the new one.";
+        }
+        report(&mut violations, self.phase).or(if must_go_on { Ok(()) } else { Err(Halted) })
+    }
+
+    fn of_call(
+        &self,
+        change: &Change,
+        config: &Value,
+        planned: &Value,
+        results: &dyn Results,
+    ) -> Vec<Violation> {
         let companions = self.plan.inspection.companions.get(&change.address.instance);
         let companions = companions.into_iter().flatten().filter_map(|address| {
             let Progress::Done(value) = results.get(address)? else { return None };
@@ -101,11 +138,27 @@ impl<'a> FinalChecks<'a> {
         self.inspect(&subjects, Moment::Call)
     }
 
-    fn inspect(&self, subjects: &[Subject<'_>], moment: Moment) -> Result<(), Halted> {
-        let Some(rules) = self.phase.session.rules else { return Ok(()) };
+    fn inspect(&self, subjects: &[Subject<'_>], moment: Moment) -> Vec<Violation> {
+        let Some(rules) = self.phase.session.rules else { return Vec::new() };
         let mut violations = rules.inspect(subjects, moment).violations;
         violations
             .retain(|it| it.is_error || !self.told.contains(&(&it.rule, &it.address, &it.path)));
-        report(&mut violations, self.phase)
+        violations
     }
+}
+
+/// A replacement that is rechecked does not count, as it keeps its object until its inputs are ready.
+fn awaited_by_replacements(plan: &Plan) -> HashSet<BlockAddress> {
+    let deletes_early =
+        |it: &&Change| it.action == Action::DeleteThenCreate && it.steering.recheck.is_none();
+    let lists = plan.changes.iter().filter(deletes_early).map(|it| &it.dependencies);
+    // The instances of a block share one list.
+    let mut seen = HashSet::new();
+    let lists = lists.filter(|list| seen.insert(list.as_ptr()));
+    let mut blocks: HashSet<_> = lists.flat_map(|list| list.iter().cloned()).collect();
+    if blocks.contains(&Ancestry::mark()) {
+        let all = plan.changes.iter().map(|it| (&it.address.instance, &*it.dependencies));
+        Ancestry::new(all).inspect(|ancestry| ancestry.complete(&mut blocks));
+    }
+    blocks
 }

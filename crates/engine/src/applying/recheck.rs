@@ -34,6 +34,8 @@ impl Applying<'_> {
                 .map(|()| Performed::Unchanged);
         }
         if change.action == Action::DeleteThenCreate {
+            let planned = &proposal.planned.value;
+            self.checks.before_delete(change, &inputs.config, planned, &*self.board)?;
             task.halfway.has_nothing_to_delete.set(true);
             self.delete(task).await?;
         }

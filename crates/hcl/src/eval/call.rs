@@ -89,7 +89,8 @@ impl<'a> Evaluator<'a> {
             return value;
         }
         // Modules wrap most outputs in `try`, and rules must still see which attribute that is.
-        let visible = value.as_unknown().filter(|_| !value.marks().is_secret());
+        let may_fall_back = !later.iter().all(Expr::is_null) && may_yet_fail(&value);
+        let visible = value.as_unknown().filter(|_| !value.marks().is_secret() && !may_fall_back);
         let shape = visible.map_or(Shape::Opaque, |unknown| unknown.shape.clone());
         let origins = spread.iter().chain([&value]).map(origins_in).chain([self.mentioned(later)]);
         Value::from(Unknown { shape, ..Unknown::new(Type::Dynamic) }).with_marks(&origins.collect())
@@ -107,5 +108,18 @@ impl<'a> Evaluator<'a> {
             false => problems.is_empty().into(),
         };
         answer.with_marks(&origins_in(&value))
+    }
+}
+
+/// Whether the value holds more of an instance than whole attributes: an element that may turn out
+/// to be missing, or the result of a computation that may turn out to fail.
+fn may_yet_fail(value: &Value) -> bool {
+    let is_from_instance = !value.marks().origins.is_empty();
+    match value.as_unknown().map(|unknown| &unknown.shape) {
+        None => !value.is_wholly_known() && value.children().any(may_yet_fail),
+        Some(Shape::Attribute(_, path)) => is_from_instance && path.0.len() > 1,
+        Some(Shape::Opaque) => is_from_instance,
+        Some(Shape::Template(parts)) => parts.iter().any(may_yet_fail),
+        Some(Shape::Encoded(_, structure)) => may_yet_fail(structure),
     }
 }

@@ -98,6 +98,18 @@ fn an_unknown_attribute_is_recognised_through_steps_and_try() {
 }
 
 #[test]
+fn try_forgets_the_shape_of_what_may_yet_give_way_to_a_fallback() {
+    let is_opaque = |text: &str| {
+        let value = scope().evaluate(text).unwrap();
+        matches!(value.as_unknown().unwrap().shape, Shape::Opaque)
+    };
+    assert!(is_opaque(r#"try(var.any.name, "a")"#));
+    assert!(is_opaque(r#"try("team-${var.any.name}", "a")"#));
+    assert!(!is_opaque(r#"try(var.any, "a")"#));
+    assert!(!is_opaque(r#"try("team-${var.any}", "a")"#));
+}
+
+#[test]
 fn defaults_keep_origins_and_rule_out_null() {
     let constraint =
         expression("object({a = optional(string, \"x\"), b = optional(string, \"y\")})");

@@ -56,6 +56,8 @@ fn misspelt_list(case: &mut Case<'_>, name: &str) {
 fn not_a_list(case: &mut Case<'_>, read: Result<Node, Malformed>) {
     match read {
         Ok(Node::Any | Node::Null) => {}
+        // Nothing is mapped, and nothing was meant to be.
+        Ok(other) if other.is_empty() => {}
         // The unknown part may be the list.
         Ok(Node::Text(it)) if !text::is_known(&it) => {}
         Ok(other) => case.object(
@@ -112,6 +114,7 @@ impl<'n> Entry<'n> {
         let arn_key = self.arn_key;
         match self.node {
             Node::Any | Node::Null => return,
+            other if other.is_empty() => return,
             Node::Map(_) => self.identity(case),
             other => {
                 let objection =
@@ -123,16 +126,22 @@ impl<'n> Entry<'n> {
         let quoted = "Give it a string. In YAML, quote one that starts with {{ or is a number.";
         let arn = "Give it the ARN itself, such as the arn attribute of the resource.";
         for (name, fix) in [(arn_key, arn), ("username", quoted), ("userid", quoted)] {
-            self.field(name).into_iter().for_each(|(node, at)| expect_string(case, node, &at, fix));
+            if let Some(objection) = self.field(name).and_then(|(node, at)| not_a_string(node, &at))
+            {
+                // An entry matches its ARN without a `userid` too.
+                case.object(Objection { is_doubtful: name == "userid", ..objection.fix(fix) });
+            }
         }
         match self.field("groups") {
             None | Some((Node::Any, _)) => {}
             Some((Node::List(groups), at)) => {
                 for (index, group) in groups.iter().enumerate() {
-                    let fix = "Write a flat list of group names.";
-                    expect_string(case, group, &at.join(Step::Index(index)), fix);
+                    if let Some(objection) = not_a_string(group, &at.join(Step::Index(index))) {
+                        case.object(objection.fix("Write a flat list of group names."));
+                    }
                 }
             }
+            Some((other, _)) if other.is_empty() => {}
             Some((other, at)) => {
                 let objection = Objection::at(&at, format!("is {}, not a list", other.sort()));
                 case.object(
@@ -156,8 +165,12 @@ impl<'n> Entry<'n> {
                 Objection::at(&at, format!("is missing, and {} is ignored", case.quote(key)))
                     .fix(format!("Rename that key to {arn_key}."))
             }
-            (None, None, None) => Objection::at(&at, "is missing or empty")
-                .fix("Give it the ARN, or remove the entry."),
+            // An empty ARN is how templates leave out an optional entry, and the cluster skips it.
+            (None, None, None) => Objection {
+                is_doubtful: self.field(arn_key).is_some(),
+                ..Objection::at(&at, "is missing or empty")
+                    .fix("Give it the ARN, or remove the entry.")
+            },
             _ => return,
         });
     }
@@ -242,8 +255,7 @@ impl<'n> Entry<'n> {
     }
 }
 
-fn expect_string(case: &mut Case<'_>, node: &Node, at: &Path, fix: &str) {
-    if !matches!(node, Node::Any | Node::Null | Node::Text(_)) {
-        case.object(Objection::at(at, format!("is {}, not a string", node.sort())).fix(fix));
-    }
+fn not_a_string(node: &Node, at: &Path) -> Option<Objection> {
+    let may_be_one = matches!(node, Node::Any | Node::Null | Node::Text(_));
+    (!may_be_one).then(|| Objection::at(at, format!("is {}, not a string", node.sort())))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trueup_value::{Encoding, Value};
+use trueup_value::{Encoding, Path, Value};
 
 use super::case::Case;
 use super::leaves::Leaf;
@@ -22,9 +22,25 @@ const COPIED: [(&str, &str); 6] = [
 
 /// The document of the case, whose secrecy the case takes on.
 pub(super) fn of_case(case: &mut Case<'_>) -> Result<Node, Malformed> {
+    if is_never_sent(case) {
+        return Ok(Node::Any);
+    }
     let source = renderer(case.scene(), &case.leaf);
     case.is_secret |= source.is_some_and(|config| config.deep_marks().is_secret());
     read(case.scene(), &case.leaf)
+}
+
+/// The provider skips an `inline_policy` block that has no name.
+fn is_never_sent(case: &Case<'_>) -> bool {
+    if !case.leaf.path.starts_with(&Path::attribute("inline_policy")) {
+        return false;
+    }
+    let blocks = case.subject().config.get("inline_policy").map(|it| Node::of(&it));
+    let is_nameless = |it: &Node| it.get("name").is_none_or(Node::is_empty);
+    let own = Node::of(&case.leaf.value);
+    let mut holders =
+        blocks.iter().flat_map(Node::each).filter(|it| it.get("policy") == Some(&own));
+    holders.next().is_some_and(is_nameless) && holders.all(is_nameless)
 }
 
 pub(super) fn read(scene: &Scene<'_>, leaf: &Leaf) -> Result<Node, Malformed> {

@@ -154,7 +154,7 @@ impl Grammar<'_, '_> {
 
     fn forbidden(&mut self, statement: &Node, at: &Path, key: &str, policy: &str) {
         for key in [key.to_owned(), format!("Not{key}")] {
-            if statement.get(&key).is_some_and(|it| *it != Node::Any) {
+            if statement.get(&key).is_some_and(|it| *it != Node::Any && !it.is_empty()) {
                 self.refuse(&member(at, &key), format!("is not allowed in {policy}"), "Remove it.");
             }
         }
@@ -181,7 +181,8 @@ impl Grammar<'_, '_> {
             }
         };
         let is = format!("is {}", self.case.quote(name));
-        if !text::is_known(name) || name.starts_with(['*', '$']) {
+        // An `aws_iam_policy_document` writes the variable `${a}` as `&{a}`.
+        if !text::is_known(name) || name.starts_with(['*', '$', '&']) {
         } else if key.ends_with("Action") && name.matches(':').count() != 1 {
             self.refuse(at, is, "Write SERVICE:ACTION, such as \"s3:GetObject\".");
         } else if key.ends_with("Resource")

@@ -88,8 +88,8 @@ fn may_trust(statement: &Node, service: &str) -> bool {
         let name = name.to_ascii_lowercase();
         name == "*" || name.split('.').any(|label| label == service)
     };
-    let is_named = !matches!(principal, Node::Map(_))
-        || principal.get("*").is_some()
+    let Node::Map(sorts) = principal else { return may_allow(statement) };
+    let is_named = sorts.keys().any(|sort| sort == "*" || !text::is_known(sort))
         || may_hold(principal.get("Service"), is_service)
         || principal.get("AWS").is_some_and(|it| it.each().iter().any(may_be_everyone));
     let assumes = |action: &str| fits(&action.to_ascii_lowercase(), "sts:assumerole");

@@ -135,12 +135,13 @@ impl<'a> Trial<'a> {
 fn judge(case: &mut Case<'_>) {
     match &case.trial.test.must {
         Requirement::BeSet => case.fail("is not set"),
-        Requirement::BeUnset => case.fail("is set"),
+        Requirement::BeUnset => plain::unset(case),
         Requirement::Match(pattern) => plain::matching(case, pattern, true),
         Requirement::NotMatch(pattern) => plain::matching(case, pattern, false),
         Requirement::BeAtLeast(limit) => plain::within(case, *limit..=f64::INFINITY),
         Requirement::BeAtMost(limit) => plain::within(case, f64::NEG_INFINITY..=*limit),
         Requirement::BeNoLongerThan(limit) => names::length(case, *limit),
+        Requirement::FitFunctionName(limit) => names::function_name_length(case, *limit),
         // `names::duplicates` compares all values at once.
         Requirement::BeUnique => {}
         Requirement::BePolicy(used_as) => grammar::policy(case, *used_as),

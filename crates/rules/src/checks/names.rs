@@ -50,7 +50,8 @@ pub(super) fn duplicates(trial: Trial<'_>) -> Vec<Case<'_>> {
                 format!("{shown}stands for the same object as {}", scene.subject(owner).address);
             // Two provider configurations may reach different clouds, whatever their names say.
             let is_doubtful = scene.survey.place(at).provider != scene.survey.place(owner).provider
-                || !case.subject().action.creates();
+                || !case.subject().action.creates()
+                || may_share_bucket(scene, owner);
             if case.leaf.is_new || trial.check.is_standing {
                 case.object(Objection {
                     is_doubtful,
@@ -62,6 +63,14 @@ pub(super) fn duplicates(trial: Trial<'_>) -> Vec<Case<'_>> {
         }
     }
     cases
+}
+
+/// In us-east-1, S3 lets an account create its own bucket again. The provider looks for the bucket
+/// first, but two creates that run side by side both find none.
+fn may_share_bucket(scene: &Scene<'_>, owner: usize) -> bool {
+    scene.has_type(owner, "aws_s3_bucket")
+        && scene.subject(owner).action.creates()
+        && scene.survey.place(owner).region.as_deref().is_none_or(|it| it == "us-east-1")
 }
 
 /// The account and the region. Where one is not known, the provider configuration stands for it.
@@ -82,6 +91,10 @@ fn name(scene: &Scene<'_>, selector: &Selector, at: usize) -> Option<(Vec<Vec<St
     let (mut parts, mut last) = (Vec::new(), None);
     for (path, kind) in selector.reading.holes() {
         let found = leaves::planned(scene.subject(at), path);
+        // The provider makes up a name for an empty string too.
+        if found.is_empty() && leaves::is_open(scene.subject(at), path) {
+            return None;
+        }
         let texts = found.iter().map(|leaf| {
             let text = leaf.text().filter(|it| is_exact(it))?;
             Some(kind.map(|kind| object(scene, kind, &text, at)).unwrap_or(text))
@@ -92,11 +105,13 @@ fn name(scene: &Scene<'_>, selector: &Selector, at: usize) -> Option<(Vec<Vec<St
     Some((parts, last?))
 }
 
-/// A survey takes objects whose names are computed from the same unknowns to be one.
+/// A text that is equal only for names of one object. A survey may take objects whose names are
+/// computed from the same unknowns to be one, so such an object is known by its resource instead.
 fn object(scene: &Scene<'_>, kind: &str, text: &str, user: usize) -> String {
     let id = scene.survey.resolve(kind, text, user);
-    match text::sole_origin(text).filter(|_| !scene.survey.is_certain(kind, id)) {
-        Some(origin) => format!("made by {}", origin.0),
+    let source = scene.source_of(text).filter(|_| !scene.survey.is_certain(kind, id));
+    match source.filter(|(at, _)| scene.defines(&scene.subject(*at).address.resource, kind)) {
+        Some((at, _)) => format!("made by {at}"),
         None => id.0.to_string(),
     }
 }
@@ -106,6 +121,14 @@ pub(super) fn length(case: &mut Case<'_>, limit: usize) {
     if least > limit {
         let has = if case.leaf.value.is_known() { "has" } else { "will have at least" };
         case.fail(format!("{has} {} characters, and the limit is {limit}", case.show(least)));
+    }
+}
+
+/// A function may also be given an ARN or a part of one, to which the name's limit does not apply.
+pub(super) fn function_name_length(case: &mut Case<'_>, limit: usize) {
+    let Some(name) = case.leaf.text() else { return };
+    if !name.contains(':') && !tree::unknown_attributes(&name).any(|it| it.ends_with("arn")) {
+        length(case, limit);
     }
 }
 

@@ -21,9 +21,19 @@ const UPLOAD_TRIGGERS: [&str; 6] = [
     "source_hash",
     "etag",
 ];
-/// Types that write no local file, unless a provisioner does.
-const NO_BUILDERS: [&str; 8] =
-    ["aws_", "kubernetes_", "helm_", "random_", "tls_", "time_", "null_", "terraform_"];
+/// Types that write no local file, unless a provisioner does. A `time_sleep` may wait for a build.
+const NO_BUILDERS: [&str; 10] = [
+    "aws_",
+    "kubernetes_",
+    "helm_",
+    "random_",
+    "tls_",
+    "time_offset",
+    "time_rotating",
+    "time_static",
+    "null_",
+    "terraform_",
+];
 const SHA256_IN_BASE64: usize = 44;
 
 /// Whether an update that leaves the file's name alone still puts the file to use.
@@ -66,7 +76,10 @@ pub(super) fn exists(case: &mut Case<'_>) {
         Ok(found) if found.is_dir() => "is a folder",
         _ => return,
     };
-    case.fail(format!("is {}, which {problem}", case.quote(&file)));
+    // The file may be built between the plan and its apply, which checks again.
+    let is_doubtful = matches!(case.scene().moment, Moment::Plan { .. });
+    let problem = format!("is {}, which {problem}", case.quote(&file));
+    case.object(Objection { is_doubtful, ..Objection::new(problem) });
 }
 
 /// Any string works as a trigger, so only one that looks like a SHA-256 is compared.

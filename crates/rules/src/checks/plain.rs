@@ -1,11 +1,27 @@
-//! Patterns and bounds. They judge only what is wholly known.
+//! Patterns, bounds, and values that must be unset. Only what is known can be an error.
 
 use std::ops::RangeInclusive;
 
-use super::case::Case;
+use trueup_value::{Shape, Type};
+
+use super::case::{Case, Objection};
 use super::leaves::Leaf;
+use super::tree;
 use crate::pack::Pattern;
 use crate::survey::text;
+
+/// An unknown may turn out to be null or empty. Its final value is checked before the call.
+pub(super) fn unset(case: &mut Case<'_>) {
+    let may_be_empty = case.leaf.value.as_unknown().is_some_and(|unknown| {
+        let text = case.leaf.text().unwrap_or_default();
+        let is_filled = !text::filled(&text, "").is_empty()
+            || matches!(unknown.shape, Shape::Encoded(..))
+            || unknown.ty == Type::String
+                && tree::unknown_attributes(&text).any(tree::is_identifier);
+        !is_filled
+    });
+    case.object(Objection { is_doubtful: may_be_empty, ..Objection::new("is set") });
+}
 
 pub(super) fn matching(case: &mut Case<'_>, pattern: &Pattern, is_wanted: bool) {
     let Some(text) = case.leaf.text().filter(|it| text::is_known(it)) else { return };

@@ -158,9 +158,12 @@ impl<'a> Scene<'a> {
     }
 
     fn ends(&self, kind: &str, so_far: &Use, text: &str) -> Vec<Use> {
-        let definers = &self.survey.library.kinds[kind].defined_by;
-        let is_definer = |it: &Resource| definers.iter().any(|(types, _)| types.has(it));
-        self.among(&self.definers(kind), kind, so_far, text, is_definer)
+        self.among(&self.definers(kind), kind, so_far, text, |it| self.defines(it, kind))
+    }
+
+    /// Whether the resource stands for an object of that kind.
+    pub(super) fn defines(&self, resource: &Resource, kind: &str) -> bool {
+        self.survey.library.kinds[kind].defined_by.iter().any(|(types, _)| types.has(resource))
     }
 
     /// A survey takes objects whose names are computed from the same unknowns to be one, so a
@@ -194,8 +197,9 @@ impl<'a> Scene<'a> {
             return true;
         }
         if text.contains(':') {
-            let is_text = |name| leaves::known_text(named, name).as_deref() == Some(text);
-            return is_text("arn") || is_text("qualified_arn");
+            let is = |name, it: &str| leaves::known_text(named, name).as_deref() == Some(it);
+            // Once publishing is off, the last version may have other settings than the function.
+            return is("arn", text) || is("qualified_arn", text) && is("publish", "true");
         }
         text::sole_origin(text).is_none()
             && (places[0].provider, &places[0].region) == (places[1].provider, &places[1].region)

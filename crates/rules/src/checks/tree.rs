@@ -109,6 +109,16 @@ impl Node {
         self.text().filter(|it| text::is_known(it))
     }
 
+    /// Whether it is an empty string, list or object.
+    pub(super) fn is_empty(&self) -> bool {
+        match self {
+            Self::Text(text) => text.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Map(entries) => entries.is_empty(),
+            _ => false,
+        }
+    }
+
     /// For a sentence.
     pub(super) fn sort(&self) -> &'static str {
         match self {
@@ -129,8 +139,9 @@ pub(super) fn unknown_attributes(text: &str) -> impl Iterator<Item = &str> {
     parts.filter_map(|rest| Some(rest.split_once(text::CLOSE)?.0.split_once('=')?.1))
 }
 
-fn is_identifier(attribute: &str) -> bool {
-    ["arn", "name", "id"].iter().any(|ending| attribute.ends_with(ending))
+/// Whether it is an instance's own ARN, name or id, which is a plain word and is never empty.
+pub(super) fn is_identifier(attribute: &str) -> bool {
+    !attribute.contains('.') && matches!(attribute.rsplit('_').next(), Some("arn" | "name" | "id"))
 }
 
 fn with_stand_ins(text: &str) -> (String, Vec<&str>) {

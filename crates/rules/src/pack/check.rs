@@ -43,6 +43,8 @@ pub(crate) enum Requirement {
     BeAtLeast(f64),
     BeAtMost(f64),
     BeNoLongerThan(usize),
+    /// As `BeNoLongerThan`, unless the value is an ARN.
+    FitFunctionName(usize),
     BeUnique,
     BePolicy(PolicyUse),
     FitPolicySize(usize),

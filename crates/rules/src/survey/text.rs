@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use trueup_value::{Data, Origin, Origins, Shape, Value};
+use trueup_value::{Data, Origin, Origins, Path, Shape, Step, Value};
 
 pub(crate) const OPEN: char = '\u{1}';
 pub(crate) const CLOSE: char = '\u{2}';
@@ -21,9 +21,7 @@ pub(crate) fn render(value: &Value, around: &Origins) -> Option<String> {
         _ => return None,
     };
     match &unknown.shape {
-        Shape::Attribute(origin, path) => {
-            Some(placeholder([*origin], &path.to_string().replace([':', '/'], "_")))
-        }
+        Shape::Attribute(origin, path) => Some(placeholder([*origin], &spelled(path))),
         Shape::Template(parts) => {
             let around = around.union(&value.marks().origins);
             let inner = |part: &Value| match part.marks().origins.is_empty() {
@@ -41,6 +39,20 @@ pub(crate) fn render(value: &Value, around: &Origins) -> Option<String> {
 fn placeholder(origins: impl IntoIterator<Item = Origin>, path: &str) -> String {
     let origins: Vec<String> = origins.into_iter().map(|origin| origin.0.to_string()).collect();
     format!("{OPEN}{}={path}{CLOSE}", origins.join(","))
+}
+
+/// The steps of a path with dots between them. Patterns split a text at `:` and `/`, and some kinds
+/// ignore case, so all but plain characters are escaped. That keeps different paths different.
+fn spelled(path: &Path) -> String {
+    let escaped = |c: char| match c {
+        'a'..='z' | '0'..='9' | '_' | '-' => c.to_string(),
+        _ => format!("%{:x}%", u32::from(c)),
+    };
+    let steps = path.0.iter().map(|step| match step {
+        Step::Attribute(name) | Step::Key(name) => name.chars().map(escaped).collect(),
+        Step::Index(index) => index.to_string(),
+    });
+    steps.collect::<Vec<String>>().join(".")
 }
 
 pub(crate) fn is_known(text: &str) -> bool {

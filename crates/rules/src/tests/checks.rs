@@ -50,7 +50,7 @@ fn what_does_not_change_is_never_an_error() {
     assert_eq!(again(BAD_MAP, " data.mapUsers=[]"), [false]);
     assert_eq!(again("aws_iam_policy.p policy={}", " tags.a=b"), [false; 0]);
     assert_eq!(again("aws_lambda_function.f filename=gone.zip", " timeout=9"), [false; 0]);
-    assert_eq!(again("aws_lambda_function.f filename=gone.zip", " source_code_hash=2"), [true]);
+    assert_eq!(again("aws_lambda_function.f filename=gone.zip", " source_code_hash=2"), [false]);
     assert_eq!(again("aws_iam_role.a name=r\naws_iam_role.b name=r", ""), [false]);
     assert_eq!(again("aws_iam_role.b name=r", "\naws_iam_role.a name=r"), [true]);
 }
@@ -97,6 +97,38 @@ fn so_are_the_final_values_of_what_a_resource_uses() {
         aws_lambda_event_source_mapping.last event_source_arn=${aws_sqs_queue.q.arn} function_name=${aws_lambda_function.f.function_name}",
         "Queue's visibility timeout is too short",
     );
+}
+
+const LATE_BAD_MAP: &str = r#"x_y.z out~[{"rolearn":"<ARN>","groups":"g"}]
+    <AUTH> data.mapRoles=${x_y.z.out} generation=2"#;
+
+#[test]
+fn a_late_error_fails_the_run_but_leaves_no_replaced_object_deleted() {
+    let rules = with_checks();
+    let creates = |old: &str, new: &str, address: &str| {
+        let outcome = World::with(Some(&rules), &expanded(old)).apply(&expanded(new));
+        assert_eq!(outcome.summaries(), ["Malformed aws-auth mapping"]);
+        assert!(outcome.diagnostics.has_errors());
+        outcome.call(Verb::Create, address).is_some()
+    };
+    let (old, map) = ("<AUTH> generation=1", "kubernetes_config_map.a");
+    assert!(creates(old, LATE_BAD_MAP, map));
+    let nodes = |name| format!("\nx_y.nodes name={name} after={map}");
+    assert!(creates("x_y.nodes name=a", &(LATE_BAD_MAP.to_owned() + &nodes("b")), "x_y.nodes"));
+    // Nothing is deleted yet, so the call is held back.
+    assert!(!creates(old, &format!("{LATE_BAD_MAP} create_first"), map));
+}
+
+#[test]
+fn an_unknown_that_may_be_empty_is_judged_by_its_final_value() {
+    let stack = |layer: &str| {
+        let edge = "<EDGE FUNCTION> arn~f layers=${x_y.z.out}\n<EDGE>";
+        let stack = expanded(&format!("x_y.z out~{layer}\n{edge}"));
+        let outcome = World::new(Some(&with_checks())).apply(&stack);
+        (severities(&outcome), outcome.diagnostics.has_errors())
+    };
+    assert_eq!(stack(""), (vec![false], false));
+    assert_eq!(stack("layer"), (vec![false], true));
 }
 
 #[test]
@@ -209,4 +241,21 @@ fn names_computed_from_one_unknown_are_not_taken_to_be_equal() {
         with_checks().inspect(&Vec::from_iter(subjects), AT_PLAN).violations.len()
     };
     assert_eq!((clashes(1), clashes(0)), (0, 1));
+}
+
+#[test]
+fn names_that_the_provider_makes_up_are_not_taken_to_be_equal() {
+    let addresses = ["aws_security_group.a", "aws_security_group.b"].map(|it| it.parse().unwrap());
+    let provider = ProviderAddress::default_for(ProviderSource::implied("aws"));
+    let group = |name: Value| Value::object([("vpc_id", "vpc-1".into()), ("name", name)]);
+    let clashes = |config: Value, planned: Value| {
+        let (config, planned) = (group(config), group(planned));
+        let subject = |at: usize| Subject {
+            planned: &planned,
+            ..created(&addresses[at], &provider, at as u32, &config)
+        };
+        with_checks().inspect(&[subject(0), subject(1)], AT_PLAN).violations.len()
+    };
+    assert_eq!(clashes("".into(), Value::unknown(Type::String)), 0);
+    assert_eq!(clashes("web".into(), "web".into()), 1);
 }

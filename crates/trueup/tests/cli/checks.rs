@@ -84,7 +84,65 @@ fn a_saved_plan_whose_file_is_gone_changes_nothing() {
 }
 
 #[test]
+fn a_file_may_be_built_between_the_plan_and_its_apply() {
+    let sandbox = project(UPLOAD);
+    sandbox.ok("plan -out=saved").says(&["Warning", "which does not exist"]);
+    sandbox.fails(APPLY, &["which does not exist"]).omits("Creating");
+    sandbox.write("package", "code");
+    sandbox.ok("apply saved").says(&["2 added"]);
+}
+
+#[test]
 fn a_file_may_be_built_by_an_earlier_step() {
     let builder = "{\n  provisioner \"local-exec\" { command = \"touch package\" }\n}";
     project(&UPLOAD.replace("{}", builder)).ok(APPLY).says(&["2 added"]);
+}
+
+const UNIQUE: &str = r#"
+[[check]]
+id = "own.unique"
+reason = "A name stands for one object."
+fix = "Rename one."
+severity = "error"
+test = [{ values = ["terraform_data = {triggers_replace:account}"], must = "be_unique" }]
+"#;
+
+#[test]
+fn parts_of_one_unknown_value_are_one_name_only_if_they_are_the_same_part() {
+    let sandbox = project("");
+    sandbox.write("own.toml", UNIQUE);
+    let plan = |first: &str, second: &str| {
+        let block = |name| format!("resource \"terraform_data\" \"{name}\"");
+        let [names, a, b] = ["names", "a", "b"].map(block);
+        let main = format!(
+            "{names} {{ input = jsondecode(timestamp()) }}\nlocals {{ all = terraform_data.names.output }}\n\
+             {a} {{ triggers_replace = {first} }}\n{b} {{ triggers_replace = {second} }}\n"
+        );
+        sandbox.write("main.tf", main);
+        sandbox.run("plan")
+    };
+    for (first, second) in [
+        ("local.all.api", "local.all.jobs"),
+        ("local.all[0]", "local.all[1]"),
+        ("local.all.api", "local.all.API"),
+        (r#"local.all["a/b"]"#, r#"local.all["a:b"]"#),
+        (r#"local.all["a.b"]"#, "local.all.a.b"),
+        (r#"try(local.all.name, "a")"#, r#"try(local.all.name, "b")"#),
+    ] {
+        plan(first, second).exits(0).omits("own.unique");
+    }
+    plan("local.all.api", r#"local.all["api"]"#).fails(&["stands for the same object"]);
+}
+
+#[test]
+fn an_escaped_backslash_in_a_pattern_is_a_backslash() {
+    let sandbox = project(r#"resource "terraform_data" "a" { input = "CORP\\deploy" }"#);
+    let pack = |test: &str| UNIQUE[..UNIQUE.find("test =").unwrap()].to_owned() + test;
+    let value = r"test = [{ values = ['terraform_data.input'], must.match = '^CORP\\deploy$' }]";
+    sandbox.write("own.toml", pack(value));
+    sandbox.ok("plan");
+    let condition =
+        r"test = [{ values = ['terraform_data.input if input ~ \\d'], must = 'be_unset' }]";
+    sandbox.write("own.toml", pack(condition));
+    sandbox.fails("plan", &["input of terraform_data.a is set"]);
 }
