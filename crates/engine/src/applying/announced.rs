@@ -68,7 +68,7 @@ impl Applying<'_> {
         // The checks before the create would come when the old object is gone.
         if change.action == Action::DeleteThenCreate {
             let (config, planned) = (&desired.inputs.config, &change.after.value);
-            self.checks.before_call(change, config, planned, &*self.board)?;
+            self.checks.before_delete(change, config, planned, &*self.board)?;
         }
         Ok(())
     }

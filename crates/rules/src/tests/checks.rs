@@ -120,6 +120,16 @@ fn a_late_error_fails_the_run_but_leaves_no_replaced_object_deleted() {
 }
 
 #[test]
+fn a_replacement_that_waits_for_its_inputs_is_checked_before_its_delete() {
+    let rules = with_checks();
+    let stack = "data.x_y.z deferred id~other out~{}
+        aws_iam_policy.p name=${data.x_y.z.id} policy=${data.x_y.z.out}";
+    let outcome = World::with(Some(&rules), "aws_iam_policy.p name=p policy=old").apply(stack);
+    assert_eq!(outcome.summaries(), ["Malformed policy document"]);
+    assert!(outcome.call(Verb::Delete, "aws_iam_policy.p").is_none());
+}
+
+#[test]
 fn an_unknown_that_may_be_empty_is_judged_by_its_final_value() {
     let stack = |layer: &str| {
         let edge = "<EDGE FUNCTION> arn~f layers=${x_y.z.out}\n<EDGE>";
