@@ -21,10 +21,9 @@ def check(lab: Lab) -> str:
     stored = lab.aws.config_maps.stored.get(("kube-system", "aws-auth"), {})
     expect(":role/admin" in str(stored), f"aws-auth holds {stored}")
 
-    lab.aws.trail.clear()
     rotated = (*host, "-var", "token_generation=2")
-    expect("aws_auth: the configuration" in lab.succeed("plan", *rotated).output, "nothing waits")
-    expect_no_kubernetes_calls(lab, "with an unknown token")
-    expect("Planning round 2" in lab.apply(*rotated).output, "there was no second round")
-    lab.expect_empty_plan("after the rounds", *rotated)
-    return "refused a bad mapping, built it all at once, and never read with unknown settings"
+    planned = lab.succeed("plan", "-out=rotation.plan", *rotated).output
+    expect("uses their last known values" in planned, "the plan did not use the last token")
+    lab.succeed("apply", "rotation.plan")
+    lab.expect_empty_plan("after the rotation", *rotated)
+    return "refused a bad mapping, built it all at once, and rotated the token with one saved plan"

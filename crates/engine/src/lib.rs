@@ -11,10 +11,11 @@ mod instance;
 mod ordering;
 mod pacing;
 mod planning;
+mod replace_mark;
 mod session;
 mod slots;
 mod subjects;
 
-pub use applying::{Applied, apply};
-pub use planning::{PlanOptions, plan};
+pub use applying::{Applied, Leftovers, apply};
+pub use planning::{PlanOptions, plan, plan_next_round};
 pub use session::{Interrupt, Session};

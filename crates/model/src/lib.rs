@@ -7,6 +7,7 @@
 mod action;
 mod address;
 mod ancestry;
+mod assumption;
 pub mod cause;
 mod check;
 mod clue;
@@ -29,6 +30,7 @@ pub use address::{
     Target, quoted,
 };
 pub use ancestry::Ancestry;
+pub use assumption::{Assumption, UnknownSettings, fill_unknowns};
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
 pub use clue::Clue;
 pub use duration::parse_duration;
@@ -38,7 +40,7 @@ pub use program::{
     Output, Pace, Planned, Planner, Program, Progress, Removal, Results, Run, Waits,
 };
 pub use provider::{Provider, Providers};
-pub use round::{Readiness, WaitCause, Waiting};
+pub use round::{Postponed, Readiness, WaitCause, Waiting};
 pub use rules::Rules;
 pub use schema::{
     Attribute, Block, Catalog, FunctionSchema, IdentitySchema, NestedBlock, NestedType, Nesting,

@@ -18,6 +18,7 @@ use trueup_value::{Origins, Path, Str, Value};
 use crate::round::Readiness;
 use crate::{
     Action, BlockAddress, CheckResult, InstanceAddress, Mode, Provider, ProviderAddress, Reason,
+    UnknownSettings,
 };
 pub use desired::{Desired, Ignored, Import, Inputs, Lifecycle};
 pub use run::{Announced, Cue, Pace, Progress, Results, Run};
@@ -41,9 +42,19 @@ pub trait Program {
         None
     }
 
-    /// What a provider's settings wait for, if they are not known and an apply would change that.
-    async fn unknown_settings(&self, _address: &ProviderAddress) -> Option<Origins> {
+    /// `None` unless a provider's settings are unknown and an apply would change that. Asked once
+    /// for each address, before `provider`, which then gives it the values that are assumed here.
+    async fn unknown_settings(
+        &self,
+        _address: &ProviderAddress,
+        _planner: &dyn Planner,
+    ) -> Option<UnknownSettings> {
         None
+    }
+
+    /// Whether an instance that waits for a later round must not be destroyed.
+    fn is_protected(&self, _address: &InstanceAddress) -> bool {
+        false
     }
 
     /// The blocks that the user has ordered before this one in so many words, which the state does
@@ -108,6 +119,17 @@ pub trait Planner {
 
     /// The provider of a recorded instance, and the blocks that its objects depend on.
     fn record(&self, address: &InstanceAddress) -> Option<(ProviderAddress, Vec<BlockAddress>)>;
+
+    /// Whether the state holds an object or a data source of this provider configuration.
+    fn has_records_of(&self, provider: &ProviderAddress) -> bool;
+
+    /// The planned value of an announced instance, with each unknown part as it was last known.
+    /// It has an origin only if some part is still unknown.
+    fn last_value(&self, address: &InstanceAddress) -> Option<Value>;
+
+    /// Says that a recorded instance which waits is to be replaced, if this round changes `source`
+    /// at `path`. A source that waits too is given with no key to stand for its whole block.
+    fn trigger_later(&self, address: InstanceAddress, source: InstanceAddress, path: Path);
 
     /// Gives a recorded instance a new address, before anything is announced. The type may
     /// change. Returns false, and does nothing, if the new address is taken.

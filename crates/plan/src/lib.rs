@@ -48,6 +48,12 @@ pub struct Plan {
     pub inspection: trueup_model::Inspection,
     /// What waits for a later round, and why.
     pub waiting: Vec<trueup_model::Waiting>,
+    /// The provider settings that were not known, which the apply has to confirm.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<trueup_model::Assumption>,
+    /// The replacements that this round calls for and a later one makes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub postponed: Vec<trueup_model::Postponed>,
     /// How long this round's changes need to take effect before the next may use them.
     pub handover: std::time::Duration,
     /// Why each change is made, by address. It also covers what only passes a change on.

@@ -87,6 +87,7 @@ fn additions(plan: &Plan) -> Written {
         .raw("applyable", plan.has_changes() && !plan.errored)
         .filled("violations", array(plan.inspection.violations.iter().map(violation_json)))
         .filled("waiting", array(plan.waiting.iter().map(crate::waiting::waiting_json)))
+        .filled("assumed", array(plan.assumptions.iter().map(crate::waiting::assumption_json)))
         .filled("identities", array(identities)))
 }
 

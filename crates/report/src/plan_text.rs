@@ -57,6 +57,7 @@ pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
                     state, without changing any real infrastructure.\n";
         }
     }
+    out += &crate::waiting::assumptions_text(plan, color);
     Ok(out + &crate::waiting::waiting_text(&plan.waiting, color))
 }
 

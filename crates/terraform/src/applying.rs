@@ -108,6 +108,13 @@ impl Run for Applying {
         self.evaluation().await.provider(address).await.map_err(reported)
     }
 
+    async fn settings(&self, address: &ProviderAddress) -> Option<Value> {
+        let evaluation = self.evaluation().await;
+        let spot = evaluation.provider_spot(address).await.ok()??;
+        evaluation.prepare(&spot).await.ok()?;
+        evaluation.settings(&spot, &address.key).ok()?
+    }
+
     async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics> {
         let subject = self.subject(address).await.map_err(reported)?;
         let scope = subject.scope(&address.key);

@@ -22,7 +22,8 @@ pub struct Console {
     recorded: Rc<Recorded>,
 }
 
-struct Recorded(HashMap<InstanceAddress, Value>);
+/// Values that no apply is going to change.
+pub(crate) struct Recorded(pub HashMap<InstanceAddress, Value>);
 
 impl Results for Recorded {
     fn get(&self, address: &InstanceAddress) -> Option<Progress> {

@@ -12,7 +12,7 @@ use trueup_diagnostic::{Diagnostics, Span};
 use trueup_model::cause::{Link, Provenance};
 use trueup_model::{
     BlockAddress, Fate, InstanceAddress, Junction, Mode, Observer, Outcome, Planner, Program,
-    Provider, ProviderAddress, Providers, Removal, Results, Run,
+    Provider, ProviderAddress, Providers, Removal, Results, Run, UnknownSettings,
 };
 use trueup_state::State;
 use trueup_value::{Path, Value};
@@ -153,8 +153,16 @@ impl Program for Terraform {
         self.shared.settings.borrow().get(address).cloned()
     }
 
-    async fn unknown_settings(&self, address: &ProviderAddress) -> Option<trueup_value::Origins> {
-        self.planning()?.unknown_settings(address).await
+    async fn unknown_settings(
+        &self,
+        address: &ProviderAddress,
+        planner: &dyn Planner,
+    ) -> Option<UnknownSettings> {
+        self.planning()?.unknown_settings(address, planner).await
+    }
+
+    fn is_protected(&self, address: &InstanceAddress) -> bool {
+        self.shared.config.resource(&address.block()).is_some_and(|block| block.prevent_destroy)
     }
 
     fn written_before(&self, block: &BlockAddress) -> Option<Vec<BlockAddress>> {

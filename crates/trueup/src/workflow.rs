@@ -9,7 +9,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_engine::{PlanOptions, Session};
+use trueup_engine::{Leftovers, PlanOptions, Session};
 use trueup_model::{Action, InstanceAddress, Mode, Rules};
 use trueup_plan::Plan;
 use trueup_report::timings::Phase;
@@ -22,7 +22,7 @@ use crate::backend::{Backend, Current, Held};
 use crate::context::Context;
 use crate::installed::{HeadStart, Installed, with_state};
 use crate::project::{Program, Project, Values};
-use crate::rounds::Rounds;
+use crate::rounds::{ALLOW_LATER_DESTROY, Rounds};
 use crate::saved_plan::SavedPlan;
 use crate::signals::Listening;
 use crate::ui::{Progress, Question};
@@ -145,22 +145,25 @@ impl<'a> Workflow<'a> {
         let (mut request, mut rounds) = (request.clone(), Rounds::default());
         let mut answers = DriftAnswers::default();
         loop {
-            let (plan, mut problems) = self.plan(&request).await;
+            let (plan, problems) = self.plan_round(&request, &rounds.settled).await;
             if self.ask_for_repairs(&plan, &mut request, &mut answers).await? {
                 continue;
             }
-            problems.keep(rounds.admit(&plan));
             self.show(&plan, problems).await?;
+            let args = &self.context.args;
+            if args.is_on(&flags::AUTO_APPROVE) && !args.is_on(&ALLOW_LATER_DESTROY) {
+                rounds.refuse_unreviewed_destruction(&plan)?;
+            }
             if plan.has_changes() && !self.approve(&plan).await? {
                 return Ok(false);
             }
-            self.apply(&plan).await?;
-            if plan.waiting.is_empty() {
+            let leftovers = self.apply(&plan).await?;
+            if !rounds.conclude(&plan, leftovers)? {
                 return Ok(true);
             }
-            let planned: HashSet<_> = plan.changes.iter().map(|it| &it.address.instance).collect();
-            request.replace.retain(|address| !planned.contains(address));
-            request.repair.retain(|address| !planned.contains(address));
+            request.replace.retain(|address| !rounds.settled.contains(address));
+            request.repair.retain(|address| !rounds.settled.contains(address));
+            self.context.ui.show_warnings();
             let ui = &self.context.ui;
             ui.paragraph(&ui.bold(&format!("Planning round {}.", rounds.next())));
         }
@@ -177,6 +180,14 @@ impl<'a> Workflow<'a> {
     }
 
     pub(crate) async fn plan(&self, request: &Request) -> (Plan, Diagnostics) {
+        self.plan_round(request, &HashSet::new()).await
+    }
+
+    async fn plan_round(
+        &self,
+        request: &Request,
+        settled: &HashSet<InstanceAddress>,
+    ) -> (Plan, Diagnostics) {
         let options = PlanOptions {
             mode: request.mode,
             refresh: request.refresh,
@@ -185,7 +196,8 @@ impl<'a> Workflow<'a> {
         };
         let session = self.session();
         let _lap = self.context.stopwatch.planning();
-        self.watched("Planning", trueup_engine::plan(&session, self.state(), &options)).await
+        let planning = trueup_engine::plan_next_round(&session, self.state(), &options, settled);
+        self.watched("Planning", planning).await
     }
 
     /// Plans and finishes with no progress shown, for a command whose output is for programs.
@@ -235,7 +247,7 @@ impl<'a> Workflow<'a> {
         Ok(answer.trim() == "yes")
     }
 
-    pub(crate) async fn apply(&mut self, plan: &Plan) -> Result<(), Diagnostics> {
+    pub(crate) async fn apply(&mut self, plan: &Plan) -> Result<Leftovers, Diagnostics> {
         let writes = plan.changes.iter().filter(|change| change.action.writes());
         self.written.extend(writes.map(|it| (it.address.instance.clone(), it.action)));
         let state = std::mem::take(&mut self.current.state);
@@ -246,12 +258,13 @@ impl<'a> Workflow<'a> {
         drop(lap);
         self.current.state = applied.state;
         let mut problems = applied.diagnostics;
+        problems.extend(crate::rounds::stopped(&applied.leftovers));
         if problems.has_errors()
             && let Err(closing) = self.finish()
         {
             problems = trueup_store::with_closing_failure(problems, closing);
         }
-        self.context.ui.check(problems)
+        self.context.ui.check(problems).map(|()| applied.leftovers)
     }
 
     /// Saves the state and lets go of it and of the providers.

@@ -1,9 +1,9 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use trueup_model::{Action, InstanceAddress, Mode, Progress, Results};
+use trueup_model::{Action, InstanceAddress, Mode, Progress, ProviderAddress, Results};
 use trueup_plan::Plan;
-use trueup_value::{Str, Value};
+use trueup_value::{Path, Str, Value};
 
 /// The value of each instance, as far as the apply has got.
 pub(super) struct Board {
@@ -12,6 +12,7 @@ pub(super) struct Board {
     destroyed: HashSet<InstanceAddress>,
     waiting: HashSet<String>,
     known_outputs: HashMap<Str, Value>,
+    assumed: HashMap<ProviderAddress, Vec<(Path, Value)>>,
 }
 
 impl Board {
@@ -34,7 +35,15 @@ impl Board {
         let destroyed =
             plan.changes.iter().filter(|it| it.action.is_replace() && !it.lifecycle.retains);
         let destroyed = destroyed.map(|change| change.address.instance.clone()).collect();
-        Self { progress: RefCell::new(values.collect()), destroyed, waiting, known_outputs }
+        let assumed =
+            plan.assumptions.iter().map(|it| (it.provider.clone(), it.values.clone())).collect();
+        Self {
+            progress: RefCell::new(values.collect()),
+            destroyed,
+            waiting,
+            known_outputs,
+            assumed,
+        }
     }
 
     pub(super) fn set(&self, address: &InstanceAddress, progress: Progress) {
@@ -53,6 +62,10 @@ impl Results for Board {
 
     fn promised(&self, output: &str) -> Option<Value> {
         self.known_outputs.get(output).cloned()
+    }
+
+    fn assumed_settings(&self, provider: &ProviderAddress) -> Option<&[(Path, Value)]> {
+        self.assumed.get(provider).map(Vec::as_slice)
     }
 
     fn is_waiting(&self, subject: &str) -> bool {

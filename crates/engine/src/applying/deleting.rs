@@ -32,7 +32,8 @@ impl Applying<'_> {
             let old = self.state.borrow().object(&address).cloned().ok_or(Halted)?;
             let (prior, meta) = (&change.before.value, change.meta.as_ref());
             let underway = handle.begin(Activity::Delete, prior);
-            if address.deposed.is_none() && !old.tainted {
+            let is_whole = !old.tainted || crate::replace_mark::reason(&old).is_some();
+            if address.deposed.is_none() && is_whole {
                 self.phase.report(self.run.before_delete(&address, prior).await)?;
             }
             // A replacement's planned private data belongs to the new object.

@@ -2,10 +2,12 @@
 
 mod announced;
 mod board;
+mod confirming;
 mod deleting;
 mod gates;
 mod intents;
 mod late_grants;
+mod leftovers;
 mod operations;
 mod postponed;
 mod recheck;
@@ -29,13 +31,16 @@ use crate::checking::FinalChecks;
 use crate::planning::outputs;
 use crate::session::{Interrupt, Phase, ProviderTable, Session, stopping_on_interrupt};
 use board::Board;
+use confirming::Confirmations;
 use late_grants::Grants;
+pub use leftovers::Leftovers;
 use operations::Halfway;
 
 pub struct Applied {
     /// What the journal now holds.
     pub state: State,
     pub diagnostics: Diagnostics,
+    pub leftovers: Leftovers,
 }
 
 /// `state` is the one that the plan was made from.
@@ -53,12 +58,17 @@ pub async fn apply(
         return Applied {
             state,
             diagnostics: problem.hint("Fix the errors, and plan again.").into(),
+            leftovers: Leftovers::default(),
         };
     }
     let phase = Phase::new(session, &state, session.parallelism);
     let checks = FinalChecks::new(&phase, plan);
     if checks.before_first_change().is_err() {
-        return Applied { state, diagnostics: phase.take_problems() };
+        return Applied {
+            state,
+            diagnostics: phase.take_problems(),
+            leftovers: Leftovers::default(),
+        };
     }
     let board = Rc::new(Board::new(plan));
     let applying = Applying {
@@ -76,6 +86,8 @@ pub async fn apply(
         superseded: RefCell::default(),
         postponed: Default::default(),
         generated: RefCell::default(),
+        confirmations: Confirmations::new(plan),
+        leftovers: RefCell::default(),
     };
     let stop = async || {
         // Whoever sent the signal may not wait for long, so the snapshot catches up first.
@@ -84,7 +96,8 @@ pub async fn apply(
     };
     let work = phase.slots.serve(applying.run_to_end());
     stopping_on_interrupt(&session.interrupt, work, stop).await;
-    Applied { state: applying.state.take(), diagnostics: phase.take_problems() }
+    let (state, leftovers) = (applying.state.take(), applying.leftovers.take());
+    Applied { state, diagnostics: phase.take_problems(), leftovers }
 }
 
 struct Applying<'a> {
@@ -104,6 +117,8 @@ struct Applying<'a> {
     superseded: RefCell<Vec<(Change, Halfway)>>,
     postponed: postponed::Postponed,
     generated: RefCell<intents::Generated>,
+    confirmations: Confirmations<'a>,
+    leftovers: RefCell<Leftovers>,
 }
 
 impl Applying<'_> {
@@ -114,6 +129,11 @@ impl Applying<'_> {
         let unfinished = match self.record(self.refresh_edits()).await {
             Ok(()) => {
                 let unfinished = scheduler::run(self).await;
+                self.confirm_the_rest().await;
+                self.leave_to_next_round(&unfinished).await;
+                // What a stopped change leaves undone is no failure. The next round plans it.
+                let goes_on = self.confirmations.has_stopped_any() && !self.phase.has_failed();
+                let unfinished = if goes_on { Vec::new() } else { unfinished };
                 self.warn_of_withdrawals_left(&unfinished);
                 self.hand_over().await;
                 unfinished.len()
@@ -170,9 +190,15 @@ impl Applying<'_> {
     fn refresh_edits(&self) -> Record {
         let state = self.state.borrow();
         let settled = state.calls().filter(|(address, _)| self.plan.prior.call(address).is_none());
+        let is_delayed = |edit: &Edit| match edit {
+            Edit::Put { address, .. } | Edit::Remove { address } => {
+                self.plan.change(address).is_some_and(|it| self.confirmations.delays_record_of(it))
+            }
+            _ => false,
+        };
         settled
             .map(|(address, _)| Edit::End { address })
-            .chain(state.edits_towards(&self.plan.prior))
+            .chain(state.edits_towards(&self.plan.prior).into_iter().filter(|it| !is_delayed(it)))
             .chain(self.plan.discarded.iter().map(|it| Edit::Remove { address: it.current() }))
             .collect()
     }

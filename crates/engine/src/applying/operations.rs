@@ -48,6 +48,9 @@ pub(super) enum Performed {
 impl<'a> Applying<'a> {
     pub(super) async fn perform(&self, task: &Task<'_>, step: Step) -> Result<Performed, Halted> {
         let change = task.change;
+        if self.confirmations.is_needed_for(change) {
+            Box::pin(self.confirm(task)).await?;
+        }
         let has_started = change.action == Action::CreateThenDelete && step == Step::Delete
             || change.action == Action::DeleteThenCreate && step == Step::Create;
         if change.imported.is_some() && !has_started && step != Step::Widen {
@@ -123,6 +126,7 @@ impl<'a> Applying<'a> {
     pub(super) async fn conclude(&self, change: &Change, value: &Value) -> Result<(), Halted> {
         let address = &change.address.instance;
         self.board.set(address, Progress::Done(value.clone()));
+        self.note_settled(address);
         self.phase.report(self.run.done(address, change.action, value).await)
     }
 

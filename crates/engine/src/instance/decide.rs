@@ -328,7 +328,9 @@ impl Handle<'_> {
         let hint = format!(
             "Undo the change that calls for this, remove {setting}, or leave the resource out with -exclude."
         );
-        self.fail(Diagnostic::error("Instance cannot be destroyed", detail).hint(hint));
+        let problem = Diagnostic::error("Instance cannot be destroyed", detail).hint(hint);
+        // A trial goes on after this too, so it must not keep quiet about it.
+        Self { is_silent: false, ..self.clone() }.fail(problem);
     }
 }
 

@@ -3,6 +3,8 @@
 mod commit;
 mod data;
 mod decide;
+mod identity;
+mod keep;
 mod load;
 mod propose;
 mod steer;
@@ -23,7 +25,8 @@ use trueup_value::{Path, Value};
 
 pub(crate) use commit::Committed;
 pub(crate) use decide::{Decision, Known};
-pub(crate) use propose::{Proposal, reach, same};
+pub(crate) use identity::is_same_object;
+pub(crate) use propose::{Proposal, differs, reach, same};
 pub(crate) use steer::{as_it_was, as_told, baseline_after};
 pub(crate) use trueup_contract::as_seen_by_readers;
 
@@ -75,7 +78,7 @@ impl<'a> Handle<'a> {
         })
     }
 
-    fn silenced(&self) -> Self {
+    pub(crate) fn silenced(&self) -> Self {
         Self { is_silent: true, ..self.clone() }
     }
 

@@ -133,7 +133,7 @@ impl Handle<'_> {
 }
 
 /// Whether the value at `path` may change.
-pub(super) fn differs(before: &Value, after: &Value, path: &Path) -> bool {
+pub(crate) fn differs(before: &Value, after: &Value, path: &Path) -> bool {
     match (reach(before, &path.0), reach(after, &path.0)) {
         (None, None) => false,
         (Some(old), Some(new)) => !same(&old, &new),

@@ -49,7 +49,7 @@ impl Planning<'_> {
             entries.retain(|entry| entry.decision.prior.is_some());
         }
 
-        let mut plan = Plan { mode, drift, ..found };
+        let mut plan = Plan { mode, drift, assumptions: self.assumptions(), ..found };
         let mut held = Held::new();
         if mode == Mode::Normal && !self.phase.has_failed() {
             let inspect = |all: &[Entry]| {

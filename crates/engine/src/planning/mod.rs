@@ -4,12 +4,17 @@ mod assemble;
 mod findings;
 mod interrupted;
 pub(crate) mod outputs;
+mod postponing;
+mod reads;
 mod removals;
 mod rounds;
+mod settings;
+mod still_used;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
@@ -22,11 +27,13 @@ use trueup_model::{
 use trueup_model::{Readiness, Trace, WaitCause};
 use trueup_plan::Plan;
 use trueup_state::State;
-use trueup_value::{Origin, Origins, Str, Value};
+use trueup_value::{Origin, Origins, Path, Str, Value};
 
 use crate::instance::{Decision, Handle, Known, as_seen_by_readers};
 use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
+use reads::Reads;
 use rounds::{Held, Rounds};
+use settings::Provisional;
 
 /// Holding an instance back can make a rule hold another, but this seldom goes far.
 const MOST_PASSES: usize = 4;
@@ -47,27 +54,51 @@ pub async fn plan(
     state: &State,
     options: &PlanOptions,
 ) -> (Plan, Diagnostics) {
-    let (mut held, mut passes) = (Held::new(), 1);
+    plan_next_round(session, state, options, &HashSet::new()).await
+}
+
+/// As [`plan`], but the instances that earlier rounds of this run have `settled` stay as the state
+/// has them. They are neither read nor changed again.
+pub async fn plan_next_round(
+    session: &Session<'_>,
+    state: &State,
+    options: &PlanOptions,
+    settled: &HashSet<InstanceAddress>,
+) -> (Plan, Diagnostics) {
+    let (mut rounds, reads, mut passes) = (Rounds::default(), Reads::default(), 1);
     loop {
-        let (plan, problems, more) = plan_holding(session, state, options, held.clone()).await;
-        if more.is_empty() || plan.errored || passes == MOST_PASSES {
+        rounds.is_last_pass = passes == MOST_PASSES;
+        let pass = Pass { settled, reads: &reads, rounds: &rounds };
+        let (plan, problems, more) = plan_once(session, state, options, pass).await;
+        if more.is_empty() || plan.errored || rounds.is_last_pass {
             return (plan, problems);
         }
-        held.extend(more);
+        reads.keep_warnings(problems);
+        rounds = rounds.also_holding(more);
         passes += 1;
     }
 }
 
+/// What one pass over the program takes over from earlier passes and rounds.
+struct Pass<'a> {
+    settled: &'a HashSet<InstanceAddress>,
+    reads: &'a Reads,
+    rounds: &'a Rounds,
+}
+
 /// Also returns what else should wait for a later round.
-async fn plan_holding(
+async fn plan_once(
     session: &Session<'_>,
     state: &State,
     options: &PlanOptions,
-    held: Held,
+    Pass { settled, reads, rounds }: Pass<'_>,
 ) -> (Plan, Diagnostics, Held) {
     let phase = Phase::new(session, state, session.refresh_parallelism);
     let planning = Planning {
-        rounds: Rounds::holding(held),
+        rounds,
+        settled,
+        reads,
+        provisional: ProviderTable::new(),
         origins: RefCell::default(),
         phase: &phase,
         options,
@@ -112,9 +143,12 @@ struct Planning<'a> {
     moved: RefCell<HashMap<InstanceAddress, InstanceAddress>>,
     junctions: RefCell<Vec<Waits>>,
     providers: ProviderTable<(Rc<dyn Provider>, Option<Junction>)>,
-    rounds: Rounds,
-    /// The instance that each origin stands for.
-    origins: RefCell<Vec<InstanceAddress>>,
+    provisional: ProviderTable<Option<Rc<Provisional>>>,
+    rounds: &'a Rounds,
+    settled: &'a HashSet<InstanceAddress>,
+    reads: &'a Reads,
+    /// The instance that each origin stands for, and the blocks that it depends on.
+    origins: RefCell<Vec<(InstanceAddress, Arc<[BlockAddress]>)>>,
     announced: RefCell<HashSet<InstanceAddress>>,
     /// Boxed, since a map that is filled in order leaves half of its room empty.
     entries: RefCell<BTreeMap<ObjectAddress, Box<Entry>>>,
@@ -155,14 +189,21 @@ pub(crate) struct Wanted {
 }
 
 impl<'a> Planning<'a> {
+    async fn configured(
+        &self,
+        provider: &ProviderAddress,
+    ) -> Result<(Rc<dyn Provider>, Option<Junction>), Halted> {
+        let ask = async || self.phase.session.program.provider(provider).await;
+        self.providers.get(self.phase, provider, ask).await
+    }
+
     async fn handle(
         &self,
         address: ObjectAddress,
         provider: &ProviderAddress,
         inputs_after: Option<Junction>,
     ) -> Result<(Handle<'a>, Option<Junction>), Halted> {
-        let ask = async || self.phase.session.program.provider(provider).await;
-        let (running, after) = self.providers.get(self.phase, provider, ask).await?;
+        let (running, after) = self.configured(provider).await?;
         let turn = Trace::Planning { instance: &address.instance, after: &[inputs_after, after] };
         self.phase.session.observer.trace(turn);
         Ok((Handle::new(self.phase, address, provider, running)?, after))
@@ -173,12 +214,13 @@ impl<'a> Planning<'a> {
         handle: &mut Handle<'_>,
         desired: &Desired,
         known: Option<&Known>,
+        refresh: bool,
     ) -> Result<Decision, Halted> {
-        let PlanOptions { mode, refresh, repair, .. } = self.options;
+        let PlanOptions { mode, repair, .. } = self.options;
         let is_asked = repair.contains(&desired.address);
         handle.demand = if is_asked { Demand::IfDrifted } else { Demand::None };
         loop {
-            let decision = handle.decide(desired, known, *mode, *refresh).await?;
+            let decision = handle.decide(desired, known, *mode, refresh).await?;
             if handle.demand != Demand::IfDrifted || !self.shows_need_for_repair(&decision, desired)
             {
                 return Ok(decision);
@@ -196,12 +238,44 @@ impl<'a> Planning<'a> {
         })
     }
 
-    /// The problems of a trial are not reported.
-    async fn plan_instance(&self, mut desired: Desired, is_trial: bool) -> Result<Planned, Halted> {
+    /// Chooses between planning an instance afresh and reusing what this run has found already.
+    async fn decide_once(
+        &self,
+        handle: &mut Handle<'_>,
+        desired: &mut Desired,
+        known: Option<&Known>,
+        provisional: Option<&Provisional>,
+    ) -> Result<Decision, Halted> {
+        if known.is_some() && self.settled.contains(&desired.address) {
+            return handle.keep(desired, known).await;
+        }
+        if let Some(decision) = self.reads.recall(handle, desired) {
+            provisional.inspect(|it| it.note_reuse());
+            return decision;
+        }
+        let decision = match provisional {
+            Some(it) => self.decide_provisionally(handle, desired, known, it).await,
+            None => {
+                if desired.import.is_none() {
+                    desired.import = self.adoption(handle, desired).await;
+                }
+                self.decide(handle, desired, known, self.options.refresh).await
+            }
+        };
+        self.reads.remember(desired, &decision);
+        decision
+    }
+
+    /// `provisional` is given if the settings of the instance's provider are not known.
+    async fn plan_instance(
+        &self,
+        mut desired: Desired,
+        provisional: Option<&Provisional>,
+    ) -> Result<Planned, Halted> {
         if !self.announced.borrow_mut().insert(desired.address.clone()) {
             return Err(self.phase.halt(announced_twice(&desired.address)));
         }
-        let origin = self.next_origin(&desired.address);
+        let origin = self.next_origin(&desired);
         let address = desired.address.current();
         if self.options.replace.contains(&desired.address) {
             desired.replace = desired.replace.or(Some(Reason::ReplaceByRequest));
@@ -209,20 +283,19 @@ impl<'a> Planning<'a> {
         let (mut handle, provider_after) =
             self.handle(address.clone(), &desired.provider, desired.after).await?;
         handle.advisory = desired.lifecycle.advisory;
-        handle.is_silent = is_trial;
-        let known = self.known(&address);
+        let mut known = self.known(&address);
+        let postponed = known.as_mut().and_then(|it| crate::replace_mark::unmark(&mut it.object));
+        desired.replace = desired.replace.or(postponed);
         let slot = self.phase.slot(0).await?;
         // A data source may run a program or build a package, and is not safe to read twice.
         let turn = match desired.address.is_managed() {
             true => None,
             false => Some(self.phase.narrow_turn().await?),
         };
-        // A provider whose settings are not known must not be asked to read.
-        if desired.import.is_none() && !is_trial {
-            desired.import = Box::pin(self.adoption(&handle, &desired)).await;
-        }
         // Boxed, so that the thousands of instances which wait for a slot stay small.
-        let decision = Box::pin(self.decide(&mut handle, &desired, known.as_ref())).await;
+        let decision =
+            Box::pin(self.decide_once(&mut handle, &mut desired, known.as_ref(), provisional))
+                .await;
         drop((turn, slot));
         // What a check could not read now may exist by the end of the apply.
         let failed = decision.is_err();
@@ -230,6 +303,10 @@ impl<'a> Planning<'a> {
         let mut decision =
             decision.or_else(|it| retries.then(|| handle.unread(&desired)).ok_or(it))?;
         decision.share_unchanged(known.as_ref());
+        // The mark stays until the object is replaced, in case the apply does not get that far.
+        if let Some((object, reason)) = decision.prior.as_mut().zip(postponed) {
+            crate::replace_mark::mark(object, reason);
+        }
 
         let change = &decision.change;
         let seen = as_seen_by_readers(&change.after.value, Some(&desired.inputs.config), origin);
@@ -276,6 +353,18 @@ impl Planner for Planning<'_> {
         Some((instance.provider.clone(), dependencies.collect()))
     }
 
+    fn has_records_of(&self, provider: &ProviderAddress) -> bool {
+        self.state.borrow().instances.values().any(|instance| instance.provider == *provider)
+    }
+
+    fn last_value(&self, address: &InstanceAddress) -> Option<Value> {
+        self.planned_or_last_value(address)
+    }
+
+    fn trigger_later(&self, address: InstanceAddress, source: InstanceAddress, path: Path) {
+        self.rounds.triggers.borrow_mut().push((address, source, path));
+    }
+
     fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
         let instances = &mut self.state.borrow_mut().instances;
         if instances.contains_key(to) {
@@ -304,7 +393,7 @@ impl Planner for Planning<'_> {
     }
 
     async fn announce(&self, desired: Desired) -> Result<Planned, Halted> {
-        self.plan_instance(desired, false).await
+        self.plan_instance(desired, None).await
     }
 
     async fn offer(

@@ -13,21 +13,27 @@ impl Planning<'_> {
     pub(super) async fn plan_removals(&self) {
         let recorded: Vec<ObjectAddress> =
             self.state.borrow().objects().map(|(address, ..)| address).collect();
-        let mut due = Vec::new();
+        let (mut due, mut waiting) = (Vec::new(), Vec::new());
         for address in recorded {
             let Some(known) = self.known(&address) else { continue };
             let Some(removal) = self.removal_of(&address, &known.object.dependencies) else {
                 continue;
             };
-            match self.must_wait(&address, &known, &removal).await {
-                Ok(true) => {
-                    self.rounds.still_used.borrow_mut().extend(known.object.dependencies.to_vec())
-                }
-                Ok(false) => due.push((address, known, removal)),
-                Err(Halted) => {}
+            if !self.must_wait(&address, &known, &removal).await {
+                due.push((address, known, removal));
+                continue;
+            }
+            self.rounds.still_used.borrow_mut().extend(known.object.dependencies.to_vec());
+            if removal.fate == Fate::Later
+                && address.instance.is_managed()
+                && address.deposed.is_none()
+            {
+                waiting.push((address.instance, known));
             }
         }
         self.complete_what_is_still_used();
+        self.remove_what_cannot_outlast(&waiting).await;
+        self.postpone_replacements(&waiting);
         due.retain(|(address, _, removal)| {
             let is_used = self.rounds.still_used.borrow().contains(&address.instance.block());
             let waits =
@@ -50,29 +56,29 @@ impl Planning<'_> {
         }
     }
 
-    async fn must_wait(
-        &self,
-        address: &ObjectAddress,
-        known: &Known,
-        removal: &Removal,
-    ) -> Result<bool, Halted> {
+    async fn must_wait(&self, address: &ObjectAddress, known: &Known, removal: &Removal) -> bool {
         let provider = removal.provider.as_ref().unwrap_or(&known.provider);
         if removal.fate == Fate::Later || !address.instance.is_managed() {
-            return Ok(removal.fate == Fate::Later);
+            return removal.fate == Fate::Later;
         }
-        if let Some(rule) = self.rounds.held.get(&address.instance) {
-            self.rounds.note_held(address, rule);
-            return Ok(true);
+        let destroys = matches!(removal.fate, Fate::Delete(_));
+        if let Some(hold) = self.rounds.held.get(&address.instance) {
+            self.rounds.note_held(address, hold, destroys);
+            return true;
         }
-        let Some(awaited) = self.unknown_settings(provider).await else { return Ok(false) };
-        if self.options.mode != Mode::Normal {
-            return Err(self.refuse_unknown_settings(address, provider));
+        let Some(provisional) = self.provisional(provider).await else { return false };
+        if self.options.mode != Mode::Normal || self.can_plan_with(&provisional).await {
+            return false;
         }
-        self.note_unknown_settings(address, provider, &awaited, &known.object.dependencies);
-        Ok(true)
+        let awaited = &provisional.settings.awaited;
+        self.note_unknown_settings(address, provider, awaited, &known.object.dependencies);
+        if destroys {
+            self.note_destroyed_later(address);
+        }
+        true
     }
 
-    async fn plan_removal(
+    pub(super) async fn plan_removal(
         &self,
         address: ObjectAddress,
         known: Known,
@@ -87,16 +93,15 @@ impl Planning<'_> {
         }
         let provider = removal.provider.as_ref().unwrap_or(&known.provider);
         let (handle, provider_after) = self.handle(address.clone(), provider, None).await?;
+        let provisional = self.provisional(provider).await;
         let _slot = self.phase.slot(0).await?;
         Box::pin(async {
             let refreshed = self.entries.borrow_mut().remove(&address);
-            let mut decision = match refreshed {
-                Some(entry) => entry.decision,
-                None => {
-                    handle
-                        .observe(Some(&known), removal.meta.as_ref(), self.options.refresh)
-                        .await?
-                }
+            let meta = removal.meta.as_ref();
+            let mut decision = match (refreshed, provisional) {
+                (Some(entry), _) => entry.decision,
+                (None, Some(it)) => self.observe_provisionally(&handle, &known, meta, &it).await?,
+                (None, None) => handle.observe(Some(&known), meta, self.options.refresh).await?,
             };
             if self.options.mode != Mode::RefreshOnly {
                 handle.remove(&mut decision, &removal).await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_value::{Str, Value};
+use trueup_value::{Path, Str, Value};
 
 use super::{Desired, Inputs, Outcome};
 use crate::provider::Json;
@@ -24,6 +24,11 @@ pub trait Results {
 
     /// The value that the plan showed for an output, if all of it was known.
     fn promised(&self, _output: &str) -> Option<Value> {
+        None
+    }
+
+    /// The values that the plan assumed for the unknown settings of a provider, if it had any such.
+    fn assumed_settings(&self, _provider: &ProviderAddress) -> Option<&[(Path, Value)]> {
         None
     }
 
@@ -47,6 +52,11 @@ pub enum Progress {
 pub trait Run {
     /// A provider configured with final values. Asked once for each address.
     async fn provider(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics>;
+
+    /// A provider's settings as far as they are known by now. It is not configured for this.
+    async fn settings(&self, _address: &ProviderAddress) -> Option<Value> {
+        None
+    }
 
     /// The final inputs of an instance that is about to be created, updated or read, once its
     /// preconditions hold. They may be asked for again if they came out unknown.

@@ -18,6 +18,7 @@ impl Message {
         let remarks = [
             crate::findings::findings_text(plan, Color::Off),
             crate::order_text::order_text(&plan.order, Color::Off),
+            crate::waiting::assumptions_text(plan, Color::Off),
             crate::waiting::waiting_text(&plan.waiting, Color::Off),
         ];
         all.extend(remarks.iter().filter(|it| !it.is_empty()).map(|it| Self::log(it)));

@@ -64,6 +64,8 @@ pub(crate) struct Evaluation {
     pub rejected: RefCell<HashSet<InstanceAddress>>,
     verdicts: conditions::Verdicts,
     configured: Once<ProviderAddress, Result<Rc<dyn Provider>, Halted>>,
+    /// What a plan gives each provider whose settings are known only during the apply.
+    pub provisional_settings: RefCell<HashMap<ProviderAddress, Value>>,
     ephemerals: ephemeral::Ephemerals,
     problems: RefCell<Diagnostics>,
 }
@@ -109,9 +111,15 @@ impl Evaluation {
             rejected: RefCell::default(),
             verdicts: Default::default(),
             configured: Once::default(),
+            provisional_settings: RefCell::default(),
             ephemerals: Default::default(),
             problems: RefCell::default(),
         }
+    }
+
+    /// Makes `timestamp()` and the like unknown, whatever the stage.
+    pub(crate) fn with_functions_of_a_plan(self) -> Self {
+        Self { functions: self.tentative_functions.clone(), ..self }
     }
 
     pub(crate) fn places(&self, module: ModuleId) -> Vec<Rc<Place>> {

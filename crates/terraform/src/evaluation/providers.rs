@@ -51,10 +51,12 @@ impl Evaluation {
             None => empty_settings(address, &provider.catalog().provider())
                 .map_err(|it| self.halt(it))?,
         };
-        if matches!(self.stage, Stage::Apply(..)) && !settings.is_wholly_known() {
+        let provisional = self.provisional_settings.borrow().get(address).cloned();
+        let is_provisional = provisional.is_some();
+        let Some(settings) = self.usable(address, provisional.unwrap_or(settings)) else {
             let span = spot.map(|spot| self.outline.nodes[spot.node].span);
             return Err(self.halt(unknown_settings(address).at(span)));
-        }
+        };
         self.report(self.hear_provider(
             address,
             &settings,
@@ -62,15 +64,30 @@ impl Evaluation {
         ))?;
         let heard = self.hear_provider(address, &settings, provider.configure(&settings).await);
         // Its resources wait for a round in which the settings are known.
-        if heard.has_errors()
-            && self.mode() == Some(Mode::Normal)
-            && !settings.awaited_origins().is_empty()
-        {
+        if heard.has_errors() && is_provisional && self.mode() == Some(Mode::Normal) {
             return Err(Halted);
         }
         self.report(heard)?;
         self.shared.settings.borrow_mut().insert(address.clone(), settings);
         Ok(provider)
+    }
+
+    /// An apply needs known settings. But a destroy or a refresh makes nothing known, so it goes on
+    /// with what its plan assumed.
+    fn usable(&self, address: &ProviderAddress, settings: Value) -> Option<Value> {
+        match &self.stage {
+            _ if settings.is_wholly_known() => Some(settings),
+            Stage::Apply(Mode::Normal, _) => None,
+            Stage::Apply(_, results) => {
+                let fill = |settings: Value, (path, assumed): &(Path, Value)| {
+                    let unless_known =
+                        |it: &Value| if it.is_wholly_known() { it } else { assumed }.clone();
+                    settings.update_at(&path.0, &unless_known)
+                };
+                Some(results.assumed_settings(address)?.iter().fold(settings, fill))
+            }
+            Stage::Validate | Stage::Plan(_) | Stage::Console(_) => Some(settings),
+        }
     }
 
     /// `None` if the block is empty.

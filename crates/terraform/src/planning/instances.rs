@@ -28,6 +28,7 @@ impl Planning {
             result.inspect_err(|halted| spot.hold(Err(*halted)))
         });
         let results = join_all(blocks).await;
+        self.postpone_triggers(planner, id);
         self.note_vanished_modules(id);
         self.evaluation.expect_verdicts(id);
         results.into_iter().collect()
@@ -54,7 +55,7 @@ impl Planning {
         if subject.block.address.mode == ResourceMode::Ephemeral {
             let provider = keys.first().and_then(|key| subject.provider(&subject.scope(key)).ok());
             let lacks_settings = match provider {
-                Some(provider) => self.unknown_settings(&provider).await.is_some(),
+                Some(provider) => self.pending_settings(&provider).await.is_some(),
                 None => false,
             };
             evaluation
@@ -80,15 +81,16 @@ impl Planning {
             let instances = keys.iter().map(|key| subject.address(key)).collect();
             spot.slot().junction = join(planner, Waits { instances, ..Waits::default() });
         }
-        let mut planned: HashMap<InstanceKey, Planned> = keys.into_iter().zip(planned).collect();
+        let mut planned: HashMap<InstanceKey, (Planned, bool)> =
+            keys.into_iter().zip(planned).collect();
         let mut visible = expansion.clone();
         if self.mode == Mode::RefreshOnly && !is_partial {
             // A refresh makes nothing, so readers see only the objects that exist.
-            planned.retain(|_, it| it.action != Action::Create);
+            planned.retain(|_, (it, _)| it.action != Action::Create);
             visible = expansion.reduced_to(planned.keys());
         }
         let value = subject.assemble(&visible, |key| {
-            planned.get(key).map_or_else(|| subject.unknown(), |it| it.value.clone())
+            planned.get(key).map_or_else(|| subject.unknown(), |(it, _)| it.value.clone())
         });
         let certainty = if is_partial || self.is_waiting(spot.node) {
             Certainty::Partial
@@ -96,10 +98,12 @@ impl Planning {
             evaluation.standing(spot)?
         };
         spot.hold(Ok((value, certainty)));
-        self.note_changes(&subject, &expansion, planned);
+        let planned = planned.into_iter().filter(|(_, (_, waits))| !waits);
+        self.note_changes(&subject, &expansion, planned.map(|(key, (it, _))| (key, it)).collect());
         Ok(())
     }
 
+    /// The flag is set if the instance waits for a later round, and its value is only a forecast.
     async fn plan_instance(
         &self,
         planner: &dyn Planner,
@@ -107,9 +111,9 @@ impl Planning {
         key: &InstanceKey,
         after: Option<Junction>,
         deferred: bool,
-    ) -> Result<Planned, Halted> {
+    ) -> Result<(Planned, bool), Halted> {
         if self.follows(subject.spot.node) {
-            return self.foresee(planner, subject, key, Readiness::Follows).await;
+            return Ok((self.foresee(planner, subject, key, Readiness::Follows).await?, true));
         }
         let desired =
             self.desired(subject, key, deferred).map_err(|it| self.evaluation.halt(it))?;
@@ -117,10 +121,10 @@ impl Planning {
             planner.offer(Desired { after, ..desired }, Readiness::Ready).await?;
         if waits {
             self.waiting.borrow_mut().insert(subject.spot.node);
-            return Ok(planned);
+            return Ok((planned, true));
         }
         subject.check_after(key, &planned.value).map_err(|it| self.evaluation.halt(it))?;
-        Ok(planned)
+        Ok((planned, false))
     }
 
     fn desired(

@@ -7,6 +7,7 @@ mod moves;
 mod relevant;
 mod removal;
 mod rounds;
+mod settings;
 mod triggers;
 
 use std::cell::{Cell, RefCell};

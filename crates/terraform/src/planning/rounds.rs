@@ -2,10 +2,8 @@
 
 use trueup_diagnostic::Diagnostics;
 use trueup_model::{
-    BlockAddress, Desired, Halted, InstanceKey, Lifecycle, Mode, Planned, Planner, ProviderAddress,
-    Readiness,
+    BlockAddress, Desired, Halted, InstanceKey, Lifecycle, Mode, Planned, Planner, Readiness,
 };
-use trueup_value::Origins;
 
 use super::Planning;
 use crate::evaluation::{Expansion, Spot, Subject};
@@ -68,6 +66,7 @@ impl Planning {
             after: None,
             dependencies: subject.node.dependencies.clone(),
             lifecycle: Lifecycle {
+                ignored: subject.block.ignore_changes.clone(),
                 advisory: subject.block.check.is_some(),
                 ..Lifecycle::default()
             },
@@ -76,16 +75,5 @@ impl Planning {
             import: None,
         };
         Ok(planner.offer(desired, readiness).await?.0)
-    }
-
-    /// An unknown that comes from no instance, such as `timestamp()`, would be so in every round.
-    pub(crate) async fn unknown_settings(&self, address: &ProviderAddress) -> Option<Origins> {
-        let spot = self.evaluation.provider_spot(address).await.ok()??;
-        self.evaluation.prepare(&spot).await.ok()?;
-        let settings = self.evaluation.settings(&spot, &address.key).ok()??;
-        let awaited = settings.awaited_origins();
-        let can_become_known = !awaited.is_empty() || settings.deep_marks().ephemeral;
-        (self.is_waiting(spot.node) || !settings.is_wholly_known() && can_become_known)
-            .then_some(awaited)
     }
 }

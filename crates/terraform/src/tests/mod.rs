@@ -10,6 +10,7 @@ mod providers;
 mod provisioners;
 mod refactoring;
 mod refusals;
+mod settings;
 mod targeting;
 mod toy;
 
@@ -39,6 +40,8 @@ struct World {
     rules: Option<Rc<dyn Rules>>,
     /// Of the last command.
     problems: Diagnostics,
+    /// The instances whose changes the last apply stopped.
+    stopped: Vec<String>,
     said: Rc<Said>,
 }
 
@@ -75,8 +78,8 @@ impl World {
     fn new(files: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let options = Options::new(dir.path(), &Sources::default());
-        let (state, log, mode, rules, problems, said) = Default::default();
-        Self { dir, files: files.into(), state, log, mode, options, rules, problems, said }
+        let (state, log, mode, rules, problems, said, stopped) = Default::default();
+        Self { dir, files: files.into(), state, log, mode, options, rules, problems, said, stopped }
     }
 
     /// A world in which `files` have been applied.
@@ -175,6 +178,7 @@ impl World {
             async |session: &Session| trueup_engine::apply(session, plan, state, &Unkept).await;
         let applied = self.in_session(program, apply);
         (self.state, self.problems) = (applied.state, applied.diagnostics);
+        self.stopped = applied.leftovers.stopped.iter().map(ToString::to_string).collect();
         self.log.take()
     }
 

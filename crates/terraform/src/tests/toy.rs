@@ -16,6 +16,7 @@ pub(super) type Log = Rc<RefCell<Vec<String>>>;
 
 /// `toy_box` is managed, `toy_look` is a data source and `toy_key` is ephemeral. Each has a `name`,
 /// from which its `id` is made. The names `invalid` and `broken` fail to validate and to be made.
+/// In the region `id-empty` no box is found, and in `id-expired` every refresh fails.
 pub(super) struct Toy {
     log: Log,
     /// From the settings, with `@` before it.
@@ -181,7 +182,13 @@ impl Provider for Toy {
     }
 
     async fn read(&self, _: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
-        Answer::ok(prior.clone())
+        let region = self.region.borrow().clone();
+        match region.as_str() {
+            "" => Answer::ok(prior.clone()),
+            "@id-expired" => refusal("The token has expired."),
+            "@id-empty" => Answer::ok(Value::null(prior.value.ty()).into()),
+            _ => self.called("refresh", &prior.value, None, prior.clone()),
+        }
     }
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {

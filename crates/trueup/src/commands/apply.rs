@@ -12,6 +12,7 @@ use crate::args::flags::{
 };
 use crate::args::{Arguments, Command, Flag};
 use crate::context::{Context, Exit, Outcome};
+use crate::rounds::ALLOW_LATER_DESTROY;
 use crate::saved_plan::SavedPlan;
 use crate::workflow::{Request, Workflow};
 
@@ -21,7 +22,7 @@ pub(super) const COMMAND: Command = Command {
     details: "It shows a plan and asks for approval. A saved plan is applied without asking.",
     operands: &["[PLAN]"],
     flags: &[
-        &[AUTO_APPROVE, VERIFY, STREAM],
+        &[AUTO_APPROVE, ALLOW_LATER_DESTROY, VERIFY, STREAM],
         MODES,
         PLANNING,
         TARGETING,
@@ -80,8 +81,8 @@ async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outco
     if context.ui.is_streaming() {
         context.ui.emit(Message::saved_plan(&saved.plan));
     }
-    workflow.apply(&saved.plan).await?;
-    let work_left = crate::rounds::work_left(&saved.plan);
+    let leftovers = workflow.apply(&saved.plan).await?;
+    let work_left = crate::rounds::work_left(&saved.plan, &leftovers);
     context.ui.check(Diagnostics::from_iter(work_left.clone()))?;
     // Scripts expect "Apply complete!" from a saved plan, even one that destroys.
     let exit = conclude(context, &workflow, request, Mode::Normal).await?;

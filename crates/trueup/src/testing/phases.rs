@@ -1,12 +1,13 @@
 //! One run's plan, apply and assertions, and the destroy that undoes it.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
 use trueup_config::{TestFile, TestRun, configuration_json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_engine::{PlanOptions, Session};
-use trueup_model::{CheckStatus, Mode, Rules, WaitCause, Waiting};
+use trueup_engine::{Applied, PlanOptions, Session};
+use trueup_model::{CheckStatus, InstanceAddress, Mode, Rules, WaitCause, Waiting};
 use trueup_plan::Plan;
 use trueup_report::{Message, PlanContext, plan_json, plan_text, state_json, state_text};
 use trueup_state::State;
@@ -43,7 +44,8 @@ impl<'a> Phases<'a> {
         if let Err(problems) = self.validate(&program).await {
             return Verdict::of(Status::Error, problems);
         }
-        let (plan, problems) = self.plan(&program, state, &self.plan_options()).await;
+        let (plan, problems) =
+            self.plan(&program, state, &self.plan_options(), &HashSet::new()).await;
         let problems = self.expectations().settle(problems, &plan.prior);
         self.assert(&program, problems, &plan.prior, Some(&plan)).await
     }
@@ -55,23 +57,26 @@ impl<'a> Phases<'a> {
         take_over: impl FnOnce() -> Rc<Memory>,
     ) -> Verdict {
         let (program, mut options) = (self.program(false), self.plan_options());
-        let (mut plan, problems) = self.plan(&program, state, &options).await;
+        let (mut plan, problems) = self.plan(&program, state, &options, &HashSet::new()).await;
         let mut problems = self.expectations().before_apply(problems);
         if problems.has_errors() {
             return Verdict::of(Status::Error, problems);
         }
         let (memory, mut rounds) = (take_over(), Rounds::default());
         loop {
-            let found = self.apply(&program, &plan, &memory).await;
-            if found.has_errors() || plan.waiting.is_empty() {
+            let applied = self.apply(&program, &plan, &memory).await;
+            let mut found = applied.diagnostics;
+            if found.has_errors()
+                || found.keep(rounds.conclude(&plan, applied.leftovers)) != Some(true)
+            {
                 let state = memory.state();
                 problems.extend(self.expectations().settle(found, &state));
                 return self.assert(&program, problems, &state, None).await;
             }
             problems.extend(self.expectations().before_apply(found));
-            problems.keep(rounds.admit(&plan));
-            options.replace.retain(|address| plan.change(&address.current()).is_none());
-            let (next, found) = self.plan(&program, &memory.state(), &options).await;
+            options.replace.retain(|address| !rounds.settled.contains(address));
+            let (next, found) =
+                self.plan(&program, &memory.state(), &options, &rounds.settled).await;
             problems.extend(self.expectations().before_apply(found));
             if problems.has_errors() {
                 return Verdict::of(Status::Error, problems);
@@ -87,9 +92,9 @@ impl<'a> Phases<'a> {
         }
         let (program, replace, repair) = (self.program(true), Vec::new(), Vec::new());
         let options = PlanOptions { mode: Mode::Destroy, refresh: true, replace, repair };
-        let (plan, mut problems) = self.plan(&program, &state, &options).await;
+        let (plan, mut problems) = self.plan(&program, &state, &options, &HashSet::new()).await;
         if !problems.has_errors() {
-            problems.extend(self.apply(&program, &plan, memory).await);
+            problems.extend(self.apply(&program, &plan, memory).await.diagnostics);
         }
         // The run has shown the warnings.
         problems.into_iter().filter(Diagnostic::is_error).collect()
@@ -130,18 +135,19 @@ impl<'a> Phases<'a> {
         program: &Terraform,
         state: &State,
         options: &PlanOptions,
+        settled: &HashSet<InstanceAddress>,
     ) -> (Plan, Diagnostics) {
         let session = self.session(program);
         let (plan, mut problems) =
-            self.watched(trueup_engine::plan(&session, state, options)).await;
+            self.watched(trueup_engine::plan_next_round(&session, state, options, settled)).await;
         let unknown = plan.waiting.iter().filter(|it| it.cause == WaitCause::UnknownInstances);
         problems.extend(unknown.map(unknown_instances));
         (plan, problems)
     }
 
-    async fn apply(&self, program: &Terraform, plan: &Plan, memory: &Memory) -> Diagnostics {
+    async fn apply(&self, program: &Terraform, plan: &Plan, memory: &Memory) -> Applied {
         let session = self.session(program);
-        self.watched(trueup_engine::apply(&session, plan, memory.state(), memory)).await.diagnostics
+        self.watched(trueup_engine::apply(&session, plan, memory.state(), memory)).await
     }
 
     fn session<'s>(&'s self, program: &'s Terraform) -> Session<'s> {

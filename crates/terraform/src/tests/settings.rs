@@ -1,0 +1,116 @@
+//! Providers whose settings are known only during the apply.
+
+use super::*;
+
+/// The region is the id of a data source, which is read after `login` has changed.
+fn stack(region: &str) -> World {
+    World::applied(&format!(
+        r#"
+        resource "toy_box" "login" {{
+          name = "login"
+          note = "first"
+        }}
+        data "toy_look" "region" {{
+          name       = "{region}"
+          depends_on = [toy_box.login]
+        }}
+        provider "toy" {{
+          alias  = "far"
+          region = data.toy_look.region.id
+        }}
+        resource "toy_box" "app" {{
+          provider = toy.far
+          name     = "app"
+          note     = "v1"
+        }}"#
+    ))
+}
+
+const READER: &str = r#"
+    resource "toy_box" "reader" {
+      name = "reader"
+      note = toy_box.app.note
+    }"#;
+
+#[test]
+fn last_known_settings_give_one_round_and_no_second_read() {
+    let mut world = stack("east");
+    let plan = world.edit("first", "second").edit("v1", "v2").make_plan();
+    assert_eq!(world.log.take(), ["refresh app @id-east"]);
+    assert!(plan.waiting.is_empty());
+    assert_eq!(world.apply(), ["update login", "read east", "update app @id-east"]);
+    assert_eq!(world.plan(), [""; 0]);
+}
+
+#[test]
+fn a_change_goes_ahead_if_other_settings_find_the_same_object() {
+    let mut world = stack("east");
+    world.edit("first", "second").edit("east", "west").edit("v1", "v2");
+    assert_eq!(world.apply()[2..], ["refresh app @id-west", "update app @id-west"]);
+    assert!(world.stopped.is_empty());
+}
+
+#[test]
+fn a_change_and_its_dependents_stop_if_other_settings_do_not_find_the_object() {
+    let mut world = stack("east");
+    world.files += READER;
+    world.edit("first", "second").edit("east", "empty").edit("v1", "v2");
+    assert_eq!(world.apply(), ["update login", "read empty"]);
+    assert_eq!((&world.stopped[..], world.errors()), (&["toy_box.app".to_owned()][..], vec![]));
+    assert_eq!(world.plan(), ["toy_box.app Create", "toy_box.reader Create"]);
+}
+
+#[test]
+fn an_object_with_no_change_is_confirmed_too() {
+    let mut world = stack("east");
+    world.edit("first", "second").edit("east", "empty").apply();
+    assert_eq!(world.stopped, ["toy_box.app"]);
+}
+
+#[test]
+fn an_object_that_only_the_old_settings_miss_is_neither_forgotten_nor_made_again() {
+    let mut world = stack("empty");
+    world.edit("first", "second").edit("empty", "east");
+    assert!(world.plan().contains(&"toy_box.app Create".into()));
+    assert_eq!(world.apply(), ["update login", "read east", "refresh app @id-east"]);
+    assert_eq!(world.stopped, ["toy_box.app"]);
+    assert_eq!(world.plan(), [""; 0]);
+}
+
+#[test]
+fn an_object_that_is_gone_is_made_again_once_the_settings_are_confirmed() {
+    let mut world = stack("empty");
+    assert_eq!(world.edit("first", "second").apply()[2..], ["create app @id-empty"]);
+}
+
+#[test]
+fn settings_that_no_longer_work_give_a_plan_from_the_state() {
+    let mut world = stack("expired");
+    world.edit("first", "second").edit("expired", "fresh").edit("v1", "v2");
+    assert_eq!(world.apply()[2..], ["refresh app @id-fresh", "update app @id-fresh"]);
+}
+
+#[test]
+fn a_provider_reads_nothing_in_a_plan_that_has_no_last_settings_for_it() {
+    let mut world = stack("east");
+    world.edit("first", "second").edit("v1", "v2");
+    world.edit(r#""toy_look" "region""#, r#""toy_look" "new""#).edit(".region.id", ".new.id");
+    assert!(!world.make_plan().assumptions[0].was_read);
+    assert_eq!(world.apply()[2..], ["refresh app @id-east", "update app @id-east"]);
+}
+
+#[test]
+fn prevent_destroy_holds_under_assumed_settings() {
+    let mut world = stack("east");
+    let protected = "\"renamed\"\nlifecycle { prevent_destroy = true }";
+    world.edit("first", "second").edit(r#"= "app""#, &format!("= {protected}"));
+    assert_eq!(world.refusal(), ["Instance cannot be destroyed"]);
+}
+
+#[test]
+fn a_destroy_goes_on_with_the_last_known_settings() {
+    let mut world = stack("east");
+    world.edit("depends_on", "note = timestamp()\ndepends_on");
+    let calls = world.in_mode(Mode::Destroy).apply();
+    assert_eq!(calls, ["delete app @id-east", "delete login"]);
+}
