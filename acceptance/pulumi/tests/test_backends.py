@@ -22,7 +22,7 @@ class Backends(Project):
                 exports.theirs = new pulumi.StackReference("organization/app/prod").getOutput("said");
             }}
         """)
-        self.up("-stack=prod")
+        self.up("-stack=prod", "-new-stack")
         s3 = self.aws.client("s3")
         s3.create_bucket(Bucket="stacks")
         endpoints = {f"endpoints.{it}": self.aws.url for it in ("s3", "sts", "iam")}
@@ -31,7 +31,7 @@ class Backends(Project):
         self.assertIn("Backend initialization required", self.refusal())
         self.lab.succeed("init", "-backend-config=bucket=stacks", "-force-copy")
         self.assertEqual(self.outputs(), {"said": "appprod"})
-        self.up("-stack=dev")
+        self.up("-stack=dev", "-new-stack")
         self.assertEqual(self.outputs("-stack=dev"), {"said": "appdev", "theirs": "appprod"})
         keys = [it["Key"] for it in s3.list_objects_v2(Bucket="stacks")["Contents"]]
         self.assertEqual(keys, ["env:/dev/app", "env:/prod/app"])
@@ -43,12 +43,12 @@ class Backends(Project):
         self.assertIn("{stack}", self.refusal("init"))
         self.backend("http", address=server.url + "/app/{stack}")
         self.lab.succeed("init")
-        self.up("-stack=prod")
+        self.up("-stack=prod", "-new-stack")
         self.write("other/Pulumi.yaml", "name: other\nruntime: nodejs\n")
         self.backend("http", "other/trueup.toml", address=server.url + "/other/{stack}")
         server.states["/other/live"] = server.states["/app/prod"].replace(b"appprod", b"theirs")
         self.program('exports.said = new pulumi.StackReference("o/other/live").getOutput("said");')
-        self.up("-stack=dev")
+        self.up("-stack=dev", "-new-stack")
         self.assertEqual(self.outputs("-stack=dev"), {"said": "theirs"})
         self.assertEqual(sorted(server.states), ["/app/dev", "/app/prod", "/other/live"])
 

@@ -25,9 +25,9 @@ class Stacks(Project):
                 exports.theirs = new pulumi.StackReference("organization/app/prod").getOutput("said");
             }
         """)
-        self.assertIn("Unknown stack", self.refusal("plan", "-stack=dev"))
+        self.assertIn("has no trueup state", self.refusal("plan", "-stack=dev", "-new-stack"))
         self.up()
-        self.lab.succeed("up", "-auto-approve", "-stack", "dev")
+        self.lab.succeed("up", "-auto-approve", "-stack", "dev", "-new-stack")
         self.assertEqual(self.outputs(), {"said": "dev 1 red", "theirs": "prod 1.10 red"})
         self.environment(PULUMI_STACK="prod")
         self.assertEqual(self.outputs(), {"said": "prod 1.10 red"})

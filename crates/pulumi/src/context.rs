@@ -25,6 +25,8 @@ pub struct Options {
     pub excludes: Vec<Target>,
     /// Acts like the `import` option on the resource at this address.
     pub import: Option<(InstanceAddress, Import)>,
+    /// The user says that the stack exists nowhere, if trueup has no state for it.
+    pub is_new_stack: bool,
     /// Shows a line that the program prints or logs.
     pub say: Rc<dyn Fn(&str)>,
     pub stacks: Rc<dyn Stacks>,
@@ -75,6 +77,14 @@ impl Context {
             guarded_by_import: RefCell::default(),
             files: RefCell::default(),
         })
+    }
+
+    /// Refuses a stack that trueup has no state for, and that may exist all the same.
+    pub(crate) fn admit_stack(&self) -> Result<(), Diagnostic> {
+        let Options { stacks, is_new_stack, .. } = &self.options;
+        let has_state =
+            !self.recorded.instances.is_empty() || stacks.outputs(&self.stack)?.is_some();
+        if has_state { Ok(()) } else { self.stack.ensure_new(*is_new_stack) }
     }
 
     pub(crate) fn is_narrowed(&self) -> bool {

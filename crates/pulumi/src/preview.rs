@@ -1,6 +1,6 @@
 //! The program as the engine plans it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -14,11 +14,11 @@ use trueup_model::{
 use trueup_state::State;
 use trueup_value::{Path, Value};
 
+use crate::Stack;
 use crate::context::{Context, Options};
 use crate::memo::Memo;
 use crate::monitor::{Desk, Monitor, Submission};
 use crate::update::Update;
-use crate::{Checkpoint, Stack};
 
 /// One stack of a Pulumi program. Applying needs a `LocalSet`.
 pub struct Pulumi {
@@ -27,6 +27,8 @@ pub struct Pulumi {
     /// Of the latest preview or apply.
     monitor: RefCell<Rc<Monitor>>,
     findings: RefCell<Findings>,
+    /// The stack has a state from then on, though no snapshot may show it yet.
+    has_applied: Cell<bool>,
 }
 
 /// What a preview learns beyond what it tells the engine at once.
@@ -59,6 +61,7 @@ impl Pulumi {
             memos: memos.collect::<Result<_, Diagnostic>>()?,
             monitor: Rc::new(Monitor::new(context.clone(), true)).into(),
             findings: RefCell::default(),
+            has_applied: Cell::new(false),
             context,
         })
     }
@@ -136,10 +139,10 @@ impl Program for Pulumi {
         self.findings
             .replace(Findings { is_destroy: mode == Mode::Destroy, ..Findings::default() });
         self.note_spared();
-        let stack = &self.context.stack;
-        let has_no_state = || matches!(self.context.options.stacks.outputs(stack), Ok(None));
-        if let Some(advice) = Checkpoint::advice(stack).filter(|_| has_no_state()) {
-            monitor.report(advice);
+        if !self.has_applied.get()
+            && let Err(problem) = self.context.admit_stack()
+        {
+            monitor.report(problem);
             return monitor.outcome(false);
         }
         // As in Pulumi, a destroy needs only the state.
@@ -207,6 +210,7 @@ impl Program for Pulumi {
     }
 
     fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
+        self.has_applied.set(true);
         Update::start(self.restart(false), mode, results)
     }
 }

@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 use trueup_bridge::Property;
 use trueup_diagnostic::Diagnostic;
 
-use crate::{Stack, Vault, unsupported};
+use crate::{Vault, unsupported};
 pub use exported::{Content, Exported, ExportedObject};
 pub use leaving::import_list;
 #[cfg(test)]
@@ -95,24 +95,10 @@ impl Checkpoint {
             .map_err(|_| invalid("its resources are not as Pulumi writes them".into()))
     }
 
-    /// The error for a stack whose resources Pulumi has, and trueup would create again.
-    pub(crate) fn advice(stack: &Stack) -> Option<Diagnostic> {
-        let folders = stack.project.pulumi_folders().into_iter().map(|it| it.join("stacks"));
-        let folders = folders.flat_map(|it| [it.join(&stack.project.name), it]);
-        let mut files = folders.flat_map(|it| {
-            ["", ".gz", ".zst"].map(|end| it.join(format!("{}.json{end}", stack.name)))
-        });
-        let own = format!("::{}::", stack.project.name);
-        let matters = |it: Self| it.resources.iter().any(|it| it.custom && it.urn.contains(&own));
-        let file = files.find(|file| file.exists() && Self::read(file).map_or(true, matters))?;
-        let detail = format!(
-            "Pulumi has a checkpoint of the stack {}, and trueup has no state for it. A plan would create everything again.",
-            stack.name
-        );
-        Some(
-            Diagnostic::error("Stack not imported", detail)
-                .hint(format!("Run `trueup state import-pulumi {}`.", file.display())),
-        )
+    /// In the older layout of the file backend, all projects share the names of stacks.
+    pub(crate) fn has_resources_of(&self, project: &str) -> bool {
+        let own = format!("::{project}::");
+        self.resources.iter().any(|it| it.custom && it.urn.contains(&own))
     }
 
     /// `json` with its secrets in clear, and still marked.

@@ -3,8 +3,10 @@
 mod config;
 mod sources;
 mod stack;
+mod whereabouts;
 mod yaml;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Sources};
@@ -85,16 +87,7 @@ impl Project {
                 .at(checker.span)
                 .hint(hint));
         }
-        let url = self.settings.get("backend").get("url");
-        match url.text().filter(|it| !it.starts_with("file://")) {
-            None => Ok(()),
-            Some(text) => {
-                let scheme = text.split(':').next().unwrap_or_default();
-                let hint = "Run `pulumi stack export`, remove `backend`, then run `trueup state import-pulumi`.";
-                let problem = unsupported(format!("Pulumi's {scheme} backend"));
-                Err(problem.at(url.span).hiding_source().hint(hint))
-            }
-        }
+        Ok(())
     }
 
     pub(crate) fn runtime(&self) -> Result<Runtime, Diagnostic> {
@@ -125,30 +118,15 @@ impl Project {
             None => (main, ".".into()),
         }
     }
+}
 
-    /// The folders in which Pulumi's own file backend may keep this project's stacks.
-    pub(crate) fn pulumi_folders(&self) -> Vec<PathBuf> {
-        let urls = [
-            self.settings.get("backend").get("url").text().map(String::from),
-            std::env::var("PULUMI_BACKEND_URL").ok(),
-        ];
-        let roots = urls.into_iter().flatten().filter_map(|url| {
-            let path = url.strip_prefix("file://")?.split('?').next()?;
-            Some(match path.strip_prefix('~') {
-                Some(rest) => std::env::home_dir()?.join(rest.trim_start_matches('/')),
-                None => self.dir.join(path),
-            })
-        });
-        roots
-            .chain([self.dir.clone()])
-            .map(|root| root.join(".pulumi"))
-            .chain(pulumi_home())
-            .collect()
-    }
+/// An environment variable that is set and not empty.
+fn setting(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|it| !it.is_empty())
 }
 
 fn pulumi_home() -> Option<PathBuf> {
-    let chosen = std::env::var_os("PULUMI_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
+    let chosen = setting("PULUMI_HOME").map(PathBuf::from);
     chosen.or_else(|| Some(std::env::home_dir()?.join(".pulumi")))
 }
 

@@ -11,6 +11,7 @@ use super::yaml::Node;
 use super::{EXTENSIONS, Project, entries_of, pulumi_home};
 use crate::Vault;
 
+pub(super) const DEFAULT_STACK: &str = "dev";
 /// Where OpenTofu keeps the state of each workspace.
 const STATES: &str = "terraform.tfstate.d";
 /// What Pulumi calls the organisation of a stack that belongs to none.
@@ -30,7 +31,7 @@ impl Project {
     pub fn stack(self, given: Option<&str>) -> Result<Stack, Diagnostic> {
         let chosen =
             given.map(String::from).or_else(|| self.selected()).or_else(|| self.only_stack());
-        let chosen = chosen.unwrap_or_else(|| "dev".into());
+        let chosen = chosen.unwrap_or_else(|| DEFAULT_STACK.into());
         let (organization, name) = match chosen.split('/').collect::<Vec<_>>()[..] {
             [name] => (NO_ORGANIZATION, name),
             [organization, name] => (organization, name),
@@ -79,7 +80,7 @@ impl Project {
         all.pop_first().filter(|_| all.is_empty())
     }
 
-    fn stacks_in_folder(&self) -> BTreeSet<String> {
+    pub(super) fn stacks_in_folder(&self) -> BTreeSet<String> {
         let file_name = |path: PathBuf| path.file_name()?.to_str().map(String::from);
         let configured =
             entries_of(&self.config_dir()).into_iter().filter_map(file_name).filter_map(|name| {

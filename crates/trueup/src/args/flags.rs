@@ -12,6 +12,8 @@ pub(crate) const INPUT: Flag = Flag::opt_out("input", "Ask nothing, and let no p
 pub(crate) const VARIABLES: &[Flag] = &[VAR, VAR_FILE, STACK];
 pub(crate) const STACK: Flag =
     Flag::new("stack", Takes::Text("NAME"), "Use this stack of a Pulumi program.");
+pub(crate) const NEW_STACK: Flag =
+    Flag::switch("new-stack", "Confirm that a Pulumi stack with no state exists nowhere else.");
 pub(crate) const VAR: Flag =
     Flag::new("var", Takes::Text("NAME=VALUE"), "Set a variable. May be repeated.");
 pub(crate) const VAR_FILE: Flag =
@@ -40,8 +42,18 @@ pub(crate) const BACKUP: Flag =
     Flag::new("backup", Takes::Path, "Copy the old state here. With -, keep no copy.");
 
 /// Of every command that calls providers.
-pub(crate) const RUNNING: &[Flag] =
-    &[INPUT, PARALLELISM, CONCISE, TIMEOUT, CALL_TIMEOUT, TIMINGS, LOCK, LOCK_TIMEOUT, STATE];
+pub(crate) const RUNNING: &[Flag] = &[
+    INPUT,
+    PARALLELISM,
+    CONCISE,
+    TIMEOUT,
+    CALL_TIMEOUT,
+    TIMINGS,
+    LOCK,
+    LOCK_TIMEOUT,
+    STATE,
+    NEW_STACK,
+];
 pub(crate) const TIMINGS: Flag = Flag::switch("timings", "Say where the time went, at the end.");
 pub(crate) const TIMEOUT: Flag =
     Flag::new("timeout", Takes::Text("DURATION"), "Stop after this long, as if interrupted.");

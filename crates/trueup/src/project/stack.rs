@@ -33,6 +33,9 @@ impl Context {
                 None if self.args.value(&flags::STACK).is_some() => {
                     Err(flags::STACK.invalid("This directory has no Pulumi.yaml"))
                 }
+                None if self.args.is_on(&flags::NEW_STACK) => {
+                    Err(flags::NEW_STACK.invalid("This directory has no Pulumi.yaml"))
+                }
                 None => Ok(None),
                 Some(_) if has_variables => {
                     Err(Diagnostic::unsupported("-var and -var-file for a Pulumi program")
@@ -78,5 +81,7 @@ pub(super) fn requirements(stack: &Stack) -> Requirements {
 
 pub(crate) fn options(context: &Context, scope: Scope, say: Rc<dyn Fn(&str)>) -> Options {
     let Scope { targets, excludes, import, .. } = scope;
-    Options { targets, excludes, import, say, stacks: Rc::new(OtherStates::new(context)) }
+    let is_new_stack = context.args.is_on(&flags::NEW_STACK);
+    let stacks = Rc::new(OtherStates::new(context));
+    Options { targets, excludes, import, is_new_stack, say, stacks }
 }

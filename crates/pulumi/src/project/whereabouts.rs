@@ -1,0 +1,165 @@
+//! Whether a stack for which trueup has no state is really new.
+//!
+//! If it is not, a plan would create all of its resources a second time. Only local files and the
+//! environment are read to tell, and no backend of Pulumi's is contacted.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value as Json;
+use trueup_diagnostic::{Diagnostic, Span, did_you_mean, not_special};
+
+use super::stack::DEFAULT_STACK;
+use super::{Project, Stack, pulumi_home, setting};
+use crate::Checkpoint;
+
+const FILE_SCHEME: &str = "file://";
+
+/// A place where the Pulumi CLI may keep this project's stacks.
+struct Backend {
+    /// `None` for one that is not known by its address. An address may hold a password.
+    url: Option<String>,
+    /// A sentence that says how trueup knows of it, without its full stop.
+    evidence: String,
+    span: Option<Span>,
+}
+
+impl Stack {
+    /// Refuses a stack that has no trueup state, unless it is known to be new. The user's word that
+    /// it `is_new` settles a doubt, but does not overrule a checkpoint with resources.
+    pub(crate) fn ensure_new(&self, is_new: bool) -> Result<(), Diagnostic> {
+        let backends = self.project.pulumi_backends();
+        let checkpoints = self.checkpoints(&backends);
+        let is_in_use = |file: &&PathBuf| {
+            Checkpoint::read(file).map_or(true, |it| it.has_resources_of(&self.project.name))
+        };
+        if let Some(file) = checkpoints.iter().find(is_in_use) {
+            return Err(self.not_imported(file));
+        }
+        if is_new {
+            return Ok(());
+        }
+        if let Some(remote) = backends.iter().find(|it| it.folder(&self.project).is_none()) {
+            return Err(self.maybe_elsewhere(remote));
+        }
+        let known = self.project.stacks_in_folder();
+        let is_first = known.is_empty() && self.name == DEFAULT_STACK;
+        if is_first || known.contains(&self.name) || !checkpoints.is_empty() {
+            return Ok(());
+        }
+        Err(self.unknown(&Vec::from_iter(known)))
+    }
+
+    /// The files in which Pulumi's file backend has a stack of this name.
+    fn checkpoints(&self, backends: &[Backend]) -> Vec<PathBuf> {
+        let project = &self.project;
+        let roots = backends.iter().filter_map(|it| it.folder(project));
+        let roots = roots.chain([project.dir.clone()]).chain(std::env::home_dir());
+        let folders = roots.map(|root| root.join(".pulumi")).chain(pulumi_home());
+        let folders =
+            folders.map(|it| it.join("stacks")).flat_map(|it| [it.join(&project.name), it]);
+        let files = folders.flat_map(|it| {
+            ["", ".gz", ".zst"].map(|end| it.join(format!("{}.json{end}", self.name)))
+        });
+        files.filter(|file| file.is_file()).collect()
+    }
+
+    fn not_imported(&self, checkpoint: &Path) -> Diagnostic {
+        let detail = format!(
+            "Pulumi has a checkpoint of the stack {}, and trueup has no state for it. A plan would create everything again.",
+            self.name
+        );
+        Diagnostic::error("Stack not imported", detail)
+            .hint(format!("Run `trueup state import-pulumi {}`.", checkpoint.display()))
+    }
+
+    fn maybe_elsewhere(&self, backend: &Backend) -> Diagnostic {
+        let name = &self.name;
+        let detail = format!(
+            "trueup has no state for the stack {name}. {}, and trueup neither reads nor writes Pulumi's remote backends. If the stack exists there, a plan would create everything again.",
+            backend.evidence
+        );
+        let hint = format!(
+            "If it exists, run `pulumi stack export --stack {name} --show-secrets --file stack.json`, and then `trueup state import-pulumi -stack={name} stack.json`. If it is new, pass -new-stack."
+        );
+        let problem = Diagnostic::error("Stack may exist in Pulumi's backend", detail);
+        problem.at(backend.span).hiding_source().hint(hint)
+    }
+
+    fn unknown(&self, known: &[String]) -> Diagnostic {
+        let name = &self.name;
+        let mut detail = format!("The stack {name} has no Pulumi.{name}.yaml and no trueup state.");
+        if !known.is_empty() {
+            detail += &format!(" The stacks in this folder are: {}.", known.join(", "));
+        }
+        let guess = did_you_mean(name, known.iter().map(String::as_str));
+        let advice = "Choose a stack with -stack. To start a new one, pass -new-stack.";
+        Diagnostic::error("Unknown stack", detail)
+            .hint(guess.map_or(advice.into(), |guess| format!("{guess} {advice}")))
+    }
+}
+
+impl Project {
+    /// As in the Pulumi CLI, the variable goes before the project's setting, and that before a login.
+    fn pulumi_backends(&self) -> Vec<Backend> {
+        let written = self.settings.get("backend").get("url");
+        if let Some(url) = setting("PULUMI_BACKEND_URL") {
+            return vec![Backend::named("PULUMI_BACKEND_URL", &url.to_string_lossy())];
+        }
+        if let Some(url) = written.text().filter(|url| !url.is_empty()) {
+            return vec![Backend { span: written.span, ..Backend::named("The project file", url) }];
+        }
+        let mut backends = logins();
+        if backends.is_empty() && setting("PULUMI_ACCESS_TOKEN").is_some() {
+            backends.push(Backend::unnamed("PULUMI_ACCESS_TOKEN is set for Pulumi Cloud".into()));
+        }
+        backends
+    }
+}
+
+/// Every login counts, since the stack may have been made under another than the current one.
+fn logins() -> Vec<Backend> {
+    let folder = setting("PULUMI_CREDENTIALS_PATH").map(PathBuf::from).or_else(pulumi_home);
+    let Some(path) = folder.map(|it| it.join("credentials.json")) else { return Vec::new() };
+    let credentials = match not_special(&path).and_then(std::fs::read) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Vec::new(),
+        Ok(bytes) if bytes.trim_ascii().is_empty() => return Vec::new(),
+        read => read.ok().and_then(|bytes| serde_json::from_slice::<Json>(&bytes).ok()),
+    };
+    let Some(credentials) = credentials.filter(Json::is_object) else {
+        let evidence = format!("The logins in {} cannot be read", path.display());
+        return vec![Backend::unnamed(evidence)];
+    };
+    let lists =
+        ["accounts", "accessTokens"].into_iter().filter_map(|it| credentials[it].as_object());
+    let others = lists.flat_map(|list| list.keys().map(String::as_str));
+    let urls = credentials["current"].as_str().into_iter().chain(others);
+    let origin = format!("A login in {}", path.display());
+    urls.filter(|url| !url.is_empty()).map(|url| Backend::named(&origin, url)).collect()
+}
+
+impl Backend {
+    /// Only the scheme of the address is ever shown.
+    fn named(origin: &str, url: &str) -> Self {
+        let scheme = url.split_once("://").map(|(scheme, _)| scheme);
+        let evidence = match scheme.filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric())) {
+            Some("http" | "https") => format!("{origin} names Pulumi Cloud"),
+            Some(scheme) => format!("{origin} names Pulumi's {scheme} backend"),
+            None => format!("{origin} names a backend"),
+        };
+        Self { url: Some(url.into()), evidence, span: None }
+    }
+
+    fn unnamed(evidence: String) -> Self {
+        Self { url: None, evidence, span: None }
+    }
+
+    /// `None` unless it is a file backend.
+    fn folder(&self, project: &Project) -> Option<PathBuf> {
+        let path = self.url.as_ref()?.strip_prefix(FILE_SCHEME)?.split('?').next()?;
+        Some(match path.strip_prefix('~') {
+            Some(rest) => std::env::home_dir()?.join(rest.trim_start_matches('/')),
+            None => project.dir.join(path),
+        })
+    }
+}
