@@ -93,7 +93,8 @@ impl Applying<'_> {
         let Committed { object: mut remote, result, .. } = committed;
         match remote.as_ref().filter(|_| result.is_ok()) {
             Some(new) => {
-                baseline = baseline_after(upload, baseline, &prior.value, &new.value);
+                baseline = baseline_after(upload, baseline, &prior.value, &new.value)
+                    .map(|it| handle.reviewed(it, &new.value));
                 let (block, planned) = (&handle.schema.block, &proposal.planned.value);
                 unmet = crate::causes::unmet(block, &inputs.config, planned, &new.value);
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use trueup_contract::check_compatible;
-use trueup_model::drift::{Baseline, Case, Finding, Repair, Response, Suppression, Upload};
+use trueup_model::drift::{Baseline, Case, Demand, Finding, Repair, Response, Suppression, Upload};
 use trueup_model::provider::Remote;
 use trueup_model::{Action, Desired, Halted, Ignored, Inputs, Reason, Rules};
 use trueup_plan::{Change, Steering};
@@ -196,6 +196,24 @@ impl Handle<'_> {
         let case = Case { baseline, ..self.case(before, inputs, proposal, &ignored) };
         let calmer = self.without_phantoms(rules, &case, before, inputs, proposal).await;
         calmer.is_some_and(|(it, _)| it.action == Action::NoOp)
+    }
+
+    /// The baseline of a call's result, as rules would keep it. Only the result shows whether a
+    /// digest of the uploaded file would reveal more than the object does.
+    pub(crate) fn reviewed(&self, baseline: Arc<Baseline>, result: &Value) -> Arc<Baseline> {
+        let Some(rules) = self.phase.session.rules.filter(|_| baseline.package.is_some()) else {
+            return baseline;
+        };
+        let case = Case {
+            address: &self.address.instance,
+            prior: result,
+            recorded: None,
+            config: result,
+            planned: result,
+            ignored: &Ignored::All,
+            baseline: Some(&baseline),
+        };
+        rules.examine(&case, Demand::None).baseline.map_or(baseline, Arc::new)
     }
 
     /// Asked before the call, so that the package is seen as the provider will read it.

@@ -129,6 +129,15 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// The baseline without its digest of the local file, if it has one that must not be kept.
+    pub(super) fn redacted(&self, case: &Case<'_>) -> Option<Baseline> {
+        let baseline = case.baseline.filter(|it| it.package.is_some())?;
+        let mut selectors = self.content.confidential.iter();
+        let is_confidential =
+            selectors.any(|it| it.covers(&case.address.resource) && holds(it, case.prior));
+        is_confidential.then(|| Baseline { package: None, ..baseline.clone() })
+    }
+
     /// The cloud holds what was uploaded, so only the local file can have changed. A configured
     /// hash is the user's word on that.
     fn standing_of_package(&self, case: &Case<'_>, baseline: &Baseline) -> Standing {

@@ -21,13 +21,14 @@ pub(crate) fn examine(library: &Library, case: &Case<'_>, demand: Demand) -> Exa
         return Examination::default();
     };
     let inquiry = Inquiry { watch, case, demand, mode: library.drift_modes.of(case.address) };
-    if inquiry.watch.is_imported(case.prior) {
+    let seen = if inquiry.watch.is_imported(case.prior) {
         inquiry.examine_import()
     } else if inquiry.watch.is_ceded(case.ignored) {
         Examination::default()
     } else {
         inquiry.examine(library)
-    }
+    };
+    Examination { baseline: seen.baseline.or_else(|| inquiry.watch.redacted(case)), ..seen }
 }
 
 /// One watched object, with what the user wants done about its drift.

@@ -21,6 +21,8 @@ pub(crate) struct Content {
     pub witnesses: Vec<Selector>,
     /// Objects whose witness is not a digest of their content.
     pub opaque: Vec<Selector>,
+    /// Objects that show no digest of their content at all, so that the state must keep none.
+    pub confidential: Vec<Selector>,
     pub terms: Terms,
 }
 

@@ -16,6 +16,8 @@ pub(super) struct Content {
     pub witness: List,
     #[serde(default)]
     pub opaque: Vec<Text>,
+    #[serde(default)]
+    pub confidential: Vec<Text>,
     #[serde(rename = "upload")]
     pub terms: Spanned<Terms>,
 }

@@ -164,6 +164,20 @@ fn an_inherited_object_is_judged_only_by_a_true_md5() {
 }
 
 #[test]
+fn no_digest_is_kept_of_a_file_that_is_stored_under_a_kms_key() {
+    let disk = Disk::holding(b"4821");
+    let config = json!({"source": disk.path()});
+    let revised = |encryption| {
+        let prior = with(&config, json!({"etag": "1", "server_side_encryption": encryption}));
+        let object = uploaded(Object::new("aws_s3_object", &prior, &config), "1");
+        rules("").examine(&object.case(), Demand::None).baseline
+    };
+    assert_eq!(revised("AES256"), None);
+    let redacted = revised("aws:kms").unwrap();
+    assert_eq!((&*redacted.witness, redacted.package), ("1", None));
+}
+
+#[test]
 fn a_superseded_secret_is_written_anew_on_demand() {
     let version = |stages| {
         let prior = json!({"secret_string": "s", "version_stages": stages});

@@ -33,7 +33,8 @@ impl Reader<'_> {
             return self.at(&rule.terms, Err("`inputs` must name an attribute.".into()));
         }
         let opaque = self.selectors(&rule.opaque, PLAIN)?;
-        Ok(Drift::Content(drift::Content { witnesses, opaque, terms }))
+        let confidential = self.selectors(&rule.confidential, PLAIN)?;
+        Ok(Drift::Content(drift::Content { witnesses, opaque, confidential, terms }))
     }
 
     fn equivalent(&self, rule: &file::Equivalent) -> Read<Drift> {
