@@ -61,6 +61,11 @@ class NewStacks(Project):
         self.settings(backend={"url": "file://./fresh"})
         self.lab.succeed("plan")
 
+    def test_a_configuration_in_the_same_folder_is_not_passed_over_in_silence(self) -> None:
+        self.write("main.tf", 'resource "terraform_data" "a" {}')
+        self.assert_says(self.refusal(), "Two projects in one folder", "main.tf", "-new-stack")
+        self.assertEqual(self.actions("-new-stack"), {"random_pet.pet": "create"})
+
     def test_a_name_that_nothing_knows_is_taken_for_a_mistake(self) -> None:
         self.configure({}, "prod")
         self.configure({}, "staging")

@@ -74,6 +74,35 @@ class Options(Project):
             self.assertNotIn("Destroying", said)
         self.assertEqual(self.outputs(), before)
 
+    def test_an_edit_that_a_path_into_a_set_would_hide_is_refused(self) -> None:
+        program = """
+            const rule = { description: %s, fromPort: %d, toPort: 443, protocol: "tcp", self: true };
+            new aws.ec2.SecurityGroup("web", { ingress: [rule] }, { ignoreChanges: [%s] });
+        """
+        path = '"ingress[*].description"'
+        self.program(program % ("undefined", 80, path), "aws")
+        self.up()
+        self.program(program % ('"new"', 80, path), "aws")
+        self.assertEqual(self.actions(), {})
+        self.program(program % ('"new"', 443, path), "aws")
+        self.assertIn("Change hidden by ignoreChanges", self.refusal())
+        self.program(program % ('"new"', 443, ""), "aws")
+        self.assertEqual(self.actions(), {"aws_security_group.web": "update"})
+
+    def test_a_resource_that_becomes_a_get_is_not_deleted(self) -> None:
+        managed = 'new aws.ssm.Parameter("%s", { name: "%s", type: "String", value: "v" });'
+        self.program("".join(managed % (it, it) for it in ("seen", "missed")), "aws random")
+        self.up()
+        read = """
+            aws.ssm.Parameter.get("seen", "seen");
+            new random.RandomPet("pet").id.apply(() => aws.ssm.Parameter.get("missed", "missed"));
+        """
+        self.program(read, "aws random")
+        self.assertIn("still reads its object", self.refusal("up", "-auto-approve"))
+        self.up()
+        self.assertEqual(self.lab.state_list(), {f"{PET}.pet"})
+        self.assertEqual(len(self.aws.client("ssm").describe_parameters()["Parameters"]), 2)
+
     def test_aliases_move_resources_and_their_children(self) -> None:
         self.program("""
             const parent = new pulumi.ComponentResource("app:index:Old", "old");

@@ -2,8 +2,8 @@
 
 use trueup_value::{Path, Step, Type, Value};
 
-use crate::Mapping;
 use crate::table::Shape;
+use crate::{Mapping, Properties, Property};
 
 #[derive(Debug, PartialEq)]
 enum Segment {
@@ -17,16 +17,45 @@ impl Mapping {
     /// a sentence that starts with the path.
     pub fn paths(&self, config: &Value, text: &str) -> Result<Vec<Path>, String> {
         let segments = parse(text).ok_or("is not a property path")?;
-        let mut paths = Vec::new();
-        let place = Place {
-            ty: &config.ty(),
-            value: Some(config.clone()),
-            shape: self.shape,
-            path: Path::root(),
-        };
-        place.follow(&segments, &mut paths)?;
+        let paths = Vec::from_iter(self.follow(config, &segments)?.into_iter().map(|it| it.path));
         let implied = paths.iter().filter_map(|path| self.companion(path)).collect::<Vec<_>>();
         Ok([paths, implied].concat())
+    }
+
+    /// What `texts` cover without naming it: the rest of each set that one of them leads into. The
+    /// parts are in no particular order.
+    pub fn covered_in_passing(
+        &self,
+        config: &Value,
+        inputs: &Properties,
+        texts: &[String],
+    ) -> Vec<Property> {
+        let all = Vec::from_iter(texts.iter().filter_map(|text| parse(text)));
+        let ways_to_sets = all.iter().filter_map(|segments| {
+            let found = self.follow(config, segments).ok()?;
+            let unused = found.iter().map(|it| it.unused).find(|unused| *unused > 0)?;
+            Some(&segments[..segments.len() - unused])
+        });
+        let (ways_to_sets, mut parts) = (Vec::from_iter(ways_to_sets), Vec::new());
+        if !ways_to_sets.is_empty() {
+            let mut rest = Property::Object(inputs.clone());
+            all.iter().for_each(|it| visit(&mut rest, it, &mut |named| *named = Property::Null));
+            drop_nulls(&mut rest);
+            for way in ways_to_sets {
+                visit(&mut rest, way, &mut |set| match set {
+                    Property::Array(elements) => parts.append(elements),
+                    other => parts.push(std::mem::take(other)),
+                });
+            }
+        }
+        parts
+    }
+
+    fn follow(&self, config: &Value, segments: &[Segment]) -> Result<Vec<Found>, String> {
+        let (ty, mut found) = (config.ty(), Vec::new());
+        let place =
+            Place { ty: &ty, value: Some(config.clone()), shape: self.shape, path: Path::root() };
+        place.follow(segments, &mut found).map(|()| found)
     }
 
     /// Code comes with its hash, and a tag is repeated in `tags_all`.
@@ -37,6 +66,13 @@ impl Mapping {
             _ => None,
         }
     }
+}
+
+/// Where a property path ends in the provider's value.
+struct Found {
+    path: Path,
+    /// How many segments lead further, into a set, whose elements have no paths.
+    unused: usize,
 }
 
 struct Place<'a> {
@@ -53,10 +89,11 @@ impl Place<'_> {
         Place { ty, value, shape, path: self.path.join(step) }
     }
 
-    fn follow(&self, segments: &[Segment], found: &mut Vec<Path>) -> Result<(), String> {
+    fn follow(&self, segments: &[Segment], found: &mut Vec<Found>) -> Result<(), String> {
         let (first, rest) = match (segments, self.ty) {
             ([] | [Segment::Every], _) | (_, Type::Set(_) | Type::Dynamic) => {
-                found.push(self.path.clone());
+                let unused = if segments == [Segment::Every] { 0 } else { segments.len() };
+                found.push(Found { path: self.path.clone(), unused });
                 return Ok(());
             }
             ([first, rest @ ..], _) => (first, rest),
@@ -88,6 +125,34 @@ impl Place<'_> {
             }
             _ => Err("goes further than the property does".into()),
         }
+    }
+}
+
+/// Calls `act` on each part of `property` that the segments name.
+fn visit(property: &mut Property, segments: &[Segment], act: &mut impl FnMut(&mut Property)) {
+    let Some((first, rest)) = segments.split_first() else { return act(property) };
+    let (parts, rest): (Vec<&mut Property>, _) = match (first, property) {
+        (_, Property::Secret(inner)) => (vec![inner], segments),
+        (Segment::Name(name), Property::Object(all)) => (Vec::from_iter(all.get_mut(name)), rest),
+        (Segment::Name(_), Property::Array(all)) => (all.iter_mut().collect(), segments),
+        (Segment::Index(at), Property::Array(all)) => (Vec::from_iter(all.get_mut(*at)), rest),
+        (Segment::Every, Property::Array(all)) => (all.iter_mut().collect(), rest),
+        (Segment::Every, Property::Object(all)) => (all.values_mut().collect(), rest),
+        _ => return,
+    };
+    parts.into_iter().for_each(|part| visit(part, rest, act));
+}
+
+/// So that a property which was blanked looks like one that was never set.
+fn drop_nulls(property: &mut Property) {
+    match property {
+        Property::Secret(inner) => drop_nulls(inner),
+        Property::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Property::Object(entries) => {
+            entries.retain(|_, entry| !entry.is_null());
+            entries.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
     }
 }
 

@@ -11,6 +11,7 @@ use trueup_state::Object;
 use trueup_value::{Str, Value};
 
 use crate::Stack;
+use crate::monitor::Bystanders;
 use crate::urn::Urn;
 
 const VERSION: u32 = 1;
@@ -34,6 +35,8 @@ pub(crate) struct Memo {
     /// The attributes that are made from other resources, each with its source.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) sources: BTreeSet<(Str, InstanceAddress)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ignored_in_passing: Option<Bystanders>,
     /// The properties of its provider, if that is an explicit one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) provider: Option<serde_json::Value>,

@@ -177,6 +177,8 @@ impl Program for Pulumi {
         let memo = self.memos.get(address).unwrap_or(&unknown);
         let fate = match memo {
             _ if !self.is_in_scope(address, dependencies) => Fate::Untouched,
+            // As in Pulumi, a resource that becomes a `.get` is let go of, and not deleted.
+            _ if self.monitor().registry.is_relinquished(address) => Fate::Forget(None),
             Memo { protect: true, .. } => Fate::Protected,
             Memo { retain: true, .. } => Fate::Forget(None),
             _ if self.loses_container(memo) => Fate::Forget(None),

@@ -204,8 +204,15 @@ impl Run for Update {
         Diagnostics::new()
     }
 
-    async fn before_delete(&self, _: &ObjectAddress, _: &Value) -> Diagnostics {
-        Diagnostics::new()
+    /// The preview may have missed the `.get` that has taken a resource's place.
+    async fn before_delete(&self, object: &ObjectAddress, _: &Value) -> Diagnostics {
+        if !self.monitor.registry.is_relinquished(&object.instance) {
+            return Diagnostics::new();
+        }
+        let detail = format!("The plan destroys {object}, but the program still reads its object.");
+        Diagnostic::error("Program differs from its plan", detail)
+            .hint("Apply again, to forget the object and leave it in place.")
+            .into()
     }
 
     async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics {

@@ -1,6 +1,7 @@
 //! One run of the program, and the answers to its calls.
 
 mod aliases;
+mod bystanders;
 mod calls;
 mod declaration;
 mod providers;
@@ -28,6 +29,7 @@ use trueup_model::{Desired, Halted, InstanceAddress, Outcome, Output, Planned};
 use crate::context::Context;
 use crate::host::{Heard, Host, Launch, Process};
 use crate::wire::Server;
+pub(crate) use bystanders::Bystanders;
 pub(crate) use declaration::Declaration;
 pub(crate) use providers::ProviderBook;
 pub(crate) use reads::{Failure, Lookup};

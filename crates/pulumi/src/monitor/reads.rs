@@ -6,7 +6,7 @@ use trueup_bridge::{Mapping, Properties, Property, Reading};
 use trueup_contract::mark_sensitive;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::provider::Answer;
-use trueup_model::{Block, Import, Provider, ResourceMode};
+use trueup_model::{Block, Import, InstanceAddress, Provider, ResourceMode};
 use trueup_value::{Origins, Value};
 
 use super::resources::{keep_secret, refused};
@@ -141,7 +141,7 @@ impl Monitor {
             _ if request.token == STACK_REFERENCE => self
                 .other_stack(&Struct::properties(request.object.as_ref()))
                 .map_err(|it| it.at(span).into()),
-            Some(id) if !id.is_empty() => self.existing(request, span).await,
+            Some(id) if !id.is_empty() => self.existing(request, &resource.urn, span).await,
             _ => Ok(Properties::new()),
         };
         match outputs {
@@ -158,6 +158,7 @@ impl Monitor {
     async fn existing(
         &self,
         request: &wire::Read,
+        urn: &Urn,
         span: Option<Span>,
     ) -> Result<Properties, Diagnostics> {
         let found =
@@ -176,6 +177,13 @@ impl Monitor {
             let current =
                 accept(provider.read(type_name, &stub.object, None).await, &nothing, span)?;
             if !current.value.is_null() {
+                let is_same = |address: &InstanceAddress| {
+                    let recorded = self.context.recorded_value(address, &schema.block);
+                    recorded.is_some_and(|it| mapping.id(&it) == mapping.id(&current.value))
+                };
+                if let Some(address) = urn.address().filter(is_same) {
+                    self.registry.relinquish(address);
+                }
                 return Ok(outputs(mapping, &schema.block, &current.value));
             }
         }

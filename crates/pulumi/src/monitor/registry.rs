@@ -20,6 +20,8 @@ pub(crate) struct Registry {
     resources: RefCell<HashMap<Urn, Rc<Resource>>>,
     /// Every address that a declared resource has, or has taken over from an alias.
     addresses: RefCell<HashSet<InstanceAddress>>,
+    /// The recorded instances whose objects the program now only reads, under the same name.
+    relinquished: RefCell<HashSet<InstanceAddress>>,
 }
 
 #[derive(Clone, Default)]
@@ -83,6 +85,14 @@ impl Registry {
 
     pub(crate) fn is_claimed(&self, address: &InstanceAddress) -> bool {
         self.addresses.borrow().contains(address)
+    }
+
+    pub(super) fn relinquish(&self, address: InstanceAddress) {
+        self.relinquished.borrow_mut().insert(address);
+    }
+
+    pub(crate) fn is_relinquished(&self, address: &InstanceAddress) -> bool {
+        self.relinquished.borrow().contains(address)
     }
 
     /// Whether the program has declared what a memo's `deletedWith` names, under any of its names.

@@ -63,7 +63,7 @@ impl Subject<'_> {
             retains: declaration.inherited.retain
                 || old.retain
                 || self.goes_with_container(creates_first),
-            memo: self.memo(&config, &provider, old).to_json(),
+            memo: self.memo(&config, &provider, old)?.to_json(),
             ..Lifecycle::default()
         };
         let mut dependencies: Vec<BlockAddress> = needs.blocks.iter().cloned().collect();
@@ -207,7 +207,12 @@ impl Subject<'_> {
         }
     }
 
-    fn memo(&self, config: &Value, provider: &ProviderAddress, old: Memo) -> Memo {
+    fn memo(
+        &self,
+        config: &Value,
+        provider: &ProviderAddress,
+        old: Memo,
+    ) -> Result<Memo, Diagnostic> {
         let Declaration { urn, inherited, options, sources, .. } = self.declaration;
         let (stack, declared) =
             (&self.monitor.context.stack, self.monitor.providers.declaration(provider));
@@ -220,6 +225,7 @@ impl Subject<'_> {
             protect: inherited.protect,
             retain: inherited.retain,
             import: options.import.clone(),
+            ignored_in_passing: self.bystanders(config, old.ignored_in_passing)?,
             provider: settings,
             ..Memo::default()
         };
@@ -228,7 +234,7 @@ impl Subject<'_> {
             let instances = resources.iter().flat_map(|it| it.needs.instances.iter().cloned());
             memo.note_sources(self.mapping, config, property, instances);
         }
-        memo
+        Ok(memo)
     }
 }
 

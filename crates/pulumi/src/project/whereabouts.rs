@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use trueup_diagnostic::{Diagnostic, Span, did_you_mean, not_special};
 
 use super::stack::DEFAULT_STACK;
-use super::{Project, Stack, pulumi_home, setting};
+use super::{Project, Stack, entries_of, pulumi_home, setting};
 use crate::Checkpoint;
 
 const FILE_SCHEME: &str = "file://";
@@ -41,6 +41,9 @@ impl Stack {
         }
         if let Some(remote) = backends.iter().find(|it| it.folder(&self.project).is_none()) {
             return Err(self.maybe_elsewhere(remote));
+        }
+        if let Some(file) = entries_of(&self.project.dir).iter().find(|it| is_configuration(it)) {
+            return Err(self.beside_configuration(file));
         }
         let known = self.project.stacks_in_folder();
         let is_first = known.is_empty() && self.name == DEFAULT_STACK;
@@ -86,6 +89,17 @@ impl Stack {
         problem.at(backend.span).hiding_source().hint(hint)
     }
 
+    fn beside_configuration(&self, file: &Path) -> Diagnostic {
+        let detail = format!(
+            "This folder holds both a Pulumi project and {}, and the stack {} has no trueup state. trueup would run the program, and ignore the configuration.",
+            file.file_name().unwrap_or_default().display(),
+            self.name
+        );
+        Diagnostic::error("Two projects in one folder", detail).hint(
+            "To use the configuration, move the Pulumi project to a folder of its own. To run the program, pass -new-stack.",
+        )
+    }
+
     fn unknown(&self, known: &[String]) -> Diagnostic {
         let name = &self.name;
         let mut detail = format!("The stack {name} has no Pulumi.{name}.yaml and no trueup state.");
@@ -115,6 +129,12 @@ impl Project {
         }
         backends
     }
+}
+
+fn is_configuration(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.strip_suffix(".json").unwrap_or(&name);
+    !name.starts_with('.') && (stem.ends_with(".tf") || stem.ends_with(".tofu"))
 }
 
 /// Every login counts, since the stack may have been made under another than the current one.
