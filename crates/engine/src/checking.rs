@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_model::rules::Subject;
 use trueup_model::{
-    Action, Ancestry, BlockAddress, Halted, Inspection, InstanceAddress, Mode, Moment, Progress,
-    Results, Violation,
+    Action, Halted, Inspection, InstanceAddress, Mode, Moment, Progress, Results, Violation,
 };
-use trueup_plan::{Change, Plan};
+use trueup_plan::{Cause, Change, Plan, Step};
 use trueup_value::{Path, Str, Value};
 
 use crate::planning::Entry;
@@ -51,8 +50,8 @@ pub(crate) struct FinalChecks<'a> {
     changes: HashMap<&'a InstanceAddress, &'a Change>,
     /// The warnings that were given with the plan.
     told: HashSet<(&'a Str, &'a InstanceAddress, &'a Path)>,
-    /// The blocks that must be applied before some deleted object can be created again.
-    awaited_by_replacements: HashSet<BlockAddress>,
+    /// The instances that must be applied before some deleted object can be created again.
+    awaited_by_replacements: HashSet<&'a InstanceAddress>,
 }
 
 impl<'a> FinalChecks<'a> {
@@ -105,7 +104,7 @@ impl<'a> FinalChecks<'a> {
     ) -> Result<(), Halted> {
         let mut violations = self.of_call(change, config, planned, results);
         let must_go_on = change.action == Action::DeleteThenCreate
-            || self.awaited_by_replacements.contains(&change.address.instance.block());
+            || self.awaited_by_replacements.contains(&change.address.instance);
         for violation in violations.iter_mut().filter(|it| must_go_on && it.is_error) {
             violation.message += " The call was not held back, because a replacement deletes its old object first and needs this call to create the new one.";
         }
@@ -147,18 +146,22 @@ impl<'a> FinalChecks<'a> {
     }
 }
 
-/// A replacement that is rechecked does not count, as it keeps its object until its inputs are ready.
-fn awaited_by_replacements(plan: &Plan) -> HashSet<BlockAddress> {
-    let deletes_early =
-        |it: &&Change| it.action == Action::DeleteThenCreate && it.steering.recheck.is_none();
-    let lists = plan.changes.iter().filter(deletes_early).map(|it| &it.dependencies);
-    // The instances of a block share one list.
-    let mut seen = HashSet::new();
-    let lists = lists.filter(|list| seen.insert(list.as_ptr()));
-    let mut blocks: HashSet<_> = lists.flat_map(|list| list.iter().cloned()).collect();
-    if blocks.contains(&Ancestry::mark()) {
-        let all = plan.changes.iter().map(|it| (&it.address.instance, &*it.dependencies));
-        Ancestry::new(all).inspect(|ancestry| ancestry.complete(&mut blocks));
+/// It follows the plan's graph, since a create also waits for what a rule has put before it. A
+/// replacement that is rechecked does not count: it keeps its object until its inputs are ready.
+fn awaited_by_replacements(plan: &Plan) -> HashSet<&InstanceAddress> {
+    let change_of = |node: usize| Some(&plan.changes[plan.graph[node].operation?.change]);
+    let follows_delete = |node: &usize| {
+        plan.graph[*node].operation.is_some_and(|it| it.step == Step::Create)
+            && change_of(*node).is_some_and(|it| {
+                it.action == Action::DeleteThenCreate && it.steering.recheck.is_none()
+            })
+    };
+    let mut pending: Vec<usize> = (0..plan.graph.len()).filter(follows_delete).collect();
+    let mut awaited = HashSet::new();
+    while let Some(node) = pending.pop() {
+        // If what goes before the delete is held back, the old object stays.
+        let edges = plan.graph[node].after.iter().filter(|it| it.cause != Cause::Replacement);
+        pending.extend(edges.map(|it| it.from).filter(|from| awaited.insert(*from)));
     }
-    blocks
+    awaited.into_iter().filter_map(change_of).map(|it| &it.address.instance).collect()
 }

@@ -120,6 +120,19 @@ fn a_late_error_fails_the_run_but_leaves_no_replaced_object_deleted() {
 }
 
 #[test]
+fn a_late_error_in_a_grant_leaves_no_replaced_consumer_deleted() {
+    let rules = with_checks();
+    let stack = "x_y.z out~{}
+        aws_iam_role_policy.p role=r policy=${x_y.z.out}
+        aws_lambda_function.f role=r function_name=new";
+    let old = "aws_lambda_function.f role=r function_name=old";
+    let outcome = World::with(Some(&rules), old).apply(stack);
+    assert_eq!(outcome.summaries(), ["Malformed policy document"]);
+    let is_made = |verb| outcome.call(verb, "aws_lambda_function.f").is_some();
+    assert!(is_made(Verb::Delete) && is_made(Verb::Create), "{:?}", outcome.timeline());
+}
+
+#[test]
 fn a_replacement_that_waits_for_its_inputs_is_checked_before_its_delete() {
     let rules = with_checks();
     let stack = "data.x_y.z deferred id~other out~{}
