@@ -1,6 +1,7 @@
 //! What one round leaves to the next.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use trueup_model::{Action, InstanceAddress, Postponed, Reason};
 use trueup_plan::Change;
@@ -54,6 +55,14 @@ impl Applying<'_> {
         }
         let marks = postponed.iter().filter(|it| self.is_due(it)).filter_map(|it| self.mark(it));
         _ = self.record(marks.collect()).await;
+    }
+
+    /// How long this round's changes need to take effect before the next round may use them. A
+    /// change that was stopped may be one that had to wait for a grant.
+    pub(super) fn handover(&self) -> Duration {
+        let orders =
+            self.plan.order.inferred.iter().filter(|_| self.confirmations.has_stopped_any());
+        orders.map(|order| order.settle).fold(self.plan.handover, Duration::max)
     }
 
     /// A run that failed can be repeated with its flags, but a trigger does not fire twice.

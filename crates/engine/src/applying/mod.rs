@@ -158,7 +158,7 @@ impl Applying<'_> {
 
     /// To the next round this round's grants are old, so their settling wait is spent here.
     async fn hand_over(&self) {
-        let (session, remaining) = (self.phase.session, self.plan.handover);
+        let (session, remaining) = (self.phase.session, self.handover());
         if !remaining.is_zero() && !self.phase.has_failed() {
             session.observer.notify(Event::HandingOver { remaining });
             _ = session.interrupt.unless_raised(tokio::time::sleep(remaining)).await;

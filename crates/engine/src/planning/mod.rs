@@ -99,6 +99,7 @@ async fn plan_once(
         settled,
         reads,
         provisional: ProviderTable::new(),
+        unread: RefCell::default(),
         origins: RefCell::default(),
         phase: &phase,
         options,
@@ -144,6 +145,8 @@ struct Planning<'a> {
     junctions: RefCell<Vec<Waits>>,
     providers: ProviderTable<(Rc<dyn Provider>, Option<Junction>)>,
     provisional: ProviderTable<Option<Rc<Provisional>>>,
+    /// The data sources that are put off only because their providers cannot read yet.
+    unread: RefCell<HashMap<BlockAddress, ProviderAddress>>,
     rounds: &'a Rounds,
     settled: &'a HashSet<InstanceAddress>,
     reads: &'a Reads,

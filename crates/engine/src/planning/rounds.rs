@@ -12,6 +12,7 @@ use trueup_model::{
 use trueup_plan::{Change, Plan};
 use trueup_value::{Origin, Origins, Path, Str, Value};
 
+use super::settings::Attempt;
 use super::{Entry, Planning, Wanted};
 use crate::instance::{Handle, as_seen_by_readers};
 use crate::ordering;
@@ -138,21 +139,19 @@ impl Planning<'_> {
                 self.rounds.note_held(&desired.address, hold, true);
             }
         } else {
-            let Some(provisional) = self.provisional(&desired.provider).await else {
-                return Ok((self.plan_instance(desired, None).await?, false));
-            };
-            if self.options.mode != Mode::Normal {
-                return Ok((self.plan_instance(desired, Some(&provisional)).await?, false));
-            }
-            if self.can_plan_with(&provisional).await
-                && let Ok(planned) =
-                    Box::pin(self.plan_instance(desired.clone(), Some(&provisional))).await
+            let provisional = self.provisional(&desired.provider).await;
+            if provisional.is_none() && self.unread.borrow().is_empty()
+                || self.options.mode != Mode::Normal
             {
-                return Ok((planned, false));
+                return Ok((self.plan_instance(desired, provisional.as_deref()).await?, false));
             }
-            self.announced.borrow_mut().remove(&desired.address);
-            let awaited = &provisional.settings.awaited;
-            self.note_unknown_settings(&block, &desired.provider, awaited, &desired.dependencies);
+            match Box::pin(self.try_to_plan(&desired, provisional)).await? {
+                Attempt::Planned(planned) => return Ok((planned, false)),
+                Attempt::WaitsFor(it) => {
+                    let (provider, awaited) = (&it.provider, &it.settings.awaited);
+                    self.note_unknown_settings(&block, provider, awaited, &desired.dependencies);
+                }
+            }
         }
         Ok((Box::pin(self.foresee(desired, readiness)).await?, true))
     }

@@ -10,8 +10,8 @@ use std::rc::Rc;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::StoredAttributes;
 use trueup_model::{
-    Assumption, Desired, Halted, InstanceAddress, Mode, ObjectAddress, ProviderAddress, Reason,
-    UnknownSettings, fill_unknowns,
+    Assumption, Desired, Halted, InstanceAddress, Mode, ObjectAddress, Planned, ProviderAddress,
+    Reason, UnknownSettings, fill_unknowns,
 };
 use trueup_value::{Marks, Value, json};
 
@@ -20,12 +20,18 @@ use crate::instance::{Decision, Handle, Known, is_same_object};
 
 /// How the plan gets on with one provider whose settings are not known.
 pub(super) struct Provisional {
-    provider: ProviderAddress,
+    pub(super) provider: ProviderAddress,
     pub(super) settings: UnknownSettings,
     /// Cleared once reading an object with the last known settings has failed.
     can_read: Cell<bool>,
     /// Something was planned on the strength of the state or of the last known settings.
     is_relied_on: Cell<bool>,
+}
+
+pub(super) enum Attempt {
+    Planned(Planned),
+    /// The instance cannot be planned until the settings of this provider are known.
+    WaitsFor(Rc<Provisional>),
 }
 
 impl Provisional {
@@ -55,6 +61,39 @@ impl Planning<'_> {
     /// Whether the provider can be asked anything in this round.
     pub(super) async fn can_plan_with(&self, provisional: &Provisional) -> bool {
         !provisional.settings.waits && self.configured(&provisional.provider).await.is_ok()
+    }
+
+    /// Plans an instance that the unknown settings of some provider may keep from being planned.
+    pub(super) async fn try_to_plan(
+        &self,
+        desired: &Desired,
+        own: Option<Rc<Provisional>>,
+    ) -> Result<Attempt, Halted> {
+        let planned = match &own {
+            Some(own) if !self.can_plan_with(own).await => Err(Halted),
+            _ => self.plan_instance(desired.clone(), own.as_deref()).await,
+        };
+        let awaited = match (planned, self.unread_source_of_replacement(desired)) {
+            (Ok(planned), None) => return Ok(Attempt::Planned(planned)),
+            (Ok(_), Some(provider)) => self.provisional(&provider).await,
+            (Err(Halted), _) => own,
+        };
+        let awaited = awaited.ok_or(Halted)?;
+        self.announced.borrow_mut().remove(&desired.address);
+        self.entries.borrow_mut().remove(&desired.address.current());
+        Ok(Attempt::WaitsFor(awaited))
+    }
+
+    /// OpenTofu would have read such a data source, and might have kept the object. So a
+    /// replacement that only its unknown result forces has to wait. Returns its provider.
+    fn unread_source_of_replacement(&self, desired: &Desired) -> Option<ProviderAddress> {
+        let (entries, unread) = (self.entries.borrow(), self.unread.borrow());
+        let change = &entries.get(&desired.address.current())?.decision.change;
+        let is_unknown = |path| change.after.value.at(path).is_none_or(|it| !it.is_wholly_known());
+        let is_doubtful = change.reason == Some(Reason::ReplaceBecauseCannotUpdate)
+            && change.replace_paths.iter().all(is_unknown);
+        let mut sources = desired.dependencies.iter().filter_map(|block| unread.get(block));
+        is_doubtful.then(|| sources.next().cloned())?
     }
 
     /// In a plan of changes, an error with no diagnostic means that the instance has to wait.
@@ -103,7 +142,10 @@ impl Planning<'_> {
             return Err(Halted);
         }
         if !is_managed {
-            desired.defer = Some(Reason::ReadBecauseDependencyPending);
+            let was_due = desired.defer.replace(Reason::ReadBecauseDependencyPending).is_none();
+            if was_due && desired.inputs.config.is_wholly_known() {
+                self.unread.borrow_mut().insert(desired.address.block(), desired.provider.clone());
+            }
         }
         self.decide(&mut trial, desired, known, false).await
     }

@@ -3,7 +3,7 @@
 use trueup_contract::fulfils;
 use trueup_diagnostic::counted;
 use trueup_model::cause::CauseKind;
-use trueup_model::{Action, ObjectAddress};
+use trueup_model::{Action, ObjectAddress, ProviderAddress};
 use trueup_plan::{Change, Drift, Finding, FindingKind, Plan};
 use trueup_value::Path;
 
@@ -102,6 +102,7 @@ impl<'a> DriftReport<'a> {
     }
 
     pub fn json(&self) -> String {
+        let waiting = self.plan.waiting.iter().map(|it| string(&it.subject));
         let members = object()
             .text("format_version", FORMAT_VERSION)
             .raw("has_drift", self.has_drift())
@@ -110,13 +111,17 @@ impl<'a> DriftReport<'a> {
             .raw("accepted", array(self.accepted.iter().map(Drifted::json)))
             .raw("pending_changes", self.pending)
             .raw("unobserved", array(self.plan.unobserved.iter().map(unobserved_json)))
-            .raw("not_examined", array(self.plan.waiting.iter().map(|it| string(&it.subject))))
+            .raw("not_examined", array(waiting.chain(self.unread_providers().map(string))))
             .raw("limits", array(self.limits().map(string)));
         json::document(members)
     }
 
     fn limits(&self) -> impl Iterator<Item = &'static str> {
         LIMITS.into_iter().chain(self.plan.is_plain.then_some(WITHOUT_RULES))
+    }
+
+    fn unread_providers(&self) -> impl Iterator<Item = &ProviderAddress> {
+        self.plan.assumptions.iter().filter(|it| !it.was_read).map(|it| &it.provider)
     }
 
     fn blind_spots(&self) -> Vec<String> {
@@ -134,7 +139,9 @@ impl<'a> DriftReport<'a> {
             .waiting
             .iter()
             .map(|it| format!("{}, which cannot be planned yet: {}.", it.subject, it.reason));
-        by_rule.chain(waiting).chain(self.limits().map(String::from)).collect()
+        let unread = (self.unread_providers())
+            .map(|it| format!("The objects of {it}, whose settings are not known yet."));
+        by_rule.chain(waiting).chain(unread).chain(self.limits().map(String::from)).collect()
     }
 }
 

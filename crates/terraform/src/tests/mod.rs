@@ -36,6 +36,7 @@ struct World {
     state: State,
     log: Log,
     mode: Mode,
+    refresh: bool,
     options: Options,
     rules: Option<Rc<dyn Rules>>,
     /// Of the last command.
@@ -79,7 +80,19 @@ impl World {
         let dir = tempfile::tempdir().unwrap();
         let options = Options::new(dir.path(), &Sources::default());
         let (state, log, mode, rules, problems, said, stopped) = Default::default();
-        Self { dir, files: files.into(), state, log, mode, options, rules, problems, said, stopped }
+        Self {
+            dir,
+            files: files.into(),
+            state,
+            log,
+            mode,
+            refresh: true,
+            options,
+            rules,
+            problems,
+            said,
+            stopped,
+        }
     }
 
     /// A world in which `files` have been applied.
@@ -135,8 +148,12 @@ impl World {
     }
 
     fn make_plan(&mut self) -> Plan {
-        let options =
-            PlanOptions { mode: self.mode, refresh: true, replace: Vec::new(), repair: Vec::new() };
+        let options = PlanOptions {
+            mode: self.mode,
+            refresh: self.refresh,
+            replace: Vec::new(),
+            repair: Vec::new(),
+        };
         let plan =
             async |session: &Session| trueup_engine::plan(session, &self.state, &options).await;
         let (plan, problems) = self.in_session(&self.program(), plan);

@@ -100,6 +100,36 @@ fn a_provider_reads_nothing_in_a_plan_that_has_no_last_settings_for_it() {
 }
 
 #[test]
+fn a_replacement_waits_if_only_a_data_source_that_could_not_be_read_forces_it() {
+    let mut world = stack("east");
+    world.files += r#"
+        data "toy_look" "account" {
+          provider = toy.far
+          name     = "account"
+        }
+        resource "toy_box" "bucket" { name = data.toy_look.account.id }"#;
+    world.apply();
+    world.edit("first", "second");
+    world.edit(r#""toy_look" "region""#, r#""toy_look" "new""#).edit(".region.id", ".new.id");
+    assert_eq!(world.make_plan().waiting[0].subject, "toy_box.bucket");
+    assert!(!world.apply().iter().any(|call| call.starts_with("delete")));
+    assert_eq!(world.plan(), [""; 0]);
+}
+
+#[test]
+fn without_last_settings_a_destroy_must_find_each_object_again() {
+    let mut world = stack("east");
+    world.files += "\nresource \"toy_box\" \"absent\" {}";
+    world.edit("data.toy_look.region.id", "toy_box.absent.id").in_mode(Mode::Destroy);
+    let intact = world.state.clone();
+    assert_eq!(world.apply(), ["delete app", "delete login"]);
+
+    world.state = intact;
+    world.refresh = false;
+    assert_eq!(world.refusal(), ["Provider settings are not known"]);
+}
+
+#[test]
 fn prevent_destroy_holds_under_assumed_settings() {
     let mut world = stack("east");
     let protected = "\"renamed\"\nlifecycle { prevent_destroy = true }";
