@@ -2,6 +2,8 @@
 
 mod assemble;
 mod findings;
+mod foreseeing;
+mod instances;
 mod interrupted;
 pub(crate) mod outputs;
 mod postponing;
@@ -19,17 +21,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::drift::Demand;
 use trueup_model::{
     Action, Ancestry, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode,
-    ObjectAddress, Output, Planned, Planner, Provider, ProviderAddress, Reason, Waits,
+    ObjectAddress, Output, Planned, Planner, Provider, ProviderAddress, Waits,
 };
 use trueup_model::{Readiness, Trace, WaitCause};
 use trueup_plan::Plan;
 use trueup_state::State;
 use trueup_value::{Origin, Origins, Path, Str, Value};
 
-use crate::instance::{Decision, Handle, Known, as_seen_by_readers};
+use crate::instance::{Decision, Handle, Known};
 use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
 use reads::Reads;
 use rounds::{Held, Rounds};
@@ -212,26 +213,6 @@ impl<'a> Planning<'a> {
         Ok((Handle::new(self.phase, address, provider, running)?, after))
     }
 
-    async fn decide(
-        &self,
-        handle: &mut Handle<'_>,
-        desired: &Desired,
-        known: Option<&Known>,
-        refresh: bool,
-    ) -> Result<Decision, Halted> {
-        let PlanOptions { mode, repair, .. } = self.options;
-        let is_asked = repair.contains(&desired.address);
-        handle.demand = if is_asked { Demand::IfDrifted } else { Demand::None };
-        loop {
-            let decision = handle.decide(desired, known, *mode, refresh).await?;
-            if handle.demand != Demand::IfDrifted || !self.shows_need_for_repair(&decision, desired)
-            {
-                return Ok(decision);
-            }
-            handle.demand = Demand::Certain;
-        }
-    }
-
     fn known(&self, address: &ObjectAddress) -> Option<Known> {
         let state = self.state.borrow();
         Some(Known {
@@ -239,95 +220,6 @@ impl<'a> Planning<'a> {
             provider: state.instances.get(&address.instance)?.provider.clone(),
             moved_from: self.moved.borrow().get(&address.instance).cloned(),
         })
-    }
-
-    /// Chooses between planning an instance afresh and reusing what this run has found already.
-    async fn decide_once(
-        &self,
-        handle: &mut Handle<'_>,
-        desired: &mut Desired,
-        known: Option<&Known>,
-        provisional: Option<&Provisional>,
-    ) -> Result<Decision, Halted> {
-        if known.is_some() && self.settled.contains(&desired.address) {
-            return handle.keep(desired, known).await;
-        }
-        if let Some(decision) = self.reads.recall(handle, desired) {
-            provisional.inspect(|it| it.note_reuse());
-            return decision;
-        }
-        let decision = match provisional {
-            Some(it) => self.decide_provisionally(handle, desired, known, it).await,
-            None => {
-                if desired.import.is_none() {
-                    desired.import = self.adoption(handle, desired).await;
-                }
-                self.decide(handle, desired, known, self.options.refresh).await
-            }
-        };
-        self.reads.remember(desired, &decision);
-        decision
-    }
-
-    /// `provisional` is given if the settings of the instance's provider are not known.
-    async fn plan_instance(
-        &self,
-        mut desired: Desired,
-        provisional: Option<&Provisional>,
-    ) -> Result<Planned, Halted> {
-        if !self.announced.borrow_mut().insert(desired.address.clone()) {
-            return Err(self.phase.halt(announced_twice(&desired.address)));
-        }
-        let origin = self.next_origin(&desired);
-        let address = desired.address.current();
-        if self.options.replace.contains(&desired.address) {
-            desired.replace = desired.replace.or(Some(Reason::ReplaceByRequest));
-        }
-        let (mut handle, provider_after) =
-            self.handle(address.clone(), &desired.provider, desired.after).await?;
-        handle.advisory = desired.lifecycle.advisory;
-        let mut known = self.known(&address);
-        let postponed = known.as_mut().and_then(|it| crate::replace_mark::unmark(&mut it.object));
-        desired.replace = desired.replace.or(postponed);
-        let slot = self.phase.slot(0).await?;
-        // A data source may run a program or build a package, and is not safe to read twice.
-        let turn = match desired.address.is_managed() {
-            true => None,
-            false => Some(self.phase.narrow_turn().await?),
-        };
-        // Boxed, so that the thousands of instances which wait for a slot stay small.
-        let decision =
-            Box::pin(self.decide_once(&mut handle, &mut desired, known.as_ref(), provisional))
-                .await;
-        drop((turn, slot));
-        // What a check could not read now may exist by the end of the apply.
-        let failed = decision.is_err();
-        let retries = desired.lifecycle.advisory && self.options.mode == Mode::Normal;
-        let mut decision =
-            decision.or_else(|it| retries.then(|| handle.unread(&desired)).ok_or(it))?;
-        decision.share_unchanged(known.as_ref());
-        // The mark stays until the object is replaced, in case the apply does not get that far.
-        if let Some((object, reason)) = decision.prior.as_mut().zip(postponed) {
-            crate::replace_mark::mark(object, reason);
-        }
-
-        let change = &decision.change;
-        let seen = as_seen_by_readers(&change.after.value, Some(&desired.inputs.config), origin);
-        let is_missing = self.options.mode != Mode::Normal && decision.prior.is_none();
-        let action =
-            if is_missing && desired.address.is_managed() { Action::Create } else { change.action };
-        let planned = Planned { action, prior: change.before.value.clone(), value: seen.clone() };
-        let wanted = Wanted {
-            origin,
-            after: desired.after,
-            config: desired.inputs.config,
-            seen,
-            keeps_old: false,
-        };
-        self.entries
-            .borrow_mut()
-            .insert(address, Box::new(Entry { decision, provider_after, wanted: Some(wanted) }));
-        if failed { Err(Halted) } else { Ok(planned) }
     }
 }
 
