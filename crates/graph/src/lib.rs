@@ -8,7 +8,7 @@ mod components;
 mod schedule;
 mod untangle;
 
-pub use schedule::{Schedule, Turn};
+pub use schedule::{Schedule, Turn, Wait};
 pub use untangle::{Hold, Loosened, Pace};
 
 /// Nodes are numbered from zero, and each edge has a label.

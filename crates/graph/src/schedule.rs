@@ -15,12 +15,22 @@ pub enum Turn {
     Skip(usize),
 }
 
+/// How strongly one node waits for another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Required,
+    /// It can be given up with [`Schedule::release_optional`].
+    Optional,
+    /// As `Optional`, and the node also runs if the other one fails.
+    Lenient,
+}
+
 #[derive(Default)]
 struct Node {
     stage: Stage,
     required_waits: usize,
     optional_waits: usize,
-    waiters: Vec<(usize, bool)>,
+    waiters: Vec<(usize, Wait)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -33,8 +43,8 @@ enum Stage {
 }
 
 impl Schedule {
-    /// For each node, the nodes that it waits for, and whether that wait is optional.
-    pub fn new<E: IntoIterator<Item = (usize, bool)>>(
+    /// For each node, the nodes that it waits for, and how strongly.
+    pub fn new<E: IntoIterator<Item = (usize, Wait)>>(
         graph: impl ExactSizeIterator<Item = E>,
     ) -> Self {
         let mut schedule = Self::default();
@@ -47,18 +57,18 @@ impl Schedule {
     pub fn add(&mut self, after: impl IntoIterator<Item = usize>) -> usize {
         let node = self.nodes.len();
         self.nodes.push(Node::default());
-        self.wire(node, after.into_iter().map(|from| (from, false)));
+        self.wire(node, after.into_iter().map(|from| (from, Wait::Required)));
         node
     }
 
-    fn wire(&mut self, node: usize, after: impl IntoIterator<Item = (usize, bool)>) {
-        for (from, optional) in after {
+    fn wire(&mut self, node: usize, after: impl IntoIterator<Item = (usize, Wait)>) {
+        for (from, wait) in after {
             match self.nodes[from].stage {
                 Stage::Succeeded => {}
                 Stage::Failed => return self.skip(node),
                 Stage::Waiting | Stage::Running => {
-                    self.nodes[from].waiters.push((node, optional));
-                    *self.nodes[node].waits(optional) += 1;
+                    self.nodes[from].waiters.push((node, wait));
+                    *self.nodes[node].waits(wait) += 1;
                 }
             }
         }
@@ -75,9 +85,24 @@ impl Schedule {
 
     pub fn end(&mut self, node: usize, succeeded: bool) {
         self.nodes[node].stage = if succeeded { Stage::Succeeded } else { Stage::Failed };
-        for (waiter, optional) in std::mem::take(&mut self.nodes[node].waiters) {
-            *self.nodes[waiter].waits(optional) -= 1;
-            if succeeded { self.start_if_free(waiter) } else { self.skip(waiter) }
+        for (waiter, wait) in std::mem::take(&mut self.nodes[node].waiters) {
+            *self.nodes[waiter].waits(wait) -= 1;
+            if succeeded || wait == Wait::Lenient {
+                self.start_if_free(waiter);
+            } else {
+                self.skip(waiter);
+            }
+        }
+    }
+
+    /// Gives up each wait for which `is_needless(awaited, waiter)` holds.
+    pub fn stop_waiting(&mut self, is_needless: impl Fn(usize, usize) -> bool) {
+        for from in 0..self.nodes.len() {
+            let waiters = self.nodes[from].waiters.extract_if(.., |it| is_needless(from, it.0));
+            for (waiter, wait) in Vec::from_iter(waiters) {
+                *self.nodes[waiter].waits(wait) -= 1;
+                self.start_if_free(waiter);
+            }
         }
     }
 
@@ -92,6 +117,14 @@ impl Schedule {
 
     pub fn is_waiting(&self, node: usize) -> bool {
         self.nodes[node].stage == Stage::Waiting
+    }
+
+    pub fn is_running(&self, node: usize) -> bool {
+        self.nodes[node].stage == Stage::Running
+    }
+
+    pub fn has_succeeded(&self, node: usize) -> bool {
+        self.nodes[node].stage == Stage::Succeeded
     }
 
     /// Starts a node that is waiting, whatever it waits for.
@@ -118,13 +151,14 @@ impl Schedule {
 }
 
 impl Node {
-    fn waits(&mut self, optional: bool) -> &mut usize {
-        if optional { &mut self.optional_waits } else { &mut self.required_waits }
+    fn waits(&mut self, wait: Wait) -> &mut usize {
+        if wait == Wait::Required { &mut self.required_waits } else { &mut self.optional_waits }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Wait::*;
     use super::*;
 
     fn turns(schedule: &mut Schedule) -> Vec<Turn> {
@@ -133,8 +167,13 @@ mod tests {
 
     #[test]
     fn a_failure_skips_only_what_depends_on_it_including_later_additions() {
-        let graph =
-            [vec![], vec![], vec![(0, false)], vec![(2, false), (1, false)], vec![(1, false)]];
+        let graph = [
+            vec![],
+            vec![],
+            vec![(0, Required)],
+            vec![(2, Required), (1, Required)],
+            vec![(1, Required)],
+        ];
         let mut schedule = Schedule::new(graph.into_iter());
         assert_eq!(turns(&mut schedule), [Turn::Run(0), Turn::Run(1)]);
         schedule.end(0, false);
@@ -146,10 +185,21 @@ mod tests {
 
     #[test]
     fn only_optional_waits_can_be_released() {
-        let mut schedule = Schedule::new([vec![], vec![(0, true)], vec![(0, false)]].into_iter());
+        let mut schedule =
+            Schedule::new([vec![], vec![(0, Optional)], vec![(0, Required)]].into_iter());
         assert_eq!(turns(&mut schedule), [Turn::Run(0)]);
         assert_eq!(schedule.release_optional(), [1]);
         schedule.end(0, true);
         assert_eq!(turns(&mut schedule), [Turn::Run(1), Turn::Run(2)]);
+    }
+
+    #[test]
+    fn a_lenient_wait_outlasts_a_failure_and_any_wait_can_be_given_up() {
+        let graph = [vec![], vec![(0, Lenient)], vec![(0, Optional)], vec![(0, Required)]];
+        let mut schedule = Schedule::new(graph.into_iter());
+        schedule.stop_waiting(|from, waiter| (from, waiter) == (0, 3));
+        assert_eq!(turns(&mut schedule), [Turn::Run(0), Turn::Run(3)]);
+        schedule.end(0, false);
+        assert_eq!(turns(&mut schedule), [Turn::Run(1), Turn::Skip(2)]);
     }
 }

@@ -138,6 +138,8 @@ pub enum Purpose {
     SameObject,
     /// Something new fits under a quota only once something old has gone.
     Quota,
+    /// An object that has to be deleted early is deleted only after the objects that stand on it.
+    Teardown,
     /// Access is restricted before it is extended, so that the two never add up to more than either
     /// revision gives.
     Restriction,
@@ -145,6 +147,14 @@ pub enum Purpose {
     Prerequisite,
     /// Something is taken away only once its consumers have stopped needing it.
     Withdrawal,
+}
+
+impl Purpose {
+    /// Whether the other order would lose an object, be refused, or allow too much. Otherwise it
+    /// would at worst disturb a consumer.
+    pub fn prevents_harm(self) -> bool {
+        matches!(self, Self::SameObject | Self::Quota | Self::Restriction)
+    }
 }
 
 /// A step of a subject. One that the plan does not perform is left out of its order.

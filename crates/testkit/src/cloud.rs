@@ -47,9 +47,15 @@ pub trait Service {
 
     fn duration(&self, verb: Verb, address: &str) -> Duration;
 
-    /// Makes a change when its call ends, or says why it is refused. `prior` is null for a create,
-    /// and `new` for a delete.
-    fn change(&self, type_name: &str, prior: &Value, new: &Value) -> Result<(), String>;
+    /// Makes a change when its call ends, or says why it is refused. The call comes with its
+    /// resource's address. `prior` is null for a create, and `new` for a delete.
+    fn change(
+        &self,
+        call: (Verb, &str),
+        type_name: &str,
+        prior: &Value,
+        new: &Value,
+    ) -> Result<(), String>;
 
     /// What a refresh finds of a recorded object, or `None` if it is gone.
     fn read(&self, type_name: &str, recorded: &Value) -> Option<Value>;
@@ -278,7 +284,9 @@ impl Provider for Cloud {
         };
         let result = match self.service() {
             _ if !is_accepted => Err(text(inputs, LABEL)),
-            Some(service) => service.change(request.type_name, &prior, &new),
+            Some(service) => {
+                service.change((verb, &text(inputs, LABEL)), request.type_name, &prior, &new)
+            }
             None => Ok(()),
         };
         let Err(why) = result else { return Answer::ok(reply(new)) };

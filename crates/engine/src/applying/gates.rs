@@ -95,6 +95,11 @@ impl<'a> Gates<'a> {
         Some(self.plan.graph.get(node)?.operation?.step)
     }
 
+    /// Whether the program lets a step start as soon as its turn comes.
+    pub(super) fn is_open(&self, node: usize) -> bool {
+        self.open[node]
+    }
+
     fn is_passive(&self, node: usize) -> bool {
         matches!(self.step(node), None | Some(Step::Keep))
     }
@@ -143,7 +148,7 @@ impl<'a> Gates<'a> {
 
     fn is_needed(&self, edge: &Edge) -> bool {
         match edge.cause {
-            Cause::Inferred(at) => self.plan.order.inferred[at].purpose == Purpose::SameObject,
+            Cause::Inferred(at) => self.plan.order.inferred[at].purpose.prevents_harm(),
             Cause::Written | Cause::Referenced => false,
             Cause::Recorded | Cause::Replacement | Cause::Gathered => true,
         }
@@ -179,9 +184,24 @@ impl<'a> Gates<'a> {
             let awaited = self.unfinished_before(held, schedule);
             match awaited.iter().find(|&&node| self.open[node]) {
                 Some(&earlier) => held = earlier,
-                None => return Some(Deadlock { held, awaited }),
+                None => break,
             }
         }
+        // A consumer that goes too early does less harm than an Allow that goes before its Deny.
+        let purposes = |node: usize| {
+            let edges = self.plan.graph[node].after.iter();
+            edges.filter(|it| !schedule.has_succeeded(it.from)).map(|edge| match edge.cause {
+                Cause::Inferred(at) => Some(self.plan.order.inferred[at].purpose),
+                _ => None,
+            })
+        };
+        let is_consumer = |&node: &usize| {
+            schedule.is_waiting(node) && purposes(node).all(|it| it == Some(Purpose::Prerequisite))
+        };
+        if purposes(held).flatten().any(Purpose::prevents_harm) {
+            held = self.reached.iter().copied().find(is_consumer).unwrap_or(held);
+        }
+        Some(Deadlock { held, awaited: self.unfinished_before(held, schedule) })
     }
 
     fn unfinished_before(&self, node: usize, schedule: &Schedule) -> Vec<usize> {

@@ -1,5 +1,8 @@
 //! Runs the plan's graph, and admits the instances that the program announces meanwhile.
 
+mod quotas;
+mod waits;
+
 use std::collections::HashMap;
 
 use futures_util::future::LocalBoxFuture;
@@ -16,21 +19,19 @@ use super::gates::{Deadlock, Gates, Passage};
 use super::late_grants::Write;
 use super::operations::{Halfway, Performed, Task};
 use crate::planning::announced_twice;
+use quotas::Refused;
 
 /// Returns the nodes of the steps that failed or never ran.
 pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
     let plan = applying.plan;
     let halfway: Vec<Halfway> = plan.changes.iter().map(|_| Halfway::default()).collect();
-    let waits = plan.graph.iter().map(|node| {
-        node.after.iter().map(|edge| (edge.from, matches!(edge.cause, Cause::Inferred(_))))
-    });
     let mut scheduler = Scheduler {
         applying,
         halfway: &halfway,
         urgency: super::urgency::of_nodes(plan),
         handing_over: None,
         gates: applying.run.pace().map(|_| Gates::new(plan)),
-        schedule: Schedule::new(waits),
+        schedule: waits::schedule(plan),
         work: FuturesUnordered::new(),
         running: 0,
         changed_at: vec![None; plan.graph.len()],
@@ -38,6 +39,8 @@ pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
         node_of: HashMap::new(),
         too_early: Vec::new(),
         progressed: false,
+        refused: Refused::default(),
+        hastened: None,
         unfinished: Vec::new(),
     };
     scheduler.run().await;
@@ -64,6 +67,9 @@ struct Scheduler<'a> {
     /// Nodes whose inputs came out unknown, and whether anything has ended since they were tried.
     too_early: Vec<usize>,
     progressed: bool,
+    refused: Refused,
+    /// The revocations that have stopped waiting for their consumers, once a grant was announced.
+    hastened: Option<Vec<usize>>,
     unfinished: Vec<usize>,
 }
 
@@ -87,6 +93,9 @@ impl<'a> Scheduler<'a> {
             }
             if let Some(change) = self.handing_over.take() {
                 self.halfway[change].slot.take();
+            }
+            if self.running == 0 && self.make_room_or_try_again() {
+                continue;
             }
             if self.running == 0 && !self.too_early.is_empty() {
                 self.unstick();
@@ -270,6 +279,7 @@ impl<'a> Scheduler<'a> {
             Ok(Performed::TooEarly) => return self.too_early.push(node),
             Ok(Performed::Changed) => self.changed_at[node] = Some(Instant::now()),
             Ok(Performed::Unchanged) => {}
+            Err(Halted) if self.may_try_again_with_room(node) => return,
             Err(Halted) => self.note_failure(node),
         }
         self.progressed = true;
@@ -368,6 +378,7 @@ impl<'a> Scheduler<'a> {
             return self.applying.run.failed(&desired.address);
         }
         let after: Vec<_> = after.iter().map(|it| self.node_of[it]).chain(removals).collect();
+        let after = [after, self.revocations_before(&desired)].concat();
         self.trace(Trace::Admitted { instance: &desired.address, after: &after });
         let node = self.schedule.add(after);
         self.node_of.insert(desired.address.clone(), node);

@@ -33,10 +33,11 @@ pub(super) fn create_first(entries: &mut [Entry], advice: &Advice) -> Vec<(Objec
         .iter()
         .filter(|it| is_early(it))
         .for_each(|it| *early.entry(block(it)).or_default() += 1);
-    // What an object depends on is deleted after it, so that would be put off too.
-    let urgent = advice.orders.iter().filter(|it| it.purpose <= Purpose::Quota);
-    let urgent: HashSet<BlockAddress> =
-        urgent.flat_map(|it| &it.first).map(|act| block(&entries[act.subject()])).collect();
+    // Creating first puts off the object's own delete, and those of all that it depends on.
+    let urgent = advice.orders.iter().filter(|it| it.purpose <= Purpose::Teardown);
+    let urgent: HashSet<usize> = urgent.flat_map(|it| &it.first).map(|it| it.subject()).collect();
+    let urgent_blocks: HashSet<BlockAddress> =
+        urgent.iter().map(|&at| block(&entries[at])).collect();
 
     // Dependencies are transitive, so this puts each entry after all that it depends on.
     let mut wishes: Vec<&(usize, Str)> = advice.create_first.iter().collect();
@@ -46,7 +47,8 @@ pub(super) fn create_first(entries: &mut [Entry], advice: &Advice) -> Vec<(Objec
         let entry = &mut entries[*at];
         let is_held = Ancestry::is_abridged(entry.dependencies())
             || entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0))
-            || entry.dependencies().iter().any(|it| urgent.contains(it));
+            || urgent.contains(at)
+            || entry.dependencies().iter().any(|it| urgent_blocks.contains(it));
         // The commands that run before a delete are skipped for an object that is set aside.
         if is_early(entry) && !is_held && !entry.decision.change.lifecycle.keeps_all_edges {
             early.entry(block(entry)).and_modify(|count| *count -= 1);

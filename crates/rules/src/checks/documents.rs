@@ -8,17 +8,7 @@ use super::case::Case;
 use super::leaves::Leaf;
 use super::scene::Scene;
 use super::tree::{Malformed, Node};
-
-const MERGED_IN: [&str; 4] =
-    ["source_policy_documents", "override_policy_documents", "source_json", "override_json"];
-const COPIED: [(&str, &str); 6] = [
-    ("sid", "Sid"),
-    ("effect", "Effect"),
-    ("actions", "Action"),
-    ("not_actions", "NotAction"),
-    ("resources", "Resource"),
-    ("not_resources", "NotResource"),
-];
+use crate::survey::documents::{COPIED, MERGED};
 
 /// The document of the case, whose secrecy the case takes on.
 pub(super) fn of_case(case: &mut Case<'_>) -> Result<Node, Malformed> {
@@ -77,7 +67,7 @@ fn given<'n>(block: &'n Node, name: &str) -> Option<&'n Node> {
 }
 
 fn rendered(config: &Node) -> Node {
-    if MERGED_IN.iter().any(|name| given(config, name).is_some()) {
+    if MERGED.iter().any(|name| given(config, name).is_some()) {
         return Node::Any;
     }
     let statements = given(config, "statement").map(|all| match all {

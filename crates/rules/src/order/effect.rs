@@ -24,9 +24,15 @@ pub(super) struct Effect {
     pub delete: Shift,
 }
 
-pub(super) fn of(subject: &Subject<'_>, grant: Option<&Grant>, presence: Presence) -> Effect {
+/// `may_be_user` tells whether a principal in a policy may stand for the object's users.
+pub(super) fn of(
+    subject: &Subject<'_>,
+    grant: Option<&Grant>,
+    presence: Presence,
+    may_be_user: &dyn Fn(&str) -> bool,
+) -> Effect {
     let shift = |before, after| match grant {
-        Some(grant) => of_grant(subject, grant, Presence { before, after }),
+        Some(grant) => of_grant(subject, grant, Presence { before, after }, may_be_user),
         None => Shift { gains: after, loses: before && !after },
     };
     let action = subject.action;
@@ -41,7 +47,12 @@ pub(super) fn of(subject: &Subject<'_>, grant: Option<&Grant>, presence: Presenc
     }
 }
 
-fn of_grant(subject: &Subject<'_>, grant: &Grant, presence: Presence) -> Shift {
+fn of_grant(
+    subject: &Subject<'_>,
+    grant: &Grant,
+    presence: Presence,
+    may_be_user: &dyn Fn(&str) -> bool,
+) -> Shift {
     let side = |view, name: &str| {
         let is_present = if view == View::Prior { presence.before } else { presence.after };
         read::attribute(subject, view, name).filter(|it| is_present && !it.is_null())
@@ -55,7 +66,11 @@ fn of_grant(subject: &Subject<'_>, grant: &Grant, presence: Presence) -> Shift {
             let (old, new) = (side(View::Prior, name), side(View::Planned, name));
             let parse = |it: &Option<Value>| it.as_ref().map_or(Some(Policy::EMPTY), Policy::parse);
             match parse(&old).zip(parse(&new)) {
-                Some((old, new)) => old.shift_to(&new),
+                Some((old, new)) => Shift {
+                    gains: old.shift_to(&new).gains,
+                    // What is taken from someone else need not wait for these users.
+                    loses: old.only_for(may_be_user).shift_to(&new.only_for(may_be_user)).loses,
+                },
                 // What cannot be read counts as a grant.
                 None if presence.after => {
                     Shift { gains: old != new || !presence.before, loses: false }

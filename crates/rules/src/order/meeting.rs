@@ -6,7 +6,8 @@ use trueup_model::Action;
 use trueup_model::rules::{Act, Advice, Subject};
 
 use super::effect::{self, Effect, Presence};
-use crate::pack::{Occasion, OrderRule, Rule};
+use crate::pack::{Occasion, OrderRule, Reading, Rule};
+use crate::policy;
 use crate::survey::{Id, Survey, View};
 
 pub(super) struct Meeting<'a> {
@@ -76,7 +77,17 @@ pub(super) fn find<'a>(
     for ((object, at), presence) in presences {
         let subject = &survey.subjects[at];
         let grant = survey.library.grant(&subject.address.resource).filter(|_| order.as_grants);
-        let effect = effect::of(subject, grant, presence);
+        let by_principal = order.first.iter().any(|it| {
+            matches!(it.reading, Reading::Principals(_)) && it.covers(&subject.address.resource)
+        });
+        let may_be_user = |principal: &str| {
+            let named = || survey.resolve(&order.kind, principal, at);
+            !by_principal
+                || policy::is_many_principals(principal)
+                || named() == object
+                || !survey.is_certain(&order.kind, named())
+        };
+        let effect = effect::of(subject, grant, presence, &may_be_user);
         let [arriving, updated, deleted] = Default::default();
         let new = || Meeting { rule, order, prerequisites: Vec::new(), arriving, updated, deleted };
         meetings.entry(object).or_insert_with(new).prerequisites.push((at, effect));

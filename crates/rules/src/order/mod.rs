@@ -207,7 +207,11 @@ impl Adviser<'_, '_> {
                 && (is_first_half || !self.may_wait(*at))
                 && self.may_outlast_siblings(*at, &written)
         });
-        push(Purpose::Withdrawal, early.collect(), hurried.map(|it| Act::Delete(it.0)).collect());
+        let (grants, objects): (Vec<usize>, Vec<usize>) =
+            hurried.map(|it| it.0).partition(|&at| meeting.order.as_grants && self.is_grant(at));
+        for (purpose, hurried) in [(Purpose::Withdrawal, grants), (Purpose::Teardown, objects)] {
+            push(purpose, early.clone().collect(), hurried.into_iter().map(Act::Delete).collect());
+        }
     }
 
     /// The steps that give something, and those that take something that nobody relies on.

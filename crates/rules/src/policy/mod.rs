@@ -73,6 +73,14 @@ impl Policy {
         self
     }
 
+    /// Leaves out the statements that list their principals, and none for which `may_be` holds.
+    pub(crate) fn only_for(mut self, may_be: impl Fn(&str) -> bool) -> Self {
+        self.statements.retain(|statement| {
+            statement.get("Principal").is_none_or(|named| strings(named).into_iter().any(&may_be))
+        });
+        self
+    }
+
     pub(crate) fn shift_to(&self, new: &Policy) -> Shift {
         let difference = self.difference_to(new);
         Shift { gains: difference.gains(), loses: difference.loses() }
@@ -132,6 +140,13 @@ impl Policy {
 fn document(version: Option<Json>, statements: Vec<Map<String, Json>>) -> Json {
     let version = version.map(|version| ("Version".to_owned(), version));
     Json::from_iter(version.into_iter().chain([("Statement".into(), statements.into())]))
+}
+
+/// Whether a principal stands for everyone, or for a whole account.
+pub(crate) fn is_many_principals(principal: &str) -> bool {
+    principal == "*"
+        || principal.ends_with(":root")
+        || principal.bytes().all(|it| it.is_ascii_digit())
 }
 
 fn is_denial(statement: &Map<String, Json>) -> bool {

@@ -10,9 +10,10 @@ use crate::pack::AttributePath;
 use crate::policy::{self, Policy};
 
 /// The arguments by which the data source takes in other documents.
-const MERGED: [&str; 2] = ["source_policy_documents", "override_policy_documents"];
+pub(crate) const MERGED: [&str; 4] =
+    ["source_policy_documents", "override_policy_documents", "source_json", "override_json"];
 /// The arguments of its `statement` block that go into the document as they are.
-const COPIED: [(&str, &str); 6] = [
+pub(crate) const COPIED: [(&str, &str); 6] = [
     ("sid", "Sid"),
     ("effect", "Effect"),
     ("actions", "Action"),

@@ -1,6 +1,6 @@
 //! A plan as rules see it: which remote objects each resource names, before and after.
 
-mod documents;
+pub(crate) mod documents;
 mod identity;
 pub(crate) mod read;
 pub(crate) mod text;

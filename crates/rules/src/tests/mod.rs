@@ -1,6 +1,8 @@
 mod check_cases;
 mod checks;
+mod never_worse;
 mod order_cases;
+mod paced;
 mod packs;
 mod permissions;
 mod policies;

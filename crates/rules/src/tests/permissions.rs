@@ -143,3 +143,17 @@ fn a_revocation_does_not_wait_for_an_update_that_cannot_need_it() {
         assert_eq!(has_call(&outcome, ".p"), !waits, "{argument}");
     }
 }
+
+#[test]
+fn what_a_resource_policy_takes_from_someone_else_does_not_wait_for_the_roles_consumers() {
+    let stack = |principals: &[&str], version| {
+        let statement = |it: &&str| format!(r#"{{"Action":"a","Principal":{{"AWS":"{it}"}}}}"#);
+        let statements = Vec::from_iter(principals.iter().map(statement)).join(",");
+        format!("aws_s3_bucket_policy.p bucket=b policy={{\"Statement\":[{statements}]}}\n")
+            + &with(function(version), "fails=update")
+    };
+    for (removed, waits) in [("arn:aws:iam::2:role/contractor", false), ("*", true)] {
+        let outcome = change(&stack(&["r", removed], 1), &stack(&["r"], 2));
+        assert_eq!(has_call(&outcome, ".p"), !waits, "{removed}");
+    }
+}

@@ -3,7 +3,7 @@
 use trueup_testkit::Verb;
 
 use super::allowing;
-use super::traps::{change, function, policy, short};
+use super::traps::{attachment, change, function, policy, short};
 
 /// A queue whose separate policy names the function's role, and the function that uses the queue.
 fn queue(own_words: &str, url: Option<&str>, version: u8) -> String {
@@ -71,6 +71,29 @@ fn a_rule_that_moves_to_another_type_is_not_removed_after_its_successor_is_made(
     assert_eq!(short(&outcome)[..2], ["0-1 delete old", "0-1 create new"]);
 }
 
+#[test]
+fn a_revocation_that_blocks_the_replacement_of_its_role_is_not_put_off() {
+    let before = "aws_iam_role.r name=r\n".to_owned() + &attachment("a", "p") + &function(1);
+    let after = "aws_iam_role.r name=s\n".to_owned()
+        + &function(1).replace("role=r", "role=${aws_iam_role.r.name}");
+    assert_eq!(
+        short(&change(&before, &after)),
+        ["0-1 delete a", "1-2 delete r", "2-3 create r", "3-4 update f"]
+    );
+}
+
+#[test]
+fn a_grant_that_blocks_the_replacement_of_its_role_is_not_created_first() {
+    let stack = |name: &str| {
+        format!("aws_iam_role.r name={name}\n")
+            + &attachment("a", name).replace("role=r", &format!("role={name}"))
+    };
+    assert_eq!(
+        short(&change(&stack("r"), &stack("s"))),
+        ["0-1 delete a", "1-2 delete r", "2-3 create r", "3-4 create a"]
+    );
+}
+
 /// Whether `reader` is replaced when `source` changes and then gives the value that it gave before.
 fn is_replaced(source: impl Fn(u8) -> String, reader: &str) -> bool {
     let stack =
@@ -99,7 +122,6 @@ fn a_replacement_is_made_if_it_is_for_its_effect_or_follows_another() {
 }
 
 #[test]
-#[ignore]
 fn a_consumer_that_was_destroyed_is_made_again_though_its_grant_fails() {
     let failing = policy("p", &["a"]).trim().to_owned() + " fails=create\n";
     let consumer = |generation| format!("{} generation={generation}", function(1).trim());

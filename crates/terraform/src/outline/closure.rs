@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
-use trueup_graph::{Graph, Schedule, Turn};
+use trueup_graph::{Graph, Schedule, Turn, Wait};
 use trueup_model::BlockAddress;
 
 use super::{Cause, Kind, NodeId, Outline};
 
 impl Outline {
     pub(crate) fn schedule(&self) -> Schedule {
-        Schedule::new(self.nodes.iter().map(|node| node.edges.iter().map(|edge| (edge.to, false))))
+        Schedule::new(
+            self.nodes.iter().map(|node| node.edges.iter().map(|edge| (edge.to, Wait::Required))),
+        )
     }
 
     pub(super) fn sort(&mut self, sources: &Sources, problems: &mut Diagnostics) {

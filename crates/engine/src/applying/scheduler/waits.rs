@@ -1,0 +1,93 @@
+//! How strongly each edge of the plan holds, and when an inferred one gives way during the apply.
+
+use std::collections::HashSet;
+
+use trueup_graph::{Schedule, Wait};
+use trueup_model::rules::Purpose;
+use trueup_model::{Action, Desired};
+use trueup_plan::{Cause, Edge, Plan, Step};
+
+use super::Scheduler;
+
+pub(super) fn purpose(plan: &Plan, edge: &Edge) -> Option<Purpose> {
+    match edge.cause {
+        Cause::Inferred(at) => Some(plan.order.inferred.get(at)?.purpose),
+        _ => None,
+    }
+}
+
+/// A step is normally skipped if something that a rule put before it fails. That must not leave an
+/// object destroyed which OpenTofu would have made again, so such steps go on regardless.
+pub(super) fn schedule(plan: &Plan) -> Schedule {
+    let restoring = restoring(plan);
+    Schedule::new(plan.graph.iter().enumerate().map(|(at, node)| {
+        let is_restoring = restoring.contains(&at);
+        node.after.iter().map(move |edge| match purpose(plan, edge) {
+            None => (edge.from, Wait::Required),
+            Some(Purpose::Prerequisite | Purpose::Withdrawal) if is_restoring => {
+                (edge.from, Wait::Lenient)
+            }
+            Some(_) => (edge.from, Wait::Optional),
+        })
+    }))
+}
+
+/// The nodes that make again what was deleted first, and all that those need.
+fn restoring(plan: &Plan) -> HashSet<usize> {
+    let follows_delete = |node: usize, edge: &Edge| match purpose(plan, edge) {
+        Some(purpose) => purpose <= Purpose::Quota,
+        None => {
+            let is_second_half = |it: trueup_plan::Operation| {
+                it.step == Step::Create
+                    && plan.changes[it.change].action == Action::DeleteThenCreate
+            };
+            edge.cause == Cause::Replacement
+                && plan.graph[node].operation.is_some_and(is_second_half)
+        }
+    };
+    let edges = |node: usize| plan.graph[node].after.iter();
+    let mut pending: Vec<usize> =
+        (0..plan.graph.len()).filter(|&at| edges(at).any(|it| follows_delete(at, it))).collect();
+    let mut found = HashSet::new();
+    while let Some(node) = pending.pop() {
+        if found.insert(node) {
+            let needed = edges(node).filter(|edge| {
+                !follows_delete(node, edge)
+                    && purpose(plan, edge).is_none_or(|it| it == Purpose::Restriction)
+            });
+            pending.extend(needed.map(|edge| edge.from));
+        }
+    }
+    found
+}
+
+impl Scheduler<'_> {
+    /// The plan put revocations last without knowing of a grant that is announced now, and the two
+    /// together might allow too much. So they stop waiting for their consumers. Returns those that
+    /// are under way, for the grant to wait for.
+    pub(super) fn revocations_before(&mut self, announced: &Desired) -> Vec<usize> {
+        let (plan, rules) = (self.applying.plan, self.applying.phase.session.rules);
+        if !rules.is_some_and(|it| it.is_grant(&announced.address.resource)) {
+            return Vec::new();
+        }
+        if self.hastened.is_none() {
+            let is_withdrawal = |edge: &Edge| purpose(plan, edge) == Some(Purpose::Withdrawal);
+            let writes = |node: &usize| {
+                self.operation(*node)
+                    .is_some_and(|it| matches!(it.step, Step::Create | Step::Update))
+            };
+            let held = (0..plan.graph.len()).filter(writes);
+            let held: HashSet<usize> =
+                held.filter(|&node| plan.graph[node].after.iter().any(is_withdrawal)).collect();
+            self.schedule.stop_waiting(|from, node| {
+                let edges = || plan.graph[node].after.iter().filter(|edge| edge.from == from);
+                held.contains(&node) && edges().all(is_withdrawal)
+            });
+            self.hastened = Some(held.into_iter().collect());
+        }
+        // One that the program has not reached may be waiting for this very grant.
+        let is_reached = |node: usize| self.gates.as_ref().is_none_or(|it| it.is_open(node));
+        let hastened = self.hastened.iter().flatten().copied();
+        hastened.filter(|&node| self.schedule.is_running(node) && is_reached(node)).collect()
+    }
+}

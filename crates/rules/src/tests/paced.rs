@@ -1,0 +1,58 @@
+//! The rules under a program that runs beside the engine, as a Pulumi program does.
+
+use trueup_testkit::{Outcome, World};
+
+use super::traps::{attachment, function, policy, short};
+use super::{allowing, embedded};
+
+fn change(before: &str, after: &str) -> Outcome {
+    let rules = embedded();
+    let mut world = World::with(Some(&rules), before);
+    world.is_paced = true;
+    world.apply(after)
+}
+
+fn names(outcome: &Outcome) -> Vec<String> {
+    let mut calls = outcome.calls.clone();
+    calls.sort_by_key(|call| call.end);
+    calls.iter().map(|it| it.address.rsplit('.').next().unwrap().into()).collect()
+}
+
+#[test]
+fn a_consumer_waits_for_a_grant_that_is_declared_after_it() {
+    let outcome = change("", &(function(1) + &policy("p", &["a"])));
+    assert_eq!(short(&outcome), ["0-1 create p", "11-12 create f"]);
+}
+
+#[test]
+fn a_consumer_goes_first_if_the_program_needs_it_to_reach_the_grant() {
+    let stack = function(1) + policy("p", &["a"]).trim() + " awaits=aws_lambda_function.f";
+    let outcome = change("", &stack);
+    assert_eq!(names(&outcome), ["f", "p"]);
+    assert_eq!(outcome.summaries(), ["Inferred order not kept"]);
+}
+
+#[test]
+fn an_allow_still_waits_for_a_deny_that_the_program_reaches_after_the_consumer() {
+    let limit = policy("limit", &["-a"]).trim().to_owned() + " awaits=aws_lambda_function.f";
+    let outcome = change("", &(policy("p", &["a"]) + &function(1) + &limit));
+    assert_eq!(names(&outcome), ["f", "limit", "p"]);
+}
+
+#[test]
+fn a_leaving_holder_is_detached_before_the_policy_gains_though_deletes_come_last() {
+    let shared = |actions| format!("aws_iam_policy.shared name=s policy={}\n", allowing(actions));
+    let before = shared(&["a"]) + &attachment("a", "arn:aws:iam::1:policy/s");
+    let outcome = change(&before, &shared(&["a", "b"]));
+    assert_eq!(names(&outcome), ["a", "shared"]);
+    assert!(outcome.diagnostics.is_empty(), "{:?}", outcome.diagnostics);
+}
+
+#[test]
+fn a_deny_that_was_put_last_goes_before_an_allow_that_only_the_apply_reveals() {
+    let slow = function(2).trim().to_owned() + " takes=60\n";
+    let late = policy("late", &["a"]).trim().to_owned() + " x=${other_thing.t.id} announced";
+    let outcome =
+        change(&function(1), &(slow + &policy("limit", &["-a"]) + "other_thing.t\n" + &late));
+    assert_eq!(names(&outcome), ["t", "limit", "late", "f"]);
+}
