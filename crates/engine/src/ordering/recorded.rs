@@ -207,6 +207,10 @@ impl<'a> Layout<'a> {
             _ => Hold::Firm,
         })?);
         self.untangle(Pace::Singly, |link| if link.is_presumed { Hold::Soft } else { Hold::Firm })?;
+        // OpenTofu gives up an order between objects of different providers too, and says nothing.
+        let provider =
+            |node: usize| &self.entries[self.operations[node].change].decision.change.provider;
+        loosened.retain(|it| it.skipped.iter().any(|&other| provider(other) == provider(it.node)));
         let warnings = loosened.into_iter().map(|it| {
             let skipped: Vec<String> = it.skipped.iter().map(|&node| self.name(node)).collect();
             let (node, more) = (self.name(it.node), if it.has_more { " and others" } else { "" });

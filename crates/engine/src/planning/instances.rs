@@ -81,7 +81,7 @@ impl Planning<'_> {
             return handle.keep(desired, known).await;
         }
         if let Some(decision) = self.reads.recall(handle, desired) {
-            provisional.inspect(|it| it.note_reuse());
+            provisional.inspect(|it| it.note_reuse(self.reads.is_demanded(&desired.address)));
             return decision;
         }
         let decision = match provisional {

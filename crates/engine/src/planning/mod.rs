@@ -71,12 +71,16 @@ pub async fn plan_next_round(
         rounds.is_last_pass = passes == MOST_PASSES;
         let pass = Pass { settled, reads: &reads, rounds: &rounds };
         let (plan, problems, more) = plan_once(session, state, options, pass).await;
-        if more.is_empty() || plan.errored || rounds.is_last_pass {
+        let reads_more = reads.call_for_another_pass();
+        if plan.errored || !reads_more && (more.is_empty() || rounds.is_last_pass) {
             return (plan, problems);
         }
         reads.keep_warnings(problems);
-        rounds = rounds.also_holding(more);
-        passes += 1;
+        // With more data sources read, what was to be held may not have to wait at all.
+        (rounds, passes) = match reads_more {
+            true => (Rounds::default(), 1),
+            false => (rounds.also_holding(more), passes + 1),
+        };
     }
 }
 
@@ -300,6 +304,7 @@ impl Planner for Planning<'_> {
     }
 
     fn postpone(&self, subject: String, argument: &str, awaited: &Origins, needs: &[BlockAddress]) {
+        self.demand_reads_for_instances(awaited, needs);
         let what = format!("its {argument}");
         self.note_unknown(subject, WaitCause::UnknownInstances, &what, awaited, needs);
     }

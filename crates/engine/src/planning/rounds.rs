@@ -229,11 +229,7 @@ impl Planning<'_> {
         Entry::ancestry(entries).inspect(|ancestry| ancestry.complete(&mut needed));
         for order in &advice.orders {
             let subjects = |acts: &[Act]| -> (Vec<usize>, Vec<usize>) {
-                let subject = |&(Act::Write(at)
-                               | Act::Narrow(at)
-                               | Act::Delete(at)
-                               | Act::Retire(at)): &Act| at;
-                acts.iter().map(subject).partition(|&at| at < planned)
+                acts.iter().map(|act| act.subject()).partition(|&at| at < planned)
             };
             let ((first_now, first_later), (then_now, then_later)) =
                 (subjects(&order.first), subjects(&order.then));

@@ -10,10 +10,10 @@ use std::rc::Rc;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::StoredAttributes;
 use trueup_model::{
-    Assumption, Desired, Halted, InstanceAddress, Mode, ObjectAddress, Planned, ProviderAddress,
-    Reason, UnknownSettings, fill_unknowns,
+    Assumption, BlockAddress, Desired, Halted, InstanceAddress, Mode, ObjectAddress, Planned,
+    ProviderAddress, Reason, UnknownSettings, fill_unknowns,
 };
-use trueup_value::{Marks, Value, json};
+use trueup_value::{Marks, Origins, Value, json};
 
 use super::Planning;
 use crate::instance::{Decision, Handle, Known, is_same_object};
@@ -36,8 +36,8 @@ pub(super) enum Attempt {
 
 impl Provisional {
     /// An earlier pass has read a data source, and this one uses the result.
-    pub(super) fn note_reuse(&self) {
-        self.is_relied_on.update(|it| it || self.settings.can_read);
+    pub(super) fn note_reuse(&self, was_demanded: bool) {
+        self.is_relied_on.update(|it| it || self.settings.can_read || was_demanded);
     }
 }
 
@@ -75,7 +75,10 @@ impl Planning<'_> {
         };
         let awaited = match (planned, self.unread_source_of_replacement(desired)) {
             (Ok(planned), None) => return Ok(Attempt::Planned(planned)),
-            (Ok(_), Some(provider)) => self.provisional(&provider).await,
+            (Ok(_), Some(provider)) => {
+                self.reads.demand(&desired.dependencies);
+                self.provisional(&provider).await
+            }
             (Err(Halted), _) => own,
         };
         let awaited = awaited.ok_or(Halted)?;
@@ -84,8 +87,20 @@ impl Planning<'_> {
         Ok(Attempt::WaitsFor(awaited))
     }
 
+    /// A block's instances are unknown until `awaited` are. If those are only data sources that
+    /// OpenTofu would have read, the next pass reads them too.
+    pub(super) fn demand_reads_for_instances(&self, awaited: &Origins, needs: &[BlockAddress]) {
+        let (origins, unread) = (self.origins.borrow(), self.unread.borrow());
+        let awaits_only_reads = !awaited.is_empty()
+            && awaited.to_set().into_iter().all(|it| !origins[it.0 as usize].0.is_managed());
+        if awaits_only_reads && needs.iter().any(|block| unread.contains_key(block)) {
+            self.reads.demand(needs);
+        }
+    }
+
     /// OpenTofu would have read such a data source, and might have kept the object. So a
-    /// replacement that only its unknown result forces has to wait. Returns its provider.
+    /// replacement that only its unknown result forces has to wait, unless the next pass can read
+    /// it. Returns its provider.
     fn unread_source_of_replacement(&self, desired: &Desired) -> Option<ProviderAddress> {
         let (entries, unread) = (self.entries.borrow(), self.unread.borrow());
         let change = &entries.get(&desired.address.current())?.decision.change;
@@ -105,7 +120,10 @@ impl Planning<'_> {
         provisional: &Provisional,
     ) -> Result<Decision, Halted> {
         let (refresh, is_managed) = (self.options.refresh, desired.address.is_managed());
-        let can_read = provisional.can_read.get();
+        let can_read = match is_managed {
+            true => provisional.can_read.get(),
+            false => self.reads.take_attempt(desired, provisional.can_read.get()),
+        };
         let is_import = known.is_none() && desired.import.is_some();
         provisional.is_relied_on.update(|it| it || can_read || is_managed && known.is_some());
         if self.options.mode != Mode::Normal {

@@ -100,7 +100,7 @@ fn a_provider_reads_nothing_in_a_plan_that_has_no_last_settings_for_it() {
 }
 
 #[test]
-fn a_replacement_waits_if_only_a_data_source_that_could_not_be_read_forces_it() {
+fn a_data_source_is_read_without_the_settings_if_an_object_would_else_be_replaced() {
     let mut world = stack("east");
     world.files += r#"
         data "toy_look" "account" {
@@ -111,9 +111,47 @@ fn a_replacement_waits_if_only_a_data_source_that_could_not_be_read_forces_it() 
     world.apply();
     world.edit("first", "second");
     world.edit(r#""toy_look" "region""#, r#""toy_look" "new""#).edit(".region.id", ".new.id");
-    assert_eq!(world.make_plan().waiting[0].subject, "toy_box.bucket");
+    let plan = world.make_plan();
+    assert!(plan.waiting.is_empty());
+    assert_eq!(world.log.take().iter().filter(|call| call.starts_with("read account")).count(), 1);
     assert!(!world.apply().iter().any(|call| call.starts_with("delete")));
     assert_eq!(world.plan(), [""; 0]);
+}
+
+/// A stack that has not been applied, with a block whose instances come from a data source.
+fn counted_by(zone: &str) -> World {
+    World::new(&format!(
+        r#"
+        resource "toy_box" "login" {{ name = "login" }}
+        provider "toy" {{
+          alias  = "far"
+          region = toy_box.login.id
+        }}
+        data "toy_look" "zone" {{
+          provider = toy.far
+          name     = "{zone}"
+        }}
+        resource "toy_box" "app" {{
+          provider = toy.far
+          for_each = toset([data.toy_look.zone.id])
+          name     = "app"
+        }}"#
+    ))
+}
+
+#[test]
+fn instances_that_come_from_a_data_source_need_no_second_round() {
+    let mut world = counted_by("zone");
+    assert!(world.make_plan().waiting.is_empty());
+    assert_eq!(world.log.take(), ["read zone"]);
+    assert_eq!(world.apply(), ["create login", "read zone @id-login", "create app @id-login"]);
+}
+
+#[test]
+fn they_wait_if_the_one_read_without_the_settings_fails() {
+    let mut world = counted_by("broken");
+    assert_eq!(world.make_plan().waiting[0].subject, "toy_box.app");
+    assert_eq!(world.log.take(), ["read broken"]);
 }
 
 #[test]
