@@ -119,10 +119,6 @@ impl Schedule {
         self.nodes[node].stage == Stage::Waiting
     }
 
-    pub fn is_running(&self, node: usize) -> bool {
-        self.nodes[node].stage == Stage::Running
-    }
-
     pub fn has_succeeded(&self, node: usize) -> bool {
         self.nodes[node].stage == Stage::Succeeded
     }

@@ -149,14 +149,6 @@ pub enum Purpose {
     Withdrawal,
 }
 
-impl Purpose {
-    /// Whether the other order would lose an object, be refused, or allow too much. Otherwise it
-    /// would at worst disturb a consumer.
-    pub fn prevents_harm(self) -> bool {
-        matches!(self, Self::SameObject | Self::Quota | Self::Restriction)
-    }
-}
-
 /// A step of a subject. One that the plan does not perform is left out of its order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Act {

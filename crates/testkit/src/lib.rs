@@ -15,6 +15,7 @@
 //! | `provider=NAME`, `provider.a=text` | Another configuration of the provider, and its settings |
 //! | `create_first`, `announced` | Create before destroy; revealed only during apply |
 //! | `awaits=ADDRESS` | A [paced](World::is_paced) program gets here only once that is done, unknown to the plan |
+//! | `in_callback` | Revealed only during apply if one of its inputs is unknown in the plan |
 //! | `deferred` | A data source that is read only during apply |
 //! | `takes=N`, `fails=VERB` | Seconds for each call; `create`, `update` or `delete` fails |
 //! | `refuses=TEXT` | A write fails if its inputs hold this text |

@@ -20,6 +20,8 @@ pub(crate) struct Script {
     positions: Rc<HashMap<InstanceAddress, usize>>,
     pub cloud: Cloud,
     pub is_paced: bool,
+    /// The lines in callbacks that the plan could not run.
+    missed: Rc<RefCell<HashSet<InstanceAddress>>>,
     /// The blocks whose replacements delete first.
     deleted_first: Rc<RefCell<HashSet<BlockAddress>>>,
     planned: Rc<RefCell<HashMap<InstanceAddress, Value>>>,
@@ -46,9 +48,14 @@ impl Script {
             lines: lines.into(),
             cloud: cloud.clone(),
             is_paced,
+            missed: Rc::default(),
             deleted_first: Rc::default(),
             planned: Rc::default(),
         }
+    }
+
+    pub(crate) fn is_announced(&self, line: &Declared) -> bool {
+        line.is_announced || self.missed.borrow().contains(&line.address)
     }
 
     pub(crate) fn position(&self, address: &InstanceAddress) -> usize {
@@ -110,6 +117,10 @@ impl Program for Script {
     async fn plan(&self, planner: &dyn Planner) -> Outcome {
         let announce = async |line: &Declared| {
             let Some(inputs) = self.inputs(line, &|it| self.planned(it)) else { return };
+            if line.is_in_callback && !inputs.config.is_wholly_known() {
+                self.missed.borrow_mut().insert(line.address.clone());
+                return;
+            }
             let all_of =
                 |instances| vec![planner.junction(Waits { instances, ..Waits::default() })];
             let referenced = all_of([line.references(), line.settings.references()].concat());

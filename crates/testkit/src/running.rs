@@ -52,7 +52,7 @@ impl Running {
     fn ahead(&self, announced: bool) -> impl Iterator<Item = (usize, &Declared)> {
         let lines = self.script.lines.iter().enumerate();
         lines.filter(move |(at, it)| {
-            it.is_announced == announced && !self.reached.borrow().contains(at)
+            self.script.is_announced(it) == announced && !self.reached.borrow().contains(at)
         })
     }
 

@@ -18,6 +18,7 @@ pub(crate) struct Declared {
     pub awaits: Vec<InstanceAddress>,
     pub creates_first: bool,
     pub is_announced: bool,
+    pub is_in_callback: bool,
     pub is_deferred: bool,
 }
 
@@ -52,6 +53,7 @@ impl Declared {
             awaits: Vec::new(),
             creates_first: false,
             is_announced: false,
+            is_in_callback: false,
             is_deferred: false,
         };
         words.for_each(|word| it.add(word));
@@ -64,6 +66,7 @@ impl Declared {
         match name {
             "create_first" => self.creates_first = true,
             "deferred" => self.is_deferred = true,
+            "in_callback" => self.is_in_callback = true,
             "announced" => self.is_announced = true,
             "after" => self.after.push(address(text)),
             "mentions" => self.mentions.push(address(text)),

@@ -27,6 +27,7 @@ impl Applying<'_> {
             })
         });
         let halfway = Halfway::default();
+        halfway.restores.set(self.has_destroyed(recorded));
         let slot = self.slot(&halfway).await?;
         let decision = handle.decide(desired, known.as_ref(), Mode::Normal, true).await?;
         drop(slot);

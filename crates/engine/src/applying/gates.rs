@@ -23,6 +23,9 @@ pub(super) struct Gates<'a> {
     called_off: HashSet<usize>,
     /// The nodes that a rule puts before a write, which cannot be made without them.
     demanded: HashSet<usize>,
+    /// Whether the preview had unknown values. The program may then still declare, in a callback on
+    /// one of them, an instance that the plan removes.
+    preview_may_lack_some: bool,
     /// Whether the program ended cleanly, once it has ended.
     pub(super) ended: Option<bool>,
 }
@@ -64,6 +67,7 @@ impl<'a> Gates<'a> {
             reached: VecDeque::new(),
             called_off: HashSet::new(),
             demanded: HashSet::new(),
+            preview_may_lack_some: plan.changes.iter().any(|it| !it.after.value.is_wholly_known()),
             ended: None,
         };
         gates.demanded = gates.demanded_by_rules();
@@ -148,7 +152,11 @@ impl<'a> Gates<'a> {
 
     fn is_needed(&self, edge: &Edge) -> bool {
         match edge.cause {
-            Cause::Inferred(at) => self.plan.order.inferred[at].purpose.prevents_harm(),
+            Cause::Inferred(at) => match self.plan.order.inferred[at].purpose {
+                Purpose::SameObject => true,
+                Purpose::Quota | Purpose::Restriction => !self.preview_may_lack_some,
+                Purpose::Teardown | Purpose::Prerequisite | Purpose::Withdrawal => false,
+            },
             Cause::Written | Cause::Referenced => false,
             Cause::Recorded | Cause::Replacement | Cause::Gathered => true,
         }
@@ -198,7 +206,9 @@ impl<'a> Gates<'a> {
         let is_consumer = |&node: &usize| {
             schedule.is_waiting(node) && purposes(node).all(|it| it == Some(Purpose::Prerequisite))
         };
-        if purposes(held).flatten().any(Purpose::prevents_harm) {
+        let awaits_write =
+            self.unfinished_before(held, schedule).iter().any(|&it| !self.removes(it));
+        if awaits_write && purposes(held).any(|it| it == Some(Purpose::Restriction)) {
             held = self.reached.iter().copied().find(is_consumer).unwrap_or(held);
         }
         Some(Deadlock { held, awaited: self.unfinished_before(held, schedule) })

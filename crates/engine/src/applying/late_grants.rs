@@ -59,7 +59,8 @@ impl Applying<'_> {
             return work.await;
         };
         if !rules.is_grant(&write.address.resource) {
-            self.unless_stopped(Box::pin(self.await_grants(&write, grace, rules))).await??;
+            let grants = Box::pin(self.await_grants(&write, grace, rules));
+            self.unless_stopped(self.has_destroyed(write.address), grants).await??;
             return work.await;
         }
         let (grants, is_announced) = (&self.grants, write.announced.is_some());

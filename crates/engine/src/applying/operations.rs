@@ -6,7 +6,8 @@ use std::sync::Arc;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::Remote;
 use trueup_model::{
-    Action, Activity, DeposedKey, Event, Halted, ObjectAddress, Progress, ProviderAddress,
+    Action, Activity, DeposedKey, Event, Halted, InstanceAddress, ObjectAddress, Progress,
+    ProviderAddress,
 };
 use trueup_plan::{Change, Step};
 use trueup_state::{Edit, Object};
@@ -33,6 +34,8 @@ pub(super) struct Halfway {
     pub(super) has_nothing_to_delete: Cell<bool>,
     /// The delete of a replacement hands its slot on, so that the gap before the create is short.
     pub(super) slot: RefCell<Option<Slot>>,
+    /// The step that is running makes again an object that this apply has destroyed.
+    pub(super) restores: Cell<bool>,
     /// Of the step that is running.
     pub(super) urgency: Cell<u64>,
 }
@@ -110,16 +113,29 @@ impl<'a> Applying<'a> {
     }
 
     pub(super) async fn slot(&self, halfway: &Halfway) -> Result<Slot, Halted> {
-        let slot = self.unless_stopped(self.phase.slot(halfway.urgency.get())).await??;
+        let turn = self.phase.slot(halfway.urgency.get());
+        let slot = self.unless_stopped(halfway.restores.get(), turn).await??;
         self.may_go_on().map(|()| slot)
     }
 
-    /// The result of a wait, unless the run is interrupted or its program fails first.
+    /// The result of a wait, unless the run is interrupted or its program fails first. A step that
+    /// `restores` outlasts the program: it could have been made already, but for the rules' waits.
     pub(super) async fn unless_stopped<T>(
         &self,
+        restores: bool,
         wait: impl Future<Output = T>,
     ) -> Result<T, Halted> {
-        self.phase.session.interrupt.unless_raised(self.program_failed.unless_raised(wait)).await?
+        let wait = async {
+            if restores { Ok(wait.await) } else { self.program_failed.unless_raised(wait).await }
+        };
+        self.phase.session.interrupt.unless_raised(wait).await?
+    }
+
+    /// Whether this apply has deleted the instance's object, and has made no new one yet.
+    pub(super) fn has_destroyed(&self, address: &InstanceAddress) -> bool {
+        let address = address.current();
+        self.state.borrow().object(&address).is_none()
+            && self.plan.change(&address).is_some_and(|it| it.action.deletes())
     }
 
     /// Hands an instance's final value to the program.

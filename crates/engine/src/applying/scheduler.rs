@@ -3,7 +3,7 @@
 mod quotas;
 mod waits;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -40,7 +40,7 @@ pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
         too_early: Vec::new(),
         progressed: false,
         refused: Refused::default(),
-        hastened: None,
+        unfinished_grants: None,
         unfinished: Vec::new(),
     };
     scheduler.run().await;
@@ -68,8 +68,8 @@ struct Scheduler<'a> {
     too_early: Vec<usize>,
     progressed: bool,
     refused: Refused,
-    /// The revocations that have stopped waiting for their consumers, once a grant was announced.
-    hastened: Option<Vec<usize>>,
+    /// The plan's writes of grants that have not succeeded yet. Filled when a grant is announced.
+    unfinished_grants: Option<BTreeSet<usize>>,
     unfinished: Vec<usize>,
 }
 
@@ -232,6 +232,7 @@ impl<'a> Scheduler<'a> {
         let settling = self.settling(node);
         let (address, provider) = (&task.change.address.instance, &task.change.provider);
         let writes = matches!(step, Step::Create | Step::Widen | Step::Update);
+        task.halfway.restores.set(writes && applying.has_destroyed(address));
         let lingers = writes && !applying.grace(address).is_zero();
         let is_dragged_along = self.gates.as_ref().is_some_and(|it| it.is_dragged_along(node));
         self.handing_over.take_if(|it| *it == change && settling.is_none() && !lingers);
@@ -244,7 +245,9 @@ impl<'a> Scheduler<'a> {
                     remaining: until - Instant::now(),
                     reason,
                 });
-                applying.unless_stopped(tokio::time::sleep_until(until)).await?;
+                applying
+                    .unless_stopped(task.halfway.restores.get(), tokio::time::sleep_until(until))
+                    .await?;
             }
             let may_stay = is_dragged_along || step == Step::Forget;
             if may_stay && Box::pin(applying.spares(&task)).await? {
@@ -378,7 +381,7 @@ impl<'a> Scheduler<'a> {
             return self.applying.run.failed(&desired.address);
         }
         let after: Vec<_> = after.iter().map(|it| self.node_of[it]).chain(removals).collect();
-        let after = [after, self.revocations_before(&desired)].concat();
+        let after = [after, self.grants_before(&desired)].concat();
         self.trace(Trace::Admitted { instance: &desired.address, after: &after });
         let node = self.schedule.add(after);
         self.node_of.insert(desired.address.clone(), node);

@@ -1,14 +1,16 @@
 //! The rules under a program that runs beside the engine, as a Pulumi program does.
 
-use trueup_testkit::{Outcome, World};
+use trueup_testkit::{Outcome, Verb, World};
 
 use super::traps::{attachment, function, policy, short};
 use super::{allowing, embedded};
 
 fn change(before: &str, after: &str) -> Outcome {
     let rules = embedded();
-    let mut world = World::with(Some(&rules), before);
+    let mut world = World::new(None);
     world.is_paced = true;
+    assert!(!world.apply(before).diagnostics.has_errors());
+    world.rules = Some(&rules);
     world.apply(after)
 }
 
@@ -46,6 +48,28 @@ fn a_leaving_holder_is_detached_before_the_policy_gains_though_deletes_come_last
     let outcome = change(&before, &shared(&["a", "b"]));
     assert_eq!(names(&outcome), ["a", "shared"]);
     assert!(outcome.diagnostics.is_empty(), "{:?}", outcome.diagnostics);
+}
+
+#[test]
+fn an_attachment_that_the_preview_only_missed_is_not_detached() {
+    let stack = |actions, generation: u8| {
+        format!(
+            "aws_iam_policy.shared name=s policy={}\nother_thing.t generation={generation} create_first\n{} \
+             x=${{other_thing.t.id}} in_callback",
+            allowing(actions),
+            attachment("a", "arn:aws:iam::1:policy/s").trim()
+        )
+    };
+    let outcome = change(&stack(&["a"], 1), &stack(&["a", "b"], 2));
+    assert!(outcome.call(Verb::Delete, "aws_iam_role_policy_attachment.a").is_none());
+    assert!(outcome.call(Verb::Update, "aws_iam_policy.shared").is_some());
+}
+
+#[test]
+fn a_consumer_that_was_destroyed_is_made_again_though_the_program_fails_while_it_waits() {
+    let consumer = |generation| format!("{} generation={generation}\n", function(1).trim());
+    let after = consumer(2) + &policy("p", &["a"]) + "other_thing.t takes=5 fails=create";
+    assert_eq!(names(&change(&consumer(1), &after)), ["p", "f", "t", "f"]);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! How strongly each edge of the plan holds, and when an inferred one gives way during the apply.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use trueup_graph::{Schedule, Wait};
 use trueup_model::rules::Purpose;
-use trueup_model::{Action, Desired};
+use trueup_model::{Action, Desired, InstanceAddress};
 use trueup_plan::{Cause, Edge, Plan, Step};
 
 use super::Scheduler;
@@ -62,32 +62,36 @@ fn restoring(plan: &Plan) -> HashSet<usize> {
 }
 
 impl Scheduler<'_> {
-    /// The plan put revocations last without knowing of a grant that is announced now, and the two
-    /// together might allow too much. So they stop waiting for their consumers. Returns those that
-    /// are under way, for the grant to wait for.
-    pub(super) fn revocations_before(&mut self, announced: &Desired) -> Vec<usize> {
+    /// The steps that an announced instance has to wait for if it is a grant. The plan could not
+    /// compare it with its own grants, any of which may restrict what the new one allows. So those
+    /// stop waiting for their consumers, and the new one follows all that the program has reached.
+    pub(super) fn grants_before(&mut self, announced: &Desired) -> Vec<usize> {
         let (plan, rules) = (self.applying.plan, self.applying.phase.session.rules);
-        if !rules.is_some_and(|it| it.is_grant(&announced.address.resource)) {
+        let is_grant =
+            |address: &InstanceAddress| rules.is_some_and(|it| it.is_grant(&address.resource));
+        if !is_grant(&announced.address) {
             return Vec::new();
         }
-        if self.hastened.is_none() {
-            let is_withdrawal = |edge: &Edge| purpose(plan, edge) == Some(Purpose::Withdrawal);
-            let writes = |node: &usize| {
-                self.operation(*node)
-                    .is_some_and(|it| matches!(it.step, Step::Create | Step::Update))
+        let mut grants = self.unfinished_grants.take().unwrap_or_else(|| {
+            let writes_grant = |&node: &usize| {
+                self.operation(node).is_some_and(|it| {
+                    matches!(it.step, Step::Create | Step::Update)
+                        && is_grant(&plan.changes[it.change].address.instance)
+                })
             };
-            let held = (0..plan.graph.len()).filter(writes);
-            let held: HashSet<usize> =
-                held.filter(|&node| plan.graph[node].after.iter().any(is_withdrawal)).collect();
+            let grants: BTreeSet<usize> = (0..plan.graph.len()).filter(writes_grant).collect();
             self.schedule.stop_waiting(|from, node| {
                 let edges = || plan.graph[node].after.iter().filter(|edge| edge.from == from);
-                held.contains(&node) && edges().all(is_withdrawal)
+                grants.contains(&node)
+                    && edges().all(|it| purpose(plan, it) == Some(Purpose::Withdrawal))
             });
-            self.hastened = Some(held.into_iter().collect());
-        }
+            grants
+        });
+        grants.retain(|&node| !self.schedule.has_succeeded(node));
         // One that the program has not reached may be waiting for this very grant.
-        let is_reached = |node: usize| self.gates.as_ref().is_none_or(|it| it.is_open(node));
-        let hastened = self.hastened.iter().flatten().copied();
-        hastened.filter(|&node| self.schedule.is_running(node) && is_reached(node)).collect()
+        let is_reached = |&node: &usize| self.gates.as_ref().is_none_or(|it| it.is_open(node));
+        let reached = grants.iter().copied().filter(is_reached).collect();
+        self.unfinished_grants = Some(grants);
+        reached
     }
 }

@@ -124,10 +124,10 @@ impl Account {
                 self.require(&["integration", "get"])?;
                 content = self.objects[&key(&["integration", "get"])].clone();
             }
-            ["queue", _] if !text(new, "policy").is_empty() => {
-                if prior.is_null() || text(prior, "policy") != text(new, "policy") {
-                    self.objects.insert(key(&["queue", "q", "policy"]), text(new, "policy"));
-                }
+            ["queue", _]
+                if ![text(prior, "policy"), String::new()].contains(&text(new, "policy")) =>
+            {
+                self.objects.insert(key(&["queue", "q", "policy"]), text(new, "policy"));
             }
             _ => {}
         }

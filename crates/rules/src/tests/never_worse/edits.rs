@@ -103,6 +103,7 @@ impl Writer {
         let link = ["x=${aws_lambda_function.f0.arn}", &format!("{hidden}=aws_lambda_function.f0")];
         let link = self.pick("late link", &link);
         self.inline("late", &roles[0], link);
+        self.callbacks(&roles[0]);
         self.permissions();
         self.api();
         std::mem::take(&mut self.text)
@@ -237,6 +238,23 @@ impl Writer {
         self.line(format!(
             "aws_lambda_function.f{at} function_name={name} role={role} environment={environment} tags={tags} {queue} {written}"
         ));
+    }
+
+    /// What a program declares only once it has the token's value. The plan misses these whenever the
+    /// token is replaced. A Deny is left out, since nothing can wait for one that nobody knows of.
+    fn callbacks(&mut self, role: &str) {
+        let action = self.pick("callback action", &["s3:Get", "s3:Put"]);
+        let allow = as_json(&["Allow".into(), action.into(), "${other_token.t.out}".into()]);
+        if self.is_paced && self.choose("policy in callback", 2) == 0 {
+            self.line(format!(
+                r#"aws_iam_role_policy.hidden name=hidden role={role} policy={{"Statement":[{allow}]}} in_callback"#
+            ));
+        }
+        if self.is_paced && self.choose("function in callback", 2) == 0 {
+            self.line(format!(
+                "aws_lambda_function.hidden function_name=hidden role={role} environment=${{other_token.t.out}} in_callback"
+            ));
+        }
     }
 
     /// Six of these fill a function's policy.

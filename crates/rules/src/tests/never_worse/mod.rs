@@ -44,6 +44,17 @@ struct Failure {
     nth: usize,
 }
 
+impl Failure {
+    /// A paced program ends at its first failure, so with or without rules it may never get to
+    /// declare what is in a callback on the token.
+    fn may_precede_callbacks(&self, run: &Outcome) -> bool {
+        let mut calls =
+            run.calls.iter().filter(|it| it.verb == self.verb && it.address == self.address);
+        let token = run.call(Verb::Create, "other_token.t");
+        token.zip(calls.nth(self.nth)).is_none_or(|(token, failed)| failed.end <= token.end)
+    }
+}
+
 impl Service for Remote {
     fn replaces(&self, type_name: &str, input: &str) -> bool {
         Account::replaces(type_name, input)
@@ -95,9 +106,9 @@ impl<'a> Trial<'a> {
         let edit = Edit::random(&mut Rng::with_seed(seed));
         let (mut world, remote) = (World::new(None), Rc::new(Remote { seed, ..Remote::default() }));
         world.connect(remote.clone());
+        world.is_paced = edit.is_paced;
         converge(&mut world, &edit.before)?;
         edit.add_foreign_objects(&mut remote.account.borrow_mut());
-        world.is_paced = edit.is_paced;
         let start = (world.state.clone(), remote.account.borrow().clone());
         Some(Self { edit, world, remote, start })
     }
@@ -215,7 +226,10 @@ impl<'a> Trial<'a> {
         failure: &Failure,
         runs: [&Outcome; 2],
     ) -> Result<(), String> {
-        let destroyed = &standard.lasting - &self.main_objects();
+        let mut destroyed = &standard.lasting - &self.main_objects();
+        if failure.may_precede_callbacks(runs[1]) {
+            destroyed.remove(&account::key(&["function", "hidden"]));
+        }
         let later = converge(&mut self.world, &self.edit.after).ok_or("it never converges")?;
         self.check_permissions(standard, &Vec::from_iter(runs.into_iter().chain(&later)))?;
         let mut differences = &self.objects() ^ &standard.objects;
