@@ -6,6 +6,18 @@ use fastrand::Rng;
 
 use super::account::{Account, FULL_ACCESS, QUEUE, key};
 
+/// Each edit makes again all the choices whose names contain one of a few words. Changing related
+/// things together brings up the hard cases far more often than chance would.
+const FOCUSES: [&[&str]; 7] = [
+    &[],
+    &["queue policy form"],
+    &["queue policy form", "queue effect", "presence"],
+    &["presence", "attached"],
+    &["effect", "action"],
+    &["attached", "action", "member"],
+    &["api", "permission"],
+];
+
 pub(super) struct Edit {
     pub before: String,
     pub after: String,
@@ -21,12 +33,14 @@ impl Edit {
             rng: rng.fork(),
             choices: HashMap::new(),
             redrawn: 0.0,
-            denials: [0, 1, 3][rng.usize(..3)],
+            focus: &[],
+            denials: [0, 1, 2][rng.usize(..3)],
             is_paced,
             text: String::new(),
         };
         let before = writer.revision();
-        writer.redrawn = [0.05, 0.12, 0.3][rng.usize(..3)];
+        writer.redrawn = [0.03, 0.1, 0.25][rng.usize(..3)];
+        writer.focus = FOCUSES[rng.usize(..FOCUSES.len())];
         Self { before, after: writer.revision(), is_paced, foreign }
     }
 
@@ -52,6 +66,7 @@ struct Writer {
     choices: HashMap<String, usize>,
     /// The share of earlier choices that are made again.
     redrawn: f32,
+    focus: &'static [&'static str],
     /// How many statements in eight are a Deny.
     denials: usize,
     is_paced: bool,
@@ -60,7 +75,9 @@ struct Writer {
 
 impl Writer {
     fn choose(&mut self, what: &str, count: usize) -> usize {
-        let kept = self.choices.get(what).copied().filter(|_| self.rng.f32() >= self.redrawn);
+        let is_kept =
+            self.rng.f32() >= self.redrawn && !self.focus.iter().any(|it| what.contains(it));
+        let kept = self.choices.get(what).copied().filter(|_| is_kept);
         let choice = kept.unwrap_or_else(|| self.rng.usize(..1 << 16));
         self.choices.insert(what.into(), choice);
         choice % count
@@ -162,7 +179,8 @@ impl Writer {
         let deny =
             format!(r#"{{"Effect":"Deny","Action":"sqs:*","Resource":"{QUEUE}","Principal":"*"}}"#);
         let [delay, tags] = ["queue delay", "queue tags"].map(|it| self.choose(it, 2));
-        let form = self.pick("queue policy", &["none", "inline", "separate", "separate"]);
+        let form =
+            self.pick("queue policy form", &["none", "inline", "inline", "separate", "separate"]);
         let mut queue =
             format!("aws_sqs_queue.q name=q url~https://sqs/1/q delay={delay} tags={tags} policy~");
         if form == "inline" {
@@ -191,7 +209,10 @@ impl Writer {
         let (mut addresses, mut taken) = (Vec::new(), Vec::new());
         for slot in 0..2 {
             let what = format!("{sort}{at}{slot}");
-            let (policy, label) = (self.choose(&what, 6), self.ending(&format!("{what} label")));
+            let (policy, label) = (
+                self.choose(&format!("{what} attached"), 6),
+                self.ending(&format!("{what} label")),
+            );
             let Some(arn) = policies.get(policy).filter(|_| !taken.contains(&policy)) else {
                 continue;
             };
@@ -207,7 +228,7 @@ impl Writer {
         let [name, label] = ["name", "label"].map(|it| self.ending(&format!("{what} {it}")));
         let (address, document) =
             (format!("aws_iam_role_policy.{what}{label}"), self.document(what));
-        let exists = self.choose(what, 2) == 0;
+        let exists = self.choose(&format!("{what} presence"), 2) == 0;
         exists.then(|| {
             self.line(format!("{address} name={what}{name} role={role} policy={document} {words}"));
             address
