@@ -140,11 +140,12 @@ pub enum Purpose {
     Quota,
     /// An object that has to be deleted early is deleted only after the objects that stand on it.
     Teardown,
-    /// Access is restricted before it is extended, so that the two never add up to more than either
-    /// revision gives.
-    Restriction,
     /// A consumer waits for what it needs.
     Prerequisite,
+    /// Access is restricted before it is extended, so that the two never add up to more than either
+    /// revision gives. It gives way to a prerequisite, since a grant that was forced to follow its
+    /// consumer could fail a valid run.
+    Restriction,
     /// Something is taken away only once its consumers have stopped needing it.
     Withdrawal,
 }

@@ -192,26 +192,9 @@ impl<'a> Gates<'a> {
             let awaited = self.unfinished_before(held, schedule);
             match awaited.iter().find(|&&node| self.open[node]) {
                 Some(&earlier) => held = earlier,
-                None => break,
+                None => return Some(Deadlock { held, awaited }),
             }
         }
-        // A consumer that goes too early does less harm than an Allow that goes before its Deny.
-        let purposes = |node: usize| {
-            let edges = self.plan.graph[node].after.iter();
-            edges.filter(|it| !schedule.has_succeeded(it.from)).map(|edge| match edge.cause {
-                Cause::Inferred(at) => Some(self.plan.order.inferred[at].purpose),
-                _ => None,
-            })
-        };
-        let is_consumer = |&node: &usize| {
-            schedule.is_waiting(node) && purposes(node).all(|it| it == Some(Purpose::Prerequisite))
-        };
-        let awaits_write =
-            self.unfinished_before(held, schedule).iter().any(|&it| !self.removes(it));
-        if awaits_write && purposes(held).any(|it| it == Some(Purpose::Restriction)) {
-            held = self.reached.iter().copied().find(is_consumer).unwrap_or(held);
-        }
-        Some(Deadlock { held, awaited: self.unfinished_before(held, schedule) })
     }
 
     fn unfinished_before(&self, node: usize, schedule: &Schedule) -> Vec<usize> {

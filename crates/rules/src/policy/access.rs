@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::survey::text;
 
 /// Some actions on some resources, both as patterns with `*` and `?`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Access {
     actions: Vec<String>,
     /// With a placeholder for each unknown part.
     resources: Vec<String>,
+    /// It stands for a policy whose text is not available, which is far more likely to allow little.
+    pub is_guess: bool,
 }
 
 /// What one change of a policy adds and removes.
@@ -31,6 +33,7 @@ impl Access {
         Self {
             actions: actions.iter().map(action).collect(),
             resources: resources.iter().map(pattern).collect(),
+            is_guess: false,
         }
     }
 

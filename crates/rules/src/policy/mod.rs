@@ -14,6 +14,9 @@ pub(crate) use access::{Access, AccessIndex, Difference};
 /// What an unknown part is taken to add to a document's size. Few ARNs are longer.
 pub(crate) const UNKNOWN_SIZE: usize = 128;
 
+/// The condition of the statement that stands for a policy whose text is not available.
+const UNREADABLE: &str = "unreadable";
+
 #[derive(Clone, Default)]
 pub(crate) struct Policy {
     version: Option<Json>,
@@ -34,7 +37,7 @@ impl Policy {
         let everything = [("Effect", "Allow"), ("Action", "*"), ("Resource", "*")];
         let mut statement = Map::from_iter(everything.map(|(key, it)| (key.into(), it.into())));
         // With a condition of its own, it is never taken to cover a statement of another policy.
-        statement.insert("Condition".into(), "unreadable".into());
+        statement.insert("Condition".into(), UNREADABLE.into());
         Self { version: None, statements: vec![statement] }
     }
 
@@ -90,7 +93,9 @@ impl Policy {
         let added = |old: &Policy, new: &Policy, effect| {
             let statements = new.with_effect(effect).filter_map(|statement| {
                 let actions = old.uncovered_actions(statement);
-                (!actions.is_empty()).then(|| Access::new(&actions, &listed(statement, "Resource")))
+                let mut access = Access::new(&actions, &listed(statement, "Resource"));
+                access.is_guess = statement.get("Condition").is_some_and(|it| it == UNREADABLE);
+                (!actions.is_empty()).then_some(access)
             });
             statements.collect()
         };

@@ -35,10 +35,11 @@ fn a_consumer_goes_first_if_the_program_needs_it_to_reach_the_grant() {
 }
 
 #[test]
-fn an_allow_still_waits_for_a_deny_that_the_program_reaches_after_the_consumer() {
+fn an_allow_goes_first_if_the_program_reaches_its_deny_only_after_the_consumer() {
     let limit = policy("limit", &["-a"]).trim().to_owned() + " awaits=aws_lambda_function.f";
     let outcome = change("", &(policy("p", &["a"]) + &function(1) + &limit));
-    assert_eq!(names(&outcome), ["f", "limit", "p"]);
+    assert_eq!(names(&outcome), ["p", "f", "limit"]);
+    assert!(outcome.summaries().contains(&"Inferred order not kept"));
 }
 
 #[test]

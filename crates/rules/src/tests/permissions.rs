@@ -65,6 +65,29 @@ fn a_deny_is_seen_in_a_managed_policy_a_resource_policy_and_an_unread_document()
 }
 
 #[test]
+fn a_policy_of_unknown_text_waits_for_the_deny_of_a_bucket_only_if_that_exists_already() {
+    let bucket = "aws_s3_bucket.b bucket=b\n";
+    let denial = format!("aws_s3_bucket_policy.limit bucket=b policy={}\n", allowing(&["-s3:*"]));
+    let after = bucket.to_owned() + &denial + &attachment("s3", FULL_ACCESS);
+    assert_eq!(short(&change(bucket, &after)), ["0-1 create limit", "1-2 create s3"]);
+    assert!(change("", &after).plan.order.inferred.is_empty());
+}
+
+#[test]
+fn an_allow_is_never_forced_after_its_consumer_by_a_deny_that_needs_the_consumer() {
+    let denial = with(policy("limit", &["-s3:*"]), "x=${aws_lambda_function.f.arn}");
+    let outcome = change("", &(policy("s3", &["s3:Get"]) + &function(1) + &denial));
+    assert_eq!(short(&outcome), ["0-1 create s3", "11-12 create f", "12-13 create limit"]);
+    let order = &outcome.plan.order;
+    assert!(
+        order
+            .dropped
+            .iter()
+            .any(|it| &*order.inferred[it.inferred].rule == "aws.restrictions-first")
+    );
+}
+
+#[test]
 fn a_deny_is_lifted_only_after_the_allow_that_it_limited_is_gone() {
     let before = policy("limit", &["-s3:Put*"]) + &attachment("s3", FULL_ACCESS) + &function(1);
     assert_eq!(

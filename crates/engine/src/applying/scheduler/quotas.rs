@@ -28,6 +28,11 @@ impl<'a> Scheduler<'a> {
         let phase = self.applying.phase;
         let write = self.change_at(node, Step::Create).or(self.change_at(node, Step::Update));
         let Some((change, rules)) = write.zip(phase.session.rules) else { return false };
+        if self.refused.seen.contains(&node)
+            || !self.held_deletes().any(|it| is_alike(it.1, change))
+        {
+            return false;
+        }
         let (resource, address) = (&change.address.instance.resource, change.address.to_string());
         let is_refusal = |problem: &Diagnostic| {
             problem.is_error()
@@ -36,11 +41,9 @@ impl<'a> Scheduler<'a> {
                     .is_quota_refusal(resource, &format!("{} {}", problem.summary, problem.detail))
         };
         let problems = phase.take_problems();
-        let tries_again = problems.iter().any(is_refusal)
-            && !self.refused.seen.contains(&node)
-            && self.held_deletes().any(|(_, held)| is_alike(held, change));
+        let tries_again = problems.iter().any(is_refusal);
         let problems = problems.into_iter().map(|mut problem| {
-            if tries_again && is_refusal(&problem) {
+            if is_refusal(&problem) {
                 problem.severity = Severity::Warning;
                 problem = problem.hint("The old objects were therefore destroyed first.");
             }

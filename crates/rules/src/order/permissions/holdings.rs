@@ -41,6 +41,8 @@ pub(super) struct Documents {
     pub before: Policy,
     pub after: Policy,
     pub changes: Vec<Change>,
+    /// The plan creates or deletes the holder itself.
+    pub comes_or_goes: bool,
 }
 
 pub(super) fn documents<'a>(
@@ -67,17 +69,20 @@ pub(super) fn documents<'a>(
                 },
             );
             let documents = all.entry((kind, object)).or_default();
+            let action = survey.subjects[at].action;
+            let comes_or_goes = defines(survey, kind, at) && (action.creates() || action.deletes());
+            documents.comes_or_goes |= comes_or_goes;
             let mut note = |step, old: &Policy, new: &Policy| {
                 let difference = old.difference_to(new);
                 if difference.gains() || difference.loses() {
                     documents.changes.push(Change { step, difference });
                 }
             };
-            match survey.subjects[at].action {
+            match action {
                 Action::Update => note(Act::Write(at), &before, &after),
                 // A holder and its own documents come and go in one call, so nothing comes between.
-                _ if defines(survey, kind, at) => {}
-                action => {
+                _ if comes_or_goes => {}
+                _ => {
                     if action.creates() {
                         note(Act::Write(at), &Policy::EMPTY, &after);
                     }

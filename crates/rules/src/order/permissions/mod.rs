@@ -41,10 +41,17 @@ pub(super) fn order(survey: &Survey<'_>, advice: &mut Advice) -> HashSet<usize> 
         let mut waits = Waits::default();
         let of_identities = holdings.order(&trust_changes(survey, permissions), &mut waits);
         resources.values().for_each(|it| waits.among(&it.changes));
-        let of_resources: Vec<Change> = resources.into_values().flat_map(|it| it.changes).collect();
-        waits.across(&of_identities, &of_resources);
-        waits.across(&of_resources, &of_identities);
-        urgent.extend(urgent_denials(&[of_identities, of_resources].concat()));
+        let mut all = of_identities.clone();
+        for comes_or_goes in [false, true] {
+            let alike = resources.values().filter(|it| it.comes_or_goes == comes_or_goes);
+            let of_resources: Vec<Change> = alike.flat_map(|it| it.changes.clone()).collect();
+            // Otherwise every policy that AWS manages would wait for every new bucket's Deny.
+            let counts = |access: &Access| !(access.is_guess && comes_or_goes);
+            waits.across(&of_identities, &of_resources, counts);
+            waits.across(&of_resources, &of_identities, counts);
+            all.extend(of_resources);
+        }
+        urgent.extend(urgent_denials(&all));
         if !rule.is_off {
             advice.orders.extend(waits.into_orders(rule));
         }
@@ -156,14 +163,18 @@ impl<'a> Holdings<'a> {
     }
 }
 
-/// For each step, the steps that must end before it starts.
 #[derive(Default)]
-struct Waits(BTreeMap<Act, BTreeSet<Act>>);
+struct Waits {
+    /// For each step, the steps that must end before it starts.
+    by_step: BTreeMap<Act, BTreeSet<Act>>,
+    /// Steps that must end, with all that wait for them.
+    groups: BTreeMap<BTreeSet<Act>, BTreeSet<Act>>,
+}
 
 impl Waits {
     fn add(&mut self, first: Act, then: Act) {
         if first != then {
-            self.0.entry(then).or_default().insert(first);
+            self.by_step.entry(then).or_default().insert(first);
         }
     }
 
@@ -191,17 +202,35 @@ impl Waits {
 
     /// Makes what `extending` gives wait for what `restricting` takes. One side holds resource
     /// policies, which apply to any holder.
-    fn across(&mut self, restricting: &[Change], extending: &[Change]) {
+    fn across(
+        &mut self,
+        restricting: &[Change],
+        extending: &[Change],
+        counts: impl Fn(&Access) -> bool,
+    ) {
         let (mut denied, mut withdrawn) = (AccessIndex::default(), AccessIndex::default());
         for (number, Change { difference, .. }) in restricting.iter().enumerate() {
             difference.denials_added.iter().for_each(|it| denied.add(it, number));
-            difference.allows_removed.iter().for_each(|it| withdrawn.add(it, number));
+            let removed = difference.allows_removed.iter().filter(|it| counts(it));
+            removed.for_each(|it| withdrawn.add(it, number));
         }
+        // Many steps give the same access, which is then looked up once.
+        let mut givers = BTreeMap::<(&Access, bool), Vec<Act>>::new();
         for Change { step, difference } in extending {
-            let (allowed, lifted) = (&difference.allows_added, &difference.denials_removed);
-            let denials = allowed.iter().chain(lifted).flat_map(|it| denied.overlapping(it));
-            for number in denials.chain(lifted.iter().flat_map(|it| withdrawn.overlapping(it))) {
-                self.add(restricting[number].step, *step);
+            let allowed = difference.allows_added.iter().filter(|it| counts(it));
+            let lifted = difference.denials_removed.iter().map(|it| (it, true));
+            for given in allowed.map(|it| (it, false)).chain(lifted) {
+                givers.entry(given).or_default().push(*step);
+            }
+        }
+        for ((access, is_lifted), steps) in givers {
+            let mut first = denied.overlapping(access);
+            if is_lifted {
+                first.extend(withdrawn.overlapping(access));
+            }
+            if !first.is_empty() {
+                let first = first.into_iter().map(|number| restricting[number].step).collect();
+                self.groups.entry(first).or_default().extend(steps);
             }
         }
     }
@@ -217,10 +246,11 @@ impl Waits {
         }
     }
 
-    fn into_orders(self, rule: &Rule) -> impl Iterator<Item = Order> {
-        let mut by_first = BTreeMap::<BTreeSet<Act>, Vec<Act>>::new();
-        self.0.into_iter().for_each(|(then, first)| by_first.entry(first).or_default().push(then));
-        by_first.into_iter().map(|(first, then)| {
+    fn into_orders(mut self, rule: &Rule) -> impl Iterator<Item = Order> {
+        for (then, first) in self.by_step {
+            self.groups.entry(first).or_default().insert(then);
+        }
+        self.groups.into_iter().map(|(first, then)| {
             // A policy that is widened has lost its old statements only after its second write.
             let narrowing = first.iter().filter_map(|step| match *step {
                 Act::Write(at) => Some(Act::Narrow(at)),
@@ -231,7 +261,7 @@ impl Waits {
                 reason: rule.reason.clone(),
                 purpose: Purpose::Restriction,
                 first: first.iter().copied().chain(narrowing).collect(),
-                then,
+                then: then.into_iter().collect(),
                 settle: Duration::ZERO,
             }
         })
