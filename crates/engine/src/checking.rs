@@ -6,10 +6,11 @@ use trueup_model::rules::Subject;
 use trueup_model::{
     Action, Halted, Inspection, InstanceAddress, Mode, Moment, Progress, Results, Violation,
 };
-use trueup_plan::{Cause, Change, Plan, Step};
+use trueup_plan::{Change, Plan};
 use trueup_value::{Path, Str, Value};
 
 use crate::planning::Entry;
+use crate::restoring::restoring;
 use crate::session::Phase;
 use crate::subjects::Subjects;
 
@@ -146,22 +147,7 @@ impl<'a> FinalChecks<'a> {
     }
 }
 
-/// It follows the plan's graph, since a create also waits for what a rule has put before it. A
-/// replacement that is rechecked does not count: it keeps its object until its inputs are ready.
 fn awaited_by_replacements(plan: &Plan) -> HashSet<&InstanceAddress> {
-    let change_of = |node: usize| Some(&plan.changes[plan.graph[node].operation?.change]);
-    let follows_delete = |node: &usize| {
-        plan.graph[*node].operation.is_some_and(|it| it.step == Step::Create)
-            && change_of(*node).is_some_and(|it| {
-                it.action == Action::DeleteThenCreate && it.steering.recheck.is_none()
-            })
-    };
-    let mut pending: Vec<usize> = (0..plan.graph.len()).filter(follows_delete).collect();
-    let mut awaited = HashSet::new();
-    while let Some(node) = pending.pop() {
-        // If what goes before the delete is held back, the old object stays.
-        let edges = plan.graph[node].after.iter().filter(|it| it.cause != Cause::Replacement);
-        pending.extend(edges.map(|it| it.from).filter(|from| awaited.insert(*from)));
-    }
-    awaited.into_iter().filter_map(change_of).map(|it| &it.address.instance).collect()
+    let operations = restoring(plan).into_iter().filter_map(|node| plan.graph[node].operation);
+    operations.map(|it| &plan.changes[it.change].address.instance).collect()
 }

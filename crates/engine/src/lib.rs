@@ -12,6 +12,7 @@ mod ordering;
 mod pacing;
 mod planning;
 mod replace_mark;
+mod restoring;
 mod session;
 mod slots;
 mod subjects;

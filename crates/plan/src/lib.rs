@@ -9,6 +9,7 @@ mod order;
 
 use serde::{Deserialize, Serialize};
 use trueup_model::cause::{self, Explanation};
+use trueup_model::rules::Purpose;
 use trueup_model::{Action, CheckResult, InstanceAddress, Mode, ObjectAddress, ProviderAddress};
 use trueup_state::State;
 use trueup_value::Path;
@@ -73,6 +74,14 @@ impl Plan {
     pub fn causes_of(&self, address: &ObjectAddress) -> &[cause::Cause] {
         let found = self.causes.binary_search_by(|it| it.address.cmp(address));
         found.map_or(&[], |at| &self.causes[at].causes)
+    }
+
+    /// What an edge is for, if a rule inferred it.
+    pub fn purpose_of(&self, edge: &Edge) -> Option<Purpose> {
+        match edge.cause {
+            Cause::Inferred(at) => Some(self.order.inferred.get(at)?.purpose),
+            _ => None,
+        }
     }
 
     /// Whether there is anything to approve, which `-detailed-exitcode` reports as 2.

@@ -24,7 +24,7 @@ use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::rules::Purpose;
 use trueup_model::{Event, Halted, Mode, Provider, Run};
-use trueup_plan::{Cause, Change, Edge, Plan, Step};
+use trueup_plan::{Change, Edge, Plan, Step};
 use trueup_state::{Edit, Journal, Record, State};
 
 use crate::checking::FinalChecks;
@@ -168,10 +168,7 @@ impl Applying<'_> {
     /// What a rule put last stays in force when a consumer fails, and nobody may assume otherwise.
     fn warn_of_withdrawals_left(&self, unfinished: &[usize]) {
         let plan = self.plan;
-        let is_withdrawal = |edge: &Edge| match edge.cause {
-            Cause::Inferred(at) => plan.order.inferred[at].purpose == Purpose::Withdrawal,
-            _ => false,
-        };
+        let is_withdrawal = |edge: &Edge| plan.purpose_of(edge) == Some(Purpose::Withdrawal);
         let nodes = unfinished.iter().filter_map(|&node| plan.graph.get(node));
         let left = nodes.filter(|node| node.after.iter().any(is_withdrawal));
         let left: BTreeSet<_> =

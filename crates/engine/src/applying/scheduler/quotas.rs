@@ -11,7 +11,6 @@ use trueup_model::rules::Purpose;
 use trueup_plan::{Change, Step};
 
 use super::Scheduler;
-use super::waits::purpose;
 
 #[derive(Default)]
 pub(super) struct Refused {
@@ -101,7 +100,7 @@ impl<'a> Scheduler<'a> {
             for edge in
                 plan.graph[node].after.iter().filter(|it| !self.schedule.has_succeeded(it.from))
             {
-                match (purpose(plan, edge), self.operation(edge.from)) {
+                match (plan.purpose_of(edge), self.operation(edge.from)) {
                     (Some(Purpose::Withdrawal), _) => {}
                     (Some(_), _) => return false,
                     (None, None) => pending.extend(seen.insert(edge.from).then_some(edge.from)),

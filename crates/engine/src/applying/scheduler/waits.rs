@@ -1,20 +1,14 @@
 //! How strongly each edge of the plan holds, and when an inferred one gives way during the apply.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use trueup_graph::{Schedule, Wait};
 use trueup_model::rules::Purpose;
-use trueup_model::{Action, Desired, InstanceAddress};
-use trueup_plan::{Cause, Edge, Plan, Step};
+use trueup_model::{Desired, InstanceAddress};
+use trueup_plan::{Plan, Step};
 
 use super::Scheduler;
-
-pub(super) fn purpose(plan: &Plan, edge: &Edge) -> Option<Purpose> {
-    match edge.cause {
-        Cause::Inferred(at) => Some(plan.order.inferred.get(at)?.purpose),
-        _ => None,
-    }
-}
+use crate::restoring::restoring;
 
 /// A step is normally skipped if something that a rule put before it fails. That must not leave an
 /// object destroyed which OpenTofu would have made again, so such steps go on regardless.
@@ -22,7 +16,7 @@ pub(super) fn schedule(plan: &Plan) -> Schedule {
     let restoring = restoring(plan);
     Schedule::new(plan.graph.iter().enumerate().map(|(at, node)| {
         let is_restoring = restoring.contains(&at);
-        node.after.iter().map(move |edge| match purpose(plan, edge) {
+        node.after.iter().map(move |edge| match plan.purpose_of(edge) {
             None => (edge.from, Wait::Required),
             Some(Purpose::Prerequisite | Purpose::Withdrawal) if is_restoring => {
                 (edge.from, Wait::Lenient)
@@ -30,35 +24,6 @@ pub(super) fn schedule(plan: &Plan) -> Schedule {
             Some(_) => (edge.from, Wait::Optional),
         })
     }))
-}
-
-/// The nodes that make again what was deleted first, and all that those need.
-fn restoring(plan: &Plan) -> HashSet<usize> {
-    let follows_delete = |node: usize, edge: &Edge| match purpose(plan, edge) {
-        Some(purpose) => purpose <= Purpose::Quota,
-        None => {
-            let is_second_half = |it: trueup_plan::Operation| {
-                it.step == Step::Create
-                    && plan.changes[it.change].action == Action::DeleteThenCreate
-            };
-            edge.cause == Cause::Replacement
-                && plan.graph[node].operation.is_some_and(is_second_half)
-        }
-    };
-    let edges = |node: usize| plan.graph[node].after.iter();
-    let mut pending: Vec<usize> =
-        (0..plan.graph.len()).filter(|&at| edges(at).any(|it| follows_delete(at, it))).collect();
-    let mut found = HashSet::new();
-    while let Some(node) = pending.pop() {
-        if found.insert(node) {
-            let needed = edges(node).filter(|edge| {
-                !follows_delete(node, edge)
-                    && purpose(plan, edge).is_none_or(|it| it == Purpose::Restriction)
-            });
-            pending.extend(needed.map(|edge| edge.from));
-        }
-    }
-    found
 }
 
 impl Scheduler<'_> {
@@ -83,7 +48,7 @@ impl Scheduler<'_> {
             self.schedule.stop_waiting(|from, node| {
                 let edges = || plan.graph[node].after.iter().filter(|edge| edge.from == from);
                 grants.contains(&node)
-                    && edges().all(|it| purpose(plan, it) == Some(Purpose::Withdrawal))
+                    && edges().all(|it| plan.purpose_of(it) == Some(Purpose::Withdrawal))
             });
             grants
         });
