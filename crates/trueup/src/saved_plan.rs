@@ -19,11 +19,11 @@ use crate::project::SavedProject;
 
 const MAGIC: &str = "trueup-plan ";
 /// Every later release must open a plan of this format, so a new field needs a default.
-const FORMAT: &str = "1";
-const ENCRYPTED_FORMAT: &str = "1-encrypted";
-/// For a plan with assumptions or postponed replacements, which a reader of format 1 would ignore.
-const FORMAT_2: &str = "2";
-const ENCRYPTED_FORMAT_2: &str = "2-encrypted";
+const FORMAT: &str = "2";
+const ENCRYPTED_FORMAT: &str = "2-encrypted";
+/// Format 1 lacks assumptions, postponed replacements and some purposes of inferred order.
+const FORMAT_1: &str = "1";
+const ENCRYPTED_FORMAT_1: &str = "1-encrypted";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const ZIP: &[u8] = b"PK\x03\x04";
 const PRIVATE: u32 = 0o600;
@@ -48,20 +48,15 @@ impl SavedPlan {
         let sealed = context.stack()?.map(|stack| stack.vault.seal_text(&clear)).transpose()?;
         let body = sealed.flatten().unwrap_or(clear).into_bytes();
         let encryption = context.encryption()?;
-        let (plain, encrypted) =
-            match self.plan.assumptions.is_empty() && self.plan.postponed.is_empty() {
-                true => (FORMAT, ENCRYPTED_FORMAT),
-                false => (FORMAT_2, ENCRYPTED_FORMAT_2),
-            };
         let (format, body) = match encryption.plan()? {
-            Some(target) if target.encrypts() => (encrypted, target.encrypt(&body)?),
+            Some(target) if target.encrypts() => (ENCRYPTED_FORMAT, target.encrypt(&body)?),
             Some(target) => {
                 context.ui.check(Diagnostics::from_iter(target.warning()))?;
-                (plain, body)
+                (FORMAT, body)
             }
-            None => (plain, body),
+            None => (FORMAT, body),
         };
-        if format == plain && encryption.passphrases().iter().any(|it| self.project.mentions(it)) {
+        if format == FORMAT && encryption.passphrases().iter().any(|it| self.project.mentions(it)) {
             let detail = "The plan is not encrypted, and holds a file or value with a passphrase.";
             let hint = "Encrypt plans, or give the passphrase in a variable of its own.";
             context
@@ -125,11 +120,11 @@ impl SavedPlan {
         let header = String::from_utf8_lossy(parts.next().unwrap_or_default());
         let body = parts.next().unwrap_or_default();
         match header.split_whitespace().collect::<Vec<_>>()[..] {
-            [FORMAT | FORMAT_2, _, sum] if sum == checksum(body) => Ok((false, body.into())),
-            [ENCRYPTED_FORMAT | ENCRYPTED_FORMAT_2, _, sum] if sum == checksum(body) => {
+            [FORMAT | FORMAT_1, _, sum] if sum == checksum(body) => Ok((false, body.into())),
+            [ENCRYPTED_FORMAT | ENCRYPTED_FORMAT_1, _, sum] if sum == checksum(body) => {
                 Ok((true, body.into()))
             }
-            [FORMAT | FORMAT_2 | ENCRYPTED_FORMAT | ENCRYPTED_FORMAT_2, ..] => {
+            [FORMAT | FORMAT_1 | ENCRYPTED_FORMAT | ENCRYPTED_FORMAT_1, ..] => {
                 Err(refuse("is damaged"))
             }
             [format, release, _, ..] => Err(refuse(&format!(

@@ -185,7 +185,6 @@ fn a_saved_plan_finishes_though_a_provider_setting_is_unknown_in_every_plan() {
             .says(&["tls_private_key.app must be replaced", "uses their last known values"])
             .omits("Waiting")
             .omits("hunter2");
-        assert!(sandbox.read("saved").starts_with("trueup-plan 2 "));
         sandbox.ok("apply saved").says(&["2 added, 0 changed, 2 destroyed"]);
     }
     sandbox.ok(APPLY).says(&["2 added, 0 changed, 2 destroyed"]).omits("round 2");

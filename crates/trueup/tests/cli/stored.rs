@@ -11,6 +11,15 @@ fn a_saved_plan_of_format_1_applies() {
 }
 
 #[test]
+fn a_saved_plan_of_format_2_applies_and_keeps_its_postponed_replacement() {
+    let sandbox = Sandbox::new(include_str!("stored/format-2/main.tf"));
+    sandbox.write(STATE, include_bytes!("stored/format-2/state"));
+    sandbox.write("saved", include_bytes!("stored/format-2/saved.plan"));
+    sandbox.run("apply saved").exits(2).says(&["Work is left"]);
+    sandbox.ok("plan -var=release=2").says(&["terraform_data.user[0] will be replaced"]);
+}
+
+#[test]
 fn a_journal_and_settings_of_format_1_are_read() {
     let sandbox = Sandbox::new(include_str!("stored/format-1/main.tf"));
     sandbox.write("trueup.toml", include_bytes!("stored/format-1/trueup.toml"));
