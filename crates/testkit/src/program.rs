@@ -20,6 +20,8 @@ pub(crate) struct Script {
     positions: Rc<HashMap<InstanceAddress, usize>>,
     pub cloud: Cloud,
     pub is_paced: bool,
+    /// The positions of the lines that the program has reached or announced during the apply.
+    pub reached: Rc<RefCell<HashSet<usize>>>,
     /// The lines in callbacks that the plan could not run.
     missed: Rc<RefCell<HashSet<InstanceAddress>>>,
     /// The blocks whose replacements delete first.
@@ -48,10 +50,17 @@ impl Script {
             lines: lines.into(),
             cloud: cloud.clone(),
             is_paced,
+            reached: Rc::default(),
             missed: Rc::default(),
             deleted_first: Rc::default(),
             planned: Rc::default(),
         }
+    }
+
+    pub(crate) fn unreached(&self) -> Vec<String> {
+        let lines = self.lines.iter().enumerate().filter(|_| self.is_paced);
+        let unreached = lines.filter(|(at, _)| !self.reached.borrow().contains(at));
+        unreached.map(|(_, line)| line.address.to_string()).collect()
     }
 
     pub(crate) fn is_announced(&self, line: &Declared) -> bool {

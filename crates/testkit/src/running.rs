@@ -1,7 +1,6 @@
 //! A stack while it is applied, also as a program that sets its own pace.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -22,8 +21,6 @@ pub(crate) struct Running {
     script: Script,
     results: Rc<dyn Results>,
     is_paced: bool,
-    /// The positions of the lines that the program has reached or announced.
-    reached: RefCell<HashSet<usize>>,
     has_failed: Cell<bool>,
     progress: Notify,
 }
@@ -31,8 +28,8 @@ pub(crate) struct Running {
 impl Running {
     pub(crate) fn new(script: Script, mode: Mode, results: Rc<dyn Results>) -> Self {
         let is_paced = script.is_paced && mode == Mode::Normal;
-        let (reached, has_failed, progress) = Default::default();
-        Self { script, results, is_paced, reached, has_failed, progress }
+        let (has_failed, progress) = Default::default();
+        Self { script, results, is_paced, has_failed, progress }
     }
 
     fn value(&self, address: &InstanceAddress) -> Option<Value> {
@@ -43,7 +40,7 @@ impl Running {
     }
 
     fn has_ended(&self, address: &InstanceAddress) -> bool {
-        let is_reached = || self.reached.borrow().contains(&self.script.position(address));
+        let is_reached = || self.script.reached.borrow().contains(&self.script.position(address));
         matches!(self.results.get(address), Some(Progress::Done(_) | Progress::Failed))
             && (!self.is_paced || is_reached())
     }
@@ -52,7 +49,7 @@ impl Running {
     fn ahead(&self, announced: bool) -> impl Iterator<Item = (usize, &Declared)> {
         let lines = self.script.lines.iter().enumerate();
         lines.filter(move |(at, it)| {
-            self.script.is_announced(it) == announced && !self.reached.borrow().contains(at)
+            self.script.is_announced(it) == announced && !self.script.reached.borrow().contains(at)
         })
     }
 
@@ -63,7 +60,7 @@ impl Running {
             let written = line.after.iter().filter(|_| !announced);
             line.references().iter().chain(written).chain(&line.awaits).all(|it| self.has_ended(it))
         })?;
-        self.reached.borrow_mut().insert(at);
+        self.script.reached.borrow_mut().insert(at);
         self.progress.notify_waiters();
         Some(line)
     }
@@ -76,7 +73,7 @@ impl Run for Running {
     }
 
     async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics> {
-        let is_reached = self.reached.borrow().contains(&self.script.position(address));
+        let is_reached = self.script.reached.borrow().contains(&self.script.position(address));
         assert!(is_reached || !self.is_paced, "{address} was started before it was reached");
         let inputs = self.script.inputs(self.script.line(address), &|it| self.value(it));
         inputs.ok_or_else(Diagnostics::new)

@@ -35,6 +35,8 @@ pub struct Outcome {
     pub calls: Vec<Call>,
     pub events: Vec<Event>,
     pub journal: Vec<Record>,
+    /// The addresses that a paced program had not got to when it ended.
+    pub unreached: Vec<String>,
 }
 
 impl<'a> World<'a> {
@@ -109,7 +111,14 @@ impl<'a> World<'a> {
         let (plan, diagnostics, state) = ended.expect("the run ends");
         self.state = state;
         let calls = self.cloud.0.trail.take();
-        Outcome { plan, diagnostics, calls, events: log.events.take(), journal: log.records.take() }
+        Outcome {
+            plan,
+            diagnostics,
+            calls,
+            events: log.events.take(),
+            journal: log.records.take(),
+            unreached: script.unreached(),
+        }
     }
 }
 

@@ -43,17 +43,6 @@ struct Failure {
     nth: usize,
 }
 
-impl Failure {
-    /// A paced program ends at its first failure, so with or without rules it may never get to
-    /// declare what is in a callback on the token.
-    fn may_precede_callbacks(&self, run: &Outcome) -> bool {
-        let mut calls =
-            run.calls.iter().filter(|it| it.verb == self.verb && it.address == self.address);
-        let token = run.call(Verb::Create, "other_token.t");
-        token.zip(calls.nth(self.nth)).is_none_or(|(token, failed)| failed.end <= token.end)
-    }
-}
-
 impl Service for Remote {
     fn replaces(&self, type_name: &str, input: &str) -> bool {
         Account::replaces(type_name, input)
@@ -225,7 +214,9 @@ impl<'a> Trial<'a> {
         runs: [&Outcome; 2],
     ) -> Result<(), String> {
         let mut destroyed = &standard.lasting - &self.main_objects();
-        if failure.may_precede_callbacks(runs[1]) {
+        // A paced program ends at its first failure. With or without rules, that can come before it
+        // has declared again what is in a callback.
+        if runs[1].unreached.iter().any(|it| it == "aws_lambda_function.hidden") {
             destroyed.remove(&account::key(&["function", "hidden"]));
         }
         let later = converge(&mut self.world, &self.edit.after).ok_or("it never converges")?;
