@@ -81,7 +81,7 @@ fn a_file_that_is_no_whole_plan_of_this_format_is_refused() {
         (plan[..plan.len() / 2].to_owned(), "is damaged"),
         (plan[..13].to_owned(), "is damaged"),
         (plan.replace("one", "two"), "is damaged"),
-        (plan.replacen("plan 1", "plan 9", 1), "in format 9"),
+        (plan.replacen("plan 2", "plan 9", 1), "in format 9"),
         (String::new(), "is not a saved plan"),
     ] {
         sandbox.write("bad", content);
