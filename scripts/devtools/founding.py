@@ -123,7 +123,7 @@ CASES = {
 
 def show(name: str, engines: dict[str, Path], scratch: Path) -> None:
     case = CASES[name]
-    scenario = REPOSITORY / "acceptance/scenarios" / case.scenario
+    scenario = REPOSITORY / "tests/acceptance/scenarios" / case.scenario
     print(f"\n{name}: {case.story}\n({scenario.relative_to(REPOSITORY)})\n", flush=True)
     results = []
     for label, engine in engines.items():

@@ -10,8 +10,8 @@ from .commands import Command, ScriptError, note, run
 from .packages import install_node_modules
 from .tools import Tools
 
-_SCRIPTS = "crates/report/src/html"
-_TESTS = "acceptance/page"
+_SCRIPTS = "crates/app/report/src/html"
+_TESTS = "tests/acceptance/page"
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 

@@ -39,7 +39,7 @@ CONDA = {
 # The last of the previous major version, which the slow tests also run on.
 AWS_5 = {"terraform-provider-aws": "5.100.0"}
 
-# What the Pulumi programs of the tests run on. crates/bridge/names.txt is made from these too.
+# What the Pulumi programs of the tests run on. crates/pulumi/pulumi-mapping/names.txt is made from these too.
 PULUMI_NODE = {
     "@pulumi/archive": "0.3.5",
     "@pulumi/aws": "7.31.0",

@@ -9,7 +9,7 @@ from .commands import ScriptError, run
 from .packages import install_node_modules, install_virtualenv
 from .tools import Tools
 
-GO_PROGRAM = REPOSITORY / "acceptance/pulumi/tests/programs/eks/go"
+GO_PROGRAM = REPOSITORY / "tests/acceptance/pulumi/tests/programs/eks/go"
 
 
 def node_modules(tools: Tools) -> Path:

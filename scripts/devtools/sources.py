@@ -17,7 +17,8 @@ def find(root: Path, language: str) -> list[Path]:
 
 
 def is_test(file: Path) -> bool:
-    return not {"tests", "scenarios"}.isdisjoint(file.parts)
+    """The runners and emulators in the top `tests` folder count as source, and are type-checked."""
+    return not {"tests", "scenarios"}.isdisjoint(file.parts[1:])
 
 
 def _files(root: Path) -> Iterator[Path]:

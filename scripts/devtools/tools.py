@@ -76,7 +76,7 @@ def enter(needs: pins.Needs) -> Tools:
     tools = install(Tools.locate(), needs)
     if Path(sys.prefix).resolve() != (tools.root / "py").resolve():
         os.execv(tools.python, [str(tools.python), "-E", "-s", *sys.argv])
-    sys.path.append(str(REPOSITORY / "acceptance"))
+    sys.path.append(str(REPOSITORY / "tests/acceptance"))
     return tools
 
 

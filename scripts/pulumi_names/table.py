@@ -1,4 +1,4 @@
-"""The text of the table. crates/bridge/src/table.rs describes its format."""
+"""The text of the table. crates/pulumi/pulumi-mapping/src/table.rs describes its format."""
 
 import hashlib
 import re

@@ -8,7 +8,7 @@ from pathlib import Path
 from devtools import REPOSITORY
 from devtools.commands import ScriptError
 
-sys.path.append(str(REPOSITORY / "acceptance"))
+sys.path.append(str(REPOSITORY / "tests/acceptance"))
 
 from devtools.bench import compare, growth
 from devtools.bench.measure import Cost, measure

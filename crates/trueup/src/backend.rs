@@ -22,9 +22,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use trueup_diagnostic::{Diagnostic, Diagnostics, not_special};
-use trueup_pulumi::Vault;
+use trueup_model::state::{Journal, Record, State};
+use trueup_pulumi_host::Vault;
 use trueup_report::timings::Wait;
-use trueup_state::{Journal, Record, State};
 use trueup_store::{Access, Backup, Basis, Loaded, Location, Options, Store};
 
 use crate::args::{Flag, flags};

@@ -42,7 +42,7 @@ pub(crate) struct Context {
     pub(crate) cache_dir: PathBuf,
     call_timeout: Option<Duration>,
     pub(crate) workspace: OnceCell<Result<String, Diagnostic>>,
-    pub(crate) stack: OnceCell<Result<Option<trueup_pulumi::Stack>, Diagnostic>>,
+    pub(crate) stack: OnceCell<Result<Option<trueup_pulumi_host::Stack>, Diagnostic>>,
     pub(crate) encryption: RefCell<Option<crate::project::encryption::Evaluated>>,
 }
 

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use futures_util::future::try_join_all;
-use trueup_builtin::WithBuiltin;
+use trueup_builtin_provider::WithBuiltin;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_install::{CliConfig, Environment, Requirement, Requirements, Resolved, Setup};
+use trueup_model::state::State;
 use trueup_model::{ProviderSource, Providers};
 use trueup_plugin::{Binary, Plugins};
+use trueup_provider_install::{CliConfig, Environment, Requirement, Requirements, Resolved, Setup};
 use trueup_report::Schemas;
 use trueup_report::timings::Phase;
-use trueup_state::State;
 
 use crate::backend::OtherStates;
 use crate::context::{Context, setting};

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use trueup_diagnostic::Diagnostic;
 use trueup_engine::Leftovers;
 use trueup_model::InstanceAddress;
-use trueup_plan::{Change, Plan};
+use trueup_model::plan::{Change, Plan};
 
 use crate::args::Flag;
 

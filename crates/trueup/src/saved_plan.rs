@@ -9,8 +9,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_plan::Plan;
-use trueup_pulumi::Vault;
+use trueup_model::plan::Plan;
+use trueup_pulumi_host::Vault;
 use trueup_store::{Basis, Cipher};
 
 use crate::context::{Context, cannot};

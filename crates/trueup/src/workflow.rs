@@ -10,11 +10,11 @@ use std::rc::Rc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_engine::{Leftovers, PlanOptions, Session};
+use trueup_model::plan::Plan;
+use trueup_model::state::State;
 use trueup_model::{Action, InstanceAddress, Mode, Rules};
-use trueup_plan::Plan;
 use trueup_report::timings::Phase;
 use trueup_report::{Message, Tally, outputs_text, plan_text};
-use trueup_state::State;
 use trueup_store::Access;
 
 use crate::args::flags;

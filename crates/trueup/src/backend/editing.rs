@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_state::{Journal, Record};
+use trueup_model::state::{Journal, Record};
 use trueup_store::{Access, Backup, Options, Portable};
 
 use super::{Backend, Current, DEFAULT_PATH, Held, has_content, named_path};

@@ -1,7 +1,7 @@
 //! What `init` does about the backend.
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_state::State;
+use trueup_model::state::State;
 
 use super::declared::Block;
 use super::migration::Migration;

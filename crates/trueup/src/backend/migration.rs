@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::state::State;
 use trueup_report::printable;
-use trueup_state::State;
 use trueup_store::{Access, Backup, Loaded, Options, Portable, Store};
 
 use super::{Backend, DEFAULT_WORKSPACE, Workspaces, lock};

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use trueup_builtin::{StateLocation, StateReader};
+use trueup_builtin_provider::{StateLocation, StateReader};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
 use trueup_model::Output;
-use trueup_pulumi::{Stack, Stacks};
-use trueup_state::State;
+use trueup_model::state::State;
+use trueup_pulumi_host::{Stack, Stacks};
 use trueup_store::off_thread;
 use trueup_value::Str;
 

@@ -42,7 +42,7 @@ impl Draft {
 
     /// Asks for each required setting that is missing, until the input ends.
     pub(super) async fn complete(&mut self, context: &Context) -> Result<(), Diagnostic> {
-        let mut missing = trueup_remote::schema(&self.kind).unwrap_or_default();
+        let mut missing = trueup_backends::schema(&self.kind).unwrap_or_default();
         missing.retain(|it| it.is_required && !self.is_set(it.name));
         missing.retain(|it| it.variable.and_then(setting).is_none());
         missing.sort_by_key(|it| it.name);

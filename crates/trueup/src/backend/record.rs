@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
-use trueup_disk::Draft;
+use trueup_os::Draft;
 
 use super::declared::Block;
 use super::settings::Settings;

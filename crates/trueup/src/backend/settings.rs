@@ -90,7 +90,7 @@ pub(super) struct Draft {
 impl Draft {
     /// Refuses a type of backend that trueup lacks.
     pub(super) fn new(kind: &str) -> Result<Self, Diagnostic> {
-        let types: BTreeMap<Str, Type> = match trueup_remote::schema(kind) {
+        let types: BTreeMap<Str, Type> = match trueup_backends::schema(kind) {
             Some(schema) => schema.into_iter().map(|it| (it.name.into(), it.ty)).collect(),
             None if kind == LOCAL => {
                 ["path", "workspace_dir"].map(|name| (name.into(), Type::String)).into()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_pulumi::Stack;
+use trueup_pulumi_host::Stack;
 use trueup_store::{Access, Location, Portable, Remotes, retrying};
 
 use super::declared::Block;
@@ -77,8 +77,8 @@ impl Workspaces {
     pub(super) fn connect(settings: Settings, home: Home) -> Result<Self, Diagnostic> {
         let places = match &*settings.kind {
             settings::LOCAL => Places::Files,
-            kind if trueup_remote::schema(kind).is_none() => return Err(settings::refusal(kind)),
-            kind if home.stacks.is_some() && !trueup_remote::has_workspaces(kind) => {
+            kind if trueup_backends::schema(kind).is_none() => return Err(settings::refusal(kind)),
+            kind if home.stacks.is_some() && !trueup_backends::has_workspaces(kind) => {
                 Places::ByAddress
             }
             _ => Places::Service(configure(&settings)?),
@@ -88,7 +88,7 @@ impl Workspaces {
 
     /// Whether the backend can keep more than one state.
     pub(super) fn can_be_many(&self) -> bool {
-        self.home.stacks.is_some() || trueup_remote::has_workspaces(&self.settings.kind)
+        self.home.stacks.is_some() || trueup_backends::has_workspaces(&self.settings.kind)
     }
 
     /// The default one, which always exists, and then the others in order.
@@ -170,7 +170,7 @@ impl Workspaces {
 
 fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
     let _waiting = waiting(settings);
-    trueup_remote::configure(&settings.kind, &settings.config, &|name| std::env::var(name).ok())
+    trueup_backends::configure(&settings.kind, &settings.config, &|name| std::env::var(name).ok())
 }
 
 fn waiting(settings: &Settings) -> Waiting {

@@ -3,8 +3,8 @@ use std::rc::Rc;
 
 use trueup_audit::{Audit, Level, Patch, Remedy, path_from};
 use trueup_diagnostic::{Diagnostic, Diagnostics, counted};
+use trueup_matcher::Rulebook;
 use trueup_report::printable;
-use trueup_rules::Rulebook;
 
 use super::diff;
 use crate::args::flags::{JSON, VAR, VAR_FILE, WARNINGS};
@@ -39,7 +39,7 @@ const PULUMI_EXPORT: Flag =
 async fn run(context: &Context) -> Outcome {
     let Context { args, ui, .. } = context;
     refuse_conflicts(args)?;
-    let rules = Rulebook::load(&trueup_rules::Project::read(".".as_ref())?, &ui.sources)?;
+    let rules = Rulebook::load(&trueup_matcher::Project::read(".".as_ref())?, &ui.sources)?;
     let mut audit = match args.value(&PULUMI_EXPORT) {
         Some(file) => trueup_audit::audit_export(file.as_ref(), &rules)?,
         None => audit_configuration(context, &rules).await.map_err(without_backend)?,
@@ -81,7 +81,7 @@ fn refuse_conflicts(args: &Arguments) -> Result<(), Diagnostic> {
 }
 
 async fn audit_configuration(context: &Context, rules: &Rulebook) -> Result<Audit, Diagnostics> {
-    if trueup_pulumi::Project::find(".".as_ref(), &context.ui.sources)?.is_some() {
+    if trueup_pulumi_host::Project::find(".".as_ref(), &context.ui.sources)?.is_some() {
         let hint = "Run `pulumi stack export --file stack.json`, and then `trueup check -pulumi-export stack.json`.";
         return Err(Diagnostic::unsupported("`check` on the source of a Pulumi program")
             .hint(hint)

@@ -2,8 +2,8 @@ use std::io::{self, IsTerminal};
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
+use trueup_eval::Console;
 use trueup_report::{printable, value_text};
-use trueup_terraform::Console;
 use trueup_value::{Type, Value};
 
 use crate::args::Command;

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_disk::Draft;
 use trueup_hcl::MAX_FILE_BYTES;
+use trueup_os::Draft;
 
 use crate::args::{Command, Flag};
 use crate::context::{Context, Exit, Outcome, cannot};

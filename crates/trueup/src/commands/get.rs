@@ -2,8 +2,8 @@ use std::cell::Cell;
 
 use trueup_config::Loader;
 use trueup_diagnostic::Diagnostics;
-use trueup_install::Setup;
-use trueup_modules::Modules;
+use trueup_module_install::Modules;
+use trueup_provider_install::Setup;
 
 use crate::args::flags::{TEST_DIRECTORY, VARIABLES};
 use crate::args::{Command, Flag};

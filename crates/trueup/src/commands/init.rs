@@ -1,6 +1,6 @@
 use trueup_diagnostic::Diagnostic;
-use trueup_install::InstallOptions;
-use trueup_state::State;
+use trueup_model::state::State;
+use trueup_provider_install::InstallOptions;
 
 use super::get::load_fetching;
 use super::init_from_module;

@@ -5,8 +5,8 @@ use std::{fs, io};
 
 use trueup_config::{Fetcher, Remote, Wanted};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_install::Setup;
-use trueup_modules::Modules;
+use trueup_module_install::Modules;
+use trueup_provider_install::Setup;
 
 use crate::context::{Context, cannot};
 use crate::ui::Transfers;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_install::{LockChange, Mirror, PlatformOptions, Requirements};
 use trueup_model::ProviderSource;
+use trueup_provider_install::{LockChange, Mirror, PlatformOptions, Requirements};
 
 use crate::args::flags::VARIABLES;
 use crate::args::{Arguments, Command, Flag, Takes};

@@ -1,6 +1,6 @@
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
+use trueup_matcher::{Listed, Rulebook, Support};
 use trueup_report::{Schemas, printable};
-use trueup_rules::{Listed, Rulebook, Support};
 
 use crate::args::Command;
 use crate::args::flags::{JSON, VARIABLES};
@@ -21,7 +21,7 @@ pub(super) const COMMAND: Command = Command {
 const FORMAT_VERSION: &str = "1.0";
 
 async fn run(context: &Context) -> Outcome {
-    let book = Rulebook::load(&trueup_rules::Project::read(".".as_ref())?, &context.ui.sources)?;
+    let book = Rulebook::load(&trueup_matcher::Project::read(".".as_ref())?, &context.ui.sources)?;
     // Rules can be read anywhere, also where there is no project or it is not initialised.
     let schemas = installed_schemas(context).await.unwrap_or_default();
     context.ui.take_warnings();

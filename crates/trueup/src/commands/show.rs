@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_install::Requirements;
+use trueup_provider_install::Requirements;
 use trueup_report::{plan_html, plan_json, plan_markdown, state_json, state_text};
 
 use crate::args::flags::{JSON, VARIABLES};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use trueup_diagnostic::Diagnostic;
+use trueup_model::state::{Edit, Move};
 use trueup_model::{ProviderAddress, ProviderSource, Target};
-use trueup_state::{Edit, Move};
 
 use crate::args::flags::{AUTO_APPROVE, BACKUP, LOCKING, REMOTE_ONLY, STATE, VARIABLES};
 use crate::args::{Command, Flag, Takes};

@@ -1,8 +1,8 @@
 use serde::Deserialize;
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_model::provider::StoredAttributes;
+use trueup_model::state::{Instance, State};
 use trueup_model::{InstanceKey, Target};
-use trueup_state::{Instance, State};
 
 use crate::args::flags::{STATE, VARIABLES};
 use crate::args::{Command, Flag, Takes};

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_pulumi::{Checkpoint, Stack, import_list};
-use trueup_state::Edit;
+use trueup_model::state::Edit;
+use trueup_pulumi_host::{Checkpoint, Stack, import_list};
 use trueup_store::Access;
 
 use crate::args::Command;

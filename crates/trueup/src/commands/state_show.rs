@@ -1,5 +1,5 @@
-use trueup_install::Requirements;
 use trueup_model::InstanceAddress;
+use trueup_provider_install::Requirements;
 use trueup_report::instance_text;
 
 use crate::args::Command;

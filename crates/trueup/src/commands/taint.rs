@@ -1,6 +1,6 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::InstanceAddress;
-use trueup_state::{Edit, Object};
+use trueup_model::state::{Edit, Object};
 use trueup_store::Access;
 
 use crate::args::flags::{LOCKING, REMOTE_ONLY, STATE, VARIABLES, WRITING};

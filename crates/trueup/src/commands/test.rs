@@ -1,6 +1,6 @@
 use trueup_config::{Config, TestFile};
 use trueup_diagnostic::{Diagnostic, did_you_mean};
-use trueup_tftest::Status;
+use trueup_test_files::Status;
 
 use crate::args::flags::{
     CALL_TIMEOUT, PARALLELISM, RULES, STREAM, TEST_DIRECTORY, VAR, VAR_FILE, WARNINGS,

@@ -2,9 +2,9 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
+use trueup_eval::Terraform;
 use trueup_report::timings::Phase;
 use trueup_report::validation_json;
-use trueup_terraform::Terraform;
 
 use crate::args::Command;
 use crate::args::flags::{JSON, NO_TESTS, TEST_DIRECTORY, TIMINGS, VARIABLES, WARNINGS};

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_model::Target;
-use trueup_plan::Plan;
+use trueup_model::plan::Plan;
 use trueup_report::Why;
 use trueup_store::Access;
 

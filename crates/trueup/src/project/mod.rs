@@ -14,11 +14,11 @@ use std::sync::Arc;
 
 use trueup_config::{Config, Loader, Module, RootValues, Snapshot, configuration_json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_install::{Requirement, Requirements};
-use trueup_pulumi::Stack;
+use trueup_matcher::Rulebook;
+use trueup_provider_install::{Requirement, Requirements};
+use trueup_pulumi_host::Stack;
 use trueup_report::timings::Phase;
 use trueup_report::{PlanContext, Schemas};
-use trueup_rules::Rulebook;
 
 use crate::args::flags;
 use crate::backend::Declared;
@@ -34,7 +34,7 @@ pub(crate) struct Project {
     front: Front,
     pub(crate) scope: Scope,
     /// `None` if rules are off.
-    rules: Option<trueup_rules::Project>,
+    rules: Option<trueup_matcher::Project>,
     /// When it was loaded for planning.
     timestamp: String,
 }
@@ -166,7 +166,7 @@ impl Project {
 
     /// Turns the rules on, as the project's own settings and packs adjust them.
     pub(crate) fn read_rules(&mut self) -> Result<(), Diagnostic> {
-        self.rules = Some(trueup_rules::Project::read(".".as_ref())?);
+        self.rules = Some(trueup_matcher::Project::read(".".as_ref())?);
         Ok(())
     }
 

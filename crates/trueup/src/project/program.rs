@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostic;
+use trueup_eval::{Options, Terraform};
+use trueup_model::state::State;
 use trueup_model::{Observer, Providers};
-use trueup_pulumi::Pulumi;
-use trueup_state::State;
-use trueup_terraform::{Options, Terraform};
+use trueup_pulumi_host::Pulumi;
 
 use super::{Front, Project, Scope, stack};
 use crate::context::Context;

@@ -20,7 +20,7 @@ pub(crate) struct SavedProject {
     /// Set in place of the three above for a Pulumi program.
     stack: Option<SavedStack>,
     scope: Scope,
-    rules: Option<trueup_rules::Project>,
+    rules: Option<trueup_matcher::Project>,
     timestamp: String,
 }
 

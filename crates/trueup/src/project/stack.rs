@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_install::{Requirement, Requirements};
-use trueup_pulumi::{Options, Project, Stack};
+use trueup_provider_install::{Requirement, Requirements};
+use trueup_pulumi_host::{Options, Project, Stack};
 
 use super::Scope;
 use crate::args::flags;

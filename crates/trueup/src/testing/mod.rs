@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use trueup_config::{Config, OfferedValues, TestFile, TestRun};
 use trueup_diagnostic::Diagnostics;
-use trueup_rules::Rulebook;
-use trueup_terraform::Options;
-use trueup_tftest::{Fixture, Status, Surroundings};
+use trueup_eval::Options;
+use trueup_matcher::Rulebook;
+use trueup_test_files::{Fixture, Status, Surroundings};
 
 use crate::args::flags::PARALLELISM;
 use crate::context::Context;

@@ -7,12 +7,12 @@ use std::time::Duration;
 use trueup_config::{TestFile, TestRun, configuration_json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_engine::{Applied, PlanOptions, Session};
+use trueup_eval::{Options, Terraform};
+use trueup_model::plan::Plan;
+use trueup_model::state::State;
 use trueup_model::{CheckStatus, InstanceAddress, Mode, Rules, WaitCause, Waiting};
-use trueup_plan::Plan;
 use trueup_report::{Message, PlanContext, plan_json, plan_text, state_json, state_text};
-use trueup_state::State;
-use trueup_terraform::{Options, Terraform};
-use trueup_tftest::{Expectations, Fixture, Status};
+use trueup_test_files::{Expectations, Fixture, Status};
 
 use super::Suite;
 use super::states::Memory;

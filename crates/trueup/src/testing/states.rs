@@ -10,9 +10,9 @@ use async_trait::async_trait;
 use trueup_config::{TestFile, TestModule, TestRun};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::ObjectAddress;
-use trueup_state::{Journal, Record, State};
+use trueup_model::state::{Journal, Record, State};
 use trueup_store::Portable;
-use trueup_tftest::Fixture;
+use trueup_test_files::Fixture;
 
 use super::view::{Leftovers, View};
 use crate::context::cannot;

@@ -4,7 +4,7 @@ use trueup_config::{TestFile, TestRun};
 use trueup_diagnostic::Diagnostics;
 use trueup_model::ObjectAddress;
 use trueup_report::{Message, TestTally, printable};
-use trueup_tftest::Status;
+use trueup_test_files::Status;
 
 use super::overall;
 use crate::ui::Ui;

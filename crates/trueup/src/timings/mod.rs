@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use trueup_plan::Plan;
+use trueup_model::plan::Plan;
 use trueup_report::timings::{Call, Phase, Recorder, Subject, Timings, Wait};
 use trueup_store::LockWait;
 

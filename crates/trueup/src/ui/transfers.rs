@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use trueup_download::Transfer;
-use trueup_install::Progress;
+use trueup_http::Transfer;
+use trueup_provider_install::Progress;
 use trueup_report::printable;
 
 use super::Ui;
@@ -37,8 +37,8 @@ impl Transfers {
         }
     }
 
-    pub(crate) fn of_module(&self, step: trueup_modules::Progress) {
-        use trueup_modules::Progress;
+    pub(crate) fn of_module(&self, step: trueup_module_install::Progress) {
+        use trueup_module_install::Progress;
         let line = step.to_string();
         match step {
             Progress::Transfer(key, Transfer::Received { .. }) => self.advance(key, line),

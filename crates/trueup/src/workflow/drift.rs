@@ -6,7 +6,7 @@ use std::io::{IsTerminal, stdin, stdout};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::InstanceAddress;
 use trueup_model::drift::{DriftMode, Finding, Response};
-use trueup_plan::Plan;
+use trueup_model::plan::Plan;
 use trueup_report::printable;
 use trueup_report::timings::Phase;
 

@@ -6,8 +6,8 @@ use std::io::Write;
 use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::plan::Plan;
 use trueup_model::{Import, Mode, ResourceMode, Target, quoted};
-use trueup_plan::Plan;
 use trueup_report::generated_body;
 
 use super::{Request, Workflow};

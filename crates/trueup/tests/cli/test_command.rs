@@ -1,4 +1,4 @@
-//! What `parity/` cannot compare of `test`: signals, secrets, rules and trueup's own messages.
+//! What `tests/parity/` cannot compare of `test`: signals, secrets, rules and trueup's own messages.
 
 use libc::SIGINT;
 

@@ -1,7 +1,0 @@
-"""Pulumi programs, run by the binary that TRUEUP_ENGINE names. `scripts/test pulumi` runs these."""
-
-import sys
-from pathlib import Path
-
-_REPOSITORY = Path(__file__).parents[3]
-sys.path += [str(_REPOSITORY / "scripts"), str(_REPOSITORY / "acceptance")]

@@ -1,0 +1,186 @@
+//! The lines that report progress. People's scripts read them, so they are Terraform's.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use trueup_model::plan::Change;
+use trueup_model::{Action, Activity, Event, Mode, ObjectAddress, Provisioning};
+
+use crate::escape::one_line;
+use crate::style::{Color, Ink};
+
+/// What an apply has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub added: usize,
+    pub changed: usize,
+    pub destroyed: usize,
+    pub imported: usize,
+    pub forgotten: usize,
+}
+
+impl Tally {
+    pub fn record(&mut self, event: &Event) {
+        let Event::Finished { activity, .. } = event else { return };
+        match activity {
+            Activity::Create => self.added += 1,
+            Activity::Update => self.changed += 1,
+            Activity::Delete => self.destroyed += 1,
+            Activity::Import => self.imported += 1,
+            Activity::Forget => self.forgotten += 1,
+            Activity::Refresh
+            | Activity::Widen
+            | Activity::Read
+            | Activity::Open
+            | Activity::Renew
+            | Activity::Close => {}
+        }
+    }
+
+    pub(crate) fn plan(&mut self, change: &Change) {
+        self.imported += usize::from(change.imported.is_some());
+        self.added += usize::from(change.action.creates());
+        self.changed += usize::from(change.action == Action::Update);
+        self.destroyed += usize::from(change.action.deletes());
+        self.forgotten += usize::from(change.action == Action::Forget);
+    }
+
+    pub(crate) fn planned_in_words(&self) -> String {
+        self.in_words(["to import", "to add", "to change", "to destroy", "to forget"])
+    }
+
+    /// Imports and forgets are mentioned only if there are any.
+    pub(crate) fn in_words(&self, [import, add, change, destroy, forget]: [&str; 5]) -> String {
+        let parts = [
+            (self.imported > 0).then_some((self.imported, import)),
+            Some((self.added, add)),
+            Some((self.changed, change)),
+            Some((self.destroyed, destroy)),
+            (self.forgotten > 0).then_some((self.forgotten, forget)),
+        ];
+        let parts = parts.into_iter().flatten().map(|(count, words)| format!("{count} {words}"));
+        parts.collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Without a line end.
+pub fn apply_summary(tally: &Tally, mode: Mode, color: Color) -> String {
+    let text = match mode {
+        Mode::Destroy => format!("Destroy complete! Resources: {} destroyed.", tally.destroyed),
+        Mode::Normal | Mode::RefreshOnly => {
+            let words = ["imported", "added", "changed", "destroyed", "forgotten"];
+            format!("Apply complete! Resources: {}.", tally.in_words(words))
+        }
+    };
+    color.headline(Ink::Green, text)
+}
+
+/// Without a line end. A failure has no line, since its diagnostic tells of it.
+pub fn event_line(event: &Event, color: Color) -> Option<String> {
+    let line = |subject: &dyn Display, text: String| {
+        color.bold(one_line(format_args!("{subject}: {text}")))
+    };
+    Some(match event {
+        Event::ApplyStarted { .. } | Event::Failed { .. } => return None,
+        Event::Started { activity: Activity::Forget, .. } => return None,
+        Event::Started { object, activity, id } => {
+            line(object, format!("{}...{}", words(*activity).0, id_suffix(id)))
+        }
+        Event::Finished { object, activity, id, elapsed } => {
+            let took = match activity {
+                Activity::Import => String::new(),
+                _ => format!(" after {}", duration_text(*elapsed)),
+            };
+            // OpenTofu names the deposed object only in the first line.
+            line(
+                &object.instance,
+                format!("{} complete{took}{}", words(*activity).1?, id_suffix(id)),
+            )
+        }
+        Event::HandingOver { remaining } => {
+            let wait = duration_text(*remaining);
+            return Some(color.bold(format!(
+                "Waiting {wait} for grants to take effect before the next round..."
+            )));
+        }
+        Event::Settling { object, remaining, reason } => {
+            let wait = duration_text((*remaining).max(Duration::from_secs(1)));
+            line(object, format!("Waiting {wait} for earlier changes to take effect... [{reason}]"))
+        }
+        Event::Provisioner { instance, name, stage: Provisioning::Started } => {
+            line(instance, format!("Provisioning with '{name}'..."))
+        }
+        Event::Provisioner { .. } => return None,
+        Event::PreparingImport { instance, id } => {
+            line(instance, format!("Preparing import...{}", id_suffix(id)))
+        }
+        Event::Announced { instance, action } => {
+            line(instance, format!("Announced during apply, and {}", fate(*action)))
+        }
+        Event::CommandOutput { instance, label, line: text } if label.is_empty() => {
+            line(instance, text.clone())
+        }
+        Event::CommandOutput { instance, label, line } => {
+            let label = if label.is_empty() { String::new() } else { format!(" ({label})") };
+            let prefix = color.bold(one_line(format_args!("{instance}{label}:")));
+            format!("{prefix} {}", one_line(line.trim_end()))
+        }
+    })
+}
+
+/// The reminder that something is taking long. Without a line end.
+pub fn still_running_line(
+    object: &ObjectAddress,
+    activity: Activity,
+    id: Option<&str>,
+    elapsed: Duration,
+    color: Color,
+) -> Option<String> {
+    let doing = words(activity).0.to_lowercase();
+    let id = id.map(|id| format!("id={id}, ")).unwrap_or_default();
+    let line = format!("{object}: Still {doing}... [{id}{} elapsed]", duration_text(elapsed));
+    (activity != Activity::Forget).then(|| color.bold(one_line(line)))
+}
+
+/// What is being done, and its noun if the end is reported.
+fn words(activity: Activity) -> (&'static str, Option<&'static str>) {
+    match activity {
+        Activity::Refresh => ("Refreshing state", None),
+        Activity::Import => ("Importing", Some("Import")),
+        Activity::Read => ("Reading", Some("Read")),
+        Activity::Create => ("Creating", Some("Creation")),
+        Activity::Update => ("Modifying", Some("Modifications")),
+        Activity::Widen => ("Widening", Some("Widening")),
+        Activity::Delete => ("Destroying", Some("Destruction")),
+        Activity::Forget => ("Forgetting", None),
+        Activity::Open => ("Opening", Some("Open")),
+        Activity::Renew => ("Renewing", Some("Renew")),
+        Activity::Close => ("Closing", Some("Close")),
+    }
+}
+
+pub(crate) fn fate(action: Action) -> &'static str {
+    match action {
+        Action::NoOp => "needs no change",
+        Action::Create => "will be created",
+        Action::Read => "will be read during apply",
+        Action::Update => "will be updated in-place",
+        Action::DeleteThenCreate | Action::CreateThenDelete => "must be replaced",
+        Action::Delete => "will be destroyed",
+        Action::Forget => "will be removed from the trueup state but will not be destroyed",
+    }
+}
+
+fn id_suffix(id: &Option<String>) -> String {
+    id.as_ref().map(|id| format!(" [id={id}]")).unwrap_or_default()
+}
+
+/// To the nearest second, such as `1m5s`.
+pub(crate) fn duration_text(duration: Duration) -> String {
+    let total = duration.saturating_add(Duration::from_millis(500)).as_secs();
+    match (total / 3600, total / 60 % 60, total % 60) {
+        (0, 0, seconds) => format!("{seconds}s"),
+        (0, minutes, seconds) => format!("{minutes}m{seconds}s"),
+        (hours, minutes, seconds) => format!("{hours}h{minutes}m{seconds}s"),
+    }
+}

@@ -1,0 +1,175 @@
+//! A plan's graph as a drawing. An arrow leads from a step to one that waits for it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use trueup_model::plan::{Cause, OrderedStep, Plan, Step};
+
+use crate::escape::one_line;
+use crate::order_text::step_text;
+
+/// A barrier that gathers more nodes than this is drawn as a dot, which keeps a drawing linear.
+const MOST_INLINED: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Notation {
+    Dot,
+    Mermaid,
+}
+
+/// Where two join the same nodes, the greater is drawn.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Arrow {
+    Plain,
+    Written,
+    Inferred(String),
+    Cut,
+    Dropped(String),
+}
+
+struct Drawing {
+    /// A barrier has no label.
+    nodes: BTreeMap<usize, Option<String>>,
+    arrows: BTreeMap<(usize, usize), Arrow>,
+}
+
+pub fn graph_text(plan: &Plan, notation: Notation) -> String {
+    let drawing = Drawing::of(plan);
+    match notation {
+        Notation::Dot => drawing.dot(),
+        Notation::Mermaid => drawing.mermaid(),
+    }
+}
+
+impl Drawing {
+    fn of(plan: &Plan) -> Self {
+        let mut drawing = Self { nodes: BTreeMap::new(), arrows: BTreeMap::new() };
+        let mut node_of = HashMap::new();
+        // A barrier gathers only nodes that come before it, so one pass finds what each stands for.
+        let mut stands_for: Vec<BTreeSet<usize>> = Vec::new();
+        for (at, node) in plan.graph.iter().enumerate() {
+            let gathered: BTreeSet<usize> = match node.operation {
+                Some(operation) => {
+                    let address = plan.changes[operation.change].address.clone();
+                    let step = OrderedStep { address, step: operation.step };
+                    let label = if step.step == Step::Keep {
+                        one_line(&step.address)
+                    } else {
+                        step_text(&step)
+                    };
+                    drawing.nodes.insert(at, Some(label));
+                    node_of.insert(step_text(&step), at);
+                    [at].into()
+                }
+                None => node
+                    .after
+                    .iter()
+                    .filter_map(|it| stands_for.get(it.from))
+                    .flatten()
+                    .copied()
+                    .collect(),
+            };
+            if gathered.len() > MOST_INLINED {
+                drawing.nodes.insert(at, None);
+                gathered.iter().for_each(|&from| drawing.draw(from, at, Arrow::Plain));
+                stands_for.push([at].into());
+            } else {
+                stands_for.push(gathered);
+            }
+        }
+        let rule = |at: usize| {
+            plan.order.inferred.get(at).map(|it| one_line(&it.rule)).unwrap_or_default()
+        };
+        for (to, node) in plan.graph.iter().enumerate().filter(|(_, it)| it.operation.is_some()) {
+            for edge in &node.after {
+                let arrow = match edge.cause {
+                    Cause::Inferred(at) => Arrow::Inferred(rule(at)),
+                    Cause::Written => Arrow::Written,
+                    _ => Arrow::Plain,
+                };
+                let sources = stands_for.get(edge.from).into_iter().flatten();
+                sources.for_each(|&from| drawing.draw(from, to, arrow.clone()));
+            }
+        }
+        let cuts = plan.order.cuts.iter();
+        let cuts =
+            cuts.flat_map(|it| it.targets.iter().map(|(from, _)| (from, &it.reader, Arrow::Cut)));
+        let dropped = plan.order.dropped.iter().flat_map(|it| {
+            it.prerequisites
+                .iter()
+                .map(move |from| (from, &it.consumer, Arrow::Dropped(rule(it.inferred))))
+        });
+        for (from, to, arrow) in cuts.chain(dropped) {
+            if let [Some(&from), Some(&to)] = [from, to].map(|step| node_of.get(&step_text(step))) {
+                drawing.draw(from, to, arrow);
+            }
+        }
+        drawing
+    }
+
+    fn draw(&mut self, from: usize, to: usize, arrow: Arrow) {
+        let drawn = self.arrows.entry((from, to)).or_insert(Arrow::Plain);
+        *drawn = arrow.max(drawn.clone());
+    }
+
+    fn dot(&self) -> String {
+        let quoted = |text: &str| {
+            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
+        };
+        let mut out = String::from("digraph {\n  rankdir = LR\n  node [shape = box]\n");
+        for (at, label) in &self.nodes {
+            let look = label
+                .as_ref()
+                .map_or("shape = point".into(), |it| format!("label = {}", quoted(it)));
+            out += &format!("  n{at} [{look}]\n");
+        }
+        for ((from, to), arrow) in &self.arrows {
+            let style = match arrow {
+                Arrow::Plain | Arrow::Written => "",
+                Arrow::Inferred(_) => ", color = blue, style = bold",
+                Arrow::Cut => ", color = gray, style = dashed, constraint = false",
+                Arrow::Dropped(_) => ", color = red, style = dotted, constraint = false",
+            };
+            let look = arrow.label().map(|it| format!(" [label = {}{style}]", quoted(&it)));
+            out += &format!("  n{from} -> n{to}{}\n", look.unwrap_or_default());
+        }
+        out + "}\n"
+    }
+
+    fn mermaid(&self) -> String {
+        // Mermaid reads markup inside labels, so all but plain characters are given by number.
+        let quoted = |text: &str| {
+            let is_plain = |c: char| c.is_alphanumeric() || " ._-".contains(c);
+            let escaped = text
+                .chars()
+                .map(|c| if is_plain(c) { c.into() } else { format!("#{};", c as u32) });
+            format!("\"{}\"", escaped.collect::<String>())
+        };
+        let mut out = String::from("flowchart LR\n");
+        for (at, label) in &self.nodes {
+            let look = label.as_ref().map_or("((\" \"))".into(), |it| format!("[{}]", quoted(it)));
+            out += &format!("  n{at}{look}\n");
+        }
+        for ((from, to), arrow) in &self.arrows {
+            let line = match arrow {
+                Arrow::Plain | Arrow::Written => "-->",
+                Arrow::Inferred(_) => "==>",
+                Arrow::Cut | Arrow::Dropped(_) => "-.->",
+            };
+            let label = arrow.label().map(|it| format!("|{}|", quoted(&it)));
+            out += &format!("  n{from} {line}{} n{to}\n", label.unwrap_or_default());
+        }
+        out
+    }
+}
+
+impl Arrow {
+    fn label(&self) -> Option<String> {
+        match self {
+            Self::Plain => None,
+            Self::Written => Some("written".into()),
+            Self::Inferred(rule) => Some(format!("inferred by {rule}")),
+            Self::Cut => Some("cut".into()),
+            Self::Dropped(rule) => Some(format!("dropped from {rule}")),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The readable plan.
+
+use std::collections::HashMap;
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::plan::{Change, OutputChange, Plan};
+use trueup_model::{Action, InstanceAddress, Mode};
+use trueup_value::{Marks, Type, Value};
+
+use crate::Tally;
+use crate::causes::cause_notes;
+use crate::change_text::{change_text, drift_text, symbol};
+use crate::diff::{Edit, Look, Pair, Paths, Shape, Writer};
+use crate::escape::one_line;
+use crate::findings::{findings_text, leaves_drift};
+use crate::order_text::order_text;
+use crate::outermost_first;
+use crate::schemas::Schemas;
+use crate::style::{Color, Ink};
+
+const LEGEND: [(Action, &str); 7] = [
+    (Action::Create, "create"),
+    (Action::Update, "update in-place (current -> planned)"),
+    (Action::Delete, "destroy"),
+    (Action::DeleteThenCreate, "destroy and then create replacement"),
+    (Action::CreateThenDelete, "create replacement and then destroy"),
+    (Action::Read, "read (data resources)"),
+    (Action::Forget, "forget"),
+];
+
+/// Starts with a blank line, and ends with a line end.
+pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
+    let shown = plan.changes.iter().filter(|it| is_shown(plan, it));
+    let changes = outermost_first(shown, |it| &it.address.instance);
+    let outputs = output_changes(&plan.outputs, color);
+    let is_idle = outputs.is_empty() && changes.is_empty();
+
+    let mut out = drift_section(plan, schemas, color)?;
+    if !out.is_empty() {
+        if is_idle && plan.mode == Mode::RefreshOnly && !plan.errored {
+            return Ok(out);
+        }
+        out += &format!("\n{}\n", color.paint(Ink::Gray, "─".repeat(77)));
+    }
+    if is_idle && plan.waiting.is_empty() {
+        return Ok(out + &findings_text(plan, color) + &no_changes(plan, color));
+    }
+    if !changes.is_empty() {
+        out += &actions_section(plan, &changes, schemas, color)?;
+    } else {
+        out += &findings_text(plan, color);
+    }
+    if !outputs.is_empty() {
+        out += &format!("\nChanges to Outputs:{outputs}\n");
+        if changes.is_empty() && !plan.errored {
+            out += "\nYou can apply this plan to save these new output values to the trueup\n\
+                    state, without changing any real infrastructure.\n";
+        }
+    }
+    out += &crate::waiting::assumptions_text(plan, color);
+    Ok(out + &crate::waiting::waiting_text(&plan.waiting, color))
+}
+
+pub(crate) fn is_shown(plan: &Plan, change: &Change) -> bool {
+    match change.address.instance.is_managed() {
+        true => change.is_notable() && plan.mode != Mode::RefreshOnly,
+        false => change.action == Action::Read,
+    }
+}
+
+fn no_changes(plan: &Plan, color: Color) -> String {
+    if plan.errored {
+        let verdict = color.headline(Ink::Red, "Planning failed.");
+        return format!(
+            "\n{verdict} {}\n",
+            color.bold("trueup encountered an error while generating this plan.")
+        );
+    }
+    let (verdict, explanation) = match plan.mode {
+        Mode::Normal if leaves_drift(plan) => (
+            "The drift above is left as it is.",
+            "Apart from it, trueup found no differences between your real infrastructure\n\
+             and your configuration.",
+        ),
+        Mode::Normal => (
+            "Your infrastructure matches the configuration.",
+            "trueup has compared your real infrastructure against your configuration and\n\
+             found no differences, so no changes are needed.",
+        ),
+        Mode::Destroy => (
+            "No objects need to be destroyed.",
+            "Either you have not created any objects yet or the existing objects were\n\
+             already deleted outside of trueup.",
+        ),
+        Mode::RefreshOnly => (
+            "Your infrastructure still matches the configuration.",
+            "trueup has checked that the real remote objects still match the result of\n\
+             your most recent changes, and found no differences.",
+        ),
+    };
+    format!(
+        "\n{} {}\n\n{explanation}\n",
+        color.headline(Ink::Green, "No changes."),
+        color.bold(verdict)
+    )
+}
+
+/// A refresh-only plan shows all drift, and any other only what may have caused its changes.
+fn drift_section(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
+    let shows_all = plan.mode == Mode::RefreshOnly;
+    let mut relevant = HashMap::<&InstanceAddress, Paths>::new();
+    if !shows_all && !plan.drift.is_empty() && plan.has_changes() {
+        plan.relevant
+            .iter()
+            .for_each(|(address, path)| relevant.entry(address).or_default().insert(path));
+    }
+    let mut diffs = String::new();
+    for drift in outermost_first(&plan.drift, |it| &it.address.instance) {
+        let paths = relevant.get(&drift.address.instance);
+        if shows_all || paths.is_some() {
+            diffs.extend(drift_text(drift, paths, schemas, color)?.map(|text| format!("\n{text}")));
+        }
+    }
+    if diffs.is_empty() {
+        return Ok(diffs);
+    }
+    let advice = if shows_all {
+        "This is a refresh-only plan, so trueup will not take any actions to undo\n\
+         these. If you were expecting these changes then you can apply this plan to\n\
+         record the updated values in the trueup state without changing any remote\nobjects."
+    } else {
+        "Unless you have made equivalent changes to your configuration, or ignored the\n\
+         relevant attributes using ignore_changes, the following plan may include\n\
+         actions to undo or respond to these changes."
+    };
+    Ok(format!(
+        "\n{} {}\n\ntrueup detected the following changes made outside of trueup since the\n\
+         last \"trueup apply\" which may have affected this plan:\n{diffs}\n\n{advice}\n",
+        color.headline(Ink::Cyan, "Note:"),
+        color.bold("Objects have changed outside of trueup"),
+    ))
+}
+
+fn actions_section(
+    plan: &Plan,
+    changes: &[&Change],
+    schemas: &Schemas,
+    color: Color,
+) -> Result<String, Diagnostic> {
+    let mut out = legend(changes, color);
+    out += match plan.errored {
+        true => "\ntrueup planned the following actions, but then encountered a problem:\n",
+        false => "\ntrueup will perform the following actions:\n",
+    };
+    let mut tally = Tally::default();
+    for change in changes {
+        out.extend(["\n", &change_text(change, cause_notes(plan, change), schemas, color)?]);
+        tally.plan(change);
+    }
+    out += &findings_text(plan, color);
+    out += &order_text(&plan.order, color);
+    let totals = tally.planned_in_words();
+    Ok(out + &format!("\n{} {totals}.\n", color.bold("Plan:")))
+}
+
+fn legend(changes: &[&Change], color: Color) -> String {
+    let used = LEGEND.iter().filter(|(action, _)| changes.iter().any(|it| it.action == *action));
+    let lines: String =
+        used.map(|(action, meaning)| format!("{} {meaning}\n", symbol(*action, color))).collect();
+    if lines.is_empty() {
+        return lines;
+    }
+    format!(
+        "\ntrueup used the selected providers to generate the following execution\n\
+         plan. Resource actions are indicated with the following symbols:\n{lines}"
+    )
+}
+
+/// Each starts with a line end.
+pub(crate) fn output_changes(outputs: &[OutputChange], color: Color) -> String {
+    let width =
+        outputs.iter().map(|it| it.name.chars().count()).max().unwrap_or(0).min(u16::MAX.into());
+    let mut writer = Writer::for_changes(color);
+    let is_shown = |it: &&OutputChange| {
+        it.action != Action::NoOp && !(it.before.is_null() && it.after.is_null())
+    };
+    for output in outputs.iter().filter(is_shown) {
+        let marks = Marks { sensitive: output.sensitive, ..Marks::default() };
+        let marked = |value: &Value| value.clone().with_marks(&marks);
+        let (before, after) = (marked(&output.before), marked(&output.after));
+        let diff = Pair::new(&before, &after).diff(Shape::Typed(&Type::Dynamic));
+        // A change of type or sensitivity alone leaves no trace in the diff, yet is a change.
+        let edit = if diff.edit == Edit::Same { Edit::Change } else { diff.edit };
+        writer.line(edit, Look::default());
+        writer.out += &format!("{:width$} = ", one_line(&output.name));
+        writer.value(&diff, Look::default());
+    }
+    writer.out
+}

@@ -1,0 +1,118 @@
+//! A plan laid out for a reviewer, before it takes the form of a page or a comment.
+//!
+//! None of its text holds a sensitive value or a control character other than a tab.
+
+mod changes;
+mod findings;
+mod order;
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::Mode;
+use trueup_model::plan::Plan;
+
+use crate::Tally;
+use crate::escape::one_line;
+use crate::plan_text::is_shown;
+use crate::schemas::Schemas;
+pub(crate) use order::rules;
+
+pub(crate) struct Review {
+    pub headline: String,
+    /// What a reader must know before anything else.
+    pub alert: Option<&'static str>,
+    /// In the order of their parts, and none is empty.
+    pub sections: Vec<Section>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    Findings,
+    Changes,
+    Outputs,
+    Drift,
+    Order,
+}
+
+pub(crate) struct Section {
+    pub part: Part,
+    pub title: String,
+    pub about: String,
+    pub entries: Vec<Entry>,
+}
+
+pub(crate) struct Entry {
+    /// One word, such as `create` or `warning`.
+    pub label: &'static str,
+    pub subject: String,
+    pub brief: String,
+    pub notes: Vec<String>,
+    pub diff: Vec<Line>,
+}
+
+pub(crate) struct Line {
+    /// `+`, `-` or `~` for an edit, `#` for a remark, and otherwise a space.
+    pub mark: char,
+    pub text: String,
+}
+
+impl Review {
+    pub(crate) fn of(plan: &Plan, schemas: &Schemas) -> Result<Self, Diagnostic> {
+        let shown: Vec<_> = plan.changes.iter().filter(|it| is_shown(plan, it)).collect();
+        let mut tally = Tally::default();
+        shown.iter().for_each(|change| tally.plan(change));
+        let mut sections = changes::sections(plan, &shown, schemas)?;
+        sections.extend(findings::sections(plan));
+        sections.extend(order::sections(&plan.order));
+        sections.retain(|section| !section.entries.is_empty());
+        sections.sort_by_key(|section| section.part);
+        let headline = match plan.mode {
+            _ if plan.errored => "Planning failed".into(),
+            _ if !plan.has_changes() => "No changes".into(),
+            Mode::RefreshOnly => "Refresh only: the state changes, and no object does".into(),
+            Mode::Normal | Mode::Destroy => tally.planned_in_words(),
+        };
+        let alert = match (plan.errored, plan.waiting.is_empty()) {
+            (true, _) => Some("This plan is incomplete, and cannot be applied."),
+            (_, false) => Some("Some changes cannot be planned yet, and wait for a later round."),
+            _ => None,
+        };
+        Ok(Self { headline, alert, sections })
+    }
+}
+
+impl Part {
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Findings => "Findings",
+            Self::Changes => "Changes",
+            Self::Outputs => "Outputs",
+            Self::Drift => "Drift",
+            Self::Order => "Order",
+        }
+    }
+}
+
+impl Section {
+    fn new(part: Part, title: &str, about: &str, entries: impl IntoIterator<Item = Entry>) -> Self {
+        let mut entries = Vec::from_iter(entries);
+        entries.sort_by_key(|entry| !entry.is_urgent());
+        Self { part, title: one_line(title), about: one_line(about), entries }
+    }
+}
+
+impl Entry {
+    fn new(
+        label: &'static str,
+        subject: impl std::fmt::Display,
+        brief: &str,
+        notes: impl IntoIterator<Item = String>,
+    ) -> Self {
+        let notes = notes.into_iter().map(one_line).collect();
+        Self { label, subject: one_line(subject), brief: one_line(brief), notes, diff: Vec::new() }
+    }
+
+    /// Whether it must stay in view when a list is cut short.
+    pub(crate) fn is_urgent(&self) -> bool {
+        matches!(self.label, "error" | "destroy" | "replace")
+    }
+}

@@ -1,0 +1,215 @@
+//! Giving each change of a plan its causes.
+
+mod attributes;
+mod sources;
+mod unmet;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use trueup_model::cause::{Cause, CauseKind, Explanation, Link, Provenance, Upstream};
+use trueup_model::plan::{Plan, Response};
+use trueup_model::state::State;
+use trueup_model::{Action, BlockAddress, InstanceAddress, Location, Mode, Program, Reason};
+use trueup_value::Path;
+
+use crate::planning::Entry;
+use sources::Sources;
+pub(crate) use unmet::unmet;
+
+/// How many of the things that a cause follows from are named.
+const MOST_NAMED: usize = 5;
+
+/// How the id of a check ends, if it finds resources that overwrite each other.
+const TWO_OWNERS: &str = "two-owners";
+
+/// What planning knew and a plan does not keep. `entries` are in the order of their addresses.
+pub(crate) struct Evidence<'a> {
+    pub(crate) program: &'a dyn Program,
+    pub(crate) entries: &'a [Entry],
+    /// The state before the refresh.
+    pub(crate) recorded: &'a State,
+    /// The instances that the user asked to have replaced.
+    pub(crate) requested: &'a [InstanceAddress],
+}
+
+/// Also explains what does not change, but passes a change on: data sources and drifted objects.
+pub(crate) fn explain(evidence: &Evidence<'_>, plan: &Plan) -> Vec<Explanation> {
+    let entries = evidence.entries;
+    let acts = |at: &usize| {
+        let change = &entries[*at].decision.change;
+        change.is_notable() || change.action == Action::Read
+    };
+    let mut pending: Vec<usize> = (0..entries.len()).filter(acts).collect();
+    if pending.is_empty() {
+        return Vec::new();
+    }
+    let mut seen: HashSet<usize> = pending.iter().copied().collect();
+    let (mut inquiry, mut found) = (Inquiry::new(evidence, plan), Vec::new());
+    while let Some(at) = pending.pop() {
+        let causes = inquiry.causes(at);
+        let upstream = causes.iter().flat_map(|cause| &cause.upstream);
+        let upstream = upstream.filter_map(|it| inquiry.sources.position(&it.address));
+        pending.extend(upstream.filter(|at| seen.insert(*at)));
+        let address = entries[at].decision.change.address.clone();
+        found.extend((!causes.is_empty()).then_some(Explanation { address, causes }));
+    }
+    found.sort_by(|a, b| a.address.cmp(&b.address));
+    found
+}
+
+/// Where an attribute of a block is written, and what it is made from.
+type Site = Rc<(Option<Location>, Provenance)>;
+
+struct Inquiry<'a> {
+    evidence: &'a Evidence<'a>,
+    plan: &'a Plan,
+    sources: Sources<'a>,
+    sites: HashMap<(BlockAddress, Path), Site>,
+    /// Why each block of data sources waits, in each instance of its module.
+    deferrals: HashMap<InstanceAddress, Vec<Cause>>,
+    /// The other owners of an instance's settings, each with the check that found it.
+    rivals: HashMap<&'a InstanceAddress, Cause>,
+}
+
+impl<'a> Inquiry<'a> {
+    fn new(evidence: &'a Evidence<'a>, plan: &'a Plan) -> Self {
+        let (sites, deferrals) = Default::default();
+        let sources = Sources::new(evidence, &plan.drift);
+        Self { evidence, plan, sources, sites, deferrals, rivals: rivals(plan) }
+    }
+
+    fn causes(&mut self, at: usize) -> Vec<Cause> {
+        let change = &self.evidence.entries[at].decision.change;
+        let address = &change.address.instance;
+        let mut causes = self.of_whole_object(at);
+        let is_compared = match change.action {
+            Action::Update | Action::DeleteThenCreate | Action::CreateThenDelete => true,
+            Action::Read => change.reason == Some(Reason::ReadBecauseConfigUnknown),
+            Action::NoOp => !change.is_notable(),
+            Action::Create | Action::Delete | Action::Forget => false,
+        };
+        if is_compared {
+            let explains_action =
+                |it: &Cause| !matches!(it.kind, CauseKind::Moved | CauseKind::Imported);
+            causes.extend(self.of_attributes(at, causes.iter().any(explains_action)));
+        }
+        let is_undone = |it: &Cause| matches!(it.kind, CauseKind::Drift | CauseKind::Unmet);
+        if let Some(rival) = self.rivals.get(address).filter(|_| causes.iter().any(is_undone)) {
+            causes.insert(0, rival.clone());
+        }
+        causes.shrink_to_fit();
+        causes
+    }
+
+    fn of_whole_object(&mut self, at: usize) -> Vec<Cause> {
+        let change = &self.evidence.entries[at].decision.change;
+        let address = &change.address.instance;
+        let repair = self.repair(address).filter(|_| change.action.writes());
+        let kind = match (change.action, change.reason) {
+            (Action::Delete | Action::Forget, _) if change.address.deposed.is_some() => {
+                Some(CauseKind::Deposed)
+            }
+            (Action::Delete | Action::Forget, _) if self.plan.mode == Mode::Destroy => {
+                Some(CauseKind::Destroy)
+            }
+            (Action::Delete | Action::Forget, _) => Some(CauseKind::Removed),
+            (Action::Create, _) if self.sources.drift(at).is_some() => Some(CauseKind::Drift),
+            (Action::Create, _) => Some(CauseKind::New),
+            (_, Some(Reason::ReplaceBecauseTainted)) => Some(CauseKind::Tainted),
+            (_, Some(Reason::ReplaceByRequest)) => {
+                let is_asked = repair.is_none() || self.evidence.requested.contains(address);
+                is_asked.then_some(CauseKind::Requested)
+            }
+            (_, Some(Reason::ReadBecauseCheckNested)) => Some(CauseKind::Check),
+            _ => None,
+        };
+        let kinds = [
+            kind,
+            change.imported.as_ref().map(|_| CauseKind::Imported),
+            change.moved_from.as_ref().map(|_| CauseKind::Moved),
+        ];
+        let mut causes = match change.reason {
+            Some(Reason::ReplaceByTriggers) => self.linked(address, CauseKind::Triggered),
+            Some(Reason::ReadBecauseDependencyPending) => self.deferred(address),
+            _ => Vec::new(),
+        };
+        causes.extend(repair);
+        causes.extend(kinds.into_iter().flatten().map(|it| self.cause(it, address, Path::root())));
+        causes
+    }
+
+    fn repair(&mut self, address: &InstanceAddress) -> Option<Cause> {
+        let findings = &self.plan.findings;
+        let own = &findings[findings.partition_point(|it| it.address < *address)..];
+        let mut own = own.iter().take_while(|it| it.address == *address);
+        let finding = own.find(|it| it.response == Response::Repaired)?;
+        let cause =
+            self.cause(CauseKind::Repair, address, Path::attribute(finding.attribute.clone()));
+        Some(Cause { culprit: Some(finding.rule.clone()), ..cause })
+    }
+
+    fn deferred(&mut self, address: &InstanceAddress) -> Vec<Cause> {
+        let block = InstanceAddress { key: Default::default(), ..address.clone() };
+        if !self.deferrals.contains_key(&block) {
+            let causes = self.linked(&block, CauseKind::Deferred);
+            self.deferrals.insert(block.clone(), causes);
+        }
+        self.deferrals[&block].clone()
+    }
+
+    /// A cause for each link that leads to a change, or else one that names none.
+    fn linked(&mut self, address: &InstanceAddress, kind: CauseKind) -> Vec<Cause> {
+        let plain = self.cause(kind, address, Path::root());
+        let follow = |Link { waypoint, targets }: &Link| {
+            let fires_only = kind == CauseKind::Triggered;
+            let changed =
+                targets.iter().flat_map(|it| self.sources.changed(address, it, fires_only));
+            let cause = following(plain.clone().blaming(waypoint), changed);
+            (!cause.upstream.is_empty()).then_some(cause)
+        };
+        let causes: Vec<Cause> =
+            self.evidence.program.links(address).iter().filter_map(follow).collect();
+        if causes.is_empty() { vec![plain] } else { causes }
+    }
+
+    fn cause(&mut self, kind: CauseKind, address: &InstanceAddress, path: Path) -> Cause {
+        let (location, provenance) = &*self.site(address, &path);
+        Cause {
+            location: location.clone(),
+            trail: provenance.trail.clone(),
+            ..Cause::new(kind, path)
+        }
+    }
+
+    fn site(&mut self, address: &InstanceAddress, path: &Path) -> Site {
+        let program = self.evidence.program;
+        let look = || Rc::new((program.trace(address, path).1, program.provenance(address, path)));
+        self.sites.entry((address.block(), path.clone())).or_insert_with(look).clone()
+    }
+}
+
+fn following(mut cause: Cause, upstream: impl IntoIterator<Item = Upstream>) -> Cause {
+    let mut upstream = upstream.into_iter();
+    cause.upstream.extend(upstream.by_ref().take(MOST_NAMED - cause.upstream.len()));
+    cause.has_more |= upstream.next().is_some();
+    cause
+}
+
+fn rivals(plan: &Plan) -> HashMap<&InstanceAddress, Cause> {
+    let mut rivals = HashMap::new();
+    for violation in plan.inspection.violations.iter().filter(|it| it.rule.ends_with(TWO_OWNERS)) {
+        let pairs = violation.related.iter().map(|other| (&violation.address, other));
+        for (owner, rival) in pairs.flat_map(|(a, b)| [(a, b), (b, a)]) {
+            let cause = rivals.remove(owner).unwrap_or_else(|| Cause {
+                culprit: Some(violation.rule.clone()),
+                location: violation.location.clone(),
+                ..Cause::new(CauseKind::Contested, Path::root())
+            });
+            let rival = Upstream { address: rival.clone(), path: Path::root() };
+            let is_new = !cause.upstream.contains(&rival);
+            rivals.insert(owner, following(cause, is_new.then_some(rival)));
+        }
+    }
+    rivals
+}

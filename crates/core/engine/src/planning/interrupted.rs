@@ -1,0 +1,126 @@
+//! The calls that an earlier run left in flight.
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::provider::StoredAttributes;
+use trueup_model::state::{Call, Edit, Object};
+use trueup_model::{Action, Clue, Desired, Fate, Import, Mode, ObjectAddress};
+use trueup_value::Value;
+
+use super::{Entry, Planning};
+use crate::instance::Handle;
+
+impl Planning<'_> {
+    /// The import of what an interrupted create has made, if that exists and is provably ours.
+    pub(super) async fn adoption(&self, handle: &Handle<'_>, desired: &Desired) -> Option<Import> {
+        let clue = self.state.borrow().call(&handle.address)?.clue.clone()?;
+        let is_vacant = self.state.borrow().object(&handle.address).is_none();
+        let is_proven = clue.generated_by.is_some() && self.phase.session.rules?.is_on(&clue.rule);
+        if !(is_vacant && is_proven && self.options.mode == Mode::Normal) {
+            return None;
+        }
+        let import = Import::Id(clue.id?);
+        let found = handle.look_for(&import, desired.inputs.meta.as_ref()).await?;
+        let (state, type_name) = (self.state.borrow(), &desired.address.resource.type_name);
+        let mut peers =
+            state.objects().filter(|(it, ..)| it.instance.resource.type_name == *type_name);
+        (!peers.any(|(.., object)| may_be(object, &found))).then_some(import)
+    }
+
+    /// Warns of each call, and forgets those which applying the plan will settle.
+    pub(super) fn review_calls_in_flight(&self) {
+        let (mut state, entries) = (self.state.borrow_mut(), self.entries.borrow());
+        let mut settled = Vec::new();
+        for (address, call) in state.calls() {
+            let entry = entries.get(&address).map(|it| &**it);
+            let is_settled = match call.action {
+                Action::Create => self.review_create(&address, call, entry),
+                _ => self.review_change(&address, call, entry) || state.object(&address).is_none(),
+            };
+            settled.extend(is_settled.then_some(Edit::End { address }));
+        }
+        state.apply(settled);
+    }
+
+    fn review_change(&self, address: &ObjectAddress, call: &Call, entry: Option<&Entry>) -> bool {
+        let refreshed = entry.filter(|_| self.options.refresh);
+        let found = match refreshed.map(|it| it.decision.prior.is_some()) {
+            Some(true) => "It was read again, and the plan starts from what was found.",
+            Some(false) => "It was read again, and is gone.",
+            None => "It was not read again, so the state may be wrong about it.",
+        };
+        let verb = if call.action == Action::Delete { "destroyed" } else { "updated" };
+        let hint = refreshed.is_none().then(|| "A plan that refreshes it settles this.".into());
+        self.phase.warn(interrupted(address, verb, found).maybe_hint(hint));
+        refreshed.is_some()
+    }
+
+    fn review_create(&self, address: &ObjectAddress, call: &Call, entry: Option<&Entry>) -> bool {
+        let (change, clue) = (entry.map(|it| &it.decision.change), call.clue.as_ref());
+        if let Some(import) = change.and_then(|it| it.imported.as_ref()) {
+            let proof =
+                clue.filter(|it| matches!(import, Import::Id(id) if it.id.as_ref() == Some(id)));
+            if let Some(Clue { rule, generated_by: Some(source), .. }) = proof {
+                let found = format!(
+                    "The object exists, and is ours: its name holds a value that {source} generated in that same run. The plan imports it (rule {rule})."
+                );
+                self.phase.warn(interrupted(address, "created", &found));
+            }
+            return true;
+        }
+        let is_replacement = entry.is_some_and(|it| it.decision.prior.is_some());
+        self.phase.warn(possible_orphan(address, clue, is_replacement));
+        // While it is still to be created, only a create that succeeds shows that the name was free.
+        let fate = || self.phase.session.program.removal(&address.instance, &[]).fate;
+        match change {
+            _ if self.options.mode == Mode::RefreshOnly => false,
+            Some(change) => !change.action.creates(),
+            None => !self.phase.has_failed() && !matches!(fate(), Fate::Untouched | Fate::Later),
+        }
+    }
+}
+
+fn interrupted(address: &ObjectAddress, verb: &str, found: &str) -> Diagnostic {
+    let detail = format!("An earlier run ended while {address} was being {verb}. {found}");
+    Diagnostic::warning(format!("Interrupted change to {address}"), detail)
+}
+
+fn possible_orphan(
+    address: &ObjectAddress,
+    clue: Option<&Clue>,
+    is_replacement: bool,
+) -> Diagnostic {
+    let id = clue.and_then(|it| it.id.as_deref());
+    let sign = match (id, clue.and_then(|it| it.label.as_deref())) {
+        (Some(id), _) => format!(", with the id {id:?}"),
+        (None, Some(label)) => format!(", with {label}"),
+        (None, None) => String::new(),
+    };
+    let mut found = format!("It may have left an orphan: an object that is in no state{sign}.");
+    if is_replacement {
+        let hint = "The old object still has this address. If the new one exists, delete it before you apply.";
+        return interrupted(address, "created", &found).hint(hint);
+    }
+    let (instance, id) =
+        (shell_word(&address.instance.to_string()), id.map_or("ID".into(), shell_word));
+    found += &format!(" To keep it:\n\n  trueup import {instance} {id}");
+    interrupted(address, "created", &found)
+        .hint("If the object exists and is yours, import it or delete it before you apply.")
+}
+
+/// Whether `object` may be `found`, which was then imported at another address meanwhile.
+fn may_be(object: &Object, found: &Value) -> bool {
+    let id = found.get("id");
+    match (&object.stored.attributes, id.as_ref().and_then(Value::as_str)) {
+        (StoredAttributes::Json(attributes), Some(id)) => {
+            attributes.text().contains(&format!("\"id\":{id:?}"))
+        }
+        _ => true,
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@,=+".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

@@ -1,0 +1,71 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use trueup_model::plan::OutputChange;
+use trueup_model::{Action, Mode, Outcome, Output};
+use trueup_value::{Str, Type, Value};
+
+use crate::instance::same;
+
+pub(super) fn changes(
+    recorded: &BTreeMap<Str, Output>,
+    outcome: &Outcome,
+    mode: Mode,
+) -> Vec<OutputChange> {
+    let nothing = BTreeMap::new();
+    let wanted = if mode == Mode::Destroy { &nothing } else { &outcome.outputs };
+    let names: BTreeSet<&Str> = recorded.keys().chain(wanted.keys()).collect();
+    let is_untouched = untouched(outcome);
+    let touched = names.into_iter().filter(|name| !is_untouched(name));
+    touched.map(|name| change(name, recorded.get(name), wanted.get(name))).collect()
+}
+
+fn untouched(outcome: &Outcome) -> impl Fn(&Str) -> bool {
+    let named: BTreeSet<&Str> = outcome.untouched_outputs.iter().collect();
+    move |name| named.contains(name) || outcome.is_partial && !outcome.outputs.contains_key(name)
+}
+
+pub(super) fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChange {
+    let value = |output: Option<&Output>| {
+        output.map_or(Value::null(Type::Dynamic), |it| it.value.unmarked_deep())
+    };
+    let (before, after) = (value(old), value(new));
+    let action = match (old, new) {
+        (_, None) => Action::Delete,
+        _ if before.is_null() && after.is_null() => Action::NoOp,
+        (None, _) => Action::Create,
+        (Some(old), Some(new)) if same(&before, &after) && old.sensitive == new.sensitive => {
+            Action::NoOp
+        }
+        _ => Action::Update,
+    };
+    let sensitive = old.into_iter().chain(new).any(|output| output.sensitive);
+    let after = if action == Action::NoOp { before.clone() } else { after };
+    OutputChange { name: name.clone(), action, sensitive, before, after }
+}
+
+/// The outputs before any change is made: the recorded ones, but for those that are already known.
+pub(super) fn refreshed(
+    recorded: &BTreeMap<Str, Output>,
+    outcome: &Outcome,
+) -> BTreeMap<Str, Output> {
+    let mut outputs = recorded.clone();
+    for (name, output) in outcome.outputs.iter().filter(|(_, it)| it.value.is_wholly_known()) {
+        outputs.insert(name.clone(), Output { value: output.value.unmarked_deep(), ..*output });
+    }
+    outputs.retain(|_, output| !output.value.is_null());
+    outputs
+}
+
+/// The outputs that the state holds after `outcome`. It keeps no null ones.
+pub(crate) fn to_record(
+    recorded: &BTreeMap<Str, Output>,
+    outcome: &Outcome,
+) -> BTreeMap<Str, Output> {
+    let is_untouched = untouched(outcome);
+    let kept = recorded.iter().filter(|(name, _)| is_untouched(name));
+    let stored = kept.chain(&outcome.outputs).map(|(name, output)| {
+        let value = output.value.unmarked_deep().unknown_as_null();
+        (name.clone(), Output { value, ..output.clone() })
+    });
+    stored.filter(|(_, output)| !output.value.is_null()).collect()
+}

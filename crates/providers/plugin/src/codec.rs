@@ -1,0 +1,155 @@
+//! Values and complaints, to and from their wire forms.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use trueup_diagnostic::{Diagnostic, Severity};
+use trueup_model::provider::{Answer, Complaint, Lease, Private, Remote};
+use trueup_model::{ProviderSource, ResourceSchema};
+use trueup_value::{Path, Step, Type, Value, ValueError, json, msgpack};
+
+use crate::secrets::Secrets;
+use crate::{fault, wire};
+
+/// One resource type of one provider.
+pub(crate) struct Codec<'a> {
+    pub(crate) source: &'a ProviderSource,
+    pub(crate) type_name: &'a str,
+    pub(crate) schema: Arc<ResourceSchema>,
+    pub(crate) secrets: &'a Secrets,
+}
+
+impl Codec<'_> {
+    pub(crate) fn encode(&self, value: &Value) -> Result<Option<wire::Dynamic>, Diagnostic> {
+        self.secrets.learn(value);
+        encode(value, self.schema.block.ty(), self.type_name).map(Some)
+    }
+
+    /// A configuration does not yet carry the marks that its schema asks for.
+    pub(crate) fn encode_config(
+        &self,
+        config: &Value,
+    ) -> Result<Option<wire::Dynamic>, Diagnostic> {
+        self.encode(&trueup_provider_contract::mark_sensitive(&self.schema.block, config))
+    }
+
+    pub(crate) fn encode_identity(
+        &self,
+        identity: Option<&Value>,
+    ) -> Result<Option<wire::Identity>, Diagnostic> {
+        let present = identity.filter(|it| !it.is_null()).zip(self.schema.identity.as_ref());
+        let Some((identity, schema)) = present else { return Ok(None) };
+        let data = encode(identity, schema.block.ty(), "a resource's identity")?;
+        Ok(Some(wire::Identity { data: Some(data) }))
+    }
+
+    pub(crate) fn decode(&self, value: Option<wire::Dynamic>) -> Result<Value, Diagnostic> {
+        decode(value, self.schema.block.ty()).map_err(|error| self.misfit("a value", &error))
+    }
+
+    pub(crate) fn decode_identity(
+        &self,
+        identity: Option<wire::Identity>,
+    ) -> Result<Option<Value>, Diagnostic> {
+        let present = identity.zip(self.schema.identity.as_ref());
+        let Some((identity, schema)) = present else { return Ok(None) };
+        let value = decode(identity.data, schema.block.ty());
+        Ok(Some(value.map_err(|error| self.misfit("an identity", &error))?)
+            .filter(|v| !v.is_null()))
+    }
+
+    pub(crate) fn decode_object(
+        &self,
+        value: Option<wire::Dynamic>,
+        private: Vec<u8>,
+        identity: Option<wire::Identity>,
+    ) -> Result<Remote, Diagnostic> {
+        let (value, identity) = (self.decode(value)?, self.decode_identity(identity)?);
+        Ok(Remote { value, private: Private(private), identity })
+    }
+
+    /// trueup never allows a provider to defer, and a deferred answer is only a placeholder.
+    pub(crate) fn refuse(&self, deferred: Option<wire::Deferred>) -> Result<(), Diagnostic> {
+        let reason = match deferred.map(|deferred| deferred.reason) {
+            None => return Ok(()),
+            Some(1) => "part of the resource's configuration is not known yet",
+            Some(2) => "part of the provider's configuration is not known yet",
+            Some(3) => "something that it needs does not exist yet",
+            Some(_) => "of a reason that it did not give",
+        };
+        let predicate = format!(
+            "deferred its answer for {} because {reason}. trueup does not support deferred changes.",
+            self.type_name
+        );
+        Err(fault::blame(self.source, "Provider deferred a change", predicate)
+            .hint("Apply what it waits for first, with -target or -exclude."))
+    }
+
+    fn misfit(&self, what: &str, error: &ValueError) -> Diagnostic {
+        let what = format!("{what} for {} that does not fit its schema: {error}", self.type_name);
+        fault::invalid_answer(self.source, what)
+    }
+}
+
+pub(crate) fn encode(value: &Value, ty: &Type, what: &str) -> Result<wire::Dynamic, Diagnostic> {
+    let msgpack = msgpack::encode(value, ty).map_err(|error| {
+        let detail = format!("The value for {what} does not fit the provider's schema: {error}.");
+        Diagnostic::error("Invalid value for a provider", detail)
+    })?;
+    Ok(wire::Dynamic { msgpack, json: Vec::new() })
+}
+
+/// A value that was left out is null.
+pub(crate) fn decode(value: Option<wire::Dynamic>, ty: &Type) -> Result<Value, ValueError> {
+    let value = value.unwrap_or_default();
+    if !value.msgpack.is_empty() {
+        msgpack::decode(&value.msgpack, ty)
+    } else if !value.json.is_empty() {
+        json::decode(&String::from_utf8_lossy(&value.json), ty)
+    } else {
+        Ok(Value::null(ty.without_optional()))
+    }
+}
+
+pub(crate) fn lease(private: Vec<u8>, renew_at: Option<wire::Timestamp>) -> Lease {
+    let renew_at = renew_at.and_then(|time| {
+        let nanos = Duration::from_nanos(time.nanos.try_into().unwrap_or(0));
+        let since = Duration::from_secs(time.seconds.try_into().unwrap_or(0)) + nanos;
+        SystemTime::UNIX_EPOCH.checked_add(since)
+    });
+    Lease { private: Private(private), renew_at }
+}
+
+/// Stops at a step that has no name, such as one into a set.
+pub(crate) fn path(path: wire::Path) -> Path {
+    let steps = path.steps.into_iter().map_while(|step| {
+        let attribute = step.attribute.map(|name| Step::Attribute(name.into()));
+        let key = step.key.map(|key| Step::Key(key.into()));
+        attribute.or(key).or_else(|| step.index?.try_into().ok().map(Step::Index))
+    });
+    Path(steps.collect())
+}
+
+pub(crate) fn complaints(problems: Vec<wire::Problem>) -> Vec<Complaint> {
+    let complaint = |problem: wire::Problem| {
+        let severity = if problem.is_error() { Severity::Error } else { Severity::Warning };
+        let diagnostic = Diagnostic::new(severity, problem.summary, problem.detail);
+        Complaint { diagnostic, path: problem.path.map(path).unwrap_or_default() }
+    };
+    problems.into_iter().map(complaint).collect()
+}
+
+/// Reads the reply only if no problem is an error.
+pub(crate) fn answer<T>(
+    problems: Vec<wire::Problem>,
+    reply: impl FnOnce() -> Result<T, Diagnostic>,
+) -> Answer<T> {
+    let refused = problems.iter().any(wire::Problem::is_error);
+    let mut complaints = complaints(problems);
+    let reply = if refused { None } else { keep(&mut complaints, reply()) };
+    Answer { reply, complaints }
+}
+
+pub(crate) fn keep<T>(complaints: &mut Vec<Complaint>, result: Result<T, Diagnostic>) -> Option<T> {
+    result.map_err(|diagnostic| complaints.push(Complaint { diagnostic, path: Path::root() })).ok()
+}

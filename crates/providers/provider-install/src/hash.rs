@@ -1,0 +1,152 @@
+//! The hashes in a lock file, and a cache that saves reading a large file twice.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufReader, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sha2::{Digest, Sha256};
+
+/// Over the names and contents of a package's files.
+pub(crate) const CONTENTS: &str = "h1:";
+/// Over the bytes of a package's zip file.
+pub(crate) const ARCHIVE: &str = "zh:";
+
+/// A smaller file is hashed as fast as its record is read.
+const SMALLEST_REMEMBERED: u64 = 64 << 10;
+/// Small enough that what was read is still in the processor's cache when it is hashed.
+const READ_SIZE: usize = 128 << 10;
+
+pub(crate) struct Hasher {
+    records: PathBuf,
+}
+
+impl Hasher {
+    pub(crate) fn new(cache_dir: &Path) -> Self {
+        Self { records: cache_dir.join("hashes-v2") }
+    }
+
+    pub(crate) fn contents(&self, package: &Path) -> io::Result<String> {
+        let names = files_under(package)?.into_iter();
+        of_listing(
+            names.map(|it| Ok((it.as_os_str().as_bytes().into(), self.file(&package.join(&it))?))),
+        )
+    }
+
+    /// The SHA-256 of a file, in hexadecimal.
+    fn file(&self, path: &Path) -> io::Result<String> {
+        // Opening a pipe would wait for ever.
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other(format!("{} is not a regular file", path.display())));
+        }
+        let file = File::open(path)?;
+        let before = file.metadata()?;
+        if before.len() < SMALLEST_REMEMBERED {
+            return digest(&file);
+        }
+        let record = self.records.join(format!("{}-{}", before.dev(), before.ino()));
+        if let Some(digest) = recall(&record, &before) {
+            return Ok(digest);
+        }
+        let can_remember = let_clock_pass(&before);
+        let digest = digest(&file)?;
+        if stamp(&file.metadata()?) != stamp(&before) {
+            return Err(io::Error::other(format!("{} changed while it was read", path.display())));
+        }
+        if can_remember {
+            // Without a cache, the next command is only slower.
+            _ = trueup_os::write_cache(&record, record_text(&before, &digest).as_bytes());
+        }
+        Ok(digest)
+    }
+}
+
+pub(crate) fn of_zip(mut zip: &File) -> io::Result<String> {
+    zip.rewind()?;
+    Ok(format!("{ARCHIVE}{}", digest(zip)?))
+}
+
+/// What [`Hasher::contents`] would give once the zip was unpacked.
+pub(crate) fn of_zip_contents(zip: &File) -> io::Result<String> {
+    let (mut archive, mut files) = (zip::ZipArchive::new(zip)?, Vec::new());
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index)?;
+        if !entry.is_dir() {
+            let name = entry.name_raw();
+            files.push((name.strip_prefix(b"./").unwrap_or(name).to_vec(), digest(entry)?));
+        }
+    }
+    files.sort();
+    of_listing(files.into_iter().map(Ok))
+}
+
+/// Go's hash of a directory: that of a sorted listing in the form that `sha256sum` prints.
+fn of_listing(files: impl Iterator<Item = io::Result<(Vec<u8>, String)>>) -> io::Result<String> {
+    let mut listing = Sha256::new();
+    for file in files {
+        let (name, digest) = file?;
+        if name.contains(&b'\n') {
+            return Err(io::Error::other("a file's name holds a line break"));
+        }
+        listing.update([digest.as_bytes(), b"  ", &name, b"\n"].concat());
+    }
+    Ok(format!("{CONTENTS}{}", BASE64_STANDARD.encode(listing.finalize())))
+}
+
+fn digest(file: impl Read) -> io::Result<String> {
+    let mut hash = Sha256::new();
+    io::copy(&mut BufReader::with_capacity(READ_SIZE, file), &mut hash)?;
+    Ok(hex::encode(hash.finalize()))
+}
+
+fn recall(record: &Path, file: &Metadata) -> Option<String> {
+    let text = fs::read_to_string(record).ok()?;
+    let (digest, _) = text.strip_prefix(&stamp(file))?.split_once(' ')?;
+    (text == record_text(file, digest)).then(|| digest.into())
+}
+
+/// It ends in a checksum, since a damaged digest would refuse a sound package, or enter a lock file.
+fn record_text(file: &Metadata, digest: &str) -> String {
+    let text = stamp(file) + digest;
+    format!("{text} {}", hex::encode(Sha256::digest(&text)))
+}
+
+/// Any write changes this, since a file's owner cannot set its change time back.
+fn stamp(file: &Metadata) -> String {
+    let (modified, changed) =
+        ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+    format!("{} {}.{} {}.{} ", file.len(), modified.0, modified.1, changed.0, changed.1)
+}
+
+/// File times advance in ticks, and a second write within one tick leaves no trace. So a digest
+/// may be remembered only if it is read after that tick. Waits for a short one to end.
+fn let_clock_pass(file: &Metadata) -> bool {
+    const FINE_TICK: Duration = Duration::from_millis(20);
+    const COARSE_TICK: Duration = Duration::from_secs(2);
+    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let Some(age) = now.checked_sub(changed) else { return false };
+    if file.ctime_nsec() == 0 {
+        return age > COARSE_TICK;
+    }
+    std::thread::sleep(FINE_TICK.saturating_sub(age));
+    true
+}
+
+/// Relative to `root`, in the order of their bytes.
+fn files_under(root: &Path) -> io::Result<Vec<PathBuf>> {
+    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(root.join(&folder))? {
+            let entry = entry?;
+            let list = if entry.file_type()?.is_dir() { &mut folders } else { &mut files };
+            list.push(folder.join(entry.file_name()));
+        }
+    }
+    files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(files)
+}

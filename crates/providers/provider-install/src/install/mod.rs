@@ -1,0 +1,227 @@
+//! `init`: selects a version of each provider, installs it and records it.
+
+mod fetch;
+mod select;
+
+use std::path::PathBuf;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
+use trueup_http::Transfer;
+use trueup_model::ProviderSource;
+
+use crate::lock_file::{self, Entry, LockFile};
+use crate::origin::{Method, Origin};
+use crate::parallel::{self, Reporter};
+use crate::remote::Network;
+use crate::{LockChange, Progress, Requirement, Requirements, Setup, hash, layout};
+
+pub(crate) const FAILED: &str = "Failed to install provider";
+
+#[derive(Clone, Debug, Default)]
+pub struct InstallOptions {
+    /// Selects the newest allowed versions, whatever is locked.
+    pub upgrade: bool,
+    pub readonly_lock: bool,
+    /// If there are any, providers come from these folders alone.
+    pub plugin_dirs: Vec<PathBuf>,
+}
+
+/// What the work on all providers shares.
+pub(crate) struct Job<'a> {
+    pub(crate) setup: &'a Setup,
+    pub(crate) methods: &'a [Method],
+    pub(crate) network: Network,
+    requirements: &'a Requirements,
+    upgrade: bool,
+    /// New entries take Terraform's host, because the lock file came from Terraform.
+    follows_terraform: bool,
+}
+
+/// Works on one provider.
+pub(crate) struct Installer<'a> {
+    pub(crate) job: &'a Job<'a>,
+    pub(crate) platform: String,
+    pub(crate) report: Reporter<'a>,
+    pub(crate) problems: Diagnostics,
+}
+
+impl Setup {
+    /// `None` after an error, which leaves the lock file as it was.
+    pub fn install(
+        &self,
+        requirements: &Requirements,
+        options: &InstallOptions,
+        report: &mut dyn FnMut(Progress),
+        problems: &mut Diagnostics,
+    ) -> Option<LockChange> {
+        if options.upgrade && options.readonly_lock {
+            let detail = "The -upgrade flag conflicts with -lockfile=readonly.";
+            problems
+                .push(Diagnostic::error("Incompatible flags", detail).hint("Drop one of them."));
+            return None;
+        }
+        problems.extend(self.config.override_warning());
+        let old = problems.keep(self.read_lock())?;
+        let methods = match &options.plugin_dirs[..] {
+            [] => self.config.methods.clone(),
+            folders => folders.iter().map(|it| Origin::Folder(it.clone()).into()).collect(),
+        };
+        let job = Job { upgrade: options.upgrade, ..self.job(&methods, requirements, &old) };
+        let entries = job.run(report, problems, |installer, source, requirement| {
+            match source.is_builtin() {
+                true => installer.accept_builtin(source, requirement).map(|()| Vec::new()),
+                false => installer.install_provider(source, requirement, &old),
+            }
+        })?;
+        let mut new = LockFile::default();
+        new.is_terraforms = old.is_terraforms;
+        entries.into_iter().flatten().for_each(|entry| _ = new.insert(entry));
+        if options.readonly_lock {
+            return check_unchanged(&old, &new, problems);
+        }
+        let change = self.record(&old, &new, problems);
+        problems.keep(change)
+    }
+
+    pub(crate) fn job<'a>(
+        &'a self,
+        methods: &'a [Method],
+        requirements: &'a Requirements,
+        lock: &LockFile,
+    ) -> Job<'a> {
+        let follows_terraform = lock.is_terraforms || implies_terraforms_host(lock, requirements);
+        let network = Network::new(&self.config.network);
+        Job { setup: self, methods, network, requirements, upgrade: false, follows_terraform }
+    }
+
+    fn record(
+        &self,
+        old: &LockFile,
+        new: &LockFile,
+        problems: &mut Diagnostics,
+    ) -> Result<LockChange, Diagnostic> {
+        if new.has_same_selections(old) {
+            return Ok(LockChange::Unchanged);
+        }
+        new.write(&self.root)?;
+        problems.extend(single_platform_warning(old, new));
+        Ok(if old.entries().next().is_none() { LockChange::Created } else { LockChange::Updated })
+    }
+}
+
+impl Job<'_> {
+    /// Does `work` for each provider, side by side. `None` if any fails.
+    pub(crate) fn run<T: Send>(
+        &self,
+        report: &mut dyn FnMut(Progress),
+        problems: &mut Diagnostics,
+        work: impl Fn(&mut Installer, &ProviderSource, &Requirement) -> Result<T, Diagnostic> + Sync,
+    ) -> Option<Vec<T>> {
+        let wanted: Vec<_> = self.requirements.iter().collect();
+        let outcomes = parallel::map(&wanted, report, |(source, requirement), report| {
+            let (platform, problems) = (layout::platform(), Diagnostics::new());
+            let mut installer = Installer { job: self, platform, report, problems };
+            let result = work(&mut installer, source, requirement);
+            (
+                installer.problems.keep(result.map_err(|it| it.at(requirement.span))),
+                installer.problems,
+            )
+        });
+        let (results, found): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
+        problems.extend(found.into_iter().flatten());
+        results.into_iter().collect()
+    }
+}
+
+impl Installer<'_> {
+    pub(crate) fn watcher(&self, source: &ProviderSource) -> impl Fn(Transfer) {
+        |transfer| (self.report)(Progress::Transfer(source.clone(), transfer))
+    }
+
+    fn accept_builtin(
+        &mut self,
+        source: &ProviderSource,
+        requirement: &Requirement,
+    ) -> Result<(), Diagnostic> {
+        let (detail, hint) = if &*source.name != "terraform" {
+            (format!("{source} does not exist."), "The only one is terraform.io/builtin/terraform.")
+        } else if !requirement.constraints.is_empty() {
+            (format!("{source} has no versions."), "Remove its version constraint.")
+        } else {
+            (self.report)(Progress::BuiltIn(source.clone()));
+            return Ok(());
+        };
+        Err(Diagnostic::error("Invalid dependency on built-in provider", detail).hint(hint))
+    }
+
+    /// The provider's entries in the new lock file.
+    fn install_provider(
+        &mut self,
+        source: &ProviderSource,
+        requirement: &Requirement,
+        old: &LockFile,
+    ) -> Result<Vec<Entry>, Diagnostic> {
+        let mut locked = old.entries_of(source);
+        let entry = match self.select_and_fetch(source, &requirement.constraints, locked.next()) {
+            // A provider under development may have no release at all.
+            Err(_) if self.job.setup.config.dev_overrides.contains_key(source) => {
+                return Ok(old.entries_of(source).cloned().collect());
+            }
+            entry => entry?,
+        };
+        Ok([entry].into_iter().chain(locked.map(|twin| self.keep_twin(twin))).collect())
+    }
+
+    /// To OpenTofu an entry under the other public host is another provider, which it still needs.
+    fn keep_twin(&mut self, twin: &Entry) -> Entry {
+        self.select_and_fetch(&twin.source, &twin.constraints, Some(twin)).unwrap_or_else(
+            |mut it| {
+                it.severity = Severity::Warning;
+                self.problems.push(it);
+                twin.clone()
+            },
+        )
+    }
+}
+
+/// A source without a host arrives here under OpenTofu's, and only Terraform locks it otherwise.
+fn implies_terraforms_host(lock: &LockFile, requirements: &Requirements) -> bool {
+    requirements.keys().filter(|it| &*it.host == ProviderSource::OPENTOFU_HOST).any(|source| {
+        lock.entries_of(source).next().is_some_and(|entry| entry.source.host != source.host)
+    })
+}
+
+fn check_unchanged(
+    old: &LockFile,
+    new: &LockFile,
+    problems: &mut Diagnostics,
+) -> Option<LockChange> {
+    let hint = "To record them, run `trueup init` without -lockfile=readonly.";
+    if !new.has_same_providers(old) {
+        let detail = "The required providers have changed, but the lock file is read-only.";
+        problems.push(Diagnostic::error("Provider dependency changes detected", detail).hint(hint));
+        return None;
+    }
+    if !new.has_same_selections(old) {
+        let detail = format!("New provider hashes were not saved in {}.", lock_file::NAME);
+        problems.push(Diagnostic::warning("Provider lock file not updated", detail).hint(hint));
+    }
+    Some(LockChange::Unchanged)
+}
+
+fn single_platform_warning(old: &LockFile, new: &LockFile) -> Option<Diagnostic> {
+    let is_fresh = |entry: &&Entry| {
+        let is_known = |it: &Entry| it.version == entry.version && it.has_scheme(hash::CONTENTS);
+        entry.hashes.len() == 1 && !old.entries_of(&entry.source).any(is_known)
+    };
+    let names: Vec<String> = new.entries().filter(is_fresh).map(|it| it.source.short()).collect();
+    let detail = format!(
+        "The hashes of {} cover only {}, so installing on another platform will fail.",
+        names.join(", "),
+        layout::platform()
+    );
+    let warning = Diagnostic::warning("Incomplete lock file information for providers", detail);
+    let hint =
+        "If you use other platforms, add theirs with `trueup providers lock -platform=OS_ARCH`.";
+    (!names.is_empty()).then(|| warning.hint(hint))
+}

@@ -1,0 +1,186 @@
+//! `providers lock` and `providers mirror`: packages for any platform, which are not installed.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::ProviderSource;
+use trueup_os::Draft;
+
+use crate::install::{FAILED, Installer};
+use crate::layout::{self, Location, Package};
+use crate::lock_file::{Entry, LockFile};
+use crate::origin::{Method, Origin};
+use crate::remote::{Download, Server};
+use crate::{LockChange, Progress, Requirements, Setup, Trust, file_error, hash};
+
+/// Which packages to get, and from where. The CLI configuration's methods play no part.
+#[derive(Clone, Debug, Default)]
+pub struct PlatformOptions {
+    /// Such as `linux_amd64`. Without any, this machine's.
+    pub platforms: Vec<String>,
+    /// Without one, each provider's own registry.
+    pub mirror: Option<Mirror>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Mirror {
+    Folder(PathBuf),
+    Network(String),
+}
+
+impl Setup {
+    /// Adds each platform's hashes to the lock file. `None` after an error, which changes nothing.
+    pub fn lock_platforms(
+        &self,
+        requirements: &Requirements,
+        options: &PlatformOptions,
+        report: &mut dyn FnMut(Progress),
+        problems: &mut Diagnostics,
+    ) -> Option<LockChange> {
+        let old = problems.keep(self.read_lock())?;
+        let entries =
+            self.visit(requirements, options, &old, report, problems, |it, package| {
+                it.hashes_of(package)
+            })?;
+        let mut new = old.clone();
+        entries.into_iter().for_each(|entry| _ = new.insert(entry));
+        if new.has_same_selections(&old) {
+            return Some(LockChange::Unchanged);
+        }
+        problems.keep(new.write(&self.root)).map(|()| LockChange::Updated)
+    }
+
+    /// Fills a folder that can serve as a filesystem mirror or a network mirror.
+    pub fn mirror(
+        &self,
+        requirements: &Requirements,
+        (options, folder): (&PlatformOptions, &Path),
+        report: &mut dyn FnMut(Progress),
+        problems: &mut Diagnostics,
+    ) -> Option<()> {
+        let (lock, folder) = (problems.keep(self.read_lock())?, self.root.join(folder));
+        let unwritable = |error| file_error("Failed to write the mirror", &folder, error);
+        let copy = |installer: &Installer, package: &Package| {
+            let Download { file, trust, .. } = installer.zip_of(package)?;
+            store(&file, package, &folder).map_err(unwritable)?;
+            Ok((BTreeSet::new(), trust))
+        };
+        self.visit(requirements, options, &lock, report, problems, copy).map(drop)
+    }
+
+    /// Selects a version of each provider, and adds the hashes that `act` gives for each platform.
+    fn visit(
+        &self,
+        requirements: &Requirements,
+        options: &PlatformOptions,
+        lock: &LockFile,
+        report: &mut dyn FnMut(Progress),
+        problems: &mut Diagnostics,
+        act: impl Fn(&Installer, &Package) -> Result<(BTreeSet<String>, Trust), Diagnostic> + Sync,
+    ) -> Option<Vec<Entry>> {
+        let platforms = problems.keep(options.checked_platforms())?;
+        let methods = [problems.keep(options.method())?];
+        let mut requirements = requirements.clone();
+        requirements.retain(|source, _| !source.is_builtin());
+        let job = self.job(&methods, &requirements, lock);
+        job.run(report, problems, |installer, source, requirement| {
+            installer.platform = platforms[0].clone();
+            let locked = lock.entries_of(source).next();
+            let (mut entry, _) = installer.select(source, &requirement.constraints, locked)?;
+            for platform in &platforms {
+                installer.platform = platform.clone();
+                let package = installer.packages_of(&entry, None)?.swap_remove(0);
+                let (hashes, trust) = act(installer, &package)?;
+                entry.hashes.extend(hashes);
+                let (source, version) = (entry.source.clone(), entry.version.clone());
+                (installer.report)(Progress::Retrieved(source, version, platform.clone(), trust));
+            }
+            Ok(entry)
+        })
+    }
+}
+
+impl PlatformOptions {
+    fn checked_platforms(&self) -> Result<Vec<String>, Diagnostic> {
+        let is_word = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric());
+        let is_valid = |it: &str| it.split_once('_').is_some_and(|(a, b)| is_word(a) && is_word(b));
+        match self.platforms.iter().find(|it| !is_valid(it)) {
+            Some(wrong) => Err(Diagnostic::error(
+                "Invalid target platform",
+                format!("{wrong:?} is not a platform."),
+            )
+            .hint("Write it as OS_ARCH, such as linux_amd64.")),
+            None if self.platforms.is_empty() => Ok(vec![layout::platform()]),
+            None => Ok(self.platforms.clone()),
+        }
+    }
+
+    fn method(&self) -> Result<Method, Diagnostic> {
+        let origin = match &self.mirror {
+            None => Origin::Server(Server::Registry),
+            Some(Mirror::Folder(folder)) => Origin::Folder(folder.clone()),
+            Some(Mirror::Network(url)) => Origin::network_mirror(url).ok_or_else(|| {
+                Diagnostic::error("Invalid network mirror URL", "A mirror's URL must use https.")
+                    .hint("Correct -net-mirror.")
+            })?,
+        };
+        Ok(origin.into())
+    }
+}
+
+impl Installer<'_> {
+    fn hashes_of(&self, package: &Package) -> Result<(BTreeSet<String>, Trust), Diagnostic> {
+        if let Location::Unpacked(folder) = &package.location {
+            let hash = self.job.setup.hasher().contents(folder);
+            return Ok(([hash.map_err(package.broken())?].into(), Trust::Unauthenticated));
+        }
+        let Download { file, mut vouched, trust } = self.zip_of(package)?;
+        vouched.insert(hash::of_zip_contents(&file).map_err(package.broken())?);
+        Ok((vouched, trust))
+    }
+
+    pub(crate) fn zip_of(&self, package: &Package) -> Result<Download, Diagnostic> {
+        match &package.location {
+            Location::Server { server, retries } => {
+                self.job.network.download(server, package, *retries, &self.watcher(&package.source))
+            }
+            Location::Zipped(path) | Location::Unpacked(path) => Ok(Download {
+                file: File::open(path).map_err(|error| file_error(FAILED, path, error))?,
+                vouched: BTreeSet::new(),
+                trust: Trust::Unauthenticated,
+            }),
+        }
+    }
+}
+
+/// Adds a zip to a mirror, and to the indexes that a static web server would hand out.
+fn store(mut zip: &File, package: &Package, mirror: &Path) -> io::Result<()> {
+    let Package { source, version, platform, .. } = package;
+    let folder = mirror.join(source.to_string());
+    let name = zip_name(source, &version.to_string(), platform);
+    let archive = json!({ "url": name, "hashes": [hash::of_zip_contents(zip)?] });
+    zip.rewind()?;
+    replace(&folder.join(&name), zip)?;
+    extend_index(&folder.join(format!("{version}.json")), "archives", platform, archive)?;
+    extend_index(&folder.join("index.json"), "versions", &version.to_string(), json!({}))
+}
+
+fn zip_name(source: &ProviderSource, version: &str, platform: &str) -> String {
+    format!("terraform-provider-{}_{version}_{platform}.zip", source.name)
+}
+
+fn extend_index(path: &Path, list: &str, key: &str, value: Value) -> io::Result<()> {
+    let old = fs::read(path).ok().and_then(|it| serde_json::from_slice::<Value>(&it).ok());
+    let mut entries = old.and_then(|it| it.get(list)?.as_object().cloned()).unwrap_or_default();
+    entries.insert(key.into(), value);
+    replace(path, &serde_json::to_vec_pretty(&json!({ list: entries }))?[..])
+}
+
+/// In one step, since the mirror may be in use.
+fn replace(path: &Path, content: impl io::Read) -> io::Result<()> {
+    Draft::beside(path, 0o644)?.fill(content)?.commit()
+}

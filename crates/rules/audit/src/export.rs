@@ -1,0 +1,109 @@
+//! The audit of a Pulumi stack export.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use trueup_diagnostic::Diagnostic;
+use trueup_matcher::Rulebook;
+use trueup_model::rules::Subject;
+use trueup_model::{Action, Location};
+use trueup_pulumi_host::{Checkpoint, Content, Exported};
+use trueup_value::{Origin, Type, Value};
+
+use crate::graph::Graph;
+use crate::order::{self, Pair};
+use crate::{Audit, Finding, Kind, Remedy};
+
+/// Finds the orders that Pulumi would not keep if it made the stack anew.
+pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> {
+    let resources = Checkpoint::read(path)?.exported();
+    let (nothing, mut subjects, mut vertices) =
+        (Value::null(Type::Dynamic), Vec::new(), Vec::new());
+    let mut unmapped = BTreeSet::new();
+    for (at, resource) in resources.iter().enumerate() {
+        match &resource.content {
+            Content::Nothing => {}
+            Content::Unmapped(token) => _ = unmapped.insert(token.as_str()),
+            Content::Object(it) => {
+                vertices.push(at);
+                subjects.push(Subject {
+                    address: &it.address,
+                    provider: &it.provider,
+                    settings: Some(&it.settings),
+                    action: Action::Create,
+                    origin: Some(Origin(at as u32)),
+                    prior: &nothing,
+                    planned: &it.outputs,
+                    config: &it.inputs,
+                });
+            }
+        }
+    }
+    let before = Graph(resources.iter().map(|it| it.needs.clone()).collect());
+    let (mut after, mut audit) = (before.clone(), Audit::default());
+    for (pair, wish) in order::missing(rules, &subjects, &vertices, &before) {
+        let [then, first] = [pair.then, pair.first].map(|it| &resources[it]);
+        let in_export =
+            || Location { file: path.display().to_string(), line: then.line, column: 1 };
+        let (remedy, fix) = remedy(pair, &resources, &before, &mut after);
+        audit.findings.push(Finding {
+            related: vec![first.urn.clone()],
+            location: Some(then.location.clone().unwrap_or_else(in_export)),
+            fix,
+            remedy,
+            ..Finding::new(&wish.rule, Kind::Order, &then.urn, &wish.reason)
+        });
+    }
+    if !unmapped.is_empty() {
+        let detail =
+            format!("trueup does not know these types: {}.", Vec::from_iter(unmapped).join(", "));
+        let warning = Diagnostic::warning("Some resources are not audited", detail);
+        audit.warnings.push(warning.hint("Check their order by hand."));
+    }
+    audit.sort();
+    Ok(audit)
+}
+
+/// `after` has the advice so far, so that all of it can be followed together.
+fn remedy(
+    pair: Pair,
+    resources: &[Exported],
+    before: &Graph,
+    after: &mut Graph,
+) -> (Remedy, String) {
+    let name = |at: &usize| short_name(&resources[*at].urn);
+    let (then, first) = (name(&pair.then), name(&pair.first));
+    let library = resources[pair.then].library.map(|component| {
+        format!(
+            " The library behind {} declares {then}, so this may be a change for its authors.",
+            name(&component)
+        )
+    });
+    let library = library.unwrap_or_default();
+    let written = before.chain(pair.first, pair.then).map(|it| (it, ""));
+    match written.or_else(|| Some((after.chain(pair.first, pair.then)?, ", with the other fixes")))
+    {
+        Some((chain, when)) => {
+            let chain = Vec::from_iter(chain.iter().map(name)).join(" on ");
+            let why = format!(
+                "dependsOn cannot help: it would make a cycle{when}, with the dependencies of {chain}."
+            );
+            (
+                Remedy::Cycle,
+                why + " To break the chain, take what it passes on, such as a name, from a constant."
+                    + &library,
+            )
+        }
+        None => {
+            after.0[pair.then].push(pair.first);
+            (Remedy::Manual, format!("Add {first} to the dependsOn option of {then}.{library}"))
+        }
+    }
+}
+
+/// As in `Role "app"`. A component often gives one name to all that it makes.
+fn short_name(urn: &str) -> String {
+    let mut parts = urn.splitn(4, "::").skip(2);
+    let kind = parts.next().and_then(|it| it.rsplit(':').next()).unwrap_or_default();
+    format!("{kind} {:?}", parts.next().unwrap_or(urn))
+}

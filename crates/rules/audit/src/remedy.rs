@@ -1,0 +1,255 @@
+//! The `depends_on` that gives a missing order, or the reason why there is none.
+
+use std::collections::{BTreeMap, HashMap};
+
+use trueup_config::{Config, ModuleId, ModuleNode};
+use trueup_diagnostic::Span;
+use trueup_eval::{Dependencies, VertexKind};
+use trueup_model::{BlockAddress, Resource, ResourceMode};
+use trueup_value::Str;
+
+use crate::graph::Graph;
+use crate::order::Pair;
+use crate::ownership::Ownership;
+use crate::patch::Addition;
+use crate::side_effects::{Reach, SideEffects};
+use crate::{Finding, Remedy};
+
+const FOLLOWS: &str = "None of its own: it follows from the depends_on of other findings.";
+
+pub(crate) struct Mender<'a> {
+    config: &'a Config,
+    dependencies: &'a Dependencies,
+    ownership: &'a Ownership<'a>,
+    /// As the configuration is written.
+    before: &'a Graph,
+    /// With the additions so far.
+    after: Graph,
+    /// The same, with its edges turned around.
+    waiters: Graph,
+    side_effects: SideEffects<'a>,
+    additions: BTreeMap<Span, Vec<String>>,
+}
+
+/// A block that can have a `depends_on`, or be named in one.
+#[derive(Clone, Copy)]
+enum Member<'a> {
+    Resource(&'a Resource),
+    Call(&'a Str),
+}
+
+/// `depends_on` names only what is in its own module, so it goes where the two blocks' paths part.
+struct Site<'a> {
+    module: &'a ModuleNode,
+    holder: Member<'a>,
+    target: Member<'a>,
+}
+
+impl<'a> Mender<'a> {
+    pub(crate) fn new(
+        config: &'a Config,
+        dependencies: &'a Dependencies,
+        graph: &'a Graph,
+        ownership: &'a Ownership<'a>,
+    ) -> Self {
+        Self {
+            config,
+            dependencies,
+            ownership,
+            before: graph,
+            after: graph.clone(),
+            waiters: graph.reversed(),
+            side_effects: SideEffects::new(dependencies),
+            additions: BTreeMap::new(),
+        }
+    }
+
+    /// Names an order that is missing too, so that no addition reverses it.
+    pub(crate) fn protect(&mut self, pair: Pair) {
+        self.side_effects.protect(pair);
+    }
+
+    /// Says how `then` can be made to wait for `first`. If `is_wanted`, later answers build on that.
+    pub(crate) fn mend(
+        &mut self,
+        then: &BlockAddress,
+        first: &BlockAddress,
+        is_wanted: bool,
+    ) -> (Remedy, String) {
+        let [waiter, awaited] = [then, first].map(|it| self.dependencies.blocks[it]);
+        if let Some(chain) = self.before.chain(awaited, waiter) {
+            return (Remedy::Cycle, self.true_cycle(&chain));
+        }
+        if self.after.waits(waiter, awaited) {
+            return (Remedy::Automatic, FOLLOWS.into());
+        }
+        let site = self.site(then, first);
+        let (holder, target) = (site.holder.span(site.module), site.target.span(site.module));
+        let advice = format!("Add {} to the depends_on of {}", site.target, site.holder_address());
+        let (edges, cycle) = self.connect(&site);
+        let obstacle = || {
+            self.ownership
+                .obstacle(site.module.id, holder, target)
+                .or_else(|| self.side_effect(&site, &edges))
+        };
+        let answer = cycle.map(|why| (Remedy::Cycle, why)).unwrap_or_else(|| match obstacle() {
+            Some(why) => (Remedy::Manual, format!("{advice}. -fix leaves it: {why}.")),
+            None => (Remedy::Automatic, format!("{advice}.")),
+        });
+        if answer.0 == Remedy::Automatic && is_wanted {
+            self.additions.entry(holder).or_default().push(site.target.to_string());
+        } else {
+            for &(holder, target) in &edges {
+                self.after.0[holder].pop();
+                self.waiters.0[target].pop();
+            }
+        }
+        answer
+    }
+
+    /// An addition that came later may give an order that could not have its own.
+    pub(crate) fn reconsider(&self, pair: Pair, finding: Finding) -> Finding {
+        match finding.remedy != Remedy::Automatic && self.after.waits(pair.then, pair.first) {
+            true => Finding { remedy: Remedy::Automatic, fix: FOLLOWS.into(), ..finding },
+            false => finding,
+        }
+    }
+
+    pub(crate) fn into_additions(self) -> Vec<Addition> {
+        let additions = self.additions.into_iter().map(|(block, mut targets)| {
+            targets.sort();
+            Addition { block, targets }
+        });
+        additions.collect()
+    }
+
+    fn site<'b>(&self, then: &'b BlockAddress, first: &'b BlockAddress) -> Site<'b>
+    where
+        'a: 'b,
+    {
+        let shared = then.module.0.iter().zip(&*first.module.0).take_while(|(a, b)| a == b);
+        let module =
+            shared.fold(self.config.root(), |it, (name, _)| &self.config[it.children[name]]);
+        let member = |block: &'b BlockAddress| match block.module.0.get(module.path.0.len()) {
+            Some(name) => Member::Call(name),
+            None => Member::Resource(&block.resource),
+        };
+        Site { module, holder: member(then), target: member(first) }
+    }
+
+    /// Adds the edge for each call of the site's module, until one would close a cycle.
+    fn connect(&mut self, site: &Site<'_>) -> (Vec<(usize, usize)>, Option<String>) {
+        let (mut edges, Dependencies { blocks, starts, ends, .. }) =
+            (Vec::new(), self.dependencies);
+        for module in
+            self.config.modules.iter().filter(|it| it.module.dir == site.module.module.dir)
+        {
+            let vertex = |member, calls: &HashMap<ModuleId, usize>| match member {
+                Member::Call(name) => calls[&module.children[name]],
+                Member::Resource(it) => {
+                    blocks[&BlockAddress { module: module.path.clone(), resource: it.clone() }]
+                }
+            };
+            let (holder, target) = (vertex(site.holder, starts), vertex(site.target, ends));
+            if let Some(chain) = self.after.chain(target, holder) {
+                let with_others = !self.before.waits(target, holder);
+                let when = if with_others { ", with the other fixes" } else { "" };
+                let why = format!(
+                    "depends_on cannot help: naming {} in {} would make a cycle{when}, as {}.",
+                    site.target,
+                    site.holder_address(),
+                    self.describe(&chain)
+                );
+                let is_across = matches!(site.holder, Member::Call(_))
+                    || matches!(site.target, Member::Call(_));
+                let way_out = if is_across { " Declare the two in one module." } else { "" };
+                return (edges, Some(why + way_out));
+            }
+            self.after.0[holder].push(target);
+            self.waiters.0[target].push(holder);
+            edges.push((holder, target));
+        }
+        (edges, None)
+    }
+
+    /// What else the `depends_on` would change, as a clause.
+    fn side_effect(&self, site: &Site<'_>, edges: &[(usize, usize)]) -> Option<String> {
+        let harm = edges.iter().find_map(|&(holder, target)| {
+            let waiting = self.waiters.upstream(holder).collect();
+            self.side_effects.of(&Reach { waiting, awaited: self.after.upstream(target).collect() })
+        });
+        harm.or_else(|| self.effect_on_module(site))
+    }
+
+    fn effect_on_module(&self, site: &Site<'_>) -> Option<String> {
+        let Member::Call(name) = site.holder else { return None };
+        let called = &self.config[site.module.children[name]].path;
+        let inside = || self.config.modules.iter().filter(|it| it.path.0.starts_with(&called.0));
+        if inside().any(|it| it.module.providers.values().any(|block| !block.is_empty)) {
+            return Some("a module with its own provider block takes no depends_on, so that block must move out first".into());
+        }
+        let reads = |it: &Resource| it.mode != ResourceMode::Managed;
+        inside().any(|it| it.module.resources.keys().any(reads)).then(|| {
+            "the module's data sources would be put off until the apply, which can break a count or force a replacement".into()
+        })
+    }
+
+    /// `chain` leads from the block that should go first to the one that should wait.
+    fn true_cycle(&self, chain: &[usize]) -> String {
+        let is_output = |it: &usize| self.dependencies.vertices[*it].kind == VertexKind::Output;
+        let way_out = match chain.iter().any(is_output) {
+            true => {
+                "An output waits for all that it holds, so first give each object an output of its own, or declare the two in one module."
+            }
+            false => {
+                "To break the chain, take what it passes on, such as a name, from a local value."
+            }
+        };
+        format!(
+            "depends_on cannot help: it would make a cycle, as {}. {way_out}",
+            self.describe(chain)
+        )
+    }
+
+    fn describe(&self, chain: &[usize]) -> String {
+        let vertices = &self.dependencies.vertices;
+        let name = |at: Option<&usize>| at.map_or("", |it| &vertices[*it].name);
+        let between =
+            chain.iter().skip(1).take(chain.len().saturating_sub(2)).map(|it| &vertices[*it]);
+        let between: Vec<&str> =
+            between.filter(|it| it.kind != VertexKind::Other).map(|it| &*it.name).collect();
+        let through = if between.is_empty() {
+            String::new()
+        } else {
+            format!(" through {}", between.join(", "))
+        };
+        format!("{} depends on {}{through}", name(chain.first()), name(chain.last()))
+    }
+}
+
+impl Site<'_> {
+    fn holder_address(&self) -> String {
+        match self.module.path.is_root() {
+            true => self.holder.to_string(),
+            false => format!("{}.{}", self.module.path, self.holder),
+        }
+    }
+}
+
+impl Member<'_> {
+    fn span(self, node: &ModuleNode) -> Span {
+        match self {
+            Self::Resource(resource) => node.module.resources[resource].span,
+            Self::Call(name) => node.module.calls[name].span,
+        }
+    }
+}
+
+impl std::fmt::Display for Member<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Resource(resource) => resource.fmt(f),
+            Self::Call(name) => write!(f, "module.{name}"),
+        }
+    }
+}

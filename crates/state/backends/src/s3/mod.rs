@@ -1,0 +1,93 @@
+//! The `s3` backend: a state is an object, locked by a file beside it, a DynamoDB item, or both.
+
+mod layout;
+mod locks;
+mod schema;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use trueup_aws_client::{Bucket, Encryption, Options, Session, Table};
+use trueup_diagnostic::Diagnostic;
+use trueup_store::{Fault, Remote, Remotes};
+
+use crate::settings::Settings;
+use layout::Layout;
+pub(crate) use schema::schema;
+use state::State;
+
+struct Backend {
+    layout: Layout,
+    storage: Arc<Storage>,
+}
+
+/// What all workspaces share.
+struct Storage {
+    bucket: Bucket,
+    table: Option<Table>,
+    uses_lock_file: bool,
+    state_tags: BTreeMap<String, String>,
+    lock_tags: BTreeMap<String, String>,
+}
+
+pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+    let empty = || settings.invalid("bucket", "must not be empty");
+    let (bucket, layout) = (settings.text("bucket").ok_or_else(empty)?, Layout::read(settings)?);
+    if ["force_path_style", "use_path_style"].iter().all(|it| settings.values.contains_key(*it)) {
+        return Err(settings.invalid("force_path_style", "cannot be set beside \"use_path_style\""));
+    }
+    let options = Options {
+        path_style: settings.flag("use_path_style") || settings.flag("force_path_style"),
+        skip_checksum: settings.flag("skip_s3_checksum"),
+        acl: settings.text("acl").map(Into::into),
+        encryption: encryption(settings)?,
+    };
+    let session = Session::new(&settings.values, settings.env)?;
+    let storage = Storage {
+        bucket: session.bucket(bucket, options),
+        table: settings.text("dynamodb_table").map(|name| session.table(name)),
+        uses_lock_file: settings.flag("use_lockfile"),
+        state_tags: settings.map("state_tags"),
+        lock_tags: settings.map("lock_tags"),
+    };
+    Ok(Arc::new(Backend { layout, storage: Arc::new(storage) }))
+}
+
+fn encryption(settings: &Settings) -> Result<Encryption, Diagnostic> {
+    let (name, variable) = ("sse_customer_key", "AWS_SSE_CUSTOMER_KEY");
+    let invalid = |complaint| settings.invalid(name, format!("or {variable} {complaint}"));
+    let own_key = settings.text(name).map(String::from).or_else(|| settings.variable(variable));
+    let chosen = match (settings.text("kms_key_id"), own_key) {
+        (Some(_), Some(_)) => return Err(invalid("cannot be set beside \"kms_key_id\"")),
+        (Some(id), None) => Encryption::Kms(id.into()),
+        (None, Some(text)) => {
+            let key = BASE64_STANDARD.decode(text).ok().and_then(|it| it.try_into().ok());
+            Encryption::CustomerKey(key.ok_or_else(|| invalid("must be 32 bytes in base 64"))?)
+        }
+        (None, None) => Encryption::S3Managed,
+    };
+    // OpenTofu uses neither key without `encrypt`, and must be able to read what is written.
+    Ok(if settings.flag("encrypt") { chosen } else { Encryption::BucketDefault })
+}
+
+impl Remotes for Backend {
+    fn state(&self, workspace: &str) -> Result<Arc<dyn Remote>, Diagnostic> {
+        Ok(Arc::new(State { storage: self.storage.clone(), key: self.layout.key_of(workspace)? }))
+    }
+
+    fn workspaces(&self) -> Result<Vec<String>, Fault> {
+        let keys = self.storage.bucket.list(&self.layout.folder).map_err(fault)?;
+        let names = keys.iter().filter_map(|key| self.layout.workspace_at(key));
+        let mut names: Vec<_> = names.map(String::from).collect();
+        names.sort();
+        Ok(names)
+    }
+}
+
+fn fault(error: trueup_aws_client::Error) -> Fault {
+    Fault { diagnostic: error.diagnostic, passing: error.passing }
+}

@@ -1,0 +1,60 @@
+//! A profile's `credential_process`.
+//!
+//! The SDK's own runner hides what the program asks of the user, and can leave it running.
+
+use std::process::{Command, Stdio};
+
+use aws_credential_types::Credentials;
+use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
+use serde_json::Value;
+
+/// The error never quotes the command or its output, since either may hold a secret.
+pub(crate) async fn run(line: &str) -> Result<Credentials, String> {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]).stdout(Stdio::piped());
+    trueup_http::end_with_parent(&mut command);
+    let child = tokio::process::Command::from(command).kill_on_drop(true).spawn();
+    let output = child.map_err(|it| it.to_string())?.wait_with_output().await;
+    match output.map_err(|it| it.to_string())? {
+        output if output.status.success() => parse(&output.stdout).ok_or_else(|| {
+            "its output is not JSON of version 1 with AccessKeyId and SecretAccessKey".into()
+        }),
+        output => Err(format!("it ended with {}", output.status)),
+    }
+}
+
+fn parse(output: &[u8]) -> Option<Credentials> {
+    let answer = serde_json::from_slice::<Value>(output).ok().filter(|it| it["Version"] == 1)?;
+    let text = |name: &str| answer[name].as_str().filter(|it| !it.is_empty());
+    let expiry = match text("Expiration") {
+        Some(time) => Some(
+            DateTime::from_str(time, DateTimeFormat::DateTimeWithOffset).ok()?.try_into().ok()?,
+        ),
+        None => None,
+    };
+    let (id, secret) = (text("AccessKeyId")?, text("SecretAccessKey")?);
+    let token = text("SessionToken").map(String::from);
+    let fits_header = |text: &str| text.bytes().all(|it| it.is_ascii_graphic());
+    (fits_header(id) && token.as_deref().is_none_or(fits_header))
+        .then(|| Credentials::new(id, secret, token, expiry, "credential_process"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, UNIX_EPOCH};
+
+    use super::parse;
+
+    #[test]
+    fn an_expiry_is_read_with_its_offset_and_never_dropped() {
+        let with = |more: &str| {
+            parse(format!(r#"{{"AccessKeyId": "a", "SecretAccessKey": "s", {more}}}"#).as_bytes())
+        };
+        let keys = with(r#""Version": 1, "Expiration": "1970-01-01T02:00:05+02:00""#).unwrap();
+        assert_eq!(keys.expiry(), Some(UNIX_EPOCH + Duration::from_secs(5)));
+        assert_eq!(with(r#""Version": 1"#).unwrap().expiry(), None);
+        assert!(with(r#""Version": 1, "Expiration": "soon""#).is_none());
+        assert!(with(r#""Version": 1, "SessionToken": "a\nb""#).is_none());
+        assert!(with(r#""Version": 2"#).is_none());
+    }
+}

@@ -1,0 +1,148 @@
+//! Packages in S3: an archive, or all the objects under a prefix.
+
+use std::fs::{self, File};
+use std::path::{Component, Path};
+
+use serde_json::{Map, Value, json};
+use trueup_aws_client::{Bucket, Options, Session};
+use trueup_http::archive::Format;
+use trueup_http::{Error, unescaped};
+
+const MAX_BYTES: u64 = 8 << 30;
+
+/// Each argument of a source that stands for an AWS setting.
+const ARGUMENTS: [(&str, &str); 5] = [
+    ("aws_access_key_id", "access_key"),
+    ("aws_access_key_secret", "secret_key"),
+    ("aws_access_token", "token"),
+    ("aws_profile", "profile"),
+    ("region", "region"),
+];
+
+#[derive(Debug, PartialEq)]
+struct Address {
+    bucket: String,
+    key: String,
+    region: Option<String>,
+    /// Of an S3-compatible store.
+    endpoint: Option<String>,
+}
+
+/// Creates `target`.
+pub(crate) fn bring(
+    url: &str,
+    arguments: &[(String, String)],
+    format: Option<Format>,
+    target: &Path,
+) -> Result<(), Error> {
+    let address = Address::parse(url)
+        .ok_or_else(|| Error::new("it does not name an S3 bucket and a key in it"))?;
+    let (mut settings, mut version) = (Map::new(), None);
+    for (name, value) in arguments {
+        match ARGUMENTS.iter().find(|it| it.0 == name) {
+            Some((_, setting)) => drop(settings.insert((*setting).into(), value.as_str().into())),
+            None if name == "version" && format.is_some() => version = Some(value.as_str()),
+            None if name == "archive" => {}
+            None => return Err(Error::new(format!("trueup does not support {name:?} here"))),
+        }
+    }
+    let bucket = address.open(settings)?;
+    let Some(format) = format else { return bring_folder(&bucket, &address.key, target) };
+    let file = tempfile::tempfile()?;
+    bucket.download(&address.key, version, MAX_BYTES, &file).map_err(explained)?;
+    format.unpack(&file, target).map_err(crate::unreadable)
+}
+
+fn bring_folder(bucket: &Bucket, key: &str, target: &Path) -> Result<(), Error> {
+    let prefix = if key.is_empty() || key.ends_with('/') { key.into() } else { format!("{key}/") };
+    let mut keys = bucket.list(&prefix).map_err(explained)?;
+    keys.retain(|it| !it.ends_with('/'));
+    if keys.is_empty() {
+        return Err(Error::new("it is not named like an archive, and no object lies under it"));
+    }
+    for key in keys {
+        let inside = |path: &&Path| path.components().all(|it| matches!(it, Component::Normal(_)));
+        let path = key.strip_prefix(&prefix).map(Path::new).filter(inside).ok_or_else(|| {
+            Error::new(format!("its object {key:?} would land outside the package"))
+        })?;
+        let path = target.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(target))?;
+        bucket.download(&key, None, MAX_BYTES, &File::create(path)?).map_err(explained)?;
+    }
+    Ok(())
+}
+
+impl Address {
+    fn parse(url: &str) -> Option<Self> {
+        let (scheme, rest) = url.split_once("://")?;
+        let (host, path) = rest.split_once('/')?;
+        let path = String::from_utf8(unescaped(path)).ok()?;
+        let (mut in_host, mut region, mut endpoint) = (String::new(), None, None);
+        if let Some(labels) = host.strip_suffix(".amazonaws.com") {
+            let labels: Vec<_> = labels.split('.').collect();
+            let service = labels.iter().rposition(|it| *it == "s3" || it.starts_with("s3-"))?;
+            in_host = labels[..service].join(".");
+            region = match labels[service..] {
+                [joined] => joined.strip_prefix("s3-").map(String::from),
+                ["s3", named] => Some(named.into()),
+                _ => return None,
+            };
+        } else if matches!(scheme, "http" | "https") {
+            endpoint = Some(format!("{scheme}://{host}"));
+        } else {
+            return None;
+        }
+        let (bucket, key) =
+            if in_host.is_empty() { path.split_once('/')? } else { (&*in_host, &*path) };
+        (!bucket.is_empty()).then(|| Self {
+            bucket: bucket.into(),
+            key: key.into(),
+            region,
+            endpoint,
+        })
+    }
+
+    fn open(&self, mut settings: Map<String, Value>) -> Result<Bucket, Error> {
+        let region = self.region.as_deref().map(Value::from).or(settings.remove("region"));
+        settings.extend([
+            ("region".into(), region.unwrap_or("us-east-1".into())),
+            ("endpoints".into(), json!({"s3": self.endpoint})),
+            ("skip_region_validation".into(), true.into()),
+            ("skip_credentials_validation".into(), true.into()),
+        ]);
+        let session =
+            Session::new(&settings, &|name| std::env::var(name).ok()).map_err(explained)?;
+        Ok(session.bucket(&self.bucket, Options { path_style: true, ..Options::default() }))
+    }
+}
+
+fn explained(error: trueup_aws_client::Error) -> Error {
+    let (detail, hint) = (&error.diagnostic.detail, error.diagnostic.hint.as_deref());
+    Error::new(format!("{detail} {}", hint.unwrap_or_default()).trim_end_matches(['.', ' ']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_address_gives_its_bucket_and_region() {
+        for (start, bucket, region) in [
+            ("s3.amazonaws.com/b", "b", None),
+            ("s3-eu-west-1.amazonaws.com/b", "b", Some("eu-west-1")),
+            ("s3.eu-west-1.amazonaws.com/b", "b", Some("eu-west-1")),
+            ("b.s3.amazonaws.com", "b", None),
+            ("s3-b.s3-eu-west-1.amazonaws.com", "s3-b", Some("eu-west-1")),
+            ("a.b.s3.eu-west-1.amazonaws.com", "a.b", Some("eu-west-1")),
+        ] {
+            let (bucket, key, region) = (bucket.into(), "x/y z.zip".into(), region.map(Into::into));
+            let expected = Address { bucket, key, region, endpoint: None };
+            assert_eq!(Address::parse(&format!("https://{start}/x/y%20z.zip")), Some(expected));
+        }
+        let other = Address::parse("http://store.test:9000/b/k").unwrap();
+        assert_eq!(other.endpoint.as_deref(), Some("http://store.test:9000"));
+        for url in ["https://s3.amazonaws.com/b", "https://ec2.amazonaws.com/b/k", "s3://b/k/l"] {
+            assert_eq!(Address::parse(url), None, "{url}");
+        }
+    }
+}
