@@ -6,7 +6,7 @@ use std::path::Path;
 
 use trueup_config::Config;
 use trueup_diagnostic::{Diagnostics, Sources};
-use trueup_eval::{EmptyBlocks, Sketch, Terraform};
+use trueup_eval::{EmptyBlocks, StaticEvaluation, Terraform};
 use trueup_matcher::Rulebook;
 use trueup_model::rules::Subject;
 use trueup_model::{Action, BlockAddress};
@@ -30,7 +30,7 @@ pub async fn audit(
     sources: &Sources,
     data_dir: &Path,
 ) -> Result<Audit, Diagnostics> {
-    let sketch = program.sketch(EmptyBlocks::LeftOut).await?;
+    let sketch = program.evaluate_statically(EmptyBlocks::Omit).await?;
     let (dependencies, nothing) = (&sketch.dependencies, Value::null(Type::Dynamic));
     let graph = Graph(dependencies.vertices.iter().map(|it| it.needs.clone()).collect());
     let blocks: HashMap<usize, &BlockAddress> =
@@ -50,7 +50,11 @@ pub async fn audit(
 
     let live = missing_order(&sketch, rules, &graph);
     let mut dormant = match sketch.has_empty_blocks {
-        true => missing_order(&program.sketch(EmptyBlocks::StoodIn).await?, rules, &graph),
+        true => missing_order(
+            &program.evaluate_statically(EmptyBlocks::AddPlaceholder).await?,
+            rules,
+            &graph,
+        ),
         false => BTreeMap::new(),
     };
     // What a downloaded module would do with other settings is its authors' concern.
@@ -105,13 +109,17 @@ pub async fn audit(
     Ok(audit)
 }
 
-fn missing_order(sketch: &Sketch, rules: &Rulebook, graph: &Graph) -> BTreeMap<Pair, Wish> {
+fn missing_order(
+    sketch: &StaticEvaluation,
+    rules: &Rulebook,
+    graph: &Graph,
+) -> BTreeMap<Pair, Wish> {
     let vertices =
         sketch.instances.iter().map(|it| sketch.dependencies.blocks[&it.address.block()]);
     let nothing = Value::null(Type::Dynamic);
     let mut subjects = subjects(sketch, &nothing);
     for (subject, instance) in subjects.iter_mut().zip(&sketch.instances) {
-        if let Some((config, planned)) = &instance.unfolded {
+        if let Some((config, planned)) = &instance.with_placeholder_blocks {
             (subject.config, subject.planned) = (config, planned);
         }
     }
@@ -119,7 +127,7 @@ fn missing_order(sketch: &Sketch, rules: &Rulebook, graph: &Graph) -> BTreeMap<P
 }
 
 /// As in a first plan, in which every data source waits for the apply.
-fn subjects<'a>(sketch: &'a Sketch, nothing: &'a Value) -> Vec<Subject<'a>> {
+fn subjects<'a>(sketch: &'a StaticEvaluation, nothing: &'a Value) -> Vec<Subject<'a>> {
     let subjects = sketch.instances.iter().map(|it| Subject {
         address: &it.address,
         provider: &it.provider,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use trueup_config::{Config, ModuleId, ModuleNode};
 use trueup_diagnostic::Span;
-use trueup_eval::{Dependencies, VertexKind};
+use trueup_eval::{DependencyGraph, VertexKind};
 use trueup_model::{BlockAddress, Resource, ResourceMode};
 use trueup_value::Str;
 
@@ -19,7 +19,7 @@ const FOLLOWS: &str = "None of its own: it follows from the depends_on of other 
 
 pub(crate) struct Mender<'a> {
     config: &'a Config,
-    dependencies: &'a Dependencies,
+    dependencies: &'a DependencyGraph,
     ownership: &'a Ownership<'a>,
     /// As the configuration is written.
     before: &'a Graph,
@@ -48,7 +48,7 @@ struct Site<'a> {
 impl<'a> Mender<'a> {
     pub(crate) fn new(
         config: &'a Config,
-        dependencies: &'a Dependencies,
+        dependencies: &'a DependencyGraph,
         graph: &'a Graph,
         ownership: &'a Ownership<'a>,
     ) -> Self {
@@ -139,7 +139,7 @@ impl<'a> Mender<'a> {
 
     /// Adds the edge for each call of the site's module, until one would close a cycle.
     fn connect(&mut self, site: &Site<'_>) -> (Vec<(usize, usize)>, Option<String>) {
-        let (mut edges, Dependencies { blocks, starts, ends, .. }) =
+        let (mut edges, DependencyGraph { blocks, module_starts: starts, module_ends: ends, .. }) =
             (Vec::new(), self.dependencies);
         for module in
             self.config.modules.iter().filter(|it| it.module.dir == site.module.module.dir)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use trueup_eval::{Deferrable, Dependencies, VertexKind};
+use trueup_eval::{DeferrableRead, DependencyGraph, VertexKind};
 
 use crate::order::Pair;
 
@@ -13,15 +13,15 @@ pub(crate) struct Reach {
 }
 
 pub(crate) struct SideEffects<'a> {
-    dependencies: &'a Dependencies,
+    dependencies: &'a DependencyGraph,
     /// By the vertices that they watch.
-    reads: HashMap<usize, Vec<&'a Deferrable>>,
+    reads: HashMap<usize, Vec<&'a DeferrableRead>>,
     /// For a block that should go first, those that should wait for it.
     followers: HashMap<usize, Vec<usize>>,
 }
 
 impl<'a> SideEffects<'a> {
-    pub(crate) fn new(dependencies: &'a Dependencies) -> Self {
+    pub(crate) fn new(dependencies: &'a DependencyGraph) -> Self {
         let mut reads = HashMap::<_, Vec<_>>::new();
         for read in &dependencies.reads {
             read.watched.iter().for_each(|vertex| reads.entry(*vertex).or_default().push(read));
@@ -43,8 +43,8 @@ impl<'a> SideEffects<'a> {
 
     /// `create_before_destroy` passes from a block to all that it waits for.
     fn spreads_create_first(&self, reach: &Reach) -> Option<String> {
-        let find = |among: &BTreeSet<usize>, creates_first| {
-            let kind = VertexKind::Managed { creates_first };
+        let find = |among: &BTreeSet<usize>, create_before_destroy| {
+            let kind = VertexKind::Managed { create_before_destroy };
             among.iter().copied().find(|it| self.dependencies.vertices[*it].kind == kind)
         };
         let name = self.name(find(&reach.waiting, true).and(find(&reach.awaited, false))?);

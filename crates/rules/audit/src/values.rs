@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_config::Config;
 use trueup_diagnostic::Sources;
-use trueup_eval::{Sketch, Sketched, Terraform};
+use trueup_eval::{StaticEvaluation, StaticInstance, Terraform};
 use trueup_matcher::{Hazard, HazardKind, Rulebook};
 use trueup_model::rules::Subject;
 use trueup_model::{BlockAddress, Ignored, InstanceAddress, Moment, Program, Rules, Violation};
@@ -17,7 +17,7 @@ pub(crate) struct Scene<'a> {
     pub program: &'a Terraform,
     pub config: &'a Config,
     pub sources: &'a Sources,
-    pub sketch: &'a Sketch,
+    pub sketch: &'a StaticEvaluation,
 }
 
 /// With the blocks that it names, the one at risk first.
@@ -86,11 +86,11 @@ impl Scene<'_> {
 /// `None` if the violation comes only from what the sketch had to assume.
 fn level(
     violation: &Violation,
-    instances: &HashMap<&InstanceAddress, &Sketched>,
+    instances: &HashMap<&InstanceAddress, &StaticInstance>,
     origins: &HashSet<Origin>,
 ) -> Option<Level> {
     let Violation { address, related, path, .. } = violation;
-    let is_unsure = |it: &&InstanceAddress| instances.get(it).is_none_or(|it| !it.is_sure);
+    let is_unsure = |it: &&InstanceAddress| instances.get(it).is_none_or(|it| !it.surely_exists);
     let rivals = || related.iter().filter(|it| it.resource.type_name == address.resource.type_name);
     // Two blocks of one type with unknown counts are most often alternatives.
     if is_unsure(&address) && rivals().any(|it| is_unsure(&it)) {

@@ -17,7 +17,7 @@ mod program;
 mod provenance;
 mod provisioner;
 mod registry;
-mod sketch;
+mod static_evaluation;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -27,4 +27,7 @@ pub use console::Console;
 pub use evaluation::MAX_INSTANCES;
 pub use options::Options;
 pub use program::Terraform;
-pub use sketch::{Deferrable, Dependencies, EmptyBlocks, Sketch, Sketched, Vertex, VertexKind};
+pub use static_evaluation::{
+    DeferrableRead, DependencyGraph, EmptyBlocks, StaticEvaluation, StaticInstance, Vertex,
+    VertexKind,
+};

@@ -76,8 +76,11 @@ impl Terraform {
     }
 
     /// Evaluates all that can be with no state. No provider is configured, and nothing is read.
-    pub async fn sketch(&self, empty: crate::EmptyBlocks) -> Result<crate::Sketch, Diagnostics> {
-        crate::sketch::sketch(&self.shared, empty).await
+    pub async fn evaluate_statically(
+        &self,
+        empty: crate::EmptyBlocks,
+    ) -> Result<crate::StaticEvaluation, Diagnostics> {
+        crate::static_evaluation::sketch(&self.shared, empty).await
     }
 
     /// Ends the commands that provisioners are running, and lets no more start.

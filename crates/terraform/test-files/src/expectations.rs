@@ -23,7 +23,7 @@ pub struct Expectations<'a> {
 impl Expectations<'_> {
     /// The problems of a run's last phase, without the failures that were expected, and with an
     /// error for each of those that is missing. `state` holds the data that the phase has read.
-    pub fn settle(&self, found: Diagnostics, state: &State) -> Diagnostics {
+    pub fn reconcile(&self, found: Diagnostics, state: &State) -> Diagnostics {
         let (mut left, mut met) = (Diagnostics::new(), vec![false; self.expected.len()]);
         for mut problem in found {
             let of_check = self.failed_check(&problem, state);

@@ -20,7 +20,7 @@ use crate::doubles::{Doubles, Script};
 use crate::variables::{FileScope, Variables};
 
 /// What a run finds around it.
-pub struct Surroundings<'a> {
+pub struct RunContext<'a> {
     /// The tree of the root module.
     pub root: &'a Arc<Config>,
     pub providers: &'a Rc<dyn Providers>,
@@ -46,7 +46,7 @@ impl Fixture {
         file: &TestFile,
         run: &TestRun,
         state: &State,
-        around: &Surroundings,
+        around: &RunContext,
         problems: &mut Diagnostics,
     ) -> Option<Self> {
         problems.extend(file.flaws.iter().chain(run.flaws.iter()).cloned());

@@ -11,5 +11,5 @@ mod status;
 mod variables;
 
 pub use expectations::Expectations;
-pub use fixture::{Fixture, Surroundings};
+pub use fixture::{Fixture, RunContext};
 pub use status::Status;

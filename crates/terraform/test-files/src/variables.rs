@@ -8,7 +8,7 @@ use trueup_functions::{Context, Phase};
 use trueup_hcl::{Failure, Scope, Traversal};
 use trueup_value::{Marks, Str, Type, Value};
 
-use crate::Surroundings;
+use crate::RunContext;
 
 /// Shorter text occurs in any line by chance.
 const SHORTEST_SECRET: usize = 4;
@@ -35,7 +35,7 @@ impl Variables {
         file: &TestFile,
         run: &TestRun,
         module: &Module,
-        around: &Surroundings,
+        around: &RunContext,
     ) -> Result<Self, Diagnostics> {
         let mut scope = FileScope::new(module, around);
         let (mut given, mut problems) = (RootValues::default(), Diagnostics::new());
@@ -83,7 +83,7 @@ impl FileScope {
         !self.runs.is_empty()
     }
 
-    fn new(module: &Module, around: &Surroundings) -> Self {
+    fn new(module: &Module, around: &RunContext) -> Self {
         let defaults = module.variables.iter();
         let defaults = defaults.filter_map(|(name, it)| Some((name.clone(), it.default.clone()?)));
         let offered = around.offered.as_written();

@@ -11,7 +11,7 @@ use trueup_config::{Config, OfferedValues, TestFile, TestRun};
 use trueup_diagnostic::Diagnostics;
 use trueup_eval::Options;
 use trueup_matcher::Rulebook;
-use trueup_test_files::{Fixture, Status, Surroundings};
+use trueup_test_files::{Fixture, RunContext, Status};
 
 use crate::args::flags::PARALLELISM;
 use crate::context::Context;
@@ -102,7 +102,7 @@ impl<'a> Suite<'a> {
     ) -> Verdict {
         let (mut problems, state, earlier) =
             (Diagnostics::new(), states.before(run), states.by_run());
-        let around = Surroundings {
+        let around = RunContext {
             root: &self.root,
             providers: &self.installed.providers,
             offered: &self.offered,

@@ -46,7 +46,7 @@ impl<'a> Phases<'a> {
         }
         let (plan, problems) =
             self.plan(&program, state, &self.plan_options(), &HashSet::new()).await;
-        let problems = self.expectations().settle(problems, &plan.prior);
+        let problems = self.expectations().reconcile(problems, &plan.prior);
         self.assert(&program, problems, &plan.prior, Some(&plan)).await
     }
 
@@ -70,7 +70,7 @@ impl<'a> Phases<'a> {
                 || found.keep(rounds.conclude(&plan, applied.leftovers)) != Some(true)
             {
                 let state = memory.state();
-                problems.extend(self.expectations().settle(found, &state));
+                problems.extend(self.expectations().reconcile(found, &state));
                 return self.assert(&program, problems, &state, None).await;
             }
             problems.extend(self.expectations().before_apply(found));

@@ -54,7 +54,7 @@ impl Sketcher {
         let is_empty = written.len() == 0;
         if !is_open {
             self.has_empty_blocks.set(self.has_empty_blocks.get() || is_empty);
-            if !is_empty || self.empty == EmptyBlocks::LeftOut {
+            if !is_empty || self.empty == EmptyBlocks::Omit {
                 return written;
             }
         }

@@ -20,7 +20,7 @@ use trueup_model::{InstanceAddress, InstanceKey, Mode, ProviderAddress, Resource
 use trueup_provider_contract::{as_seen_by_readers, mark_sensitive, planned_data};
 use trueup_value::{Marks, Origin, Step, Str, Type, Value};
 
-pub use dependencies::{Deferrable, Dependencies, Vertex, VertexKind};
+pub use dependencies::{DeferrableRead, DependencyGraph, Vertex, VertexKind};
 
 use crate::evaluation::{Certainty, Evaluation, Iteration, Place, Spot, Stage, Subject};
 use crate::outline::{Kind, ProviderNode};
@@ -36,20 +36,20 @@ const FAILED_CALLS: [&str; 2] = ["Invalid function argument", "Error in function
 /// What becomes of a block that is known to have no instance.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum EmptyBlocks {
-    LeftOut,
-    StoodIn,
+    Omit,
+    AddPlaceholder,
 }
 
-pub struct Sketch {
+pub struct StaticEvaluation {
     /// Of managed resources and data sources.
-    pub instances: Vec<Sketched>,
-    pub dependencies: Dependencies,
+    pub instances: Vec<StaticInstance>,
+    pub dependencies: DependencyGraph,
     pub has_empty_blocks: bool,
     /// Also of the values that could not be evaluated, which count as unknown.
     pub warnings: Diagnostics,
 }
 
-pub struct Sketched {
+pub struct StaticInstance {
     pub address: InstanceAddress,
     pub provider: ProviderAddress,
     pub settings: Option<Value>,
@@ -58,12 +58,15 @@ pub struct Sketched {
     pub planned: Value,
     /// `config` and `planned` with one block for each `dynamic` block whose `for_each` is unknown.
     /// Such a block may not exist, so it tells what is used, and not what is wrong.
-    pub unfolded: Option<(Value, Value)>,
+    pub with_placeholder_blocks: Option<(Value, Value)>,
     /// It exists whatever the unknown values turn out to be.
-    pub is_sure: bool,
+    pub surely_exists: bool,
 }
 
-pub(crate) async fn sketch(shared: &Rc<Shared>, empty: EmptyBlocks) -> Result<Sketch, Diagnostics> {
+pub(crate) async fn sketch(
+    shared: &Rc<Shared>,
+    empty: EmptyBlocks,
+) -> Result<StaticEvaluation, Diagnostics> {
     let (_, problems) = Validation::run(shared).await;
     let (failed_calls, mut warnings): (Vec<_>, Vec<_>) =
         problems.into_iter().partition(|it| FAILED_CALLS.contains(&&*it.summary));
@@ -94,9 +97,9 @@ pub(crate) async fn sketch(shared: &Rc<Shared>, empty: EmptyBlocks) -> Result<Sk
     sketcher.note_failures(failed_calls.into_iter().collect(), true);
     let mut places = HashSet::new();
     warnings.extend(sketcher.failures.take().into_iter().filter(|it| places.insert(it.span)));
-    Ok(Sketch {
+    Ok(StaticEvaluation {
         instances: sketcher.instances.take(),
-        dependencies: Dependencies::of(outline),
+        dependencies: DependencyGraph::of(outline),
         has_empty_blocks: sketcher.has_empty_blocks.get(),
         warnings: warnings.into_iter().collect(),
     })
@@ -115,7 +118,7 @@ struct Sketcher {
     /// The origins that the values of those carry.
     doubtful: RefCell<HashSet<Origin>>,
     settings: RefCell<HashMap<ProviderAddress, Value>>,
-    instances: RefCell<Vec<Sketched>>,
+    instances: RefCell<Vec<StaticInstance>>,
     /// How many instances of resources and modules there are so far.
     expanded: Cell<usize>,
     has_empty_blocks: Cell<bool>,
@@ -237,15 +240,15 @@ impl Sketcher {
         let unkeyed = &subject.node.provider.address;
         let provider =
             subject.provider(&self.evaluation.scope(&spot.place).with_iteration(iteration));
-        self.instances.borrow_mut().push(Sketched {
+        self.instances.borrow_mut().push(StaticInstance {
             address: subject.address(key),
             provider: provider.unwrap_or_else(|_| unkeyed.clone()),
             settings: self.settings.borrow().get(unkeyed).cloned(),
             origin,
             config,
             planned: planned.clone(),
-            unfolded,
-            is_sure,
+            with_placeholder_blocks: unfolded,
+            surely_exists: is_sure,
         });
         planned
     }

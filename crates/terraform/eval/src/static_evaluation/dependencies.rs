@@ -7,20 +7,20 @@ use trueup_model::{BlockAddress, ResourceMode};
 
 use crate::outline::{Cause, Kind, Outline};
 
-pub struct Dependencies {
+pub struct DependencyGraph {
     pub vertices: Vec<Vertex>,
     /// Each vertex after all that it needs.
     pub order: Vec<usize>,
     pub blocks: HashMap<BlockAddress, usize>,
     /// For each module that is called, the vertex that all in it wait for.
-    pub starts: HashMap<ModuleId, usize>,
+    pub module_starts: HashMap<ModuleId, usize>,
     /// And the one that waits for all in it.
-    pub ends: HashMap<ModuleId, usize>,
-    pub reads: Vec<Deferrable>,
+    pub module_ends: HashMap<ModuleId, usize>,
+    pub reads: Vec<DeferrableRead>,
 }
 
 /// A data source or an ephemeral resource, which is read at plan only if nothing puts that off.
-pub struct Deferrable {
+pub struct DeferrableRead {
     pub vertex: usize,
     /// The managed resources whose pending changes put it off, sorted.
     pub deferred_by: Vec<usize>,
@@ -39,31 +39,41 @@ pub struct Vertex {
 pub enum VertexKind {
     /// With whether it has `create_before_destroy`, of its own or from a dependent.
     Managed {
-        creates_first: bool,
+        create_before_destroy: bool,
     },
     Data,
     Output,
     Other,
 }
 
-impl Dependencies {
+impl DependencyGraph {
     pub(super) fn of(outline: &Outline) -> Self {
-        let (vertices, blocks, starts, ends) = Default::default();
-        let reads = (0..outline.nodes.len()).filter_map(|id| Deferrable::of(outline, id)).collect();
-        let mut all = Self { vertices, order: outline.order.clone(), blocks, starts, ends, reads };
+        let (vertices, blocks, module_starts, module_ends) = Default::default();
+        let reads =
+            (0..outline.nodes.len()).filter_map(|id| DeferrableRead::of(outline, id)).collect();
+        let mut all = Self {
+            vertices,
+            order: outline.order.clone(),
+            blocks,
+            module_starts,
+            module_ends,
+            reads,
+        };
         for (id, node) in outline.nodes.iter().enumerate() {
             let mut kind = VertexKind::Other;
             match &node.kind {
                 Kind::Resource(it) => {
                     all.blocks.insert(it.address.clone(), id);
                     kind = match it.address.resource.mode == ResourceMode::Managed {
-                        true => VertexKind::Managed { creates_first: it.create_before_destroy },
+                        true => {
+                            VertexKind::Managed { create_before_destroy: it.create_before_destroy }
+                        }
                         false => VertexKind::Data,
                     };
                 }
                 Kind::Output(_) => kind = VertexKind::Output,
-                Kind::Expand(module) => _ = all.starts.insert(*module, id),
-                Kind::Close(module) => _ = all.ends.insert(*module, id),
+                Kind::Expand(module) => _ = all.module_starts.insert(*module, id),
+                Kind::Close(module) => _ = all.module_ends.insert(*module, id),
                 _ => {}
             }
             let needs = node.edges.iter().map(|edge| edge.to).collect();
@@ -73,7 +83,7 @@ impl Dependencies {
     }
 }
 
-impl Deferrable {
+impl DeferrableRead {
     /// OpenTofu looks behind an entry of `depends_on` that is no resource, also in the module calls
     /// around the block. With conditions, it looks behind everything that the block needs.
     fn of(outline: &Outline, id: usize) -> Option<Self> {
