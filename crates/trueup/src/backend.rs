@@ -25,7 +25,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, not_special};
 use trueup_model::state::{Journal, Record, State};
 use trueup_pulumi_host::Vault;
 use trueup_report::timings::Wait;
-use trueup_store::{Access, Backup, Basis, Loaded, Location, Options, Store};
+use trueup_store::{Access, Backup, LoadedState, SnapshotId, StateLocation, Store, StoreOptions};
 
 use crate::args::{Flag, flags};
 use crate::context::{Context, cannot};
@@ -44,7 +44,7 @@ const SILENT_WAIT: Duration = Duration::from_millis(400);
 
 /// One state: that of a workspace or a stack, or a file that a flag names.
 pub(crate) struct Backend {
-    location: Location,
+    location: StateLocation,
     /// `None` for a file that was named directly.
     settings: Option<Settings>,
     /// A copy in clear, such as a pulled one. It stays so, and needs none of the project's keys.
@@ -54,7 +54,7 @@ pub(crate) struct Backend {
 /// A state as it was read, and the snapshot that it came from.
 pub(crate) struct Current {
     pub(crate) state: State,
-    pub(crate) basis: Basis,
+    pub(crate) snapshot_id: SnapshotId,
 }
 
 /// The lock. Dropping it saves the state too, but cannot fail the command.
@@ -104,7 +104,7 @@ impl Backend {
     }
 
     pub(crate) fn of_file(path: impl Into<PathBuf>) -> Self {
-        Self { location: Location::file(path.into()), settings: None, is_plain_copy: false }
+        Self { location: StateLocation::file(path.into()), settings: None, is_plain_copy: false }
     }
 
     /// A file that is to be looked at or edited by hand.
@@ -150,12 +150,13 @@ impl Backend {
             Some("-") => Backup::Off,
             Some(path) => Backup::At(path.into()),
         };
-        let options = Options { out, backup, ..Options::new(self.readable(context)?, access) };
+        let options =
+            StoreOptions { out, backup, ..StoreOptions::new(self.readable(context)?, access) };
         self.open(context, options).await
     }
 
     /// The location, with the key to what is there.
-    fn readable(&self, context: &Context) -> Result<Location, Diagnostics> {
+    fn readable(&self, context: &Context) -> Result<StateLocation, Diagnostics> {
         if let Some(path) = self.location.path().filter(|_| self.settings.is_some()) {
             not_special(path).map_err(cannot("read", path))?;
         }
@@ -166,7 +167,7 @@ impl Backend {
     async fn open(
         &self,
         context: &Context,
-        options: Options,
+        options: StoreOptions,
     ) -> Result<(Held, Current), Diagnostics> {
         if options.access != Access::Plan && !self.is_plain_copy {
             ciphers::prepare_to_write(context)?;
@@ -186,11 +187,13 @@ impl Backend {
 /// Waits as the flags say, or until an interrupt. The store must go before what listens does.
 async fn lock(
     context: &Context,
-    options: Options,
-) -> Result<(Store, Loaded, Option<Listening>), Diagnostic> {
+    options: StoreOptions,
+) -> Result<(Store, LoadedState, Option<Listening>), Diagnostic> {
     let timeout = context.args.duration(&flags::LOCK_TIMEOUT)?;
-    let options =
-        Options { lock_timeout: context.args.is_on(&flags::LOCK).then_some(timeout), ..options };
+    let options = StoreOptions {
+        lock_timeout: context.args.is_on(&flags::LOCK).then_some(timeout),
+        ..options
+    };
     let has_last_words = options.location.path().is_none() || context.stopwatch.is_on();
     let listening = has_last_words.then(|| context.signals.listen());
     let _lap = context.stopwatch.lock_wait(&options.lock_wait);
@@ -257,9 +260,9 @@ fn calls_in_flight(state: &State) -> Option<Diagnostic> {
     (!list.is_empty()).then(|| Diagnostic::warning("Changes in flight", detail).hint(hint))
 }
 
-fn current(context: &Context, loaded: Loaded) -> Result<Current, Diagnostics> {
+fn current(context: &Context, loaded: LoadedState) -> Result<Current, Diagnostics> {
     context.ui.check(loaded.warnings)?;
-    Ok(Current { state: vault(context)?.open(loaded.state)?, basis: loaded.basis })
+    Ok(Current { state: vault(context)?.open(loaded.state)?, snapshot_id: loaded.snapshot_id })
 }
 
 fn read_if_present(path: &Path) -> Result<Option<String>, Diagnostic> {

@@ -9,7 +9,9 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 use trueup_model::{ProviderSource, Providers};
 use trueup_plugin::{Binary, Plugins};
-use trueup_provider_install::{CliConfig, Environment, Requirement, Requirements, Resolved, Setup};
+use trueup_provider_install::{
+    CliConfig, Environment, ProviderSetup, Requirement, Requirements, ResolvedProvider,
+};
 use trueup_report::Schemas;
 use trueup_report::timings::Phase;
 
@@ -54,7 +56,7 @@ impl Installed {
         let _lap = context.stopwatch.phase(Phase::Providers);
         let setup = setup(context)?;
         let found = context.ui.checked(|problems| setup.resolve(requirements, problems))?;
-        for Resolved { source, path, .. } in &found {
+        for ResolvedProvider { source, path, .. } in &found {
             context.log.write(Level::Debug, format_args!("{source} is {}", path.display()));
         }
         let hashes = hashes(&found);
@@ -66,7 +68,7 @@ impl Installed {
         })
     }
 
-    fn new(context: &Context, found: Vec<Resolved>) -> Self {
+    fn new(context: &Context, found: Vec<ResolvedProvider>) -> Self {
         let hashes = hashes(&found);
         let binaries =
             found.into_iter().map(|it| (it.source, Binary { path: it.path, hash: it.hash }));
@@ -99,11 +101,11 @@ impl Installed {
     }
 }
 
-pub(crate) fn setup(context: &Context) -> Result<Setup, Diagnostics> {
+pub(crate) fn setup(context: &Context) -> Result<ProviderSetup, Diagnostics> {
     context.ui.checked(|problems| Some(setup_with(context, problems)))
 }
 
-pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> Setup {
+pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> ProviderSetup {
     if setting("TF_REATTACH_PROVIDERS").is_some() {
         problems.push(
             Diagnostic::unsupported("TF_REATTACH_PROVIDERS")
@@ -112,7 +114,7 @@ pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> Setup
     }
     let sources = context.ui.sources.clone();
     let environment = Environment::of_process(context.launch_dir.clone());
-    Setup {
+    ProviderSetup {
         root: ".".into(),
         data_dir: context.data_dir.clone(),
         cache_dir: context.cache_dir.clone(),
@@ -129,6 +131,6 @@ pub(crate) fn with_state(mut requirements: Requirements, state: &State) -> Requi
     requirements
 }
 
-fn hashes(found: &[Resolved]) -> Hashes {
+fn hashes(found: &[ResolvedProvider]) -> Hashes {
     found.iter().map(|it| (it.source.clone(), it.hash.clone())).collect()
 }

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
 use trueup_pulumi_host::Vault;
-use trueup_store::{Basis, Cipher};
+use trueup_store::{Cipher, SnapshotId};
 
 use crate::context::{Context, cannot};
 use crate::installed::Hashes;
@@ -33,7 +33,8 @@ pub(crate) struct SavedPlan {
     pub(crate) plan: Plan,
     pub(crate) project: SavedProject,
     pub(crate) providers: Hashes,
-    pub(crate) basis: Basis,
+    #[serde(rename = "basis")]
+    pub(crate) snapshot_id: SnapshotId,
     /// `None` for a Pulumi program, whose project names its stack.
     pub(crate) workspace: Option<String>,
     #[serde(default)]

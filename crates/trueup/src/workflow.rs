@@ -83,7 +83,7 @@ impl<'a> Workflow<'a> {
         let project = std::mem::take(&mut saved.project).restore(context, Values::Required).await?;
         let _lap = context.stopwatch.phase(Phase::State);
         let backend = Backend::restore(context, saved.backend.as_ref(), project.backend())?;
-        let is_fresh = |current: &Current| saved.basis.ensure_current(&current.basis);
+        let is_fresh = |current: &Current| saved.snapshot_id.ensure_current(&current.snapshot_id);
         let workflow =
             Self::assemble(context, project, backend, head_start, Access::Apply, is_fresh).await?;
         saved.ensure_same_providers(&workflow.installed.hashes)?;
@@ -283,11 +283,12 @@ impl<'a> Workflow<'a> {
     }
 
     pub(crate) fn saved(&self, plan: Plan) -> SavedPlan {
-        let (providers, basis) = (self.installed.hashes.clone(), self.current.basis.clone());
+        let (providers, snapshot_id) =
+            (self.installed.hashes.clone(), self.current.snapshot_id.clone());
         let workspace = self.project.as_configuration().and_then(|_| self.context.workspace().ok());
         let workspace = workspace.map(Into::into);
         let (project, backend) = (self.project.save(), self.backend.save());
-        SavedPlan { plan, project, providers, basis, workspace, backend }
+        SavedPlan { plan, project, providers, snapshot_id, workspace, backend }
     }
 
     pub(crate) fn show_outputs(&self) {

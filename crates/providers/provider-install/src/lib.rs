@@ -1,7 +1,7 @@
 //! Finds, verifies and links providers, and keeps the lock file.
 //!
-//! [`Setup::install`] is `init`: it selects versions from the places that a [`CliConfig`] names.
-//! [`Setup::resolve`] serves every other command: it finds the installed binaries and checks them
+//! [`ProviderSetup::install`] is `init`: it selects versions from the places that a [`CliConfig`] names.
+//! [`ProviderSetup::resolve`] serves every other command: it finds the installed binaries and checks them
 //! against the lock file. The files are OpenTofu's, so either engine works after the other's
 //! `init`. This crate reads no configuration or state, and starts no provider.
 
@@ -34,10 +34,10 @@ pub use install::InstallOptions;
 use lock_file::LockFile;
 pub use platforms::{Mirror, PlatformOptions};
 pub use progress::{LockChange, Progress, Trust};
-pub use resolve::Resolved;
+pub use resolve::ResolvedProvider;
 
 /// One working directory, and the user's settings.
-pub struct Setup {
+pub struct ProviderSetup {
     /// The folder that holds the lock file. Other relative paths start here.
     pub root: PathBuf,
     /// Usually `.terraform`.
@@ -58,7 +58,7 @@ pub struct Requirement {
     pub span: Option<Span>,
 }
 
-impl Setup {
+impl ProviderSetup {
     /// The selections in the lock file, in its order.
     pub fn locked(&self) -> Result<Vec<(ProviderSource, Version)>, Diagnostics> {
         Ok(self.read_lock()?.entries().map(|it| (it.source.clone(), it.version.clone())).collect())

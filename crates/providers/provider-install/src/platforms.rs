@@ -15,7 +15,7 @@ use crate::layout::{self, Location, Package};
 use crate::lock_file::{Entry, LockFile};
 use crate::origin::{Method, Origin};
 use crate::remote::{Download, Server};
-use crate::{LockChange, Progress, Requirements, Setup, Trust, file_error, hash};
+use crate::{LockChange, Progress, ProviderSetup, Requirements, Trust, file_error, hash};
 
 /// Which packages to get, and from where. The CLI configuration's methods play no part.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,7 @@ pub enum Mirror {
     Network(String),
 }
 
-impl Setup {
+impl ProviderSetup {
     /// Adds each platform's hashes to the lock file. `None` after an error, which changes nothing.
     pub fn lock_platforms(
         &self,

@@ -7,14 +7,14 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::{ProviderSource, Version};
 
 use crate::lock_file::{self, Entry, LockFile};
-use crate::{Requirement, Requirements, Setup, file_error, layout};
+use crate::{ProviderSetup, Requirement, Requirements, file_error, layout};
 
 const INCONSISTENT: &str = "Inconsistent dependency lock file";
 const NOT_INSTALLED: &str = "Required plugins are not installed";
 const RUN_INIT: &str = "Run `trueup init` to install it.";
 
 #[derive(Clone, Debug)]
-pub struct Resolved {
+pub struct ResolvedProvider {
     /// Spelt as in the lock file.
     pub source: ProviderSource,
     /// `None` for a development override, as is `hash`.
@@ -37,13 +37,13 @@ impl From<Diagnostic> for Lack {
     }
 }
 
-impl Setup {
+impl ProviderSetup {
     /// Each required provider's binary, verified against the lock file. `None` after an error.
     pub fn resolve(
         &self,
         requirements: &Requirements,
         problems: &mut Diagnostics,
-    ) -> Option<Vec<Resolved>> {
+    ) -> Option<Vec<ResolvedProvider>> {
         problems.extend(self.config.override_warning());
         let lock = &problems.keep(self.read_lock())?;
         let plugins = requirements.iter().filter(|(source, _)| !source.is_builtin());
@@ -81,7 +81,7 @@ impl Setup {
         source: &ProviderSource,
         requirement: &Requirement,
         lock: &LockFile,
-    ) -> Result<Resolved, Lack> {
+    ) -> Result<ResolvedProvider, Lack> {
         let entry = lock.entries_of(source).next();
         if let Some(folder) = self.config.dev_overrides.get(source) {
             let source = entry.map_or(source, |it| &it.source);
@@ -97,7 +97,7 @@ impl Setup {
         self.verify(entry)
     }
 
-    fn verify(&self, entry: &Entry) -> Result<Resolved, Lack> {
+    fn verify(&self, entry: &Entry) -> Result<ResolvedProvider, Lack> {
         let (base, Entry { source, version, .. }) = (self.providers_dir(), entry);
         let name = source.short();
         let mut folders =
@@ -116,7 +116,7 @@ impl Setup {
                 .into());
         }
         let path = layout::executable(&folder, source).map_err(unreadable)?;
-        Ok(Resolved {
+        Ok(ResolvedProvider {
             source: source.clone(),
             version: Some(version.clone()),
             path,
@@ -140,10 +140,10 @@ fn needs_init(
     Some(Diagnostic::error(summary, detail).hint("Run `trueup init` to install them."))
 }
 
-fn overridden(source: &ProviderSource, folder: &Path) -> Result<Resolved, Diagnostic> {
+fn overridden(source: &ProviderSource, folder: &Path) -> Result<ResolvedProvider, Diagnostic> {
     let path = layout::executable(folder, source).map_err(|error| {
         file_error(NOT_INSTALLED, folder, error)
             .hint("Build the provider there, or correct dev_overrides in the CLI configuration.")
     })?;
-    Ok(Resolved { source: source.clone(), version: None, path, hash: None })
+    Ok(ResolvedProvider { source: source.clone(), version: None, path, hash: None })
 }

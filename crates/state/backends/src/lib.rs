@@ -1,7 +1,7 @@
 //! The s3, pg and http backends, with OpenTofu's locks and layout.
 //!
 //! [`schema`] says what a backend block may hold, and [`configure`] turns those settings into the
-//! store's [`Remotes`]. This crate moves bytes and locks: it knows neither HCL nor what a state
+//! store's [`RemoteBackend`]. This crate moves bytes and locks: it knows neither HCL nor what a state
 //! holds.
 
 mod http;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::Remotes;
+use trueup_store::RemoteBackend;
 
 use settings::Settings;
 pub use settings::{Environment, Setting};
@@ -34,7 +34,7 @@ pub fn configure(
     kind: &str,
     settings: &Map<String, Value>,
     env: Environment,
-) -> Result<Arc<dyn Remotes>, Diagnostic> {
+) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let unsupported = || Diagnostic::unsupported(format!("the backend \"{kind}\""));
     let settings = Settings::read(kind, &schema(kind).ok_or_else(unsupported)?, settings, env)?;
     match kind {

@@ -1,6 +1,6 @@
 //! State and plan encryption, in OpenTofu's format.
 //!
-//! An [`Encryption`] holds a run's evaluated settings and its keys, and hands out a [`Target`] for
+//! An [`Encryption`] holds a run's evaluated settings and its keys, and hands out a [`TargetCipher`] for
 //! each thing to encrypt. This crate does not know what it encrypts, or where that is kept.
 
 mod envelope;
@@ -15,7 +15,7 @@ use trueup_diagnostic::Diagnostic;
 
 use keyring::Keyring;
 pub use keyring::{Environment, Watch};
-pub use target::Target;
+pub use target::TargetCipher;
 
 pub struct Encryption {
     settings: Settings,
@@ -23,7 +23,7 @@ pub struct Encryption {
 }
 
 /// `None` where the configuration has no block for it.
-type Found = Result<Option<Target>, Diagnostic>;
+type Found = Result<Option<TargetCipher>, Diagnostic>;
 
 impl Encryption {
     /// No key is derived or fetched before it is needed.
@@ -69,7 +69,7 @@ impl Encryption {
     fn target(&self, subject: &'static str, settings: Option<&config::Target>) -> Found {
         let Some(config::Target { span, methods }) = settings else { return Ok(None) };
         let Some((primary, fallbacks)) = methods.split_first() else { return Ok(None) };
-        Ok(Some(Target {
+        Ok(Some(TargetCipher {
             subject,
             span: *span,
             primary: primary.clone()?,

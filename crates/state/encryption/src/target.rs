@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use trueup_config::encryption::Method;
 use trueup_diagnostic::{Diagnostic, Span};
-use trueup_store::{Cipher, Opened};
+use trueup_store::{Cipher, Decrypted};
 
 use crate::envelope::{Bytes, Envelope, Identity, VERSION, is_envelope};
 use crate::gcm;
@@ -13,7 +13,7 @@ use crate::keyring::Keyring;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Its calls block while a key is derived or fetched, which happens once for each key.
-pub struct Target {
+pub struct TargetCipher {
     /// What it encrypts, for messages: `state`, `plan` or `remote state`.
     pub(crate) subject: &'static str,
     pub(crate) span: Span,
@@ -22,7 +22,7 @@ pub struct Target {
     pub(crate) keyring: Arc<Mutex<Keyring>>,
 }
 
-impl Target {
+impl TargetCipher {
     /// Whether what it writes is encrypted.
     pub fn encrypts(&self) -> bool {
         matches!(self.primary, Method::AesGcm { .. })
@@ -77,7 +77,7 @@ impl Target {
         Ok(serde_json::to_vec(&envelope).expect("an envelope holds only text and numbers"))
     }
 
-    fn decrypt(&self, envelope: &Envelope) -> Result<Opened, Diagnostic> {
+    fn decrypt(&self, envelope: &Envelope) -> Result<Decrypted, Diagnostic> {
         let (mut tried, mut fault) = (Vec::new(), None);
         for (position, method) in self.methods().enumerate() {
             let attempt = method.map_err(Diagnostic::clone).and_then(|method| {
@@ -89,7 +89,7 @@ impl Target {
                 Ok(gcm::open(&key.bytes, aad, &envelope.encrypted_data.0))
             });
             match attempt {
-                Ok(Some(plain)) => return Ok(Opened { plain, by_fallback: position > 0 }),
+                Ok(Some(plain)) => return Ok(Decrypted { plain, by_fallback: position > 0 }),
                 Ok(None) => {}
                 Err(problem) => fault = fault.or(Some(problem)),
             }
@@ -144,16 +144,16 @@ impl Target {
     }
 }
 
-impl Cipher for Target {
+impl Cipher for TargetCipher {
     fn seal(&self, plain: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>, Diagnostic> {
         self.encrypt_as(plain, Identity { serial: Some(serial), lineage: Some(lineage.into()) })
     }
 
-    fn open(&self, stored: &[u8]) -> Result<Opened, Diagnostic> {
+    fn open(&self, stored: &[u8]) -> Result<Decrypted, Diagnostic> {
         let text = stored.strip_prefix(BYTE_ORDER_MARK).unwrap_or(stored);
         if !is_envelope(text).ok_or_else(|| self.damaged("it is not JSON"))? {
             self.admit_plain()?;
-            return Ok(Opened { plain: stored.into(), by_fallback: self.encrypts() });
+            return Ok(Decrypted { plain: stored.into(), by_fallback: self.encrypts() });
         }
         let envelope: Envelope = serde_json::from_slice(text)
             .map_err(|_| self.damaged("a part of it is missing or is not in its proper form"))?;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use trueup_config::encryption::Settings;
 use trueup_config::{Loader, RootValues, Snapshot};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
-use trueup_encryption::{Encryption, Target};
+use trueup_encryption::{Encryption, TargetCipher};
 use trueup_store::Cipher;
 
 const KEY: &str = r#"
@@ -20,7 +20,7 @@ state { method = method.aes_gcm.a }
 const STATE: &[u8] = br#"{"serial": 3, "lineage": "one"}"#;
 
 /// `KEY` is the block in the files, and `environment` is laid over it.
-fn state(environment: &str) -> Result<Target, Diagnostic> {
+fn state(environment: &str) -> Result<TargetCipher, Diagnostic> {
     let (sources, mut problems) = (Sources::default(), Diagnostics::new());
     let text = format!("variable \"unset\" {{}}\nterraform {{\nencryption {{{KEY}}}\n}}");
     let root = Loader::new(Snapshot::of_files([("main.tf", text)]), &sources).root(&mut problems);

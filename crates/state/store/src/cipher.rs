@@ -11,10 +11,10 @@ pub trait Cipher: Send + Sync {
     fn seal(&self, plain: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>, Diagnostic>;
 
     /// `stored` is never empty. It may be plain, which only an `unencrypted` method accepts.
-    fn open(&self, stored: &[u8]) -> Result<Opened, Diagnostic>;
+    fn open(&self, stored: &[u8]) -> Result<Decrypted, Diagnostic>;
 }
 
-pub struct Opened {
+pub struct Decrypted {
     /// Exactly the bytes that were sealed.
     pub plain: Vec<u8>,
     /// Not by the primary method, so the next apply writes the state again.
@@ -39,13 +39,13 @@ impl Sealing {
     }
 
     /// Without a cipher an envelope passes through, and decoding refuses it.
-    pub(crate) fn open(&self, stored: &[u8], name: &str) -> Result<Opened, Diagnostic> {
+    pub(crate) fn open(&self, stored: &[u8], name: &str) -> Result<Decrypted, Diagnostic> {
         match self.0.as_ref().filter(|_| !stored.is_empty()) {
             Some(cipher) => cipher.open(stored).map_err(|mut problem| {
                 problem.detail = format!("Cannot read {name}. {}", problem.detail);
                 problem
             }),
-            None => Ok(Opened { plain: stored.into(), by_fallback: false }),
+            None => Ok(Decrypted { plain: stored.into(), by_fallback: false }),
         }
     }
 

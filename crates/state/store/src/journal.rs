@@ -15,7 +15,7 @@ use trueup_model::state::{Edit, Record};
 use crate::cipher::Sealing;
 use crate::files::{self, cannot};
 use crate::format::ensure_storable;
-use crate::{Basis, lock};
+use crate::{SnapshotId, lock};
 
 const PLAIN: u64 = 1;
 const ENCRYPTED: u64 = 2;
@@ -36,10 +36,11 @@ enum Entry<R> {
     Checkpoint(Checkpoint),
 }
 
-/// Says that the snapshot `basis` holds the first `records` records.
+/// Says that the snapshot `snapshot_id` holds the first `records` records.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
-    pub(crate) basis: Basis,
+    #[serde(rename = "basis")]
+    pub(crate) snapshot_id: SnapshotId,
     pub(crate) records: usize,
 }
 
@@ -94,7 +95,7 @@ impl Log {
 
     /// How many records the snapshot with this hash holds, if it is one of this journal's.
     pub(crate) fn covered_by(&self, hash: &str) -> Option<usize> {
-        self.checkpoints.iter().rfind(|it| it.basis.hash == hash).map(|it| it.records)
+        self.checkpoints.iter().rfind(|it| it.snapshot_id.hash == hash).map(|it| it.records)
     }
 }
 
@@ -219,8 +220,13 @@ impl JournalFile {
         Ok(Self { file, path: path.into(), sealing, failure: None })
     }
 
-    pub(crate) fn checkpoint(&mut self, basis: &Basis, records: usize) -> Result<(), Diagnostic> {
-        let entry = Entry::<()>::Checkpoint(Checkpoint { basis: basis.clone(), records });
+    pub(crate) fn checkpoint(
+        &mut self,
+        snapshot_id: &SnapshotId,
+        records: usize,
+    ) -> Result<(), Diagnostic> {
+        let entry =
+            Entry::<()>::Checkpoint(Checkpoint { snapshot_id: snapshot_id.clone(), records });
         self.append(&line(&entry, &self.sealing)?)
     }
 

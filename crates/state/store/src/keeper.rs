@@ -9,7 +9,7 @@ use crate::files::{self, cannot};
 use crate::local::LocalState;
 use crate::remote::RemoteState;
 use crate::snapshot::Draft;
-use crate::{Basis, Location};
+use crate::{SnapshotId, StateLocation};
 
 /// The pause after a local snapshot is at least this many times its cost, which keeps a run linear.
 const PAUSE_PER_COST: u32 = 10;
@@ -17,12 +17,12 @@ const PAUSE_PER_COST: u32 = 10;
 const BYTES_PER_SECOND: f64 = 5e6;
 
 pub(crate) struct Keeper {
-    pub(crate) location: Location,
+    pub(crate) location: StateLocation,
     pub(crate) journal: PathBuf,
     pub(crate) medium: Medium,
     pub(crate) draft: Draft,
     /// Names what is stored.
-    pub(crate) basis: Basis,
+    pub(crate) snapshot_id: SnapshotId,
     /// What is stored is not encrypted by the primary method.
     pub(crate) by_fallback: bool,
     /// Where the earlier plain bytes go before the state first changes.
@@ -32,39 +32,44 @@ pub(crate) struct Keeper {
 /// Dropping it releases the lock.
 pub(crate) enum Medium {
     Local(LocalState),
-    Remote(RemoteState),
+    Backend(RemoteState),
 }
 
 impl Keeper {
     /// Writes a snapshot if the content has changed. `announce` records it in the journal first.
     pub(crate) fn save(
         &mut self,
-        announce: impl FnOnce(&Basis) -> Result<(), Diagnostic>,
+        announce: impl FnOnce(&SnapshotId) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let Some(snapshot) = self.draft.next_snapshot()? else { return Ok(()) };
-        let Basis { lineage, serial, .. } = &snapshot.basis;
+        let SnapshotId { lineage, serial, .. } = &snapshot.snapshot_id;
         let stored = self.location.sealing.seal(&snapshot.bytes, lineage, *serial)?;
         self.write_backup()?;
-        announce(&snapshot.basis)?;
+        announce(&snapshot.snapshot_id)?;
         self.draft.mark_unsaved();
         match &mut self.medium {
             Medium::Local(file) => file.write(&stored)?,
-            Medium::Remote(remote) => remote.write(&stored, &self.basis).inspect_err(|_| {
-                // One serial must not name two contents.
-                if remote.may_hold(&stored) {
-                    self.draft.document.serial = *serial;
-                }
-            })?,
+            Medium::Backend(remote) => {
+                remote.write(&stored, &self.snapshot_id).inspect_err(|_| {
+                    // One serial must not name two contents.
+                    if remote.may_hold(&stored) {
+                        self.draft.document.serial = *serial;
+                    }
+                })?
+            }
         }
-        (self.basis, self.by_fallback) = (self.draft.mark_saved(snapshot), false);
+        (self.snapshot_id, self.by_fallback) = (self.draft.mark_saved(snapshot), false);
         Ok(())
     }
 
     /// By the primary method, so that encrypting a state leaves no plain backup.
     fn write_backup(&mut self) -> Result<(), Diagnostic> {
         if let Some((path, plain)) = self.backup.as_ref().filter(|(_, plain)| !plain.is_empty()) {
-            let stored =
-                self.location.sealing.seal(plain, &self.basis.lineage, self.basis.serial)?;
+            let stored = self.location.sealing.seal(
+                plain,
+                &self.snapshot_id.lineage,
+                self.snapshot_id.serial,
+            )?;
             files::write_synced(path, &stored).map_err(cannot("write", path))?;
         }
         self.backup = None;
@@ -75,7 +80,7 @@ impl Keeper {
     pub(crate) fn confirm(&mut self) -> Result<(), Diagnostic> {
         match &mut self.medium {
             Medium::Local(file) => file.ensure_in_place(),
-            Medium::Remote(remote) => remote.confirm(&self.basis),
+            Medium::Backend(remote) => remote.confirm(&self.snapshot_id),
         }
     }
 
@@ -83,7 +88,7 @@ impl Keeper {
     pub(crate) fn pause(&self, lag: Duration, cost: Duration) -> Duration {
         match &self.medium {
             Medium::Local(_) => lag.max(cost * PAUSE_PER_COST),
-            Medium::Remote(remote) => {
+            Medium::Backend(remote) => {
                 let least = Duration::from_secs_f64(remote.size() as f64 / BYTES_PER_SECOND);
                 lag.saturating_sub(cost).max(least)
             }
@@ -93,7 +98,7 @@ impl Keeper {
     pub(crate) fn delete(&mut self) -> Result<(), Diagnostic> {
         match &mut self.medium {
             Medium::Local(file) => files::remove_if_present(&file.files.state),
-            Medium::Remote(remote) => remote.delete(&self.basis),
+            Medium::Backend(remote) => remote.delete(&self.snapshot_id),
         }
     }
 
@@ -112,7 +117,7 @@ impl Keeper {
     pub(crate) fn conclude(&mut self, saved: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
         let saved = match &self.medium {
             Medium::Local(file) => saved.and_then(|()| file.ensure_in_place()),
-            Medium::Remote(_) => saved,
+            Medium::Backend(_) => saved,
         };
         saved.map_err(|error| self.rescue(error))?;
         self.tidy()
@@ -122,7 +127,7 @@ impl Keeper {
     pub(crate) fn release(self, outcome: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
         match self.medium {
             Medium::Local(_) => outcome,
-            Medium::Remote(remote) => remote.release(outcome),
+            Medium::Backend(remote) => remote.release(outcome),
         }
     }
 
@@ -143,17 +148,17 @@ impl Keeper {
                 format!("{whole}. Remove the cause, then copy that file over {}.", self.location)
             }
             (_, None) if !has_journal => "Import the objects that this run created.".into(),
-            (Medium::Remote(_), Some(whole)) if !has_journal => format!(
+            (Medium::Backend(_), Some(whole)) if !has_journal => format!(
                 "{whole}. Compare it with `trueup state pull`, and if nobody else has changed the \
                  state, save it with `trueup state push`."
             ),
             (_, None) => "Keep that file. Remove the cause, and the next run recovers them.".into(),
-            (Medium::Remote(remote), Some(whole)) if remote.is_contested() => format!(
+            (Medium::Backend(remote), Some(whole)) if remote.is_contested() => format!(
                 "Run `trueup plan` in this folder. It saves the results if nobody has changed the \
                  state, and otherwise lists the objects to import. {whole}, without the work of \
                  others."
             ),
-            (Medium::Remote(_), Some(whole)) => format!(
+            (Medium::Backend(_), Some(whole)) => format!(
                 "Once the backend works again, run `trueup plan` in this folder to recover them. \
                  {whole}, which `trueup state push` saves from any folder."
             ),
@@ -165,7 +170,7 @@ impl Keeper {
     fn write_errored(&mut self) -> Option<PathBuf> {
         self.draft.mark_unsaved();
         let snapshot = self.draft.next_snapshot().ok()??;
-        let Basis { lineage, serial, .. } = &snapshot.basis;
+        let SnapshotId { lineage, serial, .. } = &snapshot.snapshot_id;
         let stored = self.location.sealing.seal(&snapshot.bytes, lineage, *serial).ok()?;
         let places = [
             files::unused(&self.location.errored()),

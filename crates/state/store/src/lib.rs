@@ -1,11 +1,10 @@
 //! Keeps state, in a file or on a backend: the version 4 format, locks, the journal and snapshots.
 //!
-//! A [`Location`] says where a state is, and reads it without locking or writing anything. A
-//! [`Store`] holds the lock and is the [`Journal`](trueup_model::state::Journal) of an apply. A [`Basis`]
-//! names one exact snapshot. Backends implement [`Remote`], and encryption implements [`Cipher`].
+//! A [`StateLocation`] says where a state is, and reads it without locking or writing anything. A
+//! [`Store`] holds the lock and is the [`Journal`](trueup_model::state::Journal) of an apply. A [`SnapshotId`]
+//! names one exact snapshot. Backends implement [`StateClient`], and encryption implements [`Cipher`].
 //! This crate knows no schema, plan, configuration or protocol. `docs/state.md` describes the files.
 
-mod basis;
 mod cipher;
 mod files;
 mod format;
@@ -22,20 +21,23 @@ mod reading;
 mod recover;
 mod remote;
 mod snapshot;
+mod snapshot_id;
 mod store;
 #[cfg(test)]
 mod tests;
 mod threads;
 mod writer;
 
-pub use basis::Basis;
-pub use cipher::{Cipher, Opened};
-pub use location::{Location, Report};
+pub use cipher::{Cipher, Decrypted};
+pub use location::{NoticeSink, StateLocation};
 pub use lock_info::LockInfo;
-pub use options::{Access, Backup, LockWait, Options};
-pub use portable::Portable;
-pub use reading::Loaded;
-pub use remote::{Fault, Locking, Remote, Remotes, Stored, is_same_state, retrying};
+pub use options::{Access, Backup, LockWait, StoreOptions};
+pub use portable::PortableState;
+pub use reading::LoadedState;
+pub use remote::{
+    BackendError, LockOutcome, RemoteBackend, StateClient, StoredState, is_same_state, retrying,
+};
+pub use snapshot_id::SnapshotId;
 pub use store::Store;
 pub use threads::off_thread;
 pub use writer::with_closing_failure;

@@ -7,21 +7,21 @@ use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 
-use crate::basis::content_hash;
 use crate::cipher::Sealing;
 use crate::files::{self, Files};
 use crate::format::{CORRUPT, Document, Label, decode};
 use crate::remote::{BEAT, Link};
-use crate::{Cipher, Remote};
+use crate::snapshot_id::content_hash;
+use crate::{Cipher, StateClient};
 
 /// Takes a line about a wait or a retry, on any thread.
-pub type Report = Arc<dyn Fn(&str) + Send + Sync>;
+pub type NoticeSink = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Location {
+pub struct StateLocation {
     pub(crate) place: Place,
     pub(crate) sealing: Sealing,
-    pub(crate) report: Report,
+    pub(crate) report: NoticeSink,
     /// The unit of the pauses between attempts.
     pub(crate) beat: Duration,
 }
@@ -29,8 +29,8 @@ pub struct Location {
 #[derive(Clone)]
 pub(crate) enum Place {
     File(PathBuf),
-    Remote {
-        remote: Arc<dyn Remote>,
+    Backend {
+        remote: Arc<dyn StateClient>,
         journal: PathBuf,
         /// Where the whole state goes if it cannot be saved.
         errored: PathBuf,
@@ -39,16 +39,16 @@ pub(crate) enum Place {
 
 const ERRORED: &str = "errored.tfstate";
 
-impl Location {
+impl StateLocation {
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self::of(Place::File(path.into()))
     }
 
     /// Its journal is kept under `folder`, which is made when it is needed.
-    pub fn remote(remote: Arc<dyn Remote>, folder: impl AsRef<Path>) -> Self {
+    pub fn remote(remote: Arc<dyn StateClient>, folder: impl AsRef<Path>) -> Self {
         let name = format!("{:.32}.journal", content_hash(remote.place().as_bytes()));
         let journal = folder.as_ref().join("journals").join(name);
-        Self::of(Place::Remote { remote, journal, errored: ERRORED.into() })
+        Self::of(Place::Backend { remote, journal, errored: ERRORED.into() })
     }
 
     fn of(place: Place) -> Self {
@@ -59,7 +59,7 @@ impl Location {
         Self { sealing: Sealing(cipher), ..self }
     }
 
-    pub fn reporting(self, report: Report) -> Self {
+    pub fn reporting(self, report: NoticeSink) -> Self {
         Self { report, ..self }
     }
 
@@ -67,7 +67,7 @@ impl Location {
     pub fn path(&self) -> Option<&Path> {
         match &self.place {
             Place::File(path) => Some(path),
-            Place::Remote { .. } => None,
+            Place::Backend { .. } => None,
         }
     }
 
@@ -84,7 +84,7 @@ impl Location {
     /// Blocks, and takes away the lock with this id. A file's lock ends with its process, so there
     /// is never one to take.
     pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
-        if let Place::Remote { remote, .. } = &self.place {
+        if let Place::Backend { remote, .. } = &self.place {
             return Link::new(remote, self).unlock(id);
         }
         let detail = format!(
@@ -98,21 +98,21 @@ impl Location {
     pub(crate) fn journal(&self) -> PathBuf {
         match &self.place {
             Place::File(path) => Files::of(path).journal,
-            Place::Remote { journal, .. } => journal.clone(),
+            Place::Backend { journal, .. } => journal.clone(),
         }
     }
 
     /// A copy of a journal whose results the backend did not take. It lies beside the errored
     /// state, since people delete the journal's folder to cure a backend.
     pub(crate) fn spare_journal(&self) -> Option<PathBuf> {
-        let Place::Remote { journal, errored, .. } = &self.place else { return None };
+        let Place::Backend { journal, errored, .. } = &self.place else { return None };
         Some(errored.with_added_extension(journal.file_name()?))
     }
 
     pub(crate) fn errored(&self) -> PathBuf {
         match &self.place {
             Place::File(path) => path.with_file_name(ERRORED),
-            Place::Remote { errored, .. } => errored.clone(),
+            Place::Backend { errored, .. } => errored.clone(),
         }
     }
 
@@ -125,11 +125,11 @@ impl Location {
     }
 }
 
-impl fmt::Display for Location {
+impl fmt::Display for StateLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
             Place::File(path) => path.display().fmt(f),
-            Place::Remote { remote, .. } => remote.place().fmt(f),
+            Place::Backend { remote, .. } => remote.place().fmt(f),
         }
     }
 }

@@ -33,7 +33,7 @@ impl StateFile {
 
     pub(crate) async fn locked(
         path: &Path,
-        options: &crate::Options,
+        options: &crate::StoreOptions,
         timeout: Duration,
     ) -> Result<Self, Diagnostic> {
         let started = Instant::now();

@@ -17,7 +17,9 @@ use crate::lock::{self, StateFile};
 use crate::lock_info::lock_error;
 use crate::recover::{Found, Leftover, Recovered};
 use crate::remote::{Link, RemoteLock, RemoteState};
-use crate::{Access, Loaded, Location, Options, Remote, off_thread, threads, writer};
+use crate::{
+    Access, LoadedState, StateClient, StateLocation, StoreOptions, off_thread, threads, writer,
+};
 
 pub(crate) struct Held {
     pub(crate) keeper: Keeper,
@@ -26,20 +28,20 @@ pub(crate) struct Held {
 }
 
 /// No hold if the options call only for reading.
-type Opening = Result<(Option<Held>, Loaded), Diagnostic>;
+type Opening = Result<(Option<Held>, LoadedState), Diagnostic>;
 
-pub(crate) async fn open(options: &Options) -> Opening {
+pub(crate) async fn open(options: &StoreOptions) -> Opening {
     let target = options.target()?;
     let only_reads = options.access == Access::Plan && options.lock_timeout.is_none();
     match &target.place {
         Place::File(_) if only_reads => Ok((None, target.read()?)),
         Place::File(path) => open_file(options, Files::of(path), target).await,
-        Place::Remote { .. } if only_reads => Ok((None, off_thread(move || target.read()).await?)),
-        Place::Remote { remote, .. } => open_remote(options.clone(), remote).await,
+        Place::Backend { .. } if only_reads => Ok((None, off_thread(move || target.read()).await?)),
+        Place::Backend { remote, .. } => open_remote(options.clone(), remote).await,
     }
 }
 
-async fn open_file(options: &Options, files: Files, target: Location) -> Opening {
+async fn open_file(options: &StoreOptions, files: Files, target: StateLocation) -> Opening {
     // An empty file made for a lock could not be removed safely: a waiting OpenTofu keeps its
     // descriptor, and would write its state to a file that has no name.
     if options.access == Access::Plan && !files.state.exists() && !files.journal.exists() {
@@ -58,7 +60,8 @@ async fn open_file(options: &Options, files: Files, target: Location) -> Opening
     if redirected {
         let (source, warnings) = options.location.read_unlocked()?;
         loaded.warnings.extend(warnings);
-        loaded.basis = source.draft.next_snapshot()?.map_or(source.basis, |it| it.basis);
+        loaded.snapshot_id =
+            source.draft.next_snapshot()?.map_or(source.snapshot_id, |it| it.snapshot_id);
         loaded.state = source.draft.document.state.clone();
         keeper.draft = source.draft;
         if let Some((_, earlier)) = keeper.backup.as_mut().filter(|(_, it)| it.is_empty()) {
@@ -84,7 +87,7 @@ impl Drop for Attempt {
     }
 }
 
-async fn open_remote(options: Options, remote: &Arc<dyn Remote>) -> Opening {
+async fn open_remote(options: StoreOptions, remote: &Arc<dyn StateClient>) -> Opening {
     let (link, journal) = (Link::new(remote, &options.location), options.location.journal());
     let ((reply, outcome), theirs) = (oneshot::channel(), link.clone());
     let thread = threads::spawn("locking", move || _ = reply.send(hold_remote(options, theirs)));
@@ -93,7 +96,7 @@ async fn open_remote(options: Options, remote: &Arc<dyn Remote>) -> Opening {
     (&mut attempt.outcome).await.unwrap_or_else(|_| Err(writer::stopped()))
 }
 
-fn hold_remote(options: Options, link: Link) -> Opening {
+fn hold_remote(options: StoreOptions, link: Link) -> Opening {
     let (journal, backup) = (options.location.journal(), options.backup_path(&options.location)?);
     let lock = match options.lock_timeout {
         Some(wait) => RemoteLock::take(&link, &options, wait, &journal)?,
@@ -109,7 +112,7 @@ fn hold_remote(options: Options, link: Link) -> Opening {
         files::duplicate(&spare, &journal).map_err(cannot("restore the journal from", &spare))?;
     }
     let found = Found::remote(snapshot, &options.location)?;
-    let (keeper, loaded) = take_over(options.location, Medium::Remote(remote), found, backup)?;
+    let (keeper, loaded) = take_over(options.location, Medium::Backend(remote), found, backup)?;
     Ok((Some(Held { keeper, redirected: false }), loaded))
 }
 
@@ -123,18 +126,20 @@ fn ensure_alone(journal: &Path) -> Result<(), Diagnostic> {
 
 /// Leaves the state whole and up to date, with no journal.
 fn take_over(
-    location: Location,
+    location: StateLocation,
     medium: Medium,
     found: Found,
     backup: Option<PathBuf>,
-) -> Result<(Keeper, Loaded), Diagnostic> {
-    let Recovered { draft, opened, basis, mend, leftover } = found.recover(&location)?;
+) -> Result<(Keeper, LoadedState), Diagnostic> {
+    let Recovered { draft, opened, snapshot_id, mend, leftover } = found.recover(&location)?;
     if let (Medium::Local(file), Some(copy)) = (&medium, &mend) {
         file.rewrite(copy)?;
     }
-    let (journal, by_fallback, before) = (location.journal(), opened.by_fallback, basis.clone());
+    let (journal, by_fallback, before) =
+        (location.journal(), opened.by_fallback, snapshot_id.clone());
     // Recovery writes no backup, so the one from before the interrupted run stays.
-    let mut keeper = Keeper { location, journal, medium, draft, basis, by_fallback, backup: None };
+    let mut keeper =
+        Keeper { location, journal, medium, draft, snapshot_id, by_fallback, backup: None };
     let (mut plain, mut warnings) = (opened.plain, Diagnostics::new());
     match leftover {
         Leftover::Nothing => {}
@@ -142,11 +147,14 @@ fn take_over(
             plain = keeper.draft.next_snapshot()?.map_or(plain, |it| it.bytes);
             let mut journal =
                 JournalFile::resume(&keeper.journal, extent, &keeper.location.sealing)?;
-            keeper.save(|basis| journal.checkpoint(basis, records)).map_err(|mut error| {
-                let journal = keeper.journal.display();
-                error.detail += &format!(" The results of an earlier run are still in {journal}.");
-                error
-            })?;
+            keeper.save(|snapshot_id| journal.checkpoint(snapshot_id, records)).map_err(
+                |mut error| {
+                    let journal = keeper.journal.display();
+                    error.detail +=
+                        &format!(" The results of an earlier run are still in {journal}.");
+                    error
+                },
+            )?;
         }
         Leftover::Foreign { .. } => {
             let kept = keep_aside(&keeper.journal)?;
@@ -154,14 +162,14 @@ fn take_over(
         }
     }
     keeper.tidy()?;
-    if mend.is_some() || keeper.basis != before {
+    if mend.is_some() || keeper.snapshot_id != before {
         let detail =
             format!("The last run did not finish. Its results are now in {}.", keeper.location);
         warnings.push(Diagnostic::warning("State recovered from the journal", detail));
     }
     keeper.backup = backup.map(|path| (path, plain));
-    let (state, basis) = (keeper.draft.document.state.clone(), keeper.basis.clone());
-    Ok((keeper, Loaded { state, basis, warnings }))
+    let (state, snapshot_id) = (keeper.draft.document.state.clone(), keeper.snapshot_id.clone());
+    Ok((keeper, LoadedState { state, snapshot_id, warnings }))
 }
 
 fn keep_aside(path: &Path) -> Result<PathBuf, Diagnostic> {

@@ -7,12 +7,12 @@ use std::time::Duration;
 use trueup_diagnostic::Diagnostic;
 
 use crate::files;
-use crate::location::{Location, Place};
+use crate::location::{Place, StateLocation};
 use crate::threads::locked;
 
 #[derive(Clone)]
-pub struct Options {
-    pub location: Location,
+pub struct StoreOptions {
+    pub location: StateLocation,
     /// Where to write, if not to the location's file. This is then the file that is locked.
     pub out: Option<PathBuf>,
     pub backup: Backup,
@@ -54,9 +54,9 @@ pub enum Backup {
     Off,
 }
 
-impl Options {
+impl StoreOptions {
     /// OpenTofu's defaults: lock without waiting, and keep a backup.
-    pub fn new(location: Location, access: Access) -> Self {
+    pub fn new(location: StateLocation, access: Access) -> Self {
         Self {
             location,
             out: None,
@@ -69,11 +69,11 @@ impl Options {
     }
 
     /// Where the results go.
-    pub(crate) fn target(&self) -> Result<Location, Diagnostic> {
+    pub(crate) fn target(&self) -> Result<StateLocation, Diagnostic> {
         match self.out.as_ref().filter(|_| self.access == Access::Apply) {
             None => Ok(self.location.clone()),
             Some(out) if self.location.path().is_some() => {
-                Ok(Location { place: Place::File(out.clone()), ..self.location.clone() })
+                Ok(StateLocation { place: Place::File(out.clone()), ..self.location.clone() })
             }
             Some(_) => Err(Diagnostic::unsupported("-state-out with a remote state")
                 .hint("Leave it out. `trueup state pull` gives a copy afterwards.")),
@@ -81,7 +81,10 @@ impl Options {
     }
 
     /// A backup that cannot be written should stop a run before its first change.
-    pub(crate) fn backup_path(&self, target: &Location) -> Result<Option<PathBuf>, Diagnostic> {
+    pub(crate) fn backup_path(
+        &self,
+        target: &StateLocation,
+    ) -> Result<Option<PathBuf>, Diagnostic> {
         match &self.backup {
             Backup::Beside => Ok(target.path().map(|path| files::suffixed(path, ".backup"))),
             Backup::At(path) if path.is_dir() || !files::folder(path).is_dir() => {

@@ -5,13 +5,13 @@ use std::path::Path;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 
-use crate::Location;
+use crate::StateLocation;
 use crate::format::{Document, Label, decode, encode_content, with_header};
 
 /// A state with its lineage and serial.
-pub struct Portable(pub(crate) Document);
+pub struct PortableState(pub(crate) Document);
 
-impl Location {
+impl StateLocation {
     /// The plain state as a lock holder would save it now, or no bytes if there is none. Blocks,
     /// but takes no lock.
     pub fn export(&self) -> Result<(Vec<u8>, Diagnostics), Diagnostic> {
@@ -19,22 +19,25 @@ impl Location {
         let Document { lineage, serial, .. } = &recovered.draft.document;
         let bytes = match recovered.draft.next_snapshot()? {
             Some(snapshot) => snapshot.bytes,
-            None if !recovered.basis.exists() => Vec::new(),
+            None if !recovered.snapshot_id.exists() => Vec::new(),
             None => with_header(lineage, *serial, &encode_content(&recovered.draft.document)?),
         };
         Ok((bytes, warnings))
     }
 
     /// A state that is to come here. It may be plain, or encrypted as this one is.
-    pub fn portable(&self, bytes: &[u8], origin: &Path) -> Result<Portable, Diagnostic> {
+    pub fn portable(&self, bytes: &[u8], origin: &Path) -> Result<PortableState, Diagnostic> {
         if !Label::of(bytes).is_some_and(|label| label.is_encrypted()) {
-            return Portable::parse(bytes, origin);
+            return PortableState::parse(bytes, origin);
         }
-        Portable::parse(&self.sealing.open(bytes, &origin.display().to_string())?.plain, origin)
+        PortableState::parse(
+            &self.sealing.open(bytes, &origin.display().to_string())?.plain,
+            origin,
+        )
     }
 }
 
-impl Portable {
+impl PortableState {
     /// `origin` names the bytes in an error.
     pub fn parse(bytes: &[u8], origin: &Path) -> Result<Self, Diagnostic> {
         if bytes.is_empty() {

@@ -7,40 +7,41 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 
 use crate::files::{Files, read_if_present};
-use crate::location::{Location, Place};
+use crate::location::{Place, StateLocation};
 use crate::recover::{Found, Leftover, Recovered};
 use crate::remote::Link;
-use crate::{Basis, lock};
+use crate::{SnapshotId, lock};
 
 /// A state, with every result that reached the journal.
 #[derive(Debug)]
-pub struct Loaded {
+pub struct LoadedState {
     pub state: State,
-    pub basis: Basis,
+    pub snapshot_id: SnapshotId,
     pub warnings: Diagnostics,
 }
 
-impl Location {
+impl StateLocation {
     /// Blocks, but locks and writes nothing. A missing state is an empty one.
-    pub fn read(&self) -> Result<Loaded, Diagnostic> {
+    pub fn read(&self) -> Result<LoadedState, Diagnostic> {
         let (recovered, warnings) = self.read_unlocked()?;
-        let Recovered { draft, basis, .. } = recovered;
+        let Recovered { draft, snapshot_id, .. } = recovered;
         // What a lock holder would save, so that a plan made from this can be applied by one.
-        let basis = draft.next_snapshot()?.map_or(basis, |snapshot| snapshot.basis);
-        Ok(Loaded { state: draft.document.state, basis, warnings })
+        let snapshot_id =
+            draft.next_snapshot()?.map_or(snapshot_id, |snapshot| snapshot.snapshot_id);
+        Ok(LoadedState { state: draft.document.state, snapshot_id, warnings })
     }
 
     pub(crate) fn read_unlocked(&self) -> Result<(Recovered, Diagnostics), Diagnostic> {
         let recovered = match &self.place {
             Place::File(path) => read_file(self, path)?,
-            Place::Remote { remote, .. } => read_remote(self, &Link::new(remote, self))?,
+            Place::Backend { remote, .. } => read_remote(self, &Link::new(remote, self))?,
         };
         let warning = recovered.leftover.warning(self, &self.journal());
         Ok((recovered, warning.into_iter().collect()))
     }
 }
 
-fn read_file(location: &Location, path: &Path) -> Result<Recovered, Diagnostic> {
+fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered, Diagnostic> {
     const PAUSE: Duration = Duration::from_millis(20);
     const TRIES: usize = 100;
     /// OpenTofu empties the file before each write, but a first run also leaves it empty for long.
@@ -56,7 +57,7 @@ fn read_file(location: &Location, path: &Path) -> Result<Recovered, Diagnostic> 
             Ok(Recovered { leftover: Leftover::Own { .. }, .. }) => 0,
             Ok(Recovered { leftover: Leftover::Foreign { .. }, .. }) | Err(_) => TRIES,
             Ok(_) if !steady => TRIES,
-            Ok(recovered) if !recovered.basis.exists() => TRIES_WHILE_EMPTY,
+            Ok(recovered) if !recovered.snapshot_id.exists() => TRIES_WHILE_EMPTY,
             Ok(_) => 0,
         };
         // A writer may have finished just now, so one more look is needed even without a lock.
@@ -69,7 +70,7 @@ fn read_file(location: &Location, path: &Path) -> Result<Recovered, Diagnostic> 
     }
 }
 
-fn read_remote(location: &Location, link: &Link) -> Result<Recovered, Diagnostic> {
+fn read_remote(location: &StateLocation, link: &Link) -> Result<Recovered, Diagnostic> {
     const TRIES: usize = 3;
     let (journal, mut tries) = (location.journal(), 0);
     loop {

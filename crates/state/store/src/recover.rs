@@ -7,12 +7,12 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Edit, Object, State};
 
-use crate::basis::content_hash;
 use crate::files::{Files, read_if_present};
 use crate::format::{Document, Label, encode_content, with_header};
 use crate::journal::{Extent, Log};
 use crate::snapshot::Draft;
-use crate::{Basis, Location, Opened};
+use crate::snapshot_id::content_hash;
+use crate::{Decrypted, SnapshotId, StateLocation};
 
 /// The bytes as they are stored.
 pub(crate) struct Found {
@@ -25,8 +25,8 @@ pub(crate) struct Recovered {
     /// With the journal's records applied.
     pub(crate) draft: Draft,
     /// The last whole snapshot, and its name.
-    pub(crate) opened: Opened,
-    pub(crate) basis: Basis,
+    pub(crate) opened: Decrypted,
+    pub(crate) snapshot_id: SnapshotId,
     /// The copy as it is stored, if the state file was half rewritten.
     pub(crate) mend: Option<Vec<u8>>,
     pub(crate) leftover: Leftover,
@@ -53,7 +53,7 @@ impl Found {
         Ok(Self { snapshot, copy, journal: read_if_present(&files.journal)? })
     }
 
-    pub(crate) fn remote(snapshot: Vec<u8>, location: &Location) -> Result<Self, Diagnostic> {
+    pub(crate) fn remote(snapshot: Vec<u8>, location: &StateLocation) -> Result<Self, Diagnostic> {
         let journal = match (read_if_present(&location.journal())?, location.spare_journal()) {
             (None, Some(spare)) => read_if_present(&spare)?,
             (journal, _) => journal,
@@ -61,7 +61,7 @@ impl Found {
         Ok(Self { snapshot, copy: None, journal })
     }
 
-    pub(crate) fn recover(self, location: &Location) -> Result<Recovered, Diagnostic> {
+    pub(crate) fn recover(self, location: &StateLocation) -> Result<Recovered, Diagnostic> {
         let journal = self.journal.unwrap_or_default();
         let mut log = Log::parse(&journal, &location.journal(), &location.sealing)?;
         let open = |stored: &[u8]| {
@@ -78,10 +78,11 @@ impl Found {
         });
         let (hash, opened) = mend.as_deref().map_or(snapshot, open)?;
         let document = location.decode(&opened.plain)?;
-        let basis = Basis { lineage: document.lineage.clone(), serial: document.serial, hash };
+        let snapshot_id =
+            SnapshotId { lineage: document.lineage.clone(), serial: document.serial, hash };
         let may_be_relaid = location.path().is_none() && !log.records.is_empty();
         let relaid = || log.covered_by(&may_be_relaid.then(|| hash_as_written(&document))??);
-        let covered = log.covered_by(&basis.hash).or_else(relaid);
+        let covered = log.covered_by(&snapshot_id.hash).or_else(relaid);
         let mut draft = Draft::new(document);
         let leftover = match covered {
             _ if log.records.is_empty() => Leftover::Nothing,
@@ -93,7 +94,7 @@ impl Found {
                 leftover
             }
         };
-        Ok(Recovered { draft, opened, basis, mend, leftover })
+        Ok(Recovered { draft, opened, snapshot_id, mend, leftover })
     }
 }
 
@@ -153,7 +154,7 @@ fn same_attributes(a: &Object, b: &Object) -> bool {
 
 impl Leftover {
     /// For a journal that does not belong, and is now at `kept`.
-    pub(crate) fn warning(&self, location: &Location, kept: &Path) -> Option<Diagnostic> {
+    pub(crate) fn warning(&self, location: &StateLocation, kept: &Path) -> Option<Diagnostic> {
         const MOST_LISTED: usize = 20;
         let Leftover::Foreign { unsaved } = self else { return None };
         let mut detail = format!(

@@ -3,9 +3,9 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::state::Record;
 
-use crate::Basis;
-use crate::basis::content_hash;
+use crate::SnapshotId;
 use crate::format::{Document, encode_content, with_header};
+use crate::snapshot_id::content_hash;
 
 /// A state as it moves on from its last snapshot.
 pub(crate) struct Draft {
@@ -24,7 +24,7 @@ enum Saved {
 
 pub(crate) struct Snapshot {
     pub(crate) bytes: Vec<u8>,
-    pub(crate) basis: Basis,
+    pub(crate) snapshot_id: SnapshotId,
     content_hash: String,
 }
 
@@ -46,10 +46,10 @@ impl Draft {
     }
 
     /// Gives the snapshot's name.
-    pub(crate) fn mark_saved(&mut self, snapshot: Snapshot) -> Basis {
-        self.document.serial = snapshot.basis.serial;
+    pub(crate) fn mark_saved(&mut self, snapshot: Snapshot) -> SnapshotId {
+        self.document.serial = snapshot.snapshot_id.serial;
         self.saved = Saved::Content(snapshot.content_hash);
-        snapshot.basis
+        snapshot.snapshot_id
     }
 
     pub(crate) fn apply(&mut self, record: Record) {
@@ -74,7 +74,7 @@ impl Draft {
         let (lineage, serial) =
             (self.document.lineage.clone(), self.document.serial.saturating_add(1));
         let bytes = with_header(&lineage, serial, &content);
-        let basis = Basis { lineage, serial, hash: content_hash(&bytes) };
-        Ok(Some(Snapshot { bytes, basis, content_hash: hash }))
+        let snapshot_id = SnapshotId { lineage, serial, hash: content_hash(&bytes) };
+        Ok(Some(Snapshot { bytes, snapshot_id, content_hash: hash }))
     }
 }

@@ -13,14 +13,14 @@ use crate::keeper::Keeper;
 use crate::opening::{self, Held};
 use crate::snapshot::Draft;
 use crate::writer::{self, Outcome, Writer};
-use crate::{Loaded, Options, Portable, Report};
+use crate::{LoadedState, NoticeSink, PortableState, StoreOptions};
 
 /// Holds the lock until it is closed. Dropping it closes it too, and can only report a failure as
 /// a notice.
 pub struct Store {
     stage: RefCell<Stage>,
     lag: Duration,
-    report: Report,
+    report: NoticeSink,
 }
 
 enum Stage {
@@ -34,7 +34,7 @@ enum Stage {
 impl Store {
     /// Takes the lock, and saves at once what an interrupted run left in its journal. Dropping the
     /// future gives the lock back.
-    pub async fn open(options: &Options) -> Result<(Self, Loaded), Diagnostic> {
+    pub async fn open(options: &StoreOptions) -> Result<(Self, LoadedState), Diagnostic> {
         let (held, loaded) = opening::open(options).await?;
         let stage = held.map_or(Stage::Closed, |held| Stage::Held(held.into())).into();
         let report = options.location.report.clone();
@@ -43,7 +43,7 @@ impl Store {
 
     /// Blocks, and puts another state in the place of this one, which nothing has been appended
     /// to. Without `force` it must be a later version of the same.
-    pub fn replace(&self, new: Portable, force: bool) -> Result<(), Diagnostic> {
+    pub fn replace(&self, new: PortableState, force: bool) -> Result<(), Diagnostic> {
         let mut keeper = self.untouched()?;
         if !force {
             new.ensure_follows(&keeper.draft.document)?;
@@ -75,7 +75,7 @@ impl Store {
 
     /// Blocks, and writes an empty state if there is none.
     pub fn create(&self) -> Result<(), Diagnostic> {
-        if matches!(&*self.stage.borrow(), Stage::Held(held) if held.keeper.basis.exists()) {
+        if matches!(&*self.stage.borrow(), Stage::Held(held) if held.keeper.snapshot_id.exists()) {
             return Ok(());
         }
         self.stage.replace(Stage::Writing(Writer::start(self.untouched()?, true, self.lag)?));

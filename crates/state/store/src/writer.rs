@@ -66,9 +66,9 @@ impl Writer {
             keeper.draft.mark_unsaved();
         }
         if redirected {
-            keeper.save(|basis| journal.checkpoint(basis, 0))?;
+            keeper.save(|snapshot_id| journal.checkpoint(snapshot_id, 0))?;
         } else {
-            journal.checkpoint(&keeper.basis, 0)?;
+            journal.checkpoint(&keeper.snapshot_id, 0)?;
         }
         let shared = Arc::new(Shared {
             journal: journal.into(),
@@ -214,7 +214,7 @@ fn follow(
                 Message::Confirm(reply) => waiting.push(reply),
             }
         }
-        let (started, serial) = (Instant::now(), keeper.basis.serial);
+        let (started, serial) = (Instant::now(), keeper.snapshot_id.serial);
         let mut outcome = locked(&shared.snapshot).clone();
         // After a failure the answer is known, and must not wait for another round of attempts.
         if outcome.is_err() {
@@ -222,10 +222,11 @@ fn follow(
         }
         let mut is_confirmed = false;
         if due.is_some_and(|due| due <= started) {
-            outcome = keeper.save(|basis| locked(&shared.journal).checkpoint(basis, records));
+            outcome =
+                keeper.save(|snapshot_id| locked(&shared.journal).checkpoint(snapshot_id, records));
             pause = keeper.pause(lag, started.elapsed());
             due = outcome.is_err().then(|| Instant::now() + pause.max(lag));
-            is_confirmed = outcome.is_ok() && keeper.basis.serial != serial;
+            is_confirmed = outcome.is_ok() && keeper.snapshot_id.serial != serial;
         }
         if !waiting.is_empty() && outcome.is_ok() && !is_confirmed && !shared.is_trusted() {
             outcome = keeper.confirm();
@@ -238,6 +239,7 @@ fn follow(
         *locked(&shared.snapshot) = outcome;
     }
     // If the journal has failed, this snapshot is the only place left for its records.
-    let saved = keeper.save(|basis| locked(&shared.journal).checkpoint(basis, records).or(Ok(())));
+    let saved = keeper
+        .save(|snapshot_id| locked(&shared.journal).checkpoint(snapshot_id, records).or(Ok(())));
     keeper.conclude(saved)
 }

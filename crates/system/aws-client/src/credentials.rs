@@ -184,7 +184,7 @@ async fn in_time(
     let answer = tokio::time::timeout(PROVIDER_TIMEOUT, ask).await;
     answer.unwrap_or_else(|_| Err("no answer came in time".into())).map_err(|why| {
         let detail = format!("{name} failed: {}.", why.trim_end_matches('.'));
-        Error { passing: true, ..Error::credentials(detail).hint(hint) }
+        Error { is_transient: true, ..Error::credentials(detail).hint(hint) }
     })
 }
 

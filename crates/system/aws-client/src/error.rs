@@ -9,7 +9,7 @@ use trueup_diagnostic::Diagnostic;
 pub struct Error {
     pub diagnostic: Diagnostic,
     /// Whether the same call may succeed later. It may also have taken effect already.
-    pub passing: bool,
+    pub is_transient: bool,
     pub kind: Kind,
 }
 
@@ -68,7 +68,11 @@ const CHECK_NETWORK: &str = "Check the network, the region, and any endpoint or 
 
 impl Error {
     pub(crate) fn new(summary: &str, detail: impl Into<String>) -> Self {
-        Self { diagnostic: Diagnostic::error(summary, detail), passing: false, kind: Kind::Other }
+        Self {
+            diagnostic: Diagnostic::error(summary, detail),
+            is_transient: false,
+            kind: Kind::Other,
+        }
     }
 
     pub(crate) fn setting(detail: impl Into<String>) -> Self {
@@ -106,7 +110,7 @@ impl Call {
     }
 
     pub(crate) fn interrupted(&self, why: &str) -> Error {
-        Error { passing: true, ..self.failed(why).hint(CHECK_NETWORK) }
+        Error { is_transient: true, ..self.failed(why).hint(CHECK_NETWORK) }
     }
 
     pub(crate) fn error<E>(&self, error: SdkError<E, HttpResponse>) -> Error
@@ -156,7 +160,7 @@ impl Call {
         }
         why.retain(|c| !c.is_control());
         let diagnostic = self.failed(&why).diagnostic.maybe_hint(self.hint(kind, code, response));
-        Error { diagnostic, passing: is_transient || PASSING.contains(&code), kind }
+        Error { diagnostic, is_transient: is_transient || PASSING.contains(&code), kind }
     }
 
     fn hint(&self, kind: Kind, code: &str, response: &HttpResponse) -> Option<String> {

@@ -1,6 +1,6 @@
 //! Fetches modules from registries, git, archives and S3.
 //!
-//! [`Modules`] is the [`Fetcher`] that `init` and `get` give to the configuration's loader, which
+//! [`ModuleInstaller`] is the [`Fetcher`] that `init` and `get` give to the configuration's loader, which
 //! decides what is needed and keeps the manifest.
 
 mod folder;
@@ -25,7 +25,7 @@ const FAILED: &str = "Failed to download module";
 /// How often one address may point to another.
 const MAX_REFERRALS: usize = 10;
 
-pub struct Modules {
+pub struct ModuleInstaller {
     client: Client,
     /// Whether git may ask for a password.
     may_prompt: bool,
@@ -53,7 +53,7 @@ impl fmt::Display for Progress {
     }
 }
 
-impl Fetcher for Modules {
+impl Fetcher for ModuleInstaller {
     fn fetch(&mut self, wanted: &Wanted) -> Result<Fetched, Diagnostic> {
         let version = self.select_version(wanted)?;
         let mut what = shown(wanted.source);
@@ -71,7 +71,7 @@ impl Fetcher for Modules {
     }
 }
 
-impl Modules {
+impl ModuleInstaller {
     pub fn new(client: Client, may_prompt: bool, report: impl Fn(Progress) + 'static) -> Self {
         let (listed, fetched) = Default::default();
         Self { client, may_prompt, report: Box::new(report), listed, fetched }

@@ -6,7 +6,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_http::{Document, Error};
 use trueup_model::Version;
 
-use crate::{Modules, shown, web};
+use crate::{ModuleInstaller, shown, web};
 
 /// Servers that are written in Go send `null` for an empty list.
 #[derive(Deserialize)]
@@ -29,7 +29,7 @@ struct Download {
     location: String,
 }
 
-impl Modules {
+impl ModuleInstaller {
     /// The newest that is allowed. `None` for a module that is not from a registry.
     pub(crate) fn select_version(
         &mut self,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_encryption::{Encryption, Target};
+use trueup_encryption::{Encryption, TargetCipher};
 use trueup_model::InstanceAddress;
 use trueup_store::Cipher;
 
@@ -15,13 +15,13 @@ type Found = Option<Arc<dyn Cipher>>;
 /// For the project's own state, in every workspace and on both sides of a migration.
 pub(super) fn of_state(context: &Context) -> Result<Found, Diagnostics> {
     let target = context.encryption()?.state()?;
-    context.ui.check(Diagnostics::from_iter(target.as_ref().and_then(Target::warning)))?;
+    context.ui.check(Diagnostics::from_iter(target.as_ref().and_then(TargetCipher::warning)))?;
     Ok(target.map(shared))
 }
 
 /// Gets the key for writing, so that a run which could not save its results never starts.
 pub(super) fn prepare_to_write(context: &Context) -> Result<(), Diagnostics> {
-    Ok(context.encryption()?.state()?.as_ref().map_or(Ok(()), Target::prepare)?)
+    Ok(context.encryption()?.state()?.as_ref().map_or(Ok(()), TargetCipher::prepare)?)
 }
 
 /// For the states that `terraform_remote_state` and stack references read.
@@ -41,6 +41,6 @@ impl ForRemoteStates {
     }
 }
 
-fn shared(target: Target) -> Arc<dyn Cipher> {
+fn shared(target: TargetCipher) -> Arc<dyn Cipher> {
     Arc::new(target)
 }

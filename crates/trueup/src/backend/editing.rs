@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::{Journal, Record};
-use trueup_store::{Access, Backup, Options, Portable};
+use trueup_store::{Access, Backup, PortableState, StoreOptions};
 
 use super::{Backend, Current, DEFAULT_PATH, Held, has_content, named_path};
 use crate::args::Flag;
@@ -25,7 +25,7 @@ impl Backend {
 
     pub(crate) fn exists(&self, context: &Context) -> Result<bool, Diagnostics> {
         Ok(self.location.path().is_some_and(has_content)
-            || self.readable(context)?.read()?.basis.exists())
+            || self.readable(context)?.read()?.snapshot_id.exists())
     }
 
     pub(crate) fn existing(self, context: &Context) -> Result<Self, Diagnostics> {
@@ -51,8 +51,8 @@ impl Backend {
             None if self.is_remote() || !self.exists(context)? => Backup::Off,
             None => Backup::At(self.dated_backup()),
         };
-        let options = Options::new(self.readable(context)?, Access::Apply);
-        self.open(context, Options { backup, ..options }).await
+        let options = StoreOptions::new(self.readable(context)?, Access::Apply);
+        self.open(context, StoreOptions { backup, ..options }).await
     }
 
     /// Beside a file, and for a remote state in the working directory.
@@ -74,7 +74,11 @@ impl Backend {
     }
 
     /// The state in a file, which may be encrypted as this one is, as `errored.tfstate` is.
-    pub(crate) fn incoming(&self, context: &Context, path: &str) -> Result<Portable, Diagnostics> {
+    pub(crate) fn incoming(
+        &self,
+        context: &Context,
+        path: &str,
+    ) -> Result<PortableState, Diagnostics> {
         let (bytes, name) = read_operand(path)?;
         Ok(self.readable(context)?.portable(&bytes, name)?)
     }
@@ -88,7 +92,7 @@ impl Held {
     }
 
     /// Puts another state in its place, and gives up the lock.
-    pub(crate) fn replace(&self, mut new: Portable, force: bool) -> Result<(), Diagnostic> {
+    pub(crate) fn replace(&self, mut new: PortableState, force: bool) -> Result<(), Diagnostic> {
         let state = new.state();
         // Secrets that this stack cannot open would make its state unreadable.
         self.vault.open(state.clone())?;

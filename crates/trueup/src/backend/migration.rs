@@ -6,7 +6,7 @@ use std::path::Path;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 use trueup_report::printable;
-use trueup_store::{Access, Backup, Loaded, Options, Portable, Store};
+use trueup_store::{Access, Backup, LoadedState, PortableState, Store, StoreOptions};
 
 use super::{Backend, DEFAULT_WORKSPACE, Workspaces, lock};
 use crate::context::{Context, cannot};
@@ -142,7 +142,7 @@ impl Migration<'_> {
         let to = destination.hold(context, kept.clone().map_or(Backup::Off, Backup::At)).await?;
         let (bytes, _) = source.backend.readable(context)?.export()?;
         let (origin, target) = (source.backend.location.to_string(), &destination.backend.location);
-        to.store.replace(Portable::parse(&bytes, Path::new(&origin))?, true)?;
+        to.store.replace(PortableState::parse(&bytes, Path::new(&origin))?, true)?;
         to.store.close()?;
         from.store.close()?;
         context.ui.line(&printable(&format!("Copied {origin} to {target}.")));
@@ -177,9 +177,9 @@ struct Locked {
 
 impl Side {
     fn read(context: &Context, backend: Backend) -> Result<Self, Diagnostics> {
-        let Loaded { state, basis, warnings } = backend.readable(context)?.read()?;
+        let LoadedState { state, snapshot_id, warnings } = backend.readable(context)?.read()?;
         context.ui.check(warnings)?;
-        Ok(Self { backend, state, lineage: basis.lineage })
+        Ok(Self { backend, state, lineage: snapshot_id.lineage })
     }
 
     fn is_empty(&self) -> bool {
@@ -189,8 +189,8 @@ impl Side {
 
     /// Refuses a state that has changed since it was read, as nobody has approved of copying that.
     async fn hold(&self, context: &Context, backup: Backup) -> Result<Locked, Diagnostics> {
-        let options = Options::new(self.backend.readable(context)?, Access::Apply);
-        let (store, loaded, _listening) = lock(context, Options { backup, ..options }).await?;
+        let options = StoreOptions::new(self.backend.readable(context)?, Access::Apply);
+        let (store, loaded, _listening) = lock(context, StoreOptions { backup, ..options }).await?;
         let locked = Locked { store, _listening };
         context.ui.check(loaded.warnings)?;
         if loaded.state == self.state {

@@ -60,7 +60,7 @@ impl StateReader for OtherStates {
         off_thread(move || {
             let location = Workspaces::connect(settings, home)?.backend(&workspace)?.location;
             let loaded = location.clone().encrypted(cipher).read()?;
-            loaded.basis.exists().then_some(loaded.state.outputs).ok_or_else(|| {
+            loaded.snapshot_id.exists().then_some(loaded.state.outputs).ok_or_else(|| {
                 let detail = format!("No stored state was found at {location}.");
                 Diagnostic::error("Unable to find remote state", detail)
                     .hint("Check config and workspace, or apply the other configuration first.")
@@ -82,7 +82,7 @@ impl Stacks for OtherStates {
         let loaded = all.backend(&stack.name)?.location.encrypted(self.ciphers.of(None)?).read()?;
         let opened =
             stack.vault.open(State { outputs: loaded.state.outputs, ..State::default() })?;
-        Ok(loaded.basis.exists().then_some(opened.outputs))
+        Ok(loaded.snapshot_id.exists().then_some(opened.outputs))
     }
 }
 

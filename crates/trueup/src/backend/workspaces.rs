@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_pulumi_host::Stack;
-use trueup_store::{Access, Location, Portable, Remotes, retrying};
+use trueup_store::{Access, PortableState, RemoteBackend, StateLocation, retrying};
 
 use super::declared::Block;
 use super::settings::{self, Settings};
@@ -38,7 +38,7 @@ pub(super) struct Home {
 
 enum Places {
     Files,
-    Service(Arc<dyn Remotes>),
+    Service(Arc<dyn RemoteBackend>),
     /// Each stack has its own addresses, and so a backend to itself.
     ByAddress,
 }
@@ -118,13 +118,13 @@ impl Workspaces {
     pub(crate) fn backend(&self, name: &str) -> Result<Backend, Diagnostic> {
         let remote = |state| {
             let notify = |notice: &str| _ = writeln!(std::io::stderr(), "{notice}");
-            Location::remote(state, self.home.data_dir.clone()).reporting(Arc::new(notify))
+            StateLocation::remote(state, self.home.data_dir.clone()).reporting(Arc::new(notify))
         };
         let location = match &self.places {
             Places::Files if name == DEFAULT_WORKSPACE && self.home.stacks.is_none() => {
-                Location::file(self.home.dir.join(self.settings.path()))
+                StateLocation::file(self.home.dir.join(self.settings.path()))
             }
-            Places::Files => Location::file(self.folder(name).join(DEFAULT_PATH)),
+            Places::Files => StateLocation::file(self.folder(name).join(DEFAULT_PATH)),
             Places::Service(remotes) => remote(remotes.state(name)?),
             Places::ByAddress => {
                 remote(configure(&addressed(&self.settings, name)?)?.state(DEFAULT_WORKSPACE)?)
@@ -138,7 +138,7 @@ impl Workspaces {
         &self,
         context: &Context,
         name: &str,
-        content: Option<Portable>,
+        content: Option<PortableState>,
     ) -> Result<(), Diagnostics> {
         let backend = self.backend(name)?;
         if !backend.is_remote() {
@@ -168,7 +168,7 @@ impl Workspaces {
     }
 }
 
-fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let _waiting = waiting(settings);
     trueup_backends::configure(&settings.kind, &settings.config, &|name| std::env::var(name).ok())
 }

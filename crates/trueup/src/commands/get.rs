@@ -2,8 +2,8 @@ use std::cell::Cell;
 
 use trueup_config::Loader;
 use trueup_diagnostic::Diagnostics;
-use trueup_module_install::Modules;
-use trueup_provider_install::Setup;
+use trueup_module_install::ModuleInstaller;
+use trueup_provider_install::ProviderSetup;
 
 use crate::args::flags::{TEST_DIRECTORY, VARIABLES};
 use crate::args::{Command, Flag};
@@ -34,7 +34,7 @@ async fn run(context: &Context) -> Outcome {
 /// Loads the project, and installs the remote modules that it lacks on the way.
 pub(super) async fn load_fetching(
     context: &Context,
-    setup: &Setup,
+    setup: &ProviderSetup,
     upgrade: bool,
 ) -> Result<Project, Diagnostics> {
     let (ui, transfers) = (context.ui.clone(), Transfers::new(&context.ui));
@@ -45,7 +45,7 @@ pub(super) async fn load_fetching(
         }
         transfers.of_module(step);
     };
-    let modules = Modules::new(setup.config.client(), context.may_ask_for_values(), report);
+    let modules = ModuleInstaller::new(setup.config.client(), context.may_ask_for_values(), report);
     let prepare = |loader: &mut Loader| loader.fetch_with(Box::new(modules), upgrade);
     Project::load_with(context, Values::Static, prepare).await
 }

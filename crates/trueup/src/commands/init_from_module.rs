@@ -5,15 +5,19 @@ use std::{fs, io};
 
 use trueup_config::{Fetcher, Remote, Wanted};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_module_install::Modules;
-use trueup_provider_install::Setup;
+use trueup_module_install::ModuleInstaller;
+use trueup_provider_install::ProviderSetup;
 
 use crate::context::{Context, cannot};
 use crate::ui::Transfers;
 
 const CONFIGURATION: [&str; 4] = [".tf", ".tofu", ".tf.json", ".tofu.json"];
 
-pub(super) fn copy(context: &Context, setup: &Setup, source: &str) -> Result<(), Diagnostics> {
+pub(super) fn copy(
+    context: &Context,
+    setup: &ProviderSetup,
+    source: &str,
+) -> Result<(), Diagnostics> {
     let here = Path::new(".");
     let present = names_in(here).map_err(cannot("read", here))?;
     let is_configuration = |name: &str| CONFIGURATION.iter().any(|end| name.ends_with(end));
@@ -28,7 +32,7 @@ pub(super) fn copy(context: &Context, setup: &Setup, source: &str) -> Result<(),
             let transfers = Transfers::new(&context.ui);
             let report = move |step| transfers.of_module(step);
             let mut modules =
-                Modules::new(setup.config.client(), context.may_ask_for_values(), report);
+                ModuleInstaller::new(setup.config.client(), context.may_ask_for_values(), report);
             let folder = &scratch.path().join("package");
             let wanted = Wanted { key: "root", source: &remote, versions: None, folder };
             folder.join(modules.fetch(&wanted)?.subdirectory)

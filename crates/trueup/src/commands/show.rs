@@ -68,7 +68,7 @@ async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
     let schemas = installed.schemas(requirements.keys()).await?;
     context.ui.line(&match context.args.is_on(&JSON) {
         true => state_json(&current.state, &schemas)?,
-        false if !current.basis.exists() => "No state.".into(),
+        false if !current.snapshot_id.exists() => "No state.".into(),
         false => state_text(&current.state, &schemas, context.ui.color())?,
     });
     Ok(())

@@ -11,7 +11,7 @@ use trueup_config::{TestFile, TestModule, TestRun};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::ObjectAddress;
 use trueup_model::state::{Journal, Record, State};
-use trueup_store::Portable;
+use trueup_store::PortableState;
 use trueup_test_files::Fixture;
 
 use super::view::{Leftovers, View};
@@ -119,7 +119,7 @@ impl Drop for States<'_> {
 
 /// Returns the file's path. If the working directory cannot take it, it goes among temporary files.
 fn save(state: State) -> Result<String, Diagnostic> {
-    let bytes = Portable::first_snapshot(state)?;
+    let bytes = PortableState::first_snapshot(state)?;
     let elsewhere = std::env::temp_dir().join(STEM);
     write_new(STEM, &bytes)
         .or_else(|problem| write_new(&elsewhere.to_string_lossy(), &bytes).or(Err(problem)))

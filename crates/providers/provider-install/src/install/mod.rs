@@ -13,7 +13,7 @@ use crate::lock_file::{self, Entry, LockFile};
 use crate::origin::{Method, Origin};
 use crate::parallel::{self, Reporter};
 use crate::remote::Network;
-use crate::{LockChange, Progress, Requirement, Requirements, Setup, hash, layout};
+use crate::{LockChange, Progress, ProviderSetup, Requirement, Requirements, hash, layout};
 
 pub(crate) const FAILED: &str = "Failed to install provider";
 
@@ -28,7 +28,7 @@ pub struct InstallOptions {
 
 /// What the work on all providers shares.
 pub(crate) struct Job<'a> {
-    pub(crate) setup: &'a Setup,
+    pub(crate) setup: &'a ProviderSetup,
     pub(crate) methods: &'a [Method],
     pub(crate) network: Network,
     requirements: &'a Requirements,
@@ -45,7 +45,7 @@ pub(crate) struct Installer<'a> {
     pub(crate) problems: Diagnostics,
 }
 
-impl Setup {
+impl ProviderSetup {
     /// `None` after an error, which leaves the lock file as it was.
     pub fn install(
         &self,

@@ -14,8 +14,8 @@ use zip::write::SimpleFileOptions;
 
 use crate::layout::platform;
 use crate::{
-    CliConfig, Environment, InstallOptions, LockChange, Requirement, Requirements, Resolved, Setup,
-    lock_file,
+    CliConfig, Environment, InstallOptions, LockChange, ProviderSetup, Requirement, Requirements,
+    ResolvedProvider, lock_file,
 };
 
 const TOFU_TOY: &str = "registry.opentofu.org/acme/toy";
@@ -88,12 +88,13 @@ impl World {
 
     fn run<T>(
         &self,
-        act: impl FnOnce(Setup, &mut Diagnostics) -> Option<T>,
+        act: impl FnOnce(ProviderSetup, &mut Diagnostics) -> Option<T>,
     ) -> (Option<T>, Diagnostics) {
         let (sources, mut problems) = (Sources::default(), Diagnostics::new());
         let config = CliConfig::load(&self.environment, &sources, &mut problems);
         let (root, cache_dir) = (self.path("work"), self.path("cache"));
-        let setup = Setup { root, data_dir: ".terraform".into(), cache_dir, config, sources };
+        let setup =
+            ProviderSetup { root, data_dir: ".terraform".into(), cache_dir, config, sources };
         let result = if problems.has_errors() { None } else { act(setup, &mut problems) };
         assert_eq!(result.is_none(), problems.has_errors());
         (result, problems)
@@ -109,7 +110,7 @@ impl World {
         first_error(self.init_with_warnings(needs))
     }
 
-    fn resolve(&self, needs: Needs) -> Result<Vec<Resolved>, Diagnostic> {
+    fn resolve(&self, needs: Needs) -> Result<Vec<ResolvedProvider>, Diagnostic> {
         first_error(self.run(|setup, problems| setup.resolve(&requirements(needs), problems)))
     }
 

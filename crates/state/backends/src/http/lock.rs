@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::{Map, Value};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Error, Failure, Head};
-use trueup_store::{Fault, LockInfo, Locking};
+use trueup_store::{BackendError, LockInfo, LockOutcome};
 
 use super::endpoint::Endpoint;
 use super::transport::{Reply, Transport, stop};
@@ -61,8 +61,12 @@ impl Lock {
         matches!(*self.standing(), Standing::Lost(_))
     }
 
-    pub(super) fn take(&self, transport: &Transport, info: &LockInfo) -> Result<Locking, Fault> {
-        let Some(endpoint) = &self.lock else { return Ok(Locking::Unsupported) };
+    pub(super) fn take(
+        &self,
+        transport: &Transport,
+        info: &LockInfo,
+    ) -> Result<LockOutcome, BackendError> {
+        let Some(endpoint) = &self.lock else { return Ok(LockOutcome::Unsupported) };
         let mut standing = self.standing();
         let mut is_refusal_clear = false;
         let taken = transport.retrying("take the lock", |_| {
@@ -70,28 +74,31 @@ impl Lock {
             let may_be_ours = !matches!(*standing, Standing::Free);
             *standing = Standing::Unsure;
             let locking = match ask(transport, endpoint, info)? {
-                Verdict::Granted => Locking::Taken,
+                Verdict::Granted => LockOutcome::Taken,
                 // A server that merely echoes the request has not given it the lock.
                 Verdict::Refused(Some(holder)) if holder.id == info.id => {
                     if may_be_ours {
-                        Locking::Taken
+                        LockOutcome::Taken
                     } else {
-                        Locking::HeldBy(None)
+                        LockOutcome::HeldBy(None)
                     }
                 }
-                Verdict::Refused(holder) => Locking::HeldBy(holder),
+                Verdict::Refused(holder) => LockOutcome::HeldBy(holder),
                 Verdict::Unclear(head) => {
                     // A gateway does not know what became of the request.
                     is_refusal_clear = !matches!(head.status(), 502 | 504);
                     return Err(head.refusal());
                 }
             };
-            let is_taken = locking == Locking::Taken;
+            let is_taken = locking == LockOutcome::Taken;
             *standing = if is_taken { Standing::Held(info.clone()) } else { Standing::Free };
             Ok(locking)
         });
         // The store cleans up only after a passing fault.
-        taken.map_err(|fault| Fault { passing: fault.passing && !is_refusal_clear, ..fault })
+        taken.map_err(|fault| BackendError {
+            is_transient: fault.is_transient && !is_refusal_clear,
+            ..fault
+        })
     }
 
     /// True where the server's answers do not tell.
@@ -120,7 +127,7 @@ impl Lock {
         Ok(is_held)
     }
 
-    pub(super) fn release(&self, transport: &Transport, id: &str) -> Result<(), Fault> {
+    pub(super) fn release(&self, transport: &Transport, id: &str) -> Result<(), BackendError> {
         let standing = self.standing().clone();
         transport.retrying("release the lock", |is_repeat| match &standing {
             Standing::Held(_) if self.unlock.is_none() => Ok(()),

@@ -13,7 +13,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use md5::{Digest, Md5};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Error, Failure, Url};
-use trueup_store::{Fault, LockInfo, Locking, Remote, Remotes, Stored, is_same_state};
+use trueup_store::{
+    BackendError, LockInfo, LockOutcome, RemoteBackend, StateClient, StoredState, is_same_state,
+};
 
 use crate::Settings;
 use endpoint::Endpoint;
@@ -21,7 +23,7 @@ use lock::Lock;
 pub(crate) use schema::schema;
 use transport::{Reply, Transport, checksum, stop};
 
-pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let update = Endpoint::read(settings, "address", "update_method", "POST")?;
     let update = update.ok_or_else(|| settings.invalid("address", "must not be empty"))?;
     let (lock, transport) = (Lock::new(settings)?, Transport::new(settings)?);
@@ -31,13 +33,13 @@ pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnos
 
 struct Backend(Arc<State>);
 
-impl Remotes for Backend {
-    fn state(&self, workspace: &str) -> Result<Arc<dyn Remote>, Diagnostic> {
+impl RemoteBackend for Backend {
+    fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic> {
         if workspace == "default" { Ok(self.0.clone()) } else { Err(no_workspaces()) }
     }
 
-    fn workspaces(&self) -> Result<Vec<String>, Fault> {
-        Err(Fault::lasting(no_workspaces()))
+    fn workspaces(&self) -> Result<Vec<String>, BackendError> {
+        Err(BackendError::permanent(no_workspaces()))
     }
 }
 
@@ -87,7 +89,12 @@ impl State {
     }
 
     /// The protocol has no conditional write, and the pause gave others time to act.
-    fn write_again(&self, url: &Url, bytes: &[u8], over: Option<&Stored>) -> Result<(), Failure> {
+    fn write_again(
+        &self,
+        url: &Url,
+        bytes: &[u8],
+        over: Option<&StoredState>,
+    ) -> Result<(), Failure> {
         let found = self.read_once()?;
         if found.as_ref().is_some_and(|it| is_same_state(it, bytes)) {
             Ok(())
@@ -110,7 +117,7 @@ fn page_from(url: &Url) -> Failure {
     Failure::Passing(Error::new(format!("{url} answered with a web page")), None)
 }
 
-impl Remote for State {
+impl StateClient for State {
     fn place(&self) -> String {
         let url = &self.update.url;
         // A query may tell states apart, and may hold a token.
@@ -120,15 +127,22 @@ impl Remote for State {
         }
     }
 
-    fn get(&self) -> Result<Option<Stored>, Fault> {
+    fn get(&self) -> Result<Option<StoredState>, BackendError> {
         let bytes = self.transport.retrying("read the state", |_| self.read_once());
         // Only where results may depend on it is the store asked to go on beyond `retry_max`.
         let matters = self.lock.id().is_some() || self.has_written.load(Ordering::Relaxed);
-        let bytes = bytes.map_err(|fault| Fault { passing: fault.passing && matters, ..fault })?;
-        Ok(bytes.map(|bytes| Stored { bytes, tag: None }))
+        let bytes = bytes.map_err(|fault| BackendError {
+            is_transient: fault.is_transient && matters,
+            ..fault
+        })?;
+        Ok(bytes.map(|bytes| StoredState { bytes, tag: None }))
     }
 
-    fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault> {
+    fn put(
+        &self,
+        bytes: &[u8],
+        over: Option<&StoredState>,
+    ) -> Result<Option<String>, BackendError> {
         self.has_written.store(true, Ordering::Relaxed);
         let url = &self.update.url;
         let url = self.lock.id().map_or_else(|| url.clone(), |id| url.with_parameter("ID", &id));
@@ -140,25 +154,25 @@ impl Remote for State {
         Ok(None)
     }
 
-    fn delete(&self) -> Result<(), Fault> {
+    fn delete(&self) -> Result<(), BackendError> {
         self.transport.retrying("delete the state", |_| {
             let head = self.transport.send("DELETE", &self.update.url, &[])?.head;
             if matches!(head.status(), 200 | 204 | 404) { Ok(()) } else { Err(head.refusal()) }
         })
     }
 
-    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault> {
+    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
         self.lock.take(&self.transport, info)
     }
 
-    fn holds(&self, id: &str) -> Result<bool, Fault> {
+    fn holds(&self, id: &str) -> Result<bool, BackendError> {
         if self.lock.id().as_deref() != Some(id) {
             return Ok(false);
         }
         self.transport.retrying("check the lock", |_| self.lock.is_held_once(&self.transport))
     }
 
-    fn unlock(&self, id: &str) -> Result<(), Fault> {
+    fn unlock(&self, id: &str) -> Result<(), BackendError> {
         self.lock.release(&self.transport, id)
     }
 }

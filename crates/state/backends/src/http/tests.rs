@@ -45,7 +45,7 @@ impl Server {
         Self { url, heads }
     }
 
-    fn state(&self, mut settings: Value) -> Arc<dyn Remote> {
+    fn state(&self, mut settings: Value) -> Arc<dyn StateClient> {
         for name in ["address", "lock_address", "unlock_address"] {
             settings[name] = self.url.clone().into();
         }
@@ -53,9 +53,9 @@ impl Server {
         configured(settings).unwrap().state("default").unwrap()
     }
 
-    fn locked(&self) -> Arc<dyn Remote> {
+    fn locked(&self) -> Arc<dyn StateClient> {
         let state = self.state(json!({}));
-        assert_eq!(state.lock(&ours()).unwrap(), Locking::Taken);
+        assert_eq!(state.lock(&ours()).unwrap(), LockOutcome::Taken);
         state
     }
 
@@ -65,7 +65,7 @@ impl Server {
     }
 }
 
-fn configured(settings: Value) -> Result<Arc<dyn Remotes>, Diagnostic> {
+fn configured(settings: Value) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     crate::configure("http", settings.as_object().unwrap(), &|_| None)
 }
 
@@ -88,8 +88,8 @@ fn each_kind_of_server_shows_what_it_can_of_a_lost_lock() {
         let state = server.locked();
         assert_eq!(state.holds("ours").unwrap(), is_held, "{answers:?}");
         if !is_held {
-            assert!(!state.put(b"{}", None).unwrap_err().passing);
-            assert!(!state.unlock("ours").unwrap_err().passing);
+            assert!(!state.put(b"{}", None).unwrap_err().is_transient);
+            assert!(!state.unlock("ours").unwrap_err().is_transient);
         }
         assert_eq!(server.methods(), format!("LOCK {methods}"));
     }
@@ -98,24 +98,24 @@ fn each_kind_of_server_shows_what_it_can_of_a_lost_lock() {
 #[test]
 fn its_own_id_in_a_refusal_counts_only_after_a_lost_answer() {
     let lock = |script| Server::answering(script).state(json!({})).lock(&ours()).unwrap();
-    assert_eq!(lock(&[HANG_UP, OURS]), Locking::Taken);
-    assert_eq!(lock(&[OURS]), Locking::HeldBy(None));
+    assert_eq!(lock(&[HANG_UP, OURS]), LockOutcome::Taken);
+    assert_eq!(lock(&[OURS]), LockOutcome::HeldBy(None));
     let holder = LockInfo { id: "theirs".into(), who: "them".into(), ..LockInfo::default() };
-    assert_eq!(lock(&[HANG_UP, THEIRS]), Locking::HeldBy(Some(holder)));
+    assert_eq!(lock(&[HANG_UP, THEIRS]), LockOutcome::HeldBy(Some(holder)));
 }
 
 #[test]
 fn a_lock_that_may_be_anothers_is_not_cleaned_up() {
     let server = Server::answering(&[HANG_UP, "423\n", DONE]);
     let state = server.state(json!({"retry_max": 0}));
-    assert!(state.lock(&ours()).unwrap_err().passing);
+    assert!(state.lock(&ours()).unwrap_err().is_transient);
     state.unlock("ours").unwrap_err();
     assert_eq!(server.methods(), "LOCK LOCK");
 }
 
 #[test]
 fn a_write_is_repeated_only_over_the_same_state_and_under_the_lock() {
-    let old = Stored { bytes: b"old".into(), tag: None };
+    let old = StoredState { bytes: b"old".into(), tag: None };
     for (answers, succeeds, methods) in [
         (&["503\n", "200\nold", OURS, "201\n"][..], true, "GET LOCK POST"),
         (&[HANG_UP, "200\nnew"], true, "GET"),
@@ -142,7 +142,7 @@ fn no_state_is_told_from_a_failure() {
     assert_eq!(get(&script).unwrap().unwrap().bytes, b"{}");
     for script in [&["500\nsecret", "500\nsecret", DONE][..], &["401\nsecret", DONE]] {
         let fault = Server::answering(script).state(json!({"retry_max": 1})).get().unwrap_err();
-        assert!(!fault.passing && !fault.diagnostic.detail.contains("secret"), "{fault:?}");
+        assert!(!fault.is_transient && !fault.diagnostic.detail.contains("secret"), "{fault:?}");
     }
 }
 

@@ -11,7 +11,7 @@ use trueup_http::{
     Check, Error, Failure, Head, Identity, MAX_REDIRECTS, PROXY_VARIABLES, Request, Retries, Trust,
     Url, Wire, basic,
 };
-use trueup_store::Fault;
+use trueup_store::BackendError;
 
 use super::endpoint::is_token;
 use crate::Settings;
@@ -72,7 +72,7 @@ impl Transport {
         &self,
         action: &str,
         mut attempt: impl FnMut(bool) -> Result<T, Failure>,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, BackendError> {
         let mut is_repeat = false;
         let result = self.retries.run(&drop, || attempt(replace(&mut is_repeat, true)));
         result.map_err(|failure| fault(action, failure))
@@ -121,8 +121,8 @@ pub(super) fn checksum(body: &[u8]) -> String {
 }
 
 /// An answer's body is never shown, since a server may echo the state or a credential in it.
-fn fault(action: &str, failure: Failure) -> Fault {
-    let passing = matches!(failure, Failure::Passing(..));
+fn fault(action: &str, failure: Failure) -> BackendError {
+    let is_transient = matches!(failure, Failure::Passing(..));
     let error = Error::from(failure);
     let hint = match error.status() {
         Some(401 | 403) => "Check username and password, or TF_HTTP_USERNAME and TF_HTTP_PASSWORD.",
@@ -132,7 +132,10 @@ fn fault(action: &str, failure: Failure) -> Fault {
         _ => "Check the backend's settings, the server and the network.",
     };
     let detail = format!("Could not {action}: {error}.");
-    Fault { diagnostic: Diagnostic::error("HTTP backend error", detail).hint(hint), passing }
+    BackendError {
+        diagnostic: Diagnostic::error("HTTP backend error", detail).hint(hint),
+        is_transient,
+    }
 }
 
 fn trust<'a>(settings: &'a Settings) -> Result<Trust<'a>, Diagnostic> {

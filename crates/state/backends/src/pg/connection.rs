@@ -12,7 +12,7 @@ use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 use tokio_postgres::{Client, Config, Error, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use trueup_diagnostic::Diagnostic;
-use trueup_store::Fault;
+use trueup_store::BackendError;
 
 /// How long one statement may take.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -44,7 +44,7 @@ impl Connection {
         server: &str,
         config: &Config,
         tls: MakeRustlsConnect,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, BackendError> {
         let patience = config.get_connect_timeout().copied().unwrap_or(PATIENCE);
         let opened = wait(patience, async {
             let (client, socket) = config.connect(tls).await?;
@@ -69,12 +69,16 @@ impl Connection {
         wait(PATIENCE, self.client.query_typed(query, values))
     }
 
-    pub(super) fn rows(&self, query: &str, values: &[Parameter]) -> Result<Vec<Row>, Fault> {
+    pub(super) fn rows(&self, query: &str, values: &[Parameter]) -> Result<Vec<Row>, BackendError> {
         self.attempt(query, values).map_err(|trouble| self.fault(trouble))
     }
 
     /// Runs a statement that reads or writes a whole state, and gives its one row.
-    pub(super) fn transfer(&self, query: &str, values: &[Parameter]) -> Result<Option<Row>, Fault> {
+    pub(super) fn transfer(
+        &self,
+        query: &str,
+        values: &[Parameter],
+    ) -> Result<Option<Row>, BackendError> {
         let rows = wait(PATIENCE_WITH_STATE, self.client.query_typed(query, values));
         Ok(rows.map_err(|trouble| self.fault(trouble))?.pop())
     }
@@ -84,19 +88,19 @@ impl Connection {
         &self,
         query: &str,
         values: &[Parameter],
-    ) -> Result<Vec<T>, Fault> {
+    ) -> Result<Vec<T>, BackendError> {
         self.rows(query, values)?.iter().map(|row| self.cell(row, 0)).collect()
     }
 
-    pub(super) fn is_true(&self, query: &str, values: &[Parameter]) -> Result<bool, Fault> {
+    pub(super) fn is_true(&self, query: &str, values: &[Parameter]) -> Result<bool, BackendError> {
         Ok(self.column::<bool>(query, values)? == [true])
     }
 
-    pub(super) fn cell<T: FromSqlOwned>(&self, row: &Row, index: usize) -> Result<T, Fault> {
+    pub(super) fn cell<T: FromSqlOwned>(&self, row: &Row, index: usize) -> Result<T, BackendError> {
         row.try_get(index).map_err(|error| self.fault(Trouble::Postgres(error)))
     }
 
-    pub(super) fn fault(&self, trouble: Trouble) -> Fault {
+    pub(super) fn fault(&self, trouble: Trouble) -> BackendError {
         trouble.into_fault(&format!("A statement failed on {}", self.server))
     }
 }
@@ -133,9 +137,9 @@ impl Trouble {
         }
     }
 
-    fn into_fault(self, lead: &str) -> Fault {
+    fn into_fault(self, lead: &str) -> BackendError {
         let code = self.code().map_or("", SqlState::code).to_owned();
-        let (why, passing) = match self {
+        let (why, is_transient) = match self {
             Self::Postgres(error) => (explain(&error), is_passing(&error)),
             Self::Silence(time) => (format!("no answer came in {} s", time.as_secs()), true),
             Self::Local(why) => (why, false),
@@ -153,7 +157,7 @@ impl Trouble {
             _ => "Check conn_str, the PG variables, the server and the network.",
         };
         let detail = format!("{lead}: {}.", why.replace(char::is_control, " "));
-        Fault { diagnostic: error(detail).hint(hint), passing }
+        BackendError { diagnostic: error(detail).hint(hint), is_transient }
     }
 }
 

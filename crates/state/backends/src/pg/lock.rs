@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use tokio_postgres::types::Type;
-use trueup_store::{Fault, LockInfo};
+use trueup_store::{BackendError, LockInfo};
 
 use super::connection::{Connection, error};
 use super::table::Table;
@@ -44,7 +44,7 @@ pub(super) struct Holder {
 }
 
 impl Lock<'_> {
-    pub(super) fn take(&self) -> Result<Outcome, Fault> {
+    pub(super) fn take(&self) -> Result<Outcome, BackendError> {
         let mut holder = None;
         for _ in 0..TRIES {
             let row = self.row_id()?;
@@ -64,7 +64,7 @@ impl Lock<'_> {
         Ok(Outcome::HeldBy(holder))
     }
 
-    fn try_lock(&self, key: i64, is_creation: bool) -> Result<bool, Fault> {
+    fn try_lock(&self, key: i64, is_creation: bool) -> Result<bool, BackendError> {
         let mut query = String::from("SELECT pg_try_advisory_lock($1)");
         if is_creation && self.table.is_terraforms() {
             query += &format!(" AND pg_try_advisory_lock_shared({OLD_CREATION_KEY})");
@@ -73,7 +73,7 @@ impl Lock<'_> {
     }
 
     /// Whether the session holds `key`, and that still guards the workspace.
-    pub(super) fn is_held(&self, key: i64) -> Result<bool, Fault> {
+    pub(super) fn is_held(&self, key: i64) -> Result<bool, BackendError> {
         let query = format!(
             "SELECT true FROM pg_catalog.pg_locks WHERE {LOCKS} AND pid = pg_backend_pid()"
         );
@@ -81,22 +81,24 @@ impl Lock<'_> {
             && (key == self.table.creation_key() || self.row_id()? == Some(key)))
     }
 
-    pub(super) fn release(&self) -> Result<(), Fault> {
+    pub(super) fn release(&self) -> Result<(), BackendError> {
         self.connection.rows("SELECT pg_advisory_unlock_all()", &[]).map(drop)
     }
 
     /// A lock has no room for a note, but others can see a session's name.
-    pub(super) fn label(&self, info: &LockInfo) -> Result<(), Fault> {
+    pub(super) fn label(&self, info: &LockInfo) -> Result<(), BackendError> {
         let label = format!("{LABEL}{} {}", info.operation, info.who);
         let query = "SELECT set_config('application_name', $1, false)";
         self.connection.rows(query, &[(&label, Type::TEXT)]).map(drop)
     }
 
     /// Ends the session that holds the lock, which is the only way to free it.
-    pub(super) fn force(&self, id: &str) -> Result<(), Fault> {
+    pub(super) fn force(&self, id: &str) -> Result<(), BackendError> {
         let refuse = |why: String| {
             let problem = error(format!("Could not release the lock: {why}."));
-            Err(Fault::lasting(problem.hint("Postgres frees a lock when its session ends.")))
+            Err(BackendError::permanent(
+                problem.hint("Postgres frees a lock when its session ends."),
+            ))
         };
         let keys = [self.creation_keys(), Vec::from_iter(self.row_id()?)].concat();
         let pid = match self.holder_of(keys.clone())? {
@@ -114,7 +116,7 @@ impl Lock<'_> {
         refuse(format!("session {pid} was told to end, and has not"))
     }
 
-    fn row_id(&self) -> Result<Option<i64>, Fault> {
+    fn row_id(&self) -> Result<Option<i64>, BackendError> {
         let query = format!("SELECT id::bigint FROM {} WHERE name = $1", self.table);
         Ok(self.connection.column(&query, &[(&self.workspace, Type::TEXT)])?.pop())
     }
@@ -125,7 +127,7 @@ impl Lock<'_> {
     }
 
     /// Another session that holds one of `keys`. Its address and age are hidden from other roles.
-    fn holder_of(&self, keys: Vec<i64>) -> Result<Option<Holder>, Fault> {
+    fn holder_of(&self, keys: Vec<i64>) -> Result<Option<Holder>, BackendError> {
         let query = format!(
             "SELECT coalesce(l.pid, 0), classid::bigint >= 2147483648,
                 coalesce(application_name, ''), concat_ws('@', usename, host(client_addr)),

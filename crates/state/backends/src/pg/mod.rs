@@ -11,7 +11,7 @@ mod table;
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{Fault, Remote, Remotes};
+use trueup_store::{BackendError, RemoteBackend, StateClient};
 
 use crate::Settings;
 pub(crate) use schema::schema;
@@ -19,7 +19,7 @@ use server::Server;
 use state::State;
 use table::Table;
 
-pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let (server, table) = (Server::new(settings)?, Table::new(settings)?);
     server.with_connection(|connection| table.create(connection, settings))?;
     Ok(Arc::new(Backend { server: Arc::new(server), table }))
@@ -30,12 +30,12 @@ struct Backend {
     table: Table,
 }
 
-impl Remotes for Backend {
-    fn state(&self, workspace: &str) -> Result<Arc<dyn Remote>, Diagnostic> {
+impl RemoteBackend for Backend {
+    fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic> {
         Ok(Arc::new(State::new(self.server.clone(), self.table.clone(), workspace)))
     }
 
-    fn workspaces(&self) -> Result<Vec<String>, Fault> {
+    fn workspaces(&self) -> Result<Vec<String>, BackendError> {
         let query =
             format!("SELECT name FROM {} WHERE name <> 'default' ORDER BY name", self.table);
         self.server.with_connection(|connection| connection.column(&query, &[]))

@@ -11,7 +11,7 @@ use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Check, Identity, Trust};
-use trueup_store::Fault;
+use trueup_store::BackendError;
 
 use super::connection::Connection;
 use super::parameters::{self, Parameters, password_in};
@@ -53,7 +53,7 @@ impl Server {
         Reader { parameters, settings }.server()
     }
 
-    pub(super) fn connection(&self) -> Result<Connection, Fault> {
+    pub(super) fn connection(&self) -> Result<Connection, BackendError> {
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
         match spare.filter(|it| !it.is_closed()) {
             Some(connection) => Ok(connection),
@@ -67,8 +67,8 @@ impl Server {
 
     pub(super) fn with_connection<T>(
         &self,
-        work: impl FnOnce(&Connection) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        work: impl FnOnce(&Connection) -> Result<T, BackendError>,
+    ) -> Result<T, BackendError> {
         let connection = self.connection()?;
         work(&connection).inspect(|_| self.keep(connection))
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_postgres::types::Type;
-use trueup_store::{Fault, LockInfo, Locking, Remote, Stored};
+use trueup_store::{BackendError, LockInfo, LockOutcome, StateClient, StoredState};
 
 use super::connection::{Connection, Parameter, error};
 use super::lock::{Lock, Outcome};
@@ -37,12 +37,15 @@ impl State {
         Lock { connection, table: &self.table, workspace: &self.workspace }
     }
 
-    fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Fault> {
+    fn write<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, BackendError>,
+    ) -> Result<T, BackendError> {
         match &*self.held() {
             Some(held) if held.connection.is_closed() => {
                 let server = &self.server.name;
                 let detail = format!("The connection to {server} ended, and the lock with it.");
-                Err(Fault::lasting(error(detail).hint("Run the command again.")))
+                Err(BackendError::permanent(error(detail).hint("Run the command again.")))
             }
             Some(held) => work(&held.connection),
             None => self.server.with_connection(work),
@@ -50,14 +53,17 @@ impl State {
     }
 
     /// A read needs no lock, so it goes on after the lock's session has ended.
-    fn ask<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Fault> {
+    fn ask<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, BackendError>,
+    ) -> Result<T, BackendError> {
         match self.held().as_ref().filter(|it| !it.connection.is_closed()) {
             Some(held) => work(&held.connection),
             None => self.server.with_connection(work),
         }
     }
 
-    fn read(&self, connection: &Connection) -> Result<Option<Stored>, Fault> {
+    fn read(&self, connection: &Connection) -> Result<Option<StoredState>, BackendError> {
         // `xmin` names the transaction that last wrote the row.
         let table = &self.table;
         let query = format!("SELECT data, xmin::text FROM {table} WHERE name = $1 AND data <> ''");
@@ -65,27 +71,31 @@ impl State {
             return Ok(None);
         };
         let text: String = connection.cell(&row, 0)?;
-        Ok(Some(Stored { bytes: text.into(), tag: connection.cell(&row, 1)? }))
+        Ok(Some(StoredState { bytes: text.into(), tag: connection.cell(&row, 1)? }))
     }
 }
 
-impl Remote for State {
+impl StateClient for State {
     fn place(&self) -> String {
         format!("{}/{}/{}", self.server.name, self.table, self.workspace)
     }
 
-    fn get(&self) -> Result<Option<Stored>, Fault> {
+    fn get(&self) -> Result<Option<StoredState>, BackendError> {
         self.ask(|connection| self.read(connection))
     }
 
-    fn tag(&self) -> Result<Option<String>, Fault> {
+    fn tag(&self) -> Result<Option<String>, BackendError> {
         let query = format!("SELECT xmin::text FROM {} WHERE name = $1", self.table);
         self.ask(|it| Ok(it.column(&query, &[(&self.workspace, Type::TEXT)])?.pop()))
     }
 
-    fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault> {
-        let text =
-            str::from_utf8(bytes).map_err(|_| Fault::lasting(error("The state is not text.")))?;
+    fn put(
+        &self,
+        bytes: &[u8],
+        over: Option<&StoredState>,
+    ) -> Result<Option<String>, BackendError> {
+        let text = str::from_utf8(bytes)
+            .map_err(|_| BackendError::permanent(error("The state is not text.")))?;
         let (table, tag) = (&self.table, over.and_then(|it| it.tag.as_deref()));
         let mut values: Vec<Parameter> = vec![(&self.workspace, Type::TEXT), (&text, Type::TEXT)];
         let statement = match &tag {
@@ -100,22 +110,25 @@ impl Remote for State {
         };
         let statement = format!("{statement} RETURNING xmin::text");
         let changed = || {
-            Fault::passing(error(format!("Someone else has written {} meanwhile.", self.place())))
+            BackendError::transient(error(format!(
+                "Someone else has written {} meanwhile.",
+                self.place()
+            )))
         };
         self.write(|connection| {
             connection.cell(&connection.transfer(&statement, &values)?.ok_or_else(changed)?, 0)
         })
     }
 
-    fn delete(&self) -> Result<(), Fault> {
+    fn delete(&self) -> Result<(), BackendError> {
         let statement = format!("DELETE FROM {} WHERE name = $1", self.table);
         self.write(|it| it.rows(&statement, &[(&self.workspace, Type::TEXT)])).map(drop)
     }
 
-    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault> {
+    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
         let mut held = self.held();
         if held.as_ref().is_some_and(|it| it.id == info.id && !it.connection.is_closed()) {
-            return Ok(Locking::Taken);
+            return Ok(LockOutcome::Taken);
         }
         let connection = self.server.connection()?;
         let lock = self.lock_on(&connection);
@@ -123,11 +136,11 @@ impl Remote for State {
         match labelled.and_then(|()| lock.take()) {
             Ok(Outcome::Taken(key)) => {
                 *held = Some(Held { connection, key, id: info.id.clone() });
-                Ok(Locking::Taken)
+                Ok(LockOutcome::Taken)
             }
             Ok(Outcome::HeldBy(holder)) => {
                 self.server.keep(connection);
-                Ok(Locking::HeldBy(holder.map(|it| it.info)))
+                Ok(LockOutcome::HeldBy(holder.map(|it| it.info)))
             }
             Err(fault) => {
                 // A statement that timed out may yet take the lock.
@@ -137,14 +150,14 @@ impl Remote for State {
         }
     }
 
-    fn holds(&self, id: &str) -> Result<bool, Fault> {
+    fn holds(&self, id: &str) -> Result<bool, BackendError> {
         let held = self.held();
         let Some(held) = held.as_ref().filter(|it| it.id == id) else { return Ok(false) };
         let answer = self.lock_on(&held.connection).is_held(held.key);
         if held.connection.is_closed() { Ok(false) } else { answer }
     }
 
-    fn unlock(&self, id: &str) -> Result<(), Fault> {
+    fn unlock(&self, id: &str) -> Result<(), BackendError> {
         let Some(Held { connection, .. }) = self.held().take_if(|it| it.id == id) else {
             return self.server.with_connection(|connection| self.lock_on(connection).force(id));
         };

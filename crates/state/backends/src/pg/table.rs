@@ -5,7 +5,7 @@ use std::fmt;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 use trueup_diagnostic::Diagnostic;
-use trueup_store::Fault;
+use trueup_store::BackendError;
 
 use super::connection::Connection;
 use crate::Settings;
@@ -49,7 +49,11 @@ impl Table {
     }
 
     /// Only what is missing is asked for, since even `IF NOT EXISTS` needs the right to create.
-    pub(super) fn create(&self, connection: &Connection, settings: &Settings) -> Result<(), Fault> {
+    pub(super) fn create(
+        &self,
+        connection: &Connection,
+        settings: &Settings,
+    ) -> Result<(), BackendError> {
         let lacks = |schema, relation| exists(connection, schema, relation).map(|found| !found);
         let schema = &self.schema[..];
         if !settings.flag("skip_schema_creation") && lacks(schema, None)? {
@@ -82,7 +86,11 @@ fn quoted(name: &str) -> String {
 }
 
 /// The casts shorten a long name, as Postgres does when it creates one.
-fn exists(connection: &Connection, schema: &str, relation: Option<&str>) -> Result<bool, Fault> {
+fn exists(
+    connection: &Connection,
+    schema: &str,
+    relation: Option<&str>,
+) -> Result<bool, BackendError> {
     let query = "SELECT true FROM pg_catalog.pg_namespace n WHERE nspname = $1::name
         AND ($2 IS NULL OR EXISTS (
             SELECT FROM pg_catalog.pg_class WHERE relnamespace = n.oid AND relname = $2::name))";
@@ -91,7 +99,7 @@ fn exists(connection: &Connection, schema: &str, relation: Option<&str>) -> Resu
 
 /// `IF NOT EXISTS` fails when another session creates the same thing at once. By then that session
 /// has committed, so a second try finds its work.
-fn create(connection: &Connection, what: &str) -> Result<(), Fault> {
+fn create(connection: &Connection, what: &str) -> Result<(), BackendError> {
     const RACES: [SqlState; 4] = [
         SqlState::UNIQUE_VIOLATION,
         SqlState::DUPLICATE_SCHEMA,

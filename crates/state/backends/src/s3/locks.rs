@@ -2,7 +2,7 @@
 
 use trueup_aws_client::{Error, Expect, Kind, Table};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{Fault, LockInfo, Locking};
+use trueup_store::{BackendError, LockInfo, LockOutcome};
 
 use super::state::State;
 use super::{Storage, fault};
@@ -39,24 +39,24 @@ impl<'a> Locks<'a> {
     }
 
     /// Takes all or none.
-    pub(super) fn take(&self, info: &LockInfo) -> Result<Locking, Fault> {
+    pub(super) fn take(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
         let text = as_go_writes(&LockInfo { path: self.path.clone(), ..info.clone() });
         for (index, lock) in self.all.iter().enumerate() {
             let outcome = lock.take(&info.id, &text);
             let taken = match &outcome {
-                Ok(Locking::Taken) => continue,
+                Ok(LockOutcome::Taken) => continue,
                 // A request that got no answer may have landed.
-                Err(error) if error.passing => &self.all[..=index],
+                Err(error) if error.is_transient => &self.all[..=index],
                 _ => &self.all[..index],
             };
             let released = Self::release_each(taken, &info.id);
             // Half a lock of ours that is left behind must not pass in silence.
             return outcome.and_then(|outcome| released.map(|_| outcome)).map_err(fault);
         }
-        Ok(if self.all.is_empty() { Locking::Unsupported } else { Locking::Taken })
+        Ok(if self.all.is_empty() { LockOutcome::Unsupported } else { LockOutcome::Taken })
     }
 
-    pub(super) fn are_held_by(&self, id: &str) -> Result<bool, Fault> {
+    pub(super) fn are_held_by(&self, id: &str) -> Result<bool, BackendError> {
         for lock in &self.all {
             if !lock.read().map_err(fault)?.is_some_and(|it| it.has_id(id)) {
                 return Ok(false);
@@ -66,7 +66,7 @@ impl<'a> Locks<'a> {
     }
 
     /// One of two is enough, since a killed run may have taken or released only one.
-    pub(super) fn release(&self, id: &str) -> Result<(), Fault> {
+    pub(super) fn release(&self, id: &str) -> Result<(), BackendError> {
         let found = Self::release_each(&self.all, id).map_err(fault)?;
         if found.iter().any(|(_, it)| it.has_id(id)) {
             return Ok(());
@@ -79,7 +79,7 @@ impl<'a> Locks<'a> {
             }
             Some((lock, _)) => format!("The lock cannot be understood. Delete {lock} by hand."),
         };
-        Err(Fault::lasting(Diagnostic::error("Failed to unlock state", detail)))
+        Err(BackendError::permanent(Diagnostic::error("Failed to unlock state", detail)))
     }
 
     /// Goes on after a failure. Returns the locks that were there, whoever held them.
@@ -94,21 +94,21 @@ impl<'a> Locks<'a> {
 }
 
 impl Lock<'_> {
-    fn take(&self, id: &str, text: &str) -> Result<Locking, Error> {
+    fn take(&self, id: &str, text: &str) -> Result<LockOutcome, Error> {
         for _ in 0..ATTEMPTS {
             match self.create(text) {
-                Ok(()) => return Ok(Locking::Taken),
+                Ok(()) => return Ok(LockOutcome::Taken),
                 Err(error) if matches!(error.kind, Kind::Unmet | Kind::Contended) => {}
                 Err(error) => return Err(error),
             }
             match self.read()? {
                 // An earlier attempt landed, and only its answer was lost.
-                Some(found) if found.has_id(id) => return Ok(Locking::Taken),
-                Some(found) => return Ok(Locking::HeldBy(found.info)),
+                Some(found) if found.has_id(id) => return Ok(LockOutcome::Taken),
+                Some(found) => return Ok(LockOutcome::HeldBy(found.info)),
                 None => {}
             }
         }
-        Ok(Locking::HeldBy(None))
+        Ok(LockOutcome::HeldBy(None))
     }
 
     /// Removes the lock if it has this id. Returns what was there.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use trueup_aws_client::{Bucket, Encryption, Options, Session, Table};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{Fault, Remote, Remotes};
+use trueup_store::{BackendError, RemoteBackend, StateClient};
 
 use crate::settings::Settings;
 use layout::Layout;
@@ -34,7 +34,7 @@ struct Storage {
     lock_tags: BTreeMap<String, String>,
 }
 
-pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn Remotes>, Diagnostic> {
+pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let empty = || settings.invalid("bucket", "must not be empty");
     let (bucket, layout) = (settings.text("bucket").ok_or_else(empty)?, Layout::read(settings)?);
     if ["force_path_style", "use_path_style"].iter().all(|it| settings.values.contains_key(*it)) {
@@ -74,12 +74,12 @@ fn encryption(settings: &Settings) -> Result<Encryption, Diagnostic> {
     Ok(if settings.flag("encrypt") { chosen } else { Encryption::BucketDefault })
 }
 
-impl Remotes for Backend {
-    fn state(&self, workspace: &str) -> Result<Arc<dyn Remote>, Diagnostic> {
+impl RemoteBackend for Backend {
+    fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic> {
         Ok(Arc::new(State { storage: self.storage.clone(), key: self.layout.key_of(workspace)? }))
     }
 
-    fn workspaces(&self) -> Result<Vec<String>, Fault> {
+    fn workspaces(&self) -> Result<Vec<String>, BackendError> {
         let keys = self.storage.bucket.list(&self.layout.folder).map_err(fault)?;
         let names = keys.iter().filter_map(|key| self.layout.workspace_at(key));
         let mut names: Vec<_> = names.map(String::from).collect();
@@ -88,6 +88,6 @@ impl Remotes for Backend {
     }
 }
 
-fn fault(error: trueup_aws_client::Error) -> Fault {
-    Fault { diagnostic: error.diagnostic, passing: error.passing }
+fn fault(error: trueup_aws_client::Error) -> BackendError {
+    BackendError { diagnostic: error.diagnostic, is_transient: error.is_transient }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use md5::{Digest, Md5};
 use trueup_aws_client::{Expect, Kind, Object, Table};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{Fault, LockInfo, Locking, Remote, Stored};
+use trueup_store::{BackendError, LockInfo, LockOutcome, StateClient, StoredState};
 
 use super::locks::Locks;
 use super::{Storage, fault};
@@ -21,12 +21,12 @@ pub(super) struct State {
     pub(super) key: String,
 }
 
-impl Remote for State {
+impl StateClient for State {
     fn place(&self) -> String {
         format!("s3://{}", self.path())
     }
 
-    fn get(&self) -> Result<Option<Stored>, Fault> {
+    fn get(&self) -> Result<Option<StoredState>, BackendError> {
         let mut pauses = PAUSES_MS.iter();
         loop {
             let found = self.object()?;
@@ -41,13 +41,17 @@ impl Remote for State {
         }
     }
 
-    fn tag(&self) -> Result<Option<String>, Fault> {
+    fn tag(&self) -> Result<Option<String>, BackendError> {
         // A refusal of this request has no body, so `get` is left to explain it.
         let tag = self.storage.bucket.tag(&self.key);
-        tag.or_else(|error| if error.passing { Err(fault(error)) } else { Ok(None) })
+        tag.or_else(|error| if error.is_transient { Err(fault(error)) } else { Ok(None) })
     }
 
-    fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault> {
+    fn put(
+        &self,
+        bytes: &[u8],
+        over: Option<&StoredState>,
+    ) -> Result<Option<String>, BackendError> {
         // Neither engine checks an object that has no digest. So a kill between these three
         // steps leaves a state that both can read, where a stale digest would keep both out.
         self.remove_digest()?;
@@ -59,7 +63,7 @@ impl Remote for State {
         Ok(tag)
     }
 
-    fn delete(&self) -> Result<(), Fault> {
+    fn delete(&self) -> Result<(), BackendError> {
         self.remove_digest()?;
         match self.storage.bucket.delete(&self.key, None) {
             Err(error) if error.kind != Kind::NoObject => Err(fault(error)),
@@ -67,15 +71,15 @@ impl Remote for State {
         }
     }
 
-    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault> {
+    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
         Locks::of(self).take(info)
     }
 
-    fn holds(&self, id: &str) -> Result<bool, Fault> {
+    fn holds(&self, id: &str) -> Result<bool, BackendError> {
         Locks::of(self).are_held_by(id)
     }
 
-    fn unlock(&self, id: &str) -> Result<(), Fault> {
+    fn unlock(&self, id: &str) -> Result<(), BackendError> {
         Locks::of(self).release(id)
     }
 }
@@ -86,16 +90,20 @@ impl State {
         format!("{}/{}", self.storage.bucket.name(), self.key)
     }
 
-    fn object(&self) -> Result<Option<Stored>, Fault> {
+    fn object(&self) -> Result<Option<StoredState>, BackendError> {
         let found = self.storage.bucket.get(&self.key).map_err(fault)?;
-        Ok(found.map(|Object { bytes, tag }| Stored { bytes, tag }))
+        Ok(found.map(|Object { bytes, tag }| StoredState { bytes, tag }))
     }
 
-    fn replace(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault> {
+    fn replace(
+        &self,
+        bytes: &[u8],
+        over: Option<&StoredState>,
+    ) -> Result<Option<String>, BackendError> {
         let Storage { bucket, state_tags, .. } = &*self.storage;
         let write = |expect| bucket.put(&self.key, bytes, state_tags, expect);
         let expect = match over {
-            Some(Stored { tag: Some(tag), .. }) => Expect::Tag(tag),
+            Some(StoredState { tag: Some(tag), .. }) => Expect::Tag(tag),
             Some(_) => Expect::Anything,
             None => Expect::Nothing,
         };
@@ -113,7 +121,7 @@ impl State {
             now if now.as_ref() == over => write(Expect::Anything).map_err(fault),
             _ => {
                 let detail = format!("Something else wrote to {} meanwhile.", self.place());
-                Err(Fault::passing(Diagnostic::error("The state has changed", detail)))
+                Err(BackendError::transient(Diagnostic::error("The state has changed", detail)))
             }
         }
     }
@@ -122,7 +130,7 @@ impl State {
         format!("{}-md5", self.path())
     }
 
-    fn digest(&self, table: &Table) -> Result<Option<String>, Fault> {
+    fn digest(&self, table: &Table) -> Result<Option<String>, BackendError> {
         let is_digest = |text: &String| hex::decode(text).is_ok_and(|it| it.len() == 16);
         match table.get(&self.digest_id(), DIGEST) {
             Ok(found) => Ok(found.filter(is_digest).map(|it| it.to_lowercase())),
@@ -132,7 +140,7 @@ impl State {
         }
     }
 
-    fn remove_digest(&self) -> Result<(), Fault> {
+    fn remove_digest(&self) -> Result<(), BackendError> {
         match self.storage.table.as_ref().map(|table| table.delete(&self.digest_id(), None)) {
             // With `-lock=false`, a configuration may create or destroy its own table.
             Some(Err(error)) if error.kind != Kind::NotFound => Err(fault(error)),
@@ -140,7 +148,7 @@ impl State {
         }
     }
 
-    fn mismatch(&self, table: &Table, expected: &str, actual: Option<String>) -> Fault {
+    fn mismatch(&self, table: &Table, expected: &str, actual: Option<String>) -> BackendError {
         let (place, table) = (self.place(), table.name());
         let actual = actual.map_or("does not exist".into(), |it| format!("has the MD5 {it}"));
         let detail = format!(
@@ -153,7 +161,9 @@ impl State {
              aws dynamodb delete-item --table-name {table} --key '{}'",
             item.replace('\'', r"'\''")
         );
-        Fault::lasting(Diagnostic::error("The state does not match its digest", detail).hint(hint))
+        BackendError::permanent(
+            Diagnostic::error("The state does not match its digest", detail).hint(hint),
+        )
     }
 }
 

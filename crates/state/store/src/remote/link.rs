@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use trueup_diagnostic::Diagnostic;
 
-use super::{Fault, Remote, Stored};
-use crate::{Location, Report, threads};
+use super::{BackendError, StateClient, StoredState};
+use crate::{NoticeSink, StateLocation, threads};
 
 /// The first pause between attempts.
 pub(crate) const BEAT: Duration = Duration::from_millis(250);
@@ -46,15 +46,15 @@ impl Effort {
 
 #[derive(Clone)]
 pub(crate) struct Link {
-    remote: Arc<dyn Remote>,
-    pub(super) report: Report,
+    remote: Arc<dyn StateClient>,
+    pub(super) report: NoticeSink,
     pub(super) beat: Duration,
     cancelled: Arc<AtomicBool>,
 }
 
 /// Blocks, and makes a call to a backend again after each passing fault, a few times.
-pub fn retrying<T>(attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Diagnostic> {
-    let pause = |_: &Fault, beats| {
+pub fn retrying<T>(attempt: impl FnMut() -> Result<T, BackendError>) -> Result<T, Diagnostic> {
+    let pause = |_: &BackendError, beats| {
         std::thread::sleep(BEAT * beats);
         Ok(())
     };
@@ -63,14 +63,14 @@ pub fn retrying<T>(attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Diagn
 
 fn attempts<T>(
     effort: Effort,
-    mut attempt: impl FnMut() -> Result<T, Fault>,
-    pause: impl Fn(&Fault, u32) -> Result<(), Fault>,
-) -> Result<T, Fault> {
+    mut attempt: impl FnMut() -> Result<T, BackendError>,
+    pause: impl Fn(&BackendError, u32) -> Result<(), BackendError>,
+) -> Result<T, BackendError> {
     let (started, mut made) = (Instant::now(), 0);
     loop {
         made += 1;
         match attempt() {
-            Err(fault) if fault.passing && effort.allows_another(made, started.elapsed()) => {
+            Err(fault) if fault.is_transient && effort.allows_another(made, started.elapsed()) => {
                 pause(&fault, LONGEST_PAUSE_IN_BEATS.min(1 << (made - 1)))?;
             }
             outcome => return outcome,
@@ -79,7 +79,7 @@ fn attempts<T>(
 }
 
 impl Link {
-    pub(crate) fn new(remote: &Arc<dyn Remote>, location: &Location) -> Self {
+    pub(crate) fn new(remote: &Arc<dyn StateClient>, location: &StateLocation) -> Self {
         let (remote, report) = (remote.clone(), location.report.clone());
         Self { remote, report, beat: location.beat, cancelled: Arc::default() }
     }
@@ -108,13 +108,13 @@ impl Link {
         Ok(self.retry(Effort::Ordinary, || self.unlock_once(id))?)
     }
 
-    fn unlock_once(&self, id: &str) -> Result<(), Fault> {
+    fn unlock_once(&self, id: &str) -> Result<(), BackendError> {
         let id = id.to_owned();
         self.change(move |remote| remote.unlock(&id))
     }
 
     /// Only of a lock that this process asked for can every backend say whether it stands.
-    pub(super) fn unlock_own(&self, effort: Effort, id: &str) -> Result<(), Fault> {
+    pub(super) fn unlock_own(&self, effort: Effort, id: &str) -> Result<(), BackendError> {
         let mut is_repeat = false;
         self.retry(effort, || {
             let outcome = self.unlock_once(id);
@@ -125,23 +125,23 @@ impl Link {
         })
     }
 
-    pub(super) fn get(&self) -> Result<Option<Stored>, Fault> {
+    pub(super) fn get(&self) -> Result<Option<StoredState>, BackendError> {
         self.call(|remote| remote.get())
     }
 
-    pub(super) fn tag(&self) -> Result<Option<String>, Fault> {
+    pub(super) fn tag(&self) -> Result<Option<String>, BackendError> {
         self.call(|remote| remote.tag())
     }
 
-    pub(super) fn holds(&self, id: &str) -> Result<bool, Fault> {
+    pub(super) fn holds(&self, id: &str) -> Result<bool, BackendError> {
         let id = id.to_owned();
         self.call(move |remote| remote.holds(&id))
     }
 
     pub(super) fn change<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&dyn Remote) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, Fault> {
+        call: impl FnOnce(&dyn StateClient) -> Result<T, BackendError> + Send + 'static,
+    ) -> Result<T, BackendError> {
         self.ensure_wanted()?;
         self.uncancellable().call(call)
     }
@@ -149,8 +149,8 @@ impl Link {
     pub(super) fn retry<T>(
         &self,
         effort: Effort,
-        attempt: impl FnMut() -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        attempt: impl FnMut() -> Result<T, BackendError>,
+    ) -> Result<T, BackendError> {
         attempts(effort, attempt, |fault, beats| {
             if effort != Effort::Brief {
                 (self.report)(&format!(
@@ -164,7 +164,7 @@ impl Link {
     }
 
     /// Its length varies, so that runs which started together do not keep meeting.
-    pub(super) fn pause(&self, beats: u32) -> Result<(), Fault> {
+    pub(super) fn pause(&self, beats: u32) -> Result<(), BackendError> {
         let end = Instant::now() + (self.beat * beats).mul_f64(0.75 + fastrand::f64() / 2.0);
         while let Some(left) = end.checked_duration_since(Instant::now()) {
             self.ensure_wanted()?;
@@ -176,26 +176,31 @@ impl Link {
     /// One attempt, on a thread of its own so that this one can watch the clock.
     fn call<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&dyn Remote) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, Fault> {
+        call: impl FnOnce(&dyn StateClient) -> Result<T, BackendError> + Send + 'static,
+    ) -> Result<T, BackendError> {
         let failed = |why: String| {
             Diagnostic::error("Backend failed", format!("A call to {} {why}.", self.place()))
         };
         let ((reply, outcome), remote) = (channel(), self.remote.clone());
-        threads::spawn("backend", move || _ = reply.send(call(&*remote)))
-            .map_err(|error| Fault::passing(failed(format!("could not start: {error}"))))?;
+        threads::spawn("backend", move || _ = reply.send(call(&*remote))).map_err(|error| {
+            BackendError::transient(failed(format!("could not start: {error}")))
+        })?;
         let (started, mut notice) = (Instant::now(), FIRST_NOTICE);
         loop {
             match outcome.recv_timeout(GLANCE) {
                 Ok(outcome) => return outcome,
                 Err(RecvTimeoutError::Timeout) => self.ensure_wanted()?,
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Fault::lasting(failed("crashed, which is a bug in trueup".into())));
+                    return Err(BackendError::permanent(failed(
+                        "crashed, which is a bug in trueup".into(),
+                    )));
                 }
             }
             let waited = started.elapsed();
             if waited >= LONGEST_CALL {
-                return Err(Fault::passing(failed(format!("had no answer in {LONGEST_CALL:?}"))));
+                return Err(BackendError::transient(failed(format!(
+                    "had no answer in {LONGEST_CALL:?}"
+                ))));
             }
             if waited >= notice {
                 let (place, seconds) = (self.place(), waited.as_secs());
@@ -205,9 +210,12 @@ impl Link {
         }
     }
 
-    fn ensure_wanted(&self) -> Result<(), Fault> {
+    fn ensure_wanted(&self) -> Result<(), BackendError> {
         match self.cancelled.load(Ordering::Relaxed) {
-            true => Err(Fault::lasting(Diagnostic::error("Interrupted", "The wait was ended."))),
+            true => Err(BackendError::permanent(Diagnostic::error(
+                "Interrupted",
+                "The wait was ended.",
+            ))),
             false => Ok(()),
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 
 use super::link::{Effort, NOTICE_EVERY};
-use super::{Fault, Link, Locking};
+use super::{BackendError, Link, LockOutcome};
 use crate::lock_info::{lock_error, printable};
 use crate::{LockInfo, files};
 
@@ -46,7 +46,7 @@ impl RemoteLock {
     /// `None` if the backend has no lock.
     pub(crate) fn take(
         link: &Link,
-        options: &crate::Options,
+        options: &crate::StoreOptions,
         timeout: Duration,
         journal: &Path,
     ) -> Result<Option<Self>, Diagnostic> {
@@ -62,9 +62,9 @@ impl RemoteLock {
         loop {
             info.created = jiff::Timestamp::now().to_string();
             let holder = match lock.request(link, &info)? {
-                Locking::Unsupported => return Ok(None),
-                Locking::HeldBy(holder) => holder,
-                Locking::Taken => {
+                LockOutcome::Unsupported => return Ok(None),
+                LockOutcome::HeldBy(holder) => holder,
+                LockOutcome::Taken => {
                     _ = fs::remove_file(&lock.note);
                     return Ok(Some(lock));
                 }
@@ -95,30 +95,31 @@ impl RemoteLock {
         }
     }
 
-    fn request(&mut self, link: &Link, info: &LockInfo) -> Result<Locking, Diagnostic> {
+    fn request(&mut self, link: &Link, info: &LockInfo) -> Result<LockOutcome, Diagnostic> {
         let answer = link.retry(Effort::Ordinary, || {
             let info = info.clone();
             link.change(move |remote| remote.lock(&info)).inspect_err(|fault| {
-                if fault.passing {
+                if fault.is_transient {
                     self.standing = Standing::Unknown;
                 }
             })
         });
         let answer = match answer {
-            Ok(Locking::HeldBy(Some(holder))) if holder.id == self.id => Locking::Taken,
+            Ok(LockOutcome::HeldBy(Some(holder))) if holder.id == self.id => LockOutcome::Taken,
             Ok(answer) => answer,
-            Err(Fault { diagnostic, .. }) => {
+            Err(BackendError { diagnostic, .. }) => {
                 return Err(
                     lock_error(diagnostic.detail.clone()).maybe_hint(diagnostic.hint.clone())
                 );
             }
         };
-        self.standing = if answer == Locking::Taken { Standing::Ours } else { Standing::NotOurs };
+        self.standing =
+            if answer == LockOutcome::Taken { Standing::Ours } else { Standing::NotOurs };
         Ok(answer)
     }
 
     /// Once it is false it stays so, whatever the backend says later.
-    pub(super) fn is_held(&mut self, link: &Link) -> Result<bool, Fault> {
+    pub(super) fn is_held(&mut self, link: &Link) -> Result<bool, BackendError> {
         if self.standing == Standing::Ours && !link.holds(&self.id)? {
             self.standing = Standing::NotOurs;
         }
@@ -138,7 +139,7 @@ impl RemoteLock {
             self.write_note();
             return Ok(());
         }
-        if !fault.passing && matches!(self.link.holds(id), Ok(false)) {
+        if !fault.is_transient && matches!(self.link.holds(id), Ok(false)) {
             (self.link.report)(&format!("The lock on {place} was taken away during this run."));
             return Ok(());
         }

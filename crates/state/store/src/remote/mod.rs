@@ -18,45 +18,46 @@ use crate::LockInfo;
 ///
 /// Calls block, and each makes one attempt with a time limit. The store makes them on threads of
 /// its own, and retries those whose fault is passing.
-pub trait Remote: Send + Sync {
+pub trait StateClient: Send + Sync {
     /// Names the state in messages, and names its local journal. It never holds a secret.
     fn place(&self) -> String;
 
     /// `None` if there is no state.
-    fn get(&self) -> Result<Option<Stored>, Fault>;
+    fn get(&self) -> Result<Option<StoredState>, BackendError>;
 
     /// The tag that `get` would give, if the service tells it without sending the state.
-    fn tag(&self) -> Result<Option<String>, Fault> {
+    fn tag(&self) -> Result<Option<String>, BackendError> {
         Ok(None)
     }
 
     /// Writes over `over`, which was found there just now, and gives the new tag. Where the
     /// service can tell, it fails if the state is no longer that.
-    fn put(&self, bytes: &[u8], over: Option<&Stored>) -> Result<Option<String>, Fault>;
+    fn put(&self, bytes: &[u8], over: Option<&StoredState>)
+    -> Result<Option<String>, BackendError>;
 
     /// Succeeds if there is no state.
-    fn delete(&self) -> Result<(), Fault>;
+    fn delete(&self) -> Result<(), BackendError>;
 
     /// Does not wait. It is called again with the same `info` after a fault.
-    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault>;
+    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError>;
 
     /// Whether the lock still has this id. True where the service cannot tell.
-    fn holds(&self, id: &str) -> Result<bool, Fault>;
+    fn holds(&self, id: &str) -> Result<bool, BackendError>;
 
     /// Releases the lock if it has this id, and otherwise fails. Any process may call it.
-    fn unlock(&self, id: &str) -> Result<(), Fault>;
+    fn unlock(&self, id: &str) -> Result<(), BackendError>;
 }
 
 /// A configured backend.
-pub trait Remotes: Send + Sync {
-    fn state(&self, workspace: &str) -> Result<Arc<dyn Remote>, Diagnostic>;
+pub trait RemoteBackend: Send + Sync {
+    fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic>;
 
     /// All but the default one.
-    fn workspaces(&self) -> Result<Vec<String>, Fault>;
+    fn workspaces(&self) -> Result<Vec<String>, BackendError>;
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Stored {
+pub struct StoredState {
     pub bytes: Vec<u8>,
     /// An ETag or the like.
     pub tag: Option<String>,
@@ -68,14 +69,14 @@ pub fn is_same_state(one: &[u8], other: &[u8]) -> bool {
     one == other || parsed(one).is_some_and(|one| Some(one) == parsed(other))
 }
 
-impl std::fmt::Debug for Stored {
+impl std::fmt::Debug for StoredState {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} bytes, tagged {:?}", self.bytes.len(), self.tag)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Locking {
+pub enum LockOutcome {
     Taken,
     /// The backend is configured without a lock.
     Unsupported,
@@ -84,24 +85,24 @@ pub enum Locking {
 }
 
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct BackendError {
     pub diagnostic: Diagnostic,
     /// Whether another attempt may succeed.
-    pub passing: bool,
+    pub is_transient: bool,
 }
 
-impl Fault {
-    pub fn passing(diagnostic: Diagnostic) -> Self {
-        Self { diagnostic, passing: true }
+impl BackendError {
+    pub fn transient(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, is_transient: true }
     }
 
-    pub fn lasting(diagnostic: Diagnostic) -> Self {
-        Self { diagnostic, passing: false }
+    pub fn permanent(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, is_transient: false }
     }
 }
 
-impl From<Fault> for Diagnostic {
-    fn from(fault: Fault) -> Self {
+impl From<BackendError> for Diagnostic {
+    fn from(fault: BackendError) -> Self {
         fault.diagnostic
     }
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use trueup_diagnostic::Diagnostic;
 
 use super::link::Effort;
-use super::{Fault, Link, RemoteLock, Stored, is_same_state};
-use crate::Basis;
-use crate::basis::content_hash;
+use super::{BackendError, Link, RemoteLock, StoredState, is_same_state};
+use crate::SnapshotId;
 use crate::format::Label;
 use crate::lock_info::printable;
+use crate::snapshot_id::content_hash;
 
 pub(crate) struct RemoteState {
     link: Link,
     lock: Option<RemoteLock>,
     /// What was last read or written, and its hash.
-    last: Option<Arc<Stored>>,
+    last: Option<Arc<StoredState>>,
     known: String,
     /// The hashes of writes that failed. One may have landed, or may still.
     doubtful: Vec<String>,
@@ -49,15 +49,19 @@ impl RemoteState {
         !self.is_contested && self.doubtful.contains(&content_hash(stored))
     }
 
-    /// `basis` names what should be there, for messages.
-    pub(crate) fn write(&mut self, stored: &[u8], basis: &Basis) -> Result<(), Diagnostic> {
+    /// `snapshot_id` names what should be there, for messages.
+    pub(crate) fn write(
+        &mut self,
+        stored: &[u8],
+        snapshot_id: &SnapshotId,
+    ) -> Result<(), Diagnostic> {
         let (bytes, hash) = (Arc::<[u8]>::from(stored), content_hash(stored));
         let tag = self.persist("Failed to save state", |state| {
             let (over, found) = state.look()?;
             if found == hash && state.doubtful.contains(&hash) {
                 return Ok(over.and_then(|it| it.tag.clone()));
             }
-            state.ensure_ours(over.as_deref(), &found, basis)?;
+            state.ensure_ours(over.as_deref(), &found, snapshot_id)?;
             let bytes = bytes.clone();
             let fault = match state.link.change(move |it| it.put(&bytes, over.as_deref())) {
                 Ok(tag) => return Ok(tag),
@@ -65,21 +69,21 @@ impl RemoteState {
             };
             state.doubtful.push(hash.clone());
             // Some backends tell of a lost lock only by refusing a write.
-            let contest = (!fault.passing).then(|| state.check(basis).err()).flatten();
+            let contest = (!fault.is_transient).then(|| state.check(snapshot_id).err()).flatten();
             Err(contest.filter(|_| state.is_contested).unwrap_or(fault))
         })?;
-        (self.known, self.last) = (hash, Some(Arc::new(Stored { bytes: stored.into(), tag })));
+        (self.known, self.last) = (hash, Some(Arc::new(StoredState { bytes: stored.into(), tag })));
         Ok(())
     }
 
-    pub(crate) fn confirm(&mut self, basis: &Basis) -> Result<(), Diagnostic> {
-        self.persist("Cannot start a change", |state| state.check(basis))
+    pub(crate) fn confirm(&mut self, snapshot_id: &SnapshotId) -> Result<(), Diagnostic> {
+        self.persist("Cannot start a change", |state| state.check(snapshot_id))
     }
 
-    pub(crate) fn delete(&mut self, basis: &Basis) -> Result<(), Diagnostic> {
+    pub(crate) fn delete(&mut self, snapshot_id: &SnapshotId) -> Result<(), Diagnostic> {
         self.persist("Failed to delete state", |state| {
             if let (Some(stored), found) = state.look()? {
-                state.ensure_ours(Some(&stored), &found, basis)?;
+                state.ensure_ours(Some(&stored), &found, snapshot_id)?;
             }
             state.link.change(|remote| remote.delete())
         })
@@ -101,12 +105,12 @@ impl RemoteState {
     fn persist<T>(
         &mut self,
         summary: &str,
-        mut attempt: impl FnMut(&mut Self) -> Result<T, Fault>,
+        mut attempt: impl FnMut(&mut Self) -> Result<T, BackendError>,
     ) -> Result<T, Diagnostic> {
         let effort = if self.is_down { Effort::Brief } else { Effort::Dogged };
         let outcome = self.link.clone().retry(effort, || attempt(self));
-        self.is_down = outcome.as_ref().is_err_and(|fault| fault.passing);
-        outcome.map_err(|Fault { mut diagnostic, .. }| {
+        self.is_down = outcome.as_ref().is_err_and(|fault| fault.is_transient);
+        outcome.map_err(|BackendError { mut diagnostic, .. }| {
             if !self.is_contested {
                 diagnostic.summary = summary.into();
             }
@@ -114,13 +118,13 @@ impl RemoteState {
         })
     }
 
-    fn check(&mut self, basis: &Basis) -> Result<(), Fault> {
+    fn check(&mut self, snapshot_id: &SnapshotId) -> Result<(), BackendError> {
         let (stored, found) = self.look()?;
-        self.ensure_ours(stored.as_deref(), &found, basis)
+        self.ensure_ours(stored.as_deref(), &found, snapshot_id)
     }
 
     /// What is stored now, and the hash by which this run knows it.
-    fn look(&self) -> Result<(Option<Arc<Stored>>, String), Fault> {
+    fn look(&self) -> Result<(Option<Arc<StoredState>>, String), BackendError> {
         let last = self.last.as_ref();
         if let Some(tag) = last.and_then(|it| it.tag.as_ref())
             && self.link.tag()?.as_ref() == Some(tag)
@@ -135,7 +139,7 @@ impl RemoteState {
         // A gateway's error or a transfer that broke off is not another run's work.
         if !bytes.is_empty() && Label::of(bytes).is_none_or(|it| it.lineage.is_empty()) {
             let detail = format!("What {} sent is not a whole state.", self.link.place());
-            return Err(Fault::passing(Diagnostic::error("Backend failed", detail)));
+            return Err(BackendError::transient(Diagnostic::error("Backend failed", detail)));
         }
         let hash = content_hash(bytes);
         Ok((stored, hash))
@@ -144,13 +148,13 @@ impl RemoteState {
     /// The lock comes last, since no backend can make a write depend on it.
     fn ensure_ours(
         &mut self,
-        stored: Option<&Stored>,
+        stored: Option<&StoredState>,
         hash: &str,
-        basis: &Basis,
-    ) -> Result<(), Fault> {
+        snapshot_id: &SnapshotId,
+    ) -> Result<(), BackendError> {
         let place = self.link.place();
         let problem = if hash != self.known && !self.doubtful.iter().any(|it| it == hash) {
-            let change = change(stored.map_or(&[], |it| &it.bytes), basis);
+            let change = change(stored.map_or(&[], |it| &it.bytes), snapshot_id);
             let detail = format!("{place} {change}. It has not been written over.");
             Diagnostic::error("State was changed by another process", detail)
         } else if self.lock.as_mut().map_or(Ok(true), |lock| lock.is_held(&self.link))? {
@@ -163,24 +167,29 @@ impl RemoteState {
             Diagnostic::error("State lock was lost", detail)
         };
         self.is_contested = true;
-        Err(Fault::lasting(problem.hint("Wait for any other run to end, then plan again.")))
+        Err(BackendError::permanent(
+            problem.hint("Wait for any other run to end, then plan again."),
+        ))
     }
 }
 
-/// What somebody did to the state that `basis` names, as the end of a sentence.
-fn change(stored: &[u8], basis: &Basis) -> String {
+/// What somebody did to the state that `snapshot_id` names, as the end of a sentence.
+fn change(stored: &[u8], snapshot_id: &SnapshotId) -> String {
     match Label::of(stored) {
         _ if stored.is_empty() => "has been deleted".into(),
-        _ if !basis.exists() => "has been created since this run began".into(),
-        Some(label) if label.lineage != basis.lineage => format!(
+        _ if !snapshot_id.exists() => "has been created since this run began".into(),
+        Some(label) if label.lineage != snapshot_id.lineage => format!(
             "now has another lineage, {}, in the place of {}",
             printable(&label.lineage),
-            basis.lineage
+            snapshot_id.lineage
         ),
-        Some(label) if label.serial != basis.serial => {
-            let age = if label.serial > basis.serial { "a newer" } else { "an older" };
-            format!("now has {age} serial, {}, in the place of {}", label.serial, basis.serial)
+        Some(label) if label.serial != snapshot_id.serial => {
+            let age = if label.serial > snapshot_id.serial { "a newer" } else { "an older" };
+            format!(
+                "now has {age} serial, {}, in the place of {}",
+                label.serial, snapshot_id.serial
+            )
         }
-        _ => format!("has been rewritten since this run saw serial {}", basis.serial),
+        _ => format!("has been rewritten since this run saw serial {}", snapshot_id.serial),
     }
 }

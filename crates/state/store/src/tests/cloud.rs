@@ -7,7 +7,7 @@ use trueup_diagnostic::Diagnostic;
 use super::*;
 use crate::location::Place;
 use crate::threads::locked;
-use crate::{Cipher, Fault, LockInfo, Locking, Remote, Stored};
+use crate::{BackendError, Cipher, LockInfo, LockOutcome, StateClient, StoredState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Call {
@@ -62,31 +62,35 @@ impl Cloud {
         self.script(|_, _| Fate::Answered);
     }
 
-    fn serve<T>(&self, call: Call, effect: impl FnOnce(&mut Contents) -> T) -> Result<T, Fault> {
+    fn serve<T>(
+        &self,
+        call: Call,
+        effect: impl FnOnce(&mut Contents) -> T,
+    ) -> Result<T, BackendError> {
         let mut contents = self.contents();
         let fate =
             locked(&self.script).as_mut().map_or(Fate::Answered, |it| it(call, &mut contents));
         let problem = Diagnostic::error("Cloud failed", format!("No {call:?} today."));
         match fate {
             Fate::Answered => return Ok(effect(&mut contents)),
-            Fate::Denied => return Err(Fault::lasting(problem)),
+            Fate::Denied => return Err(BackendError::permanent(problem)),
             Fate::AnswerLost => _ = effect(&mut contents),
             Fate::Dropped => {}
         }
-        Err(Fault::passing(problem))
+        Err(BackendError::transient(problem))
     }
 }
 
-impl Remote for Cloud {
+impl StateClient for Cloud {
     fn place(&self) -> String {
         "cloud://states/app".into()
     }
 
-    fn get(&self) -> Result<Option<Stored>, Fault> {
-        self.serve(Call::Get, |it| it.state.clone().map(|bytes| Stored { bytes, tag: None }))
+    fn get(&self) -> Result<Option<StoredState>, BackendError> {
+        self.serve(Call::Get, |it| it.state.clone().map(|bytes| StoredState { bytes, tag: None }))
     }
 
-    fn put(&self, bytes: &[u8], _: Option<&Stored>) -> Result<Option<String>, Fault> {
+    fn put(&self, bytes: &[u8], _: Option<&StoredState>) -> Result<Option<String>, BackendError> {
         self.serve(Call::Put, |it| {
             it.history.push(bytes.into());
             it.state = Some(bytes.into());
@@ -94,28 +98,30 @@ impl Remote for Cloud {
         })
     }
 
-    fn delete(&self) -> Result<(), Fault> {
+    fn delete(&self) -> Result<(), BackendError> {
         self.serve(Call::Delete, |it| it.state = None)
     }
 
-    fn lock(&self, info: &LockInfo) -> Result<Locking, Fault> {
+    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
         self.serve(Call::Lock, |it| match &it.lock {
-            _ if it.has_no_locks => Locking::Unsupported,
-            Some(holder) => Locking::HeldBy(Some(holder.clone())),
+            _ if it.has_no_locks => LockOutcome::Unsupported,
+            Some(holder) => LockOutcome::HeldBy(Some(holder.clone())),
             None => {
                 it.lock = Some(info.clone());
-                Locking::Taken
+                LockOutcome::Taken
             }
         })
     }
 
-    fn holds(&self, id: &str) -> Result<bool, Fault> {
+    fn holds(&self, id: &str) -> Result<bool, BackendError> {
         self.serve(Call::Holds, |it| it.lock.as_ref().is_some_and(|lock| lock.id == id))
     }
 
-    fn unlock(&self, id: &str) -> Result<(), Fault> {
+    fn unlock(&self, id: &str) -> Result<(), BackendError> {
         let taken = self.serve(Call::Unlock, |it| it.lock.take_if(|lock| lock.id == id))?;
-        taken.map(drop).ok_or(Fault::lasting(Diagnostic::error("Cloud refused", "No such lock.")))
+        taken
+            .map(drop)
+            .ok_or(BackendError::permanent(Diagnostic::error("Cloud refused", "No such lock.")))
     }
 }
 
@@ -144,22 +150,23 @@ impl Checkout {
         Self { cloud: self.cloud.clone(), ..Self::of(Contents::default(), self.cipher.clone()) }
     }
 
-    pub(super) fn location(&self) -> Location {
+    pub(super) fn location(&self) -> StateLocation {
         let notices = self.notices.clone();
-        let mut location = Location::remote(self.cloud.clone(), self.folder.path(".terraform"))
-            .encrypted(self.cipher.clone())
-            .reporting(Arc::new(move |line| locked(&notices).extend([line, "\n"])));
-        if let Place::Remote { errored, .. } = &mut location.place {
+        let mut location =
+            StateLocation::remote(self.cloud.clone(), self.folder.path(".terraform"))
+                .encrypted(self.cipher.clone())
+                .reporting(Arc::new(move |line| locked(&notices).extend([line, "\n"])));
+        if let Place::Backend { errored, .. } = &mut location.place {
             *errored = self.folder.path("errored.tfstate");
         }
-        Location { beat: Duration::from_micros(50), ..location }
+        StateLocation { beat: Duration::from_micros(50), ..location }
     }
 
-    pub(super) fn options(&self, access: Access) -> Options {
-        Options { snapshot_lag: NEVER, ..Options::new(self.location(), access) }
+    pub(super) fn options(&self, access: Access) -> StoreOptions {
+        StoreOptions { snapshot_lag: NEVER, ..StoreOptions::new(self.location(), access) }
     }
 
-    pub(super) async fn open(&self, access: Access) -> Result<(Store, Loaded), Diagnostic> {
+    pub(super) async fn open(&self, access: Access) -> Result<(Store, LoadedState), Diagnostic> {
         Store::open(&self.options(access)).await
     }
 

@@ -7,13 +7,20 @@ use crate::journal::{Extent, JournalFile};
 const SECRET: &str = "hunter2";
 
 impl Project {
-    fn under(&self, keys: &[u8]) -> Location {
+    fn under(&self, keys: &[u8]) -> StateLocation {
         self.location().encrypted(Toy::with(keys))
     }
 
-    async fn open_under(&self, keys: &[u8], access: Access) -> Result<(Store, Loaded), Diagnostic> {
-        Store::open(&Options { snapshot_lag: NEVER, ..Options::new(self.under(keys), access) })
-            .await
+    async fn open_under(
+        &self,
+        keys: &[u8],
+        access: Access,
+    ) -> Result<(Store, LoadedState), Diagnostic> {
+        Store::open(&StoreOptions {
+            snapshot_lag: NEVER,
+            ..StoreOptions::new(self.under(keys), access)
+        })
+        .await
     }
 
     async fn apply_under(&self, keys: &[u8], names: &[&str]) -> Store {
@@ -67,7 +74,7 @@ async fn a_state_that_a_fallback_opens_is_written_again_by_an_apply_and_not_by_a
         assert!(project.under(&keys[..1]).read().is_err());
         for _ in 0..2 {
             project.apply_under(&keys, &[SECRET]).await.close().unwrap();
-            assert_eq!(project.under(&keys[..1]).read().unwrap().basis.serial, serial);
+            assert_eq!(project.under(&keys[..1]).read().unwrap().snapshot_id.serial, serial);
         }
     }
     assert_eq!(names(&project.snapshot().unwrap()), [SECRET]);
@@ -105,8 +112,11 @@ async fn a_journal_is_recovered_across_a_change_of_keys_with_the_basis_that_a_re
         let (_, saved) = project.open_under(after, Access::Plan).await.unwrap();
         assert_eq!((names(&saved.state), summaries(&saved)), (vec!["a", SECRET], vec![RECOVERED]));
         let primary = project.under(&after[..after.len().min(1)]);
-        assert_eq!([&saved.basis, &primary.read().unwrap().basis], [&seen.basis; 2]);
-        assert_eq!(crate::basis::content_hash(&exported), seen.basis.hash);
+        assert_eq!(
+            [&saved.snapshot_id, &primary.read().unwrap().snapshot_id],
+            [&seen.snapshot_id; 2]
+        );
+        assert_eq!(crate::snapshot_id::content_hash(&exported), seen.snapshot_id.hash);
     }
 }
 
@@ -114,10 +124,10 @@ async fn a_journal_is_recovered_across_a_change_of_keys_with_the_basis_that_a_re
 async fn a_torn_envelope_is_mended_and_one_under_another_key_is_not() {
     let before = interrupted(&[1]).await;
     let finished = before.killed();
-    let basis = finished.open_under(&[1], Access::Plan).await.unwrap().1.basis;
+    let snapshot_id = finished.open_under(&[1], Access::Plan).await.unwrap().1.snapshot_id;
     let extent = Extent { length: before.bytes(JOURNAL).len(), is_encrypted: true };
     let journal = JournalFile::resume(&before.path(JOURNAL), extent, &before.under(&[1]).sealing);
-    journal.unwrap().checkpoint(&basis, 2).unwrap();
+    journal.unwrap().checkpoint(&snapshot_id, 2).unwrap();
     before.write(COPY, finished.bytes(STATE));
 
     let (old, new) = (before.bytes(STATE), before.bytes(COPY));
@@ -126,7 +136,7 @@ async fn a_torn_envelope_is_mended_and_one_under_another_key_is_not() {
             let project = before.killed();
             project.write(STATE, torn.concat());
             project.open_under(&[1], Access::Plan).await.unwrap();
-            assert_eq!(project.under(&[1]).read().unwrap().basis, basis, "byte {cut}");
+            assert_eq!(project.under(&[1]).read().unwrap().snapshot_id, snapshot_id, "byte {cut}");
         }
     }
     finished.apply_under(&[2, 1], &["theirs"]).await.close().unwrap();

@@ -14,17 +14,22 @@ fn outputs(value: Value) -> Record {
 async fn an_apply_keeps_the_inode_and_lineage_and_backs_up_the_old_state() {
     let project = Project::holding(&["a", "b"]).await;
     let inode = || project.path(STATE).metadata().unwrap().ino();
-    let (first_inode, before, old) = (inode(), project.read().basis, project.bytes(STATE));
+    let (first_inode, before, old) = (inode(), project.read().snapshot_id, project.bytes(STATE));
     let store = project.apply(NEVER, &[]).await;
     store.append(vec![Edit::Remove { address: address("a") }]).await.unwrap();
     store.close().unwrap();
 
     let after = project.read();
     assert_eq!((names(&after.state), inode()), (vec!["b"], first_inode));
-    assert_eq!((&after.basis.lineage, after.basis.serial), (&before.lineage, before.serial + 1));
+    assert_eq!(
+        (&after.snapshot_id.lineage, after.snapshot_id.serial),
+        (&before.lineage, before.serial + 1)
+    );
     assert_eq!(project.bytes(BACKUP), old);
     assert_eq!(project.listing(), [STATE, BACKUP]);
-    assert!(before.ensure_current(&after.basis).unwrap_err().detail.contains("serial 1 to 2"));
+    assert!(
+        before.ensure_current(&after.snapshot_id).unwrap_err().detail.contains("serial 1 to 2")
+    );
     assert!(store.append(begin("late")).await.is_err());
 }
 
@@ -39,11 +44,15 @@ async fn an_apply_that_changes_nothing_writes_nothing() {
 #[tokio::test]
 async fn a_rewrite_at_the_same_serial_makes_a_plan_stale() {
     let project = Project::holding(&["a"]).await;
-    let planned = project.read().basis;
-    planned.ensure_current(&project.open(NEVER).await.1.basis).unwrap();
+    let planned = project.read().snapshot_id;
+    planned.ensure_current(&project.open(NEVER).await.1.snapshot_id).unwrap();
     project.write(STATE, [project.bytes(STATE), b"\n".into()].concat());
     assert!(
-        planned.ensure_current(&project.read().basis).unwrap_err().detail.contains("rewritten")
+        planned
+            .ensure_current(&project.read().snapshot_id)
+            .unwrap_err()
+            .detail
+            .contains("rewritten")
     );
 }
 
@@ -51,7 +60,7 @@ async fn a_rewrite_at_the_same_serial_makes_a_plan_stale() {
 async fn a_plan_without_a_state_creates_no_file() {
     let project = Project::new();
     let (_store, loaded) = Store::open(&project.options(Access::Plan)).await.unwrap();
-    assert!(!loaded.basis.exists() && project.listing().is_empty());
+    assert!(!loaded.snapshot_id.exists() && project.listing().is_empty());
 }
 
 #[tokio::test]
@@ -72,12 +81,12 @@ async fn state_out_leaves_its_source_alone() {
     let project = Project::holding(&["a"]).await;
     let (before, out) = (project.bytes(STATE), project.path("new/out.tfstate"));
     let (out, backup) = (Some(out), Backup::At(project.path("saved")));
-    let options = Options { out, backup, ..project.options(Access::Apply) };
+    let options = StoreOptions { out, backup, ..project.options(Access::Apply) };
     let (store, loaded) = Store::open(&options).await.unwrap();
-    assert_eq!(loaded.basis, project.read().basis);
+    assert_eq!(loaded.snapshot_id, project.read().snapshot_id);
     store.append(created("b", "")).await.unwrap();
     store.close().unwrap();
-    assert_eq!(names(&Location::file(options.out.unwrap()).read().unwrap().state), ["a", "b"]);
+    assert_eq!(names(&StateLocation::file(options.out.unwrap()).read().unwrap().state), ["a", "b"]);
     assert_eq!([project.bytes(STATE), project.bytes("saved")], [before.clone(), before]);
 }
 

@@ -21,8 +21,8 @@ async fn waiting_tofu(project: &Project) -> Child {
     child
 }
 
-async fn open_patiently(project: &Project) -> (Store, Loaded) {
-    let options = Options { lock_timeout: Some(NEVER), ..project.options(Access::Apply) };
+async fn open_patiently(project: &Project) -> (Store, LoadedState) {
+    let options = StoreOptions { lock_timeout: Some(NEVER), ..project.options(Access::Apply) };
     Store::open(&options).await.unwrap()
 }
 
@@ -49,8 +49,8 @@ async fn opentofu_is_refused_while_snapshots_are_rewritten() {
     let mut version = 0;
     for _ in 0..5 {
         let (mut tofu, serial) =
-            (project.tofu_command(APPLY).spawn().unwrap(), project.read().basis.serial);
-        while tofu.try_wait().unwrap().is_none() || project.read().basis.serial < serial + 2 {
+            (project.tofu_command(APPLY).spawn().unwrap(), project.read().snapshot_id.serial);
+        while tofu.try_wait().unwrap().is_none() || project.read().snapshot_id.serial < serial + 2 {
             version += 1;
             store.append(created("a", &"x".repeat(version % 500))).await.unwrap();
         }
@@ -117,9 +117,9 @@ async fn a_second_apply_is_refused_even_without_locking() {
     let project = Project::new();
     let _first = project.apply(NEVER, &["a"]).await;
     for lock_timeout in [Some(Duration::from_millis(1)), None] {
-        let options = Options { lock_timeout, ..project.options(Access::Apply) };
+        let options = StoreOptions { lock_timeout, ..project.options(Access::Apply) };
         assert_eq!(Store::open(&options).await.err().unwrap().summary, REFUSED);
     }
-    let unlocked = Options { lock_timeout: None, ..project.options(Access::Plan) };
+    let unlocked = StoreOptions { lock_timeout: None, ..project.options(Access::Plan) };
     assert_eq!(names(&Store::open(&unlocked).await.unwrap().1.state), ["a"]);
 }

@@ -25,7 +25,7 @@ use trueup_model::provider::{Json, Stored, StoredAttributes};
 use trueup_model::state::{Edit, Journal, Object, Record, State};
 use trueup_model::{Action, InstanceAddress, ObjectAddress};
 
-use crate::{Access, Loaded, Location, Options, Store};
+use crate::{Access, LoadedState, StateLocation, Store, StoreOptions};
 
 const STATE: &str = "terraform.tfstate";
 const JOURNAL: &str = "terraform.tfstate.journal";
@@ -69,16 +69,16 @@ impl Project {
         names
     }
 
-    fn options(&self, access: Access) -> Options {
-        Options::new(self.location(), access)
+    fn options(&self, access: Access) -> StoreOptions {
+        StoreOptions::new(self.location(), access)
     }
 
-    fn location(&self) -> Location {
-        Location::file(self.path(STATE))
+    fn location(&self) -> StateLocation {
+        StateLocation::file(self.path(STATE))
     }
 
-    async fn open(&self, snapshot_lag: Duration) -> (Store, Loaded) {
-        Store::open(&Options { snapshot_lag, ..self.options(Access::Apply) }).await.unwrap()
+    async fn open(&self, snapshot_lag: Duration) -> (Store, LoadedState) {
+        Store::open(&StoreOptions { snapshot_lag, ..self.options(Access::Apply) }).await.unwrap()
     }
 
     /// Creates objects with these names, and leaves the store open.
@@ -95,7 +95,7 @@ impl Project {
         other
     }
 
-    fn read(&self) -> Loaded {
+    fn read(&self) -> LoadedState {
         self.location().read().unwrap()
     }
 
@@ -147,7 +147,7 @@ fn names(state: &State) -> Vec<&str> {
     state.instances.keys().map(|address| &*address.resource.name).collect()
 }
 
-fn summaries(loaded: &Loaded) -> Vec<&str> {
+fn summaries(loaded: &LoadedState) -> Vec<&str> {
     loaded.warnings.iter().map(|warning| &*warning.summary).collect()
 }
 

@@ -17,21 +17,21 @@ async fn interrupted() -> Project {
 async fn about_to_rewrite() -> Project {
     let project = interrupted().await;
     let finished = project.killed();
-    let basis = finished.open(NEVER).await.1.basis;
+    let snapshot_id = finished.open(NEVER).await.1.snapshot_id;
     let extent = Extent { length: project.bytes(JOURNAL).len(), is_encrypted: false };
     let journal = JournalFile::resume(&project.path(JOURNAL), extent, &<_>::default());
-    journal.unwrap().checkpoint(&basis, 4).unwrap();
+    journal.unwrap().checkpoint(&snapshot_id, 4).unwrap();
     project.write(COPY, finished.bytes(STATE));
     project
 }
 
 /// A reader finds what a lock holder then saves, and only the holder writes.
-async fn recover(project: &Project) -> Loaded {
+async fn recover(project: &Project) -> LoadedState {
     let before = (project.listing(), project.bytes(STATE));
     let seen = project.read();
     assert_eq!((project.listing(), project.bytes(STATE)), before);
     let (_, saved) = Store::open(&project.options(Access::Plan)).await.unwrap();
-    assert_eq!((&saved.state, &saved.basis), (&seen.state, &seen.basis));
+    assert_eq!((&saved.state, &saved.snapshot_id), (&seen.state, &seen.snapshot_id));
     assert_eq!(project.snapshot(), Some(seen.state));
     assert!(!project.path(JOURNAL).exists() && !project.path(COPY).exists());
     saved

@@ -39,7 +39,7 @@ async fn checkout(seed: u64) -> Checkout {
 /// Gives the state after each record that was accepted, and calls `reported` as it is.
 async fn run(checkout: &Checkout, seed: u64, reported: impl Fn()) -> Vec<State> {
     let (mut states, mut generator) = (vec![checkout.snapshot()], Generator::new(seed));
-    let options = Options { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
+    let options = StoreOptions { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
     let Ok((store, _)) = Store::open(&options).await else { return states };
     for number in 0..8 {
         let record = if number % 3 == 0 { begin("next") } else { generator.record() };
@@ -60,7 +60,7 @@ async fn run(checkout: &Checkout, seed: u64, reported: impl Fn()) -> Vec<State> 
 async fn recover(checkout: &Checkout) -> State {
     let seen = checkout.location().read().unwrap();
     let (_, saved) = checkout.open(Access::Plan).await.unwrap();
-    assert_eq!((&saved.state, &saved.basis), (&seen.state, &seen.basis));
+    assert_eq!((&saved.state, &saved.snapshot_id), (&seen.state, &seen.snapshot_id));
     assert!(!summaries(&saved).contains(&FOREIGN) && !checkout.location().journal().exists());
     assert_eq!((checkout.snapshot(), checkout.lock_id()), (seen.state, None));
     saved.state
@@ -140,7 +140,7 @@ async fn no_put_follows_a_lost_lock_or_a_rival_at_any_moment() {
 }
 
 async fn run_regardless(checkout: &Checkout, seed: u64) {
-    let options = Options { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
+    let options = StoreOptions { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
     let (store, _) = Store::open(&options).await.unwrap();
     for number in 0..4 {
         _ = store.append(begin("a")).await;

@@ -2,8 +2,8 @@ use super::cloud::{Call, Checkout, Contents, Fate};
 use super::*;
 use crate::LockInfo;
 
-fn patient(checkout: &Checkout) -> Options {
-    Options { lock_timeout: Some(NEVER), ..checkout.options(Access::Apply) }
+fn patient(checkout: &Checkout) -> StoreOptions {
+    StoreOptions { lock_timeout: Some(NEVER), ..checkout.options(Access::Apply) }
 }
 
 #[tokio::test]
@@ -23,7 +23,7 @@ async fn a_held_lock_is_reported_with_its_holder_age_and_id() {
         }
         assert!(error.hint.as_ref().unwrap().contains("`trueup force-unlock a-1`"));
     }
-    let unlocked = Options { lock_timeout: None, ..checkout.options(Access::Apply) };
+    let unlocked = StoreOptions { lock_timeout: None, ..checkout.options(Access::Apply) };
     Store::open(&unlocked).await.unwrap().0.append(created("a", "")).await.unwrap();
     assert_eq!(names(&checkout.snapshot()), ["a"]);
 
@@ -40,7 +40,7 @@ async fn a_plan_locks_and_writes_nothing() {
     assert_eq!(checkout.cloud.contents().lock.as_ref().unwrap().operation, "OperationTypePlan");
     assert!(!checkout.cloud.contents().lock.as_ref().unwrap().who.starts_with('@'));
     store.close().unwrap();
-    assert!(!loaded.basis.exists() && checkout.folder.listing().is_empty());
+    assert!(!loaded.snapshot_id.exists() && checkout.folder.listing().is_empty());
     assert_eq!((checkout.lock_id(), checkout.cloud.contents().history.len()), (None, 0));
 }
 

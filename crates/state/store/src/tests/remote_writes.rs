@@ -1,12 +1,12 @@
 use super::cloud::{Call, Checkout, Contents, Fate};
 use super::*;
 use crate::format::Label;
-use crate::{Backup, Portable};
+use crate::{Backup, PortableState};
 
 #[tokio::test]
 async fn a_snapshot_follows_the_journal_with_its_calls_in_flight() {
     let checkout = Checkout::holding(&["a"]).await;
-    let options = Options { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
+    let options = StoreOptions { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
     let (store, _) = Store::open(&options).await.unwrap();
     store.append(begin("b")).await.unwrap();
     eventually(async || checkout.snapshot().call(&address("b")).is_some()).await;
@@ -34,7 +34,7 @@ async fn a_put_whose_answer_was_lost_is_not_made_twice() {
 #[tokio::test]
 async fn an_outage_stops_new_calls_and_the_next_run_saves_the_results() {
     let checkout = Checkout::holding(&["a"]).await;
-    let options = Options { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
+    let options = StoreOptions { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
     let (store, _) = Store::open(&options).await.unwrap();
     store.append(begin("b")).await.unwrap();
     checkout.cloud.script(|_, _| Fate::Dropped);
@@ -48,7 +48,7 @@ async fn an_outage_stops_new_calls_and_the_next_run_saves_the_results() {
     // The whole state can be pushed from another folder.
     let contents = Contents { lock: None, ..checkout.cloud.contents().clone() };
     let elsewhere = Checkout::of(contents, None);
-    let errored = Portable::parse(&checkout.folder.bytes("errored.tfstate"), Path::new("e"));
+    let errored = PortableState::parse(&checkout.folder.bytes("errored.tfstate"), Path::new("e"));
     elsewhere.apply(&[]).await.replace(errored.unwrap(), false).unwrap();
     assert_eq!(names(&elsewhere.snapshot()), ["a", "b"]);
 
@@ -57,7 +57,7 @@ async fn an_outage_stops_new_calls_and_the_next_run_saves_the_results() {
     checkout.cloud.mend();
     let seen = checkout.location().read().unwrap();
     let (_, saved) = checkout.open(Access::Plan).await.unwrap();
-    assert_eq!((&saved.basis, summaries(&saved)), (&seen.basis, vec![RECOVERED]));
+    assert_eq!((&saved.snapshot_id, summaries(&saved)), (&seen.snapshot_id, vec![RECOVERED]));
     assert_eq!((names(&checkout.snapshot()), checkout.lock_id()), (vec!["a", "b"], None));
 }
 
@@ -96,7 +96,7 @@ async fn the_work_of_another_writer_is_never_written_over() {
     ] {
         for lock_timeout in [Some(Duration::ZERO), None] {
             let checkout = Checkout::holding(&["a"]).await;
-            let options = Options { lock_timeout, ..checkout.options(Access::Apply) };
+            let options = StoreOptions { lock_timeout, ..checkout.options(Access::Apply) };
             let (store, _) = Store::open(&options).await.unwrap();
             create(&store, &["b"]).await;
             let ours = String::from_utf8(checkout.cloud.contents().history[0].clone()).unwrap();
@@ -132,18 +132,18 @@ async fn a_state_is_created_replaced_and_deleted_under_the_lock() {
     let (source, checkout) = (Checkout::holding(&["a"]).await, Checkout::holding(&[]).await);
     for _ in 0..2 {
         checkout.apply(&[]).await.create().unwrap();
-        assert_eq!(checkout.location().read().unwrap().basis.serial, 1);
+        assert_eq!(checkout.location().read().unwrap().snapshot_id.serial, 1);
     }
     let (empty, bytes) =
         (checkout.location().export().unwrap().0, source.location().export().unwrap().0);
     let backup = Backup::At(checkout.folder.path("backup"));
     let (store, _) =
-        Store::open(&Options { backup, ..checkout.options(Access::Apply) }).await.unwrap();
-    store.replace(Portable::parse(&bytes, Path::new("source")).unwrap(), false).unwrap();
+        Store::open(&StoreOptions { backup, ..checkout.options(Access::Apply) }).await.unwrap();
+    store.replace(PortableState::parse(&bytes, Path::new("source")).unwrap(), false).unwrap();
     store.close().unwrap();
     assert_eq!((names(&checkout.snapshot()), checkout.folder.bytes("backup")), (vec!["a"], empty));
     assert_eq!(
-        checkout.location().read().unwrap().basis.lineage,
+        checkout.location().read().unwrap().snapshot_id.lineage,
         Label::of(&bytes).unwrap().lineage
     );
 

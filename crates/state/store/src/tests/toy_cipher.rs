@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use trueup_diagnostic::Diagnostic;
 
 use super::*;
-use crate::basis::content_hash;
-use crate::{Cipher, Opened};
+use crate::snapshot_id::content_hash;
+use crate::{Cipher, Decrypted};
 
 /// The key of the method that does not encrypt.
 pub(super) const UNENCRYPTED: u8 = 0;
@@ -36,7 +36,7 @@ impl Cipher for Toy {
         Ok(format!(r#"{{{header},"tag":{tag},"encrypted_data":"{data}"}}"#).into())
     }
 
-    fn open(&self, stored: &[u8]) -> Result<Opened, Diagnostic> {
+    fn open(&self, stored: &[u8]) -> Result<Decrypted, Diagnostic> {
         let envelope: Value = serde_json::from_slice(stored).unwrap_or_default();
         let open = |key| match envelope["encrypted_data"].as_str() {
             None => (key == UNENCRYPTED).then(|| stored.to_vec()),
@@ -44,7 +44,7 @@ impl Cipher for Toy {
                 .filter(|plain| envelope["tag"] == content_hash(plain)),
         };
         let opened = self.0.iter().find_map(|&key| {
-            open(key).map(|plain| Opened { plain, by_fallback: key != self.0[0] })
+            open(key).map(|plain| Decrypted { plain, by_fallback: key != self.0[0] })
         });
         opened.ok_or(Diagnostic::error("Cannot decrypt", "No key opens it."))
     }

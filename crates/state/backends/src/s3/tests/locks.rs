@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use trueup_store::{LockInfo, Locking};
+use trueup_store::{LockInfo, LockOutcome};
 
 use super::server::*;
 use super::{says, state};
@@ -31,10 +31,10 @@ fn gone() -> Answer {
 fn a_refused_lock_file_is_read_to_learn_why() {
     let contended = refusal(409, "ConditionalRequestConflict");
     for (script, expected) in [
-        (vec![Answer::HangUp, unmet(), object("1", OURS)], Locking::Taken),
-        (vec![unmet(), gone(), contended.clone(), gone(), ok("")], Locking::Taken),
-        (vec![contended, object("1", THEIRS)], Locking::HeldBy(Some(info("theirs")))),
-        (vec![unmet(), object("1", "junk")], Locking::HeldBy(None)),
+        (vec![Answer::HangUp, unmet(), object("1", OURS)], LockOutcome::Taken),
+        (vec![unmet(), gone(), contended.clone(), gone(), ok("")], LockOutcome::Taken),
+        (vec![contended, object("1", THEIRS)], LockOutcome::HeldBy(Some(info("theirs")))),
+        (vec![unmet(), object("1", "junk")], LockOutcome::HeldBy(None)),
     ] {
         let (remote, server) = state(file(), script);
         assert_eq!(remote.lock(&info("ours")).unwrap(), expected);
@@ -46,7 +46,7 @@ fn a_refused_lock_file_is_read_to_learn_why() {
 fn a_lock_that_may_have_landed_is_given_back() {
     let script = vec![Answer::HangUp, Answer::HangUp, object("1", OURS), ok("")];
     let (remote, server) = state(file(), script);
-    assert!(remote.lock(&info("ours")).unwrap_err().passing);
+    assert!(remote.lock(&info("ours")).unwrap_err().is_transient);
     assert_eq!(server.requests()[3].name, "DELETE /b/k.tflock");
 }
 
@@ -55,7 +55,7 @@ fn the_file_is_given_back_if_the_item_is_held() {
     let held = table_refusal("ConditionalCheckFailedException");
     let (remote, server) =
         state(both(), vec![ok(""), held, item("Info", THEIRS), object("7", OURS), ok("")]);
-    assert_eq!(remote.lock(&info("ours")).unwrap(), Locking::HeldBy(Some(info("theirs"))));
+    assert_eq!(remote.lock(&info("ours")).unwrap(), LockOutcome::HeldBy(Some(info("theirs"))));
     assert_eq!(
         server.names(),
         "PUT /b/k.tflock, PutItem, GetItem, GET /b/k.tflock, DELETE /b/k.tflock"
@@ -79,7 +79,7 @@ fn a_missing_table_or_feature_is_no_held_lock() {
     says(&remote.lock(&info("ours")).unwrap_err().diagnostic, "partition key LockID");
     let (remote, _server) = state(file(), vec![refusal(501, "NotImplemented")]);
     says(&remote.lock(&info("ours")).unwrap_err().diagnostic, "`use_lockfile` needs");
-    assert_eq!(state(json!({}), vec![]).0.lock(&info("ours")).unwrap(), Locking::Unsupported);
+    assert_eq!(state(json!({}), vec![]).0.lock(&info("ours")).unwrap(), LockOutcome::Unsupported);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{Remote, Remotes};
+use trueup_store::{RemoteBackend, StateClient};
 
 use server::{Answer, Server};
 
@@ -16,7 +16,7 @@ fn configure(
     server: &Server,
     more: Value,
     variables: &[(&str, &str)],
-) -> Result<Arc<dyn Remotes>, Diagnostic> {
+) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let url = &server.url;
     let Value::Object(mut settings) = json!({
         "bucket": "b", "key": "k", "region": "us-east-1", "use_path_style": true, "max_retries": 1,
@@ -32,7 +32,7 @@ fn configure(
     crate::configure("s3", &settings, &env)
 }
 
-fn state(more: Value, script: Vec<Answer>) -> (Arc<dyn Remote>, Server) {
+fn state(more: Value, script: Vec<Answer>) -> (Arc<dyn StateClient>, Server) {
     let server = Server::start(script);
     (configure(&server, more, &[]).unwrap().state("default").unwrap(), server)
 }

@@ -118,5 +118,5 @@ fn fips_is_not_dropped_in_silence_for_an_endpoint_that_has_none() {
     let (remote, _server) = state(json!({"use_fips_endpoint": true}), vec![]);
     let fault = remote.get().unwrap_err();
     says(&fault.diagnostic, "FIPS");
-    assert!(!fault.passing);
+    assert!(!fault.is_transient);
 }

@@ -1,5 +1,5 @@
 use serde_json::json;
-use trueup_store::Stored;
+use trueup_store::StoredState;
 
 use super::server::*;
 use super::{configure, says, state};
@@ -7,8 +7,8 @@ use super::{configure, says, state};
 const MD5_OF_NEW: &str = "22af645d1859cb5ca6da0c484f1f37ea";
 const LAST_PAGE: &str = "<IsTruncated>false</IsTruncated>";
 
-fn old() -> Stored {
-    Stored { bytes: "old".into(), tag: Some("1".into()) }
+fn old() -> StoredState {
+    StoredState { bytes: "old".into(), tag: Some("1".into()) }
 }
 
 fn bare(status: u16) -> Answer {
@@ -21,7 +21,7 @@ fn only_a_missing_object_is_an_empty_state() {
         assert_eq!(state(json!({}), script).0.get().unwrap(), None);
     }
     let moved = Answer::Whole(301, "x-amz-bucket-region: eu-west-1\r\n".into(), String::new());
-    for (script, words, passing) in [
+    for (script, words, is_transient) in [
         (vec![refusal(404, "NoSuchBucket"); 2], "bucket must already exist", false),
         (vec![bare(404), ok("<html></html>")], "bucket must already exist", false),
         (vec![refusal(403, "AccessDenied")], "Allow s3:GetObject on s3://b/k", false),
@@ -35,7 +35,7 @@ fn only_a_missing_object_is_an_empty_state() {
         let (state, server) = state(json!({}), script);
         let fault = state.get().unwrap_err();
         says(&fault.diagnostic, words);
-        assert_eq!(fault.passing, passing, "{words}");
+        assert_eq!(fault.is_transient, is_transient, "{words}");
         server.requests();
     }
 }
@@ -102,7 +102,7 @@ fn a_state_that_changed_or_vanished_is_not_written_over() {
     ] {
         let (remote, server) = state(json!({}), script);
         let fault = remote.put(b"new", Some(&old())).unwrap_err();
-        assert!(fault.passing && !fault.diagnostic.detail.contains("onnect"), "{fault:?}");
+        assert!(fault.is_transient && !fault.diagnostic.detail.contains("onnect"), "{fault:?}");
         server.requests();
     }
 }
@@ -141,7 +141,7 @@ fn an_object_that_lags_behind_its_digest_is_read_again() {
     for found in [stale, refusal(404, "NoSuchKey")] {
         let fault = read(vec![found.clone(), digest.clone(), found, digest.clone()]).unwrap_err();
         says(&fault.diagnostic, r#"--table-name t --key '{"LockID":{"S":"b/k-md5"}}'"#);
-        assert!(!fault.passing);
+        assert!(!fault.is_transient);
     }
 }
 

@@ -4,7 +4,7 @@ use trueup_diagnostic::Diagnostic;
 
 /// Names one exact snapshot. The default stands for no state at all: a missing or empty file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Basis {
+pub struct SnapshotId {
     pub lineage: String,
     pub serial: u64,
     /// The SHA-256 of the plain bytes, since OpenTofu can rewrite a state without raising its
@@ -12,14 +12,14 @@ pub struct Basis {
     pub hash: String,
 }
 
-impl Basis {
+impl SnapshotId {
     /// Whether there is a state, though it may hold nothing.
     pub fn exists(&self) -> bool {
         !self.hash.is_empty()
     }
 
     /// Refuses a plan that was made on this basis, unless it is still the `current` one.
-    pub fn ensure_current(&self, current: &Basis) -> Result<(), Diagnostic> {
+    pub fn ensure_current(&self, current: &SnapshotId) -> Result<(), Diagnostic> {
         let reason = match (self.exists(), current.exists()) {
             _ if self == current => return Ok(()),
             (false, _) => "There was no state when the plan was made, and now there is one.".into(),
