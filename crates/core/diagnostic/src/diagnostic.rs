@@ -9,7 +9,7 @@ pub enum Severity {
     Error,
 }
 
-/// One problem. None of its text may hold a sensitive value.
+/// An error or a warning for the user. None of its text may contain a sensitive value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diagnostic(Box<Problem>);
 
@@ -20,18 +20,19 @@ pub struct Problem {
     /// A short fixed phrase, the same for every problem of its kind.
     pub summary: String,
     pub detail: String,
-    /// What to do about it.
+    /// Advice on how to fix the problem.
     pub hint: Option<String>,
     pub span: Option<Span>,
-    /// The instance or provider that it concerns.
+    /// The address of the resource instance or provider that the problem concerns.
     pub address: Option<String>,
     /// The source text at `span` may be a secret, so only its file and line are shown.
     pub hides_source: bool,
-    /// What the names in the expression at `span` stood for.
+    /// The values that the references in the expression at `span` had when it was evaluated.
     pub values: Vec<NamedValue>,
 }
 
-/// Reads as a sentence: `var.size`, `is "2"`.
+/// A reference and a statement about its value, which together read as a sentence: `var.size` and
+/// `is "2"`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct NamedValue {
     pub name: String,
@@ -60,7 +61,7 @@ impl Diagnostic {
         }))
     }
 
-    /// The refusal of something that OpenTofu accepts and trueup does not implement.
+    /// An error for a feature that OpenTofu accepts and trueup does not implement.
     pub fn unsupported(what: impl fmt::Display) -> Self {
         Self::error("Unsupported feature", format!("trueup does not support {what}."))
             .hint("Remove it, or run this configuration with OpenTofu or Terraform.")
@@ -119,7 +120,7 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
-/// Problems in the order in which they were found.
+/// A list of diagnostics, in the order in which they were found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnostics(Vec<Diagnostic>);
 
@@ -136,13 +137,14 @@ impl Diagnostics {
         self.0.iter().any(Diagnostic::is_error)
     }
 
-    /// Keeps the problem of a failed step, so that independent steps can go on.
+    /// Returns the value of `result`, or records its diagnostics and returns `None`. This lets a
+    /// caller go on with independent steps and report all their problems at once.
     pub fn keep<T>(&mut self, result: Result<T, impl Into<Diagnostics>>) -> Option<T> {
         result.map_err(|problems| self.0.extend(problems.into())).ok()
     }
 
-    /// Drops repeats, which come from evaluating one expression for many instances. The first
-    /// one's values stand for all.
+    /// Removes duplicates, which arise when one expression is evaluated for many instances.
+    /// Diagnostics that differ only in `values` count as duplicates, and the first is kept.
     pub fn deduplicated(self) -> Self {
         let mut seen = HashSet::new();
         let is_new = |it: &Diagnostic| seen.insert(Problem { values: Vec::new(), ..*it.0.clone() });

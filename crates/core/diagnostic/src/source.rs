@@ -1,10 +1,13 @@
 use std::sync::{Arc, PoisonError, RwLock};
 
-/// Every text that a [`Span`] can point into. Clones share one table.
+/// The table of all source files that a [`Span`] can point into. Clones share the same table.
 #[derive(Clone, Default)]
-pub struct Sources(Arc<RwLock<Vec<Arc<SourceFile>>>>, Arc<RwLock<Concealed>>);
+pub struct Sources {
+    files: Arc<RwLock<Vec<Arc<SourceFile>>>>,
+    concealed: Arc<RwLock<Concealed>>,
+}
 
-/// What no excerpt may show.
+/// The files and strings that hold secrets, and so must not appear in source excerpts.
 #[derive(Default)]
 struct Concealed {
     files: Vec<FileId>,
@@ -17,7 +20,7 @@ impl Sources {
         let text = text.into();
         let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
-        let mut files = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut files = self.files.write().unwrap_or_else(PoisonError::into_inner);
         let id = FileId(files.len() as u32);
         let file = Arc::new(SourceFile { id, name: name.into(), text, line_starts });
         files.push(file.clone());
@@ -25,25 +28,26 @@ impl Sources {
     }
 
     pub fn get(&self, id: FileId) -> Option<Arc<SourceFile>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).get(id.0 as usize).cloned()
+        self.files.read().unwrap_or_else(PoisonError::into_inner).get(id.0 as usize).cloned()
     }
 
     pub fn conceal_file(&self, id: FileId) {
-        self.1.write().unwrap_or_else(PoisonError::into_inner).files.push(id);
+        self.concealed.write().unwrap_or_else(PoisonError::into_inner).files.push(id);
     }
 
-    /// For a secret that may stand in any file.
+    /// Keeps `secret` out of the excerpts of every file.
     pub fn conceal_text(&self, secret: &str) {
-        self.1.write().unwrap_or_else(PoisonError::into_inner).texts.push(secret.into());
+        self.concealed.write().unwrap_or_else(PoisonError::into_inner).texts.push(secret.into());
     }
 
-    /// Whether showing `text`, from or about that file, would give a secret away.
+    /// Whether showing `text`, which comes from or describes the file `id`, would reveal a secret.
     pub fn conceals(&self, id: FileId, text: &str) -> bool {
-        let Concealed { files, texts } = &*self.1.read().unwrap_or_else(PoisonError::into_inner);
+        let Concealed { files, texts } =
+            &*self.concealed.read().unwrap_or_else(PoisonError::into_inner);
         files.contains(&id) || texts.iter().any(|secret| text.contains(secret))
     }
 
-    /// `main.tf:12`, for a message that mentions a second place.
+    /// Formats `span` as `main.tf:12`, for a message that mentions a second location.
     pub fn describe(&self, span: Span) -> String {
         match self.get(span.file) {
             Some(file) => format!("{}:{}", file.name, file.position(span.start).line),
@@ -70,7 +74,7 @@ impl SourceFile {
         Position { line, column: column + 1 }
     }
 
-    /// The offset and text of a line, counted from 1, without its line end.
+    /// Returns the byte offset and the text of a line, without its line ending. Lines count from 1.
     pub fn line(&self, line: usize) -> Option<(u32, &str)> {
         let start = *self.line_starts.get(line.checked_sub(1)?)?;
         let end = self.line_starts.get(line).map_or(self.text.len(), |&next| next as usize);

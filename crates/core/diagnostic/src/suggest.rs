@@ -1,4 +1,4 @@
-/// The hint for a misspelt name, if some candidate is close enough to be what was meant.
+/// Returns a "Did you mean" hint if one of the candidates is spelled almost like `given`.
 pub fn did_you_mean<S: AsRef<str>>(
     given: &str,
     candidates: impl IntoIterator<Item = S>,

@@ -7,12 +7,14 @@ use crate::{
 type Converted<T = Value> = Result<T, ValueError>;
 
 impl Value {
-    /// Whether the value has the type already, with any type where `constraint` is dynamic.
+    /// Whether the value already has the type `constraint`. A dynamic part of the constraint
+    /// matches any type.
     pub fn conforms(&self, constraint: &Type) -> bool {
         *constraint == Type::Dynamic || self.ty().conforms(constraint)
     }
 
-    /// The value as `to`. Each element keeps its marks, and each unknown what is known of it.
+    /// Converts the value to the type `to`. Elements keep their marks, and unknowns keep the
+    /// refinements that still apply.
     pub fn convert(&self, to: &Type) -> Converted {
         if *to == Type::Dynamic || self.ty() == *to {
             return Ok(self.clone());
@@ -23,7 +25,8 @@ impl Value {
         }
     }
 
-    /// Converts only if it must, so that a dynamic part keeps exactly the type that it has.
+    /// Converts the value only if it does not conform to `to`, so that the parts that `to` leaves
+    /// dynamic keep exactly the type that they have.
     pub(crate) fn conformed(&self, to: &Type) -> Converted {
         if self.conforms(to) { Ok(self.clone()) } else { self.convert(to) }
     }
@@ -117,7 +120,8 @@ fn convert_child((step, child): (Step, &Value), to: &Type) -> Converted {
     child.convert(to).map_err(|error| error.inside(step))
 }
 
-/// The one type of `items`, which those that had no type are given too.
+/// Finds the type that all `items` share, and gives it to the nulls and unknowns among them that
+/// have no type yet. If no item has a type, the result is `declared`.
 pub(crate) fn homogeneous(mut items: Vec<Value>, declared: &Type) -> Converted<(Type, Vec<Value>)> {
     let Some(element) = items.iter().map(Value::ty).find(|ty| *ty != Type::Dynamic) else {
         return Ok((declared.without_optional(), items));
@@ -166,7 +170,7 @@ fn convert_unknown(unknown: &Unknown, to: &Type) -> Converted {
         shape @ Shape::Attribute(..) => shape.clone(),
         _ => Shape::Opaque,
     };
-    Ok(Unknown { ty, refinements, shape }.settled())
+    Ok(Unknown { ty, refinements, shape }.into_simplest_value())
 }
 
 pub(crate) fn parse_number(text: &str) -> Converted<Number> {
@@ -179,7 +183,7 @@ pub(crate) fn parse_number(text: &str) -> Converted<Number> {
     }
 }
 
-/// `3p4` is three times two to the fourth.
+/// Parses Go's notation for a binary exponent: `3p4` is 3 × 2⁴.
 fn parse_binary_exponent(text: &str) -> Option<Number> {
     let (digits, exponent) = text.split_once(['p', 'P']).filter(|_| !text.contains(['e', 'E']))?;
     let (number, exponent) = (Number::parse(digits)?, exponent.parse::<i16>().ok()?);

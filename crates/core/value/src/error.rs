@@ -2,10 +2,11 @@ use std::fmt;
 
 use crate::{Path, Step};
 
-/// Why a value does not fit a type or a format. It never quotes the value.
+/// The reason why a value does not fit a type or a format. The message never quotes the value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ValueError {
-    /// Stops at a secret collection, whose keys are secret too.
+    /// Where in the value the problem is. The path ends at a sensitive or ephemeral collection,
+    /// because its keys are secret too.
     pub path: Path,
     pub message: String,
 }
@@ -15,7 +16,7 @@ impl ValueError {
         Self { path: Path::root(), message: message.into() }
     }
 
-    /// The same error, seen from the collection that holds the value.
+    /// Prepends `step` to the path, as the error is passed up to the enclosing collection.
     pub fn inside(mut self, step: Step) -> Self {
         self.path.0.insert(0, step);
         self

@@ -1,4 +1,8 @@
-//! The JSON form of values, byte for byte as in state files. Marks are ignored.
+//! The JSON encoding of values and types. Marks are ignored.
+//!
+//! Parsing uses `serde_json`. The writer is hand-written because its output must equal Go's byte
+//! for byte, in state files and in `jsonencode`: unlike `serde_json`, Go escapes `<`, `>`, `&`,
+//! U+2028 and U+2029, and prints numbers in full without an exponent.
 
 use std::fmt::Write;
 
@@ -7,26 +11,29 @@ use serde_json::Value as Json;
 use crate::convert::{homogeneous, parse_number};
 use crate::{Data, Step, Type, Value, ValueError, normalize};
 
-/// Where `ty` is dynamic, the value is wrapped together with its type. An unknown is an error.
+/// Encodes `value` as the type `ty`. Where `ty` is dynamic, the value is wrapped in an object
+/// together with its actual type. An unknown is an error.
 pub fn encode(value: &Value, ty: &Type) -> Result<String, ValueError> {
     let mut out = String::new();
     write(&value.conformed(ty)?, Some(ty), &mut out)?;
     Ok(out)
 }
 
-/// Ordinary JSON with no types in it, as `jsonencode` gives.
+/// Encodes `value` as ordinary JSON without type information, as `jsonencode` does.
 pub fn encode_plain(value: &Value) -> Result<String, ValueError> {
     let mut out = String::new();
     write(value, None, &mut out)?;
     Ok(out)
 }
 
-/// Attributes that the text lacks are null. One that the type lacks is an error.
+/// Decodes `text` as the type `ty`. Attributes that are missing from the text become null, and an
+/// attribute that the type does not have is an error.
 pub fn decode(text: &str, ty: &Type) -> Result<Value, ValueError> {
     decode_parsed(&parse(text)?, ty)
 }
 
-/// Arrays become tuples and objects become objects, as in `jsondecode`.
+/// Decodes `text` without a type, as `jsondecode` does: arrays become tuples, and objects stay
+/// objects.
 pub fn implied(text: &str) -> Result<Value, ValueError> {
     implied_parsed(&parse(text)?)
 }
@@ -128,7 +135,7 @@ fn write(value: &Value, ty: Option<&Type>, out: &mut String) -> Result<(), Value
     Ok(())
 }
 
-/// A quoted string as Go writes it, with the characters that matter to HTML escaped.
+/// Appends `text` as a quoted string. Like Go, it escapes the characters that are special in HTML.
 pub fn write_string(text: &str, out: &mut String) {
     out.push('"');
     for character in text.chars() {
@@ -151,7 +158,7 @@ pub fn write_string(text: &str, out: &mut String) {
 }
 
 impl Type {
-    /// Such as `["list","string"]`.
+    /// Encodes the type as in state files, for example `["list","string"]`.
     pub fn to_json(&self) -> String {
         // Every key is a string, so this cannot fail.
         let text = serde_json::to_string(self).unwrap_or_default();

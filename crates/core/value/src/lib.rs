@@ -1,15 +1,14 @@
-//! Types and values, with their conversions and wire forms.
+//! Types and values, with their conversions and encodings.
 //!
-//! A [`Value`] is immutable and cheap to clone. It may be null or [`Unknown`], and carries
-//! [`Marks`]: whether it is sensitive, and the [`Origins`] whose data flowed into it. Marks on a
-//! collection apply to everything inside it. This crate knows no language, provider or resource.
+//! A [`Value`] is immutable and cheap to clone. It may be null or [`Unknown`]. It carries
+//! [`Marks`], which say whether it is sensitive or ephemeral, and which resource instances its data
+//! came from (its [`Origins`]). Marks on a collection apply to everything inside it. The rules for
+//! each [`Type`] match those of cty, the Go library that Terraform uses.
+//!
+//! This crate knows nothing about any language, provider or resource.
 
-mod collection;
 mod convert;
-mod equals;
 mod error;
-mod extent;
-mod identical;
 pub mod json;
 mod marks;
 pub mod msgpack;
@@ -17,23 +16,20 @@ mod number;
 mod origins;
 mod path;
 mod saved;
-mod set_order;
 mod ty;
 mod unify;
-mod unknown;
 mod value;
-mod walk;
 
-pub use collection::{Entries, Fields, Items};
 pub use dashu_int::IBig;
 pub use error::ValueError;
-pub use extent::Extent;
 pub use marks::Marks;
 pub use number::Number;
-pub use origins::{Origin, Origins, Sieve};
+pub use origins::{Origin, OriginPicker, Origins};
 pub use path::{Path, Step};
 pub use ty::{ObjectType, Type};
-pub use unknown::{Bound, Encoding, Refinements, Shape, Unknown, stable_prefix};
+pub use value::collection::{Entries, Fields, Items};
+pub use value::extent::Extent;
+pub use value::unknown::{Bound, Encoding, Refinements, Shape, Unknown, stable_prefix};
 pub use value::{Data, Value, is_printable, normalize};
 
 /// Shared text, for strings and keys.

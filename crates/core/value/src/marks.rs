@@ -1,11 +1,11 @@
 use crate::{Origin, Origins};
 
-/// What travels with a value without being part of it. Equality of values ignores marks.
+/// Metadata that is passed along with a value. Comparisons of values ignore it.
 #[derive(Clone, Debug, Default)]
 pub struct Marks {
-    /// Never shown.
+    /// The value must never be shown.
     pub sensitive: bool,
-    /// Never stored.
+    /// The value must never be stored in a state or a plan.
     pub ephemeral: bool,
     pub origins: Origins,
 }

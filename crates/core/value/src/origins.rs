@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-/// An instance whose data can flow into values. The engine hands out the numbers.
+/// Identifies a resource instance whose data can flow into values. The engine assigns the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Origin(pub u32);
 
@@ -11,7 +11,7 @@ pub struct Origin(pub u32);
 pub struct Origins(Option<Arc<Node>>);
 
 enum Node {
-    /// Sorted, and at most [`FLAT_LIMIT`] long.
+    /// A small set, which is sorted and has at most [`FLAT_LIMIT`] elements.
     Flat(Vec<Origin>),
     Union(Vec<Origins>),
 }
@@ -63,20 +63,23 @@ impl Origins {
     }
 }
 
-/// Picks a few origins from each of many sets. What the sets share is looked at once.
-pub struct Sieve {
+/// Picks a limited number of matching origins from each of many sets. Results are cached, so the
+/// parts that the sets share are examined only once.
+pub struct OriginPicker {
     limit: usize,
-    /// Each node is kept alive, so that its address stays its own.
+    /// The result for each node, by the node's address. The `Arc` keeps the node alive, so that no
+    /// other node can reuse the address.
     picked: HashMap<*const Node, (Arc<Node>, Vec<Origin>)>,
 }
 
-impl Sieve {
+impl OriginPicker {
     pub fn new(limit: usize) -> Self {
         Self { limit, picked: HashMap::new() }
     }
 
-    /// Up to the limit of the origins that pass `keep`, which must be the same test in every call.
-    pub fn sift(&mut self, origins: &Origins, keep: impl Fn(Origin) -> bool) -> Vec<Origin> {
+    /// Returns the lowest origins that pass `keep`, up to the limit. Because results are cached,
+    /// `keep` must be the same test in every call.
+    pub fn pick(&mut self, origins: &Origins, keep: impl Fn(Origin) -> bool) -> Vec<Origin> {
         let Some(root) = &origins.0 else { return Vec::new() };
         let mut stack = vec![(root, false)];
         while let Some((node, has_parts_done)) = stack.pop() {
@@ -126,7 +129,8 @@ fn flatten(parts: &[Origins]) -> Option<Vec<Origin>> {
     Some(merged)
 }
 
-/// Folding many sets builds a long chain, which a recursive drop would overflow the stack on.
+/// Drops iteratively. Repeated unions build a long chain of nodes, and dropping that recursively
+/// would overflow the stack.
 impl Drop for Node {
     fn drop(&mut self) {
         let Node::Union(parts) = self else { return };
@@ -149,12 +153,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_sieve_tests_a_shared_origin_once() {
+    fn a_picker_tests_a_shared_origin_once() {
         let shared: Origins = (0..1000).map(|n| Origins::one(Origin(n))).collect();
-        let (mut sieve, tests) = (Sieve::new(2), std::cell::Cell::new(0));
+        let (mut picker, tests) = (OriginPicker::new(2), std::cell::Cell::new(0));
         for own in 1000..1100 {
             let keep = |origin: Origin| tests.replace(tests.get() + 1) < 2000 && origin.0 >= 997;
-            let picked = sieve.sift(&shared.union(&Origins::one(Origin(own))), keep);
+            let picked = picker.pick(&shared.union(&Origins::one(Origin(own))), keep);
             assert_eq!(picked, [Origin(997), Origin(998)]);
         }
         assert_eq!(tests.get(), 1100);

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Str;
 
-/// A place inside a value. A path never enters a set, whose elements have no names.
+/// The location of a nested value. A path never leads into a set, because set elements have no
+/// keys.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Path(pub Vec<Step>);
 
@@ -32,15 +33,19 @@ impl Path {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 
-    /// Whether this is `outer`, or lies inside it. An attribute and a key of one name agree.
+    /// Whether this path equals `outer` or lies inside it. An attribute and a map key with the same
+    /// name count as the same step.
     pub fn starts_with(&self, outer: &Path) -> bool {
-        let agree =
-            |(a, b): (&Step, &Step)| a == b || a.name().is_some_and(|n| b.name() == Some(n));
-        outer.0.len() <= self.0.len() && self.0.iter().zip(&outer.0).all(agree)
+        outer.0.len() <= self.0.len() && self.0.iter().zip(&outer.0).all(|(a, b)| a.matches(b))
     }
 }
 
 impl Step {
+    /// Whether both steps select the same element. An attribute matches a map key of the same name.
+    pub(crate) fn matches(&self, other: &Step) -> bool {
+        self == other || self.name().is_some_and(|name| other.name() == Some(name))
+    }
+
     pub fn name(&self) -> Option<&Str> {
         match self {
             Step::Attribute(name) | Step::Key(name) => Some(name),

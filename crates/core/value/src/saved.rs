@@ -1,11 +1,12 @@
-//! The serde forms. A value keeps its type, unknowns and sensitivity, but not origins or shapes.
+//! The serde encodings, which saved plans use. A value keeps its type, its unknowns and its
+//! sensitivity, but loses its origins and the shapes of its unknowns.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::convert::{homogeneous, parse_number};
 use crate::{Data, Marks, Number, Refinements, Shape, Str, Type, Unknown, Value};
 
-/// The same form as in state files and provider schemas.
+/// A type is encoded as in state files and provider schemas.
 impl Serialize for Type {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
@@ -29,7 +30,7 @@ impl<'de> Deserialize<'de> for Type {
     }
 }
 
-/// Text, so that no reader rounds it.
+/// A number is encoded as a string, so that no JSON parser rounds it.
 impl Serialize for Number {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_str(self)
@@ -42,8 +43,9 @@ impl<'de> Deserialize<'de> for Number {
     }
 }
 
-/// A value is a flat run of these, each collection after its elements. Its depth then meets no
-/// parser's limit, and a type is spelled out only where no element shows it.
+/// A value is encoded as a flat sequence of tokens, in which each collection follows its elements.
+/// Deep nesting therefore never hits a parser's recursion limit. A type is written only where the
+/// elements do not imply it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Token {
@@ -68,7 +70,8 @@ enum Token {
     Ephemeral,
 }
 
-/// Refuses ephemeral data, which must never be stored. An ephemeral null or unknown holds none.
+/// Fails on ephemeral data, which must never be stored. An ephemeral null or unknown is allowed,
+/// because it holds no data.
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let mut tokens = Vec::new();

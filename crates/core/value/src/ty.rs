@@ -7,7 +7,8 @@ use crate::{Step, Str};
 /// The type of a value, or a constraint on one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// Any type: `any` in a constraint, or the type of a null or unknown that has none yet.
+    /// Any type. It stands for `any` in a constraint, and is the type of an untyped null or
+    /// unknown.
     Dynamic,
     Bool,
     Number,
@@ -22,7 +23,8 @@ pub enum Type {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ObjectType {
     pub attributes: BTreeMap<Str, Type>,
-    /// Attributes that a conversion may fill with null. Only constraints have any.
+    /// The attributes that a conversion sets to null if they are missing. Only type constraints
+    /// have optional attributes; the type of a value never does.
     pub optional: BTreeSet<Str>,
 }
 
@@ -67,7 +69,7 @@ impl Type {
         }
     }
 
-    /// The type of what lies one step inside.
+    /// The type of the element or attribute that `step` selects.
     pub fn step(&self, step: &Step) -> Option<&Type> {
         match (self, step) {
             (Type::Tuple(elements), Step::Index(position)) => elements.get(*position),
@@ -89,7 +91,7 @@ impl Type {
             }
     }
 
-    /// The type that values of this constraint have.
+    /// Removes the `optional` markers from a constraint, which gives the type of its values.
     pub fn without_optional(&self) -> Type {
         if !self.any(&|ty| matches!(ty, Type::Object(object) if !object.optional.is_empty())) {
             return self.clone();

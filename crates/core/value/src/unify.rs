@@ -1,4 +1,4 @@
-//! How types relate: which convert to which, and the one type that several can all become.
+//! Relations between types: which type converts to which, and the common type of several.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::Type;
 
 impl Type {
-    /// Whether some value of this type converts to `to`. A given value may still fail.
+    /// Whether a conversion from this type to `to` exists. It may still fail for a particular
+    /// value.
     pub fn converts_to(&self, to: &Type) -> bool {
         let all = |element: &Type| self.parts().all(|part| part.converts_to(element));
         match (self, to) {
@@ -34,9 +35,9 @@ impl Type {
         }
     }
 
-    /// Whether this type is `constraint`, with any type where that is dynamic.
+    /// Whether this type matches `constraint`. A dynamic part of the constraint matches any type.
     pub fn conforms(&self, constraint: &Type) -> bool {
-        let same_outline = match (self, constraint) {
+        let same_structure = match (self, constraint) {
             (_, Type::Dynamic) => return true,
             _ if self == constraint => return true,
             (Type::List(_), Type::List(_))
@@ -44,7 +45,7 @@ impl Type {
             | (Type::Map(_), Type::Map(_)) => true,
             _ => self.has_fields_of(constraint),
         };
-        same_outline && self.parts().zip(constraint.parts()).all(|(a, b)| a.conforms(b))
+        same_structure && self.parts().zip(constraint.parts()).all(|(a, b)| a.conforms(b))
     }
 
     /// The type that all of `types` convert to, if there is one.
@@ -69,7 +70,8 @@ impl Type {
         }
     }
 
-    /// The element type that this tuple or object takes as a collection of `wanted`.
+    /// The element type that results from converting this tuple or object to a collection of
+    /// `wanted`.
     pub(crate) fn element_for(&self, wanted: &Type) -> Option<Type> {
         if *wanted != Type::Dynamic || self.parts().next().is_none() {
             return Some(wanted.clone());
@@ -79,7 +81,8 @@ impl Type {
         (!undecided || matches!(self, Type::Object(_))).then_some(element)
     }
 
-    /// This constraint with its dynamic parts taken from `source`, as far as that tells them.
+    /// Replaces the dynamic parts of this constraint with the matching parts of `source`, where
+    /// `source` has them.
     pub(crate) fn filled_from(&self, source: &Type) -> Type {
         let element = |element: &Type| match unify(source.parts()) {
             Some(common) => Arc::new(element.filled_from(&common)),
@@ -134,7 +137,7 @@ fn as_collection(types: &[&Type], collection: fn(Type) -> Type) -> Option<Type> 
     accepts_all(&unified, types).then_some(unified)
 }
 
-/// All are tuples, or all are objects.
+/// Unifies types that are either all tuples or all objects.
 fn unify_structures(types: &[&Type]) -> Option<Type> {
     let first = types[0];
     if types.iter().all(|ty| ty.has_fields_of(first)) {
@@ -173,7 +176,8 @@ fn unify_mixed(types: &[&Type]) -> Option<Type> {
     })
 }
 
-/// Makes one collection of the tuples or objects, and unifies that with the rest.
+/// Unifies the tuples or objects among `types` into one collection type, and then unifies that with
+/// the other types.
 fn merge_structures(types: &[&Type], collection: fn(Type) -> Type) -> Option<Type> {
     let (structures, rest): (Vec<&Type>, Vec<&Type>) =
         types.iter().partition(|ty| matches!(ty, Type::Tuple(_) | Type::Object(_)));
@@ -181,7 +185,7 @@ fn merge_structures(types: &[&Type], collection: fn(Type) -> Type) -> Option<Typ
     unify(rest.into_iter().chain([&merged])).filter(|ty| ty.element().is_some())
 }
 
-/// In the order in which a type is preferred as the common one: the more general first.
+/// The kinds of type, in order of preference as a common type. More general kinds come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     String,

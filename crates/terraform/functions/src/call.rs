@@ -129,7 +129,7 @@ impl Function {
             Some(unknown) if !self.may_be_null && unknown.ty != Type::Dynamic => {
                 let mut unknown = unknown.clone();
                 unknown.refinements.not_null = true;
-                unknown.settled().with_marks(result.marks())
+                unknown.into_simplest_value().with_marks(result.marks())
             }
             _ => result,
         }

@@ -23,7 +23,7 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::new(name, [], Type::Number, body).variadic(number("numbers"))
     };
     vec![
-        unary("abs", number("num").moved(), |n| if n.has_minus() { n.negated() } else { n }),
+        unary("abs", number("num").moved(), |n| if n.is_sign_negative() { n.negated() } else { n }),
         unary("ceil", number("num"), |n| rounded(n, Ordering::Less)),
         unary("floor", number("num"), |n| rounded(n, Ordering::Greater)),
         extreme("max", |a, b| if b > a { b } else { a }),
@@ -36,7 +36,7 @@ pub(crate) fn functions() -> Vec<Function> {
             in_floats(call, power)
         }),
         Function::new("signum", [number("num")], Type::Number, |call| {
-            Ok(Number::counted(call.integer(0)?.signum()).into())
+            Ok(Number::from_count(call.integer(0)?.signum()).into())
         }),
         Function::generic("parseint", [any("number"), number("base")], parseint_type, parseint),
         Function::new("sum", [any("list")], Type::Number, sum),
@@ -47,7 +47,7 @@ pub(crate) fn functions() -> Vec<Function> {
 fn rounded(number: Number, wrong: Ordering) -> Number {
     let whole = if number.is_zero() { 0.into() } else { number.truncated() };
     match whole.cmp(&number) == wrong {
-        true => whole.checked_sub(&Number::counted(wrong as i64)).unwrap_or(whole),
+        true => whole.checked_sub(&Number::from_count(wrong as i64)).unwrap_or(whole),
         false => whole,
     }
 }
@@ -111,7 +111,7 @@ fn parseint(call: &Call) -> Outcome {
         .contains(&digits.len())
         .then(|| digits.chars().try_fold(IBig::ZERO, |sum, next| Some(sum * base + digit(next)?)));
     match magnitude.flatten() {
-        Some(n) => Ok(Number::counted_big(if text.starts_with('-') { -n } else { n }).into()),
+        Some(n) => Ok(Number::from_big_count(if text.starts_with('-') { -n } else { n }).into()),
         None => invalid(0, format_args!("{} is not an integer in that base", call.quote(text))),
     }
 }

@@ -163,7 +163,7 @@ fn compare(call: &Call) -> Outcome {
     };
     let (a, b) = (lenient(0)?, lenient(1)?);
     let offsets = SignedDuration::from_mins((a.offset_minutes - b.offset_minutes).into());
-    Ok(Number::counted(a.local.duration_since(b.local).cmp(&offsets) as i64).into())
+    Ok(Number::from_count(a.local.duration_since(b.local).cmp(&offsets) as i64).into())
 }
 
 fn add(call: &Call) -> Outcome {

@@ -7,7 +7,7 @@ use trueup_model::cause::{Read, Upstream};
 use trueup_model::plan::{Change, Drift};
 use trueup_model::provider::StoredAttributes;
 use trueup_model::{Action, BlockAddress, InstanceAddress, ObjectAddress};
-use trueup_value::{Origin, Path, Shape, Sieve, Value, json};
+use trueup_value::{Origin, OriginPicker, Path, Shape, Value, json};
 
 use super::attributes::{public_part, reach};
 use super::{Evidence, MOST_NAMED};
@@ -32,7 +32,7 @@ pub(super) struct Sources<'a> {
     acting: OnceCell<HashMap<BlockAddress, Vec<usize>>>,
     histories: Vec<OnceCell<History>>,
     /// For origins that are not wholly known, and for those with a known change.
-    sieves: RefCell<[Sieve; 2]>,
+    pickers: RefCell<[OriginPicker; 2]>,
 }
 
 impl<'a> Sources<'a> {
@@ -45,7 +45,10 @@ impl<'a> Sources<'a> {
             by_origin: by_origin.collect(),
             acting: OnceCell::new(),
             histories: evidence.entries.iter().map(|_| OnceCell::new()).collect(),
-            sieves: RefCell::new([Sieve::new(MOST_EXAMINED), Sieve::new(MOST_EXAMINED)]),
+            pickers: RefCell::new([
+                OriginPicker::new(MOST_EXAMINED),
+                OriginPicker::new(MOST_EXAMINED),
+            ]),
         }
     }
 
@@ -99,8 +102,8 @@ impl<'a> Sources<'a> {
             true => self.history(at).edited.is_some(),
             false => !self.change(at).after.value.is_wholly_known(),
         };
-        let origins = self.sieves.borrow_mut()[usize::from(is_known)]
-            .sift(&value.deep_marks().origins, |it| {
+        let origins = self.pickers.borrow_mut()[usize::from(is_known)]
+            .pick(&value.deep_marks().origins, |it| {
                 self.by_origin.get(&it).is_some_and(|at| counts(*at))
             });
         let changed = origins.into_iter().filter_map(|origin| {

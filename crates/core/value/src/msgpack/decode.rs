@@ -9,10 +9,12 @@ use crate::{Bound, Number, ObjectType, Step, Type, Unknown, Value, ValueError, n
 
 type Decoded<T = Value> = Result<T, ValueError>;
 
-/// Dynamic values can nest without end, whatever the schema says.
+/// The limit on nesting. The schema does not bound it, because dynamic values bring their own
+/// types.
 const MAX_DEPTH: usize = 256;
 
-/// Allocates only for bytes that are there, whatever lengths they claim.
+/// Decodes `bytes` as the type `ty`. Lengths in the input are not trusted: memory is allocated only
+/// for data that is really present.
 pub fn decode(bytes: &[u8], ty: &Type) -> Result<Value, ValueError> {
     let mut reader = Reader { rest: bytes, depth: 0 };
     let value = reader.value(ty)?;
@@ -123,30 +125,30 @@ impl<'a> Reader<'a> {
         let invalid = || malformed("the refinements of an unknown value do not fit its type");
         let Token::Map(length) = self.token()? else { return Err(invalid()) };
         let mut unknown = Unknown::new(ty.clone());
-        let limits = &mut unknown.refinements;
+        let refinements = &mut unknown.refinements;
         for _ in 0..length {
             let Token::Number(key) = self.token()? else { return Err(invalid()) };
             let key = key.to_usize().and_then(|key| u8::try_from(key).ok()).unwrap_or_default();
             match (key, self.token()?, &ty) {
                 (key::IS_NULL, Token::Bool(true), _) => return Ok(Value::null(ty)),
-                (key::IS_NULL, Token::Bool(false), _) => limits.not_null = true,
+                (key::IS_NULL, Token::Bool(false), _) => refinements.not_null = true,
                 (key::PREFIX, Token::Text(text), Type::String) => {
-                    limits.prefix = Some(normalize(text))
+                    refinements.prefix = Some(normalize(text))
                 }
-                (key::MIN, Token::Array(2), Type::Number) => limits.min = Some(self.bound()?),
-                (key::MAX, Token::Array(2), Type::Number) => limits.max = Some(self.bound()?),
+                (key::MIN, Token::Array(2), Type::Number) => refinements.min = Some(self.bound()?),
+                (key::MAX, Token::Array(2), Type::Number) => refinements.max = Some(self.bound()?),
                 (key::MIN_LENGTH, Token::Number(length), _) if ty.element().is_some() => {
-                    limits.min_length = length.to_usize().ok_or_else(invalid)?;
+                    refinements.min_length = length.to_usize().ok_or_else(invalid)?;
                 }
                 (key::MAX_LENGTH, Token::Number(length), _) if ty.element().is_some() => {
-                    limits.max_length = Some(length.to_usize().ok_or_else(invalid)?);
+                    refinements.max_length = Some(length.to_usize().ok_or_else(invalid)?);
                 }
                 (key::IS_NULL..=key::MAX_LENGTH, ..) => return Err(invalid()),
                 // A later protocol may add refinements, and ignoring one is always safe.
                 (_, token, _) => self.skip(token)?,
             }
         }
-        Ok(unknown.settled())
+        Ok(unknown.into_simplest_value())
     }
 
     fn bound(&mut self) -> Decoded<Bound> {
@@ -218,7 +220,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Go's strings may hold any bytes, and its JSON encoder replaces invalid ones in the same way.
+    /// Reads a string. Go's strings may hold invalid UTF-8, which is replaced here in the same way
+    /// as Go's JSON encoder replaces it.
     fn text_of(&mut self, length: impl Fn(&mut Self) -> Decoded<u64>) -> Decoded<Token<'a>> {
         let length = length(self)?;
         Ok(Token::Text(String::from_utf8_lossy(self.take(length)?)))

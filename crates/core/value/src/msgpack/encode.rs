@@ -3,10 +3,11 @@ use rmp::encode::{self as put, ByteBuf};
 use super::{REFINED_UNKNOWN, key};
 use crate::{Data, Number, Type, Unknown, Value, ValueError};
 
-/// Providers refuse refinements of more than a kilobyte.
+/// The longest string prefix that is sent. Providers reject refinements of more than a kilobyte.
 const MAX_PREFIX: usize = 255;
 
-/// Where `ty` is dynamic, the value is wrapped together with its type.
+/// Encodes `value` as the type `ty`. Where `ty` is dynamic, the value is wrapped in an array
+/// together with its actual type.
 pub fn encode(value: &Value, ty: &Type) -> Result<Vec<u8>, ValueError> {
     let mut out = ByteBuf::new();
     write(&value.conformed(ty)?, ty, &mut out);
@@ -53,21 +54,21 @@ fn write_number(number: &Number, out: &mut ByteBuf) {
 }
 
 fn write_unknown(unknown: &Unknown, out: &mut ByteBuf) {
-    let limits = &unknown.refinements;
+    let refinements = &unknown.refinements;
     let (mut entries, mut count) = (ByteBuf::new(), 0);
     let mut entry = |key: u8, write_value: &dyn Fn(&mut ByteBuf)| {
         count += 1;
         let _ = put::write_uint(&mut entries, key.into());
         write_value(&mut entries);
     };
-    if limits.not_null {
+    if refinements.not_null {
         entry(key::IS_NULL, &|out| _ = put::write_bool(out, false));
     }
-    if let Some(prefix) = limits.prefix.as_ref().filter(|prefix| !prefix.is_empty()) {
+    if let Some(prefix) = refinements.prefix.as_ref().filter(|prefix| !prefix.is_empty()) {
         let prefix = &prefix[..prefix.floor_char_boundary(MAX_PREFIX)];
         entry(key::PREFIX, &|out| _ = put::write_str(out, prefix));
     }
-    for (key, bound) in [(key::MIN, &limits.min), (key::MAX, &limits.max)] {
+    for (key, bound) in [(key::MIN, &refinements.min), (key::MAX, &refinements.max)] {
         let Some(bound) = bound.as_ref().filter(|bound| !bound.limit.is_infinite()) else {
             continue;
         };
@@ -77,10 +78,10 @@ fn write_unknown(unknown: &Unknown, out: &mut ByteBuf) {
             let _ = put::write_bool(out, bound.inclusive);
         });
     }
-    if limits.min_length > 0 {
-        entry(key::MIN_LENGTH, &|out| _ = put::write_uint(out, limits.min_length as u64));
+    if refinements.min_length > 0 {
+        entry(key::MIN_LENGTH, &|out| _ = put::write_uint(out, refinements.min_length as u64));
     }
-    if let Some(max) = limits.max_length {
+    if let Some(max) = refinements.max_length {
         entry(key::MAX_LENGTH, &|out| _ = put::write_uint(out, max as u64));
     }
     if count == 0 || unknown.ty == Type::Dynamic {

@@ -1,4 +1,8 @@
-//! The MessagePack form in which values travel to and from providers. Marks are ignored.
+//! The MessagePack encoding in which values are exchanged with providers. Marks are ignored.
+//!
+//! It is hand-written on top of `rmp`, because it must match the encoding of Go's cty library.
+//! `rmp-serde` cannot express that: the schema's type directs the decoding, unknowns are extension
+//! values, and numbers that do not fit 64 bits are sent as strings.
 
 mod decode;
 mod encode;
@@ -6,7 +10,8 @@ mod encode;
 pub use decode::decode;
 pub use encode::encode;
 
-/// The extension that holds the refinements of an unknown. Any other is a plain unknown.
+/// The extension type that holds the refinements of an unknown. Any other extension type stands for
+/// an unknown without refinements.
 const REFINED_UNKNOWN: i8 = 12;
 
 /// The keys of the map inside that extension.

@@ -5,8 +5,8 @@ use dashu_int::{IBig, Sign, UBig};
 
 pub(super) const FULL_PRECISION: usize = 512;
 
-/// `mantissa` times two to the `exponent`, where the mantissa is odd or zero. Each operation is
-/// done exactly and then rounded once, half to even.
+/// A binary floating-point number: `mantissa` × 2^`exponent`, where the mantissa is odd or zero.
+/// Each operation is computed exactly and then rounded once, half to even.
 #[derive(Clone)]
 pub(super) struct Binary {
     pub(super) mantissa: IBig,
@@ -34,7 +34,7 @@ impl Binary {
         }
     }
 
-    /// `numerator / denominator`, times two to the `exponent`.
+    /// Computes `numerator / denominator` × 2^`exponent`.
     pub(super) fn ratio(
         numerator: IBig,
         denominator: &UBig,
@@ -44,7 +44,8 @@ impl Binary {
         let (sign, numerator) = numerator.into_parts();
         let shift = (precision + 2 + denominator.bit_len()).saturating_sub(numerator.bit_len());
         let (quotient, rest) = (numerator << shift).div_rem(denominator);
-        // A last bit stands for the remainder, so that it tips a tie.
+        // Append a sticky bit for a non-zero remainder, so that rounding does not mistake the
+        // result for a tie.
         let bits = (quotient << 1) + UBig::from(u8::from(!rest.is_zero()));
         Self::rounded(IBig::from_parts(sign, bits), exponent - shift as i64 - 1, precision)
     }
@@ -75,12 +76,12 @@ impl Binary {
     pub(super) fn to_f64(&self) -> f64 {
         let short = Self::rounded(self.mantissa.clone(), self.exponent, 53);
         let mantissa = i64::try_from(short.mantissa).unwrap_or_default() as f64;
-        // In two steps, since the power alone can leave the range of a float.
+        // Scale in two steps, because the power of two alone can be out of range for a float.
         let exponent = short.exponent.clamp(-2000, 2000) as i32;
         mantissa * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
     }
 
-    /// Both mantissas at one exponent, and that exponent.
+    /// Scales both mantissas to a common exponent, and returns them with that exponent.
     fn aligned(&self, other: &Self) -> (IBig, IBig, i64) {
         let exponent = self.exponent.min(other.exponent);
         let scaled = |n: &Self| &n.mantissa << (n.exponent - exponent) as usize;
@@ -97,7 +98,7 @@ impl Binary {
         Self::rounded(a + b, exponent, self.precision.max(other.precision))
     }
 
-    /// A product gains the bits that it needs to be exact, up to the full precision.
+    /// Multiplies. The precision grows as far as an exact product needs, up to [`FULL_PRECISION`].
     pub(super) fn multiply(&self, other: &Self) -> Self {
         let (mantissa, exponent) =
             (&self.mantissa * &other.mantissa, self.exponent + other.exponent);
@@ -106,7 +107,7 @@ impl Binary {
         Self { precision: needed.max(self.precision).max(other.precision), ..product }
     }
 
-    /// `other` is not zero.
+    /// Divides by `other`, which must not be zero.
     pub(super) fn divide(&self, other: &Self) -> Self {
         let (sign, denominator) = other.mantissa.clone().into_parts();
         let precision = self.precision.max(other.precision);

@@ -1,10 +1,10 @@
-//! Decimal text, read and written with integer arithmetic.
+//! Parsing and printing of decimal text, using exact integer arithmetic.
 
 use dashu_int::{IBig, UBig};
 
 use super::binary::{Binary, FULL_PRECISION};
 
-/// Bounds the size of the powers of ten involved, and with it the time that one number can take.
+/// Limits the powers of ten that parsing computes, and so the time that one number can take.
 const MAX_DIGITS: i64 = 30_000;
 
 pub(super) fn parse(text: &str) -> Option<Binary> {
@@ -22,7 +22,7 @@ pub(super) fn parse(text: &str) -> Option<Binary> {
     Some(scaled(if number.starts_with('-') { -digits } else { digits }, power, FULL_PRECISION))
 }
 
-/// `digits` times ten to the `power`.
+/// Computes `digits` × 10^`power`.
 fn scaled(digits: IBig, power: i64, precision: usize) -> Binary {
     let fives = UBig::from(5u8).pow(power.unsigned_abs() as usize);
     if power >= 0 {
@@ -58,7 +58,7 @@ fn print_with(number: &Binary, digits: fn(&Binary) -> (IBig, i64)) -> String {
     }
 }
 
-/// All the digits of `number`, with their power of ten.
+/// Returns all the decimal digits of `number`, and the power of ten to multiply them by.
 fn exact(number: &Binary) -> (IBig, i64) {
     match number.exponent {
         0.. => (number.truncated(), 0),
@@ -66,7 +66,8 @@ fn exact(number: &Binary) -> (IBig, i64) {
     }
 }
 
-/// The fewest digits, with their power of ten, that read back as `number`.
+/// Returns the fewest decimal digits that parse back to `number`, and the power of ten to multiply
+/// them by.
 fn shortest(number: &Binary) -> (IBig, i64) {
     let (exact, power) = exact(number);
     let without = |dropped: usize| {

@@ -1,4 +1,10 @@
-//! Numbers as OpenTofu has them: binary fractions of 512 bits, with a fast path for integers.
+//! Numbers as OpenTofu has them: binary floating point with up to 512 bits of precision, and a fast
+//! path for integers.
+//!
+//! The arithmetic and the printing are hand-written on top of `dashu-int`, because every digit must
+//! equal what Go's `big.Float` gives. That includes the precision that each result inherits from
+//! its operands, negative zero, the infinities, and the choice of the shortest decimal text. Rust's
+//! big-float libraries each have rules of their own for these.
 
 mod binary;
 mod decimal;
@@ -15,18 +21,19 @@ pub struct Number(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    /// With the bits of precision that results computed from it will have.
+    /// An integer, and the bits of precision that results computed from it will have.
     Integer(i64, usize),
     /// Equal to zero, but written with its sign.
     NegativeZero,
-    /// Never a value that fits `Integer`.
+    /// Any other finite number. A number that fits `Integer` is never stored here.
     Binary(Arc<Binary>),
     Infinity {
         negative: bool,
     },
 }
 
-/// Beyond two to this power a number is infinite or zero, which bounds the cost of printing it.
+/// A number whose binary exponent is beyond this limit becomes infinity or zero, which bounds the
+/// cost of printing it.
 const MAX_MAGNITUDE: i64 = 1 << 17;
 
 impl Number {
@@ -34,8 +41,9 @@ impl Number {
         Self(Repr::Infinity { negative })
     }
 
-    /// A length or a position. It has 64 bits, so a ratio of two of them has about 20 digits.
-    pub fn counted(count: i64) -> Self {
+    /// A length or an index. As in OpenTofu it has only 64 bits of precision, so the ratio of two
+    /// such numbers has about 20 digits.
+    pub fn from_count(count: i64) -> Self {
         Self(Repr::Integer(count, 64))
     }
 
@@ -75,8 +83,8 @@ impl Number {
         Self::with_precision(integer, FULL_PRECISION)
     }
 
-    /// As [`Number::counted`], with more bits if the integer needs them.
-    pub fn counted_big(integer: IBig) -> Self {
+    /// Like [`Number::from_count`], but with more than 64 bits of precision if the integer needs them.
+    pub fn from_big_count(integer: IBig) -> Self {
         Self::with_precision(integer, 64)
     }
 
@@ -111,7 +119,7 @@ impl Number {
         }
     }
 
-    /// The number, if it is an integer in range.
+    /// Returns the number if it is an integer that fits an `i64`.
     pub fn to_i64(&self) -> Option<i64> {
         match self.0 {
             Repr::Integer(integer, _) => Some(integer),
@@ -124,7 +132,7 @@ impl Number {
         self.to_i64()?.try_into().ok()
     }
 
-    /// The number, if it is an integer.
+    /// Returns the number if it is an integer.
     pub fn to_big(&self) -> Option<IBig> {
         self.to_binary().filter(Binary::is_integer).map(|binary| binary.truncated())
     }
@@ -135,13 +143,8 @@ impl Number {
             Repr::Integer(integer, _) => *integer as f64,
             Repr::NegativeZero => 0.0,
             Repr::Binary(binary) => binary.to_f64(),
-            Repr::Infinity { negative } => {
-                if *negative {
-                    f64::NEG_INFINITY
-                } else {
-                    f64::INFINITY
-                }
-            }
+            Repr::Infinity { negative: true } => f64::NEG_INFINITY,
+            Repr::Infinity { negative: false } => f64::INFINITY,
         }
     }
 
@@ -151,7 +154,7 @@ impl Number {
         (Self::from_f64(float)?.compare_exactly(self) == Ordering::Equal).then_some(float)
     }
 
-    /// Decimal text with every digit of the binary fraction, for rounding to a given precision.
+    /// Prints the exact decimal expansion, for callers that round to a precision of their own.
     pub fn to_exact_string(&self) -> String {
         match &self.0 {
             Repr::Binary(binary) => decimal::print_exactly(binary),
@@ -185,8 +188,8 @@ impl Number {
         }
     }
 
-    /// Whether the number is written with a minus, as negative zero is too.
-    pub fn has_minus(&self) -> bool {
+    /// Whether the number is printed with a minus sign. Unlike `is_negative`, this holds for `-0`.
+    pub fn is_sign_negative(&self) -> bool {
         self.is_negative() || matches!(self.0, Repr::NegativeZero)
     }
 
@@ -213,15 +216,15 @@ impl Number {
         }
     }
 
-    /// Gives `None` where the result is undefined, as do the other operations.
+    /// Adds two numbers. Like the other operations, it returns `None` where the result is
+    /// undefined, as for the sum of opposite infinities.
     pub fn checked_add(&self, other: &Self) -> Option<Self> {
         let sum = self.combine(other, i64::checked_add, Binary::add);
-        sum.map(|sum| sum.signed_if_zero(self.has_minus() && other.has_minus())).or_else(|| match (
-            &self.0, &other.0,
-        ) {
-            (Repr::Infinity { negative: a }, Repr::Infinity { negative: b }) if a != b => None,
-            _ => Some(if self.is_infinite() { self } else { other }.clone()),
-        })
+        sum.map(|sum| sum.signed_if_zero(self.is_sign_negative() && other.is_sign_negative()))
+            .or_else(|| match (&self.0, &other.0) {
+                (Repr::Infinity { negative: a }, Repr::Infinity { negative: b }) if a != b => None,
+                _ => Some(if self.is_infinite() { self } else { other }.clone()),
+            })
     }
 
     pub fn checked_sub(&self, other: &Self) -> Option<Self> {
@@ -230,7 +233,9 @@ impl Number {
 
     pub fn checked_mul(&self, other: &Self) -> Option<Self> {
         self.combine(other, i64::checked_mul, Binary::multiply)
-            .map(|product| product.signed_if_zero(self.has_minus() != other.has_minus()))
+            .map(|product| {
+                product.signed_if_zero(self.is_sign_negative() != other.is_sign_negative())
+            })
             .or_else(|| (!self.is_zero() && !other.is_zero()).then(|| self.signed_infinity(other)))
     }
 
@@ -246,10 +251,11 @@ impl Number {
                 (false, _) => Some(0.into()),
             }
         });
-        Some(quotient?.signed_if_zero(self.has_minus() != other.has_minus()))
+        Some(quotient?.signed_if_zero(self.is_sign_negative() != other.is_sign_negative()))
     }
 
-    /// The remainder has the sign of `self`. Dividing by zero leaves all of it.
+    /// Computes the remainder, which has the sign of `self`. The remainder of a division by zero is
+    /// `self`.
     pub fn checked_rem(&self, other: &Self) -> Option<Self> {
         if other.is_zero() {
             return Some(self.clone());
@@ -261,10 +267,11 @@ impl Number {
     }
 
     fn signed_infinity(&self, other: &Self) -> Self {
-        Self::infinity(self.has_minus() != other.has_minus())
+        Self::infinity(self.is_sign_negative() != other.is_sign_negative())
     }
 
-    /// Gives `None` if an operand is infinite.
+    /// Applies `fast` to two small integers, and `general` otherwise or if `fast` overflows.
+    /// Returns `None` if an operand is infinite.
     fn combine(
         &self,
         other: &Self,
@@ -295,12 +302,13 @@ impl Number {
     }
 }
 
-/// Whether every integer up to this one is exact with so many bits.
+/// Whether `bits` of precision can represent every integer up to `integer` exactly.
 fn fits(integer: i64, bits: usize) -> bool {
     (u64::BITS - integer.unsigned_abs().leading_zeros()) as usize <= bits
 }
 
-/// Fractions that print alike are equal: a provider's `0.1` of 53 bits is the configuration's.
+/// Two fractions that print the same compare as equal, so that a provider's 53-bit `0.1` equals the
+/// configuration's 512-bit `0.1`.
 impl Ord for Number {
     fn cmp(&self, other: &Self) -> Ordering {
         match (&self.0, &other.0, self.compare_exactly(other)) {
@@ -337,7 +345,7 @@ impl From<i64> for Number {
     }
 }
 
-/// The shortest decimal text, without an exponent, that reads back as the same number.
+/// Prints the shortest decimal text that parses back to the same number, without an exponent.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

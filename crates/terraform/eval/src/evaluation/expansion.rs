@@ -118,7 +118,7 @@ impl Iteration {
     pub(crate) fn of_key(key: &InstanceKey) -> Self {
         match key {
             InstanceKey::None => Self::None,
-            InstanceKey::Index(index) => Self::Count(Number::counted(*index as i64).into()),
+            InstanceKey::Index(index) => Self::Count(Number::from_count(*index as i64).into()),
             InstanceKey::Name(name) => Self::Each(Value::string(name.clone()), None),
         }
     }

@@ -114,7 +114,7 @@ fn element(call: &Call) -> Outcome {
 }
 
 fn counted(count: usize) -> Value {
-    Number::counted(count as i64).into()
+    Number::from_count(count as i64).into()
 }
 
 fn index(call: &Call) -> Outcome {

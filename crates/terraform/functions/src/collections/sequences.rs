@@ -127,11 +127,11 @@ fn gather(sequence: &Value, leaves: &mut Vec<Value>, marks: &mut Vec<Marks>) -> 
 
 fn range(call: &Call) -> Outcome {
     let (start, end) = match call.len() {
-        1 => (Number::counted(0), call.number(0)),
+        1 => (Number::from_count(0), call.number(0)),
         2 | 3 => (call.number(0), call.number(1)),
         _ => return failed("it takes one, two or three arguments"),
     };
-    let unit = Number::counted(if end < start { -1 } else { 1 });
+    let unit = Number::from_count(if end < start { -1 } else { 1 });
     let step = if call.len() == 3 { call.number(2) } else { unit };
     let before = |a: &Number, b: &Number| if step.is_negative() { a > b } else { a < b };
     if before(&end, &start) {

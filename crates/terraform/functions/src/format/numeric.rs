@@ -10,7 +10,11 @@ pub(super) fn general(number: &Number) -> String {
     match number.is_infinite() {
         true => number.to_string(),
         false => {
-            format!("{}{}", if number.has_minus() { "-" } else { "" }, compact(number, None, 'e'))
+            format!(
+                "{}{}",
+                if number.is_sign_negative() { "-" } else { "" },
+                compact(number, None, 'e')
+            )
         }
     }
 }
@@ -18,7 +22,7 @@ pub(super) fn general(number: &Number) -> String {
 pub(super) fn render(verb: &Verb, number: &Number) -> Outcome<String> {
     let is_integer = "bdoxX".contains(verb.letter);
     let sign = match () {
-        _ if number.is_negative() || number.has_minus() && !is_integer => "-",
+        _ if number.is_negative() || number.is_sign_negative() && !is_integer => "-",
         _ if verb.has('+') => "+",
         _ if verb.has(' ') => " ",
         _ if number.is_infinite() => "+",

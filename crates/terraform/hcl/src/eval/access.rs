@@ -117,7 +117,7 @@ impl<'a> Evaluator<'a> {
             let mut unknown = Unknown::new(self.splat_type(&ty, each));
             unknown.refinements.not_null = true;
             (unknown.refinements.min_length, unknown.refinements.max_length) = length_range(source);
-            return unknown.settled().with_marks(&self.mentioned_in_indexes(each));
+            return unknown.into_simplest_value().with_marks(&self.mentioned_in_indexes(each));
         };
         let before = self.problems.len();
         let results: Vec<_> =

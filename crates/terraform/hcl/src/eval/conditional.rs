@@ -12,7 +12,7 @@ impl<'a> Evaluator<'a> {
         let test = self.value(condition);
         let (then, then_problems) = self.attempt(|this| this.value(branches[0]));
         let (otherwise, otherwise_problems) = self.attempt(|this| this.value(branches[1]));
-        self.exert(then.extent().beside(otherwise.extent()));
+        self.exert(then.extent().plus(otherwise.extent()));
         let Some(ty) = common_type(&then, &otherwise) else {
             let span = branches[0].span().to(branches[1].span());
             return self.fail(span, Fault::InconsistentBranches(then, otherwise));
@@ -69,5 +69,5 @@ fn either(a: &Value, b: &Value, ty: Type) -> Value {
         refinements.min_length = a_min.min(b_min);
         refinements.max_length = a_max.zip(b_max).map(|(a, b)| a.max(b));
     }
-    Unknown { refinements, ..Unknown::new(ty) }.settled()
+    Unknown { refinements, ..Unknown::new(ty) }.into_simplest_value()
 }

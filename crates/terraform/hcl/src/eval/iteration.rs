@@ -107,7 +107,7 @@ impl<'a> Evaluator<'a> {
         };
         let Some(key) = self.shaping(key_expr, Role::Key, output) else { return };
         let element = self.element(each, output);
-        output.extent = output.extent.beside(key.extent());
+        output.extent = output.extent.plus(key.extent());
         let group = output.groups.entry(shared_text(&key).unwrap_or_default()).or_default();
         group.push(element);
         if group.len() == 2 && !each.groups {
@@ -117,7 +117,7 @@ impl<'a> Evaluator<'a> {
 
     fn element(&mut self, each: &'a For, output: &mut Output) -> Value {
         let element = self.value(&each.value);
-        output.extent = output.extent.beside(element.extent());
+        output.extent = output.extent.plus(element.extent());
         element
     }
 
@@ -148,6 +148,6 @@ fn keys(collection: &Value) -> Box<dyn Iterator<Item = Value> + '_> {
             Box::new(entries.keys().cloned().map(Value::string))
         }
         Data::Set(items) => Box::new(items.iter().cloned()),
-        _ => Box::new((0..).map(|position| Number::counted(position).into())),
+        _ => Box::new((0..).map(|position| Number::from_count(position).into())),
     }
 }

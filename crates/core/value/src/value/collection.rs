@@ -1,5 +1,5 @@
-//! The shared bodies of collections. Each remembers what a walk over it would find, so that asking
-//! a large collection for its type, marks or unknowns costs nothing after the first time.
+//! The shared contents of collections. Each caches its type, its marks and whether it contains
+//! unknowns, so that these questions do not need a walk over a large collection every time.
 
 use std::ops::Deref;
 use std::sync::OnceLock;
@@ -14,7 +14,8 @@ pub type Items = Collection<Vec<Value>>;
 /// The entries of a map or object, in key order.
 pub type Entries = Collection<Fields>;
 
-/// A sorted vector, since a tree takes 700 bytes even for one entry. Inserting a new key is slow.
+/// The keys and values of a map or object. This is a sorted vector, because a B-tree takes 700
+/// bytes even for one entry. Inserting a new key is therefore slow.
 pub type Fields = LiteMap<Str, Value>;
 
 pub struct Collection<C> {
@@ -22,14 +23,16 @@ pub struct Collection<C> {
     pub(crate) summary: Summary,
 }
 
+/// Cached facts about the elements of a collection.
 #[derive(Default)]
 pub(crate) struct Summary {
-    /// Set from the start for lists, sets and maps, which may be empty.
+    /// Lists, sets and maps set this on construction, because an empty one has no element to take
+    /// the type from. Tuples and objects compute it on first use.
     pub(crate) ty: OnceLock<Type>,
     pub(crate) inner_marks: OnceLock<Marks>,
     pub(crate) has_unknown: bool,
     pub(crate) has_marks: bool,
-    /// Of all the elements.
+    /// The combined size of all the elements.
     pub(crate) inner: Extent,
 }
 
@@ -40,7 +43,7 @@ impl Summary {
         for element in elements {
             summary.has_unknown |= !element.is_wholly_known();
             summary.has_marks |= element.has_marks();
-            summary.inner = summary.inner.beside(element.extent());
+            summary.inner = summary.inner.plus(element.extent());
         }
         summary
     }
@@ -55,7 +58,7 @@ impl Items {
 impl Entries {
     pub(crate) fn of_entries(ty: Option<Type>, contents: Fields) -> Self {
         let mut summary = Summary::of(ty, contents.values());
-        summary.inner = summary.inner.beside(contents.keys().map(|it| Extent::of_text(it)).sum());
+        summary.inner = summary.inner.plus(contents.keys().map(|it| Extent::of_text(it)).sum());
         Self { summary, contents }
     }
 }

@@ -3,12 +3,13 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::{Number, Origin, Path, Str, Type, Value};
 
-/// A value that will be known only after apply, with what is known of it already.
+/// A value that will be known only after apply, together with what is already known about it.
 #[derive(Clone, Debug)]
 pub struct Unknown {
     pub ty: Type,
     pub refinements: Refinements,
-    /// For rules only. It never reaches a provider, the state or a saved plan.
+    /// Only trueup's own analysis uses the shape. It never reaches a provider, the state or a saved
+    /// plan.
     pub shape: Shape,
 }
 
@@ -18,7 +19,8 @@ impl Unknown {
     }
 }
 
-/// Limits on what an unknown may turn out to be. All but `not_null` hold only if it is not null.
+/// Constraints on the value that an unknown will have. All except `not_null` apply only if the
+/// value is not null.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refinements {
     pub not_null: bool,
@@ -35,15 +37,16 @@ pub struct Bound {
     pub inclusive: bool,
 }
 
-/// How an unknown was made. A computation that changes the value makes it `Opaque` again.
+/// How an unknown was computed. Any other computation on the unknown gives an `Opaque` result.
 #[derive(Clone, Debug)]
 pub enum Shape {
     Opaque,
-    /// Exactly this attribute of this instance, so two unknowns can be seen to be the same.
+    /// The unknown is exactly this attribute of this instance. Two unknowns with the same attribute
+    /// will have the same value.
     Attribute(Origin, Path),
-    /// These strings, known or not, one after another.
+    /// The unknown is the concatenation of these strings, some of which may be known.
     Template(Vec<Value>),
-    /// The text of a structure that is partly known.
+    /// The unknown is the JSON or YAML encoding of this partly known value.
     Encoded(Encoding, Value),
 }
 
@@ -53,8 +56,9 @@ pub enum Encoding {
     Yaml,
 }
 
-/// The start of `text` that stays the same whatever follows it. A last letter may yet take an
-/// accent, but a last delimiter cannot.
+/// Returns the longest prefix of `text` that cannot change when more text is appended. The last
+/// character is dropped unless it is a delimiter, because Unicode normalization could merge it with
+/// a combining accent that follows.
 pub fn stable_prefix(text: &str) -> Option<Str> {
     const DELIMITERS: &str = "-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'";
     let text = crate::normalize(text);

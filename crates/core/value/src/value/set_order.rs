@@ -1,28 +1,32 @@
-//! The order in which a set yields its elements. Programs can see it, through `tolist` for one, so
-//! it is OpenTofu's: primitives by value, others by a text form, then unknowns, then nulls.
+//! The order of the elements of a set.
+//!
+//! Configurations can observe this order, for example through `tolist`, so it must equal
+//! OpenTofu's. Primitives are sorted by value, and collections by the text that Go's cty library
+//! hashes. Unknowns come next, and nulls come last.
 
 use std::fmt::Write;
 
 use crate::{Data, Number, Str, Value, is_printable};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum SortKey {
     Bool(bool),
     Number(Number),
     String(Str),
-    /// The text has ten digits of each number, so the numbers themselves settle a tie.
+    /// The hashed text holds only ten digits of each number, so the numbers themselves break ties.
     Compound(String, Vec<Number>),
     Unknown,
     Null,
 }
 
-/// Two elements that hold unknowns never merge, since they may turn out to differ.
+/// Sorts `items` and removes duplicates. Elements that contain unknowns are never treated as
+/// duplicates, because they may turn out to differ.
 pub(crate) fn sorted_unique(items: Vec<Value>) -> Vec<Value> {
-    let mut ranked: Vec<(Rank, Value)> =
-        items.into_iter().map(|item| (rank(&item), item)).collect();
-    ranked.sort_by(|a, b| a.0.cmp(&b.0));
-    let mut unique: Vec<Value> = Vec::with_capacity(ranked.len());
-    for run in ranked.chunk_by(|a, b| a.0 == b.0) {
+    let mut keyed: Vec<(SortKey, Value)> =
+        items.into_iter().map(|item| (sort_key(&item), item)).collect();
+    keyed.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut unique: Vec<Value> = Vec::with_capacity(keyed.len());
+    for run in keyed.chunk_by(|a, b| a.0 == b.0) {
         let start = unique.len();
         for (_, item) in run {
             if !item.is_wholly_known() || !unique[start..].contains(item) {
@@ -34,30 +38,30 @@ pub(crate) fn sorted_unique(items: Vec<Value>) -> Vec<Value> {
 }
 
 impl Value {
-    /// The text that OpenTofu takes a value's checksum of.
+    /// The text from which OpenTofu computes a value's checksum.
     pub fn hashed_form(&self) -> String {
         let mut text = String::new();
-        write_form(self, &mut text, &mut Vec::new());
+        write_hashed_text(self, &mut text, &mut Vec::new());
         text
     }
 }
 
-fn rank(value: &Value) -> Rank {
+fn sort_key(value: &Value) -> SortKey {
     match value.data() {
-        Data::Null(_) => Rank::Null,
-        Data::Unknown(_) => Rank::Unknown,
-        Data::Bool(flag) => Rank::Bool(*flag),
-        Data::Number(number) => Rank::Number(number.clone()),
-        Data::String(text) => Rank::String(text.clone()),
+        Data::Null(_) => SortKey::Null,
+        Data::Unknown(_) => SortKey::Unknown,
+        Data::Bool(flag) => SortKey::Bool(*flag),
+        Data::Number(number) => SortKey::Number(number.clone()),
+        Data::String(text) => SortKey::String(text.clone()),
         _ => {
             let (mut text, mut numbers) = (String::new(), Vec::new());
-            write_form(value, &mut text, &mut numbers);
-            Rank::Compound(text, numbers)
+            write_hashed_text(value, &mut text, &mut numbers);
+            SortKey::Compound(text, numbers)
         }
     }
 }
 
-fn write_form(value: &Value, out: &mut String, numbers: &mut Vec<Number>) {
+fn write_hashed_text(value: &Value, out: &mut String, numbers: &mut Vec<Number>) {
     let (open, close) = match value.data() {
         Data::Null(_) => return out.push('~'),
         Data::Unknown(_) => return out.push('?'),
@@ -77,13 +81,13 @@ fn write_form(value: &Value, out: &mut String, numbers: &mut Vec<Number>) {
             write_quoted(&key, out);
             out.push(':');
         }
-        write_form(child, out, numbers);
+        write_hashed_text(child, out, numbers);
         out.push(';');
     }
     out.push(close);
 }
 
-/// C's `%.10g`.
+/// Formats `number` like `%.10g` in C.
 fn ten_digits(number: &Number) -> String {
     if let Some(small) = number.to_i64().filter(|n| n.unsigned_abs() < 10_000_000_000) {
         return small.to_string();

@@ -1,12 +1,13 @@
-//! Telling at a glance that nothing can distinguish two values.
+//! A constant-time test that two values are interchangeable, for use by caches.
 
 use std::sync::Arc;
 
 use crate::{Data, Value};
 
 impl Value {
-    /// Whether one is a copy of the other, marks and precision included. It never looks inside a
-    /// collection, so equal values that were built apart do not count.
+    /// Whether one value is a clone of the other, including marks and numeric precision.
+    /// Collections are compared by pointer, so two equal collections that were built separately do
+    /// not count.
     pub fn is_copy_of(&self, other: &Value) -> bool {
         let same_data = match (self.data(), other.data()) {
             (Data::Null(a), Data::Null(b)) => a == b,
@@ -45,7 +46,7 @@ mod tests {
             Value::null(Type::Number),
             Value::unknown(Type::String),
             Value::unknown_not_null(Type::String),
-            Number::counted(3).into(),
+            Number::from_count(3).into(),
             Value::from(3),
             Value::from(0),
             Number::parse("-0").unwrap().into(),

@@ -1,11 +1,22 @@
+//! The [`Value`] type. The child modules hold the parts of a value that contain values in turn,
+//! and the operations on values.
+
+pub(crate) mod collection;
+mod equals;
+pub(crate) mod extent;
+mod identical;
+mod set_order;
+pub(crate) mod unknown;
+mod walk;
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::collection::Summary;
-use crate::{Entries, Fields, Items, Marks, Number, Str, Type, Unknown, set_order};
+use self::collection::Summary;
+use crate::{Entries, Fields, Items, Marks, Number, Str, Type, Unknown};
 
 #[derive(Clone)]
 pub struct Value {
@@ -13,8 +24,8 @@ pub struct Value {
     marks: Marks,
 }
 
-/// A value without its own marks. Elements read from here lack the marks of their container; the
-/// accessors of [`Value`] that return owned elements add them.
+/// The contents of a value, without its marks. Elements that are read from here lack the marks of
+/// their container. Use [`Value::get`] and [`Value::index`] to get elements that have them.
 #[derive(Clone)]
 pub enum Data {
     Null(Type),
@@ -23,24 +34,26 @@ pub enum Data {
     Number(Number),
     String(Str),
     List(Arc<Items>),
-    /// Sorted and without repeats. The marks of its elements are on the set itself.
+    /// The elements are sorted and unique. Their marks are stored on the set itself.
     Set(Arc<Items>),
     Tuple(Arc<Items>),
     Map(Arc<Entries>),
     Object(Arc<Entries>),
 }
 
-/// Text in Unicode's composed form, in which all strings and keys are kept.
+/// Converts `text` to Unicode normalization form C, in which all strings and keys are stored.
 pub fn normalize(text: impl Into<Str>) -> Str {
     let text = text.into();
     if text.is_ascii() || is_nfc(&text) { text } else { text.nfc().collect::<String>().into() }
 }
 
-/// Whether a quoted string may hold this character without an escape, quotes and backslashes aside.
+/// Whether `character` is printable, so that a quoted string needs no escape for it. Callers must
+/// still escape quotes and backslashes.
 pub fn is_printable(character: char) -> bool {
     match character {
         ' '..='~' => true,
-        // Rust's debug escaping leaves just these alone, once they follow a letter.
+        // `escape_debug` leaves exactly the printable characters unescaped. The leading letter is
+        // needed because it also escapes a combining mark at the start of a string.
         _ => String::from_iter(['a', character]).escape_debug().count() == 2,
     }
 }
@@ -58,7 +71,8 @@ impl Value {
         Unknown::new(ty).into()
     }
 
-    /// An unknown that is sure not to be null, which an unknown of no type cannot promise.
+    /// An unknown that will not be null. An untyped unknown cannot have refinements, so it gets
+    /// none.
     pub fn unknown_not_null(ty: Type) -> Self {
         let mut unknown = Unknown::new(ty);
         unknown.refinements.not_null = unknown.ty != Type::Dynamic;
@@ -69,13 +83,13 @@ impl Value {
         Self::new(Data::String(normalize(text)))
     }
 
-    /// The caller has converted the items to `element`.
+    /// Builds a list. The items must already have the type `element`.
     pub fn list(element: Type, items: impl IntoIterator<Item = Value>) -> Self {
         let items = Items::of_items(Some(Type::list(element)), items.into_iter().collect());
         Self::new(Data::List(Arc::new(items)))
     }
 
-    /// The caller has converted the items to `element`. Their marks move up to the set.
+    /// Builds a set. The items must already have the type `element`. Their marks move to the set.
     pub fn set(element: Type, items: impl IntoIterator<Item = Value>) -> Self {
         let items: Vec<Value> = items.into_iter().collect();
         let marks = items.iter().map(Value::deep_marks).collect();
@@ -87,7 +101,7 @@ impl Value {
         Self::new(Data::Tuple(Arc::new(Items::of_items(None, items.into_iter().collect()))))
     }
 
-    /// The caller has converted the values to `element`.
+    /// Builds a map. The values must already have the type `element`.
     pub fn map<K: Into<Str>>(element: Type, entries: impl IntoIterator<Item = (K, Value)>) -> Self {
         let entries = Entries::of_entries(Some(Type::map(element)), keyed(entries));
         Self::new(Data::Map(Arc::new(entries)))
@@ -126,7 +140,7 @@ impl Value {
         matches!(self.data, Data::Null(_))
     }
 
-    /// Whether the value itself is known. It may still hold unknowns.
+    /// Whether the value itself is known. A known collection may still contain unknowns.
     pub fn is_known(&self) -> bool {
         !matches!(self.data, Data::Unknown(_))
     }
@@ -183,7 +197,7 @@ impl Value {
         Some(self.as_items()?.get(position)?.clone().with_marks(&self.marks))
     }
 
-    /// The marks on this value itself, which also apply to all inside it.
+    /// The marks on this value itself. They also apply to everything nested in it.
     pub fn marks(&self) -> &Marks {
         &self.marks
     }
@@ -204,7 +218,7 @@ impl Value {
         !self.marks.is_empty() || self.summary().is_some_and(|summary| summary.has_marks)
     }
 
-    /// Adds `marks` to those that the value has.
+    /// Adds `marks` to the value's own marks.
     pub fn with_marks(mut self, marks: &Marks) -> Self {
         if !marks.is_empty() {
             self.marks = self.marks.union(marks);
@@ -212,7 +226,7 @@ impl Value {
         self
     }
 
-    /// Drops the value's own marks, and keeps those further inside.
+    /// Removes the value's own marks. Nested values keep theirs.
     pub fn unmarked(&self) -> Self {
         Self::new(self.data.clone())
     }
@@ -242,8 +256,8 @@ fn keyed<K: Into<Str>>(entries: impl IntoIterator<Item = (K, Value)>) -> Fields 
     Fields::from_sorted_store_unchecked(sorted)
 }
 
-/// The same structure and contents, whatever the marks. Any two nulls are equal, and so are two
-/// unknowns of one type; the language's `==` has its own rules for unknowns.
+/// Structural equality, which ignores marks. Any two nulls are equal, and so are two unknowns of
+/// the same type. For the language's `==`, see [`Value::equals`].
 impl PartialEq for Value {
     fn eq(&self, other: &Value) -> bool {
         match (&self.data, &other.data) {
@@ -277,7 +291,7 @@ impl Hash for Value {
     }
 }
 
-/// Hides whatever is secret, so that no log or failed assertion can leak it.
+/// Hides sensitive and ephemeral values, so that no log or failed assertion can leak them.
 impl fmt::Debug for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.marks.is_secret() {

@@ -1,5 +1,5 @@
-//! How large a value is once written out. Parts are shared, so that can be far more than it takes
-//! in memory.
+//! The size of a value when it is written out in full. Values share their parts, so this can be far
+//! more than the memory that the value uses.
 
 use std::iter::Sum;
 
@@ -7,17 +7,17 @@ use crate::{Data, Shape, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
-    /// The value itself, and all inside it.
+    /// The number of values, counting the value itself and everything nested in it.
     pub values: usize,
-    /// Of strings and keys.
+    /// The total length of all strings and keys.
     pub text_bytes: usize,
-    /// The most collections within one another.
+    /// How deeply collections are nested.
     pub depth: usize,
 }
 
 impl Extent {
-    /// Both side by side.
-    pub fn beside(self, other: Self) -> Self {
+    /// The combined size of two sibling values: the counts add up, and the greater depth applies.
+    pub fn plus(self, other: Self) -> Self {
         Self {
             values: self.values.saturating_add(other.values),
             text_bytes: self.text_bytes.saturating_add(other.text_bytes),
@@ -32,12 +32,13 @@ impl Extent {
 
 impl Sum for Extent {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), Self::beside)
+        parts.fold(Self::default(), Self::plus)
     }
 }
 
 impl Value {
-    /// A collection remembers this. An unknown counts all that is known of it.
+    /// Returns the size of the value. Collections cache it. For an unknown, the size includes the
+    /// known parts of its [`Shape`].
     pub fn extent(&self) -> Extent {
         let inner = match (self.data(), self.summary()) {
             (_, Some(summary)) => Extent { depth: summary.inner.depth + 1, ..summary.inner },

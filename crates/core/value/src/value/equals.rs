@@ -1,9 +1,9 @@
-//! The language's `==`, which may have to answer that it does not know.
+//! The language's `==` operator, whose result is unknown if it depends on an unknown operand.
 
 use crate::{Data, Type, Unknown, Value};
 
 impl Value {
-    /// A bool, known or not, with all the marks of both operands.
+    /// Returns a bool, which may be unknown, that carries all the marks of both operands.
     pub fn equals(&self, other: &Value) -> Value {
         let answer =
             self.known_equal(other).map_or(Value::unknown_not_null(Type::Bool), Value::from);
@@ -37,7 +37,8 @@ impl Value {
         }
     }
 
-    /// The number of elements. A set with unknowns has none yet, since they may merge.
+    /// The number of elements, if it is known. The length of a set that contains unknowns is not
+    /// known, because they may turn out to be duplicates.
     pub fn known_length(&self) -> Option<usize> {
         match self.data() {
             Data::Set(items) if items.len() > 1 && !self.is_wholly_known() => None,
@@ -56,43 +57,51 @@ impl Value {
 }
 
 impl Unknown {
-    /// Whether this could turn out to be the known `value`.
+    /// Whether this unknown could turn out to equal the known `value`.
     pub fn may_be(&self, value: &Value) -> bool {
-        let limits = &self.refinements;
+        let refinements = &self.refinements;
         match value.data() {
-            Data::Null(_) => !limits.not_null,
+            Data::Null(_) => !refinements.not_null,
             _ if !value.conforms(&self.ty) && value.has_known_type() => false,
-            Data::String(text) => limits.prefix.as_ref().is_none_or(|p| text.starts_with(&**p)),
+            Data::String(text) => {
+                refinements.prefix.as_ref().is_none_or(|p| text.starts_with(&**p))
+            }
             Data::Number(n) => {
-                limits.min.as_ref().is_none_or(|b| *n > b.limit || b.inclusive && *n == b.limit)
-                    && limits
+                refinements
+                    .min
+                    .as_ref()
+                    .is_none_or(|b| *n > b.limit || b.inclusive && *n == b.limit)
+                    && refinements
                         .max
                         .as_ref()
                         .is_none_or(|b| *n < b.limit || b.inclusive && *n == b.limit)
             }
             _ => value.known_length().is_none_or(|length| {
-                length >= limits.min_length && limits.max_length.is_none_or(|max| length <= max)
+                length >= refinements.min_length
+                    && refinements.max_length.is_none_or(|max| length <= max)
             }),
         }
     }
 
-    /// The value, made as known as its refinements allow: a list of fixed length, for one.
-    pub fn settled(self) -> Value {
-        /// A provider chooses the length, so it must not decide how much is allocated.
-        const MAX_SPELLED_OUT: usize = 1 << 16;
-        let limits = &self.refinements;
-        let length = limits.max_length.filter(|max| *max == limits.min_length);
-        let blanks = |element: &Type, count| vec![Value::unknown(element.clone()); count];
-        match (&self.ty, length, &limits.min) {
-            _ if !limits.not_null => self.into(),
-            (Type::Number, _, Some(min)) if min.inclusive && limits.min == limits.max => {
+    /// Converts to a value that is as known as the refinements allow. For example, an unknown list
+    /// of exactly two elements becomes a known list of two unknowns.
+    pub fn into_simplest_value(self) -> Value {
+        /// The length comes from a provider, so this limits how much memory it can make us
+        /// allocate.
+        const MAX_EXPANDED_LENGTH: usize = 1 << 16;
+        let refinements = &self.refinements;
+        let length = refinements.max_length.filter(|max| *max == refinements.min_length);
+        let unknowns = |element: &Type, count| vec![Value::unknown(element.clone()); count];
+        match (&self.ty, length, &refinements.min) {
+            _ if !refinements.not_null => self.into(),
+            (Type::Number, _, Some(min)) if min.inclusive && refinements.min == refinements.max => {
                 min.limit.clone().into()
             }
-            (Type::List(element), Some(count @ ..=MAX_SPELLED_OUT), _) => {
-                Value::list(Type::clone(element), blanks(element, count))
+            (Type::List(element), Some(count @ ..=MAX_EXPANDED_LENGTH), _) => {
+                Value::list(Type::clone(element), unknowns(element, count))
             }
             (Type::Set(element), Some(count @ ..=1), _) => {
-                Value::set(Type::clone(element), blanks(element, count))
+                Value::set(Type::clone(element), unknowns(element, count))
             }
             (Type::Map(element), Some(0), _) => Value::map::<&str>(Type::clone(element), []),
             _ => self.into(),

@@ -1,9 +1,9 @@
-//! Reading and rewriting the inside of a value.
+//! Reading and rewriting the values nested in a value.
 
 use crate::{Data, Marks, Origins, Path, Shape, Step, Type, Value};
 
 impl Value {
-    /// The value one step inside, with the container's marks.
+    /// The element or attribute that `step` selects, with the container's marks.
     pub fn step(&self, step: &Step) -> Option<Value> {
         match step {
             Step::Attribute(name) | Step::Key(name) => self.get(name),
@@ -12,49 +12,34 @@ impl Value {
         }
     }
 
-    /// The value at `path`, with the marks of all that contains it.
+    /// The value at `path`, with the marks of all its containers.
     pub fn at(&self, path: &Path) -> Option<Value> {
         path.0.iter().try_fold(self.clone(), |value, step| value.step(step))
     }
 
-    /// The same kind of collection with the same marks, and each child replaced. Children of a
-    /// list, set or map must keep a common type. Those of a set are given their position.
+    /// Rebuilds a collection with each child replaced, keeping its kind and its marks. The new
+    /// children of a list, set or map must share one type. For a set, the step that `replace`
+    /// receives is the element's position.
     pub fn map_children(&self, mut replace: impl FnMut(Step, &Value) -> Value) -> Value {
-        let items = |items: &[Value], replace: &mut dyn FnMut(Step, &Value) -> Value| {
-            items.iter().enumerate().map(|(at, item)| replace(Step::Index(at), item)).collect()
-        };
+        let new: Vec<Value> = self.steps().map(|(step, child)| replace(step, child)).collect();
         let rebuilt = match self.data() {
-            Data::List(old) => {
-                let new: Vec<Value> = items(old, &mut replace);
-                Value::list(self.element_type(new.iter()), new)
-            }
-            Data::Set(old) => {
-                let new: Vec<Value> = items(old, &mut replace);
-                Value::set(self.element_type(new.iter()), new)
-            }
-            Data::Tuple(old) => Value::tuple(items(old, &mut replace)),
-            Data::Map(old) => {
-                let new: Vec<_> = old
-                    .iter()
-                    .map(|(k, v)| (k.clone(), replace(Step::Key(k.clone()), v)))
-                    .collect();
-                Value::map(self.element_type(new.iter().map(|(_, value)| value)), new)
-            }
-            Data::Object(old) => Value::object(
-                old.iter().map(|(k, v)| (k.clone(), replace(Step::Attribute(k.clone()), v))),
-            ),
+            Data::List(_) => Value::list(self.element_type(&new), new),
+            Data::Set(_) => Value::set(self.element_type(&new), new),
+            Data::Tuple(_) => Value::tuple(new),
+            Data::Map(old) => Value::map(self.element_type(&new), old.keys().cloned().zip(new)),
+            Data::Object(old) => Value::object(old.keys().cloned().zip(new)),
             _ => return self.clone(),
         };
         rebuilt.with_marks(self.marks())
     }
 
-    fn element_type<'a>(&self, elements: impl Iterator<Item = &'a Value>) -> Type {
-        let typed = elements.map(Value::ty).find(|ty| *ty != Type::Dynamic);
+    fn element_type(&self, elements: &[Value]) -> Type {
+        let typed = elements.iter().map(Value::ty).find(|ty| *ty != Type::Dynamic);
         typed.or_else(|| self.ty().element().cloned()).unwrap_or(Type::Dynamic)
     }
 
-    /// Rewrites the value at `path`. A path into a set rewrites the set, and one that leads
-    /// nowhere changes nothing.
+    /// Replaces the value at `path` with the result of `update`. If the path leads into a set,
+    /// `update` receives the whole set. If the path does not exist, nothing changes.
     pub fn update_at(&self, path: &[Step], update: &impl Fn(&Value) -> Value) -> Value {
         match path.split_first() {
             Some((first, rest)) if !matches!(self.data(), Data::Set(_)) => {
@@ -62,21 +47,19 @@ impl Value {
                     return self.clone();
                 }
                 self.map_children(|step, child| {
-                    let matches =
-                        step == *first || step.name().is_some_and(|n| first.name() == Some(n));
-                    if matches { child.update_at(rest, update) } else { child.clone() }
+                    if step.matches(first) { child.update_at(rest, update) } else { child.clone() }
                 })
             }
             _ => update(self),
         }
     }
 
-    /// Where this value is marked sensitive, in order.
+    /// The paths that are marked sensitive, in traversal order.
     pub fn sensitive_paths(&self) -> Vec<Path> {
         self.marked_paths(&|marks| marks.sensitive)
     }
 
-    /// The places whose own marks pass `test`, in order.
+    /// The paths of the values whose own marks pass `test`, in traversal order.
     pub fn marked_paths(&self, test: &impl Fn(&Marks) -> bool) -> Vec<Path> {
         let mut found = Vec::new();
         self.collect_marked(test, &mut Vec::new(), &mut found);
@@ -102,8 +85,8 @@ impl Value {
         }
     }
 
-    /// Each child with the step that leads to it, without the container's marks. The children of
-    /// a set are given their position.
+    /// Yields each child, without the container's marks, and the step that selects it. For a set,
+    /// the step is the element's position.
     pub fn steps(&self) -> impl Iterator<Item = (Step, &Value)> {
         let step = if matches!(self.data(), Data::Map(_)) { Step::Key } else { Step::Attribute };
         let entries =
@@ -117,7 +100,8 @@ impl Value {
         self.marked_at(paths, &Marks::sensitive())
     }
 
-    /// Marks many places in one pass, so that a wide map with every key marked stays linear.
+    /// Adds `marks` at all `paths` in one pass, so that marking every key of a large map takes
+    /// linear time.
     fn marked_at(&self, paths: Vec<&[Step]>, marks: &Marks) -> Value {
         if paths.is_empty() {
             return self.clone();
@@ -148,8 +132,9 @@ impl Value {
         }
     }
 
-    /// The origins that this value must wait for: those of its unknown parts. What an origin
-    /// contributed to a template or an encoded structure does not count if that part is known.
+    /// The origins of the unknown parts of this value, which must be applied before the value is
+    /// known. In an unknown template or encoded structure, the origins of the known parts do not
+    /// count.
     pub fn awaited_origins(&self) -> Origins {
         if self.is_wholly_known() {
             return Origins::default();
@@ -164,7 +149,8 @@ impl Value {
             Some(Shape::Encoded(_, structure)) => vec![structure],
             Some(Shape::Opaque | Shape::Attribute(..)) => return own.clone(),
         };
-        // Origins that no part accounts for came later, through an instance or a condition.
+        // Origins that belong to none of the parts were added afterwards, for example by a
+        // condition or by passing through another instance, so they are awaited too.
         let explained =
             parts.iter().map(|part| part.deep_marks()).collect::<Marks>().origins.to_set();
         let later = own.to_set().into_iter().filter(|origin| !explained.contains(origin));
