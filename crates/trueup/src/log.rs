@@ -4,7 +4,6 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
@@ -64,7 +63,7 @@ impl Log {
         let (core, providers) = (level("TF_LOG_CORE"), level("TF_LOG_PROVIDER"));
         let path = setting("TF_LOG_PATH").filter(|_| core.min(providers) != Level::Off);
         let file = path.map(|path| {
-            let file = File::options().create(true).append(true).mode(0o600).open(&path);
+            let file = trueup_os::private_file().create(true).append(true).open(&path);
             file.map(Arc::new).map_err(cannot("write the log", path))
         });
         let as_json =

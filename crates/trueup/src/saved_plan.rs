@@ -1,9 +1,8 @@
 //! The file that `plan -out` writes: a line with the format's version and a checksum, then JSON.
 //! In an encrypted plan, that JSON is inside the envelope that an encrypted state has.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -26,7 +25,6 @@ const FORMAT_1: &str = "1";
 const ENCRYPTED_FORMAT_1: &str = "1-encrypted";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const ZIP: &[u8] = b"PK\x03\x04";
-const PRIVATE: u32 = 0o600;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedPlan {
@@ -66,10 +64,9 @@ impl SavedPlan {
         }
         let write = || -> io::Result<()> {
             // Written in place, since the path may be a link or a device such as /dev/null.
-            let mut file =
-                File::options().write(true).create(true).truncate(true).mode(PRIVATE).open(path)?;
+            let mut file = trueup_os::private_file().create(true).truncate(true).open(path)?;
             if file.metadata()?.is_file() {
-                file.set_permissions(Permissions::from_mode(PRIVATE))?;
+                trueup_os::make_private(&file)?;
             }
             writeln!(file, "{MAGIC}{format} {RELEASE} {}", checksum(&body))?;
             file.write_all(&body)

@@ -1,38 +1,39 @@
-//! Signals are handled on the main thread, so that they are heard whatever a command is doing.
+//! Handles signals and `-timeout`. The command runs on a second thread, so that the main thread can
+//! react to a signal even while the command is computing or blocked.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::future::select_all;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{oneshot, watch};
 use trueup_diagnostic::Diagnostic;
 use trueup_engine::Interrupt;
+use trueup_os::StopSignals;
 
 use crate::context::Exit;
 
-/// Evaluation recurses as deep as a configuration's chains of references.
+/// The command's stack is large because evaluation recurses along every chain of references.
 const STACK_SIZE: usize = 256 << 20;
 /// How long a stopped command gets to write its last snapshot. The journal has the results anyway.
 const TIME_TO_SAVE: Duration = Duration::from_secs(5);
-/// How long the calls in flight get after `-timeout`, unless the whole limit is shorter.
+/// How long provider calls get to finish once `-timeout` has passed. A shorter timeout replaces it.
 const TIME_TO_WIND_DOWN: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Default)]
 pub(crate) struct Signals {
-    /// Raised by the first signal.
+    /// Raised by the first signal: start nothing new, and let running operations finish.
     pub(crate) interrupt: Interrupt,
-    /// Raised by the second.
+    /// Raised by the second signal: stop waiting for running operations, and save the state.
     pub(crate) abort: Interrupt,
     listeners: Arc<AtomicUsize>,
     limit: Arc<watch::Sender<Option<Duration>>>,
-    /// The limit, once it has passed.
+    /// Set to the value of `-timeout` once that much time has passed.
     expired: Arc<OnceLock<Duration>>,
 }
 
-/// While none of these exists there is nothing to tidy, and a signal ends the process.
+/// Held by code that must shut down in an orderly way. While no such guard exists, a signal ends
+/// the process at once.
 pub(crate) struct Listening(Arc<AtomicUsize>);
 
 impl Signals {
@@ -41,7 +42,7 @@ impl Signals {
         Listening(self.listeners.clone())
     }
 
-    /// Has the end of `limit` act as a first signal, which a second follows.
+    /// Interrupts the command after `limit`, and aborts it if it does not end soon after that.
     pub(crate) fn stop_after(&self, limit: Duration) {
         self.limit.send_replace(Some(limit));
     }
@@ -63,26 +64,25 @@ impl Signals {
         *self.expired.get_or_init(|| limit)
     }
 
-    /// Returns when the process should end without waiting for the command, with its last words.
-    async fn relay(&self, mut incoming: Vec<Signal>) -> String {
-        let mut next =
-            async || _ = select_all(incoming.iter_mut().map(|it| Box::pin(it.recv()))).await;
+    /// Passes signals on to the command. Returns the message to print when the process should exit
+    /// without waiting for the command any longer.
+    async fn relay(&self, mut incoming: StopSignals) -> String {
         let mut expiry = std::pin::pin!(self.expiry());
         let expired = tokio::select! {
-            () = next() => None,
+            () = incoming.next() => None,
             limit = &mut expiry => Some(limit),
         };
         if self.listeners.load(Ordering::SeqCst) > 0 {
             self.interrupt.raise();
-            let patience = async {
+            let grace_period = async {
                 match expired {
                     Some(limit) => tokio::time::sleep(limit.min(TIME_TO_WIND_DOWN)).await,
                     None => _ = expiry.await,
                 }
             };
             tokio::select! {
-                () = next() => {}
-                () = patience => {}
+                () = incoming.next() => {}
+                () = grace_period => {}
             }
             self.abort.raise();
             tokio::time::sleep(TIME_TO_SAVE).await;
@@ -97,54 +97,42 @@ impl Drop for Listening {
     }
 }
 
-/// Runs `work` on a thread of its own, and tells it of signals.
+/// Runs `work` on a thread of its own, and passes signals on to it.
 pub(crate) fn supervise(work: fn(Signals) -> io::Result<Exit>) -> Exit {
     std::panic::set_hook(Box::new(report_panic));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.and_then(|runtime| runtime.block_on(oversee(work))).unwrap_or_else(|error| {
-        last_words(&format!("Error: trueup could not start: {error}."), Exit::Failure)
+    runtime.and_then(|runtime| runtime.block_on(run_with_signals(work))).unwrap_or_else(|error| {
+        exit_with(&format!("Error: trueup could not start: {error}."), Exit::Failure)
     })
 }
 
-async fn oversee(work: fn(Signals) -> io::Result<Exit>) -> io::Result<Exit> {
-    let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
-    kinds.extend((!is_ignored(libc::SIGHUP)).then(SignalKind::hangup));
-    let incoming = kinds.into_iter().map(signal).collect::<io::Result<_>>()?;
+async fn run_with_signals(work: fn(Signals) -> io::Result<Exit>) -> io::Result<Exit> {
+    let incoming = StopSignals::listen()?;
     let (signals, (report, ended)) = (Signals::default(), oneshot::channel());
-    let heard = signals.clone();
+    let for_command = signals.clone();
     let thread = std::thread::Builder::new().name("command".into()).stack_size(STACK_SIZE);
-    thread.spawn(move || _ = report.send(work(heard)))?;
+    thread.spawn(move || _ = report.send(work(for_command)))?;
     tokio::select! {
         ended = ended => ended.unwrap_or_else(|_| {
-            let words = "trueup crashed, which is a bug. Every result that it reported is saved.";
-            Ok(last_words(words, Exit::Crash))
+            let message = "trueup crashed, which is a bug. Every result that it reported is saved.";
+            Ok(exit_with(message, Exit::Crash))
         }),
-        words = signals.relay(incoming) => Ok(last_words(&words, Exit::Failure)),
+        message = signals.relay(incoming) => Ok(exit_with(&message, Exit::Failure)),
     }
 }
 
-/// A message that was put together at run time may quote a secret, so only a fixed one is shown.
+/// Shows a panic's message only if it is a literal, because a formatted one may quote a secret.
 fn report_panic(panic: &std::panic::PanicHookInfo<'_>) {
-    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    let location = panic.location().map(ToString::to_string).unwrap_or_default();
     let message = panic.payload().downcast_ref::<&str>().unwrap_or(&"(message withheld)");
-    _ = writeln!(io::stderr(), "\npanic at {place}: {message}");
+    _ = writeln!(io::stderr(), "\npanic at {location}: {message}");
     let backtrace = std::backtrace::Backtrace::capture();
     if backtrace.status() == std::backtrace::BacktraceStatus::Captured {
         _ = writeln!(io::stderr(), "{backtrace}");
     }
 }
 
-/// `nohup` ignores the hangup so that a command outlives its terminal.
-fn is_ignored(number: libc::c_int) -> bool {
-    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
-    unsafe {
-        let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(number, std::ptr::null(), &raw mut current);
-        current.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-fn last_words(words: &str, exit: Exit) -> Exit {
-    _ = writeln!(io::stderr(), "\n{words}");
+fn exit_with(message: &str, exit: Exit) -> Exit {
+    _ = writeln!(io::stderr(), "\n{message}");
     exit
 }

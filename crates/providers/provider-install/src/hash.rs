@@ -2,14 +2,13 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, Read, Seek};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
+use trueup_os::{FileIdentity, FileVersion};
 
 /// Over the names and contents of a package's files.
 pub(crate) const CONTENTS: &str = "h1:";
@@ -32,9 +31,9 @@ impl Hasher {
 
     pub(crate) fn contents(&self, package: &Path) -> io::Result<String> {
         let names = files_under(package)?.into_iter();
-        of_listing(
-            names.map(|it| Ok((it.as_os_str().as_bytes().into(), self.file(&package.join(&it))?))),
-        )
+        of_listing(names.map(|it| {
+            Ok((it.as_os_str().as_encoded_bytes().into(), self.file(&package.join(&it))?))
+        }))
     }
 
     /// The SHA-256 of a file, in hexadecimal.
@@ -48,7 +47,8 @@ impl Hasher {
         if before.len() < SMALLEST_REMEMBERED {
             return digest(&file);
         }
-        let record = self.records.join(format!("{}-{}", before.dev(), before.ino()));
+        let FileIdentity { device, inode } = FileIdentity::of(&before);
+        let record = self.records.join(format!("{device}-{inode}"));
         if let Some(digest) = recall(&record, &before) {
             return Ok(digest);
         }
@@ -117,9 +117,8 @@ fn record_text(file: &Metadata, digest: &str) -> String {
 
 /// Any write changes this, since a file's owner cannot set its change time back.
 fn stamp(file: &Metadata) -> String {
-    let (modified, changed) =
-        ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
-    format!("{} {}.{} {}.{} ", file.len(), modified.0, modified.1, changed.0, changed.1)
+    let FileVersion { size, modified, status_changed: changed } = FileVersion::of(file);
+    format!("{size} {}.{} {}.{} ", modified.0, modified.1, changed.0, changed.1)
 }
 
 /// File times advance in ticks, and a second write within one tick leaves no trace. So a digest
@@ -127,10 +126,11 @@ fn stamp(file: &Metadata) -> String {
 fn let_clock_pass(file: &Metadata) -> bool {
     const FINE_TICK: Duration = Duration::from_millis(20);
     const COARSE_TICK: Duration = Duration::from_secs(2);
-    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    let (seconds, nanoseconds) = FileVersion::of(file).status_changed;
+    let changed = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let Some(age) = now.checked_sub(changed) else { return false };
-    if file.ctime_nsec() == 0 {
+    if nanoseconds == 0 {
         return age > COARSE_TICK;
     }
     std::thread::sleep(FINE_TICK.saturating_sub(age));

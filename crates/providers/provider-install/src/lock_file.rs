@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::str::FromStr;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span};
 use trueup_hcl::{Block, Expr, FixedSchema};
 use trueup_model::{Constraints, ProviderSource, Version, quoted};
-use trueup_os::Draft;
+use trueup_os::StagedFile;
 
 use crate::{file_error, hash, layout};
 
@@ -88,11 +87,7 @@ impl LockFile {
     pub(crate) fn write(&self, root: &Path) -> Result<(), Diagnostic> {
         let path = root.join(NAME);
         let replace = || -> io::Result<()> {
-            let mode = fs::metadata(&path).map_or(0o644, |old| old.permissions().mode());
-            let draft = Draft::beside(&path, mode)?;
-            // Whatever the umask, as OpenTofu does.
-            draft.file().set_permissions(Permissions::from_mode(mode))?;
-            draft.fill(self.to_string().as_bytes())?.commit()
+            StagedFile::keeping_mode(&path, 0o644)?.fill(self.to_string().as_bytes())?.commit()
         };
         replace().map_err(|error| file_error("Failed to update dependency lock file", &path, error))
     }

@@ -2,20 +2,17 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FlockOperation, fcntl_lock};
-use rustix::io::Errno;
 use trueup_http::archive::Format;
-use trueup_os::Staging;
+use trueup_os::{StagedFolder, symlink};
 
 use crate::Progress;
 use crate::parallel::Reporter;
 
 /// The right to replace one package's folder.
 pub(crate) struct Slot {
-    staging: Staging,
+    staging: StagedFolder,
     _lock: File,
 }
 
@@ -26,14 +23,8 @@ impl Slot {
         fs::create_dir_all(parent)?;
         let lock =
             OpenOptions::new().create(true).append(true).open(target.with_extension("lock"))?;
-        match fcntl_lock(&lock, FlockOperation::NonBlockingLockExclusive) {
-            Err(Errno::AGAIN | Errno::ACCESS) => {
-                report(Progress::Waiting(target.into()));
-                fcntl_lock(&lock, FlockOperation::LockExclusive)?;
-            }
-            other => other?,
-        }
-        Ok(Self { staging: Staging::beside(target)?, _lock: lock })
+        trueup_os::lock_for_process(&lock, || report(Progress::Waiting(target.into())))?;
+        Ok(Self { staging: StagedFolder::beside(target)?, _lock: lock })
     }
 
     /// Where a package waits to be checked.

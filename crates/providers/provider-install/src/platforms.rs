@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::ProviderSource;
-use trueup_os::Draft;
+use trueup_os::StagedFile;
 
 use crate::install::{FAILED, Installer};
 use crate::layout::{self, Location, Package};
@@ -182,5 +182,5 @@ fn extend_index(path: &Path, list: &str, key: &str, value: Value) -> io::Result<
 
 /// In one step, since the mirror may be in use.
 fn replace(path: &Path, content: impl io::Read) -> io::Result<()> {
-    Draft::beside(path, 0o644)?.fill(content)?.commit()
+    StagedFile::beside(path, 0o644)?.fill(content)?.commit()
 }

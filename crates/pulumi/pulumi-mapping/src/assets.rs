@@ -5,9 +5,8 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Cursor, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -49,7 +48,7 @@ impl Assets {
         let path = self.folder.join(hex::encode(digest) + extension);
         let name = path.to_string_lossy().into_owned();
         if !self.written.borrow().contains_key(&name) {
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
+            let made = trueup_os::create_private_folder(&self.folder);
             made.and_then(|()| fs::write(&path, bytes)).map_err(at(&path))?;
             self.written.borrow_mut().insert(name.clone(), BASE64_STANDARD.encode(digest));
         }

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use trueup_config::{Config, ModuleId};
@@ -67,7 +66,7 @@ impl<'a> Ownership<'a> {
             Some(format!(
                 "{name} is shared through a symbolic link, and the change may not suit its other users"
             ))
-        } else if fs::metadata(name).is_ok_and(|it| it.nlink() > 1) {
+        } else if fs::metadata(name).is_ok_and(|it| trueup_os::has_other_hard_links(&it)) {
             Some(format!("{name} has a hard link, which would keep the old content"))
         } else {
             None

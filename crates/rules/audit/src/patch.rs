@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span};
 use trueup_hcl::{Editor, decode_source, format};
-use trueup_os::Draft;
+use trueup_os::StagedFile;
 
 use crate::Audit;
 
@@ -66,7 +66,7 @@ fn patch(source: &SourceFile, additions: &[Addition]) -> Result<Patch, Diagnosti
 
 /// Replaces each file in one step, and none until the new content of all is on the disk.
 pub fn write_all(patches: &[Patch]) -> Result<(), Diagnostic> {
-    let stage = |patch: &Patch| Draft::like(patch.file.as_ref())?.fill(&patch.after[..]);
+    let stage = |patch: &Patch| StagedFile::like(patch.file.as_ref())?.fill(&patch.after[..]);
     let staged = patches.iter().map(|it| stage(it).map_err(|error| cannot_write(&it.file, &error)));
     let staged = staged.collect::<Result<Vec<_>, _>>()?;
     for (draft, patch) in staged.into_iter().zip(patches) {

@@ -1,11 +1,11 @@
-//! The names of the files that go with a state, and writes that survive a crash.
+//! Names, reads and writes a local state file and the files that are kept beside it.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::Diagnostic;
+use trueup_os::{FileIdentity, parent_folder};
 
 #[derive(Clone)]
 pub(crate) struct Files {
@@ -17,7 +17,7 @@ pub(crate) struct Files {
 
 impl Files {
     pub(crate) fn of(state: &Path) -> Self {
-        // Every link to one state must find the same journal.
+        // Every symbolic link to one state must lead to the same journal.
         let target = &link_target(state);
         Self {
             state: state.into(),
@@ -27,10 +27,11 @@ impl Files {
     }
 }
 
-/// The end of a chain of links, which need not exist yet.
+/// Follows a chain of symbolic links to its end. Unlike `canonicalize`, this works when the file at
+/// the end does not exist yet.
 fn link_target(path: &Path) -> PathBuf {
     const LONGEST_CHAIN: usize = 40;
-    let next = |link: &PathBuf| Some(folder(link).join(fs::read_link(link).ok()?));
+    let next = |link: &PathBuf| Some(parent_folder(link).join(fs::read_link(link).ok()?));
     std::iter::successors(Some(path.into()), next).take(LONGEST_CHAIN).last().unwrap_or_default()
 }
 
@@ -50,36 +51,26 @@ pub(crate) fn unused(path: &Path) -> PathBuf {
     candidate
 }
 
-pub(crate) fn folder(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Makes the folder that `path` lies in, so that it survives a crash.
+/// Creates the folder that holds `path` if it is missing, and syncs it so that it survives a crash.
 pub(crate) fn make_folder_of(path: &Path) -> io::Result<()> {
-    let folder = folder(path);
+    let folder = parent_folder(path);
     if folder.is_dir() {
         Ok(())
     } else {
-        fs::create_dir_all(folder).and_then(|()| sync_folder(folder))
+        fs::create_dir_all(folder).and_then(|()| trueup_os::sync_parent_folder(folder))
     }
-}
-
-/// For writing. State holds secrets, so a new file is for its owner alone.
-pub(crate) fn private() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.write(true).mode(0o600);
-    options
 }
 
 /// Whether `path` still leads to the open `file`.
 pub(crate) fn is_at(file: &File, path: &Path) -> bool {
-    let identity = |found: io::Result<fs::Metadata>| found.ok().map(|it| (it.dev(), it.ino()));
+    let identity = |found: io::Result<fs::Metadata>| found.ok().map(|it| FileIdentity::of(&it));
     identity(fs::metadata(path)).is_some_and(|named| identity(file.metadata()) == Some(named))
 }
 
-/// A state is read more than once, and a pipe would seem empty the second time, or never end.
+/// Refuses a pipe. A state is read more than once, and a pipe would be empty the second time, or
+/// would never end.
 pub(crate) fn not_a_pipe(path: &Path) -> io::Result<&Path> {
-    match path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
+    match path.metadata().is_ok_and(|found| trueup_os::is_pipe(&found)) {
         true => Err(io::Error::other("it is a pipe, and not a regular file")),
         false => Ok(path),
     }
@@ -93,7 +84,7 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is larger than the limit of 2 GiB"));
     }
     // A device such as /dev/zero has neither a length nor an end.
-    let limit = if found.file_type().is_char_device() { 1 } else { MAX_BYTES };
+    let limit = if trueup_os::is_device(&found) { 1 } else { MAX_BYTES };
     bytes.reserve(found.len() as usize);
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -118,41 +109,19 @@ pub(crate) fn remove_if_present(path: &Path) -> Result<(), Diagnostic> {
     }
 }
 
+/// Writes a private file in place, since `path` may be a link or a device that the user has named.
 pub(crate) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = private().create(true).truncate(true).open(path)?;
+    let mut file = trueup_os::private_file().create(true).truncate(true).open(path)?;
     file.write_all(bytes)?;
-    // The path may name a device, as with `-backup=/dev/null`.
-    if file.metadata()?.is_file() { file.sync_data() } else { Ok(()) }
+    // A device, as in `-backup=/dev/null`, cannot be synced.
+    if file.metadata()?.is_file() { trueup_os::sync_file(&file) } else { Ok(()) }
 }
 
-/// Where [`replace`] gathers the bytes.
-pub(crate) fn partial(path: &Path) -> PathBuf {
-    suffixed(path, ".partial")
-}
-
-/// After a crash `path` holds all of `bytes`, or what it held before.
-pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let partial = partial(path);
-    write_synced(&partial, bytes).inspect_err(|_| _ = fs::remove_file(&partial))?;
-    fs::rename(&partial, path)?;
-    sync_folder(path)
-}
-
-/// For its owner alone, and whole or not at all.
+/// Copies a file. The copy is private, and appears either complete or not at all.
 pub(crate) fn duplicate(from: &Path, to: &Path) -> io::Result<()> {
     let bytes = read_bounded(from)?;
     make_folder_of(to)?;
-    replace(to, &bytes)
-}
-
-/// Makes the name of a new file durable, where the file system can sync a folder.
-pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
-    match File::open(folder(path))?.sync_all() {
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => {
-            Ok(())
-        }
-        result => result,
-    }
+    trueup_os::replace_durably(to, &bytes)
 }
 
 pub(crate) fn cannot(verb: &str, path: &Path) -> impl Fn(io::Error) -> Diagnostic {

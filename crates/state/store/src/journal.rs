@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 use trueup_model::state::{Edit, Record};
 
+use crate::SnapshotId;
 use crate::cipher::Sealing;
 use crate::files::{self, cannot};
 use crate::format::ensure_storable;
-use crate::{SnapshotId, lock};
 
 const PLAIN: u64 = 1;
 const ENCRYPTED: u64 = 2;
@@ -175,7 +175,7 @@ pub(crate) struct JournalFile {
 
 impl Drop for JournalFile {
     fn drop(&mut self) {
-        lock::unlock(&self.file);
+        trueup_os::unlock(&self.file);
     }
 }
 
@@ -187,12 +187,12 @@ impl JournalFile {
     ) -> Result<Self, Diagnostic> {
         let is_encrypted = sealing.encrypts()?;
         let file = files::make_folder_of(path)
-            .and_then(|()| files::private().append(true).create_new(true).open(path));
+            .and_then(|()| trueup_os::private_file().append(true).create_new(true).open(path));
         let mut journal = Self::of(file, path, is_encrypted.then_some(sealing))?;
         let trueup_journal = if is_encrypted { ENCRYPTED } else { PLAIN };
         let header = Header { trueup_journal, lineage: lineage.into() };
         journal.append(&line(&header, &Sealing::default())?)?;
-        files::sync_folder(path).map_err(cannot("write", path))?;
+        trueup_os::sync_parent_folder(path).map_err(cannot("write", path))?;
         Ok(journal)
     }
 
@@ -202,7 +202,7 @@ impl JournalFile {
         extent: Extent,
         sealing: &Sealing,
     ) -> Result<Self, Diagnostic> {
-        let file = files::private().append(true).open(path);
+        let file = trueup_os::private_file().append(true).open(path);
         let journal = Self::of(file, path, extent.is_encrypted.then_some(sealing))?;
         journal.file.set_len(extent.length as u64).map_err(cannot("write", path))?;
         Ok(journal)
@@ -215,7 +215,7 @@ impl JournalFile {
     ) -> Result<Self, Diagnostic> {
         let file = file.map_err(cannot("write", path))?;
         // With `-lock=false` the file system may have no locks, and the run must still work.
-        _ = lock::try_lock(&file);
+        _ = trueup_os::try_lock(&file);
         let sealing = sealing.cloned().unwrap_or_default();
         Ok(Self { file, path: path.into(), sealing, failure: None })
     }
@@ -233,7 +233,8 @@ impl JournalFile {
     /// Returns once the lines would survive a crash.
     pub(crate) fn append(&mut self, lines: &[u8]) -> Result<(), Diagnostic> {
         if self.failure.is_none() {
-            let written = self.file.write_all(lines).and_then(|()| self.file.sync_data());
+            let written =
+                self.file.write_all(lines).and_then(|()| trueup_os::sync_file(&self.file));
             self.failure = written.err().map(cannot("write", &self.path));
         }
         self.failure.clone().map_or(Ok(()), Err)

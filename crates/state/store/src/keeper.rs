@@ -176,6 +176,6 @@ impl Keeper {
             files::unused(&self.location.errored()),
             std::env::temp_dir().join(format!("errored-{}.tfstate", uuid::Uuid::new_v4())),
         ];
-        places.into_iter().find(|place| files::replace(place, &stored).is_ok())
+        places.into_iter().find(|place| trueup_os::replace_durably(place, &stored).is_ok())
     }
 }

@@ -1,7 +1,5 @@
 //! A state file that is held, and rewritten without a change of inode.
 
-use std::os::unix::fs::FileExt;
-
 use trueup_diagnostic::Diagnostic;
 
 use crate::files::{self, Files, cannot};
@@ -15,7 +13,8 @@ pub(crate) struct LocalState {
 impl LocalState {
     /// After a crash, the file or the copy is whole.
     pub(crate) fn write(&self, stored: &[u8]) -> Result<(), Diagnostic> {
-        files::replace(&self.files.copy, stored).map_err(cannot("write", &self.files.copy))?;
+        trueup_os::replace_durably(&self.files.copy, stored)
+            .map_err(cannot("write", &self.files.copy))?;
         self.rewrite(stored)?;
         files::remove_if_present(&self.files.copy)
     }
@@ -27,9 +26,9 @@ impl LocalState {
         let write = || {
             let mut padded = bytes.to_vec();
             padded.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
-            file.write_all_at(&padded, 0)?;
+            trueup_os::write_all_at(file, &padded, 0)?;
             file.set_len(bytes.len() as u64)?;
-            file.sync_data()
+            trueup_os::sync_file(file)
         };
         self.ensure_in_place()?;
         write().map_err(cannot("write", &self.files.state))
@@ -45,7 +44,7 @@ impl LocalState {
     }
 
     pub(crate) fn remove_copies(&self) -> Result<(), Diagnostic> {
-        files::remove_if_present(&files::partial(&self.files.copy))?;
+        files::remove_if_present(&trueup_os::partial_path(&self.files.copy))?;
         files::remove_if_present(&self.files.copy)
     }
 }

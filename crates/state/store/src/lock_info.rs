@@ -1,7 +1,5 @@
 //! Who holds a lock, in OpenTofu's form.
 
-use std::ffi::CStr;
-
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 
@@ -28,7 +26,7 @@ impl LockInfo {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
             info: format!("trueup, process {}", std::process::id()),
-            who: format!("{}@{}", user_name(), host_name()),
+            who: format!("{}@{}", trueup_os::user_name(), trueup_os::host_name()),
             version: LANGUAGE_LEVEL.into(),
             created: jiff::Timestamp::now().to_string(),
             path: path.into(),
@@ -71,25 +69,6 @@ fn age(seconds: i64) -> String {
         (0, _, _) => format!("{hours}h {}m", minutes % 60),
         _ => format!("{days}d {}h", hours % 24),
     }
-}
-
-/// A container often has no `USER`, and may have no name for its user either.
-fn user_name() -> String {
-    let named = ["USER", "LOGNAME"].into_iter().flat_map(std::env::var).find(|it| !it.is_empty());
-    named.unwrap_or_else(|| {
-        // SAFETY: the call takes no argument and cannot fail.
-        let id = unsafe { libc::getuid() }.to_string();
-        let users = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
-        let entry = users.lines().find(|line| line.split(':').nth(2) == Some(&id));
-        entry.and_then(|line| line.split(':').next()).map_or(id, Into::into)
-    })
-}
-
-fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the buffer is longer than the length given. On failure it stays an empty string.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub(crate) fn lock_error(detail: String) -> Diagnostic {

@@ -87,7 +87,7 @@ impl StoreOptions {
     ) -> Result<Option<PathBuf>, Diagnostic> {
         match &self.backup {
             Backup::Beside => Ok(target.path().map(|path| files::suffixed(path, ".backup"))),
-            Backup::At(path) if path.is_dir() || !files::folder(path).is_dir() => {
+            Backup::At(path) if path.is_dir() || !trueup_os::parent_folder(path).is_dir() => {
                 let detail =
                     format!("{} is a folder, or lies in one that is missing.", path.display());
                 Err(Diagnostic::error("Invalid backup path", detail).hint("Name a file to write."))

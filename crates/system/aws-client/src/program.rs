@@ -12,9 +12,9 @@ use serde_json::Value;
 pub(crate) async fn run(line: &str) -> Result<Credentials, String> {
     let mut command = Command::new("sh");
     command.args(["-c", line]).stdout(Stdio::piped());
-    trueup_http::end_with_parent(&mut command);
-    let child = tokio::process::Command::from(command).kill_on_drop(true).spawn();
-    let output = child.map_err(|it| it.to_string())?.wait_with_output().await;
+    let spawned = trueup_os::spawn(command, trueup_os::ChildKind::InteractiveTool);
+    let (child, _watchdog) = spawned.map_err(|it| it.to_string())?;
+    let output = child.wait_with_output().await;
     match output.map_err(|it| it.to_string())? {
         output if output.status.success() => parse(&output.stdout).ok_or_else(|| {
             "its output is not JSON of version 1 with AccessKeyId and SecretAccessKey".into()

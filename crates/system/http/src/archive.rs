@@ -2,11 +2,8 @@
 //!
 //! A link becomes a plain file, as in OpenTofu, so that no later entry can be written through it.
 
-use std::ffi::OsStr;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -93,7 +90,9 @@ impl Target<'_> {
         let mut command = Command::new(program);
         command.arg("-dc").stdin(file.try_clone()?).stdout(Stdio::piped()).stderr(Stdio::null());
         let missing = |error| io::Error::other(format!("it needs the program {program}: {error}"));
-        let mut child = command.spawn().map_err(missing)?;
+        let (mut child, _watchdog) =
+            trueup_os::spawn_blocking(command, trueup_os::ChildKind::InteractiveTool)
+                .map_err(missing)?;
         let taken = child.stdout.take().map_or(Ok(()), |output| self.take_tar(output));
         match (taken, child.wait()?.success()) {
             (Ok(()), false) => Err(io::Error::other(format!("{program} cannot read it"))),
@@ -102,7 +101,7 @@ impl Target<'_> {
     }
 
     fn place(&self, name: &[u8]) -> io::Result<PathBuf> {
-        let path = Path::new(OsStr::from_bytes(name));
+        let path = trueup_os::path_from_bytes(name);
         match path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir)) {
             true => Ok(self.folder.join(path)),
             false => {
@@ -113,9 +112,7 @@ impl Target<'_> {
 
     fn write(&mut self, path: &Path, mode: u32, content: impl Read) -> io::Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let mut options = OpenOptions::new();
-        let mut file =
-            options.write(true).create_new(true).mode(mode & 0o777 | 0o600).open(path)?;
+        let mut file = trueup_os::create_with_mode(path, mode & 0o777 | 0o600)?;
         self.room -= io::copy(&mut content.take(self.room), &mut file)?;
         match self.room {
             0 => Err(io::Error::other("it unpacks to more than 16 GiB")),

@@ -1,7 +1,7 @@
 //! Where a host's secret comes from.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -61,8 +61,8 @@ impl Helper {
             Error::new(format!("the credentials helper {} failed: {why}", self.program.display()))
         };
         let mut command = Command::new(&self.program);
-        command.args(&self.arguments).args(["get", host]).stdin(Stdio::null());
-        let output = command.output().map_err(|error| failed(&error.to_string()))?;
+        command.args(&self.arguments).args(["get", host]);
+        let output = trueup_os::output(command).map_err(|error| failed(&error.to_string()))?;
         if !output.status.success() {
             return Err(failed(String::from_utf8_lossy(&output.stderr).trim()));
         }

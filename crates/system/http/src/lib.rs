@@ -5,7 +5,6 @@
 //! makes single requests of any kind. This crate knows neither providers, modules nor states.
 
 pub mod archive;
-mod child;
 mod client;
 mod credentials;
 mod discovery;
@@ -20,7 +19,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-pub use child::end_with_parent;
 pub use client::{Client, Document, MAX_REDIRECTS, Transfer, Watcher};
 pub use credentials::basic;
 pub use discovery::Service;

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{Constraints, ModulePath, Version};
-use trueup_os::Draft;
+use trueup_os::StagedFile;
 
 use crate::Config;
 use crate::files::join;
@@ -75,8 +75,9 @@ impl Installed {
     pub(crate) fn write(&self, data_dir: &Path) -> Result<(), Diagnostic> {
         let path = data_dir.join(MANIFEST);
         let manifest = Manifest { modules: Some(self.0.values().cloned().collect()) };
-        let write =
-            || Draft::beside(&path, 0o666)?.fill(&serde_json::to_vec(&manifest)?[..])?.commit();
+        let write = || {
+            StagedFile::beside(&path, 0o666)?.fill(&serde_json::to_vec(&manifest)?[..])?.commit()
+        };
         write().map_err(|error: io::Error| {
             let detail = format!("{}: {error}.", path.display());
             Diagnostic::error("Failed to update the module manifest", detail)

@@ -1,10 +1,10 @@
 //! Packages on the disk.
 
-use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
 
 use trueup_http::Error;
+use trueup_os::symlink;
 
 /// Links stay links.
 pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {

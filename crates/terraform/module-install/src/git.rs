@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::NamedTempFile;
@@ -83,7 +83,7 @@ impl Git {
         words: impl IntoIterator<Item = &'a str>,
     ) -> Result<(), Error> {
         let mut command = Command::new("git");
-        command.args([verb, "--quiet"]).args(words).current_dir(dir).stdin(Stdio::null());
+        command.args([verb, "--quiet"]).args(words).current_dir(dir);
         for name in OF_ANOTHER_REPOSITORY {
             command.env_remove(name);
         }
@@ -95,9 +95,8 @@ impl Git {
             command.env("GIT_SSH_COMMAND", format!("{ssh} -i \"$TRUEUP_SSH_KEY\""));
             command.env("TRUEUP_SSH_KEY", key.path());
         }
-        trueup_http::end_with_parent(&mut command);
-        let output =
-            command.output().map_err(|it| Error::new(format!("git cannot be run: {it}")))?;
+        let output = trueup_os::output(command)
+            .map_err(|it| Error::new(format!("git cannot be run: {it}")))?;
         if output.status.success() {
             return Ok(());
         }

@@ -19,7 +19,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_http::archive::Format;
 use trueup_http::{Client, Error, Transfer, Url};
 use trueup_model::Version;
-use trueup_os::Staging;
+use trueup_os::StagedFolder;
 
 const FAILED: &str = "Failed to download module";
 /// How often one address may point to another.
@@ -83,7 +83,7 @@ impl ModuleInstaller {
 
     /// Returns the module's place in the package.
     fn install(&mut self, wanted: &Wanted, version: &Option<Version>) -> Result<String, Error> {
-        let staging = Staging::beside(wanted.folder)?;
+        let staging = StagedFolder::beside(wanted.folder)?;
         let identity = (wanted.source.package.clone(), version.clone());
         let inner = match (self.fetched.get(&identity), version) {
             (Some((earlier, inner)), _) => {
@@ -132,7 +132,7 @@ impl ModuleInstaller {
                 } else {
                     let next = web::referral(&self.client, &address, &self.watcher(key))?;
                     // Of a package that a page names, OpenTofu keeps only the subdirectory.
-                    let whole = Staging::beside(target)?;
+                    let whole = StagedFolder::beside(target)?;
                     self.bring(key, &next, &whole.path(), referrals + 1)?;
                     let part = folder::find(&whole.path(), &next.subdirectory)?;
                     std::fs::rename(whole.path().join(part).components().as_path(), target)?;
@@ -153,7 +153,7 @@ fn bring_local(url: &str, source: &Remote, target: &Path) -> Result<(), Error> {
     match format_of(url, source)? {
         Some(format) => format.unpack(&File::open(path)?, target).map_err(unreadable),
         None if Path::new(path).is_dir() => {
-            Ok(std::os::unix::fs::symlink(std::path::absolute(path)?, target)?)
+            Ok(trueup_os::symlink(std::path::absolute(path)?, target)?)
         }
         None => Err(Error::new("there is no such directory")),
     }

@@ -161,7 +161,8 @@ impl Copied {
             let Some(path) = source.backend.location.path() else { continue };
             let _held = source.hold(context, Backup::Off).await?;
             let backup = path.with_added_extension("backup");
-            let kept = fs::copy(path, &backup).and_then(|_| fs::File::open(&backup)?.sync_all());
+            let kept = fs::copy(path, &backup)
+                .and_then(|_| trueup_os::sync_file(&fs::File::open(&backup)?));
             kept.map_err(cannot("write", &backup))?;
             fs::write(path, "").map_err(cannot("empty", path))?;
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
-use trueup_os::Draft;
+use trueup_os::StagedFile;
 
 use super::declared::Block;
 use super::settings::Settings;
@@ -55,7 +55,7 @@ impl Record {
         let path = Self::path(data_dir);
         let write = || -> io::Result<()> {
             let text = serde_json::to_string_pretty(&RecordFile { version: VERSION, backend })?;
-            Draft::beside(&path, 0o600)?.fill((text + "\n").as_bytes())?.commit()
+            StagedFile::beside(&path, 0o600)?.fill((text + "\n").as_bytes())?.commit()
         };
         write().map_err(cannot("write", &path))
     }

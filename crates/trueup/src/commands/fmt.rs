@@ -1,12 +1,11 @@
 use std::fs::{self, File};
 use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::MAX_FILE_BYTES;
-use trueup_os::Draft;
+use trueup_os::StagedFile;
 
 use crate::args::{Command, Flag};
 use crate::context::{Context, Exit, Outcome, cannot};
@@ -161,11 +160,8 @@ fn shown(path: &Path) -> PathBuf {
 /// Replaces the file in one step, so that a full disk cannot leave it empty. Where a new file
 /// could not stand in for the old one, it is written in place.
 fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path)?;
-    let alike =
-        |new: fs::Metadata| (new.uid(), new.gid(), 1) == (old.uid(), old.gid(), old.nlink());
-    match Draft::like(path) {
-        Ok(draft) if draft.file().metadata().is_ok_and(alike) => draft.fill(content)?.commit(),
+    match StagedFile::like(path) {
+        Ok(draft) if draft.keeps_owner_and_links() => draft.fill(content)?.commit(),
         Err(error) if !matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem) => Err(error),
         _ => fs::write(path, content),
     }

@@ -51,7 +51,7 @@ fn copy_folder(from: &Path, to: &Path, own: &Path) -> io::Result<()> {
     for name in names_in(from)? {
         let (source, target) = (from.join(&name), to.join(&name));
         if source.is_symlink() {
-            std::os::unix::fs::symlink(fs::read_link(&source)?, target)?;
+            trueup_os::symlink(fs::read_link(&source)?, target)?;
         } else if !source.is_dir() {
             fs::copy(&source, target)?;
         } else if source.canonicalize()? != own {

@@ -1,9 +1,7 @@
 //! The states of one test file, which reach the disk only if something could not be destroyed.
 
 use std::cell::RefCell;
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -129,11 +127,12 @@ fn save(state: State) -> Result<String, Diagnostic> {
 fn write_new(stem: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
     let (mut path, mut number) = (format!("{stem}.tfstate"), 1);
     loop {
-        match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+        match trueup_os::private_file().create_new(true).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
             file => {
-                let written =
-                    file.and_then(|mut it| it.write_all(bytes).and_then(|()| it.sync_all()));
+                let written = file.and_then(|mut it| {
+                    it.write_all(bytes).and_then(|()| trueup_os::sync_file(&it))
+                });
                 written.map_err(cannot("write", &path))?;
                 return Ok(path);
             }

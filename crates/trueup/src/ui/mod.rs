@@ -47,8 +47,8 @@ impl Ui {
     pub(crate) fn new() -> Self {
         Self {
             sources: Sources::default(),
-            out: Stream::new(io::stdout()),
-            err: Stream::new(io::stderr()),
+            out: Stream::new(trueup_os::unbuffered(io::stdout())),
+            err: Stream::new(trueup_os::unbuffered(io::stderr())),
             style: Cell::default(),
             warnings: RefCell::default(),
         }

@@ -26,7 +26,7 @@ impl Ui {
         signals: &Signals,
     ) -> Result<Option<String>, Diagnostic> {
         let _listening = signals.listen();
-        let _hidden = question.is_secret.then(HiddenTyping::begin);
+        let _hidden = question.is_secret.then(trueup_os::HiddenInput::begin);
         let about: String = trueup_report::printable(question.description)
             .lines()
             .map(|line| format!("  {line}\n"))
@@ -53,32 +53,4 @@ impl Ui {
         line.map(|line| line.map(|text| text.trim_start_matches('\u{feff}').into()))
             .map_err(|error| Diagnostic::error("Cannot read the answer", format!("{error}.")))
     }
-}
-
-/// Holds the terminal's settings from before its echo was turned off.
-struct HiddenTyping(libc::termios);
-
-impl HiddenTyping {
-    fn begin() -> Option<Self> {
-        // SAFETY: `termios` holds only integers, and `tcgetattr` fills in one.
-        let (status, before) = unsafe {
-            let mut before: libc::termios = std::mem::zeroed();
-            (libc::tcgetattr(libc::STDIN_FILENO, &raw mut before), before)
-        };
-        (status == 0).then(|| {
-            set_terminal(&libc::termios { c_lflag: before.c_lflag & !libc::ECHO, ..before });
-            Self(before)
-        })
-    }
-}
-
-impl Drop for HiddenTyping {
-    fn drop(&mut self) {
-        set_terminal(&self.0);
-    }
-}
-
-fn set_terminal(settings: &libc::termios) {
-    // SAFETY: the call only reads `settings`.
-    unsafe { libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, settings) };
 }

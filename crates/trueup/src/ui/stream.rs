@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
 pub(super) struct Stream {
@@ -15,10 +14,10 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(standard: impl AsFd + IsTerminal) -> Self {
+    pub(super) fn new(file: Option<File>) -> Self {
         Self {
-            is_terminal: standard.is_terminal(),
-            file: standard.as_fd().try_clone_to_owned().ok().map(File::from).into(),
+            is_terminal: file.as_ref().is_some_and(File::is_terminal),
+            file: file.into(),
             failure: Cell::default(),
             footer: RefCell::default(),
         }
@@ -42,11 +41,7 @@ impl Stream {
     }
 
     pub(super) fn rows(&self) -> Option<usize> {
-        let descriptor = self.file.borrow().as_ref()?.as_raw_fd();
-        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-        // SAFETY: this request fills in one `winsize`, and leaves it as it is if it fails.
-        unsafe { libc::ioctl(descriptor, libc::TIOCGWINSZ, &raw mut size) };
-        (size.ws_row > 0).then_some(size.ws_row.into())
+        trueup_os::terminal_rows(self.file.borrow().as_ref()?)
     }
 
     pub(super) fn take_failure(&self) -> Option<io::Error> {

@@ -1,4 +1,4 @@
-//! The task that owns a child process and announces what becomes of it.
+//! The task that owns a provider's process and publishes its state: serving, or ended and why.
 
 use std::io;
 use std::process::ExitStatus;
@@ -20,34 +20,35 @@ use crate::fault;
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 const LONGEST_HANDSHAKE: u64 = 16 << 10;
 
-/// Holds `closing` until the child is reaped, which is what a shutdown waits for.
+/// Runs one provider process from start to end. A shutdown waits until every receiver of `closing`
+/// is dropped, so this function keeps its receiver until the process has been reaped.
 pub(super) async fn supervise(
     launcher: Arc<Launcher>,
     publish: watch::Sender<State>,
     mut closing: watch::Receiver<bool>,
 ) {
     let reason = if *closing.borrow() {
-        dismissed(&launcher)
+        shut_down(&launcher)
     } else {
-        let dismissal = async {
+        let shutdown = async {
             tokio::select! {
                 _ = closing.wait_for(|&closing| closing) => {}
                 () = publish.closed() => {}
             }
         };
-        run(&launcher, &publish, dismissal).await
+        run(&launcher, &publish, shutdown).await
     };
     publish.send_replace(State::Ended(reason));
 }
 
-/// Returns why the process is no more.
+/// Returns the error that calls get once the process has ended.
 async fn run(
     launcher: &Arc<Launcher>,
     publish: &watch::Sender<State>,
-    dismissal: impl Future<Output = ()>,
+    shutdown: impl Future<Output = ()>,
 ) -> Diagnostic {
-    let mut dismissal = std::pin::pin!(dismissal);
-    let Spawned { mut child, stdout, stderr, socket_dir, tether: _tether } =
+    let mut shutdown = std::pin::pin!(shutdown);
+    let Spawned { mut child, stdout, stderr, socket_dir, watchdog: _watchdog } =
         match spawn::spawn(launcher).await {
             Ok(spawned) => spawned,
             Err(error) => return not_started(launcher, &format!("could not be run: {error}"), ""),
@@ -55,78 +56,77 @@ async fn run(
     let stderr = Stderr::follow(stderr, launcher.clone());
     let started = tokio::select! {
         started = start(launcher, &mut child, stdout) => started,
-        () = &mut dismissal => {
+        () = &mut shutdown => {
             _ = child.kill().await;
-            return dismissed(launcher);
+            return shut_down(launcher);
         }
     };
-    // The connection outlasts the socket's name. So nobody else can connect, and nothing is left
-    // behind however trueup ends.
+    // An open connection does not need the socket's file. Removing it at once means that nobody
+    // else can connect, and that nothing is left behind even if trueup is killed.
     drop(socket_dir);
     let connection = match started {
         Ok(connection) => connection,
-        Err(predicate) => {
+        Err(problem) => {
             _ = child.kill().await;
-            return not_started(launcher, &predicate, &stderr.finish().await.last_words());
+            return not_started(launcher, &problem, &stderr.finish().await.last_words());
         }
     };
     tokio::spawn(connection.clone().drain_printed(output::Lines::logged(launcher.clone())));
     publish.send_replace(State::Serving(connection.clone()));
     tokio::select! {
-        // Other lines are left out, since a configured provider may have logged secrets.
+        // Only a panic is quoted, since a configured provider may have logged secrets.
         status = child.wait() => crashed(launcher, status, &stderr.finish().await.panic()),
-        () = dismissal => {
+        () = shutdown => {
             tokio::spawn(connection.ask_to_exit());
             if timeout(TIME_TO_EXIT, child.wait()).await.is_err() {
                 _ = child.kill().await;
             }
-            dismissed(launcher)
+            shut_down(launcher)
         }
     }
 }
 
-/// An error says what the provider did instead.
+/// Reads the handshake and connects. An error completes the sentence "The provider ...".
 async fn start(
     launcher: &Arc<Launcher>,
     child: &mut Child,
     stdout: ChildStdout,
 ) -> Result<Connection, String> {
     let limit = launcher.options.start_timeout;
-    let greet = async {
+    let connect = async {
         let (mut stdout, mut line) = (BufReader::new(stdout), Vec::new());
         let mut first = (&mut stdout).take(LONGEST_HANDSHAKE);
         tokio::select! {
             biased;
             Ok(1..) = first.read_until(b'\n', &mut line) => {}
-            status = child.wait() => return Err(format!("ended as it started ({})", how(status))),
+            status = child.wait() => return Err(format!("ended as it started ({})", describe_exit(status))),
         }
         tokio::spawn(output::drain(stdout, output::Lines::logged(launcher.clone())));
         Connection::open(Handshake::parse(String::from_utf8_lossy(&line).trim())?).await
     };
-    timeout(limit, greet).await.unwrap_or_else(|_| Err(format!("did not start within {limit:?}")))
+    timeout(limit, connect).await.unwrap_or_else(|_| Err(format!("did not start within {limit:?}")))
 }
 
-fn not_started(launcher: &Launcher, predicate: &str, stderr: &str) -> Diagnostic {
+fn not_started(launcher: &Launcher, problem: &str, stderr: &str) -> Diagnostic {
     let file = launcher.binary.path.display();
-    let predicate = format!("{predicate}. Its file is {file}.{}", quoted(stderr));
-    fault::failed_to_start(&launcher.source, predicate)
+    let problem = format!("{problem}. Its file is {file}.{}", quoted(stderr));
+    fault::failed_to_start(&launcher.source, problem)
 }
 
 fn crashed(launcher: &Launcher, status: io::Result<ExitStatus>, panic: &str) -> Diagnostic {
-    use std::os::unix::process::ExitStatusExt;
-    let killed = status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGKILL));
+    let killed = status.as_ref().is_ok_and(|status| trueup_os::was_killed(*status));
     let hint = "Something killed it. If the system ran out of memory, try a lower -parallelism.";
-    let predicate = format!("ended unexpectedly ({}).{}", how(status), quoted(panic));
-    fault::blame(&launcher.source, "Provider crashed", predicate)
+    let problem = format!("ended unexpectedly ({}).{}", describe_exit(status), quoted(panic));
+    fault::blame(&launcher.source, "Provider crashed", problem)
         .maybe_hint(killed.then(|| hint.into()))
 }
 
-fn dismissed(launcher: &Launcher) -> Diagnostic {
+fn shut_down(launcher: &Launcher) -> Diagnostic {
     let detail = format!("The provider {} was shut down by trueup.", launcher.source.short());
     Diagnostic::error("Provider stopped", detail)
 }
 
-fn how(status: io::Result<ExitStatus>) -> String {
+fn describe_exit(status: io::Result<ExitStatus>) -> String {
     status.map_or_else(|error| error.to_string(), |status| status.to_string())
 }
 

@@ -7,7 +7,6 @@ mod decode;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -145,7 +144,7 @@ impl Packed {
             Self::File { length, .. } if end > *length => None,
             Self::File { file, .. } => {
                 let mut bytes = vec![0; count as usize];
-                file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+                trueup_os::read_exact_at(file, &mut bytes, offset).ok().map(|()| bytes)
             }
         }
     }

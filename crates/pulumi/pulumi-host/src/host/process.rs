@@ -1,4 +1,5 @@
-//! A child and all that it starts, none of which outlives it or trueup.
+//! Runs a Pulumi program or a build tool, and reads its output line by line. Every process that it
+//! starts is killed when it exits, or when trueup ends.
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
@@ -7,15 +8,16 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
+use trueup_os::{ChildKind, Watchdog};
 
-/// How long to wait for the last of the output, if something that escaped still holds a pipe.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long to wait for more output after the exit. A daemon that left the process group may keep
+/// the pipes open for ever.
+const OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(crate) struct Process {
     child: Child,
-    /// Leads the process group, and kills it when its input closes, as it does if trueup dies.
-    _warden: Child,
-    group: i32,
+    /// Dropping it kills the process group.
+    watchdog: Option<Watchdog>,
     lines: mpsc::UnboundedReceiver<Heard>,
     exit: Option<Option<ExitStatus>>,
 }
@@ -23,26 +25,18 @@ pub(crate) struct Process {
 pub(crate) enum Heard {
     Output(String),
     Error(String),
-    /// It comes after all the lines.
+    /// Reported after the last line of output.
     Exit(Option<ExitStatus>),
 }
 
 impl Process {
     pub(super) fn start(mut command: Command) -> io::Result<Self> {
-        let mut warden = Command::new("/bin/sh");
-        warden.args(["-c", "read -r _; kill -9 0"]).process_group(0).stdin(Stdio::piped());
-        let warden = warden.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let group = warden.id().ok_or(io::ErrorKind::NotFound)? as i32;
-        command
-            .process_group(group)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut child = command.spawn()?;
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, watchdog) = trueup_os::spawn(command, ChildKind::Detached)?;
         let (sender, lines) = mpsc::unbounded_channel();
         tokio::spawn(relay(child.stdout.take(), Heard::Output, sender.clone()));
         tokio::spawn(relay(child.stderr.take(), Heard::Error, sender));
-        Ok(Self { child, _warden: warden, group, lines, exit: None })
+        Ok(Self { child, watchdog: Some(watchdog), lines, exit: None })
     }
 
     pub(crate) async fn next(&mut self) -> Heard {
@@ -52,13 +46,13 @@ impl Process {
                 Some(line) = self.lines.recv() => return line,
                 status = self.child.wait() => self.exit = Some(status.ok()),
             }
-            self.kill();
+            self.watchdog = None;
         }
-        let line = tokio::time::timeout(LAST_WORDS, self.lines.recv()).await;
+        let line = tokio::time::timeout(OUTPUT_TIMEOUT, self.lines.recv()).await;
         line.ok().flatten().unwrap_or(Heard::Exit(self.exit.flatten()))
     }
 
-    /// Whether it succeeded, with its output and its errors.
+    /// Returns whether the process succeeded, its standard output and its standard error.
     pub(super) async fn run_to_end(mut self) -> (bool, String, String) {
         let (mut output, mut errors) = (String::new(), String::new());
         loop {
@@ -74,23 +68,6 @@ impl Process {
 
     pub(crate) fn id(&self) -> Option<u32> {
         self.child.id()
-    }
-
-    pub(crate) fn kill(&self) {
-        // SAFETY: no memory is involved. The warden is not reaped yet, so the id is still its own.
-        unsafe { libc::killpg(self.group, libc::SIGKILL) };
-    }
-
-    /// Whether a process is computing or waiting for a core, as far as the system tells.
-    pub(crate) fn is_busy(id: u32) -> bool {
-        let status = std::fs::read_to_string(format!("/proc/{id}/stat")).unwrap_or_default();
-        status.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['R', 'D']))
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.kill();
     }
 }
 

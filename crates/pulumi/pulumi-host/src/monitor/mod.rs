@@ -27,7 +27,7 @@ use trueup_model::{Desired, Halted, InstanceAddress, Outcome, Output, Planned};
 use trueup_pulumi_mapping::{Name, Properties};
 
 use crate::context::Context;
-use crate::host::{Heard, Host, Launch, Process};
+use crate::host::{Heard, Host, Launch};
 use crate::wire::Server;
 pub(crate) use bystanders::Bystanders;
 pub(crate) use declaration::Declaration;
@@ -210,7 +210,7 @@ impl Monitor {
             sleep_until(self.last_heard.get() + QUIET).await;
             let quiet = self.last_heard.get().elapsed();
             let is_busy =
-                quiet < BUSY_ALLOWANCE && self.process_id.get().is_some_and(Process::is_busy);
+                quiet < BUSY_ALLOWANCE && self.process_id.get().is_some_and(trueup_os::is_busy);
             if quiet >= QUIET && self.lookups.get() == 0 && !is_busy {
                 return;
             }

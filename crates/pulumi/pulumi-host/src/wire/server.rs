@@ -1,9 +1,6 @@
 //! Unary gRPC on a socket that only this user can reach.
 
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use bytes::Bytes;
 use h2::RecvStream;
@@ -17,7 +14,6 @@ use tokio::task::JoinSet;
 
 /// A flag for compression, then the length.
 const FRAME_HEADER: usize = 5;
-const LONGEST_SOCKET_PARENT: usize = 64;
 /// Clients limit the size of the header that carries an error.
 const LONGEST_MESSAGE: usize = 2000;
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
@@ -50,15 +46,7 @@ impl Status {
 
 impl Server {
     pub(crate) fn bind() -> io::Result<Self> {
-        let is_plain =
-            |path: &str| path.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c));
-        let temp = std::path::absolute(std::env::temp_dir())?;
-        let fits =
-            temp.to_str().is_some_and(|it| it.len() <= LONGEST_SOCKET_PARENT && is_plain(it));
-        let parent = if fits && temp.is_dir() { &temp } else { Path::new("/tmp") };
-        let private = Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix("trueup-").permissions(private).tempdir_in(parent)?;
+        let folder = trueup_os::socket_folder()?;
         let listener = UnixListener::bind(folder.path().join("monitor"))?;
         let (sender, calls) = mpsc::unbounded_channel();
         let mut listening = JoinSet::new();

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::fs::{File, Metadata};
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
 use base64::Engine;
@@ -38,7 +37,7 @@ impl Package {
         }
         let file = File::open(path).map_err(obstacle)?;
         let metadata = file.metadata().map_err(obstacle)?;
-        Ok(Self { file, size: metadata.size(), stamp: stamp(&metadata) })
+        Ok(Self { file, size: metadata.len(), stamp: stamp(&metadata) })
     }
 
     pub(crate) fn digest(&self, digest: Digest) -> Result<Sum, Obstacle> {
@@ -85,7 +84,8 @@ fn obstacle(error: io::Error) -> Obstacle {
 
 /// No program can set the time of the last status change, so an equal stamp means an equal file.
 fn stamp(file: &Metadata) -> String {
-    format!("{}-{}-{}.{}", file.size(), file.ino(), file.ctime(), file.ctime_nsec())
+    let (seconds, nanoseconds) = trueup_os::FileVersion::of(file).status_changed;
+    format!("{}-{}-{seconds}.{nanoseconds}", file.len(), trueup_os::FileIdentity::of(file).inode)
 }
 
 pub(crate) struct Sum(Vec<u8>);

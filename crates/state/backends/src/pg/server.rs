@@ -1,7 +1,6 @@
 //! Where the database is, and how to log in to it.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -183,7 +182,7 @@ impl Reader<'_> {
     /// Like libpq, it passes over a file that others may read.
     fn filed_password(&mut self, wanted: [&str; 4]) -> Option<String> {
         let path = self.take("passfile").map(PathBuf::from).or_else(|| self.in_home(".pgpass"))?;
-        let is_private = fs::metadata(&path).ok()?.permissions().mode() & 0o077 == 0;
+        let is_private = trueup_os::is_private(&fs::metadata(&path).ok()?);
         password_in(&fs::read_to_string(path).ok().filter(|_| is_private)?, wanted)
     }
 

@@ -154,7 +154,7 @@ impl RemoteLock {
     fn write_note(&self) -> bool {
         let note = Unreleased { trueup_unreleased_lock: NOTE_VERSION, id: self.id.clone() };
         let written = files::make_folder_of(&self.note)
-            .and_then(|()| files::replace(&self.note, &serde_json::to_vec(&note)?));
+            .and_then(|()| trueup_os::replace_durably(&self.note, &serde_json::to_vec(&note)?));
         written.is_ok()
     }
 

@@ -3,7 +3,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use crate::{Draft, Staging, write_cache};
+use crate::{StagedFile, StagedFolder, write_cache};
 
 fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();
@@ -25,11 +25,11 @@ impl Read for Broken {
 }
 
 #[test]
-fn a_draft_that_fails_halfway_leaves_the_old_file_and_nothing_else() {
+fn a_staged_file_that_fails_halfway_leaves_the_old_file_and_nothing_else() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("main.tf");
     fs::write(&path, "old").unwrap();
-    assert!(Draft::like(&path).unwrap().fill(b"half".chain(Broken)).is_err());
+    assert!(StagedFile::like(&path).unwrap().fill(b"half".chain(Broken)).is_err());
     assert_eq!(fs::read_to_string(&path).unwrap(), "old");
     assert_eq!(names_in(dir.path()), ["main.tf"]);
 }
@@ -41,9 +41,9 @@ fn a_file_of_the_user_keeps_its_mode_and_the_links_to_it() {
     fs::write(&path, "old").unwrap();
     fs::set_permissions(&path, Permissions::from_mode(0o664)).unwrap();
     symlink("main.tf", &link).unwrap();
-    let draft = Draft::like(&link).unwrap().fill(&b"new"[..]).unwrap();
+    let staged = StagedFile::like(&link).unwrap().fill(&b"new"[..]).unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), "old");
-    draft.commit().unwrap();
+    staged.commit().unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), "new");
     assert_eq!((mode_of(&path), link.is_symlink()), (0o664, true));
 }
@@ -61,7 +61,7 @@ fn a_folder_changes_only_on_commit_and_keeps_nothing_old() {
     let dir = tempfile::tempdir().unwrap();
     let target = dir.path().join("package");
     let staged_with = |name| {
-        let staging = Staging::beside(&target).unwrap();
+        let staging = StagedFolder::beside(&target).unwrap();
         fs::create_dir(staging.path()).unwrap();
         fs::write(staging.path().join(name), "").unwrap();
         staging

@@ -1,25 +1,29 @@
+//! Replaces a folder only once its new content is complete.
+
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tempfile::TempDir;
 
-use crate::folder_of;
+use crate::files::parent_folder;
 
-/// Where the next content of a folder waits until it is whole.
-pub struct Staging {
+/// The next content of a folder. It is built in a temporary folder beside the target, which is
+/// removed when this value is dropped.
+pub struct StagedFolder {
     scratch: TempDir,
     target: PathBuf,
 }
 
-impl Staging {
+impl StagedFolder {
     pub fn beside(target: &Path) -> io::Result<Self> {
-        let parent = folder_of(target);
+        let parent = parent_folder(target);
         fs::create_dir_all(parent)?;
         let scratch = tempfile::Builder::new().prefix(".staging").tempdir_in(parent)?;
         Ok(Self { scratch, target: target.into() })
     }
 
-    /// Nothing is there yet, so that it can become a folder or a link.
+    /// Where to put the new content. The path does not exist yet, so it can become a folder or a
+    /// symbolic link.
     pub fn path(&self) -> PathBuf {
         self.scratch.path().join("new")
     }
