@@ -96,7 +96,7 @@ fn notes(change: &Change) -> impl Iterator<Item = String> {
     let notes = [
         change.reason.and_then(|reason| reason_text(reason, change)),
         deposed.map(|_| "left over from a partially-failed replacement of this instance".into()),
-        change.steering.recheck.as_ref().map(|rule| {
+        change.adjustments.recheck.as_ref().map(|rule| {
             format!("decided once its inputs are known, and skipped if they are the same: {rule}")
         }),
         change.moved_from.as_ref().filter(|_| acts).map(|old| format!("moved from {old}")),

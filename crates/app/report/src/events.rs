@@ -97,7 +97,7 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
                 format!("{} complete{took}{}", words(*activity).1?, id_suffix(id)),
             )
         }
-        Event::HandingOver { remaining } => {
+        Event::WaitingBeforeNextRound { remaining } => {
             let wait = duration_text(*remaining);
             return Some(color.bold(format!(
                 "Waiting {wait} for grants to take effect before the next round..."

@@ -86,7 +86,7 @@ fn suppressed_text(suppressed: &[Suppression], color: Color) -> String {
 /// Adds to the `trueup` member of a plan's JSON.
 pub(crate) fn with_findings(members: Members, plan: &Plan) -> Members {
     let rechecked = plan.changes.iter().filter_map(|change| {
-        let rule = change.steering.recheck.as_ref()?;
+        let rule = change.adjustments.recheck.as_ref()?;
         Some(object().text("address", &change.address.instance).text("rule", rule))
     });
     members

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use trueup_model::plan::{Cause, OrderedStep, Plan, Step};
+use trueup_model::plan::{EdgeCause, OrderedStep, Plan, Step};
 
 use crate::escape::one_line;
 use crate::order_text::step_text;
@@ -82,8 +82,8 @@ impl Drawing {
         for (to, node) in plan.graph.iter().enumerate().filter(|(_, it)| it.operation.is_some()) {
             for edge in &node.after {
                 let arrow = match edge.cause {
-                    Cause::Inferred(at) => Arrow::Inferred(rule(at)),
-                    Cause::Written => Arrow::Written,
+                    EdgeCause::Inferred(at) => Arrow::Inferred(rule(at)),
+                    EdgeCause::Written => Arrow::Written,
                     _ => Arrow::Plain,
                 };
                 let sources = stands_for.get(edge.from).into_iter().flatten();

@@ -1,12 +1,12 @@
 //! The `trueup` member of a plan's JSON: how rules made the order differ from OpenTofu's.
 
-use trueup_model::plan::{Cut, Dropped, Inferred, Order, OrderedStep, Widened};
+use trueup_model::plan::{Cut, Dropped, Inferred, OrderChanges, OrderedStep, Widened};
 
 use crate::json::{Members, array, object, string};
 
 const FORMAT_VERSION: &str = "1.0";
 
-pub(crate) fn order_json(order: &Order) -> Members {
+pub(crate) fn order_json(order: &OrderChanges) -> Members {
     let created_first = (order.created_first.iter())
         .map(|(address, rule)| object().text("address", address).text("rule", rule));
     let members = object()
@@ -36,7 +36,7 @@ fn cut(cut: &Cut) -> Members {
         .raw("has_more", cut.has_more)
 }
 
-fn dropped(dropped: &Dropped, order: &Order) -> Members {
+fn dropped(dropped: &Dropped, order: &OrderChanges) -> Members {
     object()
         .raw("inferred", dropped.inferred)
         .maybe("rule", order.inferred.get(dropped.inferred).map(|it| string(&it.rule)))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use trueup_diagnostic::counted;
-use trueup_model::plan::{Cut, Dropped, Inferred, Order, OrderedStep, Step, Widened};
+use trueup_model::plan::{Cut, Dropped, Inferred, OrderChanges, OrderedStep, Step, Widened};
 use trueup_model::rules::Purpose;
 
 use crate::escape::one_line;
@@ -18,7 +18,7 @@ const MOST_ENTRIES: usize = 6;
 const MOST_ADDRESSES: usize = 5;
 
 /// Nothing if no rule had a say.
-pub(crate) fn order_text(order: &Order, color: Color) -> String {
+pub(crate) fn order_text(order: &OrderChanges, color: Color) -> String {
     if order.inferred.is_empty() && order.created_first.is_empty() {
         return String::new();
     }
@@ -139,7 +139,7 @@ impl Section {
         self.not_waiting(&cut.reader, targets.collect(), cut.has_more);
     }
 
-    fn dropped(&mut self, dropped: &Dropped, order: &Order) {
+    fn dropped(&mut self, dropped: &Dropped, order: &OrderChanges) {
         let rule =
             order.inferred.get(dropped.inferred).map(|it| format!(" ({})", one_line(&it.rule)));
         let rule = rule.unwrap_or_default();

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use trueup_model::plan::{Change, Plan};
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{
-    Action, Halted, Inspection, InstanceAddress, Mode, Moment, Progress, Results, Violation,
+    Action, ApplyResults, CheckStage, Halted, Inspection, InstanceAddress, InstanceStatus, Mode,
+    Violation,
 };
 use trueup_value::{Path, Str, Value};
 
@@ -25,7 +26,8 @@ pub(crate) fn inspect_plan(
     let seen = Subjects::among(changes(), phase.session.program);
     let subjects = entries.iter().filter(|it| it.wanted.is_some()).map(|it| seen.of_entry(it));
     // Not all of a later round is foreseen.
-    let moment = Moment::Plan { runs_commands: has_more_rounds || changes().any(runs_commands) };
+    let moment =
+        CheckStage::Plan { runs_commands: has_more_rounds || changes().any(runs_commands) };
     let mut inspection = rules.inspect(&Vec::from_iter(subjects), moment);
     let _ = report(&mut inspection.violations, phase);
     inspection
@@ -70,13 +72,13 @@ impl<'a> FinalChecks<'a> {
 
     /// A saved plan may be applied where the files that it was made with are not.
     pub(crate) fn before_first_change(&self) -> Result<(), Halted> {
-        if self.plan.mode != Mode::Normal || self.phase.session.program.writes_own_files() {
+        if self.plan.mode != Mode::Normal || self.phase.session.program.is_imperative() {
             return Ok(());
         }
         let changes = || self.plan.changes.iter().filter(|change| !change.after.value.is_null());
         let seen = Subjects::among(changes(), self.phase.session.program);
         let subjects: Vec<_> = changes().map(|change| seen.of_change(change)).collect();
-        let moment = Moment::Start { runs_commands: changes().any(runs_commands) };
+        let moment = CheckStage::Start { runs_commands: changes().any(runs_commands) };
         report(&mut self.inspect(&subjects, moment), self.phase)
     }
 
@@ -86,7 +88,7 @@ impl<'a> FinalChecks<'a> {
         change: &Change,
         config: &Value,
         planned: &Value,
-        results: &dyn Results,
+        results: &ApplyResults,
     ) -> Result<(), Halted> {
         let mut violations = self.of_call(change, config, planned, results);
         // The warnings come with the create.
@@ -101,7 +103,7 @@ impl<'a> FinalChecks<'a> {
         change: &Change,
         config: &Value,
         planned: &Value,
-        results: &dyn Results,
+        results: &ApplyResults,
     ) -> Result<(), Halted> {
         let mut violations = self.of_call(change, config, planned, results);
         let must_go_on = change.action == Action::DeleteThenCreate
@@ -117,28 +119,28 @@ impl<'a> FinalChecks<'a> {
         change: &Change,
         config: &Value,
         planned: &Value,
-        results: &dyn Results,
+        results: &ApplyResults,
     ) -> Vec<Violation> {
         let companions = self.plan.inspection.companions.get(&change.address.instance);
         let companions = companions.into_iter().flatten().filter_map(|address| {
-            let Progress::Done(value) = results.get(address)? else { return None };
+            let InstanceStatus::Done(value) = results.get(address)? else { return None };
             Some((*self.changes.get(address)?, value))
         });
         let companions: Vec<(&Change, Value)> = companions.collect();
         let changes = companions.iter().map(|(it, _)| *it).chain([change]);
         let seen = Subjects::among(changes, self.phase.session.program);
-        let mut subjects = vec![Subject { planned, config, ..seen.of_change(change) }];
-        subjects.extend(companions.iter().map(|(change, value)| Subject {
+        let mut subjects = vec![RuleSubject { planned, config, ..seen.of_change(change) }];
+        subjects.extend(companions.iter().map(|(change, value)| RuleSubject {
             action: Action::NoOp,
             prior: value,
             planned: value,
             config: value,
             ..seen.of_change(change)
         }));
-        self.inspect(&subjects, Moment::Call)
+        self.inspect(&subjects, CheckStage::Call)
     }
 
-    fn inspect(&self, subjects: &[Subject<'_>], moment: Moment) -> Vec<Violation> {
+    fn inspect(&self, subjects: &[RuleSubject<'_>], moment: CheckStage) -> Vec<Violation> {
         let Some(rules) = self.phase.session.rules else { return Vec::new() };
         let mut violations = rules.inspect(subjects, moment).violations;
         violations

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use trueup_model::Action;
-use trueup_model::plan::{Cause, Edge, Operation, Plan, Step};
+use trueup_model::plan::{Edge, EdgeCause, Operation, Plan, Step};
 use trueup_model::rules::Purpose;
 
 /// The nodes that make again what was deleted first, and all that those need. A replacement that is
@@ -17,7 +17,7 @@ pub(crate) fn restoring(plan: &Plan) -> HashSet<usize> {
                 it.step == Step::Create
                     && plan.changes[it.change].action == Action::DeleteThenCreate
             };
-            edge.cause == Cause::Replacement
+            edge.cause == EdgeCause::Replacement
                 && plan.graph[node].operation.is_some_and(is_second_half)
         }
     };

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use trueup_model::plan::Change;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, InstanceAddress, Program, ProviderAddress};
 use trueup_value::Value;
 
@@ -16,8 +16,8 @@ pub(crate) fn of_value<'s>(
     action: Action,
     prior: &'s Value,
     planned: &'s Value,
-) -> Subject<'s> {
-    Subject {
+) -> RuleSubject<'s> {
+    RuleSubject {
         address,
         provider,
         settings: None,
@@ -29,7 +29,7 @@ pub(crate) fn of_value<'s>(
     }
 }
 
-pub(crate) fn without_settings(change: &Change) -> Subject<'_> {
+pub(crate) fn without_settings(change: &Change) -> RuleSubject<'_> {
     let Change { address, provider, action, before, after, .. } = change;
     of_value(&address.instance, provider, *action, &before.value, &after.value)
 }
@@ -44,15 +44,15 @@ impl<'a> Subjects<'a> {
         Self(providers.into_iter().map(|it| (it, program.settings(it))).collect())
     }
 
-    pub(crate) fn of_change<'s>(&'s self, change: &'s Change) -> Subject<'s> {
-        Subject { settings: self.0[&change.provider].as_ref(), ..without_settings(change) }
+    pub(crate) fn of_change<'s>(&'s self, change: &'s Change) -> RuleSubject<'s> {
+        RuleSubject { settings: self.0[&change.provider].as_ref(), ..without_settings(change) }
     }
 
     /// While planning, an instance that is wanted also has its origin and its configuration.
-    pub(crate) fn of_entry<'s>(&'s self, entry: &'s Entry) -> Subject<'s> {
+    pub(crate) fn of_entry<'s>(&'s self, entry: &'s Entry) -> RuleSubject<'s> {
         let subject = self.of_change(&entry.decision.change);
         match &entry.wanted {
-            Some(it) => Subject {
+            Some(it) => RuleSubject {
                 origin: Some(it.origin),
                 planned: &it.seen,
                 config: &it.config,

@@ -13,7 +13,7 @@ const MARK_NAME: &str = "continued";
 
 /// The blocks' lists, to be followed in either direction.
 #[derive(Default)]
-pub struct Ancestry {
+pub struct DependencyIndex {
     numbers: HashMap<BlockAddress, usize>,
     nodes: Vec<Node>,
 }
@@ -25,7 +25,7 @@ struct Node {
     dependents: Vec<usize>,
 }
 
-impl Ancestry {
+impl DependencyIndex {
     /// It names no object, and OpenTofu passes over such an entry.
     pub fn mark() -> BlockAddress {
         let (type_name, name) = (MARK_TYPE.into(), MARK_NAME.into());

@@ -35,7 +35,7 @@ pub struct Fingerprint {
 
 /// An object that exists and will stay, with what its provider plans for it.
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
+pub struct ExistingObject<'a> {
     pub address: &'a InstanceAddress,
     pub prior: &'a Value,
     /// The object as the state had it, if the refresh found it changed.
@@ -61,7 +61,7 @@ pub enum DriftMode {
 
 /// Whether the user asked for a repair of an object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Demand {
+pub enum RepairRequest {
     #[default]
     None,
     IfDrifted,
@@ -184,7 +184,7 @@ pub struct Unobserved {
 
 /// What a review needs to know of a subject, besides its values.
 #[derive(Clone, Copy)]
-pub struct Background<'a> {
+pub struct ReviewContext<'a> {
     pub ignored: &'a Ignored,
     pub baseline: Option<&'a Baseline>,
 }

@@ -39,7 +39,7 @@ pub enum Event {
         reason: String,
     },
     /// The next round is held back until this round's grants have had time to take effect.
-    HandingOver {
+    WaitingBeforeNextRound {
         remaining: Duration,
     },
     /// The provider is being asked for an object that the plan will import.

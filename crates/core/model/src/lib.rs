@@ -10,13 +10,16 @@ mod ancestry;
 mod assumption;
 pub mod cause;
 mod check;
-mod clue;
+mod desired;
 pub mod drift;
 mod duration;
 mod event;
+pub mod imperative;
+mod json;
 pub mod plan;
 mod program;
 pub mod provider;
+mod recovery_hint;
 mod round;
 pub mod rules;
 mod schema;
@@ -31,17 +34,19 @@ pub use address::{
     ModulePath, ModuleStep, ObjectAddress, ProviderAddress, ProviderSource, Resource, ResourceMode,
     Target, quoted,
 };
-pub use ancestry::Ancestry;
+pub use ancestry::DependencyIndex;
 pub use assumption::{Assumption, UnknownSettings, fill_unknowns};
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
-pub use clue::Clue;
+pub use desired::{Barrier, BarrierEdges, Desired, Ignored, Import, Inputs, Lifecycle};
 pub use duration::parse_duration;
 pub use event::{Activity, Event, Observer, Provisioning};
+pub use program::ProgramOutcome as Outcome;
 pub use program::{
-    Announced, Cue, Desired, Fate, Halted, Ignored, Import, Inputs, Junction, Lifecycle, Outcome,
-    Output, Pace, Planned, Planner, Program, Progress, Removal, Results, Run, Waits,
+    ApplyResults, Halted, InstanceStatus, Output, Planned, Planner, PriorState, Program,
+    ProgramOutcome, ProgramRun, Removal, RemovalAction, SourceLookup,
 };
 pub use provider::{Provider, Providers};
+pub use recovery_hint::RecoveryHint;
 pub use round::{Postponed, Readiness, WaitCause, Waiting};
 pub use rules::Rules;
 pub use schema::{
@@ -50,4 +55,4 @@ pub use schema::{
 };
 pub use trace::Trace;
 pub use version::{Constraints, Version, VersionError};
-pub use violation::{Inspection, Location, Moment, Violation};
+pub use violation::{CheckStage, Inspection, Location, Violation};

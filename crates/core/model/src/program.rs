@@ -1,49 +1,49 @@
 //! How a front end and the engine work together.
 //!
-//! While planning, the front end leads: it announces each instance to a [`Planner`] and gets its
-//! planned value. While applying, the engine leads: it runs the plan's graph, and asks the [`Run`]
-//! for an instance's final inputs when its turn comes.
+//! While planning, the front end leads: its [`Program`] announces each instance to the engine's
+//! [`Planner`] and gets the planned value back. While applying, the engine leads: it runs the plan's
+//! graph, and asks the [`ProgramRun`] for an instance's final inputs just before it needs them.
 
-mod desired;
+mod outcome;
+mod planner;
 mod run;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use trueup_diagnostic::{Diagnostics, Span};
-use trueup_value::{Origins, Path, Str, Value};
+use trueup_value::{Path, Value};
 
-use crate::round::Readiness;
+use crate::cause::{Link, Provenance};
 use crate::{
-    Action, BlockAddress, CheckResult, InstanceAddress, Mode, Provider, ProviderAddress, Reason,
+    Barrier, BlockAddress, InstanceAddress, Location, Mode, Provider, ProviderAddress, Reason,
     UnknownSettings,
 };
-pub use desired::{Desired, Ignored, Import, Inputs, Lifecycle};
-pub use run::{Announced, Cue, Pace, Progress, Results, Run};
+pub use outcome::{Output, ProgramOutcome};
+pub use planner::{Halted, Planned, Planner, PriorState};
+pub use run::{ApplyResults, InstanceStatus, ProgramRun};
 
-/// A description of what should exist.
+/// A description of what should exist, such as a Terraform configuration or a Pulumi program.
 #[async_trait(?Send)]
-pub trait Program {
-    /// Announces every desired instance, each once all that it refers to has been planned.
-    async fn plan(&self, planner: &dyn Planner) -> Outcome;
+pub trait Program: SourceLookup {
+    /// Announces every desired instance to `planner`, each after the instances that it refers to.
+    async fn plan(&self, planner: &dyn Planner) -> ProgramOutcome;
 
-    /// A configured provider, with planned values in its settings. The engine asks during `plan`
-    /// for the provider of an announced instance, and after it for those of the others. It asks
-    /// once for each address. The junction is what the settings wait for.
+    /// Returns a provider that is configured with planned values, and the barrier that its settings
+    /// depend on. The engine asks once for each address: during `plan` if an announced instance
+    /// uses the provider, and afterwards if only an object that is being removed does.
     async fn provider(
         &self,
         address: &ProviderAddress,
-    ) -> Result<(Rc<dyn Provider>, Option<Junction>), Diagnostics>;
+    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics>;
 
-    /// The planned settings of a provider that was asked for, with their origins, for rules.
-    fn settings(&self, _address: &ProviderAddress) -> Option<Value> {
-        None
-    }
+    /// The planned settings of a provider that the engine has asked for, with their origins. Rules
+    /// use them to tell accounts and regions apart.
+    fn settings(&self, address: &ProviderAddress) -> Option<Value>;
 
-    /// `None` unless a provider's settings are unknown and an apply would change that. Asked once
-    /// for each address, before `provider`, which then gives it the values that are assumed here.
+    /// Returns `None` unless some of a provider's settings will be known only during the apply.
+    /// The engine asks once for each address, before it calls `provider`, which must then configure
+    /// the provider with the values that are assumed here.
     async fn unknown_settings(
         &self,
         _address: &ProviderAddress,
@@ -52,198 +52,84 @@ pub trait Program {
         None
     }
 
-    /// Whether an instance that waits for a later round must not be destroyed.
-    fn is_protected(&self, _address: &InstanceAddress) -> bool {
-        false
-    }
-
-    /// The blocks that the user has ordered before this one in so many words, which the state does
-    /// not tell from other dependencies. `None` if the program cannot say.
+    /// The blocks that this block's `depends_on` names, or `None` if the program cannot say. The
+    /// state does not distinguish them from dependencies that come from references.
     fn written_before(&self, _block: &BlockAddress) -> Option<Vec<BlockAddress>> {
         None
     }
 
-    /// What becomes of a recorded instance that was not announced, or of any in `Mode::Destroy`.
-    /// Asked after `plan`, with the dependencies that the state holds.
+    /// Says what to do with an instance that is in the state and was not announced, or with any
+    /// instance in `Mode::Destroy`. The engine asks after `plan`, and passes the dependencies that
+    /// the state holds.
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal;
 
-    /// The name of the setting that keeps an instance from being destroyed, for messages.
-    fn protection(&self, _address: &InstanceAddress) -> &'static str {
-        "prevent_destroy"
-    }
-
-    /// Called last in a plan, also after failures, once no provider will be asked anything more.
+    /// The engine calls this at the end of every plan, failed or not, once it has finished with
+    /// the providers.
     async fn end_plan(&self) -> Diagnostics {
         Diagnostics::new()
     }
 
-    /// Where an instance, or the attribute of it at `path`, is written.
-    fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span>;
-
-    /// Where the value at `path` comes from, which may be further back than `locate` looks. The
-    /// path may go on inside a string that encodes a structure.
-    fn trace(
-        &self,
-        address: &InstanceAddress,
-        path: &Path,
-    ) -> (Option<Span>, Option<crate::Location>) {
-        (self.locate(address, path), None)
-    }
-
-    /// What the value at `path` is made from. Asked only for changes, and once for each block.
-    fn provenance(&self, _address: &InstanceAddress, _path: &Path) -> crate::cause::Provenance {
-        Default::default()
-    }
-
-    /// What can trigger the replacement of a managed instance, or put off a data source's read.
-    fn links(&self, _address: &InstanceAddress) -> Vec<crate::cause::Link> {
-        Vec::new()
-    }
-
-    /// Whether an apply writes the files that its inputs name, so that they are not there before.
-    fn writes_own_files(&self) -> bool {
+    /// Whether the program runs again during the apply; see [`crate::imperative`]. Such a program
+    /// may itself write the files that its inputs name, so they need not exist when the apply starts.
+    fn is_imperative(&self) -> bool {
         false
     }
 
-    /// Begins an apply. It does not rely on `plan` having run in this process.
-    fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run>;
+    /// Begins an apply. The plan may have been saved by another process, so this cannot rely on
+    /// `plan` having run.
+    fn start(&self, mode: Mode, results: Rc<ApplyResults>) -> Rc<dyn ProgramRun>;
 }
 
-/// The engine's side of planning.
-#[async_trait(?Send)]
-pub trait Planner {
-    fn mode(&self) -> Mode;
+/// Questions about a program's source text. The answers are used only for diagnostics and for
+/// explaining changes, and never affect what is planned.
+pub trait SourceLookup {
+    /// Where an instance, or its attribute at `path`, is written.
+    fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span>;
 
-    /// Every instance in the state, in order, with moves so far taken into account.
-    fn recorded(&self) -> Vec<InstanceAddress>;
+    /// Where the value at `path` is first written, following variables and locals back from the
+    /// attribute. The path may continue into a string that holds JSON or YAML.
+    fn trace(&self, address: &InstanceAddress, path: &Path) -> (Option<Span>, Option<Location>) {
+        (self.locate(address, path), None)
+    }
 
-    /// The provider of a recorded instance, and the blocks that its objects depend on.
-    fn record(&self, address: &InstanceAddress) -> Option<(ProviderAddress, Vec<BlockAddress>)>;
+    /// What the value at `path` is computed from. The engine asks only about attributes that
+    /// change, and once for each block.
+    fn provenance(&self, _address: &InstanceAddress, _path: &Path) -> Provenance {
+        Provenance::default()
+    }
 
-    /// Whether the state holds an object or a data source of this provider configuration.
-    fn has_records_of(&self, provider: &ProviderAddress) -> bool;
+    /// The dependencies that can trigger a resource's replacement, or defer a data source's read.
+    fn links(&self, _address: &InstanceAddress) -> Vec<Link> {
+        Vec::new()
+    }
 
-    /// The planned value of an announced instance, with each unknown part as it was last known.
-    /// It has an origin only if some part is still unknown.
-    fn last_value(&self, address: &InstanceAddress) -> Option<Value>;
-
-    /// Says that a recorded instance which waits is to be replaced, if this round changes `source`
-    /// at `path`. A source that waits too is given with no key to stand for its whole block.
-    fn trigger_later(&self, address: InstanceAddress, source: InstanceAddress, path: Path);
-
-    /// Gives a recorded instance a new address, before anything is announced. The type may
-    /// change. Returns false, and does nothing, if the new address is taken.
-    fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool;
-
-    /// Whether the state holds something else for this root output.
-    fn changes_output(&self, name: &Str, output: &Output) -> bool;
-
-    /// Names a set of things to wait for, so that many instances can share it.
-    fn junction(&self, waits: Waits) -> Junction;
-
-    /// Plans one instance. Any number may be in flight; the engine limits the provider calls.
-    async fn announce(&self, desired: Desired) -> Result<Planned, Halted>;
-
-    /// As `announce`, for a program that can be planned again. The flag is set if the instance
-    /// waits for a later round. Its value is then only a forecast, and its readers must wait too.
-    async fn offer(
-        &self,
-        desired: Desired,
-        readiness: Readiness,
-    ) -> Result<(Planned, bool), Halted>;
-
-    /// Says that a block waits because its `argument` is unknown. `needs` are all the blocks that
-    /// it depends on.
-    fn postpone(&self, subject: String, argument: &str, awaited: &Origins, needs: &[BlockAddress]);
+    /// The name of the setting that protects an instance from being destroyed.
+    fn protection(&self, _address: &InstanceAddress) -> &'static str {
+        "prevent_destroy"
+    }
 }
 
-/// The instance has no value. The engine reports why, so the front end only skips its readers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Halted;
-
-/// A barrier in the graph, standing for a block, a named value or the references of either.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Junction(pub u32);
-
-#[derive(Clone, Debug, Default)]
-pub struct Waits {
-    /// Instances that were announced.
-    pub instances: Vec<InstanceAddress>,
-    /// What is referred to. The engine may cut such an edge where it is idle.
-    pub referenced: Vec<Junction>,
-    /// What the user ordered in so many words. Nothing behind these is ever cut.
-    pub written: Vec<Junction>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Planned {
-    pub action: Action,
-    /// Null if there is no object yet.
-    pub prior: Value,
-    /// What expressions see: with sensitive marks, and with the instance as its origin.
-    pub value: Value,
-}
-
+/// What a program wants done with an instance that it no longer declares.
 #[derive(Clone, Debug)]
 pub struct Removal {
-    pub fate: Fate,
-    /// From the block, if it is still in the program. Otherwise the state's values hold.
+    pub action: RemovalAction,
+    /// This and the next two fields come from the resource's block, if the program still has it.
+    /// Where one is `None`, the value in the state applies.
     pub provider: Option<ProviderAddress>,
     pub create_before_destroy: Option<bool>,
     pub meta: Option<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum RemovalAction {
     Delete(Option<Reason>),
-    /// It would be deleted, but `prevent_destroy` forbids that.
+    /// The instance would be deleted, but `prevent_destroy` forbids that.
     Protected,
     Forget(Option<Reason>),
-    /// Its block waits for a later round.
-    Later,
-    /// It is outside what this run was asked to touch.
+    /// The instance's block waits for a later round, so it is not known yet whether it stays.
+    Later {
+        prevent_destroy: bool,
+    },
+    /// The instance is left alone, because `-target` or `-exclude` leaves it out of this run.
     Untouched,
-}
-
-/// What a program has to say when it has run to its end.
-#[derive(Debug, Default)]
-pub struct Outcome {
-    /// The root's outputs, with the marks of their parts. One that is recorded but neither here nor
-    /// in `untouched_outputs` is removed.
-    pub outputs: BTreeMap<Str, Output>,
-    /// Outputs that were not evaluated, after a failure or outside the targets.
-    pub untouched_outputs: Vec<Str>,
-    /// The run covers only a part of the program, so it removes no output at all.
-    pub is_partial: bool,
-    pub checks: Vec<CheckResult>,
-    /// The attributes that expressions refer to. Drift elsewhere did not shape the plan.
-    pub relevant: Vec<(InstanceAddress, Path)>,
-    /// The ephemeral instances that an apply may open.
-    pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,
-    pub diagnostics: Diagnostics,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Output {
-    pub value: Value,
-    pub sensitive: bool,
-}
-
-impl Output {
-    /// The state's parser stops at 128 levels, and a type takes two for each of its own.
-    const DEEPEST: usize = 60;
-
-    /// Why a state file could not hold this value, if it could not.
-    pub fn obstacle(value: &Value) -> Option<String> {
-        fn depth(ty: &trueup_value::Type) -> usize {
-            ty.parts().map(|part| depth(part) + 1).max().unwrap_or(0)
-        }
-        fn is_finite(value: &Value) -> bool {
-            value.as_number().is_none_or(|it| !it.is_infinite()) && value.children().all(is_finite)
-        }
-        if depth(&value.ty()) > Self::DEEPEST {
-            return Some(format!("it is nested more than {} deep", Self::DEEPEST));
-        }
-        (!is_finite(value)).then(|| "JSON has no infinity".into())
-    }
 }

@@ -4,15 +4,14 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_value::{Path, Value};
 
+pub use crate::json::Json;
 use crate::{Catalog, Import, InstanceAddress, ProviderAddress, ProviderSource, ResourceMode};
 
 /// The installed providers.
@@ -45,13 +44,18 @@ pub trait Provider {
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()>;
 
     /// Brings a stored object, and its identity, to the current schema.
-    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote>;
+    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject>;
 
     /// Turns a stored object of another type into one of `type_name`.
-    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<Remote>;
+    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject>;
 
     /// The object as it is now. Its value is null if it is gone.
-    async fn read(&self, type_name: &str, prior: &Remote, meta: Option<&Value>) -> Answer<Remote>;
+    async fn read(
+        &self,
+        type_name: &str,
+        prior: &ProviderObject,
+        meta: Option<&Value>,
+    ) -> Answer<ProviderObject>;
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>>;
 
@@ -95,11 +99,11 @@ pub trait Provider {
 #[derive(Debug)]
 pub struct Answer<T> {
     pub reply: Option<T>,
-    pub complaints: Vec<Complaint>,
+    pub diagnostics: Vec<AttributeDiagnostic>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Complaint {
+pub struct AttributeDiagnostic {
     pub diagnostic: Diagnostic,
     /// The attribute that it concerns, which is the root for the object as a whole.
     pub path: Path,
@@ -107,11 +111,14 @@ pub struct Complaint {
 
 impl<T> Answer<T> {
     pub fn ok(reply: T) -> Self {
-        Self { reply: Some(reply), complaints: Vec::new() }
+        Self { reply: Some(reply), diagnostics: Vec::new() }
     }
 
     pub fn failed(diagnostic: Diagnostic) -> Self {
-        Self { reply: None, complaints: vec![Complaint { diagnostic, path: Path::root() }] }
+        Self {
+            reply: None,
+            diagnostics: vec![AttributeDiagnostic { diagnostic, path: Path::root() }],
+        }
     }
 
     /// Separates the reply from the complaints, each placed in the source. A provider may quote
@@ -122,17 +129,18 @@ impl<T> Answer<T> {
         locate: impl Fn(&Path) -> Option<Span>,
     ) -> (Option<T>, Diagnostics) {
         let mut secrets = Vec::new();
-        if !self.complaints.is_empty() {
+        if !self.diagnostics.is_empty() {
             given.iter().for_each(|value| collect_secrets(value, false, &mut secrets));
             secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         }
-        let placed = self.complaints.into_iter().map(|Complaint { mut diagnostic, path }| {
-            for secret in &secrets {
-                diagnostic.summary = diagnostic.summary.replace(secret, "(sensitive value)");
-                diagnostic.detail = diagnostic.detail.replace(secret, "(sensitive value)");
-            }
-            diagnostic.at(locate(&path))
-        });
+        let placed =
+            self.diagnostics.into_iter().map(|AttributeDiagnostic { mut diagnostic, path }| {
+                for secret in &secrets {
+                    diagnostic.summary = diagnostic.summary.replace(secret, "(sensitive value)");
+                    diagnostic.detail = diagnostic.detail.replace(secret, "(sensitive value)");
+                }
+                diagnostic.at(locate(&path))
+            });
         (self.reply, placed.collect())
     }
 }
@@ -150,13 +158,13 @@ fn collect_secrets(value: &Value, inside_secret: bool, found: &mut Vec<String>) 
 
 /// An object as its provider describes it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Remote {
+pub struct ProviderObject {
     pub value: Value,
     pub private: Private,
     pub identity: Option<Value>,
 }
 
-impl From<Value> for Remote {
+impl From<Value> for ProviderObject {
     fn from(value: Value) -> Self {
         Self { value, private: Private::default(), identity: None }
     }
@@ -216,27 +224,6 @@ pub struct StoredIdentity {
     pub attributes: Json,
 }
 
-/// Valid JSON text, kept compact so that equal text means equal content.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Json(pub Arc<RawValue>);
-
-impl Json {
-    pub fn new(text: String) -> Result<Self, serde_json::Error> {
-        RawValue::from_string(text).map(|raw| Self(raw.into()))
-    }
-
-    pub fn text(&self) -> &str {
-        self.0.get()
-    }
-}
-
-impl PartialEq for Json {
-    fn eq(&self, other: &Self) -> bool {
-        self.text() == other.text()
-    }
-}
-
 pub struct MoveSource<'a> {
     pub provider: &'a ProviderSource,
     pub type_name: &'a str,
@@ -246,12 +233,12 @@ pub struct MoveSource<'a> {
 #[derive(Debug)]
 pub struct Imported {
     pub type_name: String,
-    pub object: Remote,
+    pub object: ProviderObject,
 }
 
 pub struct PlanRequest<'a> {
     pub type_name: &'a str,
-    pub prior: &'a Remote,
+    pub prior: &'a ProviderObject,
     pub proposed: &'a Value,
     pub config: &'a Value,
     pub meta: Option<&'a Value>,
@@ -259,7 +246,7 @@ pub struct PlanRequest<'a> {
 
 #[derive(Debug)]
 pub struct PlanReply {
-    pub planned: Remote,
+    pub planned: ProviderObject,
     pub requires_replace: Vec<Path>,
     /// The provider is built on the old SDK, which cannot keep to the contract exactly.
     pub legacy: bool,
@@ -268,14 +255,14 @@ pub struct PlanReply {
 pub struct ApplyRequest<'a> {
     pub type_name: &'a str,
     pub prior: &'a Value,
-    pub planned: &'a Remote,
+    pub planned: &'a ProviderObject,
     pub config: &'a Value,
     pub meta: Option<&'a Value>,
 }
 
 #[derive(Debug)]
 pub struct ApplyReply {
-    pub object: Remote,
+    pub object: ProviderObject,
     pub legacy: bool,
 }
 

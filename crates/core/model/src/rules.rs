@@ -7,19 +7,25 @@ use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 use trueup_value::{Origin, Str, Value};
 
-use crate::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
+use crate::drift::{
+    Equivalences, Examination, ExistingObject, RepairRequest, Review, ReviewContext, Upload,
+};
 use crate::{Action, InstanceAddress, ProviderAddress, Resource, Target};
 
 pub trait Rules {
-    fn advise(&self, subjects: &[Subject<'_>]) -> Advice;
+    fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice;
 
     /// Runs the checks. No subject is one that is only being removed.
-    fn inspect(&self, _subjects: &[Subject<'_>], _moment: crate::Moment) -> crate::Inspection {
+    fn inspect(
+        &self,
+        _subjects: &[RuleSubject<'_>],
+        _moment: crate::CheckStage,
+    ) -> crate::Inspection {
         crate::Inspection::default()
     }
 
     /// How to find the object that a create of `planned` makes. `generated_by` is left empty.
-    fn clue(&self, _resource: &Resource, _planned: &Value) -> Option<crate::Clue> {
+    fn recovery_hint(&self, _resource: &Resource, _planned: &Value) -> Option<crate::RecoveryHint> {
         None
     }
 
@@ -54,7 +60,7 @@ pub trait Rules {
     fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value>;
 
     /// Whether an object still holds content that its provider uploads and never compares.
-    fn examine(&self, _case: &Case<'_>, _demand: Demand) -> Examination {
+    fn examine(&self, _case: &ExistingObject<'_>, _demand: RepairRequest) -> Examination {
         Examination::default()
     }
 
@@ -69,7 +75,7 @@ pub trait Rules {
     }
 
     /// The parts of a planned change that mean what the object has already.
-    fn equivalences(&self, _case: &Case<'_>) -> Equivalences {
+    fn equivalences(&self, _case: &ExistingObject<'_>) -> Equivalences {
         Equivalences::default()
     }
 
@@ -84,13 +90,13 @@ pub trait Rules {
     }
 
     /// Each subject has a background, at the same position.
-    fn review(&self, _subjects: &[Subject<'_>], _backgrounds: &[Background<'_>]) -> Review {
+    fn review(&self, _subjects: &[RuleSubject<'_>], _backgrounds: &[ReviewContext<'_>]) -> Review {
         Review::default()
     }
 }
 
 /// One object of a plan, changed or not. Advice names a subject by its position.
-pub struct Subject<'a> {
+pub struct RuleSubject<'a> {
     pub address: &'a InstanceAddress,
     pub provider: &'a ProviderAddress,
     /// Those of its provider, if the program shows them.
@@ -124,8 +130,8 @@ pub struct Order {
     pub rule: Str,
     pub reason: Str,
     pub purpose: Purpose,
-    pub first: Vec<Act>,
-    pub then: Vec<Act>,
+    pub first: Vec<SubjectStep>,
+    pub then: Vec<SubjectStep>,
     /// How long a change among `first` needs to take effect.
     pub settle: Duration,
 }
@@ -152,7 +158,7 @@ pub enum Purpose {
 
 /// A step of a subject. One that the plan does not perform is left out of its order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Act {
+pub enum SubjectStep {
     /// Its create or update, its deferred read, or its interim write if it is widened.
     Write(usize),
     /// The last write of a subject that is widened.
@@ -162,7 +168,7 @@ pub enum Act {
     Retire(usize),
 }
 
-impl Act {
+impl SubjectStep {
     pub fn subject(self) -> usize {
         let (Self::Write(at) | Self::Narrow(at) | Self::Delete(at) | Self::Retire(at)) = self;
         at

@@ -1,13 +1,13 @@
-use crate::{InstanceAddress, Junction, Waits};
+use crate::{Barrier, BarrierEdges, InstanceAddress};
 
 /// What waited for what. It borrows all that it names, so it costs nothing if nobody listens.
 #[derive(Clone, Copy, Debug)]
 pub enum Trace<'a> {
-    Junction(Junction, &'a Waits),
+    Barrier(Barrier, &'a BarrierEdges),
     /// The instance's turn to be planned has come.
     Planning {
         instance: &'a InstanceAddress,
-        after: &'a [Option<Junction>],
+        after: &'a [Option<Barrier>],
     },
     /// An instance that the plan did not show has become the next node of the graph.
     Admitted {

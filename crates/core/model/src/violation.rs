@@ -39,7 +39,7 @@ pub struct Location {
 
 /// When checks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum CheckStage {
     /// On a whole plan. `runs_commands` says that applying it may start local commands.
     Plan { runs_commands: bool },
     /// On a whole plan as its apply begins. Only what lies outside the plan can have changed.

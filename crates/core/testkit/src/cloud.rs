@@ -220,18 +220,23 @@ impl Provider for Cloud {
         Answer::ok(())
     }
 
-    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {
+    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject> {
         self.count("upgrade");
         let StoredAttributes::Json(attributes) = &stored.attributes else { return unsupported() };
         let value = json::decode(attributes.text(), self.schema(type_name).block.ty());
         Answer::ok(value.expect("the state fits the schema").into())
     }
 
-    async fn move_from(&self, _: &str, _: MoveSource<'_>) -> Answer<Remote> {
+    async fn move_from(&self, _: &str, _: MoveSource<'_>) -> Answer<ProviderObject> {
         unsupported()
     }
 
-    async fn read(&self, type_name: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
+    async fn read(
+        &self,
+        type_name: &str,
+        prior: &ProviderObject,
+        _: Option<&Value>,
+    ) -> Answer<ProviderObject> {
         self.count("read");
         match self.0.distance.get() {
             Some(distance) if !self.travel(distance).await => {

@@ -43,7 +43,7 @@ impl Script {
             }
             cloud.0.computed.borrow_mut().insert(line.address.to_string(), line.computed.clone());
         }
-        let positions = lines.iter().enumerate().map(|(at, line)| (line.address.clone(), at));
+        let positions = lines.iter().enumerate().rev().map(|(at, line)| (line.address.clone(), at));
         let positions = Rc::new(positions.collect());
         Self {
             positions,
@@ -89,7 +89,7 @@ impl Script {
         &self,
         line: &Declared,
         inputs: Inputs,
-        after: Option<Junction>,
+        after: Option<Barrier>,
     ) -> Desired {
         let (mut blocks, mut open) = (BTreeSet::new(), vec![line]);
         while let Some(line) = open.pop() {
@@ -123,20 +123,24 @@ impl Script {
 
 #[async_trait(?Send)]
 impl Program for Script {
-    async fn plan(&self, planner: &dyn Planner) -> Outcome {
+    async fn plan(&self, planner: &dyn Planner) -> ProgramOutcome {
         let announce = async |line: &Declared| {
             let Some(inputs) = self.inputs(line, &|it| self.planned(it)) else { return };
             if line.is_in_callback && !inputs.config.is_wholly_known() {
                 self.missed.borrow_mut().insert(line.address.clone());
                 return;
             }
-            let all_of =
-                |instances| vec![planner.junction(Waits { instances, ..Waits::default() })];
+            let all_of = |instances| {
+                vec![planner.barrier(BarrierEdges { instances, ..BarrierEdges::default() })]
+            };
             let referenced = all_of([line.references(), line.settings.references()].concat());
-            let waits =
-                Waits { referenced, written: all_of(line.after.clone()), ..Waits::default() };
-            let desired = self.desired(line, inputs, Some(planner.junction(waits)));
-            if let Ok(planned) = planner.announce(desired).await {
+            let waits = BarrierEdges {
+                referenced,
+                written: all_of(line.after.clone()),
+                ..BarrierEdges::default()
+            };
+            let desired = self.desired(line, inputs, Some(planner.barrier(waits)));
+            if let Ok(planned) = planner.announce(desired, Readiness::Ready).await {
                 if planned.action == Action::DeleteThenCreate {
                     self.deleted_first.borrow_mut().insert(line.address.block());
                 }
@@ -152,13 +156,13 @@ impl Program for Script {
         for together in self.lines.chunk_by(|a, b| !reads(a) && !reads(b)) {
             join_all(together.iter().filter(|line| !line.is_announced).map(&announce)).await;
         }
-        Outcome::default()
+        ProgramOutcome::default()
     }
 
     async fn provider(
         &self,
         _: &ProviderAddress,
-    ) -> Result<(Rc<dyn Provider>, Option<Junction>), Diagnostics> {
+    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics> {
         Ok((Rc::new(self.cloud.clone()), None))
     }
 
@@ -178,18 +182,20 @@ impl Program for Script {
     fn removal(&self, _: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
         let is_in_the_way = dependencies.iter().any(|it| self.deleted_first.borrow().contains(it));
         Removal {
-            fate: Fate::Delete(None),
+            action: RemovalAction::Delete(None),
             provider: None,
             create_before_destroy: self.is_paced.then_some(!is_in_the_way),
             meta: None,
         }
     }
 
+    fn start(&self, mode: Mode, results: Rc<ApplyResults>) -> Rc<dyn ProgramRun> {
+        Rc::new(Running::new(self.clone(), mode, results))
+    }
+}
+
+impl SourceLookup for Script {
     fn locate(&self, _: &InstanceAddress, _: &Path) -> Option<Span> {
         None
-    }
-
-    fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
-        Rc::new(Running::new(self.clone(), mode, results))
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::Notify;
 use trueup_diagnostic::Diagnostics;
+use trueup_model::imperative::{AnnouncedInstance, ImperativeRun, ProgramEvent};
 use trueup_model::*;
 use trueup_value::Value;
 
@@ -19,14 +20,14 @@ const GRACE: Duration = Duration::from_millis(300);
 
 pub(crate) struct Running {
     script: Script,
-    results: Rc<dyn Results>,
+    results: Rc<ApplyResults>,
     is_paced: bool,
     has_failed: Cell<bool>,
     progress: Notify,
 }
 
 impl Running {
-    pub(crate) fn new(script: Script, mode: Mode, results: Rc<dyn Results>) -> Self {
+    pub(crate) fn new(script: Script, mode: Mode, results: Rc<ApplyResults>) -> Self {
         let is_paced = script.is_paced && mode == Mode::Normal;
         let (has_failed, progress) = Default::default();
         Self { script, results, is_paced, has_failed, progress }
@@ -34,14 +35,14 @@ impl Running {
 
     fn value(&self, address: &InstanceAddress) -> Option<Value> {
         match self.results.get(address)? {
-            Progress::Pending(value) | Progress::Done(value) => Some(value),
-            Progress::Failed => None,
+            InstanceStatus::Pending(value) | InstanceStatus::Done(value) => Some(value),
+            InstanceStatus::Failed => None,
         }
     }
 
     fn has_ended(&self, address: &InstanceAddress) -> bool {
         let is_reached = || self.script.reached.borrow().contains(&self.script.position(address));
-        matches!(self.results.get(address), Some(Progress::Done(_) | Progress::Failed))
+        matches!(self.results.get(address), Some(InstanceStatus::Done(_) | InstanceStatus::Failed))
             && (!self.is_paced || is_reached())
     }
 
@@ -56,9 +57,11 @@ impl Running {
     /// Moves on to a line whose inputs the program has, if there is one.
     fn advance(&self, announced: bool) -> Option<&Declared> {
         let (at, line) = self.ahead(announced).find(|(_, line)| {
-            // An announcement hands its written order to the engine.
-            let written = line.after.iter().filter(|_| !announced);
-            line.references().iter().chain(written).chain(&line.awaits).all(|it| self.has_ended(it))
+            line.references()
+                .iter()
+                .chain(&line.after)
+                .chain(&line.awaits)
+                .all(|it| self.has_ended(it))
         })?;
         self.script.reached.borrow_mut().insert(at);
         self.progress.notify_waiters();
@@ -67,7 +70,7 @@ impl Running {
 }
 
 #[async_trait(?Send)]
-impl Run for Running {
+impl ProgramRun for Running {
     async fn provider(&self, _: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics> {
         Ok(Rc::new(self.script.cloud.clone()))
     }
@@ -77,14 +80,6 @@ impl Run for Running {
         assert!(is_reached || !self.is_paced, "{address} was started before it was reached");
         let inputs = self.script.inputs(self.script.line(address), &|it| self.value(it));
         inputs.ok_or_else(Diagnostics::new)
-    }
-
-    async fn provision(&self, _: &InstanceAddress, _: &Value) -> Diagnostics {
-        Diagnostics::new()
-    }
-
-    async fn before_delete(&self, _: &ObjectAddress, _: &Value) -> Diagnostics {
-        Diagnostics::new()
     }
 
     async fn done(&self, _: &InstanceAddress, _: Action, _: &Value) -> Diagnostics {
@@ -97,49 +92,44 @@ impl Run for Running {
         self.progress.notify_waiters();
     }
 
-    async fn announcement(&self) -> Option<Announced> {
-        while !self.has_failed.get() && self.ahead(true).next().is_some() {
-            let Some(line) = self.advance(true) else {
-                self.progress.notified().await;
-                continue;
-            };
-            if let Some(inputs) = self.script.inputs(line, &|it| self.value(it)) {
-                let desired = self.script.desired(line, inputs, None);
-                return Some(Announced { desired, after: line.after.clone() });
-            }
-        }
-        None
-    }
-
-    fn pace(&self) -> Option<&dyn Pace> {
+    fn imperative(&self) -> Option<&dyn ImperativeRun> {
         self.is_paced.then_some(self)
     }
 
-    async fn finish(&self) -> Outcome {
-        Outcome::default()
+    async fn finish(&self) -> ProgramOutcome {
+        ProgramOutcome::default()
     }
 }
 
 #[async_trait(?Send)]
-impl Pace for Running {
-    async fn cue(&self) -> Cue {
+impl ImperativeRun for Running {
+    async fn next_event(&self) -> ProgramEvent {
         while !self.has_failed.get() {
-            match self.advance(false) {
-                // What does not change is not waited for.
-                Some(line) if self.has_ended(&line.address) => {}
-                Some(line) => return Cue::Reached(line.address.clone()),
-                None if self.script.lines.iter().all(|line| self.has_ended(&line.address)) => break,
-                None => self.progress.notified().await,
+            if let Some(line) = self.advance(false) {
+                // The program does not wait for an instance that does not change.
+                if !self.has_ended(&line.address) {
+                    return ProgramEvent::Reached(line.address.clone());
+                }
+            } else if let Some(line) = self.advance(true) {
+                if let Some(inputs) = self.script.inputs(line, &|it| self.value(it)) {
+                    let desired = self.script.desired(line, inputs, None);
+                    let announced = AnnouncedInstance { desired, former_address: None };
+                    return ProgramEvent::Announced(announced.into());
+                }
+            } else if self.script.lines.iter().all(|line| self.has_ended(&line.address)) {
+                break;
+            } else {
+                self.progress.notified().await;
             }
         }
-        Cue::Ended { cleanly: !self.has_failed.get() }
+        ProgramEvent::Ended { cleanly: !self.has_failed.get() }
     }
 
     async fn stalled(&self) {
         tokio::time::sleep(STALL).await;
     }
 
-    fn grace(&self, _: &InstanceAddress) -> Duration {
+    fn grace_period(&self, _: &InstanceAddress) -> Duration {
         GRACE
     }
 }

@@ -1,7 +1,7 @@
 //! `terraform_data`: a resource that exists only in state.
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::provider::{MoveSource, PlanReply, Remote, Stored, StoredAttributes};
+use trueup_model::provider::{MoveSource, PlanReply, ProviderObject, Stored, StoredAttributes};
 use trueup_value::{Path, Type, Value, json};
 
 use crate::field;
@@ -44,12 +44,12 @@ pub(crate) fn validate(config: &Value) -> Result<(), Diagnostic> {
     }
 }
 
-pub(crate) fn upgrade(stored: &Stored) -> Result<Remote, Diagnostic> {
+pub(crate) fn upgrade(stored: &Stored) -> Result<ProviderObject, Diagnostic> {
     let free = ["input", "output", TRIGGERS].map(|name| (name, Type::Dynamic));
-    decode(stored, free).map(Remote::from)
+    decode(stored, free).map(ProviderObject::from)
 }
 
-pub(crate) fn move_from(source: &MoveSource) -> Result<Remote, Diagnostic> {
+pub(crate) fn move_from(source: &MoveSource) -> Result<ProviderObject, Diagnostic> {
     if source.type_name != "null_resource" {
         let detail = format!("A {} cannot become a {TYPE_NAME}.", source.type_name);
         return Err(Diagnostic::error("Unsupported move", detail)
@@ -61,7 +61,7 @@ pub(crate) fn move_from(source: &MoveSource) -> Result<Remote, Diagnostic> {
     if let Some(triggers) = field(&old, "triggers").as_entries() {
         fields.triggers = Value::object(triggers.clone());
     }
-    Ok(Remote { private: source.stored.private.clone(), ..fields.into_value().into() })
+    Ok(ProviderObject { private: source.stored.private.clone(), ..fields.into_value().into() })
 }
 
 fn decode<const N: usize>(
@@ -81,7 +81,7 @@ fn decode<const N: usize>(
     }
 }
 
-pub(crate) fn import(id: &str) -> Remote {
+pub(crate) fn import(id: &str) -> ProviderObject {
     Fields::with_id(id.into()).into_value().into()
 }
 

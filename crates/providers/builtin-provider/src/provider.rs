@@ -3,8 +3,8 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{
-    Answer, ApplyReply, ApplyRequest, Complaint, FunctionError, Imported, Lease, MoveSource,
-    PlanReply, PlanRequest, Remote, Stored,
+    Answer, ApplyReply, ApplyRequest, AttributeDiagnostic, FunctionError, Imported, Lease,
+    MoveSource, PlanReply, PlanRequest, ProviderObject, Stored,
 };
 use trueup_model::{Catalog, Import, Provider, ResourceMode};
 use trueup_value::Value;
@@ -46,15 +46,20 @@ impl Provider for Builtin {
         }
     }
 
-    async fn upgrade(&self, _: &str, stored: &Stored) -> Answer<Remote> {
+    async fn upgrade(&self, _: &str, stored: &Stored) -> Answer<ProviderObject> {
         answer(data::upgrade(stored))
     }
 
-    async fn move_from(&self, _: &str, source: MoveSource<'_>) -> Answer<Remote> {
+    async fn move_from(&self, _: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
         answer(data::move_from(&source))
     }
 
-    async fn read(&self, _: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
+    async fn read(
+        &self,
+        _: &str,
+        prior: &ProviderObject,
+        _: Option<&Value>,
+    ) -> Answer<ProviderObject> {
         Answer::ok(prior.value.unmarked_deep().into())
     }
 
@@ -111,8 +116,8 @@ fn answer<T>(result: Result<T, Diagnostic>) -> Answer<T> {
     result.map_or_else(Answer::failed, Answer::ok)
 }
 
-fn placed_answer<T>(result: Result<T, Complaint>) -> Answer<T> {
-    result.map_or_else(|complaint| Answer { reply: None, complaints: vec![complaint] }, Answer::ok)
+fn placed_answer<T>(result: Result<T, AttributeDiagnostic>) -> Answer<T> {
+    result.map_or_else(|complaint| Answer { reply: None, diagnostics: vec![complaint] }, Answer::ok)
 }
 
 fn no_ephemeral<T>(type_name: &str) -> Answer<T> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use trueup_diagnostic::Diagnostic;
-use trueup_model::provider::Complaint;
+use trueup_model::provider::AttributeDiagnostic;
 use trueup_model::{InstanceAddress, Output};
 use trueup_value::{Path, Str, Type, Value};
 
@@ -33,7 +33,10 @@ pub struct StateLocation {
     pub reader: Option<InstanceAddress>,
 }
 
-pub(crate) fn validate(config: &Value, states: &dyn StateReader) -> Result<(), Complaint> {
+pub(crate) fn validate(
+    config: &Value,
+    states: &dyn StateReader,
+) -> Result<(), AttributeDiagnostic> {
     for (name, summary) in [("config", INVALID_BACKEND), ("defaults", "Invalid default values")] {
         if !matches!(field(config, name).ty(), Type::Dynamic | Type::Object(_) | Type::Map(_)) {
             let problem = Diagnostic::error(summary, format!("{name:?} must be an object."));
@@ -53,7 +56,7 @@ pub(crate) async fn read(
     config: &Value,
     reader: Option<&InstanceAddress>,
     states: &dyn StateReader,
-) -> Result<Value, Complaint> {
+) -> Result<Value, AttributeDiagnostic> {
     validate(config, states)?;
     let location = StateLocation { reader: reader.cloned(), ..locate(config) };
     let stored = states.outputs(&location).await.map_err(|it| about("config", it))?;
@@ -87,6 +90,6 @@ fn locate(config: &Value) -> StateLocation {
 }
 
 /// The line is not shown, since `config` may hold a password.
-fn about(attribute: &str, diagnostic: Diagnostic) -> Complaint {
-    Complaint { diagnostic: diagnostic.hiding_source(), path: Path::attribute(attribute) }
+fn about(attribute: &str, diagnostic: Diagnostic) -> AttributeDiagnostic {
+    AttributeDiagnostic { diagnostic: diagnostic.hiding_source(), path: Path::attribute(attribute) }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use trueup_diagnostic::{Diagnostic, Severity};
-use trueup_model::provider::{Answer, Complaint, Lease, Private, Remote};
+use trueup_model::provider::{Answer, AttributeDiagnostic, Lease, Private, ProviderObject};
 use trueup_model::{ProviderSource, ResourceSchema};
 use trueup_value::{Path, Step, Type, Value, ValueError, json, msgpack};
 
@@ -63,9 +63,9 @@ impl Codec<'_> {
         value: Option<wire::Dynamic>,
         private: Vec<u8>,
         identity: Option<wire::Identity>,
-    ) -> Result<Remote, Diagnostic> {
+    ) -> Result<ProviderObject, Diagnostic> {
         let (value, identity) = (self.decode(value)?, self.decode_identity(identity)?);
-        Ok(Remote { value, private: Private(private), identity })
+        Ok(ProviderObject { value, private: Private(private), identity })
     }
 
     /// trueup never allows a provider to defer, and a deferred answer is only a placeholder.
@@ -130,11 +130,11 @@ pub(crate) fn path(path: wire::Path) -> Path {
     Path(steps.collect())
 }
 
-pub(crate) fn complaints(problems: Vec<wire::Problem>) -> Vec<Complaint> {
+pub(crate) fn diagnostics(problems: Vec<wire::Problem>) -> Vec<AttributeDiagnostic> {
     let complaint = |problem: wire::Problem| {
         let severity = if problem.is_error() { Severity::Error } else { Severity::Warning };
         let diagnostic = Diagnostic::new(severity, problem.summary, problem.detail);
-        Complaint { diagnostic, path: problem.path.map(path).unwrap_or_default() }
+        AttributeDiagnostic { diagnostic, path: problem.path.map(path).unwrap_or_default() }
     };
     problems.into_iter().map(complaint).collect()
 }
@@ -145,11 +145,18 @@ pub(crate) fn answer<T>(
     reply: impl FnOnce() -> Result<T, Diagnostic>,
 ) -> Answer<T> {
     let refused = problems.iter().any(wire::Problem::is_error);
-    let mut complaints = complaints(problems);
-    let reply = if refused { None } else { keep(&mut complaints, reply()) };
-    Answer { reply, complaints }
+    let mut diagnostics = diagnostics(problems);
+    let reply = if refused { None } else { keep(&mut diagnostics, reply()) };
+    Answer { reply, diagnostics }
 }
 
-pub(crate) fn keep<T>(complaints: &mut Vec<Complaint>, result: Result<T, Diagnostic>) -> Option<T> {
-    result.map_err(|diagnostic| complaints.push(Complaint { diagnostic, path: Path::root() })).ok()
+pub(crate) fn keep<T>(
+    diagnostics: &mut Vec<AttributeDiagnostic>,
+    result: Result<T, Diagnostic>,
+) -> Option<T> {
+    result
+        .map_err(|diagnostic| {
+            diagnostics.push(AttributeDiagnostic { diagnostic, path: Path::root() })
+        })
+        .ok()
 }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{
     Answer, ApplyReply, ApplyRequest, FunctionError, Imported, Lease, MoveSource, PlanReply,
-    PlanRequest, Private, Remote, Stored,
+    PlanRequest, Private, ProviderObject, Stored,
 };
 use trueup_model::{Catalog, Import, Provider, ProviderSource, ResourceMode};
 use trueup_value::Value;
@@ -160,27 +160,27 @@ impl Provider for PluginProvider {
             return Answer::ok(());
         }
         let answer = self.check(call, request).await;
-        if answer.complaints.is_empty() {
+        if answer.diagnostics.is_empty() {
             self.approvals.add(question);
         }
         answer
     }
 
-    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {
+    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject> {
         let codec = or_fail!(self.codec(ResourceMode::Managed, type_name));
         let request = or_fail!(upgrade::object(&codec, stored));
         let response: wire::UpgradeResponse = or_fail!(self.call(Call::Upgrade, request).await);
-        let Answer { reply, mut complaints } =
+        let Answer { reply, mut diagnostics } =
             answer(response.diagnostics, || self.whole(codec.decode(response.state)?, type_name));
-        let Some(value) = reply else { return Answer { reply: None, complaints } };
+        let Some(value) = reply else { return Answer { reply: None, diagnostics } };
         let identity = self.upgrade_identity(&codec, stored).await;
-        complaints.extend(identity.complaints);
+        diagnostics.extend(identity.diagnostics);
         let private = stored.private.clone();
-        let reply = identity.reply.map(|identity| Remote { value, private, identity });
-        Answer { reply, complaints }
+        let reply = identity.reply.map(|identity| ProviderObject { value, private, identity });
+        Answer { reply, diagnostics }
     }
 
-    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<Remote> {
+    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
         let codec = or_fail!(self.codec(ResourceMode::Managed, type_name));
         if !self.catalog.capabilities().move_state {
             let predicate = format!("cannot turn a {} into a {type_name}.", source.type_name);
@@ -203,11 +203,16 @@ impl Provider for PluginProvider {
         let response: wire::MoveResponse = or_fail!(self.call(Call::Move, request).await);
         answer(response.diagnostics, || {
             let moved = codec.decode_object(response.state, response.private, response.identity)?;
-            Ok(Remote { value: self.whole(moved.value, type_name)?, ..moved })
+            Ok(ProviderObject { value: self.whole(moved.value, type_name)?, ..moved })
         })
     }
 
-    async fn read(&self, type_name: &str, prior: &Remote, meta: Option<&Value>) -> Answer<Remote> {
+    async fn read(
+        &self,
+        type_name: &str,
+        prior: &ProviderObject,
+        meta: Option<&Value>,
+    ) -> Answer<ProviderObject> {
         let codec = or_fail!(self.codec(ResourceMode::Managed, type_name));
         let request = wire::ReadRequest {
             type_name: type_name.into(),
@@ -255,8 +260,10 @@ impl Provider for PluginProvider {
         let PlanRequest { type_name, prior, proposed, config, meta } = request;
         let codec = or_fail!(self.codec(ResourceMode::Managed, type_name));
         if proposed.is_null() && !self.catalog.capabilities().plan_destroy {
-            let planned =
-                Remote { value: Value::null(codec.schema.block.ty().clone()), ..prior.clone() };
+            let planned = ProviderObject {
+                value: Value::null(codec.schema.block.ty().clone()),
+                ..prior.clone()
+            };
             return Answer::ok(PlanReply { planned, requires_replace: Vec::new(), legacy: false });
         }
         let request = wire::PlanRequest {
@@ -300,13 +307,13 @@ impl Provider for PluginProvider {
         let response: wire::ApplyResponse =
             or_fail!(self.call_about(type_name, Call::Apply, request).await);
         // The object may exist despite errors or an unreadable identity, so keep all that is sound.
-        let mut complaints = codec::complaints(response.diagnostics);
-        let value = codec::keep(&mut complaints, codec.decode(response.state));
-        let identity = codec::keep(&mut complaints, codec.decode_identity(response.identity));
+        let mut diagnostics = codec::diagnostics(response.diagnostics);
+        let value = codec::keep(&mut diagnostics, codec.decode(response.state));
+        let identity = codec::keep(&mut diagnostics, codec.decode_identity(response.identity));
         let (private, identity) = (Private(response.private), identity.flatten());
-        let object = value.map(|value| Remote { value, private, identity });
+        let object = value.map(|value| ProviderObject { value, private, identity });
         let reply = object.map(|object| ApplyReply { object, legacy: response.legacy });
-        Answer { reply, complaints }
+        Answer { reply, diagnostics }
     }
 
     async fn read_data(

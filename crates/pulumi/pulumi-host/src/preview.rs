@@ -8,9 +8,10 @@ use async_trait::async_trait;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Position, Span};
 use trueup_model::state::State;
 use trueup_model::{
-    Action, BlockAddress, Desired, Fate, Halted, InstanceAddress, InstanceKey, Junction, Location,
-    Mode, ModuleAddress, Outcome, Planned, Planner, Program, Provider, ProviderAddress, Providers,
-    Removal, Results, Run, Target, Waits,
+    Action, ApplyResults, Barrier, BarrierEdges, BlockAddress, Desired, Halted, InstanceAddress,
+    InstanceKey, Location, Mode, ModuleAddress, Planned, Planner, Program, ProgramOutcome,
+    ProgramRun, Provider, ProviderAddress, Providers, Readiness, Removal, RemovalAction,
+    SourceLookup, Target,
 };
 use trueup_value::{Path, Value};
 
@@ -35,7 +36,7 @@ pub struct Pulumi {
 #[derive(Default)]
 struct Findings {
     /// Of each explicit provider that depends on something.
-    junctions: HashMap<ProviderAddress, Junction>,
+    barriers: HashMap<ProviderAddress, Barrier>,
     /// Blocks that are deleted before their replacements are created.
     deleted_first: HashSet<BlockAddress>,
     /// In a destroy, blocks that must stay because something excluded depends on them.
@@ -134,7 +135,7 @@ fn covers(target: &Target, block: &BlockAddress) -> bool {
 
 #[async_trait(?Send)]
 impl Program for Pulumi {
-    async fn plan(&self, planner: &dyn Planner) -> Outcome {
+    async fn plan(&self, planner: &dyn Planner) -> ProgramOutcome {
         let (monitor, mode) = (self.restart(true), planner.mode());
         self.findings
             .replace(Findings { is_destroy: mode == Mode::Destroy, ..Findings::default() });
@@ -150,7 +151,7 @@ impl Program for Pulumi {
             return if self.context.is_narrowed() {
                 monitor.outcome(false)
             } else {
-                Outcome::default()
+                ProgramOutcome::default()
             };
         }
         let ended = monitor.run(&Preview { pulumi: self, planner }).await;
@@ -163,9 +164,9 @@ impl Program for Pulumi {
     async fn provider(
         &self,
         address: &ProviderAddress,
-    ) -> Result<(Rc<dyn Provider>, Option<Junction>), Diagnostics> {
+    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics> {
         let provider = self.monitor().providers.get(address).await?;
-        Ok((provider, self.findings.borrow().junctions.get(address).copied()))
+        Ok((provider, self.findings.borrow().barriers.get(address).copied()))
     }
 
     fn settings(&self, address: &ProviderAddress) -> Option<Value> {
@@ -175,20 +176,31 @@ impl Program for Pulumi {
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
         let (findings, unknown) = (self.findings.borrow(), Memo::default());
         let memo = self.memos.get(address).unwrap_or(&unknown);
-        let fate = match memo {
-            _ if !self.is_in_scope(address, dependencies) => Fate::Untouched,
+        let action = match memo {
+            _ if !self.is_in_scope(address, dependencies) => RemovalAction::Untouched,
             // As in Pulumi, a resource that becomes a `.get` is let go of, and not deleted.
-            _ if self.monitor().registry.is_relinquished(address) => Fate::Forget(None),
-            Memo { protect: true, .. } => Fate::Protected,
-            Memo { retain: true, .. } => Fate::Forget(None),
-            _ if self.loses_container(memo) => Fate::Forget(None),
-            _ => Fate::Delete(None),
+            _ if self.monitor().registry.is_relinquished(address) => RemovalAction::Forget(None),
+            Memo { protect: true, .. } => RemovalAction::Protected,
+            Memo { retain: true, .. } => RemovalAction::Forget(None),
+            _ if self.loses_container(memo) => RemovalAction::Forget(None),
+            _ => RemovalAction::Delete(None),
         };
         // Deletes come last, except of what stands in the way of a replacement.
         let is_late = !dependencies.iter().any(|it| findings.deleted_first.contains(it));
-        Removal { fate, provider: None, create_before_destroy: Some(is_late), meta: None }
+        Removal { action, provider: None, create_before_destroy: Some(is_late), meta: None }
     }
 
+    fn is_imperative(&self) -> bool {
+        true
+    }
+
+    fn start(&self, mode: Mode, results: Rc<ApplyResults>) -> Rc<dyn ProgramRun> {
+        self.has_applied.set(true);
+        Update::start(self.restart(false), mode, results)
+    }
+}
+
+impl SourceLookup for Pulumi {
     fn protection(&self, address: &InstanceAddress) -> &'static str {
         if self.context.guarded_by_import.borrow().contains(address) { "import" } else { "protect" }
     }
@@ -206,15 +218,6 @@ impl Program for Pulumi {
         });
         (span, location)
     }
-
-    fn writes_own_files(&self) -> bool {
-        true
-    }
-
-    fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
-        self.has_applied.set(true);
-        Update::start(self.restart(false), mode, results)
-    }
 }
 
 struct Preview<'a> {
@@ -223,9 +226,9 @@ struct Preview<'a> {
 }
 
 impl Preview<'_> {
-    fn junction(&self, instances: Vec<InstanceAddress>) -> Option<Junction> {
+    fn barrier(&self, instances: Vec<InstanceAddress>) -> Option<Barrier> {
         (!instances.is_empty())
-            .then(|| self.planner.junction(Waits { instances, ..Waits::default() }))
+            .then(|| self.planner.barrier(BarrierEdges { instances, ..BarrierEdges::default() }))
     }
 
     /// Without its credentials or region, a provider would look in the wrong place and find nothing.
@@ -254,11 +257,11 @@ impl Preview<'_> {
     }
 
     fn note_provider(&self, address: &ProviderAddress) {
-        let junctions = &mut self.pulumi.findings.borrow_mut().junctions;
+        let barriers = &mut self.pulumi.findings.borrow_mut().barriers;
         let declared = self.pulumi.monitor().providers.declaration(address);
-        if let Some(declaration) = declared.filter(|_| !junctions.contains_key(address)) {
-            let junction = self.junction(declaration.all_needs().instances.into_iter().collect());
-            junctions.extend(junction.map(|it| (address.clone(), it)));
+        if let Some(declaration) = declared.filter(|_| !barriers.contains_key(address)) {
+            let barrier = self.barrier(declaration.all_needs().instances.into_iter().collect());
+            barriers.extend(barrier.map(|it| (address.clone(), it)));
         }
     }
 }
@@ -291,10 +294,10 @@ impl Desk for Preview<'_> {
         let blocks_way =
             used.iter().flatten().any(|it| findings.borrow().deleted_first.contains(it));
         desired.lifecycle.create_before_destroy &= !blocks_way;
-        desired.after = self.junction(after);
+        desired.after = self.barrier(after);
         self.note_provider(&desired.provider);
         context.previewed.borrow_mut().insert(address.clone(), desired.inputs.config.clone());
-        let planned = self.planner.announce(desired).await?;
+        let planned = self.planner.announce(desired, Readiness::Ready).await?;
         if planned.action == Action::DeleteThenCreate {
             findings.borrow_mut().deleted_first.insert(address.block());
         }

@@ -9,10 +9,11 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::imperative::{AnnouncedInstance, ImperativeRun, ProgramEvent};
 use trueup_model::provider::Json;
 use trueup_model::{
-    Action, Announced, Cue, Desired, Halted, Ignored, Inputs, InstanceAddress, Mode, ObjectAddress,
-    Outcome, Pace, Planned, Progress, Provider, ProviderAddress, Results, Run,
+    Action, ApplyResults, Desired, Halted, Ignored, Inputs, InstanceAddress, InstanceStatus, Mode,
+    ObjectAddress, Planned, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
 };
 use trueup_pulumi_mapping::Name;
 use trueup_value::{Str, Type, Value};
@@ -26,14 +27,11 @@ const GRACE: Duration = Duration::from_millis(300);
 pub(crate) struct Update {
     monitor: Rc<Monitor>,
     mode: Mode,
-    results: Rc<dyn Results>,
+    results: Rc<ApplyResults>,
     /// The instances of the plan that the program has reached.
     reached: RefCell<HashMap<InstanceAddress, Desired>>,
     waiting: RefCell<HashMap<InstanceAddress, oneshot::Sender<(Action, Value)>>>,
-    /// For each announced instance that has an alias in the state, the address of that.
-    renamed: RefCell<HashMap<InstanceAddress, InstanceAddress>>,
-    cues: Queue<Cue>,
-    announcements: Queue<Option<Announced>>,
+    events: Queue<ProgramEvent>,
     /// Gives whether the program ended cleanly.
     running: Cell<Option<JoinHandle<bool>>>,
 }
@@ -57,23 +55,18 @@ impl<T> Queue<T> {
 
 impl Update {
     /// Only a normal apply runs the program.
-    pub(crate) fn start(monitor: Rc<Monitor>, mode: Mode, results: Rc<dyn Results>) -> Rc<Self> {
+    pub(crate) fn start(monitor: Rc<Monitor>, mode: Mode, results: Rc<ApplyResults>) -> Rc<Self> {
         let update = Rc::new(Self {
             monitor,
             mode,
             results,
             reached: RefCell::default(),
             waiting: RefCell::default(),
-            renamed: RefCell::default(),
-            cues: Queue::new(),
-            announcements: Queue::new(),
+            events: Queue::new(),
             running: Cell::new(None),
         });
-        match mode {
-            Mode::Normal => {
-                update.running.set(Some(tokio::task::spawn_local(update.clone().run())))
-            }
-            Mode::Destroy | Mode::RefreshOnly => update.announcements.push(None),
+        if mode == Mode::Normal {
+            update.running.set(Some(tokio::task::spawn_local(update.clone().run())));
         }
         update
     }
@@ -86,8 +79,7 @@ impl Update {
             ended = &mut running => Some(ended),
             () = self.monitor.stopping() => None,
         };
-        self.cues.push(Cue::Ended { cleanly: ended == Some(true) });
-        self.announcements.push(None);
+        self.events.push(ProgramEvent::Ended { cleanly: ended == Some(true) });
         match ended {
             Some(ended) => ended,
             None => running.await,
@@ -104,7 +96,9 @@ impl Update {
                 .hint("Make the value the same on every run, or list it in ignoreChanges."));
         }
         let Desired { address, lifecycle, .. } = desired;
-        if (lifecycle.prevent_destroy || lifecycle.retains) && self.results.destroys(address) {
+        if (lifecycle.prevent_destroy || lifecycle.retains)
+            && self.results.destroyed.contains(address)
+        {
             let detail = format!(
                 "The plan replaces {address}, and the program now has an option that keeps its object, such as protect or retainOnDelete."
             );
@@ -159,12 +153,17 @@ impl Desk for Update {
         Submission { mut desired, former, name, .. }: Submission,
     ) -> Result<Planned, Halted> {
         let address = desired.address.clone();
-        let result = |action, value| Planned { action, prior: Value::null(Type::Dynamic), value };
+        let result = |action, value| Planned {
+            action,
+            prior: Value::null(Type::Dynamic),
+            value,
+            is_postponed: false,
+        };
         self.hold_to_plan(&desired).map_err(|problem| self.refuse(&address, problem))?;
         match self.results.get(&address) {
-            Some(Progress::Done(value)) => return Ok(result(Action::NoOp, value)),
-            Some(Progress::Failed) => return Err(Halted),
-            Some(Progress::Pending(planned)) => {
+            Some(InstanceStatus::Done(value)) => return Ok(result(Action::NoOp, value)),
+            Some(InstanceStatus::Failed) => return Err(Halted),
+            Some(InstanceStatus::Pending(planned)) => {
                 if let Name::Generated(attribute) = name {
                     let chosen = planned.get(&attribute).filter(Value::is_known);
                     let path = trueup_value::Path::attribute(attribute);
@@ -172,12 +171,11 @@ impl Desk for Update {
                     desired.inputs.config = desired.inputs.config.update_at(&path.0, &keep);
                 }
                 self.reached.borrow_mut().insert(address.clone(), desired);
-                self.cues.push(Cue::Reached(address.clone()));
+                self.events.push(ProgramEvent::Reached(address.clone()));
             }
             None => {
-                self.renamed.borrow_mut().extend(former.map(|former| (address.clone(), former)));
-                // It needs no order, since the SDK has waited for all that it depends on.
-                self.announcements.push(Some(Announced { desired, after: Vec::new() }));
+                let announced = AnnouncedInstance { desired, former_address: former };
+                self.events.push(ProgramEvent::Announced(announced.into()));
             }
         }
         let (sender, done) = oneshot::channel();
@@ -187,21 +185,13 @@ impl Desk for Update {
 }
 
 #[async_trait(?Send)]
-impl Run for Update {
+impl ProgramRun for Update {
     async fn provider(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics> {
         self.monitor.providers.get(address).await
     }
 
     async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics> {
         self.reached.borrow().get(address).map(|it| it.inputs.clone()).ok_or_else(Diagnostics::new)
-    }
-
-    fn memo(&self, address: &InstanceAddress) -> Option<Json> {
-        self.reached.borrow().get(address)?.lifecycle.memo.clone()
-    }
-
-    async fn provision(&self, _: &InstanceAddress, _: &Value) -> Diagnostics {
-        Diagnostics::new()
     }
 
     /// The preview may have missed the `.get` that has taken a resource's place.
@@ -228,20 +218,16 @@ impl Run for Update {
         self.monitor.stop();
     }
 
-    async fn announcement(&self) -> Option<Announced> {
-        self.announcements.pop().await?
-    }
-
-    fn pace(&self) -> Option<&dyn Pace> {
+    fn imperative(&self) -> Option<&dyn ImperativeRun> {
         (self.mode == Mode::Normal).then_some(self)
     }
 
-    async fn finish(&self) -> Outcome {
+    async fn finish(&self) -> ProgramOutcome {
         self.monitor.stop();
         match self.running.take() {
             Some(running) => self.monitor.outcome(running.await.unwrap_or(false)),
             None if self.mode == Mode::Destroy && !self.monitor.context.is_narrowed() => {
-                Outcome::default()
+                ProgramOutcome::default()
             }
             None => self.monitor.outcome(false),
         }
@@ -249,9 +235,9 @@ impl Run for Update {
 }
 
 #[async_trait(?Send)]
-impl Pace for Update {
-    async fn cue(&self) -> Cue {
-        self.cues.pop().await.unwrap_or(Cue::Ended { cleanly: false })
+impl ImperativeRun for Update {
+    async fn next_event(&self) -> ProgramEvent {
+        self.events.pop().await.unwrap_or(ProgramEvent::Ended { cleanly: false })
     }
 
     async fn stalled(&self) {
@@ -259,12 +245,12 @@ impl Pace for Update {
     }
 
     /// Only AWS has grants that rules know of.
-    fn grace(&self, address: &InstanceAddress) -> Duration {
+    fn grace_period(&self, address: &InstanceAddress) -> Duration {
         if address.resource.type_name.starts_with("aws_") { GRACE } else { Duration::ZERO }
     }
 
-    fn former_address(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
-        self.renamed.borrow().get(address).cloned()
+    fn memo(&self, address: &InstanceAddress) -> Option<Json> {
+        self.reached.borrow().get(address)?.lifecycle.memo.clone()
     }
 
     fn recorded_sources(&self, address: &InstanceAddress) -> Option<Vec<(Str, InstanceAddress)>> {

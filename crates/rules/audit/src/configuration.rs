@@ -8,7 +8,7 @@ use trueup_config::Config;
 use trueup_diagnostic::{Diagnostics, Sources};
 use trueup_eval::{EmptyBlocks, StaticEvaluation, Terraform};
 use trueup_matcher::Rulebook;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, BlockAddress};
 use trueup_value::{Type, Value};
 
@@ -127,8 +127,8 @@ fn missing_order(
 }
 
 /// As in a first plan, in which every data source waits for the apply.
-fn subjects<'a>(sketch: &'a StaticEvaluation, nothing: &'a Value) -> Vec<Subject<'a>> {
-    let subjects = sketch.instances.iter().map(|it| Subject {
+fn subjects<'a>(sketch: &'a StaticEvaluation, nothing: &'a Value) -> Vec<RuleSubject<'a>> {
+    let subjects = sketch.instances.iter().map(|it| RuleSubject {
         address: &it.address,
         provider: &it.provider,
         settings: it.settings.as_ref(),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_matcher::Rulebook;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, Location};
 use trueup_pulumi_host::{Checkpoint, Content, Exported};
 use trueup_value::{Origin, Type, Value};
@@ -26,7 +26,7 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
             Content::Unmapped(token) => _ = unmapped.insert(token.as_str()),
             Content::Object(it) => {
                 vertices.push(at);
-                subjects.push(Subject {
+                subjects.push(RuleSubject {
                     address: &it.address,
                     provider: &it.provider,
                     settings: Some(&it.settings),

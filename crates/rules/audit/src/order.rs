@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use trueup_matcher::Rulebook;
-use trueup_model::rules::{Act, Subject};
+use trueup_model::rules::{RuleSubject, SubjectStep};
 use trueup_value::Str;
 
 use crate::graph::Graph;
@@ -24,12 +24,14 @@ pub(crate) struct Wish {
 /// for is listed under the first.
 pub(crate) fn missing(
     rules: &Rulebook,
-    subjects: &[Subject<'_>],
+    subjects: &[RuleSubject<'_>],
     vertices: &[usize],
     graph: &Graph,
 ) -> BTreeMap<Pair, Wish> {
-    let written = |acts: &[Act]| -> BTreeSet<usize> {
-        let vertex = |act: &Act| if let Act::Write(at) = act { Some(vertices[*at]) } else { None };
+    let written = |acts: &[SubjectStep]| -> BTreeSet<usize> {
+        let vertex = |act: &SubjectStep| {
+            if let SubjectStep::Write(at) = act { Some(vertices[*at]) } else { None }
+        };
         acts.iter().filter_map(vertex).collect()
     };
     let (mut missing, mut awaited) = (BTreeMap::new(), HashMap::<usize, HashSet<usize>>::new());

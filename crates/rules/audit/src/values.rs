@@ -6,8 +6,10 @@ use trueup_config::Config;
 use trueup_diagnostic::Sources;
 use trueup_eval::{StaticEvaluation, StaticInstance, Terraform};
 use trueup_matcher::{Hazard, HazardKind, Rulebook};
-use trueup_model::rules::Subject;
-use trueup_model::{BlockAddress, Ignored, InstanceAddress, Moment, Program, Rules, Violation};
+use trueup_model::rules::RuleSubject;
+use trueup_model::{
+    BlockAddress, CheckStage, Ignored, InstanceAddress, Rules, SourceLookup, Violation,
+};
 use trueup_value::{Origin, Path, Shape, Value};
 
 use crate::finding::locate;
@@ -25,7 +27,7 @@ type Found = (Vec<BlockAddress>, Finding);
 
 impl Scene<'_> {
     /// One for each block, however many of its instances show the same.
-    pub(crate) fn findings(&self, rules: &Rulebook, subjects: &[Subject<'_>]) -> Vec<Found> {
+    pub(crate) fn findings(&self, rules: &Rulebook, subjects: &[RuleSubject<'_>]) -> Vec<Found> {
         let instances = &self.sketch.instances;
         let blocks = || instances.iter().map(|it| self.config.resource(&it.address.block()));
         let runs_commands =
@@ -35,7 +37,7 @@ impl Scene<'_> {
 
         let by_address: HashMap<_, _> = instances.iter().map(|it| (&it.address, it)).collect();
         let origins: HashSet<Origin> = instances.iter().map(|it| it.origin).collect();
-        let violations = rules.inspect(subjects, Moment::Plan { runs_commands }).violations;
+        let violations = rules.inspect(subjects, CheckStage::Plan { runs_commands }).violations;
         let mut found: Vec<Found> = (violations.iter())
             .filter_map(|it| Some(self.of_violation(it, level(it, &by_address, &origins)?)))
             .chain(hazards.into_iter().map(|it| self.of_hazard(it)))

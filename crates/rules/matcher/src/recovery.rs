@@ -1,16 +1,24 @@
 //! How to find what an interrupted create has made.
 
-use trueup_model::{Clue, Resource, quoted};
+use trueup_model::{RecoveryHint, Resource, quoted};
 use trueup_value::Value;
 
 use crate::pack::{AttributePath, Body, Library, Part, Reading, Recovery, Rule, Selector};
 
-pub(crate) fn clue(library: &Library, resource: &Resource, planned: &Value) -> Option<Clue> {
-    let blank =
-        |rule: &Rule| Clue { rule: rule.id.clone(), id: None, label: None, generated_by: None };
+pub(crate) fn recovery_hint(
+    library: &Library,
+    resource: &Resource,
+    planned: &Value,
+) -> Option<RecoveryHint> {
+    let blank = |rule: &Rule| RecoveryHint {
+        rule: rule.id.clone(),
+        id: None,
+        label: None,
+        generated_by: None,
+    };
     let by_id = rules(library).find_map(|(rule, recovery)| {
         let id = recovery.ids.iter().find_map(|it| read(it, resource, planned));
-        id.is_some().then(|| Clue { id, ..blank(rule) })
+        id.is_some().then(|| RecoveryHint { id, ..blank(rule) })
     });
     by_id.or_else(|| {
         rules(library).find_map(|(rule, recovery)| {
@@ -18,7 +26,7 @@ pub(crate) fn clue(library: &Library, resource: &Resource, planned: &Value) -> O
                 let text = read(selector, resource, planned)?;
                 Some(format!("{} = {}", selector.reading.paths().first()?, quoted(&text)))
             });
-            label.is_some().then(|| Clue { label, ..blank(rule) })
+            label.is_some().then(|| RecoveryHint { label, ..blank(rule) })
         })
     })
 }

@@ -3,9 +3,11 @@ use std::time::Duration;
 
 use toml::Spanned;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, did_you_mean};
-use trueup_model::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
-use trueup_model::rules::{Advice, Subject};
-use trueup_model::{Inspection, Moment};
+use trueup_model::drift::{
+    Equivalences, Examination, ExistingObject, RepairRequest, Review, ReviewContext, Upload,
+};
+use trueup_model::rules::{Advice, RuleSubject};
+use trueup_model::{CheckStage, Inspection};
 use trueup_model::{Resource, Rules, Target};
 use trueup_value::{Str, Value};
 
@@ -97,11 +99,11 @@ impl Rulebook {
 }
 
 impl Rules for Rulebook {
-    fn advise(&self, subjects: &[Subject<'_>]) -> Advice {
+    fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice {
         order::advise(&Survey::new(&self.library, subjects))
     }
 
-    fn examine(&self, case: &Case<'_>, demand: Demand) -> Examination {
+    fn examine(&self, case: &ExistingObject<'_>, demand: RepairRequest) -> Examination {
         drift::examine(&self.library, case, demand)
     }
 
@@ -113,7 +115,7 @@ impl Rules for Rulebook {
         drift::upload(&self.library, resource, prior, planned)
     }
 
-    fn equivalences(&self, case: &Case<'_>) -> Equivalences {
+    fn equivalences(&self, case: &ExistingObject<'_>) -> Equivalences {
         drift::equivalences(&self.library, case)
     }
 
@@ -125,16 +127,20 @@ impl Rules for Rulebook {
         drift::reviews(&self.library, resource)
     }
 
-    fn review(&self, subjects: &[Subject<'_>], backgrounds: &[Background<'_>]) -> Review {
+    fn review(&self, subjects: &[RuleSubject<'_>], backgrounds: &[ReviewContext<'_>]) -> Review {
         drift::review(&self.library, subjects, backgrounds)
     }
 
-    fn inspect(&self, subjects: &[Subject<'_>], moment: Moment) -> Inspection {
+    fn inspect(&self, subjects: &[RuleSubject<'_>], moment: CheckStage) -> Inspection {
         crate::checks::inspect(&self.library, subjects, moment)
     }
 
-    fn clue(&self, resource: &Resource, planned: &Value) -> Option<trueup_model::Clue> {
-        crate::recovery::clue(&self.library, resource, planned)
+    fn recovery_hint(
+        &self,
+        resource: &Resource,
+        planned: &Value,
+    ) -> Option<trueup_model::RecoveryHint> {
+        crate::recovery::recovery_hint(&self.library, resource, planned)
     }
 
     fn generated(&self, resource: &Resource, created: &Value) -> Vec<String> {

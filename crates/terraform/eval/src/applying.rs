@@ -8,8 +8,8 @@ use tokio::sync::OnceCell;
 use trueup_config::ModuleId;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
-    Action, Announced, CheckStatus, Halted, Inputs, InstanceAddress, Mode, ObjectAddress, Outcome,
-    Provider, ProviderAddress, Results, Run,
+    Action, ApplyResults, CheckStatus, Halted, Inputs, InstanceAddress, Mode, ObjectAddress,
+    ProgramOutcome, ProgramRun, Provider, ProviderAddress,
 };
 use trueup_value::Value;
 
@@ -22,7 +22,7 @@ use crate::provisioner::provision;
 pub(crate) struct Applying {
     shared: Rc<Shared>,
     mode: Mode,
-    results: Rc<dyn Results>,
+    results: Rc<ApplyResults>,
     evaluation: OnceCell<Evaluation>,
     /// Instances whose conditions read something across a cut edge, to be judged at the end.
     unjudged: RefCell<Vec<(InstanceAddress, Action, Value)>>,
@@ -34,7 +34,7 @@ fn reported(_: Halted) -> Diagnostics {
 }
 
 impl Applying {
-    pub(crate) fn new(shared: Rc<Shared>, mode: Mode, results: Rc<dyn Results>) -> Self {
+    pub(crate) fn new(shared: Rc<Shared>, mode: Mode, results: Rc<ApplyResults>) -> Self {
         Self { shared, mode, results, evaluation: OnceCell::new(), unjudged: RefCell::default() }
     }
 
@@ -103,7 +103,7 @@ impl Applying {
 }
 
 #[async_trait(?Send)]
-impl Run for Applying {
+impl ProgramRun for Applying {
     async fn provider(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics> {
         self.evaluation().await.provider(address).await.map_err(reported)
     }
@@ -184,14 +184,10 @@ impl Run for Applying {
         self.evaluation.get().into_iter().for_each(|evaluation| evaluation.revise(address));
     }
 
-    async fn announcement(&self) -> Option<Announced> {
-        None
-    }
-
-    async fn finish(&self) -> Outcome {
+    async fn finish(&self) -> ProgramOutcome {
         let evaluation = self.evaluation().await;
         let outline = &evaluation.outline;
-        let waits = |id| self.results.is_waiting(&outline.name(id));
+        let waits = |id| self.results.waiting.contains(&outline.name(id));
         let selection = Selection::new(outline, &self.shared.options).without(outline, waits);
         if self.mode != Mode::Destroy {
             self.evaluate_the_rest(evaluation, &selection).await;
@@ -202,7 +198,7 @@ impl Run for Applying {
         let mut outcome = evaluation.outcome(&selection);
         // A provider on the old SDK may stray from its plan. As in OpenTofu, the next plan shows it.
         for (name, output) in &mut outcome.outputs {
-            output.value = self.results.promised(name).unwrap_or_else(|| output.value.clone());
+            output.value = self.results.known_outputs.get(name).unwrap_or(&output.value).clone();
         }
         outcome.diagnostics = evaluation.end().await;
         if selection.is_partial() && self.shared.options.import.is_none() {

@@ -1,13 +1,12 @@
 //! Evaluating a user's expressions against a state.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
 use trueup_hcl::Expr;
 use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Object, State};
-use trueup_model::{InstanceAddress, Progress, ProviderAddress, Results};
+use trueup_model::{ApplyResults, InstanceAddress, ProviderAddress};
 use trueup_provider_contract::mark_sensitive;
 use trueup_value::{Value, json};
 
@@ -19,16 +18,7 @@ use crate::program::Shared;
 pub struct Console {
     shared: Rc<Shared>,
     outline: Rc<Outline>,
-    recorded: Rc<Recorded>,
-}
-
-/// Values that no apply is going to change.
-pub(crate) struct Recorded(pub HashMap<InstanceAddress, Value>);
-
-impl Results for Recorded {
-    fn get(&self, address: &InstanceAddress) -> Option<Progress> {
-        self.0.get(address).cloned().map(Progress::Done)
-    }
+    recorded: Rc<ApplyResults>,
 }
 
 impl Console {
@@ -49,7 +39,7 @@ impl Console {
         let values = state.instances.iter().filter_map(|(address, instance)| {
             Some((address.clone(), decode(outline, address, instance.current.as_ref()?)?))
         });
-        let recorded = Rc::new(Recorded(values.collect()));
+        let recorded = Rc::new(ApplyResults::of_values(values));
         Ok(Self { shared: shared.clone(), outline: outline.clone(), recorded })
     }
 

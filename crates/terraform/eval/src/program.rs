@@ -12,8 +12,9 @@ use trueup_diagnostic::{Diagnostics, Span};
 use trueup_model::cause::{Link, Provenance};
 use trueup_model::state::State;
 use trueup_model::{
-    BlockAddress, Fate, InstanceAddress, Junction, Mode, Observer, Outcome, Planner, Program,
-    Provider, ProviderAddress, Providers, Removal, Results, Run, UnknownSettings,
+    ApplyResults, Barrier, BlockAddress, InstanceAddress, Mode, Observer, Planner, Program,
+    ProgramOutcome, ProgramRun, Provider, ProviderAddress, Providers, Removal, RemovalAction,
+    SourceLookup, UnknownSettings,
 };
 use trueup_value::{Path, Value};
 
@@ -119,7 +120,7 @@ impl Shared {
 
 #[async_trait(?Send)]
 impl Program for Terraform {
-    async fn plan(&self, planner: &dyn Planner) -> Outcome {
+    async fn plan(&self, planner: &dyn Planner) -> ProgramOutcome {
         let (validation, mut diagnostics) = match self.shared.options.only_imports() {
             true => (None, self.shared.outline().await.1.clone()),
             false => {
@@ -131,7 +132,7 @@ impl Program for Terraform {
         if diagnostics.has_errors() {
             let untouched_outputs =
                 self.shared.config.root().module.outputs.keys().cloned().collect();
-            return Outcome { diagnostics, untouched_outputs, ..Outcome::default() };
+            return ProgramOutcome { diagnostics, untouched_outputs, ..ProgramOutcome::default() };
         }
         let planning = Rc::new(Planning::new(&self.shared, planner).await);
         self.planning.replace(Some(planning.clone()));
@@ -148,7 +149,7 @@ impl Program for Terraform {
     async fn provider(
         &self,
         address: &ProviderAddress,
-    ) -> Result<(Rc<dyn Provider>, Option<Junction>), Diagnostics> {
+    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics> {
         self.planning().ok_or_else(Diagnostics::new)?.provider(address).await
     }
 
@@ -164,10 +165,6 @@ impl Program for Terraform {
         self.planning()?.unknown_settings(address, planner).await
     }
 
-    fn is_protected(&self, address: &InstanceAddress) -> bool {
-        self.shared.config.resource(&address.block()).is_some_and(|block| block.prevent_destroy)
-    }
-
     fn written_before(&self, block: &BlockAddress) -> Option<Vec<BlockAddress>> {
         let outline = &self.shared.outline.get()?.0;
         Some(outline.find(block).map(|id| outline.written_before(id)).unwrap_or_default())
@@ -177,7 +174,7 @@ impl Program for Terraform {
         match self.planning() {
             Some(planning) => planning.removal(address, dependencies),
             None => Removal {
-                fate: Fate::Untouched,
+                action: RemovalAction::Untouched,
                 provider: None,
                 create_before_destroy: None,
                 meta: None,
@@ -192,6 +189,14 @@ impl Program for Terraform {
         }
     }
 
+    fn start(&self, mode: Mode, results: Rc<ApplyResults>) -> Rc<dyn ProgramRun> {
+        let applying = Rc::new(Applying::new(self.shared.clone(), mode, results));
+        self.keep(LastPhase::Apply(applying.clone()));
+        applying
+    }
+}
+
+impl SourceLookup for Terraform {
     fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span> {
         let block = address.block();
         let outline = self.shared.outline.get().map(|(outline, _)| outline);
@@ -225,11 +230,5 @@ impl Program for Terraform {
 
     fn links(&self, address: &InstanceAddress) -> Vec<Link> {
         self.reader().and_then(|it| it.links(address)).unwrap_or_default()
-    }
-
-    fn start(&self, mode: Mode, results: Rc<dyn Results>) -> Rc<dyn Run> {
-        let applying = Rc::new(Applying::new(self.shared.clone(), mode, results));
-        self.keep(LastPhase::Apply(applying.clone()));
-        applying
     }
 }

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{
     Answer, ApplyReply, ApplyRequest, FunctionError, Imported, Lease, MoveSource, PlanReply,
-    PlanRequest, Remote, Stored,
+    PlanRequest, ProviderObject, Stored,
 };
 use trueup_model::{
     Catalog, Import, InstanceAddress, Provider, ProviderAddress, ProviderSource, Providers,
@@ -118,17 +118,22 @@ impl Provider for Timed {
         self.inner.validate(mode, type_name, config).await
     }
 
-    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {
+    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject> {
         let _lap = self.lap(Call::Upgrade, type_name);
         self.inner.upgrade(type_name, stored).await
     }
 
-    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<Remote> {
+    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
         let _lap = self.lap(Call::Move, type_name);
         self.inner.move_from(type_name, source).await
     }
 
-    async fn read(&self, type_name: &str, prior: &Remote, meta: Option<&Value>) -> Answer<Remote> {
+    async fn read(
+        &self,
+        type_name: &str,
+        prior: &ProviderObject,
+        meta: Option<&Value>,
+    ) -> Answer<ProviderObject> {
         let _lap = self.lap(Call::Refresh, type_name);
         self.inner.read(type_name, prior, meta).await
     }

@@ -3,9 +3,11 @@
 // A method that was left to its default would switch a rule off in a timed run.
 #![deny(clippy::missing_trait_methods)]
 
-use trueup_model::drift::{Background, Case, Demand, Equivalences, Examination, Review, Upload};
-use trueup_model::rules::{Advice, Subject};
-use trueup_model::{Clue, Inspection, Moment, Resource, Rules, Target};
+use trueup_model::drift::{
+    Equivalences, Examination, ExistingObject, RepairRequest, Review, ReviewContext, Upload,
+};
+use trueup_model::rules::{Advice, RuleSubject};
+use trueup_model::{CheckStage, Inspection, RecoveryHint, Resource, Rules, Target};
 use trueup_report::timings::Phase;
 use trueup_value::{Str, Value};
 
@@ -33,16 +35,16 @@ impl<R> Timed<R> {
 }
 
 impl<R: Rules> Rules for Timed<R> {
-    fn advise(&self, subjects: &[Subject<'_>]) -> Advice {
+    fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice {
         self.timed(|it| it.advise(subjects))
     }
 
-    fn inspect(&self, subjects: &[Subject<'_>], moment: Moment) -> Inspection {
+    fn inspect(&self, subjects: &[RuleSubject<'_>], moment: CheckStage) -> Inspection {
         self.timed(|it| it.inspect(subjects, moment))
     }
 
-    fn clue(&self, resource: &Resource, planned: &Value) -> Option<Clue> {
-        self.timed(|it| it.clue(resource, planned))
+    fn recovery_hint(&self, resource: &Resource, planned: &Value) -> Option<RecoveryHint> {
+        self.timed(|it| it.recovery_hint(resource, planned))
     }
 
     fn generated(&self, resource: &Resource, created: &Value) -> Vec<String> {
@@ -73,7 +75,7 @@ impl<R: Rules> Rules for Timed<R> {
         self.timed(|it| it.widen(resource, prior, config))
     }
 
-    fn examine(&self, case: &Case<'_>, demand: Demand) -> Examination {
+    fn examine(&self, case: &ExistingObject<'_>, demand: RepairRequest) -> Examination {
         self.timed(|it| it.examine(case, demand))
     }
 
@@ -85,7 +87,7 @@ impl<R: Rules> Rules for Timed<R> {
         self.timed(|it| it.upload(resource, prior, planned))
     }
 
-    fn equivalences(&self, case: &Case<'_>) -> Equivalences {
+    fn equivalences(&self, case: &ExistingObject<'_>) -> Equivalences {
         self.timed(|it| it.equivalences(case))
     }
 
@@ -97,7 +99,7 @@ impl<R: Rules> Rules for Timed<R> {
         self.inner.reviews(resource)
     }
 
-    fn review(&self, subjects: &[Subject<'_>], backgrounds: &[Background<'_>]) -> Review {
+    fn review(&self, subjects: &[RuleSubject<'_>], backgrounds: &[ReviewContext<'_>]) -> Review {
         self.timed(|it| it.review(subjects, backgrounds))
     }
 }

@@ -117,7 +117,7 @@ impl<'a> DriftReport<'a> {
     }
 
     fn limits(&self) -> impl Iterator<Item = &'static str> {
-        LIMITS.into_iter().chain(self.plan.is_plain.then_some(WITHOUT_RULES))
+        LIMITS.into_iter().chain(self.plan.without_rules.then_some(WITHOUT_RULES))
     }
 
     fn unread_providers(&self) -> impl Iterator<Item = &ProviderAddress> {

@@ -15,7 +15,7 @@ pub(crate) fn cause_notes(plan: &Plan, change: &Change) -> Vec<String> {
             kind == CauseKind::Drift || kind == CauseKind::Contested || !cause.path.0.is_empty()
         }
     };
-    let causes = if plan.is_plain { &[] } else { plan.causes_of(&change.address) };
+    let causes = if plan.without_rules { &[] } else { plan.causes_of(&change.address) };
     let causes: Vec<&Cause> = causes.iter().filter(is_news).collect();
     let mut notes: Vec<String> =
         causes.iter().take(MOST_NOTED).map(|it| format!("cause: {}", placed(it))).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use trueup_model::plan::{Cause, Edge, Node, OrderedStep, Plan, Step};
+use trueup_model::plan::{Edge, EdgeCause, Node, OrderedStep, Plan, Step};
 
 use crate::escape::one_line;
 use crate::json::{array, object, string};
@@ -15,7 +15,7 @@ pub(super) fn json(plan: &Plan) -> String {
     let rule_of: Vec<usize> =
         inferred.map(|it| rules.binary_search(&(&*it.rule, &*it.reason)).unwrap_or(0)).collect();
     let edge = |Edge { from, cause }: &Edge| match cause {
-        Cause::Inferred(at) => format!("[{from},{}]", rule_of.get(*at).unwrap_or(&0)),
+        EdgeCause::Inferred(at) => format!("[{from},{}]", rule_of.get(*at).unwrap_or(&0)),
         _ => format!("[{from}]"),
     };
     let node = |node: &Node| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use trueup_diagnostic::counted;
-use trueup_model::plan::{Cut, Dropped, Inferred, Order, OrderedStep, Widened};
+use trueup_model::plan::{Cut, Dropped, Inferred, OrderChanges, OrderedStep, Widened};
 use trueup_model::rules::Purpose;
 
 use super::{Entry, Part, Section};
@@ -11,12 +11,12 @@ use crate::events::duration_text;
 use crate::order_text::{interim_text, step_text, window};
 
 /// Each rule that inferred order, with its reason. They are the part's first sections.
-pub(crate) fn rules(order: &Order) -> Vec<(&str, &str)> {
+pub(crate) fn rules(order: &OrderChanges) -> Vec<(&str, &str)> {
     let rules: BTreeSet<_> = order.inferred.iter().map(|it| (&*it.rule, &*it.reason)).collect();
     rules.into_iter().collect()
 }
 
-pub(super) fn sections(order: &Order) -> Vec<Section> {
+pub(super) fn sections(order: &OrderChanges) -> Vec<Section> {
     let of_rule = |(rule, reason)| {
         let groups = order.inferred.iter().filter(|it| (&*it.rule, &*it.reason) == (rule, reason));
         Section::new(Part::Order, rule, reason, groups.map(inferred))
@@ -61,7 +61,7 @@ fn inferred(group: &Inferred) -> Entry {
     Entry::new("inferred", some_of(&group.then), &brief, notes)
 }
 
-fn dropped(it: &Dropped, order: &Order) -> Entry {
+fn dropped(it: &Dropped, order: &OrderChanges) -> Entry {
     let group = order.inferred.get(it.inferred);
     let mut notes: Vec<_> = side("Does not wait for", &it.prerequisites).collect();
     notes.extend(it.has_more.then(|| "and for more".to_owned()));

@@ -96,7 +96,7 @@ impl Recorder {
                     work.settling.push(now..now + *remaining);
                 }
             }
-            Event::HandingOver { remaining } => {
+            Event::WaitingBeforeNextRound { remaining } => {
                 let (span, doing) = (now..now + *remaining, Doing::Wait(Wait::Settling));
                 self.note_aside(Piece { span, doing, subject: None });
             }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use trueup_model::{InstanceAddress, Junction, Trace};
+use trueup_model::{Barrier, InstanceAddress, Trace};
 
 use super::{Call, Doing, Phase, Piece, Span, Wait, length};
 
@@ -16,7 +16,7 @@ pub(super) struct Stage {
     pub(super) asides: Vec<Piece>,
     /// The graph that an apply runs.
     nodes: Vec<Node>,
-    /// The step that each node or junction has become.
+    /// The step that each node or barrier has become.
     placed: HashMap<usize, usize>,
     /// The step that an instance's calls belong to.
     current: HashMap<InstanceAddress, usize>,
@@ -71,12 +71,12 @@ impl Stage {
 
     pub(super) fn trace(&mut self, trace: Trace<'_>, now: Duration) {
         match trace {
-            Trace::Junction(junction, waits) => {
+            Trace::Barrier(barrier, waits) => {
                 let instances = waits.instances.iter().filter_map(|it| self.current.get(it));
-                let junctions = waits.referenced.iter().chain(&waits.written);
-                let junctions = junctions.filter_map(|it| self.step_of(*it));
-                let step = self.add(None, instances.copied().chain(junctions).collect(), now);
-                self.placed.insert(junction.0 as usize, step);
+                let barriers = waits.referenced.iter().chain(&waits.written);
+                let barriers = barriers.filter_map(|it| self.step_of(*it));
+                let step = self.add(None, instances.copied().chain(barriers).collect(), now);
+                self.placed.insert(barrier.0 as usize, step);
             }
             Trace::Planning { instance, after } => {
                 let after = after.iter().filter_map(|it| self.step_of((*it)?)).collect();
@@ -121,8 +121,8 @@ impl Stage {
         self.steps.iter().filter_map(|it| it.work.as_ref()).flat_map(Work::waits).chain(aside)
     }
 
-    fn step_of(&self, junction: Junction) -> Option<usize> {
-        self.placed.get(&(junction.0 as usize)).copied()
+    fn step_of(&self, barrier: Barrier) -> Option<usize> {
+        self.placed.get(&(barrier.0 as usize)).copied()
     }
 
     fn add(

@@ -84,6 +84,6 @@ pub(crate) fn change(json: &Json, schemas: &Schemas) -> Change {
         dependencies: [].into(),
         lifecycle: Default::default(),
         meta: None,
-        steering: Default::default(),
+        adjustments: Default::default(),
     }
 }

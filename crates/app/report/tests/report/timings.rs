@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 use trueup_model::plan::Plan;
-use trueup_model::{Event, InstanceAddress, Junction, Provisioning, Trace, Waits};
+use trueup_model::{Barrier, BarrierEdges, Event, InstanceAddress, Provisioning, Trace};
 use trueup_report::timings::{Call, Phase, Recorder, Subject, Timings, Total, Wait};
 use trueup_report::{Color, Message};
 
@@ -107,11 +107,11 @@ fn a_plans_path_has_its_provider_its_references_its_removals_and_its_rules() {
         run.0.trace(Trace::Planning { instance: &address(name), after: &[None] }, ms(400));
         run.call(Call::Refresh, name, [400, 400, ended]);
     }
-    let direct = Waits { instances: vec![address("read")], ..Waits::default() };
-    let local = Waits { referenced: vec![Junction(0)], ..Waits::default() };
-    run.0.trace(Trace::Junction(Junction(0), &direct), ms(650));
-    run.0.trace(Trace::Junction(Junction(1), &local), ms(650));
-    let after = [None, Some(Junction(1))];
+    let direct = BarrierEdges { instances: vec![address("read")], ..BarrierEdges::default() };
+    let local = BarrierEdges { referenced: vec![Barrier(0)], ..BarrierEdges::default() };
+    run.0.trace(Trace::Barrier(Barrier(0), &direct), ms(650));
+    run.0.trace(Trace::Barrier(Barrier(1), &local), ms(650));
+    let after = [None, Some(Barrier(1))];
     run.0.trace(Trace::Planning { instance: &address("reader"), after: &after }, ms(650));
     run.call(Call::Validate, "reader", [650, 650, 660]);
     run.call(Call::Plan, "reader", [660, 660, 700]);

@@ -11,12 +11,15 @@ use crate::instance::{Decision, Known};
 
 impl Applying<'_> {
     /// Plans and applies, in one go, an instance that the plan did not show.
-    pub(super) async fn perform_announced(&self, desired: &Desired) -> Result<Performed, Halted> {
+    pub(super) async fn perform_announced(
+        &self,
+        desired: &Desired,
+        former: Option<InstanceAddress>,
+    ) -> Result<Performed, Halted> {
         let handle = self.handle(desired.address.current(), &desired.provider).await?;
         if !desired.inputs.config.is_wholly_known() {
             return Err(self.never_known(&handle));
         }
-        let former = self.former_address(&desired.address);
         let recorded = former.as_ref().unwrap_or(&desired.address);
         self.postponed.call_off(recorded);
         let known = self.state.borrow().instances.get(recorded).and_then(|instance| {
@@ -47,17 +50,13 @@ impl Applying<'_> {
         }
         let performed = self.produce(&task, &desired.inputs).await?;
         match change.action {
-            Action::CreateThenDelete if self.run.pace().is_some() => {
+            Action::CreateThenDelete if self.run.imperative().is_some() => {
                 self.superseded.borrow_mut().push((decision.change, halfway));
             }
             Action::CreateThenDelete => _ = self.delete(&task).await?,
             _ => {}
         }
         Ok(performed)
-    }
-
-    pub(super) fn former_address(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
-        self.run.pace()?.former_address(address)
     }
 
     /// No plan stood between this decision and its calls, so what would have failed one stops it.
@@ -69,7 +68,7 @@ impl Applying<'_> {
         // The checks before the create would come when the old object is gone.
         if change.action == Action::DeleteThenCreate {
             let (config, planned) = (&desired.inputs.config, &change.after.value);
-            self.checks.before_delete(change, config, planned, &*self.board)?;
+            self.checks.before_delete(change, config, planned, &self.board)?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use trueup_model::plan::{Change, Plan};
-use trueup_model::provider::Remote;
+use trueup_model::provider::ProviderObject;
 use trueup_model::state::Edit;
 use trueup_model::{
     Action, Assumption, Halted, Inputs, Mode, ObjectAddress, ProviderAddress, ResourceSchema,
@@ -147,7 +147,7 @@ impl Applying<'_> {
 async fn is_planned_alike(
     handle: &Handle<'_>,
     change: &Change,
-    current: &Remote,
+    current: &ProviderObject,
     inputs: &Inputs,
 ) -> Result<bool, Halted> {
     let prior = match change.action {
@@ -156,8 +156,8 @@ async fn is_planned_alike(
         Action::Update => &change.before,
         _ => &handle.absent(),
     };
-    let ignored = change.steering.widening(&change.lifecycle.ignored);
-    let proposal = handle.propose(&as_told(prior, &change.steering), inputs, &ignored).await?;
+    let ignored = change.adjustments.widening(&change.lifecycle.ignored);
+    let proposal = handle.propose(&as_told(prior, &change.adjustments), inputs, &ignored).await?;
     Ok(match change.action {
         Action::NoOp => proposal.action == Action::NoOp,
         _ => handle.silenced().check_final_plan(&change.after.value, &proposal).is_ok(),
@@ -165,7 +165,12 @@ async fn is_planned_alike(
 }
 
 /// Whether an argument that the configuration sets is not what the planned update starts from.
-fn has_drifted(schema: &ResourceSchema, change: &Change, now: &Remote, inputs: &Inputs) -> bool {
+fn has_drifted(
+    schema: &ResourceSchema,
+    change: &Change,
+    now: &ProviderObject,
+    inputs: &Inputs,
+) -> bool {
     let is_set = |name: &str| inputs.config.get(name).is_some_and(|it| !it.is_null());
     let mut arguments = schema.block.attributes.keys().filter(|name| is_set(name));
     arguments.any(|name| {

@@ -1,7 +1,7 @@
 //! The steps that take an object out of the state: deleting and forgetting.
 
 use trueup_model::plan::Change;
-use trueup_model::provider::Remote;
+use trueup_model::provider::ProviderObject;
 use trueup_model::state::{Edit, Object};
 use trueup_model::{Action, Activity, Halted, ObjectAddress};
 
@@ -40,12 +40,15 @@ impl Applying<'_> {
             let private = if change.action.is_replace() { &change.before } else { &change.after }
                 .private
                 .clone();
-            let planned =
-                Remote { private, identity: change.before.identity.clone(), ..handle.absent() };
+            let planned = ProviderObject {
+                private,
+                identity: change.before.identity.clone(),
+                ..handle.absent()
+            };
             self.record(vec![Edit::Begin {
                 address: address.clone(),
                 action: Action::Delete,
-                clue: None,
+                recovery_hint: None,
             }])
             .await?;
             let Committed { object, answered, result } =

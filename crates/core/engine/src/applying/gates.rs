@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use trueup_graph::Schedule;
-use trueup_model::plan::{Cause, Edge, Plan, Step};
+use trueup_model::plan::{Edge, EdgeCause, Plan, Step};
 use trueup_model::rules::Purpose;
 use trueup_model::{Action, InstanceAddress};
 
@@ -77,7 +77,7 @@ impl<'a> Gates<'a> {
     fn demanded_by_rules(&self) -> HashSet<usize> {
         let edges = self.plan.graph.iter().flat_map(|node| &node.after);
         let inferred =
-            edges.filter(|it| matches!(it.cause, Cause::Inferred(_)) && self.is_needed(it));
+            edges.filter(|it| matches!(it.cause, EdgeCause::Inferred(_)) && self.is_needed(it));
         let (mut pending, mut found) = (Vec::from_iter(inferred.map(|it| it.from)), HashSet::new());
         while let Some(node) = pending.pop() {
             if found.insert(node) && self.step(node).is_none() {
@@ -152,13 +152,13 @@ impl<'a> Gates<'a> {
 
     fn is_needed(&self, edge: &Edge) -> bool {
         match edge.cause {
-            Cause::Inferred(at) => match self.plan.order.inferred[at].purpose {
+            EdgeCause::Inferred(at) => match self.plan.order.inferred[at].purpose {
                 Purpose::SameObject => true,
                 Purpose::Quota | Purpose::Restriction => !self.preview_may_lack_some,
                 Purpose::Teardown | Purpose::Prerequisite | Purpose::Withdrawal => false,
             },
-            Cause::Written | Cause::Referenced => false,
-            Cause::Recorded | Cause::Replacement | Cause::Gathered => true,
+            EdgeCause::Written | EdgeCause::Referenced => false,
+            EdgeCause::Recorded | EdgeCause::Replacement | EdgeCause::Gathered => true,
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use trueup_model::plan::Change;
 use trueup_model::state::{Call, Edit};
-use trueup_model::{Action, Clue, Halted, InstanceAddress, ObjectAddress};
+use trueup_model::{Action, Halted, InstanceAddress, ObjectAddress, RecoveryHint};
 use trueup_value::Value;
 
 use super::Applying;
@@ -37,15 +37,15 @@ impl Applying<'_> {
         let (address, creates) = (change.address.clone(), change.action.creates());
         let earlier = self.state.borrow().call(&address).cloned();
         let earlier = earlier.filter(|call| creates && call.action == Action::Create);
-        let mut clue = creates.then(|| self.clue(change, planned)).flatten();
+        let mut recovery_hint = creates.then(|| self.recovery_hint(change, planned)).flatten();
         if let Some((new, old)) =
-            clue.as_mut().zip(earlier.as_ref().and_then(|it| it.clue.as_ref()))
+            recovery_hint.as_mut().zip(earlier.as_ref().and_then(|it| it.recovery_hint.as_ref()))
             && new.id == old.id
         {
             new.generated_by = old.generated_by.clone();
         }
         let action = if creates { Action::Create } else { Action::Update };
-        self.record(vec![Edit::Begin { address: address.clone(), action, clue }]).await?;
+        self.record(vec![Edit::Begin { address: address.clone(), action, recovery_hint }]).await?;
         Ok(Intent { address, creates, earlier })
     }
 
@@ -62,22 +62,24 @@ impl Applying<'_> {
             // A provider that is asked to stop gives up on a request that may have gone through.
             None if self.phase.session.interrupt.is_raised() => None,
             None => Some(match earlier {
-                Some(Call { action, clue, .. }) => Edit::Begin { address, action, clue },
+                Some(Call { action, recovery_hint, .. }) => {
+                    Edit::Begin { address, action, recovery_hint }
+                }
                 None => Edit::End { address },
             }),
         }
     }
 
-    fn clue(&self, change: &Change, planned: &Value) -> Option<Clue> {
-        let mut clue =
-            self.phase.session.rules?.clue(&change.address.instance.resource, planned)?;
+    fn recovery_hint(&self, change: &Change, planned: &Value) -> Option<RecoveryHint> {
+        let mut recovery_hint =
+            self.phase.session.rules?.recovery_hint(&change.address.instance.resource, planned)?;
         // Adopting it would pass over its provisioners.
-        if let Some(id) = clue.id.as_ref().filter(|_| !change.lifecycle.provisioned) {
+        if let Some(id) = recovery_hint.id.as_ref().filter(|_| !change.lifecycle.provisioned) {
             let by_program = change.lifecycle.has_fresh_name.then(|| "the program".into());
             let by_instance = self.generated.borrow().source_in(id).map(ToString::to_string);
-            clue.generated_by = by_instance.or(by_program);
+            recovery_hint.generated_by = by_instance.or(by_program);
         }
-        Some(clue)
+        Some(recovery_hint)
     }
 
     fn note_generated(&self, address: &InstanceAddress, created: &Value) {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
-use trueup_model::rules::{Act, Purpose};
+use trueup_model::rules::{Purpose, SubjectStep};
 use trueup_model::{
-    Action, Event, Halted, InstanceAddress, Progress, ProviderAddress, Results, Rules,
+    Action, Event, Halted, InstanceAddress, InstanceStatus, ProviderAddress, Rules,
 };
 use trueup_value::{Str, Type, Value};
 
@@ -44,8 +44,8 @@ const LONGEST_SETTLING: Duration = Duration::from_secs(120);
 impl Applying<'_> {
     /// How long a write lingers, in case the program is about to announce what should precede it.
     pub(super) fn grace(&self, address: &InstanceAddress) -> Duration {
-        let pace = self.run.pace().filter(|_| self.phase.session.rules.is_some());
-        pace.map_or(Duration::ZERO, |pace| pace.grace(address))
+        let pace = self.run.imperative().filter(|_| self.phase.session.rules.is_some());
+        pace.map_or(Duration::ZERO, |pace| pace.grace_period(address))
     }
 
     /// Runs `work` once the grants that only the apply knows of are in force.
@@ -122,8 +122,10 @@ impl Applying<'_> {
         let others = planned.chain(announced.map(|it| (&it.address, &it.provider)));
         let others = others.filter(|(address, _)| *address != write.address);
         let known = others.filter_map(|(address, provider)| match self.board.get(address)? {
-            Progress::Done(value) | Progress::Pending(value) => Some((address, provider, value)),
-            Progress::Failed => None,
+            InstanceStatus::Done(value) | InstanceStatus::Pending(value) => {
+                Some((address, provider, value))
+            }
+            InstanceStatus::Failed => None,
         });
         let own = (write.address, write.provider, config.clone());
         let all: Vec<_> = std::iter::once(own).chain(known).collect();
@@ -132,15 +134,15 @@ impl Applying<'_> {
         });
         let orders = rules.advise(&subjects.collect::<Vec<_>>()).orders.into_iter();
         let orders = orders.filter(|it| it.purpose == Purpose::Prerequisite);
-        let waits = orders.filter(|it| it.then.contains(&Act::Write(0))).filter_map(|order| {
-            let precedes = |grant: &&Landed| {
-                order
-                    .first
-                    .iter()
-                    .any(|act| matches!(act, Act::Write(at) if *all[*at].0 == grant.address))
-            };
-            Some((landed.iter().rfind(precedes)?.at + order.settle, order.reason))
-        });
+        let waits =
+            orders.filter(|it| it.then.contains(&SubjectStep::Write(0))).filter_map(|order| {
+                let precedes = |grant: &&Landed| {
+                    order.first.iter().any(
+                        |act| matches!(act, SubjectStep::Write(at) if *all[*at].0 == grant.address),
+                    )
+                };
+                Some((landed.iter().rfind(precedes)?.at + order.settle, order.reason))
+            });
         waits.max_by_key(|(until, _)| *until).filter(|(until, _)| *until > Instant::now())
     }
 }

@@ -62,7 +62,7 @@ impl Applying<'_> {
     pub(super) fn handover(&self) -> Duration {
         let orders =
             self.plan.order.inferred.iter().filter(|_| self.confirmations.has_stopped_any());
-        orders.map(|order| order.settle).fold(self.plan.handover, Duration::max)
+        orders.map(|order| order.settle).fold(self.plan.propagation_wait, Duration::max)
     }
 
     /// A run that failed can be repeated with its flags, but a trigger does not fire twice.

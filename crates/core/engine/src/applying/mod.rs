@@ -25,12 +25,11 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::{Change, Edge, Plan, Step};
 use trueup_model::rules::Purpose;
 use trueup_model::state::{Edit, Journal, Record, State};
-use trueup_model::{Event, Halted, Mode, Provider, Run};
+use trueup_model::{Event, Halted, Mode, ProgramRun, Provider};
 
 use crate::checking::FinalChecks;
 use crate::planning::outputs;
 use crate::session::{Interrupt, Phase, ProviderTable, Session, stopping_on_interrupt};
-use board::Board;
 use confirming::Confirmations;
 use late_grants::Grants;
 pub use leftovers::Leftovers;
@@ -70,7 +69,7 @@ pub async fn apply(
             leftovers: Leftovers::default(),
         };
     }
-    let board = Rc::new(Board::new(plan));
+    let board = Rc::new(board::initial_results(plan));
     let applying = Applying {
         phase: &phase,
         plan,
@@ -107,8 +106,8 @@ struct Applying<'a> {
     journal: &'a dyn Journal,
     journal_failed: Cell<bool>,
     state: RefCell<State>,
-    run: Rc<dyn Run>,
-    board: Rc<Board>,
+    run: Rc<dyn ProgramRun>,
+    board: Rc<trueup_model::ApplyResults>,
     providers: ProviderTable<Rc<dyn Provider>>,
     /// Once raised, nothing new starts, but the calls in flight run to their end.
     program_failed: Interrupt,
@@ -160,7 +159,7 @@ impl Applying<'_> {
     async fn hand_over(&self) {
         let (session, remaining) = (self.phase.session, self.handover());
         if !remaining.is_zero() && !self.phase.has_failed() {
-            session.observer.notify(Event::HandingOver { remaining });
+            session.observer.notify(Event::WaitingBeforeNextRound { remaining });
             _ = session.interrupt.unless_raised(tokio::time::sleep(remaining)).await;
         }
     }

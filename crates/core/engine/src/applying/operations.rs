@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::{Change, Step};
-use trueup_model::provider::Remote;
+use trueup_model::provider::ProviderObject;
 use trueup_model::state::{Edit, Object};
 use trueup_model::{
-    Action, Activity, DeposedKey, Event, Halted, InstanceAddress, ObjectAddress, Progress,
+    Action, Activity, DeposedKey, Event, Halted, InstanceAddress, InstanceStatus, ObjectAddress,
     ProviderAddress,
 };
 use trueup_value::Value;
@@ -29,7 +29,7 @@ pub(super) struct Halfway {
     /// Where the create of a replacement has put the old object.
     pub(super) deposed_as: RefCell<Option<DeposedKey>>,
     /// The object after an earlier write.
-    pub(super) written: RefCell<Option<Remote>>,
+    pub(super) written: RefCell<Option<ProviderObject>>,
     /// The create of a replacement has kept the old object, or deleted it already.
     pub(super) has_nothing_to_delete: Cell<bool>,
     /// The delete of a replacement hands its slot on, so that the gap before the create is short.
@@ -74,7 +74,7 @@ impl<'a> Applying<'a> {
                 }
                 match step {
                     Step::Widen => self.widen(task, &inputs).await,
-                    _ if change.steering.recheck.is_some() => {
+                    _ if change.adjustments.recheck.is_some() => {
                         Box::pin(self.replace_if_needed(task, &inputs)).await
                     }
                     _ => self.produce(task, &inputs).await,
@@ -141,7 +141,7 @@ impl<'a> Applying<'a> {
     /// Hands an instance's final value to the program.
     pub(super) async fn conclude(&self, change: &Change, value: &Value) -> Result<(), Halted> {
         let address = &change.address.instance;
-        self.board.set(address, Progress::Done(value.clone()));
+        self.board.set(address, InstanceStatus::Done(value.clone()));
         self.note_settled(address);
         self.phase.report(self.run.done(address, change.action, value).await)
     }

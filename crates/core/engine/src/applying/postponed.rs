@@ -7,8 +7,9 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use trueup_model::imperative::ImperativeRun;
 use trueup_model::plan::Change;
-use trueup_model::{Action, Halted, Ignored, Inputs, InstanceAddress, Pace};
+use trueup_model::{Action, Halted, Ignored, Inputs, InstanceAddress};
 use trueup_value::{Path, Str, Value};
 
 use super::Applying;
@@ -32,7 +33,7 @@ impl<'a> Applying<'a> {
     /// Whether an object that the plan is about to remove stays, at least until the program ends.
     pub(super) async fn spares(&self, task: &Task<'_>) -> Result<bool, Halted> {
         let Change { action, address, .. } = task.change;
-        let Some(pace) = self.run.pace().filter(|_| address.deposed.is_none()) else {
+        let Some(pace) = self.run.imperative().filter(|_| address.deposed.is_none()) else {
             return Ok(false);
         };
         Ok(match action {
@@ -60,7 +61,11 @@ impl<'a> Applying<'a> {
 
     /// As in Pulumi, an object goes before a replacement that deletes first only if it could not
     /// outlive it: an input that cannot be updated comes from there, or from another such object.
-    async fn is_in_the_way(&self, task: &Task<'_>, pace: &dyn Pace) -> Result<bool, Halted> {
+    async fn is_in_the_way(
+        &self,
+        task: &Task<'_>,
+        pace: &dyn ImperativeRun,
+    ) -> Result<bool, Halted> {
         let _slot = self.slot(task.halfway).await?;
         let (mut pending, mut seen) = (vec![task.change], HashSet::new());
         while let Some(change) = pending.pop() {

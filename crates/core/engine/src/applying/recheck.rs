@@ -19,7 +19,7 @@ impl Applying<'_> {
         let handle = self.handle(change.address.clone(), &change.provider).await?;
         let slot = self.slot(task.halfway).await?;
         handle.validate(&inputs.config).await?;
-        let ignored = change.steering.widening(&change.lifecycle.ignored);
+        let ignored = change.adjustments.widening(&change.lifecycle.ignored);
         let proposal = handle.propose(&change.before, inputs, &ignored).await?;
         drop(slot);
         if proposal.action == Action::NoOp && proposal.replace_paths.is_empty() {
@@ -35,7 +35,7 @@ impl Applying<'_> {
         }
         if change.action == Action::DeleteThenCreate {
             let planned = &proposal.planned.value;
-            self.checks.before_delete(change, &inputs.config, planned, &*self.board)?;
+            self.checks.before_delete(change, &inputs.config, planned, &self.board)?;
             task.halfway.has_nothing_to_delete.set(true);
             self.delete(task).await?;
         }

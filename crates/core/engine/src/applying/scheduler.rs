@@ -11,8 +11,9 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Schedule, Turn};
-use trueup_model::plan::{Cause, Inferred, Operation, Step};
-use trueup_model::{Announced, Cue, Desired, Event, Halted, InstanceAddress, Progress, Trace};
+use trueup_model::imperative::{AnnouncedInstance, ProgramEvent};
+use trueup_model::plan::{EdgeCause, Inferred, Operation, Step};
+use trueup_model::{Desired, Event, Halted, InstanceAddress, InstanceStatus, Trace};
 
 use super::Applying;
 use super::gates::{Deadlock, Gates, Passage};
@@ -30,7 +31,7 @@ pub(super) async fn run(applying: &Applying<'_>) -> Vec<usize> {
         halfway: &halfway,
         urgency: super::urgency::of_nodes(plan),
         handing_over: None,
-        gates: applying.run.pace().map(|_| Gates::new(plan)),
+        gates: applying.run.imperative().map(|_| Gates::new(plan)),
         schedule: waits::schedule(plan),
         work: FuturesUnordered::new(),
         running: 0,
@@ -61,7 +62,7 @@ struct Scheduler<'a> {
     /// When each node last changed the cloud. For a barrier, when any behind it did.
     changed_at: Vec<Option<Instant>>,
     /// The nodes that follow the plan's.
-    announced: Vec<Desired>,
+    announced: Vec<AnnouncedInstance>,
     /// The node that gives each instance its value. Filled at the first announcement.
     node_of: HashMap<InstanceAddress, usize>,
     /// Nodes whose inputs came out unknown, and whether anything has ended since they were tried.
@@ -75,14 +76,12 @@ struct Scheduler<'a> {
 
 enum News {
     Ended(usize, Result<Performed, Halted>),
-    Announced(Option<Box<Announced>>),
-    Cue(Cue),
+    Cue(ProgramEvent),
     Stalled(Deadlock),
 }
 
 impl<'a> Scheduler<'a> {
     async fn run(&mut self) {
-        self.listen();
         self.listen_for_cue();
         loop {
             while let Some(turn) = self.schedule.next_turn() {
@@ -103,8 +102,6 @@ impl<'a> Scheduler<'a> {
             }
             match self.next_news().await {
                 Some(News::Ended(node, result)) => self.end(node, result),
-                Some(News::Announced(Some(announced))) => self.admit(*announced),
-                Some(News::Announced(None)) => {}
                 Some(News::Cue(cue)) => self.follow(cue),
                 Some(News::Stalled(deadlock)) => self.release(&deadlock),
                 None => return,
@@ -115,7 +112,7 @@ impl<'a> Scheduler<'a> {
     async fn next_news(&mut self) -> Option<News> {
         let gates = self.gates.as_mut().filter(|_| self.running == 0);
         let deadlock = gates.and_then(|gates| gates.deadlock(&self.schedule));
-        let Some((deadlock, pace)) = deadlock.zip(self.applying.run.pace()) else {
+        let Some((deadlock, pace)) = deadlock.zip(self.applying.run.imperative()) else {
             return self.work.next().await;
         };
         tokio::select! {
@@ -127,11 +124,13 @@ impl<'a> Scheduler<'a> {
 
     fn listen_for_cue(&mut self) {
         let applying = self.applying;
-        let Some(pace) = applying.run.pace() else { return };
+        let Some(pace) = applying.run.imperative() else { return };
         let next = async move {
-            let failed = Cue::Ended { cleanly: false };
-            match applying.phase.session.interrupt.unless_raised(pace.cue()).await {
-                Ok(Cue::Ended { cleanly: true }) if applying.delete_leftovers().await.is_err() => {
+            let failed = ProgramEvent::Ended { cleanly: false };
+            match applying.phase.session.interrupt.unless_raised(pace.next_event()).await {
+                Ok(ProgramEvent::Ended { cleanly: true })
+                    if applying.delete_leftovers().await.is_err() =>
+                {
                     failed
                 }
                 cue => cue.unwrap_or(failed),
@@ -140,19 +139,24 @@ impl<'a> Scheduler<'a> {
         self.work.push(next.map(News::Cue).boxed_local());
     }
 
-    fn follow(&mut self, cue: Cue) {
+    fn follow(&mut self, cue: ProgramEvent) {
+        if let ProgramEvent::Announced(announced) = cue {
+            self.listen_for_cue();
+            return self.admit(*announced);
+        }
         let Some(gates) = &mut self.gates else { return };
         let freed = match &cue {
-            Cue::Reached(address) => gates.reach(address),
-            Cue::Ended { cleanly } => gates.end(*cleanly),
+            ProgramEvent::Reached(address) => gates.reach(address),
+            ProgramEvent::Ended { cleanly } => gates.end(*cleanly),
+            ProgramEvent::Announced(_) => Vec::new(),
         };
-        if matches!(cue, Cue::Ended { .. }) {
+        if matches!(cue, ProgramEvent::Ended { .. }) {
             self.trace(Trace::ProgramEnded);
         }
         match cue {
-            Cue::Reached(_) => self.listen_for_cue(),
-            Cue::Ended { cleanly: false } => self.applying.program_failed.raise(),
-            Cue::Ended { cleanly: true } => {}
+            ProgramEvent::Reached(_) => self.listen_for_cue(),
+            ProgramEvent::Ended { cleanly: false } => self.applying.program_failed.raise(),
+            _ => {}
         }
         freed.into_iter().for_each(|node| self.start_if_let(node));
     }
@@ -215,11 +219,14 @@ impl<'a> Scheduler<'a> {
         self.trace(Trace::Started(node));
         let (applying, plan) = (self.applying, self.applying.plan);
         let Some(planned) = plan.graph.get(node) else {
-            let desired = self.announced[node - plan.graph.len()].clone();
+            let AnnouncedInstance { desired, former_address } =
+                self.announced[node - plan.graph.len()].clone();
             return self.launch(node, async move {
                 let Desired { address, provider, inputs, .. } = &desired;
                 let write = Write { address, provider, announced: Some(&inputs.config) };
-                applying.after_late_grants(write, applying.perform_announced(&desired)).await
+                applying
+                    .after_late_grants(write, applying.perform_announced(&desired, former_address))
+                    .await
             });
         };
         let Some(Operation { change, step }) = planned.operation else {
@@ -266,7 +273,7 @@ impl<'a> Scheduler<'a> {
     fn settling(&self, node: usize) -> Option<(Instant, &'a Inferred)> {
         let plan = self.applying.plan;
         let waits = plan.graph[node].after.iter().filter_map(|edge| {
-            let Cause::Inferred(at) = edge.cause else { return None };
+            let EdgeCause::Inferred(at) = edge.cause else { return None };
             let inferred = plan.order.inferred.get(at)?;
             Some((self.changed_at[edge.from]? + inferred.settle, inferred))
         });
@@ -305,10 +312,10 @@ impl<'a> Scheduler<'a> {
             None if node < plan.graph.len() => return,
             None => {
                 self.unfinished.push(node);
-                &self.announced[node - plan.graph.len()].address
+                &self.announced[node - plan.graph.len()].desired.address
             }
         };
-        self.applying.board.set(address, Progress::Failed);
+        self.applying.board.set(address, InstanceStatus::Failed);
         self.applying.run.failed(address);
     }
 
@@ -337,16 +344,8 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn listen(&mut self) {
-        let applying = self.applying;
-        let next = applying.phase.session.interrupt.unless_raised(applying.run.announcement());
-        self.work.push(
-            next.map(|heard| News::Announced(heard.ok().flatten().map(Box::new))).boxed_local(),
-        );
-    }
-
-    fn admit(&mut self, Announced { desired, after }: Announced) {
-        self.listen();
+    fn admit(&mut self, announced: AnnouncedInstance) {
+        let AnnouncedInstance { desired, former_address: former } = &announced;
         let plan = self.applying.plan;
         if self.announced.is_empty() {
             let operations =
@@ -359,34 +358,18 @@ impl<'a> Scheduler<'a> {
                 .map(|(node, it)| (plan.changes[it.change].address.instance.clone(), node))
                 .collect();
         }
-        let former = self.applying.former_address(&desired.address);
         let addresses = former.iter().chain([&desired.address]);
         let removals: Vec<_> = addresses.filter_map(|address| self.give_way(address)).collect();
-        let missing = after.iter().find(|address| !self.node_of.contains_key(address));
-        let refusal = match missing {
-            _ if self.node_of.contains_key(&desired.address) => {
-                Some(announced_twice(&desired.address))
-            }
-            Some(missing) => {
-                let detail = format!(
-                    "{} depends on {missing}, which the program has not declared.",
-                    desired.address
-                );
-                Some(Diagnostic::error("Dependency on undeclared resource", detail))
-            }
-            None => None,
-        };
-        if let Some(problem) = refusal {
-            self.applying.phase.halt(problem);
+        if self.node_of.contains_key(&desired.address) {
+            self.applying.phase.halt(announced_twice(&desired.address));
             return self.applying.run.failed(&desired.address);
         }
-        let after: Vec<_> = after.iter().map(|it| self.node_of[it]).chain(removals).collect();
-        let after = [after, self.grants_before(&desired)].concat();
+        let after = [removals, self.grants_before(desired)].concat();
         self.trace(Trace::Admitted { instance: &desired.address, after: &after });
         let node = self.schedule.add(after);
         self.node_of.insert(desired.address.clone(), node);
         self.changed_at.push(None);
-        self.announced.push(desired);
+        self.announced.push(announced);
     }
 
     /// The plan removes an instance that its preview could not show. Returns the node of that

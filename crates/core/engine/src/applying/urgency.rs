@@ -1,6 +1,6 @@
 //! Which steps get a slot first: those with the longest chain of work behind them.
 
-use trueup_model::plan::{Cause, Plan, Step};
+use trueup_model::plan::{EdgeCause, Plan, Step};
 
 /// For each node, the length of the longest chain that starts with it. A call counts as a second,
 /// since nothing says how long it takes, and a settling wait as its own length.
@@ -17,7 +17,9 @@ pub(super) fn of_nodes(plan: &Plan) -> Vec<u64> {
         lengths[at] = lengths[at].saturating_add(calls.into());
         for edge in &graph[at].after {
             let wait = match edge.cause {
-                Cause::Inferred(it) => plan.order.inferred.get(it).map(|it| it.settle.as_secs()),
+                EdgeCause::Inferred(it) => {
+                    plan.order.inferred.get(it).map(|it| it.settle.as_secs())
+                }
                 _ => None,
             };
             lengths[edge.from] =

@@ -62,7 +62,7 @@ impl Applying<'_> {
         self.record(vec![Edit::Begin {
             address: address.clone(),
             action: Action::Update,
-            clue: None,
+            recovery_hint: None,
         }])
         .await?;
         let (prior, meta) = (&change.before.value, inputs.meta.as_ref());

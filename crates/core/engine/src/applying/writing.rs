@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trueup_model::plan::Change;
-use trueup_model::provider::Remote;
+use trueup_model::provider::ProviderObject;
 use trueup_model::state::{Edit, Object};
 use trueup_model::{Action, Activity, DeposedKey, Halted, Inputs, Lifecycle, ObjectAddress};
 use trueup_value::Value;
@@ -42,7 +42,7 @@ impl Applying<'_> {
 
     async fn read(&self, handle: &Handle<'_>, inputs: &Inputs) -> Result<Value, Halted> {
         let underway = handle.begin(Activity::Read, &handle.absent().value);
-        let remote = Remote::from(handle.read_data(inputs).await?);
+        let remote = ProviderObject::from(handle.read_data(inputs).await?);
         self.record(vec![put(handle, handle.store(&remote, Arc::default(), false)?)]).await?;
         underway.finish(&remote.value);
         Ok(remote.value)
@@ -53,7 +53,7 @@ impl Applying<'_> {
         handle: &Handle<'_>,
         task: &Task<'_>,
         inputs: &Inputs,
-    ) -> Result<(Remote, Performed), Halted> {
+    ) -> Result<(ProviderObject, Performed), Halted> {
         let change = task.change;
         let creates = change.action.creates();
         let written = task.halfway.written.take();
@@ -61,17 +61,23 @@ impl Applying<'_> {
             true => &handle.absent(),
             false => written.as_ref().unwrap_or(&change.before),
         };
-        let (told, ignored) =
-            (as_told(prior, &change.steering), change.steering.widening(&change.lifecycle.ignored));
+        let (told, ignored) = (
+            as_told(prior, &change.adjustments),
+            change.adjustments.widening(&change.lifecycle.ignored),
+        );
         let proposal = handle.propose(&told, inputs, &ignored).await?;
         handle.check_final_plan(&change.after.value, &proposal)?;
         let old = self.state.borrow().object(&change.address).filter(|_| !creates).cloned();
         let mut unmet = old.as_ref().map(|object| object.unmet.clone()).unwrap_or_default();
         let mut baseline = old.and_then(|object| object.baseline.clone());
-        let store = |remote: &Remote, baseline, unmet| {
+        let store = |remote: &ProviderObject, baseline, unmet| {
             let Lifecycle { create_before_destroy, memo, .. } = &change.lifecycle;
             let object = handle.store(remote, change.dependencies.clone(), *create_before_destroy);
-            let memo = self.run.memo(&change.address.instance).or_else(|| memo.clone());
+            let memo = self
+                .run
+                .imperative()
+                .and_then(|it| it.memo(&change.address.instance))
+                .or_else(|| memo.clone());
             object.map(|object| Object { memo, baseline, unmet, ..object })
         };
         if proposal.action == Action::NoOp
@@ -80,12 +86,12 @@ impl Applying<'_> {
             self.record(vec![put(handle, store(prior, baseline, unmet)?)]).await?;
             return Ok((prior.clone(), Performed::Unchanged));
         }
-        self.checks.before_call(change, &inputs.config, &proposal.planned.value, &*self.board)?;
+        self.checks.before_call(change, &inputs.config, &proposal.planned.value, &self.board)?;
 
         let activity = if creates { Activity::Create } else { Activity::Update };
         let intent = self.intend(change, &proposal.planned.value).await?;
         let underway = handle.begin(activity, &prior.value);
-        let upload = handle.upload(&told.value, &proposal.planned.value, &change.steering);
+        let upload = handle.upload(&told.value, &proposal.planned.value, &change.adjustments);
         let committed = handle
             .commit(&told.value, &proposal.planned, &inputs.config, inputs.meta.as_ref())
             .await;
@@ -98,7 +104,7 @@ impl Applying<'_> {
                 let (block, planned) = (&handle.schema.block, &proposal.planned.value);
                 unmet = crate::causes::unmet(block, &inputs.config, planned, &new.value);
             }
-            None => remote = remote.map(|it| as_it_was(it, &prior.value, &change.steering)),
+            None => remote = remote.map(|it| as_it_was(it, &prior.value, &change.adjustments)),
         }
         let provisions = creates && change.lifecycle.provisioned;
         let object = remote.as_ref().map(|it| store(it, baseline, unmet)).transpose()?;

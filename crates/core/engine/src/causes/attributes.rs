@@ -70,7 +70,7 @@ impl Inquiry<'_> {
             Action::NoOp => recorded.clone(),
             _ => change.before.value.clone(),
         };
-        let ignored = change.steering.widening(&change.lifecycle.ignored);
+        let ignored = change.adjustments.widening(&change.lifecycle.ignored);
         let config = without_write_only(block, &entry.wanted.as_ref()?.config);
         let config = match ignored {
             Ignored::All => live.clone(),

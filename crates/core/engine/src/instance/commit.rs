@@ -1,7 +1,7 @@
 //! The changing call, and what to believe of its answer.
 
 use trueup_model::Halted;
-use trueup_model::provider::{ApplyRequest, Remote};
+use trueup_model::provider::{ApplyRequest, ProviderObject};
 use trueup_provider_contract::{check_compatible, without_write_only};
 use trueup_value::Value;
 
@@ -10,7 +10,7 @@ use super::{Handle, Proposal, same};
 /// Even a failed call can leave an object, which must not be forgotten.
 pub(crate) struct Committed {
     /// The object that the provider says exists now, if it described one.
-    pub(crate) object: Option<Remote>,
+    pub(crate) object: Option<ProviderObject>,
     /// False if the provider died or hung up, so that anything may have happened.
     pub(crate) answered: bool,
     pub(crate) result: Result<(), Halted>,
@@ -39,7 +39,7 @@ impl Handle<'_> {
     pub(crate) async fn commit(
         &self,
         prior: &Value,
-        planned: &Remote,
+        planned: &ProviderObject,
         config: &Value,
         meta: Option<&Value>,
     ) -> Committed {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::{Change, Drift};
-use trueup_model::provider::{Remote, StoredAttributes};
+use trueup_model::provider::{ProviderObject, StoredAttributes};
 use trueup_model::state::Object;
 use trueup_model::{
-    Action, BlockAddress, Desired, Fate, Halted, Ignored, InstanceAddress, Lifecycle, Mode,
-    ProviderAddress, Reason, Removal,
+    Action, BlockAddress, Desired, Halted, Ignored, InstanceAddress, Lifecycle, Mode,
+    ProviderAddress, Reason, Removal, RemovalAction,
 };
 use trueup_value::{Value, json};
 
@@ -144,7 +144,7 @@ impl Handle<'_> {
         Ok(decision)
     }
 
-    fn unchanged(&self, current: Remote, prior: Option<Object>) -> Decision {
+    fn unchanged(&self, current: ProviderObject, prior: Option<Object>) -> Decision {
         let change = Change {
             address: self.address.clone(),
             moved_from: None,
@@ -158,7 +158,7 @@ impl Handle<'_> {
             dependencies: prior.as_ref().map(|it| it.dependencies.clone()).unwrap_or_default(),
             lifecycle: Lifecycle::default(),
             meta: None,
-            steering: Default::default(),
+            adjustments: Default::default(),
         };
         let recorded = change.dependencies.clone();
         Decision {
@@ -213,7 +213,7 @@ impl Handle<'_> {
             self.refuse_delete();
         }
         if change.action.is_replace() && !tainted {
-            let fresh = Remote { private: proposal.planned.private, ..absent };
+            let fresh = ProviderObject { private: proposal.planned.private, ..absent };
             proposal = self.propose(&fresh, inputs, &Ignored::Nothing).await?;
         }
         change.after = proposal.planned;
@@ -272,7 +272,7 @@ impl Handle<'_> {
     }
 
     fn found(&self, value: Value) -> Result<Decision, Halted> {
-        let remote = Remote::from(value);
+        let remote = ProviderObject::from(value);
         let object = self.store(&remote, Arc::default(), false)?;
         Ok(self.unchanged(remote, Some(object)))
     }
@@ -298,13 +298,13 @@ impl Handle<'_> {
         change.meta = removal.meta.clone();
         change.lifecycle.create_before_destroy = self.address.deposed.is_some()
             || removal.create_before_destroy.unwrap_or(object.create_before_destroy);
-        (change.action, change.reason, change.after) = match removal.fate {
-            Fate::Untouched | Fate::Later => return Ok(()),
-            Fate::Protected => {
+        (change.action, change.reason, change.after) = match removal.action {
+            RemovalAction::Untouched | RemovalAction::Later { .. } => return Ok(()),
+            RemovalAction::Protected => {
                 self.refuse_delete();
                 (Action::Delete, None, self.absent())
             }
-            Fate::Forget(reason) => {
+            RemovalAction::Forget(reason) => {
                 let detail =
                     format!("{} will stay as it is, but no longer be managed.", self.address);
                 let warning =
@@ -312,7 +312,7 @@ impl Handle<'_> {
                 self.phase.warn(warning.hint("To manage it again later, import it."));
                 (Action::Forget, reason, self.absent())
             }
-            Fate::Delete(reason) => (
+            RemovalAction::Delete(reason) => (
                 Action::Delete,
                 reason,
                 self.propose_delete(&change.before, change.meta.as_ref()).await?,

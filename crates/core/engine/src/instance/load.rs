@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::provider::{Json, MoveSource, Remote, Stored, StoredAttributes, StoredIdentity};
+use trueup_model::provider::{
+    Json, MoveSource, ProviderObject, Stored, StoredAttributes, StoredIdentity,
+};
 use trueup_model::state::Object;
 use trueup_model::{Activity, BlockAddress, Event, Halted, Import};
 use trueup_provider_contract::{normalize_legacy, without_write_only};
@@ -13,7 +15,7 @@ use super::{Handle, Known};
 
 impl Handle<'_> {
     /// A recorded object at the current schema, with its sensitive marks.
-    pub(super) async fn restore(&self, known: &Known) -> Result<Remote, Halted> {
+    pub(super) async fn restore(&self, known: &Known) -> Result<ProviderObject, Halted> {
         let stored = &known.object.stored;
         let old_type = known.moved_from.as_ref().map(|from| &*from.resource.type_name);
         let answer = match old_type.filter(|old| *old != self.type_name()) {
@@ -36,9 +38,9 @@ impl Handle<'_> {
     /// The object as it is now, which is null if it is gone.
     pub(super) async fn refresh(
         &self,
-        prior: &Remote,
+        prior: &ProviderObject,
         meta: Option<&Value>,
-    ) -> Result<Remote, Halted> {
+    ) -> Result<ProviderObject, Halted> {
         let underway = self.begin(Activity::Refresh, &prior.value);
         let type_name = &self.address.instance.resource.type_name;
         let read = async || self.provider.read(type_name, prior, meta).await;
@@ -67,7 +69,7 @@ impl Handle<'_> {
         &self,
         import: &Import,
         meta: Option<&Value>,
-    ) -> Result<Remote, Halted> {
+    ) -> Result<ProviderObject, Halted> {
         let id = if let Import::Id(id) = import { Some(id.clone()) } else { None };
         let observer = self.phase.session.observer;
         observer.notify(Event::PreparingImport { instance: self.address.instance.clone(), id });
@@ -99,7 +101,7 @@ impl Handle<'_> {
     /// What the state keeps of a wholly known object.
     pub(crate) fn store(
         &self,
-        remote: &Remote,
+        remote: &ProviderObject,
         dependencies: Arc<[BlockAddress]>,
         create_before_destroy: bool,
     ) -> Result<Object, Halted> {

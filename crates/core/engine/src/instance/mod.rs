@@ -15,8 +15,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
-use trueup_model::drift::Demand;
-use trueup_model::provider::{Answer, Remote};
+use trueup_model::drift::RepairRequest;
+use trueup_model::provider::{Answer, ProviderObject};
 use trueup_model::{
     Activity, Event, Halted, ObjectAddress, Provider, ProviderAddress, ResourceSchema,
 };
@@ -42,7 +42,7 @@ pub(crate) struct Handle<'a> {
     pub(crate) schema: Arc<ResourceSchema>,
     /// Its errors stop only itself, and are reported as warnings.
     pub(crate) advisory: bool,
-    pub(crate) demand: Demand,
+    pub(crate) demand: RepairRequest,
     /// It makes a trial, whose problems are not reported at all.
     pub(crate) is_silent: bool,
 }
@@ -73,7 +73,7 @@ impl<'a> Handle<'a> {
             provider,
             schema,
             advisory: false,
-            demand: Demand::None,
+            demand: RepairRequest::None,
             is_silent: false,
         })
     }
@@ -86,7 +86,7 @@ impl<'a> Handle<'a> {
         &self.address.instance.resource.type_name
     }
 
-    pub(crate) fn absent(&self) -> Remote {
+    pub(crate) fn absent(&self) -> ProviderObject {
         Value::null(self.schema.block.ty().clone()).into()
     }
 

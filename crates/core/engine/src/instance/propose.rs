@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use trueup_model::provider::{PlanRequest, Remote};
+use trueup_model::provider::{PlanRequest, ProviderObject};
 use trueup_model::{Action, Halted, Ignored, Inputs};
 use trueup_provider_contract::{
     check_plan, ignore_changes, is_write_only, proposed_new, without_write_only,
@@ -14,7 +14,7 @@ use super::Handle;
 pub(crate) struct Proposal {
     /// `Create`, `Update` or `NoOp`, whether or not something forces a replacement.
     pub(crate) action: Action,
-    pub(crate) planned: Remote,
+    pub(crate) planned: ProviderObject,
     pub(crate) replace_paths: Vec<Path>,
 }
 
@@ -27,7 +27,7 @@ impl Handle<'_> {
     /// Plans the step from `prior`, which is null for a create, to `inputs`.
     pub(crate) async fn propose(
         &self,
-        prior: &Remote,
+        prior: &ProviderObject,
         inputs: &Inputs,
         ignored: &Ignored,
     ) -> Result<Proposal, Halted> {
@@ -110,9 +110,9 @@ impl Handle<'_> {
     /// Lets the provider object to a delete, and returns what it wants to be given when it comes.
     pub(crate) async fn propose_delete(
         &self,
-        prior: &Remote,
+        prior: &ProviderObject,
         meta: Option<&Value>,
-    ) -> Result<Remote, Halted> {
+    ) -> Result<ProviderObject, Halted> {
         let null = self.absent().value;
         let request = PlanRequest {
             type_name: self.type_name(),

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use trueup_model::drift::{Baseline, Case, Demand, Finding, Repair, Response, Suppression, Upload};
-use trueup_model::plan::{Change, Steering};
-use trueup_model::provider::Remote;
+use trueup_model::drift::{
+    Baseline, ExistingObject, Finding, Repair, RepairRequest, Response, Suppression, Upload,
+};
+use trueup_model::plan::{Adjustments, Change};
+use trueup_model::provider::ProviderObject;
 use trueup_model::state::Object;
 use trueup_model::{Action, Desired, Halted, Ignored, Inputs, Reason, Rules};
 use trueup_provider_contract::check_compatible;
@@ -34,15 +36,15 @@ impl Handle<'_> {
         let mut baseline = decision.prior.as_ref().and_then(|it| it.baseline.clone());
         let case = self.case(&decision.change.before, inputs, &proposal, ignored);
         let recorded = decision.drift.as_ref().map(|it| &it.before);
-        let case = Case { baseline: baseline.as_deref(), recorded, ..case };
+        let case = ExistingObject { baseline: baseline.as_deref(), recorded, ..case };
         let seen = rules.examine(&case, self.demand);
         baseline = seen.baseline.map(Arc::new).or(baseline);
         if !seen.adopted.is_empty() {
             self.adopt_inputs(decision, &seen.adopted, &proposal.planned.value)?;
         }
         if !seen.adopted.is_empty() || !seen.withheld.is_empty() {
-            decision.change.steering.kept.extend(seen.withheld);
-            let ignored = decision.change.steering.widening(ignored);
+            decision.change.adjustments.kept.extend(seen.withheld);
+            let ignored = decision.change.adjustments.widening(ignored);
             proposal = self.propose(&decision.change.before, inputs, &ignored).await?;
         }
         if let Some(object) = decision.prior.as_mut().filter(|it| it.baseline != baseline) {
@@ -54,12 +56,13 @@ impl Handle<'_> {
         // The baseline proves an upload needless only while the object still holds that content.
         let is_written = remarks.finding.as_ref().is_some_and(|it| it.response.writes());
         let baseline = baseline.as_deref().filter(|_| !is_written);
-        let ignored = change.steering.widening(ignored);
-        let case = Case { baseline, ..self.case(&change.before, inputs, &proposal, &ignored) };
+        let ignored = change.adjustments.widening(ignored);
+        let case =
+            ExistingObject { baseline, ..self.case(&change.before, inputs, &proposal, &ignored) };
         if let Some((calmer, suppressed)) =
             self.without_phantoms(rules, &case, &change.before, inputs, &proposal).await
         {
-            change.steering.kept.extend(suppressed.iter().map(|it| it.path.clone()));
+            change.adjustments.kept.extend(suppressed.iter().map(|it| it.path.clone()));
             remarks.suppressed.extend(suppressed);
             proposal = calmer;
         }
@@ -79,14 +82,14 @@ impl Handle<'_> {
 
     fn case<'c>(
         &'c self,
-        prior: &'c Remote,
+        prior: &'c ProviderObject,
         inputs: &'c Inputs,
         proposal: &'c Proposal,
         ignored: &'c Ignored,
-    ) -> Case<'c> {
+    ) -> ExistingObject<'c> {
         let (address, planned) = (&self.address.instance, &proposal.planned.value);
         let (prior, config) = (&prior.value, &inputs.config);
-        Case { address, prior, recorded: None, config, planned, ignored, baseline: None }
+        ExistingObject { address, prior, recorded: None, config, planned, ignored, baseline: None }
     }
 
     /// If one is not known yet, all stay empty, so that a later plan still sees an import.
@@ -96,11 +99,11 @@ impl Handle<'_> {
         adopted: &[Suppression],
         planned: &Value,
     ) -> Result<(), Halted> {
-        let Change { before, steering, .. } = &mut decision.change;
+        let Change { before, adjustments, .. } = &mut decision.change;
         let paths = adopted.iter().map(|it| &it.path);
         let values = paths.clone().map(|path| planned.at(path).filter(Value::is_wholly_known));
         let Some(values) = values.collect::<Option<Vec<_>>>() else {
-            steering.kept.extend(paths.cloned());
+            adjustments.kept.extend(paths.cloned());
             return Ok(());
         };
         for (path, value) in paths.zip(values) {
@@ -117,8 +120,8 @@ impl Handle<'_> {
     async fn without_phantoms(
         &self,
         rules: &dyn Rules,
-        case: &Case<'_>,
-        prior: &Remote,
+        case: &ExistingObject<'_>,
+        prior: &ProviderObject,
         inputs: &Inputs,
         first: &Proposal,
     ) -> Option<(Proposal, Vec<Suppression>)> {
@@ -127,7 +130,7 @@ impl Handle<'_> {
         }
         let found = rules.equivalences(case);
         let kept = found.inputs.iter().map(|it| it.path.clone()).collect();
-        let ignored = Steering { kept, ..Steering::default() }.widening(case.ignored);
+        let ignored = Adjustments { kept, ..Adjustments::default() }.widening(case.ignored);
         let second = match found.inputs.is_empty() {
             true => None,
             false => self.silenced().propose(prior, inputs, &ignored).await.ok(),
@@ -161,9 +164,9 @@ impl Handle<'_> {
         trigger: Str,
         results: &[Str],
     ) -> Result<Option<Proposal>, Halted> {
-        let steering = Steering { trigger: Some(trigger), ..change.steering.clone() };
-        let ignored = steering.widening(&desired.lifecycle.ignored);
-        let told = as_told(&change.before, &steering);
+        let adjustments = Adjustments { trigger: Some(trigger), ..change.adjustments.clone() };
+        let ignored = adjustments.widening(&desired.lifecycle.ignored);
+        let told = as_told(&change.before, &adjustments);
         let mut proposal = self.propose(&told, &desired.inputs, &ignored).await?;
         if proposal.action != Action::Update || !proposal.replace_paths.is_empty() {
             return Ok(None);
@@ -175,7 +178,7 @@ impl Handle<'_> {
             let planned = &mut proposal.planned.value;
             *planned = planned.update_at(&Path::attribute(name.clone()).0, &unknown);
         }
-        change.steering = steering;
+        change.adjustments = adjustments;
         Ok(Some(proposal))
     }
 
@@ -189,12 +192,12 @@ impl Handle<'_> {
     ) -> bool {
         let (before, approved) = (&change.before, change.after.value.unmarked_deep());
         let may_stay = change.action == Action::Update
-            && change.steering.trigger.is_none()
+            && change.adjustments.trigger.is_none()
             && check_compatible(&self.schema.block, &approved, &before.value.unmarked_deep())
                 .is_empty();
         let Some(rules) = self.phase.session.rules.filter(|_| may_stay) else { return false };
-        let ignored = change.steering.widening(&change.lifecycle.ignored);
-        let case = Case { baseline, ..self.case(before, inputs, proposal, &ignored) };
+        let ignored = change.adjustments.widening(&change.lifecycle.ignored);
+        let case = ExistingObject { baseline, ..self.case(before, inputs, proposal, &ignored) };
         let calmer = self.without_phantoms(rules, &case, before, inputs, proposal).await;
         calmer.is_some_and(|(it, _)| it.action == Action::NoOp)
     }
@@ -205,7 +208,7 @@ impl Handle<'_> {
         let Some(rules) = self.phase.session.rules.filter(|_| baseline.package.is_some()) else {
             return baseline;
         };
-        let case = Case {
+        let case = ExistingObject {
             address: &self.address.instance,
             prior: result,
             recorded: None,
@@ -214,15 +217,20 @@ impl Handle<'_> {
             ignored: &Ignored::All,
             baseline: Some(&baseline),
         };
-        rules.examine(&case, Demand::None).baseline.map_or(baseline, Arc::new)
+        rules.examine(&case, RepairRequest::None).baseline.map_or(baseline, Arc::new)
     }
 
     /// Asked before the call, so that the package is seen as the provider will read it.
-    pub(crate) fn upload(&self, told: &Value, planned: &Value, steering: &Steering) -> Upload {
+    pub(crate) fn upload(
+        &self,
+        told: &Value,
+        planned: &Value,
+        adjustments: &Adjustments,
+    ) -> Upload {
         let resource = &self.address.instance.resource;
         match self.phase.session.rules.map(|it| it.upload(resource, told, planned)) {
             Some(Upload::Content(new)) => {
-                Upload::Content(Baseline { source: steering.source.clone(), ..new })
+                Upload::Content(Baseline { source: adjustments.source.clone(), ..new })
             }
             other => other.unwrap_or(Upload::Unwatched),
         }
@@ -235,22 +243,30 @@ fn give_up(finding: &mut Finding) {
 }
 
 /// The prior object as its provider is told of it. The altered value is never stored.
-pub(crate) fn as_told(prior: &Remote, steering: &Steering) -> Remote {
+pub(crate) fn as_told(prior: &ProviderObject, adjustments: &Adjustments) -> ProviderObject {
     let stale = |old: &Value| {
         let text = format!("{} (drifted)", old.as_str().unwrap_or_default());
         Value::string(text).with_marks(old.marks())
     };
-    with_trigger(prior.clone(), steering, &stale)
+    with_trigger(prior.clone(), adjustments, &stale)
 }
 
 /// After a failure a provider may hand back what it was told.
-pub(crate) fn as_it_was(result: Remote, prior: &Value, steering: &Steering) -> Remote {
-    let old = steering.trigger.as_ref().and_then(|name| prior.get(name));
-    with_trigger(result, steering, &|told| old.clone().unwrap_or_else(|| told.clone()))
+pub(crate) fn as_it_was(
+    result: ProviderObject,
+    prior: &Value,
+    adjustments: &Adjustments,
+) -> ProviderObject {
+    let old = adjustments.trigger.as_ref().and_then(|name| prior.get(name));
+    with_trigger(result, adjustments, &|told| old.clone().unwrap_or_else(|| told.clone()))
 }
 
-fn with_trigger(mut object: Remote, steering: &Steering, put: &impl Fn(&Value) -> Value) -> Remote {
-    if let Some(name) = &steering.trigger {
+fn with_trigger(
+    mut object: ProviderObject,
+    adjustments: &Adjustments,
+    put: &impl Fn(&Value) -> Value,
+) -> ProviderObject {
+    if let Some(name) = &adjustments.trigger {
         object.value = object.value.update_at(&Path::attribute(name.clone()).0, put);
     }
     object

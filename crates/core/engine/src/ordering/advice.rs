@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::rules::{Advice, Purpose};
-use trueup_model::{Action, Ancestry, BlockAddress, ObjectAddress};
+use trueup_model::{Action, BlockAddress, DependencyIndex, ObjectAddress};
 use trueup_value::{Path, Str};
 
 use crate::planning::Entry;
@@ -45,7 +45,7 @@ pub(super) fn create_first(entries: &mut [Entry], advice: &Advice) -> Vec<(Objec
     let mut turned = Vec::new();
     for (at, rule) in wishes {
         let entry = &mut entries[*at];
-        let is_held = Ancestry::is_abridged(entry.dependencies())
+        let is_held = DependencyIndex::is_abridged(entry.dependencies())
             || entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0))
             || urgent.contains(at)
             || entry.dependencies().iter().any(|it| urgent_blocks.contains(it));

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use trueup_graph::Loosened;
 use trueup_model::ObjectAddress;
-use trueup_model::plan::{Cause, Cut, Dropped, Inferred, Operation, OrderedStep, Step, Widened};
+use trueup_model::plan::{
+    Cut, Dropped, EdgeCause, Inferred, Operation, OrderedStep, Step, Widened,
+};
 use trueup_model::rules::{Advice, Purpose};
 
 use super::idle::IdleDespiteData;
@@ -33,7 +35,7 @@ impl Layout<'_> {
             .collect();
         let describe_all = |nodes: &[usize]| nodes.iter().map(|&it| self.describe(it)).collect();
         let described = dropped.iter().filter_map(|it| {
-            let Cause::Inferred(at) = it.label.cause else { return None };
+            let EdgeCause::Inferred(at) = it.label.cause else { return None };
             let triggers = advice.triggers.get(&self.operations[it.node].change);
             let triggers = triggers.filter(|_| inferred[at].purpose == Purpose::Prerequisite);
             let triggers = triggers.into_iter().flatten().filter_map(|&it| self.write_of(it));
@@ -60,7 +62,7 @@ impl Layout<'_> {
         let mut by_reader = BTreeMap::<usize, Cut>::new();
         for Loosened { node, label, skipped, has_more } in cuts {
             let usual = match label.cause {
-                Cause::Recorded => "only the state links them, and one is being removed",
+                EdgeCause::Recorded => "only the state links them, and one is being removed",
                 _ if self.operations[node].step == Step::Keep => "it does not change",
                 _ => "no data flows between them",
             };
@@ -70,7 +72,7 @@ impl Layout<'_> {
             cut.targets.extend(skipped.into_iter().map(|target| {
                 let Operation { change, step } = self.operations[target];
                 let is_narrowing = step == Step::Update && self.nodes[change].widening.is_some();
-                let why = match is_narrowing && label.cause != Cause::Recorded {
+                let why = match is_narrowing && label.cause != EdgeCause::Recorded {
                     true => Some("the interim document gives all that it needs".into()),
                     false => idle_despite_data.get(&(node, target)).cloned(),
                 };

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use trueup_model::{Ancestry, BlockAddress};
+use trueup_model::{BlockAddress, DependencyIndex};
 
 use crate::planning::Entry;
 
@@ -14,7 +14,7 @@ pub(super) type Distant<'a> = HashMap<BlockAddress, HashSet<&'a BlockAddress>>;
 pub(super) fn around_deletes<'a>(
     entries: &[Entry],
     late: &HashSet<usize>,
-    ancestry: &'a Ancestry,
+    ancestry: &'a DependencyIndex,
 ) -> Distant<'a> {
     let changes = entries.iter().map(|entry| &entry.decision.change).enumerate();
     let deletes = changes.filter(|(_, change)| change.action.deletes());

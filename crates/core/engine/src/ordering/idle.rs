@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use trueup_model::plan::{Cause, Step};
+use trueup_model::plan::{EdgeCause, Step};
 use trueup_model::{Action, BlockAddress, ResourceMode, Rules};
 use trueup_value::{Origin, Str};
 
@@ -43,7 +43,7 @@ impl Layout<'_> {
                     self.graph.connect(
                         interim.unwrap_or(from),
                         node,
-                        Link::firm(Cause::Referenced),
+                        Link::firm(EdgeCause::Referenced),
                     );
                 }
             }
@@ -75,7 +75,7 @@ impl Layout<'_> {
             {
                 if rules.is_setting_of(&change.address.instance.resource, &owner.resource) {
                     let from = *barriers.entry(owner).or_insert_with(|| self.gather(nodes.clone()));
-                    let link = Link::firm(Cause::Referenced);
+                    let link = Link::firm(EdgeCause::Referenced);
                     from.into_iter().for_each(|from| self.graph.connect(from, node, link));
                 }
             }

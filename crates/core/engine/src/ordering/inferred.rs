@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Hold, Loosened, Pace};
-use trueup_model::plan::{Cause, Inferred, Order, Step};
-use trueup_model::rules::{self, Act, Advice, Purpose};
+use trueup_model::plan::{EdgeCause, Inferred, OrderChanges, Step};
+use trueup_model::rules::{self, Advice, Purpose, SubjectStep};
 use trueup_model::{Action, Rules};
 
 use super::{Layout, Link};
@@ -21,7 +21,7 @@ impl Layout<'_> {
         &mut self,
         advice: &Advice,
         rules: &dyn Rules,
-    ) -> Result<Order, Diagnostic> {
+    ) -> Result<OrderChanges, Diagnostic> {
         let mut inferred = Vec::new();
         // An unknown name may stand for several objects, which all lead to the same order.
         let mut seen = BTreeSet::new();
@@ -29,13 +29,13 @@ impl Layout<'_> {
             inferred.extend(self.connect_wish(wish, inferred.len(), rules));
         }
         if inferred.is_empty() {
-            return Ok(Order::default());
+            return Ok(OrderChanges::default());
         }
         let idle_despite_data = self.pin_needed_edges(rules);
         let dropped = self.drop_true_cycles(&inferred)?;
         let idle_is_soft = |link: &Link| if link.may_be_idle { Hold::Soft } else { Hold::Firm };
         let cuts = self.untangle(Pace::Together, idle_is_soft)?;
-        Ok(Order {
+        Ok(OrderChanges {
             dropped: self.describe_dropped(&dropped, &inferred, advice),
             cuts: self.describe_cuts(cuts, &idle_despite_data),
             widened: self.describe_widened(advice, &inferred),
@@ -60,7 +60,7 @@ impl Layout<'_> {
         }
         let from = (!then.is_empty()).then(|| self.gather(first.clone()))??;
         for &to in &then {
-            self.graph.connect(from, to, Link::firm(Cause::Inferred(position)));
+            self.graph.connect(from, to, Link::firm(EdgeCause::Inferred(position)));
         }
         let describe = |nodes: Vec<usize>| nodes.into_iter().map(|it| self.describe(it)).collect();
         Some(Inferred {
@@ -105,14 +105,14 @@ impl Layout<'_> {
     }
 
     /// The sorted nodes of those acts that this plan performs.
-    fn acting(&self, acts: &[Act]) -> Vec<usize> {
+    fn acting(&self, acts: &[SubjectStep]) -> Vec<usize> {
         let action = |entry: usize| self.entries[entry].decision.change.action;
-        let node = |act: &Act| match *act {
-            Act::Write(entry) if action(entry) == Action::Read => self.nodes[entry].value,
-            Act::Write(entry) => self.nodes[entry].widening.or(self.write_of(entry)),
-            Act::Narrow(entry) => self.nodes[entry].widening.and(self.write_of(entry)),
-            Act::Retire(entry) if action(entry) == Action::DeleteThenCreate => None,
-            Act::Delete(entry) | Act::Retire(entry) => self.delete_of(entry),
+        let node = |act: &SubjectStep| match *act {
+            SubjectStep::Write(entry) if action(entry) == Action::Read => self.nodes[entry].value,
+            SubjectStep::Write(entry) => self.nodes[entry].widening.or(self.write_of(entry)),
+            SubjectStep::Narrow(entry) => self.nodes[entry].widening.and(self.write_of(entry)),
+            SubjectStep::Retire(entry) if action(entry) == Action::DeleteThenCreate => None,
+            SubjectStep::Delete(entry) | SubjectStep::Retire(entry) => self.delete_of(entry),
         };
         let mut nodes: Vec<usize> = acts.iter().filter_map(node).collect();
         nodes.sort_unstable();
@@ -128,8 +128,8 @@ impl Layout<'_> {
         let mut dropped = Vec::new();
         for purpose in inferred.iter().map(|it| it.purpose).collect::<BTreeSet<Purpose>>() {
             dropped.extend(self.untangle(Pace::Singly, |link| match link.cause {
-                Cause::Inferred(at) if inferred[at].purpose == purpose => Hold::Soft,
-                Cause::Inferred(at) if inferred[at].purpose > purpose => Hold::Absent,
+                EdgeCause::Inferred(at) if inferred[at].purpose == purpose => Hold::Soft,
+                EdgeCause::Inferred(at) if inferred[at].purpose > purpose => Hold::Absent,
                 _ if link.may_be_idle => Hold::Absent,
                 _ => Hold::Firm,
             })?);
@@ -142,7 +142,7 @@ impl Layout<'_> {
     pub(super) fn stop_holding_overtaken_restrictions(
         &self,
         advice: &mut Advice,
-        order: &Order,
+        order: &OrderChanges,
     ) -> BTreeSet<usize> {
         let broken: BTreeSet<usize> = order.dropped.iter().map(|it| it.inferred).collect();
         let broken = broken.into_iter().map(|at| &order.inferred[at]);
@@ -151,16 +151,20 @@ impl Layout<'_> {
             broken.flat_map(|it| &it.first).map(|it| &it.address).collect();
         let mut held = BTreeSet::new();
         for wish in advice.orders.iter_mut().filter(|it| it.purpose == Purpose::Withdrawal) {
-            let is_overtaken = |act: &mut Act| {
+            let is_overtaken = |act: &mut SubjectStep| {
                 overtaken.contains(&self.entries[act.subject()].decision.change.address)
             };
-            held.extend(wish.then.extract_if(.., is_overtaken).map(Act::subject));
+            held.extend(wish.then.extract_if(.., is_overtaken).map(SubjectStep::subject));
         }
         held
     }
 
     /// The entries whose last write cannot wait for its consumers, so that a first is no use.
-    pub(super) fn futile_widenings(&self, advice: &Advice, order: &Order) -> BTreeSet<usize> {
+    pub(super) fn futile_widenings(
+        &self,
+        advice: &Advice,
+        order: &OrderChanges,
+    ) -> BTreeSet<usize> {
         let withdrawals = order.dropped.iter().filter(|it| it.consumer.step == Step::Update);
         let hurried: BTreeSet<_> = withdrawals
             .filter(|it| order.inferred[it.inferred].purpose == Purpose::Withdrawal)

@@ -13,9 +13,9 @@ use std::collections::HashSet;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Graph, Hold, Pace};
-use trueup_model::plan::{Cause, Edge, Node, Operation, Order, Step};
+use trueup_model::plan::{Edge, EdgeCause, Node, Operation, OrderChanges, Step};
 use trueup_model::rules::Advice;
-use trueup_model::{Action, Waits};
+use trueup_model::{Action, BarrierEdges};
 
 use crate::planning::Entry;
 use crate::session::Session;
@@ -24,14 +24,14 @@ pub(crate) use advice::ask;
 
 pub(crate) struct Ordered {
     pub(crate) graph: Vec<Node>,
-    pub(crate) order: Order,
+    pub(crate) order: OrderChanges,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
 /// `entries` are sorted by address, so the same input always gives the same choices.
 pub(crate) fn order(
     entries: &mut [Entry],
-    junctions: &[Waits],
+    barriers: &[BarrierEdges],
     session: &Session<'_>,
 ) -> Result<Ordered, Diagnostic> {
     let mut advice = advice::ask(entries, session);
@@ -40,12 +40,12 @@ pub(crate) fn order(
     let mut warnings = advice::take_warnings(entries, &mut advice, session);
     loop {
         let mut layout = Layout::new(entries, &advice);
-        layout.add_references(junctions);
+        layout.add_references(barriers);
         layout.add_recorded(&advice, session);
         let given_up = layout.give_up_recorded_cycles()?;
         let order = match session.rules {
             Some(rules) => layout.add_inferred(&advice, rules)?,
-            None => Order::default(),
+            None => OrderChanges::default(),
         };
         let was_held = layout.stop_holding_overtaken_restrictions(&mut advice, &order);
         let mut futile = layout.futile_widenings(&advice, &order);
@@ -54,7 +54,7 @@ pub(crate) fn order(
         );
         if futile.is_empty() && was_held.is_empty() {
             warnings.extend(given_up);
-            let order = Order { created_first, ..order };
+            let order = OrderChanges { created_first, ..order };
             return Ok(Ordered { graph: layout.into_nodes(), order, warnings });
         }
         warnings.extend(futile.iter().map(|&entry| advice::cannot_widen(&entries[entry], session)));
@@ -82,7 +82,7 @@ struct Halves {
 
 #[derive(Clone, Copy, Debug)]
 struct Link {
-    cause: Cause,
+    cause: EdgeCause,
     /// It may be cut for an inferred edge. What a reader needs across it gets an edge of its own.
     may_be_idle: bool,
     /// It keeps one delete before another.
@@ -92,9 +92,9 @@ struct Link {
 }
 
 impl Link {
-    const GATHERED: Link = Link::firm(Cause::Gathered);
+    const GATHERED: Link = Link::firm(EdgeCause::Gathered);
 
-    const fn firm(cause: Cause) -> Self {
+    const fn firm(cause: EdgeCause) -> Self {
         Self { cause, may_be_idle: false, between_deletes: false, is_presumed: false }
     }
 }

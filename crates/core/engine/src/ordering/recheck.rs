@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use trueup_model::plan::Change;
-use trueup_model::rules::{Act, Advice};
-use trueup_model::{Action, Ancestry, BlockAddress, Reason};
+use trueup_model::rules::{Advice, SubjectStep};
+use trueup_model::{Action, BlockAddress, DependencyIndex, Reason};
 use trueup_value::Value;
 
 use crate::planning::Entry;
@@ -37,13 +37,13 @@ pub(super) fn choose(entries: &mut [Entry], advice: &Advice, session: &Session<'
     let ordered = ordered_deletes(entries, advice);
     for at in open {
         let entry = &mut entries[at];
-        let reads_new_object = Ancestry::is_abridged(entry.dependencies())
+        let reads_new_object = DependencyIndex::is_abridged(entry.dependencies())
             || entry.dependencies().iter().any(|it| unsettled.contains(it));
         let can_wait = entry.decision.change.action == Action::CreateThenDelete
             || !ordered.contains(&at) && !under_deletes.contains(&block(entry));
         if can_wait && !reads_new_object {
             let change = &mut entry.decision.change;
-            change.steering.recheck = rules.rechecks(&change.address.instance.resource);
+            change.adjustments.recheck = rules.rechecks(&change.address.instance.resource);
         }
     }
 }
@@ -84,12 +84,14 @@ fn ordered_deletes(entries: &[Entry], advice: &Advice) -> HashSet<usize> {
     for (own, other) in sides {
         let action = |at: usize| entries[at].decision.change.action;
         let acting = other.iter().filter_map(|act| match *act {
-            Act::Write(at) | Act::Narrow(at) => (action(at) != Action::NoOp).then_some(at),
-            Act::Delete(at) | Act::Retire(at) => action(at).deletes().then_some(at),
+            SubjectStep::Write(at) | SubjectStep::Narrow(at) => {
+                (action(at) != Action::NoOp).then_some(at)
+            }
+            SubjectStep::Delete(at) | SubjectStep::Retire(at) => action(at).deletes().then_some(at),
         });
         let acting: HashSet<usize> = acting.collect();
         ordered.extend(own.iter().filter_map(|act| match *act {
-            Act::Delete(at) => acting.iter().any(|&it| it != at).then_some(at),
+            SubjectStep::Delete(at) => acting.iter().any(|&it| it != at).then_some(at),
             _ => None,
         }));
     }

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Hold, Pace};
-use trueup_model::plan::Cause;
+use trueup_model::plan::EdgeCause;
 use trueup_model::rules::{Advice, Purpose};
-use trueup_model::{Action, Ancestry, BlockAddress, ModuleAddress};
+use trueup_model::{Action, BlockAddress, DependencyIndex, ModuleAddress};
 
 use super::idle::Naming;
 use super::{Layout, Link, distant};
@@ -59,7 +59,7 @@ impl<'a> Layout<'a> {
                 continue;
             }
             let is_delete = |role| role != Role::Write;
-            let between_deletes = Link { between_deletes: true, ..Link::firm(Cause::Recorded) };
+            let between_deletes = Link { between_deletes: true, ..Link::firm(EdgeCause::Recorded) };
             let mut kinds = BTreeMap::<_, Vec<usize>>::new();
             for node in nodes(&dependents, is_delete) {
                 let kind = (namers.contains(&node), newcomers.contains(&node));
@@ -69,7 +69,7 @@ impl<'a> Layout<'a> {
                 let link = Link { may_be_idle, is_presumed, ..between_deletes };
                 self.join(first, nodes(&members, is_delete), link);
             }
-            let recorded = |may_be_idle| Link { may_be_idle, ..Link::firm(Cause::Recorded) };
+            let recorded = |may_be_idle| Link { may_be_idle, ..Link::firm(EdgeCause::Recorded) };
             let writes = |parties| nodes(parties, |role| role == Role::Write);
             let deletes = |parties, late, leaving| {
                 nodes(parties, |role| role == Role::Delete { late, leaving })
@@ -159,12 +159,12 @@ impl<'a> Layout<'a> {
 
     /// The entries whose delete is late. What a late one depends on cannot go early either, and
     /// the program cannot say so for blocks that it no longer has.
-    fn late_deletes(&self, ancestry: Option<&Ancestry>) -> HashSet<usize> {
+    fn late_deletes(&self, ancestry: Option<&DependencyIndex>) -> HashSet<usize> {
         let (mut late, mut early) = (Vec::new(), HashMap::<BlockAddress, Vec<usize>>::new());
         for (at, entry) in self.entries.iter().enumerate() {
             let change = &entry.decision.change;
             match change.action {
-                _ if change.steering.recheck.is_some() => late.push(at),
+                _ if change.adjustments.recheck.is_some() => late.push(at),
                 Action::CreateThenDelete => late.push(at),
                 Action::Delete if change.lifecycle.create_before_destroy => late.push(at),
                 Action::Delete => {
@@ -197,13 +197,13 @@ impl<'a> Layout<'a> {
     /// something that is replaced. The order among deletes is the last to be given up.
     pub(super) fn give_up_recorded_cycles(&mut self) -> Result<Vec<Diagnostic>, Diagnostic> {
         let mut loosened = self.untangle(Pace::Singly, |link| match link.cause {
-            Cause::Recorded if link.between_deletes && !link.is_presumed => Hold::Soft,
-            Cause::Recorded => Hold::Absent,
+            EdgeCause::Recorded if link.between_deletes && !link.is_presumed => Hold::Soft,
+            EdgeCause::Recorded => Hold::Absent,
             _ => Hold::Firm,
         })?;
         loosened.extend(self.untangle(Pace::Singly, |link| match link.cause {
-            Cause::Recorded if link.is_presumed => Hold::Absent,
-            Cause::Recorded if !link.between_deletes => Hold::Soft,
+            EdgeCause::Recorded if link.is_presumed => Hold::Absent,
+            EdgeCause::Recorded if !link.between_deletes => Hold::Soft,
             _ => Hold::Firm,
         })?);
         self.untangle(Pace::Singly, |link| if link.is_presumed { Hold::Soft } else { Hold::Firm })?;

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use trueup_model::plan::{Cause, Step};
-use trueup_model::{Action, InstanceAddress, Junction, Waits};
+use trueup_model::plan::{EdgeCause, Step};
+use trueup_model::{Action, Barrier, BarrierEdges, InstanceAddress};
 
 use super::{Halves, Layout, Link};
 
@@ -16,9 +16,9 @@ struct Barriers {
 }
 
 impl Layout<'_> {
-    pub(super) fn add_references(&mut self, junctions: &[Waits]) {
+    pub(super) fn add_references(&mut self, junctions: &[BarrierEdges]) {
         let barriers = self.add_junctions(junctions, |halves| halves.value);
-        let of = |junction: Option<Junction>| barriers.get(junction?.0 as usize).copied();
+        let of = |junction: Option<Barrier>| barriers.get(junction?.0 as usize).copied();
         // A policy's interim document gives all that its final one does, so it satisfies a
         // `depends_on`. The wait for the final one stays, as an edge that may be cut.
         let is_any_widened = self.nodes.iter().any(|halves| halves.widening.is_some());
@@ -30,7 +30,8 @@ impl Layout<'_> {
             for node in [halves.value, halves.removal, halves.widening].into_iter().flatten() {
                 let calls_provider =
                     !matches!(self.operations[node].step, Step::Keep | Step::Forget);
-                let link = Link { may_be_idle: !calls_provider, ..Link::firm(Cause::Referenced) };
+                let link =
+                    Link { may_be_idle: !calls_provider, ..Link::firm(EdgeCause::Referenced) };
                 settings.into_iter().for_each(|from| self.graph.connect(from, node, link));
             }
             let Some(node) = halves.value else { continue };
@@ -42,8 +43,9 @@ impl Layout<'_> {
                     _ => after.written,
                 };
                 let may_be_idle = !change.lifecycle.keeps_all_edges;
-                let referenced = Link { may_be_idle, ..Link::firm(Cause::Referenced) };
-                let edges = [(after.everything, referenced), (written, Link::firm(Cause::Written))];
+                let referenced = Link { may_be_idle, ..Link::firm(EdgeCause::Referenced) };
+                let edges =
+                    [(after.everything, referenced), (written, Link::firm(EdgeCause::Written))];
                 for reader in halves.widening.into_iter().chain([node]) {
                     for (from, link) in edges {
                         from.into_iter().for_each(|from| self.graph.connect(from, reader, link));
@@ -51,13 +53,13 @@ impl Layout<'_> {
                 }
             }
             if let Some(widening) = halves.widening {
-                self.graph.connect(widening, node, Link::firm(Cause::Replacement));
+                self.graph.connect(widening, node, Link::firm(EdgeCause::Replacement));
             }
             if let Some(removal) = halves.removal {
-                let creates_first =
-                    change.action == Action::CreateThenDelete || change.steering.recheck.is_some();
+                let creates_first = change.action == Action::CreateThenDelete
+                    || change.adjustments.recheck.is_some();
                 let (first, second) = if creates_first { (node, removal) } else { (removal, node) };
-                self.graph.connect(first, second, Link::firm(Cause::Replacement));
+                self.graph.connect(first, second, Link::firm(EdgeCause::Replacement));
             }
         }
     }
@@ -66,7 +68,7 @@ impl Layout<'_> {
     /// one pass does.
     fn add_junctions(
         &mut self,
-        junctions: &[Waits],
+        junctions: &[BarrierEdges],
         node_of: fn(&Halves) -> Option<usize>,
     ) -> Vec<Barriers> {
         let addresses = self.entries.iter().map(|entry| &entry.decision.change.address.instance);
@@ -77,7 +79,7 @@ impl Layout<'_> {
         let mut barriers: Vec<Barriers> = Vec::with_capacity(junctions.len());
         for waits in junctions {
             let behind =
-                |junctions: &[Junction], pick: fn(&Barriers) -> Option<usize>| -> Vec<usize> {
+                |junctions: &[Barrier], pick: fn(&Barriers) -> Option<usize>| -> Vec<usize> {
                     junctions.iter().filter_map(|it| pick(barriers.get(it.0 as usize)?)).collect()
                 };
             let ordered = behind(&waits.written, |it| it.everything);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::Plan;
 use trueup_model::state::{Edit, State};
-use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, Outcome};
+use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, ProgramOutcome};
 
 use super::rounds::Held;
 use super::{Entry, Planning, outputs};
@@ -14,7 +14,7 @@ use crate::causes::{Evidence, explain};
 use crate::ordering;
 
 impl Planning<'_> {
-    pub(super) fn assemble(self, outcome: Outcome, recorded: &State) -> (Plan, Held) {
+    pub(super) fn assemble(self, outcome: ProgramOutcome, recorded: &State) -> (Plan, Held) {
         let mode = self.options.mode;
         if mode == Mode::Normal && !self.phase.has_failed() {
             match self.rounds.is_empty() {
@@ -59,7 +59,7 @@ impl Planning<'_> {
             held = self.close_round(&mut entries, &mut plan);
         }
         if !self.phase.has_failed() {
-            match ordering::order(&mut entries, &self.junctions.take(), self.phase.session) {
+            match ordering::order(&mut entries, &self.barriers.take(), self.phase.session) {
                 Ok(ordered) => {
                     (plan.graph, plan.order) = (ordered.graph, ordered.order);
                     ordered.warnings.into_iter().for_each(|warning| self.phase.warn(warning));
@@ -70,7 +70,7 @@ impl Planning<'_> {
         plan.errored = self.phase.has_failed();
         let (program, requested) = (self.phase.session.program, &self.options.replace[..]);
         plan.causes = explain(&Evidence { program, entries: &entries, recorded, requested }, &plan);
-        plan.is_plain = self.phase.session.rules.is_none();
+        plan.without_rules = self.phase.session.rules.is_none();
         plan.changes = entries.into_iter().map(|entry| entry.decision.change).collect();
         // It has taken over the entries' memory, which is far larger.
         plan.changes.shrink_to_fit();

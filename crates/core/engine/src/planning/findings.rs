@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::drift::{Background, Finding, FindingKind, Response, Review};
+use trueup_model::drift::{Finding, FindingKind, Response, Review, ReviewContext};
 use trueup_model::plan::Plan;
 use trueup_model::provider::StoredAttributes;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, Desired, Ignored, InstanceAddress, ObjectAddress, Rules};
 use trueup_value::{Path, Value, json};
 
@@ -67,9 +67,9 @@ impl Planning<'_> {
         for (Decision { change, prior: object, .. }, config) in planned.chain(newest) {
             if rules.reviews(&change.address.instance.resource) {
                 let subject = without_settings(change);
-                subjects.push(Subject { config: config.unwrap_or(subject.config), ..subject });
+                subjects.push(RuleSubject { config: config.unwrap_or(subject.config), ..subject });
                 let baseline = object.as_ref().and_then(|it| it.baseline.as_deref());
-                backgrounds.push(Background { ignored: &change.lifecycle.ignored, baseline });
+                backgrounds.push(ReviewContext { ignored: &change.lifecycle.ignored, baseline });
             }
         }
         if subjects.is_empty() {
@@ -83,7 +83,7 @@ impl Planning<'_> {
         for (address, value) in left_out.iter().filter(|(address, _)| !is_newest(address)) {
             let provider = &state.instances[address].provider;
             subjects.push(of_value(address, provider, Action::NoOp, value, value));
-            backgrounds.push(Background { ignored: &Ignored::All, baseline: None });
+            backgrounds.push(ReviewContext { ignored: &Ignored::All, baseline: None });
         }
         rules.review(&subjects, &backgrounds)
     }
@@ -160,7 +160,7 @@ impl Planning<'_> {
 
 /// A baseline that names a source keeps it until the next upload.
 fn note_source(decision: &mut Decision, version: &str) {
-    decision.change.steering.source = Some(version.into());
+    decision.change.adjustments.source = Some(version.into());
     let baseline = decision.prior.as_mut().and_then(|it| Arc::make_mut(it).baseline.as_mut());
     if let Some(baseline) = baseline.filter(|_| decision.change.action == Action::NoOp) {
         Arc::make_mut(baseline).source.get_or_insert_with(|| version.into());

@@ -45,6 +45,7 @@ impl Planning<'_> {
             action: change.action,
             prior: change.before.value.clone(),
             value: seen.clone(),
+            is_postponed: true,
         };
         let wanted = Wanted { origin, after: None, config: config.clone(), seen, keeps_old: false };
         let entry = Entry { decision, provider_after: None, wanted: Some(wanted) };

@@ -1,6 +1,6 @@
 //! Planning one instance that the program has announced.
 
-use trueup_model::drift::Demand;
+use trueup_model::drift::RepairRequest;
 use trueup_model::{Action, Desired, Halted, Mode, Planned, Reason};
 
 use super::settings::Provisional;
@@ -55,7 +55,12 @@ impl Planning<'_> {
         let is_missing = self.options.mode != Mode::Normal && decision.prior.is_none();
         let action =
             if is_missing && desired.address.is_managed() { Action::Create } else { change.action };
-        let planned = Planned { action, prior: change.before.value.clone(), value: seen.clone() };
+        let planned = Planned {
+            action,
+            prior: change.before.value.clone(),
+            value: seen.clone(),
+            is_postponed: false,
+        };
         let wanted = Wanted {
             origin,
             after: desired.after,
@@ -106,14 +111,15 @@ impl Planning<'_> {
     ) -> Result<Decision, Halted> {
         let PlanOptions { mode, repair, .. } = self.options;
         let is_asked = repair.contains(&desired.address);
-        handle.demand = if is_asked { Demand::IfDrifted } else { Demand::None };
+        handle.demand = if is_asked { RepairRequest::IfDrifted } else { RepairRequest::None };
         loop {
             let decision = handle.decide(desired, known, *mode, refresh).await?;
-            if handle.demand != Demand::IfDrifted || !self.shows_need_for_repair(&decision, desired)
+            if handle.demand != RepairRequest::IfDrifted
+                || !self.shows_need_for_repair(&decision, desired)
             {
                 return Ok(decision);
             }
-            handle.demand = Demand::Certain;
+            handle.demand = RepairRequest::Certain;
         }
     }
 }

@@ -3,7 +3,7 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Call, Edit, Object};
-use trueup_model::{Action, Clue, Desired, Fate, Import, Mode, ObjectAddress};
+use trueup_model::{Action, Desired, Import, Mode, ObjectAddress, RecoveryHint, RemovalAction};
 use trueup_value::Value;
 
 use super::{Entry, Planning};
@@ -12,13 +12,14 @@ use crate::instance::Handle;
 impl Planning<'_> {
     /// The import of what an interrupted create has made, if that exists and is provably ours.
     pub(super) async fn adoption(&self, handle: &Handle<'_>, desired: &Desired) -> Option<Import> {
-        let clue = self.state.borrow().call(&handle.address)?.clue.clone()?;
+        let recovery_hint = self.state.borrow().call(&handle.address)?.recovery_hint.clone()?;
         let is_vacant = self.state.borrow().object(&handle.address).is_none();
-        let is_proven = clue.generated_by.is_some() && self.phase.session.rules?.is_on(&clue.rule);
+        let is_proven = recovery_hint.generated_by.is_some()
+            && self.phase.session.rules?.is_on(&recovery_hint.rule);
         if !(is_vacant && is_proven && self.options.mode == Mode::Normal) {
             return None;
         }
-        let import = Import::Id(clue.id?);
+        let import = Import::Id(recovery_hint.id?);
         let found = handle.look_for(&import, desired.inputs.meta.as_ref()).await?;
         let (state, type_name) = (self.state.borrow(), &desired.address.resource.type_name);
         let mut peers =
@@ -55,11 +56,12 @@ impl Planning<'_> {
     }
 
     fn review_create(&self, address: &ObjectAddress, call: &Call, entry: Option<&Entry>) -> bool {
-        let (change, clue) = (entry.map(|it| &it.decision.change), call.clue.as_ref());
+        let (change, recovery_hint) =
+            (entry.map(|it| &it.decision.change), call.recovery_hint.as_ref());
         if let Some(import) = change.and_then(|it| it.imported.as_ref()) {
-            let proof =
-                clue.filter(|it| matches!(import, Import::Id(id) if it.id.as_ref() == Some(id)));
-            if let Some(Clue { rule, generated_by: Some(source), .. }) = proof {
+            let proof = recovery_hint
+                .filter(|it| matches!(import, Import::Id(id) if it.id.as_ref() == Some(id)));
+            if let Some(RecoveryHint { rule, generated_by: Some(source), .. }) = proof {
                 let found = format!(
                     "The object exists, and is ours: its name holds a value that {source} generated in that same run. The plan imports it (rule {rule})."
                 );
@@ -68,13 +70,16 @@ impl Planning<'_> {
             return true;
         }
         let is_replacement = entry.is_some_and(|it| it.decision.prior.is_some());
-        self.phase.warn(possible_orphan(address, clue, is_replacement));
+        self.phase.warn(possible_orphan(address, recovery_hint, is_replacement));
         // While it is still to be created, only a create that succeeds shows that the name was free.
-        let fate = || self.phase.session.program.removal(&address.instance, &[]).fate;
+        let fate = || self.phase.session.program.removal(&address.instance, &[]).action;
         match change {
             _ if self.options.mode == Mode::RefreshOnly => false,
             Some(change) => !change.action.creates(),
-            None => !self.phase.has_failed() && !matches!(fate(), Fate::Untouched | Fate::Later),
+            None => {
+                !self.phase.has_failed()
+                    && !matches!(fate(), RemovalAction::Untouched | RemovalAction::Later { .. })
+            }
         }
     }
 }
@@ -86,11 +91,11 @@ fn interrupted(address: &ObjectAddress, verb: &str, found: &str) -> Diagnostic {
 
 fn possible_orphan(
     address: &ObjectAddress,
-    clue: Option<&Clue>,
+    recovery_hint: Option<&RecoveryHint>,
     is_replacement: bool,
 ) -> Diagnostic {
-    let id = clue.and_then(|it| it.id.as_deref());
-    let sign = match (id, clue.and_then(|it| it.label.as_deref())) {
+    let id = recovery_hint.and_then(|it| it.id.as_deref());
+    let sign = match (id, recovery_hint.and_then(|it| it.label.as_deref())) {
         (Some(id), _) => format!(", with the id {id:?}"),
         (None, Some(label)) => format!(", with {label}"),
         (None, None) => String::new(),

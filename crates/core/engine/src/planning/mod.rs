@@ -24,8 +24,8 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
 use trueup_model::state::State;
 use trueup_model::{
-    Action, Ancestry, BlockAddress, Desired, Halted, InstanceAddress, Junction, Mode,
-    ObjectAddress, Output, Planned, Planner, Provider, ProviderAddress, Waits,
+    Action, Barrier, BarrierEdges, BlockAddress, DependencyIndex, Desired, Halted, InstanceAddress,
+    Mode, ObjectAddress, Output, Planned, Planner, Provider, ProviderAddress,
 };
 use trueup_model::{Readiness, Trace, WaitCause};
 use trueup_value::{Origin, Origins, Path, Str, Value};
@@ -110,7 +110,7 @@ async fn plan_once(
         options,
         state: RefCell::new(state.clone()),
         moved: RefCell::default(),
-        junctions: RefCell::default(),
+        barriers: RefCell::default(),
         providers: ProviderTable::new(),
         announced: RefCell::default(),
         entries: RefCell::default(),
@@ -147,8 +147,8 @@ struct Planning<'a> {
     state: RefCell<State>,
     /// Where each moved instance was recorded.
     moved: RefCell<HashMap<InstanceAddress, InstanceAddress>>,
-    junctions: RefCell<Vec<Waits>>,
-    providers: ProviderTable<(Rc<dyn Provider>, Option<Junction>)>,
+    barriers: RefCell<Vec<BarrierEdges>>,
+    providers: ProviderTable<(Rc<dyn Provider>, Option<Barrier>)>,
     provisional: ProviderTable<Option<Rc<Provisional>>>,
     /// The data sources that are put off only because their providers cannot read yet.
     unread: RefCell<HashMap<BlockAddress, ProviderAddress>>,
@@ -167,7 +167,7 @@ struct Planning<'a> {
 pub(crate) struct Entry {
     pub(crate) decision: Decision,
     /// What its provider's settings wait for.
-    pub(crate) provider_after: Option<Junction>,
+    pub(crate) provider_after: Option<Barrier>,
     /// Absent if the object is only being removed.
     pub(crate) wanted: Option<Wanted>,
 }
@@ -179,8 +179,8 @@ impl Entry {
         prior.as_ref().map_or(&change.dependencies, |object| &object.dependencies)
     }
 
-    pub(crate) fn ancestry(entries: &[Entry]) -> Option<Ancestry> {
-        Ancestry::new(
+    pub(crate) fn ancestry(entries: &[Entry]) -> Option<DependencyIndex> {
+        DependencyIndex::new(
             entries.iter().map(|it| (&it.decision.change.address.instance, it.dependencies())),
         )
     }
@@ -188,7 +188,7 @@ impl Entry {
 
 pub(crate) struct Wanted {
     pub(crate) origin: Origin,
-    pub(crate) after: Option<Junction>,
+    pub(crate) after: Option<Barrier>,
     pub(crate) config: Value,
     /// The planned value as its readers saw it.
     pub(crate) seen: Value,
@@ -200,7 +200,7 @@ impl<'a> Planning<'a> {
     async fn configured(
         &self,
         provider: &ProviderAddress,
-    ) -> Result<(Rc<dyn Provider>, Option<Junction>), Halted> {
+    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Halted> {
         let ask = async || self.phase.session.program.provider(provider).await;
         self.providers.get(self.phase, provider, ask).await
     }
@@ -209,8 +209,8 @@ impl<'a> Planning<'a> {
         &self,
         address: ObjectAddress,
         provider: &ProviderAddress,
-        inputs_after: Option<Junction>,
-    ) -> Result<(Handle<'a>, Option<Junction>), Halted> {
+        inputs_after: Option<Barrier>,
+    ) -> Result<(Handle<'a>, Option<Barrier>), Halted> {
         let (running, after) = self.configured(provider).await?;
         let turn = Trace::Planning { instance: &address.instance, after: &[inputs_after, after] };
         self.phase.session.observer.trace(turn);
@@ -235,12 +235,7 @@ pub(crate) fn announced_twice(address: &InstanceAddress) -> Diagnostic {
     .hint("Give each resource a name of its own.")
 }
 
-#[async_trait(?Send)]
-impl Planner for Planning<'_> {
-    fn mode(&self) -> Mode {
-        self.options.mode
-    }
-
+impl trueup_model::PriorState for Planning<'_> {
     fn recorded(&self) -> Vec<InstanceAddress> {
         self.state.borrow().instances.keys().cloned().collect()
     }
@@ -254,14 +249,6 @@ impl Planner for Planning<'_> {
 
     fn has_records_of(&self, provider: &ProviderAddress) -> bool {
         self.state.borrow().instances.values().any(|instance| instance.provider == *provider)
-    }
-
-    fn last_value(&self, address: &InstanceAddress) -> Option<Value> {
-        self.planned_or_last_value(address)
-    }
-
-    fn trigger_later(&self, address: InstanceAddress, source: InstanceAddress, path: Path) {
-        self.rounds.triggers.borrow_mut().push((address, source, path));
     }
 
     fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
@@ -282,24 +269,31 @@ impl Planner for Planning<'_> {
         outputs::change(name, self.state.borrow().outputs.get(name), Some(output)).action
             != Action::NoOp
     }
+}
 
-    fn junction(&self, waits: Waits) -> Junction {
-        let mut junctions = self.junctions.borrow_mut();
-        let junction = Junction(junctions.len() as u32);
-        self.phase.session.observer.trace(Trace::Junction(junction, &waits));
-        junctions.push(waits);
-        junction
+#[async_trait(?Send)]
+impl Planner for Planning<'_> {
+    fn mode(&self) -> Mode {
+        self.options.mode
     }
 
-    async fn announce(&self, desired: Desired) -> Result<Planned, Halted> {
-        self.plan_instance(desired, None).await
+    fn last_value(&self, address: &InstanceAddress) -> Option<Value> {
+        self.planned_or_last_value(address)
     }
 
-    async fn offer(
-        &self,
-        desired: Desired,
-        readiness: Readiness,
-    ) -> Result<(Planned, bool), Halted> {
+    fn trigger_later(&self, address: InstanceAddress, source: InstanceAddress, path: Path) {
+        self.rounds.triggers.borrow_mut().push((address, source, path));
+    }
+
+    fn barrier(&self, waits: BarrierEdges) -> Barrier {
+        let mut barriers = self.barriers.borrow_mut();
+        let barrier = Barrier(barriers.len() as u32);
+        self.phase.session.observer.trace(Trace::Barrier(barrier, &waits));
+        barriers.push(waits);
+        barrier
+    }
+
+    async fn announce(&self, desired: Desired, readiness: Readiness) -> Result<Planned, Halted> {
         self.plan_or_postpone(desired, readiness).await
     }
 

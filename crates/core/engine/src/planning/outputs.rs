@@ -1,14 +1,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use trueup_model::plan::OutputChange;
-use trueup_model::{Action, Mode, Outcome, Output};
+use trueup_model::{Action, Mode, Output, ProgramOutcome};
 use trueup_value::{Str, Type, Value};
 
 use crate::instance::same;
 
 pub(super) fn changes(
     recorded: &BTreeMap<Str, Output>,
-    outcome: &Outcome,
+    outcome: &ProgramOutcome,
     mode: Mode,
 ) -> Vec<OutputChange> {
     let nothing = BTreeMap::new();
@@ -19,7 +19,7 @@ pub(super) fn changes(
     touched.map(|name| change(name, recorded.get(name), wanted.get(name))).collect()
 }
 
-fn untouched(outcome: &Outcome) -> impl Fn(&Str) -> bool {
+fn untouched(outcome: &ProgramOutcome) -> impl Fn(&Str) -> bool {
     let named: BTreeSet<&Str> = outcome.untouched_outputs.iter().collect();
     move |name| named.contains(name) || outcome.is_partial && !outcome.outputs.contains_key(name)
 }
@@ -46,7 +46,7 @@ pub(super) fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> 
 /// The outputs before any change is made: the recorded ones, but for those that are already known.
 pub(super) fn refreshed(
     recorded: &BTreeMap<Str, Output>,
-    outcome: &Outcome,
+    outcome: &ProgramOutcome,
 ) -> BTreeMap<Str, Output> {
     let mut outputs = recorded.clone();
     for (name, output) in outcome.outputs.iter().filter(|(_, it)| it.value.is_wholly_known()) {
@@ -59,7 +59,7 @@ pub(super) fn refreshed(
 /// The outputs that the state holds after `outcome`. It keeps no null ones.
 pub(crate) fn to_record(
     recorded: &BTreeMap<Str, Output>,
-    outcome: &Outcome,
+    outcome: &ProgramOutcome,
 ) -> BTreeMap<Str, Output> {
     let is_untouched = untouched(outcome);
     let kept = recorded.iter().filter(|(name, _)| is_untouched(name));

@@ -29,7 +29,8 @@ impl Planning<'_> {
                 None if !triggers.is_empty() => (Reason::ReplaceByTriggers, triggers),
                 None => continue,
             };
-            if self.phase.session.program.is_protected(address) {
+            let removal = self.phase.session.program.removal(address, &known.object.dependencies);
+            if removal.action == (trueup_model::RemovalAction::Later { prevent_destroy: true }) {
                 let detail = format!(
                     "A later round would replace {address}, which has prevent_destroy set."
                 );

@@ -4,7 +4,7 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use trueup_model::state::Edit;
-use trueup_model::{Ancestry, Fate, Halted, Mode, ObjectAddress, Removal};
+use trueup_model::{DependencyIndex, Halted, Mode, ObjectAddress, Removal, RemovalAction};
 
 use super::{Entry, Planning};
 use crate::instance::Known;
@@ -24,7 +24,7 @@ impl Planning<'_> {
                 continue;
             }
             self.rounds.still_used.borrow_mut().extend(known.object.dependencies.to_vec());
-            if removal.fate == Fate::Later
+            if matches!(removal.action, RemovalAction::Later { .. })
                 && address.instance.is_managed()
                 && address.deposed.is_none()
             {
@@ -36,8 +36,9 @@ impl Planning<'_> {
         self.postpone_replacements(&waiting);
         due.retain(|(address, _, removal)| {
             let is_used = self.rounds.still_used.borrow().contains(&address.instance.block());
-            let waits =
-                is_used && address.instance.is_managed() && matches!(removal.fate, Fate::Delete(_));
+            let waits = is_used
+                && address.instance.is_managed()
+                && matches!(removal.action, RemovalAction::Delete(_));
             waits.then(|| self.rounds.note_still_used(address)).is_none()
         });
         let removals =
@@ -47,21 +48,22 @@ impl Planning<'_> {
 
     fn complete_what_is_still_used(&self) {
         let (state, mut still_used) = (self.state.borrow(), self.rounds.still_used.borrow_mut());
-        if still_used.contains(&Ancestry::mark()) {
+        if still_used.contains(&DependencyIndex::mark()) {
             let lists = state.instances.iter().flat_map(|(address, instance)| {
                 let objects = instance.current.iter().chain(instance.deposed.values());
                 objects.map(move |object| (address, &*object.dependencies))
             });
-            Ancestry::new(lists).inspect(|ancestry| ancestry.complete(&mut still_used));
+            DependencyIndex::new(lists).inspect(|ancestry| ancestry.complete(&mut still_used));
         }
     }
 
     async fn must_wait(&self, address: &ObjectAddress, known: &Known, removal: &Removal) -> bool {
         let provider = removal.provider.as_ref().unwrap_or(&known.provider);
-        if removal.fate == Fate::Later || !address.instance.is_managed() {
-            return removal.fate == Fate::Later;
+        let is_later = matches!(removal.action, RemovalAction::Later { .. });
+        if is_later || !address.instance.is_managed() {
+            return is_later;
         }
-        let destroys = matches!(removal.fate, Fate::Delete(_));
+        let destroys = matches!(removal.action, RemovalAction::Delete(_));
         if let Some(hold) = self.rounds.held.get(&address.instance) {
             self.rounds.note_held(address, hold, destroys);
             return true;
@@ -128,18 +130,20 @@ impl Planning<'_> {
             let current = &entries.get(&address.instance.current())?.decision.change;
             let (provider, meta) = (Some(current.provider.clone()), current.meta.clone());
             return Some(Removal {
-                fate: Fate::Delete(None),
+                action: RemovalAction::Delete(None),
                 provider,
                 create_before_destroy: None,
                 meta,
             });
         }
         let mut removal = self.phase.session.program.removal(&address.instance, dependencies);
-        removal.fate = match removal.fate {
-            Fate::Delete(_) | Fate::Protected if address.deposed.is_some() => Fate::Delete(None),
-            Fate::Forget(_) if address.deposed.is_some() => Fate::Forget(None),
+        removal.action = match removal.action {
+            RemovalAction::Delete(_) | RemovalAction::Protected if address.deposed.is_some() => {
+                RemovalAction::Delete(None)
+            }
+            RemovalAction::Forget(_) if address.deposed.is_some() => RemovalAction::Forget(None),
             fate => fate,
         };
-        (removal.fate != Fate::Untouched).then_some(removal)
+        (removal.action != RemovalAction::Untouched).then_some(removal)
     }
 }

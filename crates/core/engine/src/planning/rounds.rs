@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use trueup_model::plan::{Change, Plan};
-use trueup_model::rules::{Act, Purpose};
+use trueup_model::rules::{Purpose, SubjectStep};
 use trueup_model::{
     Action, BlockAddress, Desired, Halted, InstanceAddress, InstanceKey, Mode, Planned, Postponed,
     ProviderAddress, Readiness, Reason, WaitCause, Waiting,
@@ -127,7 +127,7 @@ impl Planning<'_> {
         &self,
         desired: Desired,
         readiness: Readiness,
-    ) -> Result<(Planned, bool), Halted> {
+    ) -> Result<Planned, Halted> {
         let block = desired.address.block();
         if readiness != Readiness::Ready {
             let reason = || "it depends on something that waits".into();
@@ -142,17 +142,17 @@ impl Planning<'_> {
             if provisional.is_none() && self.unread.borrow().is_empty()
                 || self.options.mode != Mode::Normal
             {
-                return Ok((self.plan_instance(desired, provisional.as_deref()).await?, false));
+                return self.plan_instance(desired, provisional.as_deref()).await;
             }
             match Box::pin(self.try_to_plan(&desired, provisional)).await? {
-                Attempt::Planned(planned) => return Ok((planned, false)),
+                Attempt::Planned(planned) => return Ok(planned),
                 Attempt::WaitsFor(it) => {
                     let (provider, awaited) = (&it.provider, &it.settings.awaited);
                     self.note_unknown_settings(&block, provider, awaited, &desired.dependencies);
                 }
             }
         }
-        Ok((Box::pin(self.foresee(desired, readiness)).await?, true))
+        Box::pin(self.foresee(desired, readiness)).await
     }
 
     pub(super) fn note_unknown_settings(
@@ -228,7 +228,7 @@ impl Planning<'_> {
         let mut needed = self.rounds.needed.borrow_mut();
         Entry::ancestry(entries).inspect(|ancestry| ancestry.complete(&mut needed));
         for order in &advice.orders {
-            let subjects = |acts: &[Act]| -> (Vec<usize>, Vec<usize>) {
+            let subjects = |acts: &[SubjectStep]| -> (Vec<usize>, Vec<usize>) {
                 acts.iter().map(|act| act.subject()).partition(|&at| at < planned)
             };
             let ((first_now, first_later), (then_now, then_later)) =
@@ -237,7 +237,7 @@ impl Planning<'_> {
                 && !then_later.is_empty()
                 && order.purpose == Purpose::Prerequisite
             {
-                plan.handover = Duration::max(plan.handover, order.settle);
+                plan.propagation_wait = Duration::max(plan.propagation_wait, order.settle);
             }
             let followers = then_now.into_iter().filter(|_| !first_later.is_empty());
             for change in followers.map(|at| &entries[at].decision.change) {

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::Change;
 use trueup_model::provider::StoredAttributes;
-use trueup_model::{Action, Ancestry, Fate, InstanceAddress, InstanceKey, Removal};
+use trueup_model::{Action, DependencyIndex, InstanceAddress, InstanceKey, Removal, RemovalAction};
 use trueup_value::{Value, json};
 
 use super::rounds::{Held, Hold};
@@ -40,7 +40,7 @@ impl Planning<'_> {
         let awaited = self.rounds.awaited.borrow();
         !self.rounds.is_last_pass
             && !awaited.contains(&change.address.instance.block())
-            && !awaited.contains(&Ancestry::mark())
+            && !awaited.contains(&DependencyIndex::mark())
     }
 
     /// Plans the removal of each waiting object that holds the id of one which this round has to
@@ -86,8 +86,12 @@ impl Planning<'_> {
             true => None,
             false => Some(self.replacement_forced_by(name, address, known).await?),
         };
-        let fate = if program.is_protected(address) { Fate::Protected } else { Fate::Delete(None) };
-        self.plan_removal(address.current(), known.clone(), Removal { fate, ..removal })
+        let action = if removal.action == (RemovalAction::Later { prevent_destroy: true }) {
+            RemovalAction::Protected
+        } else {
+            RemovalAction::Delete(None)
+        };
+        self.plan_removal(address.current(), known.clone(), Removal { action, ..removal })
             .await
             .ok()?;
         let detail = format!(

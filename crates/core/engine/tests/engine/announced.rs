@@ -9,9 +9,15 @@ const STACK: &str = "
     t.late announced x=${t.first.id} id~two
     t.later announced x=${t.late.id} after=t.slow";
 
+fn imperative_world() -> World<'static> {
+    let mut world = World::new(None);
+    world.is_paced = true;
+    world
+}
+
 #[test]
 fn they_are_admitted_while_the_plan_runs_and_kept_in_the_state() {
-    let mut world = World::new(None);
+    let mut world = imperative_world();
     let outcome = world.apply(STACK);
     assert_eq!(outcome.plan.changes.len(), 2);
     let expected =
@@ -27,7 +33,7 @@ fn they_are_admitted_while_the_plan_runs_and_kept_in_the_state() {
 
 #[test]
 fn one_that_waits_for_a_failure_never_runs_and_the_apply_ends() {
-    let mut world = World::new(None);
+    let mut world = imperative_world();
     let outcome = world.apply(&STACK.replace("takes=5", "takes=5 fails=create"));
     assert_eq!(outcome.summaries(), ["Call failed"]);
     assert!(outcome.call(Verb::Create, "t.late").is_some());
@@ -36,7 +42,7 @@ fn one_that_waits_for_a_failure_never_runs_and_the_apply_ends() {
 
 #[test]
 fn one_that_the_plan_holds_already_is_refused() {
-    let outcome = World::new(None).apply("t.a\n t.a announced");
+    let outcome = imperative_world().apply("t.a\n t.a announced awaits=t.a");
     assert_eq!(outcome.summaries(), ["Duplicate resource instance"]);
     assert_eq!(outcome.timeline(), ["0-1 create t.a"]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use trueup_model::cause::Upstream;
-use trueup_model::rules::{Act, Advice, Order, Purpose, Subject, Widening};
+use trueup_model::rules::{Advice, Order, Purpose, RuleSubject, SubjectStep, Widening};
 use trueup_model::{Resource, Rules};
 use trueup_testkit::{Outcome, Verb, World};
 use trueup_value::{Str, Value};
@@ -14,10 +14,16 @@ use trueup_value::{Str, Value};
 struct Whims(RefCell<Rng>);
 
 impl Rules for Whims {
-    fn advise(&self, subjects: &[Subject<'_>]) -> Advice {
+    fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice {
         let rng = &mut *self.0.borrow_mut();
-        let acts = |rng: &mut Rng| -> Vec<Act> {
-            let kinds = [Act::Write, Act::Write, Act::Narrow, Act::Delete, Act::Retire];
+        let acts = |rng: &mut Rng| -> Vec<SubjectStep> {
+            let kinds = [
+                SubjectStep::Write,
+                SubjectStep::Write,
+                SubjectStep::Narrow,
+                SubjectStep::Delete,
+                SubjectStep::Retire,
+            ];
             (0..rng.usize(1..4))
                 .map(|_| kinds[rng.usize(..5)](rng.usize(..subjects.len())))
                 .collect()

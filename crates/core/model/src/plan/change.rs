@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::provider::Remote;
+use crate::provider::ProviderObject;
 use crate::{
     Action, BlockAddress, Ignored, Import, InstanceAddress, Lifecycle, ObjectAddress,
     ProviderAddress, Reason,
@@ -18,9 +18,9 @@ pub struct Change {
     pub action: Action,
     pub reason: Option<Reason>,
     /// Null for an object that does not exist yet.
-    pub before: Remote,
+    pub before: ProviderObject,
     /// Null for one that will not remain.
-    pub after: Remote,
+    pub after: ProviderObject,
     /// The attributes that force a replacement.
     pub replace_paths: Vec<Path>,
     /// What the state will record for the object.
@@ -28,7 +28,8 @@ pub struct Change {
     pub lifecycle: Lifecycle,
     /// What the module tells the provider about itself, for a delete.
     pub meta: Option<Value>,
-    pub steering: Steering,
+    #[serde(rename = "steering")]
+    pub adjustments: Adjustments,
 }
 
 impl Change {
@@ -42,7 +43,7 @@ impl Change {
 
 /// How rules made a change differ from what the provider would plan. Apply does the same again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Steering {
+pub struct Adjustments {
     /// Parts of the configuration that keep their prior values.
     pub kept: Vec<Path>,
     /// For a repair, the attribute that the provider is told has changed.
@@ -54,7 +55,7 @@ pub struct Steering {
     pub source: Option<String>,
 }
 
-impl Steering {
+impl Adjustments {
     /// `ignored` and all that is kept.
     pub fn widening(&self, ignored: &Ignored) -> Ignored {
         match ignored {

@@ -33,12 +33,12 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edge {
     pub from: usize,
-    pub cause: Cause,
+    pub cause: EdgeCause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum EdgeCause {
     Written,
     Referenced,
     /// The dependencies in the state.

@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use trueup_value::Path;
 
 pub use crate::drift::{Finding, FindingKind, Response, Suppression, Unobserved};
-pub use change::{Change, Drift, OutputChange, Steering};
-pub use graph::{Cause, Edge, Node, Operation, Step};
-pub use order::{Cut, Dropped, Inferred, Order, OrderedStep, Widened};
+pub use change::{Adjustments, Change, Drift, OutputChange};
+pub use graph::{Edge, EdgeCause, Node, Operation, Step};
+pub use order::{Cut, Dropped, Inferred, OrderChanges, OrderedStep, Widened};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
@@ -38,7 +38,7 @@ pub struct Plan {
     /// The ephemeral instances that apply may open. Nothing else is kept of them.
     pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,
     pub graph: Vec<Node>,
-    pub order: Order,
+    pub order: OrderChanges,
     /// The drift that rules found and providers do not show, repaired or not, by address.
     pub findings: Vec<Finding>,
     /// What providers planned and rules proved needless, by address.
@@ -56,11 +56,13 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub postponed: Vec<crate::Postponed>,
     /// How long this round's changes need to take effect before the next may use them.
-    pub handover: std::time::Duration,
+    #[serde(rename = "handover")]
+    pub propagation_wait: std::time::Duration,
     /// Why each change is made, by address. It also covers what only passes a change on.
     pub causes: Vec<Explanation>,
     /// It was made with no rules, so its text is OpenTofu's.
-    pub is_plain: bool,
+    #[serde(rename = "is_plain")]
+    pub without_rules: bool,
     /// Planning failed. The changes are those found until then, and cannot be applied.
     pub errored: bool,
 }
@@ -79,7 +81,7 @@ impl Plan {
     /// What an edge is for, if a rule inferred it.
     pub fn purpose_of(&self, edge: &Edge) -> Option<Purpose> {
         match edge.cause {
-            Cause::Inferred(at) => Some(self.order.inferred.get(at)?.purpose),
+            EdgeCause::Inferred(at) => Some(self.order.inferred.get(at)?.purpose),
             _ => None,
         }
     }

@@ -9,7 +9,7 @@ use super::Step;
 
 /// How rules made the graph differ from OpenTofu's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Order {
+pub struct OrderChanges {
     pub inferred: Vec<Inferred>,
     pub cuts: Vec<Cut>,
     pub dropped: Vec<Dropped>,

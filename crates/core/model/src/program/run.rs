@@ -1,141 +1,98 @@
 //! A program during an apply, and what it can see of the engine's work.
 
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostics;
 use trueup_value::{Path, Str, Value};
 
-use super::{Desired, Inputs, Outcome};
-use crate::provider::Json;
-use crate::{Action, InstanceAddress, ObjectAddress, Provider, ProviderAddress};
+use super::outcome::ProgramOutcome;
+use crate::imperative::ImperativeRun;
+use crate::{Action, Inputs, InstanceAddress, ObjectAddress, Provider, ProviderAddress};
 
-/// The values of instances during an apply.
-pub trait Results {
-    /// `None` for an instance that the plan does not hold, or that it only removes. In
-    /// `Mode::Destroy` every instance is `Done`, with the value that it had before.
-    fn get(&self, address: &InstanceAddress) -> Option<Progress>;
-
-    /// Whether the plan replaces an instance, and deletes its old object.
-    fn destroys(&self, _address: &InstanceAddress) -> bool {
-        false
-    }
-
-    /// The value that the plan showed for an output, if all of it was known.
-    fn promised(&self, _output: &str) -> Option<Value> {
-        None
-    }
-
-    /// The values that the plan assumed for the unknown settings of a provider, if it had any such.
-    fn assumed_settings(&self, _provider: &ProviderAddress) -> Option<&[(Path, Value)]> {
-        None
-    }
-
-    /// Whether the block with this address waits for a later round.
-    fn is_waiting(&self, _subject: &str) -> bool {
-        false
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Progress {
-    /// Its planned value, which a reader sees across a cut edge. Nothing made from it may be cached.
-    Pending(Value),
-    Done(Value),
-    /// It failed, or something before it did.
-    Failed,
-}
-
-/// A program during an apply. An error with no diagnostics means that its cause is reported already.
+/// A program during an apply. An error with no diagnostics means that its cause has been reported.
 #[async_trait(?Send)]
-pub trait Run {
-    /// A provider configured with final values. Asked once for each address.
+pub trait ProgramRun {
+    /// Returns a provider that is configured with final values. The engine asks once for each address.
     async fn provider(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics>;
 
-    /// A provider's settings as far as they are known by now. It is not configured for this.
+    /// Evaluates a provider's settings as far as they are known now, without configuring it.
     async fn settings(&self, _address: &ProviderAddress) -> Option<Value> {
         None
     }
 
-    /// The final inputs of an instance that is about to be created, updated or read, once its
-    /// preconditions hold. They may be asked for again if they came out unknown.
+    /// Checks the preconditions of an instance that is about to be created, updated or read, and
+    /// returns its final inputs. If some of them are still unknown, the engine asks again later.
     async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics>;
 
-    /// Finishes a new object whose lifecycle is `provisioned`. An error leaves it tainted.
-    async fn provision(&self, address: &InstanceAddress, value: &Value) -> Diagnostics;
+    /// Runs the provisioners of a new object. An error leaves the object tainted.
+    async fn provision(&self, _address: &InstanceAddress, _value: &Value) -> Diagnostics {
+        Diagnostics::new()
+    }
 
-    /// Runs before a current, untainted object is deleted. An error keeps the object.
-    async fn before_delete(&self, object: &ObjectAddress, prior: &Value) -> Diagnostics;
+    /// Runs before the engine deletes an object that is neither deposed nor tainted, as destroy-time
+    /// provisioners do. An error keeps the object.
+    async fn before_delete(&self, _object: &ObjectAddress, _prior: &Value) -> Diagnostics {
+        Diagnostics::new()
+    }
 
-    /// An instance is `Done`, whether it changed or not. An error stops what depends on it.
+    /// Tells the program an instance's final value, whether or not it changed. An error, such as a
+    /// failed postcondition, stops everything that depends on the instance.
     async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics;
 
-    /// An instance will get no value. A program that is waiting for it must stop waiting.
+    /// Tells the program that an instance will get no value, so that it stops waiting for one.
     fn failed(&self, address: &InstanceAddress);
 
-    /// The next instance that the plan did not show, or `None` once there can be no more.
-    async fn announcement(&self) -> Option<Announced>;
-
-    /// In place of the planned `Lifecycle::memo`, once the instance's inputs are final.
-    fn memo(&self, _address: &InstanceAddress) -> Option<Json> {
+    /// Returns `Some` if the program is running beside the engine during this apply.
+    fn imperative(&self) -> Option<&dyn ImperativeRun> {
         None
     }
 
-    /// Set for a program that runs beside the engine, and comes to each instance in its own time.
-    fn pace(&self) -> Option<&dyn Pace> {
-        None
-    }
-
-    /// Called last, also after failures.
-    async fn finish(&self) -> Outcome;
+    /// The engine calls this at the end of every apply, failed or not.
+    async fn finish(&self) -> ProgramOutcome;
 }
 
-/// How far a running program has got. The engine writes an instance only once the program has
-/// reached it, and puts off every delete that it can until the program has ended cleanly.
-#[async_trait(?Send)]
-pub trait Pace {
-    /// The next piece of news. `Cue::Ended` is the last.
-    async fn cue(&self) -> Cue;
+/// What a program can read during an apply: the value of each instance so far, which the engine
+/// keeps up to date, and a few facts from the plan.
+#[derive(Default)]
+pub struct ApplyResults {
+    statuses: RefCell<HashMap<InstanceAddress, InstanceStatus>>,
+    /// The instances that the plan replaces, deleting their old objects.
+    pub destroyed: HashSet<InstanceAddress>,
+    /// The addresses of the blocks that wait for a later round.
+    pub waiting: HashSet<String>,
+    /// The root outputs whose planned values are wholly known.
+    pub known_outputs: HashMap<Str, Value>,
+    /// For each provider with unknown settings, the values that the plan assumed for them.
+    pub assumed_settings: HashMap<ProviderAddress, Vec<(Path, Value)>>,
+}
 
-    /// Returns once the program has been quiet for so long that it must be waiting for the engine.
-    async fn stalled(&self);
-
-    /// How long to wait before writing an instance, in case a grant for it is about to be announced.
-    fn grace(&self, address: &InstanceAddress) -> Duration;
-
-    /// Where the state has an announced instance that has been renamed.
-    fn former_address(&self, _address: &InstanceAddress) -> Option<InstanceAddress> {
-        None
+impl ApplyResults {
+    /// Results in which these instances are done, for evaluating expressions outside an apply.
+    pub fn of_values(values: impl IntoIterator<Item = (InstanceAddress, Value)>) -> Self {
+        let statuses = values.into_iter().map(|(at, value)| (at, InstanceStatus::Done(value)));
+        Self { statuses: RefCell::new(statuses.collect()), ..Self::default() }
     }
 
-    /// The attributes of a recorded instance that were made from other instances, each with its
-    /// source. With `None`, the instance is taken to be in the way of all that it depends on.
-    fn recorded_sources(&self, _address: &InstanceAddress) -> Option<Vec<(Str, InstanceAddress)>> {
-        None
+    /// Returns `None` for an instance that the plan does not hold, or only removes. In
+    /// `Mode::Destroy` every instance is `Done`, with the value that it had before.
+    pub fn get(&self, address: &InstanceAddress) -> Option<InstanceStatus> {
+        self.statuses.borrow().get(address).cloned()
     }
 
-    /// A warning, if what the program has declared since the plan means that an instance must stay
-    /// in the state, though the plan forgets it.
-    fn objection_to_forgetting(&self, _address: &InstanceAddress) -> Option<Diagnostic> {
-        None
+    pub fn set(&self, address: &InstanceAddress, status: InstanceStatus) {
+        self.statuses.borrow_mut().insert(address.clone(), status);
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cue {
-    /// The program has the inputs of an instance of the plan, and waits for its value.
-    Reached(InstanceAddress),
-    Ended {
-        cleanly: bool,
-    },
-}
-
-/// An instance that a program reveals only while it is applied.
 #[derive(Clone, Debug)]
-pub struct Announced {
-    /// Its `after` is ignored, since junctions belong to a plan.
-    pub desired: Desired,
-    /// Instances of the plan, or announced earlier, that must be done first.
-    pub after: Vec<InstanceAddress>,
+pub enum InstanceStatus {
+    /// The instance has not been applied yet, and this is its planned value. A reader sees it only
+    /// if its dependency on the instance was cut. Nothing that is computed from it may be cached.
+    Pending(Value),
+    Done(Value),
+    /// The instance failed, or something that it depends on did.
+    Failed,
 }

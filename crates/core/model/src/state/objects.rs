@@ -4,8 +4,8 @@ use std::sync::Arc;
 use crate::drift::Baseline;
 use crate::provider::{Json, Stored};
 use crate::{
-    Action, BlockAddress, CheckResult, Clue, DeposedKey, InstanceAddress, ObjectAddress, Output,
-    ProviderAddress,
+    Action, BlockAddress, CheckResult, DeposedKey, InstanceAddress, ObjectAddress, Output,
+    ProviderAddress, RecoveryHint,
 };
 use serde::{Deserialize, Serialize};
 use trueup_value::{Path, Str};
@@ -25,7 +25,8 @@ pub struct State {
 pub struct Call {
     pub deposed: Option<DeposedKey>,
     pub action: Action,
-    pub clue: Option<Clue>,
+    #[serde(rename = "clue")]
+    pub recovery_hint: Option<RecoveryHint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

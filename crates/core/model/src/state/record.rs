@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Action, CheckResult, Clue, ObjectAddress, Output, ProviderAddress};
+use crate::{Action, CheckResult, ObjectAddress, Output, ProviderAddress, RecoveryHint};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
@@ -27,8 +27,8 @@ pub enum Edit {
     Begin {
         address: ObjectAddress,
         action: Action,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        clue: Option<Clue>,
+        #[serde(rename = "clue", default, skip_serializing_if = "Option::is_none")]
+        recovery_hint: Option<RecoveryHint>,
     },
     /// The call's outcome is known.
     End {
@@ -50,12 +50,12 @@ impl State {
     pub fn apply(&mut self, record: impl IntoIterator<Item = Edit>) {
         for edit in record {
             match edit {
-                Edit::Begin { address, action, clue } => {
+                Edit::Begin { address, action, recovery_hint } => {
                     self.end_call(&address);
                     self.in_flight.entry(address.instance).or_default().push(Call {
                         deposed: address.deposed,
                         action,
-                        clue,
+                        recovery_hint,
                     });
                 }
                 Edit::End { address } => self.end_call(&address),

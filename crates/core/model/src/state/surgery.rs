@@ -152,7 +152,7 @@ impl Move {
         edits.extend(source.in_flight.get(old).into_iter().flatten().map(|call| Edit::Begin {
             address: at(call.deposed.clone()),
             action: call.action,
-            clue: call.clue.clone(),
+            recovery_hint: call.recovery_hint.clone(),
         }));
         edits
     }

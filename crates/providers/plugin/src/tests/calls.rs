@@ -38,7 +38,7 @@ async fn a_complaint_names_its_attribute() {
     for mode in [ResourceMode::Managed, ResourceMode::Ephemeral] {
         let wrong = config(provider, mode, "tls_private_key", r#"{"algorithm":"ROT13"}"#);
         let answer = provider.validate(mode, "tls_private_key", &wrong).await;
-        assert_eq!(answer.complaints[0].path, Path::attribute("algorithm"));
+        assert_eq!(answer.diagnostics[0].path, Path::attribute("algorithm"));
         assert!(refusal(answer).detail.contains("ROT13"));
     }
     let misfit = provider.validate(ResourceMode::Managed, "tls_private_key", &true.into()).await;
@@ -119,7 +119,7 @@ async fn values_beyond_the_default_message_size_pass_both_ways() {
     let provider = null.configured(&plugins, "{}").await;
     let large = "x".repeat(5 << 20);
     let triggers = Value::map(Type::String, [("large", large.as_str().into())]);
-    let object = Remote::from(Value::object([("id", "1".into()), ("triggers", triggers)]));
+    let object = ProviderObject::from(Value::object([("id", "1".into()), ("triggers", triggers)]));
     assert!(reply(provider.read("null_resource", &object, None).await).value == object.value);
 }
 

@@ -12,7 +12,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use trueup_diagnostic::Diagnostic;
-use trueup_model::provider::{Answer, ApplyReply, ApplyRequest, PlanReply, PlanRequest, Remote};
+use trueup_model::provider::{
+    Answer, ApplyReply, ApplyRequest, PlanReply, PlanRequest, ProviderObject,
+};
 use trueup_model::{Block, Provider, ProviderAddress, ProviderSource, Providers, ResourceMode};
 use trueup_value::{Value, json};
 
@@ -105,9 +107,9 @@ fn text(object: &Value, name: &str) -> String {
 #[track_caller]
 fn reply<T>(answer: Answer<T>) -> T {
     assert!(
-        !answer.complaints.iter().any(|it| it.diagnostic.is_error()),
+        !answer.diagnostics.iter().any(|it| it.diagnostic.is_error()),
         "{:?}",
-        answer.complaints
+        answer.diagnostics
     );
     answer.reply.unwrap()
 }
@@ -115,17 +117,22 @@ fn reply<T>(answer: Answer<T>) -> T {
 #[track_caller]
 fn refusal<T>(mut answer: Answer<T>) -> Diagnostic {
     assert!(answer.reply.is_none());
-    answer.complaints.remove(0).diagnostic
+    answer.diagnostics.remove(0).diagnostic
 }
 
-async fn plan(provider: &dyn Provider, type_name: &str, prior: &Remote, to: &Value) -> PlanReply {
+async fn plan(
+    provider: &dyn Provider,
+    type_name: &str,
+    prior: &ProviderObject,
+    to: &Value,
+) -> PlanReply {
     let request = PlanRequest { type_name, prior, proposed: to, config: to, meta: None };
     reply(provider.plan(request).await)
 }
 
 async fn create(provider: &dyn Provider, type_name: &str, text: &str) -> Answer<ApplyReply> {
     let config = &config(provider, ResourceMode::Managed, type_name, text);
-    let nothing = Remote::from(Value::null(config.ty()));
+    let nothing = ProviderObject::from(Value::null(config.ty()));
     let planned = &plan(provider, type_name, &nothing, config).await.planned;
     let prior = &nothing.value;
     provider.apply(ApplyRequest { type_name, prior, planned, config, meta: None }).await

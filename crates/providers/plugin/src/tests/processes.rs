@@ -125,7 +125,7 @@ async fn stop_ends_a_call_that_ctrl_c_leaves_alone() {
         signal(process, libc::SIGINT);
         provider.stop().await;
     });
-    let error = &answer.await.complaints[0].diagnostic;
+    let error = &answer.await.diagnostics[0].diagnostic;
     assert!(error.detail.contains("context canceled"), "{error}");
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use trueup_model::Violation;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_value::{Path, Step};
 
 use super::Trial;
@@ -65,7 +65,7 @@ impl<'a> Case<'a> {
         self.trial.scene
     }
 
-    pub(super) fn subject(&self) -> &'a Subject<'a> {
+    pub(super) fn subject(&self) -> &'a RuleSubject<'a> {
         self.scene().subject(self.at)
     }
 

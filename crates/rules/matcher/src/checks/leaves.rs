@@ -1,6 +1,6 @@
 //! The values at an attribute path, each with its own path and marks.
 
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_value::{Data, Origins, Path, Shape, Step, Value};
 
 use crate::pack::AttributePath;
@@ -26,16 +26,16 @@ pub(super) fn own(dotted: &str) -> AttributePath {
 }
 
 /// The one value at a path that holds no more.
-pub(super) fn single(subject: &Subject<'_>, dotted: &str) -> Option<Leaf> {
+pub(super) fn single(subject: &RuleSubject<'_>, dotted: &str) -> Option<Leaf> {
     planned(subject, &own(dotted)).pop()
 }
 
-pub(super) fn known_text(subject: &Subject<'_>, dotted: &str) -> Option<String> {
+pub(super) fn known_text(subject: &RuleSubject<'_>, dotted: &str) -> Option<String> {
     single(subject, dotted)?.text().filter(|it| text::is_known(it))
 }
 
 /// Nulls and empty strings count as absent.
-pub(super) fn planned(subject: &Subject<'_>, path: &AttributePath) -> Vec<Leaf> {
+pub(super) fn planned(subject: &RuleSubject<'_>, path: &AttributePath) -> Vec<Leaf> {
     let (found, before) = match path {
         AttributePath::Own(names) => {
             let outer = names.first().and_then(|it| read::attribute(subject, View::Planned, it));
@@ -62,7 +62,7 @@ pub(super) fn planned(subject: &Subject<'_>, path: &AttributePath) -> Vec<Leaf> 
 }
 
 /// The first value that is sure to be there because the configuration puts it there.
-pub(super) fn configured(subject: &Subject<'_>, path: &AttributePath) -> Vec<Leaf> {
+pub(super) fn configured(subject: &RuleSubject<'_>, path: &AttributePath) -> Vec<Leaf> {
     let is_there = |value: &Value| {
         value.as_unknown().is_none_or(|unknown| !matches!(unknown.shape, Shape::Opaque))
     };
@@ -75,7 +75,7 @@ pub(super) fn configured(subject: &Subject<'_>, path: &AttributePath) -> Vec<Lea
 }
 
 /// A null in place of the value, if there is sure to be none.
-pub(super) fn absent(subject: &Subject<'_>, path: &AttributePath) -> Vec<Leaf> {
+pub(super) fn absent(subject: &RuleSubject<'_>, path: &AttributePath) -> Vec<Leaf> {
     let (is_missing, was_there) = match path {
         AttributePath::Own(names) => {
             (search(subject.config, names).is_empty(), !search(subject.prior, names).is_empty())
@@ -89,7 +89,7 @@ pub(super) fn absent(subject: &Subject<'_>, path: &AttributePath) -> Vec<Leaf> {
 }
 
 /// Whether more will be known of it later.
-pub(super) fn is_open(subject: &Subject<'_>, path: &AttributePath) -> bool {
+pub(super) fn is_open(subject: &RuleSubject<'_>, path: &AttributePath) -> bool {
     read::is_unknown(subject, View::Planned, path)
 }
 

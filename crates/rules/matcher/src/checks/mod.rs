@@ -16,8 +16,8 @@ mod tree;
 
 use std::collections::{BTreeMap, HashSet};
 
-use trueup_model::rules::Subject;
-use trueup_model::{Inspection, Moment, Resource};
+use trueup_model::rules::RuleSubject;
+use trueup_model::{CheckStage, Inspection, Resource};
 
 use crate::pack::check::{Check, Requirement, Test};
 use crate::pack::{Body, Library, Rule, Selector};
@@ -25,7 +25,11 @@ use crate::survey::Survey;
 use case::Case;
 use scene::{Scene, Use};
 
-pub(crate) fn inspect(library: &Library, subjects: &[Subject<'_>], moment: Moment) -> Inspection {
+pub(crate) fn inspect(
+    library: &Library,
+    subjects: &[RuleSubject<'_>],
+    moment: CheckStage,
+) -> Inspection {
     if !subjects.iter().any(|it| is_checked(library, &it.address.resource)) {
         return Inspection::default();
     }
@@ -60,13 +64,13 @@ fn is_checked(library: &Library, resource: &Resource) -> bool {
     })
 }
 
-fn is_due(check: &Check, test: &Test, moment: Moment) -> bool {
+fn is_due(check: &Check, test: &Test, moment: CheckStage) -> bool {
     match (moment, &test.must) {
-        (Moment::Plan { .. }, _) => true,
-        (Moment::Start { .. }, must) => matches!(must, Requirement::Exist),
+        (CheckStage::Plan { .. }, _) => true,
+        (CheckStage::Start { .. }, must) => matches!(must, Requirement::Exist),
         // These need the whole plan, or the configuration of another instance.
-        (Moment::Call, Requirement::BeUnique | Requirement::BeReadableByFunction) => false,
-        (Moment::Call, _) => !check.is_standing || test.used_by.is_empty(),
+        (CheckStage::Call, Requirement::BeUnique | Requirement::BeReadableByFunction) => false,
+        (CheckStage::Call, _) => !check.is_standing || test.used_by.is_empty(),
     }
 }
 

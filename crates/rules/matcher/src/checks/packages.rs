@@ -2,8 +2,8 @@
 
 use std::io::ErrorKind;
 
-use trueup_model::rules::Subject;
-use trueup_model::{Action, Moment};
+use trueup_model::rules::RuleSubject;
+use trueup_model::{Action, CheckStage};
 
 use super::case::{Case, Objection};
 use super::leaves;
@@ -37,7 +37,7 @@ const NO_BUILDERS: [&str; 10] = [
 const SHA256_IN_BASE64: usize = 44;
 
 /// Whether an update that leaves the file's name alone still puts the file to use.
-pub(super) fn is_uploaded(subject: &Subject<'_>, must: &Requirement) -> bool {
+pub(super) fn is_uploaded(subject: &RuleSubject<'_>, must: &Requirement) -> bool {
     let is_configured = |name: &str| subject.config.get(name).is_some_and(|it| !it.is_null());
     // What is unknown now may come out as it was.
     let changes = |name: &str| {
@@ -58,10 +58,11 @@ fn settled_file(case: &Case<'_>) -> Option<String> {
 }
 
 fn may_build_files(scene: &Scene<'_>) -> bool {
-    let (Moment::Plan { runs_commands } | Moment::Start { runs_commands }) = scene.moment else {
+    let (CheckStage::Plan { runs_commands } | CheckStage::Start { runs_commands }) = scene.moment
+    else {
         return false;
     };
-    let may_build = |subject: &Subject<'_>| {
+    let may_build = |subject: &RuleSubject<'_>| {
         let type_name = &subject.address.resource.type_name;
         subject.action != Action::NoOp && !NO_BUILDERS.iter().any(|it| type_name.starts_with(it))
     };
@@ -77,7 +78,7 @@ pub(super) fn exists(case: &mut Case<'_>) {
         _ => return,
     };
     // The file may be built between the plan and its apply, which checks again.
-    let is_doubtful = matches!(case.scene().moment, Moment::Plan { .. });
+    let is_doubtful = matches!(case.scene().moment, CheckStage::Plan { .. });
     let problem = format!("is {}, which {problem}", case.quote(&file));
     case.object(Objection { is_doubtful, ..Objection::new(problem) });
 }

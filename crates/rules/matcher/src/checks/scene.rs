@@ -4,8 +4,8 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use trueup_model::rules::Subject;
-use trueup_model::{InstanceAddress, Moment, Resource};
+use trueup_model::rules::RuleSubject;
+use trueup_model::{CheckStage, InstanceAddress, Resource};
 use trueup_value::Origin;
 
 use super::leaves;
@@ -17,7 +17,7 @@ pub(super) type Index = HashMap<Id, Vec<usize>>;
 
 pub(super) struct Scene<'a> {
     pub survey: &'a Survey<'a>,
-    pub moment: Moment,
+    pub moment: CheckStage,
     by_origin: HashMap<Origin, usize>,
     indexes: RefCell<HashMap<String, Rc<Index>>>,
     companions: RefCell<BTreeMap<usize, BTreeSet<usize>>>,
@@ -42,7 +42,7 @@ pub(super) struct Use {
 }
 
 impl<'a> Scene<'a> {
-    pub(super) fn new(survey: &'a Survey<'a>, moment: Moment) -> Self {
+    pub(super) fn new(survey: &'a Survey<'a>, moment: CheckStage) -> Self {
         let origins = survey.subjects.iter().enumerate();
         Self {
             survey,
@@ -57,12 +57,12 @@ impl<'a> Scene<'a> {
         }
     }
 
-    pub(super) fn subject(&self, at: usize) -> &'a Subject<'a> {
+    pub(super) fn subject(&self, at: usize) -> &'a RuleSubject<'a> {
         &self.survey.subjects[at]
     }
 
     pub(super) fn is_in_focus(&self, at: usize) -> bool {
-        self.moment != Moment::Call || at == 0
+        self.moment != CheckStage::Call || at == 0
     }
 
     pub(super) fn has_type(&self, at: usize, type_name: &str) -> bool {

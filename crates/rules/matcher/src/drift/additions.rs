@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::slice::from_ref;
 
-use trueup_model::drift::{Background, Finding, FindingKind};
+use trueup_model::drift::{Finding, FindingKind, ReviewContext};
 use trueup_value::Value;
 
 use super::{finding, firewall, is_ignored, is_set, leaves, stays};
@@ -18,7 +18,7 @@ pub(super) fn find(
     survey: &Survey<'_>,
     rule: &Rule,
     addition: &Addition,
-    backgrounds: &[Background<'_>],
+    backgrounds: &[ReviewContext<'_>],
 ) -> Vec<Finding> {
     let Addition { kind, listed_by, exclusive, .. } = addition;
     let attribute = &listed_by.members[0];

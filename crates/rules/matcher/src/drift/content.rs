@@ -1,7 +1,7 @@
 //! Content that a provider uploads and never compares, such as a function's code: how the live
 //! content stands to the declared one, and which changes upload it.
 
-use trueup_model::drift::{Baseline, Case, FindingKind, Fingerprint, Repair, Upload};
+use trueup_model::drift::{Baseline, ExistingObject, FindingKind, Fingerprint, Repair, Upload};
 use trueup_model::{Ignored, Resource};
 use trueup_value::{Str, Value};
 
@@ -87,11 +87,11 @@ impl<'a> Watch<'a> {
             || self.declarers().any(|name| planned.get(name).is_some_and(|it| !it.is_known()))
     }
 
-    pub(super) fn may_be_redeclared(&self, case: &Case<'_>) -> bool {
+    pub(super) fn may_be_redeclared(&self, case: &ExistingObject<'_>) -> bool {
         self.declarers().any(|name| case.config.get(name).is_some_and(|it| !it.is_known()))
     }
 
-    pub(super) fn standing(&self, case: &Case<'_>, uploads: bool) -> Standing {
+    pub(super) fn standing(&self, case: &ExistingObject<'_>, uploads: bool) -> Standing {
         let name = self.witness;
         if let Some(label) = &self.terms.label {
             let labels = leaves(case.prior, &[name.into()]);
@@ -130,7 +130,7 @@ impl<'a> Watch<'a> {
     }
 
     /// The baseline without its digest of the local file, if it has one that must not be kept.
-    pub(super) fn redacted(&self, case: &Case<'_>) -> Option<Baseline> {
+    pub(super) fn redacted(&self, case: &ExistingObject<'_>) -> Option<Baseline> {
         let baseline = case.baseline.filter(|it| it.package.is_some())?;
         let mut selectors = self.content.confidential.iter();
         let is_confidential =
@@ -140,7 +140,7 @@ impl<'a> Watch<'a> {
 
     /// The cloud holds what was uploaded, so only the local file can have changed. A configured
     /// hash is the user's word on that.
-    fn standing_of_package(&self, case: &Case<'_>, baseline: &Baseline) -> Standing {
+    fn standing_of_package(&self, case: &ExistingObject<'_>, baseline: &Baseline) -> Standing {
         let is_hashed = self.terms.hashes.iter().any(|name| is_set(case.config, name));
         let package = (!is_hashed).then(|| self.package(case.planned)?.ok()).flatten();
         let old = baseline.package.as_ref();
@@ -173,7 +173,11 @@ impl<'a> Watch<'a> {
 
     /// `None` if `live` cannot be compared with the declared content. If they differ, the error
     /// is the input that declares it.
-    fn compare(&self, case: &Case<'_>, live: &str) -> Option<Result<Option<Fingerprint>, &'a str>> {
+    fn compare(
+        &self,
+        case: &ExistingObject<'_>,
+        live: &str,
+    ) -> Option<Result<Option<Fingerprint>, &'a str>> {
         let (terms, resource) = (self.terms, &case.address.resource);
         let is_opaque =
             self.content.opaque.iter().any(|it| it.covers(resource) && holds(it, case.prior));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::slice::from_ref;
 
 use trueup_model::Ignored;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_value::{Data, Path, Step, Str, Value};
 
 use super::{holds, is_blank, is_ignored, is_set, leaves};
@@ -80,7 +80,7 @@ fn covered<'s>(
 }
 
 fn phantom(
-    subject: &Subject<'_>,
+    subject: &RuleSubject<'_>,
     ignored: &Ignored,
     by: &Operator,
     names: &[String],
@@ -131,7 +131,7 @@ fn covers(ignored: &Ignored, path: &Path) -> bool {
 
 /// What to do about content that the provider uploads and never compares.
 fn unwatched(
-    subject: &Subject<'_>,
+    subject: &RuleSubject<'_>,
     ignored: &Ignored,
     content: &Content,
     witness: &str,
@@ -154,7 +154,7 @@ fn unwatched(
 fn open_lists(survey: &Survey<'_>, ignored: &[&Ignored], addition: &Addition) -> Vec<Found> {
     let Addition { kind, listed_by, exclusive, .. } = addition;
     let Some(list) = listed_by.members.first() else { return Vec::new() };
-    let is_open = |subject: &Subject<'_>| !is_set(subject.config, list);
+    let is_open = |subject: &RuleSubject<'_>| !is_set(subject.config, list);
     let holders = survey.select(from_ref(&listed_by.holder), kind, View::Planned, is_open);
     let enforced = survey.select(exclusive, kind, View::Planned, |_| true);
     let enforced: HashSet<_> = enforced.iter().map(|it| it.object).collect();

@@ -15,9 +15,9 @@ mod sources;
 mod tests;
 
 use trueup_model::drift::{
-    Background, DriftMode, Finding, FindingKind, Response, Review, Unobserved,
+    DriftMode, Finding, FindingKind, Response, Review, ReviewContext, Unobserved,
 };
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, Ignored, InstanceAddress, Resource};
 use trueup_value::{Data, Path, Step, Str, Value};
 
@@ -56,8 +56,8 @@ pub(crate) fn reviews(library: &Library, resource: &Resource) -> bool {
 
 pub(crate) fn review(
     library: &Library,
-    subjects: &[Subject<'_>],
-    backgrounds: &[Background<'_>],
+    subjects: &[RuleSubject<'_>],
+    backgrounds: &[ReviewContext<'_>],
 ) -> Review {
     let (survey, mut review) = (Survey::new(library, subjects), Review::default());
     for (rule, drift) in library.drift_rules() {
@@ -86,7 +86,7 @@ fn unobserved(survey: &Survey<'_>, rule: &Rule, types: &[Selector]) -> Option<Un
     (!addresses.is_empty()).then_some(Unobserved { rule, reason, addresses })
 }
 
-fn stays(subject: &Subject<'_>) -> bool {
+fn stays(subject: &RuleSubject<'_>) -> bool {
     matches!(subject.action, Action::NoOp | Action::Update) && !subject.prior.is_null()
 }
 

@@ -1,7 +1,7 @@
 //! Proofs that a planned value means what the recorded one does.
 
 use trueup_model::Ignored;
-use trueup_model::drift::{Case, Equivalences, Suppression};
+use trueup_model::drift::{Equivalences, ExistingObject, Suppression};
 use trueup_value::{Path, Step, Str, Value};
 
 use super::content::Watch;
@@ -10,7 +10,7 @@ use crate::pack::drift::{Digest, Drift, Operator, names};
 use crate::pack::{Library, Rule, Selector};
 use crate::policy;
 
-pub(crate) fn equivalences(library: &Library, case: &Case<'_>) -> Equivalences {
+pub(crate) fn equivalences(library: &Library, case: &ExistingObject<'_>) -> Equivalences {
     let mut found = Equivalences::default();
     for (rule, operator, selector) in applicable(library, case) {
         let paths = equivalent_parts(library, case, operator, names(selector));
@@ -29,14 +29,14 @@ pub(crate) fn equivalences(library: &Library, case: &Case<'_>) -> Equivalences {
 }
 
 /// Whether all that would make the provider upload is a zip rebuilt from the same files.
-pub(super) fn is_only_rebuilt(library: &Library, case: &Case<'_>) -> bool {
+pub(super) fn is_only_rebuilt(library: &Library, case: &ExistingObject<'_>) -> bool {
     applicable(library, case).any(|(_, operator, _)| matches!(operator, Operator::Zip))
         && rebuilt(library, case).is_some()
 }
 
 fn applicable<'a>(
     library: &'a Library,
-    case: &'a Case<'_>,
+    case: &'a ExistingObject<'_>,
 ) -> impl Iterator<Item = (&'a Rule, &'a Operator, &'a Selector)> {
     let all = library.drift_rules().filter_map(|(rule, drift)| match drift {
         Drift::Equivalent(selectors, by, _) => Some(selectors.iter().map(move |it| (rule, by, it))),
@@ -46,14 +46,14 @@ fn applicable<'a>(
 }
 
 /// Keeping a prior value also keeps its marks, and must not expose what has become sensitive.
-fn keeps_secrecy(case: &Case<'_>, path: &Path) -> bool {
+fn keeps_secrecy(case: &ExistingObject<'_>, path: &Path) -> bool {
     let is_secret = |object: &Value| object.at(path).is_some_and(|it| it.deep_marks().is_secret());
     is_secret(case.prior) || !is_secret(case.config)
 }
 
 fn equivalent_parts(
     library: &Library,
-    case: &Case<'_>,
+    case: &ExistingObject<'_>,
     by: &Operator,
     names: &[String],
 ) -> Vec<Path> {
@@ -86,7 +86,7 @@ fn equivalent_parts(
 
 /// Those that the provider has not found equivalent by itself.
 fn documents(
-    case: &Case<'_>,
+    case: &ExistingObject<'_>,
     names: &[String],
     are_equivalent: impl Fn(&str, &str) -> bool,
 ) -> Vec<Path> {
@@ -101,7 +101,7 @@ fn documents(
 /// The keys of the map `merged` whose values change, though they are ignored in the map `own`.
 /// Where all of `own` is ignored, that covers only the keys which the object has in it. A key that
 /// the object lacks has no value to keep, so adding it is a real change.
-fn ignored_keys(case: &Case<'_>, merged: &str, own: &str) -> Vec<Path> {
+fn ignored_keys(case: &ExistingObject<'_>, merged: &str, own: &str) -> Vec<Path> {
     let Ignored::Paths(paths) = case.ignored else { return Vec::new() };
     let Some(old) = case.prior.get(merged) else { return Vec::new() };
     let entry = |object: &Value, map: &str, key: &str| object.get(map)?.get(key);
@@ -118,7 +118,7 @@ fn ignored_keys(case: &Case<'_>, merged: &str, own: &str) -> Vec<Path> {
 
 /// The inputs that changed because the package was built again from the same files. A hash that is
 /// not the file's is someone's way to ask for an upload, and gets one.
-fn rebuilt(library: &Library, case: &Case<'_>) -> Option<Vec<Path>> {
+fn rebuilt(library: &Library, case: &ExistingObject<'_>) -> Option<Vec<Path>> {
     let watch = Watch::of(library, &case.address.resource, case.planned)?;
     let (terms, old) = (watch.terms, case.baseline?.package.as_ref()?);
     let changed = watch.changed(case.prior, case.planned);

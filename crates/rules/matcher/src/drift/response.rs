@@ -3,7 +3,9 @@
 //! Many teams declare a placeholder and let a pipeline ship the real code. So content is written
 //! again unasked only if the configuration clearly owns it. In doubt, a repair is offered.
 
-use trueup_model::drift::{Case, Demand, DriftMode, Examination, FindingKind, Response};
+use trueup_model::drift::{
+    DriftMode, Examination, ExistingObject, FindingKind, RepairRequest, Response,
+};
 use trueup_value::{Path, Value};
 
 use super::content::{Standing, Watch};
@@ -16,7 +18,11 @@ const STUB_RATIO: u64 = 3;
 /// The live one must also be this many bytes larger, since a few lines triple a tiny package.
 const STUB_MARGIN: u64 = 512;
 
-pub(crate) fn examine(library: &Library, case: &Case<'_>, demand: Demand) -> Examination {
+pub(crate) fn examine(
+    library: &Library,
+    case: &ExistingObject<'_>,
+    demand: RepairRequest,
+) -> Examination {
     let Some(watch) = Watch::of(library, &case.address.resource, case.planned) else {
         return Examination::default();
     };
@@ -34,8 +40,8 @@ pub(crate) fn examine(library: &Library, case: &Case<'_>, demand: Demand) -> Exa
 /// One watched object, with what the user wants done about its drift.
 pub(super) struct Inquiry<'a> {
     pub(super) watch: Watch<'a>,
-    pub(super) case: &'a Case<'a>,
-    pub(super) demand: Demand,
+    pub(super) case: &'a ExistingObject<'a>,
+    pub(super) demand: RepairRequest,
     mode: DriftMode,
 }
 
@@ -72,11 +78,11 @@ impl Inquiry<'_> {
     pub(super) fn respond(&self, standing: Standing) -> Examination {
         let (kind, mut detail) = match standing {
             Standing::Drifted(kind, detail) => (kind, detail),
-            _ if self.demand == Demand::Certain => {
+            _ if self.demand == RepairRequest::Certain => {
                 (FindingKind::SourceMoved, "Its source has changed.".into())
             }
             Standing::Declared(baseline) => return Examination { baseline, ..Default::default() },
-            Standing::Unknown if self.demand == Demand::IfDrifted => not_comparable(),
+            Standing::Unknown if self.demand == RepairRequest::IfDrifted => not_comparable(),
             Standing::Unknown => return Examination::default(),
         };
         let (response, why) = match self.watch.obstacle(self.case.planned) {
@@ -99,7 +105,7 @@ impl Inquiry<'_> {
     /// Whether to repair or to offer a repair, with the reason if that is not the mode.
     fn choose(&self, kind: FindingKind) -> (Response, Option<String>) {
         match (self.mode, self.watch.terms.repair) {
-            _ if self.demand != Demand::None => (Response::Repaired, None),
+            _ if self.demand != RepairRequest::None => (Response::Repaired, None),
             // Without a baseline, nothing shows that the declared content was ever the live one.
             _ if kind == FindingKind::Unverified => (Response::Offered, None),
             (DriftMode::Warn, _) | (DriftMode::Auto, Readiness::OnDemand) => {
@@ -180,7 +186,7 @@ impl Inquiry<'_> {
         attributes: &[&String],
     ) -> Examination {
         let objection = match self.mode {
-            _ if self.demand != Demand::None => None,
+            _ if self.demand != RepairRequest::None => None,
             DriftMode::Repair if kind != FindingKind::Unverified => None,
             DriftMode::Warn => Some("Its drift mode is warn.".into()),
             DriftMode::Auto | DriftMode::Repair => self.stub(),

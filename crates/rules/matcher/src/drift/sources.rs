@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use trueup_model::Action;
-use trueup_model::drift::{Background, Finding, FindingKind, Response, Review};
-use trueup_model::rules::Subject;
+use trueup_model::drift::{Finding, FindingKind, Response, Review, ReviewContext};
+use trueup_model::rules::RuleSubject;
 
 use super::content::Watch;
 use super::package::Sum;
@@ -20,10 +20,10 @@ pub(super) fn review(
     survey: &Survey<'_>,
     rule: &Rule,
     terms: &Source,
-    backgrounds: &[Background<'_>],
+    backgrounds: &[ReviewContext<'_>],
     review: &mut Review,
 ) {
-    let mut sources = HashMap::<Id, Vec<&Subject<'_>>>::new();
+    let mut sources = HashMap::<Id, Vec<&RuleSubject<'_>>>::new();
     for named in survey.select(&terms.sources, &terms.kind, View::Planned, |_| true) {
         sources.entry(named.object).or_default().push(&survey.subjects[named.subject]);
     }
@@ -54,7 +54,7 @@ pub(super) fn review(
     }
 }
 
-fn version<'s>(terms: &Source, source: &Subject<'s>) -> Option<&'s str> {
+fn version<'s>(terms: &Source, source: &RuleSubject<'s>) -> Option<&'s str> {
     text(source.prior, terms.version.as_ref()?)
 }
 
@@ -63,8 +63,8 @@ fn sign_of_change(
     library: &Library,
     terms: &Source,
     watch: &Watch<'_>,
-    (user, deployed): (&Subject<'_>, Option<&str>),
-    source: &Subject<'_>,
+    (user, deployed): (&RuleSubject<'_>, Option<&str>),
+    source: &RuleSubject<'_>,
 ) -> Option<&'static str> {
     const DIFFERS: &str = "no longer holds what is deployed";
     let live = text(user.prior, watch.witness)?;
@@ -84,12 +84,12 @@ fn sign_of_change(
     if let Some(sum) = own.filter(|_| !is_hashed).and_then(|it| sum_of_uploaded_file(&it, source)) {
         return (!sum.is(live)).then_some(DIFFERS);
     }
-    let modified = |it: &Subject<'_>| moment(text(it.prior, terms.modified.as_ref()?)?);
+    let modified = |it: &RuleSubject<'_>| moment(text(it.prior, terms.modified.as_ref()?)?);
     (modified(source)? > modified(user)?).then_some("was written after the last deployment")
 }
 
 /// The SHA-256 of a source's local file, if that file is what the source holds.
-fn sum_of_uploaded_file(watch: &Watch<'_>, source: &Subject<'_>) -> Option<Sum> {
+fn sum_of_uploaded_file(watch: &Watch<'_>, source: &RuleSubject<'_>) -> Option<Sum> {
     let (package, live) =
         (watch.package(source.planned)?.ok()?, text(source.prior, watch.witness)?);
     package

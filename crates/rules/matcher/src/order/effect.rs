@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use trueup_model::Action;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_value::Value;
 
 use crate::pack::{Exclusive, Grant};
@@ -26,7 +26,7 @@ pub(super) struct Effect {
 
 /// `may_be_user` tells whether a principal in a policy may stand for the object's users.
 pub(super) fn of(
-    subject: &Subject<'_>,
+    subject: &RuleSubject<'_>,
     grant: Option<&Grant>,
     presence: Presence,
     may_be_user: &dyn Fn(&str) -> bool,
@@ -48,7 +48,7 @@ pub(super) fn of(
 }
 
 fn of_grant(
-    subject: &Subject<'_>,
+    subject: &RuleSubject<'_>,
     grant: &Grant,
     presence: Presence,
     may_be_user: &dyn Fn(&str) -> bool,

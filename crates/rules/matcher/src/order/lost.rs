@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Action;
-use trueup_model::rules::{Advice, Subject};
+use trueup_model::rules::{Advice, RuleSubject};
 
 use crate::pack::Body;
 use crate::survey::{Id, Survey, View};
@@ -20,7 +20,7 @@ pub(super) fn warn(survey: &Survey<'_>, advice: &mut Advice) {
         let coming: HashSet<Id> = coming.iter().map(|it| it.object).collect();
         let renewed = going.iter().filter(|it| coming.contains(&it.object));
         let renewed: HashMap<Id, usize> = renewed.map(|it| (it.object, it.subject)).collect();
-        let is_left = |it: &Subject<'_>| it.action == Action::NoOp;
+        let is_left = |it: &RuleSubject<'_>| it.action == Action::NoOp;
         for part in survey.select(parts, kind, View::Planned, is_left) {
             let Some(&owner) = renewed.get(&part.object) else { continue };
             let [owner, address] = [owner, part.subject].map(|at| survey.subjects[at].address);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use trueup_model::Action;
-use trueup_model::rules::{Act, Advice, Subject};
+use trueup_model::rules::{Advice, RuleSubject, SubjectStep};
 
 use super::effect::{self, Effect, Presence};
 use crate::pack::{Occasion, OrderRule, Reading, Rule};
@@ -29,11 +29,12 @@ impl Meeting<'_> {
     }
 
     /// The steps after which the consumers no longer need what they did.
-    pub(super) fn departures(&self, is_grant: bool) -> Vec<Act> {
+    pub(super) fn departures(&self, is_grant: bool) -> Vec<SubjectStep> {
         let waits_for_updates =
             is_grant && self.order.as_grants || self.order.on.contains(&Occasion::Release);
-        let updates = self.updated.iter().filter(|_| waits_for_updates).map(|&at| Act::Write(at));
-        updates.chain(self.deleted.iter().map(|&at| Act::Delete(at))).collect()
+        let updates =
+            self.updated.iter().filter(|_| waits_for_updates).map(|&at| SubjectStep::Write(at));
+        updates.chain(self.deleted.iter().map(|&at| SubjectStep::Delete(at))).collect()
     }
 }
 
@@ -44,20 +45,20 @@ pub(super) fn find<'a>(
     advice: &mut Advice,
 ) -> Vec<Meeting<'a>> {
     let on = |occasion| order.on.contains(&occasion);
-    let arrives = |it: &Subject<'_>| match it.action {
+    let arrives = |it: &RuleSubject<'_>| match it.action {
         Action::Update => on(Occasion::Update),
         action => (action.creates() || action == Action::Read) && on(Occasion::Create),
     };
-    let departs = |it: &Subject<'_>| match it.action {
+    let departs = |it: &RuleSubject<'_>| match it.action {
         Action::Update => on(Occasion::Update) || on(Occasion::Release),
         action => action.deletes() && on(Occasion::Destroy),
     };
     let only_releases = order.on == [Occasion::Release];
-    let changes = |it: &Subject<'_>| match it.action {
+    let changes = |it: &RuleSubject<'_>| match it.action {
         action if only_releases => action == Action::Delete,
         action => action.writes() || action.deletes(),
     };
-    let is_present = |side, wanted: &dyn Fn(&Subject<'_>) -> bool| {
+    let is_present = |side, wanted: &dyn Fn(&RuleSubject<'_>) -> bool| {
         survey.each_covered(side).any(|(_, at)| wanted(&survey.subjects[at]))
     };
     if !is_present(&order.first, &changes)
@@ -94,7 +95,7 @@ pub(super) fn find<'a>(
     }
 
     let mut staying = HashSet::new();
-    let is_needed = |it: &Subject<'_>| arrives(it) || it.action == Action::Update;
+    let is_needed = |it: &RuleSubject<'_>| arrives(it) || it.action == Action::Update;
     for named in survey.select(&order.then, &order.kind, View::Planned, is_needed) {
         let Some(meeting) = meetings.get_mut(&named.object) else { continue };
         let is_new = staying.insert((named.object, named.subject));

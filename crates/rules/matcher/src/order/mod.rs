@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Action;
-use trueup_model::rules::{Act, Advice, Order, Purpose, Widening};
+use trueup_model::rules::{Advice, Order, Purpose, SubjectStep, Widening};
 use trueup_value::{Str, Value};
 
 use crate::pack::Body;
@@ -170,7 +170,7 @@ impl Adviser<'_, '_> {
     }
 
     fn order(&self, meeting: &Meeting<'_>, advice: &mut Advice) {
-        let mut push = |purpose, first: Vec<Act>, then: Vec<Act>| {
+        let mut push = |purpose, first: Vec<SubjectStep>, then: Vec<SubjectStep>| {
             let settle = if purpose == Purpose::Prerequisite {
                 meeting.order.settle
             } else {
@@ -187,7 +187,7 @@ impl Adviser<'_, '_> {
                 settle,
             }));
         };
-        let arriving = meeting.arriving.iter().map(|&at| Act::Write(at));
+        let arriving = meeting.arriving.iter().map(|&at| SubjectStep::Write(at));
         push(Purpose::Prerequisite, self.leading(meeting), arriving.collect());
         for is_grant in [true, false] {
             push(
@@ -199,7 +199,7 @@ impl Adviser<'_, '_> {
         // A delete that cannot be put off still waits for the consumers that go before anything new.
         let goes_early =
             |at: &&usize| self.survey.subjects[**at].action != Action::CreateThenDelete;
-        let early = meeting.deleted.iter().filter(goes_early).map(|&at| Act::Delete(at));
+        let early = meeting.deleted.iter().filter(goes_early).map(|&at| SubjectStep::Delete(at));
         let written = self.written_siblings(meeting);
         let hurried = meeting.prerequisites.iter().filter(|(at, effect)| {
             let is_first_half = self.survey.subjects[*at].action == Action::DeleteThenCreate;
@@ -210,12 +210,16 @@ impl Adviser<'_, '_> {
         let (grants, objects): (Vec<usize>, Vec<usize>) =
             hurried.map(|it| it.0).partition(|&at| meeting.order.as_grants && self.is_grant(at));
         for (purpose, hurried) in [(Purpose::Withdrawal, grants), (Purpose::Teardown, objects)] {
-            push(purpose, early.clone().collect(), hurried.into_iter().map(Act::Delete).collect());
+            push(
+                purpose,
+                early.clone().collect(),
+                hurried.into_iter().map(SubjectStep::Delete).collect(),
+            );
         }
     }
 
     /// The steps that give something, and those that take something that nobody relies on.
-    fn leading(&self, meeting: &Meeting<'_>) -> Vec<Act> {
+    fn leading(&self, meeting: &Meeting<'_>) -> Vec<SubjectStep> {
         let mut acts = Vec::new();
         for &(at, effect) in &meeting.prerequisites {
             let is_harmless =
@@ -223,15 +227,17 @@ impl Adviser<'_, '_> {
             let is_new_limit = is_harmless && self.survey.subjects[at].action.creates();
             let is_torn = effect.write.loses && self.relied_on.contains(&at);
             if effect.write.gains && (!is_torn || self.awaited.contains(&at)) || is_new_limit {
-                acts.push(Act::Write(at));
+                acts.push(SubjectStep::Write(at));
             }
-            acts.extend((effect.delete.gains && !effect.delete.loses).then_some(Act::Delete(at)));
+            acts.extend(
+                (effect.delete.gains && !effect.delete.loses).then_some(SubjectStep::Delete(at)),
+            );
         }
         acts
     }
 
     /// The steps that take something away.
-    fn trailing(&self, meeting: &Meeting<'_>, of_grants: bool) -> Vec<Act> {
+    fn trailing(&self, meeting: &Meeting<'_>, of_grants: bool) -> Vec<SubjectStep> {
         let (mut acts, written) = (Vec::new(), self.written_siblings(meeting));
         for &(at, effect) in &meeting.prerequisites {
             if self.is_grant(at) != of_grants || !self.may_outlast_siblings(at, &written) {
@@ -239,13 +245,15 @@ impl Adviser<'_, '_> {
             }
             let is_update = self.survey.subjects[at].action == Action::Update;
             match (effect.write.loses, effect.write.gains && self.awaited.contains(&at)) {
-                (true, true) if is_update => acts.push(Act::Narrow(at)),
+                (true, true) if is_update => acts.push(SubjectStep::Narrow(at)),
                 (true, false) if self.may_wait(at) && !self.urgent_denials.contains(&at) => {
-                    acts.push(Act::Write(at));
+                    acts.push(SubjectStep::Write(at));
                 }
                 _ => {}
             }
-            acts.extend((effect.delete.loses && self.may_wait(at)).then_some(Act::Retire(at)));
+            acts.extend(
+                (effect.delete.loses && self.may_wait(at)).then_some(SubjectStep::Retire(at)),
+            );
         }
         acts
     }

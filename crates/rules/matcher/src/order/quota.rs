@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use trueup_model::rules::{Act, Advice, Order, Purpose};
+use trueup_model::rules::{Advice, Order, Purpose, SubjectStep};
 use trueup_model::{Action, Resource};
 
 use crate::pack::{AttributePath, Library, Quota, Reading};
@@ -35,7 +35,7 @@ pub(super) fn crowded(survey: &Survey<'_>, advice: &mut Advice) -> HashSet<usize
                 crowded.extend(load.shares.keys());
             }
             if let Some(rule) = rule.filter(|_| load.held() + growth > limit) {
-                let steps = |pick: fn(usize, &Share) -> Option<Act>| {
+                let steps = |pick: fn(usize, &Share) -> Option<SubjectStep>| {
                     load.shares.iter().filter_map(|(&at, share)| pick(at, share)).collect()
                 };
                 advice.orders.push(Order {
@@ -43,7 +43,7 @@ pub(super) fn crowded(survey: &Survey<'_>, advice: &mut Advice) -> HashSet<usize
                     reason: rule.reason.clone(),
                     purpose: Purpose::Quota,
                     first: steps(Share::freeing_step),
-                    then: steps(|at, share| (share.growth() > 0).then_some(Act::Write(at))),
+                    then: steps(|at, share| (share.growth() > 0).then_some(SubjectStep::Write(at))),
                     settle: Duration::ZERO,
                 });
             }
@@ -99,12 +99,12 @@ impl Share {
         }
     }
 
-    fn freeing_step(at: usize, share: &Share) -> Option<Act> {
+    fn freeing_step(at: usize, share: &Share) -> Option<SubjectStep> {
         match share.action {
             _ if share.after >= share.before => None,
-            Action::Update => Some(Act::Write(at)),
+            Action::Update => Some(SubjectStep::Write(at)),
             Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete => {
-                Some(Act::Delete(at))
+                Some(SubjectStep::Delete(at))
             }
             _ => None,
         }

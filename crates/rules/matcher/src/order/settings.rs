@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::rules::{Act, Advice, Order, Purpose, Subject};
+use trueup_model::rules::{Advice, Order, Purpose, RuleSubject, SubjectStep};
 use trueup_model::{Action, Resource};
 
 use super::is_configured;
@@ -41,7 +41,7 @@ pub(super) fn order(survey: &Survey<'_>, advice: &mut Advice) -> HashSet<usize> 
             }
             for owner in pair.owners.iter().filter(|_| !going.is_empty()) {
                 let argument = owner.path.first_name();
-                let sets_it = |it: &Subject<'_>| is_configured(it, argument);
+                let sets_it = |it: &RuleSubject<'_>| is_configured(it, argument);
                 let holder = std::slice::from_ref(&owner.holder);
                 for named in survey.select(holder, &pair.kind, View::Planned, sets_it) {
                     let Some(parts) = going.get(&named.object) else { continue };
@@ -70,8 +70,8 @@ fn advise(
             rule: rule.id.clone(),
             reason: rule.reason.clone(),
             purpose: Purpose::SameObject,
-            first: parts.iter().map(|&at| Act::Delete(at)).collect(),
-            then: vec![Act::Write(owner)],
+            first: parts.iter().map(|&at| SubjectStep::Delete(at)).collect(),
+            then: vec![SubjectStep::Write(owner)],
             settle: Duration::ZERO,
         });
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Action;
-use trueup_model::rules::{Act, Advice, Order, Purpose};
+use trueup_model::rules::{Advice, Order, Purpose, SubjectStep};
 use trueup_value::Str;
 
 use crate::pack::{AttributePath, Body, PLAIN, Rule, Selector};
@@ -143,8 +143,8 @@ impl Family<'_> {
             staying.iter().filter(|(_, is_kept)| !is_kept).map(|it| it.0).collect();
         let removals = going.iter().filter_map(|&at| match survey.subjects[at].action {
             Action::CreateThenDelete => None,
-            Action::Update => Some(Act::Write(at)),
-            _ => Some(Act::Delete(at)),
+            Action::Update => Some(SubjectStep::Write(at)),
+            _ => Some(SubjectStep::Delete(at)),
         });
         if going != makers {
             advice.orders.push(Order {
@@ -152,7 +152,7 @@ impl Family<'_> {
                 reason: self.rule.reason.clone(),
                 purpose: Purpose::SameObject,
                 first: removals.collect(),
-                then: makers.into_iter().map(Act::Write).collect(),
+                then: makers.into_iter().map(SubjectStep::Write).collect(),
                 settle: Duration::ZERO,
             });
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use trueup_model::Action;
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_value::Value;
 
 use crate::pack::{AttributePath, Reading, Selector};
@@ -11,7 +11,7 @@ use crate::survey::Survey;
 
 /// The updates that change only arguments which the packs call inert, such as tags.
 pub(super) fn inert(survey: &Survey<'_>) -> HashSet<usize> {
-    let is_inert = |subject: &Subject<'_>| {
+    let is_inert = |subject: &RuleSubject<'_>| {
         let listed = survey.library.inert.iter().filter(|it| it.covers(&subject.address.resource));
         let listed: Vec<&str> = listed.filter_map(argument).collect();
         let names = subject.planned.as_entries().into_iter().flat_map(|it| it.keys());
@@ -32,7 +32,7 @@ fn argument(selector: &Selector) -> Option<&str> {
 
 /// Whether the plan gives an attribute another value. One that the provider only computes anew,
 /// such as a time of modification, does not count.
-pub(super) fn changes(subject: &Subject<'_>, name: &str) -> bool {
+pub(super) fn changes(subject: &RuleSubject<'_>, name: &str) -> bool {
     let (Some(old), Some(new)) = (subject.prior.get(name), subject.planned.get(name)) else {
         return false;
     };
@@ -42,7 +42,7 @@ pub(super) fn changes(subject: &Subject<'_>, name: &str) -> bool {
 }
 
 /// Whether the configuration gives an argument a value, or a nested block any entry.
-pub(super) fn is_configured(subject: &Subject<'_>, name: &str) -> bool {
+pub(super) fn is_configured(subject: &RuleSubject<'_>, name: &str) -> bool {
     subject.config.get(name).is_some_and(|it| !is_blank(&it))
 }
 

@@ -9,7 +9,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{ProviderAddress, ResourceMode};
 use trueup_value::{Origin, Value};
 
@@ -27,7 +27,7 @@ pub(crate) enum View {
 }
 
 impl View {
-    pub(crate) fn of<'s>(self, subject: &Subject<'s>) -> &'s Value {
+    pub(crate) fn of<'s>(self, subject: &RuleSubject<'s>) -> &'s Value {
         match self {
             Self::Prior => subject.prior,
             Self::Planned => subject.planned,
@@ -49,7 +49,7 @@ pub(crate) type Crossings = HashMap<Id, Vec<(Id, usize)>>;
 
 pub(crate) struct Survey<'a> {
     pub library: &'a Library,
-    pub subjects: &'a [Subject<'a>],
+    pub subjects: &'a [RuleSubject<'a>],
     /// An unknown is more often an input than a result.
     pub is_audit: bool,
     by_type: BTreeMap<(ResourceMode, &'a str), Vec<usize>>,
@@ -60,7 +60,7 @@ pub(crate) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(crate) fn new(library: &'a Library, subjects: &'a [Subject<'a>]) -> Self {
+    pub(crate) fn new(library: &'a Library, subjects: &'a [RuleSubject<'a>]) -> Self {
         let mut by_type = BTreeMap::<_, Vec<usize>>::new();
         for (at, subject) in subjects.iter().enumerate() {
             let resource = &subject.address.resource;
@@ -146,7 +146,7 @@ impl<'a> Survey<'a> {
         selectors: &[Selector],
         kind: &str,
         view: View,
-        wanted: impl Fn(&Subject<'_>) -> bool,
+        wanted: impl Fn(&RuleSubject<'_>) -> bool,
     ) -> Vec<Named> {
         let mut all = Vec::new();
         for (selector, subject) in self.each_covered(selectors) {

@@ -1,12 +1,12 @@
 //! Finding the texts at an attribute path.
 
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_value::{Data, Origins, Value};
 
 use super::{View, text};
 use crate::pack::{AttributePath, fits};
 
-pub(crate) fn texts(subject: &Subject<'_>, view: View, path: &AttributePath) -> Vec<String> {
+pub(crate) fn texts(subject: &RuleSubject<'_>, view: View, path: &AttributePath) -> Vec<String> {
     let mut found = Vec::new();
     let mut keep = |value: &Value, around: &Origins| {
         found.extend(text::render(value, around).filter(|text| !text::is_blank(text)));
@@ -35,7 +35,7 @@ pub(crate) fn texts(subject: &Subject<'_>, view: View, path: &AttributePath) -> 
 }
 
 /// The strings and unknowns at a path of the subject's own attributes.
-pub(crate) fn values(subject: &Subject<'_>, view: View, path: &AttributePath) -> Vec<Value> {
+pub(crate) fn values(subject: &RuleSubject<'_>, view: View, path: &AttributePath) -> Vec<Value> {
     let AttributePath::Own(names) = path else { return Vec::new() };
     let mut found = Vec::new();
     if let Some(outer) = attribute(subject, view, &names[0]) {
@@ -46,14 +46,18 @@ pub(crate) fn values(subject: &Subject<'_>, view: View, path: &AttributePath) ->
 }
 
 /// The top-level attribute with the most to say about where its unknown parts come from.
-pub(crate) fn attribute(subject: &Subject<'_>, view: View, name: &str) -> Option<Value> {
+pub(crate) fn attribute(subject: &RuleSubject<'_>, view: View, name: &str) -> Option<Value> {
     let outer = view.of(subject).get(name)?;
     let configured = subject.config.get(name).filter(|it| !it.is_null());
     Some(if outer.is_wholly_known() { outer } else { configured.unwrap_or(outer) })
 }
 
 /// A provider's plan loses track of the unknowns inside sets, and the configuration does not.
-fn sources<'s>(subject: &Subject<'s>, view: View, name: &str) -> impl Iterator<Item = &'s Value> {
+fn sources<'s>(
+    subject: &RuleSubject<'s>,
+    view: View,
+    name: &str,
+) -> impl Iterator<Item = &'s Value> {
     let of = |value: &'s Value| value.as_entries()?.get(name);
     let seen = of(view.of(subject));
     let is_vague = seen.is_some_and(|it| !it.is_wholly_known());
@@ -104,7 +108,7 @@ fn search(
 }
 
 /// Whether the top-level attribute on the way to `path` has an unknown part.
-pub(crate) fn is_unknown(subject: &Subject<'_>, view: View, path: &AttributePath) -> bool {
+pub(crate) fn is_unknown(subject: &RuleSubject<'_>, view: View, path: &AttributePath) -> bool {
     let AttributePath::Own(names) = path else { return false };
     let outer = names.first().and_then(|name| view.of(subject).get(name));
     outer.is_some_and(|value| !value.is_wholly_known())

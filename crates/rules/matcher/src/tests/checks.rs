@@ -1,9 +1,9 @@
 //! When checks run, how severe they are, what they hide, and a project's own.
 
 use trueup_diagnostic::{Diagnostics, Sources};
-use trueup_model::rules::Subject;
+use trueup_model::rules::RuleSubject;
 use trueup_model::{
-    Action, InstanceAddress, Moment, ProviderAddress, ProviderSource, Rules, Violation,
+    Action, CheckStage, InstanceAddress, ProviderAddress, ProviderSource, Rules, Violation,
 };
 use trueup_testkit::{Outcome, Verb, World};
 use trueup_value::{Encoding, Marks, Origin, Path, Shape, Type, Unknown, Value};
@@ -12,7 +12,7 @@ use super::check_cases::expanded;
 use super::with_checks;
 use crate::{Project, Rulebook};
 
-const AT_PLAN: Moment = Moment::Plan { runs_commands: false };
+const AT_PLAN: CheckStage = CheckStage::Plan { runs_commands: false };
 const BAD_MAP: &str = r#"<AUTH> data.mapRoles=[{"rolearn":"<ARN>","groups":"g"}]"#;
 const PACK: &str = r#"
 [[check]]
@@ -206,10 +206,19 @@ fn created<'a>(
     provider: &'a ProviderAddress,
     origin: u32,
     config: &'a Value,
-) -> Subject<'a> {
+) -> RuleSubject<'a> {
     let (action, origin) = (Action::Create, Some(Origin(origin)));
     let prior = Box::leak(Box::new(Value::null(Type::Dynamic)));
-    Subject { address, provider, settings: None, action, origin, prior, planned: config, config }
+    RuleSubject {
+        address,
+        provider,
+        settings: None,
+        action,
+        origin,
+        prior,
+        planned: config,
+        config,
+    }
 }
 
 fn unknown(shape: Shape) -> Value {
@@ -273,7 +282,7 @@ fn names_that_the_provider_makes_up_are_not_taken_to_be_equal() {
     let group = |name: Value| Value::object([("vpc_id", "vpc-1".into()), ("name", name)]);
     let clashes = |config: Value, planned: Value| {
         let (config, planned) = (group(config), group(planned));
-        let subject = |at: usize| Subject {
+        let subject = |at: usize| RuleSubject {
             planned: &planned,
             ..created(&addresses[at], &provider, at as u32, &config)
         };

@@ -17,8 +17,9 @@ fn a_clue_is_an_import_id_or_else_a_name_but_never_a_secret() {
         ("aws_iam_role", secret, None, Some("name_prefix = \"p\"")),
     ] {
         let planned = [("role", "r".into()), ("name", name), ("name_prefix", "p".into())];
-        let clue = rules.clue(&resource(type_name), &Value::object(planned)).unwrap();
-        assert_eq!((clue.id.as_deref(), clue.label.as_deref()), (id, label));
+        let recovery_hint =
+            rules.recovery_hint(&resource(type_name), &Value::object(planned)).unwrap();
+        assert_eq!((recovery_hint.id.as_deref(), recovery_hint.label.as_deref()), (id, label));
     }
 }
 

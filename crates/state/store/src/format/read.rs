@@ -128,7 +128,7 @@ fn document(file: wire::File) -> Result<Document, Refusal> {
     state.apply(in_flight.into_iter().map(|call| Edit::Begin {
         address: ObjectAddress { instance: call.address, deposed: call.deposed },
         action: call.action,
-        clue: call.clue,
+        recovery_hint: call.recovery_hint,
     }));
     Ok(Document { lineage: file.lineage, serial: file.serial, state, deprecations })
 }

@@ -189,8 +189,8 @@ pub(super) struct Call {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) deposed: Option<Str>,
     pub(super) action: Action,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) clue: Option<trueup_model::Clue>,
+    #[serde(rename = "clue", skip_serializing_if = "Option::is_none")]
+    pub(super) recovery_hint: Option<trueup_model::RecoveryHint>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

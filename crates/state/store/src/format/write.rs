@@ -180,7 +180,7 @@ fn extension(state: &State) -> Option<wire::Extension> {
         address: address.instance,
         deposed: address.deposed,
         action: call.action,
-        clue: call.clue.clone(),
+        recovery_hint: call.recovery_hint.clone(),
     });
     let in_flight: Vec<_> = calls.collect();
     let memos = state.objects().filter_map(|(address, _, object)| {

@@ -40,7 +40,7 @@ impl Generator {
             0 => Edit::Begin {
                 address,
                 action: self.pick(&[Action::Create, Action::Delete]),
-                clue: None,
+                recovery_hint: None,
             },
             1 => Edit::End { address },
             2 | 3 => Edit::Remove { address },

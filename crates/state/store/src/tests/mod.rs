@@ -117,7 +117,7 @@ fn address(name: &str) -> ObjectAddress {
 }
 
 fn begin(name: &str) -> Record {
-    vec![Edit::Begin { address: address(name), action: Action::Create, clue: None }]
+    vec![Edit::Begin { address: address(name), action: Action::Create, recovery_hint: None }]
 }
 
 fn created(name: &str, id: &str) -> Record {

@@ -24,7 +24,8 @@ use trueup_diagnostic::Diagnostics;
 use trueup_functions::{Context, Phase};
 use trueup_hcl::Memo;
 use trueup_model::{
-    Halted, InstanceAddress, InstanceKey, Mode, Outcome, Output, Provider, ProviderAddress, Results,
+    ApplyResults, Halted, InstanceAddress, InstanceKey, Mode, Output, ProgramOutcome, Provider,
+    ProviderAddress,
 };
 use trueup_value::Value;
 
@@ -75,8 +76,8 @@ pub(crate) enum Stage {
     /// Variables and resources are unknown, and every block has one instance.
     Validate,
     Plan(Mode),
-    Apply(Mode, Rc<dyn Results>),
-    Console(Rc<dyn Results>),
+    Apply(Mode, Rc<ApplyResults>),
+    Console(Rc<ApplyResults>),
 }
 
 impl Evaluation {
@@ -156,8 +157,9 @@ impl Evaluation {
     }
 
     /// The root's outputs and the checks, as far as they have been evaluated.
-    pub(crate) fn outcome(&self, selection: &Selection) -> Outcome {
-        let mut outcome = Outcome { checks: self.check_results(), ..Outcome::default() };
+    pub(crate) fn outcome(&self, selection: &Selection) -> ProgramOutcome {
+        let mut outcome =
+            ProgramOutcome { checks: self.check_results(), ..ProgramOutcome::default() };
         outcome.is_partial = selection.is_partial();
         let is_destroy = self.mode() == Some(Mode::Destroy);
         for (name, output) in &self.outline.config.root().module.outputs {

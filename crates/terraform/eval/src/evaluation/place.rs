@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use trueup_config::ModuleId;
-use trueup_model::{Halted, InstanceKey, Junction, ModuleAddress};
+use trueup_model::{Barrier, Halted, InstanceKey, ModuleAddress};
 use trueup_value::Value;
 
 use super::Expansion;
@@ -33,7 +33,7 @@ pub(crate) struct Slot {
     /// Of a resource, a module call or a provider block.
     pub expansion: Option<Held<Expansion>>,
     /// What its readers wait for, in a plan.
-    pub junction: Option<Junction>,
+    pub barrier: Option<Barrier>,
 }
 
 pub(crate) type Held<T> = Result<(T, Certainty), Halted>;

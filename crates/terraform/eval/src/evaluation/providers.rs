@@ -84,7 +84,7 @@ impl Evaluation {
                         |it: &Value| if it.is_wholly_known() { it } else { assumed }.clone();
                     settings.update_at(&path.0, &unless_known)
                 };
-                Some(results.assumed_settings(address)?.iter().fold(settings, fill))
+                Some(results.assumed_settings.get(address)?.iter().fold(settings, fill))
             }
             Stage::Validate | Stage::Plan(_) | Stage::Console(_) => Some(settings),
         }

@@ -6,7 +6,7 @@ use trueup_config::{ProviderKey, ResourceBlock};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::Expr;
 use trueup_model::{
-    CheckStatus, Halted, Inputs, InstanceAddress, InstanceKey, Progress, ProviderAddress,
+    CheckStatus, Halted, Inputs, InstanceAddress, InstanceKey, InstanceStatus, ProviderAddress,
     ResourceMode,
 };
 use trueup_provider_contract::without_write_only;
@@ -99,14 +99,14 @@ impl<'a> Subject<'a> {
     fn result(&self, key: &InstanceKey) -> (Value, Result<Certainty, Halted>) {
         let (evaluation, address) = (self.evaluation, self.address(key));
         let progress = match &evaluation.stage {
-            _ if evaluation.rejected.borrow().contains(&address) => Some(Progress::Failed),
+            _ if evaluation.rejected.borrow().contains(&address) => Some(InstanceStatus::Failed),
             Stage::Apply(_, results) | Stage::Console(results) => results.get(&address),
             Stage::Validate | Stage::Plan(_) => None,
         };
         match progress {
-            Some(Progress::Done(value)) => (value, Ok(Certainty::Final)),
-            Some(Progress::Pending(value)) => (value, Ok(Certainty::Provisional)),
-            Some(Progress::Failed) => (self.unknown(), Err(Halted)),
+            Some(InstanceStatus::Done(value)) => (value, Ok(Certainty::Final)),
+            Some(InstanceStatus::Pending(value)) => (value, Ok(Certainty::Provisional)),
+            Some(InstanceStatus::Failed) => (self.unknown(), Err(Halted)),
             None => (self.unknown(), Ok(Certainty::Partial)),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use trueup_config::{Repetition, ResourceBlock};
-use trueup_model::{Ancestry, BlockAddress, ResourceMode};
+use trueup_model::{BlockAddress, DependencyIndex, ResourceMode};
 
 use super::{Cause, Kind, NodeId, Outline};
 
@@ -22,7 +22,7 @@ impl Outline {
     pub(super) fn close_over_dependencies(&mut self) {
         let resources = self.resources().map(|(id, it, _)| (Some(id), it.address.clone()));
         let mut ranked: Vec<(Option<NodeId>, BlockAddress)> =
-            resources.chain([(None, Ancestry::mark())]).collect();
+            resources.chain([(None, DependencyIndex::mark())]).collect();
         ranked.sort_by_cached_key(|(_, address)| address.to_string());
         let ranks: HashMap<_, u32> = ranked.iter().map(|(id, _)| *id).zip(0..).collect();
         let mark = Reach::from([(ranks[&None], 0)]);

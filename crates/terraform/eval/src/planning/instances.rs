@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use futures_util::future::join_all;
 use trueup_diagnostic::Diagnostics;
 use trueup_model::{
-    Action, CheckStatus, Desired, Halted, InstanceKey, Junction, Lifecycle, Mode, Planned, Planner,
-    Readiness, Reason, ResourceMode, Waits,
+    Action, Barrier, BarrierEdges, CheckStatus, Desired, Halted, InstanceKey, Lifecycle, Mode,
+    Planned, Planner, Readiness, Reason, ResourceMode,
 };
 
 use super::triggers::Source;
@@ -20,7 +20,7 @@ impl Planning {
         &self,
         planner: &dyn Planner,
         id: NodeId,
-        also_after: Option<Junction>,
+        also_after: Option<Barrier>,
     ) -> Result<(), Halted> {
         self.follows(id);
         let blocks = self.evaluation.spots(id).into_iter().map(async |spot| {
@@ -38,14 +38,14 @@ impl Planning {
         &self,
         planner: &dyn Planner,
         spot: &Spot,
-        also_after: Option<Junction>,
+        also_after: Option<Barrier>,
     ) -> Result<(), Halted> {
         let evaluation = &self.evaluation;
         let (subject, expansion) = (evaluation.subject(spot)?, evaluation.expansion(spot)?);
         let mut waits = self.waits(spot);
         waits.referenced.extend(also_after);
         let after = join(planner, waits);
-        spot.slot().junction = after;
+        spot.slot().barrier = after;
         let deferred = self.has_pending_dependency(&subject);
         let mut keys = expansion.keys();
         if !keys.is_empty() {
@@ -79,7 +79,8 @@ impl Planning {
         // The instances wait for `after` themselves. Without any, their readers do.
         if !keys.is_empty() {
             let instances = keys.iter().map(|key| subject.address(key)).collect();
-            spot.slot().junction = join(planner, Waits { instances, ..Waits::default() });
+            spot.slot().barrier =
+                join(planner, BarrierEdges { instances, ..BarrierEdges::default() });
         }
         let mut planned: HashMap<InstanceKey, (Planned, bool)> =
             keys.into_iter().zip(planned).collect();
@@ -109,7 +110,7 @@ impl Planning {
         planner: &dyn Planner,
         subject: &Subject<'_>,
         key: &InstanceKey,
-        after: Option<Junction>,
+        after: Option<Barrier>,
         deferred: bool,
     ) -> Result<(Planned, bool), Halted> {
         if self.follows(subject.spot.node) {
@@ -117,9 +118,8 @@ impl Planning {
         }
         let desired =
             self.desired(subject, key, deferred).map_err(|it| self.evaluation.halt(it))?;
-        let (planned, waits) =
-            planner.offer(Desired { after, ..desired }, Readiness::Ready).await?;
-        if waits {
+        let planned = planner.announce(Desired { after, ..desired }, Readiness::Ready).await?;
+        if planned.is_postponed {
             self.waiting.borrow_mut().insert(subject.spot.node);
             return Ok((planned, true));
         }

@@ -20,8 +20,8 @@ use futures_util::stream::FuturesUnordered;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_graph::Turn;
 use trueup_model::{
-    BlockAddress, Halted, InstanceAddress, InstanceKey, Junction, Mode, ModuleAddress, Outcome,
-    Planner, Provider, ProviderAddress, Waits,
+    Barrier, BarrierEdges, BlockAddress, Halted, InstanceAddress, InstanceKey, Mode, ModuleAddress,
+    Planner, ProgramOutcome, Provider, ProviderAddress,
 };
 
 pub(crate) use imports::check_import;
@@ -89,7 +89,7 @@ impl Planning {
         planning
     }
 
-    pub(crate) async fn run(&self, planner: &dyn Planner) -> Outcome {
+    pub(crate) async fn run(&self, planner: &dyn Planner) -> ProgramOutcome {
         let evaluation = &self.evaluation;
         let has_work = self.mode != Mode::Destroy || !self.recorded.is_empty();
         if has_work && self.admit_import_command().is_ok() {
@@ -110,7 +110,7 @@ impl Planning {
         let relevant = self.relevant(planner, &outcome);
         let ephemeral =
             if self.mode == Mode::Normal { evaluation.ephemerals() } else { Vec::new() };
-        Outcome { relevant, ephemeral, diagnostics: evaluation.take_problems(), ..outcome }
+        ProgramOutcome { relevant, ephemeral, diagnostics: evaluation.take_problems(), ..outcome }
     }
 
     /// Whether every node has had its turn, in a plan of changes.
@@ -127,11 +127,11 @@ impl Planning {
     pub(crate) async fn provider(
         &self,
         address: &ProviderAddress,
-    ) -> Result<(Rc<dyn Provider>, Option<Junction>), Diagnostics> {
+    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics> {
         // The evaluation holds the cause of a failure, and reports it at the end.
         let provider = self.evaluation.provider(address).await.map_err(|_| Diagnostics::new())?;
         let spot = self.evaluation.provider_spot(address).await.ok().flatten();
-        Ok((provider, spot.and_then(|spot| spot.slot().junction)))
+        Ok((provider, spot.and_then(|spot| spot.slot().barrier)))
     }
 
     async fn sweep(&self, planner: &dyn Planner) {
@@ -170,8 +170,9 @@ impl Planning {
             checks.partition(|id| outline.resource(*id).is_some());
         if !data.is_empty() {
             let spots = outline.resources().flat_map(|(id, ..)| evaluation.spots(id));
-            let written = spots.filter_map(|spot| spot.slot().junction).collect();
-            let everything = Some(planner.junction(Waits { written, ..Waits::default() }));
+            let written = spots.filter_map(|spot| spot.slot().barrier).collect();
+            let everything =
+                Some(planner.barrier(BarrierEdges { written, ..BarrierEdges::default() }));
             join_all(data.iter().map(|id| self.plan_resource(planner, *id, everything))).await;
         }
         for id in checks {
@@ -188,8 +189,8 @@ impl Planning {
             evaluation.value(&spot);
             result = result.and(spot.held().unwrap_or(Err(Halted)).map(drop));
             self.postpone_if_unknown(planner, &spot);
-            let junction = join(planner, self.waits(&spot));
-            spot.slot().junction = junction;
+            let barrier = join(planner, self.waits(&spot));
+            spot.slot().barrier = barrier;
         }
         evaluation.expect_verdicts(id);
         let follows = self.follows(id);
@@ -201,12 +202,12 @@ impl Planning {
         }
     }
 
-    fn waits(&self, spot: &Spot) -> Waits {
-        let mut waits = Waits::default();
+    fn waits(&self, spot: &Spot) -> BarrierEdges {
+        let mut waits = BarrierEdges::default();
         for (need, cause) in self.evaluation.needs(spot) {
             let list =
                 if cause == Cause::Written { &mut waits.written } else { &mut waits.referenced };
-            list.extend(need.slot().junction);
+            list.extend(need.slot().barrier);
         }
         waits.referenced.sort_unstable();
         waits.referenced.dedup();
@@ -224,11 +225,11 @@ impl Planning {
     }
 }
 
-/// One junction for all of `waits`, which is new only if it has to be.
-fn join(planner: &dyn Planner, waits: Waits) -> Option<Junction> {
+/// One barrier for all of `waits`, which is new only if it has to be.
+fn join(planner: &dyn Planner, waits: BarrierEdges) -> Option<Barrier> {
     match (&waits.instances[..], &waits.written[..], &waits.referenced[..]) {
         ([], [], []) => None,
         ([], [], [only]) => Some(*only),
-        _ => Some(planner.junction(waits)),
+        _ => Some(planner.barrier(waits)),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use trueup_config::ModuleId;
-use trueup_model::{InstanceAddress, Mode, Outcome, Planner};
+use trueup_model::{InstanceAddress, Mode, Planner, ProgramOutcome};
 use trueup_value::Path;
 
 use super::Planning;
@@ -16,7 +16,7 @@ impl Planning {
     pub(super) fn relevant(
         &self,
         planner: &dyn Planner,
-        outcome: &Outcome,
+        outcome: &ProgramOutcome,
     ) -> Vec<(InstanceAddress, Path)> {
         let (evaluation, outline) = (&self.evaluation, &self.evaluation.outline);
         let whole = |spot| (spot, Path::default());
@@ -79,7 +79,7 @@ impl Planning {
 
     /// The state holds no output of a child module, so in a whole plan each counts as changing,
     /// unless it is null.
-    fn changing_outputs(&self, planner: &dyn Planner, outcome: &Outcome) -> Vec<Spot> {
+    fn changing_outputs(&self, planner: &dyn Planner, outcome: &ProgramOutcome) -> Vec<Spot> {
         let outline = &self.evaluation.outline;
         let mut spots = Vec::new();
         for module in outline.config.modules.iter().map(|it| it.id) {

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use trueup_config::{Config, ModuleId, Removed, Repetition, ResourceBlock};
 use trueup_diagnostic::Diagnostics;
 use trueup_model::{
-    Ancestry, BlockAddress, Fate, InstanceAddress, InstanceKey, Mode, ModuleAddress, ModulePath,
-    Planner, Reason, Removal,
+    BlockAddress, DependencyIndex, InstanceAddress, InstanceKey, Mode, ModuleAddress, ModulePath,
+    Planner, Reason, Removal, RemovalAction,
 };
 
 use super::Planning;
@@ -62,7 +62,7 @@ impl Teardown {
         let lists = recorded.iter().filter_map(|it| Some((it, planner.record(it)?.1)));
         let lists: Vec<_> = lists.collect();
         let lists = lists.iter().map(|(address, list)| (*address, &list[..]));
-        let Some(ancestry) = Ancestry::new(lists) else { return };
+        let Some(ancestry) = DependencyIndex::new(lists) else { return };
         self.distant_followers = ancestry.ahead(self.targeted.keys(), |_| false).cloned().collect();
         self.distantly_needed = self.needed.keys().cloned().collect();
         ancestry.complete(&mut self.distantly_needed);
@@ -138,10 +138,12 @@ impl Planning {
         let subject = spot.and_then(|spot| evaluation.subject(&spot).ok());
         let provider = declared.map(|(resource, _)| &resource.provider);
         Removal {
-            fate: match self.may_remove(address, dependencies) {
-                true if id.is_some_and(|id| self.is_waiting(id)) => Fate::Later,
+            action: match self.may_remove(address, dependencies) {
+                true if id.is_some_and(|id| self.is_waiting(id)) => RemovalAction::Later {
+                    prevent_destroy: declared.is_some_and(|(_, block)| block.prevent_destroy),
+                },
                 true => self.fate(address, declared.map(|(_, block)| block)),
-                false => Fate::Untouched,
+                false => RemovalAction::Untouched,
             },
             // The expression for a key cannot be evaluated for an instance that is gone.
             provider: provider.filter(|it| it.key.is_none()).map(|it| it.address.clone()),
@@ -150,16 +152,16 @@ impl Planning {
         }
     }
 
-    fn fate(&self, address: &InstanceAddress, block: Option<&ResourceBlock>) -> Fate {
+    fn fate(&self, address: &InstanceAddress, block: Option<&ResourceBlock>) -> RemovalAction {
         let reason = (self.mode == Mode::Normal).then(|| self.reason(address, block));
         let removed = removed_block(&self.evaluation.outline.config, &address.block());
         match (block, removed) {
-            (Some(block), _) if block.prevent_destroy => Fate::Protected,
+            (Some(block), _) if block.prevent_destroy => RemovalAction::Protected,
             // As in OpenTofu, a destroy takes no notice of `removed` blocks.
             (None, Some((_, removed))) if !removed.destroy && self.mode != Mode::Destroy => {
-                Fate::Forget(reason)
+                RemovalAction::Forget(reason)
             }
-            _ => Fate::Delete(reason),
+            _ => RemovalAction::Delete(reason),
         }
     }
 

@@ -74,6 +74,6 @@ impl Planning {
             defer: None,
             import: None,
         };
-        Ok(planner.offer(desired, readiness).await?.0)
+        planner.announce(desired, readiness).await
     }
 }

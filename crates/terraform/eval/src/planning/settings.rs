@@ -7,7 +7,6 @@ use trueup_model::{Planner, ProviderAddress, UnknownSettings, fill_unknowns};
 use trueup_value::Value;
 
 use super::Planning;
-use crate::console::Recorded;
 use crate::evaluation::{Evaluation, Spot, Stage};
 
 impl Planning {
@@ -89,7 +88,7 @@ impl Planning {
                 values.extend(planner.last_value(&instance).map(|value| (instance, value)));
             }
         }
-        let stage = Stage::Console(Rc::new(Recorded(values)));
+        let stage = Stage::Console(Rc::new(trueup_model::ApplyResults::of_values(values)));
         let past = Evaluation::new(shared, outline, stage).with_functions_of_a_plan();
         let spot = past.provider_spot(address).await.ok()??;
         past.prepare(&spot).await.ok()?;

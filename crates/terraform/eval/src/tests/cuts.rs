@@ -1,7 +1,7 @@
 //! A rule may send a reader ahead of something that it refers to, but takes no data from.
 
 use trueup_model::Resource;
-use trueup_model::rules::{Act, Advice, Order, Purpose, Subject};
+use trueup_model::rules::{Advice, Order, Purpose, RuleSubject, SubjectStep};
 use trueup_value::{Str, Value};
 
 use super::*;
@@ -9,11 +9,11 @@ use super::*;
 struct GrantFirst;
 
 impl Rules for GrantFirst {
-    fn advise(&self, subjects: &[Subject<'_>]) -> Advice {
+    fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice {
         let named = |name: &str| {
             let found =
                 subjects.iter().enumerate().filter(|(_, it)| &*it.address.resource.name == name);
-            found.map(|(at, _)| Act::Write(at)).collect()
+            found.map(|(at, _)| SubjectStep::Write(at)).collect()
         };
         let (rule, reason, settle) = Default::default();
         let (first, then) = (named("grant"), named("function"));

@@ -170,18 +170,23 @@ impl Provider for Toy {
         }
     }
 
-    async fn upgrade(&self, _: &str, stored: &Stored) -> Answer<Remote> {
+    async fn upgrade(&self, _: &str, stored: &Stored) -> Answer<ProviderObject> {
         let StoredAttributes::Json(attributes) = &stored.attributes else {
             return refusal("Not JSON.");
         };
         Answer::ok(json::decode(attributes.text(), object_schema().ty()).unwrap().into())
     }
 
-    async fn move_from(&self, _: &str, _: MoveSource<'_>) -> Answer<Remote> {
+    async fn move_from(&self, _: &str, _: MoveSource<'_>) -> Answer<ProviderObject> {
         refusal("There is only one type.")
     }
 
-    async fn read(&self, _: &str, prior: &Remote, _: Option<&Value>) -> Answer<Remote> {
+    async fn read(
+        &self,
+        _: &str,
+        prior: &ProviderObject,
+        _: Option<&Value>,
+    ) -> Answer<ProviderObject> {
         let region = self.region.borrow().clone();
         match region.as_str() {
             "" => Answer::ok(prior.clone()),

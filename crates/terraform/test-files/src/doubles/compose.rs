@@ -2,7 +2,7 @@
 
 use trueup_config::Constants;
 use trueup_diagnostic::{Diagnostic, did_you_mean};
-use trueup_model::provider::{Answer, Complaint};
+use trueup_model::provider::{Answer, AttributeDiagnostic};
 use trueup_model::{Attribute, Block, NestedBlock, Nesting};
 use trueup_provider_contract::without_write_only;
 use trueup_value::{Data, Path, Str, Type, Value};
@@ -17,9 +17,9 @@ pub(super) fn compose(
 ) -> Answer<Value> {
     let mut composer = Composer { texts: Texts::for_type(type_name), problems: Vec::new() };
     let value = without_write_only(schema, &composer.object(schema, config, given));
-    let complaint = |diagnostic| Complaint { diagnostic, path: Path::root() };
-    let complaints: Vec<_> = composer.problems.into_iter().map(complaint).collect();
-    Answer { reply: complaints.is_empty().then_some(value), complaints }
+    let complaint = |diagnostic| AttributeDiagnostic { diagnostic, path: Path::root() };
+    let diagnostics: Vec<_> = composer.problems.into_iter().map(complaint).collect();
+    Answer { reply: diagnostics.is_empty().then_some(value), diagnostics }
 }
 
 /// It goes through attributes and then blocks, each by name, so that every string gets its turn at

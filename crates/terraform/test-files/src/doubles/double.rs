@@ -9,7 +9,7 @@ use trueup_config::Constants;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{
     Answer, ApplyReply, ApplyRequest, FunctionError, Imported, Lease, MoveSource, PlanReply,
-    PlanRequest, Remote, Stored,
+    PlanRequest, ProviderObject, Stored,
 };
 use trueup_model::{
     Block, BlockAddress, Catalog, FunctionSchema, Import, InstanceAddress, Provider,
@@ -101,18 +101,23 @@ impl Provider for Double {
         self.real.validate(mode, type_name, config).await
     }
 
-    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<Remote> {
+    async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject> {
         self.real.upgrade(type_name, stored).await
     }
 
-    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<Remote> {
+    async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
         match self.pretends() {
             true => refuse("a move between types", USE_REAL),
             false => self.real.move_from(type_name, source).await,
         }
     }
 
-    async fn read(&self, type_name: &str, prior: &Remote, meta: Option<&Value>) -> Answer<Remote> {
+    async fn read(
+        &self,
+        type_name: &str,
+        prior: &ProviderObject,
+        meta: Option<&Value>,
+    ) -> Answer<ProviderObject> {
         match self.pretends() {
             true => Answer::ok(prior.value.unmarked_deep().into()),
             false => self.real.read(type_name, prior, meta).await,
@@ -130,7 +135,7 @@ impl Provider for Double {
         if !self.pretends() {
             return self.real.plan(request).await;
         }
-        let Answer { reply, complaints } = match request.proposed.is_null() {
+        let Answer { reply, diagnostics } = match request.proposed.is_null() {
             true => Answer::ok(request.proposed.clone()),
             false => self.made_up(ResourceMode::Managed, request.type_name, request.config),
         };
@@ -139,7 +144,7 @@ impl Provider for Double {
             requires_replace: Vec::new(),
             legacy: false,
         };
-        Answer { reply: reply.map(planned), complaints }
+        Answer { reply: reply.map(planned), diagnostics }
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {

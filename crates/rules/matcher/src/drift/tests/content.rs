@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 use trueup_model::Rules;
-use trueup_model::drift::{Baseline, Demand, FindingKind, Repair, Response, Upload};
+use trueup_model::drift::{Baseline, FindingKind, Repair, RepairRequest, Response, Upload};
 use trueup_testkit::World;
 use trueup_value::{Marks, Path, Type, Value};
 
@@ -35,7 +35,7 @@ pub(super) fn deployed(config: &Json, live: &[u8]) -> Object {
 pub(super) fn verdict(
     settings: &str,
     object: &Object,
-    demand: Demand,
+    demand: RepairRequest,
 ) -> Option<(FindingKind, Response)> {
     let seen = rules(settings).examine(&object.case(), demand);
     let verdict = seen.finding.map(|it| (it.kind, it.response));
@@ -45,7 +45,7 @@ pub(super) fn verdict(
 }
 
 pub(super) fn usual(object: &Object) -> Option<(FindingKind, Response)> {
-    verdict("", object, Demand::None)
+    verdict("", object, RepairRequest::None)
 }
 
 pub(super) fn first_code() -> (Disk, Json) {
@@ -58,14 +58,20 @@ pub(super) fn first_code() -> (Disk, Json) {
 fn an_edit_of_pinned_code_is_repaired_unless_the_project_says_otherwise() {
     let (_disk, file) = first_code();
     let config = with(&file, json!({"source_code_hash": "any"}));
-    assert_eq!(verdict("", &deployed(&config, &code("first", 2020)), Demand::IfDrifted), None);
+    assert_eq!(
+        verdict("", &deployed(&config, &code("first", 2020)), RepairRequest::IfDrifted),
+        None
+    );
     let edited = deployed(&config, b"edit");
     assert_eq!(usual(&edited), Some((Edited, Repaired)));
-    assert_eq!(verdict("drift = 'warn'", &edited, Demand::None), Some((Edited, Offered)));
-    assert_eq!(verdict("drift = 'warn'", &edited, Demand::IfDrifted), Some((Edited, Repaired)));
-    assert_eq!(verdict("off = ['aws.drift.function-code']", &edited, Demand::None), None);
+    assert_eq!(verdict("drift = 'warn'", &edited, RepairRequest::None), Some((Edited, Offered)));
+    assert_eq!(
+        verdict("drift = 'warn'", &edited, RepairRequest::IfDrifted),
+        Some((Edited, Repaired))
+    );
+    assert_eq!(verdict("off = ['aws.drift.function-code']", &edited, RepairRequest::None), None);
     let ceded = edited.ignoring(Path::attribute("source_code_hash"));
-    assert_eq!(verdict("", &ceded, Demand::IfDrifted), None);
+    assert_eq!(verdict("", &ceded, RepairRequest::IfDrifted), None);
 }
 
 #[test]
@@ -94,13 +100,13 @@ fn without_a_baseline_nothing_is_overwritten_unasked() {
     let first = code("first", 2020);
     let s3 = json!({"s3_bucket": "b", "s3_key": "k"});
     for config in [file, with(&s3, json!({"source_code_hash": sha256(&first)}))] {
-        let seen = rules("").examine(&inherited(&config, &first).case(), Demand::None);
+        let seen = rules("").examine(&inherited(&config, &first).case(), RepairRequest::None);
         assert_eq!((seen.finding, seen.baseline.unwrap().witness), (None, sha256(&first)));
         let other = inherited(&config, b"release");
         assert_eq!(usual(&other), Some((Unverified, Offered)));
-        assert_eq!(verdict("", &other, Demand::IfDrifted), Some((Unverified, Repaired)));
+        assert_eq!(verdict("", &other, RepairRequest::IfDrifted), Some((Unverified, Repaired)));
     }
-    let seen = rules("").examine(&inherited(&s3, &first).case(), Demand::None);
+    let seen = rules("").examine(&inherited(&s3, &first).case(), RepairRequest::None);
     assert_eq!((seen.finding, seen.baseline), (None, None));
 }
 
@@ -114,7 +120,10 @@ fn a_changed_package_is_offered_where_no_hash_speaks_for_it() {
     assert_eq!(usual(&plain), None);
     disk.write(&code("second", 2020));
     assert_eq!(usual(&plain), Some((PackageChanged, Offered)));
-    assert_eq!(verdict("drift = 'repair'", &plain, Demand::None), Some((PackageChanged, Repaired)));
+    assert_eq!(
+        verdict("drift = 'repair'", &plain, RepairRequest::None),
+        Some((PackageChanged, Repaired))
+    );
     assert_eq!(usual(&hashed), None);
 }
 
@@ -128,14 +137,15 @@ fn a_package_that_cannot_be_compared_is_never_deployed() {
         spoil();
         assert_eq!(usual(&intact), None);
         assert_eq!(usual(&inherited(&file, b"release")), None);
-        assert_eq!(verdict("", &edited, Demand::IfDrifted), Some((Edited, Reported)));
+        assert_eq!(verdict("", &edited, RepairRequest::IfDrifted), Some((Edited, Reported)));
     }
 }
 
 #[test]
 fn a_sensitive_path_is_not_shown() {
     let mut edited = deployed(&json!({"filename": "hunter2.zip"}), b"edit");
-    let detail = |it: &Object| rules("").examine(&it.case(), Demand::None).finding.unwrap().detail;
+    let detail =
+        |it: &Object| rules("").examine(&it.case(), RepairRequest::None).finding.unwrap().detail;
     assert!(detail(&edited).contains("\"hunter2.zip\" is missing"));
     edited.planned = edited.planned.with_marks(&Marks::sensitive());
     assert!(!detail(&edited).contains("hunter2"));
@@ -148,8 +158,11 @@ fn an_image_or_an_object_is_restored_only_on_demand() {
     for (type_name, prior) in [(FUNCTION, image), ("aws_s3_object", object)] {
         let edited = uploaded(Object::new(type_name, &prior, &json!({})), "old");
         assert_eq!(usual(&edited), Some((Edited, Offered)));
-        assert_eq!(verdict("", &edited, Demand::IfDrifted), Some((Edited, Repaired)));
-        assert_eq!(verdict("drift = 'repair'", &edited, Demand::None), Some((Edited, Repaired)));
+        assert_eq!(verdict("", &edited, RepairRequest::IfDrifted), Some((Edited, Repaired)));
+        assert_eq!(
+            verdict("drift = 'repair'", &edited, RepairRequest::None),
+            Some((Edited, Repaired))
+        );
     }
 }
 
@@ -170,7 +183,7 @@ fn no_digest_is_kept_of_a_file_that_is_stored_under_a_kms_key() {
     let revised = |encryption| {
         let prior = with(&config, json!({"etag": "1", "server_side_encryption": encryption}));
         let object = uploaded(Object::new("aws_s3_object", &prior, &config), "1");
-        rules("").examine(&object.case(), Demand::None).baseline
+        rules("").examine(&object.case(), RepairRequest::None).baseline
     };
     assert_eq!(revised("AES256"), None);
     let redacted = revised("aws:kms").unwrap();
@@ -186,7 +199,10 @@ fn a_superseded_secret_is_written_anew_on_demand() {
     assert_eq!(usual(&version(json!(["AWSCURRENT", "other"]))), None);
     let old = version(json!(["AWSPREVIOUS"]));
     assert_eq!(usual(&old), Some((Edited, Offered)));
-    assert_eq!(rules("").examine(&old.case(), Demand::IfDrifted).repair, Some(Repair::Replace));
+    assert_eq!(
+        rules("").examine(&old.case(), RepairRequest::IfDrifted).repair,
+        Some(Repair::Replace)
+    );
     let config = value(&json!({"version_stages": ["AWSPREVIOUS"]}));
     assert_eq!(usual(&Object { config, ..old }), None);
     assert_eq!(usual(&version(json!([])).ignoring(Path::attribute("secret_string"))), None);

@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 use trueup_model::Rules;
-use trueup_model::drift::Demand;
 use trueup_model::drift::FindingKind::Unverified;
+use trueup_model::drift::RepairRequest;
 use trueup_model::drift::Response::{Offered, Overwritten};
 use trueup_testkit::World;
 use trueup_value::Path;
@@ -23,9 +23,9 @@ fn an_import_adopts_its_inputs_and_uploads_only_on_demand() {
     let remote = imported(b"release", &json!({"s3_key": "k"}));
     assert_eq!(usual(&same), None);
     assert_eq!([usual(&other), usual(&remote)], [Some((Unverified, Offered)); 2]);
-    assert!([&same, &other, &remote].iter().all(|it| adopts(it, Demand::None)));
-    assert!(!adopts(&other, Demand::IfDrifted));
-    assert!(adopts(&other.ignoring(Path::attribute("source_code_hash")), Demand::None));
+    assert!([&same, &other, &remote].iter().all(|it| adopts(it, RepairRequest::None)));
+    assert!(!adopts(&other, RepairRequest::IfDrifted));
+    assert!(adopts(&other.ignoring(Path::attribute("source_code_hash")), RepairRequest::None));
 }
 
 #[test]
@@ -57,7 +57,8 @@ fn first_plan(settings: &str, live: &[u8], config: &Json) -> String {
         "code_sha256": sha256(live), "source_code_size": live.len(),
         "handler": "app.main", "environment": [], "timeout": 3,
     });
-    let seen = rules(settings).examine(&Object::new(FUNCTION, &prior, config).case(), Demand::None);
+    let seen =
+        rules(settings).examine(&Object::new(FUNCTION, &prior, config).case(), RepairRequest::None);
     let withheld: Vec<_> = seen.withheld.iter().map(Path::to_string).collect();
     match (seen.adopted.is_empty(), withheld.is_empty()) {
         (true, true) => "uploads".into(),

@@ -9,7 +9,7 @@ use std::io::{Cursor, Write};
 
 use serde_json::Value as Json;
 use trueup_diagnostic::Sources;
-use trueup_model::drift::{Baseline, Case};
+use trueup_model::drift::{Baseline, ExistingObject};
 use trueup_model::{Ignored, InstanceAddress};
 use trueup_value::{Path, Type, Value};
 use zip::write::SimpleFileOptions;
@@ -67,10 +67,10 @@ impl Object {
         Self { ignored: Ignored::Paths([path].into()), ..self }
     }
 
-    fn case(&self) -> Case<'_> {
+    fn case(&self) -> ExistingObject<'_> {
         let Self { address, prior, config, planned, ignored, .. } = self;
         let (recorded, baseline) = (self.recorded.as_ref(), self.baseline.as_ref());
-        Case { address, prior, recorded, config, planned, ignored, baseline }
+        ExistingObject { address, prior, recorded, config, planned, ignored, baseline }
     }
 }
 

@@ -5,7 +5,7 @@ use trueup_diagnostic::Sources;
 use trueup_model::Rules;
 use trueup_model::drift::FindingKind::{Edited, Unverified};
 use trueup_model::drift::Response::{Offered, Overwritten, Repaired};
-use trueup_model::drift::{Baseline, Demand, DriftMode};
+use trueup_model::drift::{Baseline, DriftMode, RepairRequest};
 use trueup_value::Path;
 
 use super::content::{deployed, first_code, inherited, usual, verdict};
@@ -19,7 +19,7 @@ fn hashed(config: &Json) -> Json {
 }
 
 fn detail(object: &Object) -> String {
-    rules("").examine(&object.case(), Demand::None).finding.unwrap().detail
+    rules("").examine(&object.case(), RepairRequest::None).finding.unwrap().detail
 }
 
 #[test]
@@ -29,8 +29,11 @@ fn code_that_no_hash_pins_is_restored_only_on_request() {
     for config in [file, blank, json!({"s3_bucket": "b", "s3_key": "k"})] {
         let shipped = deployed(&config, b"release");
         assert_eq!(usual(&shipped), Some((Edited, Offered)));
-        assert_eq!(verdict("", &shipped, Demand::IfDrifted), Some((Edited, Repaired)));
-        assert_eq!(verdict("drift = 'repair'", &shipped, Demand::None), Some((Edited, Repaired)));
+        assert_eq!(verdict("", &shipped, RepairRequest::IfDrifted), Some((Edited, Repaired)));
+        assert_eq!(
+            verdict("drift = 'repair'", &shipped, RepairRequest::None),
+            Some((Edited, Repaired))
+        );
     }
 }
 
@@ -40,7 +43,10 @@ fn a_pinned_stub_is_not_put_over_an_application() {
     let shipped = deployed(&hashed(&file), &APPLICATION);
     assert_eq!(usual(&shipped), Some((Edited, Offered)));
     assert!(detail(&shipped).contains("the live one has 5000"));
-    assert_eq!(verdict("drift = 'repair'", &shipped, Demand::None), Some((Edited, Repaired)));
+    assert_eq!(
+        verdict("drift = 'repair'", &shipped, RepairRequest::None),
+        Some((Edited, Repaired))
+    );
     // A few more lines multiply the size of a tiny package.
     assert_eq!(usual(&deployed(&hashed(&file), &[0; 500])), Some((Edited, Repaired)));
 }
@@ -80,7 +86,7 @@ fn the_provider_repeats_an_upload_unless_that_puts_back_a_stub() {
         Object { baseline: old.baseline, ..Object::new("aws_lambda_function", &prior, &config) }
     };
     let outcome = |settings, object: &Object| {
-        let seen = rules(settings).examine(&object.case(), Demand::None);
+        let seen = rules(settings).examine(&object.case(), RepairRequest::None);
         (seen.finding.unwrap().response, seen.withheld)
     };
     for (name, year) in [("code_sha256", 2020), ("source_code_hash", 2021)] {
@@ -101,7 +107,7 @@ fn the_provider_repeats_an_upload_unless_that_puts_back_a_stub() {
 #[test]
 fn no_mode_overwrites_code_that_has_no_baseline_or_is_ignored() {
     let (_disk, file) = first_code();
-    let always = |object| verdict("drift = 'repair'", &object, Demand::None);
+    let always = |object| verdict("drift = 'repair'", &object, RepairRequest::None);
     assert_eq!(always(inherited(&hashed(&file), b"release")), Some((Unverified, Offered)));
     assert_eq!(always(deployed(&file, b"release").ignoring(Path::attribute("filename"))), None);
 }
@@ -116,7 +122,7 @@ fn a_project_pack_may_repair_content_that_nothing_pins() {
         Baseline { attribute: "sum".into(), witness: "old".into(), ..Baseline::default() };
     let edited = Object::new("a_b", &json!({"body": "text", "sum": "new"}), &json!({}));
     let edited = Object { baseline: Some(baseline), ..edited };
-    assert!(rules.examine(&edited.case(), Demand::None).repair.is_some());
+    assert!(rules.examine(&edited.case(), RepairRequest::None).repair.is_some());
 }
 
 #[test]

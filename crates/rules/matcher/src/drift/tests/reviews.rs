@@ -1,8 +1,8 @@
 //! What shows only when several objects are seen together.
 
 use serde_json::{Value as Json, json};
-use trueup_model::drift::{Background, Baseline, Review};
-use trueup_model::rules::Subject;
+use trueup_model::drift::{Baseline, Review, ReviewContext};
+use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, ProviderAddress, ProviderSource, Rules};
 use trueup_value::Path;
 
@@ -12,7 +12,7 @@ fn review(objects: &[Object]) -> Review {
     let (rules, provider) =
         (rules(""), ProviderAddress::default_for(ProviderSource::implied("aws")));
     let objects: Vec<_> = objects.iter().filter(|it| rules.reviews(&it.address.resource)).collect();
-    let subjects = objects.iter().map(|it| Subject {
+    let subjects = objects.iter().map(|it| RuleSubject {
         address: &it.address,
         provider: &provider,
         settings: None,
@@ -24,7 +24,7 @@ fn review(objects: &[Object]) -> Review {
     });
     let backgrounds = objects
         .iter()
-        .map(|it| Background { ignored: &it.ignored, baseline: it.baseline.as_ref() });
+        .map(|it| ReviewContext { ignored: &it.ignored, baseline: it.baseline.as_ref() });
     rules.review(&subjects.collect::<Vec<_>>(), &backgrounds.collect::<Vec<_>>())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use trueup_model::Action;
-use trueup_model::rules::Act;
+use trueup_model::rules::SubjectStep;
 
 use crate::pack::{Held, Permissions};
 use crate::policy::{Difference, Policy};
@@ -15,7 +15,7 @@ pub(super) type Holder<'a> = (&'a str, Id);
 /// One step of the plan, with what it changes for some holder.
 #[derive(Clone)]
 pub(super) struct Change {
-    pub step: Act,
+    pub step: SubjectStep,
     pub difference: Difference,
 }
 
@@ -31,8 +31,8 @@ pub(super) struct Attachment<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Course {
     Stays,
-    Begins(Act),
-    Ends(Act),
+    Begins(SubjectStep),
+    Ends(SubjectStep),
 }
 
 /// The policy documents that one holder has of its own.
@@ -79,15 +79,15 @@ pub(super) fn documents<'a>(
                 }
             };
             match action {
-                Action::Update => note(Act::Write(at), &before, &after),
+                Action::Update => note(SubjectStep::Write(at), &before, &after),
                 // A holder and its own documents come and go in one call, so nothing comes between.
                 _ if comes_or_goes => {}
                 _ => {
                     if action.creates() {
-                        note(Act::Write(at), &Policy::EMPTY, &after);
+                        note(SubjectStep::Write(at), &Policy::EMPTY, &after);
                     }
                     if action.deletes() {
-                        note(Act::Delete(at), &before, &Policy::EMPTY);
+                        note(SubjectStep::Delete(at), &before, &Policy::EMPTY);
                     }
                 }
             }
@@ -140,11 +140,11 @@ fn courses(survey: &Survey<'_>, at: usize, [before, after]: [bool; 2]) -> Vec<Co
     let grant = survey.library.grant(&subject.address.resource);
     let is_exclusive = grant.is_some_and(|it| it.exclusive.is_some());
     match subject.action {
-        Action::Update if !before => vec![Course::Begins(Act::Write(at))],
-        Action::Update if !after => vec![Course::Ends(Act::Write(at))],
+        Action::Update if !before => vec![Course::Begins(SubjectStep::Write(at))],
+        Action::Update if !after => vec![Course::Ends(SubjectStep::Write(at))],
         action if action.creates() || action.deletes() => {
-            let begins = after.then_some(Course::Begins(Act::Write(at)));
-            let ends = (before && !is_exclusive).then_some(Course::Ends(Act::Delete(at)));
+            let begins = after.then_some(Course::Begins(SubjectStep::Write(at)));
+            let ends = (before && !is_exclusive).then_some(Course::Ends(SubjectStep::Delete(at)));
             begins.into_iter().chain(ends).collect()
         }
         _ => vec![Course::Stays],

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use trueup_model::Action;
-use trueup_model::rules::{Act, Advice, Order, Purpose};
+use trueup_model::rules::{Advice, Order, Purpose, SubjectStep};
 
 use crate::pack::{Body, Permissions, Rule};
 use crate::policy::{Access, AccessIndex, Difference, Policy};
@@ -166,13 +166,13 @@ impl<'a> Holdings<'a> {
 #[derive(Default)]
 struct Waits {
     /// For each step, the steps that must end before it starts.
-    by_step: BTreeMap<Act, BTreeSet<Act>>,
+    by_step: BTreeMap<SubjectStep, BTreeSet<SubjectStep>>,
     /// Steps that must end, with all that wait for them.
-    groups: BTreeMap<BTreeSet<Act>, BTreeSet<Act>>,
+    groups: BTreeMap<BTreeSet<SubjectStep>, BTreeSet<SubjectStep>>,
 }
 
 impl Waits {
-    fn add(&mut self, first: Act, then: Act) {
+    fn add(&mut self, first: SubjectStep, then: SubjectStep) {
         if first != then {
             self.by_step.entry(then).or_default().insert(first);
         }
@@ -215,7 +215,7 @@ impl Waits {
             removed.for_each(|it| withdrawn.add(it, number));
         }
         // Many steps give the same access, which is then looked up once.
-        let mut givers = BTreeMap::<(&Access, bool), Vec<Act>>::new();
+        let mut givers = BTreeMap::<(&Access, bool), Vec<SubjectStep>>::new();
         for Change { step, difference } in extending {
             let allowed = difference.allows_added.iter().filter(|it| counts(it));
             let lifted = difference.denials_removed.iter().map(|it| (it, true));
@@ -253,7 +253,7 @@ impl Waits {
         self.groups.into_iter().map(|(first, then)| {
             // A policy that is widened has lost its old statements only after its second write.
             let narrowing = first.iter().filter_map(|step| match *step {
-                Act::Write(at) => Some(Act::Narrow(at)),
+                SubjectStep::Write(at) => Some(SubjectStep::Narrow(at)),
                 _ => None,
             });
             Order {
@@ -271,7 +271,7 @@ impl Waits {
 /// The subjects that deny something of a service for which another step gives something. Holders
 /// and resources are not compared, so that a name which is not known yet cannot hide an overlap.
 fn urgent_denials(changes: &[Change]) -> impl Iterator<Item = usize> {
-    let mut givers = HashMap::<Option<&str>, HashSet<Act>>::new();
+    let mut givers = HashMap::<Option<&str>, HashSet<SubjectStep>>::new();
     for Change { step, difference } in changes {
         let given = difference.allows_added.iter().chain(&difference.denials_removed);
         for service in given.flat_map(Access::services) {
@@ -279,7 +279,7 @@ fn urgent_denials(changes: &[Change]) -> impl Iterator<Item = usize> {
         }
     }
     let is_urgent = move |Change { step, difference }: &&Change| {
-        let has_other = |steps: &HashSet<Act>| steps.iter().any(|it| it != step);
+        let has_other = |steps: &HashSet<SubjectStep>| steps.iter().any(|it| it != step);
         difference.denials_added.iter().flat_map(Access::services).any(|service| match service {
             None => givers.values().any(has_other),
             named => [named, None].iter().filter_map(|it| givers.get(it)).any(has_other),

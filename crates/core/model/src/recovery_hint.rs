@@ -5,7 +5,7 @@ use trueup_value::Str;
 
 /// It holds nothing sensitive.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Clue {
+pub struct RecoveryHint {
     pub rule: Str,
     /// What imports the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
