@@ -7,8 +7,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
-
-use crate::context::{cannot, setting};
+use trueup_workflow::{cannot, setting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {

@@ -5,24 +5,20 @@
 //! asks for approval and applies.
 
 mod args;
-mod backend;
 mod commands;
 mod context;
-mod installed;
+mod diff;
+mod exit;
 mod log;
-mod project;
-mod rounds;
-mod saved_plan;
+mod options;
+mod request;
 mod signals;
-mod testing;
-mod timings;
 mod ui;
-mod workflow;
 
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 
 use crate::args::Invocation;
 use crate::context::{Context, Exit, Outcome};
@@ -43,45 +39,44 @@ fn main() -> ExitCode {
 
 async fn run(signals: Signals) -> Exit {
     let ui = Rc::new(Ui::new());
-    let outcome = match args::read(commands::ALL) {
-        Ok(invocation) => dispatch(invocation, &ui, signals).await,
-        Err(problem) => Err(problem.into()),
+    let context = match args::read(commands::ALL) {
+        Ok(Invocation::Run(arguments)) => Context::new(arguments, ui.clone(), signals.clone()),
+        Ok(Invocation::Help(text, exit)) => {
+            ui.line(&text);
+            return ui.finish(Ok(exit), Diagnostics::new());
+        }
+        Err(problem) => Err(problem),
     };
-    ui.finish(outcome)
+    match context {
+        Ok(context) => ui.finish(dispatch(&context, &signals).await, context.take_warnings()),
+        Err(problem) => ui.finish(Err(problem.into()), Diagnostics::new()),
+    }
 }
 
-async fn dispatch(invocation: Invocation, ui: &Rc<Ui>, signals: Signals) -> Outcome {
-    let arguments = match invocation {
-        Invocation::Run(arguments) => arguments,
-        Invocation::Help(text, exit) => {
-            ui.line(&text);
-            return Ok(exit);
-        }
-    };
-    let context = Context::new(arguments, ui.clone(), signals)?;
+async fn dispatch(context: &Context, signals: &Signals) -> Outcome {
+    let ui = &context.ui;
     let stopped = async {
-        context.signals.interrupt.raised().await;
-        ui.paragraph(match context.signals.timed_out() {
+        signals.interrupt.raised().await;
+        ui.paragraph(match signals.timed_out() {
             Some(_) => "Time is up.\nSaving the state, and giving the calls in flight a moment.",
             None => {
                 "Interrupt received.\nSaving the state, and waiting for the calls in flight. \
                  Interrupt again to stop at once."
             }
         });
-        context.signals.abort.raised().await;
+        signals.abort.raised().await;
     };
     // Dropping a command saves its state and ends its providers.
     let outcome = tokio::select! {
         biased;
         () = stopped => None,
-        outcome = (context.args.command.run)(&context) => Some(outcome),
+        outcome = (context.args.command.run)(context) => Some(outcome),
     };
     if let Some(timings) = context.stopwatch.stop() {
         ui.show_timings(&timings, context.args.is_on(&args::flags::JSON));
     }
-    let outcome =
-        outcome.ok_or_else(|| context.signals.timed_out().unwrap_or_else(stopped_at_once))?;
-    outcome.map_err(|problems| problems.into_iter().chain(context.signals.timed_out()).collect())
+    let outcome = outcome.ok_or_else(|| signals.timed_out().unwrap_or_else(stopped_at_once))?;
+    outcome.map_err(|problems| problems.into_iter().chain(signals.timed_out()).collect())
 }
 
 fn stopped_at_once() -> Diagnostic {

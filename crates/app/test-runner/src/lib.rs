@@ -1,29 +1,24 @@
 //! Runs test files: each run's plan and apply, and then the destruction of what they made.
 
-mod phases;
+mod reporter;
+mod run;
 mod states;
-mod view;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use trueup_config::{Config, OfferedValues, TestFile, TestRun};
-use trueup_diagnostic::Diagnostics;
+use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_eval::Options;
 use trueup_matcher::Rulebook;
 use trueup_test_files::{Fixture, RunContext, Status};
+use trueup_workflow::{Context, HeadStart, Installed, Project, Values};
 
-use crate::args::flags::PARALLELISM;
-use crate::context::Context;
-use crate::installed::Installed;
-use crate::project::{Project, offered_values};
-use crate::ui::Progress;
-use crate::workflow::DEFAULT_PARALLELISM;
-use phases::Phases;
+pub use reporter::{Leftovers, Shown, TestReporter, VerboseFormat, Verdict};
+use run::Phases;
 use states::States;
-use view::{Verdict, View};
 
-pub(crate) struct Suite<'a> {
+pub struct Suite<'a> {
     context: &'a Context,
     root: Arc<Config>,
     installed: Installed,
@@ -31,60 +26,77 @@ pub(crate) struct Suite<'a> {
     rulebook: Option<Rulebook>,
     /// What all runs have in common.
     options: Options,
-    parallelism: usize,
-    progress: Rc<Progress>,
-    is_verbose: bool,
-    view: View<'a>,
+    verbose: Option<VerboseFormat>,
+    reporter: &'a dyn TestReporter,
 }
 
 impl<'a> Suite<'a> {
-    pub(crate) fn new(
+    /// Loads the configuration in the working directory with its test files, and finds providers.
+    pub async fn load(
         context: &'a Context,
-        project: &Project,
-        installed: Installed,
-        is_verbose: bool,
+        reporter: &'a dyn TestReporter,
+        verbose: Option<VerboseFormat>,
     ) -> Result<Self, Diagnostics> {
-        let parallelism = context.args.number(&PARALLELISM)?.filter(|count| *count > 0);
-        let progress = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
-        progress.silence();
+        let head_start = HeadStart::begin(context);
+        let mut project = Project::load(context, Values::Static).await?;
+        let root = project.config(context)?.clone();
+        project.read_rules(context)?;
         Ok(Self {
             context,
-            root: project.configuration(context)?.config.clone(),
-            installed,
-            offered: offered_values(context)?,
+            root,
+            installed: Installed::find(context, &project.requirements(), head_start)?,
+            offered: context.test_variable_values()?,
             rulebook: project.rulebook(context)?,
             options: Options { keeps_values: true, ..project.options(context)? },
-            parallelism: parallelism.unwrap_or(DEFAULT_PARALLELISM),
-            progress,
-            is_verbose,
-            view: View(&context.ui),
+            verbose,
+            reporter,
         })
     }
 
-    pub(crate) async fn run(&self, files: &[&TestFile]) -> Status {
-        let _listening = self.context.signals.listen();
-        self.view.begin(files);
+    /// Runs the test files that `filters` names by path, or all of them if `filters` is empty.
+    pub async fn run(&self, filters: &[&str]) -> Status {
+        let files = self.select_files(filters);
+        let _signal_guard = self.context.ui.defer_signals();
+        self.context.show_warnings();
+        self.reporter.begin(&files);
         let mut statuses = Vec::new();
         for file in files {
             statuses.extend(self.run_file(file).await);
         }
         self.installed.dismiss();
-        self.view.conclude(&statuses);
+        self.reporter.conclude(&statuses);
         overall(&statuses)
     }
 
+    fn select_files(&self, filters: &[&str]) -> Vec<&TestFile> {
+        let wanted: Vec<_> = filters.iter().map(|it| it.trim_start_matches("./")).collect();
+        let paths = || self.root.tests.iter().map(|file| &*file.path);
+        for name in wanted.iter().filter(|name| !paths().any(|path| path == **name)) {
+            let warning =
+                Diagnostic::warning("Unknown test file", format!("No test file is {name}."))
+                    .hint("Give its path from the root module, such as tests/main.tftest.hcl.")
+                    .maybe_hint(did_you_mean(name, paths()));
+            _ = self.context.check(warning);
+        }
+        self.root
+            .tests
+            .iter()
+            .filter(|it| wanted.is_empty() || wanted.contains(&&*it.path))
+            .collect()
+    }
+
     async fn run_file(&self, file: &TestFile) -> Vec<Status> {
-        let mut states = States::new(file, self.view);
+        let mut states = States::new(file, self.reporter);
         let mut verdicts: Vec<Verdict> = Vec::new();
         for run in &file.runs {
             let has_broken = verdicts.iter().any(|it| it.status == Status::Error);
-            verdicts.push(match has_broken || self.context.signals.interrupt.is_raised() {
+            verdicts.push(match has_broken || self.context.interrupt.is_raised() {
                 true => Verdict::of(Status::Skip, Diagnostics::new()),
                 false => self.run_one(file, run, &mut states).await,
             });
         }
         let statuses: Vec<_> = verdicts.iter().map(|it| it.status).collect();
-        self.view.file(file, overall(&statuses), verdicts);
+        self.reporter.file(file, overall(&statuses), verdicts);
         // What was applied later may stand on what was applied earlier.
         while let Some(last) = states.last() {
             let problems =
@@ -126,6 +138,6 @@ impl<'a> Suite<'a> {
 }
 
 /// As in OpenTofu, runs that are skipped, or none at all, count as a pass.
-fn overall(statuses: &[Status]) -> Status {
+pub fn overall(statuses: &[Status]) -> Status {
     statuses.iter().copied().fold(Status::Pass, Status::max)
 }

@@ -13,11 +13,11 @@ use trueup_model::state::State;
 use trueup_model::{CheckStatus, InstanceAddress, Mode, Rules, WaitCause, Waiting};
 use trueup_report::{Message, PlanContext, plan_json, plan_text, state_json, state_text};
 use trueup_test_files::{Expectations, Fixture, Status};
+use trueup_workflow::{DEFAULT_PARALLELISM, Notice, Rounds};
 
-use super::Suite;
-use super::states::Memory;
-use super::view::{Shown, Verdict};
-use crate::rounds::Rounds;
+use crate::Suite;
+use crate::reporter::{Shown, VerboseFormat, Verdict};
+use crate::states::Memory;
 
 const REMIND_EVERY: Duration = Duration::from_secs(30);
 
@@ -107,7 +107,7 @@ impl<'a> Phases<'a> {
             targets: if covers_all { Vec::new() } else { self.run.options.targets.clone() },
             ..self.suite.options.clone()
         };
-        let observer = self.suite.progress.clone();
+        let observer = self.suite.context.observer.clone();
         Terraform::new(config.clone(), values.clone(), providers.clone(), observer, options)
     }
 
@@ -153,13 +153,14 @@ impl<'a> Phases<'a> {
     fn session<'s>(&'s self, program: &'s Terraform) -> Session<'s> {
         // Rules would wait for grants that no cloud has seen, and judge values that are made up.
         let is_real = !self.run.only_plans && !self.file.pretends();
+        let parallelism = self.suite.context.options.parallelism.unwrap_or(DEFAULT_PARALLELISM);
         Session {
             program,
             providers: &*self.fixture.providers,
-            observer: &*self.suite.progress,
+            observer: &*self.suite.context.observer,
             rules: self.suite.rulebook.as_ref().filter(|_| is_real).map(|it| it as &dyn Rules),
-            parallelism: self.suite.parallelism,
-            refresh_parallelism: self.suite.parallelism,
+            parallelism,
+            refresh_parallelism: parallelism,
             // An interrupt lets the run end, since a create that is cut short may leave an object.
             interrupt: Default::default(),
         }
@@ -169,8 +170,8 @@ impl<'a> Phases<'a> {
         let remind = async {
             loop {
                 tokio::time::sleep(REMIND_EVERY).await;
-                self.suite.view.still_running(self.file, self.run);
-                self.suite.progress.name_what_is_awaited();
+                self.suite.reporter.still_running(self.file, self.run);
+                self.suite.context.ui.show(Notice::WaitingForCalls);
             }
         };
         tokio::select! {
@@ -197,8 +198,8 @@ impl<'a> Phases<'a> {
             CheckStatus::Fail => Verdict::of(Status::Fail, problems),
             CheckStatus::Unknown | CheckStatus::Error => Verdict::of(Status::Error, problems),
         };
-        if self.suite.is_verbose {
-            let shown = self.shown(state, plan).await;
+        if let Some(format) = self.suite.verbose {
+            let shown = self.shown(format, state, plan).await;
             let warning = |it: Diagnostic| {
                 Diagnostic::warning("Failed to print verbose output", it.to_string())
             };
@@ -207,14 +208,23 @@ impl<'a> Phases<'a> {
         verdict
     }
 
-    async fn shown(&self, state: &State, plan: Option<&Plan>) -> Result<Shown, Diagnostic> {
-        let (ui, config) = (&self.suite.context.ui, &self.fixture.config);
+    async fn shown(
+        &self,
+        format: VerboseFormat,
+        state: &State,
+        plan: Option<&Plan>,
+    ) -> Result<Shown, Diagnostic> {
+        let config = &self.fixture.config;
         let schemas = &self.suite.installed.schemas(config.requirements.keys()).await?;
-        Ok(match (plan, ui.is_streaming()) {
-            (None, false) => Shown::Text(state_text(state, schemas, ui.color())?),
-            (None, true) => Shown::Message(Message::test_state(&state_json(state, schemas)?)),
-            (Some(plan), false) => Shown::Text(plan_text(plan, schemas, ui.color())?),
-            (Some(plan), true) => {
+        Ok(match (plan, format) {
+            (None, VerboseFormat::Text(color)) => Shown::Text(state_text(state, schemas, color)?),
+            (None, VerboseFormat::Json) => {
+                Shown::Message(Message::test_state(&state_json(state, schemas)?))
+            }
+            (Some(plan), VerboseFormat::Text(color)) => {
+                Shown::Text(plan_text(plan, schemas, color)?)
+            }
+            (Some(plan), VerboseFormat::Json) => {
                 let declared = config.root().module.variables.values().filter(|it| !it.ephemeral);
                 let value = |name| Some(self.fixture.variables.get(name)?.unmarked_deep());
                 let context = PlanContext {

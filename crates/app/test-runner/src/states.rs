@@ -11,16 +11,16 @@ use trueup_model::ObjectAddress;
 use trueup_model::state::{Journal, Record, State};
 use trueup_store::PortableState;
 use trueup_test_files::Fixture;
+use trueup_workflow::cannot;
 
-use super::view::{Leftovers, View};
-use crate::context::cannot;
+use crate::reporter::{Leftovers, TestReporter};
 
 const STEM: &str = "errored_test";
 
 /// One for each module that has been applied. Dropping this saves and names what they still hold.
 pub(super) struct States<'a> {
     file: &'a TestFile,
-    view: View<'a>,
+    reporter: &'a dyn TestReporter,
     /// In the order in which they were last applied.
     applied: Vec<Applied<'a>>,
 }
@@ -28,9 +28,9 @@ pub(super) struct States<'a> {
 #[derive(Clone)]
 pub(super) struct Applied<'a> {
     /// The last to have applied it.
-    pub run: &'a TestRun,
-    pub fixture: Rc<Fixture>,
-    pub memory: Rc<Memory>,
+    pub(super) run: &'a TestRun,
+    pub(super) fixture: Rc<Fixture>,
+    pub(super) memory: Rc<Memory>,
 }
 
 /// A state that follows an apply record by record.
@@ -52,8 +52,8 @@ impl Journal for Memory {
 }
 
 impl<'a> States<'a> {
-    pub(super) fn new(file: &'a TestFile, view: View<'a>) -> Self {
-        Self { file, view, applied: Vec::new() }
+    pub(super) fn new(file: &'a TestFile, reporter: &'a dyn TestReporter) -> Self {
+        Self { file, reporter, applied: Vec::new() }
     }
 
     pub(super) fn before(&self, run: &TestRun) -> State {
@@ -79,7 +79,7 @@ impl<'a> States<'a> {
     /// Lets go of the last state, after a destroy that had these problems.
     pub(super) fn release_last(&mut self, problems: Diagnostics) {
         let Some(last) = self.applied.pop() else { return };
-        self.view.problems(self.file, last.run, problems);
+        self.reporter.problems(self.file, last.run, problems);
         self.save_leftovers(&last, false);
     }
 
@@ -100,12 +100,12 @@ impl<'a> States<'a> {
         }
         let mut problems = Diagnostics::new();
         let saved_as = problems.keep(save(state));
-        self.view.leftovers(
+        self.reporter.leftovers(
             self.file,
             run,
             &Leftovers { objects, in_flight, saved_as, was_stopped },
         );
-        self.view.problems(self.file, run, problems);
+        self.reporter.problems(self.file, run, problems);
     }
 }
 

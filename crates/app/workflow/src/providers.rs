@@ -6,6 +6,7 @@ use std::rc::Rc;
 use futures_util::future::try_join_all;
 use trueup_builtin_provider::WithBuiltin;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::plan::Plan;
 use trueup_model::state::State;
 use trueup_model::{ProviderSource, Providers};
 use trueup_plugin::{Binary, Plugins};
@@ -16,12 +17,13 @@ use trueup_report::Schemas;
 use trueup_report::timings::Phase;
 
 use crate::backend::OtherStates;
-use crate::context::{Context, setting};
-use crate::log::Level;
+use crate::context::Context;
+use crate::system::setting;
+use crate::user_interface::Notice;
 
 /// Dropping this ends their processes.
-pub(crate) struct Installed {
-    pub(crate) providers: Rc<dyn Providers>,
+pub struct Installed {
+    pub providers: Rc<dyn Providers>,
     plugins: Rc<Plugins>,
     /// The verified hash of each package. An overridden provider has none.
     pub(crate) hashes: Hashes,
@@ -31,11 +33,11 @@ pub(crate) type Hashes = BTreeMap<ProviderSource, Option<String>>;
 
 /// Providers that were started before the project had said which it needs.
 #[derive(Default)]
-pub(crate) struct HeadStart(Option<Installed>);
+pub struct HeadStart(Option<Installed>);
 
 impl HeadStart {
     /// Starts those in the lock file. Any problem comes up again once it is known to matter.
-    pub(crate) fn begin(context: &Context) -> Self {
+    pub fn begin(context: &Context) -> Self {
         let _lap = context.stopwatch.phase(Phase::Providers);
         let ignored = &mut Diagnostics::new();
         let setup = setup_with(context, ignored);
@@ -48,16 +50,16 @@ impl HeadStart {
 
 impl Installed {
     /// Verifies every required provider. It starts none that `head_start` has not.
-    pub(crate) fn find(
+    pub fn find(
         context: &Context,
         requirements: &Requirements,
         head_start: HeadStart,
     ) -> Result<Self, Diagnostics> {
         let _lap = context.stopwatch.phase(Phase::Providers);
         let setup = setup(context)?;
-        let found = context.ui.checked(|problems| setup.resolve(requirements, problems))?;
+        let found = context.checked(|problems| setup.resolve(requirements, problems))?;
         for ResolvedProvider { source, path, .. } in &found {
-            context.log.write(Level::Debug, format_args!("{source} is {}", path.display()));
+            context.ui.show(Notice::Debug(&format!("{source} is {}", path.display())));
         }
         let hashes = hashes(&found);
         let covers =
@@ -72,7 +74,7 @@ impl Installed {
         let hashes = hashes(&found);
         let binaries =
             found.into_iter().map(|it| (it.source, Binary { path: it.path, hash: it.hash }));
-        let plugins = Rc::new(Plugins::new(binaries, context.plugin_options()));
+        let plugins = Rc::new(Plugins::new(binaries, context.options.plugins.clone()));
         let providers =
             Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(OtherStates::new(context))));
         Self { providers: context.stopwatch.providers(providers), plugins, hashes }
@@ -84,12 +86,19 @@ impl Installed {
     }
 
     /// Lets the processes end while the command prints its result.
-    pub(crate) fn dismiss(&self) {
+    pub fn dismiss(&self) {
         self.plugins.begin_shutdown();
     }
 
+    /// Shows a plan, loading only the schemas that it needs.
+    pub async fn show_plan(&self, context: &Context, plan: &Plan) -> Result<(), Diagnostic> {
+        let changed = plan.changes.iter().map(|change| &change.provider.source);
+        let drifted = plan.drift.iter().map(|drift| &drift.provider.source);
+        context.ui.show_plan(plan, Box::pin(self.schemas(changed.chain(drifted)))).await
+    }
+
     /// Keyed by each source as it is installed.
-    pub(crate) async fn schemas(
+    pub async fn schemas(
         &self,
         sources: impl IntoIterator<Item = &ProviderSource>,
     ) -> Result<Schemas, Diagnostic> {
@@ -101,8 +110,19 @@ impl Installed {
     }
 }
 
+/// The schemas of the given providers, from the cache if possible.
+pub async fn load_schemas(context: &Context, of: &Requirements) -> Result<Schemas, Diagnostics> {
+    Ok(Installed::find(context, of, HeadStart::default())?.schemas(of.keys()).await?)
+}
+
+/// The version of each provider in the lock file. A damaged lock file counts as empty.
+pub fn locked_versions(context: &Context) -> BTreeMap<String, String> {
+    let locked = setup_with(context, &mut Diagnostics::new()).locked().unwrap_or_default();
+    locked.iter().map(|(source, version)| (source.to_string(), version.to_string())).collect()
+}
+
 pub(crate) fn setup(context: &Context) -> Result<ProviderSetup, Diagnostics> {
-    context.ui.checked(|problems| Some(setup_with(context, problems)))
+    context.checked(|problems| Some(setup_with(context, problems)))
 }
 
 pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> ProviderSetup {
@@ -112,19 +132,19 @@ pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> Provi
                 .hint("Unset it, and use dev_overrides."),
         );
     }
-    let sources = context.ui.sources.clone();
-    let environment = Environment::of_process(context.launch_dir.clone());
+    let sources = context.sources.clone();
+    let environment = Environment::of_process(context.options.launch_dir.clone());
     ProviderSetup {
         root: ".".into(),
-        data_dir: context.data_dir.clone(),
-        cache_dir: context.cache_dir.clone(),
+        data_dir: context.options.data_dir.clone(),
+        cache_dir: context.options.plugins.cache_dir.clone(),
         config: CliConfig::load(&environment, &sources, problems),
         sources,
     }
 }
 
 /// Adds the providers that the state's objects need, if only to be destroyed.
-pub(crate) fn with_state(mut requirements: Requirements, state: &State) -> Requirements {
+pub fn with_state(mut requirements: Requirements, state: &State) -> Requirements {
     for instance in state.instances.values() {
         requirements.entry(instance.provider.source.clone()).or_default();
     }

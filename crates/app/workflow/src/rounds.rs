@@ -7,25 +7,18 @@ use trueup_engine::Leftovers;
 use trueup_model::InstanceAddress;
 use trueup_model::plan::{Change, Plan};
 
-use crate::args::Flag;
-
-pub(crate) const ALLOW_LATER_DESTROY: Flag = Flag::switch(
-    "allow-later-destroy",
-    "With -auto-approve, let a later round destroy what the first plan did not show.",
-);
-
 #[derive(Default)]
-pub(crate) struct Rounds {
+pub struct Rounds {
     applied: usize,
     /// The instances that no later round plans again.
-    pub(crate) settled: HashSet<InstanceAddress>,
+    pub settled: HashSet<InstanceAddress>,
     /// What the first plan said would be destroyed or replaced, at once or in a later round.
     shown_destroyed: HashSet<String>,
 }
 
 impl Rounds {
     /// Takes note of a round that was applied, and says whether another has to follow.
-    pub(crate) fn conclude(&mut self, plan: &Plan, left: Leftovers) -> Result<bool, Diagnostic> {
+    pub fn conclude(&mut self, plan: &Plan, left: Leftovers) -> Result<bool, Diagnostic> {
         let Some(remaining) = remaining(plan, &left) else { return Ok(false) };
         if self.applied == 0 {
             let now = destructive(plan).map(|change| change.address.instance.to_string());
@@ -63,10 +56,7 @@ impl Rounds {
             "Round {} was not applied, because it would destroy or replace objects that the first plan did not show:{list}",
             self.next()
         );
-        let hint = format!(
-            "The earlier rounds are applied. Review the plan above and apply again. To approve this in advance, pass -{}.",
-            ALLOW_LATER_DESTROY.name
-        );
+        let hint = "The earlier rounds are applied. Review the plan above and apply again. To approve this in advance, pass -allow-later-destroy.";
         Err(Diagnostic::error("Later round needs approval", detail).hint(hint))
     }
 

@@ -12,9 +12,10 @@ use trueup_model::plan::Plan;
 use trueup_pulumi_host::Vault;
 use trueup_store::{Cipher, SnapshotId};
 
-use crate::context::{Context, cannot};
-use crate::installed::Hashes;
+use crate::context::Context;
 use crate::project::SavedProject;
+use crate::providers::Hashes;
+use crate::system::cannot;
 
 const MAGIC: &str = "trueup-plan ";
 /// Every later release must open a plan of this format, so a new field needs a default.
@@ -27,9 +28,9 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const ZIP: &[u8] = b"PK\x03\x04";
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct SavedPlan {
-    pub(crate) plan: Plan,
-    pub(crate) project: SavedProject,
+pub struct SavedPlan {
+    pub plan: Plan,
+    pub project: SavedProject,
     pub(crate) providers: Hashes,
     #[serde(rename = "basis")]
     pub(crate) snapshot_id: SnapshotId,
@@ -50,7 +51,7 @@ impl SavedPlan {
         let (format, body) = match encryption.plan()? {
             Some(target) if target.encrypts() => (ENCRYPTED_FORMAT, target.encrypt(&body)?),
             Some(target) => {
-                context.ui.check(Diagnostics::from_iter(target.warning()))?;
+                context.check(Diagnostics::from_iter(target.warning()))?;
                 (FORMAT, body)
             }
             None => (FORMAT, body),
@@ -58,9 +59,7 @@ impl SavedPlan {
         if format == FORMAT && encryption.passphrases().iter().any(|it| self.project.mentions(it)) {
             let detail = "The plan is not encrypted, and holds a file or value with a passphrase.";
             let hint = "Encrypt plans, or give the passphrase in a variable of its own.";
-            context
-                .ui
-                .check(Diagnostic::warning("Passphrase in a saved plan", detail).hint(hint))?;
+            context.check(Diagnostic::warning("Passphrase in a saved plan", detail).hint(hint))?;
         }
         let write = || -> io::Result<()> {
             // Written in place, since the path may be a link or a device such as /dev/null.
@@ -75,7 +74,7 @@ impl SavedPlan {
     }
 
     /// Whether the file is a plan of any engine, as opposed to a state.
-    pub(crate) fn is_at(path: &Path) -> Result<bool, Diagnostic> {
+    pub fn is_at(path: &Path) -> Result<bool, Diagnostic> {
         let mut start = Vec::new();
         let read =
             File::open(path).and_then(|it| it.take(MAGIC.len() as u64).read_to_end(&mut start));
@@ -83,7 +82,7 @@ impl SavedPlan {
         Ok(start == MAGIC.as_bytes() || start.starts_with(ZIP))
     }
 
-    pub(crate) fn read(context: &Context, path: &Path) -> Result<Self, Diagnostics> {
+    pub fn read(context: &Context, path: &Path) -> Result<Self, Diagnostics> {
         let (is_encrypted, mut body) = Self::read_body(path)?;
         let encryption = context.encryption()?;
         if is_encrypted {

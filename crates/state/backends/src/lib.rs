@@ -18,34 +18,36 @@ use trueup_store::RemoteBackend;
 use settings::Settings;
 pub use settings::{Environment, Setting};
 
-/// The attributes of a backend, or `None` if it is not one of this crate's. Names and types are
-/// exactly OpenTofu's, which hashes them into its record in `.terraform`.
+type Configured = Result<Arc<dyn RemoteBackend>, Diagnostic>;
+type BackendType = (&'static str, fn() -> Vec<Setting>, fn(&Settings) -> Configured);
+
+/// The name, schema and constructor of every backend. This is the only list of them.
+const TYPES: [BackendType; 3] = [
+    ("s3", s3::schema, s3::configure),
+    ("pg", pg::schema, pg::configure),
+    ("http", http::schema, http::configure),
+];
+
+/// The backend types that this crate implements.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    TYPES.iter().map(|(name, ..)| *name)
+}
+
+/// The arguments of a backend type, or `None` if this crate does not implement it. Their names and
+/// types must be exactly OpenTofu's, because it hashes them into its record in `.terraform`.
 pub fn schema(kind: &str) -> Option<Vec<Setting>> {
-    match kind {
-        "http" => Some(http::schema()),
-        "pg" => Some(pg::schema()),
-        "s3" => Some(s3::schema()),
-        _ => None,
-    }
+    TYPES.iter().find(|(name, ..)| *name == kind).map(|(_, schema, _)| schema())
 }
 
-/// Checks the settings, which are the JSON of that record, and may reach the service. It blocks.
-pub fn configure(
-    kind: &str,
-    settings: &Map<String, Value>,
-    env: Environment,
-) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
+/// Validates `settings`, which have the JSON form of that record, and returns a client for the
+/// backend. This call blocks, and may contact the service.
+pub fn configure(kind: &str, settings: &Map<String, Value>, env: Environment) -> Configured {
     let unsupported = || Diagnostic::unsupported(format!("the backend \"{kind}\""));
-    let settings = Settings::read(kind, &schema(kind).ok_or_else(unsupported)?, settings, env)?;
-    match kind {
-        "http" => http::configure(&settings),
-        "pg" => pg::configure(&settings),
-        "s3" => s3::configure(&settings),
-        _ => Err(unsupported()),
-    }
+    let (_, schema, configure) = TYPES.iter().find(|it| it.0 == kind).ok_or_else(unsupported)?;
+    configure(&Settings::read(kind, &schema(), settings, env)?)
 }
 
-/// Whether the backend keeps any workspace but the default one.
+/// Whether the backend can store workspaces other than the default one.
 pub fn has_workspaces(kind: &str) -> bool {
     kind != "http"
 }

@@ -1,3 +1,4 @@
+use std::io::{IsTerminal, stdin, stdout};
 use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
@@ -5,6 +6,7 @@ use trueup_model::Mode;
 use trueup_report::timings::Phase;
 use trueup_report::{Message, Verification, apply_summary};
 use trueup_store::Access;
+use trueup_workflow::{Approval, Request, SavedPlan, Workflow};
 
 use crate::args::flags::{
     AUTO_APPROVE, DRIFT, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
@@ -12,9 +14,7 @@ use crate::args::flags::{
 };
 use crate::args::{Arguments, Command, Flag};
 use crate::context::{Context, Exit, Outcome};
-use crate::rounds::ALLOW_LATER_DESTROY;
-use crate::saved_plan::SavedPlan;
-use crate::workflow::{Request, Workflow};
+use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
     name: "apply",
@@ -35,11 +35,15 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
+const ALLOW_LATER_DESTROY: Flag = Flag::switch(
+    "allow-later-destroy",
+    "With -auto-approve, let a later round destroy what the first plan did not show.",
+);
 const VERIFY: Flag =
     Flag::switch("verify", "Plan again afterwards, and exit with 2 if a change has not settled.");
 
 async fn run(context: &Context) -> Outcome {
-    let request = Request::from_flags(context, None)?;
+    let request = request(context, None)?;
     let is_verified = context.args.is_on(&VERIFY);
     Arguments::exclusive(is_verified && request.mode == Mode::Destroy, "-verify", "-destroy")?;
     let only_refreshes = request.mode == Mode::RefreshOnly;
@@ -56,8 +60,15 @@ pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outc
         let problem = Diagnostic::error("Plan file or auto-approve required", detail);
         return Err(problem.hint("Apply a saved plan, or pass -auto-approve.").into());
     }
+    let is_terminal = stdin().is_terminal() && stdout().is_terminal();
+    let approval = match context.args.is_on(&AUTO_APPROVE) {
+        true => {
+            Approval::Automatic { allows_later_destroy: context.args.is_on(&ALLOW_LATER_DESTROY) }
+        }
+        false => Approval::Ask { offers_repairs: is_terminal && context.options.may_ask },
+    };
     let mut workflow = Workflow::open(context, request, Access::Apply).await?;
-    if workflow.converge(request).await? {
+    if workflow.converge(request, approval).await? {
         return conclude(context, &workflow, request, request.mode).await;
     }
     let name = if request.mode == Mode::Destroy { "Destroy" } else { "Apply" };
@@ -76,28 +87,26 @@ async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outco
             .hint(format!("Leave out {flag}, or make a new plan."))
             .into());
     }
-    warn_of_idle_flags(context)?;
+    warn_of_ignored_flags(context)?;
     let mut workflow = Workflow::resume(context, &mut saved).await?;
     if context.ui.is_streaming() {
         context.ui.emit(Message::saved_plan(&saved.plan));
     }
-    let leftovers = workflow.apply(&saved.plan).await?;
-    let work_left = crate::rounds::work_left(&saved.plan, &leftovers);
-    context.ui.check(Diagnostics::from_iter(work_left.clone()))?;
+    let is_work_left = workflow.apply_saved(&saved.plan).await?;
     // Scripts expect "Apply complete!" from a saved plan, even one that destroys.
     let exit = conclude(context, &workflow, request, Mode::Normal).await?;
-    Ok(if work_left.is_some() { Exit::Attention } else { exit })
+    Ok(if is_work_left { Exit::Attention } else { exit })
 }
 
 /// Wrappers pass the same flags to `plan` and `apply`, so these are no error.
-fn warn_of_idle_flags(context: &Context) -> Result<(), Diagnostics> {
+fn warn_of_ignored_flags(context: &Context) -> Result<(), Diagnostics> {
     let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &REPAIR, &DRIFT]);
-    let idle = planning.filter(|flag| context.args.value(flag).is_some());
-    let names: Vec<_> = idle.map(|flag| format!("-{}", flag.name)).collect();
+    let ignored = planning.filter(|flag| context.args.value(flag).is_some());
+    let names: Vec<_> = ignored.map(|flag| format!("-{}", flag.name)).collect();
     if !names.is_empty() {
         let detail =
             format!("A saved plan is applied as it is, so {} has no effect.", names.join(", "));
-        context.ui.check(Diagnostic::warning("Planning options with a saved plan", detail))?;
+        context.check(Diagnostic::warning("Planning options with a saved plan", detail))?;
     }
     Ok(())
 }
@@ -108,39 +117,31 @@ async fn conclude(
     request: &Request,
     mode: Mode,
 ) -> Outcome {
-    if !context.args.is_on(&VERIFY) || workflow.written.is_empty() {
-        workflow.finish()?;
-        summarize(context, workflow, mode);
-        return Ok(Exit::Success);
+    let mut replanned = None;
+    if context.args.is_on(&VERIFY) && !workflow.written.is_empty() {
+        context.ui.paragraph("Planning again, to verify the changes...");
+        context.progress.silence();
+        replanned = Some(workflow.plan_to_verify(request).await);
     }
-    let again =
-        Request { refresh: true, replace: Vec::new(), repair: Vec::new(), ..request.clone() };
-    context.ui.paragraph("Planning again, to verify the changes...");
-    let (plan, problems) = workflow.plan_silently(&again).await;
     workflow.finish()?;
     summarize(context, workflow, mode);
-    if problems.has_errors() {
-        let detail = "The changes were applied, but the plan that followed them failed.";
-        return Err(problems
-            .into_iter()
-            .chain([Diagnostic::error("Verification failed", detail)])
-            .collect());
-    }
+    let Some(plan) = replanned.transpose()? else { return Ok(Exit::Success) };
     let verification = Verification::new(&plan, &workflow.written);
     context.ui.paragraph(&verification.text(context.ui.color()));
     Ok(if verification.has_settled() { Exit::Success } else { Exit::Attention })
 }
 
 fn summarize(context: &Context, workflow: &Workflow<'_>, mode: Mode) {
-    context.ui.show_warnings();
+    context.show_warnings();
     // Scripts expect "Apply complete!" from `apply -destroy`. Its JSON stays as it was released.
     let is_apply = context.args.command.name == COMMAND.name && !context.ui.is_streaming();
     let mode = if is_apply { Mode::Normal } else { mode };
-    match context.ui.is_streaming() {
-        true => context.ui.emit([Message::applied(&workflow.tally(), mode)]),
-        false => context.ui.paragraph(&apply_summary(&workflow.tally(), mode, context.ui.color())),
+    let (ui, tally) = (&context.ui, context.progress.tally());
+    match ui.is_streaming() {
+        true => ui.emit([Message::applied(&tally, mode)]),
+        false => ui.paragraph(&apply_summary(&tally, mode, ui.color())),
     }
     if mode != Mode::Destroy {
-        workflow.show_outputs();
+        ui.show_outputs(workflow.state());
     }
 }

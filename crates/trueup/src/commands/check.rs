@@ -1,18 +1,14 @@
 use std::path::Path;
-use std::rc::Rc;
 
 use trueup_audit::{Audit, Level, Patch, Remedy, path_from};
 use trueup_diagnostic::{Diagnostic, Diagnostics, counted};
-use trueup_matcher::Rulebook;
 use trueup_report::printable;
+use trueup_workflow::analysis::{audit_configuration, load_rulebook};
 
-use super::diff;
 use crate::args::flags::{JSON, VAR, VAR_FILE, WARNINGS};
 use crate::args::{Arguments, Command, Flag, Takes};
 use crate::context::{Context, Exit, Outcome};
-use crate::installed::{HeadStart, Installed};
-use crate::project::{Project, Values};
-use crate::ui::Progress;
+use crate::diff;
 
 pub(super) const COMMAND: Command = Command {
     name: "check",
@@ -39,7 +35,7 @@ const PULUMI_EXPORT: Flag =
 async fn run(context: &Context) -> Outcome {
     let Context { args, ui, .. } = context;
     refuse_conflicts(args)?;
-    let rules = Rulebook::load(&trueup_matcher::Project::read(".".as_ref())?, &ui.sources)?;
+    let rules = load_rulebook(context)?;
     let mut audit = match args.value(&PULUMI_EXPORT) {
         Some(file) => trueup_audit::audit_export(file.as_ref(), &rules)?,
         None => audit_configuration(context, &rules).await.map_err(without_backend)?,
@@ -49,10 +45,10 @@ async fn run(context: &Context) -> Outcome {
     if writes && !patches.is_empty() {
         trueup_audit::write_all(&patches)?;
         // What is left has moved to other lines.
-        ui.take_warnings();
+        context.take_warnings();
         audit = audit_configuration(context, &rules).await?;
     }
-    audit.warnings.extend(ui.take_warnings());
+    audit.warnings.extend(context.take_warnings());
     if args.is_on(&JSON) {
         ui.line(&printable(&audit.json(&patches, &ui.sources)));
     } else if args.is_on(&SARIF) {
@@ -80,25 +76,6 @@ fn refuse_conflicts(args: &Arguments) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-async fn audit_configuration(context: &Context, rules: &Rulebook) -> Result<Audit, Diagnostics> {
-    if trueup_pulumi_host::Project::find(".".as_ref(), &context.ui.sources)?.is_some() {
-        let hint = "Run `pulumi stack export --file stack.json`, and then `trueup check -pulumi-export stack.json`.";
-        return Err(Diagnostic::unsupported("`check` on the source of a Pulumi program")
-            .hint(hint)
-            .into());
-    }
-    let project = Project::load(context, Values::Optional).await?;
-    project
-        .require_files()
-        .map_err(|it| it.hint("Name the module's folder: `trueup -chdir=DIR check`."))?;
-    // With cached schemas, no provider has to be started.
-    let installed = Installed::find(context, &project.requirements(), HeadStart::default())?;
-    let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
-    let program = project.terraform(context, installed.providers.clone(), silent)?;
-    let config = &project.configuration(context)?.config;
-    trueup_audit::audit(&program, config, rules, &context.ui.sources, &context.data_dir).await
-}
-
 /// A plain `init` would ask for the backend's credentials, which an audit does not need.
 fn without_backend(problems: Diagnostics) -> Diagnostics {
     let reworded = problems.into_iter().map(|mut problem| {
@@ -117,9 +94,9 @@ fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagn
         ui.raw(&diff::header(&path_from(&base, &patch.file).to_string_lossy()));
         ui.raw_bytes(&diff::hunks(&patch.before, &patch.after));
     }
-    ui.check(audit.warnings.clone())?;
+    context.check(audit.warnings.clone())?;
     let is_crowded = !audit.warnings.is_empty() || previews && !patches.is_empty();
-    ui.show_warnings();
+    context.show_warnings();
     let findings = audit.text(|it| !previews || it.remedy != Remedy::Automatic);
     ui.write(printable(&format!("{}{findings}", if is_crowded { "\n" } else { "" })));
     for Patch { file, blocks, .. } in patches.iter().filter(|_| !previews) {
@@ -133,5 +110,5 @@ fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagn
 /// Code scanning and `patch` want paths from where the command was run, which is before `-chdir`.
 fn base(context: &Context) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
-    here.strip_prefix(&context.launch_dir).map_or(here.clone(), Path::to_path_buf)
+    here.strip_prefix(&context.options.launch_dir).map_or(here.clone(), Path::to_path_buf)
 }

@@ -1,18 +1,14 @@
 use std::io::{self, IsTerminal};
-use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
 use trueup_eval::Console;
 use trueup_report::{printable, value_text};
 use trueup_value::{Type, Value};
+use trueup_workflow::{Project, Values, cannot};
 
 use crate::args::Command;
 use crate::args::flags::{STATE, VARIABLES, WARNINGS};
-use crate::backend::Backend;
-use crate::context::{Context, Exit, Outcome, cannot};
-use crate::installed::{HeadStart, Installed, with_state};
-use crate::project::{Project, Values};
-use crate::ui::Progress;
+use crate::context::{Context, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "console",
@@ -29,14 +25,11 @@ const HELP: &str = "Type an expression, which goes on while a bracket or a hered
 
 async fn run(context: &Context) -> Outcome {
     let project = Project::load(context, Values::Optional).await?;
-    let state = Backend::locate(context, || Ok(project.backend()))?.read(context)?.state;
-    let requirements = with_state(project.requirements(), &state);
-    let installed = Installed::find(context, &requirements, HeadStart::default())?;
-    let silent = Rc::new(Progress::new(context.ui.clone(), context.log.clone(), true));
-    let program = project.terraform(context, installed.providers.clone(), silent)?;
+    let state = project.read_state(context)?;
+    let program = project.evaluator(context, &state)?;
     let console = program.console(&state).await?;
     let is_typed = io::stdin().is_terminal();
-    context.ui.show_errors(Diagnostics::new());
+    context.ui.show_errors(context.take_warnings());
     while let Some(text) =
         read_expression(context, is_typed).map_err(cannot("read", "the input"))?
     {

@@ -6,7 +6,7 @@ use crate::args::flags::{
     WARNINGS, WRITING,
 };
 use crate::context::{Context, Outcome};
-use crate::workflow::Request;
+use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
     name: "destroy",
@@ -19,5 +19,5 @@ pub(super) const COMMAND: Command = Command {
 };
 
 async fn run(context: &Context) -> Outcome {
-    super::apply::plan_and_apply(context, &Request::from_flags(context, Some(Mode::Destroy))?).await
+    super::apply::plan_and_apply(context, &request(context, Some(Mode::Destroy))?).await
 }

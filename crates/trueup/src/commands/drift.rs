@@ -1,6 +1,5 @@
 use trueup_model::Mode;
 use trueup_report::DriftReport;
-use trueup_store::Access;
 
 use crate::args::Command;
 use crate::args::flags::{
@@ -8,7 +7,7 @@ use crate::args::flags::{
     VARIABLES,
 };
 use crate::context::{Context, Exit, Outcome};
-use crate::workflow::{Request, Workflow};
+use crate::request::plan_from_flags;
 
 pub(super) const COMMAND: Command = Command {
     name: "drift",
@@ -25,11 +24,10 @@ pub(super) const COMMAND: Command = Command {
 };
 
 async fn run(context: &Context) -> Outcome {
-    let request = Request::from_flags(context, Some(Mode::Normal))?;
-    let workflow = Workflow::open(context, &request, Access::Plan).await?;
-    let plan = workflow.plan_quietly(&request).await?;
+    let (plan, problems) = plan_from_flags(context, Some(Mode::Normal)).await?;
+    context.check(problems)?;
     // The warnings about drift would repeat the report, and the others belong to a plan.
-    context.ui.take_warnings();
+    context.take_warnings();
     let report = DriftReport::new(&plan);
     match context.args.is_on(&JSON) {
         true => context.ui.line(&report.json()),

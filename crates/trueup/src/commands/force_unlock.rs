@@ -1,10 +1,9 @@
 use trueup_diagnostic::Diagnostic;
+use trueup_workflow::Backend;
 
 use crate::args::flags::VARIABLES;
 use crate::args::{Command, Flag};
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::ui::Question;
 
 pub(super) const COMMAND: Command = Command {
     name: "force-unlock",
@@ -30,17 +29,13 @@ async fn run(context: &Context) -> Outcome {
 }
 
 async fn is_approved(context: &Context) -> Result<bool, Diagnostic> {
-    let question = Question {
-        title: "Do you really want to force-unlock?",
-        description: "If the lock's holder is still running, two runs may then change the same \
-                      objects.\nOnly 'yes' will be accepted to confirm.",
-        is_secret: false,
-    };
-    let answer = match context.may_ask_for_values() {
-        true => context.ui.ask(question, &context.signals).await?,
+    let description = "If the lock's holder is still running, two runs may then change the same \
+                       objects.\nOnly 'yes' will be accepted to confirm.";
+    let answer = match context.options.may_ask {
+        true => context.ask("Do you really want to force-unlock?", description).await?,
         false => None,
     };
-    answer.map(|it| it.trim() == "yes").ok_or_else(|| {
+    answer.map(|it| it == "yes").ok_or_else(|| {
         Diagnostic::error("No approval", "There was no answer, so the lock was left as it is.")
             .hint("Where nobody can answer, pass -force.")
     })

@@ -2,13 +2,12 @@ use std::path::Path;
 
 use trueup_model::Mode;
 use trueup_report::{Notation, graph_text};
-use trueup_store::Access;
+use trueup_workflow::SavedPlan;
 
 use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, MODES, PLANNING, STATE, TARGETING, VARIABLES};
 use crate::args::{Command, Flag, Takes};
 use crate::context::{Context, Exit, Outcome};
-use crate::saved_plan::SavedPlan;
-use crate::workflow::{Request, Workflow};
+use crate::request::plan_from_flags;
 
 pub(super) const COMMAND: Command = Command {
     name: "graph",
@@ -43,12 +42,12 @@ async fn run(context: &Context) -> Outcome {
                 Some("plan-refresh-only") => Some(Mode::RefreshOnly),
                 _ => None,
             };
-            let request = Request::from_flags(context, mode)?;
-            Workflow::open(context, &request, Access::Plan).await?.plan_quietly(&request).await?
+            let (plan, problems) = plan_from_flags(context, mode).await?;
+            context.check(problems).map(|()| plan)?
         }
     };
     // Only the drawing may reach the output.
-    context.ui.take_warnings();
+    context.take_warnings();
     let is_mermaid = context.args.value(&FORMAT) == Some("mermaid");
     context.ui.raw(&graph_text(&plan, if is_mermaid { Notation::Mermaid } else { Notation::Dot }));
     Ok(Exit::Success)

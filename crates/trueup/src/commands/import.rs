@@ -1,12 +1,12 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{Import, InstanceAddress, Mode};
 use trueup_store::Access;
+use trueup_workflow::{Request, Scope, Workflow};
 
 use crate::args::Command;
 use crate::args::flags::{RULES, RUNNING, VARIABLES, WARNINGS, WRITING};
 use crate::context::{Context, Exit, Outcome};
-use crate::project::{Scope, addresses};
-use crate::workflow::{Request, Workflow};
+use crate::request::address;
 
 pub(super) const COMMAND: Command = Command {
     name: "import",
@@ -20,22 +20,14 @@ pub(super) const COMMAND: Command = Command {
 
 async fn run(context: &Context) -> Outcome {
     let (ui, operands) = (&context.ui, &context.args.operands);
-    let address: InstanceAddress = addresses([&*operands[0]])?.remove(0);
+    let address: InstanceAddress = address(&operands[0])?;
     if !address.is_managed() {
         let detail = format!("{address} is not a managed resource, so it cannot be imported.");
         return Err(Diagnostic::error("Invalid address", detail).into());
     }
-    let request = Request {
-        mode: Mode::RefreshOnly,
-        refresh: false,
-        replace: Vec::new(),
-        repair: Vec::new(),
-
-        scope: Scope {
-            import: Some((address, Import::Id(operands[1].clone()))),
-            ..Scope::default()
-        },
-    };
+    let import = Some((address, Import::Id(operands[1].clone())));
+    let scope = Scope { import, ..Scope::default() };
+    let request = Request { mode: Mode::RefreshOnly, scope, ..Request::default() };
     Workflow::open(context, &request, Access::Apply).await?.apply_unasked(&request).await?;
     ui.paragraph(&ui.green("Import successful!"));
     ui.paragraph("The object is now in the state. Run `trueup plan` to compare it with its block.");

@@ -1,16 +1,10 @@
 use trueup_diagnostic::Diagnostic;
-use trueup_model::state::State;
 use trueup_provider_install::InstallOptions;
+use trueup_workflow::init::{InitOptions, Initialization, Initialized, OnChange, init};
 
-use super::get::load_fetching;
-use super::init_from_module;
 use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, STREAM, TEST_DIRECTORY, VARIABLES, WARNINGS};
 use crate::args::{Arguments, Command, Flag, Takes};
-use crate::backend::{Initialization, OnChange};
 use crate::context::{Context, Exit, Outcome};
-use crate::installed::{setup, with_state};
-use crate::project::{Project, Values};
-use crate::ui::Transfers;
 
 pub(super) const COMMAND: Command = Command {
     name: "init",
@@ -50,54 +44,27 @@ const GET: Flag = Flag::opt_out("get", "Download no modules.");
 
 async fn run(context: &Context) -> Outcome {
     let Context { args, ui, .. } = context;
-    let options = InstallOptions {
-        upgrade: args.is_on(&UPGRADE),
-        readonly_lock: args.value(&LOCKFILE).is_some(),
-        plugin_dirs: args.values(&PLUGIN_DIR).map(Into::into).collect(),
+    let (upgrade, readonly_lock) = (args.is_on(&UPGRADE), args.value(&LOCKFILE).is_some());
+    Arguments::exclusive(upgrade && readonly_lock, "-upgrade", "-lockfile=readonly")?;
+    let plugin_dirs = args.values(&PLUGIN_DIR).map(Into::into).collect();
+    let options = InitOptions {
+        from_module: args.value(&FROM_MODULE).filter(|it| !it.is_empty()),
+        installs_modules: args.is_on(&GET),
+        backend: Some(backend_options(args)?).filter(|_| args.is_on(&BACKEND)),
+        providers: InstallOptions { upgrade, readonly_lock, plugin_dirs },
     };
-    Arguments::exclusive(
-        options.upgrade && options.readonly_lock,
-        "-upgrade",
-        "-lockfile=readonly",
-    )?;
-    let initialization = initialization(args)?;
-    let setup = setup(context)?;
-    if let Some(source) = args.value(&FROM_MODULE).filter(|it| !it.is_empty()) {
-        init_from_module::copy(context, &setup, source)?;
-    }
-    let project = match args.is_on(&GET) {
-        true => load_fetching(context, &setup, options.upgrade).await?,
-        false => Project::load(context, Values::Static).await?,
-    };
-    if let Some(configuration) = project.as_configuration() {
-        configuration.config.record_local_modules(&context.data_dir)?;
-    }
-    let mut state = State::default();
-    if args.is_on(&BACKEND) {
-        ui.paragraph(&ui.bold("Initializing the backend..."));
-        state = initialization.run(context, project.backend()).await?;
-    }
-    if project.is_empty() && state.instances.is_empty() {
+    let found = init(context, &options).await?;
+    if found == Initialized::EmptyDirectory {
         ui.paragraph(&ui.bold("trueup initialized in an empty directory!"));
         if !context.in_automation() {
             ui.paragraph("Add .tf files here, or name their folder: `trueup -chdir=DIR init`.");
         }
         return Ok(Exit::Success);
     }
-
-    ui.paragraph(&ui.bold("Initializing provider plugins..."));
-    let requirements = with_state(project.requirements(), &state);
-    let transfers = Transfers::new(ui);
-    let mut report = |step| transfers.of_provider(step);
-    let change =
-        ui.checked(|problems| setup.install(&requirements, &options, &mut report, problems))?;
-    if let Some(notice) = change.notice() {
-        ui.paragraph(notice);
-    }
-    ui.show_warnings();
+    context.show_warnings();
     ui.paragraph(&ui.green("trueup has been successfully initialized!"));
     if !context.in_automation() {
-        ui.paragraph(match args.is_on(&BACKEND) || project.as_configuration().is_none() {
+        ui.paragraph(match args.is_on(&BACKEND) || found == Initialized::PulumiProgram {
             true => "Run `trueup plan` to see what would change.",
             false => "Run `trueup check` to audit the configuration.",
         });
@@ -105,7 +72,7 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn initialization(args: &Arguments) -> Result<Initialization<'_>, Diagnostic> {
+fn backend_options(args: &Arguments) -> Result<Initialization<'_>, Diagnostic> {
     let reconfigures = args.is_on(&RECONFIGURE);
     let both = reconfigures && args.is_on(&MIGRATE_STATE);
     Arguments::exclusive(both, "-migrate-state", "-reconfigure")?;

@@ -5,7 +5,6 @@ mod check;
 mod completion;
 mod console;
 mod destroy;
-mod diff;
 mod drift;
 mod fmt;
 mod force_unlock;
@@ -13,22 +12,14 @@ mod get;
 mod graph;
 mod import;
 mod init;
-mod init_from_module;
 mod man;
 mod output;
 mod plan;
 mod providers;
-mod providers_platforms;
-mod providers_schema;
 mod refresh;
 mod rules;
 mod show;
-mod state_copy;
-mod state_edit;
-mod state_list;
-mod state_pulumi;
-mod state_show;
-mod taint;
+mod state;
 mod test;
 mod validate;
 mod version;
@@ -56,24 +47,24 @@ pub(crate) const ALL: &[&Command] = &[
     &man::COMMAND,
     &output::COMMAND,
     &providers::COMMAND,
-    &providers_platforms::LOCK,
-    &providers_platforms::MIRROR,
-    &providers_schema::COMMAND,
+    &providers::platforms::LOCK,
+    &providers::platforms::MIRROR,
+    &providers::schema::COMMAND,
     &refresh::COMMAND,
     &rules::COMMAND,
     &show::COMMAND,
-    &state_pulumi::EXPORT,
-    &state_pulumi::IMPORT,
-    &state_list::COMMAND,
-    &state_edit::MOVE,
-    &state_copy::PULL,
-    &state_copy::PUSH,
-    &state_edit::REPLACE_PROVIDER,
-    &state_edit::REMOVE,
-    &state_show::COMMAND,
-    &taint::TAINT,
+    &state::pulumi::EXPORT,
+    &state::pulumi::IMPORT,
+    &state::list::COMMAND,
+    &state::edit::MOVE,
+    &state::copy::PULL,
+    &state::copy::PUSH,
+    &state::edit::REPLACE_PROVIDER,
+    &state::edit::REMOVE,
+    &state::show::COMMAND,
+    &state::taint::TAINT,
     &test::COMMAND,
-    &taint::UNTAINT,
+    &state::taint::UNTAINT,
     &version::COMMAND,
     &why::COMMAND,
     &workspace::DELETE,

@@ -1,11 +1,10 @@
 use trueup_diagnostic::{Diagnostic, did_you_mean};
 use trueup_report::{output_json, output_raw, outputs_json, outputs_text, value_text};
+use trueup_workflow::Backend;
 
 use crate::args::flags::{JSON, STATE, VARIABLES};
 use crate::args::{Arguments, Command, Flag};
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::project::Project;
 
 pub(super) const COMMAND: Command = Command {
     name: "output",
@@ -28,8 +27,7 @@ async fn run(context: &Context) -> Outcome {
         let problem = Diagnostic::error("Output name required", "-raw prints a single output.");
         return Err(problem.hint("Write `trueup output -raw NAME`.").into());
     }
-    let backend = Backend::locate(context, || Project::find_backend(context))?;
-    let mut outputs = backend.read(context)?.state.outputs;
+    let mut outputs = Backend::find(context)?.read(context)?.state.outputs;
     if args.is_on(&SHOW_SENSITIVE) && !json {
         outputs.values_mut().for_each(|output| output.sensitive = false);
     }
@@ -37,7 +35,8 @@ async fn run(context: &Context) -> Outcome {
     match name.map(|name| (name, outputs.get(&**name))) {
         None if json => ui.line(&outputs_json(&outputs)?),
         _ if outputs.is_empty() && !json => {
-            ui.check(Diagnostic::warning("No outputs found", "The state has none.").hint(hint))?;
+            context
+                .check(Diagnostic::warning("No outputs found", "The state has none.").hint(hint))?;
         }
         None => ui.line(&outputs_text(&outputs)),
         Some((_, Some(output))) if json => ui.line(&output_json(&output.value)?),

@@ -1,15 +1,15 @@
 use std::path::Path;
 
 use trueup_model::Mode;
-use trueup_report::timings::Phase;
 use trueup_store::Access;
+use trueup_workflow::Workflow;
 
 use crate::args::flags::{
     MODES, PLANNING, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS,
 };
 use crate::args::{Command, Flag, Takes};
 use crate::context::{Context, Exit, Outcome};
-use crate::workflow::{Request, Workflow};
+use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
     name: "plan",
@@ -40,23 +40,21 @@ const DETAILED_EXITCODE: Flag =
 
 async fn run(context: &Context) -> Outcome {
     let out = context.args.value(&OUT).filter(|path| !path.is_empty());
-    let request = Request::from_flags(context, None)?;
+    let request = request(context, None)?;
     let mut workflow = Workflow::open(context, &request, Access::Plan).await?;
     out.map(|path| workflow.refuse_to_overwrite_state(Path::new(path))).transpose()?;
     let generated = context.args.value(&GENERATE).filter(|path| !path.is_empty());
     if let Some(path) = generated.filter(|_| request.mode == Mode::Normal) {
         workflow.generate_config(Path::new(path)).await?;
     }
-    let (plan, mut problems) = workflow.plan(&request).await;
-    problems.keep(workflow.finish());
+    let (plan, problems) = workflow.plan_and_finish(&request).await;
     let has_changes = plan.has_changes();
     let mut problems = workflow.show(&plan, problems).await.err().unwrap_or_default();
     // A failed plan is saved too, marked so, lest an older one be applied in its place.
     if let Some(path) = out {
-        let _lap = context.stopwatch.phase(Phase::Saving);
-        problems.keep(workflow.saved(plan).write(context, Path::new(path)));
+        problems.keep(workflow.save_plan(plan, Path::new(path)));
     }
-    context.ui.check(problems)?;
+    context.check(problems)?;
     if has_changes && !context.in_automation() && !context.ui.is_streaming() {
         context.ui.paragraph(&"─".repeat(77));
         context.ui.paragraph(&next_step(out));

@@ -1,13 +1,14 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Mode;
 use trueup_store::Access;
+use trueup_workflow::Workflow;
 
 use crate::args::Command;
 use crate::args::flags::{
     RULES, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
 use crate::context::{Context, Exit, Outcome};
-use crate::workflow::{Request, Workflow};
+use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
     name: "refresh",
@@ -20,13 +21,13 @@ pub(super) const COMMAND: Command = Command {
 };
 
 async fn run(context: &Context) -> Outcome {
-    let request = Request::from_flags(context, Some(Mode::RefreshOnly))?;
+    let request = request(context, Some(Mode::RefreshOnly))?;
     let mut workflow = Workflow::open(context, &request, Access::Apply).await?;
     if workflow.state().instances.is_empty() {
         let detail = "The state holds no objects, so there is nothing to refresh.";
-        context.ui.check(Diagnostic::warning("Empty or non-existent state", detail))?;
+        context.check(Diagnostic::warning("Empty or non-existent state", detail))?;
     }
     workflow.apply_unasked(&request).await?;
-    workflow.show_outputs();
+    context.ui.show_outputs(workflow.state());
     Ok(Exit::Success)
 }

@@ -1,12 +1,12 @@
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_matcher::{Listed, Rulebook, Support};
 use trueup_report::{Schemas, printable};
+use trueup_workflow::analysis::load_rulebook;
+use trueup_workflow::{Project, Values, load_schemas};
 
 use crate::args::Command;
 use crate::args::flags::{JSON, VARIABLES};
 use crate::context::{Context, Exit, Outcome};
-use crate::installed::{HeadStart, Installed};
-use crate::project::{Project, Values};
 
 pub(super) const COMMAND: Command = Command {
     name: "rules",
@@ -21,10 +21,10 @@ pub(super) const COMMAND: Command = Command {
 const FORMAT_VERSION: &str = "1.0";
 
 async fn run(context: &Context) -> Outcome {
-    let book = Rulebook::load(&trueup_matcher::Project::read(".".as_ref())?, &context.ui.sources)?;
+    let book = load_rulebook(context)?;
     // Rules can be read anywhere, also where there is no project or it is not initialised.
     let schemas = installed_schemas(context).await.unwrap_or_default();
-    context.ui.take_warnings();
+    context.take_warnings();
     let mut rules = book.list(&schemas);
     rules.sort_by(|a, b| a.id.cmp(&b.id));
     let id = context.args.operands.first();
@@ -43,9 +43,7 @@ async fn run(context: &Context) -> Outcome {
 }
 
 async fn installed_schemas(context: &Context) -> Result<Schemas, Diagnostics> {
-    let requirements = Project::load(context, Values::Static).await?.requirements();
-    let installed = Installed::find(context, &requirements, HeadStart::default())?;
-    Ok(installed.schemas(requirements.keys()).await?)
+    load_schemas(context, &Project::load(context, Values::Static).await?.requirements()).await
 }
 
 fn unknown(id: &str, rules: &[Listed]) -> Diagnostic {

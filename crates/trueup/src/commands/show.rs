@@ -3,15 +3,13 @@ use std::path::Path;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_provider_install::Requirements;
 use trueup_report::{plan_html, plan_json, plan_markdown, state_json, state_text};
+use trueup_workflow::{
+    Backend, HeadStart, Installed, Project, SavedPlan, Values, load_schemas, with_state,
+};
 
 use crate::args::flags::{JSON, VARIABLES};
 use crate::args::{Arguments, Command, Flag, Takes};
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::installed::{HeadStart, Installed, with_state};
-use crate::project::{Project, Values};
-use crate::saved_plan::SavedPlan;
-use crate::workflow::show_plan;
 
 pub(super) const COMMAND: Command = Command {
     name: "show",
@@ -53,19 +51,14 @@ async fn run(context: &Context) -> Outcome {
         }
         (Some(path), _) => state(context, Backend::of_copy(path)).await?,
         _ if args.is_on(&CONFIG) => configuration(context).await?,
-        _ => {
-            state(context, Backend::of_directory(context, || Project::find_backend(context))?)
-                .await?
-        }
+        _ => state(context, Backend::find(context)?).await?,
     }
     Ok(Exit::Success)
 }
 
 async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
     let current = backend.read(context)?;
-    let requirements = with_state(Requirements::new(), &current.state);
-    let installed = Installed::find(context, &requirements, HeadStart::default())?;
-    let schemas = installed.schemas(requirements.keys()).await?;
+    let schemas = load_schemas(context, &with_state(Requirements::new(), &current.state)).await?;
     context.ui.line(&match context.args.is_on(&JSON) {
         true => state_json(&current.state, &schemas)?,
         false if !current.snapshot_id.exists() => "No state.".into(),
@@ -78,7 +71,7 @@ async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
     let SavedPlan { plan, project, .. } = SavedPlan::read(context, path)?;
     let project = project.restore(context, Values::Static).await?;
     // They were shown when the plan was made.
-    context.ui.take_warnings();
+    context.take_warnings();
     let mut requirements = with_state(project.requirements(), &plan.prior);
     for drift in &plan.drift {
         requirements.entry(drift.provider.source.clone()).or_default();
@@ -86,7 +79,7 @@ async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
     let installed = Installed::find(context, &requirements, HeadStart::default())?;
     let is_on = |flag| context.args.is_on(flag);
     if !is_on(&JSON) && !is_on(&HTML) && !is_on(&MARKDOWN) {
-        return Ok(show_plan(context, &plan, &installed).await?);
+        return Ok(installed.show_plan(context, &plan).await?);
     }
     let schemas = installed.schemas(requirements.keys()).await?;
     context.ui.line(&match (is_on(&HTML), is_on(&MARKDOWN)) {
@@ -103,11 +96,9 @@ async fn configuration(context: &Context) -> Result<(), Diagnostics> {
         return Err(problem.hint("Add -json.").into());
     }
     let project = Project::load(context, Values::Static).await?;
-    project.configuration(context)?;
+    project.config(context)?;
     project.require_files()?;
-    let requirements = project.requirements();
-    let installed = Installed::find(context, &requirements, HeadStart::default())?;
-    let described = project.describe(&installed.schemas(requirements.keys()).await?)?;
+    let described = project.describe(&load_schemas(context, &project.requirements()).await?)?;
     context.ui.line(&described.configuration.unwrap_or_default().to_string());
     Ok(())
 }

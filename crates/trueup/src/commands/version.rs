@@ -1,12 +1,9 @@
-use std::collections::BTreeMap;
-
 use serde_json::json;
-use trueup_diagnostic::Diagnostics;
+use trueup_workflow::locked_versions;
 
 use crate::args::Command;
 use crate::args::flags::JSON;
 use crate::context::{Context, Exit, Outcome};
-use crate::installed::setup_with;
 
 pub(super) const COMMAND: Command = Command {
     name: "version",
@@ -23,9 +20,7 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 async fn run(context: &Context) -> Outcome {
     // Wrappers ask for the version first, so a damaged lock file must not stop this.
-    let locked = setup_with(context, &mut Diagnostics::new()).locked().unwrap_or_default();
-    let providers: BTreeMap<_, _> =
-        locked.iter().map(|(source, version)| (source.to_string(), version.to_string())).collect();
+    let providers = locked_versions(context);
     let (ui, platform) = (&context.ui, platform());
     if context.args.is_on(&JSON) {
         let versions = json!({

@@ -4,16 +4,14 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_model::Target;
 use trueup_model::plan::Plan;
 use trueup_report::Why;
-use trueup_store::Access;
+use trueup_workflow::SavedPlan;
 
 use crate::args::flags::{
     INPUT, JSON, LOCK, LOCK_TIMEOUT, MODES, PARALLELISM, PLANNING, STATE, TARGETING, VARIABLES,
 };
 use crate::args::{Command, Flag, Takes};
 use crate::context::{Context, Exit, Outcome};
-use crate::project::addresses;
-use crate::saved_plan::SavedPlan;
-use crate::workflow::{Request, Workflow};
+use crate::request::{address, plan_from_flags};
 
 pub(super) const COMMAND: Command = Command {
     name: "why",
@@ -34,16 +32,10 @@ pub(super) const COMMAND: Command = Command {
 const PLAN: Flag = Flag::new("plan", Takes::Path, "Explain this saved plan.");
 
 async fn run(context: &Context) -> Outcome {
-    let target: Target = addresses([&*context.args.operands[0]])?.remove(0);
+    let target: Target = address(&context.args.operands[0])?;
     let (plan, problems) = match context.args.value(&PLAN) {
         Some(path) => saved(context, path)?,
-        None => {
-            let request = Request::from_flags(context, None)?;
-            let workflow = Workflow::open(context, &request, Access::Plan).await?;
-            let (plan, mut problems) = workflow.plan_silently(&request).await;
-            problems.keep(workflow.finish());
-            (plan, problems)
-        }
+        None => plan_from_flags(context, None).await?,
     };
     // A failed plan is explained as far as it got: `prevent_destroy` is a common reason to ask.
     match Why::new(&plan, &target) {
@@ -52,8 +44,8 @@ async fn run(context: &Context) -> Outcome {
         None if problems.has_errors() => {}
         None => return Err(not_in_plan(&plan, &target).into()),
     }
-    context.ui.check(problems)?;
-    context.ui.take_warnings();
+    context.check(problems)?;
+    context.take_warnings();
     Ok(Exit::Success)
 }
 

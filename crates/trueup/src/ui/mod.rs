@@ -4,24 +4,29 @@ mod messages;
 mod progress;
 mod prompt;
 mod stream;
+mod terminal;
+mod test_results;
 mod transfers;
 mod waiting;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::io;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
+use trueup_model::state::State;
 use trueup_report::{
-    Color, Message, compact_warnings, consolidate_warnings, diagnostic_text, printable,
+    Color, Message, compact_warnings, consolidate_warnings, diagnostic_text, outputs_text,
+    printable,
 };
 
 use crate::args::{Arguments, flags};
-use crate::context::{Exit, Outcome};
+use crate::exit::{Exit, Outcome};
 pub(crate) use progress::Progress;
-pub(crate) use prompt::Question;
 use stream::Stream;
+pub(crate) use terminal::Terminal;
+pub(crate) use test_results::TestPrinter;
 pub(crate) use transfers::Transfers;
-pub(crate) use waiting::Waiting;
+pub(crate) use waiting::BLOCKING_NOTICES;
 
 pub(crate) struct Ui {
     /// What diagnostics point into.
@@ -29,8 +34,6 @@ pub(crate) struct Ui {
     out: Stream,
     err: Stream,
     style: Cell<Style>,
-    /// Held back so that they follow a plan, where they are seen.
-    warnings: RefCell<Vec<Diagnostic>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -39,6 +42,9 @@ struct Style {
     live: bool,
     streaming: bool,
     initializing: bool,
+    /// The output is one document for a program to read, so no notice may be mixed into it.
+    prints_document: bool,
+    shows_progress: bool,
     compact_warnings: bool,
     consolidate_warnings: bool,
 }
@@ -50,7 +56,6 @@ impl Ui {
             out: Stream::new(trueup_os::unbuffered(io::stdout())),
             err: Stream::new(trueup_os::unbuffered(io::stderr())),
             style: Cell::default(),
-            warnings: RefCell::default(),
         }
     }
 
@@ -65,10 +70,14 @@ impl Ui {
             && !args.is_on(&flags::NO_COLOR)
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        let has_progress = args.command.flags().any(|flag| flag.name == flags::CONCISE.name);
         self.style.set(Style {
             escapes,
             streaming,
             initializing: args.command.name == "init",
+            prints_document: !streaming
+                && (args.is_on(&flags::JSON) || args.command.name == "graph"),
+            shows_progress: has_progress && (streaming || !args.is_on(&flags::CONCISE)),
             live: escapes && self.out.is_terminal && !log_on_stderr,
             compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
             consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
@@ -140,41 +149,22 @@ impl Ui {
         self.err.write(format!("\n{text}\n").as_bytes());
     }
 
-    /// Gives `problems` back if one is an error, and otherwise keeps them to show later.
-    pub(crate) fn check(&self, problems: impl Into<Diagnostics>) -> Result<(), Diagnostics> {
-        let problems = problems.into();
-        if problems.has_errors() {
-            return Err(problems);
-        }
-        self.warnings.borrow_mut().extend(problems);
-        Ok(())
-    }
-
-    /// The same for a step that gives a result only if it found no error.
-    pub(crate) fn checked<T>(
-        &self,
-        step: impl FnOnce(&mut Diagnostics) -> Option<T>,
-    ) -> Result<T, Diagnostics> {
-        let mut problems = Diagnostics::new();
-        match step(&mut problems) {
-            Some(result) => self.check(problems).map(|()| result),
-            None => Err(problems),
-        }
-    }
-
-    pub(crate) fn take_warnings(&self) -> Diagnostics {
-        self.warnings.take().into_iter().collect::<Diagnostics>().deduplicated()
-    }
-
-    /// For commands whose output people read. Other commands' warnings end up on stderr.
-    pub(crate) fn show_warnings(&self) {
-        self.show(&self.out, &self.take_warnings());
+    /// Shows warnings as part of the normal output.
+    pub(crate) fn show_warnings(&self, warnings: Diagnostics) {
+        self.show(&self.out, &warnings.deduplicated());
     }
 
     pub(crate) fn show_errors(&self, problems: Diagnostics) {
-        let mut all = self.take_warnings();
-        all.extend(problems);
-        self.show(&self.err, &all.deduplicated());
+        self.show(&self.err, &problems.deduplicated());
+    }
+
+    pub(crate) fn show_outputs(&self, State { outputs, .. }: &State) {
+        if self.is_streaming() {
+            self.emit([Message::outputs(outputs)]);
+        } else if !outputs.is_empty() {
+            self.paragraph(&self.green("Outputs:"));
+            self.paragraph(&outputs_text(outputs));
+        }
     }
 
     fn show(&self, stream: &Stream, problems: &Diagnostics) {
@@ -198,7 +188,7 @@ impl Ui {
     }
 
     /// Shows what is left to show, and gives the exit code.
-    pub(crate) fn finish(&self, outcome: Outcome) -> Exit {
+    pub(crate) fn finish(&self, outcome: Outcome, mut problems: Diagnostics) -> Exit {
         let outcome = outcome.and_then(|exit| match self.out.take_failure() {
             Some(error) => {
                 self.style.set(Style { streaming: false, ..self.style.get() });
@@ -207,7 +197,8 @@ impl Ui {
             None => Ok(exit),
         });
         let exit = *outcome.as_ref().unwrap_or(&Exit::Failure);
-        self.show_errors(outcome.err().unwrap_or_default());
+        problems.extend(outcome.err().unwrap_or_default());
+        self.show_errors(problems);
         exit
     }
 }

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use trueup_model::{Activity, Event, ObjectAddress, Observer, Trace};
 use trueup_report::{Message, Tally, event_line, printable, still_running_line};
+use trueup_workflow::Stopwatch;
 
-use super::Ui;
+use super::{Style, Ui};
 use crate::log::{Level, Log};
-use crate::timings::Stopwatch;
 
 const TICK: Duration = Duration::from_millis(100);
 const REMIND_EVERY: Duration = Duration::from_secs(10);
@@ -52,19 +52,13 @@ struct Task {
 }
 
 impl Progress {
-    pub(crate) fn new(ui: Rc<Ui>, log: Log, concise: bool) -> Self {
-        let display = match (concise, ui.style.get().live) {
-            _ if ui.is_streaming() => Display::Lines,
-            (true, _) => Display::Nothing,
-            (false, true) => Display::Live,
-            (false, false) => Display::Lines,
+    pub(crate) fn new(ui: Rc<Ui>, log: Log, stopwatch: Stopwatch) -> Self {
+        let display = match ui.style.get() {
+            Style { shows_progress: false, .. } => Display::Nothing,
+            Style { live: true, .. } => Display::Live,
+            _ => Display::Lines,
         };
-        let (stopwatch, board) = Default::default();
-        Self { ui, log, stopwatch, display: display.into(), board }
-    }
-
-    pub(crate) fn timed(self, stopwatch: Stopwatch) -> Self {
-        Self { stopwatch, ..self }
+        Self { ui, log, stopwatch, display: display.into(), board: RefCell::default() }
     }
 
     pub(crate) fn silence(&self) {
@@ -83,16 +77,15 @@ impl Progress {
     }
 
     /// Keeps the display going while `work` runs. `phase` is a word such as `Planning`.
-    pub(crate) async fn during<T>(&self, phase: &str, work: impl Future<Output = T>) -> T {
+    pub(crate) async fn during(&self, phase: &str, work: impl Future<Output = ()>) {
         self.board.replace_with(|old| Board { tally: old.tally, ..Board::default() });
         let started = Instant::now();
-        let result = tokio::select! {
-            result = work => result,
+        tokio::select! {
+            () = work => {}
             never = self.tick(phase, started) => match never {},
-        };
+        }
         self.ui.out.set_footer(&[]);
         self.log.write(Level::Info, format_args!("{phase} took {:.3?}", started.elapsed()));
-        result
     }
 
     async fn tick(&self, phase: &str, started: Instant) -> std::convert::Infallible {

@@ -5,18 +5,13 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 use trueup_diagnostic::Diagnostic;
+use trueup_workflow::Question;
 
 use super::Ui;
 use crate::signals::Signals;
 
 /// A program that pipes its answer in is quick, and a pipe that nobody writes to never ends.
 const PATIENCE_WITH_A_PIPE: Duration = Duration::from_secs(60);
-
-pub(crate) struct Question<'a> {
-    pub(crate) title: &'a str,
-    pub(crate) description: &'a str,
-    pub(crate) is_secret: bool,
-}
 
 impl Ui {
     /// The answer without its line end, or `None` at the end of the input.

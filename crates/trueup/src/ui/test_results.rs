@@ -2,48 +2,16 @@
 
 use trueup_config::{TestFile, TestRun};
 use trueup_diagnostic::Diagnostics;
-use trueup_model::ObjectAddress;
 use trueup_report::{Message, TestTally, printable};
 use trueup_test_files::Status;
+use trueup_test_runner::{Leftovers, Shown, TestReporter, Verdict, overall};
 
-use super::overall;
-use crate::ui::Ui;
+use super::Ui;
 
-#[derive(Clone, Copy)]
-pub(super) struct View<'a>(pub &'a Ui);
+pub(crate) struct TestPrinter<'a>(pub &'a Ui);
 
-/// How one run came out.
-pub(super) struct Verdict {
-    pub status: Status,
-    pub problems: Diagnostics,
-    /// Its plan or state, with `-verbose`.
-    pub shown: Option<Shown>,
-}
-
-pub(super) enum Shown {
-    Text(String),
-    Message(Message),
-}
-
-/// What one state still holds when its file is over.
-pub(super) struct Leftovers {
-    pub objects: Vec<ObjectAddress>,
-    /// Creates whose outcome is not known.
-    pub in_flight: Vec<ObjectAddress>,
-    pub saved_as: Option<String>,
-    /// A second interrupt came before its destroy had ended.
-    pub was_stopped: bool,
-}
-
-impl Verdict {
-    pub(super) fn of(status: Status, problems: Diagnostics) -> Self {
-        Self { status, problems, shown: None }
-    }
-}
-
-impl View<'_> {
-    pub(super) fn begin(self, files: &[&TestFile]) {
-        self.0.show_warnings();
+impl TestReporter for TestPrinter<'_> {
+    fn begin(&self, files: &[&TestFile]) {
         if self.0.is_streaming() {
             let files =
                 files.iter().map(|it| (&*it.path, it.runs.iter().map(|run| &*run.name).collect()));
@@ -51,7 +19,7 @@ impl View<'_> {
         }
     }
 
-    pub(super) fn file(self, file: &TestFile, status: Status, verdicts: Vec<Verdict>) {
+    fn file(&self, file: &TestFile, status: Status, verdicts: Vec<Verdict>) {
         self.status(&printable(&file.path), file, None, status);
         for (run, Verdict { status, problems, shown }) in file.runs.iter().zip(verdicts) {
             let noun = if self.0.is_streaming() { "" } else { "run " };
@@ -65,33 +33,20 @@ impl View<'_> {
         }
     }
 
-    fn status(self, subject: &str, file: &TestFile, run: Option<&str>, status: Status) {
-        let word = match status {
-            Status::Skip => status.name().into(),
-            Status::Pass => self.0.green(status.name()),
-            Status::Fail | Status::Error => self.0.red(Status::Fail.name()),
-        };
-        let text = format!("{subject}... {word}");
-        self.say(&text, Message::test_status(&text, &file.path, run, status.name()));
-    }
-
-    pub(super) fn problems(self, file: &TestFile, run: &TestRun, problems: Diagnostics) {
+    fn problems(&self, file: &TestFile, run: &TestRun, problems: Diagnostics) {
         let ui = self.0;
         if ui.is_streaming() {
             let messages = problems.iter().map(|it| Message::diagnostic(it, &ui.sources));
             return ui.emit(messages.map(|it| it.of_test(&file.path, Some(&run.name))));
         }
-        match ui.check(problems) {
-            Ok(()) => ui.show_warnings(),
-            Err(problems) => ui.show_errors(problems),
-        }
+        if problems.has_errors() { ui.show_errors(problems) } else { ui.show_warnings(problems) }
     }
 
-    pub(super) fn still_running(self, file: &TestFile, run: &TestRun) {
+    fn still_running(&self, file: &TestFile, run: &TestRun) {
         self.0.line(&printable(&format!("Still working on {}/{}...", file.path, run.name)));
     }
 
-    pub(super) fn leftovers(self, file: &TestFile, run: &TestRun, left: &Leftovers) {
+    fn leftovers(&self, file: &TestFile, run: &TestRun, left: &Leftovers) {
         let Leftovers { objects, in_flight, saved_as, was_stopped } = left;
         let saved = saved_as.as_ref().map(|path| format!(" Their state is in {path}."));
         let text = format!(
@@ -118,7 +73,7 @@ impl View<'_> {
         self.0.emit([message.of_test(&file.path, Some(&run.name))]);
     }
 
-    pub(super) fn conclude(self, statuses: &[Status]) {
+    fn conclude(&self, statuses: &[Status]) {
         let count = |status| statuses.iter().filter(|it| **it == status).count();
         let [passed, failed, errored, skipped] =
             [Status::Pass, Status::Fail, Status::Error, Status::Skip].map(count);
@@ -130,8 +85,20 @@ impl View<'_> {
         let tally = TestTally { passed, failed, errored, skipped };
         self.say(&format!("\n{text}"), Message::test_summary(&text, status.name(), tally));
     }
+}
 
-    fn say(self, text: &str, message: Message) {
+impl TestPrinter<'_> {
+    fn status(&self, subject: &str, file: &TestFile, run: Option<&str>, status: Status) {
+        let word = match status {
+            Status::Skip => status.name().into(),
+            Status::Pass => self.0.green(status.name()),
+            Status::Fail | Status::Error => self.0.red(Status::Fail.name()),
+        };
+        let text = format!("{subject}... {word}");
+        self.say(&text, Message::test_status(&text, &file.path, run, status.name()));
+    }
+
+    fn say(&self, text: &str, message: Message) {
         if self.0.is_streaming() { self.0.emit([message]) } else { self.0.line(text) }
     }
 }

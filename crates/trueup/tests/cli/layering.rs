@@ -77,8 +77,9 @@ fn the_core_reaches_only_lower_layers_and_nothing_foreign() {
     for name in graph.keys().filter(|name| name.starts_with("trueup-") && of_binary.contains(*name))
     {
         assert!(
-            !graph[name].contains("trueup-engine"),
-            "only the binary runs the engine, not {name}"
+            !graph[name].contains("trueup-engine")
+                || ["trueup-workflow", "trueup-test-runner"].contains(&&**name),
+            "only the application layer runs the engine, not {name}"
         );
     }
 }

@@ -15,7 +15,7 @@ type Found = Option<Arc<dyn Cipher>>;
 /// For the project's own state, in every workspace and on both sides of a migration.
 pub(super) fn of_state(context: &Context) -> Result<Found, Diagnostics> {
     let target = context.encryption()?.state()?;
-    context.ui.check(Diagnostics::from_iter(target.as_ref().and_then(TargetCipher::warning)))?;
+    context.check(Diagnostics::from_iter(target.as_ref().and_then(TargetCipher::warning)))?;
     Ok(target.map(shared))
 }
 

@@ -9,9 +9,9 @@ use trueup_config::BackendArgument;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span};
 use trueup_value::json;
 
-use super::read_if_present;
 use super::settings::{Draft, LOCAL};
-use crate::context::Context;
+use crate::context::{Context, is_flag_error};
+use crate::system::read_if_present;
 
 const SETTINGS_FILE: &str = "trueup.toml";
 const INVALID: &str = "Invalid backend configuration";
@@ -29,7 +29,7 @@ impl Block {
         context: &Context,
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Option<Self>, Diagnostics> {
-        let sources = &context.ui.sources;
+        let sources = &context.sources;
         if context.stack()?.is_some() {
             return Self::of_stacks("".as_ref(), sources);
         }
@@ -62,10 +62,26 @@ impl Block {
     }
 }
 
+/// Reads no more than it takes to find the state.
+pub(super) fn read(context: &Context) -> Result<Declared, Diagnostics> {
+    let (loader, root) = context.load_root(context.files())?;
+    let mut declared = None;
+    if root.backend.is_some() {
+        let (values, problems) = context.variable_values(&root);
+        declared = loader.backend(&root, &values, context.workspace()?);
+        let all_matter = declared.as_ref().is_some_and(|it| it.arguments.is_err());
+        let problems = problems.into_iter().filter(|it| all_matter || is_flag_error(it));
+        context.check(problems.collect::<Diagnostics>())?;
+    }
+    // Warnings about the configuration are for the commands that use it.
+    context.take_warnings();
+    Ok(declared)
+}
+
 /// The type of the project's backend, unless that is local or the project cannot be read.
 pub(super) fn remote_kind(context: &Context, declared: Declared) -> Option<String> {
     let declared = match context.stack().ok()? {
-        Some(_) => table("".as_ref(), &context.ui.sources).ok()?,
+        Some(_) => table("".as_ref(), &context.sources).ok()?,
         None => declared,
     };
     declared.map(|it| it.kind.to_string()).filter(|kind| kind != LOCAL)

@@ -8,21 +8,21 @@ use super::migration::Migration;
 use super::record::{self, Record};
 use super::settings::Settings;
 use super::workspaces::Home;
-use super::{DEFAULT_WORKSPACE, Declared, Workspaces};
-use crate::context::Context;
-use crate::ui::Question;
+use super::{Declared, Workspaces};
+use crate::context::{Context, DEFAULT_WORKSPACE};
+use crate::user_interface::Notice;
 
-pub(crate) struct Initialization<'a> {
+pub struct Initialization<'a> {
     /// The values of `-backend-config`.
-    pub(crate) overrides: Vec<&'a str>,
-    pub(crate) on_change: OnChange,
+    pub overrides: Vec<&'a str>,
+    pub on_change: OnChange,
     /// Whether to copy states without asking.
-    pub(crate) is_forced: bool,
+    pub is_forced: bool,
 }
 
 /// What to do if the backend is not the one of the last `init`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum OnChange {
+pub enum OnChange {
     Refuse,
     /// Forget the old one.
     Reconfigure,
@@ -41,7 +41,7 @@ impl Initialization<'_> {
         let block = Block::of_directory(context, || Ok(declared))?;
         let before = match self.on_change {
             OnChange::Reconfigure => None,
-            _ => Record::read(&context.data_dir)?,
+            _ => Record::read(&context.options.data_dir)?,
         };
         let settings = self.settings(context, block.as_ref(), before.as_ref()).await?;
         let placed = |problem: Diagnostic| problem.at(block.as_ref().map(|it| it.span));
@@ -76,22 +76,22 @@ impl Initialization<'_> {
         let is_stale = match (&before, &block) {
             // Terraform's record is left alone, since Terraform would refuse ours.
             (Some(before), Some(block)) => old.is_some() || !before.has_hash_of(block),
-            (None, None) => Record::path(&context.data_dir).exists(),
+            (None, None) => Record::path(&context.options.data_dir).exists(),
             _ => true,
         };
         if is_stale {
-            Record::write(&context.data_dir, after)?;
+            Record::write(&context.options.data_dir, after)?;
         }
         if context.stack()?.is_none() && name != context.workspace()? {
             context.select_workspace(&name)?;
-            context.ui.paragraph(&format!("Switched to workspace {name:?}."));
+            context.ui.show(Notice::Paragraph(&format!("Switched to workspace {name:?}.")));
         }
         // Left as they are, they would be offered again at each `-reconfigure`.
         if let Some(copied) = copied.filter(|_| before.is_none()) {
             copied.retire(context).await?;
         }
         if let Some(old) = old {
-            context.ui.paragraph(&context.ui.green(&match &block {
+            context.ui.show(Notice::Success(&match &block {
                 Some(block) => {
                     format!("Successfully configured the backend {:?}!", block.draft.kind)
                 }
@@ -122,7 +122,7 @@ impl Initialization<'_> {
             if self.overrides.iter().any(|it| !it.is_empty()) {
                 let detail = "-backend-config has no effect, as the project names no backend.";
                 let warning = Diagnostic::warning("Missing backend configuration", detail);
-                context.ui.check(warning.hint("Add a block such as `backend \"local\" {}`."))?;
+                context.check(warning.hint("Add a block such as `backend \"local\" {}`."))?;
             }
             return Ok(Settings::default());
         };
@@ -132,7 +132,7 @@ impl Initialization<'_> {
             return Ok(record.settings.clone());
         }
         let mut draft = block.draft.clone();
-        draft.add(&self.overrides, &context.ui.sources)?;
+        draft.add(&self.overrides, &context.sources)?;
         if before.is_none() || self.on_change != OnChange::Refuse {
             draft.complete(context).await?;
         }
@@ -160,16 +160,13 @@ async fn existing_workspace(context: &Context, all: &Workspaces) -> Result<Strin
     };
     match &names[..] {
         [only] => return Ok(only.clone()),
-        _ if is_overridden || !context.may_ask_for_values() => return Err(missing()),
+        _ if is_overridden || !context.options.may_ask => return Err(missing()),
         _ => {}
     }
     let list: String = (1..).zip(&names).map(|(n, name)| format!("\n{n}. {name}")).collect();
-    let question = Question {
-        title: &format!("\nThe currently selected workspace ({selected}) does not exist."),
-        description: &format!("Enter the number of the one to select:\n{list}"),
-        is_secret: false,
-    };
-    let answer = context.ui.ask(question, &context.signals).await?.unwrap_or_default();
-    let index = answer.trim().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+    let title = format!("\nThe currently selected workspace ({selected}) does not exist.");
+    let description = format!("Enter the number of the one to select:\n{list}");
+    let answer = context.ask(&title, &description).await?.unwrap_or_default();
+    let index = answer.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
     index.and_then(|index| names.get(index).cloned()).ok_or_else(missing)
 }

@@ -8,10 +8,10 @@ use trueup_model::state::State;
 use trueup_report::printable;
 use trueup_store::{Access, Backup, LoadedState, PortableState, Store, StoreOptions};
 
-use super::{Backend, DEFAULT_WORKSPACE, Workspaces, lock};
-use crate::context::{Context, cannot};
-use crate::signals::Listening;
-use crate::ui::Question;
+use super::{Backend, Workspaces, lock};
+use crate::context::{Context, DEFAULT_WORKSPACE};
+use crate::system::cannot;
+use crate::user_interface::{Notice, SignalGuard};
 
 pub(super) struct Migration<'a> {
     pub(super) context: &'a Context,
@@ -96,7 +96,7 @@ impl Migration<'_> {
             return Err(aborted().into());
         }
         let warning = Diagnostic::warning("Workspaces left behind", left);
-        self.context.ui.check(Diagnostics::from_iter((!list.is_empty()).then_some(warning)))
+        self.context.check(Diagnostics::from_iter((!list.is_empty()).then_some(warning)))
     }
 
     /// As in OpenTofu, a no to one state goes on without it, and a no to several stops.
@@ -121,13 +121,12 @@ impl Migration<'_> {
             Diagnostic::error("State migration needs approval", detail)
                 .hint("Where nobody can answer, pass -force-copy.")
         };
-        if !self.context.may_ask_for_values() {
+        if !self.context.options.may_ask {
             return Err(unanswered("Input is switched off"));
         }
         let description = &format!("{about}\nEnter 'yes' or 'no'.");
-        let question = Question { title: &format!("\n{title}"), description, is_secret: false };
-        let answer = self.context.ui.ask(question, &self.context.signals).await?;
-        match answer.map(|it| it.trim().to_lowercase()).as_deref() {
+        let answer = self.context.ask(&format!("\n{title}"), description).await?;
+        match answer.map(|it| it.to_lowercase()).as_deref() {
             Some("yes") => Ok(true),
             Some("no") => Ok(false),
             Some(_) => Err(unanswered("The answer was neither 'yes' nor 'no'")),
@@ -145,8 +144,8 @@ impl Migration<'_> {
         to.store.replace(PortableState::parse(&bytes, Path::new(&origin))?, true)?;
         to.store.close()?;
         from.store.close()?;
-        context.ui.line(&printable(&format!("Copied {origin} to {target}.")));
-        context.ui.check(Diagnostics::from_iter(kept.map(|path| {
+        context.ui.show(Notice::Line(&printable(&format!("Copied {origin} to {target}."))));
+        context.check(Diagnostics::from_iter(kept.map(|path| {
             let detail = format!("What {target} held before is now in {}.", path.display());
             Diagnostic::warning("A state was replaced", detail)
                 .hint("Keep that file until you are sure. `trueup state push -force` puts it back.")
@@ -173,13 +172,13 @@ impl Copied {
 /// A lock on a state whose secrets are copied as they are.
 struct Locked {
     store: Store,
-    _listening: Option<Listening>,
+    _signal_guard: Option<SignalGuard>,
 }
 
 impl Side {
     fn read(context: &Context, backend: Backend) -> Result<Self, Diagnostics> {
         let LoadedState { state, snapshot_id, warnings } = backend.readable(context)?.read()?;
-        context.ui.check(warnings)?;
+        context.check(warnings)?;
         Ok(Self { backend, state, lineage: snapshot_id.lineage })
     }
 
@@ -191,9 +190,10 @@ impl Side {
     /// Refuses a state that has changed since it was read, as nobody has approved of copying that.
     async fn hold(&self, context: &Context, backup: Backup) -> Result<Locked, Diagnostics> {
         let options = StoreOptions::new(self.backend.readable(context)?, Access::Apply);
-        let (store, loaded, _listening) = lock(context, StoreOptions { backup, ..options }).await?;
-        let locked = Locked { store, _listening };
-        context.ui.check(loaded.warnings)?;
+        let (store, loaded, _signal_guard) =
+            lock(context, StoreOptions { backup, ..options }).await?;
+        let locked = Locked { store, _signal_guard };
+        context.check(loaded.warnings)?;
         if loaded.state == self.state {
             return Ok(locked);
         }

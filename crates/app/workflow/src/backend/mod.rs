@@ -5,17 +5,14 @@ mod declared;
 mod editing;
 mod initializing;
 mod migration;
-mod others;
 mod overrides;
 mod record;
+mod remote_state;
 mod saved;
-mod selection;
 mod settings;
 mod workspaces;
 
 use std::cell::RefCell;
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -25,17 +22,16 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, not_special};
 use trueup_model::state::{Journal, Record, State};
 use trueup_pulumi_host::Vault;
 use trueup_report::timings::Wait;
-use trueup_store::{Access, Backup, LoadedState, SnapshotId, StateLocation, Store, StoreOptions};
+use trueup_store::{Access, LoadedState, SnapshotId, StateLocation, Store, StoreOptions};
 
-use crate::args::{Flag, flags};
-use crate::context::{Context, cannot};
-use crate::signals::Listening;
+use crate::context::Context;
+use crate::system::{cannot, has_content, is_same_path};
 use crate::timings::Stopwatch;
-pub(crate) use declared::Declared;
-pub(crate) use initializing::{Initialization, OnChange};
-pub(crate) use others::OtherStates;
+use crate::user_interface::{Notice, SignalGuard};
+use declared::Declared;
+pub use initializing::{Initialization, OnChange};
+pub(crate) use remote_state::OtherStates;
 pub(crate) use saved::SavedBackend;
-pub(crate) use selection::{DEFAULT_WORKSPACE, valid_workspace};
 use settings::Settings;
 pub(crate) use workspaces::Workspaces;
 
@@ -43,7 +39,7 @@ const DEFAULT_PATH: &str = "terraform.tfstate";
 const SILENT_WAIT: Duration = Duration::from_millis(400);
 
 /// One state: that of a workspace or a stack, or a file that a flag names.
-pub(crate) struct Backend {
+pub struct Backend {
     location: StateLocation,
     /// `None` for a file that was named directly.
     settings: Option<Settings>,
@@ -52,9 +48,9 @@ pub(crate) struct Backend {
 }
 
 /// A state as it was read, and the snapshot that it came from.
-pub(crate) struct Current {
-    pub(crate) state: State,
-    pub(crate) snapshot_id: SnapshotId,
+pub struct Current {
+    pub state: State,
+    pub snapshot_id: SnapshotId,
 }
 
 /// The lock. Dropping it saves the state too, but cannot fail the command.
@@ -66,18 +62,24 @@ pub(crate) struct Held {
     left_in_clear: RefCell<Record>,
     stopwatch: Stopwatch,
     /// A remote lock outlives its process, so no signal may end that before the store has closed.
-    _listening: Option<Listening>,
+    _signal_guard: Option<SignalGuard>,
 }
 
 impl Backend {
-    /// `-state` wins, and then the project need not be sound.
+    /// The state of the project in the working directory, or the file that `-state` names. This
+    /// loads only the root module, and with `-state` the configuration need not even be valid.
+    pub fn find(context: &Context) -> Result<Self, Diagnostics> {
+        Self::locate(context, || declared::read(context))
+    }
+
+    /// `declared` is called only if the state is not named by `-state`.
     pub(crate) fn locate(
         context: &Context,
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
-        match named_path(context, &flags::STATE) {
+        match &context.options.state {
             Some(path) => Ok(Self::of_copy(path)),
-            None => Self::of_directory(context, declared),
+            None => Ok(Workspaces::of_directory(context, declared)?.selected(context)?),
         }
     }
 
@@ -87,40 +89,33 @@ impl Backend {
         context: &Context,
         declared: Declared,
     ) -> Result<Self, Diagnostics> {
-        let Some(path) = named_path(context, &flags::STATE) else {
-            return Self::of_directory(context, || Ok(declared));
+        let Some(path) = &context.options.state else {
+            return Self::locate(context, || Ok(declared));
         };
         match declared::remote_kind(context, declared) {
-            Some(kind) => Err(only_for_files(&flags::STATE, &format!("the {kind:?} backend")))?,
+            Some(kind) => Err(only_for_files("state", &format!("the {kind:?} backend")))?,
             None => Ok(Self::of_file(path)),
         }
     }
 
-    pub(crate) fn of_directory(
-        context: &Context,
-        declared: impl FnOnce() -> Result<Declared, Diagnostics>,
-    ) -> Result<Self, Diagnostics> {
-        Ok(Workspaces::of_directory(context, declared)?.selected(context)?)
-    }
-
-    pub(crate) fn of_file(path: impl Into<PathBuf>) -> Self {
+    pub fn of_file(path: impl Into<PathBuf>) -> Self {
         Self { location: StateLocation::file(path.into()), settings: None, is_plain_copy: false }
     }
 
     /// A file that is to be looked at or edited by hand.
-    pub(crate) fn of_copy(path: impl Into<PathBuf>) -> Self {
+    pub fn of_copy(path: impl Into<PathBuf>) -> Self {
         let file = Self::of_file(path);
         Self { is_plain_copy: file.location.is_plain_file(), ..file }
     }
 
     /// A file that takes objects from this state. It is in clear only if this one is.
-    pub(crate) fn offshoot(&self, path: &str) -> Self {
+    pub(crate) fn offshoot(&self, path: &Path) -> Self {
         let copy = Self::of_copy(path);
-        let can_be_plain = copy.is_plain_copy || !has_content(path.as_ref());
+        let can_be_plain = copy.is_plain_copy || !has_content(path);
         Self { is_plain_copy: self.is_plain_copy && can_be_plain, ..copy }
     }
 
-    pub(crate) fn is_remote(&self) -> bool {
+    pub fn is_remote(&self) -> bool {
         self.location.path().is_none()
     }
 
@@ -130,7 +125,7 @@ impl Backend {
     }
 
     /// Takes no lock and writes nothing.
-    pub(crate) fn read(&self, context: &Context) -> Result<Current, Diagnostics> {
+    pub fn read(&self, context: &Context) -> Result<Current, Diagnostics> {
         let mut loaded = self.readable(context)?.read()?;
         loaded.warnings.extend(calls_in_flight(&loaded.state));
         current(context, loaded)
@@ -141,18 +136,12 @@ impl Backend {
         context: &Context,
         access: Access,
     ) -> Result<(Held, Current), Diagnostics> {
-        let out = named_path(context, &flags::STATE_OUT).map(PathBuf::from);
+        let (out, backup) = (context.options.state_out.clone(), context.options.backup.clone());
         if out.is_some() && self.is_remote() {
-            return Err(only_for_files(&flags::STATE_OUT, &self.location.to_string()).into());
+            return Err(only_for_files("state-out", &self.location.to_string()).into());
         }
-        let backup = match named_path(context, &flags::BACKUP) {
-            None => Backup::Beside,
-            Some("-") => Backup::Off,
-            Some(path) => Backup::At(path.into()),
-        };
-        let options =
-            StoreOptions { out, backup, ..StoreOptions::new(self.readable(context)?, access) };
-        self.open(context, options).await
+        let options = StoreOptions::new(self.readable(context)?, access);
+        self.open(context, StoreOptions { out, backup, ..options }).await
     }
 
     /// The location, with the key to what is there.
@@ -172,7 +161,7 @@ impl Backend {
         if options.access != Access::Plan && !self.is_plain_copy {
             ciphers::prepare_to_write(context)?;
         }
-        let (store, loaded, _listening) = lock(context, options).await?;
+        let (store, loaded, _signal_guard) = lock(context, options).await?;
         let vault = vault(context)?;
         let left_in_clear = vault.left_in_clear(&loaded.state)?;
         if !left_in_clear.is_empty() {
@@ -180,7 +169,10 @@ impl Backend {
         }
         let left_in_clear = left_in_clear.into();
         let stopwatch = context.stopwatch.clone();
-        Ok((Held { store, vault, left_in_clear, stopwatch, _listening }, current(context, loaded)?))
+        Ok((
+            Held { store, vault, left_in_clear, stopwatch, _signal_guard },
+            current(context, loaded)?,
+        ))
     }
 }
 
@@ -188,40 +180,29 @@ impl Backend {
 async fn lock(
     context: &Context,
     options: StoreOptions,
-) -> Result<(Store, LoadedState, Option<Listening>), Diagnostic> {
-    let timeout = context.args.duration(&flags::LOCK_TIMEOUT)?;
-    let options = StoreOptions {
-        lock_timeout: context.args.is_on(&flags::LOCK).then_some(timeout),
-        ..options
-    };
-    let has_last_words = options.location.path().is_none() || context.stopwatch.is_on();
-    let listening = has_last_words.then(|| context.signals.listen());
+) -> Result<(Store, LoadedState, Option<SignalGuard>), Diagnostic> {
+    let options = StoreOptions { lock_timeout: context.options.lock_timeout, ..options };
+    let must_close_cleanly = options.location.path().is_none() || context.stopwatch.is_on();
+    let signal_guard = must_close_cleanly.then(|| context.ui.defer_signals());
     let _lap = context.stopwatch.lock_wait(&options.lock_wait);
-    let impatience = async {
+    let notify_if_slow = async {
         tokio::time::sleep(SILENT_WAIT).await;
-        let prints_data = context.args.is_on(&flags::JSON) || context.args.command.name == "graph";
-        if !prints_data || context.ui.is_streaming() {
-            context.ui.line("Acquiring state lock. This may take a few moments...");
-        }
+        context.ui.show(Notice::WaitingForLock);
         std::future::pending().await
     };
     let (store, loaded) = tokio::select! {
         biased;
-        () = context.signals.interrupt.raised() => {
+        () = context.interrupt.raised() => {
             let detail = format!("The state in {} was not locked or changed.", options.location);
             return Err(Diagnostic::error("Operation cancelled", detail));
         }
         opened = Store::open(&options) => opened?,
-        never = impatience => never,
+        never = notify_if_slow => never,
     };
-    Ok((store, loaded, listening))
+    Ok((store, loaded, signal_guard))
 }
 
 impl Held {
-    pub(crate) fn journal(&self) -> &dyn Journal {
-        self
-    }
-
     /// Writes the last snapshot and gives up the lock.
     pub(crate) fn release(&self) -> Result<(), Diagnostic> {
         self.store.close()
@@ -237,13 +218,9 @@ impl Journal for Held {
     }
 }
 
-fn named_path<'a>(context: &'a Context, flag: &Flag) -> Option<&'a str> {
-    context.args.value(flag).filter(|path| !path.is_empty())
-}
-
 /// OpenTofu ignores these flags here, and so works on another state than was asked for.
-fn only_for_files(flag: &Flag, place: &str) -> Diagnostic {
-    let detail = format!("-{} is for a local state, and this one is in {place}.", flag.name);
+fn only_for_files(flag: &str, place: &str) -> Diagnostic {
+    let detail = format!("-{flag} is for a local state, and this one is in {place}.");
     Diagnostic::error("Invalid combination of arguments", detail)
         .hint("Leave it out. `trueup state pull` and `state push` copy a state to and from a file.")
 }
@@ -261,22 +238,6 @@ fn calls_in_flight(state: &State) -> Option<Diagnostic> {
 }
 
 fn current(context: &Context, loaded: LoadedState) -> Result<Current, Diagnostics> {
-    context.ui.check(loaded.warnings)?;
+    context.check(loaded.warnings)?;
     Ok(Current { state: vault(context)?.open(loaded.state)?, snapshot_id: loaded.snapshot_id })
-}
-
-fn read_if_present(path: &Path) -> Result<Option<String>, Diagnostic> {
-    match not_special(path).and_then(fs::read_to_string) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).map_err(cannot("read", path)),
-    }
-}
-
-fn has_content(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| found.len() > 0)
-}
-
-fn is_same_path(one: &Path, other: &Path) -> bool {
-    let resolved = |path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
-    resolved(one) == resolved(other)
 }

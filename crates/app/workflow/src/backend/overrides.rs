@@ -5,8 +5,9 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
 use trueup_value::Value;
 
 use super::settings::Draft;
-use crate::context::{Context, setting};
-use crate::ui::Question;
+use crate::context::Context;
+use crate::system::setting;
+use crate::user_interface::Question;
 
 impl Draft {
     /// Each is `NAME=VALUE` or a file, and a later one wins. An empty one adds nothing.
@@ -46,11 +47,11 @@ impl Draft {
         missing.retain(|it| it.is_required && !self.is_set(it.name));
         missing.retain(|it| it.variable.and_then(setting).is_none());
         missing.sort_by_key(|it| it.name);
-        for wanted in missing.iter().filter(|_| context.may_ask_for_values()) {
+        for wanted in missing.iter().filter(|_| context.options.may_ask) {
             let description = &format!("The {} backend needs this setting.", self.kind);
             let question =
                 Question { title: wanted.name, description, is_secret: wanted.is_secret };
-            let Some(answer) = context.ui.ask(question, &context.signals).await? else { break };
+            let Some(answer) = context.ui.ask(question).await? else { break };
             self.set(wanted.name, &Value::string(answer.trim()))?;
         }
         Ok(())

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 use trueup_os::StagedFile;
 
+use super::DEFAULT_PATH;
 use super::declared::Block;
 use super::settings::Settings;
-use super::{DEFAULT_PATH, has_content, is_same_path, read_if_present};
-use crate::context::cannot;
+use crate::system::{cannot, has_content, is_same_path, read_if_present};
 
 /// OpenTofu's number for this file, which was once a state.
 const VERSION: u32 = 3;

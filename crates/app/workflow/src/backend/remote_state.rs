@@ -1,7 +1,7 @@
 //! The states of other projects, for `terraform_remote_state` and stack references.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use async_trait::async_trait;
 use trueup_builtin_provider::{StateLocation, StateReader};
@@ -12,25 +12,26 @@ use trueup_pulumi_host::{Stack, Stacks};
 use trueup_store::off_thread;
 use trueup_value::Str;
 
+use super::Workspaces;
 use super::ciphers::ForRemoteStates;
 use super::declared::Block;
 use super::record::Record;
 use super::settings::{Draft, Settings};
 use super::workspaces::Home;
-use super::{Workspaces, is_same_path, valid_workspace};
-use crate::context::Context;
+use crate::context::{Context, valid_workspace};
+use crate::system::is_same_path;
 
 /// Reads them without their locks.
 pub(crate) struct OtherStates {
-    data_dir: PathBuf,
+    own_project: Home,
     sources: Sources,
     ciphers: ForRemoteStates,
 }
 
 impl OtherStates {
     pub(crate) fn new(context: &Context) -> Self {
-        let (data_dir, sources) = (context.data_dir.clone(), context.ui.sources.clone());
-        Self { data_dir, sources, ciphers: ForRemoteStates::new(context) }
+        let (own_project, sources) = (Home::working_dir(context), context.sources.clone());
+        Self { own_project, sources, ciphers: ForRemoteStates::new(context) }
     }
 
     /// Those that the project's own directory was initialised with, if it was.
@@ -55,7 +56,7 @@ impl StateReader for OtherStates {
     async fn outputs(&self, wanted: &StateLocation) -> Result<BTreeMap<Str, Output>, Diagnostic> {
         let settings = draft(wanted)?.settings()?;
         let cipher = self.ciphers.of(wanted.reader.as_ref())?;
-        let home = Home { dir: PathBuf::new(), data_dir: self.data_dir.clone(), stacks: None };
+        let home = self.own_project.clone();
         let workspace = valid_workspace(&wanted.workspace)?.to_owned();
         off_thread(move || {
             let location = Workspaces::connect(settings, home)?.backend(&workspace)?.location;
@@ -73,11 +74,10 @@ impl StateReader for OtherStates {
 impl Stacks for OtherStates {
     fn outputs(&self, stack: &Stack) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
         let dir = stack.project.dir();
-        let (dir, data_dir) = match is_same_path(dir, Path::new(".")) {
-            true => (PathBuf::new(), self.data_dir.clone()),
-            false => (dir.into(), dir.join(".terraform")),
-        };
-        let home = Home { dir, data_dir, stacks: Some(Vec::new()) };
+        let mut home = Home { stacks: Some(Vec::new()), ..self.own_project.clone() };
+        if !is_same_path(dir, Path::new(".")) {
+            (home.dir, home.data_dir) = (dir.into(), dir.join(".terraform"));
+        }
         let all = Workspaces::connect(self.settings_of_stacks(&home)?, home)?;
         let loaded = all.backend(&stack.name)?.location.encrypted(self.ciphers.of(None)?).read()?;
         let opened =

@@ -6,9 +6,9 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use super::record::Record;
 use super::settings::Settings;
 use super::workspaces::Home;
-use super::{Backend, DEFAULT_PATH, Declared, Workspaces, has_content, named_path, only_for_files};
-use crate::args::flags;
+use super::{Backend, DEFAULT_PATH, Declared, Workspaces, only_for_files};
 use crate::context::Context;
+use crate::system::has_content;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedBackend {
@@ -30,18 +30,20 @@ impl Backend {
         saved: Option<&SavedBackend>,
         declared: Declared,
     ) -> Result<Self, Diagnostics> {
-        let is_named = named_path(context, &flags::STATE).is_some();
+        let is_named = context.options.state.is_some();
         let Some(saved) = saved.filter(|it| !is_named || !it.settings.is_local()) else {
             return Self::locate_for_plans(context, declared);
         };
         if is_named {
-            return Err(only_for_files(&flags::STATE, &saved.place).into());
+            return Err(only_for_files("state", &saved.place).into());
         }
         // A local backend needs no `init`, so an empty record rules it out only beside a state.
         let needs_record = !saved.settings.is_local() || has_content(DEFAULT_PATH.as_ref());
-        let settings = match Record::read(&context.data_dir)? {
+        let settings = match Record::read(&context.options.data_dir)? {
             Some(record) => record.settings,
-            None if needs_record && Record::path(&context.data_dir).exists() => Settings::default(),
+            None if needs_record && Record::path(&context.options.data_dir).exists() => {
+                Settings::default()
+            }
             None => saved.settings.clone(),
         };
         let backend = Workspaces::connect(settings, Home::here(context)?)?.selected(context)?;

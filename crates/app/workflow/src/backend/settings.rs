@@ -9,12 +9,13 @@ use trueup_config::BackendArgument;
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_value::{Fields, Str, Type, Value, json};
 
-use super::{DEFAULT_PATH, is_same_path};
+use super::DEFAULT_PATH;
+use crate::system::is_same_path;
 
 pub(super) const LOCAL: &str = "local";
 const DEFAULT_DIR: &str = "terraform.tfstate.d";
-const SUPPORTED: [&str; 4] = [LOCAL, "s3", "pg", "http"];
-const UNSUPPORTED: [&str; 7] = ["azurerm", "consul", "cos", "gcs", "kubernetes", "oss", "remote"];
+/// All of OpenTofu's backend types, so that a missing feature can be told from a misspelling.
+const OPENTOFU_TYPES: &str = "azurerm consul cos gcs http kubernetes local oss pg remote s3";
 
 /// In the form of OpenTofu's record. They may hold secrets, so they do not print.
 #[derive(Clone, Serialize, Deserialize)]
@@ -198,17 +199,19 @@ fn with_nulls_of<'a>(
 }
 
 pub(super) fn refusal(kind: &str) -> Diagnostic {
-    let hint = "It has local, s3, pg and http. `tofu init -migrate-state` moves a state to one.";
+    let supported: Vec<_> = [LOCAL].into_iter().chain(trueup_backends::names()).collect();
+    let list = format!("trueup has these backends: {}.", supported.join(", "));
+    let hint = format!("{list} `tofu init -migrate-state` moves a state to one of them.");
     match kind {
         "cloud" => Diagnostic::unsupported("the cloud block").hint(hint),
-        _ if UNSUPPORTED.contains(&kind) => {
+        _ if OPENTOFU_TYPES.split(' ').any(|it| it == kind) => {
             Diagnostic::unsupported(format!("the {kind:?} backend")).hint(hint)
         }
         _ => {
             let detail = format!("There is no backend type named {kind:?}.");
             Diagnostic::error("Unsupported backend type", detail)
-                .hint("trueup has local, s3, pg and http.")
-                .maybe_hint(did_you_mean(kind, SUPPORTED))
+                .hint(list)
+                .maybe_hint(did_you_mean(kind, supported))
         }
     }
 }

@@ -1,20 +1,20 @@
 //! The states of one backend, laid out as OpenTofu does. A stack is kept as a workspace.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_pulumi_host::Stack;
-use trueup_store::{Access, PortableState, RemoteBackend, StateLocation, retrying};
+use trueup_store::{Access, RemoteBackend, StateLocation, retrying};
 
-use super::declared::Block;
+use super::declared::{self, Block};
 use super::settings::{self, Settings};
-use super::{Backend, DEFAULT_PATH, DEFAULT_WORKSPACE, Declared, Held, record};
-use crate::context::{Context, cannot};
-use crate::project::Project;
-use crate::ui::Waiting;
+use super::{Backend, DEFAULT_PATH, Declared, Held, record};
+use crate::context::{Context, DEFAULT_WORKSPACE};
+use crate::system::cannot;
+use crate::user_interface::BlockingNotices;
 
 /// Stands for a stack's name in the addresses of a backend that has no workspaces.
 const STACK_NAME: &str = "{stack}";
@@ -34,6 +34,7 @@ pub(super) struct Home {
     pub(super) data_dir: PathBuf,
     /// Of a Pulumi project, those that are known without asking the backend.
     pub(super) stacks: Option<Vec<String>>,
+    pub(super) notices: BlockingNotices,
 }
 
 enum Places {
@@ -45,23 +46,24 @@ enum Places {
 
 impl Home {
     pub(super) fn here(context: &Context) -> Result<Self, Diagnostic> {
-        let stacks = context.stack()?.map(Stack::known_names);
-        Ok(Self { dir: PathBuf::new(), data_dir: context.data_dir.clone(), stacks })
+        Ok(Self { stacks: context.stack()?.map(Stack::known_names), ..Self::working_dir(context) })
+    }
+
+    pub(super) fn working_dir(Context { options, .. }: &Context) -> Self {
+        let (data_dir, notices) = (options.data_dir.clone(), options.notices);
+        Self { dir: PathBuf::new(), data_dir, stacks: None, notices }
+    }
+
+    fn configure(&self, settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
+        let _waiting = (self.notices.waiting_for)(&format!("the {} backend", settings.kind));
+        let environment = |name: &str| std::env::var(name).ok();
+        trueup_backends::configure(&settings.kind, &settings.config, &environment)
     }
 }
 
 impl Workspaces {
-    /// For the `workspace` commands.
     pub(crate) fn find(context: &Context) -> Result<Self, Diagnostics> {
-        Self::refuse_stacks(context)?;
-        Self::of_directory(context, || Project::find_backend(context))
-    }
-
-    pub(crate) fn refuse_stacks(context: &Context) -> Result<(), Diagnostic> {
-        context.stack()?.map_or(Ok(()), |_| {
-            Err(Diagnostic::unsupported("workspaces for a Pulumi program")
-                .hint("It has stacks. Choose one with -stack or PULUMI_STACK."))
-        })
+        Self::of_directory(context, || declared::read(context))
     }
 
     pub(super) fn of_directory(
@@ -69,7 +71,7 @@ impl Workspaces {
         declared: impl FnOnce() -> Result<Declared, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
         let block = Block::of_directory(context, declared)?;
-        let settings = record::settled(block.as_ref(), &context.data_dir)?;
+        let settings = record::settled(block.as_ref(), &context.options.data_dir)?;
         Ok(Self::connect(settings, Home::here(context)?)?)
     }
 
@@ -81,7 +83,7 @@ impl Workspaces {
             kind if home.stacks.is_some() && !trueup_backends::has_workspaces(kind) => {
                 Places::ByAddress
             }
-            _ => Places::Service(configure(&settings)?),
+            _ => Places::Service(home.configure(&settings)?),
         };
         Ok(Self { settings, home, places })
     }
@@ -96,7 +98,8 @@ impl Workspaces {
         let mut names = match &self.places {
             Places::Files => folders_in(&self.folder(""))?,
             Places::Service(remotes) => {
-                let _waiting = waiting(&self.settings);
+                let service = format!("the {} backend", self.settings.kind);
+                let _waiting = (self.home.notices.waiting_for)(&service);
                 retrying(|| remotes.workspaces())?
             }
             Places::ByAddress => self.home.stacks.clone().unwrap_or_default(),
@@ -116,10 +119,8 @@ impl Workspaces {
     }
 
     pub(crate) fn backend(&self, name: &str) -> Result<Backend, Diagnostic> {
-        let remote = |state| {
-            let notify = |notice: &str| _ = writeln!(std::io::stderr(), "{notice}");
-            StateLocation::remote(state, self.home.data_dir.clone()).reporting(Arc::new(notify))
-        };
+        let (data_dir, notify) = (self.home.data_dir.clone(), Arc::new(self.home.notices.show));
+        let remote = |state| StateLocation::remote(state, data_dir).reporting(notify);
         let location = match &self.places {
             Places::Files if name == DEFAULT_WORKSPACE && self.home.stacks.is_none() => {
                 StateLocation::file(self.home.dir.join(self.settings.path()))
@@ -127,7 +128,8 @@ impl Workspaces {
             Places::Files => StateLocation::file(self.folder(name).join(DEFAULT_PATH)),
             Places::Service(remotes) => remote(remotes.state(name)?),
             Places::ByAddress => {
-                remote(configure(&addressed(&self.settings, name)?)?.state(DEFAULT_WORKSPACE)?)
+                let settings = addressed(&self.settings, name)?;
+                remote(self.home.configure(&settings)?.state(DEFAULT_WORKSPACE)?)
             }
         };
         Ok(Backend { location, settings: Some(self.settings.clone()), is_plain_copy: false })
@@ -138,8 +140,14 @@ impl Workspaces {
         &self,
         context: &Context,
         name: &str,
-        content: Option<PortableState>,
+        copy_of: Option<(&Path, Vec<u8>)>,
     ) -> Result<(), Diagnostics> {
+        let content = match copy_of {
+            Some((path, bytes)) => {
+                Some(Backend::of_file(path).readable(context)?.portable(&bytes, path)?)
+            }
+            None => None,
+        };
         let backend = self.backend(name)?;
         if !backend.is_remote() {
             let folder = self.folder(name);
@@ -166,15 +174,6 @@ impl Workspaces {
     fn folder(&self, name: &str) -> PathBuf {
         self.home.dir.join(self.settings.workspace_dir()).join(name)
     }
-}
-
-fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
-    let _waiting = waiting(settings);
-    trueup_backends::configure(&settings.kind, &settings.config, &|name| std::env::var(name).ok())
-}
-
-fn waiting(settings: &Settings) -> Waiting {
-    Waiting::on(&format!("the {} backend", settings.kind))
 }
 
 fn addressed(settings: &Settings, stack: &str) -> Result<Settings, Diagnostic> {

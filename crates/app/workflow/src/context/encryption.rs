@@ -10,40 +10,38 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_encryption::Encryption;
 use trueup_value::Value;
 
-use super::{open, variables};
-use crate::context::Context;
-use crate::ui::Waiting;
+use super::Context;
 
 const VARIABLE: &str = "TF_ENCRYPTION";
 
-pub(crate) struct Evaluated {
+pub(super) struct Evaluated {
     encryption: Option<Rc<Encryption>>,
     problems: Diagnostics,
 }
 
 impl Context {
     /// That of the project last loaded, or else that of the working directory.
-    pub(crate) fn encryption(&self) -> Result<Rc<Encryption>, Diagnostics> {
-        if self.encryption.borrow().is_none() {
-            self.encryption.replace(Some(of_directory(self)?));
+    pub fn encryption(&self) -> Result<Rc<Encryption>, Diagnostics> {
+        if self.state.encryption.borrow().is_none() {
+            self.state.encryption.replace(Some(of_directory(self)?));
         }
-        let mut evaluated = self.encryption.borrow_mut();
+        let mut evaluated = self.state.encryption.borrow_mut();
         let Evaluated { encryption, problems } = evaluated.as_mut().expect("it was just set");
         let encryption = encryption.clone().ok_or_else(|| problems.clone())?;
-        self.ui.check(std::mem::take(problems)).map(|()| encryption)
+        self.check(std::mem::take(problems)).map(|()| encryption)
     }
 
     /// A saved plan from before there was any encryption does not switch it off.
-    pub(super) fn evaluate_encryption(&self, root: &Module, values: &RootValues) {
+    pub(crate) fn evaluate_encryption(&self, root: &Module, values: &RootValues) {
         let evaluated = evaluate(self, root, values);
         let is_empty = evaluated.encryption.as_ref().is_some_and(|it| it.is_empty());
-        if !is_empty || self.encryption.borrow().is_none() {
-            self.encryption.replace(Some(evaluated));
+        if !is_empty || self.state.encryption.borrow().is_none() {
+            self.state.encryption.replace(Some(evaluated));
         }
     }
 
-    pub(super) fn is_passphrase(&self, value: &Value) -> bool {
-        let evaluated = self.encryption.borrow();
+    pub(crate) fn is_passphrase(&self, value: &Value) -> bool {
+        let evaluated = self.state.encryption.borrow();
         let encryption = evaluated.as_ref().and_then(|it| it.encryption.as_ref());
         let mut passphrases = encryption.into_iter().flat_map(|it| it.passphrases());
         passphrases.any(|it| value.as_str() == Some(it))
@@ -54,15 +52,16 @@ fn of_directory(context: &Context) -> Result<Evaluated, Diagnostics> {
     // `-state=FILE` and saved plans must go on working beside files that do not load.
     let may_matter = env::var_os(VARIABLE).is_some_and(|it| !it.is_empty())
         || Snapshot::of_directory(".").root_mentions("encryption");
-    let earlier = context.ui.take_warnings();
-    let root = (may_matter && context.stack()?.is_none()).then(|| open(context)).transpose();
+    let earlier = context.take_warnings();
+    let root =
+        (may_matter && context.stack()?.is_none()).then(|| context.load_root(context.files()));
     // Warnings about the configuration are for the commands that use it.
-    context.ui.take_warnings();
-    context.ui.check(earlier)?;
-    let Some((_, root)) = root? else {
+    context.take_warnings();
+    context.check(earlier)?;
+    let Some((_, root)) = root.transpose()? else {
         return Ok(evaluate(context, &Module::default(), &RootValues::default()));
     };
-    let (values, of_values) = variables::gather(context, &root);
+    let (values, of_values) = context.variable_values(&root);
     let evaluated = evaluate(context, &root, &values);
     let is_used = evaluated.encryption.as_ref().is_none_or(|it| !it.is_empty());
     if is_used && of_values.has_errors() { Err(of_values) } else { Ok(evaluated) }
@@ -76,11 +75,11 @@ fn evaluate(context: &Context, root: &Module, values: &RootValues) -> Evaluated 
     });
     let given = problems.keep(text).zip(problems.keep(context.workspace()));
     let settings = given.and_then(|(text, workspace)| {
-        Settings::evaluate(root, &text, (values, workspace), &context.ui.sources, &mut problems)
+        Settings::evaluate(root, &text, (values, workspace), &context.sources, &mut problems)
     });
     let encryption = settings.map(|it| {
         let environment = Box::new(|name: &str| env::var(name).ok());
-        Encryption::watched(it, environment, |service| Box::new(Waiting::on(service)))
+        Encryption::watched(it, environment, context.options.notices.waiting_for)
     });
     Evaluated { encryption: encryption.map(Rc::new), problems }
 }

@@ -2,57 +2,63 @@
 
 use std::path::Path;
 
-use trueup_config::{Module, RootValues, VariableArgument, VariableSources};
+use trueup_config::{Module, OfferedValues, RootValues, VariableArgument, VariableSources};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 
-use crate::args::flags::{VAR, VAR_FILE};
-use crate::context::Context;
-use crate::ui::Question;
+use super::Context;
+use crate::user_interface::Question;
 
-pub(super) fn gather(context: &Context, root: &Module) -> (RootValues, Diagnostics) {
-    let mut problems = Diagnostics::new();
-    let arguments = arguments(context);
-    let environment = environment(root, &mut problems);
-    let from =
-        VariableSources { dir: Path::new("."), environment: &environment, arguments: &arguments };
-    (RootValues::gather(root, &from, &context.ui.sources, &mut problems), problems)
-}
-
-/// Whether a value's origin is a flag, and not something that merely lies around.
-pub(super) fn is_flag(context: &Context, origin: &str) -> bool {
-    origin == "-var" || context.args.values(&VAR_FILE).any(|path| path == origin)
-}
-
-/// Whether the problem is with a flag itself, and so counts even if no value is used.
-pub(super) fn is_misuse(problem: &Diagnostic) -> bool {
-    matches!(&*problem.summary, "Invalid -var option" | "Failed to read variables file")
-}
-
-/// Asks for each missing value, until the input ends.
-pub(super) async fn ask(
-    context: &Context,
-    root: &Module,
-    values: &mut RootValues,
-) -> Result<(), Diagnostics> {
-    for variable in values.missing(root) {
-        let question = Question {
-            title: &format!("var.{}", variable.name),
-            description: variable.description.as_deref().unwrap_or_default(),
-            is_secret: variable.is_secret(),
-        };
-        let Some(answer) = context.ui.ask(question, &context.signals).await? else { break };
-        values.answer(variable, &answer, &context.ui.sources)?;
+impl Context {
+    pub(crate) fn variable_values(&self, root: &Module) -> (RootValues, Diagnostics) {
+        let mut problems = Diagnostics::new();
+        let environment = environment(root, &mut problems);
+        let from = self.variable_sources(&environment);
+        (RootValues::gather(root, &from, &self.sources, &mut problems), problems)
     }
-    Ok(())
+
+    /// The values that flags, files and the environment offer to every run of every test file.
+    pub fn test_variable_values(&self) -> Result<OfferedValues, Diagnostics> {
+        let test_dir = Path::new(self.options.tests.as_ref().map_or("", |it| &it.directory));
+        let environment: Vec<_> = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let from = self.variable_sources(&environment);
+        self.checked(|found| Some(OfferedValues::gather(&from, test_dir, &self.sources, found)))
+    }
+
+    fn variable_sources<'a>(&'a self, environment: &'a [(String, String)]) -> VariableSources<'a> {
+        VariableSources { dir: Path::new("."), environment, arguments: &self.options.variables }
+    }
+
+    /// Whether a value with this origin was passed with `-var` or `-var-file`, as opposed to
+    /// coming from the environment or from a file that is loaded automatically.
+    pub(crate) fn is_variable_flag(&self, origin: &str) -> bool {
+        origin == "-var" || self.options.variables.contains(&VariableArgument::File(origin.into()))
+    }
+
+    /// Asks for the value of each required variable that has none, until the input ends.
+    pub(crate) async fn ask_for_variables(
+        &self,
+        root: &Module,
+        values: &mut RootValues,
+    ) -> Result<(), Diagnostics> {
+        for variable in values.missing(root) {
+            let question = Question {
+                title: &format!("var.{}", variable.name),
+                description: variable.description.as_deref().unwrap_or_default(),
+                is_secret: variable.is_secret(),
+            };
+            let Some(answer) = self.ui.ask(question).await? else { break };
+            values.answer(variable, &answer, &self.sources)?;
+        }
+        Ok(())
+    }
 }
 
-pub(super) fn arguments(context: &Context) -> Vec<VariableArgument> {
-    let argument = |(name, value): (&str, &str)| match name {
-        _ if name == VAR.name => Some(VariableArgument::Assignment(value.into())),
-        _ if name == VAR_FILE.name => Some(VariableArgument::File(value.into())),
-        _ => None,
-    };
-    context.args.given().filter_map(argument).collect()
+/// Whether the problem is a malformed `-var` or an unreadable `-var-file`. These are reported even
+/// by commands that use no variable values.
+pub(crate) fn is_flag_error(problem: &Diagnostic) -> bool {
+    matches!(&*problem.summary, "Invalid -var option" | "Failed to read variables file")
 }
 
 fn environment(root: &Module, problems: &mut Diagnostics) -> Vec<(String, String)> {

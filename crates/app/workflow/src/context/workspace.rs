@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use trueup_diagnostic::Diagnostic;
 
-use super::read_if_present;
-use crate::context::{Context, cannot, setting};
+use super::Context;
+use crate::system::{cannot, read_if_present, setting};
 
 pub(crate) const DEFAULT_WORKSPACE: &str = "default";
 const OVERRIDE: &str = "TF_WORKSPACE";
 
 impl Context {
     /// The first call settles it, since another process may select another meanwhile.
-    pub(crate) fn workspace(&self) -> Result<&str, Diagnostic> {
-        self.workspace.get_or_init(|| self.read_workspace()).as_deref().map_err(Clone::clone)
+    pub fn workspace(&self) -> Result<&str, Diagnostic> {
+        self.state.workspace.get_or_init(|| self.read_workspace()).as_deref().map_err(Clone::clone)
     }
 
     fn read_workspace(&self) -> Result<String, Diagnostic> {
@@ -32,18 +32,19 @@ impl Context {
         }
     }
 
-    pub(crate) fn overriding_workspace(&self) -> Option<String> {
+    pub fn overriding_workspace(&self) -> Option<String> {
         setting(OVERRIDE).map(|name| name.to_string_lossy().into_owned())
     }
 
     pub(crate) fn select_workspace(&self, name: &str) -> Result<(), Diagnostic> {
         let file = self.selection_file();
-        let written = fs::create_dir_all(&self.data_dir).and_then(|()| fs::write(&file, name));
+        let written =
+            fs::create_dir_all(&self.options.data_dir).and_then(|()| fs::write(&file, name));
         written.map_err(cannot("write", file))
     }
 
     fn selection_file(&self) -> PathBuf {
-        self.data_dir.join("environment")
+        self.options.data_dir.join("environment")
     }
 }
 

@@ -5,11 +5,11 @@ use std::{fs, io};
 
 use trueup_config::{Fetcher, Remote, Wanted};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_module_install::ModuleInstaller;
 use trueup_provider_install::ProviderSetup;
 
-use crate::context::{Context, cannot};
-use crate::ui::Transfers;
+use crate::context::Context;
+use crate::system::{cannot, visible_names};
+use crate::user_interface::Notice;
 
 const CONFIGURATION: [&str; 4] = [".tf", ".tofu", ".tf.json", ".tofu.json"];
 
@@ -19,26 +19,22 @@ pub(super) fn copy(
     source: &str,
 ) -> Result<(), Diagnostics> {
     let here = Path::new(".");
-    let present = names_in(here).map_err(cannot("read", here))?;
+    let present = visible_names(here).map_err(cannot("read", here))?;
     let is_configuration = |name: &str| CONFIGURATION.iter().any(|end| name.ends_with(end));
     if let Some(name) = present.iter().find(|it| is_configuration(&it.to_string_lossy())) {
         return Err(not_empty(name.as_ref()).into());
     }
-    context.ui.paragraph(&context.ui.bold("Copying the configuration..."));
+    context.ui.show(Notice::Heading("Copying the configuration..."));
     let scratch = tempfile::tempdir().map_err(cannot("create", "a temporary directory"))?;
     let module = match Remote::parse(source).filter(|_| !source.starts_with('.')) {
         None => source.into(),
         Some(remote) => {
-            let transfers = Transfers::new(&context.ui);
-            let report = move |step| transfers.of_module(step);
-            let mut modules =
-                ModuleInstaller::new(setup.config.client(), context.may_ask_for_values(), report);
             let folder = &scratch.path().join("package");
             let wanted = Wanted { key: "root", source: &remote, versions: None, folder };
-            folder.join(modules.fetch(&wanted)?.subdirectory)
+            folder.join(super::module_installer(context, setup, None).fetch(&wanted)?.subdirectory)
         }
     };
-    let names = names_in(&module).map_err(cannot("read", &module))?;
+    let names = visible_names(&module).map_err(cannot("read", &module))?;
     if let Some(name) = names.iter().find(|name| present.contains(name)) {
         return Err(not_empty(name.as_ref()).into());
     }
@@ -48,7 +44,7 @@ pub(super) fn copy(
 
 /// `own` is the working directory, which may lie inside the module.
 fn copy_folder(from: &Path, to: &Path, own: &Path) -> io::Result<()> {
-    for name in names_in(from)? {
+    for name in visible_names(from)? {
         let (source, target) = (from.join(&name), to.join(&name));
         if source.is_symlink() {
             trueup_os::symlink(fs::read_link(&source)?, target)?;
@@ -60,14 +56,6 @@ fn copy_folder(from: &Path, to: &Path, own: &Path) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Without hidden ones, such as `.git`.
-fn names_in(dir: &Path) -> io::Result<Vec<std::ffi::OsString>> {
-    let names = fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name()));
-    let mut names = names.collect::<io::Result<Vec<_>>>()?;
-    names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
-    Ok(names)
 }
 
 fn not_empty(name: &Path) -> Diagnostic {

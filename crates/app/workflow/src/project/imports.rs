@@ -4,7 +4,7 @@ use trueup_config::Import;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{BlockAddress, InstanceAddress, InstanceKey};
 
-use super::{Configuration, Front, Project, Values, load_tree, open_snapshot};
+use super::{Configuration, Front, Project, Values, load_tree};
 use crate::context::Context;
 
 pub(crate) struct Undeclared {
@@ -18,7 +18,7 @@ impl Project {
         &self,
         context: &Context,
     ) -> Result<Vec<Undeclared>, Diagnostics> {
-        let config = &self.configuration(context)?.config;
+        let config = self.config(context)?;
         let is_undeclared = |import: &&Import| {
             let (module, resource) = (import.module_path(), import.resource.clone());
             config.resource(&BlockAddress { module, resource }).is_none()
@@ -35,7 +35,7 @@ impl Project {
         text: &str,
     ) -> Result<Self, Diagnostics> {
         let Configuration { values, snapshot, .. } = self.configuration(context)?;
-        let (mut loader, _) = open_snapshot(context, snapshot.clone().with_file(name, text))?;
+        let (mut loader, _) = context.load_root(snapshot.clone().with_file(name, text))?;
         let config = load_tree(context, &mut loader, values, Diagnostics::new(), Values::Required)?;
         Ok(Self {
             front: Front::Terraform(Configuration::new(context, config, values.clone(), loader)),

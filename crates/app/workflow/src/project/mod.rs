@@ -1,36 +1,33 @@
 //! The front end. Only this module knows whether a project is a Terraform configuration or
 //! a Pulumi program.
 
-pub(crate) mod encryption;
 mod imports;
 mod program;
 mod saved;
 mod scope;
 pub(crate) mod stack;
-mod test_files;
-mod variables;
 
 use std::sync::Arc;
 
-use trueup_config::{Config, Loader, Module, RootValues, Snapshot, configuration_json};
+use trueup_config::{Config, Loader, RootValues, Snapshot, configuration_json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_matcher::Rulebook;
+use trueup_model::state::State;
 use trueup_provider_install::{Requirement, Requirements};
 use trueup_pulumi_host::Stack;
 use trueup_report::timings::Phase;
 use trueup_report::{PlanContext, Schemas};
 
-use crate::args::flags;
-use crate::backend::Declared;
-use crate::context::Context;
-use crate::installed::setup_with;
+use crate::backend::Backend;
+use crate::context::{Context, is_flag_error};
+use crate::options::invalid_option;
+use crate::providers::setup_with;
 pub(crate) use imports::Undeclared;
 pub(crate) use program::Program;
 pub(crate) use saved::SavedProject;
-pub(crate) use scope::{Scope, addresses};
-pub(crate) use test_files::offered_values;
+pub use scope::Scope;
 
-pub(crate) struct Project {
+pub struct Project {
     front: Front,
     pub(crate) scope: Scope,
     /// `None` if rules are off.
@@ -67,7 +64,7 @@ impl Configuration {
 
 /// What a command needs of the root module's variables.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Values {
+pub enum Values {
     /// Every one, asked for if need be.
     Required,
     /// Those that are given. The others are unknown.
@@ -77,7 +74,7 @@ pub(crate) enum Values {
 }
 
 impl Project {
-    pub(crate) async fn load(context: &Context, needs: Values) -> Result<Self, Diagnostics> {
+    pub async fn load(context: &Context, needs: Values) -> Result<Self, Diagnostics> {
         Self::load_with(context, needs, |_| {}).await
     }
 
@@ -101,15 +98,15 @@ impl Project {
         needs: Values,
         prepare: impl FnOnce(&mut Loader),
     ) -> Result<Configuration, Diagnostics> {
-        let (mut loader, root) = open(context)?;
+        let (mut loader, root) = context.load_root(context.files())?;
         prepare(&mut loader);
-        test_files::search(context).into_iter().for_each(|search| loader.include_tests(search));
-        let (mut values, mut problems) = variables::gather(context, &root);
+        context.options.tests.iter().cloned().for_each(|search| loader.include_tests(search));
+        let (mut values, mut problems) = context.variable_values(&root);
         if needs == Values::Required && !problems.has_errors() {
-            if context.may_ask_for_values() && !values.missing(&root).is_empty() {
+            if context.options.may_ask && !values.missing(&root).is_empty() {
                 refuse_uninitialized(context, &values)?;
                 let _lap = context.stopwatch.phase(Phase::Input);
-                variables::ask(context, &root, &mut values).await?;
+                context.ask_for_variables(&root, &mut values).await?;
             }
             values.report_missing(&root, &mut problems);
         }
@@ -117,10 +114,14 @@ impl Project {
         Ok(Configuration::new(context, config, values, loader))
     }
 
-    /// Refuses the command if the project is a Pulumi program.
-    pub(crate) fn configuration(&self, context: &Context) -> Result<&Configuration, Diagnostic> {
+    /// The tree of modules. Fails for a Pulumi program, which the command does not support.
+    pub fn config(&self, context: &Context) -> Result<&Arc<Config>, Diagnostic> {
+        Ok(&self.configuration(context)?.config)
+    }
+
+    fn configuration(&self, context: &Context) -> Result<&Configuration, Diagnostic> {
         self.as_configuration().ok_or_else(|| {
-            Diagnostic::unsupported(format!("`{}` for a Pulumi program", context.args.command.name))
+            Diagnostic::unsupported(format!("`{}` for a Pulumi program", context.options.command))
                 .hint("`trueup plan` runs the program, and changes nothing.")
         })
     }
@@ -129,24 +130,13 @@ impl Project {
         if let Front::Terraform(configuration) = &self.front { Some(configuration) } else { None }
     }
 
-    /// Reads no more than it takes to find the state.
-    pub(crate) fn find_backend(context: &Context) -> Result<Declared, Diagnostics> {
-        let (loader, root) = open(context)?;
-        let mut declared = None;
-        if root.backend.is_some() {
-            let (values, problems) = variables::gather(context, &root);
-            declared = loader.backend(&root, &values, context.workspace()?);
-            let all_matter = declared.as_ref().is_some_and(|it| it.arguments.is_err());
-            let problems = problems.into_iter().filter(|it| all_matter || variables::is_misuse(it));
-            context.ui.check(problems.collect::<Diagnostics>())?;
-        }
-        // Warnings about the configuration are for the commands that use it.
-        context.ui.take_warnings();
-        Ok(declared)
+    pub(crate) fn backend(&self) -> Option<trueup_config::Backend> {
+        self.as_configuration()?.config.backend.clone()
     }
 
-    pub(crate) fn backend(&self) -> Declared {
-        self.as_configuration()?.config.backend.clone()
+    /// Reads the project's state without locking it.
+    pub fn read_state(&self, context: &Context) -> Result<State, Diagnostics> {
+        Ok(Backend::locate(context, || Ok(self.backend()))?.read(context)?.state)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -154,7 +144,7 @@ impl Project {
     }
 
     /// Running in the wrong directory must not look like a wish to destroy everything.
-    pub(crate) fn require_files(&self) -> Result<(), Diagnostic> {
+    pub fn require_files(&self) -> Result<(), Diagnostic> {
         if !self.is_empty() {
             return Ok(());
         }
@@ -165,26 +155,27 @@ impl Project {
     }
 
     /// Turns the rules on, as the project's own settings and packs adjust them.
-    pub(crate) fn read_rules(&mut self) -> Result<(), Diagnostic> {
-        self.rules = Some(trueup_matcher::Project::read(".".as_ref())?);
+    pub fn read_rules(&mut self, context: &Context) -> Result<(), Diagnostic> {
+        let read = || trueup_matcher::Project::read(".".as_ref());
+        self.rules = context.options.uses_rules.then(read).transpose()?;
         Ok(())
     }
 
-    pub(crate) fn rulebook(&self, context: &Context) -> Result<Option<Rulebook>, Diagnostics> {
+    pub fn rulebook(&self, context: &Context) -> Result<Option<Rulebook>, Diagnostics> {
         let _lap = context.stopwatch.phase(Phase::Rules);
         let Some(files) = &self.rules else { return Ok(None) };
-        let mut rulebook = Rulebook::load(files, &context.ui.sources)?;
-        for setting in context.args.values(&flags::DRIFT) {
+        let mut rulebook = Rulebook::load(files, &context.sources)?;
+        for setting in &context.options.drift_modes {
             rulebook.set_drift_mode(setting).map_err(|problem| {
                 let hint =
                     "Write -drift=warn for everything, or -drift=module.app=warn for a part.";
-                flags::DRIFT.invalid(problem).hint(hint)
+                invalid_option("drift", problem).hint(hint)
             })?;
         }
         Ok(Some(rulebook))
     }
 
-    pub(crate) fn requirements(&self) -> Requirements {
+    pub fn requirements(&self) -> Requirements {
         match &self.front {
             Front::Terraform(configuration) => requirements(&configuration.config),
             Front::Pulumi(stack) => stack::requirements(stack),
@@ -192,7 +183,7 @@ impl Project {
     }
 
     /// The parts of a plan's JSON that come from the project.
-    pub(crate) fn describe(&self, schemas: &Schemas) -> Result<PlanContext, Diagnostic> {
+    pub fn describe(&self, schemas: &Schemas) -> Result<PlanContext, Diagnostic> {
         let timestamp = self.timestamp.clone();
         let Some(whole @ Configuration { config, values, .. }) = self.as_configuration() else {
             return Ok(PlanContext {
@@ -227,7 +218,7 @@ fn requirements(config: &Config) -> Requirements {
 /// Nobody should type in values, only to be told to run `init`. Other problems may go with the
 /// answers, and so are left for later.
 fn refuse_uninitialized(context: &Context, values: &RootValues) -> Result<(), Diagnostics> {
-    let mut loader = Loader::new(files(context), &context.ui.sources);
+    let mut loader = Loader::new(context.files(), &context.sources);
     let (found, mut problems) = (&mut Diagnostics::new(), Diagnostics::new());
     match loader.load(values, context.workspace()?, found) {
         Some(config) => {
@@ -240,20 +231,6 @@ fn refuse_uninitialized(context: &Context, values: &RootValues) -> Result<(), Di
     if problems.has_errors() { Err(problems) } else { Ok(()) }
 }
 
-fn files(context: &Context) -> Snapshot {
-    Snapshot::of_directory(".").with_data_dir(&context.data_dir)
-}
-
-fn open(context: &Context) -> Result<(Loader, Arc<Module>), Diagnostics> {
-    open_snapshot(context, files(context))
-}
-
-fn open_snapshot(context: &Context, files: Snapshot) -> Result<(Loader, Arc<Module>), Diagnostics> {
-    let mut loader = Loader::new(files, &context.ui.sources);
-    let root = context.ui.checked(|problems| loader.root(problems))?;
-    Ok((loader, root))
-}
-
 /// Reports the tree's problems together with those of the values, as far as these matter.
 fn load_tree(
     context: &Context,
@@ -263,11 +240,11 @@ fn load_tree(
     needs: Values,
 ) -> Result<Config, Diagnostics> {
     let workspace = context.workspace()?;
-    context.ui.checked(|problems| {
+    context.checked(|problems| {
         context.evaluate_encryption(&*loader.root(problems)?, values);
         let config = loader.load(values, workspace, problems);
         let all_matter = needs != Values::Static || config.is_none();
-        problems.extend(of_values.into_iter().filter(|it| all_matter || variables::is_misuse(it)));
+        problems.extend(of_values.into_iter().filter(|it| all_matter || is_flag_error(it)));
         config
     })
 }

@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_eval::{Options, Terraform};
+use trueup_model::Providers;
 use trueup_model::state::State;
-use trueup_model::{Observer, Providers};
 use trueup_pulumi_host::Pulumi;
 
 use super::{Front, Project, Scope, stack};
 use crate::context::Context;
-use crate::ui::Progress;
+use crate::providers::{HeadStart, Installed, with_state};
 
 pub(crate) enum Program {
     Terraform(Box<Terraform>),
@@ -40,14 +40,20 @@ impl Project {
         context: &Context,
         state: &State,
         providers: Rc<dyn Providers>,
-        progress: Rc<Progress>,
     ) -> Result<Program, Diagnostic> {
         let Front::Pulumi(stack) = &self.front else {
-            return Ok(Program::Terraform(self.terraform(context, providers, progress)?.into()));
+            return Ok(Program::Terraform(self.terraform(context, providers)?.into()));
         };
-        let say = Rc::new(move |line: &str| progress.relay(line));
-        let options = stack::options(context, self.scope.clone(), say);
+        let options = stack::options(context, self.scope.clone());
         Ok(Program::Pulumi(Pulumi::new(stack.clone(), state, providers, options)?.into()))
+    }
+
+    /// Prepares the configuration for evaluation without a plan, with the providers that it and
+    /// `state` need. A provider is started only if its schemas are not cached or it is called.
+    pub fn evaluator(&self, context: &Context, state: &State) -> Result<Terraform, Diagnostics> {
+        let requirements = with_state(self.requirements(), state);
+        let installed = Installed::find(context, &requirements, HeadStart::default())?;
+        Ok(self.terraform(context, installed.providers)?)
     }
 
     /// For a command that only a Terraform configuration has.
@@ -55,25 +61,30 @@ impl Project {
         &self,
         context: &Context,
         providers: Rc<dyn Providers>,
-        observer: Rc<dyn Observer>,
     ) -> Result<Terraform, Diagnostic> {
         let configuration = self.configuration(context)?;
         let (config, values) = (configuration.config.clone(), configuration.values.clone());
-        Ok(Terraform::new(config, values, providers, observer, self.options(context)?))
+        Ok(Terraform::new(
+            config,
+            values,
+            providers,
+            context.observer.clone(),
+            self.options(context)?,
+        ))
     }
 
-    pub(crate) fn options(&self, context: &Context) -> Result<Options, Diagnostic> {
+    pub fn options(&self, context: &Context) -> Result<Options, Diagnostic> {
         let Scope { targets, excludes, import, only_fetches } = self.scope.clone();
         let working_dir = std::env::current_dir().unwrap_or_else(|_| ".".into());
         Ok(Options {
-            original_dir: context.launch_dir.clone(),
+            original_dir: context.options.launch_dir.clone(),
             workspace: context.workspace()?.into(),
             plan_timestamp: Some(self.timestamp.clone()),
             targets,
             excludes,
             import,
             only_fetches,
-            ..Options::new(working_dir, &context.ui.sources)
+            ..Options::new(working_dir, &context.sources)
         })
     }
 }

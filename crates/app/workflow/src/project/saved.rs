@@ -8,11 +8,11 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_value::{Str, Value};
 
 use super::stack::SavedStack;
-use super::{Configuration, Front, Project, Scope, Values, load_tree, open_snapshot, variables};
+use super::{Configuration, Front, Project, Scope, Values, load_tree};
 use crate::context::Context;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct SavedProject {
+pub struct SavedProject {
     snapshot: Snapshot,
     values: BTreeMap<Str, Value>,
     /// The ephemeral variables and the passphrases that were set. Their values are never saved.
@@ -57,25 +57,21 @@ impl SavedProject {
     }
 
     /// With `Values::Required`, the withheld variables must be given again.
-    pub(crate) async fn restore(
-        self,
-        context: &Context,
-        needs: Values,
-    ) -> Result<Project, Diagnostics> {
+    pub async fn restore(self, context: &Context, needs: Values) -> Result<Project, Diagnostics> {
         let Self { scope, rules, timestamp, .. } = self;
         if let Some(stack) = self.stack {
             let front = Front::Pulumi(stack.restore(context, needs == Values::Required)?);
             return Ok(Project { front, scope, rules, timestamp });
         }
-        let (mut loader, root) = open_snapshot(context, self.snapshot)?;
+        let (mut loader, root) = context.load_root(self.snapshot)?;
         let mut values = RootValues::from_values(self.values);
         if needs == Values::Required {
             add_withheld(context, &root, &self.withheld, &mut values)?;
-            if context.may_ask_for_values() {
-                variables::ask(context, &root, &mut values).await?;
+            if context.options.may_ask {
+                context.ask_for_variables(&root, &mut values).await?;
             }
             let missing = self.withheld.iter().filter(|name| !values.given.contains_key(*name));
-            context.ui.check(missing.map(not_given_again).collect::<Diagnostics>())?;
+            context.check(missing.map(not_given_again).collect::<Diagnostics>())?;
         }
         let config = load_tree(context, &mut loader, &values, Diagnostics::new(), needs)?;
         let front = Front::Terraform(Configuration::new(context, config, values, loader));
@@ -90,9 +86,8 @@ fn add_withheld(
     withheld: &[Str],
     values: &mut RootValues,
 ) -> Result<(), Diagnostics> {
-    let (offered, found) = variables::gather(context, root);
-    let has_flags = context.args.given().any(|(name, _)| name.starts_with("var"));
-    let reads_values = has_flags
+    let (offered, found) = context.variable_values(root);
+    let reads_values = !context.options.variables.is_empty()
         || !withheld.is_empty()
         || root.variables.values().any(|variable| variable.ephemeral);
     let mut problems: Diagnostics =
@@ -102,7 +97,7 @@ fn add_withheld(
         let planned = values.given.get(&name).map(|it| it.value.clone());
         if variable.ephemeral || withheld.contains(&name) {
             values.given.insert(name, given);
-        } else if variables::is_flag(context, &given.origin)
+        } else if context.is_variable_flag(&given.origin)
             && variable.prepare(Some(given.value)) != variable.prepare(planned)
         {
             let detail =
@@ -112,7 +107,7 @@ fn add_withheld(
             problems.push(problem.hint("Leave it out, or make a new plan."));
         }
     }
-    context.ui.check(problems)
+    context.check(problems)
 }
 
 fn not_given_again(name: &Str) -> Diagnostic {

@@ -13,11 +13,11 @@ use trueup_store::LockWait;
 
 /// One that is off reads no clock and wraps nothing.
 #[derive(Clone, Default)]
-pub(crate) struct Stopwatch(Option<Rc<(Instant, RefCell<Recorder>)>>);
+pub struct Stopwatch(Option<Rc<(Instant, RefCell<Recorder>)>>);
 
 /// Runs when it is dropped, so that work which fails or is cut short is counted too.
 #[must_use]
-pub(crate) struct Lap<F: FnOnce()>(Option<F>);
+pub struct Lap<F: FnOnce()>(Option<F>);
 
 impl<F: FnOnce()> Drop for Lap<F> {
     fn drop(&mut self) {
@@ -28,7 +28,7 @@ impl<F: FnOnce()> Drop for Lap<F> {
 }
 
 impl Stopwatch {
-    pub(crate) fn new(is_on: bool) -> Self {
+    pub fn new(is_on: bool) -> Self {
         Self(is_on.then(|| Rc::new((Instant::now(), RefCell::default()))))
     }
 
@@ -36,12 +36,12 @@ impl Stopwatch {
         self.0.is_some()
     }
 
-    pub(crate) fn tell<T>(&self, news: impl FnOnce(&mut Recorder, Duration) -> T) -> Option<T> {
+    pub fn tell<T>(&self, news: impl FnOnce(&mut Recorder, Duration) -> T) -> Option<T> {
         let (started, recorder) = self.0.as_deref()?;
         Some(news(&mut recorder.borrow_mut(), started.elapsed()))
     }
 
-    pub(crate) fn phase(&self, phase: Phase) -> Lap<impl FnOnce()> {
+    pub fn phase(&self, phase: Phase) -> Lap<impl FnOnce()> {
         let outer = self.tell(|it, now| it.enter(phase, now));
         Lap(outer.map(|outer| move || _ = self.tell(|it, now| it.enter(outer, now))))
     }
@@ -83,7 +83,7 @@ impl Stopwatch {
         Lap(began.map(|at| move || _ = self.tell(|it, now| it.end_call(call, subject, at..now))))
     }
 
-    pub(crate) fn stop(&self) -> Option<Timings> {
+    pub fn stop(&self) -> Option<Timings> {
         self.tell(|it, now| std::mem::take(it).finish(now))
     }
 }

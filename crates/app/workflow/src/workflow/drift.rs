@@ -1,7 +1,6 @@
 //! Asking a person at a terminal whether drift that a plan would leave should be repaired.
 
 use std::collections::HashSet;
-use std::io::{IsTerminal, stdin, stdout};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::InstanceAddress;
@@ -11,8 +10,6 @@ use trueup_report::printable;
 use trueup_report::timings::Phase;
 
 use super::{Request, Workflow};
-use crate::args::flags;
-use crate::ui::Question;
 
 /// The answers of one run, so that a later round does not ask again.
 #[derive(Default)]
@@ -30,13 +27,7 @@ impl Workflow<'_> {
         request: &mut Request,
         answers: &mut DriftAnswers,
     ) -> Result<bool, Diagnostics> {
-        let context = self.context;
-        // A script that pipes in "yes" expects the approval to be the only question.
-        let is_attended = stdin().is_terminal()
-            && stdout().is_terminal()
-            && context.may_ask_for_values()
-            && !context.args.is_on(&flags::AUTO_APPROVE);
-        if plan.errored || !is_attended {
+        if plan.errored {
             return Ok(false);
         }
         let is_open =
@@ -48,7 +39,7 @@ impl Workflow<'_> {
             if answers.keeps_the_rest || !is_new {
                 continue;
             }
-            match self.ask_about(finding).await?.as_deref().map(str::trim) {
+            match self.ask_about(finding).await?.as_deref() {
                 Some("restore") => request.repair.push(finding.address.clone()),
                 Some("keep all") | None => answers.keeps_the_rest = true,
                 Some(_) => {}
@@ -59,7 +50,7 @@ impl Workflow<'_> {
 
     async fn ask_about(&self, finding: &Finding) -> Result<Option<String>, Diagnostic> {
         let title = format!(
-            "Restore the declared content of {}, or keep the live content?",
+            "\nRestore the declared content of {}, or keep the live content?",
             printable(&finding.address.to_string())
         );
         let description = format!(
@@ -69,9 +60,7 @@ impl Workflow<'_> {
              To stop this question, set its drift mode to \"warn\" in trueup.toml.",
             finding.detail
         );
-        self.context.ui.write("\n");
         let _lap = self.context.stopwatch.phase(Phase::Approval);
-        let question = Question { title: &title, description: &description, is_secret: false };
-        self.context.ui.ask(question, &self.context.signals).await
+        self.context.ask(&title, &description).await
     }
 }

@@ -11,15 +11,15 @@ use trueup_model::{Import, Mode, ResourceMode, Target, quoted};
 use trueup_report::generated_body;
 
 use super::{Request, Workflow};
-use crate::context::cannot;
-use crate::project::{Project, Scope, Undeclared};
+use crate::project::{Scope, Undeclared};
+use crate::system::cannot;
 
 const HEADING: &str = "# __generated__ by trueup\n\
     # Please review these resources and move them into your main configuration files.\n";
 
 impl Workflow<'_> {
     /// Writes no file if every import has its block.
-    pub(crate) async fn generate_config(&mut self, path: &Path) -> Result<(), Diagnostics> {
+    pub async fn generate_config(&mut self, path: &Path) -> Result<(), Diagnostics> {
         let context = self.context;
         if path.symlink_metadata().is_ok() {
             let detail = format!("{} exists, and would be lost.", path.display());
@@ -39,17 +39,16 @@ impl Workflow<'_> {
         for import in &wanted {
             text += &self.block(&fetched, import).await?;
         }
-        let bytes = trueup_hcl::format(&context.ui.sources, &name, text.as_bytes())?;
+        let bytes = trueup_hcl::format(&context.sources, &name, text.as_bytes())?;
         let written = File::create_new(path).and_then(|mut file| file.write_all(&bytes));
         written.map_err(cannot("write", path))?;
         let detail = format!("{} has a block for each import that had none.", path.display());
         let hint = "Review it before you apply. Secrets are left out, and arguments may conflict.";
-        context.ui.check(Diagnostic::warning("Configuration was generated", detail).hint(hint))?;
-        Ok(self.switch_to(self.project.with_file(
-            context,
-            &name,
-            &String::from_utf8_lossy(&bytes),
-        )?)?)
+        context.check(Diagnostic::warning("Configuration was generated", detail).hint(hint))?;
+        self.project = self.project.with_file(context, &name, &String::from_utf8_lossy(&bytes))?;
+        self.program =
+            self.project.program(context, self.state(), self.installed.providers.clone())?;
+        Ok(())
     }
 
     async fn fetch(&mut self, name: &str, wanted: &[Undeclared]) -> Result<Plan, Diagnostics> {
@@ -61,14 +60,9 @@ impl Workflow<'_> {
         };
         let targets = wanted.iter().map(target).collect();
         probe.scope = Scope { targets, only_fetches: true, ..Scope::default() };
-        self.run_program_of(&probe)?;
-        let request = Request {
-            mode: Mode::RefreshOnly,
-            refresh: true,
-            replace: Vec::new(),
-            repair: Vec::new(),
-            scope: Scope::default(),
-        };
+        self.program =
+            probe.program(self.context, self.state(), self.installed.providers.clone())?;
+        let request = Request { mode: Mode::RefreshOnly, refresh: true, ..Request::default() };
         let (plan, problems) = self.plan(&request).await;
         if problems.has_errors() { Err(problems) } else { Ok(plan) }
     }
@@ -90,18 +84,6 @@ impl Workflow<'_> {
             _ => String::new(),
         };
         Ok(format!("\n# __generated__ by trueup{origin}\n{}{body}}}\n", import.opening))
-    }
-
-    fn switch_to(&mut self, project: Project) -> Result<(), Diagnostic> {
-        self.run_program_of(&project)?;
-        self.project = project;
-        Ok(())
-    }
-
-    fn run_program_of(&mut self, project: &Project) -> Result<(), Diagnostic> {
-        let (providers, progress) = (self.installed.providers.clone(), self.progress.clone());
-        self.program = project.program(self.context, self.state(), providers, progress)?;
-        Ok(())
     }
 }
 

@@ -2,11 +2,9 @@
 
 mod drift;
 mod generation;
-mod request;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::rc::Rc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_engine::{Leftovers, PlanOptions, Session};
@@ -14,26 +12,43 @@ use trueup_model::plan::Plan;
 use trueup_model::state::State;
 use trueup_model::{Action, InstanceAddress, Mode, Rules};
 use trueup_report::timings::Phase;
-use trueup_report::{Message, Tally, outputs_text, plan_text};
 use trueup_store::Access;
 
-use crate::args::flags;
 use crate::backend::{Backend, Current, Held};
 use crate::context::Context;
-use crate::installed::{HeadStart, Installed, with_state};
-use crate::project::{Program, Project, Values};
-use crate::rounds::{ALLOW_LATER_DESTROY, Rounds};
+use crate::project::{Program, Project, Scope, Values};
+use crate::providers::{HeadStart, Installed, with_state};
+use crate::rounds::Rounds;
 use crate::saved_plan::SavedPlan;
-use crate::signals::Listening;
-use crate::ui::{Progress, Question};
+use crate::user_interface::{Notice, SignalGuard};
 use drift::DriftAnswers;
-pub(crate) use request::Request;
 
-pub(crate) const DEFAULT_PARALLELISM: usize = 10;
+pub const DEFAULT_PARALLELISM: usize = 10;
 const MOST_REFRESHES_AT_ONCE: usize = 64;
 
+/// What to plan.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub mode: Mode,
+    pub refresh: bool,
+    pub replace: Vec<InstanceAddress>,
+    pub repair: Vec<InstanceAddress>,
+    pub scope: Scope,
+}
+
+/// How the plans of an apply are approved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Approval {
+    /// The user is asked. Offer repairs of drift only to a person at a terminal, because a script
+    /// that pipes in "yes" expects the approval to be the only question.
+    Ask { offers_repairs: bool },
+    /// Nobody is asked. Unless it is allowed here, a later round is refused if it would destroy an
+    /// object that the first plan did not show as destroyed.
+    Automatic { allows_later_destroy: bool },
+}
+
 /// A project with its state locked and its providers started.
-pub(crate) struct Workflow<'a> {
+pub struct Workflow<'a> {
     context: &'a Context,
     /// First, so that a run which is cut short saves its state before it waits for providers.
     held: Held,
@@ -43,17 +58,14 @@ pub(crate) struct Workflow<'a> {
     program: Program,
     rulebook: Option<Box<dyn Rules>>,
     installed: Installed,
-    progress: Rc<Progress>,
-    /// As it was given.
-    parallelism: Option<usize>,
     /// The instances that applies have set out to create or update.
-    pub(crate) written: HashMap<InstanceAddress, Action>,
-    _listening: Listening,
+    pub written: HashMap<InstanceAddress, Action>,
+    _signal_guard: SignalGuard,
 }
 
 impl<'a> Workflow<'a> {
     /// For the project in the working directory.
-    pub(crate) async fn open(
+    pub async fn open(
         context: &'a Context,
         request: &Request,
         access: Access,
@@ -61,9 +73,7 @@ impl<'a> Workflow<'a> {
         let head_start = HeadStart::begin(context);
         let mut project = Project::load(context, Values::Required).await?;
         project.scope = request.scope.clone();
-        if context.args.value(&flags::RULES) != Some("off") {
-            project.read_rules()?;
-        }
+        project.read_rules(context)?;
         if request.mode != Mode::Destroy {
             project.require_files()?;
         }
@@ -73,10 +83,7 @@ impl<'a> Workflow<'a> {
     }
 
     /// For the project in a saved plan, if nothing has changed under it.
-    pub(crate) async fn resume(
-        context: &'a Context,
-        saved: &mut SavedPlan,
-    ) -> Result<Self, Diagnostics> {
+    pub async fn resume(context: &'a Context, saved: &mut SavedPlan) -> Result<Self, Diagnostics> {
         saved.ensure_same_workspace(context)?;
         let head_start = HeadStart::begin(context);
         let _lap = context.stopwatch.phase(Phase::Configuration);
@@ -98,24 +105,15 @@ impl<'a> Workflow<'a> {
         access: Access,
         admit: impl FnOnce(&Current) -> Result<(), Diagnostic>,
     ) -> Result<Self, Diagnostics> {
-        let parallelism = context.args.number(&flags::PARALLELISM)?.filter(|count| *count > 0);
         let rulebook = project.rulebook(context)?.map(|it| context.stopwatch.rules(it));
         let (held, current) = backend.hold(context, access).await?;
-        let _listening = context.signals.listen();
+        let _signal_guard = context.ui.defer_signals();
         admit(&current)?;
         let requirements = with_state(project.requirements(), &current.state);
         let installed = Installed::find(context, &requirements, head_start)?;
         installed.warm_up();
         let _lap = context.stopwatch.phase(Phase::Configuration);
-        let concise = context.args.is_on(&flags::CONCISE);
-        let progress = Progress::new(context.ui.clone(), context.log.clone(), concise);
-        let progress = Rc::new(progress.timed(context.stopwatch.clone()));
-        let program = project.program(
-            context,
-            &current.state,
-            installed.providers.clone(),
-            progress.clone(),
-        )?;
+        let program = project.program(context, &current.state, installed.providers.clone())?;
         Ok(Self {
             context,
             held,
@@ -125,36 +123,36 @@ impl<'a> Workflow<'a> {
             program,
             rulebook,
             installed,
-            progress,
-            parallelism,
             written: HashMap::new(),
-            _listening,
+            _signal_guard,
         })
     }
 
-    pub(crate) fn state(&self) -> &State {
+    pub fn state(&self) -> &State {
         &self.current.state
     }
 
-    pub(crate) fn tally(&self) -> Tally {
-        self.progress.tally()
-    }
-
     /// Plans, shows, asks and applies, round after round. Returns false if one was not approved.
-    pub(crate) async fn converge(&mut self, request: &Request) -> Result<bool, Diagnostics> {
+    pub async fn converge(
+        &mut self,
+        request: &Request,
+        approval: Approval,
+    ) -> Result<bool, Diagnostics> {
         let (mut request, mut rounds) = (request.clone(), Rounds::default());
         let mut answers = DriftAnswers::default();
         loop {
             let (plan, problems) = self.plan_round(&request, &rounds.settled).await;
-            if self.ask_for_repairs(&plan, &mut request, &mut answers).await? {
+            if approval == (Approval::Ask { offers_repairs: true })
+                && self.ask_for_repairs(&plan, &mut request, &mut answers).await?
+            {
                 continue;
             }
             self.show(&plan, problems).await?;
-            let args = &self.context.args;
-            if args.is_on(&flags::AUTO_APPROVE) && !args.is_on(&ALLOW_LATER_DESTROY) {
+            if approval == (Approval::Automatic { allows_later_destroy: false }) {
                 rounds.refuse_unreviewed_destruction(&plan)?;
             }
-            if plan.has_changes() && !self.approve(&plan).await? {
+            let must_ask = matches!(approval, Approval::Ask { .. }) && plan.has_changes();
+            if must_ask && !self.approve(&plan).await? {
                 return Ok(false);
             }
             let leftovers = self.apply(&plan).await?;
@@ -163,23 +161,22 @@ impl<'a> Workflow<'a> {
             }
             request.replace.retain(|address| !rounds.settled.contains(address));
             request.repair.retain(|address| !rounds.settled.contains(address));
-            self.context.ui.show_warnings();
-            let ui = &self.context.ui;
-            ui.paragraph(&ui.bold(&format!("Planning round {}.", rounds.next())));
+            self.context.show_warnings();
+            self.context.ui.show(Notice::Heading(&format!("Planning round {}.", rounds.next())));
         }
     }
 
     /// Plans, applies and finishes without showing the plan, which must change only the state.
-    pub(crate) async fn apply_unasked(&mut self, request: &Request) -> Result<(), Diagnostics> {
+    pub async fn apply_unasked(&mut self, request: &Request) -> Result<(), Diagnostics> {
         let (plan, problems) = self.plan(request).await;
-        self.context.ui.check(problems)?;
+        self.context.check(problems)?;
         self.apply(&plan).await?;
         self.finish()?;
-        self.context.ui.show_warnings();
+        self.context.show_warnings();
         Ok(())
     }
 
-    pub(crate) async fn plan(&self, request: &Request) -> (Plan, Diagnostics) {
+    async fn plan(&self, request: &Request) -> (Plan, Diagnostics) {
         self.plan_round(request, &HashSet::new()).await
     }
 
@@ -200,59 +197,65 @@ impl<'a> Workflow<'a> {
         self.watched("Planning", planning).await
     }
 
-    /// Plans and finishes with no progress shown, for a command whose output is for programs.
-    pub(crate) async fn plan_quietly(&self, request: &Request) -> Result<Plan, Diagnostics> {
-        let (plan, mut problems) = self.plan_silently(request).await;
+    /// Plans once and releases the state and the providers.
+    pub async fn plan_and_finish(&self, request: &Request) -> (Plan, Diagnostics) {
+        let (plan, mut problems) = self.plan(request).await;
         problems.keep(self.finish());
-        self.context.ui.check(problems).map(|()| plan)
+        (plan, problems)
     }
 
-    pub(crate) async fn plan_silently(&self, request: &Request) -> (Plan, Diagnostics) {
-        self.progress.silence();
-        self.plan(request).await
+    /// Plans again after an apply, so that the caller can check that no change is left.
+    pub async fn plan_to_verify(&self, applied: &Request) -> Result<Plan, Diagnostics> {
+        let (mode, scope) = (applied.mode, applied.scope.clone());
+        let again = Request { mode, refresh: true, scope, ..Request::default() };
+        let (plan, problems) = self.plan(&again).await;
+        if !problems.has_errors() {
+            return Ok(plan);
+        }
+        let detail = "The changes were applied, but the plan that followed them failed.";
+        Err(problems
+            .into_iter()
+            .chain([Diagnostic::error("Verification failed", detail)])
+            .collect())
     }
 
     /// Shows as much as was planned, and then the problems.
-    pub(crate) async fn show(
-        &self,
-        plan: &Plan,
-        mut problems: Diagnostics,
-    ) -> Result<(), Diagnostics> {
-        let ui = &self.context.ui;
-        if !self.context.signals.interrupt.is_raised() {
+    pub async fn show(&self, plan: &Plan, mut problems: Diagnostics) -> Result<(), Diagnostics> {
+        if !self.context.interrupt.is_raised() {
             let _lap = self.context.stopwatch.phase(Phase::Showing);
-            problems.keep(show_plan(self.context, plan, &self.installed).await);
+            problems.keep(self.installed.show_plan(self.context, plan).await);
         }
-        ui.check(problems)?;
-        ui.show_warnings();
+        self.context.check(problems)?;
+        self.context.show_warnings();
         Ok(())
     }
 
     async fn approve(&self, plan: &Plan) -> Result<bool, Diagnostic> {
-        let Context { args, ui, signals, .. } = self.context;
-        if args.is_on(&flags::AUTO_APPROVE) {
-            return Ok(true);
-        }
         let unapproved = |why| {
             Diagnostic::error("No approval", format!("{why}. Nothing was changed."))
                 .hint("Where nobody can answer, pass -auto-approve or apply a saved plan.")
         };
-        if !self.context.may_ask_for_values() {
+        if !self.context.options.may_ask {
             return Err(unapproved("The plan needs approval, and input is switched off"));
         }
-        ui.write("\n");
         let _lap = self.context.stopwatch.phase(Phase::Approval);
-        let answer = ui.ask(approval(plan.mode), signals).await?;
-        let answer = answer.ok_or_else(|| unapproved("The input ended before an answer"))?;
-        Ok(answer.trim() == "yes")
+        let (title, description) = approval_question(plan.mode);
+        let answer = self.context.ask(title, description).await?;
+        Ok(answer.ok_or_else(|| unapproved("The input ended before an answer"))? == "yes")
     }
 
-    pub(crate) async fn apply(&mut self, plan: &Plan) -> Result<Leftovers, Diagnostics> {
+    /// Applies a saved plan, which is one round. Returns whether work is left for another round.
+    pub async fn apply_saved(&mut self, plan: &Plan) -> Result<bool, Diagnostics> {
+        let warning = crate::rounds::work_left(plan, &self.apply(plan).await?);
+        self.context.check(Diagnostics::from_iter(warning.clone())).map(|()| warning.is_some())
+    }
+
+    async fn apply(&mut self, plan: &Plan) -> Result<Leftovers, Diagnostics> {
         let writes = plan.changes.iter().filter(|change| change.action.writes());
         self.written.extend(writes.map(|it| (it.address.instance.clone(), it.action)));
         let state = std::mem::take(&mut self.current.state);
         let session = self.session();
-        let applying = trueup_engine::apply(&session, plan, state, self.held.journal());
+        let applying = trueup_engine::apply(&session, plan, state, &self.held);
         let lap = self.context.stopwatch.applying(plan);
         let applied = self.watched("Applying", applying).await;
         drop(lap);
@@ -264,17 +267,17 @@ impl<'a> Workflow<'a> {
         {
             problems = trueup_store::with_closing_failure(problems, closing);
         }
-        self.context.ui.check(problems).map(|()| applied.leftovers)
+        self.context.check(problems).map(|()| applied.leftovers)
     }
 
     /// Saves the state and lets go of it and of the providers.
-    pub(crate) fn finish(&self) -> Result<(), Diagnostic> {
+    pub fn finish(&self) -> Result<(), Diagnostic> {
         let _lap = self.context.stopwatch.phase(Phase::Saving);
         self.installed.dismiss();
         self.held.release()
     }
 
-    pub(crate) fn refuse_to_overwrite_state(&self, path: &Path) -> Result<(), Diagnostic> {
+    pub fn refuse_to_overwrite_state(&self, path: &Path) -> Result<(), Diagnostic> {
         if !self.backend.is_at(path) {
             return Ok(());
         }
@@ -282,85 +285,68 @@ impl<'a> Workflow<'a> {
         Err(Diagnostic::error("Invalid plan path", detail).hint("Name another file."))
     }
 
-    pub(crate) fn saved(&self, plan: Plan) -> SavedPlan {
+    pub fn save_plan(&self, plan: Plan, path: &Path) -> Result<(), Diagnostics> {
+        let _lap = self.context.stopwatch.phase(Phase::Saving);
         let (providers, snapshot_id) =
             (self.installed.hashes.clone(), self.current.snapshot_id.clone());
         let workspace = self.project.as_configuration().and_then(|_| self.context.workspace().ok());
         let workspace = workspace.map(Into::into);
         let (project, backend) = (self.project.save(), self.backend.save());
         SavedPlan { plan, project, providers, snapshot_id, workspace, backend }
-    }
-
-    pub(crate) fn show_outputs(&self) {
-        let (ui, outputs) = (&self.context.ui, &self.state().outputs);
-        if ui.is_streaming() {
-            ui.emit([Message::outputs(outputs)]);
-        } else if !outputs.is_empty() {
-            ui.paragraph(&ui.green("Outputs:"));
-            ui.paragraph(&outputs_text(outputs));
-        }
+            .write(self.context, path)
     }
 
     fn session(&self) -> Session<'_> {
+        let parallelism = self.context.options.parallelism;
         Session {
             program: self.program.for_engine(),
             providers: &*self.installed.providers,
-            observer: &*self.progress,
+            observer: &*self.context.observer,
             rules: self.rulebook.as_deref(),
-            parallelism: self.parallelism.unwrap_or(DEFAULT_PARALLELISM),
-            refresh_parallelism: self.parallelism.unwrap_or(MOST_REFRESHES_AT_ONCE),
-            interrupt: self.context.signals.interrupt.clone(),
+            parallelism: parallelism.unwrap_or(DEFAULT_PARALLELISM),
+            refresh_parallelism: parallelism.unwrap_or(MOST_REFRESHES_AT_ONCE),
+            interrupt: self.context.interrupt.clone(),
         }
     }
 
     /// Runs a phase of the engine with its progress shown, and passes an interrupt to the program.
     async fn watched<T>(&self, phase: &str, work: impl Future<Output = T>) -> T {
         let relay = async {
-            self.context.signals.interrupt.raised().await;
-            self.progress.name_what_is_awaited();
+            self.context.interrupt.raised().await;
+            self.context.ui.show(Notice::WaitingForCalls);
             self.program.interrupt();
             std::future::pending().await
         };
-        tokio::select! {
-            biased;
-            never = relay => never,
-            result = self.progress.during(phase, work) => result,
-        }
+        let mut result = None;
+        let run = async {
+            tokio::select! {
+                biased;
+                () = relay => {}
+                output = work => result = Some(output),
+            }
+        };
+        self.context.ui.show_progress(phase, Box::pin(run)).await;
+        result.expect("show_progress runs the work to its end")
     }
 }
 
-pub(crate) async fn show_plan(
-    context: &Context,
-    plan: &Plan,
-    installed: &Installed,
-) -> Result<(), Diagnostic> {
-    if context.ui.is_streaming() {
-        context.ui.emit(Message::plan(plan));
-        return Ok(());
-    }
-    let changed = plan.changes.iter().map(|change| &change.provider.source);
-    let schemas = installed.schemas(changed.chain(plan.drift.iter().map(|it| &it.provider.source)));
-    context.ui.paragraph(&plan_text(plan, &schemas.await?, context.ui.color())?);
-    Ok(())
-}
-
-fn approval(mode: Mode) -> Question<'static> {
-    let (title, description) = match mode {
+/// Returns the title and the description.
+fn approval_question(mode: Mode) -> (&'static str, &'static str) {
+    match mode {
         Mode::Normal => (
-            "Do you want to perform these actions?",
+            "\nDo you want to perform these actions?",
             "trueup will perform the actions described above.\n\
              Only 'yes' will be accepted to approve.",
         ),
         Mode::Destroy => (
-            "Do you really want to destroy all resources?",
+            "\nDo you really want to destroy all resources?",
             "trueup will destroy all your managed infrastructure, as shown above.\n\
              There is no undo. Only 'yes' will be accepted to confirm.",
         ),
         Mode::RefreshOnly => (
-            "Would you like to update the state to reflect these detected changes?",
+            "\nWould you like to update the state to reflect these detected changes?",
             "trueup will write these changes to the state without modifying any real \
              infrastructure.\nThere is no undo. Only 'yes' will be accepted to confirm.",
         ),
-    };
-    Question { title, description, is_secret: false }
+    }
 }

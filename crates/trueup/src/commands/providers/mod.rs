@@ -1,13 +1,15 @@
+pub(super) mod platforms;
+pub(super) mod schema;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use trueup_config::{Config, Module, ModuleId};
 use trueup_model::{Constraints, ProviderSource};
+use trueup_workflow::{Project, Values};
 
 use crate::args::Command;
 use crate::args::flags::VARIABLES;
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::project::{Project, Values};
 
 pub(super) const COMMAND: Command = Command {
     name: "providers",
@@ -22,9 +24,9 @@ pub(super) const COMMAND: Command = Command {
 async fn run(context: &Context) -> Outcome {
     let project = Project::load(context, Values::Static).await?;
     project.require_files()?;
-    let state = Backend::locate(context, || Ok(project.backend()))?.read(context)?.state;
+    let state = project.read_state(context)?;
     let mut text = String::from("\nProviders required by configuration:\n.\n");
-    draw(&project.configuration(context)?.config, ModuleId::ROOT, "", &mut text);
+    draw(project.config(context)?, ModuleId::ROOT, "", &mut text);
     text.push('\n');
     let recorded: BTreeSet<_> = state.instances.values().map(|it| &it.provider.source).collect();
     if !recorded.is_empty() {

@@ -1,14 +1,12 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_report::schemas_json;
+use trueup_workflow::{Project, Values, load_schemas, with_state};
 
 use crate::args::Command;
 use crate::args::flags::{JSON, VARIABLES};
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::installed::{HeadStart, Installed, with_state};
-use crate::project::{Project, Values};
 
-pub(super) const COMMAND: Command = Command {
+pub(crate) const COMMAND: Command = Command {
     name: "providers schema",
     summary: "Show the schemas of the providers in use.",
     details: "It needs -json.",
@@ -24,9 +22,7 @@ async fn run(context: &Context) -> Outcome {
         return Err(problem.hint("Add -json.").into());
     }
     let project = Project::load(context, Values::Static).await?;
-    let state = Backend::locate(context, || Ok(project.backend()))?.read(context)?.state;
-    let requirements = with_state(project.requirements(), &state);
-    let installed = Installed::find(context, &requirements, HeadStart::default())?;
-    context.ui.line(&schemas_json(&installed.schemas(requirements.keys()).await?)?);
+    let requirements = with_state(project.requirements(), &project.read_state(context)?);
+    context.ui.line(&schemas_json(&load_schemas(context, &requirements).await?)?);
     Ok(Exit::Success)
 }

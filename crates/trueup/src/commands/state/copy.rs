@@ -1,13 +1,12 @@
 //! The whole state, as a file.
-
-use trueup_store::Access;
+use trueup_workflow::Backend;
 
 use crate::args::flags::{LOCKING, REMOTE_ONLY, VARIABLES};
 use crate::args::{Command, Flag};
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
+use crate::request::read_state_file;
 
-pub(super) const PULL: Command = Command {
+pub(crate) const PULL: Command = Command {
     name: "state pull",
     summary: "Print the state file.",
     details: "It includes sensitive values, and the results of a run that was cut short.",
@@ -17,7 +16,7 @@ pub(super) const PULL: Command = Command {
     run: |context| Box::pin(pull(context)),
 };
 
-pub(super) const PUSH: Command = Command {
+pub(crate) const PUSH: Command = Command {
     name: "state push",
     summary: "Replace the state with a file.",
     details: "It must be a later version of the same state. With -, the standard input is read.",
@@ -35,9 +34,7 @@ async fn pull(context: &Context) -> Outcome {
 }
 
 async fn push(context: &Context) -> Outcome {
-    let backend = Backend::find(context)?;
-    let new = backend.incoming(context, &context.args.operands[0])?;
-    let (held, _) = backend.hold(context, Access::Apply).await?;
-    held.replace(new, context.args.is_on(&FORCE))?;
+    let (backend, path) = (Backend::find(context)?, &context.args.operands[0]);
+    backend.push(context, &read_state_file(path)?, context.args.is_on(&FORCE)).await?;
     Ok(Exit::Success)
 }

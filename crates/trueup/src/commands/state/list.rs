@@ -3,14 +3,14 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Instance, State};
 use trueup_model::{InstanceKey, Target};
+use trueup_workflow::Backend;
 
 use crate::args::flags::{STATE, VARIABLES};
 use crate::args::{Command, Flag, Takes};
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::project::addresses;
+use crate::request::addresses;
 
-pub(super) const COMMAND: Command = Command {
+pub(crate) const COMMAND: Command = Command {
     name: "state list",
     summary: "List the instances in the state.",
     details: "Each ADDRESS is a module, a resource or an instance to list.",
@@ -23,11 +23,11 @@ pub(super) const COMMAND: Command = Command {
 const ID: Flag = Flag::new("id", Takes::Text("ID"), "List only instances with this id.");
 
 async fn run(context: &Context) -> Outcome {
-    let filters: Vec<Target> = addresses(context.args.operands.iter().map(String::as_str))?;
-    let current = Backend::find(context)?.existing(context)?.read(context)?;
+    let filters: Vec<Target> = addresses(&context.args.operands)?;
+    let current = Backend::find_existing(context)?.read(context)?;
     let state = &current.state;
     let unmatched = filters.iter().filter(|it| !state.instances.keys().any(|at| it.contains(at)));
-    context.ui.check(unmatched.map(|filter| unknown(filter, state)).collect::<Diagnostics>())?;
+    context.check(unmatched.map(|filter| unknown(filter, state)).collect::<Diagnostics>())?;
     let id = context.args.value(&ID).filter(|id| !id.is_empty());
     let listed = state.instances.iter().filter(|(address, instance)| {
         (filters.is_empty() || filters.iter().any(|filter| filter.contains(address)))

@@ -1,15 +1,14 @@
 use trueup_model::InstanceAddress;
 use trueup_provider_install::Requirements;
 use trueup_report::instance_text;
+use trueup_workflow::{Backend, load_schemas, with_state};
 
 use crate::args::Command;
 use crate::args::flags::{STATE, VARIABLES};
-use crate::backend::Backend;
 use crate::context::{Context, Exit, Outcome};
-use crate::installed::{HeadStart, Installed, with_state};
-use crate::project::addresses;
+use crate::request::address;
 
-pub(super) const COMMAND: Command = Command {
+pub(crate) const COMMAND: Command = Command {
     name: "state show",
     summary: "Show one instance in the state.",
     details: "Sensitive values are hidden.",
@@ -20,13 +19,11 @@ pub(super) const COMMAND: Command = Command {
 };
 
 async fn run(context: &Context) -> Outcome {
-    let address: InstanceAddress = addresses([&*context.args.operands[0]])?.remove(0);
-    let mut state = Backend::find(context)?.existing(context)?.read(context)?.state;
+    let address: InstanceAddress = address(&context.args.operands[0])?;
+    let mut state = Backend::find_existing(context)?.read(context)?.state;
     // Only its own provider is needed.
     state.instances.retain(|it, _| *it == address);
-    let requirements = with_state(Requirements::new(), &state);
-    let installed = Installed::find(context, &requirements, HeadStart::default())?;
-    let schemas = installed.schemas(requirements.keys()).await?;
+    let schemas = load_schemas(context, &with_state(Requirements::new(), &state)).await?;
     context.ui.line(&instance_text(&state, &address, &schemas, context.ui.color())?);
     Ok(Exit::Success)
 }

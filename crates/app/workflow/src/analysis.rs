@@ -1,0 +1,65 @@
+//! Checking a configuration without a state or credentials, for `validate` and `check`.
+
+use std::collections::HashSet;
+
+use trueup_audit::Audit;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_eval::Terraform;
+use trueup_matcher::Rulebook;
+use trueup_model::state::State;
+use trueup_report::timings::Phase;
+
+use crate::context::Context;
+use crate::project::{Project, Values};
+use crate::providers::{HeadStart, Installed};
+
+/// Validates the configuration, its test files, and the local modules that those run.
+pub async fn validate(context: &Context) -> Result<(), Diagnostics> {
+    let head_start = HeadStart::begin(context);
+    let project = Project::load(context, Values::Static).await?;
+    let installed = Installed::find(context, &project.requirements(), head_start)?;
+    let _lap = context.stopwatch.phase(Phase::Validating);
+    let program = project.terraform(context, installed.providers.clone())?;
+    let mut problems = program.validate().await;
+    let mut seen = HashSet::new();
+    for file in &project.config(context)?.tests {
+        problems.extend(file.flaws.clone());
+        for run in &file.runs {
+            problems.extend(run.flaws.clone());
+            // A remote module is its author's to validate.
+            let module =
+                run.module.as_ref().filter(|it| it.is_local() && seen.insert(it.identity()));
+            if let Some(tree) = module.and(run.tree()) {
+                let (providers, observer) = (installed.providers.clone(), context.observer.clone());
+                let (values, options) = (Default::default(), project.options(context)?);
+                let program = Terraform::new(tree.clone(), values, providers, observer, options);
+                problems.extend(program.validate().await);
+            }
+        }
+    }
+    context.check(problems.deduplicated())
+}
+
+/// The built-in rules, with the settings and packs of the working directory.
+pub fn load_rulebook(context: &Context) -> Result<Rulebook, Diagnostics> {
+    Rulebook::load(&trueup_matcher::Project::read(".".as_ref())?, &context.sources)
+}
+
+pub async fn audit_configuration(
+    context: &Context,
+    rules: &Rulebook,
+) -> Result<Audit, Diagnostics> {
+    if trueup_pulumi_host::Project::find(".".as_ref(), &context.sources)?.is_some() {
+        let hint = "Run `pulumi stack export --file stack.json`, and then `trueup check -pulumi-export stack.json`.";
+        return Err(Diagnostic::unsupported("`check` on the source of a Pulumi program")
+            .hint(hint)
+            .into());
+    }
+    let project = Project::load(context, Values::Optional).await?;
+    project
+        .require_files()
+        .map_err(|it| it.hint("Name the module's folder: `trueup -chdir=DIR check`."))?;
+    let (program, config) =
+        (project.evaluator(context, &State::default())?, project.config(context)?);
+    trueup_audit::audit(&program, config, rules, &context.sources, &context.options.data_dir).await
+}

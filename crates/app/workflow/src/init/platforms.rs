@@ -1,0 +1,52 @@
+//! Fetching provider packages for other platforms, to lock their hashes or to fill a mirror.
+
+use std::path::Path;
+
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::ProviderSource;
+use trueup_provider_install::{LockChange, PlatformOptions, Requirements};
+
+use crate::context::Context;
+use crate::project::{Project, Values};
+use crate::providers::setup;
+use crate::user_interface::Notice;
+
+/// Adds hashes to the lock file for the providers in `names`, or for all if `names` is empty.
+pub async fn lock_providers(
+    context: &Context,
+    options: &PlatformOptions,
+    names: &[String],
+) -> Result<LockChange, Diagnostics> {
+    let (setup, wanted) = (setup(context)?, narrowed(requirements(context).await?, names)?);
+    let report = &mut |step| context.ui.show(Notice::ProviderInstall(step));
+    context.checked(|problems| setup.lock_platforms(&wanted, options, report, problems))
+}
+
+pub async fn mirror_providers(
+    context: &Context,
+    options: &PlatformOptions,
+    folder: &Path,
+) -> Result<(), Diagnostics> {
+    let (setup, wanted) = (setup(context)?, requirements(context).await?);
+    let report = &mut |step| context.ui.show(Notice::ProviderInstall(step));
+    context.checked(|problems| setup.mirror(&wanted, (options, folder), report, problems))
+}
+
+async fn requirements(context: &Context) -> Result<Requirements, Diagnostics> {
+    let project = Project::load(context, Values::Static).await?;
+    project.require_files()?;
+    Ok(project.requirements())
+}
+
+/// Only the providers that are named, if any are.
+fn narrowed(all: Requirements, names: &[String]) -> Result<Requirements, Diagnostic> {
+    let pick = |name: &String| {
+        let found = name.parse::<ProviderSource>().ok().and_then(|it| all.get_key_value(&it));
+        found.map(|(source, it)| (source.clone(), it.clone())).ok_or_else(|| {
+            let detail = format!("The configuration requires no provider {name:?}.");
+            Diagnostic::error("Invalid provider argument", detail)
+                .hint("`trueup providers` lists them.")
+        })
+    };
+    if names.is_empty() { Ok(all) } else { names.iter().map(pick).collect() }
+}

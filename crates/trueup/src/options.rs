@@ -1,0 +1,81 @@
+//! Resolves the shared flags and environment variables into the workflow's typed options.
+
+use std::env;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use trueup_config::{TestSearch, VariableArgument};
+use trueup_diagnostic::Diagnostic;
+use trueup_store::Backup;
+use trueup_workflow::{Options, cannot, setting};
+
+use crate::args::{Arguments, Flag, boolean, flags};
+use crate::log::Log;
+use crate::ui::BLOCKING_NOTICES;
+
+/// Must be called before `-chdir` is carried out.
+pub(crate) fn resolve(args: &Arguments, log: &Log, streams: bool) -> Result<Options, Diagnostic> {
+    let launch_dir = env::current_dir().map_err(cannot("read", "the working directory"))?;
+    let data_dir = setting("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
+    let cache_dir = cache_dir(&launch_dir).unwrap_or_else(|| data_dir.join("trueup-cache"));
+    let input = env::var("TF_INPUT").ok().and_then(|text| boolean(&text));
+    let may_ask = args.is_on(&flags::INPUT) && input != Some(false) && !streams;
+    let call_timeout = Some(args.duration(&flags::CALL_TIMEOUT)?);
+    let plugins = trueup_plugin::Options {
+        log: log.for_providers(),
+        call_timeout: args.value(&flags::CALL_TIMEOUT).and(call_timeout),
+        may_prompt: may_ask && std::io::stdin().is_terminal(),
+        retries: log.retries.clone(),
+        // Request logging slows providers down a little, which is worth it only during an apply.
+        follows_requests: matches!(args.command.name, "apply" | "destroy"),
+        ..trueup_plugin::Options::new(cache_dir)
+    };
+    let variable = |(name, value): (&str, &str)| match name {
+        _ if name == flags::VAR.name => Some(VariableArgument::Assignment(value.into())),
+        _ if name == flags::VAR_FILE.name => Some(VariableArgument::File(value.into())),
+        _ => None,
+    };
+    let takes = |flag: &Flag| args.command.flags().any(|it| it.name == flag.name);
+    let loads_tests = takes(&flags::TEST_DIRECTORY) && !args.is_on(&flags::NO_TESTS);
+    let directory = args.value(&flags::TEST_DIRECTORY).unwrap_or(TestSearch::DEFAULT_DIRECTORY);
+    let skips_broken = matches!(args.command.name, "init" | "get");
+    // `show -state` is a switch, and `workspace new -state` names a file to copy.
+    let names_state = !matches!(args.command.name, "show" | "workspace new");
+    Ok(Options {
+        command: args.command.name,
+        launch_dir,
+        data_dir,
+        plugins,
+        may_ask,
+        notices: BLOCKING_NOTICES,
+        variables: args.given().filter_map(variable).collect(),
+        stack: args.value(&flags::STACK).map(Into::into),
+        is_new_stack: args.is_on(&flags::NEW_STACK),
+        tests: loads_tests.then(|| TestSearch { directory: directory.into(), skips_broken }),
+        uses_rules: args.value(&flags::RULES) != Some("off"),
+        drift_modes: args.values(&flags::DRIFT).map(Into::into).collect(),
+        parallelism: args.number(&flags::PARALLELISM)?.filter(|count| *count > 0),
+        state: path(args, &flags::STATE).filter(|_| names_state),
+        state_out: path(args, &flags::STATE_OUT),
+        backup: backup(args, &flags::BACKUP),
+        lock_timeout: args.is_on(&flags::LOCK).then_some(args.duration(&flags::LOCK_TIMEOUT)?),
+    })
+}
+
+pub(crate) fn backup(args: &Arguments, flag: &Flag) -> Backup {
+    match args.value(flag) {
+        Some("-") => Backup::Off,
+        _ => path(args, flag).map_or(Backup::Beside, Backup::At),
+    }
+}
+
+/// An empty value counts as no value.
+fn path(args: &Arguments, flag: &Flag) -> Option<PathBuf> {
+    args.value(flag).filter(|path| !path.is_empty()).map(Into::into)
+}
+
+fn cache_dir(launch_dir: &Path) -> Option<PathBuf> {
+    let shared = || setting("XDG_CACHE_HOME").or_else(|| Some(setting("HOME")?.join(".cache")));
+    let dir = setting("TRUEUP_CACHE_DIR").or_else(|| Some(shared()?.join("trueup")))?;
+    Some(launch_dir.join(dir))
+}
