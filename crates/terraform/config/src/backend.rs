@@ -1,4 +1,5 @@
-//! The `backend` block, and the files that complete it. What each type takes is not known here.
+//! Evaluates the `backend` block, and reads `-backend-config` files. Which arguments each type of
+//! backend takes is not known here.
 
 use std::path::Path;
 
@@ -6,24 +7,17 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span};
 use trueup_hcl::{Attribute, Body, Expr, decode_source};
 use trueup_value::{Str, Value};
 
-use crate::files;
-use crate::snapshot::read_bounded;
+use crate::BackendBlock;
+use crate::files::{self, read_bounded};
 use crate::static_scope::StaticScope;
 
-/// `backend "TYPE"`, or `cloud`, whose type is that word.
-#[derive(Clone, Debug)]
-pub struct BackendBlock {
-    pub kind: Str,
-    pub span: Span,
-    pub(crate) body: Body,
-}
-
-/// That block, evaluated.
+/// A [`BackendBlock`] with its arguments evaluated.
 #[derive(Clone, Debug)]
 pub struct Backend {
     pub kind: Str,
     pub span: Span,
-    /// An error here stops only the commands that need the state.
+    /// The arguments, or the errors from evaluating them. The errors are reported only by commands
+    /// that need the state.
     pub arguments: Result<Vec<BackendArgument>, Diagnostics>,
 }
 
@@ -34,7 +28,7 @@ pub struct BackendArgument {
     pub span: Span,
 }
 
-/// The value may be a password.
+/// Shows only the name, because the value may be a password.
 impl std::fmt::Debug for BackendArgument {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.name)
@@ -43,12 +37,12 @@ impl std::fmt::Debug for BackendArgument {
 
 impl BackendBlock {
     pub(crate) fn evaluate(&self, scope: &StaticScope) -> Backend {
-        let arguments = arguments(&self.body, |expr| recordable(expr.evaluate(scope)?, expr));
+        let arguments = arguments(&self.body, |expr| storable(expr.evaluate(scope)?, expr));
         Backend { kind: self.kind.clone(), span: self.span, arguments }
     }
 }
 
-/// A file for `-backend-config`, which holds only constants.
+/// Reads a `-backend-config` file, which may contain only constants.
 pub fn backend_file(path: &Path, sources: &Sources) -> Result<Vec<BackendArgument>, Diagnostics> {
     let name = path.display().to_string();
     let bytes = read_bounded(path).map_err(|error| {
@@ -57,7 +51,7 @@ pub fn backend_file(path: &Path, sources: &Sources) -> Result<Vec<BackendArgumen
     })?;
     let (source, mut syntax) = (decode_source(sources, &name, &bytes)?, Diagnostics::new());
     let body = files::parse(&source, name.ends_with(".json"), &mut syntax);
-    // The parser quotes what it found, which may be part of a secret.
+    // Replace the parser's message, which quotes what it found and so may reveal part of a secret.
     if let Some(first) = syntax.iter().find(|it| it.is_error()) {
         let detail = "This line cannot be read. Its text is not shown, as it may be secret.";
         let problem = Diagnostic::error(first.summary.clone(), detail).at(first.span);
@@ -83,7 +77,7 @@ fn arguments(
     }
 }
 
-fn recordable(value: Value, expr: &Expr) -> Result<Value, Diagnostics> {
+fn storable(value: Value, expr: &Expr) -> Result<Value, Diagnostics> {
     let marks = value.deep_marks();
     let sort = match value.is_wholly_known() {
         _ if marks.sensitive => "sensitive",

@@ -1,42 +1,45 @@
 //! Terraform configuration files, loaded into a checked tree of modules.
 //!
-//! A [`Loader`] reads files through a [`Snapshot`] and yields a [`Config`]: one [`ModuleNode`] for
-//! each module call, which share a [`Module`] for each directory. A [`Reference`] is what a name in
-//! an expression stands for. This crate evaluates only what must be known before a plan, and knows
-//! no state, plan or running provider.
+//! A [`Loader`] reads files through a [`Snapshot`] and produces a [`Config`]. That has one
+//! [`ModuleNode`] for each module call, and nodes for the same directory share one [`Module`]. A
+//! [`Reference`] says what a name in an expression refers to.
+//!
+//! This crate evaluates only what must be known before planning, such as module sources and the
+//! backend. It knows nothing about state, plans or running providers.
 
 mod backend;
 mod decode;
 pub mod encryption;
-mod fetching;
+mod encryption_block;
 mod files;
-mod installed;
+mod installer;
 mod json;
 mod loader;
+mod manifest;
 mod module;
 mod reference;
 mod root_values;
 mod snapshot;
 mod source;
 mod static_scope;
-mod testing;
+mod test_overrides;
 mod tree;
 mod variable;
 mod verify;
 mod versions;
 
-pub use backend::{Backend, BackendArgument, BackendBlock, backend_file};
+pub use backend::{Backend, BackendArgument, backend_file};
 pub use decode::LANGUAGE_VERSION;
-pub use fetching::{Fetched, Fetcher, Wanted};
+pub use installer::{Fetched, Fetcher, Wanted};
 pub use json::configuration_json;
-pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH};
+pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, TestSearch};
 pub use module::*;
 pub use reference::{Reference, Referent};
 pub use root_values::{GivenValue, OfferedValues, RootValues, VariableArgument, VariableSources};
 pub use snapshot::Snapshot;
 pub use source::{Package, Remote};
-pub use testing::{
+pub use tree::test_file::{
     Constants, ExpectedFailure, MockProvider, Override, Overrides, RunOptions, TestFile,
-    TestModule, TestRun, TestSearch,
+    TestModule, TestRun,
 };
 pub use tree::{Config, ModuleId, ModuleNode, ProviderKey, Requirement, ResolvedProvider};

@@ -11,18 +11,19 @@ use trueup_value::{Path, Str, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
-    /// Relative to the root module, with `/`, as `path.module` gives it. `.` for the root.
+    /// The module's directory as `path.module` gives it: relative to the root module, with forward
+    /// slashes. It is `.` for the root.
     pub dir: Str,
     /// The paths of the files that were read. A directory without any is an empty module.
     pub files: Vec<String>,
     pub variables: BTreeMap<Str, Variable>,
     pub locals: BTreeMap<Str, Attribute>,
     pub outputs: BTreeMap<Str, Output>,
-    /// Of every mode, with the data sources that `check` blocks hold.
+    /// Resources of all modes, including the data sources inside `check` blocks.
     pub resources: BTreeMap<Resource, ResourceBlock>,
     pub calls: BTreeMap<Str, ModuleCall>,
     pub providers: BTreeMap<ProviderName, ProviderBlock>,
-    /// By local name.
+    /// The entries of `required_providers`, by local name.
     pub required_providers: BTreeMap<Str, RequiredProvider>,
     /// The bodies of `provider_meta` blocks, by local name.
     pub provider_meta: BTreeMap<Str, Body>,
@@ -30,12 +31,12 @@ pub struct Module {
     pub moved: Vec<Moved>,
     pub removed: Vec<Removed>,
     pub imports: Vec<Import>,
-    pub encryption: crate::encryption::EncryptionBlock,
-    pub backend: Option<crate::BackendBlock>,
+    pub encryption: crate::encryption_block::EncryptionBlock,
+    pub backend: Option<BackendBlock>,
 }
 
 impl Module {
-    /// The provider that a local name such as `aws` stands for here.
+    /// The provider that a local name such as `aws` refers to in this module.
     pub fn provider_source(&self, local_name: &str) -> ProviderSource {
         match self.required_providers.get(local_name) {
             Some(required) => required.source.clone(),
@@ -57,13 +58,22 @@ impl Module {
     }
 }
 
+/// A `backend "TYPE"` block, or a `cloud` block, whose type is `cloud`.
+#[derive(Clone, Debug)]
+pub struct BackendBlock {
+    pub kind: Str,
+    pub span: Span,
+    pub(crate) body: Body,
+}
+
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: Str,
     pub span: Span,
-    /// `None` admits any value.
+    /// The type constraint. `None` allows any value.
     pub constraint: Option<TypeConstraint>,
-    /// Converted to the type, and unmarked. `None` makes the variable required.
+    /// The default, converted to the type and without marks. `None` means that the variable is
+    /// required.
     pub default: Option<Value>,
     pub nullable: bool,
     pub sensitive: bool,
@@ -119,24 +129,28 @@ impl Repetition {
 pub struct ResourceBlock {
     pub address: Resource,
     pub span: Span,
-    /// What the provider's schema describes: no meta-arguments, and with the `_` block's content.
+    /// The body to decode with the provider's schema. Meta-arguments are removed, and the content
+    /// of the `_` block is merged in.
     pub body: Body,
     pub repetition: Repetition,
-    /// As written, or as the type's name implies.
+    /// The `provider` argument, or else the provider that the prefix of the type name implies.
     pub provider: ProviderRef,
     pub depends_on: Vec<Traversal>,
-    /// `None` if it is not written. An explicit `false` still yields to a dependent's `true`.
+    /// `None` if the argument is absent. Even an explicit `false` is overruled if a dependent
+    /// resource sets `true`.
     pub create_before_destroy: Option<bool>,
     pub prevent_destroy: bool,
-    /// `.name` is `Step::Attribute` and `["name"]` is `Step::Key`, whatever the schema says.
+    /// The paths follow the syntax and not the schema: `.name` is `Step::Attribute`, and `["name"]`
+    /// is `Step::Key`.
     pub ignore_changes: Ignored,
-    /// Each path of `ignore_changes`, and where it is written.
+    /// Each path of `ignore_changes`, with its span.
     pub ignored_spans: Vec<(Path, Span)>,
     pub replace_triggered_by: Vec<Trigger>,
     pub preconditions: Vec<Condition>,
     pub postconditions: Vec<Condition>,
     pub provisioners: Vec<Provisioner>,
-    /// `connection` blocks, which `local-exec` ignores. Their references still order the resource.
+    /// `connection` blocks. `local-exec` ignores them, but their references still create
+    /// dependencies.
     pub connections: Vec<Body>,
     /// The `check` block that holds this data source.
     pub check: Option<Str>,
@@ -146,14 +160,14 @@ pub struct ResourceBlock {
 #[derive(Clone, Debug)]
 pub struct Trigger {
     pub span: Span,
-    /// In the same module.
+    /// The resource to watch, which is in the same module.
     pub resource: Resource,
-    /// What follows the name: perhaps an instance key, then attributes. An index expression refers
-    /// only to `count.index` or `each.key`.
+    /// The steps after the resource's name: an optional instance key, then attributes. An index
+    /// expression may refer only to `count.index` or `each.key`.
     pub steps: Vec<trueup_hcl::DynamicStep>,
 }
 
-/// A `local-exec` provisioner. Its arguments are checked by name.
+/// A `local-exec` provisioner. The names of its arguments have been checked, but not their values.
 #[derive(Clone, Debug)]
 pub struct Provisioner {
     pub span: Span,
@@ -188,7 +202,8 @@ pub struct ModuleCall {
     pub span: Span,
     pub source: Expr,
     pub version: Option<Expr>,
-    /// In a loaded tree each is a variable of the module, and none that is required is missing.
+    /// The input variables. In a loaded tree, the called module declares all of them, and no
+    /// required one is missing.
     pub arguments: BTreeMap<Str, Attribute>,
     pub repetition: Repetition,
     pub depends_on: Vec<Traversal>,
@@ -202,7 +217,7 @@ pub struct PassedProvider {
     pub in_parent: ProviderRef,
 }
 
-/// A provider configuration as one module calls it: `aws` or `aws.west`.
+/// The name of a provider configuration within one module, such as `aws` or `aws.west`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ProviderName {
     pub local_name: Str,
@@ -228,11 +243,13 @@ pub struct ProviderRef {
 pub struct ProviderBlock {
     pub name: ProviderName,
     pub span: Span,
-    /// Without meta-arguments, and with the `_` block's content.
+    /// The provider's settings. Meta-arguments are removed, and the content of the `_` block is
+    /// merged in.
     pub body: Body,
-    /// Nothing is set in `body`. In a child module, such a block only names what the caller passes.
+    /// Whether `body` is empty. In a child module, an empty block only declares a configuration
+    /// that the caller passes in.
     pub is_empty: bool,
-    /// Refers only to variables, locals, `path` and `terraform`.
+    /// This may refer only to variables, local values, `path` and `terraform`.
     pub for_each: Option<Expr>,
     pub version: Option<Constraints>,
 }
@@ -249,13 +266,14 @@ pub struct RequiredProvider {
 pub struct Check {
     pub name: Str,
     pub span: Span,
-    /// Its scoped data source, which is in [`Module::resources`].
+    /// The block's scoped data source, which is declared in [`Module::resources`].
     pub data: Option<Resource>,
     pub assertions: Vec<Condition>,
 }
 
-/// Both ends are relative to the module, and both are modules or both resources. If either
-/// has a last key, both mean one instance; otherwise both mean every instance.
+/// A `moved` block. Both addresses are relative to the module, and either both are modules or both
+/// are resources. If either ends in an instance key, both mean one instance. Otherwise both mean
+/// all instances.
 #[derive(Clone, Debug)]
 pub struct Moved {
     pub span: Span,
@@ -266,26 +284,27 @@ pub struct Moved {
 #[derive(Clone, Debug)]
 pub struct Removed {
     pub span: Span,
-    /// Relative to the module that holds the block.
+    /// The module that is removed or that contains the resource, relative to the module that holds
+    /// the block.
     pub module: ModulePath,
-    /// `None` for all that is in `module`.
+    /// The removed resource, or `None` if the whole module is removed.
     pub resource: Option<Resource>,
     pub destroy: bool,
     pub provisioners: Vec<Provisioner>,
 }
 
-/// Only the root module may have these.
+/// An `import` block. Only the root module may have these.
 #[derive(Clone, Debug)]
 pub struct Import {
     pub span: Span,
     pub to_span: Span,
-    /// Each module call on the way, with its instance key.
+    /// The module calls that lead to the resource, each with its instance key.
     pub module: Arc<[(Str, Option<Expr>)]>,
     pub resource: Resource,
     pub key: Option<Expr>,
     pub id: Expr,
     pub for_each: Option<Expr>,
-    /// In a loaded tree it agrees with the resource's own provider.
+    /// In a loaded tree, this is the same as the resource's own provider.
     pub provider: Option<ProviderRef>,
 }
 

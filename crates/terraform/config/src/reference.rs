@@ -1,4 +1,4 @@
-//! What a name in an expression stands for.
+//! Parses a traversal into the object that it refers to.
 
 use std::fmt;
 
@@ -12,13 +12,13 @@ use crate::Module;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
     pub referent: Referent,
-    /// How many of the traversal's steps name the referent. Instance keys are not among them.
+    /// How many of the traversal's steps name the referent, not counting an instance key.
     pub steps: usize,
-    /// The literal key that follows a resource or module call, if one does.
+    /// The literal instance key after a resource or module call, if there is one.
     pub key: InstanceKey,
-    /// For a module call, the name that follows it and its key, if one does.
+    /// For a module call, the name of the output that follows, if there is one.
     pub output: Option<Str>,
-    /// Of the root and its first `steps` steps.
+    /// The span of the traversal's root and its first `steps` steps.
     pub span: Span,
 }
 
@@ -42,7 +42,7 @@ pub enum Referent {
 }
 
 impl Reference {
-    /// How many steps name a whole object: the referent, with its instance key and output.
+    /// How many steps name a whole object: the referent, its instance key and its output.
     pub(crate) fn whole_steps(&self) -> usize {
         self.steps + usize::from(self.key != InstanceKey::None) + usize::from(self.output.is_some())
     }
@@ -128,8 +128,10 @@ fn reserved(traversal: &Traversal) -> Diagnostic {
 }
 
 impl Module {
-    /// Checks that what a reference names is declared. A module's missing output is left to
-    /// evaluation, where `try` may catch it, and so is whether `each`, `count` and `self` exist.
+    /// Checks that the module declares the object that `reference` refers to.
+    ///
+    /// Two things are left to evaluation: whether a called module has an output, since `try` may
+    /// catch that error, and whether `each`, `count` and `self` are available.
     pub fn check_declared(&self, reference: &Reference) -> Result<(), Diagnostic> {
         let (what, declaration, suggestion) = match &reference.referent {
             Referent::Variable(name) if !self.variables.contains_key(name) => (

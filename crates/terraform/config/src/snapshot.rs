@@ -2,55 +2,51 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use trueup_diagnostic::{Diagnostic, not_special};
-use trueup_hcl::MAX_FILE_BYTES;
+use trueup_diagnostic::Diagnostic;
 use trueup_value::Str;
 
-use crate::files::{FileKind, join};
-use crate::installed::Installed;
+use crate::files::{Bytes, Directory, join, read_directory};
+use crate::manifest::InstalledModules;
 
 const MAX_LINKS: usize = 40;
 
-/// All that loading has read. Once deserialised it loads the same tree without touching the disk.
+/// Everything that the loader has read. A saved plan stores it, and once deserialized it loads the
+/// same tree without touching the disk.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// By their path from the root module.
+    /// The configuration files of each directory, by its path from the root module.
     directories: BTreeMap<String, Directory>,
-    /// Where each path that passes through a symbolic link leads.
+    /// The resolved form of each path that passes through a symbolic link.
     links: BTreeMap<String, String>,
-    /// The results of static expressions, which may have read other files.
-    pub(crate) settled: BTreeMap<String, Str>,
-    /// Read when the first remote module is met.
-    pub(crate) installed: Option<Installed>,
+    /// The computed `source` and `version` arguments of module calls. They are recorded because
+    /// computing them may have read other files.
+    #[serde(rename = "settled")]
+    pub(crate) static_results: BTreeMap<String, Str>,
+    /// The module manifest, which is read when the first remote module is found.
+    pub(crate) installed: Option<InstalledModules>,
     #[serde(skip)]
     root: Option<PathBuf>,
     #[serde(skip)]
     pub(crate) data_dir: PathBuf,
 }
 
-pub(crate) type Directory = BTreeMap<String, Bytes>;
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub(crate) struct Bytes(pub Vec<u8>);
-
 impl Snapshot {
-    /// Reads from the disk on demand. `root` is the directory of the root module.
+    /// A snapshot that reads from the disk on demand. `root` is the directory of the root module.
     pub fn of_directory(root: impl Into<PathBuf>) -> Self {
         Self { root: Some(root.into()), ..Self::default() }.with_data_dir(".terraform")
     }
 
-    /// Where `init` keeps remote modules, as `TF_DATA_DIR` gives it: absolute, or from the root.
+    /// Sets the directory where `init` keeps remote modules. Like `TF_DATA_DIR`, it is absolute or
+    /// relative to the root module.
     pub fn with_data_dir(self, data_dir: impl Into<PathBuf>) -> Self {
         Self { data_dir: data_dir.into(), ..self }
     }
 
-    /// Holds these files and no others. Their paths are relative to the root module.
+    /// A snapshot of exactly these files, which never reads the disk. Paths are relative to the
+    /// root module.
     pub fn of_files<P: AsRef<str>, B: Into<Vec<u8>>>(
         files: impl IntoIterator<Item = (P, B)>,
     ) -> Self {
@@ -70,7 +66,7 @@ impl Snapshot {
         self
     }
 
-    /// Whether a file of the root module holds this text.
+    /// Whether any file of the root module contains `text`.
     pub fn root_mentions(&mut self, text: &str) -> bool {
         let mut files = self.directory(".").into_iter().flat_map(Directory::values);
         files.any(|bytes| String::from_utf8_lossy(&bytes.0).contains(text))
@@ -81,7 +77,9 @@ impl Snapshot {
         self.root.clone().unwrap_or_else(|| ".".into())
     }
 
-    /// `dir` with its symbolic links followed, which is where `../` in a module source starts from.
+    /// Follows the symbolic links in `dir`, because `../` in a module source starts from the real
+    /// directory. Unlike `fs::canonicalize`, this keeps a relative path relative, as `path.module`
+    /// is in OpenTofu.
     pub(crate) fn resolve(&mut self, dir: &str) -> String {
         let Some(root) = &self.root else {
             return self.links.get(dir).map_or(dir, String::as_str).into();
@@ -99,14 +97,15 @@ impl Snapshot {
         resolved
     }
 
-    pub(crate) fn installed(&mut self) -> Result<&Installed, Diagnostic> {
+    pub(crate) fn installed(&mut self) -> Result<&InstalledModules, Diagnostic> {
         if let (Some(root), None) = (&self.root, &self.installed) {
-            self.installed = Some(Installed::read(&root.join(&self.data_dir))?);
+            self.installed = Some(InstalledModules::read(&root.join(&self.data_dir))?);
         }
         Ok(self.installed.get_or_insert_default())
     }
 
-    /// The files in a directory, or a phrase that says what could not be read.
+    /// The configuration files in a directory. The error is a phrase that says what could not be
+    /// read.
     pub(crate) fn directory(&mut self, dir: &str) -> Result<&Directory, String> {
         if let Some(root) = self.root.as_ref().filter(|_| !self.directories.contains_key(dir)) {
             self.directories.insert(dir.into(), read_directory(&root.join(dir), dir)?);
@@ -122,42 +121,6 @@ fn follow_first_link(root: &Path, dir: &str) -> Option<String> {
         let target = fs::read_link(root.join(link)).ok()?;
         Some(join(&join(link, ".."), &format!("{}{rest}", target.to_str()?)))
     })
-}
-
-fn read_directory(path: &Path, dir: &str) -> Result<Directory, String> {
-    let mut files = Directory::new();
-    let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    for entry in entries.map_err(|error| format!("{dir}: {error}"))? {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if FileKind::of(&name).is_none() || entry.path().is_dir() {
-            continue;
-        }
-        let bytes = not_special(&entry.path()).and_then(read_bounded);
-        let bytes = bytes.map_err(|error| format!("{}: {error}", join(dir, &name)))?;
-        files.insert(name, Bytes(bytes));
-    }
-    Ok(files)
-}
-
-/// Reads no more than is needed to tell that a file is too large.
-pub(crate) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-impl From<Bytes> for String {
-    fn from(bytes: Bytes) -> String {
-        BASE64_STANDARD.encode(bytes.0)
-    }
-}
-
-impl TryFrom<String> for Bytes {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        BASE64_STANDARD.decode(text).map(Bytes).map_err(|error| error.to_string())
-    }
 }
 
 /// Shows only the paths, because a file may hold a secret.

@@ -1,22 +1,28 @@
-//! The addresses that a module's `source` may hold.
+//! Parses the `source` address of a module call.
+//!
+//! This is hand-written because the addresses follow Go's go-getter and are not URLs: they have
+//! `git::` prefixes, `//` subdirectories and shorthands such as `git@host:path`. The `url` crate
+//! would also normalize the text, which must be recorded as OpenTofu records it.
 
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
 use trueup_model::ProviderSource;
 
 use crate::files::join;
 
 pub(crate) enum Source {
-    /// With forward slashes.
+    /// A path that starts with `./` or `../`. Backslashes have been replaced by slashes.
     Local(String),
     Remote(Remote),
 }
 
-/// An address with its shorthands written out. It displays as `init` records it, with any secret.
+/// The address of a remote module, with shorthands expanded. It displays in the form that `init`
+/// records, which includes any password.
 #[derive(Clone)]
 pub struct Remote {
     pub package: Package,
-    /// `.` for the whole package.
+    /// The module's directory within the package, or `.` for its top.
     pub subdirectory: String,
 }
 
@@ -28,16 +34,17 @@ pub enum Package {
         path: String,
     },
     Url {
-        /// What is written before `::`, or implied by a shorthand. It may be empty.
+        /// The download method, such as `git`. It is written before `::` or implied by a shorthand,
+        /// and may be empty.
         getter: String,
         url: String,
-        /// As written.
+        /// The query string, not decoded.
         query: String,
     },
 }
 
 impl Source {
-    /// `None` for what is no address.
+    /// Returns `None` if `text` is not a valid address.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let path = text.replace('\\', "/");
         if path.starts_with("./") || path.starts_with("../") {
@@ -59,14 +66,14 @@ impl Remote {
     /// The query's names and values, decoded.
     pub fn arguments(&self) -> Vec<(String, String)> {
         let Package::Url { query, .. } = &self.package else { return Vec::new() };
-        let decoded = |text| String::from_utf8_lossy(&percent_decoded(text)).into_owned();
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let pairs = query.split('&').filter(|it| !it.is_empty());
         let pairs = pairs.map(|it| it.split_once('=').unwrap_or((it, "")));
         pairs.map(|(name, value)| (decoded(name), decoded(value))).collect()
     }
 
-    /// Equal for all spellings, since each engine records its own. The two public registries count
-    /// as one.
+    /// A key that is equal for all spellings of the same address, because trueup, OpenTofu and
+    /// Terraform each record their own. The two public registries count as the same.
     pub(crate) fn identity(&self) -> impl Eq {
         let package = match &self.package {
             Package::Registry { host, path } => {
@@ -110,7 +117,7 @@ fn split_subdirectory(address: &str) -> (&str, &str) {
     }
 }
 
-/// `[HOST/]NAMESPACE/NAME/SYSTEM`.
+/// Parses a registry address, `[HOST/]NAMESPACE/NAME/SYSTEM`.
 fn registry_package(package: &str) -> Option<Package> {
     let parts: Vec<_> = package.split('/').collect();
     let (host, names) = match &parts[..] {
@@ -125,7 +132,7 @@ fn registry_package(package: &str) -> Option<Package> {
     is_valid.then(|| Package::Registry { host: host.to_lowercase(), path: names.join("/") })
 }
 
-/// The URL that a shorthand stands for, and any directory that the shorthand names inside it.
+/// Expands a shorthand to a URL. Also returns the subdirectory that the shorthand names, if any.
 fn expand<'a>(package: &'a str, query: &str) -> Option<(Package, &'a str)> {
     let (getter, address) = match package.split_once("::") {
         Some((getter, address)) if getter.chars().all(char::is_alphanumeric) => {
@@ -154,10 +161,8 @@ fn expand<'a>(package: &'a str, query: &str) -> Option<(Package, &'a str)> {
     } else {
         ("s3", s3_url(host, path)?)
     };
-    Some((
-        Package::Url { getter: getter.unwrap_or(implied).into(), url, query: query.into() },
-        inner,
-    ))
+    let getter = getter.unwrap_or(implied).into();
+    Some((Package::Url { getter, url, query: query.into() }, inner))
 }
 
 fn s3_url(host: &str, path: &str) -> Option<String> {
@@ -170,16 +175,4 @@ fn s3_url(host: &str, path: &str) -> Option<String> {
         }
         _ => None,
     }
-}
-
-fn percent_decoded(text: &str) -> Vec<u8> {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    bytes
 }

@@ -2,53 +2,70 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_functions::Context;
+use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
+use trueup_functions::{Context, Phase};
 use trueup_hcl::{Expr, Failure, Scope, Traversal};
 use trueup_value::{Str, Type, Value};
 
 use crate::root_values::no_value;
 use crate::{Module, ModuleCall, Reference, Referent, RootValues};
 
-/// How many variables and local values may lie behind one another.
+/// The longest chain of variables and local values that refer to one another.
 const MAX_CHAIN: usize = 100;
 
-/// What all the modules of a tree share.
-pub(crate) struct Surroundings<'a> {
-    pub values: &'a RootValues,
-    pub workspace: &'a str,
-    pub functions: Context,
-    pub cwd: String,
-    pub depth: Cell<usize>,
+/// The inputs of static evaluation that are the same for all modules.
+pub(crate) struct StaticInputs<'a> {
+    values: &'a RootValues,
+    workspace: &'a str,
+    functions: Context,
+    cwd: String,
+    /// The length of the chain of references that is being evaluated.
+    depth: Cell<usize>,
 }
 
-type Named = Result<Value, Diagnostic>;
+impl<'a> StaticInputs<'a> {
+    pub(crate) fn new(
+        values: &'a RootValues,
+        workspace: &'a str,
+        dir: &Path,
+        sources: &Sources,
+    ) -> Self {
+        let cwd = std::path::absolute(dir).unwrap_or_default().to_string_lossy().into();
+        let functions = Context::new(dir, sources.clone(), Phase::Plan);
+        Self { values, workspace, functions, cwd, depth: Cell::new(0) }
+    }
+}
 
-/// One module in its place in the tree.
+type NamedResult = Result<Value, Diagnostic>;
+
+/// The scope for static evaluation in one node of the module tree.
 pub(crate) struct StaticScope<'a> {
     pub module: &'a Module,
     pub caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
-    surroundings: &'a Surroundings<'a>,
-    /// `None` while the value is being evaluated.
-    named: RefCell<HashMap<Referent, Option<Named>>>,
+    inputs: &'a StaticInputs<'a>,
+    /// The variables and local values evaluated so far. An entry is `None` while it is being
+    /// evaluated, which is how a cycle is detected.
+    named: RefCell<HashMap<Referent, Option<NamedResult>>>,
 }
 
 impl<'a> StaticScope<'a> {
-    pub(crate) fn root(module: &'a Module, surroundings: &'a Surroundings) -> Self {
-        Self { module, caller: None, surroundings, named: RefCell::default() }
+    pub(crate) fn root(module: &'a Module, inputs: &'a StaticInputs) -> Self {
+        Self { module, caller: None, inputs, named: RefCell::default() }
     }
 
     pub(crate) fn child(&'a self, call: &'a ModuleCall, module: &'a Module) -> Self {
-        Self { caller: Some((self, call)), ..Self::root(module, self.surroundings) }
+        Self { caller: Some((self, call)), ..Self::root(module, self.inputs) }
     }
 
-    /// This scope, then that of each module around it.
-    pub(crate) fn outwards(&self) -> impl Iterator<Item = &StaticScope<'a>> {
+    /// This scope, followed by those of its callers up to the root.
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = &StaticScope<'a>> {
         std::iter::successors(Some(self), |scope| scope.caller.map(|(caller, _)| caller))
     }
 
-    /// `None` for null. `what` names the argument.
+    /// Evaluates an argument that must be a known string and not secret. Returns `None` for null.
+    /// `what` names the argument in errors.
     pub(crate) fn text(&self, expr: &Expr, what: &str) -> Result<Option<Str>, Diagnostics> {
         let value = expr.evaluate(self)?;
         let marks = value.deep_marks();
@@ -67,7 +84,8 @@ impl<'a> StaticScope<'a> {
         Err(problem.hint("Build it from plain text, variables and local values.").into())
     }
 
-    /// Checks that `expr` could be evaluated here, without needing any variable's value.
+    /// Checks that `expr` refers only to what is available statically. This does not need the value
+    /// of any variable.
     pub(crate) fn check_static(&self, expr: &Expr) -> Result<(), Diagnostic> {
         let (mut pending, mut seen) = (vec![(self, expr)], HashSet::new());
         while let Some((scope, expr)) = pending.pop() {
@@ -99,7 +117,8 @@ impl<'a> StaticScope<'a> {
             .hint("Use only variables, local values and functions of them."))
     }
 
-    /// The expression behind a local value or a module's argument, and the scope that it is in.
+    /// The expression that defines a local value or a child module's variable, and the scope to
+    /// evaluate it in.
     fn definition(&self, referent: &Referent) -> Option<(&StaticScope<'a>, &'a Expr)> {
         match (referent, self.caller) {
             (Referent::Local(name), _) => Some((self, &self.module.locals.get(name)?.expr)),
@@ -110,8 +129,8 @@ impl<'a> StaticScope<'a> {
         }
     }
 
-    fn named(&self, reference: &Reference) -> Named {
-        let (referent, depth) = (&reference.referent, &self.surroundings.depth);
+    fn named(&self, reference: &Reference) -> NamedResult {
+        let (referent, depth) = (&reference.referent, &self.inputs.depth);
         let stop = |summary, detail: String, hint| {
             Err(Diagnostic::error(summary, detail).at(reference.span).hint(hint))
         };
@@ -122,7 +141,8 @@ impl<'a> StaticScope<'a> {
                 return stop("Circular reference", detail, "Remove a reference from the circle.");
             }
             None if depth.get() >= MAX_CHAIN => {
-                let detail = format!("More than {MAX_CHAIN} values lie behind one another here.");
+                let detail =
+                    format!("More than {MAX_CHAIN} variables and local values are chained here.");
                 return stop("Nesting too deep", detail, "Write the value more directly.");
             }
             None => {}
@@ -135,14 +155,14 @@ impl<'a> StaticScope<'a> {
         result
     }
 
-    fn evaluate(&self, Reference { referent, span, .. }: &Reference) -> Named {
+    fn evaluate(&self, Reference { referent, span, .. }: &Reference) -> NamedResult {
         let written = self.definition(referent).map(|(scope, expr)| expr.evaluate(scope));
         let written = written.transpose().map_err(|problems| problems[0].clone())?;
         let Referent::Variable(name) = referent else {
             return Ok(written.unwrap_or_else(|| Value::null(Type::Dynamic)));
         };
         let variable = &self.module.variables[name];
-        let given = match (self.caller, self.surroundings.values.given.get(name)) {
+        let given = match (self.caller, self.inputs.values.given.get(name)) {
             (Some(_), _) => written,
             (None, None) if variable.default.is_none() => return Err(no_value(variable)),
             (None, given) => given.map(|it| it.value.clone()),
@@ -163,8 +183,8 @@ impl Scope for StaticScope<'_> {
         let value = match reference.referent {
             Referent::PathModule => Value::string(self.module.dir.clone()),
             Referent::PathRoot => Value::string("."),
-            Referent::PathCwd => Value::string(self.surroundings.cwd.as_str()),
-            Referent::Workspace => Value::string(self.surroundings.workspace),
+            Referent::PathCwd => Value::string(self.inputs.cwd.as_str()),
+            Referent::Workspace => Value::string(self.inputs.workspace),
             _ => self.named(&reference).map_err(fatal)?,
         };
         Ok((value, reference.steps))
@@ -178,6 +198,6 @@ impl Scope for StaticScope<'_> {
                 .maybe_hint(trueup_diagnostic::did_you_mean(name, trueup_functions::names()));
             return Err(Failure::from(problem).fatal());
         };
-        function.call(arguments, &self.surroundings.functions)
+        function.call(arguments, &self.inputs.functions)
     }
 }

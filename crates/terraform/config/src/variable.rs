@@ -1,4 +1,4 @@
-//! How a value becomes that of a variable.
+//! Converts the value given for a variable into the value that expressions see.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_value::{Marks, Type, Value, ValueError};
@@ -14,8 +14,8 @@ impl Variable {
         self.sensitive || self.ephemeral
     }
 
-    /// The value that expressions see: with defaults filled in, converted and marked. An error is a
-    /// phrase that says why there is none, and holds no secret.
+    /// Applies defaults to the given value, converts it and marks it. The error is a phrase that
+    /// gives the reason, and contains no secret.
     pub fn prepare(&self, given: Option<Value>) -> Result<Value, String> {
         let value = match given {
             Some(null) if null.is_null() && !self.nullable => {
@@ -34,11 +34,12 @@ impl Variable {
             Some(constraint) if !value.is_null() => constraint.apply_defaults(value),
             _ => value,
         };
-        // Marked first, so that an error does not name the keys of a secret.
+        // Mark the value before converting it, so that an error does not name the keys of a secret.
         value.with_marks(&marks).convert(self.ty())
     }
 
-    /// Rids a problem with the text of this variable's value of anything that might quote it.
+    /// If the variable is secret, removes everything that might quote its value from a diagnostic
+    /// about that value.
     pub(crate) fn conceal(&self, mut problem: Diagnostic) -> Diagnostic {
         if !self.is_secret() {
             return problem;

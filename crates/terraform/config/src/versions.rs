@@ -1,9 +1,11 @@
-//! Version constraints on the language and on modules, which differ a little from a provider's.
+//! Version constraints on the language and on modules, which differ slightly from those on
+//! providers.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Constraints;
 
-/// Here a version may start with `v` or have a fourth number 0, and `~> 5` has no upper bound.
+/// Parses a constraint on the language or a module. Unlike for a provider, a version may start with
+/// `v` or have a fourth component of 0, and `~> 5` has no upper bound.
 pub(crate) fn lenient(text: &str) -> Result<Constraints, Diagnostic> {
     let conditions = text.split(',').map(|condition| {
         let version =
@@ -22,9 +24,7 @@ pub(crate) fn strict(text: &str) -> Result<Constraints, Diagnostic> {
 }
 
 fn invalid(text: &str) -> Diagnostic {
-    Diagnostic::error(
-        "Invalid version constraint",
-        format!("{text:?} is not a version constraint."),
-    )
-    .hint("Write it like \">= 1.2.0, < 2.0.0\" or \"~> 1.2\".")
+    let detail = format!("{text:?} is not a version constraint.");
+    Diagnostic::error("Invalid version constraint", detail)
+        .hint("Write it like \">= 1.2.0, < 2.0.0\" or \"~> 1.2\".")
 }

@@ -1,188 +1,72 @@
-//! One call of a function: checking arguments against the signature, and marking the result.
+//! What the body of a function works with: its arguments, its errors, and the limits on its result.
 
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
 
-use trueup_diagnostic::Diagnostic;
 use trueup_hcl::Failure;
 use trueup_value::{Fields, IBig, Marks, Number, Str, Type, Unknown, Value};
 
-use crate::signature::{Flow, Parameter};
-use crate::templates::Nesting;
-use crate::{Context, Function, Phase};
+use crate::Context;
 
-/// No function makes a string, or reads a file into one, that is longer than this.
+/// The longest string that a function may build or read from a file.
 pub(crate) const MAX_TEXT_BYTES: usize = 256 << 20;
 
-/// No function cuts or multiplies its arguments into more values than this.
+/// The most values that a function may produce by splitting or combining its arguments.
 const MAX_VALUES: usize = 1 << 22;
 
-pub(crate) type Outcome<T = Value> = Result<T, Error>;
+pub(crate) type CallResult<T = Value> = Result<T, Error>;
 
-/// A message quotes the arguments only through [`Call::quote`].
+/// Why a call failed. To keep secrets out of it, a message must quote arguments only through
+/// [`Call::quote`] or [`Call::quote_argument`].
 pub(crate) enum Error {
     Argument(usize, String),
     Call(String),
     Other(Failure),
 }
 
-pub(crate) fn invalid<T>(position: usize, reason: impl fmt::Display) -> Outcome<T> {
+/// Fails because of the argument at `position`.
+pub(crate) fn invalid<T>(position: usize, reason: impl fmt::Display) -> CallResult<T> {
     Err(Error::Argument(position, reason.to_string()))
 }
 
-pub(crate) fn failed<T>(reason: impl fmt::Display) -> Outcome<T> {
+/// Fails the call without blaming one argument.
+pub(crate) fn failed<T>(reason: impl fmt::Display) -> CallResult<T> {
     Err(Error::Call(reason.to_string()))
 }
 
-pub(crate) fn check_text_size(bytes: usize) -> Outcome<()> {
+pub(crate) fn check_text_size(bytes: usize) -> CallResult<()> {
     if bytes <= MAX_TEXT_BYTES {
         return Ok(());
     }
     failed(format_args!("the result would be larger than {} MiB", MAX_TEXT_BYTES >> 20))
 }
 
-pub(crate) fn check_value_count(count: usize) -> Outcome<()> {
+pub(crate) fn check_value_count(count: usize) -> CallResult<()> {
     if count <= MAX_VALUES {
         return Ok(());
     }
     failed(format_args!("the result would hold more than {MAX_VALUES} values"))
 }
 
-/// The arguments, converted to the types of their parameters.
+/// One call of a function. It dereferences to the arguments, which have been converted to the types
+/// of their parameters.
 pub(crate) struct Call<'a> {
-    arguments: Vec<Value>,
-    /// Which arguments held anything secret.
-    secrets: Vec<bool>,
+    pub(crate) arguments: Vec<Value>,
+    /// For each argument, whether it contained a sensitive or ephemeral value before its marks were
+    /// removed.
+    pub(crate) secrets: Vec<bool>,
     pub(crate) context: &'a Context,
-    pub(crate) nesting: &'a Nesting,
+    pub(crate) nesting: &'a TemplateNesting,
 }
 
-impl Function {
-    pub fn call(&self, arguments: Vec<Value>, context: &Context) -> Result<Value, Failure> {
-        self.call_nested(arguments, context, &Nesting::default())
-    }
-
-    pub(crate) fn call_nested(
-        &self,
-        arguments: Vec<Value>,
-        context: &Context,
-        nesting: &Nesting,
-    ) -> Result<Value, Failure> {
-        self.check_count(arguments.len())?;
-        let call = Call { arguments, secrets: Vec::new(), context, nesting };
-        self.run(call).map_err(|error| self.failure(error))
-    }
-
-    fn check_count(&self, given: usize) -> Result<(), Failure> {
-        let (name, wanted) = (self.name, self.parameters.len());
-        if let Some(missing) = self.parameters.get(given) {
-            let detail = format!("The call of {name:?} has no value for {:?}.", missing.name);
-            return Err(Diagnostic::error("Not enough function arguments", detail).into());
-        }
-        if given > wanted && self.rest.is_none() {
-            let detail = format!("The call of {name:?} gives {given}, and it takes {wanted}.");
-            let problem = Diagnostic::error("Too many function arguments", detail);
-            return Err(Failure::from(problem).in_argument(wanted));
-        }
-        Ok(())
-    }
-
-    fn run(&self, mut call: Call) -> Outcome {
-        let parameters = || self.parameters.iter().chain(self.rest.iter().cycle());
-        let (mut for_any_result, mut for_computed) = (Vec::new(), Vec::new());
-        for (position, (argument, parameter)) in
-            call.arguments.iter_mut().zip(parameters()).enumerate()
-        {
-            *argument =
-                argument.convert(&parameter.ty).or_else(|error| invalid(position, error))?;
-            if argument.is_null() && !parameter.takes_null {
-                return invalid(position, "argument must not be null");
-            }
-            call.secrets.push(argument.deep_marks().is_secret());
-            let marks = take_marks(argument, parameter);
-            // OpenTofu leaves the secrecy of a moved collection off a result that it cannot compute.
-            let keep = Marks::from_origins(marks.origins.clone());
-            for_any_result.push(if parameter.flow == Flow::Elements {
-                keep
-            } else {
-                marks.clone()
-            });
-            for_computed.push(marks);
-        }
-        let blocking = || {
-            let unknown = call.iter().zip(parameters()).filter(|(v, p)| p.must_wait_for(v));
-            unknown.map(|(argument, _)| argument.ty())
-        };
-        let (result, marks) = if blocking().any(|ty| ty == Type::Dynamic) {
-            (call.unknown(Type::Dynamic), for_any_result)
-        } else if blocking().next().is_some() || self.is_impure && call.context.phase == Phase::Plan
-        {
-            (call.unknown((self.result_type)(&call)?), for_any_result)
-        } else {
-            ((self.body)(&call)?, for_computed)
-        };
-        Ok(self.refined(result).with_marks(&marks.into_iter().collect()))
-    }
-
-    fn refined(&self, result: Value) -> Value {
-        match result.as_unknown() {
-            Some(unknown) if !self.may_be_null && unknown.ty != Type::Dynamic => {
-                let mut unknown = unknown.clone();
-                unknown.refinements.not_null = true;
-                unknown.into_simplest_value().with_marks(result.marks())
-            }
-            _ => result,
-        }
-    }
-
-    fn failure(&self, error: Error) -> Failure {
-        let function = self.name;
-        match error {
-            Error::Argument(position, reason) => {
-                let name = self.parameter(position).map_or("", |parameter| parameter.name);
-                let problem = move || {
-                    let detail =
-                        format!("Invalid value for {name:?} parameter of {function}: {reason}.");
-                    Diagnostic::error("Invalid function argument", detail)
-                };
-                Failure::lazy(problem).in_argument(position)
-            }
-            Error::Call(reason) => Failure::lazy(move || {
-                let detail = format!("Call to function {function:?} failed: {reason}.");
-                Diagnostic::error("Error in function call", detail)
-            }),
-            Error::Other(failure) => failure,
-        }
-    }
-}
-
-/// Takes from `argument` the marks that belong on the result.
-fn take_marks(argument: &mut Value, parameter: &Parameter) -> Marks {
-    let (own, deep) = (argument.marks().clone(), argument.deep_marks());
-    match parameter.flow {
-        Flow::Manual => Marks::default(),
-        Flow::Elements if argument.is_null() => Marks::from_origins(own.origins),
-        Flow::Elements => {
-            *argument = argument.unmarked();
-            own
-        }
-        Flow::Whole | Flow::Origins => {
-            *argument = without_secrecy(argument);
-            if parameter.flow == Flow::Whole {
-                deep
-            } else {
-                Marks { origins: own.origins, ..deep }
-            }
-        }
-    }
-}
-
-fn without_secrecy(value: &Value) -> Value {
-    if !value.deep_marks().is_secret() {
-        return value.clone();
-    }
-    let origins = Marks::from_origins(value.marks().origins.clone());
-    value.unmarked().map_children(|_, child| without_secrecy(child)).with_marks(&origins)
+/// Tracks how deeply templates that include other templates are nested.
+#[derive(Default)]
+pub(crate) struct TemplateNesting {
+    pub(crate) depth: Cell<usize>,
+    /// Once the limit is exceeded, no further template is started. Otherwise a template that
+    /// includes itself twice would take exponential time to fail.
+    pub(crate) exceeded: Cell<bool>,
 }
 
 impl Deref for Call<'_> {
@@ -204,17 +88,17 @@ impl Call<'_> {
         self[position].as_number().cloned().unwrap_or(0.into())
     }
 
-    pub(crate) fn integer(&self, position: usize) -> Outcome<i64> {
+    pub(crate) fn integer(&self, position: usize) -> CallResult<i64> {
         let reason = "a whole number that fits in 64 bits is required";
         self.number(position).to_i64().map_or_else(|| invalid(position, reason), Ok)
     }
 
-    pub(crate) fn count(&self, position: usize) -> Outcome<usize> {
+    pub(crate) fn count(&self, position: usize) -> CallResult<usize> {
         usize::try_from(self.integer(position)?)
             .or_else(|_| invalid(position, "it must not be negative"))
     }
 
-    pub(crate) fn big_integer(&self, position: usize) -> Outcome<IBig> {
+    pub(crate) fn big_integer(&self, position: usize) -> CallResult<IBig> {
         self.number(position)
             .to_big()
             .map_or_else(|| invalid(position, "a whole number is required"), Ok)
@@ -243,22 +127,29 @@ impl Call<'_> {
         self.secrets.contains(&true)
     }
 
-    /// An argument as a [`Shape`](trueup_value::Shape) may hold it: still secret if it was.
+    /// Prepares an argument to be stored in a [`Shape`](trueup_value::Shape), by marking it
+    /// sensitive again if any argument was secret.
     pub(crate) fn for_shape(&self, value: &Value) -> Value {
         value.clone().with_marks(&Marks { sensitive: self.has_secret(), ..Marks::default() })
     }
 
-    /// Text from any of the arguments, fit for a message.
+    /// Quotes text that was derived from the arguments, or hides it if any argument is secret.
     pub(crate) fn quote(&self, text: &str) -> String {
         quoted(text, self.has_secret())
     }
 
-    /// A string argument, fit for a message.
+    /// Quotes a string argument, or hides it if it is secret.
     pub(crate) fn quote_argument(&self, position: usize) -> String {
         quoted(self.text(position), self.is_secret(position))
     }
 
-    /// A result that must wait, and so depends on everything in the arguments.
+    /// Fails with a message that starts with the quoted string argument at `position`.
+    pub(crate) fn reject<T>(&self, position: usize, predicate: impl fmt::Display) -> CallResult<T> {
+        invalid(position, format_args!("{} {predicate}", self.quote_argument(position)))
+    }
+
+    /// An unknown result. It carries the origins of everything in the arguments, since any of it
+    /// may end up in the result.
     pub(crate) fn unknown(&self, ty: Type) -> Value {
         self.refined_unknown(Unknown::new(ty))
     }

@@ -1,23 +1,28 @@
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use trueup_diagnostic::Sources;
+use trueup_diagnostic::{Diagnostics, Sources};
+use trueup_hcl::Expr;
+use trueup_value::Str;
 
-use crate::templates::TemplateCache;
+pub(crate) type ParsedTemplate = Arc<Result<Expr, Diagnostics>>;
 
-/// What functions know of the run that calls them. Keep one for a whole phase, since it holds the
-/// templates that have been parsed.
+/// The environment in which functions are called. Keep one context for a whole phase, because it
+/// caches parsed templates.
 #[derive(Clone)]
 pub struct Context {
-    /// Relative paths start here.
+    /// The directory against which relative paths are resolved.
     pub base_dir: PathBuf,
-    /// What `~` stands for.
+    /// The directory that `~` expands to.
     pub home_dir: Option<PathBuf>,
-    /// Templates are added to these, so that an error can point into one.
+    /// Templates are registered here, so that an error can point into one.
     pub sources: Sources,
     pub phase: Phase,
-    /// When the plan was made, in RFC 3339 form. Without it `plantimestamp()` is unknown.
+    /// The time of the plan, in RFC 3339 form. Without it, `plantimestamp()` is unknown.
     pub plan_timestamp: Option<String>,
-    pub(crate) templates: TemplateCache,
+    /// Parsed templates, keyed by name and text.
+    pub(crate) templates: Arc<Mutex<HashMap<(Str, Str), ParsedTemplate>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +41,7 @@ impl Context {
             sources,
             phase,
             plan_timestamp: None,
-            templates: TemplateCache::default(),
+            templates: Arc::default(),
         }
     }
 }

@@ -3,16 +3,16 @@
 use trueup_value::{Marks, Shape, Type, Unknown, Value};
 
 use crate::Function;
-use crate::call::{Call, Outcome, invalid};
-use crate::signature::{Flow, any};
+use crate::call::{Call, CallResult, invalid};
+use crate::signature::{MarkFlow, any};
 
 pub(crate) fn functions() -> Vec<Function> {
     let whole = |name, body: fn(&Value) -> Value| {
-        let value = any("value").or_null().or_unknown().flow(Flow::Manual);
+        let value = any("value").or_null().or_unknown().flow(MarkFlow::Manual);
         Function::new(name, [value], Type::Dynamic, move |call| Ok(body(&call[0]))).nullable()
     };
     let to = |name, ty: Type| {
-        let value = any("v").or_null().or_unknown().flow(Flow::Manual);
+        let value = any("v").or_null().or_unknown().flow(MarkFlow::Manual);
         Function::new(name, [value], ty.clone(), move |call| convert(call, &ty)).nullable()
     };
     vec![
@@ -31,7 +31,7 @@ pub(crate) fn functions() -> Vec<Function> {
     ]
 }
 
-fn convert(call: &Call, ty: &Type) -> Outcome {
+fn convert(call: &Call, ty: &Type) -> CallResult {
     let converted = call[0].convert(ty).or_else(|error| match call[0].as_str() {
         Some(text) => invalid(0, format_args!("cannot convert {} to {ty}", call.quote(text))),
         None => invalid(0, format_args!("cannot convert {} to {ty}: {error}", call[0].ty())),
@@ -39,7 +39,7 @@ fn convert(call: &Call, ty: &Type) -> Outcome {
     if call[0].is_known() {
         return Ok(converted);
     }
-    // OpenTofu forgets all about an unknown here. Where it came from is kept for the rules.
+    // OpenTofu drops the refinements of an unknown here. Its shape is kept, because rules use it.
     let shape = match converted.as_unknown().map(|unknown| &unknown.shape) {
         Some(shape) if !call.has_secret() => shape.clone(),
         _ => Shape::Opaque,

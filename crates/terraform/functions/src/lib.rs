@@ -1,8 +1,10 @@
-//! The built-in functions of the Terraform language, with OpenTofu's results.
+//! The built-in functions of the Terraform language, with the same results as OpenTofu's.
 //!
 //! [`lookup`] finds a [`Function`], which is called with values and a [`Context`]. Each family of
-//! functions has a module that lists their signatures; `call` does all that the signatures imply.
-//! `try` and `can` take expressions, so they belong to the evaluator. This crate does not know
+//! functions has a module that lists their signatures. The `invoke` module does what all calls have
+//! in common: it checks and converts the arguments, and handles unknowns and marks.
+//!
+//! `try` and `can` take expressions, so the evaluator implements them. This crate does not know
 //! about modules, resources or providers.
 
 mod call;
@@ -13,6 +15,7 @@ mod crypto;
 mod encodings;
 mod files;
 mod format;
+mod invoke;
 mod networks;
 mod numbers;
 mod patterns;
@@ -58,17 +61,18 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.keys().copied()
 }
 
-/// Whether there is such a function, and within a run its result follows from its arguments alone.
+/// Whether the function exists and its result depends only on its arguments, so that it can be
+/// cached for the rest of the run.
 pub fn is_pure(name: &str) -> bool {
     lookup(name).is_some_and(|function| !function.is_impure && !function.reads_files)
 }
 
-/// Whether each call of this function gives another result.
+/// Whether the function returns a different result on each call, as `uuid` does.
 pub fn varies_by_call(name: &str) -> bool {
     lookup(name).is_some_and(|function| function.is_impure)
 }
 
-/// Calls a function by name, as a `Scope` does.
+/// Calls a function by name. This is what an implementation of `Scope::call` needs.
 pub fn call(name: &str, arguments: Vec<Value>, context: &Context) -> Result<Value, Failure> {
     lookup(name).ok_or_else(|| no_such_function(name))?.call(arguments, context)
 }

@@ -1,4 +1,8 @@
-//! Arithmetic on IP networks.
+//! The `cidr*` functions.
+//!
+//! Parsing and arithmetic are hand-written on top of `std::net`, because the results must equal
+//! OpenTofu's. Unlike `ipnet` and `std::net`, it accepts leading zeros in an address, and treats an
+//! IPv4-mapped IPv6 network as IPv4.
 
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
@@ -6,21 +10,17 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use trueup_value::{IBig, Type, Value};
 
 use crate::Function;
-use crate::call::{Call, Outcome, invalid, string_list};
+use crate::call::{Call, CallResult, invalid, string_list};
 use crate::signature::{number, string};
 
 pub(crate) fn functions() -> Vec<Function> {
     let pair = [string("containing_prefix"), string("contained_ip_or_prefix")];
+    let numbered = [string("prefix"), number("newbits"), number("netnum")];
     vec![
         Function::new("cidrcontains", pair, Type::Bool, contains).nullable(),
         Function::new("cidrhost", [string("prefix"), number("hostnum")], Type::String, host),
-        Function::new("cidrnetmask", [string("prefix")], Type::String, netmask),
-        Function::new(
-            "cidrsubnet",
-            [string("prefix"), number("newbits"), number("netnum")],
-            Type::String,
-            subnet,
-        ),
+        Function::fallible_text("cidrnetmask", ["prefix"], netmask),
+        Function::new("cidrsubnet", numbered, Type::String, subnet),
         Function::new("cidrsubnets", [string("prefix")], Type::list(Type::String), subnets)
             .variadic(number("newbits")),
     ]
@@ -29,7 +29,7 @@ pub(crate) fn functions() -> Vec<Function> {
 #[derive(Clone, Copy)]
 struct Network {
     first: u128,
-    /// 32 or 128.
+    /// The number of bits in an address: 32 or 128.
     width: u32,
     length: u32,
 }
@@ -43,7 +43,8 @@ impl Network {
         Some(Self { first: host.first & !network.host_mask(), ..network })
     }
 
-    /// Leading zeros are allowed, and do not mean octal.
+    /// Parses an address as a network of one host. Leading zeros are allowed, and do not mean
+    /// octal.
     fn parse_address(text: &str) -> Option<Self> {
         let four = |text: &str| {
             let bytes = text.split('.').map(|part| u8::try_from(decimal(part)?).ok());
@@ -61,17 +62,10 @@ impl Network {
         Some(Self { first: address.to_bits(), width: 128, length: 128 })
     }
 
-    fn of_argument(call: &Call, position: usize) -> Outcome<Self> {
+    fn of_argument(call: &Call, position: usize) -> CallResult<Self> {
         let text = call.text(position);
-        Self::parse(text).map_or_else(
-            || {
-                invalid(
-                    position,
-                    format_args!("{} is not a prefix such as 10.0.0.0/16", call.quote(text)),
-                )
-            },
-            Ok,
-        )
+        let reason = || format!("{} is not a prefix such as 10.0.0.0/16", call.quote(text));
+        Self::parse(text).map_or_else(|| invalid(position, reason()), Ok)
     }
 
     fn host_mask(self) -> u128 {
@@ -82,7 +76,7 @@ impl Network {
         self.first | self.host_mask()
     }
 
-    /// An IPv4 network written inside IPv6 is treated as IPv4, as Go does.
+    /// Converts an IPv4-mapped IPv6 network to IPv4, as Go does.
     fn unmapped(self) -> Self {
         match Ipv6Addr::from_bits(self.first).to_ipv4_mapped() {
             Some(four) if self.length >= 96 => {
@@ -99,17 +93,13 @@ impl Network {
         }
     }
 
-    /// The first subnet whose prefix is longer by the bits in the argument at `position`.
-    fn extended(self, call: &Call, position: usize) -> Outcome<Self> {
-        match call.count(position)? {
-            bits if bits <= (self.width - self.length) as usize => {
-                Ok(Self { length: self.length + bits as u32, ..self })
-            }
-            _ => invalid(
-                position,
-                format_args!("the prefix would be longer than {} bits", self.width),
-            ),
+    /// The first subnet whose prefix is longer by the number of bits in the argument at `position`.
+    fn extended(self, call: &Call, position: usize) -> CallResult<Self> {
+        let (bits, width) = (call.count(position)?, self.width);
+        if bits > (width - self.length) as usize {
+            return invalid(position, format_args!("the prefix would be longer than {width} bits"));
         }
+        Ok(Self { length: self.length + bits as u32, ..self })
     }
 }
 
@@ -123,7 +113,7 @@ fn decimal(text: &str) -> Option<u32> {
     text.parse().ok().filter(|_| !text.starts_with('+'))
 }
 
-fn contains(call: &Call) -> Outcome {
+fn contains(call: &Call) -> CallResult {
     let outer = Network::of_argument(call, 0)?.unmapped();
     let inner = Network::parse_address(call.text(1))
         .map_or_else(|| Network::of_argument(call, 1), Ok)?
@@ -134,7 +124,7 @@ fn contains(call: &Call) -> Outcome {
     Ok((outer.first <= inner.first && inner.last() <= outer.last()).into())
 }
 
-fn host(call: &Call) -> Outcome {
+fn host(call: &Call) -> CallResult {
     let (network, number) = (Network::of_argument(call, 0)?, call.big_integer(1)?);
     let from_start = if number < IBig::ZERO { number + network.host_mask() + 1u8 } else { number };
     match u128::try_from(from_start) {
@@ -145,14 +135,14 @@ fn host(call: &Call) -> Outcome {
     }
 }
 
-fn netmask(call: &Call) -> Outcome {
+fn netmask(call: &Call) -> CallResult {
     match Network::of_argument(call, 0)? {
         network if network.width == 32 => Ok(Value::string(network.address(!network.host_mask()))),
         _ => invalid(0, "only an IPv4 network has a netmask"),
     }
 }
 
-fn subnet(call: &Call) -> Outcome {
+fn subnet(call: &Call) -> CallResult {
     let network = Network::of_argument(call, 0)?;
     let subnet = network.extended(call, 1)?;
     match u128::try_from(call.big_integer(2)? << (subnet.width - subnet.length) as usize) {
@@ -163,7 +153,7 @@ fn subnet(call: &Call) -> Outcome {
     }
 }
 
-fn subnets(call: &Call) -> Outcome {
+fn subnets(call: &Call) -> CallResult {
     let network = Network::of_argument(call, 0)?;
     let mut free = Some(network.first);
     let mut allocate = |position: usize| {
@@ -179,5 +169,5 @@ fn subnets(call: &Call) -> Outcome {
         free = subnet.last().checked_add(1);
         Ok(subnet.to_string())
     };
-    Ok(string_list((1..call.len()).map(&mut allocate).collect::<Outcome<Vec<_>>>()?))
+    Ok(string_list((1..call.len()).map(&mut allocate).collect::<CallResult<Vec<_>>>()?))
 }

@@ -1,14 +1,14 @@
-//! Arithmetic beyond the operators.
+//! Numeric functions.
 
 use std::cmp::Ordering;
 
 use trueup_value::{IBig, Number, Type, Value};
 
 use crate::Function;
-use crate::call::{Call, Outcome, failed, invalid};
+use crate::call::{Call, CallResult, failed, invalid};
 use crate::signature::{Parameter, any, number};
 
-/// As many digits as a number written in the configuration may have.
+/// The limit for `parseint`, which is the same as for a number literal.
 const MAX_DIGITS: usize = 30_000;
 
 pub(crate) fn functions() -> Vec<Function> {
@@ -23,12 +23,15 @@ pub(crate) fn functions() -> Vec<Function> {
         Function::new(name, [], Type::Number, body).variadic(number("numbers"))
     };
     vec![
-        unary("abs", number("num").moved(), |n| if n.is_sign_negative() { n.negated() } else { n }),
+        unary("abs", number("num").per_element(), |n| {
+            if n.is_sign_negative() { n.negated() } else { n }
+        }),
         unary("ceil", number("num"), |n| rounded(n, Ordering::Less)),
         unary("floor", number("num"), |n| rounded(n, Ordering::Greater)),
         extreme("max", |a, b| if b > a { b } else { a }),
         extreme("min", Ord::min),
-        // The system's logarithm can differ from Go's in the last bit, which `ceil` then magnifies.
+        // Use `libm`, because the system's logarithm can differ from Go's in the last bit, and
+        // `ceil` would turn that into a different integer.
         Function::new("log", [number("num"), number("base")], Type::Number, |call| {
             in_floats(call, |number, base| libm::log(number) / libm::log(base))
         }),
@@ -43,7 +46,8 @@ pub(crate) fn functions() -> Vec<Function> {
     ]
 }
 
-/// The nearest whole number that does not lie on the `wrong` side of `number`.
+/// Rounds to the nearest integer that does not compare to `number` as `wrong`. So `Less` rounds up,
+/// and `Greater` rounds down.
 fn rounded(number: Number, wrong: Ordering) -> Number {
     let whole = if number.is_zero() { 0.into() } else { number.truncated() };
     match whole.cmp(&number) == wrong {
@@ -52,7 +56,7 @@ fn rounded(number: Number, wrong: Ordering) -> Number {
     }
 }
 
-fn in_floats(call: &Call, operation: fn(f64, f64) -> f64) -> Outcome {
+fn in_floats(call: &Call, operation: fn(f64, f64) -> f64) -> CallResult {
     let float = |at: usize| match call.number(at).to_f64() {
         float if float.is_infinite() && !call.number(at).is_infinite() => {
             invalid(at, "it is too large")
@@ -65,8 +69,8 @@ fn in_floats(call: &Call, operation: fn(f64, f64) -> f64) -> Outcome {
     }
 }
 
-/// Squares and multiplies as Go does, because the last digit shows in a plan and `powf` can
-/// round it otherwise.
+/// Computes a power by repeated squaring, as Go does. `powf` can round the last digit differently,
+/// and that would show up in a plan.
 fn power(base: f64, exponent: f64) -> f64 {
     let close = base.powf(exponent);
     if !close.is_normal() || !base.is_finite() || exponent.abs() > 4096.0 {
@@ -89,14 +93,14 @@ fn power(base: f64, exponent: f64) -> f64 {
     if exponent < 0.0 { result.recip() } else { result }
 }
 
-fn parseint_type(call: &Call) -> Outcome<Type> {
+fn parseint_type(call: &Call) -> CallResult<Type> {
     match call[0].ty() {
         Type::String => Ok(Type::Number),
         other => invalid(0, format_args!("a string is required, not {other}")),
     }
 }
 
-fn parseint(call: &Call) -> Outcome {
+fn parseint(call: &Call) -> CallResult {
     parseint_type(call)?;
     let (text, base) = (call.text(0), call.integer(1)?);
     if !(2..=62).contains(&base) {
@@ -116,7 +120,7 @@ fn parseint(call: &Call) -> Outcome {
     }
 }
 
-fn sum(call: &Call) -> Outcome {
+fn sum(call: &Call) -> CallResult {
     if call.items(0).is_empty() {
         return invalid(0, "a list, set or tuple with at least one number is required");
     }

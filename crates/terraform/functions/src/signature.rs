@@ -1,14 +1,15 @@
-//! What a function declares about itself, so that its body sees only arguments that it can use.
+//! The declarations of functions and their parameters. A function's body only ever sees the
+//! arguments that its parameters accept.
 
 use trueup_value::{Type, Value};
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CallResult};
 
 /// One built-in function.
 pub struct Function {
     pub(crate) name: &'static str,
     pub(crate) parameters: Vec<Parameter>,
-    /// Takes the arguments after those of `parameters`.
+    /// The variadic parameter, which takes all the arguments after those of `parameters`.
     pub(crate) rest: Option<Parameter>,
     pub(crate) result_type: Computation<Type>,
     pub(crate) may_be_null: bool,
@@ -17,25 +18,25 @@ pub struct Function {
     pub(crate) body: Computation<Value>,
 }
 
-type Computation<T> = Box<dyn Fn(&Call) -> Outcome<T> + Send + Sync>;
+type Computation<T> = Box<dyn Fn(&Call) -> CallResult<T> + Send + Sync>;
 
 impl Function {
     pub(crate) fn new(
         name: &'static str,
         parameters: impl Into<Vec<Parameter>>,
         result_type: Type,
-        body: impl Fn(&Call) -> Outcome + Send + Sync + 'static,
+        body: impl Fn(&Call) -> CallResult + Send + Sync + 'static,
     ) -> Self {
         Self::generic(name, parameters, move |_| Ok(result_type.clone()), body)
     }
 
-    /// A function whose type depends on its arguments. `result_type` is asked only when some of
-    /// them are unknown, in place of `body`.
+    /// A function whose result type depends on its arguments. If unknown arguments keep `body` from
+    /// running, `result_type` is called instead.
     pub(crate) fn generic(
         name: &'static str,
         parameters: impl Into<Vec<Parameter>>,
-        result_type: impl Fn(&Call) -> Outcome<Type> + Send + Sync + 'static,
-        body: impl Fn(&Call) -> Outcome + Send + Sync + 'static,
+        result_type: impl Fn(&Call) -> CallResult<Type> + Send + Sync + 'static,
+        body: impl Fn(&Call) -> CallResult + Send + Sync + 'static,
     ) -> Self {
         Self {
             name,
@@ -60,21 +61,31 @@ impl Function {
         })
     }
 
+    /// Like [`Function::text`], for a body that can fail.
+    pub(crate) fn fallible_text<const N: usize>(
+        name: &'static str,
+        parameters: [&'static str; N],
+        body: fn(&Call) -> CallResult,
+    ) -> Self {
+        Self::new(name, parameters.map(string), Type::String, body)
+    }
+
     pub(crate) fn variadic(self, rest: Parameter) -> Self {
         Self { rest: Some(rest), ..self }
     }
 
-    /// An unknown result is not promised to be other than null.
+    /// Declares that the result may be null, so an unknown result is not refined as non-null.
     pub(crate) fn nullable(self) -> Self {
         Self { may_be_null: true, ..self }
     }
 
-    /// The result differs from call to call, so it is unknown until apply.
+    /// Declares that the result differs from call to call, so it is unknown until apply.
     pub(crate) fn impure(self) -> Self {
         Self { is_impure: true, ..self }
     }
 
-    /// Or it renders a template, which may call anything.
+    /// Declares that the function reads files, or renders a template that may. Its result is then
+    /// never cached.
     pub(crate) fn reading_files(self) -> Self {
         Self { reads_files: true, ..self }
     }
@@ -90,19 +101,19 @@ pub(crate) struct Parameter {
     pub(crate) takes_null: bool,
     pub(crate) takes_unknown: bool,
     pub(crate) takes_untyped: bool,
-    pub(crate) flow: Flow,
+    pub(crate) flow: MarkFlow,
 }
 
 /// How the marks of an argument reach the result.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Flow {
-    /// All marks, however deep, go on the result.
+pub(crate) enum MarkFlow {
+    /// All marks, at any depth, go on the result.
     Whole,
-    /// Elements keep their origins, but a secret anywhere makes the whole result secret.
+    /// Elements keep their own origins, but a secret at any depth makes the whole result secret.
     Origins,
-    /// Elements keep all their marks. Only those of the container go on the result.
+    /// Elements keep all their own marks. Only the marks of the container go on the result.
     Elements,
-    /// The body sees the marks and places them itself.
+    /// The body receives the marks, and must put them on the result itself.
     Manual,
 }
 
@@ -113,7 +124,7 @@ pub(crate) fn typed(name: &'static str, ty: Type) -> Parameter {
         takes_null: false,
         takes_unknown: false,
         takes_untyped: false,
-        flow: Flow::Whole,
+        flow: MarkFlow::Whole,
     }
 }
 
@@ -148,18 +159,19 @@ impl Parameter {
         Self { takes_unknown: true, ..self }
     }
 
-    pub(crate) fn must_wait_for(&self, argument: &Value) -> bool {
+    pub(crate) fn makes_result_unknown(&self, argument: &Value) -> bool {
         argument.as_unknown().is_some_and(|unknown| {
             !if unknown.ty == Type::Dynamic { self.takes_untyped } else { self.takes_unknown }
         })
     }
 
-    pub(crate) fn flow(self, flow: Flow) -> Self {
+    pub(crate) fn flow(self, flow: MarkFlow) -> Self {
         Self { flow, ..self }
     }
 
-    /// The function only moves the elements of this argument, each with its own marks.
-    pub(crate) fn moved(self) -> Self {
-        self.flow(Flow::Elements)
+    /// Declares that the function only rearranges this argument's elements, so each keeps its own
+    /// marks.
+    pub(crate) fn per_element(self) -> Self {
+        self.flow(MarkFlow::Elements)
     }
 }

@@ -1,11 +1,11 @@
-//! Functions on text. Lengths and positions count what a reader sees as characters.
+//! String functions. Lengths and offsets count grapheme clusters, and not bytes or code points.
 
 use trueup_value::{Shape, Type, Unknown, Value};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::Function;
 use crate::call::{
-    Call, Outcome, check_text_size, check_value_count, failed, invalid, string_list,
+    Call, CallResult, check_text_size, check_value_count, failed, invalid, string_list,
 };
 use crate::signature::{list, number, string};
 
@@ -15,6 +15,8 @@ pub(crate) fn functions() -> Vec<Function> {
             Ok(test(call.text(0), call.text(1)).into())
         })
     };
+    let prefixed = [string("str").or_unknown(), string("prefix")];
+    let bounded = [string("str"), number("offset"), number("length")];
     vec![
         Function::text("chomp", ["str"], |[text]| text.trim_end_matches(['\r', '\n']).into()),
         Function::text("lower", ["str"], |[text]| text.chars().map(lower).collect()),
@@ -33,32 +35,17 @@ pub(crate) fn functions() -> Vec<Function> {
         }),
         test("endswith", "suffix", |text, suffix| text.ends_with(suffix)),
         test("strcontains", "substr", |text, part| text.contains(part)).nullable(),
-        Function::new(
-            "startswith",
-            [string("str").or_unknown(), string("prefix")],
-            Type::Bool,
-            starts_with,
-        ),
+        Function::new("startswith", prefixed, Type::Bool, starts_with),
         Function::new("indent", [number("spaces"), string("str")], Type::String, indent),
-        Function::new("join", [string("separator")], Type::String, join)
-            .variadic(list("lists", Type::String)),
-        Function::new(
-            "split",
-            [string("separator"), string("str")],
-            Type::list(Type::String),
-            split,
-        ),
-        Function::new(
-            "substr",
-            [string("str"), number("offset"), number("length")],
-            Type::String,
-            substr,
-        ),
+        Function::fallible_text("join", ["separator"], join).variadic(list("lists", Type::String)),
+        Function::new("split", ["separator", "str"].map(string), Type::list(Type::String), split),
+        Function::new("substr", bounded, Type::String, substr),
     ]
 }
 
-/// Grapheme clusters as in Unicode 15.0, which OpenTofu has. Later versions join the consonants on
-/// both sides of an Indic virama.
+/// Splits `text` into grapheme clusters as Unicode 15.0 defines them, which is OpenTofu's version.
+/// The library follows a later version, which joins the consonants on both sides of an Indic
+/// virama, so those clusters are split again.
 pub(crate) fn characters(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     let is_consonant = |c: char| {
         matches!(c, '\u{900}'..='\u{1bff}' | '\u{a980}'..='\u{abff}')
@@ -76,7 +63,8 @@ pub(crate) fn characters(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     })
 }
 
-/// Case changes one character into one, so `ß` stays as it is.
+/// Converts to upper case as Go does, one character to one character. Unlike with `to_uppercase`,
+/// `ß` stays as it is.
 fn upper(character: char) -> char {
     let mut full = character.to_uppercase();
     let shifted = |by| char::from_u32(character as u32 + by).unwrap_or(character);
@@ -111,7 +99,7 @@ fn title(text: &str) -> String {
         .collect()
 }
 
-fn starts_with(call: &Call) -> Outcome {
+fn starts_with(call: &Call) -> CallResult {
     let wanted = call.text(1);
     let start = match call[0].as_unknown() {
         Some(unknown) => unknown.refinements.prefix.as_deref().unwrap_or_default(),
@@ -121,13 +109,13 @@ fn starts_with(call: &Call) -> Outcome {
     Ok(if decided { start.starts_with(wanted).into() } else { call.unknown(Type::Bool) })
 }
 
-fn indent(call: &Call) -> Outcome {
+fn indent(call: &Call) -> CallResult {
     let (spaces, text) = (call.count(0)?, call.text(1));
     check_text_size(spaces.saturating_mul(text.matches('\n').count().max(1)))?;
     Ok(Value::string(text.replace('\n', &format!("\n{}", " ".repeat(spaces)))))
 }
 
-fn join(call: &Call) -> Outcome {
+fn join(call: &Call) -> CallResult {
     if call.len() < 2 {
         return failed("at least one list is required");
     }
@@ -145,7 +133,7 @@ fn join(call: &Call) -> Outcome {
     Ok(Value::string(texts.join(call.text(0))))
 }
 
-fn split(call: &Call) -> Outcome {
+fn split(call: &Call) -> CallResult {
     check_value_count(call.text(1).matches(call.text(0)).count())?;
     Ok(match (call.text(0), call.text(1)) {
         ("", text) => string_list(text.chars().map(String::from)),
@@ -153,11 +141,11 @@ fn split(call: &Call) -> Outcome {
     })
 }
 
-fn substr(call: &Call) -> Outcome {
+fn substr(call: &Call) -> CallResult {
     let (offset, length) = (call.integer(1)?, call.integer(2)?);
     let characters = || characters(call.text(0));
     let start = if offset < 0 { (characters().count() as i64 + offset).max(0) } else { offset };
-    // In OpenTofu a length of zero, after a negative offset, takes the rest.
+    // In OpenTofu, a length of zero with a negative offset takes the rest of the string.
     let takes_rest = length < 0 || length == 0 && offset < 0;
     let length = if takes_rest { usize::MAX } else { length as usize };
     Ok(Value::string(characters().skip(start as usize).take(length).collect::<String>()))

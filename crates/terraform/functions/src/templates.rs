@@ -1,14 +1,13 @@
 //! `templatefile` and `templatestring`.
 
-use std::cell::Cell;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::PoisonError;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
-use trueup_hcl::{Expr, Failure, Scope, Traversal, is_identifier, parse_template};
+use trueup_diagnostic::{Diagnostic, did_you_mean};
+use trueup_hcl::{Failure, Scope, Traversal, is_identifier, parse_template};
 use trueup_value::{Fields, Shape, Str, Type, Unknown, Value, normalize};
 
-use crate::call::{Call, Error, Outcome, invalid};
+use crate::call::{Call, CallResult, Error, TemplateNesting, invalid};
+use crate::context::ParsedTemplate;
 use crate::signature::{any, string};
 use crate::{Function, files, lookup, no_such_function};
 
@@ -20,49 +19,24 @@ pub(crate) fn functions() -> Vec<Function> {
         render(call, name, &normalize(files::read_text(call)?))
     };
     let from_string = |call: &Call| render(call, "<templatestring>", call.text(0));
-    vec![
-        Function::new(
-            "templatefile",
-            [string("path").moved(), any("vars")],
-            Type::Dynamic,
-            from_file,
-        )
-        .nullable()
-        .reading_files(),
-        Function::new(
-            "templatestring",
-            [string("data").moved(), any("vars").moved()],
-            Type::Dynamic,
-            from_string,
-        )
-        .nullable()
-        .reading_files(),
-    ]
+    let of_file = [string("path").per_element(), any("vars")];
+    let of_string = [string("data").per_element(), any("vars").per_element()];
+    let functions = [
+        Function::new("templatefile", of_file, Type::Dynamic, from_file),
+        Function::new("templatestring", of_string, Type::Dynamic, from_string),
+    ];
+    functions.map(|function| function.nullable().reading_files()).into()
 }
 
-/// How deep in templates a call is.
-#[derive(Default)]
-pub(crate) struct Nesting {
-    depth: Cell<usize>,
-    /// Once set, no further template starts: one that includes itself twice would never end.
-    exceeded: Cell<bool>,
-}
-
-/// Parsed templates by name and text.
-#[derive(Clone, Default)]
-pub(crate) struct TemplateCache(Arc<Mutex<HashMap<(Str, Str), Parsed>>>);
-
-type Parsed = Arc<Result<Expr, Diagnostics>>;
-
-fn parsed(call: &Call, name: &str, text: &str) -> Parsed {
-    let mut cache = call.context.templates.0.lock().unwrap_or_else(PoisonError::into_inner);
+fn parsed(call: &Call, name: &str, text: &str) -> ParsedTemplate {
+    let mut cache = call.context.templates.lock().unwrap_or_else(PoisonError::into_inner);
     let parse = |(name, text): &(Str, Str)| {
         parse_template(&call.context.sources.add(&**name, text.clone())).into()
     };
     cache.entry((name.into(), text.into())).or_insert_with_key(parse).clone()
 }
 
-fn render(call: &Call, name: &str, text: &str) -> Outcome {
+fn render(call: &Call, name: &str, text: &str) -> CallResult {
     let Some(variables) = call[1].as_entries() else {
         return invalid(1, "a map or object is required");
     };
@@ -72,11 +46,11 @@ fn render(call: &Call, name: &str, text: &str) -> Outcome {
     let parsed = parsed(call, name, text);
     let template = parsed.as_ref().as_ref().map_err(|problems| inner_error(call, problems))?;
     let scope = TemplateScope { call, variables };
-    // Even a reference in a branch that is not taken must have a variable.
+    // Every variable must be defined, even one in a branch that is not taken.
     for reference in template.variables() {
         scope.variable(reference).map_err(|problem| inner_error(call, &[problem]))?;
     }
-    let Nesting { depth, exceeded } = call.nesting;
+    let TemplateNesting { depth, exceeded } = call.nesting;
     exceeded.set(exceeded.get() || depth.get() > MAX_DEPTH);
     if !exceeded.get() {
         depth.set(depth.get() + 1);
@@ -92,7 +66,8 @@ fn render(call: &Call, name: &str, text: &str) -> Outcome {
     Err(Error::Other(Diagnostic::error("Template recursion too deep", detail).hint(hint).into()))
 }
 
-/// The parts of an unknown text could hold a secret that lost its mark on the way in.
+/// Removes the shape of an unknown result. Its parts could contain a secret whose mark was removed
+/// when it was passed to the template.
 fn without_shape(value: Value) -> Value {
     match value.as_unknown() {
         Some(unknown) => Value::from(Unknown { shape: Shape::Opaque, ..unknown.clone() })
@@ -101,8 +76,8 @@ fn without_shape(value: Value) -> Value {
     }
 }
 
-/// The first problem, where it lies in the template. The evaluator did not see which variables are
-/// secret, so with any secret in the call its details are left out.
+/// Reports the first of a template's errors, at its location in the template. The evaluator did not
+/// see which variables are secret, so if any argument is, the details are left out.
 fn inner_error(call: &Call, problems: &[Diagnostic]) -> Error {
     let Some(mut problem) = problems.first().cloned() else {
         return Error::Call("the template is invalid".into());

@@ -1,38 +1,38 @@
-//! Timestamps, which are text in RFC 3339 form.
+//! Functions on timestamps, which are strings in RFC 3339 form.
+//!
+//! `jiff` does the calendar arithmetic and supplies the names. Timestamps and durations are parsed
+//! by hand, because they must be accepted exactly when Go accepts them. `jiff` also accepts a space
+//! for the `T`, missing seconds and leap seconds, and its duration syntax is not Go's.
 
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp};
 use trueup_value::{Number, Type, Value};
 
 use crate::Function;
-use crate::call::{Call, Outcome, failed, invalid};
+use crate::call::{Call, CallResult, failed, invalid};
 use crate::signature::string;
 
 pub(crate) fn functions() -> Vec<Function> {
     vec![
-        Function::new("formatdate", ["format", "time"].map(string), Type::String, format_date),
-        Function::new("timeadd", ["timestamp", "duration"].map(string), Type::String, add)
-            .nullable(),
+        Function::fallible_text("formatdate", ["format", "time"], format_date),
+        Function::fallible_text("timeadd", ["timestamp", "duration"], add).nullable(),
         Function::new("timecmp", ["timestamp_a", "timestamp_b"].map(string), Type::Number, compare),
         Function::text("timestamp", [], |[]| format!("{:.0}", Timestamp::now())).impure(),
         Function::new("plantimestamp", [], Type::String, |call| {
-            Ok(call
-                .context
-                .plan_timestamp
-                .as_deref()
-                .map_or(call.unknown(Type::String), Value::from))
+            let timestamp = call.context.plan_timestamp.as_deref();
+            Ok(timestamp.map_or(call.unknown(Type::String), Value::from))
         })
         .nullable(),
     ]
 }
 
-struct Moment {
+struct OffsetDateTime {
     local: DateTime,
     offset_minutes: i32,
 }
 
-impl Moment {
-    fn of_argument(call: &Call, position: usize) -> Outcome<Self> {
+impl OffsetDateTime {
+    fn of_argument(call: &Call, position: usize) -> CallResult<Self> {
         let text = call.text(position);
         let reason =
             || format!("{} is not a timestamp such as 2030-01-31T23:59:00Z", call.quote(text));
@@ -46,13 +46,13 @@ impl Moment {
             .strip_prefix('.')
             .filter(|d| !d.is_empty() && d.bytes().all(|b| b.is_ascii_digit()));
         let digits = if fraction.is_empty() { "0" } else { digits? };
-        if !fits(clock, "0000-00-00T00:00:00") || &clock[17..] >= "60" {
+        if !matches_layout(clock, "0000-00-00T00:00:00") || &clock[17..] >= "60" {
             return None;
         }
         let offset_minutes = match zone.split_at(1) {
             ("Z", "") => 0,
             (sign @ ("+" | "-"), span)
-                if fits(span, "00:00") && &span[..2] < "24" && &span[3..] < "60" =>
+                if matches_layout(span, "00:00") && &span[..2] < "24" && &span[3..] < "60" =>
             {
                 let minutes =
                     span[..2].parse::<i32>().ok()? * 60 + span[3..].parse::<i32>().ok()?;
@@ -63,7 +63,7 @@ impl Moment {
         Some(Self { local: format!("{clock}.{digits:.9}").parse().ok()?, offset_minutes })
     }
 
-    /// One verb of `formatdate`, such as `YYYY`.
+    /// Formats one verb of `formatdate`, such as `YYYY`.
     fn field(&self, verb: &str) -> Option<String> {
         let directive = match verb {
             "YY" => return Some(format!("{:02}", self.local.year() % 100)),
@@ -106,7 +106,7 @@ impl Moment {
         format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60)
     }
 
-    fn format(&self, call: &Call, mut format: &str) -> Outcome {
+    fn format(&self, call: &Call, mut format: &str) -> CallResult {
         let (mut text, mut quoted) = (String::new(), false);
         while let Some(first) = format.chars().next() {
             let mut length = first.len_utf8();
@@ -121,12 +121,8 @@ impl Moment {
                     length = format.len() - format.trim_start_matches(first).len();
                     let Some(field) = self.field(&format[..length]) else {
                         let verb = call.quote(&format[..length]);
-                        return invalid(
-                            0,
-                            format_args!(
-                                "{verb} is not a verb; put literal letters in single quotes"
-                            ),
-                        );
+                        let hint = "put literal letters in single quotes";
+                        return invalid(0, format_args!("{verb} is not a verb; {hint}"));
                     };
                     text += &field;
                 }
@@ -137,51 +133,50 @@ impl Moment {
     }
 }
 
-/// A valid timestamp in the form that functions return, without fractions of a second.
+/// Rewrites a timestamp in the form that functions return, without fractions of a second. Returns
+/// `None` if it is invalid.
 pub(crate) fn canonical_timestamp(text: &str) -> Option<Value> {
-    Some(Moment::parse(text)?.to_value())
+    Some(OffsetDateTime::parse(text)?.to_value())
 }
 
-/// Whether `text` is `layout` with any digit in place of each zero.
-fn fits(text: &str, layout: &str) -> bool {
+/// Whether `text` matches `layout`, in which each zero stands for any digit.
+fn matches_layout(text: &str, layout: &str) -> bool {
     let agree = |(own, wanted): (u8, u8)| own == wanted || wanted == b'0' && own.is_ascii_digit();
     text.len() == layout.len() && text.bytes().zip(layout.bytes()).all(agree)
 }
 
-fn format_date(call: &Call) -> Outcome {
-    Moment::of_argument(call, 1)?.format(call, call.text(0))
+fn format_date(call: &Call) -> CallResult {
+    OffsetDateTime::of_argument(call, 1)?.format(call, call.text(0))
 }
 
-fn compare(call: &Call) -> Outcome {
-    // Only this function takes a comma before the fraction, and an hour of one digit.
+fn compare(call: &Call) -> CallResult {
+    // Only this function accepts a comma before the fraction, and an hour of one digit.
     let lenient = |position| {
         let mut text = call.text(position).replace(',', ".");
         if text.get(12..13) == Some(":") && text.is_char_boundary(11) {
             text.insert(11, '0');
         }
-        Moment::parse(&text).map_or_else(|| Moment::of_argument(call, position), Ok)
+        OffsetDateTime::parse(&text).map_or_else(|| OffsetDateTime::of_argument(call, position), Ok)
     };
     let (a, b) = (lenient(0)?, lenient(1)?);
     let offsets = SignedDuration::from_mins((a.offset_minutes - b.offset_minutes).into());
     Ok(Number::from_count(a.local.duration_since(b.local).cmp(&offsets) as i64).into())
 }
 
-fn add(call: &Call) -> Outcome {
-    let moment = Moment::of_argument(call, 0)?;
+fn add(call: &Call) -> CallResult {
+    let moment = OffsetDateTime::of_argument(call, 0)?;
     let Some(nanoseconds) = duration(call.text(1)) else {
         let text = call.quote(call.text(1));
-        return invalid(
-            1,
-            format_args!("{text} is not a duration such as 1h30m, of at most 292 years"),
-        );
+        let reason = format!("{text} is not a duration such as 1h30m, of at most 292 years");
+        return invalid(1, reason);
     };
     match moment.local.checked_add(SignedDuration::from_nanos(nanoseconds)) {
-        Ok(local) if local.year() >= 0 => Ok(Moment { local, ..moment }.to_value()),
+        Ok(local) if local.year() >= 0 => Ok(OffsetDateTime { local, ..moment }.to_value()),
         _ => failed("the result is outside the years 0 to 9999"),
     }
 }
 
-/// Nanoseconds, from text such as `-1.5h30m`.
+/// Parses a Go duration, such as `-1.5h30m`, into nanoseconds.
 fn duration(text: &str) -> Option<i64> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let in_number = |c: char| c.is_ascii_digit() || c == '.';

@@ -1,4 +1,4 @@
-//! What can be learnt from an expression without evaluating it.
+//! Static analysis of expressions: reading their structure without evaluating them.
 
 use std::sync::Arc;
 
@@ -15,7 +15,8 @@ pub enum DynamicStep {
 }
 
 impl Expr {
-    /// `a.b[0]`, or in JSON `"a.b[0]"`. `true`, `false` and `null` count as names.
+    /// Reads the expression as a static reference, such as `a.b[0]` or in JSON `"a.b[0]"`. The
+    /// keywords `true`, `false` and `null` count as names.
     pub fn as_traversal(&self) -> Result<Traversal, Diagnostic> {
         let bare = |text: &str| Traversal {
             root: Name { text: text.into(), span: self.span() },
@@ -35,7 +36,8 @@ impl Expr {
         })
     }
 
-    /// A lone name such as `all` or `string`, or in JSON that name in a string.
+    /// Reads the expression as a single name, such as `all` or `string`. In JSON the name is in a
+    /// string.
     pub fn as_keyword(&self) -> Option<Arc<str>> {
         self.as_traversal().ok().filter(|found| found.steps.is_empty()).map(|found| found.root.text)
     }
@@ -60,7 +62,7 @@ impl Expr {
         }
     }
 
-    /// `f(a, b)`, or in JSON `"f(a, b)"`.
+    /// Reads the expression as a function call, such as `f(a, b)` or in JSON `"f(a, b)"`.
     pub fn as_call(&self) -> Option<Call> {
         match self.to_native().ok()?.kind() {
             ExprKind::Call(call) => Some(call.clone()),
@@ -68,7 +70,7 @@ impl Expr {
         }
     }
 
-    /// The text of a native string without interpolations, or of any JSON string as it stands.
+    /// The text of a native string that has no interpolations, or the raw text of any JSON string.
     pub fn as_string(&self) -> Option<&str> {
         match self.kind() {
             ExprKind::Literal(value) => value.as_str(),
@@ -96,7 +98,8 @@ impl Expr {
         }
     }
 
-    /// Reads a JSON string as native syntax (`"a.b[count.index]"`). Anything else is unchanged.
+    /// Parses a JSON string, such as `"a.b[count.index]"`, as a native expression. Any other
+    /// expression is returned unchanged.
     pub fn to_native(&self) -> Result<Expr, Diagnostics> {
         match self.kind() {
             ExprKind::JsonString(string) => parse::embedded_expression(&string.text, self.span()),
@@ -104,7 +107,8 @@ impl Expr {
         }
     }
 
-    /// Reads a native quoted string as an expression, for the old style `depends_on = ["a.b"]`.
+    /// Parses the contents of a native quoted string as an expression. This supports the legacy
+    /// form `depends_on = ["a.b"]`.
     pub fn unquoted(&self) -> Option<Expr> {
         match self.kind() {
             ExprKind::Literal(text) => parse::embedded_expression(text.as_str()?, self.span()).ok(),
@@ -112,7 +116,8 @@ impl Expr {
         }
     }
 
-    /// Reads `module.m[each.key].a.b[count.index]`: a reference whose indexes may be expressions.
+    /// Reads the expression as a reference whose indexes may be expressions, such as
+    /// `module.m[each.key].a.b[count.index]`.
     pub fn as_dynamic_traversal(&self) -> Option<(Name, Vec<DynamicStep>)> {
         let native = self.to_native().ok()?;
         let (base, accessors) = match native.kind() {
@@ -132,7 +137,8 @@ impl Expr {
         Some((traversal.root.clone(), steps))
     }
 
-    /// Every reference to a name that no enclosing `for` binds, in the order written.
+    /// Every reference in the expression, in source order, except those to the variables of a
+    /// `for`.
     pub fn variables(&self) -> Vec<&Traversal> {
         let mut found = Vec::new();
         self.walk(&mut Vec::new(), &mut |expr, bound| {
@@ -191,7 +197,7 @@ impl Expr {
     }
 }
 
-/// Is given each expression and the names that are bound around it.
+/// A callback that receives each expression, and the `for` variables that are in scope there.
 type Visitor<'a, 'v> = dyn FnMut(&'a Expr, &[&'a str]) + 'v;
 
 fn walk_for<'a>(each: &'a For, bound: &mut Vec<&'a str>, visit: &mut Visitor<'a, '_>) {

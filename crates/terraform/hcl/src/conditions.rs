@@ -1,16 +1,17 @@
-//! What can be said of a condition from how it is written.
+//! Static analysis of conditions: what a condition's result implies about its operands.
 
 use crate::Expr;
 use crate::expr::{BinaryOperator, ExprKind, UnaryOperator};
 
-/// That an expression is true, or that two are equal; or else the opposite.
+/// A fact that follows from a condition. With one operand, it says that the operand is true. With
+/// two, it says that they are equal. If `holds` is false, it says the opposite.
 pub struct Claim<'a> {
     pub operands: Vec<&'a Expr>,
     pub holds: bool,
 }
 
 impl Expr {
-    /// The condition and the two branches.
+    /// The condition, the true branch and the false branch, if this is a conditional expression.
     pub fn as_conditional(&self) -> Option<[&Expr; 3]> {
         match self.kind() {
             ExprKind::Conditional { condition, then, otherwise } => {
@@ -21,7 +22,7 @@ impl Expr {
         }
     }
 
-    /// What must all be so for this condition to come out as `holds`.
+    /// The facts that must all be true if this condition evaluates to `holds`.
     pub fn claims(&self, holds: bool) -> Vec<Claim<'_>> {
         let joiner = if holds { BinaryOperator::And } else { BinaryOperator::Or };
         match self.kind() {

@@ -11,8 +11,8 @@ pub const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// Checks the size and encoding of a file's bytes, and registers its text under `name`.
 ///
-/// Bytes that are not UTF-8 may stand only in comments. Each becomes `?`, so that an offset into
-/// the text is also an offset into `bytes`.
+/// As in OpenTofu, bytes that are not UTF-8 are allowed in comments only. Each is replaced by `?`,
+/// so that an offset into the text is also an offset into `bytes`.
 pub fn decode_source(
     sources: &Sources,
     name: &str,
@@ -52,7 +52,8 @@ fn wrong_encoding(detail: String) -> Diagnostic {
     Diagnostic::error("Invalid character encoding", detail).hint("Save the file as UTF-8.")
 }
 
-/// Goes by the byte-order mark, or without one by the zero bytes of a first ASCII character.
+/// Recognizes UTF-16 and UTF-32, only so that the error can name the encoding. It looks for a
+/// byte-order mark, or else for the zero bytes of a leading ASCII character.
 fn wide_encoding(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0xFF, 0xFE, 0, 0, ..] | [1..=0x7F, 0, 0, 0, ..] => Some("UTF-32 (little-endian)"),

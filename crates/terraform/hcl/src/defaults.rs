@@ -1,11 +1,12 @@
-//! The defaults of `optional` attributes, and how they go into a value.
+//! The default values of `optional` object attributes, and how they are applied to a value.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trueup_value::{Data, Marks, Step, Str, Type, Value};
 
-/// Has the outline of a type, but only as far down as there are defaults.
+/// A tree of default values that mirrors a type. Parts of the type that have no defaults are left
+/// out.
 #[derive(Clone, Debug, Default)]
 pub struct Defaults(Option<Arc<Level>>);
 
@@ -16,7 +17,7 @@ enum Level {
     Object(Attributes),
 }
 
-/// Each attribute's own default, and the defaults inside it.
+/// For each attribute, its own default and the defaults nested in it.
 type Attributes = BTreeMap<Str, (Option<Value>, Defaults)>;
 
 impl Defaults {
@@ -25,12 +26,8 @@ impl Defaults {
     }
 
     pub(crate) fn of_tuple(elements: Vec<Defaults>) -> Self {
-        Self(
-            elements
-                .iter()
-                .any(|inner| inner.0.is_some())
-                .then(|| Arc::new(Level::Tuple(elements))),
-        )
+        let has_defaults = elements.iter().any(|inner| inner.0.is_some());
+        Self(has_defaults.then(|| Arc::new(Level::Tuple(elements))))
     }
 
     pub(crate) fn of_object(mut attributes: Attributes) -> Self {
@@ -38,7 +35,8 @@ impl Defaults {
         Self((!attributes.is_empty()).then(|| Arc::new(Level::Object(attributes))))
     }
 
-    /// A value of the wrong kind passes through, for the conversion after this to refuse.
+    /// Fills the defaults into `value`. A value of the wrong type is returned unchanged, so that
+    /// the conversion that follows reports the error.
     pub(crate) fn apply(&self, value: &Value) -> Value {
         let Some(level) = self.0.as_deref() else { return value.clone() };
         let children = value.steps().map(|(step, child)| match level.inner(&step) {
@@ -84,7 +82,7 @@ fn fill(entries: &mut BTreeMap<Str, Value>, attributes: &Attributes) {
             && unknown.ty != Type::Dynamic
             && !default.is_null()
         {
-            // If it turns out to be null, the default takes its place.
+            // The result cannot be null, because a null would be replaced by the default.
             let mut unknown = unknown.clone();
             unknown.refinements.not_null = true;
             *given = Value::from(unknown).with_marks(given.marks());
@@ -92,7 +90,7 @@ fn fill(entries: &mut BTreeMap<Str, Value>, attributes: &Attributes) {
     }
 }
 
-/// A list or set stays one if its elements still have a common type.
+/// Rebuilds a list or set from `items`, or builds a tuple if they have no common type.
 fn same_sequence(original: &Value, items: Vec<Value>) -> Value {
     match (unified(original, items.iter()), original.data()) {
         (Some((element, items)), Data::Set(_)) => Value::set(element, items),

@@ -1,4 +1,4 @@
-//! Small changes to a file in native syntax that leave the rest of its bytes alone.
+//! Small edits to a file in native syntax, which leave all its other bytes unchanged.
 
 use std::ops::Range;
 
@@ -14,7 +14,8 @@ pub struct Edit {
     pub text: String,
 }
 
-/// The text of a file that parses, with its comments and brackets told from its strings.
+/// Computes edits to a file that has no syntax errors. It works on tokens, so that it never
+/// mistakes text in a string for a comment or a bracket.
 pub struct Editor<'a> {
     text: &'a str,
     tokens: Vec<Token>,
@@ -29,7 +30,8 @@ impl<'a> Editor<'a> {
         self.tokens.iter().filter(|it| it.kind.is_comment()).map(|it| it.range())
     }
 
-    /// The block that starts at `start`, with the comments right above it and after its last brace.
+    /// The byte range of the block that starts at `start`, including the comments directly above it
+    /// and after its closing brace.
     pub fn extent(&self, start: usize) -> Option<Range<usize>> {
         let (first, (_, close)) = (self.token_at(start), self.braces(start)?);
         let mut top = first;
@@ -41,8 +43,8 @@ impl<'a> Editor<'a> {
         Some(self.tokens[top].start as usize..line_end.end as usize)
     }
 
-    /// Adds `items` to the list `name` of the block that starts at `start`, which need not have one.
-    /// The edits are in order, and do not overlap.
+    /// Adds `items` to the list argument `name` of the block that starts at `start`, creating the
+    /// argument if needed. The edits are sorted and do not overlap.
     pub fn add_to_list(&self, start: usize, name: &str, items: &[String]) -> Option<Vec<Edit>> {
         let (open, close) = self.braces(start)?;
         let mut at = open + 1;
@@ -92,7 +94,8 @@ impl<'a> Editor<'a> {
             }
         };
         let argument = format!("{indent}{name} = [{list}]{newline}");
-        // An empty line keeps the argument out of the column in which the others are aligned.
+        // Put an empty line before the new argument, so that `fmt` does not realign the other
+        // arguments with it.
         if let Some(line_end) = (open..close).rev().find(|at| is_multiline && self.ends_line(*at)) {
             let is_apart = line_end == open + 1
                 || self.tokens[line_end].kind == Kind::Newline && self.ends_line(line_end - 1);
@@ -131,7 +134,8 @@ impl<'a> Editor<'a> {
         })
     }
 
-    /// A comment that starts its line, and is followed by the token `at` with no empty line between.
+    /// Finds a comment that starts its line and comes directly before the token `at`, with no empty
+    /// line in between.
     fn comment_line_before(&self, at: usize) -> Option<usize> {
         let before = at.checked_sub(1)?;
         let comment = match self.tokens[before].kind {
@@ -150,14 +154,14 @@ impl<'a> Editor<'a> {
         self.tokens[at].kind.ends_line()
     }
 
-    /// The white space that starts a token's line.
+    /// The indentation of the line that contains the token `at`.
     fn indent_of(&self, at: usize) -> &'a str {
         let before = &self.text[..self.tokens[at].start as usize];
         let line = before.rsplit('\n').next().unwrap_or_default();
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
 
-    /// The line end that is in use at a token.
+    /// The line ending, LF or CRLF, that the file uses at the token `at`.
     fn newline(&self, at: usize) -> &'static str {
         let start = self.tokens[at].start as usize;
         let end = self.text[start..].find('\n').map(|it| start + it).or(self.text.rfind('\n'));

@@ -1,5 +1,7 @@
-//! The syntax tree of expressions. Chains of operators and of steps are flat, so the depth of a
-//! tree is bounded by the parser's nesting limit and every walk over it may recurse.
+//! The syntax tree of expressions.
+//!
+//! Chains of operators and of steps are stored flat. The depth of a tree is therefore bounded by
+//! the parser's nesting limit, and code that walks a tree can safely recurse.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -7,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use trueup_diagnostic::{Diagnostics, Span};
 use trueup_value::Value;
 
-use crate::{Step, Traversal};
+use crate::{Name, Step, Traversal};
 
 /// An expression in either syntax. Clones share the tree.
 #[derive(Clone)]
@@ -18,7 +20,7 @@ impl Expr {
         Self(Arc::new((span, kind)))
     }
 
-    /// An expression that yields `value`, for what has no source text of its own.
+    /// A literal expression, for a value that does not appear in any source file.
     pub fn from_value(value: Value, span: Span) -> Self {
         Self::new(ExprKind::Literal(value), span)
     }
@@ -27,7 +29,8 @@ impl Expr {
         self.0.0
     }
 
-    /// Shared by all clones, and by no other expression while one of them lives.
+    /// The identity of the expression. All clones share it, and no other expression has it while a
+    /// clone is alive.
     pub(crate) fn address(&self) -> *const () {
         Arc::as_ptr(&self.0).cast()
     }
@@ -37,41 +40,15 @@ impl Expr {
     }
 }
 
-/// Shows only the place, because a literal may be a secret.
+/// Shows only the span, because a literal may be a secret.
 impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Expr({}..{})", self.span().start, self.span().end)
     }
 }
 
-/// An identifier or a block label, and where it is written.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Name {
-    pub text: Arc<str>,
-    pub span: Span,
-}
-
-impl Name {
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-}
-
-impl std::ops::Deref for Name {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.text
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
-/// A function call. A provider's function has its whole name: `provider::aws::arn_parse`.
+/// A function call. The name of a provider's function is complete, as in
+/// `provider::aws::arn_parse`.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub name: Name,
@@ -81,9 +58,9 @@ pub struct Call {
 }
 
 pub(crate) enum ExprKind {
-    /// Also a string without interpolations, and a literal part of a template.
+    /// A number, bool or null, a string without interpolations, or a literal part of a template.
     Literal(Value),
-    /// An object key that is a bare name, and so stands for itself.
+    /// An object key that is a bare name, which is taken as a string and not as a reference.
     BareKey(Arc<str>),
     Reference(Traversal),
     Access(Expr, Vec<Accessor>),
@@ -104,10 +81,10 @@ pub(crate) enum ExprKind {
     Template(Vec<Expr>),
     /// `"${x}"`, which yields `x` unconverted.
     Interpolation(Expr),
-    /// `%{ for }`, which joins the strings that it yields.
+    /// A `%{ for }` directive, which concatenates the strings from its iterations.
     Join(Box<For>),
     JsonString(Box<JsonString>),
-    /// Its keys are JSON strings, in the order written and with any repeats.
+    /// A JSON object. Its keys are JSON strings in source order, and may contain duplicates.
     JsonObject(Vec<(Expr, Expr)>),
 }
 
@@ -127,7 +104,7 @@ impl Accessor {
     }
 }
 
-/// `k, v in collection`.
+/// The `k, v in collection` part of a `for`.
 pub(crate) struct ForHeader {
     pub key_name: Option<Name>,
     pub value_name: Name,
@@ -143,10 +120,11 @@ pub(crate) struct For {
     pub groups: bool,
 }
 
-/// Whether a JSON string is a template, an expression or plain text depends on who reads it.
+/// A string in a JSON file. Depending on where it is used, it is a template, an expression or plain
+/// text.
 pub(crate) struct JsonString {
     pub text: Arc<str>,
-    /// The nesting around the string, which counts toward that of its template.
+    /// The nesting depth of the string, which counts toward the nesting limit of its template.
     pub depth: usize,
     pub template: OnceLock<Result<Expr, Diagnostics>>,
 }

@@ -1,8 +1,10 @@
-//! Splits native syntax into tokens. It never fails: what is wrong becomes a token, which the
-//! parser reports. Only spaces, tabs and a leading byte-order mark lie between tokens.
+//! Splits native syntax into tokens.
+//!
+//! The lexer never fails: invalid input becomes a token, which the parser reports. Only spaces,
+//! tabs and a leading byte-order mark are skipped.
 
+use crate::name::{continues_identifier, starts_identifier};
 use crate::token::{Kind, Token};
-use crate::{continues_identifier, starts_identifier};
 
 pub(crate) const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -19,7 +21,7 @@ pub(crate) fn lex_template(text: &str) -> Vec<Token> {
 #[derive(Clone, Copy)]
 enum Mode<'a> {
     Code,
-    /// Code inside `${ }` or `%{ }`, and how many of its own braces are open.
+    /// Code inside `${ }` or `%{ }`. `braces` counts the braces that are open within it.
     Sequence {
         braces: usize,
     },
@@ -127,8 +129,9 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// OpenTofu reads all that follows as plain text in a bare template, and refuses a heredoc.
-    fn lone_return(&mut self) {
+    /// Handles a carriage return that no line feed follows. As in OpenTofu, the rest of a template
+    /// file becomes plain text, and in a heredoc it is an error.
+    fn bare_carriage_return(&mut self) {
         match self.mode {
             Mode::Template => self.emit(Kind::Text, self.rest().len()),
             _ => self.emit(Kind::Invalid, 1),
@@ -140,7 +143,7 @@ impl<'a> Lexer<'a> {
         let kind = match rest {
             [b'$', b'{', ..] => Kind::OpenInterpolation,
             [b'%', b'{', ..] => Kind::OpenDirective,
-            [b'\r', after @ ..] if !after.starts_with(b"\n") => return self.lone_return(),
+            [b'\r', after @ ..] if !after.starts_with(b"\n") => return self.bare_carriage_return(),
             _ => {
                 return self.emit(Kind::Text, text_length(rest, matches!(self.mode, Mode::Quoted)));
             }
@@ -166,7 +169,8 @@ fn text_length(bytes: &[u8], is_quoted: bool) -> usize {
     }
 }
 
-/// The marker of `<<EOT` or `<<-EOT`, and the length through the end of its line.
+/// If `text` starts with `<<EOT` or `<<-EOT`, returns the marker and the length up to and including
+/// the line ending.
 fn heredoc_opening(text: &str) -> Option<(&str, usize)> {
     let named = text.strip_prefix("<<")?;
     let named = named.strip_prefix('-').unwrap_or(named);
@@ -175,7 +179,8 @@ fn heredoc_opening(text: &str) -> Option<(&str, usize)> {
     Some((marker, text.len() - body.len()))
 }
 
-/// The length of a line that holds only `marker`. OpenTofu wants a line end after it.
+/// If `text` starts with a line that holds only `marker`, returns its length. As in OpenTofu, the
+/// line must have a line ending.
 fn heredoc_closing(text: &str, marker: &str) -> Option<usize> {
     let (line, _) = text.split_once('\n')?;
     (line.trim() == marker).then(|| line.strip_suffix('\r').unwrap_or(line).len())
@@ -186,7 +191,8 @@ fn name_length(text: &str) -> Option<usize> {
         .then(|| text.find(|c| !continues_identifier(c)).unwrap_or(text.len()))
 }
 
-/// Takes every dot that more of a number follows, so `1.e2` and the invalid `1.2.3` are one token.
+/// The length of the number at the start of `bytes`. It includes every dot that is followed by more
+/// of a number, so `1.e2` and the invalid `1.2.3` are each one token.
 fn number_length(bytes: &[u8]) -> usize {
     let (mut at, mut length) = (0, 0);
     loop {
@@ -202,7 +208,7 @@ fn number_length(bytes: &[u8]) -> usize {
     }
 }
 
-/// A token that does not change the mode.
+/// The kind and length of the next token, for tokens that do not change the lexer's mode.
 fn plain_token(text: &str) -> (Kind, usize) {
     match text.as_bytes() {
         [b'\n', ..] => (Kind::Newline, 1),

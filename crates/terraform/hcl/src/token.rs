@@ -18,7 +18,7 @@ pub(crate) enum Kind {
     Name,
     Number,
     Newline,
-    /// Includes its line end.
+    /// A `#` or `//` comment, including its line ending.
     LineComment,
     BlockComment,
 
@@ -41,7 +41,7 @@ pub(crate) enum Kind {
     OpenInterpolation,
     /// `%{` or `%{~`.
     OpenDirective,
-    /// The `}` or `~}` that ends either.
+    /// The `}` or `~}` that ends an interpolation or a directive.
     CloseSequence,
 
     Assign,
@@ -67,10 +67,10 @@ pub(crate) enum Kind {
     And,
     Or,
 
-    /// A character that has no place outside strings and comments.
+    /// A character that is not allowed outside strings and comments.
     Invalid,
     UnclosedComment,
-    /// Stands where a quoted string meets the end of its line.
+    /// An empty token that marks where a quoted string reached the end of its line.
     UnclosedQuote,
     End,
 }

@@ -53,7 +53,8 @@ pub enum StepKind {
     Index(Key),
 }
 
-/// A literal index. Any other literal (`[1.5]`, `[true]`) ends the traversal, as an expression does.
+/// A literal index. An index with any other literal, such as `[1.5]` or `[true]`, is not part of a
+/// traversal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     Int(u64),

@@ -32,11 +32,12 @@ impl From<Type> for TypeConstraint {
     }
 }
 
-type Read<T = TypeConstraint> = Result<T, Diagnostics>;
+type Decoded<T = TypeConstraint> = Result<T, Diagnostics>;
 
 impl Expr {
-    /// Reads the `type` of a variable, where a bare `list` or `map` holds any one type.
-    pub fn type_constraint(&self) -> Read {
+    /// Reads the `type` argument of a variable. A bare `list` or `map` means `list(any)` or
+    /// `map(any)`.
+    pub fn type_constraint(&self) -> Decoded {
         match self.as_keyword().as_deref() {
             Some("list") => Ok(Type::list(Type::Dynamic).into()),
             Some("map") => Ok(Type::map(Type::Dynamic).into()),
@@ -49,7 +50,7 @@ fn invalid(expr: &Expr, detail: impl Into<String>, hint: impl Into<String>) -> D
     Diagnostic::error("Invalid type specification", detail).at(expr.span()).hint(hint).into()
 }
 
-fn constraint(expr: &Expr) -> Read {
+fn constraint(expr: &Expr) -> Decoded {
     if let Some(call) = expr.as_call() {
         return constructed(expr, &call);
     }
@@ -59,16 +60,17 @@ fn constraint(expr: &Expr) -> Read {
         Some("bool") => Ok(Type::Bool.into()),
         Some("any") => Ok(Type::Dynamic.into()),
         Some(name) => Err(misused(expr, name)),
-        None if expr.is_quoted() => Err(invalid(
-            expr,
-            "A type is not written in quotes.",
-            "Write string or list(string), unquoted.",
-        )),
-        None => Err(invalid(
-            expr,
-            "A type is required here.",
-            "Write a type such as string or list(string).",
-        )),
+        None => {
+            let (detail, hint) = match expr.is_quoted() {
+                true => {
+                    ("A type is not written in quotes.", "Write string or list(string), unquoted.")
+                }
+                false => {
+                    ("A type is required here.", "Write a type such as string or list(string).")
+                }
+            };
+            Err(invalid(expr, detail, hint))
+        }
     }
 }
 
@@ -92,7 +94,7 @@ fn misused(expr: &Expr, name: &str) -> Diagnostics {
     invalid(expr, format!("{name} {detail}."), format!("Write it as {example}."))
 }
 
-fn constructed(expr: &Expr, call: &Call) -> Read {
+fn constructed(expr: &Expr, call: &Call) -> Decoded {
     let wrong = || misused(expr, &call.name);
     let [argument] = call.arguments.as_slice() else { return Err(wrong()) };
     let collection = match call.name.as_str() {
@@ -110,7 +112,7 @@ fn constructed(expr: &Expr, call: &Call) -> Read {
     })
 }
 
-fn tuple(elements: &[Expr]) -> Read {
+fn tuple(elements: &[Expr]) -> Decoded {
     let mut problems = Diagnostics::new();
     let elements = elements.iter().filter_map(|element| problems.keep(constraint(element)));
     let (types, defaults): (Vec<_>, _) =
@@ -119,7 +121,7 @@ fn tuple(elements: &[Expr]) -> Read {
     if problems.is_empty() { Ok(read) } else { Err(problems) }
 }
 
-fn object(items: &[(Expr, Expr)]) -> Read {
+fn object(items: &[(Expr, Expr)]) -> Decoded {
     let mut problems = Diagnostics::new();
     let (mut object, mut defaults) = (ObjectType::default(), BTreeMap::new());
     for (key, expr) in items {
@@ -138,7 +140,7 @@ fn object(items: &[(Expr, Expr)]) -> Read {
     if problems.is_empty() { Ok(read) } else { Err(problems) }
 }
 
-fn attribute_name(key: &Expr, object: &ObjectType) -> Read<Str> {
+fn attribute_name(key: &Expr, object: &ObjectType) -> Decoded<Str> {
     match key.as_keyword().map(normalize) {
         None => {
             Err(invalid(key, "An attribute's name is required here.", "Write it without quotes."))
@@ -158,13 +160,10 @@ struct AttributeType {
     default: Option<Value>,
 }
 
-fn attribute(expr: &Expr) -> Read<AttributeType> {
+fn attribute(expr: &Expr) -> Decoded<AttributeType> {
     let Some(call) = expr.as_call().filter(|call| call.name.as_str() == "optional") else {
-        return Ok(AttributeType {
-            constraint: constraint(expr)?,
-            is_optional: false,
-            default: None,
-        });
+        let constraint = constraint(expr)?;
+        return Ok(AttributeType { constraint, is_optional: false, default: None });
     };
     let ([ty] | [ty, _]) = call.arguments.as_slice() else { return Err(misused(expr, "optional")) };
     let constraint = constraint(ty)?;
@@ -173,7 +172,7 @@ fn attribute(expr: &Expr) -> Read<AttributeType> {
     Ok(AttributeType { constraint, is_optional: true, default })
 }
 
-fn default_value(expr: &Expr, ty: &Type) -> Read<Value> {
+fn default_value(expr: &Expr, ty: &Type) -> Decoded<Value> {
     expr.constant()?.convert(ty).map_err(|reason| {
         let detail = format!("This default does not fit the attribute's type: {reason}.");
         Diagnostic::error("Invalid default value for optional attribute", detail)

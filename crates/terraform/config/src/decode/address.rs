@@ -7,9 +7,9 @@ use trueup_value::Str;
 use super::Decoder;
 use crate::reference::instance_key;
 
-/// A name between dots, with the index that follows it.
+/// One dot-separated name in an address, with the index that follows it.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct Segment {
     pub name: Str,
     pub key: Option<Index>,
 }
@@ -20,12 +20,12 @@ pub(super) struct Index {
     literal: Option<Key>,
 }
 
-impl Part {
+impl Segment {
     pub(super) fn key_expr(&self) -> Option<Expr> {
         self.key.as_ref().map(|index| index.expr.clone())
     }
 
-    /// `None` if the index must be evaluated.
+    /// The instance key, or `None` if the index is an expression that must be evaluated.
     fn literal_key(&self) -> Option<InstanceKey> {
         self.key
             .as_ref()
@@ -33,13 +33,13 @@ impl Part {
     }
 }
 
-pub(super) fn parts(expr: &Expr) -> Option<Vec<Part>> {
-    // `null` is also the name of a provider.
+pub(super) fn segments(expr: &Expr) -> Option<Vec<Segment>> {
+    // Check for a keyword first, because `null` is also the name of a provider.
     if let Some(name) = expr.as_keyword() {
-        return Some(vec![Part { name, key: None }]);
+        return Some(vec![Segment { name, key: None }]);
     }
     let (root, steps) = expr.as_dynamic_traversal()?;
-    let mut parts = vec![Part { name: root.text, key: None }];
+    let mut segments = vec![Segment { name: root.text, key: None }];
     for step in steps {
         let index = match step {
             DynamicStep::Index(expr) => Index { expr, literal: None },
@@ -48,49 +48,50 @@ pub(super) fn parts(expr: &Expr) -> Option<Vec<Part>> {
                     Index { expr: Expr::from_value(key.to_value(), step.span), literal: Some(key) }
                 }
                 StepKind::Attribute(name) => {
-                    parts.push(Part { name, key: None });
+                    segments.push(Segment { name, key: None });
                     continue;
                 }
             },
         };
-        if parts.last_mut()?.key.replace(index).is_some() {
+        if segments.last_mut()?.key.replace(index).is_some() {
             return None;
         }
     }
-    Some(parts)
+    Some(segments)
 }
 
 pub(super) struct Address {
-    pub calls: Vec<Part>,
-    /// With the part that holds its name and key.
-    pub resource: Option<(Resource, Part)>,
+    pub calls: Vec<Segment>,
+    /// The resource, and the segment that holds its name and instance key.
+    pub resource: Option<(Resource, Segment)>,
 }
 
 impl Address {
-    fn of(mut parts: &[Part]) -> Option<Self> {
+    fn of(mut segments: &[Segment]) -> Option<Self> {
         let mut calls = Vec::new();
-        while let [Part { name, key: None }, call, rest @ ..] = parts
+        while let [Segment { name, key: None }, call, rest @ ..] = segments
             && &**name == "module"
         {
             calls.push(call.clone());
-            parts = rest;
+            segments = rest;
         }
-        let Some((first, rest)) = parts.split_first() else {
+        let Some((first, rest)) = segments.split_first() else {
             return Some(Self { calls, resource: None });
         };
-        let (mode, parts) = match (&*first.name, &first.key) {
+        let (mode, segments) = match (&*first.name, &first.key) {
             ("data", None) => (ResourceMode::Data, rest),
             ("ephemeral", None) => (ResourceMode::Ephemeral, rest),
-            _ => (ResourceMode::Managed, parts),
+            _ => (ResourceMode::Managed, segments),
         };
-        let [Part { name: type_name, key: None }, last] = parts else { return None };
+        let [Segment { name: type_name, key: None }, last] = segments else { return None };
         let resource = Resource { mode, type_name: type_name.clone(), name: last.name.clone() };
         Some(Self { calls, resource: Some((resource, last.clone())) })
     }
 
-    /// `None` if some index must be evaluated.
+    /// The address as a target, or `None` if an index is an expression that must be evaluated.
     pub(super) fn literal(&self) -> Option<Target> {
-        let step = |it: &Part| Some(ModuleStep { name: it.name.clone(), key: it.literal_key()? });
+        let step =
+            |it: &Segment| Some(ModuleStep { name: it.name.clone(), key: it.literal_key()? });
         let module = ModuleAddress(self.calls.iter().map(step).collect::<Option<_>>()?);
         let resource = match &self.resource {
             Some((resource, part)) => Some((resource.clone(), part.literal_key()?)),
@@ -102,7 +103,7 @@ impl Address {
 
 impl Decoder<'_> {
     pub(super) fn address(&mut self, expr: &Expr) -> Option<Address> {
-        let address = parts(expr).and_then(|parts| Address::of(&parts));
+        let address = segments(expr).and_then(|segments| Address::of(&segments));
         if address.is_none() {
             let detail = "The address of a resource or a module is required here.";
             let hint = "Write it like aws_vpc.main or module.network, without quotes.";
@@ -119,4 +120,15 @@ impl Decoder<'_> {
         }
         target
     }
+}
+
+pub(super) fn has_instance_keys(target: &Target) -> bool {
+    let of_resource = target.resource.iter().map(|(_, key)| key);
+    target
+        .module
+        .0
+        .iter()
+        .map(|step| &step.key)
+        .chain(of_resource)
+        .any(|key| *key != InstanceKey::None)
 }

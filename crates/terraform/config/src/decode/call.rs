@@ -30,12 +30,8 @@ impl Decoder<'_> {
         let arguments = rest.just_attributes(self.problems).into_iter();
         let Some(source) = layers.expr("source").cloned() else {
             let detail = "The argument \"source\" is required, but is not set.";
-            return self.error(
-                span,
-                "Missing required argument",
-                detail,
-                "Add source = \"./DIR\".",
-            );
+            let hint = "Add source = \"./DIR\".";
+            return self.error(span, "Missing required argument", detail, hint);
         };
         let maps: Vec<_> = layers.exprs("providers").map(|it| self.passed_providers(it)).collect();
         let call = ModuleCall {
@@ -65,12 +61,8 @@ impl Decoder<'_> {
                 self.error(index.span(), "Invalid provider configuration reference", detail, hint);
             }
             if let Some(first) = seen.insert(in_child.name.clone(), in_child.span) {
-                self.duplicate(
-                    "provider address",
-                    &in_child.name.to_string(),
-                    first,
-                    in_child.span,
-                );
+                let name = in_child.name.to_string();
+                self.duplicate("provider address", &name, first, in_child.span);
             }
             passed.push(PassedProvider { in_child, in_parent });
         }

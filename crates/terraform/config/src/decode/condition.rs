@@ -1,4 +1,4 @@
-//! Custom conditions, and the `check` blocks that hold some of them.
+//! Custom conditions and `check` blocks.
 
 use trueup_hcl::{Block, Expr, FixedSchema};
 use trueup_model::{Resource, ResourceMode};
@@ -13,7 +13,7 @@ const CONDITION: FixedSchema =
 const CHECK: FixedSchema =
     FixedSchema { blocks: &[("data", &["type", "name"]), ("assert", &[])], ..FixedSchema::EMPTY };
 
-/// The references in `expr` to one thing.
+/// The references in `expr` that refer to `referent`.
 pub(super) fn references_to(expr: &Expr, referent: &Referent) -> Vec<Reference> {
     let references = expr.variables().into_iter().filter_map(|it| Reference::parse(it).ok());
     references.filter(|reference| reference.referent == *referent).collect()
@@ -29,7 +29,7 @@ impl Decoder<'_> {
 
     pub(super) fn condition(&mut self, block: &Block) -> Option<Condition> {
         let content = block.body.content(&CONDITION, self.problems);
-        let condition = content.attribute("condition")?.expr.clone();
+        let condition = content.expr("condition")?.clone();
         if condition.variables().is_empty() {
             self.error(
                 condition.span(),
@@ -39,7 +39,7 @@ impl Decoder<'_> {
             );
             return None;
         }
-        let error_message = content.attribute("error_message")?.expr.clone();
+        let error_message = content.expr("error_message")?.clone();
         Some(Condition { span: block.header, condition, error_message })
     }
 
@@ -51,7 +51,7 @@ impl Decoder<'_> {
             self.error(span, "Zero assert blocks", "This check asserts nothing.", hint);
         }
         let assertions = content.blocks_of("assert").filter_map(|it| self.condition(it)).collect();
-        let data = self.only(content.blocks_of("data")).map(|data| {
+        let data = self.at_most_one(content.blocks_of("data")).map(|data| {
             self.declare(data.clone(), false, Some(block));
             let [type_name, name] = [0, 1].map(|at| data.labels[at].text.clone());
             Resource { mode: ResourceMode::Data, type_name, name }

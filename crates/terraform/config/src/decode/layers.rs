@@ -1,4 +1,5 @@
-//! A block together with the blocks that override it.
+//! Reading a block together with the blocks that override it. The original block and each override
+//! are called its layers.
 
 use trueup_diagnostic::Span;
 use trueup_hcl::{Attribute, Block, Body, Content, Expr, FixedSchema};
@@ -9,7 +10,7 @@ use super::Decoder;
 pub(super) struct Declaration {
     pub base: Block,
     pub overrides: Vec<Block>,
-    /// The `check` block that holds it.
+    /// For a data source inside a `check` block, the name of that block.
     pub check: Option<Str>,
 }
 
@@ -19,7 +20,7 @@ impl Declaration {
     }
 }
 
-/// The content of the base block, then that of each override.
+/// The content of the original block, followed by that of each override.
 pub(super) struct Layers(pub Vec<Content>);
 
 impl Layers {
@@ -33,10 +34,11 @@ impl Layers {
 
     /// The expression of each layer that sets an attribute.
     pub(super) fn exprs<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Expr> {
-        self.0.iter().filter_map(move |layer| Some(&layer.attribute(name)?.expr))
+        self.0.iter().filter_map(move |layer| layer.expr(name))
     }
 
-    /// The blocks of a type in the last layer that has any.
+    /// The blocks of type `kind` from the last layer that has any, since an override replaces them
+    /// all.
     pub(super) fn blocks<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
         let last = self.0.iter().rfind(|layer| layer.blocks_of(kind).next().is_some());
         last.into_iter().flat_map(move |layer| layer.blocks_of(kind))
@@ -52,7 +54,8 @@ impl Layers {
 }
 
 impl Decoder<'_> {
-    /// Reads a block that may hold only what the schema names.
+    /// Decodes a block that may contain only what the schema names. Overrides need not repeat the
+    /// required arguments.
     pub(super) fn layers(&mut self, declaration: &Declaration, schema: &FixedSchema) -> Layers {
         let optional = [schema.required, schema.optional].concat();
         let lenient = FixedSchema { required: &[], optional: &optional, blocks: schema.blocks };
@@ -62,7 +65,8 @@ impl Decoder<'_> {
         Layers(layers)
     }
 
-    /// Reads the meta-arguments of a block, and returns the rest joined with its `_` block.
+    /// Decodes the meta-arguments of a block. Returns them with the rest of the body, into which
+    /// the `_` escaping block is merged.
     pub(super) fn meta_layers(
         &mut self,
         declaration: &Declaration,
@@ -70,7 +74,7 @@ impl Decoder<'_> {
     ) -> (Layers, Body) {
         let mut split = |block: &Block| {
             let (content, rest) = block.body.partial_content(schema, self.problems);
-            let rest = match self.only(content.blocks_of("_")) {
+            let rest = match self.at_most_one(content.blocks_of("_")) {
                 Some(escape) => rest.joined_with(&escape.body),
                 None => rest,
             };
@@ -85,21 +89,23 @@ impl Decoder<'_> {
         (Layers(layers), body)
     }
 
-    /// Overrides change a `lifecycle` block one argument at a time.
+    /// Decodes the `lifecycle` block of each layer. Unlike other nested blocks, it is overridden
+    /// one argument at a time.
     pub(super) fn lifecycle(&mut self, layers: &Layers, schema: &FixedSchema) -> Layers {
-        let read = |layer: &Content| match self.only(layer.blocks_of("lifecycle")) {
+        let read = |layer: &Content| match self.at_most_one(layer.blocks_of("lifecycle")) {
             Some(block) => block.body.content(schema, self.problems),
             None => Content::default(),
         };
         Layers(layers.0.iter().map(read).collect())
     }
 
-    /// The base's value of an argument that OpenTofu accepts in an override but does not apply.
+    /// Reads an argument from the original block only, and warns if an override sets it. OpenTofu
+    /// accepts such an argument in an override but ignores it.
     pub(super) fn base_only<'a>(&mut self, layers: &'a Layers, name: &str) -> Option<&'a Expr> {
         for attribute in layers.overrides().iter().filter_map(|layer| layer.attribute(name)) {
             self.ignored_override(name, attribute.name.span);
         }
-        layers.base().attribute(name).map(|attribute| &attribute.expr)
+        layers.base().expr(name)
     }
 
     pub(super) fn ignored_override(&mut self, name: &str, span: Span) {
@@ -107,7 +113,7 @@ impl Decoder<'_> {
         self.warn(span, "Override ignored", detail, "Set it in the original block.");
     }
 
-    /// Refuses the arguments and block types that the language keeps for later.
+    /// Reports an error for each argument or block whose name the language reserves for future use.
     pub(super) fn reserved(&mut self, layers: &Layers, names: &[&str]) {
         for layer in &layers.0 {
             let attributes = layer.attributes.iter().map(|attribute| &attribute.name);

@@ -44,7 +44,8 @@ impl Decoder<'_> {
         self.problems.keep(versions::strict(&text).map_err(|it| it.at(expr.span())))
     }
 
-    /// Accepts the quotes that very old configurations put around references and keywords.
+    /// Removes the quotes that Terraform 0.11 required around references and keywords, with a
+    /// warning.
     pub(super) fn unquote(&mut self, expr: &Expr, what: &str) -> Expr {
         let Some(inner) = expr.unquoted() else { return expr.clone() };
         let summary = format!("Quoted {what} are deprecated");
@@ -52,12 +53,21 @@ impl Decoder<'_> {
         inner
     }
 
-    /// Whether `expr` is the keyword `yes` rather than `no`.
-    pub(super) fn choice(&mut self, expr: Option<&Expr>, name: &str, [no, yes]: [&str; 2]) -> bool {
+    /// Reads an argument that must be one of two keywords. Returns true for `yes`, and false for
+    /// `no` or if the argument is absent. Legacy quotes are accepted only if `allows_quotes`.
+    pub(super) fn choice(
+        &mut self,
+        expr: Option<&Expr>,
+        name: &str,
+        [no, yes]: [&str; 2],
+        allows_quotes: bool,
+    ) -> bool {
         let Some(expr) = expr else { return false };
-        let keyword = self.unquote(expr, "keywords").as_keyword().unwrap_or_default();
+        let bare = if allows_quotes { self.unquote(expr, "keywords") } else { expr.clone() };
+        let keyword = bare.as_keyword().unwrap_or_default();
         if ![no, yes].contains(&&*keyword) {
-            let detail = format!("{name} is either {no} or {yes}.");
+            let quotes = if allows_quotes { "" } else { ", without quotes" };
+            let detail = format!("{name} is either {no} or {yes}{quotes}.");
             let hint = format!("Write {name} = {yes}, or remove the argument.");
             self.error(expr.span(), format!("Invalid {name:?} keyword"), detail, hint);
         }
@@ -81,7 +91,7 @@ impl Decoder<'_> {
                 self.error(attribute.name.span, "Unsupported override", detail, hint);
             }
         }
-        let written = self.list(layers.base().attribute("depends_on").map(|it| &it.expr));
+        let written = self.list(layers.base().expr("depends_on"));
         written.iter().filter_map(|expr| self.dependency(expr)).collect()
     }
 
@@ -104,7 +114,7 @@ impl Decoder<'_> {
         let mut pairs = vec![(("count", count), ("enabled", enabled))];
         pairs.push((("for_each", for_each), ("enabled", enabled)));
         pairs.extend(layers.0.iter().map(|layer| {
-            let written = |name| (name, layer.attribute(name).map(|it| &it.expr));
+            let written = |name| (name, layer.expr(name));
             (written("count"), written("for_each"))
         }));
         for pair in pairs {

@@ -50,9 +50,10 @@ const FILE: FixedSchema = FixedSchema {
 struct Decoder<'a> {
     module: Module,
     is_root: bool,
-    /// Named blocks by type and name. They are decoded once all their overrides are known.
+    /// Named blocks, by block type and name. They are decoded at the end, when all their overrides
+    /// are known.
     declarations: BTreeMap<(String, String), Declaration>,
-    /// Each import block whose address needs no evaluation.
+    /// The `import` blocks with a literal address, by that address, for finding duplicates.
     imported: BTreeMap<String, Span>,
     sources: &'a Sources,
     problems: &'a mut Diagnostics,
@@ -67,7 +68,7 @@ pub(crate) fn module(
     let paths = files.iter().map(|file| file.path.clone()).collect();
     let module = Module { dir: dir.into(), files: paths, ..Module::default() };
     let mut decoder = Decoder::new(module, sources, problems);
-    let mut settings = settings::Settings::default();
+    let mut settings = settings::TerraformBlocks::default();
     for file in files {
         let content = file.body.content(&FILE, decoder.problems);
         decoder.settings(&content, file.is_override, &mut settings);
@@ -84,8 +85,8 @@ pub(crate) fn module(
 
 impl<'a> Decoder<'a> {
     fn new(module: Module, sources: &'a Sources, problems: &'a mut Diagnostics) -> Self {
-        let (is_root, declarations, imported) =
-            (&*module.dir == ".", BTreeMap::new(), BTreeMap::new());
+        let is_root = &*module.dir == ".";
+        let (declarations, imported) = Default::default();
         Self { module, is_root, declarations, imported, sources, problems }
     }
 
@@ -114,7 +115,8 @@ impl<'a> Decoder<'a> {
             "provider" => provider::name_of(&block).to_string(),
             _ => block.labels.iter().map(|label| label.as_str()).collect::<Vec<_>>().join("."),
         };
-        // A provider's default configuration exists even where no block declares it.
+        // A provider's default configuration exists even if no block declares it, so it can always
+        // be overridden.
         let needs_base = is_override && (kind != "provider" || name.contains('.'));
         match self.declarations.entry((kind.clone(), name.clone())) {
             Entry::Occupied(entry) if is_override => entry.into_mut().overrides.push(block),
@@ -162,8 +164,11 @@ impl<'a> Decoder<'a> {
         self.error(second, format!("Duplicate {what}"), detail, "Rename or remove one of the two.");
     }
 
-    /// The first of blocks of which only one is allowed.
-    fn only<'b>(&mut self, blocks: impl IntoIterator<Item = &'b Block>) -> Option<&'b Block> {
+    /// Returns the first of `blocks`, and reports any others as duplicates.
+    fn at_most_one<'b>(
+        &mut self,
+        blocks: impl IntoIterator<Item = &'b Block>,
+    ) -> Option<&'b Block> {
         let mut blocks = blocks.into_iter();
         let first = blocks.next()?;
         for Block { kind, header, .. } in blocks {

@@ -75,7 +75,8 @@ impl Decoder<'_> {
         self.module.variables.insert(variable.name.clone(), variable);
     }
 
-    /// The default is converted in each layer, so it may pass through several types.
+    /// Reads `type` and `default`. As in OpenTofu, the default is converted again after each
+    /// override, so it may pass through several types.
     fn type_and_default(&mut self, variable: &mut Variable, layers: &Layers) {
         let span = layers.expr("default").map(|expr| expr.span());
         let invalid = |reason: String| {

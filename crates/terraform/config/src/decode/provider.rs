@@ -6,7 +6,7 @@ use trueup_model::{Constraints, ProviderSource};
 use trueup_value::Str;
 
 use super::Decoder;
-use super::address::{Part, parts};
+use super::address::{Segment, segments};
 use super::layers::Declaration;
 use crate::{ProviderBlock, ProviderName, ProviderRef, Repetition, RequiredProvider};
 
@@ -16,7 +16,8 @@ const PROVIDER: FixedSchema = FixedSchema {
     blocks: &[("_", &[]), ("lifecycle", &[]), ("locals", &[])],
 };
 
-/// Problems with the alias are reported when the block is decoded.
+/// The name and alias of a `provider` block. Errors in the alias are ignored here, and reported
+/// when the block is decoded.
 pub(super) fn name_of(block: &Block) -> ProviderName {
     let (content, _) = block.body.partial_content(&PROVIDER, &mut Diagnostics::new());
     let alias = content.attribute("alias").and_then(|it| it.expr.constant().ok());
@@ -55,7 +56,8 @@ impl Decoder<'_> {
         self.module.providers.insert(name, block);
     }
 
-    /// An instance of a provider must outlive its resources by one run, in order to destroy them.
+    /// Warns when a resource or module has the same `for_each` as its provider. Removing a key
+    /// would then also remove the provider instance that is needed to destroy the resource.
     pub(super) fn warn_of_shared_for_each(&mut self) {
         let module = &self.module;
         let resources =
@@ -95,10 +97,10 @@ impl Decoder<'_> {
     }
 
     pub(super) fn provider_ref(&mut self, expr: &Expr) -> Option<ProviderRef> {
-        let written = parts(&self.unquote(expr, "references"));
+        let written = segments(&self.unquote(expr, "references"));
         let (local_name, alias, key) = match written.as_deref() {
-            Some([Part { name, key: None }]) => (name, None, None),
-            Some([Part { name, key: None }, alias]) => {
+            Some([Segment { name, key: None }]) => (name, None, None),
+            Some([Segment { name, key: None }, alias]) => {
                 (name, Some(alias.name.clone()), alias.key_expr())
             }
             _ => {
@@ -164,9 +166,9 @@ impl Decoder<'_> {
     }
 
     fn configuration_alias(&mut self, provider: &Name, expr: &Expr) -> Option<Str> {
-        match parts(expr).as_deref() {
-            Some([Part { name, key: None }]) if *name == provider.text => return None,
-            Some([Part { name, key: None }, Part { name: alias, key: None }])
+        match segments(expr).as_deref() {
+            Some([Segment { name, key: None }]) if *name == provider.text => return None,
+            Some([Segment { name, key: None }, Segment { name: alias, key: None }])
                 if *name == provider.text =>
             {
                 return Some(alias.clone());

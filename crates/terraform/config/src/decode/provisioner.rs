@@ -37,28 +37,34 @@ impl Decoder<'_> {
         let (layers, rest) = self.meta_layers(&Declaration::of(block), &PROVISIONER);
         self.reserved(&layers, &["lifecycle"]);
         let content = rest.content(&LOCAL_EXEC, self.problems);
-        let argument = |name| content.attribute(name).map(|it| it.expr.clone());
+        let argument = |name| content.expr(name).cloned();
         let on_failure = layers.expr("on_failure");
         let provisioner = Provisioner {
             span: block.header,
-            on_destroy: self.choice(layers.expr("when"), "when", ["create", "destroy"]),
-            continue_on_failure: self.choice(on_failure, "on_failure", ["fail", "continue"]),
+            on_destroy: self.choice(layers.expr("when"), "when", ["create", "destroy"], true),
+            continue_on_failure: self.choice(on_failure, "on_failure", ["fail", "continue"], true),
             command: argument("command")?,
             interpreter: argument("interpreter"),
             working_dir: argument("working_dir"),
             environment: argument("environment"),
             quiet: argument("quiet"),
-            connection: self.only(layers.blocks("connection")).map(|it| it.body.clone()),
+            connection: self.at_most_one(layers.blocks("connection")).map(|it| it.body.clone()),
         };
         if provisioner.on_destroy {
             let connection = provisioner.connection.iter().flat_map(|body| body.expressions());
-            self.only_self(provisioner.arguments().map(|(_, expr)| expr).chain(connection));
+            self.check_destroy_references(
+                provisioner.arguments().map(|(_, expr)| expr).chain(connection),
+            );
         }
         Some(provisioner)
     }
 
-    /// Whatever else a destroy-time provisioner referred to might be gone when it runs.
-    pub(super) fn only_self<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
+    /// Checks the references of a destroy-time provisioner. It may refer only to its own resource,
+    /// because anything else may already be gone when it runs.
+    pub(super) fn check_destroy_references<'a>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'a Expr>,
+    ) {
         use Referent::{EachValue, Local, ModuleCall, Resource, Variable};
         for traversal in exprs.into_iter().flat_map(Expr::variables) {
             let Some(reference) = self.problems.keep(Reference::parse(traversal)) else { continue };

@@ -1,9 +1,10 @@
 //! `moved`, `removed` and `import` blocks.
 
-use trueup_hcl::{Block, Content, Expr, FixedSchema};
-use trueup_model::{InstanceKey, ResourceMode, Target};
+use trueup_hcl::{Block, Expr, FixedSchema};
+use trueup_model::{ResourceMode, Target};
 
 use super::Decoder;
+use super::address::has_instance_keys;
 use crate::{Import, Moved, Removed};
 
 const MOVED: FixedSchema = FixedSchema { required: &["from", "to"], ..FixedSchema::EMPTY };
@@ -19,10 +20,6 @@ const REMOVED_LIFECYCLE: FixedSchema = FixedSchema { optional: &["destroy"], ..F
 const IMPORT: FixedSchema =
     FixedSchema { required: &["to", "id"], optional: &["for_each", "provider"], blocks: &[] };
 
-fn expr<'a>(content: &'a Content, name: &str) -> Option<&'a Expr> {
-    content.attribute(name).map(|attribute| &attribute.expr)
-}
-
 fn mode(target: &Target) -> Option<ResourceMode> {
     target.resource.as_ref().map(|(resource, _)| resource.mode)
 }
@@ -30,7 +27,7 @@ fn mode(target: &Target) -> Option<ResourceMode> {
 impl Decoder<'_> {
     pub(super) fn moved(&mut self, block: &Block) {
         let (content, span) = (block.body.content(&MOVED, self.problems), block.header);
-        let ends = ["from", "to"].map(|name| self.literal_address(expr(&content, name)?));
+        let ends = ["from", "to"].map(|name| self.literal_address(content.expr(name)?));
         let [Some(from), Some(to)] = ends else { return };
         if [&from, &to].map(mode).contains(&Some(ResourceMode::Ephemeral)) {
             let detail = "An ephemeral resource is not in the state, so it cannot be moved.";
@@ -45,9 +42,9 @@ impl Decoder<'_> {
 
     pub(super) fn removed(&mut self, block: &Block) {
         let (content, span) = (block.body.content(&REMOVED, self.problems), block.header);
-        let lifecycle = self.only(content.blocks_of("lifecycle"));
+        let lifecycle = self.at_most_one(content.blocks_of("lifecycle"));
         let lifecycle = lifecycle.map(|it| it.body.content(&REMOVED_LIFECYCLE, self.problems));
-        let destroy = lifecycle.as_ref().and_then(|it| expr(it, "destroy"));
+        let destroy = lifecycle.as_ref().and_then(|it| it.expr("destroy"));
         if destroy.is_none() {
             let detail =
                 "This block does not say whether to destroy, so the objects are forgotten.";
@@ -56,7 +53,7 @@ impl Decoder<'_> {
         }
         let destroy = self.flag(destroy).unwrap_or(false);
         let provisioners = self.provisioners(content.blocks_of("provisioner"));
-        let Some(from) = expr(&content, "from").and_then(|it| self.removed_address(it)) else {
+        let Some(from) = content.expr("from").and_then(|it| self.removed_address(it)) else {
             return;
         };
         for provisioner in &provisioners {
@@ -79,9 +76,7 @@ impl Decoder<'_> {
 
     fn removed_address(&mut self, expr: &Expr) -> Option<Target> {
         let from = self.literal_address(expr)?;
-        let keys = from.module.0.iter().map(|step| &step.key);
-        let mut keys = keys.chain(from.resource.iter().map(|(_, key)| key));
-        let (detail, hint) = if keys.any(|key| *key != InstanceKey::None) {
+        let (detail, hint) = if has_instance_keys(&from) {
             ("A removed block covers every instance.", "Remove the instance keys.")
         } else if mode(&from).is_some_and(|mode| mode != ResourceMode::Managed) {
             ("Only managed resources and modules need a removed block.", "Remove this block.")
@@ -99,18 +94,14 @@ impl Decoder<'_> {
             let hint = "Move it there, and start its address with module.NAME.";
             return self.error(span, "Invalid import configuration", detail, hint);
         }
-        let provider = expr(&content, "provider").and_then(|it| self.provider_ref(it));
-        let (Some(to), Some(id)) = (expr(&content, "to"), expr(&content, "id")) else { return };
+        let provider = content.expr("provider").and_then(|it| self.provider_ref(it));
+        let (Some(to), Some(id)) = (content.expr("to"), content.expr("id")) else { return };
         let Some(address) = self.address(to) else { return };
         let managed = address.resource.clone().filter(|(it, _)| it.mode == ResourceMode::Managed);
         let Some((resource, last)) = managed else {
             let detail = "Only a managed resource can be imported.";
-            return self.error(
-                to.span(),
-                "Invalid import address",
-                detail,
-                "Name a resource block.",
-            );
+            let hint = "Name a resource block.";
+            return self.error(to.span(), "Invalid import address", detail, hint);
         };
         if let Some(text) = address.literal().map(|target| target.to_string())
             && let Some(first) = self.imported.insert(text.clone(), span)
@@ -124,7 +115,7 @@ impl Decoder<'_> {
             resource,
             key: last.key_expr(),
             id: id.clone(),
-            for_each: expr(&content, "for_each").cloned(),
+            for_each: content.expr("for_each").cloned(),
             provider,
         });
     }

@@ -23,7 +23,7 @@ const RESOURCE: FixedSchema = FixedSchema {
     ],
 };
 
-/// A data source may have an argument of its own called `connection`.
+/// `connection` is not reserved here, because a data source may have an argument of that name.
 const DATA: FixedSchema =
     FixedSchema { blocks: &[("_", &[]), ("lifecycle", &[]), ("locals", &[])], ..RESOURCE };
 
@@ -49,10 +49,10 @@ impl Decoder<'_> {
         let lifecycle = self.lifecycle(&layers, &LIFECYCLE);
         self.reserved(&layers, &["locals"]);
         if mode != ResourceMode::Managed {
-            self.refuse_managed_only(mode, &layers, &lifecycle);
+            self.reject_managed_only(mode, &layers, &lifecycle);
         }
         if declaration.check.is_some() {
-            self.refuse_in_check(&layers);
+            self.reject_in_check(&layers);
         }
         let provider = layers.expr("provider").and_then(|expr| self.provider_ref(expr));
         let (ignore_changes, ignored_spans) = self.ignore_changes(&lifecycle);
@@ -73,34 +73,32 @@ impl Decoder<'_> {
             postconditions: self.resource_conditions(&address, &lifecycle, "postcondition"),
             provisioners: self.provisioners(layers.blocks("provisioner")),
             connections: Vec::from_iter(
-                self.only(layers.blocks("connection")).map(|it| it.body.clone()),
+                self.at_most_one(layers.blocks("connection")).map(|it| it.body.clone()),
             ),
             check: declaration.check.clone(),
             address: address.clone(),
         };
         if resource.provisioners.iter().any(|provisioner| provisioner.on_destroy) {
-            self.only_self(resource.connections.iter().flat_map(|body| body.expressions()));
+            self.check_destroy_references(
+                resource.connections.iter().flat_map(|body| body.expressions()),
+            );
         }
         self.module.resources.insert(address, resource);
     }
 
-    fn refuse_managed_only(&mut self, mode: ResourceMode, layers: &Layers, lifecycle: &Layers) {
+    fn reject_managed_only(&mut self, mode: ResourceMode, layers: &Layers, lifecycle: &Layers) {
         let arguments = lifecycle.0.iter().flat_map(|layer| &layer.attributes).map(|it| &it.name);
         let blocks = layers.blocks("provisioner").chain(layers.blocks("connection"));
         let names =
             arguments.filter(|it| it.as_str() != "enabled").chain(blocks.map(|it| &it.kind));
         for name in names {
             let summary = format!("Invalid {} block", keyword(mode));
-            self.error(
-                name.span,
-                summary,
-                format!("Only a resource block has {name}."),
-                "Remove it.",
-            );
+            let detail = format!("Only a resource block has {name}.");
+            self.error(name.span, summary, detail, "Remove it.");
         }
     }
 
-    fn refuse_in_check(&mut self, layers: &Layers) {
+    fn reject_in_check(&mut self, layers: &Layers) {
         let arguments = ["count", "for_each"].map(|name| Some(&layers.attribute(name)?.name));
         for name in
             arguments.into_iter().flatten().chain(layers.blocks("lifecycle").map(|it| &it.kind))
@@ -127,7 +125,8 @@ impl Decoder<'_> {
         conditions
     }
 
-    /// As in OpenTofu, an override can neither empty the list nor take back `all`.
+    /// Reads `ignore_changes`. As in OpenTofu, an override can neither empty the list nor replace
+    /// `all`.
     fn ignore_changes(&mut self, lifecycle: &Layers) -> (Ignored, Vec<(Path, Span)>) {
         let (mut is_all, mut paths) = (false, Vec::new());
         for expr in lifecycle.exprs("ignore_changes") {

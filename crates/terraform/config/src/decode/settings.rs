@@ -9,9 +9,10 @@ use trueup_model::Version;
 use super::Decoder;
 use crate::{BackendBlock, versions};
 
-/// The version of OpenTofu's language that is implemented, as major and minor number.
+/// The major and minor version of OpenTofu whose language trueup implements.
 pub const LANGUAGE_VERSION: (u64, u64) = (1, 11);
-/// Patch releases do not change the language, so a constraint may admit any up to this one.
+/// `required_version` is satisfied if it allows any patch release up to this one, because patch
+/// releases do not change the language.
 const LATEST_PATCH: u64 = 5;
 
 const TERRAFORM: FixedSchema = FixedSchema {
@@ -26,12 +27,13 @@ const TERRAFORM: FixedSchema = FixedSchema {
     ],
 };
 
-/// What a later override file may still replace.
+/// The parts of `terraform` blocks that an override file may replace. They are collected from all
+/// files before any is decoded.
 #[derive(Default)]
-pub(super) struct Settings {
+pub(super) struct TerraformBlocks {
     versions: Vec<Expr>,
     /// `backend` and `cloud` blocks.
-    stores: Vec<Block>,
+    backends: Vec<Block>,
     required_providers: Vec<Block>,
     overriding_providers: Vec<Block>,
     encryption: Vec<Block>,
@@ -40,15 +42,20 @@ pub(super) struct Settings {
 
 impl Decoder<'_> {
     /// Reads the `terraform` blocks of one file.
-    pub(super) fn settings(&mut self, file: &Content, is_override: bool, all: &mut Settings) {
-        let (mut versions, mut stores) = (Vec::new(), Vec::new());
+    pub(super) fn settings(
+        &mut self,
+        file: &Content,
+        is_override: bool,
+        all: &mut TerraformBlocks,
+    ) {
+        let (mut versions, mut backends) = (Vec::new(), Vec::new());
         for block in file.blocks_of("terraform") {
             let content = block.body.content(&TERRAFORM, self.problems);
             for attribute in content.attributes {
                 match attribute.name.as_str() {
                     "required_version" => versions.push(attribute.expr),
                     "language" => self.language(&attribute.expr),
-                    _ => self.refuse("language experiments", attribute.span()),
+                    _ => self.unsupported("language experiments", attribute.span()),
                 }
             }
             for block in content.blocks {
@@ -60,34 +67,34 @@ impl Decoder<'_> {
                     ("encryption", false) if self.is_root => all.encryption.push(block),
                     ("encryption", true) if self.is_root => all.overriding_encryption.push(block),
                     ("encryption", _) => self.ignored_in_child(&block),
-                    _ => stores.push(block),
+                    _ => backends.push(block),
                 }
             }
         }
         add_or_replace(&mut all.versions, versions, is_override);
-        add_or_replace(&mut all.stores, stores, is_override);
+        add_or_replace(&mut all.backends, backends, is_override);
     }
 
-    pub(super) fn apply_settings(&mut self, settings: Settings) {
+    pub(super) fn apply_settings(&mut self, settings: TerraformBlocks) {
         settings.versions.iter().for_each(|expr| self.required_version(expr));
-        let base = self.only(&settings.required_providers);
+        let base = self.at_most_one(&settings.required_providers);
         for block in base.into_iter().chain(&settings.overriding_providers) {
             let entries = block.body.just_attributes(self.problems);
             entries.iter().for_each(|entry| self.required_provider(entry));
         }
         self.warn_of_repeated_sources();
-        let base = self.only(&settings.encryption);
+        let base = self.at_most_one(&settings.encryption);
         for block in base.into_iter().chain(&settings.overriding_encryption) {
-            self.module.encryption.lay_over(&block.body, self.problems);
+            self.module.encryption.merge(&block.body, self.problems);
         }
-        match self.only(&settings.stores) {
-            Some(block) if self.is_root => self.store(block),
+        match self.at_most_one(&settings.backends) {
+            Some(block) if self.is_root => self.backend(block),
             Some(block) => self.ignored_in_child(block),
             None => {}
         }
     }
 
-    fn refuse(&mut self, what: &str, span: Span) {
+    fn unsupported(&mut self, what: &str, span: Span) {
         self.problems.push(Diagnostic::unsupported(what).at(span));
     }
 
@@ -156,7 +163,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn store(&mut self, block: &Block) {
+    fn backend(&mut self, block: &Block) {
         let kind = block.labels.first().unwrap_or(&block.kind).text.clone();
         self.module.backend =
             Some(BackendBlock { kind, span: block.header, body: block.body.clone() });

@@ -1,14 +1,15 @@
-//! The blocks of a test file that stand in for providers, resources and modules.
+//! The `mock_provider` and `override_*` blocks of test files.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{Attribute, Block, Body, Content, FixedSchema};
-use trueup_model::{BlockAddress, InstanceKey, ModulePath, Resource, ResourceMode};
+use trueup_model::{BlockAddress, ModulePath, Resource, ResourceMode};
 use trueup_value::Data;
 
 use super::Decoder;
+use super::address::has_instance_keys;
 use super::layers::Declaration;
 use crate::{Constants, MockProvider, Override, Overrides, ProviderName};
 
@@ -49,11 +50,11 @@ impl Decoder<'_> {
 
     fn mock_provider(&mut self, block: &Block) -> Option<MockProvider> {
         let content = block.body.content(&MOCK_PROVIDER, self.problems);
-        // Without its nested blocks it is a provider block that sets nothing.
-        let heading = Content { attributes: content.attributes.clone(), blocks: Vec::new() };
-        let heading = Block { body: Body::new(heading, block.header), ..block.clone() };
-        self.provider(&Declaration::of(&heading));
-        let (_, heading) = self.module.providers.pop_first()?;
+        // Without its nested blocks, the block can be decoded like an empty `provider` block.
+        let provider = Content { attributes: content.attributes.clone(), blocks: Vec::new() };
+        let provider = Block { body: Body::new(provider, block.header), ..block.clone() };
+        self.provider(&Declaration::of(&provider));
+        let (_, provider) = self.module.providers.pop_first()?;
         let mut defaults = BTreeMap::new();
         for (kind, mode) in
             [("mock_resource", ResourceMode::Managed), ("mock_data", ResourceMode::Data)]
@@ -70,10 +71,11 @@ impl Decoder<'_> {
         let mut repeated = Diagnostics::new();
         let overrides = self.overrides(&content, &mut repeated).resources;
         self.problems.extend(repeated);
-        Some(MockProvider { block: heading, defaults, overrides })
+        Some(MockProvider { block: provider, defaults, overrides })
     }
 
-    /// A target that is named twice is reported in `repeated`.
+    /// Decodes the `override_*` blocks in `content`. Errors about a target that is overridden twice
+    /// go to `repeated`.
     pub(super) fn overrides(&mut self, content: &Content, repeated: &mut Diagnostics) -> Overrides {
         let mut all = Overrides::default();
         for block in content.blocks.iter().filter(|it| it.kind.starts_with("override_")) {
@@ -99,11 +101,9 @@ impl Decoder<'_> {
         };
         let content = block.body.content(schema, self.problems);
         let values = self.constants(content.attribute(argument));
-        let expr = &content.attribute("target")?.expr;
+        let expr = content.expr("target")?;
         let (target, span) = (self.literal_address(expr)?, expr.span());
-        let of_resource = target.resource.iter().map(|(_, key)| key);
-        let mut keys = target.module.0.iter().map(|step| &step.key).chain(of_resource);
-        let detail = if keys.any(|key| *key != InstanceKey::None) {
+        let detail = if has_instance_keys(&target) {
             "An override covers every instance of its target, so the address takes no keys.".into()
         } else if target.resource.is_none() != is_of_module {
             format!("{target} cannot be the target of {}.", block.kind.text)

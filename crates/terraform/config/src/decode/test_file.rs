@@ -74,11 +74,11 @@ pub(crate) fn test_file(
     file.variables = decoder.test_variables(&content);
     file.overrides = decoder.overrides(&content, &mut file.flaws);
     file.runs = content.blocks_of("run").map(|block| decoder.run(block)).collect();
-    problems.extend(found.into_iter().map(|problem| naming_terraform(problem, sources)));
+    problems.extend(found.into_iter().map(|problem| with_terraform_only_hint(problem, sources)));
     file
 }
 
-fn naming_terraform(problem: Diagnostic, sources: &Sources) -> Diagnostic {
+fn with_terraform_only_hint(problem: Diagnostic, sources: &Sources) -> Diagnostic {
     let name = problem.span.and_then(|span| {
         let file = sources.get(span.file)?;
         TERRAFORM_ONLY.into_iter().find(|name| *name == file.slice(span).trim_matches('"'))
@@ -94,21 +94,23 @@ fn naming_terraform(problem: Diagnostic, sources: &Sources) -> Diagnostic {
 impl Decoder<'_> {
     fn run(&mut self, block: &Block) -> TestRun {
         let content = block.body.content(&RUN, self.problems);
-        let expr = |name| content.attribute(name).map(|it| &it.expr);
         let mut flaws = Diagnostics::new();
-        let options = self.only_one(&content, "plan_options");
+        let options = self.single_block(&content, "plan_options");
         let expected =
-            self.list(expr("expect_failures")).iter().filter_map(|it| self.traversal(it));
+            self.list(content.expr("expect_failures")).iter().filter_map(|it| self.traversal(it));
         let expected_failures =
             expected.filter_map(|it| flaws.keep(expected_failure(&it))).collect();
         TestRun {
             name: self.name(&block.labels[0], "run block name"),
             span: block.header,
-            only_plans: self.bare_choice(expr("command"), "command", ["apply", "plan"]),
+            only_plans: self.choice(content.expr("command"), "command", ["apply", "plan"], false),
             options: options.map(|it| self.run_options(it, &mut flaws)).unwrap_or_default(),
             variables: self.test_variables(&content),
-            providers: expr("providers").map(|it| self.passed_providers(it)).unwrap_or_default(),
-            module: self.only_one(&content, "module").and_then(|it| self.test_module(it)),
+            providers: content
+                .expr("providers")
+                .map(|it| self.passed_providers(it))
+                .unwrap_or_default(),
+            module: self.single_block(&content, "module").and_then(|it| self.test_module(it)),
             overrides: self.overrides(&content, &mut flaws),
             assertions: content.blocks_of("assert").filter_map(|it| self.condition(it)).collect(),
             expected_failures,
@@ -116,7 +118,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn only_one<'b>(&mut self, content: &'b Content, kind: &'b str) -> Option<&'b Block> {
+    fn single_block<'b>(&mut self, content: &'b Content, kind: &'b str) -> Option<&'b Block> {
         let mut blocks = content.blocks_of(kind);
         let first = blocks.next()?;
         for block in blocks {
@@ -127,20 +129,8 @@ impl Decoder<'_> {
         Some(first)
     }
 
-    /// Test files are too young to have had quotes around keywords.
-    fn bare_choice(&mut self, expr: Option<&Expr>, name: &str, [no, yes]: [&str; 2]) -> bool {
-        let Some(expr) = expr else { return false };
-        let keyword = expr.as_keyword().unwrap_or_default();
-        if ![no, yes].contains(&&*keyword) {
-            let detail = format!("{name} is either {no} or {yes}, without quotes.");
-            let hint = format!("Write {name} = {yes}, or remove the argument.");
-            self.error(expr.span(), format!("Invalid {name:?} keyword"), detail, hint);
-        }
-        &*keyword == yes
-    }
-
     fn test_variables(&mut self, content: &Content) -> BTreeMap<Str, Expr> {
-        let block = self.only_one(content, "variables");
+        let block = self.single_block(content, "variables");
         let attributes = block.map(|it| it.body.just_attributes(self.problems)).unwrap_or_default();
         attributes.into_iter().map(|it| (it.name.text, it.expr)).collect()
     }
@@ -148,7 +138,7 @@ impl Decoder<'_> {
     fn test_module(&mut self, block: &Block) -> Option<TestModule> {
         let content = block.body.content(&MODULE, self.problems);
         let [source, version] = ["source", "version"].map(|name| {
-            let expr = &content.attribute(name)?.expr;
+            let expr = content.expr(name)?;
             Some((self.text(Some(expr))?, expr.span()))
         });
         Some(TestModule { source: source?, version, tree: None })
@@ -156,16 +146,17 @@ impl Decoder<'_> {
 
     fn run_options(&mut self, block: &Block, flaws: &mut Diagnostics) -> RunOptions {
         let content = block.body.content(&OPTIONS, self.problems);
-        let expr = |name| content.attribute(name).map(|it| &it.expr);
-        let only_refreshes = self.bare_choice(expr("mode"), "mode", ["normal", "refresh-only"]);
-        let skips_refresh = self.flag(expr("refresh")) == Some(false);
+        let only_refreshes =
+            self.choice(content.expr("mode"), "mode", ["normal", "refresh-only"], false);
+        let skips_refresh = self.flag(content.expr("refresh")) == Some(false);
         if only_refreshes && skips_refresh {
             let detail = "A refresh-only plan that does not refresh would do nothing.";
             self.error(block.header, "Incompatible plan options", detail, "Remove one of the two.");
         }
-        let targets = self.list(expr("target")).iter().filter_map(|it| self.literal_address(it));
+        let targets =
+            self.list(content.expr("target")).iter().filter_map(|it| self.literal_address(it));
         let targets = targets.collect();
-        let replace = self.list(expr("replace")).iter().filter_map(|expr| {
+        let replace = self.list(content.expr("replace")).iter().filter_map(|expr| {
             let address = replaceable(self.literal_address(expr)?).filter(|_| !only_refreshes);
             flaws.keep(address.ok_or_else(|| {
                 let detail = "Only a managed resource can be replaced, and only in a normal plan.";

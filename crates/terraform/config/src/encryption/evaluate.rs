@@ -1,16 +1,16 @@
-//! From targets to their methods, with the root module's variables and local values.
+//! Evaluates the `encryption` block, starting from its targets and following their references to
+//! methods and key providers. Expressions may use the root module's variables and local values.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span, did_you_mean};
-use trueup_functions::{Context, Phase};
 use trueup_hcl::{Content, Expr, Failure, FixedSchema, Scope, Traversal, decode_source};
 use trueup_value::{Marks, Type, Value};
 
-use super::block::{EncryptionBlock, Part, Purpose, WrittenTarget};
 use super::{KeyProvider, Method, Settings, Target};
-use crate::static_scope::{StaticScope, Surroundings};
+use crate::encryption_block::{Component, EncryptionBlock, Purpose, TargetBlock};
+use crate::static_scope::{StaticInputs, StaticScope};
 use crate::{Module, RootValues, files};
 
 const VARIABLE: &str = "TF_ENCRYPTION";
@@ -21,13 +21,15 @@ pub(super) type Evaluated<T> = Result<T, Diagnostic>;
 pub(super) struct Evaluator<'a> {
     block: &'a EncryptionBlock,
     scope: StaticScope<'a>,
-    /// `None` while its settings are being evaluated.
+    /// The key providers evaluated so far, by address. An entry is `None` while it is being
+    /// evaluated, which is how a cycle is detected.
     key_providers: HashMap<String, Option<Evaluated<Arc<KeyProvider>>>>,
     pub passphrases: Vec<String>,
 }
 
 impl Settings {
-    /// `environment` is the text of `TF_ENCRYPTION`. It derives no key and calls no service.
+    /// Evaluates the root module's `encryption` block together with `environment`, the text of
+    /// `TF_ENCRYPTION`. This derives no key and calls no service.
     pub fn evaluate(
         root: &Module,
         environment: &str,
@@ -36,18 +38,12 @@ impl Settings {
         problems: &mut Diagnostics,
     ) -> Option<Self> {
         let mut block = root.encryption.clone();
-        let mut found = lay_environment_over(&mut block, environment, sources);
-        found.extend(block.parts.values().filter_map(refusal));
-        let surroundings = Surroundings {
-            values,
-            workspace,
-            cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into(),
-            functions: Context::new(".", sources.clone(), Phase::Plan),
-            depth: Default::default(),
-        };
+        let mut found = merge_environment(&mut block, environment, sources);
+        found.extend(block.components.values().filter_map(unsupported_type));
+        let inputs = StaticInputs::new(values, workspace, ".".as_ref(), sources);
         let mut evaluator = Evaluator {
             block: &block,
-            scope: StaticScope::root(root, &surroundings),
+            scope: StaticScope::root(root, &inputs),
             key_providers: HashMap::new(),
             passphrases: Vec::new(),
         };
@@ -64,13 +60,13 @@ impl Settings {
         }
         settings.passphrases = evaluator.passphrases;
         settings.passphrases.iter().for_each(|text| sources.conceal_text(text));
-        let is_sound = !found.has_errors();
+        let is_valid = !found.has_errors();
         problems.extend(found);
-        is_sound.then_some(settings)
+        is_valid.then_some(settings)
     }
 }
 
-fn lay_environment_over(block: &mut EncryptionBlock, text: &str, sources: &Sources) -> Diagnostics {
+fn merge_environment(block: &mut EncryptionBlock, text: &str, sources: &Sources) -> Diagnostics {
     let mut problems = Diagnostics::new();
     let text = text.trim_start_matches('\u{feff}');
     if text.trim().is_empty() {
@@ -81,20 +77,21 @@ fn lay_environment_over(block: &mut EncryptionBlock, text: &str, sources: &Sourc
     };
     sources.conceal_file(source.id);
     let body = files::parse(&source, text.trim_start().starts_with('{'), &mut problems);
-    let Some(fault) = problems.first() else {
-        block.lay_over(&body, &mut problems);
+    let Some(error) = problems.first() else {
+        block.merge(&body, &mut problems);
         return problems;
     };
-    // The parser quotes what it found, which may be part of a passphrase.
-    let column = fault.span.map_or(1, |span| source.position(span.start).column);
+    // Replace the parser's message, which quotes what it found and so may reveal part of a
+    // passphrase.
+    let column = error.span.map_or(1, |span| source.position(span.start).column);
     let detail = format!("{VARIABLE} cannot be read at column {column} of this line.");
-    Diagnostic::error(&fault.summary, detail)
-        .at(fault.span)
+    Diagnostic::error(&error.summary, detail)
+        .at(error.span)
         .hint("It holds the inside of an encryption block, as HCL or JSON.")
         .into()
 }
 
-fn refusal(Part { block, .. }: &Part) -> Option<Diagnostic> {
+fn unsupported_type(Component { block, .. }: &Component) -> Option<Diagnostic> {
     let (what, supported, others): (_, _, &[&str]) = match block.kind.as_str() {
         "method" => ("encryption method", ["aes_gcm", "unencrypted"], &["external"]),
         _ => {
@@ -115,25 +112,27 @@ fn refusal(Part { block, .. }: &Part) -> Option<Diagnostic> {
 }
 
 impl<'a> Evaluator<'a> {
-    fn target(&mut self, written: &WrittenTarget) -> Evaluated<Target> {
+    fn target(&mut self, written: &TargetBlock) -> Evaluated<Target> {
         let mut methods = Vec::new();
         for step in std::iter::successors(Some(written), |it| it.fallback.as_deref()) {
-            let (address, part) = self.method_of(step)?;
-            methods.push(match part.block.labels[0].as_str() {
+            let (address, component) = self.method_of(step)?;
+            methods.push(match component.block.labels[0].as_str() {
                 "unencrypted" if written.enforced => {
                     let detail = format!("{address} cannot be used where enforced is true.");
                     return Err(Diagnostic::error("Unencrypted method is forbidden", detail)
                         .at(step.span)
                         .hint("Remove the method, or leave out enforced while you migrate."));
                 }
-                "unencrypted" => content(part, &FixedSchema::EMPTY).map(|_| Method::Unencrypted),
-                _ => self.aes_gcm(address, part),
+                "unencrypted" => {
+                    content(component, &FixedSchema::EMPTY).map(|_| Method::Unencrypted)
+                }
+                _ => self.aes_gcm(address, component),
             });
         }
         Ok(Target { span: written.span, methods })
     }
 
-    fn method_of(&self, target: &WrittenTarget) -> Evaluated<(String, &'a Part)> {
+    fn method_of(&self, target: &TargetBlock) -> Evaluated<(String, &'a Component)> {
         let reference = target.method.as_ref().and_then(|expr| expr.as_traversal().ok());
         let span = target.method.as_ref().map_or(target.span, Expr::span);
         let address = reference.and_then(|it| address(&it, "method")).ok_or_else(|| {
@@ -141,30 +140,32 @@ impl<'a> Evaluator<'a> {
                 .at(span)
                 .hint(format!("Write method = method.aes_gcm.NAME, here or in {VARIABLE}."))
         })?;
-        let part = self.part(&address, "encryption method", span)?;
-        Ok((address, part))
+        let component = self.component(&address, "encryption method", span)?;
+        Ok((address, component))
     }
 
-    fn part(&self, address: &str, what: &str, span: Span) -> Evaluated<&'a Part> {
-        self.block.parts.get(address).ok_or_else(|| {
+    fn component(&self, address: &str, what: &str, span: Span) -> Evaluated<&'a Component> {
+        self.block.components.get(address).ok_or_else(|| {
             let detail = format!("No block declares {address}.");
             Diagnostic::error(format!("Reference to undeclared {what}"), detail)
                 .at(span)
                 .hint(format!("Declare it in the encryption block, or in {VARIABLE}."))
-                .maybe_hint(did_you_mean(address, self.block.parts.keys()))
+                .maybe_hint(did_you_mean(address, self.block.components.keys()))
         })
     }
 
-    fn aes_gcm(&mut self, address: String, part: &Part) -> Evaluated<Method> {
-        let content = content(part, &AES_GCM)?;
-        let keys = self.key_provider_in(&content, "keys")?.ok_or_else(|| missing(part, "keys"))?;
+    fn aes_gcm(&mut self, address: String, component: &Component) -> Evaluated<Method> {
+        let content = content(component, &AES_GCM)?;
+        let keys =
+            self.key_provider_in(&content, "keys")?.ok_or_else(|| missing(component, "keys"))?;
         if ![16, 24, 32].contains(&keys.key_length()) {
             let detail = format!(
                 "{address} takes a key of 16, 24 or 32 bytes, and {} gives {}.",
                 keys.address,
                 keys.key_length()
             );
-            let problem = Diagnostic::error("Invalid key length", detail).at(part.block.header);
+            let problem =
+                Diagnostic::error("Invalid key length", detail).at(component.block.header);
             return Err(problem.hint("Change the key provider's key_length."));
         }
         let aad = self.argument(&content, "aad", &Type::list(Type::Number))?;
@@ -174,7 +175,7 @@ impl<'a> Evaluator<'a> {
         Ok(Method::AesGcm { address, keys, aad })
     }
 
-    /// The key provider that an argument refers to.
+    /// Evaluates the key provider that the argument `name` refers to.
     pub(super) fn key_provider_in(
         &mut self,
         content: &Content,
@@ -186,7 +187,7 @@ impl<'a> Evaluator<'a> {
             let problem = invalid(content, name, "must refer to a key provider");
             return Err(problem.hint(format!("Write {name} = key_provider.TYPE.NAME.")));
         };
-        let part = self.part(address, "key provider", span)?;
+        let component = self.component(address, "key provider", span)?;
         let found = match self.key_providers.get(address) {
             Some(Some(known)) => known.clone(),
             Some(None) => {
@@ -196,7 +197,7 @@ impl<'a> Evaluator<'a> {
             }
             None => {
                 self.key_providers.insert(address.into(), None);
-                let found = self.key_provider(address, part).map(Arc::new);
+                let found = self.key_provider(address, component).map(Arc::new);
                 self.key_providers.insert(address.into(), Some(found.clone()));
                 found
             }
@@ -204,7 +205,7 @@ impl<'a> Evaluator<'a> {
         found.map(Some)
     }
 
-    /// Unmarked, and `None` if it is unset or null.
+    /// Evaluates the argument `name` and removes its marks. Returns `None` if it is unset or null.
     pub(super) fn argument(
         &self,
         content: &Content,
@@ -213,7 +214,7 @@ impl<'a> Evaluator<'a> {
     ) -> Evaluated<Option<Value>> {
         let Some(attribute) = content.attribute(name) else { return Ok(None) };
         let expr = &attribute.expr;
-        let value = expr.evaluate(self).map_err(|found| discreet(&found[0], name, expr))?;
+        let value = expr.evaluate(self).map_err(|found| redacted(&found[0], name, expr))?;
         let value = value.unmarked_deep().convert(ty).ok().filter(Value::is_wholly_known);
         let value = value.ok_or_else(|| {
             let wanted = if *ty == Type::Dynamic { "value".into() } else { ty.to_string() };
@@ -223,17 +224,19 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// A key provider stands for its address, which is also how JSON may refer to one. Every other
-/// value counts as sensitive, so that no function quotes it.
+/// A reference to a key provider evaluates to its address as a string, which is also how JSON
+/// syntax may refer to one. Every other value is marked sensitive, so that no function quotes it in
+/// an error.
 impl Scope for Evaluator<'_> {
     fn resolve(&self, reference: &Traversal) -> Result<(Value, usize), Failure> {
         if reference.root.as_str() != "key_provider" {
             let (value, steps) = self.scope.resolve(reference)?;
             return Ok((value.with_marks(&Marks::sensitive()), steps));
         }
-        let refusal = || Diagnostic::unsupported("references other than to a whole key provider");
+        let unsupported_type =
+            || Diagnostic::unsupported("references other than to a whole key provider");
         let address = address(reference, "key_provider");
-        Ok((Value::string(address.ok_or_else(|| Failure::from(refusal()).fatal())?), 2))
+        Ok((Value::string(address.ok_or_else(|| Failure::from(unsupported_type()).fatal())?), 2))
     }
 
     fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure> {
@@ -241,8 +244,9 @@ impl Scope for Evaluator<'_> {
     }
 }
 
-/// A passphrase that lacks its quotes reads as a name, and a function may quote a literal.
-fn discreet(problem: &Diagnostic, name: &str, expr: &Expr) -> Diagnostic {
+/// Hides the details of an error if they could reveal a passphrase. A passphrase written without
+/// quotes is read as a reference, and a function may quote its literal arguments.
+fn redacted(problem: &Diagnostic, name: &str, expr: &Expr) -> Diagnostic {
     let is_named = |it: &&Traversal| matches!(it.root.as_str(), "var" | "local" | "key_provider");
     let is_harmless = expr.functions().is_empty() && expr.variables().iter().all(is_named);
     if is_harmless || problem.summary == "No value for required variable" {
@@ -261,16 +265,17 @@ fn address(reference: &Traversal, root: &str) -> Option<String> {
     (reference.root.as_str() == root && reference.steps.len() == 2).then_some(address)
 }
 
-/// Nothing is required of it, since each layer of a body would be held to that.
-pub(super) fn content(part: &Part, schema: &FixedSchema) -> Evaluated<Content> {
+/// Decodes the body of a key provider or method. The schema must not have required arguments,
+/// because each override would then have to repeat them.
+pub(super) fn content(component: &Component, schema: &FixedSchema) -> Evaluated<Content> {
     let mut problems = Diagnostics::new();
-    let content = part.block.body.content(schema, &mut problems);
+    let content = component.block.body.content(schema, &mut problems);
     problems.into_iter().next().map_or(Ok(content), |problem| Err(problem.hiding_source()))
 }
 
-pub(super) fn missing(part: &Part, name: &str) -> Diagnostic {
+pub(super) fn missing(component: &Component, name: &str) -> Diagnostic {
     Diagnostic::error("Missing required argument", format!("This block needs {name}."))
-        .at(part.block.header)
+        .at(component.block.header)
         .hint(format!("Set it here, or in {VARIABLE}."))
 }
 

@@ -7,11 +7,11 @@ use trueup_diagnostic::Diagnostic;
 use trueup_hcl::{Content, FixedSchema};
 use trueup_value::{Type, Value, json};
 
-use super::block::Part;
 use super::evaluate::{Evaluated, Evaluator, content, invalid, missing};
 use super::{AwsKms, KeyProvider, KeySource, MAX_BYTES, MAX_ITERATIONS, Password, Pbkdf2};
+use crate::encryption_block::Component;
 
-const SHORTEST_PASSWORD: u32 = 16;
+const MIN_PASSWORD_BYTES: u32 = 16;
 const PBKDF2: FixedSchema = FixedSchema {
     optional: &["passphrase", "chain", "key_length", "iterations", "hash_function", "salt_length"],
     ..FixedSchema::EMPTY
@@ -19,36 +19,40 @@ const PBKDF2: FixedSchema = FixedSchema {
 const ENDPOINTS: FixedSchema = FixedSchema { optional: &["iam", "sts"], ..FixedSchema::EMPTY };
 
 impl Evaluator<'_> {
-    pub(super) fn key_provider(&mut self, address: &str, part: &Part) -> Evaluated<KeyProvider> {
+    pub(super) fn key_provider(
+        &mut self,
+        address: &str,
+        component: &Component,
+    ) -> Evaluated<KeyProvider> {
         let provider = KeyProvider {
             address: address.into(),
-            metadata_key: part.alias.as_deref().unwrap_or(address).into(),
-            span: part.block.header,
-            source: match part.block.labels[0].as_str() {
-                "pbkdf2" => KeySource::Pbkdf2(self.pbkdf2(part)?),
-                _ => KeySource::AwsKms(self.aws_kms(part)?),
+            metadata_key: component.alias.as_deref().unwrap_or(address).into(),
+            span: component.block.header,
+            source: match component.block.labels[0].as_str() {
+                "pbkdf2" => KeySource::Pbkdf2(self.pbkdf2(component)?),
+                _ => KeySource::AwsKms(self.aws_kms(component)?),
             },
         };
         let mut chain = std::iter::successors(provider.chained(), |it| it.chained());
-        if let Some(twin) = chain.find(|it| it.metadata_key == provider.metadata_key) {
-            let detail = format!("{address} and {} share one metadata key.", twin.address);
+        if let Some(other) = chain.find(|it| it.metadata_key == provider.metadata_key) {
+            let detail = format!("{address} and {} share one metadata key.", other.address);
             let problem = Diagnostic::error("Duplicate metadata key", detail).at(provider.span);
             return Err(problem.hint("Give each its own encrypted_metadata_alias."));
         }
         Ok(provider)
     }
 
-    fn pbkdf2(&mut self, part: &Part) -> Evaluated<Pbkdf2> {
-        let content = content(part, &PBKDF2)?;
+    fn pbkdf2(&mut self, component: &Component) -> Evaluated<Pbkdf2> {
+        let content = content(component, &PBKDF2)?;
         let passphrase = self.text(&content, "passphrase")?;
         let too_short = |name| {
-            invalid(&content, name, &format!("must have at least {SHORTEST_PASSWORD} bytes"))
+            invalid(&content, name, &format!("must have at least {MIN_PASSWORD_BYTES} bytes"))
         };
         let password = match (passphrase, self.key_provider_in(&content, "chain")?) {
-            (Some(text), None) if text.len() < SHORTEST_PASSWORD as usize => {
+            (Some(text), None) if text.len() < MIN_PASSWORD_BYTES as usize => {
                 return Err(too_short("passphrase"));
             }
-            (None, Some(chain)) if chain.key_length() < SHORTEST_PASSWORD => {
+            (None, Some(chain)) if chain.key_length() < MIN_PASSWORD_BYTES => {
                 return Err(too_short("chain"));
             }
             (Some(text), None) => {
@@ -56,7 +60,7 @@ impl Evaluator<'_> {
                 Password::Passphrase(text)
             }
             (None, Some(chain)) => Password::Chain(chain),
-            (None, None) => return Err(missing(part, "a passphrase that is not empty")),
+            (None, None) => return Err(missing(component, "a passphrase that is not empty")),
             _ => return Err(invalid(&content, "chain", "cannot be set beside passphrase")),
         };
         let hash_function = self.text(&content, "hash_function")?.unwrap_or("sha512".into());
@@ -72,19 +76,19 @@ impl Evaluator<'_> {
         })
     }
 
-    fn aws_kms(&self, part: &Part) -> Evaluated<AwsKms> {
+    fn aws_kms(&self, component: &Component) -> Evaluated<AwsKms> {
         let types = session_settings();
         let names: Vec<_> = types.iter().map(|it| it.0).chain(["kms_key_id", "key_spec"]).collect();
         let schema = FixedSchema { required: &[], optional: &names, blocks: &[("endpoints", &[])] };
-        let content = content(part, &schema)?;
-        let required = |name| self.text(&content, name)?.ok_or_else(|| missing(part, name));
+        let content = content(component, &schema)?;
+        let required = |name| self.text(&content, name)?.ok_or_else(|| missing(component, name));
         let (key_id, key_spec) = (required("kms_key_id")?, required("key_spec")?);
         if !matches!(&*key_spec, "AES_128" | "AES_256") {
             return Err(invalid(&content, "key_spec", "must be \"AES_128\" or \"AES_256\""));
         }
         let mut session = self.as_json(&content, &types)?;
         for block in &content.blocks {
-            let nested = Part { block: block.clone(), alias: None };
+            let nested = Component { block: block.clone(), alias: None };
             let endpoints = super::evaluate::content(&nested, &ENDPOINTS)?;
             let endpoints =
                 self.as_json(&endpoints, &[("iam", Type::String), ("sts", Type::String)])?;
@@ -96,7 +100,7 @@ impl Evaluator<'_> {
         Ok(AwsKms { key_id, key_spec, session })
     }
 
-    /// `None` if it is unset or empty.
+    /// Evaluates a string argument. Returns `None` if it is unset or empty.
     fn text(&self, content: &Content, name: &str) -> Evaluated<Option<String>> {
         let value = self.argument(content, name, &Type::String)?;
         Ok(value.as_ref().and_then(Value::as_str).filter(|it| !it.is_empty()).map(String::from))

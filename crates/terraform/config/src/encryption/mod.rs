@@ -1,6 +1,5 @@
 //! The `encryption` block and `TF_ENCRYPTION`, evaluated to plain settings.
 
-mod block;
 mod evaluate;
 mod key_providers;
 
@@ -9,11 +8,11 @@ use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Span};
 
-pub use block::EncryptionBlock;
+pub use crate::encryption_block::EncryptionBlock;
 
-/// The most rounds of PBKDF2 to sit through, since a damaged file could ask for any number.
+/// The most PBKDF2 iterations that are allowed. A damaged file could ask for any number.
 pub const MAX_ITERATIONS: u32 = 100_000_000;
-/// The same for the length of a key or a salt.
+/// The longest key or salt that is allowed, for the same reason.
 pub const MAX_BYTES: u32 = 1 << 16;
 
 #[derive(Default)]
@@ -21,14 +20,16 @@ pub struct Settings {
     pub state: Option<Target>,
     pub plan: Option<Target>,
     pub remote_default: Option<Target>,
-    /// By the label of a `remote_state_data_source` block.
+    /// The targets of `remote_state_data_source` blocks, by label.
     pub remotes: BTreeMap<String, Target>,
-    /// Those of the key providers that a target leads to.
+    /// The passphrases of the key providers that are in use, so that they can be kept out of
+    /// messages.
     pub passphrases: Vec<String>,
 }
 
-/// The method that writes, then its fallbacks. A fault in one counts only once it is needed, so
-/// that a retired key may be left unset.
+/// How one kind of file is encrypted: the method used for writing, followed by its fallbacks for
+/// reading. An invalid method is reported only when it is needed, so that a retired key may be left
+/// unset.
 pub struct Target {
     pub span: Span,
     pub methods: Vec<Result<Method, Diagnostic>>,
@@ -43,7 +44,8 @@ pub enum Method {
 pub struct KeyProvider {
     /// Such as `key_provider.pbkdf2.main`.
     pub address: String,
-    /// The name under which encrypted data keeps what it takes to find the key again.
+    /// The name under which an encrypted file stores the metadata that is needed to derive its key
+    /// again.
     pub metadata_key: String,
     pub span: Span,
     pub source: KeySource,
@@ -72,7 +74,7 @@ pub struct AwsKms {
     pub key_id: String,
     /// `AES_128` or `AES_256`.
     pub key_spec: String,
-    /// The region, credentials and the like, under the names that the `s3` backend has for them.
+    /// The region, credentials and similar settings, under the same names as in the `s3` backend.
     pub session: serde_json::Map<String, serde_json::Value>,
 }
 

@@ -1,4 +1,5 @@
-//! Expressions as a plan's JSON describes them: a constant value, and what they refer to.
+//! Expressions in the JSON form of a plan, where each is described by its constant value and its
+//! references.
 
 use serde_json::{Map, Value as Json};
 use trueup_diagnostic::Diagnostics;
@@ -30,8 +31,9 @@ pub(super) fn plain(value: &Value) -> Option<Json> {
     trueup_value::json::encode_plain(value).ok()?.parse().ok()
 }
 
-/// The object that a traversal starts with, down to its instance or output.
-pub(super) fn subject(traversal: &Traversal) -> Option<String> {
+/// The address of the object that `traversal` refers to, including any instance key and module
+/// output.
+pub(super) fn object_address(traversal: &Traversal) -> Option<String> {
     Some(split(traversal, &Reference::parse(traversal).ok()?).0)
 }
 
@@ -47,7 +49,8 @@ fn split<'a>(traversal: &'a Traversal, reference: &Reference) -> (String, &'a [t
     (text, &traversal.steps[reference.whole_steps()..])
 }
 
-/// The traversal, each shorter one down to its subject, and then what holds the subject.
+/// The `references` for one traversal, longest first: the traversal itself, each shorter prefix
+/// down to the object that it refers to, and then the resource or module that contains that object.
 fn references(traversal: &Traversal) -> Vec<String> {
     let Ok(reference) = Reference::parse(traversal) else { return Vec::new() };
     let Reference { referent, key, output, .. } = &reference;
@@ -69,7 +72,8 @@ fn references(traversal: &Traversal) -> Vec<String> {
     found
 }
 
-/// The arguments and nested blocks of a body. As in OpenTofu, `dynamic` blocks are left out.
+/// Describes the arguments and nested blocks of a body. As in OpenTofu, `dynamic` blocks are left
+/// out.
 pub(super) fn body(body: &Body, schema: &Block) -> Json {
     let attributes = schema.attributes.iter().map(|(name, it)| (&**name, &it.ty));
     let blocks = schema.blocks.iter().map(|(name, nested)| {
@@ -101,7 +105,8 @@ pub(super) fn body(body: &Body, schema: &Block) -> Json {
     Json::Object(object)
 }
 
-/// An attribute that holds a list or set of objects may also be written as blocks.
+/// Decodes a body, allowing an attribute that holds a list or set of objects to be written as
+/// blocks.
 fn content<'a>(
     body: &Body,
     attributes: impl Iterator<Item = (&'a str, &'a Type)>,
@@ -128,7 +133,7 @@ fn object_element(ty: &Type) -> Option<&ObjectType> {
     }
 }
 
-/// The value of an attribute that is written as blocks, if all in them is constant.
+/// The value of an attribute that is written as blocks, if all their arguments are constant.
 fn blocks_as_value(outer: &Content, name: &str, ty: &Type) -> Option<Value> {
     let fields = &object_element(ty)?.attributes;
     let objects = outer.blocks_of(name).map(|block| {

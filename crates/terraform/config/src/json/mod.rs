@@ -15,13 +15,13 @@ use trueup_value::{Str, Type};
 use crate::{
     Config, ModuleCall, ModuleNode, Output, Provisioner, Repetition, ResourceBlock, Variable,
 };
-use expressions::{body, expression, plain, subject};
+use expressions::{body, expression, object_address, plain};
 use providers::ProviderKeys;
 
 type Schemas = BTreeMap<ProviderSource, Rc<dyn Catalog>>;
 
-/// What `show -json` prints under `configuration`. `schemas` needs every provider that a resource
-/// uses; the settings of any other that it lacks are left out.
+/// Builds what `show -json` prints under `configuration`. `schemas` must have every provider that a
+/// resource uses. For any other provider that it lacks, the settings are left out.
 pub fn configuration_json(config: &Config, schemas: &Schemas) -> Result<Json, Diagnostic> {
     let writer = Writer { config, schemas, providers: ProviderKeys::of(config, schemas) };
     let root = writer.module(config.root())?;
@@ -54,7 +54,10 @@ impl Object {
             Repetition::ForEach(it) => self.unless_empty("for_each_expression", expression(it)),
             Repetition::Single | Repetition::Enabled(_) => self,
         };
-        object.unless_empty("depends_on", Json::from_iter(depends_on.iter().filter_map(subject)))
+        object.unless_empty(
+            "depends_on",
+            Json::from_iter(depends_on.iter().filter_map(object_address)),
+        )
     }
 }
 

@@ -1,7 +1,7 @@
-//! The keys under which `provider_config` lists providers, and by which resources point at them.
+//! The keys under which `provider_config` lists providers, and by which resources refer to them.
 //!
-//! Policy tools read these keys, so they follow OpenTofu's, which go by local name and can differ
-//! from the configuration that [`Config::resolve_provider`] finds.
+//! Policy tools read these keys, so they must equal OpenTofu's. OpenTofu matches providers by local
+//! name here, so a key can name a different configuration than [`Config::resolve_provider`] finds.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +13,11 @@ use super::{Object, Schemas};
 use crate::{Config, Module, ModuleNode, ProviderName};
 
 #[derive(Default)]
-pub(super) struct ProviderKeys(BTreeMap<String, (ProviderSource, Entry)>);
+pub(super) struct ProviderKeys(BTreeMap<String, (ProviderSource, ProviderEntry)>);
 
-enum Entry {
+enum ProviderEntry {
     Listed(Object),
-    /// The key of the listed entry that this one stands for.
+    /// The configuration is inherited from the listed entry with this key.
     Inherited(String),
 }
 
@@ -36,12 +36,8 @@ impl ProviderKeys {
                     let source = parent.module.provider_source(&passed.in_parent.name.local_name);
                     let name = passed.in_child.name.to_string();
                     let from = Some(key(parent, &passed.in_parent.name));
-                    keys.offer(
-                        key(node, &name),
-                        from,
-                        &source,
-                        listing(node, &name, &source, None),
-                    );
+                    let listed = listing(node, &name, &source, None);
+                    keys.add_if_absent(key(node, &name), from, &source, listed);
                 }
             }
             keys.add_blocks(node, &constraints, schemas);
@@ -49,13 +45,23 @@ impl ProviderKeys {
                 let source = &required.source;
                 let listed = || listing(node, name, source, constraints.get(source));
                 for alias in &required.configuration_aliases {
-                    keys.offer(key(node, format!("{name}.{alias}")), None, source, listed());
+                    keys.add_if_absent(
+                        key(node, format!("{name}.{alias}")),
+                        None,
+                        source,
+                        listed(),
+                    );
                 }
-                keys.offer(key(node, name), parent.map(|it| key(it, name)), source, listed());
+                keys.add_if_absent(
+                    key(node, name),
+                    parent.map(|it| key(it, name)),
+                    source,
+                    listed(),
+                );
             }
             for source in constraints.keys() {
                 let (name, listed) = (&source.name, listing(node, &source.name, source, None));
-                keys.offer(key(node, name), parent.map(|it| key(it, name)), source, listed);
+                keys.add_if_absent(key(node, name), parent.map(|it| key(it, name)), source, listed);
             }
         }
         keys
@@ -73,20 +79,28 @@ impl ProviderKeys {
             let listed = listing(node, &name.local_name, &source, all.get(&source))
                 .unless_empty("alias", name.alias.as_deref())
                 .unless_empty("expressions", settings);
-            self.0.insert(key(node, name), (source, Entry::Listed(listed)));
+            self.0.insert(key(node, name), (source, ProviderEntry::Listed(listed)));
         }
     }
 
-    /// Fills a key that is still free: with the entry `from` if that is the same provider.
-    fn offer(&mut self, key: String, from: Option<String>, source: &ProviderSource, own: Object) {
+    /// Adds an entry for `key` unless there is one. It inherits from the entry `from` if that is
+    /// for the same provider, and otherwise is listed as `own`.
+    fn add_if_absent(
+        &mut self,
+        key: String,
+        from: Option<String>,
+        source: &ProviderSource,
+        own: Object,
+    ) {
         let from = from.filter(|from| self.0.get(from).is_some_and(|(it, _)| it == source));
-        let entry = from.map_or(Entry::Listed(own), |from| Entry::Inherited(self.follow(from)));
+        let entry = from
+            .map_or(ProviderEntry::Listed(own), |from| ProviderEntry::Inherited(self.follow(from)));
         self.0.entry(key).or_insert((source.clone(), entry));
     }
 
     fn follow(&self, key: String) -> String {
         match self.0.get(&key) {
-            Some((_, Entry::Inherited(listed))) => listed.clone(),
+            Some((_, ProviderEntry::Inherited(listed))) => listed.clone(),
             _ => key,
         }
     }
@@ -97,8 +111,8 @@ impl ProviderKeys {
 
     pub(super) fn into_json(self) -> Json {
         let listed = self.0.into_iter().filter_map(|(key, (_, entry))| match entry {
-            Entry::Listed(object) => Some((key, object)),
-            Entry::Inherited(_) => None,
+            ProviderEntry::Listed(object) => Some((key, object)),
+            ProviderEntry::Inherited(_) => None,
         });
         listed.collect()
     }
@@ -117,7 +131,7 @@ fn listing(
         .unless_empty("version_constraint", versions.map(Constraints::to_string))
 }
 
-/// What one module asks of each provider that it needs.
+/// The version constraints of one module on each provider that it needs.
 fn constraints(module: &Module) -> BTreeMap<ProviderSource, Constraints> {
     let all = crate::verify::requirements([module]);
     all.into_iter().map(|(source, requirement)| (source, requirement.constraints)).collect()

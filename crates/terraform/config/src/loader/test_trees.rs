@@ -6,18 +6,20 @@ use std::sync::Arc;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{Constraints, ModulePath};
 
-use super::{Callee, Loader, Walk};
-use crate::static_scope::{StaticScope, Surroundings};
-use crate::testing::expecting_providers;
+use super::{Callee, Loader};
+use crate::static_scope::{StaticInputs, StaticScope};
+use crate::test_overrides::with_test_aliases;
 use crate::{Config, Module, Requirement, TestFile, TestRun, TestSearch, verify};
 
 impl Loader {
-    /// Has [`Loader::load`] read the test files too, and require what they need.
+    /// Makes [`Loader::load`] also read the test files, and add the providers that they need to the
+    /// requirements.
     pub fn include_tests(&mut self, search: TestSearch) {
         self.test_search = Some(search);
     }
 
-    /// The test files, and the root module as they need it.
+    /// Reads the test files. Returns them with the root module, adjusted to accept the provider
+    /// aliases that the tests supply.
     pub(super) fn read_tests(
         &self,
         root: Arc<Module>,
@@ -29,26 +31,26 @@ impl Loader {
         let supplied = files.iter().flat_map(|file| {
             file.runs.iter().filter(|run| run.module.is_none()).flat_map(|run| file.supplied(run))
         });
-        let root = expecting_providers(root, supplied);
-        let is_sound = !found.has_errors();
+        let root = with_test_aliases(root, supplied);
+        let is_valid = !found.has_errors();
         problems.extend(found);
-        is_sound.then_some((files, root))
+        is_valid.then_some((files, root))
     }
 
     pub(super) fn attach_tests(
         &mut self,
         mut config: Config,
         mut files: Vec<TestFile>,
-        surroundings: &Surroundings,
+        inputs: &StaticInputs,
         problems: &mut Diagnostics,
     ) -> Option<Config> {
-        let (root, mut found, mut is_whole) =
+        let (root, mut found, mut is_complete) =
             (config.root().module.clone(), Diagnostics::new(), true);
         for file in &mut files {
             for at in 0..file.runs.len() {
-                let tree = self.test_tree(file, &file.runs[at], surroundings, &mut found);
+                let tree = self.test_tree(file, &file.runs[at], inputs, &mut found);
                 if let Some(module) = &mut file.runs[at].module {
-                    is_whole &= tree.is_some();
+                    is_complete &= tree.is_some();
                     module.tree = tree.map(Arc::new);
                 }
             }
@@ -61,25 +63,21 @@ impl Loader {
             let trees = file.runs.iter().filter_map(TestRun::tree);
             for (source, more) in of_blocks.chain(trees.flat_map(|it| it.requirements.clone())) {
                 let first = Requirement { constraints: Constraints::default(), span: more.span };
-                config
-                    .requirements
-                    .entry(source)
-                    .or_insert(first)
-                    .constraints
-                    .merge(&more.constraints);
+                let requirement = config.requirements.entry(source).or_insert(first);
+                requirement.constraints.merge(&more.constraints);
             }
         }
         config.tests = files;
-        let is_sound = is_whole && !found.has_errors();
+        let is_valid = is_complete && !found.has_errors();
         problems.extend(found.deduplicated());
-        is_sound.then_some(config)
+        is_valid.then_some(config)
     }
 
     fn test_tree(
         &mut self,
         file: &TestFile,
         run: &TestRun,
-        surroundings: &Surroundings,
+        inputs: &StaticInputs,
         problems: &mut Diagnostics,
     ) -> Option<Config> {
         let (call, path) = (run.module.as_ref()?, file.install_path(run));
@@ -87,23 +85,22 @@ impl Loader {
         let version = call.version.as_ref().map(|(text, span)| (&**text, *span));
         let dir = problems.keep(self.locate(&path, ".", (&source, span), version))?;
         let module =
-            expecting_providers(self.module(&dir, Some(span), problems)?, file.supplied(run));
-        let mut walk =
-            Walk { loader: self, nodes: Vec::new(), problems: Diagnostics::new(), is_whole: true };
+            with_test_aliases(self.module(&dir, Some(span), problems)?, file.supplied(run));
         let version = version.map(|(text, _)| text.into());
-        let root = walk.add(None, path.clone(), Callee { source, version, module: module.clone() });
-        walk.visit(root, &StaticScope::root(&module, surroundings));
-        let Walk { mut nodes, problems: found, is_whole, .. } = walk;
-        problems.extend(found);
-        // It is installed like a called module, but runs as a root.
+        let root = Callee { source, version, module: module.clone() };
+        let scope = StaticScope::root(&module, inputs);
+        let mut nodes = self.walk(path.clone(), root, &scope, problems)?;
+        // The module is installed under a path like a called module, but runs as a root, so remove
+        // that prefix.
         for node in &mut nodes {
             node.path = ModulePath(node.path.0[path.0.len()..].into());
         }
-        is_whole.then(|| verify::tree(nodes, None, problems))
+        Some(verify::tree(nodes, None, problems))
     }
 }
 
-/// A `provider` block holds the settings of one provider, whichever module it is given to.
+/// Checks that each `provider` block of a test file is used as the same provider by all the modules
+/// that receive it.
 fn mismatched_providers(file: &TestFile, root: &Module) -> Vec<Diagnostic> {
     let (mut first_uses, mut problems) = (HashMap::new(), Vec::new());
     for run in file.runs.iter().filter(|run| run.module.is_none() || run.tree().is_some()) {

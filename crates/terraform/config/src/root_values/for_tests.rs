@@ -1,4 +1,5 @@
-//! Values from outside a test file, for whichever module each of its runs names.
+//! Variable values for `trueup test`, where each run may use a different module with different
+//! variables.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,39 +7,35 @@ use std::path::Path;
 use trueup_diagnostic::{Diagnostics, Sources};
 use trueup_value::{Str, Value};
 
-use super::{Offer, Offers, RootValues, VariableSources, automatic_files};
+use super::{RawValue, RootValues, ValueCollector, VariableSources, automatic_files};
 use crate::Variable;
 
-/// Values that no declaration has been applied to yet. None needs to be declared.
-pub struct OfferedValues(BTreeMap<Str, (Offer, String)>);
+/// Variable values that have not been matched against any module's declarations. It is not an error
+/// if a module does not declare one.
+pub struct OfferedValues(BTreeMap<Str, (RawValue, String)>);
 
 impl OfferedValues {
-    /// As [`RootValues::gather`], and then the automatic files of the tests' directory, which
-    /// in OpenTofu win even over the command line.
+    /// Collects values like [`RootValues::gather`], and then reads the automatic variables files in
+    /// the test directory. In OpenTofu those take precedence even over the command line.
     pub fn gather(
         from: &VariableSources,
         test_directory: &Path,
         sources: &Sources,
         problems: &mut Diagnostics,
     ) -> Self {
-        let mut offers = Offers { latest: BTreeMap::new(), dir: from.dir, sources, problems };
-        for (key, text) in from.environment {
-            if let Some(name) = key.strip_prefix("TF_VAR_") {
-                offers.latest.insert(name.into(), (Offer::Text(text.clone()), key.clone()));
-            }
-        }
-        offers.files_and_flags(from.arguments);
+        let mut collector = ValueCollector::collect(from, |_| true, sources, problems);
         for name in automatic_files(&from.dir.join(test_directory)) {
-            offers.file(&test_directory.join(name));
+            collector.file(&test_directory.join(name));
         }
-        Self(offers.latest)
+        Self(collector.latest)
     }
 
-    /// Each as it is written, so that text from a flag stays text. What is not a constant is left out.
+    /// The values without regard to any type, so text from a flag stays a string. Expressions that
+    /// are not constant are left out.
     pub fn as_written(&self) -> impl Iterator<Item = (Str, Value)> {
-        self.0.iter().filter_map(|(name, (offer, _))| match offer {
-            Offer::Text(text) => Some((name.clone(), Value::string(text.as_str()))),
-            Offer::Written(attribute) => Some((name.clone(), attribute.expr.constant().ok()?)),
+        self.0.iter().filter_map(|(name, (raw, _))| match raw {
+            RawValue::Text(text) => Some((name.clone(), Value::string(text.as_str()))),
+            RawValue::Attribute(attribute) => Some((name.clone(), attribute.expr.constant().ok()?)),
         })
     }
 
@@ -49,7 +46,7 @@ impl OfferedValues {
         values: &mut RootValues,
         sources: &Sources,
     ) -> Result<(), Diagnostics> {
-        let Some((offer, origin)) = self.0.get(&variable.name).cloned() else { return Ok(()) };
-        values.accept(variable, offer, origin, sources)
+        let Some((raw, origin)) = self.0.get(&variable.name).cloned() else { return Ok(()) };
+        values.accept(variable, raw, origin, sources)
     }
 }

@@ -100,7 +100,7 @@ fn passed_provider(parent: &Module, child: &Module, passed: &PassedProvider) -> 
     let given = parent.provider_source(&in_parent.name.local_name);
     let wanted = child.provider_source(&name.local_name);
     let block = child.providers.get(name);
-    let declare = || format!("Declare {name} in the required_providers of {}.", child.dir);
+
     if block.is_some_and(|block| !block.is_empty) {
         let detail = format!("The module in {} configures {name} itself.", child.dir);
         let hint = "Remove this element, or the module's provider block.";
@@ -112,11 +112,8 @@ fn passed_provider(parent: &Module, child: &Module, passed: &PassedProvider) -> 
         Some(error(in_parent.span, "Provider type mismatch", detail, hint))
     } else if block.is_none() && !child.expects(name) {
         let detail = format!("The module in {} does not declare {name}.", child.dir);
-        Some(
-            Diagnostic::warning("Reference to undefined provider", detail)
-                .at(*span)
-                .hint(declare()),
-        )
+        let hint = format!("Declare {name} in the required_providers of {}.", child.dir);
+        Some(Diagnostic::warning("Reference to undefined provider", detail).at(*span).hint(hint))
     } else {
         None
     }
@@ -145,18 +142,16 @@ fn missing_aliases(module: &Module, call: &ModuleCall, problems: &mut Diagnostic
             if !is_passed && module.providers.get(&name).is_none_or(|block| block.is_empty) {
                 let detail = format!("The module in {} expects to be given {name}.", module.dir);
                 let hint = format!("Add providers = {{ {name} = ... }}.");
-                problems.push(error(
-                    call.span,
-                    "Missing required provider configuration",
-                    detail,
-                    hint,
-                ));
+                let summary = "Missing required provider configuration";
+                problems.push(error(call.span, summary, detail, hint));
             }
         }
     }
 }
 
-/// A provider is configured once for a module's place in the tree, not for each of its instances.
+/// Checks the `provider` blocks of a child module. A provider is configured once for a node of the
+/// tree and not for each instance, so no call above it may use `count`, `for_each`, `enabled` or
+/// `depends_on`.
 fn own_configurations(config: &Config, node: &ModuleNode, problems: &mut Diagnostics) {
     for block in node.module.providers.values() {
         if block.is_empty && block.version.is_none() {
@@ -165,8 +160,8 @@ fn own_configurations(config: &Config, node: &ModuleNode, problems: &mut Diagnos
             problems.push(warning.at(block.span).hint("Declare it in required_providers instead."));
             continue;
         }
-        let outwards = std::iter::successors(Some(node.id), |&id| config[id].parent);
-        let restricted = outwards.filter_map(|id| config.call(id)).find(|call| {
+        let ancestors = std::iter::successors(Some(node.id), |&id| config[id].parent);
+        let restricted = ancestors.filter_map(|id| config.call(id)).find(|call| {
             !matches!(call.repetition, Repetition::Single) || !call.depends_on.is_empty()
         });
         problems.extend(restricted.map(|call| {

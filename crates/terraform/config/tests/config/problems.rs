@@ -1,6 +1,6 @@
 //! The cases in `cases/`, each given to both trueup and OpenTofu.
 //!
-//! A blank line parts the cases, and a case's first line is its name. Each further line is
+//! A blank line separates the cases, and a case's first line is its name. Each further line is
 //! `FILE: TEXT`, where `;` stands for a line break, or one of these:
 //!
 //! - `option: OPTION`, for the command line;

@@ -6,34 +6,40 @@ use trueup_value::{Str, Type, Value};
 
 use super::{is_ordered, length_range, sequence_like};
 use crate::Function;
-use crate::call::{Call, Outcome, failed, invalid, string_list};
-use crate::signature::{Flow, any, list, string, typed};
+use crate::call::{Call, CallResult, failed, invalid, string_list};
+use crate::signature::{MarkFlow, any, list, string, typed};
 
 pub(super) fn functions() -> Vec<Function> {
     let lists = || Type::map(Type::list(Type::String));
-    let zipped = [list("keys", Type::String).moved(), any("values").moved()];
+    let zipped = [list("keys", Type::String).per_element(), any("values").per_element()];
     vec![
-        Function::new("keys", [any("inputMap").or_typed_unknown().moved()], Type::Dynamic, keys),
+        Function::new(
+            "keys",
+            [any("inputMap").or_typed_unknown().per_element()],
+            Type::Dynamic,
+            keys,
+        ),
         Function::generic(
             "lookup",
-            [any("inputMap").moved(), string("key").moved()],
+            [any("inputMap").per_element(), string("key").per_element()],
             lookup_type,
             lookup,
         )
-        .variadic(any("default").or_null().or_unknown().flow(Flow::Manual))
+        .variadic(any("default").or_null().or_unknown().flow(MarkFlow::Manual))
         .nullable(),
-        Function::generic("merge", [], merge_type, merge).variadic(any("maps").or_null().moved()),
+        Function::generic("merge", [], merge_type, merge)
+            .variadic(any("maps").or_null().per_element()),
         Function::new("transpose", [typed("values", lists())], lists(), transpose),
-        Function::generic("values", [any("mapping").moved()], values_type, values),
+        Function::generic("values", [any("mapping").per_element()], values_type, values),
         Function::generic("zipmap", zipped, zipmap_type, zipmap),
     ]
 }
 
-fn not_a_map<T>(position: usize, ty: &Type) -> Outcome<T> {
+fn not_a_map<T>(position: usize, ty: &Type) -> CallResult<T> {
     invalid(position, format_args!("a map or object is required, not {ty}"))
 }
 
-fn keys(call: &Call) -> Outcome {
+fn keys(call: &Call) -> CallResult {
     match call[0].ty() {
         Type::Object(object) => {
             Ok(Value::tuple(object.attributes.keys().cloned().map(Value::string)))
@@ -44,12 +50,13 @@ fn keys(call: &Call) -> Outcome {
     }
 }
 
-fn missing_key<T>(call: &Call) -> Outcome<T> {
+fn missing_key<T>(call: &Call) -> CallResult<T> {
     invalid(1, format_args!("there is no key {}, and no default", call.quote(call.text(1))))
 }
 
-/// The default of a lookup in a map must suit its elements, even where it is not needed.
-fn lookup_default(call: &Call) -> Outcome<Option<Value>> {
+/// Checks and converts the default of `lookup`. For a map, the default must convert to the element
+/// type even if the key exists.
+fn lookup_default(call: &Call) -> CallResult<Option<Value>> {
     match (call[0].ty(), &call[2..]) {
         (_, [_, _, ..]) => invalid(3, "only one default can be given"),
         (Type::Map(element), [default]) => match default.convert(&element) {
@@ -61,7 +68,7 @@ fn lookup_default(call: &Call) -> Outcome<Option<Value>> {
     }
 }
 
-fn lookup_type(call: &Call) -> Outcome<Type> {
+fn lookup_type(call: &Call) -> CallResult<Type> {
     let default = lookup_default(call)?.map(|default| default.ty());
     match (call[0].ty(), call[1].as_str()) {
         (Type::Map(element), _) => Ok(Type::clone(&element)),
@@ -72,13 +79,14 @@ fn lookup_type(call: &Call) -> Outcome<Type> {
     }
 }
 
-fn lookup(call: &Call) -> Outcome {
+fn lookup(call: &Call) -> CallResult {
     let default = lookup_default(call)?;
     call[0].get(call.text(1)).or(default).map_or_else(|| missing_key(call), Ok)
 }
 
-/// The type that all arguments have, if it is the same. One with no type ends the check.
-fn merged_kind(call: &Call) -> Outcome<Option<Type>> {
+/// Checks that the arguments of `merge` are maps or objects, and returns their type if all have the
+/// same one. An untyped argument ends the check and makes the result untyped.
+fn common_map_type(call: &Call) -> CallResult<Option<Type>> {
     for (at, ty) in call.iter().map(Value::ty).enumerate() {
         match ty {
             Type::Map(_) | Type::Object(_) => {}
@@ -92,8 +100,8 @@ fn merged_kind(call: &Call) -> Outcome<Option<Type>> {
         .filter(|first| call[1..].iter().all(|other| other.ty() == *first)))
 }
 
-fn merge_type(call: &Call) -> Outcome<Type> {
-    if let Some(ty) = merged_kind(call)? {
+fn merge_type(call: &Call) -> CallResult<Type> {
+    if let Some(ty) = common_map_type(call)? {
         return Ok(ty);
     }
     let mut attributes = BTreeMap::new();
@@ -109,11 +117,11 @@ fn merge_type(call: &Call) -> Outcome<Type> {
     Ok(Type::object(attributes))
 }
 
-fn merge(call: &Call) -> Outcome {
-    let kind = merged_kind(call)?;
+fn merge(call: &Call) -> CallResult {
+    let kind = common_map_type(call)?;
     let mut merged = Vec::new();
     for (at, argument) in call.iter().enumerate() {
-        // After an untyped null, OpenTofu lets an empty list pass for an empty map.
+        // After an untyped null, OpenTofu accepts an empty list in place of an empty map.
         if argument.as_entries().is_none()
             && !argument.is_null()
             && argument.known_length() != Some(0)
@@ -128,24 +136,24 @@ fn merge(call: &Call) -> Outcome {
     })
 }
 
-fn transpose(call: &Call) -> Outcome {
+fn transpose(call: &Call) -> CallResult {
     if !call.is_wholly_known() {
         return Ok(call.unknown(call[0].ty()));
     }
-    let mut holders = BTreeMap::<&str, Vec<Str>>::new();
+    let mut keys_by_value = BTreeMap::<&str, Vec<Str>>::new();
     for (key, list) in call.entries(0) {
         if list.is_null() || list.children().any(Value::is_null) {
             return invalid(0, format_args!("there is a null under {}", call.quote(key)));
         }
         for text in list.children().filter_map(Value::as_str) {
-            holders.entry(text).or_default().push(key.clone());
+            keys_by_value.entry(text).or_default().push(key.clone());
         }
     }
-    let lists = holders.into_iter().map(|(text, keys)| (text, string_list(keys)));
+    let lists = keys_by_value.into_iter().map(|(text, keys)| (text, string_list(keys)));
     Ok(Value::map(Type::list(Type::String), lists))
 }
 
-fn values_type(call: &Call) -> Outcome<Type> {
+fn values_type(call: &Call) -> CallResult<Type> {
     match call[0].ty() {
         Type::Map(element) => Ok(Type::List(element)),
         Type::Object(object) => Ok(Type::tuple(object.attributes.values().cloned())),
@@ -153,11 +161,11 @@ fn values_type(call: &Call) -> Outcome<Type> {
     }
 }
 
-fn values(call: &Call) -> Outcome {
+fn values(call: &Call) -> CallResult {
     Ok(sequence_like(&values_type(call)?, call[0].children().cloned()))
 }
 
-fn zipped_keys<'a>(call: &'a Call) -> Outcome<Vec<&'a str>> {
+fn zipped_keys<'a>(call: &'a Call) -> CallResult<Vec<&'a str>> {
     if call.items(0).len() != length_range(&call[1]).0 {
         return failed("there must be one key for each value");
     }
@@ -165,7 +173,7 @@ fn zipped_keys<'a>(call: &'a Call) -> Outcome<Vec<&'a str>> {
     keys.map_or_else(|| invalid(0, "a key must not be null"), Ok)
 }
 
-fn zipmap_type(call: &Call) -> Outcome<Type> {
+fn zipmap_type(call: &Call) -> CallResult<Type> {
     match call[1].ty() {
         Type::List(element) => Ok(Type::Map(element)),
         Type::Tuple(_) if !call[0].is_wholly_known() => Ok(Type::Dynamic),
@@ -174,7 +182,7 @@ fn zipmap_type(call: &Call) -> Outcome<Type> {
     }
 }
 
-fn zipmap(call: &Call) -> Outcome {
+fn zipmap(call: &Call) -> CallResult {
     if !call[0].is_wholly_known() || !is_ordered(&call[1].ty()) {
         return Ok(call.unknown(zipmap_type(call)?));
     }

@@ -1,6 +1,6 @@
 //! Functions on lists, sets, tuples, maps and objects.
 
-#![expect(clippy::mutable_key_type, reason = "the caches in a value are no part of its hash")]
+#![expect(clippy::mutable_key_type, reason = "a value's caches do not affect its hash")]
 
 mod maps;
 mod search;
@@ -24,7 +24,7 @@ fn is_ordered(ty: &Type) -> bool {
     matches!(ty, Type::List(_) | Type::Tuple(_))
 }
 
-/// A list if `source` has one type of element, and otherwise a tuple.
+/// Builds a list if `source` is a list, set or map type, and a tuple otherwise.
 fn sequence_like(source: &Type, items: impl IntoIterator<Item = Value>) -> Value {
     match source.element() {
         Some(element) => Value::list(element.clone(), items),
@@ -32,7 +32,7 @@ fn sequence_like(source: &Type, items: impl IntoIterator<Item = Value>) -> Value
     }
 }
 
-/// The least and the most elements that a collection can turn out to have.
+/// The minimum and maximum length that a collection can turn out to have.
 fn length_range(collection: &Value) -> (usize, Option<usize>) {
     match (collection.known_length(), collection.as_unknown()) {
         (Some(length), _) => (length, Some(length)),

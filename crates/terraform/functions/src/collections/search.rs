@@ -1,4 +1,4 @@
-//! Functions that pick from a collection, or answer a question about it.
+//! Functions that select from a collection or answer a question about it.
 
 use std::collections::HashSet;
 
@@ -6,47 +6,48 @@ use trueup_value::{Bound, Number, Shape, Type, Unknown, Value};
 
 use super::{is_ordered, is_sequence, length_range, sequence_like};
 use crate::Function;
-use crate::call::{Call, Outcome, failed, invalid};
-use crate::signature::{Flow, any, list, number};
+use crate::call::{Call, CallResult, failed, invalid};
+use crate::signature::{MarkFlow, any, list, number};
 use crate::strings::characters;
 
 pub(super) fn functions() -> Vec<Function> {
     let candidates = || any("vals").or_null().or_unknown();
     let matched = ["values", "keys", "searchset"].map(|name| list(name, Type::Dynamic));
+    let matched_type = |call: &Call| key_type(call).map(|_| call[0].ty());
     vec![
         Function::new("alltrue", [list("list", Type::Bool)], Type::Bool, alltrue),
         Function::new("anytrue", [list("list", Type::Bool)], Type::Bool, anytrue),
         Function::new("coalesce", [], Type::Dynamic, coalesce).variadic(candidates()),
         Function::new("coalescelist", [], Type::Dynamic, coalescelist)
-            .variadic(candidates().flow(Flow::Origins)),
+            .variadic(candidates().flow(MarkFlow::Origins)),
         Function::new("contains", [any("list"), any("value")], Type::Bool, contains),
-        Function::generic("element", [any("list").moved(), number("index")], element_type, element)
-            .nullable(),
-        Function::new("index", [any("list"), any("value")], Type::Number, index),
-        Function::new("length", [any("value").or_unknown().moved()], Type::Number, length),
         Function::generic(
-            "matchkeys",
-            matched,
-            |call| key_type(call).map(|_| call[0].ty()),
-            matchkeys,
-        ),
-        Function::generic("one", [any("list").flow(Flow::Origins)], one_type, one).nullable(),
+            "element",
+            [any("list").per_element(), number("index")],
+            element_type,
+            element,
+        )
+        .nullable(),
+        Function::new("index", [any("list"), any("value")], Type::Number, index),
+        Function::new("length", [any("value").or_unknown().per_element()], Type::Number, length),
+        Function::generic("matchkeys", matched, matched_type, matchkeys),
+        Function::generic("one", [any("list").flow(MarkFlow::Origins)], one_type, one).nullable(),
     ]
 }
 
-fn alltrue(call: &Call) -> Outcome {
+fn alltrue(call: &Call) -> CallResult {
     Ok(match call.items(0).iter().find(|item| item.as_bool() != Some(true)) {
         Some(item) if !item.is_known() => call.unknown(Type::Bool),
         other => other.is_none().into(),
     })
 }
 
-fn anytrue(call: &Call) -> Outcome {
+fn anytrue(call: &Call) -> CallResult {
     let found = call.items(0).iter().any(|item| item.as_bool() == Some(true));
     Ok(if found || call.is_wholly_known() { found.into() } else { call.unknown(Type::Bool) })
 }
 
-fn coalesce(call: &Call) -> Outcome {
+fn coalesce(call: &Call) -> CallResult {
     let Some(ty) = Type::unify(&call.iter().map(Value::ty).collect::<Vec<_>>()) else {
         return failed("it needs arguments, and all must have the same type");
     };
@@ -57,7 +58,8 @@ fn coalesce(call: &Call) -> Outcome {
             value.convert(&ty).or_else(|error| invalid(at, error))
         }
         Some((_, value)) => {
-            // The only candidate is the result, if there is one, so rules may still recognise it.
+            // If this is the only candidate, the call can only return it. Keep its shape, so that
+            // rules can still recognize the value.
             let only = value.as_unknown().filter(|_| candidates.next().is_none());
             let shape = only.map_or(Shape::Opaque, |unknown| unknown.shape.clone());
             Ok(call.refined_unknown(Unknown { shape, ..Unknown::new(ty) }))
@@ -66,7 +68,7 @@ fn coalesce(call: &Call) -> Outcome {
     }
 }
 
-fn coalescelist(call: &Call) -> Outcome {
+fn coalescelist(call: &Call) -> CallResult {
     let mut known = call.iter().take_while(|argument| argument.is_known());
     if let Some(at) = known.position(|argument| !is_ordered(&argument.ty())) {
         return invalid(at, "a list or tuple is required");
@@ -78,7 +80,7 @@ fn coalescelist(call: &Call) -> Outcome {
     }
 }
 
-fn contains(call: &Call) -> Outcome {
+fn contains(call: &Call) -> CallResult {
     if !is_sequence(&call[0].ty()) {
         return invalid(0, "a list, set or tuple is required");
     }
@@ -92,14 +94,14 @@ fn contains(call: &Call) -> Outcome {
     Ok(if undecided { call.unknown(Type::Bool) } else { false.into() })
 }
 
-fn wrapped_index(call: &Call, length: usize) -> Outcome<usize> {
+fn wrapped_index(call: &Call, length: usize) -> CallResult<usize> {
     match call.integer(1)?.checked_rem_euclid(length as i64) {
         Some(index) => Ok(index as usize),
         None => invalid(0, "an empty list has no elements"),
     }
 }
 
-fn element_type(call: &Call) -> Outcome<Type> {
+fn element_type(call: &Call) -> CallResult<Type> {
     match call[0].ty() {
         Type::List(element) => Ok(Type::clone(&element)),
         Type::Tuple(_) if !call[1].is_known() => Ok(Type::Dynamic),
@@ -108,39 +110,39 @@ fn element_type(call: &Call) -> Outcome<Type> {
     }
 }
 
-fn element(call: &Call) -> Outcome {
+fn element(call: &Call) -> CallResult {
     element_type(call)?;
     Ok(call.items(0)[wrapped_index(call, call.items(0).len())?].clone())
 }
 
-fn counted(count: usize) -> Value {
+fn count_value(count: usize) -> Value {
     Number::from_count(count as i64).into()
 }
 
-fn index(call: &Call) -> Outcome {
+fn index(call: &Call) -> CallResult {
     if !is_ordered(&call[0].ty()) {
         return invalid(0, "a list or tuple is required");
     }
     let mut answers = call.items(0).iter().map(|item| item.known_equal(&call[1])).enumerate();
     match answers.find(|(_, equal)| *equal != Some(false)) {
-        Some((at, Some(_))) => Ok(counted(at)),
+        Some((at, Some(_))) => Ok(count_value(at)),
         Some((_, None)) => Ok(call.unknown(Type::Number)),
         None => failed("the list does not hold that value"),
     }
 }
 
-fn length(call: &Call) -> Outcome {
+fn length(call: &Call) -> CallResult {
     let (least, most) = match (call[0].ty(), call[0].as_unknown()) {
         (Type::Dynamic, _) => return Ok(call.unknown(Type::Number)),
         (Type::Bool | Type::Number, _) => {
             return invalid(0, "a string or a collection is required");
         }
-        (Type::String, None) => return Ok(counted(characters(call.text(0)).count())),
+        (Type::String, None) => return Ok(count_value(characters(call.text(0)).count())),
         (Type::String, Some(unknown)) => {
             (unknown.refinements.prefix.as_deref().map_or(0, |text| characters(text).count()), None)
         }
         _ => match length_range(&call[0]) {
-            (least, Some(most)) if least == most => return Ok(counted(least)),
+            (least, Some(most)) if least == most => return Ok(count_value(least)),
             (least, most) => (least, most.or(Some(i64::MAX as usize))),
         },
     };
@@ -150,12 +152,12 @@ fn length(call: &Call) -> Outcome {
     Ok(call.refined_unknown(unknown))
 }
 
-fn key_type(call: &Call) -> Outcome<Type> {
+fn key_type(call: &Call) -> CallResult<Type> {
     Type::unify(&[call[1].ty(), call[2].ty()])
         .map_or_else(|| invalid(2, "its elements must have the type of the keys"), Ok)
 }
 
-fn matchkeys(call: &Call) -> Outcome {
+fn matchkeys(call: &Call) -> CallResult {
     let ty = key_type(call)?;
     if call.items(0).len() != call.items(1).len() {
         return invalid(1, "there must be one key for each value");
@@ -172,7 +174,7 @@ fn matchkeys(call: &Call) -> Outcome {
 
 const AT_MOST_ONE: &str = "a list, set or tuple with at most one element is required";
 
-fn one_type(call: &Call) -> Outcome<Type> {
+fn one_type(call: &Call) -> CallResult<Type> {
     match call[0].ty() {
         Type::List(element) | Type::Set(element) => Ok(Type::clone(&element)),
         Type::Tuple(types) if types.len() <= 1 => {
@@ -182,7 +184,7 @@ fn one_type(call: &Call) -> Outcome<Type> {
     }
 }
 
-fn one(call: &Call) -> Outcome {
+fn one(call: &Call) -> CallResult {
     let ty = one_type(call)?;
     match call.items(0) {
         [] => Ok(Value::null(ty)),

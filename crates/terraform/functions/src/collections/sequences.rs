@@ -7,49 +7,45 @@ use trueup_value::{Marks, Number, Type, Unknown, Value};
 
 use super::{is_ordered, is_sequence, length_range, sequence_like};
 use crate::Function;
-use crate::call::{Call, Outcome, failed, invalid, string_list};
+use crate::call::{Call, CallResult, failed, invalid, string_list};
 use crate::signature::{any, list, number};
 
 const MAX_RANGE: usize = 1024;
 
 pub(super) fn functions() -> Vec<Function> {
     let strings = || Type::list(Type::String);
-    let bounds = [any("list").moved(), number("start_index"), number("end_index")];
-    let chunks = [list("list", Type::Dynamic).moved(), number("size").moved()];
+    let bounds = [any("list").per_element(), number("start_index"), number("end_index")];
+    let chunks = [list("list", Type::Dynamic).per_element(), number("size").per_element()];
+    let same_type = |call: &Call| Ok(call[0].ty());
     vec![
         Function::generic("chunklist", chunks, |call| Ok(Type::list(call[0].ty())), chunklist),
         Function::new("compact", [list("list", Type::String)], strings(), compact),
-        Function::generic("concat", [], concat_type, concat).variadic(any("seqs").moved()),
-        Function::generic(
-            "distinct",
-            [list("list", Type::Dynamic)],
-            |call| Ok(call[0].ty()),
-            distinct,
-        ),
-        Function::new("flatten", [any("list").moved()], Type::Dynamic, flatten),
+        Function::generic("concat", [], concat_type, concat).variadic(any("seqs").per_element()),
+        Function::generic("distinct", [list("list", Type::Dynamic)], same_type, distinct),
+        Function::new("flatten", [any("list").per_element()], Type::Dynamic, flatten),
         Function::new("range", [], Type::list(Type::Number), range).variadic(number("params")),
-        Function::generic("reverse", [any("list").moved()], reverse_type, reverse),
+        Function::generic("reverse", [any("list").per_element()], reverse_type, reverse),
         Function::generic("slice", bounds, slice_type, slice),
         Function::new("sort", [list("list", Type::String).or_unknown()], strings(), sort),
     ]
 }
 
-fn chunklist(call: &Call) -> Outcome {
+fn chunklist(call: &Call) -> CallResult {
     let size = Some(call.count(1)?).filter(|size| *size > 0).unwrap_or(usize::MAX);
     let ty = call[0].ty();
     let chunks = call.items(0).chunks(size).map(|chunk| sequence_like(&ty, chunk.to_vec()));
     Ok(Value::list(ty.clone(), chunks))
 }
 
-fn compact(call: &Call) -> Outcome {
+fn compact(call: &Call) -> CallResult {
     if !call.is_wholly_known() {
         return Ok(call.unknown(call[0].ty()));
     }
     Ok(string_list(call.items(0).iter().filter_map(Value::as_str).filter(|text| !text.is_empty())))
 }
 
-/// The list type that all arguments share, if they are lists and have one.
-fn common_list(call: &Call) -> Outcome<Option<Type>> {
+/// The common list type of the arguments, if they are all lists and have one.
+fn common_list(call: &Call) -> CallResult<Option<Type>> {
     let types: Vec<Type> = call.iter().map(Value::ty).collect();
     if types.is_empty() {
         return failed("at least one argument is required");
@@ -60,7 +56,7 @@ fn common_list(call: &Call) -> Outcome<Option<Type>> {
     Ok(types.iter().all(|ty| matches!(ty, Type::List(_))).then(|| Type::unify(&types)).flatten())
 }
 
-fn concat_type(call: &Call) -> Outcome<Type> {
+fn concat_type(call: &Call) -> CallResult<Type> {
     if let Some(ty) = common_list(call)? {
         return Ok(ty);
     }
@@ -75,7 +71,7 @@ fn concat_type(call: &Call) -> Outcome<Type> {
     Ok(Type::tuple(elements))
 }
 
-fn concat(call: &Call) -> Outcome {
+fn concat(call: &Call) -> CallResult {
     let Some(ty) = common_list(call)? else {
         return Ok(Value::tuple(call.iter().flat_map(Value::children).cloned()));
     };
@@ -87,7 +83,7 @@ fn concat(call: &Call) -> Outcome {
     Ok(sequence_like(&ty, items))
 }
 
-fn distinct(call: &Call) -> Outcome {
+fn distinct(call: &Call) -> CallResult {
     if !call.is_wholly_known() {
         return Ok(call.unknown(call[0].ty()));
     }
@@ -98,25 +94,25 @@ fn distinct(call: &Call) -> Outcome {
     ))
 }
 
-fn flatten(call: &Call) -> Outcome {
+fn flatten(call: &Call) -> CallResult {
     if !is_sequence(&call[0].ty()) {
         return invalid(0, "a list, set or tuple is required");
     }
     let (mut items, mut marks) = (Vec::new(), Vec::new());
-    let complete = gather(&call[0], &mut items, &mut marks);
+    let complete = collect_leaves(&call[0], &mut items, &mut marks);
     let flat = if complete { Value::tuple(items) } else { call.unknown(Type::Dynamic) };
     Ok(flat.with_marks(&marks.into_iter().collect()))
 }
 
-/// Collects the leaves, and the marks of the sequences around them. Gives false if some part may
-/// yet turn out to hold any number of leaves.
-fn gather(sequence: &Value, leaves: &mut Vec<Value>, marks: &mut Vec<Marks>) -> bool {
+/// Collects the leaves of nested sequences, and the marks of the sequences that contain them.
+/// Returns false if an unknown part makes the number of leaves unknown.
+fn collect_leaves(sequence: &Value, leaves: &mut Vec<Value>, marks: &mut Vec<Marks>) -> bool {
     marks.push(sequence.marks().clone());
     let mut complete = sequence.known_length().is_some();
     for item in sequence.children() {
         let unknown_type = item.as_unknown().map(|unknown| &unknown.ty);
         if item.as_items().is_some() || unknown_type.is_some_and(is_sequence) {
-            complete &= gather(item, leaves, marks);
+            complete &= collect_leaves(item, leaves, marks);
         } else {
             complete &= unknown_type != Some(&Type::Dynamic);
             leaves.push(item.clone());
@@ -125,7 +121,7 @@ fn gather(sequence: &Value, leaves: &mut Vec<Value>, marks: &mut Vec<Marks>) -> 
     complete
 }
 
-fn range(call: &Call) -> Outcome {
+fn range(call: &Call) -> CallResult {
     let (start, end) = match call.len() {
         1 => (Number::from_count(0), call.number(0)),
         2 | 3 => (call.number(0), call.number(1)),
@@ -147,7 +143,7 @@ fn range(call: &Call) -> Outcome {
     }
 }
 
-fn reverse_type(call: &Call) -> Outcome<Type> {
+fn reverse_type(call: &Call) -> CallResult<Type> {
     match call[0].ty() {
         Type::Tuple(types) => Ok(Type::tuple(types.iter().rev().cloned())),
         Type::List(element) | Type::Set(element) => Ok(Type::List(element)),
@@ -155,12 +151,13 @@ fn reverse_type(call: &Call) -> Outcome<Type> {
     }
 }
 
-fn reverse(call: &Call) -> Outcome {
+fn reverse(call: &Call) -> CallResult {
     Ok(sequence_like(&reverse_type(call)?, call.items(0).iter().rev().cloned()))
 }
 
-/// Checks as much of the bounds as is known.
-fn slice_bounds(call: &Call) -> Outcome<Option<Range<usize>>> {
+/// The range to slice, or `None` if a bound is unknown. Bounds that are known are checked either
+/// way.
+fn slice_bounds(call: &Call) -> CallResult<Option<Range<usize>>> {
     if !is_ordered(&call[0].ty()) {
         return invalid(0, "a list or tuple is required; tolist() gives a set an order");
     }
@@ -177,7 +174,7 @@ fn slice_bounds(call: &Call) -> Outcome<Option<Range<usize>>> {
     }
 }
 
-fn slice_type(call: &Call) -> Outcome<Type> {
+fn slice_type(call: &Call) -> CallResult<Type> {
     Ok(match (call[0].ty(), slice_bounds(call)?) {
         (Type::Tuple(types), Some(bounds)) => Type::Tuple(types[bounds].into()),
         (Type::Tuple(_), None) => Type::Dynamic,
@@ -185,12 +182,12 @@ fn slice_type(call: &Call) -> Outcome<Type> {
     })
 }
 
-fn slice(call: &Call) -> Outcome {
+fn slice(call: &Call) -> CallResult {
     let bounds = slice_bounds(call)?.unwrap_or_default();
     Ok(sequence_like(&call[0].ty(), call.items(0)[bounds].to_vec()))
 }
 
-fn sort(call: &Call) -> Outcome {
+fn sort(call: &Call) -> CallResult {
     if !call.is_wholly_known() {
         let mut sorted = Unknown::new(call[0].ty());
         (sorted.refinements.min_length, sorted.refinements.max_length) = length_range(&call[0]);

@@ -6,7 +6,7 @@ use trueup_value::{Type, Unknown, Value};
 
 use super::length_range;
 use crate::Function;
-use crate::call::{Call, Outcome, check_value_count, failed, invalid};
+use crate::call::{Call, CallResult, check_value_count, failed, invalid};
 use crate::signature::{any, typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -22,11 +22,11 @@ pub(super) fn functions() -> Vec<Function> {
         Function::generic("setunion", [set("first_set")], set_type, union)
             .variadic(set("other_sets")),
         Function::new("setproduct", [], Type::Dynamic, product)
-            .variadic(any("sets").or_typed_unknown().moved()),
+            .variadic(any("sets").or_typed_unknown().per_element()),
     ]
 }
 
-fn common_element(call: &Call) -> Outcome<Type> {
+fn common_element(call: &Call) -> CallResult<Type> {
     let element = |set: &Value| {
         let ty = set.ty().element()?.clone();
         (ty != Type::Dynamic || set.known_length() != Some(0)).then_some(ty)
@@ -39,11 +39,11 @@ fn common_element(call: &Call) -> Outcome<Type> {
     }
 }
 
-fn set_type(call: &Call) -> Outcome<Type> {
+fn set_type(call: &Call) -> CallResult<Type> {
     common_element(call).map(Type::set)
 }
 
-fn converted_sets(call: &Call, element: &Type) -> Outcome<Vec<Value>> {
+fn converted_sets(call: &Call, element: &Type) -> CallResult<Vec<Value>> {
     let ty = Type::set(element.clone());
     let converted = |(at, set): (usize, &Value)| match set.convert(&ty) {
         Ok(set) if set.ty() == ty => Ok(set),
@@ -53,14 +53,15 @@ fn converted_sets(call: &Call, element: &Type) -> Outcome<Vec<Value>> {
     call.iter().enumerate().map(converted).collect()
 }
 
-fn union(call: &Call) -> Outcome {
+fn union(call: &Call) -> CallResult {
     let element = common_element(call)?;
     let sets = converted_sets(call, &element)?;
     Ok(Value::set(element, sets.iter().flat_map(Value::children).cloned()))
 }
 
-/// The elements of the first set that are in all the others, or in none.
-fn filter(call: &Call, keep_shared: bool) -> Outcome {
+/// Keeps the elements of the first set that are in all the other sets if `keep_shared` is true, and
+/// otherwise those that are in none of them.
+fn filter(call: &Call, keep_shared: bool) -> CallResult {
     let element = common_element(call)?;
     if !call.is_wholly_known() {
         return Ok(call.unknown(Type::set(element)));
@@ -74,7 +75,7 @@ fn filter(call: &Call, keep_shared: bool) -> Outcome {
     Ok(Value::set(element, kept.into_iter().cloned()))
 }
 
-fn factor_type(at: usize, factor: &Value) -> Outcome<Type> {
+fn factor_type(at: usize, factor: &Value) -> CallResult<Type> {
     match factor.ty() {
         Type::List(element) | Type::Set(element) => Ok(Type::clone(&element)),
         Type::Tuple(types) if types.is_empty() => Ok(Type::Dynamic),
@@ -84,12 +85,12 @@ fn factor_type(at: usize, factor: &Value) -> Outcome<Type> {
     }
 }
 
-fn product(call: &Call) -> Outcome {
+fn product(call: &Call) -> CallResult {
     if call.len() < 2 {
         return failed("at least two arguments are required");
     }
     let types = call.iter().enumerate().map(|(at, factor)| factor_type(at, factor));
-    let types = types.collect::<Outcome<Vec<Type>>>()?;
+    let types = types.collect::<CallResult<Vec<Type>>>()?;
     let row = Type::tuple(types.clone());
     let is_set = call.iter().any(|factor| matches!(factor.ty(), Type::Set(_)));
     if call.iter().any(|factor| factor.known_length().is_none()) {
@@ -99,14 +100,14 @@ fn product(call: &Call) -> Outcome {
     Ok(if is_set { Value::set(row, rows) } else { Value::list(row, rows) })
 }
 
-fn combinations(call: &Call, types: &[Type]) -> Outcome<Vec<Value>> {
+fn combinations(call: &Call, types: &[Type]) -> CallResult<Vec<Value>> {
     let count = (0..call.len()).map(|at| call.items(at).len()).fold(1, usize::saturating_mul);
     check_value_count(count.saturating_mul(call.len()))?;
     let converted = |(at, ty)| {
         let items = call.items(at).iter().map(|item| item.convert(ty));
         items.collect::<Result<Vec<_>, _>>().or_else(|error| invalid(at, error))
     };
-    let factors = types.iter().enumerate().map(converted).collect::<Outcome<Vec<_>>>()?;
+    let factors = types.iter().enumerate().map(converted).collect::<CallResult<Vec<_>>>()?;
     let combination = |number: usize| {
         let mut period = count;
         Value::tuple(factors.iter().map(|factor| {
@@ -117,7 +118,8 @@ fn combinations(call: &Call, types: &[Type]) -> Outcome<Vec<Value>> {
     Ok((0..count).map(combination).collect())
 }
 
-/// Bounds the length only where that is small, by OpenTofu's thresholds.
+/// The unknown result of `setproduct`. As in OpenTofu, it gets a maximum length only if the inputs
+/// are small.
 fn unknown_product(call: &Call, ty: Type) -> Value {
     let mut unknown = Unknown::new(ty);
     let most = call.iter().try_fold(1, |most, factor| {

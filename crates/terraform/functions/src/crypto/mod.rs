@@ -11,7 +11,7 @@ use trueup_value::{Type, Value};
 use uuid::Uuid;
 
 use crate::Function;
-use crate::call::{Call, Outcome, failed, invalid};
+use crate::call::{Call, CallResult, failed, invalid};
 use crate::encodings::{from_base64, to_base64, utf8};
 use crate::files::with_file;
 use crate::signature::{number, string};
@@ -27,22 +27,15 @@ pub(crate) fn functions() -> Vec<Function> {
         hashes::<Sha512>("base64sha512", "filebase64sha512", to_base64),
     ];
     let others = [
-        Function::new("bcrypt", [string("str")], Type::String, bcrypt)
-            .variadic(number("cost"))
-            .impure(),
-        Function::new(
-            "rsadecrypt",
-            ["ciphertext", "privatekey"].map(string),
-            Type::String,
-            rsa_decrypt,
-        ),
+        Function::fallible_text("bcrypt", ["str"], bcrypt).variadic(number("cost")).impure(),
+        Function::fallible_text("rsadecrypt", ["ciphertext", "privatekey"], rsa_decrypt),
         Function::text("uuid", [], |[]| Uuid::new_v4().to_string()).impure(),
-        Function::new("uuidv5", ["namespace", "name"].map(string), Type::String, uuid_v5),
+        Function::fallible_text("uuidv5", ["namespace", "name"], uuid_v5),
     ];
     hashes.into_iter().flatten().chain(others).collect()
 }
 
-/// The function that hashes a string, and the one that hashes a file of any size.
+/// Builds a pair of functions: one hashes a string, and the other streams a file of any size.
 fn hashes<D: Digest>(
     of_text: &'static str,
     of_file: &'static str,
@@ -65,7 +58,7 @@ fn digest<D: Digest>(mut file: std::fs::File) -> io::Result<Vec<u8>> {
     }
 }
 
-fn bcrypt(call: &Call) -> Outcome {
+fn bcrypt(call: &Call) -> CallResult {
     const DEFAULT_COST: u32 = 10;
     if call.len() > 2 {
         return invalid(2, "only one cost can be given");
@@ -84,7 +77,7 @@ fn bcrypt(call: &Call) -> Outcome {
     }
 }
 
-fn rsa_decrypt(call: &Call) -> Outcome {
+fn rsa_decrypt(call: &Call) -> CallResult {
     let Some(key) = private_key::parse(call.text(1)) else {
         return invalid(1, "an RSA private key in PEM form, with no passphrase, is required");
     };
@@ -92,7 +85,7 @@ fn rsa_decrypt(call: &Call) -> Outcome {
     utf8(decrypted.or_else(|_| failed("the text was not encrypted for this key"))?)
 }
 
-fn uuid_v5(call: &Call) -> Outcome {
+fn uuid_v5(call: &Call) -> CallResult {
     let namespace = match call.text(0) {
         "dns" => Uuid::NAMESPACE_DNS,
         "url" => Uuid::NAMESPACE_URL,

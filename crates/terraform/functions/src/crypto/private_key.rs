@@ -1,4 +1,8 @@
 //! Reads an unencrypted RSA key in PKCS #1, PKCS #8 or OpenSSH form.
+//!
+//! The `rsa` crate decodes the first two forms, and has no reader for OpenSSH's. The PEM wrapper is
+//! removed by hand in order to accept what Go accepts: lines of any length, and text after the key.
+//! The crate's own PEM reader refuses both.
 
 use rsa::pkcs1::DecodeRsaPrivateKey;
 use rsa::pkcs8::DecodePrivateKey;
@@ -32,7 +36,7 @@ fn open_ssh(bytes: &[u8]) -> Option<PrivateKey> {
     PrivateKey::from_components(n, e, d, vec![p, q]).ok()
 }
 
-/// Some fields that each start with their length, and what follows them.
+/// Reads `N` length-prefixed fields, and returns them with the remaining bytes.
 fn fields<const N: usize>(mut rest: &[u8]) -> Option<([&[u8]; N], &[u8])> {
     let mut fields = [&[][..]; N];
     for field in &mut fields {

@@ -1,10 +1,13 @@
-//! `csvdecode`. Unlike the usual crates it refuses stray quotes, as OpenTofu does.
+//! `csvdecode`.
+//!
+//! It is hand-written because it must accept and reject the same text as Go's `encoding/csv`. The
+//! `csv` crate never fails on a misplaced or unclosed quote, and Go does.
 
 use trueup_value::{Type, Value};
 
-use crate::call::{Call, Outcome, invalid};
+use crate::call::{Call, CallResult, invalid};
 
-pub(super) fn decode(call: &Call) -> Outcome {
+pub(super) fn decode(call: &Call) -> CallResult {
     let text = call.text(0).replace("\r\n", "\n");
     let text = text.strip_suffix('\r').unwrap_or(&text);
     let mut rest = text.trim_start_matches('\n');

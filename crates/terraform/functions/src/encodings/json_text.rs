@@ -1,17 +1,20 @@
-//! `jsondecode`. Unlike the usual crate it reads what Go reads: deep nesting, half of a surrogate
-//! pair, and a stray closing bracket at the end.
+//! `jsondecode`.
+//!
+//! It is hand-written because it must accept the same text as Go. Unlike `serde_json`, that
+//! includes nesting deeper than 128 levels, unpaired surrogates, and a stray closing bracket after
+//! the value. It also rejects a duplicate key whose values have different types.
 
 use std::collections::BTreeMap;
 
 use trueup_value::{Number, Type, Value, normalize};
 
-use crate::call::{Call, Outcome, invalid};
+use crate::call::{Call, CallResult, invalid};
 
 const MAX_DEPTH: usize = 256;
 
 type Read<T = Value> = Result<T, &'static str>;
 
-pub(super) fn decode(call: &Call) -> Outcome {
+pub(super) fn decode(call: &Call) -> CallResult {
     let text = call.text(0);
     let mut reader = Reader { rest: text };
     reader.document().or_else(|reason| {
@@ -79,14 +82,14 @@ impl Reader<'_> {
         let end = self.rest.find(|c| !"0123456789+-.eE".contains(c)).unwrap_or(self.rest.len());
         let (text, rest) = self.rest.split_at(end);
         let digits = text.strip_prefix('-').unwrap_or(text).split(['e', 'E']).next()?;
-        let is_sloppy = match digits.as_bytes() {
+        let is_malformed = match digits.as_bytes() {
             [b'0', b'0'..=b'9', ..] | [.., b'.'] => true,
             digits => !digits.first()?.is_ascii_digit(),
         };
-        Number::parse(text).filter(|_| !is_sloppy).inspect(|_| self.rest = rest)
+        Number::parse(text).filter(|_| !is_malformed).inspect(|_| self.rest = rest)
     }
 
-    /// What follows an opening quote.
+    /// Reads the rest of a string whose opening quote has been consumed.
     fn string(&mut self) -> Read<String> {
         let mut text = String::new();
         loop {
@@ -102,7 +105,7 @@ impl Reader<'_> {
         }
     }
 
-    /// One named escape, or a run of `\u` escapes, which may pair up.
+    /// Decodes one named escape, or a run of `\u` escapes, which may form surrogate pairs.
     fn escapes(&mut self) -> Option<String> {
         let mut units = Vec::new();
         while let Some(after) = self.rest.strip_prefix("\\u") {

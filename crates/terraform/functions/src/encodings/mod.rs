@@ -8,10 +8,11 @@ mod yaml;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use trueup_value::{Encoding, Shape, Type, Unknown, Value, json};
 
 use crate::Function;
-use crate::call::{Call, Outcome, invalid};
+use crate::call::{Call, CallResult, invalid};
 use crate::signature::{any, string};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -20,37 +21,27 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 pub(crate) fn functions() -> Vec<Function> {
+    let anything = |name| any(name).or_null().or_unknown();
     vec![
         Function::text("base64encode", ["str"], |[text]| to_base64(text.as_bytes())),
-        Function::new("base64decode", [string("str").moved()], Type::String, |call| {
+        Function::new("base64decode", [string("str").per_element()], Type::String, |call| {
             utf8(from_base64(call)?)
         }),
-        Function::new("base64gzip", [string("str")], Type::String, gzip::compress),
-        Function::new("base64gunzip", [string("str").moved()], Type::String, gzip::decompress),
+        Function::fallible_text("base64gzip", ["str"], gzip::compress),
         Function::new(
-            "textencodebase64",
-            ["string", "encoding"].map(string),
+            "base64gunzip",
+            [string("str").per_element()],
             Type::String,
-            charset::encode,
+            gzip::decompress,
         ),
-        Function::new(
-            "textdecodebase64",
-            ["source", "encoding"].map(string),
-            Type::String,
-            charset::decode,
-        ),
-        Function::new(
-            "yamlencode",
-            [any("value").or_null().or_unknown()],
-            Type::String,
-            yaml::encode,
-        )
-        .nullable(),
+        Function::fallible_text("textencodebase64", ["string", "encoding"], charset::encode),
+        Function::fallible_text("textdecodebase64", ["source", "encoding"], charset::decode),
+        Function::new("yamlencode", [anything("value")], Type::String, yaml::encode).nullable(),
         Function::new("yamldecode", [string("src")], Type::Dynamic, yaml::decode).nullable(),
         Function::text("urlencode", ["str"], |[text]| url_encode(text)),
-        Function::new("urldecode", [string("str")], Type::String, url_decode),
+        Function::fallible_text("urldecode", ["str"], url_decode),
         Function::new("csvdecode", [string("str")], Type::Dynamic, csv::decode),
-        Function::new("jsonencode", [any("val").or_null().or_unknown()], Type::String, json_encode),
+        Function::new("jsonencode", [anything("val")], Type::String, json_encode),
         Function::generic("jsondecode", [string("str")], json_type, json_text::decode).nullable(),
     ]
 }
@@ -59,62 +50,56 @@ pub(crate) fn to_base64(bytes: &[u8]) -> String {
     BASE64.encode(bytes)
 }
 
-/// The text may be broken into lines.
+/// Decodes Base64. As in Go, line breaks in the text are ignored.
 pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
     BASE64.decode(text.replace(['\r', '\n'], "")).ok()
 }
 
 /// Decodes the first argument.
-pub(crate) fn from_base64(call: &Call) -> Outcome<Vec<u8>> {
+pub(crate) fn from_base64(call: &Call) -> CallResult<Vec<u8>> {
     decode_base64(call.text(0)).map_or_else(|| invalid(0, "it is not valid Base64"), Ok)
 }
 
-pub(crate) fn utf8(bytes: Vec<u8>) -> Outcome {
+pub(crate) fn utf8(bytes: Vec<u8>) -> CallResult {
     String::from_utf8(bytes)
         .map(Value::string)
         .or_else(|_| invalid(0, "what it decodes to is not UTF-8 text"))
 }
 
+/// Escapes as Go's `url.QueryEscape` does. `form_urlencoded` would escape `~` and leave `*`.
 fn url_encode(text: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b' ' => "+".into(),
-        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => {
-            char::from(byte).to_string()
-        }
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string().replace("%20", "+")
 }
 
-fn url_decode(call: &Call) -> Outcome {
+/// Decodes as Go's `url.QueryUnescape` does, which rejects a malformed escape.
+fn url_decode(call: &Call) -> CallResult {
     let text = call.text(0).replace('+', " ");
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let Some(Ok(byte)) = piece.get(..2).map(hex::decode) else {
-            return invalid(0, "two hexadecimal digits must follow each %");
-        };
-        bytes.extend(byte.into_iter().chain(piece[2..].bytes()));
+    let is_escape = |after: &str| after.get(..2).is_some_and(|digits| hex::decode(digits).is_ok());
+    if !text.split('%').skip(1).all(is_escape) {
+        return invalid(0, "two hexadecimal digits must follow each %");
     }
-    utf8(bytes)
+    utf8(percent_decode_str(&text).collect())
 }
 
-/// The text of a structure that is not wholly known, which rules can still read.
-fn encoded_later(call: &Call, encoding: Encoding) -> Unknown {
+/// The unknown result of encoding a partly known value. Its shape holds the value, so that rules
+/// can still read the known parts.
+fn unknown_encoding(call: &Call, encoding: Encoding) -> Unknown {
     Unknown {
         shape: Shape::Encoded(encoding, call.for_shape(&call[0])),
         ..Unknown::new(Type::String)
     }
 }
 
-fn json_encode(call: &Call) -> Outcome {
+fn json_encode(call: &Call) -> CallResult {
     if call.is_wholly_known() {
-        // The error's path could name the keys of a secret map.
+        // Leave out the error's path, which could name the keys of a sensitive map.
         return json::encode_plain(&call[0])
             .map(Value::string)
             .or_else(|error| invalid(0, error.message));
     }
-    let mut text = encoded_later(call, Encoding::Json);
+    let mut text = unknown_encoding(call, Encoding::Json);
     text.refinements.prefix = match call[0].ty() {
         _ if call[0].as_unknown().is_some_and(|unknown| !unknown.refinements.not_null) => None,
         Type::String => Some("\"".into()),
@@ -125,7 +110,7 @@ fn json_encode(call: &Call) -> Outcome {
     Ok(call.refined_unknown(text))
 }
 
-fn json_type(call: &Call) -> Outcome<Type> {
+fn json_type(call: &Call) -> CallResult<Type> {
     let prefix = call[0].as_unknown().and_then(|unknown| unknown.refinements.prefix.as_deref());
     match prefix.unwrap_or_default().trim_start().chars().next() {
         None | Some('{' | '[' | 'n') => Ok(Type::Dynamic),

@@ -1,4 +1,8 @@
-//! `fileset`, with patterns of `*`, `**`, `?`, `[class]` and `{alternatives}`.
+//! `fileset`, whose patterns may contain `*`, `**`, `?`, `[class]` and `{alternatives}`.
+//!
+//! It is hand-written because it must list the same files as the Go library that OpenTofu uses. The
+//! `glob` crate has no `{alternatives}` and no backslash escapes. `globset` only matches paths, so
+//! it cannot follow `..` in a pattern or limit the walk to the directories that a pattern names.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -6,7 +10,7 @@ use regex::Regex;
 use trueup_value::{Type, Value};
 
 use super::{clean, text_of};
-use crate::call::{Call, Outcome, invalid};
+use crate::call::{Call, CallResult, invalid};
 
 const MAX_ALTERNATIVES: usize = 4096;
 
@@ -16,15 +20,15 @@ enum Segment {
     AnyDepth,
 }
 
-pub(super) fn file_set(call: &Call) -> Outcome {
-    // The directory is part of the pattern too, from its first name with a wildcard.
+pub(super) fn file_set(call: &Call) -> CallResult {
+    // The directory may contain wildcards too. From the first name that has one, it is treated as
+    // part of the pattern.
     let directory = call.text(0);
     let wildcard = directory.find(['*', '?', '[', '{']);
     let cut = wildcard.map(|at| directory[..at].rfind('/').map_or(0, |slash| slash + 1));
     let (fixed, open) = directory.split_at(cut.unwrap_or(directory.len()));
     let [base, root] = [directory, fixed].map(|path| clean(&call.context.base_dir.join(path)));
-    let malformed =
-        || invalid(1, format_args!("{} is not a valid pattern", call.quote_argument(1)));
+    let malformed = || call.reject(1, "is not a valid pattern");
     let Some(patterns) = alternatives(&format!("{open}/{}", call.text(1))) else {
         return malformed();
     };
@@ -36,24 +40,16 @@ pub(super) fn file_set(call: &Call) -> Outcome {
     }
     let mut files = Vec::new();
     for path in found {
-        match root.join(&path).metadata() {
-            Ok(metadata) => files.extend(
-                metadata
-                    .is_file()
-                    .then(|| Value::string(relative(&base, &clean(&root.join(&path))))),
-            ),
-            Err(error) => {
-                return invalid(
-                    1,
-                    format_args!("{} cannot be examined: {error}", call.quote(&text_of(&path))),
-                );
-            }
-        }
+        let full = root.join(&path);
+        let metadata = full.metadata().or_else(|error| {
+            invalid(1, format_args!("{} cannot be examined: {error}", call.quote(&text_of(&path))))
+        })?;
+        files.extend(metadata.is_file().then(|| Value::string(relative(&base, &clean(&full)))));
     }
     Ok(Value::set(Type::String, files))
 }
 
-/// The shortest way from `base` to `path`.
+/// The relative path from `base` to `path`.
 fn relative(base: &Path, path: &Path) -> String {
     let base = base.strip_prefix(".").unwrap_or(base);
     let shared = base.components().zip(path.components()).take_while(|(a, b)| a == b).count();
@@ -61,7 +57,8 @@ fn relative(base: &Path, path: &Path) -> String {
     text_of(&up.chain(path.components().skip(shared)).collect::<PathBuf>())
 }
 
-/// Spells out braces, which may hold slashes, so that the rest can be matched name by name.
+/// Expands braces into separate patterns. Alternatives may contain slashes, so this must happen
+/// before a pattern is matched one name at a time.
 fn alternatives(pattern: &str) -> Option<Vec<String>> {
     let (mut pending, mut plain) = (vec![pattern.to_owned()], Vec::new());
     while let Some(pattern) = pending.pop() {
@@ -79,7 +76,8 @@ fn alternatives(pattern: &str) -> Option<Vec<String>> {
     Some(plain)
 }
 
-/// The offsets of the first opening brace, its own commas and its closing brace.
+/// The offsets of the first opening brace, of the commas directly inside it, and of its closing
+/// brace. Returns `None` if the brace is never closed.
 fn first_braces(pattern: &str) -> Option<Vec<usize>> {
     let (mut cuts, mut depth, mut bytes) = (Vec::new(), 0, pattern.bytes().enumerate());
     while let Some((at, byte)) = bytes.next() {
@@ -129,7 +127,8 @@ fn name_pattern(glob: &str) -> Option<Regex> {
     Regex::new(&format!("(?s)^{source}$")).ok()
 }
 
-/// Unreadable directories are passed over. Links are followed, but not back into an ancestor.
+/// Collects the paths under `root/at` that match `segments`. Unreadable directories are skipped.
+/// Symbolic links are followed, except those that lead back to an ancestor.
 fn walk(root: &Path, at: PathBuf, segments: &[Segment], found: &mut Vec<PathBuf>) {
     let full = root.join(&at);
     let entries = || full.read_dir().into_iter().flatten().flatten();
@@ -147,7 +146,7 @@ fn walk(root: &Path, at: PathBuf, segments: &[Segment], found: &mut Vec<PathBuf>
         [Segment::AnyDepth, rest @ ..] => {
             walk(root, at.clone(), rest, found);
             for entry in entries().filter(|entry| rest.is_empty() || entry.path().is_dir()) {
-                if !leads_back(&entry.path()) {
+                if !links_to_ancestor(&entry.path()) {
                     walk(root, at.join(entry.file_name()), segments, found);
                 }
             }
@@ -155,7 +154,7 @@ fn walk(root: &Path, at: PathBuf, segments: &[Segment], found: &mut Vec<PathBuf>
     }
 }
 
-fn leads_back(path: &Path) -> bool {
+fn links_to_ancestor(path: &Path) -> bool {
     let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
     target.is_some_and(|target| {
         path.ancestors().skip(1).any(|up| up.canonicalize().is_ok_and(|up| up == target))

@@ -9,19 +9,20 @@ use std::path::{Component, Path, PathBuf};
 use trueup_value::{Type, Value};
 
 use crate::Function;
-use crate::call::{Call, MAX_TEXT_BYTES, Outcome, check_text_size, failed, invalid};
+use crate::call::{Call, CallResult, MAX_TEXT_BYTES, check_text_size, failed, invalid};
 use crate::encodings::to_base64;
 use crate::signature::string;
 
 pub(crate) fn functions() -> Vec<Function> {
-    let path = || [string("path").moved()];
+    let path = || [string("path").per_element()];
+    let searched = [string("path").per_element(), string("pattern").per_element()];
     vec![
-        Function::new("abspath", [string("path")], Type::String, absolute),
+        Function::fallible_text("abspath", ["path"], absolute),
         Function::text("basename", ["path"], |[path]| base_name(path).into()),
         Function::text("dirname", ["path"], |[path]| {
             text_of(&clean(Path::new(&path[..path.rfind('/').map_or(0, |at| at + 1)])))
         }),
-        Function::new("pathexpand", [string("path")], Type::String, |call| {
+        Function::fallible_text("pathexpand", ["path"], |call| {
             Ok(Value::string(text_of(&expanded(call)?)))
         }),
         Function::new("file", path(), Type::String, |call| read_text(call).map(Value::string))
@@ -31,13 +32,7 @@ pub(crate) fn functions() -> Vec<Function> {
         })
         .reading_files(),
         Function::new("fileexists", path(), Type::Bool, exists).reading_files(),
-        Function::new(
-            "fileset",
-            [string("path").moved(), string("pattern").moved()],
-            Type::set(Type::String),
-            glob::file_set,
-        )
-        .reading_files(),
+        Function::new("fileset", searched, Type::set(Type::String), glob::file_set).reading_files(),
     ]
 }
 
@@ -53,7 +48,8 @@ fn base_name(path: &str) -> &str {
     }
 }
 
-/// Resolves `.` and `..` by the text alone, as OpenTofu does before it opens a file.
+/// Resolves `.` and `..` without looking at the file system, like Go's `filepath.Clean`. OpenTofu
+/// does this before it opens a file.
 fn clean(path: &Path) -> PathBuf {
     let mut kept = Vec::new();
     for component in path.components() {
@@ -66,15 +62,15 @@ fn clean(path: &Path) -> PathBuf {
     if kept.is_empty() { ".".into() } else { kept.iter().collect() }
 }
 
-fn absolute(call: &Call) -> Outcome {
+fn absolute(call: &Call) -> CallResult {
     match std::path::absolute(clean(&call.context.base_dir.join(call.text(0)))) {
         Ok(path) => Ok(Value::string(text_of(&clean(&path)))),
         Err(error) => failed(format_args!("the working directory cannot be found: {error}")),
     }
 }
 
-/// The first argument, with the home directory in place of a leading `~`.
-fn expanded(call: &Call) -> Outcome<PathBuf> {
+/// The first argument, with a leading `~` replaced by the home directory.
+fn expanded(call: &Call) -> CallResult<PathBuf> {
     match (call.text(0).strip_prefix('~'), &call.context.home_dir) {
         (None, _) => Ok(call.text(0).into()),
         (Some(rest), _) if !rest.is_empty() && !rest.starts_with(['/', '\\']) => {
@@ -85,49 +81,41 @@ fn expanded(call: &Call) -> Outcome<PathBuf> {
     }
 }
 
-fn resolved(call: &Call) -> Outcome<PathBuf> {
+fn resolved(call: &Call) -> CallResult<PathBuf> {
     Ok(clean(&call.context.base_dir.join(expanded(call)?)))
 }
 
 /// Opens the file that the first argument names, and passes it to `consume`.
-pub(crate) fn with_file<T>(call: &Call, consume: impl FnOnce(File) -> io::Result<T>) -> Outcome<T> {
+pub(crate) fn with_file<T>(
+    call: &Call,
+    consume: impl FnOnce(File) -> io::Result<T>,
+) -> CallResult<T> {
     File::open(resolved(call)?).and_then(consume).or_else(|error| match error.kind() {
         ErrorKind::NotFound => invalid(0, format_args!(
             "no file exists at {}; a file that a resource creates must be read through that resource",
             call.quote_argument(0)
         )),
-        _ => invalid(0, format_args!("{} cannot be read: {error}", call.quote_argument(0))),
+        _ => call.reject(0, format_args!("cannot be read: {error}")),
     })
 }
 
-fn read(call: &Call) -> Outcome<Vec<u8>> {
+fn read(call: &Call) -> CallResult<Vec<u8>> {
     let mut bytes = Vec::new();
     with_file(call, |file| file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes))?;
     check_text_size(bytes.len())?;
     Ok(bytes)
 }
 
-pub(crate) fn read_text(call: &Call) -> Outcome<String> {
-    String::from_utf8(read(call)?).or_else(|_| {
-        invalid(
-            0,
-            format_args!(
-                "{} is not UTF-8 text; filebase64() reads any file",
-                call.quote_argument(0)
-            ),
-        )
-    })
+pub(crate) fn read_text(call: &Call) -> CallResult<String> {
+    String::from_utf8(read(call)?)
+        .or_else(|_| call.reject(0, "is not UTF-8 text; filebase64() reads any file"))
 }
 
-fn exists(call: &Call) -> Outcome {
+fn exists(call: &Call) -> CallResult {
     match resolved(call)?.metadata() {
         Ok(metadata) if metadata.is_file() => Ok(true.into()),
-        Ok(_) => {
-            invalid(0, format_args!("{} exists, but is not a regular file", call.quote_argument(0)))
-        }
+        Ok(_) => call.reject(0, "exists, but is not a regular file"),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false.into()),
-        Err(error) => {
-            invalid(0, format_args!("{} cannot be examined: {error}", call.quote_argument(0)))
-        }
+        Err(error) => call.reject(0, format_args!("cannot be examined: {error}")),
     }
 }

@@ -1,26 +1,31 @@
 //! `format` and `formatlist`.
+//!
+//! They are hand-written because the format strings follow Go's `fmt` package, with verbs such as
+//! `%v`, `%q` and `%[2]d`, applied to numbers of arbitrary precision. Rust's `printf` crates follow
+//! C, which has none of those and pads and rounds differently.
 
 mod numeric;
+mod render;
 mod verb;
 
 use trueup_value::{Shape, Type, Unknown, Value, stable_prefix};
 use verb::{Piece, Verb};
 
 use crate::Function;
-use crate::call::{Call, Outcome, check_text_size, invalid};
+use crate::call::{Call, CallResult, check_text_size, invalid};
 use crate::collections::is_sequence;
 use crate::signature::{any, string};
 
 pub(crate) fn functions() -> Vec<Function> {
     let arguments = || any("args").or_null().or_unknown();
     vec![
-        Function::new("format", [string("format")], Type::String, format).variadic(arguments()),
+        Function::fallible_text("format", ["format"], format).variadic(arguments()),
         Function::new("formatlist", [string("format")], Type::list(Type::String), format_list)
             .variadic(arguments()),
     ]
 }
 
-fn format(call: &Call) -> Outcome {
+fn format(call: &Call) -> CallResult {
     let values: Vec<&Value> = call[1..].iter().collect();
     if call.is_wholly_known() {
         return render(&pieces(call)?, &values);
@@ -31,7 +36,7 @@ fn format(call: &Call) -> Outcome {
     Ok(call.refined_unknown(unknown))
 }
 
-fn format_list(call: &Call) -> Outcome {
+fn format_list(call: &Call) -> CallResult {
     let (mut length, mut known) = (None, true);
     for (at, argument) in call.iter().enumerate().filter(|(_, argument)| !argument.is_null()) {
         let own = match argument.ty() {
@@ -63,11 +68,14 @@ fn format_list(call: &Call) -> Outcome {
         Ok(Value::from(unknown)
             .with_marks(&values.iter().map(|value| value.deep_marks()).collect()))
     };
-    Ok(Value::list(Type::String, (0..length.unwrap_or(1)).map(row).collect::<Outcome<Vec<_>>>()?))
+    Ok(Value::list(
+        Type::String,
+        (0..length.unwrap_or(1)).map(row).collect::<CallResult<Vec<_>>>()?,
+    ))
 }
 
-/// The format, checked against the number of values.
-fn pieces<'a>(call: &'a Call) -> Outcome<Vec<Piece<'a>>> {
+/// Parses the format string, and checks it against the number of values.
+fn pieces<'a>(call: &'a Call) -> CallResult<Vec<Piece<'a>>> {
     let pieces = verb::parse(call.text(0))?;
     let used = |piece: &Piece| if let Piece::Verb(verb) = piece { verb.argument } else { 0 };
     match pieces.iter().map(used).max().unwrap_or_default() {
@@ -77,7 +85,7 @@ fn pieces<'a>(call: &'a Call) -> Outcome<Vec<Piece<'a>>> {
     }
 }
 
-fn render(pieces: &[Piece], values: &[&Value]) -> Outcome {
+fn render(pieces: &[Piece], values: &[&Value]) -> CallResult {
     let mut text = String::new();
     for piece in pieces {
         match piece {
@@ -89,7 +97,8 @@ fn render(pieces: &[Piece], values: &[&Value]) -> Outcome {
     Ok(Value::string(text))
 }
 
-/// The parts of the text, where each unknown value is inserted as it is.
+/// The unknown result of formatting. Its shape lists the parts of the text, provided that every
+/// unknown value is inserted unchanged.
 fn unknown_text(call: &Call, values: &[&Value]) -> Unknown {
     let inserted = |verb: &Verb, value: &Value| match value.is_wholly_known() {
         true => Some(Value::string(verb.render(value).ok()?).with_marks(&value.deep_marks())),

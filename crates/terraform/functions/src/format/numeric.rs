@@ -1,25 +1,20 @@
-//! Numbers under a verb, as Go prints its big integers and floats.
+//! Formats numbers as Go formats its `big.Int` and `big.Float`.
 
 use trueup_value::Number;
 
 use super::verb::Verb;
-use crate::call::{Outcome, invalid};
+use crate::call::{CallResult, invalid};
 
-/// What `%v` gives: the shortest digits, with an exponent if the number is large or small.
+/// Formats for `%v`: the fewest digits, with an exponent if the number is very large or small.
 pub(super) fn general(number: &Number) -> String {
+    let sign = if number.is_sign_negative() { "-" } else { "" };
     match number.is_infinite() {
         true => number.to_string(),
-        false => {
-            format!(
-                "{}{}",
-                if number.is_sign_negative() { "-" } else { "" },
-                compact(number, None, 'e')
-            )
-        }
+        false => format!("{sign}{}", compact(number, None, 'e')),
     }
 }
 
-pub(super) fn render(verb: &Verb, number: &Number) -> Outcome<String> {
+pub(super) fn render(verb: &Verb, number: &Number) -> CallResult<String> {
     let is_integer = "bdoxX".contains(verb.letter);
     let sign = match () {
         _ if number.is_negative() || number.is_sign_negative() && !is_integer => "-",
@@ -47,7 +42,7 @@ pub(super) fn render(verb: &Verb, number: &Number) -> Outcome<String> {
     })
 }
 
-fn integer(verb: &Verb, number: &Number) -> Outcome<(&'static str, String)> {
+fn integer(verb: &Verb, number: &Number) -> CallResult<(&'static str, String)> {
     let Some((_, magnitude)) = number.to_big().map(|integer| integer.into_parts()) else {
         return invalid(verb.argument, "a whole number is required");
     };
@@ -79,7 +74,7 @@ fn float(verb: &Verb, number: &Number) -> String {
     }
 }
 
-/// `%g`: at most `precision` significant digits, and no trailing zeros.
+/// Formats for `%g`: at most `precision` significant digits, and no trailing zeros.
 fn compact(number: &Number, precision: Option<usize>, exponent_letter: char) -> String {
     let precision = precision.map(|precision| precision.max(1) as i64);
     let digits = match precision {
@@ -94,7 +89,7 @@ fn compact(number: &Number, precision: Option<usize>, exponent_letter: char) -> 
     }
 }
 
-/// The magnitude `0.digits` times ten to the `point`, with no zero at either end of the digits.
+/// A magnitude in decimal: `0.digits` × 10^`point`. The digits neither start nor end with a zero.
 struct Digits {
     digits: Vec<u8>,
     point: i64,
@@ -138,8 +133,9 @@ impl Digits {
             .map_or('0', |d| *d as char)
     }
 
-    /// The digits from `start`, with a point before the one at `point` if any `places` follow.
-    fn spell(&self, start: i64, point: i64, places: usize) -> String {
+    /// Writes the digits from `start` up to `point`, then a decimal point and `places` more digits
+    /// if `places` is not zero.
+    fn write_digits(&self, start: i64, point: i64, places: usize) -> String {
         let fraction = (point..point + places as i64).map(|at| self.at(at));
         (start..point)
             .map(|at| self.at(at))
@@ -149,11 +145,11 @@ impl Digits {
     }
 
     fn fixed(&self, places: usize) -> String {
-        self.spell(0.min(self.point - 1), self.point, places)
+        self.write_digits(0.min(self.point - 1), self.point, places)
     }
 
     fn scientific(&self, places: usize, letter: char) -> String {
         let exponent = if self.digits.is_empty() { 0 } else { self.point - 1 };
-        format!("{}{letter}{exponent:+03}", self.spell(0, 1, places))
+        format!("{}{letter}{exponent:+03}", self.write_digits(0, 1, places))
     }
 }

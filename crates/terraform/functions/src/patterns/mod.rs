@@ -10,7 +10,7 @@ use regex::{Captures, Regex, RegexBuilder};
 use trueup_value::{Type, Value};
 
 use crate::Function;
-use crate::call::{Call, Outcome, check_text_size, check_value_count, failed, invalid};
+use crate::call::{Call, CallResult, check_text_size, check_value_count, failed, invalid};
 use crate::signature::string;
 
 const MAX_CACHED: usize = 256;
@@ -18,15 +18,11 @@ const MAX_COMPILED_BYTES: usize = 128 << 20;
 
 pub(crate) fn functions() -> Vec<Function> {
     let search = || [string("pattern"), string("string")];
+    let list_of_matches = |call: &Call| match_type(call).map(Type::list);
     vec![
         Function::generic("regex", search(), match_type, first_match),
-        Function::generic(
-            "regexall",
-            search(),
-            |call| match_type(call).map(Type::list),
-            all_matches,
-        ),
-        Function::new("replace", ["str", "substr", "replace"].map(string), Type::String, replace),
+        Function::generic("regexall", search(), list_of_matches, all_matches),
+        Function::fallible_text("replace", ["str", "substr", "replace"], replace),
     ]
 }
 
@@ -36,8 +32,8 @@ struct Pattern {
     groups: Vec<Option<String>>,
 }
 
-/// Compiles each pattern once, since a loop or a `count` uses the same one many times.
-fn compiled(call: &Call, position: usize, source: &str) -> Outcome<Rc<Pattern>> {
+/// Compiles a pattern, with a cache, because a loop or a `count` uses the same one many times.
+fn compiled(call: &Call, position: usize, source: &str) -> CallResult<Rc<Pattern>> {
     thread_local!(static CACHE: RefCell<HashMap<String, Rc<Pattern>>> = RefCell::default());
     if let Some(pattern) = CACHE.with_borrow(|cache| cache.get(source).cloned()) {
         return Ok(pattern);
@@ -62,8 +58,9 @@ fn compiled(call: &Call, position: usize, source: &str) -> Outcome<Rc<Pattern>> 
 }
 
 impl Pattern {
-    /// The pattern of `regex` or `regexall`, whose groups decide the type of the result.
-    fn for_search(call: &Call) -> Outcome<Rc<Pattern>> {
+    /// Compiles the pattern of `regex` or `regexall`. Its groups determine the type of the result,
+    /// so they must be all named or all unnamed.
+    fn for_search(call: &Call) -> CallResult<Rc<Pattern>> {
         let pattern = compiled(call, 0, call.text(0))?;
         if pattern.groups.contains(&None) && pattern.groups.iter().any(Option::is_some) {
             return invalid(0, "either all groups have names, or none has");
@@ -71,7 +68,8 @@ impl Pattern {
         Ok(pattern)
     }
 
-    /// The whole match, or a tuple or object of its groups. Without a match all are null.
+    /// The result for one match: the whole match, or a tuple or object of its groups. Without
+    /// `captures` every part is null, which gives the type of the result.
     fn value(&self, captures: Option<&Captures>) -> Value {
         let group = |at| match captures.and_then(|captures| captures.get(at)) {
             Some(found) => found.as_str().into(),
@@ -85,8 +83,10 @@ impl Pattern {
         }
     }
 
-    /// Appends `template`, with `$1`, `$name` and `${name}` replaced and `$$` as a dollar sign.
-    fn expand(&self, mut template: &str, captures: &Captures, out: &mut String) -> Outcome<()> {
+    /// Appends `template` to `out`, replacing `$1`, `$name` and `${name}` with groups, and `$$`
+    /// with a dollar sign. `Captures::expand` cannot do this, because Go allows two groups to share
+    /// a name.
+    fn expand(&self, mut template: &str, captures: &Captures, out: &mut String) -> CallResult<()> {
         while let Some((literal, rest)) = template.split_once('$') {
             out.push_str(literal);
             let (inserted, after) = match group_reference(rest) {
@@ -111,7 +111,7 @@ impl Pattern {
     }
 }
 
-/// The name that follows a `$`, and the text after it.
+/// Parses the group name that follows a `$`. Returns it with the remaining text.
 fn group_reference(text: &str) -> Option<(&str, &str)> {
     let inner = text.strip_prefix('{');
     let start = inner.unwrap_or(text);
@@ -121,11 +121,11 @@ fn group_reference(text: &str) -> Option<(&str, &str)> {
     (!name.is_empty()).then_some((name, after))
 }
 
-fn match_type(call: &Call) -> Outcome<Type> {
+fn match_type(call: &Call) -> CallResult<Type> {
     Ok(if call[0].is_known() { Pattern::for_search(call)?.value(None).ty() } else { Type::Dynamic })
 }
 
-fn first_match(call: &Call) -> Outcome {
+fn first_match(call: &Call) -> CallResult {
     let pattern = Pattern::for_search(call)?;
     match pattern.regex.captures(call.text(1)) {
         Some(captures) => Ok(pattern.value(Some(&captures))),
@@ -133,7 +133,7 @@ fn first_match(call: &Call) -> Outcome {
     }
 }
 
-fn all_matches(call: &Call) -> Outcome {
+fn all_matches(call: &Call) -> CallResult {
     let pattern = Pattern::for_search(call)?;
     let mut matches = Vec::new();
     for found in pattern.regex.captures_iter(call.text(1)) {
@@ -143,7 +143,7 @@ fn all_matches(call: &Call) -> Outcome {
     Ok(Value::list(pattern.value(None).ty(), matches))
 }
 
-fn replace(call: &Call) -> Outcome {
+fn replace(call: &Call) -> CallResult {
     let (text, old, new) = (call.text(0), call.text(1), call.text(2));
     let Some(source) = old.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
         check_text_size(text.matches(old).count().saturating_mul(new.len()))?;

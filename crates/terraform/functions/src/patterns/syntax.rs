@@ -1,11 +1,15 @@
-//! Rewrites a pattern from Go's dialect into that of the `regex` crate. In Go `\w`, `\d`, `\s` and
-//! `\b` are ASCII, `\Q..\E` quotes, a stray `{` is a literal, and classes neither nest nor subtract.
+//! Translates a regular expression from Go's dialect into that of the `regex` crate, which does the
+//! matching.
+//!
+//! The dialects differ in ways that change results. In Go, `\w`, `\d`, `\s` and `\b` are ASCII
+//! only, `\Q..\E` quotes text, a stray `{` is a literal, group names may repeat, and character
+//! classes cannot be nested or subtracted.
 
 type Translated<T> = Result<T, &'static str>;
 
 const MAX_REPEAT: u32 = 1000;
 
-/// The pattern with no group names in it, and the name of each group.
+/// Returns the translated pattern, in which all groups are unnamed, and the name of each group.
 pub(super) fn translate(source: &str) -> Translated<(String, Vec<Option<String>>)> {
     let mut reader = Reader { rest: source, groups: Vec::new() };
     let (mut out, mut after_repeat) = (String::new(), false);
@@ -27,7 +31,7 @@ struct Reader<'a> {
 
 enum Item {
     Character(char),
-    /// Valid both alone and inside a class.
+    /// A character class, in a form that is valid both alone and inside another class.
     Class(String),
 }
 

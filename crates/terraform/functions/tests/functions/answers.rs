@@ -9,7 +9,7 @@ use trueup_value::{Data, Type, Value, json};
 use crate::scope::{Console, folder};
 
 const ARROW: &str = "  => ";
-/// Starts a line that overrules the answer above it.
+/// Marks a line that gives trueup's own answer, where it differs from OpenTofu's above it.
 const DIFFERENCE: &str = "# trueup: ";
 
 /// Each expression with its answer.
@@ -57,7 +57,7 @@ fn every_function_has_a_case_that_succeeds() {
         .filter_map(|before| before.rsplit(|c: char| !c.is_ascii_alphanumeric()).next())
         .collect();
     let names = trueup_functions::names().chain(LAZY_FUNCTIONS);
-    // The console has no plan, so `origins` tests that one.
+    // The console has no plan, so `origins.rs` tests `plantimestamp`.
     assert_eq!(names.filter(|name| !called.contains(name)).collect::<Vec<_>>(), ["plantimestamp"]);
 }
 

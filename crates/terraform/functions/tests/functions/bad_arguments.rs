@@ -1,4 +1,4 @@
-//! Whatever a function is given, it answers or fails: with no panic, leak or boundless result.
+//! No argument may make a function panic, leak a secret or build a result of unbounded size.
 
 use fastrand::Rng;
 use trueup_functions::{Phase, call, names};
@@ -16,7 +16,7 @@ const ARGUMENTS: &str = r#"[
   [var.any], toset([var.text, "a"]), {a = var.any},
 ]"#;
 
-/// Calls every function with each value alone, and with random runs of them.
+/// Calls every function with each value alone, and with random sequences of them.
 fn call_all(console: &Console, pool: &[Value], mut check: impl FnMut(&str, &[Value], String)) {
     let mut rng = Rng::with_seed(1);
     for name in names() {

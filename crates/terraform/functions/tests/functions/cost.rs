@@ -39,7 +39,7 @@ fn a_caught_failure_allocates_little_however_large_the_value() {
     ] {
         let source = console.context.sources.add("test.tf", format!("try({failing}, 7)"));
         let expression = parse_expression(&source).unwrap();
-        // The first run fills what a value remembers about itself.
+        // The first run fills the value's caches.
         assert_eq!(expression.evaluate(&console), Ok(7.into()));
         let before = ALLOCATOR.allocated();
         expression.evaluate(&console).unwrap();

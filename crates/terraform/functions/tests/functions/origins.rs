@@ -1,4 +1,4 @@
-//! Where results come from, and what is known of the unknown ones.
+//! Tests the origins of results, and the shapes and refinements of unknown results.
 
 use trueup_functions::Phase;
 use trueup_value::{Encoding, Marks, Origin, Path, Shape, Type, Unknown, Value};

@@ -1,4 +1,4 @@
-//! The results of pure functions are reused, so one that is wrongly among them would go stale.
+//! The results of pure functions are reused, so wrongly declaring one pure gives stale results.
 
 use trueup_functions::{is_pure, names};
 

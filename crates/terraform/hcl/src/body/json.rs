@@ -1,5 +1,5 @@
-//! Reads blocks out of JSON: one level of objects for each label, then the body. An array at any
-//! level stands for each of its elements.
+//! Reads blocks from JSON syntax. A block is written as one nested object for each label, followed
+//! by the body. At any level, an array of objects can take the place of an object.
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 
@@ -17,7 +17,7 @@ impl Body {
     }
 }
 
-/// Divides `properties` into what the schema names and the rest.
+/// Splits `properties` into those that the schema names and the rest.
 pub(super) fn split(
     properties: &[Attribute],
     schema: &dyn Schema,
@@ -35,7 +35,7 @@ pub(super) fn split(
             rest.push(property.clone());
         }
     }
-    taken.drop_repeats(problems);
+    taken.drop_duplicates(problems);
     (taken, rest)
 }
 
@@ -77,7 +77,8 @@ impl BlockReader<'_> {
     }
 }
 
-/// The properties of an object, or of every object in an array. `keys` says what they stand for.
+/// The properties of an object, or of every object in an array. `keys` describes what the property
+/// names mean, for error messages.
 fn properties(value: &Expr, keys: &str, problems: &mut Diagnostics) -> Vec<Attribute> {
     let mut found = Vec::new();
     for object in one_or_many(value) {

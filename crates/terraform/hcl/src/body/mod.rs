@@ -1,4 +1,4 @@
-//! One interface to the bodies of native files, JSON files and their combinations.
+//! A common interface to the bodies of native files and JSON files, and to bodies merged from them.
 
 mod json;
 mod native;
@@ -14,14 +14,15 @@ pub use schema::{FixedSchema, Schema};
 
 use crate::{Expr, Name};
 
-/// The inside of a file or a block. Clones share the tree.
+/// The contents of a file or a block. Clones share the syntax tree.
 #[derive(Clone, Debug)]
 pub struct Body(Arc<(Span, BodyKind)>);
 
 #[derive(Debug)]
 enum BodyKind {
     Native(Content),
-    /// The properties of an object. Each may turn out to be an attribute or blocks.
+    /// The properties of a JSON object. Only a schema can tell which are attributes and which are
+    /// blocks.
     Json(Vec<Attribute>),
     Overridden {
         base: Body,
@@ -47,12 +48,13 @@ pub struct Block {
     pub kind: Name,
     pub labels: Vec<Name>,
     pub body: Body,
-    /// The type and labels, which is what a message about the whole block points at.
+    /// The span of the type and labels. Messages about the whole block point here.
     pub header: Span,
 }
 
 impl Block {
-    /// The type of the blocks that this one stands for, which for `dynamic` is its label.
+    /// The type of the blocks that this block produces: the label of a `dynamic` block, and
+    /// otherwise the block's own type.
     pub fn generated_kind(&self) -> &str {
         match self.labels.first() {
             Some(label) if self.kind.as_str() == "dynamic" => label,
@@ -61,7 +63,8 @@ impl Block {
     }
 }
 
-/// What a schema found in a body, in the order written. Each block has the schema's labels.
+/// The attributes and blocks that a schema matched in a body, in source order. Each block has as
+/// many labels as the schema requires.
 #[derive(Clone, Debug, Default)]
 pub struct Content {
     pub attributes: Vec<Attribute>,
@@ -71,6 +74,10 @@ pub struct Content {
 impl Content {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name.as_str() == name)
+    }
+
+    pub fn expr(&self, name: &str) -> Option<&Expr> {
+        self.attribute(name).map(|attribute| &attribute.expr)
     }
 
     pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
@@ -94,11 +101,11 @@ impl Content {
     fn join(&mut self, other: Content, problems: &mut Diagnostics) {
         self.attributes.extend(other.attributes);
         self.blocks.extend(other.blocks);
-        self.drop_repeats(problems);
+        self.drop_duplicates(problems);
     }
 
-    /// Keeps the first attribute of each name.
-    pub(crate) fn drop_repeats(&mut self, problems: &mut Diagnostics) {
+    /// Keeps the first attribute of each name, and reports the others as errors.
+    pub(crate) fn drop_duplicates(&mut self, problems: &mut Diagnostics) {
         let mut seen = HashSet::new();
         self.attributes.retain(|Attribute { name, .. }| {
             let is_first = seen.insert(name.text.clone());
@@ -131,14 +138,14 @@ impl Body {
         self.0.0
     }
 
-    /// Takes the body apart. Whatever the schema does not name is an error.
+    /// Decodes the body with `schema`. Anything that the schema does not name is an error.
     pub fn content(&self, schema: &dyn Schema, problems: &mut Diagnostics) -> Content {
         let (content, rest) = self.partial_content(schema, problems);
         rest.report_unexpected(schema, problems);
         content
     }
 
-    /// Takes what the schema names, and returns the rest as a body for another schema.
+    /// Decodes what `schema` names, and returns the rest as a body to decode with another schema.
     pub fn partial_content(
         &self,
         schema: &dyn Schema,
@@ -155,7 +162,7 @@ impl Body {
         (content, rest)
     }
 
-    /// Reads a body whose names are free, such as `locals`. A block is an error.
+    /// Decodes a body that may have attributes of any name, such as `locals`. A block is an error.
     pub fn just_attributes(&self, problems: &mut Diagnostics) -> Vec<Attribute> {
         self.content(&AnyAttribute, problems).attributes
     }
@@ -171,13 +178,15 @@ impl Body {
         Self::of(BodyKind::Overridden { base, overrides }, self.span())
     }
 
-    /// Holds the items of both, as for the `_` escaping block. An attribute in both is an error.
+    /// Merges two bodies, as the `_` escaping block needs. An attribute that is set in both is an
+    /// error.
     pub fn joined_with(&self, other: &Body) -> Body {
         Self::of(BodyKind::Joined(self.clone(), other.clone()), self.span())
     }
 
-    /// Every expression at any depth, without a schema. In JSON a nested block is one expression.
-    /// Overridden expressions are included, and so are those that use a `dynamic` iterator.
+    /// Every expression at any depth, found without a schema. In JSON, a nested block counts as one
+    /// expression. The result includes overridden expressions, and expressions that refer to the
+    /// iterator of a `dynamic` block.
     pub fn expressions(&self) -> Vec<&Expr> {
         let mut found = Vec::new();
         let mut pending = vec![self];
@@ -197,7 +206,7 @@ impl Body {
         found
     }
 
-    /// The items of a native body, which need no schema.
+    /// The contents of a native body, which can be read without a schema.
     pub(crate) fn native_content(&self) -> Option<&Content> {
         if let BodyKind::Native(content) = &self.0.1 { Some(content) } else { None }
     }

@@ -2,7 +2,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 
 use super::{Block, Content, Schema};
 
-/// Divides `items` into those that the schema names and the rest.
+/// Splits `items` into those that the schema names and the rest.
 pub(super) fn split(
     items: &Content,
     schema: &dyn Schema,

@@ -1,11 +1,12 @@
-/// Says which names a body may hold. JSON syntax cannot be read without one.
+/// Describes the attributes and block types that a body may contain. JSON syntax cannot be decoded
+/// without a schema.
 ///
 /// A name may be both an attribute and a block type. Native syntax then yields whichever is
 /// written, and JSON yields an attribute.
 pub trait Schema {
     fn has_attribute(&self, name: &str) -> bool;
 
-    /// What each label of this block type is called, or `None` if there is no such block type.
+    /// The names of the labels of the block type `name`, or `None` if there is no such block type.
     fn block_labels(&self, name: &str) -> Option<&[&str]>;
 
     /// The attributes whose absence is an error.
@@ -17,7 +18,7 @@ pub trait Schema {
     fn names(&self) -> Vec<&str>;
 }
 
-/// A schema that can be a constant.
+/// A schema made of slices, so that it can be declared as a constant.
 #[derive(Clone, Copy, Debug)]
 pub struct FixedSchema<'a> {
     pub required: &'a [&'a str],

@@ -1,4 +1,4 @@
-//! Putting other expressions in the place of a body's own.
+//! Replacing the expressions of a body.
 
 use super::{Attribute, Block, Body, BodyKind, Content};
 use crate::Expr;

@@ -3,8 +3,10 @@
 use trueup_diagnostic::Span;
 use trueup_value::{self as value, Data, Marks, Shape, Str, Type, Unknown, Value, normalize};
 
-use super::problem::{Fault, Role};
-use super::{Evaluator, is_never_null, is_untyped, length_range, origins_in, pending, shared_text};
+use super::error::{Cause, Usage};
+use super::{
+    Evaluator, is_never_null, is_untyped, length_range, marked_unknown, origins_in, shared_text,
+};
 use crate::analysis::each_index;
 use crate::expr::Accessor;
 use crate::{Expr, Step, StepKind};
@@ -22,16 +24,17 @@ impl<'a> Evaluator<'a> {
                 match attribute(&value, &name) {
                     Some(found) => found,
                     None => {
-                        self.fail_inside(&value, step.span, Fault::NoAttribute(value.clone(), name))
+                        self.fail_inside(&value, step.span, Cause::NoAttribute(value.clone(), name))
                     }
                 }
             }
         }
     }
 
-    /// Keeps the container's origins, since they decide what `can` answers.
-    fn fail_inside(&mut self, container: &Value, span: Span, fault: Fault) -> Value {
-        self.fail(span, fault).with_marks(&Marks::from_origins(container.marks().origins.clone()))
+    /// Reports a failed lookup in `container`. The placeholder result keeps the container's
+    /// origins, because the result of an enclosing `can` depends on them.
+    fn fail_inside(&mut self, container: &Value, span: Span, cause: Cause) -> Value {
+        self.fail(span, cause).with_marks(&Marks::from_origins(container.marks().origins.clone()))
     }
 
     pub(super) fn access(&mut self, base: &'a Expr, accessors: &'a [Accessor]) -> Value {
@@ -40,7 +43,8 @@ impl<'a> Evaluator<'a> {
         self.accessors(base, accessors, before)
     }
 
-    /// `before` is how many problems there were before `value` was made.
+    /// Applies `accessors` to `value`. `before` is the number of problems before `value` was
+    /// evaluated, which tells whether evaluating it failed.
     fn accessors(&mut self, mut value: Value, accessors: &'a [Accessor], before: usize) -> Value {
         for accessor in accessors {
             value = match accessor {
@@ -50,7 +54,7 @@ impl<'a> Evaluator<'a> {
                     self.index(value, key, *span)
                 }
                 Accessor::Splat(..) if self.problems.len() > before => {
-                    pending(Type::Dynamic, [origins_in(&value)])
+                    marked_unknown(Type::Dynamic, [origins_in(&value)])
                 }
                 Accessor::Splat(each, span) => self.splat(value, each, *span),
             };
@@ -60,35 +64,35 @@ impl<'a> Evaluator<'a> {
 
     fn index(&mut self, collection: Value, key: Value, span: Span) -> Value {
         let ty = collection.ty();
-        let role = match ty {
+        let usage = match ty {
             _ if collection.is_null() => None,
             _ if !key.is_null() && (ty == Type::Dynamic || is_untyped(&key)) => {
-                return undecided(&collection, &key, Type::Dynamic);
+                return unknown_element(&collection, &key, Type::Dynamic);
             }
-            Type::List(_) | Type::Tuple(_) => Some(Role::Position),
-            Type::Map(_) | Type::Object(_) | Type::Dynamic => Some(Role::Lookup),
+            Type::List(_) | Type::Tuple(_) => Some(Usage::ListIndex),
+            Type::Map(_) | Type::Object(_) | Type::Dynamic => Some(Usage::MapKey),
             _ => None,
         };
-        let Some(role) = role else {
-            return self.fail_inside(&collection, span, Fault::NotIndexable(collection.clone()));
+        let Some(usage) = usage else {
+            return self.fail_inside(&collection, span, Cause::NotIndexable(collection.clone()));
         };
-        let Some(key) = self.require(&key, role, span) else {
+        let Some(key) = self.require(&key, usage, span) else {
             return Value::unknown(Type::Dynamic);
         };
         element(&collection, &ty, &key).unwrap_or_else(|| {
             let origins = origins_in(&key);
-            self.fail_inside(&collection, span, Fault::NoElement(collection.clone(), key))
+            self.fail_inside(&collection, span, Cause::NoElement(collection.clone(), key))
                 .with_marks(&origins)
         })
     }
 
     fn splat(&mut self, source: Value, each: &'a [Accessor], span: Span) -> Value {
         let is_sequence = matches!(source.ty(), Type::List(_) | Type::Set(_) | Type::Tuple(_));
-        self.effort += source.as_items().map_or(0, <[_]>::len);
+        self.steps_taken += source.as_items().map_or(0, <[_]>::len);
         let outer = self.in_secret_loop;
         self.in_secret_loop |= source.marks().is_secret();
         let result = match (source.is_null(), is_sequence) {
-            (true, true) => self.fail(span, Fault::SplatOfNull),
+            (true, true) => self.fail(span, Cause::SplatOfNull),
             (true, false) => Value::tuple([]),
             (false, true) => self.splat_sequence(&source, each),
             (false, false) => self.splat_single(&source, each),
@@ -101,13 +105,14 @@ impl<'a> Evaluator<'a> {
         self.accessors(element, each, self.problems.len())
     }
 
-    /// A lone value stands for a tuple of itself, or of nothing if it is null.
+    /// Applies a splat to a value that is not a sequence. The value is treated as a tuple of one
+    /// element, or as an empty tuple if it is null.
     fn splat_single(&mut self, source: &Value, each: &'a [Accessor]) -> Value {
         let result = (!is_untyped(source))
             .then(|| self.splat_sequence(&Value::tuple([source.clone()]), each));
         match result {
             Some(result) if is_never_null(source) => result,
-            _ => pending(Type::Dynamic, [self.mentioned_in_indexes(each)]),
+            _ => marked_unknown(Type::Dynamic, [self.origins_in_indexes(each)]),
         }
     }
 
@@ -117,13 +122,13 @@ impl<'a> Evaluator<'a> {
             let mut unknown = Unknown::new(self.splat_type(&ty, each));
             unknown.refinements.not_null = true;
             (unknown.refinements.min_length, unknown.refinements.max_length) = length_range(source);
-            return unknown.into_simplest_value().with_marks(&self.mentioned_in_indexes(each));
+            return unknown.into_simplest_value().with_marks(&self.origins_in_indexes(each));
         };
         let before = self.problems.len();
         let results: Vec<_> =
             items.iter().map(|item| self.splat_element(item.clone(), each)).collect();
         if self.problems.len() > before {
-            return Value::unknown(self.attempt(|this| this.splat_type(&ty, each)).0);
+            return Value::unknown(self.catching(|this| this.splat_type(&ty, each)).0);
         }
         match (ty.element(), results.first()) {
             (None, _) => Value::tuple(results),
@@ -143,14 +148,15 @@ impl<'a> Evaluator<'a> {
         self.splat_element(Value::unknown(element.clone()), each).ty()
     }
 
-    fn mentioned_in_indexes(&mut self, accessors: &'a [Accessor]) -> Marks {
+    fn origins_in_indexes(&mut self, accessors: &'a [Accessor]) -> Marks {
         let mut keys = Vec::new();
         each_index(accessors, &mut |key| keys.push(key));
-        self.mentioned(keys)
+        self.origins_of(keys)
     }
 }
 
-/// The results of a splat over a list differ in type only where a nested splat wraps lone values.
+/// Builds a list if the results of a splat share one type, and a tuple otherwise. Their types can
+/// differ only when a nested splat was applied to values that are not sequences.
 fn list_or_tuple(items: Vec<Value>) -> Value {
     let element = items.iter().find(|item| !is_untyped(item)).map_or(Type::Dynamic, Value::ty);
     match items.iter().all(|item| is_untyped(item) || item.ty() == element) {
@@ -169,25 +175,28 @@ fn attribute(value: &Value, name: &Str) -> Option<Value> {
     Some(unknown_part(value, ty, Some(step)))
 }
 
-/// `key` has the type that the collection needs. An unknown list or map may hold any key.
+/// Looks up `key`, which already has the type that the collection needs. Any key is accepted for an
+/// unknown list or map.
 fn element(collection: &Value, ty: &Type, key: &Value) -> Option<Value> {
     if !key.is_known() || (!collection.is_known() && !matches!(ty, Type::Tuple(_))) {
-        return Some(undecided(collection, key, ty.element().cloned().unwrap_or(Type::Dynamic)));
+        let ty = ty.element().cloned().unwrap_or(Type::Dynamic);
+        return Some(unknown_element(collection, key, ty));
     }
     let position = || key.as_number()?.to_usize();
     Some(match (collection.data(), ty) {
-        // OpenTofu does not make an object's attribute sensitive for the sake of the key.
+        // In OpenTofu, a sensitive key does not make an object's attribute sensitive.
         (Data::Object(_), _) => collection.get(key.as_str()?)?.with_marks(&origins_in(key)),
         (Data::Map(_), _) => collection.get(key.as_str()?)?.with_marks(key.marks()),
         (Data::Unknown(_), Type::Tuple(types)) => {
-            undecided(collection, key, types.get(position()?)?.clone()).with_marks(key.marks())
+            unknown_element(collection, key, types.get(position()?)?.clone())
+                .with_marks(key.marks())
         }
         _ => collection.index(position()?)?.with_marks(key.marks()),
     })
 }
 
-/// The element where the collection or the key is not known yet.
-fn undecided(collection: &Value, key: &Value, ty: Type) -> Value {
+/// The result of indexing when the collection or the key is unknown.
+fn unknown_element(collection: &Value, key: &Value, ty: Type) -> Value {
     let position = key.as_number().and_then(|number| number.to_usize()).map(value::Step::Index);
     let step = position.or_else(|| shared_text(key).map(value::Step::Key));
     unknown_part(collection, ty, step.filter(|_| !key.marks().is_secret()))
@@ -195,7 +204,8 @@ fn undecided(collection: &Value, key: &Value, ty: Type) -> Value {
         .with_marks(&origins_in(key))
 }
 
-/// A part of an instance's unknown attribute is still known by its path.
+/// An unknown element of `whole`. If `whole` is an attribute of an instance, the result's shape is
+/// the path of the element in that instance.
 fn unknown_part(whole: &Value, ty: Type, step: Option<value::Step>) -> Value {
     let shape = match (whole.as_unknown().map(|unknown| &unknown.shape), step) {
         (Some(Shape::Attribute(origin, path)), Some(step)) => {

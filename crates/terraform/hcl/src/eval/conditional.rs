@@ -1,21 +1,21 @@
-//! `condition ? a : b`.
+//! The conditional operator, `condition ? a : b`.
 
 use trueup_value::{Bound, Marks, Number, Refinements, Type, Unknown, Value};
 
+use super::error::{Cause, Usage};
 use super::operator::number_range;
-use super::problem::{Fault, Role};
 use super::{Evaluator, is_never_null, is_untyped, length_range, origins_in};
 use crate::Expr;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn conditional(&mut self, condition: &'a Expr, branches: [&'a Expr; 2]) -> Value {
         let test = self.value(condition);
-        let (then, then_problems) = self.attempt(|this| this.value(branches[0]));
-        let (otherwise, otherwise_problems) = self.attempt(|this| this.value(branches[1]));
-        self.exert(then.extent().plus(otherwise.extent()));
+        let (then, then_problems) = self.catching(|this| this.value(branches[0]));
+        let (otherwise, otherwise_problems) = self.catching(|this| this.value(branches[1]));
+        self.count_steps(then.extent().plus(otherwise.extent()));
         let Some(ty) = common_type(&then, &otherwise) else {
             let span = branches[0].span().to(branches[1].span());
-            return self.fail(span, Fault::InconsistentBranches(then, otherwise));
+            return self.fail(span, Cause::InconsistentBranches(then, otherwise));
         };
         let marks = test.marks().union(then.marks()).union(otherwise.marks());
         if !test.is_known() {
@@ -24,11 +24,11 @@ impl<'a> Evaluator<'a> {
                 .into_iter()
                 .zip(failed)
                 .filter_map(|(expr, failed)| failed.then_some(expr));
-            let all = [marks, origins_in(&then), origins_in(&otherwise), self.mentioned(failed)];
+            let all = [marks, origins_in(&then), origins_in(&otherwise), self.origins_of(failed)];
             return either(&then, &otherwise, ty).with_marks(&all.into_iter().collect::<Marks>());
         }
         let (chosen, problems, branch) =
-            match self.require(&test, Role::Condition, condition.span()) {
+            match self.require(&test, Usage::Condition, condition.span()) {
                 Some(test) if test.as_bool() == Some(true) => (then, then_problems, branches[0]),
                 Some(_) => (otherwise, otherwise_problems, branches[1]),
                 None => return Value::unknown(ty),
@@ -36,12 +36,13 @@ impl<'a> Evaluator<'a> {
         self.problems.extend(problems);
         match chosen.convert(&ty) {
             Ok(result) => result.with_marks(&marks),
-            Err(error) => self.fail(branch.span(), Fault::BranchConversion(error)),
+            Err(error) => self.fail(branch.span(), Cause::BranchConversion(error)),
         }
     }
 }
 
-/// A bare `null` takes the other branch's type. Any other untyped branch leaves the type open.
+/// The result type for two branches. An untyped `null` takes the type of the other branch. Any
+/// other untyped branch makes the result untyped.
 fn common_type(a: &Value, b: &Value) -> Option<Type> {
     let is_bare_null = |value: &Value| value.is_null() && !value.marks().is_secret();
     match (is_untyped(a), is_untyped(b)) {
@@ -52,7 +53,8 @@ fn common_type(a: &Value, b: &Value) -> Option<Type> {
     }
 }
 
-/// What can be said of a value that will be either `a` or `b`.
+/// The result for an unknown condition: an unknown with the refinements that hold for both `a` and
+/// `b`.
 fn either(a: &Value, b: &Value, ty: Type) -> Value {
     if a.is_null() && b.is_null() {
         return Value::null(ty);

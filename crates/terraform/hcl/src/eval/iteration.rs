@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use trueup_value::{Data, Extent, Marks, Number, Str, Type, Value};
 
-use super::problem::{Fault, Role};
-use super::{Evaluator, is_untyped, origins_in, pending, shared_text};
+use super::error::{Cause, Usage};
+use super::{Evaluator, is_untyped, marked_unknown, origins_in, shared_text};
 use crate::Expr;
 use crate::expr::For;
 
-/// What the rounds of a loop have made so far.
+/// The results of the iterations of a loop so far.
 #[derive(Default)]
-struct Output {
+struct Results {
     elements: Vec<Value>,
     groups: BTreeMap<Str, Vec<Value>>,
-    /// Of the conditions and keys, which shape the result as a whole.
+    /// The marks of the conditions and keys, which apply to the whole result.
     marks: Vec<Marks>,
-    /// A condition or a key was unknown.
-    is_open: bool,
+    /// Whether a condition or a key was unknown, which makes the whole result unknown.
+    is_unknown: bool,
     extent: Extent,
 }
 
@@ -26,21 +26,22 @@ impl<'a> Evaluator<'a> {
         let source = &each.header.collection;
         let collection = self.value(source);
         if collection.is_null() || collection.ty().is_primitive() {
-            return self.fail(source.span(), Fault::NotIterable(collection));
+            return self.fail(source.span(), Cause::NotIterable(collection));
         }
         if is_untyped(&collection) {
-            return self.open_result(each, &collection, Marks::default());
+            return self.unknown_result(each, &collection, Marks::default());
         }
         let Some(condition_marks) = self.check_condition(each) else {
             return Value::unknown(Type::Dynamic);
         };
         if !collection.is_known() {
-            return self.open_result(each, &collection, collection.marks().union(&condition_marks));
+            let marks = collection.marks().union(&condition_marks);
+            return self.unknown_result(each, &collection, marks);
         }
-        let mut output = self.rounds(each, &collection);
+        let mut output = self.iterations(each, &collection);
         let marks = output.marks.drain(..).chain([collection.marks().clone()]).collect();
-        match output.is_open {
-            true => self.open_result(each, &collection, marks),
+        match output.is_unknown {
+            true => self.unknown_result(each, &collection, marks),
             false => output.into_value(each).with_marks(&marks),
         }
     }
@@ -65,28 +66,29 @@ impl<'a> Evaluator<'a> {
         self.binding(each, Value::unknown(Type::Dynamic), Value::unknown(Type::Dynamic), work)
     }
 
-    /// Finds a condition that is wrong for any element, even if there are none. Gives its marks.
+    /// Evaluates the `if` condition with unknown loop variables, so that an invalid condition is
+    /// reported even for an empty collection. Returns its marks, or `None` if it is invalid.
     fn check_condition(&mut self, each: &'a For) -> Option<Marks> {
         let Some(condition) = &each.condition else { return Some(Marks::default()) };
         let before = self.problems.len();
         let test = self.binding_unknowns(each, |this| this.value(condition));
-        self.require(&test, Role::Condition, condition.span())?;
+        self.require(&test, Usage::Condition, condition.span())?;
         (self.problems.len() == before).then(|| test.marks().clone())
     }
 
-    fn open_result(&mut self, each: &'a For, collection: &Value, marks: Marks) -> Value {
+    fn unknown_result(&mut self, each: &'a For, collection: &Value, marks: Marks) -> Value {
         let body = each.key.iter().chain([&each.value]).chain(&each.condition);
-        let mentioned = self.binding_unknowns(each, |this| this.mentioned(body));
-        pending(Type::Dynamic, [marks, origins_in(collection), mentioned])
+        let origins_of = self.binding_unknowns(each, |this| this.origins_of(body));
+        marked_unknown(Type::Dynamic, [marks, origins_in(collection), origins_of])
     }
 
-    fn rounds(&mut self, each: &'a For, collection: &Value) -> Output {
-        let mut output = Output::default();
+    fn iterations(&mut self, each: &'a For, collection: &Value) -> Results {
+        let mut output = Results::default();
         let outer = self.in_secret_loop;
         self.in_secret_loop |= collection.marks().is_secret();
         for (key, value) in keys(collection).zip(collection.children()) {
-            self.binding(each, key, value.clone(), |this| this.round(each, &mut output));
-            if !self.admits(output.extent, each.value.span()) {
+            self.binding(each, key, value.clone(), |this| this.iteration(each, &mut output));
+            if !self.check_size(output.extent, each.value.span()) {
                 break;
             }
         }
@@ -94,9 +96,9 @@ impl<'a> Evaluator<'a> {
         output
     }
 
-    fn round(&mut self, each: &'a For, output: &mut Output) {
+    fn iteration(&mut self, each: &'a For, output: &mut Results) {
         if let Some(condition) = &each.condition {
-            let test = self.shaping(condition, Role::Condition, output);
+            let test = self.test_or_key(condition, Usage::Condition, output);
             if test.and_then(|test| test.as_bool()) != Some(true) {
                 return;
             }
@@ -105,33 +107,34 @@ impl<'a> Evaluator<'a> {
             let element = self.element(each, output);
             return output.elements.push(element);
         };
-        let Some(key) = self.shaping(key_expr, Role::Key, output) else { return };
+        let Some(key) = self.test_or_key(key_expr, Usage::Key, output) else { return };
         let element = self.element(each, output);
         output.extent = output.extent.plus(key.extent());
         let group = output.groups.entry(shared_text(&key).unwrap_or_default()).or_default();
         group.push(element);
         if group.len() == 2 && !each.groups {
-            self.fail(key_expr.span(), Fault::RepeatedKey(key));
+            self.fail(key_expr.span(), Cause::DuplicateKey(key));
         }
     }
 
-    fn element(&mut self, each: &'a For, output: &mut Output) -> Value {
+    fn element(&mut self, each: &'a For, output: &mut Results) -> Value {
         let element = self.value(&each.value);
         output.extent = output.extent.plus(element.extent());
         element
     }
 
-    /// The value of a condition or a key, if it is known and valid.
-    fn shaping(&mut self, expr: &'a Expr, role: Role, output: &mut Output) -> Option<Value> {
+    /// Evaluates a condition or a key. If it is unknown or invalid, this returns `None` and makes
+    /// the loop's result unknown.
+    fn test_or_key(&mut self, expr: &'a Expr, usage: Usage, output: &mut Results) -> Option<Value> {
         let value = self.value(expr);
         output.marks.extend(value.has_marks().then(|| value.marks().clone()));
-        let known = value.is_known().then(|| self.require(&value, role, expr.span())).flatten();
-        output.is_open |= known.is_none();
+        let known = value.is_known().then(|| self.require(&value, usage, expr.span())).flatten();
+        output.is_unknown |= known.is_none();
         known
     }
 }
 
-impl Output {
+impl Results {
     fn into_value(self, each: &For) -> Value {
         let groups = self.groups.into_iter();
         match (&each.key, each.groups) {

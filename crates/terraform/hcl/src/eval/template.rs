@@ -1,20 +1,20 @@
-//! Joins the parts of a template.
+//! Evaluation of string templates.
 
 use trueup_diagnostic::Span;
 use trueup_value::{Marks, Refinements, Shape, Str, Type, Unknown, Value, stable_prefix};
 
-use super::problem::Role;
-use super::{Evaluator, origins_in, pending};
+use super::error::Usage;
+use super::{Evaluator, marked_unknown, origins_in};
 use crate::Expr;
 use crate::expr::For;
 
-/// As much of a prefix as OpenTofu keeps.
+/// The longest known prefix that OpenTofu keeps for an unknown string.
 const MAX_PREFIX_BYTES: usize = 128;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn template(&mut self, parts: &'a [Expr], span: Span) -> Value {
         let parts: Vec<_> = parts.iter().map(|part| self.template_part(part)).collect();
-        if !self.admits(parts.iter().map(Value::extent).sum(), span) {
+        if !self.check_size(parts.iter().map(Value::extent).sum(), span) {
             return Value::unknown(Type::String);
         }
         joined(parts, |text| stable_prefix(&text[..text.floor_char_boundary(MAX_PREFIX_BYTES)]))
@@ -28,26 +28,27 @@ impl<'a> Evaluator<'a> {
                 let text = Unknown { shape: unknown.shape.clone(), ..Unknown::new(Type::String) };
                 Value::from(text).with_marks(value.marks())
             }
-            None => self.require(&value, Role::Text, part.span()).unwrap_or_else(|| {
-                let stand_in = Value::from("");
-                if value.is_null() { stand_in } else { stand_in.with_marks(value.marks()) }
+            None => self.require(&value, Usage::Text, part.span()).unwrap_or_else(|| {
+                let placeholder = Value::from("");
+                if value.is_null() { placeholder } else { placeholder.with_marks(value.marks()) }
             }),
         }
     }
 
     pub(super) fn join(&mut self, each: &'a For) -> Value {
-        let rounds = self.for_expression(each);
-        let Some(parts) = rounds.as_items() else {
-            return pending(Type::String, [origins_in(&rounds)]);
+        let iterations = self.for_expression(each);
+        let Some(parts) = iterations.as_items() else {
+            return marked_unknown(Type::String, [origins_in(&iterations)]);
         };
         let text = joined(parts.to_vec(), |_| None);
         let text =
             if text.is_known() { text } else { text.unmarked().with_marks(&origins_in(&text)) };
-        text.with_marks(rounds.marks())
+        text.with_marks(iterations.marks())
     }
 }
 
-/// `prefix` says how much of the text before the first unknown part may be relied on.
+/// Concatenates `parts`. If one is unknown, `prefix` receives the known text before it, and returns
+/// the prefix refinement of the result.
 fn joined(parts: Vec<Value>, prefix: fn(&str) -> Option<Str>) -> Value {
     let marks: Marks = parts.iter().map(|part| part.marks().clone()).collect();
     let text: String = parts.iter().map_while(Value::as_str).collect();

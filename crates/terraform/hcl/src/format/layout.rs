@@ -8,11 +8,12 @@ use crate::token::Kind;
 
 const INDENT: usize = 2;
 
-/// A line in three cells. A heredoc belongs to the line that opens it.
+/// A line, split into three cells that are aligned separately. A heredoc belongs to the line that
+/// opens it.
 type Line<'a> = [Cell<'a>; 3];
 
 const LEAD: usize = 0;
-/// From the `=` on, if the value ends in this line.
+/// The cell from the `=` onward. It is used only if the value ends on this line.
 const VALUE: usize = 1;
 const COMMENT: usize = 2;
 
@@ -46,7 +47,8 @@ fn depth_change<'a>(words: impl IntoIterator<Item = &'a Word<'a>>) -> isize {
     words.into_iter().map(|word| word.kind.depth_change()).sum()
 }
 
-/// A line that opens brackets indents by one level, however many it opens.
+/// Sets the indentation of each line. A line that opens brackets adds one level, however many it
+/// opens.
 fn indent(lines: &mut [Line]) {
     let mut levels: Vec<isize> = Vec::new();
     for [lead, ..] in lines.iter_mut().filter(|line| line[LEAD].words[0].kind != Kind::Newline) {
@@ -64,7 +66,7 @@ fn indent(lines: &mut [Line]) {
     }
 }
 
-/// Starts the cell at `column` in one place, in each run of lines that have it.
+/// Aligns the cells at `column` in each run of consecutive lines that have such a cell.
 fn align(lines: &mut [Line], column: usize) {
     for run in lines.split_mut(|line| line[column].words.is_empty()) {
         let widths: Vec<usize> =

@@ -1,7 +1,7 @@
-//! The canonical layout of native syntax, byte for byte that of `tofu fmt`.
+//! The canonical formatting of native syntax, which equals that of `tofu fmt` byte for byte.
 //!
-//! Line breaks are never added or removed. A few old spellings are rewritten, and then only the
-//! spaces between tokens change.
+//! Line breaks are never added or removed. A few legacy forms are rewritten, and after that only
+//! the spaces between tokens change.
 
 mod layout;
 mod rewrite;
@@ -34,7 +34,8 @@ pub fn format(sources: &Sources, name: &str, bytes: &[u8]) -> Result<Vec<u8>, Di
     Ok(output)
 }
 
-/// OpenTofu's rules break a few valid files, as by closing up `a.0 .1`. Such a file is refused.
+/// Checks that the output still parses. OpenTofu's rules break a few valid files, for example by
+/// removing the space in `a.0 .1`. Such a file is left unformatted.
 fn check_syntax(sources: &Sources, name: &str, output: &[u8]) -> Result<(), Diagnostic> {
     let file = decode_source(sources, &format!("{name} (formatted)"), output)?;
     let mut problems = Diagnostics::new();

@@ -1,4 +1,5 @@
-//! Replaces old spellings: `"${x}"` as a whole value, quoted or bare type names, and unquoted labels.
+//! Rewrites legacy forms: `"${x}"` as a whole value, quoted or bare type names, and unquoted
+//! labels.
 
 use std::collections::HashMap;
 
@@ -10,19 +11,19 @@ use crate::expr::ExprKind;
 use crate::token::{Kind, Token};
 use crate::{Attribute, Block, Body};
 
-enum Edit<'a> {
+enum Rewrite<'a> {
     Unwrap,
     Type,
-    /// Writes the type and labels afresh, which like OpenTofu drops comments between them.
+    /// Rewrites a block's type and labels. As in OpenTofu, comments between them are dropped.
     Header(&'a Block),
 }
 
-/// Each edit by the offset where it starts, with the offset where it ends.
-type Edits<'a> = HashMap<u32, (u32, Edit<'a>)>;
+/// Maps the start offset of each edit to its end offset and the edit.
+type Rewrites<'a> = HashMap<u32, (u32, Rewrite<'a>)>;
 
 /// The tokens of the file, with every edit made.
 pub(super) fn words<'a>(body: &Body, tokens: &[Token], bytes: &'a [u8]) -> Vec<Word<'a>> {
-    let mut edits = Edits::new();
+    let mut edits = Rewrites::new();
     collect(body, None, &mut edits);
     let word = |token: &Token| Word { kind: token.kind, bytes: bytes[token.range()].into() };
     let mut words = Vec::with_capacity(tokens.len());
@@ -36,9 +37,9 @@ pub(super) fn words<'a>(body: &Body, tokens: &[Token], bytes: &'a [u8]) -> Vec<W
         let (old, after) = rest.split_at(rest.partition_point(|token| token.start < *end));
         let old: Vec<_> = old.iter().map(word).collect();
         words.extend(match edit {
-            Edit::Unwrap => unwrapped(&old),
-            Edit::Type => modern_type(&old).unwrap_or(old),
-            Edit::Header(block) => {
+            Rewrite::Unwrap => unwrapped(&old),
+            Rewrite::Type => modern_type(&old).unwrap_or(old),
+            Rewrite::Header(block) => {
                 let labels = block.labels.iter().flat_map(|label| quoted(label));
                 old.into_iter().take(1).chain(labels).collect()
             }
@@ -48,19 +49,20 @@ pub(super) fn words<'a>(body: &Body, tokens: &[Token], bytes: &'a [u8]) -> Vec<W
     words
 }
 
-/// `variable` is whether `body` is that of a top-level variable block, or `None` for the file's.
-fn collect<'a>(body: &'a Body, variable: Option<bool>, edits: &mut Edits<'a>) {
+/// Collects the edits for `body`. `variable` tells whether it is the body of a top-level `variable`
+/// block, and is `None` for the body of the file.
+fn collect<'a>(body: &'a Body, variable: Option<bool>, edits: &mut Rewrites<'a>) {
     let Some(content) = body.native_content() else { return };
     let mut add = |span: Span, edit| edits.insert(span.start, (span.end, edit));
     for Attribute { name, expr } in &content.attributes {
         if variable == Some(true) && name.as_str() == "type" {
-            add(expr.span(), Edit::Type);
+            add(expr.span(), Rewrite::Type);
         } else if matches!(expr.kind(), ExprKind::Interpolation(_)) {
-            add(expr.span(), Edit::Unwrap);
+            add(expr.span(), Rewrite::Unwrap);
         }
     }
     for block in &content.blocks {
-        edits.insert(block.header.start, (block.header.end, Edit::Header(block)));
+        edits.insert(block.header.start, (block.header.end, Rewrite::Header(block)));
         collect(&block.body, Some(variable.is_none() && block.kind.as_str() == "variable"), edits);
     }
 }
@@ -88,7 +90,8 @@ fn unwrapped<'a>(template: &[Word<'a>]) -> Vec<Word<'a>> {
     }
 }
 
-/// OpenTofu takes a sequence outside any inner quotes for a second part of the template.
+/// Whether `words` contain a template sequence outside quotes, which means in a heredoc. OpenTofu
+/// mistakes that for a second part of the outer template, and so does not unwrap it.
 fn has_heredoc_sequence(words: &[Word]) -> bool {
     let mut quotes = 0;
     words.iter().any(|word| {
@@ -98,7 +101,8 @@ fn has_heredoc_sequence(words: &[Word]) -> bool {
     })
 }
 
-/// A quoted collection held strings, and a bare one holds any type.
+/// Rewrites a legacy type. A quoted `"list"` becomes `list(string)`, and a bare `list` becomes
+/// `list(any)`.
 fn modern_type<'a>(old: &[Word]) -> Option<Vec<Word<'a>>> {
     let (name, element) = match old {
         [name] if name.kind == Kind::Name => (name, "any"),

@@ -1,16 +1,17 @@
-//! Whether a space stands between two tokens of one line.
+//! Decides whether a space separates two tokens on one line.
 
 use super::Word;
 use crate::token::Kind::{self, *};
 
-/// `before` is the token before `left`, if the cell has one.
+/// Whether a space goes between `left` and `right`. `before` is the token before `left` in the same
+/// cell, if there is one.
 pub(super) fn is_spaced(before: Option<Kind>, left: &Word, right: Kind) -> bool {
     match (left.kind, right) {
         (_, Newline | Comma | Ellipsis | Dot) | (Dot, _) => false,
         (Name, OpenParen | DoubleColon) | (DoubleColon, Name) => false,
         (Comma, _) => true,
         (Text | OpenQuote | OpenHeredoc, _) | (_, Text | CloseQuote | CloseHeredoc) => false,
-        // `for x in [a]` is no index.
+        // The bracket in `for x in [a]` is not an index.
         _ if before == Some(Name) && left.is_name("in") => true,
         (left, OpenBracket) if matches!(left, Name | Number) || left.is_closer() => false,
         (Bang, _) => false,
@@ -23,7 +24,7 @@ pub(super) fn is_spaced(before: Option<Kind>, left: &Word, right: Kind) -> bool 
     }
 }
 
-/// The tokens after which OpenTofu takes a minus for a sign. `=>` and `${` are not among them.
+/// Whether OpenTofu treats a minus after this token as a sign. It does not after `=>` or `${`.
 fn awaits_operand(kind: Kind) -> bool {
     let is_arithmetic = matches!(kind, Plus | Minus | Star | Slash | Percent);
     let is_comparison =

@@ -1,13 +1,15 @@
-//! Arguments and blocks, and recovery: an item with an error is skipped, and the next one is read.
+//! Parses arguments and blocks. After an error, the parser skips that item and continues with the
+//! next.
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 
-use super::cursor::{Expected, Lines, Parser};
+use super::cursor::{Expected, LineEndings, Parser};
 use super::{MAX_NESTING, Parsed};
 use crate::token::{Kind, Token};
 use crate::{Attribute, Block, Body, Content, Name};
 
-/// A file that is not HCL at all would otherwise get an error for each line.
+/// The parser stops after this many errors. Otherwise a file that is not HCL at all would get an
+/// error for every line.
 const MAX_ERRORS: usize = 25;
 
 const ITEM: Expected = Expected {
@@ -43,14 +45,14 @@ const ONE_LINE_BLOCK: Expected = Expected {
 
 impl Parser<'_> {
     pub(super) fn file(mut self, problems: &mut Diagnostics) -> Body {
-        self.lines = Lines::Matter;
+        self.lines = LineEndings::Significant;
         let mut found = Diagnostics::new();
         let content = self.items(None, &mut found);
         problems.extend(found);
         Body::new(content, self.input.span(0, 0))
     }
 
-    /// Reads items through the brace that closes `open`, or to the end of the file.
+    /// Parses items up to and including the brace that closes `open`, or to the end of the file.
     fn items(&mut self, open: Option<Token>, problems: &mut Diagnostics) -> Content {
         let mut content = Content::default();
         let known_problems = problems.len();
@@ -60,7 +62,8 @@ impl Parser<'_> {
                 break;
             }
             if self.peek().kind == Kind::End {
-                // An earlier error may have swallowed the brace.
+                // Report the unclosed block only if it had no other error, because recovering from
+                // one may have skipped the closing brace.
                 let open = open.filter(|_| problems.len() == known_problems);
                 problems.extend(open.map(|open| self.unclosed_block(open)));
                 break;
@@ -71,7 +74,7 @@ impl Parser<'_> {
                 self.skip_item(start);
             }
         }
-        content.drop_repeats(problems);
+        content.drop_duplicates(problems);
         content
     }
 
@@ -111,7 +114,7 @@ impl Parser<'_> {
         let header = labels.last().map_or(kind.span, |label| kind.span.to(label.span));
         let open = self
             .expect(Kind::OpenBrace, if labels.is_empty() { &AFTER_NAME } else { &AFTER_LABEL })?;
-        let content = self.nested(Lines::Matter, |parser| match parser.peek().kind {
+        let content = self.nested(LineEndings::Significant, |parser| match parser.peek().kind {
             Kind::Newline | Kind::LineComment | Kind::End | Kind::CloseBrace => {
                 Ok(parser.items(Some(open), problems))
             }
@@ -141,8 +144,8 @@ impl Parser<'_> {
         }
     }
 
-    /// Moves from the token at `start` to the end of its item: the first line end outside
-    /// brackets, or a brace that the item did not open.
+    /// Skips the item that begins at the token `start`. It ends at the first line ending outside
+    /// brackets, or at a closing brace that belongs to the enclosing block.
     fn skip_item(&mut self, start: usize) {
         let mut closers = Vec::new();
         self.at = start;
@@ -171,7 +174,8 @@ impl Parser<'_> {
     }
 }
 
-/// The search is bounded so that many stray closers cost linear time.
+/// Finds the innermost open bracket that `kind` closes. The search is bounded, so that a file with
+/// many stray closing brackets still takes linear time.
 fn innermost(closers: &[Kind], kind: Kind) -> Option<usize> {
     let distance = closers.iter().rev().take(MAX_NESTING).position(|closer| *closer == kind)?;
     Some(closers.len() - 1 - distance)

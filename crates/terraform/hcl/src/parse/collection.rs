@@ -3,7 +3,7 @@
 use trueup_diagnostic::Diagnostic;
 
 use super::Parsed;
-use super::cursor::{Expected, Lines, Parser};
+use super::cursor::{Expected, LineEndings, Parser};
 use crate::Expr;
 use crate::expr::{ExprKind, For, ForHeader};
 use crate::token::{Kind, Token};
@@ -34,7 +34,7 @@ const fn in_for(what: &'static str) -> Expected {
 
 impl Parser<'_> {
     pub(super) fn tuple(&mut self, open: Token) -> Parsed<ExprKind> {
-        self.nested(Lines::Ignored, |parser| {
+        self.nested(LineEndings::Ignored, |parser| {
             if parser.take_keyword("for") {
                 return parser.for_expression(open);
             }
@@ -44,7 +44,8 @@ impl Parser<'_> {
         })
     }
 
-    /// Stops before the closer of `open`. Also says whether a value came last, and not a comma.
+    /// Parses comma-separated expressions up to the bracket that closes `open`. The flag is true if
+    /// the last expression has no trailing comma.
     pub(super) fn comma_separated(&mut self, open: Token) -> Parsed<(Vec<Expr>, bool)> {
         let mut values = Vec::new();
         while !self.is_at_closer(open) {
@@ -63,8 +64,8 @@ impl Parser<'_> {
 
     pub(super) fn object(&mut self, open: Token) -> Parsed<ExprKind> {
         match self.take_keyword("for") {
-            true => self.nested(Lines::Ignored, |parser| parser.for_expression(open)),
-            false => self.nested(Lines::Matter, |parser| parser.object_items(open)),
+            true => self.nested(LineEndings::Ignored, |parser| parser.for_expression(open)),
+            false => self.nested(LineEndings::Significant, |parser| parser.object_items(open)),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The parser's position among the tokens, and what it says when the next one does not fit.
+//! The parser's position in the tokens, and its errors for unexpected tokens.
 
 use trueup_diagnostic::{Diagnostic, Span};
 
@@ -9,19 +9,19 @@ use crate::token::{Kind, Token};
 pub(super) struct Parser<'a> {
     pub input: Input<'a>,
     pub tokens: &'a [Token],
-    /// The index of the first token that has not been taken.
+    /// The index of the next token.
     pub at: usize,
-    /// Line ends separate items in bodies and objects, and mean nothing in other brackets.
-    pub lines: Lines,
+    /// Line endings separate items in bodies and objects, and are ignored inside other brackets.
+    pub lines: LineEndings,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Lines {
-    Matter,
+pub(super) enum LineEndings {
+    Significant,
     Ignored,
 }
 
-/// A syntax error, before it is known what stood in the way.
+/// Describes what the parser expects next, for the error if it finds something else.
 pub(super) struct Expected {
     pub summary: &'static str,
     pub what: &'static str,
@@ -30,13 +30,13 @@ pub(super) struct Expected {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(input: Input<'a>, tokens: &'a [Token]) -> Self {
-        Self { input, tokens, at: 0, lines: Lines::Ignored }
+        Self { input, tokens, at: 0, lines: LineEndings::Ignored }
     }
 
-    fn next_index(&self, mut index: usize, lines: Lines) -> usize {
+    fn next_index(&self, mut index: usize, lines: LineEndings) -> usize {
         loop {
             let kind = self.tokens[index].kind;
-            if kind != Kind::BlockComment && !(kind.ends_line() && lines == Lines::Ignored) {
+            if kind != Kind::BlockComment && !(kind.ends_line() && lines == LineEndings::Ignored) {
                 return index;
             }
             index += 1;
@@ -60,7 +60,7 @@ impl<'a> Parser<'a> {
 
     /// Takes `word` if it comes next, on this line or a later one.
     pub(super) fn take_keyword(&mut self, word: &str) -> bool {
-        let index = self.next_index(self.at, Lines::Ignored);
+        let index = self.next_index(self.at, LineEndings::Ignored);
         let token = self.tokens[index];
         let is_next = token.kind == Kind::Name && self.text(token) == word;
         if is_next {
@@ -70,7 +70,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn skip_line_ends(&mut self) {
-        self.at = self.next_index(self.at, Lines::Ignored);
+        self.at = self.next_index(self.at, LineEndings::Ignored);
     }
 
     pub(super) fn expect(&mut self, kind: Kind, expected: &Expected) -> Parsed<Token> {
@@ -98,7 +98,7 @@ impl<'a> Parser<'a> {
         Name { text: self.text(token).into(), span: self.input.span_of(token) }
     }
 
-    /// The span from `first` through the token that was taken last.
+    /// The span from `first` to the end of the last token that was consumed.
     pub(super) fn span_from(&self, first: Token) -> Span {
         let end = self.tokens[self.at.saturating_sub(1)].end.max(first.start);
         self.input.span(first.start as usize, end as usize)
@@ -107,7 +107,7 @@ impl<'a> Parser<'a> {
     /// Runs `parse` one level deeper. Every recursion of the parser passes through here.
     pub(super) fn nested<T>(
         &mut self,
-        lines: Lines,
+        lines: LineEndings,
         parse: impl FnOnce(&mut Self) -> Parsed<T>,
     ) -> Parsed<T> {
         if self.input.depth >= MAX_NESTING {
@@ -152,7 +152,7 @@ impl<'a> Parser<'a> {
         problem.at(self.input.span(start, start + length))
     }
 
-    /// Names a token without quoting any text that could be part of a secret.
+    /// Describes a token for an error message, without quoting text that could be part of a secret.
     fn describe(&self, token: Token) -> String {
         match token.kind {
             Kind::Name => "a name".into(),

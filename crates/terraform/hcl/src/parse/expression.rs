@@ -1,10 +1,11 @@
-//! Operators by precedence climbing, operands, and the steps after them.
+//! Parses expressions: operators (by precedence climbing), operands, attribute accesses, indexes
+//! and splats.
 
 use trueup_diagnostic::{Diagnostic, Span};
 use trueup_value::{Number, Value};
 
 use super::Parsed;
-use super::cursor::{Expected, Lines, Parser};
+use super::cursor::{Expected, LineEndings, Parser};
 use crate::expr::{Accessor, BinaryOperator, ExprKind, UnaryOperator};
 use crate::token::{Kind, Token};
 use crate::{Call, Expr, Key, Name, Step, StepKind, Traversal};
@@ -14,7 +15,7 @@ const OPERAND: Expected = Expected {
     what: "a value",
     hint: "Write a literal, a reference or a call. To go on in the next line, use parentheses.",
 };
-const NOTHING_MORE: Expected = Expected {
+const END_OF_EXPRESSION: Expected = Expected {
     summary: "Extra characters after expression",
     what: "the end of the expression",
     hint: "Put text in double quotes, and operators between values.",
@@ -51,9 +52,9 @@ const AFTER_ARGUMENT: Expected = Expected {
 };
 
 impl Parser<'_> {
-    pub(super) fn lone_expression(mut self) -> Parsed<Expr> {
+    pub(super) fn standalone_expression(mut self) -> Parsed<Expr> {
         let expr = self.expression()?;
-        self.expect(Kind::End, &NOTHING_MORE)?;
+        self.expect(Kind::End, &END_OF_EXPRESSION)?;
         Ok(expr)
     }
 
@@ -73,15 +74,15 @@ impl Parser<'_> {
         Ok(Expr::new(ExprKind::Conditional { condition, then, otherwise }, span))
     }
 
-    /// An operand and the operators after it that bind more tightly than `floor`.
-    fn operators(&mut self, floor: u8) -> Parsed<Expr> {
+    /// Parses an operand, and the operators after it whose precedence is higher than `min_precedence`.
+    fn operators(&mut self, min_precedence: u8) -> Parsed<Expr> {
         let first = self.operand()?;
         let mut rest = Vec::new();
-        while let Some((operator, power)) = binary_operator(self.peek().kind)
-            && power > floor
+        while let Some((operator, precedence)) = binary_operator(self.peek().kind)
+            && precedence > min_precedence
         {
             self.take();
-            rest.push((operator, self.nested(self.lines, |parser| parser.operators(power))?));
+            rest.push((operator, self.nested(self.lines, |parser| parser.operators(precedence))?));
         }
         let Some((_, last)) = rest.last() else { return Ok(first) };
         let span = first.span().to(last.span());
@@ -118,7 +119,7 @@ impl Parser<'_> {
     }
 
     fn parentheses(&mut self, open: Token) -> Parsed<ExprKind> {
-        self.nested(Lines::Ignored, |parser| {
+        self.nested(LineEndings::Ignored, |parser| {
             let inner = parser.expression()?;
             parser.close(open, &CLOSE_PAREN)?;
             Ok(ExprKind::Parentheses(inner))
@@ -150,7 +151,7 @@ impl Parser<'_> {
     fn call(&mut self, first: Token) -> Parsed<ExprKind> {
         let name = self.function_name(first)?;
         let open = self.expect(Kind::OpenParen, &FUNCTION)?;
-        self.nested(Lines::Ignored, |parser| {
+        self.nested(LineEndings::Ignored, |parser| {
             let (arguments, ends_in_value) = parser.comma_separated(open)?;
             let expands_last = ends_in_value && parser.take_if(Kind::Ellipsis).is_some();
             parser.close(open, &AFTER_ARGUMENT)?;
@@ -158,7 +159,8 @@ impl Parser<'_> {
         })
     }
 
-    /// Leading literal steps become part of a reference, so that a scope sees them.
+    /// Parses the accessors after `term`. If it is a reference, the leading literal steps become
+    /// part of it, so that the scope sees them when it resolves the reference.
     fn with_accessors(&mut self, mut term: ExprKind, first: Token) -> Parsed<Expr> {
         let mut span = self.span_from(first);
         let mut accessors = self.accessors()?.into_iter().peekable();
@@ -171,7 +173,8 @@ impl Parser<'_> {
             }
         }
         let (mut base, mut accessors) = (Expr::new(term, span), Vec::from_iter(accessors));
-        // In `a.*.id[count.index]` the list is an expression of its own, so that it can be reused.
+        // In `a.*.id[count.index]`, make the splat an expression of its own, so that the memo can
+        // cache its result.
         if let Some(at) = accessors.iter().position(|it| matches!(it, Accessor::Splat(..)))
             && at + 1 < accessors.len()
         {
@@ -197,7 +200,8 @@ impl Parser<'_> {
         }
     }
 
-    /// The old splat `.*` takes only the dotted steps after it, so `a.*.b[0]` indexes its result.
+    /// Parses what follows a dot. The legacy splat `.*` applies only the dotted steps after it to
+    /// each element, so in `a.*.b[0]` the index applies to the resulting list.
     fn after_dot(&mut self, dot: Token) -> Parsed<Accessor> {
         if self.take_if(Kind::Star).is_none() {
             return self.dotted_step(dot);
@@ -235,7 +239,7 @@ impl Parser<'_> {
             let span = self.span_from(open);
             return Ok(Accessor::Splat(self.nested(self.lines, Self::accessors)?, span));
         }
-        self.nested(Lines::Ignored, |parser| {
+        self.nested(LineEndings::Ignored, |parser| {
             let key = parser.expression()?;
             parser.close(open, &CLOSE_INDEX)?;
             Ok(index(key, parser.span_from(open)))
@@ -254,7 +258,7 @@ fn index(key: Expr, span: Span) -> Accessor {
     }
 }
 
-/// The operator and how tightly it binds.
+/// The binary operator for a token, and its precedence.
 fn binary_operator(kind: Kind) -> Option<(BinaryOperator, u8)> {
     Some(match kind {
         Kind::Or => (BinaryOperator::Or, 1),

@@ -1,4 +1,7 @@
-//! JSON with spans, repeated keys and exact numbers, none of which a general parser keeps.
+//! The parser for `.tf.json` files.
+//!
+//! It is hand-written because HCL's JSON syntax needs what `serde_json` does not keep: the span of
+//! every value, and duplicate keys in source order. Like Go, it also accepts unpaired surrogates.
 
 use std::sync::OnceLock;
 
@@ -117,7 +120,7 @@ impl Reader<'_> {
         Ok(ExprKind::Literal(value))
     }
 
-    /// Reads from after the opening quote.
+    /// Parses the rest of a string whose opening quote has been consumed.
     fn string(&mut self) -> Parsed<String> {
         let mut text = String::new();
         loop {
@@ -153,7 +156,7 @@ fn escape(text: &str) -> Option<(char, usize)> {
     Some((character, 2))
 }
 
-/// Half a surrogate pair becomes U+FFFD, as in OpenTofu.
+/// Decodes a `\u` escape. An unpaired surrogate becomes U+FFFD, as in OpenTofu.
 fn utf16_escape(text: &str) -> Option<(char, usize)> {
     let unit = |text: &str| Some(hexadecimal(text.strip_prefix("\\u")?, 4)? as u16);
     let units = [unit(text)?].into_iter().chain(unit(&text[6..]));

@@ -1,4 +1,4 @@
-//! The ways into the parser.
+//! The entry points of the parser.
 
 mod body;
 mod collection;
@@ -22,7 +22,8 @@ pub const MAX_NESTING: usize = 256;
 
 type Parsed<T> = Result<T, Diagnostic>;
 
-/// Parses native syntax. After an error the body holds the items that were understood.
+/// Parses a file in native syntax. If there are errors, the body holds the items that could be
+/// parsed.
 pub fn parse_file(file: &SourceFile, problems: &mut Diagnostics) -> Body {
     match problems.keep(Input::of(file)) {
         Some(input) => Parser::new(input, &lex(input.text)).file(problems),
@@ -67,36 +68,37 @@ fn start_of(file: &SourceFile) -> Span {
 #[derive(Clone, Copy)]
 struct Input<'a> {
     text: &'a str,
-    place: Place,
+    mapping: SpanMapping,
     /// The nesting that surrounds the text.
     depth: usize,
 }
 
 #[derive(Clone, Copy)]
-enum Place {
-    From(FileId, usize),
-    /// A string with escapes, whose offsets do not match the file's.
-    Within(Span),
+enum SpanMapping {
+    Offset(FileId, usize),
+    /// The text is a string with escapes, so its offsets do not match the file's. Everything in it
+    /// gets the span of the whole string.
+    Fixed(Span),
 }
 
 impl<'a> Input<'a> {
     fn of(file: &'a SourceFile) -> Parsed<Self> {
         check_size(&file.name, file.text.len())?;
-        Ok(Self { text: &file.text, place: Place::From(file.id, 0), depth: 0 })
+        Ok(Self { text: &file.text, mapping: SpanMapping::Offset(file.id, 0), depth: 0 })
     }
 
     fn inside(text: &'a str, quoted: Span, depth: usize) -> Self {
-        let place = match (quoted.end - quoted.start) as usize == text.len() + 2 {
-            true => Place::From(quoted.file, quoted.start as usize + 1),
-            false => Place::Within(quoted),
+        let mapping = match (quoted.end - quoted.start) as usize == text.len() + 2 {
+            true => SpanMapping::Offset(quoted.file, quoted.start as usize + 1),
+            false => SpanMapping::Fixed(quoted),
         };
-        Self { text, place, depth }
+        Self { text, mapping, depth }
     }
 
     fn span(&self, start: usize, end: usize) -> Span {
-        match self.place {
-            Place::From(file, base) => Span::new(file, base + start, base + end),
-            Place::Within(span) => span,
+        match self.mapping {
+            SpanMapping::Offset(file, base) => Span::new(file, base + start, base + end),
+            SpanMapping::Fixed(span) => span,
         }
     }
 
@@ -105,11 +107,11 @@ impl<'a> Input<'a> {
     }
 
     fn expression(self) -> Parsed<Expr> {
-        Parser::new(self, &lex(self.text)).lone_expression()
+        Parser::new(self, &lex(self.text)).standalone_expression()
     }
 
     fn template(self) -> Parsed<Expr> {
-        Parser::new(self, &lex_template(self.text)).lone_template()
+        Parser::new(self, &lex_template(self.text)).standalone_template()
     }
 }
 

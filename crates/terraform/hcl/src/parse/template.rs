@@ -1,12 +1,13 @@
-//! Quoted strings, heredocs and template files.
+//! Parses quoted strings, heredocs and template files.
 //!
-//! A template is read in two passes. The first lists its pieces, because `~` and `<<-` work on
-//! lines of text without regard to directives. The second nests the pieces by directive.
+//! A template is parsed in two passes. The first produces a flat list of pieces, because `~` and
+//! `<<-` strip white space without regard to directives. The second nests the pieces inside their
+//! directives.
 
 use trueup_diagnostic::{Diagnostic, Span};
 use trueup_value::Value;
 
-use super::cursor::{Expected, Lines, Parser};
+use super::cursor::{Expected, LineEndings, Parser};
 use super::text::{unescape_quoted, unescape_sequences};
 use super::{MAX_NESTING, Parsed, too_deep};
 use crate::expr::{ExprKind, For, ForHeader};
@@ -42,7 +43,7 @@ enum Piece {
 type Pieces = Vec<(Piece, Span)>;
 
 impl Parser<'_> {
-    pub(super) fn lone_template(mut self) -> Parsed<Expr> {
+    pub(super) fn standalone_template(mut self) -> Parsed<Expr> {
         let span = self.input.span(0, self.input.text.len());
         Ok(Expr::new(assemble(self.pieces(false)?)?, span))
     }
@@ -101,7 +102,8 @@ impl Parser<'_> {
         pieces
     }
 
-    /// Each open directive counts as a level of nesting, since the second pass makes it one.
+    /// The first pass. Each open directive counts toward the nesting limit, because the second pass
+    /// turns it into a level of the tree.
     fn read_pieces(&mut self, is_quoted: bool, outer_depth: usize) -> Parsed<Pieces> {
         let mut pieces = Pieces::new();
         while matches!(self.peek().kind, Kind::Text | Kind::OpenInterpolation | Kind::OpenDirective)
@@ -109,7 +111,7 @@ impl Parser<'_> {
             let first = self.peek();
             let piece = match first.kind {
                 Kind::Text => self.text_piece(is_quoted)?,
-                _ => self.nested(Lines::Ignored, Self::sequence)?,
+                _ => self.nested(LineEndings::Ignored, Self::sequence)?,
             };
             if first.kind != Kind::Text
                 && self.text(first).ends_with('~')
@@ -195,7 +197,8 @@ fn assemble(pieces: Pieces) -> Parsed<ExprKind> {
 
 type Remaining = std::iter::Peekable<std::vec::IntoIter<(Piece, Span)>>;
 
-/// Joins pieces up to an `else`, `endif` or `endfor`, and returns that too.
+/// Combines pieces up to the next `else`, `endif` or `endfor`. Returns the expression and that
+/// closing piece.
 fn section(pieces: &mut Remaining) -> Parsed<(ExprKind, Option<(Piece, Span)>)> {
     let mut parts = Vec::new();
     let mut is_plain = true;
@@ -230,7 +233,8 @@ fn joined_text(mut text: String, mut span: Span, pieces: &mut Remaining) -> Expr
     Expr::from_value(Value::string(text), span)
 }
 
-/// The section inside the directive at `start`, and the directive that ends it.
+/// Parses the body of the directive at `start`. Returns it with the piece that ends it, and that
+/// piece's span.
 fn enclosed(start: Span, closer: &str, pieces: &mut Remaining) -> Parsed<(Expr, Piece, Span)> {
     match section(pieces)? {
         (kind, Some((end, span))) => Ok((Expr::new(kind, start.to(span)), end, span)),

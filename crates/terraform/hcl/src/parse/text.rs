@@ -1,4 +1,4 @@
-//! The values that literal tokens stand for.
+//! Decodes the values of literal tokens.
 
 use trueup_diagnostic::{Diagnostic, Span};
 use trueup_value::{Number, Type, Value};
@@ -22,12 +22,12 @@ pub(super) fn number(text: &str, span: Span) -> Parsed<Number> {
     })
 }
 
-/// Turns `$${` and `%%{` into the text that they stand for.
+/// Replaces `$${` with `${`, and `%%{` with `%{`.
 pub(super) fn unescape_sequences(text: &str) -> String {
     text.replace("$${", "${").replace("%%{", "%{")
 }
 
-/// `span_at` gives the span of the backslash at an offset into `text`.
+/// Decodes the escapes in a quoted string. `span_at` maps an offset in `text` to a span for errors.
 pub(super) fn unescape_quoted(text: &str, span_at: impl Fn(usize) -> Span) -> Parsed<String> {
     let mut decoded = String::with_capacity(text.len());
     let mut rest = text;
@@ -43,7 +43,7 @@ pub(super) fn unescape_quoted(text: &str, span_at: impl Fn(usize) -> Span) -> Pa
     Ok(decoded)
 }
 
-/// The character that the text after a backslash stands for, and how many bytes spell it.
+/// Decodes the escape that follows a backslash. Returns the character and the length of the escape.
 fn escape(text: &str) -> Option<(char, usize)> {
     let code_point = |digits| Some((char::from_u32(hexadecimal(&text[1..], digits)?)?, digits + 1));
     match text.as_bytes().first()? {
@@ -58,7 +58,7 @@ fn escape(text: &str) -> Option<(char, usize)> {
     }
 }
 
-/// The value of the first `digits` characters, at most eight.
+/// Parses the first `digits` characters as a hexadecimal number. `digits` must be at most 8.
 pub(super) fn hexadecimal(text: &str, digits: usize) -> Option<u32> {
     text.get(..digits)?.chars().try_fold(0, |value, digit| Some(value * 16 + digit.to_digit(16)?))
 }

@@ -15,7 +15,7 @@ const SCHEMA: FixedSchema = FixedSchema {
 };
 
 /// The body on one line, in native syntax.
-fn outline(body: &Body) -> String {
+fn on_one_line(body: &Body) -> String {
     let content = without_problems(|problems| body.content(&SCHEMA, problems));
     let attributes = |all: &[crate::Attribute]| -> String {
         all.iter()
@@ -46,16 +46,16 @@ fn both_syntaxes_give_the_same_content() {
             "resource": [{"t": {"x": {"b": 2}, "y": {}}}], "resource": {"u": {"z": {}}}}"#,
     );
     assert_eq!(
-        outline(&native),
+        on_one_line(&native),
         "name=1 rule {a=1} rule {} resource t x {b=2} resource t y {} resource u z {}"
     );
-    assert_eq!(outline(&json), outline(&native));
+    assert_eq!(on_one_line(&json), on_one_line(&native));
 }
 
 #[test]
 fn a_name_of_both_kinds_is_an_attribute_in_json() {
-    assert_eq!(outline(&body("name = 1\nboth {}")), "name=1 both {}");
-    assert_eq!(outline(&body(r#"{"name": 1, "both": []}"#)), "name=1 both=[]");
+    assert_eq!(on_one_line(&body("name = 1\nboth {}")), "name=1 both {}");
+    assert_eq!(on_one_line(&body(r#"{"name": 1, "both": []}"#)), "name=1 both=[]");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn the_rest_of_a_partial_read_lacks_what_was_taken() {
         let (content, rest) =
             without_problems(|problems| body(text).partial_content(&meta, problems));
         assert_eq!((content.attributes.len(), content.blocks_of("lifecycle").count()), (1, 1));
-        assert_eq!(outline(&rest), "name=2");
+        assert_eq!(on_one_line(&rest), "name=2");
     }
 }
 
@@ -103,9 +103,9 @@ fn the_rest_of_a_partial_read_lacks_what_was_taken() {
 fn an_override_replaces_attributes_and_whole_block_types() {
     let base = body("size = 1\nrule { a = 1 }\ndynamic rule {}\ndynamic both {}");
     let merged = base.overridden_by(&body(r#"{"name": 1, "size": 2, "rule": {"a": 2}}"#));
-    assert_eq!(outline(&merged), "size=2 name=1 dynamic both {} rule {a=2}");
+    assert_eq!(on_one_line(&merged), "size=2 name=1 dynamic both {} rule {a=2}");
     let again = merged.overridden_by(&body("dynamic rule {}"));
-    assert_eq!(outline(&again), "size=2 name=1 dynamic both {} dynamic rule {}");
+    assert_eq!(on_one_line(&again), "size=2 name=1 dynamic both {} dynamic rule {}");
     assert_eq!(
         summaries(&problems_of(&merged.overridden_by(&body("x = 1")))),
         ["Unsupported argument"]
@@ -116,7 +116,7 @@ fn an_override_replaces_attributes_and_whole_block_types() {
 fn joined_bodies_may_not_repeat_an_attribute() {
     let first = body("name = 1\nrule {}");
     assert_eq!(
-        outline(&first.joined_with(&body("size = 2\nrule {}"))),
+        on_one_line(&first.joined_with(&body("size = 2\nrule {}"))),
         "name=1 size=2 rule {} rule {}"
     );
     assert_eq!(summaries(&problems_of(&first.joined_with(&first))), ["Attribute redefined"]);

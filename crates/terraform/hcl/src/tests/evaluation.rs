@@ -1,4 +1,4 @@
-//! What the comparison with OpenTofu cannot see: messages, laziness and the scope's part.
+//! Tests what the comparison with OpenTofu cannot: messages, laziness and calls to the scope.
 
 use trueup_value::{Marks, Value};
 
@@ -21,7 +21,7 @@ fn a_misspelt_key_gets_a_suggestion() {
 }
 
 #[test]
-fn a_caught_failure_is_never_put_into_words() {
+fn the_message_of_a_caught_failure_is_never_built() {
     let text = "[try(unspeakable(), 1), can(unspeakable()), true ? 1 : unspeakable(), true || unspeakable()]";
     assert_eq!(Variables::default().evaluate(text), expression("[1, false, 1, true]").constant());
 }

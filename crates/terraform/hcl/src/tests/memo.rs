@@ -10,15 +10,15 @@ use super::generate::Generator;
 use super::{Variables, body, expression};
 use crate::{Failure, Memo, Scope, Traversal};
 
-/// Also has `dice`, which is `echo` but not pure.
-struct Remembering {
+/// A scope with a memo. It adds the function `dice`, which acts like `echo` but is not pure.
+struct MemoScope {
     variables: Variables,
     memo: Memo,
     look_ups: Cell<usize>,
     calls: Cell<usize>,
 }
 
-impl Remembering {
+impl MemoScope {
     fn new(variables: Variables, memo: fn(fn(&str) -> bool) -> Memo) -> Self {
         let (look_ups, calls) = Default::default();
         Self { variables, memo: memo(|name| name != "dice"), look_ups, calls }
@@ -29,7 +29,7 @@ impl Remembering {
     }
 }
 
-impl Scope for Remembering {
+impl Scope for MemoScope {
     fn resolve(&self, reference: &Traversal) -> Result<(Value, usize), Failure> {
         self.look_ups.update(|count| count + 1);
         self.variables.resolve(reference)
@@ -45,9 +45,9 @@ impl Scope for Remembering {
     }
 }
 
-fn hundred() -> Remembering {
+fn hundred() -> MemoScope {
     let many = Value::tuple((0..100).map(|id| Value::object([("id", id.into())])));
-    Remembering::new(Variables::of([("many", many), ("name", "id".into())]), Memo::new)
+    MemoScope::new(Variables::of([("many", many), ("name", "id".into())]), Memo::new)
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn sample(rng: &mut Rng, texts: &[&str]) -> Value {
     }
 }
 
-/// Equality alone would pass over marks.
+/// Describes a result with its marks, which a comparison of values would ignore.
 fn in_full(result: Result<Value, Diagnostics>) -> String {
     fn marks(value: &Value) -> String {
         format!("{:?} [{}]", value.marks(), value.children().map(marks).collect::<String>())
@@ -113,7 +113,7 @@ fn results_and_problems_are_the_same_while_the_variables_change() {
     for seed in 0..150 {
         let (mut rng, text) = (Rng::with_seed(seed), Generator::new(seed).file());
         let (file, mut scope) =
-            (body(&text), Remembering::new(Variables::default(), Memo::of_everything));
+            (body(&text), MemoScope::new(Variables::default(), Memo::of_everything));
         for round in 0..8 {
             for (names, texts) in SAMPLES {
                 for name in names {

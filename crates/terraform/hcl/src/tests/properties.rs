@@ -89,7 +89,7 @@ fn the_span_of_an_expression_parses_to_the_same_references() {
 }
 
 #[test]
-fn formatting_keeps_the_meaning_and_settles() {
+fn formatting_keeps_the_meaning_and_is_idempotent() {
     let scope = Variables::of([("text", "t".into()), ("flag", true.into()), ("number", 3.into())]);
     let values = |text: &str| {
         body(text).expressions().iter().map(|e| e.evaluate(&scope).ok()).collect::<Vec<_>>()

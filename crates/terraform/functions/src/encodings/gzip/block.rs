@@ -1,4 +1,5 @@
-//! Writes DEFLATE blocks (RFC 1951), each in whichever of the three forms is smallest.
+//! Writes DEFLATE blocks (RFC 1951). Each block is stored, or uses fixed or dynamic Huffman codes,
+//! whichever is smallest.
 
 use super::huffman::Code;
 use super::matches::Token;
@@ -9,7 +10,7 @@ const DISTANCE_SYMBOLS: usize = 30;
 const HEADER_ORDER: [usize; 19] =
     [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15];
 
-/// A symbol of some code, and the raw bits that follow it.
+/// A symbol of a Huffman code, and the extra bits that follow it.
 #[derive(Clone, Copy)]
 struct Symbol {
     number: usize,
@@ -22,14 +23,15 @@ impl Symbol {
         Self { number, extra: 0, extra_bits: 0 }
     }
 
-    /// `value` on a scale with two to the `precision` symbols for each doubling.
+    /// Encodes a length or a distance. Symbols start at `first`, and each doubling of `value` spans
+    /// 2^`precision` symbols.
     fn scaled(first: usize, value: usize, precision: usize) -> Self {
         let extra_bits = (value.max(1).ilog2() as usize).saturating_sub(precision);
         let number = first + (extra_bits << precision) + (value >> extra_bits);
         Self { number, extra: value & ((1 << extra_bits) - 1), extra_bits }
     }
 
-    /// The symbol of a literal or a length, and that of the distance.
+    /// The literal or length symbol of a token, and the distance symbol if it is a match.
     fn of_token(token: &Token) -> (Self, Option<Self>) {
         match token {
             Token::Literal(byte) => (Self::plain(usize::from(*byte)), None),
@@ -83,7 +85,7 @@ impl BitWriter {
         let symbols: Vec<_> = tokens.iter().map(Symbol::of_token).chain([end]).collect();
         let literals = counts(symbols.iter().map(|(literal, _)| literal), LITERAL_SYMBOLS);
         let mut distances =
-            counts(symbols.iter().filter_map(|(_, far)| far.as_ref()), DISTANCE_SYMBOLS);
+            counts(symbols.iter().filter_map(|(_, distance)| distance.as_ref()), DISTANCE_SYMBOLS);
         if distances.iter().all(|count| *count == 0) {
             distances[0] = 1;
         }
@@ -92,20 +94,20 @@ impl BitWriter {
         let cost =
             |codes: &[Code; 2]| 3 + codes[0].cost(&literals) + codes[1].cost(&distances) + extra;
 
-        let (fixed, fitted) =
-            (fixed_codes(), [&literals, &distances].map(|counts| Code::fitted(counts, 15)));
+        let (fixed, dynamic) =
+            (fixed_codes(), [&literals, &distances].map(|counts| Code::dynamic(counts, 15)));
         let mut header = BitWriter::default();
-        header.describe(&fitted);
-        let (fixed_cost, fitted_cost) = (cost(&fixed), cost(&fitted) + header.bit_count);
+        header.dynamic_header(&dynamic);
+        let (fixed_cost, dynamic_cost) = (cost(&fixed), cost(&dynamic) + header.bit_count);
         let is_smallest =
-            |raw: &&[u8]| raw.len() <= 0xffff && (raw.len() + 5) * 8 < fixed_cost.min(fitted_cost);
+            |raw: &&[u8]| raw.len() <= 0xffff && (raw.len() + 5) * 8 < fixed_cost.min(dynamic_cost);
         if let Some(raw) = raw.filter(is_smallest) {
             return self.stored_block(raw, false);
         }
-        let codes = if fitted_cost < fixed_cost {
+        let codes = if dynamic_cost < fixed_cost {
             self.bits(0b100, 3);
-            self.describe(&fitted);
-            fitted
+            self.dynamic_header(&dynamic);
+            dynamic
         } else {
             self.bits(0b010, 3);
             fixed
@@ -116,10 +118,10 @@ impl BitWriter {
         }
     }
 
-    fn describe(&mut self, codes: &[Code; 2]) {
+    fn dynamic_header(&mut self, codes: &[Code; 2]) {
         let [literals, distances] = codes.each_ref().map(Code::used_lengths);
         let runs = run_lengths(&[literals, distances].concat());
-        let code = Code::fitted(&counts(runs.iter(), HEADER_ORDER.len()), 7);
+        let code = Code::dynamic(&counts(runs.iter(), HEADER_ORDER.len()), 7);
         let lengths = HEADER_ORDER.map(|symbol| code.lengths[symbol]);
         let listed = lengths.iter().rposition(|length| *length > 0).unwrap_or_default().max(3) + 1;
         self.bits(literals.len() - 257, 5);

@@ -1,9 +1,9 @@
-//! Canonical prefix codes of limited length.
+//! Canonical Huffman codes with a limit on the code length.
 
 pub(super) struct Code {
-    /// In bits, for each symbol. Zero marks one that is not used.
+    /// The length in bits of each symbol's code. Zero means that the symbol is not used.
     pub(super) lengths: Vec<u8>,
-    /// Reversed, ready to be written lowest bit first.
+    /// Each symbol's code with its bits reversed, ready to be written lowest bit first.
     pub(super) words: Vec<u16>,
 }
 
@@ -20,12 +20,14 @@ impl Code {
         Self { lengths, words }
     }
 
-    /// The shortest code for symbols that occur `counts` times, found by package-merge.
-    pub(super) fn fitted(counts: &[usize], max_length: usize) -> Self {
+    /// The optimal code for symbols that occur `counts` times, found with the package-merge
+    /// algorithm.
+    pub(super) fn dynamic(counts: &[usize], max_length: usize) -> Self {
         let mut symbols: Vec<usize> =
             (0..counts.len()).filter(|symbol| counts[*symbol] > 0).collect();
         symbols.sort_by_key(|symbol| counts[*symbol]);
-        // Each is a weight and whether it is a symbol, so that a package wins a tie.
+        // Each item is a weight, and whether it is a symbol and not a package. In this order, a
+        // package sorts before a symbol of the same weight.
         let mut levels: Vec<Vec<(usize, bool)>> = Vec::new();
         for _ in 0..max_length.min(symbols.len() - 1).max(1) {
             let pairs = levels.last().into_iter().flat_map(|below| below.chunks_exact(2));
@@ -43,12 +45,12 @@ impl Code {
         Self::of_lengths(lengths)
     }
 
-    /// The bits that symbols with these counts take.
+    /// The number of bits needed to encode symbols with these counts.
     pub(super) fn cost(&self, counts: &[usize]) -> usize {
         counts.iter().zip(&self.lengths).map(|(count, length)| count * usize::from(*length)).sum()
     }
 
-    /// The lengths up to the last symbol in use.
+    /// The code lengths up to the last symbol that is used.
     pub(super) fn used_lengths(&self) -> &[u8] {
         &self.lengths
             [..self.lengths.iter().rposition(|length| *length > 0).map_or(0, |last| last + 1)]

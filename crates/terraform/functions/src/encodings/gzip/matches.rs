@@ -1,4 +1,4 @@
-//! Finds repeated text, with hash chains and one byte of lazy matching.
+//! Finds repeated text (LZ77), using hash chains and one byte of lazy matching.
 
 #[derive(Clone, Copy)]
 pub(super) enum Token {
@@ -13,21 +13,23 @@ pub(super) struct Match {
 }
 
 const WINDOW: usize = 1 << 15;
-const SHORTEST: usize = 4;
-const LONGEST: usize = 258;
-/// A match of the shortest length is not worth a greater distance.
-const NEAR: usize = 4096;
+const MIN_MATCH: usize = 4;
+const MAX_MATCH: usize = 258;
+/// A match of the minimum length is used only within this distance.
+const MAX_SHORT_MATCH_DISTANCE: usize = 4096;
 /// A match this long is taken without looking for a better one a byte later.
-const GOOD_ENOUGH: usize = 16;
+const LAZY_MATCH_LIMIT: usize = 16;
 /// A match this long ends the search.
-const EXCELLENT: usize = 128;
+const NICE_MATCH: usize = 128;
 const MAX_CANDIDATES: usize = 128;
 const HASH_BITS: u32 = 17;
 const TOKENS_PER_BLOCK: usize = 1 << 14;
 
-/// Gives `emit` the tokens of each block, and its bytes if they may be stored uncompressed.
+/// Calls `emit` with the tokens of each block, and with its bytes if they are still in Go's buffer
+/// and so may be stored uncompressed.
 pub(super) fn for_each_block(input: &[u8], mut emit: impl FnMut(&[Token], Option<&[u8]>)) {
-    let mut finder = Finder { input, newest: vec![0; 1 << HASH_BITS], older: Vec::new(), base: 0 };
+    let mut finder =
+        MatchFinder { input, newest: vec![0; 1 << HASH_BITS], older: Vec::new(), base: 0 };
     let (mut tokens, mut block_start, mut at) = (Vec::new(), 0, 0);
     let mut current = finder.search(0, None);
     while at < input.len() {
@@ -44,30 +46,31 @@ pub(super) fn for_each_block(input: &[u8], mut emit: impl FnMut(&[Token], Option
     }
 }
 
-struct Finder<'a> {
+struct MatchFinder<'a> {
     input: &'a [u8],
-    /// For each hash, one more than its last position, or zero.
+    /// For each hash, the last position that had it plus one, or zero if there is none.
     newest: Vec<u32>,
-    /// The same for each position, of the one before it with the same hash.
+    /// For each position, the previous position with the same hash, encoded as in `newest`.
     older: Vec<u32>,
-    /// Go holds two windows of input at a time. This is where they start.
+    /// The start of the input that Go would have in its buffer, which holds two windows.
     base: usize,
 }
 
-impl Finder<'_> {
-    /// The best match at `at`, unless the one found a byte earlier makes a search needless.
+impl MatchFinder<'_> {
+    /// Finds the best match at `at`. The search is skipped if `earlier`, the match at the previous
+    /// byte, is good enough.
     fn search(&mut self, at: usize, earlier: Option<Match>) -> Option<Match> {
         let buffer_end = self.base + 2 * WINDOW;
-        if self.input.len() > buffer_end && at + SHORTEST + LONGEST > buffer_end {
+        if self.input.len() > buffer_end && at + MIN_MATCH + MAX_MATCH > buffer_end {
             self.base += WINDOW;
         }
         let left = self.input.len() - at;
-        let to_beat = earlier.map_or(SHORTEST - 1, |earlier| earlier.length);
-        if left <= to_beat || to_beat >= GOOD_ENOUGH {
+        let to_beat = earlier.map_or(MIN_MATCH - 1, |earlier| earlier.length);
+        if left <= to_beat || to_beat >= LAZY_MATCH_LIMIT {
             return None;
         }
         self.index_through(at);
-        let wanted = &self.input[at..at + left.min(LONGEST)];
+        let wanted = &self.input[at..at + left.min(MAX_MATCH)];
         let oldest = at.saturating_sub(WINDOW).max(self.base);
         let before = |position: &usize| {
             (self.older[*position] as usize).checked_sub(1).filter(|p| *p >= oldest)
@@ -76,10 +79,11 @@ impl Finder<'_> {
         for start in std::iter::successors(before(&at), before).take(MAX_CANDIDATES) {
             let length =
                 wanted.iter().zip(&self.input[start..]).take_while(|(a, b)| a == b).count();
-            let is_worthwhile = length > SHORTEST || length == SHORTEST && at - start <= NEAR;
+            let is_worthwhile =
+                length > MIN_MATCH || length == MIN_MATCH && at - start <= MAX_SHORT_MATCH_DISTANCE;
             if is_worthwhile && best.is_none_or(|best| length > best.length) {
                 best = Some(Match { length, distance: at - start });
-                if length >= EXCELLENT.min(left) {
+                if length >= NICE_MATCH.min(left) {
                     break;
                 }
             }

@@ -1,15 +1,16 @@
-//! Where the parser follows YAML 1.2 to the letter and OpenTofu does not.
+//! Workarounds for input that `saphyr-parser`, which follows YAML 1.2 strictly, reads differently
+//! from OpenTofu.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Span};
 
-/// Each repair parses the text again, so this many bytes are read at most.
+/// Each fix parses the whole text again. This limits the total number of bytes parsed.
 const MAX_REPARSED_BYTES: usize = 1 << 27;
 
-/// OpenTofu lets the lines inside brackets or quotes start in any column. The spaces there mean
-/// nothing, so lines that the parser finds too far left are moved right.
+/// Indents the lines that the parser rejects as not indented enough. OpenTofu allows lines inside
+/// brackets or quotes to start in any column, and leading spaces there do not change the value.
 pub(super) fn reindented(text: &str) -> Cow<'_, str> {
     let margin = |line: &str| line.len() - line.trim_start_matches([' ', '-', '?', ':']).len();
     let (mut text, mut padding, mut done) = (Cow::from(text), None, 0);
@@ -41,7 +42,7 @@ fn lines_to_move(error: &ScanError, text: &str) -> Option<Range<usize>> {
     }
 }
 
-/// How many line breaks lie in the quoted string that `text` starts with.
+/// Counts the line breaks in the quoted string at the start of `text`.
 fn breaks_in_quotes(text: impl Iterator<Item = char>) -> Option<usize> {
     let (mut text, mut breaks) = (text.peekable(), 0);
     let quote = text.next()?;
@@ -56,7 +57,8 @@ fn breaks_in_quotes(text: impl Iterator<Item = char>) -> Option<usize> {
     }
 }
 
-/// Takes back the line break that the parser adds to a block scalar where the file ends without one.
+/// Removes the line break that the parser adds to a block scalar at the end of a file that has no
+/// final line break.
 pub(super) fn as_written<'a>(mut event: Event<'a>, span: Span, text: &str) -> Event<'a> {
     if let Event::Scalar(value, ScalarStyle::Literal | ScalarStyle::Folded, ..) = &mut event
         && let Some(shorter) = value.strip_suffix('\n')

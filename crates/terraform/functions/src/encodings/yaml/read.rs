@@ -9,33 +9,34 @@ use super::{leniency, scalar};
 
 const MAX_DEPTH: usize = 256;
 
-/// Aliases can multiply a few lines into more values than memory holds.
+/// The limit on the size of a document. Aliases can expand a few lines into more values than memory
+/// holds.
 const MAX_VALUES: usize = 1 << 24;
 
-pub(super) struct Problem {
+pub(super) struct YamlError {
     pub(super) line: usize,
     pub(super) reason: String,
 }
 
 type Read<T = Value> = Result<T, String>;
 
-pub(super) fn document(text: &str) -> Result<Value, Problem> {
+pub(super) fn document(text: &str) -> Result<Value, YamlError> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     if let Some(at) = text.find(|c: char| c.is_control() && !"\t\n\r\u{85}".contains(c)) {
         let line = text[..at].matches('\n').count() + 1;
-        return Err(Problem { line, reason: "it has a control character".into() });
+        return Err(YamlError { line, reason: "it has a control character".into() });
     }
     let text = &leniency::reindented(text);
     let parser = Parser::new_from_str(text);
     let mut reader = Reader { parser, text, line: 1, anchors: HashMap::new(), values: 0 };
-    reader.document().map_err(|reason| Problem { line: reader.line, reason })
+    reader.document().map_err(|reason| YamlError { line: reader.line, reason })
 }
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     line: usize,
-    /// Each finished anchor, with the number of values in it.
+    /// The value of each completed anchor, and the number of values that it contains.
     anchors: HashMap<usize, (Value, usize)>,
     values: usize,
 }
@@ -109,7 +110,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A later key replaces an earlier one, even if it comes from a merge.
+    /// Reads a mapping. A later key replaces an earlier one, even if the later one comes from a
+    /// `<<` merge.
     fn mapping(&mut self, depth: usize) -> Read {
         let mut entries = BTreeMap::new();
         loop {
@@ -135,7 +137,7 @@ fn key(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Read<Str> {
     Ok(normalize(key.as_ref().and_then(Value::as_str).ok_or("a key must not be null")?))
 }
 
-/// The name after `!!`, which is empty where there is no tag.
+/// The name that follows `!!` in a tag, or an empty string if there is no tag.
 fn core_tag(tag: Option<&Tag>) -> Read<&str> {
     match tag {
         None => Ok(""),

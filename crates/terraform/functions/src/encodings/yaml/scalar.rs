@@ -1,4 +1,5 @@
-//! What a YAML scalar means. OpenTofu has the booleans of YAML 1.1 and the numbers of YAML 1.2.
+//! Resolves a YAML scalar to a value. OpenTofu has the booleans of YAML 1.1 and the numbers of YAML
+//! 1.2.
 
 use std::sync::LazyLock;
 
@@ -20,7 +21,7 @@ pub(super) fn resolve(text: &str, style: ScalarStyle, tag: &str) -> Result<Value
         "" => untagged(text),
         "str" => Some(text.into()),
         "binary" => decode_base64(text).map(|_| text.into()),
-        // Quotes outrank the tag.
+        // A quoted scalar is a string, whatever its tag says.
         "bool" | "int" | "float" | "timestamp" | "null" if is_quoted => Some(text.into()),
         "bool" => keyword(text),
         "int" | "float" => keyword(text).or_else(|| number(&text.replace('_', ""))),
@@ -45,7 +46,7 @@ fn untagged(text: &str) -> Option<Value> {
     Some(keyword(text).or_else(|| timestamp(text)).or_else(decimal).unwrap_or_else(|| text.into()))
 }
 
-/// Whether `text` is `word` in small letters, in capitals, or with a capital first letter.
+/// Whether `text` is `word` in lower case, in upper case, or capitalized.
 fn is_spelling_of(text: &str, word: &str) -> bool {
     let after_first = || text.trim_start_matches(['+', '-', '.']).bytes().skip(1);
     text.eq_ignore_ascii_case(word)

@@ -1,5 +1,5 @@
-//! Writes block-style YAML with quoted strings. The text often lands in a resource argument, so
-//! it matches OpenTofu's byte for byte, down to where long lines fold.
+//! Writes block-style YAML with quoted strings. The text often becomes a resource argument, so it
+//! must equal OpenTofu's byte for byte, including where long lines are folded.
 
 use trueup_value::{Data, Value};
 
@@ -23,7 +23,7 @@ pub(super) fn document(value: &Value) -> String {
 struct Writer {
     text: String,
     column: usize,
-    /// The line holds more than indentation and the markers `-`, `?` and `:`.
+    /// Whether the current line has more than indentation and the markers `-`, `?` and `:`.
     has_content: bool,
 }
 
@@ -35,7 +35,7 @@ fn is_printable(character: char) -> bool {
     matches!(character, '\n' | ' '..='~' | '\u{a0}'..='\u{fffd}') && character != '\u{feff}'
 }
 
-fn suits_a_block(text: &str) -> bool {
+fn can_be_block_scalar(text: &str) -> bool {
     text.contains('\n')
         && text.chars().all(is_printable)
         && !text.split(is_break).any(|line| line.ends_with(' '))
@@ -48,7 +48,7 @@ impl Writer {
         self.column = if self.has_content { self.column + text.chars().count() } else { 0 };
     }
 
-    /// Moves to column `indent`, on this line if only markers precede it.
+    /// Moves to column `indent`. A new line is started unless the current one has only markers.
     fn indent(&mut self, indent: usize) {
         if self.has_content || self.column > indent {
             self.push("\n");
@@ -70,7 +70,8 @@ impl Writer {
         self.push(word);
     }
 
-    /// A collection's entries start at `indent`, and a string's later lines at `text_indent`.
+    /// Writes `value`. A collection's entries start at column `indent`, and a string's continuation
+    /// lines at `text_indent`.
     fn node(&mut self, value: &Value, indent: usize, text_indent: usize) {
         match value.data() {
             Data::Null(_) | Data::Unknown(_) => self.word("null"),
@@ -106,7 +107,7 @@ impl Writer {
     }
 
     fn string(&mut self, text: &str, indent: usize) {
-        if !suits_a_block(text) {
+        if !can_be_block_scalar(text) {
             return self.quoted(text, Some(indent));
         }
         let body = text.strip_suffix(is_break);

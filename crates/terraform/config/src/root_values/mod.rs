@@ -10,11 +10,11 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span, did_you_mean, no
 use trueup_hcl::{Attribute, Body, FixedSchema, decode_source, parse_expression};
 use trueup_value::{Str, Value};
 
-use crate::snapshot::read_bounded;
-use crate::{Module, Variable, files};
+use crate::files::{self, read_bounded};
+use crate::{Module, Variable};
 pub use for_tests::OfferedValues;
 
-/// After this many, undeclared names in files share one warning.
+/// This many undeclared variables in files get a warning each. Any others share one warning.
 const SEPARATE_WARNINGS: usize = 2;
 
 #[derive(Clone, Default)]
@@ -24,9 +24,10 @@ pub struct RootValues {
 
 #[derive(Clone)]
 pub struct GivenValue {
-    /// As it was given: unconverted and unmarked.
+    /// The value as it was given, without conversion or marks.
     pub value: Value,
-    /// Its place in a variables file. The line may hold other variables' secrets.
+    /// The value's location in a variables file. Do not show that line, because it may also contain
+    /// another variable's secret.
     pub span: Option<Span>,
     /// Where it came from, such as `-var`, `TF_VAR_region` or `prod.tfvars`.
     pub origin: String,
@@ -36,7 +37,7 @@ pub struct VariableSources<'a> {
     /// The root module's directory, against which relative paths are resolved.
     pub dir: &'a Path,
     pub environment: &'a [(String, String)],
-    /// In the order of the command line.
+    /// The `-var` and `-var-file` options, in command-line order.
     pub arguments: &'a [VariableArgument],
 }
 
@@ -59,39 +60,33 @@ impl std::fmt::Debug for VariableArgument {
 }
 
 impl RootValues {
-    /// Later sources win: the environment, `terraform.tfvars`, `*.auto.tfvars`, then the arguments.
+    /// Collects the values from all sources. In rising order of precedence, they are the
+    /// environment, `terraform.tfvars`, `*.auto.tfvars` and the command line.
     pub fn gather(
         root: &Module,
         from: &VariableSources,
         sources: &Sources,
         problems: &mut Diagnostics,
     ) -> Self {
-        let mut offers = Offers { latest: BTreeMap::new(), dir: from.dir, sources, problems };
-        for (key, text) in from.environment {
-            if let Some(name) =
-                key.strip_prefix("TF_VAR_").filter(|it| root.variables.contains_key(*it))
-            {
-                offers.latest.insert(name.into(), (Offer::Text(text.clone()), key.clone()));
-            }
-        }
-        offers.files_and_flags(from.arguments);
+        let is_declared = |name: &str| root.variables.contains_key(name);
+        let collector = ValueCollector::collect(from, is_declared, sources, problems);
         let (mut values, mut undeclared) = (Self::default(), Vec::new());
-        for (name, (offer, origin)) in offers.latest {
-            match (root.variables.get(&name), offer) {
-                (Some(variable), offer) => {
+        for (name, (raw, origin)) in collector.latest {
+            match (root.variables.get(&name), raw) {
+                (Some(variable), raw) => {
                     problems.extend(deprecation(variable));
-                    problems.keep(values.accept(variable, offer, origin, sources));
+                    problems.keep(values.accept(variable, raw, origin, sources));
                 }
-                (None, Offer::Text(_)) => {
+                (None, RawValue::Text(_)) => {
                     problems.push(not_declared(root, &name, &origin, true));
                 }
-                (None, Offer::Written(attribute)) => {
+                (None, RawValue::Attribute(attribute)) => {
                     undeclared
                         .push(not_declared(root, &name, &origin, false).at(attribute.name.span));
                 }
             }
         }
-        problems.extend(summarised(undeclared));
+        problems.extend(summarized(undeclared));
         values
     }
 
@@ -111,40 +106,37 @@ impl RootValues {
         problems.extend(self.missing(root).into_iter().map(no_value));
     }
 
-    /// Takes what was typed at a prompt, without its line end.
+    /// Sets a variable from the text that was typed at a prompt, without its line ending.
     pub fn answer(
         &mut self,
         variable: &Variable,
         text: &str,
         sources: &Sources,
     ) -> Result<(), Diagnostics> {
-        self.accept(variable, Offer::Text(text.into()), "the prompt".into(), sources)
+        self.accept(variable, RawValue::Text(text.into()), "the prompt".into(), sources)
     }
 
     fn accept(
         &mut self,
         variable: &Variable,
-        offer: Offer,
+        raw: RawValue,
         origin: String,
         sources: &Sources,
     ) -> Result<(), Diagnostics> {
-        let (value, span) = match offer {
-            Offer::Text(text) => (parse_text(variable, &text, sources), None),
-            Offer::Written(attribute) => (attribute.expr.constant(), Some(attribute.expr.span())),
+        let (value, span) = match raw {
+            RawValue::Text(text) => (parse_text(variable, &text, sources), None),
+            RawValue::Attribute(attribute) => {
+                (attribute.expr.constant(), Some(attribute.expr.span()))
+            }
         };
         let hide = |it: Diagnostic| if span.is_some() { it.hiding_source() } else { it };
         let value = value.map_err(|found| {
             found.into_iter().map(|it| hide(variable.conceal(it))).collect::<Diagnostics>()
         })?;
         if let Err(reason) = variable.prepare(Some(value.clone())) {
-            let detail = format!(
-                "The value for var.{} from {origin} does not fit: {reason}.",
-                variable.name
-            );
-            let hint = format!(
-                "Give a value that suits its declaration at {}.",
-                sources.describe(variable.span)
-            );
+            let (name, declared) = (&variable.name, sources.describe(variable.span));
+            let detail = format!("The value for var.{name} from {origin} does not fit: {reason}.");
+            let hint = format!("Give a value that suits its declaration at {declared}.");
             let problem = Diagnostic::error("Invalid value for input variable", detail);
             return Err(hide(problem.at(span.unwrap_or(variable.span)).hint(hint)).into());
         }
@@ -166,7 +158,8 @@ fn deprecation(variable: &Variable) -> Option<Diagnostic> {
     Some(warning.at(variable.span).hint("Stop setting it."))
 }
 
-/// Text is taken as it stands, unless the variable declares a type that is not primitive.
+/// Interprets text from the environment, a flag or a prompt. It is taken as a string, unless the
+/// variable has a type that is not primitive, in which case it is parsed as an expression.
 fn parse_text(variable: &Variable, text: &str, sources: &Sources) -> Result<Value, Diagnostics> {
     if variable.constraint.as_ref().is_none_or(|it| it.ty.is_primitive()) {
         return Ok(Value::string(text));
@@ -183,7 +176,7 @@ fn not_declared(root: &Module, name: &str, origin: &str, is_error: bool) -> Diag
         .hiding_source()
 }
 
-fn summarised(mut warnings: Vec<Diagnostic>) -> Vec<Diagnostic> {
+fn summarized(mut warnings: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let more = warnings.len().saturating_sub(SEPARATE_WARNINGS);
     warnings.truncate(SEPARATE_WARNINGS);
     if more > 0 {
@@ -208,22 +201,41 @@ fn automatic_files(dir: &Path) -> Vec<std::ffi::OsString> {
     ranked.into_iter().map(|(_, name)| name).collect()
 }
 
-/// A value that is not read until it is known to be the last for its variable.
+/// A variable's value before it is interpreted. Only the last one for each variable is interpreted,
+/// so errors in overridden values are not reported.
 #[derive(Clone)]
-enum Offer {
+enum RawValue {
     Text(String),
-    Written(Attribute),
+    Attribute(Attribute),
 }
 
-struct Offers<'a> {
-    /// Each with its origin.
-    latest: BTreeMap<Str, (Offer, String)>,
+struct ValueCollector<'a> {
+    /// The last value for each variable, and where it came from.
+    latest: BTreeMap<Str, (RawValue, String)>,
     dir: &'a Path,
     sources: &'a Sources,
     problems: &'a mut Diagnostics,
 }
 
-impl Offers<'_> {
+impl<'a> ValueCollector<'a> {
+    /// Reads all sources in rising order of precedence. An environment variable is used only if
+    /// `is_wanted` accepts its name.
+    fn collect(
+        from: &VariableSources<'a>,
+        is_wanted: impl Fn(&str) -> bool,
+        sources: &'a Sources,
+        problems: &'a mut Diagnostics,
+    ) -> Self {
+        let mut collector = Self { latest: BTreeMap::new(), dir: from.dir, sources, problems };
+        for (key, text) in from.environment {
+            if let Some(name) = key.strip_prefix("TF_VAR_").filter(|name| is_wanted(name)) {
+                collector.latest.insert(name.into(), (RawValue::Text(text.clone()), key.clone()));
+            }
+        }
+        collector.files_and_flags(from.arguments);
+        collector
+    }
+
     fn files_and_flags(&mut self, arguments: &[VariableArgument]) {
         for name in automatic_files(self.dir) {
             match not_special(&self.dir.join(&name)) {
@@ -247,7 +259,7 @@ impl Offers<'_> {
             None => "A -var option has no \"=\" between the name and the value.",
             Some((name, _)) if name.ends_with(' ') => "A -var option has a space before its \"=\".",
             Some((name, value)) => {
-                self.latest.insert(name.into(), (Offer::Text(value.into()), "-var".into()));
+                self.latest.insert(name.into(), (RawValue::Text(value.into()), "-var".into()));
                 return;
             }
         };
@@ -261,7 +273,7 @@ impl Offers<'_> {
         if let Some(body) = self.parse(path, &name, &mut found).filter(|_| found.is_empty()) {
             for attribute in assignments(&body, &mut found) {
                 let key = attribute.name.text.clone();
-                self.latest.insert(key, (Offer::Written(attribute), name.clone()));
+                self.latest.insert(key, (RawValue::Attribute(attribute), name.clone()));
             }
         }
         self.problems.extend(found.into_iter().map(Diagnostic::hiding_source));
@@ -273,13 +285,16 @@ impl Offers<'_> {
                 .hint("Check the path, which starts from the root module's directory.")
         }))?;
         let source = problems.keep(decode_source(self.sources, name, &bytes))?;
+        // As in OpenTofu, the content decides the syntax if the name has neither extension, as with a
+        // pipe.
         let looks_like_json =
             source.text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
         let is_json = name.ends_with(".json") || (looks_like_json && !name.ends_with(".tfvars"));
         let mut syntax = Diagnostics::new();
         let body = files::parse(&source, is_json, &mut syntax);
         problems.extend(syntax.into_iter().map(|mut problem| {
-            // The parser quotes what it found, which may be part of a secret.
+            // Replace the parser's message, which quotes what it found and so may reveal part of a
+            // secret.
             let column = problem.span.map_or(1, |span| source.position(span.start).column);
             problem.detail = format!("{name} cannot be read at column {column} of this line. Its text is not shown, as it may be secret.");
             problem.hint("Give each variable one literal value, with any text in double quotes.")

@@ -1,4 +1,4 @@
-//! A tree as one run of a test sees it.
+//! Adjusts a configuration for a test run.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use crate::{
 };
 
 impl Config {
-    /// The same tree with more provider blocks in its root, and with some modules giving fixed
-    /// outputs and doing nothing else.
+    /// Returns a copy of the tree with `providers` added to its root, and with each overridden
+    /// module replaced by one that only returns fixed outputs.
     pub fn adapted(
         &self,
         providers: BTreeMap<ProviderName, ProviderBlock>,
@@ -35,7 +35,7 @@ impl Config {
                 parent: node.parent.map(|parent| ids[&parent]),
                 children: children.collect(),
                 module: match overridden.get(&node.path) {
-                    Some(outputs) => hollow(&node.module, outputs).into(),
+                    Some(outputs) => stub(&node.module, outputs).into(),
                     None => node.module.clone(),
                 },
                 ..ModuleNode::clone(node)
@@ -45,14 +45,14 @@ impl Config {
         Arc::make_mut(&mut nodes[0].module).providers.extend(providers);
         let mut problems = Diagnostics::new();
         let config = verify::tree(nodes, None, &mut problems);
-        // Loading has shown the warnings.
+        // Drop the warnings, which were already shown when the tree was loaded.
         let errors: Diagnostics = problems.into_iter().filter(|it| it.is_error()).collect();
         if errors.is_empty() { Ok(config) } else { Err(errors) }
     }
 }
 
-fn hollow(module: &Module, fixed: &Override) -> Module {
-    let mut hollow = Module {
+fn stub(module: &Module, fixed: &Override) -> Module {
+    let mut stub = Module {
         dir: module.dir.clone(),
         files: module.files.clone(),
         variables: module.variables.clone(),
@@ -64,18 +64,19 @@ fn hollow(module: &Module, fixed: &Override) -> Module {
         let mut read = it.condition.variables().into_iter().chain(it.error_message.variables());
         read.all(|traversal| traversal.root.as_str() == "var")
     };
-    hollow.variables.values_mut().for_each(|it| it.validations.retain(reads_only_variables));
-    for (name, output) in &mut hollow.outputs {
+    stub.variables.values_mut().for_each(|it| it.validations.retain(reads_only_variables));
+    for (name, output) in &mut stub.outputs {
         let value = fixed.values.get(name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
         output.value = Expr::from_value(value, fixed.span);
         output.depends_on.clear();
         output.preconditions.clear();
     }
-    hollow
+    stub
 }
 
-/// A module under test may use aliases that only its tests configure.
-pub(crate) fn expecting_providers<'a>(
+/// Declares the provider aliases that a module under test uses and only its tests configure, as if
+/// they were in `configuration_aliases`.
+pub(crate) fn with_test_aliases<'a>(
     mut module: Arc<Module>,
     supplied: impl IntoIterator<Item = &'a ProviderName>,
 ) -> Arc<Module> {

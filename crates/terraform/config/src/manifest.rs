@@ -1,5 +1,5 @@
-//! `modules.json`: the remote modules that are installed, and the local ones, which OpenTofu and
-//! Terraform too must find there.
+//! The module manifest, `modules.json`. It lists the installed remote modules, and also the local
+//! ones, because OpenTofu and Terraform expect to find those there too.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,17 +10,16 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::{Constraints, ModulePath, Version};
 use trueup_os::StagedFile;
 
-use crate::Config;
-use crate::files::join;
-use crate::snapshot::read_bounded;
-use crate::source::{Remote, Source};
+use crate::files::{join, read_bounded};
+use crate::source::Remote;
 
 const MANIFEST: &str = "modules/modules.json";
 const INSTALL: &str = "Run `trueup init` to install the modules that this configuration needs.";
 
-/// The records of `modules.json`, by the names of the calls that lead to each module.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Installed(BTreeMap<String, Record>);
+/// The records of `modules.json`, by key. A key is the names of the calls that lead to a module,
+/// joined with dots.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct InstalledModules(BTreeMap<String, Record>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -38,31 +37,7 @@ struct Record {
     dir: String,
 }
 
-impl Config {
-    /// Adds the local modules to the manifest, so that OpenTofu can go on without its own `init`.
-    pub fn record_local_modules(&self, data_dir: &Path) -> Result<(), Diagnostic> {
-        let Installed(before) = Installed::read(data_dir)?;
-        let mut records = before.clone();
-        let runs = self.tests.iter().flat_map(|file| file.runs.iter().map(move |run| (file, run)));
-        let trees = runs.filter_map(|(file, run)| Some((file.install_path(run), &**run.tree()?)));
-        let trees: Vec<_> = trees.chain([(ModulePath::default(), self)]).collect();
-        let nodes = trees.iter().flat_map(|(at, tree)| tree.modules.iter().map(move |it| (at, it)));
-        for (at, node) in nodes.clone() {
-            if !matches!(Source::parse(&node.source), Some(Source::Remote(_))) {
-                let (key, source) =
-                    ([&at.0[..], &node.path.0].concat().join("."), local_spelling(&node.source));
-                let dir = node.module.dir.to_string();
-                records.insert(key.clone(), Record { key, source, version: String::new(), dir });
-            }
-        }
-        if records == before || nodes.count() == 1 {
-            return Ok(());
-        }
-        Installed(records).write(data_dir)
-    }
-}
-
-/// The form in which OpenTofu records a local source. The root module has none.
+/// Spells a local source as OpenTofu records it. The root module's source is empty.
 fn local_spelling(source: &str) -> String {
     match join(".", &source.replace('\\', "/")) {
         _ if source.is_empty() => String::new(),
@@ -71,7 +46,7 @@ fn local_spelling(source: &str) -> String {
     }
 }
 
-impl Installed {
+impl InstalledModules {
     pub(crate) fn write(&self, data_dir: &Path) -> Result<(), Diagnostic> {
         let path = data_dir.join(MANIFEST);
         let manifest = Manifest { modules: Some(self.0.values().cloned().collect()) };
@@ -85,7 +60,7 @@ impl Installed {
         })
     }
 
-    /// Drops a module and those that it calls.
+    /// Removes the records of a module and of all the modules below it.
     pub(crate) fn forget(&mut self, key: &str) {
         let below = format!("{key}.");
         self.0.retain(|it, _| it != key && !it.starts_with(&below));
@@ -95,6 +70,11 @@ impl Installed {
         let (source, version) =
             (source.to_string(), version.map(|it| it.to_string()).unwrap_or_default());
         self.0.insert(key.into(), Record { key: key.into(), source, version, dir: dir.into() });
+    }
+
+    pub(crate) fn add_local(&mut self, key: String, source: &str, dir: &str) {
+        let (source, version, dir) = (local_spelling(source), String::new(), dir.into());
+        self.0.insert(key.clone(), Record { key, source, version, dir });
     }
 
     pub(crate) fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
@@ -112,8 +92,9 @@ impl Installed {
         Ok(Self(manifest.modules.into_iter().flatten().map(|it| (it.key.clone(), it)).collect()))
     }
 
-    /// The directory of a module, if what is installed is what its call asks for. No error quotes
-    /// the address, since a URL may hold a password.
+    /// Returns the directory of the module at `path`, provided that the installed source and
+    /// version match its call. Errors do not quote the source, because a URL may contain a
+    /// password.
     pub(crate) fn directory(
         &self,
         path: &ModulePath,

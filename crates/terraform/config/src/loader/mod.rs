@@ -1,57 +1,62 @@
 //! Follows module calls from the root, reading each directory once.
 
+mod test_search;
 mod test_trees;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span};
-use trueup_functions::{Context, Phase};
 use trueup_hcl::Expr;
 use trueup_model::ModulePath;
 use trueup_value::Str;
 
-use crate::fetching::{Fetcher, Fetching};
 use crate::files::{join, parse_directory};
+use crate::installer::{Fetcher, Installer};
 use crate::source::{Package, Remote, Source};
-use crate::static_scope::{StaticScope, Surroundings};
+use crate::static_scope::{StaticInputs, StaticScope};
 use crate::{
     Backend, Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode,
     verify, versions,
 };
+pub use test_search::TestSearch;
 
 /// How deep module calls may nest.
 pub const MAX_MODULE_DEPTH: usize = 64;
 /// How many module calls a tree may hold. Their instances are not counted.
 pub const MAX_MODULE_CALLS: usize = 100_000;
 
-/// Loads in two steps, because module sources may depend on the root module's variables.
+/// Loads a configuration in two steps: [`Loader::root`], and then [`Loader::load`]. Module sources
+/// may depend on the root module's variables, whose values are gathered in between.
 pub struct Loader {
     snapshot: Snapshot,
     sources: Sources,
-    fetching: Option<Fetching>,
-    test_search: Option<crate::TestSearch>,
-    /// By directory. `None` for one whose errors have been reported.
+    installer: Option<Installer>,
+    test_search: Option<TestSearch>,
+    /// The decoded modules, by directory. `None` marks one whose errors have already been reported.
     modules: HashMap<String, Option<Arc<Module>>>,
 }
 
 impl Loader {
     pub fn new(snapshot: Snapshot, sources: &Sources) -> Self {
-        let (fetching, test_search, modules) = Default::default();
-        Self { snapshot, sources: sources.clone(), fetching, test_search, modules }
+        let (installer, test_search, modules) = Default::default();
+        Self { snapshot, sources: sources.clone(), installer, test_search, modules }
     }
 
-    /// Installs the remote modules that are missing or stale as it meets them, or all with `upgrade`.
+    /// Makes the loader install remote modules that are missing or out of date. With `upgrade`, it
+    /// reinstalls all of them.
     pub fn fetch_with(&mut self, fetcher: Box<dyn Fetcher>, upgrade: bool) {
-        self.fetching = Some(Fetching::new(fetcher, upgrade));
+        self.installer = Some(Installer::new(fetcher, upgrade));
     }
 
-    /// The root module alone, or `None` if it has errors. Its problems are reported only once.
+    /// Loads only the root module. Returns `None` if it has errors, which are reported on the first
+    /// call only.
     pub fn root(&mut self, problems: &mut Diagnostics) -> Option<Arc<Module>> {
         self.module(".", None, problems)
     }
 
-    /// The whole tree, or `None` if it has errors. Only variables that are used need a value.
+    /// Loads the whole tree, or returns `None` if it has errors. A variable needs a value only if
+    /// loading uses it.
     pub fn load(
         &mut self,
         values: &RootValues,
@@ -60,47 +65,49 @@ impl Loader {
     ) -> Option<Config> {
         let module = self.root(problems)?;
         let (tests, module) = self.read_tests(module, problems)?;
-        let surroundings = self.surroundings(values, workspace);
-        let scope = StaticScope::root(&module, &surroundings);
-        let mut walk =
-            Walk { loader: self, nodes: Vec::new(), problems: Diagnostics::new(), is_whole: true };
+        let inputs = self.inputs(values, workspace);
+        let scope = StaticScope::root(&module, &inputs);
         let backend = module.backend.as_ref().map(|block| block.evaluate(&scope));
-        let root = walk.add(
-            None,
-            ModulePath::default(),
-            Callee { source: Str::default(), version: None, module: module.clone() },
-        );
-        walk.visit(root, &scope);
-        let Walk { nodes, problems: mut found, is_whole, .. } = walk;
-        let config = is_whole.then(|| verify::tree(nodes, backend, &mut found));
+        let root = Callee { source: Str::default(), version: None, module: module.clone() };
+        let mut found = Diagnostics::new();
+        let nodes = self.walk(ModulePath::default(), root, &scope, &mut found);
+        let config = nodes.map(|nodes| verify::tree(nodes, backend, &mut found));
         let config = config.filter(|_| !found.has_errors());
         problems.extend(found.deduplicated());
-        self.attach_tests(config?, tests, &surroundings, problems)
+        self.attach_tests(config?, tests, &inputs, problems)
     }
 
-    /// The root module's backend, for which no other module need be installed.
+    /// Evaluates the root module's backend. This works before any other module is installed.
     pub fn backend(&self, root: &Module, values: &RootValues, workspace: &str) -> Option<Backend> {
-        let surroundings = self.surroundings(values, workspace);
-        Some(root.backend.as_ref()?.evaluate(&StaticScope::root(root, &surroundings)))
+        let inputs = self.inputs(values, workspace);
+        Some(root.backend.as_ref()?.evaluate(&StaticScope::root(root, &inputs)))
     }
 
-    fn surroundings<'a>(&self, values: &'a RootValues, workspace: &'a str) -> Surroundings<'a> {
-        let base_dir = self.snapshot.base_dir();
-        Surroundings {
-            values,
-            workspace,
-            cwd: std::path::absolute(&base_dir).unwrap_or_default().to_string_lossy().into(),
-            functions: Context::new(base_dir, self.sources.clone(), Phase::Plan),
-            depth: Default::default(),
-        }
+    fn inputs<'a>(&self, values: &'a RootValues, workspace: &'a str) -> StaticInputs<'a> {
+        StaticInputs::new(values, workspace, &self.snapshot.base_dir(), &self.sources)
     }
 
-    /// All that has been read.
+    /// Loads all the modules below `root`. Returns `None` if any of them could not be loaded.
+    fn walk(
+        &mut self,
+        path: ModulePath,
+        root: Callee,
+        scope: &StaticScope,
+        problems: &mut Diagnostics,
+    ) -> Option<Vec<ModuleNode>> {
+        let mut walk = Walk { loader: self, nodes: Vec::new(), problems, is_complete: true };
+        let root = walk.add(None, path, root);
+        walk.visit(root, scope);
+        walk.is_complete.then_some(walk.nodes)
+    }
+
+    /// Returns the snapshot, which now holds everything that was read.
     pub fn into_snapshot(self) -> Snapshot {
         self.snapshot
     }
 
-    /// The directory of the module at `path`, which is called from the directory `from`.
+    /// Finds the directory of the module at `path`, installing it if needed. `from` is the
+    /// directory of the calling module.
     fn locate(
         &mut self,
         path: &ModulePath,
@@ -126,18 +133,18 @@ impl Loader {
                 return Err(problem.at(span).hint("Remove the version argument."));
             }
         };
-        let dir = match (source, &mut self.fetching) {
-            (Source::Local(relative), fetching) => {
+        let dir = match (source, &mut self.installer) {
+            (Source::Local(relative), installer) => {
                 let dir = join(from, &relative);
                 let checked =
-                    fetching.as_ref().map_or(Ok(()), |it| it.check_enclosed(path, from, &dir));
+                    installer.as_ref().map_or(Ok(()), |it| it.check_enclosed(path, from, &dir));
                 checked.map(|()| self.snapshot.resolve(&dir))
             }
             (Source::Remote(remote), None) => {
                 self.snapshot.installed()?.directory(path, &remote, wanted.as_ref())
             }
-            // The address may hold a password.
-            (Source::Remote(remote), Some(fetching)) => fetching
+            // Hide the source line, because the address may contain a password.
+            (Source::Remote(remote), Some(installer)) => installer
                 .install(&mut self.snapshot, path, &remote, wanted.as_ref())
                 .map_err(Diagnostic::hiding_source),
         };
@@ -171,20 +178,20 @@ impl Loader {
 struct Walk<'a> {
     loader: &'a mut Loader,
     nodes: Vec<ModuleNode>,
-    problems: Diagnostics,
-    /// Every call so far has led to a module.
-    is_whole: bool,
+    problems: &'a mut Diagnostics,
+    /// Whether every call so far was loaded successfully.
+    is_complete: bool,
 }
 
-/// What a call leads to.
+/// A called module, with the evaluated `source` and `version` of its call.
 struct Callee {
     source: Str,
     version: Option<Str>,
     module: Arc<Module>,
 }
 
-/// A limit was passed, so that going on could take very long.
-struct Abandoned;
+/// Stops the walk when the tree exceeds a size limit, since continuing could take very long.
+struct LimitExceeded;
 
 impl Walk<'_> {
     fn add(&mut self, parent: Option<ModuleId>, path: ModulePath, callee: Callee) -> ModuleId {
@@ -194,33 +201,33 @@ impl Walk<'_> {
         id
     }
 
-    fn visit(&mut self, id: ModuleId, scope: &StaticScope) -> Option<Abandoned> {
+    fn visit(&mut self, id: ModuleId, scope: &StaticScope) -> Option<LimitExceeded> {
         for for_each in scope.module.providers.values().filter_map(|it| it.for_each.as_ref()) {
             self.problems.keep(scope.check_static(for_each));
         }
         for call in scope.module.calls.values() {
             let path = self.nodes[id.0].path.child(call.name.clone());
-            if let Some(problem) = self.past_limit(&path) {
+            if let Some(problem) = self.limit_error(&path) {
                 self.problems.push(problem.at(call.span));
-                self.is_whole = false;
-                return Some(Abandoned);
+                self.is_complete = false;
+                return Some(LimitExceeded);
             }
             let Some(callee) = self.callee(&path, call, scope) else {
-                self.is_whole = false;
+                self.is_complete = false;
                 continue;
             };
             let module = callee.module.clone();
-            verify::arguments(call, &module, &mut self.problems);
+            verify::arguments(call, &module, self.problems);
             let child = self.add(Some(id), path, callee);
             self.nodes[id.0].children.insert(call.name.clone(), child);
-            if let Some(abandoned) = self.visit(child, &scope.child(call, &module)) {
-                return Some(abandoned);
+            if let Some(exceeded) = self.visit(child, &scope.child(call, &module)) {
+                return Some(exceeded);
             }
         }
         None
     }
 
-    fn past_limit(&self, path: &ModulePath) -> Option<Diagnostic> {
+    fn limit_error(&self, path: &ModulePath) -> Option<Diagnostic> {
         let detail = if path.0.len() > MAX_MODULE_DEPTH {
             format!("Module calls are nested more than {MAX_MODULE_DEPTH} deep.")
         } else if self.nodes.len() > MAX_MODULE_CALLS {
@@ -238,36 +245,43 @@ impl Walk<'_> {
         scope: &StaticScope,
     ) -> Option<Callee> {
         let span = call.source.span();
-        let source = self.settle(scope, &call.source, &format!("The source of {path}"))?;
+        let source = self.static_argument(scope, &call.source, &format!("The source of {path}"))?;
         let source = source.unwrap_or_default();
         let version = match &call.version {
-            Some(expr) => self.settle(scope, expr, &format!("The version of {path}"))?,
+            Some(expr) => self.static_argument(scope, expr, &format!("The version of {path}"))?,
             None => None,
         };
         let written = version.as_deref().zip(call.version.as_ref().map(Expr::span));
         let dir = self.loader.locate(path, &scope.module.dir, (&source, span), written);
         let dir = self.problems.keep(dir)?;
-        if scope.outwards().any(|outer| *outer.module.dir == dir) {
+        if scope.ancestors().any(|outer| *outer.module.dir == dir) {
             let detail = format!("{path} calls {dir}, which it is already inside of.");
             let problem = Diagnostic::error("Module calls itself", detail).at(span);
             self.problems.push(problem.hint("Point source at another directory."));
             return None;
         }
-        let module = self.loader.module(&dir, Some(span), &mut self.problems)?;
+        let module = self.loader.module(&dir, Some(span), self.problems)?;
         Some(Callee { source, version, module })
     }
 
-    /// Evaluates a static argument once for a snapshot. The inner `None` is for null.
-    fn settle(&mut self, scope: &StaticScope, expr: &Expr, what: &str) -> Option<Option<Str>> {
-        let settled = &mut self.loader.snapshot.settled;
-        if let Some(text) = settled.get(what) {
+    /// Evaluates the `source` or `version` of a call. A computed result is stored in the snapshot,
+    /// so that a saved plan loads the same modules later. The outer `None` means an error, and the
+    /// inner one null.
+    fn static_argument(
+        &mut self,
+        scope: &StaticScope,
+        expr: &Expr,
+        what: &str,
+    ) -> Option<Option<Str>> {
+        let recorded = &mut self.loader.snapshot.static_results;
+        if let Some(text) = recorded.get(what) {
             return Some(Some(text.clone()));
         }
         let text = self.problems.keep(scope.text(expr, what))?;
         if let Some(text) =
             text.clone().filter(|_| !expr.functions().is_empty() || !expr.variables().is_empty())
         {
-            settled.insert(what.into(), text);
+            recorded.insert(what.into(), text);
         }
         Some(text)
     }

@@ -1,5 +1,5 @@
-//! What can go wrong in evaluation. A fault is plain data, and is put into words only if no `try`,
-//! `can` or conditional drops it.
+//! Evaluation errors and their messages. An error is recorded as plain data, and its message is
+//! built only if no `try`, `can` or conditional drops it.
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
 use trueup_value::{Str, Type, Value, ValueError};
@@ -7,24 +7,24 @@ use trueup_value::{Str, Type, Value, ValueError};
 use super::Failure;
 use crate::Expr;
 
-pub(super) struct Problem {
+pub(super) struct EvalError {
     pub span: Span,
-    pub fault: Fault,
-    /// Any value in the fault may be a secret, marked or not.
+    pub cause: Cause,
+    /// Whether every value in the error must be treated as secret, even if it has no mark.
     pub hides_values: bool,
-    /// The innermost expression that failed, and the loop variables that it saw.
+    /// The innermost expression that failed. `bound` holds the loop variables that were in scope.
     pub within: Option<Expr>,
     pub bound: Vec<(Str, Value)>,
 }
 
-pub(super) enum Fault {
+pub(super) enum Cause {
     Reference(Failure),
     Call(Failure),
-    /// In the template of a JSON string.
+    /// A syntax error in the template inside a JSON string.
     Syntax(Diagnostics),
     NoVariables,
     NoFunctions,
-    Unsuitable(Role, Value),
+    WrongType(Usage, Value),
     NoAttribute(Value, Str),
     NoElement(Value, Value),
     NotIndexable(Value),
@@ -35,39 +35,40 @@ pub(super) enum Fault {
     InconsistentBranches(Value, Value),
     BranchConversion(ValueError),
     AmbiguousKey,
-    RepeatedKey(Value),
-    RepeatedProperty(Value),
-    NothingSucceeded(Vec<Problem>),
+    DuplicateKey(Value),
+    DuplicateProperty(Value),
+    NothingSucceeded(Vec<EvalError>),
     CanArity,
 }
 
-impl Fault {
+impl Cause {
     pub(super) fn is_fatal(&self) -> bool {
         matches!(self, Self::Reference(failure) | Self::Call(failure) if failure.is_fatal)
     }
 }
 
-/// A place that needs a primitive value.
+/// The purpose for which an expression needs a primitive value. It determines the required type and
+/// the error message.
 #[derive(Clone, Copy)]
-pub(super) enum Role {
+pub(super) enum Usage {
     Arithmetic,
     Logic,
     Condition,
     Text,
-    /// The key of an item in an object that is being made.
+    /// The key of an item in an object constructor or a `for` expression.
     Key,
     /// The index into a list or tuple.
-    Position,
+    ListIndex,
     /// The index into a map or object.
-    Lookup,
+    MapKey,
 }
 
-impl Role {
+impl Usage {
     pub(super) fn ty(self) -> Type {
         match self {
-            Self::Arithmetic | Self::Position => Type::Number,
+            Self::Arithmetic | Self::ListIndex => Type::Number,
             Self::Logic | Self::Condition => Type::Bool,
-            Self::Text | Self::Key | Self::Lookup => Type::String,
+            Self::Text | Self::Key | Self::MapKey => Type::String,
         }
     }
 }
@@ -78,60 +79,62 @@ fn error(summary: &str, detail: impl Into<String>, hint: impl Into<String>) -> D
     Diagnostic::error(summary, detail).hint(hint)
 }
 
-impl Problem {
+impl EvalError {
     pub(super) fn render(self) -> Diagnostics {
-        let words = Words { hides_values: self.hides_values };
-        let mut diagnostic = match self.fault {
-            Fault::Syntax(problems) => return problems,
-            Fault::Reference(failure) => failure.into_diagnostic(),
-            Fault::Call(failure) => words.failed_call(failure),
-            Fault::NoVariables => error(
+        let messages = MessageBuilder { hides_values: self.hides_values };
+        let mut diagnostic = match self.cause {
+            Cause::Syntax(problems) => return problems,
+            Cause::Reference(failure) => failure.into_diagnostic(),
+            Cause::Call(failure) => messages.failed_call(failure),
+            Cause::NoVariables => error(
                 "Variables not allowed",
                 "A fixed value is required here, so it cannot refer to anything.",
                 "Write the value out. If this is meant as text, put it in double quotes.",
             ),
-            Fault::NoFunctions => error(
+            Cause::NoFunctions => error(
                 "Function calls not allowed",
                 "A fixed value is required here, so it cannot call a function.",
                 "Write the value out.",
             ),
-            Fault::Unsuitable(role, value) => unsuitable(role, &value),
-            Fault::NoAttribute(value, name) => words.no_attribute(&value, &name),
-            Fault::NoElement(collection, key) => words.no_element(&collection, &key),
-            Fault::NotIndexable(value) => not_indexable(&value),
-            Fault::NotIterable(value) => not_iterable(&value),
-            Fault::NotExpandable(value) => error(
+            Cause::WrongType(usage, value) => wrong_type(usage, &value),
+            Cause::NoAttribute(value, name) => messages.no_attribute(&value, &name),
+            Cause::NoElement(collection, key) => messages.no_element(&collection, &key),
+            Cause::NotIndexable(value) => not_indexable(&value),
+            Cause::NotIterable(value) => not_iterable(&value),
+            Cause::NotExpandable(value) => error(
                 "Invalid expanding argument value",
                 format!("\"...\" spreads a list, set or tuple, but this is {}.", kind_of(&value)),
                 "Remove the \"...\", or pass a list.",
             ),
-            Fault::SplatOfNull => {
+            Cause::SplatOfNull => {
                 error("Splat of null value", "This list, set or tuple is null.", NULL_HINT)
             }
-            Fault::UndefinedArithmetic => error(
+            Cause::UndefinedArithmetic => error(
                 "Operation failed",
                 "The result is undefined, as it is for zero divided by zero.",
                 "Test the operands first, with a conditional.",
             ),
-            Fault::InconsistentBranches(then, otherwise) => words.inconsistent(&then, &otherwise),
-            Fault::BranchConversion(reason) => words.branch_conversion(reason),
-            Fault::AmbiguousKey => error(
+            Cause::InconsistentBranches(then, otherwise) => {
+                messages.inconsistent(&then, &otherwise)
+            }
+            Cause::BranchConversion(reason) => messages.branch_conversion(reason),
+            Cause::AmbiguousKey => error(
                 "Ambiguous attribute key",
                 "This key could be a reference, or a name with dots in it.",
                 "Put a reference in parentheses, and a name in double quotes.",
             ),
-            Fault::RepeatedKey(key) => error(
+            Cause::DuplicateKey(key) => error(
                 "Duplicate object key",
-                format!("Two elements yield the same key, {}.", words.quote(&key)),
+                format!("Two elements yield the same key, {}.", messages.quote(&key)),
                 "Make the keys unique, or write \"...\" after the value to group by key.",
             ),
-            Fault::RepeatedProperty(key) => error(
+            Cause::DuplicateProperty(key) => error(
                 "Duplicate object attribute",
-                format!("This object already has the property {}.", words.quote(&key)),
+                format!("This object already has the property {}.", messages.quote(&key)),
                 "Remove one of the two.",
             ),
-            Fault::NothingSucceeded(failures) => nothing_succeeded(failures),
-            Fault::CanArity => error(
+            Cause::NothingSucceeded(failures) => nothing_succeeded(failures),
+            Cause::CanArity => error(
                 "Wrong number of function arguments",
                 "The function can takes exactly one argument.",
                 "Write can(expression).",
@@ -142,12 +145,12 @@ impl Problem {
     }
 }
 
-/// The messages that quote values or keys, and so must know what is secret.
-struct Words {
+/// Builds the messages that quote values or keys, leaving out any that are secret.
+struct MessageBuilder {
     hides_values: bool,
 }
 
-impl Words {
+impl MessageBuilder {
     fn shows(&self, value: &Value) -> bool {
         !self.hides_values && !value.marks().is_secret()
     }
@@ -244,7 +247,7 @@ fn inconsistent(detail: String) -> Diagnostic {
     error("Inconsistent conditional result types", detail, hint)
 }
 
-/// The first place where two types part.
+/// Describes the first place where two types differ.
 fn difference(a: &Type, b: &Type, shows_names: bool) -> String {
     let clashes = |a: &Type, b: &Type| Type::unify(&[a.clone(), b.clone()]).is_none();
     let inner = match (a, b) {
@@ -281,21 +284,23 @@ fn kind_of(value: &Value) -> String {
     if value.is_null() { "null".into() } else { a_or_an(&value.ty()) }
 }
 
-fn unsuitable(role: Role, value: &Value) -> Diagnostic {
-    let (summary, hint) = match role {
-        Role::Arithmetic => ("Invalid operand", "To join strings, write \"${a}${b}\"."),
-        Role::Logic => ("Invalid operand", "Compare the value with something, as in x != \"\"."),
-        Role::Condition => {
+fn wrong_type(usage: Usage, value: &Value) -> Diagnostic {
+    let (summary, hint) = match usage {
+        Usage::Arithmetic => ("Invalid operand", "To join strings, write \"${a}${b}\"."),
+        Usage::Logic => ("Invalid operand", "Compare the value with something, as in x != \"\"."),
+        Usage::Condition => {
             ("Invalid condition", "Compare the value with something, as in x != \"\".")
         }
-        Role::Text => {
+        Usage::Text => {
             ("Invalid template interpolation value", "Make it text with jsonencode or join.")
         }
-        Role::Key => ("Invalid object key", "Use a name or an id of the value as the key."),
-        Role::Position => ("Invalid index", "The elements of a list or tuple are numbered from 0."),
-        Role::Lookup => ("Invalid index", "The elements of a map or object are found by name."),
+        Usage::Key => ("Invalid object key", "Use a name or an id of the value as the key."),
+        Usage::ListIndex => {
+            ("Invalid index", "The elements of a list or tuple are numbered from 0.")
+        }
+        Usage::MapKey => ("Invalid index", "The elements of a map or object are found by name."),
     };
-    let detail = format!("A {} is required here, but this is {}.", role.ty(), kind_of(value));
+    let detail = format!("A {} is required here, but this is {}.", usage.ty(), kind_of(value));
     error(summary, detail, if value.is_null() { NULL_HINT } else { hint })
 }
 
@@ -329,9 +334,9 @@ fn not_iterable(value: &Value) -> Diagnostic {
     }
 }
 
-fn nothing_succeeded(failures: Vec<Problem>) -> Diagnostic {
+fn nothing_succeeded(failures: Vec<EvalError>) -> Diagnostic {
     let reasons =
-        failures.into_iter().flat_map(Problem::render).collect::<Diagnostics>().deduplicated();
+        failures.into_iter().flat_map(EvalError::render).collect::<Diagnostics>().deduplicated();
     let lines: String = reasons.iter().map(|reason| format!("\n- {reason}")).collect();
     let detail = format!("No argument of try could be evaluated.{lines}");
     error(

@@ -1,7 +1,4 @@
-//! What a test file declares.
-
-mod adapt;
-mod discovery;
+//! What a test file declares. Test files are part of the tree, and a run may hold a tree of its own.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,22 +10,21 @@ use trueup_value::{Fields, Str};
 
 use crate::source::Source;
 use crate::{Condition, Config, PassedProvider, ProviderBlock, ProviderName, Remote};
-pub(crate) use adapt::expecting_providers;
-pub use discovery::TestSearch;
 
-/// Values by the name of an attribute or output.
+/// Constant values, by attribute or output name.
 pub type Constants = Fields;
 
 #[derive(Clone, Debug, Default)]
 pub struct TestFile {
-    /// From the root module, with `/`.
+    /// The path from the root module, with forward slashes.
     pub path: String,
     pub variables: BTreeMap<Str, Expr>,
     pub providers: BTreeMap<ProviderName, ProviderBlock>,
     pub mocks: BTreeMap<ProviderName, MockProvider>,
     pub overrides: Overrides,
     pub runs: Vec<TestRun>,
-    /// Errors that fail the file's first run, and let other files go on.
+    /// Errors that are reported as a failure of the file's first run, so that other files can still
+    /// run.
     pub flaws: Diagnostics,
 }
 
@@ -36,22 +32,22 @@ pub struct TestFile {
 pub struct TestRun {
     pub name: Str,
     pub span: Span,
-    /// `command = plan`.
+    /// Whether the run has `command = plan`.
     pub only_plans: bool,
     pub options: RunOptions,
     pub variables: BTreeMap<Str, Expr>,
-    /// If there are none, the module gets all of the file's.
+    /// The `providers` argument. If it is empty, the module gets all the providers of the file.
     pub providers: Vec<PassedProvider>,
-    /// What it runs in place of the root module.
+    /// The module to run instead of the root module.
     pub module: Option<TestModule>,
     pub overrides: Overrides,
     pub assertions: Vec<Condition>,
     pub expected_failures: Vec<ExpectedFailure>,
-    /// Errors that fail this run.
+    /// Errors that are reported as a failure of this run, and not when the file is loaded.
     pub flaws: Diagnostics,
 }
 
-/// `plan_options`.
+/// The `plan_options` block of a run.
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
     pub mode: Mode,
@@ -64,7 +60,7 @@ pub struct RunOptions {
 pub struct TestModule {
     pub source: (Str, Span),
     pub version: Option<(Str, Span)>,
-    /// Set in a loaded tree. Its root is this module.
+    /// The loaded tree with this module as its root. The loader sets it.
     pub(crate) tree: Option<Arc<Config>>,
 }
 
@@ -77,9 +73,9 @@ pub struct ExpectedFailure {
 
 #[derive(Clone, Debug)]
 pub struct MockProvider {
-    /// It has no settings.
+    /// The name and `for_each` of the provider. The body is empty.
     pub block: ProviderBlock,
-    /// Of `mock_resource` and `mock_data` blocks, by type.
+    /// The `defaults` of the `mock_resource` and `mock_data` blocks, by mode and type.
     pub defaults: BTreeMap<(ResourceMode, Str), Constants>,
     pub overrides: BTreeMap<BlockAddress, Override>,
 }
@@ -92,22 +88,22 @@ pub struct Overrides {
 
 #[derive(Clone, Debug)]
 pub struct Override {
-    /// Of its target.
+    /// The span of the `target` argument.
     pub span: Span,
-    /// The type of its block.
+    /// The block type, such as `override_resource`.
     pub kind: Str,
     pub values: Constants,
 }
 
 impl TestFile {
-    /// Whether some of the values in its runs are made up.
+    /// Whether the file has any mock provider or override.
     pub fn pretends(&self) -> bool {
         let mut overrides = self.runs.iter().map(|run| &run.overrides).chain([&self.overrides]);
         !self.mocks.is_empty()
             || overrides.any(|it| !it.resources.is_empty() || !it.modules.is_empty())
     }
 
-    /// The names under which a run's module is given this file's providers.
+    /// The names under which a run's module receives this file's providers.
     pub(crate) fn supplied<'a>(&'a self, run: &'a TestRun) -> Vec<&'a ProviderName> {
         match run.providers.is_empty() {
             true => self.providers.keys().chain(self.mocks.keys()).collect(),
@@ -115,7 +111,7 @@ impl TestFile {
         }
     }
 
-    /// The names of the calls under which a run's module is installed, as in OpenTofu.
+    /// The module path under which a run's module is installed. It is the same as in OpenTofu.
     pub(crate) fn install_path(&self, run: &TestRun) -> ModulePath {
         let stem = self.path.strip_suffix(".tftest.hcl").unwrap_or(&self.path);
         let names = ["test"].into_iter().chain(stem.split('/')).chain([&*run.name]);
@@ -124,7 +120,7 @@ impl TestFile {
 }
 
 impl TestRun {
-    /// The tree of its `module` block.
+    /// The loaded tree of the run's `module` block, if it has one.
     pub fn tree(&self) -> Option<&Arc<Config>> {
         self.module.as_ref()?.tree.as_ref()
     }
@@ -135,7 +131,8 @@ impl TestModule {
         matches!(Source::parse(&self.source.0), Some(Source::Local(_)))
     }
 
-    /// What the runs that share a state have in common. It may hold a password.
+    /// A key that is equal for runs that use the same module, and so share a state. It may contain
+    /// a password.
     pub fn identity(&self) -> String {
         match (Remote::parse(&self.source.0), &self.tree) {
             (_, Some(tree)) if self.is_local() => tree.root().module.dir.to_string(),

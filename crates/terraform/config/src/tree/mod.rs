@@ -1,5 +1,7 @@
 //! The tree of module calls, and the provider configuration that each module uses.
 
+pub(crate) mod test_file;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -17,10 +19,11 @@ pub struct Config {
     /// Every provider that any module declares, configures or uses, the built-in one included.
     pub requirements: BTreeMap<ProviderSource, Requirement>,
     pub backend: Option<crate::Backend>,
-    /// Errors that must stop a plan, though `init` and `validate` pass. The root may be a module
-    /// that is meant to be called, with `configuration_aliases` or ephemeral outputs.
+    /// Errors that stop a plan, but not `init` or `validate`. Those must also work on a module that
+    /// is meant to be called by another, which may have `configuration_aliases` or ephemeral
+    /// outputs.
     pub obstacles: Diagnostics,
-    /// In order of path. Empty unless the loader was told to include them.
+    /// The test files, in order of path. It is empty unless the loader was told to include them.
     pub tests: Vec<crate::TestFile>,
 }
 
@@ -31,7 +34,7 @@ impl ModuleId {
     pub const ROOT: ModuleId = ModuleId(0);
 }
 
-/// A module in one place of the tree.
+/// A module at one position in the tree of calls.
 #[derive(Clone, Debug)]
 pub struct ModuleNode {
     pub id: ModuleId,
@@ -42,33 +45,36 @@ pub struct ModuleNode {
     /// The evaluated `version` of its call.
     pub version: Option<Str>,
     pub module: Arc<Module>,
-    /// By the name of the call.
+    /// The modules that it calls, by the name of the call.
     pub children: BTreeMap<Str, ModuleId>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Requirement {
     pub constraints: Constraints,
-    /// Its first declaration, or failing that its first use.
+    /// The span of the provider's first declaration, or of its first use if it is not declared.
     pub span: Span,
 }
 
 /// The configuration that a provider reference leads to.
 #[derive(Clone, Debug)]
 pub struct ResolvedProvider {
-    /// Its `key` is always `None`. [`Config::provider_block`] finds the block.
+    /// The configuration's address, whose `key` is always `None`. [`Config::provider_block`] finds
+    /// its block.
     pub address: ProviderAddress,
-    /// Set if the block has `for_each`.
+    /// The expression for the instance key, if the block has `for_each`.
     pub key: Option<ProviderKey>,
 }
 
 /// The expression that picks an instance of a provider configuration.
 #[derive(Clone, Debug)]
 pub enum ProviderKey {
-    /// In the `provider` argument, evaluated with the resource instance's `each` or `count`.
+    /// The key is in the resource's `provider` argument. It is evaluated with the resource
+    /// instance's `each` or `count`.
     OfResource(Expr),
-    /// In the `providers` of the call to `callee`, which is the resource's module or one around it.
-    /// It is evaluated in `callee`'s parent, with the `each` or `count` of that call.
+    /// The key is in the `providers` argument of the call to `callee`, which is the resource's
+    /// module or an ancestor. It is evaluated in `callee`'s parent, with the `each` or `count` of
+    /// that call.
     OfCall { callee: ModuleId, expr: Expr },
 }
 
@@ -97,13 +103,14 @@ impl Config {
         self.node(&address.module)?.module.resources.get(&address.resource)
     }
 
-    /// The block in its parent that calls a module. `None` for the root.
+    /// The `module` block that calls the module `id`, or `None` for the root.
     pub fn call(&self, id: ModuleId) -> Option<&ModuleCall> {
         self[self[id].parent?].module.calls.get(self[id].path.0.last()?)
     }
 
     /// The block of a provider configuration, and the module in which its body is evaluated.
-    /// `None` if there is none; for a root address without an alias, that means empty settings.
+    /// Returns `None` if there is no block. For a root address without an alias, that means empty
+    /// settings.
     pub fn provider_block(&self, address: &ProviderAddress) -> Option<(ModuleId, &ProviderBlock)> {
         let node = self.node(&address.module)?;
         Some((node.id, node.block_for(&address.source, &address.alias)?))

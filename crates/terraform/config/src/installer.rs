@@ -1,4 +1,5 @@
-//! Installs remote modules while the tree loads, since only a loaded module says what it calls.
+//! Installs remote modules. This happens while the tree is loading, because the modules that a
+//! module calls are known only once it is loaded.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,16 +8,19 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::{Constraints, ModulePath, Version};
 
 use crate::files::join;
-use crate::{Remote, Snapshot};
+use crate::manifest::InstalledModules;
+use crate::source::Source;
+use crate::{Config, Remote, Snapshot};
 
-/// Brings packages to the disk.
+/// Downloads module packages.
 pub trait Fetcher {
-    /// Replaces `wanted.folder`, or fails and leaves it as it was.
+    /// Replaces the contents of `wanted.folder` with the package. On failure, the folder must be
+    /// left unchanged.
     fn fetch(&mut self, wanted: &Wanted) -> Result<Fetched, Diagnostic>;
 }
 
 pub struct Wanted<'a> {
-    /// The names of the calls that lead to the module, with dots between them.
+    /// The module's key in the manifest: the names of the calls that lead to it, joined with dots.
     pub key: &'a str,
     pub source: &'a Remote,
     pub versions: Option<&'a Constraints>,
@@ -25,23 +29,23 @@ pub struct Wanted<'a> {
 
 pub struct Fetched {
     pub version: Option<Version>,
-    /// Where the module is in the package.
+    /// The module's directory within the package.
     pub subdirectory: String,
 }
 
-pub(crate) struct Fetching {
+pub(crate) struct Installer {
     fetcher: Box<dyn Fetcher>,
     upgrade: bool,
-    /// The folder of each remote module's package, by key.
+    /// The folder of each remote module's package, by manifest key.
     packages: BTreeMap<String, String>,
 }
 
-impl Fetching {
+impl Installer {
     pub(crate) fn new(fetcher: Box<dyn Fetcher>, upgrade: bool) -> Self {
         Self { fetcher, upgrade, packages: BTreeMap::new() }
     }
 
-    /// Returns the module's directory.
+    /// Installs the module at `path` unless it is up to date, and returns its directory.
     pub(crate) fn install(
         &mut self,
         snapshot: &mut Snapshot,
@@ -58,7 +62,8 @@ impl Fetching {
         if let Some(dir) = present.filter(|dir| !self.upgrade && root.join(dir).is_dir()) {
             return Ok(dir);
         }
-        // If trueup dies during the fetch, the old record must not vouch for the new files.
+        // Remove the old record first. If trueup dies during the download, that record must not
+        // make the new files look like the old version.
         let mut after = before.clone();
         after.forget(&key);
         after.write(&data_dir)?;
@@ -71,7 +76,8 @@ impl Fetching {
         Ok(dir)
     }
 
-    /// Refuses a local path that leads from inside a package to outside it.
+    /// Checks that the local call at `path`, from the directory `from` to `to`, does not leave the
+    /// remote package that it is in.
     pub(crate) fn check_enclosed(
         &self,
         path: &ModulePath,
@@ -86,5 +92,28 @@ impl Fetching {
         let detail = format!("The source of {path} leads out of the package that calls it.");
         Err(Diagnostic::error("Local module path escapes module package", detail)
             .hint("Install the package from higher up, and name the module in it after \"//\"."))
+    }
+}
+
+impl Config {
+    /// Adds the local modules to the manifest, so that OpenTofu can use the directory without
+    /// running its own `init`.
+    pub fn record_local_modules(&self, data_dir: &Path) -> Result<(), Diagnostic> {
+        let before = InstalledModules::read(data_dir)?;
+        let mut records = before.clone();
+        let runs = self.tests.iter().flat_map(|file| file.runs.iter().map(move |run| (file, run)));
+        let trees = runs.filter_map(|(file, run)| Some((file.install_path(run), &**run.tree()?)));
+        let trees: Vec<_> = trees.chain([(ModulePath::default(), self)]).collect();
+        let nodes = trees.iter().flat_map(|(at, tree)| tree.modules.iter().map(move |it| (at, it)));
+        for (at, node) in nodes.clone() {
+            if !matches!(Source::parse(&node.source), Some(Source::Remote(_))) {
+                let key = [&at.0[..], &node.path.0].concat().join(".");
+                records.add_local(key, &node.source, &node.module.dir);
+            }
+        }
+        if records == before || nodes.count() == 1 {
+            return Ok(());
+        }
+        records.write(data_dir)
     }
 }

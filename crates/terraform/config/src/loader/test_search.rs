@@ -7,30 +7,30 @@ use std::{fs, io};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, not_special};
 use trueup_hcl::decode_source;
 
-use crate::files::{join, parse};
-use crate::snapshot::read_bounded;
+use crate::files::{Extensions, FileKind, join, parse, read_bounded};
 use crate::{TestFile, decode};
 
-/// Each ending, and the one whose file takes its place.
-const ENDINGS: [(&str, Option<&str>); 4] = [
+/// Each test file extension, with the extension of the file that takes precedence over it.
+const EXTENSIONS: Extensions = [
     (".tftest.hcl", Some(".tofutest.hcl")),
     (".tftest.json", Some(".tofutest.json")),
     (".tofutest.hcl", None),
     (".tofutest.json", None),
 ];
 
-/// Test files are those beside the root module's own, and those in one more directory.
+/// Where to look for test files: in the root module's directory, and in `directory`.
 #[derive(Clone)]
 pub struct TestSearch {
     pub directory: String,
-    /// A file with errors is left out with a warning, so that it keeps nobody from planning.
+    /// Whether to skip a file that has errors with a warning, so that a broken test does not stop
+    /// anyone from planning.
     pub skips_broken: bool,
 }
 
 impl TestSearch {
     pub const DEFAULT_DIRECTORY: &str = "tests";
 
-    /// In order of path.
+    /// Reads and decodes all test files, in order of path.
     pub(crate) fn read(
         &self,
         root: &Path,
@@ -48,7 +48,7 @@ impl TestSearch {
             let mut found = Diagnostics::new();
             let file = read_file(root, path, sources, &mut found).filter(|_| !found.has_errors());
             match found.iter().find(|it| it.is_error()) {
-                Some(error) if self.skips_broken => problems.push(left_out(path, error)),
+                Some(error) if self.skips_broken => problems.push(skipped_warning(path, error)),
                 _ => problems.extend(found),
             }
             file
@@ -62,13 +62,11 @@ fn test_files(dir: &Path) -> io::Result<Vec<String>> {
     let files = entries.iter().filter(|entry| !entry.path().is_dir());
     let names: BTreeSet<String> =
         files.map(|entry| entry.file_name().to_string_lossy().into()).collect();
-    let counts = |name: &&String| {
-        let kind = ENDINGS.iter().find_map(|(it, twin)| Some((name.strip_suffix(it)?, twin)));
-        kind.is_some_and(|(stem, twin)| {
-            twin.is_none_or(|it| !names.contains(&format!("{stem}{it}")))
-        })
+    let is_used = |name: &&String| {
+        let kind = FileKind::of(name, &EXTENSIONS);
+        kind.is_some_and(|kind| kind.hidden_by.is_none_or(|other| !names.contains(&other)))
     };
-    Ok(names.iter().filter(|name| !name.starts_with('.')).filter(counts).cloned().collect())
+    Ok(names.iter().filter(is_used).cloned().collect())
 }
 
 fn read_file(
@@ -90,7 +88,8 @@ fn read_file(
 fn unreadable(dir: &str, error: &io::Error) -> Option<Diagnostic> {
     let hint = "Name the folder of the test files with -test-directory.";
     match error.kind() {
-        // A project may have a file of this name for other purposes.
+        // The default directory need not exist, and a project may have a file of that name for
+        // another purpose.
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
             if dir == TestSearch::DEFAULT_DIRECTORY =>
         {
@@ -107,7 +106,7 @@ fn unreadable(dir: &str, error: &io::Error) -> Option<Diagnostic> {
     }
 }
 
-fn left_out(path: &str, error: &Diagnostic) -> Diagnostic {
+fn skipped_warning(path: &str, error: &Diagnostic) -> Diagnostic {
     let detail = format!("Nothing is installed for {path}, which has errors. {error}");
     let mut warning = Diagnostic::warning("Test file left out", detail).at(error.span);
     warning.hides_source = error.hides_source;

@@ -1,4 +1,5 @@
-//! The block as written. Override files, and then `TF_ENCRYPTION`, are laid over it.
+//! The `encryption` block before evaluation. Override files, and then `TF_ENCRYPTION`, are merged
+//! into it.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -25,22 +26,24 @@ const TARGET: FixedSchema =
     FixedSchema { required: &[], optional: &["method"], blocks: &[("fallback", &[])] };
 const ENFORCEABLE: FixedSchema = FixedSchema { optional: &["method", "enforced"], ..TARGET };
 
-/// Any part may be incomplete, since `TF_ENCRYPTION` can supply the rest.
+/// An `encryption` block. Any part of it may be incomplete, because `TF_ENCRYPTION` can supply the
+/// rest.
 #[derive(Clone, Debug, Default)]
 pub struct EncryptionBlock {
     /// Key providers and methods by address, such as `method.aes_gcm.main`.
-    pub(super) parts: BTreeMap<String, Part>,
-    pub(super) targets: BTreeMap<Purpose, WrittenTarget>,
+    pub(crate) components: BTreeMap<String, Component>,
+    pub(crate) targets: BTreeMap<Purpose, TargetBlock>,
 }
 
+/// A `key_provider` or `method` block.
 #[derive(Clone, Debug)]
-pub(super) struct Part {
+pub(crate) struct Component {
     pub block: Block,
     pub alias: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     State,
     Plan,
     RemoteDefault,
@@ -48,18 +51,18 @@ pub(super) enum Purpose {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct WrittenTarget {
+pub(crate) struct TargetBlock {
     pub span: Span,
     pub enforced: bool,
     pub method: Option<Expr>,
-    pub fallback: Option<Box<WrittenTarget>>,
+    pub fallback: Option<Box<TargetBlock>>,
 }
 
 impl EncryptionBlock {
-    pub(crate) fn lay_over(&mut self, body: &Body, problems: &mut Diagnostics) {
+    pub(crate) fn merge(&mut self, body: &Body, problems: &mut Diagnostics) {
         for block in distinct(body.content(&ENCRYPTION, problems), problems) {
             match block.kind.as_str() {
-                "key_provider" | "method" => self.part(block, problems),
+                "key_provider" | "method" => self.component(block, problems),
                 "state" => self.target(Purpose::State, target(&block, &ENFORCEABLE, problems)),
                 "plan" => self.target(Purpose::Plan, target(&block, &ENFORCEABLE, problems)),
                 _ => {
@@ -73,7 +76,7 @@ impl EncryptionBlock {
         }
     }
 
-    fn part(&mut self, mut block: Block, problems: &mut Diagnostics) {
+    fn component(&mut self, mut block: Block, problems: &mut Diagnostics) {
         let mut alias = None;
         if block.kind.as_str() == "key_provider" {
             let schema = FixedSchema { optional: &[ALIAS], ..FixedSchema::EMPTY };
@@ -82,11 +85,12 @@ impl EncryptionBlock {
             let value = constant(&content, ALIAS, Type::String, problems);
             alias = value.and_then(|it| it.as_str().filter(|it| !it.is_empty()).map(String::from));
         }
-        let Some(base) = self.parts.get_mut(&address(&block)) else {
-            self.parts.insert(address(&block), Part { block, alias });
+        let Some(base) = self.components.get_mut(&address(&block)) else {
+            self.components.insert(address(&block), Component { block, alias });
             return;
         };
-        // Heeding it would write files that OpenTofu, given the same settings, cannot open.
+        // OpenTofu ignores an alias in an override. Using it would write files that OpenTofu cannot
+        // open with the same settings.
         if alias.is_some() && alias != base.alias {
             let detail = format!("As in OpenTofu, {ALIAS} has no effect in an override.");
             let warning = Diagnostic::warning("Override ignored", detail).at(block.header);
@@ -95,7 +99,7 @@ impl EncryptionBlock {
         base.block.body = base.block.body.overridden_by(&block.body);
     }
 
-    fn target(&mut self, purpose: Purpose, mut over: WrittenTarget) {
+    fn target(&mut self, purpose: Purpose, mut over: TargetBlock) {
         if let Some(base) = self.targets.remove(&purpose) {
             over.enforced |= base.enforced;
             over.method = over.method.or(base.method);
@@ -105,13 +109,13 @@ impl EncryptionBlock {
     }
 }
 
-fn target(block: &Block, schema: &FixedSchema, problems: &mut Diagnostics) -> WrittenTarget {
+fn target(block: &Block, schema: &FixedSchema, problems: &mut Diagnostics) -> TargetBlock {
     let content = block.body.content(schema, problems);
     let enforced = constant(&content, "enforced", Type::Bool, problems);
-    WrittenTarget {
+    TargetBlock {
         span: block.header,
         enforced: enforced.and_then(|it| it.as_bool()).unwrap_or_default(),
-        method: content.attribute("method").map(|it| it.expr.clone()),
+        method: content.expr("method").cloned(),
         fallback: distinct(content, problems)
             .first()
             .map(|it| target(it, &TARGET, problems).into()),
@@ -124,7 +128,7 @@ fn constant(
     ty: Type,
     problems: &mut Diagnostics,
 ) -> Option<trueup_value::Value> {
-    let expr = &content.attribute(name)?.expr;
+    let expr = content.expr(name)?;
     let converted = problems.keep(expr.constant())?.convert(&ty).map_err(|_| {
         let problem = Diagnostic::error("Unsuitable value type", format!("{name} must be a {ty}."));
         problem.at(expr.span()).hint("Change or remove it.")
@@ -132,7 +136,8 @@ fn constant(
     problems.keep(converted)
 }
 
-/// The blocks, of which no two may have the same type and labels.
+/// The blocks of `content`. A block with the same type and labels as an earlier one is reported and
+/// dropped.
 fn distinct(content: Content, problems: &mut Diagnostics) -> Vec<Block> {
     let (mut blocks, mut seen) = (content.blocks, HashSet::new());
     blocks.retain(|block| {
