@@ -1,14 +1,14 @@
-//! One object's part of a readable plan: what will happen to it, why, and its diff.
+//! The text of one change in a plan: what will happen to the object, why, and its diff.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::{Change, Drift};
 use trueup_model::{Action, Import, InstanceAddress, InstanceKey, Reason};
 
-use crate::diff::{Diff, Edit, Look, Pair, Paths, Shape, Writer};
+use crate::diff::{Diff, Edit, Layout, Pair, PathTree, Shape, Writer};
 use crate::escape::{one_line, quoted};
-use crate::events::fate;
+use crate::events::action_phrase;
 use crate::schemas::{Schemas, schema_of};
-use crate::style::{Color, Ink};
+use crate::style::{Color, Style};
 
 pub(crate) fn change_text(
     change: &Change,
@@ -20,7 +20,7 @@ pub(crate) fn change_text(
     let schema = schema_of(schemas, &change.provider, address)?;
     let before = &change.before.value;
     let after = if change.action == Action::Forget { before } else { &change.after.value };
-    let replace_paths = Paths::from_iter(&change.replace_paths);
+    let replace_paths = PathTree::from_iter(&change.replace_paths);
     let diff =
         Pair::new(before, after).replaced_by(&replace_paths).diff(Shape::Block(&schema.block));
 
@@ -30,17 +30,18 @@ pub(crate) fn change_text(
     }
     if change.imported.is_some() && change.action.is_replace() {
         let warning = "Warning: this will destroy the imported resource";
-        out += &format!("\n  # {}", color.paint(Ink::Yellow, warning));
+        out += &format!("\n  # {}", color.paint(Style::Yellow, warning));
     }
     let in_full = change.imported.is_some() || change.action == Action::Forget;
     Ok(out
-        + &body(address, change.action, &diff, Look::default().showing_unchanged(in_full), color))
+        + &body(address, change.action, &diff, Layout::default().showing_unchanged(in_full), color))
 }
 
-/// With `relevant`, only those attributes count, and there is no text if none of them changed.
+/// The text of one object's drift. If `relevant` is given, only those attributes are compared, and
+/// the result is `None` if none of them changed.
 pub(crate) fn drift_text(
     drift: &Drift,
-    relevant: Option<&Paths>,
+    relevant: Option<&PathTree>,
     schemas: &Schemas,
     color: Color,
 ) -> Result<Option<String>, Diagnostic> {
@@ -51,10 +52,8 @@ pub(crate) fn drift_text(
     if relevant.is_some() && diff.edit == Edit::Same {
         return Ok(None);
     }
-    let (name, happened) = (
-        &drift.address,
-        if drift.action == Action::Delete { "has been deleted" } else { "has changed" },
-    );
+    let name = &drift.address;
+    let happened = if drift.action == Action::Delete { "has been deleted" } else { "has changed" };
     let comment = match &drift.moved_from {
         Some(old) if drift.action == Action::NoOp => moved(old, address, color),
         Some(old) => {
@@ -62,7 +61,7 @@ pub(crate) fn drift_text(
         }
         None => format!("{} {happened}", subject(name, color)),
     };
-    Ok(Some(comment + &body(address, drift.action, &diff, Look::default(), color)))
+    Ok(Some(comment + &body(address, drift.action, &diff, Layout::default(), color)))
 }
 
 fn subject(address: impl std::fmt::Display, color: Color) -> String {
@@ -74,7 +73,7 @@ fn moved(from: &InstanceAddress, to: &InstanceAddress, color: Color) -> String {
 }
 
 fn headline(change: &Change, color: Color) -> String {
-    let fate = match (change.action, change.reason, &change.moved_from) {
+    let phrase = match (change.action, change.reason, &change.moved_from) {
         (Action::NoOp, _, Some(old)) => return moved(old, &change.address.instance, color),
         (Action::NoOp, ..) => "will be imported",
         (_, Some(Reason::ReplaceBecauseTainted), _) => "is tainted, so it must be replaced",
@@ -82,11 +81,11 @@ fn headline(change: &Change, color: Color) -> String {
         (_, Some(Reason::ReplaceByTriggers), _) => {
             "will be replaced due to changes in replace_triggered_by"
         }
-        (action, ..) => fate(action),
+        (action, ..) => action_phrase(action),
     };
     let alarming = if change.action.is_replace() { "replaced" } else { "destroyed" };
-    let fate = fate.replace(alarming, &color.headline(Ink::Red, alarming));
-    format!("{} {fate}", subject(&change.address, color))
+    let phrase = phrase.replace(alarming, &color.headline(Style::Red, alarming));
+    format!("{} {phrase}", subject(&change.address, color))
 }
 
 fn notes(change: &Change) -> impl Iterator<Item = String> {
@@ -96,9 +95,11 @@ fn notes(change: &Change) -> impl Iterator<Item = String> {
     let notes = [
         change.reason.and_then(|reason| reason_text(reason, change)),
         deposed.map(|_| "left over from a partially-failed replacement of this instance".into()),
-        change.adjustments.recheck.as_ref().map(|rule| {
-            format!("decided once its inputs are known, and skipped if they are the same: {rule}")
-        }),
+        change
+            .adjustments
+            .recheck
+            .as_ref()
+            .map(|rule| format!("skipped at apply if its inputs turn out to be unchanged: {rule}")),
         change.moved_from.as_ref().filter(|_| acts).map(|old| format!("moved from {old}")),
         imported.map(|import| match import {
             Import::Id(id) => format!("imported from {}", quoted(id)),
@@ -145,7 +146,7 @@ fn body(
     address: &InstanceAddress,
     action: Action,
     diff: &Diff,
-    look: Look,
+    layout: Layout,
     color: Color,
 ) -> String {
     let mut writer = if action == Action::Forget {
@@ -154,7 +155,7 @@ fn body(
         Writer::for_changes(color)
     };
     writer.out = format!("\n{} {} ", symbol(action, color), block_header(address));
-    writer.value(diff, look);
+    writer.value(diff, layout);
     writer.out + "\n"
 }
 
@@ -163,17 +164,17 @@ pub(crate) fn block_header(address: &InstanceAddress) -> String {
     format!("{keyword} {} {}", quoted(&address.resource.type_name), quoted(&address.resource.name))
 }
 
-/// Three columns wide.
+/// The symbol for an action, padded to three columns.
 pub(crate) fn symbol(action: Action, color: Color) -> String {
-    let (plus, minus) = (color.paint(Ink::Green, '+'), color.paint(Ink::Red, '-'));
+    let (plus, minus) = (color.paint(Style::Green, '+'), color.paint(Style::Red, '-'));
     match action {
         Action::NoOp => "   ".into(),
         Action::Create => format!("  {plus}"),
-        Action::Read => format!(" {}", color.paint(Ink::Cyan, "<=")),
-        Action::Update => format!("  {}", color.paint(Ink::Yellow, '~')),
+        Action::Read => format!(" {}", color.paint(Style::Cyan, "<=")),
+        Action::Update => format!("  {}", color.paint(Style::Yellow, '~')),
         Action::DeleteThenCreate => format!("{minus}/{plus}"),
         Action::CreateThenDelete => format!("{plus}/{minus}"),
         Action::Delete => format!("  {minus}"),
-        Action::Forget => format!("  {}", color.paint(Ink::Red, '.')),
+        Action::Forget => format!("  {}", color.paint(Style::Red, '.')),
     }
 }

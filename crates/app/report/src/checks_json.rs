@@ -4,8 +4,7 @@ use trueup_model::{
     BlockAddress, CheckKind, CheckObject, CheckResult, CheckStatus, InstanceAddress,
 };
 
-use crate::json::{Members, array, object, string};
-use crate::state_json::{key_json, mode_name};
+use crate::json::{JsonObject, array, key_json, mode_name, object, string};
 
 pub(crate) fn checks_json(checks: &[CheckResult]) -> String {
     let mut checks = Vec::from_iter(checks);
@@ -20,8 +19,9 @@ pub(crate) fn checks_json(checks: &[CheckResult]) -> String {
     }))
 }
 
-/// Addresses such as `module.a.output.id` have the grammar of a resource's.
-fn block_address(check: &CheckResult) -> Members {
+/// The address of a checkable block. Addresses such as `module.a.output.id` have the same grammar
+/// as a resource's, so they are parsed as one.
+fn block_address(check: &CheckResult) -> JsonObject {
     let kind = match check.kind {
         CheckKind::Resource => "resource",
         CheckKind::Output => "output_value",
@@ -40,7 +40,7 @@ fn block_address(check: &CheckResult) -> Members {
         .maybe("type", resource.map(|it| string(&it.resource.type_name)))
 }
 
-fn instance(checked: &CheckObject) -> Members {
+fn instance(checked: &CheckObject) -> JsonObject {
     let parsed = checked.address.parse::<InstanceAddress>().ok();
     let key = parsed.as_ref().and_then(|it| key_json(&it.key));
     let address = object()

@@ -3,7 +3,7 @@
 use trueup_diagnostic::{Diagnostic, NamedValue, SourceFile, Sources, Span};
 
 use crate::excerpt;
-use crate::json::{self, Members, array, object, string};
+use crate::json::{self, JsonObject, array, object, string};
 
 pub fn validation_json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     let errors = diagnostics.iter().filter(|it| it.is_error()).count();
@@ -17,8 +17,8 @@ pub fn validation_json(diagnostics: &[Diagnostic], sources: &Sources) -> String 
     )
 }
 
-pub(crate) fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Members {
-    // Editors show the detail and know no member for a hint.
+pub(crate) fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> JsonObject {
+    // The format has no member for a hint, so it is appended to the detail, which editors show.
     let parts =
         [&diagnostic.detail].into_iter().chain(&diagnostic.hint).filter(|it| !it.is_empty());
     let members = object()
@@ -41,12 +41,12 @@ pub(crate) fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Mem
     )
 }
 
-fn position(file: &SourceFile, byte: u32) -> Members {
+fn position(file: &SourceFile, byte: u32) -> JsonObject {
     let position = file.position(byte);
     object().raw("line", position.line).raw("column", position.column).raw("byte", byte)
 }
 
-fn snippet(file: &SourceFile, span: Span, values: &[NamedValue]) -> Option<Members> {
+fn snippet(file: &SourceFile, span: Span, values: &[NamedValue]) -> Option<JsonObject> {
     let values = values
         .iter()
         .map(|it| object().text("traversal", &it.name).text("statement", &it.statement));

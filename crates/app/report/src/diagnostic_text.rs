@@ -1,4 +1,4 @@
-//! Errors and warnings for people.
+//! Errors and warnings as text.
 
 use std::collections::HashMap;
 
@@ -6,15 +6,16 @@ use trueup_diagnostic::{Diagnostic, Sources, counted};
 
 use crate::escape::{one_line, printable};
 use crate::excerpt::{self, Line};
-use crate::style::{Color, Ink};
+use crate::style::{Color, Style};
 
-/// Ends with a line end. With colour it has a rule down its side, and without, a blank line first.
+/// Formats a diagnostic, ending with a newline. With colour it has a bar down its left side, and
+/// without colour it starts with a blank line.
 pub fn diagnostic_text(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
-    let (label, ink) =
-        if diagnostic.is_error() { ("Error:", Ink::Red) } else { ("Warning:", Ink::Yellow) };
+    let (label, style) =
+        if diagnostic.is_error() { ("Error:", Style::Red) } else { ("Warning:", Style::Yellow) };
     let title = format!(
         "{} {}",
-        color.headline(ink, label),
+        color.headline(style, label),
         color.bold(printable(diagnostic.summary.trim_end()))
     );
     let hint =
@@ -25,9 +26,9 @@ pub fn diagnostic_text(diagnostic: &Diagnostic, sources: &Sources, color: Color)
     match color {
         Color::Off => format!("\n{body}\n"),
         Color::On => {
-            let side = color.paint(ink, "│");
+            let side = color.paint(style, "│");
             let lines: String = body.lines().map(|line| format!("{side} {line}\n")).collect();
-            format!("{}\n{lines}{}\n", color.paint(ink, "╷"), color.paint(ink, "╵"))
+            format!("{}\n{lines}{}\n", color.paint(style, "╷"), color.paint(style, "╵"))
         }
     }
 }
@@ -36,11 +37,8 @@ fn place(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
     let source = diagnostic.span.and_then(|span| Some((span, sources.get(span.file)?)));
     let mut lines = Vec::new();
     if let Some(address) = &diagnostic.address {
-        lines.push(format!(
-            "  with {}{}",
-            one_line(address),
-            if source.is_some() { "," } else { "" }
-        ));
+        let comma = if source.is_some() { "," } else { "" };
+        lines.push(format!("  with {}{comma}", one_line(address)));
     }
     if let Some((span, file)) = source {
         let number = file.position(span.start).line;
@@ -59,7 +57,8 @@ fn place(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
 }
 
 fn value_lines(diagnostic: &Diagnostic, color: Color) -> Vec<String> {
-    let (rule, side) = (color.paint(Ink::Gray, "├────────────────"), color.paint(Ink::Gray, "│"));
+    let (rule, side) =
+        (color.paint(Style::Gray, "├────────────────"), color.paint(Style::Gray, "│"));
     let top = diagnostic.values.first().map(|_| format!("    {rule}"));
     let lines = diagnostic.values.iter().map(|it| {
         format!("    {side} {} {}", color.bold(one_line(&it.name)), one_line(&it.statement))
@@ -74,13 +73,14 @@ fn source_line(line: &Line<'_>, color: Color) -> String {
         line.number,
         dots(line.clipped_before),
         one_line(&line.text[..line.highlight.start]),
-        color.paint(Ink::Underline, one_line(&line.text[line.highlight.clone()])),
+        color.paint(Style::Underline, one_line(&line.text[line.highlight.clone()])),
         one_line(&line.text[line.highlight.end..]),
         dots(line.clipped_after),
     )
 }
 
-/// Warnings that have a place and share a summary become one, which counts the others.
+/// Merges warnings that have a source location and the same summary into the first one, with a note
+/// of how many more there are.
 pub fn consolidate_warnings(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
     let merged = similar(diagnostics).into_iter().map(|(first, others)| {
         let mut first = first.clone();
@@ -93,7 +93,8 @@ pub fn consolidate_warnings(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
     merged.collect()
 }
 
-/// The summary and place of each warning. It merges similar ones itself.
+/// Lists only the summary and location of each warning, for `-compact-warnings`. Similar warnings
+/// are merged here, so do not consolidate them first.
 pub fn compact_warnings(diagnostics: &[Diagnostic], sources: &Sources, color: Color) -> String {
     let mut list = String::new();
     for (first, others) in similar(diagnostics).into_iter().filter(|(it, _)| !it.is_error()) {
@@ -110,10 +111,10 @@ pub fn compact_warnings(diagnostics: &[Diagnostic], sources: &Sources, color: Co
         return list;
     }
     let advice = "To see the full warning notes, run trueup without -compact-warnings.";
-    format!("\n{}\n\n{list}\n{advice}\n", color.headline(Ink::Yellow, "Warnings:"))
+    format!("\n{}\n\n{list}\n{advice}\n", color.headline(Style::Yellow, "Warnings:"))
 }
 
-/// Each diagnostic that stays, with the number of later ones that it stands for.
+/// The diagnostics that remain after merging, each with the number of later ones merged into it.
 fn similar(diagnostics: &[Diagnostic]) -> Vec<(&Diagnostic, usize)> {
     let mut groups = Vec::<(&Diagnostic, usize)>::new();
     let mut positions = HashMap::new();

@@ -1,36 +1,42 @@
-//! Keeps other people's text from steering the terminal.
+//! Escapes text from configurations and providers, so that it cannot control the terminal.
 
 use std::fmt::{Display, Write};
 
-/// Whether a terminal would act on it: it moves the cursor or changes the direction of the text.
-pub(crate) fn steers(character: char) -> bool {
+/// Whether a terminal would act on `character`, by moving the cursor or changing the text
+/// direction.
+pub(crate) fn is_terminal_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Whether a reader would miss it, or take it for a plain space.
+/// Whether a reader would not see `character`, or would take it for an ordinary space.
 fn is_invisible(character: char) -> bool {
     (character.is_whitespace() && character != ' ')
         || matches!(character, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{206f}')
         || matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// `text` with its control characters spelt out, apart from tabs and line ends.
+/// Escapes the control characters in `text`, except for tabs and line endings.
 pub fn printable(text: &str) -> String {
-    spelt_out(&text.replace("\r\n", "\n"), |it| steers(it) && !matches!(it, '\n' | '\t'))
+    escaped_with(&text.replace("\r\n", "\n"), |it| {
+        is_terminal_control(it) && !matches!(it, '\n' | '\t')
+    })
 }
 
-/// Like [`printable`], for text that must not start a line of its own.
+/// Like [`printable`], but also escapes line endings, so that the text cannot fake a line of
+/// output.
 pub(crate) fn one_line(text: impl Display) -> String {
-    spelt_out(&text.to_string(), |it| steers(it) && it != '\t')
+    escaped_with(&text.to_string(), |it| is_terminal_control(it) && it != '\t')
 }
 
-/// In double quotes, with the escapes that Terraform prints.
+/// Puts `text` in double quotes, with the escapes that Terraform prints.
 pub(crate) fn quoted(text: &str) -> String {
-    let escaped = spelt_out(text, |it| matches!(it, '"' | '\\') || steers(it) || is_invisible(it));
+    let escaped = escaped_with(text, |it| {
+        matches!(it, '"' | '\\') || is_terminal_control(it) || is_invisible(it)
+    });
     format!("\"{escaped}\"")
 }
 
-/// As the content of an HTML element.
+/// Escapes `text` for use as the content of an HTML element.
 pub(crate) fn markup(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
@@ -42,7 +48,7 @@ pub(crate) fn attribute_name(name: &str) -> String {
     if is_identifier { name.to_owned() } else { quoted(name) }
 }
 
-fn spelt_out(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
+fn escaped_with(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
     let mut out = String::with_capacity(text.len());
     for character in text.chars() {
         let code = character as u32;

@@ -1,4 +1,4 @@
-//! The lines that report progress. People's scripts read them, so they are Terraform's.
+//! The progress lines of an apply. They match Terraform's, because people's scripts read them.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -7,9 +7,9 @@ use trueup_model::plan::Change;
 use trueup_model::{Action, Activity, Event, Mode, ObjectAddress, Provisioning};
 
 use crate::escape::one_line;
-use crate::style::{Color, Ink};
+use crate::style::{Color, Style};
 
-/// What an apply has done.
+/// The number of changes of each kind in a plan or an apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub added: usize,
@@ -28,12 +28,8 @@ impl Tally {
             Activity::Delete => self.destroyed += 1,
             Activity::Import => self.imported += 1,
             Activity::Forget => self.forgotten += 1,
-            Activity::Refresh
-            | Activity::Widen
-            | Activity::Read
-            | Activity::Open
-            | Activity::Renew
-            | Activity::Close => {}
+            Activity::Refresh | Activity::Widen | Activity::Read => {}
+            Activity::Open | Activity::Renew | Activity::Close => {}
         }
     }
 
@@ -49,7 +45,7 @@ impl Tally {
         self.in_words(["to import", "to add", "to change", "to destroy", "to forget"])
     }
 
-    /// Imports and forgets are mentioned only if there are any.
+    /// Formats the counts with these labels. Imports and forgets are left out if there are none.
     pub(crate) fn in_words(&self, [import, add, change, destroy, forget]: [&str; 5]) -> String {
         let parts = [
             (self.imported > 0).then_some((self.imported, import)),
@@ -63,7 +59,7 @@ impl Tally {
     }
 }
 
-/// Without a line end.
+/// The "Apply complete!" line, without a newline.
 pub fn apply_summary(tally: &Tally, mode: Mode, color: Color) -> String {
     let text = match mode {
         Mode::Destroy => format!("Destroy complete! Resources: {} destroyed.", tally.destroyed),
@@ -72,10 +68,11 @@ pub fn apply_summary(tally: &Tally, mode: Mode, color: Color) -> String {
             format!("Apply complete! Resources: {}.", tally.in_words(words))
         }
     };
-    color.headline(Ink::Green, text)
+    color.headline(Style::Green, text)
 }
 
-/// Without a line end. A failure has no line, since its diagnostic tells of it.
+/// The progress line for an event, without a newline. A failure has no line, because its diagnostic
+/// reports it.
 pub fn event_line(event: &Event, color: Color) -> Option<String> {
     let line = |subject: &dyn Display, text: String| {
         color.bold(one_line(format_args!("{subject}: {text}")))
@@ -92,15 +89,13 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
                 _ => format!(" after {}", duration_text(*elapsed)),
             };
             // OpenTofu names the deposed object only in the first line.
-            line(
-                &object.instance,
-                format!("{} complete{took}{}", words(*activity).1?, id_suffix(id)),
-            )
+            let noun = words(*activity).1?;
+            line(&object.instance, format!("{noun} complete{took}{}", id_suffix(id)))
         }
         Event::WaitingBeforeNextRound { remaining } => {
             let wait = duration_text(*remaining);
             return Some(color.bold(format!(
-                "Waiting {wait} for grants to take effect before the next round..."
+                "Waiting {wait} for new permissions to take effect before planning the next round..."
             )));
         }
         Event::Settling { object, remaining, reason } => {
@@ -114,21 +109,21 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
         Event::PreparingImport { instance, id } => {
             line(instance, format!("Preparing import...{}", id_suffix(id)))
         }
-        Event::Announced { instance, action } => {
-            line(instance, format!("Announced during apply, and {}", fate(*action)))
-        }
+        Event::Announced { instance, action } => line(
+            instance,
+            format!("Announced during apply by the program, and {}", action_phrase(*action)),
+        ),
         Event::CommandOutput { instance, label, line: text } if label.is_empty() => {
             line(instance, text.clone())
         }
         Event::CommandOutput { instance, label, line } => {
-            let label = if label.is_empty() { String::new() } else { format!(" ({label})") };
-            let prefix = color.bold(one_line(format_args!("{instance}{label}:")));
+            let prefix = color.bold(one_line(format_args!("{instance} ({label}):")));
             format!("{prefix} {}", one_line(line.trim_end()))
         }
     })
 }
 
-/// The reminder that something is taking long. Without a line end.
+/// The "Still creating..." line for a slow operation, without a newline.
 pub fn still_running_line(
     object: &ObjectAddress,
     activity: Activity,
@@ -142,7 +137,7 @@ pub fn still_running_line(
     (activity != Activity::Forget).then(|| color.bold(one_line(line)))
 }
 
-/// What is being done, and its noun if the end is reported.
+/// The verb for the start of an activity, and the noun for its completion if that is reported.
 fn words(activity: Activity) -> (&'static str, Option<&'static str>) {
     match activity {
         Activity::Refresh => ("Refreshing state", None),
@@ -150,7 +145,7 @@ fn words(activity: Activity) -> (&'static str, Option<&'static str>) {
         Activity::Read => ("Reading", Some("Read")),
         Activity::Create => ("Creating", Some("Creation")),
         Activity::Update => ("Modifying", Some("Modifications")),
-        Activity::Widen => ("Widening", Some("Widening")),
+        Activity::Widen => ("Widening to the old and new permissions", Some("Widening")),
         Activity::Delete => ("Destroying", Some("Destruction")),
         Activity::Forget => ("Forgetting", None),
         Activity::Open => ("Opening", Some("Open")),
@@ -159,7 +154,7 @@ fn words(activity: Activity) -> (&'static str, Option<&'static str>) {
     }
 }
 
-pub(crate) fn fate(action: Action) -> &'static str {
+pub(crate) fn action_phrase(action: Action) -> &'static str {
     match action {
         Action::NoOp => "needs no change",
         Action::Create => "will be created",
@@ -175,7 +170,7 @@ fn id_suffix(id: &Option<String>) -> String {
     id.as_ref().map(|id| format!(" [id={id}]")).unwrap_or_default()
 }
 
-/// To the nearest second, such as `1m5s`.
+/// Formats a duration to the nearest second, such as `1m5s`.
 pub(crate) fn duration_text(duration: Duration) -> String {
     let total = duration.saturating_add(Duration::from_millis(500)).as_secs();
     match (total / 3600, total / 60 % 60, total % 60) {

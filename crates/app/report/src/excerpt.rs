@@ -1,19 +1,19 @@
-//! The source text that a diagnostic points at.
+//! The excerpt of source text that is shown with a diagnostic.
 
 use std::ops::Range;
 
 use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span};
 
 const MOST_LINES: usize = 12;
-/// How many bytes are kept on each side of the place, so that a minified file cannot flood a log.
+/// How many bytes are kept on each side of the span, so that a minified file cannot flood a log.
 const REACH: usize = 200;
-/// How many lines are searched for the enclosing block, so that many problems stay cheap.
+/// How many lines are searched for the enclosing block, so that reporting many problems stays fast.
 const LONGEST_BLOCK: usize = 2000;
 
 pub(crate) struct Line<'a> {
     pub(crate) number: usize,
     pub(crate) text: &'a str,
-    /// The part of `text` that is at fault.
+    /// The part of `text` that the span covers.
     pub(crate) highlight: Range<usize>,
     pub(crate) clipped_before: bool,
     pub(crate) clipped_after: bool,
@@ -40,7 +40,8 @@ pub(crate) fn lines(file: &SourceFile, span: Span) -> Vec<Line<'_>> {
     shown.collect()
 }
 
-/// Whether the lines at `span`, or the values that go with them, may hold a secret.
+/// Whether the excerpt must be hidden, because its lines or the values shown with it may contain a
+/// secret.
 pub(crate) fn is_hidden(
     diagnostic: &Diagnostic,
     file: &SourceFile,
@@ -55,7 +56,8 @@ pub(crate) fn is_hidden(
         || lines.iter().any(|line| is_in_key_provider(file, line.number))
 }
 
-/// Such a block holds a passphrase or credentials. The file may not parse, so this goes by layout.
+/// Whether a line is inside a `key_provider` block, which holds a passphrase or credentials. The
+/// file may not parse, so this relies on indentation.
 fn is_in_key_provider(file: &SourceFile, line: usize) -> bool {
     let mut closed_at = usize::MAX;
     for number in (1..=line).rev().take(LONGEST_BLOCK) {
@@ -76,7 +78,7 @@ fn is_in_key_provider(file: &SourceFile, line: usize) -> bool {
 }
 
 /// The header of the top-level block around a line, such as `resource "aws_vpc" "main"`. The file
-/// may not parse, so this goes by layout: such a header starts in the first column.
+/// may not parse, so this looks for a header that starts in the first column.
 pub(crate) fn enclosing_block(file: &SourceFile, line: usize) -> Option<&str> {
     for number in (1..=line).rev().take(LONGEST_BLOCK) {
         let text = file.line(number)?.1.trim_start_matches('\u{feff}');

@@ -1,11 +1,11 @@
-//! What rules found and suppressed, in a readable plan and in its JSON.
+//! The drift that rules found and the changes that they suppressed, in the text and JSON of a plan.
 
 use trueup_diagnostic::counted;
 use trueup_model::plan::{Finding, FindingKind, Plan, Response, Suppression, Unobserved};
 
 use crate::escape::one_line;
-use crate::json::{self, Members, array, object, string};
-use crate::style::{Color, Ink};
+use crate::json::{self, JsonObject, array, object, string};
+use crate::style::{Color, Style};
 
 /// The most suppressed changes that the text lists.
 const MOST_LISTED: usize = 10;
@@ -21,12 +21,12 @@ fn depends_on_mode(finding: &Finding) -> bool {
         && matches!(finding.response, Response::Repaired | Response::Offered)
 }
 
-/// Whether the plan knows of drift that it does nothing about.
-pub(crate) fn leaves_drift(plan: &Plan) -> bool {
+/// Whether the plan found drift that it will not repair.
+pub(crate) fn has_unrepaired_drift(plan: &Plan) -> bool {
     plan.findings.iter().any(|it| !it.response.writes())
 }
 
-/// Nothing if no rule had a say.
+/// The "Drift" and "Suppressed" sections of a plan. The text is empty if there is neither.
 pub(crate) fn findings_text(plan: &Plan, color: Color) -> String {
     let mut out = String::new();
     if !plan.findings.is_empty() {
@@ -42,12 +42,14 @@ pub(crate) fn findings_text(plan: &Plan, color: Color) -> String {
 pub(crate) fn response_text(finding: &Finding, color: Color) -> String {
     match finding.response {
         Response::Repaired if finding.kind == FindingKind::PackageChanged => {
-            color.paint(Ink::Green, "will get its new package")
+            color.paint(Style::Green, "will get its new package")
         }
-        Response::Repaired => color.paint(Ink::Green, "will be repaired"),
-        Response::Overwritten => color.paint(Ink::Yellow, "will be overwritten by its update"),
-        Response::Offered => color.paint(Ink::Yellow, "is left as it is, unless -repair names it"),
-        Response::Reported => color.paint(Ink::Yellow, "is left as it is"),
+        Response::Repaired => color.paint(Style::Green, "will be repaired"),
+        Response::Overwritten => color.paint(Style::Yellow, "will be overwritten by its update"),
+        Response::Offered => {
+            color.paint(Style::Yellow, "is left as it is, unless -repair names it")
+        }
+        Response::Reported => color.paint(Style::Yellow, "is left as it is"),
     }
 }
 
@@ -63,7 +65,7 @@ fn suppressed_text(suppressed: &[Suppression], color: Color) -> String {
         return String::new();
     }
     let mut out = format!(
-        "\n{} {} that rules prove needless (-rules=off plans as the provider does):\n",
+        "\n{} {} that would have no effect (-rules=off keeps what the provider planned):\n",
         color.bold("Suppressed"),
         counted(changes.len(), "change"),
     );
@@ -83,8 +85,8 @@ fn suppressed_text(suppressed: &[Suppression], color: Color) -> String {
     out
 }
 
-/// Adds to the `trueup` member of a plan's JSON.
-pub(crate) fn with_findings(members: Members, plan: &Plan) -> Members {
+/// Adds the findings to the `trueup` member of a plan's JSON.
+pub(crate) fn with_findings(members: JsonObject, plan: &Plan) -> JsonObject {
     let rechecked = plan.changes.iter().filter_map(|change| {
         let rule = change.adjustments.recheck.as_ref()?;
         Some(object().text("address", &change.address.instance).text("rule", rule))
@@ -96,7 +98,7 @@ pub(crate) fn with_findings(members: Members, plan: &Plan) -> Members {
         .raw("unobserved", array(plan.unobserved.iter().map(unobserved_json)))
 }
 
-pub(crate) fn finding_json(finding: &Finding) -> Members {
+pub(crate) fn finding_json(finding: &Finding) -> JsonObject {
     object()
         .text("address", &finding.address)
         .text("rule", &finding.rule)
@@ -109,7 +111,7 @@ pub(crate) fn finding_json(finding: &Finding) -> Members {
         .raw("mode", serde_json::json!(finding.mode))
 }
 
-fn suppression_json(suppression: &Suppression) -> Members {
+fn suppression_json(suppression: &Suppression) -> JsonObject {
     object()
         .text("address", &suppression.address)
         .text("rule", &suppression.rule)
@@ -117,7 +119,7 @@ fn suppression_json(suppression: &Suppression) -> Members {
         .raw("path", json::path(&suppression.path))
 }
 
-pub(crate) fn unobserved_json(unobserved: &Unobserved) -> Members {
+pub(crate) fn unobserved_json(unobserved: &Unobserved) -> JsonObject {
     object()
         .text("rule", &unobserved.rule)
         .text("reason", &unobserved.reason)

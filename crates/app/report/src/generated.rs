@@ -1,11 +1,11 @@
-//! A `resource` block for an object that exists, for `plan -generate-config-out`.
+//! Generates a `resource` block for an existing object, for `plan -generate-config-out`.
 
 use trueup_model::{Attribute, Block, Nesting, quoted};
 use trueup_value::{Data, Value};
 
 /// The lines inside the block, without indentation. Secrets are left out.
 pub fn generated_body(block: &Block, value: &Value) -> String {
-    // Older providers declare an `id` that cannot in fact be set.
+    // Providers on the legacy SDK declare an optional `id` that cannot really be set.
     body(block, value, &|name, it| name != "id" || !it.computed)
 }
 
@@ -45,7 +45,7 @@ fn argument(attribute: &Attribute, value: &Value) -> String {
     let Some(nested) = attribute.nested.as_ref().filter(|_| !value.is_null()) else {
         return match value.as_str() {
             _ if attribute.sensitive || value.deep_marks().is_secret() => HIDDEN.into(),
-            // Older providers cannot tell an empty string from none.
+            // Providers on the legacy SDK cannot tell an empty string from null.
             Some("") if attribute.optional => "null".into(),
             _ => literal(value),
         };

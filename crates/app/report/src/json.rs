@@ -1,22 +1,27 @@
-//! JSON text with members in a chosen order, and the forms that a value takes in it.
+//! A small JSON writer, and the forms that values take in the JSON of plans and state.
+//!
+//! It is hand-written because the output must equal OpenTofu's. `serde_json` sorts the members of a
+//! dynamic object instead of keeping their order, and does not escape `<`, `>` and `&` as Go does.
 
 use std::fmt::{Display, Write};
 
 use trueup_diagnostic::Diagnostic;
+use trueup_model::{InstanceKey, ObjectAddress, ResourceMode};
 use trueup_value::json::write_string;
 use trueup_value::{Data, Path, Step, Type, Value};
 
-use crate::escape::steers;
+use crate::escape::is_terminal_control;
 
-/// The level of the language, which is what tools that read `terraform_version` want to know.
+/// What is reported as `terraform_version`. Tools that read it want the version of the language,
+/// and not trueup's release.
 pub(crate) const LANGUAGE_LEVEL: &str = "1.11.0";
 
-/// An object being written.
+/// A JSON object that is being built. Members are written in the order in which they are added.
 #[derive(Default)]
-pub(crate) struct Members(String);
+pub(crate) struct JsonObject(String);
 
-impl Members {
-    /// Adds a member whose display is already JSON.
+impl JsonObject {
+    /// Adds a member whose value is already JSON text.
     pub(crate) fn raw(mut self, name: &str, json: impl Display) -> Self {
         if !self.0.is_empty() {
             self.0.push(',');
@@ -37,8 +42,8 @@ impl Members {
         }
     }
 
-    /// Adds the members of another object, after at least one of its own.
-    pub(crate) fn and(self, more: Members) -> Self {
+    /// Appends the members of another object. This object must not be empty.
+    pub(crate) fn and(self, more: JsonObject) -> Self {
         if more.0.is_empty() { self } else { Self(format!("{},{}", self.0, more.0)) }
     }
 
@@ -54,20 +59,20 @@ impl Members {
     }
 }
 
-impl Display for Members {
+impl Display for JsonObject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{{{}}}", self.0)
     }
 }
 
-impl<K: AsRef<str>, J: Display> FromIterator<(K, J)> for Members {
+impl<K: AsRef<str>, J: Display> FromIterator<(K, J)> for JsonObject {
     fn from_iter<I: IntoIterator<Item = (K, J)>>(members: I) -> Self {
         members.into_iter().fold(Self::default(), |all, (name, json)| all.raw(name.as_ref(), json))
     }
 }
 
-pub(crate) fn object() -> Members {
-    Members::default()
+pub(crate) fn object() -> JsonObject {
+    JsonObject::default()
 }
 
 pub(crate) fn array(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -91,12 +96,15 @@ pub(crate) fn path(path: &Path) -> String {
     }))
 }
 
-/// A whole document. JSON allows some control characters in strings, but a terminal acts on them.
+/// Finishes a document by escaping the control characters that JSON allows in strings but a
+/// terminal would act on.
 pub(crate) fn document(json: impl Display) -> String {
     let json = json.to_string();
     let mut out = String::with_capacity(json.len());
     for character in json.chars() {
-        if character != '\n' && (steers(character) || matches!(character, '<' | '>' | '&')) {
+        if character != '\n'
+            && (is_terminal_control(character) || matches!(character, '<' | '>' | '&'))
+        {
             let _ = write!(out, "\\u{:04x}", character as u32);
         } else {
             out.push(character);
@@ -105,7 +113,7 @@ pub(crate) fn document(json: impl Display) -> String {
     out
 }
 
-/// A whole document with one member on each line.
+/// Like [`document`], but indented with one member on each line.
 pub(crate) fn indented_document(json: impl Display) -> String {
     let json = document(json);
     let (mut out, mut depth, mut in_string) = (String::new(), 0, false);
@@ -136,7 +144,8 @@ pub(crate) fn indented_document(json: impl Display) -> String {
     out
 }
 
-/// The known part of a value: an unknown attribute is left out, and an unknown element is null.
+/// Encodes the known parts of a value. An unknown attribute is left out, and an unknown element
+/// becomes null. `owner` names the value in an error.
 pub(crate) fn known(value: &Value, owner: &dyn Display) -> Result<String, Diagnostic> {
     trueup_value::json::encode_plain(&without_unknowns(value)).map_err(|error| {
         Diagnostic::error("Value cannot be written as JSON", format!("In {owner}: {error}."))
@@ -179,8 +188,31 @@ fn mask_inside(value: &Value, mask: fn(&Value) -> String) -> String {
         (Some(items), _) => array(items.iter().map(mask)),
         (_, Some(entries)) => {
             let masks = entries.iter().map(|(key, entry)| (key, mask(entry)));
-            masks.filter(|(_, mask)| mask != "false").collect::<Members>().to_string()
+            masks.filter(|(_, mask)| mask != "false").collect::<JsonObject>().to_string()
         }
         _ => "false".into(),
     }
+}
+
+pub(crate) fn mode_name(mode: ResourceMode) -> &'static str {
+    match mode {
+        ResourceMode::Managed => "managed",
+        ResourceMode::Data => "data",
+        ResourceMode::Ephemeral => "ephemeral",
+    }
+}
+
+pub(crate) fn key_json(key: &InstanceKey) -> Option<String> {
+    match key {
+        InstanceKey::None => None,
+        InstanceKey::Index(index) => Some(index.to_string()),
+        InstanceKey::Name(name) => Some(string(name)),
+    }
+}
+
+/// Starts an object with the `address` member, and `deposed` if the object is deposed.
+pub(crate) fn addressed(address: &ObjectAddress) -> JsonObject {
+    object()
+        .text("address", &address.instance)
+        .maybe("deposed", address.deposed.as_ref().map(string))
 }

@@ -1,11 +1,12 @@
 //! Plans, state, values, progress and diagnostics as text and JSON, and plans as HTML and Markdown.
 //!
-//! Every function returns a string: this crate knows no terminal, file or running provider. The
-//! formats are OpenTofu's, plus a plan's "Order" section and the `trueup` member of its JSON.
+//! Every function returns a string, so this crate knows no terminal, file or running provider. The
+//! formats are OpenTofu's, with additions such as a plan's "Order" section and the `trueup` member
+//! of its JSON. [`plan_text`], [`plan_json`] and [`diagnostic_text`] are the main entry points.
 //!
-//! Text never holds a sensitive value, while JSON holds them as OpenTofu's does. Neither holds a
-//! raw control character of a user's or provider's; only [`output_raw`] does. JSON documents have no
-//! final line end.
+//! Text never contains a sensitive value, while JSON contains them as OpenTofu's does. Control
+//! characters from users and providers are escaped everywhere except in [`output_raw`]. JSON
+//! documents have no final newline.
 
 mod causes;
 mod change_text;

@@ -1,7 +1,7 @@
 use trueup_model::InstanceAddress;
 
-/// Puts items that are sorted by address in the order in which OpenTofu lists them, where every
-/// module comes before all that lie deeper.
+/// Reorders items that are sorted by address into OpenTofu's listing order, in which less deeply
+/// nested modules come first.
 pub fn outermost_first<'a, T>(
     items: impl IntoIterator<Item = &'a T>,
     address: impl Fn(&T) -> &InstanceAddress,

@@ -9,15 +9,16 @@ use crate::escape::markup;
 use crate::review::{Entry, Line, Part, Review, Section};
 use crate::schemas::Schemas;
 
-/// In bytes. GitHub takes 65,536 characters, which leaves a caller room for a few lines.
+/// The size limit of the comment. GitHub allows 65,536 characters, so a caller can add a few lines.
 const MOST_BYTES: usize = 64_000;
-/// Kept for the parts' titles and the closing note.
+/// Bytes reserved for the titles of the parts and the closing note.
 const RESERVE: usize = 1_500;
-/// For the line that counts what a section leaves out.
+/// Bytes reserved in each section for the line that counts the entries left out.
 const REMAINDER: usize = 40;
-/// How many entries of each section get their turn, and the size of the details admitted. Growing
-/// rounds keep one long section, or one long diff, from crowding out the others.
-const ROUNDS: [(usize, usize); 4] =
+/// The passes in which entries are added: how many entries of each section are considered, and the
+/// largest details that are shown. The limits grow, so that one long section or diff cannot crowd
+/// out the others.
+const PASSES: [(usize, usize); 4] =
     [(3, 2_000), (10, 4_000), (50, 8_000), (usize::MAX, usize::MAX)];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +37,7 @@ struct Listing<'a> {
 
 struct Item {
     named: String,
-    /// Never shorter than `named`.
+    /// The entry with its details. It is never shorter than `named`.
     whole: String,
     shown: Shown,
 }
@@ -58,15 +59,16 @@ pub fn plan_markdown(plan: &Plan, schemas: &Schemas) -> Result<String, Diagnosti
     Ok(out.trim_end().to_owned() + "\n")
 }
 
-/// Urgent names may take most of the room, other names up to half of it, and details the rest.
+/// Decides how much of each entry to show. The names of urgent entries may use most of the space,
+/// other names up to half of it, and details get the rest.
 fn choose(listings: &mut [Listing]) {
     let (mut used, all) = (0, MOST_BYTES - RESERVE);
     for listing in listings.iter_mut() {
         let urgent = listing.section.entries.iter().take_while(|it| it.is_urgent()).count();
         (0..urgent).for_each(|at| listing.show(at, Shown::Named, &mut used, all / 8 * 7));
     }
-    let naming = ROUNDS.map(|round| (round, Shown::Named, all / 2));
-    let filling = ROUNDS.map(|round| [(round, Shown::Named, all), (round, Shown::Whole, all)]);
+    let naming = PASSES.map(|pass| (pass, Shown::Named, all / 2));
+    let filling = PASSES.map(|pass| [(pass, Shown::Named, all), (pass, Shown::Whole, all)]);
     for &((most, longest), shown, limit) in naming.iter().chain(filling.as_flattened()) {
         for listing in listings.iter_mut() {
             for at in 0..listing.items.len().min(most) {
@@ -93,7 +95,7 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// Shows more of one item, if there is room.
+    /// Raises one item to the level `shown`, if that fits within `limit`.
     fn show(&mut self, at: usize, shown: Shown, used: &mut usize, limit: usize) {
         let item = &mut self.items[at];
         let heading = if self.is_begun { 0 } else { self.heading.len() + REMAINDER };
@@ -142,7 +144,8 @@ fn item(Entry { label, subject, brief, notes, diff }: &Entry) -> Item {
     Item { named: named + "\n\n", whole, shown: Shown::Not }
 }
 
-/// GitHub colours a line by its first column, where `!` stands for a change.
+/// Moves a line's mark to the first column, which is where GitHub looks to colour it. There, `!`
+/// means a change.
 fn diff_line(Line { mark, text }: &Line) -> String {
     let rest = text.trim_start_matches(' ');
     let indent = &text[..text.len() - rest.len()];
@@ -181,7 +184,8 @@ fn left_out(listings: &[Listing]) -> String {
     )
 }
 
-/// Escapes do not stop GitHub from making mentions, links and emoji. Only code does.
+/// Puts every word that is not plain text in a code span. Backslash escapes do not stop GitHub from
+/// creating mentions, links and emoji.
 fn prose(text: &str) -> String {
     words(text, str::to_owned, code)
 }
@@ -207,7 +211,7 @@ fn code(text: &str) -> String {
     }
 }
 
-/// The length of the longest run of them.
+/// The length of the longest run of backticks in `text`.
 fn backticks(text: &str) -> usize {
     text.split(|it| it != '`').map(str::len).max().unwrap_or(0)
 }

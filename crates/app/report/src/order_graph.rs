@@ -1,13 +1,15 @@
-//! A plan's graph as a drawing. An arrow leads from a step to one that waits for it.
+//! A plan's graph in DOT or Mermaid notation. An arrow leads from a step to a step that waits for
+//! it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use trueup_model::plan::{EdgeCause, OrderedStep, Plan, Step};
+use trueup_model::plan::{EdgeCause, Node, OrderedStep, Plan, Step};
 
 use crate::escape::one_line;
 use crate::order_text::step_text;
 
-/// A barrier that gathers more nodes than this is drawn as a dot, which keeps a drawing linear.
+/// A barrier is a node that only joins other nodes. It is normally replaced by direct arrows, but
+/// one that joins more nodes than this is drawn as a dot, to keep the number of arrows linear.
 const MOST_INLINED: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,7 +18,7 @@ pub enum Notation {
     Mermaid,
 }
 
-/// Where two join the same nodes, the greater is drawn.
+/// The kind of an arrow. If two arrows join the same nodes, the later variant is drawn.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Arrow {
     Plain,
@@ -27,7 +29,7 @@ enum Arrow {
 }
 
 struct Drawing {
-    /// A barrier has no label.
+    /// The label of each node, or `None` for a barrier.
     nodes: BTreeMap<usize, Option<String>>,
     arrows: BTreeMap<(usize, usize), Arrow>,
 }
@@ -43,30 +45,25 @@ pub fn graph_text(plan: &Plan, notation: Notation) -> String {
 impl Drawing {
     fn of(plan: &Plan) -> Self {
         let mut drawing = Self { nodes: BTreeMap::new(), arrows: BTreeMap::new() };
-        let mut node_of = HashMap::new();
-        // A barrier gathers only nodes that come before it, so one pass finds what each stands for.
+
+        // A barrier waits only for earlier nodes, so one pass finds the nodes that each stands for.
         let mut stands_for: Vec<BTreeSet<usize>> = Vec::new();
         for (at, node) in plan.graph.iter().enumerate() {
-            let gathered: BTreeSet<usize> = match node.operation {
-                Some(operation) => {
-                    let address = plan.changes[operation.change].address.clone();
-                    let step = OrderedStep { address, step: operation.step };
+            let gathered: BTreeSet<usize> = match step_of(plan, node) {
+                Some(step) => {
                     let label = if step.step == Step::Keep {
                         one_line(&step.address)
                     } else {
                         step_text(&step)
                     };
                     drawing.nodes.insert(at, Some(label));
-                    node_of.insert(step_text(&step), at);
+
                     [at].into()
                 }
-                None => node
-                    .after
-                    .iter()
-                    .filter_map(|it| stands_for.get(it.from))
-                    .flatten()
-                    .copied()
-                    .collect(),
+                None => {
+                    let sources = node.after.iter().filter_map(|it| stands_for.get(it.from));
+                    sources.flatten().copied().collect()
+                }
             };
             if gathered.len() > MOST_INLINED {
                 drawing.nodes.insert(at, None);
@@ -90,18 +87,8 @@ impl Drawing {
                 sources.for_each(|&from| drawing.draw(from, to, arrow.clone()));
             }
         }
-        let cuts = plan.order.cuts.iter();
-        let cuts =
-            cuts.flat_map(|it| it.targets.iter().map(|(from, _)| (from, &it.reader, Arrow::Cut)));
-        let dropped = plan.order.dropped.iter().flat_map(|it| {
-            it.prerequisites
-                .iter()
-                .map(move |from| (from, &it.consumer, Arrow::Dropped(rule(it.inferred))))
-        });
-        for (from, to, arrow) in cuts.chain(dropped) {
-            if let [Some(&from), Some(&to)] = [from, to].map(|step| node_of.get(&step_text(step))) {
-                drawing.draw(from, to, arrow);
-            }
+        for (from, to, group) in omitted_edges(plan) {
+            drawing.draw(from, to, group.map_or(Arrow::Cut, |at| Arrow::Dropped(rule(at))));
         }
         drawing
     }
@@ -117,10 +104,10 @@ impl Drawing {
         };
         let mut out = String::from("digraph {\n  rankdir = LR\n  node [shape = box]\n");
         for (at, label) in &self.nodes {
-            let look = label
+            let attributes = label
                 .as_ref()
                 .map_or("shape = point".into(), |it| format!("label = {}", quoted(it)));
-            out += &format!("  n{at} [{look}]\n");
+            out += &format!("  n{at} [{attributes}]\n");
         }
         for ((from, to), arrow) in &self.arrows {
             let style = match arrow {
@@ -129,8 +116,8 @@ impl Drawing {
                 Arrow::Cut => ", color = gray, style = dashed, constraint = false",
                 Arrow::Dropped(_) => ", color = red, style = dotted, constraint = false",
             };
-            let look = arrow.label().map(|it| format!(" [label = {}{style}]", quoted(&it)));
-            out += &format!("  n{from} -> n{to}{}\n", look.unwrap_or_default());
+            let attributes = arrow.label().map(|it| format!(" [label = {}{style}]", quoted(&it)));
+            out += &format!("  n{from} -> n{to}{}\n", attributes.unwrap_or_default());
         }
         out + "}\n"
     }
@@ -146,8 +133,9 @@ impl Drawing {
         };
         let mut out = String::from("flowchart LR\n");
         for (at, label) in &self.nodes {
-            let look = label.as_ref().map_or("((\" \"))".into(), |it| format!("[{}]", quoted(it)));
-            out += &format!("  n{at}{look}\n");
+            let attributes =
+                label.as_ref().map_or("((\" \"))".into(), |it| format!("[{}]", quoted(it)));
+            out += &format!("  n{at}{attributes}\n");
         }
         for ((from, to), arrow) in &self.arrows {
             let line = match arrow {
@@ -172,4 +160,27 @@ impl Arrow {
             Self::Dropped(rule) => Some(format!("dropped from {rule}")),
         }
     }
+}
+
+pub(crate) fn step_of(plan: &Plan, node: &Node) -> Option<OrderedStep> {
+    let operation = node.operation?;
+    let address = plan.changes.get(operation.change)?.address.clone();
+    Some(OrderedStep { address, step: operation.step })
+}
+
+/// The edges that are missing from the graph because they were cut or dropped, as pairs of node
+/// positions. A dropped edge also has the position of its group in the inferred order.
+pub(crate) fn omitted_edges(plan: &Plan) -> Vec<(usize, usize, Option<usize>)> {
+    let nodes = plan.graph.iter().enumerate();
+    let positions: HashMap<_, _> =
+        nodes.filter_map(|(at, node)| Some((step_text(&step_of(plan, node)?), at))).collect();
+    let position = |step| positions.get(&step_text(step)).copied();
+    let cuts = plan.order.cuts.iter();
+    let cuts = cuts.flat_map(|it| it.targets.iter().map(|(from, _)| (from, &it.reader, None)));
+    let dropped =
+        plan.order.dropped.iter().flat_map(|it| {
+            it.prerequisites.iter().map(|from| (from, &it.consumer, Some(it.inferred)))
+        });
+    let edges = cuts.chain(dropped);
+    edges.filter_map(|(from, to, group)| Some((position(from)?, position(to)?, group))).collect()
 }

@@ -1,12 +1,13 @@
-//! The `trueup` member of a plan's JSON: how rules made the order differ from OpenTofu's.
+//! The `order` in the `trueup` member of a plan's JSON: how rules made the order differ from
+//! OpenTofu's.
 
 use trueup_model::plan::{Cut, Dropped, Inferred, OrderChanges, OrderedStep, Widened};
 
-use crate::json::{Members, array, object, string};
+use crate::json::{JsonObject, addressed, array, object, string};
 
 const FORMAT_VERSION: &str = "1.0";
 
-pub(crate) fn order_json(order: &OrderChanges) -> Members {
+pub(crate) fn order_json(order: &OrderChanges) -> JsonObject {
     let created_first = (order.created_first.iter())
         .map(|(address, rule)| object().text("address", address).text("rule", rule));
     let members = object()
@@ -18,7 +19,7 @@ pub(crate) fn order_json(order: &OrderChanges) -> Members {
     object().text("format_version", FORMAT_VERSION).raw("order", members)
 }
 
-fn inferred(inferred: &Inferred) -> Members {
+fn inferred(inferred: &Inferred) -> JsonObject {
     object()
         .text("rule", &inferred.rule)
         .text("reason", &inferred.reason)
@@ -28,7 +29,7 @@ fn inferred(inferred: &Inferred) -> Members {
         .raw("settle_seconds", inferred.settle.as_secs_f64())
 }
 
-fn cut(cut: &Cut) -> Members {
+fn cut(cut: &Cut) -> JsonObject {
     let targets = cut.targets.iter().map(|(target, reason)| step(target).text("reason", reason));
     object()
         .raw("reader", step(&cut.reader))
@@ -36,7 +37,7 @@ fn cut(cut: &Cut) -> Members {
         .raw("has_more", cut.has_more)
 }
 
-fn dropped(dropped: &Dropped, order: &OrderChanges) -> Members {
+fn dropped(dropped: &Dropped, order: &OrderChanges) -> JsonObject {
     object()
         .raw("inferred", dropped.inferred)
         .maybe("rule", order.inferred.get(dropped.inferred).map(|it| string(&it.rule)))
@@ -47,7 +48,7 @@ fn dropped(dropped: &Dropped, order: &OrderChanges) -> Members {
         .raw("open_triggers", array(dropped.free_triggers.iter().map(step)))
 }
 
-fn widened(widened: &Widened) -> Members {
+fn widened(widened: &Widened) -> JsonObject {
     let is_secret = widened.interim.marks().is_secret();
     object()
         .text("address", &widened.address)
@@ -57,9 +58,6 @@ fn widened(widened: &Widened) -> Members {
         .raw("switched", array(widened.switched.iter().map(step)))
 }
 
-fn step(ordered: &OrderedStep) -> Members {
-    object()
-        .text("address", &ordered.address.instance)
-        .maybe("deposed", ordered.address.deposed.as_ref().map(string))
-        .raw("step", serde_json::json!(ordered.step))
+fn step(ordered: &OrderedStep) -> JsonObject {
+    addressed(&ordered.address).raw("step", serde_json::json!(ordered.step))
 }

@@ -1,4 +1,4 @@
-//! The "Order" section of a readable plan. It stays short on any stack; the JSON has it in full.
+//! The "Order" section of a plan's text. It is abridged for large plans, whose JSON has it in full.
 
 use std::collections::BTreeMap;
 
@@ -8,23 +8,51 @@ use trueup_model::rules::Purpose;
 
 use crate::escape::one_line;
 use crate::events::duration_text;
-use crate::style::{Color, Ink};
+use crate::style::{Color, Style};
 
 /// A plan with more groups than this shows only the first few of each rule.
 const MOST_GROUPS: usize = 16;
 /// The most cut or dropped entries shown.
 const MOST_ENTRIES: usize = 6;
-/// The most addresses shown on one side of a group.
+/// The most steps that are listed under one label.
 const MOST_ADDRESSES: usize = 5;
 
-/// Nothing if no rule had a say.
+/// A heading of the Order section, and the lines of the sentence that explains it.
+pub(crate) type Topic = (&'static str, [&'static str; 2]);
+
+pub(crate) const CREATED_FIRST: Topic = (
+    "Created first",
+    [
+        "Each of these grants is created before the one that it",
+        "replaces is destroyed, so that access is not interrupted.",
+    ],
+);
+pub(crate) const CUT: Topic = (
+    "Cut",
+    [
+        "These steps refer to resources that they do not need to wait for.",
+        "They skip that wait, because it conflicts with the inferred order.",
+    ],
+);
+pub(crate) const DROPPED: Topic = (
+    "Dropped",
+    [
+        "These inferred waits are left out because they would form a",
+        "cycle, so a step may run before something that it needs.",
+    ],
+);
+
+/// The text is empty if rules did not change the order.
 pub(crate) fn order_text(order: &OrderChanges, color: Color) -> String {
     if order.inferred.is_empty() && order.created_first.is_empty() {
         return String::new();
     }
     let mut section = Section { out: String::new(), color, is_abridged: false };
-    section.out +=
-        &format!("\n{} inferred by rules (-rules=off removes it):\n", color.bold("Order"));
+    section.out += &format!(
+        "\n{} inferred by rules, from dependencies that the configuration does not\n\
+         state (-rules=off removes it):\n",
+        color.bold("Order")
+    );
     let mut by_rule = BTreeMap::<_, Vec<&Inferred>>::new();
     for inferred in &order.inferred {
         by_rule.entry((&inferred.rule, &inferred.reason)).or_default().push(inferred);
@@ -37,25 +65,20 @@ pub(crate) fn order_text(order: &OrderChanges, color: Color) -> String {
         section.heading(&color.bold(one_line(rule)), &one_line(reason));
         section.entries(&groups, share, "group", |section, group| section.group(group));
     }
-    // These change what is done, and not only when, so none is left out.
+    // These change what is done, and not only when, so they are never abridged.
     order.widened.iter().for_each(|widened| section.widened(widened));
     if !order.created_first.is_empty() {
-        let why = "these grants are replaced by other objects, so there need be no gap.";
-        section.heading(&color.bold("Created first"), why);
+        section.topic(CREATED_FIRST, Style::Bold);
         for (address, rule) in &order.created_first {
             section.out += &format!("    {} ({})\n", one_line(address), one_line(rule));
         }
     }
     if !order.cuts.is_empty() {
-        section.heading(
-            &color.bold("Cut"),
-            "these references hold nothing up, to make room for that order.",
-        );
-        section.entries(&order.cuts, MOST_ENTRIES, "reader", Section::cut);
+        section.topic(CUT, Style::Bold);
+        section.entries(&order.cuts, MOST_ENTRIES, "step", Section::cut);
     }
     if !order.dropped.is_empty() {
-        let why = "these waits would close a cycle, so a step may run before what it needs.";
-        section.heading(&color.headline(Ink::Yellow, "Dropped"), why);
+        section.topic(DROPPED, Style::Yellow);
         section.entries(&order.dropped, MOST_ENTRIES, "step", |section, it| {
             section.dropped(it, order)
         });
@@ -78,9 +101,13 @@ impl Section {
         self.out += &format!("\n  # {name}: {explanation}\n");
     }
 
+    fn topic(&mut self, (name, lines): Topic, style: Style) {
+        self.heading(&self.color.headline(style, name), &lines.join("\n  # "));
+    }
+
     fn line(&mut self, label: &str, text: &str) {
         self.out +=
-            &format!("    {} {text}\n", self.color.paint(Ink::Cyan, format_args!("{label:<6}")));
+            &format!("    {} {text}\n", self.color.paint(Style::Cyan, format_args!("{label:<6}")));
     }
 
     fn entries<T>(
@@ -123,9 +150,12 @@ impl Section {
 
     fn widened(&mut self, widened: &Widened) {
         let (address, attribute) = (one_line(&widened.address), one_line(&widened.attribute));
-        let why = format!("{address} gains and loses permissions ({}).", one_line(&widened.rule));
+        let rule = one_line(&widened.rule);
+        let why = format!(
+            "{address} gains some permissions and loses\n  # others, so it is written twice ({rule})."
+        );
         self.heading(&self.color.bold("Widen, switch, narrow"), &why);
-        self.line("widen", &format!("{attribute} to allow both the old and the new:"));
+        self.line("widen", &format!("{attribute} to allow both the old and the new permissions:"));
         for line in interim_text(widened).lines() {
             self.line("", &format!("  {}", one_line(line)));
         }
@@ -136,31 +166,29 @@ impl Section {
     fn cut(&mut self, cut: &Cut) {
         let targets =
             cut.targets.iter().map(|(it, why)| format!("{}: {}", step_text(it), one_line(why)));
-        self.not_waiting(&cut.reader, targets.collect(), cut.has_more);
+        self.list(&format!("{} does not wait for", step_text(&cut.reader)), targets, cut.has_more);
     }
 
     fn dropped(&mut self, dropped: &Dropped, order: &OrderChanges) {
-        let rule =
-            order.inferred.get(dropped.inferred).map(|it| format!(" ({})", one_line(&it.rule)));
-        let rule = rule.unwrap_or_default();
+        let group = order.inferred.get(dropped.inferred);
+        let rule = group.map(|it| format!(" ({})", one_line(&it.rule))).unwrap_or_default();
         let skipped = dropped.prerequisites.iter().map(|it| step_text(it) + &rule);
-        self.not_waiting(&dropped.consumer, skipped.collect(), dropped.has_more);
-        if order
-            .inferred
-            .get(dropped.inferred)
-            .is_some_and(|it| it.purpose == Purpose::Prerequisite)
-        {
-            self.side("held", &dropped.held_triggers);
-            self.side("open", &dropped.free_triggers);
-            self.line("window", window(dropped));
+        let title = format!("{} does not wait for", step_text(&dropped.consumer));
+        self.list(&title, skipped, dropped.has_more);
+        if group.is_some_and(|it| it.purpose == Purpose::Prerequisite) {
+            for (title, steps) in triggers(dropped).into_iter().filter(|it| !it.1.is_empty()) {
+                self.list(&format!("{title}:"), steps.iter().map(step_text), false);
+            }
+            self.out += &format!("    {}\n", remaining_risk(dropped));
         }
     }
 
-    fn not_waiting(&mut self, step: &OrderedStep, skipped: Vec<String>, has_more: bool) {
-        self.out += &format!("    {} does not wait for\n", step_text(step));
-        skipped.iter().take(MOST_ADDRESSES).for_each(|it| self.out += &format!("      {it}\n"));
-        self.is_abridged |= skipped.len() > MOST_ADDRESSES;
-        if has_more || skipped.len() > MOST_ADDRESSES {
+    fn list(&mut self, title: &str, items: impl ExactSizeIterator<Item = String>, has_more: bool) {
+        let is_too_long = items.len() > MOST_ADDRESSES;
+        self.out += &format!("    {title}\n");
+        self.out.extend(items.take(MOST_ADDRESSES).map(|it| format!("      {it}\n")));
+        self.is_abridged |= is_too_long;
+        if has_more || is_too_long {
             self.out += "      ... and more\n";
         }
     }
@@ -171,11 +199,20 @@ pub(crate) fn interim_text(widened: &Widened) -> &str {
     text.unwrap_or("(sensitive value)")
 }
 
-pub(crate) fn window(dropped: &Dropped) -> &'static str {
-    match (dropped.held_triggers.is_empty(), dropped.free_triggers.is_empty()) {
-        (_, false) => "the open triggers cannot wait either, and may set it running too early",
-        (false, true) => "the held triggers wait instead, so only other callers can come too early",
-        (true, true) => "from that step until those have taken effect, it works without them",
+/// What invokes the step whose wait was dropped, such as a function's event sources, in two titled
+/// lists.
+pub(crate) fn triggers(dropped: &Dropped) -> [(&'static str, &[OrderedStep]); 2] {
+    [
+        ("What invokes it and waits in its place", &dropped.held_triggers),
+        ("What invokes it and cannot wait either", &dropped.free_triggers),
+    ]
+}
+
+pub(crate) fn remaining_risk(dropped: &Dropped) -> &'static str {
+    match triggers(dropped).map(|(_, steps)| steps.is_empty()) {
+        [_, false] => "Risk: it may be invoked before it has what it needs.",
+        [false, true] => "Risk: only other callers can invoke it too early.",
+        [true, true] => "Risk: it runs without what it needs until that has taken effect.",
     }
 }
 

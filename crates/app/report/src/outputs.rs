@@ -1,4 +1,4 @@
-//! The forms of the `output` command.
+//! The output formats of the `output` command.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::escape::one_line;
 use crate::json::{self, object};
 use crate::value_text;
 
-/// `name = value` for each, with line ends.
+/// One `name = value` line for each output.
 pub fn outputs_text(outputs: &BTreeMap<Str, Output>) -> String {
     let lines = outputs.iter().map(|(name, output)| {
         let value = if output.sensitive { "<sensitive>".into() } else { value_text(&output.value) };
@@ -19,7 +19,7 @@ pub fn outputs_text(outputs: &BTreeMap<Str, Output>) -> String {
     lines.collect()
 }
 
-/// Sensitive values included, as in Terraform.
+/// The JSON includes sensitive values, as Terraform's does.
 pub fn outputs_json(outputs: &BTreeMap<Str, Output>) -> Result<String, Diagnostic> {
     let mut all = object();
     for (name, output) in outputs {

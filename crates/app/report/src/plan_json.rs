@@ -12,23 +12,23 @@ use trueup_model::{
 use trueup_value::{Str, Value};
 
 use crate::checks_json::checks_json;
-use crate::json::{self, LANGUAGE_LEVEL, Members, array, object, string};
+use crate::json::{self, JsonObject, LANGUAGE_LEVEL, array, object, string};
 use crate::order_json::order_json;
 use crate::outermost_first;
 use crate::schemas::{Schemas, schema_of};
-use crate::state_json::{ModuleTree, is_empty, naming, state_members};
+use crate::state_json::{ModuleTree, is_empty, state_members, with_address};
 use crate::violations_json::violation_json;
 
-/// What a plan's JSON holds besides the plan.
+/// The parts of a plan's JSON that do not come from the plan itself.
 #[derive(Default)]
 pub struct PlanContext {
     pub variables: BTreeMap<Str, Value>,
     pub configuration: Option<serde_json::Value>,
-    /// In the form of RFC 3339.
+    /// The time of the plan, in RFC 3339 form.
     pub timestamp: String,
 }
 
-type Written = Result<Members, Diagnostic>;
+type JsonResult = Result<JsonObject, Diagnostic>;
 
 pub fn plan_json(
     plan: &Plan,
@@ -39,7 +39,7 @@ pub fn plan_json(
     let drift: Vec<_> = drift.into_iter().map(resource_drift).collect::<Result<_, _>>()?;
     let changes = listed(plan).map(|it| Ok((it.address.clone(), resource_change(it)?)));
     let mut changes: Vec<_> = changes.collect::<Result<_, Diagnostic>>()?;
-    changes.extend(openings(plan));
+    changes.extend(ephemeral_changes(plan));
     changes.sort_by_cached_key(|(address, _)| {
         let InstanceAddress { module, resource, .. } = &address.instance;
         (module.0.len(), module.clone(), resource.mode != ResourceMode::Ephemeral, address.clone())
@@ -53,7 +53,7 @@ pub fn plan_json(
         .raw("planned_values", planned_values(plan, schemas)?)
         .filled("resource_drift", array(drift))
         .filled("resource_changes", array(changes.into_iter().map(|it| it.1)))
-        .filled("output_changes", outputs.collect::<Written>()?)
+        .filled("output_changes", outputs.collect::<JsonResult>()?)
         .maybe("prior_state", prior.transpose()?)
         .maybe("configuration", context.configuration.as_ref())
         .filled("relevant_attributes", relevant_attributes(plan))
@@ -68,8 +68,8 @@ pub fn plan_json(
     Ok(json::document(members))
 }
 
-/// What OpenTofu's JSON lacks stays under one member, so that the rest is equal to it.
-fn additions(plan: &Plan) -> Written {
+/// trueup's own data. It is kept under one member, so that the rest of the JSON equals OpenTofu's.
+fn additions(plan: &Plan) -> JsonResult {
     let mut identities = Vec::new();
     for change in &plan.changes {
         let [before, after] = [&change.before, &change.after].map(|side| {
@@ -77,9 +77,7 @@ fn additions(plan: &Plan) -> Written {
         });
         let (before, after) = (before?, after?);
         if before.is_some() || after.is_some() {
-            let members = object()
-                .text("address", &change.address.instance)
-                .maybe("deposed", change.address.deposed.as_ref().map(string));
+            let members = json::addressed(&change.address);
             identities.push(members.maybe("before", before).maybe("after", after));
         }
     }
@@ -91,11 +89,11 @@ fn additions(plan: &Plan) -> Written {
         .filled("identities", array(identities)))
 }
 
-/// A data source that was read already belongs to the prior state alone, as does everything in
-/// a refresh.
+/// The changes to list under `resource_changes`. A data source that was already read appears only
+/// in the prior state, as does everything in a refresh-only plan.
 fn listed(plan: &Plan) -> impl Iterator<Item = &Change> {
     let changes = plan.changes.iter().filter(|it| match plan.mode {
-        // An object that is gone and is not wanted shows only as drift.
+        // An object that was deleted and is no longer configured appears only as drift.
         Mode::Normal => {
             it.action != Action::NoOp || !it.before.value.is_null() || it.address.deposed.is_some()
         }
@@ -105,8 +103,8 @@ fn listed(plan: &Plan) -> impl Iterator<Item = &Change> {
     changes.filter(|it| it.address.instance.is_managed() || it.action == Action::Read)
 }
 
-/// How an ephemeral instance is listed, with its address to sort by.
-fn openings(plan: &Plan) -> impl Iterator<Item = (ObjectAddress, Members)> {
+/// The `resource_changes` entries for ephemeral instances, each with its address for sorting.
+fn ephemeral_changes(plan: &Plan) -> impl Iterator<Item = (ObjectAddress, JsonObject)> {
     plan.ephemeral.iter().map(|(address, provider)| {
         let change = object()
             .raw("actions", array([string("open")]))
@@ -119,7 +117,7 @@ fn openings(plan: &Plan) -> impl Iterator<Item = (ObjectAddress, Members)> {
     })
 }
 
-fn variables(variables: &BTreeMap<Str, Value>) -> Written {
+fn variables(variables: &BTreeMap<Str, Value>) -> JsonResult {
     let stored = variables.iter().filter(|(_, value)| !value.deep_marks().ephemeral);
     let members = stored.map(|(name, value)| {
         Ok((name, object().raw("value", json::known(value, &format_args!("var.{name}"))?)))
@@ -127,7 +125,7 @@ fn variables(variables: &BTreeMap<Str, Value>) -> Written {
     members.collect()
 }
 
-fn planned_values(plan: &Plan, schemas: &Schemas) -> Written {
+fn planned_values(plan: &Plan, schemas: &Schemas) -> JsonResult {
     let mut outputs = object();
     for output in plan.outputs.iter().filter(|it| it.action != Action::Delete) {
         let mut members = object().raw("sensitive", output.sensitive);
@@ -142,30 +140,30 @@ fn planned_values(plan: &Plan, schemas: &Schemas) -> Written {
     for change in listed(plan).filter(remains) {
         let (address, after) = (&change.address.instance, &change.after.value);
         let values = (!after.is_null()).then(|| json::known(after, address));
-        let members = naming(object().text("address", address), address, &change.provider)
+        let members = with_address(object().text("address", address), address, &change.provider)
             .raw("schema_version", schema_of(schemas, &change.provider, address)?.version)
             .maybe("values", values.transpose()?.filter(|it| it != "{}"))
             .raw("sensitive_values", json::sensitive_mask(after));
         resources.push((address, members));
     }
     for (address, provider) in &plan.ephemeral {
-        let members = naming(object().text("address", address), address, provider)
+        let members = with_address(object().text("address", address), address, provider)
             .raw("schema_version", schema_of(schemas, provider, address)?.version);
         resources.push((address, members.raw("sensitive_values", false)));
     }
-    // Here alone OpenTofu sorts by text, so that a[10] comes before a[1].
+    // In this one place OpenTofu sorts by text, so `a[10]` comes before `a[1]`.
     resources.sort_by_cached_key(|(address, _)| address.to_string());
     let mut modules = ModuleTree::default();
     resources.into_iter().for_each(|(address, members)| modules.add(address, members));
     Ok(modules.with_outputs(outputs))
 }
 
-fn resource_drift(drift: &Drift) -> Written {
+fn resource_drift(drift: &Drift) -> JsonResult {
     let change = object_change(drift.action, &drift.before, &drift.after, &drift.address)?;
     Ok(subject(&drift.address, &drift.moved_from, &drift.provider).raw("change", change))
 }
 
-fn resource_change(change: &Change) -> Written {
+fn resource_change(change: &Change) -> JsonResult {
     let address = &change.address;
     let importing = match &change.imported {
         None => None,
@@ -184,16 +182,16 @@ fn subject(
     address: &ObjectAddress,
     moved_from: &Option<InstanceAddress>,
     provider: &ProviderAddress,
-) -> Members {
+) -> JsonObject {
     let members = object()
         .text("address", &address.instance)
         .maybe("previous_address", moved_from.as_ref().map(string))
         .filled("module_address", string(&address.instance.module));
-    naming(members, &address.instance, provider)
+    with_address(members, &address.instance, provider)
         .maybe("deposed", address.deposed.as_ref().map(string))
 }
 
-fn object_change(action: Action, before: &Value, after: &Value, owner: &dyn Display) -> Written {
+fn object_change(action: Action, before: &Value, after: &Value, owner: &dyn Display) -> JsonResult {
     let unknown = if after.is_wholly_known() { "{}".into() } else { json::unknown_mask(after) };
     Ok(transition(action, before, after, owner)?
         .raw("after_unknown", unknown)
@@ -201,7 +199,7 @@ fn object_change(action: Action, before: &Value, after: &Value, owner: &dyn Disp
         .raw("after_sensitive", json::sensitive_mask(after)))
 }
 
-fn output_change(output: &OutputChange) -> Written {
+fn output_change(output: &OutputChange) -> JsonResult {
     let OutputChange { name, action, sensitive, before, after } = output;
     let unknown = if after.is_wholly_known() { "false".into() } else { json::unknown_mask(after) };
     Ok(transition(*action, before, after, &format_args!("output {name:?}"))?
@@ -210,7 +208,7 @@ fn output_change(output: &OutputChange) -> Written {
         .raw("after_sensitive", sensitive))
 }
 
-fn transition(action: Action, before: &Value, after: &Value, owner: &dyn Display) -> Written {
+fn transition(action: Action, before: &Value, after: &Value, owner: &dyn Display) -> JsonResult {
     let actions: &[&str] = match action {
         Action::NoOp => &["no-op"],
         Action::Create => &["create"],

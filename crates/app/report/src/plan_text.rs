@@ -1,4 +1,4 @@
-//! The readable plan.
+//! The text of a plan.
 
 use std::collections::HashMap;
 
@@ -10,13 +10,13 @@ use trueup_value::{Marks, Type, Value};
 use crate::Tally;
 use crate::causes::cause_notes;
 use crate::change_text::{change_text, drift_text, symbol};
-use crate::diff::{Edit, Look, Pair, Paths, Shape, Writer};
+use crate::diff::{Edit, Layout, Pair, PathTree, Shape, Writer};
 use crate::escape::one_line;
-use crate::findings::{findings_text, leaves_drift};
+use crate::findings::{findings_text, has_unrepaired_drift};
 use crate::order_text::order_text;
 use crate::outermost_first;
 use crate::schemas::Schemas;
-use crate::style::{Color, Ink};
+use crate::style::{Color, Style};
 
 const LEGEND: [(Action, &str); 7] = [
     (Action::Create, "create"),
@@ -28,21 +28,21 @@ const LEGEND: [(Action, &str); 7] = [
     (Action::Forget, "forget"),
 ];
 
-/// Starts with a blank line, and ends with a line end.
+/// The text starts with a blank line and ends with a newline.
 pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
     let shown = plan.changes.iter().filter(|it| is_shown(plan, it));
     let changes = outermost_first(shown, |it| &it.address.instance);
     let outputs = output_changes(&plan.outputs, color);
-    let is_idle = outputs.is_empty() && changes.is_empty();
+    let has_nothing_to_show = outputs.is_empty() && changes.is_empty();
 
     let mut out = drift_section(plan, schemas, color)?;
     if !out.is_empty() {
-        if is_idle && plan.mode == Mode::RefreshOnly && !plan.errored {
+        if has_nothing_to_show && plan.mode == Mode::RefreshOnly && !plan.errored {
             return Ok(out);
         }
-        out += &format!("\n{}\n", color.paint(Ink::Gray, "─".repeat(77)));
+        out += &format!("\n{}\n", color.paint(Style::Gray, "─".repeat(77)));
     }
-    if is_idle && plan.waiting.is_empty() {
+    if has_nothing_to_show && plan.waiting.is_empty() {
         return Ok(out + &findings_text(plan, color) + &no_changes(plan, color));
     }
     if !changes.is_empty() {
@@ -70,14 +70,14 @@ pub(crate) fn is_shown(plan: &Plan, change: &Change) -> bool {
 
 fn no_changes(plan: &Plan, color: Color) -> String {
     if plan.errored {
-        let verdict = color.headline(Ink::Red, "Planning failed.");
+        let verdict = color.headline(Style::Red, "Planning failed.");
         return format!(
             "\n{verdict} {}\n",
             color.bold("trueup encountered an error while generating this plan.")
         );
     }
     let (verdict, explanation) = match plan.mode {
-        Mode::Normal if leaves_drift(plan) => (
+        Mode::Normal if has_unrepaired_drift(plan) => (
             "The drift above is left as it is.",
             "Apart from it, trueup found no differences between your real infrastructure\n\
              and your configuration.",
@@ -100,15 +100,16 @@ fn no_changes(plan: &Plan, color: Color) -> String {
     };
     format!(
         "\n{} {}\n\n{explanation}\n",
-        color.headline(Ink::Green, "No changes."),
+        color.headline(Style::Green, "No changes."),
         color.bold(verdict)
     )
 }
 
-/// A refresh-only plan shows all drift, and any other only what may have caused its changes.
+/// A refresh-only plan shows all drift. Other plans show only the drift that may have caused their
+/// changes.
 fn drift_section(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
     let shows_all = plan.mode == Mode::RefreshOnly;
-    let mut relevant = HashMap::<&InstanceAddress, Paths>::new();
+    let mut relevant = HashMap::<&InstanceAddress, PathTree>::new();
     if !shows_all && !plan.drift.is_empty() && plan.has_changes() {
         plan.relevant
             .iter()
@@ -136,7 +137,7 @@ fn drift_section(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
     Ok(format!(
         "\n{} {}\n\ntrueup detected the following changes made outside of trueup since the\n\
          last \"trueup apply\" which may have affected this plan:\n{diffs}\n\n{advice}\n",
-        color.headline(Ink::Cyan, "Note:"),
+        color.headline(Style::Cyan, "Note:"),
         color.bold("Objects have changed outside of trueup"),
     ))
 }
@@ -176,7 +177,7 @@ fn legend(changes: &[&Change], color: Color) -> String {
     )
 }
 
-/// Each starts with a line end.
+/// The changes to outputs. Each is preceded by a newline.
 pub(crate) fn output_changes(outputs: &[OutputChange], color: Color) -> String {
     let width =
         outputs.iter().map(|it| it.name.chars().count()).max().unwrap_or(0).min(u16::MAX.into());
@@ -189,11 +190,12 @@ pub(crate) fn output_changes(outputs: &[OutputChange], color: Color) -> String {
         let marked = |value: &Value| value.clone().with_marks(&marks);
         let (before, after) = (marked(&output.before), marked(&output.after));
         let diff = Pair::new(&before, &after).diff(Shape::Typed(&Type::Dynamic));
-        // A change of type or sensitivity alone leaves no trace in the diff, yet is a change.
+        // A change of only the type or the sensitivity does not show in the diff, but must still be
+        // marked as a change.
         let edit = if diff.edit == Edit::Same { Edit::Change } else { diff.edit };
-        writer.line(edit, Look::default());
+        writer.line(edit, Layout::default());
         writer.out += &format!("{:width$} = ", one_line(&output.name));
-        writer.value(&diff, Look::default());
+        writer.value(&diff, Layout::default());
     }
     writer.out
 }

@@ -1,4 +1,4 @@
-//! Finds the schema of an object, and reads a stored object with it.
+//! Finds the schema of an object, and decodes a stored object with it.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -29,7 +29,7 @@ pub(crate) fn schema_of(
     })
 }
 
-/// The object's attributes, marked where the state or the schema calls them sensitive.
+/// Decodes an object's attributes, and marks those that the state or the schema says are sensitive.
 pub(crate) fn stored_value(
     object: &Object,
     schema: &ResourceSchema,
@@ -46,7 +46,7 @@ pub(crate) fn stored_value(
     };
     let mut json = serde_json::from_str(text.text()).map_err(|it| unreadable(it.to_string()))?;
     if object.stored.schema_version == schema.version {
-        drop_retired(&mut json, schema.block.ty());
+        drop_removed(&mut json, schema.block.ty());
     }
     let value = trueup_value::json::decode_parsed(&json, schema.block.ty())
         .map_err(|error| unreadable(error.to_string()))?;
@@ -54,14 +54,15 @@ pub(crate) fn stored_value(
         .with_sensitive_paths(&object.sensitive))
 }
 
-/// A provider may remove an attribute without raising its schema's version.
-fn drop_retired(json: &mut Json, ty: &Type) {
+/// Removes attributes that are not in `ty`. A provider may remove an attribute without raising its
+/// schema version.
+fn drop_removed(json: &mut Json, ty: &Type) {
     match (json, ty.element()) {
-        (Json::Array(items), Some(ty)) => items.iter_mut().for_each(|it| drop_retired(it, ty)),
-        (Json::Object(map), Some(ty)) => map.values_mut().for_each(|it| drop_retired(it, ty)),
+        (Json::Array(items), Some(ty)) => items.iter_mut().for_each(|it| drop_removed(it, ty)),
+        (Json::Object(map), Some(ty)) => map.values_mut().for_each(|it| drop_removed(it, ty)),
         (Json::Object(attributes), None) if matches!(ty, Type::Object(_)) => {
             attributes
-                .retain(|name, it| ty.attribute(name).map(|ty| drop_retired(it, ty)).is_some());
+                .retain(|name, it| ty.attribute(name).map(|ty| drop_removed(it, ty)).is_some());
         }
         _ => {}
     }

@@ -6,15 +6,15 @@ use trueup_model::{
 };
 
 use crate::Schemas;
-use crate::json::{self, Members, array, object, string};
+use crate::json::{self, JsonObject, array, object, string};
 
 pub fn schemas_json(schemas: &Schemas) -> Result<String, Diagnostic> {
     let providers = schemas.iter().map(|(source, it)| Ok((source.to_string(), provider(&**it)?)));
-    let providers = providers.collect::<Result<Members, Diagnostic>>()?;
+    let providers = providers.collect::<Result<JsonObject, Diagnostic>>()?;
     Ok(json::document(object().text("format_version", "1.0").filled("provider_schemas", providers)))
 }
 
-fn provider(catalog: &dyn Catalog) -> Result<Members, Diagnostic> {
+fn provider(catalog: &dyn Catalog) -> Result<JsonObject, Diagnostic> {
     let functions = catalog.functions();
     Ok(object()
         .raw("provider", versioned(0, &catalog.provider()))
@@ -23,11 +23,11 @@ fn provider(catalog: &dyn Catalog) -> Result<Members, Diagnostic> {
         .filled("ephemeral_resource_schemas", resources(catalog, ResourceMode::Ephemeral)?)
         .filled(
             "functions",
-            functions.iter().map(|(name, it)| (name, function(it))).collect::<Members>(),
+            functions.iter().map(|(name, it)| (name, function(it))).collect::<JsonObject>(),
         ))
 }
 
-fn resources(catalog: &dyn Catalog, mode: ResourceMode) -> Result<Members, Diagnostic> {
+fn resources(catalog: &dyn Catalog, mode: ResourceMode) -> Result<JsonObject, Diagnostic> {
     let mut all = object();
     for name in catalog.resource_names(mode) {
         let schema = catalog.resource(mode, &name)?;
@@ -36,17 +36,18 @@ fn resources(catalog: &dyn Catalog, mode: ResourceMode) -> Result<Members, Diagn
     Ok(all)
 }
 
-fn versioned(version: u64, schema: &Block) -> Members {
+fn versioned(version: u64, schema: &Block) -> JsonObject {
     object().raw("version", version).raw("block", block(schema))
 }
 
-fn block(block: &Block) -> Members {
-    let blocks: Members = block.blocks.iter().map(|(name, it)| (name, nested_block(it))).collect();
+fn block(block: &Block) -> JsonObject {
+    let blocks: JsonObject =
+        block.blocks.iter().map(|(name, it)| (name, nested_block(it))).collect();
     let members = object().filled("attributes", attributes(block)).filled("block_types", blocks);
     described(members, &block.description, block.markdown).flag("deprecated", block.deprecated)
 }
 
-fn nested_block(nested: &NestedBlock) -> Members {
+fn nested_block(nested: &NestedBlock) -> JsonObject {
     object()
         .text("nesting_mode", nesting_name(nested.nesting))
         .raw("block", block(&nested.block))
@@ -54,11 +55,11 @@ fn nested_block(nested: &NestedBlock) -> Members {
         .maybe("max_items", Some(nested.max_items).filter(|it| *it > 0))
 }
 
-fn attributes(block: &Block) -> Members {
+fn attributes(block: &Block) -> JsonObject {
     block.attributes.iter().map(|(name, it)| (name, attribute(it))).collect()
 }
 
-fn attribute(attribute: &Attribute) -> Members {
+fn attribute(attribute: &Attribute) -> JsonObject {
     let typed = match &attribute.nested {
         None => object().raw("type", attribute.ty.to_json()),
         Some(nested) => {
@@ -75,7 +76,7 @@ fn attribute(attribute: &Attribute) -> Members {
         .flag("write_only", attribute.write_only)
 }
 
-fn described(members: Members, description: &str, markdown: bool) -> Members {
+fn described(members: JsonObject, description: &str, markdown: bool) -> JsonObject {
     let kind = if markdown { "markdown" } else { "plain" };
     members.filled("description", string(description)).text("description_kind", kind)
 }
@@ -90,7 +91,7 @@ fn nesting_name(nesting: Nesting) -> &'static str {
     }
 }
 
-fn function(function: &FunctionSchema) -> Members {
+fn function(function: &FunctionSchema) -> JsonObject {
     object()
         .text("description", &function.description)
         .text("summary", &function.summary)
@@ -99,7 +100,7 @@ fn function(function: &FunctionSchema) -> Members {
         .maybe("variadic_parameter", function.variadic.as_ref().map(parameter))
 }
 
-fn parameter(parameter: &Parameter) -> Members {
+fn parameter(parameter: &Parameter) -> JsonObject {
     object()
         .text("name", &parameter.name)
         .text("description", &parameter.description)

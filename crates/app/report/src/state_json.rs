@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::state::State;
-use trueup_model::{InstanceAddress, InstanceKey, ModuleAddress, ProviderAddress, ResourceMode};
+use trueup_model::{InstanceAddress, ModuleAddress, ProviderAddress};
 
 use crate::checks_json::checks_json;
-use crate::json::{self, LANGUAGE_LEVEL, Members, array, object, string};
+use crate::json::{self, JsonObject, LANGUAGE_LEVEL, array, key_json, mode_name, object, string};
 use crate::schemas::{Schemas, schema_of, stored_value};
 
 pub fn state_json(state: &State, schemas: &Schemas) -> Result<String, Diagnostic> {
@@ -21,7 +21,7 @@ pub(crate) fn is_empty(state: &State) -> bool {
     state.instances.is_empty() && state.outputs.is_empty()
 }
 
-pub(crate) fn state_members(state: &State, schemas: &Schemas) -> Result<Members, Diagnostic> {
+pub(crate) fn state_members(state: &State, schemas: &Schemas) -> Result<JsonObject, Diagnostic> {
     let mut outputs = object();
     for (name, output) in &state.outputs {
         let members = object()
@@ -35,7 +35,7 @@ pub(crate) fn state_members(state: &State, schemas: &Schemas) -> Result<Members,
         let instance = &address.instance;
         let schema = schema_of(schemas, provider, instance)?;
         let value = stored_value(stored, &schema, instance)?;
-        let members = naming(object().text("address", instance), instance, provider)
+        let members = with_address(object().text("address", instance), instance, provider)
             .raw("schema_version", stored.stored.schema_version)
             .raw("values", json::known(&value, instance)?)
             .raw("sensitive_values", json::sensitive_mask(&value))
@@ -50,28 +50,12 @@ pub(crate) fn state_members(state: &State, schemas: &Schemas) -> Result<Members,
         .raw("values", modules.with_outputs(outputs)))
 }
 
-pub(crate) fn mode_name(mode: ResourceMode) -> &'static str {
-    match mode {
-        ResourceMode::Managed => "managed",
-        ResourceMode::Data => "data",
-        ResourceMode::Ephemeral => "ephemeral",
-    }
-}
-
-pub(crate) fn key_json(key: &InstanceKey) -> Option<String> {
-    match key {
-        InstanceKey::None => None,
-        InstanceKey::Index(index) => Some(index.to_string()),
-        InstanceKey::Name(name) => Some(string(name)),
-    }
-}
-
-/// Adds the parts of an instance's address, and its provider.
-pub(crate) fn naming(
-    to: Members,
+/// Adds the members for the parts of an instance's address, and for its provider.
+pub(crate) fn with_address(
+    to: JsonObject,
     address: &InstanceAddress,
     provider: &ProviderAddress,
-) -> Members {
+) -> JsonObject {
     to.text("mode", mode_name(address.resource.mode))
         .text("type", &address.resource.type_name)
         .text("name", &address.resource.name)
@@ -84,12 +68,12 @@ pub(crate) struct ModuleTree(BTreeMap<ModuleAddress, Module>);
 
 #[derive(Default)]
 struct Module {
-    resources: Vec<Members>,
+    resources: Vec<JsonObject>,
     children: BTreeSet<ModuleAddress>,
 }
 
 impl ModuleTree {
-    pub(crate) fn add(&mut self, address: &InstanceAddress, resource: Members) {
+    pub(crate) fn add(&mut self, address: &InstanceAddress, resource: JsonObject) {
         let mut module = address.module.clone();
         self.0.entry(module.clone()).or_default().resources.push(resource);
         while let Some(parent) = module.parent()
@@ -99,11 +83,11 @@ impl ModuleTree {
         }
     }
 
-    pub(crate) fn with_outputs(mut self, outputs: Members) -> Members {
+    pub(crate) fn with_outputs(mut self, outputs: JsonObject) -> JsonObject {
         object().filled("outputs", outputs).raw("root_module", self.take(&ModuleAddress::default()))
     }
 
-    fn take(&mut self, address: &ModuleAddress) -> Members {
+    fn take(&mut self, address: &ModuleAddress) -> JsonObject {
         let Module { resources, children } = self.0.remove(address).unwrap_or_default();
         let mut children = Vec::from_iter(children);
         children.sort_by_cached_key(ModuleAddress::to_string);

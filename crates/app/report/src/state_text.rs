@@ -1,4 +1,4 @@
-//! The readable state, for `show` and `state show`.
+//! The text of a state, for `show` and `state show`.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::state::{Object, State};
@@ -6,13 +6,13 @@ use trueup_model::{InstanceAddress, ObjectAddress, ProviderAddress};
 use trueup_value::Marks;
 
 use crate::change_text::block_header;
-use crate::diff::{Look, Pair, Shape, Writer};
+use crate::diff::{Layout, Pair, Shape, Writer};
 use crate::escape::one_line;
 use crate::schemas::{Schemas, schema_of, stored_value};
 use crate::state_json::is_empty;
 use crate::style::Color;
 
-/// Ends with a line end.
+/// The text ends with a newline.
 pub fn state_text(state: &State, schemas: &Schemas, color: Color) -> Result<String, Diagnostic> {
     if is_empty(state) {
         return Ok("The state file is empty. No resources are represented.\n".into());
@@ -38,7 +38,7 @@ pub fn state_text(state: &State, schemas: &Schemas, color: Color) -> Result<Stri
     Ok(writer.out)
 }
 
-/// The current object of one instance. Ends with a line end.
+/// The text of one instance's current object. It ends with a newline.
 pub fn instance_text(
     state: &State,
     address: &InstanceAddress,
@@ -79,6 +79,6 @@ fn object_text(
     Ok(writer.out + "\n")
 }
 
-fn in_full() -> Look {
-    Look::default().showing_unchanged(true)
+fn in_full() -> Layout {
+    Layout::default().showing_unchanged(true)
 }

@@ -1,6 +1,6 @@
-//! The messages of `-json` on `plan`, `apply`, `destroy` and `refresh`.
+//! The messages that `-json` streams from `plan`, `apply`, `destroy` and `refresh`.
 //!
-//! They hold no attribute but an object's id, and no sensitive output.
+//! They contain no attribute except an object's id, and no sensitive output.
 
 mod plan;
 mod progress;
@@ -10,12 +10,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use trueup_diagnostic::{Diagnostic, Sources};
-use trueup_model::{InstanceAddress, InstanceKey, Mode, Output};
+use trueup_model::{InstanceAddress, Mode, Output};
 use trueup_value::Str;
 
 use crate::diagnostic_json::diagnostic_json;
 use crate::events::{Tally, apply_summary};
-use crate::json::{self, LANGUAGE_LEVEL, Members, object, string};
+use crate::json::{self, JsonObject, LANGUAGE_LEVEL, object};
 use crate::style::Color;
 pub use testing::TestTally;
 
@@ -27,15 +27,15 @@ pub struct Message {
     level: &'static str,
     kind: &'static str,
     text: String,
-    members: Members,
+    members: JsonObject,
 }
 
 impl Message {
-    fn new(kind: &'static str, text: impl Display, members: Members) -> Self {
+    fn new(kind: &'static str, text: impl Display, members: JsonObject) -> Self {
         Self { level: "info", kind, text: text.to_string(), members }
     }
 
-    /// Without a line end.
+    /// The message as one line of JSON, without a newline.
     pub fn line(self, timestamp: &str) -> String {
         let heading = object()
             .text("@level", self.level)
@@ -50,12 +50,12 @@ impl Message {
         Self::new("version", format!("trueup {LANGUAGE_LEVEL}"), members.text("ui", FORMAT))
     }
 
-    /// Anything that has no type of its own.
+    /// A message for any text that has no message type of its own.
     pub fn log(text: &str) -> Self {
         Self::new("log", text.trim_matches('\n'), object())
     }
 
-    /// The same from `init`, where OpenTofu has another word for it.
+    /// Like [`Message::log`], but with the type that OpenTofu uses in `init`.
     pub fn output(text: &str) -> Self {
         Self { kind: "output", ..Self::log(text) }
     }
@@ -86,17 +86,13 @@ impl Message {
     }
 }
 
-fn hook(instance: &InstanceAddress) -> Members {
+fn hook(instance: &InstanceAddress) -> JsonObject {
     object().raw("resource", resource(instance))
 }
 
-fn resource(InstanceAddress { module, resource, key }: &InstanceAddress) -> Members {
+fn resource(InstanceAddress { module, resource, key }: &InstanceAddress) -> JsonObject {
     let dot = if module.is_root() { "" } else { "." };
-    let key_json = match key {
-        InstanceKey::None => "null".into(),
-        InstanceKey::Index(index) => index.to_string(),
-        InstanceKey::Name(name) => string(name),
-    };
+
     object()
         .text("addr", format_args!("{module}{dot}{resource}{key}"))
         .text("module", module)
@@ -104,7 +100,7 @@ fn resource(InstanceAddress { module, resource, key }: &InstanceAddress) -> Memb
         .text("implied_provider", resource.type_name.split('_').next().unwrap_or_default())
         .text("resource_type", &resource.type_name)
         .text("resource_name", &resource.name)
-        .raw("resource_key", key_json)
+        .raw("resource_key", json::key_json(key).unwrap_or("null".into()))
 }
 
 fn summary(text: String, tally: &Tally, operation: &str) -> Message {
@@ -118,6 +114,6 @@ fn summary(text: String, tally: &Tally, operation: &str) -> Message {
     Message::new("change_summary", text, object().raw("changes", changes))
 }
 
-fn outputs(count: usize, each: Members) -> Message {
+fn outputs(count: usize, each: JsonObject) -> Message {
     Message::new("outputs", format!("Outputs: {count}"), object().raw("outputs", each))
 }

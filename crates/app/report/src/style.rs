@@ -1,4 +1,4 @@
-//! Colour. Every text reads correctly without it.
+//! Terminal colours. All output must also read correctly without them.
 
 use std::fmt::Display;
 
@@ -14,9 +14,9 @@ impl From<bool> for Color {
     }
 }
 
-/// The discriminants are the terminal's codes.
+/// A text style. The discriminants are the ANSI codes.
 #[derive(Clone, Copy)]
-pub(crate) enum Ink {
+pub(crate) enum Style {
     Bold = 1,
     Underline = 4,
     Red = 31,
@@ -27,18 +27,18 @@ pub(crate) enum Ink {
 }
 
 impl Color {
-    pub(crate) fn paint(self, ink: Ink, text: impl Display) -> String {
+    pub(crate) fn paint(self, style: Style, text: impl Display) -> String {
         match self {
             Color::Off => text.to_string(),
-            Color::On => format!("\x1b[{}m{text}\x1b[0m", ink as u8),
+            Color::On => format!("\x1b[{}m{text}\x1b[0m", style as u8),
         }
     }
 
     pub(crate) fn bold(self, text: impl Display) -> String {
-        self.paint(Ink::Bold, text)
+        self.paint(Style::Bold, text)
     }
 
-    pub(crate) fn headline(self, ink: Ink, text: impl Display) -> String {
-        self.bold(self.paint(ink, text))
+    pub(crate) fn headline(self, style: Style, text: impl Display) -> String {
+        self.bold(self.paint(style, text))
     }
 }

@@ -6,7 +6,7 @@ use trueup_value::{Data, Type, Value};
 
 use crate::escape::{one_line, quoted};
 
-/// Without a line end.
+/// Formats a value, without a final newline.
 pub fn value_text(value: &Value) -> String {
     let mut out = String::new();
     write(value, 0, &mut out);

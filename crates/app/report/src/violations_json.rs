@@ -1,10 +1,10 @@
-//! The findings of checks, for the `trueup` member of a plan's JSON.
+//! The violations that checks found, for the `trueup` member of a plan's JSON.
 
 use trueup_model::Violation;
 
-use crate::json::{Members, array, object, path, string};
+use crate::json::{JsonObject, array, object, path, string};
 
-pub(crate) fn violation_json(violation: &Violation) -> Members {
+pub(crate) fn violation_json(violation: &Violation) -> JsonObject {
     let location = violation.location.as_ref().map(crate::causes::location_json);
     object()
         .text("rule", &violation.rule)

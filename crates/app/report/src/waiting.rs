@@ -1,11 +1,12 @@
-//! What a plan leaves for a later round, and the provider settings that it assumes.
+//! The sections of a plan for what must wait for a later round of planning, and for provider
+//! settings that are not yet known.
 
 use trueup_model::plan::Plan;
 use trueup_model::{Assumption, Mode, Waiting};
 
 use crate::escape::one_line;
-use crate::json::{Members, object};
-use crate::style::{Color, Ink};
+use crate::json::{JsonObject, object};
+use crate::style::{Color, Style};
 
 const MOST_LINES: usize = 30;
 
@@ -14,12 +15,14 @@ pub(crate) fn waiting_text(waiting: &[Waiting], color: Color) -> String {
         return String::new();
     }
     let mut out = format!(
-        "\n{} for a later round, which is planned and approved after this one:\n\n",
-        color.headline(Ink::Yellow, "Waiting")
+        "\n{} for a later round. These cannot be planned yet, so they get their own\n\
+         plan and approval after this plan is applied:\n\n",
+        color.headline(Style::Yellow, "Waiting")
     );
     let mut by_cause: Vec<&Waiting> = waiting.iter().collect();
     by_cause.sort_by_key(|it| it.cause);
-    // What is going to be destroyed is never left out, since showing it counts as its review.
+    // Never leave out something that will be destroyed, because showing it here counts as its
+    // review.
     let shown = by_cause.iter().enumerate().filter(|(at, it)| *at < MOST_LINES || it.destroys);
     let mut left_out = waiting.len();
     for (_, it) in shown {
@@ -32,7 +35,7 @@ pub(crate) fn waiting_text(waiting: &[Waiting], color: Color) -> String {
     out
 }
 
-pub(crate) fn waiting_json(waiting: &Waiting) -> Members {
+pub(crate) fn waiting_json(waiting: &Waiting) -> JsonObject {
     object()
         .text("address", &waiting.subject)
         .raw("cause", serde_json::json!(waiting.cause))
@@ -45,21 +48,22 @@ pub(crate) fn assumptions_text(plan: &Plan, color: Color) -> String {
         return String::new();
     }
     let mut out = format!(
-        "\n{} that the apply confirms before the provider changes anything:\n\n",
-        color.headline(Ink::Yellow, "Provider settings")
+        "\n{} that are not known yet. The apply checks them before the\n\
+         provider changes anything:\n\n",
+        color.headline(Style::Yellow, "Provider settings")
     );
     for it in &plan.assumptions {
-        let basis = match it.was_read {
+        let handling = match it.was_read {
             true => "This plan uses their last known values.",
             false => "Its objects are planned from the state, and read during the apply.",
         };
         let (provider, when) = (it.provider.to_string(), one_line(&it.known_after));
-        out += &format!("  {}: known only {when}. {basis}\n", color.bold(one_line(&provider)));
+        out += &format!("  {}: known only {when}. {handling}\n", color.bold(one_line(&provider)));
     }
     out
 }
 
-/// The values can be secret, and are left out.
-pub(crate) fn assumption_json(assumption: &Assumption) -> Members {
+/// The assumed values are left out, because they may be secret.
+pub(crate) fn assumption_json(assumption: &Assumption) -> JsonObject {
     object().text("provider", &assumption.provider).raw("refreshed", assumption.was_read)
 }

@@ -1,4 +1,5 @@
-//! Where the cloud has left the configuration. It names attributes, and never their values.
+//! The report of `trueup drift`: where real objects differ from the configuration. It names
+//! attributes, and never shows their values.
 
 use trueup_diagnostic::counted;
 use trueup_model::cause::CauseKind;
@@ -10,10 +11,10 @@ use trueup_value::Path;
 use super::FORMAT_VERSION;
 use crate::escape::one_line;
 use crate::findings::{finding_json, finding_text, unobserved_json};
-use crate::json::{self, Members, array, object, path, string};
-use crate::style::{Color, Ink};
+use crate::json::{self, JsonObject, array, object, path, string};
+use crate::style::{Color, Style};
 
-/// How many addresses the text gives for each kind of drift that cannot be seen.
+/// How many addresses the text lists for each kind of drift that cannot be detected.
 const MOST_NAMED: usize = 3;
 
 const LIMITS: [&str; 3] = [
@@ -25,18 +26,19 @@ const WITHOUT_RULES: &str = "Edited content and outside additions, which only ru
 
 pub struct DriftReport<'a> {
     plan: &'a Plan,
-    /// What an apply would undo.
+    /// Drift that the next apply would undo.
     drifted: Vec<Drifted<'a>>,
     findings: Vec<&'a Finding>,
-    /// Changes that the configuration has no quarrel with: computed, unset or ignored attributes.
+    /// Drift that does not conflict with the configuration, because the attributes are computed,
+    /// unset or ignored.
     accepted: Vec<Drifted<'a>>,
-    /// How many changes have other causes.
+    /// The number of planned changes that have a cause other than drift.
     pending: usize,
 }
 
 struct Drifted<'a> {
     address: &'a ObjectAddress,
-    /// Empty for an object that is gone.
+    /// The attributes that changed. It is empty if the object was deleted.
     paths: Vec<Path>,
 }
 
@@ -71,8 +73,8 @@ impl<'a> DriftReport<'a> {
 
     pub fn text(&self, color: Color) -> String {
         let mut out = match self.has_drift() {
-            true => color.headline(Ink::Yellow, "Drift found."),
-            false => color.headline(Ink::Green, "No drift found."),
+            true => color.headline(Style::Yellow, "Drift found."),
+            false => color.headline(Style::Green, "No drift found."),
         } + "\n";
         let section = |title: &str, lines: Vec<String>| match lines.is_empty() {
             true => String::new(),
@@ -81,24 +83,25 @@ impl<'a> DriftReport<'a> {
             }),
         };
         out += &section(
-            "Changed outside of trueup, and undone by the next apply:",
+            "Changed outside of trueup. The next apply will undo this:",
             self.drifted.iter().map(Drifted::line).collect(),
         );
         if !self.findings.is_empty() {
-            out += &format!("\n{}\n", color.bold("Found by rules:"));
+            out += &format!(
+                "\n{}\n",
+                color.bold("Found by rules, which see changes that providers do not report:")
+            );
             out.extend(self.findings.iter().map(|it| finding_text(it, color)));
         }
         out += &section(
-            "Changed, but not against the configuration:",
+            "Changed, but not in conflict with the configuration:",
             self.accepted.iter().map(Drifted::line).collect(),
         );
         if self.pending > 0 {
-            out += &format!(
-                "\n\"trueup plan\" shows {} with other causes.\n",
-                counted(self.pending, "pending change")
-            );
+            let pending = counted(self.pending, "pending change");
+            out += &format!("\n\"trueup plan\" shows {pending} with other causes.\n");
         }
-        out + &section("Not observed:", self.blind_spots())
+        out + &section("Not observed:", self.unobserved())
     }
 
     pub fn json(&self) -> String {
@@ -124,14 +127,12 @@ impl<'a> DriftReport<'a> {
         self.plan.assumptions.iter().filter(|it| !it.was_read).map(|it| &it.provider)
     }
 
-    fn blind_spots(&self) -> Vec<String> {
+    fn unobserved(&self) -> Vec<String> {
         let by_rule = self.plan.unobserved.iter().map(|it| {
             let mut named: Vec<String> =
                 it.addresses.iter().take(MOST_NAMED).map(ToString::to_string).collect();
-            named.extend(
-                (it.addresses.len() > MOST_NAMED)
-                    .then(|| format!("{} more", it.addresses.len() - MOST_NAMED)),
-            );
+            let more = it.addresses.len() - named.len();
+            named.extend((more > 0).then(|| format!("{more} more")));
             format!("{} ({})", it.reason, named.join(", "))
         });
         let waiting = self
@@ -154,7 +155,8 @@ fn undone<'a>(plan: &Plan, address: &'a ObjectAddress) -> Option<Drifted<'a>> {
     has_drifted.then_some(Drifted { address, paths })
 }
 
-/// `None` if the refresh only put empty values in the place of null ones.
+/// The attributes that the refresh changed. Returns `None` if it only replaced nulls with empty
+/// values.
 fn observed(drift: &Drift) -> Option<Drifted<'_>> {
     let changed = drift
         .after
@@ -168,14 +170,11 @@ fn observed(drift: &Drift) -> Option<Drifted<'_>> {
 impl Drifted<'_> {
     fn line(&self) -> String {
         let paths: Vec<String> = self.paths.iter().map(Path::to_string).collect();
-        format!(
-            "{}: {}",
-            self.address,
-            if paths.is_empty() { "deleted".into() } else { paths.join(", ") }
-        )
+        let what = if paths.is_empty() { "deleted".into() } else { paths.join(", ") };
+        format!("{}: {what}", self.address)
     }
 
-    fn json(&self) -> Members {
+    fn json(&self) -> JsonObject {
         object()
             .text("address", self.address)
             .raw("deleted", self.paths.is_empty())

@@ -1,23 +1,23 @@
-//! Changes, gathered under the cause that each goes back to.
+//! Groups planned changes by their root cause.
 
 use std::collections::{BTreeMap, HashMap};
 
 use trueup_model::ObjectAddress;
-use trueup_model::cause::{Cause, CauseKind};
+use trueup_model::cause::CauseKind;
 use trueup_model::plan::{Change, Plan};
 
-use super::why::followed;
-use super::words::{hint, placed};
+use super::why::upstream_of;
+use super::words::{full_phrase, hint, located_phrase};
 
 pub(crate) struct Group<'a> {
     pub title: String,
-    /// The block at which one cause of several changes lies.
+    /// If one cause explains all the changes, the block where it is and a description of it.
     pub source: Option<String>,
     pub changes: Vec<&'a Change>,
 }
 
-/// One edit, or the like, that accounts for several changes has a group of its own. Other changes
-/// are grouped by the kind of their cause.
+/// Groups `changes` by root cause. A single cause that explains several changes, such as one edit,
+/// gets a group of its own. The other changes are grouped by the kind of their cause.
 pub(crate) fn by_cause<'a>(plan: &'a Plan, changes: &[&'a Change]) -> Vec<Group<'a>> {
     let mut roots = HashMap::new();
     let mut exact = BTreeMap::<_, Vec<&Change>>::new();
@@ -25,7 +25,7 @@ pub(crate) fn by_cause<'a>(plan: &'a Plan, changes: &[&'a Change]) -> Vec<Group<
         let root = root_of(plan, &change.address, &mut roots);
         let cause = plan.causes_of(&root).first();
         let place = cause.filter(|it| !it.path.0.is_empty());
-        let place = place.map(|it| (root.instance.block().to_string(), placed(it)));
+        let place = place.map(|it| (root.instance.block().to_string(), located_phrase(it)));
         exact.entry((kind_title(cause.map(|it| it.kind)), place)).or_default().push(change);
     }
     let mut groups = BTreeMap::<_, Vec<&Change>>::new();
@@ -40,23 +40,21 @@ pub(crate) fn by_cause<'a>(plan: &'a Plan, changes: &[&'a Change]) -> Vec<Group<
     groups.into_iter().map(group).collect()
 }
 
-/// Each cause of a change as a phrase, and then what to do about them.
+/// Returns a phrase for each cause of a change, and the hints for those causes.
 pub(crate) fn cause_lines(
     plan: &Plan,
     address: &ObjectAddress,
 ) -> (Vec<String>, Vec<&'static str>) {
-    let line = |cause: &Cause| {
-        placed(cause) + if cause.forces_replacement { " (forces replacement)" } else { "" }
-    };
     let causes = plan.causes_of(address);
     let contested = causes.iter().find(|it| it.kind == CauseKind::Contested);
     let mut hints: Vec<_> = causes.iter().filter_map(|it| hint(contested.unwrap_or(it))).collect();
     hints.sort_unstable();
     hints.dedup();
-    (causes.iter().map(line).collect(), hints)
+    (causes.iter().map(full_phrase).collect(), hints)
 }
 
-/// Follows first causes upstream. `roots` keeps a long chain from being walked once for each link.
+/// Follows the first cause of each change upstream, to the object where the chain starts. `roots`
+/// caches the results, so that a long chain is walked only once.
 fn root_of(
     plan: &Plan,
     start: &ObjectAddress,
@@ -67,11 +65,11 @@ fn root_of(
         if let Some(known) = roots.get(&at) {
             break known.clone();
         }
-        // This also ends a circle.
+        // Recording the object now also ends the walk if the causes form a cycle.
         roots.insert(at.clone(), at.clone());
         walked.push(at.clone());
         let is_passed_on = plan.causes_of(&at).first().is_some_and(|it| !it.upstream.is_empty());
-        let next = followed(plan, &at).find(|it| is_passed_on && !plan.causes_of(it).is_empty());
+        let next = upstream_of(plan, &at).find(|it| is_passed_on && !plan.causes_of(it).is_empty());
         match next {
             Some(next) => at = next,
             None => break at,
@@ -97,10 +95,10 @@ fn kind_title(kind: Option<CauseKind>) -> &'static str {
         CauseKind::Repair => "Repaired",
         CauseKind::Edit => "Edited in the configuration",
         CauseKind::Drift => "Changed outside of trueup",
-        CauseKind::Upstream => "Following an earlier change",
+        CauseKind::Upstream => "Caused by a change to another resource",
         CauseKind::Volatile => "Given a new value in every run",
-        CauseKind::Reread => "A data source reads differently",
-        CauseKind::Unmet => "Not kept by the last apply",
+        CauseKind::Reread => "A data source returns a new result",
+        CauseKind::Unmet => "Set by the last apply, but not kept",
         CauseKind::Provider => "Planned by the provider",
         CauseKind::Sensitivity => "Changed in sensitivity",
         CauseKind::Contested => "Owned by two resources",

@@ -3,22 +3,20 @@ use trueup_model::plan::Plan;
 use trueup_model::{Action, Location, ObjectAddress};
 
 use super::words::{hint, phrase};
-use crate::json::{Members, array, object, path, string};
+use crate::json::{JsonObject, addressed, array, object, path, string};
 
 pub(crate) fn explanations_json(plan: &Plan) -> String {
     array(plan.causes.iter().map(|it| explanation_json(plan, &it.address)))
 }
 
-pub(super) fn explanation_json(plan: &Plan, address: &ObjectAddress) -> Members {
+pub(super) fn explanation_json(plan: &Plan, address: &ObjectAddress) -> JsonObject {
     let action = plan.change(address).map_or(Action::NoOp, |it| it.action);
-    object()
-        .text("address", &address.instance)
-        .maybe("deposed", address.deposed.as_ref().map(string))
+    addressed(address)
         .raw("action", serde_json::json!(action))
         .raw("causes", array(plan.causes_of(address).iter().map(cause_json)))
 }
 
-fn cause_json(cause: &Cause) -> Members {
+fn cause_json(cause: &Cause) -> JsonObject {
     let upstream = cause.upstream.iter();
     let upstream =
         upstream.map(|it| object().text("address", &it.address).raw("path", path(&it.path)));
@@ -38,6 +36,6 @@ fn cause_json(cause: &Cause) -> Members {
         .maybe("hint", hint(cause).map(string))
 }
 
-pub(crate) fn location_json(location: &Location) -> Members {
+pub(crate) fn location_json(location: &Location) -> JsonObject {
     object().text("file", &location.file).raw("line", location.line).raw("column", location.column)
 }

@@ -1,4 +1,5 @@
-//! Why changes are planned: in a plan, for `why`, after `apply -verify`, and as a drift report.
+//! Explains why changes are planned: in a plan, for `trueup why`, after `apply -verify`, and in the
+//! drift report.
 
 mod drift;
 mod groups;
@@ -12,7 +13,7 @@ pub(crate) use groups::{by_cause, cause_lines};
 pub(crate) use json::{explanations_json, location_json};
 pub use verify::Verification;
 pub use why::Why;
-pub(crate) use words::cause_notes;
+pub(crate) use words::{at, cause_notes};
 
-/// Of the JSON that `why` and `drift` print.
+/// The version of the JSON that `why` and `drift` print.
 const FORMAT_VERSION: &str = "1.0";

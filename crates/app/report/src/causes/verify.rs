@@ -1,4 +1,5 @@
-//! What a plan made straight after an apply says of the objects that the apply changed.
+//! The report of `apply -verify`, which plans again after an apply to find changes that did not
+//! settle. A change has settled if the new plan leaves its object alone.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,32 +8,36 @@ use trueup_model::cause::CauseKind;
 use trueup_model::plan::Plan;
 use trueup_model::{Action, InstanceAddress, ObjectAddress};
 
-use super::why::{chain, followed, link_text};
+use super::why::{chain, link_text, upstream_of};
 use crate::escape::one_line;
-use crate::style::{Color, Ink};
+use crate::style::{Color, Style};
 
 pub struct Verification<'a> {
     plan: &'a Plan,
     applied: usize,
-    /// Their cause will be there again after every apply.
-    endless: Vec<&'a ObjectAddress>,
-    /// A create left something unset, and an update has not been tried yet.
-    doubtful: Vec<&'a ObjectAddress>,
-    /// The apply itself changed something that they read.
+    /// Changes whose cause will be present again after every apply.
+    recurring: Vec<&'a ObjectAddress>,
+    /// Changes to an attribute that a create failed to set. An update may still succeed.
+    unset_by_create: Vec<&'a ObjectAddress>,
+    /// Changes that follow from something that this apply changed, so another apply may settle
+    /// them.
     unfinished: Vec<&'a ObjectAddress>,
-    /// How many changes are to objects that the apply left alone.
+    /// The number of changes to objects that the apply did not touch.
     others: usize,
 }
 
 impl<'a> Verification<'a> {
-    /// `plan` was made after the apply that wrote `applied`.
+    /// `plan` is the new plan, and `applied` lists what the apply before it changed.
     pub fn new(plan: &'a Plan, applied: &HashMap<InstanceAddress, Action>) -> Self {
-        // Of two owners of a setting, it is the one that was not applied that changes now.
+        // If two resources own one setting, the new plan changes the one that was not just applied,
+        // so that one counts too.
         let is_concerned = |address: &&ObjectAddress| {
-            let rivals =
+            let contested =
                 plan.causes_of(address).iter().filter(|it| it.kind == CauseKind::Contested);
-            let mut owners =
-                rivals.flat_map(|it| &it.upstream).map(|it| &it.address).chain([&address.instance]);
+            let mut owners = contested
+                .flat_map(|it| &it.upstream)
+                .map(|it| &it.address)
+                .chain([&address.instance]);
             owners.any(|it| applied.contains_key(it))
         };
         let changed =
@@ -43,72 +48,80 @@ impl<'a> Verification<'a> {
             applied.get(&address.instance).is_some_and(|it| it.creates())
                 && plan.change(address).is_some_and(|it| it.action == Action::Update)
         };
-        let likely = recurring(plan, |_, kind| kind.recurs());
-        let sure = recurring(plan, |address, kind| {
+        let likely = recurring_changes(plan, |_, kind| kind.recurs());
+        let sure = recurring_changes(plan, |address, kind| {
             kind.recurs() && !(kind == CauseKind::Unmet && is_first_update(address))
         });
-        let (endless, rest): (_, Vec<_>) = concerned.into_iter().partition(|it| sure.contains(it));
-        let (doubtful, unfinished) = rest.into_iter().partition(|it| likely.contains(it));
-        Self { plan, applied: applied.len(), endless, doubtful, unfinished, others: others.len() }
+        let (recurring, rest): (_, Vec<_>) =
+            concerned.into_iter().partition(|it| sure.contains(it));
+        let (unset_by_create, unfinished) = rest.into_iter().partition(|it| likely.contains(it));
+        Self {
+            plan,
+            applied: applied.len(),
+            recurring,
+            unset_by_create,
+            unfinished,
+            others: others.len(),
+        }
     }
 
     pub fn has_settled(&self) -> bool {
-        self.endless.is_empty() && self.doubtful.is_empty() && self.unfinished.is_empty()
+        self.recurring.is_empty() && self.unset_by_create.is_empty() && self.unfinished.is_empty()
     }
 
     pub fn text(&self, color: Color) -> String {
         let mut out = match self.has_settled() {
             true => format!(
                 "{} A new plan leaves the {} alone.\n",
-                color.headline(Ink::Green, "Verified."),
+                color.headline(Style::Green, "Verified."),
                 counted(self.applied, "changed resource")
             ),
             false => format!(
-                "{} A new plan has changes again.\n",
-                color.headline(Ink::Yellow, "Not settled.")
+                "{} A resource is settled when a new plan has no changes for it,\n\
+                 and the plan made after this apply still has some.\n",
+                color.headline(Style::Yellow, "Not settled.")
             ),
         };
         for (title, list) in [
-            ("Will never settle:", &self.endless),
-            ("Will never settle, unless an update sets what the create did not:", &self.doubtful),
+            ("Will never settle:", &self.recurring),
+            (
+                "Will never settle, unless an update sets what the create did not:",
+                &self.unset_by_create,
+            ),
             ("May settle with another apply:", &self.unfinished),
         ] {
             out.extend((!list.is_empty()).then(|| format!("\n{}\n", color.bold(title))));
             out.extend(list.iter().map(|address| format!("  {}\n", one_line(address))));
         }
-        let chain = chain(
-            self.plan,
-            self.endless.iter().chain(&self.doubtful).chain(&self.unfinished).copied(),
-        );
+        let unsettled = self.recurring.iter().chain(&self.unset_by_create).chain(&self.unfinished);
+        let chain = chain(self.plan, unsettled.copied());
         out.extend(chain.iter().map(|it| format!("\n{}", link_text(self.plan, it, color))));
         let has_drifted = |it: &ObjectAddress| {
             self.plan.causes_of(it).first().is_some_and(|it| it.kind == CauseKind::Drift)
         };
-        if self.endless.iter().any(|it| has_drifted(it)) {
-            out += "\nDrift this soon means that another resource or program writes the same thing,\n\
-                    or that the provider reads back another value than it wrote.\n";
+        if self.recurring.iter().any(|it| has_drifted(it)) {
+            out += "\nDrift right after an apply means that something else writes the same thing,\n\
+                    or that the provider reads back a different value than it wrote.\n";
         }
         if self.others > 0 {
-            out += &format!(
-                "\nThe new plan also changes {} that this apply left alone.\n",
-                counted(self.others, "resource")
-            );
+            let others = counted(self.others, "resource");
+            out += &format!("\nThe new plan also changes {others} that this apply left alone.\n");
         }
         out
     }
 }
 
-/// The changes with a cause that recurs, and all that follows from them.
-fn recurring(
+/// The changes that have a recurring cause, and all the changes that follow from them.
+fn recurring_changes(
     plan: &Plan,
     recurs: impl Fn(&ObjectAddress, CauseKind) -> bool,
 ) -> HashSet<&ObjectAddress> {
     let mut followers = HashMap::<ObjectAddress, Vec<&ObjectAddress>>::new();
     for it in &plan.causes {
-        followed(plan, &it.address)
+        upstream_of(plan, &it.address)
             .for_each(|source| followers.entry(source).or_default().push(&it.address));
     }
-    // An object that drifted and is left alone stays as it is now.
+    // An object that drifted but has no planned change stays as it is, so its cause does not recur.
     let acts = |address| plan.change(address).is_some_and(|it| it.is_notable());
     let roots = plan.causes.iter().filter(|it| {
         acts(&it.address) && it.causes.iter().any(|cause| recurs(&it.address, cause.kind))

@@ -1,4 +1,4 @@
-//! The chain of causes behind some changes.
+//! The report of `trueup why`: the chain of causes behind the changes to a target.
 
 use std::collections::HashSet;
 
@@ -8,21 +8,21 @@ use trueup_model::{Action, ObjectAddress, Target};
 
 use super::FORMAT_VERSION;
 use super::json::explanation_json;
-use super::words::{at, hint, placed};
+use super::words::{at, full_phrase, hint};
 use crate::escape::one_line;
-use crate::events::fate;
+use crate::events::action_phrase;
 use crate::json::{self, array, object, string};
 use crate::style::Color;
 
 pub struct Why<'a> {
     plan: &'a Plan,
     target: &'a Target,
-    /// The objects that the target names, changed or not.
+    /// The objects that the target covers, whether or not they change.
     named: Vec<&'a Change>,
 }
 
 impl<'a> Why<'a> {
-    /// `None` if the plan knows nothing of the target.
+    /// Returns `None` if nothing in the plan matches `target`.
     pub fn new(plan: &'a Plan, target: &'a Target) -> Option<Self> {
         let named =
             plan.changes.iter().filter(|it| target.contains(&it.address.instance)).collect();
@@ -34,9 +34,9 @@ impl<'a> Why<'a> {
         let chain = chain(self.plan, self.changed());
         let mut blocks: Vec<String> =
             chain.iter().map(|it| link_text(self.plan, it, color)).collect();
-        let waits = self
-            .waits()
-            .map(|it| format!("{} waits for a later round: {}.", it.subject, it.reason));
+        let waits = self.waits().map(|it| {
+            format!("{} waits for a later round of planning: {}.", it.subject, it.reason)
+        });
         blocks.extend(waits.map(|it| format!("{}\n", one_line(it))));
         if blocks.is_empty() {
             blocks.push(format!("The plan does not change {}.\n", one_line(self.target)));
@@ -70,7 +70,8 @@ impl<'a> Why<'a> {
         changed.map(|it| &it.address)
     }
 
-    /// What waits is named without instance keys, and may be a module around the target.
+    /// The parts of the target that wait for a later round. They are listed without instance keys,
+    /// and one may be a module that contains the target.
     fn waits(&self) -> impl Iterator<Item = &trueup_model::Waiting> {
         let module = self.target.module.path().to_string();
         let resource = self.target.resource.as_ref().map(|(resource, _)| resource.to_string());
@@ -87,7 +88,7 @@ impl<'a> Why<'a> {
     }
 }
 
-/// Each of `starts`, followed by all that it follows from. Nothing is listed twice.
+/// Lists each of `starts`, followed by the changes that caused it, depth first and without repeats.
 pub(super) fn chain<'a>(
     plan: &Plan,
     starts: impl DoubleEndedIterator<Item = &'a ObjectAddress>,
@@ -96,15 +97,16 @@ pub(super) fn chain<'a>(
     let (mut seen, mut chain) = (HashSet::new(), Vec::new());
     while let Some(address) = pending.pop() {
         if !plan.causes_of(&address).is_empty() && seen.insert(address.clone()) {
-            pending.extend(followed(plan, &address).rev());
+            pending.extend(upstream_of(plan, &address).rev());
             chain.push(address);
         }
     }
     chain
 }
 
-/// The other owner of a setting is named by a cause, but nothing follows from it.
-pub(super) fn followed(
+/// The objects that caused the change at `address`. A second owner of a setting is left out: the
+/// cause names it, but the change does not follow from it.
+pub(super) fn upstream_of(
     plan: &Plan,
     address: &ObjectAddress,
 ) -> impl DoubleEndedIterator<Item = ObjectAddress> {
@@ -114,27 +116,28 @@ pub(super) fn followed(
 
 pub(super) fn link_text(plan: &Plan, address: &ObjectAddress, color: Color) -> String {
     let change = plan.change(address);
-    let fate = match change.map_or(Action::NoOp, |it| it.action) {
+    let phrase = match change.map_or(Action::NoOp, |it| it.action) {
         Action::NoOp if !address.instance.is_managed() => "has a new result",
         Action::NoOp if change.is_some_and(Change::is_notable) => "changes only in the state",
         Action::NoOp => "has changed already",
-        action => fate(action),
+        action => action_phrase(action),
     };
-    let (mut out, mut hints) = (format!("{} {fate}:\n", color.bold(one_line(address))), Vec::new());
+    let (mut out, mut hints) =
+        (format!("{} {phrase}:\n", color.bold(one_line(address))), Vec::new());
     let is_contested = plan.causes_of(address).iter().any(|it| it.kind == CauseKind::Contested);
     for cause in plan.causes_of(address) {
         out += &cause_text(cause);
-        // A second owner accounts for the other causes, whose hints would mislead.
-        let is_apt = cause.kind == CauseKind::Contested || !is_contested;
-        hints.extend(hint(cause).filter(|it| is_apt && !hints.contains(it)));
+        // If a setting has two owners, that explains the other causes too, and their hints would
+        // mislead.
+        let is_relevant = cause.kind == CauseKind::Contested || !is_contested;
+        hints.extend(hint(cause).filter(|it| is_relevant && !hints.contains(it)));
     }
     out.extend(hints.iter().map(|hint| format!("  Hint: {hint}\n")));
     out
 }
 
 fn cause_text(cause: &Cause) -> String {
-    let forcing = if cause.forces_replacement { " (forces replacement)" } else { "" };
-    let mut out = format!("  - {}{forcing}\n", one_line(placed(cause)));
+    let mut out = format!("  - {}\n", one_line(full_phrase(cause)));
     let is_about_value =
         matches!(cause.kind, CauseKind::Edit | CauseKind::Upstream | CauseKind::Volatile);
     for waypoint in cause.trail.iter().filter(|_| is_about_value) {

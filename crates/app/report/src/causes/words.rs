@@ -1,35 +1,40 @@
-//! A cause as a phrase, and what to do about it.
+//! The phrase and the hint for each kind of cause.
 
 use trueup_model::Location;
 use trueup_model::cause::{Cause, CauseKind, Upstream};
 use trueup_model::plan::{Change, Plan};
 
-/// How many causes stand above a change in a readable plan.
+/// The most causes that are noted above one change in the text of a plan.
 const MOST_NOTED: usize = 3;
 
-/// What the usual lines of a plan leave unsaid.
+/// The notes above a change in the text of a plan. Causes that the plan's usual lines already state
+/// are left out.
 pub(crate) fn cause_notes(plan: &Plan, change: &Change) -> Vec<String> {
-    let is_news = |cause: &&Cause| match cause.kind {
+    let is_informative = |cause: &&Cause| match cause.kind {
         CauseKind::Triggered | CauseKind::Deferred => !cause.upstream.is_empty(),
         kind => {
             kind == CauseKind::Drift || kind == CauseKind::Contested || !cause.path.0.is_empty()
         }
     };
     let causes = if plan.without_rules { &[] } else { plan.causes_of(&change.address) };
-    let causes: Vec<&Cause> = causes.iter().filter(is_news).collect();
+    let causes: Vec<&Cause> = causes.iter().filter(is_informative).collect();
     let mut notes: Vec<String> =
-        causes.iter().take(MOST_NOTED).map(|it| format!("cause: {}", placed(it))).collect();
+        causes.iter().take(MOST_NOTED).map(|it| format!("cause: {}", located_phrase(it))).collect();
     if causes.len() > MOST_NOTED {
-        notes.push(format!("{} more, which \"trueup why\" lists", causes.len() - MOST_NOTED));
+        notes.push(format!("\"trueup why\" lists {} more", causes.len() - MOST_NOTED));
     }
     notes
 }
 
-pub(super) fn placed(cause: &Cause) -> String {
+pub(super) fn located_phrase(cause: &Cause) -> String {
     phrase(cause) + &at(cause.location.as_ref())
 }
 
-pub(super) fn at(location: Option<&Location>) -> String {
+pub(super) fn full_phrase(cause: &Cause) -> String {
+    located_phrase(cause) + if cause.forces_replacement { " (forces replacement)" } else { "" }
+}
+
+pub(crate) fn at(location: Option<&Location>) -> String {
     location.map(|it| format!(", at {}:{}", it.file, it.line)).unwrap_or_default()
 }
 
@@ -47,19 +52,19 @@ pub(super) fn phrase(cause: &Cause) -> String {
         CauseKind::Imported => {
             format!("{path} of the imported object differs from the configuration")
         }
-        CauseKind::Tainted => "it is tainted, so it may be half made".into(),
-        CauseKind::Requested => "-replace names it".into(),
+        CauseKind::Tainted => "it is tainted, so it may be incomplete".into(),
+        CauseKind::Requested => "it is named by -replace".into(),
         CauseKind::Triggered if upstream.is_empty() => {
             "something that triggers its replacement changes".into()
         }
-        CauseKind::Triggered => format!("{by} fires on {upstream}"),
+        CauseKind::Triggered => format!("{by} replaces it because of {upstream}"),
         CauseKind::Deferred if upstream.is_empty() => {
             "it, or its provider, depends on a pending change".into()
         }
         CauseKind::Deferred => format!("{by} makes it wait for {upstream}"),
-        CauseKind::Check => "a check reads it again".into(),
+        CauseKind::Check => "a check block reads it again".into(),
         CauseKind::Repair => {
-            format!("a repair by {by}: {path} shows other content than is declared")
+            format!("{by} repairs it, because {path} shows that its content was changed")
         }
         CauseKind::Edit => format!("{path} was edited"),
         CauseKind::Drift if is_whole => "it was deleted outside of trueup".into(),

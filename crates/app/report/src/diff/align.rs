@@ -1,15 +1,21 @@
-//! Lines up two sequences, at a cost that stays near linear however long they are.
+//! Aligns two sequences for a diff, in close to linear time however long they are.
+//!
+//! It is hand-written because a plan must pair the same elements as OpenTofu's, which takes one
+//! particular longest common subsequence. Myers' algorithm, as in the `similar` crate, breaks ties
+//! differently. Only for very long inputs does this fall back to patience diff.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
-/// Up to this many comparisons the result is the best possible.
+/// The largest table for which the exact longest common subsequence is computed.
 const LARGEST_TABLE: usize = 250_000;
 
-/// A position before and a position after. One is missing where an element comes or goes.
+/// A position in the old sequence and one in the new. One is `None` for an element that is added or
+/// removed.
 type Row = (Option<usize>, Option<usize>);
 
-/// Equal elements share a row, and so do `comparable` ones that lie between the same equal ones.
+/// Aligns `before` with `after`. Equal elements share a row. Between two such rows, elements that
+/// are `comparable` also share one.
 pub(super) fn rows<T: Eq + Hash>(
     before: &[T],
     after: &[T],
@@ -37,7 +43,8 @@ pub(super) fn rows<T: Eq + Hash>(
     rows
 }
 
-/// Equal elements get equal numbers. What is only in `after` gets one that matches nothing.
+/// Replaces elements with numbers, so that equal elements get equal numbers. Elements that are only
+/// in `after` get a number that matches nothing.
 fn numbered<T: Eq + Hash>(before: &[T], after: &[T]) -> (Vec<usize>, Vec<usize>) {
     if before.is_empty() || after.is_empty() {
         return (vec![0; before.len()], vec![0; after.len()]);
@@ -47,7 +54,8 @@ fn numbered<T: Eq + Hash>(before: &[T], after: &[T]) -> (Vec<usize>, Vec<usize>)
     (old, after.iter().map(|item| ids.get(item).copied().unwrap_or(usize::MAX)).collect())
 }
 
-/// Appends a common subsequence. Long inputs are split, once, at elements that are unique in both.
+/// Appends a common subsequence of `old` and `new` to `common`. If `may_split`, long inputs are
+/// first split at elements that are unique in both.
 fn subsequence(old: &[usize], new: &[usize], may_split: bool, common: &mut Vec<usize>) {
     let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     common.extend(&old[..head]);
@@ -94,11 +102,12 @@ fn longest(old: &[usize], new: &[usize]) -> Vec<usize> {
     found
 }
 
-/// The longest run, in order on both sides, of elements that occur once in each.
+/// The positions of the longest sequence of elements that occur exactly once in each input, and in
+/// the same order.
 fn unique_anchors(old: &[usize], new: &[usize]) -> Vec<(usize, usize)> {
     let (in_old, in_new) = (sole_positions(old), sole_positions(new));
     let candidates: Vec<_> = old.iter().filter_map(|id| in_old[id].zip(*in_new.get(id)?)).collect();
-    // `ends[n]` is the candidate that ends a run of n + 1 at the earliest place.
+    // `ends[n]` is the last candidate of the sequence of length n + 1 that ends earliest in `new`.
     let (mut ends, mut previous) = (Vec::<usize>::new(), Vec::new());
     for (candidate, (_, at_new)) in candidates.iter().enumerate() {
         let length = ends.partition_point(|end| candidates[*end].1 < *at_new);
@@ -126,7 +135,7 @@ fn sole_positions(ids: &[usize]) -> HashMap<usize, Option<usize>> {
 mod tests {
     use super::*;
 
-    /// The number of shared rows, having checked that the rows hold both sequences in order.
+    /// Checks that the rows hold both sequences in order, and returns the number of shared rows.
     fn shared(before: &[u32], after: &[u32]) -> usize {
         let rows = rows(before, after, |_, _| false);
         assert!(rows.iter().filter_map(|row| row.0).eq(0..before.len()));

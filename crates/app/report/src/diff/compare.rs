@@ -1,29 +1,30 @@
-//! Builds the tree of differences, led by the schema.
+//! Builds the diff tree of two values, following their schema.
 
 use std::mem::discriminant;
 
 use trueup_model::{Attribute, Block, NestedBlock, Nesting};
 use trueup_value::{Data, Str, Type, Value};
 
-use super::{Collection, Diff, Edit, Entry, Form, Kind, Pair, Secret};
+use super::{Collection, Container, Diff, DiffEntry, Edit, Kind, Pair, Secret};
 
-/// What the schema says of a value.
+/// The schema of the value that is being compared.
 #[derive(Clone, Copy)]
 pub(crate) enum Shape<'a> {
     Block(&'a Block),
-    /// An attribute whose objects have a schema of their own.
+    /// An attribute with a nested schema.
     Nested(Nesting, &'a Block),
     Typed(&'a Type),
-    /// Only tuples, objects and primitives, whose types may differ between the sides.
+    /// A value without a schema. It has only tuples, objects and primitives, and its type may
+    /// differ between the two sides.
     Json,
 }
 
 impl Pair<'_> {
     pub(crate) fn diff(self, shape: Shape<'_>) -> Diff {
         if self.has_secret() {
-            self.secret(self.in_the_open(shape).edit, matches!(shape, Shape::Block(_)))
+            self.secret(self.without_hiding(shape).edit, matches!(shape, Shape::Block(_)))
         } else {
-            self.in_the_open(shape)
+            self.without_hiding(shape)
         }
     }
 
@@ -33,13 +34,14 @@ impl Pair<'_> {
         let same_value = inner == Edit::Same;
         Diff {
             edit: if same_value && was != is { Edit::Change } else { inner },
-            // The place inside that forces it cannot be shown.
+            // The path inside the secret that forces replacement cannot be shown, so mark the whole
+            // value.
             forces_replacement: self.replace.is_some(),
             kind: Kind::Secret(Secret { was, is, same_value, is_block }),
         }
     }
 
-    fn in_the_open(self, shape: Shape<'_>) -> Diff {
+    fn without_hiding(self, shape: Shape<'_>) -> Diff {
         if self.after.is_some_and(|after| !after.is_known()) {
             return self.unknown(shape);
         }
@@ -63,7 +65,8 @@ impl Pair<'_> {
         let Some(before) = self.before.filter(|it| !it.is_null()) else {
             return self.node(Edit::Add, Kind::Unknown(None));
         };
-        // The attributes of an object with a schema become unknown; they do not go.
+        // The attributes of an object with a schema are shown as becoming unknown, and not as being
+        // removed.
         let after = match shape {
             Shape::Block(block) | Shape::Nested(Nesting::Single | Nesting::Group, block) => {
                 let unknown = |name: &Str| (name.clone(), Value::unknown(Type::Dynamic));
@@ -71,7 +74,7 @@ impl Pair<'_> {
             }
             _ => None,
         };
-        let old = Pair::of(Some(before), after.as_ref()).in_the_open(shape);
+        let old = Pair::of(Some(before), after.as_ref()).without_hiding(shape);
         self.node(Edit::Change, Kind::Unknown(Some(Box::new(old))))
     }
 
@@ -86,25 +89,27 @@ impl Pair<'_> {
                 let items = self.aligned(|old, new| {
                     matches!(**element, Type::Object(_)) || comparable(old, new)
                 });
-                self.collection(Form::List, false, unkeyed(items, Shape::Typed(element)))
+                self.collection(Container::List, false, unkeyed(items, Shape::Typed(element)))
             }
-            Type::Set(element) => {
-                self.collection(Form::Set, false, unkeyed(self.matched(), Shape::Typed(element)))
-            }
+            Type::Set(element) => self.collection(
+                Container::Set,
+                false,
+                unkeyed(self.matched(), Shape::Typed(element)),
+            ),
             Type::Map(element) => {
-                self.collection(Form::Map, false, self.keyed(Shape::Typed(element)))
+                self.collection(Container::Map, false, self.keyed(Shape::Typed(element)))
             }
             Type::Tuple(types) => {
                 let items = self.by_position().into_iter().zip(types.iter());
                 let entries = items.map(|(item, ty)| (None, item.diff(Shape::Typed(ty))));
-                self.collection(Form::List, false, entries.collect())
+                self.collection(Container::List, false, entries.collect())
             }
             Type::Object(object) => {
                 let attributes = object.attributes.iter();
                 let entries = attributes.filter_map(|(name, ty)| {
                     self.attribute(name, Shape::Typed(ty), Value::is_null)
                 });
-                self.collection(Form::Object, false, entries.collect())
+                self.collection(Container::Object, false, entries.collect())
             }
         }
     }
@@ -117,28 +122,41 @@ impl Pair<'_> {
             return self.node(Edit::Change, Kind::Retyped(Box::new(sides)));
         }
         match self.before.or(self.after).map(Value::data) {
-            Some(Data::Object(_)) => self.collection(Form::Object, false, self.keyed(Shape::Json)),
-            Some(Data::Tuple(_)) => {
-                self.collection(Form::List, false, unkeyed(self.aligned(comparable), Shape::Json))
+            Some(Data::Object(_)) => {
+                self.collection(Container::Object, false, self.keyed(Shape::Json))
             }
+            Some(Data::Tuple(_)) => self.collection(
+                Container::List,
+                false,
+                unkeyed(self.aligned(comparable), Shape::Json),
+            ),
             _ => self.leaf(),
         }
     }
 
     fn nested(self, nesting: Nesting, block: &Block) -> Diff {
-        let form = match nesting {
-            Nesting::List => Form::List,
-            Nesting::Set => Form::Set,
-            Nesting::Map => Form::Map,
+        let container = match nesting {
+            Nesting::List => Container::List,
+            Nesting::Set => Container::Set,
+            Nesting::Map => Container::Map,
             Nesting::Single | Nesting::Group => {
-                return self.collection(Form::Object, true, self.attributes(block, Value::is_null));
+                return self.collection(
+                    Container::Object,
+                    true,
+                    self.attributes(block, Value::is_null),
+                );
             }
         };
-        self.collection(form, true, self.objects(nesting, Shape::Nested(Nesting::Single, block)))
+        self.collection(
+            container,
+            true,
+            self.objects(nesting, Shape::Nested(Nesting::Single, block)),
+        )
     }
 
     fn block(self, block: &Block) -> Diff {
-        // Providers on the old SDK cannot tell an empty string from none.
+        // Providers on the legacy SDK cannot tell an empty string from null, so both count as
+        // unset.
         let attributes = self.attributes(block, |it| it.is_null() || it.as_str() == Some(""));
         let blocks =
             block.blocks.iter().map(|(name, it)| (name.clone(), self.key(name).blocks(it)));
@@ -147,8 +165,9 @@ impl Pair<'_> {
         self.node(edit, Kind::Block { attributes, blocks })
     }
 
-    /// The blocks of one type. What is said of them all is passed down to each.
-    fn blocks(self, nested: &NestedBlock) -> Vec<Entry> {
+    /// Compares the nested blocks of one type. Sensitivity or a forced replacement of the whole
+    /// collection is shown on each block.
+    fn blocks(self, nested: &NestedBlock) -> Vec<DiffEntry> {
         let (all, shape) = (self.without(Value::is_null), Shape::Block(&nested.block));
         if matches!(nested.nesting, Nesting::Single | Nesting::Group) {
             return all.before.or(all.after).map(|_| (None, all.diff(shape))).into_iter().collect();
@@ -167,7 +186,7 @@ impl Pair<'_> {
         entries
     }
 
-    fn objects(self, nesting: Nesting, shape: Shape<'_>) -> Vec<Entry> {
+    fn objects(self, nesting: Nesting, shape: Shape<'_>) -> Vec<DiffEntry> {
         match nesting {
             Nesting::Map => self.keyed(shape),
             Nesting::Set => unkeyed(self.matched(), shape),
@@ -175,7 +194,7 @@ impl Pair<'_> {
         }
     }
 
-    fn attributes(self, block: &Block, is_unset: fn(&Value) -> bool) -> Vec<Entry> {
+    fn attributes(self, block: &Block, is_unset: fn(&Value) -> bool) -> Vec<DiffEntry> {
         let entries = block.attributes.iter().filter_map(|(name, attribute)| {
             if attribute.write_only {
                 return Some((Some(name.clone()), self.write_only(name)));
@@ -185,7 +204,7 @@ impl Pair<'_> {
         entries.collect()
     }
 
-    /// Its value is never kept, so it may change whenever its object does.
+    /// A write-only value is never stored, so it is shown as changing whenever its object does.
     fn write_only(self, name: &Str) -> Diff {
         let attribute = self.key(name);
         let edit = match self.edit() {
@@ -200,42 +219,46 @@ impl Pair<'_> {
         name: &Str,
         shape: Shape<'_>,
         is_unset: fn(&Value) -> bool,
-    ) -> Option<Entry> {
+    ) -> Option<DiffEntry> {
         let (marked, set) = (self.key(name), self.key(name).without(is_unset));
         set.before.or(set.after)?;
-        let diff = set.in_the_open(shape);
+        let diff = set.without_hiding(shape);
         Some((
             Some(name.clone()),
             if marked.has_secret() { marked.secret(diff.edit, false) } else { diff },
         ))
     }
 
-    fn keyed(self, shape: Shape<'_>) -> Vec<Entry> {
+    fn keyed(self, shape: Shape<'_>) -> Vec<DiffEntry> {
         self.keys().into_iter().map(|key| (Some(key.clone()), self.key(key).diff(shape))).collect()
     }
 
-    fn collection(self, form: Form, nested: bool, entries: Vec<Entry>) -> Diff {
+    fn collection(self, container: Container, nested: bool, entries: Vec<DiffEntry>) -> Diff {
         if self.before.into_iter().chain(self.after).all(Value::is_null) {
             return self.leaf();
         }
-        self.node(self.overall(&entries), Kind::Collection(Collection { form, nested, entries }))
+        self.node(
+            self.overall(&entries),
+            Kind::Collection(Collection { container, nested, entries }),
+        )
     }
 
-    fn overall<'e>(self, entries: impl IntoIterator<Item = &'e Entry>) -> Edit {
+    fn overall<'e>(self, entries: impl IntoIterator<Item = &'e DiffEntry>) -> Edit {
         let present = self.without(Value::is_null);
         let own = match (present.before, present.after) {
             (None, Some(_)) => Edit::Add,
             (Some(_), None) => Edit::Remove,
             _ => Edit::Same,
         };
-        let agrees = |(_, diff): &Entry| diff.edit == Edit::Same || diff.edit == own;
+        let agrees = |(_, diff): &DiffEntry| diff.edit == Edit::Same || diff.edit == own;
         if entries.into_iter().all(agrees) { own } else { Edit::Change }
     }
 }
 
-/// Whether one element of a list is better shown as an edit of the other than as its successor.
+/// Whether a new list element is better shown as an edit of the old one than as a removal and an
+/// addition.
 fn comparable(old: &Value, new: &Value) -> bool {
-    // A secret's place in the diff must not tell whether it has several lines.
+    // Ignore secrets, because the layout of the diff must not reveal whether one has several lines.
     let has_lines =
         |it: &Value| !it.marks().is_secret() && it.as_str().is_some_and(|it| it.contains('\n'));
     match (old.data(), new.data()) {
@@ -245,7 +268,7 @@ fn comparable(old: &Value, new: &Value) -> bool {
     }
 }
 
-fn unkeyed(items: Vec<Pair<'_>>, shape: Shape<'_>) -> Vec<Entry> {
+fn unkeyed(items: Vec<Pair<'_>>, shape: Shape<'_>) -> Vec<DiffEntry> {
     items.into_iter().map(|item| (None, item.diff(shape))).collect()
 }
 
@@ -256,7 +279,7 @@ fn shape_of(attribute: &Attribute) -> Shape<'_> {
     }
 }
 
-/// The same value, with a tuple for every list or set and an object for every map.
+/// Converts every list and set in `value` to a tuple, and every map to an object.
 fn as_json(value: &Value) -> Value {
     match (value.as_items(), value.as_entries()) {
         (Some(items), _) => Value::tuple(items.iter().map(as_json)),

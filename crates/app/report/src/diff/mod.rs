@@ -1,4 +1,5 @@
-//! The difference between two values: first as a tree, then as text.
+//! The difference between two values, built as a tree and then written as text in OpenTofu's
+//! layout.
 
 mod align;
 mod compare;
@@ -11,8 +12,8 @@ use trueup_value::{Str, Value};
 
 pub(crate) use compare::Shape;
 pub(crate) use pair::Pair;
-pub(crate) use paths::Paths;
-pub(crate) use write::{Look, Writer};
+pub(crate) use paths::PathTree;
+pub(crate) use write::{Layout, Writer};
 
 pub(crate) struct Diff {
     pub(crate) edit: Edit,
@@ -29,19 +30,19 @@ pub(crate) enum Edit {
 }
 
 enum Kind {
-    /// Strings, numbers, bools or nulls, before and after.
+    /// A string, number, bool or null, before and after.
     Leaf(Option<Value>, Option<Value>),
-    /// One value goes, and one of another type comes.
+    /// The removal of a value, and the addition of one of another type.
     Retyped(Box<[Diff; 2]>),
-    /// With the value that it takes the place of.
+    /// A value that becomes unknown, with the diff of the old value if there is one.
     Unknown(Option<Box<Diff>>),
-    /// It holds nothing of the value, so no writer can leak it.
+    /// A sensitive value. The node does not hold the value, so no writer can leak it.
     Secret(Secret),
     WriteOnly,
     Collection(Collection),
     Block {
-        attributes: Vec<Entry>,
-        blocks: Vec<(Str, Vec<Entry>)>,
+        attributes: Vec<DiffEntry>,
+        blocks: Vec<(Str, Vec<DiffEntry>)>,
     },
 }
 
@@ -53,19 +54,20 @@ struct Secret {
 }
 
 struct Collection {
-    form: Form,
-    /// It is an attribute with a schema of its own, which Terraform lays out a little differently.
+    container: Container,
+    /// Whether this is an attribute with a nested schema, which Terraform lays out slightly
+    /// differently.
     nested: bool,
-    entries: Vec<Entry>,
+    entries: Vec<DiffEntry>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Form {
+enum Container {
     Object,
     Map,
     List,
     Set,
 }
 
-/// An element of a list or set has no key.
-type Entry = (Option<Str>, Diff);
+/// An element's key and its diff. An element of a list or set has no key.
+type DiffEntry = (Option<Str>, Diff);

@@ -1,24 +1,24 @@
-//! Two values at the same place, and the ways to pair up what is inside them.
+//! The old and new values at one path, and the ways to pair up their elements.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use trueup_value::{Step, Str, Value};
 
-use super::{Edit, Paths, align};
+use super::{Edit, PathTree, align};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pair<'a> {
-    /// `None` where there is no such element, which differs from one that is null.
+    /// `None` means that the element is absent, which is different from null.
     pub(super) before: Option<&'a Value>,
     pub(super) after: Option<&'a Value>,
-    /// The paths from here that force a replacement.
-    pub(super) replace: Option<&'a Paths>,
-    /// If given, whatever lies off these paths counts as unchanged.
-    pub(super) relevant: Option<&'a Paths>,
+    /// The paths below this one that force a replacement.
+    pub(super) replace: Option<&'a PathTree>,
+    /// If this is set, everything outside these paths counts as unchanged.
+    pub(super) relevant: Option<&'a PathTree>,
 }
 
 impl<'a> Pair<'a> {
-    /// A null on either side stands for no value.
+    /// Pairs two values. A null on either side counts as absent.
     pub(crate) fn new(before: &'a Value, after: &'a Value) -> Self {
         Self::of(Some(before), Some(after)).without(Value::is_null)
     }
@@ -27,11 +27,11 @@ impl<'a> Pair<'a> {
         Self { before, after, replace: None, relevant: None }
     }
 
-    pub(crate) fn replaced_by(self, paths: &'a Paths) -> Self {
+    pub(crate) fn replaced_by(self, paths: &'a PathTree) -> Self {
         Self { replace: Some(paths), ..self }
     }
 
-    pub(crate) fn only(self, relevant: Option<&'a Paths>) -> Self {
+    pub(crate) fn only(self, relevant: Option<&'a PathTree>) -> Self {
         Self { relevant, ..self }
     }
 
@@ -73,7 +73,8 @@ impl<'a> Pair<'a> {
         positions.map(|at| self.inside(&Step::Index(at), before.get(at), after.get(at))).collect()
     }
 
-    /// Pairs equal elements in order, and between them those that are `comparable`.
+    /// Pairs the elements of two lists: equal elements in order, and between those the ones that
+    /// are `comparable`.
     pub(super) fn aligned(&self, comparable: impl Fn(&Value, &Value) -> bool) -> Vec<Self> {
         let (before, after) = self.items();
         let rows = align::rows(before, after, comparable).into_iter().map(|(old, new)| Self {
@@ -83,12 +84,14 @@ impl<'a> Pair<'a> {
         rows.collect()
     }
 
-    /// Pairs equal elements in any order. The old ones come first.
+    /// Pairs the equal elements of two sets. The old elements come first, followed by the added
+    /// ones.
     pub(super) fn matched(&self) -> Vec<Self> {
         let (before, after) = self.items();
         #[allow(clippy::mutable_key_type, reason = "a value only caches its type and marks")]
         let mut positions = HashMap::<&Value, VecDeque<usize>>::new();
-        // Unknown elements match nothing, and would all have one hash.
+        // Skip unknown elements. They match nothing, and their equal hashes would make this
+        // quadratic.
         for (at, item) in after.iter().enumerate().filter(|(_, item)| item.is_wholly_known()) {
             positions.entry(item).or_default().push_back(at);
         }

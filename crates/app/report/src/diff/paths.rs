@@ -2,25 +2,26 @@ use std::collections::HashMap;
 
 use trueup_value::{Path, Step};
 
-/// Paths as a tree, so that following them down a value costs one look-up a step.
+/// A set of paths stored as a tree, so that following them into a value costs one lookup for each
+/// step.
 #[derive(Default)]
-pub(crate) struct Paths {
+pub(crate) struct PathTree {
     pub(super) ends_here: bool,
-    inside: HashMap<Step, Paths>,
+    inside: HashMap<Step, PathTree>,
 }
 
-impl Paths {
+impl PathTree {
     pub(crate) fn insert(&mut self, path: &Path) {
         let end = path.0.iter().fold(self, |at, step| at.inside.entry(by_name(step)).or_default());
         end.ends_here = true;
     }
 
-    pub(super) fn step(&self, step: &Step) -> Option<&Paths> {
+    pub(super) fn step(&self, step: &Step) -> Option<&PathTree> {
         self.inside.get(&by_name(step))
     }
 }
 
-impl<'a> FromIterator<&'a Path> for Paths {
+impl<'a> FromIterator<&'a Path> for PathTree {
     fn from_iter<I: IntoIterator<Item = &'a Path>>(paths: I) -> Self {
         let mut tree = Self::default();
         paths.into_iter().for_each(|path| tree.insert(path));
@@ -28,7 +29,7 @@ impl<'a> FromIterator<&'a Path> for Paths {
     }
 }
 
-/// An attribute and a key of one name are the same step.
+/// Normalizes a step, so that an attribute and a map key with the same name are equal.
 fn by_name(step: &Step) -> Step {
     step.name().cloned().map_or_else(|| step.clone(), Step::Key)
 }

@@ -1,4 +1,4 @@
-// Draws the order of the plan's steps, or as much of it as can be read. It follows the search.
+// Draws the order of the plan's steps, or as many as stay readable. The search narrows it.
 /* global layOut */
 
 /** With more steps than this, the instances of a block share a box. */
@@ -9,8 +9,9 @@ const LONGEST_LABEL = 28;
 const [BOX_WIDTH, LINE, HEAD] = [196, 15, 7];
 
 /**
- * A node without an address is a barrier, or `idle`: a resource that only passes order on. Each
- * of `after` is the position of a node, and for an inferred edge that of its rule.
+ * A node without an address is a barrier, which only joins other nodes, or is `idle`, which means
+ * an unchanged resource. Each element of `after` holds the position of a node that it waits for,
+ * followed by the position of the rule if the edge is inferred.
  * @typedef {{ after: number[][], idle?: boolean,
  *   verb?: string, block?: string, address?: string }} StepNode
  * @typedef {{ from: number, to: number, kind: string, rule?: number, isTurned?: boolean }} Arrow
@@ -76,7 +77,7 @@ function around(starts) {
   return [earlier, later].flatMap((edges) => [...nearest(starts, edges, isStep).keys()]);
 }
 
-/** As many steps as can be drawn, taken so that they hang together. */
+/** Picks as many steps as can be drawn, preferring steps that are connected. */
 function sample() {
   /** @type {Set<number>} */
   const taken = new Set();
@@ -91,7 +92,8 @@ function sample() {
 }
 
 /**
- * Those that match and their neighbours, or else all, with inferred order first.
+ * Chooses the boxes to draw: the steps that match the query and their neighbours. Without a query
+ * it takes all steps, starting with those that have inferred order.
  * @param {string} query
  */
 function choose(query) {
@@ -122,7 +124,8 @@ function leads(arrows, from, to) {
 }
 
 /**
- * Those that are not implied by others, turned where need be to have no cycle.
+ * The arrows between boxes, without those that other arrows imply. An arrow that would form a
+ * cycle is reversed for the layout, and marked `isTurned`.
  * @param {Box[]} boxes
  */
 function arrowsOf(boxes) {
@@ -142,7 +145,7 @@ function arrowsOf(boxes) {
   unmet.forEach(note);
   /** @type {Arrow[]} */
   const arrows = [];
-  // Cut and dropped arrows lead back, and so may those between boxes that instances share.
+  // Cut and dropped arrows point backwards, as may arrows between boxes of several instances.
   for (const arrow of distinct.values()) {
     const isTurned = leads(arrows, arrow.to, arrow.from);
     arrows.push(isTurned ? { ...arrow, from: arrow.to, to: arrow.from, isTurned } : arrow);
@@ -173,7 +176,7 @@ function svg(name, attributes, ...children) {
  * @param {{ x: number, y: number }[]} route
  */
 function drawArrow({ kind, rule, isTurned }, route) {
-  // A turned arrow meets its boxes below the others.
+  // A reversed arrow attaches to its boxes lower down than the other arrows.
   const drop = isTurned ? 14 : 0;
   const start = { x: route[0].x + BOX_WIDTH, y: route[0].y + drop };
   const end = { x: route[route.length - 1].x, y: route[route.length - 1].y + drop };
@@ -198,7 +201,7 @@ function drawArrow({ kind, rule, isTurned }, route) {
 }
 
 /**
- * Leaves out the middle, to fit on a line with `beside`.
+ * Shortens `text` in the middle, so that it fits on one line with `beside`.
  * @param {string} text
  */
 function fitted(text, beside = "") {
@@ -265,7 +268,7 @@ function draw(query) {
     { viewBox: `0 0 ${width} ${height}`, width, role: "group", "aria-label": "The order of steps" },
     ...arrows.map((arrow, at) => drawArrow(arrow, routes[at])),
   );
-  // It shrinks to fit, but scrolls before its text gets too small to read.
+  // The drawing shrinks to fit, but scrolls before its text gets too small to read.
   drawing.style.minWidth = `${width * 0.75}px`;
   boxes.forEach((box, at) => {
     const element = drawing.appendChild(drawBox(box, slots[at]));

@@ -1,12 +1,11 @@
-//! The plan's graph as data for the page's script, which describes its form.
+//! The plan's graph as JSON for the page's script. `graph.js` documents the format.
 
-use std::collections::HashMap;
-
-use trueup_model::plan::{Edge, EdgeCause, Node, OrderedStep, Plan, Step};
+use trueup_model::plan::{Edge, EdgeCause, Node, Plan, Step};
 
 use crate::escape::one_line;
 use crate::json::{array, object, string};
-use crate::order_text::{step_text, verb};
+use crate::order_graph::{omitted_edges, step_of};
+use crate::order_text::verb;
 use crate::review::rules;
 
 pub(super) fn json(plan: &Plan) -> String {
@@ -30,27 +29,9 @@ pub(super) fn json(plan: &Plan) -> String {
     };
     let rules = rules.iter().map(|(rule, reason)| string(one_line(format!("{rule}: {reason}"))));
     let members = object().raw("nodes", array(plan.graph.iter().map(node)));
-    members.raw("rules", array(rules)).raw("unmet", unmet(plan)).to_string()
-}
-
-/// The waits that are not in the graph, since they were cut or dropped.
-fn unmet(plan: &Plan) -> String {
-    let nodes = plan.graph.iter().enumerate();
-    let position: HashMap<_, _> =
-        nodes.filter_map(|(at, node)| Some((step_text(&step_of(plan, node)?), at))).collect();
-    let cuts = plan.order.cuts.iter();
-    let cuts = cuts.flat_map(|it| it.targets.iter().map(|(from, _)| (from, &it.reader, "cut")));
-    let dropped = plan.order.dropped.iter();
-    let dropped =
-        dropped.flat_map(|it| it.prerequisites.iter().map(|from| (from, &it.consumer, "dropped")));
-    array(cuts.chain(dropped).filter_map(|(from, to, kind)| {
-        let (from, to) = (position.get(&step_text(from))?, position.get(&step_text(to))?);
-        Some(object().raw("from", from).raw("to", to).text("kind", kind))
-    }))
-}
-
-fn step_of(plan: &Plan, node: &Node) -> Option<OrderedStep> {
-    let operation = node.operation?;
-    let address = plan.changes.get(operation.change)?.address.clone();
-    Some(OrderedStep { address, step: operation.step })
+    let omitted = omitted_edges(plan).into_iter().map(|(from, to, group)| {
+        let kind = if group.is_some() { "dropped" } else { "cut" };
+        object().raw("from", from).raw("to", to).text("kind", kind)
+    });
+    members.raw("rules", array(rules)).raw("unmet", array(omitted)).to_string()
 }

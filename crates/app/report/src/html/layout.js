@@ -1,4 +1,4 @@
-// Places boxes in columns, so that arrows lead from left to right. graph.js follows in one module.
+// Places boxes in columns, so that arrows lead from left to right. It shares a module with graph.js.
 /* exported layOut */
 
 const LANE = 8;
@@ -70,23 +70,23 @@ function pull(column, side) {
 }
 
 /**
- * Parts slots that overlap, each crowd around its own middle.
+ * Moves overlapping slots apart, keeping each cluster centred on its own middle.
  * @param {Slot[]} column
  */
 function stack(column) {
   /** @type {{ slots: Slot[], middle: number, height: number }[]} */
-  const crowds = [];
+  const clusters = [];
   for (const slot of column) {
-    let crowd = { slots: [slot], middle: slot.y, height: slot.height + ROW_GAP };
-    for (let above; (above = crowds.at(-1)); crowds.pop()) {
-      const height = above.height + crowd.height;
-      if (crowd.middle - above.middle >= height / 2) break;
-      const middle = (above.middle * above.height + crowd.middle * crowd.height) / height;
-      crowd = { slots: above.slots.concat(crowd.slots), middle, height };
+    let cluster = { slots: [slot], middle: slot.y, height: slot.height + ROW_GAP };
+    for (let above; (above = clusters.at(-1)); clusters.pop()) {
+      const height = above.height + cluster.height;
+      if (cluster.middle - above.middle >= height / 2) break;
+      const middle = (above.middle * above.height + cluster.middle * cluster.height) / height;
+      cluster = { slots: above.slots.concat(cluster.slots), middle, height };
     }
-    crowds.push(crowd);
+    clusters.push(cluster);
   }
-  for (const { slots, middle, height } of crowds) {
+  for (const { slots, middle, height } of clusters) {
     let top = middle - height / 2;
     for (const slot of slots) {
       slot.y = top + (slot.height + ROW_GAP) / 2;

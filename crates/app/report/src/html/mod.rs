@@ -1,4 +1,5 @@
-//! A plan as one page that needs no network. Only its search, colours and graph need scripts.
+//! A plan as one HTML page that needs no network. Only its search, diff colours and graph need
+//! scripts.
 
 mod graph;
 
@@ -47,7 +48,7 @@ pub fn plan_html(plan: &Plan, schemas: &Schemas) -> Result<String, Diagnostic> {
         }
         out += "</section>\n";
     }
-    // No `<` means no `</script>` and no `<!--`.
+    // Escape every `<`, so that the data cannot contain `</script>` or `<!--`.
     let data = graph::json(plan).replace('<', "\\u003c");
     let _ =
         writeln!(out, "</main>\n<script type=\"application/json\" id=\"steps\">{data}</script>");
@@ -55,7 +56,8 @@ pub fn plan_html(plan: &Plan, schemas: &Schemas) -> Result<String, Diagnostic> {
     Ok(out + "</body>\n</html>\n")
 }
 
-/// The policy admits the page's own style and scripts by their hashes, and nothing else.
+/// The page's `<head>`. Its content security policy allows only the page's own style and scripts,
+/// by their hashes.
 fn head(headline: &str) -> String {
     let hash =
         |text| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(as_parsed(text))));
@@ -73,7 +75,7 @@ fn head(headline: &str) -> String {
     )
 }
 
-/// A browser hashes the text with LF line ends, whatever the checkout had.
+/// Converts line endings to LF, as a browser does before hashing. A checkout may have CRLF.
 fn as_parsed(text: &str) -> String {
     text.replace("\r\n", "\n")
 }
@@ -93,7 +95,7 @@ fn filters(changes: &[&Section]) -> String {
     format!("<div class=\"filters\" role=\"group\" aria-label=\"Show only\">{buttons}</div>")
 }
 
-/// A rule's `number` is the one on its arrows.
+/// Writes one section. For a rule, `number` is the label that its arrows have in the graph.
 fn write_section(out: &mut String, section: &Section, number: Option<usize>) {
     let class = if number.is_some() { "group rule" } else { "group" };
     let _ = write!(out, "<div class=\"{class}\"><div class=\"heading\"><h3>");
@@ -119,7 +121,8 @@ fn write_entry(out: &mut String, Entry { label, subject, brief, notes, diff }: &
     if !notes.is_empty() {
         let _ = write!(out, "<ul>{notes}</ul>");
     }
-    // One node for each diff keeps a large page quick. The script colours those that are opened.
+    // Write each diff as one element, which keeps a large page fast. The script colours a diff when
+    // it is opened.
     if !diff.is_empty() {
         let marks: String = diff.iter().map(|line| line.mark).collect();
         let text: Vec<_> = diff.iter().map(|line| line.text.as_str()).collect();

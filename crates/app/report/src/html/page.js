@@ -1,4 +1,4 @@
-// Search, filters, keys and the colours of diffs. Text is only ever set as text.
+// Search, filters, keys and the colours of diffs. Plan text is never inserted as HTML.
 
 /** How many rows a group shows at first, and how many more each request adds. */
 const FIRST_ROWS = 12;

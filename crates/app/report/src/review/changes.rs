@@ -1,4 +1,5 @@
-//! The parts that have diffs: changes, outputs and drift. The diffs are those of the readable plan.
+//! The sections that have diffs: changes, outputs and drift. The diffs are taken from the text of
+//! the plan.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Action;
@@ -51,10 +52,10 @@ fn change_entry(plan: &Plan, change: &Change, schemas: &Schemas) -> Result<Entry
     };
     let (mut notes, diff) = split(&change_text(change, Vec::new(), schemas, Color::On)?);
     let (causes, hints) = cause_lines(plan, &change.address);
-    // For a cause of the whole object, the group's title has said it all.
+    // A cause that concerns the whole object is already stated by the group's title.
     let first = plan.causes_of(&change.address).first();
-    let is_news = first.is_some_and(|it| !it.path.0.is_empty() || !it.upstream.is_empty());
-    let brief = causes.first().filter(|_| is_news).cloned().unwrap_or_default();
+    let is_informative = first.is_some_and(|it| !it.path.0.is_empty() || !it.upstream.is_empty());
+    let brief = causes.first().filter(|_| is_informative).cloned().unwrap_or_default();
     notes.extend(causes.iter().map(|cause| format!("Cause: {cause}")));
     notes.extend(hints.iter().map(|hint| format!("Hint: {hint}")));
     Ok(Entry { diff, ..Entry::new(label, &change.address, &brief, notes) })
@@ -72,7 +73,7 @@ fn output_entry(output: &OutputChange) -> Option<Entry> {
 }
 
 fn drift_entry(plan: &Plan, drift: &Drift, schemas: &Schemas) -> Result<Entry, Diagnostic> {
-    // The state does not yet know what the configuration has only now made sensitive.
+    // Hide what the configuration has just made sensitive, which the state does not yet mark.
     let paths = plan.change(&drift.address).map(|it| it.after.value.sensitive_paths());
     let [before, after] =
         [&drift.before, &drift.after].map(|it| it.with_sensitive_paths(paths.iter().flatten()));
@@ -86,7 +87,7 @@ fn drift_entry(plan: &Plan, drift: &Drift, schemas: &Schemas) -> Result<Entry, D
     Ok(Entry { diff, ..Entry::new(label, &drift.address, "", notes) })
 }
 
-/// The comments above a diff, and its lines.
+/// Splits the text of a change into the comments above its diff, and the lines of the diff.
 fn split(coloured: &str) -> (Vec<String>, Vec<Line>) {
     let mut lines: Vec<Line> = coloured.trim_matches('\n').lines().map(line).collect();
     let comments = lines.iter().take_while(|it| it.text.starts_with(COMMENT)).count();
@@ -94,7 +95,8 @@ fn split(coloured: &str) -> (Vec<String>, Vec<Line>) {
     (notes, lines)
 }
 
-/// Colour tells a margin from a user's text that looks like one, since theirs has no escapes.
+/// Removes the colour from a line and finds its mark. Only a coloured `+`, `-` or `~` is a mark,
+/// because escape codes in a user's text have been neutralized.
 fn line(coloured: &str) -> Line {
     let mut pieces = coloured.split('\x1b');
     let mut text = pieces.next().unwrap_or_default().to_owned();

@@ -1,10 +1,11 @@
-//! What checks and rules have to say, and what waits for a later round.
+//! The sections for the results of checks and rules, and for what waits for a later round.
 
 use trueup_diagnostic::counted;
 use trueup_model::plan::{Finding, Plan, Suppression, Unobserved};
 use trueup_model::{CheckStatus, Violation};
 
 use super::{Entry, Part, Section};
+use crate::causes::at;
 use crate::findings::response_text;
 use crate::style::Color;
 
@@ -17,21 +18,25 @@ pub(super) fn sections(plan: &Plan) -> [Section; 6] {
         Entry::new("failed", &it.address, brief, it.failures.iter().skip(1).cloned())
     });
     let waiting = plan.waiting.iter().map(|it| Entry::new("waits", &it.subject, &it.reason, []));
-    let later = "These are planned and approved after this round.";
-    let needless = "Rules prove these planned changes needless.";
+    let later = "These cannot be planned yet. They get their own plan after this one is applied.";
+    let needless = "The provider planned these changes, but rules show that they have no effect.";
     [
         Section::new(Part::Findings, "Checks by rules", "", violations),
         Section::new(Part::Findings, "Conditions in the configuration", "", failed),
         Section::new(Part::Findings, "Waiting for a later round", later, waiting),
         Section::new(Part::Drift, "Found by rules", "", plan.findings.iter().map(drift)),
         Section::new(Part::Drift, "Suppressed", needless, plan.suppressed.iter().map(suppressed)),
-        Section::new(Part::Drift, "What no plan can see", "", plan.unobserved.iter().map(unseen)),
+        Section::new(
+            Part::Drift,
+            "Drift that cannot be detected",
+            "",
+            plan.unobserved.iter().map(unseen),
+        ),
     ]
 }
 
 fn violation(it: &Violation) -> Entry {
-    let place = it.location.as_ref().map(|at| format!(", at {}:{}", at.file, at.line));
-    let rule = format!("Check {}{}", it.rule, place.unwrap_or_default());
+    let rule = format!("Check {}{}", it.rule, at(it.location.as_ref()));
     let message = it.message.lines().filter(|line| !line.is_empty()).map(String::from);
     let notes = message.chain([format!("Fix: {}", it.fix), rule]);
     Entry::new(if it.is_error { "error" } else { "warning" }, &it.address, &it.summary, notes)

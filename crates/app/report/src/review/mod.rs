@@ -1,6 +1,7 @@
-//! A plan laid out for a reviewer, before it takes the form of a page or a comment.
+//! A plan arranged for a reviewer. The HTML page and the Markdown comment are both rendered from
+//! it.
 //!
-//! None of its text holds a sensitive value or a control character other than a tab.
+//! None of its text contains a sensitive value, or a control character other than a tab.
 
 mod changes;
 mod findings;
@@ -18,9 +19,9 @@ pub(crate) use order::rules;
 
 pub(crate) struct Review {
     pub headline: String,
-    /// What a reader must know before anything else.
+    /// A warning to show above everything else.
     pub alert: Option<&'static str>,
-    /// In the order of their parts, and none is empty.
+    /// The sections, sorted by part. None is empty.
     pub sections: Vec<Section>,
 }
 
@@ -50,7 +51,7 @@ pub(crate) struct Entry {
 }
 
 pub(crate) struct Line {
-    /// `+`, `-` or `~` for an edit, `#` for a remark, and otherwise a space.
+    /// `+`, `-` or `~` for an edit, `#` for a comment, and otherwise a space.
     pub mark: char,
     pub text: String,
 }
@@ -73,7 +74,9 @@ impl Review {
         };
         let alert = match (plan.errored, plan.waiting.is_empty()) {
             (true, _) => Some("This plan is incomplete, and cannot be applied."),
-            (_, false) => Some("Some changes cannot be planned yet, and wait for a later round."),
+            (_, false) => {
+                Some("Some changes cannot be planned yet, and wait for a later round of planning.")
+            }
             _ => None,
         };
         Ok(Self { headline, alert, sections })
@@ -111,7 +114,7 @@ impl Entry {
         Self { label, subject: one_line(subject), brief: one_line(brief), notes, diff: Vec::new() }
     }
 
-    /// Whether it must stay in view when a list is cut short.
+    /// Whether the entry must still be shown when a list is shortened.
     pub(crate) fn is_urgent(&self) -> bool {
         matches!(self.label, "error" | "destroy" | "replace")
     }

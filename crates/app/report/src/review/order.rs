@@ -1,4 +1,4 @@
-//! How rules made the order differ from OpenTofu's.
+//! The sections that show how rules made the order differ from OpenTofu's.
 
 use std::collections::BTreeSet;
 
@@ -8,9 +8,20 @@ use trueup_model::rules::Purpose;
 
 use super::{Entry, Part, Section};
 use crate::events::duration_text;
-use crate::order_text::{interim_text, step_text, window};
+use crate::order_text::{
+    CREATED_FIRST, CUT, DROPPED, Topic, interim_text, remaining_risk, step_text, triggers,
+};
 
-/// Each rule that inferred order, with its reason. They are the part's first sections.
+const WIDENED: Topic = (
+    "Widen, switch, narrow",
+    [
+        "These gain some permissions and lose others, so each is written twice: first to allow",
+        "both, and then to the planned document once its users have switched.",
+    ],
+);
+
+/// Each rule that inferred order, with its reason. The first sections of the Order part are for
+/// these rules, in this order.
 pub(crate) fn rules(order: &OrderChanges) -> Vec<(&str, &str)> {
     let rules: BTreeSet<_> = order.inferred.iter().map(|it| (&*it.rule, &*it.reason)).collect();
     rules.into_iter().collect()
@@ -23,31 +34,14 @@ pub(super) fn sections(order: &OrderChanges) -> Vec<Section> {
     };
     let created_first = order.created_first.iter();
     let created_first = created_first.map(|(address, rule)| Entry::new("first", address, rule, []));
+    let topic = |(title, lines): Topic, entries: Vec<Entry>| {
+        Section::new(Part::Order, title, &lines.join(" "), entries)
+    };
     let others = [
-        Section::new(
-            Part::Order,
-            "Dropped",
-            "These waits would close a cycle, so a step may run before what it needs.",
-            order.dropped.iter().map(|it| dropped(it, order)),
-        ),
-        Section::new(
-            Part::Order,
-            "Widen, switch, narrow",
-            "These gain and lose permissions, so each is written twice.",
-            order.widened.iter().map(widened),
-        ),
-        Section::new(
-            Part::Order,
-            "Created first",
-            "These grants are replaced by other objects, so there need be no gap.",
-            created_first,
-        ),
-        Section::new(
-            Part::Order,
-            "Cut",
-            "These references hold nothing up, to make room for the inferred order.",
-            order.cuts.iter().map(cut),
-        ),
+        topic(DROPPED, order.dropped.iter().map(|it| dropped(it, order)).collect()),
+        topic(WIDENED, order.widened.iter().map(widened).collect()),
+        topic(CREATED_FIRST, created_first.collect()),
+        topic(CUT, order.cuts.iter().map(cut).collect()),
     ];
     rules(order).into_iter().map(of_rule).chain(others).collect()
 }
@@ -67,15 +61,15 @@ fn dropped(it: &Dropped, order: &OrderChanges) -> Entry {
     notes.extend(it.has_more.then(|| "and for more".to_owned()));
     notes.extend(group.map(|group| format!("Rule {}: {}", group.rule, group.reason)));
     if group.is_some_and(|group| group.purpose == Purpose::Prerequisite) {
-        notes.extend(side("Held", &it.held_triggers).chain(side("Open", &it.free_triggers)));
-        notes.push(format!("Window: {}", window(it)));
+        notes.extend(triggers(it).into_iter().flat_map(|(title, steps)| side(title, steps)));
+        notes.push(remaining_risk(it).into());
     }
     let brief = format!("does not wait for {}", some_of(&it.prerequisites));
     Entry::new("dropped", step_text(&it.consumer), &brief, notes)
 }
 
 fn widened(it: &Widened) -> Entry {
-    let widen = format!("Widen {} to allow both the old and the new:", it.attribute);
+    let widen = format!("Widen {} to allow both the old and the new permissions:", it.attribute);
     let interim = interim_text(it).lines().map(String::from);
     let narrow = format!("Narrow {} to the planned document", it.attribute);
     let notes = [widen].into_iter().chain(interim).chain(side("Switch", &it.switched));
@@ -86,12 +80,8 @@ fn cut(it: &Cut) -> Entry {
     let targets: Vec<_> = it.targets.iter().map(|(step, _)| step.clone()).collect();
     let notes = it.targets.iter().map(|(step, why)| format!("{}: {why}", step_text(step)));
     let notes = notes.chain(it.has_more.then(|| "and more".into()));
-    Entry::new(
-        "cut",
-        step_text(&it.reader),
-        &format!("does not wait for {}", some_of(&targets)),
-        notes,
-    )
+    let brief = format!("does not wait for {}", some_of(&targets));
+    Entry::new("cut", step_text(&it.reader), &brief, notes)
 }
 
 fn side<'a>(label: &'a str, steps: &'a [OrderedStep]) -> impl Iterator<Item = String> + 'a {

@@ -9,7 +9,8 @@ use crate::json::{object, string};
 use crate::style::Color;
 
 impl Message {
-    /// Its drift, its changes, what rules add, its totals and its outputs.
+    /// The messages for a plan: its drift, its changes, trueup's own sections, its totals and its
+    /// outputs.
     pub fn plan(plan: &Plan) -> Vec<Self> {
         let mut all: Vec<_> = plan.drift.iter().map(drifted).collect();
         let mut tally = Tally::default();
@@ -35,7 +36,7 @@ impl Message {
         all
     }
 
-    /// What a saved plan is about to do.
+    /// The messages for the changes of a saved plan that is about to be applied.
     pub fn saved_plan(plan: &Plan) -> Vec<Self> {
         let changes = listed(plan).filter(|change| change.action != Action::NoOp);
         changes.map(planned).chain(opened(plan)).collect()
@@ -95,7 +96,7 @@ fn name(action: Action) -> &'static str {
     }
 }
 
-/// Only the reasons for a replacement are named otherwise than in a plan's JSON.
+/// The name of a reason. Only the reasons for a replacement have other names than in a plan's JSON.
 fn reason(reason: Reason) -> Option<String> {
     Some(match reason {
         Reason::ReplaceBecauseTainted => string("tainted"),

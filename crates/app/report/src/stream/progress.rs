@@ -1,4 +1,4 @@
-//! The messages that follow calls to providers and provisioners.
+//! The messages that report the progress of provider calls and provisioners.
 
 use std::time::Duration;
 
@@ -6,11 +6,11 @@ use trueup_model::{Activity, Event, InstanceAddress, Provisioning};
 
 use super::{Message, hook};
 use crate::events::{duration_text, event_line};
-use crate::json::{Members, object};
+use crate::json::{JsonObject, object};
 use crate::style::Color;
 
 impl Message {
-    /// `running` is how long the call that the event ends has taken.
+    /// The message for an event. For a failure, `running` is how long the call took.
     pub fn event(event: &Event, running: Duration) -> Option<Self> {
         let (instance, activity, stage, id) = match event {
             Event::Started { object, activity, id } => {
@@ -122,7 +122,7 @@ fn provisioner(instance: &InstanceAddress, name: &str, stage: Provisioning) -> M
     Message::new(kind, format!("{instance}: {text}"), members)
 }
 
-fn with_id(text: String, hook: Members, id: Option<&str>) -> (String, Members) {
+fn with_id(text: String, hook: JsonObject, id: Option<&str>) -> (String, JsonObject) {
     match id {
         Some(id) => (format!("{text} [id={id}]"), hook.text("id_key", "id").text("id_value", id)),
         None => (text, hook),

@@ -1,11 +1,12 @@
 //! The messages of `test -json`.
 
+use trueup_diagnostic::counted;
 use trueup_model::ObjectAddress;
 
 use super::Message;
-use crate::json::{Members, array, object, string};
+use crate::json::{JsonObject, array, object, string};
 
-/// How many runs came out each way.
+/// The number of runs with each outcome.
 #[derive(Clone, Copy, Default)]
 pub struct TestTally {
     pub passed: usize,
@@ -15,26 +16,24 @@ pub struct TestTally {
 }
 
 impl Message {
-    /// Says which test file, and which of its runs, the message belongs to.
+    /// Adds the test file, and the run if there is one, that the message belongs to.
     pub fn of_test(self, file: &str, run: Option<&str>) -> Self {
         let place = object().text("@testfile", file).maybe("@testrun", run.map(string));
         Self { members: place.and(self.members), ..self }
     }
 
-    /// Each file with the names of its runs.
+    /// Lists the test files that were found, each with the names of its runs.
     pub fn test_abstract(files: &[(&str, Vec<&str>)]) -> Self {
-        let counted =
-            |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let runs = counted(files.iter().map(|(_, runs)| runs.len()).sum(), "run block");
         let names = files.iter().map(|(path, runs)| match runs.is_empty() {
             true => (path, "null".into()),
             false => (path, array(runs.iter().map(string))),
         });
         let text = format!("Found {} and {runs}", counted(files.len(), "file"));
-        Self::about_tests("test_abstract", text, names.collect::<Members>())
+        Self::about_tests("test_abstract", text, names.collect::<JsonObject>())
     }
 
-    /// The status of a run, or without one that of the file.
+    /// The status of a run, or of the whole file if `run` is `None`.
     pub fn test_status(text: &str, file: &str, run: Option<&str>, status: &str) -> Self {
         let members =
             object().text("path", file).maybe("run", run.map(string)).text("status", status);
@@ -58,8 +57,8 @@ impl Message {
         Self { level: "error", ..Self::about_tests("test_cleanup", text, members) }
     }
 
-    /// The objects that a stopped test leaves, and those that it was creating. `run` names the
-    /// state of another module than the root.
+    /// Lists the objects that an interrupted test leaves behind, and those that it was creating.
+    /// `run` is set if the state belongs to a module other than the root.
     pub fn test_interrupt(
         text: &str,
         run: Option<&str>,

@@ -1,47 +1,49 @@
-//! Timings for programs, with nothing folded or left out.
+//! Timings as JSON. Unlike the text, it leaves nothing out.
 
 use std::time::Duration;
 
-use super::{Doing, Piece, Timings, Total, length};
-use crate::json::{Members, array, object, string};
+use super::{Interval, IntervalKind, Timings, Total, length};
+use crate::json::{JsonObject, array, object, string};
 
 const FORMAT: &str = "1.0";
 
 impl Timings {
-    pub(crate) fn json(&self) -> Members {
+    pub(crate) fn json(&self) -> JsonObject {
         let phases = self.phases.iter().map(|(it, time)| (it.names().key, seconds(*time)));
-        let calls = self.calls.iter().map(|(it, all)| (Doing::Call(*it).names().key, total(all)));
-        let waits = self.waits.iter().map(|(it, all)| (Doing::Wait(*it).names().key, total(all)));
+        let calls =
+            self.calls.iter().map(|(it, all)| (IntervalKind::Call(*it).names().key, total(all)));
+        let waits =
+            self.waits.iter().map(|(it, all)| (IntervalKind::Wait(*it).names().key, total(all)));
         let paths = self.paths.iter().map(|path| {
             object()
                 .text("phase", path.phase.names().key)
                 .raw("seconds", seconds(path.time))
-                .raw("steps", array(path.pieces.iter().map(piece)))
+                .raw("steps", array(path.intervals.iter().map(interval)))
         });
         object()
             .text("format_version", FORMAT)
             .raw("seconds", seconds(self.total))
-            .raw("phases", phases.collect::<Members>())
-            .raw("calls", calls.collect::<Members>())
-            .raw("slowest_calls", array(self.slowest.iter().map(piece)))
-            .raw("waits", waits.collect::<Members>())
+            .raw("phases", phases.collect::<JsonObject>())
+            .raw("calls", calls.collect::<JsonObject>())
+            .raw("slowest_calls", array(self.slowest.iter().map(interval)))
+            .raw("waits", waits.collect::<JsonObject>())
             .raw("critical_paths", array(paths))
     }
 }
 
-fn total(total: &Total) -> Members {
+fn total(total: &Total) -> JsonObject {
     object()
         .raw("count", total.count)
         .raw("seconds", seconds(total.time))
         .raw("longest_seconds", seconds(total.longest))
 }
 
-fn piece(piece: &Piece) -> Members {
+fn interval(interval: &Interval) -> JsonObject {
     object()
-        .text("kind", piece.doing.names().key)
-        .maybe("subject", piece.subject.as_ref().map(string))
-        .raw("start_seconds", seconds(piece.span.start))
-        .raw("seconds", seconds(length(&piece.span)))
+        .text("kind", interval.kind.names().key)
+        .maybe("subject", interval.subject.as_ref().map(string))
+        .raw("start_seconds", seconds(interval.span.start))
+        .raw("seconds", seconds(length(&interval.span)))
 }
 
 fn seconds(time: Duration) -> String {

@@ -1,4 +1,5 @@
-//! Where the time of a run went. A [`Recorder`] is told what happens and when, and has no clock.
+//! The report of `-timings`: where the time of a run went. A [`Recorder`] has no clock, and is told
+//! the time of each event.
 
 mod json;
 mod path;
@@ -14,25 +15,26 @@ use trueup_model::InstanceAddress;
 
 pub use recorder::Recorder;
 
-/// From the start of the run.
+/// A time range, measured from the start of the run.
 type Span = Range<Duration>;
 
 fn length(span: &Span) -> Duration {
     span.end.saturating_sub(span.start)
 }
 
-/// It holds names and times, and no value.
+/// The timings of a run. They contain names and times, but no attribute values.
 #[derive(Debug)]
 pub struct Timings {
     pub total: Duration,
-    /// They add up to the total.
+    /// The time in each phase. These add up to the total.
     pub phases: Vec<(Phase, Duration)>,
-    /// Their times are sums, so calls that ran side by side can take longer than the run.
+    /// The summed time of each kind of call. Calls overlap, so a sum can exceed the length of the
+    /// run.
     pub calls: Vec<(Call, Total)>,
-    pub slowest: Vec<Piece>,
-    /// Their times are those during which at least one was waiting.
+    pub slowest: Vec<Interval>,
+    /// For each kind of wait, the time during which at least one step was waiting.
     pub waits: Vec<(Wait, Total)>,
-    /// One for each plan and each apply, in order.
+    /// The critical path of each plan and each apply, in order.
     pub paths: Vec<CriticalPath>,
 }
 
@@ -43,28 +45,28 @@ pub struct Total {
     pub longest: Duration,
 }
 
-/// The chain that set the length of a plan or an apply.
+/// The chain of calls and waits that determined the length of a plan or an apply.
 #[derive(Debug)]
 pub struct CriticalPath {
     pub phase: Phase,
     pub time: Duration,
-    /// Each starts where the one before it ends.
-    pub pieces: Vec<Piece>,
+    /// The intervals of the path. Each starts where the previous one ends.
+    pub intervals: Vec<Interval>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Piece {
+pub struct Interval {
     pub span: Span,
-    pub doing: Doing,
+    pub kind: IntervalKind,
     pub subject: Option<Subject>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doing {
+pub enum IntervalKind {
     Call(Call),
     Wait(Wait),
     Rules,
-    /// The time between calls, which is the program's and the engine's own.
+    /// The time between calls, which the program and the engine use themselves.
     Evaluating,
 }
 
@@ -131,7 +133,7 @@ pub enum Wait {
     Journal,
 }
 
-/// What programs and people call a thing.
+/// The name of a phase or an activity: its key in the JSON, and its words in the text.
 struct Names {
     key: &'static str,
     words: &'static str,
@@ -146,18 +148,18 @@ impl Phase {
             Self::Providers => ("providers", "starting providers"),
             Self::Validating => ("validate", "validating"),
             Self::Planning => ("plan", "planning"),
-            Self::Rules => ("rules", "rules"),
+            Self::Rules => ("rules", "running rules"),
             Self::Showing => ("show", "showing the plan"),
             Self::Approval => ("approval", "waiting for approval"),
             Self::Applying => ("apply", "applying"),
             Self::Saving => ("save", "saving"),
-            Self::Other => ("other", "the rest"),
+            Self::Other => ("other", "everything else"),
         };
         Names { key, words }
     }
 }
 
-impl Doing {
+impl IntervalKind {
     fn names(self) -> Names {
         let same = |word| (word, word);
         let (key, words) = match self {
@@ -180,9 +182,9 @@ impl Doing {
             Self::Call(Call::Close) => same("close"),
             Self::Call(Call::Function) => same("function"),
             Self::Wait(Wait::Lock) => ("lock", "wait for the lock"),
-            Self::Wait(Wait::Slot) => ("slot", "wait for a slot"),
-            Self::Wait(Wait::Settling) => ("settling", "wait to settle"),
-            Self::Wait(Wait::Journal) => ("journal", "wait for the journal"),
+            Self::Wait(Wait::Slot) => ("slot", "wait for -parallelism"),
+            Self::Wait(Wait::Settling) => ("settling", "wait for propagation"),
+            Self::Wait(Wait::Journal) => ("journal", "wait to save state"),
             Self::Rules => same("rules"),
             Self::Evaluating => same("evaluate"),
         };

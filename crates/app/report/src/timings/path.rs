@@ -1,31 +1,33 @@
-//! The critical path: back from the step that ended last, each time to what it waited for longest.
+//! Finds the critical path. It starts at the step that ended last, and repeatedly goes back to the
+//! dependency that ended last.
 
 use std::time::Duration;
 
 use super::stage::{Stage, Step, Work};
-use super::{CriticalPath, Doing, Piece, Subject};
+use super::{CriticalPath, Interval, IntervalKind, Subject};
 
 pub(super) fn critical(stage: Stage, end: Duration) -> CriticalPath {
-    let Stage { phase, began, steps, mut asides, .. } = stage;
-    asides.iter_mut().for_each(|it| it.span.end = it.span.end.min(end));
-    asides.sort_by_key(|it| it.span.end);
-    let mut path = Backwards { reached: end, asides, pieces: Vec::new() };
+    let Stage { phase, began, steps, mut unattached, .. } = stage;
+    unattached.iter_mut().for_each(|it| it.span.end = it.span.end.min(end));
+    unattached.sort_by_key(|it| it.span.end);
+    let mut path = PathBuilder { reached: end, unattached, intervals: Vec::new() };
     for work in chain(&steps) {
         let subject = || Some(Subject::Instance(work.instance.clone()));
         if let Some((began, (_, call))) = work.began.zip(work.longest_call) {
-            let (span, doing) = (began..work.ended, Doing::Call(call));
-            path.prepend(Piece { span, doing, subject: subject() });
+            let (span, kind) = (began..work.ended, IntervalKind::Call(call));
+            path.prepend(Interval { span, kind, subject: subject() });
         }
         for (wait, span) in work.waits().rev() {
-            path.prepend(Piece { span, doing: Doing::Wait(wait), subject: subject() });
+            path.prepend(Interval { span, kind: IntervalKind::Wait(wait), subject: subject() });
         }
     }
     path.fill_back_to(began);
-    path.pieces.reverse();
-    CriticalPath { phase, time: end.saturating_sub(began), pieces: path.pieces }
+    path.intervals.reverse();
+    CriticalPath { phase, time: end.saturating_sub(began), intervals: path.intervals }
 }
 
-/// Last first. A step that neither called nor waited is looked through, like a barrier.
+/// The steps of the critical path, last first. A step that neither made a call nor waited is
+/// treated like a barrier: it is skipped, and its own dependencies are followed.
 fn chain(steps: &[Step]) -> impl Iterator<Item = &Work> {
     let work = |step: usize| {
         let work = steps[step].work.as_ref();
@@ -42,41 +44,47 @@ fn chain(steps: &[Step]) -> impl Iterator<Item = &Work> {
     std::iter::successors(last, move |step| awaited[*step]).filter_map(work)
 }
 
-/// A path that is laid from its end.
-struct Backwards {
+/// Builds a path backwards from its end.
+struct PathBuilder {
     reached: Duration,
-    /// By their ends. Those that are passed are dropped.
-    asides: Vec<Piece>,
-    pieces: Vec<Piece>,
+    /// The intervals that belong to no step, sorted by their end. They are removed as the path
+    /// passes them.
+    unattached: Vec<Interval>,
+    intervals: Vec<Interval>,
 }
 
-impl Backwards {
-    fn prepend(&mut self, piece: Piece) {
-        self.fill_back_to(piece.span.end);
-        self.lay(piece);
+impl PathBuilder {
+    fn prepend(&mut self, interval: Interval) {
+        self.fill_back_to(interval.span.end);
+        self.push(interval);
     }
 
-    /// What ended within a gap is taken to be what the gap was spent waiting for.
+    /// Fills the gap back to `time`. An interval that ended within the gap is assumed to be what
+    /// the run was waiting for, and the rest counts as evaluation.
     fn fill_back_to(&mut self, time: Duration) {
-        while let Some(mut aside) = self.asides.pop_if(|it| it.span.end > time) {
-            if aside.span.end <= self.reached {
-                aside.span.start = aside.span.start.max(time);
-                self.evaluate_back_to(aside.span.end);
-                self.lay(aside);
+        while let Some(mut other) = self.unattached.pop_if(|it| it.span.end > time) {
+            if other.span.end <= self.reached {
+                other.span.start = other.span.start.max(time);
+                self.evaluate_back_to(other.span.end);
+                self.push(other);
             }
         }
         self.evaluate_back_to(time);
     }
 
     fn evaluate_back_to(&mut self, time: Duration) {
-        self.lay(Piece { span: time..self.reached, doing: Doing::Evaluating, subject: None });
+        self.push(Interval {
+            span: time..self.reached,
+            kind: IntervalKind::Evaluating,
+            subject: None,
+        });
     }
 
-    fn lay(&mut self, mut piece: Piece) {
-        piece.span.end = piece.span.end.min(self.reached);
-        if !piece.span.is_empty() {
-            self.reached = piece.span.start;
-            self.pieces.push(piece);
+    fn push(&mut self, mut interval: Interval) {
+        interval.span.end = interval.span.end.min(self.reached);
+        if !interval.span.is_empty() {
+            self.reached = interval.span.start;
+            self.intervals.push(interval);
         }
     }
 }

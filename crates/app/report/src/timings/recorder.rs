@@ -1,4 +1,4 @@
-//! Adds up what a run does. Every `now` counts from the start of the run.
+//! Records the events of a run. Every `now` is measured from the start of the run.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -7,24 +7,27 @@ use trueup_model::plan::Plan;
 use trueup_model::{Event, InstanceAddress, Provisioning, Trace};
 
 use super::stage::Stage;
-use super::{Call, CriticalPath, Doing, Phase, Piece, Span, Subject, Timings, Total, Wait, length};
+use super::{
+    Call, CriticalPath, Interval, IntervalKind, Phase, Span, Subject, Timings, Total, Wait, length,
+};
 
 const MOST_SLOW_CALLS: usize = 10;
-/// Rules are asked about every instance, and only their long answers are worth a place on a path.
+/// Rules are consulted for every instance, so only calls that take at least this long are shown on
+/// a critical path.
 const NOTABLE_RULES: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Recorder {
     phase: Phase,
     entered: Duration,
-    /// The time before this is in `phases`.
+    /// The time up to this point has been added to `phases`.
     charged: Duration,
     phases: BTreeMap<Phase, Duration>,
-    /// The calls in flight that bring a provider up, and the others.
+    /// The number of calls in flight that start a provider. `working` counts all the others.
     starting: usize,
     working: usize,
     calls: BTreeMap<Call, Total>,
-    slowest: Vec<Piece>,
+    slowest: Vec<Interval>,
     waits: BTreeMap<Wait, Vec<Span>>,
     provisioning: HashMap<InstanceAddress, Duration>,
     stage: Option<Stage>,
@@ -32,17 +35,18 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Returns the phase that it leaves.
+    /// Switches to `phase`, and returns the previous phase.
     pub fn enter(&mut self, phase: Phase, now: Duration) -> Phase {
         self.charge(now);
         let span = std::mem::replace(&mut self.entered, now)..now;
         if self.phase == Phase::Rules && length(&span) >= NOTABLE_RULES {
-            self.note_aside(Piece { span, doing: Doing::Rules, subject: None });
+            self.note_unattached(Interval { span, kind: IntervalKind::Rules, subject: None });
         }
         std::mem::replace(&mut self.phase, phase)
     }
 
-    /// Providers start in the background, so that costs only the time in which all waits for them.
+    /// Adds the time since the last call to the current phase. Providers start in the background,
+    /// so time is charged to them only while no other call is running.
     fn charge(&mut self, now: Duration) {
         let is_held_up = self.starting > 0 && self.working == 0 && self.phase != Phase::Rules;
         let phase = if is_held_up { Phase::Providers } else { self.phase };
@@ -80,7 +84,7 @@ impl Recorder {
         }
     }
 
-    /// The instance has its inputs and its provider, and lacks only a slot.
+    /// Records that the instance is ready, and waits only for a free `-parallelism` slot.
     pub fn queued(&mut self, instance: &InstanceAddress, now: Duration) {
         if let Some(work) = self.stage.as_mut().and_then(|it| it.work_of(instance)) {
             work.queued.get_or_insert(now);
@@ -97,8 +101,8 @@ impl Recorder {
                 }
             }
             Event::WaitingBeforeNextRound { remaining } => {
-                let (span, doing) = (now..now + *remaining, Doing::Wait(Wait::Settling));
-                self.note_aside(Piece { span, doing, subject: None });
+                let (span, kind) = (now..now + *remaining, IntervalKind::Wait(Wait::Settling));
+                self.note_unattached(Interval { span, kind, subject: None });
             }
             Event::Provisioner { instance, stage: Provisioning::Started, .. } => {
                 self.end_provisioner(instance, now);
@@ -132,19 +136,19 @@ impl Recorder {
         total.time += time;
         total.longest = total.longest.max(time);
 
-        let piece = Piece { span, doing: Doing::Call(call), subject: Some(subject) };
+        let interval = Interval { span, kind: IntervalKind::Call(call), subject: Some(subject) };
         let rank = self.slowest.partition_point(|it| length(&it.span) >= time);
         if rank < MOST_SLOW_CALLS {
-            self.slowest.insert(rank, piece.clone());
+            self.slowest.insert(rank, interval.clone());
             self.slowest.truncate(MOST_SLOW_CALLS);
         }
-        let work = match (&mut self.stage, &piece.subject) {
+        let work = match (&mut self.stage, &interval.subject) {
             (Some(stage), Some(Subject::Instance(instance))) => stage.work_of(instance),
             _ => None,
         };
         match work {
-            Some(work) => work.called(call, &piece.span),
-            None => self.note_aside(piece),
+            Some(work) => work.called(call, &interval.span),
+            None => self.note_unattached(interval),
         }
     }
 
@@ -154,7 +158,7 @@ impl Recorder {
         }
     }
 
-    /// What is known by `now`, which also ends whatever is still running.
+    /// Ends whatever is still running at `now`, and returns the timings.
     pub fn finish(mut self, now: Duration) -> Timings {
         self.end_stage(now);
         self.charge(now);
@@ -177,7 +181,8 @@ impl Recorder {
         }
     }
 
-    /// Whatever an instance does first after it has queued shows that it has its slot.
+    /// Records that a queued instance has got its slot, which is implied by the first thing that it
+    /// does.
     fn note_slot(&mut self, instance: &InstanceAddress, now: Duration) {
         let work = self.stage.as_mut().and_then(|it| it.work_of(instance));
         if let Some(work) = work.filter(|it| it.queued.is_some()) {
@@ -185,14 +190,14 @@ impl Recorder {
         }
     }
 
-    fn note_aside(&mut self, piece: Piece) {
+    fn note_unattached(&mut self, interval: Interval) {
         if let Some(stage) = &mut self.stage {
-            stage.asides.push(piece);
+            stage.unattached.push(interval);
         }
     }
 }
 
-/// Waits that overlap hold a run up only once.
+/// Adds up waits, counting the time in which they overlap only once.
 fn covered(mut spans: Vec<Span>) -> Total {
     spans.sort_unstable_by_key(|span| span.start);
     let (mut total, mut reached) =

@@ -1,24 +1,24 @@
-//! One plan or apply as it ran: its steps, and what each came after.
+//! The record of one plan or apply: its steps, and which steps each waited for.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use trueup_model::{Barrier, InstanceAddress, Trace};
 
-use super::{Call, Doing, Phase, Piece, Span, Wait, length};
+use super::{Call, Interval, IntervalKind, Phase, Span, Wait, length};
 
 pub(super) struct Stage {
     pub(super) phase: Phase,
     pub(super) began: Duration,
-    /// Each comes after earlier ones only.
+    /// The steps. Each depends only on earlier ones.
     pub(super) steps: Vec<Step>,
-    /// What belongs to no step, such as configuring a provider.
-    pub(super) asides: Vec<Piece>,
+    /// Intervals that belong to no step, such as configuring a provider.
+    pub(super) unattached: Vec<Interval>,
     /// The graph that an apply runs.
     nodes: Vec<Node>,
     /// The step that each node or barrier has become.
-    placed: HashMap<usize, usize>,
-    /// The step that an instance's calls belong to.
+    step_by_node: HashMap<usize, usize>,
+    /// The current step of each instance, to which its calls are attributed.
     current: HashMap<InstanceAddress, usize>,
     program_end: Option<usize>,
     /// The node whose calls ended last.
@@ -29,14 +29,14 @@ type Node = (Option<InstanceAddress>, Vec<usize>);
 
 pub(super) struct Step {
     pub(super) after: Vec<usize>,
-    /// `None` for a barrier.
+    /// `None` for a barrier, which only joins other steps.
     pub(super) work: Option<Work>,
 }
 
 pub(super) struct Work {
     pub(super) instance: InstanceAddress,
     pub(super) settling: Vec<Span>,
-    /// When it asked for a slot, and when it got one.
+    /// When the step asked for a `-parallelism` slot. `began` is when it got one.
     pub(super) queued: Option<Duration>,
     pub(super) began: Option<Duration>,
     pub(super) ended: Duration,
@@ -50,7 +50,7 @@ impl Work {
         self.longest_call = self.longest_call.max(Some((length(span), call)));
     }
 
-    /// In order. An interrupt can end a settling wait early.
+    /// The step's waits, in order. An interrupt can cut a wait for propagation short.
     pub(super) fn waits(&self) -> impl DoubleEndedIterator<Item = (Wait, Span)> {
         let settling = self.settling.iter().map(|it| it.start..it.end.min(self.ended));
         let slot = self.queued.zip(self.began).map(|(queued, began)| (Wait::Slot, queued..began));
@@ -64,9 +64,19 @@ impl Stage {
     }
 
     pub(super) fn of_apply(nodes: Vec<Node>, now: Duration) -> Self {
-        let (steps, asides, placed, current, program_end, latest) = Default::default();
+        let (steps, unattached, step_by_node, current, program_end, latest) = Default::default();
         let phase = Phase::Applying;
-        Self { phase, began: now, steps, asides, nodes, placed, current, program_end, latest }
+        Self {
+            phase,
+            began: now,
+            steps,
+            unattached,
+            nodes,
+            step_by_node,
+            current,
+            program_end,
+            latest,
+        }
     }
 
     pub(super) fn trace(&mut self, trace: Trace<'_>, now: Duration) {
@@ -76,25 +86,27 @@ impl Stage {
                 let barriers = waits.referenced.iter().chain(&waits.written);
                 let barriers = barriers.filter_map(|it| self.step_of(*it));
                 let step = self.add(None, instances.copied().chain(barriers).collect(), now);
-                self.placed.insert(barrier.0 as usize, step);
+                self.step_by_node.insert(barrier.0 as usize, step);
             }
             Trace::Planning { instance, after } => {
                 let after = after.iter().filter_map(|it| self.step_of((*it)?)).collect();
                 self.add(Some(instance.clone()), after, now);
             }
             Trace::Admitted { instance, after } => {
-                // A program that does its own waiting names nothing, and acts on the latest result.
+                // A program that does its own waiting reports no dependencies, so assume that it
+                // reacted to the latest result.
                 let after = if after.is_empty() { self.latest.as_slice() } else { after };
                 self.nodes.push((Some(instance.clone()), after.to_vec()));
             }
             Trace::Started(node) => {
                 let Some((instance, after)) = self.nodes.get(node) else { return };
-                let after = after.iter().filter_map(|it| self.placed.get(it)).copied().collect();
+                let after =
+                    after.iter().filter_map(|it| self.step_by_node.get(it)).copied().collect();
                 let step = self.add(instance.clone(), after, now);
-                self.placed.insert(node, step);
+                self.step_by_node.insert(node, step);
             }
             Trace::Ended(node) => {
-                let Some(&step) = self.placed.get(&node) else { return };
+                let Some(&step) = self.step_by_node.get(&node) else { return };
                 let Some(work) = &mut self.steps[step].work else { return };
                 work.ended = now;
                 self.latest = work.longest_call.map(|_| node).or(self.latest);
@@ -114,15 +126,15 @@ impl Stage {
     }
 
     pub(super) fn waits(&self, end: Duration) -> impl Iterator<Item = (Wait, Span)> {
-        let aside = self.asides.iter().filter_map(move |it| match it.doing {
-            Doing::Wait(wait) => Some((wait, it.span.start..it.span.end.min(end))),
+        let other = self.unattached.iter().filter_map(move |it| match it.kind {
+            IntervalKind::Wait(wait) => Some((wait, it.span.start..it.span.end.min(end))),
             _ => None,
         });
-        self.steps.iter().filter_map(|it| it.work.as_ref()).flat_map(Work::waits).chain(aside)
+        self.steps.iter().filter_map(|it| it.work.as_ref()).flat_map(Work::waits).chain(other)
     }
 
     fn step_of(&self, barrier: Barrier) -> Option<usize> {
-        self.placed.get(&(barrier.0 as usize)).copied()
+        self.step_by_node.get(&(barrier.0 as usize)).copied()
     }
 
     fn add(

@@ -1,18 +1,18 @@
-//! Timings for people: a screenful, however large the run.
+//! Timings as text, which fits on one screen however large the run.
 
 use std::fmt::Display;
 use std::time::Duration;
 
 use trueup_diagnostic::counted;
 
-use super::{CriticalPath, Doing, Phase, Piece, Timings, Total, length};
+use super::{CriticalPath, Interval, IntervalKind, Phase, Timings, Total, length};
 use crate::escape::one_line;
 use crate::style::Color;
 
 const MOST_KINDS: usize = 6;
 const MOST_CALLS: usize = 5;
-const MOST_PIECES: usize = 8;
-/// What takes less than this share of the whole gets no line of its own.
+const MOST_INTERVALS: usize = 8;
+/// Anything that takes less than the total divided by this number gets no line of its own.
 const LEAST_SHARE: u32 = 100;
 
 impl Timings {
@@ -28,12 +28,12 @@ impl Timings {
         section("Phases", phases.map(|(phase, time)| row(*time, phase.names().words)).collect());
 
         let kinds = self.calls.iter().take(MOST_KINDS).filter(|(_, it)| matters(it.time));
-        let kinds = kinds.map(|(call, total)| total_row(Doing::Call(*call), total, "call"));
+        let kinds = kinds.map(|(call, total)| total_row(IntervalKind::Call(*call), total, "call"));
         section("Calls, added up", kinds.collect());
         let slowest = self.slowest.iter().take(MOST_CALLS).filter(|it| matters(length(&it.span)));
-        section("Slowest calls", slowest.map(piece_row).collect());
+        section("Slowest calls", slowest.map(interval_row).collect());
         let waits = self.waits.iter().filter(|(_, it)| matters(it.time));
-        let waits = waits.map(|(wait, total)| total_row(Doing::Wait(*wait), total, "time"));
+        let waits = waits.map(|(wait, total)| total_row(IntervalKind::Wait(*wait), total, "time"));
         section("Waits", waits.collect());
 
         let (mut plans, mut applies) = (0, 0);
@@ -55,55 +55,57 @@ impl Timings {
 }
 
 impl CriticalPath {
-    /// The longest pieces in their order, with the others between them folded.
+    /// One row for each of the longest intervals, in order, and one for each run of shorter
+    /// intervals between them.
     fn rows(&self) -> Vec<String> {
         let matters = |time: Duration| time >= self.time / LEAST_SHARE;
-        let time = |at: &usize| length(&self.pieces[*at].span);
-        let mut shown: Vec<_> = (0..self.pieces.len()).filter(|at| matters(time(at))).collect();
+        let time = |at: &usize| length(&self.intervals[*at].span);
+        let mut shown: Vec<_> = (0..self.intervals.len()).filter(|at| matters(time(at))).collect();
         shown.sort_by_key(|at| std::cmp::Reverse(time(at)));
-        shown.truncate(MOST_PIECES);
+        shown.truncate(MOST_INTERVALS);
         shown.sort_unstable();
         let (mut runs, mut next) = (Vec::new(), 0);
         for at in shown {
-            runs.extend([&self.pieces[next..at], &self.pieces[at..=at]]);
+            runs.extend([&self.intervals[next..at], &self.intervals[at..=at]]);
             next = at + 1;
         }
-        runs.push(&self.pieces[next..]);
+        runs.push(&self.intervals[next..]);
         runs.retain(|run| !run.is_empty() && matters(sum(run)));
-        // Evaluation that only a brief call has cut in two reads better as one.
-        let is_evaluation = |run: &[Piece]| matches!(run, [it] if it.doing == Doing::Evaluating);
+        // Join two periods of evaluation that only a hidden, short call separates.
+        let is_evaluation =
+            |run: &[Interval]| matches!(run, [it] if it.kind == IntervalKind::Evaluating);
         let rows = runs.chunk_by(|a, b| is_evaluation(a) && is_evaluation(b));
         rows.map(|runs| match runs {
-            [[only]] => piece_row(only),
+            [[only]] => interval_row(only),
             [run] => folded_row(run),
-            _ => columns(runs.iter().map(|run| sum(run)).sum(), Doing::Evaluating, ""),
+            _ => columns(runs.iter().map(|run| sum(run)).sum(), IntervalKind::Evaluating, ""),
         })
         .collect()
     }
 }
 
-fn sum(run: &[Piece]) -> Duration {
+fn sum(run: &[Interval]) -> Duration {
     run.iter().map(|it| length(&it.span)).sum()
 }
 
-fn folded_row(run: &[Piece]) -> String {
+fn folded_row(run: &[Interval]) -> String {
     let end = run.iter().rev().find_map(|it| it.subject.as_ref());
     let end = end.map(|it| format!(", up to {}", one_line(it))).unwrap_or_default();
     row(sum(run), format!("{} shorter steps{end}", run.len()))
 }
 
-fn piece_row(piece: &Piece) -> String {
-    let subject = piece.subject.as_ref().map(one_line).unwrap_or_default();
-    columns(length(&piece.span), piece.doing, &subject)
+fn interval_row(interval: &Interval) -> String {
+    let subject = interval.subject.as_ref().map(one_line).unwrap_or_default();
+    columns(length(&interval.span), interval.kind, &subject)
 }
 
-fn total_row(doing: Doing, total: &Total, noun: &str) -> String {
+fn total_row(kind: IntervalKind, total: &Total, noun: &str) -> String {
     let longest = (total.count > 1).then(|| format!(", the longest {}", clock(total.longest)));
-    columns(total.time, doing, &(counted(total.count, noun) + &longest.unwrap_or_default()))
+    columns(total.time, kind, &(counted(total.count, noun) + &longest.unwrap_or_default()))
 }
 
-fn columns(time: Duration, doing: Doing, detail: &str) -> String {
-    row(time, format!("{:<21} {detail}", doing.names().words).trim_end())
+fn columns(time: Duration, kind: IntervalKind, detail: &str) -> String {
+    row(time, format!("{:<21} {detail}", kind.names().words).trim_end())
 }
 
 fn row(time: Duration, text: impl Display) -> String {

@@ -62,8 +62,8 @@ fn json(timings: &Timings) -> Json {
 /// The first critical path, whose pieces must cover its time with no gap or overlap.
 fn path(timings: &Timings) -> Vec<String> {
     let path = &timings.paths[0];
-    assert!(path.pieces.windows(2).all(|pair| pair[0].span.end == pair[1].span.start));
-    assert_eq!(path.pieces.last().unwrap().span.end - path.pieces[0].span.start, path.time);
+    assert!(path.intervals.windows(2).all(|pair| pair[0].span.end == pair[1].span.start));
+    assert_eq!(path.intervals.last().unwrap().span.end - path.intervals[0].span.start, path.time);
     let message = json(timings);
     let steps = message["timings"]["critical_paths"][0]["steps"].as_array().unwrap().iter();
     let line = |step: &Json| {
