@@ -92,14 +92,11 @@ fn notes(change: &Change) -> impl Iterator<Item = String> {
     let acts = change.action != Action::NoOp;
     let deposed = change.address.deposed.as_ref().filter(|_| acts);
     let imported = change.imported.as_ref().filter(|_| acts || change.moved_from.is_some());
+    let recheck = change.adjustments.recheck.as_ref();
     let notes = [
         change.reason.and_then(|reason| reason_text(reason, change)),
         deposed.map(|_| "left over from a partially-failed replacement of this instance".into()),
-        change
-            .adjustments
-            .recheck
-            .as_ref()
-            .map(|rule| format!("skipped at apply if its inputs turn out to be unchanged: {rule}")),
+        recheck.map(|rule| format!("skipped at apply if its inputs turn out unchanged: {rule}")),
         change.moved_from.as_ref().filter(|_| acts).map(|old| format!("moved from {old}")),
         imported.map(|import| match import {
             Import::Id(id) => format!("imported from {}", quoted(id)),
@@ -149,11 +146,8 @@ fn body(
     layout: Layout,
     color: Color,
 ) -> String {
-    let mut writer = if action == Action::Forget {
-        Writer::for_state(color)
-    } else {
-        Writer::for_changes(color)
-    };
+    let new_writer = if action == Action::Forget { Writer::for_state } else { Writer::for_changes };
+    let mut writer = new_writer(color);
     writer.out = format!("\n{} {} ", symbol(action, color), block_header(address));
     writer.value(diff, layout);
     writer.out + "\n"

@@ -1,8 +1,6 @@
 //! The `checks` member of a plan's or state's JSON.
 
-use trueup_model::{
-    BlockAddress, CheckKind, CheckObject, CheckResult, CheckStatus, InstanceAddress,
-};
+use trueup_model::{BlockAddress, CheckKind, CheckObject, CheckResult, InstanceAddress};
 
 use crate::json::{JsonObject, array, key_json, mode_name, object, string};
 
@@ -14,7 +12,7 @@ pub(crate) fn checks_json(checks: &[CheckResult]) -> String {
         objects.sort_by_key(|it| &it.address);
         object()
             .raw("address", block_address(check))
-            .text("status", status_name(check.status))
+            .raw("status", serde_json::json!(check.status))
             .filled("instances", array(objects.into_iter().map(instance)))
     }))
 }
@@ -50,15 +48,6 @@ fn instance(checked: &CheckObject) -> JsonObject {
     let problems = checked.failures.iter().map(|message| object().text("message", message));
     object()
         .raw("address", address)
-        .text("status", status_name(checked.status))
+        .raw("status", serde_json::json!(checked.status))
         .filled("problems", array(problems))
-}
-
-fn status_name(status: CheckStatus) -> &'static str {
-    match status {
-        CheckStatus::Pass => "pass",
-        CheckStatus::Unknown => "unknown",
-        CheckStatus::Fail => "fail",
-        CheckStatus::Error => "error",
-    }
 }

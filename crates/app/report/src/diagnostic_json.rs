@@ -34,11 +34,9 @@ pub(crate) fn diagnostic_json(diagnostic: &Diagnostic, sources: &Sources) -> Jso
         .text("filename", &file.name)
         .raw("start", position(&file, span.start))
         .raw("end", position(&file, span.end));
-    members.raw("range", range).maybe(
-        "snippet",
-        snippet(&file, span, &diagnostic.values)
-            .filter(|_| !excerpt::is_hidden(diagnostic, &file, span, sources)),
-    )
+    let is_hidden = excerpt::is_hidden(diagnostic, &file, span, sources);
+    let snippet = snippet(&file, span, &diagnostic.values).filter(|_| !is_hidden);
+    members.raw("range", range).maybe("snippet", snippet)
 }
 
 fn position(file: &SourceFile, byte: u32) -> JsonObject {

@@ -13,11 +13,8 @@ use crate::style::{Color, Style};
 pub fn diagnostic_text(diagnostic: &Diagnostic, sources: &Sources, color: Color) -> String {
     let (label, style) =
         if diagnostic.is_error() { ("Error:", Style::Red) } else { ("Warning:", Style::Yellow) };
-    let title = format!(
-        "{} {}",
-        color.headline(style, label),
-        color.bold(printable(diagnostic.summary.trim_end()))
-    );
+    let summary = color.bold(printable(diagnostic.summary.trim_end()));
+    let title = format!("{} {summary}", color.headline(style, label));
     let hint =
         diagnostic.hint.iter().map(|it| format!("{} {}", color.bold("Hint:"), printable(it)));
     let parts = [title, place(diagnostic, sources, color), printable(diagnostic.detail.trim_end())];

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 
 /// Whether a terminal would act on `character`, by moving the cursor or changing the text
 /// direction.
-pub(crate) fn is_terminal_control(character: char) -> bool {
+pub(crate) fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -17,23 +17,20 @@ fn is_invisible(character: char) -> bool {
 
 /// Escapes the control characters in `text`, except for tabs and line endings.
 pub fn printable(text: &str) -> String {
-    escaped_with(&text.replace("\r\n", "\n"), |it| {
-        is_terminal_control(it) && !matches!(it, '\n' | '\t')
-    })
+    escaped_if(&text.replace("\r\n", "\n"), |it| is_control(it) && !matches!(it, '\n' | '\t'))
 }
 
 /// Like [`printable`], but also escapes line endings, so that the text cannot fake a line of
 /// output.
 pub(crate) fn one_line(text: impl Display) -> String {
-    escaped_with(&text.to_string(), |it| is_terminal_control(it) && it != '\t')
+    escaped_if(&text.to_string(), |it| is_control(it) && it != '\t')
 }
 
 /// Puts `text` in double quotes, with the escapes that Terraform prints.
 pub(crate) fn quoted(text: &str) -> String {
-    let escaped = escaped_with(text, |it| {
-        matches!(it, '"' | '\\') || is_terminal_control(it) || is_invisible(it)
-    });
-    format!("\"{escaped}\"")
+    let inner =
+        escaped_if(text, |it| matches!(it, '"' | '\\') || is_control(it) || is_invisible(it));
+    format!("\"{inner}\"")
 }
 
 /// Escapes `text` for use as the content of an HTML element.
@@ -48,7 +45,7 @@ pub(crate) fn attribute_name(name: &str) -> String {
     if is_identifier { name.to_owned() } else { quoted(name) }
 }
 
-fn escaped_with(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
+fn escaped_if(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
     let mut out = String::with_capacity(text.len());
     for character in text.chars() {
         let code = character as u32;

@@ -79,10 +79,7 @@ fn suppressed_text(suppressed: &[Suppression], color: Color) -> String {
             out += &format!("    {line}\n");
         }
     }
-    if changes.len() > MOST_LISTED {
-        out += "\n  \"trueup show -json\" on a saved plan lists the rest, under \"trueup\".\n";
-    }
-    out
+    out + if changes.len() > MOST_LISTED { crate::order_text::SEE_JSON } else { "" }
 }
 
 /// Adds the findings to the `trueup` member of a plan's JSON.

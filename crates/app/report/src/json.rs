@@ -10,7 +10,7 @@ use trueup_model::{InstanceKey, ObjectAddress, ResourceMode};
 use trueup_value::json::write_string;
 use trueup_value::{Data, Path, Step, Type, Value};
 
-use crate::escape::is_terminal_control;
+use crate::escape::is_control;
 
 /// What is reported as `terraform_version`. Tools that read it want the version of the language,
 /// and not trueup's release.
@@ -102,9 +102,7 @@ pub(crate) fn document(json: impl Display) -> String {
     let json = json.to_string();
     let mut out = String::with_capacity(json.len());
     for character in json.chars() {
-        if character != '\n'
-            && (is_terminal_control(character) || matches!(character, '<' | '>' | '&'))
-        {
+        if character != '\n' && (is_control(character) || matches!(character, '<' | '>' | '&')) {
             let _ = write!(out, "\\u{:04x}", character as u32);
         } else {
             out.push(character);

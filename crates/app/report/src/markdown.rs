@@ -87,12 +87,8 @@ impl<'a> Listing<'a> {
         if !section.about.is_empty() {
             heading += &format!("_{}_\n\n", prose(&section.about));
         }
-        Self {
-            section,
-            heading,
-            is_begun: false,
-            items: section.entries.iter().map(item).collect(),
-        }
+        let items = section.entries.iter().map(item).collect();
+        Self { section, heading, is_begun: false, items }
     }
 
     /// Raises one item to the level `shown`, if that fits within `limit`.

@@ -177,10 +177,10 @@ pub(crate) fn omitted_edges(plan: &Plan) -> Vec<(usize, usize, Option<usize>)> {
     let position = |step| positions.get(&step_text(step)).copied();
     let cuts = plan.order.cuts.iter();
     let cuts = cuts.flat_map(|it| it.targets.iter().map(|(from, _)| (from, &it.reader, None)));
-    let dropped =
-        plan.order.dropped.iter().flat_map(|it| {
-            it.prerequisites.iter().map(|from| (from, &it.consumer, Some(it.inferred)))
-        });
+    let dropped = plan.order.dropped.iter().flat_map(|it| {
+        let (to, group) = (&it.consumer, Some(it.inferred));
+        it.prerequisites.iter().map(move |from| (from, to, group))
+    });
     let edges = cuts.chain(dropped);
     edges.filter_map(|(from, to, group)| Some((position(from)?, position(to)?, group))).collect()
 }

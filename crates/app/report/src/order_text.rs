@@ -17,30 +17,26 @@ const MOST_ENTRIES: usize = 6;
 /// The most steps that are listed under one label.
 const MOST_ADDRESSES: usize = 5;
 
-/// A heading of the Order section, and the lines of the sentence that explains it.
-pub(crate) type Topic = (&'static str, [&'static str; 2]);
+/// A heading of the Order section, and its explanation with line breaks for the terminal.
+pub(crate) type Topic = (&'static str, &'static str);
 
 pub(crate) const CREATED_FIRST: Topic = (
     "Created first",
-    [
-        "Each of these grants is created before the one that it",
-        "replaces is destroyed, so that access is not interrupted.",
-    ],
+    "Each of these grants is created before the one that it\n\
+     replaces is destroyed, so that access is not interrupted.",
 );
 pub(crate) const CUT: Topic = (
     "Cut",
-    [
-        "These steps refer to resources that they do not need to wait for.",
-        "They skip that wait, because it conflicts with the inferred order.",
-    ],
+    "These steps refer to resources that they do not need to wait for.\n\
+     They skip that wait, because it conflicts with the inferred order.",
 );
 pub(crate) const DROPPED: Topic = (
     "Dropped",
-    [
-        "These inferred waits are left out because they would form a",
-        "cycle, so a step may run before something that it needs.",
-    ],
+    "These inferred waits are left out because they would form a\n\
+     cycle, so a step may run before something that it needs.",
 );
+pub(crate) const SEE_JSON: &str =
+    "\n  \"trueup show -json\" on a saved plan lists the rest, under \"trueup\".\n";
 
 /// The text is empty if rules did not change the order.
 pub(crate) fn order_text(order: &OrderChanges, color: Color) -> String {
@@ -83,11 +79,7 @@ pub(crate) fn order_text(order: &OrderChanges, color: Color) -> String {
             section.dropped(it, order)
         });
     }
-    if section.is_abridged {
-        section.out +=
-            "\n  \"trueup show -json\" on a saved plan lists the rest, under \"trueup\".\n";
-    }
-    section.out
+    section.out + if section.is_abridged { SEE_JSON } else { "" }
 }
 
 struct Section {
@@ -101,8 +93,8 @@ impl Section {
         self.out += &format!("\n  # {name}: {explanation}\n");
     }
 
-    fn topic(&mut self, (name, lines): Topic, style: Style) {
-        self.heading(&self.color.headline(style, name), &lines.join("\n  # "));
+    fn topic(&mut self, (name, explanation): Topic, style: Style) {
+        self.heading(&self.color.headline(style, name), &explanation.replace('\n', "\n  # "));
     }
 
     fn line(&mut self, label: &str, text: &str) {

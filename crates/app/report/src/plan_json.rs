@@ -11,6 +11,7 @@ use trueup_model::{
 
 use trueup_value::{Str, Value};
 
+use crate::causes::explanations_json;
 use crate::checks_json::checks_json;
 use crate::json::{self, JsonObject, LANGUAGE_LEVEL, array, object, string};
 use crate::order_json::order_json;
@@ -60,11 +61,7 @@ pub fn plan_json(
         .filled("checks", checks_json(&plan.checks))
         .filled("timestamp", string(&context.timestamp))
         .raw("errored", plan.errored)
-        .raw(
-            "trueup",
-            crate::findings::with_findings(additions(plan)?, plan)
-                .raw("causes", crate::causes::explanations_json(plan)),
-        );
+        .raw("trueup", additions(plan)?);
     Ok(json::document(members))
 }
 
@@ -81,12 +78,13 @@ fn additions(plan: &Plan) -> JsonResult {
             identities.push(members.maybe("before", before).maybe("after", after));
         }
     }
-    Ok(order_json(&plan.order)
+    let members = order_json(&plan.order)
         .raw("applyable", plan.has_changes() && !plan.errored)
         .filled("violations", array(plan.inspection.violations.iter().map(violation_json)))
         .filled("waiting", array(plan.waiting.iter().map(crate::waiting::waiting_json)))
         .filled("assumed", array(plan.assumptions.iter().map(crate::waiting::assumption_json)))
-        .filled("identities", array(identities)))
+        .filled("identities", array(identities));
+    Ok(crate::findings::with_findings(members, plan).raw("causes", explanations_json(plan)))
 }
 
 /// The changes to list under `resource_changes`. A data source that was already read appears only

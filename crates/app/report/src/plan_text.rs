@@ -71,10 +71,8 @@ pub(crate) fn is_shown(plan: &Plan, change: &Change) -> bool {
 fn no_changes(plan: &Plan, color: Color) -> String {
     if plan.errored {
         let verdict = color.headline(Style::Red, "Planning failed.");
-        return format!(
-            "\n{verdict} {}\n",
-            color.bold("trueup encountered an error while generating this plan.")
-        );
+        let reason = color.bold("trueup encountered an error while generating this plan.");
+        return format!("\n{verdict} {reason}\n");
     }
     let (verdict, explanation) = match plan.mode {
         Mode::Normal if has_unrepaired_drift(plan) => (
@@ -98,11 +96,8 @@ fn no_changes(plan: &Plan, color: Color) -> String {
              your most recent changes, and found no differences.",
         ),
     };
-    format!(
-        "\n{} {}\n\n{explanation}\n",
-        color.headline(Style::Green, "No changes."),
-        color.bold(verdict)
-    )
+    let headline = color.headline(Style::Green, "No changes.");
+    format!("\n{headline} {}\n\n{explanation}\n", color.bold(verdict))
 }
 
 /// A refresh-only plan shows all drift. Other plans show only the drift that may have caused their
@@ -111,9 +106,9 @@ fn drift_section(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
     let shows_all = plan.mode == Mode::RefreshOnly;
     let mut relevant = HashMap::<&InstanceAddress, PathTree>::new();
     if !shows_all && !plan.drift.is_empty() && plan.has_changes() {
-        plan.relevant
-            .iter()
-            .for_each(|(address, path)| relevant.entry(address).or_default().insert(path));
+        for (address, path) in &plan.relevant {
+            relevant.entry(address).or_default().insert(path);
+        }
     }
     let mut diffs = String::new();
     for drift in outermost_first(&plan.drift, |it| &it.address.instance) {

@@ -16,15 +16,13 @@ pub fn schemas_json(schemas: &Schemas) -> Result<String, Diagnostic> {
 
 fn provider(catalog: &dyn Catalog) -> Result<JsonObject, Diagnostic> {
     let functions = catalog.functions();
+    let functions = functions.iter().map(|(name, it)| (name, function(it)));
     Ok(object()
         .raw("provider", versioned(0, &catalog.provider()))
         .filled("resource_schemas", resources(catalog, ResourceMode::Managed)?)
         .filled("data_source_schemas", resources(catalog, ResourceMode::Data)?)
         .filled("ephemeral_resource_schemas", resources(catalog, ResourceMode::Ephemeral)?)
-        .filled(
-            "functions",
-            functions.iter().map(|(name, it)| (name, function(it))).collect::<JsonObject>(),
-        ))
+        .filled("functions", functions.collect::<JsonObject>()))
 }
 
 fn resources(catalog: &dyn Catalog, mode: ResourceMode) -> Result<JsonObject, Diagnostic> {

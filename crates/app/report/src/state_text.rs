@@ -48,11 +48,9 @@ pub fn instance_text(
     let found =
         state.instances.get(address).and_then(|it| Some((&it.provider, it.current.as_ref()?)));
     let (provider, object) = found.ok_or_else(|| {
-        Diagnostic::error(
-            "No instance found for the given address",
-            format!("The state does not hold {address}."),
-        )
-        .hint("Run \"trueup state list\" to see the addresses that it holds.")
+        let detail = format!("The state does not hold {address}.");
+        Diagnostic::error("No instance found for the given address", detail)
+            .hint("Run \"trueup state list\" to see the addresses that it holds.")
     })?;
     object_text(&address.current(), provider, object, schemas, color)
 }

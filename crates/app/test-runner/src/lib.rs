@@ -7,7 +7,7 @@ mod states;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use trueup_config::{Config, OfferedValues, TestFile, TestRun};
+use trueup_config::{Config, RawValues, TestFile, TestRun};
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_eval::Options;
 use trueup_matcher::Rulebook;
@@ -22,7 +22,7 @@ pub struct Suite<'a> {
     context: &'a Context,
     root: Arc<Config>,
     installed: Installed,
-    offered: OfferedValues,
+    offered: RawValues,
     rulebook: Option<Rulebook>,
     /// What all runs have in common.
     options: Options,

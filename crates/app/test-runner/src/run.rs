@@ -152,7 +152,7 @@ impl<'a> Phases<'a> {
 
     fn session<'s>(&'s self, program: &'s Terraform) -> Session<'s> {
         // Rules would wait for grants that no cloud has seen, and judge values that are made up.
-        let is_real = !self.run.only_plans && !self.file.pretends();
+        let is_real = !self.run.only_plans && !self.file.uses_mocks();
         let parallelism = self.suite.context.options.parallelism.unwrap_or(DEFAULT_PARALLELISM);
         Session {
             program,

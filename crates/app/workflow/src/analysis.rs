@@ -23,9 +23,9 @@ pub async fn validate(context: &Context) -> Result<(), Diagnostics> {
     let mut problems = program.validate().await;
     let mut seen = HashSet::new();
     for file in &project.config(context)?.tests {
-        problems.extend(file.flaws.clone());
+        problems.extend(file.run_errors.clone());
         for run in &file.runs {
-            problems.extend(run.flaws.clone());
+            problems.extend(run.run_errors.clone());
             // A remote module is its author's to validate.
             let module =
                 run.module.as_ref().filter(|it| it.is_local() && seen.insert(it.identity()));

@@ -10,24 +10,24 @@ use trueup_model::{Constraints, ModulePath, Version};
 use crate::files::join;
 use crate::manifest::InstalledModules;
 use crate::source::Source;
-use crate::{Config, Remote, Snapshot};
+use crate::{Config, RemoteSource, Snapshot};
 
 /// Downloads module packages.
 pub trait Fetcher {
     /// Replaces the contents of `wanted.folder` with the package. On failure, the folder must be
     /// left unchanged.
-    fn fetch(&mut self, wanted: &Wanted) -> Result<Fetched, Diagnostic>;
+    fn fetch(&mut self, wanted: &FetchRequest) -> Result<FetchedPackage, Diagnostic>;
 }
 
-pub struct Wanted<'a> {
+pub struct FetchRequest<'a> {
     /// The module's key in the manifest: the names of the calls that lead to it, joined with dots.
     pub key: &'a str,
-    pub source: &'a Remote,
+    pub source: &'a RemoteSource,
     pub versions: Option<&'a Constraints>,
     pub folder: &'a Path,
 }
 
-pub struct Fetched {
+pub struct FetchedPackage {
     pub version: Option<Version>,
     /// The module's directory within the package.
     pub subdirectory: String,
@@ -50,7 +50,7 @@ impl Installer {
         &mut self,
         snapshot: &mut Snapshot,
         path: &ModulePath,
-        source: &Remote,
+        source: &RemoteSource,
         versions: Option<&Constraints>,
     ) -> Result<String, Diagnostic> {
         let (key, root) = (path.0.join("."), snapshot.base_dir());
@@ -67,7 +67,7 @@ impl Installer {
         let mut after = before.clone();
         after.forget(&key);
         after.write(&data_dir)?;
-        let wanted = Wanted { key: &key, source, versions, folder: &root.join(&package) };
+        let wanted = FetchRequest { key: &key, source, versions, folder: &root.join(&package) };
         let fetched = self.fetcher.fetch(&wanted).inspect_err(|_| _ = before.write(&data_dir))?;
         let dir = join(&package, &fetched.subdirectory);
         after.add(&key, source, fetched.version, &dir);

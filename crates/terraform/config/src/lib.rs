@@ -30,14 +30,14 @@ mod versions;
 
 pub use backend::{Backend, BackendArgument, backend_file};
 pub use decode::LANGUAGE_VERSION;
-pub use installer::{Fetched, Fetcher, Wanted};
+pub use installer::{FetchRequest, FetchedPackage, Fetcher};
 pub use json::configuration_json;
 pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, TestSearch};
 pub use module::*;
 pub use reference::{Reference, Referent};
-pub use root_values::{GivenValue, OfferedValues, RootValues, VariableArgument, VariableSources};
+pub use root_values::{GivenValue, RawValues, RootValues, VariableArgument, VariableSources};
 pub use snapshot::Snapshot;
-pub use source::{Package, Remote};
+pub use source::{Package, RemoteSource};
 pub use tree::test_file::{
     Constants, ExpectedFailure, MockProvider, Override, Overrides, RunOptions, TestFile,
     TestModule, TestRun,

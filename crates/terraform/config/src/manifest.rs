@@ -11,7 +11,7 @@ use trueup_model::{Constraints, ModulePath, Version};
 use trueup_os::StagedFile;
 
 use crate::files::{join, read_bounded};
-use crate::source::Remote;
+use crate::source::RemoteSource;
 
 const MANIFEST: &str = "modules/modules.json";
 const INSTALL: &str = "Run `trueup init` to install the modules that this configuration needs.";
@@ -66,7 +66,13 @@ impl InstalledModules {
         self.0.retain(|it, _| it != key && !it.starts_with(&below));
     }
 
-    pub(crate) fn add(&mut self, key: &str, source: &Remote, version: Option<Version>, dir: &str) {
+    pub(crate) fn add(
+        &mut self,
+        key: &str,
+        source: &RemoteSource,
+        version: Option<Version>,
+        dir: &str,
+    ) {
         let (source, version) =
             (source.to_string(), version.map(|it| it.to_string()).unwrap_or_default());
         self.0.insert(key.into(), Record { key: key.into(), source, version, dir: dir.into() });
@@ -98,7 +104,7 @@ impl InstalledModules {
     pub(crate) fn directory(
         &self,
         path: &ModulePath,
-        source: &Remote,
+        source: &RemoteSource,
         wanted: Option<&Constraints>,
     ) -> Result<String, Diagnostic> {
         let refuse = |summary, detail| Err(Diagnostic::error(summary, detail).hint(INSTALL));
@@ -106,7 +112,7 @@ impl InstalledModules {
             let detail = format!("{path} has a remote source, and is not installed.");
             return refuse("Module not installed", detail);
         };
-        if Remote::parse(&record.source).is_none_or(|it| it.identity() != source.identity()) {
+        if RemoteSource::parse(&record.source).is_none_or(|it| it.identity() != source.identity()) {
             let detail = format!("{path} was installed from another address than this.");
             return refuse("Module source has changed", detail);
         }

@@ -14,13 +14,13 @@ use crate::files::join;
 pub(crate) enum Source {
     /// A path that starts with `./` or `../`. Backslashes have been replaced by slashes.
     Local(String),
-    Remote(Remote),
+    Remote(RemoteSource),
 }
 
 /// The address of a remote module, with shorthands expanded. It displays in the form that `init`
 /// records, which includes any password.
 #[derive(Clone)]
-pub struct Remote {
+pub struct RemoteSource {
     pub package: Package,
     /// The module's directory within the package, or `.` for its top.
     pub subdirectory: String,
@@ -50,11 +50,11 @@ impl Source {
         if path.starts_with("./") || path.starts_with("../") {
             return Some(Self::Local(path));
         }
-        Remote::parse(text).map(Self::Remote)
+        RemoteSource::parse(text).map(Self::Remote)
     }
 }
 
-impl Remote {
+impl RemoteSource {
     pub fn parse(text: &str) -> Option<Self> {
         let (address, query) = text.split_once('?').unwrap_or((text, ""));
         let (package, subdirectory) = split_subdirectory(address);
@@ -92,7 +92,7 @@ impl Remote {
     }
 }
 
-impl fmt::Display for Remote {
+impl fmt::Display for RemoteSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.package {
             Package::Registry { host, path } => write!(f, "{host}/{path}")?,

@@ -128,7 +128,7 @@ impl Program for Terraform {
                 (Some(validation.for_a_plan()), problems)
             }
         };
-        diagnostics.extend(self.shared.config.obstacles.clone());
+        diagnostics.extend(self.shared.config.plan_errors.clone());
         if diagnostics.has_errors() {
             let untouched_outputs =
                 self.shared.config.root().module.outputs.keys().cloned().collect();

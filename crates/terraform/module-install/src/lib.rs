@@ -14,7 +14,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use trueup_config::{Fetched, Fetcher, Package, Remote, Wanted};
+use trueup_config::{FetchRequest, FetchedPackage, Fetcher, Package, RemoteSource};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::archive::Format;
 use trueup_http::{Client, Error, Transfer, Url};
@@ -54,7 +54,7 @@ impl fmt::Display for Progress {
 }
 
 impl Fetcher for ModuleInstaller {
-    fn fetch(&mut self, wanted: &Wanted) -> Result<Fetched, Diagnostic> {
+    fn fetch(&mut self, wanted: &FetchRequest) -> Result<FetchedPackage, Diagnostic> {
         let version = self.select_version(wanted)?;
         let mut what = shown(wanted.source);
         what.extend(version.iter().map(|version| format!(" {version}")));
@@ -67,7 +67,7 @@ impl Fetcher for ModuleInstaller {
         let dir = wanted.folder.join(&subdirectory);
         let dir = dir.strip_prefix(".").unwrap_or(&dir).components().collect();
         (self.report)(Progress::Installed { key: wanted.key.into(), dir });
-        Ok(Fetched { version, subdirectory })
+        Ok(FetchedPackage { version, subdirectory })
     }
 }
 
@@ -82,7 +82,11 @@ impl ModuleInstaller {
     }
 
     /// Returns the module's place in the package.
-    fn install(&mut self, wanted: &Wanted, version: &Option<Version>) -> Result<String, Error> {
+    fn install(
+        &mut self,
+        wanted: &FetchRequest,
+        version: &Option<Version>,
+    ) -> Result<String, Error> {
         let staging = StagedFolder::beside(wanted.folder)?;
         let identity = (wanted.source.package.clone(), version.clone());
         let inner = match (self.fetched.get(&identity), version) {
@@ -110,7 +114,7 @@ impl ModuleInstaller {
     fn bring(
         &self,
         key: &str,
-        source: &Remote,
+        source: &RemoteSource,
         target: &Path,
         referrals: usize,
     ) -> Result<(), Error> {
@@ -148,7 +152,7 @@ impl ModuleInstaller {
     }
 }
 
-fn bring_local(url: &str, source: &Remote, target: &Path) -> Result<(), Error> {
+fn bring_local(url: &str, source: &RemoteSource, target: &Path) -> Result<(), Error> {
     let path = url.strip_prefix("file://").unwrap_or(url);
     match format_of(url, source)? {
         Some(format) => format.unpack(&File::open(path)?, target).map_err(unreadable),
@@ -159,7 +163,7 @@ fn bring_local(url: &str, source: &Remote, target: &Path) -> Result<(), Error> {
     }
 }
 
-fn format_of(url: &str, source: &Remote) -> Result<Option<Format>, Error> {
+fn format_of(url: &str, source: &RemoteSource) -> Result<Option<Format>, Error> {
     let mut format = Format::of_file(url);
     for (name, value) in source.arguments() {
         let unsupported = || Error::new(format!("trueup does not support {name}={value} here"));
@@ -187,13 +191,13 @@ fn hint(error: &Error) -> &'static str {
 }
 
 /// The package, without its login and without any argument that could be a secret.
-fn shown(source: &Remote) -> String {
+fn shown(source: &RemoteSource) -> String {
     let mut package = source.package.clone();
     if let Package::Url { url, query, .. } = &mut package {
         *url = without_logins(url);
         *query = query.split('&').filter(|it| it.starts_with("ref=")).collect();
     }
-    Remote { package, subdirectory: ".".into() }.to_string()
+    RemoteSource { package, subdirectory: ".".into() }.to_string()
 }
 
 /// Removes `NAME:PASSWORD@` from each URL in a text. A name alone may be a token.

@@ -1,7 +1,7 @@
 //! The module registry protocol.
 
 use serde::Deserialize;
-use trueup_config::{Package, Remote, Wanted};
+use trueup_config::{FetchRequest, Package, RemoteSource};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Document, Error};
 use trueup_model::Version;
@@ -33,7 +33,7 @@ impl ModuleInstaller {
     /// The newest that is allowed. `None` for a module that is not from a registry.
     pub(crate) fn select_version(
         &mut self,
-        wanted: &Wanted,
+        wanted: &FetchRequest,
     ) -> Result<Option<Version>, Diagnostic> {
         let package @ Package::Registry { .. } = &wanted.source.package else { return Ok(None) };
         let name = shown(wanted.source);
@@ -72,14 +72,18 @@ impl ModuleInstaller {
         Err(unmet.hint("Check the source and the version. A prerelease must be asked for exactly."))
     }
 
-    fn list(&self, wanted: &Wanted) -> Result<Vec<Version>, Error> {
+    fn list(&self, wanted: &FetchRequest) -> Result<Vec<Version>, Error> {
         let Listing { modules } = self.ask(wanted, "versions")?.json()?;
         let listed = modules.into_iter().flatten().next().and_then(|it| it.versions);
         Ok(listed.into_iter().flatten().filter_map(|it| parse_version(&it.version)).collect())
     }
 
     /// Where the registry says that a version's package is.
-    pub(crate) fn locate(&self, wanted: &Wanted, version: &Version) -> Result<Remote, Error> {
+    pub(crate) fn locate(
+        &self,
+        wanted: &FetchRequest,
+        version: &Version,
+    ) -> Result<RemoteSource, Error> {
         let document = self.ask(wanted, &format!("{version}/download"))?;
         let in_body =
             document.json::<Download>().ok().map(|it| it.location).filter(|it| !it.is_empty());
@@ -90,7 +94,7 @@ impl ModuleInstaller {
         )
     }
 
-    fn ask(&self, wanted: &Wanted, question: &str) -> Result<Document, Error> {
+    fn ask(&self, wanted: &FetchRequest, question: &str) -> Result<Document, Error> {
         let Package::Registry { host, path } = &wanted.source.package else {
             return Err(Error::new("it is not from a registry"));
         };

@@ -1,6 +1,6 @@
 //! Addresses that a server gives in place of a package.
 
-use trueup_config::{Package, Remote};
+use trueup_config::{Package, RemoteSource};
 use trueup_http::{Client, Error, Url, Watcher};
 
 /// The part of a query that is meant for the server, with its question mark.
@@ -13,7 +13,7 @@ pub(crate) fn own_query(query: &str) -> String {
 }
 
 /// Asks a page where its module is.
-pub(crate) fn referral(client: &Client, page: &Url, watch: Watcher) -> Result<Remote, Error> {
+pub(crate) fn referral(client: &Client, page: &Url, watch: Watcher) -> Result<RemoteSource, Error> {
     let asking = page.in_full().split_once('?').map_or(String::new(), |it| format!("{}&", it.1));
     let document = client.document(&page.join(&format!("?{asking}terraform-get=1"))?, watch)?;
     let html = String::from_utf8_lossy(&document.body);
@@ -30,10 +30,11 @@ pub(crate) fn referral(client: &Client, page: &Url, watch: Watcher) -> Result<Re
 }
 
 /// A source that the answer from `base` names.
-pub(crate) fn location(base: &Url, text: &str) -> Result<Remote, Error> {
+pub(crate) fn location(base: &Url, text: &str) -> Result<RemoteSource, Error> {
     let is_relative = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
     let text = if is_relative { base.join(text)?.in_full() } else { text.into() };
-    Remote::parse(&text).ok_or_else(|| Error::new(format!("{base} names no valid module source")))
+    RemoteSource::parse(&text)
+        .ok_or_else(|| Error::new(format!("{base} names no valid module source")))
 }
 
 fn in_meta_tag(html: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use trueup_config::{
-    Config, MockProvider, Module, OfferedValues, Override, Overrides, ProviderBlock, ProviderName,
+    Config, MockProvider, Module, Override, Overrides, ProviderBlock, ProviderName, RawValues,
     RootValues, TestFile, TestRun,
 };
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, did_you_mean};
@@ -24,7 +24,7 @@ pub struct RunContext<'a> {
     /// The tree of the root module.
     pub root: &'a Arc<Config>,
     pub providers: &'a Rc<dyn Providers>,
-    pub offered: &'a OfferedValues,
+    pub offered: &'a RawValues,
     pub sources: &'a Sources,
     pub working_dir: &'a Path,
     /// Each state of the file so far, with the name of the run that applied it last.
@@ -49,7 +49,7 @@ impl Fixture {
         around: &RunContext,
         problems: &mut Diagnostics,
     ) -> Option<Self> {
-        problems.extend(file.flaws.iter().chain(run.flaws.iter()).cloned());
+        problems.extend(file.run_errors.iter().chain(run.run_errors.iter()).cloned());
         if problems.has_errors() {
             return None;
         }

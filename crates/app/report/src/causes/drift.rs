@@ -87,10 +87,8 @@ impl<'a> DriftReport<'a> {
             self.drifted.iter().map(Drifted::line).collect(),
         );
         if !self.findings.is_empty() {
-            out += &format!(
-                "\n{}\n",
-                color.bold("Found by rules, which see changes that providers do not report:")
-            );
+            let title = "Found by rules, which see changes that providers do not report:";
+            out += &format!("\n{}\n", color.bold(title));
             out.extend(self.findings.iter().map(|it| finding_text(it, color)));
         }
         out += &section(
@@ -105,7 +103,8 @@ impl<'a> DriftReport<'a> {
     }
 
     pub fn json(&self) -> String {
-        let waiting = self.plan.waiting.iter().map(|it| string(&it.subject));
+        let waiting = self.plan.waiting.iter();
+        let waiting = waiting.map(|it| string(&it.subject));
         let members = object()
             .text("format_version", FORMAT_VERSION)
             .raw("has_drift", self.has_drift())

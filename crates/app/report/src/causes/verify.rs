@@ -18,7 +18,7 @@ pub struct Verification<'a> {
     /// Changes whose cause will be present again after every apply.
     recurring: Vec<&'a ObjectAddress>,
     /// Changes to an attribute that a create failed to set. An update may still succeed.
-    unset_by_create: Vec<&'a ObjectAddress>,
+    unset: Vec<&'a ObjectAddress>,
     /// Changes that follow from something that this apply changed, so another apply may settle
     /// them.
     unfinished: Vec<&'a ObjectAddress>,
@@ -34,10 +34,8 @@ impl<'a> Verification<'a> {
         let is_concerned = |address: &&ObjectAddress| {
             let contested =
                 plan.causes_of(address).iter().filter(|it| it.kind == CauseKind::Contested);
-            let mut owners = contested
-                .flat_map(|it| &it.upstream)
-                .map(|it| &it.address)
-                .chain([&address.instance]);
+            let owners = contested.flat_map(|it| &it.upstream).map(|it| &it.address);
+            let mut owners = owners.chain([&address.instance]);
             owners.any(|it| applied.contains_key(it))
         };
         let changed =
@@ -54,19 +52,12 @@ impl<'a> Verification<'a> {
         });
         let (recurring, rest): (_, Vec<_>) =
             concerned.into_iter().partition(|it| sure.contains(it));
-        let (unset_by_create, unfinished) = rest.into_iter().partition(|it| likely.contains(it));
-        Self {
-            plan,
-            applied: applied.len(),
-            recurring,
-            unset_by_create,
-            unfinished,
-            others: others.len(),
-        }
+        let (unset, unfinished) = rest.into_iter().partition(|it| likely.contains(it));
+        Self { plan, applied: applied.len(), recurring, unset, unfinished, others: others.len() }
     }
 
     pub fn has_settled(&self) -> bool {
-        self.recurring.is_empty() && self.unset_by_create.is_empty() && self.unfinished.is_empty()
+        self.recurring.is_empty() && self.unset.is_empty() && self.unfinished.is_empty()
     }
 
     pub fn text(&self, color: Color) -> String {
@@ -84,16 +75,13 @@ impl<'a> Verification<'a> {
         };
         for (title, list) in [
             ("Will never settle:", &self.recurring),
-            (
-                "Will never settle, unless an update sets what the create did not:",
-                &self.unset_by_create,
-            ),
+            ("Will never settle, unless an update sets what the create did not:", &self.unset),
             ("May settle with another apply:", &self.unfinished),
         ] {
             out.extend((!list.is_empty()).then(|| format!("\n{}\n", color.bold(title))));
             out.extend(list.iter().map(|address| format!("  {}\n", one_line(address))));
         }
-        let unsettled = self.recurring.iter().chain(&self.unset_by_create).chain(&self.unfinished);
+        let unsettled = self.recurring.iter().chain(&self.unset).chain(&self.unfinished);
         let chain = chain(self.plan, unsettled.copied());
         out.extend(chain.iter().map(|it| format!("\n{}", link_text(self.plan, it, color))));
         let has_drifted = |it: &ObjectAddress| {

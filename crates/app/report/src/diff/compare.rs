@@ -89,13 +89,11 @@ impl Pair<'_> {
                 let items = self.aligned(|old, new| {
                     matches!(**element, Type::Object(_)) || comparable(old, new)
                 });
-                self.collection(Container::List, false, unkeyed(items, Shape::Typed(element)))
+                self.sequence(Container::List, items, Shape::Typed(element))
             }
-            Type::Set(element) => self.collection(
-                Container::Set,
-                false,
-                unkeyed(self.matched(), Shape::Typed(element)),
-            ),
+            Type::Set(element) => {
+                self.sequence(Container::Set, self.matched(), Shape::Typed(element))
+            }
             Type::Map(element) => {
                 self.collection(Container::Map, false, self.keyed(Shape::Typed(element)))
             }
@@ -125,13 +123,15 @@ impl Pair<'_> {
             Some(Data::Object(_)) => {
                 self.collection(Container::Object, false, self.keyed(Shape::Json))
             }
-            Some(Data::Tuple(_)) => self.collection(
-                Container::List,
-                false,
-                unkeyed(self.aligned(comparable), Shape::Json),
-            ),
+            Some(Data::Tuple(_)) => {
+                self.sequence(Container::List, self.aligned(comparable), Shape::Json)
+            }
             _ => self.leaf(),
         }
+    }
+
+    fn sequence(self, container: Container, items: Vec<Pair<'_>>, shape: Shape<'_>) -> Diff {
+        self.collection(container, false, unkeyed(items, shape))
     }
 
     fn nested(self, nesting: Nesting, block: &Block) -> Diff {
@@ -139,19 +139,13 @@ impl Pair<'_> {
             Nesting::List => Container::List,
             Nesting::Set => Container::Set,
             Nesting::Map => Container::Map,
-            Nesting::Single | Nesting::Group => {
-                return self.collection(
-                    Container::Object,
-                    true,
-                    self.attributes(block, Value::is_null),
-                );
-            }
+            Nesting::Single | Nesting::Group => Container::Object,
         };
-        self.collection(
-            container,
-            true,
-            self.objects(nesting, Shape::Nested(Nesting::Single, block)),
-        )
+        let entries = match container {
+            Container::Object => self.attributes(block, Value::is_null),
+            _ => self.objects(nesting, Shape::Nested(Nesting::Single, block)),
+        };
+        self.collection(container, true, entries)
     }
 
     fn block(self, block: &Block) -> Diff {
@@ -223,10 +217,8 @@ impl Pair<'_> {
         let (marked, set) = (self.key(name), self.key(name).without(is_unset));
         set.before.or(set.after)?;
         let diff = set.without_hiding(shape);
-        Some((
-            Some(name.clone()),
-            if marked.has_secret() { marked.secret(diff.edit, false) } else { diff },
-        ))
+        let diff = if marked.has_secret() { marked.secret(diff.edit, false) } else { diff };
+        Some((Some(name.clone()), diff))
     }
 
     fn keyed(self, shape: Shape<'_>) -> Vec<DiffEntry> {
@@ -237,10 +229,8 @@ impl Pair<'_> {
         if self.before.into_iter().chain(self.after).all(Value::is_null) {
             return self.leaf();
         }
-        self.node(
-            self.overall(&entries),
-            Kind::Collection(Collection { container, nested, entries }),
-        )
+        let edit = self.overall(&entries);
+        self.node(edit, Kind::Collection(Collection { container, nested, entries }))
     }
 
     fn overall<'e>(self, entries: impl IntoIterator<Item = &'e DiffEntry>) -> Edit {

@@ -230,33 +230,25 @@ impl Writer {
     }
 
     fn collection(&mut self, diff: &Diff, collection: &Collection, layout: Layout) {
+        use Container::{List, Map, Object, Set};
         let Collection { container, nested, entries } = collection;
-        let [open, close] = if matches!(container, Container::Object | Container::Map) {
-            ["{", "}"]
-        } else {
-            ["[", "]"]
-        };
+        let [open, close] = if matches!(container, Object | Map) { ["{", "}"] } else { ["[", "]"] };
         self.out += open;
         if entries.is_empty() {
             return self.word(close, diff, layout);
         }
-        let passes_replacement = *nested && matches!(container, Container::Set | Container::Map);
+        let passes_replacement = *nested && matches!(container, Set | Map);
         if !passes_replacement {
             self.replacement(diff, layout);
         }
         let inner = Layout {
-            omits_null: !matches!(
-                (container, nested),
-                (Container::Object, true) | (Container::Map, false)
-            ),
+            omits_null: !matches!((container, nested), (Object, true) | (Map, false)),
             inherits_replacement: passes_replacement && diff.forces_replacement,
             ..layout.deeper()
         };
         match container {
-            Container::Object => self.attributes(entries, inner),
-            Container::List if !nested && !layout.shows_unchanged => {
-                self.in_context(entries, inner)
-            }
+            Object => self.attributes(entries, inner),
+            List if !nested && !layout.shows_unchanged => self.in_context(entries, inner),
             _ => self.elements(entries, !nested, inner),
         }
         self.close(close, layout);
@@ -271,12 +263,9 @@ impl Writer {
                 continue;
             }
             self.entry(lead, diff, layout);
-            if key.is_none()
-                || matches!(
-                    diff.kind,
-                    Kind::Collection(Collection { container: Container::Object, .. })
-                )
-            {
+            let is_object =
+                matches!(&diff.kind, Kind::Collection(it) if it.container == Container::Object);
+            if key.is_none() || is_object {
                 self.out.push(',');
             }
         }

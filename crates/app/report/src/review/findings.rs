@@ -18,6 +18,7 @@ pub(super) fn sections(plan: &Plan) -> [Section; 6] {
         Entry::new("failed", &it.address, brief, it.failures.iter().skip(1).cloned())
     });
     let waiting = plan.waiting.iter().map(|it| Entry::new("waits", &it.subject, &it.reason, []));
+    let undetectable = plan.unobserved.iter().map(unseen);
     let later = "These cannot be planned yet. They get their own plan after this one is applied.";
     let needless = "The provider planned these changes, but rules show that they have no effect.";
     [
@@ -26,12 +27,7 @@ pub(super) fn sections(plan: &Plan) -> [Section; 6] {
         Section::new(Part::Findings, "Waiting for a later round", later, waiting),
         Section::new(Part::Drift, "Found by rules", "", plan.findings.iter().map(drift)),
         Section::new(Part::Drift, "Suppressed", needless, plan.suppressed.iter().map(suppressed)),
-        Section::new(
-            Part::Drift,
-            "Drift that cannot be detected",
-            "",
-            plan.unobserved.iter().map(unseen),
-        ),
+        Section::new(Part::Drift, "Drift that cannot be detected", "", undetectable),
     ]
 }
 

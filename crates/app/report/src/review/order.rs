@@ -14,10 +14,8 @@ use crate::order_text::{
 
 const WIDENED: Topic = (
     "Widen, switch, narrow",
-    [
-        "These gain some permissions and lose others, so each is written twice: first to allow",
-        "both, and then to the planned document once its users have switched.",
-    ],
+    "These gain some permissions and lose others, so each is written twice: first to allow \
+     both, and then to the planned document once its users have switched.",
 );
 
 /// Each rule that inferred order, with its reason. The first sections of the Order part are for
@@ -34,8 +32,8 @@ pub(super) fn sections(order: &OrderChanges) -> Vec<Section> {
     };
     let created_first = order.created_first.iter();
     let created_first = created_first.map(|(address, rule)| Entry::new("first", address, rule, []));
-    let topic = |(title, lines): Topic, entries: Vec<Entry>| {
-        Section::new(Part::Order, title, &lines.join(" "), entries)
+    let topic = |(title, about): Topic, entries: Vec<Entry>| {
+        Section::new(Part::Order, title, &about.replace('\n', " "), entries)
     };
     let others = [
         topic(DROPPED, order.dropped.iter().map(|it| dropped(it, order)).collect()),

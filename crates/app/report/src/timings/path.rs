@@ -73,11 +73,8 @@ impl PathBuilder {
     }
 
     fn evaluate_back_to(&mut self, time: Duration) {
-        self.push(Interval {
-            span: time..self.reached,
-            kind: IntervalKind::Evaluating,
-            subject: None,
-        });
+        let (span, kind) = (time..self.reached, IntervalKind::Evaluating);
+        self.push(Interval { span, kind, subject: None });
     }
 
     fn push(&mut self, mut interval: Interval) {

@@ -7,6 +7,7 @@ use trueup_model::{Barrier, InstanceAddress, Trace};
 
 use super::{Call, Interval, IntervalKind, Phase, Span, Wait, length};
 
+#[derive(Default)]
 pub(super) struct Stage {
     pub(super) phase: Phase,
     pub(super) began: Duration,
@@ -60,23 +61,11 @@ impl Work {
 
 impl Stage {
     pub(super) fn of_plan(now: Duration) -> Self {
-        Self { phase: Phase::Planning, ..Self::of_apply(Vec::new(), now) }
+        Self { phase: Phase::Planning, began: now, ..Self::default() }
     }
 
     pub(super) fn of_apply(nodes: Vec<Node>, now: Duration) -> Self {
-        let (steps, unattached, step_by_node, current, program_end, latest) = Default::default();
-        let phase = Phase::Applying;
-        Self {
-            phase,
-            began: now,
-            steps,
-            unattached,
-            nodes,
-            step_by_node,
-            current,
-            program_end,
-            latest,
-        }
+        Self { phase: Phase::Applying, began: now, nodes, ..Self::default() }
     }
 
     pub(super) fn trace(&mut self, trace: Trace<'_>, now: Duration) {

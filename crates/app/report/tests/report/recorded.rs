@@ -1,4 +1,4 @@
-//! Shows the plans that OpenTofu made, and compares with how it showed them. See `tests/record`.
+//! Renders plans that OpenTofu made, and compares the result with its own. See `tests/record`.
 
 use std::fs;
 
@@ -72,7 +72,7 @@ fn planned(plan: &Json) -> Json {
     root
 }
 
-/// Prose is wrapped at other places, since the product's name is shorter. Diffs count exactly.
+/// Prose may wrap differently, because the product's name is shorter. Diffs must match exactly.
 fn parts(text: &str) -> Vec<String> {
     let is_prose = |part: &str| part.starts_with(char::is_alphabetic) && !part.contains(" = ");
     let parts = text.trim_matches('\n').split("\n\n");

@@ -1,4 +1,4 @@
-//! Runs on a made-up clock, whose unit is the millisecond.
+//! Timings of runs on a simulated clock, which counts milliseconds.
 
 use std::time::Duration;
 

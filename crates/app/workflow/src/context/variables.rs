@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use trueup_config::{Module, OfferedValues, RootValues, VariableArgument, VariableSources};
+use trueup_config::{Module, RawValues, RootValues, VariableArgument, VariableSources};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 
 use super::Context;
@@ -17,13 +17,13 @@ impl Context {
     }
 
     /// The values that flags, files and the environment offer to every run of every test file.
-    pub fn test_variable_values(&self) -> Result<OfferedValues, Diagnostics> {
+    pub fn test_variable_values(&self) -> Result<RawValues, Diagnostics> {
         let test_dir = Path::new(self.options.tests.as_ref().map_or("", |it| &it.directory));
         let environment: Vec<_> = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
         let from = self.variable_sources(&environment);
-        self.checked(|found| Some(OfferedValues::gather(&from, test_dir, &self.sources, found)))
+        self.checked(|found| Some(RawValues::gather(&from, test_dir, &self.sources, found)))
     }
 
     fn variable_sources<'a>(&'a self, environment: &'a [(String, String)]) -> VariableSources<'a> {

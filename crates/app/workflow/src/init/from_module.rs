@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use trueup_config::{Fetcher, Remote, Wanted};
+use trueup_config::{FetchRequest, Fetcher, RemoteSource};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_provider_install::ProviderSetup;
 
@@ -26,11 +26,11 @@ pub(super) fn copy(
     }
     context.ui.show(Notice::Heading("Copying the configuration..."));
     let scratch = tempfile::tempdir().map_err(cannot("create", "a temporary directory"))?;
-    let module = match Remote::parse(source).filter(|_| !source.starts_with('.')) {
+    let module = match RemoteSource::parse(source).filter(|_| !source.starts_with('.')) {
         None => source.into(),
         Some(remote) => {
             let folder = &scratch.path().join("package");
-            let wanted = Wanted { key: "root", source: &remote, versions: None, folder };
+            let wanted = FetchRequest { key: "root", source: &remote, versions: None, folder };
             folder.join(super::module_installer(context, setup, None).fetch(&wanted)?.subdirectory)
         }
     };

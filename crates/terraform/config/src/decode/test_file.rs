@@ -72,7 +72,7 @@ pub(crate) fn test_file(
     file.providers = std::mem::take(&mut decoder.module.providers);
     file.mocks = decoder.mock_providers(&content);
     file.variables = decoder.test_variables(&content);
-    file.overrides = decoder.overrides(&content, &mut file.flaws);
+    file.overrides = decoder.overrides(&content, &mut file.run_errors);
     file.runs = content.blocks_of("run").map(|block| decoder.run(block)).collect();
     problems.extend(found.into_iter().map(|problem| with_terraform_only_hint(problem, sources)));
     file
@@ -94,27 +94,27 @@ fn with_terraform_only_hint(problem: Diagnostic, sources: &Sources) -> Diagnosti
 impl Decoder<'_> {
     fn run(&mut self, block: &Block) -> TestRun {
         let content = block.body.content(&RUN, self.problems);
-        let mut flaws = Diagnostics::new();
+        let mut run_errors = Diagnostics::new();
         let options = self.single_block(&content, "plan_options");
         let expected =
             self.list(content.expr("expect_failures")).iter().filter_map(|it| self.traversal(it));
         let expected_failures =
-            expected.filter_map(|it| flaws.keep(expected_failure(&it))).collect();
+            expected.filter_map(|it| run_errors.keep(expected_failure(&it))).collect();
         TestRun {
             name: self.name(&block.labels[0], "run block name"),
             span: block.header,
             only_plans: self.choice(content.expr("command"), "command", ["apply", "plan"], false),
-            options: options.map(|it| self.run_options(it, &mut flaws)).unwrap_or_default(),
+            options: options.map(|it| self.run_options(it, &mut run_errors)).unwrap_or_default(),
             variables: self.test_variables(&content),
             providers: content
                 .expr("providers")
                 .map(|it| self.passed_providers(it))
                 .unwrap_or_default(),
             module: self.single_block(&content, "module").and_then(|it| self.test_module(it)),
-            overrides: self.overrides(&content, &mut flaws),
+            overrides: self.overrides(&content, &mut run_errors),
             assertions: content.blocks_of("assert").filter_map(|it| self.condition(it)).collect(),
             expected_failures,
-            flaws,
+            run_errors,
         }
     }
 
@@ -144,7 +144,7 @@ impl Decoder<'_> {
         Some(TestModule { source: source?, version, tree: None })
     }
 
-    fn run_options(&mut self, block: &Block, flaws: &mut Diagnostics) -> RunOptions {
+    fn run_options(&mut self, block: &Block, run_errors: &mut Diagnostics) -> RunOptions {
         let content = block.body.content(&OPTIONS, self.problems);
         let only_refreshes =
             self.choice(content.expr("mode"), "mode", ["normal", "refresh-only"], false);
@@ -158,7 +158,7 @@ impl Decoder<'_> {
         let targets = targets.collect();
         let replace = self.list(content.expr("replace")).iter().filter_map(|expr| {
             let address = replaceable(self.literal_address(expr)?).filter(|_| !only_refreshes);
-            flaws.keep(address.ok_or_else(|| {
+            run_errors.keep(address.ok_or_else(|| {
                 let detail = "Only a managed resource can be replaced, and only in a normal plan.";
                 Diagnostic::error("Invalid address to replace", detail)
                     .at(expr.span())

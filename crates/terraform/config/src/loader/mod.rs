@@ -13,7 +13,7 @@ use trueup_value::Str;
 
 use crate::files::{join, parse_directory};
 use crate::installer::{Fetcher, Installer};
-use crate::source::{Package, Remote, Source};
+use crate::source::{Package, Source};
 use crate::static_scope::{StaticInputs, StaticScope};
 use crate::{
     Backend, Config, Module, ModuleCall, ModuleId, ModuleNode, RootValues, Snapshot, decode,
@@ -123,10 +123,11 @@ impl Loader {
         })?;
         let wanted = match (version, &source) {
             (None, _) => None,
-            (
-                Some((text, span)),
-                Source::Remote(Remote { package: Package::Registry { .. }, .. }),
-            ) => Some(versions::lenient(text).map_err(|it| it.at(span))?),
+            (Some((text, span)), Source::Remote(remote))
+                if matches!(remote.package, Package::Registry { .. }) =>
+            {
+                Some(versions::lenient(text).map_err(|it| it.at(span))?)
+            }
             (Some((_, span)), _) => {
                 let detail = "Only a module from a registry has versions.";
                 let problem = Diagnostic::error("Invalid registry module source address", detail);

@@ -12,9 +12,9 @@ use crate::Variable;
 
 /// Variable values that have not been matched against any module's declarations. It is not an error
 /// if a module does not declare one.
-pub struct OfferedValues(BTreeMap<Str, (RawValue, String)>);
+pub struct RawValues(BTreeMap<Str, (RawValue, String)>);
 
-impl OfferedValues {
+impl RawValues {
     /// Collects values like [`RootValues::gather`], and then reads the automatic variables files in
     /// the test directory. In OpenTofu those take precedence even over the command line.
     pub fn gather(

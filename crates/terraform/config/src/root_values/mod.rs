@@ -12,7 +12,7 @@ use trueup_value::{Str, Value};
 
 use crate::files::{self, read_bounded};
 use crate::{Module, Variable};
-pub use for_tests::OfferedValues;
+pub use for_tests::RawValues;
 
 /// This many undeclared variables in files get a warning each. Any others share one warning.
 const SEPARATE_WARNINGS: usize = 2;

@@ -22,7 +22,7 @@ pub struct Config {
     /// Errors that stop a plan, but not `init` or `validate`. Those must also work on a module that
     /// is meant to be called by another, which may have `configuration_aliases` or ephemeral
     /// outputs.
-    pub obstacles: Diagnostics,
+    pub plan_errors: Diagnostics,
     /// The test files, in order of path. It is empty unless the loader was told to include them.
     pub tests: Vec<crate::TestFile>,
 }

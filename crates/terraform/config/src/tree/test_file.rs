@@ -9,7 +9,7 @@ use trueup_model::{BlockAddress, InstanceAddress, Mode, ModulePath, ResourceMode
 use trueup_value::{Fields, Str};
 
 use crate::source::Source;
-use crate::{Condition, Config, PassedProvider, ProviderBlock, ProviderName, Remote};
+use crate::{Condition, Config, PassedProvider, ProviderBlock, ProviderName, RemoteSource};
 
 /// Constant values, by attribute or output name.
 pub type Constants = Fields;
@@ -25,7 +25,7 @@ pub struct TestFile {
     pub runs: Vec<TestRun>,
     /// Errors that are reported as a failure of the file's first run, so that other files can still
     /// run.
-    pub flaws: Diagnostics,
+    pub run_errors: Diagnostics,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ pub struct TestRun {
     pub assertions: Vec<Condition>,
     pub expected_failures: Vec<ExpectedFailure>,
     /// Errors that are reported as a failure of this run, and not when the file is loaded.
-    pub flaws: Diagnostics,
+    pub run_errors: Diagnostics,
 }
 
 /// The `plan_options` block of a run.
@@ -97,7 +97,7 @@ pub struct Override {
 
 impl TestFile {
     /// Whether the file has any mock provider or override.
-    pub fn pretends(&self) -> bool {
+    pub fn uses_mocks(&self) -> bool {
         let mut overrides = self.runs.iter().map(|run| &run.overrides).chain([&self.overrides]);
         !self.mocks.is_empty()
             || overrides.any(|it| !it.resources.is_empty() || !it.modules.is_empty())
@@ -134,7 +134,7 @@ impl TestModule {
     /// A key that is equal for runs that use the same module, and so share a state. It may contain
     /// a password.
     pub fn identity(&self) -> String {
-        match (Remote::parse(&self.source.0), &self.tree) {
+        match (RemoteSource::parse(&self.source.0), &self.tree) {
             (_, Some(tree)) if self.is_local() => tree.root().module.dir.to_string(),
             (Some(remote), _) => remote.to_string(),
             (None, _) => self.source.0.to_string(),

@@ -14,12 +14,12 @@ pub(crate) fn tree(
     problems: &mut Diagnostics,
 ) -> Config {
     let requirements = requirements(modules.iter().map(|node| &*node.module));
-    let (obstacles, tests) = Default::default();
-    let mut config = Config { modules, requirements, backend, obstacles, tests };
-    let mut obstacles = Diagnostics::new();
+    let (plan_errors, tests) = Default::default();
+    let mut config = Config { modules, requirements, backend, plan_errors, tests };
+    let mut plan_errors = Diagnostics::new();
     for node in &config.modules {
-        providers::check(&config, node, problems, &mut obstacles);
-        obstacles
+        providers::check(&config, node, problems, &mut plan_errors);
+        plan_errors
             .extend(node.module.removed.iter().filter_map(|it| still_declared(&config, node, it)));
     }
     let root = &config.root().module;
@@ -28,16 +28,16 @@ pub(crate) fn tree(
             BlockAddress { module: import.module_path(), resource: import.resource.clone() };
         match config.resource(&address) {
             Some(resource) => problems.extend(import_provider(import, resource)),
-            None => obstacles.push(no_import_target(&config, import, &address)),
+            None => plan_errors.push(no_import_target(&config, import, &address)),
         }
     }
-    obstacles.extend(root.outputs.values().filter(|output| output.ephemeral).map(|output| {
+    plan_errors.extend(root.outputs.values().filter(|output| output.ephemeral).map(|output| {
         let detail = "The root module's outputs are kept in the state, so none can be ephemeral.";
         Diagnostic::error("Invalid output configuration", detail)
             .at(output.span)
             .hint("Remove ephemeral = true, or the output.")
     }));
-    config.obstacles = obstacles.deduplicated();
+    config.plan_errors = plan_errors.deduplicated();
     config
 }
 

@@ -40,7 +40,7 @@ pub(super) fn check(
     config: &Config,
     node: &ModuleNode,
     problems: &mut Diagnostics,
-    obstacles: &mut Diagnostics,
+    plan_errors: &mut Diagnostics,
 ) {
     let module = &node.module;
     let passed = module.calls.values().flat_map(|call| &call.providers).map(|it| &it.in_parent);
@@ -52,7 +52,7 @@ pub(super) fn check(
                 if found.address.alias.is_some()
                     && config.provider_block(&found.address).is_none() =>
             {
-                obstacles.push(not_present(module, used));
+                plan_errors.push(not_present(module, used));
             }
             Some(_) => {}
         }
