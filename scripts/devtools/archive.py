@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import platform
 import tarfile
 import tomllib
 from collections.abc import Iterator
@@ -12,23 +11,31 @@ from pathlib import Path
 from . import REPOSITORY
 from .commands import run
 
+# These files are printed by the binary, given these arguments.
 _PRINTED = {
     "share/man/man1/trueup.1": ["man"],
     "share/bash-completion/completions/trueup": ["completion", "bash"],
     "share/zsh/site-functions/_trueup": ["completion", "zsh"],
     "share/fish/vendor_completions.d/trueup.fish": ["completion", "fish"],
 }
-# Fixed, so that the same binary always gives the same archive. tar warns of a time of 0.
+# A fixed time makes the archive reproducible. It is not 0, because tar warns about that.
 _MODIFIED = 1_000_000_000
 
 
-def pack(engine: Path, out: Path) -> Path:
-    """Write the archive, and beside it a file that `sha256sum --check` reads."""
+def version() -> str:
     manifest = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())
-    name = f"trueup-{manifest['workspace']['package']['version']}-linux-{platform.machine()}"
+    return str(manifest["workspace"]["package"]["version"])
+
+
+def pack(binary: Path, platform: str, out: Path, host_binary: Path) -> Path:
+    """Write the archive, and beside it a checksum file in the format of `sha256sum`.
+
+    `host_binary` prints the man page and the completions, since `binary` may not run here.
+    """
+    name = f"trueup-{version()}-{platform}"
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for path, content in _files(engine):
+        for path, content in _files(binary, host_binary):
             entry = tarfile.TarInfo(f"{name}/{path}")
             entry.size, entry.mtime = len(content), _MODIFIED
             entry.mode = 0o755 if path.startswith("bin/") else 0o644
@@ -42,10 +49,10 @@ def pack(engine: Path, out: Path) -> Path:
     return file
 
 
-def _files(engine: Path) -> Iterator[tuple[str, bytes]]:
-    yield "bin/trueup", engine.read_bytes()
+def _files(binary: Path, host_binary: Path) -> Iterator[tuple[str, bytes]]:
+    yield "bin/trueup", binary.read_bytes()
     for path, arguments in _PRINTED.items():
-        yield path, run([engine, *arguments], capture=True).encode()
-    pages = sorted(REPOSITORY.glob("docs/*.md"))
+        yield path, run([host_binary, *arguments], capture=True).encode()
+    pages = sorted(REPOSITORY.glob("docs/**/*.md"))
     for file in (REPOSITORY / "LICENSE", *sorted(REPOSITORY.glob("*.md")), *pages):
         yield f"share/doc/trueup/{file.relative_to(REPOSITORY)}", file.read_bytes()

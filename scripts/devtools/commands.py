@@ -23,7 +23,7 @@ class ScriptError(Exception):
 
 
 def run_script(main: Callable[[], int]) -> NoReturn:
-    """Exit with `main`'s code. A request to terminate unwinds as Ctrl-C does, so cleanups run."""
+    """Exit with `main`'s code. SIGTERM and SIGHUP are treated as Ctrl-C, so that cleanups run."""
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _interrupt_once)
@@ -46,12 +46,14 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def run(command: Command, *, capture: bool = False, inherit: Sequence[int] = ()) -> str:
-    """Run a command that must succeed, in the repository; with `capture`, return its output."""
+def run(
+    command: Command, *, capture: bool = False, inherit: Sequence[int] = (), cwd: Path = REPOSITORY
+) -> str:
+    """Run a command that must succeed. With `capture`, return its standard output."""
     output = subprocess.PIPE if capture else None
     with subprocess.Popen(
         command,
-        cwd=REPOSITORY,
+        cwd=cwd,
         stdin=subprocess.DEVNULL,
         stdout=output,
         text=True,
@@ -60,7 +62,7 @@ def run(command: Command, *, capture: bool = False, inherit: Sequence[int] = ())
         try:
             text, _ = process.communicate()
         except KeyboardInterrupt:
-            # Not a kill: the child may be a script with processes and folders of its own.
+            # SIGTERM lets a child that is itself a script stop its processes and clean up.
             process.terminate()
             process.wait()
             raise
@@ -76,10 +78,18 @@ def require_cargo() -> None:
         raise ScriptError("cargo is not on PATH. Install Rust first: https://rustup.rs")
 
 
-def build_trueup(*flags: str) -> Path:
-    """Build the binary, and return it from wherever cargo is set to put it."""
+def require_component(component: str, subcommand: str) -> None:
+    """Install the rustup component that provides a cargo subcommand, if that is missing."""
     require_cargo()
-    build = ["cargo", "build", "--locked", "--package", "trueup", *flags]
+    probe = subprocess.run(["cargo", subcommand, "--version"], cwd=REPOSITORY, capture_output=True)
+    if probe.returncode != 0:
+        run(["rustup", "component", "add", component])
+
+
+def build_trueup(*flags: str, builder: Command = ("cargo", "build")) -> Path:
+    """Build the binary and return its path, which depends on cargo's settings."""
+    require_cargo()
+    build = [*builder, "--locked", "--package", "trueup", *flags]
     messages = run([*build, "--message-format=json-render-diagnostics"], capture=True)
     for message in map(json.loads, messages.splitlines()):
         if message.get("executable") and message["target"]["name"] == "trueup":

@@ -1,4 +1,4 @@
-"""The five founding cases: each engine meets the same trouble on the emulator."""
+"""The demo's five cases, each of which runs one configuration with both engines on the emulator."""
 
 import itertools
 import re
@@ -79,20 +79,20 @@ def _phantom(lab: Lab) -> Facts:
 def _late_failure(lab: Lab) -> Facts:
     result = lab.run("apply", "-auto-approve", "-var", f"kubernetes_host={lab.aws.url}")
     writes = [call for call in lab.aws.trail if call.is_write]
-    said = re.search(r"^(Error: .*)(?s:.*?)^  (on \S+ line \d+)", result.output, re.MULTILINE)
+    error = re.search(r"^(Error: .*)(?s:.*?)^  (on \S+ line \d+)", result.output, re.MULTILINE)
     return {
         "Writes to AWS": _listed([it.action for it in writes if it.service != "kubernetes"]),
         "Broken mapping": "stored"
         if any(it.service == "kubernetes" for it in writes)
         else "not sent",
-        "Ends with": ", ".join(said.groups()) if said else f"exit code {result.code}",
+        "Ends with": ", ".join(error.groups()) if error else f"exit code {result.code}",
     }
 
 
 @dataclass(frozen=True)
 class Case:
-    story: str
-    scenario: str  # its configuration is one of the acceptance suite's
+    description: str
+    scenario: str  # the acceptance scenario whose configuration the case uses
     observe: Callable[[Lab], Facts]
 
 
@@ -124,7 +124,7 @@ CASES = {
 def show(name: str, engines: dict[str, Path], scratch: Path) -> None:
     case = CASES[name]
     scenario = REPOSITORY / "tests/acceptance/scenarios" / case.scenario
-    print(f"\n{name}: {case.story}\n({scenario.relative_to(REPOSITORY)})\n", flush=True)
+    print(f"\n{name}: {case.description}\n({scenario.relative_to(REPOSITORY)})\n", flush=True)
     results = []
     for label, engine in engines.items():
         with StrictAws() as aws:

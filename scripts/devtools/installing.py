@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from . import REPOSITORY, archive
+from . import REPOSITORY, archive, pins, targets
 from .commands import require_cargo, run
 
 
 def from_archive(engine: Path, prefix: Path) -> Path:
-    file = archive.pack(engine, prefix / "downloads")
-    run(["env", "--chdir", file.parent, "sha256sum", "--check", f"{file.name}.sha256"])
+    file = archive.pack(engine, targets.host_name(), prefix / "downloads", engine)
+    checker = ("shasum", "-a", "256") if pins.IS_MACOS else ("sha256sum",)
+    run([*checker, "--check", f"{file.name}.sha256"], cwd=file.parent)
     run(["tar", "-xzf", file, "-C", prefix, "--strip-components=1"])
     return prefix / "bin/trueup"
 
@@ -17,6 +18,6 @@ def from_git(prefix: Path) -> Path:
     """Builds the last commit, and not the working tree."""
     require_cargo()
     source = ("--locked", "--git", REPOSITORY.as_uri(), "trueup")
-    # In a folder that it has used before, cargo takes an earlier commit's build for this one's.
+    # The target folder must be new, or cargo would reuse the build of an earlier commit.
     run(["cargo", "install", *source, "--root", prefix, "--target-dir", prefix / "build"])
     return prefix / "bin/trueup"

@@ -1,7 +1,7 @@
 """The one environment in which tests, the demo and benchmarks run.
 
-It is built from a list of what may pass, so no credential, profile, proxy or engine setting of
-the user's gets in. This guards against accidents; it is no sandbox for hostile code.
+Only the listed variables are inherited, so none of the user's credentials, profiles, proxies or
+engine settings gets in. This guards against accidents, and is not a sandbox for hostile code.
 """
 
 import os
@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from . import pins
 from .tools import Tools
 
 _INHERITED = (
@@ -20,6 +21,7 @@ _INHERITED = (
     *("CARGO_BUILD_*", "CARGO_ENCODED_*", "CARGO_INCREMENTAL", "CARGO_PROFILE_*"),
     *("CARGO_TARGET_*", "CARGO_TERM_*", "RUST_*", "RUSTC*", "RUSTDOC*", "RUSTFLAGS"),
     *("RUSTUP_TOOLCHAIN", "AR", "CC", "CFLAGS", "CXX", "CXXFLAGS", "SDKROOT"),
+    *("DEVELOPER_DIR", "MACOSX_DEPLOYMENT_TARGET"),
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _LOOPBACK = "127.0.0.1,localhost"
@@ -27,29 +29,34 @@ _LOOPBACK = "127.0.0.1,localhost"
 
 @contextmanager
 def isolated(tools: Tools) -> Iterator[Path]:
-    """Replace this process's environment for a while. Yields a scratch folder, removed after."""
+    """Replace this process's environment during the block, and yield a temporary folder."""
     outside, outside_temp = dict(os.environ), tempfile.gettempdir()
-    with tempfile.TemporaryDirectory(prefix="trueup-") as name, socket.socket() as dead_end:
-        # Bound but never listening: the port stays ours, and refuses every connection.
-        dead_end.bind(("127.0.0.1", 0))
+    # macOS's own temporary folder is too long for the sockets of OpenTofu's providers.
+    parent = "/tmp" if pins.IS_MACOS else None
+    with (
+        tempfile.TemporaryDirectory(prefix="trueup-", dir=parent) as name,
+        socket.socket() as closed_port,
+    ):
+        # The socket is bound but never listens, so its port is reserved and refuses connections.
+        closed_port.bind(("127.0.0.1", 0))
         scratch = Path(name).resolve()
         (scratch / "home").mkdir()
-        nowhere = f"http://127.0.0.1:{dead_end.getsockname()[1]}"
-        _become(_environment(outside, tools, scratch, nowhere), str(scratch))
+        closed_url = f"http://127.0.0.1:{closed_port.getsockname()[1]}"
+        _set_environment(_environment(outside, tools, scratch, closed_url), str(scratch))
         try:
             yield scratch
         finally:
-            _become(outside, outside_temp)
+            _set_environment(outside, outside_temp)
 
 
-def _become(environment: Mapping[str, str], temp: str) -> None:
+def _set_environment(environment: Mapping[str, str], temp: str) -> None:
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = temp
 
 
 def _environment(
-    outside: Mapping[str, str], tools: Tools, scratch: Path, nowhere: str
+    outside: Mapping[str, str], tools: Tools, scratch: Path, closed_url: str
 ) -> dict[str, str]:
     path = [str(tools.programs), str(tools.python.parent), *os.get_exec_path(outside)]
     return {
@@ -72,9 +79,9 @@ def _environment(
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
-        # Whoever starts an emulator overrides the endpoint. Any other request meets the proxy.
-        "AWS_ENDPOINT_URL": nowhere,
-        **{spelling: nowhere for name in _PROXIES for spelling in (name, name.lower())},
+        # A test that starts an emulator overrides the endpoint. Other requests fail at the proxy.
+        "AWS_ENDPOINT_URL": closed_url,
+        **{spelling: closed_url for name in _PROXIES for spelling in (name, name.lower())},
         "NO_PROXY": _LOOPBACK,
         "no_proxy": _LOOPBACK,
     }

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from .commands import run
-from .tools import Part, Tools, Versions, claim
+from .tools import PackageSet, Tools, Versions, lock_folder
 
 
 def install_node_modules(tools: Tools, folder: Path, pinned: Versions) -> None:
@@ -18,8 +18,10 @@ def install_node_modules(tools: Tools, folder: Path, pinned: Versions) -> None:
         quiet = ("--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
         run([*npm, "install", "--prefix", folder, *quiet], inherit=[lock])
 
-    with claim(tools.root) as lock:
-        Part(folder, pinned, "", lambda it: (modules / it).is_dir(), add).ensure(tuple(pinned))
+    with lock_folder(tools.root) as lock:
+        PackageSet(folder, pinned, "", lambda it: (modules / it).is_dir(), add).ensure(
+            tuple(pinned)
+        )
 
 
 def install_virtualenv(tools: Tools, folder: Path, pinned: Versions) -> None:
@@ -32,5 +34,5 @@ def install_virtualenv(tools: Tools, folder: Path, pinned: Versions) -> None:
         wanted = [f"{name}=={version}" for name, version in versions.items()]
         run([python, *pip, *wanted], inherit=[lock])
 
-    with claim(tools.root) as lock:
-        Part(folder, pinned, "", lambda _: python.exists(), add).ensure(tuple(pinned))
+    with lock_folder(tools.root) as lock:
+        PackageSet(folder, pinned, "", lambda _: python.exists(), add).ensure(tuple(pinned))

@@ -1,4 +1,4 @@
-"""What it takes to lint the page of `show -html`, and to open it in a browser."""
+"""The commands that lint the page of `show -html` and test it in a browser."""
 
 import os
 import shutil
@@ -61,7 +61,7 @@ def _find_browser() -> str | None:
 
 
 def _as_root() -> list[str] | None:
-    """What to put before a command to run it as root, if that takes no password."""
+    """The prefix that runs a command as root, or None if that would need a password."""
     if os.geteuid() == 0:
         return []
     sudo = ["sudo", "-n"]

@@ -12,7 +12,7 @@ from .commands import Command, ScriptError
 
 
 def run_together(commands: Mapping[str, Command], at_once: int) -> None:
-    """All must succeed, and all are run. Only a failure's output is shown in full."""
+    """Run every command, and then fail if any failed. Only a failed command's output is shown."""
     waiting, failed = list(commands), []
     running: dict[str, tuple[subprocess.Popen[bytes], Path, float]] = {}
     with ExitStack() as stack:
@@ -21,7 +21,7 @@ def run_together(commands: Mapping[str, Command], at_once: int) -> None:
             while waiting and len(running) < at_once:
                 name, log = waiting.pop(0), folder / f"{len(waiting)}.log"
                 process = stack.enter_context(_start(commands[name], log))
-                # Not a kill: it may have servers and folders of its own.
+                # SIGTERM lets the program stop its servers and remove its folders.
                 stack.callback(process.terminate)
                 running[name] = (process, log, time.monotonic())
             time.sleep(0.1)

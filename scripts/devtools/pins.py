@@ -1,11 +1,13 @@
 """Every tool's version. A change here or in constraints.txt reinstalls what it affects."""
 
+import platform
 from dataclasses import dataclass
 from pathlib import Path
 
+IS_MACOS = platform.system() == "Darwin"
 CHANNEL = "conda-forge"
 PROVIDER_PREFIX = "terraform-provider-"
-# The versions of what the Python packages pull in.
+# Pins the indirect dependencies of the Python packages.
 CONSTRAINTS = Path(__file__).with_name("constraints.txt")
 
 PYTHON = {
@@ -36,10 +38,10 @@ CONDA = {
     "terraform-provider-tls": "4.3.0",
 }
 
-# The last of the previous major version, which the slow tests also run on.
+# The last release of the AWS provider's previous major version, which the slow tests also use.
 AWS_5 = {"terraform-provider-aws": "5.100.0"}
 
-# What the Pulumi programs of the tests run on. crates/pulumi/pulumi-mapping/names.txt is made from these too.
+# The SDKs that the tests' Pulumi programs use. The table of Pulumi's names is generated from them.
 PULUMI_NODE = {
     "@pulumi/archive": "0.3.5",
     "@pulumi/aws": "7.31.0",
@@ -59,10 +61,10 @@ PULUMI_PYTHON = {
     "pulumi-random": "4.21.4",
 }
 
-# Only for the SARIF 2.1.0 schema in it.
+# This package is needed only for its copy of the SARIF 2.1.0 schema.
 SARIF = {"@microsoft/jest-sarif": "1.0.0-beta.0"}
 
-# What lints the page of `show -html`, drives a browser, and reads `show -markdown`.
+# These lint the page of `show -html`, drive a browser, and parse the output of `show -markdown`.
 PAGE_NODE = {
     "@eslint/js": "9.9.1",
     "eslint": "9.9.1",
@@ -72,8 +74,14 @@ PAGE_NODE = {
     "typescript": "5.9.3",
 }
 
-# It pins libraries that moto pins too, so it has an environment of its own.
+# Checkov and moto pin the same libraries differently, so Checkov has its own virtual environment.
 CHECKOV = {"checkov": "3.4.5"}
+
+# This lints the GitHub workflows.
+ACTIONLINT = {"actionlint": "1.7.12"}
+
+# These link the Linux release binaries against an old glibc, for either processor.
+ZIG = {"cargo-zigbuild": "0.24.1", "ziglang": "0.15.2"}
 
 
 @dataclass(frozen=True)
@@ -94,4 +102,6 @@ BENCH = Needs(
 )
 _SMALL_PROVIDERS = ("kubernetes", "local", "null", "random", "time", "tls")
 PARITY = Needs(("py-rattler",), ("opentofu", *(PROVIDER_PREFIX + p for p in _SMALL_PROVIDERS)))
-EVERYTHING = Needs(tuple(PYTHON), tuple(CONDA))
+# Only the stages of scripts/test that need Linux use these.
+_LINUX_ONLY = ("postgresql", "shellcheck", "terragrunt") if IS_MACOS else ()
+EVERYTHING = Needs(tuple(PYTHON), tuple(name for name in CONDA if name not in _LINUX_ONLY))

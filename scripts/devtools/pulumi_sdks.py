@@ -1,4 +1,4 @@
-"""Pulumi's SDKs, in the tools' folder. Go itself comes from PATH."""
+"""Install Pulumi's SDKs into the tools' folder. Go itself must be on PATH."""
 
 import json
 import shutil

@@ -35,7 +35,9 @@ class _Module:
 
 def circles(source: Path) -> list[list[str]]:
     """The circles in the crate whose `src` folder is given, each as the imports that form it."""
-    modules = {_module_path(file.relative_to(source)): _read(file) for file in product_files(source)}
+    modules = {
+        _module_path(file.relative_to(source)): _read(file) for file in product_files(source)
+    }
     siblings: dict[ItemPath, dict[ItemPath, str]] = defaultdict(dict)
     for importer, module in modules.items():
         for path in module.mentioned:

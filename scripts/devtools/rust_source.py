@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 _COMMENT_OR_LITERAL = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|\bb?r(\#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\[^']+|\\'|[^'\\])'""", re.DOTALL
+    r"""//[^\n]*|/\*.*?\*/|\bb?r(\#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\[^']+|\\'|[^'\\])'""",
+    re.DOTALL,
 )
 # rustfmt closes an item at the indentation that opened it.
 _TEST_ITEM = re.compile(

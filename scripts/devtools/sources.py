@@ -7,12 +7,12 @@ from pathlib import Path
 
 _SUFFIXES = {".py": "python", ".sh": "shell"}
 _SHEBANGS = {"python": rb"#!.*\bpython", "shell": rb"#!.*\b(ba|da)?sh\b"}
-# Build output and virtual environments declare themselves with one of these.
+# A folder with one of these files holds build output or a virtual environment.
 _NOT_SOURCE = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 def find(root: Path, language: str) -> list[Path]:
-    """The files in "python" or "shell", relative to `root`."""
+    """The paths, relative to `root`, of the files whose language is "python" or "shell"."""
     return sorted(file.relative_to(root) for file in _files(root) if _language(file) == language)
 
 

@@ -1,7 +1,8 @@
 """Install the pinned tools into one folder of the user's cache.
 
-The folder has two parts, `py` and `env`. Each has a receipt, which is removed before the part
-changes and written afterwards, so a part without a receipt is unfinished and is made again.
+Each set of packages, such as `py` or `env`, has a subfolder and a receipt. The receipt is removed
+before the subfolder changes and is written afterwards, so a set without a receipt is unfinished
+and is installed again.
 """
 
 import fcntl
@@ -10,6 +11,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +21,7 @@ from . import REPOSITORY, pins
 from .commands import ScriptError, note, run
 
 _FORMAT = 1
-_MARKER = "trueup-tools.lock"  # says that this module made the folder, and is its lock
+_MARKER = "trueup-tools.lock"  # the lock file, which also shows that these scripts made the folder
 _PACKAGED_HOST, _TOFU_HOST = "registry.terraform.io", "registry.opentofu.org"
 _PROGRAM_OF = {"nodejs": "node", "opentofu": "tofu", "postgresql": "postgres"}
 # Resolved early: sys.executable may be a link inside a folder that is about to be made again.
@@ -64,7 +66,7 @@ class Tools:
         return next(folder.glob(f"*/{package}*"), None)
 
     def find_engine(self, name: str) -> Path:
-        """A path, or a program among the tools or on PATH."""
+        """Find a program by its path, or by its name among the tools or on PATH."""
         found = shutil.which(name, path=os.pathsep.join([str(self.programs), *os.get_exec_path()]))
         if not found:
             raise ScriptError(f"the engine {name} was not found, or is not executable")
@@ -81,8 +83,8 @@ def enter(needs: pins.Needs) -> Tools:
 
 
 def install(tools: Tools, needs: pins.Needs) -> Tools:
-    with claim(tools.root) as lock:
-        python = Part(
+    with lock_folder(tools.root) as lock:
+        python = PackageSet(
             tools.root / "py",
             pins.PYTHON,
             recipe=hashlib.sha256(pins.CONSTRAINTS.read_bytes()).hexdigest(),
@@ -90,7 +92,7 @@ def install(tools: Tools, needs: pins.Needs) -> Tools:
             add=lambda versions: _add_python(tools, versions, lock),
         )
         python.ensure(needs.python)
-        conda = Part(
+        conda = PackageSet(
             tools.root / "env",
             pins.CONDA,
             recipe=pins.CHANNEL,
@@ -104,8 +106,8 @@ def install(tools: Tools, needs: pins.Needs) -> Tools:
 def install_aws_5(tools: Tools) -> Path:
     """Install the old AWS provider in a mirror of its own, and return the CLI config for that."""
     old = Tools(tools.root / "aws-5")
-    with claim(tools.root) as lock:
-        Part(
+    with lock_folder(tools.root) as lock:
+        PackageSet(
             old.root / "env",
             pins.AWS_5,
             recipe=pins.CHANNEL,
@@ -115,11 +117,26 @@ def install_aws_5(tools: Tools) -> Path:
     return old.cli_config
 
 
-@contextmanager
-def claim(root: Path) -> Iterator[int]:
-    """Lock the folder, which must be new, empty or ours.
+def install_actionlint(tools: Tools) -> Path:
+    """Install actionlint in a folder of its own, and return the program."""
+    folder = tools.root / "actionlint"
+    program = folder / "bin/actionlint"
+    with lock_folder(tools.root) as lock:
+        PackageSet(
+            folder,
+            pins.ACTIONLINT,
+            recipe=pins.CHANNEL,
+            present=lambda _: program.exists(),
+            add=lambda versions: _run_conda(tools.python, folder, versions, lock),
+        ).ensure(tuple(pins.ACTIONLINT))
+    return program
 
-    Installers inherit the descriptor, so that one which outlives us still keeps others out.
+
+@contextmanager
+def lock_folder(root: Path) -> Iterator[int]:
+    """Lock the folder, which must be new, empty or made by these scripts.
+
+    Installers inherit the lock, so an installer that outlives this script still keeps others out.
     """
     hint = "Set TRUEUP_TOOLS to a new folder, or unset it for the default"
     root.mkdir(parents=True, exist_ok=True)
@@ -137,14 +154,14 @@ def claim(root: Path) -> Iterator[int]:
 
 
 @dataclass(frozen=True)
-class Part:
-    """A folder of packages that grows as scripts need more, and starts over when out of date."""
+class PackageSet:
+    """A folder of packages. Scripts add what they need, and an outdated folder is emptied first."""
 
     folder: Path
     pinned: Versions
-    recipe: str  # whatever else decides the contents
+    recipe: str  # anything besides the versions that decides the contents
     present: Callable[[str], bool]
-    add: Callable[[Versions], None]  # is given the packages already there, too
+    add: Callable[[Versions], None]  # receives the packages already installed as well as new ones
 
     def ensure(self, names: Sequence[str]) -> None:
         installed = self._installed()
@@ -159,25 +176,25 @@ class Part:
         self.add(versions)
         if absent := [name for name in versions if not self.present(name)]:
             raise ScriptError(f"the installation in {self.folder} lacks {', '.join(absent)}")
-        self._receipt.write_text(json.dumps({"basis": self._basis, "packages": versions}))
+        self._receipt.write_text(json.dumps({"basis": self._settings, "packages": versions}))
 
     @property
     def _receipt(self) -> Path:
         return self.folder.with_suffix(".json")
 
     @property
-    def _basis(self) -> dict[str, object]:
-        # Both parts hold absolute paths, so a folder that was moved is no good.
+    def _settings(self) -> dict[str, object]:
+        # Installed files hold absolute paths, so a folder that was moved must be installed again.
         return {"version": _FORMAT, "folder": str(self.folder), "recipe": self.recipe}
 
     def _installed(self) -> Versions:
-        """What the receipt lists, or nothing if any of that is out of date or gone."""
+        """The packages on the receipt, or none if any of them is outdated or missing."""
         try:
             receipt = json.loads(self._receipt.read_text())
-            basis, versions = receipt["basis"], dict(receipt["packages"])
+            settings, versions = receipt["basis"], dict(receipt["packages"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return {}
-        current = basis == self._basis and all(
+        current = settings == self._settings and all(
             self.pinned.get(name) == version and self.present(name)
             for name, version in versions.items()
         )
@@ -208,19 +225,47 @@ def _has_conda(tools: Tools, package: str) -> bool:
     return tools.cli_config.exists() and all(tools.provider(name, host) for host in hosts)
 
 
-def _add_conda(tools: Tools, python: Path, versions: Versions, lock: int) -> None:
-    downloads = tools.root / "downloads"
+def _run_conda(python: Path, prefix: Path, versions: Versions, lock: int) -> None:
+    downloads = prefix.with_name("downloads")
     _remove(downloads)  # an interrupted run may have left half a package
     installer = (python, "-I", Path(__file__).with_name("conda.py"), pins.CHANNEL)
-    run([*installer, tools.root / "env", downloads, *_specs(versions)], inherit=[lock])
+    run([*installer, prefix, downloads, *_specs(versions)], inherit=[lock])
     _remove(downloads)
+
+
+def _add_conda(tools: Tools, python: Path, versions: Versions, lock: int) -> None:
+    from_conda, providers = dict(versions), {}
+    if pins.IS_MACOS:
+        # conda-forge does not build every provider for Apple's processors.
+        names = [name for name in versions if name.startswith(pins.PROVIDER_PREFIX)]
+        providers = {name: from_conda.pop(name) for name in names}
+        from_conda["opentofu"] = pins.CONDA["opentofu"]
+    _run_conda(python, tools.root / "env", from_conda, lock)
+    if providers:
+        download_providers(tools.programs / "tofu", providers, tools.plugins / _PACKAGED_HOST)
     # OpenTofu looks under its own host name, and does not follow a symbolic link there.
-    packaged, twin = tools.plugins / _PACKAGED_HOST, tools.plugins / _TOFU_HOST
-    shutil.copytree(packaged, twin, copy_function=_link, dirs_exist_ok=True)
+    packaged, for_tofu = tools.plugins / _PACKAGED_HOST, tools.plugins / _TOFU_HOST
+    shutil.copytree(packaged, for_tofu, copy_function=_link, dirs_exist_ok=True)
     # With a mirror and no `direct` block, an engine never asks a registry.
     path = json.dumps(str(tools.plugins), ensure_ascii=False)
     config = f"provider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n}}\n"
     tools.cli_config.write_text(config, encoding="utf-8")
+
+
+def download_providers(tofu: Path, versions: Versions, mirror: Path) -> None:
+    """Have OpenTofu download and verify providers, and lay them out as conda-forge's are."""
+    names = {package.removeprefix(pins.PROVIDER_PREFIX): package for package in versions}
+    required = {name: {"version": versions[package]} for name, package in names.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        configuration = {"terraform": {"required_providers": required}}
+        Path(folder, "main.tf.json").write_text(json.dumps(configuration))
+        run([tofu, f"-chdir={folder}", "init", "-input=false"], capture=True)
+        installed = Path(folder, ".terraform/providers", _TOFU_HOST)
+        for name, package in names.items():
+            (platform,) = filter(Path.is_dir, installed.glob(f"hashicorp/{name}/*/*"))
+            target = mirror / platform.relative_to(installed) / f"{package}_v{versions[package]}"
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _link(str(next(platform.glob(f"{package}*"))), str(target))
 
 
 def _link(source: str, target: str) -> None:

@@ -1,4 +1,4 @@
-"""The demo's story: apply the example, show what the cloud saw, plan again, destroy."""
+"""The demo: apply the example, show the calls that the emulator received, plan again, destroy."""
 
 import re
 from pathlib import Path
@@ -21,8 +21,8 @@ class Excerpt:
     def __call__(self, line: str, _engine: object) -> None:
         self._started = self._started or bool(re.match(r"\s*(Order\b|Plan:)", line))
         line = re.sub(r" \[id=[^,\]]*\]$|(?<=\[)id=[^,\]]*, ", "", line.rstrip())
-        announces = line.endswith((": Creating...", ": Destroying..."))
-        if self._started and not announces and (line or self._previous):
+        is_start_message = line.endswith((": Creating...", ": Destroying..."))
+        if self._started and not is_start_message and (line or self._previous):
             print(f"   {line}".rstrip(), flush=True)
             self._previous = line
 

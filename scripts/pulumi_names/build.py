@@ -1,4 +1,4 @@
-"""From the SDKs and the providers' schemas to the table."""
+"""Build the table from the SDKs and the providers' schemas."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ PACKAGES = ("archive", "aws", "random", "tls")
 
 
 def build(modules: Path, aws_6: Path, schemas: dict[str, Any]) -> tuple[str, list[str]]:
-    """The table's text and the remarks on it. `modules` holds the folders of the SDKs."""
+    """Return the table's text and notes for review. `modules` holds the folders of the SDKs."""
     table, sources = Table(), []
     providers = {key.rpartition("/")[2]: it for key, it in schemas["provider_schemas"].items()}
     jobs = [(modules / package, package, "**/*.js", "") for package in PACKAGES]

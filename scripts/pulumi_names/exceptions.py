@@ -1,6 +1,6 @@
-"""What the matching cannot work out."""
+"""Names that the automatic matching cannot find, listed explicitly."""
 
-# Tokens whose names do not lead to their types.
+# The Terraform type of each Pulumi token that is named too differently.
 TYPES = {
     "aws:alb/getLoadBalancer:getLoadBalancer": "aws_lb",
     "aws:alb/loadBalancer:LoadBalancer": "aws_lb",

@@ -1,4 +1,4 @@
-"""Which Terraform type a token stands for, and which attribute each property."""
+"""Match each Pulumi token with a Terraform type, and each property with an attribute."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from .sdk import Properties, Token
 
 # The share of a token's properties and a type's attributes that must pair up.
 _LEAST_FIT_BY_NAME, _LEAST_FIT_ALONE = 0.5, 0.8
-_EVERYWHERE = ("id", "region", "timeout", "tagsall")
+_COMMON_ATTRIBUTES = ("id", "region", "timeout", "tagsall")
 
 
 def camel(name: str) -> str:
@@ -27,7 +27,7 @@ def _stem(name: str) -> str:
 
 
 def _stems(names: Mapping[str, object]) -> frozenset[str]:
-    return frozenset(map(_stem, names)).difference(map(_stem, _EVERYWHERE))
+    return frozenset(map(_stem, names)).difference(map(_stem, _COMMON_ATTRIBUTES))
 
 
 class Types:
@@ -39,7 +39,7 @@ class Types:
         self._stems = {name: _stems(it) for name, it in fields.items()}
 
     def find(self, token: Token) -> tuple[str, bool] | None:
-        """The type, and whether its name alone shows it to be the right one."""
+        """Return the token's type, and whether it was found by name and not only by attributes."""
         if token.text in TYPES:
             return (TYPES[token.text], True) if TYPES[token.text] in self.fields else None
         package, ours = token.text.split(":")[0], _stems(token.properties)
@@ -51,12 +51,12 @@ class Types:
         fitting = [it for it in self.fields if self._fit(ours, it) >= _LEAST_FIT_ALONE]
         alike = [it for it in fitting if _stem(it).endswith(_stem(bare))]
 
-        def merit(found: str) -> float:
+        def score(found: str) -> float:
             return (
                 self._fit(ours, found) + SequenceMatcher(None, module + name, _plain(found)).ratio()
             )
 
-        return (max(alike or fitting, key=merit), False) if fitting else None
+        return (max(alike or fitting, key=score), False) if fitting else None
 
     def _fit(self, ours: frozenset[str], name: str) -> float:
         theirs = self._stems[name]

@@ -1,4 +1,4 @@
-"""What matters here of `tofu providers schema -json`."""
+"""Read the names and nesting of attributes from `tofu providers schema -json`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Field:
     is_list: bool
-    fields: "Fields"  # of the objects in it
+    fields: "Fields"  # the attributes of the nested objects, if it holds any
 
 
 Fields = dict[str, Field]

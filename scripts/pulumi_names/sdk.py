@@ -20,7 +20,7 @@ _WRAPPER = re.compile(r"pulumi\.(?:In|Out)put<|Map<|>|\| undefined")
 @dataclass(frozen=True)
 class Property:
     is_array: bool
-    interface: str | None  # of the objects in it, such as "outputs.s3.BucketWebsite"
+    interface: str | None  # the type of its objects, such as "outputs.s3.BucketWebsite"
 
 
 Properties = dict[str, Property]

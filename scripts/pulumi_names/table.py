@@ -1,4 +1,4 @@
-"""The text of the table. crates/pulumi/pulumi-mapping/src/table.rs describes its format."""
+"""Write the table, in the format that the crate trueup-pulumi-mapping reads and describes."""
 
 import hashlib
 import re
@@ -15,11 +15,11 @@ FORMAT = 1
 class Table:
     rows: dict[str, str] = field(default_factory=dict)
     shapes: dict[str, str] = field(default_factory=dict)
-    # For whoever runs the generator to look over.
+    # Uncertain or missing matches, which the generator prints for review.
     remarks: list[str] = field(default_factory=list)
 
     def add(self, sdk: Sdk, token: Token, types: Types, major: str = "") -> None:
-        """With `major`, the token is of an older SDK, and gets a row only if it needs its own."""
+        """Add a token. One from an older SDK (`major`) gets a row only if it differs."""
         known = self.rows.get(token.text)
         if not (found := (known.split()[0], True) if known else types.find(token)):
             self.remarks.append(f"no type: {token.text}")
@@ -56,7 +56,7 @@ class Table:
         return ",".join(parts)
 
     def _share(self, shape: str) -> str:
-        """Named by content, so that a new SDK changes few lines."""
+        """Store a nested shape under a hash of its content, so that a new SDK changes few lines."""
         if not shape:
             return ""
         key = "#" + hashlib.sha256(shape.encode()).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""The benchmark's arithmetic and its accounts. No test here judges a time."""
+"""How the benchmark measures a run and compares it with the targets. No test depends on speed."""
 
 import sys
 import tempfile
@@ -35,6 +35,7 @@ class Judging(unittest.TestCase):
         self.assertEqual([it.met for it in verdicts], [False, False])
 
 
+@unittest.skipUnless(sys.platform == "linux", "the benchmark reads /proc")
 class Measuring(unittest.TestCase):
     def cost(self, program: str) -> Cost:
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))

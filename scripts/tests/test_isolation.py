@@ -1,7 +1,8 @@
-"""Nothing of the user's cloud settings gets into the isolated environment."""
+"""None of the user's cloud settings gets into the isolated environment."""
 
 import os
 import socket
+import sys
 import unittest
 import urllib.error
 import urllib.request
@@ -36,6 +37,7 @@ class Isolation(unittest.TestCase):
             self.assertEqual(dict(os.environ), PRIVATE | rust)
             self.assertFalse(scratch.exists())
 
+    @unittest.skipUnless(sys.platform == "linux", "macOS has only one loopback address")
     def test_a_request_to_another_host_never_arrives(self) -> None:
         # A second loopback address of our own stands in for the outside world.
         with socket.create_server(("127.0.0.2", 0)) as outside, isolated(TOOLS):

@@ -1,4 +1,4 @@
-"""Programs that run together."""
+"""Running several programs at the same time."""
 
 import io
 import tempfile

@@ -1,4 +1,4 @@
-"""Where the tools go, which folders are refused, and when a part is installed again."""
+"""Where the tools go, which folders are refused, and when packages are installed again."""
 
 import contextlib
 import fcntl
@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from devtools.commands import ScriptError
-from devtools.tools import Part, Tools, Versions, claim
+from devtools.tools import PackageSet, Tools, Versions, lock_folder
 
 
 class Scratch(unittest.TestCase):
@@ -30,31 +30,36 @@ class Location(Scratch):
         self.assertEqual(found.root, (Path.home() / ".cache/trueup-tools").resolve())
 
 
-class Claim(Scratch):
+class Locking(Scratch):
     def test_a_foreign_folder_is_refused_and_untouched(self) -> None:
         (self.root / "py").mkdir()
-        with self.assertRaisesRegex(ScriptError, "not made by these scripts"), claim(self.root):
+        with (
+            self.assertRaisesRegex(ScriptError, "not made by these scripts"),
+            lock_folder(self.root),
+        ):
             pass
         self.assertEqual(list(self.root.iterdir()), [self.root / "py"])
 
     def test_our_folder_is_accepted_again_and_locked_meanwhile(self) -> None:
-        with claim(self.root):
+        with lock_folder(self.root):
             (marker,) = self.root.iterdir()
             (self.root / "py").mkdir()
-        with claim(self.root), marker.open() as other, self.assertRaises(BlockingIOError):
+        with lock_folder(self.root), marker.open() as other, self.assertRaises(BlockingIOError):
             fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-class Parts(Scratch):
+class PackageSets(Scratch):
     """The packages are files that hold their version."""
 
     def setUp(self) -> None:
         super().setUp()
         self.folder = self.root / "part"
         self.installs = 0
-        self.part = Part(self.folder, {"a": "1", "b": "1"}, "recipe", self.present, self.add)
-        self.part.ensure(["a"])
-        (self.folder / "trace").write_text("")  # gone if the part starts over
+        self.packages = PackageSet(
+            self.folder, {"a": "1", "b": "1"}, "recipe", self.present, self.add
+        )
+        self.packages.ensure(["a"])
+        (self.folder / "trace").write_text("")  # gone if the folder is installed afresh
 
     def present(self, name: str) -> bool:
         return (self.folder / name).exists()
@@ -70,26 +75,26 @@ class Parts(Scratch):
 
     def test_it_grows_and_then_stays(self) -> None:
         for names in (["a"], ["b"], ["a"], ["a", "b"]):
-            self.part.ensure(names)
+            self.packages.ensure(names)
         self.assertEqual(self.installs, 2)
         self.assertEqual(self.contents(), {"a": "1", "b": "1", "trace": ""})
 
     def test_a_changed_pin_starts_over(self) -> None:
-        replace(self.part, pinned={"a": "2"}).ensure(["a"])
+        replace(self.packages, pinned={"a": "2"}).ensure(["a"])
         self.assertEqual(self.contents(), {"a": "2"})
 
     def test_a_changed_recipe_starts_over(self) -> None:
-        replace(self.part, recipe="another").ensure(["a"])
+        replace(self.packages, recipe="another").ensure(["a"])
         self.assertEqual(self.contents(), {"a": "1"})
 
     def test_a_deleted_package_starts_over(self) -> None:
         (self.folder / "a").unlink()
-        self.part.ensure(["a"])
+        self.packages.ensure(["a"])
         self.assertEqual(self.contents(), {"a": "1"})
 
     def test_a_torn_receipt_starts_over(self) -> None:
         (self.root / "part.json").write_text('{"basis": ')
-        self.part.ensure(["a"])
+        self.packages.ensure(["a"])
         self.assertEqual(self.contents(), {"a": "1"})
 
     def test_an_interrupted_installation_starts_over(self) -> None:
@@ -98,10 +103,10 @@ class Parts(Scratch):
             raise KeyboardInterrupt
 
         with self.assertRaises(KeyboardInterrupt):
-            replace(self.part, add=interrupted).ensure(["b"])
-        self.part.ensure(["a"])
+            replace(self.packages, add=interrupted).ensure(["b"])
+        self.packages.ensure(["a"])
         self.assertEqual(self.contents(), {"a": "1"})
 
     def test_an_installer_that_delivers_nothing_is_an_error(self) -> None:
         with self.assertRaisesRegex(ScriptError, "lacks b"):
-            replace(self.part, add=lambda _: None).ensure(["b"])
+            replace(self.packages, add=lambda _: None).ensure(["b"])

@@ -99,6 +99,7 @@ impl Drop for Listening {
 
 /// Runs `work` on a thread of its own, and passes signals on to it.
 pub(crate) fn supervise(work: fn(Signals) -> io::Result<Exit>) -> Exit {
+    trueup_os::raise_open_file_limit();
     std::panic::set_hook(Box::new(report_panic));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.and_then(|runtime| runtime.block_on(run_with_signals(work))).unwrap_or_else(|error| {

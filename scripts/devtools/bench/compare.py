@@ -1,4 +1,4 @@
-"""Run one workload with trueup and its peers in turn, and judge the ratios."""
+"""Run one workload with trueup, OpenTofu and Terraform in turn, and check the speed-ups."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -45,10 +45,10 @@ def compare(
     with StrictAws(propagation=0) as aws:
         aws.latency = {}
         _prepare(workload, warm, others, aws)
-        aws.distance = workload.latency
+        aws.network_latency = workload.latency
         for turn in range(runs):
             note(f"  round {turn + 1} of {runs}")
-            # Rotate, so that a machine which drifts faster or slower favours nobody.
+            # The order rotates, so that a change in the machine's speed favours no engine.
             first = turn % len(series)
             for each in series[first:] + series[:first]:
                 if not workload.applied:
@@ -60,7 +60,7 @@ def compare(
 
 
 def _prepare(workload: Comparison, ours: Series, peers: list[Series], aws: StrictAws) -> None:
-    """Give every engine the same state, and fill the caches, the emulator's among them."""
+    """Give every engine the same state, and warm up the caches, including the emulator's."""
     for each in (ours, *peers):
         each.run(["init"], aws)
     if workload.applied:

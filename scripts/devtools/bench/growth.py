@@ -1,4 +1,4 @@
-"""Run one shape at two sizes, and judge how the cost grows."""
+"""Run one kind of configuration at two sizes, and check how the cost grows."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,21 +9,23 @@ from .shapes import Shape
 from .verdicts import Verdict
 from .workloads import APPLY, DESTROY, LARGE, MOST_GROWTH, MOST_MEGABYTES, PLAN, SMALL, written
 
-_LIFE = {"apply": APPLY, "plan": PLAN, "destroy": DESTROY}
+_LIFECYCLE = {"apply": APPLY, "plan": PLAN, "destroy": DESTROY}
 
 Costs = dict[str, Cost]  # by command
 
 
 def grow(shape: Shape, engine: Path, runs: int, scratch: Path) -> list[Verdict]:
     roots = {size: _prepared(shape, size, engine, scratch) for size in (SMALL, LARGE)}
-    # The sizes take turns, so that a machine which drifts faster or slower favours neither.
-    rounds = [{size: _life(engine, root) for size, root in roots.items()} for _ in range(runs)]
+    # The sizes take turns, so that a change in the machine's speed favours neither.
+    rounds = [
+        {size: _run_lifecycle(engine, root) for size, root in roots.items()} for _ in range(runs)
+    ]
     small, large = (
-        {command: median([lives[size][command] for lives in rounds]) for command in _LIFE}
+        {command: median([costs[size][command] for costs in rounds]) for command in _LIFECYCLE}
         for size in roots
     )
     print(f"  {'':14}      time    own CPU  providers   memory")
-    for command in _LIFE:
+    for command in _LIFECYCLE:
         for size, cost in ((SMALL, small[command]), (LARGE, large[command])):
             times = (cost.seconds, cost.own_cpu, cost.provider_cpu)
             figures = " ".join(f"{it:8.2f} s" for it in times)
@@ -38,9 +40,9 @@ def _prepared(shape: Shape, size: int, engine: Path, scratch: Path) -> Path:
     return root
 
 
-def _life(engine: Path, root: Path) -> Costs:
+def _run_lifecycle(engine: Path, root: Path) -> Costs:
     note(f"  {root.name} resources")
-    return {name: measure(engine, command, root, {}) for name, command in _LIFE.items()}
+    return {name: measure(engine, command, root, {}) for name, command in _LIFECYCLE.items()}
 
 
 def judge(small: Costs, large: Costs) -> Iterator[Verdict]:

@@ -1,4 +1,4 @@
-"""Run an engine once, and see what it cost."""
+"""Run an engine once, and measure its time, CPU and memory. This needs Linux's /proc."""
 
 import os
 import re
@@ -15,8 +15,8 @@ from harness import kill_group
 
 from ..commands import ScriptError
 
-_PATIENCE = 900
-_MEMORY_EVERY = 0.02
+_TIMEOUT_SECONDS = 900
+_MEMORY_POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def median(costs: Sequence[Cost]) -> Cost:
 
 
 def measure(engine: Path, args: Sequence[str], root: Path, settings: Mapping[str, str]) -> Cost:
-    """The command must exit with 0."""
+    """Measure one command, which must succeed."""
     command = [str(engine), args[0], "-no-color", *args[1:]]
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
@@ -50,24 +50,24 @@ def measure(engine: Path, args: Sequence[str], root: Path, settings: Mapping[str
             start_new_session=True,
         )
         try:
-            megabytes = _peak_until_exit(process.pid, started + _PATIENCE)
+            megabytes = _peak_until_exit(process.pid, started + _TIMEOUT_SECONDS)
             cost = Cost(time.perf_counter() - started, *_cpu(process.pid), megabytes)
         finally:
             kill_group(process)
         if process.wait() != 0:
             log.seek(0)
-            said = log.read().decode(errors="replace")[-2000:]
-            raise ScriptError(f"{' '.join(command)} exited with {process.returncode}:\n{said}")
+            output = log.read().decode(errors="replace")[-2000:]
+            raise ScriptError(f"{' '.join(command)} exited with {process.returncode}:\n{output}")
     return cost
 
 
 def _peak_until_exit(pid: int, deadline: float) -> float:
-    """Linux forgets the peak at exit, and adds the children's to the one that `wait` gives."""
+    """Poll for the peak memory, because the figure that `wait` returns includes the children."""
     peak, ending = 0.0, os.pidfd_open(pid)
     try:
-        while not select.select([ending], [], [], _MEMORY_EVERY)[0]:
+        while not select.select([ending], [], [], _MEMORY_POLL_SECONDS)[0]:
             if time.perf_counter() > deadline:
-                raise ScriptError(f"a run took over {_PATIENCE} s")
+                raise ScriptError(f"a run took over {_TIMEOUT_SECONDS} s")
             if found := re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
                 peak = int(found[1]) * 1024 / 1e6
     finally:
@@ -76,7 +76,7 @@ def _peak_until_exit(pid: int, deadline: float) -> float:
 
 
 def _cpu(pid: int) -> tuple[float, float]:
-    """Of a process that has ended and is not yet reaped, and of the children that it reaped."""
+    """The CPU seconds of a process that has exited but is not yet reaped, and of its children."""
     status = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     user, system, their_user, their_system = (int(it) for it in status[11:15])
     tick = os.sysconf("SC_CLK_TCK")

@@ -1,4 +1,4 @@
-"""Run the chosen workloads, and print what they ran on."""
+"""Run the chosen workloads, and print the results with the versions and the machine."""
 
 import os
 import platform
@@ -39,7 +39,7 @@ def run_all(
         print(*(f"  {verdict}" for verdict in verdicts), sep="\n", flush=True)
         missed += [f"{name}, {verdict}" for verdict in verdicts if not verdict.met]
     if left_out:
-        print(f"\nNot run, for want of --repos: {', '.join(left_out)}")
+        print(f"\nNot run, because --repos was not given: {', '.join(left_out)}")
     print("", *missed or ["Every target that was measured is met."], sep="\n")
     return not missed
 

@@ -1,4 +1,4 @@
-"""Figures against their targets."""
+"""Compare a measured figure with its target."""
 
 from dataclasses import dataclass
 

@@ -18,22 +18,22 @@ MOST_GROWTH = 12
 MOST_MEGABYTES = 400
 LEAST_COLD_SPEEDUP = 1
 
-# Fills an empty folder, and gives the root module's place in it.
+# Fills an empty folder with a configuration, and returns the path of its root module.
 Source = Callable[[Path], Path]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One command, run by trueup and by its peers."""
+    """One command, run by trueup and by its peers, which are OpenTofu and Terraform."""
 
     name: str
     description: str
-    source: Source | None  # None for the corpus root, which needs --repos
+    source: Source | None  # None if the configuration comes from the clones in --repos
     command: tuple[str, ...]
-    speedup: float | None  # the least that passes, over the faster peer
-    applied: bool = True  # else each run starts with no state
-    in_cpu: bool = False
-    most_own_share: float | None = None  # of the providers' CPU
+    speedup: float | None  # the lowest acceptable speed-up over the faster peer
+    applied: bool = True  # if False, each run starts with no state
+    in_cpu: bool = False  # compare CPU time instead of elapsed time
+    most_own_share: float | None = None  # the limit on trueup's CPU divided by the providers'
     latency: float = 0  # seconds on each call to the cloud
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from devtools.commands import ScriptError
 
-# Sees each line of output as it is printed, with the process that printed it.
+# Is called with each line of output as it is printed, and with the engine's process.
 Watcher = Callable[[str, "subprocess.Popen[str]"], None]
 
 
@@ -43,7 +43,7 @@ class Engine:
     endpoint: str
     timeout: float
     log: Path
-    cache: Path | None = None  # in place of the cache that the whole run shares
+    cache: Path | None = None  # replaces the cache that the whole run shares
 
     def run(self, *args: str, watch: Watcher | None = None) -> Result:
         lines = [f"$ {' '.join(args)}\n"]
@@ -87,5 +87,6 @@ class Engine:
 
 
 def kill_group(process: "subprocess.Popen[Any]") -> None:
-    with suppress(ProcessLookupError):
+    # macOS reports a permission error for a group that holds only zombies.
+    with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -18,10 +18,10 @@ class Interrupted:
 
 
 def interrupt_apply(
-    lab: Lab, after: int, strike: Callable[["Popen[str]", Fault], None]
+    lab: Lab, after: int, interrupt: Callable[["Popen[str]", Fault], None]
 ) -> Interrupted:
-    """Call `strike` once `after` creates are reported and another is in flight."""
-    # Later creates hang without landing, so the cloud holds exactly what was reported.
+    """Call `interrupt` once `after` creates are reported and another is in flight."""
+    # Later creates hang and never take effect, so the cloud holds exactly what was reported.
     fault = lab.aws.faults["PutParameter"] = Fault(after=after, hang=True)
     reported: list[str] = []
 
@@ -31,7 +31,7 @@ def interrupt_apply(
             if len(reported) == after:
                 hanging = eventually(lambda: len(lab.calls("PutParameter")) > after, seconds=30)
                 expect(hanging, "no further create was started")
-                strike(engine, fault)
+                interrupt(engine, fault)
 
     result = lab.run("apply", "-auto-approve", watch=watch)
     expect(len(reported) == after, f"{len(reported)} creates reported, not {after}: {result.error}")
@@ -39,7 +39,7 @@ def interrupt_apply(
 
 
 def expect_recovery(lab: Lab, interrupted: Interrupted, total: int) -> None:
-    """State holds every reported create, and a second apply makes the rest, each once."""
+    """Check that the state holds every reported create, and that an apply makes the rest once."""
     lost = set(interrupted.reported) - lab.state_list()
     lab.aws.clear_faults()
     second = lab.run("apply", "-auto-approve")

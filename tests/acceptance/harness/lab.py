@@ -14,7 +14,7 @@ from strict_aws import Call, StrictAws
 from .engine import Engine, Failure, Result, Watcher
 from .fixtures import code_sha256, zip_bytes
 
-# The last two keep out what a run in the source folder itself has left there.
+# The last two patterns skip files left by running an engine in the scenario's own folder.
 _NOT_COPIED = ("control", "step-*", "check.py", "__pycache__", ".terraform*", "*.tfstate*")
 
 
@@ -63,7 +63,7 @@ class Lab:
         return replace(self, engine=replace(self.engine, cache=folder))
 
     def load(self, step: str = "") -> None:
-        """Copy the scenario's files (or a step's) in; in a control run, control/'s on top."""
+        """Copy in the files of the scenario or of a step. A control run overlays control/."""
         skip = shutil.ignore_patterns(*_NOT_COPIED)
         layers = [self.scenario, self.scenario / "control"] if self.control else [self.scenario]
         for layer in layers:
@@ -103,7 +103,7 @@ class Lab:
         return changes
 
     def remarks(self) -> Any:
-        """What the last plan's JSON holds beyond OpenTofu's."""
+        """The `trueup` key of the last plan's JSON, which holds what trueup adds to the format."""
         output = self.succeed("show", "-json", "saved.plan").output
         return json.JSONDecoder().raw_decode(output, output.index("{"))[0]["trueup"]
 
@@ -117,7 +117,7 @@ class Lab:
 
     @contextmanager
     def setup(self) -> Iterator[None]:
-        """Reach a starting point on an instant cloud; what happens here is not judged."""
+        """Turn off the emulator's delays during the block, and then forget its calls."""
         saved = self.aws.latency, self.aws.propagation
         self.aws.latency, self.aws.propagation = {}, 0
         yield
@@ -140,7 +140,7 @@ class Lab:
         return str(made["Role"]["Arn"])
 
     def ship(self, package: bytes, *functions: str) -> None:
-        """Change code behind the engine's back."""
+        """Deploy code to functions directly, as a pipeline or the console would."""
         for name in functions:
             self.aws.client("lambda").update_function_code(FunctionName=name, ZipFile=package)
 

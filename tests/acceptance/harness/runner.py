@@ -13,6 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from devtools import pins
 from strict_aws import StrictAws
 
 from .engine import Failure
@@ -33,13 +34,15 @@ class Runner:
         """Print a verdict for each, and say whether some passed and none failed."""
         if self.keep:
             self.keep.mkdir(parents=True, exist_ok=True)
-        # Processes, because moto's state is global.
-        with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
-            verdicts = Counter(pool.map(self._judge, scenarios))
+        # Each scenario needs its own process, because moto's state is global. On macOS, system
+        # libraries can crash in a forked child.
+        start = "spawn" if pins.IS_MACOS else "fork"
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context(start)) as pool:
+            verdicts = Counter(pool.map(self._run_and_report, scenarios))
         print(f"{verdicts['PASS']} passed, {verdicts['FAIL']} failed")
         return verdicts["PASS"] > 0 and verdicts["FAIL"] == 0
 
-    def _judge(self, scenario: Path) -> str:
+    def _run_and_report(self, scenario: Path) -> str:
         root = Path(tempfile.mkdtemp(prefix=f"{scenario.name}-", dir=self.keep)).resolve()
         started = time.monotonic()
         try:

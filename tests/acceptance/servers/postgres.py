@@ -39,9 +39,9 @@ class Postgres:
             command: list[str | Path] = [*_unprivileged(), "postgres", "-D", data, *options]
             self._server = subprocess.Popen(command, stdout=output, stderr=output)
         if not eventually(lambda: "ready to accept" in log.read_text(), 60):
-            said = log.read_text()
+            logged = log.read_text()
             self.__exit__()
-            raise ScriptError(f"Postgres did not start: {said}")
+            raise ScriptError(f"Postgres did not start: {logged}")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -58,12 +58,12 @@ class Postgres:
         return name
 
     def sql(self, statement: str, database: str = "postgres") -> str:
-        """The rows, a line each."""
+        """Run a statement, and return its rows with one on each line."""
         return _output("psql", "-XAt", "-c", statement, self.url(database)).removesuffix("\n")
 
 
 def _unprivileged() -> list[str]:
-    """Postgres refuses root. In a user namespace it has another id, and still reads our files."""
+    """Postgres refuses to run as root, so root starts it in a user namespace with another id."""
     mapped = ["unshare", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}"]
     return mapped if os.geteuid() == 0 else []
 

@@ -1,4 +1,4 @@
-"""What the HTTP servers have in common."""
+"""The base class of the tests' HTTP servers."""
 
 import logging
 import ssl
@@ -16,7 +16,7 @@ class RecordingServer(ABC):
 
     def __init__(self, tls: ssl.SSLContext | tuple[str, str] | None) -> None:
         self.requests: list[Request] = []
-        # Sees each request first. A response takes the place of the server's.
+        # Is called with each request first. If it returns a response, that one is sent instead.
         self.intercept: Callable[[Request], Response | None] = lambda _: None
         self._server = make_server("127.0.0.1", 0, self._app, threaded=True, ssl_context=tls)
         self.port = self._server.port

@@ -1,4 +1,4 @@
-"""Servers that stand in front of another, to watch its requests or to answer for it."""
+"""Proxies that record the requests to another server, or answer in its place."""
 
 import http.client
 import select
@@ -14,7 +14,7 @@ from .recording import RecordingServer
 
 
 class Relay(RecordingServer):
-    """Passes requests on to `target`. `tls` is a certificate's file and its key's."""
+    """Passes requests on to `target`. `tls` holds the paths of a certificate and its key."""
 
     def __init__(self, target: str, tls: tuple[str, str] | None = None) -> None:
         super().__init__(tls)
@@ -47,7 +47,7 @@ class Tunnel(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def handle_error(self, *_: object) -> None:
-        """A client that distrusts the certificate hangs up."""
+        """Ignore errors, since a client that distrusts the certificate closes the connection."""
 
     def finish_request(self, client: Any, _: object) -> None:
         self.heads.append(client.recv(65536).decode())

@@ -15,15 +15,15 @@ class StateServer(RecordingServer):
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         super().__init__(tls)
         self.states: dict[str, bytes] = {}
-        self.locks: dict[str, bytes] = {}  # the holder's own description
-        self._turn = threading.Lock()
+        self.locks: dict[str, bytes] = {}  # the lock info that each holder sent
+        self._mutex = threading.Lock()
 
     def serve(self, request: Request) -> Response:
         path, body = request.path, request.get_data()
         digest = base64.b64encode(hashlib.md5(body).digest()).decode()
         if request.headers.get("Content-MD5", digest) != digest:
             return Response("wrong Content-MD5", 400)
-        with self._turn:
+        with self._mutex:
             holder = self.locks.get(path)
             match request.method:
                 case "GET" if path in self.states:
@@ -50,5 +50,5 @@ class StateServer(RecordingServer):
 
 
 def _lock_id(description: bytes) -> str:
-    """Empty for a forced unlock that names no lock."""
+    """The id in a lock's JSON, which is empty for a forced unlock that names no lock."""
     return str((json.loads(description or "null") or {}).get("ID", ""))

@@ -1,4 +1,4 @@
-"""EKS access entries, which moto lacks, and the settings that it forgets or invents."""
+"""EKS access entries, which moto lacks, and the EKS settings that moto reports wrongly."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from .calls import Call
 from .faults import error_reply
 
 _ACCESS = re.compile(r"/clusters/([^/]+)/access-entries(?:/(.+?))?(/access-policies(?:/(.+))?)?")
-# The action that sends a setting, the key of its object in replies, and the setting.
+# Settings to return as they were sent: the action, the object's key in replies, and the setting.
 _ECHOED = (
     ("CreateCluster", "cluster", "accessConfig"),
     ("CreateNodegroup", "nodegroup", "remoteAccess"),

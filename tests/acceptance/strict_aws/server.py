@@ -25,7 +25,8 @@ from .rules import ACCOUNT, REGION, Rules
 
 __all__ = ["ACCOUNT", "REGION", "StrictAws"]
 
-# Nothing leaves this process: refuse all that could make moto run code or deliver an event.
+# Only these services are served, and not the actions below, because moto would run code or
+# deliver an event for them, and nothing may leave this process.
 _SERVICES = (
     *("apigateway", "cloudfront", "cloudtrail", "dynamodb", "ec2", "ecs", "eks"),
     *("iam", "kms", "lambda", "logs", "s3", "secretsmanager", "sqs", "ssm", "sts"),
@@ -54,8 +55,8 @@ class StrictAws:
 
     def __init__(self, propagation: float = 2.0) -> None:
         self.propagation = propagation  # seconds from a grant's reply to its taking effect
-        self.latency = dict.fromkeys(_SLOW_GRANTS, 3.0)  # seconds before an action lands
-        self.distance = 0.0  # seconds added to every call
+        self.latency = dict.fromkeys(_SLOW_GRANTS, 3.0)  # seconds before an action happens
+        self.network_latency = 0.0  # seconds added to every call
         self.faults: dict[str, Fault] = {}
         self.trail: list[Call] = []  # the engine's calls, in order of arrival
         self.rules = Rules()
@@ -98,17 +99,17 @@ class StrictAws:
         if not call.by_operator:
             self.trail.append(call)
         rewound = environ | {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-        reply = self._obstacle(call) or self._serve(call, request, rewound)
+        reply = self._fail_or_delay(call) or self._serve(call, request, rewound)
         call.end, call.error = time.monotonic(), error_code(reply)
         return reply(environ, start_response)
 
-    def _obstacle(self, call: Call) -> Response | None:
+    def _fail_or_delay(self, call: Call) -> Response | None:
         if call.by_operator:
             return None
-        if (fault := self.faults.get(call.action)) and fault.strikes():
+        if (fault := self.faults.get(call.action)) and fault.should_fail():
             return error_reply(call, fault.code, "injected fault")
         usual = _WRITE_LATENCY if call.is_write else 0
-        time.sleep(self.distance + self.latency.get(call.action, usual))
+        time.sleep(self.network_latency + self.latency.get(call.action, usual))
         return None
 
     def _serve(self, call: Call, request: Request, environ: dict[str, Any]) -> Response:

@@ -1,1 +1,1 @@
-"""Play a case on an engine, note all that can be observed, and compare it with OpenTofu."""
+"""Run a case with an engine, record its observable behaviour, and compare that with OpenTofu's."""

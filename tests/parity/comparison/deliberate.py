@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .play import Observation
+from .workspace import Observation
 
 _BUILT_IN = "terraform.io/builtin/terraform"
 # OpenTofu's summaries that hold details or its own name. trueup gives details below a summary.
@@ -29,14 +29,14 @@ def without_deliberate_differences(seen: Observation) -> Observation:
         if "terraform_version" in document:
             document["terraform_version"] = document["terraform_version"].rpartition(".")[0]
     for state in seen["states"].values():
-        _level_state(state)
-    _drop_unreal_references(plan)
+        _normalise_state(state)
+    _drop_unkeyed_references(plan)
     for part in _objects(printed.get("provider_schemas", {}).get(_BUILT_IN, {})):
         for wording in ("description", "summary", "provider"):
             part.pop(wording, None)
-    _level_sensitivity(plan)
-    _level_unread_data(seen)
-    _level_tests(seen)
+    _normalise_sensitivity(plan)
+    _normalise_unread_data(seen)
+    _normalise_tests(seen)
     for theirs, ours in _REWORDED.items():
         seen["errors"] = sorted({ours if re.fullmatch(theirs, e) else e for e in seen["errors"]})
     changes = plan.get("resource_changes", [])
@@ -45,7 +45,7 @@ def without_deliberate_differences(seen: Observation) -> Observation:
         # OpenTofu's last line may count two objects of one instance as one.
         seen["totals"] = [line for line in seen["totals"] if line.startswith("Plan:")]
     if seen["exit codes"].get("plan") == 1:
-        del seen["totals"]  # they count how far planning had got when it failed
+        del seen["totals"]  # the totals depend on how far planning got before it failed
     return seen
 
 
@@ -58,7 +58,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
             yield from _objects(part)
 
 
-def _level_state(state: dict[str, Any]) -> None:
+def _normalise_state(state: dict[str, Any]) -> None:
     # After a failure OpenTofu leaves entries for resources that have no object.
     state["resources"] = [resource for resource in state["resources"] if resource["instances"]]
     # trueup keeps identities, as Terraform does. OpenTofu 1.11 drops them.
@@ -68,7 +68,7 @@ def _level_state(state: dict[str, Any]) -> None:
             instance.pop("identity_schema_version", None)
 
 
-def _drop_unreal_references(plan: dict[str, Any]) -> None:
+def _drop_unkeyed_references(plan: dict[str, Any]) -> None:
     """OpenTofu lists a reference in a repeated module again, with the module's keys left out."""
     if relevant := plan.get("relevant_attributes"):
         modules = {change.get("module_address", "") for change in plan.get("resource_changes", [])}
@@ -81,7 +81,7 @@ def _drop_unreal_references(plan: dict[str, Any]) -> None:
         plan["relevant_attributes"] = list(filter(is_real, relevant))
 
 
-def _level_sensitivity(plan: dict[str, Any]) -> None:
+def _normalise_sensitivity(plan: dict[str, Any]) -> None:
     """OpenTofu's planned_values lack the schema's marks for a replacement or a deferred read."""
     for resource in _objects(plan.get("planned_values", {})):
         for change in plan.get("resource_changes", []):
@@ -92,21 +92,23 @@ def _level_sensitivity(plan: dict[str, Any]) -> None:
                     resource["sensitive_values"].setdefault(name, mark)
 
 
-def _level_tests(seen: Observation) -> None:
-    """OpenTofu adds an error for what follows from another. `init` warns of a broken test file."""
+def _normalise_tests(seen: Observation) -> None:
+    """Drop OpenTofu's errors that follow from another, and trueup's warning about a test file."""
     seen["warnings"] = [it for it in seen["warnings"] if it != "Test file left out"]
     if "results" not in (printed := seen.get("json", {})):
         return
     errors = printed["diagnostics"]
-    for echo in ("No value for required variable", "Unknown variable"):
-        caused = {(it["file"], it["run"]) for it in errors if it["summary"] != echo}
-        errors = [e for e in errors if e["summary"] != echo or (e["file"], e["run"]) not in caused]
+    for consequence in ("No value for required variable", "Unknown variable"):
+        caused = {(it["file"], it["run"]) for it in errors if it["summary"] != consequence}
+        errors = [
+            e for e in errors if e["summary"] != consequence or (e["file"], e["run"]) not in caused
+        ]
     printed["diagnostics"] = errors
 
 
-def _level_unread_data(seen: Observation) -> None:
+def _normalise_unread_data(seen: Observation) -> None:
     """If a check's data cannot be read, OpenTofu stores nulls and repeats the provider's words."""
-    if not (said := [f"{it}: " for it in seen["warnings"] if it.endswith("data source error")]):
+    if not (prefixes := [f"{it}: " for it in seen["warnings"] if it.endswith("data source error")]):
         return
     for state in seen["states"].values():
         state["resources"] = [it for it in state["resources"] if it["mode"] != "data"]
@@ -117,11 +119,11 @@ def _level_unread_data(seen: Observation) -> None:
     if not root["resources"]:
         plan.pop("prior_state", None)
 
-    def level(text: str) -> str:
-        return "unread" if text.startswith((*said, "data.")) else text
+    def normalise(text: str) -> str:
+        return "unread" if text.startswith((*prefixes, "data.")) else text
 
     for it in _objects(seen):
         if "message" in it:
-            it["message"] = level(it["message"])
+            it["message"] = normalise(it["message"])
         if "failure_messages" in it:
-            it["failure_messages"] = list(map(level, it["failure_messages"]))
+            it["failure_messages"] = list(map(normalise, it["failure_messages"]))

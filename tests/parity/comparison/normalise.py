@@ -38,7 +38,9 @@ class Names:
         if isinstance(value, dict):
             return {name: self.normalise(value[name], name) for name in sorted(value)}
         if isinstance(value, list):
-            items = sorted(value, key=self._rank) if key in _UNORDERED else self._settle(value)
+            items = (
+                sorted(value, key=self._rank) if key in _UNORDERED else self._sort_deposed(value)
+            )
             return [self.normalise(item) for item in items]
         if not isinstance(value, str):
             return value
@@ -59,7 +61,7 @@ class Names:
         text = json.dumps(value, sort_keys=True)
         return _RANDOM.sub(lambda found: self.seen.get(found[0], ""), text)
 
-    def _settle(self, items: list[Any]) -> list[Any]:
+    def _sort_deposed(self, items: list[Any]) -> list[Any]:
         """Deposed objects are listed by their random keys: sort them in the places they take."""
 
         def is_deposed(item: Any) -> bool:

@@ -1,4 +1,7 @@
-"""Play each case four ways, and report where a step differs from OpenTofu's."""
+"""Report where a step differs from OpenTofu's.
+
+Each case runs four times: with OpenTofu, with trueup, and with the two alternating in either order.
+"""
 
 import json
 import os
@@ -14,7 +17,7 @@ from devtools.commands import ScriptError
 
 from .cases import Case, Step
 from .deliberate import without_deliberate_differences
-from .play import Observation, Play
+from .workspace import Observation, Workspace
 
 _ABSENT = "<absent>"
 _SHOWN = 12
@@ -29,7 +32,7 @@ class Runner:
     def run_all(self, cases: Sequence[Case]) -> bool:
         """Print a verdict for each, and say whether all agree."""
         failed = 0
-        pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1)
+        pool = ThreadPoolExecutor(_usable_cores() + 1)
         try:
             for case, faults in zip(cases, pool.map(self.judge, cases), strict=True):
                 verdict = f"{'FAIL' if faults else 'PASS'} {case.name}"
@@ -42,37 +45,43 @@ class Runner:
         return bool(cases) and not failed
 
     def judge(self, case: Case) -> list[str]:
-        """The faults in the first step that has any."""
+        """The differences in the first step that has any."""
         self.folder.mkdir(parents=True, exist_ok=True)
         root = Path(tempfile.mkdtemp(prefix=case.name.replace("/", "-") + "-", dir=self.folder))
         try:
-            return next(filter(None, self._plays(case, root)), [])
+            return next(filter(None, self._compare_steps(case, root)), [])
         except (ScriptError, ValueError) as error:
             return [str(error)]
 
-    def _plays(self, case: Case, root: Path) -> Iterator[list[str]]:
+    def _compare_steps(self, case: Case, root: Path) -> Iterator[list[str]]:
         first, *rest = case.steps
-        # A play that swaps engines has the same first step as one that does not, so it is a copy.
-        reference = Play(root / "tofu")
+        # A run that alternates engines starts as a copy of the other after the first step.
+        reference = Workspace(root / "tofu")
         expected = [reference.run(self.tofu, first)]
         tofu_first = reference.fork(root / "tofu-first")
         expected += [reference.run(self.tofu, step) for step in rest]
         yield from map(unexpected, case.steps, expected)
 
-        alone = Play(root / "trueup")
+        alone = Workspace(root / "trueup")
         yield _faults(alone, self.engine, first, expected[0])
         trueup_first = alone.fork(root / "trueup-first")
-        for play, engines in (
+        for workspace, engines in (
             (alone, [self.engine]),
             (tofu_first, [self.engine, self.tofu]),
             (trueup_first, [self.tofu, self.engine]),
         ):
             for engine, step, wanted in zip(cycle(engines), rest, expected[1:]):
-                yield _faults(play, engine, step, wanted)
+                yield _faults(workspace, engine, step, wanted)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def unexpected(step: Step, seen: Observation) -> list[str]:
-    """A case whose step fails for a reason of its own, such as a typo, would prove nothing."""
+    """Report a step that OpenTofu does not end as the case expects, since that proves nothing."""
     errors = seen["errors"] + [d["summary"] for d in seen.get("json", {}).get("diagnostics", [])]
     failed = 1 in seen["exit codes"].values()
     if failed == bool(step.error) and (not step.error or any(step.error in e for e in errors)):
@@ -83,10 +92,10 @@ def unexpected(step: Step, seen: Observation) -> list[str]:
     ]
 
 
-def _faults(play: Play, engine: Path, step: Step, wanted: Observation) -> list[str]:
-    wanted, seen = map(without_deliberate_differences, (wanted, play.run(engine, step)))
+def _faults(workspace: Workspace, engine: Path, step: Step, wanted: Observation) -> list[str]:
+    wanted, seen = map(without_deliberate_differences, (wanted, workspace.run(engine, step)))
     found = list(differences(wanted, seen))
-    return found and [f"in the play {play.folder.name}, {engine.name} {step.line}", *found]
+    return found and [f"in the run {workspace.folder.name}, {engine.name} {step.line}", *found]
 
 
 def differences(wanted: Any, found: Any, path: str = "") -> Iterator[str]:
@@ -97,6 +106,6 @@ def differences(wanted: Any, found: Any, path: str = "") -> Iterator[str]:
     elif all(isinstance(v, list) and v and isinstance(v[0], dict) for v in (wanted, found)):
         for index, pair in enumerate(zip_longest(wanted, found, fillvalue=_ABSENT)):
             yield from differences(*pair, f"{path}[{index}]")
-    # As text, because Python holds 1, 1.0 and true to be equal.
+    # Values are compared as JSON text, because Python treats 1, 1.0 and true as equal.
     elif (left := json.dumps(wanted)) != (right := json.dumps(found)):
         yield f"{path}: expected {left[:400]}, found {right[:400]}"

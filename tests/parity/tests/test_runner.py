@@ -71,7 +71,7 @@ class RunnerTest(unittest.TestCase):
     def test_a_fault_that_needs_a_swap_is_found(self) -> None:
         refuses_the_state_of_others = "[ -e terraform.tfstate -a ! -e mine ] && exit 1; touch mine"
         faults = self.judge(f'{refuses_the_state_of_others}; exec "$tofu" "$@"')
-        self.assertIn("in the play tofu-first", faults)
+        self.assertIn("in the run tofu-first", faults)
 
     def test_a_step_that_fails_for_another_reason_is_refused(self) -> None:
         faults = self.judge('exec "$tofu" "$@"', "=== typo\nresorce {}\n$ plan ! Cycle\n")

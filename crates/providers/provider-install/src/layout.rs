@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{ProviderSource, Version};
+pub(crate) use trueup_os::platform;
 
 use crate::remote::Server;
 
@@ -46,18 +47,6 @@ impl Package {
             }
         }
     }
-}
-
-/// This machine in Go's words, such as `linux_amd64`.
-pub(crate) fn platform() -> String {
-    let [os, arch] = [std::env::consts::OS, std::env::consts::ARCH].map(|name| match name {
-        "macos" => "darwin",
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "x86" => "386",
-        same => same,
-    });
-    format!("{os}_{arch}")
 }
 
 /// `source` itself, then the same provider under the other public host, if it has one.

@@ -4,7 +4,7 @@
 //! the process, which loses it on closing any descriptor of the file. That would happen whenever a
 //! configuration reads its own state, through `terraform_remote_state` or `file()`. So a state is
 //! locked with `F_OFD_SETLK`, which belongs to one open file. On both systems it conflicts with
-//! POSIX locks, which `flock` does only on macOS.
+//! POSIX locks (see `fcntl(2)`), which `flock` does not on Linux.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};

@@ -15,6 +15,7 @@ mod activity;
 mod child;
 mod file_lock;
 mod files;
+mod machine;
 mod permissions;
 mod signals;
 mod staged_file;
@@ -22,7 +23,6 @@ mod staged_folder;
 mod terminal;
 #[cfg(test)]
 mod tests;
-mod user;
 
 pub use activity::is_busy;
 pub use child::{ChildKind, Watchdog, output, output_pipe, spawn, spawn_blocking, was_killed};
@@ -31,6 +31,7 @@ pub use files::{
     FileIdentity, FileVersion, has_other_hard_links, is_device, is_pipe, parent_folder,
     path_from_bytes, read_exact_at, symlink, sync_file, sync_parent_folder, write_all_at,
 };
+pub use machine::{host_name, platform, raise_open_file_limit, user_name};
 pub use permissions::{
     create_private_folder, create_with_mode, is_private, make_private, private_file, socket_folder,
 };
@@ -38,4 +39,3 @@ pub use signals::StopSignals;
 pub use staged_file::{StagedFile, partial_path, replace_durably, write_cache};
 pub use staged_folder::StagedFolder;
 pub use terminal::{HiddenInput, terminal_rows, unbuffered};
-pub use user::{host_name, user_name};

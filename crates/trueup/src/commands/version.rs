@@ -21,7 +21,7 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 async fn run(context: &Context) -> Outcome {
     // Wrappers ask for the version first, so a damaged lock file must not stop this.
     let providers = locked_versions(context);
-    let (ui, platform) = (&context.ui, platform());
+    let (ui, platform) = (&context.ui, trueup_os::platform());
     if context.args.is_on(&JSON) {
         let versions = json!({
             "terraform_version": LANGUAGE_LEVEL,
@@ -37,13 +37,4 @@ async fn run(context: &Context) -> Outcome {
             .for_each(|(source, version)| ui.line(&format!("+ provider {source} v{version}")));
     }
     Ok(Exit::Success)
-}
-
-fn platform() -> String {
-    let architecture = match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    };
-    format!("{}_{architecture}", std::env::consts::OS)
 }

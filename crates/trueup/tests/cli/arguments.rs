@@ -169,6 +169,9 @@ fn a_closed_pipe_does_not_stop_an_apply_but_a_full_disk_is_an_error() {
     drop(reader);
     assert_eq!(sandbox.command(TRUEUP, APPLY).stdout(writer).ran().exits(0).err, "");
     assert_eq!(sandbox.listed(), ["terraform_data.a"]);
-    let full = File::options().write(true).open("/dev/full").unwrap();
-    sandbox.trueup("show -json").stdout(full).ran().fails(&["Cannot write the output"]);
+    // macOS has no /dev/full.
+    if cfg!(target_os = "linux") {
+        let full = File::options().write(true).open("/dev/full").unwrap();
+        sandbox.trueup("show -json").stdout(full).ran().fails(&["Cannot write the output"]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::os::fd::FromRawFd;
 use std::os::unix::process::CommandExt;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use libc::{SIGINT, SIGKILL, SIGSTOP, SIGTERM};
 
@@ -80,7 +80,8 @@ fn a_program_that_a_provider_runs_has_a_terminal_only_if_input_is_on() {
         let mut command = sandbox.trueup(line);
         // SAFETY: both descriptors are new, and the closure makes only async-signal-safe calls.
         let _outer = unsafe {
-            let opened = libc::openpty(&raw mut outer, &raw mut inner, null_mut(), null(), null());
+            let opened =
+                libc::openpty(&raw mut outer, &raw mut inner, null_mut(), null_mut(), null_mut());
             assert_eq!(opened, 0);
             command.stdin(std::fs::File::from_raw_fd(inner)).pre_exec(|| {
                 libc::setsid();

@@ -17,21 +17,20 @@ resource "terraform_data" "last" { depends_on = [time_sleep.slow] }
 pub(crate) fn in_flight(sandbox: &Sandbox) -> (Running, i32) {
     let mut apply = sandbox.trueup(APPLY).started();
     apply.until("time_sleep.slow: Creating...");
-    let threads = std::fs::read_dir(format!("/proc/{}/task", apply.child.id())).unwrap();
-    let children =
-        threads.flat_map(|it| std::fs::read_to_string(it.unwrap().path().join("children")));
-    let children: Vec<i32> =
-        children.collect::<String>().split_whitespace().map(|it| it.parse().unwrap()).collect();
-    let is_provider = |child: &i32| {
-        std::fs::read_to_string(format!("/proc/{child}/comm"))
-            .is_ok_and(|it| it.starts_with("terraform-prov"))
-    };
-    let provider = children.into_iter().find(is_provider).unwrap();
+    let parent = apply.child.id().to_string();
+    let provider =
+        printed_by("pgrep", &["-P", &parent, "-f", "terraform-provider-"]).parse().unwrap();
     (apply, provider)
 }
 
 pub(crate) fn has_ended(process: i32) -> bool {
-    std::fs::read_to_string(format!("/proc/{process}/stat")).map_or(true, |it| it.contains(") Z "))
+    let state = printed_by("ps", &["-o", "stat=", "-p", &process.to_string()]);
+    state.is_empty() || state.starts_with('Z')
+}
+
+fn printed_by(program: &str, arguments: &[&str]) -> String {
+    let output = std::process::Command::new(program).args(arguments).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
 #[test]

@@ -28,10 +28,10 @@ const FOREIGN: [&str; 14] = [
 
 /// What each package needs to build, by name. Tests may use more.
 fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
-    let platform = format!("--filter-platform={}-unknown-linux-gnu", std::env::consts::ARCH);
+    let platform = "--filter-platform=host-tuple";
     let mut cargo = Command::new(env!("CARGO"));
     let ran =
-        cargo.args(["metadata", "--format-version=1", "--offline", &platform]).output().unwrap();
+        cargo.args(["metadata", "--format-version=1", "--offline", platform]).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
     let metadata: Value = serde_json::from_slice(&ran.stdout).unwrap();
     let each = |list: &Value| list.as_array().unwrap().clone();

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use crate::interrupts::SLOW;
 use crate::sandbox::{APPLY, Runnable, Running, SIMPLE, Sandbox};
@@ -20,7 +20,7 @@ impl Terminal {
         // SAFETY: on success both descriptors are new, so the files own them.
         let [outer, inner] = unsafe {
             assert_eq!(
-                libc::openpty(&raw mut outer, &raw mut inner, null_mut(), null(), null()),
+                libc::openpty(&raw mut outer, &raw mut inner, null_mut(), null_mut(), null_mut()),
                 0
             );
             // A copy is closed on exec, so other tests' children do not hold the terminal open.

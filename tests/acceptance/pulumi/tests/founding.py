@@ -1,4 +1,4 @@
-"""The founding cases, for any language. No program has a `dependsOn`."""
+"""The demo's five cases as Pulumi programs, in any language. No program has a `dependsOn`."""
 
 from harness import ssm_needs, zip_bytes
 

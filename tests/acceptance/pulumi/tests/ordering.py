@@ -1,4 +1,4 @@
-"""What becomes of a grant that a program declares in each of the ways in programs/ordering."""
+"""Check how a grant is ordered, for each way in which programs/ordering declares it."""
 
 from .support import Project
 

@@ -1,4 +1,4 @@
-"""The founding cases in the languages that test_founding.py leaves out."""
+"""The cases of founding.py, in the languages that test_founding.py leaves out."""
 
 from . import founding
 from .support import Project

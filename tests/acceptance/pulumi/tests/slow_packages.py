@@ -1,4 +1,4 @@
-"""The parts of the packages that the founding cases leave out."""
+"""The parts of Pulumi's packages that the cases in founding.py do not use."""
 
 from strict_aws import ACCOUNT
 

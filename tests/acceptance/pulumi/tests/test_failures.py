@@ -3,10 +3,10 @@
 import os
 import signal
 import subprocess
-from pathlib import Path
 from unittest import mock
 
 from harness import eventually
+from harness.processes import has_ended
 
 from .support import Project
 
@@ -19,12 +19,8 @@ CHILD = """
 
 class JavaScript(Project):
     def assert_no_process_is_left(self) -> None:
-        def is_gone(pid: str) -> bool:
-            status = Path(f"/proc/{pid}/stat")
-            return not status.exists() or ") Z" in status.read_text()
-
         pids = (self.folder / "pids").read_text().split()
-        self.assertTrue(eventually(lambda: all(map(is_gone, pids)), 5))
+        self.assertTrue(eventually(lambda: all(map(has_ended, map(int, pids))), 5))
 
     def test_a_program_that_fails_while_it_is_applied_deletes_nothing(self) -> None:
         self.program('new random.RandomPet("old");')

@@ -1,4 +1,4 @@
-"""Each founding case in one language. slow_founding.py has the others."""
+"""Each case of founding.py in one language. slow_founding.py has the others."""
 
 from . import founding
 from .support import Project

@@ -1,4 +1,4 @@
-"""A held consumer is released, and a late grant is waited for. slow_ordering.py has more."""
+"""A consumer waits for a grant that is declared late, but not for one that never comes."""
 
 from .ordering import Ordering
 

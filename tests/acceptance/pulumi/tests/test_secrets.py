@@ -1,4 +1,4 @@
-"""Nothing that is made from a secret lies in clear beside its encrypted object."""
+"""No value derived from a secret is stored unencrypted next to its encrypted object."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ class Digests(Project):
         self.program(PROGRAM, "aws")
 
     def revealed(self) -> set[str]:
-        """What the state, its backups and saved plans show."""
+        """The unencrypted content of the state, its backups and saved plans."""
         files = [*self.folder.glob(f"{STATE}*"), *self.folder.glob("*.plan")]
         stored = "".join(file.read_text() for file in files)
         return {it for it in (PIN, MD5, SHA256) if it in stored}

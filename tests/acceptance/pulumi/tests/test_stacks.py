@@ -62,7 +62,7 @@ class Stacks(Project):
             self.assertNotIn(secret, shown + stored)
 
     def export(self, trust: str, source: str) -> dict[str, Any]:
-        """Of a role, a function and a parameter, which this also creates."""
+        """Create a role, a function and a parameter, and export a stack that holds them."""
         role = self.aws.client("iam").create_role(
             RoleName="role-1a2b3c4", AssumeRolePolicyDocument=trust
         )

@@ -1,4 +1,4 @@
-"""Code that no hash pins outlives other runs. In the mode "repair" it is restored and updated."""
+"""Edited code that no hash pins is left alone, except under `drift = "repair"`."""
 
 from harness import Lab, code_sha256, expect, zip_bytes
 from strict_aws import Fault

@@ -1,4 +1,4 @@
-"""A failure leaves nobody with more than one of the two revisions gives them."""
+"""After a failed apply, no role has more permissions than either revision grants it."""
 
 from harness import Lab, expect
 from strict_aws import Fault

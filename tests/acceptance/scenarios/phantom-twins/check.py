@@ -1,4 +1,4 @@
-"""Phantoms are dropped; the real changes that look like them are made, and reach their readers."""
+"""Spurious diffs are dropped. Real changes that look alike are applied and reach dependents."""
 
 from harness import Lab, expect
 from strict_aws import ACCOUNT, REGION

@@ -6,19 +6,19 @@ from harness import Lab, eventually, expect, interrupt_apply, provider_of
 from strict_aws import Fault
 
 NO_CONTROL = "no configuration changes what happens to a killed engine's providers"
-PATIENCE = 5
+TIMEOUT = 5
 
 
 def strike(engine: "Popen[str]", _fault: Fault) -> None:
-    # Judged here, because the harness kills the whole process group once the command ends.
+    # This is checked here, because the harness kills the whole process group once the command ends.
     provider = provider_of(engine.pid)
     expect(provider.is_running(), "the provider had ended before the engine was killed")
     engine.kill()
     try:
-        gone = eventually(lambda: not provider.is_running(), PATIENCE)
+        gone = eventually(lambda: not provider.is_running(), TIMEOUT)
     finally:
         provider.kill()
-    expect(gone, f"the provider still ran {PATIENCE} s after the engine was killed")
+    expect(gone, f"the provider still ran {TIMEOUT} s after the engine was killed")
 
 
 def check(lab: Lab) -> str:

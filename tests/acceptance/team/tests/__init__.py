@@ -1,4 +1,4 @@
-"""Shared state and other tools, with TRUEUP_ENGINE. `scripts/test team` runs these."""
+"""Tests of backends and of other tools, on the binary in TRUEUP_ENGINE. See `scripts/test team`."""
 
 import sys
 from pathlib import Path

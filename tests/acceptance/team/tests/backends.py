@@ -1,4 +1,4 @@
-"""Each backend's settings, on an empty server, and what it holds."""
+"""For each backend: an empty server, the settings that reach it, and a way to read its state."""
 
 import atexit
 import json
@@ -19,7 +19,7 @@ class Backend:
         return f'terraform {{\n  backend "{self.kind}" {{\n{"".join(lines)}  }}\n}}\n'
 
     def stored(self) -> bytes:
-        """The default workspace's state, read with no engine."""
+        """The default workspace's state, read directly from the server."""
         raise NotImplementedError
 
     def state(self) -> Any:

@@ -18,9 +18,9 @@ from harness.lab import eventually
 TOFU = "tofu"
 TRUEUP = os.environ["TRUEUP_ENGINE"]
 APPLY = ("apply", "-auto-approve")
-PATIENCE = 180
+TIMEOUT = 180
 
-# Needs no plugin. With `gate`, an apply stops half way until the file `open` exists.
+# This configuration needs no provider. With `gate`, an apply pauses until the file `open` exists.
 SIMPLE = """
 variable "word" { default = "one" }
 variable "gate" { default = false }
@@ -44,8 +44,8 @@ class Running:
         return self.log.read_text(errors="replace")
 
     def wait(self, code: int = 0) -> str:
-        """The output of both streams, once it has ended with this code."""
-        ended = self.process.wait(PATIENCE)
+        """Wait for the process to exit with `code`, and return the output of both streams."""
+        ended = self.process.wait(TIMEOUT)
         assert ended == code, f"{self.process.args} exited {ended}, not {code}:\n{self.output}"
         return self.output
 
@@ -66,7 +66,7 @@ class Checkout:
     environment: dict[str, str] = field(default_factory=dict)
 
     def by(self, engine: str) -> "Checkout":
-        """The same folder, in the other engine's hands."""
+        """The same folder, to be run with another engine."""
         return replace(self, engine=engine)
 
     def setting(self, **variables: str) -> "Checkout":
@@ -99,7 +99,7 @@ class Checkout:
         return self.start(*args, typed=typed).wait()
 
     def fails(self, *args: str, saying: tuple[str, ...] = (), typed: str = "") -> str:
-        """The output on one line, since errors are wrapped."""
+        """Run a command that must fail. Return its output on one line, since errors are wrapped."""
         text = " ".join(self.start(*args, typed=typed).wait(1).replace("│", " ").split())
         for words in saying:
             self.test.assertIn(words, text)
@@ -117,7 +117,7 @@ class Checkout:
 
     def await_file(self, name: str, running: Running) -> None:
         path = self.folder / name
-        eventually(lambda: path.exists() or running.process.poll() is not None, PATIENCE)
+        eventually(lambda: path.exists() or running.process.poll() is not None, TIMEOUT)
         self.test.assertTrue(path.exists(), running.output)
 
     @contextmanager

@@ -53,7 +53,7 @@ USUAL = encryption(key("main"), target("state", "main"))
 
 
 def files(folder: Path) -> dict[str, bytes]:
-    """All but the note beside a lock, which any run clears away."""
+    """Every file except a lock's note, which any run removes."""
     found = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".info")
     return {str(path.relative_to(folder)): path.read_bytes() for path in found}
 

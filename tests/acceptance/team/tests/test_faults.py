@@ -8,7 +8,7 @@ from werkzeug import Request, Response
 from strict_aws.faults import Fault
 
 from .backends import S3, Backend, Http, Pg
-from .support import APPLY, PATIENCE, SIMPLE, TOFU, TRUEUP, Checkout, Team, eventually
+from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
 from .test_sharing import ENCRYPTION
 
 GATED = "-var=gate=true"
@@ -49,8 +49,8 @@ class Faults:
         return self.checkout(engine, self.shared.block(), self.encryption, SIMPLE, LATER)
 
     def await_snapshot(self, reader: Checkout) -> None:
-        """Once the gate is in the snapshot, the apply writes nothing until it opens."""
-        has_gate = eventually(lambda: "data.gate" in reader.ok("state", "list"), PATIENCE)
+        """Once the snapshot holds the `gate` resource, the paused apply writes nothing more."""
+        has_gate = eventually(lambda: "data.gate" in reader.ok("state", "list"), TIMEOUT)
         self.assertTrue(has_gate)
 
     def force_unlock(self, checkout: Checkout) -> None:
@@ -104,7 +104,7 @@ class Faults:
         other = self.joins()
         with self.ours.held_at_gate():
             waiting = other.start("plan", "-lock-timeout=1h")
-            self.assertTrue(eventually(lambda: "Waiting for the lock" in waiting.output, PATIENCE))
+            self.assertTrue(eventually(lambda: "Waiting for the lock" in waiting.output, TIMEOUT))
             waiting.interrupt()
             waiting.wait(1)
         other.expect_no_changes(GATED)

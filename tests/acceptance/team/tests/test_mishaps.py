@@ -12,7 +12,7 @@ from collections.abc import Callable
 from werkzeug import Request, Response
 
 from .backends import S3, Http, Pg
-from .support import APPLY, PATIENCE, SIMPLE, TOFU, TRUEUP, Checkout, Team, eventually
+from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
 from .test_faults import GATED, LATER, RECOVERED, flat
 
 PAGE = "<!DOCTYPE html><title>Sign in</title>"
@@ -75,7 +75,7 @@ class MisleadingServer(OnHttp):
             return Response(status=403) if request.method == "POST" and refuses.is_set() else None
 
         def await_snapshot(word: str) -> None:
-            self.assertTrue(eventually(lambda: word.encode() in self.shared.stored(), PATIENCE))
+            self.assertTrue(eventually(lambda: word.encode() in self.shared.stored(), TIMEOUT))
 
         self.answer(relay)
         with self.ours.held_at_gate("-var=word=second"):
@@ -135,7 +135,7 @@ class UnsavedResults(OnHttp):
             requests = self.server.requests
             # A second attempt shows that the first has been given up.
             self.assertTrue(
-                eventually(lambda: sum(it.method == "POST" for it in requests) > 1, PATIENCE)
+                eventually(lambda: sum(it.method == "POST" for it in requests) > 1, TIMEOUT)
             )
         said = flat(running.output)
         self.assertEqual((said.count("Error:"), said.count("403 Forbidden")), (1, 1), said)
@@ -151,7 +151,7 @@ class UnsavedResults(OnHttp):
 
         self.answer(hang)
         running = self.ours.start(*APPLY, "-var=word=two")
-        self.assertTrue(eventually(lambda: "Still waiting" in running.output, PATIENCE))
+        self.assertTrue(eventually(lambda: "Still waiting" in running.output, TIMEOUT))
         running.process.terminate()
         running.interrupt()
         running.wait(1)
@@ -186,14 +186,14 @@ class CutOff(OnHttp):
                 process.send_signal(number)
             else:
                 print("no", file=process.stdin, flush=True)
-            self.assertEqual(process.wait(PATIENCE), 1)
+            self.assertEqual(process.wait(TIMEOUT), 1)
             self.assertEqual((self.stored_word(), self.server.locks), ("one", {}))
 
     def test_a_closed_pipe_loses_no_result_and_keeps_no_lock(self) -> None:
         process = self.at_the_prompt()
         process.stdout.close()
         print("yes", file=process.stdin, flush=True)
-        process.wait(PATIENCE)
+        process.wait(TIMEOUT)
         self.assertEqual((self.stored_word(), self.server.locks), ("two", {}))
 
     def test_a_signal_to_the_whole_group_in_mid_run_saves_and_unlocks(self) -> None:
@@ -206,7 +206,7 @@ class CutOff(OnHttp):
 
 class Meddling(Team):
     def await_snapshot(self, shared: S3 | Pg) -> None:
-        self.assertTrue(eventually(lambda: b'"gate"' in shared.stored(), PATIENCE))
+        self.assertTrue(eventually(lambda: b'"gate"' in shared.stored(), TIMEOUT))
 
     def meddle(self, shared: S3 | Pg, act: Callable[[], object], words: str) -> Checkout:
         ours = self.checkout(TRUEUP, shared.block(), SIMPLE)

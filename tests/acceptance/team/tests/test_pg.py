@@ -12,7 +12,7 @@ from servers import Authority, Postgres
 from servers.postgres import PASSWORD, USER
 
 from .backends import Pg, postgres
-from .support import APPLY, PATIENCE, SIMPLE, TOFU, TRUEUP, Checkout, Team, eventually
+from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
 
 ODD_NAMES = {"schema_name": 'Sché"ma; --', "table_name": "T.'1", "index_name": "i" * 70}
 LAYOUT = """
@@ -44,7 +44,7 @@ class PgBackend(Team):
             print("COMMIT;", file=client.stdin)
 
     def await_true(self, query: str) -> None:
-        self.assertTrue(eventually(lambda: self.shared.sql(query) == "t", PATIENCE), query)
+        self.assertTrue(eventually(lambda: self.shared.sql(query) == "t", TIMEOUT), query)
 
     def test_the_layout_is_opentofus_whatever_the_names(self) -> None:
         for names in ({}, ODD_NAMES):

@@ -15,7 +15,7 @@ from werkzeug.serving import make_ssl_devcert
 from servers import Relay, Tunnel
 
 from .backends import S3
-from .support import APPLY, PATIENCE, SIMPLE, TOFU, TRUEUP, Checkout, Team
+from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team
 
 DENIED = Response("<Error><Code>AccessDenied</Code><Message>no</Message></Error>", 403)
 DIGEST = {"LockID": {"S": f"{S3.BUCKET}/{S3.KEY}-md5"}}
@@ -149,12 +149,12 @@ class Digest(Watched):
                 return None
             answer = self.relay.serve(request)
             landed.set()
-            killed.wait(PATIENCE)
+            killed.wait(TIMEOUT)
             return answer
 
         self.relay.intercept = stall_after_the_write
         running = ours.start(*APPLY, "-var=word=second")
-        self.assertTrue(landed.wait(PATIENCE), running.output)
+        self.assertTrue(landed.wait(TIMEOUT), running.output)
         running.kill()
         killed.set()
         for engine in (TOFU, TRUEUP):

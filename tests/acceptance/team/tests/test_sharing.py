@@ -6,7 +6,7 @@ import shutil
 import time
 
 from .backends import S3, Backend, Http, Pg
-from .support import APPLY, PATIENCE, SIMPLE, TOFU, TRUEUP, Checkout, Team, eventually
+from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
 
 ENCRYPTION = """
 terraform {
@@ -74,7 +74,7 @@ class Sharing:
         checkouts = [first, *(self.joins(TRUEUP, main) for _ in keys[1:])]
         addresses = [f'terraform_data.each["{key}"]' for key in keys]
         applies = [
-            checkout.start(*APPLY, f"-target={address}", f"-lock-timeout={PATIENCE}s")
+            checkout.start(*APPLY, f"-target={address}", f"-lock-timeout={TIMEOUT}s")
             for checkout, address in zip(checkouts, addresses, strict=True)
         ]
         made = {re.search(r"complete.*\[id=(.+)\]", running.wait())[1] for running in applies}
@@ -103,7 +103,7 @@ class S3LockFile(Sharing, Team):
                 reported.setdefault(made, time.monotonic())
             return bool(reported) and time.monotonic() - min(reported.values()) > seconds
 
-        self.assertTrue(eventually(lambda: has_run_for(9), PATIENCE), running.output)
+        self.assertTrue(eventually(lambda: has_run_for(9), TIMEOUT), running.output)
         killed = time.monotonic()
         running.kill()
         shutil.rmtree(doomed.folder)
@@ -130,7 +130,7 @@ class S3BothLocksEncrypted(Sharing, Team):
 
 
 class Postgres(Sharing, Team):
-    # An advisory lock has no place for OpenTofu's description.
+    # A Postgres advisory lock cannot store OpenTofu's lock info.
     names_holder = False
 
     def backend(self) -> Backend:

@@ -1,4 +1,4 @@
-"""The teammate is on Terraform."""
+"""trueup shares a state and a working folder with a teammate who uses Terraform."""
 
 import re
 
@@ -30,7 +30,7 @@ class Terraform(Team):
             self.assertEqual(other.word(), "held")
             other.ok(*APPLY)
 
-        # Their record still tells of a change, and ours can be taken over.
+        # trueup notices a change from Terraform's backend record, and Terraform can use trueup's.
         ours.write("main.tf", shared.block(**{given_to_init: "other"}) + SIMPLE)
         ours.fails("plan", saying=("Backend initialization required",))
         ours.write("main.tf", shared.block() + SIMPLE)

@@ -6,7 +6,7 @@ import re
 from harness.lab import eventually
 
 from .backends import S3, Backend, Http, Pg
-from .support import APPLY, PATIENCE, SIMPLE, TOFU, TRUEUP, Checkout, Team
+from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team
 
 
 class Workspaces(Team):
@@ -129,7 +129,7 @@ class Locks(Team):
         ours, locks = self.on_http()
         locks[Http.PATH] = held = json.dumps({"ID": "someone-else"}).encode()
         waiting = ours.start(*APPLY, "-lock-timeout=1h")
-        eventually(lambda: "Acquiring state lock" in waiting.output, PATIENCE)
+        eventually(lambda: "Acquiring state lock" in waiting.output, TIMEOUT)
         waiting.interrupt()
         self.assertIn("Operation cancelled", waiting.wait(1))
         self.assertEqual(locks, {Http.PATH: held})

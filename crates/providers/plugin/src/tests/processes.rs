@@ -12,9 +12,10 @@ fn signal(process: i32, signal: libc::c_int) {
     assert_eq!(unsafe { libc::kill(process, signal) }, 0);
 }
 
-/// An orphan that nobody reaps is dead too.
+/// A zombie counts as dead, because a container may have no init process to reap it.
 fn is_alive(process: i32) -> bool {
-    fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|it| !it.contains(") Z "))
+    let state = Command::new("ps").args(["-o", "stat=", "-p", &process.to_string()]).output();
+    state.unwrap().stdout.trim_ascii().first().is_some_and(|letter| *letter != b'Z')
 }
 
 /// Starts a create that takes minutes, and interferes once the provider's log shows it under way.

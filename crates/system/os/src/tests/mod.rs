@@ -1,1 +1,3 @@
+mod children;
+mod files;
 mod staging;

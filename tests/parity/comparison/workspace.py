@@ -1,4 +1,4 @@
-"""Run a case's steps in one folder, and note what each did."""
+"""Run a case's steps in one folder, and record what each of them did."""
 
 import json
 import os
@@ -34,20 +34,23 @@ _PRINTS_DATA = ("console", "output", "providers", "state list", "workspace show"
 
 
 @dataclass
-class Play:
+class Workspace:
+    """A folder in which the steps of one case run, one after another."""
+
     folder: Path
     names: Names = field(default_factory=Names)
     installed: frozenset[str] = frozenset()
-    port: int = 0  # the cluster's, which stays the same because a state may hold it
+    port: int = 0  # the fake cluster keeps its port between steps, because a state may hold it
 
-    def fork(self, folder: Path) -> "Play":
+    def fork(self, folder: Path) -> "Workspace":
         shutil.copytree(self.folder, folder, symlinks=True)
-        return Play(folder, Names(dict(self.names.seen)), self.installed, self.port)
+        return Workspace(folder, Names(dict(self.names.seen)), self.installed, self.port)
 
     def run(self, engine: Path, step: Step) -> Observation:
         self._prepare(step)
         needed, before = self._needs(), self._states()
-        environment = {**os.environ, "GOGC": "off", **step.environment}  # Go starts faster so
+        # Go programs start faster without garbage collection.
+        environment = {**os.environ, "GOGC": "off", **step.environment}
         with ExitStack() as stack:
             if "kubernetes_" in needed:
                 self.port = stack.enter_context(cluster.serve(self.folder, self.port))
@@ -61,7 +64,7 @@ class Play:
         if not step.ordered:
             seen["progress"] = self.names.in_order(without_racing_lines(seen["progress"]))
             seen["log"] = self.names.in_order(seen["log"])
-        # The state goes first: its order is fixed, so it gives new ids the same numbers.
+        # The state is normalised first. Its order is fixed, so random ids get the same numbers.
         self.names.normalise(seen["states"])
         return dict(self.names.normalise(seen))
 
@@ -152,10 +155,10 @@ class _Commands:
         text = re.sub(r"(?m)^│ ?", "", re.sub(r"\x1b\[[\d;]*m", "", done.stdout + done.stderr))
         with self.folder.with_suffix(".log").open("a") as transcript:
             transcript.write(f"$ {self.engine.name} {' '.join(arguments)}\n{text}\n")
-        self._note(arguments[0], done.returncode, text)
+        self._record(arguments[0], done.returncode, text)
         return done.returncode == 0
 
-    def _note(self, command: str, code: int, text: str) -> None:
+    def _record(self, command: str, code: int, text: str) -> None:
         self.seen.setdefault("exit codes", {})[command] = code
         for name, label in (("errors", "Error"), ("warnings", "Warning")):
             summaries = re.findall(rf"^{label}: (.*\S)", text, re.MULTILINE)
