@@ -67,7 +67,8 @@ impl Log {
         });
         let as_json =
             setting("TF_LOG").is_some_and(|it| it.as_os_str().eq_ignore_ascii_case("json"));
-        Ok(Self { core, providers, as_json, file: file.transpose()?, retries: Default::default() })
+        let retries = trueup_plugin::Retries::new(trueup_builtin_rules::log_formats());
+        Ok(Self { core, providers, as_json, file: file.transpose()?, retries })
     }
 
     pub(crate) fn writes_to_stderr(&self) -> bool {

@@ -42,7 +42,7 @@ pub async fn validate(context: &Context) -> Result<(), Diagnostics> {
 
 /// The built-in rules, with the settings and packs of the working directory.
 pub fn load_rulebook(context: &Context) -> Result<Rulebook, Diagnostics> {
-    Rulebook::load(&trueup_matcher::Project::read(".".as_ref())?, &context.sources)
+    trueup_builtin_rules::load(&trueup_matcher::RuleFiles::read(".".as_ref())?, &context.sources)
 }
 
 pub async fn audit_configuration(

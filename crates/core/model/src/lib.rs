@@ -19,6 +19,7 @@ mod json;
 pub mod plan;
 mod program;
 pub mod provider;
+pub mod provider_log;
 mod recovery_hint;
 mod round;
 pub mod rules;

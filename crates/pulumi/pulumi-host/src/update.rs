@@ -15,7 +15,7 @@ use trueup_model::{
     Action, ApplyResults, Desired, Halted, Ignored, Inputs, InstanceAddress, InstanceStatus, Mode,
     ObjectAddress, Planned, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
 };
-use trueup_pulumi_mapping::Name;
+use trueup_pulumi_mapping::{Name, has_grants};
 use trueup_value::{Str, Type, Value};
 
 use crate::memo::Memo;
@@ -244,9 +244,8 @@ impl ImperativeRun for Update {
         self.monitor.stalled().await;
     }
 
-    /// Only AWS has grants that rules know of.
     fn grace_period(&self, address: &InstanceAddress) -> Duration {
-        if address.resource.type_name.starts_with("aws_") { GRACE } else { Duration::ZERO }
+        if has_grants(&address.resource.type_name) { GRACE } else { Duration::ZERO }
     }
 
     fn memo(&self, address: &InstanceAddress) -> Option<Json> {

@@ -20,4 +20,4 @@ pub use assets::Assets;
 pub use inputs::{Reading, Refusal};
 pub use naming::Name;
 pub use property::{Properties, Property};
-pub use table::{Mapping, PACKAGES, Package};
+pub use table::{Mapping, PACKAGES, Package, has_grants};

@@ -37,6 +37,14 @@ pub static PACKAGES: [Package; 6] = [
     Package { name: "tls", provider: "tls", versions: "~> 4.0" },
 ];
 
+/// The providers that have resources which grant permissions to their other resources.
+const PROVIDERS_WITH_GRANTS: [&str; 1] = ["aws"];
+
+/// Whether a resource of this Terraform type may be a grant, or may have to wait for one.
+pub fn has_grants(type_name: &str) -> bool {
+    type_name.split_once('_').is_some_and(|(provider, _)| PROVIDERS_WITH_GRANTS.contains(&provider))
+}
+
 impl Package {
     pub fn named(name: &str) -> Option<&'static Self> {
         PACKAGES.iter().find(|package| package.name == name)

@@ -19,7 +19,7 @@ use crate::order::{self, Pair, Wish};
 use crate::ownership::Ownership;
 use crate::remedy::Mender;
 use crate::silence::Silencers;
-use crate::{Audit, Finding, Kind, Level, values};
+use crate::{Audit, Finding, Kind, Severity, values};
 
 /// `program` is that of `config`, whose root is the working directory. Modules are downloaded into
 /// `data_dir`.
@@ -87,13 +87,13 @@ pub async fn audit(
     let mut races = Vec::new();
     for ((is_dormant, (pair, wish)), is_silenced) in pairs.into_iter().zip(silenced) {
         let [then, first] = blocks_of(&pair);
-        let (remedy, fix) = mender.mend(then, first, !is_silenced);
+        let (fix_kind, fix) = mender.mend(then, first, !is_silenced);
         let finding = Finding {
-            level: if is_dormant { Level::Note } else { Level::Warning },
+            severity: if is_dormant { Severity::Note } else { Severity::Warning },
             related: vec![first.to_string()],
             location: config.resource(then).and_then(|it| locate(sources, it.span)),
             fix,
-            remedy,
+            fix_kind,
             is_dormant,
             is_silenced,
             ..Finding::new(&wish.rule, Kind::Order, then, &wish.reason)

@@ -12,7 +12,7 @@ use trueup_value::{Origin, Type, Value};
 
 use crate::graph::Graph;
 use crate::order::{self, Pair};
-use crate::{Audit, Finding, Kind, Remedy};
+use crate::{Audit, Finding, FixKind, Kind};
 
 /// Finds the orders that Pulumi would not keep if it made the stack anew.
 pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> {
@@ -45,12 +45,12 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
         let [then, first] = [pair.then, pair.first].map(|it| &resources[it]);
         let in_export =
             || Location { file: path.display().to_string(), line: then.line, column: 1 };
-        let (remedy, fix) = remedy(pair, &resources, &before, &mut after);
+        let (fix_kind, fix) = fix_kind(pair, &resources, &before, &mut after);
         audit.findings.push(Finding {
             related: vec![first.urn.clone()],
             location: Some(then.location.clone().unwrap_or_else(in_export)),
             fix,
-            remedy,
+            fix_kind,
             ..Finding::new(&wish.rule, Kind::Order, &then.urn, &wish.reason)
         });
     }
@@ -65,12 +65,12 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
 }
 
 /// `after` has the advice so far, so that all of it can be followed together.
-fn remedy(
+fn fix_kind(
     pair: Pair,
     resources: &[Exported],
     before: &Graph,
     after: &mut Graph,
-) -> (Remedy, String) {
+) -> (FixKind, String) {
     let name = |at: &usize| short_name(&resources[*at].urn);
     let (then, first) = (name(&pair.then), name(&pair.first));
     let library = resources[pair.then].library.map(|component| {
@@ -89,14 +89,14 @@ fn remedy(
                 "dependsOn cannot help: it would make a cycle{when}, with the dependencies of {chain}."
             );
             (
-                Remedy::Cycle,
+                FixKind::Cycle,
                 why + " To break the chain, take what it passes on, such as a name, from a constant."
                     + &library,
             )
         }
         None => {
             after.0[pair.then].push(pair.first);
-            (Remedy::Manual, format!("Add {first} to the dependsOn option of {then}.{library}"))
+            (FixKind::Manual, format!("Add {first} to the dependsOn option of {then}.{library}"))
         }
     }
 }

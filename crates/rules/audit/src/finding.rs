@@ -21,7 +21,7 @@ pub struct Audit {
 pub struct Finding {
     pub rule: Str,
     pub kind: Kind,
-    pub level: Level,
+    pub severity: Severity,
     /// The block that is at risk.
     pub address: String,
     /// For a missing order, the one block that should go first.
@@ -30,7 +30,7 @@ pub struct Finding {
     /// What can go wrong.
     pub message: String,
     pub fix: String,
-    pub remedy: Remedy,
+    pub fix_kind: FixKind,
     /// It holds only once a block that now has no instance gets one.
     pub is_dormant: bool,
     pub is_silenced: bool,
@@ -45,14 +45,14 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum Severity {
     Note,
     Warning,
     Error,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remedy {
+pub enum FixKind {
     /// `check -fix` writes it.
     Automatic,
     Manual,
@@ -62,14 +62,14 @@ pub enum Remedy {
 
 impl Audit {
     /// Those that no comment silences.
-    pub fn open(&self) -> impl Iterator<Item = &Finding> {
+    pub fn unsuppressed(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|it| !it.is_silenced)
     }
 
     pub(crate) fn sort(&mut self) {
         self.findings.sort_by_cached_key(|it| {
             let place = it.location.as_ref().map(|at| (at.file.clone(), at.line));
-            (place, it.address.clone(), it.kind, it.rule.clone(), it.level, it.related.clone())
+            (place, it.address.clone(), it.kind, it.rule.clone(), it.severity, it.related.clone())
         });
     }
 }
@@ -80,13 +80,13 @@ impl Finding {
         Self {
             rule: rule.clone(),
             kind,
-            level: Level::Warning,
+            severity: Severity::Warning,
             address: address.to_string(),
             related: Vec::new(),
             location: None,
             message: message.into(),
             fix: String::new(),
-            remedy: Remedy::Manual,
+            fix_kind: FixKind::Manual,
             is_dormant: false,
             is_silenced: false,
         }
@@ -115,7 +115,7 @@ impl Kind {
     }
 }
 
-impl Level {
+impl Severity {
     pub fn name(self) -> &'static str {
         match self {
             Self::Note => "note",
@@ -125,7 +125,7 @@ impl Level {
     }
 }
 
-impl Remedy {
+impl FixKind {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Automatic => "automatic",

@@ -18,7 +18,7 @@ impl Audit {
         });
         let document = json!({
             "format_version": FORMAT_VERSION,
-            "findings": Value::from_iter(self.open().map(finding)),
+            "findings": Value::from_iter(self.unsuppressed().map(finding)),
             "silenced": Value::from_iter(silenced.map(finding)),
             "fixed_files": Value::from_iter(written.iter().map(|it| &*it.file)),
             "warnings": Value::from_iter(warnings),
@@ -31,13 +31,13 @@ fn finding(it: &Finding) -> Value {
     json!({
         "rule": it.rule,
         "kind": it.kind.name(),
-        "severity": it.level.name(),
+        "severity": it.severity.name(),
         "address": it.address,
         "related": it.related,
         "location": it.location,
         "message": it.message,
         "fix": it.fix,
-        "remedy": it.remedy.name(),
+        "remedy": it.fix_kind.name(),
         "dormant": it.is_dormant,
     })
 }

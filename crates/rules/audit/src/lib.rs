@@ -23,5 +23,5 @@ mod values;
 
 pub use configuration::audit;
 pub use export::audit_export;
-pub use finding::{Audit, Finding, Kind, Level, Remedy, path_from};
+pub use finding::{Audit, Finding, FixKind, Kind, Severity, path_from};
 pub use patch::{Patch, write_all};

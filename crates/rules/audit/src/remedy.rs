@@ -13,7 +13,7 @@ use crate::order::Pair;
 use crate::ownership::Ownership;
 use crate::patch::Addition;
 use crate::side_effects::{Reach, SideEffects};
-use crate::{Finding, Remedy};
+use crate::{Finding, FixKind};
 
 const FOLLOWS: &str = "None of its own: it follows from the depends_on of other findings.";
 
@@ -75,13 +75,13 @@ impl<'a> Mender<'a> {
         then: &BlockAddress,
         first: &BlockAddress,
         is_wanted: bool,
-    ) -> (Remedy, String) {
+    ) -> (FixKind, String) {
         let [waiter, awaited] = [then, first].map(|it| self.dependencies.blocks[it]);
         if let Some(chain) = self.before.chain(awaited, waiter) {
-            return (Remedy::Cycle, self.true_cycle(&chain));
+            return (FixKind::Cycle, self.true_cycle(&chain));
         }
         if self.after.waits(waiter, awaited) {
-            return (Remedy::Automatic, FOLLOWS.into());
+            return (FixKind::Automatic, FOLLOWS.into());
         }
         let site = self.site(then, first);
         let (holder, target) = (site.holder.span(site.module), site.target.span(site.module));
@@ -92,11 +92,11 @@ impl<'a> Mender<'a> {
                 .obstacle(site.module.id, holder, target)
                 .or_else(|| self.side_effect(&site, &edges))
         };
-        let answer = cycle.map(|why| (Remedy::Cycle, why)).unwrap_or_else(|| match obstacle() {
-            Some(why) => (Remedy::Manual, format!("{advice}. -fix leaves it: {why}.")),
-            None => (Remedy::Automatic, format!("{advice}.")),
+        let answer = cycle.map(|why| (FixKind::Cycle, why)).unwrap_or_else(|| match obstacle() {
+            Some(why) => (FixKind::Manual, format!("{advice}. -fix leaves it: {why}.")),
+            None => (FixKind::Automatic, format!("{advice}.")),
         });
-        if answer.0 == Remedy::Automatic && is_wanted {
+        if answer.0 == FixKind::Automatic && is_wanted {
             self.additions.entry(holder).or_default().push(site.target.to_string());
         } else {
             for &(holder, target) in &edges {
@@ -109,8 +109,8 @@ impl<'a> Mender<'a> {
 
     /// An addition that came later may give an order that could not have its own.
     pub(crate) fn reconsider(&self, pair: Pair, finding: Finding) -> Finding {
-        match finding.remedy != Remedy::Automatic && self.after.waits(pair.then, pair.first) {
-            true => Finding { remedy: Remedy::Automatic, fix: FOLLOWS.into(), ..finding },
+        match finding.fix_kind != FixKind::Automatic && self.after.waits(pair.then, pair.first) {
+            true => Finding { fix_kind: FixKind::Automatic, fix: FOLLOWS.into(), ..finding },
             false => finding,
         }
     }

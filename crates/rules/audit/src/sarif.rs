@@ -54,13 +54,13 @@ fn result(finding: &Finding, base: &Path) -> Value {
     }
     json!({
         "ruleId": finding.rule,
-        "level": finding.level.name(),
+        "level": finding.severity.name(),
         "message": message(&format!("{} {} Fix: {}", finding.headline(), finding.message, finding.fix)),
         "locations": [location],
         // Several findings can share a rule and a line.
         "partialFingerprints": { "addresses/v1": Vec::from_iter(addresses.map(String::as_str)).join(" ") },
         "suppressions": Value::from_iter(finding.is_silenced.then(|| json!({ "kind": "inSource" }))),
-        "properties": { "kind": finding.kind.name(), "remedy": finding.remedy.name() },
+        "properties": { "kind": finding.kind.name(), "remedy": finding.fix_kind.name() },
     })
 }
 

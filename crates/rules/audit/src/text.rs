@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use trueup_diagnostic::counted;
 
-use crate::{Audit, Finding, Kind, Level, Remedy};
+use crate::{Audit, Finding, FixKind, Kind, Severity};
 
 /// Most blocks of some types get the same note on drift, so only this many are named.
 const MOST_NAMED: usize = 8;
@@ -14,16 +14,16 @@ impl Audit {
     /// The findings that are `shown`, with those of one block and rule together. Notes come first,
     /// so that what matters most stays on the screen.
     pub fn text(&self, shown: impl Fn(&Finding) -> bool) -> String {
-        let mut findings: Vec<&Finding> = self.open().filter(|it| shown(it)).collect();
+        let mut findings: Vec<&Finding> = self.unsuppressed().filter(|it| shown(it)).collect();
         let (mut out, mut drift) = (String::new(), BTreeMap::<_, Vec<&Finding>>::new());
         for finding in findings.extract_if(.., |it| it.kind == Kind::Drift) {
             drift.entry((&finding.rule, &finding.fix)).or_default().push(finding);
         }
         drift.values().for_each(|alike| write_drift(&mut out, alike));
-        findings.sort_by_key(|it| it.level);
+        findings.sort_by_key(|it| it.severity);
         let are_alike = |a: &&Finding, b: &&Finding| {
             a.kind == Kind::Order
-                && (&a.address, &a.rule, a.level) == (&b.address, &b.rule, b.level)
+                && (&a.address, &a.rule, a.severity) == (&b.address, &b.rule, b.severity)
         };
         findings.chunk_by(are_alike).for_each(|alike| write_block(&mut out, alike));
         out
@@ -31,21 +31,22 @@ impl Audit {
 
     /// How many findings there are of each level, and how many of them `-fix` mends.
     pub fn summary(&self) -> String {
-        let levels = [Level::Error, Level::Warning, Level::Note].into_iter();
+        let levels = [Severity::Error, Severity::Warning, Severity::Note].into_iter();
+        let counts = levels.map(|severity| {
+            (self.unsuppressed().filter(|it| it.severity == severity).count(), severity)
+        });
         let counts =
-            levels.map(|level| (self.open().filter(|it| it.level == level).count(), level));
-        let counts =
-            counts.filter(|it| it.0 > 0).map(|(count, level)| counted(count, level.name()));
+            counts.filter(|it| it.0 > 0).map(|(count, severity)| counted(count, severity.name()));
         let mut summary = match Vec::from_iter(counts).join(", ") {
             none if none.is_empty() => "No findings.".into(),
             counts => format!("Found {counts}."),
         };
-        let silenced = self.findings.len() - self.open().count();
-        let with = |remedy| self.open().filter(|it| it.remedy == remedy).count();
+        let silenced = self.findings.len() - self.unsuppressed().count();
+        let with = |fix_kind| self.unsuppressed().filter(|it| it.fix_kind == fix_kind).count();
         for (count, words) in [
             (silenced, "Comments silence"),
-            (with(Remedy::Automatic), "`trueup check -fix` mends"),
-            (with(Remedy::Cycle), "A cycle stands in the way of"),
+            (with(FixKind::Automatic), "`trueup check -fix` mends"),
+            (with(FixKind::Cycle), "A cycle stands in the way of"),
         ] {
             summary.extend((count > 0).then(|| format!(" {words} {count}.")));
         }
@@ -68,7 +69,7 @@ fn write_drift(out: &mut String, alike: &[&Finding]) {
 fn write_block(out: &mut String, alike: &[&Finding]) {
     let first = alike[0];
     let Finding { rule, address, message, .. } = first;
-    _ = write!(out, "{}{}: ", place(first), first.level.name());
+    _ = write!(out, "{}{}: ", place(first), first.severity.name());
     if first.kind != Kind::Order {
         let headline = first.headline();
         _ = writeln!(

@@ -13,7 +13,7 @@ use trueup_model::{
 use trueup_value::{Origin, Path, Shape, Value};
 
 use crate::finding::locate;
-use crate::{Finding, Kind, Level};
+use crate::{Finding, Kind, Severity};
 
 pub(crate) struct Scene<'a> {
     pub program: &'a Terraform,
@@ -39,10 +39,10 @@ impl Scene<'_> {
         let origins: HashSet<Origin> = instances.iter().map(|it| it.origin).collect();
         let violations = rules.inspect(subjects, CheckStage::Plan { runs_commands }).violations;
         let mut found: Vec<Found> = (violations.iter())
-            .filter_map(|it| Some(self.of_violation(it, level(it, &by_address, &origins)?)))
+            .filter_map(|it| Some(self.of_violation(it, severity(it, &by_address, &origins)?)))
             .chain(hazards.into_iter().map(|it| self.of_hazard(it)))
             .collect();
-        found.sort_by_key(|(_, it)| std::cmp::Reverse(it.level));
+        found.sort_by_key(|(_, it)| std::cmp::Reverse(it.severity));
         let mut seen = HashSet::new();
         found.retain(|(blocks, it)| {
             let place = it.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));
@@ -51,14 +51,14 @@ impl Scene<'_> {
         found
     }
 
-    fn of_violation(&self, violation: &Violation, level: Level) -> Found {
+    fn of_violation(&self, violation: &Violation, severity: Severity) -> Found {
         let Violation { rule, address, message, .. } = violation;
         let mut blocks = vec![address.block()];
         for block in violation.related.iter().map(InstanceAddress::block) {
             blocks.extend((!blocks.contains(&block)).then_some(block));
         }
         let finding = Finding {
-            level,
+            severity,
             related: blocks[1..].iter().map(ToString::to_string).collect(),
             location: self.program.trace(address, &violation.path).1,
             fix: violation.fix.clone(),
@@ -69,14 +69,14 @@ impl Scene<'_> {
 
     fn of_hazard(&self, hazard: Hazard) -> Found {
         let address = &self.sketch.instances[hazard.subject].address;
-        let (kind, level) = match hazard.kind {
-            HazardKind::Phantom => (Kind::Phantom, Level::Warning),
-            HazardKind::PossiblePhantom => (Kind::Phantom, Level::Note),
-            HazardKind::UnseenDrift => (Kind::Drift, Level::Note),
+        let (kind, severity) = match hazard.kind {
+            HazardKind::Phantom => (Kind::Phantom, Severity::Warning),
+            HazardKind::PossiblePhantom => (Kind::Phantom, Severity::Note),
+            HazardKind::UnseenDrift => (Kind::Drift, Severity::Note),
         };
         let span = self.program.locate(address, &hazard.path);
         let finding = Finding {
-            level,
+            severity,
             location: span.and_then(|span| locate(self.sources, span)),
             fix: hazard.fix,
             ..Finding::new(&hazard.rule, kind, address.block(), &hazard.reason)
@@ -86,11 +86,11 @@ impl Scene<'_> {
 }
 
 /// `None` if the violation comes only from what the sketch had to assume.
-fn level(
+fn severity(
     violation: &Violation,
     instances: &HashMap<&InstanceAddress, &StaticInstance>,
     origins: &HashSet<Origin>,
-) -> Option<Level> {
+) -> Option<Severity> {
     let Violation { address, related, path, .. } = violation;
     let is_unsure = |it: &&InstanceAddress| instances.get(it).is_none_or(|it| !it.surely_exists);
     let rivals = || related.iter().filter(|it| it.resource.type_name == address.resource.type_name);
@@ -103,7 +103,7 @@ fn level(
         return None;
     }
     let is_certain = !may_be_unset && !related.iter().chain([address]).any(|it| is_unsure(&it));
-    Some(if violation.is_error && is_certain { Level::Error } else { Level::Warning })
+    Some(if violation.is_error && is_certain { Severity::Error } else { Severity::Warning })
 }
 
 /// Whether the value at `path` depends on a variable that was not given, and may well be null.

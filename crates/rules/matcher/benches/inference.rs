@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use trueup_diagnostic::Sources;
-use trueup_matcher::{Project, Rulebook};
+use trueup_matcher::{RuleFiles, Rulebook};
 use trueup_model::Rules;
 use trueup_testkit::World;
 
@@ -43,7 +43,7 @@ fn fastest(stack: &str, rules: Option<&dyn Rules>) -> Duration {
 }
 
 fn main() -> ExitCode {
-    let rules = Rulebook::load(&Project::default(), &Sources::default()).expect("the packs load");
+    let rules = Rulebook::load(&RuleFiles::default(), &Sources::default()).expect("the packs load");
     let mut verdict = ExitCode::SUCCESS;
     for (roles, shares_role) in [("one shared role", true), ("a role each", false)] {
         let [small, large] = SIZES.map(|functions| {

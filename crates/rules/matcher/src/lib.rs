@@ -1,6 +1,6 @@
 //! Knowledge about clouds, as packs of rules.
 //!
-//! A [`Rulebook`] holds the embedded packs and those of a [`Project`], and advises the engine. Packs
+//! A [`Rulebook`] holds the embedded packs and those of a [`RuleFiles`], and advises the engine. Packs
 //! are TOML; `docs/ordering.md` describes the format. This crate knows no language, and calls no
 //! provider.
 
@@ -19,6 +19,6 @@ mod survey;
 mod tests;
 
 pub use drift::{Hazard, HazardKind};
-pub use listing::{Listed, Support};
-pub use project::Project;
+pub use listing::{ListedRule, ProviderSupport};
+pub use project::RuleFiles;
 pub use rulebook::Rulebook;

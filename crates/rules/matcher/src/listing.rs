@@ -11,19 +11,19 @@ use crate::pack::{AttributePath, Body, Occasion, Rule, Selector, Types};
 
 type Catalogs = BTreeMap<ProviderSource, Rc<dyn Catalog>>;
 
-pub struct Listed {
+pub struct ListedRule {
     pub id: Str,
     pub reason: Str,
     pub pack: String,
     pub is_off: bool,
-    pub support: Support,
+    pub support: ProviderSupport,
     /// What it consists of, as headings with their lines.
     pub parts: Vec<(&'static str, Vec<String>)>,
 }
 
 /// The lists hold the types and attributes that an installed provider lacks.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Support {
+pub enum ProviderSupport {
     Full,
     /// The rest of the rule works.
     Partial(Vec<String>),
@@ -32,8 +32,8 @@ pub enum Support {
 
 impl Rulebook {
     /// A type belongs to the provider that its name starts with. Others are not judged.
-    pub fn list(&self, catalogs: &Catalogs) -> Vec<Listed> {
-        let listed = self.library.rules.iter().map(|rule| Listed {
+    pub fn list(&self, catalogs: &Catalogs) -> Vec<ListedRule> {
+        let listed = self.library.rules.iter().map(|rule| ListedRule {
             id: rule.id.clone(),
             reason: rule.reason.clone(),
             pack: rule.pack.clone(),
@@ -44,7 +44,7 @@ impl Rulebook {
         listed.collect()
     }
 
-    fn support(&self, rule: &Rule, catalogs: &Catalogs) -> Support {
+    fn support(&self, rule: &Rule, catalogs: &Catalogs) -> ProviderSupport {
         let (mut all, mut is_skipped) = (BTreeSet::new(), false);
         for (_, side) in rule.body.sides() {
             let lacks: Vec<_> =
@@ -62,14 +62,14 @@ impl Rulebook {
             }
         }
         match Vec::from_iter(all) {
-            all if all.is_empty() => Support::Full,
-            all if is_skipped => Support::Skipped(all),
-            all => Support::Partial(all),
+            all if all.is_empty() => ProviderSupport::Full,
+            all if is_skipped => ProviderSupport::Skipped(all),
+            all => ProviderSupport::Partial(all),
         }
     }
 
     /// What the packs' shared definitions name and an installed provider lacks.
-    pub fn missing_vocabulary(&self, catalogs: &Catalogs) -> BTreeSet<String> {
+    pub fn missing_definitions(&self, catalogs: &Catalogs) -> BTreeSet<String> {
         let library = &self.library;
         let mut all = BTreeSet::new();
         for (types, paths) in library.kinds.values().flat_map(|kind| &kind.defined_by) {

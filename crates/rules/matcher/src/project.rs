@@ -16,7 +16,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// The text of `trueup.toml` and of the packs that it names, so that a saved plan can keep them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Project {
+pub struct RuleFiles {
     pub(crate) files: BTreeMap<String, String>,
 }
 
@@ -34,7 +34,7 @@ pub(crate) struct Settings {
     _backend: Option<serde::de::IgnoredAny>,
 }
 
-impl Project {
+impl RuleFiles {
     /// A folder without `trueup.toml` is a project with no settings. Mistakes in a file's content
     /// are reported when the rules are loaded.
     pub fn read(dir: &Path) -> Result<Self, Diagnostic> {

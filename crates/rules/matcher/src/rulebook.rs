@@ -12,7 +12,7 @@ use trueup_model::{Resource, Rules, Target};
 use trueup_value::{Str, Value};
 
 use crate::pack::{self, Body, Document, Library, Selector, Waits};
-use crate::project::{Project, SETTINGS_FILE, Settings};
+use crate::project::{RuleFiles, SETTINGS_FILE, Settings};
 use crate::survey::Survey;
 use crate::{drift, order, policy};
 
@@ -49,7 +49,7 @@ pub struct Rulebook {
 }
 
 impl Rulebook {
-    pub fn load(project: &Project, sources: &Sources) -> Result<Self, Diagnostics> {
+    pub fn load(project: &RuleFiles, sources: &Sources) -> Result<Self, Diagnostics> {
         let text = project.files.get(SETTINGS_FILE).map_or("", String::as_str);
         let file = Document::new(sources, SETTINGS_FILE, text);
         let settings: Settings = file.parse()?;

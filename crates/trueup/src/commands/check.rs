@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use trueup_audit::{Audit, Level, Patch, Remedy, path_from};
+use trueup_audit::{Audit, FixKind, Patch, Severity, path_from};
 use trueup_diagnostic::{Diagnostic, Diagnostics, counted};
 use trueup_report::printable;
 use trueup_workflow::analysis::{audit_configuration, load_rulebook};
@@ -56,10 +56,11 @@ async fn run(context: &Context) -> Outcome {
     } else {
         show(context, &audit, &patches)?;
     }
-    let least = args.value(&FAIL_ON).unwrap_or(Level::Warning.name());
-    let least =
-        [Level::Note, Level::Warning, Level::Error].into_iter().find(|it| it.name() == least);
-    let fails = least.is_some_and(|least| audit.open().any(|it| it.level >= least));
+    let least = args.value(&FAIL_ON).unwrap_or(Severity::Warning.name());
+    let least = [Severity::Note, Severity::Warning, Severity::Error]
+        .into_iter()
+        .find(|it| it.name() == least);
+    let fails = least.is_some_and(|least| audit.unsuppressed().any(|it| it.severity >= least));
     Ok(if fails { Exit::Attention } else { Exit::Success })
 }
 
@@ -97,7 +98,7 @@ fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagn
     context.check(audit.warnings.clone())?;
     let is_crowded = !audit.warnings.is_empty() || previews && !patches.is_empty();
     context.show_warnings();
-    let findings = audit.text(|it| !previews || it.remedy != Remedy::Automatic);
+    let findings = audit.text(|it| !previews || it.fix_kind != FixKind::Automatic);
     ui.write(printable(&format!("{}{findings}", if is_crowded { "\n" } else { "" })));
     for Patch { file, blocks, .. } in patches.iter().filter(|_| !previews) {
         let blocks = counted(*blocks, "block");

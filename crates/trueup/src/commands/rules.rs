@@ -1,5 +1,5 @@
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
-use trueup_matcher::{Listed, Rulebook, Support};
+use trueup_matcher::{ListedRule, ProviderSupport, Rulebook};
 use trueup_report::{Schemas, printable};
 use trueup_workflow::analysis::load_rulebook;
 use trueup_workflow::{Project, Values, load_schemas};
@@ -46,26 +46,26 @@ async fn installed_schemas(context: &Context) -> Result<Schemas, Diagnostics> {
     load_schemas(context, &Project::load(context, Values::Static).await?.requirements()).await
 }
 
-fn unknown(id: &str, rules: &[Listed]) -> Diagnostic {
+fn unknown(id: &str, rules: &[ListedRule]) -> Diagnostic {
     Diagnostic::error("Unknown rule", format!("No rule has the id {id:?}."))
         .hint("`trueup rules` lists them.")
         .maybe_hint(did_you_mean(id, rules.iter().map(|rule| &*rule.id)))
 }
 
-fn status(rule: &Listed) -> Option<String> {
+fn status(rule: &ListedRule) -> Option<String> {
     match &rule.support {
         _ if rule.is_off => Some("off in trueup.toml".into()),
-        Support::Full => None,
-        Support::Partial(lacks) => {
+        ProviderSupport::Full => None,
+        ProviderSupport::Partial(lacks) => {
             Some(format!("skipped in part: the provider lacks {}", lacks.join(", ")))
         }
-        Support::Skipped(lacks) => {
+        ProviderSupport::Skipped(lacks) => {
             Some(format!("skipped: the provider lacks {}", lacks.join(", ")))
         }
     }
 }
 
-fn table(rules: &[Listed], schemas: &Schemas) -> String {
+fn table(rules: &[ListedRule], schemas: &Schemas) -> String {
     let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or_default();
     let mut out = String::new();
     for rule in rules {
@@ -79,7 +79,7 @@ fn table(rules: &[Listed], schemas: &Schemas) -> String {
     out
 }
 
-fn explanation(rule: &Listed) -> String {
+fn explanation(rule: &ListedRule) -> String {
     let mut out = format!("{}\n\n{}\n\n", rule.id, rule.reason);
     let origin =
         [("pack", vec![rule.pack.clone()]), ("status", vec![status(rule).unwrap_or("on".into())])];
@@ -91,13 +91,13 @@ fn explanation(rule: &Listed) -> String {
     out
 }
 
-fn json(rules: &[Listed], book: &Rulebook, schemas: &Schemas) -> String {
+fn json(rules: &[ListedRule], book: &Rulebook, schemas: &Schemas) -> String {
     let rules = rules.iter().map(|rule| {
         let (status, lacks) = match &rule.support {
             _ if rule.is_off => ("off", &[][..]),
-            Support::Full => ("on", &[][..]),
-            Support::Partial(lacks) => ("partial", &lacks[..]),
-            Support::Skipped(lacks) => ("skipped", &lacks[..]),
+            ProviderSupport::Full => ("on", &[][..]),
+            ProviderSupport::Partial(lacks) => ("partial", &lacks[..]),
+            ProviderSupport::Skipped(lacks) => ("skipped", &lacks[..]),
         };
         serde_json::json!({
             "id": rule.id, "reason": rule.reason, "pack": rule.pack, "status": status, "lacks": lacks,
@@ -107,7 +107,7 @@ fn json(rules: &[Listed], book: &Rulebook, schemas: &Schemas) -> String {
         "format_version": FORMAT_VERSION,
         "rules": Vec::from_iter(rules),
         "checked_providers": Vec::from_iter(schemas.keys().map(|source| source.short())),
-        "definitions_lack": book.missing_vocabulary(schemas),
+        "definitions_lack": book.missing_definitions(schemas),
     });
     listing.to_string()
 }

@@ -31,7 +31,7 @@ pub struct Project {
     front: Front,
     pub(crate) scope: Scope,
     /// `None` if rules are off.
-    rules: Option<trueup_matcher::Project>,
+    rules: Option<trueup_matcher::RuleFiles>,
     /// When it was loaded for planning.
     timestamp: String,
 }
@@ -156,7 +156,7 @@ impl Project {
 
     /// Turns the rules on, as the project's own settings and packs adjust them.
     pub fn read_rules(&mut self, context: &Context) -> Result<(), Diagnostic> {
-        let read = || trueup_matcher::Project::read(".".as_ref());
+        let read = || trueup_matcher::RuleFiles::read(".".as_ref());
         self.rules = context.options.uses_rules.then(read).transpose()?;
         Ok(())
     }
@@ -164,7 +164,7 @@ impl Project {
     pub fn rulebook(&self, context: &Context) -> Result<Option<Rulebook>, Diagnostics> {
         let _lap = context.stopwatch.phase(Phase::Rules);
         let Some(files) = &self.rules else { return Ok(None) };
-        let mut rulebook = Rulebook::load(files, &context.sources)?;
+        let mut rulebook = trueup_builtin_rules::load(files, &context.sources)?;
         for setting in &context.options.drift_modes {
             rulebook.set_drift_mode(setting).map_err(|problem| {
                 let hint =

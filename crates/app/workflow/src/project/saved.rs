@@ -20,7 +20,7 @@ pub struct SavedProject {
     /// Set in place of the three above for a Pulumi program.
     stack: Option<SavedStack>,
     scope: Scope,
-    rules: Option<trueup_matcher::Project>,
+    rules: Option<trueup_matcher::RuleFiles>,
     timestamp: String,
 }
 

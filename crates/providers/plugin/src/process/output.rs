@@ -31,7 +31,7 @@ impl Lines {
     fn logged_and(launcher: Arc<Launcher>, also: impl Fn(&str) + Send + 'static) -> Self {
         let receive = move |line: &str| {
             let Launcher { source, options, secrets, .. } = &*launcher;
-            options.retries.hear(line, |text| secrets.hide(text).into_owned());
+            options.retries.read_line(line, |text| secrets.hide(text).into_owned());
             options.log.iter().for_each(|log| log(source, &secrets.hide(line)));
             // Goroutines that still run can log, in JSON, in the middle of a crash's report.
             if !line.starts_with("{\"@") {

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 use trueup_diagnostic::{Diagnostic, Span};
 use trueup_pulumi_mapping::{Properties, Property};
+use trueup_yaml::{Content, Node};
 
-use super::Stack;
-use super::yaml::{Content, Node};
+use super::{Stack, yaml};
 use crate::unsupported;
 
 /// Shorter text occurs in any message by chance, and hiding it there would give it away.
@@ -35,12 +35,12 @@ impl Config {
             return Err(other_secrets_provider().at(secrets.span).hiding_source());
         }
         let mut config = Self::default();
-        for (key, node) in stack.settings.get("config").entries()? {
+        for (key, node) in yaml::entries(stack.settings.get("config"))? {
             config.set(stack, key, node)?;
         }
         let declared = stack.project.settings.get("config");
         // Before Pulumi 3.44 this was the name of a folder.
-        for (key, node) in declared.entries().unwrap_or_default() {
+        for (key, node) in yaml::entries(declared).unwrap_or_default() {
             config.declare(stack, key, node)?;
         }
         config.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -82,7 +82,7 @@ impl Config {
 
     fn json(&mut self, stack: &Stack, key: &str, node: &Node) -> Result<Json, Diagnostic> {
         Ok(match &node.content {
-            Content::Null => Json::Null,
+            Content::Null | Content::Unresolved => Json::Null,
             Content::Scalar { text, is_plain } => match text.parse() {
                 Ok(typed @ (Json::Bool(_) | Json::Number(_))) if *is_plain => typed,
                 _ => text.as_str().into(),

@@ -14,8 +14,8 @@ use trueup_diagnostic::{Diagnostic, Sources};
 use crate::unsupported;
 pub(crate) use config::Config;
 pub use stack::Stack;
-use yaml::Node;
-pub(crate) use yaml::line_span;
+use trueup_yaml::Node;
+pub(crate) use trueup_yaml::line_span;
 
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 /// Settings that would change what runs, in ways that trueup does not follow.
@@ -50,7 +50,7 @@ impl Project {
     /// `None` if the folder holds no project.
     pub fn find(dir: &Path, sources: &Sources) -> Result<Option<Self>, Diagnostic> {
         let Some(file) = Self::file_in(dir) else { return Ok(None) };
-        let settings = Node::read(&file, sources)?;
+        let settings = yaml::read(&file, sources)?;
         let name =
             settings.get("name").text().filter(|name| !name.contains(':')).ok_or_else(|| {
                 Diagnostic::error(

@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use trueup_diagnostic::Diagnostic;
+use trueup_yaml::Node;
 
-use super::yaml::Node;
+use super::yaml;
 use super::{EXTENSIONS, Project, entries_of, pulumi_home};
 use crate::Vault;
 
@@ -48,7 +49,7 @@ impl Project {
         let mut files =
             EXTENSIONS.iter().map(|it| self.config_dir().join(format!("Pulumi.{name}.{it}")));
         let file = files.find(|file| file.exists());
-        let settings = file.map_or(Ok(Node::NULL), |file| Node::read(&file, &self.sources))?;
+        let settings = file.map_or(Ok(Node::NULL), |file| yaml::read(&file, &self.sources))?;
         let vault = Vault::new(settings.get("encryptionsalt").text().map(String::from)).into();
         Ok(Stack {
             name: name.into(),

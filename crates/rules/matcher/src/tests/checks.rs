@@ -10,7 +10,7 @@ use trueup_value::{Encoding, Marks, Origin, Path, Shape, Type, Unknown, Value};
 
 use super::check_cases::expanded;
 use super::with_checks;
-use crate::{Project, Rulebook};
+use crate::{RuleFiles, Rulebook};
 
 const AT_PLAN: CheckStage = CheckStage::Plan { runs_commands: false };
 const BAD_MAP: &str = r#"<AUTH> data.mapRoles=[{"rolearn":"<ARN>","groups":"g"}]"#;
@@ -30,7 +30,7 @@ test = [
 fn with_pack(settings: &str, pack: &str) -> Result<Rulebook, Diagnostics> {
     let files =
         [("trueup.toml", format!("packs = ['p.toml']\n{settings}")), ("p.toml", pack.into())];
-    let project = Project { files: files.map(|(name, text)| (name.to_owned(), text)).into() };
+    let project = RuleFiles { files: files.map(|(name, text)| (name.to_owned(), text)).into() };
     Rulebook::load(&project, &Sources::default())
 }
 

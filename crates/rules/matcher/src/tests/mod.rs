@@ -13,7 +13,7 @@ mod traps;
 
 use trueup_diagnostic::Sources;
 
-use crate::{Project, Rulebook};
+use crate::{RuleFiles, Rulebook};
 
 /// Checks are off, so that a stack can leave out whatever does not bear on its test.
 pub(crate) fn embedded() -> Rulebook {
@@ -25,7 +25,7 @@ pub(crate) fn embedded() -> Rulebook {
 }
 
 fn with_checks() -> Rulebook {
-    Rulebook::load(&Project::default(), &Sources::default()).expect("the embedded packs load")
+    Rulebook::load(&RuleFiles::default(), &Sources::default()).expect("the embedded packs load")
 }
 
 /// A policy document as one word of a stack. `-` before an action denies it.

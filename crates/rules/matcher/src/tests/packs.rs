@@ -3,7 +3,7 @@
 use trueup_diagnostic::{Diagnostics, Sources};
 use trueup_testkit::World;
 
-use crate::{Project, Rulebook};
+use crate::{RuleFiles, Rulebook};
 
 const PACK: &str = r#"
 [[order]]
@@ -20,7 +20,7 @@ fn load(settings: &str, pack: &str, sources: &Sources) -> Result<Rulebook, Diagn
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("trueup.toml"), settings).unwrap();
     std::fs::write(dir.path().join("my pack.toml"), pack).unwrap();
-    Rulebook::load(&Project::read(dir.path())?, sources)
+    Rulebook::load(&RuleFiles::read(dir.path())?, sources)
 }
 
 /// When the job and the function start.

@@ -235,7 +235,7 @@ fn a_mistake_in_a_rule_about_drift_is_explained() {
     for (rule, complaint) in mistakes {
         let pack = rule.replacen('\n', "\nid = 'x'\nreason = 'y'\n", 1);
         let files = [("trueup.toml".into(), "packs = ['p']".into()), ("p".into(), pack)];
-        let project = crate::Project { files: files.into() };
+        let project = crate::RuleFiles { files: files.into() };
         let problems = crate::Rulebook::load(&project, &Default::default()).err().unwrap();
         let problem = problems.iter().next().unwrap();
         assert!(problem.detail.contains(complaint) && problem.span.is_some(), "{problem:?}");

@@ -16,10 +16,10 @@ use zip::write::SimpleFileOptions;
 
 use super::package::Sum;
 use crate::pack::drift::Digest;
-use crate::{Project, Rulebook};
+use crate::{RuleFiles, Rulebook};
 
 fn rules(settings: &str) -> Rulebook {
-    let project = Project { files: [("trueup.toml".into(), settings.into())].into() };
+    let project = RuleFiles { files: [("trueup.toml".into(), settings.into())].into() };
     Rulebook::load(&project, &Sources::default()).unwrap_or_else(|it| panic!("{it:?}"))
 }
 

@@ -10,7 +10,7 @@ use trueup_value::Path;
 
 use super::content::{deployed, first_code, inherited, usual, verdict};
 use super::{Object, code, rules, sha256, value, with};
-use crate::{Project, Rulebook};
+use crate::{RuleFiles, Rulebook};
 
 const APPLICATION: [u8; 5000] = [0; 5000];
 
@@ -117,7 +117,7 @@ fn a_project_pack_may_repair_content_that_nothing_pins() {
     let pack = "[[content]]\nid = 'x'\nreason = 'y'\nwitness = ['a_b.sum']\n\
         upload = { inputs = ['body'], repair = 'always' }";
     let files = [("trueup.toml".into(), "packs = ['p']".into()), ("p".into(), pack.into())];
-    let rules = Rulebook::load(&Project { files: files.into() }, &Sources::default()).unwrap();
+    let rules = Rulebook::load(&RuleFiles { files: files.into() }, &Sources::default()).unwrap();
     let baseline =
         Baseline { attribute: "sum".into(), witness: "old".into(), ..Baseline::default() };
     let edited = Object::new("a_b", &json!({"body": "text", "sum": "new"}), &json!({}));
@@ -168,7 +168,7 @@ fn a_mistake_in_a_mode_is_explained() {
         ("drift.a.b = 'warn'", "in quotes"),
     ];
     for (settings, complaint) in mistakes {
-        let project = Project { files: [("trueup.toml".into(), settings.into())].into() };
+        let project = RuleFiles { files: [("trueup.toml".into(), settings.into())].into() };
         let problems = Rulebook::load(&project, &Sources::default()).err().unwrap();
         let problem = problems.iter().next().unwrap();
         assert!(problem.detail.contains(complaint) && problem.span.is_some(), "{problem:?}");

@@ -1,0 +1,5 @@
+//! What trueup knows about AWS.
+
+mod log;
+
+pub use log::SdkLog;
