@@ -1,4 +1,5 @@
-//! The configuration during an apply, where the engine leads and values are evaluated on demand.
+//! The apply phase, in which the engine leads. It asks for an instance's inputs just before it
+//! calls the provider, and only then are the values that those need evaluated.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,91 +14,95 @@ use trueup_model::{
 };
 use trueup_value::Value;
 
-use crate::evaluation::{Evaluation, Iteration, Place, Stage, Subject};
-use crate::outline::Selection;
-use crate::planning::removed_block;
-use crate::program::Shared;
+use crate::async_evaluator::AsyncEvaluator;
+use crate::context::CommandContext;
+use crate::evaluation::{
+    Evaluation, Iteration, ModuleResource, ModuleTree, Phase, program_outcome,
+};
 use crate::provisioner::provision;
+use crate::removed_blocks::removed_block;
+use crate::selection::Selection;
 
 pub(crate) struct Applying {
-    shared: Rc<Shared>,
+    context: Rc<CommandContext>,
     mode: Mode,
     results: Rc<ApplyResults>,
-    evaluation: OnceCell<Evaluation>,
-    /// Instances whose conditions read something across a cut edge, to be judged at the end.
-    unjudged: RefCell<Vec<(InstanceAddress, Action, Value)>>,
+    /// Made on first use, because building the config graph is asynchronous.
+    evaluator: OnceCell<AsyncEvaluator>,
+    /// Finished instances whose conditions were still unknown, because they read something that
+    /// had not been applied yet. They are checked again at the end.
+    unchecked: RefCell<Vec<(InstanceAddress, Action, Value)>>,
 }
 
-/// An error whose cause the evaluation holds, and reports at the end.
-fn reported(_: Halted) -> Diagnostics {
+/// The engine takes an error with no diagnostics to mean that its cause is reported elsewhere. The
+/// evaluation keeps that cause until the end of the phase.
+pub(crate) fn already_reported(_: Halted) -> Diagnostics {
     Diagnostics::new()
 }
 
 impl Applying {
-    pub(crate) fn new(shared: Rc<Shared>, mode: Mode, results: Rc<ApplyResults>) -> Self {
-        Self { shared, mode, results, evaluation: OnceCell::new(), unjudged: RefCell::default() }
+    pub(crate) fn new(context: Rc<CommandContext>, mode: Mode, results: Rc<ApplyResults>) -> Self {
+        Self { context, mode, results, evaluator: OnceCell::new(), unchecked: RefCell::default() }
     }
 
-    pub(crate) async fn evaluation(&self) -> &Evaluation {
-        let begin = async || {
-            let (outline, problems) = self.shared.outline().await;
-            let stage = Stage::Apply(self.mode, self.results.clone());
-            let evaluation = Evaluation::new(&self.shared, outline, stage);
-            // The plan has shown the warnings.
-            _ = evaluation.report(
-                problems.iter().filter(|it| it.is_error()).cloned().collect::<Diagnostics>(),
-            );
-            evaluation
+    pub(crate) async fn evaluator(&self) -> &AsyncEvaluator {
+        let create = async || {
+            let (graph, problems) = self.context.graph().await;
+            let phase = Phase::Apply(self.mode, self.results.clone());
+            let evaluation = Evaluation::new(&self.context, graph, phase);
+            // The warnings are left out, because the plan has shown them.
+            _ = evaluation.report(problems.iter().filter(|it| it.is_error()).cloned().collect());
+            AsyncEvaluator::new(evaluation)
         };
-        self.evaluation.get_or_init(begin).await
+        self.evaluator.get_or_init(create).await
     }
 
-    /// The block of an instance, with all that it needs held.
-    async fn subject(&self, address: &InstanceAddress) -> Result<Subject<'_>, Halted> {
-        let evaluation = self.evaluation().await;
+    /// Finds the block of a planned instance, and evaluates everything that the block depends on.
+    async fn resource(&self, address: &InstanceAddress) -> Result<ModuleResource<'_>, Halted> {
+        let evaluator @ AsyncEvaluator { evaluation, .. } = self.evaluator().await;
         let undeclared = || {
             let detail =
-                format!("{address} was planned, but the configuration no longer gives it.");
-            let problem = Diagnostic::error("Instance is no longer declared", detail);
-            evaluation.halt(
-                problem.hint("A file that count or for_each reads may have changed. Plan again."),
-            )
+                format!("{address} was planned, but the configuration no longer declares it.");
+            let hint = "A file that count or for_each reads may have changed. Plan again.";
+            evaluation.halt(Diagnostic::error("Instance is no longer declared", detail).hint(hint))
         };
-        let node = evaluation.outline.find(&address.block()).ok_or_else(undeclared)?;
-        let spot = evaluation.reach(&address.module).await?.ok_or_else(undeclared)?.spot(node);
-        evaluation.prepare(&spot).await?;
-        if !evaluation.expansion(&spot)?.contains(&address.key) {
+        let id = evaluation.graph.find(&address.block()).ok_or_else(undeclared)?;
+        let node = evaluator.module(&address.module).await?.ok_or_else(undeclared)?.node(id);
+        evaluator.evaluate_dependencies(&node).await?;
+        if !evaluation.expansion(&node)?.contains(&address.key) {
             return Err(undeclared());
         }
-        evaluation.subject(&spot)
+        evaluation.resource(&node)
     }
 
-    /// Whether the conditions that remain once an instance is done could all be judged.
-    async fn judge(
+    /// Checks the conditions of a finished instance, and returns false if some are still unknown.
+    async fn check_conditions(
         &self,
         address: &InstanceAddress,
         action: Action,
         value: &Value,
     ) -> Result<bool, Diagnostics> {
-        let Ok(subject) = self.subject(address).await else { return Ok(true) };
+        let (Ok(resource), key) = (self.resource(address).await, &address.key) else { return Ok(true) };
+        // The preconditions of an instance that changed were checked when its inputs were asked for.
         let before = match action {
-            Action::NoOp => subject.check_before(&address.key, &subject.scope(&address.key))?,
+            Action::NoOp => resource.check_preconditions(key, &resource.scope(key))?,
             _ => CheckStatus::Pass,
         };
-        Ok(![before, subject.check_after(&address.key, value)?].contains(&CheckStatus::Unknown))
+        Ok(![before, resource.check_postconditions(key, value)?].contains(&CheckStatus::Unknown))
     }
 
-    /// Evaluates what no instance asked for, so that every output and condition has its turn.
-    async fn evaluate_the_rest(&self, evaluation: &Evaluation, selection: &Selection) {
-        for (address, action, value) in self.unjudged.take() {
-            _ = self.judge(&address, action, &value).await.map_err(|it| evaluation.halt(it));
+    /// Evaluates the nodes that no instance needed, so that every output and condition is covered.
+    async fn evaluate_remaining(&self, evaluator: &AsyncEvaluator, selection: &Selection) {
+        let evaluation @ Evaluation { graph, modules, conditions, .. } = &evaluator.evaluation;
+        for (address, action, value) in self.unchecked.take() {
+            let result = self.check_conditions(&address, action, &value).await;
+            _ = result.map_err(|problems| evaluation.halt(problems));
         }
-        for &node in evaluation.outline.order.iter().filter(|node| selection.covers(**node)) {
-            for spot in evaluation.spots(node) {
-                _ = evaluation.obtain(&spot).await;
-                evaluation.note_unread_data(&spot);
+        for &id in graph.order.iter().filter(|id| selection.covers(**id)) {
+            for node in modules.nodes(id) {
+                _ = evaluator.evaluate(&node).await;
             }
-            evaluation.expect_verdicts(node);
+            conditions.complete(id, modules);
         }
     }
 }
@@ -105,75 +110,64 @@ impl Applying {
 #[async_trait(?Send)]
 impl ProgramRun for Applying {
     async fn provider(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostics> {
-        self.evaluation().await.provider(address).await.map_err(reported)
+        self.evaluator().await.provider(address).await.map_err(already_reported)
     }
 
     async fn settings(&self, address: &ProviderAddress) -> Option<Value> {
-        let evaluation = self.evaluation().await;
-        let spot = evaluation.provider_spot(address).await.ok()??;
-        evaluation.prepare(&spot).await.ok()?;
-        evaluation.settings(&spot, &address.key).ok()?
+        Some(self.evaluator().await.settings(address).await?.1)
     }
 
     async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics> {
-        let subject = self.subject(address).await.map_err(reported)?;
-        let scope = subject.scope(&address.key);
-        subject.check_before(&address.key, &scope)?;
-        subject.valid_inputs(&scope)
+        let resource = self.resource(address).await.map_err(already_reported)?;
+        let scope = resource.scope(&address.key);
+        resource.check_preconditions(&address.key, &scope)?;
+        resource.valid_inputs(&scope)
     }
 
     async fn provision(&self, address: &InstanceAddress, value: &Value) -> Diagnostics {
-        let Ok(subject) = self.subject(address).await else {
+        let Ok(resource) = self.resource(address).await else {
             let detail = "The provisioners depend on something that failed, so they did not run.";
             return Diagnostic::error("Provisioning failed", detail).about(address).into();
         };
-        let provisioners = subject.block.provisioners.iter().filter(|it| !it.on_destroy);
-        provision(
-            &self.shared,
-            address,
-            provisioners,
-            &subject.scope_with_self(&address.key, value),
-        )
-        .await
+        let provisioners = resource.block.provisioners.iter().filter(|it| !it.on_destroy);
+        let scope = resource.self_scope(&address.key, value);
+        provision(&self.context, address, provisioners, &scope).await
     }
 
     async fn before_delete(&self, object: &ObjectAddress, prior: &Value) -> Diagnostics {
-        let (config, address) = (&self.shared.config, &object.instance);
+        let (config, address) = (&self.context.config, &object.instance);
         let block = address.block();
-        let declared = config.node(&block.module).zip(config.resource(&block));
-        let found = match declared {
+        let found = match config.node(&block.module).zip(config.resource(&block)) {
             Some((node, resource)) => Some((node.id, &resource.provisioners)),
             None => removed_block(config, &block).map(|(module, it)| (module, &it.provisioners)),
         };
-        let Some((module, provisioners)) =
-            found.filter(|(_, all)| all.iter().any(|it| it.on_destroy))
-        else {
-            return Diagnostics::new();
-        };
-        // The module's instance may be gone, and these provisioners read nothing that it held.
-        let evaluation = self.evaluation().await;
-        let place = Place::new(&evaluation.outline, module, address.module.clone(), None);
-        let scope = evaluation.scope(&place).with_iteration(Iteration::of_key(&address.key));
+        let found = found.filter(|(_, all)| all.iter().any(|it| it.on_destroy));
+        let Some((module, provisioners)) = found else { return Diagnostics::new() };
+        // The module instance may no longer be declared. A detached one will do, because
+        // destroy-time provisioners cannot refer to anything that is declared in their module.
+        let evaluation = &self.evaluator().await.evaluation;
+        let module = ModuleTree::detached(&evaluation.graph, module, address.module.clone());
+        let scope = evaluation.scope(&module).with_iteration(Iteration::of_key(&address.key));
         let provisioners = provisioners.iter().filter(|it| it.on_destroy);
-        provision(&self.shared, address, provisioners, &scope.with_self(prior)).await
+        provision(&self.context, address, provisioners, &scope.with_self(prior)).await
     }
 
     async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics {
-        let evaluation = self.evaluation().await;
+        let evaluation = &self.evaluator().await.evaluation;
         if action != Action::NoOp {
-            evaluation.revise(address);
+            evaluation.invalidate(address);
         }
         let block =
-            self.shared.config.resource(&address.block()).filter(|_| self.mode != Mode::Destroy);
+            self.context.config.resource(&address.block()).filter(|_| self.mode != Mode::Destroy);
         if block.is_none_or(|it| it.preconditions.is_empty() && it.postconditions.is_empty()) {
             return Diagnostics::new();
         }
-        match self.judge(address, action, value).await {
+        match self.check_conditions(address, action, value).await {
             Ok(true) => {}
-            Ok(false) => self.unjudged.borrow_mut().push((address.clone(), action, value.clone())),
+            Ok(false) => self.unchecked.borrow_mut().push((address.clone(), action, value.clone())),
             Err(problems) => {
-                evaluation.rejected.borrow_mut().insert(address.clone());
-                evaluation.revise(address);
+                evaluation.conditions.reject(address);
+                evaluation.invalidate(address);
                 return problems;
             }
         }
@@ -181,27 +175,28 @@ impl ProgramRun for Applying {
     }
 
     fn failed(&self, address: &InstanceAddress) {
-        self.evaluation.get().into_iter().for_each(|evaluation| evaluation.revise(address));
+        self.evaluator.get().into_iter().for_each(|it| it.evaluation.invalidate(address));
     }
 
     async fn finish(&self) -> ProgramOutcome {
-        let evaluation = self.evaluation().await;
-        let outline = &evaluation.outline;
-        let waits = |id| self.results.waiting.contains(&outline.name(id));
-        let selection = Selection::new(outline, &self.shared.options).without(outline, waits);
+        let evaluator @ AsyncEvaluator { evaluation, .. } = self.evaluator().await;
+        let (graph, options) = (&evaluation.graph, &self.context.options);
+        let is_postponed = |id| self.results.waiting.contains(&graph.name(id));
+        let selection = Selection::new(graph, options).without(graph, is_postponed);
         if self.mode != Mode::Destroy {
-            self.evaluate_the_rest(evaluation, &selection).await;
+            self.evaluate_remaining(evaluator, &selection).await;
         } else {
-            let outputs = evaluation.outline.names(ModuleId::ROOT).outputs.values();
-            outputs.for_each(|id| evaluation.expect_verdicts(*id));
+            let outputs = graph.module(ModuleId::ROOT).outputs.values();
+            outputs.for_each(|id| evaluation.conditions.complete(*id, &evaluation.modules));
         }
-        let mut outcome = evaluation.outcome(&selection);
-        // A provider on the old SDK may stray from its plan. As in OpenTofu, the next plan shows it.
+        let mut outcome = program_outcome(evaluation, &selection);
+        // A provider on the legacy SDK may return something other than what it planned. As in
+        // OpenTofu, an output keeps its planned value, and the next plan shows the difference.
         for (name, output) in &mut outcome.outputs {
             output.value = self.results.known_outputs.get(name).unwrap_or(&output.value).clone();
         }
-        outcome.diagnostics = evaluation.end().await;
-        if selection.is_partial() && self.shared.options.import.is_none() {
+        outcome.diagnostics = evaluator.finish().await;
+        if selection.is_partial() && options.import.is_none() {
             let detail = "The plan was made with -target or -exclude, so some changes may have been left out, and outputs may be out of date.";
             let problem = Diagnostic::warning("Applied changes may be incomplete", detail);
             outcome.diagnostics.push(problem.hint("Run `trueup plan` to see whether any remain."));

@@ -1,70 +1,48 @@
-//! Judging the assertions of a test against the plan or apply that has just run.
+//! Checks the `assert` blocks of a test run against the plan or apply that has just ended.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use trueup_config::{Condition, ModuleId, Reference, Referent, Repetition};
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_hcl::{Failure, Scope, Traversal};
 use trueup_model::state::State;
-use trueup_model::{CheckStatus, InstanceKey};
+use trueup_model::{CheckStatus, InstanceAddress, InstanceKey};
 use trueup_value::{Marks, Str, Type, Value};
 
-use crate::Terraform;
-use crate::applying::Applying;
-use crate::console::decode;
-use crate::evaluation::{Evaluation, ModuleScope, Stage, WITHHELD, judge};
-use crate::outline::{NodeId, ProviderFunction};
-use crate::planning::Planning;
+use crate::config_graph::{NodeId, ProviderFunction};
+use crate::console::value_in_state;
+use crate::evaluation::{
+    Evaluation, Expansion, HIDDEN_MESSAGE, ModuleScope, Phase, evaluate_condition,
+};
 
-/// The phase that ran last, which still holds its values.
-#[derive(Clone)]
-pub(crate) enum LastPhase {
-    Plan(Rc<Planning>),
-    Apply(Rc<Applying>),
+/// Returns the worst status among the assertions, and a diagnostic for each that did not pass.
+pub(crate) async fn check(
+    evaluation: &Evaluation,
+    assertions: &[Condition],
+    variables: &BTreeMap<Str, Value>,
+    state: &State,
+) -> (CheckStatus, Diagnostics) {
+    let mut problems = open_function_providers(evaluation, assertions).await;
+    let module = evaluation.scope(evaluation.modules.root());
+    let scope = TestScope { evaluation, module, variables, state };
+    let status = assertions.iter().map(|it| scope.assert(it, &mut problems)).max();
+    (status.unwrap_or(CheckStatus::Pass), problems)
 }
 
-impl Terraform {
-    /// `Fail` if an assertion is false, and `Error` if one cannot be judged. It takes
-    /// [`crate::Options::keeps_values`]. `state` is the apply's result, or what the plan found.
-    pub async fn assert(
-        &self,
-        assertions: &[Condition],
-        variables: &BTreeMap<Str, Value>,
-        state: &State,
-    ) -> (CheckStatus, Diagnostics) {
-        let last = self.last.borrow().clone();
-        let evaluation = match &last {
-            Some(LastPhase::Plan(planning)) => &planning.evaluation,
-            Some(LastPhase::Apply(applying)) => applying.evaluation().await,
-            None => {
-                let detail = "The configuration is not valid, so there is no plan to look at.";
-                return (CheckStatus::Error, Diagnostic::error("Nothing to assert", detail).into());
-            }
-        };
-        let mut problems = open_function_providers(evaluation, assertions).await;
-        let module = evaluation.scope(&evaluation.root);
-        let scope = TestScope { evaluation, module, variables, state };
-        let verdicts = assertions.iter().map(|it| scope.assert(it, &mut problems));
-        let status = verdicts.max().unwrap_or(CheckStatus::Pass);
-        (status, problems)
-    }
-}
-
-/// A call cannot wait for its provider to start.
+/// Starts the providers whose functions the assertions call, since a call cannot wait for that.
 async fn open_function_providers(evaluation: &Evaluation, all: &[Condition]) -> Diagnostics {
     let mut problems = Diagnostics::new();
     let exprs = all.iter().flat_map(|it| [&it.condition, &it.error_message]);
     for name in exprs.flat_map(|expr| expr.functions()) {
-        let function = ProviderFunction::parse(&evaluation.outline.config, ModuleId::ROOT, name);
+        let function = ProviderFunction::parse(&evaluation.graph.config, ModuleId::ROOT, name);
         if let Ok(Some(ProviderFunction { provider, .. })) = function {
-            problems.keep(evaluation.shared.registry.open(&provider).await);
+            problems.keep(evaluation.context.providers.open(&provider).await);
         }
     }
     problems
 }
 
-/// The root module's scope, with `output`, and with the test's own variables.
+/// The root module's scope, extended with `output.NAME` and with the test's own variables.
 struct TestScope<'a> {
     evaluation: &'a Evaluation,
     module: ModuleScope<'a>,
@@ -75,19 +53,19 @@ struct TestScope<'a> {
 impl TestScope<'_> {
     fn assert(&self, assertion: &Condition, problems: &mut Diagnostics) -> CheckStatus {
         let mut found = Diagnostics::new();
-        let (status, mut message) = judge(assertion, self, &mut found);
-        // The output of an earlier run comes without its mark.
-        if self.evaluation.shared.options.sources.conceals(assertion.span.file, &message) {
-            message = WITHHELD.into();
+        let (status, mut message) = evaluate_condition(assertion, self, &mut found);
+        // An earlier run's outputs have lost their sensitive marks, so look for their text instead.
+        if self.evaluation.context.options.sources.conceals(assertion.span.file, &message) {
+            message = HIDDEN_MESSAGE.into();
         }
-        let is_broken = found.has_errors();
+        let has_errors = found.has_errors();
         problems.extend(found);
         let (status, mut problem) = match status {
-            _ if is_broken => return CheckStatus::Error,
+            _ if has_errors => return CheckStatus::Error,
             CheckStatus::Pass | CheckStatus::Error => return status,
             CheckStatus::Fail => {
                 let problem = Diagnostic::error("Test assertion failed", message);
-                (status, problem.maybe_hint(self.unknown_output(assertion)))
+                (status, problem.maybe_hint(self.unknown_output_hint(assertion)))
             }
             CheckStatus::Unknown => {
                 let detail = "The condition depends on a value that is not known in this run.";
@@ -100,27 +78,25 @@ impl TestScope<'_> {
         status
     }
 
-    fn unknown_output(&self, assertion: &Condition) -> Option<String> {
-        let outputs = &self.evaluation.outline.names(ModuleId::ROOT).outputs;
+    /// Explains a failure that may be due to an output being unknown in a plan.
+    fn unknown_output_hint(&self, assertion: &Condition) -> Option<String> {
+        let outputs = &self.evaluation.graph.module(ModuleId::ROOT).outputs;
         let read =
             assertion.condition.variables().into_iter().filter(|it| it.root.as_str() == "output");
-        let name = read.filter_map(|it| it.attribute(0)).find(|name| {
-            outputs
-                .get(*name)
-                .and_then(|node| self.planned(*node))
-                .is_some_and(|it| !it.is_wholly_known())
-        })?;
-        Some(format!("In a plan, what is not known of output.{name} is null. Use command = apply."))
+        let is_unknown = |id: &NodeId| self.planned(*id).is_some_and(|it| !it.is_wholly_known());
+        let name = read.filter_map(|it| it.attribute(0)).find(|it| outputs.get(*it).is_some_and(is_unknown))?;
+        Some(format!("In a plan, the unknown parts of output.{name} are null. Use command = apply."))
     }
 
-    /// What a plan gave a node. An apply's results, and what a plan left out, are in the state.
+    /// The value that a plan computed for a node. After an apply this is `None`, and the caller
+    /// reads the state instead.
     fn planned(&self, node: NodeId) -> Option<Value> {
-        let is_plan = matches!(self.evaluation.stage, Stage::Plan(_));
-        self.evaluation.root.spot(node).held().filter(|_| is_plan)?.ok().map(|(value, _)| value)
+        let is_plan = matches!(self.evaluation.phase, Phase::Plan(_));
+        self.evaluation.modules.root().node(node).value().filter(|_| is_plan)
     }
 
     fn output(&self, name: &str) -> Result<Value, Diagnostic> {
-        let outputs = &self.evaluation.outline.names(ModuleId::ROOT).outputs;
+        let outputs = &self.evaluation.graph.module(ModuleId::ROOT).outputs;
         let node = outputs.get(name).ok_or_else(|| {
             let detail = format!("The module under test has no output named {name:?}.");
             Diagnostic::error("Reference to undeclared output value", detail)
@@ -132,46 +108,32 @@ impl TestScope<'_> {
             let marks = Marks { sensitive: output.sensitive, ..Marks::default() };
             Some(output.value.clone().with_marks(&marks))
         };
-        // OpenTofu reads an output from the state that the plan would leave, which has no unknowns.
+        // OpenTofu reads outputs from the planned state, where unknown values have become null.
         let value = self.planned(*node).map(|it| it.unknown_as_null()).or_else(recorded);
         Ok(value.unwrap_or_else(|| Value::null(Type::Dynamic)))
     }
 
+    /// The value of a resource in the root module: as planned, or else as the state has it.
     fn resource(&self, referent: &Referent) -> Option<Value> {
-        let outline = &self.evaluation.outline;
-        let node = outline.referent(ModuleId::ROOT, referent)?;
-        let (_, block) = outline.resource(node)?;
+        let graph = &self.evaluation.graph;
+        let node = graph.referent(ModuleId::ROOT, referent)?;
+        let (_, block) = graph.resource(node)?;
         if let Some(value) = self.planned(node).filter(|value| value.ty() != Type::Dynamic) {
             return Some(value);
         }
-        let recorded = self.state.instances.iter().filter_map(|(address, instance)| {
-            let is_own = address.module.is_root() && address.resource == block.address;
-            let object = instance.current.as_ref().filter(|_| is_own)?;
-            Some((&address.key, decode(outline, address, object)?))
-        });
-        let mut recorded: BTreeMap<_, _> = recorded.collect();
-        let unknown = || Value::unknown(Type::Dynamic);
-        Some(match block.repetition {
-            Repetition::Single => recorded.remove(&InstanceKey::None).unwrap_or_else(unknown),
-            Repetition::Enabled(_) => {
-                recorded.remove(&InstanceKey::None).unwrap_or_else(|| Value::null(Type::Dynamic))
-            }
-            Repetition::Count(_) => {
-                let end =
-                    |key: &&InstanceKey| if let InstanceKey::Index(at) = key { at + 1 } else { 0 };
-                let keys = (0..recorded.keys().map(end).max().unwrap_or(0)).map(InstanceKey::Index);
-                Value::tuple(keys.map(|key| recorded.get(&key).cloned().unwrap_or_else(unknown)))
-            }
-            Repetition::ForEach(_) => {
-                Value::object(recorded.into_iter().filter_map(|(key, value)| {
-                    if let InstanceKey::Name(name) = key {
-                        Some((name.clone(), value))
-                    } else {
-                        None
-                    }
-                }))
-            }
-        })
+        let is_own = |it: &InstanceAddress| it.module.is_root() && it.resource == block.address;
+        let instances = self.state.instances.iter().filter(|(address, _)| is_own(address));
+        let values: BTreeMap<_, _> = instances
+            .filter_map(|(at, instance)| Some((&at.key, value_in_state(graph, at, instance)?)))
+            .collect();
+        let kind = match block.repetition {
+            Repetition::Enabled(_) if !values.contains_key(&InstanceKey::None) => Expansion::Disabled,
+            Repetition::Single | Repetition::Enabled(_) => Expansion::Single,
+            Repetition::Count(_) => Expansion::Count(0),
+            Repetition::ForEach(_) => Expansion::Each(Value::empty_object()),
+        };
+        let value_of = |key: &_| values.get(key).cloned().unwrap_or(Value::unknown(Type::Dynamic));
+        Some(kind.reduced_to(values.keys().copied()).assemble(value_of))
     }
 }
 

@@ -1,28 +1,33 @@
+//! The settings of a command that affect how the configuration is evaluated.
+
 use std::path::PathBuf;
 
 use trueup_diagnostic::Sources;
 use trueup_model::{Import, InstanceAddress, Target};
 use trueup_value::Str;
 
-/// What a command adds to the configuration. An apply needs the options that its plan had.
+/// An apply must be given the same options as the plan that it applies.
 #[derive(Clone)]
 pub struct Options {
-    /// Those of the configuration. Templates are added to them.
+    /// The configuration's source files. Templates that `templatefile` reads are added to them.
     pub sources: Sources,
-    /// The root module's directory, where relative paths start and commands run.
+    /// The root module's directory. Relative paths start here, and provisioners run here.
     pub working_dir: PathBuf,
-    /// `path.cwd`: where the user was before `-chdir`.
+    /// The value of `path.cwd`, which is the user's directory before `-chdir`.
     pub original_dir: PathBuf,
     pub workspace: Str,
-    /// What `plantimestamp()` gives, in RFC 3339 form. Without it, that is unknown.
+    /// The result of `plantimestamp()`, in RFC 3339 form. If this is `None`, the result is unknown.
     pub plan_timestamp: Option<String>,
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
-    /// The object that the `import` command adopts, in a refresh-only plan of that instance alone.
+    /// The address and object given to the `import` command, which makes a refresh-only plan of
+    /// that one instance.
     pub import: Option<(InstanceAddress, Import)>,
-    /// A refresh-only plan is to fetch the objects of `import` blocks, whose targets may be empty.
+    /// Makes a refresh-only plan fetch the objects of `import` blocks, so that configuration can be
+    /// generated from them. The target resource blocks may be empty.
     pub only_fetches: bool,
-    /// The values of a plan or an apply are kept once it has ended, for a test's assertions.
+    /// Keeps the values of a plan or apply after it ends, so that a test's assertions can read
+    /// them.
     pub keeps_values: bool,
 }
 
@@ -43,7 +48,7 @@ impl Options {
         }
     }
 
-    /// Whether the plan only adopts objects, so that nothing is validated or moved.
+    /// Whether the plan only imports objects. Such a plan skips validation and `moved` blocks.
     pub(crate) fn only_imports(&self) -> bool {
         self.import.is_some() || self.only_fetches
     }

@@ -1,52 +1,47 @@
-//! The front end as the engine and the command line see it.
+//! [`Terraform`], the crate's entry point. It passes each request on to the phase that handles it.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio::sync::{OnceCell, watch};
-use trueup_config::{Config, RootValues};
-use trueup_diagnostic::{Diagnostics, Span};
+use trueup_config::{Condition, Config, RootValues};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::cause::{Link, Provenance};
 use trueup_model::state::State;
 use trueup_model::{
-    ApplyResults, Barrier, BlockAddress, InstanceAddress, Mode, Observer, Planner, Program,
-    ProgramOutcome, ProgramRun, Provider, ProviderAddress, Providers, Removal, RemovalAction,
-    SourceLookup, UnknownSettings,
+    ApplyResults, Barrier, BlockAddress, CheckStatus, InstanceAddress, Location, Mode, Observer,
+    Planner, Program, ProgramOutcome, ProgramRun, Provider, ProviderAddress, Providers, Removal,
+    RemovalAction, SourceLookup, UnknownSettings,
 };
-use trueup_value::{Path, Value};
+use trueup_value::{Path, Str, Value};
 
-use crate::applying::Applying;
-use crate::assertions::LastPhase;
-use crate::outline::Outline;
+use crate::applying::{Applying, already_reported};
+use crate::config_graph::ConfigGraph;
+use crate::context::CommandContext;
 use crate::planning::Planning;
-use crate::provenance::Reader;
-use crate::registry::Registry;
-use crate::trace::Trail;
+use crate::provider_pool::ProviderPool;
 use crate::validation::Validation;
-use crate::{Console, Options};
+use crate::{
+    Console, EmptyBlocks, Options, StaticEvaluation, assertions, links, provenance,
+    static_evaluation, trace,
+};
 
-/// A configuration with values for its variables.
+/// A configuration together with the values of its variables.
 pub struct Terraform {
-    shared: Rc<Shared>,
-    /// The plan that is being made, once it has passed validation.
+    context: Rc<CommandContext>,
+    /// The plan in progress, from the end of its validation until the engine ends it.
     planning: RefCell<Option<Rc<Planning>>>,
-    pub(crate) last: RefCell<Option<LastPhase>>,
+    /// Set only with [`Options::keeps_values`].
+    last_phase: RefCell<Option<LastPhase>>,
 }
 
-/// What every phase of a command uses.
-pub(crate) struct Shared {
-    pub config: Arc<Config>,
-    pub values: RootValues,
-    pub registry: Registry,
-    pub observer: Rc<dyn Observer>,
-    pub options: Options,
-    pub interrupted: watch::Sender<bool>,
-    /// What each provider was last configured with.
-    pub settings: RefCell<HashMap<ProviderAddress, Value>>,
-    outline: OnceCell<(Rc<Outline>, Diagnostics)>,
+/// The plan or apply that ran last, whose values a test's assertions read.
+#[derive(Clone)]
+enum LastPhase {
+    Plan(Rc<Planning>),
+    Apply(Rc<Applying>),
 }
 
 impl Terraform {
@@ -57,44 +52,69 @@ impl Terraform {
         observer: Rc<dyn Observer>,
         options: Options,
     ) -> Self {
-        let registry = Registry { providers, opened: Default::default() };
-        let (interrupted, settings, outline) = Default::default();
-        let shared =
-            Shared { config, values, registry, observer, options, interrupted, settings, outline };
-        Self { shared: Rc::new(shared), planning: RefCell::default(), last: RefCell::default() }
+        let context = Rc::new(CommandContext {
+            config,
+            values,
+            providers: ProviderPool::new(providers),
+            observer,
+            options,
+            interrupted: Default::default(),
+            provider_settings: RefCell::default(),
+            graph: Default::default(),
+        });
+        Self { context, planning: RefCell::default(), last_phase: RefCell::default() }
     }
 
-    /// Finds what is wrong whatever the variables and the state. A plan does this by itself.
+    /// Finds the errors that do not depend on variables or the state. A plan includes this step.
     pub async fn validate(&self) -> Diagnostics {
-        let (validation, mut problems) = Validation::run(&self.shared).await;
+        let (validation, mut problems) = Validation::run(&self.context).await;
         problems.extend(validation.ask_providers(|_| true).await);
         problems.deduplicated()
     }
 
-    /// Gives expressions the values that `state` holds. No provider is configured.
+    /// Prepares to evaluate expressions against `state`. No provider is configured.
     pub async fn console(&self, state: &State) -> Result<Console, Diagnostics> {
-        Console::new(&self.shared, state).await
+        Console::new(&self.context, state).await
     }
 
-    /// Evaluates all that can be with no state. No provider is configured, and nothing is read.
-    pub async fn evaluate_statically(
+    /// Evaluates as much as possible without a state, and without configuring any provider.
+    pub async fn evaluate_statically(&self, empty: EmptyBlocks) -> Result<StaticEvaluation, Diagnostics> {
+        static_evaluation::evaluate(&self.context, empty).await
+    }
+
+    /// Checks a test's assertions against the last plan or apply, which needs
+    /// [`Options::keeps_values`]. `state` is the result of the apply, or the plan's prior state.
+    /// The status is `Fail` if an assertion is false, and `Error` if one cannot be evaluated.
+    pub async fn assert(
         &self,
-        empty: crate::EmptyBlocks,
-    ) -> Result<crate::StaticEvaluation, Diagnostics> {
-        crate::static_evaluation::sketch(&self.shared, empty).await
+        conditions: &[Condition],
+        variables: &BTreeMap<Str, Value>,
+        state: &State,
+    ) -> (CheckStatus, Diagnostics) {
+        let last = self.last_phase.borrow().clone();
+        let evaluator = match &last {
+            Some(LastPhase::Plan(planning)) => &planning.evaluator,
+            Some(LastPhase::Apply(applying)) => applying.evaluator().await,
+            None => {
+                let detail = "The configuration is not valid, so there is no plan to check.";
+                return (CheckStatus::Error, Diagnostic::error("Nothing to assert", detail).into());
+            }
+        };
+        assertions::check(&evaluator.evaluation, conditions, variables, state).await
     }
 
-    /// Ends the commands that provisioners are running, and lets no more start.
+    /// Kills the commands that provisioners are running, and keeps any more from starting.
     pub fn interrupt(&self) {
-        self.shared.interrupted.send_replace(true);
+        self.context.interrupted.send_replace(true);
     }
 
     fn keep(&self, phase: LastPhase) {
-        self.last.replace(self.shared.options.keeps_values.then_some(phase));
+        self.last_phase.replace(self.context.options.keeps_values.then_some(phase));
     }
 
-    fn reader(&self) -> Option<Reader<'_>> {
-        Some(Reader { shared: &self.shared, outline: &self.shared.outline.get()?.0 })
+    /// Returns `None` until a phase has built the graph.
+    fn graph(&self) -> Option<&ConfigGraph> {
+        Some(&self.context.graph.get()?.0)
     }
 
     fn planning(&self) -> Option<Rc<Planning>> {
@@ -102,45 +122,30 @@ impl Terraform {
     }
 }
 
-impl Shared {
-    /// With the problems that were found in making it.
-    pub(crate) async fn outline(&self) -> &(Rc<Outline>, Diagnostics) {
-        let build = async || {
-            let (mut problems, sources) = (Diagnostics::new(), &self.options.sources);
-            let outline =
-                Outline::build(&self.config, &self.registry, sources, &mut problems).await;
-            for address in &outline.function_providers {
-                problems.keep(self.registry.open(address).await);
-            }
-            (Rc::new(outline), problems)
-        };
-        self.outline.get_or_init(build).await
-    }
-}
-
 #[async_trait(?Send)]
 impl Program for Terraform {
     async fn plan(&self, planner: &dyn Planner) -> ProgramOutcome {
-        let (validation, mut diagnostics) = match self.shared.options.only_imports() {
-            true => (None, self.shared.outline().await.1.clone()),
+        let context = &self.context;
+        let (validation, mut diagnostics) = match context.options.only_imports() {
+            true => (None, context.graph().await.1.clone()),
             false => {
-                let (validation, problems) = Validation::run(&self.shared).await;
-                (Some(validation.for_a_plan()), problems)
+                let (validation, problems) = Validation::run(context).await;
+                (Some(validation.for_plan()), problems)
             }
         };
-        diagnostics.extend(self.shared.config.plan_errors.clone());
+        diagnostics.extend(context.config.plan_errors.clone());
         if diagnostics.has_errors() {
-            let untouched_outputs =
-                self.shared.config.root().module.outputs.keys().cloned().collect();
+            let untouched_outputs = context.config.root().module.outputs.keys().cloned().collect();
             return ProgramOutcome { diagnostics, untouched_outputs, ..ProgramOutcome::default() };
         }
-        let planning = Rc::new(Planning::new(&self.shared, planner).await);
+        let planning = Rc::new(Planning::new(context, planner).await);
         self.planning.replace(Some(planning.clone()));
         self.keep(LastPhase::Plan(planning.clone()));
         let mut outcome = planning.run(planner).await;
-        // The engine has had each instance validated, which leaves the blocks that have none.
-        if let Some(validation) = validation.filter(|_| planning.is_whole()) {
-            diagnostics.extend(validation.ask_providers(|id| planning.left_empty(id)).await);
+        // The engine has had each instance validated, so only blocks without instances are left.
+        if let Some(validation) = validation.filter(|_| planning.is_complete()) {
+            let is_left = |id| planning.is_resource_without_instances(id);
+            diagnostics.extend(validation.ask_providers(is_left).await);
         }
         outcome.diagnostics.extend(diagnostics);
         outcome
@@ -150,11 +155,12 @@ impl Program for Terraform {
         &self,
         address: &ProviderAddress,
     ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics> {
-        self.planning().ok_or_else(Diagnostics::new)?.provider(address).await
+        let planning = self.planning().ok_or_else(Diagnostics::new)?;
+        planning.provider(address).await.map_err(already_reported)
     }
 
     fn settings(&self, address: &ProviderAddress) -> Option<Value> {
-        self.shared.settings.borrow().get(address).cloned()
+        self.context.provider_settings.borrow().get(address).cloned()
     }
 
     async fn unknown_settings(
@@ -166,31 +172,27 @@ impl Program for Terraform {
     }
 
     fn written_before(&self, block: &BlockAddress) -> Option<Vec<BlockAddress>> {
-        let outline = &self.shared.outline.get()?.0;
-        Some(outline.find(block).map(|id| outline.written_before(id)).unwrap_or_default())
+        let graph = self.graph()?;
+        let named = graph.find(block).into_iter().flat_map(|id| graph.inherited_depends_on(id));
+        let upstream = graph.upstream_resources(&Vec::from_iter(named));
+        Some(upstream.into_iter().map(|(_, it)| it.address.clone()).collect())
     }
 
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
-        match self.planning() {
-            Some(planning) => planning.removal(address, dependencies),
-            None => Removal {
-                action: RemovalAction::Untouched,
-                provider: None,
-                create_before_destroy: None,
-                meta: None,
-            },
-        }
+        let action = RemovalAction::Untouched;
+        let untouched = Removal { action, provider: None, create_before_destroy: None, meta: None };
+        self.planning().map_or(untouched, |planning| planning.removal(address, dependencies))
     }
 
     async fn end_plan(&self) -> Diagnostics {
         match self.planning.take() {
-            Some(planning) => planning.evaluation.end().await,
+            Some(planning) => planning.evaluator.finish().await,
             None => Diagnostics::new(),
         }
     }
 
     fn start(&self, mode: Mode, results: Rc<ApplyResults>) -> Rc<dyn ProgramRun> {
-        let applying = Rc::new(Applying::new(self.shared.clone(), mode, results));
+        let applying = Rc::new(Applying::new(self.context.clone(), mode, results));
         self.keep(LastPhase::Apply(applying.clone()));
         applying
     }
@@ -199,36 +201,24 @@ impl Program for Terraform {
 impl SourceLookup for Terraform {
     fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span> {
         let block = address.block();
-        let outline = self.shared.outline.get().map(|(outline, _)| outline);
-        let bound = outline.and_then(|it| it.resource(it.find(&block)?)?.0.bound.as_ref());
-        match bound {
-            Some(bound) if !path.0.is_empty() => Some(bound.form.locate(path)),
-            _ => self.shared.config.resource(&block).map(|block| block.span),
+        match self.graph().and_then(|it| it.resource(it.find(&block)?)?.0.bound.as_ref()) {
+            Some(bound) if !path.0.is_empty() => Some(bound.body.locate(path)),
+            _ => self.context.config.resource(&block).map(|block| block.span),
         }
     }
 
-    fn trace(
-        &self,
-        address: &InstanceAddress,
-        path: &Path,
-    ) -> (Option<Span>, Option<trueup_model::Location>) {
-        let (block, config) = (address.block(), &self.shared.config);
-        let trail = || {
-            let (first, rest) = path.0.split_first()?;
-            // Its nested blocks are no fault here.
-            let arguments = config.resource(&block)?.body.just_attributes(&mut Diagnostics::new());
-            let expr = arguments.into_iter().find(|it| Some(&it.name.text) == first.name())?.expr;
-            Some(Trail { module: config.node(&block.module)?.id, expr, steps: rest.to_vec() })
-        };
-        let span = trail().map(|it| it.end(config)).or_else(|| self.locate(address, path));
-        (span, span.and_then(|span| self.shared.location(span)))
+    fn trace(&self, address: &InstanceAddress, path: &Path) -> (Option<Span>, Option<Location>) {
+        let traced = trace::source_of(&self.context.config, &address.block(), path);
+        let span = traced.or_else(|| self.locate(address, path));
+        (span, span.and_then(|span| self.context.location(span)))
     }
 
     fn provenance(&self, address: &InstanceAddress, path: &Path) -> Provenance {
-        self.reader().and_then(|it| it.provenance(address, path)).unwrap_or_default()
+        let find = |graph| provenance::find(&self.context, graph, address, path);
+        self.graph().and_then(find).unwrap_or_default()
     }
 
     fn links(&self, address: &InstanceAddress) -> Vec<Link> {
-        self.reader().and_then(|it| it.links(address)).unwrap_or_default()
+        self.graph().and_then(|it| links::find(&self.context, it, address)).unwrap_or_default()
     }
 }

@@ -1,27 +1,36 @@
-//! Following a part of a value back to where it is written, without evaluating anything.
+//! Follows a part of a value back to the expression that produces it, without evaluating anything.
+//! A diagnostic can then point at the line that the user has to change.
 
 use trueup_config::{Config, ModuleId};
-use trueup_diagnostic::Span;
+use trueup_diagnostic::{Diagnostics, Span};
 use trueup_hcl::{Call, Expr, Key, StepKind, Traversal};
-use trueup_value::Step;
+use trueup_model::BlockAddress;
+use trueup_value::{Path, Step};
 
-/// Named values that refer to each other in a circle never get as far as a plan. This is a guard.
+/// A safety limit. Named values that form a cycle are rejected before anything is traced.
 const MAX_HOPS: usize = 64;
 
-/// An expression, and the way from its value to the part that is sought.
+/// An expression in a module, and the steps from its value to the part that is being traced.
 #[derive(Clone)]
-pub(crate) struct Trail {
+pub(crate) struct ValueSource {
     pub module: ModuleId,
     pub expr: Expr,
     pub steps: Vec<Step>,
 }
 
-impl Trail {
-    /// The narrowest expression that is sure to give the part.
-    pub(crate) fn end(self, config: &Config) -> Span {
-        self.follow(config, 0).expr.span()
-    }
+/// Finds the smallest expression that is certain to produce the value at `path` in a resource.
+/// Returns `None` unless the path starts at an argument, as opposed to a nested block.
+pub(crate) fn source_of(config: &Config, block: &BlockAddress, path: &Path) -> Option<Span> {
+    let (first, rest) = path.0.split_first()?;
+    // This reports nested blocks as errors, but they are valid in a resource, so that is ignored.
+    let arguments = config.resource(block)?.body.just_attributes(&mut Diagnostics::new());
+    let expr = arguments.into_iter().find(|it| Some(&it.name.text) == first.name())?.expr;
+    let start = ValueSource { module: config.node(&block.module)?.id, expr, steps: rest.to_vec() };
+    Some(start.follow(config, 0).expr.span())
+}
 
+impl ValueSource {
+    /// Goes back for as long as the source of the value is certain.
     fn follow(self, config: &Config, hops: usize) -> Self {
         match self.next(config, hops).filter(|_| hops < MAX_HOPS) {
             Some(next) => next.follow(config, hops + 1),
@@ -29,6 +38,8 @@ impl Trail {
         }
     }
 
+    /// Takes one step back: into a function's argument, to the definition of a named value, or into
+    /// an element of a literal.
     pub(crate) fn next(&self, config: &Config, hops: usize) -> Option<Self> {
         if let Some(call) = self.expr.as_call() {
             return self.through_call(&call, config, hops).filter(|_| !call.expands_last);
@@ -49,8 +60,9 @@ impl Trail {
         Some(self.with(part, rest))
     }
 
+    /// Looks through the functions that only encode, convert or rearrange their arguments.
     fn through_call(&self, call: &Call, config: &Config, hops: usize) -> Option<Self> {
-        // The whole value of an argument, as far back as that can be followed.
+        // Traces an argument as a whole, to see whether it comes from a list or map literal.
         let whole = |argument| self.with(argument, &[]).follow(config, hops + 1);
         match (call.name.as_str(), self.steps.first()?) {
             (
@@ -83,6 +95,7 @@ impl Trail {
         }
     }
 
+    /// Goes from a reference to the definition of the local value, variable or module output.
     pub(crate) fn through_name(&self, reference: &Traversal, config: &Config) -> Option<Self> {
         let (node, name) = (&config[self.module], reference.attribute(0)?);
         let (module, expr, taken) = match reference.root.as_str() {

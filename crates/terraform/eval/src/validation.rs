@@ -1,118 +1,112 @@
-//! Finding what is wrong whatever the variables and the state, in blocks with no instance too.
+//! The validate phase: finds the errors that do not depend on variables or the state. It evaluates
+//! every block once, with unknown inputs, so it also covers blocks that will have no instances.
 
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use futures_util::{StreamExt, stream};
-use trueup_diagnostic::Diagnostics;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{InstanceKey, ProviderAddress};
 use trueup_value::{Path, Type, Value};
 
-use crate::evaluation::{Evaluation, Spot, Stage, Subject};
-use crate::outline::{Kind, NodeId};
-use crate::planning::check_import;
-use crate::program::Shared;
-use crate::provisioner::Script;
+use crate::async_evaluator::settings_diagnostics;
+use crate::config_graph::{ConfigGraph, NodeId, NodeKind};
+use crate::context::CommandContext;
+use crate::evaluation::{Evaluation, ModuleResource, Phase};
+use crate::provider_pool::split_answer;
+use crate::{import_blocks, provisioner};
 
-/// How many blocks are with their providers at once.
+/// The number of blocks that providers are asked to validate at once.
 const PARALLEL_CALLS: usize = 16;
 
+/// The blocks that passed trueup's own checks, and that their providers have yet to validate.
 pub(crate) struct Validation {
-    evaluation: Evaluation,
-    /// Each resource and provider block that fits its schema, with its value.
+    context: Rc<CommandContext>,
+    graph: Rc<ConfigGraph>,
+    /// The value of each resource and provider block that fits its schema.
     bodies: Vec<(NodeId, Value)>,
 }
 
 impl Validation {
-    /// Evaluates everything once, without asking any provider about it.
-    pub(crate) async fn run(shared: &Rc<Shared>) -> (Self, Diagnostics) {
-        let (outline, problems) = shared.outline().await;
-        let evaluation = Evaluation::new(shared, outline, Stage::Validate);
+    /// Evaluates everything once. No provider is asked to validate anything yet.
+    pub(crate) async fn run(context: &Rc<CommandContext>) -> (Self, Diagnostics) {
+        let (graph, problems) = context.graph().await;
+        let evaluation = Evaluation::new(context, graph, Phase::Validate);
         let used: BTreeSet<&ProviderAddress> =
-            outline.resources().map(|it| &it.1.provider.address).collect();
+            graph.resources().map(|it| &it.1.provider.address).collect();
         let (mut problems, mut bodies) = (problems.clone(), Vec::new());
-        for spot in outline.order.iter().flat_map(|id| evaluation.spots(*id)) {
-            evaluation.value(&spot);
-            let body = match &outline.nodes[spot.node].kind {
-                Kind::Resource(_) => {
-                    evaluation.subject(&spot).ok().and_then(|it| resource(&it, &mut problems))
+        for node in graph.order.iter().flat_map(|id| evaluation.modules.nodes(*id)) {
+            _ = evaluation.evaluate(&node);
+            let body = match &graph.nodes[node.id].kind {
+                NodeKind::Provider(it) if used.contains(&it.address) => {
+                    problems.keep(evaluation.provider_settings(&node, &InstanceKey::None)).flatten()
                 }
-                Kind::Provider(it) if used.contains(&it.address) => {
-                    provider(&evaluation, &spot, &mut problems)
-                }
-                Kind::Import(position) => {
-                    problems.keep(check_import(&evaluation, *position));
+                NodeKind::Import(position) => {
+                    let block = &graph.config.root().module.imports[*position];
+                    problems.keep(import_blocks::validate(&evaluation, block));
                     None
                 }
-                _ => None,
+                _ => evaluation.resource(&node).ok().and_then(|it| check(&it, &mut problems)),
             };
-            bodies.extend(body.map(|body| (spot.node, body)));
+            bodies.extend(body.map(|body| (node.id, body)));
         }
         problems.extend(evaluation.take_problems());
-        (Self { evaluation, bodies }, problems.deduplicated())
+        (Self { context: context.clone(), graph: graph.clone(), bodies }, problems.deduplicated())
     }
 
-    /// Keeps only what it takes to ask about the blocks that a plan may leave without an instance.
-    pub(crate) fn for_a_plan(mut self) -> Self {
-        let Evaluation { shared, outline, .. } = &self.evaluation;
-        let is_whole = shared.options.targets.is_empty() && shared.options.excludes.is_empty();
-        self.bodies.retain(|(id, _)| !(is_whole && outline.surely_has_object(*id)));
-        Self { evaluation: Evaluation::new(shared, outline, Stage::Validate), bodies: self.bodies }
+    /// A plan has providers validate each instance, so afterwards it needs only the blocks that
+    /// had none. This frees the values of the blocks that are certain to have an instance.
+    pub(crate) fn for_plan(mut self) -> Self {
+        if self.context.options.targets.is_empty() && self.context.options.excludes.is_empty() {
+            self.bodies.retain(|(id, _)| !self.graph.always_has_object(*id));
+        }
+        self
     }
 
-    /// Has the providers validate the blocks that are `chosen`.
-    pub(crate) async fn ask_providers(&self, chosen: impl Fn(NodeId) -> bool) -> Diagnostics {
-        // A module that is called from several places has the same blocks in each.
-        let (nodes, mut seen) = (&self.evaluation.outline.nodes, HashSet::new());
-        let bodies =
-            self.bodies.iter().filter(|(id, _)| chosen(*id) && seen.insert(nodes[*id].span));
+    /// Asks the providers to validate the blocks that `include` selects.
+    pub(crate) async fn ask_providers(&self, include: impl Fn(NodeId) -> bool) -> Diagnostics {
+        // A module that is called more than once has the same blocks each time, so one call will do.
+        let (nodes, mut seen) = (&self.graph.nodes, HashSet::new());
+        let bodies = self.bodies.iter().filter(|it| include(it.0) && seen.insert(nodes[it.0].span));
         let answers =
             stream::iter(bodies).map(|(id, body)| self.ask(*id, body)).buffered(PARALLEL_CALLS);
         let answers: Vec<_> = answers.collect().await;
-        answers.into_iter().flat_map(|answer| answer.unwrap_or_else(|problems| problems)).collect()
+        answers.into_iter().flat_map(|answer| answer.unwrap_or_else(Diagnostics::from)).collect()
     }
 
-    async fn ask(&self, id: NodeId, body: &Value) -> Result<Diagnostics, Diagnostics> {
-        let (evaluation, registry) = (&self.evaluation, &self.evaluation.shared.registry);
-        match &evaluation.outline.nodes[id].kind {
-            Kind::Provider(node) => {
-                let answer =
-                    registry.any_of(&node.address.source).await?.validate_settings(body).await;
-                Ok(evaluation.hear_provider(&node.address, body, answer))
+    /// Fails only if the provider cannot be started.
+    async fn ask(&self, id: NodeId, body: &Value) -> Result<Diagnostics, Diagnostic> {
+        let providers = &self.context.providers;
+        Ok(match &self.graph.nodes[id].kind {
+            NodeKind::Provider(node) => {
+                let provider = providers.any_of(&node.address.source).await?;
+                let answer = provider.validate_settings(body).await;
+                settings_diagnostics(&self.graph, &node.address, body, answer)
             }
-            Kind::Resource(node) => {
-                let (provider, resource) =
-                    (registry.any_of(&node.provider.address.source).await?, &node.address.resource);
+            NodeKind::Resource(node) => {
+                let provider = providers.any_of(&node.provider.address.source).await?;
+                let resource = &node.address.resource;
                 let answer = provider.validate(resource.mode, &resource.type_name, body).await;
-                let locate = |path: &Path| Some(node.bound.as_ref()?.form.locate(path));
-                Ok(answer
-                    .split(&[body], locate)
-                    .1
-                    .into_iter()
-                    .map(|it| it.about(&node.address))
-                    .collect())
+                let locate = |path: &Path| Some(node.bound.as_ref()?.body.locate(path));
+                split_answer(answer, &node.address, &[body], locate).1
             }
-            _ => Ok(Diagnostics::new()),
-        }
+            _ => Diagnostics::new(),
+        })
     }
 }
 
-fn resource(subject: &Subject, problems: &mut Diagnostics) -> Option<Value> {
-    let (key, mut found) = (InstanceKey::None, subject.bound.flaws.clone());
-    let (scope, itself) = (subject.scope(&key), Value::unknown(Type::Dynamic));
-    let config = subject.inputs(&scope, &mut found).config;
-    let is_sound = !found.has_errors();
+/// Evaluates every part of a resource block, and returns its configuration if that has no errors.
+fn check(resource: &ModuleResource, problems: &mut Diagnostics) -> Option<Value> {
+    let (key, mut found) = (InstanceKey::None, resource.bound.schema_errors.clone());
+    let (scope, object) = (resource.scope(&key), resource.unknown());
+    let config = resource.inputs(&scope, &mut found).config;
+    let is_valid = !found.has_errors();
     problems.extend(found);
-    problems.keep(subject.provider(&scope));
-    problems.keep(subject.check_before(&key, &scope));
-    problems.keep(subject.check_after(&key, &itself));
-    for provisioner in &subject.block.provisioners {
-        problems
-            .keep(Script::check(provisioner, &subject.scope_with_self(&key, &subject.unknown())));
+    problems.keep(resource.provider(&scope));
+    problems.keep(resource.check_preconditions(&key, &scope));
+    problems.keep(resource.check_postconditions(&key, &Value::unknown(Type::Dynamic)));
+    for block in &resource.block.provisioners {
+        problems.keep(provisioner::arguments(block, &resource.self_scope(&key, &object)));
     }
-    is_sound.then_some(config)
-}
-
-fn provider(evaluation: &Evaluation, spot: &Spot, problems: &mut Diagnostics) -> Option<Value> {
-    problems.keep(evaluation.settings(spot, &InstanceKey::None)).flatten()
+    is_valid.then_some(config)
 }

@@ -1,25 +1,30 @@
-//! Validations, preconditions, postconditions and assertions, and how they came out.
+//! Checks variable validations, preconditions, postconditions and the assertions of `check`
+//! blocks, and keeps the results that the plan and the state list.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
 
 use trueup_config::{Condition, ModuleId, Referent};
-use trueup_diagnostic::{Diagnostic, Diagnostics, Severity, Span};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Severity, Sources, Span};
 use trueup_hcl::Scope;
 use trueup_model::{
-    CheckKind, CheckObject, CheckResult, CheckStatus, InstanceKey, Mode, ModuleAddress,
+    CheckKind, CheckObject, CheckResult, CheckStatus, InstanceAddress, InstanceKey, Mode,
+    ModuleAddress,
 };
-use trueup_value::{Str, Type};
+use trueup_value::Type;
 
-use super::{Certainty, Evaluation, ModuleScope, Spot, Stage};
-use crate::outline::{Kind, NodeId, within};
+use super::module_tree::ModuleTree;
+use super::node_instance::NodeInstance;
+use super::phase::Phase;
+use crate::config_graph::{ConfigGraph, NodeId, NodeKind, qualified_name};
 
-pub(crate) const WITHHELD: &str =
+pub(crate) const HIDDEN_MESSAGE: &str =
     "The error message holds a sensitive or ephemeral value, so it is not shown.";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rule {
-    /// With the place where a module call gives the value.
+pub(super) enum ConditionKind {
+    /// Holds the span of the argument that sets the variable, if a module call sets it.
     Validation(Option<Span>),
     Precondition,
     Postcondition,
@@ -27,189 +32,184 @@ pub(crate) enum Rule {
     Assertion,
 }
 
-/// For each node whose instances are known, the verdicts on each of them.
-pub(super) type Verdicts =
-    RefCell<BTreeMap<NodeId, BTreeMap<(ModuleAddress, InstanceKey), Verdict>>>;
+/// The status and failure messages of one object's conditions. The second element is for
+/// postconditions, which are checked later, and the first is for every other kind.
+type ObjectResult = [(CheckStatus, Vec<String>); 2];
 
-/// The second part is for postconditions, which are judged later than the rest.
-pub(super) type Verdict = [(CheckStatus, Vec<String>); 2];
+type ObjectResults = BTreeMap<(ModuleAddress, InstanceKey), ObjectResult>;
 
-impl Evaluation {
-    /// Judges conditions and records the verdict. Warnings are reported here, and errors returned.
-    pub(crate) fn enforce(
-        &self,
-        spot: &Spot,
-        key: &InstanceKey,
-        rule: Rule,
-        conditions: &[Condition],
-        scope: &ModuleScope,
-    ) -> Result<CheckStatus, Diagnostics> {
-        let is_validation = matches!(rule, Rule::Validation(_));
-        if conditions.is_empty() || self.mode() == Some(Mode::Destroy) && !is_validation {
-            return Ok(CheckStatus::Pass);
-        }
-        if scope.certainty == Certainty::Provisional {
-            return Ok(CheckStatus::Unknown);
-        }
-        let (mut problems, mut status, mut failures) =
-            (Diagnostics::new(), CheckStatus::Pass, Vec::new());
-        for condition in conditions {
-            let (outcome, message) = judge(condition, scope, &mut problems);
-            status = status.max(outcome);
-            if outcome == CheckStatus::Fail {
-                let problem = self.failure(rule, condition, &message);
-                problems.extend(problem.map(|mut it| {
-                    it.values = condition.condition.named_values(scope);
-                    it.about(self.object_name(spot, key))
-                }));
-                failures.extend(Some(message).filter(|it| it != WITHHELD));
-            } else if outcome == CheckStatus::Unknown && rule == Rule::Assertion {
-                problems.extend(self.assertion_put_off(condition));
-            }
-        }
-        self.record(spot, key, |it| {
-            it[usize::from(rule == Rule::Postcondition)] = (status, failures)
-        });
-        if problems.has_errors() {
-            return Err(problems);
-        }
-        _ = self.report(problems);
-        Ok(status)
+pub(crate) struct Conditions {
+    graph: Rc<ConfigGraph>,
+    phase: Phase,
+    sources: Sources,
+    /// A node has an entry once its instances are known, even if it has none.
+    results: RefCell<BTreeMap<NodeId, ObjectResults>>,
+    /// The instances that were applied but then failed a condition.
+    rejected: RefCell<HashSet<InstanceAddress>>,
+}
+
+impl Conditions {
+    pub(super) fn new(graph: &Rc<ConfigGraph>, phase: &Phase, sources: &Sources) -> Self {
+        let (results, rejected) = Default::default();
+        Self { graph: graph.clone(), phase: phase.clone(), sources: sources.clone(), results, rejected }
     }
 
-    fn failure(&self, rule: Rule, condition: &Condition, message: &str) -> Option<Diagnostic> {
-        let severity = match (rule, &self.stage) {
-            (Rule::Validation(_), _) => Severity::Error,
-            (_, Stage::Validate | Stage::Console(_)) => return None,
-            (Rule::Assertion, _) => Severity::Warning,
-            _ if self.mode() == Some(Mode::RefreshOnly) => Severity::Warning,
+    /// Checks the conditions of one object, records the result, and returns it with any failures.
+    pub(super) fn check(
+        &self,
+        (node, key): (&NodeInstance, &InstanceKey),
+        kind: ConditionKind,
+        conditions: &[Condition],
+        scope: &dyn Scope,
+    ) -> (CheckStatus, Diagnostics) {
+        let (mut problems, mut failures) = (Diagnostics::new(), Vec::new());
+        let mut status = CheckStatus::Pass;
+        for condition in conditions {
+            let (outcome, message) = evaluate_condition(condition, scope, &mut problems);
+            status = status.max(outcome);
+            if outcome == CheckStatus::Fail {
+                problems.extend(self.failure(kind, condition, &message).map(|mut it| {
+                    it.values = condition.condition.named_values(scope);
+                    it.about(self.object_address(node.id, &node.module.address, key))
+                }));
+                failures.extend(Some(message).filter(|it| it != HIDDEN_MESSAGE));
+            } else if outcome == CheckStatus::Unknown
+                && kind == ConditionKind::Assertion
+                && matches!(self.phase, Phase::Plan(_))
+            {
+                let detail = "The condition depends on values that are not known yet, so it will be checked during the apply.";
+                let problem = Diagnostic::warning("Check block assertion known after apply", detail);
+                problems.push(problem.at(condition.condition.span()));
+            }
+        }
+        let position = usize::from(kind == ConditionKind::Postcondition);
+        self.record(node, key, |it| it[position] = (status, failures));
+        (status, problems)
+    }
+
+    /// Describes a false condition. Returns `None` in phases that check only variable validations.
+    fn failure(&self, kind: ConditionKind, rule: &Condition, message: &str) -> Option<Diagnostic> {
+        let severity = match (kind, self.phase.mode()) {
+            (ConditionKind::Validation(_), _) => Severity::Error,
+            (_, None) => return None,
+            (ConditionKind::Assertion, _) | (_, Some(Mode::RefreshOnly)) => Severity::Warning,
             _ => Severity::Error,
         };
-        let summary = match rule {
-            Rule::Validation(_) => "Invalid value for variable",
-            Rule::Precondition => "Resource precondition failed",
-            Rule::Postcondition => "Resource postcondition failed",
-            Rule::OutputPrecondition => "Module output value precondition failed",
-            Rule::Assertion => "Check block assertion failed",
+        let summary = match kind {
+            ConditionKind::Validation(_) => "Invalid value for variable",
+            ConditionKind::Precondition => "Resource precondition failed",
+            ConditionKind::Postcondition => "Resource postcondition failed",
+            ConditionKind::OutputPrecondition => "Module output value precondition failed",
+            ConditionKind::Assertion => "Check block assertion failed",
         };
         let problem = Diagnostic::new(severity, summary, message);
-        Some(match rule {
-            Rule::Validation(Some(given_at)) => {
-                let place = self.shared.options.sources.describe(condition.span);
-                problem.at(given_at).hint(format!("The rule is at {place}."))
+        Some(match kind {
+            ConditionKind::Validation(Some(argument)) => {
+                let location = self.sources.describe(rule.span);
+                problem.at(argument).hint(format!("The rule is at {location}."))
             }
-            _ => problem.at(condition.condition.span()),
+            _ => problem.at(rule.condition.span()),
         })
     }
 
-    fn assertion_put_off(&self, condition: &Condition) -> Option<Diagnostic> {
-        let detail =
-            "The condition depends on values that are not known yet, so apply will judge it.";
-        let problem = Diagnostic::warning("Check block assertion known after apply", detail);
-        matches!(self.stage, Stage::Plan(_)).then(|| problem.at(condition.condition.span()))
+    /// Makes readers treat an instance as failed, although the engine has applied it.
+    pub(crate) fn reject(&self, address: &InstanceAddress) {
+        self.rejected.borrow_mut().insert(address.clone());
     }
 
-    pub(super) fn check(
-        &self,
-        spot: &Spot,
-        name: &Str,
-        scope: &ModuleScope,
-    ) -> Result<(), Diagnostics> {
-        let assertions = &scope.module().checks[name].assertions;
-        self.enforce(spot, &InstanceKey::None, Rule::Assertion, assertions, scope).map(drop)
+    pub(super) fn is_rejected(&self, address: &InstanceAddress) -> bool {
+        self.rejected.borrow().contains(address)
     }
 
-    /// Records that a check fails if its data source could not be read.
-    pub(crate) fn note_unread_data(&self, spot: &Spot) {
-        let Kind::Check(name) = &self.outline.nodes[spot.node].kind else { return };
-        let data = self.outline.config[spot.place.module].module.checks[name].data.clone();
-        let data =
-            data.and_then(|it| self.outline.referent(spot.place.module, &Referent::Resource(it)));
-        if let Some(data) = data.map(|node| spot.place.spot(node))
-            && matches!(data.held(), Some(Err(_)))
-            && self.standing(&data).is_ok()
-        {
-            let message = format!("{} could not be read.", self.outline.local_name(data.node));
-            self.record(spot, &InstanceKey::None, |it| it[0] = (CheckStatus::Fail, vec![message]));
-        }
-    }
-
-    /// Notes which objects a node has, so that those whose conditions are never judged are listed.
-    pub(crate) fn expect_verdicts(&self, node: NodeId) {
-        if self.conditions_of(node).is_none() {
+    /// Completes the results of a node that has been visited in every instance of its module. An
+    /// object whose conditions were never reached is listed as unknown.
+    pub(crate) fn complete(&self, id: NodeId, tree: &ModuleTree) {
+        if self.declared_conditions(id).is_none() {
             return;
         }
-        self.verdicts.borrow_mut().entry(node).or_default();
-        for spot in self.spots(node) {
-            let keys = match (self.outline.resource(node), spot.slot().expansion.clone()) {
-                (None, _) => vec![InstanceKey::None],
-                (Some(_), Some(Ok((expansion, _)))) => expansion.keys(),
-                (Some(_), _) => Vec::new(),
+        self.results.borrow_mut().entry(id).or_default();
+        for node in tree.nodes(id) {
+            let keys = match self.graph.is_resource(id) {
+                true => node.expansion().map(|it| it.keys()).unwrap_or_default(),
+                false => vec![InstanceKey::None],
             };
-            keys.iter().for_each(|key| self.record(&spot, key, |_| {}));
+            keys.iter().for_each(|key| self.record(&node, key, |_| {}));
+            self.fail_if_data_is_unread(&node, tree);
         }
     }
 
-    fn record(&self, spot: &Spot, key: &InstanceKey, update: impl FnOnce(&mut Verdict)) {
-        let Some((_, expected)) = self.conditions_of(spot.node) else { return };
-        let open =
-            |has: bool| (if has { CheckStatus::Unknown } else { CheckStatus::Pass }, Vec::new());
-        let mut verdicts = self.verdicts.borrow_mut();
-        let verdict =
-            verdicts.entry(spot.node).or_default().entry((spot.place.address.clone(), key.clone()));
-        update(verdict.or_insert_with(|| expected.map(open)));
+    /// A `check` block fails if its data source could not be read, unless that is only because one
+    /// of the data source's dependencies failed.
+    fn fail_if_data_is_unread(&self, node: &NodeInstance, tree: &ModuleTree) {
+        let NodeKind::Check(name) = &self.graph.nodes[node.id].kind else { return };
+        let data = self.graph.config[node.module.id].module.checks[name].data.clone();
+        let data = data.and_then(|it| self.graph.referent(node.module.id, &Referent::Resource(it)));
+        if let Some(data) = data.map(|id| node.module.node(id))
+            && data.is_evaluated()
+            && data.value().is_none()
+            && tree.dependency_certainty(&data).is_ok()
+        {
+            let message = format!("{} could not be read.", self.graph.local_name(data.id));
+            self.record(node, &InstanceKey::None, |it| it[0] = (CheckStatus::Fail, vec![message]));
+        }
     }
 
-    /// If a node has conditions: its kind, and which parts of a verdict it has.
-    fn conditions_of(&self, id: NodeId) -> Option<(CheckKind, [bool; 2])> {
-        let node = &self.outline.nodes[id];
-        let module = &self.outline.config[node.module].module;
-        let (kind, first, second): (_, &[_], &[_]) = match &node.kind {
-            Kind::Variable(name) => (CheckKind::Variable, &module.variables[name].validations, &[]),
-            Kind::Output(name) => (CheckKind::Output, &module.outputs[name].preconditions, &[]),
-            Kind::Check(name) => (CheckKind::Check, &module.checks[name].assertions, &[]),
+    fn record(&self, node: &NodeInstance, key: &InstanceKey, edit: impl FnOnce(&mut ObjectResult)) {
+        let Some((_, declared)) = self.declared_conditions(node.id) else { return };
+        let unchecked =
+            |has: bool| (if has { CheckStatus::Unknown } else { CheckStatus::Pass }, Vec::new());
+        let (mut results, object) = (self.results.borrow_mut(), node.module.address.clone());
+        let entry = results.entry(node.id).or_default().entry((object, key.clone()));
+        edit(entry.or_insert_with(|| declared.map(unchecked)));
+    }
+
+    /// If a node has conditions, returns its kind and which parts of an [`ObjectResult`] apply.
+    fn declared_conditions(&self, id: NodeId) -> Option<(CheckKind, [bool; 2])> {
+        let node = &self.graph.nodes[id];
+        let module = &self.graph.config[node.module].module;
+        let (kind, before, after): (_, &[_], &[_]) = match &node.kind {
+            NodeKind::Variable(it) => (CheckKind::Variable, &module.variables[it].validations, &[]),
+            NodeKind::Output(name) => (CheckKind::Output, &module.outputs[name].preconditions, &[]),
+            NodeKind::Check(name) => (CheckKind::Check, &module.checks[name].assertions, &[]),
             _ => {
-                let (_, block) = self.outline.resource(id)?;
+                let (_, block) = self.graph.resource(id)?;
                 (CheckKind::Resource, &block.preconditions, &block.postconditions)
             }
         };
-        let parts = [!first.is_empty(), !second.is_empty()];
+        let parts = [!before.is_empty(), !after.is_empty()];
         parts.contains(&true).then_some((kind, parts))
     }
 
-    fn object_name(&self, spot: &Spot, key: &InstanceKey) -> String {
-        within(&spot.place.address, format!("{}{key}", self.outline.local_name(spot.node)))
+    fn object_address(&self, id: NodeId, module: &ModuleAddress, key: &InstanceKey) -> String {
+        qualified_name(module, format!("{}{key}", self.graph.local_name(id)))
     }
 
-    pub(super) fn check_results(&self) -> Vec<CheckResult> {
-        let verdicts = self.verdicts.borrow();
-        let results = (0..self.outline.nodes.len()).filter_map(|id| {
-            let (kind, _) = self.conditions_of(id)?;
-            let name = self.outline.local_name(id);
+    /// Lists a result for every node that has conditions, sorted by address.
+    pub(super) fn results(&self) -> Vec<CheckResult> {
+        let recorded = self.results.borrow();
+        let results = (0..self.graph.nodes.len()).filter_map(|id| {
+            let (kind, _) = self.declared_conditions(id)?;
             let object =
-                |((module, key), [first, second]): (&(_, InstanceKey), &Verdict)| CheckObject {
-                    address: within(module, format!("{name}{key}")),
-                    status: first.0.max(second.0),
-                    failures: [&first.1[..], &second.1[..]].concat(),
+                |((module, key), [before, after]): (&(_, InstanceKey), &ObjectResult)| CheckObject {
+                    address: self.object_address(id, module, key),
+                    status: before.0.max(after.0),
+                    failures: [&before.1[..], &after.1[..]].concat(),
                 };
-            // A destroy judges only variables, and leaves no verdict in the state. It still lists
-            // the root's outputs.
-            let is_judged = match self.stage {
-                _ if kind == CheckKind::Output
-                    && self.outline.nodes[id].module == ModuleId::ROOT =>
-                {
-                    true
-                }
-                Stage::Plan(Mode::Destroy) => kind == CheckKind::Variable,
-                Stage::Apply(Mode::Destroy, _) => false,
+            // A destroy plan checks only variables, and a destroy leaves no results in the state.
+            // Both still list the objects of the root module's outputs.
+            let is_root = self.graph.nodes[id].module == ModuleId::ROOT;
+            let is_listed = match self.phase {
+                _ if kind == CheckKind::Output && is_root => true,
+                Phase::Plan(Mode::Destroy) => kind == CheckKind::Variable,
+                Phase::Apply(Mode::Destroy, _) => false,
                 _ => true,
             };
             let objects: Option<Vec<_>> =
-                verdicts.get(&id).filter(|_| is_judged).map(|all| all.iter().map(object).collect());
+                recorded.get(&id).filter(|_| is_listed).map(|all| all.iter().map(object).collect());
             let status = objects.as_ref().map_or(CheckStatus::Unknown, |all| {
                 all.iter().map(|it| it.status).max().unwrap_or(CheckStatus::Pass)
             });
-            Some(CheckResult { kind, address: self.outline.name(id), status, objects })
+            Some(CheckResult { kind, address: self.graph.name(id), status, objects })
         });
         let mut results: Vec<_> = results.collect();
         results.sort_by(|a, b| a.address.cmp(&b.address));
@@ -217,18 +217,18 @@ impl Evaluation {
     }
 }
 
-/// The outcome of one condition, and its message.
-pub(crate) fn judge(
+/// Evaluates one condition, and returns its status and its error message.
+pub(crate) fn evaluate_condition(
     condition: &Condition,
     scope: &dyn Scope,
     problems: &mut Diagnostics,
 ) -> (CheckStatus, String) {
     let result = problems.keep(condition.condition.evaluate(scope));
-    let message = problems.keep(message(condition, scope));
-    if message.as_deref() == Some(WITHHELD) {
-        let warning = Diagnostic::warning("Error message refers to sensitive values", WITHHELD);
+    let message = problems.keep(error_message(condition, scope));
+    if message.as_deref() == Some(HIDDEN_MESSAGE) {
+        let warning = Diagnostic::warning("Error message refers to sensitive values", HIDDEN_MESSAGE);
         problems
-            .push(warning.at(condition.error_message.span()).hint("Leave the value out of it."));
+            .push(warning.at(condition.error_message.span()).hint("Leave the value out of the message."));
     }
     let flag = result.and_then(|result| {
         let flag = result.convert(&Type::Bool).ok().filter(|flag| !flag.is_null());
@@ -247,7 +247,7 @@ pub(crate) fn judge(
     (status, message.unwrap_or_else(|| "The error message could not be evaluated.".into()))
 }
 
-fn message(condition: &Condition, scope: &dyn Scope) -> Result<String, Diagnostics> {
+fn error_message(condition: &Condition, scope: &dyn Scope) -> Result<String, Diagnostics> {
     let value = condition.error_message.evaluate(scope)?;
     let text =
         value.convert(&Type::String).ok().filter(|text| !text.is_null()).ok_or_else(|| {
@@ -256,7 +256,7 @@ fn message(condition: &Condition, scope: &dyn Scope) -> Result<String, Diagnosti
                 .hint("Say in a sentence what the condition requires.")
         })?;
     Ok(match text.as_str() {
-        _ if text.marks().is_secret() => WITHHELD,
+        _ if text.marks().is_secret() => HIDDEN_MESSAGE,
         Some(text) => text.trim(),
         None => "The error message depends on a value that is not known yet.",
     }

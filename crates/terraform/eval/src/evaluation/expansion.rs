@@ -1,20 +1,21 @@
 //! The instances that `count`, `for_each` and `enabled` give a block.
 
+use std::cell::Cell;
+
 use trueup_config::Repetition;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_hcl::{Expr, Scope};
-use trueup_model::{Halted, InstanceKey, Mode};
-use trueup_value::{Data, Number, Origins, Type, Value};
+use trueup_hcl::Scope;
+use trueup_model::InstanceKey;
+use trueup_value::{Data, Number, Type, Value};
 
-use super::{Certainty, Evaluation, Spot, Stage};
-use crate::outline::Kind;
-
-/// The most instances of resources and modules in one plan.
+/// The limit on the total number of resource and module instances in one plan.
 pub const MAX_INSTANCES: usize = 200_000;
 
+/// The evaluated `count`, `for_each` or `enabled` of a resource, module call or provider block.
 #[derive(Clone)]
 pub(crate) enum Expansion {
     Single,
+    /// The block has `enabled = false`.
     Disabled,
     Count(usize),
     /// A map, an object or a set of strings, whose keys are known.
@@ -22,104 +23,49 @@ pub(crate) enum Expansion {
     Unknown,
 }
 
-/// What `count` and `each` mean in one instance.
+/// The values of `count` and `each` in one instance of a block.
 #[derive(Clone, Default)]
 pub(crate) enum Iteration {
     #[default]
     None,
     Count(Value),
-    /// A provisioner that runs on destroy has only the key.
+    /// `each.key` and `each.value`. A destroy-time provisioner has only the key.
     Each(Value, Option<Value>),
 }
 
-impl Evaluation {
-    /// Of a resource, a module call or a provider block, once all that it needs is held.
-    pub(crate) fn expansion(&self, spot: &Spot) -> Result<Expansion, Halted> {
-        let held = spot.slot().expansion.clone();
-        let held = held.unwrap_or_else(|| {
-            let certainty = self.subscribe(spot)?;
-            let repetition = self.repetition(spot);
-            let scope = self.scope(&spot.place).with_certainty(certainty);
-            let expansion = Expansion::evaluate(&repetition, &scope)
-                .and_then(|expansion| Ok(self.admit(spot, expansion, &repetition, certainty)?));
-            self.accept(expansion, certainty, || Expansion::Unknown)
-        });
-        spot.slot().expansion = Some(held.clone());
-        Ok(held?.0)
-    }
+/// Enforces [`MAX_INSTANCES`], so that a mistaken `count` is an error and does not exhaust memory.
+#[derive(Default)]
+pub(crate) struct InstanceCounter(Cell<usize>);
 
-    pub(crate) fn repetition(&self, spot: &Spot) -> Repetition {
-        let config = &self.outline.config;
-        let written = match &self.outline.nodes[spot.node].kind {
-            Kind::Expand(module) => config.call(*module).map(|call| call.repetition.clone()),
-            Kind::Provider(provider) => (config.provider_block(&provider.address))
-                .and_then(|(_, block)| block.for_each.clone().map(Repetition::ForEach)),
-            _ => self.outline.resource(spot.node).map(|(_, block)| block.repetition.clone()),
-        };
-        written.unwrap_or_default()
-    }
-
-    /// The argument that gives a block its instances, and the instances that its value waits for.
-    pub(crate) fn awaited_by_expansion(&self, spot: &Spot) -> Option<(&'static str, Origins)> {
-        let repetition = self.repetition(spot);
-        let awaited = repetition.expr()?.evaluate(&self.scope(&spot.place)).ok()?.awaited_origins();
-        (!awaited.is_empty()).then(|| (argument_of(&repetition), awaited))
-    }
-
-    /// Unknown instances wait for a later round, unless no apply could make them known.
-    fn admit(
-        &self,
-        spot: &Spot,
-        expansion: Expansion,
-        repetition: &Repetition,
-        certainty: Certainty,
-    ) -> Result<Expansion, Diagnostic> {
-        let span = repetition.expr().map(Expr::span);
-        match (&self.stage, &expansion) {
-            (Stage::Validate, _) if span.is_some() => return Ok(Expansion::Unknown),
-            (Stage::Plan(Mode::Normal), Expansion::Unknown)
-                if certainty == Certainty::Final && self.awaited_by_expansion(spot).is_none() =>
-            {
-                return Err(not_known(repetition).at(span));
-            }
-            // These were counted when they were planned, and may be evaluated more than once.
-            (Stage::Apply(..), _) => return Ok(expansion),
-            _ => {}
-        }
-        let total = self.instance_count.get().saturating_add(expansion.len());
+impl InstanceCounter {
+    pub(crate) fn add(&self, expansion: &Expansion) -> Result<(), Diagnostic> {
+        let total = self.0.get().saturating_add(expansion.len());
         if total > MAX_INSTANCES {
             let detail = format!("One configuration can have at most {MAX_INSTANCES} instances.");
             let hint = "Check the value, or split the configuration.";
-            return Err(Diagnostic::error("Too many instances", detail).at(span).hint(hint));
+            return Err(Diagnostic::error("Too many instances", detail).hint(hint));
         }
-        self.instance_count.set(total);
-        Ok(expansion)
-    }
-
-    /// `count` and `each` in one instance of a block.
-    pub(crate) fn iteration(&self, spot: &Spot, key: &InstanceKey) -> Iteration {
-        match (self.expansion(spot), key) {
-            (Ok(Expansion::Each(all)), InstanceKey::Name(name)) => {
-                let key = Value::string(name.clone()).with_marks(all.marks());
-                let value = all.get(name).unwrap_or_else(|| key.clone());
-                Iteration::Each(key, Some(value))
-            }
-            (_, InstanceKey::Index(_)) => Iteration::of_key(key),
-            _ => match self.repetition(spot) {
-                Repetition::Count(_) => Iteration::Count(Value::unknown(Type::Number)),
-                Repetition::ForEach(_) => Iteration::unknown_each(),
-                Repetition::Single | Repetition::Enabled(_) => Iteration::None,
-            },
-        }
+        self.0.set(total);
+        Ok(())
     }
 }
 
 impl Iteration {
+    /// The iteration of an instance of which only the key is known.
     pub(crate) fn of_key(key: &InstanceKey) -> Self {
         match key {
             InstanceKey::None => Self::None,
             InstanceKey::Index(index) => Self::Count(Number::from_count(*index as i64).into()),
             InstanceKey::Name(name) => Self::Each(Value::string(name.clone()), None),
+        }
+    }
+
+    /// The iteration of an arbitrary instance of a block.
+    pub(super) fn unknown(repetition: &Repetition) -> Self {
+        match repetition {
+            Repetition::Count(_) => Self::Count(Value::unknown(Type::Number)),
+            Repetition::ForEach(_) => Self::unknown_each(),
+            Repetition::Single | Repetition::Enabled(_) => Self::None,
         }
     }
 
@@ -129,12 +75,13 @@ impl Iteration {
 }
 
 impl Expansion {
-    fn evaluate(repetition: &Repetition, scope: &dyn Scope) -> Result<Self, Diagnostics> {
+    pub(super) fn evaluate(repetition: &Repetition, scope: &dyn Scope) -> Result<Self, Diagnostics> {
         let Some(expr) = repetition.expr() else { return Ok(Self::Single) };
         Ok(Self::of(repetition, expr.evaluate(scope)?)
             .map_err(|problem| problem.at(expr.span()))?)
     }
 
+    /// Interprets the value of a block's `count`, `for_each` or `enabled` argument.
     pub(crate) fn of(repetition: &Repetition, value: Value) -> Result<Self, Diagnostic> {
         match repetition {
             Repetition::Count(_) => count(&value),
@@ -178,7 +125,8 @@ impl Expansion {
         }
     }
 
-    /// What is left of the block if it has only these instances. A list keeps its gaps.
+    /// The expansion of the block if only the given instances exist. A `count` runs up to the
+    /// highest index, so that every instance keeps its position.
     pub(crate) fn reduced_to<'a>(&self, keys: impl Iterator<Item = &'a InstanceKey>) -> Self {
         let (mut count, mut names) = (0, Vec::new());
         for key in keys {
@@ -195,7 +143,8 @@ impl Expansion {
         }
     }
 
-    /// The value of the whole block, from that of each instance in the order of the keys.
+    /// Builds the value that expressions see for the whole block. `value_of` is called for each
+    /// instance, in the order of [`Self::keys`].
     pub(crate) fn assemble(&self, mut value_of: impl FnMut(&InstanceKey) -> Value) -> Value {
         match self {
             Self::Single => value_of(&InstanceKey::None),
@@ -214,7 +163,7 @@ fn invalid(argument: &str, detail: impl Into<String>, hint: &str) -> Diagnostic 
     Diagnostic::error(format!("Invalid {argument} argument"), detail).hint(hint)
 }
 
-fn argument_of(repetition: &Repetition) -> &'static str {
+pub(super) fn argument_name(repetition: &Repetition) -> &'static str {
     match repetition {
         Repetition::ForEach(_) => "for_each",
         Repetition::Count(_) => "count",
@@ -222,8 +171,9 @@ fn argument_of(repetition: &Repetition) -> &'static str {
     }
 }
 
-fn not_known(repetition: &Repetition) -> Diagnostic {
-    let argument = argument_of(repetition);
+/// The error for instances that are unknown for a reason that no apply would remove.
+pub(super) fn never_known(repetition: &Repetition) -> Diagnostic {
+    let argument = argument_name(repetition);
     let detail = format!(
         "The {argument:?} value is never known in a plan, so the instances cannot be planned."
     );
@@ -264,28 +214,26 @@ fn for_each(value: Value) -> Result<Expansion, Diagnostic> {
     Ok(if check_for_each(&value)? { Expansion::Each(value) } else { Expansion::Unknown })
 }
 
-/// Whether the keys of a value that suits `for_each` are known.
+/// Checks that a value is valid for `for_each`, and returns whether its keys are known.
 pub(crate) fn check_for_each(value: &Value) -> Result<bool, Diagnostic> {
     const HINT: &str = "Give a map, or a set of strings. toset() makes one from a list.";
     if value.marks().is_secret() {
         let detail = "The keys become addresses, so the value cannot be sensitive or ephemeral.";
         return Err(invalid("for_each", detail, "Use a map with the secrets in its values."));
     }
-    let refuse_set = |detail: String| Err(invalid("for_each", detail, HINT));
+    let refuse = |detail: &str| Err(invalid("for_each", detail, HINT));
     match value.data() {
-        Data::Null(_) => Err(invalid("for_each", "The value is null.", HINT)),
+        Data::Null(_) => refuse("The value is null."),
         Data::Map(_) | Data::Object(_) => Ok(true),
         Data::Set(items) if items.is_empty() => Ok(true),
         Data::Set(_) if !value.is_wholly_known() => Ok(false),
-        Data::Set(items) if items.iter().any(Value::is_null) => {
-            refuse_set("The set holds null.".into())
-        }
+        Data::Set(items) if items.iter().any(Value::is_null) => refuse("The set contains null."),
         Data::Set(items) if items.iter().all(|it| it.as_str().is_some()) => Ok(true),
-        Data::Set(_) => refuse_set(format!("The value has the type {}.", value.ty())),
+        Data::Set(_) => refuse(&format!("The value has the type {}.", value.ty())),
         _ => match value.ty() {
             Type::Dynamic | Type::Map(_) | Type::Object(_) | Type::Set(_) => Ok(false),
-            Type::Tuple(_) => Err(invalid("for_each", "The value is a tuple.", HINT)),
-            other => Err(invalid("for_each", format!("The value has the type {other}."), HINT)),
+            Type::Tuple(_) => refuse("The value is a tuple."),
+            other => refuse(&format!("The value has the type {other}.")),
         },
     }
 }

@@ -1,146 +1,110 @@
-//! The values of one phase: each node of the outline, in each instance of its module.
+//! The values of one phase: one for each node of the config graph, in each instance of its module.
 //!
-//! A node is evaluated once all that it has edges to is held, so an expression only looks values
-//! up, and a chain of any length needs no recursion.
+//! [`Evaluation`] evaluates a node on request, after its dependencies, and caches the result. It is
+//! synchronous: the steps that wait for a provider are in [`crate::async_evaluator`].
+//!
+//! Its state is divided among parts that do not know about [`Evaluation`] itself:
+//!
+//! | File | Owns |
+//! |---|---|
+//! | `node_instance` | The cached value and expansion of each node |
+//! | `module_tree` | The instances of modules |
+//! | `expansion` | The meaning of `count`, `for_each` and `enabled`, and the limit on instances |
+//! | `invalidation` | Which cached values to discard as an apply proceeds |
+//! | `conditions` | The results of validations, preconditions, postconditions and assertions |
+//! | `functions` | Function calls, and the memo of pure subexpressions |
+//!
+//! `scope` resolves names for expressions. `variables`, `outputs` and `resource` each evaluate one
+//! kind of block.
 
-mod arguments;
 mod conditions;
-mod demand;
-mod ephemeral;
 mod expansion;
-mod named;
-mod place;
-mod provider_function;
-mod providers;
+mod functions;
+mod invalidation;
+mod module_tree;
+mod node_instance;
+mod outputs;
+mod phase;
 mod resource;
 mod scope;
+mod variables;
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use trueup_config::ModuleId;
-use trueup_diagnostic::Diagnostics;
-use trueup_functions::{Context, Phase};
-use trueup_hcl::Memo;
-use trueup_model::{
-    ApplyResults, Halted, InstanceAddress, InstanceKey, Mode, Output, ProgramOutcome, Provider,
-    ProviderAddress,
-};
-use trueup_value::Value;
+use trueup_config::{ModuleId, Repetition};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_hcl::Expr;
+use trueup_model::{Halted, InstanceAddress, InstanceKey, Mode, ResourceMode};
+use trueup_value::{Origins, Type, Value};
 
-pub(crate) use conditions::{Rule, WITHHELD, judge};
+pub(crate) use conditions::{HIDDEN_MESSAGE, evaluate_condition};
 pub use expansion::MAX_INSTANCES;
-pub(crate) use expansion::{Expansion, Iteration, check_for_each};
-pub(crate) use place::{Certainty, Place, Spot};
-pub(crate) use resource::Subject;
+pub(crate) use expansion::{Expansion, InstanceCounter, Iteration, check_for_each};
+pub(crate) use module_tree::ModuleTree;
+pub(crate) use node_instance::{Certainty, Evaluated, ModuleInstance, NodeInstance};
+pub(crate) use outputs::program_outcome;
+pub(crate) use phase::Phase;
+pub(crate) use resource::ModuleResource;
 pub(crate) use scope::ModuleScope;
+pub(crate) use variables::VariableConversions;
 
-use crate::outline::{NodeId, Outline, Selection};
-use crate::program::Shared;
-use crate::registry::Once;
-
-type Children = Rc<BTreeMap<InstanceKey, Rc<Place>>>;
+use crate::config_graph::{ConfigGraph, NodeKind};
+use crate::context::CommandContext;
+use conditions::{ConditionKind, Conditions};
+use functions::Functions;
+use invalidation::Invalidation;
 
 pub(crate) struct Evaluation {
-    pub shared: Rc<Shared>,
-    pub outline: Rc<Outline>,
-    pub stage: Stage,
-    pub root: Rc<Place>,
-    functions: Context,
-    /// For provisional values. `uuid()` must give one value in a run, so here it is unknown.
-    tentative_functions: Context,
-    memo: Memo,
-    pub arguments: arguments::Arguments,
-    /// The nodes whose needs are all held and final, so that no instance looks at them again.
-    prepared: RefCell<HashSet<Spot>>,
-    /// The instances of each module so far, by [`ModuleId`].
-    places: RefCell<Vec<Vec<Rc<Place>>>>,
-    /// The instances that the node of a call has made.
-    children: RefCell<HashMap<Spot, Children>>,
-    /// What was made from each provisional value.
-    readers: RefCell<HashMap<Spot, Vec<Spot>>>,
-    instance_count: Cell<usize>,
-    /// Instances that are done, but broke a postcondition.
-    pub rejected: RefCell<HashSet<InstanceAddress>>,
-    verdicts: conditions::Verdicts,
-    configured: Once<ProviderAddress, Result<Rc<dyn Provider>, Halted>>,
-    /// What a plan gives each provider whose settings are known only during the apply.
-    pub provisional_settings: RefCell<HashMap<ProviderAddress, Value>>,
-    ephemerals: ephemeral::Ephemerals,
+    pub context: Rc<CommandContext>,
+    pub graph: Rc<ConfigGraph>,
+    pub phase: Phase,
+    pub modules: ModuleTree,
+    pub conditions: Conditions,
+    functions: Functions,
+    conversions: VariableConversions,
+    invalidation: Invalidation,
+    instance_counter: InstanceCounter,
     problems: RefCell<Diagnostics>,
 }
 
-#[derive(Clone)]
-pub(crate) enum Stage {
-    /// Variables and resources are unknown, and every block has one instance.
-    Validate,
-    Plan(Mode),
-    Apply(Mode, Rc<ApplyResults>),
-    Console(Rc<ApplyResults>),
+/// The reason why a node has no value.
+pub(crate) enum Blocked {
+    /// The node or one of its dependencies failed, and that has been reported.
+    Failed,
+    /// The caller must open this ephemeral resource, store its value, and try again.
+    OnEphemeral(NodeInstance),
 }
 
 impl Evaluation {
-    pub(crate) fn new(shared: &Rc<Shared>, outline: &Rc<Outline>, stage: Stage) -> Self {
-        let options = &shared.options;
-        let mut tentative_functions =
-            Context::new(&options.working_dir, options.sources.clone(), Phase::Plan);
-        if !matches!(stage, Stage::Validate) {
-            tentative_functions.plan_timestamp = options.plan_timestamp.clone();
-        }
-        let mut functions = tentative_functions.clone();
-        if matches!(stage, Stage::Apply(..) | Stage::Console(_)) {
-            functions.phase = Phase::Apply;
-        }
-        let root = Place::new(outline, ModuleId::ROOT, Default::default(), None);
-        let mut places = vec![Vec::new(); outline.config.modules.len()];
-        places[ModuleId::ROOT.0].push(root.clone());
+    pub(crate) fn new(context: &Rc<CommandContext>, graph: &Rc<ConfigGraph>, phase: Phase) -> Self {
         Self {
-            shared: shared.clone(),
-            outline: outline.clone(),
-            stage,
-            root,
-            functions,
-            tentative_functions,
-            memo: Memo::new(trueup_functions::is_pure),
-            arguments: Default::default(),
-            prepared: RefCell::default(),
-            places: RefCell::new(places),
-            children: RefCell::default(),
-            readers: RefCell::default(),
-            instance_count: Cell::new(0),
-            rejected: RefCell::default(),
-            verdicts: Default::default(),
-            configured: Once::default(),
-            provisional_settings: RefCell::default(),
-            ephemerals: Default::default(),
+            context: context.clone(),
+            graph: graph.clone(),
+            modules: ModuleTree::new(graph),
+            conditions: Conditions::new(graph, &phase, &context.options.sources),
+            functions: Functions::new(context, &phase),
+            phase,
+            conversions: VariableConversions::default(),
+            invalidation: Invalidation::default(),
+            instance_counter: InstanceCounter::default(),
             problems: RefCell::default(),
         }
     }
 
-    /// Makes `timestamp()` and the like unknown, whatever the stage.
-    pub(crate) fn with_functions_of_a_plan(self) -> Self {
-        Self { functions: self.tentative_functions.clone(), ..self }
+    /// Makes `timestamp()` and similar functions return unknowns, as they do in a plan.
+    pub(crate) fn with_plan_functions(self) -> Self {
+        Self { functions: Functions::new(&self.context, &Phase::Plan(Mode::Normal)), ..self }
     }
 
-    pub(crate) fn places(&self, module: ModuleId) -> Vec<Rc<Place>> {
-        self.places.borrow()[module.0].clone()
-    }
-
-    /// The node in each instance of its module that has been made.
-    pub(crate) fn spots(&self, node: NodeId) -> Vec<Spot> {
-        let places = &self.places.borrow()[self.outline.nodes[node].module.0];
-        places.iter().map(|place| place.spot(node)).collect()
-    }
-
-    /// Keeps the problems, and halts if one is an error.
-    pub(crate) fn report(&self, problems: impl Into<Diagnostics>) -> Result<(), Halted> {
-        let problems = problems.into();
+    /// Keeps the problems for the end of the phase, and fails if any of them is an error.
+    pub(crate) fn report(&self, problems: Diagnostics) -> Result<(), Halted> {
         let failed = problems.has_errors();
         self.problems.borrow_mut().extend(problems);
         if failed { Err(Halted) } else { Ok(()) }
     }
 
+    /// Keeps an error for the end of the phase.
     pub(crate) fn halt(&self, problems: impl Into<Diagnostics>) -> Halted {
         self.problems.borrow_mut().extend(problems.into());
         Halted
@@ -150,43 +114,203 @@ impl Evaluation {
         self.problems.take().deduplicated()
     }
 
-    /// Closes what is open, and gives the problems that have not been taken.
-    pub(crate) async fn end(&self) -> Diagnostics {
-        self.close_ephemerals().await;
-        self.take_problems()
+    pub(crate) fn scope(&self, module: &Rc<ModuleInstance>) -> ModuleScope<'_> {
+        ModuleScope::new(self, module.clone())
     }
 
-    /// The root's outputs and the checks, as far as they have been evaluated.
-    pub(crate) fn outcome(&self, selection: &Selection) -> ProgramOutcome {
-        let mut outcome =
-            ProgramOutcome { checks: self.check_results(), ..ProgramOutcome::default() };
-        outcome.is_partial = selection.is_partial();
-        let is_destroy = self.mode() == Some(Mode::Destroy);
-        for (name, output) in &self.outline.config.root().module.outputs {
-            let node = self.outline.names(ModuleId::ROOT).outputs[name];
-            match self.settled_value(&self.root.spot(node)) {
-                // As in OpenTofu, destroying a part leaves every output as it is.
-                _ if !selection.covers(node) || is_destroy && selection.is_partial() => {
-                    outcome.untouched_outputs.push(name.clone())
-                }
-                _ if is_destroy && matches!(self.stage, Stage::Apply(..)) => {}
-                None if is_destroy => {}
-                Some(value) => {
-                    let output = Output { value, sensitive: output.sensitive };
-                    outcome.outputs.insert(name.clone(), output);
-                }
-                None => outcome.untouched_outputs.push(name.clone()),
+    /// The scope of the call that made `module`, with that instance's `count` or `each`.
+    fn caller_scope(&self, module: &ModuleInstance) -> Option<ModuleScope<'_>> {
+        let call = self.modules.call(module.parent.as_ref()?, module.id)?;
+        Some(self.scope(&call.module).with_iteration(self.iteration(&call, module.key())))
+    }
+
+    pub(crate) fn resource(&self, node: &NodeInstance) -> Result<ModuleResource<'_>, Halted> {
+        ModuleResource::new(self, node)
+    }
+
+    /// Evaluates a node if necessary. The result is unknown if the node failed or is blocked.
+    pub(crate) fn value(&self, node: &NodeInstance) -> Value {
+        _ = self.evaluate(node);
+        node.value().unwrap_or_else(|| Value::unknown(Type::Dynamic))
+    }
+
+    /// Makes sure that the node has a cached value.
+    pub(crate) fn evaluate(&self, node: &NodeInstance) -> Result<(), Blocked> {
+        if !node.is_evaluated() {
+            self.evaluate_all(vec![node.clone()])?;
+        }
+        node.certainty().map(drop).map_err(|Halted| Blocked::Failed)
+    }
+
+    /// Makes sure that a node's dependencies have cached values, so that its expressions can be
+    /// evaluated. In an apply, that is only guaranteed until the caller next awaits something.
+    pub(crate) fn evaluate_dependencies(&self, node: &NodeInstance) -> Result<(), Blocked> {
+        if !self.invalidation.is_ready(node) {
+            self.evaluate_all(self.unevaluated_dependencies(node))?;
+            match self.modules.dependency_certainty(node) {
+                Ok(Certainty::Final) => self.invalidation.mark_ready(node),
+                Ok(Certainty::Partial | Certainty::Provisional) => {}
+                Err(Halted) => return Err(Blocked::Failed),
             }
         }
-        outcome
+        Ok(())
     }
 
-    /// A value that this phase will not improve on, and that lacks nothing which the run left out.
-    fn settled_value(&self, spot: &Spot) -> Option<Value> {
-        match spot.held()?.ok()? {
-            (value, Certainty::Final) => Some(value),
-            (value, Certainty::Partial) => Some(value).filter(Value::is_wholly_known),
-            (_, Certainty::Provisional) => None,
+    /// Uses an explicit stack, so that a long chain of references cannot overflow the real one.
+    fn evaluate_all(&self, mut stack: Vec<NodeInstance>) -> Result<(), Blocked> {
+        while let Some(node) = stack.pop() {
+            if node.is_evaluated() {
+                continue;
+            }
+            let (missing, mode) =
+                (self.unevaluated_dependencies(&node), self.graph.resource_mode(node.id));
+            if !missing.is_empty() {
+                stack.push(node);
+                stack.extend(missing);
+            } else if mode == Some(ResourceMode::Ephemeral) && self.phase.is_apply() {
+                return Err(Blocked::OnEphemeral(node));
+            } else {
+                node.store(self.compute(&node));
+            }
         }
+        Ok(())
+    }
+
+    fn unevaluated_dependencies(&self, node: &NodeInstance) -> Vec<NodeInstance> {
+        let all = self.modules.dependencies(node).into_iter();
+        all.map(|(dependency, _)| dependency).filter(|it| !it.is_evaluated()).collect()
+    }
+
+    /// Computes the value of a node whose dependencies have all been evaluated. A node that
+    /// expressions cannot refer to has the value null.
+    fn compute(&self, node: &NodeInstance) -> Evaluated<Value> {
+        if self.graph.is_resource(node.id) {
+            return resource::block_value(self, node);
+        }
+        let certainty = self.track_dependencies(node)?;
+        let scope = self.scope(&node.module).with_certainty(certainty);
+        let null = Value::null(Type::Dynamic);
+        let call = |child, only| Ok(outputs::module_call_value(self, &node.module, child, only));
+        let result = match &self.graph.nodes[node.id].kind {
+            NodeKind::Variable(name) => variables::evaluate(self, node, name, certainty),
+            NodeKind::Local(name) => scope.module().locals[name].expr.evaluate(&scope),
+            NodeKind::Output(name) => outputs::evaluate(node, name, &scope),
+            NodeKind::Expand(child) => Ok(self.expand_call(node, *child).map(|()| null)?),
+            NodeKind::Export(child, name) => call(*child, Some(name)),
+            NodeKind::Close(child) => call(*child, None),
+            NodeKind::Check(name) => {
+                let (object, check) = ((node, &InstanceKey::None), &scope.module().checks[name]);
+                scope.check(object, ConditionKind::Assertion, &check.assertions).map(|_| null)
+            }
+            NodeKind::Provider(_) | NodeKind::Import(_) | NodeKind::Resource(_) => Ok(null),
+        };
+        self.report_failure(result, certainty, || Value::unknown(Type::Dynamic))
+    }
+
+    /// A provisional failure is not reported, since the node will be evaluated again with final
+    /// values. It yields `unknown`, as does any failure in validation, which goes on to find more.
+    fn report_failure<T>(
+        &self,
+        result: Result<T, Diagnostics>,
+        certainty: Certainty,
+        unknown: impl FnOnce() -> T,
+    ) -> Evaluated<T> {
+        match result {
+            Ok(value) => Ok((value, certainty)),
+            Err(_) if certainty == Certainty::Provisional => Ok((unknown(), certainty)),
+            Err(problems) => match (self.halt(problems), &self.phase) {
+                (_, Phase::Validate) => Ok((unknown(), certainty)),
+                (halted, _) => Err(halted),
+            },
+        }
+    }
+
+    /// Call this before caching a result that is made from a node's dependencies. It returns their
+    /// combined certainty, and arranges for a provisional result to be discarded in time.
+    pub(crate) fn track_dependencies(&self, node: &NodeInstance) -> Result<Certainty, Halted> {
+        self.invalidation.track(node, &self.modules)
+    }
+
+    /// Discards what was computed from an instance's earlier value, after the engine changed it.
+    pub(crate) fn invalidate(&self, address: &InstanceAddress) {
+        self.modules.block_of(address).into_iter().for_each(|it| self.invalidation.invalidate(it));
+    }
+
+    fn expand_call(&self, call: &NodeInstance, module: ModuleId) -> Result<(), Halted> {
+        match self.expansion(call)? {
+            _ if self.phase.is_validate() => self.modules.expand(call, module, || vec![InstanceKey::None]),
+            Expansion::Unknown => {}
+            expansion => self.modules.expand(call, module, || expansion.keys()),
+        }
+        Ok(())
+    }
+
+    /// The instances of a resource, module call or provider block whose dependencies are evaluated.
+    pub(crate) fn expansion(&self, node: &NodeInstance) -> Result<Expansion, Halted> {
+        node.expansion_or_init(|| {
+            let certainty = self.track_dependencies(node)?;
+            let repetition = self.graph.repetition(node.id);
+            let scope = self.scope(&node.module).with_certainty(certainty);
+            let expansion = Expansion::evaluate(&repetition, &scope).and_then(|expansion| {
+                let checked = self.check_expansion(node, expansion, &repetition, certainty);
+                Ok(checked.map_err(|problem| problem.at(repetition.expr().map(Expr::span)))?)
+            });
+            self.report_failure(expansion, certainty, || Expansion::Unknown)
+        })
+    }
+
+    fn check_expansion(
+        &self,
+        node: &NodeInstance,
+        expansion: Expansion,
+        repetition: &Repetition,
+        certainty: Certainty,
+    ) -> Result<Expansion, Diagnostic> {
+        match (&self.phase, &expansion) {
+            (Phase::Validate, _) if repetition.expr().is_some() => Ok(Expansion::Unknown),
+            // Unknown instances can wait for a later round only if an apply will make them known.
+            (Phase::Plan(Mode::Normal), Expansion::Unknown)
+                if certainty == Certainty::Final && self.awaited_by_expansion(node).is_none() =>
+            {
+                Err(expansion::never_known(repetition))
+            }
+            // The plan counted these instances, and an apply may evaluate a block more than once.
+            (Phase::Apply(..), _) => Ok(expansion),
+            _ => self.instance_counter.add(&expansion).map(|()| expansion),
+        }
+    }
+
+    /// If a block's `count`, `for_each` or `enabled` is unknown until some instances are applied,
+    /// returns the name of that argument and those instances.
+    pub(crate) fn awaited_by_expansion(&self, node: &NodeInstance) -> Option<(&str, Origins)> {
+        let (repetition, scope) = (self.graph.repetition(node.id), self.scope(&node.module));
+        let awaited = repetition.expr()?.evaluate(&scope).ok()?.awaited_origins();
+        (!awaited.is_empty()).then(|| (expansion::argument_name(&repetition), awaited))
+    }
+
+    /// The values of `count` and `each` in one instance of a block.
+    pub(crate) fn iteration(&self, node: &NodeInstance, key: &InstanceKey) -> Iteration {
+        match (self.expansion(node), key) {
+            (Ok(Expansion::Each(all)), InstanceKey::Name(name)) => {
+                let key = Value::string(name.clone()).with_marks(all.marks());
+                Iteration::Each(key.clone(), Some(all.get(name).unwrap_or(key)))
+            }
+            (_, InstanceKey::Index(_)) => Iteration::of_key(key),
+            _ => Iteration::unknown(&self.graph.repetition(node.id)),
+        }
+    }
+
+    /// Evaluates one instance of a provider block. Returns `None` if the block is empty.
+    pub(crate) fn provider_settings(
+        &self,
+        node: &NodeInstance,
+        key: &InstanceKey,
+    ) -> Result<Option<Value>, Diagnostics> {
+        let NodeKind::Provider(provider) = &self.graph.nodes[node.id].kind else { return Ok(None) };
+        let Some(body) = &provider.body else { return Ok(None) };
+        let mut problems = provider.schema_errors.clone();
+        let scope = self.scope(&node.module).with_iteration(self.iteration(node, key));
+        let settings = body.evaluate(&scope, &mut problems);
+        if problems.has_errors() { Err(problems) } else { Ok(Some(settings)) }
     }
 }

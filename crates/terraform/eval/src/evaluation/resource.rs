@@ -1,90 +1,91 @@
-//! The inputs of a resource's instances, and the value of its block.
-
-use std::rc::Rc;
+//! Evaluates a resource block: the configuration, provider and conditions of each instance, and the
+//! value that other expressions see for the block.
 
 use trueup_config::{ProviderKey, ResourceBlock};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_hcl::Expr;
+use trueup_hcl::{Expr, Scope};
 use trueup_model::{
     CheckStatus, Halted, Inputs, InstanceAddress, InstanceKey, InstanceStatus, ProviderAddress,
     ResourceMode,
 };
-use trueup_provider_contract::without_write_only;
+use trueup_provider_contract::{mark_sensitive, planned_data, without_write_only};
 use trueup_value::{Marks, Type, Value};
 
-use super::place::Held;
-use super::{Certainty, Evaluation, Expansion, ModuleScope, Place, Rule, Spot, Stage};
-use crate::form::Form;
-use crate::outline::{Bound, ResourceNode};
+use super::Evaluation;
+use super::conditions::ConditionKind;
+use super::expansion::Expansion;
+use super::node_instance::{Certainty, Evaluated, NodeInstance};
+use super::phase::Phase;
+use super::scope::ModuleScope;
+use crate::bound_body::BoundBody;
+use crate::config_graph::{BoundResource, ResourceNode};
 
-/// A resource block in one instance of its module.
-pub(crate) struct Subject<'a> {
-    evaluation: &'a Evaluation,
-    pub spot: Spot,
-    pub node: &'a ResourceNode,
+/// A resource, data or ephemeral block in one instance of its module.
+pub(crate) struct ModuleResource<'a> {
+    pub evaluation: &'a Evaluation,
+    pub node: NodeInstance,
+    pub info: &'a ResourceNode,
     pub block: &'a ResourceBlock,
-    pub bound: &'a Bound,
+    pub bound: &'a BoundResource,
 }
 
-impl Evaluation {
-    /// Halts if the block's schema is missing, which has been reported.
-    pub(crate) fn subject(&self, spot: &Spot) -> Result<Subject<'_>, Halted> {
-        let (node, block) = self.outline.resource(spot.node).ok_or(Halted)?;
-        let bound = node.bound.as_ref().ok_or(Halted)?;
-        Ok(Subject { evaluation: self, spot: spot.clone(), node, block, bound })
+/// Builds the value of a resource block from the results that the phase has for its instances.
+pub(super) fn block_value(evaluation: &Evaluation, node: &NodeInstance) -> Evaluated<Value> {
+    let ephemeral = evaluation.graph.resource_mode(node.id) == Some(ResourceMode::Ephemeral);
+    let marks = Marks { ephemeral, ..Marks::default() };
+    let unknown = Value::unknown(Type::Dynamic).with_marks(&marks);
+    match evaluation.phase {
+        Phase::Validate => return Ok((unknown, Certainty::Final)),
+        // A plan stores the value of each block that it covers, so this block is not covered.
+        Phase::Plan(_) => return Ok((unknown, Certainty::Partial)),
+        Phase::Apply(..) | Phase::FixedValues(_) => {}
     }
-
-    /// From the results so far. A plan holds the blocks that it covers by itself.
-    pub(super) fn block_value(&self, spot: &Spot) -> Held<Value> {
-        let mode = self.outline.resource(spot.node).ok_or(Halted)?.1.address.mode;
-        let marks = Marks { ephemeral: mode == ResourceMode::Ephemeral, ..Marks::default() };
-        let anything = Value::unknown(Type::Dynamic).with_marks(&marks);
-        match self.stage {
-            Stage::Validate => return Ok((anything, Certainty::Final)),
-            Stage::Plan(_) => return Ok((anything, Certainty::Partial)),
-            Stage::Apply(..) | Stage::Console(_) => {}
-        }
-        let (standing, expansion) = (self.standing(spot)?, self.expansion(spot)?);
-        if matches!(expansion, Expansion::Unknown) {
-            return Ok((anything, standing.max(Certainty::Partial)));
-        }
-        let subject = self.subject(spot)?;
-        let mut certainty = Ok(Certainty::Final);
-        let value = subject.assemble(&expansion, |key| {
-            let (value, own) = subject.result(key);
-            certainty = certainty.and_then(|all: Certainty| Ok(all.max(own?)));
-            value.with_marks(&marks)
-        });
-        Ok((value, certainty?))
+    let of_dependencies = evaluation.modules.dependency_certainty(node)?;
+    let expansion = evaluation.expansion(node)?;
+    if matches!(expansion, Expansion::Unknown) {
+        return Ok((unknown, of_dependencies.max(Certainty::Partial)));
     }
-
-    /// What a node's name means in its own conditions and provisioners, where `key` has `value`.
-    pub(super) fn block_around(&self, spot: &Spot, key: &InstanceKey, value: &Value) -> Value {
-        match (self.subject(spot), self.expansion_so_far(spot)) {
-            (Ok(subject), Some(expansion)) => expansion.assemble(|other| {
-                if other == key { value.clone() } else { subject.result(other).0 }
-            }),
-            (Ok(_), None) => Value::unknown(Type::Dynamic),
-            (Err(Halted), _) => value.clone(),
-        }
-    }
-
-    pub(crate) fn expansion_so_far(&self, spot: &Spot) -> Option<Expansion> {
-        Some(spot.slot().expansion.clone()?.ok()?.0)
-    }
+    let resource = ModuleResource::new(evaluation, node)?;
+    let mut certainty = Ok(Certainty::Final);
+    let value = resource.assemble(&expansion, |key| {
+        let (value, own) = resource.instance_result(key);
+        certainty = certainty.and_then(|all: Certainty| Ok(all.max(own?)));
+        value.with_marks(&marks)
+    });
+    Ok((value, certainty?))
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ModuleResource<'a> {
+    /// Fails if the node is not a resource, or if its schema is missing, which has been reported.
+    pub(super) fn new(evaluation: &'a Evaluation, node: &NodeInstance) -> Result<Self, Halted> {
+        let (info, block) = evaluation.graph.resource(node.id).ok_or(Halted)?;
+        let bound = info.bound.as_ref().ok_or(Halted)?;
+        Ok(Self { evaluation, node: node.clone(), info, block, bound })
+    }
+
     pub(crate) fn address(&self, key: &InstanceKey) -> InstanceAddress {
-        let (module, resource) = (self.spot.place.address.clone(), self.block.address.clone());
+        let (module, resource) = (self.node.module.address.clone(), self.block.address.clone());
         InstanceAddress { module, resource, key: key.clone() }
     }
 
+    /// An unknown value of the type of one instance.
     pub(crate) fn unknown(&self) -> Value {
         Value::unknown(self.bound.schema.block.ty().clone())
     }
 
-    /// The value of the block, from that of each instance.
+    /// The value of an instance that no provider has seen: its computed attributes are unknown.
+    pub(crate) fn value_from_config(&self, config: &Value) -> Value {
+        let value = planned_data(&self.bound.schema.block, &config.unmarked_deep());
+        self.with_sensitive_marks(&value, config)
+    }
+
+    /// Marks the parts of `value` that are sensitive in the schema or in the configuration.
+    pub(crate) fn with_sensitive_marks(&self, value: &Value, config: &Value) -> Value {
+        let marked = value.with_sensitive_paths(&config.sensitive_paths());
+        mark_sensitive(&self.bound.schema.block, &marked)
+    }
+
+    /// Like [`Expansion::assemble`], except that a disabled resource is a null of the right type.
     pub(crate) fn assemble(
         &self,
         expansion: &Expansion,
@@ -96,14 +97,15 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn result(&self, key: &InstanceKey) -> (Value, Result<Certainty, Halted>) {
+    /// The value that the phase has for one instance so far, which is unknown if it has none.
+    fn instance_result(&self, key: &InstanceKey) -> (Value, Result<Certainty, Halted>) {
         let (evaluation, address) = (self.evaluation, self.address(key));
-        let progress = match &evaluation.stage {
-            _ if evaluation.rejected.borrow().contains(&address) => Some(InstanceStatus::Failed),
-            Stage::Apply(_, results) | Stage::Console(results) => results.get(&address),
-            Stage::Validate | Stage::Plan(_) => None,
+        let status = match &evaluation.phase {
+            _ if evaluation.conditions.is_rejected(&address) => Some(InstanceStatus::Failed),
+            Phase::Apply(_, results) | Phase::FixedValues(results) => results.get(&address),
+            Phase::Validate | Phase::Plan(_) => None,
         };
-        match progress {
+        match status {
             Some(InstanceStatus::Done(value)) => (value, Ok(Certainty::Final)),
             Some(InstanceStatus::Pending(value)) => (value, Ok(Certainty::Provisional)),
             Some(InstanceStatus::Failed) => (self.unknown(), Err(Halted)),
@@ -111,88 +113,89 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// The scope of one instance's arguments and preconditions.
     pub(crate) fn scope(&self, key: &InstanceKey) -> ModuleScope<'a> {
-        let iteration = self.evaluation.iteration(&self.spot, key);
-        self.evaluation.scope(&self.spot.place).with_iteration(iteration)
+        let iteration = self.evaluation.iteration(&self.node, key);
+        self.evaluation.scope(&self.node.module).with_iteration(iteration)
     }
 
-    /// The scope of postconditions and provisioners, in which the instance is `self`.
-    pub(crate) fn scope_with_self(&self, key: &InstanceKey, value: &Value) -> ModuleScope<'a> {
-        self.scope(key).with_self(value).with_own(self.spot.node, key, value)
+    /// The scope of one instance's postconditions and provisioners. There the instance has `value`,
+    /// both as `self` and under the block's own name.
+    pub(crate) fn self_scope<'s>(&'s self, key: &'s InstanceKey, value: &'s Value) -> ModuleScope<'s> {
+        let instance =
+            move |it: &InstanceKey| if it == key { value.clone() } else { self.instance_result(it).0 };
+        let block = move || match self.node.expansion() {
+            Some(expansion) => expansion.assemble(instance),
+            None => Value::unknown(Type::Dynamic),
+        };
+        let scope: ModuleScope<'s> = self.scope(key);
+        scope.with_self(value).with_own_value(self.node.id, block)
     }
 
-    pub(crate) fn check_before(
+    pub(crate) fn check_preconditions(
         &self,
         key: &InstanceKey,
         scope: &ModuleScope,
     ) -> Result<CheckStatus, Diagnostics> {
-        self.evaluation.enforce(
-            &self.spot,
-            key,
-            Rule::Precondition,
-            &self.block.preconditions,
-            scope,
-        )
+        scope.check((&self.node, key), ConditionKind::Precondition, &self.block.preconditions)
     }
 
-    pub(crate) fn check_after(
+    pub(crate) fn check_postconditions(
         &self,
         key: &InstanceKey,
         value: &Value,
     ) -> Result<CheckStatus, Diagnostics> {
-        let conditions = &self.block.postconditions;
-        if conditions.is_empty() {
-            return Ok(CheckStatus::Pass);
+        match &self.block.postconditions[..] {
+            [] => Ok(CheckStatus::Pass),
+            all => self.self_scope(key, value).check((&self.node, key), ConditionKind::Postcondition, all),
         }
-        let scope = self.scope_with_self(key, value);
-        self.evaluation.enforce(&self.spot, key, Rule::Postcondition, conditions, &scope)
     }
 
-    /// What could not be evaluated is unknown.
+    /// Evaluates an instance's configuration. A part that fails is unknown in the result.
     pub(crate) fn inputs(&self, scope: &ModuleScope, problems: &mut Diagnostics) -> Inputs {
-        let Bound { schema, form, .. } = self.bound;
-        let config = form.evaluate(scope, problems);
+        let BoundResource { schema, body, .. } = self.bound;
+        let config = body.evaluate(scope, problems);
         if self.block.address.mode != ResourceMode::Ephemeral && config.deep_marks().ephemeral {
-            refuse_ephemeral(form, &without_write_only(&schema.block, &config), problems);
+            refuse_ephemeral(body, &without_write_only(&schema.block, &config), problems);
         }
-        Inputs { config, meta: self.meta(problems) }
+        Inputs { config, meta: self.provider_meta(problems) }
     }
 
+    /// Like [`Self::inputs`], but fails if there is any error.
     pub(crate) fn valid_inputs(&self, scope: &ModuleScope) -> Result<Inputs, Diagnostics> {
         let mut problems = Diagnostics::new();
         let inputs = self.inputs(scope, &mut problems);
         if problems.has_errors() { Err(problems) } else { Ok(inputs) }
     }
 
-    pub(crate) fn meta(&self, problems: &mut Diagnostics) -> Option<Value> {
-        let form = self.bound.meta.as_ref()?;
-        let meta = form.evaluate(&self.evaluation.scope(&self.spot.place), problems);
-        refuse_ephemeral(form, &meta, problems);
+    pub(crate) fn provider_meta(&self, problems: &mut Diagnostics) -> Option<Value> {
+        let body = self.bound.meta.as_ref()?;
+        let meta = body.evaluate(&self.evaluation.scope(&self.node.module), problems);
+        refuse_ephemeral(body, &meta, problems);
         Some(meta)
     }
 
-    /// The instance of the provider configuration that serves the instance which `scope` is for.
+    /// Finds the provider instance for the resource instance that `scope` belongs to. If the
+    /// provider block has `for_each`, the key is written in the resource or in a module call.
     pub(crate) fn provider(&self, scope: &ModuleScope) -> Result<ProviderAddress, Diagnostics> {
-        let key = match &self.node.provider.key {
+        let key = match &self.info.provider.key {
             None => InstanceKey::None,
             Some(ProviderKey::OfResource(expr)) => self.provider_key(expr, scope)?,
             Some(ProviderKey::OfCall { callee, expr }) => {
-                let called = self.spot.place.enclosing(*callee);
-                let caller = |place: &Rc<Place>| {
-                    Some(self.evaluation.caller_scope(place, place.parent.as_ref()?))
-                };
-                self.provider_key(expr, called.and_then(caller).as_ref().unwrap_or(scope))?
+                let called = self.node.module.enclosing(*callee);
+                let caller = called.and_then(|it| self.evaluation.caller_scope(it));
+                self.provider_key(expr, caller.as_ref().map_or(scope as &dyn Scope, |it| it))?
             }
         };
-        Ok(ProviderAddress { key, ..self.node.provider.address.clone() })
+        Ok(ProviderAddress { key, ..self.info.provider.address.clone() })
     }
 
-    fn provider_key(&self, expr: &Expr, scope: &ModuleScope) -> Result<InstanceKey, Diagnostics> {
+    fn provider_key(&self, expr: &Expr, scope: &dyn Scope) -> Result<InstanceKey, Diagnostics> {
         let key = expr.evaluate(scope)?.convert(&Type::String).ok();
         let key = key.filter(|key| !key.marks().is_secret() && !key.is_null());
         match key.as_ref().map(Value::as_str) {
             Some(Some(name)) => Ok(InstanceKey::Name(name.into())),
-            Some(None) if matches!(self.evaluation.stage, Stage::Validate) => Ok(InstanceKey::None),
+            Some(None) if self.evaluation.phase.is_validate() => Ok(InstanceKey::None),
             _ => {
                 let detail =
                     "The key must be a string that is known, and is neither null nor sensitive.";
@@ -203,11 +206,12 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn refuse_ephemeral(form: &Form, stored: &Value, problems: &mut Diagnostics) {
+/// Reports each ephemeral part of a value that would be written to the plan or the state.
+fn refuse_ephemeral(body: &BoundBody, stored: &Value, problems: &mut Diagnostics) {
     problems.extend(stored.marked_paths(&|marks| marks.ephemeral).iter().map(|path| {
         let detail = format!("The value of {path} would be stored, so it cannot be ephemeral.");
         Diagnostic::error("Ephemeral value used in non-ephemeral context", detail)
-            .at(form.locate(path))
+            .at(body.locate(path))
             .hint("Pass it to a write-only attribute instead.")
     }));
 }

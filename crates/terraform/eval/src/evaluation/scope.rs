@@ -1,42 +1,40 @@
-//! What names and functions mean in one instance of a module.
+//! Resolves the names and functions that an expression uses, in one instance of a module.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use trueup_config::{Module, Reference, Referent};
-use trueup_diagnostic::{Diagnostic, did_you_mean};
+use trueup_config::{Condition, Module, Reference, Referent};
+use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_hcl::{Failure, Memo, Scope, Traversal};
-use trueup_model::InstanceKey;
+use trueup_model::{CheckStatus, InstanceKey, Mode};
 use trueup_value::{Marks, Str, Type, Value};
 
-use super::{Certainty, Evaluation, Iteration, Place, Stage};
-use crate::outline::{Kind, NodeId, ProviderFunction, picks_output};
+use super::Evaluation;
+use super::conditions::ConditionKind;
+use super::expansion::Iteration;
+use super::node_instance::{Certainty, ModuleInstance, NodeInstance};
+use crate::config_graph::{NodeId, named_output};
 
-#[derive(Clone)]
 pub(crate) struct ModuleScope<'a> {
     evaluation: &'a Evaluation,
-    place: Rc<Place>,
-    pub certainty: Certainty,
+    module: Rc<ModuleInstance>,
+    /// The certainty of the values that expressions in this scope will read.
+    certainty: Certainty,
     iteration: Iteration,
-    /// A value that its own conditions or provisioners read before it is held.
-    own: Option<(NodeId, InstanceKey, Value)>,
+    /// A node's own conditions and provisioners may refer to it before its value is cached. The
+    /// value is computed only if they do, since it covers every instance of a resource block.
+    own_value: Option<(NodeId, Box<dyn Fn() -> Value + 'a>)>,
+    /// The value of `self`.
     self_object: Option<Value>,
 }
 
-impl Evaluation {
-    pub(crate) fn scope(&self, place: &Rc<Place>) -> ModuleScope<'_> {
-        ModuleScope {
-            evaluation: self,
-            place: place.clone(),
-            certainty: Certainty::Final,
-            iteration: Iteration::None,
-            own: None,
-            self_object: None,
-        }
-    }
-}
-
 impl<'a> ModuleScope<'a> {
-    pub(crate) fn with_certainty(self, certainty: Certainty) -> Self {
+    pub(super) fn new(evaluation: &'a Evaluation, module: Rc<ModuleInstance>) -> Self {
+        let (iteration, own_value, self_object) = Default::default();
+        Self { evaluation, module, certainty: Certainty::Final, iteration, own_value, self_object }
+    }
+
+    pub(super) fn with_certainty(self, certainty: Certainty) -> Self {
         Self { certainty, ..self }
     }
 
@@ -44,39 +42,61 @@ impl<'a> ModuleScope<'a> {
         Self { iteration, ..self }
     }
 
-    pub(crate) fn with_own(self, node: NodeId, key: &InstanceKey, value: &Value) -> Self {
-        Self { own: Some((node, key.clone(), value.clone())), ..self }
+    pub(super) fn with_own_value(self, id: NodeId, value: impl Fn() -> Value + 'a) -> Self {
+        Self { own_value: Some((id, Box::new(value))), ..self }
     }
 
     pub(crate) fn with_self(self, value: &Value) -> Self {
         Self { self_object: Some(value.clone()), ..self }
     }
 
-    pub(crate) fn module(&self) -> &'a Module {
-        &self.evaluation.outline.config[self.place.module].module
+    /// The declarations of this scope's module.
+    pub(super) fn module(&self) -> &'a Module {
+        &self.evaluation.graph.config[self.module.id].module
     }
 
-    fn declared(&self, reference: &Reference) -> Result<Value, Failure> {
-        let (evaluation, outline) = (self.evaluation, &self.evaluation.outline);
-        let Some(mut node) = outline.referent(self.place.module, &reference.referent) else {
+    /// Checks an object's conditions in this scope. Warnings are reported, and errors returned.
+    pub(super) fn check(
+        &self,
+        object: (&NodeInstance, &InstanceKey),
+        kind: ConditionKind,
+        conditions: &[Condition],
+    ) -> Result<CheckStatus, Diagnostics> {
+        let is_destroy = self.evaluation.phase.mode() == Some(Mode::Destroy);
+        if conditions.is_empty() || is_destroy && !matches!(kind, ConditionKind::Validation(_)) {
+            return Ok(CheckStatus::Pass);
+        }
+        // They are checked when the node is evaluated again, with final values.
+        if self.certainty == Certainty::Provisional {
+            return Ok(CheckStatus::Unknown);
+        }
+        let (status, problems) = self.evaluation.conditions.check(object, kind, conditions, self);
+        if problems.has_errors() {
+            return Err(problems);
+        }
+        _ = self.evaluation.report(problems);
+        Ok(status)
+    }
+
+    /// Looks up a variable, local value, resource or module call.
+    fn declared_value(&self, reference: &Reference) -> Result<Value, Failure> {
+        let graph = &self.evaluation.graph;
+        let Some(mut id) = graph.referent(self.module.id, &reference.referent) else {
             self.module().check_declared(reference).map_err(fatal)?;
             return Ok(Value::unknown(Type::Dynamic));
         };
-        if let Kind::Close(child) = outline.nodes[node].kind
-            && let Some(name) =
-                outline.config.call(child).and_then(|it| picks_output(it, reference))
-        {
-            let export = outline.names(child).exports.get(name);
-            node = *export.ok_or_else(|| no_output(outline.config[child].module.clone(), name))?;
+        if let Some((child, name)) = named_output(graph, id, reference) {
+            let export = graph.module(child).exports.get(name);
+            id = *export.ok_or_else(|| no_output(graph.config[child].module.clone(), name))?;
         }
-        let spot = self.place.spot(node);
-        Ok(match &self.own {
-            Some((own, key, value)) if *own == node => evaluation.block_around(&spot, key, value),
-            _ => evaluation.value(&spot),
+        Ok(match &self.own_value {
+            Some((own, value)) if *own == id => value(),
+            _ => self.evaluation.value(&self.module.node(id)),
         })
     }
 
-    fn contextual(&self, referent: &Referent) -> Option<Value> {
+    /// Looks up `count`, `each` or `self`, which exist only inside certain blocks.
+    fn contextual_value(&self, referent: &Referent) -> Option<Value> {
         match (referent, &self.iteration) {
             (Referent::CountIndex, Iteration::Count(index)) => Some(index.clone()),
             (Referent::EachKey, Iteration::Each(key, _)) => Some(key.clone()),
@@ -90,54 +110,44 @@ impl<'a> ModuleScope<'a> {
 impl Scope for ModuleScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Failure> {
         let reference = Reference::parse(traversal).map_err(fatal)?;
-        let options = &self.evaluation.shared.options;
+        let Evaluation { context, phase, .. } = self.evaluation;
         let value = match &reference.referent {
             Referent::Variable(_)
             | Referent::Local(_)
             | Referent::Resource(_)
-            | Referent::ModuleCall(_) => self.declared(&reference)?,
+            | Referent::ModuleCall(_) => self.declared_value(&reference)?,
             Referent::PathModule => Value::string(self.module().dir.clone()),
-            Referent::PathRoot => {
-                Value::string(self.evaluation.outline.config.root().module.dir.clone())
-            }
+            Referent::PathRoot => Value::string(context.config.root().module.dir.clone()),
             Referent::PathCwd => {
-                let dir = std::path::absolute(&options.original_dir).unwrap_or_default();
+                let dir = std::path::absolute(&context.options.original_dir).unwrap_or_default();
                 Value::from(&*dir.to_string_lossy())
             }
-            Referent::Workspace => Value::string(options.workspace.clone()),
-            Referent::Applying => match self.evaluation.stage {
-                Stage::Validate => Value::unknown(Type::Bool),
-                ref stage => Value::from(matches!(stage, Stage::Apply(..))),
+            Referent::Workspace => Value::string(context.options.workspace.clone()),
+            Referent::Applying => match phase.is_validate() {
+                true => Value::unknown(Type::Bool),
+                false => Value::from(phase.is_apply()),
             }
             .with_marks(&Marks::ephemeral()),
-            other => self.contextual(other).ok_or_else(|| fatal(out_of_context(&reference)))?,
+            it => self.contextual_value(it).ok_or_else(|| fatal(out_of_context(&reference)))?,
         };
         Ok((value, reference.steps))
     }
 
     fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure> {
-        let evaluation = self.evaluation;
-        let function = ProviderFunction::parse(&evaluation.outline.config, self.place.module, name);
-        if let Some(function) = function.map_err(fatal)? {
-            return evaluation.call_provider(&function, arguments);
-        }
-        let context = match self.certainty {
-            Certainty::Provisional => &evaluation.tentative_functions,
-            _ => &evaluation.functions,
-        };
-        trueup_functions::call(name, arguments, context)
+        self.evaluation.functions.call(self.module.id, name, arguments, self.certainty)
     }
 
     fn memo(&self) -> Option<&Memo> {
-        Some(&self.evaluation.memo)
+        Some(self.evaluation.functions.memo())
     }
 }
 
+/// Makes a failure that `try` and `can` do not catch.
 fn fatal(problem: Diagnostic) -> Failure {
     Failure::from(problem).fatal()
 }
 
-fn no_output(module: std::sync::Arc<Module>, name: &Str) -> Failure {
+fn no_output(module: Arc<Module>, name: &Str) -> Failure {
     let name = name.clone();
     Failure::lazy(move || {
         let detail = format!("The module in {} has no output named {name:?}.", module.dir);
@@ -162,6 +172,6 @@ fn out_of_context(reference: &Reference) -> Diagnostic {
             "Use it only inside a block that sets for_each.",
         ),
     };
-    let detail = format!("{} has no meaning here.", reference.referent);
+    let detail = format!("{} cannot be used here.", reference.referent);
     Diagnostic::error(summary, detail).at(reference.span).hint(hint)
 }

@@ -1,17 +1,28 @@
-//! Making a plan: each node of the outline has its turn, in all instances of its module at once.
+//! The plan phase, in which the configuration leads and the engine answers.
+//!
+//! [`Planning`] walks the config graph in dependency order. It visits each node once, in all the
+//! instances of its module together, and `resource` announces each resource instance to the
+//! engine. Resources that do not depend on each other are planned concurrently.
+//!
+//! Each of the other files is a part that owns its state, or has none, and that does not know about
+//! [`Planning`].
 
+mod barriers;
+mod destroy_targeting;
 mod imports;
-mod instances;
-mod move_rules;
+mod later_round;
+mod move_validation;
 mod moves;
+mod pending_changes;
+mod prior_instances;
 mod relevant;
 mod removal;
-mod rounds;
-mod settings;
+mod resource;
 mod triggers;
+mod unknown_settings;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
@@ -20,216 +31,248 @@ use futures_util::stream::FuturesUnordered;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_graph::Turn;
 use trueup_model::{
-    Barrier, BarrierEdges, BlockAddress, Halted, InstanceAddress, InstanceKey, Mode, ModuleAddress,
-    Planner, ProgramOutcome, Provider, ProviderAddress,
+    Barrier, BarrierEdges, BlockAddress, Halted, InstanceAddress, Mode, Planner, ProgramOutcome,
+    Provider, ProviderAddress, Removal, UnknownSettings,
 };
 
-pub(crate) use imports::check_import;
-pub(crate) use removal::removed_block;
-
-use crate::evaluation::{Evaluation, Spot, Stage};
-use crate::outline::{Cause, Kind, NodeId, Selection};
-use crate::program::Shared;
+use crate::Options;
+use crate::async_evaluator::AsyncEvaluator;
+use crate::config_graph::{NodeId, NodeKind};
+use crate::context::CommandContext;
+use crate::evaluation::{Evaluation, NodeInstance, Phase, program_outcome};
+use crate::selection::Selection;
+use barriers::Barriers;
+use imports::PendingImports;
+use later_round::LaterRound;
+use pending_changes::PendingChanges;
+use prior_instances::PriorInstances;
+use removal::Removals;
+use triggers::ReplaceTriggers;
 
 pub(crate) struct Planning {
-    pub evaluation: Evaluation,
+    pub evaluator: AsyncEvaluator,
     mode: Mode,
     selection: Selection,
-    /// The keys that the state holds for each block in each instance of its module, after moves.
-    recorded: HashMap<BlockAddress, HashMap<ModuleAddress, Vec<InstanceKey>>>,
-    /// The addresses that a move has brought an instance to.
-    moved: HashSet<InstanceAddress>,
-    teardown: removal::Teardown,
-    imports: imports::Imports,
-    /// For each resource, the instances of its module in which something will change.
-    pending: RefCell<HashMap<NodeId, HashSet<ModuleAddress>>>,
-    /// What was planned for each block that a `replace_triggered_by` names.
-    triggers: RefCell<HashMap<Spot, triggers::Source>>,
-    /// The resources that have some instance.
-    populated: RefCell<HashSet<NodeId>>,
-    /// The nodes that wait for a later round.
-    waiting: RefCell<HashSet<NodeId>>,
+    prior: Rc<PriorInstances>,
+    removals: Removals,
+    barriers: Barriers,
+    imports: PendingImports,
+    changes: PendingChanges,
+    triggers: ReplaceTriggers,
+    later: LaterRound,
+    /// The resource blocks that have at least one instance.
+    with_instances: RefCell<HashSet<NodeId>>,
+    /// Whether a node has failed, so that the nodes after it were skipped.
     failed: Cell<bool>,
 }
 
 impl Planning {
-    pub(crate) async fn new(shared: &Rc<Shared>, planner: &dyn Planner) -> Self {
-        let ((outline, _), mode) = (shared.outline().await, planner.mode());
-        let evaluation = Evaluation::new(shared, outline, Stage::Plan(mode));
-        let mut problems = Diagnostics::new();
-        let moved = match shared.options.only_imports() {
-            true => HashSet::new(),
-            false => moves::carry_out(&shared.config, planner, &mut problems),
-        };
-        _ = evaluation.report(problems);
-        let addresses = planner.recorded();
-        let mut recorded = HashMap::<_, HashMap<_, Vec<_>>>::new();
-        for address in &addresses {
-            let modules = recorded.entry(address.block()).or_default();
-            modules.entry(address.module.clone()).or_default().push(address.key.clone());
+    /// Starts a plan, and applies the configuration's moves to the prior state.
+    pub(crate) async fn new(context: &Rc<CommandContext>, planner: &dyn Planner) -> Self {
+        let ((graph, _), mode) = (context.graph().await, planner.mode());
+        let evaluation = Evaluation::new(context, graph, Phase::Plan(mode));
+        let (mut moved, mut problems) = (HashSet::new(), Diagnostics::new());
+        if !context.options.only_imports() {
+            moved = moves::apply_moves(&context.config, planner, &mut problems);
         }
-        let selection = Selection::new(outline, &shared.options);
-        let teardown = removal::Teardown::new(&shared.options, planner, &addresses);
-        let (imports, pending, triggers, populated, failed) = Default::default();
-        let mut planning = Self {
-            evaluation,
+        _ = evaluation.report(problems);
+        let (addresses, mut selection) = (planner.recorded(), Selection::new(graph, &context.options));
+        let prior = Rc::new(PriorInstances::new(&addresses));
+        Self {
+            removals: Removals::new(&evaluation, planner, &mut selection, &addresses, moved),
+            evaluator: AsyncEvaluator::new(evaluation),
             mode,
             selection,
-            recorded,
-            moved,
-            teardown,
-            imports,
-            pending,
-            triggers,
-            populated,
-            waiting: RefCell::default(),
-            failed,
-        };
-        planning.cover_providers_of_removals(planner, &addresses);
-        planning
+            triggers: ReplaceTriggers::new(prior.clone()),
+            prior,
+            barriers: Barriers::new(graph),
+            imports: PendingImports::default(),
+            changes: PendingChanges::default(),
+            later: LaterRound::default(),
+            with_instances: RefCell::default(),
+            failed: Cell::new(false),
+        }
+    }
+
+    pub(crate) fn evaluation(&self) -> &Evaluation {
+        &self.evaluator.evaluation
+    }
+
+    fn options(&self) -> &Options {
+        &self.evaluation().context.options
     }
 
     pub(crate) async fn run(&self, planner: &dyn Planner) -> ProgramOutcome {
-        let evaluation = &self.evaluation;
-        let has_work = self.mode != Mode::Destroy || !self.recorded.is_empty();
-        if has_work && self.admit_import_command().is_ok() {
-            self.sweep(planner).await;
+        let (evaluation, graph) = (self.evaluation(), &self.evaluation().graph);
+        if self.mode != Mode::Destroy || !self.prior.is_empty() {
+            self.walk(planner).await;
         }
         if !self.failed.get() && self.mode != Mode::Destroy {
-            self.run_checks(planner).await;
+            self.plan_check_blocks(planner).await;
         }
         if !self.failed.get() {
-            self.refuse_unused_imports();
+            _ = evaluation.report(self.imports.unused(|to| {
+                let is_postponed = graph.find(&to.block()).is_some_and(|id| self.later.contains(id));
+                self.selection.flags_allow(to) && !is_postponed
+            }));
         }
-        if !evaluation.shared.options.only_imports() {
-            _ = evaluation.report(move_rules::check(evaluation));
-            self.warn_of_selection();
+        if !self.options().only_imports() {
+            let mut problems = move_validation::check(graph, &evaluation.modules);
+            problems.extend(self.selection.is_partial().then(targeting_warning));
+            _ = evaluation.report(problems);
         }
-        let waiting = self.selection.without(&evaluation.outline, |id| self.is_waiting(id));
-        let outcome = evaluation.outcome(&waiting);
-        let relevant = self.relevant(planner, &outcome);
-        let ephemeral =
-            if self.mode == Mode::Normal { evaluation.ephemerals() } else { Vec::new() };
-        ProgramOutcome { relevant, ephemeral, diagnostics: evaluation.take_problems(), ..outcome }
+        let this_round = self.selection.without(graph, |id| self.later.contains(id));
+        let mut outcome = program_outcome(evaluation, &this_round);
+        if self.mode == Mode::Normal {
+            outcome.ephemeral = self.evaluator.ephemerals.visited();
+        }
+        let mut changing = self.changing_resources(planner, &outcome);
+        changing.extend(relevant::changing_outputs(evaluation, planner, &self.selection, &outcome));
+        let relevant = relevant::attributes(evaluation, changing);
+        ProgramOutcome { relevant, diagnostics: evaluation.take_problems(), ..outcome }
     }
 
-    /// Whether every node has had its turn, in a plan of changes.
-    pub(crate) fn is_whole(&self) -> bool {
+    /// Whether this is a normal plan that has visited every node.
+    pub(crate) fn is_complete(&self) -> bool {
         !self.failed.get() && self.mode == Mode::Normal
     }
 
-    /// Whether this is a resource that has no instance in the plan.
-    pub(crate) fn left_empty(&self, id: NodeId) -> bool {
-        let is_resource = self.evaluation.outline.resource(id).is_some();
-        is_resource && !self.populated.borrow().contains(&id)
+    pub(crate) fn is_resource_without_instances(&self, id: NodeId) -> bool {
+        self.evaluation().graph.is_resource(id) && !self.with_instances.borrow().contains(&id)
     }
 
+    /// Returns a configured provider, and the barrier that its settings wait for.
     pub(crate) async fn provider(
         &self,
         address: &ProviderAddress,
-    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics> {
-        // The evaluation holds the cause of a failure, and reports it at the end.
-        let provider = self.evaluation.provider(address).await.map_err(|_| Diagnostics::new())?;
-        let spot = self.evaluation.provider_spot(address).await.ok().flatten();
-        Ok((provider, spot.and_then(|spot| spot.slot().barrier)))
+    ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Halted> {
+        let provider = self.evaluator.provider(address).await?;
+        let block = self.evaluator.provider_block(address).await.ok().flatten();
+        Ok((provider, block.and_then(|block| self.barriers.get(&block))))
     }
 
-    async fn sweep(&self, planner: &dyn Planner) {
-        let outline = &self.evaluation.outline;
-        let (mut schedule, mut running) = (outline.schedule(), FuturesUnordered::new());
+    pub(crate) async fn unknown_settings(
+        &self,
+        address: &ProviderAddress,
+        planner: &dyn Planner,
+    ) -> Option<UnknownSettings> {
+        unknown_settings::assume_settings(&self.evaluator, &self.later, planner, address).await
+    }
+
+    pub(crate) fn removal(&self, of: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
+        self.removals.removal(self.evaluation(), &self.later, of, dependencies)
+    }
+
+    /// Visits every covered node except `check` blocks, each as soon as its dependencies are done.
+    async fn walk(&self, planner: &dyn Planner) {
+        if let Some(import) = &self.options().import
+            && let Err(problem) = self.imports.add_command(import, &self.prior)
+        {
+            self.evaluation().halt(problem);
+            return self.failed.set(true);
+        }
+        let graph = &self.evaluation().graph;
+        let (mut schedule, mut running) = (graph.schedule(), FuturesUnordered::new());
+        let succeeded = |result: Result<(), Halted>| result.inspect_err(|_| self.failed.set(true)).is_ok();
         loop {
             while let Some(turn) = schedule.next_turn() {
                 match turn {
                     Turn::Skip(_) => self.failed.set(true),
-                    Turn::Run(id) if !self.selection.covers(id) || outline.is_check(id) => {
+                    Turn::Run(id) if !self.selection.covers(id) || graph.is_check(id) => {
                         schedule.end(id, true)
                     }
-                    Turn::Run(id) if outline.resource(id).is_some() => {
-                        running
-                            .push(async move { (id, self.plan_resource(planner, id, None).await) });
+                    Turn::Run(id) if graph.is_resource(id) => {
+                        running.push(async move { (id, self.plan_resource(planner, id, None).await) })
                     }
-                    Turn::Run(id) => schedule.end(id, self.noting(self.plan_value(planner, id))),
+                    Turn::Run(id) => schedule.end(id, succeeded(self.plan_value(planner, id))),
                 }
             }
             let Some((id, result)) = running.next().await else { return };
-            schedule.end(id, self.noting(result));
+            schedule.end(id, succeeded(result));
         }
     }
 
-    fn noting(&self, result: Result<(), Halted>) -> bool {
-        self.failed.set(self.failed.get() || result.is_err());
-        result.is_ok()
-    }
-
-    /// `check` blocks look at the finished infrastructure, so they come after everything else.
-    async fn run_checks(&self, planner: &dyn Planner) {
-        let (evaluation, outline) = (&self.evaluation, &self.evaluation.outline);
-        let checks = (0..outline.nodes.len())
-            .filter(|id| outline.is_check(*id) && self.selection.covers(*id));
-        let (data, checks): (Vec<_>, Vec<_>) =
-            checks.partition(|id| outline.resource(*id).is_some());
+    /// `check` blocks examine the finished infrastructure, so their data sources wait for every
+    /// other resource.
+    async fn plan_check_blocks(&self, planner: &dyn Planner) {
+        let Evaluation { graph, modules, .. } = self.evaluation();
+        let ids = (0..graph.nodes.len()).filter(|id| graph.is_check(*id) && self.selection.covers(*id));
+        let (data, checks): (Vec<_>, Vec<_>) = ids.partition(|id| graph.is_resource(*id));
         if !data.is_empty() {
-            let spots = outline.resources().flat_map(|(id, ..)| evaluation.spots(id));
-            let written = spots.filter_map(|spot| spot.slot().barrier).collect();
-            let everything =
-                Some(planner.barrier(BarrierEdges { written, ..BarrierEdges::default() }));
+            let blocks = graph.resources().flat_map(|(id, _)| modules.nodes(id));
+            let written = blocks.filter_map(|block| self.barriers.get(&block)).collect();
+            let everything = Some(planner.barrier(BarrierEdges { written, ..Default::default() }));
             join_all(data.iter().map(|id| self.plan_resource(planner, *id, everything))).await;
         }
-        for id in checks {
-            _ = self.plan_value(planner, id);
-            evaluation.spots(id).iter().for_each(|spot| evaluation.note_unread_data(spot));
-        }
+        checks.into_iter().for_each(|id| _ = self.plan_value(planner, id));
     }
 
-    /// Any node but a resource.
-    fn plan_value(&self, planner: &dyn Planner, id: NodeId) -> Result<(), Halted> {
-        let evaluation = &self.evaluation;
-        let mut result = Ok(());
-        for spot in evaluation.spots(id) {
-            evaluation.value(&spot);
-            result = result.and(spot.held().unwrap_or(Err(Halted)).map(drop));
-            self.postpone_if_unknown(planner, &spot);
-            let barrier = join(planner, self.waits(&spot));
-            spot.slot().barrier = barrier;
+    /// Visits a resource in every instance of its module.
+    async fn plan_resource(
+        &self,
+        planner: &dyn Planner,
+        id: NodeId,
+        also_after: Option<Barrier>,
+    ) -> Result<(), Halted> {
+        let evaluation @ Evaluation { graph, modules, conditions, .. } = self.evaluation();
+        self.later.inherit(graph, id);
+        let blocks = modules.nodes(id);
+        let results = blocks.iter().map(async |node| {
+            let result = resource::plan_block(self, planner, node, also_after).await;
+            result.inspect_err(|halted| node.store(Err(*halted)))
+        });
+        let results = join_all(results).await;
+        if self.later.contains(id) {
+            let resources = blocks.iter().filter_map(|node| evaluation.resource(node).ok());
+            resources.for_each(|it| self.triggers.carry_over(planner, &it, &self.later));
         }
-        evaluation.expect_verdicts(id);
-        let follows = self.follows(id);
-        match evaluation.outline.nodes[id].kind {
-            Kind::Import(position) if !follows => {
-                result.and_then(|()| self.register_import(position))
+        // The block also has a change if it loses objects because their module instance is gone.
+        let prior = graph.resource(id).into_iter().flat_map(|it| self.prior.modules(&it.0.address));
+        prior.filter(|it| modules.find(it).is_none()).for_each(|it| self.changes.add(id, it));
+        conditions.complete(id, modules);
+        results.into_iter().collect()
+    }
+
+    /// Visits a node that is not a resource, in every instance of its module.
+    fn plan_value(&self, planner: &dyn Planner, id: NodeId) -> Result<(), Halted> {
+        let evaluation @ Evaluation { graph, modules, conditions, .. } = self.evaluation();
+        let mut result = Ok(());
+        for node in modules.nodes(id) {
+            result = result.and(evaluation.evaluate(&node).map_err(|_| Halted));
+            self.later.postpone_if_unknown(evaluation, planner, &node);
+            self.barriers.set(planner, &node, self.barriers.of_dependencies(&node, modules));
+        }
+        conditions.complete(id, modules);
+        let is_postponed = self.later.inherit(graph, id);
+        let runs_imports = self.mode == Mode::Normal || self.options().only_fetches;
+        match graph.nodes[id].kind {
+            NodeKind::Import(position) if runs_imports && !is_postponed && result.is_ok() => {
+                self.imports.add_block(evaluation, position).map_err(|it| evaluation.halt(it))
             }
             _ => result,
         }
     }
 
-    fn waits(&self, spot: &Spot) -> BarrierEdges {
-        let mut waits = BarrierEdges::default();
-        for (need, cause) in self.evaluation.needs(spot) {
-            let list =
-                if cause == Cause::Written { &mut waits.written } else { &mut waits.referenced };
-            list.extend(need.slot().barrier);
-        }
-        waits.referenced.sort_unstable();
-        waits.referenced.dedup();
-        waits
-    }
-
-    fn warn_of_selection(&self) {
-        if self.selection.is_partial() {
-            let detail = "With -target or -exclude, the plan may not hold all the changes that the configuration asks for.";
-            let problem = Diagnostic::warning("Resource targeting is in effect", detail);
-            _ = self
-                .evaluation
-                .report(problem.hint("Use these flags to recover from errors, not routinely."));
+    /// The resource blocks from which the search for relevant attributes starts.
+    fn changing_resources(&self, planner: &dyn Planner, outcome: &ProgramOutcome) -> Vec<NodeInstance> {
+        let modules = &self.evaluation().modules;
+        let is_removed = |it: &&InstanceAddress| {
+            planner.record(it).is_some_and(|(_, listed)| self.removals.is_allowed(it, &listed))
+        };
+        match self.mode {
+            Mode::RefreshOnly => Vec::new(),
+            Mode::Normal => (outcome.ephemeral.iter().filter_map(|it| modules.block_of(&it.0)))
+                .chain(self.changes.blocks(modules))
+                .collect(),
+            Mode::Destroy => (planner.recorded().iter().filter(is_removed))
+                .filter_map(|it| modules.block_of(it))
+                .collect(),
         }
     }
 }
 
-/// One barrier for all of `waits`, which is new only if it has to be.
-fn join(planner: &dyn Planner, waits: BarrierEdges) -> Option<Barrier> {
-    match (&waits.instances[..], &waits.written[..], &waits.referenced[..]) {
-        ([], [], []) => None,
-        ([], [], [only]) => Some(*only),
-        _ => Some(planner.barrier(waits)),
-    }
+fn targeting_warning() -> Diagnostic {
+    let detail = "With -target or -exclude, the plan may not hold all the changes that the configuration asks for.";
+    Diagnostic::warning("Resource targeting is in effect", detail)
+        .hint("Use these flags to recover from errors, not routinely.")
 }

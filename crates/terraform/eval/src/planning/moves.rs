@@ -1,4 +1,5 @@
-//! Giving recorded instances their new addresses, as `moved` blocks say or a new `count` implies.
+//! Moves instances in the prior state to new addresses, as `moved` blocks say, or as adding or
+//! removing `count` implies.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -10,49 +11,54 @@ use trueup_model::{
     ResourceMode, Target,
 };
 
-/// What one end of a move names, without keys and from the root.
-type Subject = (ModulePath, Option<Resource>);
+/// The module or resource that a `from` or `to` names, relative to the root and without keys.
+type Endpoint = (ModulePath, Option<Resource>);
 
-struct Statement<'a> {
+struct MoveStatement<'a> {
     moved: &'a Moved,
-    /// How many module calls lead to the module that holds it.
+    /// The nesting depth of the module that declares the block.
     depth: usize,
 }
 
-struct Statements<'a> {
+/// Every `moved` block in the configuration, indexed so that finding an instance's moves does not
+/// take a search through all of them.
+struct MoveIndex<'a> {
     config: &'a Config,
-    all: Vec<Statement<'a>>,
-    /// Under the last key of the source, or `None` for those that move every key.
-    by_source: HashMap<(Subject, Option<InstanceKey>), Vec<usize>>,
-    /// What some block names, for which no move is implied.
-    mentioned: HashSet<Subject>,
+    all: Vec<MoveStatement<'a>>,
+    /// Positions in `all`, by what their `from` names and by its last key. The key is `None` for a
+    /// block that moves every instance.
+    by_source: HashMap<(Endpoint, Option<InstanceKey>), Vec<usize>>,
+    /// Everything that some `moved` block names. No move is implied for these.
+    mentioned: HashSet<Endpoint>,
 }
 
-struct Hop {
+/// One move on an instance's way to its final address.
+struct MoveStep {
     to: InstanceAddress,
-    /// If a whole resource or module moves: the statement, and the place that must be vacant.
-    whole: Option<(usize, Target)>,
+    /// If a whole resource or module moves, its destination must hold no objects at all. This holds
+    /// the position of the `moved` block and that destination.
+    vacancy: Option<(usize, Target)>,
 }
 
-/// Returns the addresses that instances were brought to.
-pub(super) fn carry_out(
+/// Carries out the moves, and returns the addresses at which moved instances ended up.
+pub(super) fn apply_moves(
     config: &Config,
     planner: &dyn Planner,
     problems: &mut Diagnostics,
 ) -> HashSet<InstanceAddress> {
-    let (statements, recorded) = (Statements::new(config), planner.recorded());
-    let routes = recorded.iter().map(|address| (address.clone(), statements.route(address)));
-    let mut routes: Vec<_> = routes.filter(|(_, hops)| !hops.is_empty()).collect();
-    // What is further back in a chain of moves has its turn first, as in OpenTofu.
-    routes.sort_by_key(|(_, hops)| Reverse(hops.len()));
+    let (index, recorded) = (MoveIndex::new(config), planner.recorded());
+    let routes = recorded.iter().map(|address| (address.clone(), index.route(address)));
+    let mut routes: Vec<_> = routes.filter(|(_, steps)| !steps.is_empty()).collect();
+    // As in OpenTofu, an instance with a longer chain of moves ahead of it goes first.
+    routes.sort_by_key(|(_, steps)| Reverse(steps.len()));
     let mut present: BTreeSet<InstanceAddress> = recorded.into_iter().collect();
-    let (mut vacancies, mut arrived, mut blocked) = (HashMap::new(), HashSet::new(), String::new());
-    for (mut at, hops) in routes {
-        for Hop { to, whole } in hops {
-            let is_vacant = whole.is_none_or(|(statement, place)| {
-                *vacancies
-                    .entry((statement, place.to_string()))
-                    .or_insert_with(|| is_vacant(&present, &place))
+    let (mut vacant, mut destinations, mut blocked) = (HashMap::new(), HashSet::new(), String::new());
+    for (mut at, steps) in routes {
+        for MoveStep { to, vacancy } in steps {
+            let is_vacant = vacancy.is_none_or(|(statement, destination)| {
+                *vacant
+                    .entry((statement, destination.to_string()))
+                    .or_insert_with(|| is_vacant(&present, &destination))
             });
             if !is_vacant || !planner.relocate(&at, &to) {
                 blocked += &format!("\n  - {at} could not move to {to}");
@@ -60,8 +66,8 @@ pub(super) fn carry_out(
             }
             present.remove(&at);
             present.insert(to.clone());
-            arrived.remove(&at);
-            arrived.insert(to.clone());
+            destinations.remove(&at);
+            destinations.insert(to.clone());
             at = to;
         }
     }
@@ -72,89 +78,84 @@ pub(super) fn carry_out(
             Diagnostic::warning("Unresolved resource instance address changes", detail).hint(hint),
         );
     }
-    arrived
+    destinations
 }
 
-fn is_vacant(present: &BTreeSet<InstanceAddress>, place: &Target) -> bool {
+/// Whether no instance is at or inside `destination`.
+fn is_vacant(present: &BTreeSet<InstanceAddress>, destination: &Target) -> bool {
     let least = Resource { mode: ResourceMode::Data, type_name: "".into(), name: "".into() };
-    let resource = place.resource.clone().map_or(least, |(resource, _)| resource);
-    let first = InstanceAddress { module: place.module.clone(), resource, key: InstanceKey::None };
-    !present.range(first..).next().is_some_and(|address| place.contains(address))
+    let resource = destination.resource.clone().map_or(least, |(resource, _)| resource);
+    let first = InstanceAddress { module: destination.module.clone(), resource, key: InstanceKey::None };
+    !present.range(first..).next().is_some_and(|address| destination.contains(address))
 }
 
-/// The key of the last thing that an end of a move names.
+/// The instance key at the end of a `from` or `to` address.
 fn last_key(end: &Target) -> &InstanceKey {
     let of_module = end.module.0.last().map_or(&InstanceKey::None, |step| &step.key);
     end.resource.as_ref().map_or(of_module, |(_, key)| key)
 }
 
-/// Whether a move is of every instance of a block, each keeping its key.
-pub(super) fn is_whole(moved: &Moved) -> bool {
+/// Whether a block moves every instance of a resource or module, each keeping its key.
+pub(super) fn moves_all_instances(moved: &Moved) -> bool {
     *last_key(&moved.from) == InstanceKey::None && *last_key(&moved.to) == InstanceKey::None
 }
 
-impl<'a> Statements<'a> {
+impl<'a> MoveIndex<'a> {
     fn new(config: &'a Config) -> Self {
         let (all, by_source, mentioned) = Default::default();
-        let mut statements = Self { config, all, by_source, mentioned };
+        let mut index = Self { config, all, by_source, mentioned };
         for node in &config.modules {
-            let subject = |end: &Target| {
+            let endpoint = |end: &Target| {
                 let path = ModulePath([&node.path.0[..], &end.module.path().0[..]].concat().into());
                 (path, end.resource.clone().map(|(resource, _)| resource))
             };
             for moved in &node.module.moved {
-                statements.mentioned.extend([subject(&moved.from), subject(&moved.to)]);
-                let key = (!is_whole(moved)).then(|| last_key(&moved.from).clone());
-                statements
-                    .by_source
-                    .entry((subject(&moved.from), key))
-                    .or_default()
-                    .push(statements.all.len());
-                statements.all.push(Statement { moved, depth: node.path.0.len() });
+                index.mentioned.extend([endpoint(&moved.from), endpoint(&moved.to)]);
+                let key = (!moves_all_instances(moved)).then(|| last_key(&moved.from).clone());
+                let source = (endpoint(&moved.from), key);
+                index.by_source.entry(source).or_default().push(index.all.len());
+                index.all.push(MoveStatement { moved, depth: node.path.0.len() });
             }
         }
-        statements
+        index
     }
 
-    /// Each statement is followed at most once, and the most specific first.
-    fn route(&self, start: &InstanceAddress) -> Vec<Hop> {
-        let mut hops = Vec::from_iter(self.implied(start).map(|to| Hop { to, whole: None }));
+    /// Lists the moves of one instance in order. Each `moved` block is followed at most once, and
+    /// where several apply, the most specific one is chosen.
+    fn route(&self, start: &InstanceAddress) -> Vec<MoveStep> {
+        let mut steps = Vec::from_iter(self.implied(start).map(|to| MoveStep { to, vacancy: None }));
         let mut followed = HashSet::new();
         while !self.all.is_empty() {
-            let at = hops.last().map_or(start, |hop| &hop.to);
+            let at = steps.last().map_or(start, |step| &step.to);
             let path = at.module.path();
             let paths = std::iter::successors(Some(path.clone()), ModulePath::parent);
             let modules =
                 paths.zip(at.module.0.iter().rev()).map(|(it, step)| ((it, None), &step.key));
-            let subjects =
+            let endpoints =
                 [((path, Some(at.resource.clone())), &at.key)].into_iter().chain(modules);
             let sources =
-                subjects.flat_map(|(it, key)| [(it.clone(), Some(key.clone())), (it, None)]);
+                endpoints.flat_map(|(it, key)| [(it.clone(), Some(key.clone())), (it, None)]);
             let next = (sources.filter_map(|source| self.by_source.get(&source)).flatten())
                 .filter(|id| !followed.contains(*id))
                 .find_map(|id| Some((*id, self.all[*id].follow(*id, at)?)));
-            let Some((id, hop)) = next else { break };
+            let Some((id, step)) = next else { break };
             followed.insert(id);
-            hops.push(hop);
+            steps.push(step);
         }
-        hops
+        steps
     }
 
-    /// Adding `count` to a block keeps its instance as the first, and removing it keeps the first.
+    /// The move that needs no `moved` block: adding `count` turns the only instance into instance
+    /// 0, and removing `count` does the reverse.
     fn implied(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
         let (mut node, mut steps) = (self.config.root(), Vec::new());
-        let rekeyed = |subject: Subject, repetition: &Repetition, key: &InstanceKey| match (
-            repetition, key,
-        ) {
-            (Repetition::Count(_), InstanceKey::None) if !self.mentioned.contains(&subject) => {
-                InstanceKey::Index(0)
-            }
-            (Repetition::Single | Repetition::Enabled(_), InstanceKey::Index(0))
-                if !self.mentioned.contains(&subject) =>
-            {
-                InstanceKey::None
-            }
-            _ => key.clone(),
+        let rekeyed = |endpoint: Endpoint, repetition: &Repetition, key: &InstanceKey| {
+            let implied = match (repetition, key) {
+                (Repetition::Count(_), InstanceKey::None) => InstanceKey::Index(0),
+                (Repetition::Single | Repetition::Enabled(_), InstanceKey::Index(0)) => InstanceKey::None,
+                _ => return key.clone(),
+            };
+            if self.mentioned.contains(&endpoint) { key.clone() } else { implied }
         };
         for ModuleStep { name, key } in address.module.0.iter() {
             let call = node.module.calls.get(name)?;
@@ -162,34 +163,35 @@ impl<'a> Statements<'a> {
             let key = rekeyed((node.path.clone(), None), &call.repetition, key);
             steps.push(ModuleStep { name: name.clone(), key });
         }
-        let subject = (node.path.clone(), Some(address.resource.clone()));
+        let endpoint = (node.path.clone(), Some(address.resource.clone()));
         let block = node.module.resources.get(&address.resource);
         let key =
-            block.map_or(address.key.clone(), |it| rekeyed(subject, &it.repetition, &address.key));
+            block.map_or(address.key.clone(), |it| rekeyed(endpoint, &it.repetition, &address.key));
         let implied =
             InstanceAddress { module: ModuleAddress(steps.into()), key, ..address.clone() };
         (implied != *address).then_some(implied)
     }
 }
 
-impl Statement<'_> {
-    /// Where this takes an instance whose address has the names, if not the keys, of its source.
-    fn follow(&self, id: usize, at: &InstanceAddress) -> Option<Hop> {
-        let (Moved { from, to, .. }, whole) = (self.moved, is_whole(self.moved));
-        let (holder, inside) = at.module.0.split_at(self.depth);
+impl MoveStatement<'_> {
+    /// Applies this move to an instance whose address has the same names as `from`. Returns `None`
+    /// if the keys do not match, or if the address would not change.
+    fn follow(&self, id: usize, at: &InstanceAddress) -> Option<MoveStep> {
+        let (Moved { from, to, .. }, any_key) = (self.moved, moves_all_instances(self.moved));
+        let (declaring, inside) = at.module.0.split_at(self.depth);
         let (named, deeper) = inside.split_at(from.module.0.len());
-        let mut module = [holder, &to.module.0[..]].concat();
-        let place =
+        let mut module = [declaring, &to.module.0[..]].concat();
+        let destination =
             Target { module: ModuleAddress(module.clone().into()), resource: to.resource.clone() };
         let (mut resource, mut key) = (at.resource.clone(), at.key.clone());
         match &to.resource {
             Some((new, new_key))
-                if *named == *from.module.0 && (whole || key == *last_key(from)) =>
+                if *named == *from.module.0 && (any_key || key == *last_key(from)) =>
             {
                 resource = new.clone();
-                key = if whole { key } else { new_key.clone() };
+                key = if any_key { key } else { new_key.clone() };
             }
-            None if whole && named.split_last()?.1 == from.module.0.split_last()?.1 => {
+            None if any_key && named.split_last()?.1 == from.module.0.split_last()?.1 => {
                 module.last_mut()?.key = named.last()?.key.clone();
             }
             None if *named == *from.module.0 => {}
@@ -197,6 +199,6 @@ impl Statement<'_> {
         }
         module.extend_from_slice(deeper);
         let to = InstanceAddress { module: ModuleAddress(module.into()), resource, key };
-        (to != *at).then(|| Hop { to, whole: whole.then_some((id, place)) })
+        (to != *at).then(|| MoveStep { to, vacancy: any_key.then_some((id, destination)) })
     }
 }

@@ -1,4 +1,5 @@
-//! The attributes that shaped a plan, so that drift in others need not be shown.
+//! Finds a plan's relevant attributes: those that its changes read, directly or indirectly. The
+//! plan shows drift only in these, since drift elsewhere did not affect it.
 
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
@@ -7,99 +8,72 @@ use trueup_config::ModuleId;
 use trueup_model::{InstanceAddress, Mode, Planner, ProgramOutcome};
 use trueup_value::Path;
 
-use super::Planning;
-use crate::evaluation::Spot;
-use crate::outline::Kind;
+use crate::config_graph::{NodeKind, inputs_of_attribute};
+use crate::evaluation::{Evaluation, NodeInstance};
+use crate::selection::Selection;
 
-impl Planning {
-    /// What the changing resources and outputs read, directly or through other values.
-    pub(super) fn relevant(
-        &self,
-        planner: &dyn Planner,
-        outcome: &ProgramOutcome,
-    ) -> Vec<(InstanceAddress, Path)> {
-        let (evaluation, outline) = (&self.evaluation, &self.evaluation.outline);
-        let whole = |spot| (spot, Path::default());
-        let mut changing = self.changing_resources(planner);
-        changing.extend(self.changing_outputs(planner, outcome));
-        let mut waiting: Vec<_> = changing.into_iter().map(whole).collect();
-        let (mut seen, mut found) = (HashSet::new(), BTreeSet::new());
-        while let Some((spot, part)) = waiting.pop() {
-            if !seen.insert((Rc::as_ptr(&spot.place), spot.node, part.clone())) {
-                continue;
-            }
-            let node = &outline.nodes[spot.node];
-            let near = |id: usize| Some(spot.place.enclosing(outline.nodes[id].module)?.spot(id));
-            let (reads, sources) = match part.0.is_empty() {
-                true => (node.reads.clone(), node.sources.clone()),
-                false => outline.behind(spot.node, &part),
-            };
-            for (id, key, path) in reads {
-                let Some(read) = near(id) else { continue };
-                found.extend(
-                    evaluation.subject(&read).ok().map(|it| (it.address(&key), path.clone())),
-                );
-                waiting.push((read, path));
-            }
-            let sources = sources.into_iter().filter_map(near).chain(self.exported(&spot));
-            waiting.extend(sources.map(whole));
+/// Follows references back from the `changing` resources and outputs.
+pub(super) fn attributes(
+    evaluation: &Evaluation,
+    changing: Vec<NodeInstance>,
+) -> Vec<(InstanceAddress, Path)> {
+    let (graph, whole) = (&evaluation.graph, |node| (node, Path::default()));
+    let mut pending: Vec<_> = changing.into_iter().map(whole).collect();
+    let (mut seen, mut found) = (HashSet::new(), BTreeSet::new());
+    while let Some((node, path)) = pending.pop() {
+        if !seen.insert((Rc::as_ptr(&node.module), node.id, path.clone())) {
+            continue;
         }
-        found.into_iter().collect()
-    }
-
-    /// The outputs that a reference to a module call stands for.
-    fn exported(&self, spot: &Spot) -> Vec<Spot> {
-        let outline = &self.evaluation.outline;
-        let (module, outputs): (_, Vec<_>) = match &outline.nodes[spot.node].kind {
-            Kind::Export(module, name) => (*module, vec![&outline.names(*module).outputs[name]]),
-            Kind::Close(module) => (*module, outline.names(*module).outputs.values().collect()),
-            _ => return Vec::new(),
+        let visible = |id: usize| Some(node.module.enclosing(graph.nodes[id].module)?.node(id));
+        let inputs = match path.0.is_empty() {
+            true => graph.nodes[node.id].inputs.clone(),
+            false => inputs_of_attribute(graph, node.id, &path),
         };
-        let places = self.evaluation.children(&spot.place, module);
-        places.values().flat_map(|place| outputs.iter().map(|id| place.spot(**id))).collect()
-    }
-
-    fn changing_resources(&self, planner: &dyn Planner) -> Vec<Spot> {
-        let evaluation = &self.evaluation;
-        let spot = |id, module: &_| Some(evaluation.place(module)?.spot(id));
-        let block_of =
-            |it: &InstanceAddress| spot(evaluation.outline.find(&it.block())?, &it.module);
-        match self.mode {
-            Mode::RefreshOnly => Vec::new(),
-            Mode::Normal => (self.pending.borrow().iter())
-                .flat_map(|(id, modules)| modules.iter().filter_map(|module| spot(*id, module)))
-                .chain(evaluation.ephemerals().iter().filter_map(|(it, _)| block_of(it)))
-                .collect(),
-            Mode::Destroy => (planner.recorded().iter())
-                .filter(|it| planner.record(it).is_some_and(|(_, all)| self.may_remove(it, &all)))
-                .filter_map(block_of)
-                .collect(),
+        for (id, key, path) in inputs.attributes {
+            let Some(read) = visible(id) else { continue };
+            found.extend(evaluation.resource(&read).map(|it| (it.address(&key), path.clone())));
+            pending.push((read, path));
         }
+        let named = inputs.named_values.into_iter().filter_map(visible);
+        pending.extend(named.chain(module_outputs(evaluation, &node)).map(whole));
     }
+    found.into_iter().collect()
+}
 
-    /// The state holds no output of a child module, so in a whole plan each counts as changing,
-    /// unless it is null.
-    fn changing_outputs(&self, planner: &dyn Planner, outcome: &ProgramOutcome) -> Vec<Spot> {
-        let outline = &self.evaluation.outline;
-        let mut spots = Vec::new();
-        for module in outline.config.modules.iter().map(|it| it.id) {
-            for (name, id) in &outline.names(module).outputs {
-                let changes = match module {
-                    ModuleId::ROOT if self.mode == Mode::Destroy => true,
-                    ModuleId::ROOT => {
-                        outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it))
-                    }
-                    _ => !self.selection.is_partial() && self.mode != Mode::Destroy,
-                };
-                if changes && self.selection.covers(*id) {
-                    let is_idle = |spot: &Spot| {
-                        let is_null = matches!(spot.held(), Some(Ok((it, _))) if it.is_null());
-                        is_null && module != ModuleId::ROOT
-                    };
-                    spots.extend(self.evaluation.spots(*id).into_iter().filter(|it| !is_idle(it)));
-                }
+/// If `node` gathers the outputs of a module call, returns those outputs in each of its instances.
+fn module_outputs(evaluation: &Evaluation, node: &NodeInstance) -> Vec<NodeInstance> {
+    let graph = &evaluation.graph;
+    let (module, outputs): (_, Vec<_>) = match &graph.nodes[node.id].kind {
+        NodeKind::Export(module, name) => (*module, vec![&graph.module(*module).outputs[name]]),
+        NodeKind::Close(module) => (*module, graph.module(*module).outputs.values().collect()),
+        _ => return Vec::new(),
+    };
+    let children = evaluation.modules.children(&node.module, module);
+    children.values().flat_map(|child| outputs.iter().map(|id| child.node(**id))).collect()
+}
+
+/// The outputs that the plan changes. The state has no outputs of child modules to compare with,
+/// so an untargeted plan treats each of those as changing unless it is null.
+pub(super) fn changing_outputs(
+    evaluation: &Evaluation,
+    planner: &dyn Planner,
+    selection: &Selection,
+    outcome: &ProgramOutcome,
+) -> Vec<NodeInstance> {
+    let (mut changing, is_destroy) = (Vec::new(), planner.mode() == Mode::Destroy);
+    for module in evaluation.graph.config.modules.iter().map(|it| it.id) {
+        let is_root = module == ModuleId::ROOT;
+        for (name, id) in &evaluation.graph.module(module).outputs {
+            let differs = || outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it));
+            let changes = match is_root {
+                true => is_destroy || differs(),
+                false => !is_destroy && !selection.is_partial(),
+            };
+            if changes && selection.covers(*id) {
+                let nodes = evaluation.modules.nodes(*id).into_iter();
+                changing.extend(nodes.filter(|it| is_root || !it.value().is_some_and(|it| it.is_null())));
             }
         }
-        spots
     }
+    changing
 }

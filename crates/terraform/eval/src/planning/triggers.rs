@@ -1,120 +1,120 @@
-//! `replace_triggered_by`.
+//! Decides which instances `replace_triggered_by` replaces.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use trueup_config::{Referent, Trigger};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{DynamicStep, StepKind};
-use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, Planned, Planner};
+use trueup_model::{Action, InstanceAddress, InstanceKey, Planned, Planner};
 use trueup_value::{Path, Step, Value};
 
-use super::Planning;
-use crate::evaluation::{Iteration, ModuleScope, Subject};
-use crate::outline::NodeId;
+use super::later_round::LaterRound;
+use super::prior_instances::PriorInstances;
+use crate::evaluation::{Iteration, ModuleResource, ModuleScope, NodeInstance};
 
-/// What was planned for a block that some trigger names.
-pub(super) struct Source {
+pub(super) struct ReplaceTriggers {
+    prior: Rc<PriorInstances>,
+    /// The planned changes of each block that some `replace_triggered_by` names.
+    sources: RefCell<HashMap<NodeInstance, SourceChanges>>,
+}
+
+struct SourceChanges {
     planned: HashMap<InstanceKey, Planned>,
-    /// One instance that changes, if any does, or else any. It answers for the whole block.
-    sample: Option<InstanceKey>,
+    /// The instance to look at for a trigger that names the whole block. It is one that is updated
+    /// or replaced, if there is any. Choosing it once keeps the cost linear.
+    representative: Option<InstanceKey>,
 }
 
-impl Source {
-    pub(super) fn new(planned: HashMap<InstanceKey, Planned>) -> Self {
-        let sample = planned.iter().max_by_key(|(_, it)| changes(it)).map(|(key, _)| key.clone());
-        Self { planned, sample }
-    }
-}
-
-/// Creating an object does not count.
-fn changes(planned: &Planned) -> bool {
+/// Updates and replacements fire triggers, but creating an object does not.
+fn fires(planned: &Planned) -> bool {
     planned.action == Action::Update || planned.action.is_replace()
 }
 
-impl Planning {
-    pub(super) fn is_triggered(
+impl ReplaceTriggers {
+    pub(super) fn new(prior: Rc<PriorInstances>) -> Self {
+        Self { prior, sources: RefCell::default() }
+    }
+
+    /// Keeps the planned changes of a block that some trigger names.
+    pub(super) fn add_source(&self, block: &NodeInstance, planned: HashMap<InstanceKey, Planned>) {
+        let representative = planned.iter().max_by_key(|it| fires(it.1)).map(|it| it.0.clone());
+        self.sources.borrow_mut().insert(block.clone(), SourceChanges { planned, representative });
+    }
+
+    /// Whether any trigger fires for the instance of `resource` that `scope` belongs to.
+    pub(super) fn any_fires(
         &self,
-        subject: &Subject,
+        resource: &ModuleResource,
         scope: &ModuleScope,
     ) -> Result<bool, Diagnostics> {
-        for trigger in
-            subject.block.replace_triggered_by.iter().filter(|_| self.mode == Mode::Normal)
-        {
-            if self.fired_by(subject, trigger, scope)?.is_some() {
+        for trigger in &resource.block.replace_triggered_by {
+            let (key, path) = evaluate_target(trigger, scope)?;
+            if let Some(source) = source_of(resource, trigger)
+                && self.fired_by(&source, key.as_ref(), &path, trigger)?.is_some()
+            {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Tells the engine what triggers the recorded instances of a block that waits. By the round
-    /// that plans them, those changes have been made and would fire nothing.
-    pub(super) fn postpone_triggers(&self, planner: &dyn Planner, id: NodeId) {
-        let evaluation = &self.evaluation;
-        for spot in evaluation.spots(id).iter().filter(|_| self.is_waiting(id)) {
-            let Ok(subject) = evaluation.subject(spot) else { continue };
-            for trigger in &subject.block.replace_triggered_by {
-                let Some(source) = self.source_of(&subject, trigger) else { continue };
-                for key in self.recorded_keys(&subject) {
-                    let scope =
-                        evaluation.scope(&spot.place).with_iteration(Iteration::of_key(key));
-                    // The instance may no longer be declared, so a mistake is left to its round.
-                    let Ok((named, path)) = target(trigger, &scope) else { continue };
-                    let waiting = || {
-                        let is_waiting = self.is_waiting(source.spot.node);
-                        is_waiting.then(|| source.address(&named.unwrap_or_default()))
-                    };
-                    let fired = self.fired_by(&subject, trigger, &scope).ok().flatten();
-                    if let Some(source) = fired.or_else(waiting) {
-                        planner.trigger_later(subject.address(key), source, path);
-                    }
+    /// Tells the engine which changes trigger the prior instances of a postponed block. By the
+    /// round that plans the block, those changes will have been applied and could fire nothing.
+    pub(super) fn carry_over(&self, planner: &dyn Planner, resource: &ModuleResource, later: &LaterRound) {
+        let module = &resource.node.module;
+        for trigger in &resource.block.replace_triggered_by {
+            let Some(source) = source_of(resource, trigger) else { continue };
+            for own in self.prior.keys(&resource.info.address, &module.address) {
+                let scope = resource.evaluation.scope(module).with_iteration(Iteration::of_key(own));
+                // The instance may no longer be declared, so errors are left to the later round.
+                let Ok((key, path)) = evaluate_target(trigger, &scope) else { continue };
+                let fired = self.fired_by(&source, key.as_ref(), &path, trigger).ok().flatten();
+                let postponed = later.contains(source.node.id).then(|| key.unwrap_or_default());
+                if let Some(source) = fired.or(postponed.map(|key| source.address(&key))) {
+                    planner.trigger_later(resource.address(own), source, path);
                 }
             }
         }
     }
 
-    fn source_of(&self, subject: &Subject, trigger: &Trigger) -> Option<Subject<'_>> {
-        let (evaluation, place) = (&self.evaluation, &subject.spot.place);
-        let named = Referent::Resource(trigger.resource.clone());
-        evaluation.subject(&place.spot(evaluation.outline.referent(place.module, &named)?)).ok()
-    }
-
-    /// The instance whose planned change fires the trigger, if there is one.
+    /// Returns the instance of `source` whose planned change at `path` fires the trigger, if any.
     fn fired_by(
         &self,
-        subject: &Subject,
+        source: &ModuleResource,
+        key: Option<&InstanceKey>,
+        path: &Path,
         trigger: &Trigger,
-        scope: &ModuleScope,
-    ) -> Result<Option<InstanceAddress>, Diagnostics> {
-        let (key, path) = target(trigger, scope)?;
-        let Some(source) = self.source_of(subject, trigger) else { return Ok(None) };
-        let triggers = self.triggers.borrow();
-        let planned = (triggers.get(&source.spot))
-            .and_then(|all| all.planned.get_key_value(key.as_ref().or(all.sample.as_ref())?));
-        let is_removed = || {
-            self.recorded_keys(&source).iter().any(|it| key.as_ref().is_none_or(|key| key == it))
-        };
-        if planned.is_none() && !is_removed() {
-            let address = source.address(&key.clone().unwrap_or_default());
-            let problem = Diagnostic::error(
-                "Invalid replace_triggered_by expression",
-                format!("The plan has no instance {address}."),
-            );
-            return Err(problem
+    ) -> Result<Option<InstanceAddress>, Diagnostic> {
+        let sources = self.sources.borrow();
+        let planned = (sources.get(&source.node))
+            .and_then(|it| it.planned.get_key_value(key.or(it.representative.as_ref())?));
+        let prior = self.prior.keys(&source.info.address, &source.node.module.address);
+        if planned.is_none() && !prior.iter().any(|it| key.is_none_or(|key| key == it)) {
+            let address = source.address(key.unwrap_or(&InstanceKey::None));
+            let detail = format!("The plan has no instance {address}.");
+            return Err(Diagnostic::error("Invalid replace_triggered_by expression", detail)
                 .at(trigger.span)
-                .hint("Name an instance that the configuration declares.")
-                .into());
+                .hint("Name an instance that the configuration declares."));
         }
         let differs = |it: &Planned| {
-            let (before, after) = (it.prior.at(&path), it.value.at(&path));
+            let (before, after) = (it.prior.at(path), it.value.at(path));
             path.0.is_empty() || before != after || !after.is_some_and(|it| it.is_wholly_known())
         };
-        Ok(planned.filter(|(_, it)| changes(it) && differs(it)).map(|(key, _)| source.address(key)))
+        Ok(planned.filter(|(_, it)| fires(it) && differs(it)).map(|(key, _)| source.address(key)))
     }
 }
 
-/// The instance that a trigger names, if it names one, and the part of it.
-fn target(
+/// The block that a trigger of `resource` names, which is in the same module instance.
+fn source_of<'a>(resource: &ModuleResource<'a>, trigger: &Trigger) -> Option<ModuleResource<'a>> {
+    let (evaluation, module) = (resource.evaluation, &resource.node.module);
+    let id = evaluation.graph.referent(module.id, &Referent::Resource(trigger.resource.clone()))?;
+    evaluation.resource(&module.node(id)).ok()
+}
+
+/// Evaluates a trigger's steps into an instance key, if it has one, and an attribute path.
+fn evaluate_target(
     trigger: &Trigger,
     scope: &ModuleScope,
 ) -> Result<(Option<InstanceKey>, Path), Diagnostics> {

@@ -1,4 +1,4 @@
-//! The `local-exec` provisioner.
+//! Runs `local-exec` provisioners, which are the only kind that trueup supports.
 
 mod process;
 
@@ -10,37 +10,40 @@ use trueup_hcl::Scope;
 use trueup_model::{Event, InstanceAddress, Provisioning};
 use trueup_value::{Marks, Type, Value};
 
-use crate::program::Shared;
+use crate::bound_body::convert_argument;
+use crate::context::CommandContext;
 
 const NAME: &str = "local-exec";
 
-/// How much of a failed command's last output its error repeats.
-const KEPT_OUTPUT_BYTES: usize = 8 * 1024;
+/// How much of the end of a failed command's output is repeated in its error.
+const ERROR_OUTPUT_BYTES: usize = 8 * 1024;
 
-/// A provisioner with its arguments evaluated.
-pub(crate) struct Script {
-    /// The interpreter and its arguments, and then the command.
+/// A `local-exec` provisioner whose arguments have been evaluated.
+struct LocalExec {
+    /// The interpreter and its arguments, followed by the command.
     words: Vec<String>,
     working_dir: String,
     environment: Vec<(String, String)>,
     quiet: bool,
+    /// The marks of all the arguments. If one is secret, the command and its output are hidden.
     marks: Marks,
 }
 
-/// Runs provisioners in turn, until one fails that may not.
+/// Runs provisioners in order. A failure stops the rest, unless that provisioner has `on_failure =
+/// continue` and the user has not interrupted the run.
 pub(crate) async fn provision(
-    shared: &Shared,
+    context: &CommandContext,
     address: &InstanceAddress,
     provisioners: impl Iterator<Item = &Provisioner>,
     scope: &dyn Scope,
 ) -> Diagnostics {
     for provisioner in provisioners {
-        let script = match Script::evaluate(provisioner, scope) {
+        let script = match LocalExec::evaluate(provisioner, scope) {
             Ok(script) => script,
             Err(problems) => return problems,
         };
-        if let Err(problem) = script.run(shared, address).await
-            && (!provisioner.continue_on_failure || *shared.interrupted.borrow())
+        if let Err(problem) = script.run(context, address).await
+            && (!provisioner.continue_on_failure || *context.interrupted.borrow())
         {
             return problem.at(provisioner.span).about(address).into();
         }
@@ -48,33 +51,27 @@ pub(crate) async fn provision(
     Diagnostics::new()
 }
 
-impl Script {
-    /// The arguments as one object, each of its proper type. They may be unknown.
-    pub(crate) fn check(
-        provisioner: &Provisioner,
-        scope: &dyn Scope,
-    ) -> Result<Value, Diagnostics> {
-        let mut problems = Diagnostics::new();
-        let arguments = provisioner.arguments().filter_map(|(name, expr)| {
-            let ty = match name {
-                "interpreter" => Type::list(Type::String),
-                "environment" => Type::map(Type::String),
-                "quiet" => Type::Bool,
-                _ => Type::String,
-            };
-            let value = problems.keep(expr.evaluate(scope))?.convert(&ty).map_err(|error| {
-                let detail = format!("Inappropriate value for attribute {name:?}: {error}.");
-                let problem = Diagnostic::error("Incorrect attribute value type", detail);
-                problem.at(expr.span()).hint(format!("Give a value of the type {ty}."))
-            });
-            Some((name, problems.keep(value)?))
-        });
-        let arguments = Value::object(arguments);
-        if problems.has_errors() { Err(problems) } else { Ok(arguments) }
-    }
+/// Evaluates a provisioner's arguments into one object, converting each to its type. They may be
+/// unknown, so validation uses this too.
+pub(crate) fn arguments(provisioner: &Provisioner, scope: &dyn Scope) -> Result<Value, Diagnostics> {
+    let mut problems = Diagnostics::new();
+    let arguments = provisioner.arguments().filter_map(|(name, expr)| {
+        let ty = match name {
+            "interpreter" => Type::list(Type::String),
+            "environment" => Type::map(Type::String),
+            "quiet" => Type::Bool,
+            _ => Type::String,
+        };
+        let value = problems.keep(expr.evaluate(scope))?;
+        Some((name, problems.keep(convert_argument(name, expr, &value, &ty))?))
+    });
+    let arguments = Value::object(arguments);
+    if problems.has_errors() { Err(problems) } else { Ok(arguments) }
+}
 
+impl LocalExec {
     fn evaluate(provisioner: &Provisioner, scope: &dyn Scope) -> Result<Self, Diagnostics> {
-        let arguments = Self::check(provisioner, scope)?;
+        let arguments = arguments(provisioner, scope)?;
         let get = |name| arguments.get(name).unwrap_or(Value::null(Type::Dynamic));
         let text = |value: &Value| value.as_str().map(String::from);
         let command =
@@ -84,7 +81,7 @@ impl Script {
                 "The command must be a string that is not empty, and every argument must be known.";
             Diagnostic::error("Invalid local-exec provisioner command", detail)
                 .at(provisioner.command.span())
-                .hint("For nothing to happen, give the command \"true\".")
+                .hint("To do nothing, use the command \"true\".")
         })?;
         let mut words: Vec<String> = get("interpreter").children().filter_map(text).collect();
         if words.is_empty() {
@@ -104,40 +101,41 @@ impl Script {
         })
     }
 
-    async fn run(&self, shared: &Shared, address: &InstanceAddress) -> Result<(), Diagnostic> {
-        let say = |line: String| {
+    async fn run(&self, context: &CommandContext, address: &InstanceAddress) -> Result<(), Diagnostic> {
+        let print = |line: String| {
             let (instance, label) = (address.clone(), NAME.into());
-            shared.observer.notify(Event::CommandOutput { instance, label, line });
+            context.observer.notify(Event::CommandOutput { instance, label, line });
         };
-        let reach = |stage| {
+        let report = |stage| {
             let (instance, name) = (address.clone(), NAME.into());
-            shared.observer.notify(Event::Provisioner { instance, name, stage });
+            context.observer.notify(Event::Provisioner { instance, name, stage });
         };
-        reach(Provisioning::Started);
-        say(self.heading());
+        report(Provisioning::Started);
+        print(self.heading());
         let mut output = String::new();
-        let mut hear = |line: String| {
+        let mut on_line = |line: String| {
             if !self.marks.is_secret() {
-                keep_last(&mut output, &line);
-                say(line);
+                append_to_tail(&mut output, &line);
+                print(line);
             }
         };
-        let command = self.command(&shared.options.working_dir);
-        let result = process::run(command, shared.interrupted.subscribe(), &mut hear).await;
-        reach(if result.is_ok() { Provisioning::Finished } else { Provisioning::Failed });
+        let command = self.command(&context.options.working_dir);
+        let result = process::run(command, context.interrupted.subscribe(), &mut on_line).await;
+        report(if result.is_ok() { Provisioning::Finished } else { Provisioning::Failed });
         result.map_err(|reason| {
             let detail = match self.words.last().filter(|_| !self.marks.is_secret()) {
                 Some(command) => {
                     format!("Error running command '{command}': {reason}. Output: {output}")
                 }
                 None => format!(
-                    "The command failed: {reason}. It uses a secret, so nothing of it is shown."
+                    "The command failed: {reason}. It uses a secret, so the command and its output are not shown."
                 ),
             };
             Diagnostic::error("local-exec provisioner error", detail)
         })
     }
 
+    /// The line that is printed before the command's output, in the same words as OpenTofu's.
     fn heading(&self) -> String {
         if self.marks.is_secret() {
             let kind = if self.marks.sensitive { "sensitive" } else { "ephemeral" };
@@ -158,9 +156,10 @@ impl Script {
     }
 }
 
-fn keep_last(output: &mut String, line: &str) {
+/// Appends a line, and drops text from the start to stay within [`ERROR_OUTPUT_BYTES`].
+fn append_to_tail(output: &mut String, line: &str) {
     output.extend([line, "\n"]);
-    let excess = output.len().saturating_sub(KEPT_OUTPUT_BYTES);
+    let excess = output.len().saturating_sub(ERROR_OUTPUT_BYTES);
     let start = (excess..).find(|at| output.is_char_boundary(*at)).unwrap_or_default();
     output.drain(..start);
 }

@@ -1,275 +1,277 @@
-//! A configuration as an audit sees it: evaluated with no state, and with only providers' schemas.
+//! Evaluates a configuration for `trueup check`, with no state and only the providers' schemas.
 //!
-//! A variable that was not given is unknown, and so is all that a provider would compute or read.
-//! A block whose instances are then not known has one *stand-in* for them.
+//! A variable that was not given is unknown, and so is everything that a provider would compute or
+//! read. Unlike a plan, this carries on after errors, does not check conditions, and gives a block
+//! with unknown instances one placeholder instance.
 
-mod dependencies;
+mod call_identities;
+mod dependency_graph;
 mod identities;
-mod results;
 mod scope;
-mod stand_ins;
+mod uncertain_blocks;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use trueup_config::ModuleId;
-use trueup_diagnostic::{Diagnostics, Severity};
-use trueup_hcl::{Expr, Memo};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
+use trueup_hcl::Expr;
 use trueup_model::{InstanceAddress, InstanceKey, Mode, ProviderAddress, ResourceMode};
-use trueup_provider_contract::{as_seen_by_readers, mark_sensitive, planned_data};
+use trueup_provider_contract::as_seen_by_readers;
 use trueup_value::{Marks, Origin, Step, Str, Type, Value};
 
-pub use dependencies::{DeferrableRead, DependencyGraph, Vertex, VertexKind};
+pub use dependency_graph::{DeferrableRead, DependencyGraph, Vertex, VertexKind};
+pub use uncertain_blocks::EmptyBlocks;
 
-use crate::evaluation::{Certainty, Evaluation, Iteration, Place, Spot, Stage, Subject};
-use crate::outline::{Kind, ProviderNode};
-use crate::program::Shared;
+use crate::config_graph::NodeKind;
+use crate::context::CommandContext;
+use crate::evaluation::{
+    Certainty, Evaluation, Expansion, InstanceCounter, Iteration, ModuleInstance, ModuleResource,
+    NodeInstance, Phase, VariableConversions,
+};
 use crate::validation::Validation;
-use identities::Identities;
-use results::Results;
-use stand_ins::Doubt;
+use scope::{StaticScope, StaticScopes};
+use uncertain_blocks::UncertainBlocks;
 
-/// These do not stop an audit. In a fresh checkout, they come from packages that are not built yet.
+/// Validation errors with these summaries become warnings. In a fresh checkout, calls such as
+/// `filebase64sha256` fail only because a deployment package has not been built yet.
 const FAILED_CALLS: [&str; 2] = ["Invalid function argument", "Error in function call"];
 
-/// What becomes of a block that is known to have no instance.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum EmptyBlocks {
-    Omit,
-    AddPlaceholder,
-}
-
 pub struct StaticEvaluation {
-    /// Of managed resources and data sources.
+    /// The instances of managed resources and data sources.
     pub instances: Vec<StaticInstance>,
     pub dependencies: DependencyGraph,
+    /// Whether some block is known to have no instances, so that [`EmptyBlocks`] made a difference.
     pub has_empty_blocks: bool,
-    /// Also of the values that could not be evaluated, which count as unknown.
+    /// These include a warning for each value that failed to evaluate and was treated as unknown.
     pub warnings: Diagnostics,
 }
 
 pub struct StaticInstance {
     pub address: InstanceAddress,
     pub provider: ProviderAddress,
+    /// The value of the provider's block, if it has a block that is not empty.
     pub settings: Option<Value>,
+    /// The origin that marks the values which are computed from this instance.
     pub origin: Origin,
     pub config: Value,
+    /// The configuration, with every computed attribute that it does not set as an unknown.
     pub planned: Value,
-    /// `config` and `planned` with one block for each `dynamic` block whose `for_each` is unknown.
-    /// Such a block may not exist, so it tells what is used, and not what is wrong.
+    /// If a `dynamic` block has an unknown `for_each`, this is `config` and `planned` with one
+    /// placeholder for its blocks. The placeholder may not exist, so use it to find what the
+    /// instance refers to, and not to find errors.
     pub with_placeholder_blocks: Option<(Value, Value)>,
-    /// It exists whatever the unknown values turn out to be.
+    /// Whether the instance exists whatever the unknown values turn out to be.
     pub surely_exists: bool,
 }
 
-pub(crate) async fn sketch(
-    shared: &Rc<Shared>,
+pub(crate) async fn evaluate(
+    context: &Rc<CommandContext>,
     empty: EmptyBlocks,
 ) -> Result<StaticEvaluation, Diagnostics> {
-    let (_, problems) = Validation::run(shared).await;
+    let (_, problems) = Validation::run(context).await;
     let (failed_calls, mut warnings): (Vec<_>, Vec<_>) =
         problems.into_iter().partition(|it| FAILED_CALLS.contains(&&*it.summary));
     if warnings.iter().any(|it| it.is_error()) {
         return Err(warnings.into_iter().chain(failed_calls).collect());
     }
-    let (outline, _) = shared.outline().await;
-    let identities = Identities::default();
-    let sketcher = Sketcher {
-        evaluation: Evaluation::new(shared, outline, Stage::Plan(Mode::Normal)),
-        empty,
-        workspace: identities.input(Type::String),
-        identities,
-        results: Results::default(),
-        memo: Memo::new(trueup_functions::is_pure),
-        doubts: RefCell::default(),
-        doubtful: RefCell::default(),
-        settings: RefCell::default(),
+    let (graph, _) = context.graph().await;
+    let evaluator = StaticEvaluator {
+        evaluation: Evaluation::new(context, graph, Phase::Plan(Mode::Normal)),
+        scopes: StaticScopes::new(UncertainBlocks::new(empty)),
+        conversions: VariableConversions::default(),
+        instance_counter: InstanceCounter::default(),
+        provider_settings: RefCell::default(),
         instances: RefCell::default(),
-        expanded: Cell::new(0),
-        has_empty_blocks: Cell::new(false),
         failures: RefCell::default(),
     };
-    for spot in outline.order.iter().flat_map(|id| sketcher.evaluation.spots(*id)) {
-        let value = sketcher.value(&spot)?;
-        spot.hold(Ok((value, Certainty::Final)));
+    for node in graph.order.iter().flat_map(|id| evaluator.evaluation.modules.nodes(*id)) {
+        node.store(Ok((evaluator.compute(&node)?, Certainty::Final)));
     }
-    sketcher.note_failures(failed_calls.into_iter().collect(), true);
-    let mut places = HashSet::new();
-    warnings.extend(sketcher.failures.take().into_iter().filter(|it| places.insert(it.span)));
+    let (failures, mut spans) = (evaluator.failures.take(), HashSet::new());
+    let failures = failures.into_iter().chain(failed_calls).filter(|it| spans.insert(it.span));
+    warnings.extend(failures.map(as_warning));
     Ok(StaticEvaluation {
-        instances: sketcher.instances.take(),
-        dependencies: DependencyGraph::of(outline),
-        has_empty_blocks: sketcher.has_empty_blocks.get(),
+        instances: evaluator.instances.take(),
+        dependencies: DependencyGraph::of(graph),
+        has_empty_blocks: evaluator.scopes.uncertain.saw_empty_block(),
         warnings: warnings.into_iter().collect(),
     })
 }
 
-struct Sketcher {
+fn as_warning(mut failure: Diagnostic) -> Diagnostic {
+    failure.severity = Severity::Warning;
+    failure.detail += "\n\nThe audit takes this value as unknown. A plan may fail here.";
+    failure
+}
+
+/// Computes the value of each node in dependency order, and stores it in an ordinary evaluation,
+/// whose scopes then find it.
+struct StaticEvaluator {
     evaluation: Evaluation,
-    empty: EmptyBlocks,
-    identities: Identities,
-    results: Results,
-    /// Apart from the evaluation's, since here an unknown result has an identity.
-    memo: Memo,
-    workspace: Value,
-    /// The resources and module calls whose instances are not sure.
-    doubts: RefCell<HashMap<Spot, Doubt>>,
-    /// The origins that the values of those carry.
-    doubtful: RefCell<HashSet<Origin>>,
-    settings: RefCell<HashMap<ProviderAddress, Value>>,
+    scopes: StaticScopes,
+    conversions: VariableConversions,
+    instance_counter: InstanceCounter,
+    provider_settings: RefCell<HashMap<ProviderAddress, Value>>,
     instances: RefCell<Vec<StaticInstance>>,
-    /// How many instances of resources and modules there are so far.
-    expanded: Cell<usize>,
-    has_empty_blocks: Cell<bool>,
+    /// The errors of values that were treated as unknown instead.
     failures: RefCell<Diagnostics>,
 }
 
-impl Sketcher {
-    /// All that the node has edges to is held already. Conditions are not judged.
-    fn value(&self, spot: &Spot) -> Result<Value, Diagnostics> {
-        let (evaluation, place) = (&self.evaluation, &spot.place);
-        let module = &evaluation.outline.config[place.module].module;
-        let evaluate = |expr| self.evaluate(expr, place, Iteration::None);
-        Ok(match &evaluation.outline.nodes[spot.node].kind {
-            Kind::Variable(name) => self.variable(spot, name)?,
-            Kind::Local(name) => evaluate(&module.locals[name].expr),
-            Kind::Output(name) => {
+impl StaticEvaluator {
+    fn compute(&self, node: &NodeInstance) -> Result<Value, Diagnostics> {
+        let (evaluation, null) = (&self.evaluation, Value::null(Type::Dynamic));
+        let module = &evaluation.graph.config[node.module.id].module;
+        let evaluate = |expr| self.evaluate(expr, &node.module, Iteration::None);
+        Ok(match &evaluation.graph.nodes[node.id].kind {
+            NodeKind::Variable(name) => self.variable(node, name)?,
+            NodeKind::Local(name) => evaluate(&module.locals[name].expr),
+            NodeKind::Output(name) => {
                 let output = &module.outputs[name];
                 let (sensitive, ephemeral) = (output.sensitive, output.ephemeral);
-                evaluate(&output.value).with_marks(&Marks {
-                    sensitive,
-                    ephemeral,
-                    ..Marks::default()
-                })
+                let marks = Marks { sensitive, ephemeral, ..Marks::default() };
+                evaluate(&output.value).with_marks(&marks)
             }
-            Kind::Resource(_) => self.block(spot)?,
-            Kind::Provider(node) => {
-                self.provider(spot, node);
-                Value::null(Type::Dynamic)
+            NodeKind::Resource(_) => self.resource(node)?,
+            NodeKind::Provider(provider) => {
+                let scope = self.scope(&node.module, Iteration::unknown_each());
+                if let Some(body) = &provider.body {
+                    let settings = body.evaluate(&scope, &mut Diagnostics::new());
+                    self.provider_settings.borrow_mut().insert(provider.address.clone(), settings);
+                }
+                null
             }
-            Kind::Expand(_) => {
-                self.expand(spot)?;
-                evaluation.value(spot)
+            NodeKind::Expand(_) => self.expand(node).map(|_| evaluation.value(node))?,
+            NodeKind::Export(child, _) | NodeKind::Close(child) => {
+                let call = evaluation.modules.call(&node.module, *child);
+                let marks = call.map(|call| self.scopes.uncertain.marks(&call)).unwrap_or_default();
+                evaluation.value(node).with_marks(&marks)
             }
-            Kind::Export(child, _) | Kind::Close(child) => self.call(spot, *child),
-            Kind::Check(_) | Kind::Import(_) => Value::null(Type::Dynamic),
+            NodeKind::Check(_) | NodeKind::Import(_) => null,
         })
     }
 
-    fn variable(&self, spot: &Spot, name: &Str) -> Result<Value, Diagnostics> {
-        let (evaluation, place) = (&self.evaluation, &spot.place);
-        let config = &evaluation.outline.config;
-        let variable = &config[place.module].module.variables[name];
-        let unknown = || self.identities.input(variable.ty().without_optional());
-        let given = match &place.parent {
-            None if evaluation.shared.values.given.contains_key(name) => {
-                let (value, problems) = (evaluation.value(spot), evaluation.take_problems());
+    /// A root variable that was not given is unknown even if it has a default, because a later run
+    /// may give it any value. An invalid value that was given is an error.
+    fn variable(&self, node: &NodeInstance, name: &Str) -> Result<Value, Diagnostics> {
+        let (evaluation, module) = (&self.evaluation, &node.module);
+        let (config, identities) = (&evaluation.graph.config, &self.scopes.identities);
+        let variable = &config[module.id].module.variables[name];
+        let given = match &module.parent {
+            None if evaluation.context.values.given.contains_key(name) => {
+                let (value, problems) = (evaluation.value(node), evaluation.take_problems());
                 return if problems.has_errors() { Err(problems) } else { Ok(value) };
             }
-            None => Some(unknown()),
+            None => Some(identities.new_input(variable.ty().without_optional())),
             Some(parent) => {
-                let argument = config.call(place.module).and_then(|it| it.arguments.get(name));
-                argument.zip(evaluation.call_of(parent, place.module)).map(|(it, call)| {
-                    self.evaluate(&it.expr, parent, self.iteration(&call, place.key()))
+                let argument = config.call(module.id).and_then(|it| it.arguments.get(name));
+                argument.zip(evaluation.modules.call(parent, module.id)).map(|(it, call)| {
+                    self.evaluate(&it.expr, parent, self.iteration(&call, module.key()))
                 })
             }
         };
         let marks = given.as_ref().map(Value::deep_marks).unwrap_or_default();
-        let value = evaluation.arguments.prepare(variable, given).unwrap_or_else(|_| {
+        let value = self.conversions.convert(variable, given).unwrap_or_else(|_| {
             let sensitive = marks.sensitive || variable.sensitive;
             Value::unknown(Type::Dynamic).with_marks(&Marks { sensitive, ..marks })
         });
-        Ok(self.identities.named(&value))
+        Ok(identities.identify(&value))
     }
 
-    fn provider(&self, spot: &Spot, node: &ProviderNode) {
-        let Some(form) = &node.form else { return };
-        let scope = self.scope(&spot.place, Iteration::unknown_each());
-        let settings = form.evaluate(&scope, &mut Diagnostics::new());
-        self.settings.borrow_mut().insert(node.address.clone(), settings);
+    /// Chooses the instances of a resource or module call, and stores them in the node.
+    fn expand(&self, node: &NodeInstance) -> Result<Expansion, Diagnostic> {
+        let StaticScopes { uncertain, identities, .. } = &self.scopes;
+        let graph = &self.evaluation.graph;
+        let repetition = graph.repetition(node.id);
+        let expansion = repetition.expr().map_or(Expansion::Single, |expr| {
+            let value = self.evaluate(expr, &node.module, Iteration::None);
+            let written = Expansion::of(&repetition, value.clone()).unwrap_or_else(|problem| {
+                self.add_failures(&node.module, problem.at(expr.span()).into());
+                Expansion::Unknown
+            });
+            uncertain.choose_instances(node, (&repetition, &value), written, identities)
+        });
+        self.instance_counter.add(&expansion).map_err(|it| it.at(graph.nodes[node.id].span))?;
+        _ = node.expansion_or_init(|| Ok((expansion.clone(), Certainty::Final)));
+        Ok(expansion)
     }
 
-    fn call(&self, spot: &Spot, child: ModuleId) -> Value {
-        let call = self.evaluation.call_of(&spot.place, child);
-        let marks = call.map(|call| self.doubt_marks(&call)).unwrap_or_default();
-        self.evaluation.value(spot).with_marks(&marks)
-    }
-
-    fn block(&self, spot: &Spot) -> Result<Value, Diagnostics> {
-        let expansion = self.expand(spot)?;
-        let Ok(subject) = self.evaluation.subject(spot) else {
+    fn resource(&self, node: &NodeInstance) -> Result<Value, Diagnostic> {
+        let expansion = self.expand(node)?;
+        let Ok(resource) = self.evaluation.resource(node) else {
             return Ok(Value::unknown(Type::Dynamic));
         };
-        let value = subject.assemble(&expansion, |key| self.instance(&subject, key));
-        Ok(value.with_marks(&self.doubt_marks(spot)))
+        let value = resource.assemble(&expansion, |key| self.instance(&resource, key));
+        Ok(value.with_marks(&self.scopes.uncertain.marks(node)))
     }
 
-    fn instance(&self, subject: &Subject<'_>, key: &InstanceKey) -> Value {
-        let (spot, schema) = (&subject.spot, &subject.bound.schema.block);
-        let iteration = self.iteration(spot, key);
-        let is_sure = self.is_sure(&spot.place) && !self.doubts.borrow().contains_key(spot);
-        let mut problems = Diagnostics::new();
-        let scope = self.scope(&spot.place, iteration.clone());
-        let config = self.identities.named(&subject.bound.form.evaluate(&scope, &mut problems));
-        self.note_failures(scope.real(problems), is_sure);
+    /// Evaluates and records one instance, and returns the value that its readers see.
+    fn instance(&self, resource: &ModuleResource<'_>, key: &InstanceKey) -> Value {
+        let ModuleResource { evaluation, node, bound, .. } = resource;
+        let StaticScopes { uncertain, identities, .. } = &self.scopes;
+        let (iteration, mut problems) = (self.iteration(node, key), Diagnostics::new());
+        let scope = self.scope(&node.module, iteration.clone());
+        let config = identities.identify(&bound.body.evaluate(&scope, &mut problems));
+        let is_uncertain = uncertain.contains(node);
+        if !is_uncertain {
+            self.add_failures(&node.module, scope.certain_failures(problems));
+        }
 
-        let origin = self.identities.instance(&config);
-        let plan = |config: &Value| {
-            let planned = planned_data(schema, &config.unmarked_deep());
-            let planned =
-                mark_sensitive(schema, &planned.with_sensitive_paths(&config.sensitive_paths()));
-            as_seen_by_readers(&planned, Some(config), origin)
-        };
+        let origin = identities.new_instance(&config);
+        let plan = |it: &Value| as_seen_by_readers(&resource.value_from_config(it), Some(it), origin);
         let planned = plan(&config);
-        let unfolded = scope.unfolding().map(|scope| {
-            let anew = subject.bound.form.evaluate(&scope, &mut Diagnostics::new());
-            // Arguments keep the identities that their readers see.
-            let config = config.map_children(|step, folded| match step {
-                Step::Attribute(name) if !schema.attributes.contains_key(&*name) => {
-                    self.identities.named(&anew.get(&name).unwrap_or_else(|| folded.clone()))
+        let with_placeholder_blocks = scope.with_placeholder_blocks().map(|scope| {
+            let expanded = bound.body.evaluate(&scope, &mut Diagnostics::new());
+            // Only nested blocks are replaced. Arguments keep the identities that readers see.
+            let config = config.map_children(|step, first| match step {
+                Step::Attribute(name) if !bound.schema.block.attributes.contains_key(&*name) => {
+                    identities.identify(&expanded.get(&name).unwrap_or_else(|| first.clone()))
                 }
-                _ => folded.clone(),
+                _ => first.clone(),
             });
-            let planned = plan(&config);
-            (config, planned)
+            (config.clone(), plan(&config))
         });
-        if subject.block.address.mode == ResourceMode::Ephemeral {
+        if resource.block.address.mode == ResourceMode::Ephemeral {
             return planned.with_marks(&Marks::ephemeral());
         }
-        let unkeyed = &subject.node.provider.address;
-        let provider =
-            subject.provider(&self.evaluation.scope(&spot.place).with_iteration(iteration));
+        let unkeyed = &resource.info.provider.address;
+        let provider = resource.provider(&evaluation.scope(&node.module).with_iteration(iteration));
         self.instances.borrow_mut().push(StaticInstance {
-            address: subject.address(key),
+            address: resource.address(key),
             provider: provider.unwrap_or_else(|_| unkeyed.clone()),
-            settings: self.settings.borrow().get(unkeyed).cloned(),
+            settings: self.provider_settings.borrow().get(unkeyed).cloned(),
             origin,
             config,
             planned: planned.clone(),
-            with_placeholder_blocks: unfolded,
-            surely_exists: is_sure,
+            with_placeholder_blocks,
+            surely_exists: !is_uncertain && uncertain.surely_exists(&node.module, &evaluation.modules),
         });
         planned
     }
 
-    /// What cannot be evaluated is unknown, and may be made from all that it mentions.
-    fn evaluate(&self, expr: &Expr, place: &Rc<Place>, iteration: Iteration) -> Value {
-        let scope = self.scope(place, iteration);
-        let value = expr.evaluate(&scope).unwrap_or_else(|problems| {
-            self.note_failures(scope.real(problems), self.is_sure(place));
-            Value::unknown(Type::Dynamic).with_marks(&scope.mentioned(expr))
-        });
-        self.identities.named(&value)
+    fn scope(&self, module: &Rc<ModuleInstance>, iteration: Iteration) -> StaticScope<'_> {
+        self.scopes.wrap(self.evaluation.scope(module).with_iteration(iteration))
     }
 
-    /// A stand-in may be given values that no real instance is, so its failures mean nothing.
-    fn note_failures(&self, problems: Diagnostics, is_sure: bool) {
-        let warnings = problems.into_iter().filter(|_| is_sure).map(|mut problem| {
-            problem.severity = Severity::Warning;
-            problem.detail += "\n\nThe audit takes this value as unknown. A plan may fail here.";
-            problem
+    fn iteration(&self, node: &NodeInstance, key: &InstanceKey) -> Iteration {
+        let usual = self.evaluation.iteration(node, key);
+        self.scopes.uncertain.iteration(node, usual, &self.scopes.identities)
+    }
+
+    /// An expression that fails yields an unknown, with the marks of everything it refers to.
+    fn evaluate(&self, expr: &Expr, module: &Rc<ModuleInstance>, iteration: Iteration) -> Value {
+        let scope = self.scope(module, iteration);
+        let value = expr.evaluate(&scope).unwrap_or_else(|problems| {
+            self.add_failures(module, scope.certain_failures(problems));
+            Value::unknown(Type::Dynamic).with_marks(&scope.referenced_marks(expr))
         });
-        self.failures.borrow_mut().extend(warnings);
+        self.scopes.identities.identify(&value)
+    }
+
+    /// Failures inside a placeholder are dropped, as it may get values that no real instance does.
+    fn add_failures(&self, module: &ModuleInstance, problems: Diagnostics) {
+        if self.scopes.uncertain.surely_exists(module, &self.evaluation.modules) {
+            self.failures.borrow_mut().extend(problems);
+        }
     }
 }

@@ -1,0 +1,36 @@
+//! Records which resource blocks have planned changes, since those defer the reading of data sources.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use trueup_model::ModuleAddress;
+
+use crate::config_graph::NodeId;
+use crate::evaluation::{ModuleResource, ModuleTree, NodeInstance};
+
+/// For each resource block, the instances of its module in which it has a change.
+#[derive(Default)]
+pub(super) struct PendingChanges(RefCell<HashMap<NodeId, HashSet<ModuleAddress>>>);
+
+impl PendingChanges {
+    pub(super) fn add(&self, id: NodeId, module: &ModuleAddress) {
+        self.0.borrow_mut().entry(id).or_default().insert(module.clone());
+    }
+
+    /// Whether a data source or ephemeral resource must wait until the apply. A change to a
+    /// resource of the reader's own module counts only in the same instance of that module.
+    pub(super) fn defers(&self, reader: &ModuleResource) -> bool {
+        let (pending, module) = (self.0.borrow(), &reader.node.module);
+        reader.info.deferred_by.iter().any(|id| {
+            let is_same_module = reader.evaluation.graph.nodes[*id].module == module.id;
+            pending.get(id).is_some_and(|all| !is_same_module || all.contains(&module.address))
+        })
+    }
+
+    /// The blocks that have changes, in those module instances that are still declared.
+    pub(super) fn blocks(&self, tree: &ModuleTree) -> Vec<NodeInstance> {
+        let pending = self.0.borrow();
+        let pairs = pending.iter().flat_map(|(id, all)| all.iter().map(|module| (*id, module)));
+        pairs.filter_map(|(id, module)| Some(tree.find(module)?.node(id))).collect()
+    }
+}

@@ -1,0 +1,197 @@
+//! Announces the instances of one resource block to the engine, and stores their planned values.
+
+use std::collections::HashMap;
+
+use futures_util::future::join_all;
+use trueup_diagnostic::Diagnostics;
+use trueup_model::{
+    Action, Barrier, BarrierEdges, CheckStatus, Desired, Halted, Inputs, InstanceKey, Lifecycle,
+    Mode, Planned, Planner, ProviderAddress, Readiness, Reason, ResourceMode,
+};
+
+use super::Planning;
+use super::unknown_settings::pending_settings;
+use crate::evaluation::{Certainty, Expansion, ModuleResource, NodeInstance};
+
+/// Plans a resource block in one instance of its module. The block's instances wait for
+/// `also_after`, as well as for what the block refers to.
+pub(super) async fn plan_block(
+    planning: &Planning,
+    planner: &dyn Planner,
+    node: &NodeInstance,
+    also_after: Option<Barrier>,
+) -> Result<(), Halted> {
+    let evaluation = planning.evaluation();
+    let (resource, expansion) = (evaluation.resource(node)?, evaluation.expansion(node)?);
+    let mut edges = planning.barriers.of_dependencies(node, &evaluation.modules);
+    edges.referenced.extend(also_after);
+    planning.barriers.set(planner, node, edges);
+    let after = planning.barriers.get(node);
+    let deferred = planning.mode != Mode::RefreshOnly && planning.changes.defers(&resource);
+    if expansion.len() > 0 {
+        planning.with_instances.borrow_mut().insert(node.id);
+    }
+    let has_unknown_instances = planning.later.postpone_if_unknown(evaluation, planner, node);
+    let block = BlockPlanner { planning, planner, resource, expansion, after, deferred };
+    if block.resource.block.address.mode == ResourceMode::Ephemeral {
+        return block.open_ephemeral().await;
+    }
+    if has_unknown_instances {
+        block.announce_postponed(&InstanceKey::None, Readiness::StandIn).await?;
+    }
+    block.plan_instances().await
+}
+
+struct BlockPlanner<'a> {
+    planning: &'a Planning,
+    planner: &'a dyn Planner,
+    resource: ModuleResource<'a>,
+    expansion: Expansion,
+    /// The barrier that each instance waits for.
+    after: Option<Barrier>,
+    /// Whether a pending change keeps this data source or ephemeral resource from being read yet.
+    deferred: bool,
+}
+
+impl BlockPlanner<'_> {
+    /// The engine never sees ephemeral resources, so the evaluator opens them itself.
+    async fn open_ephemeral(&self) -> Result<(), Halted> {
+        let (Planning { evaluator, later, .. }, resource) = (self.planning, &self.resource);
+        let first = self.expansion.keys().into_iter().next();
+        let lacks_settings = match first.map(|key| resource.provider(&resource.scope(&key))) {
+            Some(Ok(provider)) => pending_settings(evaluator, later, &provider).await.is_some(),
+            _ => false,
+        };
+        let deferred = self.deferred || lacks_settings || later.contains(resource.node.id);
+        evaluator.open_ephemeral(&resource.node, deferred).await;
+        resource.node.certainty().map(drop)
+    }
+
+    async fn plan_instances(&self) -> Result<(), Halted> {
+        let Self { planning, resource, expansion, .. } = self;
+        let (node, mut keys) = (&resource.node, expansion.keys());
+        let declared = keys.len();
+        keys.retain(|key| planning.selection.covers_instance(node.id, &resource.address(key)));
+        let is_partial = keys.len() < declared;
+        // If the block's keys are unknown, the `import` command trusts the key that it was given.
+        if let (Expansion::Unknown, Some((to, _))) = (expansion, &planning.options().import) {
+            keys.extend((resource.address(&to.key) == *to).then(|| to.key.clone()));
+        }
+        let planned = join_all(keys.iter().map(|key| self.plan_instance(key))).await;
+        let planned = planned.into_iter().collect::<Result<Vec<_>, _>>()?;
+
+        // Readers wait for the instances. If there are none, readers still wait for `after`.
+        let instances = keys.iter().map(|key| resource.address(key)).collect();
+        planning.barriers.set(self.planner, node, BarrierEdges { instances, ..Default::default() });
+
+        let mut planned: HashMap<InstanceKey, Planned> = keys.into_iter().zip(planned).collect();
+        let mut visible = expansion.clone();
+        if planning.mode == Mode::RefreshOnly && !is_partial {
+            // A refresh creates nothing, so readers see only the objects that exist.
+            planned.retain(|_, it| it.action != Action::Create);
+            visible = expansion.reduced_to(planned.keys());
+        }
+        let value = resource.assemble(&visible, |key| {
+            planned.get(key).map_or_else(|| resource.unknown(), |it| it.value.clone())
+        });
+        let certainty = match is_partial || planning.later.contains(node.id) {
+            true => Certainty::Partial,
+            false => resource.evaluation.modules.dependency_certainty(node)?,
+        };
+        node.store(Ok((value, certainty)));
+        planned.retain(|_, it| !it.is_postponed);
+        self.record_changes(planned);
+        Ok(())
+    }
+
+    /// Notes the block's changes, for the data sources and triggers that depend on it.
+    fn record_changes(&self, planned: HashMap<InstanceKey, Planned>) {
+        let (planning, ModuleResource { node, info, .. }) = (self.planning, &self.resource);
+        let prior = planning.prior.keys(&info.address, &node.module.address);
+        let loses_instance = prior.iter().any(|key| !self.expansion.contains(key));
+        if loses_instance || planned.values().any(|it| it.action != Action::NoOp) {
+            planning.changes.add(node.id, &node.module.address);
+        }
+        if info.is_trigger {
+            planning.triggers.add_source(node, planned);
+        }
+    }
+
+    async fn plan_instance(&self, key: &InstanceKey) -> Result<Planned, Halted> {
+        let (later, ModuleResource { evaluation, node, .. }) = (&self.planning.later, &self.resource);
+        if later.inherit(&evaluation.graph, node.id) {
+            let planned = self.announce_postponed(key, Readiness::Follows).await?;
+            return Ok(Planned { is_postponed: true, ..planned });
+        }
+        let desired = self.desired(key).map_err(|it| evaluation.halt(it))?;
+        let planned = self.planner.announce(desired, Readiness::Ready).await?;
+        if planned.is_postponed {
+            later.postpone(node.id);
+        } else {
+            let status = self.resource.check_postconditions(key, &planned.value);
+            status.map_err(|it| evaluation.halt(it))?;
+        }
+        Ok(planned)
+    }
+
+    /// Checks an instance's preconditions, and describes the instance for the engine.
+    fn desired(&self, key: &InstanceKey) -> Result<Desired, Diagnostics> {
+        let Self { planning, resource, .. } = self;
+        let (block, scope) = (resource.block, resource.scope(key));
+        let is_managed = block.address.mode == ResourceMode::Managed;
+        let preconditions = resource.check_preconditions(key, &scope)?;
+        let inputs = match planning.mode {
+            // The object is not created or updated, so errors in its configuration do not matter.
+            Mode::Destroy | Mode::RefreshOnly if is_managed => {
+                resource.inputs(&scope, &mut Diagnostics::new())
+            }
+            _ => resource.valid_inputs(&scope)?,
+        };
+        let base = self.base_desired(key, resource.provider(&scope)?, inputs);
+        let is_triggered =
+            planning.mode == Mode::Normal && planning.triggers.any_fires(resource, &scope)?;
+        let in_check = block.check.as_ref().map(|_| Reason::ReadBecauseCheckNested);
+        let lifecycle = Lifecycle {
+            create_before_destroy: is_managed && resource.info.create_before_destroy,
+            prevent_destroy: block.prevent_destroy,
+            provisioned: block.provisioners.iter().any(|it| !it.on_destroy),
+            // These read values that are not inputs, so the engine cannot tell which edges they need.
+            keeps_all_edges: !block.provisioners.is_empty()
+                || !block.replace_triggered_by.is_empty()
+                || preconditions == CheckStatus::Unknown,
+            ..base.lifecycle
+        };
+        Ok(Desired {
+            after: self.after,
+            lifecycle,
+            replace: is_triggered.then_some(Reason::ReplaceByTriggers),
+            defer: self.deferred.then_some(Reason::ReadBecauseDependencyPending).or(in_check),
+            import: planning.imports.take(&base.address),
+            ..base
+        })
+    }
+
+    /// Shows the engine an instance that waits for a later round, so that rules can check it now.
+    async fn announce_postponed(&self, key: &InstanceKey, why: Readiness) -> Result<Planned, Halted> {
+        let (resource, mut problems) = (&self.resource, Diagnostics::new());
+        let scope = resource.scope(key);
+        let inputs = resource.inputs(&scope, &mut problems);
+        // A placeholder for unknown instances may stand for none, so its errors prove nothing.
+        if why != Readiness::StandIn {
+            resource.evaluation.report(problems)?;
+        }
+        let provider = resource.provider(&scope);
+        let provider = provider.unwrap_or_else(|_| resource.info.provider.address.clone());
+        self.planner.announce(self.base_desired(key, provider, inputs), why).await
+    }
+
+    /// The parts of the description that postponed instances have too.
+    fn base_desired(&self, key: &InstanceKey, provider: ProviderAddress, inputs: Inputs) -> Desired {
+        let ModuleResource { block, info, .. } = self.resource;
+        let (ignored, advisory) = (block.ignore_changes.clone(), block.check.is_some());
+        let lifecycle = Lifecycle { ignored, advisory, ..Lifecycle::default() };
+        let (address, dependencies) = (self.resource.address(key), info.dependencies.clone());
+        let (after, replace, defer, import) = Default::default();
+        Desired { address, provider, inputs, after, dependencies, lifecycle, replace, defer, import }
+    }
+}
