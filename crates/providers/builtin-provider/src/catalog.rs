@@ -1,3 +1,5 @@
+//! The schemas of the built-in provider.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -5,7 +7,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::{Attribute, Block, Catalog, FunctionSchema, ResourceMode, ResourceSchema};
 use trueup_value::{Str, Type};
 
-use crate::{data, functions, remote_state};
+use crate::{functions, remote_state, terraform_data};
 
 pub(crate) struct BuiltinCatalog {
     resources: [(ResourceMode, &'static str, Arc<ResourceSchema>); 2],
@@ -15,7 +17,7 @@ pub(crate) struct BuiltinCatalog {
 impl BuiltinCatalog {
     pub(crate) fn new() -> Self {
         let resources = [
-            (ResourceMode::Managed, data::TYPE_NAME, data_schema()),
+            (ResourceMode::Managed, terraform_data::TYPE_NAME, data_schema()),
             (ResourceMode::Data, remote_state::TYPE_NAME, remote_state_schema()),
         ];
         Self { resources, functions: Arc::new(functions::schemas()) }

@@ -1,4 +1,4 @@
-//! The functions under `provider::terraform::`.
+//! The functions `encode_expr`, `encode_tfvars` and `decode_tfvars` of `provider::terraform`.
 
 use std::collections::BTreeMap;
 
@@ -73,7 +73,7 @@ fn decode_tfvars(text: &str) -> Result<Value, String> {
         Some((attribute.name.text, problems.keep(attribute.expr.constant())?))
     });
     let object = Value::object(values);
-    // A detail may quote the text, which may be secret.
+    // The diagnostic's detail is left out, because it may quote the text, which may be secret.
     match problems.iter().find(|problem| problem.is_error()) {
         Some(problem) => {
             let line = problem.span.map_or(1, |span| file.position(span.start).line);

@@ -1,14 +1,15 @@
-//! The provider that needs no plugin: `terraform.io/builtin/terraform`.
+//! The built-in provider `terraform.io/builtin/terraform`, which runs without a plugin.
 //!
-//! It has `terraform_data`, `terraform_remote_state` and three functions. [`WithBuiltin`] adds it
-//! to other providers. This crate does not know how state is stored: a [`StateReader`] does.
+//! It has the resource `terraform_data`, the data source `terraform_remote_state` and three
+//! functions. [`WithBuiltin`] adds it to a set of other providers. This crate must not know how
+//! state is stored, so the caller supplies a [`StateReader`].
 
 mod catalog;
-mod data;
 mod functions;
 mod literal;
 mod provider;
 mod remote_state;
+mod terraform_data;
 #[cfg(test)]
 mod tests;
 
@@ -19,18 +20,18 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::{Catalog, Provider, ProviderAddress, ProviderSource, Providers};
 use trueup_value::{Type, Value};
 
-use provider::Builtin;
+use provider::BuiltinProvider;
 pub use remote_state::{StateLocation, StateReader};
 
-/// The built-in provider, and `others` for every other source.
+/// Serves the built-in provider itself, and passes every other source on to `others`.
 pub struct WithBuiltin {
     others: Rc<dyn Providers>,
-    builtin: Rc<Builtin>,
+    builtin: Rc<BuiltinProvider>,
 }
 
 impl WithBuiltin {
     pub fn new(others: Rc<dyn Providers>, states: Rc<dyn StateReader>) -> Self {
-        Self { others, builtin: Rc::new(Builtin::new(states)) }
+        Self { others, builtin: Rc::new(BuiltinProvider::new(states)) }
     }
 
     fn builtin(&self, source: &ProviderSource) -> Result<Rc<dyn Provider>, Diagnostic> {
@@ -64,7 +65,7 @@ impl Providers for WithBuiltin {
     }
 }
 
-/// An attribute of an object, or null if it has none of that name.
+/// Returns an attribute of an object, or null if the object has no such attribute.
 fn field(object: &Value, name: &str) -> Value {
     object.get(name).unwrap_or_else(|| Value::null(Type::Dynamic))
 }

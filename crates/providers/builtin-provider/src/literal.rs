@@ -1,4 +1,5 @@
-//! Known values as formatted source text.
+//! Writes known values as formatted HCL. This is written by hand because the text must be the same
+//! as what OpenTofu's `encode_expr` and `encode_tfvars` return.
 
 use std::fmt::Write;
 
@@ -6,8 +7,9 @@ use trueup_diagnostic::Sources;
 use trueup_hcl::is_identifier;
 use trueup_value::{Data, Value};
 
-/// OpenTofu writes the key `for` bare, which the formatter would read as a loop. This stands in for
-/// it: it is as wide, and cannot occur otherwise, since strings escape that character.
+/// OpenTofu writes the key `for` without quotes, which our formatter would parse as a `for`
+/// expression. This placeholder is used until formatting is done. It has the same width, and it
+/// cannot occur otherwise, because that character is escaped in strings.
 const FOR_KEY: &str = "\"\u{e000}\"";
 
 pub(crate) fn expression(value: &Value) -> Result<String, String> {
@@ -42,8 +44,8 @@ fn write_value(value: &Value, out: &mut String) {
         Data::String(text) => write_string(text, out),
         Data::List(items) | Data::Set(items) | Data::Tuple(items) => {
             out.push('[');
-            for (place, item) in items.iter().enumerate() {
-                out.push_str(if place == 0 { "" } else { ", " });
+            for (position, item) in items.iter().enumerate() {
+                out.push_str(if position == 0 { "" } else { ", " });
                 write_value(item, out);
             }
             out.push(']');
@@ -81,8 +83,8 @@ fn write_string(text: &str, out: &mut String) {
     out.push('"');
 }
 
-/// The standard library's table is reachable only through `escape_debug`, which also escapes a
-/// combining mark unless something comes before it.
+/// The standard library exposes its table of printable characters only through `escape_debug`. That
+/// also escapes a combining mark at the start of a string, so a letter is put before `c`.
 fn is_printable(c: char) -> bool {
     matches!(c, ' '..='~') || format!("a{c}").escape_debug().nth(1) == Some(c)
 }

@@ -1,3 +1,5 @@
+//! Routes each provider call to `terraform_data`, `terraform_remote_state` or a function.
+
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -6,26 +8,26 @@ use trueup_model::provider::{
     Answer, ApplyReply, ApplyRequest, AttributeDiagnostic, FunctionError, Imported, Lease,
     MoveSource, PlanReply, PlanRequest, ProviderObject, Stored,
 };
-use trueup_model::{Catalog, Import, Provider, ResourceMode};
+use trueup_model::{Catalog, Import, InstanceAddress, Provider, ResourceMode};
 use trueup_value::Value;
 
 use crate::catalog::BuiltinCatalog;
-use crate::{StateReader, data, functions, remote_state};
+use crate::{StateReader, functions, remote_state, terraform_data};
 
-/// It has one type of each mode but the ephemeral one, so a call's mode decides what it is about.
-pub(crate) struct Builtin {
+/// There is only one resource type and one data source, so calls ignore the type name.
+pub(crate) struct BuiltinProvider {
     catalog: Rc<BuiltinCatalog>,
     states: Rc<dyn StateReader>,
 }
 
-impl Builtin {
+impl BuiltinProvider {
     pub(crate) fn new(states: Rc<dyn StateReader>) -> Self {
         Self { catalog: Rc::new(BuiltinCatalog::new()), states }
     }
 }
 
 #[async_trait(?Send)]
-impl Provider for Builtin {
+impl Provider for BuiltinProvider {
     fn catalog(&self) -> Rc<dyn Catalog> {
         self.catalog.clone()
     }
@@ -40,18 +42,18 @@ impl Provider for Builtin {
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
         match mode {
-            ResourceMode::Managed => answer(data::validate(config)),
-            ResourceMode::Data => placed_answer(remote_state::validate(config, &*self.states)),
+            ResourceMode::Managed => answer(terraform_data::validate(config)),
+            ResourceMode::Data => attribute_answer(remote_state::validate(config, &*self.states)),
             ResourceMode::Ephemeral => no_ephemeral(type_name),
         }
     }
 
     async fn upgrade(&self, _: &str, stored: &Stored) -> Answer<ProviderObject> {
-        answer(data::upgrade(stored))
+        answer(terraform_data::upgrade(stored))
     }
 
     async fn move_from(&self, _: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
-        answer(data::move_from(&source))
+        answer(terraform_data::move_from(&source))
     }
 
     async fn read(
@@ -69,28 +71,34 @@ impl Provider for Builtin {
                 Diagnostic::error("Invalid import", format!("{type_name} has no identity."));
             return Answer::failed(problem.hint("Import it by id."));
         };
-        Answer::ok(vec![Imported { type_name: type_name.into(), object: data::import(id) }])
+        Answer::ok(vec![Imported {
+            type_name: type_name.into(),
+            object: terraform_data::import(id),
+        }])
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
-        Answer::ok(data::plan(&request.prior.value, request.proposed))
+        Answer::ok(terraform_data::plan(&request.prior.value, request.proposed))
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
-        Answer::ok(ApplyReply { object: data::apply(&request.planned.value).into(), legacy: false })
+        Answer::ok(ApplyReply {
+            object: terraform_data::apply(&request.planned.value).into(),
+            legacy: false,
+        })
     }
 
     async fn read_data(&self, _: &str, config: &Value, _: Option<&Value>) -> Answer<Value> {
-        placed_answer(remote_state::read(config, None, &*self.states).await)
+        attribute_answer(remote_state::read(config, None, &*self.states).await)
     }
 
     async fn read_data_for(
         &self,
-        instance: &trueup_model::InstanceAddress,
+        instance: &InstanceAddress,
         config: &Value,
         _: Option<&Value>,
     ) -> Answer<Value> {
-        placed_answer(remote_state::read(config, Some(instance), &*self.states).await)
+        attribute_answer(remote_state::read(config, Some(instance), &*self.states).await)
     }
 
     async fn open_ephemeral(&self, type_name: &str, _: &Value) -> Answer<(Value, Lease)> {
@@ -116,8 +124,8 @@ fn answer<T>(result: Result<T, Diagnostic>) -> Answer<T> {
     result.map_or_else(Answer::failed, Answer::ok)
 }
 
-fn placed_answer<T>(result: Result<T, AttributeDiagnostic>) -> Answer<T> {
-    result.map_or_else(|complaint| Answer { reply: None, diagnostics: vec![complaint] }, Answer::ok)
+fn attribute_answer<T>(result: Result<T, AttributeDiagnostic>) -> Answer<T> {
+    result.map_or_else(|problem| Answer { reply: None, diagnostics: vec![problem] }, Answer::ok)
 }
 
 fn no_ephemeral<T>(type_name: &str) -> Answer<T> {

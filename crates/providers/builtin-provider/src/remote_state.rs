@@ -1,4 +1,4 @@
-//! `terraform_remote_state`: the outputs of another configuration.
+//! The `terraform_remote_state` data source, which reads another configuration's outputs.
 
 use std::collections::BTreeMap;
 
@@ -16,20 +16,21 @@ const INVALID_BACKEND: &str = "Invalid backend configuration";
 /// Reads other configurations' states, without locking them.
 #[async_trait(?Send)]
 pub trait StateReader {
-    /// Checks the backend's type and arguments, which may be unknown, and reaches nothing.
+    /// Checks the backend's type and arguments, some of which may be unknown. This must not contact
+    /// the backend.
     fn check(&self, location: &StateLocation) -> Result<(), Diagnostic>;
 
-    /// The root module's outputs. It is an error if there is no state at `location`.
+    /// Reads the root module's outputs. It is an error if there is no state at `location`.
     async fn outputs(&self, location: &StateLocation) -> Result<BTreeMap<Str, Output>, Diagnostic>;
 }
 
-/// Where one workspace's state is kept. It may hold secrets, so it does not print.
+/// Where one workspace's state is kept. It does not implement `Debug`, because it may hold secrets.
 pub struct StateLocation {
     pub backend: Str,
-    /// The arguments of that backend.
+    /// The arguments that a `backend` block of this type would have.
     pub config: BTreeMap<Str, Value>,
     pub workspace: Str,
-    /// The data source that reads it, which may have a key of its own.
+    /// The data source that reads the state. The `encryption` block may give it its own key.
     pub reader: Option<InstanceAddress>,
 }
 
@@ -40,16 +41,19 @@ pub(crate) fn validate(
     for (name, summary) in [("config", INVALID_BACKEND), ("defaults", "Invalid default values")] {
         if !matches!(field(config, name).ty(), Type::Dynamic | Type::Object(_) | Type::Map(_)) {
             let problem = Diagnostic::error(summary, format!("{name:?} must be an object."));
-            return Err(about(name, problem.hint(format!("Write {name} = {{ NAME = VALUE }}."))));
+            return Err(at_attribute(
+                name,
+                problem.hint(format!("Write {name} = {{ NAME = VALUE }}.")),
+            ));
         }
     }
     if !field(config, "backend").is_known() {
         return Ok(());
     }
-    let location = locate(config);
-    let of_type = StateLocation { config: BTreeMap::new(), ..locate(config) };
-    states.check(&of_type).map_err(|problem| about("backend", problem))?;
-    states.check(&location).map_err(|problem| about("config", problem))
+    let location = location_of(config);
+    let without_arguments = StateLocation { config: BTreeMap::new(), ..location_of(config) };
+    states.check(&without_arguments).map_err(|problem| at_attribute("backend", problem))?;
+    states.check(&location).map_err(|problem| at_attribute("config", problem))
 }
 
 pub(crate) async fn read(
@@ -58,13 +62,13 @@ pub(crate) async fn read(
     states: &dyn StateReader,
 ) -> Result<Value, AttributeDiagnostic> {
     validate(config, states)?;
-    let location = StateLocation { reader: reader.cloned(), ..locate(config) };
-    let stored = states.outputs(&location).await.map_err(|it| about("config", it))?;
+    let location = StateLocation { reader: reader.cloned(), ..location_of(config) };
+    let stored = states.outputs(&location).await.map_err(|it| at_attribute("config", it))?;
 
     let config = config.unmarked_deep();
     let defaults = Some(field(&config, "defaults")).filter(|defaults| !defaults.is_null());
     let mut outputs = defaults.as_ref().and_then(Value::as_entries).cloned().unwrap_or_default();
-    // As in OpenTofu, an output is not sensitive to those who read it this way.
+    // As in OpenTofu, outputs lose their sensitive marks when they are read this way.
     outputs.extend(stored.into_iter().map(|(name, output)| (name, output.value.unmarked_deep())));
     let given = ["backend", "config", "workspace"].map(|name| (name, field(&config, name)));
     let defaults = defaults.unwrap_or(Value::null(Type::Dynamic));
@@ -72,8 +76,8 @@ pub(crate) async fn read(
     Ok(Value::object(given.into_iter().chain(found)))
 }
 
-/// Arguments that are not known yet count as unset, which is enough to validate the rest.
-fn locate(config: &Value) -> StateLocation {
+/// Unknown arguments are treated as unset, so that the known ones can still be validated.
+fn location_of(config: &Value) -> StateLocation {
     let config = config.unmarked_deep();
     let [backend, settings, workspace] =
         ["backend", "config", "workspace"].map(|name| field(&config, name));
@@ -89,7 +93,8 @@ fn locate(config: &Value) -> StateLocation {
     }
 }
 
-/// The line is not shown, since `config` may hold a password.
-fn about(attribute: &str, diagnostic: Diagnostic) -> AttributeDiagnostic {
+/// Attaches a diagnostic to an attribute. Its source line is hidden, as `config` may hold a
+/// password.
+fn at_attribute(attribute: &str, diagnostic: Diagnostic) -> AttributeDiagnostic {
     AttributeDiagnostic { diagnostic: diagnostic.hiding_source(), path: Path::attribute(attribute) }
 }

@@ -8,7 +8,7 @@ use trueup_model::provider::{Json, MoveSource, Private, Stored, StoredAttributes
 use trueup_model::{Output, ProviderSource};
 use trueup_value::{Marks, Path, Str, Type, Value};
 
-use crate::{StateLocation, StateReader, data, field, functions, remote_state};
+use crate::{StateLocation, StateReader, field, functions, remote_state, terraform_data};
 
 fn value(text: &str) -> Value {
     let file = Sources::default().add("test", text);
@@ -64,33 +64,36 @@ fn tfvars_hold_only_named_constants() {
 
 #[test]
 fn data_is_created_updated_and_replaced() {
-    let planned = data::plan(&value("null"), &value("{input=[1]}")).planned.value;
+    let planned = terraform_data::plan(&value("null"), &value("{input=[1]}")).planned.value;
     assert_eq!(field(&planned, "output"), Value::unknown(Type::tuple([Type::Number])));
-    let created = data::apply(&planned);
+    let created = terraform_data::apply(&planned);
     assert_eq!(field(&created, "output"), value("[1]"));
     assert_eq!(field(&created, "id").as_str().unwrap().len(), 36);
 
     let secret = created.clone().with_marks(&Marks::sensitive());
-    assert_eq!(data::plan(&created, &secret).planned.value, created);
+    assert_eq!(terraform_data::plan(&created, &secret).planned.value, created);
 
     let with = |name| created.update_at(&Path::attribute(name).0, &|_| "new".into());
-    let update = data::plan(&created, &with("input"));
+    let update = terraform_data::plan(&created, &with("input"));
     assert!(update.requires_replace.is_empty());
-    let updated = data::apply(&update.planned.value);
+    let updated = terraform_data::apply(&update.planned.value);
     assert_eq!(field(&updated, "id"), field(&created, "id"));
     assert_eq!(field(&updated, "output"), "new".into());
 
-    let replacement = data::plan(&created, &with("triggers_replace"));
+    let replacement = terraform_data::plan(&created, &with("triggers_replace"));
     assert_eq!(replacement.requires_replace, [Path::attribute("triggers_replace")]);
     assert!(!field(&replacement.planned.value, "id").is_known());
-    assert!(data::apply(&data::plan(&created, &value("null")).planned.value).is_null());
+    assert!(
+        terraform_data::apply(&terraform_data::plan(&created, &value("null")).planned.value)
+            .is_null()
+    );
 }
 
 #[test]
 fn data_without_input_has_a_known_output() {
-    let planned = data::plan(&value("null"), &value("{input=null}")).planned.value;
+    let planned = terraform_data::plan(&value("null"), &value("{input=null}")).planned.value;
     assert!(field(&planned, "output").is_null());
-    assert!(data::validate(&value(r#"{id="x"}"#)).is_err());
+    assert!(terraform_data::validate(&value(r#"{id="x"}"#)).is_err());
 }
 
 fn stored(json: &str) -> Stored {
@@ -103,13 +106,13 @@ fn data_comes_from_state_an_import_or_a_null_resource() {
     let expected = value(r#"{id="7",input=null,output=null,triggers_replace={a="b"}}"#);
     let own =
         r#"{"id":"7","triggers_replace":{"value":{"a":"b"},"type":["object",{"a":"string"}]}}"#;
-    assert_eq!(data::upgrade(&stored(own)).unwrap().value, expected);
-    assert!(data::upgrade(&stored(r#"{"id":[]}"#)).is_err());
-    assert_eq!(field(&data::import("7").value, "id"), "7".into());
+    assert_eq!(terraform_data::upgrade(&stored(own)).unwrap().value, expected);
+    assert!(terraform_data::upgrade(&stored(r#"{"id":[]}"#)).is_err());
+    assert_eq!(field(&terraform_data::import("7").value, "id"), "7".into());
 
     let (provider, stored) =
         (&ProviderSource::implied("null"), &stored(r#"{"id":"7","triggers":{"a":"b"}}"#));
-    let moved = |type_name| data::move_from(&MoveSource { provider, type_name, stored });
+    let moved = |type_name| terraform_data::move_from(&MoveSource { provider, type_name, stored });
     assert_eq!(moved("null_resource").unwrap().value, expected);
     assert_eq!(moved("random_id").unwrap_err().summary, "Unsupported move");
 }

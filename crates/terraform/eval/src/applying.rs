@@ -82,7 +82,9 @@ impl Applying {
         action: Action,
         value: &Value,
     ) -> Result<bool, Diagnostics> {
-        let (Ok(resource), key) = (self.resource(address).await, &address.key) else { return Ok(true) };
+        let (Ok(resource), key) = (self.resource(address).await, &address.key) else {
+            return Ok(true);
+        };
         // The preconditions of an instance that changed were checked when its inputs were asked for.
         let before = match action {
             Action::NoOp => resource.check_preconditions(key, &resource.scope(key))?,

@@ -84,8 +84,12 @@ impl TestScope<'_> {
         let read =
             assertion.condition.variables().into_iter().filter(|it| it.root.as_str() == "output");
         let is_unknown = |id: &NodeId| self.planned(*id).is_some_and(|it| !it.is_wholly_known());
-        let name = read.filter_map(|it| it.attribute(0)).find(|it| outputs.get(*it).is_some_and(is_unknown))?;
-        Some(format!("In a plan, the unknown parts of output.{name} are null. Use command = apply."))
+        let name = read
+            .filter_map(|it| it.attribute(0))
+            .find(|it| outputs.get(*it).is_some_and(is_unknown))?;
+        Some(format!(
+            "In a plan, the unknown parts of output.{name} are null. Use command = apply."
+        ))
     }
 
     /// The value that a plan computed for a node. After an apply this is `None`, and the caller
@@ -127,7 +131,9 @@ impl TestScope<'_> {
             .filter_map(|(at, instance)| Some((&at.key, value_in_state(graph, at, instance)?)))
             .collect();
         let kind = match block.repetition {
-            Repetition::Enabled(_) if !values.contains_key(&InstanceKey::None) => Expansion::Disabled,
+            Repetition::Enabled(_) if !values.contains_key(&InstanceKey::None) => {
+                Expansion::Disabled
+            }
             Repetition::Single | Repetition::Enabled(_) => Expansion::Single,
             Repetition::Count(_) => Expansion::Count(0),
             Repetition::ForEach(_) => Expansion::Each(Value::empty_object()),

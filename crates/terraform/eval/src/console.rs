@@ -22,7 +22,10 @@ pub struct Console {
 }
 
 impl Console {
-    pub(crate) async fn new(context: &Rc<CommandContext>, state: &State) -> Result<Self, Diagnostics> {
+    pub(crate) async fn new(
+        context: &Rc<CommandContext>,
+        state: &State,
+    ) -> Result<Self, Diagnostics> {
         let ((graph, problems), providers) = (context.graph().await, &context.providers);
         if problems.has_errors() {
             return Err(problems.clone());

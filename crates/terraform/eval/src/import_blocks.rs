@@ -37,7 +37,8 @@ pub(crate) fn evaluate(
         })?,
     };
     let one = |iteration| {
-        let (scope, mut module) = (root_scope().with_iteration(iteration), ModuleAddress::default());
+        let (scope, mut module) =
+            (root_scope().with_iteration(iteration), ModuleAddress::default());
         for (name, expr) in block.module.iter() {
             module = module.child(name.clone(), key(expr.as_ref(), &scope)?);
         }

@@ -49,7 +49,6 @@ mod trace;
 mod validation;
 
 pub use console::Console;
-pub use evaluation::MAX_INSTANCES;
 pub use options::Options;
 pub use program::Terraform;
 pub use static_evaluation::{

@@ -63,8 +63,9 @@ fn deferral_links(context: &CommandContext, graph: &ConfigGraph, id: NodeId) -> 
             link(&name, first.span(), rest.extract_if(.., |it| upstream[*it]).collect());
         }
         let module = graph.nodes[owner].module;
-        next = (graph.module(module).expand.zip(graph.config.call(module)))
-            .map(|(id, call)| (id, format!("the depends_on of {}", graph.name(id)), &call.depends_on));
+        next = (graph.module(module).expand.zip(graph.config.call(module))).map(|(id, call)| {
+            (id, format!("the depends_on of {}", graph.name(id)), &call.depends_on)
+        });
     }
     link("a reference", block.span, rest);
     Some(links)

@@ -78,7 +78,10 @@ impl Terraform {
     }
 
     /// Evaluates as much as possible without a state, and without configuring any provider.
-    pub async fn evaluate_statically(&self, empty: EmptyBlocks) -> Result<StaticEvaluation, Diagnostics> {
+    pub async fn evaluate_statically(
+        &self,
+        empty: EmptyBlocks,
+    ) -> Result<StaticEvaluation, Diagnostics> {
         static_evaluation::evaluate(&self.context, empty).await
     }
 

@@ -37,7 +37,10 @@ pub(crate) fn find(
     };
     let pending = written.into_iter().rev().map(start).collect();
     let (seen, waypoints, found) = Default::default();
-    Some(ProvenanceSearch { context, config: &context.config, pending, seen, waypoints, found }.run())
+    Some(
+        ProvenanceSearch { context, config: &context.config, pending, seen, waypoints, found }
+            .run(),
+    )
 }
 
 pub(crate) fn waypoint(context: &CommandContext, name: &str, span: Span) -> Waypoint {
@@ -88,7 +91,9 @@ impl<'a> ProvenanceSearch<'a> {
                 name if UNKNOWN_UNTIL_APPLY.contains(&name) => {
                     _ = self.found.unknown_call.get_or_insert_with(call)
                 }
-                name if name.starts_with("file") || name == "templatefile" => self.add_waypoint(call()),
+                name if name.starts_with("file") || name == "templatefile" => {
+                    self.add_waypoint(call())
+                }
                 _ => {}
             }
         }
@@ -126,7 +131,11 @@ impl<'a> ProvenanceSearch<'a> {
                 let call = self.config.call(from.module).filter(|_| is_variable);
                 let output =
                     reference.output.as_ref().map(|it| format!(".{it}")).unwrap_or_default();
-                self.add_waypoint(waypoint(self.context, &format!("{referent}{output}"), next.expr.span()));
+                self.add_waypoint(waypoint(
+                    self.context,
+                    &format!("{referent}{output}"),
+                    next.expr.span(),
+                ));
                 self.pending.push((next, call.and_then(|it| it.repetition.expr())));
             }
             _ => {}

@@ -52,7 +52,11 @@ impl Selection {
     }
 
     /// Also covers these nodes and everything that they depend on.
-    pub(crate) fn add_with_dependencies(&mut self, graph: &ConfigGraph, nodes: impl IntoIterator<Item = NodeId>) {
+    pub(crate) fn add_with_dependencies(
+        &mut self,
+        graph: &ConfigGraph,
+        nodes: impl IntoIterator<Item = NodeId>,
+    ) {
         if self.is_partial() {
             self.cover(&graph.upstream(nodes), |_| Coverage::Whole);
         }
@@ -74,10 +78,10 @@ impl Selection {
 
     fn cover_all_but_excluded(&mut self, graph: &ConfigGraph) {
         let excludes = self.excludes.clone();
-        let named = |id| {
-            graph.is_resource(id) && excludes.iter().any(|it| target_includes(it, graph, id))
-        };
-        let is_excluded = |id| excludes.iter().any(|it| !has_keys(it) && target_includes(it, graph, id));
+        let named =
+            |id| graph.is_resource(id) && excludes.iter().any(|it| target_includes(it, graph, id));
+        let is_excluded =
+            |id| excludes.iter().any(|it| !has_keys(it) && target_includes(it, graph, id));
         let dependent = graph.downstream(named);
         let kept =
             graph.resources().map(|(id, _)| id).filter(|id| !dependent[*id] && !is_excluded(*id));
@@ -92,14 +96,19 @@ impl Selection {
         let has_resource = graph.downstream(is_resource);
         let lacks_resource = graph.downstream(|id| is_resource(id) && !self.covers(id));
         let outputs = graph.module(ModuleId::ROOT).outputs.values().copied();
-        let marked =
-            graph.upstream(outputs.filter(|id| (include_constants || has_resource[*id]) && !lacks_resource[*id]));
+        let marked = graph.upstream(
+            outputs.filter(|id| (include_constants || has_resource[*id]) && !lacks_resource[*id]),
+        );
         self.cover(&marked, |_| Coverage::Named);
     }
 
     /// Returns the selection without the nodes that are postponed to a later round, and without the
     /// nodes that depend on those.
-    pub(crate) fn without(&self, graph: &ConfigGraph, is_postponed: impl Fn(NodeId) -> bool) -> Self {
+    pub(crate) fn without(
+        &self,
+        graph: &ConfigGraph,
+        is_postponed: impl Fn(NodeId) -> bool,
+    ) -> Self {
         let (dependent, mut rest) = (graph.downstream(&is_postponed), self.clone());
         rest.coverage.resize(dependent.len(), Coverage::Whole);
         for id in (0..dependent.len()).filter(|id| dependent[*id] || is_postponed(*id)) {

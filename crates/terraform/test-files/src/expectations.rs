@@ -1,10 +1,12 @@
-//! `expect_failures`, and the failures of `check` blocks, which in a test are errors.
+//! Applies a run's `expect_failures` to its diagnostics. In a test, a failed `check` block is an
+//! error rather than a warning, unless it is expected.
 
 use trueup_config::{Config, ExpectedFailure};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
 use trueup_model::state::State;
 use trueup_model::{InstanceAddress, InstanceKey};
 
+/// Failed conditions are recognised by the summaries of their diagnostics, which are OpenTofu's.
 const VARIABLE_FAILED: &str = "Invalid value for variable";
 const CONDITION_FAILED: [&str; 4] = [
     VARIABLE_FAILED,
@@ -13,7 +15,7 @@ const CONDITION_FAILED: [&str; 4] = [
     "Module output value precondition failed",
 ];
 const ASSERTION_FAILED: &str = "Check block assertion failed";
-const ASSERTION_PUT_OFF: &str = "Check block assertion known after apply";
+const ASSERTION_DEFERRED: &str = "Check block assertion known after apply";
 
 pub struct Expectations<'a> {
     pub config: &'a Config,
@@ -21,16 +23,17 @@ pub struct Expectations<'a> {
 }
 
 impl Expectations<'_> {
-    /// The problems of a run's last phase, without the failures that were expected, and with an
-    /// error for each of those that is missing. `state` holds the data that the phase has read.
+    /// Processes the diagnostics of a run's last phase. It removes the failures that were expected,
+    /// and adds an error for each expected failure that did not happen. `state` must hold the data
+    /// sources that the phase read.
     pub fn reconcile(&self, found: Diagnostics, state: &State) -> Diagnostics {
         let (mut left, mut met) = (Diagnostics::new(), vec![false; self.expected.len()]);
         for mut problem in found {
-            let of_check = self.failed_check(&problem, state);
-            if of_check.is_some() {
+            let check = self.failed_check_block(&problem, state);
+            if check.is_some() {
                 problem.severity = Severity::Error;
             }
-            let names = of_check.map_or_else(|| failed_objects(&problem), |name| vec![name]);
+            let names = check.map_or_else(|| failed_objects(&problem), |name| vec![name]);
             let Some(name) = names.iter().find(|name| self.is_expected(name)) else {
                 left.push(problem);
                 continue;
@@ -45,34 +48,38 @@ impl Expectations<'_> {
         left
     }
 
-    /// The problems of a plan that is to be applied, where any error ends the run.
+    /// Processes the diagnostics of a plan that is about to be applied. Any error here ends the
+    /// run, even an expected one, so this adds a warning that explains why.
     pub fn before_apply(&self, found: Diagnostics) -> Diagnostics {
-        let is_too_early =
+        let is_expected =
             |it: &&Diagnostic| failed_objects(it).iter().any(|it| self.is_expected(it));
-        let warnings = found.iter().filter(is_too_early).map(|problem| {
+        let warnings = found.iter().filter(is_expected).map(|problem| {
             let summary = match &*problem.summary {
                 VARIABLE_FAILED => "Invalid Variable in test file",
                 _ => "Expected failure while planning",
             };
             let object = problem.address.as_deref().unwrap_or_default();
-            let detail = format!("{object} failed as expected, but then nothing can be applied.");
+            let detail =
+                format!("{object} failed as expected, but a failed plan cannot be applied.");
             Diagnostic::warning(summary, detail).hint("Set command = plan in this run.")
         });
         let warnings: Vec<_> = warnings.collect();
-        // The apply judges every check again.
-        let is_of_check = |it: &Diagnostic| self.failed_check(it, &State::default()).is_some();
-        found.into_iter().filter(|it| it.is_error() || !is_of_check(it)).chain(warnings).collect()
+        // Warnings from `check` blocks are dropped, because the apply checks those blocks again.
+        let is_from_check =
+            |it: &Diagnostic| self.failed_check_block(it, &State::default()).is_some();
+        found.into_iter().filter(|it| it.is_error() || !is_from_check(it)).chain(warnings).collect()
     }
 
     fn is_expected(&self, object: &str) -> bool {
         self.expected.iter().any(|it| it.object == object)
     }
 
-    /// The address of the `check` block that this problem is a failure of.
-    fn failed_check(&self, problem: &Diagnostic, state: &State) -> Option<String> {
+    /// If the diagnostic is the failure of a `check` block, returns the block's address. The
+    /// address is empty for a block in a child module that `expect_failures` could not name.
+    fn failed_check_block(&self, problem: &Diagnostic, state: &State) -> Option<String> {
         match &*problem.summary {
             ASSERTION_FAILED => problem.address.clone(),
-            ASSERTION_PUT_OFF => {
+            ASSERTION_DEFERRED => {
                 let mut checks = self.config.root().module.checks.values();
                 let own = checks.find(|check| {
                     check.assertions.iter().any(|it| Some(it.condition.span()) == problem.span)
@@ -90,7 +97,8 @@ impl Expectations<'_> {
     }
 }
 
-/// The names by which the object of a failed condition may be expected, the most exact first.
+/// If the diagnostic is a failed condition, returns the addresses under which `expect_failures` may
+/// list it: first the instance, and then its whole block.
 fn failed_objects(problem: &Diagnostic) -> Vec<String> {
     let is_failure = problem.is_error() && CONDITION_FAILED.contains(&&*problem.summary);
     let Some(address) = problem.address.clone().filter(|_| is_failure) else { return Vec::new() };

@@ -1,95 +1,83 @@
-//! Putting together what one run plans or applies.
+//! Assembles the configuration, variables and providers of one test run.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use trueup_config::{
-    Config, MockProvider, Module, Override, Overrides, ProviderBlock, ProviderName, RawValues,
-    RootValues, TestFile, TestRun,
+    Config, MockProvider, Module, Override, Overrides, ProviderBlock, ProviderName, RootValues,
+    TestFile, TestRun,
 };
-use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, did_you_mean};
+use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_hcl::{Body, Expr, Traversal};
 use trueup_model::state::State;
 use trueup_model::{ProviderAddress, Providers, ResourceMode};
 use trueup_value::{Str, Value};
 
-use crate::doubles::{Doubles, Script};
+use crate::RunContext;
+use crate::mocks::{MockSpec, TestProviders};
 use crate::variables::{FileScope, Variables};
 
-/// What a run finds around it.
-pub struct RunContext<'a> {
-    /// The tree of the root module.
-    pub root: &'a Arc<Config>,
-    pub providers: &'a Rc<dyn Providers>,
-    pub offered: &'a RawValues,
-    pub sources: &'a Sources,
-    pub working_dir: &'a Path,
-    /// Each state of the file so far, with the name of the run that applied it last.
-    pub earlier: Vec<(&'a str, &'a State)>,
-}
-
-/// It also serves to destroy what the run has made.
+/// Everything that one run needs to plan or apply, and later to destroy what it created.
 pub struct Fixture {
     pub config: Arc<Config>,
     pub values: RootValues,
-    /// What `var` holds in an assertion.
+    /// The values that `var` has in the run's assertions.
     pub variables: BTreeMap<Str, Value>,
     pub providers: Rc<dyn Providers>,
 }
 
 impl Fixture {
-    /// `state` is the one that the run starts from. `None` after an error.
+    /// `state` is the state that the run starts from. Returns `None` after reporting an error.
     pub fn new(
         file: &TestFile,
         run: &TestRun,
         state: &State,
-        around: &RunContext,
+        context: &RunContext,
         problems: &mut Diagnostics,
     ) -> Option<Self> {
         problems.extend(file.run_errors.iter().chain(run.run_errors.iter()).cloned());
         if problems.has_errors() {
             return None;
         }
-        let tree = run.tree().unwrap_or(around.root);
+        let tree = run.tree().unwrap_or(context.root);
         let module = &tree.root().module;
         let Variables { given, visible, scope } =
-            problems.keep(Variables::evaluate(file, run, module, around))?;
-        let overrides = merged(&file.overrides, &run.overrides, problems);
+            problems.keep(Variables::evaluate(file, run, module, context))?;
+        let overrides = merge_overrides(&file.overrides, &run.overrides, problems);
         check_targets(tree, &overrides, problems);
 
         let used = providers_in_use(tree, state);
-        let (mut blocks, mut script) = (BTreeMap::new(), Script::new(overrides.resources));
-        for (name, block, mock) in supplied(file, run, problems) {
+        let (mut blocks, mut spec) = (BTreeMap::new(), MockSpec::new(overrides.resources));
+        for (name, block, mock) in providers_for_run(file, run, problems) {
             let source = module.provider_source(&name.local_name);
-            let address = ProviderAddress {
-                alias: name.alias.clone(),
-                ..ProviderAddress::default_for(source)
-            };
+            let alias = name.alias.clone();
+            let address = ProviderAddress { alias, ..ProviderAddress::default_for(source) };
             let mut found = Diagnostics::new();
-            let mut block = bound(block, module, &scope, &mut found);
+            let mut block = with_test_values(block, module, &scope, &mut found);
             if used.contains(&address) {
                 problems.extend(found);
             } else {
-                // It may be meant for a later run, and read outputs that do not exist yet.
+                // An unused block is emptied and its errors are ignored. It may be meant for a
+                // later run, and refer to outputs that do not exist yet.
                 (block.body, block.is_empty) = (Body::empty(block.span), true);
             }
-            script.mocks.extend(mock.map(|mock| (address, mock.clone())));
+            spec.mocks.extend(mock.map(|mock| (address, mock.clone())));
             blocks.insert(name.clone(), ProviderBlock { name: name.clone(), ..block });
         }
         if problems.has_errors() {
             return None;
         }
         let config = problems.keep(tree.adapted(blocks, &overrides.modules))?.into();
-        let providers = Rc::new(Doubles::new(around.providers.clone(), script));
+        let providers = Rc::new(TestProviders::new(context.providers.clone(), spec));
         Some(Self { config, values: given, variables: visible, providers })
     }
 }
 
-/// The file's providers that the module gets, each under the name that it has there.
-fn supplied<'a>(
+/// Selects the test file's `provider` and `mock_provider` blocks for a run. Each comes with the
+/// name that it has inside the module.
+fn providers_for_run<'a>(
     file: &'a TestFile,
     run: &'a TestRun,
     problems: &mut Diagnostics,
@@ -104,42 +92,39 @@ fn supplied<'a>(
     let passed = run.providers.iter().filter_map(|passed| {
         let wanted = &passed.in_parent.name;
         let found = all.iter().find(|(name, ..)| *name == wanted).ok_or_else(|| {
+            let names = all.iter().map(|it| it.0.to_string());
             let detail = format!("{} has no provider or mock_provider block for it.", file.path);
             Diagnostic::error(format!("Missing provider definition for {wanted}"), detail)
                 .at(passed.in_parent.span)
                 .hint("Add the block, or remove this element.")
-                .maybe_hint(did_you_mean(
-                    &wanted.to_string(),
-                    all.iter().map(|it| it.0.to_string()),
-                ))
+                .maybe_hint(did_you_mean(&wanted.to_string(), names))
         });
         problems.keep(found).map(|(_, block, mock)| (&passed.in_child.name, *block, *mock))
     });
     passed.collect()
 }
 
-/// The configurations that a resource or a recorded object needs.
+/// The provider configurations that a resource block or an object in the state uses.
 fn providers_in_use(tree: &Config, state: &State) -> HashSet<ProviderAddress> {
     let of_resources = tree.modules.iter().flat_map(|node| {
         let resources = node.module.resources.values();
         resources.filter_map(|it| Some(tree.resolve_provider(node.id, &it.provider)?.address))
     });
     let recorded = state.instances.values().map(|it| it.provider.clone());
-    of_resources
-        .chain(recorded)
-        .map(|it| ProviderAddress { key: Default::default(), ..it })
-        .collect()
+    let without_key = |it| ProviderAddress { key: Default::default(), ..it };
+    of_resources.chain(recorded).map(without_key).collect()
 }
 
-/// The block with values in the place of what the module itself could not evaluate.
-fn bound(
+/// Replaces the expressions in a provider block that only the test file can evaluate, such as
+/// `run.setup.endpoint`, with their values. The module evaluates the rest as usual.
+fn with_test_values(
     block: &ProviderBlock,
     module: &Module,
     scope: &FileScope,
     problems: &mut Diagnostics,
 ) -> ProviderBlock {
-    let is_foreign = |it: &&Traversal| match (it.root.as_str(), it.attribute(0)) {
-        // As in OpenTofu, until a run has applied something the block is one of the module's own.
+    let is_test_value = |it: &&Traversal| match (it.root.as_str(), it.attribute(0)) {
+        // As in OpenTofu, the block sees only the module's variables until some run has applied.
         ("var", Some(name)) => scope.has_runs() && !module.variables.contains_key(name),
         (root, _) => root == "run",
     };
@@ -147,14 +132,20 @@ fn bound(
         let value = problems.keep(expr.evaluate(scope));
         Expr::from_value(value.unwrap_or_else(Value::empty_object), expr.span())
     };
-    let body = block.body.substituted(&mut |expr| match expr.variables().iter().any(is_foreign) {
-        true => evaluated(expr),
-        false => expr.clone(),
-    });
+    let body =
+        block.body.substituted(&mut |expr| match expr.variables().iter().any(is_test_value) {
+            true => evaluated(expr),
+            false => expr.clone(),
+        });
     ProviderBlock { body, for_each: block.for_each.as_ref().map(evaluated), ..block.clone() }
 }
 
-fn merged(of_file: &Overrides, of_run: &Overrides, problems: &mut Diagnostics) -> Overrides {
+/// Combines the file's overrides with the run's, which win where both name the same address.
+fn merge_overrides(
+    of_file: &Overrides,
+    of_run: &Overrides,
+    problems: &mut Diagnostics,
+) -> Overrides {
     fn merge<K: Clone + Display + Ord>(
         of_file: &BTreeMap<K, Override>,
         of_run: &BTreeMap<K, Override>,
@@ -176,6 +167,7 @@ fn merged(of_file: &Overrides, of_run: &Overrides, problems: &mut Diagnostics) -
     }
 }
 
+/// Checks that each override names something that exists, and is the right kind of block for it.
 fn check_targets(tree: &Config, overrides: &Overrides, problems: &mut Diagnostics) {
     let not_found = |what: &str, target: &dyn Display, it: &Override| {
         let detail = "The module that this run tests does not declare it.";
@@ -184,7 +176,7 @@ fn check_targets(tree: &Config, overrides: &Overrides, problems: &mut Diagnostic
             .hint("Correct the address, or move this block into the runs that it is meant for.")
     };
     for (address, it) in &overrides.resources {
-        let (keyword, fitting) = match address.resource.mode {
+        let (keyword, right_kind) = match address.resource.mode {
             ResourceMode::Managed => ("resource", Some("override_resource")),
             ResourceMode::Data => ("data", Some("override_data")),
             ResourceMode::Ephemeral => ("ephemeral", None),
@@ -193,10 +185,10 @@ fn check_targets(tree: &Config, overrides: &Overrides, problems: &mut Diagnostic
             problems.push(not_found("Module", &address.module, it));
         } else if tree.resource(address).is_none() {
             problems.push(not_found("Resource", address, it));
-        } else if fitting != Some(&it.kind) {
+        } else if right_kind != Some(&it.kind) {
             let summary = format!("Unsupported `{keyword}` target in `{}` block", it.kind);
             let problem = Diagnostic::error(summary, format!("It cannot override {address}."));
-            let hint = fitting.map_or("Remove the block.".into(), |kind| format!("Use {kind}."));
+            let hint = right_kind.map_or("Remove the block.".into(), |kind| format!("Use {kind}."));
             problems.push(problem.at(it.span).hint(hint));
         }
     }

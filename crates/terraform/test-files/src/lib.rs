@@ -1,15 +1,19 @@
-//! What a run of a test file is given, and how it is judged.
+//! Interprets the `run` blocks of test files (`.tftest.hcl`), which `docs/testing.md` describes.
 //!
-//! A [`Fixture`] is one run's tree of modules, its values, and the doubles that stand in for
-//! providers. [`Expectations`] sort out the failures that a run asked for. This crate runs no plan
-//! or apply, and prints nothing. `docs/testing.md` describes the files.
+//! A [`Fixture`] holds what one run plans or applies: its configuration, its variable values, and
+//! its providers with mocks and overrides in place. [`Expectations`] compares the run's diagnostics
+//! with its `expect_failures`, and [`Status`] is the result.
+//!
+//! This crate must not know how a plan or apply is run, and it prints nothing.
 
-mod doubles;
 mod expectations;
 mod fixture;
+mod mocks;
+mod run_context;
 mod status;
 mod variables;
 
 pub use expectations::Expectations;
-pub use fixture::{Fixture, RunContext};
+pub use fixture::Fixture;
+pub use run_context::RunContext;
 pub use status::Status;

@@ -1,11 +1,11 @@
-/// How a run came out. That of a file, or of all files, is the greatest among their runs.
+/// The result of a run. The result of a file, or of all files, is the maximum over their runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Skip,
     Pass,
-    /// An assertion is false. The file goes on.
+    /// An assertion is false. The remaining runs of the file still take place.
     Fail,
-    /// Anything else went wrong. The rest of the file is skipped.
+    /// Something else went wrong. The remaining runs of the file are skipped.
     Error,
 }
 

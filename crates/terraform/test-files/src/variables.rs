@@ -1,4 +1,4 @@
-//! The values of one run's variables.
+//! Evaluates the variables of one test run.
 
 use std::collections::BTreeMap;
 
@@ -10,19 +10,20 @@ use trueup_value::{Marks, Str, Type, Value};
 
 use crate::RunContext;
 
-/// Shorter text occurs in any line by chance.
+/// Shorter secrets are not concealed, because they would match unrelated text by chance.
 const SHORTEST_SECRET: usize = 4;
 
 pub(crate) struct Variables {
-    /// For the module.
+    /// The values of the module's input variables.
     pub given: RootValues,
-    /// For assertions, which also see the undeclared ones. As in OpenTofu, they are not converted.
+    /// The values that assertions see, including variables that the module does not declare. As in
+    /// OpenTofu, they are not converted to the declared types.
     pub visible: BTreeMap<Str, Value>,
-    /// For `provider` and `mock_provider` blocks.
+    /// The scope for the test file's `provider` and `mock_provider` blocks.
     pub scope: FileScope,
 }
 
-/// What `var`, `run` and functions mean outside an assertion.
+/// Resolves `var`, `run` and functions in every part of a test file except its assertions.
 pub(crate) struct FileScope {
     variables: BTreeMap<Str, Value>,
     runs: BTreeMap<Str, Value>,
@@ -30,28 +31,29 @@ pub(crate) struct FileScope {
 }
 
 impl Variables {
-    /// The run's own values win over the file's, and those over the ones from outside.
+    /// The run's `variables` block takes precedence over the file's, and both take precedence over
+    /// flags, files and the environment.
     pub(crate) fn evaluate(
         file: &TestFile,
         run: &TestRun,
         module: &Module,
-        around: &RunContext,
+        context: &RunContext,
     ) -> Result<Self, Diagnostics> {
-        let mut scope = FileScope::new(module, around);
+        let mut scope = FileScope::new(module, context);
         let (mut given, mut problems) = (RootValues::default(), Diagnostics::new());
         let mut visible = scope.variables.clone();
         let written: BTreeMap<_, _> = file.variables.iter().chain(&run.variables).collect();
         for (&name, expr) in &written {
             let value = match (expr.evaluate(&scope), module.variables.contains_key(name)) {
                 (Ok(value), false) => value,
-                // It may be meant for a later run, and read outputs that do not exist yet.
+                // The module does not declare this variable. It may be meant for a later run, and
+                // refer to outputs that do not exist yet.
                 (Err(_), false) => Value::unknown(Type::Dynamic),
                 (result, true) => {
                     let Some(value) = problems.keep(result) else { continue };
                     let (span, origin) = (Some(expr.span()), file.path.clone());
-                    given
-                        .given
-                        .insert(name.clone(), GivenValue { value: value.clone(), span, origin });
+                    let entry = GivenValue { value: value.clone(), span, origin };
+                    given.given.insert(name.clone(), entry);
                     value
                 }
             };
@@ -59,7 +61,7 @@ impl Variables {
         }
         for (name, variable) in &module.variables {
             if !written.contains_key(name) {
-                problems.keep(around.offered.give(variable, &mut given, around.sources));
+                problems.keep(context.offered.give(variable, &mut given, context.sources));
             }
             let (sensitive, ephemeral) = (variable.sensitive, variable.ephemeral);
             let marks = Marks { sensitive, ephemeral, ..Marks::default() };
@@ -73,7 +75,7 @@ impl Variables {
         let declared_secret =
             |name: &Str| module.variables.get(name).is_some_and(|it| it.is_secret());
         let secrets = scope.variables.iter().filter(|(name, _)| declared_secret(name));
-        secrets.for_each(|(_, value)| conceal(value, around.sources));
+        secrets.for_each(|(_, value)| conceal(value, context.sources));
         if problems.has_errors() { Err(problems) } else { Ok(Self { given, visible, scope }) }
     }
 }
@@ -83,16 +85,17 @@ impl FileScope {
         !self.runs.is_empty()
     }
 
-    fn new(module: &Module, around: &RunContext) -> Self {
+    fn new(module: &Module, context: &RunContext) -> Self {
         let defaults = module.variables.iter();
         let defaults = defaults.filter_map(|(name, it)| Some((name.clone(), it.default.clone()?)));
-        let offered = around.offered.as_written();
+        let offered = context.offered.as_written();
         let offered = offered.map(|(name, it)| (name.clone(), with_defaults(module, &name, it)));
-        let runs = around.earlier.iter().map(|(name, state)| {
+        let runs = context.earlier.iter().map(|(name, state)| {
             let outputs = state.outputs.iter().map(|(name, output)| {
-                // A mark would fail a module that passes in OpenTofu, which drops it.
+                // OpenTofu drops the sensitive mark here, and keeping it would fail modules that
+                // pass there. So the value is unmarked, and its text is concealed instead.
                 if output.sensitive {
-                    conceal(&output.value, around.sources);
+                    conceal(&output.value, context.sources);
                 }
                 (name.clone(), output.value.unmarked_deep())
             });
@@ -101,7 +104,7 @@ impl FileScope {
         Self {
             variables: defaults.chain(offered).collect(),
             runs: runs.collect(),
-            functions: Context::new(around.working_dir, around.sources.clone(), Phase::Apply),
+            functions: Context::new(context.working_dir, context.sources.clone(), Phase::Apply),
         }
     }
 }
@@ -140,7 +143,7 @@ impl Scope for FileScope {
     }
 }
 
-/// Fills in the optional attributes of a declared variable's type.
+/// Fills in the defaults of optional attributes, if the module declares the variable with a type.
 fn with_defaults(module: &Module, name: &Str, value: Value) -> Value {
     match module.variables.get(name).and_then(|it| it.constraint.as_ref()) {
         Some(constraint) if !value.is_null() => constraint.apply_defaults(value),
@@ -148,7 +151,7 @@ fn with_defaults(module: &Module, name: &Str, value: Value) -> Value {
     }
 }
 
-/// Keeps diagnostics from showing a secret that goes on without its mark.
+/// Keeps diagnostics from showing the text of a secret that has lost its sensitive mark.
 fn conceal(secret: &Value, sources: &Sources) {
     if let Some(text) = secret.as_str().filter(|text| text.len() >= SHORTEST_SECRET) {
         sources.conceal_text(text);

@@ -75,7 +75,8 @@ impl EphemeralResources {
             Ok(value)
         };
         let keys = expansion.keys();
-        let once = async |key| self.values.get_or_init(&resource.address(key), open_instance(key)).await;
+        let once =
+            async |key| self.values.get_or_init(&resource.address(key), open_instance(key)).await;
         let values = join_all(keys.iter().map(|key| once(key))).await;
         let mut values = values.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter();
         Ok((expansion.assemble(|_| values.next().unwrap_or_else(|| resource.unknown())), certainty))
@@ -165,7 +166,11 @@ impl OpenInstance {
     }
 
     /// Makes a call to renew or close the instance, and keeps its problems until the phase ends.
-    async fn call<T>(&self, activity: Activity, call: impl Future<Output = Answer<T>>) -> Option<T> {
+    async fn call<T>(
+        &self,
+        activity: Activity,
+        call: impl Future<Output = Answer<T>>,
+    ) -> Option<T> {
         let answer = self.with_events(activity, call).await;
         let secrets = self.secrets.borrow();
         let (reply, problems) =

@@ -71,7 +71,9 @@ impl AsyncEvaluator {
         let mut module = modules.root().clone();
         for step in address.0.iter() {
             let called = graph.config[module.id].children.get(&step.name);
-            let Some(call) = called.and_then(|it| modules.call(&module, *it)) else { return Ok(None) };
+            let Some(call) = called.and_then(|it| modules.call(&module, *it)) else {
+                return Ok(None);
+            };
             self.evaluate(&call).await?;
             let Some(child) = modules.child(&module, step) else { return Ok(None) };
             module = child;
@@ -109,7 +111,10 @@ impl AsyncEvaluator {
 
     /// Evaluates a provider's block without configuring the provider. Returns `None` if the block
     /// is missing, empty or invalid.
-    pub(crate) async fn settings(&self, address: &ProviderAddress) -> Option<(NodeInstance, Value)> {
+    pub(crate) async fn settings(
+        &self,
+        address: &ProviderAddress,
+    ) -> Option<(NodeInstance, Value)> {
         let block = self.provider_block(address).await.ok()??;
         self.evaluate_dependencies(&block).await.ok()?;
         let settings = self.evaluation.provider_settings(&block, &address.key).ok()??;

@@ -8,7 +8,7 @@ use trueup_hcl::{self as hcl, Body, Expr, FixedSchema, Schema};
 use trueup_model::{Attribute, Block, NestedBlock, Nesting};
 use trueup_value::{ObjectType, Str, Type, Value};
 
-use super::{Argument, BoundBody, BlockType, BoundBlock, Dynamic};
+use super::{Argument, BlockType, BoundBlock, BoundBody, Dynamic};
 
 const DYNAMIC: FixedSchema = FixedSchema {
     required: &["for_each"],

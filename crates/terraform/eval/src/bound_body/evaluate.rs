@@ -7,7 +7,7 @@ use trueup_hcl::{Expr, Failure, Memo, Scope, Traversal};
 use trueup_model::Nesting;
 use trueup_value::{Data, Marks, Step, Str, Type, Value};
 
-use super::{Argument, BoundBody, BlockType, BoundBlock, Dynamic};
+use super::{Argument, BlockType, BoundBlock, BoundBody, Dynamic};
 
 impl BoundBody {
     /// Returns a value of the schema's type even after errors. A part that fails is unknown.
@@ -19,7 +19,8 @@ impl BoundBody {
             attributes.insert(argument.name.clone(), value);
         }
         for block_type in &self.block_types {
-            attributes.insert(block_type.name.clone(), block_type.evaluate(scope, self.span, problems));
+            attributes
+                .insert(block_type.name.clone(), block_type.evaluate(scope, self.span, problems));
         }
         Value::object(attributes)
     }
@@ -125,11 +126,7 @@ impl BlockType {
         }
     }
 
-    fn check_block_count(
-        &self,
-        blocks: &[GeneratedBlock],
-        outer: Span,
-    ) -> Result<(), Diagnostic> {
+    fn check_block_count(&self, blocks: &[GeneratedBlock], outer: Span) -> Result<(), Diagnostic> {
         let Self { name, min_items, .. } = self;
         let single = matches!(self.nesting, Nesting::Single | Nesting::Group);
         let most = if single { 1 } else { self.max_items };
@@ -165,11 +162,7 @@ impl BlockType {
         }
     }
 
-    fn collect(
-        &self,
-        mut blocks: Vec<GeneratedBlock>,
-        outer: Span,
-    ) -> Result<Value, Diagnostic> {
+    fn collect(&self, mut blocks: Vec<GeneratedBlock>, outer: Span) -> Result<Value, Diagnostic> {
         if blocks.is_empty() {
             return Ok(self.empty.clone());
         }

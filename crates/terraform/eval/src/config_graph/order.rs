@@ -8,7 +8,11 @@ use trueup_graph::{Graph, Turn};
 use super::{ConfigGraph, NodeId, NodeKind};
 
 /// Lists each node after its dependencies. Nodes in or after a cycle are left out.
-pub(super) fn sort(graph: &ConfigGraph, files: &Sources, problems: &mut Diagnostics) -> Vec<NodeId> {
+pub(super) fn sort(
+    graph: &ConfigGraph,
+    files: &Sources,
+    problems: &mut Diagnostics,
+) -> Vec<NodeId> {
     let (mut schedule, mut order) = (graph.schedule(), Vec::new());
     while let Some(Turn::Run(id)) = schedule.next_turn() {
         order.push(id);

@@ -3,7 +3,7 @@
 //! `create_before_destroy`, and which pending changes defer reading it.
 //!
 //! Listing every indirect dependency would make the state of a long chain quadratic in size, so a
-//! resource far down a chain lists only its nearest ones. See [`Ancestry`] for how the rest are
+//! resource far down a chain lists only its nearest ones. See [`DependencyIndex`] for how the rest are
 //! recovered from the lists of those. Distances here count only resources that always have an
 //! object, because only an object in the state has a list that can continue the chain.
 
@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use trueup_config::ResourceBlock;
-use trueup_model::{Ancestry, BlockAddress, ResourceMode};
+use trueup_model::{BlockAddress, DependencyIndex, ResourceMode};
 
 use super::{ConfigGraph, EdgeKind, NodeId, NodeKind};
 
@@ -28,13 +28,14 @@ type ResourceSet = Rc<[(u32, u32)]>;
 pub(super) fn compute(graph: &mut ConfigGraph) {
     let resources = graph.resources().map(|(id, it)| (Some(id), it.address.clone()));
     let mut ranked: Vec<(Option<NodeId>, BlockAddress)> =
-        resources.chain([(None, Ancestry::mark())]).collect();
+        resources.chain([(None, DependencyIndex::mark())]).collect();
     ranked.sort_by_cached_key(|(_, address)| address.to_string());
     let ranks: HashMap<_, u32> = ranked.iter().map(|(id, _)| *id).zip(0..).collect();
     let abridged_mark = ResourceSet::from([(ranks[&None], 0)]);
 
-    let sets_flag =
-        |id: &NodeId| graph.resource(*id).is_some_and(|it| it.1.create_before_destroy == Some(true));
+    let sets_flag = |id: &NodeId| {
+        graph.resource(*id).is_some_and(|it| it.1.create_before_destroy == Some(true))
+    };
     let create_before_destroy = graph.upstream((0..graph.nodes.len()).filter(sets_flag));
 
     // For each node: the resources that a dependent inherits from it, and the longest chain to it.

@@ -51,7 +51,13 @@ pub(crate) struct Conditions {
 impl Conditions {
     pub(super) fn new(graph: &Rc<ConfigGraph>, phase: &Phase, sources: &Sources) -> Self {
         let (results, rejected) = Default::default();
-        Self { graph: graph.clone(), phase: phase.clone(), sources: sources.clone(), results, rejected }
+        Self {
+            graph: graph.clone(),
+            phase: phase.clone(),
+            sources: sources.clone(),
+            results,
+            rejected,
+        }
     }
 
     /// Checks the conditions of one object, records the result, and returns it with any failures.
@@ -78,7 +84,8 @@ impl Conditions {
                 && matches!(self.phase, Phase::Plan(_))
             {
                 let detail = "The condition depends on values that are not known yet, so it will be checked during the apply.";
-                let problem = Diagnostic::warning("Check block assertion known after apply", detail);
+                let problem =
+                    Diagnostic::warning("Check block assertion known after apply", detail);
                 problems.push(problem.at(condition.condition.span()));
             }
         }
@@ -189,12 +196,13 @@ impl Conditions {
         let recorded = self.results.borrow();
         let results = (0..self.graph.nodes.len()).filter_map(|id| {
             let (kind, _) = self.declared_conditions(id)?;
-            let object =
-                |((module, key), [before, after]): (&(_, InstanceKey), &ObjectResult)| CheckObject {
+            let object = |((module, key), [before, after]): (&(_, InstanceKey), &ObjectResult)| {
+                CheckObject {
                     address: self.object_address(id, module, key),
                     status: before.0.max(after.0),
                     failures: [&before.1[..], &after.1[..]].concat(),
-                };
+                }
+            };
             // A destroy plan checks only variables, and a destroy leaves no results in the state.
             // Both still list the objects of the root module's outputs.
             let is_root = self.graph.nodes[id].module == ModuleId::ROOT;
@@ -226,9 +234,11 @@ pub(crate) fn evaluate_condition(
     let result = problems.keep(condition.condition.evaluate(scope));
     let message = problems.keep(error_message(condition, scope));
     if message.as_deref() == Some(HIDDEN_MESSAGE) {
-        let warning = Diagnostic::warning("Error message refers to sensitive values", HIDDEN_MESSAGE);
-        problems
-            .push(warning.at(condition.error_message.span()).hint("Leave the value out of the message."));
+        let warning =
+            Diagnostic::warning("Error message refers to sensitive values", HIDDEN_MESSAGE);
+        problems.push(
+            warning.at(condition.error_message.span()).hint("Leave the value out of the message."),
+        );
     }
     let flag = result.and_then(|result| {
         let flag = result.convert(&Type::Bool).ok().filter(|flag| !flag.is_null());

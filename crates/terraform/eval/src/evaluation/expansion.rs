@@ -9,7 +9,7 @@ use trueup_model::InstanceKey;
 use trueup_value::{Data, Number, Type, Value};
 
 /// The limit on the total number of resource and module instances in one plan.
-pub const MAX_INSTANCES: usize = 200_000;
+const MAX_INSTANCES: usize = 200_000;
 
 /// The evaluated `count`, `for_each` or `enabled` of a resource, module call or provider block.
 #[derive(Clone)]
@@ -75,7 +75,10 @@ impl Iteration {
 }
 
 impl Expansion {
-    pub(super) fn evaluate(repetition: &Repetition, scope: &dyn Scope) -> Result<Self, Diagnostics> {
+    pub(super) fn evaluate(
+        repetition: &Repetition,
+        scope: &dyn Scope,
+    ) -> Result<Self, Diagnostics> {
         let Some(expr) = repetition.expr() else { return Ok(Self::Single) };
         Ok(Self::of(repetition, expr.evaluate(scope)?)
             .map_err(|problem| problem.at(expr.span()))?)

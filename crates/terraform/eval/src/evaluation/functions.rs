@@ -53,7 +53,9 @@ impl Functions {
         let function = ProviderFunction::parse(&self.context.config, module, name);
         match (function.map_err(|problem| Failure::from(problem).fatal())?, certainty) {
             (Some(function), _) => self.call_provider(&function, arguments),
-            (_, Certainty::Provisional) => trueup_functions::call(name, arguments, &self.provisional),
+            (_, Certainty::Provisional) => {
+                trueup_functions::call(name, arguments, &self.provisional)
+            }
             _ => trueup_functions::call(name, arguments, &self.builtin),
         }
     }
@@ -69,8 +71,7 @@ impl Functions {
             Diagnostic::error("Function not found in provider", detail)
                 .hint("Check the name against the documentation of the installed provider version.")
         };
-        let provider =
-            self.context.providers.running(&function.provider).ok_or_else(missing)??;
+        let provider = self.context.providers.running(&function.provider).ok_or_else(missing)??;
         let functions = provider.catalog().functions();
         let schema = functions.get(name).ok_or_else(|| {
             Failure::from(missing().maybe_hint(did_you_mean(name, functions.keys()))).fatal()
@@ -79,7 +80,9 @@ impl Functions {
         let parameters = || schema.parameters.iter().chain(schema.variadic.iter().cycle());
         let marks: Marks = arguments.iter().map(Value::deep_marks).collect();
         let arguments = (arguments.iter().zip(parameters()).enumerate())
-            .map(|(at, (value, it))| convert_argument(value, it).map_err(|failure| failure.in_argument(at)))
+            .map(|(at, (value, it))| {
+                convert_argument(value, it).map_err(|failure| failure.in_argument(at))
+            })
             .collect::<Result<Vec<_>, _>>()?;
         if arguments
             .iter()
@@ -104,7 +107,11 @@ impl Functions {
     }
 }
 
-fn check_argument_count(name: &str, schema: &FunctionSchema, given: usize) -> Result<(), Diagnostic> {
+fn check_argument_count(
+    name: &str,
+    schema: &FunctionSchema,
+    given: usize,
+) -> Result<(), Diagnostic> {
     let wanted = schema.parameters.len();
     let summary = match given {
         _ if given < wanted => "Not enough function arguments",

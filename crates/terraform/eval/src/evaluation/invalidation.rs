@@ -25,7 +25,11 @@ pub(super) struct Invalidation {
 impl Invalidation {
     /// Registers that `node` is about to cache a result made from its dependencies, and returns
     /// their combined certainty.
-    pub(super) fn track(&self, node: &NodeInstance, tree: &ModuleTree) -> Result<Certainty, Halted> {
+    pub(super) fn track(
+        &self,
+        node: &NodeInstance,
+        tree: &ModuleTree,
+    ) -> Result<Certainty, Halted> {
         let certainty = tree.dependency_certainty(node)?;
         if certainty == Certainty::Provisional {
             for (dependency, _) in tree.dependencies(node) {

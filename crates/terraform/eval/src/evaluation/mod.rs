@@ -39,7 +39,6 @@ use trueup_model::{Halted, InstanceAddress, InstanceKey, Mode, ResourceMode};
 use trueup_value::{Origins, Type, Value};
 
 pub(crate) use conditions::{HIDDEN_MESSAGE, evaluate_condition};
-pub use expansion::MAX_INSTANCES;
 pub(crate) use expansion::{Expansion, InstanceCounter, Iteration, check_for_each};
 pub(crate) use module_tree::ModuleTree;
 pub(crate) use node_instance::{Certainty, Evaluated, ModuleInstance, NodeInstance};
@@ -238,7 +237,9 @@ impl Evaluation {
 
     fn expand_call(&self, call: &NodeInstance, module: ModuleId) -> Result<(), Halted> {
         match self.expansion(call)? {
-            _ if self.phase.is_validate() => self.modules.expand(call, module, || vec![InstanceKey::None]),
+            _ if self.phase.is_validate() => {
+                self.modules.expand(call, module, || vec![InstanceKey::None])
+            }
             Expansion::Unknown => {}
             expansion => self.modules.expand(call, module, || expansion.keys()),
         }

@@ -26,7 +26,12 @@ impl ModuleTree {
         let root = Self::detached(graph, ModuleId::ROOT, ModuleAddress::default());
         let mut by_module = vec![Vec::new(); graph.config.modules.len()];
         by_module[ModuleId::ROOT.0].push(root.clone());
-        Self { graph: graph.clone(), root, by_module: by_module.into(), by_call: RefCell::default() }
+        Self {
+            graph: graph.clone(),
+            root,
+            by_module: by_module.into(),
+            by_call: RefCell::default(),
+        }
     }
 
     /// Makes a module instance that has no parent, and so cannot read the arguments of a call.
@@ -39,7 +44,12 @@ impl ModuleTree {
     }
 
     /// Creates the instances of a module call. Only the first expansion of a call has any effect.
-    pub(super) fn expand(&self, call: &NodeInstance, module: ModuleId, keys: impl FnOnce() -> Vec<InstanceKey>) {
+    pub(super) fn expand(
+        &self,
+        call: &NodeInstance,
+        module: ModuleId,
+        keys: impl FnOnce() -> Vec<InstanceKey>,
+    ) {
         self.by_call.borrow_mut().entry(call.clone()).or_insert_with(|| {
             let name = self.graph.config[module].path.0.last().cloned().unwrap_or_default();
             let (all, parent) = (&mut self.by_module.borrow_mut()[module.0], &call.module);
@@ -70,7 +80,11 @@ impl ModuleTree {
     }
 
     /// The `Expand` node of the call in `parent` that makes the instances of `module`.
-    pub(crate) fn call(&self, parent: &Rc<ModuleInstance>, module: ModuleId) -> Option<NodeInstance> {
+    pub(crate) fn call(
+        &self,
+        parent: &Rc<ModuleInstance>,
+        module: ModuleId,
+    ) -> Option<NodeInstance> {
         Some(parent.node(self.graph.module(module).expand?))
     }
 

@@ -121,9 +121,14 @@ impl<'a> ModuleResource<'a> {
 
     /// The scope of one instance's postconditions and provisioners. There the instance has `value`,
     /// both as `self` and under the block's own name.
-    pub(crate) fn self_scope<'s>(&'s self, key: &'s InstanceKey, value: &'s Value) -> ModuleScope<'s> {
-        let instance =
-            move |it: &InstanceKey| if it == key { value.clone() } else { self.instance_result(it).0 };
+    pub(crate) fn self_scope<'s>(
+        &'s self,
+        key: &'s InstanceKey,
+        value: &'s Value,
+    ) -> ModuleScope<'s> {
+        let instance = move |it: &InstanceKey| {
+            if it == key { value.clone() } else { self.instance_result(it).0 }
+        };
         let block = move || match self.node.expansion() {
             Some(expansion) => expansion.assemble(instance),
             None => Value::unknown(Type::Dynamic),
@@ -147,7 +152,11 @@ impl<'a> ModuleResource<'a> {
     ) -> Result<CheckStatus, Diagnostics> {
         match &self.block.postconditions[..] {
             [] => Ok(CheckStatus::Pass),
-            all => self.self_scope(key, value).check((&self.node, key), ConditionKind::Postcondition, all),
+            all => self.self_scope(key, value).check(
+                (&self.node, key),
+                ConditionKind::Postcondition,
+                all,
+            ),
         }
     }
 

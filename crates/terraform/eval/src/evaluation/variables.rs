@@ -23,7 +23,11 @@ pub(crate) struct VariableConversions(RefCell<HashMap<*const Variable, (Value, V
 impl VariableConversions {
     /// Gives the same result as [`Variable::prepare`]. Variables are identified by their addresses
     /// in memory, which are stable because the configuration outlives the evaluation.
-    pub(crate) fn convert(&self, variable: &Variable, given: Option<Value>) -> Result<Value, String> {
+    pub(crate) fn convert(
+        &self,
+        variable: &Variable,
+        given: Option<Value>,
+    ) -> Result<Value, String> {
         let input = given.as_ref().or(variable.default.as_ref());
         let Some(input) = input.filter(|it| it.children().next().is_some()).cloned() else {
             return variable.prepare(given);

@@ -45,7 +45,8 @@ impl DestroyTargeting {
 
     /// Objects far down a long chain list only their nearest dependencies. This finds the rest.
     fn follow_abridged_lists(&mut self, planner: &dyn Planner, prior: &[InstanceAddress]) {
-        let lists: Vec<_> = prior.iter().filter_map(|it| Some((it, planner.record(it)?.1))).collect();
+        let lists: Vec<_> =
+            prior.iter().filter_map(|it| Some((it, planner.record(it)?.1))).collect();
         let lists = lists.iter().map(|(address, list)| (*address, &list[..]));
         let Some(index) = DependencyIndex::new(lists) else { return };
         self.distant_dependents = index.ahead(self.targeted.keys(), |_| false).cloned().collect();

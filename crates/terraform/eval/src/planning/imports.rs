@@ -16,7 +16,11 @@ pub(super) struct PendingImports(RefCell<BTreeMap<InstanceAddress, (Import, Opti
 
 impl PendingImports {
     /// Adds the imports of the root module's `import` block at `position`.
-    pub(super) fn add_block(&self, evaluation: &Evaluation, position: usize) -> Result<(), Diagnostics> {
+    pub(super) fn add_block(
+        &self,
+        evaluation: &Evaluation,
+        position: usize,
+    ) -> Result<(), Diagnostics> {
         let block = &evaluation.graph.config.root().module.imports[position];
         for (to, import) in import_blocks::evaluate(evaluation, block)? {
             if self.0.borrow_mut().insert(to.clone(), (import, Some(block.to_span))).is_some() {
@@ -41,7 +45,8 @@ impl PendingImports {
         }
         if prior.keys(&address.block(), &address.module).contains(&address.key) {
             let detail = format!("The state already has an object at {address}.");
-            let hint = "To import another object to this address, first remove this one from the state.";
+            let hint =
+                "To import another object to this address, first remove this one from the state.";
             return Err(Diagnostic::error("Resource already managed", detail).hint(hint));
         }
         self.0.borrow_mut().insert(address.clone(), (import.clone(), None));

@@ -76,7 +76,8 @@ impl Planning {
             moved = moves::apply_moves(&context.config, planner, &mut problems);
         }
         _ = evaluation.report(problems);
-        let (addresses, mut selection) = (planner.recorded(), Selection::new(graph, &context.options));
+        let (addresses, mut selection) =
+            (planner.recorded(), Selection::new(graph, &context.options));
         let prior = Rc::new(PriorInstances::new(&addresses));
         Self {
             removals: Removals::new(&evaluation, planner, &mut selection, &addresses, moved),
@@ -112,7 +113,8 @@ impl Planning {
         }
         if !self.failed.get() {
             _ = evaluation.report(self.imports.unused(|to| {
-                let is_postponed = graph.find(&to.block()).is_some_and(|id| self.later.contains(id));
+                let is_postponed =
+                    graph.find(&to.block()).is_some_and(|id| self.later.contains(id));
                 self.selection.flags_allow(to) && !is_postponed
             }));
         }
@@ -173,7 +175,8 @@ impl Planning {
         }
         let graph = &self.evaluation().graph;
         let (mut schedule, mut running) = (graph.schedule(), FuturesUnordered::new());
-        let succeeded = |result: Result<(), Halted>| result.inspect_err(|_| self.failed.set(true)).is_ok();
+        let succeeded =
+            |result: Result<(), Halted>| result.inspect_err(|_| self.failed.set(true)).is_ok();
         loop {
             while let Some(turn) = schedule.next_turn() {
                 match turn {
@@ -181,9 +184,8 @@ impl Planning {
                     Turn::Run(id) if !self.selection.covers(id) || graph.is_check(id) => {
                         schedule.end(id, true)
                     }
-                    Turn::Run(id) if graph.is_resource(id) => {
-                        running.push(async move { (id, self.plan_resource(planner, id, None).await) })
-                    }
+                    Turn::Run(id) if graph.is_resource(id) => running
+                        .push(async move { (id, self.plan_resource(planner, id, None).await) }),
                     Turn::Run(id) => schedule.end(id, succeeded(self.plan_value(planner, id))),
                 }
             }
@@ -196,7 +198,8 @@ impl Planning {
     /// other resource.
     async fn plan_check_blocks(&self, planner: &dyn Planner) {
         let Evaluation { graph, modules, .. } = self.evaluation();
-        let ids = (0..graph.nodes.len()).filter(|id| graph.is_check(*id) && self.selection.covers(*id));
+        let ids =
+            (0..graph.nodes.len()).filter(|id| graph.is_check(*id) && self.selection.covers(*id));
         let (data, checks): (Vec<_>, Vec<_>) = ids.partition(|id| graph.is_resource(*id));
         if !data.is_empty() {
             let blocks = graph.resources().flat_map(|(id, _)| modules.nodes(id));
@@ -254,7 +257,11 @@ impl Planning {
     }
 
     /// The resource blocks from which the search for relevant attributes starts.
-    fn changing_resources(&self, planner: &dyn Planner, outcome: &ProgramOutcome) -> Vec<NodeInstance> {
+    fn changing_resources(
+        &self,
+        planner: &dyn Planner,
+        outcome: &ProgramOutcome,
+    ) -> Vec<NodeInstance> {
         let modules = &self.evaluation().modules;
         let is_removed = |it: &&InstanceAddress| {
             planner.record(it).is_some_and(|(_, listed)| self.removals.is_allowed(it, &listed))

@@ -52,7 +52,8 @@ pub(super) fn apply_moves(
     // As in OpenTofu, an instance with a longer chain of moves ahead of it goes first.
     routes.sort_by_key(|(_, steps)| Reverse(steps.len()));
     let mut present: BTreeSet<InstanceAddress> = recorded.into_iter().collect();
-    let (mut vacant, mut destinations, mut blocked) = (HashMap::new(), HashSet::new(), String::new());
+    let (mut vacant, mut destinations, mut blocked) =
+        (HashMap::new(), HashSet::new(), String::new());
     for (mut at, steps) in routes {
         for MoveStep { to, vacancy } in steps {
             let is_vacant = vacancy.is_none_or(|(statement, destination)| {
@@ -85,7 +86,8 @@ pub(super) fn apply_moves(
 fn is_vacant(present: &BTreeSet<InstanceAddress>, destination: &Target) -> bool {
     let least = Resource { mode: ResourceMode::Data, type_name: "".into(), name: "".into() };
     let resource = destination.resource.clone().map_or(least, |(resource, _)| resource);
-    let first = InstanceAddress { module: destination.module.clone(), resource, key: InstanceKey::None };
+    let first =
+        InstanceAddress { module: destination.module.clone(), resource, key: InstanceKey::None };
     !present.range(first..).next().is_some_and(|address| destination.contains(address))
 }
 
@@ -123,7 +125,8 @@ impl<'a> MoveIndex<'a> {
     /// Lists the moves of one instance in order. Each `moved` block is followed at most once, and
     /// where several apply, the most specific one is chosen.
     fn route(&self, start: &InstanceAddress) -> Vec<MoveStep> {
-        let mut steps = Vec::from_iter(self.implied(start).map(|to| MoveStep { to, vacancy: None }));
+        let mut steps =
+            Vec::from_iter(self.implied(start).map(|to| MoveStep { to, vacancy: None }));
         let mut followed = HashSet::new();
         while !self.all.is_empty() {
             let at = steps.last().map_or(start, |step| &step.to);
@@ -152,7 +155,9 @@ impl<'a> MoveIndex<'a> {
         let rekeyed = |endpoint: Endpoint, repetition: &Repetition, key: &InstanceKey| {
             let implied = match (repetition, key) {
                 (Repetition::Count(_), InstanceKey::None) => InstanceKey::Index(0),
-                (Repetition::Single | Repetition::Enabled(_), InstanceKey::Index(0)) => InstanceKey::None,
+                (Repetition::Single | Repetition::Enabled(_), InstanceKey::Index(0)) => {
+                    InstanceKey::None
+                }
                 _ => return key.clone(),
             };
             if self.mentioned.contains(&endpoint) { key.clone() } else { implied }

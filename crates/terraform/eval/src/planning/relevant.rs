@@ -64,14 +64,17 @@ pub(super) fn changing_outputs(
     for module in evaluation.graph.config.modules.iter().map(|it| it.id) {
         let is_root = module == ModuleId::ROOT;
         for (name, id) in &evaluation.graph.module(module).outputs {
-            let differs = || outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it));
+            let differs =
+                || outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it));
             let changes = match is_root {
                 true => is_destroy || differs(),
                 false => !is_destroy && !selection.is_partial(),
             };
             if changes && selection.covers(*id) {
                 let nodes = evaluation.modules.nodes(*id).into_iter();
-                changing.extend(nodes.filter(|it| is_root || !it.value().is_some_and(|it| it.is_null())));
+                changing.extend(
+                    nodes.filter(|it| is_root || !it.value().is_some_and(|it| it.is_null())),
+                );
             }
         }
     }

@@ -57,7 +57,9 @@ impl Removals {
     pub(super) fn is_allowed(&self, address: &InstanceAddress, listed: &[BlockAddress]) -> bool {
         let is_named = self.selection.flags_allow(address);
         match (&self.destroy_targeting, self.graph.find(&address.block())) {
-            (Some(it), _) => (is_named || it.depends_on_target(address, listed)) && !it.is_kept(address),
+            (Some(it), _) => {
+                (is_named || it.depends_on_target(address, listed)) && !it.is_kept(address)
+            }
             (None, Some(id)) => self.selection.covers_instance(id, address),
             (None, None) => is_named,
         }
@@ -79,7 +81,9 @@ impl Removals {
             (self.mode == Mode::Normal).then(|| self.reason(address, block, node.is_some()));
         let action = match self.is_allowed(address, dependencies) {
             false => RemovalAction::Untouched,
-            _ if id.is_some_and(|id| later.contains(id)) => RemovalAction::Later { prevent_destroy },
+            _ if id.is_some_and(|id| later.contains(id)) => {
+                RemovalAction::Later { prevent_destroy }
+            }
             _ if prevent_destroy => RemovalAction::Protected,
             _ if block.is_none() && self.is_forgotten(address) => RemovalAction::Forget(reason),
             _ => RemovalAction::Delete(reason),
@@ -101,7 +105,12 @@ impl Removals {
             && removed_block(&self.graph.config, &address.block()).is_some_and(|it| !it.1.destroy)
     }
 
-    fn reason(&self, at: &InstanceAddress, block: Option<&ResourceBlock>, has_module: bool) -> Reason {
+    fn reason(
+        &self,
+        at: &InstanceAddress,
+        block: Option<&ResourceBlock>,
+        has_module: bool,
+    ) -> Reason {
         match (block.map(|block| &block.repetition), &at.key) {
             (None, _) if self.moved.contains(at) => Reason::DeleteBecauseNoMoveTarget,
             (None, _) => Reason::DeleteBecauseNoResourceConfig,

@@ -118,7 +118,8 @@ impl BlockPlanner<'_> {
     }
 
     async fn plan_instance(&self, key: &InstanceKey) -> Result<Planned, Halted> {
-        let (later, ModuleResource { evaluation, node, .. }) = (&self.planning.later, &self.resource);
+        let (later, ModuleResource { evaluation, node, .. }) =
+            (&self.planning.later, &self.resource);
         if later.inherit(&evaluation.graph, node.id) {
             let planned = self.announce_postponed(key, Readiness::Follows).await?;
             return Ok(Planned { is_postponed: true, ..planned });
@@ -172,7 +173,11 @@ impl BlockPlanner<'_> {
     }
 
     /// Shows the engine an instance that waits for a later round, so that rules can check it now.
-    async fn announce_postponed(&self, key: &InstanceKey, why: Readiness) -> Result<Planned, Halted> {
+    async fn announce_postponed(
+        &self,
+        key: &InstanceKey,
+        why: Readiness,
+    ) -> Result<Planned, Halted> {
         let (resource, mut problems) = (&self.resource, Diagnostics::new());
         let scope = resource.scope(key);
         let inputs = resource.inputs(&scope, &mut problems);
@@ -186,12 +191,27 @@ impl BlockPlanner<'_> {
     }
 
     /// The parts of the description that postponed instances have too.
-    fn base_desired(&self, key: &InstanceKey, provider: ProviderAddress, inputs: Inputs) -> Desired {
+    fn base_desired(
+        &self,
+        key: &InstanceKey,
+        provider: ProviderAddress,
+        inputs: Inputs,
+    ) -> Desired {
         let ModuleResource { block, info, .. } = self.resource;
         let (ignored, advisory) = (block.ignore_changes.clone(), block.check.is_some());
         let lifecycle = Lifecycle { ignored, advisory, ..Lifecycle::default() };
         let (address, dependencies) = (self.resource.address(key), info.dependencies.clone());
         let (after, replace, defer, import) = Default::default();
-        Desired { address, provider, inputs, after, dependencies, lifecycle, replace, defer, import }
+        Desired {
+            address,
+            provider,
+            inputs,
+            after,
+            dependencies,
+            lifecycle,
+            replace,
+            defer,
+            import,
+        }
     }
 }

@@ -62,12 +62,18 @@ impl ReplaceTriggers {
 
     /// Tells the engine which changes trigger the prior instances of a postponed block. By the
     /// round that plans the block, those changes will have been applied and could fire nothing.
-    pub(super) fn carry_over(&self, planner: &dyn Planner, resource: &ModuleResource, later: &LaterRound) {
+    pub(super) fn carry_over(
+        &self,
+        planner: &dyn Planner,
+        resource: &ModuleResource,
+        later: &LaterRound,
+    ) {
         let module = &resource.node.module;
         for trigger in &resource.block.replace_triggered_by {
             let Some(source) = source_of(resource, trigger) else { continue };
             for own in self.prior.keys(&resource.info.address, &module.address) {
-                let scope = resource.evaluation.scope(module).with_iteration(Iteration::of_key(own));
+                let scope =
+                    resource.evaluation.scope(module).with_iteration(Iteration::of_key(own));
                 // The instance may no longer be declared, so errors are left to the later round.
                 let Ok((key, path)) = evaluate_target(trigger, &scope) else { continue };
                 let fired = self.fired_by(&source, key.as_ref(), &path, trigger).ok().flatten();

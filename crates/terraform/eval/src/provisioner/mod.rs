@@ -53,7 +53,10 @@ pub(crate) async fn provision(
 
 /// Evaluates a provisioner's arguments into one object, converting each to its type. They may be
 /// unknown, so validation uses this too.
-pub(crate) fn arguments(provisioner: &Provisioner, scope: &dyn Scope) -> Result<Value, Diagnostics> {
+pub(crate) fn arguments(
+    provisioner: &Provisioner,
+    scope: &dyn Scope,
+) -> Result<Value, Diagnostics> {
     let mut problems = Diagnostics::new();
     let arguments = provisioner.arguments().filter_map(|(name, expr)| {
         let ty = match name {
@@ -101,7 +104,11 @@ impl LocalExec {
         })
     }
 
-    async fn run(&self, context: &CommandContext, address: &InstanceAddress) -> Result<(), Diagnostic> {
+    async fn run(
+        &self,
+        context: &CommandContext,
+        address: &InstanceAddress,
+    ) -> Result<(), Diagnostic> {
         let print = |line: String| {
             let (instance, label) = (address.clone(), NAME.into());
             context.observer.notify(Event::CommandOutput { instance, label, line });

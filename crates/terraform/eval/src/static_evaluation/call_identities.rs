@@ -32,8 +32,9 @@ impl CallIdentities {
         if varies_by_call(function) || !arguments.iter().all(|it| hash_identity(it, &mut call)) {
             return result;
         }
-        let fresh =
-            || identities.identify(&result).as_unknown().map_or(Shape::Opaque, |it| it.shape.clone());
+        let fresh = || {
+            identities.identify(&result).as_unknown().map_or(Shape::Opaque, |it| it.shape.clone())
+        };
         let shape = self.0.borrow_mut().entry(call.finish()).or_insert_with(fresh).clone();
         Value::from(Unknown { shape, ..Unknown::clone(unknown) }).with_marks(marks)
     }
@@ -57,7 +58,8 @@ fn hash_identity(value: &Value, into: &mut DefaultHasher) -> bool {
             Shape::Template(parts) => {
                 parts.len().hash(into);
                 let follows_prefix = |at: usize| at > 0 && is_derived_prefix(&parts[at - 1]);
-                return (0..parts.len()).all(|at| follows_prefix(at) || hash_identity(&parts[at], into));
+                return (0..parts.len())
+                    .all(|at| follows_prefix(at) || hash_identity(&parts[at], into));
             }
         },
         _ => {

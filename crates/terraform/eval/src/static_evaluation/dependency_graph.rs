@@ -54,8 +54,7 @@ pub enum VertexKind {
 impl DependencyGraph {
     pub(super) fn of(graph: &ConfigGraph) -> Self {
         let (vertices, blocks, module_starts, module_ends) = Default::default();
-        let reads =
-            (0..graph.nodes.len()).filter_map(|id| DeferrableRead::of(graph, id)).collect();
+        let reads = (0..graph.nodes.len()).filter_map(|id| DeferrableRead::of(graph, id)).collect();
         let mut all = Self {
             vertices,
             order: graph.order.clone(),

@@ -65,7 +65,8 @@ impl Identities {
         let (ty, marks) = (collection.ty(), collection.deep_marks());
         if matches!(ty, Type::Set(_)) {
             let element = ty.element().filter(|it| **it != Type::Dynamic).cloned();
-            let key = self.identify(&part("key", element.unwrap_or(Type::String)).with_marks(&marks));
+            let key =
+                self.identify(&part("key", element.unwrap_or(Type::String)).with_marks(&marks));
             return (key.clone(), key);
         }
         let element = part("element", ty.element().cloned().unwrap_or(Type::Dynamic));

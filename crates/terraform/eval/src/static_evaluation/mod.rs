@@ -218,7 +218,8 @@ impl StaticEvaluator {
         }
 
         let origin = identities.new_instance(&config);
-        let plan = |it: &Value| as_seen_by_readers(&resource.value_from_config(it), Some(it), origin);
+        let plan =
+            |it: &Value| as_seen_by_readers(&resource.value_from_config(it), Some(it), origin);
         let planned = plan(&config);
         let with_placeholder_blocks = scope.with_placeholder_blocks().map(|scope| {
             let expanded = bound.body.evaluate(&scope, &mut Diagnostics::new());
@@ -244,7 +245,8 @@ impl StaticEvaluator {
             config,
             planned: planned.clone(),
             with_placeholder_blocks,
-            surely_exists: !is_uncertain && uncertain.surely_exists(&node.module, &evaluation.modules),
+            surely_exists: !is_uncertain
+                && uncertain.surely_exists(&node.module, &evaluation.modules),
         });
         planned
     }

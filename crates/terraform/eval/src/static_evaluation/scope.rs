@@ -60,7 +60,8 @@ impl StaticScope<'_> {
     pub(super) fn certain_failures(&self, failures: Diagnostics) -> Diagnostics {
         let resolved = self.resolved.borrow();
         let reads_uncertain = |at: Span| {
-            let overlaps = |it: &Span| it.file == at.file && it.start <= at.end && at.start <= it.end;
+            let overlaps =
+                |it: &Span| it.file == at.file && it.start <= at.end && at.start <= it.end;
             let mut read = resolved.iter().filter(|(span, _)| overlaps(span));
             read.any(|(_, value)| self.shared.uncertain.affects(&value.deep_marks()))
         };

@@ -83,7 +83,12 @@ impl UncertainBlocks {
     }
 
     /// Adjusts the `usual` values of `count` and `each`, if the instance is a placeholder.
-    pub(super) fn iteration(&self, node: &NodeInstance, usual: Iteration, ids: &Identities) -> Iteration {
+    pub(super) fn iteration(
+        &self,
+        node: &NodeInstance,
+        usual: Iteration,
+        ids: &Identities,
+    ) -> Iteration {
         match (self.blocks.borrow().get(node).map(|it| it.each.clone()), usual) {
             (Some(Some(each)), _) => each,
             // The block's `for_each` is another block, and this key is that block's placeholder.

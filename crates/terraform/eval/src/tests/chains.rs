@@ -1,4 +1,4 @@
-//! A chain so long that its objects list only their nearest dependencies.
+//! Tests a chain of dependencies that is so long that its objects list only the nearest ones.
 
 use super::*;
 
@@ -14,27 +14,27 @@ fn link(at: usize) -> String {
     }
 }
 
-fn chain() -> World {
-    World::applied(&(0..LINKS).map(link).collect::<String>())
+fn chain() -> Project {
+    Project::applied(&(0..LINKS).map(link).collect::<String>())
 }
 
 fn deletes(links: std::ops::Range<usize>) -> Vec<String> {
     links.rev().map(|at| format!("delete c{at}")).collect()
 }
 
-fn listed(world: &World, address: &str) -> Vec<String> {
-    let object = world.state.instances[&address.parse().unwrap()].current.as_ref().unwrap();
+fn listed(project: &Project, address: &str) -> Vec<String> {
+    let object = project.state.instances[&address.parse().unwrap()].current.as_ref().unwrap();
     object.dependencies.iter().map(ToString::to_string).collect()
 }
 
 #[test]
-fn lists_are_whole_up_to_a_depth_and_then_stop_growing() {
-    let world = chain();
-    assert_eq!(listed(&world, "toy_box.c128").len(), 128);
+fn dependency_lists_are_complete_up_to_a_depth_and_then_stop_growing() {
+    let project = chain();
+    assert_eq!(listed(&project, "toy_box.c128").len(), 128);
     let nearest = (191..199).map(|at| format!("toy_box.c{at}"));
     let expected: Vec<_> =
         ["data.trueup_chain.continued".into()].into_iter().chain(nearest).collect();
-    assert_eq!(listed(&world, "toy_box.c199"), expected);
+    assert_eq!(listed(&project, "toy_box.c199"), expected);
 }
 
 #[test]
@@ -43,40 +43,40 @@ fn blocks_that_may_have_no_object_do_not_count_as_links() {
         150..190 => link(at).replace(" name", " count = 0\n name"),
         _ => link(at),
     });
-    let mut world = World::applied(&links.collect::<String>());
-    assert_eq!(world.write("").apply(), [deletes(190..LINKS), deletes(0..150)].concat());
+    let mut project = Project::applied(&links.collect::<String>());
+    assert_eq!(project.write("").apply(), [deletes(190..LINKS), deletes(0..150)].concat());
 }
 
 #[test]
-fn targets_and_exclusions_spread_along_all_of_it() {
-    let mut world = chain();
-    world.options.excludes = targets(&["toy_box.c190"]);
-    assert_eq!(world.in_mode(Mode::Destroy).apply(), deletes(191..LINKS));
-    (world.options.excludes, world.options.targets) = (Vec::new(), targets(&["toy_box.c5"]));
-    assert_eq!(world.apply(), deletes(5..191));
+fn targets_and_exclusions_follow_the_whole_chain() {
+    let mut project = chain();
+    project.options.excludes = targets(&["toy_box.c190"]);
+    assert_eq!(project.in_mode(Mode::Destroy).apply(), deletes(191..LINKS));
+    (project.options.excludes, project.options.targets) = (Vec::new(), targets(&["toy_box.c5"]));
+    assert_eq!(project.apply(), deletes(5..191));
 }
 
 #[test]
-fn deletes_at_its_two_ends_keep_their_order() {
-    let mut world = chain();
-    world.edit(&link(LINKS - 1), "").edit("name = \"c0\"", "name = \"new\"");
-    assert_eq!(world.apply(), ["delete c199", "delete c0", "create new"]);
+fn deletes_at_both_ends_of_a_chain_keep_their_order() {
+    let mut project = chain();
+    project.edit(&link(LINKS - 1), "").edit("name = \"c0\"", "name = \"new\"");
+    assert_eq!(project.apply(), ["delete c199", "delete c0", "create new"]);
 }
 
 #[test]
 fn an_old_object_outlives_the_update_of_its_most_distant_dependent() {
-    let mut world = chain();
-    let turned = "name = \"new\"\n lifecycle { create_before_destroy = true }";
-    world.edit("name = \"c0\"", turned).edit("name = \"c199\"", "name = \"c199\"\n note = 1");
-    world.edit("name = \"c198\"", "name = \"c198\"\n note = 1");
-    assert_eq!(world.apply(), ["create new", "update c198", "update c199", "delete c0"]);
+    let mut project = chain();
+    let with_flag = "name = \"new\"\n lifecycle { create_before_destroy = true }";
+    project.edit("name = \"c0\"", with_flag).edit("name = \"c199\"", "name = \"c199\"\n note = 1");
+    project.edit("name = \"c198\"", "name = \"c198\"\n note = 1");
+    assert_eq!(project.apply(), ["create new", "update c198", "update c199", "delete c0"]);
 }
 
 #[test]
-fn a_read_waits_for_a_change_at_its_far_end() {
-    let mut world = chain();
-    world.files += "data \"toy_look\" \"d\" {\n name = toy_box.c199.name\n lifecycle {\n postcondition {\n \
+fn a_read_waits_for_a_change_at_the_far_end_of_a_chain() {
+    let mut project = chain();
+    project.files += "data \"toy_look\" \"d\" {\n name = toy_box.c199.name\n lifecycle {\n postcondition {\n \
         condition = self.id != \"\"\n error_message = \"None.\"\n }\n }\n}";
-    world.edit("name = \"c0\"", "name = \"c0\"\n note = 1");
-    assert_eq!(world.plan()[0], "data.toy_look.d Read ReadBecauseDependencyPending");
+    project.edit("name = \"c0\"", "name = \"c0\"\n note = 1");
+    assert_eq!(project.plan()[0], "data.toy_look.d Read ReadBecauseDependencyPending");
 }

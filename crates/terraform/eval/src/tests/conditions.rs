@@ -1,12 +1,12 @@
 use super::*;
 
-fn checks(world: &World) -> Vec<String> {
-    world.state.checks.iter().map(|it| format!("{} {:?}", it.address, it.status)).collect()
+fn checks(project: &Project) -> Vec<String> {
+    project.state.checks.iter().map(|it| format!("{} {:?}", it.address, it.status)).collect()
 }
 
 #[test]
 fn a_validation_reads_other_variables_and_waits_for_apply_if_it_must() {
-    let mut world = World::new(
+    let mut project = Project::new(
         r#"
         resource "toy_box" "a" { name = "a" }
         module "m" {
@@ -23,16 +23,16 @@ fn a_validation_reads_other_variables_and_waits_for_apply_if_it_must() {
         }
         resource "toy_box" "b" { name = var.given }"#,
     );
-    assert_eq!(world.apply(), ["create a"]);
-    assert_eq!(world.problems[0].to_string(), "Invalid value for variable: Not id-a.");
-    assert_eq!(world.refusal(), ["Invalid value for variable"]);
-    assert_eq!(world.edit("id-other", "id-a").apply(), ["create id-a"]);
-    assert_eq!(checks(&world), ["module.m.var.given Pass"]);
+    assert_eq!(project.apply(), ["create a"]);
+    assert_eq!(project.problems[0].to_string(), "Invalid value for variable: Not id-a.");
+    assert_eq!(project.refusal(), ["Invalid value for variable"]);
+    assert_eq!(project.edit("id-other", "id-a").apply(), ["create id-a"]);
+    assert_eq!(checks(&project), ["module.m.var.given Pass"]);
 }
 
 #[test]
-fn a_broken_postcondition_keeps_the_object_and_stops_its_readers() {
-    let mut world = World::new(
+fn a_failed_postcondition_keeps_the_object_and_stops_its_readers() {
+    let mut project = Project::new(
         r#"
         resource "toy_box" "a" {
           name = "a"
@@ -46,20 +46,20 @@ fn a_broken_postcondition_keeps_the_object_and_stops_its_readers() {
         resource "toy_box" "b" { name = toy_box.a.id }
         output "o" { value = toy_box.a.id }"#,
     );
-    assert_eq!(world.apply(), ["create a"]);
-    assert_eq!(world.errors(), ["Resource postcondition failed"]);
+    assert_eq!(project.apply(), ["create a"]);
+    assert_eq!(project.errors(), ["Resource postcondition failed"]);
     assert_eq!(
-        (world.output("o"), checks(&world)),
+        (project.output("o"), checks(&project)),
         ("(none)".into(), vec!["toy_box.a Fail".into()])
     );
-    assert!(!format!("{:?}{:?}", world.problems, world.state.checks).contains("hunter2"));
-    assert_eq!(world.in_mode(Mode::RefreshOnly).refusal(), [""; 0]);
-    assert_eq!(world.in_mode(Mode::Destroy).apply(), ["delete a"]);
+    assert!(!format!("{:?}{:?}", project.problems, project.state.checks).contains("hunter2"));
+    assert_eq!(project.in_mode(Mode::RefreshOnly).refusal(), [""; 0]);
+    assert_eq!(project.in_mode(Mode::Destroy).apply(), ["delete a"]);
 }
 
 #[test]
-fn a_precondition_is_judged_before_the_call() {
-    let mut world = World::new(
+fn a_precondition_is_checked_before_the_call() {
+    let mut project = Project::new(
         r#"
         resource "toy_box" "a" { name = "a" }
         resource "toy_box" "b" {
@@ -71,13 +71,13 @@ fn a_precondition_is_judged_before_the_call() {
           }
         }"#,
     );
-    assert_eq!(world.apply(), ["create a"]);
-    assert_eq!(world.errors(), ["Resource precondition failed"]);
+    assert_eq!(project.apply(), ["create a"]);
+    assert_eq!(project.errors(), ["Resource precondition failed"]);
 }
 
 #[test]
 fn a_check_block_comes_last_and_only_warns() {
-    let mut world = World::new(
+    let mut project = Project::new(
         r#"
         resource "toy_box" "a" { name = "a" }
         check "c" {
@@ -88,14 +88,17 @@ fn a_check_block_comes_last_and_only_warns() {
           }
         }"#,
     );
-    assert_eq!(world.apply(), ["create a", "read seen"]);
-    assert_eq!((world.errors(), world.warnings()), (vec![], vec!["Check block assertion failed"]));
-    world.edit("seen", "wanted").apply();
-    assert_eq!(checks(&world), ["check.c Pass"]);
-    world
+    assert_eq!(project.apply(), ["create a", "read seen"]);
+    assert_eq!(
+        (project.errors(), project.warnings()),
+        (vec![], vec!["Check block assertion failed"])
+    );
+    project.edit("seen", "wanted").apply();
+    assert_eq!(checks(&project), ["check.c Pass"]);
+    project
         .edit(r#""a" }"#, r#""b" }"#)
         .edit(r#""wanted""#, r#"toy_box.a.id == "" ? "" : "broken""#)
         .apply();
-    assert_eq!((world.errors(), world.warnings()), (vec![], vec!["Toy refuses"]));
-    assert_eq!(checks(&world), ["check.c Fail"]);
+    assert_eq!((project.errors(), project.warnings()), (vec![], vec!["Toy refuses"]));
+    assert_eq!(checks(&project), ["check.c Fail"]);
 }

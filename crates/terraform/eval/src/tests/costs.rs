@@ -1,4 +1,4 @@
-//! What a run costs, in counts: evaluations of an expression, and bytes allocated.
+//! Checks that costs grow linearly, by counting evaluations and allocated bytes instead of time.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +9,8 @@ use super::*;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// Each expression of interest calls a function of the provider, which writes that down.
-const NOTED: &str = r#"
+/// Each expression of interest calls a provider function, and the provider logs every call.
+const COUNTED_CALLS: &str = r#"
     terraform {
       required_providers { toy = { source = "hashicorp/toy" } }
     }
@@ -50,10 +50,10 @@ fn an_expression_is_evaluated_once_in_a_phase_for_each_instance_that_it_is_writt
             let each = ["argument", "variable"].map(|it| (it.into(), size + more));
             BTreeMap::<String, usize>::from_iter(once.into_iter().chain(each))
         };
-        let mut world = World::new(&NOTED.replace("SIZE", &size.to_string()));
-        assert_eq!(evaluations(world.apply()), expected(0));
-        assert_eq!(world.plan(), [""; 0]);
-        assert_eq!(evaluations(world.log.take()), expected(1));
+        let mut project = Project::new(&COUNTED_CALLS.replace("SIZE", &size.to_string()));
+        assert_eq!(evaluations(project.apply()), expected(0));
+        assert_eq!(project.plan(), [""; 0]);
+        assert_eq!(evaluations(project.log.take()), expected(1));
     }
 }
 
@@ -61,10 +61,10 @@ fn an_expression_is_evaluated_once_in_a_phase_for_each_instance_that_it_is_writt
 #[track_caller]
 fn assert_linear(files: impl Fn(usize) -> String) {
     let costs = |size: usize| {
-        let mut world = World::new(&files(size));
+        let mut project = Project::new(&files(size));
         let costs = [Mode::Normal, Mode::Normal, Mode::Destroy].map(|mode| {
             let before = ALLOCATOR.allocated();
-            let calls = world.in_mode(mode).apply().len();
+            let calls = project.in_mode(mode).apply().len();
             (calls, ALLOCATOR.allocated() - before)
         });
         assert_eq!(costs.map(|(calls, _)| calls), [size, 0, size]);
@@ -123,7 +123,7 @@ fn a_long_chain_costs_linearly() {
     });
 }
 
-/// Two blocks with half of the instances each, the second named by `name`.
+/// Two blocks that each have half of the instances. `name` is the second block's name expression.
 fn readers(size: usize, name: &str) -> String {
     let text = r#"
         locals { names = [for i in range(HALF) : "n${i}"] }

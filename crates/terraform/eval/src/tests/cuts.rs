@@ -1,4 +1,6 @@
-//! A rule may send a reader ahead of something that it refers to, but takes no data from.
+//! A rule may order a resource before something that it refers to, provided that no data flows
+//! along that reference. The engine then cuts the dependency, and the resource sees provisional
+//! values.
 
 use trueup_model::Resource;
 use trueup_model::rules::{Advice, Order, Purpose, RuleSubject, SubjectStep};
@@ -34,8 +36,8 @@ impl Rules for GrantFirst {
     }
 }
 
-fn world() -> World {
-    let mut world = World::new(
+fn project() -> Project {
+    let mut project = Project::new(
         r#"
         module "m" { source = "./m" }
         resource "toy_box" "grant" { name = "grant-${module.m.both.role}" }
@@ -52,34 +54,34 @@ fn world() -> World {
           }
         }"#,
     );
-    world.rules = Some(Rc::new(GrantFirst));
-    world
+    project.rules = Some(Rc::new(GrantFirst));
+    project
 }
 
 #[test]
 fn a_provisional_value_serves_the_early_reader_and_no_later_one() {
-    let mut world = world();
+    let mut project = project();
     let expected =
         ["create role", "create grant-id-role", "create function", "create reader-id-function"];
-    assert_eq!(world.apply(), expected);
+    assert_eq!(project.apply(), expected);
     assert_eq!(
-        (world.output("o"), world.problems),
+        (project.output("o"), project.problems),
         (r#""id-function""#.into(), Diagnostics::new())
     );
 }
 
 #[test]
-fn the_conditions_of_a_provisional_value_are_judged_later() {
-    let mut world = world();
-    assert_eq!(world.edit(r#"== "id-function""#, r#"== "other""#).apply().len(), 3);
-    assert_eq!(world.errors(), ["Module output value precondition failed"]);
+fn the_conditions_of_a_provisional_value_are_checked_later() {
+    let mut project = project();
+    assert_eq!(project.edit(r#"== "id-function""#, r#"== "other""#).apply().len(), 3);
+    assert_eq!(project.errors(), ["Module output value precondition failed"]);
 }
 
 #[test]
 fn a_written_dependency_is_never_cut() {
-    let mut world = world();
-    world
+    let mut project = project();
+    project
         .edit("both.role}\" }", "both.role}\"\ndepends_on = [module.m]\n}")
         .edit("{ name = \"grant", "{\nname = \"grant");
-    assert!(world.apply()[2..].contains(&"create grant-id-role".into()));
+    assert!(project.apply()[2..].contains(&"create grant-id-role".into()));
 }

@@ -1,4 +1,5 @@
-//! Configuration and state in, plan and calls out, through the real engine.
+//! These tests plan and apply configurations with the real engine and an in-process provider, and
+//! check the plans and the provider calls.
 
 mod chains;
 mod conditions;
@@ -27,29 +28,30 @@ use trueup_model::state::{Journal, Record, State};
 use trueup_model::{Action, Event, Mode, Observer, Rules, Target};
 
 use crate::{Options, Terraform};
-use toy::{Log, Toys};
+use toy::{CallLog, ToyProviders};
 
-/// A folder, a state and a cloud. In a configuration, a line `--- PATH` starts another file.
-struct World {
+/// A working directory with its configuration and state. In `files`, a line `--- PATH` starts
+/// another file.
+struct Project {
     dir: tempfile::TempDir,
     files: String,
     state: State,
-    log: Log,
+    log: CallLog,
     mode: Mode,
     refresh: bool,
     options: Options,
     rules: Option<Rc<dyn Rules>>,
-    /// Of the last command.
+    /// The diagnostics of the last plan or apply.
     problems: Diagnostics,
     /// The instances whose changes the last apply stopped.
     stopped: Vec<String>,
-    said: Rc<Said>,
+    command_output: Rc<OutputLines>,
 }
 
 #[derive(Default)]
-struct Said(RefCell<Vec<String>>);
+struct OutputLines(RefCell<Vec<String>>);
 
-impl Observer for Said {
+impl Observer for OutputLines {
     fn notify(&self, event: Event) {
         if let Event::CommandOutput { line, .. } = event {
             self.0.borrow_mut().push(line);
@@ -57,10 +59,10 @@ impl Observer for Said {
     }
 }
 
-struct Unkept;
+struct NoJournal;
 
 #[async_trait(?Send)]
-impl Journal for Unkept {
+impl Journal for NoJournal {
     async fn append(&self, _: Record) -> Result<(), Diagnostic> {
         Ok(())
     }
@@ -75,11 +77,11 @@ fn targets(addresses: &[&str]) -> Vec<Target> {
     addresses.iter().map(|address| address.parse().unwrap()).collect()
 }
 
-impl World {
+impl Project {
     fn new(files: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let options = Options::new(dir.path(), &Sources::default());
-        let (state, log, mode, rules, problems, said, stopped) = Default::default();
+        let (state, log, mode, rules, problems, command_output, stopped) = Default::default();
         Self {
             dir,
             files: files.into(),
@@ -90,17 +92,17 @@ impl World {
             options,
             rules,
             problems,
-            said,
+            command_output,
             stopped,
         }
     }
 
-    /// A world in which `files` have been applied.
+    /// Makes a project in which `files` have been applied.
     fn applied(files: &str) -> Self {
-        let mut world = Self::new(files);
-        world.apply();
-        assert_eq!(world.errors(), [""; 0]);
-        world
+        let mut project = Self::new(files);
+        project.apply();
+        assert_eq!(project.errors(), [""; 0]);
+        project
     }
 
     fn edit(&mut self, from: &str, to: &str) -> &mut Self {
@@ -126,12 +128,12 @@ impl World {
         let mut loader = Loader::new(Snapshot::of_files(files), &self.options.sources);
         let config = loader.load(&values, "default", &mut problems);
         let config = Arc::new(config.unwrap_or_else(|| panic!("{problems:?}")));
-        let providers = Rc::new(Toys(self.log.clone()));
-        Terraform::new(config, values, providers, self.said.clone(), self.options.clone())
+        let providers = Rc::new(ToyProviders(self.log.clone()));
+        Terraform::new(config, values, providers, self.command_output.clone(), self.options.clone())
     }
 
     fn in_session<T>(&self, program: &Terraform, work: impl AsyncFnOnce(&Session) -> T) -> T {
-        let (providers, observer) = (&Toys(self.log.clone()), &*self.said);
+        let (providers, observer) = (&ToyProviders(self.log.clone()), &*self.command_output);
         let (rules, interrupt) = (self.rules.as_deref(), Default::default());
         self.log.take();
         let (parallelism, refresh_parallelism) = (10, 10);
@@ -182,7 +184,8 @@ impl World {
         self.errors()
     }
 
-    /// Applies a plan as if it had been saved, and gives the calls that the apply made.
+    /// Plans, applies the plan with a new program as if it had been saved, and returns the provider
+    /// calls of the apply.
     fn apply(&mut self) -> Vec<String> {
         let plan = self.make_plan();
         assert!(!plan.errored, "{:?}", self.problems);
@@ -192,7 +195,7 @@ impl World {
     fn apply_with(&mut self, program: &Terraform, plan: &Plan) -> Vec<String> {
         let state = self.state.clone();
         let apply =
-            async |session: &Session| trueup_engine::apply(session, plan, state, &Unkept).await;
+            async |session: &Session| trueup_engine::apply(session, plan, state, &NoJournal).await;
         let applied = self.in_session(program, apply);
         (self.state, self.problems) = (applied.state, applied.diagnostics);
         self.stopped = applied.leftovers.stopped.iter().map(ToString::to_string).collect();

@@ -2,7 +2,7 @@ use super::*;
 
 #[test]
 fn settings_get_final_values_and_a_module_gets_the_alias_that_it_is_passed() {
-    let mut world = World::new(
+    let mut project = Project::new(
         r#"
         resource "toy_box" "a" { name = "a" }
         provider "toy" {
@@ -20,14 +20,14 @@ fn settings_get_final_values_and_a_module_gets_the_alias_that_it_is_passed() {
         }
         resource "toy_box" "b" { name = "b" }"#,
     );
-    assert_eq!(world.apply(), ["create a", "create b me @id-a"]);
-    world.options.targets = targets(&["module.m"]);
-    assert_eq!(world.in_mode(Mode::Destroy).apply(), ["delete b me @id-a"]);
+    assert_eq!(project.apply(), ["create a", "create b me @id-a"]);
+    project.options.targets = targets(&["module.m"]);
+    assert_eq!(project.in_mode(Mode::Destroy).apply(), ["delete b me @id-a"]);
 }
 
 #[test]
 fn an_orphan_needs_the_provider_instance_that_made_it() {
-    let mut world = World::new(
+    let mut project = Project::new(
         r#"
         provider "toy" {
           alias    = "by"
@@ -40,17 +40,17 @@ fn an_orphan_needs_the_provider_instance_that_made_it() {
           name     = each.value
         }"#,
     );
-    assert_eq!(world.apply(), ["create 1 @east", "create 2 @west"]);
-    let both = world.files.clone();
-    world.edit(", west = 2", "").edit(r#", "west""#, "");
-    assert_eq!(world.refusal(), ["Provider instance not present"]);
-    assert_eq!(world.write("").refusal(), ["Provider configuration not present"; 2]);
-    assert_eq!(world.write(&both).edit(", west = 2", "").apply(), ["delete 2 @west"]);
+    assert_eq!(project.apply(), ["create 1 @east", "create 2 @west"]);
+    let both = project.files.clone();
+    project.edit(", west = 2", "").edit(r#", "west""#, "");
+    assert_eq!(project.refusal(), ["Provider instance not present"]);
+    assert_eq!(project.write("").refusal(), ["Provider configuration not present"; 2]);
+    assert_eq!(project.write(&both).edit(", west = 2", "").apply(), ["delete 2 @west"]);
 }
 
 #[test]
 fn a_provider_function_converts_its_argument_and_keeps_marks_and_unknowns() {
-    let mut world = World::applied(
+    let mut project = Project::applied(
         r#"
         terraform {
           required_providers { toy = { source = "hashicorp/toy" } }
@@ -64,7 +64,10 @@ fn a_provider_function_converts_its_argument_and_keeps_marks_and_unknowns() {
           ]
         }"#,
     );
-    assert_eq!(world.output("o"), r#"["TRUE", "ID-A", true]"#);
-    assert_eq!(world.edit("(true)", "(null)").refusal(), ["Invalid function argument"]);
-    assert_eq!(world.edit("shout(null)", "shoot(1)").refusal(), ["Function not found in provider"]);
+    assert_eq!(project.output("o"), r#"["TRUE", "ID-A", true]"#);
+    assert_eq!(project.edit("(true)", "(null)").refusal(), ["Invalid function argument"]);
+    assert_eq!(
+        project.edit("shout(null)", "shoot(1)").refusal(),
+        ["Function not found in provider"]
+    );
 }

@@ -8,15 +8,15 @@ fn moved(from: &str, to: &str) -> String {
 
 #[test]
 fn adding_or_removing_count_implies_a_move() {
-    let mut world = World::applied(r#"resource "toy_box" "a" {}"#);
-    assert_eq!(world.edit("{}", "{ count = 1 }").plan(), ["toy_box.a[0] from toy_box.a"]);
-    world.apply();
-    assert_eq!(world.edit("count = 1", "").plan(), ["toy_box.a from toy_box.a[0]"]);
+    let mut project = Project::applied(r#"resource "toy_box" "a" {}"#);
+    assert_eq!(project.edit("{}", "{ count = 1 }").plan(), ["toy_box.a[0] from toy_box.a"]);
+    project.apply();
+    assert_eq!(project.edit("count = 1", "").plan(), ["toy_box.a from toy_box.a[0]"]);
 }
 
 #[test]
 fn moves_chain_and_nest_whatever_their_order() {
-    let mut world = World::applied(
+    let mut project = Project::applied(
         r#"
         module "old" { source = "./m" }
         --- m/main.tf
@@ -26,7 +26,7 @@ fn moves_chain_and_nest_whatever_their_order() {
         moved("module.mid", "module.new[0]") + &moved("module.old", "module.mid"),
         moved("toy_box.a", "toy_box.b"),
     );
-    world.write(&format!(
+    project.write(&format!(
         r#"{outer}
         module "new" {{
           source = "./m"
@@ -36,16 +36,16 @@ fn moves_chain_and_nest_whatever_their_order() {
         {inner}
         resource "toy_box" "b" {{ count = 1 }}"#
     ));
-    assert_eq!(world.plan(), ["module.new[0].toy_box.b[0] from module.old.toy_box.a[0]"]);
+    assert_eq!(project.plan(), ["module.new[0].toy_box.b[0] from module.old.toy_box.a[0]"]);
 }
 
 #[test]
 fn a_move_to_an_address_in_use_is_given_up_with_a_warning() {
     let b = r#"resource "toy_box" "b" {}"#;
-    let mut world = World::applied(&format!("resource \"toy_box\" \"a\" {{}}\n{b}"));
-    world.write(&(moved("toy_box.a", "toy_box.b") + b));
-    assert_eq!(world.plan(), ["toy_box.a Delete DeleteBecauseNoResourceConfig"]);
-    assert_eq!(world.warnings(), ["Unresolved resource instance address changes"]);
+    let mut project = Project::applied(&format!("resource \"toy_box\" \"a\" {{}}\n{b}"));
+    project.write(&(moved("toy_box.a", "toy_box.b") + b));
+    assert_eq!(project.plan(), ["toy_box.a Delete DeleteBecauseNoResourceConfig"]);
+    assert_eq!(project.warnings(), ["Unresolved resource instance address changes"]);
 }
 
 #[test]
@@ -60,23 +60,24 @@ fn moves_that_contradict_the_configuration_or_each_other_are_refused() {
         let blocks = moves
             .iter()
             .map(|(from, to)| moved(&format!("toy_box.{from}"), &format!("toy_box.{to}")));
-        let mut world = World::new(&(blocks.collect::<String>() + r#"resource "toy_box" "a" {}"#));
-        assert_eq!(world.refusal(), [summary]);
+        let mut project =
+            Project::new(&(blocks.collect::<String>() + r#"resource "toy_box" "a" {}"#));
+        assert_eq!(project.refusal(), [summary]);
     }
 }
 
 #[test]
 fn a_removed_block_forgets_or_destroys() {
-    let mut world = World::applied(r#"resource "toy_box" "a" {}"#);
-    world.write("removed {\n from = toy_box.a\n lifecycle { destroy = true }\n}");
-    assert_eq!(world.plan(), ["toy_box.a Delete DeleteBecauseNoResourceConfig"]);
-    assert_eq!(world.edit("true", "false").apply(), [""; 0]);
-    assert!(world.state.instances.is_empty());
+    let mut project = Project::applied(r#"resource "toy_box" "a" {}"#);
+    project.write("removed {\n from = toy_box.a\n lifecycle { destroy = true }\n}");
+    assert_eq!(project.plan(), ["toy_box.a Delete DeleteBecauseNoResourceConfig"]);
+    assert_eq!(project.edit("true", "false").apply(), [""; 0]);
+    assert!(project.state.instances.is_empty());
 }
 
 #[test]
 fn import_blocks_repeat_and_need_their_instances() {
-    let mut world = World::new(
+    let mut project = Project::new(
         r#"
         import {
           for_each = ["x", "y"]
@@ -88,23 +89,23 @@ fn import_blocks_repeat_and_need_their_instances() {
           name  = ["x", "y"][count.index]
         }"#,
     );
-    assert_eq!(world.plan(), ["toy_box.a[0] imported", "toy_box.a[1] imported"]);
+    assert_eq!(project.plan(), ["toy_box.a[0] imported", "toy_box.a[1] imported"]);
     assert_eq!(
-        world.edit("= 2", "= 1").refusal(),
+        project.edit("= 2", "= 1").refusal(),
         ["Configuration for import target does not exist"]
     );
     assert_eq!(
-        world.edit("each.value", "sensitive(each.value)").refusal(),
+        project.edit("each.value", "sensitive(each.value)").refusal(),
         ["Invalid import id argument"]
     );
 }
 
 #[test]
 fn the_import_command_adopts_one_object_whatever_its_block_says() {
-    let mut world =
-        World::new("resource \"toy_box\" \"a\" { name = [] }\nresource \"toy_box\" \"b\" {}");
-    world.options.import = Some(("toy_box.a".parse().unwrap(), Import::Id("x".into())));
-    world.state = world.in_mode(Mode::RefreshOnly).make_plan().prior;
-    assert_eq!((world.errors(), world.addresses()), (vec![], vec!["toy_box.a".into()]));
-    assert_eq!(world.refusal(), ["Resource already managed"]);
+    let mut project =
+        Project::new("resource \"toy_box\" \"a\" { name = [] }\nresource \"toy_box\" \"b\" {}");
+    project.options.import = Some(("toy_box.a".parse().unwrap(), Import::Id("x".into())));
+    project.state = project.in_mode(Mode::RefreshOnly).make_plan().prior;
+    assert_eq!((project.errors(), project.addresses()), (vec![], vec!["toy_box.a".into()]));
+    assert_eq!(project.refusal(), ["Resource already managed"]);
 }

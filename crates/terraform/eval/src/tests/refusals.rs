@@ -38,9 +38,9 @@ fn a_bad_configuration_gets_one_error_with_a_place_and_a_hint() {
     for case in CASES.trim().lines() {
         let (text, summary) = case.split_once(" => ").unwrap();
         let known = r#"resource "toy_box" "known" {}"#;
-        let mut world = World::new(&format!("{known}\n{}", text.replace(';', "\n")));
-        assert_eq!(world.refusal(), [summary], "{case}");
-        let problem = &world.problems[0];
+        let mut project = Project::new(&format!("{known}\n{}", text.replace(';', "\n")));
+        assert_eq!(project.refusal(), [summary], "{case}");
+        let problem = &project.problems[0];
         assert!(
             problem.span.is_some() && (problem.hint.is_some() || summary == "Toy refuses"),
             "{case}"
@@ -50,7 +50,7 @@ fn a_bad_configuration_gets_one_error_with_a_place_and_a_hint() {
 
 #[test]
 fn validation_reports_independent_errors_together_whatever_the_variables() {
-    let world = World::new(
+    let project = Project::new(
         r#"
         variable "n" { type = number }
         resource "toy_box" "a" {
@@ -63,7 +63,7 @@ fn validation_reports_independent_errors_together_whatever_the_variables() {
         --- m/main.tf
         output "present" { value = 1 }"#,
     );
-    let problems = block_on(world.program().validate());
+    let problems = block_on(project.program().validate());
     let mut summaries: Vec<&str> = problems.iter().map(|it| it.summary.as_str()).collect();
     summaries.sort();
     assert_eq!(summaries, ["Toy refuses", "Unsupported attribute", "Unsupported attribute"]);
@@ -71,7 +71,7 @@ fn validation_reports_independent_errors_together_whatever_the_variables() {
 
 #[test]
 fn a_block_without_instances_need_not_suit_the_values_that_switch_it_off() {
-    let mut world = World::new(
+    let mut project = Project::new(
         r#"
         module "m" { source = "./m" }
         --- m/main.tf
@@ -81,5 +81,5 @@ fn a_block_without_instances_need_not_suit_the_values_that_switch_it_off() {
           name  = "${var.name}-box"
         }"#,
     );
-    assert_eq!(world.plan(), [""; 0]);
+    assert_eq!(project.plan(), [""; 0]);
 }

@@ -1,10 +1,10 @@
-//! Providers whose settings are known only during the apply.
+//! Tests providers whose settings are not known until the apply.
 
 use super::*;
 
 /// The region is the id of a data source, which is read after `login` has changed.
-fn stack(region: &str) -> World {
-    World::applied(&format!(
+fn stack(region: &str) -> Project {
+    Project::applied(&format!(
         r#"
         resource "toy_box" "login" {{
           name = "login"
@@ -34,93 +34,96 @@ const READER: &str = r#"
 
 #[test]
 fn last_known_settings_give_one_round_and_no_second_read() {
-    let mut world = stack("east");
-    let plan = world.edit("first", "second").edit("v1", "v2").make_plan();
-    assert_eq!(world.log.take(), ["refresh app @id-east"]);
+    let mut project = stack("east");
+    let plan = project.edit("first", "second").edit("v1", "v2").make_plan();
+    assert_eq!(project.log.take(), ["refresh app @id-east"]);
     assert!(plan.waiting.is_empty());
-    assert_eq!(world.apply(), ["update login", "read east", "update app @id-east"]);
-    assert_eq!(world.plan(), [""; 0]);
+    assert_eq!(project.apply(), ["update login", "read east", "update app @id-east"]);
+    assert_eq!(project.plan(), [""; 0]);
 }
 
 #[test]
 fn a_change_goes_ahead_if_other_settings_find_the_same_object() {
-    let mut world = stack("east");
-    world.edit("first", "second").edit("east", "west").edit("v1", "v2");
-    assert_eq!(world.apply()[2..], ["refresh app @id-west", "update app @id-west"]);
-    assert!(world.stopped.is_empty());
+    let mut project = stack("east");
+    project.edit("first", "second").edit("east", "west").edit("v1", "v2");
+    assert_eq!(project.apply()[2..], ["refresh app @id-west", "update app @id-west"]);
+    assert!(project.stopped.is_empty());
 }
 
 #[test]
 fn a_change_and_its_dependents_stop_if_other_settings_do_not_find_the_object() {
-    let mut world = stack("east");
-    world.files += READER;
-    world.edit("first", "second").edit("east", "empty").edit("v1", "v2");
-    assert_eq!(world.apply(), ["update login", "read empty"]);
-    assert_eq!((&world.stopped[..], world.errors()), (&["toy_box.app".to_owned()][..], vec![]));
-    assert_eq!(world.plan(), ["toy_box.app Create", "toy_box.reader Create"]);
+    let mut project = stack("east");
+    project.files += READER;
+    project.edit("first", "second").edit("east", "empty").edit("v1", "v2");
+    assert_eq!(project.apply(), ["update login", "read empty"]);
+    assert_eq!((&project.stopped[..], project.errors()), (&["toy_box.app".to_owned()][..], vec![]));
+    assert_eq!(project.plan(), ["toy_box.app Create", "toy_box.reader Create"]);
 }
 
 #[test]
 fn an_object_with_no_change_is_confirmed_too() {
-    let mut world = stack("east");
-    world.edit("first", "second").edit("east", "empty").apply();
-    assert_eq!(world.stopped, ["toy_box.app"]);
+    let mut project = stack("east");
+    project.edit("first", "second").edit("east", "empty").apply();
+    assert_eq!(project.stopped, ["toy_box.app"]);
 }
 
 #[test]
 fn an_object_that_only_the_old_settings_miss_is_neither_forgotten_nor_made_again() {
-    let mut world = stack("empty");
-    world.edit("first", "second").edit("empty", "east");
-    assert!(world.plan().contains(&"toy_box.app Create".into()));
-    assert_eq!(world.apply(), ["update login", "read east", "refresh app @id-east"]);
-    assert_eq!(world.stopped, ["toy_box.app"]);
-    assert_eq!(world.plan(), [""; 0]);
+    let mut project = stack("empty");
+    project.edit("first", "second").edit("empty", "east");
+    assert!(project.plan().contains(&"toy_box.app Create".into()));
+    assert_eq!(project.apply(), ["update login", "read east", "refresh app @id-east"]);
+    assert_eq!(project.stopped, ["toy_box.app"]);
+    assert_eq!(project.plan(), [""; 0]);
 }
 
 #[test]
 fn an_object_that_is_gone_is_made_again_once_the_settings_are_confirmed() {
-    let mut world = stack("empty");
-    assert_eq!(world.edit("first", "second").apply()[2..], ["create app @id-empty"]);
+    let mut project = stack("empty");
+    assert_eq!(project.edit("first", "second").apply()[2..], ["create app @id-empty"]);
 }
 
 #[test]
 fn settings_that_no_longer_work_give_a_plan_from_the_state() {
-    let mut world = stack("expired");
-    world.edit("first", "second").edit("expired", "fresh").edit("v1", "v2");
-    assert_eq!(world.apply()[2..], ["refresh app @id-fresh", "update app @id-fresh"]);
+    let mut project = stack("expired");
+    project.edit("first", "second").edit("expired", "fresh").edit("v1", "v2");
+    assert_eq!(project.apply()[2..], ["refresh app @id-fresh", "update app @id-fresh"]);
 }
 
 #[test]
 fn a_provider_reads_nothing_in_a_plan_that_has_no_last_settings_for_it() {
-    let mut world = stack("east");
-    world.edit("first", "second").edit("v1", "v2");
-    world.edit(r#""toy_look" "region""#, r#""toy_look" "new""#).edit(".region.id", ".new.id");
-    assert!(!world.make_plan().assumptions[0].was_read);
-    assert_eq!(world.apply()[2..], ["refresh app @id-east", "update app @id-east"]);
+    let mut project = stack("east");
+    project.edit("first", "second").edit("v1", "v2");
+    project.edit(r#""toy_look" "region""#, r#""toy_look" "new""#).edit(".region.id", ".new.id");
+    assert!(!project.make_plan().assumptions[0].was_read);
+    assert_eq!(project.apply()[2..], ["refresh app @id-east", "update app @id-east"]);
 }
 
 #[test]
 fn a_data_source_is_read_without_the_settings_if_an_object_would_else_be_replaced() {
-    let mut world = stack("east");
-    world.files += r#"
+    let mut project = stack("east");
+    project.files += r#"
         data "toy_look" "account" {
           provider = toy.far
           name     = "account"
         }
         resource "toy_box" "bucket" { name = data.toy_look.account.id }"#;
-    world.apply();
-    world.edit("first", "second");
-    world.edit(r#""toy_look" "region""#, r#""toy_look" "new""#).edit(".region.id", ".new.id");
-    let plan = world.make_plan();
+    project.apply();
+    project.edit("first", "second");
+    project.edit(r#""toy_look" "region""#, r#""toy_look" "new""#).edit(".region.id", ".new.id");
+    let plan = project.make_plan();
     assert!(plan.waiting.is_empty());
-    assert_eq!(world.log.take().iter().filter(|call| call.starts_with("read account")).count(), 1);
-    assert!(!world.apply().iter().any(|call| call.starts_with("delete")));
-    assert_eq!(world.plan(), [""; 0]);
+    assert_eq!(
+        project.log.take().iter().filter(|call| call.starts_with("read account")).count(),
+        1
+    );
+    assert!(!project.apply().iter().any(|call| call.starts_with("delete")));
+    assert_eq!(project.plan(), [""; 0]);
 }
 
 /// A stack that has not been applied, with a block whose instances come from a data source.
-fn counted_by(zone: &str) -> World {
-    World::new(&format!(
+fn counted_by(zone: &str) -> Project {
+    Project::new(&format!(
         r#"
         resource "toy_box" "login" {{ name = "login" }}
         provider "toy" {{
@@ -141,44 +144,44 @@ fn counted_by(zone: &str) -> World {
 
 #[test]
 fn instances_that_come_from_a_data_source_need_no_second_round() {
-    let mut world = counted_by("zone");
-    assert!(world.make_plan().waiting.is_empty());
-    assert_eq!(world.log.take(), ["read zone"]);
-    assert_eq!(world.apply(), ["create login", "read zone @id-login", "create app @id-login"]);
+    let mut project = counted_by("zone");
+    assert!(project.make_plan().waiting.is_empty());
+    assert_eq!(project.log.take(), ["read zone"]);
+    assert_eq!(project.apply(), ["create login", "read zone @id-login", "create app @id-login"]);
 }
 
 #[test]
-fn they_wait_if_the_one_read_without_the_settings_fails() {
-    let mut world = counted_by("broken");
-    assert_eq!(world.make_plan().waiting[0].subject, "toy_box.app");
-    assert_eq!(world.log.take(), ["read broken"]);
+fn instances_wait_for_a_later_round_if_the_read_without_the_settings_fails() {
+    let mut project = counted_by("broken");
+    assert_eq!(project.make_plan().waiting[0].subject, "toy_box.app");
+    assert_eq!(project.log.take(), ["read broken"]);
 }
 
 #[test]
 fn without_last_settings_a_destroy_must_find_each_object_again() {
-    let mut world = stack("east");
-    world.files += "\nresource \"toy_box\" \"absent\" {}";
-    world.edit("data.toy_look.region.id", "toy_box.absent.id").in_mode(Mode::Destroy);
-    let intact = world.state.clone();
-    assert_eq!(world.apply(), ["delete app", "delete login"]);
+    let mut project = stack("east");
+    project.files += "\nresource \"toy_box\" \"absent\" {}";
+    project.edit("data.toy_look.region.id", "toy_box.absent.id").in_mode(Mode::Destroy);
+    let intact = project.state.clone();
+    assert_eq!(project.apply(), ["delete app", "delete login"]);
 
-    world.state = intact;
-    world.refresh = false;
-    assert_eq!(world.refusal(), ["Provider settings are not known"]);
+    project.state = intact;
+    project.refresh = false;
+    assert_eq!(project.refusal(), ["Provider settings are not known"]);
 }
 
 #[test]
 fn prevent_destroy_holds_under_assumed_settings() {
-    let mut world = stack("east");
+    let mut project = stack("east");
     let protected = "\"renamed\"\nlifecycle { prevent_destroy = true }";
-    world.edit("first", "second").edit(r#"= "app""#, &format!("= {protected}"));
-    assert_eq!(world.refusal(), ["Instance cannot be destroyed"]);
+    project.edit("first", "second").edit(r#"= "app""#, &format!("= {protected}"));
+    assert_eq!(project.refusal(), ["Instance cannot be destroyed"]);
 }
 
 #[test]
 fn a_destroy_goes_on_with_the_last_known_settings() {
-    let mut world = stack("east");
-    world.edit("depends_on", "note = timestamp()\ndepends_on");
-    let calls = world.in_mode(Mode::Destroy).apply();
+    let mut project = stack("east");
+    project.edit("depends_on", "note = timestamp()\ndepends_on");
+    let calls = project.in_mode(Mode::Destroy).apply();
     assert_eq!(calls, ["delete app @id-east", "delete login"]);
 }

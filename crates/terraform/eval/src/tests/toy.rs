@@ -1,4 +1,4 @@
-//! A provider in this process, which writes down the calls that matter.
+//! An in-process provider for tests, which logs the calls that tests look at.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -12,27 +12,28 @@ use trueup_model::provider::*;
 use trueup_model::*;
 use trueup_value::{Path, Step, Str, Type, Value, json};
 
-pub(super) type Log = Rc<RefCell<Vec<String>>>;
+pub(super) type CallLog = Rc<RefCell<Vec<String>>>;
 
-/// `toy_box` is managed, `toy_look` is a data source and `toy_key` is ephemeral. Each has a `name`,
-/// from which its `id` is made. The names `invalid` and `broken` fail to validate and to be made.
-/// In the region `id-empty` no box is found, and in `id-expired` every refresh fails.
-pub(super) struct Toy {
-    log: Log,
-    /// From the settings, with `@` before it.
+/// `toy_box` is a managed resource, `toy_look` is a data source and `toy_key` is ephemeral. Each
+/// has a `name`, from which its `id` is computed. The name `invalid` fails validation, and the name
+/// `broken` fails to be created or read. In the region `id-empty` a refresh finds no box, and in
+/// `id-expired` every refresh fails.
+pub(super) struct ToyProvider {
+    log: CallLog,
+    /// The configured region, prefixed with `@`.
     region: RefCell<String>,
 }
 
-pub(super) struct Toys(pub Log);
+pub(super) struct ToyProviders(pub CallLog);
 
 #[async_trait(?Send)]
-impl Providers for Toys {
+impl Providers for ToyProviders {
     async fn catalog(&self, _: &ProviderSource) -> Result<Rc<dyn Catalog>, Diagnostic> {
-        Ok(Rc::new(Schemas))
+        Ok(Rc::new(ToyCatalog))
     }
 
     async fn open(&self, _: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic> {
-        Ok(Rc::new(Toy { log: self.0.clone(), region: RefCell::default() }))
+        Ok(Rc::new(ToyProvider { log: self.0.clone(), region: RefCell::default() }))
     }
 
     fn spelling(&self, source: &ProviderSource) -> ProviderSource {
@@ -40,7 +41,7 @@ impl Providers for Toys {
     }
 }
 
-struct Schemas;
+struct ToyCatalog;
 
 fn block(optional: &[&str]) -> Block {
     let attribute = || Attribute { optional: true, ..Attribute::of(Type::String) };
@@ -65,7 +66,7 @@ fn object_schema() -> Block {
     object
 }
 
-impl Catalog for Schemas {
+impl Catalog for ToyCatalog {
     fn provider(&self) -> Arc<Block> {
         Arc::new(block(&["region"]))
     }
@@ -121,7 +122,7 @@ fn with(object: &Value, name: &str, value: Value) -> Value {
     object.unmarked_deep().update_at(&[Step::Attribute(name.into())], &|_| value.clone())
 }
 
-fn identified(object: &Value) -> Value {
+fn with_id(object: &Value) -> Value {
     with(object, "id", Value::string(format!("id-{}", text(object, "name"))))
 }
 
@@ -129,9 +130,9 @@ fn refusal<T>(reason: &str) -> Answer<T> {
     Answer::failed(Diagnostic::error("Toy refuses", reason))
 }
 
-impl Toy {
-    /// Writes down a call with the object's name, and any password or owner that came with it.
-    fn called<T>(&self, verb: &str, object: &Value, meta: Option<&Value>, reply: T) -> Answer<T> {
+impl ToyProvider {
+    /// Logs a call with the object's name, and with any password, owner and region.
+    fn log_call<T>(&self, verb: &str, object: &Value, meta: Option<&Value>, reply: T) -> Answer<T> {
         let owner = meta.map(|meta| text(meta, "owner")).unwrap_or_default();
         let words = [
             verb.into(),
@@ -147,9 +148,9 @@ impl Toy {
 }
 
 #[async_trait(?Send)]
-impl Provider for Toy {
+impl Provider for ToyProvider {
     fn catalog(&self) -> Rc<dyn Catalog> {
-        Rc::new(Schemas)
+        Rc::new(ToyCatalog)
     }
 
     async fn validate_settings(&self, _: &Value) -> Answer<()> {
@@ -192,13 +193,13 @@ impl Provider for Toy {
             "" => Answer::ok(prior.clone()),
             "@id-expired" => refusal("The token has expired."),
             "@id-empty" => Answer::ok(Value::null(prior.value.ty()).into()),
-            _ => self.called("refresh", &prior.value, None, prior.clone()),
+            _ => self.log_call("refresh", &prior.value, None, prior.clone()),
         }
     }
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {
         let Import::Id(id) = import else { return refusal("There are no identities.") };
-        let object = identified(&with(&object_schema().empty_value(), "name", id.as_str().into()));
+        let object = with_id(&with(&object_schema().empty_value(), "name", id.as_str().into()));
         Answer::ok(vec![Imported { type_name: type_name.into(), object: object.into() }])
     }
 
@@ -217,30 +218,30 @@ impl Provider for Toy {
             false if request.prior.is_null() => ("create", request.config),
             false => ("update", request.config),
         };
-        let reply = ApplyReply { object: identified(&request.planned.value).into(), legacy: false };
-        self.called(verb, named, request.meta, reply)
+        let reply = ApplyReply { object: with_id(&request.planned.value).into(), legacy: false };
+        self.log_call(verb, named, request.meta, reply)
     }
 
     async fn read_data(&self, _: &str, config: &Value, meta: Option<&Value>) -> Answer<Value> {
-        self.called("read", config, meta, identified(config))
+        self.log_call("read", config, meta, with_id(config))
     }
 
     async fn open_ephemeral(&self, _: &str, config: &Value) -> Answer<(Value, Lease)> {
         let renew_at = (text(config, "note") == "short").then(SystemTime::now);
-        self.called(
+        self.log_call(
             "open",
             config,
             None,
-            (identified(config), Lease { renew_at, ..Lease::default() }),
+            (with_id(config), Lease { renew_at, ..Lease::default() }),
         )
     }
 
     async fn renew_ephemeral(&self, _: &str, _: &Lease) -> Answer<Lease> {
-        self.called("renew", &Value::empty_object(), None, Lease::default())
+        self.log_call("renew", &Value::empty_object(), None, Lease::default())
     }
 
     async fn close_ephemeral(&self, _: &str, _: &Lease) -> Answer<()> {
-        self.called("close", &Value::empty_object(), None, ())
+        self.log_call("close", &Value::empty_object(), None, ())
     }
 
     fn call_function(&self, _: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

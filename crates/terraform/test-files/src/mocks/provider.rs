@@ -1,4 +1,4 @@
-//! One provider configuration in a test.
+//! The wrapper that decides, call by call, whether the real provider or a mock answers.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -17,55 +17,52 @@ use trueup_model::{
 };
 use trueup_value::{Str, Value};
 
-use super::Script;
-use super::compose::compose;
+use super::MockSpec;
+use super::values::mock_object;
 
-/// Schemas, validation, upgrades and functions are always the real provider's. Every other call is
-/// made up if the configuration is mocked, or if the resource is overridden.
+/// Schemas, resource validation, state upgrades and functions always come from the real provider.
+/// Every other call is simulated if the provider is mocked or the resource is overridden.
 #[derive(Clone)]
-pub(super) struct Double {
+pub(super) struct TestProvider {
     real: Rc<dyn Provider>,
     address: ProviderAddress,
-    script: Rc<Script>,
-    /// The one resource that it serves, if that has an override.
+    spec: Rc<MockSpec>,
+    /// Set in the copy of this provider that serves one overridden resource.
     overridden: Option<BlockAddress>,
 }
 
-impl Double {
+impl TestProvider {
     pub(super) fn new(
         real: Rc<dyn Provider>,
         address: ProviderAddress,
-        script: Rc<Script>,
+        spec: Rc<MockSpec>,
     ) -> Self {
-        Self { real, address, script, overridden: None }
+        Self { real, address, spec, overridden: None }
     }
 
     fn is_mock(&self) -> bool {
-        self.script.mock(&self.address).is_some()
+        self.spec.mock(&self.address).is_some()
     }
 
-    fn pretends(&self) -> bool {
+    fn is_simulated(&self) -> bool {
         self.overridden.is_some() || self.is_mock()
     }
 
+    /// The values of a block's override, whether it is in the file, the run or the `mock_provider`.
     fn override_of(&self, block: &BlockAddress) -> Option<&Constants> {
-        let in_mock = || self.script.mock(&self.address)?.overrides.get(block);
-        Some(&self.script.overrides.get(block).or_else(in_mock)?.values)
+        let in_mock = || self.spec.mock(&self.address)?.overrides.get(block);
+        Some(&self.spec.overrides.get(block).or_else(in_mock)?.values)
     }
 
-    fn made_up(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<Value> {
+    fn mock_value(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<Value> {
         let schema = match self.real.catalog().resource(mode, type_name) {
             Ok(schema) => schema.unwrap_or_default(),
             Err(problem) => return Answer::failed(problem),
         };
-        let defaults = || self.script.mock(&self.address)?.defaults.get(&(mode, type_name.into()));
+        let defaults = || self.spec.mock(&self.address)?.defaults.get(&(mode, type_name.into()));
         let given = self.overridden.as_ref().and_then(|it| self.override_of(it)).or_else(defaults);
-        compose(
-            type_name,
-            &schema.block,
-            &config.unmarked_deep(),
-            given.unwrap_or(&Constants::new()),
-        )
+        let config = config.unmarked_deep();
+        mock_object(type_name, &schema.block, &config, given.unwrap_or(&Constants::new()))
     }
 }
 
@@ -77,7 +74,7 @@ fn refuse<T>(what: &str, hint: &str) -> Answer<T> {
 const USE_REAL: &str = "Give this run the real provider.";
 
 #[async_trait(?Send)]
-impl Provider for Double {
+impl Provider for TestProvider {
     fn catalog(&self) -> Rc<dyn Catalog> {
         let real = self.real.catalog();
         if self.is_mock() { Rc::new(WithoutSettings(real)) } else { real }
@@ -106,7 +103,7 @@ impl Provider for Double {
     }
 
     async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
-        match self.pretends() {
+        match self.is_simulated() {
             true => refuse("a move between types", USE_REAL),
             false => self.real.move_from(type_name, source).await,
         }
@@ -118,26 +115,26 @@ impl Provider for Double {
         prior: &ProviderObject,
         meta: Option<&Value>,
     ) -> Answer<ProviderObject> {
-        match self.pretends() {
+        match self.is_simulated() {
             true => Answer::ok(prior.value.unmarked_deep().into()),
             false => self.real.read(type_name, prior, meta).await,
         }
     }
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {
-        match self.pretends() {
+        match self.is_simulated() {
             true => refuse("import blocks", "Test a module that has none."),
             false => self.real.import(type_name, import).await,
         }
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
-        if !self.pretends() {
+        if !self.is_simulated() {
             return self.real.plan(request).await;
         }
         let Answer { reply, diagnostics } = match request.proposed.is_null() {
             true => Answer::ok(request.proposed.clone()),
-            false => self.made_up(ResourceMode::Managed, request.type_name, request.config),
+            false => self.mock_value(ResourceMode::Managed, request.type_name, request.config),
         };
         let planned = |it: Value| PlanReply {
             planned: it.into(),
@@ -148,22 +145,20 @@ impl Provider for Double {
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
-        if !self.pretends() {
+        if !self.is_simulated() {
             return self.real.apply(request).await;
         }
-        Answer::ok(ApplyReply {
-            object: request.planned.value.unmarked_deep().into(),
-            legacy: false,
-        })
+        let object = request.planned.value.unmarked_deep().into();
+        Answer::ok(ApplyReply { object, legacy: false })
     }
 
     async fn read_data_for(
         &self,
-        instance: &trueup_model::InstanceAddress,
+        instance: &InstanceAddress,
         config: &Value,
         meta: Option<&Value>,
     ) -> Answer<Value> {
-        match self.pretends() {
+        match self.is_simulated() {
             true => self.read_data(&instance.resource.type_name, config, meta).await,
             false => self.real.read_data_for(instance, config, meta).await,
         }
@@ -175,14 +170,14 @@ impl Provider for Double {
         config: &Value,
         meta: Option<&Value>,
     ) -> Answer<Value> {
-        match self.pretends() {
-            true => self.made_up(ResourceMode::Data, type_name, config),
+        match self.is_simulated() {
+            true => self.mock_value(ResourceMode::Data, type_name, config),
             false => self.real.read_data(type_name, config, meta).await,
         }
     }
 
     async fn open_ephemeral(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)> {
-        match self.pretends() {
+        match self.is_simulated() {
             true => refuse("ephemeral resources", USE_REAL),
             false => self.real.open_ephemeral(type_name, config).await,
         }
@@ -205,7 +200,7 @@ impl Provider for Double {
     }
 }
 
-/// A mock needs none of the settings that its provider requires.
+/// A catalog with an empty provider schema, so that a mock needs none of the required settings.
 struct WithoutSettings(Rc<dyn Catalog>);
 
 impl Catalog for WithoutSettings {

@@ -1,4 +1,4 @@
-//! `terraform_data`: a resource that exists only in state.
+//! The `terraform_data` resource, which exists only in the state.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{MoveSource, PlanReply, ProviderObject, Stored, StoredAttributes};
@@ -9,14 +9,14 @@ use crate::field;
 pub(crate) const TYPE_NAME: &str = "terraform_data";
 const TRIGGERS: &str = "triggers_replace";
 
-struct Fields {
+struct Attributes {
     id: Value,
     input: Value,
     output: Value,
     triggers: Value,
 }
 
-impl Fields {
+impl Attributes {
     fn of(object: &Value) -> Self {
         let object = object.unmarked_deep();
         let [id, input, output, triggers] =
@@ -45,46 +45,51 @@ pub(crate) fn validate(config: &Value) -> Result<(), Diagnostic> {
 }
 
 pub(crate) fn upgrade(stored: &Stored) -> Result<ProviderObject, Diagnostic> {
-    let free = ["input", "output", TRIGGERS].map(|name| (name, Type::Dynamic));
-    decode(stored, free).map(ProviderObject::from)
+    let dynamic = ["input", "output", TRIGGERS].map(|name| (name, Type::Dynamic));
+    decode(stored, dynamic).map(ProviderObject::from)
 }
 
 pub(crate) fn move_from(source: &MoveSource) -> Result<ProviderObject, Diagnostic> {
     if source.type_name != "null_resource" {
         let detail = format!("A {} cannot become a {TYPE_NAME}.", source.type_name);
         return Err(Diagnostic::error("Unsupported move", detail)
-            .hint("Only a null_resource can. Remove the moved block to replace the object."));
+            .hint("Only a null_resource can be moved to this type. Remove the moved block to replace the object."));
     }
     let old = decode(source.stored, [("triggers", Type::map(Type::String))])?;
-    let mut fields = Fields::with_id(field(&old, "id"));
-    // An object, as a literal in the configuration is, so that equal triggers replace nothing.
+    let mut attributes = Attributes::with_id(field(&old, "id"));
+    // The map becomes an object, which is the type of a literal in the configuration. Otherwise
+    // equal triggers would differ in type, and force a replacement.
     if let Some(triggers) = field(&old, "triggers").as_entries() {
-        fields.triggers = Value::object(triggers.clone());
+        attributes.triggers = Value::object(triggers.clone());
     }
-    Ok(ProviderObject { private: source.stored.private.clone(), ..fields.into_value().into() })
+    Ok(ProviderObject { private: source.stored.private.clone(), ..attributes.into_value().into() })
 }
 
 fn decode<const N: usize>(
     stored: &Stored,
-    besides_id: [(&str, Type); N],
+    other_attributes: [(&str, Type); N],
 ) -> Result<Value, Diagnostic> {
     let invalid = |reason: String| {
-        Diagnostic::error("Invalid object in state", format!("It cannot be read: {reason}."))
-            .hint("Restore the state from a backup, or remove the object from it.")
+        Diagnostic::error(
+            "Invalid object in state",
+            format!("The object cannot be read: {reason}."),
+        )
+        .hint("Restore the state from a backup, or remove the object from it.")
     };
-    let ty = Type::object(besides_id.into_iter().chain([("id", Type::String)]));
+    let ty = Type::object(other_attributes.into_iter().chain([("id", Type::String)]));
     match &stored.attributes {
         StoredAttributes::Json(text) => {
             json::decode(text.text(), &ty).map_err(|error| invalid(error.to_string()))
         }
-        StoredAttributes::Flat(_) => Err(invalid("it is in the form of Terraform 0.11".into())),
+        StoredAttributes::Flat(_) => Err(invalid("it is in the format of Terraform 0.11".into())),
     }
 }
 
 pub(crate) fn import(id: &str) -> ProviderObject {
-    Fields::with_id(id.into()).into_value().into()
+    Attributes::with_id(id.into()).into_value().into()
 }
 
+/// Changing `triggers_replace` replaces the object. Changing `input` makes `output` unknown.
 pub(crate) fn plan(prior: &Value, proposed: &Value) -> PlanReply {
     let reply = |value: Value, requires_replace| PlanReply {
         planned: value.into(),
@@ -94,7 +99,7 @@ pub(crate) fn plan(prior: &Value, proposed: &Value) -> PlanReply {
     if proposed.is_null() {
         return reply(proposed.unmarked(), Vec::new());
     }
-    let (old, mut new) = (Fields::of(prior), Fields::of(proposed));
+    let (old, mut new) = (Attributes::of(prior), Attributes::of(proposed));
     let is_replaced = !prior.is_null() && old.triggers != new.triggers;
     let is_new = prior.is_null() || is_replaced;
     if is_new {
@@ -112,12 +117,12 @@ pub(crate) fn apply(planned: &Value) -> Value {
     if planned.is_null() {
         return planned.unmarked();
     }
-    let mut fields = Fields::of(planned);
-    if !fields.output.is_known() {
-        fields.output = fields.input.clone();
+    let mut attributes = Attributes::of(planned);
+    if !attributes.output.is_known() {
+        attributes.output = attributes.input.clone();
     }
-    if !fields.id.is_known() {
-        fields.id = Value::string(uuid::Uuid::new_v4().to_string());
+    if !attributes.id.is_known() {
+        attributes.id = Value::string(uuid::Uuid::new_v4().to_string());
     }
-    fields.into_value()
+    attributes.into_value()
 }

@@ -1,4 +1,5 @@
-//! A made-up object: its configuration, then the values that the test gives, then invented ones.
+//! Builds the value of a mocked or overridden resource. Each attribute comes from the
+//! configuration, or else from the test file, or else is generated if it is computed.
 
 use trueup_config::Constants;
 use trueup_diagnostic::{Diagnostic, did_you_mean};
@@ -7,33 +8,35 @@ use trueup_model::{Attribute, Block, NestedBlock, Nesting};
 use trueup_provider_contract::without_write_only;
 use trueup_value::{Data, Path, Str, Type, Value};
 
-use super::text::Texts;
+use super::strings::StringGenerator;
 
-pub(super) fn compose(
+pub(super) fn mock_object(
     type_name: &str,
     schema: &Block,
     config: &Value,
     given: &Constants,
 ) -> Answer<Value> {
-    let mut composer = Composer { texts: Texts::for_type(type_name), problems: Vec::new() };
-    let value = without_write_only(schema, &composer.object(schema, config, given));
-    let complaint = |diagnostic| AttributeDiagnostic { diagnostic, path: Path::root() };
-    let diagnostics: Vec<_> = composer.problems.into_iter().map(complaint).collect();
+    let mut generator =
+        ValueGenerator { strings: StringGenerator::for_type(type_name), problems: Vec::new() };
+    let value = without_write_only(schema, &generator.object(schema, config, given));
+    let at_root = |diagnostic| AttributeDiagnostic { diagnostic, path: Path::root() };
+    let diagnostics: Vec<_> = generator.problems.into_iter().map(at_root).collect();
     Answer { reply: diagnostics.is_empty().then_some(value), diagnostics }
 }
 
-/// It goes through attributes and then blocks, each by name, so that every string gets its turn at
-/// the same point as in OpenTofu.
-struct Composer {
-    texts: Texts,
+/// Visits attributes and then blocks, each in order of name. The order matters, because generated
+/// strings come from one sequence and must be the same as OpenTofu's.
+struct ValueGenerator {
+    strings: StringGenerator,
     problems: Vec<Diagnostic>,
 }
 
-impl Composer {
+impl ValueGenerator {
     fn object(&mut self, schema: &Block, config: &Value, given: &Constants) -> Value {
         let mut object = Constants::new();
         for (name, attribute) in &schema.attributes {
-            // With `ignore_changes = all` the configuration holds what only the provider sets.
+            // With `ignore_changes = all`, the configuration also holds computed-only attributes.
+            // Those do not count as set by the user.
             let written = config
                 .get(name)
                 .filter(|it| !it.is_null() && (attribute.optional || attribute.required));
@@ -44,7 +47,10 @@ impl Composer {
             object.insert(name.clone(), self.blocks(name, nested, written, given.get(name)));
         }
         for name in given.keys().filter(|name| !object.contains_key(*name)) {
-            let problem = invalid_block(name, "The provider's schema has nothing of this name.");
+            let problem = invalid_block(
+                name,
+                "The provider's schema has no attribute or block with this name.",
+            );
             self.problems
                 .push(problem.hint("Remove it.").maybe_hint(did_you_mean(name, object.keys())));
         }
@@ -63,7 +69,7 @@ impl Composer {
         };
         let Some(given) = given else {
             return written.unwrap_or_else(|| match schema.computed {
-                true => self.invented(&schema.ty),
+                true => self.generate(&schema.ty),
                 false => Value::null(schema.ty.clone()),
             });
         };
@@ -74,8 +80,7 @@ impl Composer {
         }
         if !schema.computed {
             let summary = format!("Non-computed field `{name}` is not allowed to be overridden");
-            let problem =
-                Diagnostic::error(summary, "A test gives only what a provider would compute.");
+            let problem = Diagnostic::error(summary, "A test can set only computed attributes.");
             self.problems.push(problem.hint("Remove it from the mock or override."));
         }
         given.convert(&schema.ty).unwrap_or_else(|error| {
@@ -85,7 +90,7 @@ impl Composer {
         })
     }
 
-    /// One given object serves every block of its type.
+    /// Fills in the nested blocks of one type. The test gives one object for all of them.
     fn blocks(
         &mut self,
         name: &Str,
@@ -101,7 +106,7 @@ impl Composer {
             None => &none,
             Some(it) if !matches!(it.data(), Data::Object(_)) => {
                 let problem =
-                    invalid_block(name, "Blocks take one object, however many there are.");
+                    invalid_block(name, "Give one object. It applies to every block of this type.");
                 self.problems.push(problem.hint(format!("Write {name} = {{ ... }}.")));
                 return written;
             }
@@ -120,17 +125,17 @@ impl Composer {
         if is_single { fill(&written) } else { written.map_children(|_, it| fill(it)) }
     }
 
-    fn invented(&mut self, ty: &Type) -> Value {
+    fn generate(&mut self, ty: &Type) -> Value {
         match ty {
-            Type::String => Value::string(self.texts.draw()),
+            Type::String => Value::string(self.strings.next_string()),
             Type::Number => 0.into(),
             Type::Bool => false.into(),
             Type::List(element) => Value::list(Type::clone(element), []),
             Type::Set(element) => Value::set(Type::clone(element), []),
             Type::Map(element) => Value::map::<Str>(Type::clone(element), []),
-            Type::Tuple(elements) => Value::tuple(elements.iter().map(|it| self.invented(it))),
+            Type::Tuple(elements) => Value::tuple(elements.iter().map(|it| self.generate(it))),
             Type::Object(object) => Value::object(
-                object.attributes.iter().map(|(name, it)| (name.clone(), self.invented(it))),
+                object.attributes.iter().map(|(name, it)| (name.clone(), self.generate(it))),
             ),
             Type::Dynamic => Value::null(Type::Dynamic),
         }

@@ -1,8 +1,9 @@
-//! Invented strings, letter for letter those of OpenTofu.
+//! Generates the strings for a mock's computed attributes, exactly as OpenTofu does.
 //!
-//! Providers validate what flows into a resource, so whether a run passes can hang on a string's
-//! length or first letter. OpenTofu draws them from Go's `math/rand`, seeded by the resource's type.
-//! That is the sequence s(n + 607) = s(n) + s(n + 334).
+//! Providers validate the values that flow into a resource, so whether a test passes can depend on
+//! a string's length or first letter. OpenTofu takes them from Go's `math/rand`, seeded with a hash
+//! of the resource type. This generator is written by hand because its results must equal Go's. It
+//! is the lagged Fibonacci sequence s(n + 607) = s(n) + s(n + 334).
 
 use std::sync::LazyLock;
 
@@ -12,18 +13,18 @@ const LENGTHS: u32 = 12;
 
 const LAG: usize = 607;
 const MIDDLE: usize = 334;
-/// Every seed is mixed with the state that the sequence has after this many steps.
+/// Go mixes every seed with a fixed table: the state of the sequence after this many steps.
 const WARM_UP_STEPS: u64 = 7_800_000_000_000;
 
 static WARMED_UP: LazyLock<Vec<u64>> = LazyLock::new(warmed_up);
 
-pub(super) struct Texts {
-    /// The last `LAG` members of the sequence, each at its position modulo that.
+pub(super) struct StringGenerator {
+    /// A ring buffer of the last `LAG` terms of the sequence.
     window: Vec<u64>,
     position: usize,
 }
 
-impl Texts {
+impl StringGenerator {
     pub(super) fn for_type(type_name: &str) -> Self {
         let fnv = |hash: u32, byte: u8| hash.wrapping_mul(16_777_619) ^ u32::from(byte);
         let mut window = seeded(type_name.bytes().fold(2_166_136_261, fnv), 20);
@@ -31,13 +32,14 @@ impl Texts {
         Self { window, position: 0 }
     }
 
-    pub(super) fn draw(&mut self) -> String {
+    pub(super) fn next_string(&mut self) -> String {
         let length = SHORTEST + self.below(LENGTHS);
         (0..length)
             .map(|_| char::from(LETTERS[self.below(LETTERS.len() as u32) as usize]))
             .collect()
     }
 
+    /// Returns a uniformly distributed number that is less than `limit`.
     fn below(&mut self, limit: u32) -> u32 {
         const RANGE: u32 = 1 << 31;
         loop {
@@ -52,7 +54,8 @@ impl Texts {
     }
 }
 
-/// The first members of the sequence, each from three steps of a Lehmer generator `shift` bits apart.
+/// Expands a seed into the first terms of the sequence. Each term combines three outputs of a
+/// Lehmer generator, shifted `shift` bits apart.
 fn seeded(seed: u32, shift: u32) -> Vec<u64> {
     const MODULUS: u64 = (1 << 31) - 1;
     let first = Some(u64::from(seed) % MODULUS).filter(|it| *it != 0).unwrap_or(89_482_311);
@@ -64,7 +67,8 @@ fn seeded(seed: u32, shift: u32) -> Vec<u64> {
     words
 }
 
-/// Member n of the sequence is a sum of the first ones, weighted as in x^n modulo x^607 - x^334 - 1.
+/// Computes Go's table by jumping ahead. Term n is a weighted sum of the first terms, and the
+/// weights are the coefficients of x^n modulo x^607 - x^334 - 1.
 fn warmed_up() -> Vec<u64> {
     let mut weights = vec![1];
     for bit in (0..=WARM_UP_STEPS.ilog2()).rev() {
@@ -92,6 +96,7 @@ fn warmed_up() -> Vec<u64> {
     window
 }
 
+/// Squares a polynomial whose coefficients wrap around at 2^64.
 fn squared(weights: &[u64]) -> Vec<u64> {
     let mut square = vec![0u64; 2 * weights.len() - 1];
     for (at, a) in weights.iter().enumerate().filter(|(_, a)| **a != 0) {
@@ -104,10 +109,10 @@ fn squared(weights: &[u64]) -> Vec<u64> {
 
 #[cfg(test)]
 mod tests {
-    use super::Texts;
+    use super::StringGenerator;
 
     #[test]
     fn the_first_string_is_the_arn_that_opentofu_gives_a_role() {
-        assert_eq!(Texts::for_type("aws_iam_role").draw(), "zBCL1RRid0rp0Gq");
+        assert_eq!(StringGenerator::for_type("aws_iam_role").next_string(), "zBCL1RRid0rp0Gq");
     }
 }

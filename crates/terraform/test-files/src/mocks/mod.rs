@@ -1,8 +1,9 @@
-//! Providers that make up their answers, for a whole configuration or for single resources.
+//! Implements `mock_provider`, `override_resource` and `override_data`, by wrapping the real
+//! providers in ones that generate their answers.
 
-mod compose;
-mod double;
-mod text;
+mod provider;
+mod strings;
+mod values;
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -12,47 +13,48 @@ use trueup_config::{MockProvider, Override};
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{BlockAddress, Catalog, Provider, ProviderAddress, ProviderSource, Providers};
 
-use double::Double;
+use provider::TestProvider;
 
-/// What one run makes up.
-pub(crate) struct Script {
-    /// By their addresses in the root module, without keys.
+/// The mocks and overrides of one run.
+pub(crate) struct MockSpec {
+    /// The mocked provider configurations, by their root module addresses without instance keys.
     pub mocks: HashMap<ProviderAddress, MockProvider>,
     overrides: BTreeMap<BlockAddress, Override>,
 }
 
-impl Script {
+impl MockSpec {
     pub(crate) fn new(overrides: BTreeMap<BlockAddress, Override>) -> Self {
         Self { mocks: HashMap::new(), overrides }
     }
 
-    /// A mock also takes the place of a block of the same name that a called module has.
+    /// A mock also replaces a provider block with the same name in a child module.
     fn mock(&self, address: &ProviderAddress) -> Option<&MockProvider> {
         let default = ProviderAddress::default_for(address.source.clone());
         self.mocks.get(&ProviderAddress { alias: address.alias.clone(), ..default })
     }
 }
 
-pub(crate) struct Doubles {
+/// The real providers, each wrapped so that it follows a [`MockSpec`].
+pub(crate) struct TestProviders {
     real: Rc<dyn Providers>,
-    script: Rc<Script>,
+    spec: Rc<MockSpec>,
 }
 
-impl Doubles {
-    pub(crate) fn new(real: Rc<dyn Providers>, script: Script) -> Self {
-        Self { real, script: script.into() }
+impl TestProviders {
+    pub(crate) fn new(real: Rc<dyn Providers>, spec: MockSpec) -> Self {
+        Self { real, spec: spec.into() }
     }
 }
 
 #[async_trait(?Send)]
-impl Providers for Doubles {
+impl Providers for TestProviders {
     async fn catalog(&self, source: &ProviderSource) -> Result<Rc<dyn Catalog>, Diagnostic> {
         self.real.catalog(source).await
     }
 
     async fn open(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic> {
         let real = self.real.open(address).await?;
-        Ok(Rc::new(Double::new(real, address.clone(), self.script.clone())))
+        Ok(Rc::new(TestProvider::new(real, address.clone(), self.spec.clone())))
     }
 
     fn spelling(&self, source: &ProviderSource) -> ProviderSource {
