@@ -1,8 +1,10 @@
+//! Finds the user's CLI configuration files and plugin folders, in the places where OpenTofu looks.
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// What decides where the user's settings and plugins are.
+/// The environment variables and starting folder that those places depend on.
 #[derive(Clone, Default)]
 pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
@@ -26,13 +28,13 @@ impl Environment {
         Some(self.path(name)?.join(path))
     }
 
-    /// The file that the user asks for in place of the usual ones.
+    /// The CLI configuration file that the user has named in place of the usual ones.
     pub(crate) fn named_config_file(&self) -> Option<PathBuf> {
         let path = self.path("TF_CLI_CONFIG_FILE").or_else(|| self.path("TERRAFORM_CONFIG"))?;
         Some(self.launch_dir.join(path))
     }
 
-    /// The main file, then those in the settings folder.
+    /// The main CLI configuration file, followed by the `.tfrc` files in the settings folder.
     pub(crate) fn usual_config_files(&self) -> Vec<PathBuf> {
         let first_existing = |places: &[(&str, &str)]| {
             places.iter().filter_map(|(name, path)| self.under(name, path)).find(|it| it.exists())
@@ -69,21 +71,9 @@ impl Environment {
         folders.into_iter().map(|it| it.join("plugins")).filter(|it| it.is_dir()).collect()
     }
 
-    /// Replaces `$NAME` and `${NAME}`.
+    /// Expands `$NAME` and `${NAME}`. An unset variable expands to nothing.
     pub(crate) fn expand(&self, text: &str) -> PathBuf {
-        let mut parts = text.split('$');
-        let mut expanded = OsString::from(parts.next().unwrap_or_default());
-        for part in parts {
-            let braced = part.strip_prefix('{').and_then(|inner| inner.split_once('}'));
-            let end = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            let (name, rest) = braced.unwrap_or(part.split_at(end.unwrap_or(part.len())));
-            expanded.push(if name.is_empty() {
-                "$".into()
-            } else {
-                self.path(name).unwrap_or_default()
-            });
-            expanded.push(rest);
-        }
-        expanded.into()
+        let value = |name: &str| Some(self.path(name).unwrap_or_default().display().to_string());
+        shellexpand::env_with_context_no_errors(text, value).into_owned().into()
     }
 }

@@ -1,4 +1,5 @@
-//! The hashes in a lock file, and a cache that saves reading a large file twice.
+//! Computes the hashes in a lock file. The digests of large files are cached, so that a provider is
+//! not read again by every command.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, Read, Seek};
@@ -10,14 +11,14 @@ use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 use trueup_os::{FileIdentity, FileVersion};
 
-/// Over the names and contents of a package's files.
+/// The prefix of a hash of the names and contents of a package's files.
 pub(crate) const CONTENTS: &str = "h1:";
-/// Over the bytes of a package's zip file.
+/// The prefix of a hash of a package's zip file.
 pub(crate) const ARCHIVE: &str = "zh:";
 
-/// A smaller file is hashed as fast as its record is read.
-const SMALLEST_REMEMBERED: u64 = 64 << 10;
-/// Small enough that what was read is still in the processor's cache when it is hashed.
+/// A smaller file is hashed as fast as its cache record is read.
+const SMALLEST_CACHED: u64 = 64 << 10;
+/// This is small enough that the bytes are still in the processor's cache when they are hashed.
 const READ_SIZE: usize = 128 << 10;
 
 pub(crate) struct Hasher {
@@ -38,27 +39,27 @@ impl Hasher {
 
     /// The SHA-256 of a file, in hexadecimal.
     fn file(&self, path: &Path) -> io::Result<String> {
-        // Opening a pipe would wait for ever.
+        // Check before opening, since opening a pipe would block for ever.
         if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other(format!("{} is not a regular file", path.display())));
         }
         let file = File::open(path)?;
         let before = file.metadata()?;
-        if before.len() < SMALLEST_REMEMBERED {
+        if before.len() < SMALLEST_CACHED {
             return digest(&file);
         }
         let FileIdentity { device, inode } = FileIdentity::of(&before);
         let record = self.records.join(format!("{device}-{inode}"));
-        if let Some(digest) = recall(&record, &before) {
+        if let Some(digest) = cached_digest(&record, &before) {
             return Ok(digest);
         }
-        let can_remember = let_clock_pass(&before);
+        let can_cache = wait_for_next_tick(&before);
         let digest = digest(&file)?;
         if stamp(&file.metadata()?) != stamp(&before) {
             return Err(io::Error::other(format!("{} changed while it was read", path.display())));
         }
-        if can_remember {
-            // Without a cache, the next command is only slower.
+        if can_cache {
+            // A failure is ignored, since it only makes the next command slower.
             _ = trueup_os::write_cache(&record, record_text(&before, &digest).as_bytes());
         }
         Ok(digest)
@@ -70,7 +71,7 @@ pub(crate) fn of_zip(mut zip: &File) -> io::Result<String> {
     Ok(format!("{ARCHIVE}{}", digest(zip)?))
 }
 
-/// What [`Hasher::contents`] would give once the zip was unpacked.
+/// The hash that [`Hasher::contents`] would give if the zip were unpacked.
 pub(crate) fn of_zip_contents(zip: &File) -> io::Result<String> {
     let (mut archive, mut files) = (zip::ZipArchive::new(zip)?, Vec::new());
     for index in 0..archive.len() {
@@ -84,7 +85,7 @@ pub(crate) fn of_zip_contents(zip: &File) -> io::Result<String> {
     of_listing(files.into_iter().map(Ok))
 }
 
-/// Go's hash of a directory: that of a sorted listing in the form that `sha256sum` prints.
+/// Go's `dirhash`, which is the hash of a sorted listing in the form that `sha256sum` prints.
 fn of_listing(files: impl Iterator<Item = io::Result<(Vec<u8>, String)>>) -> io::Result<String> {
     let mut listing = Sha256::new();
     for file in files {
@@ -103,27 +104,30 @@ fn digest(file: impl Read) -> io::Result<String> {
     Ok(hex::encode(hash.finalize()))
 }
 
-fn recall(record: &Path, file: &Metadata) -> Option<String> {
+fn cached_digest(record: &Path, file: &Metadata) -> Option<String> {
     let text = fs::read_to_string(record).ok()?;
     let (digest, _) = text.strip_prefix(&stamp(file))?.split_once(' ')?;
     (text == record_text(file, digest)).then(|| digest.into())
 }
 
-/// It ends in a checksum, since a damaged digest would refuse a sound package, or enter a lock file.
+/// A cache record ends in its own checksum. A damaged digest would otherwise refuse a good package,
+/// or end up in a lock file.
 fn record_text(file: &Metadata, digest: &str) -> String {
     let text = stamp(file) + digest;
     format!("{text} {}", hex::encode(Sha256::digest(&text)))
 }
 
-/// Any write changes this, since a file's owner cannot set its change time back.
+/// Identifies a version of a file. Any write changes it, since even the owner cannot set a file's
+/// change time back.
 fn stamp(file: &Metadata) -> String {
     let FileVersion { size, modified, status_changed: changed } = FileVersion::of(file);
     format!("{size} {}.{} {}.{} ", modified.0, modified.1, changed.0, changed.1)
 }
 
-/// File times advance in ticks, and a second write within one tick leaves no trace. So a digest
-/// may be remembered only if it is read after that tick. Waits for a short one to end.
-fn let_clock_pass(file: &Metadata) -> bool {
+/// Returns whether a digest that is computed now may be cached. File times advance in ticks, and a
+/// second write in the same tick would go unnoticed, so the file must be read after its tick has
+/// ended. This waits if the tick is short.
+fn wait_for_next_tick(file: &Metadata) -> bool {
     const FINE_TICK: Duration = Duration::from_millis(20);
     const COARSE_TICK: Duration = Duration::from_secs(2);
     let (seconds, nanoseconds) = FileVersion::of(file).status_changed;
@@ -137,7 +141,7 @@ fn let_clock_pass(file: &Metadata) -> bool {
     true
 }
 
-/// Relative to `root`, in the order of their bytes.
+/// Lists all files as paths relative to `root`, sorted by their bytes.
 fn files_under(root: &Path) -> io::Result<Vec<PathBuf>> {
     let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = folders.pop() {

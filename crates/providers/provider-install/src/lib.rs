@@ -1,31 +1,34 @@
 //! Finds, verifies and links providers, and keeps the lock file.
 //!
-//! [`ProviderSetup::install`] is `init`: it selects versions from the places that a [`CliConfig`] names.
-//! [`ProviderSetup::resolve`] serves every other command: it finds the installed binaries and checks them
-//! against the lock file. The files are OpenTofu's, so either engine works after the other's
-//! `init`. This crate reads no configuration or state, and starts no provider.
+//! [`ProviderSetup::install`] does the work of `init`: it selects versions from the installation
+//! methods that a [`CliConfig`] names. [`ProviderSetup::resolve`] serves every other command: it
+//! finds the installed binaries and checks them against the lock file. The files are laid out as
+//! OpenTofu's are, so either engine works after the other's `init`. This crate reads no
+//! configuration or state, and starts no provider.
 
 mod cli_config;
+mod download;
 mod environment;
+mod errors;
 mod hash;
 mod install;
 mod layout;
 mod lock_file;
+mod method;
 mod openpgp;
-mod origin;
+mod package;
 mod parallel;
-mod place;
 mod platforms;
 mod progress;
-mod remote;
 mod resolve;
+mod staging;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span};
+use trueup_diagnostic::{Diagnostics, Sources, Span};
 use trueup_model::{Constraints, ProviderSource, Version};
 
 pub use cli_config::CliConfig;
@@ -33,16 +36,17 @@ pub use environment::Environment;
 pub use install::InstallOptions;
 use lock_file::LockFile;
 pub use platforms::{Mirror, PlatformOptions};
-pub use progress::{LockChange, Progress, Trust};
+pub use progress::{Authentication, LockChange, Progress};
 pub use resolve::ResolvedProvider;
 
-/// One working directory, and the user's settings.
+/// A working directory and the user's settings, which together decide where providers come from and
+/// go.
 pub struct ProviderSetup {
     /// The folder that holds the lock file. Other relative paths start here.
     pub root: PathBuf,
-    /// Usually `.terraform`.
+    /// The data directory, which is usually `.terraform`.
     pub data_dir: PathBuf,
-    /// Hashes are remembered in a folder inside this one, which need not exist or be writable.
+    /// Hashes of large files are cached under this folder, which need not exist or be writable.
     pub cache_dir: PathBuf,
     pub config: CliConfig,
     pub sources: Sources,
@@ -59,7 +63,7 @@ pub struct Requirement {
 }
 
 impl ProviderSetup {
-    /// The selections in the lock file, in its order.
+    /// The provider versions that the lock file selects, in its order.
     pub fn locked(&self) -> Result<Vec<(ProviderSource, Version)>, Diagnostics> {
         Ok(self.read_lock()?.entries().map(|it| (it.source.clone(), it.version.clone())).collect())
     }
@@ -75,9 +79,4 @@ impl ProviderSetup {
     fn hasher(&self) -> hash::Hasher {
         hash::Hasher::new(&self.cache_dir)
     }
-}
-
-fn file_error(summary: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(summary, format!("{}: {error}.", path.display()))
-        .hint("Check the path and its permissions, and that the disk has room.")
 }

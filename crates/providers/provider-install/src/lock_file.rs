@@ -1,4 +1,4 @@
-//! `.terraform.lock.hcl`, byte for byte as OpenTofu writes it.
+//! Reads `.terraform.lock.hcl`, and writes it byte for byte as OpenTofu does.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -12,7 +12,8 @@ use trueup_hcl::{Block, Expr, FixedSchema};
 use trueup_model::{Constraints, ProviderSource, Version, quoted};
 use trueup_os::StagedFile;
 
-use crate::{file_error, hash, layout};
+use crate::errors::file_error;
+use crate::{hash, layout};
 
 pub(crate) const NAME: &str = ".terraform.lock.hcl";
 const HINT: &str =
@@ -24,20 +25,22 @@ const ENTRY: FixedSchema =
 
 #[derive(Clone, Default)]
 pub(crate) struct LockFile {
-    /// By spelling, since one file can hold a provider under both public hosts.
-    entries: BTreeMap<[String; 3], Entry>,
-    pub(crate) is_terraforms: bool,
+    /// The key is the host, namespace and name as written. `ProviderSource` treats the two public
+    /// hosts as equal, but one file can list a provider under both.
+    entries: BTreeMap<[String; 3], LockedProvider>,
+    /// Whether the file's header says that Terraform wrote it.
+    pub(crate) is_from_terraform: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct LockedProvider {
     pub(crate) source: ProviderSource,
     pub(crate) version: Version,
     pub(crate) constraints: Constraints,
     pub(crate) hashes: BTreeSet<String>,
 }
 
-impl Entry {
+impl LockedProvider {
     pub(crate) fn has_scheme(&self, scheme: &str) -> bool {
         self.hashes.iter().any(|hash| hash.starts_with(scheme))
     }
@@ -56,7 +59,7 @@ impl Entry {
 }
 
 impl LockFile {
-    /// A missing file is an empty one.
+    /// A missing file counts as empty.
     pub(crate) fn read(root: &Path, sources: &Sources) -> Result<Self, Diagnostics> {
         let path = root.join(NAME);
         let bytes = match trueup_diagnostic::not_special(&path).and_then(fs::read) {
@@ -66,8 +69,9 @@ impl LockFile {
             }
         };
         let file = trueup_hcl::decode_source(sources, NAME, &bytes)?;
-        let is_terraforms = file.line(1).is_some_and(|(_, it)| it.contains("\"terraform init\""));
-        let mut lock = Self { is_terraforms, ..Self::default() };
+        let is_from_terraform =
+            file.line(1).is_some_and(|(_, it)| it.contains("\"terraform init\""));
+        let mut lock = Self { is_from_terraform, ..Self::default() };
         let mut problems = Diagnostics::new();
         let content = trueup_hcl::parse_file(&file, &mut problems).content(&FILE, &mut problems);
         for block in &content.blocks {
@@ -83,7 +87,7 @@ impl LockFile {
         Ok(lock)
     }
 
-    /// Replaces the file in one step.
+    /// Replaces the file atomically.
     pub(crate) fn write(&self, root: &Path) -> Result<(), Diagnostic> {
         let path = root.join(NAME);
         let replace = || -> io::Result<()> {
@@ -92,16 +96,20 @@ impl LockFile {
         replace().map_err(|error| file_error("Failed to update dependency lock file", &path, error))
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &LockedProvider> {
         self.entries.values()
     }
 
-    /// The entries of one provider, the one that is spelt as `source` first.
-    pub(crate) fn entries_of(&self, source: &ProviderSource) -> impl Iterator<Item = &Entry> {
-        layout::spellings(source).into_iter().filter_map(|it| self.entries.get(&key(&it)))
+    /// The entries of one provider under either public host. The one with the host of `source`
+    /// comes first.
+    pub(crate) fn entries_of(
+        &self,
+        source: &ProviderSource,
+    ) -> impl Iterator<Item = &LockedProvider> {
+        layout::host_aliases(source).into_iter().filter_map(|it| self.entries.get(&key(&it)))
     }
 
-    pub(crate) fn insert(&mut self, entry: Entry) -> Option<Entry> {
+    pub(crate) fn insert(&mut self, entry: LockedProvider) -> Option<LockedProvider> {
         self.entries.insert(key(&entry.source), entry)
     }
 
@@ -109,7 +117,8 @@ impl LockFile {
         self.entries.keys().eq(other.entries.keys())
     }
 
-    /// Constraints are only a note to readers, so a change in them alone rewrites nothing.
+    /// Compares versions and hashes. Constraints are only recorded for readers, so a change in them
+    /// alone does not rewrite the file.
     pub(crate) fn has_same_selections(&self, other: &Self) -> bool {
         let mut pairs = self.entries().zip(other.entries());
         self.has_same_providers(other)
@@ -121,7 +130,7 @@ fn key(source: &ProviderSource) -> [String; 3] {
     [&source.host, &source.namespace, &source.name].map(|part| part.to_string())
 }
 
-fn read_entry(block: &Block, problems: &mut Diagnostics) -> Option<Entry> {
+fn read_entry(block: &Block, problems: &mut Diagnostics) -> Option<LockedProvider> {
     let content = block.body.content(&ENTRY, problems);
     let expr = |name| content.attribute(name).map(|attribute| &attribute.expr);
     let label = block.labels.first()?;
@@ -133,7 +142,7 @@ fn read_entry(block: &Block, problems: &mut Diagnostics) -> Option<Entry> {
     let constraints = problems.keep(expr("constraints").map(read_constraints).transpose());
     let hashes = problems.keep(expr("hashes").map(read_hashes).transpose());
     let (constraints, hashes) = (constraints?.unwrap_or_default(), hashes?.unwrap_or_default());
-    Some(Entry { source: source?, version: version?, constraints, hashes })
+    Some(LockedProvider { source: source?, version: version?, constraints, hashes })
 }
 
 fn read_constraints(expr: &Expr) -> Result<Constraints, Diagnostic> {
@@ -165,7 +174,7 @@ fn parsed<T: FromStr<Err: fmt::Display>>(
     text.parse().map_err(|error| Diagnostic::error(summary, format!("{error}.")).at(span))
 }
 
-/// OpenTofu accepts only one way of writing each value here.
+/// Parses a value that must be in its canonical form, as OpenTofu requires in this file.
 fn canonical<T>(text: &str, span: Span, summary: &str) -> Result<T, Diagnostic>
 where
     T: FromStr<Err: fmt::Display> + ToString,
@@ -179,14 +188,14 @@ where
 
 impl fmt::Display for LockFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let engine = if self.is_terraforms { "terraform" } else { "tofu" };
+        let engine = if self.is_from_terraform { "terraform" } else { "tofu" };
         writeln!(f, "# This file is maintained automatically by \"{engine} init\".")?;
         writeln!(f, "# Manual edits may be lost in future updates.")?;
         self.entries().try_for_each(|entry| write!(f, "\n{entry}"))
     }
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for LockedProvider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "provider \"{}\" {{", self.source)?;
         if self.constraints.is_empty() {

@@ -1,7 +1,7 @@
 //! Checks a detached OpenPGP signature.
 //!
-//! The registry says which keys may sign, in the answer that carries them. So a key's own
-//! certificates prove nothing more, and are read only for what withdraws it.
+//! The registry's response says which keys may sign, and carries those keys. A key's
+//! self-signatures therefore prove nothing more, and are read only for revocation and expiry.
 
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
 use pgp::crypto::hash::HashAlgorithm;
@@ -10,20 +10,20 @@ use pgp::packet::{Signature, SignatureType};
 use pgp::ser::Serialize;
 use pgp::types::{ExpirationDuration, KeyDetails, PublicParams, Timestamp, VerifyingKey};
 
-/// A modulus of 2048 bits.
+/// The size of a 2048-bit modulus.
 const LEAST_RSA_BYTES: usize = 256;
 
-/// Who made a signature.
+/// The key that made a signature.
 #[derive(Debug)]
 pub(crate) struct Signer {
-    /// Of the primary key, in hexadecimal.
+    /// The id of the primary key, in hexadecimal.
     pub(crate) id: String,
-    /// When the key or the signature ends, in seconds since 1970.
+    /// When the key or the signature expires, in seconds since 1970.
     pub(crate) expires: Option<u64>,
 }
 
-/// Of several signers it gives the one that lasts longest, since a registry may list a key both
-/// as it was and as it has been renewed. The error is a phrase.
+/// If several keys match, this returns the one that expires last, since a registry may list a key
+/// both before and after its renewal. The error is a phrase.
 pub(crate) fn verify(
     document: &[u8],
     signature: &[u8],
@@ -57,7 +57,8 @@ fn weakness(signature: &Signature) -> Option<String> {
     }
 }
 
-/// A key that was pasted into a registry's settings may be indented, or lack its blank line.
+/// Parses armored keys leniently. A key that was pasted into a registry's settings may be indented,
+/// or lack the blank line after its header.
 fn keys_in(text: &str) -> Vec<SignedPublicKey> {
     let lines = text.lines().map(str::trim).skip_while(|it| !it.starts_with("-----BEGIN PGP"));
     let lines: Vec<_> = lines.filter(|it| !it.is_empty() && !it.contains(':')).collect();
@@ -66,7 +67,7 @@ fn keys_in(text: &str) -> Vec<SignedPublicKey> {
     keys.map_while(Result::ok).collect()
 }
 
-/// `None` if neither the key nor a subkey of it made the signature.
+/// Returns `None` if neither the key nor one of its subkeys made the signature.
 fn signer(
     key: &SignedPublicKey,
     signature: &Signature,
@@ -103,7 +104,7 @@ fn has_signed(key: &impl VerifyingKey, signature: &Signature, document: &[u8]) -
     signature.verify(key, document).is_ok()
 }
 
-/// What the latest of the owner's own certificates says.
+/// The key's lifetime according to its latest self-signature.
 fn lifetime<'a>(
     owner: &impl KeyDetails,
     certificates: impl Iterator<Item = &'a Signature>,

@@ -1,4 +1,5 @@
-//! Works on several providers at once, and reports as if on one after the other.
+//! Works on several providers at once, but reports their progress in order, as if they were handled
+//! one after the other.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
@@ -14,7 +15,7 @@ enum Message<R> {
     Done(R),
 }
 
-/// The results are in the order of `items`. `report` is called on this thread.
+/// Returns the results in the order of `items`. `report` is called on the calling thread.
 pub(crate) fn map<T: Sync, R: Send>(
     items: &[T],
     report: &mut dyn FnMut(Progress),

@@ -1,4 +1,5 @@
-//! `providers lock` and `providers mirror`: packages for any platform, which are not installed.
+//! The work of `providers lock` and `providers mirror`, which fetch packages for any platform
+//! without installing them.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -7,22 +8,24 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::ProviderSource;
+
 use trueup_os::StagedFile;
 
-use crate::install::{FAILED, Installer};
-use crate::layout::{self, Location, Package};
-use crate::lock_file::{Entry, LockFile};
-use crate::origin::{Method, Origin};
-use crate::remote::{Download, Server};
-use crate::{LockChange, Progress, ProviderSetup, Requirements, Trust, file_error, hash};
+use crate::download::Download;
+use crate::errors::file_error;
+use crate::install::Installer;
+use crate::lock_file::{LockFile, LockedProvider};
+use crate::method::{Method, MethodKind};
+use crate::package::{Package, PackageLocation, Server};
+use crate::{Authentication, LockChange, Progress, ProviderSetup, Requirements, hash, layout};
 
-/// Which packages to get, and from where. The CLI configuration's methods play no part.
+/// Which packages to fetch, and from where. The CLI configuration's installation methods are not
+/// used.
 #[derive(Clone, Debug, Default)]
 pub struct PlatformOptions {
-    /// Such as `linux_amd64`. Without any, this machine's.
+    /// Platforms such as `linux_amd64`. An empty list stands for this machine's.
     pub platforms: Vec<String>,
-    /// Without one, each provider's own registry.
+    /// Without a mirror, each provider comes from its own registry.
     pub mirror: Option<Mirror>,
 }
 
@@ -33,7 +36,8 @@ pub enum Mirror {
 }
 
 impl ProviderSetup {
-    /// Adds each platform's hashes to the lock file. `None` after an error, which changes nothing.
+    /// Adds each platform's hashes to the lock file. Returns `None` after an error, and then
+    /// changes nothing.
     pub fn lock_platforms(
         &self,
         requirements: &Requirements,
@@ -65,14 +69,15 @@ impl ProviderSetup {
         let (lock, folder) = (problems.keep(self.read_lock())?, self.root.join(folder));
         let unwritable = |error| file_error("Failed to write the mirror", &folder, error);
         let copy = |installer: &Installer, package: &Package| {
-            let Download { file, trust, .. } = installer.zip_of(package)?;
+            let Download { file, authentication, .. } = installer.zip_of(package)?;
             store(&file, package, &folder).map_err(unwritable)?;
-            Ok((BTreeSet::new(), trust))
+            Ok((BTreeSet::new(), authentication))
         };
         self.visit(requirements, options, &lock, report, problems, copy).map(drop)
     }
 
-    /// Selects a version of each provider, and adds the hashes that `act` gives for each platform.
+    /// Selects a version of each provider and calls `act` on its package for each platform. Returns
+    /// lock entries with the hashes that `act` gave.
     fn visit(
         &self,
         requirements: &Requirements,
@@ -80,8 +85,9 @@ impl ProviderSetup {
         lock: &LockFile,
         report: &mut dyn FnMut(Progress),
         problems: &mut Diagnostics,
-        act: impl Fn(&Installer, &Package) -> Result<(BTreeSet<String>, Trust), Diagnostic> + Sync,
-    ) -> Option<Vec<Entry>> {
+        act: impl Fn(&Installer, &Package) -> Result<(BTreeSet<String>, Authentication), Diagnostic>
+        + Sync,
+    ) -> Option<Vec<LockedProvider>> {
         let platforms = problems.keep(options.checked_platforms())?;
         let methods = [problems.keep(options.method())?];
         let mut requirements = requirements.clone();
@@ -94,10 +100,15 @@ impl ProviderSetup {
             for platform in &platforms {
                 installer.platform = platform.clone();
                 let package = installer.packages_of(&entry, None)?.swap_remove(0);
-                let (hashes, trust) = act(installer, &package)?;
+                let (hashes, authentication) = act(installer, &package)?;
                 entry.hashes.extend(hashes);
                 let (source, version) = (entry.source.clone(), entry.version.clone());
-                (installer.report)(Progress::Retrieved(source, version, platform.clone(), trust));
+                (installer.report)(Progress::Retrieved(
+                    source,
+                    version,
+                    platform.clone(),
+                    authentication,
+                ));
             }
             Ok(entry)
         })
@@ -109,68 +120,57 @@ impl PlatformOptions {
         let is_word = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric());
         let is_valid = |it: &str| it.split_once('_').is_some_and(|(a, b)| is_word(a) && is_word(b));
         match self.platforms.iter().find(|it| !is_valid(it)) {
-            Some(wrong) => Err(Diagnostic::error(
-                "Invalid target platform",
-                format!("{wrong:?} is not a platform."),
-            )
-            .hint("Write it as OS_ARCH, such as linux_amd64.")),
+            Some(wrong) => {
+                let detail = format!("{wrong:?} is not a platform.");
+                let problem = Diagnostic::error("Invalid target platform", detail);
+                Err(problem.hint("Write it as OS_ARCH, such as linux_amd64."))
+            }
             None if self.platforms.is_empty() => Ok(vec![layout::platform()]),
             None => Ok(self.platforms.clone()),
         }
     }
 
     fn method(&self) -> Result<Method, Diagnostic> {
-        let origin = match &self.mirror {
-            None => Origin::Server(Server::Registry),
-            Some(Mirror::Folder(folder)) => Origin::Folder(folder.clone()),
-            Some(Mirror::Network(url)) => Origin::network_mirror(url).ok_or_else(|| {
+        let kind = match &self.mirror {
+            None => MethodKind::Server(Server::Registry),
+            Some(Mirror::Folder(folder)) => MethodKind::Folder(folder.clone()),
+            Some(Mirror::Network(url)) => MethodKind::network_mirror(url).ok_or_else(|| {
                 Diagnostic::error("Invalid network mirror URL", "A mirror's URL must use https.")
                     .hint("Correct -net-mirror.")
             })?,
         };
-        Ok(origin.into())
+        Ok(kind.into())
     }
 }
 
 impl Installer<'_> {
-    fn hashes_of(&self, package: &Package) -> Result<(BTreeSet<String>, Trust), Diagnostic> {
-        if let Location::Unpacked(folder) = &package.location {
+    fn hashes_of(
+        &self,
+        package: &Package,
+    ) -> Result<(BTreeSet<String>, Authentication), Diagnostic> {
+        if let PackageLocation::Unpacked(folder) = &package.location {
             let hash = self.job.setup.hasher().contents(folder);
-            return Ok(([hash.map_err(package.broken())?].into(), Trust::Unauthenticated));
+            return Ok((
+                [hash.map_err(package.read_error())?].into(),
+                Authentication::Unauthenticated,
+            ));
         }
-        let Download { file, mut vouched, trust } = self.zip_of(package)?;
-        vouched.insert(hash::of_zip_contents(&file).map_err(package.broken())?);
-        Ok((vouched, trust))
-    }
-
-    pub(crate) fn zip_of(&self, package: &Package) -> Result<Download, Diagnostic> {
-        match &package.location {
-            Location::Server { server, retries } => {
-                self.job.network.download(server, package, *retries, &self.watcher(&package.source))
-            }
-            Location::Zipped(path) | Location::Unpacked(path) => Ok(Download {
-                file: File::open(path).map_err(|error| file_error(FAILED, path, error))?,
-                vouched: BTreeSet::new(),
-                trust: Trust::Unauthenticated,
-            }),
-        }
+        let Download { file, mut lockable, authentication } = self.zip_of(package)?;
+        lockable.insert(hash::of_zip_contents(&file).map_err(package.read_error())?);
+        Ok((lockable, authentication))
     }
 }
 
-/// Adds a zip to a mirror, and to the indexes that a static web server would hand out.
+/// Adds a zip to a mirror, and to the index files that make the folder a network mirror.
 fn store(mut zip: &File, package: &Package, mirror: &Path) -> io::Result<()> {
     let Package { source, version, platform, .. } = package;
     let folder = mirror.join(source.to_string());
-    let name = zip_name(source, &version.to_string(), platform);
+    let name = format!("terraform-provider-{}_{version}_{platform}.zip", source.name);
     let archive = json!({ "url": name, "hashes": [hash::of_zip_contents(zip)?] });
     zip.rewind()?;
     replace(&folder.join(&name), zip)?;
     extend_index(&folder.join(format!("{version}.json")), "archives", platform, archive)?;
     extend_index(&folder.join("index.json"), "versions", &version.to_string(), json!({}))
-}
-
-fn zip_name(source: &ProviderSource, version: &str, platform: &str) -> String {
-    format!("terraform-provider-{}_{version}_{platform}.zip", source.name)
 }
 
 fn extend_index(path: &Path, list: &str, key: &str, value: Value) -> io::Result<()> {
@@ -180,7 +180,7 @@ fn extend_index(path: &Path, list: &str, key: &str, value: Value) -> io::Result<
     replace(path, &serde_json::to_vec_pretty(&json!({ list: entries }))?[..])
 }
 
-/// In one step, since the mirror may be in use.
+/// Replaces a file atomically, since the mirror may be in use.
 fn replace(path: &Path, content: impl io::Read) -> io::Result<()> {
     StagedFile::beside(path, 0o644)?.fill(content)?.commit()
 }

@@ -1,3 +1,5 @@
+//! What an installation reports to the user as it goes.
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -13,33 +15,34 @@ pub enum Progress {
     AlreadyInstalled(ProviderSource, Version),
     UsingCached(ProviderSource, Version),
     Installing(ProviderSource, Version),
-    Installed(ProviderSource, Version, Trust),
-    /// For this platform, and without installing it.
-    Retrieved(ProviderSource, Version, String, Trust),
+    Installed(ProviderSource, Version, Authentication),
+    /// The package for this platform was fetched, but not installed.
+    Retrieved(ProviderSource, Version, String, Authentication),
     Transfer(ProviderSource, Transfer),
     /// Another process is installing into this folder.
     Waiting(PathBuf),
 }
 
-/// What vouches for a package, apart from the lock file.
+/// How a package was authenticated, apart from the check against the lock file.
 #[derive(Clone, Debug)]
-pub enum Trust {
+pub enum Authentication {
     Unauthenticated,
     Checksum,
-    /// The registry gave a checksum, and has no key.
+    /// The package matches the registry's checksum, but the registry has no signing key for it.
     Unsigned,
-    /// By the key with this id.
+    /// The checksums are signed by the key with this id.
     Signed(String),
 }
 
 impl Progress {
-    /// Whether it explains a wait, and so must not queue behind another provider's lines.
+    /// Whether the step explains a wait, and so must be shown at once and not after earlier
+    /// providers' lines.
     pub(crate) fn is_urgent(&self) -> bool {
         matches!(self, Self::Waiting(_) | Self::Transfer(..))
     }
 }
 
-impl fmt::Display for Trust {
+impl fmt::Display for Authentication {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unauthenticated => f.write_str("unauthenticated"),
@@ -100,11 +103,11 @@ impl fmt::Display for Progress {
             Self::Installing(source, version) => {
                 format!("Installing {}...", release(source, version))
             }
-            Self::Installed(source, version, trust) => {
-                format!("Installed {} ({trust})", release(source, version))
+            Self::Installed(source, version, authentication) => {
+                format!("Installed {} ({authentication})", release(source, version))
             }
-            Self::Retrieved(source, version, platform, trust) => {
-                format!("Retrieved {} for {platform} ({trust})", release(source, version))
+            Self::Retrieved(source, version, platform, authentication) => {
+                format!("Retrieved {} for {platform} ({authentication})", release(source, version))
             }
             Self::Transfer(source, transfer) => format!("{}: {transfer}", source.short()),
             Self::Waiting(folder) => {

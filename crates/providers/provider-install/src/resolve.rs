@@ -6,8 +6,9 @@ use std::thread;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::{ProviderSource, Version};
 
-use crate::lock_file::{self, Entry, LockFile};
-use crate::{ProviderSetup, Requirement, Requirements, file_error, layout};
+use crate::errors::file_error;
+use crate::lock_file::{self, LockFile, LockedProvider};
+use crate::{ProviderSetup, Requirement, Requirements, layout};
 
 const INCONSISTENT: &str = "Inconsistent dependency lock file";
 const NOT_INSTALLED: &str = "Required plugins are not installed";
@@ -15,30 +16,32 @@ const RUN_INIT: &str = "Run `trueup init` to install it.";
 
 #[derive(Clone, Debug)]
 pub struct ResolvedProvider {
-    /// Spelt as in the lock file.
+    /// The provider's address, with the host that the lock file uses.
     pub source: ProviderSource,
-    /// `None` for a development override, as is `hash`.
+    /// This and `hash` are `None` for a development override.
     pub version: Option<Version>,
     pub path: PathBuf,
     /// The `h1:` hash of the package.
     pub hash: Option<String>,
 }
 
-/// Why a provider cannot be run. The first two hold its name.
-enum Lack {
-    Unlocked(String),
-    Absent(String),
+/// Why a provider cannot be run. The first two variants hold its name, and are reported together
+/// for all providers.
+enum Unresolved {
+    NotLocked(String),
+    NotInstalled(String),
     Other(Diagnostic),
 }
 
-impl From<Diagnostic> for Lack {
+impl From<Diagnostic> for Unresolved {
     fn from(problem: Diagnostic) -> Self {
         Self::Other(problem)
     }
 }
 
 impl ProviderSetup {
-    /// Each required provider's binary, verified against the lock file. `None` after an error.
+    /// Finds each required provider's binary, and verifies it against the lock file. Returns `None`
+    /// after an error.
     pub fn resolve(
         &self,
         requirements: &Requirements,
@@ -47,7 +50,7 @@ impl ProviderSetup {
         problems.extend(self.config.override_warning());
         let lock = &problems.keep(self.read_lock())?;
         let plugins = requirements.iter().filter(|(source, _)| !source.is_builtin());
-        // A hash cannot be split, but those of different providers can be computed side by side.
+        // One hash cannot be computed in parallel, but those of different providers can.
         let results: Vec<_> = thread::scope(|scope| {
             let threads = plugins.map(|(source, requirement)| {
                 scope.spawn(move || (self.find(source, requirement, lock), requirement.span))
@@ -62,9 +65,9 @@ impl ProviderSetup {
         for (result, span) in results {
             match result {
                 Ok(resolved) => found.push(resolved),
-                Err(Lack::Unlocked(name)) => unlocked.push((name, span)),
-                Err(Lack::Absent(name)) => absent.push((name, span)),
-                Err(Lack::Other(problem)) => problems.push(problem.at(span)),
+                Err(Unresolved::NotLocked(name)) => unlocked.push((name, span)),
+                Err(Unresolved::NotInstalled(name)) => absent.push((name, span)),
+                Err(Unresolved::Other(problem)) => problems.push(problem.at(span)),
             }
         }
         problems.extend(needs_init(INCONSISTENT, &unlocked, |names| {
@@ -81,13 +84,13 @@ impl ProviderSetup {
         source: &ProviderSource,
         requirement: &Requirement,
         lock: &LockFile,
-    ) -> Result<ResolvedProvider, Lack> {
+    ) -> Result<ResolvedProvider, Unresolved> {
         let entry = lock.entries_of(source).next();
         if let Some(folder) = self.config.dev_overrides.get(source) {
             let source = entry.map_or(source, |it| &it.source);
             return Ok(overridden(source, &self.root.join(folder))?);
         }
-        let entry = entry.ok_or_else(|| Lack::Unlocked(source.short()))?;
+        let entry = entry.ok_or_else(|| Unresolved::NotLocked(source.short()))?;
         let constraints = &requirement.constraints;
         if !constraints.is_empty() && !constraints.matches(&entry.version) {
             return Err(Diagnostic::error(INCONSISTENT, entry.conflict_with(constraints))
@@ -97,13 +100,14 @@ impl ProviderSetup {
         self.verify(entry)
     }
 
-    fn verify(&self, entry: &Entry) -> Result<ResolvedProvider, Lack> {
-        let (base, Entry { source, version, .. }) = (self.providers_dir(), entry);
+    fn verify(&self, entry: &LockedProvider) -> Result<ResolvedProvider, Unresolved> {
+        let (base, LockedProvider { source, version, .. }) = (self.providers_dir(), entry);
         let name = source.short();
-        let mut folders =
-            layout::spellings(source).into_iter().map(|it| layout::unpacked(&base, &it, version));
+        let mut folders = layout::host_aliases(source)
+            .into_iter()
+            .map(|it| layout::unpacked(&base, &it, version));
         let folder = folders.find(|folder| folder.is_dir());
-        let folder = folder.ok_or_else(|| Lack::Absent(format!("{name} {version}")))?;
+        let folder = folder.ok_or_else(|| Unresolved::NotInstalled(format!("{name} {version}")))?;
         let unreadable = |error| file_error(NOT_INSTALLED, &folder, error).hint(RUN_INIT);
         let hash = self.hasher().contents(&folder).map_err(unreadable)?;
         if entry.is_hashed() && !entry.hashes.contains(&hash) {
@@ -125,7 +129,8 @@ impl ProviderSetup {
     }
 }
 
-/// One error for all, since one command mends them. It has a place only if it is about one.
+/// Reports all these providers in one error, since one `init` fixes them all. The error has a
+/// source location only if there is just one provider.
 fn needs_init(
     summary: &str,
     providers: &[(String, Option<Span>)],

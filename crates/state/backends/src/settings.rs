@@ -1,4 +1,4 @@
-//! What a backend can be told, and reading what it was told.
+//! The schema of a backend block, and typed access to the values given for it.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -16,13 +16,13 @@ pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 #[derive(Clone, Debug)]
 pub struct Setting {
     pub name: &'static str,
-    /// An object's attributes that may be left out are marked optional in it.
+    /// For an object, the type marks the attributes that may be left out as optional.
     pub ty: Type,
-    /// Its value, or a part of it, must not be shown.
+    /// Whether the value may contain a secret, and so must not be shown.
     pub is_secret: bool,
-    /// Either the setting or its variable must be given.
+    /// Whether either the setting or its environment variable must be given.
     pub is_required: bool,
-    /// The environment variable that stands in when the setting is null.
+    /// The environment variable that supplies the value when the setting is null.
     pub variable: Option<&'static str>,
 }
 
@@ -44,16 +44,17 @@ impl Setting {
     }
 }
 
-/// One backend's settings, with the environment filled in. It holds secrets, so it does not print.
+/// One backend's settings, with values from the environment filled in. It has no `Debug`, because
+/// it holds secrets.
 pub(crate) struct Settings<'a> {
     kind: &'a str,
-    /// Holds no null at its top level.
+    /// A setting that is null has no entry here.
     pub(crate) values: Map<String, Value>,
     pub(crate) env: Environment<'a>,
 }
 
 impl<'a> Settings<'a> {
-    /// Checks names, the types of plain values, and that what is required is there.
+    /// Checks the names, the types of top-level values, and that every required setting is given.
     pub(crate) fn read(
         kind: &'a str,
         schema: &[Setting],
@@ -62,7 +63,7 @@ impl<'a> Settings<'a> {
     ) -> Result<Self, Diagnostic> {
         let mut settings = Self { kind, values: Map::new(), env };
         let is_known = |name: &str| schema.iter().any(|it| it.name == name);
-        // Another release's record may hold nulls for settings that are not known here.
+        // A record that another release wrote in `.terraform` may have nulls for unknown settings.
         if let Some((name, _)) = given.iter().find(|(name, it)| !it.is_null() && !is_known(name)) {
             let hint = did_you_mean(name, schema.iter().map(|it| it.name));
             return Err(settings.invalid(name, "does not exist").maybe_hint(hint));
@@ -117,18 +118,20 @@ impl<'a> Settings<'a> {
         self.values.get(name).map(|value| read(value).ok_or_else(wrong)).transpose()
     }
 
-    /// A map of strings, without its nulls.
+    /// Reads a map of strings, leaving out the entries that are null.
     pub(crate) fn map(&self, name: &str) -> BTreeMap<String, String> {
         let entries = self.values.get(name).and_then(Value::as_object).into_iter().flatten();
         entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect()
     }
 
-    /// `complaint` follows the setting's name, as in "must not be empty". It quotes no secret.
+    /// `complaint` follows the setting's name, as in "must not be empty". It must not quote a
+    /// secret.
     pub(crate) fn invalid(&self, name: &str, complaint: impl Display) -> Diagnostic {
         self.problem(format!("\"{name}\" {complaint}"))
     }
 
-    /// For a fault that several settings or variables may share. `why` quotes no secret.
+    /// Reports a problem that cannot be traced to one setting or variable. `why` must not quote a
+    /// secret.
     pub(crate) fn unusable(&self, what: &str, why: impl Display) -> Diagnostic {
         let detail = format!("The {} backend's {what} cannot be used: {why}.", self.kind);
         Diagnostic::error(INVALID, detail)
@@ -140,7 +143,7 @@ impl<'a> Settings<'a> {
     }
 }
 
-/// The error says what was expected.
+/// Converts a value to the setting's type. The error describes the type that was expected.
 fn converted(value: Value, ty: &Type) -> Result<Value, &'static str> {
     match (ty, value) {
         (_, Value::Null) => Ok(Value::Null),

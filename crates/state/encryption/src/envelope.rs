@@ -1,4 +1,4 @@
-//! The JSON that holds encrypted data.
+//! OpenTofu's JSON envelope around encrypted data.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const VERSION: &str = "v0";
 
-/// What each key provider needs to find its key again, as JSON, under its metadata key.
+/// For each key provider, under its metadata key, the JSON that it needs to produce the same key
+/// again.
 pub(crate) type Metadata = BTreeMap<String, Bytes>;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Envelope {
-    /// These two are in clear, so that a backend can keep a history without the key.
+    /// The serial and lineage are not encrypted, so that a backend can keep a history without the
+    /// key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -24,30 +26,31 @@ pub(crate) struct Envelope {
     pub encryption_version: String,
 }
 
-/// The members of a state that its envelope repeats.
+/// The fields of a state that its envelope repeats.
 #[derive(Default, Deserialize)]
-pub(crate) struct Identity {
+pub(crate) struct StateIdentity {
     pub serial: Option<u64>,
     pub lineage: Option<String>,
 }
 
+/// Bytes that are written as base 64 in JSON.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct Bytes(pub Vec<u8>);
 
-/// Whether the text claims to be an envelope. `None` if it is not even JSON.
+/// Whether the text has the fields of an envelope. Returns `None` if it is not JSON at all.
 pub(crate) fn is_envelope(text: &[u8]) -> Option<bool> {
     #[derive(Deserialize)]
-    struct Marks {
+    struct EnvelopeFields {
         encryption_version: Option<IgnoredAny>,
         encrypted_data: Option<IgnoredAny>,
     }
-    // A struct would also be read from an array.
+    // serde would also read the struct from an array, so anything but an object is handled first.
     if !text.trim_ascii_start().starts_with(b"{") {
         return serde_json::from_slice::<IgnoredAny>(text).ok().map(|_| false);
     }
-    let marks: Marks = serde_json::from_slice(text).ok()?;
-    Some(marks.encryption_version.is_some() || marks.encrypted_data.is_some())
+    let fields: EnvelopeFields = serde_json::from_slice(text).ok()?;
+    Some(fields.encryption_version.is_some() || fields.encrypted_data.is_some())
 }
 
 impl From<Bytes> for String {

@@ -1,4 +1,4 @@
-//! AES-GCM, laid out as a random nonce, the ciphertext and the tag.
+//! AES-GCM in OpenTofu's layout: a random nonce, then the ciphertext, then the tag.
 
 use aes_gcm::AesGcm;
 use aes_gcm::aead::consts::U12;
@@ -9,24 +9,25 @@ use trueup_diagnostic::Diagnostic;
 
 const NONCE_BYTES: usize = 12;
 
-enum Way {
+enum Direction {
     Seal,
     Open,
 }
 
 pub(crate) fn seal(key: &[u8], aad: &[u8], plain: &[u8]) -> Result<Vec<u8>, Diagnostic> {
     let nonce = random(NONCE_BYTES)?;
-    let sealed = run(Way::Seal, key, &nonce, Payload { msg: plain, aad }).ok_or_else(|| {
-        let detail = format!("AES-GCM cannot use a key of {} bytes.", key.len());
-        Diagnostic::error("Failed to encrypt", detail)
-    })?;
+    let sealed =
+        run(Direction::Seal, key, &nonce, Payload { msg: plain, aad }).ok_or_else(|| {
+            let detail = format!("AES-GCM cannot use a key of {} bytes.", key.len());
+            Diagnostic::error("Failed to encrypt", detail)
+        })?;
     Ok([nonce, sealed].concat())
 }
 
-/// `None` unless the key and `aad` are the ones that sealed it, and it is unchanged.
+/// Returns `None` if the key or `aad` is wrong, or the data has been changed.
 pub(crate) fn open(key: &[u8], aad: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
     let (nonce, msg) = sealed.split_at_checked(NONCE_BYTES)?;
-    run(Way::Open, key, nonce, Payload { msg, aad })
+    run(Direction::Open, key, nonce, Payload { msg, aad })
 }
 
 pub(crate) fn random(length: usize) -> Result<Vec<u8>, Diagnostic> {
@@ -37,24 +38,24 @@ pub(crate) fn random(length: usize) -> Result<Vec<u8>, Diagnostic> {
     Ok(bytes)
 }
 
-fn run(way: Way, key: &[u8], nonce: &[u8], payload: Payload) -> Option<Vec<u8>> {
+fn run(direction: Direction, key: &[u8], nonce: &[u8], payload: Payload) -> Option<Vec<u8>> {
     let sized = match key.len() {
         16 => run_with::<AesGcm<Aes128, U12>>,
         24 => run_with::<AesGcm<Aes192, U12>>,
         _ => run_with::<AesGcm<Aes256, U12>>,
     };
-    sized(way, key, nonce, payload)
+    sized(direction, key, nonce, payload)
 }
 
 fn run_with<C: Aead + KeyInit>(
-    way: Way,
+    direction: Direction,
     key: &[u8],
     nonce: &[u8],
     payload: Payload,
 ) -> Option<Vec<u8>> {
     let cipher = C::new_from_slice(key).ok()?;
-    match way {
-        Way::Seal => cipher.encrypt(nonce.into(), payload).ok(),
-        Way::Open => cipher.decrypt(nonce.into(), payload).ok(),
+    match direction {
+        Direction::Seal => cipher.encrypt(nonce.into(), payload).ok(),
+        Direction::Open => cipher.decrypt(nonce.into(), payload).ok(),
     }
 }

@@ -1,4 +1,4 @@
-//! Keys from passphrases and from KMS. Each is derived or fetched once.
+//! Derives keys from passphrases and fetches them from KMS, each only once in a run.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -19,7 +19,8 @@ use crate::gcm::random;
 /// Looks up an environment variable.
 pub type Environment = Box<dyn Fn(&str) -> Option<String> + Send>;
 
-/// Is given the name of a service before a call to it. What it returns is dropped after the call.
+/// Is called with the name of a key service before each call to it. The guard that it returns is
+/// dropped when the call ends.
 pub type Watch = fn(&str) -> Box<dyn std::any::Any>;
 
 const KMS: &str = "AWS KMS";
@@ -27,21 +28,21 @@ const KMS: &str = "AWS KMS";
 pub(crate) struct Keyring {
     environment: Environment,
     watch: Watch,
-    /// The key with which each provider encrypts during this run, by its address.
-    fresh: HashMap<String, Arc<Key>>,
-    /// Every key so far, with its provider's address.
+    /// The key that each key provider encrypts with during this run, by the provider's address.
+    encryption_keys: HashMap<String, Arc<Key>>,
+    /// Every key that has been derived or fetched, with its provider's address.
     known: Vec<(String, Arc<Key>)>,
     sessions: HashMap<String, Session>,
 }
 
 pub(crate) struct Key {
     pub bytes: Vec<u8>,
-    /// Of its provider, and of those that it is chained to.
+    /// The metadata of the key's provider, and of the providers that it is chained to.
     pub metadata: Metadata,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Derivation {
+struct Pbkdf2Parameters {
     salt: Bytes,
     iterations: NonZeroU32,
     hash_function: String,
@@ -55,51 +56,56 @@ struct DataKey {
 
 impl Keyring {
     pub(crate) fn new(environment: Environment, watch: Watch) -> Self {
-        let (fresh, known, sessions) = Default::default();
-        Self { environment, watch, fresh, known, sessions }
+        let (encryption_keys, known, sessions) = Default::default();
+        Self { environment, watch, encryption_keys, known, sessions }
     }
 
-    /// As in OpenTofu, every run encrypts with a new key, so that no key sees many nonces.
-    pub(crate) fn fresh(&mut self, provider: &KeyProvider) -> Result<Arc<Key>, Diagnostic> {
-        if let Some(key) = self.fresh.get(&provider.address) {
+    /// Returns the key to encrypt with. As in OpenTofu, every run makes a new one, so that no key
+    /// is used with many nonces.
+    pub(crate) fn encryption_key(
+        &mut self,
+        provider: &KeyProvider,
+    ) -> Result<Arc<Key>, Diagnostic> {
+        if let Some(key) = self.encryption_keys.get(&provider.address) {
             return Ok(key.clone());
         }
-        let (mut key, own) = match &provider.source {
+        let (mut key, metadata) = match &provider.source {
             KeySource::Pbkdf2(settings) => {
                 let password = match &settings.password {
                     Password::Passphrase(text) => passphrase(text),
-                    Password::Chain(upstream) => self.fresh(upstream)?,
+                    Password::Chain(upstream) => self.encryption_key(upstream)?,
                 };
-                let derivation = Derivation {
+                let parameters = Pbkdf2Parameters {
                     salt: Bytes(random(settings.salt_length as usize)?),
                     iterations: NonZeroU32::new(settings.iterations).unwrap_or(NonZeroU32::MIN),
                     hash_function: settings.hash_function.clone(),
                     key_length: settings.key_length,
                 };
-                (derivation.run(&password).ok_or_else(|| unreadable(provider))?, json(&derivation))
+                (parameters.run(&password).ok_or_else(|| unreadable(provider))?, json(&parameters))
             }
             KeySource::AwsKms(settings) => {
                 let _watched = (self.watch)(KMS);
                 let kms = self.session(provider, settings)?.kms();
                 let made = kms.generate_data_key(&settings.key_id, &settings.key_spec);
                 let made = made.map_err(|error| at(provider, error))?;
-                let own = json(&DataKey { ciphertext_blob: Bytes(made.sealed) });
-                (Key { bytes: made.plain, metadata: Metadata::new() }, own)
+                let metadata = json(&DataKey { ciphertext_blob: Bytes(made.encrypted) });
+                (Key { bytes: made.plain, metadata: Metadata::new() }, metadata)
             }
         };
-        key.metadata.insert(provider.metadata_key.clone(), own);
+        key.metadata.insert(provider.metadata_key.clone(), metadata);
         let key = self.remember(provider, key);
-        self.fresh.insert(provider.address.clone(), key.clone());
+        self.encryption_keys.insert(provider.address.clone(), key.clone());
         Ok(key)
     }
 
-    /// The key that `stored` describes. `None` if it has nothing for this provider.
-    pub(crate) fn recall(
+    /// Returns the key that the `stored` metadata describes, or `None` if it has no entry for this
+    /// provider.
+    pub(crate) fn decryption_key(
         &mut self,
         provider: &KeyProvider,
         stored: &Metadata,
     ) -> Result<Option<Arc<Key>>, Diagnostic> {
-        let Some(own) = stored.get(&provider.metadata_key) else { return Ok(None) };
+        let Some(metadata) = stored.get(&provider.metadata_key) else { return Ok(None) };
         let fits = |key: &Key| key.metadata.iter().all(|(name, it)| stored.get(name) == Some(it));
         let known =
             self.known.iter().find(|(address, key)| *address == provider.address && fits(key));
@@ -110,14 +116,14 @@ impl Keyring {
             KeySource::Pbkdf2(settings) => {
                 let password = match &settings.password {
                     Password::Passphrase(text) => Some(passphrase(text)),
-                    Password::Chain(upstream) => self.recall(upstream, stored)?,
+                    Password::Chain(upstream) => self.decryption_key(upstream, stored)?,
                 };
                 let Some(password) = password else { return Ok(None) };
-                let derivation: Derivation = parse(provider, own)?;
-                derivation.run(&password).ok_or_else(|| unreadable(provider))?
+                let parameters: Pbkdf2Parameters = parse(provider, metadata)?;
+                parameters.run(&password).ok_or_else(|| unreadable(provider))?
             }
             KeySource::AwsKms(settings) => {
-                let DataKey { ciphertext_blob } = parse(provider, own)?;
+                let DataKey { ciphertext_blob } = parse(provider, metadata)?;
                 let _watched = (self.watch)(KMS);
                 let kms = self.session(provider, settings)?.kms();
                 let bytes = kms.decrypt(&settings.key_id, &ciphertext_blob.0);
@@ -127,7 +133,7 @@ impl Keyring {
                 }
             }
         };
-        key.metadata.insert(provider.metadata_key.clone(), own.clone());
+        key.metadata.insert(provider.metadata_key.clone(), metadata.clone());
         Ok(Some(self.remember(provider, key)))
     }
 
@@ -146,8 +152,9 @@ impl Keyring {
     }
 }
 
-impl Derivation {
-    /// `None` for settings that no configuration can have.
+impl Pbkdf2Parameters {
+    /// Returns `None` for parameters that no configuration allows. They come from a stored file,
+    /// which must not be able to demand an endless derivation.
     fn run(&self, password: &Key) -> Option<Key> {
         let algorithm = match &*self.hash_function {
             _ if self.iterations.get() > MAX_ITERATIONS || self.key_length > MAX_BYTES => {

@@ -1,7 +1,8 @@
 //! State and plan encryption, in OpenTofu's format.
 //!
-//! An [`Encryption`] holds a run's evaluated settings and its keys, and hands out a [`TargetCipher`] for
-//! each thing to encrypt. This crate does not know what it encrypts, or where that is kept.
+//! An [`Encryption`] holds a run's evaluated settings and its keys, and hands out a
+//! [`TargetCipher`] for each target: the state, the plan, or a remote state. This crate does not
+//! know what it encrypts, or where that is stored.
 
 mod envelope;
 mod gcm;
@@ -22,8 +23,8 @@ pub struct Encryption {
     keyring: Arc<Mutex<Keyring>>,
 }
 
-/// `None` where the configuration has no block for it.
-type Found = Result<Option<TargetCipher>, Diagnostic>;
+/// A target's cipher, which is `None` if the configuration has no block for that target.
+type MaybeCipher = Result<Option<TargetCipher>, Diagnostic>;
 
 impl Encryption {
     /// No key is derived or fetched before it is needed.
@@ -31,6 +32,8 @@ impl Encryption {
         Self::watched(settings, environment, |_| Box::new(()))
     }
 
+    /// Like [`Self::new`], but tells `watch` about each call to a key service, so that a slow one
+    /// can be reported.
     pub fn watched(settings: Settings, environment: Environment, watch: Watch) -> Self {
         Self { settings, keyring: Arc::new(Mutex::new(Keyring::new(environment, watch))) }
     }
@@ -44,33 +47,34 @@ impl Encryption {
         &self.settings.passphrases
     }
 
-    pub fn state(&self) -> Found {
+    pub fn state(&self) -> MaybeCipher {
         self.target("state", self.settings.state.as_ref())
     }
 
     /// A plan holds the state, so without a `plan` block it is encrypted as the state is.
-    pub fn plan(&self) -> Found {
+    pub fn plan(&self) -> MaybeCipher {
         self.target("plan", self.settings.plan.as_ref().or(self.settings.state.as_ref()))
     }
 
-    /// Only a `plan` block rules out a plan that is not encrypted.
+    /// Checks that an unencrypted plan is acceptable. Only an explicit `plan` block can rule that
+    /// out.
     pub fn admit_plain_plan(&self) -> Result<(), Diagnostic> {
         let Some(target) = self.target("plan", self.settings.plan.as_ref())? else { return Ok(()) };
-        target.admit_plain().map_err(|problem| problem.hint("Make a new plan."))
+        target.ensure_plain_allowed().map_err(|problem| problem.hint("Make a new plan."))
     }
 
-    /// `name` is as a `remote_state_data_source` block has it: `vpc`, or `network.vpc[0]` for one
+    /// `name` is spelt as in a `remote_state_data_source` block: `vpc`, or `network.vpc[0]` for one
     /// instance in a module.
-    pub fn remote_state(&self, name: &str) -> Found {
+    pub fn remote_state(&self, name: &str) -> MaybeCipher {
         let Settings { remotes, remote_default, .. } = &self.settings;
         self.target("remote state", remotes.get(name).or(remote_default.as_ref()))
     }
 
-    fn target(&self, subject: &'static str, settings: Option<&config::Target>) -> Found {
+    fn target(&self, target_name: &'static str, settings: Option<&config::Target>) -> MaybeCipher {
         let Some(config::Target { span, methods }) = settings else { return Ok(None) };
         let Some((primary, fallbacks)) = methods.split_first() else { return Ok(None) };
         Ok(Some(TargetCipher {
-            subject,
+            target_name,
             span: *span,
             primary: primary.clone()?,
             fallbacks: fallbacks.into(),

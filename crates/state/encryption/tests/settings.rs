@@ -19,7 +19,8 @@ state { method = method.aes_gcm.a }
 "#;
 const STATE: &[u8] = br#"{"serial": 3, "lineage": "one"}"#;
 
-/// `KEY` is the block in the files, and `environment` is laid over it.
+/// Builds the state's cipher from `KEY` in the configuration, with `environment` as `TF_ENCRYPTION`
+/// over it.
 fn state(environment: &str) -> Result<TargetCipher, Diagnostic> {
     let (sources, mut problems) = (Sources::default(), Diagnostics::new());
     let text = format!("variable \"unset\" {{}}\nterraform {{\nencryption {{{KEY}}}\n}}");

@@ -1,41 +1,42 @@
-//! What went wrong, whether it may pass, and what to do about it.
+//! Turns the SDK's errors into diagnostics with a hint, and tells which are worth retrying.
 
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use trueup_diagnostic::Diagnostic;
+use trueup_http::describe_causes;
 
-/// It holds no secret.
+/// An error that is safe to show, since it contains no secret.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub diagnostic: Diagnostic,
-    /// Whether the same call may succeed later. It may also have taken effect already.
+    /// Whether the same request may succeed later. If so, it may also have taken effect already.
     pub is_transient: bool,
-    pub kind: Kind,
+    pub kind: ErrorKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    NoObject,
+pub enum ErrorKind {
+    NoSuchObject,
     /// The bucket, table or KMS key does not exist, or the server does not say what is missing.
     NotFound,
-    /// The condition of a write or a delete does not hold.
-    Unmet,
-    /// Another conditional call on the same object was under way. Nothing was changed.
-    Contended,
+    /// The precondition of a write or a delete does not hold.
+    ConditionFailed,
+    /// Another conditional request for the same object was under way. Nothing was changed.
+    ConcurrentWrite,
     Denied,
     /// An S3-compatible store lacks a feature.
     NotImplemented,
     Other,
 }
 
-/// A request, as a message names it.
-pub(crate) struct Call {
-    /// As IAM spells it: `s3:GetObject`.
+/// Names a request in error messages.
+pub(crate) struct Operation {
+    /// The action as IAM spells it, such as `s3:GetObject`.
     pub(crate) action: &'static str,
     pub(crate) resource: String,
 }
 
-const PASSING: [&str; 15] = [
+const TRANSIENT_CODES: [&str; 15] = [
     "ConditionalRequestConflict",
     "DependencyTimeoutException",
     "IDPCommunicationError",
@@ -53,7 +54,7 @@ const PASSING: [&str; 15] = [
     "BadDigest",
 ];
 
-const BAD_CREDENTIALS: [&str; 8] = [
+const BAD_CREDENTIAL_CODES: [&str; 8] = [
     "ExpiredToken",
     "ExpiredTokenException",
     "InvalidAccessKeyId",
@@ -71,7 +72,7 @@ impl Error {
         Self {
             diagnostic: Diagnostic::error(summary, detail),
             is_transient: false,
-            kind: Kind::Other,
+            kind: ErrorKind::Other,
         }
     }
 
@@ -87,9 +88,9 @@ impl Error {
         Self { diagnostic: self.diagnostic.hint(hint), ..self }
     }
 
-    /// For a server that repeats what it was sent.
-    pub(crate) fn without(mut self, secret: &str) -> Self {
-        // Anything shorter is a placeholder for an emulator, and may be an ordinary word.
+    /// Removes a secret from the message, in case the server echoed what it was sent.
+    pub(crate) fn redacting(mut self, secret: &str) -> Self {
+        // A shorter secret is a placeholder for an emulator, and may be an ordinary word.
         if secret.len() >= 12 {
             self.diagnostic.detail = self.diagnostic.detail.replace(secret, "(sensitive)");
         }
@@ -103,13 +104,13 @@ impl From<Error> for Diagnostic {
     }
 }
 
-impl Call {
+impl Operation {
     pub(crate) fn failed(&self, why: &str) -> Error {
         let (action, resource, why) = (self.action, &self.resource, why.trim_end_matches('.'));
         Error::new("AWS request failed", format!("{action} on {resource} failed: {why}."))
     }
 
-    pub(crate) fn interrupted(&self, why: &str) -> Error {
+    pub(crate) fn transient(&self, why: &str) -> Error {
         Error { is_transient: true, ..self.failed(why).hint(CHECK_NETWORK) }
     }
 
@@ -124,35 +125,40 @@ impl Call {
             SdkError::ServiceError(_) => {
                 self.failed("the answer is not in the service's format").hint(CHECK_NETWORK)
             }
-            SdkError::TimeoutError(_) => self.interrupted("no answer came in time"),
-            SdkError::ResponseError(_) => self.interrupted("the answer broke off"),
+            SdkError::TimeoutError(_) => self.transient("no answer came in time"),
+            SdkError::ResponseError(_) => self.transient("the answer broke off"),
             SdkError::DispatchFailure(it) => {
-                let why = causes(&error);
+                let why = describe_causes(&error);
                 if why.contains("certificate") {
                     self.failed(&why).hint("Name the issuer's certificate in `custom_ca_bundle`.")
                 } else if it.is_io() || it.is_timeout() || it.as_other().is_some() {
-                    self.interrupted(&why)
+                    self.transient(&why)
                 } else {
                     self.failed(&why).hint(CHECK_NETWORK)
                 }
             }
-            _ => self.failed(&causes(&error)),
+            _ => self.failed(&describe_causes(&error)),
         }
     }
 
     fn refused(&self, error: &dyn ProvideErrorMetadata, response: &HttpResponse) -> Error {
         let (status, code) = (response.status().as_u16(), error.code().unwrap_or_default());
         let kind = match (status, code) {
-            (_, "NoSuchKey" | "NoSuchVersion") => Kind::NoObject,
-            (404, _) | (_, "ResourceNotFoundException" | "NotFoundException") => Kind::NotFound,
-            (412, _) | (_, "ConditionalCheckFailedException") => Kind::Unmet,
-            (_, "ConditionalRequestConflict" | "TransactionConflictException") => Kind::Contended,
-            (501, _) | (_, "NotImplemented") => Kind::NotImplemented,
-            (_, "AccessDenied" | "AccessDeniedException") | (403, "") => Kind::Denied,
-            _ => Kind::Other,
+            (_, "NoSuchKey" | "NoSuchVersion") => ErrorKind::NoSuchObject,
+            (404, _) | (_, "ResourceNotFoundException" | "NotFoundException") => {
+                ErrorKind::NotFound
+            }
+            (412, _) | (_, "ConditionalCheckFailedException") => ErrorKind::ConditionFailed,
+            (_, "ConditionalRequestConflict" | "TransactionConflictException") => {
+                ErrorKind::ConcurrentWrite
+            }
+            (501, _) | (_, "NotImplemented") => ErrorKind::NotImplemented,
+            (_, "AccessDenied" | "AccessDeniedException") | (403, "") => ErrorKind::Denied,
+            _ => ErrorKind::Other,
         };
-        let is_transient = matches!(status, 408 | 429 | 500..) && kind != Kind::NotImplemented;
-        // After its first line, a complaint about a signature repeats the request and its token.
+        let is_transient = matches!(status, 408 | 429 | 500..) && kind != ErrorKind::NotImplemented;
+        // Only the first line is kept. In a signature error, the rest repeats the request and its
+        // session token.
         let message = error.message().and_then(|it| it.lines().next()).unwrap_or_default();
         let mut why = format!("{} (HTTP {status})", if code.is_empty() { "refused" } else { code });
         if !message.is_empty() {
@@ -160,10 +166,10 @@ impl Call {
         }
         why.retain(|c| !c.is_control());
         let diagnostic = self.failed(&why).diagnostic.maybe_hint(self.hint(kind, code, response));
-        Error { diagnostic, is_transient: is_transient || PASSING.contains(&code), kind }
+        Error { diagnostic, is_transient: is_transient || TRANSIENT_CODES.contains(&code), kind }
     }
 
-    fn hint(&self, kind: Kind, code: &str, response: &HttpResponse) -> Option<String> {
+    fn hint(&self, kind: ErrorKind, code: &str, response: &HttpResponse) -> Option<String> {
         let Self { action, resource } = self;
         let region = response.headers().get("x-amz-bucket-region");
         let is_misplaced = matches!(response.status().as_u16(), 301 | 307)
@@ -176,26 +182,26 @@ impl Call {
                 Some(region) => format!("The bucket is in {region}. Set the region to that."),
                 None => "Set the region to the bucket's own.".into(),
             },
-            _ if BAD_CREDENTIALS.contains(&code) => {
+            _ if BAD_CREDENTIAL_CODES.contains(&code) => {
                 "The credentials are wrong or have expired. Renew them, and check the clock.".into()
             }
-            (Kind::Denied, "s3:GetObject") => format!(
+            (ErrorKind::Denied, "s3:GetObject") => format!(
                 "Allow {action} on {resource}, and kms:Decrypt if a KMS key protects it. Without \
                  s3:ListBucket, S3 also answers this way for an object that does not exist."
             ),
-            (Kind::Denied, "s3:PutObject") => format!(
+            (ErrorKind::Denied, "s3:PutObject") => format!(
                 "Allow {action} on {resource}. Tags also need s3:PutObjectTagging, `acl` needs \
                  s3:PutObjectAcl, and a KMS key needs kms:GenerateDataKey. The bucket's policy may \
                  demand `encrypt`."
             ),
-            (Kind::Denied, _) if action.starts_with("sts:AssumeRole") => {
+            (ErrorKind::Denied, _) if action.starts_with("sts:AssumeRole") => {
                 format!("The trust policy of {resource} must allow {action} to this caller.")
             }
-            (Kind::Denied, _) => format!("Allow {action} on {resource}."),
+            (ErrorKind::Denied, _) => format!("Allow {action} on {resource}."),
             (_, "sts:GetCallerIdentity") => {
                 "If the service has no STS, set `skip_credentials_validation = true`.".into()
             }
-            (Kind::NotFound, _) => {
+            (ErrorKind::NotFound, _) => {
                 let missing = match action.split(':').next() {
                     Some("s3") => "bucket",
                     Some("dynamodb") => "table, with the string partition key LockID,",
@@ -209,13 +215,4 @@ impl Call {
             _ => return None,
         })
     }
-}
-
-/// What lies beneath `error`. `Debug` is avoided, since it prints whole requests and answers.
-pub(crate) fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(error.source(), |it| it.source());
-    let mut phrases: Vec<_> = chain.map(ToString::to_string).collect();
-    phrases.retain(|it| !matches!(it.as_str(), "io error" | "other" | "client error (Connect)"));
-    phrases.dedup();
-    if phrases.is_empty() { error.to_string() } else { phrases.join(": ").trim().into() }
 }

@@ -1,8 +1,8 @@
-//! Data keys from KMS.
+//! Generates and decrypts data keys with KMS.
 
 use aws_sdk_kms::primitives::Blob;
 
-use crate::error::Call;
+use crate::error::Operation;
 use crate::{Error, Session};
 
 pub struct Kms {
@@ -12,8 +12,8 @@ pub struct Kms {
 
 pub struct DataKey {
     pub plain: Vec<u8>,
-    /// The same key, as only KMS can open it.
-    pub sealed: Vec<u8>,
+    /// The same key, encrypted so that only KMS can decrypt it.
+    pub encrypted: Vec<u8>,
 }
 
 impl Session {
@@ -29,23 +29,22 @@ impl Session {
 impl Kms {
     /// `key_spec` is `AES_256` or `AES_128`.
     pub fn generate_data_key(&self, key_id: &str, key_spec: &str) -> Result<DataKey, Error> {
-        let call = Call { action: "kms:GenerateDataKey", resource: format!("the key {key_id}") };
+        let operation =
+            Operation { action: "kms:GenerateDataKey", resource: format!("the key {key_id}") };
         let request = self.client.generate_data_key().key_id(key_id).key_spec(key_spec.into());
-        let answer =
-            self.session.run(async { request.send().await.map_err(|it| call.error(it)) })?;
-        let (plain, sealed) = (answer.plaintext, answer.ciphertext_blob);
-        Ok(DataKey { plain: bytes(&call, plain)?, sealed: bytes(&call, sealed)? })
+        let response = self.session.send(&operation, request.send())?;
+        let (plain, encrypted) = (response.plaintext, response.ciphertext_blob);
+        Ok(DataKey { plain: bytes(&operation, plain)?, encrypted: bytes(&operation, encrypted)? })
     }
 
-    pub fn decrypt(&self, key_id: &str, sealed: &[u8]) -> Result<Vec<u8>, Error> {
-        let call = Call { action: "kms:Decrypt", resource: format!("the key {key_id}") };
-        let request = self.client.decrypt().key_id(key_id).ciphertext_blob(Blob::new(sealed));
-        let answer =
-            self.session.run(async { request.send().await.map_err(|it| call.error(it)) })?;
-        bytes(&call, answer.plaintext)
+    pub fn decrypt(&self, key_id: &str, encrypted: &[u8]) -> Result<Vec<u8>, Error> {
+        let operation = Operation { action: "kms:Decrypt", resource: format!("the key {key_id}") };
+        let request = self.client.decrypt().key_id(key_id).ciphertext_blob(Blob::new(encrypted));
+        let response = self.session.send(&operation, request.send())?;
+        bytes(&operation, response.plaintext)
     }
 }
 
-fn bytes(call: &Call, key: Option<Blob>) -> Result<Vec<u8>, Error> {
-    key.map(Blob::into_inner).ok_or_else(|| call.failed("the answer holds no key"))
+fn bytes(operation: &Operation, key: Option<Blob>) -> Result<Vec<u8>, Error> {
+    key.map(Blob::into_inner).ok_or_else(|| operation.failed("the answer holds no key"))
 }

@@ -7,42 +7,15 @@
 mod bucket;
 mod credentials;
 mod error;
-mod fields;
 mod kms;
 mod profiles;
-mod program;
-mod roles;
 mod session;
+mod settings;
 mod table;
 mod transport;
 
-use std::sync::LazyLock;
-
-use tokio::runtime::{Builder, Runtime};
-
-pub use bucket::{Bucket, Encryption, Expect, Object, Options};
-pub use error::{Error, Kind};
+pub use bucket::{Bucket, BucketEncryption, BucketOptions, Precondition, S3Object};
+pub use error::{Error, ErrorKind};
 pub use kms::{DataKey, Kms};
 pub use session::Session;
 pub use table::Table;
-
-/// The SDK is built without optimisation, and its frames are large.
-const STACK_BYTES: usize = 16 << 20;
-
-/// Its one worker tends idle connections between calls.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let mut builder = Builder::new_multi_thread();
-    builder.worker_threads(1).thread_name("aws").enable_all();
-    builder.build().expect("the system lets a thread start")
-});
-
-/// Blocks on another thread, since the caller's may belong to a runtime of its own.
-fn wait<T: Send>(future: impl Future<Output = T> + Send) -> T {
-    let future = Box::pin(future);
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let thread = thread.spawn_scoped(scope, || RUNTIME.block_on(future));
-        let ended = thread.expect("the system lets a thread start").join();
-        ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}

@@ -1,4 +1,5 @@
-//! One identity in one region, built from the settings that OpenTofu's AWS features share.
+//! A session: one identity in one region, built from the settings that OpenTofu's `s3` backend and
+//! `aws_kms` key provider share.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,16 +11,19 @@ use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use serde_json::{Map, Value};
+use trueup_http::block_on;
 
-use crate::credentials::{Current, Source, Sts, Surroundings};
-use crate::error::Call;
-use crate::fields::{Env, Fields};
+use crate::credentials::{CredentialsCache, Source, SourceSelector};
+use crate::error::Operation;
 use crate::profiles::Profiles;
-use crate::{Error, transport, wait};
+use crate::settings::{Env, Settings};
+use crate::{Error, transport};
 
 /// How long one attempt may go without an answer.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_RETRIES: u32 = 5;
 
 /// Each service, and the deprecated setting for its endpoint.
@@ -32,63 +36,62 @@ const SERVICES: [(&str, &str); 5] = [
 ];
 
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session(Arc<SessionState>);
 
-struct Shared {
+struct SessionState {
     config: SdkConfig,
     endpoints: BTreeMap<&'static str, String>,
     source: Source,
-    current: Current,
-    sts: Sts,
+    cache: CredentialsCache,
+    sts: aws_sdk_sts::Client,
 }
 
 impl Session {
-    /// Settings that are not about AWS in general are passed over. Gets credentials, and checks
-    /// them and their account unless the settings say not to.
+    /// Fetches credentials, and checks them and their account unless the settings say to skip that.
+    /// Settings that belong to one service, such as `bucket`, are ignored.
     pub fn new(settings: &Map<String, Value>, env: Env) -> Result<Self, Error> {
-        let settings = Fields::new(settings, env);
+        let settings = Settings::new(settings, env);
         settings.at_most_one("allowed_account_ids", "forbidden_account_ids")?;
         let (region, endpoints) = (Region::new(region(&settings)?), endpoints(&settings)?);
         let profiles = Profiles::load(&settings)?;
-        let (http, current) = (transport::client(&settings, &profiles)?, Current::default());
+        let (http, cache) = (transport::client(&settings, &profiles)?, CredentialsCache::default());
         let (retries, timeouts) = (retries(&settings)?, timeouts(Duration::ZERO));
 
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .region(region.clone())
             .profile_files(profiles.files.clone())
-            .profile_name(&profiles.selected)
+            .profile_name(profiles.selected_name())
             .http_client(http.clone())
             .retry_config(retries)
             .timeout_config(timeouts.clone())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-            .credentials_provider(current.clone())
+            .credentials_provider(cache.clone())
             .identity_cache(IdentityCache::no_cache());
         if let Ok(name) = AppName::new("trueup") {
             loader = loader.app_name(name);
         }
-        // Otherwise the environment and the profile decide.
+        // When these two are not set, the SDK takes them from the environment and the profile.
         if settings.flag("use_fips_endpoint")? {
             loader = loader.use_fips(true);
         }
         if settings.flag("use_dualstack_endpoint")? {
             loader = loader.use_dual_stack(true);
         }
-        let config = wait(loader.load());
+        let config = block_on(loader.load());
 
         let sdk = (ProviderConfig::without_region().with_region(Some(region)))
             .with_behavior_version(Some(BehaviorVersion::latest()))
             .with_http_client(http)
             .with_timeout_config(timeouts);
-        let source = Surroundings { settings: &settings, profiles: &profiles, sdk }.source()?;
-        let (endpoint, region) = (endpoints.get("sts").cloned(), settings.text("sts_region")?);
-        let sts = Sts { config: config.clone(), endpoint, region };
-        let session = Self(Arc::new(Shared { config, endpoints, source, current, sts }));
+        let source = SourceSelector { settings: &settings, profiles: &profiles, sdk }.select()?;
+        let sts = sts_client(&config, endpoints.get("sts"), settings.text("sts_region")?);
+        let session = Self(Arc::new(SessionState { config, endpoints, source, cache, sts }));
         session.run(async { Ok(()) })?;
         session.check_account(&settings)?;
         Ok(session)
     }
 
-    fn check_account(&self, settings: &Fields) -> Result<(), Error> {
+    fn check_account(&self, settings: &Settings) -> Result<(), Error> {
         let allowed = settings.list("allowed_account_ids")?;
         let forbidden = settings.list("forbidden_account_ids")?;
         let list = if allowed.is_empty() { "forbidden_account_ids" } else { "allowed_account_ids" };
@@ -100,10 +103,11 @@ impl Session {
                 return Err(settings.invalid(list, why));
             }
         }
-        let call = Call { action: "sts:GetCallerIdentity", resource: "the credentials".into() };
-        let request = self.0.sts.client(None).get_caller_identity();
-        let identity = self.run(async { request.send().await.map_err(|it| call.error(it)) })?;
-        let account = identity.account.ok_or_else(|| call.failed("the answer names no account"))?;
+        let operation =
+            Operation { action: "sts:GetCallerIdentity", resource: "the credentials".into() };
+        let identity = self.send(&operation, self.0.sts.get_caller_identity().send())?;
+        let account =
+            identity.account.ok_or_else(|| operation.failed("the answer names no account"))?;
         if forbidden.contains(&account) || !(allowed.is_empty() || allowed.contains(&account)) {
             let detail = format!("The credentials belong to {account}, which `{list}` rules out.");
             return Err(Error::new("Wrong AWS account", detail).hint("Check the profile or role."));
@@ -119,33 +123,57 @@ impl Session {
         self.0.endpoints.get(service)
     }
 
-    /// Waits for `call`, which starts with credentials that are not about to expire.
+    /// Sends one of the SDK's requests, and waits for its response.
+    pub(crate) fn send<T: Send, E: ProvideErrorMetadata + std::error::Error + 'static>(
+        &self,
+        operation: &Operation,
+        request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>> + Send,
+    ) -> Result<T, Error> {
+        self.run(async { request.await.map_err(|it| operation.error(it)) })
+    }
+
+    /// Renews the credentials if they are about to expire, and then waits for `work`.
     pub(crate) fn run<T: Send>(
         &self,
-        call: impl Future<Output = Result<T, Error>> + Send,
+        work: impl Future<Output = Result<T, Error>> + Send,
     ) -> Result<T, Error> {
-        let Shared { source, current, sts, .. } = &*self.0;
-        wait(async {
-            let keys = current.renewed(source, sts).await?;
-            call.await.map_err(|it| it.without(keys.session_token().unwrap_or_default()))
+        let SessionState { source, cache, sts, .. } = &*self.0;
+        block_on(async {
+            let keys = cache.fresh(source, sts).await?;
+            work.await.map_err(|it| it.redacting(keys.session_token().unwrap_or_default()))
         })
     }
 }
 
-/// `extra` is time to send a large body.
+fn sts_client(
+    config: &SdkConfig,
+    endpoint: Option<&String>,
+    region: Option<String>,
+) -> aws_sdk_sts::Client {
+    let mut config = aws_sdk_sts::config::Builder::from(config);
+    if let Some(region) = region {
+        config = config.region(Region::new(region));
+    }
+    if let Some(endpoint) = endpoint {
+        config = config.endpoint_url(endpoint).use_fips(false).use_dual_stack(false);
+    }
+    aws_sdk_sts::Client::from_conf(config.build())
+}
+
+/// `extra` is the additional time that is allowed for sending a large body.
 pub(crate) fn timeouts(extra: Duration) -> TimeoutConfig {
     TimeoutConfig::builder()
         .connect_timeout(transport::CONNECT_TIMEOUT)
         .disable_read_timeout()
-        .operation_attempt_timeout(PATIENCE + extra)
-        .operation_timeout(2 * (PATIENCE + extra))
+        .operation_attempt_timeout(ATTEMPT_TIMEOUT + extra)
+        .operation_timeout(2 * (ATTEMPT_TIMEOUT + extra))
         .build()
 }
 
-fn region(settings: &Fields) -> Result<String, Error> {
+fn region(settings: &Settings) -> Result<String, Error> {
     let region = settings.text_or("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])?;
     let region = region.ok_or_else(|| settings.invalid("region", "or AWS_REGION must be set"))?;
-    // A list of regions would refuse next year's, so only the form is checked.
+    // Only the form of the name is checked, since a fixed list would refuse new regions.
     let is_word = |it: &&str| !it.is_empty() && it.bytes().all(|c| c.is_ascii_lowercase());
     let is_usual = match region.split('-').collect::<Vec<_>>()[..] {
         ["aws", .., "global"] => true,
@@ -155,14 +183,15 @@ fn region(settings: &Fields) -> Result<String, Error> {
         [] => false,
     };
     if !is_usual && settings.has("region") && !settings.flag("skip_region_validation")? {
-        return Err(Error::setting(format!("`region` is {region:?}, which is no AWS region."))
+        return Err(Error::setting(format!("`region` is {region:?}, which is not an AWS region."))
             .hint("For an S3-compatible store, set `skip_region_validation = true`."));
     }
     Ok(region)
 }
 
-/// The SDK itself falls back on `AWS_ENDPOINT_URL` and the profile.
-fn endpoints(settings: &Fields) -> Result<BTreeMap<&'static str, String>, Error> {
+/// Finds each service's custom endpoint. For a service without one, the SDK itself looks at
+/// `AWS_ENDPOINT_URL` and the profile.
+fn endpoints(settings: &Settings) -> Result<BTreeMap<&'static str, String>, Error> {
     let (nested, mut found) = (settings.nested("endpoints")?, BTreeMap::new());
     for (service, deprecated) in SERVICES {
         let name = format!("endpoints.{service}");
@@ -184,11 +213,11 @@ fn endpoints(settings: &Fields) -> Result<BTreeMap<&'static str, String>, Error>
     Ok(found)
 }
 
-fn retries(settings: &Fields) -> Result<RetryConfig, Error> {
+fn retries(settings: &Settings) -> Result<RetryConfig, Error> {
     let config = match settings.text_or("retry_mode", &["AWS_RETRY_MODE"])?.as_deref() {
         Some("adaptive") => RetryConfig::adaptive(),
         Some("standard") | None => RetryConfig::standard(),
-        // The AWS command line has a third mode, which may be in the environment for its sake.
+        // The AWS CLI has a third mode, `legacy`, which the environment may name for its sake.
         Some(_) if !settings.has("retry_mode") => RetryConfig::standard(),
         Some(_) => {
             return Err(settings.invalid("retry_mode", "must be \"standard\" or \"adaptive\""));

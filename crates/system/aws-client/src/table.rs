@@ -2,7 +2,7 @@
 
 use aws_sdk_dynamodb::types::AttributeValue::S;
 
-use crate::error::Call;
+use crate::error::Operation;
 use crate::{Error, Session};
 
 const KEY: &str = "LockID";
@@ -29,16 +29,16 @@ impl Table {
         &self.name
     }
 
-    /// Sees every finished write. An item without that attribute gives the empty string.
+    /// Reads one attribute with a consistent read. If the item lacks that attribute, the result is
+    /// an empty string.
     pub fn get(&self, id: &str, attribute: &str) -> Result<Option<String>, Error> {
-        let call = self.call("dynamodb:GetItem");
+        let operation = self.operation("dynamodb:GetItem");
         let request = self.client.get_item().table_name(&self.name).key(KEY, S(id.into()));
-        // A policy may allow only these attributes, which are the ones that OpenTofu asks for.
+        // An IAM policy may allow only these attributes, which are the ones that OpenTofu asks for.
         let request = request.projection_expression(format!("{KEY}, {attribute}"));
         let request = request.consistent_read(true);
-        let answer =
-            self.session.run(async { request.send().await.map_err(|it| call.error(it)) })?;
-        Ok(answer.item.filter(|item| !item.is_empty()).map(|mut item| {
+        let response = self.session.send(&operation, request.send())?;
+        Ok(response.item.filter(|item| !item.is_empty()).map(|mut item| {
             match item.remove(attribute) {
                 Some(S(text)) => text,
                 _ => String::new(),
@@ -50,30 +50,31 @@ impl Table {
         self.write(id, attribute, value, None)
     }
 
-    /// Fails as [`Unmet`](crate::Kind::Unmet) if the item exists.
+    /// Fails with [`ConditionFailed`](crate::ErrorKind::ConditionFailed) if the item exists.
     pub fn create(&self, id: &str, attribute: &str, value: &str) -> Result<(), Error> {
         self.write(id, attribute, value, Some(format!("attribute_not_exists({KEY})")))
     }
 
     fn write(&self, id: &str, name: &str, value: &str, when: Option<String>) -> Result<(), Error> {
-        let call = self.call("dynamodb:PutItem");
+        let operation = self.operation("dynamodb:PutItem");
         let request = self.client.put_item().table_name(&self.name).item(KEY, S(id.into()));
         let request = request.item(name, S(value.into())).set_condition_expression(when);
-        self.session.run(async { request.send().await.map(drop).map_err(|it| call.error(it)) })
+        self.session.send(&operation, request.send()).map(drop)
     }
 
-    /// With `holding`, fails as [`Unmet`](crate::Kind::Unmet) unless that attribute has that value.
-    pub fn delete(&self, id: &str, holding: Option<(&str, &str)>) -> Result<(), Error> {
-        let call = self.call("dynamodb:DeleteItem");
+    /// Given an attribute and a value in `only_if`, this fails with
+    /// [`ConditionFailed`](crate::ErrorKind::ConditionFailed) unless the item has that value.
+    pub fn delete(&self, id: &str, only_if: Option<(&str, &str)>) -> Result<(), Error> {
+        let operation = self.operation("dynamodb:DeleteItem");
         let mut request = self.client.delete_item().table_name(&self.name).key(KEY, S(id.into()));
-        if let Some((attribute, value)) = holding {
+        if let Some((attribute, value)) = only_if {
             request = request.condition_expression(format!("{attribute} = :value"));
             request = request.expression_attribute_values(":value", S(value.into()));
         }
-        self.session.run(async { request.send().await.map(drop).map_err(|it| call.error(it)) })
+        self.session.send(&operation, request.send()).map(drop)
     }
 
-    fn call(&self, action: &'static str) -> Call {
-        Call { action, resource: format!("the table {}", self.name) }
+    fn operation(&self, action: &'static str) -> Operation {
+        Operation { action, resource: format!("the table {}", self.name) }
     }
 }

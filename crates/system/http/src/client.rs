@@ -1,160 +1,263 @@
-//! Documents and downloads, with their redirects and retries.
+//! Sends requests through reqwest.
+//!
+//! Redirects are followed here and not by reqwest, which would take custom headers and the client
+//! certificate along to another host, and would turn a redirected write into a GET.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Seek;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use serde::de::DeserializeOwned;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, Proxy, StatusCode, redirect};
 
-use crate::discovery::Directory;
-use crate::wire::unwritable;
-use crate::{Answer, Error, Failure, Head, Request, Retries, Settings, Url, Wire};
+use crate::error::causes;
+use crate::login::netrc_auth;
+use crate::retry::parse_retry_after;
+use crate::{
+    Error, OnProgress, Proxies, TlsSettings, Transfer, Url, basic_auth, block_on, describe_causes,
+};
 
-pub const MAX_REDIRECTS: usize = 10;
-const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
-const MAX_FILE_BYTES: u64 = 8 << 30;
-const RETRIES: u32 = 2;
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// How long a server may be silent, in seconds.
-const PATIENCE: u32 = 30;
+const MAX_REDIRECTS: usize = 10;
+const REPORT_EVERY: Duration = Duration::from_millis(100);
+const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 50_000;
 
-pub type Watcher<'a> = &'a dyn Fn(Transfer);
-
-/// News of a request that is under way.
-#[derive(Clone, Debug)]
-pub enum Transfer {
-    Received { bytes: u64, total: Option<u64> },
-    Retrying { after: Duration, error: Error },
+#[derive(Default)]
+pub struct ClientSettings<'a> {
+    pub proxies: Proxies,
+    pub tls: TlsSettings<'a>,
+    /// A `.netrc` file, which supplies a login for any host that a request has none for.
+    pub netrc: Option<PathBuf>,
+    /// Whether a redirect from `https` to `http` is an error.
+    pub refuses_downgrade: bool,
 }
 
-impl std::fmt::Display for Transfer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        const WIDTH: usize = 24;
-        let megabytes = |bytes: &u64| *bytes as f64 / 1e6;
-        match self {
-            Self::Received { bytes, total: None } => write!(f, "{:.1} MB", megabytes(bytes)),
-            Self::Received { bytes, total: Some(total) } => {
-                let (done, all) = (megabytes(bytes), megabytes(total));
-                let bar = "=".repeat(WIDTH.min((done / all * WIDTH as f64) as usize));
-                write!(f, "[{bar:WIDTH$}] {done:.1} of {all:.1} MB")
-            }
-            Self::Retrying { after, error } => write!(f, "{error}. Retrying in {after:?}..."),
-        }
-    }
+pub struct HttpClient {
+    own_host: reqwest::Client,
+    /// Serves the hosts that redirects lead to. It has no client certificate.
+    other_hosts: reqwest::Client,
+    proxies: Proxies,
+    netrc: Option<PathBuf>,
+    refuses_downgrade: bool,
 }
 
-pub struct Client {
-    for_documents: Wire,
-    for_downloads: Wire,
-    pub(crate) settings: Settings,
-    pub(crate) directories: Mutex<BTreeMap<String, Result<Directory, Error>>>,
+/// Header names must be in lower case.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub method: &'a str,
+    /// A login in the URL is sent as basic authentication, unless `credentials` has its own.
+    pub url: &'a Url,
+    /// These headers go to every host that a redirect leads to.
+    pub headers: &'a [(&'a str, &'a str)],
+    /// These headers go only to the URL's own host and port, and never from `https` to `http`.
+    pub credentials: &'a [(&'a str, &'a str)],
+    pub body: &'a [u8],
+    /// How long the server may be silent.
+    pub timeout: Duration,
 }
 
-/// A successful answer that is held in memory.
-pub struct Document {
-    pub asked: Url,
-    /// After any redirects.
+/// A response with any status.
+pub struct Response {
+    /// The URL that answered, after any redirects.
     pub url: Url,
     pub body: Vec<u8>,
-    head: Head,
+    status: StatusCode,
+    headers: HeaderMap,
 }
 
-impl Client {
-    /// Touches neither the network nor the disk.
-    pub fn new(settings: Settings) -> Self {
-        let patience = settings.number("TF_REGISTRY_CLIENT_TIMEOUT").or(settings.timeout_seconds);
-        let patience = patience.filter(|it| *it > 0).unwrap_or(PATIENCE);
-        let wire = |seconds: u32| Wire::new(&settings, Duration::from_secs(seconds.into()), None);
-        // A limit that suits a registry's answers does not cut downloads short.
-        let (for_documents, for_downloads) = (wire(patience), wire(patience.max(PATIENCE)));
-        Self { for_documents, for_downloads, settings, directories: Mutex::default() }
+impl HttpClient {
+    /// Touches neither the network nor the disk, and fails only for unusable certificates or keys.
+    pub fn new(settings: ClientSettings) -> Result<Self, Error> {
+        let ClientSettings { proxies, tls, netrc, refuses_downgrade } = settings;
+        let own_host = reqwest_client(proxies.clone(), tls)?;
+        let other_hosts = reqwest_client(proxies.clone(), TlsSettings { identity: None, ..tls })?;
+        Ok(Self { own_host, other_hosts, proxies, netrc, refuses_downgrade })
     }
 
-    /// Sends no token.
-    pub fn document(&self, url: &Url, watch: Watcher) -> Result<Document, Error> {
-        self.document_as(url, &[], None, watch)
-    }
-
-    pub(crate) fn document_as(
-        &self,
-        url: &Url,
-        headers: &[(&str, &str)],
-        authorization: Option<&str>,
-        watch: Watcher,
-    ) -> Result<Document, Error> {
-        let count = self.settings.number("TF_REGISTRY_DISCOVERY_RETRY").or(self.settings.retries);
-        let attempt = || {
-            self.follow(&self.for_documents, url, headers, authorization)?.read(MAX_DOCUMENT_BYTES)
-        };
-        let (head, body) = retries(count).run(watch, attempt)?;
-        Ok(Document { asked: url.clone(), url: head.url.clone(), body, head })
-    }
-
-    /// Sends no token. The file has no name, so nothing of it outlives the process.
-    pub fn download(&self, url: &Url, watch: Watcher) -> Result<File, Error> {
-        self.download_retrying(url, None, watch)
-    }
-
-    /// `count` goes before what the environment says.
-    pub fn download_retrying(
-        &self,
-        url: &Url,
-        count: Option<u32>,
-        watch: Watcher,
-    ) -> Result<File, Error> {
-        let count = count.or_else(|| self.settings.number("TF_PROVIDER_DOWNLOAD_RETRY"));
-        Ok(retries(count).run(watch, || {
-            let answer = self.follow(&self.for_downloads, url, &[], None)?;
-            let mut file = tempfile::tempfile().map_err(unwritable)?;
-            answer.save(&mut file, MAX_FILE_BYTES, watch)?;
-            file.rewind().map_err(unwritable)?;
-            Ok(file)
-        })?)
-    }
-
-    /// `authorization` goes only to the scheme, host and port of `first`.
-    fn follow(
-        &self,
-        wire: &Wire,
-        first: &Url,
-        headers: &[(&str, &str)],
-        authorization: Option<&str>,
-    ) -> Result<Answer, Failure> {
-        let mut url = first.clone();
-        for _ in 0..=MAX_REDIRECTS {
-            let given = authorization.map(String::from).or_else(|| first.written_login());
-            let own = || url.written_login().or_else(|| self.settings.netrc_login(&url));
-            let login = given.filter(|_| url.has_origin_of(first)).or_else(own);
-            let login = login.as_deref().map(|it| ("authorization", it));
-            let headers = &[headers, login.as_slice()].concat();
-            let answer = wire.send(Request { method: "GET", url: &url, headers, body: &[] })?;
-            match answer.head.location()? {
-                Some(next) => url = next,
-                None if matches!(answer.head.status(), 200 | 203 | 204) => return Ok(answer),
-                None => return Err(answer.head.refusal()),
-            }
+    /// Makes one attempt, and reads a body of at most `limit` bytes into memory.
+    pub fn send(&self, request: Request, limit: u64) -> Result<Response, Error> {
+        let (mut response, stream) = self.follow_redirects(request)?;
+        copy_body(&response.url, stream, &mut response.body, limit, request.timeout, &drop)?;
+        // A static host sends a file in the encoding that it was stored with, even unasked.
+        let encoding = response.header("content-encoding");
+        if encoding.is_some_and(|it| it.eq_ignore_ascii_case("gzip")) && !response.body.is_empty() {
+            let compressed = std::mem::take(&mut response.body);
+            let mut decoder = flate2::read::MultiGzDecoder::new(&compressed[..]).take(limit + 1);
+            let size = decoder.read_to_end(&mut response.body);
+            ensure_within(
+                &response.url,
+                size.map_err(|it| broken(&response.url, it))? as u64,
+                limit,
+            )?;
         }
-        Err(Failure::Lasting(Error::new(format!("{first} redirects too many times"))))
-    }
-}
-
-fn retries(count: Option<u32>) -> Retries {
-    let count = count.unwrap_or(RETRIES);
-    Retries { count, first_pause: FIRST_PAUSE, longest_pause: LONGEST_PAUSE }
-}
-
-impl Document {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.head.header(name)
+        Ok(response)
     }
 
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let text = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
-        serde_json::from_slice(text).map_err(|error| {
-            Error::new(format!("{} is not the JSON that the protocol asks for: {error}", self.url))
+    /// Makes one attempt, and writes a successful response's body to `sink` exactly as it arrives.
+    pub fn download(
+        &self,
+        request: Request,
+        sink: impl Write + Send,
+        limit: u64,
+        on_progress: OnProgress,
+    ) -> Result<(), Error> {
+        let (response, stream) = self.follow_redirects(request)?;
+        copy_body(&response.successful()?.url, stream, sink, limit, request.timeout, on_progress)
+    }
+
+    /// Returns the last response, whose body is still to be read from the stream beside it.
+    fn follow_redirects(&self, request: Request) -> Result<(Response, reqwest::Response), Error> {
+        // A 301, 302 or 303 turns any other request into a GET, whose success would pass for a
+        // state that was saved or a lock that was taken.
+        let is_read = request.method == "GET" && request.body.is_empty();
+        let mut url = request.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let stream = self.send_once(request, &url)?;
+            let (status, headers) = (stream.status(), stream.headers().clone());
+            let response = Response { url, body: Vec::new(), status, headers };
+            let next = match (response.status(), response.header("location")) {
+                (301..=303, Some(location)) if is_read => response.url.join(location)?,
+                (307 | 308, Some(location)) => response.url.join(location)?,
+                _ => return Ok((response, stream)),
+            };
+            if self.refuses_downgrade && response.url.is_https() && !next.is_https() {
+                let from = response.url;
+                return Err(Error::new(format!("{from} redirects to {next}, which is not https")));
+            }
+            url = next;
+        }
+        Err(Error::new(format!("{} redirects too many times", request.url)))
+    }
+
+    /// Sends the request to `url`, which is its own URL or one that a redirect led to.
+    fn send_once(&self, request: Request, url: &Url) -> Result<reqwest::Response, Error> {
+        self.proxies.proxy_for(url)?;
+        let is_own_host = url.host_and_port() == request.url.host_and_port()
+            && (url.is_https() || !request.url.is_https());
+        let login = request.url.login().filter(|_| is_own_host).or_else(|| url.login());
+        let login = login.map(|(user, password)| basic_auth(user, password));
+        let login = login.or_else(|| netrc_auth(self.netrc.as_ref()?, url));
+        let mut headers = BTreeMap::from_iter(request.headers.iter().copied());
+        headers.extend(login.as_deref().map(|it| ("authorization", it)));
+        headers.extend(request.credentials.iter().copied().filter(|_| is_own_host));
+
+        let client = if is_own_host { &self.own_host } else { &self.other_hosts };
+        let method = Method::from_bytes(request.method.as_bytes()).map_err(Error::new)?;
+        let builder = client.request(method, url.unredacted()).body(request.body.to_vec());
+        let builder = headers.into_iter().fold(builder, |it, (name, value)| it.header(name, value));
+        let timeout = request.timeout + upload_time(request.body);
+        block_on(async {
+            within(timeout, url, builder.send()).await?.map_err(|it| failed(url, it))
         })
     }
+}
+
+impl Response {
+    pub fn status(&self) -> u16 {
+        self.status.as_u16()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    /// Fails unless the status says that the body is the whole resource.
+    pub fn successful(self) -> Result<Self, Error> {
+        if matches!(self.status(), 200 | 203 | 204) { Ok(self) } else { Err(self.status_error()) }
+    }
+
+    /// The error for an unexpected status. It leaves out the body, which may echo a secret.
+    pub fn status_error(&self) -> Error {
+        let mut error = Error::new(format!("{} answered {}", self.url, self.status));
+        error.status = Some(self.status());
+        error.is_transient = matches!(self.status(), 408 | 429 | 500 | 502..);
+        error.retry_after =
+            self.header("retry-after").and_then(|it| parse_retry_after(it, jiff::Timestamp::now()));
+        error
+    }
+}
+
+/// The extra time that a request is allowed for sending this body.
+pub fn upload_time(body: &[u8]) -> Duration {
+    Duration::from_secs(body.len() as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND)
+}
+
+fn reqwest_client(proxies: Proxies, tls: TlsSettings) -> Result<reqwest::Client, Error> {
+    let proxy = Proxy::custom(move |url| {
+        Some(proxies.proxy_for(&Url::parse(url.as_str()).ok()?).ok()??.with_login())
+    });
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("trueup/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .proxy(proxy)
+        .tls_backend_preconfigured(tls.client_config()?);
+    builder.build().map_err(Error::new)
+}
+
+fn copy_body(
+    url: &Url,
+    mut stream: reqwest::Response,
+    mut sink: impl Write + Send,
+    limit: u64,
+    timeout: Duration,
+    on_progress: OnProgress,
+) -> Result<(), Error> {
+    let (total, mut bytes) = (stream.content_length(), 0);
+    let ends_with_connection =
+        total.is_none() && !stream.headers().contains_key("transfer-encoding");
+    // Progress must be reported on the calling thread, so the body is read in short stretches.
+    loop {
+        let started = Instant::now();
+        let is_complete = block_on(async {
+            while started.elapsed() < REPORT_EVERY {
+                let chunk = match within(timeout, url, stream.chunk()).await? {
+                    Ok(Some(chunk)) => chunk,
+                    Ok(None) => return Ok(true),
+                    Err(error) if ends_with_connection && is_hang_up(&error) => return Ok(true),
+                    Err(error) => return Err(failed(url, error)),
+                };
+                bytes += chunk.len() as u64;
+                ensure_within(url, bytes, limit)?;
+                sink.write_all(&chunk)
+                    .map_err(|it| Error::new(format!("cannot save {url}: {it}")))?;
+            }
+            Ok(false)
+        })?;
+        if is_complete {
+            return Ok(());
+        }
+        on_progress(Transfer::Received { bytes, total });
+    }
+}
+
+/// Many servers close a connection without ending its TLS session first, and Go accepts that.
+fn is_hang_up(error: &reqwest::Error) -> bool {
+    let mut io_errors = causes(error).filter_map(|it| it.downcast_ref::<io::Error>());
+    io_errors.any(|it| it.kind() == io::ErrorKind::UnexpectedEof)
+}
+
+async fn within<T>(
+    timeout: Duration,
+    url: &Url,
+    work: impl Future<Output = T>,
+) -> Result<T, Error> {
+    let outcome = tokio::time::timeout(timeout, work).await;
+    outcome.map_err(|_| broken(url, format!("it timed out after {timeout:?}")))
+}
+
+fn ensure_within(url: &Url, size: u64, limit: u64) -> Result<(), Error> {
+    let too_large = || Error::new(format!("{url} is larger than {} MiB", limit >> 20));
+    if size > limit { Err(too_large()) } else { Ok(()) }
+}
+
+/// A malformed request or a refused certificate would fail in the same way again.
+fn failed(url: &Url, error: reqwest::Error) -> Error {
+    let is_permanent = error.is_builder() || causes(&error).any(|it| it.is::<rustls::Error>());
+    let mut failure = broken(url, describe_causes(&error.without_url()));
+    failure.is_transient = !is_permanent;
+    failure
+}
+
+fn broken(url: &Url, why: impl std::fmt::Display) -> Error {
+    Error::transient(format!("the request for {url} failed: {why}"))
 }

@@ -1,115 +1,33 @@
-//! Fetches documents and archives over HTTP, with each host's credentials.
+//! The HTTP client, with its redirect, retry, proxy and TLS rules.
 //!
-//! A [`Client`] blocks, retries and may be shared between threads. [`Client::discover`] finds a
-//! registry's [`Service`], which is the only way for a token to be sent. Beneath it, a [`Wire`]
-//! makes single requests of any kind. This crate knows neither providers, modules nor states.
+//! [`HttpClient`] sends a [`Request`] and follows its redirects, and a [`RetryPolicy`] repeats the
+//! attempt after a transient [`Error`]. [`Url`] and [`Error`] never display a login or a query, so
+//! both are safe to show. Every call blocks, has a time limit, and may be made from any thread.
+//!
+//! The AWS SDK and the Postgres driver open their own connections, and share [`Proxies`],
+//! [`TlsSettings`] and [`block_on`] with the client. This crate knows nothing of registries,
+//! providers, modules or state.
 
-pub mod archive;
+mod certificate_verifier;
 mod client;
-mod credentials;
-mod discovery;
+mod error;
+mod login;
+mod progress;
 mod proxy;
 mod retry;
+mod runtime;
+#[cfg(test)]
+mod tests;
 mod tls;
-mod trust;
 mod url;
-mod wire;
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::path::PathBuf;
-
-pub use client::{Client, Document, MAX_REDIRECTS, Transfer, Watcher};
-pub use credentials::basic;
-pub use discovery::Service;
-pub use proxy::PROXY_VARIABLES;
-pub use retry::{Failure, Retries};
-pub use trust::{Check, Identity, Trust};
-pub use url::{Url, unescaped};
-pub use wire::{Answer, Head, Request, Wire};
-
-/// What the user has said about the network. It holds secrets, so it does not print.
-#[derive(Clone, Default)]
-pub struct Settings {
-    /// The environment: tokens, proxies and limits.
-    pub variables: BTreeMap<String, String>,
-    /// By host.
-    pub tokens: BTreeMap<String, String>,
-    pub helper: Option<Helper>,
-    /// By host, what stands in for its discovery document.
-    pub services: BTreeMap<String, BTreeMap<String, String>>,
-    /// For documents. The environment goes before both.
-    pub retries: Option<u32>,
-    pub timeout_seconds: Option<u32>,
-}
-
-/// A program that is asked for the tokens that are not written down.
-#[derive(Clone)]
-pub struct Helper {
-    pub program: PathBuf,
-    pub arguments: Vec<String>,
-}
-
-impl Settings {
-    fn variable(&self, name: &str) -> Option<&str> {
-        self.variables.get(name).map(String::as_str).filter(|it| !it.is_empty())
-    }
-
-    fn number(&self, variable: &str) -> Option<u32> {
-        self.variable(variable)?.parse().ok()
-    }
-}
-
-impl fmt::Debug for Settings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settings").finish_non_exhaustive()
-    }
-}
-
-/// A failure, as a phrase that holds no secret.
-#[derive(Clone, Debug)]
-pub struct Error {
-    message: String,
-    status: Option<u16>,
-}
-
-impl Error {
-    pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), status: None }
-    }
-
-    pub fn status(&self) -> Option<u16> {
-        self.status
-    }
-
-    pub fn is_not_found(&self) -> bool {
-        self.status == Some(404)
-    }
-
-    /// What to try, if the server gave a clue.
-    pub fn hint(&self) -> Option<&'static str> {
-        matches!(self.status, Some(401 | 403)).then_some(
-            "Check the credentials for this host: a TF_TOKEN_ variable or a credentials block for \
-             a registry, or .netrc for an archive.",
-        )
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        Self::new(error)
-    }
-}
-
-/// The form in which hosts are compared and looked up: lower case, and Punycode beyond ASCII.
-pub fn host_key(host: &str) -> String {
-    let host = host.strip_suffix(":443").unwrap_or(host);
-    let (name, port) = host.split_at(host.rfind(':').unwrap_or(host.len()));
-    idna::domain_to_ascii(name).unwrap_or_else(|_| name.to_lowercase()) + port
-}
+pub use certificate_verifier::CertificateCheck;
+pub use client::{ClientSettings, HttpClient, Request, Response, upload_time};
+pub use error::{Error, describe_causes};
+pub use login::basic_auth;
+pub use progress::{OnProgress, Transfer};
+pub use proxy::Proxies;
+pub use retry::RetryPolicy;
+pub use runtime::block_on;
+pub use tls::{ClientIdentity, TlsSettings};
+pub use url::{Url, normalize_host};

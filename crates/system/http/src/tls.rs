@@ -1,95 +1,73 @@
-//! TLS beneath ureq.
+//! Turns TLS settings into a rustls configuration.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, ClientConnection, StreamOwned};
-use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport,
-    TransportAdapter,
-};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, InconsistentKeys};
 
-use crate::{Error, Trust};
+use crate::Error;
+use crate::certificate_verifier::{CertificateCheck, TrustedRoots, Verifier};
 
-/// Stands in for ureq's own, which cannot be given a verifier.
-#[derive(Debug)]
-pub(crate) struct Tls(OnceLock<Result<Arc<ClientConfig>, Error>>);
+/// Certificates and keys are given as PEM text.
+#[derive(Clone, Copy, Default)]
+pub struct TlsSettings<'a> {
+    pub check: CertificateCheck,
+    /// The certificates to trust. Without them, the system's are trusted, or those that
+    /// `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+    pub roots: Option<&'a [u8]>,
+    pub identity: Option<ClientIdentity<'a>>,
+}
 
-impl Tls {
-    /// Without a configuration, the system's certificates are read once they are needed.
-    pub(crate) fn new(config: Option<ClientConfig>) -> Self {
-        Self(config.map(|it| Ok(Arc::new(it)).into()).unwrap_or_default())
+/// A client certificate and its private key, for mutual TLS.
+#[derive(Clone, Copy)]
+pub struct ClientIdentity<'a> {
+    pub certificate: &'a [u8],
+    pub key: &'a [u8],
+}
+
+impl TlsSettings<'_> {
+    /// This is cheap: the system's certificates are not read until a handshake needs them.
+    pub fn client_config(&self) -> Result<ClientConfig, Error> {
+        #[allow(deprecated, reason = "the post-quantum provider is a large C library to build")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let roots = self.roots.map(|pem| certificates(pem, "the CA certificate")).transpose()?;
+        let algorithms = provider.signature_verification_algorithms;
+        let verifier =
+            Verifier { check: self.check, roots: roots.map(TrustedRoots::new), algorithms };
+        let builder = ClientConfig::builder_with_provider(provider.clone());
+        let builder = builder.with_safe_default_protocol_versions().map_err(Error::new)?;
+        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        Ok(match &self.identity {
+            Some(identity) => builder.with_client_cert_resolver(identity.load(&provider)?),
+            None => builder.with_no_client_auth(),
+        })
     }
 }
 
-impl<In: Transport> Connector<In> for Tls {
-    type Out = Either<In, Secured>;
-
-    fn connect(
-        &self,
-        details: &ConnectionDetails,
-        chained: Option<In>,
-    ) -> Result<Option<Self::Out>, ureq::Error> {
-        let plain = match chained {
-            Some(plain) if details.needs_tls() => plain,
-            other => return Ok(other.map(Either::A)),
-        };
-        let config = self.0.get_or_init(|| Trust::default().configure().map(Arc::new));
-        let config = config.clone().map_err(invalid)?;
-        let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let name = ServerName::try_from(host.to_owned()).map_err(invalid)?;
-        let mut connection = ClientConnection::new(config, name).map_err(invalid)?;
-        let mut socket = TransportAdapter::new(plain.boxed(), details.current_time.clone());
-        socket.set_timeout(details.timeout);
-        connection.complete_io(&mut socket)?;
-        let sizes = (details.config.input_buffer_size(), details.config.output_buffer_size());
-        let buffers = LazyBuffers::new(sizes.0, sizes.1);
-        Ok(Some(Either::B(Secured { buffers, stream: StreamOwned::new(connection, socket) })))
+impl ClientIdentity<'_> {
+    fn load(&self, provider: &CryptoProvider) -> Result<Arc<SingleCertAndKey>, Error> {
+        let chain = certificates(self.certificate, "the client certificate")?;
+        let key = PrivateKeyDer::from_pem_slice(self.key).ok();
+        let key = key.and_then(|key| provider.key_provider.load_private_key(key).ok());
+        let unusable = "the client key is not an unencrypted RSA, ECDSA or Ed25519 key in PEM form";
+        let pair = CertifiedKey::new(chain, key.ok_or_else(|| Error::new(unusable))?);
+        // Only a clear mismatch is refused. rustls cannot parse some certificates that servers
+        // accept, such as those of X.509 version 1.
+        match pair.keys_match() {
+            Err(rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => {
+                Err(Error::new("the client key does not belong to the client certificate"))
+            }
+            _ => Ok(Arc::new(pair.into())),
+        }
     }
 }
 
-fn invalid(error: impl ToString) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, error.to_string())
-}
-
-pub(crate) struct Secured {
-    buffers: LazyBuffers,
-    stream: StreamOwned<ClientConnection, TransportAdapter>,
-}
-
-impl Transport for Secured {
-    fn buffers(&mut self) -> &mut dyn Buffers {
-        &mut self.buffers
-    }
-
-    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
-        self.stream.sock.set_timeout(timeout);
-        Ok(self.stream.write_all(&self.buffers.output()[..amount])?)
-    }
-
-    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
-        self.stream.sock.set_timeout(timeout);
-        let amount = match self.stream.read(self.buffers.input_append_buf()) {
-            // Many servers just hang up. HTTP's own framing tells whether that cut anything off.
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => 0,
-            read => read?,
-        };
-        self.buffers.input_appended(amount);
-        Ok(amount > 0)
-    }
-
-    fn is_open(&mut self) -> bool {
-        self.stream.sock.get_mut().is_open()
-    }
-
-    fn is_tls(&self) -> bool {
-        true
-    }
-}
-
-impl std::fmt::Debug for Secured {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Secured").finish_non_exhaustive()
-    }
+/// `what` names the PEM text in the error.
+fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let found = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
+    let found = found.filter(|it| !it.is_empty());
+    found.ok_or_else(|| Error::new(format!("{what} is not in PEM form")))
 }

@@ -1,132 +1,112 @@
-//! HTTP addresses, resolved as RFC 3986 says.
+//! A URL that is safe to display.
 
-use std::fmt::{self, Write};
-use std::net::IpAddr;
+use std::fmt;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use url::{Host, Position};
 
 use crate::Error;
 
-/// It displays without its login and query, either of which may be a secret.
+/// Characters that are percent-encoded before parsing. The `url` crate follows browsers, which read
+/// a backslash as a slash, so `https://corp\me:password@host` would show its password as a path.
+const ESCAPED: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
+
+/// An `http` or `https` URL. It displays without its login and query, since either may be a secret.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Url {
-    is_secure: bool,
-    pub(crate) login: Option<String>,
-    /// In lower case, with its port unless that is the usual one.
-    pub(crate) authority: String,
-    path: String,
-    query: Option<String>,
-}
+pub struct Url(url::Url);
 
 impl Url {
+    /// The error does not quote `text`.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let invalid = || Error::new("an address is not a valid http or https URL");
-        let (scheme, rest) = text.split_once("://").ok_or_else(invalid)?;
-        let (is_secure, usual_port) = match scheme.to_lowercase().as_str() {
-            "https" => (true, ":443"),
-            "http" => (false, ":80"),
-            _ => return Err(invalid()),
-        };
-        let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-        let (login, host) = authority.rsplit_once('@').unzip();
-        let host = host.unwrap_or(authority);
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);
-        // A password with a bare slash in it reads as a port, and would then be shown.
-        let port = host.rsplit(']').next().and_then(|it| it.split_once(':')).map_or("", |it| it.1);
-        let is_port = port.is_empty() || port.parse::<u16>().is_ok();
-        if host.is_empty() || !host.chars().all(is_allowed) || !is_port {
-            return Err(invalid());
-        }
-        let authority = host.strip_suffix(usual_port).unwrap_or(host).to_lowercase();
-        let login = login.map(Into::into);
-        Ok(Self { is_secure, login, authority, path: "/".into(), query: None }.at(rest))
+        Self::resolve(None, text)
     }
 
+    /// Resolves an absolute or relative reference against this URL.
     pub fn join(&self, reference: &str) -> Result<Self, Error> {
-        let first = reference.split(['/', '?', '#']).next().unwrap_or_default();
-        if first.contains(':') {
-            Self::parse(reference)
-        } else if reference.starts_with("//") {
-            Self::parse(&format!("{}:{reference}", self.scheme()))
-        } else {
-            Ok(self.clone().at(reference))
+        Self::resolve(Some(&self.0), reference)
+    }
+
+    fn resolve(base: Option<&url::Url>, text: &str) -> Result<Self, Error> {
+        let text = utf8_percent_encode(text, ESCAPED).to_string();
+        // Browsers read `https:host` as `https://host`, but Go refuses it.
+        let lacks_slashes = url::Url::parse(&text).is_ok() && !text.contains("://");
+        match url::Url::options().base_url(base).parse(&text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") && !lacks_slashes => Ok(Self(url)),
+            _ => Err(Error::new("an address is not a valid http or https URL")),
         }
     }
 
-    /// `path` beneath this address, whether or not that ends in a slash.
+    /// Appends `path` to this URL's path, whether or not that ends in a slash, and drops the query.
     pub fn below(&self, path: &str) -> Self {
-        self.clone().at(&format!("{}/{path}", self.path.trim_end_matches('/')))
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
+        url.set_query(None);
+        Self(url)
     }
 
-    fn at(mut self, reference: &str) -> Self {
-        let reference = reference.split('#').next().unwrap_or_default();
-        let (path, query) = reference.split_once('?').unzip();
-        let path = path.unwrap_or(reference);
-        if query.is_some() || !path.is_empty() {
-            self.query = query.map(escaped);
-        }
-        if !path.is_empty() {
-            let folder = if path.starts_with('/') { 0 } else { self.folder_length() };
-            self.path = without_dots(&format!("{}{}", &self.path[..folder], escaped(path)));
-        }
-        self
-    }
-
-    fn folder_length(&self) -> usize {
-        self.path.rfind('/').map_or(0, |at| at + 1)
-    }
-
-    pub fn is_secure(&self) -> bool {
-        self.is_secure
-    }
-
-    fn scheme(&self) -> &'static str {
-        if self.is_secure { "https" } else { "http" }
-    }
-
-    /// Without a port or brackets.
-    pub(crate) fn host(&self) -> &str {
-        match self.authority.strip_prefix('[') {
-            Some(rest) => rest.split(']').next(),
-            None => self.authority.split(':').next(),
-        }
-        .unwrap_or_default()
-    }
-
-    pub(crate) fn is_loopback(&self) -> bool {
-        self.host() == "localhost" || self.host().parse().is_ok_and(|it: IpAddr| it.is_loopback())
-    }
-
-    pub(crate) fn has_origin_of(&self, other: &Self) -> bool {
-        self.is_secure == other.is_secure && self.authority == other.authority
-    }
-
-    /// Whether it is at `other`'s host and port, and no less secure.
-    pub fn is_as_private_as(&self, other: &Self) -> bool {
-        self.authority == other.authority && (self.is_secure || !other.is_secure)
-    }
-
-    /// It is not for showing.
-    pub fn query(&self) -> Option<&str> {
-        self.query.as_deref()
-    }
-
-    /// With `name` set to `value` in its query, in place of any earlier value.
+    /// Sets one query parameter, in place of any earlier value. The others keep their spelling.
     pub fn with_parameter(&self, name: &str, value: &str) -> Self {
         let pairs = self.query().unwrap_or_default().split('&');
         let others = pairs.filter(|it| !it.is_empty() && it.split('=').next() != Some(name));
-        let value = encoded(value, |byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte));
-        let query = others.flat_map(|it| [it, "&"]).chain([name, "=", &value]).collect();
-        Self { query: Some(query), ..self.clone() }
+        let mut url = self.0.clone();
+        url.set_query(Some(&Vec::from_iter(others).join("&")));
+        url.query_pairs_mut().append_pair(name, value);
+        Self(url)
     }
 
-    /// With its query, which is not for showing.
-    pub fn in_full(&self) -> String {
-        self.query.as_ref().map_or_else(|| self.to_string(), |query| format!("{self}?{query}"))
+    pub fn is_https(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
+    /// The port is left out if it is the scheme's default.
+    pub fn host_and_port(&self) -> &str {
+        &self.0[Position::BeforeHost..Position::AfterPort]
+    }
+
+    pub(crate) fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default()
+    }
+
+    pub(crate) fn ip_address(&self) -> Option<std::net::IpAddr> {
+        self.host().trim_matches(['[', ']']).parse().ok()
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host() == "localhost" || self.ip_address().is_some_and(|it| it.is_loopback())
+    }
+
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        self.0.origin() == other.0.origin()
+    }
+
+    /// The decoded user and password, if the URL has them. They must not be shown.
+    pub fn login(&self) -> Option<(Vec<u8>, Vec<u8>)> {
+        let (user, password) = (self.0.username(), self.0.password());
+        let decoded = |text| percent_decode_str(text).collect();
+        (!user.is_empty() || password.is_some())
+            .then(|| (decoded(user), decoded(password.unwrap_or_default())))
+    }
+
+    /// The query must not be shown.
+    pub fn query(&self) -> Option<&str> {
+        self.0.query()
+    }
+
+    /// The URL as it is requested: with its query, but without its login. It must not be shown.
+    pub fn unredacted(&self) -> String {
+        format!("{}://{}", self.0.scheme(), &self.0[Position::BeforeHost..Position::AfterQuery])
+    }
+
+    /// The whole URL, for a library that takes a proxy's login from it. It must not be shown.
+    pub fn with_login(self) -> String {
+        self.0.into()
     }
 }
 
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}{}", self.scheme(), self.authority, self.path)
+        write!(f, "{}://{}{}", self.0.scheme(), self.host_and_port(), self.0.path())
     }
 }
 
@@ -136,45 +116,11 @@ impl fmt::Debug for Url {
     }
 }
 
-fn without_dots(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split('/').skip(1) {
-        match part {
-            "." => {}
-            ".." => _ = parts.pop(),
-            _ => parts.push(part),
-        }
-    }
-    if path.ends_with("/.") || path.ends_with("/..") {
-        parts.push("");
-    }
-    format!("/{}", parts.join("/"))
-}
-
-fn escaped(text: &str) -> String {
-    encoded(text, |byte| byte.is_ascii_graphic() && !b"\"<>\\^`{|}".contains(&byte))
-}
-
-fn encoded(text: &str, is_plain: impl Fn(u8) -> bool) -> String {
-    text.bytes().fold(String::new(), |mut escaped, byte| {
-        match is_plain(byte) {
-            true => escaped.push(byte.into()),
-            false => _ = write!(escaped, "%{byte:02X}"),
-        }
-        escaped
-    })
-}
-
-/// Undoes percent-encoding.
-pub fn unescaped(text: &str) -> Vec<u8> {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let byte = piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.push(byte.unwrap_or(b'%'));
-        bytes.extend(&piece.as_bytes()[if byte.is_some() { 2 } else { 0 }..]);
-    }
-    bytes
+/// The form in which host names are compared: lower case, in Punycode, and without `:443`.
+pub fn normalize_host(host: &str) -> String {
+    let host = host.strip_suffix(":443").unwrap_or(host);
+    let (name, port) = host.split_at(host.rfind(':').unwrap_or(host.len()));
+    Host::parse(name).map_or_else(|_| name.to_lowercase(), |name| name.to_string()) + port
 }
 
 #[cfg(test)]
@@ -197,13 +143,17 @@ mod tests {
             ("é x", "http://a/b/c/%C3%A9%20x"),
             ("https://u:p@[::1]:8/x", "https://[::1]:8/x"),
         ] {
-            assert_eq!(base.join(reference).unwrap().in_full(), expected);
+            assert_eq!(base.join(reference).unwrap().unredacted(), expected);
         }
         for reference in ["file:///etc/passwd", "https://", "https://a b/", "https:x", "//u:p/w@h"]
         {
             assert!(base.join(reference).is_err(), "{reference}");
         }
         assert_eq!(base.join("https://u:p@h/x?s").unwrap().to_string(), "https://h/x");
+        let domain_user = Url::parse(r"https://corp\me:p%40@h/x").unwrap();
+        assert_eq!(domain_user.to_string(), "https://h/x");
+        assert_eq!(domain_user.login(), Some((br"corp\me".into(), b"p@".into())));
+        assert_eq!(base.below("x/y").unredacted(), "http://a/b/c/d;p/x/y");
         let with_id = base.join("/?ID=1&IDs=2").unwrap().with_parameter("ID", "a&b");
         assert_eq!(with_id.query(), Some("IDs=2&ID=a%26b"));
     }

@@ -1,4 +1,4 @@
-//! Packages on the disk.
+//! Copies packages on disk, and finds a subdirectory in one.
 
 use std::path::Path;
 use std::{fs, io};
@@ -6,7 +6,7 @@ use std::{fs, io};
 use trueup_http::Error;
 use trueup_os::symlink;
 
-/// Links stay links.
+/// Copies a file or folder recursively. Symbolic links are copied as links.
 pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     if kind.is_symlink() {
@@ -20,7 +20,7 @@ pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// The one directory of a package that `pattern` names. A `*` stands for any part of a name.
+/// Finds the one directory of a package that `pattern` matches. A `*` matches any part of a name.
 pub(crate) fn find(package: &Path, pattern: &str) -> Result<String, Error> {
     let parts: Vec<_> = pattern.split('/').filter(|it| !matches!(*it, "" | ".")).collect();
     let refuse = |why| Err(Error::new(format!("the subdirectory {:?} {why}", parts.join("/"))));
@@ -33,7 +33,7 @@ pub(crate) fn find(package: &Path, pattern: &str) -> Result<String, Error> {
         for dir in found {
             for entry in fs::read_dir(package.join(&dir))? {
                 let name = entry?.file_name().to_string_lossy().into_owned();
-                deeper.extend(fits(part, &name).then(|| format!("{dir}/{name}")));
+                deeper.extend(matches_pattern(part, &name).then(|| format!("{dir}/{name}")));
             }
         }
         found = deeper.into_iter().filter(|dir| package.join(dir).is_dir()).collect();
@@ -45,7 +45,7 @@ pub(crate) fn find(package: &Path, pattern: &str) -> Result<String, Error> {
     }
 }
 
-fn fits(pattern: &str, name: &str) -> bool {
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     let mut pieces = pattern.split('*');
     let Some(rest) = name.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
     let Some(last) = pieces.next_back() else { return rest.is_empty() };

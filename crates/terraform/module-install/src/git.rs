@@ -10,8 +10,9 @@ use trueup_http::Error;
 
 use crate::without_logins;
 
-/// A hook that runs trueup sets these for its own repository.
-const OF_ANOTHER_REPOSITORY: [&str; 5] =
+/// Git sets these for a hook. If the hook runs trueup, they would point the clone at the hook's
+/// repository.
+const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
 #[derive(Default)]
@@ -30,7 +31,7 @@ pub(crate) fn clone(
 ) -> Result<(), Error> {
     check_address(url)?;
     let mut git = Git { may_prompt, ..Git::default() };
-    arguments.iter().try_for_each(|(name, value)| git.take_argument(name, value))?;
+    arguments.iter().try_for_each(|(name, value)| git.read_argument(name, value))?;
     std::fs::create_dir(target)?;
     let depth = git.depth.as_deref();
     let branch = depth.and(git.reference.as_ref()).map(|it| format!("--branch={it}"));
@@ -45,7 +46,7 @@ pub(crate) fn clone(
     Ok(())
 }
 
-/// Neither git nor the ssh that it starts may take any part for an option or a command.
+/// Refuses an address in which git, or the ssh that it starts, could read an option or a command.
 fn check_address(url: &str) -> Result<(), Error> {
     let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
     let authority = after_scheme.split('/').next().unwrap_or_default();
@@ -57,7 +58,7 @@ fn check_address(url: &str) -> Result<(), Error> {
 }
 
 impl Git {
-    fn take_argument(&mut self, name: &str, value: &str) -> Result<(), Error> {
+    fn read_argument(&mut self, name: &str, value: &str) -> Result<(), Error> {
         let invalid = |what| Error::new(format!("its {name} argument must be {what}"));
         match name {
             _ if value.is_empty() => {}
@@ -79,12 +80,12 @@ impl Git {
     fn run<'a>(
         &self,
         dir: &Path,
-        verb: &str,
+        subcommand: &str,
         words: impl IntoIterator<Item = &'a str>,
     ) -> Result<(), Error> {
         let mut command = Command::new("git");
-        command.args([verb, "--quiet"]).args(words).current_dir(dir);
-        for name in OF_ANOTHER_REPOSITORY {
+        command.args([subcommand, "--quiet"]).args(words).current_dir(dir);
+        for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
         if !self.may_prompt {
@@ -101,6 +102,6 @@ impl Git {
             return Ok(());
         }
         let words = without_logins(&String::from_utf8_lossy(&output.stderr));
-        Err(Error::new(format!("git {verb} failed: {}", words.trim().trim_end_matches('.'))))
+        Err(Error::new(format!("git {subcommand} failed: {}", words.trim().trim_end_matches('.'))))
     }
 }

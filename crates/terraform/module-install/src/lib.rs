@@ -1,7 +1,8 @@
 //! Fetches modules from registries, git, archives and S3.
 //!
-//! [`ModuleInstaller`] is the [`Fetcher`] that `init` and `get` give to the configuration's loader, which
-//! decides what is needed and keeps the manifest.
+//! [`ModuleInstaller`] is the [`Fetcher`] that `init` and `get` give to the configuration's loader.
+//! The loader decides which modules are needed and keeps the manifest; this crate never reads a
+//! module's files.
 
 mod folder;
 mod git;
@@ -14,25 +15,27 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use trueup_config::{FetchRequest, FetchedPackage, Fetcher, Package, RemoteSource};
+use trueup_archive::ArchiveFormat;
+use trueup_config::{FetchedPackage, Fetcher, Package, RemoteSource, FetchRequest};
 use trueup_diagnostic::Diagnostic;
-use trueup_http::archive::Format;
-use trueup_http::{Client, Error, Transfer, Url};
+use trueup_http::{Error, Transfer, Url};
 use trueup_model::Version;
 use trueup_os::StagedFolder;
+use trueup_registry_client::{RegistryClient, credentials_hint};
 
 const FAILED: &str = "Failed to download module";
-/// How often one address may point to another.
+/// How many web pages in a row may each refer to another source.
 const MAX_REFERRALS: usize = 10;
 
 pub struct ModuleInstaller {
-    client: Client,
+    client: RegistryClient,
     /// Whether git may ask for a password.
     may_prompt: bool,
     report: Box<dyn Fn(Progress)>,
-    /// What each registry module has on offer.
+    /// The versions of each registry module that has been listed.
     listed: BTreeMap<Package, Vec<Version>>,
-    /// What this run has fetched: its folder, and the module's place in it.
+    /// For each package that this run has fetched, its folder and the subdirectory that the
+    /// registry named in it. A second call of the same module is copied from there.
     fetched: BTreeMap<(Package, Option<Version>), (PathBuf, String)>,
 }
 
@@ -56,7 +59,7 @@ impl fmt::Display for Progress {
 impl Fetcher for ModuleInstaller {
     fn fetch(&mut self, wanted: &FetchRequest) -> Result<FetchedPackage, Diagnostic> {
         let version = self.select_version(wanted)?;
-        let mut what = shown(wanted.source);
+        let mut what = redacted(wanted.source);
         what.extend(version.iter().map(|version| format!(" {version}")));
         (self.report)(Progress::Downloading { what: what.clone(), key: wanted.key.into() });
         let subdirectory = self.install(wanted, &version).map_err(|error| {
@@ -72,21 +75,21 @@ impl Fetcher for ModuleInstaller {
 }
 
 impl ModuleInstaller {
-    pub fn new(client: Client, may_prompt: bool, report: impl Fn(Progress) + 'static) -> Self {
+    pub fn new(
+        client: RegistryClient,
+        may_prompt: bool,
+        report: impl Fn(Progress) + 'static,
+    ) -> Self {
         let (listed, fetched) = Default::default();
         Self { client, may_prompt, report: Box::new(report), listed, fetched }
     }
 
-    fn watcher(&self, key: &str) -> impl Fn(Transfer) {
+    fn on_transfer(&self, key: &str) -> impl Fn(Transfer) {
         move |transfer| (self.report)(Progress::Transfer(key.into(), transfer))
     }
 
-    /// Returns the module's place in the package.
-    fn install(
-        &mut self,
-        wanted: &FetchRequest,
-        version: &Option<Version>,
-    ) -> Result<String, Error> {
+    /// Installs the package, and returns the module's subdirectory in it.
+    fn install(&mut self, wanted: &FetchRequest, version: &Option<Version>) -> Result<String, Error> {
         let staging = StagedFolder::beside(wanted.folder)?;
         let identity = (wanted.source.package.clone(), version.clone());
         let inner = match (self.fetched.get(&identity), version) {
@@ -94,12 +97,12 @@ impl ModuleInstaller {
                 folder::copy(earlier, &staging.path()).map(|()| inner.clone())?
             }
             (None, None) => {
-                self.bring(wanted.key, wanted.source, &staging.path(), 0)?;
+                self.download(wanted.key, wanted.source, &staging.path(), 0)?;
                 ".".into()
             }
             (None, Some(version)) => {
                 let location = self.locate(wanted, version)?;
-                self.bring(wanted.key, &location, &staging.path(), 0)?;
+                self.download(wanted.key, &location, &staging.path(), 0)?;
                 location.subdirectory
             }
         };
@@ -110,8 +113,8 @@ impl ModuleInstaller {
         Ok(subdirectory)
     }
 
-    /// Creates `target`.
-    fn bring(
+    /// Fetches a package into `target`, which must not exist yet.
+    fn download(
         &self,
         key: &str,
         source: &RemoteSource,
@@ -124,35 +127,32 @@ impl ModuleInstaller {
         let scheme = url.split_once("://").unwrap_or_default().0.to_lowercase();
         match if getter.is_empty() { &scheme } else { getter }.as_str() {
             "git" => git::clone(url, &source.arguments(), target, self.may_prompt)?,
-            "s3" => s3::bring(url, &source.arguments(), format_of(url, source)?, target)?,
-            "file" => bring_local(url, source, target)?,
+            "s3" => s3::download(url, &source.arguments(), format_of(url, source)?, target)?,
+            "file" => link_or_unpack(url, source, target)?,
             "http" | "https" => {
-                let address = Url::parse(&format!("{url}{}", web::own_query(query)))?;
+                let address = Url::parse(&format!("{url}{}", web::server_query(query)))?;
                 if let Some(format) = format_of(url, source)? {
-                    let file = self.client.download(&address, &self.watcher(key))?;
+                    let file = self.client.download(&address, None, &self.on_transfer(key))?;
                     format.unpack(&file, target).map_err(unreadable)?;
                 } else if referrals == MAX_REFERRALS {
                     return Err(Error::new("its addresses refer to each other without end"));
                 } else {
-                    let next = web::referral(&self.client, &address, &self.watcher(key))?;
-                    // Of a package that a page names, OpenTofu keeps only the subdirectory.
+                    let next = web::referral(&self.client, &address, &self.on_transfer(key))?;
+                    // When a web page names the package, OpenTofu keeps only the subdirectory that
+                    // it names.
                     let whole = StagedFolder::beside(target)?;
-                    self.bring(key, &next, &whole.path(), referrals + 1)?;
+                    self.download(key, &next, &whole.path(), referrals + 1)?;
                     let part = folder::find(&whole.path(), &next.subdirectory)?;
                     std::fs::rename(whole.path().join(part).components().as_path(), target)?;
                 }
             }
-            other => {
-                return Err(Error::new(format!(
-                    "trueup does not support {other:?} module sources"
-                )));
-            }
+            other => Err(Error::new(format!("trueup does not support {other:?} module sources")))?,
         }
         Ok(())
     }
 }
 
-fn bring_local(url: &str, source: &RemoteSource, target: &Path) -> Result<(), Error> {
+fn link_or_unpack(url: &str, source: &RemoteSource, target: &Path) -> Result<(), Error> {
     let path = url.strip_prefix("file://").unwrap_or(url);
     match format_of(url, source)? {
         Some(format) => format.unpack(&File::open(path)?, target).map_err(unreadable),
@@ -163,14 +163,14 @@ fn bring_local(url: &str, source: &RemoteSource, target: &Path) -> Result<(), Er
     }
 }
 
-fn format_of(url: &str, source: &RemoteSource) -> Result<Option<Format>, Error> {
-    let mut format = Format::of_file(url);
+fn format_of(url: &str, source: &RemoteSource) -> Result<Option<ArchiveFormat>, Error> {
+    let mut format = ArchiveFormat::of_file(url);
     for (name, value) in source.arguments() {
         let unsupported = || Error::new(format!("trueup does not support {name}={value} here"));
         match name.as_str() {
             "archive" if value == "false" => format = None,
             "archive" => {
-                format = Some(Format::of_file(&format!(".{value}")).ok_or_else(unsupported)?)
+                format = Some(ArchiveFormat::of_file(&format!(".{value}")).ok_or_else(unsupported)?)
             }
             "checksum" => return Err(unsupported()),
             _ => {}
@@ -184,14 +184,14 @@ fn unreadable(error: io::Error) -> Error {
 }
 
 fn hint(error: &Error) -> &'static str {
-    error.hint().unwrap_or(
+    credentials_hint(error).unwrap_or(
         "Check the source. It may be a registry module, a git repository, an archive over HTTP \
          or a place in S3; `tofu get` can install other kinds for trueup to use.",
     )
 }
 
-/// The package, without its login and without any argument that could be a secret.
-fn shown(source: &RemoteSource) -> String {
+/// Describes the package for messages, without its login or any argument that could be a secret.
+fn redacted(source: &RemoteSource) -> String {
     let mut package = source.package.clone();
     if let Package::Url { url, query, .. } = &mut package {
         *url = without_logins(url);
@@ -200,7 +200,8 @@ fn shown(source: &RemoteSource) -> String {
     RemoteSource { package, subdirectory: ".".into() }.to_string()
 }
 
-/// Removes `NAME:PASSWORD@` from each URL in a text. A name alone may be a token.
+/// Removes `NAME:PASSWORD@` from each URL in a text. A name without a password is removed too,
+/// since it may be a token.
 fn without_logins(text: &str) -> String {
     let pieces = text.split("://").enumerate().map(|(index, piece)| {
         let authority = piece.split(['/', ' ', '\n']).next().unwrap_or_default();

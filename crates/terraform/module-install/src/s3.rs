@@ -1,16 +1,17 @@
-//! Packages in S3: an archive, or all the objects under a prefix.
+//! Fetches a package from S3, as either one archive or all the objects under a prefix.
 
 use std::fs::{self, File};
 use std::path::{Component, Path};
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
-use trueup_aws_client::{Bucket, Options, Session};
-use trueup_http::archive::Format;
-use trueup_http::{Error, unescaped};
+use trueup_archive::ArchiveFormat;
+use trueup_aws_client::{Bucket, BucketOptions, Session};
+use trueup_http::Error;
 
 const MAX_BYTES: u64 = 8 << 30;
 
-/// Each argument of a source that stands for an AWS setting.
+/// Each query argument of a module source, and the AWS setting that it stands for.
 const ARGUMENTS: [(&str, &str); 5] = [
     ("aws_access_key_id", "access_key"),
     ("aws_access_key_secret", "secret_key"),
@@ -20,22 +21,22 @@ const ARGUMENTS: [(&str, &str); 5] = [
 ];
 
 #[derive(Debug, PartialEq)]
-struct Address {
+struct S3Address {
     bucket: String,
     key: String,
     region: Option<String>,
-    /// Of an S3-compatible store.
+    /// The endpoint of an S3-compatible store. It is `None` for AWS itself.
     endpoint: Option<String>,
 }
 
-/// Creates `target`.
-pub(crate) fn bring(
+/// Fetches the package into `target`, which must not exist yet.
+pub(crate) fn download(
     url: &str,
     arguments: &[(String, String)],
-    format: Option<Format>,
+    format: Option<ArchiveFormat>,
     target: &Path,
 ) -> Result<(), Error> {
-    let address = Address::parse(url)
+    let address = S3Address::parse(url)
         .ok_or_else(|| Error::new("it does not name an S3 bucket and a key in it"))?;
     let (mut settings, mut version) = (Map::new(), None);
     for (name, value) in arguments {
@@ -47,15 +48,15 @@ pub(crate) fn bring(
         }
     }
     let bucket = address.open(settings)?;
-    let Some(format) = format else { return bring_folder(&bucket, &address.key, target) };
+    let Some(format) = format else { return download_prefix(&bucket, &address.key, target) };
     let file = tempfile::tempfile()?;
-    bucket.download(&address.key, version, MAX_BYTES, &file).map_err(explained)?;
+    bucket.download(&address.key, version, MAX_BYTES, &file).map_err(from_aws_error)?;
     format.unpack(&file, target).map_err(crate::unreadable)
 }
 
-fn bring_folder(bucket: &Bucket, key: &str, target: &Path) -> Result<(), Error> {
+fn download_prefix(bucket: &Bucket, key: &str, target: &Path) -> Result<(), Error> {
     let prefix = if key.is_empty() || key.ends_with('/') { key.into() } else { format!("{key}/") };
-    let mut keys = bucket.list(&prefix).map_err(explained)?;
+    let mut keys = bucket.list(&prefix).map_err(from_aws_error)?;
     keys.retain(|it| !it.ends_with('/'));
     if keys.is_empty() {
         return Err(Error::new("it is not named like an archive, and no object lies under it"));
@@ -67,16 +68,16 @@ fn bring_folder(bucket: &Bucket, key: &str, target: &Path) -> Result<(), Error> 
         })?;
         let path = target.join(path);
         fs::create_dir_all(path.parent().unwrap_or(target))?;
-        bucket.download(&key, None, MAX_BYTES, &File::create(path)?).map_err(explained)?;
+        bucket.download(&key, None, MAX_BYTES, &File::create(path)?).map_err(from_aws_error)?;
     }
     Ok(())
 }
 
-impl Address {
+impl S3Address {
     fn parse(url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://")?;
         let (host, path) = rest.split_once('/')?;
-        let path = String::from_utf8(unescaped(path)).ok()?;
+        let path = percent_decode_str(path).decode_utf8().ok()?;
         let (mut in_host, mut region, mut endpoint) = (String::new(), None, None);
         if let Some(labels) = host.strip_suffix(".amazonaws.com") {
             let labels: Vec<_> = labels.split('.').collect();
@@ -94,12 +95,8 @@ impl Address {
         }
         let (bucket, key) =
             if in_host.is_empty() { path.split_once('/')? } else { (&*in_host, &*path) };
-        (!bucket.is_empty()).then(|| Self {
-            bucket: bucket.into(),
-            key: key.into(),
-            region,
-            endpoint,
-        })
+        let (bucket, key) = (String::from(bucket), key.into());
+        (!bucket.is_empty()).then_some(Self { bucket, key, region, endpoint })
     }
 
     fn open(&self, mut settings: Map<String, Value>) -> Result<Bucket, Error> {
@@ -111,12 +108,13 @@ impl Address {
             ("skip_credentials_validation".into(), true.into()),
         ]);
         let session =
-            Session::new(&settings, &|name| std::env::var(name).ok()).map_err(explained)?;
-        Ok(session.bucket(&self.bucket, Options { path_style: true, ..Options::default() }))
+            Session::new(&settings, &|name| std::env::var(name).ok()).map_err(from_aws_error)?;
+        Ok(session
+            .bucket(&self.bucket, BucketOptions { path_style: true, ..BucketOptions::default() }))
     }
 }
 
-fn explained(error: trueup_aws_client::Error) -> Error {
+fn from_aws_error(error: trueup_aws_client::Error) -> Error {
     let (detail, hint) = (&error.diagnostic.detail, error.diagnostic.hint.as_deref());
     Error::new(format!("{detail} {}", hint.unwrap_or_default()).trim_end_matches(['.', ' ']))
 }
@@ -136,13 +134,13 @@ mod tests {
             ("a.b.s3.eu-west-1.amazonaws.com", "a.b", Some("eu-west-1")),
         ] {
             let (bucket, key, region) = (bucket.into(), "x/y z.zip".into(), region.map(Into::into));
-            let expected = Address { bucket, key, region, endpoint: None };
-            assert_eq!(Address::parse(&format!("https://{start}/x/y%20z.zip")), Some(expected));
+            let expected = S3Address { bucket, key, region, endpoint: None };
+            assert_eq!(S3Address::parse(&format!("https://{start}/x/y%20z.zip")), Some(expected));
         }
-        let other = Address::parse("http://store.test:9000/b/k").unwrap();
+        let other = S3Address::parse("http://store.test:9000/b/k").unwrap();
         assert_eq!(other.endpoint.as_deref(), Some("http://store.test:9000"));
         for url in ["https://s3.amazonaws.com/b", "https://ec2.amazonaws.com/b/k", "s3://b/k/l"] {
-            assert_eq!(Address::parse(url), None, "{url}");
+            assert_eq!(S3Address::parse(url), None, "{url}");
         }
     }
 }

@@ -1,26 +1,30 @@
-//! Addresses that a server gives in place of a package.
+//! Follows a web page or registry response that names a module's source instead of serving it.
 
 use trueup_config::{Package, RemoteSource};
-use trueup_http::{Client, Error, Url, Watcher};
+use trueup_http::{Error, OnProgress, Url};
+use trueup_registry_client::RegistryClient;
 
-/// The part of a query that is meant for the server, with its question mark.
-pub(crate) fn own_query(query: &str) -> String {
+/// Removes `archive=`, which is meant for trueup, from a query. The result includes its question
+/// mark, or is empty.
+pub(crate) fn server_query(query: &str) -> String {
     let pairs = query.split('&').filter(|it| !it.is_empty() && !it.starts_with("archive="));
-    pairs
-        .enumerate()
-        .map(|(index, it)| format!("{}{it}", if index == 0 { '?' } else { '&' }))
-        .collect()
+    Some(Vec::from_iter(pairs).join("&"))
+        .filter(|it| !it.is_empty())
+        .map_or_else(String::new, |it| format!("?{it}"))
 }
 
-/// Asks a page where its module is.
-pub(crate) fn referral(client: &Client, page: &Url, watch: Watcher) -> Result<RemoteSource, Error> {
-    let asking = page.in_full().split_once('?').map_or(String::new(), |it| format!("{}&", it.1));
-    let document = client.document(&page.join(&format!("?{asking}terraform-get=1"))?, watch)?;
+/// Asks a page for its module's source, which is in a header or a `<meta>` tag.
+pub(crate) fn referral(
+    client: &RegistryClient,
+    page: &Url,
+    on_progress: OnProgress,
+) -> Result<RemoteSource, Error> {
+    let document = client.document(&page.with_parameter("terraform-get", "1"), on_progress)?;
     let html = String::from_utf8_lossy(&document.body);
     let named = document.header("x-terraform-get").map(String::from).or_else(|| in_meta_tag(&html));
-    let silent =
+    let no_source =
         || Error::new("it is not named like an archive, and the page names no other source");
-    let next = location(&document.url, &named.ok_or_else(silent)?)?;
+    let next = location(&document.url, &named.ok_or_else(no_source)?)?;
     match &next.package {
         Package::Url { url, .. } if url.starts_with("file:") => {
             Err(Error::new("the page refers to a path on this machine"))
@@ -29,12 +33,11 @@ pub(crate) fn referral(client: &Client, page: &Url, watch: Watcher) -> Result<Re
     }
 }
 
-/// A source that the answer from `base` names.
+/// Parses a source that a response named. It may be relative to `base`.
 pub(crate) fn location(base: &Url, text: &str) -> Result<RemoteSource, Error> {
     let is_relative = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
-    let text = if is_relative { base.join(text)?.in_full() } else { text.into() };
-    RemoteSource::parse(&text)
-        .ok_or_else(|| Error::new(format!("{base} names no valid module source")))
+    let text = if is_relative { base.join(text)?.unredacted() } else { text.into() };
+    RemoteSource::parse(&text).ok_or_else(|| Error::new(format!("{base} names no valid module source")))
 }
 
 fn in_meta_tag(html: &str) -> Option<String> {

@@ -1,31 +1,32 @@
-//! Credentials, and services that stand in for a host's own.
+//! Reads the `credentials`, `credentials_helper` and `host` blocks.
 
 use std::path::PathBuf;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_http::{Helper, host_key};
+use trueup_http::normalize_host;
+use trueup_registry_client::CredentialsHelper;
 
 use super::syntax::{Item, Node};
 use super::{CliConfig, invalid};
 use crate::{Environment, layout};
 
 impl CliConfig {
-    pub(super) fn take_credentials(&mut self, host: &Item) -> Result<(), Diagnostic> {
+    pub(super) fn read_credentials(&mut self, host: &Item) -> Result<(), Diagnostic> {
         if let Some(token) = host.argument("token")? {
-            self.network.tokens.insert(host_key(&host.key), token.text()?.into());
+            self.network.tokens.insert(normalize_host(&host.key), token.text()?.into());
         }
         Ok(())
     }
 
-    pub(super) fn take_host(&mut self, host: &Item) -> Result<(), Diagnostic> {
+    pub(super) fn read_host(&mut self, host: &Item) -> Result<(), Diagnostic> {
         let services = host.argument("services")?.map(Item::body).transpose()?;
         let services = services.into_iter().flatten();
         let services = services.filter_map(|it| Some((it.key.clone(), it.text().ok()?.into())));
-        self.network.services.insert(host_key(&host.key), services.collect());
+        self.network.services.insert(normalize_host(&host.key), services.collect());
         Ok(())
     }
 
-    pub(super) fn take_helper(
+    pub(super) fn read_helper(
         &mut self,
         helper: &Item,
         environment: &Environment,
@@ -40,12 +41,13 @@ impl CliConfig {
         if self.network.helper.as_ref().is_some_and(|it| it.program != program) {
             return Err(invalid(helper.span, "There may be only one credentials_helper block."));
         }
-        self.network.helper = Some(Helper { program, arguments });
+        self.network.helper = Some(CredentialsHelper { program, arguments });
         Ok(())
     }
 }
 
-/// A missing helper is an error only once a token is needed.
+/// Returns a path even if the helper is missing, since that is an error only once a token is
+/// needed.
 fn find_helper(name: &str, environment: &Environment) -> PathBuf {
     let name = format!("terraform-credentials-{name}");
     let plugins = environment.path("HOME").unwrap_or_default().join(".terraform.d/plugins");

@@ -1,4 +1,4 @@
-//! The user's settings for installing providers.
+//! Loads the CLI configuration: `.tofurc`, `.terraformrc` and the `.tfrc` files.
 
 mod hosts;
 mod syntax;
@@ -7,28 +7,31 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span, did_you_mean};
-use trueup_http::{Client, Settings};
 use trueup_model::ProviderSource;
+use trueup_registry_client::{NetworkSettings, RegistryClient};
 
-use crate::origin::{Method, Origin, Pattern};
-use crate::remote::Server;
-use crate::{Environment, file_error};
+use crate::Environment;
+use crate::errors::file_error;
+use crate::method::{Method, MethodKind, Pattern};
+use crate::package::Server;
 use syntax::{Item, Node};
 
 const INVALID: &str = "Invalid CLI configuration";
 const METHODS: [&str; 5] =
     ["dev_overrides", "direct", "filesystem_mirror", "network_mirror", "oci_mirror"];
 
-/// What `.tofurc` and its kin say. Their other settings serve OCI, which is refused, or nothing.
+/// The settings for providers and registries. Other settings are ignored: they serve OCI
+/// registries, which trueup refuses, or have no effect on it.
 #[derive(Clone, Debug, Default)]
 pub struct CliConfig {
     pub(crate) methods: Vec<Method>,
-    /// Folders whose binaries are used as they are, whatever is locked.
+    /// For each overridden provider, the folder whose binary is used without any check against the
+    /// lock file.
     pub(crate) dev_overrides: BTreeMap<ProviderSource, PathBuf>,
     pub(crate) plugin_cache: Option<PathBuf>,
     /// Whether a cached package may be locked without asking its source.
     pub(crate) trusts_cache: bool,
-    pub(crate) network: Settings,
+    pub(crate) network: NetworkSettings,
     has_installation_block: bool,
 }
 
@@ -40,26 +43,27 @@ impl CliConfig {
         config.network.variables = variables
             .filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into())))
             .collect();
-        let trust = config.network.variables.get("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE");
-        config.trusts_cache = trust.is_some_and(|it| !["", "0"].contains(&it.as_str()));
+        let opt_in = config.network.variables.get("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE");
+        config.trusts_cache = opt_in.is_some_and(|it| !["", "0"].contains(&it.as_str()));
         for path in files(environment, problems) {
             for item in problems.keep(read(&path, sources)).unwrap_or_default() {
-                problems.keep(config.take_setting(&item, environment));
+                problems.keep(config.read_setting(&item, environment));
             }
         }
         if !config.has_installation_block {
-            let mirrors = environment.implied_mirrors().into_iter().map(Origin::Folder);
-            config.methods = mirrors.chain([Origin::ImpliedRegistry]).map(Method::from).collect();
+            let mirrors = environment.implied_mirrors().into_iter().map(MethodKind::Folder);
+            config.methods =
+                mirrors.chain([MethodKind::ImpliedRegistry]).map(Method::from).collect();
         }
         config
     }
 
-    /// With the user's credentials and proxies.
-    pub fn client(&self) -> Client {
-        Client::new(self.network.clone())
+    /// A client with the user's credentials and proxies.
+    pub fn client(&self) -> RegistryClient {
+        RegistryClient::new(self.network.clone())
     }
 
-    fn take_setting(&mut self, item: &Item, environment: &Environment) -> Result<(), Diagnostic> {
+    fn read_setting(&mut self, item: &Item, environment: &Environment) -> Result<(), Diagnostic> {
         match item.key.as_str() {
             "plugin_cache_dir" if self.plugin_cache.is_none() => {
                 let path = environment.expand(item.text()?);
@@ -72,13 +76,13 @@ impl CliConfig {
                         "There may be only one provider_installation block.",
                     ));
                 }
-                item.body()?.into_iter().try_for_each(|method| self.take_method(method))?;
+                item.body()?.into_iter().try_for_each(|method| self.read_method(method))?;
             }
             "credentials" => {
-                item.body()?.into_iter().try_for_each(|it| self.take_credentials(it))?
+                item.body()?.into_iter().try_for_each(|it| self.read_credentials(it))?
             }
             "credentials_helper" => {
-                item.body()?.into_iter().try_for_each(|it| self.take_helper(it, environment))?;
+                item.body()?.into_iter().try_for_each(|it| self.read_helper(it, environment))?;
             }
             "registry_protocols" => {
                 let count = |name| item.argument(name)?.map(Item::count).transpose();
@@ -88,29 +92,29 @@ impl CliConfig {
                     network.timeout_seconds.or(count("request_timeout_seconds")?);
             }
             "plugin_cache_may_break_dependency_lock_file" => self.trusts_cache |= item.flag()?,
-            "host" => item.body()?.into_iter().try_for_each(|it| self.take_host(it))?,
+            "host" => item.body()?.into_iter().try_for_each(|it| self.read_host(it))?,
             _ => {}
         }
         Ok(())
     }
 
-    fn take_method(&mut self, item: &Item) -> Result<(), Diagnostic> {
+    fn read_method(&mut self, item: &Item) -> Result<(), Diagnostic> {
         for body in item.bodies()? {
             let argument = |name: &str| body.iter().find(|it| it.key == name);
             let required = |name: &str| {
                 let missing = || invalid(item.span, format!("{} needs a {name:?}.", item.key));
                 argument(name).ok_or_else(missing)?.text()
             };
-            let origin = match item.key.as_str() {
+            let kind = match item.key.as_str() {
                 "dev_overrides" => {
-                    body.iter().try_for_each(|it| self.take_override(it))?;
+                    body.iter().try_for_each(|it| self.read_override(it))?;
                     continue;
                 }
-                "filesystem_mirror" => Origin::Folder(required("path")?.into()),
-                "network_mirror" => Origin::network_mirror(required("url")?)
+                "filesystem_mirror" => MethodKind::Folder(required("path")?.into()),
+                "network_mirror" => MethodKind::network_mirror(required("url")?)
                     .ok_or_else(|| invalid(item.span, "A network_mirror's url must use https."))?,
-                "oci_mirror" => required("repository_template").map(|_| Origin::OciMirror)?,
-                "direct" => Origin::Server(Server::Registry),
+                "oci_mirror" => required("repository_template").map(|_| MethodKind::OciMirror)?,
+                "direct" => MethodKind::Server(Server::Registry),
                 other => {
                     let detail = format!("There is no installation method named {other:?}.");
                     return Err(invalid(item.span, detail).maybe_hint(did_you_mean(other, METHODS)));
@@ -119,12 +123,12 @@ impl CliConfig {
             let patterns = |name| argument(name).map_or(Ok(Vec::new()), Item::patterns);
             let (include, exclude) = (patterns("include")?, patterns("exclude")?);
             let retries = argument("download_retry_count").map(Item::count).transpose()?;
-            self.methods.push(Method { origin, include, exclude, retries });
+            self.methods.push(Method { kind, include, exclude, retries });
         }
         Ok(())
     }
 
-    fn take_override(&mut self, item: &Item) -> Result<(), Diagnostic> {
+    fn read_override(&mut self, item: &Item) -> Result<(), Diagnostic> {
         let source = item.key.parse().map_err(|error| invalid(item.span, format!("{error}.")))?;
         self.dev_overrides.insert(source, item.text()?.into());
         Ok(())
@@ -167,7 +171,7 @@ fn read(path: &Path, sources: &Sources) -> Result<Vec<Item>, Diagnostic> {
     syntax::parse(&*file.map_err(Diagnostic::hiding_source)?)
 }
 
-/// These files hold credentials too, so no line of them is shown.
+/// These files may hold credentials, so an error never shows a line of them.
 fn invalid(span: Span, detail: impl Into<String>) -> Diagnostic {
     let hint = "Correct the file, or name another in TF_CLI_CONFIG_FILE.";
     Diagnostic::error(INVALID, detail).at(span).hint(hint).hiding_source()
@@ -194,7 +198,7 @@ impl Item {
         }
     }
 
-    /// JSON writes repeated blocks as a list.
+    /// The body of each block with this name. JSON writes repeated blocks as a list.
     fn bodies(&self) -> Result<Vec<&[Item]>, Diagnostic> {
         let nodes = match &self.value {
             Node::List(nodes) => nodes,

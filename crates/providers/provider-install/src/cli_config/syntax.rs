@@ -1,6 +1,7 @@
-//! The first version of HCL, and JSON, in which CLI configuration is written.
+//! Parses HCL 1 and JSON, the two syntaxes of CLI configuration.
 //!
-//! Today's HCL refuses what these files need, such as a quoted name on the left of `=`.
+//! This is written by hand because it must accept what OpenTofu's HCL 1 parser does. HCL 2 parsers
+//! refuse forms that these files need, such as a quoted name on the left of `=`.
 
 use trueup_diagnostic::{Diagnostic, SourceFile, Span};
 
@@ -8,7 +9,7 @@ use super::invalid;
 
 const MAX_NESTING: usize = 64;
 
-/// `a "b" { }` reads as `a = { b = { } }`.
+/// A key and its value. A labelled block, `a "b" { }`, is read as `a = { b = { } }`.
 pub(super) struct Item {
     pub(super) key: String,
     pub(super) span: Span,
@@ -129,7 +130,7 @@ impl Parser<'_> {
         self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
-    /// Skips spaces and comments.
+    /// Skips spaces and comments, and returns the next character without consuming it.
     fn peek(&mut self) -> Option<char> {
         loop {
             self.rest = self.rest.trim_start();

@@ -1,4 +1,4 @@
-//! Brings a selected package into the working directory, through the plugin cache if there is one.
+//! Installs a selected package in the working directory, through the plugin cache if there is one.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -7,16 +7,18 @@ use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::Diagnostic;
 
-use super::{FAILED, Installer};
-use crate::layout::{self, Location, Package};
-use crate::lock_file::Entry;
-use crate::place::Slot;
-use crate::remote::Download;
-use crate::{Progress, Trust, file_error, hash};
+use super::Installer;
+use crate::download::Download;
+use crate::errors::{INSTALL_FAILED, file_error};
+use crate::lock_file::LockedProvider;
+use crate::package::{Package, PackageLocation};
+use crate::staging::PackageStaging;
+use crate::{Authentication, Progress, hash, layout};
 
 impl Installer<'_> {
-    /// Whether the locked package was already here or in the plugin cache.
-    pub(super) fn adopt_existing(&self, entry: &Entry) -> Result<bool, Diagnostic> {
+    /// Uses the locked package if it is already installed or in the plugin cache, and returns
+    /// whether it was.
+    pub(super) fn reuse_existing(&self, entry: &LockedProvider) -> Result<bool, Diagnostic> {
         let (source, version) = (entry.source.clone(), entry.version.clone());
         let is_locked = |folder: &PathBuf| {
             !entry.hashes.is_empty()
@@ -31,94 +33,126 @@ impl Installer<'_> {
         self.link(&cached, entry).map(|()| true)
     }
 
-    /// Returns the hashes to lock. The package is checked before it touches the cache.
+    /// Installs the package, and returns the hashes to lock. The package is checked before it
+    /// enters the cache.
     pub(super) fn fetch(
         &self,
         package: &Package,
-        entry: &Entry,
+        entry: &LockedProvider,
     ) -> Result<BTreeSet<String>, Diagnostic> {
-        if let Some(hash) = self.adopt_unlocked(entry)? {
+        if let Some(hash) = self.reuse_unchecked(entry)? {
             return Ok([hash].into());
         }
-        let (hash, mut hashes, trust) = if let Location::Unpacked(folder) = &package.location {
-            let hash = self.job.setup.hasher().contents(folder).map_err(package.broken())?;
-            // The hash of a zip says nothing about a folder, and OpenTofu lets that pass.
+        let (hash, mut hashes, authentication) = if let PackageLocation::Unpacked(folder) =
+            &package.location
+        {
+            let hash = self.job.setup.hasher().contents(folder).map_err(package.read_error())?;
+            // A `zh:` hash of a zip cannot be checked against a folder, and OpenTofu accepts the
+            // folder then.
             if entry.has_scheme(hash::CONTENTS) && !entry.hashes.contains(&hash) {
                 return Err(mismatch(package));
             }
-            let hash = self.put(package, entry, |slot| slot.stage_link(folder))?;
-            (hash, BTreeSet::new(), Trust::Unauthenticated)
+            let hash = self.put(package, entry, |staging| staging.stage_link(folder))?;
+            (hash, BTreeSet::new(), Authentication::Unauthenticated)
         } else {
-            let Download { file, vouched, trust } = self.zip_of(package)?;
-            if !is_allowed(&file, entry).map_err(package.broken())? {
+            let Download { file, lockable, authentication } = self.zip_of(package)?;
+            if !is_allowed(&file, entry).map_err(package.read_error())? {
                 return Err(mismatch(package));
             }
-            (self.put(package, entry, |slot| slot.stage_zip(&file))?, vouched, trust)
+            (
+                self.put(package, entry, |staging| staging.stage_zip(&file))?,
+                lockable,
+                authentication,
+            )
         };
-        (self.report)(Progress::Installed(entry.source.clone(), entry.version.clone(), trust));
+        (self.report)(Progress::Installed(
+            entry.source.clone(),
+            entry.version.clone(),
+            authentication,
+        ));
         hashes.insert(hash);
         Ok(hashes)
     }
 
-    /// Takes a cached package on trust, if the user allows that and no hash is locked.
-    fn adopt_unlocked(&self, entry: &Entry) -> Result<Option<String>, Diagnostic> {
+    /// Opens a local zip, or downloads and authenticates one from a server.
+    pub(crate) fn zip_of(&self, package: &Package) -> Result<Download, Diagnostic> {
+        match &package.location {
+            PackageLocation::Server { server, retries } => self.job.downloader.download(
+                server,
+                package,
+                *retries,
+                &self.on_transfer(&package.source),
+            ),
+            PackageLocation::Zipped(path) | PackageLocation::Unpacked(path) => Ok(Download {
+                file: File::open(path).map_err(|error| file_error(INSTALL_FAILED, path, error))?,
+                lockable: BTreeSet::new(),
+                authentication: Authentication::Unauthenticated,
+            }),
+        }
+    }
+
+    /// Uses a cached package without checking it, if the user allows that and no hash is locked.
+    /// Returns its hash.
+    fn reuse_unchecked(&self, entry: &LockedProvider) -> Result<Option<String>, Diagnostic> {
         let is_allowed = self.job.setup.config.trusts_cache && entry.hashes.is_empty();
         let Some(cached) = self.cache_folder(entry).filter(|it| is_allowed && it.is_dir()) else {
             return Ok(None);
         };
-        // OpenTofu may still be unpacking it.
-        let slot =
-            Slot::claim(&cached, self.report).map_err(|it| file_error(FAILED, &cached, it))?;
+        // Take the folder's lock, since OpenTofu may still be unpacking into it.
+        let staging = PackageStaging::claim(&cached, self.report)
+            .map_err(|it| file_error(INSTALL_FAILED, &cached, it))?;
         let whole = layout::executable(&cached, &entry.source).ok();
         let Some(hash) = whole.and_then(|_| self.hash_of(&cached)) else { return Ok(None) };
-        drop(slot);
+        drop(staging);
         (self.report)(Progress::UsingCached(entry.source.clone(), entry.version.clone()));
         self.link(&cached, entry).map(|()| Some(hash))
     }
 
-    /// Returns the hash of the package's contents.
+    /// Stages the package and moves it into place. Returns the hash of its contents.
     fn put(
         &self,
         package: &Package,
-        entry: &Entry,
-        stage: impl FnOnce(&Slot) -> io::Result<()>,
+        entry: &LockedProvider,
+        stage: impl FnOnce(&PackageStaging) -> io::Result<()>,
     ) -> Result<String, Diagnostic> {
         let cached = self.cache_folder(entry);
         let target = cached.clone().unwrap_or_else(|| self.own_folder(entry));
-        let unwritable = |error| file_error(FAILED, &target, error);
-        let slot = Slot::claim(&target, self.report).map_err(unwritable)?;
-        let staged = stage(&slot).and_then(|()| layout::executable(&slot.staged(), &entry.source));
-        let hash = staged.and_then(|_| self.job.setup.hasher().contents(&slot.staged()));
-        let hash = hash.map_err(package.broken())?;
-        // Another run may be using the same files right now.
+        let unwritable = |error| file_error(INSTALL_FAILED, &target, error);
+        let staging = PackageStaging::claim(&target, self.report).map_err(unwritable)?;
+        let staged =
+            stage(&staging).and_then(|()| layout::executable(&staging.staged(), &entry.source));
+        let hash = staged.and_then(|_| self.job.setup.hasher().contents(&staging.staged()));
+        let hash = hash.map_err(package.read_error())?;
+        // An identical package is left in place, since another run may be using its files.
         if self.hash_of(&target).as_ref() != Some(&hash) {
-            slot.commit().map_err(unwritable)?;
+            staging.commit().map_err(unwritable)?;
         }
         cached.map_or(Ok(()), |cached| self.link(&cached, entry)).map(|()| hash)
     }
 
-    fn link(&self, package: &Path, entry: &Entry) -> Result<(), Diagnostic> {
+    fn link(&self, package: &Path, entry: &LockedProvider) -> Result<(), Diagnostic> {
         let target = self.own_folder(entry);
-        let slot = Slot::claim(&target, self.report);
-        let linked = slot.and_then(|slot| slot.stage_link(package).and_then(|()| slot.commit()));
-        linked.map_err(|error| file_error(FAILED, &target, error))
+        let staging = PackageStaging::claim(&target, self.report);
+        let linked =
+            staging.and_then(|staging| staging.stage_link(package).and_then(|()| staging.commit()));
+        linked.map_err(|error| file_error(INSTALL_FAILED, &target, error))
     }
 
     fn hash_of(&self, folder: &Path) -> Option<String> {
         self.job.setup.hasher().contents(folder).ok()
     }
 
-    fn own_folder(&self, entry: &Entry) -> PathBuf {
+    fn own_folder(&self, entry: &LockedProvider) -> PathBuf {
         layout::unpacked(&self.job.setup.providers_dir(), &entry.source, &entry.version)
     }
 
-    fn cache_folder(&self, entry: &Entry) -> Option<PathBuf> {
+    fn cache_folder(&self, entry: &LockedProvider) -> Option<PathBuf> {
         let cache = self.job.setup.root.join(self.job.setup.config.plugin_cache.as_ref()?);
         Some(layout::unpacked(&cache, &entry.source, &entry.version))
     }
 }
 
-fn is_allowed(zip: &File, entry: &Entry) -> io::Result<bool> {
+fn is_allowed(zip: &File, entry: &LockedProvider) -> io::Result<bool> {
     Ok(!entry.is_hashed()
         || entry.hashes.contains(&hash::of_zip(zip)?)
         || entry.hashes.contains(&hash::of_zip_contents(zip)?))
@@ -129,9 +163,9 @@ fn mismatch(package: &Package) -> Diagnostic {
         "The package of {} {} at {} does not match any of the checksums in the lock file.",
         package.source.short(),
         package.version,
-        package.place()
+        package.describe()
     );
-    Diagnostic::error(FAILED, detail).hint(
+    Diagnostic::error(INSTALL_FAILED, detail).hint(
         "It was altered, or the lock file has only other platforms' or the other registry's \
          hashes. If you trust it, add its hashes with `trueup providers lock`.",
     )

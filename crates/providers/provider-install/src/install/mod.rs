@@ -1,5 +1,7 @@
-//! `init`: selects a version of each provider, installs it and records it.
+//! The work of `init`: selects a version of each provider, installs it, and records it in the lock
+//! file.
 
+mod candidates;
 mod fetch;
 mod select;
 
@@ -9,44 +11,43 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
 use trueup_http::Transfer;
 use trueup_model::ProviderSource;
 
-use crate::lock_file::{self, Entry, LockFile};
-use crate::origin::{Method, Origin};
+use crate::download::Downloader;
+use crate::lock_file::{self, LockFile, LockedProvider};
+use crate::method::{Method, MethodKind};
 use crate::parallel::{self, Reporter};
-use crate::remote::Network;
 use crate::{LockChange, Progress, ProviderSetup, Requirement, Requirements, hash, layout};
-
-pub(crate) const FAILED: &str = "Failed to install provider";
 
 #[derive(Clone, Debug, Default)]
 pub struct InstallOptions {
     /// Selects the newest allowed versions, whatever is locked.
     pub upgrade: bool,
     pub readonly_lock: bool,
-    /// If there are any, providers come from these folders alone.
+    /// The folders from `-plugin-dir`. If there are any, providers come only from them.
     pub plugin_dirs: Vec<PathBuf>,
 }
 
-/// What the work on all providers shares.
-pub(crate) struct Job<'a> {
+/// What the installers of all providers share during one command.
+pub(crate) struct InstallRun<'a> {
     pub(crate) setup: &'a ProviderSetup,
     pub(crate) methods: &'a [Method],
-    pub(crate) network: Network,
+    pub(crate) downloader: Downloader,
     requirements: &'a Requirements,
     upgrade: bool,
-    /// New entries take Terraform's host, because the lock file came from Terraform.
+    /// Whether new lock entries use Terraform's registry host, because Terraform wrote the lock
+    /// file.
     follows_terraform: bool,
 }
 
-/// Works on one provider.
+/// Installs one provider.
 pub(crate) struct Installer<'a> {
-    pub(crate) job: &'a Job<'a>,
+    pub(crate) job: &'a InstallRun<'a>,
     pub(crate) platform: String,
     pub(crate) report: Reporter<'a>,
     pub(crate) problems: Diagnostics,
 }
 
 impl ProviderSetup {
-    /// `None` after an error, which leaves the lock file as it was.
+    /// Returns `None` after an error, and then leaves the lock file as it was.
     pub fn install(
         &self,
         requirements: &Requirements,
@@ -64,9 +65,9 @@ impl ProviderSetup {
         let old = problems.keep(self.read_lock())?;
         let methods = match &options.plugin_dirs[..] {
             [] => self.config.methods.clone(),
-            folders => folders.iter().map(|it| Origin::Folder(it.clone()).into()).collect(),
+            folders => folders.iter().map(|it| MethodKind::Folder(it.clone()).into()).collect(),
         };
-        let job = Job { upgrade: options.upgrade, ..self.job(&methods, requirements, &old) };
+        let job = InstallRun { upgrade: options.upgrade, ..self.job(&methods, requirements, &old) };
         let entries = job.run(report, problems, |installer, source, requirement| {
             match source.is_builtin() {
                 true => installer.accept_builtin(source, requirement).map(|()| Vec::new()),
@@ -74,7 +75,7 @@ impl ProviderSetup {
             }
         })?;
         let mut new = LockFile::default();
-        new.is_terraforms = old.is_terraforms;
+        new.is_from_terraform = old.is_from_terraform;
         entries.into_iter().flatten().for_each(|entry| _ = new.insert(entry));
         if options.readonly_lock {
             return check_unchanged(&old, &new, problems);
@@ -88,10 +89,18 @@ impl ProviderSetup {
         methods: &'a [Method],
         requirements: &'a Requirements,
         lock: &LockFile,
-    ) -> Job<'a> {
-        let follows_terraform = lock.is_terraforms || implies_terraforms_host(lock, requirements);
-        let network = Network::new(&self.config.network);
-        Job { setup: self, methods, network, requirements, upgrade: false, follows_terraform }
+    ) -> InstallRun<'a> {
+        let follows_terraform =
+            lock.is_from_terraform || implies_terraforms_host(lock, requirements);
+        let downloader = Downloader::new(&self.config.network);
+        InstallRun {
+            setup: self,
+            methods,
+            downloader,
+            requirements,
+            upgrade: false,
+            follows_terraform,
+        }
     }
 
     fn record(
@@ -109,8 +118,8 @@ impl ProviderSetup {
     }
 }
 
-impl Job<'_> {
-    /// Does `work` for each provider, side by side. `None` if any fails.
+impl InstallRun<'_> {
+    /// Does `work` for all the required providers in parallel. Returns `None` if it fails for any.
     pub(crate) fn run<T: Send>(
         &self,
         report: &mut dyn FnMut(Progress),
@@ -122,10 +131,8 @@ impl Job<'_> {
             let (platform, problems) = (layout::platform(), Diagnostics::new());
             let mut installer = Installer { job: self, platform, report, problems };
             let result = work(&mut installer, source, requirement);
-            (
-                installer.problems.keep(result.map_err(|it| it.at(requirement.span))),
-                installer.problems,
-            )
+            let result = installer.problems.keep(result.map_err(|it| it.at(requirement.span)));
+            (result, installer.problems)
         });
         let (results, found): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
         problems.extend(found.into_iter().flatten());
@@ -134,7 +141,7 @@ impl Job<'_> {
 }
 
 impl Installer<'_> {
-    pub(crate) fn watcher(&self, source: &ProviderSource) -> impl Fn(Transfer) {
+    pub(crate) fn on_transfer(&self, source: &ProviderSource) -> impl Fn(Transfer) {
         |transfer| (self.report)(Progress::Transfer(source.clone(), transfer))
     }
 
@@ -154,13 +161,13 @@ impl Installer<'_> {
         Err(Diagnostic::error("Invalid dependency on built-in provider", detail).hint(hint))
     }
 
-    /// The provider's entries in the new lock file.
+    /// Installs the provider, and returns its entries for the new lock file.
     fn install_provider(
         &mut self,
         source: &ProviderSource,
         requirement: &Requirement,
         old: &LockFile,
-    ) -> Result<Vec<Entry>, Diagnostic> {
+    ) -> Result<Vec<LockedProvider>, Diagnostic> {
         let mut locked = old.entries_of(source);
         let entry = match self.select_and_fetch(source, &requirement.constraints, locked.next()) {
             // A provider under development may have no release at all.
@@ -169,22 +176,24 @@ impl Installer<'_> {
             }
             entry => entry?,
         };
-        Ok([entry].into_iter().chain(locked.map(|twin| self.keep_twin(twin))).collect())
+        Ok([entry].into_iter().chain(locked.map(|alias| self.keep_alias_entry(alias))).collect())
     }
 
-    /// To OpenTofu an entry under the other public host is another provider, which it still needs.
-    fn keep_twin(&mut self, twin: &Entry) -> Entry {
-        self.select_and_fetch(&twin.source, &twin.constraints, Some(twin)).unwrap_or_else(
+    /// Keeps a provider's second entry, under the other public registry. To OpenTofu that is a
+    /// different provider, which it still needs.
+    fn keep_alias_entry(&mut self, alias: &LockedProvider) -> LockedProvider {
+        self.select_and_fetch(&alias.source, &alias.constraints, Some(alias)).unwrap_or_else(
             |mut it| {
                 it.severity = Severity::Warning;
                 self.problems.push(it);
-                twin.clone()
+                alias.clone()
             },
         )
     }
 }
 
-/// A source without a host arrives here under OpenTofu's, and only Terraform locks it otherwise.
+/// Whether the lock file has a provider under Terraform's host that the configuration does not put
+/// there. An address without a host defaults to OpenTofu's, so only Terraform writes such an entry.
 fn implies_terraforms_host(lock: &LockFile, requirements: &Requirements) -> bool {
     requirements.keys().filter(|it| &*it.host == ProviderSource::OPENTOFU_HOST).any(|source| {
         lock.entries_of(source).next().is_some_and(|entry| entry.source.host != source.host)
@@ -210,8 +219,9 @@ fn check_unchanged(
 }
 
 fn single_platform_warning(old: &LockFile, new: &LockFile) -> Option<Diagnostic> {
-    let is_fresh = |entry: &&Entry| {
-        let is_known = |it: &Entry| it.version == entry.version && it.has_scheme(hash::CONTENTS);
+    let is_fresh = |entry: &&LockedProvider| {
+        let is_known =
+            |it: &LockedProvider| it.version == entry.version && it.has_scheme(hash::CONTENTS);
         entry.hashes.len() == 1 && !old.entries_of(&entry.source).any(is_known)
     };
     let names: Vec<String> = new.entries().filter(is_fresh).map(|it| it.source.short()).collect();

@@ -1,4 +1,4 @@
-//! Which version of a provider to install, and under which host.
+//! Selects which version of a provider to install, and under which registry host.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,11 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::{Constraints, ProviderSource, Version};
 
 use super::Installer;
+use super::candidates::Candidates;
 use crate::Progress;
-use crate::layout::Package;
-use crate::lock_file::Entry;
-use crate::origin::{Offer, QUERY_FAILED};
+use crate::errors::QUERY_FAILED;
+use crate::lock_file::LockedProvider;
+use crate::package::Package;
 
 const VERSIONS_SHOWN: usize = 10;
 const NO_OCI: &str = "trueup does not support installing providers from an oci_mirror";
@@ -19,13 +20,13 @@ impl Installer<'_> {
         &mut self,
         source: &ProviderSource,
         constraints: &Constraints,
-        locked: Option<&Entry>,
-    ) -> Result<Entry, Diagnostic> {
-        let (mut entry, offer) = self.select(source, constraints, locked)?;
-        if self.adopt_existing(&entry)? {
+        locked: Option<&LockedProvider>,
+    ) -> Result<LockedProvider, Diagnostic> {
+        let (mut entry, candidates) = self.select(source, constraints, locked)?;
+        if self.reuse_existing(&entry)? {
             return Ok(entry);
         }
-        let packages = self.packages_of(&entry, offer)?;
+        let packages = self.packages_of(&entry, candidates)?;
         (self.report)(Progress::Installing(entry.source.clone(), entry.version.clone()));
         let first = self.fetch(&packages[0], &entry);
         let another = || packages[1..].iter().find_map(|it| self.fetch(it, &entry).ok());
@@ -34,41 +35,47 @@ impl Installer<'_> {
         Ok(entry)
     }
 
-    /// Also gives what is on offer, if it had to find out.
+    /// Also returns the available packages, if it had to look them up.
     pub(crate) fn select(
         &mut self,
         source: &ProviderSource,
         constraints: &Constraints,
-        locked: Option<&Entry>,
-    ) -> Result<(Entry, Option<Offer>), Diagnostic> {
-        let (entry, offer) = match locked.filter(|_| !self.job.upgrade) {
+        locked: Option<&LockedProvider>,
+    ) -> Result<(LockedProvider, Option<Candidates>), Diagnostic> {
+        let (entry, candidates) = match locked.filter(|_| !self.job.upgrade) {
             Some(locked) => (self.reuse(locked, constraints)?, None),
-            None => {
-                self.newest(source, constraints, locked).map(|(it, offer)| (it, Some(offer)))?
-            }
+            None => self
+                .newest(source, constraints, locked)
+                .map(|(it, candidates)| (it, Some(candidates)))?,
         };
-        Ok((Entry { constraints: constraints.clone(), ..entry }, offer))
+        Ok((LockedProvider { constraints: constraints.clone(), ..entry }, candidates))
     }
 
-    /// At least one, the best first.
+    /// Returns at least one package of the selected version. Those under the entry's own host come
+    /// first.
     pub(crate) fn packages_of(
         &mut self,
-        entry: &Entry,
-        known: Option<Offer>,
+        entry: &LockedProvider,
+        known: Option<Candidates>,
     ) -> Result<Vec<Package>, Diagnostic> {
-        let offer = known.map_or_else(|| self.gather(&entry.source, Some(&entry.version)), Ok)?;
-        let mut packages = offer.packages.clone();
+        let candidates =
+            known.map_or_else(|| self.find_candidates(&entry.source, Some(&entry.version)), Ok)?;
+        let mut packages = candidates.packages.clone();
         packages.retain(|it| it.version == entry.version);
         packages.sort_by_key(|it| it.source.host != entry.source.host);
         if packages.is_empty() {
             let wanted =
                 format!("{} {}, which the lock file selects,", entry.source.short(), entry.version);
-            return Err(self.unavailable(&wanted, &offer));
+            return Err(self.unavailable(&wanted, &candidates));
         }
         Ok(packages)
     }
 
-    fn reuse(&mut self, locked: &Entry, constraints: &Constraints) -> Result<Entry, Diagnostic> {
+    fn reuse(
+        &mut self,
+        locked: &LockedProvider,
+        constraints: &Constraints,
+    ) -> Result<LockedProvider, Diagnostic> {
         (self.report)(Progress::ReusingLocked(locked.source.clone()));
         if constraints.matches(&locked.version) {
             return Ok(locked.clone());
@@ -81,35 +88,38 @@ impl Installer<'_> {
         &mut self,
         source: &ProviderSource,
         constraints: &Constraints,
-        locked: Option<&Entry>,
-    ) -> Result<(Entry, Offer), Diagnostic> {
+        locked: Option<&LockedProvider>,
+    ) -> Result<(LockedProvider, Candidates), Diagnostic> {
         (self.report)(Progress::Finding(source.clone(), constraints.clone()));
-        let preferred = locked.map_or_else(|| self.usual_spelling(source), |it| it.source.clone());
-        let offer = self.gather(&preferred, None)?;
-        let allowed = offer.packages.iter().filter(|it| constraints.matches(&it.version));
+        let preferred = locked.map_or_else(|| self.default_address(source), |it| it.source.clone());
+        let candidates = self.find_candidates(&preferred, None)?;
+        let allowed = candidates.packages.iter().filter(|it| constraints.matches(&it.version));
         let best = allowed.max_by_key(|it| (it.source.host == preferred.host, &it.version));
         let best = best.ok_or_else(|| match constraints.is_empty() {
-            true => self.unavailable(&source.short(), &offer),
-            false => {
-                self.unavailable(&format!("{} matching \"{constraints}\"", source.short()), &offer)
-            }
+            true => self.unavailable(&source.short(), &candidates),
+            false => self.unavailable(
+                &format!("{} matching \"{constraints}\"", source.short()),
+                &candidates,
+            ),
         })?;
-        self.problems.extend(offer.skips_oci.then(|| not_asked(source, &best.version)));
+        self.problems
+            .extend(candidates.skips_oci.then(|| oci_mirror_warning(source, &best.version)));
 
-        // A mirror of Terraform's packages alone is a Terraform user's, who must be able to go back.
+        // If a mirror has the provider only under Terraform's host, that host is locked. Its owner
+        // uses Terraform, and must be able to go back to it.
         let takes_mirrors_host =
             locked.is_none() && &*preferred.host == ProviderSource::OPENTOFU_HOST;
         let same_release = locked.filter(|it| it.version == best.version);
-        let entry = Entry {
+        let entry = LockedProvider {
             source: if takes_mirrors_host { best.source.clone() } else { preferred },
             version: best.version.clone(),
             constraints: Constraints::default(),
             hashes: same_release.map(|it| it.hashes.clone()).unwrap_or_default(),
         };
-        Ok((entry, offer))
+        Ok((entry, candidates))
     }
 
-    fn usual_spelling(&self, source: &ProviderSource) -> ProviderSource {
+    fn default_address(&self, source: &ProviderSource) -> ProviderSource {
         match self.job.follows_terraform && source.is_public() {
             true => {
                 ProviderSource { host: ProviderSource::TERRAFORM_HOST.into(), ..source.clone() }
@@ -118,18 +128,19 @@ impl Installer<'_> {
         }
     }
 
-    fn unavailable(&self, wanted: &str, offer: &Offer) -> Diagnostic {
-        let places = offer.searched.join(", ");
+    fn unavailable(&self, wanted: &str, candidates: &Candidates) -> Diagnostic {
+        let places = candidates.searched.join(", ");
         let mut detail = format!("No package of {wanted} was found for {}", self.platform);
         detail += &if places.is_empty() { ".".into() } else { format!(" in {places}.") };
-        let versions: BTreeSet<&Version> = offer.packages.iter().map(|it| &it.version).collect();
+        let versions: BTreeSet<&Version> =
+            candidates.packages.iter().map(|it| &it.version).collect();
         let newest = versions.iter().skip(versions.len().saturating_sub(VERSIONS_SHOWN));
         let newest: Vec<_> = newest.map(ToString::to_string).collect();
         if !newest.is_empty() {
             let older = if newest.len() < versions.len() { "..., " } else { "" };
             detail += &format!(" Available versions: {older}{}.", newest.join(", "));
         }
-        if offer.skips_oci {
+        if candidates.skips_oci {
             detail += &format!(" {NO_OCI}.");
         }
         Diagnostic::error(QUERY_FAILED, detail).hint(
@@ -138,7 +149,7 @@ impl Installer<'_> {
     }
 }
 
-fn not_asked(source: &ProviderSource, version: &Version) -> Diagnostic {
+fn oci_mirror_warning(source: &ProviderSource, version: &Version) -> Diagnostic {
     let name = source.short();
     let detail = format!("{name} {version} was selected. {NO_OCI}, which may have a newer one.");
     Diagnostic::warning("Provider selected without asking every mirror", detail)

@@ -2,86 +2,86 @@ use super::*;
 
 #[test]
 fn a_tampered_binary_is_caught_though_its_size_and_time_are_kept() {
-    let world = World::new();
-    let binary = world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    world.selects(TOY);
-    let (lock, modified) = (world.lock(), binary.metadata().unwrap().modified().unwrap());
+    let fixture = Fixture::new();
+    let binary = fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
+    fixture.selects(TOY);
+    let (lock, modified) = (fixture.lock(), binary.metadata().unwrap().modified().unwrap());
     let mut file = fs::File::options().write(true).open(&binary).unwrap();
     file.write_all(b"X").unwrap();
     file.set_modified(modified).unwrap();
-    assert_refused(world.resolve(TOY), "does not match any of the checksums");
-    assert_refused(world.init(TOY), "does not match any of the checksums");
-    assert_eq!(world.lock(), lock);
+    assert_refused(fixture.resolve(TOY), "does not match any of the checksums");
+    assert_refused(fixture.init(TOY), "does not match any of the checksums");
+    assert_eq!(fixture.lock(), lock);
 }
 
 #[test]
 fn init_repairs_an_altered_package_but_takes_no_altered_zip() {
-    let world = World::new();
-    world.zipped("1.0.0", &[BINARY]);
-    world.init(TOY).unwrap();
-    let binary = world.resolve(TOY).unwrap().remove(0).path;
+    let fixture = Fixture::new();
+    fixture.zipped("1.0.0", &[BINARY]);
+    fixture.init(TOY).unwrap();
+    let binary = fixture.resolve(TOY).unwrap().remove(0).path;
     fs::write(binary.with_file_name("extra"), "").unwrap();
-    assert_refused(world.resolve(TOY), "does not match");
-    world.init(TOY).unwrap();
-    world.resolve(TOY).unwrap();
+    assert_refused(fixture.resolve(TOY), "does not match");
+    fixture.init(TOY).unwrap();
+    fixture.resolve(TOY).unwrap();
 
-    world.zipped("1.0.0", &[BINARY, "extra"]);
-    world.remove("work/.terraform");
-    assert_refused(world.init(TOY), "does not match");
-    world.lock_hash("zh:00");
-    assert_refused(world.init(TOY), "does not match");
+    fixture.zipped("1.0.0", &[BINARY, "extra"]);
+    fixture.remove("work/.terraform");
+    assert_refused(fixture.init(TOY), "does not match");
+    fixture.lock_hash("zh:00");
+    assert_refused(fixture.init(TOY), "does not match");
     assert!(!binary.exists());
 }
 
 #[test]
 fn the_hash_cache_is_used_but_may_be_damaged_or_unwritable() {
-    let world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    world.init(TOY).unwrap();
+    let fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
+    fixture.init(TOY).unwrap();
     let record =
-        fs::read_dir(world.path("cache/hashes-v2")).unwrap().next().unwrap().unwrap().path();
+        fs::read_dir(fixture.path("cache/hashes-v2")).unwrap().next().unwrap().unwrap().path();
     let text = fs::read_to_string(&record).unwrap();
     let (stamp, checksum) = (&text[..text.len() - 129], &text[text.len() - 64..]);
     let other = format!("{stamp}{}", "0".repeat(64));
     let sound = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&other));
     fs::write(&record, format!("{other} {sound}")).unwrap();
-    assert_refused(world.resolve(TOY), "does not match");
+    assert_refused(fixture.resolve(TOY), "does not match");
 
     let stale = format!("9{text}");
     for damaged in [&format!("{other} {checksum}"), &stale, &text[..text.len() - 1], stamp, ""] {
         fs::write(&record, damaged).unwrap();
-        world.resolve(TOY).unwrap();
+        fixture.resolve(TOY).unwrap();
         assert_eq!(fs::read_to_string(&record).unwrap(), text);
     }
 
-    world.remove("cache");
-    world.write("cache", "a file, so that nothing can be made inside");
-    world.resolve(TOY).unwrap();
+    fixture.remove("cache");
+    fixture.write("cache", "a file, so that nothing can be made inside");
+    fixture.resolve(TOY).unwrap();
 }
 
 #[test]
 fn a_bad_zip_leaves_nothing_behind() {
-    let world = World::new();
-    let outside = world.path("escaped");
+    let fixture = Fixture::new();
+    let outside = fixture.path("escaped");
     for name in ["../../../../../../../../../escaped", "a/../../escaped", outside.to_str().unwrap()]
     {
-        world.zipped("1.0.0", &[BINARY, name]);
-        assert_refused(world.init(TOY), "outside the package");
+        fixture.zipped("1.0.0", &[BINARY, name]);
+        assert_refused(fixture.init(TOY), "outside the package");
     }
-    let zip = world.zipped("1.0.0", &["README"]);
-    assert_refused(world.init(TOY), "no file whose name starts with");
+    let zip = fixture.zipped("1.0.0", &["README"]);
+    assert_refused(fixture.init(TOY), "no file whose name starts with");
     fs::write(zip, "not a zip").unwrap();
-    assert_refused(world.init(TOY), ".zip");
+    assert_refused(fixture.init(TOY), ".zip");
 
-    let folder = world.path("work/.terraform/providers").join(TOFU_TOY).join("1.0.0");
+    let folder = fixture.path("work/.terraform/providers").join(TOFU_TOY).join("1.0.0");
     assert_eq!(crate::layout::names_in(&folder).unwrap(), [format!("{}.lock", platform())]);
-    assert!(!outside.exists() && !world.lock_path().exists());
+    assert!(!outside.exists() && !fixture.lock_path().exists());
 }
 
 #[test]
 fn a_corrupt_lock_file_is_located_and_left_alone() {
-    let world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
+    let fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
     let entry = |body: &str| format!("provider {TOFU_TOY:?} {{\n{body}\n}}\n");
     let good = entry("version = \"1.0.0\"");
     for (text, words) in [
@@ -98,18 +98,18 @@ fn a_corrupt_lock_file_is_located_and_left_alone() {
         ),
         (entry("version = \"1.0.0\"\nhashes = [\"abc\"]"), "Invalid provider hash string"),
     ] {
-        world.set_lock(&text);
-        assert!(assert_refused(world.init(TOY), words).span.is_some(), "{text}");
-        assert_refused(world.resolve(TOY), words);
-        assert_eq!(world.lock(), text);
+        fixture.set_lock(&text);
+        assert!(assert_refused(fixture.init(TOY), words).span.is_some(), "{text}");
+        assert_refused(fixture.resolve(TOY), words);
+        assert_eq!(fixture.lock(), text);
     }
-    world.set_lock(&format!("\u{feff}{}", good.replace('\n', "\r\n")));
-    assert_eq!(world.init(TOY), Ok(LockChange::Updated));
+    fixture.set_lock(&format!("\u{feff}{}", good.replace('\n', "\r\n")));
+    assert_eq!(fixture.init(TOY), Ok(LockChange::Updated));
 }
 
 #[test]
 fn a_broken_configuration_is_located_without_showing_its_text() {
-    let world = World::new();
+    let fixture = Fixture::new();
     let methods = |text: &str| format!("provider_installation {{ {text} }}");
     for (text, words) in [
         ("credentials \"h\" { token = \"hunter2 }".into(), "Expected a string"),
@@ -125,30 +125,30 @@ fn a_broken_configuration_is_located_without_showing_its_text() {
         (methods("direct { include = [\"*/toy\"] }"), "list of patterns"),
         (methods("dev_overrides { \"a/b/c/d\" = \"x\" }"), "provider source"),
     ] {
-        world.write(".tofurc", text);
-        let error = assert_refused(world.init(TOY), words);
+        fixture.write(".tofurc", text);
+        let error = assert_refused(fixture.init(TOY), words);
         assert!(error.span.is_some() && error.hides_source && !error.detail.contains("hunter2"));
     }
 }
 
 #[test]
 fn unmet_requirements_say_what_to_do() {
-    let world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
+    let fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
     let newer: Needs = &[("acme/toy", ">= 2")];
-    assert_refused(world.resolve(TOY), "selects no version");
-    assert_refused(world.init(newer), "Available versions: 1.0.0.");
-    assert_refused(world.init(&[("terraform.io/builtin/other", "")]), "does not exist");
-    assert_refused(world.init(&[("terraform.io/builtin/terraform", "1")]), "has no versions");
-    world.init(TOY).unwrap();
-    assert_refused(world.init(newer), "locked at 1.0.0");
-    assert_refused(world.resolve(newer), "locked at 1.0.0");
-    world.remove("mirror");
-    assert_refused(world.resolve(TOY), "There is no package");
-    assert_refused(world.init(TOY), "which the lock file selects");
+    assert_refused(fixture.resolve(TOY), "selects no version");
+    assert_refused(fixture.init(newer), "Available versions: 1.0.0.");
+    assert_refused(fixture.init(&[("terraform.io/builtin/other", "")]), "does not exist");
+    assert_refused(fixture.init(&[("terraform.io/builtin/terraform", "1")]), "has no versions");
+    fixture.init(TOY).unwrap();
+    assert_refused(fixture.init(newer), "locked at 1.0.0");
+    assert_refused(fixture.resolve(newer), "locked at 1.0.0");
+    fixture.remove("mirror");
+    assert_refused(fixture.resolve(TOY), "There is no package");
+    assert_refused(fixture.init(TOY), "which the lock file selects");
 
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    world.remove("work/.terraform");
-    world.write("work/.terraform", "a file in the way");
-    assert_refused(world.init(TOY), "Failed to install provider");
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
+    fixture.remove("work/.terraform");
+    fixture.write("work/.terraform", "a file in the way");
+    assert_refused(fixture.init(TOY), "Failed to install provider");
 }

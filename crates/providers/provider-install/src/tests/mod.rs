@@ -27,23 +27,23 @@ const TOY: Needs = &[("acme/toy", "")];
 type Needs<'a> = &'a [(&'a str, &'a str)];
 
 /// A home folder with a working directory and a mirror in it.
-struct World {
+struct Fixture {
     home: TempDir,
     environment: Environment,
     options: InstallOptions,
 }
 
-impl World {
+impl Fixture {
     fn new() -> Self {
         let home = tempfile::Builder::new().prefix("tr üp").tempdir().unwrap();
         let environment =
             Environment { launch_dir: home.path().join("work"), ..Default::default() };
         fs::create_dir(&environment.launch_dir).unwrap();
-        let mut world = Self { home, environment, options: InstallOptions::default() };
-        world.set("HOME", "");
-        world.set("XDG_DATA_DIRS", "share");
-        world.use_methods(r#"filesystem_mirror { path = "../mirror" }"#);
-        world
+        let mut fixture = Self { home, environment, options: InstallOptions::default() };
+        fixture.set("HOME", "");
+        fixture.set("XDG_DATA_DIRS", "share");
+        fixture.use_methods(r#"filesystem_mirror { path = "../mirror" }"#);
+        fixture
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -70,7 +70,8 @@ impl World {
         self.write(".tofurc", format!("provider_installation {{\n{methods}\n}}\n"));
     }
 
-    /// The binary says where it came from, and is large enough for its hash to be cached.
+    /// Adds an unpacked package. Its binary's first line says where it came from, and it is large
+    /// enough for its hash to be cached.
     fn unpacked(&self, mirror: &str, source: &str, version: &str) -> PathBuf {
         let content = format!("{mirror} {source} {version}\n{}", " ".repeat(100_000));
         self.write(&format!("{mirror}/{source}/{version}/{}/{BINARY}", platform()), content)

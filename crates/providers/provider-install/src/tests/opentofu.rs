@@ -9,15 +9,15 @@ fn tools() -> PathBuf {
     std::env::var_os("TRUEUP_TOOLS").expect("TRUEUP_TOOLS must name the installed tools").into()
 }
 
-impl World {
+impl Fixture {
     fn tofu(&self, needs: Needs, arguments: &[&str]) {
-        let lines = needs.iter().enumerate().map(|(place, (source, constraint))| {
+        let lines = needs.iter().enumerate().map(|(index, (source, constraint))| {
             let version = if constraint.is_empty() {
                 "".into()
             } else {
                 format!(", version = {constraint:?}")
             };
-            format!("p{place} = {{ source = {source:?}{version} }}\n")
+            format!("p{index} = {{ source = {source:?}{version} }}\n")
         });
         let lines: String = lines.collect();
         self.write("work/main.tf", format!("terraform {{\nrequired_providers {{\n{lines}}}\n}}\n"));
@@ -44,85 +44,86 @@ impl World {
 
 #[test]
 fn each_engine_runs_real_providers_after_the_others_init() {
-    let world = World::new();
-    world.use_methods(&format!("filesystem_mirror {{ path = {:?} }}", tools().join("env/plugins")));
+    let fixture = Fixture::new();
+    fixture
+        .use_methods(&format!("filesystem_mirror {{ path = {:?} }}", tools().join("env/plugins")));
     let needs: Needs = &[
         ("registry.terraform.io/hashicorp/null", "< 4, >= 3"),
         ("hashicorp/random", ""),
         ("terraform.io/builtin/terraform", ""),
     ];
-    assert_eq!(world.init_both(needs), LockChange::Created);
-    world.tofu(needs, &["plan"]);
+    assert_eq!(fixture.init_both(needs), LockChange::Created);
+    fixture.tofu(needs, &["plan"]);
 }
 
 #[test]
 fn the_lock_file_changes_as_in_opentofu() {
-    let mut world = World::new();
+    let mut fixture = Fixture::new();
     for version in ["1.2.0", "1.10.0", "2.0.0", "3.0.0-rc1"] {
-        world.unpacked("mirror", TOFU_TOY, version);
+        fixture.unpacked("mirror", TOFU_TOY, version);
     }
-    world.unpacked("mirror", "example.com/acme/toy", "0.1.0");
-    world.unpacked("mirror", "example.com/acme-labs/toy", "0.1.0");
+    fixture.unpacked("mirror", "example.com/acme/toy", "0.1.0");
+    fixture.unpacked("mirror", "example.com/acme-labs/toy", "0.1.0");
     let others = [("example.com/acme/toy", ""), ("example.com/acme-labs/toy", "0.1")];
     assert_eq!(
-        world.init_both(&[("acme/toy", "~> 1.2"), others[0], others[1]]),
+        fixture.init_both(&[("acme/toy", "~> 1.2"), others[0], others[1]]),
         LockChange::Created
     );
-    assert!(world.lock().contains("\"1.10.0\""));
-    assert_eq!(world.init_both(&[("acme/toy", ">= 1"), others[0]]), LockChange::Updated);
-    assert_eq!(world.init_both(&[("acme/toy", ">= 1.1"), others[0]]), LockChange::Unchanged);
-    world.options.upgrade = true;
-    world.init_both(TOY);
-    assert!(world.lock().contains("\"2.0.0\""));
-    world.init_both(&[("acme/toy", "3.0.0-rc1")]);
-    assert!(world.lock().contains("\"3.0.0-rc1\""));
+    assert!(fixture.lock().contains("\"1.10.0\""));
+    assert_eq!(fixture.init_both(&[("acme/toy", ">= 1"), others[0]]), LockChange::Updated);
+    assert_eq!(fixture.init_both(&[("acme/toy", ">= 1.1"), others[0]]), LockChange::Unchanged);
+    fixture.options.upgrade = true;
+    fixture.init_both(TOY);
+    assert!(fixture.lock().contains("\"2.0.0\""));
+    fixture.init_both(&[("acme/toy", "3.0.0-rc1")]);
+    assert!(fixture.lock().contains("\"3.0.0-rc1\""));
 }
 
 #[test]
 fn a_zip_is_unpacked_and_hashed_as_in_opentofu() {
-    let world = World::new();
-    let zip = world.zipped("1.0.0", &["docs/a", "docs.txt", "LICENSE", BINARY]);
-    world.init_both(TOY);
-    let binary = &world.resolve(TOY).unwrap()[0].path;
+    let fixture = Fixture::new();
+    let zip = fixture.zipped("1.0.0", &["docs/a", "docs.txt", "LICENSE", BINARY]);
+    fixture.init_both(TOY);
+    let binary = &fixture.resolve(TOY).unwrap()[0].path;
     assert_ne!(binary.metadata().unwrap().permissions().mode() & 0o100, 0);
 
-    world.remove("work/.terraform");
-    world.lock_hash(&crate::hash::of_zip(&std::fs::File::open(zip).unwrap()).unwrap());
-    assert_eq!(world.init_both(TOY), LockChange::Updated);
-    assert!(world.lock().contains("\"h1:") && world.lock().contains("\"zh:"));
+    fixture.remove("work/.terraform");
+    fixture.lock_hash(&crate::hash::of_zip(&std::fs::File::open(zip).unwrap()).unwrap());
+    assert_eq!(fixture.init_both(TOY), LockChange::Updated);
+    assert!(fixture.lock().contains("\"h1:") && fixture.lock().contains("\"zh:"));
 }
 
 #[test]
 fn a_folder_passes_a_lock_that_knows_only_zips() {
-    let world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    world.lock_hash("zh:00");
-    assert_eq!(world.init_both(TOY), LockChange::Updated);
+    let fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
+    fixture.lock_hash("zh:00");
+    assert_eq!(fixture.init_both(TOY), LockChange::Updated);
 }
 
 #[test]
 fn the_plugin_cache_is_shared_with_opentofu_and_outlives_the_mirror() {
-    let mut world = World::new();
-    world.set("TF_PLUGIN_CACHE_DIR", "shared");
-    world.zipped("1.0.0", &[BINARY]);
-    world.init(TOY).unwrap();
-    world.init_both(TOY);
-    world.remove("mirror");
-    world.remove("work/.terraform");
-    assert_eq!(world.init(TOY), Ok(LockChange::Unchanged));
-    let binary = world.resolve(TOY).unwrap()[0].path.canonicalize().unwrap();
-    assert!(binary.starts_with(world.path("shared").canonicalize().unwrap()));
+    let mut fixture = Fixture::new();
+    fixture.set("TF_PLUGIN_CACHE_DIR", "shared");
+    fixture.zipped("1.0.0", &[BINARY]);
+    fixture.init(TOY).unwrap();
+    fixture.init_both(TOY);
+    fixture.remove("mirror");
+    fixture.remove("work/.terraform");
+    assert_eq!(fixture.init(TOY), Ok(LockChange::Unchanged));
+    let binary = fixture.resolve(TOY).unwrap()[0].path.canonicalize().unwrap();
+    assert!(binary.starts_with(fixture.path("shared").canonicalize().unwrap()));
 }
 
 #[test]
 fn a_provider_locked_under_both_hosts_keeps_both_entries() {
-    let world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    world.unpacked("mirror", TERRAFORM_TOY, "2.0.0");
-    world.tofu(&[(TOFU_TOY, ""), (TERRAFORM_TOY, "")], &["init"]);
-    world.remove("work/.terraform");
-    assert_eq!(world.init(TOY), Ok(LockChange::Unchanged));
+    let fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
+    fixture.unpacked("mirror", TERRAFORM_TOY, "2.0.0");
+    fixture.tofu(&[(TOFU_TOY, ""), (TERRAFORM_TOY, "")], &["init"]);
+    fixture.remove("work/.terraform");
+    assert_eq!(fixture.init(TOY), Ok(LockChange::Unchanged));
     for (source, version) in [(TOFU_TOY, "1.0.0"), (TERRAFORM_TOY, "2.0.0")] {
-        assert!(first_line(&world.resolve(&[(source, "")]).unwrap()[0].path).ends_with(version));
+        assert!(first_line(&fixture.resolve(&[(source, "")]).unwrap()[0].path).ends_with(version));
     }
 }

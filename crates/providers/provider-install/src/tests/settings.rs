@@ -6,40 +6,40 @@ fn mirror_named(name: &str) -> String {
 
 #[test]
 fn configuration_files_and_flags_have_their_precedence() {
-    let mut world = World::new();
-    world.remove(".tofurc");
-    world.set("XDG_CONFIG_HOME", "xdg");
+    let mut fixture = Fixture::new();
+    fixture.remove(".tofurc");
+    fixture.set("XDG_CONFIG_HOME", "xdg");
     let files = ["xdg/opentofu/tofurc", ".terraformrc", ".tofurc", "named"];
     for (file, mirror) in files.into_iter().zip(["a", "b", "c", "d"]) {
-        world.unpacked(mirror, TOFU_TOY, "1.0.0");
-        world.write(file, mirror_named(mirror));
+        fixture.unpacked(mirror, TOFU_TOY, "1.0.0");
+        fixture.write(file, mirror_named(mirror));
         if file == "named" {
-            world.set("TF_CLI_CONFIG_FILE", file);
+            fixture.set("TF_CLI_CONFIG_FILE", file);
         }
-        assert!(world.selects(TOY).starts_with(mirror), "{file}");
+        assert!(fixture.selects(TOY).starts_with(mirror), "{file}");
     }
-    world.options.plugin_dirs = vec!["absent".into(), "../a".into()];
-    assert!(world.selects(TOY).starts_with('a'));
+    fixture.options.plugin_dirs = vec!["absent".into(), "../a".into()];
+    assert!(fixture.selects(TOY).starts_with('a'));
 }
 
 #[test]
 fn implied_mirrors_serve_without_any_configuration() {
     for mirror in ["work/terraform.d/plugins", ".terraform.d/plugins", "data/opentofu/plugins"] {
-        let mut world = World::new();
-        world.set("XDG_DATA_HOME", "data");
+        let mut fixture = Fixture::new();
+        fixture.set("XDG_DATA_HOME", "data");
         // This leaves the registry without a service, so that it is never asked.
-        world.write(".tofurc", r#"host "registry.opentofu.org" { services = {} }"#);
-        assert_refused(world.init(TOY), "does not offer the service providers.v1");
-        world.unpacked(mirror, TOFU_TOY, "1.0.0");
-        assert!(world.selects(TOY).starts_with(mirror));
+        fixture.write(".tofurc", r#"host "registry.opentofu.org" { services = {} }"#);
+        assert_refused(fixture.init(TOY), "does not offer the service providers.v1");
+        fixture.unpacked(mirror, TOFU_TOY, "1.0.0");
+        assert!(fixture.selects(TOY).starts_with(mirror));
     }
 }
 
 #[test]
 fn patterns_decide_which_mirror_serves() {
-    let world = World::new();
-    world.unpacked("a", TOFU_TOY, "2.0.0");
-    world.unpacked("b", TOFU_TOY, "1.0.0");
+    let fixture = Fixture::new();
+    fixture.unpacked("a", TOFU_TOY, "2.0.0");
+    fixture.unpacked("b", TOFU_TOY, "1.0.0");
     for (patterns, expected) in [
         ("", 'a'),
         (r#"include = ["Acme/*"]"#, 'a'),
@@ -48,43 +48,44 @@ fn patterns_decide_which_mirror_serves() {
         (r#"exclude = ["registry.opentofu.org/*/*"]"#, 'b'),
     ] {
         let second = r#"filesystem_mirror { path = "../b" }"#;
-        world.use_methods(&format!("filesystem_mirror {{ path = \"../a\" {patterns} }}\n{second}"));
-        assert!(world.selects(TOY).starts_with(expected), "{patterns}");
+        fixture
+            .use_methods(&format!("filesystem_mirror {{ path = \"../a\" {patterns} }}\n{second}"));
+        assert!(fixture.selects(TOY).starts_with(expected), "{patterns}");
     }
 }
 
 #[test]
 fn files_are_read_as_people_write_them() {
-    let world = World::new();
-    world.remove(".tofurc");
-    world.zipped("1.0.0", &[BINARY]);
+    let fixture = Fixture::new();
+    fixture.remove(".tofurc");
+    fixture.zipped("1.0.0", &[BINARY]);
     let json = r#"{"provider_installation": [{"filesystem_mirror": [{"path": "../mirror"}]}]}"#;
-    world.write(".terraform.d/mirror.tfrc.json", json);
-    world.write(
+    fixture.write(".terraform.d/mirror.tfrc.json", json);
+    fixture.write(
         ".terraformrc",
         "\u{feff}# a\r\ndisable_checkpoint = true // b\r\ncredentials \"example.com\" {\r\n\
          token = <<T\r\n}\r\nT\r\n}\r\n/* c */ plugin_cache_dir = \"${HOME}/shared$UNSET\"",
     );
-    assert_eq!(world.selects(TOY), BINARY);
-    assert!(world.path("shared").join(TOFU_TOY).is_dir());
+    assert_eq!(fixture.selects(TOY), BINARY);
+    assert!(fixture.path("shared").join(TOFU_TOY).is_dir());
 }
 
 #[test]
 fn a_cached_package_is_taken_on_trust_only_when_that_is_allowed() {
-    let mut world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    world.set("TF_PLUGIN_CACHE_DIR", "shared");
+    let mut fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
+    fixture.set("TF_PLUGIN_CACHE_DIR", "shared");
     for (setting, expected) in [("true", "shared"), ("false", "mirror")] {
-        world.unpacked("shared", TOFU_TOY, "1.0.0");
-        let trust = format!("plugin_cache_may_break_dependency_lock_file = {setting}");
-        world.write(".tofurc", format!("{trust}\n{}", mirror_named("mirror")));
-        assert!(world.selects(TOY).starts_with(expected), "{setting}");
+        fixture.unpacked("shared", TOFU_TOY, "1.0.0");
+        let opt_in = format!("plugin_cache_may_break_dependency_lock_file = {setting}");
+        fixture.write(".tofurc", format!("{opt_in}\n{}", mirror_named("mirror")));
+        assert!(fixture.selects(TOY).starts_with(expected), "{setting}");
     }
 }
 
 #[test]
 fn a_setting_that_cannot_be_honoured_is_named() {
-    let world = World::new();
+    let fixture = Fixture::new();
     for (text, words) in [
         ("registry_protocols { retry_count = -1 }", "\"retry_count\" must be a whole number"),
         (
@@ -94,62 +95,62 @@ fn a_setting_that_cannot_be_honoured_is_named() {
         ("plugin_cache_may_break_dependency_lock_file = \"yes\"", "must be true or false"),
         ("credentials_helper \"a\" {}\ncredentials_helper \"b\" {}", "only one credentials_helper"),
     ] {
-        world.write(".tofurc", text);
-        assert_refused(world.init(TOY), words);
+        fixture.write(".tofurc", text);
+        assert_refused(fixture.init(TOY), words);
     }
 }
 
 #[test]
 fn an_oci_mirror_is_refused_by_name() {
-    let world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
+    let fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
     let remote = r#"oci_mirror { repository_template = "mirror.invalid/x" }"#;
-    world.use_methods(remote);
-    assert_refused(world.init(TOY), "does not support installing providers from an oci_mirror");
+    fixture.use_methods(remote);
+    assert_refused(fixture.init(TOY), "does not support installing providers from an oci_mirror");
 
-    world.use_methods(&format!(r#"filesystem_mirror {{ path = "../mirror" }} {remote}"#));
-    let (_, warnings) = world.init_with_warnings(TOY);
+    fixture.use_methods(&format!(r#"filesystem_mirror {{ path = "../mirror" }} {remote}"#));
+    let (_, warnings) = fixture.init_with_warnings(TOY);
     assert_eq!(warnings[0].summary, "Provider selected without asking every mirror");
 
     // What is installed and locked needs no source.
-    world.use_methods(remote);
-    assert_eq!(world.init(TOY), Ok(LockChange::Unchanged));
+    fixture.use_methods(remote);
+    assert_eq!(fixture.init(TOY), Ok(LockChange::Unchanged));
 }
 
 #[test]
 fn a_development_override_needs_no_release() {
-    let world = World::new();
-    world.use_methods(r#"dev_overrides { "acme/toy" = "../bin" }"#);
-    let (change, warnings) = world.init_with_warnings(TOY);
+    let fixture = Fixture::new();
+    fixture.use_methods(r#"dev_overrides { "acme/toy" = "../bin" }"#);
+    let (change, warnings) = fixture.init_with_warnings(TOY);
     assert_eq!(change, Some(LockChange::Unchanged));
     assert_eq!(warnings[0].summary, "Provider development overrides are in effect");
-    world.write("bin/terraform-provider-toybox", "another provider");
-    assert_refused(world.resolve(TOY), "no file whose name starts with");
-    world.write(&format!("bin/{BINARY}"), "local build");
-    let found = &world.resolve(TOY).unwrap()[0];
+    fixture.write("bin/terraform-provider-toybox", "another provider");
+    assert_refused(fixture.resolve(TOY), "no file whose name starts with");
+    fixture.write(&format!("bin/{BINARY}"), "local build");
+    let found = &fixture.resolve(TOY).unwrap()[0];
     assert_eq!((&*first_line(&found.path), &found.hash), ("local build", &None));
 }
 
 #[test]
 fn a_read_only_lock_file_is_never_written() {
-    let mut world = World::new();
-    world.unpacked("mirror", TOFU_TOY, "1.0.0");
-    world.options.readonly_lock = true;
-    assert_refused(world.init(TOY), "Provider dependency changes detected");
-    assert!(!world.lock_path().exists());
-    world.lock_hash("zh:00");
-    assert_eq!(world.init_with_warnings(TOY).1[0].summary, "Provider lock file not updated");
-    assert!(!world.lock().contains("h1:"));
-    world.options.upgrade = true;
-    assert_refused(world.init(TOY), "conflicts with");
+    let mut fixture = Fixture::new();
+    fixture.unpacked("mirror", TOFU_TOY, "1.0.0");
+    fixture.options.readonly_lock = true;
+    assert_refused(fixture.init(TOY), "Provider dependency changes detected");
+    assert!(!fixture.lock_path().exists());
+    fixture.lock_hash("zh:00");
+    assert_eq!(fixture.init_with_warnings(TOY).1[0].summary, "Provider lock file not updated");
+    assert!(!fixture.lock().contains("h1:"));
+    fixture.options.upgrade = true;
+    assert_refused(fixture.init(TOY), "conflicts with");
 }
 
 #[test]
 fn installing_a_folder_onto_itself_keeps_it() {
-    let mut world = World::new();
-    world.unpacked("work/.terraform/providers", TOFU_TOY, "1.0.0");
-    world.options.plugin_dirs = vec![".terraform/providers".into()];
-    assert!(world.selects(TOY).ends_with("1.0.0"));
-    world.set("TF_PLUGIN_CACHE_DIR", "shared");
-    assert!(world.selects(TOY).ends_with("1.0.0"));
+    let mut fixture = Fixture::new();
+    fixture.unpacked("work/.terraform/providers", TOFU_TOY, "1.0.0");
+    fixture.options.plugin_dirs = vec![".terraform/providers".into()];
+    assert!(fixture.selects(TOY).ends_with("1.0.0"));
+    fixture.set("TF_PLUGIN_CACHE_DIR", "shared");
+    assert!(fixture.selects(TOY).ends_with("1.0.0"));
 }

@@ -1,4 +1,4 @@
-//! An address, with the method that is used on it.
+//! One of the backend's addresses, with the HTTP method to use on it.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_http::Url;
@@ -11,19 +11,19 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    /// `address` and `method` name settings. `None` if there is no address.
+    /// `address` and `method` are the names of settings. Returns `None` if the address is not set.
     pub(super) fn read(
         settings: &Settings,
         address: &str,
         method: &str,
-        usual_method: &str,
+        default_method: &str,
     ) -> Result<Option<Self>, Diagnostic> {
         let Some(text) = settings.text(address) else { return Ok(None) };
         let url = Url::parse(text).map_err(|_| {
             let problem = settings.invalid(address, "must be an HTTP or HTTPS URL");
             problem.hint("Start it with https://, and percent-encode any login in it.")
         })?;
-        let name = settings.text(method).unwrap_or(usual_method);
+        let name = settings.text(method).unwrap_or(default_method);
         if !is_token(name) {
             return Err(settings.invalid(method, "must be an HTTP method, such as POST"));
         }
@@ -31,7 +31,7 @@ impl Endpoint {
     }
 }
 
-/// Whether it may name a method or a header.
+/// Whether the text is valid as the name of an HTTP method or header.
 pub(super) fn is_token(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
 }

@@ -1,64 +1,65 @@
 //! The server's lock.
 //!
-//! The protocol cannot ask who holds a lock, and many servers take a write from anyone. But a
-//! refused request for the lock names its holder, so asking again is how a lost lock is noticed.
+//! The protocol has no way to ask who holds a lock, and many servers accept a write from anyone.
+//! But the refusal of a lock request names the holder, so trueup notices a lost lock by requesting
+//! it again.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Map, Value};
 use trueup_diagnostic::Diagnostic;
-use trueup_http::{Error, Failure, Head};
+use trueup_http::{Error, Response};
 use trueup_store::{BackendError, LockInfo, LockOutcome};
 
 use super::endpoint::Endpoint;
-use super::transport::{Reply, Transport, stop};
+use super::transport::{Transport, permanent_error};
 use crate::Settings;
 
-pub(super) struct Lock {
+pub(super) struct HttpLock {
     lock: Option<Endpoint>,
     unlock: Option<Endpoint>,
-    standing: Mutex<Standing>,
+    status: Mutex<LockStatus>,
 }
 
 #[derive(Clone)]
-enum Standing {
+enum LockStatus {
     Free,
     /// A request got no clear answer, so it may have taken the lock.
-    Unsure,
+    Unknown,
     Held(LockInfo),
     Lost(LockInfo),
 }
 
-/// What a request for the lock came to.
-enum Verdict {
+/// The server's response to a request for the lock.
+enum LockResponse {
     Granted,
     Refused(Option<LockInfo>),
-    Unclear(Head),
+    Unclear(Response),
 }
 
-impl Lock {
+impl HttpLock {
     pub(super) fn new(settings: &Settings) -> Result<Self, Diagnostic> {
         Ok(Self {
             lock: Endpoint::read(settings, "lock_address", "lock_method", "LOCK")?,
             unlock: Endpoint::read(settings, "unlock_address", "unlock_method", "UNLOCK")?,
-            standing: Mutex::new(Standing::Free),
+            status: Mutex::new(LockStatus::Free),
         })
     }
 
-    fn standing(&self) -> MutexGuard<'_, Standing> {
-        self.standing.lock().unwrap_or_else(PoisonError::into_inner)
+    fn status(&self) -> MutexGuard<'_, LockStatus> {
+        self.status.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Of the lock that this process took, even if it has since been lost.
+    /// The id of the lock that this process took, even if that lock has since been lost.
     pub(super) fn id(&self) -> Option<String> {
-        match &*self.standing() {
-            Standing::Held(info) | Standing::Lost(info) => Some(info.id.clone()),
-            Standing::Free | Standing::Unsure => None,
+        match &*self.status() {
+            LockStatus::Held(info) | LockStatus::Lost(info) => Some(info.id.clone()),
+            LockStatus::Free | LockStatus::Unknown => None,
         }
     }
 
     pub(super) fn is_lost(&self) -> bool {
-        matches!(*self.standing(), Standing::Lost(_))
+        matches!(*self.status(), LockStatus::Lost(_))
     }
 
     pub(super) fn take(
@@ -67,132 +68,138 @@ impl Lock {
         info: &LockInfo,
     ) -> Result<LockOutcome, BackendError> {
         let Some(endpoint) = &self.lock else { return Ok(LockOutcome::Unsupported) };
-        let mut standing = self.standing();
+        let mut status = self.status();
         let mut is_refusal_clear = false;
         let taken = transport.retrying("take the lock", |_| {
             is_refusal_clear = false;
-            let may_be_ours = !matches!(*standing, Standing::Free);
-            *standing = Standing::Unsure;
-            let locking = match ask(transport, endpoint, info)? {
-                Verdict::Granted => LockOutcome::Taken,
-                // A server that merely echoes the request has not given it the lock.
-                Verdict::Refused(Some(holder)) if holder.id == info.id => {
-                    if may_be_ours {
-                        LockOutcome::Taken
-                    } else {
-                        LockOutcome::HeldBy(None)
-                    }
+            let may_be_ours = !matches!(*status, LockStatus::Free);
+            *status = LockStatus::Unknown;
+            let locking = match request_lock(transport, endpoint, info)? {
+                LockResponse::Granted => LockOutcome::Taken,
+                // A refusal that names our own id means that an earlier attempt took the lock. If
+                // there was no such attempt, the server is only echoing the request.
+                LockResponse::Refused(Some(it)) if it.id == info.id && may_be_ours => {
+                    LockOutcome::Taken
                 }
-                Verdict::Refused(holder) => LockOutcome::HeldBy(holder),
-                Verdict::Unclear(head) => {
-                    // A gateway does not know what became of the request.
-                    is_refusal_clear = !matches!(head.status(), 502 | 504);
-                    return Err(head.refusal());
+                LockResponse::Refused(Some(it)) if it.id == info.id => LockOutcome::HeldBy(None),
+                LockResponse::Refused(holder) => LockOutcome::HeldBy(holder),
+                LockResponse::Unclear(response) => {
+                    // A gateway's error does not say whether the server behind it took the lock.
+                    is_refusal_clear = !matches!(response.status(), 502 | 504);
+                    return Err(response.status_error());
                 }
             };
             let is_taken = locking == LockOutcome::Taken;
-            *standing = if is_taken { Standing::Held(info.clone()) } else { Standing::Free };
+            *status = if is_taken { LockStatus::Held(info.clone()) } else { LockStatus::Free };
             Ok(locking)
         });
-        // The store cleans up only after a passing fault.
-        taken.map_err(|fault| BackendError {
-            is_transient: fault.is_transient && !is_refusal_clear,
-            ..fault
+        // The store tries to release the lock after a transient error, which a clear refusal does
+        // not call for.
+        taken.map_err(|error| BackendError {
+            is_transient: error.is_transient && !is_refusal_clear,
+            ..error
         })
     }
 
-    /// True where the server's answers do not tell.
-    pub(super) fn is_held_once(&self, transport: &Transport) -> Result<bool, Failure> {
-        let mut standing = self.standing();
-        let (Standing::Held(info), Some(endpoint)) = (standing.clone(), &self.lock) else {
+    /// Makes one attempt to check the lock. Returns true if the server's responses do not tell.
+    pub(super) fn is_held_once(&self, transport: &Transport) -> Result<bool, Error> {
+        let mut status = self.status();
+        let (LockStatus::Held(info), Some(endpoint)) = (status.clone(), &self.lock) else {
             return Ok(false);
         };
-        let is_held = match ask(transport, endpoint, &info)? {
-            Verdict::Refused(holder) => holder.is_none_or(|it| it.id == info.id),
-            Verdict::Unclear(_) => true,
-            // Either the server always grants its holder's request, or the lock was free.
-            Verdict::Granted => match ask(transport, endpoint, &info)? {
-                Verdict::Granted | Verdict::Unclear(_) => true,
-                Verdict::Refused(holder) => {
+        let is_held = match request_lock(transport, endpoint, &info)? {
+            LockResponse::Refused(holder) => holder.is_none_or(|it| it.id == info.id),
+            LockResponse::Unclear(_) => true,
+            // Either this server always grants a request from the holder, or the lock was free. A
+            // second request tells which.
+            LockResponse::Granted => match request_lock(transport, endpoint, &info)? {
+                LockResponse::Granted | LockResponse::Unclear(_) => true,
+                LockResponse::Refused(holder) => {
                     if holder.is_none_or(|it| it.id == info.id) {
-                        self.give_back(transport, &info)?;
+                        self.send_unlock(transport, &info)?;
                     }
                     false
                 }
             },
         };
         if !is_held {
-            *standing = Standing::Lost(info);
+            *status = LockStatus::Lost(info);
         }
         Ok(is_held)
     }
 
     pub(super) fn release(&self, transport: &Transport, id: &str) -> Result<(), BackendError> {
-        let standing = self.standing().clone();
-        transport.retrying("release the lock", |is_repeat| match &standing {
-            Standing::Held(_) if self.unlock.is_none() => Ok(()),
-            // Many servers would remove the lock of whoever has it now.
-            Standing::Held(info) | Standing::Lost(info) if info.id == id => {
+        let status = self.status().clone();
+        transport.retrying("release the lock", |is_retry| match &status {
+            LockStatus::Held(_) if self.unlock.is_none() => Ok(()),
+            // Check first, because many servers remove the lock whoever holds it now.
+            LockStatus::Held(info) | LockStatus::Lost(info) if info.id == id => {
                 match self.is_held_once(transport) {
-                    Ok(false) if is_repeat => Ok(()),
-                    Ok(false) => stop("it was lost"),
-                    Ok(true) | Err(_) => self.give_back(transport, info),
+                    Ok(false) if is_retry => Ok(()),
+                    Ok(false) => permanent_error("it was lost"),
+                    Ok(true) | Err(_) => self.send_unlock(transport, info),
                 }
             }
-            _ if self.unlock.is_none() => stop("the backend has no unlock_address"),
-            other => self.force(transport, id, matches!(other, Standing::Unsure)),
+            _ if self.unlock.is_none() => permanent_error("the backend has no unlock_address"),
+            other => self.force(transport, id, matches!(other, LockStatus::Unknown)),
         })?;
-        *self.standing() = Standing::Free;
+        *self.status() = LockStatus::Free;
         Ok(())
     }
 
     /// Releases a lock that this process does not know to be its own, unless the server shows that
-    /// it has another id. With `needs_proof`, the server must show that it has this one.
-    fn force(&self, transport: &Transport, id: &str, needs_proof: bool) -> Result<(), Failure> {
+    /// the lock has another id. With `needs_proof`, the server must show that it has this id.
+    fn force(&self, transport: &Transport, id: &str, needs_proof: bool) -> Result<(), Error> {
         let own = LockInfo::new("force-unlock", "");
-        let holder = match self.lock.as_ref().map(|it| ask(transport, it, &own)).transpose()? {
-            Some(Verdict::Granted) => {
-                self.give_back(transport, &own)?;
-                return stop("the state is not locked");
-            }
-            Some(Verdict::Refused(holder)) => holder.filter(|it| it.id != own.id),
-            Some(Verdict::Unclear(_)) | None => None,
-        };
+        let holder =
+            match self.lock.as_ref().map(|it| request_lock(transport, it, &own)).transpose()? {
+                Some(LockResponse::Granted) => {
+                    self.send_unlock(transport, &own)?;
+                    return permanent_error("the state is not locked");
+                }
+                Some(LockResponse::Refused(holder)) => holder.filter(|it| it.id != own.id),
+                Some(LockResponse::Unclear(_)) | None => None,
+            };
         match holder {
             Some(holder) if holder.id != id => {
-                stop(format!("its id is {:?}, not {id:?}", holder.id))
+                permanent_error(format!("its id is {:?}, not {id:?}", holder.id))
             }
-            None if needs_proof => stop("the server does not say who holds it"),
-            // A server that is written in Go needs a time here.
-            _ => self.give_back(
+            None if needs_proof => permanent_error("the server does not say who holds it"),
+            // A server written in Go fails to parse the body unless it has a valid time.
+            _ => self.send_unlock(
                 transport,
                 &LockInfo { id: id.into(), created: own.created, ..LockInfo::default() },
             ),
         }
     }
 
-    fn give_back(&self, transport: &Transport, info: &LockInfo) -> Result<(), Failure> {
+    fn send_unlock(&self, transport: &Transport, info: &LockInfo) -> Result<(), Error> {
         let Some(endpoint) = &self.unlock else { return Ok(()) };
-        let head = send(transport, endpoint, info)?.head;
-        if matches!(head.status(), 200 | 204) { Ok(()) } else { Err(head.refusal()) }
+        let response = send(transport, endpoint, info)?;
+        if matches!(response.status(), 200 | 204) { Ok(()) } else { Err(response.status_error()) }
     }
 }
 
-fn ask(transport: &Transport, endpoint: &Endpoint, info: &LockInfo) -> Result<Verdict, Failure> {
-    let Reply { head, body } = send(transport, endpoint, info)?;
-    Ok(match head.status() {
-        200 => Verdict::Granted,
-        409 | 423 => Verdict::Refused(holder_in(&body)),
-        _ => Verdict::Unclear(head),
+fn request_lock(
+    transport: &Transport,
+    endpoint: &Endpoint,
+    info: &LockInfo,
+) -> Result<LockResponse, Error> {
+    let response = send(transport, endpoint, info)?;
+    Ok(match response.status() {
+        200 => LockResponse::Granted,
+        409 | 423 => LockResponse::Refused(holder_in(&response.body)),
+        _ => LockResponse::Unclear(response),
     })
 }
 
-fn send(transport: &Transport, endpoint: &Endpoint, info: &LockInfo) -> Result<Reply, Failure> {
-    let body = serde_json::to_vec(info).map_err(|error| Failure::Lasting(Error::new(error)))?;
+fn send(transport: &Transport, endpoint: &Endpoint, info: &LockInfo) -> Result<Error> {
+    let body = serde_json::to_vec(info).map_err(Error::new)?;
     transport.send(&endpoint.method, &endpoint.url, &body)
 }
 
-/// Go matches names in any case and takes null for nothing, and servers rely on both.
+/// Reads the holder from a refusal. Go matches JSON keys in any case and reads null as an empty
+/// string, and servers rely on both.
 fn holder_in(body: &[u8]) -> Option<LockInfo> {
     let fields: Map<String, Value> = serde_json::from_slice(body).ok()?;
     let field = |name: &str| {

@@ -12,28 +12,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use md5::{Digest, Md5};
 use trueup_diagnostic::Diagnostic;
-use trueup_http::{Error, Failure, Url};
+use trueup_http::{Error, Url};
 use trueup_store::{
     BackendError, LockInfo, LockOutcome, RemoteBackend, StateClient, StoredState, is_same_state,
 };
 
 use crate::Settings;
 use endpoint::Endpoint;
-use lock::Lock;
+use lock::HttpLock;
 pub(crate) use schema::schema;
-use transport::{Reply, Transport, checksum, stop};
+use transport::{Transport, content_md5, permanent_error};
 
 pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let update = Endpoint::read(settings, "address", "update_method", "POST")?;
     let update = update.ok_or_else(|| settings.invalid("address", "must not be empty"))?;
-    let (lock, transport) = (Lock::new(settings)?, Transport::new(settings)?);
-    let state = State { update, lock, transport, has_written: AtomicBool::new(false) };
-    Ok(Arc::new(Backend(Arc::new(state))))
+    let (lock, transport) = (HttpLock::new(settings)?, Transport::new(settings)?);
+    let state = HttpState { update, lock, transport, has_written: AtomicBool::new(false) };
+    Ok(Arc::new(HttpBackend(Arc::new(state))))
 }
 
-struct Backend(Arc<State>);
+struct HttpBackend(Arc<HttpState>);
 
-impl RemoteBackend for Backend {
+impl RemoteBackend for HttpBackend {
     fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic> {
         if workspace == "default" { Ok(self.0.clone()) } else { Err(no_workspaces()) }
     }
@@ -43,65 +43,69 @@ impl RemoteBackend for Backend {
     }
 }
 
-/// Tools look for OpenTofu's words.
+/// Other tools look for OpenTofu's words, "workspaces not supported", in this message.
 fn no_workspaces() -> Diagnostic {
     let detail = "The http backend keeps one state at its address: workspaces not supported.";
     Diagnostic::error("Workspaces not supported", detail)
         .hint("Use the default workspace, and give each environment an address of its own.")
 }
 
-struct State {
+struct HttpState {
     update: Endpoint,
-    lock: Lock,
+    lock: HttpLock,
     transport: Transport,
     has_written: AtomicBool,
 }
 
-impl State {
-    fn read_once(&self) -> Result<Option<Vec<u8>>, Failure> {
-        let Reply { head, body } = self.transport.send("GET", &self.update.url, &[])?;
-        // Some servers send a digest in hexadecimal, or one of the packed bytes.
-        let digest = head.header("content-md5").filter(|it| it.len() == 24);
-        let digest = digest.filter(|_| head.header("content-encoding").is_none());
-        match head.status() {
-            200 if digest.is_some_and(|it| it != checksum(&body)) => {
-                let why = format!("what {} sent does not match its Content-MD5", head.url);
-                Err(Failure::Passing(Error::new(why), None))
+impl HttpState {
+    fn read_once(&self) -> Result<Option<Vec<u8>>, Error> {
+        let response = self.transport.send("GET", &self.update.url, &[])?;
+        // The digest is not checked if it is in hexadecimal, or if it may be that of the compressed
+        // body. Some servers send those.
+        let digest = response.header("content-md5").filter(|it| it.len() == 24);
+        let digest = digest.filter(|_| response.header("content-encoding").is_none());
+        match response.status() {
+            200 if digest.is_some_and(|it| it != content_md5(&response.body)) => {
+                let why = format!("what {} sent does not match its Content-MD5", response.url);
+                Err(Error::transient(why))
             }
-            200 if is_page(&body) => Err(page_from(&head.url)),
-            200 => Ok(Some(body).filter(|it| !it.is_empty())),
+            200 if is_web_page(&response.body) => Err(web_page_error(&response.url)),
+            200 => Ok(Some(response.body).filter(|it| !it.is_empty())),
             204 | 404 => Ok(None),
-            _ => Err(head.refusal()),
+            _ => Err(response.status_error()),
         }
     }
 
-    fn write_once(&self, url: &Url, bytes: &[u8]) -> Result<(), Failure> {
-        let Reply { head, body } = self.transport.send(&self.update.method, url, bytes)?;
-        // A page or a redirect does not say whether the state was taken.
-        let has_landed =
-            || Ok::<_, Failure>(self.read_once()?.is_some_and(|it| is_same_state(&it, bytes)));
-        match head.status() {
-            200 | 201 if is_page(&body) && !has_landed()? => Err(page_from(&head.url)),
+    fn write_once(&self, url: &Url, bytes: &[u8]) -> Result<(), Error> {
+        let response = self.transport.send(&self.update.method, url, bytes)?;
+        // A web page or a redirect does not say whether the state was stored, so it is read back.
+        let was_stored =
+            || Ok::<_, Error>(self.read_once()?.is_some_and(|it| is_same_state(&it, bytes)));
+        match response.status() {
+            200 | 201 if is_web_page(&response.body) && !was_stored()? => {
+                Err(web_page_error(&response.url))
+            }
             200 | 201 | 204 => Ok(()),
-            301..=303 if has_landed()? => Ok(()),
-            _ => Err(head.refusal()),
+            301..=303 if was_stored()? => Ok(()),
+            _ => Err(response.status_error()),
         }
     }
 
-    /// The protocol has no conditional write, and the pause gave others time to act.
+    /// Retries a write. The protocol has no conditional write, and others may have acted during the
+    /// delay, so the state and the lock are checked again first.
     fn write_again(
         &self,
         url: &Url,
         bytes: &[u8],
-        over: Option<&StoredState>,
-    ) -> Result<(), Failure> {
+        expected: Option<&StoredState>,
+    ) -> Result<(), Error> {
         let found = self.read_once()?;
         if found.as_ref().is_some_and(|it| is_same_state(it, bytes)) {
             Ok(())
-        } else if found.as_ref() != over.map(|it| &it.bytes) {
-            stop("someone else has written it meanwhile")
+        } else if found.as_ref() != expected.map(|it| &it.bytes) {
+            permanent_error("someone else has written it meanwhile")
         } else if self.lock.id().is_some() && !self.lock.is_held_once(&self.transport)? {
-            stop("the lock was lost")
+            permanent_error("the lock was lost")
         } else {
             self.write_once(url, bytes)
         }
@@ -109,18 +113,19 @@ impl State {
 }
 
 /// Gateways send their login and maintenance pages with status 200.
-fn is_page(body: &[u8]) -> bool {
+fn is_web_page(body: &[u8]) -> bool {
     body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start().starts_with(b"<")
 }
 
-fn page_from(url: &Url) -> Failure {
-    Failure::Passing(Error::new(format!("{url} answered with a web page")), None)
+fn web_page_error(url: &Url) -> Error {
+    Error::transient(format!("{url} answered with a web page"))
 }
 
-impl StateClient for State {
-    fn place(&self) -> String {
+impl StateClient for HttpState {
+    fn display_name(&self) -> String {
         let url = &self.update.url;
-        // A query may tell states apart, and may hold a token.
+        // The query may be all that tells two states apart. It may also hold a token, so only its
+        // digest is shown.
         match url.query() {
             Some(query) => format!("{url} (query {})", hex::encode(&Md5::digest(query)[..4])),
             None => url.to_string(),
@@ -129,11 +134,13 @@ impl StateClient for State {
 
     fn get(&self) -> Result<Option<StoredState>, BackendError> {
         let bytes = self.transport.retrying("read the state", |_| self.read_once());
-        // Only where results may depend on it is the store asked to go on beyond `retry_max`.
-        let matters = self.lock.id().is_some() || self.has_written.load(Ordering::Relaxed);
-        let bytes = bytes.map_err(|fault| BackendError {
-            is_transient: fault.is_transient && matters,
-            ..fault
+        // The store retries a transient error beyond `retry_max`. That is wanted only once this run
+        // holds the lock or has written.
+        let results_depend_on_it =
+            self.lock.id().is_some() || self.has_written.load(Ordering::Relaxed);
+        let bytes = bytes.map_err(|error| BackendError {
+            is_transient: error.is_transient && results_depend_on_it,
+            ..error
         })?;
         Ok(bytes.map(|bytes| StoredState { bytes, tag: None }))
     }
@@ -141,23 +148,27 @@ impl StateClient for State {
     fn put(
         &self,
         bytes: &[u8],
-        over: Option<&StoredState>,
+        expected: Option<&StoredState>,
     ) -> Result<Option<String>, BackendError> {
         self.has_written.store(true, Ordering::Relaxed);
         let url = &self.update.url;
         let url = self.lock.id().map_or_else(|| url.clone(), |id| url.with_parameter("ID", &id));
-        self.transport.retrying("write the state", |is_repeat| match is_repeat {
-            _ if self.lock.is_lost() => stop("the lock was lost"),
+        self.transport.retrying("write the state", |is_retry| match is_retry {
+            _ if self.lock.is_lost() => permanent_error("the lock was lost"),
             false => self.write_once(&url, bytes),
-            true => self.write_again(&url, bytes, over),
+            true => self.write_again(&url, bytes, expected),
         })?;
         Ok(None)
     }
 
     fn delete(&self) -> Result<(), BackendError> {
         self.transport.retrying("delete the state", |_| {
-            let head = self.transport.send("DELETE", &self.update.url, &[])?.head;
-            if matches!(head.status(), 200 | 204 | 404) { Ok(()) } else { Err(head.refusal()) }
+            let response = self.transport.send("DELETE", &self.update.url, &[])?;
+            if matches!(response.status(), 200 | 204 | 404) {
+                Ok(())
+            } else {
+                Err(response.status_error())
+            }
         })
     }
 
@@ -165,7 +176,7 @@ impl StateClient for State {
         self.lock.take(&self.transport, info)
     }
 
-    fn holds(&self, id: &str) -> Result<bool, BackendError> {
+    fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
         if self.lock.id().as_deref() != Some(id) {
             return Ok(false);
         }

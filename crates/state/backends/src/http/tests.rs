@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-/// Answers that stand for a status and a body.
+/// Scripted responses, each a status and a body.
 const DONE: &str = "200\n";
 const OURS: &str = "423\n{\"ID\": \"ours\"}";
 const THEIRS: &str = "409\n{\"id\": \"theirs\", \"who\": \"them\", \"info\": null}";
@@ -86,7 +86,7 @@ fn each_kind_of_server_shows_what_it_can_of_a_lost_lock() {
     ] {
         let server = Server::answering(&[&[DONE], answers].concat());
         let state = server.locked();
-        assert_eq!(state.holds("ours").unwrap(), is_held, "{answers:?}");
+        assert_eq!(state.holds_lock("ours").unwrap(), is_held, "{answers:?}");
         if !is_held {
             assert!(!state.put(b"{}", None).unwrap_err().is_transient);
             assert!(!state.unlock("ours").unwrap_err().is_transient);
@@ -182,10 +182,10 @@ fn a_bad_setting_is_named_and_its_value_is_not() {
 }
 
 #[test]
-fn a_place_tells_queries_apart_and_shows_none() {
-    let place = |query: &str| {
+fn a_display_name_tells_queries_apart_and_shows_none() {
+    let display_name = |query: &str| {
         let settings = json!({"address": format!("http://u:secret@127.0.0.1/?secret={query}")});
-        configured(settings).unwrap().state("default").unwrap().place()
+        configured(settings).unwrap().state("default").unwrap().display_name()
     };
-    assert!(place("a") != place("b") && !place("a").contains("secret"));
+    assert!(display_name("a") != display_name("b") && !display_name("a").contains("secret"));
 }

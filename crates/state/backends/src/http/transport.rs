@@ -1,4 +1,4 @@
-//! Requests to a state server, with their credentials, redirects and retries.
+//! Sets up the HTTP client from the backend's settings, and turns its errors into diagnostics.
 
 use std::collections::BTreeMap;
 use std::mem::replace;
@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{
-    Check, Error, Failure, Head, Identity, MAX_REDIRECTS, PROXY_VARIABLES, Request, Retries, Trust,
-    Url, Wire, basic,
+    CertificateCheck, ClientIdentity, ClientSettings, Error, HttpClient, Proxies, Request,
+    Response, RetryPolicy, TlsSettings, Url, basic_auth,
 };
 use trueup_store::BackendError;
 
@@ -17,114 +17,76 @@ use super::endpoint::is_token;
 use crate::Settings;
 
 /// How long a server may be silent.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_STATE_BYTES: u64 = 2 << 30;
 const CERTIFICATE: &str = "client_certificate_pem";
 const KEY: &str = "client_private_key_pem";
 
 pub(super) struct Transport {
-    wire: Wire,
-    /// For hosts that a redirect leads to. It has no client certificate.
-    anonymous: Wire,
-    /// By name in lower case. Any of them may be a credential.
+    client: HttpClient,
+    /// The configured headers and login, by lower-case name. Any of them may be a credential.
     headers: BTreeMap<String, String>,
-    retries: Retries,
-}
-
-pub(super) struct Reply {
-    pub(super) head: Head,
-    pub(super) body: Vec<u8>,
+    retries: RetryPolicy,
 }
 
 impl Transport {
     pub(super) fn new(settings: &Settings) -> Result<Self, Diagnostic> {
-        let variables = PROXY_VARIABLES.iter();
-        let variables = variables.filter_map(|&it| Some((it.into(), settings.variable(it)?)));
-        let proxies =
-            trueup_http::Settings { variables: variables.collect(), ..Default::default() };
-        let wire = |trust: Trust| {
-            // The usual settings are made only once an https address needs them.
-            let is_usual = trust.check == Check::default()
-                && trust.roots.is_none()
-                && trust.identity.is_none();
-            let tls = (!is_usual).then(|| trust.configure()).transpose();
-            let tls = tls.map_err(|error| settings.unusable("TLS settings", error))?;
-            Ok::<_, Diagnostic>(Wire::new(&proxies, PATIENCE, tls))
-        };
+        let (proxies, tls) = (Proxies::from_environment(settings.env), tls_settings(settings)?);
+        let client =
+            HttpClient::new(ClientSettings { proxies, tls, netrc: None, refuses_downgrade: true });
         let seconds = |name, usual| {
             settings.whole_number(name).map(|it| Duration::from_secs(it.unwrap_or(usual).into()))
         };
-        let trust = trust(settings)?;
         Ok(Self {
-            wire: wire(trust)?,
-            anonymous: wire(Trust { identity: None, ..trust })?,
+            client: client.map_err(|error| settings.unusable("TLS settings", error))?,
             headers: headers(settings)?,
-            retries: Retries {
-                count: settings.whole_number("retry_max")?.unwrap_or(2),
-                first_pause: seconds("retry_wait_min", 1)?,
-                longest_pause: seconds("retry_wait_max", 30)?,
+            retries: RetryPolicy {
+                max_retries: settings.whole_number("retry_max")?.unwrap_or(2),
+                min_delay: seconds("retry_wait_min", 1)?,
+                max_delay: seconds("retry_wait_max", 30)?,
             },
         })
     }
 
-    /// `attempt` is told whether it has run before. `action` follows "Could not".
+    /// Runs `attempt` under the backend's retry settings, and tells it whether it is a retry.
+    /// `action` completes the phrase "Could not" in the error.
     pub(super) fn retrying<T>(
         &self,
         action: &str,
-        mut attempt: impl FnMut(bool) -> Result<T, Failure>,
+        mut attempt: impl FnMut(bool) -> Result<T, Error>,
     ) -> Result<T, BackendError> {
-        let mut is_repeat = false;
-        let result = self.retries.run(&drop, || attempt(replace(&mut is_repeat, true)));
-        result.map_err(|failure| fault(action, failure))
+        let mut is_retry = false;
+        let result = self.retries.run(&drop, || attempt(replace(&mut is_retry, true)));
+        result.map_err(|error| backend_error(action, error))
     }
 
-    /// A redirect that would turn the request into a GET is not followed: the GET's success would
-    /// pass for a state that was saved, or a lock that was taken.
-    pub(super) fn send(&self, method: &str, first: &Url, body: &[u8]) -> Result<Reply, Failure> {
-        let (mut url, digest) = (first.clone(), checksum(body));
-        for _ in 0..=MAX_REDIRECTS {
-            let is_own = url.is_as_private_as(first);
-            let login = if is_own { first } else { &url }.written_login();
-            let mut headers = BTreeMap::from([("cache-control", "no-cache")]);
-            headers.extend(login.as_deref().map(|it| ("authorization", it)));
-            if is_own {
-                headers.extend(self.headers.iter().map(|(name, value)| (&name[..], &value[..])));
-            }
-            if !body.is_empty() {
-                headers.extend([("content-type", "application/json"), ("content-md5", &digest)]);
-            }
-            let request = Request { method, url: &url, headers: &Vec::from_iter(headers), body };
-            let answer = if is_own { &self.wire } else { &self.anonymous }.send(request)?;
-            let keeps_method = (method == "GET" && body.is_empty()) || answer.head.status() >= 307;
-            match answer.head.location()?.filter(|_| keeps_method) {
-                Some(next) if url.is_secure() && !next.is_secure() => {
-                    return stop(format!("{url} redirects to {next}, which is not https"));
-                }
-                Some(next) => url = next,
-                None => {
-                    return answer.read(MAX_STATE_BYTES).map(|(head, body)| Reply { head, body });
-                }
-            }
+    /// Makes one attempt.
+    pub(super) fn send(&self, method: &str, url: &Url, body: &[u8]) -> Result<Response, Error> {
+        let digest = content_md5(body);
+        let mut headers = vec![("cache-control", "no-cache")];
+        if !body.is_empty() {
+            headers.extend([("content-type", "application/json"), ("content-md5", &digest)]);
         }
-        stop(format!("{first} redirects too many times"))
+        let credentials =
+            &Vec::from_iter(self.headers.iter().map(|(name, it)| (&name[..], &it[..])));
+        let request =
+            Request { method, url, headers: &headers, credentials, body, timeout: TIMEOUT };
+        self.client.send(request, MAX_STATE_BYTES)
     }
 }
 
-/// A failure that another try would not mend.
-pub(super) fn stop<T>(why: impl std::fmt::Display) -> Result<T, Failure> {
-    Err(Failure::Lasting(Error::new(why)))
+/// An error that is not worth retrying.
+pub(super) fn permanent_error<T>(why: impl std::fmt::Display) -> Result<T, Error> {
+    Err(Error::new(why))
 }
 
 /// The value of a `Content-MD5` header.
-pub(super) fn checksum(body: &[u8]) -> String {
+pub(super) fn content_md5(body: &[u8]) -> String {
     BASE64_STANDARD.encode(Md5::digest(body))
 }
 
-/// An answer's body is never shown, since a server may echo the state or a credential in it.
-fn fault(action: &str, failure: Failure) -> BackendError {
-    let is_transient = matches!(failure, Failure::Passing(..));
-    let error = Error::from(failure);
-    let hint = match error.status() {
+fn backend_error(action: &str, error: Error) -> BackendError {
+    let hint = match error.status {
         Some(401 | 403) => "Check username and password, or TF_HTTP_USERNAME and TF_HTTP_PASSWORD.",
         Some(301..=303) => "Set the backend's address to the one that the server redirects to.",
         Some(404 | 405 | 501) => "Check the backend's addresses and methods.",
@@ -132,23 +94,20 @@ fn fault(action: &str, failure: Failure) -> BackendError {
         _ => "Check the backend's settings, the server and the network.",
     };
     let detail = format!("Could not {action}: {error}.");
-    BackendError {
-        diagnostic: Diagnostic::error("HTTP backend error", detail).hint(hint),
-        is_transient,
-    }
+    let diagnostic = Diagnostic::error("HTTP backend error", detail).hint(hint);
+    BackendError { diagnostic, is_transient: error.is_transient }
 }
 
-fn trust<'a>(settings: &'a Settings) -> Result<Trust<'a>, Diagnostic> {
+fn tls_settings<'a>(settings: &'a Settings) -> Result<TlsSettings<'a>, Diagnostic> {
     let pem = |name| settings.text(name).map(str::as_bytes);
     let identity = match (pem(CERTIFICATE), pem(KEY)) {
-        (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+        (Some(certificate), Some(key)) => Some(ClientIdentity { certificate, key }),
         (Some(_), None) => return Err(settings.invalid(CERTIFICATE, format!("needs \"{KEY}\""))),
         (None, Some(_)) => return Err(settings.invalid(KEY, format!("needs \"{CERTIFICATE}\""))),
         (None, None) => None,
     };
-    let is_unchecked = settings.flag("skip_cert_verification");
-    let check = if is_unchecked { Check::Nothing } else { Check::IssuerAndName };
-    Ok(Trust { check, roots: pem("client_ca_certificate_pem"), identity })
+    let check = CertificateCheck::unless_skipped(settings.flag("skip_cert_verification"));
+    Ok(TlsSettings { check, roots: pem("client_ca_certificate_pem"), identity })
 }
 
 fn headers(settings: &Settings) -> Result<BTreeMap<String, String>, Diagnostic> {
@@ -159,7 +118,7 @@ fn headers(settings: &Settings) -> Result<BTreeMap<String, String>, Diagnostic> 
         let (key, value) = (name.to_ascii_lowercase(), value.trim());
         let is_text = value.bytes().all(|it| matches!(it, b'\t' | b' '..=b'~'));
         match key.as_str() {
-            // What is not a name may be a whole header, secret and all.
+            // An invalid name is not quoted, since it may be a whole header that includes a secret.
             _ if !is_token(&name) => return refuse("must have names of letters, digits, - and _"),
             _ if value.is_empty() || !is_text => {
                 return refuse(&format!("must give {name} one line of ASCII text"));
@@ -170,14 +129,14 @@ fn headers(settings: &Settings) -> Result<BTreeMap<String, String>, Diagnostic> 
             "content-type" | "content-md5" => {
                 return refuse(&format!("cannot set {name}, which is reserved"));
             }
-            // Go takes these from the request itself, whatever is configured.
+            // Go takes these from the request itself and ignores the setting, so trueup does too.
             "host" | "content-length" | "transfer-encoding" => {}
             _ => _ = headers.insert(key, value.into()),
         }
     }
     if let Some(user) = user {
-        let login = format!("{user}:{}", settings.text("password").unwrap_or_default());
-        headers.insert("authorization".into(), basic(login.as_bytes()));
+        let password = settings.text("password").unwrap_or_default();
+        headers.insert("authorization".into(), basic_auth(user, password));
     }
     Ok(headers)
 }

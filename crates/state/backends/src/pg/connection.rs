@@ -1,11 +1,10 @@
-//! One session with the server, behind calls that block and time out.
+//! One Postgres session, behind blocking calls that have a time limit.
 
 use std::error::Error as _;
 use std::io;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
@@ -14,14 +13,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use trueup_diagnostic::Diagnostic;
 use trueup_store::BackendError;
 
-/// How long one statement may take.
-const PATIENCE: Duration = Duration::from_secs(30);
-const PATIENCE_WITH_STATE: Duration = Duration::from_secs(120);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
+const STATE_TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);
 /// A session that holds a lock may be idle for hours, and servers and proxies end idle ones.
 const HEARTBEAT: Duration = Duration::from_secs(15);
-
-static RUNTIME: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
 
 /// A value for a statement's `$1`, `$2` and so on.
 pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
@@ -33,10 +28,9 @@ pub(super) struct Connection {
 }
 
 /// Why a statement failed.
-pub(super) enum Trouble {
+pub(super) enum QueryError {
     Postgres(Error),
-    Silence(Duration),
-    Local(String),
+    Timeout(Duration),
 }
 
 impl Connection {
@@ -45,14 +39,16 @@ impl Connection {
         config: &Config,
         tls: MakeRustlsConnect,
     ) -> Result<Self, BackendError> {
-        let patience = config.get_connect_timeout().copied().unwrap_or(PATIENCE);
-        let opened = wait(patience, async {
+        let timeout = config.get_connect_timeout().copied().unwrap_or(STATEMENT_TIMEOUT);
+        let opened = wait(timeout, async {
             let (client, socket) = config.connect(tls).await?;
             let (client, socket) = (Arc::new(client), tokio::spawn(socket).abort_handle());
-            tokio::spawn(beat(Arc::downgrade(&client)));
+            tokio::spawn(send_heartbeats(Arc::downgrade(&client)));
             Ok(Self { client, socket, server: server.into() })
         });
-        opened.map_err(|trouble| trouble.into_fault(&format!("Could not connect to {server}")))
+        opened.map_err(|failure| {
+            failure.into_backend_error(&format!("Could not connect to {server}"))
+        })
     }
 
     /// A closed session holds no lock, and is never opened again.
@@ -65,25 +61,29 @@ impl Connection {
         self.socket.abort();
     }
 
-    pub(super) fn attempt(&self, query: &str, values: &[Parameter]) -> Result<Vec<Row>, Trouble> {
-        wait(PATIENCE, self.client.query_typed(query, values))
+    pub(super) fn attempt(
+        &self,
+        query: &str,
+        values: &[Parameter],
+    ) -> Result<Vec<Row>, QueryError> {
+        wait(STATEMENT_TIMEOUT, self.client.query_typed(query, values))
     }
 
     pub(super) fn rows(&self, query: &str, values: &[Parameter]) -> Result<Vec<Row>, BackendError> {
-        self.attempt(query, values).map_err(|trouble| self.fault(trouble))
+        self.attempt(query, values).map_err(|failure| self.backend_error(failure))
     }
 
-    /// Runs a statement that reads or writes a whole state, and gives its one row.
+    /// Runs a statement that reads or writes a whole state, and returns its row if there is one.
     pub(super) fn transfer(
         &self,
         query: &str,
         values: &[Parameter],
     ) -> Result<Option<Row>, BackendError> {
-        let rows = wait(PATIENCE_WITH_STATE, self.client.query_typed(query, values));
-        Ok(rows.map_err(|trouble| self.fault(trouble))?.pop())
+        let rows = wait(STATE_TRANSFER_TIMEOUT, self.client.query_typed(query, values));
+        Ok(rows.map_err(|failure| self.backend_error(failure))?.pop())
     }
 
-    /// The first value of each row.
+    /// Runs a query, and returns the first column of each row.
     pub(super) fn column<T: FromSqlOwned>(
         &self,
         query: &str,
@@ -97,15 +97,15 @@ impl Connection {
     }
 
     pub(super) fn cell<T: FromSqlOwned>(&self, row: &Row, index: usize) -> Result<T, BackendError> {
-        row.try_get(index).map_err(|error| self.fault(Trouble::Postgres(error)))
+        row.try_get(index).map_err(|error| self.backend_error(QueryError::Postgres(error)))
     }
 
-    pub(super) fn fault(&self, trouble: Trouble) -> BackendError {
-        trouble.into_fault(&format!("A statement failed on {}", self.server))
+    pub(super) fn backend_error(&self, failure: QueryError) -> BackendError {
+        failure.into_backend_error(&format!("A statement failed on {}", self.server))
     }
 }
 
-async fn beat(client: Weak<Client>) {
+async fn send_heartbeats(client: Weak<Client>) {
     loop {
         tokio::time::sleep(HEARTBEAT).await;
         let Some(client) = client.upgrade() else { return };
@@ -115,34 +115,27 @@ async fn beat(client: Weak<Client>) {
     }
 }
 
-/// It waits on a thread of its own, since the caller's may belong to another runtime.
 fn wait<T: Send>(
-    patience: Duration,
+    timeout: Duration,
     work: impl Future<Output = Result<T, Error>> + Send,
-) -> Result<T, Trouble> {
-    let runtime = RUNTIME.as_ref().map_err(|error| Trouble::Local(error.to_string()))?;
-    let limited = async { tokio::time::timeout(patience, work).await };
-    match std::thread::scope(|scope| scope.spawn(|| runtime.block_on(limited)).join()) {
-        Ok(Ok(result)) => result.map_err(Trouble::Postgres),
-        Ok(Err(_)) => Err(Trouble::Silence(patience)),
-        Err(panic) => std::panic::resume_unwind(panic),
-    }
+) -> Result<T, QueryError> {
+    let outcome = trueup_http::block_on(async { tokio::time::timeout(timeout, work).await });
+    outcome.map_err(|_| QueryError::Timeout(timeout))?.map_err(QueryError::Postgres)
 }
 
-impl Trouble {
+impl QueryError {
     pub(super) fn code(&self) -> Option<&SqlState> {
         match self {
             Self::Postgres(error) => error.code(),
-            Self::Silence(_) | Self::Local(_) => None,
+            Self::Timeout(_) => None,
         }
     }
 
-    fn into_fault(self, lead: &str) -> BackendError {
+    fn into_backend_error(self, context: &str) -> BackendError {
         let code = self.code().map_or("", SqlState::code).to_owned();
         let (why, is_transient) = match self {
-            Self::Postgres(error) => (explain(&error), is_passing(&error)),
-            Self::Silence(time) => (format!("no answer came in {} s", time.as_secs()), true),
-            Self::Local(why) => (why, false),
+            Self::Postgres(error) => (explain(&error), is_transient(&error)),
+            Self::Timeout(time) => (format!("no answer came in {} s", time.as_secs()), true),
         };
         let hint = match code.as_str() {
             "28000" | "28P01" => {
@@ -156,7 +149,7 @@ impl Trouble {
             }
             _ => "Check conn_str, the PG variables, the server and the network.",
         };
-        let detail = format!("{lead}: {}.", why.replace(char::is_control, " "));
+        let detail = format!("{context}: {}.", why.replace(char::is_control, " "));
         BackendError { diagnostic: error(detail).hint(hint), is_transient }
     }
 }
@@ -165,7 +158,7 @@ pub(super) fn error(detail: impl Into<String>) -> Diagnostic {
     Diagnostic::error("Postgres backend error", detail)
 }
 
-/// The server's detail is left out, since it may quote a whole row.
+/// The server's DETAIL field is left out, since it may quote a whole row of state.
 fn explain(error: &Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(refusal), _) => refusal.message().into(),
@@ -174,13 +167,14 @@ fn explain(error: &Error) -> String {
     }
 }
 
-fn is_passing(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     let Some(code) = error.code().map(SqlState::code) else {
         let cause = error.source().and_then(|it| it.downcast_ref::<io::Error>());
-        // This kind is how TLS reports a certificate that is not trusted.
+        // TLS reports an untrusted certificate as `InvalidData`, which no retry will cure.
         return error.is_closed()
             || cause.is_some_and(|it| it.kind() != io::ErrorKind::InvalidData);
     };
-    // The connection, a clash of transactions, resources, a busy object, or an operator.
+    // These SQLSTATE classes are connection errors, transaction rollbacks, insufficient resources,
+    // an unavailable lock, operator intervention and system errors.
     ["08", "40", "53", "55P03", "57", "58"].iter().any(|class| code.starts_with(class))
 }

@@ -1,8 +1,8 @@
 //! OpenTofu's advisory locks.
 //!
-//! A row is locked by its id. Where there is no row yet, a run holds the table's creation lock
-//! instead, and keeps it after it has inserted the row. So a row's lock counts only while nobody
-//! holds the creation lock.
+//! A row is locked by its id. If the row does not exist yet, a run takes the table's creation lock
+//! instead, and keeps it after it has inserted the row. A row's lock therefore counts only while
+//! nobody holds the creation lock.
 
 use std::time::Duration;
 
@@ -12,28 +12,31 @@ use trueup_store::{BackendError, LockInfo};
 use super::connection::{Connection, error};
 use super::table::Table;
 
-/// The creation lock of Terraform, and of OpenTofu before 1.10. It serves a whole database, so it
-/// is taken in shared mode: that keeps them out, and no other run of trueup.
+/// The creation lock of Terraform, and of OpenTofu before 1.10. There is one for the whole
+/// database, so trueup takes it in shared mode, which keeps those engines out but not other runs of
+/// trueup.
 const OLD_CREATION_KEY: i64 = -1;
-/// Others take the creation lock for an instant whenever they lock any row.
+/// Other engines take the creation lock for an instant whenever they lock any row, so finding it
+/// held is worth a few more tries.
 const TRIES: u32 = 8;
 const PAUSE: Duration = Duration::from_millis(50);
 const LABEL: &str = "trueup ";
 
-/// Selects the exclusive locks on the keys in `$1`. A key of 64 bits is shown in two halves.
+/// An SQL condition for the exclusive locks on the keys in `$1`. `pg_locks` shows a 64-bit key in
+/// two halves.
 const LOCKS: &str = "locktype = 'advisory' AND granted AND mode = 'ExclusiveLock' AND objsubid = 1
     AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
     AND ((classid::bigint << 32) | objid::bigint) = ANY($1)";
 
 /// The lock on one workspace, as one session sees it.
-pub(super) struct Lock<'a> {
+pub(super) struct AdvisoryLock<'a> {
     pub(super) connection: &'a Connection,
     pub(super) table: &'a Table,
     pub(super) workspace: &'a str,
 }
 
-pub(super) enum Outcome {
-    /// With the key that the session now holds.
+pub(super) enum LockAttempt {
+    /// The session now holds the lock with this key.
     Taken(i64),
     HeldBy(Option<Holder>),
 }
@@ -43,36 +46,36 @@ pub(super) struct Holder {
     pub(super) info: LockInfo,
 }
 
-impl Lock<'_> {
-    pub(super) fn take(&self) -> Result<Outcome, BackendError> {
+impl AdvisoryLock<'_> {
+    pub(super) fn take(&self) -> Result<LockAttempt, BackendError> {
         let mut holder = None;
         for _ in 0..TRIES {
             let row = self.row_id()?;
             let key = row.unwrap_or(self.table.creation_key());
             let is_taken = self.try_lock(key, row.is_none())?;
             if !is_taken && row.is_some() {
-                return Ok(Outcome::HeldBy(self.holder_of(vec![key])?));
+                return Ok(LockAttempt::HeldBy(self.holder_of(vec![key])?));
             }
             holder = self.holder_of(self.creation_keys())?;
-            // The row may have come or gone since it was looked for.
+            // The row may have been inserted or deleted since it was looked up.
             if is_taken && holder.is_none() && self.row_id()? == row {
-                return Ok(Outcome::Taken(key));
+                return Ok(LockAttempt::Taken(key));
             }
             self.release()?;
             std::thread::sleep(PAUSE);
         }
-        Ok(Outcome::HeldBy(holder))
+        Ok(LockAttempt::HeldBy(holder))
     }
 
     fn try_lock(&self, key: i64, is_creation: bool) -> Result<bool, BackendError> {
         let mut query = String::from("SELECT pg_try_advisory_lock($1)");
-        if is_creation && self.table.is_terraforms() {
+        if is_creation && self.table.has_terraforms_name() {
             query += &format!(" AND pg_try_advisory_lock_shared({OLD_CREATION_KEY})");
         }
         self.connection.is_true(&query, &[(&key, Type::INT8)])
     }
 
-    /// Whether the session holds `key`, and that still guards the workspace.
+    /// Whether the session still holds `key`, and that key is still the workspace's lock.
     pub(super) fn is_held(&self, key: i64) -> Result<bool, BackendError> {
         let query = format!(
             "SELECT true FROM pg_catalog.pg_locks WHERE {LOCKS} AND pid = pg_backend_pid()"
@@ -85,7 +88,8 @@ impl Lock<'_> {
         self.connection.rows("SELECT pg_advisory_unlock_all()", &[]).map(drop)
     }
 
-    /// A lock has no room for a note, but others can see a session's name.
+    /// An advisory lock cannot carry lock info, so it goes in `application_name`, which other
+    /// sessions can see.
     pub(super) fn label(&self, info: &LockInfo) -> Result<(), BackendError> {
         let label = format!("{LABEL}{} {}", info.operation, info.who);
         let query = "SELECT set_config('application_name', $1, false)";
@@ -122,11 +126,12 @@ impl Lock<'_> {
     }
 
     fn creation_keys(&self) -> Vec<i64> {
-        let old = self.table.is_terraforms().then_some(OLD_CREATION_KEY);
+        let old = self.table.has_terraforms_name().then_some(OLD_CREATION_KEY);
         old.into_iter().chain([self.table.creation_key()]).collect()
     }
 
-    /// Another session that holds one of `keys`. Its address and age are hidden from other roles.
+    /// Finds another session that holds one of `keys`. Postgres hides its address and age from
+    /// other roles.
     fn holder_of(&self, keys: Vec<i64>) -> Result<Option<Holder>, BackendError> {
         let query = format!(
             "SELECT coalesce(l.pid, 0), classid::bigint >= 2147483648,

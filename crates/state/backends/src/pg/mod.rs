@@ -16,23 +16,23 @@ use trueup_store::{BackendError, RemoteBackend, StateClient};
 use crate::Settings;
 pub(crate) use schema::schema;
 use server::Server;
-use state::State;
+use state::PgState;
 use table::Table;
 
 pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let (server, table) = (Server::new(settings)?, Table::new(settings)?);
     server.with_connection(|connection| table.create(connection, settings))?;
-    Ok(Arc::new(Backend { server: Arc::new(server), table }))
+    Ok(Arc::new(PgBackend { server: Arc::new(server), table }))
 }
 
-struct Backend {
+struct PgBackend {
     server: Arc<Server>,
     table: Table,
 }
 
-impl RemoteBackend for Backend {
+impl RemoteBackend for PgBackend {
     fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic> {
-        Ok(Arc::new(State::new(self.server.clone(), self.table.clone(), workspace)))
+        Ok(Arc::new(PgState::new(self.server.clone(), self.table.clone(), workspace)))
     }
 
     fn workspaces(&self) -> Result<Vec<String>, BackendError> {

@@ -1,10 +1,14 @@
-//! A connection string and the `PG*` variables, read as OpenTofu's driver reads them.
+//! Parses a connection string, the `PG*` variables and the password file.
 //!
-//! No complaint quotes the string: in a malformed one, any part may be the password.
+//! This is written by hand because the result must equal that of OpenTofu's Go driver. The parser
+//! in `tokio-postgres` refuses `sslrootcert`, `verify-full` and server settings, and the `url`
+//! crate refuses `postgres://user@/db?host=/socket`.
+//!
+//! No error quotes the string, since any part of a malformed one may be the password.
 
 use std::collections::BTreeMap;
 
-use trueup_http::unescaped;
+use percent_encoding::percent_decode_str;
 
 use crate::Environment;
 
@@ -32,13 +36,13 @@ const VARIABLES: [(&str, &str); 21] = [
     ("PGUSER", "user"),
 ];
 
-/// By libpq's keywords. None is empty.
+/// Connection parameters by libpq's keywords. No value is empty.
 pub(super) type Parameters = BTreeMap<String, String>;
 
-/// The error follows the name of the setting.
+/// The string overrides the environment. The error is a phrase to follow the setting's name.
 pub(super) fn read(text: &str, env: Environment) -> Result<Parameters, &'static str> {
     let url = ["postgres://", "postgresql://"].iter().find_map(|it| text.strip_prefix(it));
-    let written = url.map_or_else(|| of_pairs(text), of_url)?;
+    let written = url.map_or_else(|| parse_pairs(text), parse_url)?;
     let is_keyword = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
     if written.iter().any(|(key, _)| key.is_empty() || !key.chars().all(is_keyword)) {
         return Err(NEITHER);
@@ -51,7 +55,7 @@ pub(super) fn read(text: &str, env: Environment) -> Result<Parameters, &'static 
 
 const NEITHER: &str = "must be a postgres:// URL, or pairs such as host=db user=me";
 
-fn of_url(rest: &str) -> Result<Vec<(String, String)>, &'static str> {
+fn parse_url(rest: &str) -> Result<Vec<(String, String)>, &'static str> {
     const UNENCODED: &str = "must percent-encode any /, ?, # or @ in its password and names";
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
@@ -65,7 +69,9 @@ fn of_url(rest: &str) -> Result<Vec<(String, String)>, &'static str> {
         _ => (address, ""),
     };
     let host = host.trim_matches(['[', ']']);
-    let decoded = |text: &str| String::from_utf8(unescaped(text)).map_err(|_| "must be UTF-8");
+    let decoded = |text: &str| {
+        percent_decode_str(text).decode_utf8().map(String::from).map_err(|_| "must be UTF-8")
+    };
     let mut pairs = Vec::new();
     for (key, value) in [
         ("user", user),
@@ -85,7 +91,7 @@ fn of_url(rest: &str) -> Result<Vec<(String, String)>, &'static str> {
     Ok(pairs)
 }
 
-fn of_pairs(text: &str) -> Result<Vec<(String, String)>, &'static str> {
+fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, &'static str> {
     let (mut rest, mut pairs) = (text.trim_start(), Vec::new());
     while !rest.is_empty() {
         let (key, after) = rest.split_once('=').ok_or(NEITHER)?;

@@ -1,4 +1,4 @@
-//! Where the database is, and how to log in to it.
+//! Builds the driver's configuration from the connection parameters, and opens connections with it.
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use trueup_diagnostic::Diagnostic;
-use trueup_http::{Check, Identity, Trust};
+use trueup_http::{CertificateCheck, ClientIdentity, TlsSettings};
 use trueup_store::BackendError;
 
 use super::connection::Connection;
@@ -18,7 +18,8 @@ use crate::Settings;
 
 const CONNECT_SECONDS: u64 = 30;
 const KEEPALIVE: Duration = Duration::from_secs(30);
-/// Keywords of libpq or of OpenTofu's driver. Any other unknown one is a setting of the server.
+/// Keywords of libpq or of OpenTofu's driver that trueup refuses. Any other unknown keyword is sent
+/// to the server as a run-time setting.
 const UNSUPPORTED: [&str; 8] = [
     "hostaddr",
     "krbspn",
@@ -29,19 +30,20 @@ const UNSUPPORTED: [&str; 8] = [
     "sslcrl",
     "sslpassword",
 ];
-/// They choose how OpenTofu's driver encodes values, which changes nothing that is stored.
-const OF_ENCODING: [&str; 3] =
+/// These are ignored. They choose how OpenTofu's driver encodes values, which changes nothing that
+/// is stored.
+const ENCODING_OPTIONS: [&str; 3] =
     ["binary_parameters", "client_encoding", "disable_prepared_binary_result"];
 
 pub(super) struct Server {
-    /// Without a user or password.
+    /// The server's URL for messages, which has no user or password.
     pub(super) name: String,
     /// Whether the user has chosen an `application_name`.
-    pub(super) is_labelled: bool,
+    pub(super) has_application_name: bool,
     config: Config,
     tls: MakeRustlsConnect,
-    /// It holds no lock.
-    spare: Mutex<Option<Connection>>,
+    /// A connection that is kept for reuse. It holds no lock.
+    idle_connection: Mutex<Option<Connection>>,
 }
 
 impl Server {
@@ -49,19 +51,20 @@ impl Server {
         let text = settings.text("conn_str").unwrap_or_default();
         let parameters = parameters::read(text, settings.env);
         let parameters = parameters.map_err(|why| settings.invalid("conn_str", why))?;
-        Reader { parameters, settings }.server()
+        ParameterReader { parameters, settings }.server()
     }
 
     pub(super) fn connection(&self) -> Result<Connection, BackendError> {
-        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
-        match spare.filter(|it| !it.is_closed()) {
+        let idle_connection =
+            self.idle_connection.lock().unwrap_or_else(PoisonError::into_inner).take();
+        match idle_connection.filter(|it| !it.is_closed()) {
             Some(connection) => Ok(connection),
             None => Connection::open(&self.name, &self.config, self.tls.clone()),
         }
     }
 
-    pub(super) fn keep(&self, connection: Connection) {
-        *self.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
+    pub(super) fn return_connection(&self, connection: Connection) {
+        *self.idle_connection.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection);
     }
 
     pub(super) fn with_connection<T>(
@@ -69,17 +72,17 @@ impl Server {
         work: impl FnOnce(&Connection) -> Result<T, BackendError>,
     ) -> Result<T, BackendError> {
         let connection = self.connection()?;
-        work(&connection).inspect(|_| self.keep(connection))
+        work(&connection).inspect(|_| self.return_connection(connection))
     }
 }
 
-/// Each parameter is removed as it is used.
-struct Reader<'a> {
+/// Removes each parameter as it is used, so that those left over can be passed to the server.
+struct ParameterReader<'a> {
     parameters: Parameters,
     settings: &'a Settings<'a>,
 }
 
-impl Reader<'_> {
+impl ParameterReader<'_> {
     fn server(mut self) -> Result<Server, Diagnostic> {
         if let Some(key) = UNSUPPORTED.iter().find(|it| self.parameters.contains_key(**it)) {
             let problem = self.unusable(format!("trueup does not support {key}"));
@@ -97,8 +100,8 @@ impl Reader<'_> {
         let database = database.unwrap_or_else(|| user.clone());
         let is_socket = host.starts_with('/');
         let listed_as = if is_socket { "localhost" } else { &host };
-        let filed = self.filed_password([listed_as, &port.to_string(), &database, &user]);
-        if let Some(password) = self.take("password").or(filed) {
+        let from_file = self.password_from_file([listed_as, &port.to_string(), &database, &user]);
+        if let Some(password) = self.take("password").or(from_file) {
             config.password(password);
         }
         let label = self.take("application_name").or(self.take("fallback_application_name"));
@@ -115,12 +118,18 @@ impl Reader<'_> {
             .keepalives_interval(KEEPALIVE)
             .keepalives_retries(4)
             .tcp_user_timeout(2 * KEEPALIVE);
-        // A pooler may refuse even an empty one.
+        // A connection pooler may refuse `options` even when it is empty.
         if let Some(options) = self.options() {
             config.options(options);
         }
         let name = format!("postgres://{host}:{port}/{database}");
-        Ok(Server { name, is_labelled: label.is_some(), config, tls, spare: Mutex::default() })
+        Ok(Server {
+            name,
+            has_application_name: label.is_some(),
+            config,
+            tls,
+            idle_connection: Mutex::default(),
+        })
     }
 
     fn tls(&mut self, is_socket: bool) -> Result<(SslMode, MakeRustlsConnect), Diagnostic> {
@@ -132,10 +141,10 @@ impl Reader<'_> {
         let check = match mode.as_deref().unwrap_or("require") {
             _ if is_socket => None,
             "disable" => None,
-            "require" | "verify-ca" if is_system => Some(Check::IssuerAndName),
-            "require" if roots.is_none() => Some(Check::Nothing),
-            "require" | "verify-ca" => Some(Check::Issuer),
-            "verify-full" => Some(Check::IssuerAndName),
+            "require" | "verify-ca" if is_system => Some(CertificateCheck::IssuerAndName),
+            "require" if roots.is_none() => Some(CertificateCheck::Nothing),
+            "require" | "verify-ca" => Some(CertificateCheck::Issuer),
+            "verify-full" => Some(CertificateCheck::IssuerAndName),
             _ => {
                 return Err(
                     self.unusable("sslmode must be disable, require, verify-ca or verify-full")
@@ -157,13 +166,16 @@ impl Reader<'_> {
         let certificate = load("sslcert", certificate.or_else(|| usual("crt")))?;
         let key = load("sslkey", key.or_else(|| usual("key")).filter(|_| certificate.is_some()))?;
         let identity = match (&certificate, &key) {
-            (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+            (Some(certificate), Some(key)) => Some(ClientIdentity { certificate, key }),
             (Some(_), None) => return Err(self.unusable("sslcert needs sslkey")),
             (None, _) => None,
         };
-        let trust =
-            Trust { check: check.unwrap_or(Check::Nothing), roots: roots.as_deref(), identity };
-        let mut tls = trust.configure().map_err(|error| self.unusable(error))?;
+        let trust = TlsSettings {
+            check: check.unwrap_or(CertificateCheck::Nothing),
+            roots: roots.as_deref(),
+            identity,
+        };
+        let mut tls = trust.client_config().map_err(|error| self.unusable(error))?;
         tls.enable_sni = sni.is_none_or(|it| it.starts_with('1'));
         let mode = if check.is_some() { SslMode::Require } else { SslMode::Disable };
         Ok((mode, MakeRustlsConnect::new(tls)))
@@ -171,7 +183,7 @@ impl Reader<'_> {
 
     fn channel_binding(&mut self) -> Result<ChannelBinding, Diagnostic> {
         match self.take("channel_binding").as_deref() {
-            // OpenTofu never binds, so a proxy that ends TLS works for it.
+            // OpenTofu never uses channel binding, so a proxy that terminates TLS works for it.
             None | Some("disable") => Ok(ChannelBinding::Disable),
             Some("prefer") => Ok(ChannelBinding::Prefer),
             Some("require") => Ok(ChannelBinding::Require),
@@ -179,17 +191,18 @@ impl Reader<'_> {
         }
     }
 
-    /// Like libpq, it passes over a file that others may read.
-    fn filed_password(&mut self, wanted: [&str; 4]) -> Option<String> {
+    /// Like libpq, this ignores a password file that other users can read.
+    fn password_from_file(&mut self, wanted: [&str; 4]) -> Option<String> {
         let path = self.take("passfile").map(PathBuf::from).or_else(|| self.in_home(".pgpass"))?;
         let is_private = trueup_os::is_private(&fs::metadata(&path).ok()?);
         password_in(&fs::read_to_string(path).ok().filter(|_| is_private)?, wanted)
     }
 
-    /// What is left is for the server, which refuses a name that it does not know.
+    /// Passes the remaining parameters to the server, which refuses any name that it does not know.
     fn options(&mut self) -> Option<String> {
         let written = self.take("options");
-        let rest = self.parameters.iter().filter(|(key, _)| !OF_ENCODING.contains(&key.as_str()));
+        let rest =
+            self.parameters.iter().filter(|(key, _)| !ENCODING_OPTIONS.contains(&key.as_str()));
         let rest = rest.map(|(key, value)| {
             let escape = |c: char| (c == '\\' || c.is_whitespace()).then_some('\\');
             let value: String =

@@ -1,4 +1,4 @@
-//! One workspace's row.
+//! Reads, writes and locks one workspace's row.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -6,38 +6,39 @@ use tokio_postgres::types::Type;
 use trueup_store::{BackendError, LockInfo, LockOutcome, StateClient, StoredState};
 
 use super::connection::{Connection, Parameter, error};
-use super::lock::{Lock, Outcome};
+use super::lock::{AdvisoryLock, LockAttempt};
 use super::server::Server;
 use super::table::Table;
 
-pub(super) struct State {
+pub(super) struct PgState {
     server: Arc<Server>,
     table: Table,
     workspace: String,
-    held: Mutex<Option<Held>>,
+    held: Mutex<Option<SessionLock>>,
 }
 
-/// A lock lasts as long as the session that took it, so every write goes through that session.
-struct Held {
+/// A lock that this process holds. It lasts as long as the session that took it, so every write
+/// goes through that session.
+struct SessionLock {
     connection: Connection,
     key: i64,
     id: String,
 }
 
-impl State {
+impl PgState {
     pub(super) fn new(server: Arc<Server>, table: Table, workspace: &str) -> Self {
         Self { server, table, workspace: workspace.into(), held: Mutex::default() }
     }
 
-    fn held(&self) -> MutexGuard<'_, Option<Held>> {
+    fn held(&self) -> MutexGuard<'_, Option<SessionLock>> {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn lock_on<'a>(&'a self, connection: &'a Connection) -> Lock<'a> {
-        Lock { connection, table: &self.table, workspace: &self.workspace }
+    fn lock_on<'a>(&'a self, connection: &'a Connection) -> AdvisoryLock<'a> {
+        AdvisoryLock { connection, table: &self.table, workspace: &self.workspace }
     }
 
-    fn write<T>(
+    fn write_with<T>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T, BackendError>,
     ) -> Result<T, BackendError> {
@@ -52,8 +53,8 @@ impl State {
         }
     }
 
-    /// A read needs no lock, so it goes on after the lock's session has ended.
-    fn ask<T>(
+    /// A read needs no lock, so it uses another connection if the lock's session has ended.
+    fn read_with<T>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T, BackendError>,
     ) -> Result<T, BackendError> {
@@ -64,7 +65,7 @@ impl State {
     }
 
     fn read(&self, connection: &Connection) -> Result<Option<StoredState>, BackendError> {
-        // `xmin` names the transaction that last wrote the row.
+        // `xmin` is the id of the transaction that last wrote the row, which serves as its version.
         let table = &self.table;
         let query = format!("SELECT data, xmin::text FROM {table} WHERE name = $1 AND data <> ''");
         let Some(row) = connection.transfer(&query, &[(&self.workspace, Type::TEXT)])? else {
@@ -75,28 +76,28 @@ impl State {
     }
 }
 
-impl StateClient for State {
-    fn place(&self) -> String {
+impl StateClient for PgState {
+    fn display_name(&self) -> String {
         format!("{}/{}/{}", self.server.name, self.table, self.workspace)
     }
 
     fn get(&self) -> Result<Option<StoredState>, BackendError> {
-        self.ask(|connection| self.read(connection))
+        self.read_with(|connection| self.read(connection))
     }
 
     fn tag(&self) -> Result<Option<String>, BackendError> {
         let query = format!("SELECT xmin::text FROM {} WHERE name = $1", self.table);
-        self.ask(|it| Ok(it.column(&query, &[(&self.workspace, Type::TEXT)])?.pop()))
+        self.read_with(|it| Ok(it.column(&query, &[(&self.workspace, Type::TEXT)])?.pop()))
     }
 
     fn put(
         &self,
         bytes: &[u8],
-        over: Option<&StoredState>,
+        expected: Option<&StoredState>,
     ) -> Result<Option<String>, BackendError> {
         let text = str::from_utf8(bytes)
             .map_err(|_| BackendError::permanent(error("The state is not text.")))?;
-        let (table, tag) = (&self.table, over.and_then(|it| it.tag.as_deref()));
+        let (table, tag) = (&self.table, expected.and_then(|it| it.tag.as_deref()));
         let mut values: Vec<Parameter> = vec![(&self.workspace, Type::TEXT), (&text, Type::TEXT)];
         let statement = match &tag {
             Some(tag) => {
@@ -112,17 +113,17 @@ impl StateClient for State {
         let changed = || {
             BackendError::transient(error(format!(
                 "Someone else has written {} meanwhile.",
-                self.place()
+                self.display_name()
             )))
         };
-        self.write(|connection| {
+        self.write_with(|connection| {
             connection.cell(&connection.transfer(&statement, &values)?.ok_or_else(changed)?, 0)
         })
     }
 
     fn delete(&self) -> Result<(), BackendError> {
         let statement = format!("DELETE FROM {} WHERE name = $1", self.table);
-        self.write(|it| it.rows(&statement, &[(&self.workspace, Type::TEXT)])).map(drop)
+        self.write_with(|it| it.rows(&statement, &[(&self.workspace, Type::TEXT)])).map(drop)
     }
 
     fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
@@ -132,25 +133,25 @@ impl StateClient for State {
         }
         let connection = self.server.connection()?;
         let lock = self.lock_on(&connection);
-        let labelled = if self.server.is_labelled { Ok(()) } else { lock.label(info) };
+        let labelled = if self.server.has_application_name { Ok(()) } else { lock.label(info) };
         match labelled.and_then(|()| lock.take()) {
-            Ok(Outcome::Taken(key)) => {
-                *held = Some(Held { connection, key, id: info.id.clone() });
+            Ok(LockAttempt::Taken(key)) => {
+                *held = Some(SessionLock { connection, key, id: info.id.clone() });
                 Ok(LockOutcome::Taken)
             }
-            Ok(Outcome::HeldBy(holder)) => {
-                self.server.keep(connection);
+            Ok(LockAttempt::HeldBy(holder)) => {
+                self.server.return_connection(connection);
                 Ok(LockOutcome::HeldBy(holder.map(|it| it.info)))
             }
-            Err(fault) => {
-                // A statement that timed out may yet take the lock.
+            Err(error) => {
+                // A statement that timed out may still take the lock, so its session must end.
                 connection.abandon();
-                Err(fault)
+                Err(error)
             }
         }
     }
 
-    fn holds(&self, id: &str) -> Result<bool, BackendError> {
+    fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
         let held = self.held();
         let Some(held) = held.as_ref().filter(|it| it.id == id) else { return Ok(false) };
         let answer = self.lock_on(&held.connection).is_held(held.key);
@@ -158,11 +159,11 @@ impl StateClient for State {
     }
 
     fn unlock(&self, id: &str) -> Result<(), BackendError> {
-        let Some(Held { connection, .. }) = self.held().take_if(|it| it.id == id) else {
+        let Some(SessionLock { connection, .. }) = self.held().take_if(|it| it.id == id) else {
             return self.server.with_connection(|connection| self.lock_on(connection).force(id));
         };
         match self.lock_on(&connection).release() {
-            Ok(()) => self.server.keep(connection),
+            Ok(()) => self.server.return_connection(connection),
             // The end of the session frees the lock too.
             Err(_) => connection.abandon(),
         }

@@ -13,7 +13,7 @@ use crate::Settings;
 /// Advisory locks belong to the database, so all its tables draw their ids from one sequence.
 const SEQUENCE: &str = "global_states_id_seq";
 
-/// It displays as it is written in a statement.
+/// The table's names. It displays as a quoted name that is ready for use in SQL.
 #[derive(Clone)]
 pub(super) struct Table {
     schema: String,
@@ -36,19 +36,21 @@ impl Table {
         })
     }
 
-    /// The advisory lock that stands for a row that does not exist yet: FNV-1 of the names, negated.
+    /// The key of the advisory lock for rows that do not exist yet. It must equal OpenTofu's, which
+    /// is the negated FNV-1 hash of the schema and table names.
     pub(super) fn creation_key(&self) -> i64 {
         let bytes = self.schema.bytes().chain([0]).chain(self.name.bytes());
         let step = |hash: u32, byte| hash.wrapping_mul(0x0100_0193) ^ u32::from(byte);
         -i64::from(bytes.fold(0x811c_9dc5, step))
     }
 
-    /// Whether Terraform, which has one name for its table, may be using it too.
-    pub(super) fn is_terraforms(&self) -> bool {
+    /// Whether Terraform may be using this table too. Its table is always named `states`.
+    pub(super) fn has_terraforms_name(&self) -> bool {
         self.name == "states"
     }
 
-    /// Only what is missing is asked for, since even `IF NOT EXISTS` needs the right to create.
+    /// Creates the schema, table and index. Each is looked for first, since even `IF NOT EXISTS`
+    /// needs the privilege to create.
     pub(super) fn create(
         &self,
         connection: &Connection,
@@ -85,7 +87,7 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// The casts shorten a long name, as Postgres does when it creates one.
+/// The casts to `name` truncate a long name, as Postgres does when it creates the object.
 fn exists(
     connection: &Connection,
     schema: &str,
@@ -97,8 +99,8 @@ fn exists(
     connection.is_true(query, &[(&schema, Type::TEXT), (&relation, Type::TEXT)])
 }
 
-/// `IF NOT EXISTS` fails when another session creates the same thing at once. By then that session
-/// has committed, so a second try finds its work.
+/// `IF NOT EXISTS` fails when another session creates the same object at the same time. By then
+/// that session has committed, so a second try finds the object.
 fn create(connection: &Connection, what: &str) -> Result<(), BackendError> {
     const RACES: [SqlState; 4] = [
         SqlState::UNIQUE_VIOLATION,
@@ -108,9 +110,9 @@ fn create(connection: &Connection, what: &str) -> Result<(), BackendError> {
     ];
     let statement = format!("CREATE {what}");
     match connection.attempt(&statement, &[]) {
-        Err(trouble) if trouble.code().is_some_and(|it| RACES.contains(it)) => {
+        Err(failure) if failure.code().is_some_and(|it| RACES.contains(it)) => {
             connection.rows(&statement, &[]).map(drop)
         }
-        result => result.map(drop).map_err(|trouble| connection.fault(trouble)),
+        result => result.map(drop).map_err(|failure| connection.backend_error(failure)),
     }
 }

@@ -1,4 +1,4 @@
-//! Which object holds which workspace.
+//! Maps between workspace names and object keys.
 
 use trueup_diagnostic::Diagnostic;
 
@@ -8,15 +8,15 @@ const DEFAULT_WORKSPACE: &str = "default";
 
 pub(super) struct Layout {
     key: String,
-    /// What the other workspaces' keys start with: empty, or ending in a slash.
-    pub(super) folder: String,
+    /// The start of the key of every workspace but the default one. It is empty or ends in a slash.
+    pub(super) workspace_prefix: String,
 }
 
 impl Layout {
     pub(super) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
         let key =
             settings.text("key").ok_or_else(|| settings.invalid("key", "must not be empty"))?;
-        // Unlike other settings, this one means something when it is empty.
+        // Unlike other settings, this one differs between empty and unset.
         let prefix = settings.values.get("workspace_key_prefix").and_then(|it| it.as_str());
         let prefix = prefix.unwrap_or("env:");
         for (name, text) in [("key", key), ("workspace_key_prefix", prefix)] {
@@ -24,8 +24,8 @@ impl Layout {
                 return Err(settings.invalid(name, "must not start or end with \"/\""));
             }
         }
-        let folder = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
-        Ok(Self { key: key.into(), folder })
+        let workspace_prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
+        Ok(Self { key: key.into(), workspace_prefix })
     }
 
     pub(super) fn key_of(&self, workspace: &str) -> Result<String, Diagnostic> {
@@ -35,9 +35,10 @@ impl Layout {
             let detail = format!("{workspace:?} would name another state's object in the bucket.");
             return Err(Diagnostic::error("Invalid workspace name", detail));
         }
-        // OpenTofu tidies these keys as it would a path, though not the default workspace's.
+        // OpenTofu cleans these keys as it would a file path, though not the default workspace's
+        // key.
         let mut parts = Vec::new();
-        for part in self.folder.split('/').chain([workspace]).chain(self.key.split('/')) {
+        for part in self.workspace_prefix.split('/').chain([workspace]).chain(self.key.split('/')) {
             match part {
                 "" | "." => {}
                 ".." if parts.last().is_some_and(|it| *it != "..") => drop(parts.pop()),
@@ -48,7 +49,7 @@ impl Layout {
     }
 
     pub(super) fn workspace_at<'a>(&self, key: &'a str) -> Option<&'a str> {
-        let (name, rest) = key.strip_prefix(&self.folder)?.split_once('/')?;
+        let (name, rest) = key.strip_prefix(&self.workspace_prefix)?.split_once('/')?;
         (rest == self.key && !matches!(name, "" | DEFAULT_WORKSPACE)).then_some(name)
     }
 }
@@ -57,8 +58,8 @@ impl Layout {
 mod tests {
     use super::*;
 
-    fn layout(folder: &str, key: &str) -> Layout {
-        Layout { key: key.into(), folder: folder.into() }
+    fn layout(workspace_prefix: &str, key: &str) -> Layout {
+        Layout { key: key.into(), workspace_prefix: workspace_prefix.into() }
     }
 
     #[test]

@@ -11,21 +11,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use trueup_aws_client::{Bucket, Encryption, Options, Session, Table};
+use trueup_aws_client::{Bucket, BucketEncryption, BucketOptions, Session, Table};
 use trueup_diagnostic::Diagnostic;
 use trueup_store::{BackendError, RemoteBackend, StateClient};
 
 use crate::settings::Settings;
 use layout::Layout;
 pub(crate) use schema::schema;
-use state::State;
+use state::S3State;
 
-struct Backend {
+struct S3Backend {
     layout: Layout,
     storage: Arc<Storage>,
 }
 
-/// What all workspaces share.
+/// The bucket, table and settings that all workspaces share.
 struct Storage {
     bucket: Bucket,
     table: Option<Table>,
@@ -40,7 +40,7 @@ pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, D
     if ["force_path_style", "use_path_style"].iter().all(|it| settings.values.contains_key(*it)) {
         return Err(settings.invalid("force_path_style", "cannot be set beside \"use_path_style\""));
     }
-    let options = Options {
+    let options = BucketOptions {
         path_style: settings.flag("use_path_style") || settings.flag("force_path_style"),
         skip_checksum: settings.flag("skip_s3_checksum"),
         acl: settings.text("acl").map(Into::into),
@@ -54,33 +54,37 @@ pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, D
         state_tags: settings.map("state_tags"),
         lock_tags: settings.map("lock_tags"),
     };
-    Ok(Arc::new(Backend { layout, storage: Arc::new(storage) }))
+    Ok(Arc::new(S3Backend { layout, storage: Arc::new(storage) }))
 }
 
-fn encryption(settings: &Settings) -> Result<Encryption, Diagnostic> {
+fn encryption(settings: &Settings) -> Result<BucketEncryption, Diagnostic> {
     let (name, variable) = ("sse_customer_key", "AWS_SSE_CUSTOMER_KEY");
     let invalid = |complaint| settings.invalid(name, format!("or {variable} {complaint}"));
     let own_key = settings.text(name).map(String::from).or_else(|| settings.variable(variable));
     let chosen = match (settings.text("kms_key_id"), own_key) {
         (Some(_), Some(_)) => return Err(invalid("cannot be set beside \"kms_key_id\"")),
-        (Some(id), None) => Encryption::Kms(id.into()),
+        (Some(id), None) => BucketEncryption::Kms(id.into()),
         (None, Some(text)) => {
             let key = BASE64_STANDARD.decode(text).ok().and_then(|it| it.try_into().ok());
-            Encryption::CustomerKey(key.ok_or_else(|| invalid("must be 32 bytes in base 64"))?)
+            BucketEncryption::CustomerKey(
+                key.ok_or_else(|| invalid("must be 32 bytes in base 64"))?,
+            )
         }
-        (None, None) => Encryption::S3Managed,
+        (None, None) => BucketEncryption::S3Managed,
     };
-    // OpenTofu uses neither key without `encrypt`, and must be able to read what is written.
-    Ok(if settings.flag("encrypt") { chosen } else { Encryption::BucketDefault })
+    // OpenTofu ignores both keys unless `encrypt` is set, and it must be able to read what trueup
+    // writes.
+    Ok(if settings.flag("encrypt") { chosen } else { BucketEncryption::BucketDefault })
 }
 
-impl RemoteBackend for Backend {
+impl RemoteBackend for S3Backend {
     fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic> {
-        Ok(Arc::new(State { storage: self.storage.clone(), key: self.layout.key_of(workspace)? }))
+        Ok(Arc::new(S3State { storage: self.storage.clone(), key: self.layout.key_of(workspace)? }))
     }
 
     fn workspaces(&self) -> Result<Vec<String>, BackendError> {
-        let keys = self.storage.bucket.list(&self.layout.folder).map_err(fault)?;
+        let keys =
+            self.storage.bucket.list(&self.layout.workspace_prefix).map_err(backend_error)?;
         let names = keys.iter().filter_map(|key| self.layout.workspace_at(key));
         let mut names: Vec<_> = names.map(String::from).collect();
         names.sort();
@@ -88,6 +92,6 @@ impl RemoteBackend for Backend {
     }
 }
 
-fn fault(error: trueup_aws_client::Error) -> BackendError {
+fn backend_error(error: trueup_aws_client::Error) -> BackendError {
     BackendError { diagnostic: error.diagnostic, is_transient: error.is_transient }
 }

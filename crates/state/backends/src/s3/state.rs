@@ -1,28 +1,28 @@
-//! One workspace's object, and its digest in DynamoDB.
+//! Reads and writes one workspace's object, and its MD5 digest in DynamoDB.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use md5::{Digest, Md5};
-use trueup_aws_client::{Expect, Kind, Object, Table};
+use trueup_aws_client::{ErrorKind, Precondition, S3Object, Table};
 use trueup_diagnostic::Diagnostic;
 use trueup_store::{BackendError, LockInfo, LockOutcome, StateClient, StoredState};
 
-use super::locks::Locks;
-use super::{Storage, fault};
+use super::locks::S3Locks;
+use super::{Storage, backend_error};
 
 const DIGEST: &str = "Digest";
 /// The pauses between reads of an object that does not match its digest: ten seconds in all.
 const PAUSES_MS: &[u64] =
     if cfg!(test) { &[1] } else { &[250, 250, 500, 1000, 2000, 2000, 2000, 2000] };
 
-pub(super) struct State {
+pub(super) struct S3State {
     pub(super) storage: Arc<Storage>,
     pub(super) key: String,
 }
 
-impl StateClient for State {
-    fn place(&self) -> String {
+impl StateClient for S3State {
+    fn display_name(&self) -> String {
         format!("s3://{}", self.path())
     }
 
@@ -42,22 +42,23 @@ impl StateClient for State {
     }
 
     fn tag(&self) -> Result<Option<String>, BackendError> {
-        // A refusal of this request has no body, so `get` is left to explain it.
-        let tag = self.storage.bucket.tag(&self.key);
-        tag.or_else(|error| if error.is_transient { Err(fault(error)) } else { Ok(None) })
+        // An error response to HEAD has no body, so a permanent error is left for `get` to explain.
+        let tag = self.storage.bucket.etag(&self.key);
+        tag.or_else(|error| if error.is_transient { Err(backend_error(error)) } else { Ok(None) })
     }
 
     fn put(
         &self,
         bytes: &[u8],
-        over: Option<&StoredState>,
+        expected: Option<&StoredState>,
     ) -> Result<Option<String>, BackendError> {
-        // Neither engine checks an object that has no digest. So a kill between these three
-        // steps leaves a state that both can read, where a stale digest would keep both out.
+        // The digest is removed first, because neither engine checks an object that has none. A
+        // kill between these steps then leaves a readable state, where a stale digest would block
+        // both.
         self.remove_digest()?;
-        let tag = self.replace(bytes, over)?;
+        let tag = self.replace(bytes, expected)?;
         if let Some(table) = &self.storage.table {
-            // For the same reason the state is safely stored even if this fails.
+            // The state is safely stored even if this fails, for the same reason.
             let _ = table.put(&self.digest_id(), DIGEST, &md5(bytes));
         }
         Ok(tag)
@@ -66,61 +67,68 @@ impl StateClient for State {
     fn delete(&self) -> Result<(), BackendError> {
         self.remove_digest()?;
         match self.storage.bucket.delete(&self.key, None) {
-            Err(error) if error.kind != Kind::NoObject => Err(fault(error)),
+            Err(error) if error.kind != ErrorKind::NoSuchObject => Err(backend_error(error)),
             _ => Ok(()),
         }
     }
 
     fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
-        Locks::of(self).take(info)
+        self.locks().take(info)
     }
 
-    fn holds(&self, id: &str) -> Result<bool, BackendError> {
-        Locks::of(self).are_held_by(id)
+    fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
+        self.locks().are_held_by(id)
     }
 
     fn unlock(&self, id: &str) -> Result<(), BackendError> {
-        Locks::of(self).release(id)
+        self.locks().release(id)
     }
 }
 
-impl State {
-    /// Names the state in the table and in locks.
-    pub(super) fn path(&self) -> String {
+impl S3State {
+    fn locks(&self) -> S3Locks<'_> {
+        S3Locks::new(&self.storage, &self.key, self.path())
+    }
+
+    /// The state's name in the DynamoDB table and in lock info.
+    fn path(&self) -> String {
         format!("{}/{}", self.storage.bucket.name(), self.key)
     }
 
     fn object(&self) -> Result<Option<StoredState>, BackendError> {
-        let found = self.storage.bucket.get(&self.key).map_err(fault)?;
-        Ok(found.map(|Object { bytes, tag }| StoredState { bytes, tag }))
+        let found = self.storage.bucket.get(&self.key).map_err(backend_error)?;
+        Ok(found.map(|S3Object { bytes, etag }| StoredState { bytes, tag: etag }))
     }
 
     fn replace(
         &self,
         bytes: &[u8],
-        over: Option<&StoredState>,
+        expected: Option<&StoredState>,
     ) -> Result<Option<String>, BackendError> {
         let Storage { bucket, state_tags, .. } = &*self.storage;
-        let write = |expect| bucket.put(&self.key, bytes, state_tags, expect);
-        let expect = match over {
-            Some(StoredState { tag: Some(tag), .. }) => Expect::Tag(tag),
-            Some(_) => Expect::Anything,
-            None => Expect::Nothing,
+        let write = |precondition| bucket.put(&self.key, bytes, state_tags, precondition);
+        let precondition = match expected {
+            Some(StoredState { tag: Some(tag), .. }) => Precondition::ETag(tag),
+            Some(_) => Precondition::Anything,
+            None => Precondition::Nothing,
         };
-        let error = match write(expect) {
+        let error = match write(precondition) {
             Ok(tag) => return Ok(tag),
             Err(error) => error,
         };
-        if !matches!(error.kind, Kind::Unmet | Kind::NoObject | Kind::NotImplemented) {
-            return Err(fault(error));
+        if !matches!(
+            error.kind,
+            ErrorKind::ConditionFailed | ErrorKind::NoSuchObject | ErrorKind::NotImplemented
+        ) {
+            return Err(backend_error(error));
         }
         match self.object()? {
-            // An earlier attempt landed, and only its answer was lost.
+            // An earlier attempt succeeded, and only its response was lost.
             Some(now) if now.bytes == bytes => Ok(now.tag),
-            // The condition does hold, so this store cannot evaluate it.
-            now if now.as_ref() == over => write(Expect::Anything).map_err(fault),
+            // The precondition does hold, so this store must be unable to evaluate it.
+            now if now.as_ref() == expected => write(Precondition::Anything).map_err(backend_error),
             _ => {
-                let detail = format!("Something else wrote to {} meanwhile.", self.place());
+                let detail = format!("Something else wrote to {} meanwhile.", self.display_name());
                 Err(BackendError::transient(Diagnostic::error("The state has changed", detail)))
             }
         }
@@ -134,25 +142,25 @@ impl State {
         let is_digest = |text: &String| hex::decode(text).is_ok_and(|it| it.len() == 16);
         match table.get(&self.digest_id(), DIGEST) {
             Ok(found) => Ok(found.filter(is_digest).map(|it| it.to_lowercase())),
-            // Those who only read a state often have no access to its table.
-            Err(error) if matches!(error.kind, Kind::Denied | Kind::NotFound) => Ok(None),
-            Err(error) => Err(fault(error)),
+            // Users who only read a state often have no access to its table.
+            Err(error) if matches!(error.kind, ErrorKind::Denied | ErrorKind::NotFound) => Ok(None),
+            Err(error) => Err(backend_error(error)),
         }
     }
 
     fn remove_digest(&self) -> Result<(), BackendError> {
         match self.storage.table.as_ref().map(|table| table.delete(&self.digest_id(), None)) {
             // With `-lock=false`, a configuration may create or destroy its own table.
-            Some(Err(error)) if error.kind != Kind::NotFound => Err(fault(error)),
+            Some(Err(error)) if error.kind != ErrorKind::NotFound => Err(backend_error(error)),
             _ => Ok(()),
         }
     }
 
     fn mismatch(&self, table: &Table, expected: &str, actual: Option<String>) -> BackendError {
-        let (place, table) = (self.place(), table.name());
+        let (state, table) = (self.display_name(), table.name());
         let actual = actual.map_or("does not exist".into(), |it| format!("has the MD5 {it}"));
         let detail = format!(
-            "{place} {actual}, but the table {table} records {expected}. The object was changed \
+            "{state} {actual}, but the table {table} records {expected}. The object was changed \
              without the table, or a run was killed between writing the two."
         );
         let item = serde_json::json!({"LockID": {"S": self.digest_id()}}).to_string();

@@ -84,12 +84,12 @@ fn a_missing_table_or_feature_is_no_held_lock() {
 
 #[test]
 fn losing_either_half_loses_the_lock() {
-    for (script, holds) in [
+    for (script, holds_lock) in [
         (vec![object("1", OURS), item("Info", OURS)], true),
         (vec![object("1", OURS), item("Info", THEIRS)], false),
         (vec![gone()], false),
     ] {
-        assert_eq!(state(both(), script).0.holds("ours").unwrap(), holds);
+        assert_eq!(state(both(), script).0.holds_lock("ours").unwrap(), holds_lock);
     }
 }
 

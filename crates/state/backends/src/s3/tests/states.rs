@@ -41,6 +41,13 @@ fn only_a_missing_object_is_an_empty_state() {
 }
 
 #[test]
+fn dots_in_a_key_reach_the_store_unchanged() {
+    let (remote, server) = state(json!({"key": "./a/../k"}), vec![ok("")]);
+    remote.get().unwrap();
+    assert_eq!(server.names(), "GET /b/./a/../k");
+}
+
+#[test]
 fn a_read_outlasts_throttling_and_a_broken_transfer() {
     let script = vec![refusal(503, "SlowDown"), Answer::Cut("ol".into()), object("1", "old")];
     assert_eq!(state(json!({}), script).0.get().unwrap(), Some(old()));

@@ -1,12 +1,15 @@
-//! A profile's `credential_process`.
+//! Runs a profile's `credential_process`.
 //!
-//! The SDK's own runner hides what the program asks of the user, and can leave it running.
+//! The runner in `aws-config` is not used. It captures standard error, so the user never sees a
+//! prompt such as "touch your key", and it leaves the program running after a timeout.
 
 use std::process::{Command, Stdio};
 
 use aws_credential_types::Credentials;
 use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 use serde_json::Value;
+
+use super::fits_in_header;
 
 /// The error never quotes the command or its output, since either may hold a secret.
 pub(crate) async fn run(line: &str) -> Result<Credentials, String> {
@@ -34,8 +37,7 @@ fn parse(output: &[u8]) -> Option<Credentials> {
     };
     let (id, secret) = (text("AccessKeyId")?, text("SecretAccessKey")?);
     let token = text("SessionToken").map(String::from);
-    let fits_header = |text: &str| text.bytes().all(|it| it.is_ascii_graphic());
-    (fits_header(id) && token.as_deref().is_none_or(fits_header))
+    (fits_in_header(Some(id)) && fits_in_header(token.as_deref()))
         .then(|| Credentials::new(id, secret, token, expiry, "credential_process"))
 }
 

@@ -1,23 +1,25 @@
-//! Puts a package in its folder, so that the folder never holds half of one.
+//! Stages a package beside its folder and then moves it in, so that the folder never holds half a
+//! package.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use trueup_http::archive::Format;
+use trueup_archive::ArchiveFormat;
 use trueup_os::{StagedFolder, symlink};
 
 use crate::Progress;
 use crate::parallel::Reporter;
 
-/// The right to replace one package's folder.
-pub(crate) struct Slot {
+/// A staging area for one package's folder, with the lock that allows replacing that folder.
+pub(crate) struct PackageStaging {
     staging: StagedFolder,
     _lock: File,
 }
 
-impl Slot {
-    /// Takes the lock that OpenTofu takes, as a plugin cache is shared between runs.
+impl PackageStaging {
+    /// Takes the same lock as OpenTofu, since a plugin cache is shared between runs of both
+    /// engines.
     pub(crate) fn claim(target: &Path, report: Reporter) -> io::Result<Self> {
         let parent = target.parent().unwrap_or(target);
         fs::create_dir_all(parent)?;
@@ -27,20 +29,22 @@ impl Slot {
         Ok(Self { staging: StagedFolder::beside(target)?, _lock: lock })
     }
 
-    /// Where a package waits to be checked.
+    /// The path at which the staged package can be checked.
     pub(crate) fn staged(&self) -> PathBuf {
         self.staging.path()
     }
 
-    /// The link skips any links on the way, one of which could be the target itself.
+    /// Links to the package's canonical path. A link along the given path could be the very folder
+    /// that is about to be replaced.
     pub(crate) fn stage_link(&self, package: &Path) -> io::Result<()> {
         symlink(package.canonicalize()?, self.staged())
     }
 
     pub(crate) fn stage_zip(&self, zip: &File) -> io::Result<()> {
-        Format::Zip.unpack(zip, &self.staged())
+        ArchiveFormat::Zip.unpack(zip, &self.staged())
     }
 
+    /// Moves the staged package into place, unless it is only a link to what is already there.
     pub(crate) fn commit(self) -> io::Result<()> {
         if self.staging.target().canonicalize().ok() == Some(self.staged().canonicalize()?) {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Typed access to settings that arrive as JSON. No error shows a value, which may be a secret.
+//! Typed access to settings that arrive as JSON. No error shows a value, since it may be a secret.
 
 use std::collections::BTreeMap;
 
@@ -6,30 +6,32 @@ use serde_json::{Map, Value};
 
 use crate::Error;
 
+/// Looks up an environment variable.
 pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// Null and the empty string count as unset.
+/// The settings of one block. Null, an empty string and an empty list all count as unset.
 #[derive(Clone)]
-pub(crate) struct Fields<'a> {
+pub(crate) struct Settings<'a> {
     values: &'a Map<String, Value>,
-    /// The enclosing setting and a dot, or nothing.
-    within: String,
-    env: Env<'a>,
+    /// What errors put before a name, such as `assume_role.` in a nested block.
+    prefix: String,
+    pub(crate) env: Env<'a>,
 }
 
-impl<'a> Fields<'a> {
+impl<'a> Settings<'a> {
     pub(crate) fn new(values: &'a Map<String, Value>, env: Env<'a>) -> Self {
-        Self { values, within: String::new(), env }
+        Self { values, prefix: String::new(), env }
     }
 
     pub(crate) fn invalid(&self, name: &str, must: &str) -> Error {
-        Error::setting(format!("`{}{name}` {must}.", self.within))
+        Error::setting(format!("`{}{name}` {must}.", self.prefix))
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }
 
+    /// Whether the setting is given as an empty string, as opposed to being left out.
     pub(crate) fn is_blank(&self, name: &str) -> bool {
         self.values.get(name).is_some_and(|it| it == "")
     }
@@ -52,7 +54,7 @@ impl<'a> Fields<'a> {
         self.read(name, "must be a string", text)
     }
 
-    /// The setting, or else the first of `variables` that is set.
+    /// Reads the setting, or else the first of `variables` that is set.
     pub(crate) fn text_or(&self, name: &str, variables: &[&str]) -> Result<Option<String>, Error> {
         Ok(self.text(name)?.or_else(|| self.variable(variables)))
     }
@@ -81,13 +83,13 @@ impl<'a> Fields<'a> {
         Ok(self.read(name, "must be a map of strings", convert)?.unwrap_or_default())
     }
 
-    /// An object, or a block that is written once.
+    /// Reads a nested object, which may also be written as a single block.
     pub(crate) fn nested(&self, name: &str) -> Result<Option<Self>, Error> {
         let values = self.read(name, "must be a single object", |it| match it {
             Value::Array(blocks) if blocks.len() == 1 => blocks[0].as_object(),
             other => other.as_object(),
         })?;
-        Ok(values.map(|values| Self { values, within: format!("{name}."), env: self.env }))
+        Ok(values.map(|values| Self { values, prefix: format!("{name}."), env: self.env }))
     }
 
     pub(crate) fn at_most_one(&self, first: &str, second: &str) -> Result<(), Error> {
@@ -97,22 +99,10 @@ impl<'a> Fields<'a> {
         Ok(())
     }
 
-    /// `path`, with a leading `~` and each `$NAME` or `${NAME}` replaced.
-    pub(crate) fn expanded(&self, path: &str) -> String {
-        let path = match path.strip_prefix('~') {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("${{HOME}}{rest}"),
-            _ => path.into(),
-        };
-        let mut pieces = path.split('$');
-        let mut whole = String::from(pieces.next().unwrap_or_default());
-        for piece in pieces {
-            let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            let braced = piece.strip_prefix('{').and_then(|it| it.split_once('}'));
-            let (name, rest) = braced.unwrap_or(piece.split_at(end.unwrap_or(piece.len())));
-            let value = if name.is_empty() { Some("$".into()) } else { self.variable(&[name]) };
-            whole.extend([&value.unwrap_or_default(), rest]);
-        }
-        whole
+    /// Expands a leading `~` and each `$NAME` or `${NAME}`. An unset variable expands to nothing.
+    pub(crate) fn expand_path(&self, path: &str) -> String {
+        let value = |name: &str| Some(self.variable(&[name]).unwrap_or_default());
+        shellexpand::full_with_context_no_errors(path, || value("HOME"), value).into()
     }
 }
 

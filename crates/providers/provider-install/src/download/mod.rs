@@ -1,4 +1,5 @@
-//! Packages from the network: what a registry or mirror lists, and a checked download.
+//! Lists the versions that a registry or network mirror has, and downloads and authenticates a
+//! package.
 
 mod mirror;
 mod registry;
@@ -7,45 +8,41 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_http::{Client, Error, Url, Watcher};
+use trueup_http::{Error, OnProgress};
 use trueup_model::{ProviderSource, Version};
+use trueup_registry_client::{NetworkSettings, RegistryClient};
 
-use crate::Trust;
-use crate::layout::Package;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Server {
-    /// The provider's own.
-    Registry,
-    Mirror(Url),
-}
+use crate::Authentication;
+use crate::errors::{INSTALL_FAILED, network_hint};
+use crate::package::{Package, Server};
 
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct VersionListing {
     pub(crate) versions: Vec<Version>,
     pub(crate) warnings: Vec<String>,
 }
 
-/// A zip that is what its server says it is.
+/// A package's zip, which has passed whatever checks its server allows.
 pub(crate) struct Download {
     pub(crate) file: File,
-    /// What may be locked beside the hash of its contents.
-    pub(crate) vouched: BTreeSet<String>,
-    pub(crate) trust: Trust,
+    /// The hashes that may be locked, beside that of the zip's contents.
+    pub(crate) lockable: BTreeSet<String>,
+    pub(crate) authentication: Authentication,
 }
 
-pub(crate) struct Network {
-    client: Client,
-    /// OpenTofu's registry lacks the keys of some providers.
+pub(crate) struct Downloader {
+    client: RegistryClient,
+    /// Whether a package must be signed even on OpenTofu's registry, which lacks the keys of some
+    /// providers.
     needs_every_key: bool,
     refuses_expired_keys: bool,
 }
 
-impl Network {
-    pub(crate) fn new(settings: &trueup_http::Settings) -> Self {
+impl Downloader {
+    pub(crate) fn new(settings: &NetworkSettings) -> Self {
         let is_on = |name: &str| settings.variables.get(name).is_some_and(|it| it == "true");
         Self {
-            client: Client::new(settings.clone()),
+            client: RegistryClient::new(settings.clone()),
             needs_every_key: is_on("OPENTOFU_ENFORCE_GPG_VALIDATION"),
             refuses_expired_keys: is_on("OPENTOFU_ENFORCE_GPG_EXPIRATION"),
         }
@@ -56,14 +53,15 @@ impl Network {
         &self,
         server: &Server,
         source: &ProviderSource,
-        watch: Watcher,
-    ) -> Result<Listing, Error> {
+        on_progress: OnProgress,
+    ) -> Result<VersionListing, Error> {
         let listing = match server {
-            Server::Registry => self.list_registry(source, watch),
-            Server::Mirror(base) => self.list_mirror(base, source, watch),
+            Server::Registry => self.list_registry(source, on_progress),
+            Server::Mirror(base) => self.list_mirror(base, source, on_progress),
         };
-        listing
-            .or_else(|error| if error.is_not_found() { Ok(Listing::default()) } else { Err(error) })
+        listing.or_else(|error| {
+            if error.is_not_found() { Ok(VersionListing::default()) } else { Err(error) }
+        })
     }
 
     pub(crate) fn download(
@@ -71,32 +69,33 @@ impl Network {
         server: &Server,
         package: &Package,
         retries: Option<u32>,
-        watch: Watcher,
+        on_progress: OnProgress,
     ) -> Result<Download, Diagnostic> {
         let download = match server {
-            Server::Registry => self.download_registry(package, retries, watch),
-            Server::Mirror(base) => self.download_mirror(base, package, retries, watch),
+            Server::Registry => self.download_registry(package, retries, on_progress),
+            Server::Mirror(base) => self.download_mirror(base, package, retries, on_progress),
         };
-        download.map_err(|refusal| refusal.explain(package))
+        download.map_err(|error| error.explain(package))
     }
 }
 
-enum Refusal {
+enum DownloadError {
     Failed(Error),
-    /// With a phrase that says why it is not.
-    Inauthentic(String),
+    /// The package failed a check of its signature or checksum. The phrase says which.
+    Unverified(String),
     NoPlatform,
+    /// The package supports only these plugin protocol versions.
     Protocols(Vec<String>),
 }
 
-impl<T: Into<Error>> From<T> for Refusal {
+impl<T: Into<Error>> From<T> for DownloadError {
     fn from(error: T) -> Self {
         Self::Failed(error.into())
     }
 }
 
-impl Refusal {
-    /// Of a request for one platform's package.
+impl DownloadError {
+    /// Classifies an error from the request for one platform's package.
     fn of_lookup(error: Error) -> Self {
         if error.is_not_found() { Self::NoPlatform } else { Self::Failed(error) }
     }
@@ -109,23 +108,19 @@ impl Refusal {
         };
         let failed = |why: &dyn std::fmt::Display| {
             let detail = format!("Error while installing {release}: {why}.");
-            Diagnostic::error(crate::install::FAILED, detail)
+            Diagnostic::error(INSTALL_FAILED, detail)
         };
         match self {
-            Self::Failed(error) => failed(&error).hint(hint(&error)),
-            Self::Inauthentic(why) => failed(&why)
+            Self::Failed(error) => failed(&error).hint(network_hint(&error)),
+            Self::Unverified(why) => failed(&why)
                 .hint("Nothing of it was kept. If this repeats, tell the provider's publisher."),
             Self::NoPlatform => {
                 incompatible(format!("{release} has no package for {}.", package.platform))
             }
-            Self::Protocols(spoken) => incompatible(format!(
+            Self::Protocols(versions) => incompatible(format!(
                 "{release} speaks plugin protocol {}, and trueup speaks 5 and 6.",
-                spoken.join(" and ")
+                versions.join(" and ")
             )),
         }
     }
-}
-
-pub(crate) fn hint(error: &Error) -> &'static str {
-    error.hint().unwrap_or("Check the provider's source, the network and any proxy, and try again.")
 }

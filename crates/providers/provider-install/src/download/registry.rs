@@ -3,16 +3,17 @@
 use std::time::SystemTime;
 
 use serde::Deserialize;
-use trueup_http::{Error, Url, Watcher};
+use trueup_http::{Error, OnProgress, Url};
 use trueup_model::ProviderSource;
+use trueup_registry_client::parse_json;
 
-use super::{Download, Listing, Network, Refusal};
-use crate::layout::Package;
-use crate::{Trust, hash, openpgp};
+use super::{Download, DownloadError, Downloader, VersionListing};
+use crate::package::Package;
+use crate::{Authentication, hash, openpgp};
 
 const SERVICE: &str = "providers.v1";
 
-/// Servers that are written in Go send `null` for an empty list.
+/// The lists are optional because servers written in Go send `null` for an empty one.
 #[derive(Deserialize)]
 struct Versions {
     versions: Option<Vec<Listed>>,
@@ -47,64 +48,75 @@ struct Key {
     ascii_armor: String,
 }
 
-impl Network {
+impl Downloader {
     pub(super) fn list_registry(
         &self,
         source: &ProviderSource,
-        watch: Watcher,
-    ) -> Result<Listing, Error> {
-        let service = self.client.discover(&source.host, SERVICE, watch)?;
+        on_progress: OnProgress,
+    ) -> Result<VersionListing, Error> {
+        let service = self.client.discover(&source.host, SERVICE, on_progress)?;
         let path = format!("{}/{}/versions", source.namespace, source.name);
-        let Versions { versions, warnings } = self.client.ask(&service, &path, watch)?.json()?;
+        let Versions { versions, warnings } =
+            parse_json(&self.client.query(&service, &path, on_progress)?)?;
         let versions = versions.into_iter().flatten().filter_map(|it| it.version.parse().ok());
-        Ok(Listing { versions: versions.collect(), warnings: warnings.unwrap_or_default() })
+        Ok(VersionListing { versions: versions.collect(), warnings: warnings.unwrap_or_default() })
     }
 
-    /// The signature covers a list of checksums, which covers the zip.
+    /// Verifies the signature of the list of checksums, and then the zip against that list.
     pub(super) fn download_registry(
         &self,
         package: &Package,
         retries: Option<u32>,
-        watch: Watcher,
-    ) -> Result<Download, Refusal> {
-        let (url, release) = self.look_up(package, watch)?;
-        let list = self.client.document(&url.join(&release.shasums_url)?, watch)?.body;
-        let trust = self.authenticate(&package.source, &url, &release, &list, watch)?;
+        on_progress: OnProgress,
+    ) -> Result<Download, DownloadError> {
+        let (url, release) = self.look_up(package, on_progress)?;
+        let list = self.client.document(&url.join(&release.shasums_url)?, on_progress)?.body;
+        let authentication =
+            self.authenticate(&package.source, &url, &release, &list, on_progress)?;
         let list = String::from_utf8_lossy(&list);
         let checksums: Vec<_> = list.lines().filter_map(checksum_line).collect();
         let expected = format!("{}{}", hash::ARCHIVE, release.shasum.to_lowercase());
         if !checksums.contains(&(expected.clone(), &release.filename)) {
             let why =
                 format!("the signed list lacks the registry's checksum of {:?}", release.filename);
-            return Err(Refusal::Inauthentic(why));
+            return Err(DownloadError::Unverified(why));
         }
-        let file =
-            self.client.download_retrying(&url.join(&release.download_url)?, retries, watch)?;
+        let file = self.client.download(&url.join(&release.download_url)?, retries, on_progress)?;
         let found = hash::of_zip(&file)?;
         if found != expected {
             let why = format!("archive has incorrect checksum {found} (expected {expected})");
-            return Err(Refusal::Inauthentic(why));
+            return Err(DownloadError::Unverified(why));
         }
-        Ok(Download { file, vouched: checksums.into_iter().map(|it| it.0).collect(), trust })
+        Ok(Download {
+            file,
+            lockable: checksums.into_iter().map(|it| it.0).collect(),
+            authentication,
+        })
     }
 
-    fn look_up(&self, package: &Package, watch: Watcher) -> Result<(Url, Release), Refusal> {
+    fn look_up(
+        &self,
+        package: &Package,
+        on_progress: OnProgress,
+    ) -> Result<(Url, Release), DownloadError> {
         let Package { source, version, platform, .. } = package;
-        let service = self.client.discover(&source.host, SERVICE, watch)?;
+        let service = self.client.discover(&source.host, SERVICE, on_progress)?;
         let target = platform.replace('_', "/");
         let path = format!("{}/{}/{version}/download/{target}", source.namespace, source.name);
-        let document = self.client.ask(&service, &path, watch).map_err(Refusal::of_lookup)?;
-        let mut release: Release = document.json()?;
+        let document =
+            self.client.query(&service, &path, on_progress).map_err(DownloadError::of_lookup)?;
+        let mut release: Release = parse_json(&document)?;
         let answered = format!("{}_{}", release.os, release.arch);
         if answered != *platform {
             return Err(
                 Error::new(format!("the registry offered {answered:?} for {platform}")).into()
             );
         }
-        let is_spoken = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
+        let is_supported =
+            |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
         match release.protocols.take() {
-            Some(spoken) if !spoken.is_empty() && !spoken.iter().any(is_spoken) => {
-                Err(Refusal::Protocols(spoken))
+            Some(versions) if !versions.is_empty() && !versions.iter().any(is_supported) => {
+                Err(DownloadError::Protocols(versions))
             }
             _ => Ok((document.url, release)),
         }
@@ -116,27 +128,34 @@ impl Network {
         url: &Url,
         release: &Release,
         list: &[u8],
-        watch: Watcher,
-    ) -> Result<Trust, Refusal> {
+        on_progress: OnProgress,
+    ) -> Result<Authentication, DownloadError> {
         let keys = release.signing_keys.iter().flat_map(|it| it.gpg_public_keys.iter().flatten());
         let keys: Vec<&str> = keys.map(|it| it.ascii_armor.as_str()).collect();
         let is_excused = &*source.host == ProviderSource::OPENTOFU_HOST && !self.needs_every_key;
         let address = match release.shasums_signature_url.as_deref() {
-            _ if keys.is_empty() && is_excused => return Ok(Trust::Unsigned),
+            _ if keys.is_empty() && is_excused => return Ok(Authentication::Unsigned),
             Some(address) if !keys.is_empty() && !address.is_empty() => url.join(address)?,
-            _ => return Err(Refusal::Inauthentic("the registry names no signature or key".into())),
+            _ => {
+                return Err(DownloadError::Unverified(
+                    "the registry names no signature or key".into(),
+                ));
+            }
         };
-        let signature = self.client.document(&address, watch)?.body;
-        let signer = openpgp::verify(list, &signature, &keys).map_err(Refusal::Inauthentic)?;
+        let signature = self.client.document(&address, on_progress)?.body;
+        let signer = openpgp::verify(list, &signature, &keys).map_err(DownloadError::Unverified)?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         if self.refuses_expired_keys && signer.expires.is_some_and(|end| end <= now) {
-            return Err(Refusal::Inauthentic(format!("its signing key {} has expired", signer.id)));
+            return Err(DownloadError::Unverified(format!(
+                "its signing key {} has expired",
+                signer.id
+            )));
         }
-        Ok(Trust::Signed(signer.id))
+        Ok(Authentication::Signed(signer.id))
     }
 }
 
-/// A line of `sha256sum`'s, as a hash for the lock file and a file's name.
+/// Parses a line of `sha256sum` output into a `zh:` hash and a file name.
 fn checksum_line(line: &str) -> Option<(String, &str)> {
     let (digest, name) = line.trim().split_once(char::is_whitespace)?;
     hex::decode_to_slice(digest, &mut [0; 32]).ok()?;

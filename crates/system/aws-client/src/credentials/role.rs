@@ -1,4 +1,7 @@
-//! Roles to assume, and the calls to STS that do it.
+//! The settings of a role, and the calls to STS that assume it.
+//!
+//! The role providers in `aws-config` cannot send all of these settings, such as a web identity's
+//! duration or a token that is not in a file.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -7,11 +10,11 @@ use aws_credential_types::Credentials;
 use aws_sdk_sts::types::{PolicyDescriptorType, Tag};
 
 use crate::Error;
-use crate::error::Call;
-use crate::fields::Fields;
+use crate::error::Operation;
+use crate::settings::Settings;
 
-/// Each member of `assume_role`, and the deprecated setting that stands for it.
-const FLAT_NAMES: [(&str, &str); 8] = [
+/// Each member of `assume_role`, and the deprecated top-level setting that it replaced.
+const DEPRECATED_NAMES: [(&str, &str); 8] = [
     ("role_arn", "role_arn"),
     ("session_name", "session_name"),
     ("external_id", "external_id"),
@@ -34,17 +37,17 @@ pub(crate) struct Role {
     pub(crate) transitive_tag_keys: Vec<String>,
 }
 
-/// What proves a web identity.
-pub(crate) enum Token {
+/// The OpenID Connect token that proves a web identity.
+pub(crate) enum WebIdentityToken {
     Text(String),
-    /// Read at each renewal, since its issuer replaces it.
+    /// The file is read at each renewal, since the token's issuer replaces it.
     File(String),
 }
 
 impl Role {
-    /// `assume_role`, or its deprecated spelling.
-    pub(crate) fn configured(settings: &Fields) -> Result<Option<Self>, Error> {
-        for (_, flat) in FLAT_NAMES {
+    /// Reads `assume_role`, or the deprecated top-level settings.
+    pub(crate) fn from_settings(settings: &Settings) -> Result<Option<Self>, Error> {
+        for (_, flat) in DEPRECATED_NAMES {
             settings.at_most_one(flat, "assume_role")?;
         }
         if let Some(nested) = settings.nested("assume_role")? {
@@ -53,52 +56,60 @@ impl Role {
         if !settings.has("role_arn") {
             return Ok(None);
         }
-        let flat = |name| FLAT_NAMES.iter().find(|it| it.0 == name).map_or(name, |it| it.1);
+        let flat = |name| DEPRECATED_NAMES.iter().find(|it| it.0 == name).map_or(name, |it| it.1);
         let seconds = settings.count(flat("duration"))?.filter(|it| *it > 0);
         let seconds = seconds.map(|it| it.try_into().unwrap_or(i32::MAX));
         Self::read(settings, flat, seconds, &[]).map(Some)
     }
 
-    /// The members of `assume_role_with_web_identity`, with the environment for those left out.
-    pub(crate) fn of_web_identity(members: &Fields) -> Result<(Self, Token), Error> {
+    /// Reads the members of `assume_role_with_web_identity`. The environment fills in those that
+    /// are left out.
+    pub(crate) fn for_web_identity(members: &Settings) -> Result<(Self, WebIdentityToken), Error> {
         let (text, file) = ("web_identity_token", "web_identity_token_file");
         members.at_most_one(text, file)?;
         let mut role = Self::read(members, |name| name, seconds(members)?, &["AWS_ROLE_ARN"])?;
         role.session_name = members.text_or("session_name", &["AWS_ROLE_SESSION_NAME"])?;
-        let in_file = |path: String| Token::File(members.expanded(&path));
-        let token = (members.text(text)?.map(Token::Text))
+        let in_file = |path: String| WebIdentityToken::File(members.expand_path(&path));
+        let token = (members.text(text)?.map(WebIdentityToken::Text))
             .or(members.text(file)?.map(in_file))
-            .or_else(|| members.variable(&["AWS_WEB_IDENTITY_TOKEN"]).map(Token::Text))
+            .or_else(|| members.variable(&["AWS_WEB_IDENTITY_TOKEN"]).map(WebIdentityToken::Text))
             .or_else(|| members.variable(&["AWS_WEB_IDENTITY_TOKEN_FILE"]).map(in_file));
         Ok((role, token.ok_or_else(|| members.invalid(text, &format!("or `{file}` must be set")))?))
     }
 
+    /// `spelling` maps the name of a member of `assume_role` to the name that it has in `settings`.
     fn read(
-        fields: &Fields,
-        spelt: impl Fn(&'static str) -> &'static str,
+        settings: &Settings,
+        spelling: impl Fn(&'static str) -> &'static str,
         seconds: Option<i32>,
         arn_variables: &[&str],
     ) -> Result<Self, Error> {
-        let arn = fields.text_or("role_arn", arn_variables)?;
-        let policy_arns = fields.list(spelt("policy_arns"))?;
+        let arn = settings.text_or("role_arn", arn_variables)?;
+        let policy_arns = settings.list(spelling("policy_arns"))?;
         if !policy_arns.iter().all(|it| it.starts_with("arn:") && it.contains(":policy/")) {
-            return Err(fields.invalid(spelt("policy_arns"), "must hold the ARNs of IAM policies"));
+            return Err(
+                settings.invalid(spelling("policy_arns"), "must hold the ARNs of IAM policies")
+            );
         }
         Ok(Self {
-            arn: arn.ok_or_else(|| fields.invalid("role_arn", "must be set"))?,
-            session_name: fields.text("session_name")?,
-            external_id: fields.text("external_id")?,
+            arn: arn.ok_or_else(|| settings.invalid("role_arn", "must be set"))?,
+            session_name: settings.text("session_name")?,
+            external_id: settings.text("external_id")?,
             seconds,
-            policy: fields.text(spelt("policy"))?.map(|it| it.trim().into()),
+            policy: settings.text(spelling("policy"))?.map(|it| it.trim().into()),
             policy_arns,
-            tags: fields.map(spelt("tags"))?,
-            transitive_tag_keys: fields.list(spelt("transitive_tag_keys"))?,
+            tags: settings.map(spelling("tags"))?,
+            transitive_tag_keys: settings.list(spelling("transitive_tag_keys"))?,
         })
     }
 
-    /// `sts` signs with the caller's credentials.
-    pub(crate) async fn assume(&self, sts: aws_sdk_sts::Client) -> Result<Credentials, Error> {
-        let call = Call { action: "sts:AssumeRole", resource: self.arn.clone() };
+    /// Assumes the role, signing the request with the `caller`'s credentials.
+    pub(crate) async fn assume(
+        &self,
+        caller: Credentials,
+        sts: &aws_sdk_sts::Client,
+    ) -> Result<Credentials, Error> {
+        let operation = Operation { action: "sts:AssumeRole", resource: self.arn.clone() };
         let tags = self.tags.iter().map(|(key, value)| Tag::builder().key(key).value(value));
         let request = (sts.assume_role().role_arn(&self.arn))
             .role_session_name(self.session_name())
@@ -108,18 +119,21 @@ impl Role {
             .set_policy_arns(self.policies())
             .set_tags(unless_empty(tags.filter_map(|it| it.build().ok()).collect()))
             .set_transitive_tag_keys(unless_empty(self.transitive_tag_keys.clone()));
-        issued(&call, request.send().await.map_err(|it| call.error(it))?.credentials)
+        let as_caller = aws_sdk_sts::Config::builder().credentials_provider(caller);
+        let request = request.customize().config_override(as_caller);
+        issued(&operation, request.send().await.map_err(|it| operation.error(it))?.credentials)
     }
 
-    pub(crate) async fn assume_with(
+    pub(crate) async fn assume_with_web_identity(
         &self,
-        token: &Token,
-        sts: aws_sdk_sts::Client,
+        token: &WebIdentityToken,
+        sts: &aws_sdk_sts::Client,
     ) -> Result<Credentials, Error> {
-        let call = Call { action: "sts:AssumeRoleWithWebIdentity", resource: self.arn.clone() };
+        let operation =
+            Operation { action: "sts:AssumeRoleWithWebIdentity", resource: self.arn.clone() };
         let token = match token {
-            Token::Text(text) => text.clone(),
-            Token::File(path) => std::fs::read_to_string(path).map_err(|error| {
+            WebIdentityToken::Text(text) => text.clone(),
+            WebIdentityToken::File(path) => std::fs::read_to_string(path).map_err(|error| {
                 Error::credentials(format!("Cannot read the web identity token {path}: {error}."))
             })?,
         };
@@ -129,8 +143,9 @@ impl Role {
             .set_duration_seconds(self.seconds)
             .set_policy(self.policy.clone())
             .set_policy_arns(self.policies());
-        let answer = request.send().await.map_err(|it| call.error(it).without(token.trim()))?;
-        issued(&call, answer.credentials)
+        let response =
+            request.send().await.map_err(|it| operation.error(it).redacting(token.trim()))?;
+        issued(&operation, response.credentials)
     }
 
     fn session_name(&self) -> String {
@@ -149,15 +164,15 @@ fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
 }
 
 fn issued(
-    call: &Call,
+    operation: &Operation,
     keys: Option<aws_sdk_sts::types::Credentials>,
 ) -> Result<Credentials, Error> {
-    let keys = keys.ok_or_else(|| call.failed("the answer holds no credentials"))?;
+    let keys = keys.ok_or_else(|| operation.failed("the answer holds no credentials"))?;
     let (token, expiry) = (Some(keys.session_token), keys.expiration.try_into().ok());
     Ok(Credentials::new(keys.access_key_id, keys.secret_access_key, token, expiry, "STS"))
 }
 
-fn seconds(members: &Fields) -> Result<Option<i32>, Error> {
+fn seconds(members: &Settings) -> Result<Option<i32>, Error> {
     let Some(text) = members.text("duration")? else { return Ok(None) };
     match trueup_model::parse_duration(&text).as_ref().map(Duration::as_secs) {
         Some(seconds @ 900..=43_200) => Ok(Some(seconds as i32)),
