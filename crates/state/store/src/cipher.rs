@@ -1,31 +1,33 @@
-//! Encryption of whatever is stored.
+//! The interface through which snapshots and journals are encrypted.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
 
-/// Seals snapshots and each line of a journal, so a call must be cheap.
+/// Encrypts snapshots and each line of a journal, so a call must be cheap.
 pub trait Cipher: Send + Sync {
-    /// One line of JSON, in OpenTofu's envelope. If the primary method is `unencrypted`, `plain`.
+    /// Encrypts `plain` into OpenTofu's envelope, as one line of JSON. If the primary method is
+    /// `unencrypted`, it returns `plain` unchanged.
     fn seal(&self, plain: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>, Diagnostic>;
 
-    /// `stored` is never empty. It may be plain, which only an `unencrypted` method accepts.
+    /// Decrypts `stored`, which is never empty. Unencrypted data is accepted only if an
+    /// `unencrypted` method is configured.
     fn open(&self, stored: &[u8]) -> Result<Decrypted, Diagnostic>;
 }
 
 pub struct Decrypted {
     /// Exactly the bytes that were sealed.
     pub plain: Vec<u8>,
-    /// Not by the primary method, so the next apply writes the state again.
+    /// Whether a fallback method decrypted it, in which case the next apply writes the state again.
     pub by_fallback: bool,
 }
 
 /// A state's cipher, if it has one.
 #[derive(Clone, Default)]
-pub(crate) struct Sealing(pub(crate) Option<Arc<dyn Cipher>>);
+pub(crate) struct OptionalCipher(pub(crate) Option<Arc<dyn Cipher>>);
 
-impl Sealing {
+impl OptionalCipher {
     pub(crate) fn seal<'a>(
         &self,
         plain: &'a [u8],
@@ -38,7 +40,8 @@ impl Sealing {
         }
     }
 
-    /// Without a cipher an envelope passes through, and decoding refuses it.
+    /// `name` names the data in errors. Without a cipher, encrypted data passes through unchanged,
+    /// and is refused when it is decoded.
     pub(crate) fn open(&self, stored: &[u8], name: &str) -> Result<Decrypted, Diagnostic> {
         match self.0.as_ref().filter(|_| !stored.is_empty()) {
             Some(cipher) => cipher.open(stored).map_err(|mut problem| {
@@ -49,7 +52,8 @@ impl Sealing {
         }
     }
 
-    /// False also for a cipher that only reads, on the way back to plain state.
+    /// Whether writes are encrypted. They are not if the primary method is `unencrypted`, as during
+    /// a migration back to plain state.
     pub(crate) fn encrypts(&self) -> Result<bool, Diagnostic> {
         const PROBE: &[u8] = b"{}";
         Ok(*self.seal(PROBE, "", 0)? != *PROBE)

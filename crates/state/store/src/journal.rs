@@ -1,8 +1,8 @@
-//! The journal file: one line for each entry, as a CRC-32 in hex, a space and JSON.
+//! The journal file, in which each line is a CRC-32 in hexadecimal, a space, and an entry in JSON.
 //!
-//! It only grows during a run. A snapshot is announced by a checkpoint before it is written, so
-//! whichever snapshot a crash leaves behind, the journal says which records it lacks.
-//! In version 2, the JSON of every line but the first is encrypted.
+//! The file only grows during a run. A checkpoint entry names each snapshot before it is written,
+//! so whichever snapshot a crash leaves behind, the journal tells which records it lacks. In
+//! version 2 of the format, the JSON of every line but the first is encrypted.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -13,30 +13,31 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::state::{Edit, Record};
 
 use crate::SnapshotId;
-use crate::cipher::Sealing;
+use crate::cipher::OptionalCipher;
 use crate::files::{self, cannot};
 use crate::format::ensure_storable;
 
 const PLAIN: u64 = 1;
 const ENCRYPTED: u64 = 2;
 
-/// The first line.
+/// The journal's first line.
 #[derive(Serialize, Deserialize)]
 struct Header {
     trueup_journal: u64,
-    /// The lineage of the snapshots to come, which an empty state file cannot tell.
+    /// The lineage of the snapshots that the run will write. It is needed when there was no state
+    /// before.
     #[serde(default)]
     lineage: String,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Entry<R> {
+enum JournalEntry<R> {
     Record(R),
     Checkpoint(Checkpoint),
 }
 
-/// Says that the snapshot `snapshot_id` holds the first `records` records.
+/// Says that the snapshot `snapshot_id` includes the journal's first `records` records.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     #[serde(rename = "basis")]
@@ -44,26 +45,30 @@ pub(crate) struct Checkpoint {
     pub(crate) records: usize,
 }
 
-/// What a journal file holds.
+/// The parsed contents of a journal file.
 #[derive(Default)]
-pub(crate) struct Log {
+pub(crate) struct JournalContents {
     pub(crate) lineage: String,
     pub(crate) records: Vec<Record>,
     pub(crate) checkpoints: Vec<Checkpoint>,
-    pub(crate) extent: Extent,
+    pub(crate) extent: JournalExtent,
 }
 
-/// What it takes to add to a journal.
+/// What a writer must know to append to an existing journal.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Extent {
-    /// The bytes up to the end of the last whole line.
+pub(crate) struct JournalExtent {
+    /// The number of bytes up to the end of the last complete line.
     pub(crate) length: usize,
     pub(crate) is_encrypted: bool,
 }
 
-impl Log {
-    pub(crate) fn parse(bytes: &[u8], path: &Path, sealing: &Sealing) -> Result<Self, Diagnostic> {
-        let mut log = Log::default();
+impl JournalContents {
+    pub(crate) fn parse(
+        bytes: &[u8],
+        path: &Path,
+        cipher: &OptionalCipher,
+    ) -> Result<Self, Diagnostic> {
+        let mut log = JournalContents::default();
         let mut lines: Vec<_> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
         lines.pop_if(|last| is_torn(last));
         for (number, line) in (1..).zip(lines) {
@@ -72,17 +77,17 @@ impl Log {
                 let header: Header = serde_json::from_slice(json).map_err(|_| damaged(path, 1))?;
                 match header.trueup_journal {
                     PLAIN => {}
-                    ENCRYPTED if sealing.0.is_some() => log.extent.is_encrypted = true,
+                    ENCRYPTED if cipher.0.is_some() => log.extent.is_encrypted = true,
                     ENCRYPTED => return Err(needs_key(path)),
                     version => return Err(other_version(path, version)),
                 }
                 log.lineage = header.lineage;
             } else {
-                let open = || sealing.open(json, &format!("line {number} of {}", path.display()));
+                let open = || cipher.open(json, &format!("line {number} of {}", path.display()));
                 let opened = log.extent.is_encrypted.then(open).transpose()?;
                 match serde_json::from_slice(opened.as_ref().map_or(json, |it| &it.plain)) {
-                    Ok(Entry::Record(record)) => log.records.push(record),
-                    Ok(Entry::Checkpoint(it)) if it.records <= log.records.len() => {
+                    Ok(JournalEntry::Record(record)) => log.records.push(record),
+                    Ok(JournalEntry::Checkpoint(it)) if it.records <= log.records.len() => {
                         log.checkpoints.push(it);
                     }
                     _ => return Err(damaged(path, number)),
@@ -93,14 +98,14 @@ impl Log {
         Ok(log)
     }
 
-    /// How many records the snapshot with this hash holds, if it is one of this journal's.
+    /// How many records the snapshot with this hash includes, or `None` if no checkpoint names it.
     pub(crate) fn covered_by(&self, hash: &str) -> Option<usize> {
         self.checkpoints.iter().rfind(|it| it.snapshot_id.hash == hash).map(|it| it.records)
     }
 }
 
-/// A crash leaves a line cut short, or with zeroes for the sectors that never reached the disk.
-/// Such a line was never acknowledged.
+/// Whether a crash cut the line short, or left zeroes for sectors that never reached the disk. The
+/// result in such a line was never reported to the user.
 fn is_torn(line: &[u8]) -> bool {
     !line.ends_with(b"\n") || line.contains(&0)
 }
@@ -114,24 +119,26 @@ fn checksum(json: &[u8]) -> String {
     format!("{:08x} ", crc32fast::hash(json))
 }
 
-fn line(entry: &impl Serialize, sealing: &Sealing) -> Result<Vec<u8>, Diagnostic> {
+fn line(entry: &impl Serialize, cipher: &OptionalCipher) -> Result<Vec<u8>, Diagnostic> {
     let json = serde_json::to_vec(entry).map_err(|error| {
         Diagnostic::error("Failed to save state", format!("Cannot encode a result: {error}."))
     })?;
-    let mut json = sealing.seal(&json, "", 0)?.into_owned();
-    // Stored attributes are copied as they are, and JSON has line ends only as spacing.
+    let mut json = cipher.seal(&json, "", 0)?.into_owned();
+    // Stored attributes are copied as they are, and may span lines. JSON has line breaks only as
+    // white space, so they can be dropped.
     json.retain(|&byte| byte != b'\n');
     Ok([checksum(&json).as_bytes(), &json, b"\n"].concat())
 }
 
-/// Refuses a record that no snapshot could hold, since it would block every later one.
-pub(crate) fn record_line(record: &Record, sealing: &Sealing) -> Result<Vec<u8>, Diagnostic> {
+/// Encodes a record. One that no snapshot could hold is refused, since it would make every later
+/// snapshot fail.
+pub(crate) fn record_line(record: &Record, cipher: &OptionalCipher) -> Result<Vec<u8>, Diagnostic> {
     for edit in record {
         if let Edit::Outputs(outputs) = edit {
             outputs.iter().try_for_each(|(name, output)| ensure_storable(name, output))?;
         }
     }
-    line(&Entry::Record(record), sealing)
+    line(&JournalEntry::Record(record), cipher)
 }
 
 fn needs_key(path: &Path) -> Diagnostic {
@@ -164,12 +171,14 @@ fn other_version(path: &Path, version: u64) -> Diagnostic {
         .hint("Run a plan with the trueup that wrote it, which moves it into the state file.")
 }
 
-/// A journal that is open for appending. It is locked, to show that its writer is alive.
+/// A journal that is open for appending. The file is locked, which shows other processes that its
+/// writer is alive.
 pub(crate) struct JournalFile {
     file: File,
     path: PathBuf,
-    pub(crate) sealing: Sealing,
-    /// After a failed write the file's end is unknown, so nothing more may be added.
+    pub(crate) cipher: OptionalCipher,
+    /// The error of a failed write. The file's end is then unknown, so nothing more may be
+    /// appended.
     failure: Option<Diagnostic>,
 }
 
@@ -183,27 +192,27 @@ impl JournalFile {
     pub(crate) fn create(
         path: &Path,
         lineage: &str,
-        sealing: &Sealing,
+        cipher: &OptionalCipher,
     ) -> Result<Self, Diagnostic> {
-        let is_encrypted = sealing.encrypts()?;
+        let is_encrypted = cipher.encrypts()?;
         let file = files::make_folder_of(path)
             .and_then(|()| trueup_os::private_file().append(true).create_new(true).open(path));
-        let mut journal = Self::of(file, path, is_encrypted.then_some(sealing))?;
+        let mut journal = Self::of(file, path, is_encrypted.then_some(cipher))?;
         let trueup_journal = if is_encrypted { ENCRYPTED } else { PLAIN };
         let header = Header { trueup_journal, lineage: lineage.into() };
-        journal.append(&line(&header, &Sealing::default())?)?;
+        journal.append(&line(&header, &OptionalCipher::default())?)?;
         trueup_os::sync_parent_folder(path).map_err(cannot("write", path))?;
         Ok(journal)
     }
 
-    /// Opens a leftover journal, and cuts off its torn end.
+    /// Opens the journal of an interrupted run, and cuts off any incomplete last line.
     pub(crate) fn resume(
         path: &Path,
-        extent: Extent,
-        sealing: &Sealing,
+        extent: JournalExtent,
+        cipher: &OptionalCipher,
     ) -> Result<Self, Diagnostic> {
         let file = trueup_os::private_file().append(true).open(path);
-        let journal = Self::of(file, path, extent.is_encrypted.then_some(sealing))?;
+        let journal = Self::of(file, path, extent.is_encrypted.then_some(cipher))?;
         journal.file.set_len(extent.length as u64).map_err(cannot("write", path))?;
         Ok(journal)
     }
@@ -211,13 +220,13 @@ impl JournalFile {
     fn of(
         file: io::Result<File>,
         path: &Path,
-        sealing: Option<&Sealing>,
+        cipher: Option<&OptionalCipher>,
     ) -> Result<Self, Diagnostic> {
         let file = file.map_err(cannot("write", path))?;
         // With `-lock=false` the file system may have no locks, and the run must still work.
         _ = trueup_os::try_lock(&file);
-        let sealing = sealing.cloned().unwrap_or_default();
-        Ok(Self { file, path: path.into(), sealing, failure: None })
+        let cipher = cipher.cloned().unwrap_or_default();
+        Ok(Self { file, path: path.into(), cipher, failure: None })
     }
 
     pub(crate) fn checkpoint(
@@ -225,9 +234,11 @@ impl JournalFile {
         snapshot_id: &SnapshotId,
         records: usize,
     ) -> Result<(), Diagnostic> {
-        let entry =
-            Entry::<()>::Checkpoint(Checkpoint { snapshot_id: snapshot_id.clone(), records });
-        self.append(&line(&entry, &self.sealing)?)
+        let entry = JournalEntry::<()>::Checkpoint(Checkpoint {
+            snapshot_id: snapshot_id.clone(),
+            records,
+        });
+        self.append(&line(&entry, &self.cipher)?)
     }
 
     /// Returns once the lines would survive a crash.

@@ -1,15 +1,17 @@
-//! Keeps state, in a file or on a backend: the version 4 format, locks, the journal and snapshots.
+//! Stores state in a file or on a backend: the version 4 format, locks, the journal and snapshots.
 //!
 //! A [`StateLocation`] says where a state is, and reads it without locking or writing anything. A
-//! [`Store`] holds the lock and is the [`Journal`](trueup_model::state::Journal) of an apply. A [`SnapshotId`]
-//! names one exact snapshot. Backends implement [`StateClient`], and encryption implements [`Cipher`].
-//! This crate knows no schema, plan, configuration or protocol. `docs/state.md` describes the files.
+//! [`Store`] holds the lock and is the [`Journal`](trueup_model::state::Journal) of an apply. It
+//! appends each result to a local journal file at once, and writes the whole state, called a
+//! snapshot, every few seconds. A [`SnapshotId`] identifies one exact snapshot.
+//!
+//! Backends implement [`StateClient`], and encryption implements [`Cipher`]. This crate knows no
+//! schema, plan, configuration or network protocol. `docs/state.md` describes the files.
 
 mod cipher;
 mod files;
 mod format;
 mod journal;
-mod keeper;
 mod local;
 mod location;
 mod lock;
@@ -22,22 +24,24 @@ mod recover;
 mod remote;
 mod snapshot;
 mod snapshot_id;
+mod snapshot_writer;
 mod store;
 #[cfg(test)]
 mod tests;
 mod threads;
-mod writer;
+mod writer_threads;
 
 pub use cipher::{Cipher, Decrypted};
-pub use location::{NoticeSink, StateLocation};
-pub use lock_info::LockInfo;
-pub use options::{Access, Backup, LockWait, StoreOptions};
+pub use location::StateLocation;
+pub use lock_info::{LockInfo, LockWait};
+pub use options::{Access, Backup, StoreOptions};
 pub use portable::PortableState;
 pub use reading::LoadedState;
 pub use remote::{
-    BackendError, LockOutcome, RemoteBackend, StateClient, StoredState, is_same_state, retrying,
+    BackendError, LockOutcome, NoticeSink, RemoteBackend, StateClient, StoredState, is_same_state,
+    retrying,
 };
 pub use snapshot_id::SnapshotId;
 pub use store::Store;
 pub use threads::off_thread;
-pub use writer::with_closing_failure;
+pub use writer_threads::with_closing_failure;

@@ -1,4 +1,4 @@
-//! A state file that is held, and rewritten without a change of inode.
+//! Rewrites a locked state file in place, so that it keeps its inode.
 
 use trueup_diagnostic::Diagnostic;
 
@@ -7,11 +7,11 @@ use crate::lock::StateFile;
 
 pub(crate) struct LocalState {
     pub(crate) files: Files,
-    pub(crate) held: StateFile,
+    pub(crate) locked: StateFile,
 }
 
 impl LocalState {
-    /// After a crash, the file or the copy is whole.
+    /// Writes a copy first, so that after a crash either the file or the copy is complete.
     pub(crate) fn write(&self, stored: &[u8]) -> Result<(), Diagnostic> {
         trueup_os::replace_durably(&self.files.copy, stored)
             .map_err(cannot("write", &self.files.copy))?;
@@ -19,10 +19,12 @@ impl LocalState {
         files::remove_if_present(&self.files.copy)
     }
 
-    /// OpenTofu's lock is on the inode, so a rename would let it walk past ours.
+    /// Overwrites the file in place. OpenTofu locks the inode, so after a rename it would not see
+    /// our lock.
     pub(crate) fn rewrite(&self, bytes: &[u8]) -> Result<(), Diagnostic> {
-        let file = &self.held.file;
-        // Padded with spaces, a shorter snapshot is valid JSON even before the file is cut.
+        let file = &self.locked.file;
+        // A shorter snapshot is padded with spaces, so the file is valid JSON even before it is
+        // truncated.
         let write = || {
             let mut padded = bytes.to_vec();
             padded.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
@@ -35,7 +37,7 @@ impl LocalState {
     }
 
     pub(crate) fn ensure_in_place(&self) -> Result<(), Diagnostic> {
-        if files::is_at(&self.held.file, &self.files.state) {
+        if files::is_at(&self.locked.file, &self.files.state) {
             return Ok(());
         }
         let detail =

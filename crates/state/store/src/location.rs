@@ -7,32 +7,29 @@ use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 
-use crate::cipher::Sealing;
+use crate::cipher::OptionalCipher;
 use crate::files::{self, Files};
-use crate::format::{CORRUPT, Document, Label, decode};
-use crate::remote::{BEAT, Link};
+use crate::format::{CORRUPT, Document, StateHeader, decode};
+use crate::remote::{BASE_DELAY, NoticeSink, RetryingClient};
 use crate::snapshot_id::content_hash;
 use crate::{Cipher, StateClient};
 
-/// Takes a line about a wait or a retry, on any thread.
-pub type NoticeSink = Arc<dyn Fn(&str) + Send + Sync>;
-
 #[derive(Clone)]
 pub struct StateLocation {
-    pub(crate) place: Place,
-    pub(crate) sealing: Sealing,
-    pub(crate) report: NoticeSink,
-    /// The unit of the pauses between attempts.
-    pub(crate) beat: Duration,
+    pub(crate) kind: LocationKind,
+    pub(crate) cipher: OptionalCipher,
+    pub(crate) notify: NoticeSink,
+    /// The delay before the first retry of a backend call. Tests shorten it.
+    pub(crate) base_delay: Duration,
 }
 
 #[derive(Clone)]
-pub(crate) enum Place {
+pub(crate) enum LocationKind {
     File(PathBuf),
     Backend {
         remote: Arc<dyn StateClient>,
         journal: PathBuf,
-        /// Where the whole state goes if it cannot be saved.
+        /// Where the whole state is written if the backend does not accept it.
         errored: PathBuf,
     },
 }
@@ -41,51 +38,56 @@ const ERRORED: &str = "errored.tfstate";
 
 impl StateLocation {
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self::of(Place::File(path.into()))
+        Self::of(LocationKind::File(path.into()))
     }
 
-    /// Its journal is kept under `folder`, which is made when it is needed.
+    /// A state on a backend. Its journal is kept under `folder`, which is created when needed.
     pub fn remote(remote: Arc<dyn StateClient>, folder: impl AsRef<Path>) -> Self {
-        let name = format!("{:.32}.journal", content_hash(remote.place().as_bytes()));
+        let name = format!("{:.32}.journal", content_hash(remote.display_name().as_bytes()));
         let journal = folder.as_ref().join("journals").join(name);
-        Self::of(Place::Backend { remote, journal, errored: ERRORED.into() })
+        Self::of(LocationKind::Backend { remote, journal, errored: ERRORED.into() })
     }
 
-    fn of(place: Place) -> Self {
-        Self { place, sealing: Sealing::default(), report: Arc::new(|_| {}), beat: BEAT }
-    }
-
-    pub fn encrypted(self, cipher: Option<Arc<dyn Cipher>>) -> Self {
-        Self { sealing: Sealing(cipher), ..self }
-    }
-
-    pub fn reporting(self, report: NoticeSink) -> Self {
-        Self { report, ..self }
-    }
-
-    /// `None` for a remote state.
-    pub fn path(&self) -> Option<&Path> {
-        match &self.place {
-            Place::File(path) => Some(path),
-            Place::Backend { .. } => None,
+    fn of(kind: LocationKind) -> Self {
+        Self {
+            kind,
+            cipher: OptionalCipher::default(),
+            notify: Arc::new(|_| {}),
+            base_delay: BASE_DELAY,
         }
     }
 
-    /// Whether this is a file with a state in clear, and no journal that may need a key.
+    pub fn encrypted(self, cipher: Option<Arc<dyn Cipher>>) -> Self {
+        Self { cipher: OptionalCipher(cipher), ..self }
+    }
+
+    pub fn reporting(self, notify: NoticeSink) -> Self {
+        Self { notify, ..self }
+    }
+
+    /// The state file's path, or `None` for a remote state.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.kind {
+            LocationKind::File(path) => Some(path),
+            LocationKind::Backend { .. } => None,
+        }
+    }
+
+    /// Whether this is an unencrypted state file, with no journal beside it that might need a key.
     pub fn is_plain_file(&self) -> bool {
         let bytes = self.path().and_then(|path| files::read_if_present(path).ok()?);
         let is_plain = |bytes: Vec<u8>| {
             let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-            Label::of(text).is_some_and(|label| !label.is_encrypted())
+            StateHeader::of(text).is_some_and(|label| !label.is_encrypted())
         };
         bytes.is_some_and(is_plain) && !self.journal().exists()
     }
 
-    /// Blocks, and takes away the lock with this id. A file's lock ends with its process, so there
-    /// is never one to take.
+    /// Removes the backend's lock if it has this id. This call blocks. A file's lock ends with its
+    /// process, so for a local state it always fails.
     pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
-        if let Place::Backend { remote, .. } = &self.place {
-            return Link::new(remote, self).unlock(id);
+        if let LocationKind::Backend { remote, .. } = &self.kind {
+            return self.retrying_client(remote).unlock(id);
         }
         let detail = format!(
             "Local state cannot be unlocked by another process, so the lock {id:?} on {self} was \
@@ -95,24 +97,28 @@ impl StateLocation {
             .hint("The lock ends with the process that holds it. Wait for that, or stop it."))
     }
 
+    pub(crate) fn retrying_client(&self, remote: &Arc<dyn StateClient>) -> RetryingClient {
+        RetryingClient::new(remote.clone(), self.notify.clone(), self.base_delay)
+    }
+
     pub(crate) fn journal(&self) -> PathBuf {
-        match &self.place {
-            Place::File(path) => Files::of(path).journal,
-            Place::Backend { journal, .. } => journal.clone(),
+        match &self.kind {
+            LocationKind::File(path) => Files::of(path).journal,
+            LocationKind::Backend { journal, .. } => journal.clone(),
         }
     }
 
-    /// A copy of a journal whose results the backend did not take. It lies beside the errored
-    /// state, since people delete the journal's folder to cure a backend.
-    pub(crate) fn spare_journal(&self) -> Option<PathBuf> {
-        let Place::Backend { journal, errored, .. } = &self.place else { return None };
+    /// The path for a second copy of a journal whose results the backend did not accept. It is
+    /// beside `errored.tfstate`, because people often delete `.terraform` to fix a backend problem.
+    pub(crate) fn journal_copy(&self) -> Option<PathBuf> {
+        let LocationKind::Backend { journal, errored, .. } = &self.kind else { return None };
         Some(errored.with_added_extension(journal.file_name()?))
     }
 
     pub(crate) fn errored(&self) -> PathBuf {
-        match &self.place {
-            Place::File(path) => path.with_file_name(ERRORED),
-            Place::Backend { errored, .. } => errored.clone(),
+        match &self.kind {
+            LocationKind::File(path) => path.with_file_name(ERRORED),
+            LocationKind::Backend { errored, .. } => errored.clone(),
         }
     }
 
@@ -127,9 +133,9 @@ impl StateLocation {
 
 impl fmt::Display for StateLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::File(path) => path.display().fmt(f),
-            Place::Backend { remote, .. } => remote.place().fmt(f),
+        match &self.kind {
+            LocationKind::File(path) => path.display().fmt(f),
+            LocationKind::Backend { remote, .. } => remote.display_name().fmt(f),
         }
     }
 }

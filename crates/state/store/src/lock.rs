@@ -11,7 +11,7 @@ use trueup_diagnostic::{Diagnostic, not_special};
 use trueup_os::{parent_folder, private_file, try_lock, unlock};
 
 use crate::files;
-use crate::lock_info::{LockInfo, lock_error};
+use crate::lock_info::{LockInfo, LockRequest, lock_error};
 
 const RETRY_EVERY: Duration = Duration::from_millis(100);
 
@@ -28,25 +28,20 @@ impl StateFile {
         Ok(Self { file: open(path).map_err(files::cannot("open", path))?, note: None })
     }
 
-    pub(crate) async fn locked(
-        path: &Path,
-        options: &crate::StoreOptions,
-        timeout: Duration,
-    ) -> Result<Self, Diagnostic> {
+    pub(crate) async fn locked(path: &Path, request: &LockRequest) -> Result<Self, Diagnostic> {
         let started = Instant::now();
         let file = loop {
             let file = open(path).map_err(|error| cannot_lock(path, &error))?;
             match try_lock(&file).map_err(|error| cannot_lock(path, &error))? {
                 // OpenTofu deletes an empty state when it unlocks, so this file may be a deleted one.
                 true if files::is_at(&file, path) => break file,
-                _ if started.elapsed() >= timeout => return Err(already_locked(path)),
+                _ if started.elapsed() >= request.timeout => return Err(already_locked(path)),
                 _ => tokio::time::sleep(RETRY_EVERY).await,
             }
-            options.lock_wait.set(started.elapsed());
+            request.waited.set(started.elapsed());
         };
         let note = note_path(path);
-        write_note(&note, path, options.access.operation())
-            .map_err(|error| cannot_lock(&note, &error))?;
+        write_note(&note, path, request.operation).map_err(|error| cannot_lock(&note, &error))?;
         Ok(Self { file, note: Some(note) })
     }
 }

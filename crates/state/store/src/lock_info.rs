@@ -1,9 +1,38 @@
-//! Who holds a lock, in OpenTofu's form.
+//! What local and remote locks have in common: the request, and OpenTofu's record of who holds a
+//! lock.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 
 use crate::format::LANGUAGE_LEVEL;
+use crate::threads::locked;
+
+/// What a command asks for when it locks a local or remote state.
+pub(crate) struct LockRequest {
+    /// The operation as OpenTofu names it in lock info.
+    pub(crate) operation: &'static str,
+    /// How long to wait if someone else holds the lock.
+    pub(crate) timeout: Duration,
+    pub(crate) waited: LockWait,
+}
+
+/// How long a command has waited for the lock. It can be read even if opening the state fails or
+/// is cancelled.
+#[derive(Clone, Default)]
+pub struct LockWait(Arc<Mutex<Duration>>);
+
+impl LockWait {
+    pub fn so_far(&self) -> Duration {
+        *locked(&self.0)
+    }
+
+    pub(crate) fn set(&self, waited: Duration) {
+        *locked(&self.0) = waited;
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -14,13 +43,13 @@ pub struct LockInfo {
     pub info: String,
     pub who: String,
     pub version: String,
-    /// In RFC 3339.
+    /// The time in RFC 3339 format.
     pub created: String,
     pub path: String,
 }
 
 impl LockInfo {
-    /// For this process, from now on, with a new id.
+    /// Describes a lock that this process takes now, with a new id.
     pub fn new(operation: &str, path: impl Into<String>) -> Self {
         Self {
             id: uuid::Uuid::new_v4().to_string(),
@@ -33,7 +62,8 @@ impl LockInfo {
         }
     }
 
-    /// Lines to follow a sentence. Scripts look for OpenTofu's labels.
+    /// Formats the lock info as lines to append to a message. Scripts look for these labels, which
+    /// are OpenTofu's.
     pub(crate) fn describe(&self, now: jiff::Timestamp) -> String {
         let created = self.created.parse::<jiff::Timestamp>().ok();
         let age = created.map(|it| age(now.duration_since(it).as_secs())).unwrap_or_default();
@@ -54,7 +84,7 @@ impl LockInfo {
     }
 }
 
-/// Another machine wrote the text, and it goes to a terminal.
+/// Replaces control characters, for text that another machine wrote and a terminal will show.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

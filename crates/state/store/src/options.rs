@@ -1,54 +1,41 @@
-//! How a command wants to hold a state.
+//! How a command wants to open a state.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+
 use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 
 use crate::files;
-use crate::location::{Place, StateLocation};
-use crate::threads::locked;
+use crate::location::{LocationKind, StateLocation};
+use crate::lock_info::{LockRequest, LockWait};
 
 #[derive(Clone)]
 pub struct StoreOptions {
     pub location: StateLocation,
-    /// Where to write, if not to the location's file. This is then the file that is locked.
+    /// The path from `-state-out`. If it is set, that file is the one that is locked and written.
     pub out: Option<PathBuf>,
     pub backup: Backup,
     pub access: Access,
-    /// How long to wait for the lock. `None` takes no lock.
+    /// How long to wait for the lock. With `None`, no lock is taken.
     pub lock_timeout: Option<Duration>,
     pub lock_wait: LockWait,
     /// How far the snapshot may fall behind the journal.
     pub snapshot_lag: Duration,
 }
 
-/// How long someone else has held the lock. It can be read even if opening fails or is given up.
-#[derive(Clone, Default)]
-pub struct LockWait(Arc<Mutex<Duration>>);
-
-impl LockWait {
-    pub fn so_far(&self) -> Duration {
-        *locked(&self.0)
-    }
-
-    pub(crate) fn set(&self, waited: Duration) {
-        *locked(&self.0) = waited;
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Appends nothing. Where there is no state file yet, it creates none and so takes no lock.
+    /// The command appends no records. If there is no state file yet, none is created, and so no
+    /// lock is taken.
     Plan,
     Apply,
 }
 
-/// Where the state goes before it is first changed.
+/// Where the state is backed up before it is first changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Backup {
-    /// The written path, with `.backup` added. For a remote state, nowhere.
+    /// At the state file's path with `.backup` added. A remote state then gets no backup.
     Beside,
     At(PathBuf),
     Off,
@@ -68,19 +55,28 @@ impl StoreOptions {
         }
     }
 
-    /// Where the results go.
+    /// Returns `None` if locking is turned off.
+    pub(crate) fn lock_request(&self) -> Option<LockRequest> {
+        let operation = match self.access {
+            Access::Plan => "OperationTypePlan",
+            Access::Apply => "OperationTypeApply",
+        };
+        Some(LockRequest { operation, timeout: self.lock_timeout?, waited: self.lock_wait.clone() })
+    }
+
+    /// The location that results are written to.
     pub(crate) fn target(&self) -> Result<StateLocation, Diagnostic> {
         match self.out.as_ref().filter(|_| self.access == Access::Apply) {
             None => Ok(self.location.clone()),
             Some(out) if self.location.path().is_some() => {
-                Ok(StateLocation { place: Place::File(out.clone()), ..self.location.clone() })
+                Ok(StateLocation { kind: LocationKind::File(out.clone()), ..self.location.clone() })
             }
             Some(_) => Err(Diagnostic::unsupported("-state-out with a remote state")
                 .hint("Leave it out. `trueup state pull` gives a copy afterwards.")),
         }
     }
 
-    /// A backup that cannot be written should stop a run before its first change.
+    /// Checks the backup's path early, so that a bad one stops a run before its first change.
     pub(crate) fn backup_path(
         &self,
         target: &StateLocation,
@@ -94,16 +90,6 @@ impl StoreOptions {
             }
             Backup::At(path) => Ok(Some(path.clone())),
             Backup::Off => Ok(None),
-        }
-    }
-}
-
-impl Access {
-    /// As a lock names it.
-    pub(crate) fn operation(self) -> &'static str {
-        match self {
-            Self::Plan => "OperationTypePlan",
-            Self::Apply => "OperationTypeApply",
         }
     }
 }

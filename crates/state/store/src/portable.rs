@@ -1,4 +1,4 @@
-//! A whole state on its way out of a store or into one.
+//! Exports and imports a whole state, as `state pull`, `state push` and migration do.
 
 use std::path::Path;
 
@@ -6,34 +6,32 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 
 use crate::StateLocation;
-use crate::format::{Document, Label, decode, encode_content, with_header};
+use crate::format::{Document, StateHeader, decode, encode_content, with_header};
 
-/// A state with its lineage and serial.
+/// A state with its lineage and serial, which is not tied to any location.
 pub struct PortableState(pub(crate) Document);
 
 impl StateLocation {
-    /// The plain state as a lock holder would save it now, or no bytes if there is none. Blocks,
-    /// but takes no lock.
+    /// Returns the unencrypted state with any journal applied, exactly as the next run would save
+    /// it, or no bytes if there is no state. This call blocks, but takes no lock.
     pub fn export(&self) -> Result<(Vec<u8>, Diagnostics), Diagnostic> {
         let (recovered, warnings) = self.read_unlocked()?;
-        let Document { lineage, serial, .. } = &recovered.draft.document;
-        let bytes = match recovered.draft.next_snapshot()? {
+        let Document { lineage, serial, .. } = &recovered.working.document;
+        let bytes = match recovered.working.next_snapshot()? {
             Some(snapshot) => snapshot.bytes,
             None if !recovered.snapshot_id.exists() => Vec::new(),
-            None => with_header(lineage, *serial, &encode_content(&recovered.draft.document)?),
+            None => with_header(lineage, *serial, &encode_content(&recovered.working.document)?),
         };
         Ok((bytes, warnings))
     }
 
-    /// A state that is to come here. It may be plain, or encrypted as this one is.
+    /// Parses a state that is to be stored at this location. It may be plain, or encrypted with
+    /// this location's keys.
     pub fn portable(&self, bytes: &[u8], origin: &Path) -> Result<PortableState, Diagnostic> {
-        if !Label::of(bytes).is_some_and(|label| label.is_encrypted()) {
+        if !StateHeader::of(bytes).is_some_and(|label| label.is_encrypted()) {
             return PortableState::parse(bytes, origin);
         }
-        PortableState::parse(
-            &self.sealing.open(bytes, &origin.display().to_string())?.plain,
-            origin,
-        )
+        PortableState::parse(&self.cipher.open(bytes, &origin.display().to_string())?.plain, origin)
     }
 }
 
@@ -47,7 +45,7 @@ impl PortableState {
         decode(bytes, origin).map(Self).map_err(|it| it.hint("Nothing has been changed."))
     }
 
-    /// A plain file, in a new lineage, for a state that has lived only in memory.
+    /// Encodes a state that has existed only in memory as an unencrypted file with a new lineage.
     pub fn first_snapshot(state: State) -> Result<Vec<u8>, Diagnostic> {
         let content = encode_content(&Document { state, ..Document::default() })?;
         Ok(with_header(&uuid::Uuid::new_v4().to_string(), 1, &content))
@@ -57,12 +55,12 @@ impl PortableState {
         &mut self.0.state
     }
 
-    /// The same content, as the first snapshot of a new lineage.
+    /// Keeps the content, but makes it the first snapshot of a new lineage.
     pub fn unrelated(self) -> Self {
         Self(Document { lineage: String::new(), serial: 0, ..self.0 })
     }
 
-    /// Refuses to take the place of a state that it is not a later version of.
+    /// Checks that this is a later version of `old`, and so may replace it.
     pub(crate) fn ensure_follows(&self, old: &Document) -> Result<(), Diagnostic> {
         let new = &self.0;
         let is_empty = old.state.instances.is_empty()

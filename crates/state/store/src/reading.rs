@@ -1,4 +1,4 @@
-//! Reading a state with no lock, while a run may be writing it.
+//! Reads a state without a lock, even while another run is writing it.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,9 +7,9 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 
 use crate::files::{Files, read_if_present};
-use crate::location::{Place, StateLocation};
-use crate::recover::{Found, Leftover, Recovered};
-use crate::remote::Link;
+use crate::location::{LocationKind, StateLocation};
+use crate::recover::{LeftoverJournal, Recovered, StoredFiles};
+use crate::remote::RetryingClient;
 use crate::{SnapshotId, lock};
 
 /// A state, with every result that reached the journal.
@@ -21,20 +21,24 @@ pub struct LoadedState {
 }
 
 impl StateLocation {
-    /// Blocks, but locks and writes nothing. A missing state is an empty one.
+    /// Reads the state. This call blocks, but locks and writes nothing. A missing state is read as
+    /// an empty one.
     pub fn read(&self) -> Result<LoadedState, Diagnostic> {
         let (recovered, warnings) = self.read_unlocked()?;
-        let Recovered { draft, snapshot_id, .. } = recovered;
-        // What a lock holder would save, so that a plan made from this can be applied by one.
+        let Recovered { working, snapshot_id, .. } = recovered;
+        // Use the id of the snapshot that recovery would save, so that a plan made from this state
+        // can still be applied after recovery.
         let snapshot_id =
-            draft.next_snapshot()?.map_or(snapshot_id, |snapshot| snapshot.snapshot_id);
-        Ok(LoadedState { state: draft.document.state, snapshot_id, warnings })
+            working.next_snapshot()?.map_or(snapshot_id, |snapshot| snapshot.snapshot_id);
+        Ok(LoadedState { state: working.document.state, snapshot_id, warnings })
     }
 
     pub(crate) fn read_unlocked(&self) -> Result<(Recovered, Diagnostics), Diagnostic> {
-        let recovered = match &self.place {
-            Place::File(path) => read_file(self, path)?,
-            Place::Backend { remote, .. } => read_remote(self, &Link::new(remote, self))?,
+        let recovered = match &self.kind {
+            LocationKind::File(path) => read_file(self, path)?,
+            LocationKind::Backend { remote, .. } => {
+                read_remote(self, &self.retrying_client(remote))?
+            }
         };
         let warning = recovered.leftover.warning(self, &self.journal());
         Ok((recovered, warning.into_iter().collect()))
@@ -44,46 +48,48 @@ impl StateLocation {
 fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered, Diagnostic> {
     const PAUSE: Duration = Duration::from_millis(20);
     const TRIES: usize = 100;
-    /// OpenTofu empties the file before each write, but a first run also leaves it empty for long.
+    /// OpenTofu empties the file before each write, so an empty file is read again. But it also
+    /// stays empty for long during a first run, so this wait is short.
     const TRIES_WHILE_EMPTY: usize = 5;
     let files = Files::of(path);
     let mut tries = 0;
     loop {
         tries += 1;
-        let found = Found::read(&files)?;
-        let steady = read_if_present(path)?.unwrap_or_default() == found.snapshot;
+        let found = StoredFiles::read(&files)?;
+        let is_unchanged = read_if_present(path)?.unwrap_or_default() == found.snapshot;
         let result = found.recover(location);
-        let patience = match &result {
-            Ok(Recovered { leftover: Leftover::Own { .. }, .. }) => 0,
-            Ok(Recovered { leftover: Leftover::Foreign { .. }, .. }) | Err(_) => TRIES,
-            Ok(_) if !steady => TRIES,
+        let max_tries = match &result {
+            Ok(Recovered { leftover: LeftoverJournal::Matching { .. }, .. }) => 0,
+            Ok(Recovered { leftover: LeftoverJournal::Foreign { .. }, .. }) | Err(_) => TRIES,
+            Ok(_) if !is_unchanged => TRIES,
             Ok(recovered) if !recovered.snapshot_id.exists() => TRIES_WHILE_EMPTY,
             Ok(_) => 0,
         };
-        // A writer may have finished just now, so one more look is needed even without a lock.
-        if tries > patience || steady && tries > 1 && !lock::is_locked(path) {
+        // A writer may have finished just now, so the file is read at least twice even if it is not
+        // locked.
+        if tries > max_tries || is_unchanged && tries > 1 && !lock::is_locked(path) {
             break result;
         }
-        if !steady || lock::is_locked(path) {
+        if !is_unchanged || lock::is_locked(path) {
             std::thread::sleep(PAUSE);
         }
     }
 }
 
-fn read_remote(location: &StateLocation, link: &Link) -> Result<Recovered, Diagnostic> {
+fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<Recovered, Diagnostic> {
     const TRIES: usize = 3;
     let (journal, mut tries) = (location.journal(), 0);
     loop {
         tries += 1;
         let had_journal = journal.exists();
-        let recovered = Found::remote(link.fetch()?, location)?.recover(location)?;
+        let recovered = StoredFiles::remote(client.fetch()?, location)?.recover(location)?;
         // A run in this folder may have ended, or another begun, since the snapshot was fetched.
-        let is_steady = match recovered.leftover {
-            Leftover::Own { .. } => true,
-            Leftover::Nothing => !had_journal || journal.exists(),
-            Leftover::Foreign { .. } => !lock::is_locked(&journal),
+        let is_consistent = match recovered.leftover {
+            LeftoverJournal::Matching { .. } => true,
+            LeftoverJournal::Nothing => !had_journal || journal.exists(),
+            LeftoverJournal::Foreign { .. } => !lock::is_locked(&journal),
         };
-        if is_steady || tries == TRIES {
+        if is_consistent || tries == TRIES {
             return Ok(recovered);
         }
     }

@@ -1,4 +1,5 @@
-//! Working out the state from the snapshot, the journal and the copy, whenever a run stopped.
+//! Works out the current state from the snapshot, the journal and the copy, at whatever point a run
+//! was interrupted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -8,45 +9,44 @@ use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Edit, Object, State};
 
 use crate::files::{Files, read_if_present};
-use crate::format::{Document, Label, encode_content, with_header};
-use crate::journal::{Extent, Log};
-use crate::snapshot::Draft;
+use crate::format::{Document, StateHeader, encode_content, with_header};
+use crate::journal::{JournalContents, JournalExtent};
+use crate::snapshot::WorkingState;
 use crate::snapshot_id::content_hash;
 use crate::{Decrypted, SnapshotId, StateLocation};
 
-/// The bytes as they are stored.
-pub(crate) struct Found {
+/// The files of a state exactly as they are stored, before decryption.
+pub(crate) struct StoredFiles {
     pub(crate) snapshot: Vec<u8>,
     journal: Option<Vec<u8>>,
     copy: Option<Vec<u8>>,
 }
 
 pub(crate) struct Recovered {
-    /// With the journal's records applied.
-    pub(crate) draft: Draft,
-    /// The last whole snapshot, and its name.
+    /// The state with the journal's records applied.
+    pub(crate) working: WorkingState,
+    /// The last complete snapshot, whose id follows.
     pub(crate) opened: Decrypted,
     pub(crate) snapshot_id: SnapshotId,
-    /// The copy as it is stored, if the state file was half rewritten.
-    pub(crate) mend: Option<Vec<u8>>,
-    pub(crate) leftover: Leftover,
+    /// The stored bytes of the copy, if the state file was only half rewritten and must be restored
+    /// from it.
+    pub(crate) repair_copy: Option<Vec<u8>>,
+    pub(crate) leftover: LeftoverJournal,
 }
 
-pub(crate) enum Leftover {
-    /// No journal, or one without records.
+pub(crate) enum LeftoverJournal {
+    /// There is no journal, or it has no records.
     Nothing,
-    Own {
-        extent: Extent,
-        records: usize,
-    },
-    /// A journal for some other snapshot, with the objects on which the two disagree.
-    Foreign {
-        unsaved: BTreeSet<String>,
-    },
+    /// The journal belongs to the stored snapshot, and its records have been applied.
+    Matching { extent: JournalExtent, records: usize },
+    /// The journal belongs to some other snapshot. `unsaved` lists the objects on which the two
+    /// disagree.
+    Foreign { unsaved: BTreeSet<String> },
 }
 
-impl Found {
-    /// In this order, a live writer has announced in the journal any snapshot that we saw.
+impl StoredFiles {
+    /// The journal is read last, so that it has a checkpoint for any snapshot that a running writer
+    /// has stored before it.
     pub(crate) fn read(files: &Files) -> Result<Self, Diagnostic> {
         let snapshot = read_if_present(&files.state)?.unwrap_or_default();
         let copy = read_if_present(&files.copy)?;
@@ -54,8 +54,8 @@ impl Found {
     }
 
     pub(crate) fn remote(snapshot: Vec<u8>, location: &StateLocation) -> Result<Self, Diagnostic> {
-        let journal = match (read_if_present(&location.journal())?, location.spare_journal()) {
-            (None, Some(spare)) => read_if_present(&spare)?,
+        let journal = match (read_if_present(&location.journal())?, location.journal_copy()) {
+            (None, Some(copy)) => read_if_present(&copy)?,
             (journal, _) => journal,
         };
         Ok(Self { snapshot, copy: None, journal })
@@ -63,49 +63,53 @@ impl Found {
 
     pub(crate) fn recover(self, location: &StateLocation) -> Result<Recovered, Diagnostic> {
         let journal = self.journal.unwrap_or_default();
-        let mut log = Log::parse(&journal, &location.journal(), &location.sealing)?;
+        let mut log = JournalContents::parse(&journal, &location.journal(), &location.cipher)?;
         let open = |stored: &[u8]| {
-            let opened = location.sealing.open(stored, &location.to_string());
+            let opened = location.cipher.open(stored, &location.to_string());
             opened.map(|it| (content_hash(&it.plain), it))
         };
         let snapshot = open(&self.snapshot);
-        let is_announced = snapshot.as_ref().is_ok_and(|(hash, _)| log.covered_by(hash).is_some());
-        // A copy is always whole, so it counts even if a full disk kept it out of the journal.
-        let mend = self.copy.filter(|copy| {
+        let has_checkpoint =
+            snapshot.as_ref().is_ok_and(|(hash, _)| log.covered_by(hash).is_some());
+        // A copy is always complete, so it is used even if a full disk kept its checkpoint out of
+        // the journal.
+        let repair_copy = self.copy.filter(|copy| {
             let is_torn = is_torn(&self.snapshot, copy)
                 || snapshot.is_err() && is_earlier(&self.snapshot, copy);
-            log.extent.length > 0 && !is_announced && is_torn
+            log.extent.length > 0 && !has_checkpoint && is_torn
         });
-        let (hash, opened) = mend.as_deref().map_or(snapshot, open)?;
+        let (hash, opened) = repair_copy.as_deref().map_or(snapshot, open)?;
         let document = location.decode(&opened.plain)?;
         let snapshot_id =
             SnapshotId { lineage: document.lineage.clone(), serial: document.serial, hash };
-        let may_be_relaid = location.path().is_none() && !log.records.is_empty();
-        let relaid = || log.covered_by(&may_be_relaid.then(|| hash_as_written(&document))??);
-        let covered = log.covered_by(&snapshot_id.hash).or_else(relaid);
-        let mut draft = Draft::new(document);
+        let may_be_reformatted = location.path().is_none() && !log.records.is_empty();
+        let reformatted =
+            || log.covered_by(&may_be_reformatted.then(|| hash_as_written(&document))??);
+        let covered = log.covered_by(&snapshot_id.hash).or_else(reformatted);
+        let mut working = WorkingState::new(document);
         let leftover = match covered {
-            _ if log.records.is_empty() => Leftover::Nothing,
-            None => Leftover::Foreign { unsaved: unsaved(&log, &draft.document.state) },
+            _ if log.records.is_empty() => LeftoverJournal::Nothing,
+            None => LeftoverJournal::Foreign { unsaved: unsaved(&log, &working.document.state) },
             Some(covered) => {
-                let leftover = Leftover::Own { extent: log.extent, records: log.records.len() };
-                draft.adopt_lineage(|| log.lineage);
-                log.records.drain(covered..).for_each(|record| draft.apply(record));
+                let leftover =
+                    LeftoverJournal::Matching { extent: log.extent, records: log.records.len() };
+                working.adopt_lineage(|| log.lineage);
+                log.records.drain(covered..).for_each(|record| working.apply(record));
                 leftover
             }
         };
-        Ok(Recovered { draft, opened, snapshot_id, mend, leftover })
+        Ok(Recovered { working, opened, snapshot_id, repair_copy, leftover })
     }
 }
 
-/// That of the snapshot as it was sent, for a server that keeps the JSON and not its layout.
+/// The hash that the snapshot had when trueup sent it, for a server that reformats the JSON.
 fn hash_as_written(document: &Document) -> Option<String> {
     let content = encode_content(document).ok()?;
     Some(content_hash(&with_header(&document.lineage, document.serial, &content)))
 }
 
-/// Tells a half-written file from one that another program wrote after the crash. Old and new
-/// halves can make valid JSON by chance, but then the file starts with the new header.
+/// Tells a half-written file from one that another program wrote after the crash. The old and new
+/// halves may form valid JSON by chance, but then the file starts with the new header.
 fn is_torn(snapshot: &[u8], copy: &[u8]) -> bool {
     const SECTOR: usize = 512;
     snapshot.starts_with(&copy[..copy.len().min(SECTOR)])
@@ -113,15 +117,15 @@ fn is_torn(snapshot: &[u8], copy: &[u8]) -> bool {
             && !snapshot.starts_with("\u{feff}".as_bytes())
 }
 
-/// Two halves of envelopes are valid JSON that no key opens. Under the old header, that cannot be
-/// another program's later work.
+/// Detects a half-written encrypted file, which may be valid JSON that no key decrypts. If it still
+/// has an earlier serial than the copy, it cannot be another program's later work.
 fn is_earlier(snapshot: &[u8], copy: &[u8]) -> bool {
-    let labels = Label::of(snapshot).zip(Label::of(copy));
+    let labels = StateHeader::of(snapshot).zip(StateHeader::of(copy));
     labels.is_some_and(|(old, new)| old.lineage == new.lineage && old.serial < new.serial)
 }
 
-/// The objects that `state` does not show as the journal leaves them.
-fn unsaved(log: &Log, state: &State) -> BTreeSet<String> {
+/// Lists the objects that are not in `state` as the journal's records leave them.
+fn unsaved(log: &JournalContents, state: &State) -> BTreeSet<String> {
     let (mut agrees, mut in_flight) = (BTreeMap::new(), BTreeSet::new());
     for edit in log.records.iter().flatten() {
         match edit {
@@ -141,7 +145,8 @@ fn unsaved(log: &Log, state: &State) -> BTreeSet<String> {
     agrees.into_keys().chain(in_flight).collect()
 }
 
-/// Another program may have written the same JSON in another way.
+/// Compares attributes by value, since another program may have formatted the same JSON
+/// differently.
 fn same_attributes(a: &Object, b: &Object) -> bool {
     let parsed = |text| serde_json::from_str::<serde_json::Value>(text).ok();
     match (&a.stored.attributes, &b.stored.attributes) {
@@ -152,11 +157,11 @@ fn same_attributes(a: &Object, b: &Object) -> bool {
     }
 }
 
-impl Leftover {
-    /// For a journal that does not belong, and is now at `kept`.
+impl LeftoverJournal {
+    /// The warning for a journal that does not belong to the state, and is now at the path `kept`.
     pub(crate) fn warning(&self, location: &StateLocation, kept: &Path) -> Option<Diagnostic> {
         const MOST_LISTED: usize = 20;
-        let Leftover::Foreign { unsaved } = self else { return None };
+        let LeftoverJournal::Foreign { unsaved } = self else { return None };
         let mut detail = format!(
             "An interrupted run left a journal, but {location} has been changed since by something else. \
              The journal was not applied, and is kept as {}.",

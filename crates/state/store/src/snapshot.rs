@@ -1,4 +1,4 @@
-//! Making the next snapshot.
+//! Applies records to a state in memory, and encodes its next snapshot.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::state::Record;
@@ -7,18 +7,20 @@ use crate::SnapshotId;
 use crate::format::{Document, encode_content, with_header};
 use crate::snapshot_id::content_hash;
 
-/// A state as it moves on from its last snapshot.
-pub(crate) struct Draft {
+/// A state with the records that have been applied since its last snapshot.
+pub(crate) struct WorkingState {
     pub(crate) document: Document,
-    saved: Saved,
+    saved: StoredContent,
 }
 
-/// What is stored, compared with the draft.
-enum Saved {
-    /// The same, with no record since. Its hash is worked out only if one comes.
+/// What is known of the stored content, which decides whether a new snapshot is needed.
+enum StoredContent {
+    /// No record has been applied since the state was read. The content is hashed only when the
+    /// first one is.
     Same,
+    /// The hash of the stored content, without its header.
     Content(String),
-    /// No state, or one that must be written over whatever the content.
+    /// There is no stored state, or it must be overwritten even if its content is the same.
     Nothing,
 }
 
@@ -28,47 +30,48 @@ pub(crate) struct Snapshot {
     content_hash: String,
 }
 
-impl Draft {
+impl WorkingState {
     pub(crate) fn new(document: Document) -> Self {
-        Self { document, saved: Saved::Same }
+        Self { document, saved: StoredContent::Same }
     }
 
-    /// Gives a state that has never been saved its lineage.
+    /// Gives the state a lineage if it has never been saved.
     pub(crate) fn adopt_lineage(&mut self, lineage: impl FnOnce() -> String) {
         if self.document.lineage.is_empty() {
             self.document.lineage = lineage();
-            self.saved = Saved::Nothing;
+            self.saved = StoredContent::Nothing;
         }
     }
 
     pub(crate) fn mark_unsaved(&mut self) {
-        self.saved = Saved::Nothing;
+        self.saved = StoredContent::Nothing;
     }
 
-    /// Gives the snapshot's name.
+    /// Records that the snapshot has been stored, and returns its id.
     pub(crate) fn mark_saved(&mut self, snapshot: Snapshot) -> SnapshotId {
         self.document.serial = snapshot.snapshot_id.serial;
-        self.saved = Saved::Content(snapshot.content_hash);
+        self.saved = StoredContent::Content(snapshot.content_hash);
         snapshot.snapshot_id
     }
 
     pub(crate) fn apply(&mut self, record: Record) {
-        if matches!(self.saved, Saved::Same) {
+        if matches!(self.saved, StoredContent::Same) {
             let content = encode_content(&self.document);
-            self.saved =
-                content.map_or(Saved::Nothing, |it| Saved::Content(content_hash(it.as_bytes())));
+            self.saved = content.map_or(StoredContent::Nothing, |it| {
+                StoredContent::Content(content_hash(it.as_bytes()))
+            });
         }
         self.document.state.apply(record);
     }
 
-    /// `None` if the content is what was last saved.
+    /// Returns `None` if the content has not changed since it was last saved.
     pub(crate) fn next_snapshot(&self) -> Result<Option<Snapshot>, Diagnostic> {
-        if matches!(self.saved, Saved::Same) {
+        if matches!(self.saved, StoredContent::Same) {
             return Ok(None);
         }
         let content = encode_content(&self.document)?;
         let hash = content_hash(content.as_bytes());
-        if matches!(&self.saved, Saved::Content(saved) if *saved == hash) {
+        if matches!(&self.saved, StoredContent::Content(saved) if *saved == hash) {
             return Ok(None);
         }
         let (lineage, serial) =

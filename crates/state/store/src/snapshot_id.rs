@@ -1,24 +1,27 @@
+//! Identifies a snapshot, so that a saved plan or a journal can tell whether the state has changed.
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use trueup_diagnostic::Diagnostic;
 
-/// Names one exact snapshot. The default stands for no state at all: a missing or empty file.
+/// Identifies one exact snapshot. The default value stands for no state at all: a missing or empty
+/// file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SnapshotId {
     pub lineage: String,
     pub serial: u64,
-    /// The SHA-256 of the plain bytes, since OpenTofu can rewrite a state without raising its
-    /// serial. Encrypted bytes would not do: they differ each time.
+    /// The SHA-256 of the unencrypted bytes. The serial is not enough, since OpenTofu can rewrite a
+    /// state without raising it, and encrypted bytes differ on every write.
     pub hash: String,
 }
 
 impl SnapshotId {
-    /// Whether there is a state, though it may hold nothing.
+    /// Whether there is a state, even one without resources.
     pub fn exists(&self) -> bool {
         !self.hash.is_empty()
     }
 
-    /// Refuses a plan that was made on this basis, unless it is still the `current` one.
+    /// Refuses a plan that was made from this snapshot, unless this is still the `current` one.
     pub fn ensure_current(&self, current: &SnapshotId) -> Result<(), Diagnostic> {
         let reason = match (self.exists(), current.exists()) {
             _ if self == current => return Ok(()),
@@ -38,7 +41,7 @@ impl SnapshotId {
     }
 }
 
-/// Empty for an empty file.
+/// The SHA-256 in hexadecimal, or an empty string if there are no bytes.
 pub(crate) fn content_hash(bytes: &[u8]) -> String {
     if bytes.is_empty() { String::new() } else { hex::encode(Sha256::digest(bytes)) }
 }

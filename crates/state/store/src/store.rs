@@ -1,4 +1,4 @@
-//! One command's hold on a state.
+//! The state of one command, from taking its lock to releasing it.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -9,51 +9,52 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::state::{Journal, Record, State};
 
 use crate::format::{decode, encode_content, with_header};
-use crate::keeper::Keeper;
-use crate::opening::{self, Held};
-use crate::snapshot::Draft;
-use crate::writer::{self, Outcome, Writer};
+use crate::opening::{self, LockedState};
+use crate::snapshot::WorkingState;
+use crate::snapshot_writer::SnapshotWriter;
+use crate::writer_threads::{self, Outcome, WriterThreads};
 use crate::{LoadedState, NoticeSink, PortableState, StoreOptions};
 
-/// Holds the lock until it is closed. Dropping it closes it too, and can only report a failure as
-/// a notice.
+/// An open state, which holds its lock until it is closed. Dropping it also closes it, but can then
+/// report a failure only as a notice.
 pub struct Store {
     stage: RefCell<Stage>,
     lag: Duration,
-    report: NoticeSink,
+    notify: NoticeSink,
 }
 
 enum Stage {
     /// Nothing has been appended, so nothing has been written.
-    Held(Box<Held>),
-    Writing(Writer),
+    Locked(Box<LockedState>),
+    Writing(WriterThreads),
     Failed(Diagnostic),
     Closed,
 }
 
 impl Store {
-    /// Takes the lock, and saves at once what an interrupted run left in its journal. Dropping the
-    /// future gives the lock back.
+    /// Takes the lock, and at once saves any results that an interrupted run left in its journal.
+    /// Dropping the future releases the lock.
     pub async fn open(options: &StoreOptions) -> Result<(Self, LoadedState), Diagnostic> {
-        let (held, loaded) = opening::open(options).await?;
-        let stage = held.map_or(Stage::Closed, |held| Stage::Held(held.into())).into();
-        let report = options.location.report.clone();
-        Ok((Self { stage, lag: options.snapshot_lag, report }, loaded))
+        let (locked, loaded) = opening::open(options).await?;
+        let stage = locked.map_or(Stage::Closed, |locked| Stage::Locked(locked.into())).into();
+        let notify = options.location.notify.clone();
+        Ok((Self { stage, lag: options.snapshot_lag, notify }, loaded))
     }
 
-    /// Blocks, and puts another state in the place of this one, which nothing has been appended
-    /// to. Without `force` it must be a later version of the same.
+    /// Replaces the whole state. Without `force`, the new one must be a later version of the old.
+    /// This call blocks, and fails if a record has been appended.
     pub fn replace(&self, new: PortableState, force: bool) -> Result<(), Diagnostic> {
-        let mut keeper = self.untouched()?;
+        let mut writer = self.take_unwritten()?;
         if !force {
-            new.ensure_follows(&keeper.draft.document)?;
+            new.ensure_follows(&writer.working.document)?;
         }
-        // Saving raises the serial, which only new content calls for.
-        let is_new = new.differs_from(&keeper.draft.document)?;
+        // Saving raises the serial by one. If the content is unchanged, the serial must stay as it
+        // was given.
+        let is_new = new.differs_from(&writer.working.document)?;
         let mut document = new.0;
         document.serial = document.serial.saturating_sub((!is_new).into());
-        keeper.draft = Draft::new(document);
-        self.stage.replace(Stage::Writing(Writer::start(keeper, true, self.lag)?));
+        writer.working = WorkingState::new(document);
+        self.stage.replace(Stage::Writing(WriterThreads::start(writer, true, self.lag)?));
         Ok(())
     }
 
@@ -64,8 +65,9 @@ impl Store {
         revise: impl FnOnce(&mut State) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let mut stage = self.stage.borrow_mut();
-        let Stage::Held(held) = &mut *stage else { return Ok(()) };
-        if let Some((path, plain)) = held.keeper.backup.as_mut().filter(|(_, it)| !it.is_empty()) {
+        let Stage::Locked(locked) = &mut *stage else { return Ok(()) };
+        if let Some((path, plain)) = locked.writer.backup.as_mut().filter(|(_, it)| !it.is_empty())
+        {
             let mut document = decode(plain, path)?;
             revise(&mut document.state)?;
             *plain = with_header(&document.lineage, document.serial, &encode_content(&document)?);
@@ -73,35 +75,41 @@ impl Store {
         Ok(())
     }
 
-    /// Blocks, and writes an empty state if there is none.
+    /// Writes an empty state if there is none yet. This call blocks.
     pub fn create(&self) -> Result<(), Diagnostic> {
-        if matches!(&*self.stage.borrow(), Stage::Held(held) if held.keeper.snapshot_id.exists()) {
+        if matches!(&*self.stage.borrow(), Stage::Locked(locked) if locked.writer.snapshot_id.exists())
+        {
             return Ok(());
         }
-        self.stage.replace(Stage::Writing(Writer::start(self.untouched()?, true, self.lag)?));
+        self.stage.replace(Stage::Writing(WriterThreads::start(
+            self.take_unwritten()?,
+            true,
+            self.lag,
+        )?));
         Ok(())
     }
 
-    /// Blocks, removes a state that nothing has been appended to, and releases the lock.
+    /// Deletes the state and releases the lock. This call blocks, and fails if a record has been
+    /// appended.
     pub fn delete(&self) -> Result<(), Diagnostic> {
-        let mut keeper = self.untouched()?;
-        let deleted = keeper.delete();
-        keeper.release(deleted)
+        let mut writer = self.take_unwritten()?;
+        let deleted = writer.delete();
+        writer.release(deleted)
     }
 
-    /// Blocks, writes the last snapshot, removes the journal and releases the lock. If that fails,
-    /// the error says where the results are.
+    /// Writes the last snapshot, removes the journal and releases the lock. This call blocks. If it
+    /// fails, the error says where the results are.
     pub fn close(&self) -> Result<(), Diagnostic> {
         match self.stage.replace(Stage::Closed) {
-            Stage::Writing(writer) => writer.finish(),
-            Stage::Held(held) => held.keeper.release(Ok(())),
+            Stage::Writing(threads) => threads.finish(),
+            Stage::Locked(locked) => locked.writer.release(Ok(())),
             Stage::Failed(_) | Stage::Closed => Ok(()),
         }
     }
 
-    fn untouched(&self) -> Result<Keeper, Diagnostic> {
+    fn take_unwritten(&self) -> Result<SnapshotWriter, Diagnostic> {
         match self.stage.replace(Stage::Closed) {
-            Stage::Held(held) => Ok(held.keeper),
+            Stage::Locked(locked) => Ok(locked.writer),
             stage => {
                 self.stage.replace(stage);
                 Err(not_open())
@@ -109,18 +117,23 @@ impl Store {
         }
     }
 
-    /// Starts the writer if this is its first use.
-    fn with_writer<T>(&self, work: impl FnOnce(&Writer) -> T) -> Result<T, Diagnostic> {
+    /// Starts the writer threads on first use.
+    fn with_writer_threads<T>(
+        &self,
+        work: impl FnOnce(&WriterThreads) -> T,
+    ) -> Result<T, Diagnostic> {
         let mut stage = self.stage.borrow_mut();
         *stage = match std::mem::replace(&mut *stage, Stage::Closed) {
-            Stage::Held(held) => Writer::start(held.keeper, held.redirected, self.lag)
-                .map_or_else(Stage::Failed, Stage::Writing),
+            Stage::Locked(locked) => {
+                WriterThreads::start(locked.writer, locked.redirected, self.lag)
+                    .map_or_else(Stage::Failed, Stage::Writing)
+            }
             stage => stage,
         };
         match &*stage {
-            Stage::Writing(writer) => Ok(work(writer)),
+            Stage::Writing(threads) => Ok(work(threads)),
             Stage::Failed(error) => Err(error.clone()),
-            Stage::Held(_) | Stage::Closed => Err(not_open()),
+            Stage::Locked(_) | Stage::Closed => Err(not_open()),
         }
     }
 }
@@ -129,7 +142,7 @@ impl Drop for Store {
     fn drop(&mut self) {
         if let Err(error) = self.close() {
             let hint = error.hint.as_deref().unwrap_or_default();
-            (self.report)(format!("Error: {error} {hint}").trim_end());
+            (self.notify)(format!("Error: {error} {hint}").trim_end());
         }
     }
 }
@@ -137,15 +150,17 @@ impl Drop for Store {
 #[async_trait(?Send)]
 impl Journal for Store {
     async fn append(&self, record: Record) -> Result<(), Diagnostic> {
-        if let Some(confirmation) = self.with_writer(|writer| writer.confirmation(&record))? {
-            answer(confirmation).await.map_err(writer::no_new_call)?;
+        if let Some(confirmation) =
+            self.with_writer_threads(|threads| threads.confirmation(&record))?
+        {
+            outcome_of(confirmation).await.map_err(writer_threads::no_new_call)?;
         }
-        answer(self.with_writer(|writer| writer.send(record))?).await
+        outcome_of(self.with_writer_threads(|threads| threads.send(record))?).await
     }
 }
 
-async fn answer(reply: oneshot::Receiver<Outcome>) -> Outcome {
-    reply.await.unwrap_or_else(|_| Err(writer::stopped()))
+async fn outcome_of(reply: oneshot::Receiver<Outcome>) -> Outcome {
+    reply.await.unwrap_or_else(|_| Err(writer_threads::stopped()))
 }
 
 fn not_open() -> Diagnostic {

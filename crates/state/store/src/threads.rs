@@ -1,4 +1,4 @@
-//! Work that must not hold up the engine's thread.
+//! Threads for blocking work, which must not hold up the engine's single thread.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use tokio::sync::oneshot;
 
-/// Encoding or decoding a value recurses as deep as the value is.
+/// The stack is large because encoding and decoding recurse once for each level of a nested value.
 const STACK_SIZE: usize = 64 << 20;
 
 pub(crate) fn spawn<T: Send + 'static>(
@@ -17,7 +17,8 @@ pub(crate) fn spawn<T: Send + 'static>(
     std::thread::Builder::new().name(name.into()).stack_size(STACK_SIZE).spawn(work)
 }
 
-/// Runs blocking work on a thread of its own, which nothing waits for if the future is dropped.
+/// Runs blocking work on a new thread. If the future is dropped, the thread is left to finish by
+/// itself.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let (reply, outcome) = oneshot::channel();
     let started = spawn("state", move || _ = reply.send(catch_unwind(AssertUnwindSafe(work))));

@@ -193,7 +193,7 @@ fn request_lock(
     })
 }
 
-fn send(transport: &Transport, endpoint: &Endpoint, info: &LockInfo) -> Result<Error> {
+fn send(transport: &Transport, endpoint: &Endpoint, info: &LockInfo) -> Result<Response, Error> {
     let body = serde_json::to_vec(info).map_err(Error::new)?;
     transport.send(&endpoint.method, &endpoint.url, &body)
 }

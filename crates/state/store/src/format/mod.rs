@@ -12,9 +12,9 @@ use trueup_value::Str;
 pub(crate) use write::{encode_content, ensure_storable, with_header};
 
 const VERSION: u64 = 4;
-/// The version of what lies under the key `trueup`.
+/// The version of trueup's own data, which is stored under the key `trueup`.
 const EXTENSION_VERSION: u64 = 1;
-/// The language level that other tools read as the writer's version.
+/// The Terraform language version that is written as `terraform_version`.
 pub(crate) const LANGUAGE_LEVEL: &str = "1.11.0";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,20 +22,21 @@ pub(crate) struct Document {
     pub(crate) lineage: String,
     pub(crate) serial: u64,
     pub(crate) state: State,
-    /// OpenTofu's notices on deprecated outputs, which are carried along for its readers.
+    /// OpenTofu's deprecation notices for outputs. trueup does not use them, but keeps them for
+    /// OpenTofu.
     pub(crate) deprecations: BTreeMap<Str, String>,
 }
 
-/// What a stored state says of itself, whether it is encrypted or not.
+/// The fields of a stored state that can be read whether or not it is encrypted.
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
-pub(crate) struct Label {
+pub(crate) struct StateHeader {
     pub(crate) lineage: String,
     pub(crate) serial: u64,
     encrypted_data: Option<serde::de::IgnoredAny>,
 }
 
-impl Label {
+impl StateHeader {
     pub(crate) fn of(stored: &[u8]) -> Option<Self> {
         serde_json::from_slice(stored).ok()
     }
@@ -45,7 +46,8 @@ impl Label {
     }
 }
 
-/// Valid JSON as Go writes it: without spaces, and with the characters that matter to HTML escaped.
+/// Reformats valid JSON as Go writes it: without white space, and with the characters that are
+/// special in HTML escaped. This is written by hand so that a state's bytes equal OpenTofu's.
 fn compact(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
     let (mut in_string, mut escaped, mut copied) = (false, false, 0);

@@ -1,3 +1,5 @@
+//! Decodes a state file, and explains why one cannot be read.
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -13,8 +15,8 @@ use trueup_value::{Path, Step, json, normalize};
 
 use super::{Document, EXTENSION_VERSION, VERSION, compact, wire};
 
-/// Why a file is refused. None of it quotes an attribute or output, which may be secret.
-enum Refusal {
+/// Why a file is refused. No message quotes an attribute or an output, since those may be secret.
+enum DecodeError {
     Corrupt(String),
     Unsupported { detail: String, hint: &'static str },
 }
@@ -30,41 +32,41 @@ pub(crate) fn decode(bytes: &[u8], path: &std::path::Path) -> Result<Document, D
         return Ok(Document::default());
     }
     let path = path.display();
-    parse(bytes).and_then(document).map_err(|refusal| match refusal {
-        Refusal::Corrupt(detail) => {
+    parse(bytes).and_then(document).map_err(|error| match error {
+        DecodeError::Corrupt(detail) => {
             Diagnostic::error(CORRUPT, format!("Cannot read {path}: {detail}.")).hint(format!(
                 "Repair it, or restore it from {path}.backup. It has not been changed."
             ))
         }
-        Refusal::Unsupported { detail, hint } => {
+        DecodeError::Unsupported { detail, hint } => {
             Diagnostic::error("Unsupported state file", format!("Cannot read {path}: {detail}."))
                 .hint(format!("{hint} It has not been changed."))
         }
     })
 }
 
-fn parse(bytes: &[u8]) -> Result<wire::File, Refusal> {
+fn parse(bytes: &[u8]) -> Result<wire::File, DecodeError> {
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         return Err(unsupported("it is encoded as UTF-16".into(), "Convert it to UTF-8."));
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if !bytes.trim_ascii_start().starts_with(b"{") {
-        return Err(Refusal::Corrupt("line 1: it does not hold a JSON object".into()));
+        return Err(DecodeError::Corrupt("line 1: it does not hold a JSON object".into()));
     }
     check_kind(serde_json::from_slice(bytes).map_err(malformed)?)?;
     serde_json::from_slice(bytes).map_err(malformed)
 }
 
-fn unsupported(detail: String, hint: &'static str) -> Refusal {
-    Refusal::Unsupported { detail, hint }
+fn unsupported(detail: String, hint: &'static str) -> DecodeError {
+    DecodeError::Unsupported { detail, hint }
 }
 
-fn check_kind(kind: wire::Kind) -> Result<(), Refusal> {
+fn check_kind(kind: wire::Kind) -> Result<(), DecodeError> {
     if kind.encrypted_data.is_some() {
         let detail = "it is encrypted, and no encryption is configured for it".into();
         return Err(unsupported(detail, CONFIGURE_ENCRYPTION));
     }
-    let version = kind.version.ok_or(Refusal::Corrupt("it has no \"version\" field".into()))?;
+    let version = kind.version.ok_or(DecodeError::Corrupt("it has no \"version\" field".into()))?;
     if version != VERSION {
         let writer = kind.terraform_version.map(|it| format!(" (written by release {it})"));
         let writer = writer.unwrap_or_default();
@@ -80,7 +82,7 @@ fn check_kind(kind: wire::Kind) -> Result<(), Refusal> {
     }
 }
 
-fn malformed(error: serde_json::Error) -> Refusal {
+fn malformed(error: serde_json::Error) -> DecodeError {
     let place = format!("line {}, column {}", error.line(), error.column());
     let text = error.to_string();
     let text = text.rsplit_once(" at line ").map_or(&*text, |(text, _)| text);
@@ -90,19 +92,22 @@ fn malformed(error: serde_json::Error) -> Refusal {
             format!("{place}: trueup does not know the field {field:?}, and would lose it");
         return unsupported(detail, USE_ITS_WRITER);
     }
-    Refusal::Corrupt(match (error.classify(), expected) {
+    DecodeError::Corrupt(match (error.classify(), expected) {
         (Category::Eof, _) => format!("{place}: the file ends too early"),
-        // The first half of such a message quotes what was found.
+        // The first half of such a message quotes the value that was found, so it is left out.
         (Category::Data, Some((_, expected))) => format!("{place}: expected {expected}"),
         _ => format!("{place}: {text}"),
     })
 }
 
-fn document(file: wire::File) -> Result<Document, Refusal> {
+fn document(file: wire::File) -> Result<Document, DecodeError> {
     let (mut state, mut deprecations) = (State::default(), BTreeMap::new());
     for (name, output) in file.outputs {
         let value = json::decode(output.value.0.get(), &output.ty).map_err(|error| {
-            Refusal::Corrupt(format!("output {name:?} does not fit its type: {}", error.message))
+            DecodeError::Corrupt(format!(
+                "output {name:?} does not fit its type: {}",
+                error.message
+            ))
         })?;
         deprecations.extend(output.deprecated.map(|notice| (name.clone(), notice)));
         state.outputs.insert(name, Output { value, sensitive: output.sensitive });
@@ -133,7 +138,8 @@ fn document(file: wire::File) -> Result<Document, Refusal> {
     Ok(Document { lineage: file.lineage, serial: file.serial, state, deprecations })
 }
 
-/// Many objects depend on the same blocks, and one copy of each name will do.
+/// Saves memory by sharing one copy of each address among the many objects that depend on the same
+/// block.
 fn share_names(resource: &mut wire::Resource, known: &mut HashSet<BlockAddress>) {
     for block in resource.instances.iter_mut().flat_map(|it| &mut it.dependencies) {
         match known.get(block) {
@@ -153,29 +159,32 @@ fn attach(wire::Memo { address, deposed, memo }: wire::Memo, state: &mut State) 
     }
 }
 
-fn add_resource(found: wire::Resource, state: &mut State) -> Result<(), Refusal> {
+fn add_resource(found: wire::Resource, state: &mut State) -> Result<(), DecodeError> {
     let mode = match found.mode {
         wire::Mode::Data => ResourceMode::Data,
         wire::Mode::Managed => ResourceMode::Managed,
-        // It ended with the run that wrote it.
+        // An ephemeral resource ended with the run that wrote it, so it is dropped.
         wire::Mode::Ephemeral => return Ok(()),
     };
     let module = match &*found.module {
         "" => ModuleAddress::default(),
-        text => text.parse().map_err(|error| Refusal::Corrupt(format!("{error}")))?,
+        text => text.parse().map_err(|error| DecodeError::Corrupt(format!("{error}")))?,
     };
     let resource = Resource { mode, type_name: found.type_name, name: found.name };
     let whole = InstanceAddress { module, resource, key: InstanceKey::None };
-    whole.to_string().parse::<InstanceAddress>().map_err(|it| Refusal::Corrupt(it.to_string()))?;
+    whole
+        .to_string()
+        .parse::<InstanceAddress>()
+        .map_err(|it| DecodeError::Corrupt(it.to_string()))?;
     let shared = found.provider.map(|text| provider(&text, &whole)).transpose()?;
     for found in found.instances {
         let address = object_address(&found, &whole)?;
         let own = found.provider.as_ref().map(|text| provider(text, &whole)).transpose()?;
         let provider = own.or_else(|| shared.clone());
         let provider =
-            provider.ok_or_else(|| Refusal::Corrupt(format!("{address} has no provider")))?;
+            provider.ok_or_else(|| DecodeError::Corrupt(format!("{address} has no provider")))?;
         if state.object(&address).is_some() {
-            return Err(Refusal::Corrupt(format!("{address} is listed twice")));
+            return Err(DecodeError::Corrupt(format!("{address} is listed twice")));
         }
         if found.skip_destroy {
             let detail = format!("{address} has \"skip_destroy\", which trueup does not support");
@@ -187,22 +196,27 @@ fn add_resource(found: wire::Resource, state: &mut State) -> Result<(), Refusal>
     Ok(())
 }
 
-fn provider(text: &str, resource: &InstanceAddress) -> Result<ProviderAddress, Refusal> {
+fn provider(text: &str, resource: &InstanceAddress) -> Result<ProviderAddress, DecodeError> {
     text.parse().map_err(|error| {
         if text.contains("/-/") || text.contains("provider.") && !text.contains('[') {
             unsupported(format!("{resource} names its provider in the old way, as {text}"), UPGRADE)
         } else {
-            Refusal::Corrupt(format!("in {resource}, {error}"))
+            DecodeError::Corrupt(format!("in {resource}, {error}"))
         }
     })
 }
 
-fn object_address(found: &wire::Object, whole: &InstanceAddress) -> Result<ObjectAddress, Refusal> {
+fn object_address(
+    found: &wire::Object,
+    whole: &InstanceAddress,
+) -> Result<ObjectAddress, DecodeError> {
     let key = match &found.index_key {
         serde_json::Value::Null => InstanceKey::None,
         serde_json::Value::String(name) => InstanceKey::Name(normalize(&**name)),
         other => InstanceKey::Index(position(other).ok_or_else(|| {
-            Refusal::Corrupt(format!("an index_key of {whole} is neither a string nor an index"))
+            DecodeError::Corrupt(format!(
+                "an index_key of {whole} is neither a string nor an index"
+            ))
         })?),
     };
     let deposed = (!found.deposed.is_empty()).then(|| found.deposed.as_str().into());
@@ -213,7 +227,7 @@ fn position(json: &serde_json::Value) -> Option<usize> {
     json.as_u64()?.try_into().ok()
 }
 
-fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, Refusal> {
+fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, DecodeError> {
     let compacted = |text: &str| Json::new(compact(text)).map_err(malformed);
     let attributes = match (found.attributes, found.attributes_flat) {
         (None, Some(flat)) => StoredAttributes::Flat(flat),
@@ -248,14 +262,15 @@ fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, Refusal
     })
 }
 
-/// `None` for a whole module, which `dependencies` cannot name.
+/// Converts an entry of Terraform 0.12's `depends_on`. Returns `None` for a whole module, which
+/// `dependencies` cannot name.
 fn legacy_dependency(text: &str, module: &ModuleAddress) -> Option<BlockAddress> {
     let relative: BlockAddress = text.parse().ok()?;
     let names = module.path().0.iter().chain(&*relative.module.0).cloned().collect();
     Some(BlockAddress { module: ModulePath(names), ..relative })
 }
 
-/// A path that enters a set ends there, which makes the whole set sensitive.
+/// A path into a set is cut off at the set, which makes the whole set sensitive.
 fn sensitive_path(steps: Vec<wire::Step>) -> Path {
     let steps = steps.into_iter().map_while(|step| match step {
         wire::Step::GetAttr(name) => Some(Step::Attribute(name)),
@@ -275,7 +290,8 @@ fn check(found: wire::Check) -> Option<CheckResult> {
         "var" => CheckKind::Variable,
         _ => return None,
     };
-    // Null stands both for no instances and for instances that are not known yet.
+    // Null stands both for no instances and for instances that are not known yet. The status tells
+    // which.
     let objects = found.objects.or_else(|| (found.status != CheckStatus::Unknown).then(Vec::new));
     let objects = objects.map(|objects| {
         let convert = |it: wire::CheckObject| CheckObject {

@@ -12,7 +12,7 @@ use trueup_model::provider::{Json, Private};
 use trueup_model::{Action, BlockAddress, CheckStatus, InstanceAddress};
 use trueup_value::{Str, Type};
 
-/// Enough of any state file to tell which kind it is.
+/// The fields that tell a state file's version, and whether it is encrypted.
 #[derive(Deserialize)]
 pub(super) struct Kind {
     pub(super) version: Option<u64>,
@@ -26,7 +26,7 @@ pub(super) struct ExtensionKind {
     pub(super) version: u64,
 }
 
-/// Only for reading: it is written part by part.
+/// The whole file. This type is only for reading, since a state is written one part at a time.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
@@ -65,7 +65,7 @@ pub(super) struct Resource {
     #[serde(rename = "type")]
     pub(super) type_name: Str,
     pub(super) name: Str,
-    /// Old writers say here what the instance keys show.
+    /// Old releases of Terraform wrote `each`, which only repeats what the instance keys show.
     #[serde(default, rename = "each", skip_serializing)]
     pub(super) _each: IgnoredAny,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -140,7 +140,8 @@ pub(super) struct TypedKey {
     pub(super) ty: Type,
 }
 
-/// Every run works these out again, so unknown fields and kinds are passed over, as in OpenTofu.
+/// The results of one check. Every run computes them again, so unknown fields and kinds are
+/// ignored, as in OpenTofu.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Check {
     pub(super) object_kind: String,
@@ -157,7 +158,8 @@ pub(super) struct CheckObject {
     pub(super) failure_messages: Vec<String>,
 }
 
-/// What trueup knows beyond version 4. OpenTofu and Terraform drop it when they write.
+/// The data that trueup stores beyond version 4. OpenTofu and Terraform drop it when they write the
+/// state.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Extension {
@@ -166,7 +168,7 @@ pub(super) struct Extension {
     pub(super) in_flight: Vec<Call>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) memos: Vec<Memo>,
-    /// Of current objects.
+    /// The drift baselines of current objects. Deposed objects have none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) baselines: BTreeMap<InstanceAddress, Arc<Baseline>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -197,7 +199,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Go writes an empty collection as null.
+/// Reads null as the default value, since Go writes an empty collection as null.
 fn nullable<'de, D, T>(input: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,

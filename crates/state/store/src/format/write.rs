@@ -1,3 +1,5 @@
+//! Encodes a state byte for byte as OpenTofu does.
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -12,7 +14,7 @@ use trueup_value::{Path, Step, Type, json};
 
 use super::{Document, EXTENSION_VERSION, LANGUAGE_LEVEL, VERSION, compact, wire};
 
-/// A JSON object of all but the header. Equal content gives equal text.
+/// Encodes everything but the header as a JSON object. Equal content always gives equal text.
 pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> {
     let state = &document.state;
     let mut outputs = BTreeMap::new();
@@ -22,7 +24,8 @@ pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> 
         outputs.insert(name, output);
     }
     let mut text = format!(r#"{{"outputs":{},"resources":["#, encoded(&outputs)?);
-    // One at a time, since a second copy of a large state would set the run's peak memory.
+    // Resources are encoded one at a time, since a second copy of a large state would set the run's
+    // peak memory.
     for (position, instances) in by_resource(&Vec::from_iter(&state.instances)).enumerate() {
         text.extend([if position == 0 { "" } else { "," }, &encoded(&resource(instances))?]);
     }
@@ -37,7 +40,7 @@ fn encoded(part: &impl Serialize) -> Result<String, Diagnostic> {
     Ok(compact(&serde_json::to_string(part).map_err(|error| unwritable(error.to_string()))?))
 }
 
-/// The whole file, given the result of [`encode_content`].
+/// Builds the whole file from the result of [`encode_content`].
 pub(crate) fn with_header(lineage: &str, serial: u64, content: &str) -> Vec<u8> {
     let mut text = format!(
         r#"{{"version":{VERSION},"terraform_version":"{LANGUAGE_LEVEL}","serial":{serial},"lineage":"#
@@ -51,7 +54,7 @@ fn unwritable(reason: String) -> Diagnostic {
     Diagnostic::error("Failed to save state", format!("Cannot encode the state: {reason}."))
 }
 
-/// Whether an output can be written, and then read again.
+/// Checks that an output can be written, and then read again.
 pub(crate) fn ensure_storable(name: &str, found: &Output) -> Result<(), Diagnostic> {
     Output::obstacle(&found.value).map_or(Ok(()), |reason| Err(unstorable(name, &reason)))
 }
@@ -61,7 +64,7 @@ fn unstorable(name: &str, reason: &str) -> Diagnostic {
     Diagnostic::error("Failed to save state", detail).hint("Change its value, and apply again.")
 }
 
-/// One that JSON cannot hold, such as infinity, is an error.
+/// Fails for a value that JSON cannot hold, such as infinity.
 fn output(output: &Output, deprecated: Option<String>) -> Result<wire::Output, String> {
     let value = output.value.unknown_as_null();
     let text = json::encode(&value, &value.ty()).map_err(|error| error.message)?;
@@ -80,7 +83,8 @@ fn by_resource<'a>(instances: &'a Instances<'a>) -> impl Iterator<Item = &'a Ins
     groups.into_iter()
 }
 
-/// The format gives a resource one provider configuration, of which only the key may vary.
+/// The format allows a resource only one provider configuration. Its instances may differ only in
+/// the provider's instance key.
 fn resource(instances: &Instances<'_>) -> wire::Resource {
     let (address, first) = instances[0];
     let mut providers = instances.iter().map(|(_, instance)| &instance.provider);
@@ -146,7 +150,8 @@ fn sensitive_path(path: &Path) -> Vec<wire::Step> {
     steps.collect()
 }
 
-/// Sorted, since OpenTofu writes them in any order, and a new order is not new content.
+/// Checks are sorted. OpenTofu writes them in any order, and a different order must not count as a
+/// change.
 fn checks(results: &[CheckResult]) -> Option<Vec<wire::Check>> {
     let mut checks: Vec<_> = results.iter().map(check).collect();
     checks.sort_by(|a, b| a.config_addr.cmp(&b.config_addr));
@@ -188,7 +193,8 @@ fn extension(state: &State) -> Option<wire::Extension> {
         Some(wire::Memo { address: address.instance, deposed: address.deposed, memo })
     });
     let memos: Vec<_> = memos.collect();
-    // Earlier releases left these digests beside an encrypted object, where they reveal its secret.
+    // Digests are never written for an encrypted object, since they could reveal its secrets. A
+    // state from an earlier release may still have them.
     let in_clear = || {
         let current =
             state.instances.iter().filter_map(|(at, it)| Some((at, it.current.as_ref()?)));

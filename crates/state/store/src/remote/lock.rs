@@ -1,4 +1,4 @@
-//! A backend's lock, which unlike a file's does not end with the process.
+//! Takes and releases a backend's lock. Unlike a file's lock, it does not end with the process.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,35 +7,35 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 
-use super::link::{Effort, NOTICE_EVERY};
-use super::{BackendError, Link, LockOutcome};
-use crate::lock_info::{lock_error, printable};
+use super::retrying::{NOTICE_EVERY, RetryBudget};
+use super::{BackendError, LockOutcome, RetryingClient};
+use crate::lock_info::{LockRequest, lock_error, printable};
 use crate::{LockInfo, files};
 
-const LONGEST_PAUSE_IN_BEATS: u32 = 4;
+const MAX_DELAY_MULTIPLE: u32 = 4;
 
 /// Dropping it releases the lock.
 pub(crate) struct RemoteLock {
-    link: Link,
+    client: RetryingClient,
     id: String,
-    standing: Standing,
-    /// Where the id goes if the lock cannot be released.
+    status: LockStatus,
+    /// The file in which the lock's id is recorded if the lock cannot be released.
     note: PathBuf,
 }
 
 #[derive(PartialEq)]
-enum Standing {
-    /// Not taken yet, released, or lost.
+enum LockStatus {
+    /// The lock has not been taken yet, or has been released or lost.
     NotOurs,
-    /// A request had no answer, and may have taken it.
+    /// A request got no response, and may have taken the lock.
     Unknown,
     Ours,
 }
 
-/// A lock whose run has ended, so that the next run in its folder may release it. A run that is
-/// killed leaves no such note.
+/// Records a lock that a finished run failed to release, so that the next run in the same folder
+/// may release it. A run that is killed leaves no such note.
 #[derive(Serialize, Deserialize)]
-struct Unreleased {
+struct UnreleasedLockNote {
     trueup_unreleased_lock: u64,
     id: String,
 }
@@ -43,25 +43,26 @@ struct Unreleased {
 const NOTE_VERSION: u64 = 1;
 
 impl RemoteLock {
-    /// `None` if the backend has no lock.
+    /// Waits for the lock as long as the request allows. Returns `None` if the backend has no
+    /// locking.
     pub(crate) fn take(
-        link: &Link,
-        options: &crate::StoreOptions,
-        timeout: Duration,
+        client: &RetryingClient,
+        request: &LockRequest,
         journal: &Path,
     ) -> Result<Option<Self>, Diagnostic> {
-        let mut info = LockInfo::new(options.access.operation(), link.place());
+        let name = client.name();
+        let mut info = LockInfo::new(request.operation, &name);
         let mut lock = Self {
-            link: link.uncancellable(),
+            client: client.uncancellable(),
             id: info.id.clone(),
-            standing: Standing::NotOurs,
+            status: LockStatus::NotOurs,
             note: journal.with_extension("unreleased"),
         };
         let mut unreleased = lock.read_note();
-        let (started, mut notice, mut beats) = (Instant::now(), Duration::ZERO, 0);
+        let (started, mut notice, mut multiple) = (Instant::now(), Duration::ZERO, 0);
         loop {
             info.created = jiff::Timestamp::now().to_string();
-            let holder = match lock.request(link, &info)? {
+            let holder = match lock.request(client, &info)? {
                 LockOutcome::Unsupported => return Ok(None),
                 LockOutcome::HeldBy(holder) => holder,
                 LockOutcome::Taken => {
@@ -71,79 +72,78 @@ impl RemoteLock {
             };
             let is_holder = |id: &mut String| holder.as_ref().is_some_and(|it| it.id == *id);
             if let Some(id) = unreleased.take_if(is_holder) {
-                let place = link.place();
-                (link.report)(&format!("Releasing the lock that the last run left on {place}."));
+                (client.notify)(&format!("Releasing the lock that the last run left on {name}."));
                 // If that fails, the next request finds the lock still held.
-                _ = link.unlock(&id);
+                _ = client.unlock(&id);
                 continue;
             }
             let waited = started.elapsed();
-            if waited >= timeout {
-                return Err(refusal(link, holder.as_ref(), journal));
+            if waited >= request.timeout {
+                return Err(already_locked(client, holder.as_ref(), journal));
             }
             if waited >= notice {
                 let who = holder.map(|it| format!(", held by {}", printable(&it.who)));
-                let (place, who, seconds) =
-                    (link.place(), who.unwrap_or_default(), waited.as_secs());
-                (link.report)(&format!("Waiting for the lock on {place}{who}... [{seconds}s]"));
+                let (who, seconds) = (who.unwrap_or_default(), waited.as_secs());
+                (client.notify)(&format!("Waiting for the lock on {name}{who}... [{seconds}s]"));
                 notice = waited + NOTICE_EVERY;
             }
-            beats = LONGEST_PAUSE_IN_BEATS.min(beats + 1);
-            let paused = link.pause(beats);
-            options.lock_wait.set(started.elapsed());
+            multiple = MAX_DELAY_MULTIPLE.min(multiple + 1);
+            let paused = client.pause(multiple);
+            request.waited.set(started.elapsed());
             paused?;
         }
     }
 
-    fn request(&mut self, link: &Link, info: &LockInfo) -> Result<LockOutcome, Diagnostic> {
-        let answer = link.retry(Effort::Ordinary, || {
+    fn request(
+        &mut self,
+        client: &RetryingClient,
+        info: &LockInfo,
+    ) -> Result<LockOutcome, Diagnostic> {
+        let answer = client.retry(RetryBudget::Ordinary, || {
             let info = info.clone();
-            link.change(move |remote| remote.lock(&info)).inspect_err(|fault| {
-                if fault.is_transient {
-                    self.standing = Standing::Unknown;
+            client.change(move |remote| remote.lock(&info)).inspect_err(|error| {
+                if error.is_transient {
+                    self.status = LockStatus::Unknown;
                 }
             })
         });
-        let answer = match answer {
+        let answer = match answer.map_err(Diagnostic::from) {
             Ok(LockOutcome::HeldBy(Some(holder))) if holder.id == self.id => LockOutcome::Taken,
             Ok(answer) => answer,
-            Err(BackendError { diagnostic, .. }) => {
-                return Err(
-                    lock_error(diagnostic.detail.clone()).maybe_hint(diagnostic.hint.clone())
-                );
-            }
+            Err(it) => return Err(lock_error(it.detail.clone()).maybe_hint(it.hint.clone())),
         };
-        self.standing =
-            if answer == LockOutcome::Taken { Standing::Ours } else { Standing::NotOurs };
+        self.status =
+            if answer == LockOutcome::Taken { LockStatus::Ours } else { LockStatus::NotOurs };
         Ok(answer)
     }
 
-    /// Once it is false it stays so, whatever the backend says later.
-    pub(super) fn is_held(&mut self, link: &Link) -> Result<bool, BackendError> {
-        if self.standing == Standing::Ours && !link.holds(&self.id)? {
-            self.standing = Standing::NotOurs;
+    /// Asks whether this run still holds the lock. Once lost, it counts as lost whatever the
+    /// backend says later.
+    pub(super) fn is_held(&mut self, client: &RetryingClient) -> Result<bool, BackendError> {
+        if self.status == LockStatus::Ours && !client.holds_lock(&self.id)? {
+            self.status = LockStatus::NotOurs;
         }
-        Ok(self.standing == Standing::Ours)
+        Ok(self.status == LockStatus::Ours)
     }
 
-    pub(super) fn release(&mut self, effort: Effort) -> Result<(), Diagnostic> {
-        let standing = std::mem::replace(&mut self.standing, Standing::NotOurs);
-        let effort = match standing {
-            Standing::NotOurs => return Ok(()),
-            Standing::Unknown => Effort::Once,
-            Standing::Ours => effort,
+    pub(super) fn release(&mut self, budget: RetryBudget) -> Result<(), Diagnostic> {
+        let status = std::mem::replace(&mut self.status, LockStatus::NotOurs);
+        let budget = match status {
+            LockStatus::NotOurs => return Ok(()),
+            LockStatus::Unknown => RetryBudget::Once,
+            LockStatus::Ours => budget,
         };
-        let Err(fault) = self.link.unlock_own(effort, &self.id) else { return Ok(()) };
-        let (id, place) = (&self.id, self.link.place());
-        if standing == Standing::Unknown {
+        let Err(error) = self.client.unlock_own(budget, &self.id) else { return Ok(()) };
+        let (id, name) = (&self.id, self.client.name());
+        if status == LockStatus::Unknown {
             self.write_note();
             return Ok(());
         }
-        if !fault.is_transient && matches!(self.link.holds(id), Ok(false)) {
-            (self.link.report)(&format!("The lock on {place} was taken away during this run."));
+        if !error.is_transient && matches!(self.client.holds_lock(id), Ok(false)) {
+            (self.client.notify)(&format!("The lock on {name} was taken away during this run."));
             return Ok(());
         }
-        let detail = format!("The lock on {place} may still be held. {}", fault.diagnostic.detail);
+        let detail = format!("The lock on {name} may still be held. {}", error.diagnostic.detail);
         let hint = match self.write_note() {
             true => format!("The next run here releases it, as does `trueup force-unlock {id}`."),
             false => format!("Release it with `trueup force-unlock {id}`."),
@@ -152,7 +152,7 @@ impl RemoteLock {
     }
 
     fn write_note(&self) -> bool {
-        let note = Unreleased { trueup_unreleased_lock: NOTE_VERSION, id: self.id.clone() };
+        let note = UnreleasedLockNote { trueup_unreleased_lock: NOTE_VERSION, id: self.id.clone() };
         let written = files::make_folder_of(&self.note)
             .and_then(|()| trueup_os::replace_durably(&self.note, &serde_json::to_vec(&note)?));
         written.is_ok()
@@ -160,21 +160,25 @@ impl RemoteLock {
 
     fn read_note(&self) -> Option<String> {
         let bytes = trueup_diagnostic::not_special(&self.note).and_then(fs::read).ok()?;
-        let note: Unreleased = serde_json::from_slice(&bytes).ok()?;
+        let note: UnreleasedLockNote = serde_json::from_slice(&bytes).ok()?;
         (note.trueup_unreleased_lock == NOTE_VERSION).then_some(note.id)
     }
 }
 
 impl Drop for RemoteLock {
     fn drop(&mut self) {
-        if let Err(error) = self.release(Effort::Brief) {
-            (self.link.report)(&format!("{error} {}", error.hint.as_deref().unwrap_or_default()));
+        if let Err(error) = self.release(RetryBudget::Brief) {
+            (self.client.notify)(&format!("{error} {}", error.hint.as_deref().unwrap_or_default()));
         }
     }
 }
 
-fn refusal(link: &Link, holder: Option<&LockInfo>, journal: &Path) -> Diagnostic {
-    let mut detail = format!("Another process is using {}.", link.place());
+fn already_locked(
+    client: &RetryingClient,
+    holder: Option<&LockInfo>,
+    journal: &Path,
+) -> Diagnostic {
+    let mut detail = format!("Another process is using {}.", client.name());
     if journal.exists() && !crate::lock::is_locked(journal) {
         detail +=
             " A run in this folder did not finish. The next one to get the lock saves its results.";
@@ -183,7 +187,8 @@ fn refusal(link: &Link, holder: Option<&LockInfo>, journal: &Path) -> Diagnostic
         || " The backend does not say who holds the lock.".into(),
         |holder| holder.describe(jiff::Timestamp::now()),
     );
-    // The hint is a command that people will paste.
+    // The hint contains a command that people will paste, so an id with unusual characters is left
+    // out of it.
     let is_plain = |id: &&str| {
         id.starts_with(char::is_alphanumeric) && id.chars().all(|c| c.is_alphanumeric() || c == '-')
     };

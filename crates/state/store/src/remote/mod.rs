@@ -1,48 +1,56 @@
-//! What a backend must do to keep a state on another machine.
+//! The interface that a backend implements, and the locking and retries that the store adds to it.
 
-mod link;
 mod lock;
+mod retrying;
 mod state;
 
 use std::sync::Arc;
 
-pub use link::retrying;
-pub(crate) use link::{BEAT, Link};
 pub(crate) use lock::RemoteLock;
+pub use retrying::retrying;
+pub(crate) use retrying::{BASE_DELAY, RetryingClient};
 pub(crate) use state::RemoteState;
 use trueup_diagnostic::Diagnostic;
 
 use crate::LockInfo;
 
-/// One state of one workspace.
-///
-/// Calls block, and each makes one attempt with a time limit. The store makes them on threads of
-/// its own, and retries those whose fault is passing.
-pub trait StateClient: Send + Sync {
-    /// Names the state in messages, and names its local journal. It never holds a secret.
-    fn place(&self) -> String;
+/// Receives one-line notices about waits and retries. It may be called on any thread.
+pub type NoticeSink = Arc<dyn Fn(&str) + Send + Sync>;
 
-    /// `None` if there is no state.
+/// Reads, writes and locks the state of one workspace.
+///
+/// Each call blocks, and makes one attempt with a time limit. The store makes the calls on threads
+/// of its own, and retries those that fail with a transient error.
+pub trait StateClient: Send + Sync {
+    /// Names the state in messages. The local journal's file name is derived from it too, so it
+    /// must stay the same between releases. It never contains a secret.
+    fn display_name(&self) -> String;
+
+    /// Returns `None` if there is no state.
     fn get(&self) -> Result<Option<StoredState>, BackendError>;
 
-    /// The tag that `get` would give, if the service tells it without sending the state.
+    /// The tag that `get` would return, if the service can tell it without sending the whole state.
     fn tag(&self) -> Result<Option<String>, BackendError> {
         Ok(None)
     }
 
-    /// Writes over `over`, which was found there just now, and gives the new tag. Where the
-    /// service can tell, it fails if the state is no longer that.
-    fn put(&self, bytes: &[u8], over: Option<&StoredState>)
-    -> Result<Option<String>, BackendError>;
+    /// Replaces `expected`, which was read just now, and returns the new tag. If the service has
+    /// conditional writes, this fails when the state has changed since.
+    fn put(
+        &self,
+        bytes: &[u8],
+        expected: Option<&StoredState>,
+    ) -> Result<Option<String>, BackendError>;
 
     /// Succeeds if there is no state.
     fn delete(&self) -> Result<(), BackendError>;
 
-    /// Does not wait. It is called again with the same `info` after a fault.
+    /// Tries once to take the lock, without waiting. After an error it may be called again with the
+    /// same `info`.
     fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError>;
 
-    /// Whether the lock still has this id. True where the service cannot tell.
-    fn holds(&self, id: &str) -> Result<bool, BackendError>;
+    /// Whether the lock still has this id. Returns true if the service cannot tell.
+    fn holds_lock(&self, id: &str) -> Result<bool, BackendError>;
 
     /// Releases the lock if it has this id, and otherwise fails. Any process may call it.
     fn unlock(&self, id: &str) -> Result<(), BackendError>;
@@ -52,18 +60,19 @@ pub trait StateClient: Send + Sync {
 pub trait RemoteBackend: Send + Sync {
     fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic>;
 
-    /// All but the default one.
+    /// Lists the workspaces other than the default one.
     fn workspaces(&self) -> Result<Vec<String>, BackendError>;
 }
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct StoredState {
     pub bytes: Vec<u8>,
-    /// An ETag or the like.
+    /// An ETag or a similar mark of the stored version.
     pub tag: Option<String>,
 }
 
-/// Whether two texts are one state, since some servers keep the JSON and not its layout.
+/// Whether two texts are the same state. They are compared as JSON, since some servers reformat
+/// what they store.
 pub fn is_same_state(one: &[u8], other: &[u8]) -> bool {
     let parsed = |bytes| serde_json::from_slice::<serde_json::Value>(bytes).ok();
     one == other || parsed(one).is_some_and(|one| Some(one) == parsed(other))
@@ -80,7 +89,7 @@ pub enum LockOutcome {
     Taken,
     /// The backend is configured without a lock.
     Unsupported,
-    /// With the holder, if the service tells.
+    /// Someone else holds the lock. Their lock info is included if the service gives it.
     HeldBy(Option<LockInfo>),
 }
 
@@ -102,7 +111,7 @@ impl BackendError {
 }
 
 impl From<BackendError> for Diagnostic {
-    fn from(fault: BackendError) -> Self {
-        fault.diagnostic
+    fn from(error: BackendError) -> Self {
+        error.diagnostic
     }
 }

@@ -1,55 +1,66 @@
-//! A remote state that is held. It is written only over what this run read or wrote.
+//! Writes a locked remote state, and only ever over a version that this run has read or written.
 
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
 
-use super::link::Effort;
-use super::{BackendError, Link, RemoteLock, StoredState, is_same_state};
+use super::retrying::RetryBudget;
+use super::{BackendError, RemoteLock, RetryingClient, StoredState, is_same_state};
 use crate::SnapshotId;
-use crate::format::Label;
+use crate::format::StateHeader;
 use crate::lock_info::printable;
 use crate::snapshot_id::content_hash;
 
 pub(crate) struct RemoteState {
-    link: Link,
+    client: RetryingClient,
     lock: Option<RemoteLock>,
-    /// What was last read or written, and its hash.
+    /// The version that was last read or written. Its hash is in the next field.
     last: Option<Arc<StoredState>>,
-    known: String,
-    /// The hashes of writes that failed. One may have landed, or may still.
-    doubtful: Vec<String>,
-    /// The last operation ran out of attempts, so the next ones get few.
+    last_hash: String,
+    /// The hashes of writes that failed. Any of them may have been stored anyway, or may still be.
+    failed_writes: Vec<String>,
+    /// Whether the last operation ran out of retries, in which case later ones get fewer.
     is_down: bool,
-    /// The lock was lost, or somebody else wrote.
-    is_contested: bool,
+    /// Whether the lock was lost, or someone else has written the state.
+    has_conflict: bool,
 }
 
 impl RemoteState {
-    /// With the stored bytes, which are empty if there is no state.
+    /// Also returns the stored bytes, which are empty if there is no state.
     pub(crate) fn fetch(
-        link: Link,
+        client: RetryingClient,
         lock: Option<RemoteLock>,
     ) -> Result<(Self, Vec<u8>), Diagnostic> {
-        let last = link.retry(Effort::Ordinary, || link.get())?.map(Arc::new);
+        let last = client.retry(RetryBudget::Ordinary, || client.get())?.map(Arc::new);
         let bytes = last.as_ref().map(|it| it.bytes.clone()).unwrap_or_default();
-        let (known, doubtful) = (content_hash(&bytes), Vec::new());
-        Ok((Self { link, lock, last, known, doubtful, is_down: false, is_contested: false }, bytes))
+        let (last_hash, failed_writes) = (content_hash(&bytes), Vec::new());
+        Ok((
+            Self {
+                client,
+                lock,
+                last,
+                last_hash,
+                failed_writes,
+                is_down: false,
+                has_conflict: false,
+            },
+            bytes,
+        ))
     }
 
     pub(crate) fn size(&self) -> usize {
         self.last.as_ref().map_or(0, |it| it.bytes.len())
     }
 
-    pub(crate) fn is_contested(&self) -> bool {
-        self.is_contested
+    pub(crate) fn has_conflict(&self) -> bool {
+        self.has_conflict
     }
 
-    pub(crate) fn may_hold(&self, stored: &[u8]) -> bool {
-        !self.is_contested && self.doubtful.contains(&content_hash(stored))
+    pub(crate) fn may_have_stored(&self, stored: &[u8]) -> bool {
+        !self.has_conflict && self.failed_writes.contains(&content_hash(stored))
     }
 
-    /// `snapshot_id` names what should be there, for messages.
+    /// `snapshot_id` is the snapshot that should be stored now. It is used in error messages.
     pub(crate) fn write(
         &mut self,
         stored: &[u8],
@@ -57,22 +68,23 @@ impl RemoteState {
     ) -> Result<(), Diagnostic> {
         let (bytes, hash) = (Arc::<[u8]>::from(stored), content_hash(stored));
         let tag = self.persist("Failed to save state", |state| {
-            let (over, found) = state.look()?;
-            if found == hash && state.doubtful.contains(&hash) {
-                return Ok(over.and_then(|it| it.tag.clone()));
+            let (expected, found) = state.read_stored()?;
+            if found == hash && state.failed_writes.contains(&hash) {
+                return Ok(expected.and_then(|it| it.tag.clone()));
             }
-            state.ensure_ours(over.as_deref(), &found, snapshot_id)?;
+            state.ensure_ours(expected.as_deref(), &found, snapshot_id)?;
             let bytes = bytes.clone();
-            let fault = match state.link.change(move |it| it.put(&bytes, over.as_deref())) {
+            let error = match state.client.change(move |it| it.put(&bytes, expected.as_deref())) {
                 Ok(tag) => return Ok(tag),
-                Err(fault) => fault,
+                Err(error) => error,
             };
-            state.doubtful.push(hash.clone());
-            // Some backends tell of a lost lock only by refusing a write.
-            let contest = (!fault.is_transient).then(|| state.check(snapshot_id).err()).flatten();
-            Err(contest.filter(|_| state.is_contested).unwrap_or(fault))
+            state.failed_writes.push(hash.clone());
+            // Some backends reveal a lost lock only by refusing a write, so look for that cause.
+            let conflict = (!error.is_transient).then(|| state.check(snapshot_id).err()).flatten();
+            Err(conflict.filter(|_| state.has_conflict).unwrap_or(error))
         })?;
-        (self.known, self.last) = (hash, Some(Arc::new(StoredState { bytes: stored.into(), tag })));
+        (self.last_hash, self.last) =
+            (hash, Some(Arc::new(StoredState { bytes: stored.into(), tag })));
         Ok(())
     }
 
@@ -82,17 +94,17 @@ impl RemoteState {
 
     pub(crate) fn delete(&mut self, snapshot_id: &SnapshotId) -> Result<(), Diagnostic> {
         self.persist("Failed to delete state", |state| {
-            if let (Some(stored), found) = state.look()? {
+            if let (Some(stored), found) = state.read_stored()? {
                 state.ensure_ours(Some(&stored), &found, snapshot_id)?;
             }
-            state.link.change(|remote| remote.delete())
+            state.client.change(|remote| remote.delete())
         })
     }
 
-    /// Gives up the lock, and adds a failure in that to the outcome of the run.
+    /// Releases the lock, and adds any failure to do so to the run's outcome.
     pub(crate) fn release(mut self, outcome: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
-        let effort = if self.is_down { Effort::Brief } else { Effort::Ordinary };
-        match (outcome, self.lock.as_mut().map_or(Ok(()), |lock| lock.release(effort))) {
+        let budget = if self.is_down { RetryBudget::Brief } else { RetryBudget::Ordinary };
+        match (outcome, self.lock.as_mut().map_or(Ok(()), |lock| lock.release(budget))) {
             (Err(mut error), Err(unlocking)) => {
                 let hint = unlocking.hint.as_deref().unwrap_or_default();
                 error.detail += &format!("\nThe lock could not be released either. {hint}");
@@ -107,11 +119,11 @@ impl RemoteState {
         summary: &str,
         mut attempt: impl FnMut(&mut Self) -> Result<T, BackendError>,
     ) -> Result<T, Diagnostic> {
-        let effort = if self.is_down { Effort::Brief } else { Effort::Dogged };
-        let outcome = self.link.clone().retry(effort, || attempt(self));
-        self.is_down = outcome.as_ref().is_err_and(|fault| fault.is_transient);
+        let budget = if self.is_down { RetryBudget::Brief } else { RetryBudget::Persistent };
+        let outcome = self.client.clone().retry(budget, || attempt(self));
+        self.is_down = outcome.as_ref().is_err_and(|error| error.is_transient);
         outcome.map_err(|BackendError { mut diagnostic, .. }| {
-            if !self.is_contested {
+            if !self.has_conflict {
                 diagnostic.summary = summary.into();
             }
             diagnostic
@@ -119,63 +131,66 @@ impl RemoteState {
     }
 
     fn check(&mut self, snapshot_id: &SnapshotId) -> Result<(), BackendError> {
-        let (stored, found) = self.look()?;
+        let (stored, found) = self.read_stored()?;
         self.ensure_ours(stored.as_deref(), &found, snapshot_id)
     }
 
-    /// What is stored now, and the hash by which this run knows it.
-    fn look(&self) -> Result<(Option<Arc<StoredState>>, String), BackendError> {
+    /// Reads the stored state and its hash. If it is this run's last version, even reformatted, the
+    /// hash is the one that this run knows it by.
+    fn read_stored(&self) -> Result<(Option<Arc<StoredState>>, String), BackendError> {
         let last = self.last.as_ref();
         if let Some(tag) = last.and_then(|it| it.tag.as_ref())
-            && self.link.tag()?.as_ref() == Some(tag)
+            && self.client.tag()?.as_ref() == Some(tag)
         {
-            return Ok((self.last.clone(), self.known.clone()));
+            return Ok((self.last.clone(), self.last_hash.clone()));
         }
-        let stored = self.link.get()?.map(Arc::new);
+        let stored = self.client.get()?.map(Arc::new);
         let bytes = stored.as_ref().map_or(&[][..], |it| &it.bytes);
         if last.is_some_and(|last| is_same_state(&last.bytes, bytes)) {
-            return Ok((stored, self.known.clone()));
+            return Ok((stored, self.last_hash.clone()));
         }
-        // A gateway's error or a transfer that broke off is not another run's work.
-        if !bytes.is_empty() && Label::of(bytes).is_none_or(|it| it.lineage.is_empty()) {
-            let detail = format!("What {} sent is not a whole state.", self.link.place());
+        // A gateway's error page or a truncated transfer must not be taken for another run's write.
+        if !bytes.is_empty() && StateHeader::of(bytes).is_none_or(|it| it.lineage.is_empty()) {
+            let detail = format!("What {} sent is not a whole state.", self.client.name());
             return Err(BackendError::transient(Diagnostic::error("Backend failed", detail)));
         }
         let hash = content_hash(bytes);
         Ok((stored, hash))
     }
 
-    /// The lock comes last, since no backend can make a write depend on it.
+    /// Checks that the stored state is one that this run read or wrote, and that the lock is still
+    /// held. The lock is checked last, closest to the write, since no backend can make a write
+    /// conditional on it.
     fn ensure_ours(
         &mut self,
         stored: Option<&StoredState>,
         hash: &str,
         snapshot_id: &SnapshotId,
     ) -> Result<(), BackendError> {
-        let place = self.link.place();
-        let problem = if hash != self.known && !self.doubtful.iter().any(|it| it == hash) {
+        let name = self.client.name();
+        let problem = if hash != self.last_hash && !self.failed_writes.iter().any(|it| it == hash) {
             let change = change(stored.map_or(&[], |it| &it.bytes), snapshot_id);
-            let detail = format!("{place} {change}. It has not been written over.");
+            let detail = format!("{name} {change}. It has not been written over.");
             Diagnostic::error("State was changed by another process", detail)
-        } else if self.lock.as_mut().map_or(Ok(true), |lock| lock.is_held(&self.link))? {
+        } else if self.lock.as_mut().map_or(Ok(true), |lock| lock.is_held(&self.client))? {
             return Ok(());
         } else {
             let detail = format!(
-                "This run no longer holds the lock on {place}, so it writes no more to that state. \
+                "This run no longer holds the lock on {name}, so it writes no more to that state. \
                  The lock was forced, or the connection that held it has ended."
             );
             Diagnostic::error("State lock was lost", detail)
         };
-        self.is_contested = true;
+        self.has_conflict = true;
         Err(BackendError::permanent(
             problem.hint("Wait for any other run to end, then plan again."),
         ))
     }
 }
 
-/// What somebody did to the state that `snapshot_id` names, as the end of a sentence.
+/// Describes how the state differs from the snapshot `snapshot_id`, as the end of a sentence.
 fn change(stored: &[u8], snapshot_id: &SnapshotId) -> String {
-    match Label::of(stored) {
+    match StateHeader::of(stored) {
         _ if stored.is_empty() => "has been deleted".into(),
         _ if !snapshot_id.exists() => "has been created since this run began".into(),
         Some(label) if label.lineage != snapshot_id.lineage => format!(

@@ -1,14 +1,14 @@
 use trueup_diagnostic::Diagnostic;
 
-use super::toy_cipher::{Toy, UNENCRYPTED};
+use super::toy_cipher::{ToyCipher, UNENCRYPTED};
 use super::*;
-use crate::journal::{Extent, JournalFile};
+use crate::journal::{JournalExtent, JournalFile};
 
 const SECRET: &str = "hunter2";
 
 impl Project {
     fn under(&self, keys: &[u8]) -> StateLocation {
-        self.location().encrypted(Toy::with(keys))
+        self.location().encrypted(ToyCipher::with(keys))
     }
 
     async fn open_under(
@@ -39,7 +39,7 @@ impl Project {
     }
 }
 
-/// Has `a` in its snapshot, and the secret only in its journal.
+/// A project with `a` in its snapshot, and with the secret only in its journal.
 async fn interrupted(keys: &[u8]) -> Project {
     let project = Project::new();
     project.apply_under(keys, &["a"]).await.close().unwrap();
@@ -98,7 +98,7 @@ async fn without_its_key_a_state_or_journal_is_refused_and_left_alone() {
 }
 
 #[tokio::test]
-async fn a_journal_is_recovered_across_a_change_of_keys_with_the_basis_that_a_reader_saw() {
+async fn a_journal_is_recovered_across_a_change_of_keys_with_the_snapshot_id_that_a_reader_saw() {
     for (before, after) in [
         (&[1][..], &[1][..]),
         (&[], &[1, UNENCRYPTED]),
@@ -121,12 +121,12 @@ async fn a_journal_is_recovered_across_a_change_of_keys_with_the_basis_that_a_re
 }
 
 #[tokio::test]
-async fn a_torn_envelope_is_mended_and_one_under_another_key_is_not() {
+async fn a_torn_envelope_is_repaired_and_one_under_another_key_is_not() {
     let before = interrupted(&[1]).await;
     let finished = before.killed();
     let snapshot_id = finished.open_under(&[1], Access::Plan).await.unwrap().1.snapshot_id;
-    let extent = Extent { length: before.bytes(JOURNAL).len(), is_encrypted: true };
-    let journal = JournalFile::resume(&before.path(JOURNAL), extent, &before.under(&[1]).sealing);
+    let extent = JournalExtent { length: before.bytes(JOURNAL).len(), is_encrypted: true };
+    let journal = JournalFile::resume(&before.path(JOURNAL), extent, &before.under(&[1]).cipher);
     journal.unwrap().checkpoint(&snapshot_id, 2).unwrap();
     before.write(COPY, finished.bytes(STATE));
 

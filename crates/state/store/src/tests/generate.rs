@@ -1,4 +1,4 @@
-//! Seeded random records, over few enough addresses that they meet.
+//! Generates seeded random records, over so few addresses that they often touch the same object.
 
 use fastrand::Rng;
 use trueup_model::provider::{Private, StoredIdentity};

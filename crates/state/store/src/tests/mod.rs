@@ -1,9 +1,9 @@
 //! Tests on real files, with the real OpenTofu as the other reader, writer and lock holder.
 //! Remote states are kept in memory here, and `tests/acceptance/team` tries the real backends.
 
-mod cloud;
 mod encryption;
 mod failing_disk;
+mod fake_backend;
 mod format;
 mod generate;
 mod local;

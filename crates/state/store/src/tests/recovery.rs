@@ -1,31 +1,33 @@
 use super::generate::Generator;
 use super::*;
-use crate::journal::{Extent, JournalFile};
+use crate::journal::{JournalExtent, JournalFile};
 
 fn line_ends(bytes: &[u8]) -> Vec<usize> {
     (1..=bytes.len()).filter(|&end| bytes[end - 1] == b'\n').collect()
 }
 
-/// Has `a` in its snapshot, and `b` and `c` only in its journal.
+/// A project with `a` in its snapshot, and with `b` and `c` only in its journal.
 async fn interrupted() -> Project {
     let project = Project::holding(&["a"]).await;
     let _store = project.apply(NEVER, &["b", "c"]).await;
     project.killed()
 }
 
-/// The same run, killed as it began to write its snapshot. That is in the copy.
+/// The same run, killed just as it began to rewrite the state file. The new snapshot is in the
+/// copy.
 async fn about_to_rewrite() -> Project {
     let project = interrupted().await;
     let finished = project.killed();
     let snapshot_id = finished.open(NEVER).await.1.snapshot_id;
-    let extent = Extent { length: project.bytes(JOURNAL).len(), is_encrypted: false };
+    let extent = JournalExtent { length: project.bytes(JOURNAL).len(), is_encrypted: false };
     let journal = JournalFile::resume(&project.path(JOURNAL), extent, &<_>::default());
     journal.unwrap().checkpoint(&snapshot_id, 4).unwrap();
     project.write(COPY, finished.bytes(STATE));
     project
 }
 
-/// A reader finds what a lock holder then saves, and only the holder writes.
+/// Checks that a reader without the lock writes nothing, and sees the same state that the next run
+/// then saves.
 async fn recover(project: &Project) -> LoadedState {
     let before = (project.listing(), project.bytes(STATE));
     let seen = project.read();
@@ -148,7 +150,7 @@ async fn a_torn_snapshot_is_recovered_from_its_copy() {
 }
 
 #[tokio::test]
-async fn a_copy_that_a_full_disk_kept_out_of_the_journal_still_mends_the_snapshot() {
+async fn a_copy_that_a_full_disk_kept_out_of_the_journal_still_repairs_the_snapshot() {
     let project = about_to_rewrite().await;
     let (journal, copy) = (project.bytes(JOURNAL), project.bytes(COPY));
     project.write(JOURNAL, &journal[..journal.len() - 10]);

@@ -5,38 +5,38 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 
-use super::cloud::{Call, Checkout, Contents, Fate};
+use super::fake_backend::{Call, CallOutcome, Checkout, Contents};
 use super::generate::Generator;
-use super::toy_cipher::Toy;
+use super::toy_cipher::ToyCipher;
 use super::*;
-use crate::format::Label;
+use crate::format::StateHeader;
 use crate::threads::locked;
 
-/// Short outages, some of which outlast every retry.
-fn weather(seed: u64) -> impl FnMut() -> Fate + Send {
+/// Scripts random failures and short outages, some of which outlast every retry.
+fn random_faults(seed: u64) -> impl FnMut() -> CallOutcome + Send {
     let (mut random, mut outage) = (Rng::with_seed(seed), 0_u32);
     move || {
         outage = outage.saturating_sub(1);
         match random.u8(..40) {
-            _ if outage > 0 => return Fate::Dropped,
-            0..4 => return Fate::Dropped,
-            4 | 5 => return Fate::Denied,
+            _ if outage > 0 => return CallOutcome::Dropped,
+            0..4 => return CallOutcome::Dropped,
+            4 | 5 => return CallOutcome::Denied,
             6..12 => outage = if random.u8(..4) == 0 { random.u32(..14) } else { 0 },
-            _ => return Fate::Answered,
+            _ => return CallOutcome::Answered,
         }
-        Fate::AnswerLost
+        CallOutcome::AnswerLost
     }
 }
 
 async fn checkout(seed: u64) -> Checkout {
-    let checkout = Checkout::of(Contents::default(), Toy::with(&[1][..seed as usize % 2]));
+    let checkout = Checkout::of(Contents::default(), ToyCipher::with(&[1][..seed as usize % 2]));
     if !seed.is_multiple_of(3) {
         checkout.apply(&["earlier"]).await.close().unwrap();
     }
     checkout
 }
 
-/// Gives the state after each record that was accepted, and calls `reported` as it is.
+/// Returns the state after each record that was accepted, and calls `reported` at each acceptance.
 async fn run(checkout: &Checkout, seed: u64, reported: impl Fn()) -> Vec<State> {
     let (mut states, mut generator) = (vec![checkout.snapshot()], Generator::new(seed));
     let options = StoreOptions { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
@@ -56,7 +56,7 @@ async fn run(checkout: &Checkout, seed: u64, reported: impl Fn()) -> Vec<State> 
     states
 }
 
-/// A reader finds what a lock holder then saves.
+/// Checks that a reader without the lock sees the same state that the next run then saves.
 async fn recover(checkout: &Checkout) -> State {
     let seen = checkout.location().read().unwrap();
     let (_, saved) = checkout.open(Access::Plan).await.unwrap();
@@ -70,69 +70,70 @@ async fn recover(checkout: &Checkout) -> State {
 async fn no_fault_loses_a_result_or_a_lock_or_gives_one_serial_two_contents() {
     let mut failed = 0;
     for seed in 0..60 {
-        let (checkout, mut weather) = (checkout(seed).await, weather(seed));
-        checkout.cloud.script(move |_, _| weather());
+        let (checkout, mut random_faults) = (checkout(seed).await, random_faults(seed));
+        checkout.backend.script(move |_, _| random_faults());
         let states = run(&checkout, seed, || {}).await;
         failed += usize::from(checkout.location().journal().exists());
-        checkout.cloud.mend();
+        checkout.backend.stop_failing();
         assert_eq!(Some(&recover(&checkout).await), states.last(), "seed {seed}");
-        let history = checkout.cloud.contents().history.clone();
-        let serials: Vec<_> = history.iter().map(|it| Label::of(it).unwrap().serial).collect();
+        let history = checkout.backend.contents().history.clone();
+        let serials: Vec<_> =
+            history.iter().map(|it| StateHeader::of(it).unwrap().serial).collect();
         assert!(serials.is_sorted_by(|a, b| a < b), "seed {seed}: {serials:?}");
     }
-    assert!(failed > 0, "the weather was too kind");
+    assert!(failed > 0, "no run failed");
 }
 
 #[tokio::test]
 async fn a_crash_at_any_call_keeps_every_reported_result() {
     for seed in 0..6 {
-        let (checkout, mut weather) = (checkout(seed).await, weather(seed));
+        let (checkout, mut random_faults) = (checkout(seed).await, random_faults(seed));
         let (count, crashes) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
         let (reported, noted, journal) =
             (count.clone(), crashes.clone(), checkout.location().journal());
-        checkout.cloud.script(move |_, contents| {
+        checkout.backend.script(move |_, contents| {
             let reported = reported.load(Ordering::SeqCst);
             locked(&noted).push((reported, contents.clone(), fs::read(&journal).ok()));
-            weather()
+            random_faults()
         });
         let states = run(&checkout, seed, || _ = count.fetch_add(1, Ordering::SeqCst)).await;
         let crashes = std::mem::take(&mut *locked(&crashes));
         for (reported, contents, journal) in crashes {
-            let heir = Checkout::of(contents, checkout.cipher.clone());
+            let next_run = Checkout::of(contents, checkout.cipher.clone());
             if let Some(journal) = journal {
-                crate::files::make_folder_of(&heir.location().journal()).unwrap();
-                fs::write(heir.location().journal(), journal).unwrap();
+                crate::files::make_folder_of(&next_run.location().journal()).unwrap();
+                fs::write(next_run.location().journal(), journal).unwrap();
             }
-            if let Some(id) = heir.lock_id() {
-                assert!(heir.open(Access::Plan).await.is_err());
-                heir.location().force_unlock(&id).unwrap();
+            if let Some(id) = next_run.lock_id() {
+                assert!(next_run.open(Access::Plan).await.is_err());
+                next_run.location().force_unlock(&id).unwrap();
             }
-            assert!(states[reported..].contains(&recover(&heir).await), "seed {seed}");
+            assert!(states[reported..].contains(&recover(&next_run).await), "seed {seed}");
         }
     }
 }
 
 #[tokio::test]
 async fn no_put_follows_a_lost_lock_or_a_rival_at_any_moment() {
-    let rival = Checkout::holding(&["theirs"]).await.cloud.contents().state.clone();
+    let rival = Checkout::holding(&["theirs"]).await.backend.contents().state.clone();
     let mut struck = 0;
     for seed in 0..48 {
-        let (checkout, mut weather) = (checkout(seed).await, weather(seed));
+        let (checkout, mut random_faults) = (checkout(seed).await, random_faults(seed));
         let (is_rival, rival, mut gets) = (seed % 4 < 2, rival.clone(), 0);
         let puts = Arc::new(Mutex::new(None));
         let puts_before = puts.clone();
-        checkout.cloud.script(move |call, contents| {
+        checkout.backend.script(move |call, contents| {
             // The first get opens the state. No check can see what happens just before a put.
             gets += u64::from(call == Call::Get);
             if call == Call::Get && gets == 2 + seed / 4 % 6 {
                 *locked(&puts_before) = Some(contents.history.len());
                 if is_rival { contents.state = rival.clone() } else { contents.lock = None }
             }
-            if gets <= 1 { Fate::Answered } else { weather() }
+            if gets <= 1 { CallOutcome::Answered } else { random_faults() }
         });
         run_regardless(&checkout, seed).await;
         if let Some(puts) = *locked(&puts) {
-            assert_eq!(checkout.cloud.contents().history.len(), puts, "seed {seed}");
+            assert_eq!(checkout.backend.contents().history.len(), puts, "seed {seed}");
             struck += 1;
         }
     }

@@ -1,4 +1,4 @@
-use super::cloud::{Call, Checkout, Contents, Fate};
+use super::fake_backend::{Call, CallOutcome, Checkout, Contents};
 use super::*;
 use crate::LockInfo;
 
@@ -37,11 +37,11 @@ async fn a_held_lock_is_reported_with_its_holder_age_and_id() {
 async fn a_plan_locks_and_writes_nothing() {
     let checkout = Checkout::of(Contents::default(), None);
     let (store, loaded) = checkout.open(Access::Plan).await.unwrap();
-    assert_eq!(checkout.cloud.contents().lock.as_ref().unwrap().operation, "OperationTypePlan");
-    assert!(!checkout.cloud.contents().lock.as_ref().unwrap().who.starts_with('@'));
+    assert_eq!(checkout.backend.contents().lock.as_ref().unwrap().operation, "OperationTypePlan");
+    assert!(!checkout.backend.contents().lock.as_ref().unwrap().who.starts_with('@'));
     store.close().unwrap();
     assert!(!loaded.snapshot_id.exists() && checkout.folder.listing().is_empty());
-    assert_eq!((checkout.lock_id(), checkout.cloud.contents().history.len()), (None, 0));
+    assert_eq!((checkout.lock_id(), checkout.backend.contents().history.len()), (None, 0));
 }
 
 #[tokio::test]
@@ -64,8 +64,8 @@ async fn eight_applies_that_wait_for_each_other_lose_nothing() {
 async fn a_lock_whose_answer_was_lost_is_ours_and_so_is_its_release() {
     let checkout = Checkout::holding(&["a"]).await;
     let mut lost = vec![Call::Unlock, Call::Lock];
-    checkout.cloud.script(move |call, _| {
-        lost.pop_if(|it| *it == call).map_or(Fate::Answered, |_| Fate::AnswerLost)
+    checkout.backend.script(move |call, _| {
+        lost.pop_if(|it| *it == call).map_or(CallOutcome::Answered, |_| CallOutcome::AnswerLost)
     });
     checkout.apply(&["b"]).await.close().unwrap();
     assert_eq!((names(&checkout.snapshot()), checkout.lock_id()), (vec!["a", "b"], None));
@@ -74,11 +74,15 @@ async fn a_lock_whose_answer_was_lost_is_ours_and_so_is_its_release() {
 
 #[tokio::test]
 async fn a_failure_to_open_leaves_no_lock() {
-    for (failing, fate) in
-        [(Call::Lock, Fate::AnswerLost), (Call::Get, Fate::Dropped), (Call::Get, Fate::Denied)]
-    {
+    for (failing, outcome) in [
+        (Call::Lock, CallOutcome::AnswerLost),
+        (Call::Get, CallOutcome::Dropped),
+        (Call::Get, CallOutcome::Denied),
+    ] {
         let checkout = Checkout::holding(&["a"]).await;
-        checkout.cloud.script(move |call, _| if call == failing { fate } else { Fate::Answered });
+        checkout
+            .backend
+            .script(move |call, _| if call == failing { outcome } else { CallOutcome::Answered });
         assert!(checkout.open(Access::Apply).await.err().unwrap().detail.contains("today"));
         assert_eq!(checkout.lock_id(), None);
     }
@@ -105,12 +109,12 @@ async fn giving_up_as_the_lock_is_granted_releases_it() {
     for moment in [Call::Lock, Call::Get] {
         let checkout = Checkout::holding(&["a"]).await;
         let (reached, mut wait) = tokio::sync::mpsc::unbounded_channel();
-        checkout.cloud.script(move |call, _| {
+        checkout.backend.script(move |call, _| {
             if call == moment {
                 _ = reached.send(());
                 std::thread::sleep(Duration::from_millis(100));
             }
-            Fate::Answered
+            CallOutcome::Answered
         });
         let options = patient(&checkout);
         tokio::select! {
@@ -126,18 +130,18 @@ async fn giving_up_as_the_lock_is_granted_releases_it() {
 async fn a_lock_that_could_not_be_released_yields_only_to_the_next_run_in_its_folder() {
     let checkout = Checkout::holding(&["a"]).await;
     let (store, _) = checkout.open(Access::Plan).await.unwrap();
-    checkout.cloud.script(|_, _| Fate::Dropped);
+    checkout.backend.script(|_, _| CallOutcome::Dropped);
     let hint = store.close().unwrap_err().hint.clone().unwrap();
     assert!(hint.contains(&format!("force-unlock {}", checkout.lock_id().unwrap())), "{hint}");
-    checkout.cloud.mend();
+    checkout.backend.stop_failing();
     let colleague = checkout.colleague();
     assert!(colleague.open(Access::Plan).await.is_err());
 
-    let left = checkout.cloud.contents().lock.take();
+    let left = checkout.backend.contents().lock.take();
     let theirs = colleague.apply(&[]).await;
     assert!(checkout.open(Access::Plan).await.is_err());
     theirs.close().unwrap();
-    checkout.cloud.contents().lock = left;
+    checkout.backend.contents().lock = left;
     checkout.open(Access::Plan).await.unwrap().0.close().unwrap();
     assert_eq!(checkout.lock_id(), None);
 }
@@ -146,9 +150,9 @@ async fn a_lock_that_could_not_be_released_yields_only_to_the_next_run_in_its_fo
 async fn a_note_of_format_1_releases_the_lock_that_it_names() {
     let checkout = Checkout::holding(&["a"]).await;
     let (store, _) = checkout.open(Access::Plan).await.unwrap();
-    let left = checkout.cloud.contents().lock.clone();
+    let left = checkout.backend.contents().lock.clone();
     store.close().unwrap();
-    checkout.cloud.contents().lock = left;
+    checkout.backend.contents().lock = left;
     assert!(checkout.open(Access::Plan).await.is_err());
 
     let note = format!(r#"{{"trueup_unreleased_lock":1,"id":"{}"}}"#, checkout.lock_id().unwrap());

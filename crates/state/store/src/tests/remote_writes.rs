@@ -1,6 +1,6 @@
-use super::cloud::{Call, Checkout, Contents, Fate};
+use super::fake_backend::{Call, CallOutcome, Checkout, Contents};
 use super::*;
-use crate::format::Label;
+use crate::format::StateHeader;
 use crate::{Backup, PortableState};
 
 #[tokio::test]
@@ -15,19 +15,19 @@ async fn a_snapshot_follows_the_journal_with_its_calls_in_flight() {
     store.close().unwrap();
     assert!(!checkout.location().journal().exists());
 
-    let puts = checkout.cloud.contents().history.len();
+    let puts = checkout.backend.contents().history.len();
     checkout.apply(&["a"]).await.close().unwrap();
-    assert_eq!(checkout.cloud.contents().history.len(), puts);
+    assert_eq!(checkout.backend.contents().history.len(), puts);
 }
 
 #[tokio::test]
 async fn a_put_whose_answer_was_lost_is_not_made_twice() {
     let checkout = Checkout::holding(&["a"]).await;
-    checkout
-        .cloud
-        .script(|call, _| if call == Call::Put { Fate::AnswerLost } else { Fate::Answered });
+    checkout.backend.script(|call, _| {
+        if call == Call::Put { CallOutcome::AnswerLost } else { CallOutcome::Answered }
+    });
     checkout.apply(&["b"]).await.close().unwrap();
-    assert_eq!(checkout.cloud.contents().history.len(), 2);
+    assert_eq!(checkout.backend.contents().history.len(), 2);
     assert_eq!(names(&checkout.snapshot()), ["a", "b"]);
 }
 
@@ -37,7 +37,7 @@ async fn an_outage_stops_new_calls_and_the_next_run_saves_the_results() {
     let options = StoreOptions { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
     let (store, _) = Store::open(&options).await.unwrap();
     store.append(begin("b")).await.unwrap();
-    checkout.cloud.script(|_, _| Fate::Dropped);
+    checkout.backend.script(|_, _| CallOutcome::Dropped);
     eventually(async || store.append(begin("b")).await.is_err()).await;
     store.append(created("b", "")).await.unwrap();
     let error = store.close().unwrap_err();
@@ -46,15 +46,17 @@ async fn an_outage_stops_new_calls_and_the_next_run_saves_the_results() {
     assert_eq!(names(&checkout.snapshot()), ["a"]);
 
     // The whole state can be pushed from another folder.
-    let contents = Contents { lock: None, ..checkout.cloud.contents().clone() };
+    let contents = Contents { lock: None, ..checkout.backend.contents().clone() };
     let elsewhere = Checkout::of(contents, None);
     let errored = PortableState::parse(&checkout.folder.bytes("errored.tfstate"), Path::new("e"));
     elsewhere.apply(&[]).await.replace(errored.unwrap(), false).unwrap();
     assert_eq!(names(&elsewhere.snapshot()), ["a", "b"]);
 
-    checkout.cloud.script(|call, _| if call == Call::Put { Fate::Denied } else { Fate::Answered });
+    checkout.backend.script(|call, _| {
+        if call == Call::Put { CallOutcome::Denied } else { CallOutcome::Answered }
+    });
     assert!(checkout.open(Access::Plan).await.err().unwrap().detail.contains("are still in"));
-    checkout.cloud.mend();
+    checkout.backend.stop_failing();
     let seen = checkout.location().read().unwrap();
     let (_, saved) = checkout.open(Access::Plan).await.unwrap();
     assert_eq!((&saved.snapshot_id, summaries(&saved)), (&seen.snapshot_id, vec![RECOVERED]));
@@ -79,7 +81,7 @@ async fn nothing_is_written_once_the_lock_is_lost() {
 async fn no_call_begins_under_a_lock_that_was_lost_at_the_prompt() {
     let checkout = Checkout::holding(&["a"]).await;
     let store = checkout.apply(&[]).await;
-    checkout.cloud.contents().lock = None;
+    checkout.backend.contents().lock = None;
     assert_eq!(store.append(begin("b")).await.unwrap_err().summary, "State lock was lost");
     store.close().unwrap();
     assert!(checkout.location().read().unwrap().state.in_flight.is_empty());
@@ -99,9 +101,9 @@ async fn the_work_of_another_writer_is_never_written_over() {
             let options = StoreOptions { lock_timeout, ..checkout.options(Access::Apply) };
             let (store, _) = Store::open(&options).await.unwrap();
             create(&store, &["b"]).await;
-            let ours = String::from_utf8(checkout.cloud.contents().history[0].clone()).unwrap();
+            let ours = String::from_utf8(checkout.backend.contents().history[0].clone()).unwrap();
             let theirs = (!from.is_empty()).then(|| ours.replace(from, to).into_bytes());
-            checkout.cloud.contents().state = theirs.clone();
+            checkout.backend.contents().state = theirs.clone();
             let error = store.close().unwrap_err();
             assert!(error.detail.contains(expected), "{error}");
             assert!(!error.hint.as_ref().unwrap().contains("push"));
@@ -110,7 +112,7 @@ async fn the_work_of_another_writer_is_never_written_over() {
             assert_eq!(summaries(&loaded), [FOREIGN]);
             assert!(loaded.warnings[0].detail.ends_with("to:\n  terraform_data.b"));
             assert!(checkout.location().journal().with_added_extension("kept").exists());
-            assert_eq!(checkout.cloud.contents().state, theirs);
+            assert_eq!(checkout.backend.contents().state, theirs);
         }
     }
 }
@@ -120,7 +122,7 @@ async fn a_journal_that_is_kept_aside_names_only_what_the_state_lacks() {
     let checkout = Checkout::holding(&[]).await;
     let store = checkout.apply(&["saved", "lost"]).await;
     store.append(begin("begun")).await.unwrap();
-    checkout.cloud.contents().lock = None;
+    checkout.backend.contents().lock = None;
     checkout.colleague().apply(&["saved", "theirs"]).await.close().unwrap();
     assert!(store.close().unwrap_err().detail.contains("has been created"));
     let warnings = checkout.location().read().unwrap().warnings;
@@ -144,12 +146,12 @@ async fn a_state_is_created_replaced_and_deleted_under_the_lock() {
     assert_eq!((names(&checkout.snapshot()), checkout.folder.bytes("backup")), (vec!["a"], empty));
     assert_eq!(
         checkout.location().read().unwrap().snapshot_id.lineage,
-        Label::of(&bytes).unwrap().lineage
+        StateHeader::of(&bytes).unwrap().lineage
     );
 
     let store = checkout.apply(&[]).await;
-    checkout.cloud.contents().lock = None;
-    assert!(store.delete().is_err() && checkout.cloud.contents().state.is_some());
+    checkout.backend.contents().lock = None;
+    assert!(store.delete().is_err() && checkout.backend.contents().state.is_some());
     checkout.apply(&[]).await.delete().unwrap();
-    assert!(checkout.lock_id().is_none() && checkout.cloud.contents().state.is_none());
+    assert!(checkout.lock_id().is_none() && checkout.backend.contents().state.is_none());
 }

@@ -15,7 +15,7 @@ impl Project {
         command
     }
 
-    /// Its standard output, or if it fails its errors.
+    /// Returns OpenTofu's standard output, or its error output if it fails.
     pub(super) fn tofu(&self, arguments: &str) -> Result<String, String> {
         let output = self.tofu_command(arguments).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();

@@ -1,4 +1,4 @@
-//! A cipher with the manners of a real one: an envelope, a nonce, a tag and fallbacks.
+//! A toy cipher that behaves like a real one, with an envelope, a nonce, a tag and fallback keys.
 
 use serde_json::{Value, json};
 use trueup_diagnostic::Diagnostic;
@@ -10,10 +10,10 @@ use crate::{Cipher, Decrypted};
 /// The key of the method that does not encrypt.
 pub(super) const UNENCRYPTED: u8 = 0;
 
-/// Its keys, the primary first.
-pub(super) struct Toy(Vec<u8>);
+/// Holds the keys, with the primary one first.
+pub(super) struct ToyCipher(Vec<u8>);
 
-impl Toy {
+impl ToyCipher {
     pub(super) fn with(keys: &[u8]) -> Option<Arc<dyn Cipher>> {
         (!keys.is_empty()).then(|| Arc::new(Self(keys.into())) as _)
     }
@@ -24,7 +24,7 @@ fn masked(bytes: &[u8], key: u8, nonce: u64) -> Vec<u8> {
     bytes.iter().map(|byte| byte ^ stream.u8(..)).collect()
 }
 
-impl Cipher for Toy {
+impl Cipher for ToyCipher {
     fn seal(&self, plain: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>, Diagnostic> {
         if self.0[0] == UNENCRYPTED {
             return Ok(plain.into());

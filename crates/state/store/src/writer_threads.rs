@@ -1,5 +1,5 @@
-//! The two threads behind an apply: one syncs records in groups, the other writes snapshots, so
-//! that a large snapshot never holds up a record.
+//! The two threads that store an apply's results. One appends records to the journal and syncs them
+//! in groups. The other writes snapshots, so that a large snapshot never delays a record.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -10,98 +10,103 @@ use tokio::sync::oneshot;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::{Edit, Record};
 
-use crate::cipher::Sealing;
+use crate::cipher::OptionalCipher;
 use crate::files::cannot;
 use crate::journal::{JournalFile, record_line};
-use crate::keeper::Keeper;
+use crate::snapshot_writer::SnapshotWriter;
 use crate::threads::{locked, spawn};
 
 pub(crate) type Outcome = Result<(), Diagnostic>;
 type Reply = oneshot::Sender<Outcome>;
 
-/// What the thread of snapshots is told.
+/// A message to the snapshot thread.
 enum Message {
-    /// A record, and when it reached the journal.
+    /// A record, and the time at which it reached the journal.
     Durable(Record, Instant),
-    /// A call is to begin if the state is still ours to write.
+    /// Asks whether this run may still write the state, before a provider call starts.
     Confirm(Reply),
 }
 
-/// What both threads use.
-struct Shared {
+/// The journal and status that both threads share.
+struct SharedState {
     journal: Mutex<JournalFile>,
-    /// How the latest snapshot went.
+    /// The outcome of the latest snapshot.
     snapshot: Mutex<Outcome>,
-    /// Until then a call may begin without a word from the backend.
-    trusted_until: Mutex<Instant>,
+    /// Until this time, provider calls may start without checking the backend's lock again.
+    skip_check_until: Mutex<Instant>,
 }
 
-impl Shared {
-    fn is_trusted(&self) -> bool {
-        Instant::now() < *locked(&self.trusted_until)
+impl SharedState {
+    fn is_recently_checked(&self) -> bool {
+        Instant::now() < *locked(&self.skip_check_until)
     }
 }
 
-pub(crate) struct Writer {
+pub(crate) struct WriterThreads {
     requests: Sender<(Record, Reply)>,
-    /// Only for a remote state.
+    /// The channel for lock checks, which only a remote state needs.
     confirmations: Option<Sender<Message>>,
-    shared: Arc<Shared>,
-    syncing: JoinHandle<()>,
-    /// Ends after the other thread, with the outcome of the last snapshot.
-    snapshots: JoinHandle<(Keeper, Outcome)>,
+    shared: Arc<SharedState>,
+    journal_thread: JoinHandle<()>,
+    /// This thread ends after the journal thread, and returns the outcome of the last snapshot.
+    snapshot_thread: JoinHandle<(SnapshotWriter, Outcome)>,
 }
 
-impl Writer {
-    /// With `redirected`, what is stored is not the state that the records start from.
+impl WriterThreads {
+    /// `redirected` means that the stored state is not the one that the records apply to. A first
+    /// snapshot is then written at once.
     pub(crate) fn start(
-        mut keeper: Keeper,
+        mut writer: SnapshotWriter,
         redirected: bool,
         lag: Duration,
     ) -> Result<Self, Diagnostic> {
-        keeper.draft.adopt_lineage(|| uuid::Uuid::new_v4().to_string());
-        let (path, lineage) = (keeper.journal.clone(), &keeper.draft.document.lineage);
-        let mut journal = JournalFile::create(&path, lineage, &keeper.location.sealing)?;
-        if redirected || keeper.by_fallback {
-            keeper.draft.mark_unsaved();
+        writer.working.adopt_lineage(|| uuid::Uuid::new_v4().to_string());
+        let (path, lineage) = (writer.journal.clone(), &writer.working.document.lineage);
+        let mut journal = JournalFile::create(&path, lineage, &writer.location.cipher)?;
+        if redirected || writer.by_fallback {
+            writer.working.mark_unsaved();
         }
         if redirected {
-            keeper.save(|snapshot_id| journal.checkpoint(snapshot_id, 0))?;
+            writer.save(|snapshot_id| journal.checkpoint(snapshot_id, 0))?;
         } else {
-            journal.checkpoint(&keeper.snapshot_id, 0)?;
+            journal.checkpoint(&writer.snapshot_id, 0)?;
         }
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(SharedState {
             journal: journal.into(),
             snapshot: Ok(()).into(),
-            trusted_until: Instant::now().into(),
+            skip_check_until: Instant::now().into(),
         });
         let ((requests, inbox), (forward, messages)) = (channel(), channel());
-        let confirmations = keeper.location.path().is_none().then(|| forward.clone());
+        let confirmations = writer.location.path().is_none().then(|| forward.clone());
         let (first, second) = (shared.clone(), shared.clone());
         let failed = cannot("start writing", &path);
-        let syncing = spawn("journal", move || sync_records(&inbox, &first, &forward));
-        let syncing = syncing.map_err(&failed)?;
-        let snapshots = spawn("snapshots", move || {
-            let outcome = follow(&mut keeper, &messages, &second, lag);
-            (keeper, outcome)
+        let journal_thread = spawn("journal", move || sync_records(&inbox, &first, &forward));
+        let journal_thread = journal_thread.map_err(&failed)?;
+        let snapshot_thread = spawn("snapshots", move || {
+            let outcome = write_snapshots(&mut writer, &messages, &second, lag);
+            (writer, outcome)
         });
         Ok(Self {
             requests,
             confirmations,
             shared,
-            syncing,
-            snapshots: snapshots.map_err(&failed)?,
+            journal_thread,
+            snapshot_thread: snapshot_thread.map_err(&failed)?,
         })
     }
 
-    /// What an intent must wait for, if the backend has not been heard from lately. So no work
-    /// piles up while it fails, and none begins under a lock that was lost at a prompt.
+    /// If this record announces provider calls and the backend has not been checked lately, starts
+    /// a check and returns its pending outcome. That way no new work starts while the backend is
+    /// failing, or under a lock that was lost while the user sat at a prompt.
     ///
-    /// Later records overtake it, which is why it may hold nothing but intents.
+    /// Later records can overtake one that waits here, so only a record that holds nothing but such
+    /// announcements may wait.
     pub(crate) fn confirmation(&self, record: &Record) -> Option<oneshot::Receiver<Outcome>> {
         let is_intent = !record.is_empty() && record.iter().all(begins_a_call);
-        let sender =
-            self.confirmations.as_ref().filter(|_| is_intent && !self.shared.is_trusted())?;
+        let sender = self
+            .confirmations
+            .as_ref()
+            .filter(|_| is_intent && !self.shared.is_recently_checked())?;
         let (reply, outcome) = oneshot::channel();
         _ = sender.send(Message::Confirm(reply));
         Some(outcome)
@@ -117,11 +122,12 @@ impl Writer {
     /// Writes the last snapshot and releases the lock.
     pub(crate) fn finish(self) -> Outcome {
         drop((self.requests, self.confirmations));
-        let synced = self.syncing.join();
-        let (keeper, saved) = self.snapshots.join().map_err(|_| stopped())?;
-        // Whoever locks next must not take the journal for that of a live run.
+        let synced = self.journal_thread.join();
+        let (writer, saved) = self.snapshot_thread.join().map_err(|_| stopped())?;
+        // Unlock the journal before the state, so that the next run does not take it for that of a
+        // live one.
         drop(self.shared);
-        keeper.release(synced.map_or_else(|_| Err(stopped()), |()| saved))
+        writer.release(synced.map_or_else(|_| Err(stopped()), |()| saved))
     }
 }
 
@@ -133,12 +139,16 @@ pub(crate) fn stopped() -> Diagnostic {
     .hint("Every reported result is in the journal, and the next run recovers it.")
 }
 
-fn sync_records(inbox: &Receiver<(Record, Reply)>, shared: &Shared, forward: &Sender<Message>) {
-    let sealing = locked(&shared.journal).sealing.clone();
+fn sync_records(
+    inbox: &Receiver<(Record, Reply)>,
+    shared: &SharedState,
+    forward: &Sender<Message>,
+) {
+    let cipher = locked(&shared.journal).cipher.clone();
     while let Ok(first) = inbox.recv() {
         let (mut lines, mut group) = (Vec::new(), Vec::new());
         for (record, reply) in std::iter::once(first).chain(inbox.try_iter()) {
-            match admit(&record, shared, &sealing) {
+            match encode_if_allowed(&record, shared, &cipher) {
                 Ok(line) => {
                     lines.extend(line);
                     group.push((record, reply));
@@ -148,8 +158,8 @@ fn sync_records(inbox: &Receiver<(Record, Reply)>, shared: &Shared, forward: &Se
         }
         let outcome = locked(&shared.journal).append(&lines);
         for (record, reply) in group {
-            // A result that missed the journal may still reach the last snapshot. A call that
-            // missed it is never made.
+            // If the journal could not be written, a result can still be saved by the last
+            // snapshot. The announcement of a call is dropped, because that call will not be made.
             if outcome.is_ok() || !record.iter().any(begins_a_call) {
                 _ = forward.send(Message::Durable(record, Instant::now()));
             }
@@ -158,12 +168,17 @@ fn sync_records(inbox: &Receiver<(Record, Reply)>, shared: &Shared, forward: &Se
     }
 }
 
-/// While snapshots fail, results are still journalled, but no new call may begin.
-fn admit(record: &Record, shared: &Shared, sealing: &Sealing) -> Result<Vec<u8>, Diagnostic> {
+/// Encodes a record for the journal. While snapshots are failing, results are still accepted, but
+/// no new provider call may start.
+fn encode_if_allowed(
+    record: &Record,
+    shared: &SharedState,
+    cipher: &OptionalCipher,
+) -> Result<Vec<u8>, Diagnostic> {
     if record.iter().any(begins_a_call) {
         locked(&shared.snapshot).clone().map_err(no_new_call)?;
     }
-    record_line(record, sealing)
+    record_line(record, cipher)
 }
 
 const NO_NEW_CALL: &str = " No further change was started.";
@@ -173,8 +188,8 @@ pub(crate) fn no_new_call(mut cause: Diagnostic) -> Diagnostic {
     cause
 }
 
-/// A run's problems, and then its store's failure to close. A cause that has both stopped new
-/// work and failed the last snapshot is told once.
+/// Appends the store's failure to close to a run's diagnostics. If one cause both stopped new work
+/// and failed the last snapshot, it is reported once.
 pub fn with_closing_failure(problems: Diagnostics, mut closing: Diagnostic) -> Diagnostics {
     let (repeats, others): (Vec<_>, Vec<_>) = problems.into_iter().partition(|problem| {
         problem.detail.strip_suffix(NO_NEW_CALL).is_some_and(|it| closing.detail.starts_with(it))
@@ -189,14 +204,16 @@ fn begins_a_call(edit: &Edit) -> bool {
     matches!(edit, Edit::Begin { .. })
 }
 
-fn follow(
-    keeper: &mut Keeper,
+/// The snapshot thread's loop. It applies records to the state in memory, and writes a snapshot
+/// whenever one is due. An empty record asks for a snapshot at once.
+fn write_snapshots(
+    writer: &mut SnapshotWriter,
     messages: &Receiver<Message>,
-    shared: &Shared,
+    shared: &SharedState,
     lag: Duration,
 ) -> Outcome {
     let (mut records, mut due) = (0, None::<Instant>);
-    let mut pause = keeper.pause(lag, Duration::ZERO);
+    let mut pause = writer.pause(lag, Duration::ZERO);
     loop {
         let wait = due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
         let first = match messages.recv_timeout(wait) {
@@ -208,38 +225,41 @@ fn follow(
             match message {
                 Message::Durable(record, at) => {
                     due = Some(if record.is_empty() { at } else { due.unwrap_or(at + pause) });
-                    keeper.draft.apply(record);
+                    writer.working.apply(record);
                     records += 1;
                 }
                 Message::Confirm(reply) => waiting.push(reply),
             }
         }
-        let (started, serial) = (Instant::now(), keeper.snapshot_id.serial);
+        let (started, serial) = (Instant::now(), writer.snapshot_id.serial);
         let mut outcome = locked(&shared.snapshot).clone();
-        // After a failure the answer is known, and must not wait for another round of attempts.
+        // After a failure, those who wait are refused at once, and not after another round of
+        // retries.
         if outcome.is_err() {
             waiting.drain(..).for_each(|reply| _ = reply.send(outcome.clone()));
         }
         let mut is_confirmed = false;
         if due.is_some_and(|due| due <= started) {
             outcome =
-                keeper.save(|snapshot_id| locked(&shared.journal).checkpoint(snapshot_id, records));
-            pause = keeper.pause(lag, started.elapsed());
+                writer.save(|snapshot_id| locked(&shared.journal).checkpoint(snapshot_id, records));
+            pause = writer.pause(lag, started.elapsed());
             due = outcome.is_err().then(|| Instant::now() + pause.max(lag));
-            is_confirmed = outcome.is_ok() && keeper.snapshot_id.serial != serial;
+            is_confirmed = outcome.is_ok() && writer.snapshot_id.serial != serial;
         }
-        if !waiting.is_empty() && outcome.is_ok() && !is_confirmed && !shared.is_trusted() {
-            outcome = keeper.confirm();
+        if !waiting.is_empty() && outcome.is_ok() && !is_confirmed && !shared.is_recently_checked()
+        {
+            outcome = writer.confirm();
             is_confirmed = outcome.is_ok();
         }
         if is_confirmed {
-            *locked(&shared.trusted_until) = Instant::now() + keeper.pause(lag, Duration::ZERO) * 2;
+            *locked(&shared.skip_check_until) =
+                Instant::now() + writer.pause(lag, Duration::ZERO) * 2;
         }
         waiting.into_iter().for_each(|reply| _ = reply.send(outcome.clone()));
         *locked(&shared.snapshot) = outcome;
     }
     // If the journal has failed, this snapshot is the only place left for its records.
-    let saved = keeper
+    let saved = writer
         .save(|snapshot_id| locked(&shared.journal).checkpoint(snapshot_id, records).or(Ok(())));
-    keeper.conclude(saved)
+    writer.finish(saved)
 }

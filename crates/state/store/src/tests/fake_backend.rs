@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 use trueup_diagnostic::Diagnostic;
 
 use super::*;
-use crate::location::Place;
+use crate::location::LocationKind;
 use crate::threads::locked;
 use crate::{BackendError, Cipher, LockInfo, LockOutcome, StateClient, StoredState};
 
@@ -20,13 +20,13 @@ pub(super) enum Call {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum CallOutcome {
     Answered,
-    /// A passing fault, and no effect.
+    /// The call fails with a transient error, and has no effect.
     Dropped,
-    /// A passing fault, after the effect.
+    /// The call takes effect, and then fails with a transient error.
     AnswerLost,
-    /// A lasting fault, and no effect.
+    /// The call fails with a permanent error, and has no effect.
     Denied,
 }
 
@@ -39,27 +39,30 @@ pub(super) struct Contents {
     pub(super) history: Vec<Vec<u8>>,
 }
 
-type Script = Box<dyn FnMut(Call, &mut Contents) -> Fate + Send>;
+type Script = Box<dyn FnMut(Call, &mut Contents) -> CallOutcome + Send>;
 
-/// Its writes are unconditional, as on the weakest backend.
+/// A backend whose writes are unconditional, as on the weakest real one.
 #[derive(Default)]
-pub(super) struct Cloud {
+pub(super) struct FakeBackend {
     contents: Mutex<Contents>,
     script: Mutex<Option<Script>>,
 }
 
-impl Cloud {
+impl FakeBackend {
     pub(super) fn contents(&self) -> MutexGuard<'_, Contents> {
         locked(&self.contents)
     }
 
     /// The script sees each call before it takes effect.
-    pub(super) fn script(&self, script: impl FnMut(Call, &mut Contents) -> Fate + Send + 'static) {
+    pub(super) fn script(
+        &self,
+        script: impl FnMut(Call, &mut Contents) -> CallOutcome + Send + 'static,
+    ) {
         *locked(&self.script) = Some(Box::new(script));
     }
 
-    pub(super) fn mend(&self) {
-        self.script(|_, _| Fate::Answered);
+    pub(super) fn stop_failing(&self) {
+        self.script(|_, _| CallOutcome::Answered);
     }
 
     fn serve<T>(
@@ -68,21 +71,22 @@ impl Cloud {
         effect: impl FnOnce(&mut Contents) -> T,
     ) -> Result<T, BackendError> {
         let mut contents = self.contents();
-        let fate =
-            locked(&self.script).as_mut().map_or(Fate::Answered, |it| it(call, &mut contents));
+        let outcome = locked(&self.script)
+            .as_mut()
+            .map_or(CallOutcome::Answered, |it| it(call, &mut contents));
         let problem = Diagnostic::error("Cloud failed", format!("No {call:?} today."));
-        match fate {
-            Fate::Answered => return Ok(effect(&mut contents)),
-            Fate::Denied => return Err(BackendError::permanent(problem)),
-            Fate::AnswerLost => _ = effect(&mut contents),
-            Fate::Dropped => {}
+        match outcome {
+            CallOutcome::Answered => return Ok(effect(&mut contents)),
+            CallOutcome::Denied => return Err(BackendError::permanent(problem)),
+            CallOutcome::AnswerLost => _ = effect(&mut contents),
+            CallOutcome::Dropped => {}
         }
         Err(BackendError::transient(problem))
     }
 }
 
-impl StateClient for Cloud {
-    fn place(&self) -> String {
+impl StateClient for FakeBackend {
+    fn display_name(&self) -> String {
         "cloud://states/app".into()
     }
 
@@ -113,7 +117,7 @@ impl StateClient for Cloud {
         })
     }
 
-    fn holds(&self, id: &str) -> Result<bool, BackendError> {
+    fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
         self.serve(Call::Holds, |it| it.lock.as_ref().is_some_and(|lock| lock.id == id))
     }
 
@@ -125,18 +129,18 @@ impl StateClient for Cloud {
     }
 }
 
-/// A working folder whose state is in a cloud.
+/// A working folder whose state is on a fake backend.
 pub(super) struct Checkout {
     pub(super) folder: Project,
-    pub(super) cloud: Arc<Cloud>,
+    pub(super) backend: Arc<FakeBackend>,
     pub(super) cipher: Option<Arc<dyn Cipher>>,
     notices: Arc<Mutex<String>>,
 }
 
 impl Checkout {
     pub(super) fn of(contents: Contents, cipher: Option<Arc<dyn Cipher>>) -> Self {
-        let cloud = Arc::new(Cloud { contents: contents.into(), script: None.into() });
-        Self { folder: Project::new(), cloud, cipher, notices: Arc::default() }
+        let backend = Arc::new(FakeBackend { contents: contents.into(), script: None.into() });
+        Self { folder: Project::new(), backend, cipher, notices: Arc::default() }
     }
 
     pub(super) async fn holding(names: &[&str]) -> Self {
@@ -147,19 +151,19 @@ impl Checkout {
 
     /// Another folder, on the same state.
     pub(super) fn colleague(&self) -> Self {
-        Self { cloud: self.cloud.clone(), ..Self::of(Contents::default(), self.cipher.clone()) }
+        Self { backend: self.backend.clone(), ..Self::of(Contents::default(), self.cipher.clone()) }
     }
 
     pub(super) fn location(&self) -> StateLocation {
         let notices = self.notices.clone();
         let mut location =
-            StateLocation::remote(self.cloud.clone(), self.folder.path(".terraform"))
+            StateLocation::remote(self.backend.clone(), self.folder.path(".terraform"))
                 .encrypted(self.cipher.clone())
                 .reporting(Arc::new(move |line| locked(&notices).extend([line, "\n"])));
-        if let Place::Backend { errored, .. } = &mut location.place {
+        if let LocationKind::Backend { errored, .. } = &mut location.kind {
             *errored = self.folder.path("errored.tfstate");
         }
-        StateLocation { beat: Duration::from_micros(50), ..location }
+        StateLocation { base_delay: Duration::from_micros(50), ..location }
     }
 
     pub(super) fn options(&self, access: Access) -> StoreOptions {
@@ -177,14 +181,14 @@ impl Checkout {
         store
     }
 
-    /// What a colleague would find, who has no journal.
+    /// The state as someone without this folder's journal would find it.
     pub(super) fn snapshot(&self) -> State {
-        let contents = self.cloud.contents().clone();
+        let contents = self.backend.contents().clone();
         Self::of(contents, self.cipher.clone()).location().read().unwrap().state
     }
 
     pub(super) fn lock_id(&self) -> Option<String> {
-        self.cloud.contents().lock.as_ref().map(|lock| lock.id.clone())
+        self.backend.contents().lock.as_ref().map(|lock| lock.id.clone())
     }
 
     pub(super) fn notices(&self) -> String {

@@ -1,0 +1,188 @@
+//! Writes snapshots of a locked state, and tells the user where the results are if that fails.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use trueup_diagnostic::Diagnostic;
+
+use crate::files::{self, cannot};
+use crate::local::LocalState;
+use crate::remote::RemoteState;
+use crate::snapshot::WorkingState;
+use crate::{SnapshotId, StateLocation};
+
+/// The pause after a local snapshot is at least this many times as long as the snapshot took. That
+/// keeps the total cost of snapshots linear in the length of a run.
+const PAUSE_PER_COST: u32 = 10;
+/// For a remote state, the least pause follows from its size at this rate. A slow backend must not
+/// make the pause longer.
+const BYTES_PER_SECOND: f64 = 5e6;
+
+pub(crate) struct SnapshotWriter {
+    pub(crate) location: StateLocation,
+    pub(crate) journal: PathBuf,
+    pub(crate) storage: Storage,
+    pub(crate) working: WorkingState,
+    /// The snapshot that is stored now.
+    pub(crate) snapshot_id: SnapshotId,
+    /// Whether the stored snapshot is encrypted with a fallback method, and not the primary one.
+    pub(crate) by_fallback: bool,
+    /// The backup's path and unencrypted content, until it is written just before the state first
+    /// changes.
+    pub(crate) backup: Option<(PathBuf, Vec<u8>)>,
+}
+
+/// The file or backend that snapshots go to. Dropping it releases the lock.
+pub(crate) enum Storage {
+    Local(LocalState),
+    Backend(RemoteState),
+}
+
+impl SnapshotWriter {
+    /// Writes a snapshot if the content has changed. `checkpoint` is called first, to record the
+    /// snapshot's id in the journal.
+    pub(crate) fn save(
+        &mut self,
+        checkpoint: impl FnOnce(&SnapshotId) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let Some(snapshot) = self.working.next_snapshot()? else { return Ok(()) };
+        let SnapshotId { lineage, serial, .. } = &snapshot.snapshot_id;
+        let stored = self.location.cipher.seal(&snapshot.bytes, lineage, *serial)?;
+        self.write_backup()?;
+        checkpoint(&snapshot.snapshot_id)?;
+        self.working.mark_unsaved();
+        match &mut self.storage {
+            Storage::Local(file) => file.write(&stored)?,
+            Storage::Backend(remote) => {
+                remote.write(&stored, &self.snapshot_id).inspect_err(|_| {
+                    // If the failed write may have been stored after all, the next one must not
+                    // reuse its serial for other content.
+                    if remote.may_have_stored(&stored) {
+                        self.working.document.serial = *serial;
+                    }
+                })?
+            }
+        }
+        (self.snapshot_id, self.by_fallback) = (self.working.mark_saved(snapshot), false);
+        Ok(())
+    }
+
+    /// The backup is encrypted with the primary method, so that turning encryption on leaves no
+    /// plain copy behind.
+    fn write_backup(&mut self) -> Result<(), Diagnostic> {
+        if let Some((path, plain)) = self.backup.as_ref().filter(|(_, plain)| !plain.is_empty()) {
+            let stored = self.location.cipher.seal(
+                plain,
+                &self.snapshot_id.lineage,
+                self.snapshot_id.serial,
+            )?;
+            files::write_synced(path, &stored).map_err(cannot("write", path))?;
+        }
+        self.backup = None;
+        Ok(())
+    }
+
+    /// Checks that this run still holds the lock, and that nobody else has changed the state.
+    pub(crate) fn confirm(&mut self) -> Result<(), Diagnostic> {
+        match &mut self.storage {
+            Storage::Local(file) => file.ensure_in_place(),
+            Storage::Backend(remote) => remote.confirm(&self.snapshot_id),
+        }
+    }
+
+    /// How long a record may wait before a snapshot starts, given how long the last one took.
+    pub(crate) fn pause(&self, lag: Duration, cost: Duration) -> Duration {
+        match &self.storage {
+            Storage::Local(_) => lag.max(cost * PAUSE_PER_COST),
+            Storage::Backend(remote) => {
+                let least = Duration::from_secs_f64(remote.size() as f64 / BYTES_PER_SECOND);
+                lag.saturating_sub(cost).max(least)
+            }
+        }
+    }
+
+    pub(crate) fn delete(&mut self) -> Result<(), Diagnostic> {
+        match &mut self.storage {
+            Storage::Local(file) => files::remove_if_present(&file.files.state),
+            Storage::Backend(remote) => remote.delete(&self.snapshot_id),
+        }
+    }
+
+    /// Removes the journal and the copies, which only an unfinished run needs.
+    pub(crate) fn remove_run_files(&self) -> Result<(), Diagnostic> {
+        if let Storage::Local(file) = &self.storage {
+            file.remove_copies()?;
+        }
+        if let Some(copy) = self.location.journal_copy().filter(|it| it.exists()) {
+            files::remove_if_present(&copy)?;
+        }
+        files::remove_if_present(&self.journal)
+    }
+
+    /// Ends a run. `saved` is the outcome of its last snapshot.
+    pub(crate) fn finish(&mut self, saved: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+        let saved = match &self.storage {
+            Storage::Local(file) => saved.and_then(|()| file.ensure_in_place()),
+            Storage::Backend(_) => saved,
+        };
+        saved.map_err(|error| self.rescue_results(error))?;
+        self.remove_run_files()
+    }
+
+    /// Releases the lock, and adds any failure to do so to the run's outcome.
+    pub(crate) fn release(self, outcome: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+        match self.storage {
+            Storage::Local(_) => outcome,
+            Storage::Backend(remote) => remote.release(outcome),
+        }
+    }
+
+    /// Saves the results wherever it can after the last snapshot has failed, and adds to the error
+    /// where they are and how to recover them.
+    fn rescue_results(&mut self, mut error: Diagnostic) -> Diagnostic {
+        let (rescued, journal) = (self.write_errored(), self.journal.display());
+        if let Some(copy) = self.location.journal_copy() {
+            _ = files::duplicate(&self.journal, &copy);
+        }
+        let has_journal = self.journal.exists();
+        error.detail.push_str(&match has_journal {
+            true => format!(" The results that this run reported are in {journal}."),
+            false => format!(" {journal} has been deleted, so no later run finds these results."),
+        });
+        let whole = rescued.map(|it| format!("The whole state is also in {}", it.display()));
+        let hint = match (&self.storage, whole) {
+            (Storage::Local(_), Some(whole)) => {
+                format!("{whole}. Remove the cause, then copy that file over {}.", self.location)
+            }
+            (_, None) if !has_journal => "Import the objects that this run created.".into(),
+            (Storage::Backend(_), Some(whole)) if !has_journal => format!(
+                "{whole}. Compare it with `trueup state pull`, and if nobody else has changed the \
+                 state, save it with `trueup state push`."
+            ),
+            (_, None) => "Keep that file. Remove the cause, and the next run recovers them.".into(),
+            (Storage::Backend(remote), Some(whole)) if remote.has_conflict() => format!(
+                "Run `trueup plan` in this folder. It saves the results if nobody has changed the \
+                 state, and otherwise lists the objects to import. {whole}, without the work of \
+                 others."
+            ),
+            (Storage::Backend(_), Some(whole)) => format!(
+                "Once the backend works again, run `trueup plan` in this folder to recover them. \
+                 {whole}, which `trueup state push` saves from any folder."
+            ),
+        };
+        error.hint(hint)
+    }
+
+    /// Writes the whole state to `errored.tfstate`, or failing that to the temporary folder.
+    fn write_errored(&mut self) -> Option<PathBuf> {
+        self.working.mark_unsaved();
+        let snapshot = self.working.next_snapshot().ok()??;
+        let SnapshotId { lineage, serial, .. } = &snapshot.snapshot_id;
+        let stored = self.location.cipher.seal(&snapshot.bytes, lineage, *serial).ok()?;
+        let places = [
+            files::unused(&self.location.errored()),
+            std::env::temp_dir().join(format!("errored-{}.tfstate", uuid::Uuid::new_v4())),
+        ];
+        places.into_iter().find(|place| trueup_os::replace_durably(place, &stored).is_ok())
+    }
+}
