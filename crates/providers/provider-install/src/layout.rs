@@ -40,7 +40,8 @@ pub(crate) fn packages(
             Some(_) => PackageLocation::Zipped(Some(path).filter(|it| it.is_file())?),
             None => PackageLocation::Unpacked(Some(path.join(platform)).filter(|it| it.is_dir())?),
         };
-        Some(Package { source: source.clone(), version, platform: platform.into(), location })
+        let (source, platform) = (source.clone(), platform.into());
+        Some(Package { source, version, platform, location, retries: None })
     });
     Ok(packages.collect())
 }

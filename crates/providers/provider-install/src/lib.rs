@@ -39,6 +39,8 @@ pub use platforms::{Mirror, PlatformOptions};
 pub use progress::{Authentication, LockChange, Progress};
 pub use resolve::ResolvedProvider;
 
+type Result<T, E = trueup_diagnostic::Diagnostic> = std::result::Result<T, E>;
+
 /// A working directory and the user's settings, which together decide where providers come from and
 /// go.
 pub struct ProviderSetup {

@@ -13,7 +13,7 @@ use trueup_model::{Constraints, ProviderSource, Version, quoted};
 use trueup_os::StagedFile;
 
 use crate::errors::file_error;
-use crate::{hash, layout};
+use crate::{Result, hash, layout};
 
 pub(crate) const NAME: &str = ".terraform.lock.hcl";
 const HINT: &str =
@@ -27,20 +27,20 @@ const ENTRY: FixedSchema =
 pub(crate) struct LockFile {
     /// The key is the host, namespace and name as written. `ProviderSource` treats the two public
     /// hosts as equal, but one file can list a provider under both.
-    entries: BTreeMap<[String; 3], LockedProvider>,
+    entries: BTreeMap<[String; 3], LockEntry>,
     /// Whether the file's header says that Terraform wrote it.
     pub(crate) is_from_terraform: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct LockedProvider {
+pub(crate) struct LockEntry {
     pub(crate) source: ProviderSource,
     pub(crate) version: Version,
     pub(crate) constraints: Constraints,
     pub(crate) hashes: BTreeSet<String>,
 }
 
-impl LockedProvider {
+impl LockEntry {
     pub(crate) fn has_scheme(&self, scheme: &str) -> bool {
         self.hashes.iter().any(|hash| hash.starts_with(scheme))
     }
@@ -88,7 +88,7 @@ impl LockFile {
     }
 
     /// Replaces the file atomically.
-    pub(crate) fn write(&self, root: &Path) -> Result<(), Diagnostic> {
+    pub(crate) fn write(&self, root: &Path) -> Result<()> {
         let path = root.join(NAME);
         let replace = || -> io::Result<()> {
             StagedFile::keeping_mode(&path, 0o644)?.fill(self.to_string().as_bytes())?.commit()
@@ -96,20 +96,17 @@ impl LockFile {
         replace().map_err(|error| file_error("Failed to update dependency lock file", &path, error))
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &LockedProvider> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &LockEntry> {
         self.entries.values()
     }
 
     /// The entries of one provider under either public host. The one with the host of `source`
     /// comes first.
-    pub(crate) fn entries_of(
-        &self,
-        source: &ProviderSource,
-    ) -> impl Iterator<Item = &LockedProvider> {
+    pub(crate) fn entries_of(&self, source: &ProviderSource) -> impl Iterator<Item = &LockEntry> {
         layout::host_aliases(source).into_iter().filter_map(|it| self.entries.get(&key(&it)))
     }
 
-    pub(crate) fn insert(&mut self, entry: LockedProvider) -> Option<LockedProvider> {
+    pub(crate) fn insert(&mut self, entry: LockEntry) -> Option<LockEntry> {
         self.entries.insert(key(&entry.source), entry)
     }
 
@@ -130,7 +127,7 @@ fn key(source: &ProviderSource) -> [String; 3] {
     [&source.host, &source.namespace, &source.name].map(|part| part.to_string())
 }
 
-fn read_entry(block: &Block, problems: &mut Diagnostics) -> Option<LockedProvider> {
+fn read_entry(block: &Block, problems: &mut Diagnostics) -> Option<LockEntry> {
     let content = block.body.content(&ENTRY, problems);
     let expr = |name| content.attribute(name).map(|attribute| &attribute.expr);
     let label = block.labels.first()?;
@@ -142,15 +139,15 @@ fn read_entry(block: &Block, problems: &mut Diagnostics) -> Option<LockedProvide
     let constraints = problems.keep(expr("constraints").map(read_constraints).transpose());
     let hashes = problems.keep(expr("hashes").map(read_hashes).transpose());
     let (constraints, hashes) = (constraints?.unwrap_or_default(), hashes?.unwrap_or_default());
-    Some(LockedProvider { source: source?, version: version?, constraints, hashes })
+    Some(LockEntry { source: source?, version: version?, constraints, hashes })
 }
 
-fn read_constraints(expr: &Expr) -> Result<Constraints, Diagnostic> {
+fn read_constraints(expr: &Expr) -> Result<Constraints> {
     let summary = "Invalid provider version constraints";
     parsed(&text(expr, summary)?, expr.span(), summary)
 }
 
-fn read_hashes(list: &Expr) -> Result<BTreeSet<String>, Diagnostic> {
+fn read_hashes(list: &Expr) -> Result<BTreeSet<String>> {
     let summary = "Invalid provider hash string";
     let hashes = list.as_list()?.iter().map(|expr| {
         let hash = text(expr, summary)?;
@@ -161,21 +158,17 @@ fn read_hashes(list: &Expr) -> Result<BTreeSet<String>, Diagnostic> {
     hashes.collect()
 }
 
-fn text(expr: &Expr, summary: &str) -> Result<String, Diagnostic> {
+fn text(expr: &Expr, summary: &str) -> Result<String> {
     let text = expr.constant().ok().and_then(|value| value.as_str().map(String::from));
     text.ok_or_else(|| Diagnostic::error(summary, "A quoted string is required.").at(expr.span()))
 }
 
-fn parsed<T: FromStr<Err: fmt::Display>>(
-    text: &str,
-    span: Span,
-    summary: &str,
-) -> Result<T, Diagnostic> {
+fn parsed<T: FromStr<Err: fmt::Display>>(text: &str, span: Span, summary: &str) -> Result<T> {
     text.parse().map_err(|error| Diagnostic::error(summary, format!("{error}.")).at(span))
 }
 
 /// Parses a value that must be in its canonical form, as OpenTofu requires in this file.
-fn canonical<T>(text: &str, span: Span, summary: &str) -> Result<T, Diagnostic>
+fn canonical<T>(text: &str, span: Span, summary: &str) -> Result<T>
 where
     T: FromStr<Err: fmt::Display> + ToString,
 {
@@ -195,7 +188,7 @@ impl fmt::Display for LockFile {
     }
 }
 
-impl fmt::Display for LockedProvider {
+impl fmt::Display for LockEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "provider \"{}\" {{", self.source)?;
         if self.constraints.is_empty() {

@@ -17,6 +17,8 @@ pub(crate) struct Package {
     pub(crate) version: Version,
     pub(crate) platform: String,
     pub(crate) location: PackageLocation,
+    /// How often to retry the download, if the installation method says.
+    pub(crate) retries: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -24,10 +26,7 @@ pub(crate) enum PackageLocation {
     Unpacked(PathBuf),
     Zipped(PathBuf),
     /// The server lists the version, but may still have no package for the platform.
-    Server {
-        server: Server,
-        retries: Option<u32>,
-    },
+    Server(Server),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,8 +50,8 @@ impl Package {
             PackageLocation::Unpacked(path) | PackageLocation::Zipped(path) => {
                 path.display().to_string()
             }
-            PackageLocation::Server { server: Server::Registry, .. } => self.source.to_string(),
-            PackageLocation::Server { server: Server::Mirror(base), .. } => {
+            PackageLocation::Server(Server::Registry) => self.source.to_string(),
+            PackageLocation::Server(Server::Mirror(base)) => {
                 base.below(&self.source.to_string()).to_string()
             }
         }

@@ -14,10 +14,12 @@ use trueup_os::StagedFile;
 use crate::download::Download;
 use crate::errors::file_error;
 use crate::install::Installer;
-use crate::lock_file::{LockFile, LockedProvider};
+use crate::lock_file::{LockEntry, LockFile};
 use crate::method::{Method, MethodKind};
 use crate::package::{Package, PackageLocation, Server};
-use crate::{Authentication, LockChange, Progress, ProviderSetup, Requirements, hash, layout};
+use crate::{
+    Authentication, LockChange, Progress, ProviderSetup, Requirements, Result, hash, layout,
+};
 
 /// Which packages to fetch, and from where. The CLI configuration's installation methods are not
 /// used.
@@ -85,18 +87,16 @@ impl ProviderSetup {
         lock: &LockFile,
         report: &mut dyn FnMut(Progress),
         problems: &mut Diagnostics,
-        act: impl Fn(&Installer, &Package) -> Result<(BTreeSet<String>, Authentication), Diagnostic>
-        + Sync,
-    ) -> Option<Vec<LockedProvider>> {
+        act: impl Fn(&Installer, &Package) -> Result<(BTreeSet<String>, Authentication)> + Sync,
+    ) -> Option<Vec<LockEntry>> {
         let platforms = problems.keep(options.checked_platforms())?;
         let methods = [problems.keep(options.method())?];
         let mut requirements = requirements.clone();
         requirements.retain(|source, _| !source.is_builtin());
         let job = self.job(&methods, &requirements, lock);
-        job.run(report, problems, |installer, source, requirement| {
+        job.run(report, problems, |installer| {
             installer.platform = platforms[0].clone();
-            let locked = lock.entries_of(source).next();
-            let (mut entry, _) = installer.select(source, &requirement.constraints, locked)?;
+            let (mut entry, _) = installer.select()?;
             for platform in &platforms {
                 installer.platform = platform.clone();
                 let package = installer.packages_of(&entry, None)?.swap_remove(0);
@@ -116,7 +116,7 @@ impl ProviderSetup {
 }
 
 impl PlatformOptions {
-    fn checked_platforms(&self) -> Result<Vec<String>, Diagnostic> {
+    fn checked_platforms(&self) -> Result<Vec<String>> {
         let is_word = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric());
         let is_valid = |it: &str| it.split_once('_').is_some_and(|(a, b)| is_word(a) && is_word(b));
         match self.platforms.iter().find(|it| !is_valid(it)) {
@@ -130,7 +130,7 @@ impl PlatformOptions {
         }
     }
 
-    fn method(&self) -> Result<Method, Diagnostic> {
+    fn method(&self) -> Result<Method> {
         let kind = match &self.mirror {
             None => MethodKind::Server(Server::Registry),
             Some(Mirror::Folder(folder)) => MethodKind::Folder(folder.clone()),
@@ -144,10 +144,7 @@ impl PlatformOptions {
 }
 
 impl Installer<'_> {
-    fn hashes_of(
-        &self,
-        package: &Package,
-    ) -> Result<(BTreeSet<String>, Authentication), Diagnostic> {
+    fn hashes_of(&self, package: &Package) -> Result<(BTreeSet<String>, Authentication)> {
         if let PackageLocation::Unpacked(folder) = &package.location {
             let hash = self.job.setup.hasher().contents(folder);
             return Ok((

@@ -7,8 +7,8 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::{ProviderSource, Version};
 
 use crate::errors::file_error;
-use crate::lock_file::{self, LockFile, LockedProvider};
-use crate::{ProviderSetup, Requirement, Requirements, layout};
+use crate::lock_file::{self, LockEntry, LockFile};
+use crate::{ProviderSetup, Requirement, Requirements, Result, layout};
 
 const INCONSISTENT: &str = "Inconsistent dependency lock file";
 const NOT_INSTALLED: &str = "Required plugins are not installed";
@@ -100,8 +100,8 @@ impl ProviderSetup {
         self.verify(entry)
     }
 
-    fn verify(&self, entry: &LockedProvider) -> Result<ResolvedProvider, Unresolved> {
-        let (base, LockedProvider { source, version, .. }) = (self.providers_dir(), entry);
+    fn verify(&self, entry: &LockEntry) -> Result<ResolvedProvider, Unresolved> {
+        let (base, LockEntry { source, version, .. }) = (self.providers_dir(), entry);
         let name = source.short();
         let mut folders = layout::host_aliases(source)
             .into_iter()
@@ -145,7 +145,7 @@ fn needs_init(
     Some(Diagnostic::error(summary, detail).hint("Run `trueup init` to install them."))
 }
 
-fn overridden(source: &ProviderSource, folder: &Path) -> Result<ResolvedProvider, Diagnostic> {
+fn overridden(source: &ProviderSource, folder: &Path) -> Result<ResolvedProvider> {
     let path = layout::executable(folder, source).map_err(|error| {
         file_error(NOT_INSTALLED, folder, error)
             .hint("Build the provider there, or correct dev_overrides in the CLI configuration.")

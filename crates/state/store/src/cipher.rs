@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use trueup_diagnostic::Diagnostic;
+use crate::Result;
 
 /// Encrypts snapshots and each line of a journal, so a call must be cheap.
 pub trait Cipher: Send + Sync {
     /// Encrypts `plain` into OpenTofu's envelope, as one line of JSON. If the primary method is
     /// `unencrypted`, it returns `plain` unchanged.
-    fn seal(&self, plain: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>, Diagnostic>;
+    fn seal(&self, plain: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>>;
 
     /// Decrypts `stored`, which is never empty. Unencrypted data is accepted only if an
     /// `unencrypted` method is configured.
-    fn open(&self, stored: &[u8]) -> Result<Decrypted, Diagnostic>;
+    fn open(&self, stored: &[u8]) -> Result<Decrypted>;
 }
 
 pub struct Decrypted {
@@ -33,7 +33,7 @@ impl OptionalCipher {
         plain: &'a [u8],
         lineage: &str,
         serial: u64,
-    ) -> Result<Cow<'a, [u8]>, Diagnostic> {
+    ) -> Result<Cow<'a, [u8]>> {
         match &self.0 {
             Some(cipher) => cipher.seal(plain, lineage, serial).map(Cow::Owned),
             None => Ok(plain.into()),
@@ -42,7 +42,7 @@ impl OptionalCipher {
 
     /// `name` names the data in errors. Without a cipher, encrypted data passes through unchanged,
     /// and is refused when it is decoded.
-    pub(crate) fn open(&self, stored: &[u8], name: &str) -> Result<Decrypted, Diagnostic> {
+    pub(crate) fn open(&self, stored: &[u8], name: &str) -> Result<Decrypted> {
         match self.0.as_ref().filter(|_| !stored.is_empty()) {
             Some(cipher) => cipher.open(stored).map_err(|mut problem| {
                 problem.detail = format!("Cannot read {name}. {}", problem.detail);
@@ -54,7 +54,7 @@ impl OptionalCipher {
 
     /// Whether writes are encrypted. They are not if the primary method is `unencrypted`, as during
     /// a migration back to plain state.
-    pub(crate) fn encrypts(&self) -> Result<bool, Diagnostic> {
+    pub(crate) fn encrypts(&self) -> Result<bool> {
         const PROBE: &[u8] = b"{}";
         Ok(*self.seal(PROBE, "", 0)? != *PROBE)
     }

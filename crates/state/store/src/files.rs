@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use trueup_diagnostic::Diagnostic;
 use trueup_os::{FileIdentity, parent_folder};
 
+use crate::Result;
+
 #[derive(Clone)]
 pub(crate) struct Files {
     pub(crate) state: PathBuf,
@@ -90,7 +92,7 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
+pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     match read_bounded(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -102,7 +104,7 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic
     }
 }
 
-pub(crate) fn remove_if_present(path: &Path) -> Result<(), Diagnostic> {
+pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() != ErrorKind::NotFound => Err(cannot("remove", path)(error)),
         _ => Ok(()),

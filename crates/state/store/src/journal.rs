@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 use trueup_model::state::{Edit, Record};
 
-use crate::SnapshotId;
 use crate::cipher::OptionalCipher;
 use crate::files::{self, cannot};
 use crate::format::ensure_storable;
+use crate::{Result, SnapshotId};
 
 const PLAIN: u64 = 1;
 const ENCRYPTED: u64 = 2;
@@ -63,11 +63,7 @@ pub(crate) struct JournalExtent {
 }
 
 impl JournalContents {
-    pub(crate) fn parse(
-        bytes: &[u8],
-        path: &Path,
-        cipher: &OptionalCipher,
-    ) -> Result<Self, Diagnostic> {
+    pub(crate) fn parse(bytes: &[u8], path: &Path, cipher: &OptionalCipher) -> Result<Self> {
         let mut log = JournalContents::default();
         let mut lines: Vec<_> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
         lines.pop_if(|last| is_torn(last));
@@ -119,7 +115,7 @@ fn checksum(json: &[u8]) -> String {
     format!("{:08x} ", crc32fast::hash(json))
 }
 
-fn line(entry: &impl Serialize, cipher: &OptionalCipher) -> Result<Vec<u8>, Diagnostic> {
+fn line(entry: &impl Serialize, cipher: &OptionalCipher) -> Result<Vec<u8>> {
     let json = serde_json::to_vec(entry).map_err(|error| {
         Diagnostic::error("Failed to save state", format!("Cannot encode a result: {error}."))
     })?;
@@ -132,7 +128,7 @@ fn line(entry: &impl Serialize, cipher: &OptionalCipher) -> Result<Vec<u8>, Diag
 
 /// Encodes a record. One that no snapshot could hold is refused, since it would make every later
 /// snapshot fail.
-pub(crate) fn record_line(record: &Record, cipher: &OptionalCipher) -> Result<Vec<u8>, Diagnostic> {
+pub(crate) fn record_line(record: &Record, cipher: &OptionalCipher) -> Result<Vec<u8>> {
     for edit in record {
         if let Edit::Outputs(outputs) = edit {
             outputs.iter().try_for_each(|(name, output)| ensure_storable(name, output))?;
@@ -189,11 +185,7 @@ impl Drop for JournalFile {
 }
 
 impl JournalFile {
-    pub(crate) fn create(
-        path: &Path,
-        lineage: &str,
-        cipher: &OptionalCipher,
-    ) -> Result<Self, Diagnostic> {
+    pub(crate) fn create(path: &Path, lineage: &str, cipher: &OptionalCipher) -> Result<Self> {
         let is_encrypted = cipher.encrypts()?;
         let file = files::make_folder_of(path)
             .and_then(|()| trueup_os::private_file().append(true).create_new(true).open(path));
@@ -210,18 +202,14 @@ impl JournalFile {
         path: &Path,
         extent: JournalExtent,
         cipher: &OptionalCipher,
-    ) -> Result<Self, Diagnostic> {
+    ) -> Result<Self> {
         let file = trueup_os::private_file().append(true).open(path);
         let journal = Self::of(file, path, extent.is_encrypted.then_some(cipher))?;
         journal.file.set_len(extent.length as u64).map_err(cannot("write", path))?;
         Ok(journal)
     }
 
-    fn of(
-        file: io::Result<File>,
-        path: &Path,
-        cipher: Option<&OptionalCipher>,
-    ) -> Result<Self, Diagnostic> {
+    fn of(file: io::Result<File>, path: &Path, cipher: Option<&OptionalCipher>) -> Result<Self> {
         let file = file.map_err(cannot("write", path))?;
         // With `-lock=false` the file system may have no locks, and the run must still work.
         _ = trueup_os::try_lock(&file);
@@ -229,11 +217,7 @@ impl JournalFile {
         Ok(Self { file, path: path.into(), cipher, failure: None })
     }
 
-    pub(crate) fn checkpoint(
-        &mut self,
-        snapshot_id: &SnapshotId,
-        records: usize,
-    ) -> Result<(), Diagnostic> {
+    pub(crate) fn checkpoint(&mut self, snapshot_id: &SnapshotId, records: usize) -> Result<()> {
         let entry = JournalEntry::<()>::Checkpoint(Checkpoint {
             snapshot_id: snapshot_id.clone(),
             records,
@@ -242,7 +226,7 @@ impl JournalFile {
     }
 
     /// Returns once the lines would survive a crash.
-    pub(crate) fn append(&mut self, lines: &[u8]) -> Result<(), Diagnostic> {
+    pub(crate) fn append(&mut self, lines: &[u8]) -> Result<()> {
         if self.failure.is_none() {
             let written =
                 self.file.write_all(lines).and_then(|()| trueup_os::sync_file(&self.file));

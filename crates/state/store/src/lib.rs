@@ -38,10 +38,12 @@ pub use options::{Access, Backup, StoreOptions};
 pub use portable::PortableState;
 pub use reading::LoadedState;
 pub use remote::{
-    BackendError, LockOutcome, NoticeSink, RemoteBackend, StateClient, StoredState, is_same_state,
-    retrying,
+    BackendError, BackendResult, LockOutcome, NoticeSink, RemoteBackend, StateClient, StoredState,
+    is_same_state, retrying,
 };
 pub use snapshot_id::SnapshotId;
 pub use store::Store;
 pub use threads::off_thread;
 pub use writer_threads::with_closing_failure;
+
+type Result<T, E = trueup_diagnostic::Diagnostic> = std::result::Result<T, E>;

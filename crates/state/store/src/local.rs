@@ -2,6 +2,7 @@
 
 use trueup_diagnostic::Diagnostic;
 
+use crate::Result;
 use crate::files::{self, Files, cannot};
 use crate::lock::StateFile;
 
@@ -12,7 +13,7 @@ pub(crate) struct LocalState {
 
 impl LocalState {
     /// Writes a copy first, so that after a crash either the file or the copy is complete.
-    pub(crate) fn write(&self, stored: &[u8]) -> Result<(), Diagnostic> {
+    pub(crate) fn write(&self, stored: &[u8]) -> Result<()> {
         trueup_os::replace_durably(&self.files.copy, stored)
             .map_err(cannot("write", &self.files.copy))?;
         self.rewrite(stored)?;
@@ -21,7 +22,7 @@ impl LocalState {
 
     /// Overwrites the file in place. OpenTofu locks the inode, so after a rename it would not see
     /// our lock.
-    pub(crate) fn rewrite(&self, bytes: &[u8]) -> Result<(), Diagnostic> {
+    pub(crate) fn rewrite(&self, bytes: &[u8]) -> Result<()> {
         let file = &self.locked.file;
         // A shorter snapshot is padded with spaces, so the file is valid JSON even before it is
         // truncated.
@@ -36,7 +37,7 @@ impl LocalState {
         write().map_err(cannot("write", &self.files.state))
     }
 
-    pub(crate) fn ensure_in_place(&self) -> Result<(), Diagnostic> {
+    pub(crate) fn ensure_in_place(&self) -> Result<()> {
         if files::is_at(&self.locked.file, &self.files.state) {
             return Ok(());
         }
@@ -45,7 +46,7 @@ impl LocalState {
         Err(Diagnostic::error("Failed to save state", detail))
     }
 
-    pub(crate) fn remove_copies(&self) -> Result<(), Diagnostic> {
+    pub(crate) fn remove_copies(&self) -> Result<()> {
         files::remove_if_present(&trueup_os::partial_path(&self.files.copy))?;
         files::remove_if_present(&self.files.copy)
     }

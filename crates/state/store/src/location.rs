@@ -12,7 +12,7 @@ use crate::files::{self, Files};
 use crate::format::{CORRUPT, Document, StateHeader, decode};
 use crate::remote::{BASE_DELAY, NoticeSink, RetryingClient};
 use crate::snapshot_id::content_hash;
-use crate::{Cipher, StateClient};
+use crate::{Cipher, Result, StateClient};
 
 #[derive(Clone)]
 pub struct StateLocation {
@@ -85,7 +85,7 @@ impl StateLocation {
 
     /// Removes the backend's lock if it has this id. This call blocks. A file's lock ends with its
     /// process, so for a local state it always fails.
-    pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
+    pub fn force_unlock(&self, id: &str) -> Result<()> {
         if let LocationKind::Backend { remote, .. } = &self.kind {
             return self.retrying_client(remote).unlock(id);
         }
@@ -122,7 +122,7 @@ impl StateLocation {
         }
     }
 
-    pub(crate) fn decode(&self, plain: &[u8]) -> Result<Document, Diagnostic> {
+    pub(crate) fn decode(&self, plain: &[u8]) -> Result<Document> {
         decode(plain, Path::new(&self.to_string())).map_err(|problem| {
             let has_no_backup = self.path().is_none() && problem.summary == CORRUPT;
             let hint = "Restore an earlier version on the backend. It has not been changed.";

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use trueup_diagnostic::{Diagnostic, not_special};
 use trueup_os::{parent_folder, private_file, try_lock, unlock};
 
-use crate::files;
 use crate::lock_info::{LockInfo, LockRequest, lock_error};
+use crate::{Result, files};
 
 const RETRY_EVERY: Duration = Duration::from_millis(100);
 
@@ -24,11 +24,11 @@ pub(crate) struct StateFile {
 }
 
 impl StateFile {
-    pub(crate) fn unlocked(path: &Path) -> Result<Self, Diagnostic> {
+    pub(crate) fn unlocked(path: &Path) -> Result<Self> {
         Ok(Self { file: open(path).map_err(files::cannot("open", path))?, note: None })
     }
 
-    pub(crate) async fn locked(path: &Path, request: &LockRequest) -> Result<Self, Diagnostic> {
+    pub(crate) async fn locked(path: &Path, request: &LockRequest) -> Result<Self> {
         let started = Instant::now();
         let file = loop {
             let file = open(path).map_err(|error| cannot_lock(path, &error))?;

@@ -19,7 +19,7 @@ use crate::recover::{LeftoverJournal, Recovered, StoredFiles};
 use crate::remote::{RemoteLock, RemoteState, RetryingClient};
 use crate::snapshot_writer::{SnapshotWriter, Storage};
 use crate::{
-    Access, LoadedState, StateClient, StateLocation, StoreOptions, off_thread, threads,
+    Access, LoadedState, Result, StateClient, StateLocation, StoreOptions, off_thread, threads,
     writer_threads,
 };
 
@@ -31,7 +31,7 @@ pub(crate) struct LockedState {
 }
 
 /// The opened state. There is no `LockedState` if the options call only for reading.
-type Opening = Result<(Option<LockedState>, LoadedState), Diagnostic>;
+type Opening = Result<(Option<LockedState>, LoadedState)>;
 
 pub(crate) async fn open(options: &StoreOptions) -> Opening {
     let target = options.target()?;
@@ -124,7 +124,7 @@ fn lock_remote(options: StoreOptions, client: RetryingClient) -> Opening {
     Ok((Some(LockedState { writer, redirected: false }), loaded))
 }
 
-fn ensure_no_live_writer(journal: &Path) -> Result<(), Diagnostic> {
+fn ensure_no_live_writer(journal: &Path) -> Result<()> {
     if !lock::is_locked(journal) {
         return Ok(());
     }
@@ -138,7 +138,7 @@ fn recover_and_save(
     storage: Storage,
     found: StoredFiles,
     backup: Option<PathBuf>,
-) -> Result<(SnapshotWriter, LoadedState), Diagnostic> {
+) -> Result<(SnapshotWriter, LoadedState)> {
     let Recovered { working, opened, snapshot_id, repair_copy, leftover } =
         found.recover(&location)?;
     if let (Storage::Local(file), Some(copy)) = (&storage, &repair_copy) {
@@ -188,7 +188,7 @@ fn recover_and_save(
     Ok((writer, LoadedState { state, snapshot_id, warnings }))
 }
 
-fn set_aside(path: &Path) -> Result<PathBuf, Diagnostic> {
+fn set_aside(path: &Path) -> Result<PathBuf> {
     let kept = files::unused(&files::suffixed(path, ".kept"));
     fs::rename(path, &kept).map_err(cannot("rename", path))?;
     Ok(kept)

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 
-use crate::files;
 use crate::location::{LocationKind, StateLocation};
 use crate::lock_info::{LockRequest, LockWait};
+use crate::{Result, files};
 
 #[derive(Clone)]
 pub struct StoreOptions {
@@ -65,7 +65,7 @@ impl StoreOptions {
     }
 
     /// The location that results are written to.
-    pub(crate) fn target(&self) -> Result<StateLocation, Diagnostic> {
+    pub(crate) fn target(&self) -> Result<StateLocation> {
         match self.out.as_ref().filter(|_| self.access == Access::Apply) {
             None => Ok(self.location.clone()),
             Some(out) if self.location.path().is_some() => {
@@ -77,10 +77,7 @@ impl StoreOptions {
     }
 
     /// Checks the backup's path early, so that a bad one stops a run before its first change.
-    pub(crate) fn backup_path(
-        &self,
-        target: &StateLocation,
-    ) -> Result<Option<PathBuf>, Diagnostic> {
+    pub(crate) fn backup_path(&self, target: &StateLocation) -> Result<Option<PathBuf>> {
         match &self.backup {
             Backup::Beside => Ok(target.path().map(|path| files::suffixed(path, ".backup"))),
             Backup::At(path) if path.is_dir() || !trueup_os::parent_folder(path).is_dir() => {

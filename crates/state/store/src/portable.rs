@@ -5,8 +5,8 @@ use std::path::Path;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 
-use crate::StateLocation;
 use crate::format::{Document, StateHeader, decode, encode_content, with_header};
+use crate::{Result, StateLocation};
 
 /// A state with its lineage and serial, which is not tied to any location.
 pub struct PortableState(pub(crate) Document);
@@ -14,7 +14,7 @@ pub struct PortableState(pub(crate) Document);
 impl StateLocation {
     /// Returns the unencrypted state with any journal applied, exactly as the next run would save
     /// it, or no bytes if there is no state. This call blocks, but takes no lock.
-    pub fn export(&self) -> Result<(Vec<u8>, Diagnostics), Diagnostic> {
+    pub fn export(&self) -> Result<(Vec<u8>, Diagnostics)> {
         let (recovered, warnings) = self.read_unlocked()?;
         let Document { lineage, serial, .. } = &recovered.working.document;
         let bytes = match recovered.working.next_snapshot()? {
@@ -27,7 +27,7 @@ impl StateLocation {
 
     /// Parses a state that is to be stored at this location. It may be plain, or encrypted with
     /// this location's keys.
-    pub fn portable(&self, bytes: &[u8], origin: &Path) -> Result<PortableState, Diagnostic> {
+    pub fn portable(&self, bytes: &[u8], origin: &Path) -> Result<PortableState> {
         if !StateHeader::of(bytes).is_some_and(|label| label.is_encrypted()) {
             return PortableState::parse(bytes, origin);
         }
@@ -37,7 +37,7 @@ impl StateLocation {
 
 impl PortableState {
     /// `origin` names the bytes in an error.
-    pub fn parse(bytes: &[u8], origin: &Path) -> Result<Self, Diagnostic> {
+    pub fn parse(bytes: &[u8], origin: &Path) -> Result<Self> {
         if bytes.is_empty() {
             let detail = format!("{} is empty.", origin.display());
             return Err(Diagnostic::error("No state to copy", detail).hint("Name a state file."));
@@ -46,7 +46,7 @@ impl PortableState {
     }
 
     /// Encodes a state that has existed only in memory as an unencrypted file with a new lineage.
-    pub fn first_snapshot(state: State) -> Result<Vec<u8>, Diagnostic> {
+    pub fn first_snapshot(state: State) -> Result<Vec<u8>> {
         let content = encode_content(&Document { state, ..Document::default() })?;
         Ok(with_header(&uuid::Uuid::new_v4().to_string(), 1, &content))
     }
@@ -61,7 +61,7 @@ impl PortableState {
     }
 
     /// Checks that this is a later version of `old`, and so may replace it.
-    pub(crate) fn ensure_follows(&self, old: &Document) -> Result<(), Diagnostic> {
+    pub(crate) fn ensure_follows(&self, old: &Document) -> Result<()> {
         let new = &self.0;
         let is_empty = old.state.instances.is_empty()
             && old.state.outputs.is_empty()
@@ -91,7 +91,7 @@ impl PortableState {
             .hint("Pull the state, edit that, and raise its serial. -force skips this check."))
     }
 
-    pub(crate) fn differs_from(&self, old: &Document) -> Result<bool, Diagnostic> {
+    pub(crate) fn differs_from(&self, old: &Document) -> Result<bool> {
         Ok(encode_content(&self.0)? != encode_content(old)?)
     }
 }

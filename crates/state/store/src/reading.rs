@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostics;
 use trueup_model::state::State;
 
 use crate::files::{Files, read_if_present};
 use crate::location::{LocationKind, StateLocation};
 use crate::recover::{LeftoverJournal, Recovered, StoredFiles};
 use crate::remote::RetryingClient;
-use crate::{SnapshotId, lock};
+use crate::{Result, SnapshotId, lock};
 
 /// A state, with every result that reached the journal.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub struct LoadedState {
 impl StateLocation {
     /// Reads the state. This call blocks, but locks and writes nothing. A missing state is read as
     /// an empty one.
-    pub fn read(&self) -> Result<LoadedState, Diagnostic> {
+    pub fn read(&self) -> Result<LoadedState> {
         let (recovered, warnings) = self.read_unlocked()?;
         let Recovered { working, snapshot_id, .. } = recovered;
         // Use the id of the snapshot that recovery would save, so that a plan made from this state
@@ -33,7 +33,7 @@ impl StateLocation {
         Ok(LoadedState { state: working.document.state, snapshot_id, warnings })
     }
 
-    pub(crate) fn read_unlocked(&self) -> Result<(Recovered, Diagnostics), Diagnostic> {
+    pub(crate) fn read_unlocked(&self) -> Result<(Recovered, Diagnostics)> {
         let recovered = match &self.kind {
             LocationKind::File(path) => read_file(self, path)?,
             LocationKind::Backend { remote, .. } => {
@@ -45,7 +45,7 @@ impl StateLocation {
     }
 }
 
-fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered, Diagnostic> {
+fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered> {
     const PAUSE: Duration = Duration::from_millis(20);
     const TRIES: usize = 100;
     /// OpenTofu empties the file before each write, so an empty file is read again. But it also
@@ -76,7 +76,7 @@ fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered, Diagnos
     }
 }
 
-fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<Recovered, Diagnostic> {
+fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<Recovered> {
     const TRIES: usize = 3;
     let (journal, mut tries) = (location.journal(), 0);
     loop {

@@ -13,7 +13,7 @@ use crate::format::{Document, StateHeader, encode_content, with_header};
 use crate::journal::{JournalContents, JournalExtent};
 use crate::snapshot::WorkingState;
 use crate::snapshot_id::content_hash;
-use crate::{Decrypted, SnapshotId, StateLocation};
+use crate::{Decrypted, Result, SnapshotId, StateLocation};
 
 /// The files of a state exactly as they are stored, before decryption.
 pub(crate) struct StoredFiles {
@@ -47,13 +47,13 @@ pub(crate) enum LeftoverJournal {
 impl StoredFiles {
     /// The journal is read last, so that it has a checkpoint for any snapshot that a running writer
     /// has stored before it.
-    pub(crate) fn read(files: &Files) -> Result<Self, Diagnostic> {
+    pub(crate) fn read(files: &Files) -> Result<Self> {
         let snapshot = read_if_present(&files.state)?.unwrap_or_default();
         let copy = read_if_present(&files.copy)?;
         Ok(Self { snapshot, copy, journal: read_if_present(&files.journal)? })
     }
 
-    pub(crate) fn remote(snapshot: Vec<u8>, location: &StateLocation) -> Result<Self, Diagnostic> {
+    pub(crate) fn remote(snapshot: Vec<u8>, location: &StateLocation) -> Result<Self> {
         let journal = match (read_if_present(&location.journal())?, location.journal_copy()) {
             (None, Some(copy)) => read_if_present(&copy)?,
             (journal, _) => journal,
@@ -61,7 +61,7 @@ impl StoredFiles {
         Ok(Self { snapshot, copy: None, journal })
     }
 
-    pub(crate) fn recover(self, location: &StateLocation) -> Result<Recovered, Diagnostic> {
+    pub(crate) fn recover(self, location: &StateLocation) -> Result<Recovered> {
         let journal = self.journal.unwrap_or_default();
         let mut log = JournalContents::parse(&journal, &location.journal(), &location.cipher)?;
         let open = |stored: &[u8]| {

@@ -1,11 +1,10 @@
 //! Applies records to a state in memory, and encodes its next snapshot.
 
-use trueup_diagnostic::Diagnostic;
 use trueup_model::state::Record;
 
-use crate::SnapshotId;
 use crate::format::{Document, encode_content, with_header};
 use crate::snapshot_id::content_hash;
+use crate::{Result, SnapshotId};
 
 /// A state with the records that have been applied since its last snapshot.
 pub(crate) struct WorkingState {
@@ -65,7 +64,7 @@ impl WorkingState {
     }
 
     /// Returns `None` if the content has not changed since it was last saved.
-    pub(crate) fn next_snapshot(&self) -> Result<Option<Snapshot>, Diagnostic> {
+    pub(crate) fn next_snapshot(&self) -> Result<Option<Snapshot>> {
         if matches!(self.saved, StoredContent::Same) {
             return Ok(None);
         }

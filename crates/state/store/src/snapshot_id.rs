@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use trueup_diagnostic::Diagnostic;
 
+use crate::Result;
+
 /// Identifies one exact snapshot. The default value stands for no state at all: a missing or empty
 /// file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +24,7 @@ impl SnapshotId {
     }
 
     /// Refuses a plan that was made from this snapshot, unless this is still the `current` one.
-    pub fn ensure_current(&self, current: &SnapshotId) -> Result<(), Diagnostic> {
+    pub fn ensure_current(&self, current: &SnapshotId) -> Result<()> {
         let reason = match (self.exists(), current.exists()) {
             _ if self == current => return Ok(()),
             (false, _) => "There was no state when the plan was made, and now there is one.".into(),

@@ -9,7 +9,7 @@ use crate::files::{self, cannot};
 use crate::local::LocalState;
 use crate::remote::RemoteState;
 use crate::snapshot::WorkingState;
-use crate::{SnapshotId, StateLocation};
+use crate::{Result, SnapshotId, StateLocation};
 
 /// The pause after a local snapshot is at least this many times as long as the snapshot took. That
 /// keeps the total cost of snapshots linear in the length of a run.
@@ -43,8 +43,8 @@ impl SnapshotWriter {
     /// snapshot's id in the journal.
     pub(crate) fn save(
         &mut self,
-        checkpoint: impl FnOnce(&SnapshotId) -> Result<(), Diagnostic>,
-    ) -> Result<(), Diagnostic> {
+        checkpoint: impl FnOnce(&SnapshotId) -> Result<()>,
+    ) -> Result<()> {
         let Some(snapshot) = self.working.next_snapshot()? else { return Ok(()) };
         let SnapshotId { lineage, serial, .. } = &snapshot.snapshot_id;
         let stored = self.location.cipher.seal(&snapshot.bytes, lineage, *serial)?;
@@ -69,7 +69,7 @@ impl SnapshotWriter {
 
     /// The backup is encrypted with the primary method, so that turning encryption on leaves no
     /// plain copy behind.
-    fn write_backup(&mut self) -> Result<(), Diagnostic> {
+    fn write_backup(&mut self) -> Result<()> {
         if let Some((path, plain)) = self.backup.as_ref().filter(|(_, plain)| !plain.is_empty()) {
             let stored = self.location.cipher.seal(
                 plain,
@@ -83,7 +83,7 @@ impl SnapshotWriter {
     }
 
     /// Checks that this run still holds the lock, and that nobody else has changed the state.
-    pub(crate) fn confirm(&mut self) -> Result<(), Diagnostic> {
+    pub(crate) fn confirm(&mut self) -> Result<()> {
         match &mut self.storage {
             Storage::Local(file) => file.ensure_in_place(),
             Storage::Backend(remote) => remote.confirm(&self.snapshot_id),
@@ -101,7 +101,7 @@ impl SnapshotWriter {
         }
     }
 
-    pub(crate) fn delete(&mut self) -> Result<(), Diagnostic> {
+    pub(crate) fn delete(&mut self) -> Result<()> {
         match &mut self.storage {
             Storage::Local(file) => files::remove_if_present(&file.files.state),
             Storage::Backend(remote) => remote.delete(&self.snapshot_id),
@@ -109,7 +109,7 @@ impl SnapshotWriter {
     }
 
     /// Removes the journal and the copies, which only an unfinished run needs.
-    pub(crate) fn remove_run_files(&self) -> Result<(), Diagnostic> {
+    pub(crate) fn remove_run_files(&self) -> Result<()> {
         if let Storage::Local(file) = &self.storage {
             file.remove_copies()?;
         }
@@ -120,7 +120,7 @@ impl SnapshotWriter {
     }
 
     /// Ends a run. `saved` is the outcome of its last snapshot.
-    pub(crate) fn finish(&mut self, saved: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+    pub(crate) fn finish(&mut self, saved: Result<()>) -> Result<()> {
         let saved = match &self.storage {
             Storage::Local(file) => saved.and_then(|()| file.ensure_in_place()),
             Storage::Backend(_) => saved,
@@ -130,7 +130,7 @@ impl SnapshotWriter {
     }
 
     /// Releases the lock, and adds any failure to do so to the run's outcome.
-    pub(crate) fn release(self, outcome: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+    pub(crate) fn release(self, outcome: Result<()>) -> Result<()> {
         match self.storage {
             Storage::Local(_) => outcome,
             Storage::Backend(remote) => remote.release(outcome),

@@ -13,7 +13,7 @@ use crate::opening::{self, LockedState};
 use crate::snapshot::WorkingState;
 use crate::snapshot_writer::SnapshotWriter;
 use crate::writer_threads::{self, Outcome, WriterThreads};
-use crate::{LoadedState, NoticeSink, PortableState, StoreOptions};
+use crate::{LoadedState, NoticeSink, PortableState, Result, StoreOptions};
 
 /// An open state, which holds its lock until it is closed. Dropping it also closes it, but can then
 /// report a failure only as a notice.
@@ -34,7 +34,7 @@ enum Stage {
 impl Store {
     /// Takes the lock, and at once saves any results that an interrupted run left in its journal.
     /// Dropping the future releases the lock.
-    pub async fn open(options: &StoreOptions) -> Result<(Self, LoadedState), Diagnostic> {
+    pub async fn open(options: &StoreOptions) -> Result<(Self, LoadedState)> {
         let (locked, loaded) = opening::open(options).await?;
         let stage = locked.map_or(Stage::Closed, |locked| Stage::Locked(locked.into())).into();
         let notify = options.location.notify.clone();
@@ -43,7 +43,7 @@ impl Store {
 
     /// Replaces the whole state. Without `force`, the new one must be a later version of the old.
     /// This call blocks, and fails if a record has been appended.
-    pub fn replace(&self, new: PortableState, force: bool) -> Result<(), Diagnostic> {
+    pub fn replace(&self, new: PortableState, force: bool) -> Result<()> {
         let mut writer = self.take_unwritten()?;
         if !force {
             new.ensure_follows(&writer.working.document)?;
@@ -60,10 +60,7 @@ impl Store {
 
     /// Changes what the backup will hold, so that it does not keep a secret which this run is
     /// about to encrypt. It has no effect once something has been appended.
-    pub fn revise_backup(
-        &self,
-        revise: impl FnOnce(&mut State) -> Result<(), Diagnostic>,
-    ) -> Result<(), Diagnostic> {
+    pub fn revise_backup(&self, revise: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
         let mut stage = self.stage.borrow_mut();
         let Stage::Locked(locked) = &mut *stage else { return Ok(()) };
         if let Some((path, plain)) = locked.writer.backup.as_mut().filter(|(_, it)| !it.is_empty())
@@ -76,7 +73,7 @@ impl Store {
     }
 
     /// Writes an empty state if there is none yet. This call blocks.
-    pub fn create(&self) -> Result<(), Diagnostic> {
+    pub fn create(&self) -> Result<()> {
         if matches!(&*self.stage.borrow(), Stage::Locked(locked) if locked.writer.snapshot_id.exists())
         {
             return Ok(());
@@ -91,7 +88,7 @@ impl Store {
 
     /// Deletes the state and releases the lock. This call blocks, and fails if a record has been
     /// appended.
-    pub fn delete(&self) -> Result<(), Diagnostic> {
+    pub fn delete(&self) -> Result<()> {
         let mut writer = self.take_unwritten()?;
         let deleted = writer.delete();
         writer.release(deleted)
@@ -99,7 +96,7 @@ impl Store {
 
     /// Writes the last snapshot, removes the journal and releases the lock. This call blocks. If it
     /// fails, the error says where the results are.
-    pub fn close(&self) -> Result<(), Diagnostic> {
+    pub fn close(&self) -> Result<()> {
         match self.stage.replace(Stage::Closed) {
             Stage::Writing(threads) => threads.finish(),
             Stage::Locked(locked) => locked.writer.release(Ok(())),
@@ -107,7 +104,7 @@ impl Store {
         }
     }
 
-    fn take_unwritten(&self) -> Result<SnapshotWriter, Diagnostic> {
+    fn take_unwritten(&self) -> Result<SnapshotWriter> {
         match self.stage.replace(Stage::Closed) {
             Stage::Locked(locked) => Ok(locked.writer),
             stage => {
@@ -118,10 +115,7 @@ impl Store {
     }
 
     /// Starts the writer threads on first use.
-    fn with_writer_threads<T>(
-        &self,
-        work: impl FnOnce(&WriterThreads) -> T,
-    ) -> Result<T, Diagnostic> {
+    fn with_writer_threads<T>(&self, work: impl FnOnce(&WriterThreads) -> T) -> Result<T> {
         let mut stage = self.stage.borrow_mut();
         *stage = match std::mem::replace(&mut *stage, Stage::Closed) {
             Stage::Locked(locked) => {
@@ -149,7 +143,7 @@ impl Drop for Store {
 
 #[async_trait(?Send)]
 impl Journal for Store {
-    async fn append(&self, record: Record) -> Result<(), Diagnostic> {
+    async fn append(&self, record: Record) -> Result<()> {
         if let Some(confirmation) =
             self.with_writer_threads(|threads| threads.confirmation(&record))?
         {

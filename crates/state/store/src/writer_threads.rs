@@ -10,13 +10,14 @@ use tokio::sync::oneshot;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::{Edit, Record};
 
+use crate::Result;
 use crate::cipher::OptionalCipher;
 use crate::files::cannot;
 use crate::journal::{JournalFile, record_line};
 use crate::snapshot_writer::SnapshotWriter;
 use crate::threads::{locked, spawn};
 
-pub(crate) type Outcome = Result<(), Diagnostic>;
+pub(crate) type Outcome = Result<()>;
 type Reply = oneshot::Sender<Outcome>;
 
 /// A message to the snapshot thread.
@@ -59,7 +60,7 @@ impl WriterThreads {
         mut writer: SnapshotWriter,
         redirected: bool,
         lag: Duration,
-    ) -> Result<Self, Diagnostic> {
+    ) -> Result<Self> {
         writer.working.adopt_lineage(|| uuid::Uuid::new_v4().to_string());
         let (path, lineage) = (writer.journal.clone(), &writer.working.document.lineage);
         let mut journal = JournalFile::create(&path, lineage, &writer.location.cipher)?;
@@ -174,7 +175,7 @@ fn encode_if_allowed(
     record: &Record,
     shared: &SharedState,
     cipher: &OptionalCipher,
-) -> Result<Vec<u8>, Diagnostic> {
+) -> Result<Vec<u8>> {
     if record.iter().any(begins_a_call) {
         locked(&shared.snapshot).clone().map_err(no_new_call)?;
     }

@@ -14,7 +14,7 @@ use trueup_http::{describe_causes, upload_time};
 
 use crate::error::Operation;
 use crate::session::{ATTEMPT_TIMEOUT, timeouts};
-use crate::{Error, ErrorKind, Session};
+use crate::{ErrorKind, Result, Session};
 
 const ESCAPED_IN_TAGS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 /// How often a download is started. The SDK itself does not retry once a body has begun to arrive.
@@ -102,7 +102,7 @@ impl Bucket {
     }
 
     /// Returns `None` only if the bucket exists and is known to lack the object.
-    pub fn get(&self, key: &str) -> Result<Option<S3Object>, Error> {
+    pub fn get(&self, key: &str) -> Result<Option<S3Object>> {
         let mut bytes = Vec::new();
         match self.read(key, None, u64::MAX, &mut bytes) {
             Ok(etag) => Ok(Some(S3Object { bytes, etag })),
@@ -117,7 +117,7 @@ impl Bucket {
     }
 
     /// Fetches the object's ETag without its contents.
-    pub fn etag(&self, key: &str) -> Result<Option<String>, Error> {
+    pub fn etag(&self, key: &str) -> Result<Option<String>> {
         let (operation, [algorithm, secret, digest]) =
             (self.operation("s3:GetObject", key), self.customer_key_headers());
         let request = (self.client.head_object().bucket(&self.name).key(key))
@@ -134,7 +134,7 @@ impl Bucket {
         version: Option<&str>,
         limit: u64,
         mut file: &File,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         self.read(key, version, limit, &mut file).map(drop)
     }
 
@@ -144,7 +144,7 @@ impl Bucket {
         version: Option<&str>,
         limit: u64,
         sink: &mut dyn Sink,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Option<String>> {
         let (operation, [algorithm, secret, digest]) =
             (self.operation("s3:GetObject", key), self.customer_key_headers());
         let request = (self.client.get_object().bucket(&self.name).key(key))
@@ -186,7 +186,7 @@ impl Bucket {
         bytes: &[u8],
         tags: &BTreeMap<String, String>,
         precondition: Precondition,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Option<String>> {
         let (operation, [algorithm, secret, digest]) =
             (self.operation("s3:PutObject", key), self.customer_key_headers());
         let escaped = |text| utf8_percent_encode(text, ESCAPED_IN_TAGS);
@@ -224,7 +224,7 @@ impl Bucket {
 
     /// Given an `etag`, this deletes only that version, and otherwise fails as a write with
     /// [`Precondition::ETag`] does.
-    pub fn delete(&self, key: &str, etag: Option<&str>) -> Result<(), Error> {
+    pub fn delete(&self, key: &str, etag: Option<&str>) -> Result<()> {
         let operation = self.operation("s3:DeleteObject", key);
         let request = self.client.delete_object().bucket(&self.name).key(key);
         let request = request.set_if_match(etag.map(Into::into));
@@ -232,7 +232,7 @@ impl Bucket {
     }
 
     /// Lists every key that starts with `prefix`, across all pages.
-    pub fn list(&self, prefix: &str) -> Result<Vec<String>, Error> {
+    pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
         let operation = self.operation("s3:ListBucket", prefix);
         // An IAM policy may require the page size that OpenTofu asks for.
         let request =

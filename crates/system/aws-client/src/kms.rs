@@ -3,7 +3,7 @@
 use aws_sdk_kms::primitives::Blob;
 
 use crate::error::Operation;
-use crate::{Error, Session};
+use crate::{Result, Session};
 
 pub struct Kms {
     session: Session,
@@ -28,7 +28,7 @@ impl Session {
 
 impl Kms {
     /// `key_spec` is `AES_256` or `AES_128`.
-    pub fn generate_data_key(&self, key_id: &str, key_spec: &str) -> Result<DataKey, Error> {
+    pub fn generate_data_key(&self, key_id: &str, key_spec: &str) -> Result<DataKey> {
         let operation =
             Operation { action: "kms:GenerateDataKey", resource: format!("the key {key_id}") };
         let request = self.client.generate_data_key().key_id(key_id).key_spec(key_spec.into());
@@ -37,7 +37,7 @@ impl Kms {
         Ok(DataKey { plain: bytes(&operation, plain)?, encrypted: bytes(&operation, encrypted)? })
     }
 
-    pub fn decrypt(&self, key_id: &str, encrypted: &[u8]) -> Result<Vec<u8>, Error> {
+    pub fn decrypt(&self, key_id: &str, encrypted: &[u8]) -> Result<Vec<u8>> {
         let operation = Operation { action: "kms:Decrypt", resource: format!("the key {key_id}") };
         let request = self.client.decrypt().key_id(key_id).ciphertext_blob(Blob::new(encrypted));
         let response = self.session.send(&operation, request.send())?;
@@ -45,6 +45,6 @@ impl Kms {
     }
 }
 
-fn bytes(operation: &Operation, key: Option<Blob>) -> Result<Vec<u8>, Error> {
+fn bytes(operation: &Operation, key: Option<Blob>) -> Result<Vec<u8>> {
     key.map(Blob::into_inner).ok_or_else(|| operation.failed("the answer holds no key"))
 }

@@ -19,3 +19,5 @@ pub use error::{Error, ErrorKind};
 pub use kms::{DataKey, Kms};
 pub use session::Session;
 pub use table::Table;
+
+type Result<T, E = Error> = std::result::Result<T, E>;

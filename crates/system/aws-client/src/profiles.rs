@@ -4,8 +4,8 @@ use aws_config::profile::{Profile, ProfileSet};
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 use trueup_http::{block_on, describe_causes};
 
-use crate::Error;
 use crate::settings::Settings;
+use crate::{Error, Result};
 
 pub(crate) struct Profiles {
     pub(crate) files: EnvConfigFiles,
@@ -16,7 +16,7 @@ pub(crate) struct Profiles {
 }
 
 impl Profiles {
-    pub(crate) fn load(settings: &Settings) -> Result<Self, Error> {
+    pub(crate) fn load(settings: &Settings) -> Result<Self> {
         settings.at_most_one("shared_credentials_file", "shared_credentials_files")?;
         let or_else = |paths: Vec<String>, variables: &[&str], usual: &str| match paths[..] {
             [] => vec![settings.variable(variables).unwrap_or_else(|| usual.into())],
@@ -68,7 +68,7 @@ impl Profiles {
         self.all.get_profile(self.selected_name())
     }
 
-    pub(crate) fn named(&self, name: &str) -> Result<&Profile, Error> {
+    pub(crate) fn named(&self, name: &str) -> Result<&Profile> {
         self.all.get_profile(name).ok_or_else(|| {
             Error::credentials(format!("There is no profile {name:?} in {}.", self.paths))
                 .hint("Check `profile` and AWS_PROFILE, or run `aws configure`.")
@@ -77,7 +77,7 @@ impl Profiles {
 }
 
 /// A missing file counts as empty, so that one list of paths works on laptops and in pipelines.
-fn contents(path: &str) -> Result<String, Error> {
+fn contents(path: &str) -> Result<String> {
     match std::fs::read(path) {
         Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()),
         Err(_) if std::fs::metadata(path).is_err() => Ok(String::new()),

@@ -20,7 +20,7 @@ use crate::credentials::{CredentialsCache, Source, SourceSelector};
 use crate::error::Operation;
 use crate::profiles::Profiles;
 use crate::settings::{Env, Settings};
-use crate::{Error, transport};
+use crate::{Error, Result, transport};
 
 /// How long one attempt may go without an answer.
 pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -49,7 +49,7 @@ struct SessionState {
 impl Session {
     /// Fetches credentials, and checks them and their account unless the settings say to skip that.
     /// Settings that belong to one service, such as `bucket`, are ignored.
-    pub fn new(settings: &Map<String, Value>, env: Env) -> Result<Self, Error> {
+    pub fn new(settings: &Map<String, Value>, env: Env) -> Result<Self> {
         let settings = Settings::new(settings, env);
         settings.at_most_one("allowed_account_ids", "forbidden_account_ids")?;
         let (region, endpoints) = (Region::new(region(&settings)?), endpoints(&settings)?);
@@ -91,7 +91,7 @@ impl Session {
         Ok(session)
     }
 
-    fn check_account(&self, settings: &Settings) -> Result<(), Error> {
+    fn check_account(&self, settings: &Settings) -> Result<()> {
         let allowed = settings.list("allowed_account_ids")?;
         let forbidden = settings.list("forbidden_account_ids")?;
         let list = if allowed.is_empty() { "forbidden_account_ids" } else { "allowed_account_ids" };
@@ -128,15 +128,12 @@ impl Session {
         &self,
         operation: &Operation,
         request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>> + Send,
-    ) -> Result<T, Error> {
+    ) -> Result<T> {
         self.run(async { request.await.map_err(|it| operation.error(it)) })
     }
 
     /// Renews the credentials if they are about to expire, and then waits for `work`.
-    pub(crate) fn run<T: Send>(
-        &self,
-        work: impl Future<Output = Result<T, Error>> + Send,
-    ) -> Result<T, Error> {
+    pub(crate) fn run<T: Send>(&self, work: impl Future<Output = Result<T>> + Send) -> Result<T> {
         let SessionState { source, cache, sts, .. } = &*self.0;
         block_on(async {
             let keys = cache.fresh(source, sts).await?;
@@ -170,7 +167,7 @@ pub(crate) fn timeouts(extra: Duration) -> TimeoutConfig {
         .build()
 }
 
-fn region(settings: &Settings) -> Result<String, Error> {
+fn region(settings: &Settings) -> Result<String> {
     let region = settings.text_or("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])?;
     let region = region.ok_or_else(|| settings.invalid("region", "or AWS_REGION must be set"))?;
     // Only the form of the name is checked, since a fixed list would refuse new regions.
@@ -191,7 +188,7 @@ fn region(settings: &Settings) -> Result<String, Error> {
 
 /// Finds each service's custom endpoint. For a service without one, the SDK itself looks at
 /// `AWS_ENDPOINT_URL` and the profile.
-fn endpoints(settings: &Settings) -> Result<BTreeMap<&'static str, String>, Error> {
+fn endpoints(settings: &Settings) -> Result<BTreeMap<&'static str, String>> {
     let (nested, mut found) = (settings.nested("endpoints")?, BTreeMap::new());
     for (service, deprecated) in SERVICES {
         let name = format!("endpoints.{service}");
@@ -213,7 +210,7 @@ fn endpoints(settings: &Settings) -> Result<BTreeMap<&'static str, String>, Erro
     Ok(found)
 }
 
-fn retries(settings: &Settings) -> Result<RetryConfig, Error> {
+fn retries(settings: &Settings) -> Result<RetryConfig> {
     let config = match settings.text_or("retry_mode", &["AWS_RETRY_MODE"])?.as_deref() {
         Some("adaptive") => RetryConfig::adaptive(),
         Some("standard") | None => RetryConfig::standard(),

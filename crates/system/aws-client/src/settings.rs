@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// Looks up an environment variable.
 pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -46,16 +46,16 @@ impl<'a> Settings<'a> {
         name: &str,
         must: &str,
         convert: impl FnOnce(&'a Value) -> Option<T>,
-    ) -> Result<Option<T>, Error> {
+    ) -> Result<Option<T>> {
         self.get(name).map(|it| convert(it).ok_or_else(|| self.invalid(name, must))).transpose()
     }
 
-    pub(crate) fn text(&self, name: &str) -> Result<Option<String>, Error> {
+    pub(crate) fn text(&self, name: &str) -> Result<Option<String>> {
         self.read(name, "must be a string", text)
     }
 
     /// Reads the setting, or else the first of `variables` that is set.
-    pub(crate) fn text_or(&self, name: &str, variables: &[&str]) -> Result<Option<String>, Error> {
+    pub(crate) fn text_or(&self, name: &str, variables: &[&str]) -> Result<Option<String>> {
         Ok(self.text(name)?.or_else(|| self.variable(variables)))
     }
 
@@ -63,20 +63,20 @@ impl<'a> Settings<'a> {
         names.iter().find_map(|name| (self.env)(name).filter(|it| !it.is_empty()))
     }
 
-    pub(crate) fn flag(&self, name: &str) -> Result<bool, Error> {
+    pub(crate) fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.read(name, "must be true or false", Value::as_bool)?.unwrap_or_default())
     }
 
-    pub(crate) fn count(&self, name: &str) -> Result<Option<u32>, Error> {
+    pub(crate) fn count(&self, name: &str) -> Result<Option<u32>> {
         self.read(name, "must be a whole number, 0 or more", |it| it.as_u64()?.try_into().ok())
     }
 
-    pub(crate) fn list(&self, name: &str) -> Result<Vec<String>, Error> {
+    pub(crate) fn list(&self, name: &str) -> Result<Vec<String>> {
         let convert = |it: &Value| it.as_array()?.iter().map(text).collect();
         Ok(self.read(name, "must be a list of strings", convert)?.unwrap_or_default())
     }
 
-    pub(crate) fn map(&self, name: &str) -> Result<BTreeMap<String, String>, Error> {
+    pub(crate) fn map(&self, name: &str) -> Result<BTreeMap<String, String>> {
         let convert = |it: &Value| {
             it.as_object()?.iter().map(|(key, it)| Some((key.clone(), text(it)?))).collect()
         };
@@ -84,7 +84,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Reads a nested object, which may also be written as a single block.
-    pub(crate) fn nested(&self, name: &str) -> Result<Option<Self>, Error> {
+    pub(crate) fn nested(&self, name: &str) -> Result<Option<Self>> {
         let values = self.read(name, "must be a single object", |it| match it {
             Value::Array(blocks) if blocks.len() == 1 => blocks[0].as_object(),
             other => other.as_object(),
@@ -92,7 +92,7 @@ impl<'a> Settings<'a> {
         Ok(values.map(|values| Self { values, prefix: format!("{name}."), env: self.env }))
     }
 
-    pub(crate) fn at_most_one(&self, first: &str, second: &str) -> Result<(), Error> {
+    pub(crate) fn at_most_one(&self, first: &str, second: &str) -> Result<()> {
         if self.has(first) && self.has(second) {
             return Err(self.invalid(first, &format!("cannot be set beside `{second}`")));
         }

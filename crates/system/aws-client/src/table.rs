@@ -3,7 +3,7 @@
 use aws_sdk_dynamodb::types::AttributeValue::S;
 
 use crate::error::Operation;
-use crate::{Error, Session};
+use crate::{Result, Session};
 
 const KEY: &str = "LockID";
 
@@ -31,7 +31,7 @@ impl Table {
 
     /// Reads one attribute with a consistent read. If the item lacks that attribute, the result is
     /// an empty string.
-    pub fn get(&self, id: &str, attribute: &str) -> Result<Option<String>, Error> {
+    pub fn get(&self, id: &str, attribute: &str) -> Result<Option<String>> {
         let operation = self.operation("dynamodb:GetItem");
         let request = self.client.get_item().table_name(&self.name).key(KEY, S(id.into()));
         // An IAM policy may allow only these attributes, which are the ones that OpenTofu asks for.
@@ -46,16 +46,16 @@ impl Table {
         }))
     }
 
-    pub fn put(&self, id: &str, attribute: &str, value: &str) -> Result<(), Error> {
+    pub fn put(&self, id: &str, attribute: &str, value: &str) -> Result<()> {
         self.write(id, attribute, value, None)
     }
 
     /// Fails with [`ConditionFailed`](crate::ErrorKind::ConditionFailed) if the item exists.
-    pub fn create(&self, id: &str, attribute: &str, value: &str) -> Result<(), Error> {
+    pub fn create(&self, id: &str, attribute: &str, value: &str) -> Result<()> {
         self.write(id, attribute, value, Some(format!("attribute_not_exists({KEY})")))
     }
 
-    fn write(&self, id: &str, name: &str, value: &str, when: Option<String>) -> Result<(), Error> {
+    fn write(&self, id: &str, name: &str, value: &str, when: Option<String>) -> Result<()> {
         let operation = self.operation("dynamodb:PutItem");
         let request = self.client.put_item().table_name(&self.name).item(KEY, S(id.into()));
         let request = request.item(name, S(value.into())).set_condition_expression(when);
@@ -64,7 +64,7 @@ impl Table {
 
     /// Given an attribute and a value in `only_if`, this fails with
     /// [`ConditionFailed`](crate::ErrorKind::ConditionFailed) unless the item has that value.
-    pub fn delete(&self, id: &str, only_if: Option<(&str, &str)>) -> Result<(), Error> {
+    pub fn delete(&self, id: &str, only_if: Option<(&str, &str)>) -> Result<()> {
         let operation = self.operation("dynamodb:DeleteItem");
         let mut request = self.client.delete_item().table_name(&self.name).key(KEY, S(id.into()));
         if let Some((attribute, value)) = only_if {

@@ -5,6 +5,7 @@
 //! HTTP here, but its TLS can neither skip verification nor trust a self-signed certificate, which
 //! private S3-compatible stores often have.
 
+use std::fmt::{self, Debug};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -26,15 +27,15 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::ClientConfig;
 use trueup_http::{CertificateCheck, Proxies, TlsSettings, Url, describe_causes};
 
-use crate::Error;
 use crate::profiles::Profiles;
 use crate::settings::Settings;
+use crate::{Error, Result};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// S3 closes a connection after about 20 idle seconds.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub(crate) fn client(settings: &Settings, profiles: &Profiles) -> Result<SharedHttpClient, Error> {
+pub(crate) fn client(settings: &Settings, profiles: &Profiles) -> Result<SharedHttpClient> {
     let (proxies, tls) = (proxies(settings)?, tls_config(settings, profiles)?.into());
     let transport = SharedHttpConnector::new(Transport { proxies, tls, pools: Default::default() });
     Ok(http_client_fn(move |_, _| transport.clone()))
@@ -76,8 +77,8 @@ impl Transport {
     }
 }
 
-impl std::fmt::Debug for Transport {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Debug for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Transport").finish_non_exhaustive()
     }
 }
@@ -90,15 +91,18 @@ fn plain_pool(proxy: Option<String>) -> SharedHttpConnector {
     SharedHttpConnector::new(builder.build_http())
 }
 
-fn hyper_pool(connector: impl Connect + Clone + Send + Sync + 'static) -> SharedHttpConnector {
+fn hyper_pool(
+    connector: impl Connect + Clone + Debug + Send + Sync + 'static,
+) -> SharedHttpConnector {
     let mut builder = Client::builder(TokioExecutor::new());
     builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
     SharedHttpConnector::new(HyperPool(builder.build(connector)))
 }
 
+#[derive(Debug)]
 struct HyperPool<C>(Client<C, SdkBody>);
 
-impl<C: Connect + Clone + Send + Sync + 'static> HttpConnector for HyperPool<C> {
+impl<C: Connect + Clone + Debug + Send + Sync + 'static> HttpConnector for HyperPool<C> {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let client = self.0.clone();
         HttpConnectorFuture::new(async move {
@@ -117,13 +121,7 @@ impl<C: Connect + Clone + Send + Sync + 'static> HttpConnector for HyperPool<C> 
     }
 }
 
-impl<C> std::fmt::Debug for HyperPool<C> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-fn proxies(settings: &Settings) -> Result<Proxies, Error> {
+fn proxies(settings: &Settings) -> Result<Proxies> {
     let proxy = |name: &str| {
         let variable = name.to_uppercase();
         // An empty setting turns off the proxy that the environment names.
@@ -137,7 +135,7 @@ fn proxies(settings: &Settings) -> Result<Proxies, Error> {
 }
 
 /// A CA bundle, if there is one, replaces the system's certificates.
-fn tls_config(settings: &Settings, profiles: &Profiles) -> Result<ClientConfig, Error> {
+fn tls_config(settings: &Settings, profiles: &Profiles) -> Result<ClientConfig> {
     let path = settings.text_or("custom_ca_bundle", &["AWS_CA_BUNDLE"])?;
     let path = path.or_else(|| profiles.get("ca_bundle"));
     let unusable = |why: trueup_http::Error| {

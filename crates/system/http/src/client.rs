@@ -15,7 +15,8 @@ use crate::error::causes;
 use crate::login::netrc_auth;
 use crate::retry::parse_retry_after;
 use crate::{
-    Error, OnProgress, Proxies, TlsSettings, Transfer, Url, basic_auth, block_on, describe_causes,
+    Error, OnProgress, Proxies, Result, TlsSettings, Transfer, Url, basic_auth, block_on,
+    describe_causes,
 };
 
 const MAX_REDIRECTS: usize = 10;
@@ -67,7 +68,7 @@ pub struct Response {
 
 impl HttpClient {
     /// Touches neither the network nor the disk, and fails only for unusable certificates or keys.
-    pub fn new(settings: ClientSettings) -> Result<Self, Error> {
+    pub fn new(settings: ClientSettings) -> Result<Self> {
         let ClientSettings { proxies, tls, netrc, refuses_downgrade } = settings;
         let own_host = reqwest_client(proxies.clone(), tls)?;
         let other_hosts = reqwest_client(proxies.clone(), TlsSettings { identity: None, ..tls })?;
@@ -75,7 +76,7 @@ impl HttpClient {
     }
 
     /// Makes one attempt, and reads a body of at most `limit` bytes into memory.
-    pub fn send(&self, request: Request, limit: u64) -> Result<Response, Error> {
+    pub fn send(&self, request: Request, limit: u64) -> Result<Response> {
         let (mut response, stream) = self.follow_redirects(request)?;
         copy_body(&response.url, stream, &mut response.body, limit, request.timeout, &drop)?;
         // A static host sends a file in the encoding that it was stored with, even unasked.
@@ -100,13 +101,13 @@ impl HttpClient {
         sink: impl Write + Send,
         limit: u64,
         on_progress: OnProgress,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let (response, stream) = self.follow_redirects(request)?;
         copy_body(&response.successful()?.url, stream, sink, limit, request.timeout, on_progress)
     }
 
     /// Returns the last response, whose body is still to be read from the stream beside it.
-    fn follow_redirects(&self, request: Request) -> Result<(Response, reqwest::Response), Error> {
+    fn follow_redirects(&self, request: Request) -> Result<(Response, reqwest::Response)> {
         // A 301, 302 or 303 turns any other request into a GET, whose success would pass for a
         // state that was saved or a lock that was taken.
         let is_read = request.method == "GET" && request.body.is_empty();
@@ -130,7 +131,7 @@ impl HttpClient {
     }
 
     /// Sends the request to `url`, which is its own URL or one that a redirect led to.
-    fn send_once(&self, request: Request, url: &Url) -> Result<reqwest::Response, Error> {
+    fn send_once(&self, request: Request, url: &Url) -> Result<reqwest::Response> {
         self.proxies.proxy_for(url)?;
         let is_own_host = url.host_and_port() == request.url.host_and_port()
             && (url.is_https() || !request.url.is_https());
@@ -162,7 +163,7 @@ impl Response {
     }
 
     /// Fails unless the status says that the body is the whole resource.
-    pub fn successful(self) -> Result<Self, Error> {
+    pub fn successful(self) -> Result<Self> {
         if matches!(self.status(), 200 | 203 | 204) { Ok(self) } else { Err(self.status_error()) }
     }
 
@@ -182,7 +183,7 @@ pub fn upload_time(body: &[u8]) -> Duration {
     Duration::from_secs(body.len() as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND)
 }
 
-fn reqwest_client(proxies: Proxies, tls: TlsSettings) -> Result<reqwest::Client, Error> {
+fn reqwest_client(proxies: Proxies, tls: TlsSettings) -> Result<reqwest::Client> {
     let proxy = Proxy::custom(move |url| {
         Some(proxies.proxy_for(&Url::parse(url.as_str()).ok()?).ok()??.with_login())
     });
@@ -201,7 +202,7 @@ fn copy_body(
     limit: u64,
     timeout: Duration,
     on_progress: OnProgress,
-) -> Result<(), Error> {
+) -> Result<()> {
     let (total, mut bytes) = (stream.content_length(), 0);
     let ends_with_connection =
         total.is_none() && !stream.headers().contains_key("transfer-encoding");
@@ -236,16 +237,12 @@ fn is_hang_up(error: &reqwest::Error) -> bool {
     io_errors.any(|it| it.kind() == io::ErrorKind::UnexpectedEof)
 }
 
-async fn within<T>(
-    timeout: Duration,
-    url: &Url,
-    work: impl Future<Output = T>,
-) -> Result<T, Error> {
+async fn within<T>(timeout: Duration, url: &Url, work: impl Future<Output = T>) -> Result<T> {
     let outcome = tokio::time::timeout(timeout, work).await;
     outcome.map_err(|_| broken(url, format!("it timed out after {timeout:?}")))
 }
 
-fn ensure_within(url: &Url, size: u64, limit: u64) -> Result<(), Error> {
+fn ensure_within(url: &Url, size: u64, limit: u64) -> Result<()> {
     let too_large = || Error::new(format!("{url} is larger than {} MiB", limit >> 20));
     if size > limit { Err(too_large()) } else { Ok(()) }
 }

@@ -31,3 +31,5 @@ pub use retry::RetryPolicy;
 pub use runtime::block_on;
 pub use tls::{ClientIdentity, TlsSettings};
 pub use url::{Url, normalize_host};
+
+type Result<T, E = Error> = std::result::Result<T, E>;

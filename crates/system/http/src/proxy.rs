@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::{Error, Url};
+use crate::{Error, Result, Url};
 
 /// Proxy settings as the user wrote them. A proxy's URL may contain a login, so this has no `Debug`.
 #[derive(Clone, Default)]
@@ -28,7 +28,7 @@ impl Proxies {
 
     /// Returns `None` if `url` is to be reached directly. An invalid proxy setting is an error only
     /// for the URLs that would use it.
-    pub fn proxy_for(&self, url: &Url) -> Result<Option<Url>, Error> {
+    pub fn proxy_for(&self, url: &Url) -> Result<Option<Url>> {
         let exceptions = self.no_proxy.as_deref().unwrap_or_default().to_lowercase();
         let is_direct = is_local(url) || exceptions.split(',').any(|it| covers(it.trim(), url));
         let proxy = if url.is_https() { &self.https } else { &self.http };
@@ -36,7 +36,7 @@ impl Proxies {
     }
 
     /// Parses a proxy's address, in which `http://` may be left out.
-    pub fn parse(address: &str) -> Result<Url, Error> {
+    pub fn parse(address: &str) -> Result<Url> {
         let scheme = if address.contains("://") { "" } else { "http://" };
         Url::parse(&format!("{scheme}{address}"))
             .map_err(|_| Error::new("HTTPS_PROXY or HTTP_PROXY is not the URL of an HTTP proxy"))

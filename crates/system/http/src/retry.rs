@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, OnProgress, Transfer};
+use crate::{OnProgress, Result, Transfer};
 
 #[derive(Clone, Copy, Debug)]
 pub struct RetryPolicy {
@@ -21,8 +21,8 @@ impl RetryPolicy {
     pub fn run<T>(
         &self,
         on_progress: OnProgress,
-        mut attempt: impl FnMut() -> Result<T, Error>,
-    ) -> Result<T, Error> {
+        mut attempt: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
         for retry in 0..self.max_retries {
             let error = match attempt() {
                 Err(error) if error.is_transient => error,

@@ -8,8 +8,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, InconsistentKeys};
 
-use crate::Error;
 use crate::certificate_verifier::{CertificateCheck, TrustedRoots, Verifier};
+use crate::{Error, Result};
 
 /// Certificates and keys are given as PEM text.
 #[derive(Clone, Copy, Default)]
@@ -30,7 +30,7 @@ pub struct ClientIdentity<'a> {
 
 impl TlsSettings<'_> {
     /// This is cheap: the system's certificates are not read until a handshake needs them.
-    pub fn client_config(&self) -> Result<ClientConfig, Error> {
+    pub fn client_config(&self) -> Result<ClientConfig> {
         #[allow(deprecated, reason = "the post-quantum provider is a large C library to build")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let roots = self.roots.map(|pem| certificates(pem, "the CA certificate")).transpose()?;
@@ -48,7 +48,7 @@ impl TlsSettings<'_> {
 }
 
 impl ClientIdentity<'_> {
-    fn load(&self, provider: &CryptoProvider) -> Result<Arc<SingleCertAndKey>, Error> {
+    fn load(&self, provider: &CryptoProvider) -> Result<Arc<SingleCertAndKey>> {
         let chain = certificates(self.certificate, "the client certificate")?;
         let key = PrivateKeyDer::from_pem_slice(self.key).ok();
         let key = key.and_then(|key| provider.key_provider.load_private_key(key).ok());
@@ -66,7 +66,7 @@ impl ClientIdentity<'_> {
 }
 
 /// `what` names the PEM text in the error.
-fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
+fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>> {
     let found = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
     let found = found.filter(|it| !it.is_empty());
     found.ok_or_else(|| Error::new(format!("{what} is not in PEM form")))

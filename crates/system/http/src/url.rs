@@ -5,7 +5,7 @@ use std::fmt;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use url::{Host, Position};
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// Characters that are percent-encoded before parsing. The `url` crate follows browsers, which read
 /// a backslash as a slash, so `https://corp\me:password@host` would show its password as a path.
@@ -18,16 +18,16 @@ pub struct Url(url::Url);
 
 impl Url {
     /// The error does not quote `text`.
-    pub fn parse(text: &str) -> Result<Self, Error> {
+    pub fn parse(text: &str) -> Result<Self> {
         Self::resolve(None, text)
     }
 
     /// Resolves an absolute or relative reference against this URL.
-    pub fn join(&self, reference: &str) -> Result<Self, Error> {
+    pub fn join(&self, reference: &str) -> Result<Self> {
         Self::resolve(Some(&self.0), reference)
     }
 
-    fn resolve(base: Option<&url::Url>, text: &str) -> Result<Self, Error> {
+    fn resolve(base: Option<&url::Url>, text: &str) -> Result<Self> {
         let text = utf8_percent_encode(text, ESCAPED).to_string();
         // Browsers read `https:host` as `https://host`, but Go refuses it.
         let lacks_slashes = url::Url::parse(&text).is_ok() && !text.contains("://");

@@ -2,23 +2,22 @@
 
 use std::path::PathBuf;
 
-use trueup_diagnostic::Diagnostic;
 use trueup_http::normalize_host;
 use trueup_registry_client::CredentialsHelper;
 
 use super::syntax::{Item, Node};
 use super::{CliConfig, invalid};
-use crate::{Environment, layout};
+use crate::{Environment, Result, layout};
 
 impl CliConfig {
-    pub(super) fn read_credentials(&mut self, host: &Item) -> Result<(), Diagnostic> {
+    pub(super) fn read_credentials(&mut self, host: &Item) -> Result<()> {
         if let Some(token) = host.argument("token")? {
             self.network.tokens.insert(normalize_host(&host.key), token.text()?.into());
         }
         Ok(())
     }
 
-    pub(super) fn read_host(&mut self, host: &Item) -> Result<(), Diagnostic> {
+    pub(super) fn read_host(&mut self, host: &Item) -> Result<()> {
         let services = host.argument("services")?.map(Item::body).transpose()?;
         let services = services.into_iter().flatten();
         let services = services.filter_map(|it| Some((it.key.clone(), it.text().ok()?.into())));
@@ -26,11 +25,7 @@ impl CliConfig {
         Ok(())
     }
 
-    pub(super) fn read_helper(
-        &mut self,
-        helper: &Item,
-        environment: &Environment,
-    ) -> Result<(), Diagnostic> {
+    pub(super) fn read_helper(&mut self, helper: &Item, environment: &Environment) -> Result<()> {
         let text = |node: &Node| match node {
             Node::Text(text) => Some(text.clone()),
             _ => None,

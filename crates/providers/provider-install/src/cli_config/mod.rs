@@ -10,10 +10,10 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, Span, did_you_mean};
 use trueup_model::ProviderSource;
 use trueup_registry_client::{NetworkSettings, RegistryClient};
 
-use crate::Environment;
 use crate::errors::file_error;
 use crate::method::{Method, MethodKind, Pattern};
 use crate::package::Server;
+use crate::{Environment, Result};
 use syntax::{Item, Node};
 
 const INVALID: &str = "Invalid CLI configuration";
@@ -63,7 +63,7 @@ impl CliConfig {
         RegistryClient::new(self.network.clone())
     }
 
-    fn read_setting(&mut self, item: &Item, environment: &Environment) -> Result<(), Diagnostic> {
+    fn read_setting(&mut self, item: &Item, environment: &Environment) -> Result<()> {
         match item.key.as_str() {
             "plugin_cache_dir" if self.plugin_cache.is_none() => {
                 let path = environment.expand(item.text()?);
@@ -98,7 +98,7 @@ impl CliConfig {
         Ok(())
     }
 
-    fn read_method(&mut self, item: &Item) -> Result<(), Diagnostic> {
+    fn read_method(&mut self, item: &Item) -> Result<()> {
         for body in item.bodies()? {
             let argument = |name: &str| body.iter().find(|it| it.key == name);
             let required = |name: &str| {
@@ -128,7 +128,7 @@ impl CliConfig {
         Ok(())
     }
 
-    fn read_override(&mut self, item: &Item) -> Result<(), Diagnostic> {
+    fn read_override(&mut self, item: &Item) -> Result<()> {
         let source = item.key.parse().map_err(|error| invalid(item.span, format!("{error}.")))?;
         self.dev_overrides.insert(source, item.text()?.into());
         Ok(())
@@ -165,7 +165,7 @@ fn files(environment: &Environment, problems: &mut Diagnostics) -> Vec<PathBuf> 
     }
 }
 
-fn read(path: &Path, sources: &Sources) -> Result<Vec<Item>, Diagnostic> {
+fn read(path: &Path, sources: &Sources) -> Result<Vec<Item>> {
     let bytes = std::fs::read(path).map_err(|error| file_error(INVALID, path, error))?;
     let file = trueup_hcl::decode_source(sources, &path.to_string_lossy(), &bytes);
     syntax::parse(&*file.map_err(Diagnostic::hiding_source)?)
@@ -178,19 +178,19 @@ fn invalid(span: Span, detail: impl Into<String>) -> Diagnostic {
 }
 
 impl Item {
-    fn text(&self) -> Result<&str, Diagnostic> {
+    fn text(&self) -> Result<&str> {
         match &self.value {
             Node::Text(text) => Ok(text),
             _ => Err(self.must_be("a string")),
         }
     }
 
-    fn count(&self) -> Result<u32, Diagnostic> {
+    fn count(&self) -> Result<u32> {
         let count = self.text().ok().and_then(|it| it.parse().ok());
         count.ok_or_else(|| self.must_be("a whole number that is not negative"))
     }
 
-    fn flag(&self) -> Result<bool, Diagnostic> {
+    fn flag(&self) -> Result<bool> {
         match self.text() {
             Ok("true" | "1") => Ok(true),
             Ok("false" | "0") => Ok(false),
@@ -199,7 +199,7 @@ impl Item {
     }
 
     /// The body of each block with this name. JSON writes repeated blocks as a list.
-    fn bodies(&self) -> Result<Vec<&[Item]>, Diagnostic> {
+    fn bodies(&self) -> Result<Vec<&[Item]>> {
         let nodes = match &self.value {
             Node::List(nodes) => nodes,
             node => std::slice::from_ref(node),
@@ -211,11 +211,11 @@ impl Item {
         bodies.collect()
     }
 
-    fn body(&self) -> Result<Vec<&Item>, Diagnostic> {
+    fn body(&self) -> Result<Vec<&Item>> {
         Ok(self.bodies()?.into_iter().flatten().collect())
     }
 
-    fn patterns(&self) -> Result<Vec<Pattern>, Diagnostic> {
+    fn patterns(&self) -> Result<Vec<Pattern>> {
         let pattern = |node: &Node| match node {
             Node::Text(text) => Pattern::parse(text),
             _ => None,
@@ -223,7 +223,7 @@ impl Item {
         self.list("a list of patterns such as \"example.com/acme/*\"", pattern)
     }
 
-    fn list<T>(&self, what: &str, read: impl Fn(&Node) -> Option<T>) -> Result<Vec<T>, Diagnostic> {
+    fn list<T>(&self, what: &str, read: impl Fn(&Node) -> Option<T>) -> Result<Vec<T>> {
         let elements = match &self.value {
             Node::List(nodes) => nodes.iter().map(read).collect(),
             _ => None,
@@ -231,7 +231,7 @@ impl Item {
         elements.ok_or_else(|| self.must_be(what))
     }
 
-    fn argument(&self, name: &str) -> Result<Option<&Item>, Diagnostic> {
+    fn argument(&self, name: &str) -> Result<Option<&Item>> {
         Ok(self.body()?.into_iter().find(|it| it.key == name))
     }
 

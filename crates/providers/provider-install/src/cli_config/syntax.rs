@@ -6,6 +6,7 @@
 use trueup_diagnostic::{Diagnostic, SourceFile, Span};
 
 use super::invalid;
+use crate::Result;
 
 const MAX_NESTING: usize = 64;
 
@@ -23,7 +24,7 @@ pub(super) enum Node {
     Object(Vec<Item>),
 }
 
-pub(super) fn parse(file: &SourceFile) -> Result<Vec<Item>, Diagnostic> {
+pub(super) fn parse(file: &SourceFile) -> Result<Vec<Item>> {
     let mut parser = Parser { file, rest: file.text.trim_start_matches('\u{feff}') };
     let items = if parser.eat("{") { parser.object(0)? } else { parser.items(0)? };
     match parser.peek() {
@@ -38,7 +39,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn items(&mut self, depth: usize) -> Result<Vec<Item>, Diagnostic> {
+    fn items(&mut self, depth: usize) -> Result<Vec<Item>> {
         let mut items = Vec::new();
         while !matches!(self.peek(), None | Some('}')) {
             items.push(self.item(depth)?);
@@ -47,7 +48,7 @@ impl Parser<'_> {
         Ok(items)
     }
 
-    fn item(&mut self, depth: usize) -> Result<Item, Diagnostic> {
+    fn item(&mut self, depth: usize) -> Result<Item> {
         self.check_depth(depth)?;
         let start = self.offset();
         let key = self.text("a name")?;
@@ -62,7 +63,7 @@ impl Parser<'_> {
         Ok(Item { key, span, value })
     }
 
-    fn value(&mut self, depth: usize) -> Result<Node, Diagnostic> {
+    fn value(&mut self, depth: usize) -> Result<Node> {
         self.check_depth(depth)?;
         if self.eat("{") {
             self.object(depth).map(Node::Object)
@@ -75,12 +76,12 @@ impl Parser<'_> {
         }
     }
 
-    fn object(&mut self, depth: usize) -> Result<Vec<Item>, Diagnostic> {
+    fn object(&mut self, depth: usize) -> Result<Vec<Item>> {
         let items = self.items(depth)?;
         if self.eat("}") { Ok(items) } else { Err(self.expected("\"}\"")) }
     }
 
-    fn list(&mut self, depth: usize) -> Result<Vec<Node>, Diagnostic> {
+    fn list(&mut self, depth: usize) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
         while !self.eat("]") {
             nodes.push(self.value(depth + 1)?);
@@ -91,7 +92,7 @@ impl Parser<'_> {
         Ok(nodes)
     }
 
-    fn heredoc(&mut self) -> Result<String, Diagnostic> {
+    fn heredoc(&mut self) -> Result<String> {
         let mut lines = self.rest.split_inclusive('\n');
         let opening = lines.next().unwrap_or_default();
         let mut end = opening.len();
@@ -106,7 +107,7 @@ impl Parser<'_> {
         Err(self.expected("a line that ends this heredoc"))
     }
 
-    fn text(&mut self, what: &str) -> Result<String, Diagnostic> {
+    fn text(&mut self, what: &str) -> Result<String> {
         if self.peek() == Some('"') {
             return self.string();
         }
@@ -116,7 +117,7 @@ impl Parser<'_> {
         if word.is_empty() { Err(self.expected(what)) } else { Ok(word.into()) }
     }
 
-    fn string(&mut self) -> Result<String, Diagnostic> {
+    fn string(&mut self) -> Result<String> {
         let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
         let Some(Ok(text)) = strings.next() else {
             return Err(self.expected("a string on one line, with each backslash doubled"));
@@ -146,7 +147,7 @@ impl Parser<'_> {
         }
     }
 
-    fn check_depth(&self, depth: usize) -> Result<(), Diagnostic> {
+    fn check_depth(&self, depth: usize) -> Result<()> {
         if depth > MAX_NESTING { Err(self.expected("less nesting")) } else { Ok(()) }
     }
 

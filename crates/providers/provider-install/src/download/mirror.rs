@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use trueup_http::{Error, OnProgress, Url, normalize_host};
+use trueup_http::{Error, Response, Url, normalize_host};
 use trueup_model::ProviderSource;
 use trueup_registry_client::parse_json;
 
@@ -28,16 +28,9 @@ struct Archive {
     hashes: Option<BTreeSet<String>>,
 }
 
-impl Downloader {
-    pub(super) fn list_mirror(
-        &self,
-        base: &Url,
-        source: &ProviderSource,
-        on_progress: OnProgress,
-    ) -> Result<VersionListing, Error> {
-        let service = self.client.service_at(base.clone())?;
-        let path = format!("{}/index.json", folder(source));
-        let index: Index = parse_json(&self.client.query(&service, &path, on_progress)?)?;
+impl Downloader<'_> {
+    pub(super) fn list_mirror(&self, base: &Url) -> Result<VersionListing, Error> {
+        let index: Index = parse_json(&self.mirror_document(base, "index")?)?;
         let versions = index.versions.into_iter().flatten().filter_map(|(it, _)| it.parse().ok());
         Ok(VersionListing { versions: versions.collect(), warnings: Vec::new() })
     }
@@ -46,37 +39,28 @@ impl Downloader {
         &self,
         base: &Url,
         package: &Package,
-        retries: Option<u32>,
-        on_progress: OnProgress,
     ) -> Result<Download, DownloadError> {
-        let service = self.client.service_at(base.clone())?;
-        let path = format!("{}/{}.json", folder(&package.source), package.version);
-        let document = self.client.query(&service, &path, on_progress)?;
-        let archive = parse_json::<Release>(&document)?
-            .archives
-            .unwrap_or_default()
-            .remove(&package.platform);
-        let Archive { url, hashes } = archive.ok_or(DownloadError::NoPlatform)?;
-        let file = self.client.download(&document.url.join(&url)?, retries, on_progress)?;
-        let Some(listed) = hashes.filter(|it| !it.is_empty()) else {
-            return Ok(Download {
-                file,
-                lockable: BTreeSet::new(),
-                authentication: Authentication::Unauthenticated,
-            });
+        let document = self.mirror_document(base, &package.version.to_string())?;
+        let mut archives = parse_json::<Release>(&document)?.archives.unwrap_or_default();
+        let archive = archives.remove(&package.platform).ok_or(DownloadError::NoPlatform)?;
+        let file = self.zip_at(&document.url.join(&archive.url)?, package)?;
+        let Some(listed) = archive.hashes.filter(|it| !it.is_empty()) else {
+            return Ok(Download::unauthenticated(file));
         };
         // A mirror's list is not signed, so only the hashes that were checked against this zip may
         // be locked.
         let own = BTreeSet::from([hash::of_zip(&file)?, hash::of_zip_contents(&file)?]);
-        match &own & &listed {
-            none if none.is_empty() => Err(DownloadError::Unverified(
-                "it matches no checksum that the mirror lists".into(),
-            )),
-            lockable => Ok(Download { file, lockable, authentication: Authentication::Checksum }),
+        let lockable = &own & &listed;
+        if lockable.is_empty() {
+            let why = "it matches no checksum that the mirror lists";
+            return Err(DownloadError::Unverified(why.into()));
         }
+        Ok(Download { file, lockable, authentication: Authentication::Checksum })
     }
-}
 
-fn folder(source: &ProviderSource) -> String {
-    format!("{}/{}/{}", normalize_host(&source.host), source.namespace, source.name)
+    fn mirror_document(&self, base: &Url, document: &str) -> Result<Response, Error> {
+        let ProviderSource { host, namespace, name } = self.source;
+        let path = format!("{}/{namespace}/{name}/{document}.json", normalize_host(host));
+        self.query(&self.client.service_at(base.clone())?, &path)
+    }
 }

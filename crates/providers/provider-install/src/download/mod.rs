@@ -8,13 +8,14 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_http::{Error, OnProgress};
+use trueup_http::{Error, Response, Transfer, Url};
 use trueup_model::{ProviderSource, Version};
-use trueup_registry_client::{NetworkSettings, RegistryClient};
+use trueup_registry_client::{NetworkSettings, RegistryClient, Service};
 
-use crate::Authentication;
 use crate::errors::{INSTALL_FAILED, network_hint};
 use crate::package::{Package, Server};
+use crate::parallel::Reporter;
+use crate::{Authentication, Progress, Result};
 
 #[derive(Default)]
 pub(crate) struct VersionListing {
@@ -30,52 +31,48 @@ pub(crate) struct Download {
     pub(crate) authentication: Authentication,
 }
 
-pub(crate) struct Downloader {
-    client: RegistryClient,
-    /// Whether a package must be signed even on OpenTofu's registry, which lacks the keys of some
-    /// providers.
-    needs_every_key: bool,
-    refuses_expired_keys: bool,
+impl Download {
+    pub(crate) fn unauthenticated(file: File) -> Self {
+        Self { file, lockable: BTreeSet::new(), authentication: Authentication::Unauthenticated }
+    }
 }
 
-impl Downloader {
-    pub(crate) fn new(settings: &NetworkSettings) -> Self {
-        let is_on = |name: &str| settings.variables.get(name).is_some_and(|it| it == "true");
-        Self {
-            client: RegistryClient::new(settings.clone()),
-            needs_every_key: is_on("OPENTOFU_ENFORCE_GPG_VALIDATION"),
-            refuses_expired_keys: is_on("OPENTOFU_ENFORCE_GPG_EXPIRATION"),
-        }
-    }
+/// Makes the requests for one provider, and reports their progress under its name.
+pub(crate) struct Downloader<'a> {
+    pub(crate) client: &'a RegistryClient,
+    pub(crate) settings: &'a NetworkSettings,
+    pub(crate) source: &'a ProviderSource,
+    pub(crate) report: Reporter<'a>,
+}
 
+impl Downloader<'_> {
     /// A provider that the server does not know has no versions.
-    pub(crate) fn list(
-        &self,
-        server: &Server,
-        source: &ProviderSource,
-        on_progress: OnProgress,
-    ) -> Result<VersionListing, Error> {
+    pub(crate) fn list(&self, server: &Server) -> Result<VersionListing, Error> {
         let listing = match server {
-            Server::Registry => self.list_registry(source, on_progress),
-            Server::Mirror(base) => self.list_mirror(base, source, on_progress),
+            Server::Registry => self.list_registry(),
+            Server::Mirror(base) => self.list_mirror(base),
         };
-        listing.or_else(|error| {
-            if error.is_not_found() { Ok(VersionListing::default()) } else { Err(error) }
-        })
+        listing.or_else(|error| error.is_not_found().then(Default::default).ok_or(error))
     }
 
-    pub(crate) fn download(
-        &self,
-        server: &Server,
-        package: &Package,
-        retries: Option<u32>,
-        on_progress: OnProgress,
-    ) -> Result<Download, Diagnostic> {
+    pub(crate) fn download(&self, server: &Server, package: &Package) -> Result<Download> {
         let download = match server {
-            Server::Registry => self.download_registry(package, retries, on_progress),
-            Server::Mirror(base) => self.download_mirror(base, package, retries, on_progress),
+            Server::Registry => self.download_registry(package),
+            Server::Mirror(base) => self.download_mirror(base, package),
         };
         download.map_err(|error| error.explain(package))
+    }
+
+    fn query(&self, service: &Service, path: &str) -> Result<Response, Error> {
+        self.client.query(service, path, &self.on_progress())
+    }
+
+    fn zip_at(&self, url: &Url, package: &Package) -> Result<File, Error> {
+        self.client.download(url, package.retries, &self.on_progress())
+    }
+
+    fn on_progress(&self) -> impl Fn(Transfer) {
+        |transfer| (self.report)(Progress::Transfer(self.source.clone(), transfer))
     }
 }
 
@@ -95,11 +92,6 @@ impl<T: Into<Error>> From<T> for DownloadError {
 }
 
 impl DownloadError {
-    /// Classifies an error from the request for one platform's package.
-    fn of_lookup(error: Error) -> Self {
-        if error.is_not_found() { Self::NoPlatform } else { Self::Failed(error) }
-    }
-
     fn explain(self, package: &Package) -> Diagnostic {
         let release = format!("{} v{}", package.source.short(), package.version);
         let incompatible = |detail: String| {

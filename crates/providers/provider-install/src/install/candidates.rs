@@ -5,9 +5,9 @@ use trueup_model::{ProviderSource, Version};
 
 use super::Installer;
 use crate::errors::{QUERY_FAILED, file_error, network_hint};
-use crate::layout;
 use crate::method::MethodKind;
 use crate::package::{Package, PackageLocation, Server};
+use crate::{Result, layout};
 
 /// The packages of one provider that all the installation methods have between them.
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Installer<'_> {
         &mut self,
         wanted: &ProviderSource,
         version: Option<&Version>,
-    ) -> Result<Candidates, Diagnostic> {
+    ) -> Result<Candidates> {
         let mut candidates = Candidates::default();
         let is_wanted =
             |it: &Package| Some(&it.version) == version && it.source.host == wanted.host;
@@ -71,11 +71,10 @@ impl Installer<'_> {
         server: &Server,
         retries: Option<u32>,
         aliases: &[ProviderSource],
-    ) -> Result<Vec<Package>, Diagnostic> {
+    ) -> Result<Vec<Package>> {
         for source in aliases {
             let name = source.short();
-            let listing = self.job.downloader.list(server, source, &self.on_transfer(source));
-            let listing = listing.map_err(|error| {
+            let listing = self.downloader(source).list(server).map_err(|error| {
                 let detail = format!("Could not list the versions of {name}: {error}.");
                 Diagnostic::error(QUERY_FAILED, detail).hint(network_hint(&error))
             })?;
@@ -88,7 +87,8 @@ impl Installer<'_> {
                 source: source.clone(),
                 version,
                 platform: self.platform.clone(),
-                location: PackageLocation::Server { server: server.clone(), retries },
+                location: PackageLocation::Server(server.clone()),
+                retries,
             };
             if !listing.versions.is_empty() {
                 return Ok(listing.versions.into_iter().map(package).collect());

@@ -10,15 +10,15 @@ use trueup_diagnostic::Diagnostic;
 use super::Installer;
 use crate::download::Download;
 use crate::errors::{INSTALL_FAILED, file_error};
-use crate::lock_file::LockedProvider;
+use crate::lock_file::LockEntry;
 use crate::package::{Package, PackageLocation};
 use crate::staging::PackageStaging;
-use crate::{Authentication, Progress, hash, layout};
+use crate::{Authentication, Progress, Result, hash, layout};
 
 impl Installer<'_> {
     /// Uses the locked package if it is already installed or in the plugin cache, and returns
     /// whether it was.
-    pub(super) fn reuse_existing(&self, entry: &LockedProvider) -> Result<bool, Diagnostic> {
+    pub(super) fn reuse_existing(&self, entry: &LockEntry) -> Result<bool> {
         let (source, version) = (entry.source.clone(), entry.version.clone());
         let is_locked = |folder: &PathBuf| {
             !entry.hashes.is_empty()
@@ -35,11 +35,7 @@ impl Installer<'_> {
 
     /// Installs the package, and returns the hashes to lock. The package is checked before it
     /// enters the cache.
-    pub(super) fn fetch(
-        &self,
-        package: &Package,
-        entry: &LockedProvider,
-    ) -> Result<BTreeSet<String>, Diagnostic> {
+    pub(super) fn fetch(&self, package: &Package, entry: &LockEntry) -> Result<BTreeSet<String>> {
         if let Some(hash) = self.reuse_unchecked(entry)? {
             return Ok([hash].into());
         }
@@ -75,25 +71,21 @@ impl Installer<'_> {
     }
 
     /// Opens a local zip, or downloads and authenticates one from a server.
-    pub(crate) fn zip_of(&self, package: &Package) -> Result<Download, Diagnostic> {
+    pub(crate) fn zip_of(&self, package: &Package) -> Result<Download> {
         match &package.location {
-            PackageLocation::Server { server, retries } => self.job.downloader.download(
-                server,
-                package,
-                *retries,
-                &self.on_transfer(&package.source),
-            ),
-            PackageLocation::Zipped(path) | PackageLocation::Unpacked(path) => Ok(Download {
-                file: File::open(path).map_err(|error| file_error(INSTALL_FAILED, path, error))?,
-                lockable: BTreeSet::new(),
-                authentication: Authentication::Unauthenticated,
-            }),
+            PackageLocation::Server(server) => {
+                self.downloader(&package.source).download(server, package)
+            }
+            PackageLocation::Zipped(path) | PackageLocation::Unpacked(path) => {
+                let file = File::open(path).map_err(|it| file_error(INSTALL_FAILED, path, it))?;
+                Ok(Download::unauthenticated(file))
+            }
         }
     }
 
     /// Uses a cached package without checking it, if the user allows that and no hash is locked.
     /// Returns its hash.
-    fn reuse_unchecked(&self, entry: &LockedProvider) -> Result<Option<String>, Diagnostic> {
+    fn reuse_unchecked(&self, entry: &LockEntry) -> Result<Option<String>> {
         let is_allowed = self.job.setup.config.trusts_cache && entry.hashes.is_empty();
         let Some(cached) = self.cache_folder(entry).filter(|it| is_allowed && it.is_dir()) else {
             return Ok(None);
@@ -112,9 +104,9 @@ impl Installer<'_> {
     fn put(
         &self,
         package: &Package,
-        entry: &LockedProvider,
+        entry: &LockEntry,
         stage: impl FnOnce(&PackageStaging) -> io::Result<()>,
-    ) -> Result<String, Diagnostic> {
+    ) -> Result<String> {
         let cached = self.cache_folder(entry);
         let target = cached.clone().unwrap_or_else(|| self.own_folder(entry));
         let unwritable = |error| file_error(INSTALL_FAILED, &target, error);
@@ -130,7 +122,7 @@ impl Installer<'_> {
         cached.map_or(Ok(()), |cached| self.link(&cached, entry)).map(|()| hash)
     }
 
-    fn link(&self, package: &Path, entry: &LockedProvider) -> Result<(), Diagnostic> {
+    fn link(&self, package: &Path, entry: &LockEntry) -> Result<()> {
         let target = self.own_folder(entry);
         let staging = PackageStaging::claim(&target, self.report);
         let linked =
@@ -142,17 +134,17 @@ impl Installer<'_> {
         self.job.setup.hasher().contents(folder).ok()
     }
 
-    fn own_folder(&self, entry: &LockedProvider) -> PathBuf {
+    fn own_folder(&self, entry: &LockEntry) -> PathBuf {
         layout::unpacked(&self.job.setup.providers_dir(), &entry.source, &entry.version)
     }
 
-    fn cache_folder(&self, entry: &LockedProvider) -> Option<PathBuf> {
+    fn cache_folder(&self, entry: &LockEntry) -> Option<PathBuf> {
         let cache = self.job.setup.root.join(self.job.setup.config.plugin_cache.as_ref()?);
         Some(layout::unpacked(&cache, &entry.source, &entry.version))
     }
 }
 
-fn is_allowed(zip: &File, entry: &LockedProvider) -> io::Result<bool> {
+fn is_allowed(zip: &File, entry: &LockEntry) -> io::Result<bool> {
     Ok(!entry.is_hashed()
         || entry.hashes.contains(&hash::of_zip(zip)?)
         || entry.hashes.contains(&hash::of_zip_contents(zip)?))

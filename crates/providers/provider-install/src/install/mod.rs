@@ -8,14 +8,14 @@ mod select;
 use std::path::PathBuf;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity};
-use trueup_http::Transfer;
-use trueup_model::ProviderSource;
+use trueup_model::{Constraints, ProviderSource};
+use trueup_registry_client::RegistryClient;
 
 use crate::download::Downloader;
-use crate::lock_file::{self, LockFile, LockedProvider};
+use crate::lock_file::{self, LockEntry, LockFile};
 use crate::method::{Method, MethodKind};
 use crate::parallel::{self, Reporter};
-use crate::{LockChange, Progress, ProviderSetup, Requirement, Requirements, hash, layout};
+use crate::{LockChange, Progress, ProviderSetup, Requirements, Result, hash, layout};
 
 #[derive(Clone, Debug, Default)]
 pub struct InstallOptions {
@@ -27,10 +27,11 @@ pub struct InstallOptions {
 }
 
 /// What the installers of all providers share during one command.
-pub(crate) struct InstallRun<'a> {
+pub(crate) struct InstallJob<'a> {
     pub(crate) setup: &'a ProviderSetup,
     pub(crate) methods: &'a [Method],
-    pub(crate) downloader: Downloader,
+    client: RegistryClient,
+    lock: &'a LockFile,
     requirements: &'a Requirements,
     upgrade: bool,
     /// Whether new lock entries use Terraform's registry host, because Terraform wrote the lock
@@ -40,7 +41,11 @@ pub(crate) struct InstallRun<'a> {
 
 /// Installs one provider.
 pub(crate) struct Installer<'a> {
-    pub(crate) job: &'a InstallRun<'a>,
+    pub(crate) job: &'a InstallJob<'a>,
+    source: &'a ProviderSource,
+    constraints: &'a Constraints,
+    /// The provider's entry in the existing lock file.
+    locked: Option<&'a LockEntry>,
     pub(crate) platform: String,
     pub(crate) report: Reporter<'a>,
     pub(crate) problems: Diagnostics,
@@ -67,13 +72,12 @@ impl ProviderSetup {
             [] => self.config.methods.clone(),
             folders => folders.iter().map(|it| MethodKind::Folder(it.clone()).into()).collect(),
         };
-        let job = InstallRun { upgrade: options.upgrade, ..self.job(&methods, requirements, &old) };
-        let entries = job.run(report, problems, |installer, source, requirement| {
-            match source.is_builtin() {
-                true => installer.accept_builtin(source, requirement).map(|()| Vec::new()),
-                false => installer.install_provider(source, requirement, &old),
-            }
-        })?;
+        let job = InstallJob { upgrade: options.upgrade, ..self.job(&methods, requirements, &old) };
+        let entries =
+            job.run(report, problems, |installer| match installer.source.is_builtin() {
+                true => installer.accept_builtin().map(|()| Vec::new()),
+                false => installer.install_provider(),
+            })?;
         let mut new = LockFile::default();
         new.is_from_terraform = old.is_from_terraform;
         entries.into_iter().flatten().for_each(|entry| _ = new.insert(entry));
@@ -88,19 +92,12 @@ impl ProviderSetup {
         &'a self,
         methods: &'a [Method],
         requirements: &'a Requirements,
-        lock: &LockFile,
-    ) -> InstallRun<'a> {
+        lock: &'a LockFile,
+    ) -> InstallJob<'a> {
         let follows_terraform =
             lock.is_from_terraform || implies_terraforms_host(lock, requirements);
-        let downloader = Downloader::new(&self.config.network);
-        InstallRun {
-            setup: self,
-            methods,
-            downloader,
-            requirements,
-            upgrade: false,
-            follows_terraform,
-        }
+        let (setup, client) = (self, self.config.client());
+        InstallJob { setup, methods, client, lock, requirements, upgrade: false, follows_terraform }
     }
 
     fn record(
@@ -108,7 +105,7 @@ impl ProviderSetup {
         old: &LockFile,
         new: &LockFile,
         problems: &mut Diagnostics,
-    ) -> Result<LockChange, Diagnostic> {
+    ) -> Result<LockChange> {
         if new.has_same_selections(old) {
             return Ok(LockChange::Unchanged);
         }
@@ -118,19 +115,26 @@ impl ProviderSetup {
     }
 }
 
-impl InstallRun<'_> {
+impl InstallJob<'_> {
     /// Does `work` for all the required providers in parallel. Returns `None` if it fails for any.
     pub(crate) fn run<T: Send>(
         &self,
         report: &mut dyn FnMut(Progress),
         problems: &mut Diagnostics,
-        work: impl Fn(&mut Installer, &ProviderSource, &Requirement) -> Result<T, Diagnostic> + Sync,
+        work: impl Fn(&mut Installer) -> Result<T> + Sync,
     ) -> Option<Vec<T>> {
         let wanted: Vec<_> = self.requirements.iter().collect();
         let outcomes = parallel::map(&wanted, report, |(source, requirement), report| {
-            let (platform, problems) = (layout::platform(), Diagnostics::new());
-            let mut installer = Installer { job: self, platform, report, problems };
-            let result = work(&mut installer, source, requirement);
+            let mut installer = Installer {
+                job: self,
+                source,
+                constraints: &requirement.constraints,
+                locked: self.lock.entries_of(source).next(),
+                platform: layout::platform(),
+                report,
+                problems: Diagnostics::new(),
+            };
+            let result = work(&mut installer);
             let result = installer.problems.keep(result.map_err(|it| it.at(requirement.span)));
             (result, installer.problems)
         });
@@ -140,19 +144,17 @@ impl InstallRun<'_> {
     }
 }
 
-impl Installer<'_> {
-    pub(crate) fn on_transfer(&self, source: &ProviderSource) -> impl Fn(Transfer) {
-        |transfer| (self.report)(Progress::Transfer(source.clone(), transfer))
+impl<'a> Installer<'a> {
+    fn downloader<'b>(&'b self, source: &'b ProviderSource) -> Downloader<'b> {
+        let (client, settings) = (&self.job.client, &self.job.setup.config.network);
+        Downloader { client, settings, source, report: self.report }
     }
 
-    fn accept_builtin(
-        &mut self,
-        source: &ProviderSource,
-        requirement: &Requirement,
-    ) -> Result<(), Diagnostic> {
+    fn accept_builtin(&self) -> Result<()> {
+        let source = self.source;
         let (detail, hint) = if &*source.name != "terraform" {
             (format!("{source} does not exist."), "The only one is terraform.io/builtin/terraform.")
-        } else if !requirement.constraints.is_empty() {
+        } else if !self.constraints.is_empty() {
             (format!("{source} has no versions."), "Remove its version constraint.")
         } else {
             (self.report)(Progress::BuiltIn(source.clone()));
@@ -162,33 +164,29 @@ impl Installer<'_> {
     }
 
     /// Installs the provider, and returns its entries for the new lock file.
-    fn install_provider(
-        &mut self,
-        source: &ProviderSource,
-        requirement: &Requirement,
-        old: &LockFile,
-    ) -> Result<Vec<LockedProvider>, Diagnostic> {
-        let mut locked = old.entries_of(source);
-        let entry = match self.select_and_fetch(source, &requirement.constraints, locked.next()) {
+    fn install_provider(&mut self) -> Result<Vec<LockEntry>> {
+        let (source, old) = (self.source, self.job.lock);
+        let entry = match self.select_and_fetch() {
             // A provider under development may have no release at all.
             Err(_) if self.job.setup.config.dev_overrides.contains_key(source) => {
                 return Ok(old.entries_of(source).cloned().collect());
             }
             entry => entry?,
         };
-        Ok([entry].into_iter().chain(locked.map(|alias| self.keep_alias_entry(alias))).collect())
+        let alias = old.entries_of(source).nth(1).map(|alias| self.keep_alias_entry(alias));
+        Ok([entry].into_iter().chain(alias).collect())
     }
 
     /// Keeps a provider's second entry, under the other public registry. To OpenTofu that is a
     /// different provider, which it still needs.
-    fn keep_alias_entry(&mut self, alias: &LockedProvider) -> LockedProvider {
-        self.select_and_fetch(&alias.source, &alias.constraints, Some(alias)).unwrap_or_else(
-            |mut it| {
-                it.severity = Severity::Warning;
-                self.problems.push(it);
-                alias.clone()
-            },
-        )
+    fn keep_alias_entry(&mut self, alias: &'a LockEntry) -> LockEntry {
+        (self.source, self.constraints) = (&alias.source, &alias.constraints);
+        self.locked = Some(alias);
+        self.select_and_fetch().unwrap_or_else(|mut problem| {
+            problem.severity = Severity::Warning;
+            self.problems.push(problem);
+            alias.clone()
+        })
     }
 }
 
@@ -219,9 +217,9 @@ fn check_unchanged(
 }
 
 fn single_platform_warning(old: &LockFile, new: &LockFile) -> Option<Diagnostic> {
-    let is_fresh = |entry: &&LockedProvider| {
+    let is_fresh = |entry: &&LockEntry| {
         let is_known =
-            |it: &LockedProvider| it.version == entry.version && it.has_scheme(hash::CONTENTS);
+            |it: &LockEntry| it.version == entry.version && it.has_scheme(hash::CONTENTS);
         entry.hashes.len() == 1 && !old.entries_of(&entry.source).any(is_known)
     };
     let names: Vec<String> = new.entries().filter(is_fresh).map(|it| it.source.short()).collect();

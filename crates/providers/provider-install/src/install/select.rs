@@ -3,26 +3,21 @@
 use std::collections::BTreeSet;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{Constraints, ProviderSource, Version};
+use trueup_model::{ProviderSource, Version};
 
 use super::Installer;
 use super::candidates::Candidates;
-use crate::Progress;
 use crate::errors::QUERY_FAILED;
-use crate::lock_file::LockedProvider;
+use crate::lock_file::LockEntry;
 use crate::package::Package;
+use crate::{Progress, Result};
 
 const VERSIONS_SHOWN: usize = 10;
 const NO_OCI: &str = "trueup does not support installing providers from an oci_mirror";
 
 impl Installer<'_> {
-    pub(super) fn select_and_fetch(
-        &mut self,
-        source: &ProviderSource,
-        constraints: &Constraints,
-        locked: Option<&LockedProvider>,
-    ) -> Result<LockedProvider, Diagnostic> {
-        let (mut entry, candidates) = self.select(source, constraints, locked)?;
+    pub(super) fn select_and_fetch(&mut self) -> Result<LockEntry> {
+        let (mut entry, candidates) = self.select()?;
         if self.reuse_existing(&entry)? {
             return Ok(entry);
         }
@@ -36,28 +31,25 @@ impl Installer<'_> {
     }
 
     /// Also returns the available packages, if it had to look them up.
-    pub(crate) fn select(
-        &mut self,
-        source: &ProviderSource,
-        constraints: &Constraints,
-        locked: Option<&LockedProvider>,
-    ) -> Result<(LockedProvider, Option<Candidates>), Diagnostic> {
-        let (entry, candidates) = match locked.filter(|_| !self.job.upgrade) {
-            Some(locked) => (self.reuse(locked, constraints)?, None),
-            None => self
-                .newest(source, constraints, locked)
-                .map(|(it, candidates)| (it, Some(candidates)))?,
+    pub(crate) fn select(&mut self) -> Result<(LockEntry, Option<Candidates>)> {
+        let Some(locked) = self.locked.filter(|_| !self.job.upgrade) else {
+            return self.newest().map(|(entry, candidates)| (entry, Some(candidates)));
         };
-        Ok((LockedProvider { constraints: constraints.clone(), ..entry }, candidates))
+        (self.report)(Progress::ReusingLocked(locked.source.clone()));
+        if !self.constraints.matches(&locked.version) {
+            return Err(Diagnostic::error(QUERY_FAILED, locked.conflict_with(self.constraints))
+                .hint("Run `trueup init -upgrade` to select a new version."));
+        }
+        Ok((LockEntry { constraints: self.constraints.clone(), ..locked.clone() }, None))
     }
 
     /// Returns at least one package of the selected version. Those under the entry's own host come
     /// first.
     pub(crate) fn packages_of(
         &mut self,
-        entry: &LockedProvider,
+        entry: &LockEntry,
         known: Option<Candidates>,
-    ) -> Result<Vec<Package>, Diagnostic> {
+    ) -> Result<Vec<Package>> {
         let candidates =
             known.map_or_else(|| self.find_candidates(&entry.source, Some(&entry.version)), Ok)?;
         let mut packages = candidates.packages.clone();
@@ -71,37 +63,18 @@ impl Installer<'_> {
         Ok(packages)
     }
 
-    fn reuse(
-        &mut self,
-        locked: &LockedProvider,
-        constraints: &Constraints,
-    ) -> Result<LockedProvider, Diagnostic> {
-        (self.report)(Progress::ReusingLocked(locked.source.clone()));
-        if constraints.matches(&locked.version) {
-            return Ok(locked.clone());
-        }
-        Err(Diagnostic::error(QUERY_FAILED, locked.conflict_with(constraints))
-            .hint("Run `trueup init -upgrade` to select a new version."))
-    }
-
-    fn newest(
-        &mut self,
-        source: &ProviderSource,
-        constraints: &Constraints,
-        locked: Option<&LockedProvider>,
-    ) -> Result<(LockedProvider, Candidates), Diagnostic> {
+    fn newest(&mut self) -> Result<(LockEntry, Candidates)> {
+        let Self { source, constraints, locked, .. } = *self;
         (self.report)(Progress::Finding(source.clone(), constraints.clone()));
         let preferred = locked.map_or_else(|| self.default_address(source), |it| it.source.clone());
         let candidates = self.find_candidates(&preferred, None)?;
         let allowed = candidates.packages.iter().filter(|it| constraints.matches(&it.version));
         let best = allowed.max_by_key(|it| (it.source.host == preferred.host, &it.version));
-        let best = best.ok_or_else(|| match constraints.is_empty() {
-            true => self.unavailable(&source.short(), &candidates),
-            false => self.unavailable(
-                &format!("{} matching \"{constraints}\"", source.short()),
-                &candidates,
-            ),
-        })?;
+        let wanted = match constraints.is_empty() {
+            true => source.short(),
+            false => format!("{} matching \"{constraints}\"", source.short()),
+        };
+        let best = best.ok_or_else(|| self.unavailable(&wanted, &candidates))?;
         self.problems
             .extend(candidates.skips_oci.then(|| oci_mirror_warning(source, &best.version)));
 
@@ -110,22 +83,19 @@ impl Installer<'_> {
         let takes_mirrors_host =
             locked.is_none() && &*preferred.host == ProviderSource::OPENTOFU_HOST;
         let same_release = locked.filter(|it| it.version == best.version);
-        let entry = LockedProvider {
+        let entry = LockEntry {
             source: if takes_mirrors_host { best.source.clone() } else { preferred },
             version: best.version.clone(),
-            constraints: Constraints::default(),
+            constraints: constraints.clone(),
             hashes: same_release.map(|it| it.hashes.clone()).unwrap_or_default(),
         };
         Ok((entry, candidates))
     }
 
     fn default_address(&self, source: &ProviderSource) -> ProviderSource {
-        match self.job.follows_terraform && source.is_public() {
-            true => {
-                ProviderSource { host: ProviderSource::TERRAFORM_HOST.into(), ..source.clone() }
-            }
-            false => source.clone(),
-        }
+        let follows_terraform = self.job.follows_terraform && source.is_public();
+        let host = if follows_terraform { ProviderSource::TERRAFORM_HOST } else { &source.host };
+        ProviderSource { host: host.into(), ..source.clone() }
     }
 
     fn unavailable(&self, wanted: &str, candidates: &Candidates) -> Diagnostic {

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::{Map, Value};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Error, Response};
-use trueup_store::{BackendError, LockInfo, LockOutcome};
+use trueup_store::{BackendError, BackendResult, LockInfo, LockOutcome};
 
 use super::endpoint::Endpoint;
 use super::transport::{Transport, permanent_error};
@@ -66,7 +66,7 @@ impl HttpLock {
         &self,
         transport: &Transport,
         info: &LockInfo,
-    ) -> Result<LockOutcome, BackendError> {
+    ) -> BackendResult<LockOutcome> {
         let Some(endpoint) = &self.lock else { return Ok(LockOutcome::Unsupported) };
         let mut status = self.status();
         let mut is_refusal_clear = false;
@@ -128,7 +128,7 @@ impl HttpLock {
         Ok(is_held)
     }
 
-    pub(super) fn release(&self, transport: &Transport, id: &str) -> Result<(), BackendError> {
+    pub(super) fn release(&self, transport: &Transport, id: &str) -> BackendResult<()> {
         let status = self.status().clone();
         transport.retrying("release the lock", |is_retry| match &status {
             LockStatus::Held(_) if self.unlock.is_none() => Ok(()),

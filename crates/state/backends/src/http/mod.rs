@@ -14,7 +14,8 @@ use md5::{Digest, Md5};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Error, Url};
 use trueup_store::{
-    BackendError, LockInfo, LockOutcome, RemoteBackend, StateClient, StoredState, is_same_state,
+    BackendError, BackendResult, LockInfo, LockOutcome, RemoteBackend, StateClient, StoredState,
+    is_same_state,
 };
 
 use crate::Settings;
@@ -38,7 +39,7 @@ impl RemoteBackend for HttpBackend {
         if workspace == "default" { Ok(self.0.clone()) } else { Err(no_workspaces()) }
     }
 
-    fn workspaces(&self) -> Result<Vec<String>, BackendError> {
+    fn workspaces(&self) -> BackendResult<Vec<String>> {
         Err(BackendError::permanent(no_workspaces()))
     }
 }
@@ -132,7 +133,7 @@ impl StateClient for HttpState {
         }
     }
 
-    fn get(&self) -> Result<Option<StoredState>, BackendError> {
+    fn get(&self) -> BackendResult<Option<StoredState>> {
         let bytes = self.transport.retrying("read the state", |_| self.read_once());
         // The store retries a transient error beyond `retry_max`. That is wanted only once this run
         // holds the lock or has written.
@@ -145,11 +146,7 @@ impl StateClient for HttpState {
         Ok(bytes.map(|bytes| StoredState { bytes, tag: None }))
     }
 
-    fn put(
-        &self,
-        bytes: &[u8],
-        expected: Option<&StoredState>,
-    ) -> Result<Option<String>, BackendError> {
+    fn put(&self, bytes: &[u8], expected: Option<&StoredState>) -> BackendResult<Option<String>> {
         self.has_written.store(true, Ordering::Relaxed);
         let url = &self.update.url;
         let url = self.lock.id().map_or_else(|| url.clone(), |id| url.with_parameter("ID", &id));
@@ -161,7 +158,7 @@ impl StateClient for HttpState {
         Ok(None)
     }
 
-    fn delete(&self) -> Result<(), BackendError> {
+    fn delete(&self) -> BackendResult<()> {
         self.transport.retrying("delete the state", |_| {
             let response = self.transport.send("DELETE", &self.update.url, &[])?;
             if matches!(response.status(), 200 | 204 | 404) {
@@ -172,18 +169,18 @@ impl StateClient for HttpState {
         })
     }
 
-    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
+    fn lock(&self, info: &LockInfo) -> BackendResult<LockOutcome> {
         self.lock.take(&self.transport, info)
     }
 
-    fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
+    fn holds_lock(&self, id: &str) -> BackendResult<bool> {
         if self.lock.id().as_deref() != Some(id) {
             return Ok(false);
         }
         self.transport.retrying("check the lock", |_| self.lock.is_held_once(&self.transport))
     }
 
-    fn unlock(&self, id: &str) -> Result<(), BackendError> {
+    fn unlock(&self, id: &str) -> BackendResult<()> {
         self.lock.release(&self.transport, id)
     }
 }

@@ -11,7 +11,7 @@ use trueup_http::{
     CertificateCheck, ClientIdentity, ClientSettings, Error, HttpClient, Proxies, Request,
     Response, RetryPolicy, TlsSettings, Url, basic_auth,
 };
-use trueup_store::BackendError;
+use trueup_store::{BackendError, BackendResult};
 
 use super::endpoint::is_token;
 use crate::Settings;
@@ -54,7 +54,7 @@ impl Transport {
         &self,
         action: &str,
         mut attempt: impl FnMut(bool) -> Result<T, Error>,
-    ) -> Result<T, BackendError> {
+    ) -> BackendResult<T> {
         let mut is_retry = false;
         let result = self.retries.run(&drop, || attempt(replace(&mut is_retry, true)));
         result.map_err(|error| backend_error(action, error))

@@ -11,7 +11,7 @@ use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 use tokio_postgres::{Client, Config, Error, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use trueup_diagnostic::Diagnostic;
-use trueup_store::BackendError;
+use trueup_store::{BackendError, BackendResult};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 const STATE_TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);
@@ -38,7 +38,7 @@ impl Connection {
         server: &str,
         config: &Config,
         tls: MakeRustlsConnect,
-    ) -> Result<Self, BackendError> {
+    ) -> BackendResult<Self> {
         let timeout = config.get_connect_timeout().copied().unwrap_or(STATEMENT_TIMEOUT);
         let opened = wait(timeout, async {
             let (client, socket) = config.connect(tls).await?;
@@ -69,16 +69,12 @@ impl Connection {
         wait(STATEMENT_TIMEOUT, self.client.query_typed(query, values))
     }
 
-    pub(super) fn rows(&self, query: &str, values: &[Parameter]) -> Result<Vec<Row>, BackendError> {
+    pub(super) fn rows(&self, query: &str, values: &[Parameter]) -> BackendResult<Vec<Row>> {
         self.attempt(query, values).map_err(|failure| self.backend_error(failure))
     }
 
     /// Runs a statement that reads or writes a whole state, and returns its row if there is one.
-    pub(super) fn transfer(
-        &self,
-        query: &str,
-        values: &[Parameter],
-    ) -> Result<Option<Row>, BackendError> {
+    pub(super) fn transfer(&self, query: &str, values: &[Parameter]) -> BackendResult<Option<Row>> {
         let rows = wait(STATE_TRANSFER_TIMEOUT, self.client.query_typed(query, values));
         Ok(rows.map_err(|failure| self.backend_error(failure))?.pop())
     }
@@ -88,15 +84,15 @@ impl Connection {
         &self,
         query: &str,
         values: &[Parameter],
-    ) -> Result<Vec<T>, BackendError> {
+    ) -> BackendResult<Vec<T>> {
         self.rows(query, values)?.iter().map(|row| self.cell(row, 0)).collect()
     }
 
-    pub(super) fn is_true(&self, query: &str, values: &[Parameter]) -> Result<bool, BackendError> {
+    pub(super) fn is_true(&self, query: &str, values: &[Parameter]) -> BackendResult<bool> {
         Ok(self.column::<bool>(query, values)? == [true])
     }
 
-    pub(super) fn cell<T: FromSqlOwned>(&self, row: &Row, index: usize) -> Result<T, BackendError> {
+    pub(super) fn cell<T: FromSqlOwned>(&self, row: &Row, index: usize) -> BackendResult<T> {
         row.try_get(index).map_err(|error| self.backend_error(QueryError::Postgres(error)))
     }
 

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use tokio_postgres::types::Type;
-use trueup_store::{BackendError, LockInfo};
+use trueup_store::{BackendError, BackendResult, LockInfo};
 
 use super::connection::{Connection, error};
 use super::table::Table;
@@ -47,7 +47,7 @@ pub(super) struct Holder {
 }
 
 impl AdvisoryLock<'_> {
-    pub(super) fn take(&self) -> Result<LockAttempt, BackendError> {
+    pub(super) fn take(&self) -> BackendResult<LockAttempt> {
         let mut holder = None;
         for _ in 0..TRIES {
             let row = self.row_id()?;
@@ -67,7 +67,7 @@ impl AdvisoryLock<'_> {
         Ok(LockAttempt::HeldBy(holder))
     }
 
-    fn try_lock(&self, key: i64, is_creation: bool) -> Result<bool, BackendError> {
+    fn try_lock(&self, key: i64, is_creation: bool) -> BackendResult<bool> {
         let mut query = String::from("SELECT pg_try_advisory_lock($1)");
         if is_creation && self.table.has_terraforms_name() {
             query += &format!(" AND pg_try_advisory_lock_shared({OLD_CREATION_KEY})");
@@ -76,7 +76,7 @@ impl AdvisoryLock<'_> {
     }
 
     /// Whether the session still holds `key`, and that key is still the workspace's lock.
-    pub(super) fn is_held(&self, key: i64) -> Result<bool, BackendError> {
+    pub(super) fn is_held(&self, key: i64) -> BackendResult<bool> {
         let query = format!(
             "SELECT true FROM pg_catalog.pg_locks WHERE {LOCKS} AND pid = pg_backend_pid()"
         );
@@ -84,20 +84,20 @@ impl AdvisoryLock<'_> {
             && (key == self.table.creation_key() || self.row_id()? == Some(key)))
     }
 
-    pub(super) fn release(&self) -> Result<(), BackendError> {
+    pub(super) fn release(&self) -> BackendResult<()> {
         self.connection.rows("SELECT pg_advisory_unlock_all()", &[]).map(drop)
     }
 
     /// An advisory lock cannot carry lock info, so it goes in `application_name`, which other
     /// sessions can see.
-    pub(super) fn label(&self, info: &LockInfo) -> Result<(), BackendError> {
+    pub(super) fn label(&self, info: &LockInfo) -> BackendResult<()> {
         let label = format!("{LABEL}{} {}", info.operation, info.who);
         let query = "SELECT set_config('application_name', $1, false)";
         self.connection.rows(query, &[(&label, Type::TEXT)]).map(drop)
     }
 
     /// Ends the session that holds the lock, which is the only way to free it.
-    pub(super) fn force(&self, id: &str) -> Result<(), BackendError> {
+    pub(super) fn force(&self, id: &str) -> BackendResult<()> {
         let refuse = |why: String| {
             let problem = error(format!("Could not release the lock: {why}."));
             Err(BackendError::permanent(
@@ -120,7 +120,7 @@ impl AdvisoryLock<'_> {
         refuse(format!("session {pid} was told to end, and has not"))
     }
 
-    fn row_id(&self) -> Result<Option<i64>, BackendError> {
+    fn row_id(&self) -> BackendResult<Option<i64>> {
         let query = format!("SELECT id::bigint FROM {} WHERE name = $1", self.table);
         Ok(self.connection.column(&query, &[(&self.workspace, Type::TEXT)])?.pop())
     }
@@ -132,7 +132,7 @@ impl AdvisoryLock<'_> {
 
     /// Finds another session that holds one of `keys`. Postgres hides its address and age from
     /// other roles.
-    fn holder_of(&self, keys: Vec<i64>) -> Result<Option<Holder>, BackendError> {
+    fn holder_of(&self, keys: Vec<i64>) -> BackendResult<Option<Holder>> {
         let query = format!(
             "SELECT coalesce(l.pid, 0), classid::bigint >= 2147483648,
                 coalesce(application_name, ''), concat_ws('@', usename, host(client_addr)),

@@ -11,7 +11,7 @@ mod table;
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{BackendError, RemoteBackend, StateClient};
+use trueup_store::{BackendResult, RemoteBackend, StateClient};
 
 use crate::Settings;
 pub(crate) use schema::schema;
@@ -35,7 +35,7 @@ impl RemoteBackend for PgBackend {
         Ok(Arc::new(PgState::new(self.server.clone(), self.table.clone(), workspace)))
     }
 
-    fn workspaces(&self) -> Result<Vec<String>, BackendError> {
+    fn workspaces(&self) -> BackendResult<Vec<String>> {
         let query =
             format!("SELECT name FROM {} WHERE name <> 'default' ORDER BY name", self.table);
         self.server.with_connection(|connection| connection.column(&query, &[]))

@@ -10,7 +10,7 @@ use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{CertificateCheck, ClientIdentity, TlsSettings};
-use trueup_store::BackendError;
+use trueup_store::BackendResult;
 
 use super::connection::Connection;
 use super::parameters::{self, Parameters, password_in};
@@ -54,7 +54,7 @@ impl Server {
         ParameterReader { parameters, settings }.server()
     }
 
-    pub(super) fn connection(&self) -> Result<Connection, BackendError> {
+    pub(super) fn connection(&self) -> BackendResult<Connection> {
         let idle_connection =
             self.idle_connection.lock().unwrap_or_else(PoisonError::into_inner).take();
         match idle_connection.filter(|it| !it.is_closed()) {
@@ -69,8 +69,8 @@ impl Server {
 
     pub(super) fn with_connection<T>(
         &self,
-        work: impl FnOnce(&Connection) -> Result<T, BackendError>,
-    ) -> Result<T, BackendError> {
+        work: impl FnOnce(&Connection) -> BackendResult<T>,
+    ) -> BackendResult<T> {
         let connection = self.connection()?;
         work(&connection).inspect(|_| self.return_connection(connection))
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_postgres::types::Type;
-use trueup_store::{BackendError, LockInfo, LockOutcome, StateClient, StoredState};
+use trueup_store::{BackendError, BackendResult, LockInfo, LockOutcome, StateClient, StoredState};
 
 use super::connection::{Connection, Parameter, error};
 use super::lock::{AdvisoryLock, LockAttempt};
@@ -40,8 +40,8 @@ impl PgState {
 
     fn write_with<T>(
         &self,
-        work: impl FnOnce(&Connection) -> Result<T, BackendError>,
-    ) -> Result<T, BackendError> {
+        work: impl FnOnce(&Connection) -> BackendResult<T>,
+    ) -> BackendResult<T> {
         match &*self.held() {
             Some(held) if held.connection.is_closed() => {
                 let server = &self.server.name;
@@ -54,17 +54,14 @@ impl PgState {
     }
 
     /// A read needs no lock, so it uses another connection if the lock's session has ended.
-    fn read_with<T>(
-        &self,
-        work: impl FnOnce(&Connection) -> Result<T, BackendError>,
-    ) -> Result<T, BackendError> {
+    fn read_with<T>(&self, work: impl FnOnce(&Connection) -> BackendResult<T>) -> BackendResult<T> {
         match self.held().as_ref().filter(|it| !it.connection.is_closed()) {
             Some(held) => work(&held.connection),
             None => self.server.with_connection(work),
         }
     }
 
-    fn read(&self, connection: &Connection) -> Result<Option<StoredState>, BackendError> {
+    fn read(&self, connection: &Connection) -> BackendResult<Option<StoredState>> {
         // `xmin` is the id of the transaction that last wrote the row, which serves as its version.
         let table = &self.table;
         let query = format!("SELECT data, xmin::text FROM {table} WHERE name = $1 AND data <> ''");
@@ -81,20 +78,16 @@ impl StateClient for PgState {
         format!("{}/{}/{}", self.server.name, self.table, self.workspace)
     }
 
-    fn get(&self) -> Result<Option<StoredState>, BackendError> {
+    fn get(&self) -> BackendResult<Option<StoredState>> {
         self.read_with(|connection| self.read(connection))
     }
 
-    fn tag(&self) -> Result<Option<String>, BackendError> {
+    fn tag(&self) -> BackendResult<Option<String>> {
         let query = format!("SELECT xmin::text FROM {} WHERE name = $1", self.table);
         self.read_with(|it| Ok(it.column(&query, &[(&self.workspace, Type::TEXT)])?.pop()))
     }
 
-    fn put(
-        &self,
-        bytes: &[u8],
-        expected: Option<&StoredState>,
-    ) -> Result<Option<String>, BackendError> {
+    fn put(&self, bytes: &[u8], expected: Option<&StoredState>) -> BackendResult<Option<String>> {
         let text = str::from_utf8(bytes)
             .map_err(|_| BackendError::permanent(error("The state is not text.")))?;
         let (table, tag) = (&self.table, expected.and_then(|it| it.tag.as_deref()));
@@ -121,12 +114,12 @@ impl StateClient for PgState {
         })
     }
 
-    fn delete(&self) -> Result<(), BackendError> {
+    fn delete(&self) -> BackendResult<()> {
         let statement = format!("DELETE FROM {} WHERE name = $1", self.table);
         self.write_with(|it| it.rows(&statement, &[(&self.workspace, Type::TEXT)])).map(drop)
     }
 
-    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
+    fn lock(&self, info: &LockInfo) -> BackendResult<LockOutcome> {
         let mut held = self.held();
         if held.as_ref().is_some_and(|it| it.id == info.id && !it.connection.is_closed()) {
             return Ok(LockOutcome::Taken);
@@ -151,14 +144,14 @@ impl StateClient for PgState {
         }
     }
 
-    fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
+    fn holds_lock(&self, id: &str) -> BackendResult<bool> {
         let held = self.held();
         let Some(held) = held.as_ref().filter(|it| it.id == id) else { return Ok(false) };
         let answer = self.lock_on(&held.connection).is_held(held.key);
         if held.connection.is_closed() { Ok(false) } else { answer }
     }
 
-    fn unlock(&self, id: &str) -> Result<(), BackendError> {
+    fn unlock(&self, id: &str) -> BackendResult<()> {
         let Some(SessionLock { connection, .. }) = self.held().take_if(|it| it.id == id) else {
             return self.server.with_connection(|connection| self.lock_on(connection).force(id));
         };

@@ -5,7 +5,7 @@ use std::fmt;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 use trueup_diagnostic::Diagnostic;
-use trueup_store::BackendError;
+use trueup_store::BackendResult;
 
 use super::connection::Connection;
 use crate::Settings;
@@ -51,11 +51,7 @@ impl Table {
 
     /// Creates the schema, table and index. Each is looked for first, since even `IF NOT EXISTS`
     /// needs the privilege to create.
-    pub(super) fn create(
-        &self,
-        connection: &Connection,
-        settings: &Settings,
-    ) -> Result<(), BackendError> {
+    pub(super) fn create(&self, connection: &Connection, settings: &Settings) -> BackendResult<()> {
         let lacks = |schema, relation| exists(connection, schema, relation).map(|found| !found);
         let schema = &self.schema[..];
         if !settings.flag("skip_schema_creation") && lacks(schema, None)? {
@@ -88,11 +84,7 @@ fn quoted(name: &str) -> String {
 }
 
 /// The casts to `name` truncate a long name, as Postgres does when it creates the object.
-fn exists(
-    connection: &Connection,
-    schema: &str,
-    relation: Option<&str>,
-) -> Result<bool, BackendError> {
+fn exists(connection: &Connection, schema: &str, relation: Option<&str>) -> BackendResult<bool> {
     let query = "SELECT true FROM pg_catalog.pg_namespace n WHERE nspname = $1::name
         AND ($2 IS NULL OR EXISTS (
             SELECT FROM pg_catalog.pg_class WHERE relnamespace = n.oid AND relname = $2::name))";
@@ -101,7 +93,7 @@ fn exists(
 
 /// `IF NOT EXISTS` fails when another session creates the same object at the same time. By then
 /// that session has committed, so a second try finds the object.
-fn create(connection: &Connection, what: &str) -> Result<(), BackendError> {
+fn create(connection: &Connection, what: &str) -> BackendResult<()> {
     const RACES: [SqlState; 4] = [
         SqlState::UNIQUE_VIOLATION,
         SqlState::DUPLICATE_SCHEMA,

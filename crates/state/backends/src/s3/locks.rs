@@ -2,7 +2,7 @@
 
 use trueup_aws_client::{Error, ErrorKind, Precondition, Table};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{BackendError, LockInfo, LockOutcome};
+use trueup_store::{BackendError, BackendResult, LockInfo, LockOutcome};
 
 use super::{Storage, backend_error};
 
@@ -38,7 +38,7 @@ impl<'a> S3Locks<'a> {
     }
 
     /// Takes every configured lock, or else none of them.
-    pub(super) fn take(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
+    pub(super) fn take(&self, info: &LockInfo) -> BackendResult<LockOutcome> {
         let text = to_go_json(&LockInfo { path: self.path.clone(), ..info.clone() });
         for (index, lock) in self.all.iter().enumerate() {
             let outcome = lock.take(&info.id, &text);
@@ -55,7 +55,7 @@ impl<'a> S3Locks<'a> {
         Ok(if self.all.is_empty() { LockOutcome::Unsupported } else { LockOutcome::Taken })
     }
 
-    pub(super) fn are_held_by(&self, id: &str) -> Result<bool, BackendError> {
+    pub(super) fn are_held_by(&self, id: &str) -> BackendResult<bool> {
         for lock in &self.all {
             if !lock.read().map_err(backend_error)?.is_some_and(|it| it.has_id(id)) {
                 return Ok(false);
@@ -66,7 +66,7 @@ impl<'a> S3Locks<'a> {
 
     /// Finding the id in one of the two locks is enough, since a killed run may have taken or
     /// released only one.
-    pub(super) fn release(&self, id: &str) -> Result<(), BackendError> {
+    pub(super) fn release(&self, id: &str) -> BackendResult<()> {
         let found = Self::release_each(&self.all, id).map_err(backend_error)?;
         if found.iter().any(|(_, it)| it.has_id(id)) {
             return Ok(());

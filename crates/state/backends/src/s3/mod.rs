@@ -13,7 +13,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use trueup_aws_client::{Bucket, BucketEncryption, BucketOptions, Session, Table};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{BackendError, RemoteBackend, StateClient};
+use trueup_store::{BackendError, BackendResult, RemoteBackend, StateClient};
 
 use crate::settings::Settings;
 use layout::Layout;
@@ -82,7 +82,7 @@ impl RemoteBackend for S3Backend {
         Ok(Arc::new(S3State { storage: self.storage.clone(), key: self.layout.key_of(workspace)? }))
     }
 
-    fn workspaces(&self) -> Result<Vec<String>, BackendError> {
+    fn workspaces(&self) -> BackendResult<Vec<String>> {
         let keys =
             self.storage.bucket.list(&self.layout.workspace_prefix).map_err(backend_error)?;
         let names = keys.iter().filter_map(|key| self.layout.workspace_at(key));

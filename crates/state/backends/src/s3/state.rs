@@ -6,7 +6,7 @@ use std::time::Duration;
 use md5::{Digest, Md5};
 use trueup_aws_client::{ErrorKind, Precondition, S3Object, Table};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{BackendError, LockInfo, LockOutcome, StateClient, StoredState};
+use trueup_store::{BackendError, BackendResult, LockInfo, LockOutcome, StateClient, StoredState};
 
 use super::locks::S3Locks;
 use super::{Storage, backend_error};
@@ -26,7 +26,7 @@ impl StateClient for S3State {
         format!("s3://{}", self.path())
     }
 
-    fn get(&self) -> Result<Option<StoredState>, BackendError> {
+    fn get(&self) -> BackendResult<Option<StoredState>> {
         let mut pauses = PAUSES_MS.iter();
         loop {
             let found = self.object()?;
@@ -41,17 +41,13 @@ impl StateClient for S3State {
         }
     }
 
-    fn tag(&self) -> Result<Option<String>, BackendError> {
+    fn tag(&self) -> BackendResult<Option<String>> {
         // An error response to HEAD has no body, so a permanent error is left for `get` to explain.
         let tag = self.storage.bucket.etag(&self.key);
         tag.or_else(|error| if error.is_transient { Err(backend_error(error)) } else { Ok(None) })
     }
 
-    fn put(
-        &self,
-        bytes: &[u8],
-        expected: Option<&StoredState>,
-    ) -> Result<Option<String>, BackendError> {
+    fn put(&self, bytes: &[u8], expected: Option<&StoredState>) -> BackendResult<Option<String>> {
         // The digest is removed first, because neither engine checks an object that has none. A
         // kill between these steps then leaves a readable state, where a stale digest would block
         // both.
@@ -64,7 +60,7 @@ impl StateClient for S3State {
         Ok(tag)
     }
 
-    fn delete(&self) -> Result<(), BackendError> {
+    fn delete(&self) -> BackendResult<()> {
         self.remove_digest()?;
         match self.storage.bucket.delete(&self.key, None) {
             Err(error) if error.kind != ErrorKind::NoSuchObject => Err(backend_error(error)),
@@ -72,15 +68,15 @@ impl StateClient for S3State {
         }
     }
 
-    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError> {
+    fn lock(&self, info: &LockInfo) -> BackendResult<LockOutcome> {
         self.locks().take(info)
     }
 
-    fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
+    fn holds_lock(&self, id: &str) -> BackendResult<bool> {
         self.locks().are_held_by(id)
     }
 
-    fn unlock(&self, id: &str) -> Result<(), BackendError> {
+    fn unlock(&self, id: &str) -> BackendResult<()> {
         self.locks().release(id)
     }
 }
@@ -95,7 +91,7 @@ impl S3State {
         format!("{}/{}", self.storage.bucket.name(), self.key)
     }
 
-    fn object(&self) -> Result<Option<StoredState>, BackendError> {
+    fn object(&self) -> BackendResult<Option<StoredState>> {
         let found = self.storage.bucket.get(&self.key).map_err(backend_error)?;
         Ok(found.map(|S3Object { bytes, etag }| StoredState { bytes, tag: etag }))
     }
@@ -104,7 +100,7 @@ impl S3State {
         &self,
         bytes: &[u8],
         expected: Option<&StoredState>,
-    ) -> Result<Option<String>, BackendError> {
+    ) -> BackendResult<Option<String>> {
         let Storage { bucket, state_tags, .. } = &*self.storage;
         let write = |precondition| bucket.put(&self.key, bytes, state_tags, precondition);
         let precondition = match expected {
@@ -138,7 +134,7 @@ impl S3State {
         format!("{}-md5", self.path())
     }
 
-    fn digest(&self, table: &Table) -> Result<Option<String>, BackendError> {
+    fn digest(&self, table: &Table) -> BackendResult<Option<String>> {
         let is_digest = |text: &String| hex::decode(text).is_ok_and(|it| it.len() == 16);
         match table.get(&self.digest_id(), DIGEST) {
             Ok(found) => Ok(found.filter(is_digest).map(|it| it.to_lowercase())),
@@ -148,7 +144,7 @@ impl S3State {
         }
     }
 
-    fn remove_digest(&self) -> Result<(), BackendError> {
+    fn remove_digest(&self) -> BackendResult<()> {
         match self.storage.table.as_ref().map(|table| table.delete(&self.digest_id(), None)) {
             // With `-lock=false`, a configuration may create or destroy its own table.
             Some(Err(error)) if error.kind != ErrorKind::NotFound => Err(backend_error(error)),

@@ -14,6 +14,7 @@ use trueup_model::{
 use trueup_value::{Path, Step, json, normalize};
 
 use super::{Document, EXTENSION_VERSION, VERSION, compact, wire};
+use crate::Result;
 
 /// Why a file is refused. No message quotes an attribute or an output, since those may be secret.
 enum DecodeError {
@@ -27,7 +28,7 @@ const CONFIGURE_ENCRYPTION: &str = "Give its key in an encryption block, or in T
 const UPGRADE: &str = "Run an apply with Terraform 0.13 to upgrade it, then use trueup.";
 
 /// An empty file is an empty state with no lineage.
-pub(crate) fn decode(bytes: &[u8], path: &std::path::Path) -> Result<Document, Diagnostic> {
+pub(crate) fn decode(bytes: &[u8], path: &std::path::Path) -> Result<Document> {
     if bytes.is_empty() {
         return Ok(Document::default());
     }

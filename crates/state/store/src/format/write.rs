@@ -13,9 +13,10 @@ use trueup_model::{
 use trueup_value::{Path, Step, Type, json};
 
 use super::{Document, EXTENSION_VERSION, LANGUAGE_LEVEL, VERSION, compact, wire};
+use crate::Result;
 
 /// Encodes everything but the header as a JSON object. Equal content always gives equal text.
-pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> {
+pub(crate) fn encode_content(document: &Document) -> Result<String> {
     let state = &document.state;
     let mut outputs = BTreeMap::new();
     for (name, found) in &state.outputs {
@@ -36,7 +37,7 @@ pub(crate) fn encode_content(document: &Document) -> Result<String, Diagnostic> 
     Ok(text + "}")
 }
 
-fn encoded(part: &impl Serialize) -> Result<String, Diagnostic> {
+fn encoded(part: &impl Serialize) -> Result<String> {
     Ok(compact(&serde_json::to_string(part).map_err(|error| unwritable(error.to_string()))?))
 }
 
@@ -55,7 +56,7 @@ fn unwritable(reason: String) -> Diagnostic {
 }
 
 /// Checks that an output can be written, and then read again.
-pub(crate) fn ensure_storable(name: &str, found: &Output) -> Result<(), Diagnostic> {
+pub(crate) fn ensure_storable(name: &str, found: &Output) -> Result<()> {
     Output::obstacle(&found.value).map_or(Ok(()), |reason| Err(unstorable(name, &reason)))
 }
 

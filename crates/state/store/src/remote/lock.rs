@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
 
 use super::retrying::{NOTICE_EVERY, RetryBudget};
-use super::{BackendError, LockOutcome, RetryingClient};
+use super::{BackendResult, LockOutcome, RetryingClient};
 use crate::lock_info::{LockRequest, lock_error, printable};
-use crate::{LockInfo, files};
+use crate::{LockInfo, Result, files};
 
 const MAX_DELAY_MULTIPLE: u32 = 4;
 
@@ -49,7 +49,7 @@ impl RemoteLock {
         client: &RetryingClient,
         request: &LockRequest,
         journal: &Path,
-    ) -> Result<Option<Self>, Diagnostic> {
+    ) -> Result<Option<Self>> {
         let name = client.name();
         let mut info = LockInfo::new(request.operation, &name);
         let mut lock = Self {
@@ -94,11 +94,7 @@ impl RemoteLock {
         }
     }
 
-    fn request(
-        &mut self,
-        client: &RetryingClient,
-        info: &LockInfo,
-    ) -> Result<LockOutcome, Diagnostic> {
+    fn request(&mut self, client: &RetryingClient, info: &LockInfo) -> Result<LockOutcome> {
         let answer = client.retry(RetryBudget::Ordinary, || {
             let info = info.clone();
             client.change(move |remote| remote.lock(&info)).inspect_err(|error| {
@@ -119,14 +115,14 @@ impl RemoteLock {
 
     /// Asks whether this run still holds the lock. Once lost, it counts as lost whatever the
     /// backend says later.
-    pub(super) fn is_held(&mut self, client: &RetryingClient) -> Result<bool, BackendError> {
+    pub(super) fn is_held(&mut self, client: &RetryingClient) -> BackendResult<bool> {
         if self.status == LockStatus::Ours && !client.holds_lock(&self.id)? {
             self.status = LockStatus::NotOurs;
         }
         Ok(self.status == LockStatus::Ours)
     }
 
-    pub(super) fn release(&mut self, budget: RetryBudget) -> Result<(), Diagnostic> {
+    pub(super) fn release(&mut self, budget: RetryBudget) -> Result<()> {
         let status = std::mem::replace(&mut self.status, LockStatus::NotOurs);
         let budget = match status {
             LockStatus::NotOurs => return Ok(()),

@@ -12,7 +12,7 @@ pub(crate) use retrying::{BASE_DELAY, RetryingClient};
 pub(crate) use state::RemoteState;
 use trueup_diagnostic::Diagnostic;
 
-use crate::LockInfo;
+use crate::{LockInfo, Result};
 
 /// Receives one-line notices about waits and retries. It may be called on any thread.
 pub type NoticeSink = Arc<dyn Fn(&str) + Send + Sync>;
@@ -27,41 +27,37 @@ pub trait StateClient: Send + Sync {
     fn display_name(&self) -> String;
 
     /// Returns `None` if there is no state.
-    fn get(&self) -> Result<Option<StoredState>, BackendError>;
+    fn get(&self) -> BackendResult<Option<StoredState>>;
 
     /// The tag that `get` would return, if the service can tell it without sending the whole state.
-    fn tag(&self) -> Result<Option<String>, BackendError> {
+    fn tag(&self) -> BackendResult<Option<String>> {
         Ok(None)
     }
 
     /// Replaces `expected`, which was read just now, and returns the new tag. If the service has
     /// conditional writes, this fails when the state has changed since.
-    fn put(
-        &self,
-        bytes: &[u8],
-        expected: Option<&StoredState>,
-    ) -> Result<Option<String>, BackendError>;
+    fn put(&self, bytes: &[u8], expected: Option<&StoredState>) -> BackendResult<Option<String>>;
 
     /// Succeeds if there is no state.
-    fn delete(&self) -> Result<(), BackendError>;
+    fn delete(&self) -> BackendResult<()>;
 
     /// Tries once to take the lock, without waiting. After an error it may be called again with the
     /// same `info`.
-    fn lock(&self, info: &LockInfo) -> Result<LockOutcome, BackendError>;
+    fn lock(&self, info: &LockInfo) -> BackendResult<LockOutcome>;
 
     /// Whether the lock still has this id. Returns true if the service cannot tell.
-    fn holds_lock(&self, id: &str) -> Result<bool, BackendError>;
+    fn holds_lock(&self, id: &str) -> BackendResult<bool>;
 
     /// Releases the lock if it has this id, and otherwise fails. Any process may call it.
-    fn unlock(&self, id: &str) -> Result<(), BackendError>;
+    fn unlock(&self, id: &str) -> BackendResult<()>;
 }
 
 /// A configured backend.
 pub trait RemoteBackend: Send + Sync {
-    fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>, Diagnostic>;
+    fn state(&self, workspace: &str) -> Result<Arc<dyn StateClient>>;
 
     /// Lists the workspaces other than the default one.
-    fn workspaces(&self) -> Result<Vec<String>, BackendError>;
+    fn workspaces(&self) -> BackendResult<Vec<String>>;
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -92,6 +88,8 @@ pub enum LockOutcome {
     /// Someone else holds the lock. Their lock info is included if the service gives it.
     HeldBy(Option<LockInfo>),
 }
+
+pub type BackendResult<T> = Result<T, BackendError>;
 
 #[derive(Clone, Debug)]
 pub struct BackendError {

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use trueup_diagnostic::Diagnostic;
 
-use super::{BackendError, NoticeSink, StateClient, StoredState};
-use crate::threads;
+use super::{BackendError, BackendResult, NoticeSink, StateClient, StoredState};
+use crate::{Result, threads};
 
 /// The delay before the first retry. Other delays are multiples of it.
 pub(crate) const BASE_DELAY: Duration = Duration::from_millis(250);
@@ -53,7 +53,7 @@ pub(crate) struct RetryingClient {
 }
 
 /// Makes a call to a backend, and retries it a few times after a transient error. This call blocks.
-pub fn retrying<T>(attempt: impl FnMut() -> Result<T, BackendError>) -> Result<T, Diagnostic> {
+pub fn retrying<T>(attempt: impl FnMut() -> BackendResult<T>) -> Result<T> {
     let pause = |_: &BackendError, multiple| {
         std::thread::sleep(BASE_DELAY * multiple);
         Ok(())
@@ -63,9 +63,9 @@ pub fn retrying<T>(attempt: impl FnMut() -> Result<T, BackendError>) -> Result<T
 
 fn attempts<T>(
     budget: RetryBudget,
-    mut attempt: impl FnMut() -> Result<T, BackendError>,
-    pause: impl Fn(&BackendError, u32) -> Result<(), BackendError>,
-) -> Result<T, BackendError> {
+    mut attempt: impl FnMut() -> BackendResult<T>,
+    pause: impl Fn(&BackendError, u32) -> BackendResult<()>,
+) -> BackendResult<T> {
     let (started, mut made) = (Instant::now(), 0);
     loop {
         made += 1;
@@ -103,22 +103,22 @@ impl RetryingClient {
     }
 
     /// Reads the stored bytes, which are empty if there is no state.
-    pub(crate) fn fetch(&self) -> Result<Vec<u8>, Diagnostic> {
+    pub(crate) fn fetch(&self) -> Result<Vec<u8>> {
         Ok(self.retry(RetryBudget::Ordinary, || self.get())?.map(|it| it.bytes).unwrap_or_default())
     }
 
-    pub(crate) fn unlock(&self, id: &str) -> Result<(), Diagnostic> {
+    pub(crate) fn unlock(&self, id: &str) -> Result<()> {
         Ok(self.retry(RetryBudget::Ordinary, || self.unlock_once(id))?)
     }
 
-    fn unlock_once(&self, id: &str) -> Result<(), BackendError> {
+    fn unlock_once(&self, id: &str) -> BackendResult<()> {
         let id = id.to_owned();
         self.change(move |remote| remote.unlock(&id))
     }
 
     /// Releases a lock that this process asked for. Only for such a lock can every backend say
     /// whether it is still held.
-    pub(super) fn unlock_own(&self, budget: RetryBudget, id: &str) -> Result<(), BackendError> {
+    pub(super) fn unlock_own(&self, budget: RetryBudget, id: &str) -> BackendResult<()> {
         let mut is_repeat = false;
         self.retry(budget, || {
             let outcome = self.unlock_once(id);
@@ -129,15 +129,15 @@ impl RetryingClient {
         })
     }
 
-    pub(super) fn get(&self) -> Result<Option<StoredState>, BackendError> {
+    pub(super) fn get(&self) -> BackendResult<Option<StoredState>> {
         self.call(|remote| remote.get())
     }
 
-    pub(super) fn tag(&self) -> Result<Option<String>, BackendError> {
+    pub(super) fn tag(&self) -> BackendResult<Option<String>> {
         self.call(|remote| remote.tag())
     }
 
-    pub(super) fn holds_lock(&self, id: &str) -> Result<bool, BackendError> {
+    pub(super) fn holds_lock(&self, id: &str) -> BackendResult<bool> {
         let id = id.to_owned();
         self.call(move |remote| remote.holds_lock(&id))
     }
@@ -145,8 +145,8 @@ impl RetryingClient {
     /// Makes one attempt at a call that changes something. Once started, it is not cancelled.
     pub(super) fn change<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&dyn StateClient) -> Result<T, BackendError> + Send + 'static,
-    ) -> Result<T, BackendError> {
+        call: impl FnOnce(&dyn StateClient) -> BackendResult<T> + Send + 'static,
+    ) -> BackendResult<T> {
         self.ensure_not_cancelled()?;
         self.uncancellable().call(call)
     }
@@ -154,8 +154,8 @@ impl RetryingClient {
     pub(super) fn retry<T>(
         &self,
         budget: RetryBudget,
-        attempt: impl FnMut() -> Result<T, BackendError>,
-    ) -> Result<T, BackendError> {
+        attempt: impl FnMut() -> BackendResult<T>,
+    ) -> BackendResult<T> {
         attempts(budget, attempt, |error, multiple| {
             if budget != RetryBudget::Brief {
                 let (name, why) = (self.name(), &error.diagnostic.detail);
@@ -167,7 +167,7 @@ impl RetryingClient {
 
     /// Sleeps for this many base delays, with jitter so that runs which started together do not
     /// keep colliding.
-    pub(super) fn pause(&self, multiple: u32) -> Result<(), BackendError> {
+    pub(super) fn pause(&self, multiple: u32) -> BackendResult<()> {
         let end =
             Instant::now() + (self.base_delay * multiple).mul_f64(0.75 + fastrand::f64() / 2.0);
         while let Some(left) = end.checked_duration_since(Instant::now()) {
@@ -181,8 +181,8 @@ impl RetryingClient {
     /// cancellation.
     fn call<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&dyn StateClient) -> Result<T, BackendError> + Send + 'static,
-    ) -> Result<T, BackendError> {
+        call: impl FnOnce(&dyn StateClient) -> BackendResult<T> + Send + 'static,
+    ) -> BackendResult<T> {
         let failed = |why: String| {
             Diagnostic::error("Backend failed", format!("A call to {} {why}.", self.name()))
         };
@@ -215,7 +215,7 @@ impl RetryingClient {
         }
     }
 
-    fn ensure_not_cancelled(&self) -> Result<(), BackendError> {
+    fn ensure_not_cancelled(&self) -> BackendResult<()> {
         match self.cancelled.load(Ordering::Relaxed) {
             true => Err(BackendError::permanent(Diagnostic::error(
                 "Interrupted",

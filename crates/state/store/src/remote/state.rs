@@ -5,11 +5,11 @@ use std::sync::Arc;
 use trueup_diagnostic::Diagnostic;
 
 use super::retrying::RetryBudget;
-use super::{BackendError, RemoteLock, RetryingClient, StoredState, is_same_state};
-use crate::SnapshotId;
+use super::{BackendError, BackendResult, RemoteLock, RetryingClient, StoredState, is_same_state};
 use crate::format::StateHeader;
 use crate::lock_info::printable;
 use crate::snapshot_id::content_hash;
+use crate::{Result, SnapshotId};
 
 pub(crate) struct RemoteState {
     client: RetryingClient,
@@ -30,7 +30,7 @@ impl RemoteState {
     pub(crate) fn fetch(
         client: RetryingClient,
         lock: Option<RemoteLock>,
-    ) -> Result<(Self, Vec<u8>), Diagnostic> {
+    ) -> Result<(Self, Vec<u8>)> {
         let last = client.retry(RetryBudget::Ordinary, || client.get())?.map(Arc::new);
         let bytes = last.as_ref().map(|it| it.bytes.clone()).unwrap_or_default();
         let (last_hash, failed_writes) = (content_hash(&bytes), Vec::new());
@@ -61,11 +61,7 @@ impl RemoteState {
     }
 
     /// `snapshot_id` is the snapshot that should be stored now. It is used in error messages.
-    pub(crate) fn write(
-        &mut self,
-        stored: &[u8],
-        snapshot_id: &SnapshotId,
-    ) -> Result<(), Diagnostic> {
+    pub(crate) fn write(&mut self, stored: &[u8], snapshot_id: &SnapshotId) -> Result<()> {
         let (bytes, hash) = (Arc::<[u8]>::from(stored), content_hash(stored));
         let tag = self.persist("Failed to save state", |state| {
             let (expected, found) = state.read_stored()?;
@@ -88,11 +84,11 @@ impl RemoteState {
         Ok(())
     }
 
-    pub(crate) fn confirm(&mut self, snapshot_id: &SnapshotId) -> Result<(), Diagnostic> {
+    pub(crate) fn confirm(&mut self, snapshot_id: &SnapshotId) -> Result<()> {
         self.persist("Cannot start a change", |state| state.check(snapshot_id))
     }
 
-    pub(crate) fn delete(&mut self, snapshot_id: &SnapshotId) -> Result<(), Diagnostic> {
+    pub(crate) fn delete(&mut self, snapshot_id: &SnapshotId) -> Result<()> {
         self.persist("Failed to delete state", |state| {
             if let (Some(stored), found) = state.read_stored()? {
                 state.ensure_ours(Some(&stored), &found, snapshot_id)?;
@@ -102,7 +98,7 @@ impl RemoteState {
     }
 
     /// Releases the lock, and adds any failure to do so to the run's outcome.
-    pub(crate) fn release(mut self, outcome: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+    pub(crate) fn release(mut self, outcome: Result<()>) -> Result<()> {
         let budget = if self.is_down { RetryBudget::Brief } else { RetryBudget::Ordinary };
         match (outcome, self.lock.as_mut().map_or(Ok(()), |lock| lock.release(budget))) {
             (Err(mut error), Err(unlocking)) => {
@@ -117,8 +113,8 @@ impl RemoteState {
     fn persist<T>(
         &mut self,
         summary: &str,
-        mut attempt: impl FnMut(&mut Self) -> Result<T, BackendError>,
-    ) -> Result<T, Diagnostic> {
+        mut attempt: impl FnMut(&mut Self) -> BackendResult<T>,
+    ) -> Result<T> {
         let budget = if self.is_down { RetryBudget::Brief } else { RetryBudget::Persistent };
         let outcome = self.client.clone().retry(budget, || attempt(self));
         self.is_down = outcome.as_ref().is_err_and(|error| error.is_transient);
@@ -130,14 +126,14 @@ impl RemoteState {
         })
     }
 
-    fn check(&mut self, snapshot_id: &SnapshotId) -> Result<(), BackendError> {
+    fn check(&mut self, snapshot_id: &SnapshotId) -> BackendResult<()> {
         let (stored, found) = self.read_stored()?;
         self.ensure_ours(stored.as_deref(), &found, snapshot_id)
     }
 
     /// Reads the stored state and its hash. If it is this run's last version, even reformatted, the
     /// hash is the one that this run knows it by.
-    fn read_stored(&self) -> Result<(Option<Arc<StoredState>>, String), BackendError> {
+    fn read_stored(&self) -> BackendResult<(Option<Arc<StoredState>>, String)> {
         let last = self.last.as_ref();
         if let Some(tag) = last.and_then(|it| it.tag.as_ref())
             && self.client.tag()?.as_ref() == Some(tag)
@@ -166,7 +162,7 @@ impl RemoteState {
         stored: Option<&StoredState>,
         hash: &str,
         snapshot_id: &SnapshotId,
-    ) -> Result<(), BackendError> {
+    ) -> BackendResult<()> {
         let name = self.client.name();
         let problem = if hash != self.last_hash && !self.failed_writes.iter().any(|it| it == hash) {
             let change = change(stored.map_or(&[], |it| &it.bytes), snapshot_id);

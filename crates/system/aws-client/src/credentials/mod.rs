@@ -12,7 +12,7 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
 use trueup_http::describe_causes;
 
-use crate::Error;
+use crate::{Error, Result};
 pub(crate) use precedence::SourceSelector;
 use role::{Role, WebIdentityToken};
 
@@ -44,7 +44,7 @@ impl Source {
         Self::Provider { name: name.into(), hint: hint.into(), provider }
     }
 
-    async fn fetch(&self, sts: &aws_sdk_sts::Client) -> Result<Credentials, Error> {
+    async fn fetch(&self, sts: &aws_sdk_sts::Client) -> Result<Credentials> {
         match self {
             Self::Keys(keys) => Ok(keys.clone()),
             Self::Role(role, base) => role.assume(Box::pin(base.fetch(sts)).await?, sts).await,
@@ -68,7 +68,7 @@ async fn with_timeout(
     name: &str,
     hint: &str,
     fetch: impl Future<Output = Result<Credentials, String>>,
-) -> Result<Credentials, Error> {
+) -> Result<Credentials> {
     let outcome = tokio::time::timeout(PROVIDER_TIMEOUT, fetch).await;
     outcome.unwrap_or_else(|_| Err("no answer came in time".into())).map_err(|why| {
         let detail = format!("{name} failed: {}.", why.trim_end_matches('.'));
@@ -95,7 +95,7 @@ impl CredentialsCache {
         &self,
         source: &Source,
         sts: &aws_sdk_sts::Client,
-    ) -> Result<Credentials, Error> {
+    ) -> Result<Credentials> {
         let now = SystemTime::now();
         let old = match self.cached() {
             Some((keys, due)) if due.is_none_or(|due| now < due) => return Ok(keys),

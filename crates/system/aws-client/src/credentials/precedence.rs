@@ -16,9 +16,9 @@ use aws_credential_types::Credentials;
 
 use super::role::{Role, WebIdentityToken};
 use super::{Source, fits_in_header};
-use crate::Error;
 use crate::profiles::Profiles;
 use crate::settings::Settings;
+use crate::{Error, Result};
 
 /// Outside EC2 the metadata service never answers, so the wait must be short.
 const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,10 +32,10 @@ pub(crate) struct SourceSelector<'a> {
     pub(crate) sdk: ProviderConfig,
 }
 
-type Selected = Result<Option<Source>, Error>;
+type Selected = Result<Option<Source>>;
 
 impl SourceSelector<'_> {
-    pub(crate) fn select(&self) -> Result<Source, Error> {
+    pub(crate) fn select(&self) -> Result<Source> {
         let role = Role::from_settings(self.settings)?;
         let none = || Error::credentials("No credentials were found.").hint(SET_CREDENTIALS);
         let base = self.base()?.ok_or_else(none)?;

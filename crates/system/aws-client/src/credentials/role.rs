@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::types::{PolicyDescriptorType, Tag};
 
-use crate::Error;
 use crate::error::Operation;
 use crate::settings::Settings;
+use crate::{Error, Result};
 
 /// Each member of `assume_role`, and the deprecated top-level setting that it replaced.
 const DEPRECATED_NAMES: [(&str, &str); 8] = [
@@ -46,7 +46,7 @@ pub(crate) enum WebIdentityToken {
 
 impl Role {
     /// Reads `assume_role`, or the deprecated top-level settings.
-    pub(crate) fn from_settings(settings: &Settings) -> Result<Option<Self>, Error> {
+    pub(crate) fn from_settings(settings: &Settings) -> Result<Option<Self>> {
         for (_, flat) in DEPRECATED_NAMES {
             settings.at_most_one(flat, "assume_role")?;
         }
@@ -64,7 +64,7 @@ impl Role {
 
     /// Reads the members of `assume_role_with_web_identity`. The environment fills in those that
     /// are left out.
-    pub(crate) fn for_web_identity(members: &Settings) -> Result<(Self, WebIdentityToken), Error> {
+    pub(crate) fn for_web_identity(members: &Settings) -> Result<(Self, WebIdentityToken)> {
         let (text, file) = ("web_identity_token", "web_identity_token_file");
         members.at_most_one(text, file)?;
         let mut role = Self::read(members, |name| name, seconds(members)?, &["AWS_ROLE_ARN"])?;
@@ -83,7 +83,7 @@ impl Role {
         spelling: impl Fn(&'static str) -> &'static str,
         seconds: Option<i32>,
         arn_variables: &[&str],
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let arn = settings.text_or("role_arn", arn_variables)?;
         let policy_arns = settings.list(spelling("policy_arns"))?;
         if !policy_arns.iter().all(|it| it.starts_with("arn:") && it.contains(":policy/")) {
@@ -108,7 +108,7 @@ impl Role {
         &self,
         caller: Credentials,
         sts: &aws_sdk_sts::Client,
-    ) -> Result<Credentials, Error> {
+    ) -> Result<Credentials> {
         let operation = Operation { action: "sts:AssumeRole", resource: self.arn.clone() };
         let tags = self.tags.iter().map(|(key, value)| Tag::builder().key(key).value(value));
         let request = (sts.assume_role().role_arn(&self.arn))
@@ -128,7 +128,7 @@ impl Role {
         &self,
         token: &WebIdentityToken,
         sts: &aws_sdk_sts::Client,
-    ) -> Result<Credentials, Error> {
+    ) -> Result<Credentials> {
         let operation =
             Operation { action: "sts:AssumeRoleWithWebIdentity", resource: self.arn.clone() };
         let token = match token {
@@ -166,13 +166,13 @@ fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
 fn issued(
     operation: &Operation,
     keys: Option<aws_sdk_sts::types::Credentials>,
-) -> Result<Credentials, Error> {
+) -> Result<Credentials> {
     let keys = keys.ok_or_else(|| operation.failed("the answer holds no credentials"))?;
     let (token, expiry) = (Some(keys.session_token), keys.expiration.try_into().ok());
     Ok(Credentials::new(keys.access_key_id, keys.secret_access_key, token, expiry, "STS"))
 }
 
-fn seconds(members: &Settings) -> Result<Option<i32>, Error> {
+fn seconds(members: &Settings) -> Result<Option<i32>> {
     let Some(text) = members.text("duration")? else { return Ok(None) };
     match trueup_model::parse_duration(&text).as_ref().map(Duration::as_secs) {
         Some(seconds @ 900..=43_200) => Ok(Some(seconds as i32)),
