@@ -8,8 +8,6 @@ pub(crate) use trueup_os::platform;
 
 use crate::package::{Package, PackageLocation};
 
-
-
 /// Returns `source`, and then the same provider's address on the other public registry if it is on
 /// one of the two.
 pub(crate) fn host_aliases(source: &ProviderSource) -> Vec<ProviderSource> {

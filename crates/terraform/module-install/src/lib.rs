@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use trueup_archive::ArchiveFormat;
-use trueup_config::{FetchedPackage, Fetcher, Package, RemoteSource, FetchRequest};
+use trueup_config::{FetchRequest, FetchedPackage, Fetcher, Package, RemoteSource};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Error, Transfer, Url};
 use trueup_model::Version;
@@ -89,7 +89,11 @@ impl ModuleInstaller {
     }
 
     /// Installs the package, and returns the module's subdirectory in it.
-    fn install(&mut self, wanted: &FetchRequest, version: &Option<Version>) -> Result<String, Error> {
+    fn install(
+        &mut self,
+        wanted: &FetchRequest,
+        version: &Option<Version>,
+    ) -> Result<String, Error> {
         let staging = StagedFolder::beside(wanted.folder)?;
         let identity = (wanted.source.package.clone(), version.clone());
         let inner = match (self.fetched.get(&identity), version) {

@@ -75,7 +75,11 @@ impl ModuleInstaller {
     }
 
     /// Asks the registry for the source of one version's package.
-    pub(crate) fn locate(&self, wanted: &FetchRequest, version: &Version) -> Result<RemoteSource, Error> {
+    pub(crate) fn locate(
+        &self,
+        wanted: &FetchRequest,
+        version: &Version,
+    ) -> Result<RemoteSource, Error> {
         let (url, response) = self.query(wanted, &format!("{version}/download"))?;
         let in_body = parse_json::<Download>(&response).ok().map(|it| it.location);
         let text = in_body.as_deref().filter(|it| !it.is_empty());

@@ -37,7 +37,8 @@ pub(crate) fn referral(
 pub(crate) fn location(base: &Url, text: &str) -> Result<RemoteSource, Error> {
     let is_relative = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
     let text = if is_relative { base.join(text)?.unredacted() } else { text.into() };
-    RemoteSource::parse(&text).ok_or_else(|| Error::new(format!("{base} names no valid module source")))
+    RemoteSource::parse(&text)
+        .ok_or_else(|| Error::new(format!("{base} names no valid module source")))
 }
 
 fn in_meta_tag(html: &str) -> Option<String> {
