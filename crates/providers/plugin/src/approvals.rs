@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use prost::Message;
 use sha2::{Digest, Sha256};
 
-use crate::wire::{self, Call};
+use crate::wire::{self, Method};
 
 #[derive(Default)]
 pub(crate) struct Approvals {
@@ -22,11 +22,11 @@ pub(crate) struct Approvals {
 pub(crate) struct Question([u8; 32]);
 
 impl Approvals {
-    pub(crate) fn note_settings(&self, settings: &wire::Dynamic) {
+    pub(crate) fn note_settings(&self, settings: &wire::DynamicValue) {
         self.settings.set(Sha256::digest(&settings.msgpack).into());
     }
 
-    pub(crate) fn question(&self, call: Call, request: &wire::ConfigRequest) -> Question {
+    pub(crate) fn question(&self, call: Method, request: &wire::ConfigRequest) -> Question {
         let hash = Sha256::new().chain_update(self.settings.get()).chain_update([call as u8]);
         Question(hash.chain_update(request.encode_to_vec()).finalize().into())
     }

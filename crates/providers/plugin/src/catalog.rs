@@ -23,8 +23,8 @@ impl PluginCatalog {
         Self { plugin, schemas: schemas.into(), decoded: RefCell::default() }
     }
 
-    pub(crate) fn capabilities(&self) -> wire::Capabilities {
-        self.schemas.borrow().capabilities()
+    pub(crate) fn capabilities(&self) -> wire::ServerCapabilities {
+        self.schemas.borrow().capabilities
     }
 
     /// Replaces a cache that proved to be damaged after it was opened.

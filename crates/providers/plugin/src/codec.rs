@@ -1,7 +1,7 @@
 //! Values and complaints, to and from their wire forms.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use trueup_diagnostic::{Diagnostic, Severity};
 use trueup_model::provider::{Answer, AttributeDiagnostic, Lease, Private, ProviderObject};
@@ -9,6 +9,8 @@ use trueup_model::{ProviderSource, ResourceSchema};
 use trueup_value::{Path, Step, Type, Value, ValueError, json, msgpack};
 
 use crate::secrets::Secrets;
+use crate::wire::deferred::Reason;
+use crate::wire::path_step::Selector;
 use crate::{fault, wire};
 
 /// One resource type of one provider.
@@ -20,7 +22,7 @@ pub(crate) struct Codec<'a> {
 }
 
 impl Codec<'_> {
-    pub(crate) fn encode(&self, value: &Value) -> Result<Option<wire::Dynamic>, Diagnostic> {
+    pub(crate) fn encode(&self, value: &Value) -> Result<Option<wire::DynamicValue>, Diagnostic> {
         self.secrets.learn(value);
         encode(value, self.schema.block.ty(), self.type_name).map(Some)
     }
@@ -29,7 +31,7 @@ impl Codec<'_> {
     pub(crate) fn encode_config(
         &self,
         config: &Value,
-    ) -> Result<Option<wire::Dynamic>, Diagnostic> {
+    ) -> Result<Option<wire::DynamicValue>, Diagnostic> {
         self.encode(&trueup_provider_contract::mark_sensitive(&self.schema.block, config))
     }
 
@@ -43,7 +45,7 @@ impl Codec<'_> {
         Ok(Some(wire::Identity { data: Some(data) }))
     }
 
-    pub(crate) fn decode(&self, value: Option<wire::Dynamic>) -> Result<Value, Diagnostic> {
+    pub(crate) fn decode(&self, value: Option<wire::DynamicValue>) -> Result<Value, Diagnostic> {
         decode(value, self.schema.block.ty()).map_err(|error| self.misfit("a value", &error))
     }
 
@@ -60,7 +62,7 @@ impl Codec<'_> {
 
     pub(crate) fn decode_object(
         &self,
-        value: Option<wire::Dynamic>,
+        value: Option<wire::DynamicValue>,
         private: Vec<u8>,
         identity: Option<wire::Identity>,
     ) -> Result<ProviderObject, Diagnostic> {
@@ -70,12 +72,16 @@ impl Codec<'_> {
 
     /// trueup never allows a provider to defer, and a deferred answer is only a placeholder.
     pub(crate) fn refuse(&self, deferred: Option<wire::Deferred>) -> Result<(), Diagnostic> {
-        let reason = match deferred.map(|deferred| deferred.reason) {
+        let reason = match deferred.map(|deferred| deferred.reason()) {
             None => return Ok(()),
-            Some(1) => "part of the resource's configuration is not known yet",
-            Some(2) => "part of the provider's configuration is not known yet",
-            Some(3) => "something that it needs does not exist yet",
-            Some(_) => "of a reason that it did not give",
+            Some(Reason::ResourceConfigUnknown) => {
+                "part of the resource's configuration is not known yet"
+            }
+            Some(Reason::ProviderConfigUnknown) => {
+                "part of the provider's configuration is not known yet"
+            }
+            Some(Reason::AbsentPrerequisite) => "something that it needs does not exist yet",
+            Some(Reason::Unknown) => "of a reason that it did not give",
         };
         let predicate = format!(
             "deferred its answer for {} because {reason}. trueup does not support deferred changes.",
@@ -91,16 +97,20 @@ impl Codec<'_> {
     }
 }
 
-pub(crate) fn encode(value: &Value, ty: &Type, what: &str) -> Result<wire::Dynamic, Diagnostic> {
+pub(crate) fn encode(
+    value: &Value,
+    ty: &Type,
+    what: &str,
+) -> Result<wire::DynamicValue, Diagnostic> {
     let msgpack = msgpack::encode(value, ty).map_err(|error| {
         let detail = format!("The value for {what} does not fit the provider's schema: {error}.");
         Diagnostic::error("Invalid value for a provider", detail)
     })?;
-    Ok(wire::Dynamic { msgpack, json: Vec::new() })
+    Ok(wire::DynamicValue { msgpack, json: Vec::new() })
 }
 
 /// A value that was left out is null.
-pub(crate) fn decode(value: Option<wire::Dynamic>, ty: &Type) -> Result<Value, ValueError> {
+pub(crate) fn decode(value: Option<wire::DynamicValue>, ty: &Type) -> Result<Value, ValueError> {
     let value = value.unwrap_or_default();
     if !value.msgpack.is_empty() {
         msgpack::decode(&value.msgpack, ty)
@@ -111,27 +121,23 @@ pub(crate) fn decode(value: Option<wire::Dynamic>, ty: &Type) -> Result<Value, V
     }
 }
 
-pub(crate) fn lease(private: Vec<u8>, renew_at: Option<wire::Timestamp>) -> Lease {
-    let renew_at = renew_at.and_then(|time| {
-        let nanos = Duration::from_nanos(time.nanos.try_into().unwrap_or(0));
-        let since = Duration::from_secs(time.seconds.try_into().unwrap_or(0)) + nanos;
-        SystemTime::UNIX_EPOCH.checked_add(since)
-    });
+pub(crate) fn lease(private: Vec<u8>, renew_at: Option<prost_types::Timestamp>) -> Lease {
+    let renew_at = renew_at.and_then(|time| SystemTime::try_from(time).ok());
     Lease { private: Private(private), renew_at }
 }
 
 /// Stops at a step that has no name, such as one into a set.
-pub(crate) fn path(path: wire::Path) -> Path {
-    let steps = path.steps.into_iter().map_while(|step| {
-        let attribute = step.attribute.map(|name| Step::Attribute(name.into()));
-        let key = step.key.map(|key| Step::Key(key.into()));
-        attribute.or(key).or_else(|| step.index?.try_into().ok().map(Step::Index))
+pub(crate) fn path(path: wire::AttributePath) -> Path {
+    let steps = path.steps.into_iter().map_while(|step| match step.selector? {
+        Selector::Attribute(name) => Some(Step::Attribute(name.into())),
+        Selector::Key(key) => Some(Step::Key(key.into())),
+        Selector::Index(index) => index.try_into().ok().map(Step::Index),
     });
     Path(steps.collect())
 }
 
-pub(crate) fn diagnostics(problems: Vec<wire::Problem>) -> Vec<AttributeDiagnostic> {
-    let complaint = |problem: wire::Problem| {
+pub(crate) fn diagnostics(problems: Vec<wire::Diagnostic>) -> Vec<AttributeDiagnostic> {
+    let complaint = |problem: wire::Diagnostic| {
         let severity = if problem.is_error() { Severity::Error } else { Severity::Warning };
         let diagnostic = Diagnostic::new(severity, problem.summary, problem.detail);
         AttributeDiagnostic { diagnostic, path: problem.path.map(path).unwrap_or_default() }
@@ -141,10 +147,10 @@ pub(crate) fn diagnostics(problems: Vec<wire::Problem>) -> Vec<AttributeDiagnost
 
 /// Reads the reply only if no problem is an error.
 pub(crate) fn answer<T>(
-    problems: Vec<wire::Problem>,
+    problems: Vec<wire::Diagnostic>,
     reply: impl FnOnce() -> Result<T, Diagnostic>,
 ) -> Answer<T> {
-    let refused = problems.iter().any(wire::Problem::is_error);
+    let refused = problems.iter().any(wire::Diagnostic::is_error);
     let mut diagnostics = diagnostics(problems);
     let reply = if refused { None } else { keep(&mut diagnostics, reply()) };
     Answer { reply, diagnostics }

@@ -6,7 +6,7 @@ use trueup_diagnostic::Diagnostic;
 use crate::background;
 use crate::plugin::Plugin;
 use crate::process::Process;
-use crate::wire::{self, Call, Message};
+use crate::wire::{self, Message, Method};
 
 /// The language level, which providers check features against and put in their user agent.
 const LANGUAGE_VERSION: &str = "1.11.0";
@@ -23,9 +23,9 @@ pub(crate) struct Instance {
 }
 
 struct Settings {
-    encoded: wire::Dynamic,
+    encoded: wire::DynamicValue,
     /// What the provider said if it refused them.
-    refusal: Result<Vec<wire::Problem>, Diagnostic>,
+    refusal: Result<Vec<wire::Diagnostic>, Diagnostic>,
 }
 
 impl Instance {
@@ -39,7 +39,7 @@ impl Instance {
 
     pub(crate) async fn call<R: Message>(
         self: Arc<Self>,
-        call: Call,
+        call: Method,
         request: impl Message,
     ) -> Result<R, Diagnostic> {
         self.prepared().await?.call(call, request).await
@@ -49,8 +49,8 @@ impl Instance {
     /// ends when its calls have.
     pub(crate) async fn configure(
         self: Arc<Self>,
-        encoded: wire::Dynamic,
-    ) -> Result<Vec<wire::Problem>, Diagnostic> {
+        encoded: wire::DynamicValue,
+    ) -> Result<Vec<wire::Diagnostic>, Diagnostic> {
         let mut settings = self.settings.lock().await;
         match &*settings {
             Some(current) if current.encoded == encoded => return current.refusal.clone(),
@@ -58,14 +58,15 @@ impl Instance {
             None => {}
         }
         let request = wire::ConfigureRequest {
-            version: LANGUAGE_VERSION.into(),
+            terraform_version: LANGUAGE_VERSION.into(),
             config: Some(encoded.clone()),
-            abilities: wire::ABILITIES,
+            capabilities: wire::CAPABILITIES,
         };
-        let response = self.clone().call::<wire::Problems>(Call::Configure, request).await;
+        let response =
+            self.clone().call::<wire::DiagnosticsResponse>(Method::Configure, request).await;
         let problems = response.map(|response| response.diagnostics);
         let mut refusal = problems.clone();
-        refusal.iter_mut().for_each(|problems| problems.retain(wire::Problem::is_error));
+        refusal.iter_mut().for_each(|problems| problems.retain(wire::Diagnostic::is_error));
         *settings = Some(Settings { encoded, refusal });
         problems
     }
@@ -73,7 +74,7 @@ impl Instance {
     pub(crate) async fn stop(self: Arc<Self>) {
         let process = self.process().clone();
         // A provider that cannot stop early finishes its calls, or has already failed them.
-        _ = tokio::time::timeout(TIME_TO_HEAR_STOP, process.call::<()>(Call::Stop, ())).await;
+        _ = tokio::time::timeout(TIME_TO_HEAR_STOP, process.call::<()>(Method::Stop, ())).await;
     }
 
     async fn prepared(&self) -> Result<Arc<Process>, Diagnostic> {

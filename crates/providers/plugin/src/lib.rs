@@ -13,6 +13,7 @@ mod catalog;
 mod codec;
 mod fault;
 mod instance;
+mod options;
 mod plugin;
 mod plugins;
 mod process;
@@ -25,5 +26,6 @@ mod tests;
 mod upgrade;
 mod wire;
 
-pub use plugins::{Binary, Log, Options, Plugins};
+pub use options::{Binary, Log, Options};
+pub use plugins::Plugins;
 pub use retries::Retries;

@@ -8,7 +8,7 @@ use trueup_model::ProviderSource;
 use crate::fault;
 use crate::process::{Launcher, Process};
 use crate::schemas::{self, Schemas};
-use crate::wire::{self, Call};
+use crate::wire::{self, Method};
 
 /// A schema takes far longer to build than a process takes to start.
 const SCHEMA_TIME_PER_START_TIME: u32 = 5;
@@ -82,10 +82,10 @@ impl Plugin {
     }
 
     async fn ask_for_schemas(&self, process: &Process) -> Result<Vec<u8>, Diagnostic> {
-        let schemas: wire::SchemasResponse = process.call(Call::Schemas, ()).await?;
+        let schemas: wire::SchemasResponse = process.call(Method::Schemas, ()).await?;
         process.note_schemas_served();
         let identities: Option<wire::IdentitySchemasResponse> =
-            process.call_if_implemented(Call::IdentitySchemas, ()).await?;
+            process.call_if_implemented(Method::IdentitySchemas, ()).await?;
         let identities = identities.unwrap_or_default();
         let mut problems = schemas.diagnostics.iter().chain(&identities.diagnostics);
         if let Some(error) = problems.find(|problem| problem.is_error()) {

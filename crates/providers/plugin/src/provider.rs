@@ -18,7 +18,7 @@ use crate::codec::{self, Codec, answer};
 use crate::instance::Instance;
 use crate::secrets::Secrets;
 use crate::upgrade::{self, IdentityUpgrade};
-use crate::wire::{self, ABILITIES, Call, Message};
+use crate::wire::{self, CAPABILITIES, Message, Method};
 use crate::{background, fault};
 
 /// Like `?`, in a function that returns an [`Answer`].
@@ -48,7 +48,7 @@ impl PluginProvider {
         self.catalog.plugin.source()
     }
 
-    async fn call<R: Message>(&self, call: Call, request: impl Message) -> Result<R, Diagnostic> {
+    async fn call<R: Message>(&self, call: Method, request: impl Message) -> Result<R, Diagnostic> {
         background::run(self.instance.clone().call(call, request)).await
     }
 
@@ -56,7 +56,7 @@ impl PluginProvider {
     async fn call_about<R: Message>(
         &self,
         type_name: &str,
-        call: Call,
+        call: Method,
         request: impl Message,
     ) -> Result<R, Diagnostic> {
         self.ended(type_name, self.call(call, request).await)
@@ -78,8 +78,8 @@ impl PluginProvider {
     }
 
     /// For a call that answers with nothing but its problems.
-    async fn check(&self, call: Call, request: impl Message) -> Answer<()> {
-        let response: wire::Problems = or_fail!(self.call(call, request).await);
+    async fn check(&self, call: Method, request: impl Message) -> Answer<()> {
+        let response: wire::DiagnosticsResponse = or_fail!(self.call(call, request).await);
         answer(response.diagnostics, || Ok(()))
     }
 
@@ -92,14 +92,14 @@ impl PluginProvider {
         Ok(Codec { source: self.source(), type_name: name, schema, secrets: self.secrets() })
     }
 
-    fn settings(&self, settings: &Value) -> Result<wire::Dynamic, Diagnostic> {
+    fn settings(&self, settings: &Value) -> Result<wire::DynamicValue, Diagnostic> {
         self.secrets()
             .learn(&trueup_provider_contract::mark_sensitive(&self.catalog.provider(), settings));
         codec::encode(settings, self.catalog.provider().ty(), "a provider block")
     }
 
     /// A provider that has a schema for it always expects one, if only null.
-    fn meta(&self, meta: Option<&Value>) -> Result<Option<wire::Dynamic>, Diagnostic> {
+    fn meta(&self, meta: Option<&Value>) -> Result<Option<wire::DynamicValue>, Diagnostic> {
         let Some(block) = self.catalog.provider_meta() else { return Ok(None) };
         let absent = Value::null(block.ty().clone());
         codec::encode(meta.unwrap_or(&absent), block.ty(), "provider_meta").map(Some)
@@ -110,7 +110,7 @@ impl PluginProvider {
             IdentityUpgrade::Done(identity) => Answer::ok(identity),
             IdentityUpgrade::Ask(request) => {
                 let response: wire::UpgradeIdentityResponse =
-                    or_fail!(self.call(Call::UpgradeIdentity, request).await);
+                    or_fail!(self.call(Method::UpgradeIdentity, request).await);
                 answer(response.diagnostics, || codec.decode_identity(response.identity))
             }
         }
@@ -136,7 +136,7 @@ impl Provider for PluginProvider {
         let config = Some(or_fail!(self.settings(settings)));
         let request = wire::ValidateSettingsRequest { config };
         let response: wire::ValidateSettingsResponse =
-            or_fail!(self.call(Call::ValidateSettings, request).await);
+            or_fail!(self.call(Method::ValidateSettings, request).await);
         answer(response.diagnostics, || Ok(()))
     }
 
@@ -148,13 +148,13 @@ impl Provider for PluginProvider {
     }
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
-        let (call, abilities) = match mode {
-            ResourceMode::Managed => (Call::ValidateManaged, ABILITIES),
-            ResourceMode::Data => (Call::ValidateData, None),
-            ResourceMode::Ephemeral => (Call::ValidateEphemeral, None),
+        let (call, capabilities) = match mode {
+            ResourceMode::Managed => (Method::ValidateManaged, CAPABILITIES),
+            ResourceMode::Data => (Method::ValidateData, None),
+            ResourceMode::Ephemeral => (Method::ValidateEphemeral, None),
         };
         let config = or_fail!(or_fail!(self.codec(mode, type_name)).encode_config(config));
-        let request = wire::ConfigRequest { type_name: type_name.into(), config, abilities };
+        let request = wire::ConfigRequest { type_name: type_name.into(), config, capabilities };
         let question = self.approvals.question(call, &request);
         if self.approvals.has(&question) {
             return Answer::ok(());
@@ -169,7 +169,7 @@ impl Provider for PluginProvider {
     async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject> {
         let codec = or_fail!(self.codec(ResourceMode::Managed, type_name));
         let request = or_fail!(upgrade::object(&codec, stored));
-        let response: wire::UpgradeResponse = or_fail!(self.call(Call::Upgrade, request).await);
+        let response: wire::UpgradeResponse = or_fail!(self.call(Method::Upgrade, request).await);
         let Answer { reply, mut diagnostics } =
             answer(response.diagnostics, || self.whole(codec.decode(response.state)?, type_name));
         let Some(value) = reply else { return Answer { reply: None, diagnostics } };
@@ -200,7 +200,7 @@ impl Provider for PluginProvider {
             source_identity: identity.map(|it| upgrade::raw_json(it.attributes.text())),
             source_identity_version: identity.map_or(0, |it| it.schema_version as i64),
         };
-        let response: wire::MoveResponse = or_fail!(self.call(Call::Move, request).await);
+        let response: wire::MoveResponse = or_fail!(self.call(Method::Move, request).await);
         answer(response.diagnostics, || {
             let moved = codec.decode_object(response.state, response.private, response.identity)?;
             Ok(ProviderObject { value: self.whole(moved.value, type_name)?, ..moved })
@@ -219,11 +219,11 @@ impl Provider for PluginProvider {
             state: or_fail!(codec.encode(&prior.value)),
             private: prior.private.0.clone(),
             meta: or_fail!(self.meta(meta)),
-            abilities: ABILITIES,
+            capabilities: CAPABILITIES,
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
         let response: wire::ReadResponse =
-            or_fail!(self.call_about(type_name, Call::Read, request).await);
+            or_fail!(self.call_about(type_name, Method::Read, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             codec.decode_object(response.state, response.private, response.identity)
@@ -241,10 +241,14 @@ impl Provider for PluginProvider {
             }
             Import::Identity(it) => (String::new(), or_fail!(codec.encode_identity(Some(it)))),
         };
-        let request =
-            wire::ImportRequest { type_name: type_name.into(), id, abilities: ABILITIES, identity };
+        let request = wire::ImportRequest {
+            type_name: type_name.into(),
+            id,
+            capabilities: CAPABILITIES,
+            identity,
+        };
         let response: wire::ImportResponse =
-            or_fail!(self.call_about(type_name, Call::Import, request).await);
+            or_fail!(self.call_about(type_name, Method::Import, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             let objects = response.objects.into_iter().map(|it| {
@@ -273,11 +277,11 @@ impl Provider for PluginProvider {
             config: or_fail!(codec.encode(config)),
             private: prior.private.0.clone(),
             meta: or_fail!(self.meta(meta)),
-            abilities: ABILITIES,
+            capabilities: CAPABILITIES,
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
         let response: wire::PlanResponse =
-            or_fail!(self.call_about(type_name, Call::Plan, request).await);
+            or_fail!(self.call_about(type_name, Method::Plan, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             Ok(PlanReply {
@@ -305,7 +309,7 @@ impl Provider for PluginProvider {
             identity: or_fail!(codec.encode_identity(planned.identity.as_ref())),
         };
         let response: wire::ApplyResponse =
-            or_fail!(self.call_about(type_name, Call::Apply, request).await);
+            or_fail!(self.call_about(type_name, Method::Apply, request).await);
         // The object may exist despite errors or an unreadable identity, so keep all that is sound.
         let mut diagnostics = codec::diagnostics(response.diagnostics);
         let value = codec::keep(&mut diagnostics, codec.decode(response.state));
@@ -327,10 +331,10 @@ impl Provider for PluginProvider {
             type_name: type_name.into(),
             config: or_fail!(codec.encode(config)),
             meta: or_fail!(self.meta(meta)),
-            abilities: ABILITIES,
+            capabilities: CAPABILITIES,
         };
         let response: wire::ReadDataResponse =
-            or_fail!(self.call_about(type_name, Call::ReadData, request).await);
+            or_fail!(self.call_about(type_name, Method::ReadData, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             codec.decode(response.state)
@@ -341,9 +345,9 @@ impl Provider for PluginProvider {
         let codec = or_fail!(self.codec(ResourceMode::Ephemeral, type_name));
         let config = or_fail!(codec.encode_config(config));
         let request =
-            wire::ConfigRequest { type_name: type_name.into(), config, abilities: ABILITIES };
+            wire::ConfigRequest { type_name: type_name.into(), config, capabilities: CAPABILITIES };
         let response: wire::OpenResponse =
-            or_fail!(self.call_about(type_name, Call::OpenEphemeral, request).await);
+            or_fail!(self.call_about(type_name, Method::OpenEphemeral, request).await);
         answer(response.diagnostics, || {
             codec.refuse(response.deferred)?;
             Ok((codec.decode(response.result)?, codec::lease(response.private, response.renew_at)))
@@ -352,13 +356,13 @@ impl Provider for PluginProvider {
 
     async fn renew_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<Lease> {
         let response: wire::RenewResponse =
-            or_fail!(self.call(Call::RenewEphemeral, lease_request(type_name, lease)).await);
+            or_fail!(self.call(Method::RenewEphemeral, lease_request(type_name, lease)).await);
         let private = response.private.unwrap_or_else(|| lease.private.0.clone());
         answer(response.diagnostics, || Ok(codec::lease(private, response.renew_at)))
     }
 
     async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<()> {
-        self.check(Call::CloseEphemeral, lease_request(type_name, lease)).await
+        self.check(Method::CloseEphemeral, lease_request(type_name, lease)).await
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
@@ -379,7 +383,7 @@ impl Provider for PluginProvider {
             arguments: encoded.collect::<Result<_, _>>()?,
         };
         let response: wire::FunctionResponse =
-            background::block_on(self.instance.clone().call(Call::Function, request))
+            background::block_on(self.instance.clone().call(Method::Function, request))
                 .map_err(|problem| failure(None, problem.detail.clone()))?;
         if let Some(error) = response.error {
             let argument = error.argument.and_then(|at| usize::try_from(at).ok());

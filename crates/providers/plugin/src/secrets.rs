@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::{PoisonError, RwLock};
 
 use base64::Engine;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use trueup_value::Value;
 
 const HIDDEN: &str = "(sensitive value)";
@@ -112,12 +113,9 @@ fn in_go_json(text: &str) -> String {
 }
 
 fn in_form(text: &str) -> String {
-    let spell = |byte: u8| match byte {
-        b' ' => "+".into(),
-        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).into(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(spell).collect()
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string().replace("%20", "+")
 }
 
 #[cfg(test)]

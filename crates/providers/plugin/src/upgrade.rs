@@ -51,7 +51,7 @@ pub(crate) fn identity(
 pub(crate) fn raw(attributes: &StoredAttributes) -> wire::RawState {
     match attributes {
         StoredAttributes::Json(json) => raw_json(json.text()),
-        StoredAttributes::Flat(flat) => wire::RawState { json: Vec::new(), flat: flat.clone() },
+        StoredAttributes::Flat(flat) => wire::RawState { json: Vec::new(), flatmap: flat.clone() },
     }
 }
 

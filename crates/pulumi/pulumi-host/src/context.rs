@@ -17,7 +17,7 @@ use trueup_value::{Str, Value, json};
 use crate::Stack;
 use crate::host::Host;
 use crate::project::{Config, line_span};
-use crate::wire::{Position, Trace};
+use crate::wire::{SourcePosition, StackTrace};
 
 pub struct Options {
     /// If there are any, all else is left as the state has it.
@@ -113,9 +113,13 @@ impl Context {
     }
 
     /// The innermost place on the way to a call that is the user's own code.
-    pub(crate) fn span(&self, position: &Option<Position>, trace: &Option<Trace>) -> Option<Span> {
+    pub(crate) fn span(
+        &self,
+        position: &Option<SourcePosition>,
+        trace: &Option<StackTrace>,
+    ) -> Option<Span> {
         let frames = trace.iter().flat_map(|it| &it.frames).filter_map(|it| it.position.as_ref());
-        let is_own = |it: &&Position| {
+        let is_own = |it: &&SourcePosition| {
             !["/node_modules/", "/site-packages/", "/pkg/mod/"]
                 .iter()
                 .any(|part| it.uri.contains(part))

@@ -1,19 +1,26 @@
 //! The handshake line, and the gRPC connection that it leads to.
 
+use std::future::ready;
+use std::io;
 use std::path::PathBuf;
 
-use bytes::Bytes;
-use h2::client::SendRequest;
+use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
+use tonic::client::Grpc;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Request, Status};
+use tonic_prost::ProstCodec;
 
-use super::grpc::{Reply, Status};
 use super::output::Lines;
-use crate::wire::{self, Call, Message, Protocol};
+use crate::wire::{self, Message, Method, Protocol};
 
 /// Wide enough for a large schema to arrive without a pause.
 const WINDOW: u32 = 16 << 20;
 /// The text of a failed call travels in a header.
 const LARGEST_HEADERS: u32 = 1 << 20;
+/// The largest message that a plugin's own gRPC library handles. The default of 4 MB is smaller than
+/// the schemas of some providers.
+const LARGEST_MESSAGE: usize = i32::MAX as usize;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Handshake {
@@ -29,7 +36,7 @@ impl Handshake {
             let start: String = line.chars().take(200).collect();
             return Err(format!("printed {start:?} in place of a plugin's handshake"));
         };
-        let Some(protocol) = version.parse().ok().and_then(Protocol::numbered) else {
+        let Some(protocol) = version.parse().ok().and_then(Protocol::from_number) else {
             return Err(format!("speaks plugin protocol {version}, and trueup speaks 5 and 6"));
         };
         match (network, rest) {
@@ -44,48 +51,63 @@ impl Handshake {
 #[derive(Clone)]
 pub(super) struct Connection {
     pub(super) protocol: Protocol,
-    client: SendRequest<Bytes>,
+    client: Grpc<Channel>,
 }
 
 impl Connection {
     pub(super) async fn open(Handshake { protocol, socket }: Handshake) -> Result<Self, String> {
         let refused = |error: &dyn std::fmt::Display| format!("accepted no connection ({error})");
         let stream = UnixStream::connect(socket).await.map_err(|error| refused(&error))?;
-        let (client, connection) = h2::client::Builder::new()
-            .initial_window_size(WINDOW)
+        // A channel reconnects when its connection breaks. By then the socket's folder has been
+        // removed and anyone could have recreated it, so the connector gives out only this stream.
+        let mut stream = Some(TokioIo::new(stream));
+        let connector = tower::service_fn(move |_| {
+            ready(stream.take().ok_or(io::Error::from(io::ErrorKind::NotConnected)))
+        });
+        let channel = Endpoint::from_static("http://localhost")
+            .initial_stream_window_size(WINDOW)
             .initial_connection_window_size(WINDOW)
-            .max_header_list_size(LARGEST_HEADERS)
-            .enable_push(false)
-            .handshake(stream)
+            .http2_max_header_list_size(LARGEST_HEADERS)
+            .connect_with_connector(connector)
             .await
             .map_err(|error| refused(&error))?;
-        // Each call hears of a failure by itself.
-        tokio::spawn(async { _ = connection.await });
-        Ok(Self { protocol, client })
+        Ok(Self { protocol, client: Grpc::new(channel).max_decoding_message_size(LARGEST_MESSAGE) })
     }
 
     pub(super) async fn call<R: Message>(
-        &self,
-        call: Call,
+        self,
+        method: Method,
         request: impl Message,
     ) -> Result<R, Status> {
-        let (version, name) = (self.protocol as u8, call.name(self.protocol));
-        let uri = format!("http://localhost/tfplugin{version}.Provider/{name}");
-        Reply::to(&self.client, &uri, request).await?.only().await
+        let (version, name) = (self.protocol as u8, method.name(self.protocol));
+        self.unary(format!("/tfplugin{version}.Provider/{name}"), request).await
     }
 
-    /// The plugin drops the connection without an answer, so the outcome says nothing.
+    /// Asks the plugin to exit. It drops the connection without answering, so the result is ignored.
     pub(super) async fn ask_to_exit(self) {
-        _ = Reply::to(&self.client, "http://localhost/plugin.GRPCController/Shutdown", ()).await;
+        _ = self.unary::<()>("/plugin.GRPCController/Shutdown".into(), ()).await;
     }
 
-    /// A plugin offers what its code prints as a stream, and blocks once too much is left unread.
-    pub(super) async fn drain_printed(self, mut lines: Lines) -> Result<(), Status> {
-        let uri = "http://localhost/plugin.GRPCStdio/StreamStdio";
-        let mut reply = Reply::to(&self.client, uri, ()).await?;
-        while let Some(printed) = reply.next::<wire::Printed>().await? {
+    /// Reads the stream through which a plugin forwards what its code prints. The plugin blocks if
+    /// too much of that is left unread.
+    pub(super) async fn drain_printed(mut self, mut lines: Lines) -> Result<(), Status> {
+        self.client.ready().await.map_err(transport_error)?;
+        let path = "/plugin.GRPCStdio/StreamStdio".parse().map_err(transport_error)?;
+        let codec = ProstCodec::<(), wire::StdioData>::new();
+        let mut stream = self.client.server_streaming(Request::new(()), path, codec).await?;
+        while let Some(printed) = stream.get_mut().message().await? {
             lines.feed(&printed.data);
         }
         Ok(())
     }
+
+    async fn unary<R: Message>(mut self, path: String, request: impl Message) -> Result<R, Status> {
+        self.client.ready().await.map_err(transport_error)?;
+        let path = path.try_into().map_err(transport_error)?;
+        Ok(self.client.unary(Request::new(request), path, ProstCodec::new()).await?.into_inner())
+    }
+}
+
+fn transport_error(error: impl std::error::Error + Send + Sync + 'static) -> Status {
+    Status::from_error(error.into())
 }

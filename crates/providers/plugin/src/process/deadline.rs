@@ -5,7 +5,7 @@ use std::time::Duration;
 use trueup_diagnostic::Diagnostic;
 
 use super::Launcher;
-use crate::wire::Call;
+use crate::wire::Method;
 
 /// For calls that need the cloud little or not at all.
 const TO_THINK: Duration = Duration::from_secs(10 * 60);
@@ -14,10 +14,10 @@ const TO_READ: Duration = Duration::from_secs(30 * 60);
 
 /// A change has none: giving up on it would lose its result, and providers have their own limits.
 /// Schemas and a stop are timed by their callers.
-pub(super) fn of(call: Call, launcher: &Launcher) -> Option<Duration> {
+pub(super) fn of(call: Method, launcher: &Launcher) -> Option<Duration> {
     let usual = match call {
-        Call::Apply | Call::Stop | Call::Schemas | Call::IdentitySchemas => return None,
-        Call::Read | Call::Import | Call::ReadData | Call::OpenEphemeral => TO_READ,
+        Method::Apply | Method::Stop | Method::Schemas | Method::IdentitySchemas => return None,
+        Method::Read | Method::Import | Method::ReadData | Method::OpenEphemeral => TO_READ,
         _ => TO_THINK,
     };
     Some(launcher.options.call_timeout.unwrap_or(usual)).filter(|limit| !limit.is_zero())

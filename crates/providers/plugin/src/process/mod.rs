@@ -2,7 +2,6 @@
 
 mod connection;
 mod deadline;
-mod grpc;
 mod output;
 mod spawn;
 mod supervisor;
@@ -11,14 +10,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OnceCell, watch};
+use tonic::Code;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
 
 use self::connection::Connection;
-use self::grpc::Status;
+use crate::options::{Binary, Options};
 use crate::secrets::Secrets;
-use crate::wire::{Call, Message, Protocol};
-use crate::{Binary, Options, background, fault};
+use crate::wire::{Message, Method, Protocol};
+use crate::{background, fault};
 
 /// A dying process drops its connection a moment before its end and last words are known.
 const TIME_TO_NOTICE_A_CRASH: Duration = Duration::from_secs(1);
@@ -67,7 +67,7 @@ impl Process {
 
     pub(crate) async fn call<R: Message>(
         &self,
-        call: Call,
+        call: Method,
         request: impl Message,
     ) -> Result<R, Diagnostic> {
         let name = call.name(self.protocol().await?);
@@ -83,7 +83,7 @@ impl Process {
 
     pub(crate) async fn call_if_implemented<R: Message>(
         &self,
-        call: Call,
+        call: Method,
         request: impl Message,
     ) -> Result<Option<R>, Diagnostic> {
         let connection = self.connection().await?;
@@ -91,7 +91,7 @@ impl Process {
         let limit = deadline::of(call, &self.launcher);
         // What is open is still closed.
         if let (Some(_), Some(reason)) = (limit, self.stuck.get())
-            && !matches!(call, Call::CloseEphemeral)
+            && !matches!(call, Method::CloseEphemeral)
         {
             return Err(reason.clone());
         }
@@ -107,13 +107,13 @@ impl Process {
         };
         match response {
             Ok(response) => Ok(Some(response)),
-            Err(Status::Unimplemented) => Ok(None),
-            Err(Status::Failed(words)) => Err(self.explain(name, &words).await),
+            Err(status) if status.code() == Code::Unimplemented => Ok(None),
+            Err(status) => Err(self.explain(name, status.message()).await),
         }
     }
 
     pub(crate) async fn serve_schemas_once(&self) -> Result<(), Diagnostic> {
-        self.schemas_served.get_or_try_init(|| self.call(Call::Schemas, ())).await.copied()
+        self.schemas_served.get_or_try_init(|| self.call(Method::Schemas, ())).await.copied()
     }
 
     pub(crate) fn note_schemas_served(&self) {

@@ -68,9 +68,9 @@ fn attributes(
 fn attribute(bytes: &[u8], protocol: Protocol, depth: usize) -> Decoded<(Str, Attribute)> {
     let wire: wire::Attribute = message(bytes)?;
     let (write_only, nested) = match protocol {
-        Protocol::Five => (message::<wire::AttributeEnd5>(bytes)?.write_only, None),
+        Protocol::Five => (message::<wire::AttributeExtrasV5>(bytes)?.write_only, None),
         Protocol::Six => {
-            message(bytes).map(|end: wire::AttributeEnd6| (end.write_only, end.nested))?
+            message(bytes).map(|end: wire::AttributeExtrasV6| (end.write_only, end.nested))?
         }
     };
     let nested = nested.map(|nested| -> Decoded<_> {
@@ -144,12 +144,12 @@ fn version(number: i64) -> Decoded<u64> {
 }
 
 fn nesting(number: i32) -> Decoded<Nesting> {
-    Ok(match number {
-        1 => Nesting::Single,
-        2 => Nesting::List,
-        3 => Nesting::Set,
-        4 => Nesting::Map,
-        5 => Nesting::Group,
+    Ok(match wire::Nesting::try_from(number) {
+        Ok(wire::Nesting::Single) => Nesting::Single,
+        Ok(wire::Nesting::List) => Nesting::List,
+        Ok(wire::Nesting::Set) => Nesting::Set,
+        Ok(wire::Nesting::Map) => Nesting::Map,
+        Ok(wire::Nesting::Group) => Nesting::Group,
         _ => return Err(format!("nesting mode {number} is not known")),
     })
 }

@@ -1,7 +1,7 @@
 //! A binary's schemas, packed so that one type can be read without the rest.
 //!
 //! The packed form is the same in memory and on disk: [`MAGIC`], the length and checksum of the
-//! [`Index`], the index, and then one [`Entry`] for each type. The index holds each entry's checksum.
+//! [`CacheIndex`], the index, and then one [`CacheEntry`] for each type. The index holds each entry's checksum.
 
 mod decode;
 
@@ -14,7 +14,7 @@ use prost::Message;
 use trueup_model::{Block, FunctionSchema, ResourceMode, ResourceSchema};
 use trueup_value::Str;
 
-use crate::wire::{self, Protocol, messages};
+use crate::wire::{self, CacheEntry, CacheIndex, CacheLocation, Protocol};
 
 // Both carry the format's version, so that two releases do not overwrite each other's files.
 pub(crate) const FOLDER: &str = "schemas-v1";
@@ -22,35 +22,13 @@ const MAGIC: &[u8; 16] = b"trueup schemas 1";
 
 const HEADER_LENGTH: usize = MAGIC.len() + 8;
 
-messages! {
-    Index {
-        #[prost(string, tag = "1")] hash: String,
-        #[prost(uint32, tag = "2")] protocol: u32,
-        /// The provider's response, without its resource types.
-        #[prost(message, required, tag = "3")] general: wire::SchemasResponse,
-        /// Sorted by mode, then name.
-        #[prost(message, repeated, tag = "4")] places: Vec<Place>,
-    }
-    Place {
-        #[prost(uint32, tag = "1")] mode: u32,
-        #[prost(string, tag = "2")] name: String,
-        /// Counted from the end of the index.
-        #[prost(uint64, tag = "3")] offset: u64,
-        #[prost(uint64, tag = "4")] length: u64,
-        #[prost(fixed32, tag = "5")] checksum: u32,
-    }
-    Entry {
-        #[prost(bytes, tag = "1")] schema: Vec<u8>,
-        #[prost(message, optional, tag = "2")] identity: Option<wire::IdentitySchema>,
-    }
-}
-
 pub(crate) struct Schemas {
     pub(crate) provider: Arc<Block>,
     pub(crate) provider_meta: Option<Arc<Block>>,
     pub(crate) functions: Arc<BTreeMap<Str, FunctionSchema>>,
+    pub(crate) capabilities: wire::ServerCapabilities,
     protocol: Protocol,
-    index: Index,
+    index: CacheIndex,
     entries_start: u64,
     packed: Packed,
 }
@@ -85,14 +63,15 @@ impl Schemas {
     }
 
     fn unpack(packed: Packed) -> Result<Self, String> {
-        let (index, entries_start) = packed.index().ok_or("it is nested too deeply")?;
-        let protocol = Protocol::numbered(index.protocol).ok_or("its protocol is not known")?;
-        let general = &index.general;
+        let (mut index, entries_start) = packed.index().ok_or("it is nested too deeply")?;
+        let protocol = Protocol::from_number(index.protocol).ok_or("its protocol is not known")?;
+        let general = index.general.take().unwrap_or_default();
         let block = |schema: &wire::Schema| decode::root(schema, protocol).map(Arc::new);
         Ok(Self {
             provider: general.provider.as_ref().map(block).transpose()?.unwrap_or_default(),
             provider_meta: general.provider_meta.as_ref().map(block).transpose()?,
             functions: Arc::new(decode::functions(&general.functions)?),
+            capabilities: general.capabilities.unwrap_or_default(),
             protocol,
             index,
             entries_start,
@@ -100,25 +79,25 @@ impl Schemas {
         })
     }
 
-    pub(crate) fn capabilities(&self) -> wire::Capabilities {
-        self.index.general.capabilities.clone().unwrap_or_default()
-    }
-
     pub(crate) fn names(&self, mode: ResourceMode) -> impl Iterator<Item = &str> {
-        let places = self.index.places.iter().filter(move |place| place.mode == number(mode));
-        places.map(|place| place.name.as_str())
+        let locations =
+            self.index.locations.iter().filter(move |location| location.mode == number(mode));
+        locations.map(|location| location.name.as_str())
     }
 
     pub(crate) fn find(&self, mode: ResourceMode, name: &str) -> Option<usize> {
         let wanted = (number(mode), name);
-        self.index.places.binary_search_by(|place| (place.mode, &*place.name).cmp(&wanted)).ok()
+        self.index
+            .locations
+            .binary_search_by(|location| (location.mode, &*location.name).cmp(&wanted))
+            .ok()
     }
 
     pub(crate) fn read(&self, position: usize) -> Result<ResourceSchema, Unreadable> {
-        let place = &self.index.places[position];
-        let bytes = self.packed.read(self.entries_start + place.offset, place.length);
-        let bytes = bytes.filter(|bytes| crc32fast::hash(bytes) == place.checksum);
-        let entry = decode::message::<Entry>(&bytes.ok_or(Unreadable::Damaged)?);
+        let location = &self.index.locations[position];
+        let bytes = self.packed.read(self.entries_start + location.offset, location.length);
+        let bytes = bytes.filter(|bytes| crc32fast::hash(bytes) == location.checksum);
+        let entry = decode::message::<CacheEntry>(&bytes.ok_or(Unreadable::Damaged)?);
         entry
             .and_then(|entry| decode::resource(&entry.schema, entry.identity, self.protocol))
             .map_err(Unreadable::Invalid)
@@ -126,7 +105,7 @@ impl Schemas {
 }
 
 impl Packed {
-    fn index(&self) -> Option<(Index, u64)> {
+    fn index(&self) -> Option<(CacheIndex, u64)> {
         let header = self.read(0, HEADER_LENGTH as u64)?;
         let (&[length, checksum], _) = header.strip_prefix(MAGIC)?.as_chunks() else { return None };
         let length = u64::from(u32::from_le_bytes(length));
@@ -134,7 +113,7 @@ impl Packed {
         if crc32fast::hash(&bytes) != u32::from_le_bytes(checksum) {
             return None;
         }
-        Some((Index::decode(&*bytes).ok()?, HEADER_LENGTH as u64 + length))
+        Some((CacheIndex::decode(&*bytes).ok()?, HEADER_LENGTH as u64 + length))
     }
 
     fn read(&self, offset: u64, count: u64) -> Option<Vec<u8>> {
@@ -164,7 +143,7 @@ pub(crate) fn pack(
     mut general: wire::SchemasResponse,
     mut identities: BTreeMap<String, wire::IdentitySchema>,
 ) -> Vec<u8> {
-    let (mut entries, mut places) = (Vec::new(), Vec::new());
+    let (mut entries, mut locations) = (Vec::new(), Vec::new());
     for (mode, schemas) in [
         (ResourceMode::Managed, &mut general.managed),
         (ResourceMode::Data, &mut general.data),
@@ -172,14 +151,19 @@ pub(crate) fn pack(
     ] {
         for (name, schema) in std::mem::take(schemas) {
             let identity = identities.remove(&name).filter(|_| mode == ResourceMode::Managed);
-            let entry = Entry { schema, identity }.encode_to_vec();
+            let entry = CacheEntry { schema, identity }.encode_to_vec();
             let (offset, length) = (entries.len() as u64, entry.len() as u64);
             let checksum = crc32fast::hash(&entry);
-            places.push(Place { mode: number(mode), name, offset, length, checksum });
+            locations.push(CacheLocation { mode: number(mode), name, offset, length, checksum });
             entries.extend_from_slice(&entry);
         }
     }
-    let index = Index { hash: hash.into(), protocol: protocol as u32, general, places };
+    let index = CacheIndex {
+        hash: hash.into(),
+        protocol: protocol as u32,
+        general: Some(general),
+        locations,
+    };
     let index = index.encode_to_vec();
     let (length, checksum) = (index.len() as u32, crc32fast::hash(&index));
     [&MAGIC[..], &length.to_le_bytes(), &checksum.to_le_bytes(), &index, &entries].concat()

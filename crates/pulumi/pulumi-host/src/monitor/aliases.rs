@@ -2,9 +2,13 @@
 
 use super::Resource;
 use crate::urn::Urn;
-use crate::wire::{AliasSpec, Register};
+use crate::wire::{AliasSpec, RegisterResourceRequest};
 
-pub(super) fn of(request: &Register, urn: &Urn, parent: Option<&Resource>) -> Vec<Urn> {
+pub(super) fn of(
+    request: &RegisterResourceRequest,
+    urn: &Urn,
+    parent: Option<&Resource>,
+) -> Vec<Urn> {
     let texts = request.alias_urns.iter().chain(request.aliases.iter().map(|alias| &alias.urn));
     let specs = request.aliases.iter().filter_map(|alias| alias.spec.as_ref());
     let mut all = vec![urn.clone()];

@@ -1,121 +1,133 @@
 //! From each call to the part of the monitor that answers it.
 
-use prost::Message;
-use trueup_diagnostic::Diagnostic;
+use prost_types::Struct;
+use tonic::Status;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_pulumi_mapping::{Properties, Property};
 
 use super::{Declaration, Desk, Monitor, Resource};
 use crate::host::indented;
 use crate::unsupported;
 use crate::urn::{STACK_TYPE, Urn};
-use crate::wire::{self, Call, Log, Status, Struct};
+use crate::wire::{self, Call, LogSeverity, Unary};
 
 /// Without `aliasSpecs`, a program for Node.js that has an alias hangs.
 const FEATURES: [&str; 4] = ["secrets", "resourceReferences", "aliasSpecs", "deletedWith"];
 
-type Reply = Result<Vec<u8>, Status>;
-
 impl Monitor {
-    pub(super) async fn answer(&self, Call { method, request, reply }: Call, desk: &dyn Desk) {
-        let result = match &*method {
-            "Log" => self.decode(&request).map(|log| self.log(&log)).map(|()| Vec::new()),
-            _ if self.is_stopped() => return self.hold_until_the_end(reply).await,
-            _ => {
-                self.note_activity();
-                let result = Box::pin(self.dispatch(&method, &request, desk)).await;
-                self.note_activity();
-                result
+    pub(super) async fn answer(&self, call: Call, desk: &dyn Desk) {
+        match call {
+            // Logs are accepted even after a stop, since they may explain the failure.
+            Call::Log(Unary { request, reply }) => {
+                self.log(&request);
+                _ = reply.send(Ok(()));
             }
-        };
-        match result.is_err() && self.is_stopped() {
-            true => self.hold_until_the_end(reply).await,
-            false => _ = reply.send(result),
+            Call::SupportsFeature(call) => {
+                self.respond(call, async |request| Ok(self.supports(&request.id))).await;
+            }
+            Call::RegisterResource(call) => {
+                let register = async |request| {
+                    self.reply(&*self.register(Declaration::read(request, self), desk).await)
+                };
+                self.respond(call, register).await;
+            }
+            Call::RegisterOutputs(call) => {
+                self.respond(call, async |request| self.register_outputs(request)).await;
+            }
+            Call::ReadResource(call) => {
+                let read = async |request| {
+                    let reply = self.reply(&*self.looking_up(self.read(&request)).await)?;
+                    Ok(wire::ResourceOutputs { urn: reply.urn, object: reply.object })
+                };
+                self.respond(call, read).await;
+            }
+            Call::Invoke(call) => {
+                let invoke = async |request| {
+                    let result = self.looking_up(self.invoke(&request)).await?;
+                    Ok(wire::InvokeResponse { result: self.given(&result) })
+                };
+                self.respond(call, invoke).await;
+            }
+            Call::GetRootResource(call) => self.respond(call, async |()| Ok(self.root())).await,
+            Call::SignalShutdown(call) => {
+                self.owes_farewell.set(false);
+                self.respond(call, async |()| Ok(())).await;
+            }
+            Call::SetRootResource(call) | Call::RequirePulumiVersion(call) => {
+                self.respond(call, async |()| Ok(())).await;
+            }
+            Call::ComponentMethod(call) => {
+                let span = self.context.span(&call.request.position, &call.request.trace);
+                let problem = unsupported(format!("the method {}", call.request.token)).at(span);
+                self.refuse(call, problem).await;
+            }
+            Call::RegisterPackage(call) => {
+                let feature = format!("the parameterized package {:?}", call.request.name);
+                self.refuse(call, unsupported(feature)).await;
+            }
+            Call::RegisterTransform(call) | Call::RegisterInvokeTransform(call) => {
+                self.refuse(call, unsupported("transforms")).await;
+            }
+            Call::RegisterResourceHook(call) | Call::RegisterErrorHook(call) => {
+                self.refuse(call, unsupported("resource hooks")).await;
+            }
+            Call::Undecodable(reason) => {
+                let summary = "Invalid request from the program";
+                self.abort(Diagnostic::error(summary, format!("{reason}.")));
+            }
         }
     }
 
-    /// An early refusal would make the SDK log errors of its own beside the real one.
-    async fn hold_until_the_end<T>(&self, _reply: T) {
+    /// Answers a call with the result of `handler`, unless the run has been stopped.
+    async fn respond<Request, Response>(
+        &self,
+        Unary { request, reply }: Unary<Request, Response>,
+        handler: impl AsyncFnOnce(Request) -> Result<Response, Status>,
+    ) {
+        if !self.is_stopped() {
+            self.note_activity();
+            let result = Box::pin(handler(request)).await;
+            self.note_activity();
+            if result.is_ok() || !self.is_stopped() {
+                _ = reply.send(result);
+                return;
+            }
+        }
+        // The call stays unanswered until the monitor drops it. An earlier failure would make the
+        // SDK log errors of its own beside the real one.
         std::future::pending().await
     }
 
-    async fn dispatch(&self, method: &str, request: &[u8], desk: &dyn Desk) -> Reply {
-        Ok(match method {
-            "SupportsFeature" => {
-                self.supports(&self.decode::<wire::Text>(request)?.text).encode_to_vec()
-            }
-            "RegisterResource" => {
-                self.register_resource(self.decode(request)?, desk).await?.encode_to_vec()
-            }
-            "RegisterResourceOutputs" => {
-                self.register_outputs(self.decode(request)?);
-                Vec::new()
-            }
-            "ReadResource" => {
-                let request: wire::Read = self.decode(request)?;
-                let resource = self.looking_up(self.read(&request)).await;
-                let wire::Registered { urn, object, .. } = self.reply(&resource)?;
-                wire::Outputs { urn, object }.encode_to_vec()
-            }
-            "Invoke" => {
-                let result = self.looking_up(self.invoke(&self.decode(request)?)).await?;
-                wire::Invoked { result: self.given(&result) }.encode_to_vec()
-            }
-            "Call" => {
-                let call: wire::Method = self.decode(request)?;
-                let span = self.context.span(&call.position, &call.trace);
-                return Err(self.abort(unsupported(format!("the method {}", call.token)).at(span)));
-            }
-            "RegisterPackage" => {
-                let name = self.decode::<wire::Text>(request)?.text;
-                return Err(self.abort(unsupported(format!("the parameterized package {name:?}"))));
-            }
-            "RegisterStackTransform" | "RegisterStackInvokeTransform" => {
-                return Err(self.abort(unsupported("transforms")));
-            }
-            "RegisterResourceHook" | "RegisterErrorHook" => {
-                return Err(self.abort(unsupported("resource hooks")));
-            }
-            "GetRootResource" => {
-                let stack = &self.context.stack;
-                let root =
-                    Urn::under(None, STACK_TYPE, &format!("{}-{}", stack.project.name, stack.name));
-                wire::Text { text: stack.urn(&root) }.encode_to_vec()
-            }
-            "SignalAndWaitForShutdown" => {
-                self.owes_farewell.set(false);
-                Vec::new()
-            }
-            "SetRootResource" | "RequirePulumiVersion" => Vec::new(),
-            _ => return Err(Status::Unimplemented),
-        })
+    async fn refuse<Request>(&self, call: Unary<Request, ()>, problem: Diagnostic) {
+        self.respond(call, async |_| Err(self.abort(problem))).await;
     }
 
-    fn decode<T: Message + Default>(&self, request: &[u8]) -> Result<T, Status> {
-        T::decode(request).map_err(|error| {
-            self.abort(Diagnostic::error("Invalid request from the program", format!("{error}.")))
-        })
+    fn root(&self) -> wire::GetRootResourceResponse {
+        let stack = &self.context.stack;
+        let root = Urn::under(None, STACK_TYPE, &format!("{}-{}", stack.project.name, stack.name));
+        wire::GetRootResourceResponse { urn: stack.urn(&root) }
     }
 
     /// For a call that has no harmless answer.
-    pub(super) fn abort(&self, problem: Diagnostic) -> Status {
+    pub(super) fn abort(&self, problem: impl Into<Diagnostics>) -> Status {
         self.report(problem);
         self.stop();
-        Status::stopped()
+        wire::stopped()
     }
 
-    fn supports(&self, feature: &str) -> wire::Flag {
+    fn supports(&self, feature: &str) -> wire::SupportsFeatureResponse {
         // The farewell came to the SDKs together with hooks.
         self.owes_farewell.set(self.owes_farewell.get() || feature == "resourceHooks");
-        wire::Flag { is_set: FEATURES.contains(&feature) }
+        wire::SupportsFeatureResponse { has_support: FEATURES.contains(&feature) }
     }
 
-    fn log(&self, log: &Log) {
+    fn log(&self, log: &wire::LogRequest) {
         let text = || indented(&self.transcript.censored(&log.message));
-        match log.severity {
-            Log::INFO => self.transcript.say(&log.message),
-            Log::WARNING => self.transcript.say(&format!("warning: {}", log.message)),
-            Log::ERROR => _ = self.abort(Diagnostic::error("The program failed", text())),
-            _ => {}
+        match log.severity() {
+            LogSeverity::Info => self.transcript.say(&log.message),
+            LogSeverity::Warning => self.transcript.say(&format!("warning: {}", log.message)),
+            LogSeverity::Error => _ = self.abort(Diagnostic::error("The program failed", text())),
+            LogSeverity::Debug => {}
         }
     }
 
@@ -126,42 +138,37 @@ impl Monitor {
         result
     }
 
-    async fn register_resource(
-        &self,
-        request: wire::Register,
-        desk: &dyn Desk,
-    ) -> Result<wire::Registered, Status> {
-        let declaration = Declaration::read(request, self);
-        self.reply(&*self.register(declaration, desk).await)
-    }
-
     /// In a preview, a resource that failed has unknown outputs, and the program goes on.
-    fn reply(&self, resource: &Resource) -> Result<wire::Registered, Status> {
+    fn reply(&self, resource: &Resource) -> Result<wire::RegisterResourceResponse, Status> {
         if resource.needs.has_failed && !self.is_preview {
             self.stop();
-            return Err(Status::stopped());
+            return Err(wire::stopped());
         }
         let (urn, id) =
             (self.context.stack.urn(&resource.urn), resource.id.as_str().unwrap_or_default());
-        Ok(wire::Registered { urn, id: id.into(), object: self.given(&resource.outputs.borrow()) })
+        Ok(wire::RegisterResourceResponse {
+            urn,
+            id: id.into(),
+            object: self.given(&resource.outputs.borrow()),
+        })
     }
 
     fn given(&self, properties: &Properties) -> Option<Struct> {
         self.transcript.learn(properties);
         self.has_given_unknowns.update(|has| has || properties.values().any(Property::has_unknown));
-        Struct::of(properties)
+        Some(wire::to_struct(properties))
     }
 
-    fn register_outputs(&self, wire::Outputs { urn, object }: wire::Outputs) {
-        let mut outputs = Struct::properties(object.as_ref());
+    fn register_outputs(&self, request: wire::ResourceOutputs) -> Result<(), Status> {
+        let mut outputs = wire::from_struct(&request.object);
         outputs.retain(|_, output| *output != Property::Null);
-        match self.registry.find(&urn) {
+        match self.registry.find(&request.urn) {
             Some(root) if root.urn.token == STACK_TYPE => {
-                _ = self.stack_outputs.replace(Some(outputs))
+                *self.stack_outputs.borrow_mut() = Some(outputs)
             }
-            component => {
-                component.iter().for_each(|it| it.outputs.borrow_mut().extend(outputs.clone()))
-            }
+            Some(component) => component.outputs.borrow_mut().extend(outputs),
+            None => {}
         }
+        Ok(())
     }
 }

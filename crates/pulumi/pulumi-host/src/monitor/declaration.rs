@@ -9,7 +9,7 @@ use trueup_value::Origins;
 
 use super::{Monitor, Needs, Resource, aliases};
 use crate::urn::Urn;
-use crate::wire::{self, Struct};
+use crate::wire;
 
 #[derive(Default)]
 pub(crate) struct Declaration {
@@ -60,7 +60,7 @@ pub(crate) struct ResourceOptions {
 }
 
 impl Declaration {
-    pub(super) fn read(request: wire::Register, monitor: &Monitor) -> Self {
+    pub(super) fn read(request: wire::RegisterResourceRequest, monitor: &Monitor) -> Self {
         let registry = &monitor.registry;
         let parent = registry.find(&request.parent);
         let urn = Urn::under(Urn::parse(&request.parent).as_ref(), &request.token, &request.name);
@@ -72,7 +72,7 @@ impl Declaration {
         let explicit = provider.iter().filter_map(|urn| registry.get(urn));
         listed.chain(parent.clone()).chain(explicit).for_each(|it| needs.add(&it.needs));
 
-        let inputs = Struct::properties(request.object.as_ref());
+        let inputs = wire::from_struct(&request.object);
         let sources = inputs.iter().map(|(key, input)| {
             let listed = request.property_dependencies.get(key).into_iter().flat_map(|it| &it.urns);
             // A component is given its resources as references, with no dependency listed.
@@ -149,8 +149,9 @@ impl Declaration {
 }
 
 impl ResourceOptions {
-    fn read(request: wire::Register) -> Self {
-        let wire::Timeouts { create, update, delete, read } = request.timeouts.unwrap_or_default();
+    fn read(request: wire::RegisterResourceRequest) -> Self {
+        let wire::CustomTimeouts { create, update, delete, read } =
+            request.timeouts.unwrap_or_default();
         let timeouts = [("create", create), ("update", update), ("delete", delete), ("read", read)];
         let unsupported = [
             ("transforms", !request.transforms.is_empty()),
@@ -159,7 +160,7 @@ impl ResourceOptions {
             ("replaceWith", !request.replace_with.is_empty()),
             (
                 "replacementTrigger",
-                request.replacement_trigger.is_some_and(|it| !it.json().is_null()),
+                request.replacement_trigger.is_some_and(|it| !wire::to_json(&it).is_null()),
             ),
             ("envVarMappings", !request.env_var_mappings.is_empty()),
         ];

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use tonic::Status;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::provider::Answer;
 use trueup_model::{Block, Import, InstanceAddress, Provider, ResourceMode};
@@ -12,7 +13,7 @@ use trueup_value::{Origins, Value};
 use super::resources::{keep_secret, refused};
 use super::{Monitor, Resource};
 use crate::urn::Urn;
-use crate::wire::{self, Status, Struct};
+use crate::wire;
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 
@@ -32,8 +33,8 @@ pub(crate) enum Failure {
 }
 
 impl Monitor {
-    pub(super) async fn invoke(&self, request: &wire::Invoke) -> Result<Properties, Status> {
-        let arguments = Struct::properties(request.arguments.as_ref());
+    pub(super) async fn invoke(&self, request: &wire::InvokeRequest) -> Result<Properties, Status> {
+        let arguments = wire::from_struct(&request.arguments);
         if request.token == "pulumi:pulumi:getResource" {
             return self
                 .describe(arguments.get("urn").and_then(Property::as_str).unwrap_or_default());
@@ -53,13 +54,9 @@ impl Monitor {
             Failure::Answered(problems) => {
                 let errors: Vec<String> =
                     problems.iter().filter(|it| it.is_error()).map(ToString::to_string).collect();
-                Status::Failed(errors.join("; "))
+                wire::failed(&errors.join("; "))
             }
-            Failure::Fatal(problems) => {
-                self.report(problems);
-                self.stop();
-                Status::stopped()
-            }
+            Failure::Fatal(problems) => self.abort(problems),
         })
     }
 
@@ -68,7 +65,7 @@ impl Monitor {
         let resource = self
             .registry
             .find(urn)
-            .ok_or_else(|| Status::Failed(format!("unknown resource {urn}")))?;
+            .ok_or_else(|| wire::failed(&format!("unknown resource {urn}")))?;
         let (id, state) =
             (resource.id.as_str().unwrap_or_default(), resource.outputs.borrow().clone());
         Ok([
@@ -120,7 +117,7 @@ impl Monitor {
     }
 
     /// A resource that the program gets, and does not manage.
-    pub(super) async fn read(&self, request: &wire::Read) -> Rc<Resource> {
+    pub(super) async fn read(&self, request: &wire::ReadResourceRequest) -> Rc<Resource> {
         let urn = Urn::under(Urn::parse(&request.parent).as_ref(), &request.token, &request.name);
         let mut resource = Resource {
             urn,
@@ -139,7 +136,7 @@ impl Monitor {
         let span = self.context.span(&request.position, &request.trace);
         let outputs = match resource.id.as_str() {
             _ if request.token == STACK_REFERENCE => self
-                .other_stack(&Struct::properties(request.object.as_ref()))
+                .other_stack(&wire::from_struct(&request.object))
                 .map_err(|it| it.at(span).into()),
             Some(id) if !id.is_empty() => self.existing(request, &resource.urn, span).await,
             _ => Ok(Properties::new()),
@@ -157,7 +154,7 @@ impl Monitor {
 
     async fn existing(
         &self,
-        request: &wire::Read,
+        request: &wire::ReadResourceRequest,
         urn: &Urn,
         span: Option<Span>,
     ) -> Result<Properties, Diagnostics> {

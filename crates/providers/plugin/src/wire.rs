@@ -1,25 +1,27 @@
-//! The calls and messages of protocols 5 and 6.
+//! The methods and messages of plugin protocols 5 and 6.
 //!
-//! The two differ only in the names of some calls and in the last fields of an attribute's schema.
-//! Fields that trueup does not use are left out.
+//! The two protocols differ only in the names of some methods and in the last fields of an
+//! attribute's schema. The messages are generated from the files in `proto/`.
 
-/// No message has a `Debug` form, since most can hold secrets.
-macro_rules! messages {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$tag:meta])* $field:ident: $ty:ty,)* })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, PartialEq, prost::Message)]
-        #[prost(skip_debug)]
-        pub(crate) struct $name { $($(#[$tag])* pub(crate) $field: $ty,)* }
-    )*};
+#[allow(unreachable_pub)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/plugin.rs"));
 }
-pub(crate) use messages;
 
-mod calls;
-mod schema;
+pub(crate) use generated::*;
 
-pub(crate) use calls::*;
-pub(crate) use schema::*;
+/// What trueup tells providers that it supports.
+pub(crate) const CAPABILITIES: Option<ClientCapabilities> =
+    Some(ClientCapabilities { write_only: true });
 
+impl Diagnostic {
+    /// A severity that trueup does not know counts as an error.
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity() != diagnostic::Severity::Warning
+    }
+}
+
+/// A protobuf message that can be sent or received on the background thread.
 pub(crate) trait Message: prost::Message + Default + 'static {}
 
 impl<T: prost::Message + Default + 'static> Message for T {}
@@ -31,13 +33,13 @@ pub(crate) enum Protocol {
 }
 
 impl Protocol {
-    pub(crate) fn numbered(number: u32) -> Option<Self> {
+    pub(crate) fn from_number(number: u32) -> Option<Self> {
         [Self::Five, Self::Six].into_iter().find(|&protocol| protocol as u32 == number)
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Call {
+pub(crate) enum Method {
     Schemas,
     IdentitySchemas,
     ValidateSettings,
@@ -60,7 +62,7 @@ pub(crate) enum Call {
     Stop,
 }
 
-impl Call {
+impl Method {
     pub(crate) fn name(self, protocol: Protocol) -> &'static str {
         let either = |five, six| if protocol == Protocol::Five { five } else { six };
         match self {
