@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
-use trueup_pulumi_host::Vault;
+use trueup_pulumi_host::SecretsManager;
 use trueup_store::{Cipher, SnapshotId};
 
 use crate::context::Context;
@@ -45,7 +45,8 @@ impl SavedPlan {
     pub(crate) fn write(&self, context: &Context, path: &Path) -> Result<(), Diagnostics> {
         let failed = cannot("write the plan", path);
         let clear = serde_json::to_string(self).map_err(|error| failed(error.into()))?;
-        let sealed = context.stack()?.map(|stack| stack.vault.seal_text(&clear)).transpose()?;
+        let sealed =
+            context.stack()?.map(|stack| stack.secrets.encrypt_text(&clear)).transpose()?;
         let body = sealed.flatten().unwrap_or(clear).into_bytes();
         let encryption = context.encryption()?;
         let (format, body) = match encryption.plan()? {
@@ -94,7 +95,7 @@ impl SavedPlan {
         } else {
             encryption.admit_plain_plan()?;
         }
-        let opened = Vault::default().open_text(&String::from_utf8_lossy(&body))?;
+        let opened = SecretsManager::default().decrypt_text(&String::from_utf8_lossy(&body))?;
         // The parser's own message could quote a secret.
         serde_json::from_slice(opened.as_ref().map_or(&body[..], String::as_bytes))
             .map_err(|_| refusal(path, "holds something that this trueup does not know").into())

@@ -1,7 +1,7 @@
-//! The thread on which all process I/O and calls run.
+//! The thread on which all provider calls and process I/O run.
 //!
-//! It lasts as long as the program, because Linux signals a child when the *thread* that started it
-//! ends.
+//! The thread lasts as long as the program, because Linux sends a child its parent-death signal
+//! when the *thread* that started it ends.
 
 use std::sync::{LazyLock, mpsc};
 
@@ -21,13 +21,14 @@ pub(crate) fn spawn(work: impl Future<Output = ()> + Send + 'static) {
     RUNTIME.spawn(work);
 }
 
-/// The work goes on even if the caller stops waiting for it.
+/// Runs `work` on the background thread. It continues even if the caller stops waiting for it.
 pub(crate) async fn run<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
-    // No task is ever cancelled, so only a panic ends one early.
+    // Tasks are never cancelled, so joining one can fail only because it panicked.
     RUNTIME.spawn(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
-/// Unlike a runtime's own `block_on`, this may be called from inside another runtime.
+/// Runs `work` on the background thread, and blocks until it is done. Unlike a runtime's own
+/// `block_on`, this may be called from inside another runtime.
 pub(crate) fn block_on<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
     let (sender, receiver) = mpsc::channel();
     spawn(async move { _ = sender.send(work.await) });

@@ -1,3 +1,5 @@
+//! Gives the engine the schemas of one provider binary.
+
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -7,14 +9,14 @@ use trueup_model::{Block, Catalog, FunctionSchema, ResourceMode, ResourceSchema}
 use trueup_value::Str;
 
 use crate::plugin::Plugin;
-use crate::schemas::{Schemas, Unreadable};
+use crate::schemas::{SchemaError, Schemas};
 use crate::{background, fault, wire};
 
-/// One binary's schemas, each decoded once.
+/// The schemas of one provider binary. Each resource type's schema is decoded on first use.
 pub(crate) struct PluginCatalog {
     pub(crate) plugin: Arc<Plugin>,
     schemas: RefCell<Arc<Schemas>>,
-    /// By position in the index, which is the same whenever a binary's schemas are fetched.
+    /// Keyed by position in the cache's index. A binary always gives the same positions.
     decoded: RefCell<HashMap<usize, Arc<ResourceSchema>>>,
 }
 
@@ -27,7 +29,7 @@ impl PluginCatalog {
         self.schemas.borrow().capabilities
     }
 
-    /// Replaces a cache that proved to be damaged after it was opened.
+    /// Asks the provider for its schemas, because the cache file turned out to be damaged.
     fn fetch_again(&self) -> Result<(), Diagnostic> {
         let plugin = self.plugin.clone();
         self.schemas.replace(background::block_on(async move { plugin.fetch_schemas().await })?);
@@ -61,12 +63,12 @@ impl Catalog for PluginCatalog {
                 self.decoded.borrow_mut().insert(position, schema.clone());
                 Ok(Some(schema))
             }
-            // Fetched schemas are held in memory, so this happens at most once.
-            Err(Unreadable::Damaged) => {
+            // Fetched schemas stay in memory and cannot be damaged, so this recurses only once.
+            Err(SchemaError::Damaged) => {
                 self.fetch_again()?;
                 self.resource(mode, type_name)
             }
-            Err(Unreadable::Invalid(reason)) => {
+            Err(SchemaError::Invalid(reason)) => {
                 Err(fault::invalid_schema(self.plugin.source(), format!("{type_name}: {reason}")))
             }
         }

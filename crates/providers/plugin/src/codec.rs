@@ -1,4 +1,4 @@
-//! Values and complaints, to and from their wire forms.
+//! Converts values and diagnostics to and from their wire forms.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -13,7 +13,7 @@ use crate::wire::deferred::Reason;
 use crate::wire::path_step::Selector;
 use crate::{fault, wire};
 
-/// One resource type of one provider.
+/// Encodes and decodes the values of one resource type, by its schema.
 pub(crate) struct Codec<'a> {
     pub(crate) source: &'a ProviderSource,
     pub(crate) type_name: &'a str,
@@ -23,11 +23,12 @@ pub(crate) struct Codec<'a> {
 
 impl Codec<'_> {
     pub(crate) fn encode(&self, value: &Value) -> Result<Option<wire::DynamicValue>, Diagnostic> {
-        self.secrets.learn(value);
+        self.secrets.remember(value);
         encode(value, self.schema.block.ty(), self.type_name).map(Some)
     }
 
-    /// A configuration does not yet carry the marks that its schema asks for.
+    /// Encodes a configuration. Its sensitive attributes are marked first, so that their values are
+    /// redacted from the provider's log.
     pub(crate) fn encode_config(
         &self,
         config: &Value,
@@ -46,7 +47,8 @@ impl Codec<'_> {
     }
 
     pub(crate) fn decode(&self, value: Option<wire::DynamicValue>) -> Result<Value, Diagnostic> {
-        decode(value, self.schema.block.ty()).map_err(|error| self.misfit("a value", &error))
+        decode(value, self.schema.block.ty())
+            .map_err(|error| self.schema_mismatch("a value", &error))
     }
 
     pub(crate) fn decode_identity(
@@ -56,7 +58,7 @@ impl Codec<'_> {
         let present = identity.zip(self.schema.identity.as_ref());
         let Some((identity, schema)) = present else { return Ok(None) };
         let value = decode(identity.data, schema.block.ty());
-        Ok(Some(value.map_err(|error| self.misfit("an identity", &error))?)
+        Ok(Some(value.map_err(|error| self.schema_mismatch("an identity", &error))?)
             .filter(|v| !v.is_null()))
     }
 
@@ -70,8 +72,12 @@ impl Codec<'_> {
         Ok(ProviderObject { value, private: Private(private), identity })
     }
 
-    /// trueup never allows a provider to defer, and a deferred answer is only a placeholder.
-    pub(crate) fn refuse(&self, deferred: Option<wire::Deferred>) -> Result<(), Diagnostic> {
+    /// Fails if the provider has deferred its answer. trueup never allows that, and the rest of
+    /// such a response is only a placeholder.
+    pub(crate) fn reject_deferred(
+        &self,
+        deferred: Option<wire::Deferred>,
+    ) -> Result<(), Diagnostic> {
         let reason = match deferred.map(|deferred| deferred.reason()) {
             None => return Ok(()),
             Some(Reason::ResourceConfigUnknown) => {
@@ -88,10 +94,10 @@ impl Codec<'_> {
             self.type_name
         );
         Err(fault::blame(self.source, "Provider deferred a change", predicate)
-            .hint("Apply what it waits for first, with -target or -exclude."))
+            .hint("First apply the resources that it depends on, using -target or -exclude."))
     }
 
-    fn misfit(&self, what: &str, error: &ValueError) -> Diagnostic {
+    fn schema_mismatch(&self, what: &str, error: &ValueError) -> Diagnostic {
         let what = format!("{what} for {} that does not fit its schema: {error}", self.type_name);
         fault::invalid_answer(self.source, what)
     }
@@ -109,7 +115,7 @@ pub(crate) fn encode(
     Ok(wire::DynamicValue { msgpack, json: Vec::new() })
 }
 
-/// A value that was left out is null.
+/// Decodes a value in either encoding. A value that the provider left out is null.
 pub(crate) fn decode(value: Option<wire::DynamicValue>, ty: &Type) -> Result<Value, ValueError> {
     let value = value.unwrap_or_default();
     if !value.msgpack.is_empty() {
@@ -126,7 +132,7 @@ pub(crate) fn lease(private: Vec<u8>, renew_at: Option<prost_types::Timestamp>) 
     Lease { private: Private(private), renew_at }
 }
 
-/// Stops at a step that has no name, such as one into a set.
+/// Converts a path up to its first step that has no selector, such as a step into a set.
 pub(crate) fn path(path: wire::AttributePath) -> Path {
     let steps = path.steps.into_iter().map_while(|step| match step.selector? {
         Selector::Attribute(name) => Some(Step::Attribute(name.into())),
@@ -137,32 +143,30 @@ pub(crate) fn path(path: wire::AttributePath) -> Path {
 }
 
 pub(crate) fn diagnostics(problems: Vec<wire::Diagnostic>) -> Vec<AttributeDiagnostic> {
-    let complaint = |problem: wire::Diagnostic| {
+    let convert = |problem: wire::Diagnostic| {
         let severity = if problem.is_error() { Severity::Error } else { Severity::Warning };
         let diagnostic = Diagnostic::new(severity, problem.summary, problem.detail);
         AttributeDiagnostic { diagnostic, path: problem.path.map(path).unwrap_or_default() }
     };
-    problems.into_iter().map(complaint).collect()
+    problems.into_iter().map(convert).collect()
 }
 
-/// Reads the reply only if no problem is an error.
+/// Builds an answer from a response's diagnostics. `reply` is called only if none is an error.
 pub(crate) fn answer<T>(
     problems: Vec<wire::Diagnostic>,
     reply: impl FnOnce() -> Result<T, Diagnostic>,
 ) -> Answer<T> {
-    let refused = problems.iter().any(wire::Diagnostic::is_error);
+    let has_errors = problems.iter().any(wire::Diagnostic::is_error);
     let mut diagnostics = diagnostics(problems);
-    let reply = if refused { None } else { keep(&mut diagnostics, reply()) };
+    let reply = if has_errors { None } else { ok_or_report(&mut diagnostics, reply()) };
     Answer { reply, diagnostics }
 }
 
-pub(crate) fn keep<T>(
+/// Returns the value of `result`, or adds its error to `diagnostics`.
+pub(crate) fn ok_or_report<T>(
     diagnostics: &mut Vec<AttributeDiagnostic>,
     result: Result<T, Diagnostic>,
 ) -> Option<T> {
-    result
-        .map_err(|diagnostic| {
-            diagnostics.push(AttributeDiagnostic { diagnostic, path: Path::root() })
-        })
-        .ok()
+    let at_root = |diagnostic| AttributeDiagnostic { diagnostic, path: Path::root() };
+    result.map_err(|diagnostic| diagnostics.push(at_root(diagnostic))).ok()
 }

@@ -1,4 +1,4 @@
-//! Problems for which a provider is to blame.
+//! Errors that are the provider's fault, and not the configuration's.
 
 use std::fmt::Display;
 
@@ -8,7 +8,7 @@ use trueup_model::ProviderSource;
 const REPORT_IT: &str = "This is a fault in the provider, not in your configuration. Try another \
     version of it, or report this to its authors. TF_LOG=debug shows its log.";
 
-/// `predicate` finishes a sentence that starts with the provider's name.
+/// `predicate` completes a sentence that starts with "The provider NAME".
 pub(crate) fn blame(source: &ProviderSource, summary: &str, predicate: impl Display) -> Diagnostic {
     Diagnostic::error(summary, format!("The provider {} {predicate}", source.short()))
         .hint(REPORT_IT)

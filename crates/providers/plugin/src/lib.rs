@@ -1,18 +1,18 @@
-//! Terraform provider plugins, over protocols 5 and 6.
+//! Runs Terraform provider plugins, and calls them over protocols 5 and 6.
 //!
 //! [`Plugins`] turns installed binaries into the engine's providers. It starts one process for each
-//! provider configuration, and keeps each binary's schemas on disk. This crate does not know how a
-//! binary was found or verified, nor any language, plan or cloud.
+//! provider configuration, and caches each binary's schemas on disk. This crate does not know how a
+//! binary was found or verified, and knows no configuration language, plan or cloud.
 //!
-//! Processes and calls live on one background thread. Whatever waits for a lock or a shared start
-//! runs there too, so the engine's thread can block on a call without holding anything up.
+//! Processes and calls run on one background thread. Any wait for a lock or for a process to start
+//! happens on that thread too. The engine's thread can therefore block on a call, as provider
+//! functions do, without causing a deadlock.
 
-mod approvals;
 mod background;
 mod catalog;
 mod codec;
+mod configured_process;
 mod fault;
-mod instance;
 mod options;
 mod plugin;
 mod plugins;
@@ -24,6 +24,7 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 mod upgrade;
+mod validation_cache;
 mod wire;
 
 pub use options::{Binary, Log, Options};

@@ -1,3 +1,5 @@
+//! One installed provider binary: its schemas and its processes.
+
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -10,10 +12,11 @@ use crate::process::{Launcher, Process};
 use crate::schemas::{self, Schemas};
 use crate::wire::{self, Method};
 
-/// A schema takes far longer to build than a process takes to start.
-const SCHEMA_TIME_PER_START_TIME: u32 = 5;
+/// A provider may take this many times its start timeout to return its schemas, because building
+/// them is much slower than starting.
+const SCHEMA_TIMEOUT_FACTOR: u32 = 5;
 
-/// One installed binary, with what its configurations share.
+/// One installed binary, and the state that all of its configurations share.
 pub(crate) struct Plugin {
     launcher: Arc<Launcher>,
     schemas: OnceCell<Result<Arc<Schemas>, Diagnostic>>,
@@ -22,7 +25,7 @@ pub(crate) struct Plugin {
 
 #[derive(Default)]
 struct Processes {
-    /// Started early or for its schemas, and not yet taken by a configuration.
+    /// A process that was started ahead of time or to fetch schemas, and has no configuration yet.
     spare: Option<Arc<Process>>,
     last_taken: Weak<Process>,
 }
@@ -40,7 +43,7 @@ impl Plugin {
         &self.launcher
     }
 
-    /// A process that no configuration has used.
+    /// Returns a process that has never been configured.
     pub(crate) fn take_process(&self) -> Arc<Process> {
         let mut processes = self.processes.lock().unwrap_or_else(PoisonError::into_inner);
         let process = processes.spare.take().unwrap_or_else(|| self.launcher.launch());
@@ -48,7 +51,7 @@ impl Plugin {
         process
     }
 
-    /// Starts a spare one only if there is none at all.
+    /// Returns a process that can be asked for schemas. Starts a spare one only if none is running.
     pub(crate) fn any_process(&self) -> Arc<Process> {
         let mut processes = self.processes.lock().unwrap_or_else(PoisonError::into_inner);
         let taken = processes.last_taken.upgrade();
@@ -57,6 +60,8 @@ impl Plugin {
         })
     }
 
+    /// Loads the schemas from the cache, or else from the provider. Later calls get the same
+    /// result.
     pub(crate) async fn schemas(&self) -> Result<Arc<Schemas>, Diagnostic> {
         let load = || async {
             match self.cache_file().and_then(|path| Schemas::open(&path, self.hash())) {
@@ -67,15 +72,15 @@ impl Plugin {
         self.schemas.get_or_init(load).await.clone()
     }
 
-    /// Asks the provider, whatever the cache holds, and renews the cache.
+    /// Asks the provider for its schemas, whatever the cache holds, and rewrites the cache.
     pub(crate) async fn fetch_schemas(&self) -> Result<Arc<Schemas>, Diagnostic> {
         let process = self.any_process();
-        let limit = self.launcher.options.start_timeout * SCHEMA_TIME_PER_START_TIME;
+        let limit = self.launcher.options.start_timeout * SCHEMA_TIMEOUT_FACTOR;
         let invalid = |reason: String| fault::invalid_schema(self.source(), reason);
         let packed = tokio::time::timeout(limit, self.ask_for_schemas(&process)).await;
         let packed = packed.map_err(|_| invalid(format!("it did not answer in {limit:?}")))??;
         if let Some(path) = self.cache_file() {
-            // A cache that cannot be written only costs time.
+            // If the cache cannot be written, the next run only has to fetch the schemas again.
             _ = trueup_os::write_cache(&path, &packed);
         }
         Schemas::from_memory(packed).map(Arc::new).map_err(invalid)
@@ -83,7 +88,7 @@ impl Plugin {
 
     async fn ask_for_schemas(&self, process: &Process) -> Result<Vec<u8>, Diagnostic> {
         let schemas: wire::SchemasResponse = process.call(Method::Schemas, ()).await?;
-        process.note_schemas_served();
+        process.mark_schemas_served();
         let identities: Option<wire::IdentitySchemasResponse> =
             process.call_if_implemented(Method::IdentitySchemas, ()).await?;
         let identities = identities.unwrap_or_default();

@@ -1,3 +1,5 @@
+//! The set of installed plugins, as the engine's source of providers.
+
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -21,12 +23,13 @@ pub struct Plugins {
     plugins: BTreeMap<ProviderSource, Arc<Plugin>>,
     catalogs: RefCell<HashMap<ProviderSource, Rc<PluginCatalog>>>,
     opened: RefCell<HashMap<ProviderAddress, Rc<PluginProvider>>>,
-    /// Each process holds a receiver until it has ended.
+    /// Set to true to shut down. Each process holds a receiver until it has ended, so the channel
+    /// closes when the last process is gone.
     closing: watch::Sender<bool>,
 }
 
 impl Plugins {
-    /// Starts nothing. Each source is spelt as it is installed.
+    /// Starts no process. Each source must be spelt as it is installed, host name included.
     pub fn new(
         binaries: impl IntoIterator<Item = (ProviderSource, Binary)>,
         options: Options,
@@ -55,7 +58,7 @@ impl Plugins {
         self.closing.send_replace(true);
     }
 
-    /// Blocks until every process has ended. One that lingers is killed after two seconds.
+    /// Blocks until every process has ended. One that does not exit within two seconds is killed.
     pub fn shutdown(&self) {
         self.begin_shutdown();
         if !self.closing.is_closed() {
@@ -83,7 +86,7 @@ impl Providers for Plugins {
         Ok(self.load(source).await?)
     }
 
-    /// Waits for the schemas, but not for the process: its first call does that.
+    /// Waits for the schemas, but not for the process to start. The first call waits for that.
     async fn open(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic> {
         let catalog = self.load(&address.source).await?;
         let mut opened = self.opened.borrow_mut();

@@ -1,4 +1,4 @@
-//! The engine's calls, put to a plugin.
+//! Implements the engine's `Provider` trait with calls to a plugin process.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use trueup_model::provider::{
 use trueup_model::{Catalog, Import, Provider, ProviderSource, ResourceMode};
 use trueup_value::Value;
 
-use crate::approvals::Approvals;
 use crate::catalog::PluginCatalog;
 use crate::codec::{self, Codec, answer};
-use crate::instance::Instance;
+use crate::configured_process::ConfiguredProcess;
 use crate::secrets::Secrets;
 use crate::upgrade::{self, IdentityUpgrade};
+use crate::validation_cache::ValidationCache;
 use crate::wire::{self, CAPABILITIES, Message, Method};
 use crate::{background, fault};
 
@@ -31,39 +31,49 @@ macro_rules! or_fail {
     };
 }
 
+/// One provider configuration, served by a plugin.
 pub(crate) struct PluginProvider {
     catalog: Rc<PluginCatalog>,
-    instance: Arc<Instance>,
-    approvals: Approvals,
+    process: Arc<ConfiguredProcess>,
+    validation_cache: ValidationCache,
 }
 
 impl PluginProvider {
     pub(crate) fn start(catalog: Rc<PluginCatalog>) -> Self {
         let needs_schema_call = !catalog.capabilities().schema_call_optional;
-        let instance = Instance::start(catalog.plugin.clone(), needs_schema_call);
-        Self { instance, catalog, approvals: Approvals::default() }
+        let process = ConfiguredProcess::start(catalog.plugin.clone(), needs_schema_call);
+        Self { process, catalog, validation_cache: ValidationCache::default() }
     }
 
     fn source(&self) -> &ProviderSource {
         self.catalog.plugin.source()
     }
 
-    async fn call<R: Message>(&self, call: Method, request: impl Message) -> Result<R, Diagnostic> {
-        background::run(self.instance.clone().call(call, request)).await
-    }
-
-    /// For a call that may reach the cloud.
-    async fn call_about<R: Message>(
+    async fn call<R: Message>(
         &self,
-        type_name: &str,
-        call: Method,
+        method: Method,
         request: impl Message,
     ) -> Result<R, Diagnostic> {
-        self.ended(type_name, self.call(call, request).await)
+        background::run(self.process.clone().call(method, request)).await
     }
 
-    /// A call that got no answer is best explained by what it was retrying.
-    fn ended<R>(&self, type_name: &str, result: Result<R, Diagnostic>) -> Result<R, Diagnostic> {
+    /// Makes a call that may reach the cloud, where the provider may retry its requests.
+    async fn call_with_retry_detail<R: Message>(
+        &self,
+        type_name: &str,
+        method: Method,
+        request: impl Message,
+    ) -> Result<R, Diagnostic> {
+        self.add_retry_detail(type_name, self.call(method, request).await)
+    }
+
+    /// If a call got no answer, adds the request that the provider was retrying, which is usually
+    /// the cause. Either way, forgets the retries of this resource type.
+    fn add_retry_detail<R>(
+        &self,
+        type_name: &str,
+        result: Result<R, Diagnostic>,
+    ) -> Result<R, Diagnostic> {
         let retries = &self.catalog.plugin.launcher().options.retries;
         let retried = result.is_err().then(|| retries.of(type_name)).flatten();
         retries.forget(type_name);
@@ -77,9 +87,9 @@ impl PluginProvider {
         &self.catalog.plugin.launcher().secrets
     }
 
-    /// For a call that answers with nothing but its problems.
-    async fn check(&self, call: Method, request: impl Message) -> Answer<()> {
-        let response: wire::DiagnosticsResponse = or_fail!(self.call(call, request).await);
+    /// Makes a call whose response holds nothing but diagnostics.
+    async fn call_for_diagnostics(&self, method: Method, request: impl Message) -> Answer<()> {
+        let response: wire::DiagnosticsResponse = or_fail!(self.call(method, request).await);
         answer(response.diagnostics, || Ok(()))
     }
 
@@ -93,12 +103,15 @@ impl PluginProvider {
     }
 
     fn settings(&self, settings: &Value) -> Result<wire::DynamicValue, Diagnostic> {
-        self.secrets()
-            .learn(&trueup_provider_contract::mark_sensitive(&self.catalog.provider(), settings));
+        self.secrets().remember(&trueup_provider_contract::mark_sensitive(
+            &self.catalog.provider(),
+            settings,
+        ));
         codec::encode(settings, self.catalog.provider().ty(), "a provider block")
     }
 
-    /// A provider that has a schema for it always expects one, if only null.
+    /// Encodes `provider_meta`. A provider that has a schema for it always expects a value, even
+    /// null.
     fn meta(&self, meta: Option<&Value>) -> Result<Option<wire::DynamicValue>, Diagnostic> {
         let Some(block) = self.catalog.provider_meta() else { return Ok(None) };
         let absent = Value::null(block.ty().clone());
@@ -108,7 +121,7 @@ impl PluginProvider {
     async fn upgrade_identity(&self, codec: &Codec<'_>, stored: &Stored) -> Answer<Option<Value>> {
         match or_fail!(upgrade::identity(codec, stored.identity.as_ref())) {
             IdentityUpgrade::Done(identity) => Answer::ok(identity),
-            IdentityUpgrade::Ask(request) => {
+            IdentityUpgrade::NeedsCall(request) => {
                 let response: wire::UpgradeIdentityResponse =
                     or_fail!(self.call(Method::UpgradeIdentity, request).await);
                 answer(response.diagnostics, || codec.decode_identity(response.identity))
@@ -116,8 +129,9 @@ impl PluginProvider {
         }
     }
 
-    /// Taking a null here at its word would forget an object that still exists.
-    fn whole(&self, value: Value, type_name: &str) -> Result<Value, Diagnostic> {
+    /// Checks the result of an upgrade or a move. Accepting null here would make the state forget
+    /// an object that still exists.
+    fn require_known_object(&self, value: Value, type_name: &str) -> Result<Value, Diagnostic> {
         if value.is_null() || !value.is_wholly_known() {
             let what = format!("a null or unknown value when it converted a stored {type_name}");
             return Err(fault::invalid_answer(self.source(), what));
@@ -142,26 +156,26 @@ impl Provider for PluginProvider {
 
     async fn configure(&self, settings: &Value) -> Answer<()> {
         let settings = or_fail!(self.settings(settings));
-        let heard = background::run(self.instance.clone().configure(settings.clone())).await;
-        self.approvals.note_settings(&settings);
-        answer(or_fail!(self.ended("", heard)), || Ok(()))
+        let result = background::run(self.process.clone().configure(settings.clone())).await;
+        self.validation_cache.set_settings(&settings);
+        answer(or_fail!(self.add_retry_detail("", result)), || Ok(()))
     }
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
-        let (call, capabilities) = match mode {
+        let (method, capabilities) = match mode {
             ResourceMode::Managed => (Method::ValidateManaged, CAPABILITIES),
             ResourceMode::Data => (Method::ValidateData, None),
             ResourceMode::Ephemeral => (Method::ValidateEphemeral, None),
         };
         let config = or_fail!(or_fail!(self.codec(mode, type_name)).encode_config(config));
         let request = wire::ConfigRequest { type_name: type_name.into(), config, capabilities };
-        let question = self.approvals.question(call, &request);
-        if self.approvals.has(&question) {
+        let key = self.validation_cache.key(method, &request);
+        if self.validation_cache.contains(&key) {
             return Answer::ok(());
         }
-        let answer = self.check(call, request).await;
+        let answer = self.call_for_diagnostics(method, request).await;
         if answer.diagnostics.is_empty() {
-            self.approvals.add(question);
+            self.validation_cache.insert(key);
         }
         answer
     }
@@ -170,8 +184,9 @@ impl Provider for PluginProvider {
         let codec = or_fail!(self.codec(ResourceMode::Managed, type_name));
         let request = or_fail!(upgrade::object(&codec, stored));
         let response: wire::UpgradeResponse = or_fail!(self.call(Method::Upgrade, request).await);
-        let Answer { reply, mut diagnostics } =
-            answer(response.diagnostics, || self.whole(codec.decode(response.state)?, type_name));
+        let Answer { reply, mut diagnostics } = answer(response.diagnostics, || {
+            self.require_known_object(codec.decode(response.state)?, type_name)
+        });
         let Some(value) = reply else { return Answer { reply: None, diagnostics } };
         let identity = self.upgrade_identity(&codec, stored).await;
         diagnostics.extend(identity.diagnostics);
@@ -184,10 +199,8 @@ impl Provider for PluginProvider {
         let codec = or_fail!(self.codec(ResourceMode::Managed, type_name));
         if !self.catalog.capabilities().move_state {
             let predicate = format!("cannot turn a {} into a {type_name}.", source.type_name);
-            let refusal = fault::blame(self.source(), "Unsupported move across types", predicate);
-            return Answer::failed(
-                refusal.hint("Use a removed block and an import block instead."),
-            );
+            let error = fault::blame(self.source(), "Unsupported move across types", predicate);
+            return Answer::failed(error.hint("Use a removed block and an import block instead."));
         }
         let identity = source.stored.identity.as_ref();
         let request = wire::MoveRequest {
@@ -203,7 +216,10 @@ impl Provider for PluginProvider {
         let response: wire::MoveResponse = or_fail!(self.call(Method::Move, request).await);
         answer(response.diagnostics, || {
             let moved = codec.decode_object(response.state, response.private, response.identity)?;
-            Ok(ProviderObject { value: self.whole(moved.value, type_name)?, ..moved })
+            Ok(ProviderObject {
+                value: self.require_known_object(moved.value, type_name)?,
+                ..moved
+            })
         })
     }
 
@@ -223,9 +239,9 @@ impl Provider for PluginProvider {
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
         let response: wire::ReadResponse =
-            or_fail!(self.call_about(type_name, Method::Read, request).await);
+            or_fail!(self.call_with_retry_detail(type_name, Method::Read, request).await);
         answer(response.diagnostics, || {
-            codec.refuse(response.deferred)?;
+            codec.reject_deferred(response.deferred)?;
             codec.decode_object(response.state, response.private, response.identity)
         })
     }
@@ -236,8 +252,8 @@ impl Provider for PluginProvider {
             Import::Id(id) => (id.clone(), None),
             Import::Identity(_) if codec.schema.identity.is_none() => {
                 let predicate = format!("gives {type_name} no identity to import it by.");
-                let refusal = fault::blame(self.source(), "Unsupported import identity", predicate);
-                return Answer::failed(refusal.hint("Import it by its id."));
+                let error = fault::blame(self.source(), "Unsupported import identity", predicate);
+                return Answer::failed(error.hint("Import it by its id."));
             }
             Import::Identity(it) => (String::new(), or_fail!(codec.encode_identity(Some(it)))),
         };
@@ -248,9 +264,9 @@ impl Provider for PluginProvider {
             identity,
         };
         let response: wire::ImportResponse =
-            or_fail!(self.call_about(type_name, Method::Import, request).await);
+            or_fail!(self.call_with_retry_detail(type_name, Method::Import, request).await);
         answer(response.diagnostics, || {
-            codec.refuse(response.deferred)?;
+            codec.reject_deferred(response.deferred)?;
             let objects = response.objects.into_iter().map(|it| {
                 let codec = self.codec(ResourceMode::Managed, &it.type_name)?;
                 let object = codec.decode_object(it.state, it.private, it.identity)?;
@@ -281,9 +297,9 @@ impl Provider for PluginProvider {
             identity: or_fail!(codec.encode_identity(prior.identity.as_ref())),
         };
         let response: wire::PlanResponse =
-            or_fail!(self.call_about(type_name, Method::Plan, request).await);
+            or_fail!(self.call_with_retry_detail(type_name, Method::Plan, request).await);
         answer(response.diagnostics, || {
-            codec.refuse(response.deferred)?;
+            codec.reject_deferred(response.deferred)?;
             Ok(PlanReply {
                 planned: codec.decode_object(
                     response.state,
@@ -309,11 +325,13 @@ impl Provider for PluginProvider {
             identity: or_fail!(codec.encode_identity(planned.identity.as_ref())),
         };
         let response: wire::ApplyResponse =
-            or_fail!(self.call_about(type_name, Method::Apply, request).await);
-        // The object may exist despite errors or an unreadable identity, so keep all that is sound.
+            or_fail!(self.call_with_retry_detail(type_name, Method::Apply, request).await);
+        // The object may exist even if there are errors or its identity cannot be decoded, so keep
+        // every part of the response that is usable.
         let mut diagnostics = codec::diagnostics(response.diagnostics);
-        let value = codec::keep(&mut diagnostics, codec.decode(response.state));
-        let identity = codec::keep(&mut diagnostics, codec.decode_identity(response.identity));
+        let value = codec::ok_or_report(&mut diagnostics, codec.decode(response.state));
+        let identity =
+            codec::ok_or_report(&mut diagnostics, codec.decode_identity(response.identity));
         let (private, identity) = (Private(response.private), identity.flatten());
         let object = value.map(|value| ProviderObject { value, private, identity });
         let reply = object.map(|object| ApplyReply { object, legacy: response.legacy });
@@ -334,9 +352,9 @@ impl Provider for PluginProvider {
             capabilities: CAPABILITIES,
         };
         let response: wire::ReadDataResponse =
-            or_fail!(self.call_about(type_name, Method::ReadData, request).await);
+            or_fail!(self.call_with_retry_detail(type_name, Method::ReadData, request).await);
         answer(response.diagnostics, || {
-            codec.refuse(response.deferred)?;
+            codec.reject_deferred(response.deferred)?;
             codec.decode(response.state)
         })
     }
@@ -347,9 +365,9 @@ impl Provider for PluginProvider {
         let request =
             wire::ConfigRequest { type_name: type_name.into(), config, capabilities: CAPABILITIES };
         let response: wire::OpenResponse =
-            or_fail!(self.call_about(type_name, Method::OpenEphemeral, request).await);
+            or_fail!(self.call_with_retry_detail(type_name, Method::OpenEphemeral, request).await);
         answer(response.diagnostics, || {
-            codec.refuse(response.deferred)?;
+            codec.reject_deferred(response.deferred)?;
             Ok((codec.decode(response.result)?, codec::lease(response.private, response.renew_at)))
         })
     }
@@ -362,7 +380,7 @@ impl Provider for PluginProvider {
     }
 
     async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<()> {
-        self.check(Method::CloseEphemeral, lease_request(type_name, lease)).await
+        self.call_for_diagnostics(Method::CloseEphemeral, lease_request(type_name, lease)).await
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
@@ -371,7 +389,7 @@ impl Provider for PluginProvider {
         let function = functions.get(name).ok_or_else(|| {
             failure(None, format!("the provider {} has no such function", self.source().short()))
         })?;
-        arguments.iter().for_each(|argument| self.secrets().learn(argument));
+        arguments.iter().for_each(|argument| self.secrets().remember(argument));
         let parameters = function.parameters.iter().chain(function.variadic.iter().cycle());
         let encoded =
             arguments.iter().zip(parameters).enumerate().map(|(at, (value, parameter))| {
@@ -383,7 +401,7 @@ impl Provider for PluginProvider {
             arguments: encoded.collect::<Result<_, _>>()?,
         };
         let response: wire::FunctionResponse =
-            background::block_on(self.instance.clone().call(Method::Function, request))
+            background::block_on(self.process.clone().call(Method::Function, request))
                 .map_err(|problem| failure(None, problem.detail.clone()))?;
         if let Some(error) = response.error {
             let argument = error.argument.and_then(|at| usize::try_from(at).ok());
@@ -396,7 +414,7 @@ impl Provider for PluginProvider {
     }
 
     async fn stop(&self) {
-        background::run(self.instance.clone().stop()).await;
+        background::run(self.process.clone().stop()).await;
     }
 }
 

@@ -1,4 +1,5 @@
-//! The secrets that providers were given, so that what they write can be passed on without them.
+//! Redacts secrets from what providers log, by remembering the sensitive values that they were
+//! sent.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,27 +9,28 @@ use base64::Engine;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use trueup_value::Value;
 
-const HIDDEN: &str = "(sensitive value)";
-/// Shorter text occurs in any line by chance, and hiding it there would give it away.
+const REDACTED: &str = "(sensitive value)";
+/// Shorter secrets are not redacted. Such text occurs in logs by chance, and redacting it there
+/// would reveal the secret.
 const SHORTEST: usize = 4;
-/// A log may cut a long secret short, so this much of its start is enough to hide it.
-const TELLING_START: usize = 32;
+/// A log may truncate a long secret, so a match of this many leading bytes is redacted too.
+const PREFIX_LENGTH: usize = 32;
 
 #[derive(Default)]
-pub(crate) struct Secrets(RwLock<Known>);
+pub(crate) struct Secrets(RwLock<KnownSecrets>);
 
 #[derive(Default)]
-struct Known {
+struct KnownSecrets {
     texts: BTreeSet<String>,
-    /// Each text in every way in which a log may write it.
-    spellings: BTreeSet<Vec<u8>>,
-    /// One bit for each pair of bytes that a spelling starts with.
-    openings: Vec<u64>,
+    /// Every text, in each encoding that a log may use for it.
+    encodings: BTreeSet<Vec<u8>>,
+    /// A bit set of the first two bytes of every encoding, which rules out most positions quickly.
+    first_pairs: Vec<u64>,
 }
 
 impl Secrets {
-    /// Notes the sensitive and ephemeral strings in `value`.
-    pub(crate) fn learn(&self, value: &Value) {
+    /// Remembers the sensitive and ephemeral strings in `value`.
+    pub(crate) fn remember(&self, value: &Value) {
         self.walk(value, false);
     }
 
@@ -40,9 +42,10 @@ impl Secrets {
         value.children().for_each(|child| self.walk(child, is_secret));
     }
 
+    /// Replaces every known secret in `text` with a placeholder.
     pub(crate) fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        if known.spellings.is_empty() {
+        if known.encodings.is_empty() {
             return text.into();
         }
         let (mut shown, mut hidden_until) = (String::new(), None);
@@ -51,7 +54,7 @@ impl Secrets {
             let was_hiding = hidden_until.is_some_and(|end| at < end);
             match known.length_at(&text.as_bytes()[at..]) {
                 Some(length) => {
-                    shown.push_str(if was_hiding { "" } else { HIDDEN });
+                    shown.push_str(if was_hiding { "" } else { REDACTED });
                     hidden_until = hidden_until.max(Some(at + length));
                 }
                 None if was_hiding => {}
@@ -62,42 +65,44 @@ impl Secrets {
     }
 }
 
-impl Known {
+impl KnownSecrets {
     fn add(&mut self, text: &str) {
         if !self.texts.insert(text.into()) {
             return;
         }
-        self.openings.resize(1 << 10, 0);
+        self.first_pairs.resize(1 << 10, 0);
         let lines = text.lines().map(str::trim).filter(|line| line.len() >= 2 * SHORTEST);
-        for spelling in lines.chain([text]).flat_map(spellings).map(String::into_bytes) {
-            if let Some((word, bit)) = opening(&spelling) {
-                self.openings[word] |= bit;
-                self.spellings.insert(spelling);
+        for encoding in lines.chain([text]).flat_map(encodings).map(String::into_bytes) {
+            if let Some((word, bit)) = first_pair_bit(&encoding) {
+                self.first_pairs[word] |= bit;
+                self.encodings.insert(encoding);
             }
         }
     }
 
-    /// How much of the start of `text` is secret.
+    /// Returns the length of the secret that `text` starts with, if it starts with one.
     fn length_at(&self, text: &[u8]) -> Option<usize> {
-        opening(text).filter(|&(word, bit)| self.openings[word] & bit != 0)?;
+        first_pair_bit(text).filter(|&(word, bit)| self.first_pairs[word] & bit != 0)?;
         let shared = |it: &[u8]| it.iter().zip(text).take_while(|(a, b)| a == b).count();
-        let mut lengths = SHORTEST..=TELLING_START.min(text.len());
-        let whole = lengths.rfind(|&length| self.spellings.contains(&text[..length]));
-        let long = text.get(..TELLING_START).and_then(|start| {
-            let from = self.spellings.range(start.to_vec()..);
+        let mut lengths = SHORTEST..=PREFIX_LENGTH.min(text.len());
+        let whole = lengths.rfind(|&length| self.encodings.contains(&text[..length]));
+        let long = text.get(..PREFIX_LENGTH).and_then(|start| {
+            let from = self.encodings.range(start.to_vec()..);
             from.take_while(|it| it.starts_with(start)).map(|it| shared(it)).max()
         });
         long.or(whole)
     }
 }
 
-fn opening(text: &[u8]) -> Option<(usize, u64)> {
+/// Returns the word and the bit in `first_pairs` for the first two bytes of `text`.
+fn first_pair_bit(text: &[u8]) -> Option<(usize, u64)> {
     let pair = usize::from(u16::from_be_bytes(*text.first_chunk()?));
     Some((pair / 64, 1 << (pair % 64)))
 }
 
-/// A log line is JSON, and may quote a request whose body is JSON, a form or base 64.
-fn spellings(text: &str) -> Vec<String> {
+/// The forms that `text` can take in a log. A log line is JSON, and may quote a request whose body
+/// is itself JSON, a URL-encoded form or base64.
+fn encodings(text: &str) -> Vec<String> {
     let base64 = base64::prelude::BASE64_STANDARD.encode(text);
     let bodies = [text.into(), in_json(text), in_go_json(text), in_form(text), base64];
     bodies.into_iter().flat_map(|body| [in_json(&body), in_go_json(&body), body]).collect()
@@ -124,20 +129,20 @@ mod tests {
 
     use super::*;
 
-    fn knowing(texts: &[&str]) -> Secrets {
+    fn remembering(texts: &[&str]) -> Secrets {
         let secret = Value::tuple(texts.iter().map(|&it| it.into()));
         let secrets = Secrets::default();
-        secrets.learn(&Value::tuple(["public".into(), secret.with_marks(&Marks::sensitive())]));
+        secrets.remember(&Value::tuple(["public".into(), secret.with_marks(&Marks::sensitive())]));
         secrets
     }
 
     #[test]
-    fn a_secret_is_hidden_however_a_log_spells_it() {
-        let secrets = knowing(&["a\"b <é", "abc"]);
-        for spelt in
+    fn a_secret_is_redacted_in_every_encoding() {
+        let secrets = remembering(&["a\"b <é", "abc"]);
+        for encoded in
             ["a\"b <é", r#"a\"b \u003cé"#, r#"a\\\"b \u003cé"#, "a%22b+%3C%C3%A9", "YSJiIDzDqQ=="]
         {
-            let line = format!("public abc={spelt};");
+            let line = format!("public abc={encoded};");
             assert_eq!(secrets.hide(&line), "public abc=(sensitive value);");
         }
     }
@@ -145,7 +150,7 @@ mod tests {
     #[test]
     fn overlapping_cut_and_split_secrets_leave_nothing_behind() {
         let long = "0123456789".repeat(5);
-        let secrets = knowing(&["wxyz12", "z12345!", &long, "first line\nsecond line"]);
+        let secrets = remembering(&["wxyz12", "z12345!", &long, "first line\nsecond line"]);
         for line in ["[wxyz12345!]".into(), format!("[{}]", &long[..40]), "[second line]".into()] {
             assert_eq!(secrets.hide(&line), "[(sensitive value)]");
         }

@@ -1,4 +1,4 @@
-//! What is done to a stored object before its provider sees it.
+//! Prepares the requests that upgrade a stored object, and its identity, to the current schema.
 
 use std::cmp::Ordering;
 
@@ -10,16 +10,18 @@ use trueup_value::{Type, Value, json};
 use crate::codec::Codec;
 use crate::wire;
 
+/// An identity that already fits the current schema is decoded without calling the provider.
 pub(crate) enum IdentityUpgrade {
     Done(Option<Value>),
-    Ask(wire::UpgradeRequest),
+    NeedsCall(wire::UpgradeRequest),
 }
 
 pub(crate) fn object(codec: &Codec, stored: &Stored) -> Result<wire::UpgradeRequest, Diagnostic> {
     let (version, current) = (stored.schema_version, codec.schema.version);
     let raw = match (&stored.attributes, version.cmp(&current)) {
         (_, Ordering::Greater) => return Err(too_new(codec, "schema", version, current)),
-        // Providers drop attributes without raising the version, and then cannot read their own.
+        // Providers sometimes remove an attribute without raising the schema version, and then
+        // reject stored objects that still have it.
         (StoredAttributes::Json(json), Ordering::Equal) => {
             let pruned = pruned(json.text(), codec.schema.block.ty());
             raw_json(pruned.as_deref().unwrap_or(json.text()))
@@ -45,7 +47,7 @@ pub(crate) fn identity(
     {
         return Ok(IdentityUpgrade::Done(Some(value).filter(|value| !value.is_null())));
     }
-    Ok(IdentityUpgrade::Ask(request(codec, version, raw_json(text))))
+    Ok(IdentityUpgrade::NeedsCall(request(codec, version, raw_json(text))))
 }
 
 pub(crate) fn raw(attributes: &StoredAttributes) -> wire::RawState {
@@ -78,12 +80,13 @@ fn too_new(codec: &Codec, what: &str, stored: u64, current: u64) -> Diagnostic {
         .hint("Allow the newer provider in required_providers, and run `trueup init -upgrade`.")
 }
 
-/// The text without the attributes that `ty` lacks, or `None` if it has none of those.
+/// Returns the JSON without the attributes that `ty` lacks, or `None` if there are none to remove.
 fn pruned(text: &str, ty: &Type) -> Option<String> {
     let mut json = serde_json::from_str(text).ok()?;
     prune(&mut json, ty).then(|| json.to_string())
 }
 
+/// Returns whether anything was removed.
 fn prune(json: &mut Json, ty: &Type) -> bool {
     let mut changed = false;
     match (json, ty) {

@@ -38,6 +38,7 @@ impl Protocol {
     }
 }
 
+/// A method of the `Provider` gRPC service.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
     Schemas,

@@ -1,4 +1,4 @@
-//! What the preview and the apply of one command share.
+//! The options and the state that the preview and the apply of one command share.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -10,31 +10,43 @@ use percent_encoding::percent_decode_str;
 use trueup_diagnostic::{Diagnostic, SourceFile, Span};
 use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Object, State};
-use trueup_model::{Block, Import, InstanceAddress, Output, Providers, Target};
-use trueup_pulumi_mapping::Assets;
+use trueup_model::{
+    Block, Import, InstanceAddress, Output, ProviderAddress, Providers, ResourceMode,
+    ResourceSchema, Target,
+};
+use trueup_pulumi_mapping::{Assets, Mapping, Package};
 use trueup_value::{Str, Value, json};
 
 use crate::Stack;
+use crate::errors::no_mapping;
 use crate::host::Host;
 use crate::project::{Config, line_span};
 use crate::wire::{SourcePosition, StackTrace};
 
+/// A Pulumi package that is served by the `aws` provider, but has its own keys in the stack's
+/// configuration.
+pub(crate) const NATIVE: &str = "aws-native";
+/// The provider alias for that package, if its settings differ from those of `aws`.
+pub(crate) const NATIVE_ALIAS: &str = "aws-native-default";
+
+/// What the command line asks of a run.
 pub struct Options {
-    /// If there are any, all else is left as the state has it.
+    /// If this is not empty, every other resource is left as the state has it.
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
     /// Acts like the `import` option on the resource at this address.
     pub import: Option<(InstanceAddress, Import)>,
-    /// The user says that the stack exists nowhere, if trueup has no state for it.
+    /// Set by `-new-stack`: the user confirms that a stack without trueup state exists nowhere
+    /// else.
     pub is_new_stack: bool,
     /// Shows a line that the program prints or logs.
-    pub say: Rc<dyn Fn(&str)>,
+    pub print: Rc<dyn Fn(&str)>,
     pub stacks: Rc<dyn Stacks>,
 }
 
-/// The states of other stacks.
+/// Reads the states of stacks, for stack references.
 pub trait Stacks {
-    /// `None` if the stack has no state.
+    /// Returns `None` if the stack has no state.
     fn outputs(&self, stack: &Stack) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic>;
 }
 
@@ -42,52 +54,94 @@ pub(crate) struct Context {
     pub(crate) stack: Stack,
     pub(crate) config: Config,
     pub(crate) options: Options,
-    /// The state before the command, which is only read.
-    pub(crate) recorded: State,
+    /// The state from before the command. It is never changed.
+    pub(crate) prior_state: State,
     pub(crate) providers: Rc<dyn Providers>,
     pub(crate) assets: Assets,
     pub(crate) host: Host,
+    /// Where the program declares each instance.
     pub(crate) spans: RefCell<HashMap<InstanceAddress, Span>>,
-    /// The inputs of each instance in the preview, if that ran in this process.
+    /// The inputs that each instance had in the preview. It is empty when a saved plan is applied.
     pub(crate) previewed: RefCell<HashMap<InstanceAddress, Value>>,
-    /// The instances that may not be replaced only because they have the `import` option.
-    pub(crate) guarded_by_import: RefCell<HashSet<InstanceAddress>>,
+    /// The instances that are protected from replacement by their `import` option, and not by
+    /// `protect`.
+    pub(crate) protected_by_import: RefCell<HashSet<InstanceAddress>>,
+    /// The program's source files that have been read for diagnostics, by URI.
     files: RefCell<HashMap<String, Option<Arc<SourceFile>>>>,
 }
 
 impl Context {
     pub(crate) fn new(
         stack: Stack,
-        recorded: State,
+        prior_state: State,
         providers: Rc<dyn Providers>,
         options: Options,
     ) -> Result<Self, Diagnostic> {
         stack.project.check()?;
-        stack.vault.unlock()?;
+        stack.secrets.unlock()?;
         Ok(Self {
             config: Config::of(&stack)?,
             assets: stack.assets(),
             stack,
             options,
-            recorded,
+            prior_state,
             providers,
             host: Host::default(),
             spans: RefCell::default(),
             previewed: RefCell::default(),
-            guarded_by_import: RefCell::default(),
+            protected_by_import: RefCell::default(),
             files: RefCell::default(),
         })
     }
 
-    /// Refuses a stack that trueup has no state for, and that may exist all the same.
-    pub(crate) fn admit_stack(&self) -> Result<(), Diagnostic> {
+    /// Fails if trueup has no state for the stack, and the stack may already exist under Pulumi.
+    pub(crate) fn ensure_imported_or_new(&self) -> Result<(), Diagnostic> {
         let Options { stacks, is_new_stack, .. } = &self.options;
         let has_state =
-            !self.recorded.instances.is_empty() || stacks.outputs(&self.stack)?.is_some();
+            !self.prior_state.instances.is_empty() || stacks.outputs(&self.stack)?.is_some();
         if has_state { Ok(()) } else { self.stack.ensure_new(*is_new_stack) }
     }
 
-    pub(crate) fn is_narrowed(&self) -> bool {
+    /// Finds the Terraform type for a Pulumi token, and that type's schema.
+    pub(crate) async fn schema(
+        &self,
+        token: &str,
+        version: &str,
+        mode: ResourceMode,
+    ) -> Result<(Mapping, Arc<ResourceSchema>), Diagnostic> {
+        let mapping = Mapping::find(token, version).ok_or_else(|| no_mapping(token))?;
+        let catalog = self.providers.catalog(&mapping.package.source()).await.map_err(|problem| {
+            match &*problem.summary {
+                "Missing required provider" => problem.hint(format!(
+                    "List Pulumi's {} package among the project's dependencies, and run `trueup init`.",
+                    mapping.package.name
+                )),
+                _ => problem,
+            }
+        })?;
+        let schema = catalog.resource(mode, mapping.type_name)?.ok_or_else(|| {
+            let detail = format!(
+                "{token} is {}, which the installed provider does not have.",
+                mapping.type_name
+            );
+            Diagnostic::error("Invalid resource type", detail).hint("Run `trueup init -upgrade`.")
+        })?;
+        Ok((mapping, schema))
+    }
+
+    pub(crate) fn default_provider(&self, package: &Package) -> ProviderAddress {
+        let own = self.config.of_package(package.name);
+        let is_apart = package.name == NATIVE
+            && !own.is_empty()
+            && own != self.config.of_package(package.provider);
+        ProviderAddress {
+            alias: is_apart.then(|| NATIVE_ALIAS.into()),
+            ..ProviderAddress::default_for(package.source())
+        }
+    }
+
+    /// Whether `-target` or `-exclude` limits the run.
+    pub(crate) fn is_targeted(&self) -> bool {
         !self.options.targets.is_empty() || !self.options.excludes.is_empty()
     }
 
@@ -98,11 +152,12 @@ impl Context {
     }
 
     pub(crate) fn object(&self, address: &InstanceAddress) -> Option<&Object> {
-        self.recorded.instances.get(address)?.current.as_deref()
+        self.prior_state.instances.get(address)?.current.as_deref()
     }
 
-    /// The attributes of a recorded object that still fit `block`.
-    pub(crate) fn recorded_value(&self, address: &InstanceAddress, block: &Block) -> Option<Value> {
+    /// Decodes the object that the prior state has at `address`, without attributes that do not fit
+    /// `block`.
+    pub(crate) fn prior_value(&self, address: &InstanceAddress, block: &Block) -> Option<Value> {
         let object = self.object(address)?;
         let StoredAttributes::Json(text) = &object.stored.attributes else { return None };
         let stored: BTreeMap<String, serde_json::Value> = serde_json::from_str(text.text()).ok()?;
@@ -112,7 +167,8 @@ impl Context {
         Some(Value::object(attributes).with_sensitive_paths(&object.sensitive))
     }
 
-    /// The innermost place on the way to a call that is the user's own code.
+    /// Finds the innermost frame of a call's stack that is in the user's own code, and not in a
+    /// library.
     pub(crate) fn span(
         &self,
         position: &Option<SourcePosition>,
@@ -124,8 +180,10 @@ impl Context {
                 .iter()
                 .any(|part| it.uri.contains(part))
         };
-        let mut places = position.iter().chain(frames).filter(is_own).chain(position);
-        places.find_map(|place| line_span(&*self.file(&place.uri)?, place.line.try_into().ok()?))
+        let mut positions = position.iter().chain(frames).filter(is_own).chain(position);
+        positions.find_map(|position| {
+            line_span(&*self.file(&position.uri)?, position.line.try_into().ok()?)
+        })
     }
 
     fn file(&self, uri: &str) -> Option<Arc<SourceFile>> {
@@ -142,7 +200,8 @@ impl Context {
 }
 
 impl Stack {
-    /// The folder's path is recorded in the state, so it is the same on every machine.
+    /// The assets' folder is inside the project, because its path is recorded in the state and must
+    /// be the same on every machine.
     pub(crate) fn assets(&self) -> Assets {
         let folder = self.project.dir.join(".terraform/pulumi-assets").join(&self.name);
         Assets::new(self.project.entry().0, folder)

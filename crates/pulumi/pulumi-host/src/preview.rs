@@ -1,4 +1,7 @@
-//! The program as the engine plans it.
+//! Plans a Pulumi program, by running it as a preview and announcing each resource to the engine.
+//!
+//! This file also holds Pulumi's rules for what the program does not declare: which recorded
+//! objects a targeted run touches, and whether each is deleted, forgotten or protected.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -17,35 +20,36 @@ use trueup_value::{Path, Value};
 
 use crate::Stack;
 use crate::context::{Context, Options};
-use crate::memo::Memo;
-use crate::monitor::{Desk, Monitor, Submission};
+use crate::monitor::{Monitor, Registration, RegistrationSink};
+use crate::recorded_options::RecordedOptions;
 use crate::update::Update;
 
-/// One stack of a Pulumi program. Applying needs a `LocalSet`.
+/// One stack of a Pulumi program. It must be applied inside a tokio `LocalSet`.
 pub struct Pulumi {
     context: Rc<Context>,
-    memos: HashMap<InstanceAddress, Memo>,
-    /// Of the latest preview or apply.
+    recorded_options: HashMap<InstanceAddress, RecordedOptions>,
+    /// The monitor of the latest preview or apply.
     monitor: RefCell<Rc<Monitor>>,
-    findings: RefCell<Findings>,
-    /// The stack has a state from then on, though no snapshot may show it yet.
+    preview: RefCell<PreviewState>,
+    /// True once an apply has started. The stack then has a state, even if no snapshot shows it
+    /// yet.
     has_applied: Cell<bool>,
 }
 
-/// What a preview learns beyond what it tells the engine at once.
+/// What a preview records for the questions that the engine asks later.
 #[derive(Default)]
-struct Findings {
-    /// Of each explicit provider that depends on something.
+struct PreviewState {
+    /// For each explicit provider that depends on resources, the barrier that waits for them.
     barriers: HashMap<ProviderAddress, Barrier>,
     /// Blocks that are deleted before their replacements are created.
     deleted_first: HashSet<BlockAddress>,
-    /// In a destroy, blocks that must stay because something excluded depends on them.
-    spared: HashSet<BlockAddress>,
+    /// Blocks that must not be deleted, because an excluded object depends on them.
+    kept_for_excluded: HashSet<BlockAddress>,
     is_destroy: bool,
 }
 
 impl Pulumi {
-    /// `state` is the stack's, opened by its vault.
+    /// `state` is the stack's state, with its secrets already decrypted.
     pub fn new(
         stack: Stack,
         state: &State,
@@ -56,12 +60,13 @@ impl Pulumi {
             .instances
             .iter()
             .filter_map(|(address, it)| Some((address, it.objects().next()?.1)));
-        let memos = current.map(|(address, object)| Ok((address.clone(), Memo::of(object)?)));
+        let recorded_options =
+            current.map(|(address, object)| Ok((address.clone(), RecordedOptions::of(object)?)));
         let context = Rc::new(Context::new(stack, state.clone(), providers, options)?);
         Ok(Self {
-            memos: memos.collect::<Result<_, Diagnostic>>()?,
+            recorded_options: recorded_options.collect::<Result<_, Diagnostic>>()?,
             monitor: Rc::new(Monitor::new(context.clone(), true)).into(),
-            findings: RefCell::default(),
+            preview: RefCell::default(),
             has_applied: Cell::new(false),
             context,
         })
@@ -81,37 +86,43 @@ impl Pulumi {
         self.monitor()
     }
 
-    /// A targeted destroy takes the dependents along, and an excluded object keeps what it needs.
+    /// Whether this run may remove an instance. A targeted destroy also removes what depends on its
+    /// targets, and nothing that an excluded object depends on is removed.
     fn is_in_scope(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> bool {
-        let (findings, targets) = (self.findings.borrow(), &self.context.options.targets);
+        let (preview, targets) = (self.preview.borrow(), &self.context.options.targets);
         let is_dependent =
             || dependencies.iter().any(|block| targets.iter().any(|it| covers(it, block)));
-        let is_wanted = self.context.selects(address) || findings.is_destroy && is_dependent();
-        is_wanted && !findings.spared.contains(&address.block())
+        let is_wanted = self.context.selects(address) || preview.is_destroy && is_dependent();
+        is_wanted && !preview.kept_for_excluded.contains(&address.block())
     }
 
-    /// Whether what `deletedWith` names leaves the stack in this run. As in Pulumi, it counts even
-    /// if it is retained, so that it keeps its contents.
-    fn loses_container(&self, memo: &Memo) -> bool {
-        let may_go = match &memo.deleted_with {
+    /// Whether the resource that `deletedWith` names leaves the stack in this run. As in Pulumi,
+    /// that counts even if the resource is retained, so that it keeps its contents.
+    fn loses_deleted_with_target(&self, options: &RecordedOptions) -> bool {
+        let may_go = match &options.deleted_with {
             Some(container) => {
-                self.memos.contains_key(container) && self.is_in_scope(container, &[])
+                self.recorded_options.contains_key(container) && self.is_in_scope(container, &[])
             }
-            None => memo.deleted_with_component.is_some() && !self.context.is_narrowed(),
+            None => options.deleted_with_component.is_some() && !self.context.is_targeted(),
         };
-        may_go && !self.monitor().registry.has_container_of(memo)
+        may_go && !self.monitor().registry.declares_deleted_with(options)
     }
 
-    fn note_spared(&self) {
+    fn find_kept_for_excluded(&self) {
         let excludes = &self.context.options.excludes;
         let is_excluded =
             |address: &InstanceAddress| excludes.iter().any(|it| it.contains(address));
-        let kept =
-            self.context.recorded.objects().filter(|(address, ..)| is_excluded(&address.instance));
-        self.findings.borrow_mut().spared =
+        let kept = self
+            .context
+            .prior_state
+            .objects()
+            .filter(|(address, ..)| is_excluded(&address.instance));
+        self.preview.borrow_mut().kept_for_excluded =
             kept.flat_map(|(.., it)| it.dependencies.iter().cloned()).collect();
     }
 
+    /// For `trueup import`, checks that the program declares the address and that the state lacks
+    /// it.
     fn import_problem(&self, monitor: &Monitor) -> Option<Diagnostic> {
         let (address, _) = self.context.options.import.as_ref()?;
         let (summary, detail) = match self.context.object(address) {
@@ -125,6 +136,7 @@ impl Pulumi {
     }
 }
 
+/// Whether `target` selects `block` or one of its instances.
 fn covers(target: &Target, block: &BlockAddress) -> bool {
     let enter =
         |module: ModuleAddress, name: &_| module.child(Clone::clone(name), InstanceKey::None);
@@ -137,22 +149,18 @@ fn covers(target: &Target, block: &BlockAddress) -> bool {
 impl Program for Pulumi {
     async fn plan(&self, planner: &dyn Planner) -> ProgramOutcome {
         let (monitor, mode) = (self.restart(true), planner.mode());
-        self.findings
-            .replace(Findings { is_destroy: mode == Mode::Destroy, ..Findings::default() });
-        self.note_spared();
+        self.preview
+            .replace(PreviewState { is_destroy: mode == Mode::Destroy, ..PreviewState::default() });
+        self.find_kept_for_excluded();
         if !self.has_applied.get()
-            && let Err(problem) = self.context.admit_stack()
+            && let Err(problem) = self.context.ensure_imported_or_new()
         {
             monitor.report(problem);
             return monitor.outcome(false);
         }
-        // As in Pulumi, a destroy needs only the state.
+        // As in Pulumi, a destroy works from the state alone, and does not run the program.
         if mode == Mode::Destroy {
-            return if self.context.is_narrowed() {
-                monitor.outcome(false)
-            } else {
-                ProgramOutcome::default()
-            };
+            return monitor.destroy_outcome();
         }
         let ended = monitor.run(&Preview { pulumi: self, planner }).await;
         if let Some(problem) = self.import_problem(&monitor).filter(|_| ended) {
@@ -166,7 +174,7 @@ impl Program for Pulumi {
         address: &ProviderAddress,
     ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Diagnostics> {
         let provider = self.monitor().providers.get(address).await?;
-        Ok((provider, self.findings.borrow().barriers.get(address).copied()))
+        Ok((provider, self.preview.borrow().barriers.get(address).copied()))
     }
 
     fn settings(&self, address: &ProviderAddress) -> Option<Value> {
@@ -174,20 +182,21 @@ impl Program for Pulumi {
     }
 
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
-        let (findings, unknown) = (self.findings.borrow(), Memo::default());
-        let memo = self.memos.get(address).unwrap_or(&unknown);
-        let action = match memo {
+        let (preview, unknown) = (self.preview.borrow(), RecordedOptions::default());
+        let options = self.recorded_options.get(address).unwrap_or(&unknown);
+        let action = match options {
             _ if !self.is_in_scope(address, dependencies) => RemovalAction::Untouched,
-            // As in Pulumi, a resource that becomes a `.get` is let go of, and not deleted.
-            _ if self.monitor().registry.is_relinquished(address) => RemovalAction::Forget(None),
-            Memo { protect: true, .. } => RemovalAction::Protected,
-            Memo { retain: true, .. } => RemovalAction::Forget(None),
-            _ if self.loses_container(memo) => RemovalAction::Forget(None),
+            // As in Pulumi, a resource that the program now reads with `.get` is forgotten.
+            _ if self.monitor().registry.is_read_only(address) => RemovalAction::Forget(None),
+            RecordedOptions { protect: true, .. } => RemovalAction::Protected,
+            RecordedOptions { retain: true, .. } => RemovalAction::Forget(None),
+            _ if self.loses_deleted_with_target(options) => RemovalAction::Forget(None),
             _ => RemovalAction::Delete(None),
         };
-        // Deletes come last, except of what stands in the way of a replacement.
-        let is_late = !dependencies.iter().any(|it| findings.deleted_first.contains(it));
-        Removal { action, provider: None, create_before_destroy: Some(is_late), meta: None }
+        // Pulumi deletes last, unless the object depends on one that is deleted before its
+        // replacement is created.
+        let is_deleted_last = !dependencies.iter().any(|it| preview.deleted_first.contains(it));
+        Removal { action, provider: None, create_before_destroy: Some(is_deleted_last), meta: None }
     }
 
     fn is_imperative(&self) -> bool {
@@ -202,7 +211,11 @@ impl Program for Pulumi {
 
 impl SourceLookup for Pulumi {
     fn protection(&self, address: &InstanceAddress) -> &'static str {
-        if self.context.guarded_by_import.borrow().contains(address) { "import" } else { "protect" }
+        if self.context.protected_by_import.borrow().contains(address) {
+            "import"
+        } else {
+            "protect"
+        }
     }
 
     fn locate(&self, address: &InstanceAddress, _: &Path) -> Option<Span> {
@@ -220,6 +233,7 @@ impl SourceLookup for Pulumi {
     }
 }
 
+/// Passes each resource that the program registers to the planner.
 struct Preview<'a> {
     pulumi: &'a Pulumi,
     planner: &'a dyn Planner,
@@ -231,7 +245,9 @@ impl Preview<'_> {
             .then(|| self.planner.barrier(BarrierEdges { instances, ..BarrierEdges::default() }))
     }
 
-    /// Without its credentials or region, a provider would look in the wrong place and find nothing.
+    /// Fails if an existing object must be refreshed through a provider whose settings are not
+    /// known yet. Without its credentials or region, the provider would look in the wrong place and
+    /// report the object as gone.
     fn require_known_provider(
         &self,
         desired: &Desired,
@@ -252,54 +268,54 @@ impl Preview<'_> {
             let problem =
                 Diagnostic::error("Provider settings not known", detail).at(provider.span);
             Err(monitor
-                .report(problem.hint("Apply what that setting is made from first, with -target.")))
+                .report(problem.hint(
+                    "First apply the resources that this setting comes from, using -target.",
+                )))
         })
     }
 
-    fn note_provider(&self, address: &ProviderAddress) {
-        let barriers = &mut self.pulumi.findings.borrow_mut().barriers;
+    fn add_provider_barrier(&self, address: &ProviderAddress) {
+        let barriers = &mut self.pulumi.preview.borrow_mut().barriers;
         let declared = self.pulumi.monitor().providers.declaration(address);
         if let Some(declaration) = declared.filter(|_| !barriers.contains_key(address)) {
-            let barrier = self.barrier(declaration.all_needs().instances.into_iter().collect());
+            let barrier =
+                self.barrier(declaration.all_dependencies().instances.into_iter().collect());
             barriers.extend(barrier.map(|it| (address.clone(), it)));
         }
     }
 }
 
 #[async_trait(?Send)]
-impl Desk for Preview<'_> {
+impl RegistrationSink for Preview<'_> {
     async fn submit(
         &self,
-        Submission { mut desired, after, former, .. }: Submission,
+        Registration { mut desired, after, former, .. }: Registration,
     ) -> Result<Planned, Halted> {
-        let (Pulumi { context, findings, .. }, address) = (self.pulumi, desired.address.clone());
-        if let Some(missing) =
-            after.iter().find(|it| !context.selects(it) && context.object(it).is_none())
-        {
+        let (Pulumi { context, preview, .. }, address) = (self.pulumi, desired.address.clone());
+        let is_missing = |it: &&_| !context.selects(it) && context.object(it).is_none();
+        if let Some(missing) = after.iter().find(is_missing) {
             let detail = format!(
                 "{address} depends on {missing}, which does not exist yet and is left out."
             );
             let problem = Diagnostic::error("Dependency not targeted", detail)
-                .hint("Include both, or neither.");
-            return Err(self
-                .pulumi
-                .monitor()
-                .report(problem.at(self.pulumi.locate(&address, &Path::root()))));
+                .at(self.pulumi.locate(&address, &Path::root()));
+            return Err(self.pulumi.monitor().report(problem.hint("Include both, or neither.")));
         }
         self.require_known_provider(&desired, former.as_ref().unwrap_or(&address))?;
         if let Some(former) = former {
             self.planner.relocate(&former, &address);
         }
+        // If the old object depends on one that is deleted first, it must be deleted first too.
         let (_, used) = self.planner.record(&address).unzip();
-        let blocks_way =
-            used.iter().flatten().any(|it| findings.borrow().deleted_first.contains(it));
-        desired.lifecycle.create_before_destroy &= !blocks_way;
+        let blocks_replacement =
+            used.iter().flatten().any(|it| preview.borrow().deleted_first.contains(it));
+        desired.lifecycle.create_before_destroy &= !blocks_replacement;
         desired.after = self.barrier(after);
-        self.note_provider(&desired.provider);
+        self.add_provider_barrier(&desired.provider);
         context.previewed.borrow_mut().insert(address.clone(), desired.inputs.config.clone());
         let planned = self.planner.announce(desired, Readiness::Ready).await?;
         if planned.action == Action::DeleteThenCreate {
-            findings.borrow_mut().deleted_first.insert(address.block());
+            preview.borrow_mut().deleted_first.insert(address.block());
         }
         Ok(planned)
     }

@@ -1,4 +1,5 @@
-//! The program while the engine applies its plan.
+//! Runs the program a second time, while the engine applies the plan. Each registration is matched
+//! with its planned change, and is answered when the engine has made that change.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -15,54 +16,42 @@ use trueup_model::{
     Action, ApplyResults, Desired, Halted, Ignored, Inputs, InstanceAddress, InstanceStatus, Mode,
     ObjectAddress, Planned, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
 };
-use trueup_pulumi_mapping::{Name, has_grants};
+use trueup_pulumi_mapping::{PhysicalName, has_grants};
 use trueup_value::{Str, Type, Value};
 
-use crate::memo::Memo;
-use crate::monitor::{Desk, Monitor, Submission};
+use crate::monitor::{Monitor, Registration, RegistrationSink};
+use crate::recorded_options::RecordedOptions;
 
-/// How long after one callback has declared a consumer another may declare its grant.
-const GRACE: Duration = Duration::from_millis(300);
+/// How long the engine holds back a resource that may need a permission. One callback of the
+/// program may declare the resource just before another declares the permission.
+const GRACE_PERIOD: Duration = Duration::from_millis(300);
 
 pub(crate) struct Update {
     monitor: Rc<Monitor>,
     mode: Mode,
     results: Rc<ApplyResults>,
-    /// The instances of the plan that the program has reached.
+    /// The planned instances that the program has registered so far.
     reached: RefCell<HashMap<InstanceAddress, Desired>>,
+    /// The registrations that are waiting for the engine to finish their instance.
     waiting: RefCell<HashMap<InstanceAddress, oneshot::Sender<(Action, Value)>>>,
-    events: Queue<ProgramEvent>,
-    /// Gives whether the program ended cleanly.
+    events: mpsc::UnboundedSender<ProgramEvent>,
+    unread_events: Mutex<mpsc::UnboundedReceiver<ProgramEvent>>,
+    /// The task that runs the program. Its result is whether the program ended cleanly.
     running: Cell<Option<JoinHandle<bool>>>,
 }
 
-struct Queue<T>(mpsc::UnboundedSender<T>, Mutex<mpsc::UnboundedReceiver<T>>);
-
-impl<T> Queue<T> {
-    fn new() -> Self {
-        let (sender, receiver) = mpsc::unbounded_channel();
-        Self(sender, receiver.into())
-    }
-
-    fn push(&self, item: T) {
-        let _ = self.0.send(item);
-    }
-
-    async fn pop(&self) -> Option<T> {
-        self.1.lock().await.recv().await
-    }
-}
-
 impl Update {
-    /// Only a normal apply runs the program.
+    /// Starts the program, except in a destroy or a refresh, which work from the state alone.
     pub(crate) fn start(monitor: Rc<Monitor>, mode: Mode, results: Rc<ApplyResults>) -> Rc<Self> {
+        let (events, unread_events) = mpsc::unbounded_channel();
         let update = Rc::new(Self {
             monitor,
             mode,
             results,
             reached: RefCell::default(),
             waiting: RefCell::default(),
-            events: Queue::new(),
+            events,
+            unread_events: unread_events.into(),
             running: Cell::new(None),
         });
         if mode == Mode::Normal {
@@ -73,23 +62,23 @@ impl Update {
 
     async fn run(self: Rc<Self>) -> bool {
         let mut running = std::pin::pin!(self.monitor.run(&*self));
-        // The engine hears of a failure at once, and not only when the process is gone.
+        // Tell the engine about a failure at once, without waiting for the process to exit.
         let ended = tokio::select! {
             biased;
             ended = &mut running => Some(ended),
             () = self.monitor.stopping() => None,
         };
-        self.events.push(ProgramEvent::Ended { cleanly: ended == Some(true) });
+        _ = self.events.send(ProgramEvent::Ended { cleanly: ended == Some(true) });
         match ended {
             Some(ended) => ended,
             None => running.await,
         }
     }
 
-    /// Refuses an instance for which the approved change is no longer what the program asks.
-    fn hold_to_plan(&self, desired: &Desired) -> Result<(), Diagnostic> {
+    /// Fails if the program now asks for something other than the change that was approved.
+    fn check_against_plan(&self, desired: &Desired) -> Result<(), Diagnostic> {
         let differs = |detail: String| Diagnostic::error("Program differs from its plan", detail);
-        if let Some(input) = self.departure(desired) {
+        if let Some(input) = self.changed_input(desired) {
             let detail =
                 format!("The program now gives {input} another value than it did in the preview.");
             return Err(differs(detail)
@@ -107,12 +96,12 @@ impl Update {
         Ok(())
     }
 
-    fn recorded_memo(&self, address: &InstanceAddress) -> Option<Memo> {
-        Memo::of(self.monitor.context.object(address)?).ok()
+    fn recorded_options(&self, address: &InstanceAddress) -> Option<RecordedOptions> {
+        RecordedOptions::of(self.monitor.context.object(address)?).ok()
     }
 
-    /// The input that the program gives another value than the one that was approved.
-    fn departure(&self, desired: &Desired) -> Option<Str> {
+    /// Returns the first input whose value differs from the one in the preview.
+    fn changed_input(&self, desired: &Desired) -> Option<Str> {
         let previewed = self.monitor.context.previewed.borrow();
         let is_ignored = |name: &Str| match &desired.lifecycle.ignored {
             Ignored::Paths(paths) => {
@@ -121,11 +110,15 @@ impl Update {
             _ => false,
         };
         let mut inputs = previewed.get(&desired.address)?.as_entries()?.iter();
-        let differs = |name: &Str, then| {
-            desired.inputs.config.get(name).is_some_and(|now| !fulfils(&now, then))
+        let differs = |name: &Str, expected| {
+            desired
+                .inputs
+                .config
+                .get(name)
+                .is_some_and(|current| !is_consistent(&current, expected))
         };
         inputs
-            .find(|(name, then)| !is_ignored(name) && differs(name, then))
+            .find(|(name, expected)| !is_ignored(name) && differs(name, expected))
             .map(|(name, _)| name.clone())
     }
 
@@ -135,22 +128,22 @@ impl Update {
     }
 }
 
-/// Whether `now` is what `then` could have turned into.
-fn fulfils(now: &Value, then: &Value) -> bool {
-    match then.as_entries() {
-        _ if then.is_wholly_known() => now == then,
-        Some(entries) => {
-            entries.iter().all(|(key, then)| now.get(key).is_none_or(|now| fulfils(&now, then)))
-        }
+/// Whether `current` agrees with `expected`, whose unknown parts may have any value.
+fn is_consistent(current: &Value, expected: &Value) -> bool {
+    match expected.as_entries() {
+        _ if expected.is_wholly_known() => current == expected,
+        Some(entries) => entries.iter().all(|(key, expected)| {
+            current.get(key).is_none_or(|current| is_consistent(&current, expected))
+        }),
         None => true,
     }
 }
 
 #[async_trait(?Send)]
-impl Desk for Update {
+impl RegistrationSink for Update {
     async fn submit(
         &self,
-        Submission { mut desired, former, name, .. }: Submission,
+        Registration { mut desired, former, name, .. }: Registration,
     ) -> Result<Planned, Halted> {
         let address = desired.address.clone();
         let result = |action, value| Planned {
@@ -159,23 +152,25 @@ impl Desk for Update {
             value,
             is_postponed: false,
         };
-        self.hold_to_plan(&desired).map_err(|problem| self.refuse(&address, problem))?;
+        self.check_against_plan(&desired).map_err(|problem| self.refuse(&address, problem))?;
         match self.results.get(&address) {
             Some(InstanceStatus::Done(value)) => return Ok(result(Action::NoOp, value)),
             Some(InstanceStatus::Failed) => return Err(Halted),
             Some(InstanceStatus::Pending(planned)) => {
-                if let Name::Generated(attribute) = name {
+                // Each run generates another random name, so use the one that the plan shows.
+                if let PhysicalName::Generated(attribute) = name {
                     let chosen = planned.get(&attribute).filter(Value::is_known);
                     let path = trueup_value::Path::attribute(attribute);
-                    let keep = |made: &Value| chosen.clone().unwrap_or_else(|| made.clone());
+                    let keep =
+                        |generated: &Value| chosen.clone().unwrap_or_else(|| generated.clone());
                     desired.inputs.config = desired.inputs.config.update_at(&path.0, &keep);
                 }
                 self.reached.borrow_mut().insert(address.clone(), desired);
-                self.events.push(ProgramEvent::Reached(address.clone()));
+                _ = self.events.send(ProgramEvent::Reached(address.clone()));
             }
             None => {
                 let announced = AnnouncedInstance { desired, former_address: former };
-                self.events.push(ProgramEvent::Announced(announced.into()));
+                _ = self.events.send(ProgramEvent::Announced(announced.into()));
             }
         }
         let (sender, done) = oneshot::channel();
@@ -194,9 +189,10 @@ impl ProgramRun for Update {
         self.reached.borrow().get(address).map(|it| it.inputs.clone()).ok_or_else(Diagnostics::new)
     }
 
-    /// The preview may have missed the `.get` that has taken a resource's place.
+    /// Stops the deletion of an object that the program now reads with `.get`. The preview may have
+    /// missed that call, for example if it is inside a callback.
     async fn before_delete(&self, object: &ObjectAddress, _: &Value) -> Diagnostics {
-        if !self.monitor.registry.is_relinquished(&object.instance) {
+        if !self.monitor.registry.is_read_only(&object.instance) {
             return Diagnostics::new();
         }
         let detail = format!("The plan destroys {object}, but the program still reads its object.");
@@ -207,7 +203,7 @@ impl ProgramRun for Update {
 
     async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics {
         if let Some(sender) = self.waiting.borrow_mut().remove(address) {
-            self.monitor.note_activity();
+            self.monitor.record_activity();
             let _ = sender.send((action, value.clone()));
         }
         Diagnostics::new()
@@ -226,9 +222,7 @@ impl ProgramRun for Update {
         self.monitor.stop();
         match self.running.take() {
             Some(running) => self.monitor.outcome(running.await.unwrap_or(false)),
-            None if self.mode == Mode::Destroy && !self.monitor.context.is_narrowed() => {
-                ProgramOutcome::default()
-            }
+            None if self.mode == Mode::Destroy => self.monitor.destroy_outcome(),
             None => self.monitor.outcome(false),
         }
     }
@@ -237,7 +231,8 @@ impl ProgramRun for Update {
 #[async_trait(?Send)]
 impl ImperativeRun for Update {
     async fn next_event(&self) -> ProgramEvent {
-        self.events.pop().await.unwrap_or(ProgramEvent::Ended { cleanly: false })
+        let event = self.unread_events.lock().await.recv().await;
+        event.unwrap_or(ProgramEvent::Ended { cleanly: false })
     }
 
     async fn stalled(&self) {
@@ -245,7 +240,7 @@ impl ImperativeRun for Update {
     }
 
     fn grace_period(&self, address: &InstanceAddress) -> Duration {
-        if has_grants(&address.resource.type_name) { GRACE } else { Duration::ZERO }
+        if has_grants(&address.resource.type_name) { GRACE_PERIOD } else { Duration::ZERO }
     }
 
     fn memo(&self, address: &InstanceAddress) -> Option<Json> {
@@ -253,15 +248,16 @@ impl ImperativeRun for Update {
     }
 
     fn recorded_sources(&self, address: &InstanceAddress) -> Option<Vec<(Str, InstanceAddress)>> {
-        Some(self.recorded_memo(address).into_iter().flat_map(|memo| memo.sources).collect())
+        Some(self.recorded_options(address).into_iter().flat_map(|memo| memo.sources).collect())
     }
 
-    /// The preview may have missed what `deletedWith` names, which then does not take this along.
+    /// Keeps an object in the state if the resource that its `deletedWith` names is still declared.
+    /// The preview may have missed that resource, and assumed that it was being deleted.
     fn objection_to_forgetting(&self, address: &InstanceAddress) -> Option<Diagnostic> {
-        let memo = self.recorded_memo(address)?;
-        (!memo.retain && self.monitor.registry.has_container_of(&memo)).then(|| {
+        let memo = self.recorded_options(address)?;
+        (!memo.retain && self.monitor.registry.declares_deleted_with(&memo)).then(|| {
             let detail = format!(
-                "{address} was to go with the resource that its deletedWith names, but the program still declares that. It was left as it is."
+                "{address} was to go with the resource that its deletedWith names, but the program still declares that resource. It was left as it is."
             );
             Diagnostic::warning("Planned change not made", detail).hint("Apply again to delete it.")
         })

@@ -1,4 +1,5 @@
-//! Pulumi's names for resources, and the addresses that they have in plans and in the state.
+//! Pulumi's resource names (URNs), and how they map to the addresses used in plans and in the
+//! state.
 
 use sha2::{Digest, Sha256};
 use trueup_model::{
@@ -9,7 +10,7 @@ use trueup_value::normalize;
 
 pub(crate) const STACK_TYPE: &str = "pulumi:pulumi:Stack";
 
-/// What tells a resource from the others of its stack.
+/// The parts of a URN that identify a resource within its stack.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Urn {
     /// The types of its ancestors, outermost first and without the stack.
@@ -19,7 +20,7 @@ pub(crate) struct Urn {
 }
 
 impl Urn {
-    /// Also reads a provider reference, if its id has been taken off.
+    /// Parses `urn:pulumi:STACK::PROJECT::PARENT_TYPE$TYPE::NAME`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut parts = text.strip_prefix("urn:pulumi:")?.splitn(4, "::").skip(2);
         let mut ancestors: Vec<String> = parts.next()?.split('$').map(String::from).collect();
@@ -28,11 +29,12 @@ impl Urn {
         Some(Self { ancestors, token, name: parts.next()?.into() })
     }
 
-    /// Of `URN::id`, which is how a resource names its provider.
+    /// Parses `URN::id`, which is how a resource refers to its provider.
     pub(crate) fn of_provider(reference: &str) -> Option<Self> {
         Self::parse(reference.rsplit_once("::")?.0)
     }
 
+    /// The URN of a resource that has this parent.
     pub(crate) fn under(parent: Option<&Urn>, token: &str, name: &str) -> Self {
         let lineage = parent.into_iter().flat_map(|it| it.ancestors.iter().chain([&it.token]));
         let ancestors = lineage.filter(|it| *it != STACK_TYPE).cloned().collect();
@@ -44,7 +46,9 @@ impl Urn {
         format!("urn:pulumi:{stack}::{project}::{ancestors}{}::{}", self.token, self.name)
     }
 
-    /// Each ancestor is a module. A name that an address cannot hold is also the instance's key.
+    /// The resource's address, or `None` if its type has no mapping. Each ancestor becomes a
+    /// module. A name that is not a valid identifier is also used as the instance key, to keep
+    /// addresses unique.
     pub(crate) fn address(&self) -> Option<InstanceAddress> {
         let type_name = Mapping::find(&self.token, "")?.type_name.into();
         let name = identifier(&self.name);
@@ -56,6 +60,8 @@ impl Urn {
         Some(InstanceAddress { module: self.module(), resource, key })
     }
 
+    /// The address of the explicit provider that has this URN. A hash is added to the alias if it
+    /// could otherwise clash with another provider's.
     pub(crate) fn provider_address(&self, package: &Package) -> ProviderAddress {
         let mut alias = identifier(&self.name);
         if alias != self.name || package.name != package.provider {

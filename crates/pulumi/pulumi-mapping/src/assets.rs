@@ -1,7 +1,7 @@
-//! Assets and archives as files for a provider to read.
+//! Writes assets and archives to files, so that a provider can read them.
 //!
-//! A file is named by its content, and the same files always make the same zip. So its name
-//! changes exactly when a resource should.
+//! Each file is named after the hash of its content, and the same members always make the same zip.
+//! So a file's name changes exactly when the resource that uses it should be updated.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -16,29 +16,31 @@ use zip::write::SimpleFileOptions;
 
 use crate::{Properties, Property};
 
-/// An archive of the project's own folder must not take in its state.
+/// Names that are left out of archives, so that an archive of the project's folder holds no state.
 const NEVER_PACKED: [&str; 4] =
     [".pulumi", ".terraform", ".terraform.lock.hcl", "terraform.tfstate.d"];
 
+/// The members of an archive, by path.
 type Files = BTreeMap<String, Vec<u8>>;
-type Outcome<T> = Result<T, String>;
+type AssetResult<T> = Result<T, String>;
 
-/// The files made for one command. They may hold secrets, so dropping this removes them.
+/// The asset files written for one command. They may hold secrets, so dropping this removes them.
 pub struct Assets {
     program_dir: PathBuf,
     folder: PathBuf,
-    /// The SHA-256 of each, in base64.
+    /// The SHA-256 of each file in base64, by path.
     written: RefCell<HashMap<String, String>>,
 }
 
 impl Assets {
-    /// A program's paths start from `program_dir`. `folder` is part of what the state records.
+    /// Relative paths in the program are resolved against `program_dir`. Files are written to
+    /// `folder`, whose path ends up in the state.
     pub fn new(program_dir: PathBuf, folder: PathBuf) -> Self {
         Self { program_dir, folder, written: RefCell::default() }
     }
 
-    /// The path of a file that holds the asset or archive.
-    pub(crate) fn file(&self, given: &Property) -> Outcome<String> {
+    /// Writes an asset or archive to a file, and returns the file's path.
+    pub(crate) fn file(&self, given: &Property) -> AssetResult<String> {
         let (bytes, extension) = match given {
             Property::Archive(fields) => (self.archive(fields)?, ".zip"),
             Property::Asset(fields) => (self.asset(fields)?, ""),
@@ -49,7 +51,7 @@ impl Assets {
         let name = path.to_string_lossy().into_owned();
         if !self.written.borrow().contains_key(&name) {
             let made = trueup_os::create_private_folder(&self.folder);
-            made.and_then(|()| fs::write(&path, bytes)).map_err(at(&path))?;
+            made.and_then(|()| fs::write(&path, bytes)).map_err(error_at(&path))?;
             self.written.borrow_mut().insert(name.clone(), BASE64_STANDARD.encode(digest));
         }
         Ok(name)
@@ -59,7 +61,7 @@ impl Assets {
         self.written.borrow().get(path).cloned()
     }
 
-    fn path(&self, fields: &Properties) -> Outcome<PathBuf> {
+    fn path(&self, fields: &Properties) -> AssetResult<PathBuf> {
         let field = |key| fields.get(key).and_then(Property::as_str).filter(|it| !it.is_empty());
         let local = field("path").or_else(|| field("uri")?.strip_prefix("file://"));
         local.map(|path| self.program_dir.join(path)).ok_or_else(|| match field("uri") {
@@ -68,25 +70,30 @@ impl Assets {
         })
     }
 
-    fn asset(&self, fields: &Properties) -> Outcome<Vec<u8>> {
+    fn asset(&self, fields: &Properties) -> AssetResult<Vec<u8>> {
         if fields.contains_key("path") || fields.contains_key("uri") {
             let path = self.path(fields)?;
-            return fs::read(&path).map_err(at(&path));
+            return fs::read(&path).map_err(error_at(&path));
         }
         Ok(fields.get("text").and_then(Property::as_str).unwrap_or_default().into())
     }
 
-    /// A zip that the program names is passed on as it is.
-    fn archive(&self, fields: &Properties) -> Outcome<Vec<u8>> {
+    /// Returns the bytes of a zip. If the program names an existing zip, that is used unchanged.
+    fn archive(&self, fields: &Properties) -> AssetResult<Vec<u8>> {
         if let Some(path) = self.path(fields).ok().filter(|path| path.is_file()) {
             return read_zip(&path).map(|zip| zip.into_inner().into_inner());
         }
         let mut files = Files::new();
-        self.gather(fields, "", &mut files)?;
+        self.collect_members(fields, "", &mut files)?;
         pack(&files).map_err(|error| error.to_string())
     }
 
-    fn gather(&self, fields: &Properties, prefix: &str, files: &mut Files) -> Outcome<()> {
+    fn collect_members(
+        &self,
+        fields: &Properties,
+        prefix: &str,
+        files: &mut Files,
+    ) -> AssetResult<()> {
         let Some(members) = fields.get("assets").and_then(Property::as_object) else {
             let path = self.path(fields)?;
             return match path.is_file() {
@@ -99,7 +106,9 @@ impl Assets {
                 Property::Asset(fields) => {
                     _ = files.insert(joined(prefix, name), self.asset(fields)?)
                 }
-                Property::Archive(fields) => self.gather(fields, &joined(prefix, name), files)?,
+                Property::Archive(fields) => {
+                    self.collect_members(fields, &joined(prefix, name), files)?
+                }
                 other => return Err(format!("its member {name:?} is {}", other.kind())),
             }
         }
@@ -113,7 +122,7 @@ impl Drop for Assets {
     }
 }
 
-fn at<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> String {
+fn error_at<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> String {
     move |error| format!("{}: {error}", path.display())
 }
 
@@ -122,49 +131,56 @@ fn joined(prefix: &str, name: &str) -> String {
     parts.filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
 }
 
-/// Follows links. `above` are the folders on the way here.
-fn walk(folder: &Path, prefix: &str, above: &mut Vec<PathBuf>, files: &mut Files) -> Outcome<()> {
-    let real = folder.canonicalize().map_err(at(folder))?;
-    if above.contains(&real) {
-        return Err(at(folder)("it links to a folder that holds it"));
+/// Adds the files under `folder`, following symbolic links. `ancestors` are the folders above this
+/// one, and are used to detect a loop of links.
+fn walk(
+    folder: &Path,
+    prefix: &str,
+    ancestors: &mut Vec<PathBuf>,
+    files: &mut Files,
+) -> AssetResult<()> {
+    let real = folder.canonicalize().map_err(error_at(folder))?;
+    if ancestors.contains(&real) {
+        return Err(error_at(folder)("it links to a folder that holds it"));
     }
-    above.push(real);
-    for entry in fs::read_dir(folder).map_err(at(folder))? {
-        let entry = entry.map_err(at(folder))?;
+    ancestors.push(real);
+    for entry in fs::read_dir(folder).map_err(error_at(folder))? {
+        let entry = entry.map_err(error_at(folder))?;
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-        match fs::metadata(&path).map_err(at(&path))? {
+        match fs::metadata(&path).map_err(error_at(&path))? {
             _ if NEVER_PACKED.contains(&&*name) => {}
-            found if found.is_dir() => walk(&path, &joined(prefix, &name), above, files)?,
+            found if found.is_dir() => walk(&path, &joined(prefix, &name), ancestors, files)?,
             found if found.is_file() => {
-                files.insert(joined(prefix, &name), fs::read(&path).map_err(at(&path))?);
+                files.insert(joined(prefix, &name), fs::read(&path).map_err(error_at(&path))?);
             }
             _ => {}
         }
     }
-    above.pop();
+    ancestors.pop();
     Ok(())
 }
 
-fn read_zip(path: &Path) -> Outcome<zip::ZipArchive<Cursor<Vec<u8>>>> {
-    let bytes = fs::read(path).map_err(at(path))?;
+fn read_zip(path: &Path) -> AssetResult<zip::ZipArchive<Cursor<Vec<u8>>>> {
+    let bytes = fs::read(path).map_err(error_at(path))?;
     let refused =
-        |_| at(path)("it is not a zip, and trueup supports no other kind of archive file");
+        |_| error_at(path)("it is not a zip, and trueup supports no other kind of archive file");
     zip::ZipArchive::new(Cursor::new(bytes)).map_err(refused)
 }
 
-fn unpack(path: &Path, prefix: &str, files: &mut Files) -> Outcome<()> {
+fn unpack(path: &Path, prefix: &str, files: &mut Files) -> AssetResult<()> {
     let mut zip = read_zip(path)?;
     for index in 0..zip.len() {
-        let mut member = zip.by_index(index).map_err(at(path))?;
+        let mut member = zip.by_index(index).map_err(error_at(path))?;
         if !member.is_dir() {
             let name = joined(prefix, &String::from_utf8_lossy(member.name_raw()));
-            member.read_to_end(files.entry(name).or_default()).map_err(at(path))?;
+            member.read_to_end(files.entry(name).or_default()).map_err(error_at(path))?;
         }
     }
     Ok(())
 }
 
-/// Every member is executable, so that a custom runtime's `bootstrap` runs whoever packed it.
+/// Builds a zip. Every member is made executable, so that the `bootstrap` of a custom Lambda
+/// runtime can run whatever its mode was on the machine that packed it.
 fn pack(files: &Files) -> io::Result<Vec<u8>> {
     let options = SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));

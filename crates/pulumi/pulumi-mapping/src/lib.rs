@@ -1,8 +1,8 @@
-//! Pulumi's types, properties and assets in the terms of Terraform providers.
+//! Converts Pulumi's types, properties and assets to and from those of Terraform providers.
 //!
-//! A [`Mapping`] is found by a Pulumi token. It turns [`Properties`] into a value of the provider's
-//! schema and back, by a generated table and a small overlay. This crate knows no wire protocol,
-//! process, plan or state.
+//! A [`Mapping`] is looked up by a Pulumi token, such as `aws:s3/bucket:Bucket`. It converts
+//! [`Properties`] to a value of the provider's schema and back, using a generated table of names
+//! and a small hand-written overlay. This crate knows no wire protocol, process, plan or state.
 
 mod assets;
 mod inputs;
@@ -17,7 +17,7 @@ mod table;
 mod tests;
 
 pub use assets::Assets;
-pub use inputs::{Reading, Refusal};
-pub use naming::Name;
+pub use inputs::{ConversionContext, InvalidInput};
+pub use naming::PhysicalName;
 pub use property::{Properties, Property};
 pub use table::{Mapping, PACKAGES, Package, has_grants};

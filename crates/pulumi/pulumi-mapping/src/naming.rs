@@ -1,4 +1,4 @@
-//! The physical names that Pulumi gives to resources whose programs give none.
+//! Pulumi's auto-naming: the physical name that a resource gets if the program gives it none.
 
 use trueup_model::Block;
 use trueup_value::{Str, Type, Value};
@@ -8,29 +8,30 @@ use crate::overlay::{self, Naming, Style};
 
 const SUFFIX_DIGITS: usize = 7;
 
-/// The attribute that tells an object from others of its type.
+/// How a resource gets its name in the cloud, and which attribute holds that name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Name {
-    /// There is none, or the provider makes it up.
+pub enum PhysicalName {
+    /// The type has no name attribute, or the provider chooses the name.
     None,
-    /// The program decides it, so a replacement may get the same.
+    /// The program chooses the name, so a replacement may get the same one.
     Given(Str),
-    /// It was just made up. An object that exists keeps the name that it has.
+    /// The name has just been generated, with a random suffix. An existing object keeps its old
+    /// name.
     Generated(Str),
 }
 
 impl Mapping {
-    /// `config` with a physical name, if it lacks one and its type has one.
-    pub fn named(&self, block: &Block, config: Value, logical: &str) -> (Value, Name) {
-        let Some(naming) = self.naming(block) else { return (config, Name::None) };
+    /// Adds a physical name to `config`, if its type has one and the program has not set it.
+    pub fn named(&self, block: &Block, config: Value, logical: &str) -> (Value, PhysicalName) {
+        let Some(naming) = self.naming(block) else { return (config, PhysicalName::None) };
         let is_set = |name: &str| config.get(name).is_some_and(|it| !it.is_null());
         let attribute = Str::from(naming.attribute);
         let (text, name) = match naming.style {
-            _ if is_set(&attribute) => return (config, Name::Given(attribute)),
-            _ if is_set(&format!("{attribute}_prefix")) => return (config, Name::None),
-            Style::Never => return (config, Name::None),
-            Style::Logical => (logical.into(), Name::Given(attribute.clone())),
-            _ => (generate(&naming, logical, &config), Name::Generated(attribute.clone())),
+            _ if is_set(&attribute) => return (config, PhysicalName::Given(attribute)),
+            _ if is_set(&format!("{attribute}_prefix")) => return (config, PhysicalName::None),
+            Style::Never => return (config, PhysicalName::None),
+            Style::Logical => (logical.into(), PhysicalName::Given(attribute.clone())),
+            _ => (generate(&naming, logical, &config), PhysicalName::Generated(attribute.clone())),
         };
         let mut entries = config.as_entries().cloned().unwrap_or_default();
         entries.insert(attribute, Value::string(text));
@@ -39,7 +40,7 @@ impl Mapping {
 
     fn naming<'a>(&self, block: &'a Block) -> Option<Naming<'a>> {
         let names = block.attributes.keys().map(|name| &**name);
-        let usual = || Some(Naming::usual(self.shape.attribute("name", names)?));
+        let usual = || Some(Naming::usual(self.layout.attribute("name", names)?));
         overlay::naming(self.type_name).or_else(usual).filter(|naming| {
             let attribute = block.attributes.get(naming.attribute);
             attribute.is_some_and(|it| it.ty == Type::String && (it.required || it.optional))

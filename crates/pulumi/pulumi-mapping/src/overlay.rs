@@ -1,9 +1,11 @@
-//! What Pulumi's providers add to Terraform's, and their SDKs do not show.
+//! Behaviour that Pulumi's providers add to Terraform's. It cannot be generated from the SDKs, so
+//! it is listed here by type.
 
 use trueup_value::{Type, Value};
 
 use crate::{Assets, Mapping};
 
+/// How the physical names of a resource type are generated.
 pub(crate) struct Naming<'a> {
     pub(crate) attribute: &'a str,
     pub(crate) longest: usize,
@@ -14,15 +16,17 @@ pub(crate) struct Naming<'a> {
 pub(crate) enum Style {
     /// The logical name, a dash and random digits.
     Usual,
+    /// The same, in lower case.
     Lower,
-    /// In lower case, and with no dash.
+    /// In lower case, with underscores in place of dashes.
     Word,
+    /// With the prefix `alias/` that KMS requires.
     Alias,
-    /// Ends in `.fifo` if this attribute is true.
+    /// The usual name, followed by `.fifo` if the attribute named here is true.
     Fifo(&'static str),
-    /// The logical name as it is.
+    /// The logical name, unchanged.
     Logical,
-    /// Leaving the name out has a meaning of its own.
+    /// No name is generated, because leaving it out has a meaning of its own.
     Never,
 }
 
@@ -32,7 +36,7 @@ impl<'a> Naming<'a> {
     }
 }
 
-/// For the types that are not named in the usual way, through the property `name`.
+/// The naming rule of a type that differs from the usual one, which fills in the property `name`.
 pub(crate) fn naming(type_name: &str) -> Option<Naming<'static>> {
     use Style::{Alias, Fifo, Logical, Lower, Never, Usual, Word};
     let (attribute, longest, style) = match type_name.strip_prefix("aws_")? {
@@ -82,7 +86,8 @@ pub(crate) fn naming(type_name: &str) -> Option<Naming<'static>> {
 }
 
 impl Mapping {
-    /// Whether a replacement can clash with the old object, or be undone when that is deleted.
+    /// Whether the old object must be deleted first in a replacement. For these types, the new
+    /// object would clash with the old one, or be undone when the old one is deleted.
     pub fn deletes_before_replacing(&self) -> bool {
         matches!(
             self.type_name,
@@ -104,6 +109,7 @@ impl Mapping {
         matches!(self.type_name, "aws_lambda_function" | "aws_lambda_layer_version")
     }
 
+    /// Sets `source_code_hash` to the hash of the code's archive, unless the program has set it.
     pub(crate) fn with_code_hash(&self, config: Value, assets: &Assets) -> Value {
         let is_unset = config.get("source_code_hash").is_some_and(|it| it.is_null());
         let file = config.get("filename").filter(|it| self.has_code() && is_unset && !it.is_null());

@@ -1,48 +1,49 @@
-//! The property paths of options such as `ignoreChanges`, as attribute paths.
+//! Converts the property paths in options such as `ignoreChanges` to attribute paths.
 
 use trueup_value::{Path, Step, Type, Value};
 
-use crate::table::Shape;
+use crate::table::Layout;
 use crate::{Mapping, Properties, Property};
 
 #[derive(Debug, PartialEq)]
 enum Segment {
     Name(String),
     Index(usize),
-    Every,
+    Wildcard,
 }
 
 impl Mapping {
-    /// What `text` covers in `config`. A path inside a set covers the whole set. An error completes
-    /// a sentence that starts with the path.
+    /// Returns the attribute paths that the property path `text` covers in `config`. A path that
+    /// leads into a set covers the whole set. An error completes a sentence that starts with the
+    /// path.
     pub fn paths(&self, config: &Value, text: &str) -> Result<Vec<Path>, String> {
         let segments = parse(text).ok_or("is not a property path")?;
         let paths = Vec::from_iter(self.follow(config, &segments)?.into_iter().map(|it| it.path));
-        let implied = paths.iter().filter_map(|path| self.companion(path)).collect::<Vec<_>>();
+        let implied = paths.iter().filter_map(|path| self.linked_path(path)).collect::<Vec<_>>();
         Ok([paths, implied].concat())
     }
 
-    /// What `texts` cover without naming it: the rest of each set that one of them leads into. The
-    /// parts are in no particular order.
-    pub fn covered_in_passing(
+    /// Returns the inputs that the paths in `texts` cover without naming them, in no particular
+    /// order. These are the remaining contents of each set that one of the paths leads into.
+    pub fn implicitly_ignored(
         &self,
         config: &Value,
         inputs: &Properties,
         texts: &[String],
     ) -> Vec<Property> {
         let all = Vec::from_iter(texts.iter().filter_map(|text| parse(text)));
-        let ways_to_sets = all.iter().filter_map(|segments| {
+        let set_paths = all.iter().filter_map(|segments| {
             let found = self.follow(config, segments).ok()?;
-            let unused = found.iter().map(|it| it.unused).find(|unused| *unused > 0)?;
-            Some(&segments[..segments.len() - unused])
+            let remaining = found.iter().map(|it| it.remaining).find(|remaining| *remaining > 0)?;
+            Some(&segments[..segments.len() - remaining])
         });
-        let (ways_to_sets, mut parts) = (Vec::from_iter(ways_to_sets), Vec::new());
-        if !ways_to_sets.is_empty() {
+        let (set_paths, mut parts) = (Vec::from_iter(set_paths), Vec::new());
+        if !set_paths.is_empty() {
             let mut rest = Property::Object(inputs.clone());
             all.iter().for_each(|it| visit(&mut rest, it, &mut |named| *named = Property::Null));
             drop_nulls(&mut rest);
-            for way in ways_to_sets {
-                visit(&mut rest, way, &mut |set| match set {
+            for set_path in set_paths {
+                visit(&mut rest, set_path, &mut |set| match set {
                     Property::Array(elements) => parts.append(elements),
                     other => parts.push(std::mem::take(other)),
                 });
@@ -51,15 +52,20 @@ impl Mapping {
         parts
     }
 
-    fn follow(&self, config: &Value, segments: &[Segment]) -> Result<Vec<Found>, String> {
+    fn follow(&self, config: &Value, segments: &[Segment]) -> Result<Vec<PathMatch>, String> {
         let (ty, mut found) = (config.ty(), Vec::new());
-        let place =
-            Place { ty: &ty, value: Some(config.clone()), shape: self.shape, path: Path::root() };
-        place.follow(segments, &mut found).map(|()| found)
+        let cursor = Cursor {
+            ty: &ty,
+            value: Some(config.clone()),
+            layout: self.layout,
+            path: Path::root(),
+        };
+        cursor.follow(segments, &mut found).map(|()| found)
     }
 
-    /// Code comes with its hash, and a tag is repeated in `tags_all`.
-    fn companion(&self, path: &Path) -> Option<Path> {
+    /// Another path that must be covered together with `path`: the hash of a function's code, or
+    /// the entry in `tags` for one in `tags_all`.
+    fn linked_path(&self, path: &Path) -> Option<Path> {
         match &**path.0.first()?.name()? {
             "filename" if self.has_code() => Some(Path::attribute("source_code_hash")),
             "tags_all" => Some(Path([&[Step::Attribute("tags".into())], &path.0[1..]].concat())),
@@ -69,31 +75,33 @@ impl Mapping {
 }
 
 /// Where a property path ends in the provider's value.
-struct Found {
+struct PathMatch {
     path: Path,
-    /// How many segments lead further, into a set, whose elements have no paths.
-    unused: usize,
+    /// The number of segments that were not followed, because they lead into a set, whose elements
+    /// have no paths.
+    remaining: usize,
 }
 
-struct Place<'a> {
+/// A position in the provider's value, while a property path is being followed.
+struct Cursor<'a> {
     ty: &'a Type,
-    /// What is configured here, if anything.
+    /// The configured value at this position, if there is one.
     value: Option<Value>,
-    shape: Shape,
+    layout: Layout,
     path: Path,
 }
 
-impl Place<'_> {
-    fn enter<'a>(&self, step: Step, ty: &'a Type, shape: Shape) -> Place<'a> {
+impl Cursor<'_> {
+    fn enter<'a>(&self, step: Step, ty: &'a Type, layout: Layout) -> Cursor<'a> {
         let value = self.value.as_ref().and_then(|value| value.step(&step));
-        Place { ty, value, shape, path: self.path.join(step) }
+        Cursor { ty, value, layout, path: self.path.join(step) }
     }
 
-    fn follow(&self, segments: &[Segment], found: &mut Vec<Found>) -> Result<(), String> {
+    fn follow(&self, segments: &[Segment], found: &mut Vec<PathMatch>) -> Result<(), String> {
         let (first, rest) = match (segments, self.ty) {
-            ([] | [Segment::Every], _) | (_, Type::Set(_) | Type::Dynamic) => {
-                let unused = if segments == [Segment::Every] { 0 } else { segments.len() };
-                found.push(Found { path: self.path.clone(), unused });
+            ([] | [Segment::Wildcard], _) | (_, Type::Set(_) | Type::Dynamic) => {
+                let remaining = if segments == [Segment::Wildcard] { 0 } else { segments.len() };
+                found.push(PathMatch { path: self.path.clone(), remaining });
                 return Ok(());
             }
             ([first, rest @ ..], _) => (first, rest),
@@ -101,26 +109,26 @@ impl Place<'_> {
         match (first, self.ty) {
             (Segment::Name(property), Type::Object(object)) => {
                 let names = object.attributes.keys().map(|name| &**name);
-                let name = self.shape.attribute(property, names);
+                let name = self.layout.attribute(property, names);
                 let name =
                     name.ok_or_else(|| format!("names {property:?}, which is no property"))?;
-                let (step, inner) = (Step::Attribute(name.into()), self.shape.field(name).inner);
+                let (step, inner) = (Step::Attribute(name.into()), self.layout.field(name).inner);
                 self.enter(step, &object.attributes[name], inner).follow(rest, found)
             }
             (Segment::Name(key), Type::Map(element)) => {
-                self.enter(Step::Key((**key).into()), element, self.shape).follow(rest, found)
+                self.enter(Step::Key((**key).into()), element, self.layout).follow(rest, found)
             }
-            // The list appears as its only element.
+            // Pulumi shows a list of at most one block as that block, so the path has no index.
             (Segment::Name(_), Type::List(element)) => {
-                self.enter(Step::Index(0), element, self.shape).follow(segments, found)
+                self.enter(Step::Index(0), element, self.layout).follow(segments, found)
             }
             (Segment::Index(index), Type::List(element)) => {
-                self.enter(Step::Index(*index), element, self.shape).follow(rest, found)
+                self.enter(Step::Index(*index), element, self.layout).follow(rest, found)
             }
-            (Segment::Every, Type::List(element) | Type::Map(element)) => {
+            (Segment::Wildcard, Type::List(element) | Type::Map(element)) => {
                 let mut steps = self.value.iter().flat_map(Value::steps);
                 steps.try_for_each(|(step, _)| {
-                    self.enter(step, element, self.shape).follow(rest, found)
+                    self.enter(step, element, self.layout).follow(rest, found)
                 })
             }
             _ => Err("goes further than the property does".into()),
@@ -136,14 +144,14 @@ fn visit(property: &mut Property, segments: &[Segment], act: &mut impl FnMut(&mu
         (Segment::Name(name), Property::Object(all)) => (Vec::from_iter(all.get_mut(name)), rest),
         (Segment::Name(_), Property::Array(all)) => (all.iter_mut().collect(), segments),
         (Segment::Index(at), Property::Array(all)) => (Vec::from_iter(all.get_mut(*at)), rest),
-        (Segment::Every, Property::Array(all)) => (all.iter_mut().collect(), rest),
-        (Segment::Every, Property::Object(all)) => (all.values_mut().collect(), rest),
+        (Segment::Wildcard, Property::Array(all)) => (all.iter_mut().collect(), rest),
+        (Segment::Wildcard, Property::Object(all)) => (all.values_mut().collect(), rest),
         _ => return,
     };
     parts.into_iter().for_each(|part| visit(part, rest, act));
 }
 
-/// So that a property which was blanked looks like one that was never set.
+/// Removes null entries, so that a property that was set to null equals one that was never set.
 fn drop_nulls(property: &mut Property) {
     match property {
         Property::Secret(inner) => drop_nulls(inner),
@@ -156,7 +164,7 @@ fn drop_nulls(property: &mut Property) {
     }
 }
 
-/// Reads such paths as `a.b[0]["c.d"].*`.
+/// Parses a path such as `a.b[0]["c.d"].*`.
 fn parse(text: &str) -> Option<Vec<Segment>> {
     let (mut rest, mut segments) = (text, Vec::new());
     while !rest.is_empty() {
@@ -165,7 +173,7 @@ fn parse(text: &str) -> Option<Vec<Segment>> {
             Some(inside) => bracketed(inside)?,
             None => match rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())) {
                 ("", _) => return None,
-                ("*", after) => (Segment::Every, after),
+                ("*", after) => (Segment::Wildcard, after),
                 (name, after) => (Segment::Name(name.into()), after),
             },
         };
@@ -182,5 +190,7 @@ fn bracketed(inside: &str) -> Option<(Segment, &str)> {
         return Some((Segment::Name(key), inside[strings.byte_offset()..].strip_prefix(']')?));
     }
     let (index, after) = inside.split_once(']')?;
-    Some((if index == "*" { Segment::Every } else { Segment::Index(index.parse().ok()?) }, after))
+    let segment =
+        if index == "*" { Segment::Wildcard } else { Segment::Index(index.parse().ok()?) };
+    Some((segment, after))
 }

@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-/// The key whose value says which special thing an object is.
+/// Pulumi marks a special value by an object with this key, whose value is one of the constants
+/// below.
 const KIND: &str = "4dabf18193072939515e22adb298388d";
 const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
 const ASSET: &str = "c44067f5952c0a294b673a41bacd8c17";
 const ARCHIVE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 const REFERENCE: &str = "5cf8f73096256a8f31e491e813e4eb8e";
+/// The string that stands for a value that is not known yet.
 const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 pub type Properties = BTreeMap<String, Property>;
 
+/// A value as a Pulumi program sees it.
 #[derive(Clone, Default, PartialEq)]
 pub enum Property {
     #[default]
@@ -29,7 +32,7 @@ pub enum Property {
     Asset(Properties),
     /// Several files, given by `assets`, `path` or `uri`.
     Archive(Properties),
-    /// A resource. The id of a component is null.
+    /// A reference to a resource. The id of a component is null.
     Reference {
         urn: String,
         id: Box<Property>,
@@ -45,7 +48,7 @@ impl Property {
         Self::Secret(Box::new(self.plain().clone()))
     }
 
-    /// The value, whether or not it is a secret.
+    /// The value inside a secret, or the value itself if it is not a secret.
     pub fn plain(&self) -> &Self {
         if let Self::Secret(inner) = self { inner.plain() } else { self }
     }
@@ -66,7 +69,8 @@ impl Property {
         if let Self::Object(entries) = self.plain() { Some(entries) } else { None }
     }
 
-    /// An entry of an object: null if there is none, and unknown if the object is.
+    /// Returns an entry of an object. The result is null if there is no such entry, and unknown if
+    /// the whole object is unknown.
     pub fn get(&self, key: &str) -> &Property {
         match self.plain() {
             Self::Object(entries) => entries.get(key).unwrap_or(&Self::Null),
@@ -75,7 +79,7 @@ impl Property {
         }
     }
 
-    /// This value and all inside it.
+    /// This value and every value nested in it.
     pub fn parts(&self) -> Vec<&Property> {
         let (mut parts, mut next) = (vec![self], 0);
         while let Some(&part) = parts.get(next) {
@@ -98,7 +102,8 @@ impl Property {
         self.parts().iter().any(|part| matches!(part, Self::Secret(_)))
     }
 
-    /// What a message calls it. The value itself may be a secret.
+    /// Describes the kind of value, for messages. They cannot show the value, which may be a
+    /// secret.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Null => "nothing",
@@ -136,7 +141,8 @@ impl Property {
             Some(SECRET) if fields.contains_key("value") => {
                 fields.remove("value").unwrap_or_default().secret()
             }
-            // An export's secret, which is still `ciphertext` or `plaintext`.
+            // In a stack export, a secret has a `ciphertext` or `plaintext` field in place of
+            // `value`.
             Some(SECRET) => Self::Object(fields).secret(),
             Some(ASSET) => Self::Asset(fields),
             Some(ARCHIVE) => Self::Archive(fields),

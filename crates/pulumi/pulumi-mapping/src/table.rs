@@ -1,13 +1,15 @@
-//! The generated table of names and shapes.
+//! The generated table that maps Pulumi's tokens and property names to Terraform's.
 //!
 //! After its first line, `names.txt` is sorted by the first word of each line:
 //!
-//! - `TOKEN TYPE SHAPE` maps a token. `TOKEN@6` is for SDKs of that major version.
-//! - `#KEY SHAPE` is a shape that others share.
+//! - `TOKEN TYPE SHAPE` maps a token to a Terraform type. `TOKEN@6` is for SDKs of that major
+//!   version.
+//! - `#KEY SHAPE` defines a shape that other lines refer to.
 //!
-//! A shape lists, with commas, the attributes that are more than their name in camel case.
-//! `=NAME` gives the property's name, `!` says that a list is its only element, and `#KEY` gives
-//! the shape of the objects inside.
+//! Most properties are simply the attribute's name in camel case. A shape is a comma-separated list
+//! of the attributes for which that is not enough. After an attribute's name, `=NAME` gives the
+//! property's name, `!` says that Pulumi shows the list as its only element, and `#KEY` gives the
+//! shape of the objects inside.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -24,7 +26,7 @@ static ROWS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
 pub struct Package {
     pub name: &'static str,
     pub provider: &'static str,
-    /// The provider's versions that the table fits.
+    /// The version constraint for the provider, which the table was generated to match.
     pub versions: &'static str,
 }
 
@@ -61,33 +63,30 @@ impl Package {
     }
 }
 
-/// A Pulumi resource type, function or provider, as a Terraform provider has it.
+/// The Terraform equivalent of a Pulumi resource type, function or provider.
 #[derive(Clone, Copy, Debug)]
 pub struct Mapping {
     pub package: &'static Package,
     pub type_name: &'static str,
-    pub(crate) shape: Shape,
+    pub(crate) layout: Layout,
 }
 
 impl Mapping {
-    /// `version` is that of the SDK, or empty.
+    /// Looks up a token. `version` is the version of the package's SDK, or empty for the newest.
     pub fn find(token: &str, version: &str) -> Option<Self> {
         let package = Package::named(Package::name_in(token))?;
         let major = version.trim_start_matches('v').split('.').next().unwrap_or_default();
         let row = ROWS.get(&*format!("{token}@{major}")).or_else(|| ROWS.get(token))?;
-        let (type_name, shape) = row.split_once(' ').unwrap_or((row, ""));
-        Some(Self { package, type_name, shape: Shape(shape) })
+        let (type_name, layout) = row.split_once(' ').unwrap_or((row, ""));
+        Some(Self { package, type_name, layout: Layout(layout) })
     }
 
-    /// Of the settings of a package's provider.
+    /// The mapping for the settings of a package's provider.
     pub fn of_settings(package: &'static Package, version: &str) -> Self {
         let version = if package.name == package.provider { version } else { "" };
         let found = Self::find(&format!("pulumi:providers:{}", package.provider), version);
-        Self {
-            package,
-            type_name: package.provider,
-            shape: found.map(|it| it.shape).unwrap_or_default(),
-        }
+        let layout = found.map(|it| it.layout).unwrap_or_default();
+        Self { package, type_name: package.provider, layout }
     }
 
     /// Every token that has a mapping.
@@ -96,18 +95,19 @@ impl Mapping {
     }
 }
 
+/// How the attributes of one object appear in Pulumi: a `SHAPE` in the format described above.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Shape(&'static str);
+pub(crate) struct Layout(&'static str);
 
 /// How one attribute appears in Pulumi.
 pub(crate) struct Field {
     pub(crate) property: Cow<'static, str>,
-    /// A list that appears as its only element, or as null.
+    /// True for a list that Pulumi shows as its only element, or as null if it is empty.
     pub(crate) is_flat: bool,
-    pub(crate) inner: Shape,
+    pub(crate) inner: Layout,
 }
 
-impl Shape {
+impl Layout {
     pub(crate) fn field(self, attribute: &str) -> Field {
         let mut entries = self.0.split(',').filter_map(|entry| entry.strip_prefix(attribute));
         let entry = entries.find(|rest| rest.starts_with(['=', '!', '#'])).unwrap_or_default();
@@ -116,16 +116,17 @@ impl Shape {
         Field {
             property: name.map_or_else(|| camel(attribute).into(), Cow::Borrowed),
             is_flat: entry.ends_with('!'),
-            inner: Shape(ROWS.get(key).copied().unwrap_or_default()),
+            inner: Layout(ROWS.get(key).copied().unwrap_or_default()),
         }
     }
 
-    /// The attributes that are more than their name in camel case.
+    /// The attributes that this layout has an entry for.
     pub(crate) fn listed(self) -> impl Iterator<Item = &'static str> + Clone {
         self.0.split(',').filter_map(|entry| entry.split(['=', '!', '#']).next())
     }
 
-    /// Which of `attributes` a property stands for. A name from the table beats one by the rule.
+    /// Finds which of `attributes` a property stands for. An entry in the table takes precedence
+    /// over the camel-case rule.
     pub(crate) fn attribute<'a>(
         self,
         property: &str,
@@ -142,14 +143,14 @@ fn camel(attribute: &str) -> String {
     let mut words = attribute.split('_');
     let mut name = words.next().unwrap_or_default().to_owned();
     for mut letters in words.map(str::chars) {
-        name.extend(
-            letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters),
-        );
+        name.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        name.extend(letters);
     }
     name
 }
 
-/// Python's option paths can keep a name in snake case.
+/// Whether `property` is `attribute` in camel case, or unchanged. Python programs can use snake
+/// case in the paths of resource options.
 fn spells(attribute: &str, property: &str) -> bool {
     let letters = attribute.bytes().filter(|&it| it != b'_');
     attribute == property || letters.count() == property.len() && camel(attribute) == property

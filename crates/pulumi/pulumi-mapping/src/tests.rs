@@ -33,9 +33,9 @@ fn properties(json: Json) -> Properties {
     Property::from_json(&json).as_object().cloned().unwrap()
 }
 
-fn function(given: &Properties, assets: &Assets) -> (Value, Vec<Refusal>) {
-    let reading = Reading { assets, origins: &|_| Origins::one(Origin(7)) };
-    Mapping::find(FUNCTION, "7.31.0").unwrap().value(&function_schema(), given, &reading)
+fn function(given: &Properties, assets: &Assets) -> (Value, Vec<InvalidInput>) {
+    let conversion = ConversionContext { assets, origins: &|_| Origins::one(Origin(7)) };
+    Mapping::find(FUNCTION, "7.31.0").unwrap().value(&function_schema(), given, &conversion)
 }
 
 fn no_assets() -> Assets {
@@ -58,7 +58,7 @@ fn tokens_find_their_types_under_old_and_new_names() {
     }
     assert!(Mapping::find("aws-native:s3:Bucket", "").is_none());
     let property =
-        |token, version, name| Mapping::find(token, version).unwrap().shape.field(name).property;
+        |token, version, name| Mapping::find(token, version).unwrap().layout.field(name).property;
     assert_eq!(property("aws:s3/bucket:Bucket", "6.83.4", "logging"), "loggings");
     assert_eq!(property("aws:s3/bucket:Bucket", "7.31.0", "logging"), "logging");
     let website = "aws:s3/bucketWebsiteConfiguration:BucketWebsiteConfiguration";
@@ -70,8 +70,8 @@ fn properties_come_back_in_the_shape_that_the_sdk_expects() {
     let mut given = properties(json!({"name": "f", "memorySize": 0.1, "tags": {"a_b": "c"}}));
     let variables = Property::object([("KEY", Property::from("hunter2").secret())]);
     given.insert("environment".into(), Property::object([("variables", variables)]));
-    let (value, refusals) = function(&given, &no_assets());
-    assert_eq!(refusals, []);
+    let (value, invalid_inputs) = function(&given, &no_assets());
+    assert_eq!(invalid_inputs, []);
     assert_eq!(value.sensitive_paths()[0].to_string(), r#"environment[0].variables["KEY"]"#);
     let mut back = Mapping::find(FUNCTION, "").unwrap().properties(&value);
     back.retain(|_, property| !property.is_null());
@@ -92,8 +92,9 @@ fn an_unknown_inside_a_document_keeps_the_structure_and_its_origin() {
 #[test]
 fn what_does_not_fit_is_named_by_its_path() {
     let given = properties(json!({"memorySize": "lots", "vpcConfig": [{"subnetId": "s"}]}));
-    let (_, refusals) = function(&given, &no_assets());
-    let told: Vec<_> = refusals.iter().map(|it| format!("{} {}", it.path, it.reason)).collect();
+    let (_, invalid_inputs) = function(&given, &no_assets());
+    let told: Vec<_> =
+        invalid_inputs.iter().map(|it| format!("{} {}", it.path, it.reason)).collect();
     assert_eq!(
         told,
         [
@@ -101,7 +102,7 @@ fn what_does_not_fit_is_named_by_its_path() {
             "vpcConfig[0].subnetId is not known to the provider"
         ]
     );
-    assert_eq!(refusals[1].hint.as_deref(), Some(r#"Did you mean "subnetIds"?"#));
+    assert_eq!(invalid_inputs[1].hint.as_deref(), Some(r#"Did you mean "subnetIds"?"#));
 }
 
 #[test]
@@ -132,8 +133,8 @@ fn generated_names_fit_their_types() {
             vec![],
         );
         let (mapping, assets) = (Mapping::find(token, "").unwrap(), no_assets());
-        let reading = Reading { assets: &assets, origins: &|_| Origins::default() };
-        let (config, _) = mapping.value(&schema, &properties(given), &reading);
+        let conversion = ConversionContext { assets: &assets, origins: &|_| Origins::default() };
+        let (config, _) = mapping.value(&schema, &properties(given), &conversion);
         mapping.named(&schema, config, logical).0.get(attribute).unwrap().as_str().map(String::from)
     };
     assert_eq!(name(FUNCTION, "function_name", &"x".repeat(99), json!({})).unwrap().len(), 64);
@@ -157,8 +158,8 @@ fn the_same_files_make_the_same_zip_however_they_are_given() {
     let assets = Assets::new(root.path().into(), root.path().join("made"));
     let code = |fields: Properties| {
         let given = BTreeMap::from([("code".into(), Property::Archive(fields))]);
-        let (value, refusals) = function(&given, &assets);
-        (["filename", "source_code_hash"].map(|it| value.get(it).unwrap()), refusals)
+        let (value, invalid_inputs) = function(&given, &assets);
+        (["filename", "source_code_hash"].map(|it| value.get(it).unwrap()), invalid_inputs)
     };
     let of_text = |text: &str| {
         let member = Property::Asset(properties(json!({"text": text})));

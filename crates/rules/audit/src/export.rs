@@ -7,7 +7,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_matcher::Rulebook;
 use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, Location};
-use trueup_pulumi_host::{Checkpoint, Content, Exported};
+use trueup_pulumi_host::{Checkpoint, ExportedContent, ExportedResource};
 use trueup_value::{Origin, Type, Value};
 
 use crate::graph::Graph;
@@ -22,9 +22,9 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
     let mut unmapped = BTreeSet::new();
     for (at, resource) in resources.iter().enumerate() {
         match &resource.content {
-            Content::Nothing => {}
-            Content::Unmapped(token) => _ = unmapped.insert(token.as_str()),
-            Content::Object(it) => {
+            ExportedContent::Nothing => {}
+            ExportedContent::Unmapped(token) => _ = unmapped.insert(token.as_str()),
+            ExportedContent::Object(it) => {
                 vertices.push(at);
                 subjects.push(RuleSubject {
                     address: &it.address,
@@ -67,7 +67,7 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
 /// `after` has the advice so far, so that all of it can be followed together.
 fn fix_kind(
     pair: Pair,
-    resources: &[Exported],
+    resources: &[ExportedResource],
     before: &Graph,
     after: &mut Graph,
 ) -> (FixKind, String) {

@@ -87,8 +87,8 @@ impl Held {
     pub(crate) fn replace(&self, mut new: PortableState, force: bool) -> Result<(), Diagnostic> {
         let state = new.state();
         // Secrets that this stack cannot open would make its state unreadable.
-        self.vault.open(state.clone())?;
-        self.vault.seal_state(state)?;
+        self.secrets.decrypt_state(state.clone())?;
+        self.secrets.encrypt_state(state)?;
         self.store.replace(new, force)?;
         self.release()
     }

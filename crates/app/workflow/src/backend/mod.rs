@@ -20,7 +20,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use trueup_diagnostic::{Diagnostic, Diagnostics, not_special};
 use trueup_model::state::{Journal, Record, State};
-use trueup_pulumi_host::Vault;
+use trueup_pulumi_host::SecretsManager;
 use trueup_report::timings::Wait;
 use trueup_store::{Access, LoadedState, SnapshotId, StateLocation, Store, StoreOptions};
 
@@ -57,9 +57,9 @@ pub struct Current {
 pub(crate) struct Held {
     store: Store,
     /// Encrypts the secrets of a stack that has a passphrase.
-    vault: Rc<Vault>,
+    secrets: Rc<SecretsManager>,
     /// Edits that encrypt what is still stored in clear. They go with the first record.
-    left_in_clear: RefCell<Record>,
+    unencrypted_secrets: RefCell<Record>,
     stopwatch: Stopwatch,
     /// A remote lock outlives its process, so no signal may end that before the store has closed.
     _signal_guard: Option<SignalGuard>,
@@ -162,15 +162,15 @@ impl Backend {
             ciphers::prepare_to_write(context)?;
         }
         let (store, loaded, _signal_guard) = lock(context, options).await?;
-        let vault = vault(context)?;
-        let left_in_clear = vault.left_in_clear(&loaded.state)?;
-        if !left_in_clear.is_empty() {
-            store.revise_backup(|earlier| vault.seal_state(earlier))?;
+        let secrets = secrets(context)?;
+        let unencrypted_secrets = secrets.unencrypted_secrets(&loaded.state)?;
+        if !unencrypted_secrets.is_empty() {
+            store.revise_backup(|earlier| secrets.encrypt_state(earlier))?;
         }
-        let left_in_clear = left_in_clear.into();
+        let unencrypted_secrets = unencrypted_secrets.into();
         let stopwatch = context.stopwatch.clone();
         Ok((
-            Held { store, vault, left_in_clear, stopwatch, _signal_guard },
+            Held { store, secrets, unencrypted_secrets, stopwatch, _signal_guard },
             current(context, loaded)?,
         ))
     }
@@ -213,8 +213,10 @@ impl Held {
 impl Journal for Held {
     async fn append(&self, record: Record) -> Result<(), Diagnostic> {
         let _lap = self.stopwatch.wait(Wait::Journal);
-        let edits = self.left_in_clear.take().into_iter().chain(record);
-        self.store.append(edits.map(|edit| self.vault.seal(edit)).collect::<Result<_, _>>()?).await
+        let edits = self.unencrypted_secrets.take().into_iter().chain(record);
+        self.store
+            .append(edits.map(|edit| self.secrets.encrypt_edit(edit)).collect::<Result<_, _>>()?)
+            .await
     }
 }
 
@@ -225,8 +227,8 @@ fn only_for_files(flag: &str, place: &str) -> Diagnostic {
         .hint("Leave it out. `trueup state pull` and `state push` copy a state to and from a file.")
 }
 
-fn vault(context: &Context) -> Result<Rc<Vault>, Diagnostic> {
-    Ok(context.stack()?.map(|stack| stack.vault.clone()).unwrap_or_default())
+fn secrets(context: &Context) -> Result<Rc<SecretsManager>, Diagnostic> {
+    Ok(context.stack()?.map(|stack| stack.secrets.clone()).unwrap_or_default())
 }
 
 /// For a command that makes no plan. A plan says more about each.
@@ -239,5 +241,8 @@ fn calls_in_flight(state: &State) -> Option<Diagnostic> {
 
 fn current(context: &Context, loaded: LoadedState) -> Result<Current, Diagnostics> {
     context.check(loaded.warnings)?;
-    Ok(Current { state: vault(context)?.open(loaded.state)?, snapshot_id: loaded.snapshot_id })
+    Ok(Current {
+        state: secrets(context)?.decrypt_state(loaded.state)?,
+        snapshot_id: loaded.snapshot_id,
+    })
 }

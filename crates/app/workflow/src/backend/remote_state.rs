@@ -80,8 +80,9 @@ impl Stacks for OtherStates {
         }
         let all = Workspaces::connect(self.settings_of_stacks(&home)?, home)?;
         let loaded = all.backend(&stack.name)?.location.encrypted(self.ciphers.of(None)?).read()?;
-        let opened =
-            stack.vault.open(State { outputs: loaded.state.outputs, ..State::default() })?;
+        let opened = stack
+            .secrets
+            .decrypt_state(State { outputs: loaded.state.outputs, ..State::default() })?;
         Ok(loaded.snapshot_id.exists().then_some(opened.outputs))
     }
 }

@@ -52,9 +52,9 @@ pub(super) fn requirements(stack: &Stack) -> Requirements {
 
 pub(crate) fn options(context: &Context, scope: Scope) -> Options {
     let ui = context.ui.clone();
-    let say = Rc::new(move |line: &str| ui.show(Notice::ProgramOutput(line)));
+    let print = Rc::new(move |line: &str| ui.show(Notice::ProgramOutput(line)));
     let Scope { targets, excludes, import, .. } = scope;
     let is_new_stack = context.options.is_new_stack;
     let stacks = Rc::new(OtherStates::new(context));
-    Options { targets, excludes, import, is_new_stack, say, stacks }
+    Options { targets, excludes, import, is_new_stack, print, stacks }
 }

@@ -1,4 +1,5 @@
-//! The handshake line, and the gRPC connection that it leads to.
+//! Parses the handshake line that a plugin prints, and makes gRPC calls on the socket that it
+//! names.
 
 use std::future::ready;
 use std::io;
@@ -14,9 +15,10 @@ use tonic_prost::ProstCodec;
 use super::output::Lines;
 use crate::wire::{self, Message, Method, Protocol};
 
-/// Wide enough for a large schema to arrive without a pause.
+/// The HTTP/2 flow-control window, which is large enough for a big schema to arrive without a
+/// pause.
 const WINDOW: u32 = 16 << 20;
-/// The text of a failed call travels in a header.
+/// The error text of a failed call travels in a header, and can be long.
 const LARGEST_HEADERS: u32 = 1 << 20;
 /// The largest message that a plugin's own gRPC library handles. The default of 4 MB is smaller than
 /// the schemas of some providers.
@@ -29,7 +31,7 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
-    /// An error says what the provider did.
+    /// An error completes the sentence "The provider ...".
     pub(super) fn parse(line: &str) -> Result<Self, String> {
         let fields: Vec<_> = line.split('|').collect();
         let ["1", version, network, address, ref rest @ ..] = fields[..] else {

@@ -20,43 +20,46 @@ use crate::secrets::Secrets;
 use crate::wire::{Message, Method, Protocol};
 use crate::{background, fault};
 
-/// A dying process drops its connection a moment before its end and last words are known.
-const TIME_TO_NOTICE_A_CRASH: Duration = Duration::from_secs(1);
+/// How long a failed call waits to see whether the process has crashed. A dying process drops its
+/// connection shortly before its exit status and panic message are available.
+const CRASH_DETECTION_TIME: Duration = Duration::from_secs(1);
 
-/// All that it takes to start a binary.
+/// Everything that is needed to start a provider binary.
 pub(crate) struct Launcher {
     pub(crate) source: ProviderSource,
     pub(crate) binary: Binary,
     pub(crate) options: Options,
-    /// Turns true when all processes are to end.
+    /// Becomes true when all processes must end.
     pub(crate) closing: watch::Sender<bool>,
-    /// Shared by all providers, since one's secret may reach another.
+    /// Shared by all providers, since a secret that one provider returns may be sent to another.
     pub(crate) secrets: Arc<Secrets>,
 }
 
-/// Dropping this ends the process. Its calls must run on the background thread.
+/// A handle to a provider process. Dropping it ends the process. Its calls must run on the
+/// background thread.
 pub(crate) struct Process {
     launcher: Arc<Launcher>,
     state: watch::Receiver<State>,
-    /// Set by the first call to miss its deadline, or each of a thousand would wait in its turn.
-    stuck: OnceCell<Diagnostic>,
+    /// Set by the first call that times out. Later calls fail with it at once, since otherwise each
+    /// of a thousand resources would wait for its own timeout.
+    timeout_error: OnceCell<Diagnostic>,
     schemas_served: OnceCell<()>,
 }
 
 enum State {
     Starting,
     Serving(Connection),
-    /// With what to tell whoever still calls.
+    /// The process has ended, and calls fail with this error.
     Ended(Diagnostic),
 }
 
 impl Launcher {
-    /// Returns at once.
+    /// Starts a process in the background, and returns without waiting for it.
     pub(crate) fn launch(self: &Arc<Self>) -> Arc<Process> {
         let (publish, state) = watch::channel(State::Starting);
         background::spawn(supervisor::supervise(self.clone(), publish, self.closing.subscribe()));
-        let (stuck, schemas_served) = Default::default();
-        Arc::new(Process { launcher: self.clone(), state, stuck, schemas_served })
+        let (timeout_error, schemas_served) = Default::default();
+        Arc::new(Process { launcher: self.clone(), state, timeout_error, schemas_served })
     }
 }
 
@@ -67,63 +70,66 @@ impl Process {
 
     pub(crate) async fn call<R: Message>(
         &self,
-        call: Method,
+        method: Method,
         request: impl Message,
     ) -> Result<R, Diagnostic> {
-        let name = call.name(self.protocol().await?);
-        self.call_if_implemented(call, request).await?.ok_or_else(|| {
+        let name = method.name(self.protocol().await?);
+        self.call_if_implemented(method, request).await?.ok_or_else(|| {
             fault::blame(
                 &self.launcher.source,
                 "Provider call failed",
                 format!("does not implement {name}."),
             )
-            .hint("A newer version of the provider may.")
+            .hint("A newer version of the provider may implement it.")
         })
     }
 
+    /// Returns `None` if the provider does not implement the method.
     pub(crate) async fn call_if_implemented<R: Message>(
         &self,
-        call: Method,
+        method: Method,
         request: impl Message,
     ) -> Result<Option<R>, Diagnostic> {
         let connection = self.connection().await?;
-        let name = call.name(connection.protocol);
-        let limit = deadline::of(call, &self.launcher);
-        // What is open is still closed.
-        if let (Some(_), Some(reason)) = (limit, self.stuck.get())
-            && !matches!(call, Method::CloseEphemeral)
+        let name = method.name(connection.protocol);
+        let limit = deadline::of(method, &self.launcher);
+        // After a timeout, still try to close the ephemeral resources that are open.
+        if let (Some(_), Some(reason)) = (limit, self.timeout_error.get())
+            && !matches!(method, Method::CloseEphemeral)
         {
             return Err(reason.clone());
         }
         let response = tokio::select! {
             biased;
-            response = connection.call(call, request) => response,
+            response = connection.call(method, request) => response,
             reason = self.ended() => return Err(reason),
             () = tokio::time::sleep(limit.unwrap_or_default()), if limit.is_some() => {
                 let reason = deadline::missed(&self.launcher, name, limit.unwrap_or_default());
-                _ = self.stuck.set(reason.clone());
+                _ = self.timeout_error.set(reason.clone());
                 return Err(reason);
             }
         };
         match response {
             Ok(response) => Ok(Some(response)),
             Err(status) if status.code() == Code::Unimplemented => Ok(None),
-            Err(status) => Err(self.explain(name, status.message()).await),
+            Err(status) => Err(self.explain_failure(name, status.message()).await),
         }
     }
 
+    /// Asks the process for its schemas and discards them, unless it has been asked before.
     pub(crate) async fn serve_schemas_once(&self) -> Result<(), Diagnostic> {
         self.schemas_served.get_or_try_init(|| self.call(Method::Schemas, ())).await.copied()
     }
 
-    pub(crate) fn note_schemas_served(&self) {
+    pub(crate) fn mark_schemas_served(&self) {
         _ = self.schemas_served.set(());
     }
 
-    async fn explain(&self, call: &str, words: &str) -> Diagnostic {
-        tokio::time::timeout(TIME_TO_NOTICE_A_CRASH, self.ended()).await.unwrap_or_else(|_| {
-            let words = self.launcher.secrets.hide(words);
-            let predicate = format!("failed to answer {call}: {words}");
+    /// Returns the crash that made a call fail, or else the error that gRPC gave.
+    async fn explain_failure(&self, method: &str, message: &str) -> Diagnostic {
+        tokio::time::timeout(CRASH_DETECTION_TIME, self.ended()).await.unwrap_or_else(|_| {
+            let message = self.launcher.secrets.hide(message);
+            let predicate = format!("failed to answer {method}: {message}");
             fault::blame(&self.launcher.source, "Provider call failed", predicate)
         })
     }
@@ -142,7 +148,8 @@ impl Process {
             .await
     }
 
-    /// `pick` must accept the last state, which is always `Ended`.
+    /// Waits for the first state that `pick` accepts. It must accept `Ended`, which is always the
+    /// last.
     async fn wait_for<T>(&self, pick: impl Fn(&State) -> Option<T>) -> T {
         let mut state = self.state.clone();
         loop {

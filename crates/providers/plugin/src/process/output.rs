@@ -1,4 +1,5 @@
-//! What a provider writes. All of it is read, or the provider would block; little of it is kept.
+//! Reads what a provider prints and logs. All of it must be read, or the provider would block, but
+//! only the lines that explain a crash are kept.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,10 +15,11 @@ const LONGEST_LINE: usize = 64 << 10;
 const KEPT_LINES: usize = 40;
 const KEPT_LINE_LENGTH: usize = 400;
 
-/// A program that the provider started may hold its stderr open after it has gone.
-const TIME_FOR_LAST_WORDS: Duration = Duration::from_millis(250);
+/// How long to wait for the rest of stderr after the provider has exited. A program that the
+/// provider started may keep the pipe open.
+const STDERR_TIMEOUT: Duration = Duration::from_millis(250);
 
-/// Cuts a stream of bytes into lines.
+/// Splits a stream of bytes into lines, and passes each to a callback.
 pub(super) struct Lines {
     partial: Vec<u8>,
     receive: Box<dyn FnMut(&str) + Send>,
@@ -33,7 +35,8 @@ impl Lines {
             let Launcher { source, options, secrets, .. } = &*launcher;
             options.retries.read_line(line, |text| secrets.hide(text).into_owned());
             options.log.iter().for_each(|log| log(source, &secrets.hide(line)));
-            // Goroutines that still run can log, in JSON, in the middle of a crash's report.
+            // Goroutines that are still running can write JSON log lines in the middle of a crash
+            // report, so those lines are not kept.
             if !line.starts_with("{\"@") {
                 also(&secrets.hide(line));
             }
@@ -67,38 +70,38 @@ pub(super) async fn drain(mut pipe: impl AsyncRead + Unpin, mut lines: Lines) {
 }
 
 pub(super) struct Stderr {
-    kept: Arc<Mutex<Kept>>,
+    excerpt: Arc<Mutex<StderrExcerpt>>,
     reader: JoinHandle<()>,
 }
 
 #[derive(Default)]
-pub(super) struct Kept {
+pub(super) struct StderrExcerpt {
     last: VecDeque<String>,
-    /// The start of Go's report of a crash, which names the cause and the code at fault.
+    /// The first lines of Go's crash report, which name the cause and the code at fault.
     panic: Vec<String>,
 }
 
 impl Stderr {
     pub(super) fn follow(pipe: tokio::process::ChildStderr, launcher: Arc<Launcher>) -> Self {
-        let kept = Arc::<Mutex<Kept>>::default();
-        let shared = kept.clone();
+        let excerpt = Arc::<Mutex<StderrExcerpt>>::default();
+        let shared = excerpt.clone();
         let keep =
             move |line: &str| shared.lock().unwrap_or_else(PoisonError::into_inner).add(line);
-        Self { kept, reader: tokio::spawn(drain(pipe, Lines::logged_and(launcher, keep))) }
+        Self { excerpt, reader: tokio::spawn(drain(pipe, Lines::logged_and(launcher, keep))) }
     }
 
-    /// For a process that has ended.
-    pub(super) async fn finish(self) -> Kept {
-        _ = tokio::time::timeout(TIME_FOR_LAST_WORDS, self.reader).await;
-        std::mem::take(&mut self.kept.lock().unwrap_or_else(PoisonError::into_inner))
+    /// Returns the lines that were kept. Call this only after the process has ended.
+    pub(super) async fn finish(self) -> StderrExcerpt {
+        _ = tokio::time::timeout(STDERR_TIMEOUT, self.reader).await;
+        std::mem::take(&mut self.excerpt.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-impl Kept {
+impl StderrExcerpt {
     fn add(&mut self, line: &str) {
         let line = &line[..line.floor_char_boundary(KEPT_LINE_LENGTH)];
-        let opens = ["panic: ", "fatal error: ", "SIGSEGV: ", "SIGABRT: ", "SIGQUIT: "];
-        if self.panic.is_empty() && !opens.iter().any(|start| line.starts_with(start)) {
+        let crash_prefixes = ["panic: ", "fatal error: ", "SIGSEGV: ", "SIGABRT: ", "SIGQUIT: "];
+        if self.panic.is_empty() && !crash_prefixes.iter().any(|start| line.starts_with(start)) {
             if self.last.len() == KEPT_LINES {
                 self.last.pop_front();
             }
@@ -112,7 +115,8 @@ impl Kept {
         self.panic.join("\n")
     }
 
-    pub(super) fn last_words(&self) -> String {
+    /// Returns the crash report if there is one, and otherwise the last lines.
+    pub(super) fn crash_or_last_lines(&self) -> String {
         if self.panic.is_empty() { Vec::from(self.last.clone()).join("\n") } else { self.panic() }
     }
 }

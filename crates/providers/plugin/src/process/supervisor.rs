@@ -68,7 +68,7 @@ async fn run(
         Ok(connection) => connection,
         Err(problem) => {
             _ = child.kill().await;
-            return not_started(launcher, &problem, &stderr.finish().await.last_words());
+            return not_started(launcher, &problem, &stderr.finish().await.crash_or_last_lines());
         }
     };
     tokio::spawn(connection.clone().drain_printed(output::Lines::logged(launcher.clone())));

@@ -1,4 +1,4 @@
-//! From a schema's wire form to the model's. An error is a clause that says what is wrong.
+//! Converts schemas from their wire form to the model's types.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,10 @@ use trueup_value::{Str, Type};
 
 use crate::wire::{self, Message, Protocol};
 
+/// An error is a clause that says what is wrong with the schema.
 type Decoded<T> = Result<T, String>;
 
-/// Each nested attribute is decoded apart, so the decoder's own limit does not reach them.
+/// Each nested attribute is decoded separately, so prost's recursion limit does not apply to them.
 const MAX_ATTRIBUTE_DEPTH: usize = 100;
 
 pub(super) fn message<M: Message>(bytes: &[u8]) -> Decoded<M> {
@@ -69,9 +70,8 @@ fn attribute(bytes: &[u8], protocol: Protocol, depth: usize) -> Decoded<(Str, At
     let wire: wire::Attribute = message(bytes)?;
     let (write_only, nested) = match protocol {
         Protocol::Five => (message::<wire::AttributeExtrasV5>(bytes)?.write_only, None),
-        Protocol::Six => {
-            message(bytes).map(|end: wire::AttributeExtrasV6| (end.write_only, end.nested))?
-        }
+        Protocol::Six => message(bytes)
+            .map(|extras: wire::AttributeExtrasV6| (extras.write_only, extras.nested))?,
     };
     let nested = nested.map(|nested| -> Decoded<_> {
         let attributes = attributes(&nested.attributes, protocol, depth + 1)?;

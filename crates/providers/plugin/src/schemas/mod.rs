@@ -1,7 +1,9 @@
-//! A binary's schemas, packed so that one type can be read without the rest.
+//! The schemas of one provider binary, packed so that one type can be read without decoding the
+//! rest.
 //!
-//! The packed form is the same in memory and on disk: [`MAGIC`], the length and checksum of the
-//! [`CacheIndex`], the index, and then one [`CacheEntry`] for each type. The index holds each entry's checksum.
+//! The packed form is the same in memory and in the cache file: [`MAGIC`], the length and checksum
+//! of the [`CacheIndex`], the index, and then one [`CacheEntry`] for each resource type. The index
+//! holds each entry's position and checksum.
 
 mod decode;
 
@@ -16,7 +18,8 @@ use trueup_value::Str;
 
 use crate::wire::{self, CacheEntry, CacheIndex, CacheLocation, Protocol};
 
-// Both carry the format's version, so that two releases do not overwrite each other's files.
+// The folder's name also has the format's version, so that releases with different formats do not
+// overwrite each other's files.
 pub(crate) const FOLDER: &str = "schemas-v1";
 const MAGIC: &[u8; 16] = b"trueup schemas 1";
 
@@ -35,22 +38,23 @@ pub(crate) struct Schemas {
 
 enum Packed {
     Memory(Vec<u8>),
-    /// Kept open, so another run may replace the file meanwhile.
+    /// The file stays open, so it remains readable if another run replaces it.
     File {
         file: File,
         length: u64,
     },
 }
 
-pub(crate) enum Unreadable {
-    /// The cache is at fault.
+pub(crate) enum SchemaError {
+    /// The cache file is damaged, so the schemas must be fetched again.
     Damaged,
-    /// The provider is at fault.
+    /// The provider gave an invalid schema, for this reason.
     Invalid(String),
 }
 
 impl Schemas {
-    /// `None` unless the file has a sound index for the binary with this hash.
+    /// Returns `None` unless the file has an intact index, and was made for the binary with this
+    /// hash.
     pub(crate) fn open(path: &Path, hash: &str) -> Option<Self> {
         let file = File::open(path).ok()?;
         let length = file.metadata().ok()?.len();
@@ -81,26 +85,27 @@ impl Schemas {
 
     pub(crate) fn names(&self, mode: ResourceMode) -> impl Iterator<Item = &str> {
         let locations =
-            self.index.locations.iter().filter(move |location| location.mode == number(mode));
+            self.index.locations.iter().filter(move |location| location.mode == mode_number(mode));
         locations.map(|location| location.name.as_str())
     }
 
+    /// Returns the position of a resource type in the index.
     pub(crate) fn find(&self, mode: ResourceMode, name: &str) -> Option<usize> {
-        let wanted = (number(mode), name);
+        let wanted = (mode_number(mode), name);
         self.index
             .locations
             .binary_search_by(|location| (location.mode, &*location.name).cmp(&wanted))
             .ok()
     }
 
-    pub(crate) fn read(&self, position: usize) -> Result<ResourceSchema, Unreadable> {
+    pub(crate) fn read(&self, position: usize) -> Result<ResourceSchema, SchemaError> {
         let location = &self.index.locations[position];
         let bytes = self.packed.read(self.entries_start + location.offset, location.length);
         let bytes = bytes.filter(|bytes| crc32fast::hash(bytes) == location.checksum);
-        let entry = decode::message::<CacheEntry>(&bytes.ok_or(Unreadable::Damaged)?);
+        let entry = decode::message::<CacheEntry>(&bytes.ok_or(SchemaError::Damaged)?);
         entry
             .and_then(|entry| decode::resource(&entry.schema, entry.identity, self.protocol))
-            .map_err(Unreadable::Invalid)
+            .map_err(SchemaError::Invalid)
     }
 }
 
@@ -129,7 +134,7 @@ impl Packed {
     }
 }
 
-fn number(mode: ResourceMode) -> u32 {
+fn mode_number(mode: ResourceMode) -> u32 {
     match mode {
         ResourceMode::Managed => 0,
         ResourceMode::Data => 1,
@@ -137,6 +142,7 @@ fn number(mode: ResourceMode) -> u32 {
     }
 }
 
+/// Builds the packed form from the provider's two schema responses.
 pub(crate) fn pack(
     hash: &str,
     protocol: Protocol,
@@ -154,7 +160,13 @@ pub(crate) fn pack(
             let entry = CacheEntry { schema, identity }.encode_to_vec();
             let (offset, length) = (entries.len() as u64, entry.len() as u64);
             let checksum = crc32fast::hash(&entry);
-            locations.push(CacheLocation { mode: number(mode), name, offset, length, checksum });
+            locations.push(CacheLocation {
+                mode: mode_number(mode),
+                name,
+                offset,
+                length,
+                checksum,
+            });
             entries.extend_from_slice(&entry);
         }
     }

@@ -86,7 +86,7 @@ async fn a_cache_that_another_run_changes_while_it_is_open_gives_the_same_schema
 }
 
 #[tokio::test]
-async fn runs_that_fill_one_cache_together_leave_it_sound() {
+async fn runs_that_fill_one_cache_together_leave_it_intact() {
     let null = Installed::real("null");
     let run = || all_schemas(&null, null.plugins());
     let (first, second, third) = tokio::join!(run(), run(), run());
@@ -97,7 +97,7 @@ async fn runs_that_fill_one_cache_together_leave_it_sound() {
 }
 
 #[tokio::test]
-async fn a_provider_is_asked_to_validate_only_what_it_has_not_approved() {
+async fn a_valid_configuration_is_not_sent_for_validation_twice() {
     let random = Installed::real("random");
     let plugins = random.plugins();
     let provider = random.configured(&plugins, "{}").await;

@@ -31,7 +31,7 @@ async fn an_object_is_created_read_replaced_and_deleted() {
 }
 
 #[tokio::test]
-async fn a_complaint_names_its_attribute() {
+async fn a_diagnostic_names_its_attribute() {
     let tls = Installed::real("tls");
     let plugins = tls.plugins();
     let provider = &*tls.configured(&plugins, "{}").await;
@@ -39,12 +39,12 @@ async fn a_complaint_names_its_attribute() {
         let wrong = config(provider, mode, "tls_private_key", r#"{"algorithm":"ROT13"}"#);
         let answer = provider.validate(mode, "tls_private_key", &wrong).await;
         assert_eq!(answer.diagnostics[0].path, Path::attribute("algorithm"));
-        assert!(refusal(answer).detail.contains("ROT13"));
+        assert!(first_error(answer).detail.contains("ROT13"));
     }
-    let misfit = provider.validate(ResourceMode::Managed, "tls_private_key", &true.into()).await;
-    assert_eq!(refusal(misfit).summary, "Invalid value for a provider");
+    let mismatch = provider.validate(ResourceMode::Managed, "tls_private_key", &true.into()).await;
+    assert_eq!(first_error(mismatch).summary, "Invalid value for a provider");
     let missing = provider.validate(ResourceMode::Data, "tls_nothing", &true.into()).await;
-    assert_eq!(refusal(missing).summary, "Invalid resource type");
+    assert_eq!(first_error(missing).summary, "Invalid resource type");
 }
 
 #[tokio::test]
@@ -57,13 +57,13 @@ async fn an_ephemeral_key_opens_feeds_a_data_source_and_closes() {
     let (key, lease) = reply(provider.open_ephemeral(type_name, &wanted).await);
     assert_eq!(lease.renew_at, None);
 
-    let question = serde_json::json!({"private_key_pem": text(&key, "private_key_pem")});
-    let question = config(provider, ResourceMode::Data, "tls_public_key", &question.to_string());
-    reply(provider.validate(ResourceMode::Data, "tls_public_key", &question).await);
-    let public = reply(provider.read_data("tls_public_key", &question, None).await);
+    let key = serde_json::json!({"private_key_pem": text(&key, "private_key_pem")});
+    let key = config(provider, ResourceMode::Data, "tls_public_key", &key.to_string());
+    reply(provider.validate(ResourceMode::Data, "tls_public_key", &key).await);
+    let public = reply(provider.read_data("tls_public_key", &key, None).await);
     assert_eq!(text(&public, "public_key_pem"), text(&key, "public_key_pem"));
 
-    let unasked = refusal(provider.renew_ephemeral(type_name, &lease).await);
+    let unasked = first_error(provider.renew_ephemeral(type_name, &lease).await);
     assert_eq!(unasked.summary, "Ephemeral Resource Renew Not Implemented");
     reply(provider.close_ephemeral(type_name, &lease).await);
 }
@@ -80,7 +80,7 @@ async fn stored_objects_are_upgraded_unless_they_are_newer() {
     let dropped = stored(0, r#"{"id":"a-b","length":2,"since_dropped":[1]}"#);
     assert_eq!(text(&reply(provider.upgrade("random_pet", &dropped).await).value, "id"), "a-b");
 
-    let newer = refusal(provider.upgrade("random_pet", &stored(99, "{}")).await);
+    let newer = first_error(provider.upgrade("random_pet", &stored(99, "{}")).await);
     assert_eq!(newer.summary, "Resource instance managed by newer provider version");
 }
 
@@ -92,12 +92,12 @@ async fn an_object_is_imported_by_id_but_not_by_an_identity_it_lacks() {
     let found = reply(provider.import("random_integer", &Import::Id("7,1,9".into())).await);
     assert_eq!(found[0].object.value.get("result"), Some(7.into()));
     let by_identity = Import::Identity(Value::empty_object());
-    let refused = refusal(provider.import("random_integer", &by_identity).await);
+    let refused = first_error(provider.import("random_integer", &by_identity).await);
     assert_eq!(refused.summary, "Unsupported import identity");
 
     let stored = &stored(0, r#"{"id":"7"}"#);
     let source = MoveSource { provider: &random.source, type_name: "random_integer", stored };
-    let unmoved = refusal(provider.move_from("random_pet", source).await);
+    let unmoved = first_error(provider.move_from("random_pet", source).await);
     assert!(unmoved.detail.contains("random_pet"), "{unmoved}");
 }
 

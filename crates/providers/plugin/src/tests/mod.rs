@@ -1,4 +1,5 @@
-//! Tests against real provider binaries, each started through a script that notes its process id.
+//! Tests against real provider binaries. Each is started through a script that records its process
+//! id.
 
 mod cache;
 mod calls;
@@ -88,7 +89,7 @@ fn only_entry(folder: &Path) -> PathBuf {
     entries.remove(0)
 }
 
-/// The block with only what the JSON `text` sets.
+/// Returns a value for `block` in which only the attributes in the JSON `text` are set.
 fn filled(block: &Block, text: &str) -> Value {
     let given = json::decode(text, block.ty()).unwrap();
     block.empty_value().map_children(|step, empty| {
@@ -115,7 +116,7 @@ fn reply<T>(answer: Answer<T>) -> T {
 }
 
 #[track_caller]
-fn refusal<T>(mut answer: Answer<T>) -> Diagnostic {
+fn first_error<T>(mut answer: Answer<T>) -> Diagnostic {
     assert!(answer.reply.is_none());
     answer.diagnostics.remove(0).diagnostic
 }

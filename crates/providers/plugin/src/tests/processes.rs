@@ -12,7 +12,7 @@ fn signal(process: i32, signal: libc::c_int) {
     assert_eq!(unsafe { libc::kill(process, signal) }, 0);
 }
 
-/// A zombie counts as dead, because a container may have no init process to reap it.
+/// A zombie, which has exited but has not been reaped, counts as dead.
 fn is_alive(process: i32) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", &process.to_string()]).output();
     state.unwrap().stdout.trim_ascii().first().is_some_and(|letter| *letter != b'Z')
@@ -113,7 +113,7 @@ async fn a_hang_at_the_start_ends_at_the_deadline_or_at_shutdown() {
 #[tokio::test]
 async fn a_crash_fails_the_call_in_flight_and_quotes_no_log() {
     for (cause, expected) in [(libc::SIGKILL, "SIGKILL"), (libc::SIGQUIT, "SIGQUIT: quit")] {
-        let error = refusal(interrupt_create(async |_, process| signal(process, cause)).await);
+        let error = first_error(interrupt_create(async |_, process| signal(process, cause)).await);
         assert_eq!(error.summary, "Provider crashed");
         assert!(error.detail.contains("hashicorp/time") && error.detail.contains(expected));
         assert!(!error.detail.contains("@level"), "{error}");
@@ -140,7 +140,7 @@ async fn a_frozen_provider_holds_up_neither_stop_nor_shutdown() {
     plugins.shutdown();
     assert!(!is_alive(null.launches()[0]));
     let late = provider.validate_settings(&Value::empty_object()).await;
-    assert_eq!(refusal(late).summary, "Provider stopped");
+    assert_eq!(first_error(late).summary, "Provider stopped");
 }
 
 /// Runs itself in a second process, which starts a provider and is then killed.

@@ -1,8 +1,7 @@
-//! Pulumi's own record of a stack: an export, or a checkpoint of its file backend.
+//! Reads Pulumi's own state of a stack: a `pulumi stack export`, or a checkpoint of its file
+//! backend.
 
 mod exported;
-mod leaving;
-mod objects;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -13,59 +12,69 @@ use serde_json::Value as Json;
 use trueup_diagnostic::Diagnostic;
 use trueup_pulumi_mapping::Property;
 
-use crate::{Vault, unsupported};
-pub use exported::{Content, Exported, ExportedObject};
-pub use leaving::import_list;
-#[cfg(test)]
-pub(crate) use objects::object;
+use crate::SecretsManager;
+use crate::errors::unsupported;
+use crate::urn::Urn;
+pub use exported::{ExportedContent, ExportedObject, ExportedResource};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 const ZSTD: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
+/// The contents of a stack export or checkpoint file.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Checkpoint {
     secrets_providers: Json,
-    resources: Vec<Recorded>,
-    pending_operations: Vec<Json>,
+    pub(crate) resources: Vec<CheckpointResource>,
+    pub(crate) pending_operations: Vec<Json>,
+    /// The whole file, which is kept to find the line of each resource.
     #[serde(skip)]
     text: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Recorded {
-    urn: String,
-    custom: bool,
-    /// It was only read.
-    external: bool,
-    /// It was replaced, and is still to be deleted.
-    delete: bool,
-    /// It was deleted, and its replacement is still to be created.
-    pending_replacement: bool,
-    taint: bool,
-    id: String,
-    inputs: Json,
-    outputs: Json,
-    parent: String,
-    provider: String,
-    dependencies: Vec<String>,
-    property_dependencies: BTreeMap<String, Option<Vec<String>>>,
-    protect: bool,
-    retain_on_delete: bool,
-    deleted_with: String,
-    additional_secret_outputs: Vec<String>,
-    source_position: String,
+pub(crate) struct CheckpointResource {
+    pub(crate) urn: String,
+    /// True if a provider manages the resource, and false for a component.
+    pub(crate) custom: bool,
+    /// The program only reads this resource, and does not manage it.
+    pub(crate) external: bool,
+    /// This is an old object that has been replaced, and is still to be deleted.
+    pub(crate) delete: bool,
+    /// The object has been deleted, and its replacement is still to be created.
+    pub(crate) pending_replacement: bool,
+    pub(crate) taint: bool,
+    pub(crate) id: String,
+    pub(crate) inputs: Json,
+    pub(crate) outputs: Json,
+    pub(crate) parent: String,
+    pub(crate) provider: String,
+    pub(crate) dependencies: Vec<String>,
+    pub(crate) property_dependencies: BTreeMap<String, Option<Vec<String>>>,
+    pub(crate) protect: bool,
+    pub(crate) retain_on_delete: bool,
+    pub(crate) deleted_with: String,
+    pub(crate) additional_secret_outputs: Vec<String>,
+    pub(crate) source_position: String,
+}
+
+impl CheckpointResource {
+    /// Whether this stands for an existing cloud object that the stack manages.
+    pub(crate) fn is_managed(&self, urn: &Urn) -> bool {
+        self.custom
+            && !self.external
+            && !self.pending_replacement
+            && !urn.token.starts_with("pulumi:")
+    }
 }
 
 impl Checkpoint {
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         let invalid = |reason: String| {
-            Diagnostic::error(
-                "Invalid Pulumi checkpoint",
-                format!("Cannot read {}: {reason}.", path.display()),
-            )
-            .hint("Make the file with `pulumi stack export --file FILE`.")
+            let detail = format!("Cannot read {}: {reason}.", path.display());
+            Diagnostic::error("Invalid Pulumi checkpoint", detail)
+                .hint("Make the file with `pulumi stack export --file FILE`.")
         };
         let mut bytes = std::fs::read(path).map_err(|error| invalid(error.to_string()))?;
         if bytes.starts_with(&GZIP) {
@@ -78,10 +87,11 @@ impl Checkpoint {
             return Err(unsupported("checkpoints that are compressed with zstd")
                 .hint("Unpack it with `zstd -d`."));
         }
-        let text = decode(bytes).ok_or_else(|| invalid("it is neither UTF-8 nor UTF-16".into()))?;
+        let text =
+            decode_text(bytes).ok_or_else(|| invalid("it is neither UTF-8 nor UTF-16".into()))?;
         let mut file: Json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| invalid(format!("it is not JSON at line {}", error.line())))?;
-        // OpenTofu's state has a version 4 too.
+        // The version alone is not enough, because OpenTofu's state files have version 4 too.
         let is_stack = ["deployment", "checkpoint"].iter().any(|it| file.get(it).is_some());
         if !is_stack || !matches!(file["version"].as_u64(), Some(3 | 4)) {
             return Err(invalid("it is not a stack export or checkpoint of version 3 or 4".into()));
@@ -89,42 +99,53 @@ impl Checkpoint {
         let deployment = ["/deployment", "/checkpoint/latest"]
             .iter()
             .find_map(|at| Some(file.pointer_mut(at)?.take()));
-        // The parser's own message could quote a secret.
+        // The parser's error is left out, because it could quote a secret.
         serde_json::from_value::<Option<Self>>(deployment.unwrap_or_default())
             .map(|it| Self { text, ..it.unwrap_or_default() })
             .map_err(|_| invalid("its resources are not as Pulumi writes them".into()))
     }
 
-    /// In the older layout of the file backend, all projects share the names of stacks.
+    /// Whether any resource belongs to `project`. In the older layout of the file backend, stacks
+    /// are not kept apart by project, so a file with the right name may be another project's.
     pub(crate) fn has_resources_of(&self, project: &str) -> bool {
         let own = format!("::{project}::");
         self.resources.iter().any(|it| it.custom && it.urn.contains(&own))
     }
 
-    /// `json` with its secrets in clear, and still marked.
-    fn opened(&self, json: &Json, vault: &Vault) -> Result<Property, Diagnostic> {
+    /// Converts `json` to a property whose secrets are decrypted, and still marked as secrets.
+    pub(crate) fn decrypted(
+        &self,
+        json: &Json,
+        secrets: &SecretsManager,
+    ) -> Result<Property, Diagnostic> {
         let mut property = Property::from_json(json);
-        self.open(&mut property, vault).map(|()| property)
+        self.decrypt_in_place(&mut property, secrets).map(|()| property)
     }
 
-    fn open(&self, property: &mut Property, vault: &Vault) -> Result<(), Diagnostic> {
+    fn decrypt_in_place(
+        &self,
+        property: &mut Property,
+        secrets: &SecretsManager,
+    ) -> Result<(), Diagnostic> {
         match property {
             Property::Secret(inner) => {
-                let clear =
+                let plaintext =
                     match (inner.get("plaintext").as_str(), inner.get("ciphertext").as_str()) {
                         (Some(text), _) => text.into(),
                         (_, Some(text)) => {
-                            vault.decrypt(self.salt()?, text, "a secret in the file")?
+                            secrets.decrypt(self.salt()?, text, "a secret in the file")?
                         }
                         _ => return Ok(()),
                     };
-                let json = serde_json::from_str(&clear).unwrap_or(Json::String(clear));
-                *property = self.opened(&json, vault)?.secret();
+                let json = serde_json::from_str(&plaintext).unwrap_or(Json::String(plaintext));
+                *property = self.decrypted(&json, secrets)?.secret();
                 Ok(())
             }
-            Property::Array(items) => items.iter_mut().try_for_each(|it| self.open(it, vault)),
+            Property::Array(items) => {
+                items.iter_mut().try_for_each(|it| self.decrypt_in_place(it, secrets))
+            }
             Property::Object(entries) | Property::Asset(entries) | Property::Archive(entries) => {
-                entries.values_mut().try_for_each(|it| self.open(it, vault))
+                entries.values_mut().try_for_each(|it| self.decrypt_in_place(it, secrets))
             }
             _ => Ok(()),
         }
@@ -138,8 +159,8 @@ impl Checkpoint {
     }
 }
 
-/// A redirect in Windows PowerShell writes UTF-16.
-fn decode(bytes: Vec<u8>) -> Option<String> {
+/// Decodes UTF-8, or the UTF-16 that Windows PowerShell writes when output is redirected.
+fn decode_text(bytes: Vec<u8>) -> Option<String> {
     let unit = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,

@@ -1,4 +1,4 @@
-"""Runs a Pulumi program. The SDK for Python leaves this to the language host."""
+"""Runs a Pulumi program in Python. The SDK has no entry point, so each host brings its own."""
 
 import asyncio
 import concurrent.futures
@@ -9,6 +9,7 @@ import sys
 import traceback
 from typing import Any
 
+# Exit codes: the SDK is not installed, or the error has already been sent to trueup.
 NO_SDK, ERROR_LOGGED = 33, 32
 # Every registration that is waiting for its reply occupies a thread.
 THREADS = 8192
@@ -26,13 +27,14 @@ connect = grpc.insecure_channel
 
 
 def connect_to_socket(target: str, options: Any = None, **rest: Any) -> Any:
-    """By default the authority is the socket's path, which is not a valid one."""
+    """Sets a valid HTTP/2 authority. The default is the socket's path, which trueup rejects."""
     if target == os.environ["PULUMI_MONITOR"]:
         options = [*(options or ()), ("grpc.default_authority", "localhost")]
     return connect(target, options, **rest)
 
 
 def report(error: BaseException) -> None:
+    """Logs an error, without this launcher's own frames in the traceback."""
     if isinstance(error, pulumi.RunError):
         pulumi.log.error(str(error))
         return
@@ -43,7 +45,7 @@ def report(error: BaseException) -> None:
 
 
 def run_program() -> None:
-    # The SDK would first wait for every resource that is declared so far.
+    # Exit as soon as the program raises. The SDK would first wait for every pending resource.
     try:
         runpy.run_path(os.path.abspath(sys.argv[1]), run_name="__main__")
     except Exception as error:

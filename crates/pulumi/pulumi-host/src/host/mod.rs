@@ -1,4 +1,4 @@
-//! Starting a program in its language's runtime.
+//! Starts a program in its language's runtime, which is the job of a language host in Pulumi.
 
 mod process;
 
@@ -11,23 +11,26 @@ use trueup_diagnostic::Diagnostic;
 
 use crate::Stack;
 use crate::project::{Config, Project, Runtime};
-pub(crate) use process::{Heard, Process};
+pub(crate) use process::{Process, ProcessEvent};
 
 const PYTHON_LAUNCHER: &str = include_str!("launch.py");
-/// How the launcher exits if it cannot import the SDK.
+/// The exit code of `launch.py` if it cannot import the SDK.
 const NO_PYTHON_SDK: i32 = 33;
 /// The engine limits the calls to providers, so the SDK need not limit registrations.
 const PARALLEL: &str = "2147483647";
 
+/// Starts the program for each run of one command.
 #[derive(Default)]
 pub(crate) struct Host {
-    /// Holds a Go program, which is compiled once for the preview and the apply.
+    /// The folder of a compiled Go program, so that the preview and the apply share one build.
     built: RefCell<Option<TempDir>>,
 }
 
+/// What one run of the program is told.
 pub(crate) struct Launch<'a> {
     pub(crate) stack: &'a Stack,
     pub(crate) config: &'a Config,
+    /// The address of the resource monitor.
     pub(crate) address: &'a str,
     pub(crate) is_preview: bool,
 }
@@ -75,10 +78,8 @@ impl Host {
             return Ok(folder.path().join("program"));
         }
         let folder = tempfile::tempdir().map_err(|error| {
-            Diagnostic::error(
-                "Cannot compile the program",
-                format!("There is no temporary folder: {error}."),
-            )
+            let detail = format!("There is no temporary folder: {error}.");
+            Diagnostic::error("Cannot compile the program", detail)
         })?;
         let (binary, mut command) = (folder.path().join("program"), Command::new("go"));
         command.current_dir(dir).args(["build", "-buildvcs=false", "-o"]).arg(&binary);
@@ -90,7 +91,7 @@ impl Host {
         Ok(binary)
     }
 
-    /// The advice for a program that exited with `code` and never connected.
+    /// Returns an error with advice, if the exit `code` means that the SDK is not installed.
     pub(crate) fn missing_sdk(project: &Project, code: Option<i32>) -> Option<Diagnostic> {
         let is_missing = project.runtime() == Ok(Runtime::Python) && code == Some(NO_PYTHON_SDK);
         is_missing
@@ -131,7 +132,7 @@ fn node(launch: &Launch<'_>, root: &Path, dir: &Path, entry: &Path) -> Result<Co
         command.env("PULUMI_NODEJS_TYPESCRIPT", "true");
     }
     if !launch.is_preview {
-        // The preview has checked the types, which takes most of a program's time.
+        // Skip type checking, which the preview has done and which takes most of a program's time.
         command.env("PULUMI_NODEJS_TRANSPILE_ONLY", "true");
     }
     command.envs(project.option("tsconfig").map(|path| ("PULUMI_NODEJS_TSCONFIG_PATH", path)));
@@ -192,7 +193,7 @@ fn no_sdk(detail: &str, project: &Project) -> Diagnostic {
         .hint(format!("Run `{}`.", Host::install_command(project)))
 }
 
-/// A program's own words, set off so that they are not wrapped.
+/// Indents a program's output, so that a diagnostic shows it without rewrapping its lines.
 pub(crate) fn indented(text: &str) -> String {
     text.trim_end().lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
 }

@@ -18,11 +18,11 @@ pub(crate) struct Process {
     child: Child,
     /// Dropping it kills the process group.
     watchdog: Option<Watchdog>,
-    lines: mpsc::UnboundedReceiver<Heard>,
+    lines: mpsc::UnboundedReceiver<ProcessEvent>,
     exit: Option<Option<ExitStatus>>,
 }
 
-pub(crate) enum Heard {
+pub(crate) enum ProcessEvent {
     Output(String),
     Error(String),
     /// Reported after the last line of output.
@@ -34,12 +34,12 @@ impl Process {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, watchdog) = trueup_os::spawn(command, ChildKind::Detached)?;
         let (sender, lines) = mpsc::unbounded_channel();
-        tokio::spawn(relay(child.stdout.take(), Heard::Output, sender.clone()));
-        tokio::spawn(relay(child.stderr.take(), Heard::Error, sender));
+        tokio::spawn(relay(child.stdout.take(), ProcessEvent::Output, sender.clone()));
+        tokio::spawn(relay(child.stderr.take(), ProcessEvent::Error, sender));
         Ok(Self { child, watchdog: Some(watchdog), lines, exit: None })
     }
 
-    pub(crate) async fn next(&mut self) -> Heard {
+    pub(crate) async fn next(&mut self) -> ProcessEvent {
         if self.exit.is_none() {
             tokio::select! {
                 biased;
@@ -49,7 +49,7 @@ impl Process {
             self.watchdog = None;
         }
         let line = tokio::time::timeout(OUTPUT_TIMEOUT, self.lines.recv()).await;
-        line.ok().flatten().unwrap_or(Heard::Exit(self.exit.flatten()))
+        line.ok().flatten().unwrap_or(ProcessEvent::Exit(self.exit.flatten()))
     }
 
     /// Returns whether the process succeeded, its standard output and its standard error.
@@ -57,9 +57,9 @@ impl Process {
         let (mut output, mut errors) = (String::new(), String::new());
         loop {
             match self.next().await {
-                Heard::Output(line) => output += &(line + "\n"),
-                Heard::Error(line) => errors += &(line + "\n"),
-                Heard::Exit(status) => {
+                ProcessEvent::Output(line) => output += &(line + "\n"),
+                ProcessEvent::Error(line) => errors += &(line + "\n"),
+                ProcessEvent::Exit(status) => {
                     return (status.is_some_and(|it| it.success()), output, errors);
                 }
             }
@@ -73,8 +73,8 @@ impl Process {
 
 async fn relay(
     pipe: Option<impl AsyncRead + Unpin>,
-    wrap: fn(String) -> Heard,
-    lines: mpsc::UnboundedSender<Heard>,
+    wrap: fn(String) -> ProcessEvent,
+    lines: mpsc::UnboundedSender<ProcessEvent>,
 ) -> Option<()> {
     let mut pipe = BufReader::new(pipe?).split(b'\n');
     loop {

@@ -1,21 +1,22 @@
-//! From each call to the part of the monitor that answers it.
+//! Dispatches each gRPC call from the program to the part of the monitor that answers it.
 
 use prost_types::Struct;
 use tonic::Status;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_pulumi_mapping::{Properties, Property};
 
-use super::{Declaration, Desk, Monitor, Resource};
+use super::{Declaration, Monitor, RegistrationSink, Resource};
+use crate::errors::unsupported;
 use crate::host::indented;
-use crate::unsupported;
 use crate::urn::{STACK_TYPE, Urn};
 use crate::wire::{self, Call, LogSeverity, Unary};
 
-/// Without `aliasSpecs`, a program for Node.js that has an alias hangs.
+/// The optional features that the monitor supports. Without `aliasSpecs`, a Node.js program that
+/// has an alias hangs.
 const FEATURES: [&str; 4] = ["secrets", "resourceReferences", "aliasSpecs", "deletedWith"];
 
 impl Monitor {
-    pub(super) async fn answer(&self, call: Call, desk: &dyn Desk) {
+    pub(super) async fn answer(&self, call: Call, sink: &dyn RegistrationSink) {
         match call {
             // Logs are accepted even after a stop, since they may explain the failure.
             Call::Log(Unary { request, reply }) => {
@@ -27,7 +28,7 @@ impl Monitor {
             }
             Call::RegisterResource(call) => {
                 let register = async |request| {
-                    self.reply(&*self.register(Declaration::read(request, self), desk).await)
+                    self.reply(&*self.register(Declaration::read(request, self), sink).await)
                 };
                 self.respond(call, register).await;
             }
@@ -36,21 +37,21 @@ impl Monitor {
             }
             Call::ReadResource(call) => {
                 let read = async |request| {
-                    let reply = self.reply(&*self.looking_up(self.read(&request)).await)?;
+                    let reply = self.reply(&*self.count_lookup(self.read(&request)).await)?;
                     Ok(wire::ResourceOutputs { urn: reply.urn, object: reply.object })
                 };
                 self.respond(call, read).await;
             }
             Call::Invoke(call) => {
                 let invoke = async |request| {
-                    let result = self.looking_up(self.invoke(&request)).await?;
-                    Ok(wire::InvokeResponse { result: self.given(&result) })
+                    let result = self.count_lookup(self.invoke(&request)).await?;
+                    Ok(wire::InvokeResponse { result: self.send_properties(&result) })
                 };
                 self.respond(call, invoke).await;
             }
             Call::GetRootResource(call) => self.respond(call, async |()| Ok(self.root())).await,
             Call::SignalShutdown(call) => {
-                self.owes_farewell.set(false);
+                self.expects_shutdown_signal.set(false);
                 self.respond(call, async |()| Ok(())).await;
             }
             Call::SetRootResource(call) | Call::RequirePulumiVersion(call) => {
@@ -85,9 +86,9 @@ impl Monitor {
         handler: impl AsyncFnOnce(Request) -> Result<Response, Status>,
     ) {
         if !self.is_stopped() {
-            self.note_activity();
+            self.record_activity();
             let result = Box::pin(handler(request)).await;
-            self.note_activity();
+            self.record_activity();
             if result.is_ok() || !self.is_stopped() {
                 _ = reply.send(result);
                 return;
@@ -108,7 +109,8 @@ impl Monitor {
         wire::GetRootResourceResponse { urn: stack.urn(&root) }
     }
 
-    /// For a call that has no harmless answer.
+    /// Reports a problem and stops the run, even a preview. This is for calls that have no safe
+    /// answer.
     pub(super) fn abort(&self, problem: impl Into<Diagnostics>) -> Status {
         self.report(problem);
         self.stop();
@@ -116,29 +118,31 @@ impl Monitor {
     }
 
     fn supports(&self, feature: &str) -> wire::SupportsFeatureResponse {
-        // The farewell came to the SDKs together with hooks.
-        self.owes_farewell.set(self.owes_farewell.get() || feature == "resourceHooks");
+        // An SDK that asks about hooks also calls SignalAndWaitForShutdown, as both came together.
+        self.expects_shutdown_signal
+            .set(self.expects_shutdown_signal.get() || feature == "resourceHooks");
         wire::SupportsFeatureResponse { has_support: FEATURES.contains(&feature) }
     }
 
     fn log(&self, log: &wire::LogRequest) {
-        let text = || indented(&self.transcript.censored(&log.message));
+        let text = || indented(&self.output.redact(&log.message));
         match log.severity() {
-            LogSeverity::Info => self.transcript.say(&log.message),
-            LogSeverity::Warning => self.transcript.say(&format!("warning: {}", log.message)),
+            LogSeverity::Info => self.output.print(&log.message),
+            LogSeverity::Warning => self.output.print(&format!("warning: {}", log.message)),
             LogSeverity::Error => _ = self.abort(Diagnostic::error("The program failed", text())),
             LogSeverity::Debug => {}
         }
     }
 
-    async fn looking_up<T>(&self, work: impl Future<Output = T>) -> T {
+    async fn count_lookup<T>(&self, work: impl Future<Output = T>) -> T {
         self.lookups.set(self.lookups.get() + 1);
         let result = work.await;
         self.lookups.set(self.lookups.get() - 1);
         result
     }
 
-    /// In a preview, a resource that failed has unknown outputs, and the program goes on.
+    /// Builds the reply for a resource. If it failed, an apply stops, while a preview gives the
+    /// program unknown outputs and continues.
     fn reply(&self, resource: &Resource) -> Result<wire::RegisterResourceResponse, Status> {
         if resource.needs.has_failed && !self.is_preview {
             self.stop();
@@ -149,12 +153,14 @@ impl Monitor {
         Ok(wire::RegisterResourceResponse {
             urn,
             id: id.into(),
-            object: self.given(&resource.outputs.borrow()),
+            object: self.send_properties(&resource.outputs.borrow()),
         })
     }
 
-    fn given(&self, properties: &Properties) -> Option<Struct> {
-        self.transcript.learn(properties);
+    /// Encodes properties for a reply, and records the secrets and unknowns that the program will
+    /// see.
+    fn send_properties(&self, properties: &Properties) -> Option<Struct> {
+        self.output.remember_secrets(properties);
         self.has_given_unknowns.update(|has| has || properties.values().any(Property::has_unknown));
         Some(wire::to_struct(properties))
     }

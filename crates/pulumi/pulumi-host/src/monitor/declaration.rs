@@ -1,4 +1,4 @@
-//! A resource as the program declares it, with every URN looked up.
+//! A resource as the program declares it, with the URNs in the request resolved to resources.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -7,7 +7,8 @@ use trueup_diagnostic::Span;
 use trueup_pulumi_mapping::{Properties, Property};
 use trueup_value::Origins;
 
-use super::{Monitor, Needs, Resource, aliases};
+use super::registry::InheritedOptions;
+use super::{Dependencies, Monitor, Resource, aliases};
 use crate::urn::Urn;
 use crate::wire;
 
@@ -15,36 +16,30 @@ use crate::wire;
 pub(crate) struct Declaration {
     pub(crate) urn: Urn,
     pub(crate) kind: Kind,
-    /// Of the SDK.
+    /// The version of the package's SDK.
     pub(crate) version: String,
     pub(crate) inputs: Properties,
-    /// The resources that each input is made from.
+    /// For each top-level input, the resources that its value comes from.
     pub(crate) sources: BTreeMap<String, Vec<Rc<Resource>>>,
-    /// Of its parent, its provider and its `dependsOn`.
-    pub(crate) needs: Needs,
-    /// Absent for the default one.
+    /// The dependencies from its parent, its provider and its `dependsOn` option.
+    pub(crate) needs: Dependencies,
+    /// The explicit provider, or `None` for the default one.
     pub(crate) provider: Option<Urn>,
     pub(crate) aliases: Vec<Urn>,
-    pub(crate) inherited: Inherited,
+    pub(crate) inherited: InheritedOptions,
     pub(crate) options: ResourceOptions,
     pub(crate) span: Option<Span>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
+    /// A resource that a provider manages, or a provider itself.
     #[default]
     Custom,
+    /// A group of resources that the program declares itself.
     Component,
-    /// A component that a plugin is expected to build.
-    Remote,
-}
-
-/// The options that pass from a parent to its children.
-#[derive(Clone, Default)]
-pub(crate) struct Inherited {
-    pub(crate) protect: bool,
-    pub(crate) retain: bool,
-    pub(crate) deleted_with: Option<Urn>,
+    /// A component that Pulumi would ask a plugin to build.
+    RemoteComponent,
 }
 
 #[derive(Default)]
@@ -55,7 +50,7 @@ pub(crate) struct ResourceOptions {
     pub(crate) secret_outputs: Vec<String>,
     pub(crate) import: Option<String>,
     pub(crate) timeouts: Vec<(&'static str, String)>,
-    /// Those that are set, and that trueup does not implement.
+    /// The names of the options that are set, but that trueup does not implement.
     pub(crate) unsupported: Vec<&'static str>,
 }
 
@@ -68,14 +63,14 @@ impl Declaration {
         let provider = Urn::of_provider(for_children.unwrap_or(&request.provider));
         let provider = provider.filter(|it| request.custom || it.token == "pulumi:providers:aws");
         let listed = request.dependencies.iter().filter_map(|urn| registry.find(urn));
-        let mut needs = Needs::default();
+        let mut needs = Dependencies::default();
         let explicit = provider.iter().filter_map(|urn| registry.get(urn));
         listed.chain(parent.clone()).chain(explicit).for_each(|it| needs.add(&it.needs));
 
         let inputs = wire::from_struct(&request.object);
         let sources = inputs.iter().map(|(key, input)| {
             let listed = request.property_dependencies.get(key).into_iter().flat_map(|it| &it.urns);
-            // A component is given its resources as references, with no dependency listed.
+            // A component receives resources as references, for which the SDK lists no dependency.
             let referenced = input.parts().into_iter().filter_map(|part| match part {
                 Property::Reference { urn, .. } => Some(urn),
                 _ => None,
@@ -86,12 +81,12 @@ impl Declaration {
         Self {
             kind: match (request.custom, request.remote) {
                 (true, _) => Kind::Custom,
-                (false, true) => Kind::Remote,
+                (false, true) => Kind::RemoteComponent,
                 (false, false) => Kind::Component,
             },
             sources: sources.collect(),
             aliases: aliases::of(&request, &urn, parent.as_deref()),
-            inherited: Inherited {
+            inherited: InheritedOptions {
                 protect: request.protect.unwrap_or(outer.protect),
                 retain: request.retain_on_delete.unwrap_or(outer.retain),
                 deleted_with: Urn::parse(&request.deleted_with).or(outer.deleted_with),
@@ -106,13 +101,13 @@ impl Declaration {
         }
     }
 
-    /// One of the resources that a built-in component is made of.
+    /// Starts the declaration of a resource inside this built-in component.
     pub(crate) fn child(&self, token: &str, name: &str) -> Self {
         let urn = Urn::under(Some(&self.urn), token, name);
         Self {
             aliases: aliases::inherited(std::slice::from_ref(&urn), &self.urn, &self.aliases),
             urn,
-            needs: self.all_needs(),
+            needs: self.all_dependencies(),
             provider: self.provider.clone(),
             inherited: self.inherited.clone(),
             span: self.span,
@@ -124,23 +119,24 @@ impl Declaration {
         self.inputs.get(key).unwrap_or(&Property::Null)
     }
 
-    pub(crate) fn all_needs(&self) -> Needs {
+    pub(crate) fn all_dependencies(&self) -> Dependencies {
         let mut needs = self.needs.clone();
         self.sources.values().flatten().for_each(|source| needs.add(&source.needs));
         needs
     }
 
-    /// The protocol tells only what a whole input is made from, so each of its parts gets all that.
+    /// The instances that an input's value comes from. The protocol reports this only for a whole
+    /// top-level input, so every part of the input gets the same origins.
     pub(crate) fn origins(&self, key: &str) -> Origins {
         self.sources.get(key).into_iter().flatten().map(|it| it.origins.clone()).collect()
     }
 
-    /// As its dependents see it, before it has any outputs.
+    /// The resource as its dependents see it, before it has any outputs.
     pub(crate) fn resource(&self) -> Resource {
         Resource {
             urn: self.urn.clone(),
             id: if self.kind == Kind::Custom { Property::Unknown } else { Property::Null },
-            needs: self.all_needs(),
+            needs: self.all_dependencies(),
             aliases: self.aliases.clone(),
             inherited: self.inherited.clone(),
             ..Resource::default()

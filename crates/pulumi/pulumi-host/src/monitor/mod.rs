@@ -1,15 +1,13 @@
-//! One run of the program, and the answers to its calls.
+//! The resource monitor: runs the program once, and answers its calls.
 
 mod aliases;
-mod bystanders;
 mod calls;
 mod declaration;
+mod program_output;
 mod providers;
 mod reads;
+mod registration;
 mod registry;
-mod resources;
-mod submission;
-mod transcript;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -24,57 +22,58 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{Desired, Halted, InstanceAddress, Outcome, Output, Planned};
-use trueup_pulumi_mapping::{Name, Properties};
+use trueup_pulumi_mapping::{PhysicalName, Properties};
 
 use crate::context::Context;
-use crate::host::{Heard, Host, Launch};
+use crate::host::{Host, Launch, ProcessEvent};
 use crate::wire::Server;
-pub(crate) use bystanders::Bystanders;
 pub(crate) use declaration::Declaration;
-pub(crate) use providers::ProviderBook;
-pub(crate) use reads::{Failure, Lookup};
+use program_output::ProgramOutput;
+pub(crate) use providers::ProviderRegistry;
 use registry::Registry;
-pub(crate) use registry::{Needs, Resource};
-pub(crate) use resources::no_mapping;
-use transcript::Transcript;
+pub(crate) use registry::{Dependencies, Resource};
 
-/// A program that has been quiet for this long is waiting for the engine.
-const QUIET: Duration = Duration::from_secs(3);
-/// One that is computing gets this much longer, in case the machine is just slow.
+/// A program that has made no call for this long is assumed to be waiting for the engine.
+const IDLE_TIME: Duration = Duration::from_secs(3);
+/// A program that is still using the CPU gets this long instead, in case the machine is slow.
 const BUSY_ALLOWANCE: Duration = Duration::from_secs(30);
-/// How long a program that has logged an error may go on to say more.
-const LAST_WORDS: Duration = Duration::from_millis(300);
+/// How long a stopped program may go on logging, and then how long it has to exit.
+const SHUTDOWN_DELAY: Duration = Duration::from_millis(300);
 
-/// Where resources go: to the planner, or to the apply.
+/// Receives each managed resource that the program registers. A preview plans the resource, and an
+/// apply waits until the engine has made its change.
 #[async_trait(?Send)]
-pub(crate) trait Desk {
-    async fn submit(&self, submission: Submission) -> Result<Planned, Halted>;
+pub(crate) trait RegistrationSink {
+    async fn submit(&self, registration: Registration) -> Result<Planned, Halted>;
 }
 
-pub(crate) struct Submission {
+/// A managed resource, translated into the engine's terms.
+pub(crate) struct Registration {
     pub(crate) desired: Desired,
-    /// The instances that it depends on directly.
+    /// The instances that the resource depends on directly.
     pub(crate) after: Vec<InstanceAddress>,
-    /// Where the state has it, by one of its aliases.
+    /// The address that the state has for the resource, if it is found through an alias.
     pub(crate) former: Option<InstanceAddress>,
-    pub(crate) name: Name,
+    pub(crate) name: PhysicalName,
 }
 
+/// The state of one run of the program.
 pub(crate) struct Monitor {
     pub(crate) context: Rc<Context>,
     pub(crate) is_preview: bool,
-    pub(crate) providers: ProviderBook,
+    pub(crate) providers: ProviderRegistry,
     pub(crate) registry: Registry,
-    transcript: Transcript,
+    output: ProgramOutput,
     problems: RefCell<Diagnostics>,
     stack_outputs: RefCell<Option<Properties>>,
-    /// The SDK is of a kind that says when the program has ended, and has not said so yet.
-    owes_farewell: Cell<bool>,
-    /// Some output that the program was given is not known yet.
+    /// True if the SDK is one that signals the end of the program, and it has not done so yet.
+    expects_shutdown_signal: Cell<bool>,
+    /// True once the program has been given an output that is not known yet.
     has_given_unknowns: Cell<bool>,
     stopped: watch::Sender<bool>,
-    last_heard: Cell<Instant>,
-    /// Calls to providers that are made for the program, outside the engine.
+    last_activity: Cell<Instant>,
+    /// The number of reads and function calls in progress. They go straight to providers, so the
+    /// engine does not know that the program is waiting for them.
     lookups: Cell<usize>,
     process_id: Cell<Option<u32>>,
 }
@@ -82,25 +81,26 @@ pub(crate) struct Monitor {
 impl Monitor {
     pub(crate) fn new(context: Rc<Context>, is_preview: bool) -> Self {
         Self {
-            providers: ProviderBook::new(context.clone()),
-            transcript: Transcript::new(&context),
+            providers: ProviderRegistry::new(context.clone()),
+            output: ProgramOutput::new(&context),
             context,
             is_preview,
             registry: Registry::default(),
             problems: RefCell::default(),
             stack_outputs: RefCell::default(),
-            owes_farewell: Cell::new(false),
+            expects_shutdown_signal: Cell::new(false),
             has_given_unknowns: Cell::new(false),
             stopped: watch::Sender::new(false),
-            last_heard: Cell::new(Instant::now()),
+            last_activity: Cell::new(Instant::now()),
             lookups: Cell::new(0),
             process_id: Cell::new(None),
         }
     }
 
-    /// Returns whether the program ran to its end. No process is left either way.
-    pub(crate) async fn run(&self, desk: &dyn Desk) -> bool {
-        let ran = self.serve(desk).await;
+    /// Runs the program, and returns whether it ran to its end. No process is left running either
+    /// way.
+    pub(crate) async fn run(&self, sink: &dyn RegistrationSink) -> bool {
+        let ran = self.serve(sink).await;
         self.process_id.set(None);
         ran.unwrap_or_else(|problem| {
             self.report(problem);
@@ -108,14 +108,11 @@ impl Monitor {
         })
     }
 
-    async fn serve(&self, desk: &dyn Desk) -> Result<bool, Diagnostic> {
+    async fn serve(&self, sink: &dyn RegistrationSink) -> Result<bool, Diagnostic> {
         let Context { stack, config, host, .. } = &*self.context;
         let mut server = Server::bind().map_err(|error| {
-            Diagnostic::error(
-                "Cannot start the program",
-                format!("There is no socket for it: {error}."),
-            )
-            .hint("Check TMPDIR.")
+            let detail = format!("There is no socket for it: {error}.");
+            Diagnostic::error("Cannot start the program", detail).hint("Check TMPDIR.")
         })?;
         let launch =
             Launch { stack, config, address: &server.address(), is_preview: self.is_preview };
@@ -127,37 +124,39 @@ impl Monitor {
         let mut pending = FuturesUnordered::new();
         let mut ending = std::pin::pin!(async {
             self.stopping().await;
-            sleep(LAST_WORDS).await;
+            sleep(SHUTDOWN_DELAY).await;
         });
         loop {
             tokio::select! {
                 biased;
                 () = &mut ending => break,
                 Some(()) = pending.next() => {}
-                Some(call) = server.next() => pending.push(self.answer(call, desk)),
-                heard = process.next() => match heard {
-                    Heard::Output(line) => self.transcript.say(&line),
-                    Heard::Error(line) => self.transcript.keep(line),
-                    Heard::Exit(_) if self.is_stopped() => return Ok(false),
-                    Heard::Exit(status) => return self.judge(status, pending.len()).map(|()| true),
+                Some(call) = server.next() => pending.push(self.answer(call, sink)),
+                event = process.next() => match event {
+                    ProcessEvent::Output(line) => self.output.print(&line),
+                    ProcessEvent::Error(line) => self.output.buffer_stderr(line),
+                    ProcessEvent::Exit(_) if self.is_stopped() => return Ok(false),
+                    ProcessEvent::Exit(status) => return self.check_exit(status, pending.len()).map(|()| true),
                 },
             }
         }
-        // What the SDK says of the refusals is not the cause, so it is not shown.
+        // The SDK now complains about the failed calls. That is not the cause, so it is not shown.
         pending.clear();
         server.refuse_all();
-        let exit = async { while !matches!(process.next().await, Heard::Exit(_)) {} };
-        let _ = timeout(LAST_WORDS, exit).await;
+        let exit = async { while !matches!(process.next().await, ProcessEvent::Exit(_)) {} };
+        let _ = timeout(SHUTDOWN_DELAY, exit).await;
         Ok(false)
     }
 
-    /// What an incomplete program leaves out is not to be deleted, so an early exit is an error.
-    fn judge(&self, status: Option<ExitStatus>, unanswered: usize) -> Result<(), Diagnostic> {
-        let is_complete =
-            unanswered == 0 && !self.owes_farewell.get() && self.stack_outputs.borrow().is_some();
+    /// Fails unless the program exited successfully and had finished. After an early exit, the
+    /// resources that it had not yet declared would otherwise be deleted.
+    fn check_exit(&self, status: Option<ExitStatus>, unanswered: usize) -> Result<(), Diagnostic> {
+        let is_complete = unanswered == 0
+            && !self.expects_shutdown_signal.get()
+            && self.stack_outputs.borrow().is_some();
         let how = match status {
             Some(status) if status.success() && is_complete => {
-                self.transcript.say_kept();
+                self.output.flush_stderr();
                 return Ok(());
             }
             Some(status) if status.success() => "before it had declared all of its stack".into(),
@@ -166,12 +165,12 @@ impl Monitor {
         let missing =
             Host::missing_sdk(&self.context.stack.project, status.and_then(|it| it.code()));
         Err(missing.filter(|_| self.registry.is_empty()).unwrap_or_else(|| {
-            let detail = format!("The program ended {how}.\n{}", self.transcript.take_kept());
+            let detail = format!("The program ended {how}.\n{}", self.output.take_stderr());
             Diagnostic::error("The program failed", detail.trim_end())
         }))
     }
 
-    /// Ends the program, whose calls are refused from now on.
+    /// Ends the program. Its calls fail from now on.
     pub(crate) fn stop(&self) {
         self.stopped.send_replace(true);
     }
@@ -180,11 +179,12 @@ impl Monitor {
         *self.stopped.borrow()
     }
 
+    /// Returns once [`Self::stop`] has been called.
     pub(crate) async fn stopping(&self) {
         let _ = self.stopped.subscribe().wait_for(|stopped| *stopped).await;
     }
 
-    /// A preview goes on after an error, to find the others. An apply does not.
+    /// Records problems. An error stops an apply, but a preview continues, to find further errors.
     pub(crate) fn report(&self, problems: impl Into<Diagnostics>) -> Halted {
         let problems = problems.into();
         if problems.has_errors() && !self.is_preview {
@@ -194,41 +194,47 @@ impl Monitor {
         Halted
     }
 
-    /// The apply runs the same program, so its warnings would only repeat those of the preview.
+    /// Records a warning in the preview only. The apply runs the same program, and would repeat it.
     pub(crate) fn warn_once(&self, warning: Diagnostic) {
         self.problems.borrow_mut().extend(self.is_preview.then_some(warning));
     }
 
-    /// The program has asked or been told something, so it may have more to declare.
-    pub(crate) fn note_activity(&self) {
-        self.last_heard.set(Instant::now());
+    /// Records that the program has made a call or got a reply, so it may have more to declare.
+    pub(crate) fn record_activity(&self) {
+        self.last_activity.set(Instant::now());
     }
 
-    /// Returns once the program seems to do nothing but wait for a reply.
+    /// Returns once the program appears to be doing nothing but waiting for a reply.
     pub(crate) async fn stalled(&self) {
         loop {
-            sleep_until(self.last_heard.get() + QUIET).await;
-            let quiet = self.last_heard.get().elapsed();
+            sleep_until(self.last_activity.get() + IDLE_TIME).await;
+            let idle = self.last_activity.get().elapsed();
             let is_busy =
-                quiet < BUSY_ALLOWANCE && self.process_id.get().is_some_and(trueup_os::is_busy);
-            if quiet >= QUIET && self.lookups.get() == 0 && !is_busy {
+                idle < BUSY_ALLOWANCE && self.process_id.get().is_some_and(trueup_os::is_busy);
+            if idle >= IDLE_TIME && self.lookups.get() == 0 && !is_busy {
                 return;
             }
             sleep(Duration::from_millis(100)).await;
         }
     }
 
-    /// The stack's outputs count only if the program `ended` well.
+    /// The outcome of a destroy, which removes the stack's outputs unless it is targeted.
+    pub(crate) fn destroy_outcome(&self) -> Outcome {
+        if self.context.is_targeted() { self.outcome(false) } else { Outcome::default() }
+    }
+
+    /// Takes the run's diagnostics and the stack's outputs. The recorded outputs are left as they
+    /// are unless the program `ended` without an error.
     pub(crate) fn outcome(&self, ended: bool) -> Outcome {
         let (context, diagnostics) = (&self.context, self.problems.take());
         let declared = self.stack_outputs.take().filter(|_| ended && !diagnostics.has_errors());
         let Some(declared) = declared else {
-            let untouched_outputs = context.recorded.outputs.keys().cloned().collect();
+            let untouched_outputs = context.prior_state.outputs.keys().cloned().collect();
             return Outcome { untouched_outputs, diagnostics, ..Outcome::default() };
         };
         let (mut outputs, mut untouched_outputs) = (BTreeMap::new(), Vec::new());
         for (name, property) in declared {
-            if property.has_unknown() && context.is_narrowed() && !self.is_preview {
+            if property.has_unknown() && context.is_targeted() && !self.is_preview {
                 untouched_outputs.push(name.into());
             } else {
                 let output =

@@ -1,4 +1,4 @@
-//! Default and explicit providers, and their settings.
+//! Configures the default and explicit providers that a program uses.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -7,22 +7,20 @@ use std::rc::Rc;
 use tokio::sync::OnceCell;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::{Block, Provider, ProviderAddress};
-use trueup_pulumi_mapping::{Mapping, Package, Properties, Property, Reading};
+use trueup_pulumi_mapping::{ConversionContext, Mapping, Package, Properties, Property};
 use trueup_value::{Origins, Value};
 
 use super::Declaration;
-use super::resources::refused;
-use crate::context::Context;
-use crate::memo::Memo;
+use crate::context::{Context, NATIVE, NATIVE_ALIAS};
+use crate::errors::invalid_input;
+use crate::recorded_options::RecordedOptions;
 use crate::urn::Urn;
 
-/// The default provider of this package has its own keys in the stack's configuration.
-const NATIVE: &str = "aws-native";
-const NATIVE_ALIAS: &str = "aws-native-default";
-/// Settings that SDKs send, and that no Terraform provider has.
+/// Settings that SDKs send, but that no Terraform provider has.
 const PULUMI_ONLY: [&str; 3] = ["version", "pluginDownloadURL", "skipGetEc2Platforms"];
 
-pub(crate) struct ProviderBook {
+/// The providers of one run. Each is configured when it is first needed.
+pub(crate) struct ProviderRegistry {
     context: Rc<Context>,
     declared: RefCell<HashMap<ProviderAddress, Rc<Declaration>>>,
     configured: RefCell<HashMap<ProviderAddress, Rc<OnceCell<Configured>>>>,
@@ -31,7 +29,7 @@ pub(crate) struct ProviderBook {
 
 type Configured = Result<Rc<dyn Provider>, Diagnostics>;
 
-impl ProviderBook {
+impl ProviderRegistry {
     pub(super) fn new(context: Rc<Context>) -> Self {
         Self {
             context,
@@ -41,6 +39,7 @@ impl ProviderBook {
         }
     }
 
+    /// Records an explicit provider that the program has declared.
     pub(super) async fn declare(
         &self,
         package: &Package,
@@ -48,7 +47,8 @@ impl ProviderBook {
     ) -> Result<(), Diagnostics> {
         let address = declaration.urn.provider_address(package);
         self.declared.borrow_mut().insert(address.clone(), declaration.into());
-        // A delete that could not wait may have started it with the settings in the state.
+        // An early delete may have configured this provider already, with the settings in the
+        // state.
         let was_started = self.configured.borrow_mut().remove(&address).is_some();
         if was_started { self.get(&address).await.map(drop) } else { Ok(()) }
     }
@@ -61,7 +61,7 @@ impl ProviderBook {
         self.settings.borrow().get(address).cloned()
     }
 
-    /// Of the provider that serves a package's resource or function.
+    /// The address of the provider that serves a resource or function of `package`.
     pub(super) fn address(&self, package: &Package, explicit: Option<&Urn>) -> ProviderAddress {
         match explicit {
             Some(urn) => urn.provider_address(package),
@@ -107,32 +107,34 @@ impl ProviderBook {
         let given = match declaration {
             Some(declaration) => declaration.inputs.clone(),
             None if address.alias.is_none() || namespace == NATIVE => config.of_package(namespace),
-            None => self.remembered(address)?,
+            None => self.recorded_settings(address)?,
         };
         let package = Package::named(namespace).ok_or_else(|| not_declared(address))?;
         let given = given.into_iter().filter(|(key, _)| !PULUMI_ONLY.contains(&&**key));
-        let given = given.map(|(key, setting)| (key, decoded(setting))).collect();
+        let given = given.map(|(key, setting)| (key, parse_json_setting(setting))).collect();
         let origins = |key: &str| declaration.map_or_else(Origins::default, |it| it.origins(key));
         let mapping = Mapping::of_settings(package, declaration.map_or("", |it| &it.version));
-        let (settings, refusals) = mapping.value(
+        let (settings, invalid_inputs) = mapping.value(
             block,
             &given,
-            &Reading { assets: &self.context.assets, origins: &origins },
+            &ConversionContext { assets: &self.context.assets, origins: &origins },
         );
-        let problems = refusals.into_iter().map(|refusal| {
-            let key = refusal.path.split(['.', '[']).next().unwrap_or_default();
+        let problems = invalid_inputs.into_iter().map(|invalid| {
+            let key = invalid.path.split(['.', '[']).next().unwrap_or_default();
             let span: Option<Span> = declaration
                 .map_or_else(|| config.span(&format!("{namespace}:{key}")), |it| it.span);
-            refused(&format!("the {namespace} provider"), refusal).at(span)
+            invalid_input(&format!("the {namespace} provider"), invalid).at(span)
         });
         let problems: Diagnostics = problems.collect();
         if problems.has_errors() { Err(problems) } else { Ok(settings) }
     }
 
-    /// The settings with which an explicit provider last served a resource.
-    fn remembered(&self, address: &ProviderAddress) -> Result<Properties, Diagnostic> {
-        for (.., object) in self.context.recorded.objects().filter(|(_, it, _)| *it == address) {
-            let settings = Memo::of(object)?.provider.map(|json| Property::from_json(&json));
+    /// The settings that the state records for an explicit provider that the program has not
+    /// declared.
+    fn recorded_settings(&self, address: &ProviderAddress) -> Result<Properties, Diagnostic> {
+        for (.., object) in self.context.prior_state.objects().filter(|(_, it, _)| *it == address) {
+            let settings =
+                RecordedOptions::of(object)?.provider.map(|json| Property::from_json(&json));
             if let Some(Property::Object(settings)) = settings {
                 return Ok(settings);
             }
@@ -141,21 +143,8 @@ impl ProviderBook {
     }
 }
 
-impl Context {
-    pub(crate) fn default_provider(&self, package: &Package) -> ProviderAddress {
-        let own = self.config.of_package(package.name);
-        let is_apart = package.name == NATIVE
-            && !own.is_empty()
-            && own != self.config.of_package(package.provider);
-        ProviderAddress {
-            alias: is_apart.then(|| NATIVE_ALIAS.into()),
-            ..ProviderAddress::default_for(package.source())
-        }
-    }
-}
-
-/// A setting that is a structure comes as JSON text.
-fn decoded(setting: Property) -> Property {
+/// SDKs send a setting that is an object or an array as JSON text.
+fn parse_json_setting(setting: Property) -> Property {
     let text = setting.as_str().filter(|text| text.starts_with(['{', '[']));
     match text
         .and_then(|text| serde_json::from_str(text).ok())
@@ -167,7 +156,9 @@ fn decoded(setting: Property) -> Property {
 }
 
 fn not_declared(address: &ProviderAddress) -> Diagnostic {
-    let detail = format!("The state has objects of {address}, and not that provider's settings.");
+    let detail = format!(
+        "The state has objects that belong to {address}, but does not have that provider's settings."
+    );
     Diagnostic::error("Provider configuration not present", detail)
         .hint("Declare the provider in the program again, and apply.")
 }

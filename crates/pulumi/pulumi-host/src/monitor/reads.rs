@@ -1,4 +1,4 @@
-//! What a program only looks up: functions, existing resources and other stacks.
+//! Answers the calls that only read: provider functions, existing resources and stack references.
 
 use std::rc::Rc;
 
@@ -7,17 +7,17 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::provider::Answer;
 use trueup_model::{Block, Import, InstanceAddress, Provider, ResourceMode};
 use trueup_provider_contract::mark_sensitive;
-use trueup_pulumi_mapping::{Mapping, Properties, Property, Reading};
+use trueup_pulumi_mapping::{ConversionContext, Mapping, Properties, Property};
 use trueup_value::{Origins, Value};
 
-use super::resources::{keep_secret, refused};
 use super::{Monitor, Resource};
+use crate::errors::invalid_input;
 use crate::urn::Urn;
 use crate::wire;
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 
-/// A function, as a program or a built-in component calls it.
+/// A call of a provider function, made by the program or by a built-in component.
 pub(crate) struct Lookup<'a> {
     pub(crate) token: &'a str,
     pub(crate) version: &'a str,
@@ -26,9 +26,10 @@ pub(crate) struct Lookup<'a> {
     pub(crate) span: Option<Span>,
 }
 
-pub(crate) enum Failure {
-    /// The provider's answer, which a program may catch.
-    Answered(Diagnostics),
+pub(crate) enum LookupError {
+    /// The provider returned an error, which the program may catch.
+    FromProvider(Diagnostics),
+    /// The call could not be made, which ends the run.
     Fatal(Diagnostics),
 }
 
@@ -36,32 +37,25 @@ impl Monitor {
     pub(super) async fn invoke(&self, request: &wire::InvokeRequest) -> Result<Properties, Status> {
         let arguments = wire::from_struct(&request.arguments);
         if request.token == "pulumi:pulumi:getResource" {
-            return self
-                .describe(arguments.get("urn").and_then(Property::as_str).unwrap_or_default());
+            let urn = arguments.get("urn").and_then(Property::as_str);
+            return self.get_resource(urn.unwrap_or_default());
         }
-        let (provider, span) = (
-            Urn::of_provider(&request.provider),
-            self.context.span(&request.position, &request.trace),
-        );
-        let lookup = Lookup {
-            token: &request.token,
-            version: &request.version,
-            arguments,
-            provider: provider.as_ref(),
-            span,
-        };
+        let (token, version) = (&*request.token, &*request.version);
+        let provider = Urn::of_provider(&request.provider);
+        let span = self.context.span(&request.position, &request.trace);
+        let lookup = Lookup { token, version, arguments, provider: provider.as_ref(), span };
         self.look_up(lookup).await.map_err(|failure| match failure {
-            Failure::Answered(problems) => {
+            LookupError::FromProvider(problems) => {
                 let errors: Vec<String> =
                     problems.iter().filter(|it| it.is_error()).map(ToString::to_string).collect();
                 wire::failed(&errors.join("; "))
             }
-            Failure::Fatal(problems) => self.abort(problems),
+            LookupError::Fatal(problems) => self.abort(problems),
         })
     }
 
-    /// What an SDK asks for when a reply holds a reference.
-    fn describe(&self, urn: &str) -> Result<Properties, Status> {
+    /// Answers `pulumi:pulumi:getResource`, which an SDK calls to resolve a resource reference.
+    fn get_resource(&self, urn: &str) -> Result<Properties, Status> {
         let resource = self
             .registry
             .find(urn)
@@ -76,36 +70,39 @@ impl Monitor {
         .into())
     }
 
-    /// The result is empty while an argument or a setting of the provider is unknown.
-    pub(crate) async fn look_up(&self, lookup: Lookup<'_>) -> Result<Properties, Failure> {
+    /// Reads the data source that a function maps to. The result is empty if an argument or a
+    /// setting of the provider is not known yet.
+    pub(crate) async fn look_up(&self, lookup: Lookup<'_>) -> Result<Properties, LookupError> {
         let Lookup { token, span, .. } = lookup;
         let found = self.context.schema(token, lookup.version, ResourceMode::Data).await;
-        let (mapping, schema) = found.map_err(|problem| Failure::Fatal(problem.at(span).into()))?;
-        let reading = Reading { assets: &self.context.assets, origins: &|_| Origins::default() };
-        let (config, refusals) = mapping.value(&schema.block, &lookup.arguments, &reading);
-        if !refusals.is_empty() {
-            return Err(Failure::Fatal(
-                refusals.into_iter().map(|it| refused(token, it).at(span)).collect(),
+        let (mapping, schema) =
+            found.map_err(|problem| LookupError::Fatal(problem.at(span).into()))?;
+        let conversion =
+            ConversionContext { assets: &self.context.assets, origins: &|_| Origins::default() };
+        let (config, invalid_inputs) = mapping.value(&schema.block, &lookup.arguments, &conversion);
+        if !invalid_inputs.is_empty() {
+            return Err(LookupError::Fatal(
+                invalid_inputs.into_iter().map(|it| invalid_input(token, it).at(span)).collect(),
             ));
         }
         let provider =
-            self.ready_provider(mapping, lookup.provider).await.map_err(Failure::Fatal)?;
+            self.ready_provider(mapping, lookup.provider).await.map_err(LookupError::Fatal)?;
         let Some(provider) = provider.filter(|_| config.is_wholly_known()) else {
             return Ok(Properties::new());
         };
         let read = async {
-            accept(
-                provider.validate(ResourceMode::Data, mapping.type_name, &config).await,
-                &config,
-                span,
-            )?;
-            accept(provider.read_data(mapping.type_name, &config, None).await, &config, span)
+            let validated = provider.validate(ResourceMode::Data, mapping.type_name, &config).await;
+            into_result(validated, &config, span)?;
+            into_result(provider.read_data(mapping.type_name, &config, None).await, &config, span)
         };
-        let value =
-            read.await.map_err(Failure::Answered)?.with_sensitive_paths(&config.sensitive_paths());
+        let value = read
+            .await
+            .map_err(LookupError::FromProvider)?
+            .with_sensitive_paths(&config.sensitive_paths());
         Ok(outputs(mapping, &schema.block, &value))
     }
 
+    /// Returns the configured provider, or `None` if some of its settings are not known yet.
     async fn ready_provider(
         &self,
         mapping: Mapping,
@@ -116,29 +113,23 @@ impl Monitor {
         Ok(self.providers.settings(&address).filter(Value::is_wholly_known).map(|_| provider))
     }
 
-    /// A resource that the program gets, and does not manage.
+    /// Reads a resource that the program gets with `.get` and does not manage, or a stack
+    /// reference.
     pub(super) async fn read(&self, request: &wire::ReadResourceRequest) -> Rc<Resource> {
         let urn = Urn::under(Urn::parse(&request.parent).as_ref(), &request.token, &request.name);
-        let mut resource = Resource {
-            urn,
-            id: Property::from_json(&request.id.as_str().into()),
-            ..Resource::default()
-        };
-        let earlier = request
-            .dependencies
-            .iter()
-            .chain([&request.parent])
-            .filter_map(|it| self.registry.find(it));
-        for source in earlier {
+        let id = Property::from_json(&request.id.as_str().into());
+        let mut resource = Resource { urn, id, ..Resource::default() };
+        let urns = request.dependencies.iter().chain([&request.parent]);
+        for source in urns.filter_map(|it| self.registry.find(it)) {
             resource.needs.add(&source.needs);
             resource.origins = resource.origins.union(&source.origins);
         }
         let span = self.context.span(&request.position, &request.trace);
         let outputs = match resource.id.as_str() {
             _ if request.token == STACK_REFERENCE => self
-                .other_stack(&wire::from_struct(&request.object))
+                .read_stack_reference(&wire::from_struct(&request.object))
                 .map_err(|it| it.at(span).into()),
-            Some(id) if !id.is_empty() => self.existing(request, &resource.urn, span).await,
+            Some(id) if !id.is_empty() => self.read_existing(request, &resource.urn, span).await,
             _ => Ok(Properties::new()),
         };
         match outputs {
@@ -148,11 +139,11 @@ impl Monitor {
                 resource.needs.has_failed = true;
             }
         }
-        keep_secret(resource.outputs.get_mut(), &request.additional_secret_outputs);
+        resource.mark_secret(&request.additional_secret_outputs);
         self.registry.add(resource)
     }
 
-    async fn existing(
+    async fn read_existing(
         &self,
         request: &wire::ReadResourceRequest,
         urn: &Urn,
@@ -165,21 +156,18 @@ impl Monitor {
             self.ready_provider(mapping, Urn::of_provider(&request.provider).as_ref()).await?;
         let Some(provider) = provider else { return Ok(Properties::new()) };
         let (type_name, nothing) = (mapping.type_name, Value::empty_object());
-        let stubs = accept(
-            provider.import(type_name, &Import::Id(request.id.clone())).await,
-            &nothing,
-            span,
-        )?;
+        let imported = provider.import(type_name, &Import::Id(request.id.clone())).await;
+        let stubs = into_result(imported, &nothing, span)?;
         if let Some(stub) = stubs.iter().find(|it| it.type_name == type_name) {
             let current =
-                accept(provider.read(type_name, &stub.object, None).await, &nothing, span)?;
+                into_result(provider.read(type_name, &stub.object, None).await, &nothing, span)?;
             if !current.value.is_null() {
                 let is_same = |address: &InstanceAddress| {
-                    let recorded = self.context.recorded_value(address, &schema.block);
+                    let recorded = self.context.prior_value(address, &schema.block);
                     recorded.is_some_and(|it| mapping.id(&it) == mapping.id(&current.value))
                 };
                 if let Some(address) = urn.address().filter(is_same) {
-                    self.registry.relinquish(address);
+                    self.registry.mark_read_only(address);
                 }
                 return Ok(outputs(mapping, &schema.block, &current.value));
             }
@@ -189,7 +177,7 @@ impl Monitor {
         Err(Diagnostic::error("Resource not found", detail).at(span).hint(hint).into())
     }
 
-    fn other_stack(&self, inputs: &Properties) -> Result<Properties, Diagnostic> {
+    fn read_stack_reference(&self, inputs: &Properties) -> Result<Properties, Diagnostic> {
         let Some(name) = inputs.get("name").and_then(Property::as_str) else {
             return Ok(Properties::new());
         };
@@ -214,7 +202,7 @@ impl Monitor {
     }
 }
 
-fn accept<T>(answer: Answer<T>, given: &Value, span: Option<Span>) -> Result<T, Diagnostics> {
+fn into_result<T>(answer: Answer<T>, given: &Value, span: Option<Span>) -> Result<T, Diagnostics> {
     let (reply, problems) = answer.split(&[given], |_| span);
     reply.filter(|_| !problems.has_errors()).ok_or(problems)
 }

@@ -1,4 +1,4 @@
-//! A stack's configuration, with the project's defaults.
+//! A stack's configuration values, merged with the project's defaults and decrypted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,20 +8,20 @@ use trueup_pulumi_mapping::{Properties, Property};
 use trueup_yaml::{Content, Node};
 
 use super::{Stack, yaml};
-use crate::unsupported;
+use crate::errors::unsupported;
 
-/// Shorter text occurs in any message by chance, and hiding it there would give it away.
-const SHORTEST_SECRET: usize = 4;
-/// A project's entry with one of these keys describes a value, rather than being it.
-const DECLARING: [&str; 6] = ["type", "default", "value", "secret", "description", "items"];
+/// An entry in the project's `config` that has one of these keys declares a value. Any other entry
+/// is the value itself.
+const DECLARATION_KEYS: [&str; 6] = ["type", "default", "value", "secret", "description", "items"];
 
 #[derive(Default)]
 pub(crate) struct Config {
-    /// By `namespace:key`. A structured value is JSON text.
+    /// Keyed by `namespace:key`. An object or an array is held as JSON text.
     pub(crate) values: BTreeMap<String, String>,
     pub(crate) secret_keys: BTreeSet<String>,
     spans: BTreeMap<String, Span>,
-    secrets: Vec<String>,
+    /// The decrypted text of every secret value.
+    pub(crate) secrets: Vec<String>,
 }
 
 impl Config {
@@ -39,29 +39,27 @@ impl Config {
             config.set(stack, key, node)?;
         }
         let declared = stack.project.settings.get("config");
-        // Before Pulumi 3.44 this was the name of a folder.
+        // Before Pulumi 3.44, `config` was the name of a folder, so it need not be a map.
         for (key, node) in yaml::entries(declared).unwrap_or_default() {
             config.declare(stack, key, node)?;
         }
-        config.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Ok(config)
     }
 
+    /// Applies an entry of the project's `config`, unless the stack sets the same key.
     fn declare(&mut self, stack: &Stack, key: &str, node: &Node) -> Result<(), Diagnostic> {
         if self.values.contains_key(&qualified(stack, key)) {
             return Ok(());
         }
-        if DECLARING.iter().all(|it| node.get(it).is_null()) {
+        if DECLARATION_KEYS.iter().all(|it| node.get(it).is_null()) {
             return self.set(stack, key, node);
         }
         let value = [node.get("value"), node.get("default")].into_iter().find(|it| !it.is_null());
         let value = value.ok_or_else(|| {
-            Diagnostic::error(
-                "Missing configuration value",
-                format!("The stack {} has no value for {key:?}.", stack.name),
-            )
-            .at(node.span)
-            .hint(format!("Set it under `config` in Pulumi.{}.yaml.", stack.name))
+            let detail = format!("The stack {} has no value for {key:?}.", stack.name);
+            Diagnostic::error("Missing configuration value", detail)
+                .at(node.span)
+                .hint(format!("Set it under `config` in Pulumi.{}.yaml.", stack.name))
         })?;
         self.set(stack, key, value)
     }
@@ -93,11 +91,14 @@ impl Config {
             Content::Map(entries) => match node.get("secure").text().filter(|_| entries.len() == 1)
             {
                 Some(text) => {
-                    let salt =
-                        stack.vault.salt().ok_or_else(|| other_secrets_provider().at(node.span))?;
-                    let clear = stack.vault.decrypt(salt, text, &format!("the value of {key}"))?;
-                    self.secrets.push(clear.clone());
-                    clear.into()
+                    let salt = stack
+                        .secrets
+                        .salt()
+                        .ok_or_else(|| other_secrets_provider().at(node.span))?;
+                    let plaintext =
+                        stack.secrets.decrypt(salt, text, &format!("the value of {key}"))?;
+                    self.secrets.push(plaintext.clone());
+                    plaintext.into()
                 }
                 None => {
                     let members = entries
@@ -122,16 +123,9 @@ impl Config {
     pub(crate) fn span(&self, key: &str) -> Option<Span> {
         self.spans.get(key).copied()
     }
-
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.secrets.iter().map(String::as_str).filter(|it| Self::is_worth_hiding(it))
-    }
-
-    pub(crate) fn is_worth_hiding(secret: &str) -> bool {
-        secret.len() >= SHORTEST_SECRET
-    }
 }
 
+/// Adds the project's name to a key that has no namespace, and shortens the old form `a:config:b`.
 fn qualified(stack: &Stack, key: &str) -> String {
     match key.contains(':') {
         true => key.replacen(":config:", ":", 1),

@@ -1,9 +1,9 @@
-//! A folder with a `Pulumi.yaml`.
+//! A Pulumi project, which is a folder with a `Pulumi.yaml`, and its stacks.
 
 mod config;
+mod new_stack;
 mod sources;
 mod stack;
-mod whereabouts;
 mod yaml;
 
 use std::ffi::OsString;
@@ -11,20 +11,21 @@ use std::path::{Path, PathBuf};
 
 use trueup_diagnostic::{Diagnostic, Sources};
 
-use crate::unsupported;
+use crate::errors::unsupported;
 pub(crate) use config::Config;
 pub use stack::Stack;
 use trueup_yaml::Node;
 pub(crate) use trueup_yaml::line_span;
 
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
-/// Settings that would change what runs, in ways that trueup does not follow.
+/// Project settings that change what runs, in ways that trueup does not implement.
 const UNSUPPORTED: [&str; 2] = ["packages", "plugins"];
 
+/// A Pulumi project and the settings in its `Pulumi.yaml`.
 #[derive(Clone)]
 pub struct Project {
     pub name: String,
-    /// As it was given, so that messages show short paths.
+    /// The folder as the caller gave it, and not made absolute, so that messages show short paths.
     pub(crate) dir: PathBuf,
     file: PathBuf,
     settings: Node,
@@ -47,18 +48,16 @@ impl Project {
         EXTENSIONS.iter().map(|it| dir.join(format!("Pulumi.{it}"))).find(|it| it.exists())
     }
 
-    /// `None` if the folder holds no project.
+    /// Reads the project in `dir`. Returns `None` if the folder holds no project.
     pub fn find(dir: &Path, sources: &Sources) -> Result<Option<Self>, Diagnostic> {
         let Some(file) = Self::file_in(dir) else { return Ok(None) };
         let settings = yaml::read(&file, sources)?;
         let name =
             settings.get("name").text().filter(|name| !name.contains(':')).ok_or_else(|| {
-                Diagnostic::error(
-                    "Invalid Pulumi project",
-                    format!("{} has no valid name.", file.display()),
-                )
-                .at(settings.get("name").span)
-                .hint("Add a line such as `name: my-project`.")
+                let detail = format!("{} has no valid name.", file.display());
+                Diagnostic::error("Invalid Pulumi project", detail)
+                    .at(settings.get("name").span)
+                    .hint("Add a line such as `name: my-project`.")
             })?;
         Ok(Some(Self {
             name: name.into(),
@@ -73,7 +72,7 @@ impl Project {
         &self.dir
     }
 
-    /// Refuses what trueup cannot run.
+    /// Fails if the project uses a runtime or a setting that trueup does not support.
     pub fn check(&self) -> Result<(), Diagnostic> {
         self.runtime()?;
         let mut refused = UNSUPPORTED.iter().map(|key| (key, self.settings.get(key)));
@@ -105,6 +104,7 @@ impl Project {
         }
     }
 
+    /// Returns a setting under `runtime.options`.
     pub(crate) fn option(&self, name: &str) -> Option<&str> {
         self.settings.get("runtime").get("options").get(name).text()
     }
@@ -120,16 +120,17 @@ impl Project {
     }
 }
 
-/// An environment variable that is set and not empty.
-fn setting(name: &str) -> Option<OsString> {
+/// Returns an environment variable, if it is set and not empty.
+fn env_var(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|it| !it.is_empty())
 }
 
 fn pulumi_home() -> Option<PathBuf> {
-    let chosen = setting("PULUMI_HOME").map(PathBuf::from);
+    let chosen = env_var("PULUMI_HOME").map(PathBuf::from);
     chosen.or_else(|| Some(std::env::home_dir()?.join(".pulumi")))
 }
 
+/// Lists a folder in sorted order. A folder that cannot be read counts as empty.
 fn entries_of(dir: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();

@@ -1,4 +1,4 @@
-//! What the program's files tell without being run.
+//! What can be learnt from the program's source files without running it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -53,7 +53,7 @@ impl Project {
                 match path.symlink_metadata() {
                     _ if name.starts_with('.') => {}
                     Ok(found) if found.is_dir() && !is_installed() => pending.push(path),
-                    // Reading a pipe or a device may never end.
+                    // Skip pipes and devices, since reading one may never end.
                     _ if trueup_diagnostic::not_special(&path).is_err() => {}
                     _ if is_code || MANIFESTS.contains(&&*name) || name.starts_with("Pulumi.") => {
                         files.push(path)
@@ -66,7 +66,7 @@ impl Project {
     }
 }
 
-/// As npm, PyPI and Go spell it.
+/// Whether `text` names the Pulumi package in the way that npm, PyPI or Go does.
 fn mentions(text: &str, package: &str) -> bool {
     ["@pulumi/", "pulumi-"].iter().any(|prefix| text.contains(&format!("{prefix}{package}")))
 }

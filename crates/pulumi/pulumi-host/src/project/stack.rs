@@ -1,4 +1,4 @@
-//! Choosing a stack, and where its files are.
+//! Chooses a stack, and finds its files.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,25 +10,27 @@ use trueup_yaml::Node;
 
 use super::yaml;
 use super::{EXTENSIONS, Project, entries_of, pulumi_home};
-use crate::Vault;
+use crate::SecretsManager;
 
 pub(super) const DEFAULT_STACK: &str = "dev";
-/// Where OpenTofu keeps the state of each workspace.
+/// The folder in which OpenTofu keeps the local state of each workspace. A stack is a workspace.
 const STATES: &str = "terraform.tfstate.d";
-/// What Pulumi calls the organisation of a stack that belongs to none.
+/// The organisation name that Pulumi uses for a stack that belongs to none.
 const NO_ORGANIZATION: &str = "organization";
 
+/// One stack of a project, with the settings in its `Pulumi.NAME.yaml`.
 #[derive(Clone)]
 pub struct Stack {
     pub project: Project,
     pub name: String,
-    pub vault: Rc<Vault>,
+    pub secrets: Rc<SecretsManager>,
     pub(crate) organization: String,
     pub(super) settings: Node,
 }
 
 impl Project {
-    /// The stack that is `given`, else the selected one, else the only one, else `dev`.
+    /// Opens the `given` stack. Without one, it opens the selected stack, or else the project's
+    /// only stack, or else `dev`.
     pub fn stack(self, given: Option<&str>) -> Result<Stack, Diagnostic> {
         let chosen =
             given.map(String::from).or_else(|| self.selected()).or_else(|| self.only_stack());
@@ -39,7 +41,7 @@ impl Project {
             [organization, project, name] if project == self.name => (organization, name),
             _ => ("", ""),
         };
-        // It becomes the name of a folder.
+        // The name is used as a folder name, so it must not be able to leave the project.
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         if !is_plain || name.trim_matches('.').is_empty() {
             let detail = format!("{chosen:?} is not the name of a stack of {}.", self.name);
@@ -50,11 +52,12 @@ impl Project {
             EXTENSIONS.iter().map(|it| self.config_dir().join(format!("Pulumi.{name}.{it}")));
         let file = files.find(|file| file.exists());
         let settings = file.map_or(Ok(Node::NULL), |file| yaml::read(&file, &self.sources))?;
-        let vault = Vault::new(settings.get("encryptionsalt").text().map(String::from)).into();
+        let secrets =
+            SecretsManager::new(settings.get("encryptionsalt").text().map(String::from)).into();
         Ok(Stack {
             name: name.into(),
             organization: organization.into(),
-            vault,
+            secrets,
             settings,
             project: self,
         })
@@ -64,7 +67,7 @@ impl Project {
         self.settings.get("stackConfigDir").text().map_or(self.dir.clone(), |it| self.dir.join(it))
     }
 
-    /// By `PULUMI_STACK`, or by `pulumi stack select`.
+    /// The stack that `PULUMI_STACK` names, or that `pulumi stack select` has recorded.
     fn selected(&self) -> Option<String> {
         std::env::var("PULUMI_STACK").ok().filter(|name| !name.is_empty()).or_else(|| {
             let path = std::path::absolute(&self.file).ok()?;
@@ -95,14 +98,16 @@ impl Project {
 }
 
 impl Stack {
-    /// Its own, and that of each other stack that has settings or has had a local state.
+    /// The names of this stack, and of every other stack that has a settings file or has had local
+    /// state.
     pub fn known_names(&self) -> Vec<String> {
         let mut all = self.project.stacks_in_folder();
         all.insert(self.name.clone());
         all.into_iter().collect()
     }
 
-    /// The stack that a stack reference names: one of this project, or of one in a folder nearby.
+    /// Finds the stack that a stack reference names, in this project or in a project in a nearby
+    /// folder.
     pub(crate) fn referenced(&self, name: &str) -> Result<Option<Stack>, Diagnostic> {
         let parts: Vec<&str> = name.rsplit('/').collect();
         let (stack, project) = match parts[..] {
@@ -121,7 +126,8 @@ impl Stack {
     }
 }
 
-/// Taking the lock leaves an empty file, and moving the state to a backend leaves the backup.
+/// Whether a workspace's folder has or had a state. An empty state file does not count, since
+/// taking the lock creates one. A backup does, since it remains when the state moves to a backend.
 fn holds_state(folder: &Path) -> bool {
     let has_content = |name: &&str| folder.join(name).metadata().is_ok_and(|it| it.len() > 0);
     ["terraform.tfstate", "terraform.tfstate.backup"].iter().any(has_content)

@@ -1,34 +1,28 @@
-//! Inputs that `ignoreChanges` covers without naming them.
+//! Detects changes to inputs that `ignoreChanges` hides without naming them.
 //!
-//! The elements of a set have no paths, so a path into one ignores the whole set. An edit to the
-//! rest of it would never be applied, and so it is refused.
+//! The elements of a set have no paths, so a path that leads into a set makes the engine ignore the
+//! whole set. A change to the rest of that set would never be applied, so it is reported as an
+//! error.
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use trueup_diagnostic::Diagnostic;
 use trueup_pulumi_mapping::Property;
 use trueup_value::Value;
 
-use super::submission::Subject;
+use super::desired::ManagedResource;
+use crate::recorded_options::IgnoredSetDigest;
 
-/// Those inputs, as the program gave them at the last apply.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Bystanders {
-    ignore_changes: Vec<String>,
-    /// It is marked as a secret if one went into it, so that it is stored encrypted.
-    digest: serde_json::Value,
-}
-
-impl Subject<'_> {
-    /// What to record in place of `old`, unless the program has edited such an input.
-    pub(super) fn bystanders(
+impl ManagedResource<'_> {
+    /// Returns the digest to record in place of `old`. Fails if the program has changed such an
+    /// input.
+    pub(super) fn ignored_set_digest(
         &self,
         config: &Value,
-        old: Option<Bystanders>,
-    ) -> Result<Option<Bystanders>, Diagnostic> {
+        old: Option<IgnoredSetDigest>,
+    ) -> Result<Option<IgnoredSetDigest>, Diagnostic> {
         let (inputs, ignored) =
             (&self.declaration.inputs, &self.declaration.options.ignore_changes);
-        let parts = self.mapping.covered_in_passing(config, inputs, ignored);
+        let parts = self.mapping.implicitly_ignored(config, inputs, ignored);
         let old = old.filter(|old| old.ignore_changes == *ignored);
         if parts.iter().any(Property::has_unknown) || parts.is_empty() && old.is_none() {
             return Ok(old);
@@ -40,7 +34,7 @@ impl Subject<'_> {
             digest = digest.secret();
         }
         let is_edited =
-            |old: Bystanders| Property::from_json(&old.digest).plain() != digest.plain();
+            |old: IgnoredSetDigest| Property::from_json(&old.digest).plain() != digest.plain();
         if old.is_some_and(is_edited) {
             let detail = format!(
                 "A path in ignoreChanges ({}) leads into a set, which can only be ignored whole. The program has changed another part of that set, and that change would never be made.",
@@ -50,6 +44,6 @@ impl Subject<'_> {
                 .hint("To apply the whole set, leave that path out for one apply. To ignore all of it, name the set itself.")
                 .about(self.address));
         }
-        Ok(Some(Bystanders { ignore_changes: ignored.clone(), digest: digest.to_json() }))
+        Ok(Some(IgnoredSetDigest { ignore_changes: ignored.clone(), digest: digest.to_json() }))
     }
 }

@@ -1,23 +1,24 @@
-//! `eks.ManagedNodeGroup`.
+//! The built-in `eks.ManagedNodeGroup`.
 
 use std::rc::Rc;
 
 use trueup_model::Halted;
 use trueup_pulumi_mapping::Property;
 
-use super::{CLUSTER, Component, Input};
+use super::{BuiltInComponent, CLUSTER, Input, set_inputs};
 use crate::monitor::Resource;
 
 pub(super) const TOKEN: &str = "aws:eks/nodeGroup:NodeGroup";
 
-/// Inputs that the node group takes as they are.
+/// Inputs that are passed to the AWS node group unchanged.
 #[rustfmt::skip]
 const PASSED_ON: [&str; 14] = [
     "amiType", "capacityType", "diskSize", "forceUpdateVersion", "instanceTypes", "labels",
     "launchTemplate", "nodeGroupName", "nodeGroupNamePrefix", "releaseVersion", "remoteAccess",
     "tags", "taints", "version",
 ];
-const OWN: [&str; 7] = [
+/// Inputs that the component interprets itself.
+const INTERPRETED: [&str; 7] = [
     "cluster",
     "clusterName",
     "nodeRole",
@@ -27,9 +28,9 @@ const OWN: [&str; 7] = [
     "ignoreScalingChanges",
 ];
 
-impl Component<'_> {
+impl BuiltInComponent<'_> {
     pub(super) async fn managed_node_group(&self) -> Result<Property, Halted> {
-        self.refuse_all_but(&[&PASSED_ON[..], &OWN].concat())?;
+        self.reject_inputs_except(&[&PASSED_ON[..], &INTERPRETED].concat())?;
         let (role, arn) = (self.input("nodeRole"), self.input("nodeRoleArn"));
         let arn = match (role.is_null(), arn.is_null()) {
             (false, true) => self.role_arn(&role, "nodeRole"),
@@ -54,19 +55,16 @@ impl Component<'_> {
             ("scalingConfig", scaling(sizes)),
         ];
         let mut child = self.child(TOKEN, "", inputs);
-        for key in PASSED_ON {
-            let Input { value, sources } = self.input(key);
-            child.inputs.insert(key.into(), value);
-            child.sources.insert(key.into(), sources);
-        }
+        set_inputs(&mut child, PASSED_ON.map(|key| (key, self.input(key))));
         let ignored =
-            self.is_on("ignoreScalingChanges").then(|| "scalingConfig.desiredSize".into());
+            self.is_enabled("ignoreScalingChanges").then(|| "scalingConfig.desiredSize".into());
         child.options.ignore_changes.extend(ignored);
         Ok(Property::object([("nodeGroup", self.reference(&*self.register(child).await?))]))
     }
 
-    /// The cluster's own resource, and its core. In a preview an SDK sends a core that has unknown
-    /// parts as one unknown, so the cluster is found by what that is made from.
+    /// Returns the AWS cluster that the `cluster` input stands for, and the component's `core`
+    /// output. In a preview, an SDK sends a `core` with unknown parts as a single unknown, so the
+    /// cluster is also looked for among the resources that the input comes from.
     fn given_cluster(&self) -> Option<(Rc<Resource>, Input)> {
         let given = self.input("cluster");
         let components = given.sources.iter().filter(|it| it.urn.token == CLUSTER);
@@ -75,11 +73,11 @@ impl Component<'_> {
     }
 }
 
-/// From the desired, least and greatest size, with upstream's defaults.
-pub(super) fn scaling([desired, least, greatest]: [Input; 3]) -> Input {
+/// Builds `scalingConfig`, with the same defaults as Pulumi's plugin.
+pub(super) fn scaling([desired, min, max]: [Input; 3]) -> Input {
     Input::object([
         ("desiredSize", desired.or(Property::Number(2.0))),
-        ("minSize", least.or(Property::Number(1.0))),
-        ("maxSize", greatest.or(Property::Number(2.0))),
+        ("minSize", min.or(Property::Number(1.0))),
+        ("maxSize", max.or(Property::Number(2.0))),
     ])
 }

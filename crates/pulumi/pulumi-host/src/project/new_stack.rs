@@ -1,7 +1,7 @@
-//! Whether a stack for which trueup has no state is really new.
+//! Checks that a stack for which trueup has no state is really new.
 //!
-//! If it is not, a plan would create all of its resources a second time. Only local files and the
-//! environment are read to tell, and no backend of Pulumi's is contacted.
+//! If the stack exists under Pulumi, a plan would create all of its resources a second time. The
+//! check reads only local files and the environment, and never contacts a Pulumi backend.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -10,23 +10,24 @@ use serde_json::Value as Json;
 use trueup_diagnostic::{Diagnostic, Span, did_you_mean, not_special};
 
 use super::stack::DEFAULT_STACK;
-use super::{Project, Stack, entries_of, pulumi_home, setting};
+use super::{Project, Stack, entries_of, env_var, pulumi_home};
 use crate::Checkpoint;
 
 const FILE_SCHEME: &str = "file://";
 
 /// A place where the Pulumi CLI may keep this project's stacks.
-struct Backend {
-    /// `None` for one that is not known by its address. An address may hold a password.
+struct PulumiBackend {
+    /// `None` if the backend's URL is not known. A URL may hold a password, so it is never shown.
     url: Option<String>,
-    /// A sentence that says how trueup knows of it, without its full stop.
+    /// A sentence that says how trueup found this backend, without its full stop.
     evidence: String,
     span: Option<Span>,
 }
 
 impl Stack {
-    /// Refuses a stack that has no trueup state, unless it is known to be new. The user's word that
-    /// it `is_new` settles a doubt, but does not overrule a checkpoint with resources.
+    /// Fails unless this stack, which has no trueup state, is known to be new. `is_new` is the
+    /// user's `-new-stack` flag. It settles any doubt, but does not override a checkpoint that has
+    /// resources.
     pub(crate) fn ensure_new(&self, is_new: bool) -> Result<(), Diagnostic> {
         let backends = self.project.pulumi_backends();
         let checkpoints = self.checkpoints(&backends);
@@ -53,8 +54,8 @@ impl Stack {
         Err(self.unknown(&Vec::from_iter(known)))
     }
 
-    /// The files in which Pulumi's file backend has a stack of this name.
-    fn checkpoints(&self, backends: &[Backend]) -> Vec<PathBuf> {
+    /// The files in which Pulumi's file backend keeps a stack of this name.
+    fn checkpoints(&self, backends: &[PulumiBackend]) -> Vec<PathBuf> {
         let project = &self.project;
         let roots = backends.iter().filter_map(|it| it.folder(project));
         let roots = roots.chain([project.dir.clone()]).chain(std::env::home_dir());
@@ -76,7 +77,7 @@ impl Stack {
             .hint(format!("Run `trueup state import-pulumi {}`.", checkpoint.display()))
     }
 
-    fn maybe_elsewhere(&self, backend: &Backend) -> Diagnostic {
+    fn maybe_elsewhere(&self, backend: &PulumiBackend) -> Diagnostic {
         let name = &self.name;
         let detail = format!(
             "trueup has no state for the stack {name}. {}, and trueup neither reads nor writes Pulumi's remote backends. If the stack exists there, a plan would create everything again.",
@@ -114,18 +115,23 @@ impl Stack {
 }
 
 impl Project {
-    /// As in the Pulumi CLI, the variable goes before the project's setting, and that before a login.
-    fn pulumi_backends(&self) -> Vec<Backend> {
+    /// The backends that Pulumi may use. As in its CLI, `PULUMI_BACKEND_URL` takes precedence over
+    /// the project's setting, and that over a login.
+    fn pulumi_backends(&self) -> Vec<PulumiBackend> {
         let written = self.settings.get("backend").get("url");
-        if let Some(url) = setting("PULUMI_BACKEND_URL") {
-            return vec![Backend::named("PULUMI_BACKEND_URL", &url.to_string_lossy())];
+        if let Some(url) = env_var("PULUMI_BACKEND_URL") {
+            return vec![PulumiBackend::named("PULUMI_BACKEND_URL", &url.to_string_lossy())];
         }
         if let Some(url) = written.text().filter(|url| !url.is_empty()) {
-            return vec![Backend { span: written.span, ..Backend::named("The project file", url) }];
+            return vec![PulumiBackend {
+                span: written.span,
+                ..PulumiBackend::named("The project file", url)
+            }];
         }
         let mut backends = logins();
-        if backends.is_empty() && setting("PULUMI_ACCESS_TOKEN").is_some() {
-            backends.push(Backend::unnamed("PULUMI_ACCESS_TOKEN is set for Pulumi Cloud".into()));
+        if backends.is_empty() && env_var("PULUMI_ACCESS_TOKEN").is_some() {
+            backends
+                .push(PulumiBackend::unnamed("PULUMI_ACCESS_TOKEN is set for Pulumi Cloud".into()));
         }
         backends
     }
@@ -137,9 +143,9 @@ fn is_configuration(file: &Path) -> bool {
     !name.starts_with('.') && (stem.ends_with(".tf") || stem.ends_with(".tofu"))
 }
 
-/// Every login counts, since the stack may have been made under another than the current one.
-fn logins() -> Vec<Backend> {
-    let folder = setting("PULUMI_CREDENTIALS_PATH").map(PathBuf::from).or_else(pulumi_home);
+/// The backends of all logins, since the stack may have been created under one that is not current.
+fn logins() -> Vec<PulumiBackend> {
+    let folder = env_var("PULUMI_CREDENTIALS_PATH").map(PathBuf::from).or_else(pulumi_home);
     let Some(path) = folder.map(|it| it.join("credentials.json")) else { return Vec::new() };
     let credentials = match not_special(&path).and_then(std::fs::read) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Vec::new(),
@@ -148,18 +154,18 @@ fn logins() -> Vec<Backend> {
     };
     let Some(credentials) = credentials.filter(Json::is_object) else {
         let evidence = format!("The logins in {} cannot be read", path.display());
-        return vec![Backend::unnamed(evidence)];
+        return vec![PulumiBackend::unnamed(evidence)];
     };
     let lists =
         ["accounts", "accessTokens"].into_iter().filter_map(|it| credentials[it].as_object());
     let others = lists.flat_map(|list| list.keys().map(String::as_str));
     let urls = credentials["current"].as_str().into_iter().chain(others);
     let origin = format!("A login in {}", path.display());
-    urls.filter(|url| !url.is_empty()).map(|url| Backend::named(&origin, url)).collect()
+    urls.filter(|url| !url.is_empty()).map(|url| PulumiBackend::named(&origin, url)).collect()
 }
 
-impl Backend {
-    /// Only the scheme of the address is ever shown.
+impl PulumiBackend {
+    /// Describes a backend by the scheme of its URL alone, since the rest may hold a password.
     fn named(origin: &str, url: &str) -> Self {
         let scheme = url.split_once("://").map(|(scheme, _)| scheme);
         let evidence = match scheme.filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric())) {
@@ -174,7 +180,7 @@ impl Backend {
         Self { url: None, evidence, span: None }
     }
 
-    /// `None` unless it is a file backend.
+    /// The folder of a file backend, or `None` for any other backend.
     fn folder(&self, project: &Project) -> Option<PathBuf> {
         let path = self.url.as_ref()?.strip_prefix(FILE_SCHEME)?.split('?').next()?;
         Some(match path.strip_prefix('~') {

@@ -1,12 +1,12 @@
-//! What `kubectl` needs to reach a cluster.
+//! Builds the kubeconfig that `kubectl` needs to reach a cluster.
 
 use serde_json::json;
 use trueup_pulumi_mapping::Property;
 
-use super::Component;
+use super::BuiltInComponent;
 use crate::monitor::Resource;
 
-impl Component<'_> {
+impl BuiltInComponent<'_> {
     pub(super) fn kubeconfig(&self, cluster: &Resource) -> Property {
         let credentials = self.input("providerCredentialOpts").value;
         let (role, profile) = (credentials.get("roleArn"), credentials.get("profileName"));
@@ -41,6 +41,7 @@ impl Component<'_> {
     }
 }
 
+/// The kubeconfig as JSON text, which is unknown if any part of it is.
 pub(super) fn text(kubeconfig: &Property) -> Property {
     let value = kubeconfig.to_value().unmarked_deep();
     let text = trueup_value::json::encode_plain(&value).ok().filter(|_| value.is_wholly_known());

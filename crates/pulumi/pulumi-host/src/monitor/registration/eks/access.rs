@@ -1,35 +1,37 @@
-//! Who may use a cluster. Upstream writes this into the aws-auth ConfigMap once the cluster exists;
-//! here it is checked before anything is created, and becomes access entries.
+//! Who may use a cluster.
+//!
+//! Pulumi's plugin writes role and user mappings to the aws-auth ConfigMap once the cluster exists.
+//! trueup checks them before anything is created, and turns them into EKS access entries.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use futures_util::future::{join_all, try_join_all};
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::Halted;
 use trueup_pulumi_mapping::Property;
 
-use super::{Component, Input, ROLE};
+use super::{BuiltInComponent, Input, ROLE};
 use crate::monitor::Resource;
 
 const ADMINISTRATORS: &str = "system:masters";
 const NODE_GROUPS: [&str; 2] = ["system:nodes", "system:bootstrappers"];
 
-pub(super) struct Entry {
-    /// Tells it from the cluster's other entries.
+pub(super) struct AccessEntry {
+    /// Distinguishes the entry from the cluster's other entries, and is part of its resource name.
     label: String,
     principal: Input,
     kind: Input,
     username: Input,
     groups: Input,
     tags: Input,
-    /// Each with its label, ARN and scope.
+    /// The label, ARN and scope of each access policy.
     policies: Vec<(String, Input, Input)>,
 }
 
 type Checked<T> = Result<T, Diagnostic>;
 
-impl Component<'_> {
+impl BuiltInComponent<'_> {
     /// The ARN of a role that is given as a resource, or as an object with an `arn`.
     pub(super) fn role_arn(&self, role: &Input, at: &str) -> Checked<Input> {
         let hint = "Pass the role resource itself, or get it with `aws.iam.Role.get`.";
@@ -40,11 +42,13 @@ impl Component<'_> {
             }
             (None, Property::Unknown) => Ok(role.clone()),
             (None, Property::Object(_)) => self.arn(role.get("arn"), "role", &format!("{at}.arn")),
-            (None, other) => {
-                Err(self.invalid(at, format!("must be an IAM role, but is {}", other.kind())))
-            }
+            (None, _) => Err(self.wrong_kind(at, "an IAM role", role)),
         }
         .map_err(|problem| problem.hint(hint))
+    }
+
+    fn wrong_kind(&self, at: &str, expected: &str, given: &Input) -> Diagnostic {
+        self.invalid(at, format!("must be {expected}, but is {}", given.value.kind()))
     }
 
     fn arn(&self, given: Input, kind: &str, at: &str) -> Checked<Input> {
@@ -66,21 +70,19 @@ impl Component<'_> {
         }
     }
 
-    /// The elements of an input, with their paths. An array that is unknown has none yet.
-    fn elements(&self, key: &str, problems: &mut Vec<Diagnostic>) -> Vec<(Input, String)> {
+    /// The elements of an array input, each with its path. An array that is not known yet has none.
+    fn elements(&self, key: &str, problems: &mut Diagnostics) -> Vec<(Input, String)> {
         let input = self.input(key);
         if !matches!(input.value.plain(), Property::Null | Property::Unknown | Property::Array(_)) {
-            problems.push(
-                self.invalid(key, format!("must be an array, but is {}", input.value.kind())),
-            );
+            problems.push(self.wrong_kind(key, "an array", &input));
         }
         let items = input.value.as_array().unwrap_or_default().iter().enumerate();
         items.map(|(index, item)| (input.with(item.clone()), format!("{key}[{index}]"))).collect()
     }
 
     /// Checks every role and mapping, and returns the entries to create.
-    pub(super) fn access(&self) -> Result<Vec<Entry>, Halted> {
-        let mut problems = Vec::new();
+    pub(super) fn access_entries(&self) -> Result<Vec<AccessEntry>, Halted> {
+        let mut problems = Diagnostics::new();
         let mut roles = self.elements("instanceRoles", &mut problems);
         roles.extend(
             Some((self.input("instanceRole"), "instanceRole".into()))
@@ -88,22 +90,19 @@ impl Component<'_> {
         );
         let mut principals = Vec::new();
         for (role, at) in roles {
-            match self.role_arn(&role, &at) {
-                Ok(arn) => principals.push((arn, at)),
-                Err(problem) => problems.push(problem),
-            }
+            principals.extend(problems.keep(self.role_arn(&role, &at)).map(|arn| (arn, at)));
         }
         let mut entries = self.declared_entries(&mut problems);
         for (key, kind) in [("roleMappings", "role"), ("userMappings", "user")] {
             let elements = self.elements(key, &mut problems).into_iter();
-            entries.extend(elements.map(|(mapping, at)| (self.mapped(&mapping, kind, &at), at)));
+            entries.extend(
+                elements.map(|(mapping, at)| (self.entry_from_mapping(&mapping, kind, &at), at)),
+            );
         }
         let mut seen = HashMap::<String, usize>::new();
         let mut valid = Vec::new();
         for (entry, at) in entries {
-            let Some(mut entry) = entry.map_err(|problem| problems.push(problem)).ok() else {
-                continue;
-            };
+            let Some(mut entry) = problems.keep(entry) else { continue };
             let earlier =
                 *seen.entry(entry.label.clone()).and_modify(|count| *count += 1).or_insert(1);
             entry.label += &if earlier > 1 { format!("-{earlier}") } else { String::new() };
@@ -122,7 +121,7 @@ impl Component<'_> {
         self.check(problems).map(|()| valid)
     }
 
-    fn mapped(&self, mapping: &Input, kind: &str, at: &str) -> Checked<Entry> {
+    fn entry_from_mapping(&self, mapping: &Input, kind: &str, at: &str) -> Checked<AccessEntry> {
         let key = format!("{kind}Arn");
         let principal = self.arn(mapping.get(&key), kind, &format!("{at}.{key}"))?;
         let (username, groups) = (mapping.get("username"), mapping.get("groups"));
@@ -135,10 +134,7 @@ impl Component<'_> {
             )
         })?;
         if !matches!(username.value.plain(), Property::String(_) | Property::Unknown) {
-            return Err(self.invalid(
-                &format!("{at}.username"),
-                format!("must be a string, but is {}", username.value.kind()),
-            ));
+            return Err(self.wrong_kind(&format!("{at}.username"), "a string", &username));
         }
         let is_node = names.contains(&NODE_GROUPS[0]);
         let own = names
@@ -165,7 +161,7 @@ impl Component<'_> {
             )
         });
         let label = username.value.as_str().filter(|_| !is_node && !username.value.has_secret());
-        Ok(Entry {
+        Ok(AccessEntry {
             label: format!("{kind}-{}", label.unwrap_or("mapping")),
             kind: if is_node { "EC2_LINUX" } else { "STANDARD" }.into(),
             groups: if own.is_empty() { Input::default() } else { Property::Array(own).into() },
@@ -176,23 +172,14 @@ impl Component<'_> {
         })
     }
 
-    fn declared_entries(&self, problems: &mut Vec<Diagnostic>) -> Vec<(Checked<Entry>, String)> {
+    fn declared_entries(&self, problems: &mut Diagnostics) -> Vec<(Checked<AccessEntry>, String)> {
         let input = self.input("accessEntries");
         if !matches!(input.value.plain(), Property::Null | Property::Unknown | Property::Object(_))
         {
-            problems.push(self.invalid(
-                "accessEntries",
-                format!("must be an object, but is {}", input.value.kind()),
-            ));
+            problems.push(self.wrong_kind("accessEntries", "an object", &input));
         }
         let labels = |input: &Input| {
-            input
-                .value
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(it, _)| it.clone())
-                .collect::<Vec<_>>()
+            Vec::from_iter(input.value.as_object().into_iter().flat_map(|it| it.keys().cloned()))
         };
         let entries = labels(&input).into_iter().map(|label| {
             let (given, at) = (input.get(&label), format!("accessEntries[{label:?}]"));
@@ -205,7 +192,7 @@ impl Component<'_> {
             let principal = self
                 .arn(principal.clone(), "user", &at_arn)
                 .or_else(|_| self.arn(principal, "role", &at_arn));
-            let entry = principal.map(|principal| Entry {
+            let entry = principal.map(|principal| AccessEntry {
                 label,
                 principal,
                 kind: given.get("type"),
@@ -219,27 +206,32 @@ impl Component<'_> {
         entries.collect()
     }
 
-    pub(super) async fn grant(
+    pub(super) async fn create_access_entries(
         &self,
         cluster: &Rc<Resource>,
-        entries: Vec<Entry>,
+        entries: Vec<AccessEntry>,
     ) -> Result<(), Halted> {
-        let granted = join_all(entries.into_iter().map(|entry| self.grant_one(cluster, entry)));
+        let granted =
+            join_all(entries.into_iter().map(|entry| self.create_access_entry(cluster, entry)));
         granted.await.into_iter().collect()
     }
 
-    async fn grant_one(&self, cluster: &Rc<Resource>, entry: Entry) -> Result<(), Halted> {
+    async fn create_access_entry(
+        &self,
+        cluster: &Rc<Resource>,
+        entry: AccessEntry,
+    ) -> Result<(), Halted> {
         let inputs = [
             ("clusterName", Input::of(cluster, "name")),
             ("principalArn", entry.principal),
             ("type", entry.kind),
             ("userName", entry.username),
             ("kubernetesGroups", entry.groups),
-            ("tags", self.input("tags").and(&entry.tags)),
+            ("tags", self.input("tags").merge(&entry.tags)),
         ];
         let mut child =
             self.child("aws:eks/accessEntry:AccessEntry", &format!("-{}", entry.label), inputs);
-        // A principal can have only one entry.
+        // A principal can have only one entry, so the old one must be deleted first.
         child.options.delete_before_replace = true;
         let created = self.register(child).await?;
         let associations = entry.policies.into_iter().map(|(label, arn, scope)| {

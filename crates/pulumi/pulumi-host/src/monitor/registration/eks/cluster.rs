@@ -1,4 +1,4 @@
-//! `eks.Cluster`.
+//! The built-in `eks.Cluster`.
 
 use std::rc::Rc;
 
@@ -8,9 +8,10 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::Halted;
 use trueup_pulumi_mapping::Property;
 
-use super::{Component, Input, ROLE};
+use super::{BuiltInComponent, Input, ROLE};
 use crate::monitor::Resource;
 
+/// The inputs that trueup supports.
 #[rustfmt::skip]
 const INPUTS: &[&str] = &[
     "name", "version", "tags", "clusterTags", "enabledClusterLogTypes", "encryptionConfigKeyArn",
@@ -31,27 +32,27 @@ struct Network {
     subnets: Input,
 }
 
-impl Component<'_> {
+impl BuiltInComponent<'_> {
     pub(super) async fn cluster(&self) -> Result<Property, Halted> {
-        let (supported, entries) = (self.refuse_all_but(INPUTS), self.access());
+        let (supported, entries) = (self.reject_inputs_except(INPUTS), self.access_entries());
         let entries = supported.and(entries)?;
         let given_role = Some(self.input("serviceRole")).filter(|it| !it.is_null());
         let given_arn = given_role.as_ref().map(|it| self.role_arn(it, "serviceRole")).transpose();
         let given_arn = given_arn.map_err(|problem| self.monitor.report(problem))?;
-        self.state_differences(!entries.is_empty());
+        self.warn_of_differences(!entries.is_empty());
 
         let network = self.network().await?;
         let role = async {
             if let Some((role, arn)) = given_role.zip(given_arn) {
                 return Ok((role.value, arn));
             }
-            self.own_role("-eksRole", "eks", &["AmazonEKSClusterPolicy"]).await
+            self.create_role("-eksRole", "eks", &["AmazonEKSClusterPolicy"]).await
         };
         let (role, group) = tokio::join!(role, self.security_group(&network));
         let ((role, role_arn), group) = (role?, group?);
         let cluster = self.control_plane(role_arn, &network, &group, !entries.is_empty()).await?;
         let (granted, nodes, oidc) = tokio::join!(
-            self.grant(&cluster, entries),
+            self.create_access_entries(&cluster, entries),
             self.default_nodes(&cluster, &network),
             self.oidc_provider(&cluster)
         );
@@ -75,12 +76,14 @@ impl Component<'_> {
         ]);
         let own_group = cluster.output("vpcConfig").get("clusterSecurityGroupId").clone();
         let issuer = issuer(&cluster);
-        let of_oidc = |value: Property| if oidc.is_some() { value } else { "".into() };
+        let group_id = self.referenced(&group.value).map_or(own_group.clone(), |it| it.id.clone());
+        let issuer_host = issuer.as_str().map(|url| url.trim_start_matches("https://").into());
+        let (issuer_host, oidc_arn, issuer) = match &oidc {
+            Some(oidc) => (issuer_host.unwrap_or(Property::Unknown), oidc.output("arn"), issuer),
+            None => ("".into(), "".into(), "".into()),
+        };
         Ok(Property::object([
-            (
-                "clusterSecurityGroupId",
-                self.referenced(&group.value).map_or(own_group.clone(), |it| it.id.clone()),
-            ),
+            ("clusterSecurityGroupId", group_id),
             ("clusterSecurityGroup", group.value),
             ("core", core),
             ("eksCluster", self.reference(&cluster)),
@@ -88,50 +91,21 @@ impl Component<'_> {
             ("kubeconfigJson", super::kubeconfig::text(&kubeconfig)),
             ("kubeconfig", kubeconfig),
             ("nodeSecurityGroupId", own_group),
-            (
-                "oidcIssuer",
-                of_oidc(
-                    issuer
-                        .as_str()
-                        .map_or(Property::Unknown, |it| it.trim_start_matches("https://").into()),
-                ),
-            ),
-            (
-                "oidcProviderArn",
-                of_oidc(oidc.as_ref().map_or(Property::Null, |it| it.output("arn"))),
-            ),
-            ("oidcProviderUrl", of_oidc(issuer)),
+            ("oidcIssuer", issuer_host),
+            ("oidcProviderArn", oidc_arn),
+            ("oidcProviderUrl", issuer),
         ]))
     }
 
-    fn state_differences(&self, has_entries: bool) {
+    fn warn_of_differences(&self, has_entries: bool) {
         let differences = [
-            (
-                true,
-                "It makes no Kubernetes provider, and does not write the aws-auth ConfigMap. EKS admits the role of each managed node group by itself. Other nodes need a mapping to system:nodes.",
-            ),
-            (
-                has_entries,
-                "Mappings are EKS access entries, so the authentication mode includes the API. system:masters is given as AmazonEKSClusterAdminPolicy.",
-            ),
-            (
-                true,
-                "It makes no kube-proxy, vpc-cni or coredns add-on. The cluster runs the ones that EKS installs.",
-            ),
-            (
-                true,
-                "It makes no node security group. Nodes use the one that EKS makes for the cluster.",
-            ),
-            (
-                !self.is_on("skipDefaultNodeGroup"),
-                "The default nodes are a managed node group, not an autoscaling group.",
-            ),
+            Some("It makes no Kubernetes provider, and does not write the aws-auth ConfigMap. EKS admits the role of each managed node group by itself. Other nodes need a mapping to system:nodes."),
+            has_entries.then_some("Mappings are EKS access entries, so the authentication mode includes the API. system:masters is given as AmazonEKSClusterAdminPolicy."),
+            Some("It makes no kube-proxy, vpc-cni or coredns add-on. The cluster runs the ones that EKS installs."),
+            Some("It makes no node security group. Nodes use the one that EKS makes for the cluster."),
+            (!self.is_enabled("skipDefaultNodeGroup")).then_some("The default nodes are a managed node group, not an autoscaling group."),
         ];
-        let list: String = differences
-            .iter()
-            .filter(|(applies, _)| *applies)
-            .map(|(_, it)| format!("\n- {it}"))
-            .collect();
+        let list: String = differences.iter().flatten().map(|it| format!("\n- {it}")).collect();
         let detail = format!(
             "The cluster {:?} is built by trueup, and differs from Pulumi's own:{list}",
             self.declaration.urn.name
@@ -142,7 +116,7 @@ impl Component<'_> {
     }
 
     async fn network(&self) -> Result<Network, Halted> {
-        let split = self.input("publicSubnetIds").and(&self.input("privateSubnetIds"));
+        let split = self.input("publicSubnetIds").merge(&self.input("privateSubnetIds"));
         let (mut vpc, mut subnets) = (self.input("vpcId"), self.input("subnetIds"));
         if !subnets.is_null() && !split.is_null() {
             let problem = self
@@ -164,8 +138,9 @@ impl Component<'_> {
         Ok(Network { vpc, subnets })
     }
 
-    /// A reference to the role, and its ARN as something that is made from its attachments too.
-    async fn own_role(
+    /// Creates a role with these managed policies. Returns a reference to the role, and its ARN as
+    /// an input that also depends on the policy attachments.
+    async fn create_role(
         &self,
         suffix: &str,
         service: &str,
@@ -191,7 +166,8 @@ impl Component<'_> {
         });
         let mut arn = Input::of(&role, "arn");
         for attachment in join_all(attachments).await {
-            // Only the order counts: rules must still see that the ARN is the role's.
+            // Depend on the attachment without taking its origins, so that rules still see the ARN
+            // as coming from the role.
             arn.sources
                 .push(Resource { needs: attachment?.needs.clone(), ..Resource::default() }.into());
         }
@@ -200,14 +176,14 @@ impl Component<'_> {
 
     async fn security_group(&self, network: &Network) -> Result<Input, Halted> {
         let given = self.input("clusterSecurityGroup");
-        if !given.is_null() || self.is_on("skipDefaultSecurityGroups") {
+        if !given.is_null() || self.is_enabled("skipDefaultSecurityGroups") {
             return Ok(given);
         }
         let inputs = [
             ("vpcId", network.vpc.clone()),
             ("description", "Managed by Pulumi".into()),
             ("revokeRulesOnDelete", Property::Bool(true).into()),
-            ("tags", self.input("tags").and(&self.input("clusterSecurityGroupTags"))),
+            ("tags", self.input("tags").merge(&self.input("clusterSecurityGroupTags"))),
         ];
         let group =
             self.child("aws:ec2/securityGroup:SecurityGroup", "-eksClusterSecurityGroup", inputs);
@@ -247,51 +223,44 @@ impl Component<'_> {
             if given.is_null() { Input::default() } else { value.into() }
         };
         let key = input("encryptionConfigKeyArn");
+        let access = Input::object([
+            ("bootstrapClusterCreatorAdminPermissions", with(&mode, Property::Bool(true))),
+            ("authenticationMode", mode),
+        ]);
+        let encryption = Input::object([
+            ("resources", with(&key, "secrets".into())),
+            ("provider", Input::object([("keyArn", key)])),
+        ]);
+        let service_network = Input::object([
+            ("ipFamily", input("ipFamily")),
+            ("serviceIpv4Cidr", input("kubernetesServiceIpAddressRange")),
+        ]);
+        let vpc = Input::object([
+            ("subnetIds", network.subnets.clone()),
+            ("securityGroupIds", group.clone()),
+            ("endpointPrivateAccess", input("endpointPrivateAccess")),
+            ("endpointPublicAccess", input("endpointPublicAccess")),
+            ("publicAccessCidrs", input("publicAccessCidrs")),
+        ]);
         let inputs = [
             ("name", input("name")),
             ("roleArn", role_arn),
             ("version", input("version")),
-            ("tags", input("tags").and(&input("clusterTags"))),
+            ("tags", input("tags").merge(&input("clusterTags"))),
             ("enabledClusterLogTypes", input("enabledClusterLogTypes")),
             ("deletionProtection", input("deletionProtection")),
             ("upgradePolicy", input("upgradePolicy")),
             ("bootstrapSelfManagedAddons", input("bootstrapSelfManagedAddons")),
-            (
-                "accessConfig",
-                Input::object([
-                    ("bootstrapClusterCreatorAdminPermissions", with(&mode, Property::Bool(true))),
-                    ("authenticationMode", mode),
-                ]),
-            ),
-            (
-                "encryptionConfig",
-                Input::object([
-                    ("resources", with(&key, "secrets".into())),
-                    ("provider", Input::object([("keyArn", key)])),
-                ]),
-            ),
-            (
-                "kubernetesNetworkConfig",
-                Input::object([
-                    ("ipFamily", input("ipFamily")),
-                    ("serviceIpv4Cidr", input("kubernetesServiceIpAddressRange")),
-                ]),
-            ),
-            (
-                "vpcConfig",
-                Input::object([
-                    ("subnetIds", network.subnets.clone()),
-                    ("securityGroupIds", group.clone()),
-                    ("endpointPrivateAccess", input("endpointPrivateAccess")),
-                    ("endpointPublicAccess", input("endpointPublicAccess")),
-                    ("publicAccessCidrs", input("publicAccessCidrs")),
-                ]),
-            ),
+            ("accessConfig", access),
+            ("encryptionConfig", encryption),
+            ("kubernetesNetworkConfig", service_network),
+            ("vpcConfig", vpc),
         ];
         self.register(self.child("aws:eks/cluster:Cluster", "-eksCluster", inputs)).await
     }
 
-    /// Returns the cluster's instance roles.
+    /// Creates the default node group unless it is turned off, and returns the cluster's instance
+    /// roles.
     async fn default_nodes(
         &self,
         cluster: &Rc<Resource>,
@@ -303,8 +272,8 @@ impl Component<'_> {
         } else {
             single.with(Property::Array(vec![single.value.clone()]))
         };
-        let roles = self.input("instanceRoles").and(&single);
-        if self.is_on("skipDefaultNodeGroup") {
+        let roles = self.input("instanceRoles").merge(&single);
+        if self.is_enabled("skipDefaultNodeGroup") {
             return Ok(roles.or(Property::Array(Vec::new())).value);
         }
         let first = roles
@@ -312,16 +281,17 @@ impl Component<'_> {
             .as_array()
             .map_or(Some(&roles.value), <[_]>::first)
             .filter(|it| !it.is_null());
-        let (roles, arn) =
-            match first.map(|it| self.role_arn(&roles.with(it.clone()), "instanceRoles[0]")) {
-                Some(arn) => {
-                    (roles.value.clone(), arn.map_err(|problem| self.monitor.report(problem))?)
-                }
-                None => {
-                    let (role, arn) = self.own_role("-instanceRole", "ec2", &NODE_POLICIES).await?;
-                    (Property::Array(vec![role]), arn)
-                }
-            };
+        let (roles, arn) = match first
+            .map(|it| self.role_arn(&roles.with(it.clone()), "instanceRoles[0]"))
+        {
+            Some(arn) => {
+                (roles.value.clone(), arn.map_err(|problem| self.monitor.report(problem))?)
+            }
+            None => {
+                let (role, arn) = self.create_role("-instanceRole", "ec2", &NODE_POLICIES).await?;
+                (Property::Array(vec![role]), arn)
+            }
+        };
         let sizes = ["desiredCapacity", "minSize", "maxSize"].map(|key| self.input(key));
         let subnets = self
             .input("nodeSubnetIds")
@@ -340,7 +310,7 @@ impl Component<'_> {
     }
 
     async fn oidc_provider(&self, cluster: &Rc<Resource>) -> Result<Option<Rc<Resource>>, Halted> {
-        if !self.is_on("createOidcProvider") {
+        if !self.is_enabled("createOidcProvider") {
             return Ok(None);
         }
         let url = Input { value: issuer(cluster), sources: vec![cluster.clone()] };

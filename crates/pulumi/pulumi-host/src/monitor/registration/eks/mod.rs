@@ -1,6 +1,7 @@
-//! `eks.Cluster` and `eks.ManagedNodeGroup`, which upstream are built by a plugin.
+//! Built-in versions of `eks.Cluster` and `eks.ManagedNodeGroup`, which Pulumi builds in a plugin.
 //!
-//! Each is a fixed recipe of AWS resources, declared as a program would declare them.
+//! Each is a fixed set of AWS resources, which are registered just as a program would register
+//! them.
 
 mod access;
 mod cluster;
@@ -14,8 +15,9 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::Halted;
 use trueup_pulumi_mapping::{Properties, Property};
 
-use crate::monitor::{Declaration, Desk, Failure, Lookup, Monitor, Needs, Resource};
-use crate::unsupported;
+use crate::errors::unsupported;
+use crate::monitor::reads::{Lookup, LookupError};
+use crate::monitor::{Declaration, Dependencies, Monitor, RegistrationSink, Resource};
 
 const CLUSTER: &str = "eks:index:Cluster";
 const NODE_GROUP: &str = "eks:index:ManagedNodeGroup";
@@ -25,16 +27,18 @@ pub(crate) fn is_built_in(token: &str) -> bool {
     [CLUSTER, NODE_GROUP].contains(&token)
 }
 
+/// Registers the component's children, and fills in the outputs and dependencies of `resource`.
 pub(crate) async fn build(
     monitor: &Monitor,
     declaration: &Declaration,
     resource: &mut Resource,
-    desk: &dyn Desk,
+    sink: &dyn RegistrationSink,
 ) -> Result<(), Halted> {
     if resource.needs.has_failed {
         return Err(Halted);
     }
-    let component = Component { monitor, desk, declaration, needs: resource.needs.clone().into() };
+    let component =
+        BuiltInComponent { monitor, sink, declaration, needs: resource.needs.clone().into() };
     let outputs = match &*declaration.urn.token {
         CLUSTER => component.cluster().await,
         _ => component.managed_node_group().await,
@@ -45,15 +49,15 @@ pub(crate) async fn build(
     Ok(())
 }
 
-struct Component<'a> {
+struct BuiltInComponent<'a> {
     monitor: &'a Monitor,
-    desk: &'a dyn Desk,
+    sink: &'a dyn RegistrationSink,
     declaration: &'a Declaration,
-    /// Grows with each child.
-    needs: RefCell<Needs>,
+    /// What a dependent of the component depends on. Each child is added as it is registered.
+    needs: RefCell<Dependencies>,
 }
 
-/// A value, with the resources that it is made from.
+/// An input of a child: its value, and the resources that the value comes from.
 #[derive(Clone, Default)]
 struct Input {
     value: Property,
@@ -81,7 +85,8 @@ impl Input {
         self.with(self.value.get(key).clone())
     }
 
-    /// Null if all its entries are.
+    /// Builds an object from the entries that are not null. If all of them are null, so is the
+    /// result.
     fn object<const N: usize>(entries: [(&str, Input); N]) -> Self {
         let given: Vec<_> = entries.into_iter().filter(|(_, it)| !it.is_null()).collect();
         let sources = given.iter().flat_map(|(_, it)| it.sources.clone()).collect();
@@ -93,8 +98,8 @@ impl Input {
         }
     }
 
-    /// Two arrays or two objects as one.
-    fn and(&self, other: &Input) -> Self {
+    /// Concatenates two arrays, or merges two objects.
+    fn merge(&self, other: &Input) -> Self {
         let value = match (self.value.plain(), other.value.plain()) {
             (Property::Null, _) => other.value.clone(),
             (_, Property::Null) => self.value.clone(),
@@ -103,7 +108,8 @@ impl Input {
                 Property::Object(a.clone().into_iter().chain(b.clone()).collect())
             }
             (Property::Unknown, _) | (_, Property::Unknown) => Property::Unknown,
-            // The provider's schema says what is wrong with it.
+            // The types do not match. Pass both on, so that converting to the schema reports the
+            // error.
             _ => Property::Array(vec![self.value.clone(), other.value.clone()]),
         };
         let is_secret = self.value.has_secret() || other.value.has_secret();
@@ -126,43 +132,33 @@ impl From<&str> for Input {
     }
 }
 
-impl Component<'_> {
+impl BuiltInComponent<'_> {
     fn input(&self, key: &str) -> Input {
         let sources = self.declaration.sources.get(key).cloned().unwrap_or_default();
         Input { value: self.declaration.input(key).clone(), sources }
     }
 
-    fn is_on(&self, key: &str) -> bool {
+    fn is_enabled(&self, key: &str) -> bool {
         *self.declaration.input(key).plain() == Property::Bool(true)
     }
 
-    /// An option that is switched off asks for nothing.
-    fn refuse_all_but(&self, supported: &[&str]) -> Result<(), Halted> {
-        let Declaration { inputs, urn, .. } = self.declaration;
-        let given = inputs
-            .iter()
-            .filter(|(_, it)| !matches!(it.plain(), Property::Null | Property::Bool(false)));
-        let refused = given.filter(|(key, _)| !supported.contains(&key.as_str()));
-        self.check(
-            refused
-                .map(|(key, _)| unsupported(format!("the input {key} of {}", urn.token)))
-                .collect(),
-        )
+    /// Fails if an input outside `supported` is set. An input that is `false` counts as not set.
+    fn reject_inputs_except(&self, supported: &[&str]) -> Result<(), Halted> {
+        let Declaration { inputs, urn, span, .. } = self.declaration;
+        let is_set = |it: &Property| !matches!(it.plain(), Property::Null | Property::Bool(false));
+        let refused = inputs.iter().filter(|(key, it)| is_set(it) && !supported.contains(&&***key));
+        let problem = |key| unsupported(format!("the input {key} of {}", urn.token)).at(*span);
+        self.check(refused.map(|(key, _)| problem(key)).collect())
     }
 
-    fn check(&self, problems: Vec<Diagnostic>) -> Result<(), Halted> {
-        let problems: Diagnostics =
-            problems.into_iter().map(|it| it.at(self.declaration.span)).collect();
+    fn check(&self, problems: Diagnostics) -> Result<(), Halted> {
         if problems.is_empty() { Ok(()) } else { Err(self.monitor.report(problems)) }
     }
 
     fn invalid(&self, at: &str, reason: impl std::fmt::Display) -> Diagnostic {
         let urn = &self.declaration.urn;
-        Diagnostic::error(
-            "Invalid input",
-            format!("For the {} {:?}, {at} {reason}.", urn.token, urn.name),
-        )
-        .at(self.declaration.span)
+        let detail = format!("For the {} {:?}, {at} {reason}.", urn.token, urn.name);
+        Diagnostic::error("Invalid input", detail).at(self.declaration.span)
     }
 
     fn child<const N: usize>(
@@ -173,15 +169,12 @@ impl Component<'_> {
     ) -> Declaration {
         let mut child =
             self.declaration.child(token, &format!("{}{suffix}", self.declaration.urn.name));
-        for (key, Input { value, sources }) in inputs {
-            child.inputs.insert(key.into(), value);
-            child.sources.insert(key.into(), sources);
-        }
+        set_inputs(&mut child, inputs);
         child
     }
 
     async fn register(&self, child: Declaration) -> Result<Rc<Resource>, Halted> {
-        let child = self.monitor.register(child, self.desk).await;
+        let child = self.monitor.register(child, self.sink).await;
         self.needs.borrow_mut().add(&child.needs);
         if child.needs.has_failed { Err(Halted) } else { Ok(child) }
     }
@@ -192,7 +185,7 @@ impl Component<'_> {
         match self.monitor.look_up(Lookup { token, version: "", arguments, provider, span }).await {
             Ok(result) if result.is_empty() => Ok(Property::Unknown),
             Ok(result) => Ok(Property::Object(result)),
-            Err(Failure::Answered(problems) | Failure::Fatal(problems)) => {
+            Err(LookupError::FromProvider(problems) | LookupError::Fatal(problems)) => {
                 Err(self.monitor.report(problems))
             }
         }
@@ -208,5 +201,12 @@ impl Component<'_> {
     fn referenced(&self, property: &Property) -> Option<Rc<Resource>> {
         let Property::Reference { urn, .. } = property.plain() else { return None };
         self.monitor.registry.find(urn)
+    }
+}
+
+fn set_inputs<const N: usize>(child: &mut Declaration, inputs: [(&str, Input); N]) {
+    for (key, Input { value, sources }) in inputs {
+        child.inputs.insert(key.into(), value);
+        child.sources.insert(key.into(), sources);
     }
 }

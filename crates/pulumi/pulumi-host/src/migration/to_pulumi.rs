@@ -1,4 +1,4 @@
-//! The way back to Pulumi.
+//! Lists the resources in trueup's state, so that Pulumi can import them.
 
 use serde_json::{Value as Json, json};
 use trueup_diagnostic::Diagnostic;
@@ -6,14 +6,14 @@ use trueup_model::provider::StoredAttributes;
 use trueup_model::state::State;
 use trueup_pulumi_mapping::Mapping;
 
-use crate::memo::Memo;
+use crate::recorded_options::RecordedOptions;
 use crate::urn::Urn;
 
-/// The text of a file for `pulumi import --file`, which names every resource that is managed.
+/// Returns the text of a file for `pulumi import --file`, which names every managed resource.
 pub fn import_list(state: &State) -> Result<String, Diagnostic> {
     let (mut resources, mut parents) = (Vec::new(), std::collections::BTreeSet::new());
     for (address, _, object) in state.objects().filter(|(address, ..)| address.deposed.is_none()) {
-        let urn = Urn::parse(&Memo::of(object)?.urn);
+        let urn = Urn::parse(&RecordedOptions::of(object)?.urn);
         let found = urn.and_then(|urn| Some((Mapping::find(&urn.token, "")?, urn)));
         let (Some((mapping, urn)), StoredAttributes::Json(attributes)) =
             (found, &object.stored.attributes)
@@ -25,7 +25,7 @@ pub fn import_list(state: &State) -> Result<String, Diagnostic> {
         };
         let value = trueup_value::json::implied(attributes.text()).ok();
         let id = value.map(|it| mapping.id(&it).to_json());
-        // Only the types of a resource's ancestors are part of its URN, so any name will do.
+        // A URN holds the types of a resource's ancestors but not their names, so any name will do.
         let mut parent = Json::Null;
         for depth in 1..=urn.ancestors.len() {
             let name =

@@ -1,4 +1,4 @@
-//! From Pulumi's record of each resource to an object of the state.
+//! Converts the resources of a Pulumi checkpoint to objects in trueup's state.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -11,27 +11,18 @@ use trueup_model::{
     BlockAddress, ObjectAddress, Output, ProviderAddress, ProviderSource, Providers, ResourceMode,
 };
 use trueup_provider_contract::mark_sensitive;
-use trueup_pulumi_mapping::{Mapping, Package, Properties, Property, Reading};
+use trueup_pulumi_mapping::{ConversionContext, Mapping, Package, Properties, Property};
 use trueup_value::{Origins, Value, json};
 
-use super::{Checkpoint, Recorded};
+use crate::checkpoint::{Checkpoint, CheckpointResource};
 use crate::context::Context;
-use crate::memo::Memo;
-use crate::monitor::no_mapping;
+use crate::errors::no_mapping;
+use crate::recorded_options::RecordedOptions;
 use crate::urn::{STACK_TYPE, Urn};
 use crate::{Options, Stack};
 
-impl Recorded {
-    pub(super) fn is_managed(&self, urn: &Urn) -> bool {
-        self.custom
-            && !self.external
-            && !self.pending_replacement
-            && !urn.token.starts_with("pulumi:")
-    }
-}
-
 impl Checkpoint {
-    /// The providers whose schemas `edits` needs.
+    /// The providers whose schemas [`Self::edits`] needs.
     pub fn providers(&self) -> BTreeSet<ProviderSource> {
         let urns = self
             .resources
@@ -40,7 +31,8 @@ impl Checkpoint {
         urns.filter_map(|urn| Some(Mapping::find(&urn.token, "")?.package.source())).collect()
     }
 
-    /// What gives an empty state all the resources and outputs, unless there is an error.
+    /// Returns the edits that add all of the checkpoint's resources and outputs to an empty state.
+    /// They must not be applied if the diagnostics hold an error.
     pub async fn edits(
         &self,
         stack: Stack,
@@ -56,7 +48,7 @@ impl Checkpoint {
             checkpoint: self,
             context,
             by_urn,
-            behind: HashMap::new(),
+            dependencies_of: HashMap::new(),
             problems: Diagnostics::new(),
         };
         let mut edits = Record::new();
@@ -79,22 +71,23 @@ impl Checkpoint {
 struct Importer<'a> {
     checkpoint: &'a Checkpoint,
     context: Context,
-    by_urn: HashMap<&'a str, &'a Recorded>,
-    /// For each resource so far, the blocks that depending on it means.
-    behind: HashMap<&'a str, BTreeSet<BlockAddress>>,
+    by_urn: HashMap<&'a str, &'a CheckpointResource>,
+    /// For each URN seen so far, the blocks that a resource depends on if it depends on that URN.
+    dependencies_of: HashMap<&'a str, BTreeSet<BlockAddress>>,
     problems: Diagnostics,
 }
 
 impl<'a> Importer<'a> {
     fn properties(&self, json: &serde_json::Value) -> Result<Properties, Diagnostic> {
-        let opened = self.checkpoint.opened(json, &self.context.stack.vault)?;
-        Ok(opened.as_object().cloned().unwrap_or_default())
+        let decrypted = self.checkpoint.decrypted(json, &self.context.stack.secrets)?;
+        Ok(decrypted.as_object().cloned().unwrap_or_default())
     }
 
-    /// Pulumi lists each resource after those that it depends on.
+    /// Converts one resource. This must be called in the checkpoint's order, in which each resource
+    /// comes after those that it depends on.
     async fn edit(
         &mut self,
-        recorded: &'a Recorded,
+        recorded: &'a CheckpointResource,
         position: usize,
     ) -> Result<Option<Edit>, Diagnostic> {
         let urn = self.own_urn(&recorded.urn)?;
@@ -102,10 +95,10 @@ impl<'a> Importer<'a> {
         let earlier =
             recorded.dependencies.iter().map(String::as_str).chain([&*recorded.parent, provider]);
         let blocks: BTreeSet<_> =
-            earlier.filter_map(|it| self.behind.get(it)).flatten().cloned().collect();
+            earlier.filter_map(|it| self.dependencies_of.get(it)).flatten().cloned().collect();
         let address = urn.address().filter(|_| recorded.is_managed(&urn));
         let own = address.iter().map(|it| it.block());
-        self.behind.insert(&recorded.urn, blocks.iter().cloned().chain(own).collect());
+        self.dependencies_of.insert(&recorded.urn, blocks.iter().cloned().chain(own).collect());
         if urn.token == STACK_TYPE {
             let outputs =
                 self.properties(&recorded.outputs)?.into_iter().filter(|(_, it)| !it.is_null());
@@ -117,7 +110,7 @@ impl<'a> Importer<'a> {
                 outputs.map(|(name, it)| (name.into(), output(it))).collect(),
             )));
         }
-        // An object that was replaced and is retained needs nothing but to be forgotten.
+        // A replaced object with `retainOnDelete` is never deleted, so it need not be imported.
         if !recorded.is_managed(&urn) || recorded.delete && recorded.retain_on_delete {
             return Ok(None);
         }
@@ -135,17 +128,17 @@ impl<'a> Importer<'a> {
         let version = settings.get("version").and_then(Property::as_str).unwrap_or_default();
         let (stored, value, mapping) = self.stored(recorded, &urn, version).await?;
         let (provider, settings) = self.provider(mapping.package, Urn::parse(provider), settings);
-        let mut memo = Memo {
+        let mut options = RecordedOptions {
             urn: self.context.stack.urn(&urn),
             protect: recorded.protect,
             retain: recorded.retain_on_delete,
             provider: settings.map(|it| Property::Object(it).to_json()),
-            ..Memo::default()
+            ..RecordedOptions::default()
         };
-        memo.note_container(Urn::parse(&recorded.deleted_with).as_ref(), &self.context.stack);
+        options.set_deleted_with(Urn::parse(&recorded.deleted_with).as_ref(), &self.context.stack);
         for (property, urns) in &recorded.property_dependencies {
             let sources = urns.iter().flatten().filter_map(|urn| Urn::parse(urn)?.address());
-            memo.note_sources(mapping, &value, property, sources);
+            options.add_sources(mapping, &value, property, sources);
         }
         let mut dependencies = Vec::from_iter(blocks);
         dependencies.sort_by_cached_key(BlockAddress::to_string);
@@ -153,7 +146,7 @@ impl<'a> Importer<'a> {
             sensitive: value.sensitive_paths(),
             tainted: recorded.taint,
             dependencies: dependencies.into(),
-            memo: memo.to_json(),
+            memo: options.to_json(),
             ..object(stored)
         };
         let deposed = recorded.delete.then(|| format!("{position:08x}").into());
@@ -164,7 +157,8 @@ impl<'a> Importer<'a> {
         }))
     }
 
-    /// Importing another stack's resources would let this one delete them.
+    /// Parses a URN, and fails if it belongs to another stack. Importing that stack's resources
+    /// would let this one delete them.
     fn own_urn(&self, text: &str) -> Result<Urn, Diagnostic> {
         let stack = &self.context.stack;
         let is_own =
@@ -173,7 +167,7 @@ impl<'a> Importer<'a> {
             let owner: Vec<&str> =
                 text.trim_start_matches("urn:pulumi:").splitn(3, "::").take(2).collect();
             let detail = format!(
-                "The file is of {:?}, and this is \"{}::{}\".",
+                "The file belongs to the stack {:?}, but the selected stack is \"{}::{}\".",
                 owner.join("::"),
                 stack.name,
                 stack.project.name
@@ -183,6 +177,7 @@ impl<'a> Importer<'a> {
         })
     }
 
+    /// Returns the address of a resource's provider, and its settings if it is an explicit one.
     fn provider(
         &self,
         package: &Package,
@@ -198,10 +193,11 @@ impl<'a> Importer<'a> {
         (address, settings)
     }
 
-    /// What no longer fits the provider's schema is left out. The next refresh reads the rest again.
+    /// Converts a resource's properties to stored attributes. Properties that do not fit the
+    /// provider's schema are left out, and the next refresh reads their current values.
     async fn stored(
         &mut self,
-        recorded: &Recorded,
+        recorded: &CheckpointResource,
         urn: &Urn,
         version: &str,
     ) -> Result<(Stored, Value, Mapping), Diagnostic> {
@@ -209,7 +205,7 @@ impl<'a> Importer<'a> {
             self.context.schema(&urn.token, version, ResourceMode::Managed).await?;
         let mut properties = self.properties(&recorded.inputs)?;
         let mut outputs = self.properties(&recorded.outputs)?;
-        // An input has the content of an asset, where the output may have only its hash.
+        // For an asset, prefer the input, which has its content. The output may have only its hash.
         let is_file =
             |it: &Property| matches!(it.plain(), Property::Asset(_) | Property::Archive(_));
         outputs.retain(|key, it| !it.is_null() && !properties.get(key).is_some_and(is_file));
@@ -219,10 +215,11 @@ impl<'a> Importer<'a> {
         }
         properties.extend(outputs);
         properties.insert("id".into(), (*recorded.id).into());
-        self.note_files_read(&properties, &urn.name);
+        self.warn_of_local_files(&properties, &urn.name);
 
-        let reading = Reading { assets: &self.context.assets, origins: &|_| Origins::default() };
-        let (value, _) = mapping.value(&schema.block, &properties, &reading);
+        let conversion =
+            ConversionContext { assets: &self.context.assets, origins: &|_| Origins::default() };
+        let (value, _) = mapping.value(&schema.block, &properties, &conversion);
         let secrets = recorded
             .additional_secret_outputs
             .iter()
@@ -232,10 +229,8 @@ impl<'a> Importer<'a> {
         let text =
             json::encode(&value, schema.block.ty()).ok().and_then(|text| Json::new(text).ok());
         let attributes = text.map(StoredAttributes::Json).ok_or_else(|| {
-            Diagnostic::error(
-                "Invalid Pulumi checkpoint",
-                format!("The properties of {} cannot be stored.", recorded.urn),
-            )
+            let detail = format!("The properties of {} cannot be stored.", recorded.urn);
+            Diagnostic::error("Invalid Pulumi checkpoint", detail)
         })?;
         let stored = Stored {
             schema_version: schema.version,
@@ -246,7 +241,7 @@ impl<'a> Importer<'a> {
         Ok((stored, mark_sensitive(&schema.block, &value), mapping))
     }
 
-    fn note_files_read(&mut self, properties: &Properties, name: &str) {
+    fn warn_of_local_files(&mut self, properties: &Properties, name: &str) {
         let names_path = |it: &&Property| matches!(it, Property::Asset(it) | Property::Archive(it) if it.contains_key("path"));
         if properties.values().flat_map(Property::parts).any(|it| names_path(&it)) {
             let detail = format!(

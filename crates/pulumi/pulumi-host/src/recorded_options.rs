@@ -1,4 +1,6 @@
-//! What the state keeps for a resource, for when the program no longer declares it.
+//! The Pulumi options of a resource, which the state keeps in the object's `memo`. They are needed
+//! when the program no longer declares the resource, and in a destroy, which does not run the
+//! program.
 
 use std::collections::BTreeSet;
 
@@ -11,35 +13,44 @@ use trueup_pulumi_mapping::Mapping;
 use trueup_value::{Str, Value};
 
 use crate::Stack;
-use crate::monitor::Bystanders;
 use crate::urn::Urn;
 
 const VERSION: u32 = 1;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Memo {
+pub(crate) struct RecordedOptions {
     pub(crate) urn: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) protect: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) retain: bool,
+    /// The resource that the `deletedWith` option names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) deleted_with: Option<InstanceAddress>,
     /// The URN that `deletedWith` names, if that is a component and so has no address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) deleted_with_component: Option<String>,
-    /// The id in its `import` option.
+    /// The id in the resource's `import` option.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) import: Option<String>,
-    /// The attributes that are made from other resources, each with its source.
+    /// Each top-level attribute whose value comes from another resource, with that resource.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) sources: BTreeSet<(Str, InstanceAddress)>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) ignored_in_passing: Option<Bystanders>,
-    /// The properties of its provider, if that is an explicit one.
+    #[serde(rename = "ignored_in_passing", skip_serializing_if = "Option::is_none")]
+    pub(crate) ignored_sets: Option<IgnoredSetDigest>,
+    /// The inputs of the resource's provider, if that is an explicit one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) provider: Option<serde_json::Value>,
+}
+
+/// A hash of the inputs that `ignoreChanges` hides without naming them, as of the last apply. See
+/// `monitor/registration/ignored_sets.rs`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct IgnoredSetDigest {
+    pub(crate) ignore_changes: Vec<String>,
+    /// Marked as a secret if any input is secret, so that it is stored encrypted.
+    pub(crate) digest: serde_json::Value,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +59,7 @@ struct Versioned<T> {
     pulumi: T,
 }
 
-impl Memo {
+impl RecordedOptions {
     pub(crate) fn of(object: &Object) -> Result<Self, Diagnostic> {
         let Some(json) = &object.memo else { return Ok(Self::default()) };
         match serde_json::from_str(json.text()) {
@@ -61,14 +72,14 @@ impl Memo {
         }
     }
 
-    pub(crate) fn note_container(&mut self, container: Option<&Urn>, stack: &Stack) {
+    pub(crate) fn set_deleted_with(&mut self, container: Option<&Urn>, stack: &Stack) {
         self.deleted_with = container.and_then(Urn::address);
         self.deleted_with_component =
             container.filter(|_| self.deleted_with.is_none()).map(|urn| stack.urn(urn));
     }
 
-    /// Notes that a top-level `property` of `config` is made from `sources`.
-    pub(crate) fn note_sources(
+    /// Records that the top-level `property` of `config` gets its value from `sources`.
+    pub(crate) fn add_sources(
         &mut self,
         mapping: Mapping,
         config: &Value,

@@ -1,7 +1,8 @@
-//! Keeping secrets out of what is stored.
+//! Encrypts the secrets in the state, the journal and saved plans.
 //!
-//! A provider copies a secret into ids and other attributes, so an object that holds one is
-//! encrypted whole, together with the digests that trueup keeps of it.
+//! A provider may copy a secret into ids and other attributes. So an object that holds a secret is
+//! encrypted as a whole, together with the digests that trueup keeps of it. The stored format calls
+//! such an object "sealed".
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,51 +17,55 @@ use trueup_model::state::{Edit, Object, Record, State, Unmet};
 use trueup_pulumi_mapping::Property;
 use trueup_value::{Path, Value};
 
-use super::Vault;
+use super::SecretsManager;
 
 const PREFIX: &str = "trueup-sealed-v1 ";
 
-/// The attributes of a sealed object.
+/// What the state holds in place of the attributes of an encrypted object.
 #[derive(Serialize, Deserialize)]
-struct Wrapper {
-    /// Its real attributes and its memo.
+struct SealedAttributes {
+    /// The object's real attributes and its memo, encrypted.
     sealed: String,
-    /// Its [`Derived`]. This is apart, so that a release which does not know it can pass it over.
+    /// The object's [`DerivedData`], encrypted. It is a separate field so that an older release,
+    /// which does not know it, can still read the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     derived: Option<String>,
 }
 
-/// What the state keeps outside an object's attributes, and from which a secret could be guessed.
+/// Data that the state keeps outside an object's attributes, and from which a secret could be
+/// guessed.
 #[derive(Serialize, Deserialize)]
-struct Derived {
+struct DerivedData {
     baseline: Option<Arc<Baseline>>,
     unmet: Unmet,
-    /// A path inside a secret map names one of its keys.
+    /// These are included because a path into a secret map reveals one of its keys.
     sensitive: Vec<Path>,
 }
 
-impl Vault {
-    /// `None` if the stack has no passphrase. The result names its salt, so the passphrase alone
-    /// opens it.
-    pub fn seal_text(&self, clear: &str) -> Result<Option<String>, Diagnostic> {
-        let sealed =
-            self.salt().map(|salt| Ok(format!("{PREFIX}{salt} {}", self.encrypt(salt, clear)?)));
+impl SecretsManager {
+    /// Encrypts text, or returns `None` if the stack has no passphrase. The result includes the
+    /// salt, so the passphrase alone is enough to decrypt it.
+    pub fn encrypt_text(&self, plaintext: &str) -> Result<Option<String>, Diagnostic> {
+        let sealed = self
+            .salt()
+            .map(|salt| Ok(format!("{PREFIX}{salt} {}", self.encrypt(salt, plaintext)?)));
         sealed.transpose()
     }
 
-    /// `None` if the text is not sealed.
-    pub fn open_text(&self, text: &str) -> Result<Option<String>, Diagnostic> {
+    /// Decrypts text, or returns `None` if it is not encrypted.
+    pub fn decrypt_text(&self, text: &str) -> Result<Option<String>, Diagnostic> {
         let parts = text.strip_prefix(PREFIX).and_then(|rest| rest.split_once(' '));
         parts.map(|(salt, data)| self.decrypt(salt, data.trim_end(), "a stored secret")).transpose()
     }
 
-    /// The edit as it may be stored. It must hold nothing that is sealed already.
-    pub fn seal(&self, mut edit: Edit) -> Result<Edit, Diagnostic> {
+    /// Encrypts the secrets in an edit, so that it can be stored. Nothing in it may be encrypted
+    /// already.
+    pub fn encrypt_edit(&self, mut edit: Edit) -> Result<Edit, Diagnostic> {
         match &mut edit {
-            Edit::Put { object, .. } if holds_secret(object) => self.seal_object(object)?,
+            Edit::Put { object, .. } if holds_secret(object) => self.encrypt_object(object)?,
             Edit::Outputs(outputs) => {
                 for output in outputs.values_mut().filter(|output| output.sensitive) {
-                    if let Some(sealed) = self.seal_text(&encode(&output.value)?)? {
+                    if let Some(sealed) = self.encrypt_text(&encode(&output.value)?)? {
                         output.value = Value::string(sealed);
                     }
                 }
@@ -70,34 +75,35 @@ impl Vault {
         Ok(edit)
     }
 
-    fn seal_object(&self, object: &mut Arc<Object>) -> Result<(), Diagnostic> {
-        let Some(sealed) = self.seal_text(&encode(&(&object.stored, &object.memo))?)? else {
+    fn encrypt_object(&self, object: &mut Arc<Object>) -> Result<(), Diagnostic> {
+        let Some(sealed) = self.encrypt_text(&encode(&(&object.stored, &object.memo))?)? else {
             return Ok(());
         };
         let object = Arc::make_mut(object);
-        let mut wrapper = Wrapper { sealed, derived: None };
+        let mut wrapper = SealedAttributes { sealed, derived: None };
         if has_derived(object) {
             let outermost = outermost(&object.sensitive);
-            let derived = Derived {
+            let derived = DerivedData {
                 baseline: object.baseline.take(),
                 unmet: std::mem::take(&mut object.unmet),
                 sensitive: std::mem::replace(&mut object.sensitive, outermost),
             };
-            wrapper.derived = self.seal_text(&encode(&derived)?)?;
+            wrapper.derived = self.encrypt_text(&encode(&derived)?)?;
         }
         object.memo = None;
         object.stored = Stored {
             schema_version: Object::SEALED_SCHEMA,
-            attributes: StoredAttributes::Json(Json::new(encode(&wrapper)?).map_err(damaged)?),
+            attributes: StoredAttributes::Json(Json::new(encode(&wrapper)?).map_err(corrupt)?),
             private: Default::default(),
             identity: None,
         };
         Ok(())
     }
 
-    /// Edits that, once they are sealed, hide all that `stored` shows of its secrets. It shows them
-    /// if it is older than the stack's passphrase, and an earlier release left digests in clear.
-    pub fn left_in_clear(&self, stored: &State) -> Result<Record, Diagnostic> {
+    /// Returns edits that rewrite every secret which `stored` holds unencrypted. The caller must
+    /// encrypt and store them. A state has such secrets if it is older than the stack's passphrase,
+    /// or was written by a release that did not encrypt digests.
+    pub fn unencrypted_secrets(&self, stored: &State) -> Result<Record, Diagnostic> {
         let mut edits = Record::new();
         if self.salt.is_none() {
             return Ok(edits);
@@ -107,55 +113,56 @@ impl Vault {
                 if object.is_sealed() { has_derived(object) } else { holds_secret(object) };
             if is_exposed {
                 let mut object = object.clone();
-                self.open_object(&mut object)?;
+                self.decrypt_object(&mut object)?;
                 edits.push(Edit::Put { address, provider: provider.clone(), object });
             }
         }
         let is_sealed = |it: &Output| it.value.as_str().is_some_and(|it| it.starts_with(PREFIX));
         if stored.outputs.values().any(|output| output.sensitive && !is_sealed(output)) {
             let mut outputs = stored.outputs.clone();
-            outputs.values_mut().try_for_each(|output| self.open_output(output))?;
+            outputs.values_mut().try_for_each(|output| self.decrypt_output(output))?;
             edits.push(Edit::Outputs(outputs));
         }
         Ok(edits)
     }
 
-    /// Seals all that is [left in clear](Self::left_in_clear).
-    pub fn seal_state(&self, stored: &mut State) -> Result<(), Diagnostic> {
-        let edits = self.left_in_clear(stored)?.into_iter().map(|edit| self.seal(edit));
+    /// Encrypts every secret that `stored` still holds unencrypted.
+    pub fn encrypt_state(&self, stored: &mut State) -> Result<(), Diagnostic> {
+        let edits =
+            self.unencrypted_secrets(stored)?.into_iter().map(|edit| self.encrypt_edit(edit));
         stored.apply(edits.collect::<Result<Record, _>>()?);
         Ok(())
     }
 
-    /// The state as it was before it was stored.
-    pub fn open(&self, mut state: State) -> Result<State, Diagnostic> {
+    /// Decrypts every object and output of a stored state.
+    pub fn decrypt_state(&self, mut state: State) -> Result<State, Diagnostic> {
         for instance in state.instances.values_mut() {
             let mut objects = instance.current.iter_mut().chain(instance.deposed.values_mut());
-            objects.try_for_each(|object| self.open_object(object))?;
+            objects.try_for_each(|object| self.decrypt_object(object))?;
         }
-        state.outputs.values_mut().try_for_each(|output| self.open_output(output))?;
+        state.outputs.values_mut().try_for_each(|output| self.decrypt_output(output))?;
         Ok(state)
     }
 
-    fn open_object(&self, object: &mut Arc<Object>) -> Result<(), Diagnostic> {
-        let wrapper: Wrapper = match &object.stored.attributes {
+    fn decrypt_object(&self, object: &mut Arc<Object>) -> Result<(), Diagnostic> {
+        let wrapper: SealedAttributes = match &object.stored.attributes {
             StoredAttributes::Json(json) if object.is_sealed() => decode(json.text())?,
             _ => return Ok(()),
         };
-        let clear = |text: &str| self.open_text(text).map(Option::unwrap_or_default);
+        let plaintext = |text: &str| self.decrypt_text(text).map(Option::unwrap_or_default);
         let object = Arc::make_mut(object);
-        (object.stored, object.memo) = decode(&clear(&wrapper.sealed)?)?;
+        (object.stored, object.memo) = decode(&plaintext(&wrapper.sealed)?)?;
         if let Some(text) = wrapper.derived {
-            let Derived { baseline, unmet, sensitive } = decode(&clear(&text)?)?;
+            let DerivedData { baseline, unmet, sensitive } = decode(&plaintext(&text)?)?;
             (object.baseline, object.unmet, object.sensitive) = (baseline, unmet, sensitive);
         }
         Ok(())
     }
 
-    fn open_output(&self, output: &mut Output) -> Result<(), Diagnostic> {
+    fn decrypt_output(&self, output: &mut Output) -> Result<(), Diagnostic> {
         let text = output.value.as_str().filter(|_| output.sensitive).unwrap_or_default();
-        if let Some(clear) = self.open_text(text)? {
-            output.value = decode(&clear)?;
+        if let Some(plaintext) = self.decrypt_text(text)? {
+            output.value = decode(&plaintext)?;
         }
         Ok(())
     }
@@ -180,20 +187,17 @@ fn outermost(paths: &[Path]) -> Vec<Path> {
 }
 
 fn encode(value: &impl Serialize) -> Result<String, Diagnostic> {
-    serde_json::to_string(value).map_err(damaged)
+    serde_json::to_string(value).map_err(corrupt)
 }
 
 fn decode<T: DeserializeOwned>(text: &str) -> Result<T, Diagnostic> {
-    serde_json::from_str(text).map_err(damaged)
+    serde_json::from_str(text).map_err(corrupt)
 }
 
-/// The parser's own message could quote a secret.
-fn damaged(_: serde_json::Error) -> Diagnostic {
-    Diagnostic::error(
-        "Corrupt state file",
-        "An encrypted part of the state is not in its proper form.",
-    )
-    .hint("Restore the state from its backup.")
+/// The parser's error is left out, because it could quote a secret.
+fn corrupt(_: serde_json::Error) -> Diagnostic {
+    Diagnostic::error("Corrupt state file", "An encrypted part of the state is malformed.")
+        .hint("Restore the state from its backup.")
 }
 
 #[cfg(test)]
@@ -206,11 +210,14 @@ mod tests {
     /// Made by Python's `cryptography`, for the passphrase "correct horse".
     const SALT: &str = "v1:3vlGRF/me2w=:v1:M6OVyUhA1WmmVbQP:ou1SlQnDLlgFvmBCeB/VDQlNjPlOAA==";
 
-    fn vault(passphrase: &str) -> Vault {
-        Vault { passphrase: Some(passphrase.into()), ..Vault::new(Some(SALT.into())) }
+    fn secrets(passphrase: &str) -> SecretsManager {
+        SecretsManager {
+            passphrase: Some(passphrase.into()),
+            ..SecretsManager::new(Some(SALT.into()))
+        }
     }
 
-    /// All that it says of a secret holds the word "hunter".
+    /// A state in which every secret, and everything derived from one, contains the word "hunter".
     fn secret_state() -> State {
         let attributes = StoredAttributes::Json(Json::new(r#"{"id":"hunter2"}"#.into()).unwrap());
         let stored =
@@ -220,7 +227,7 @@ mod tests {
             sensitive: vec![tags.clone(), tags.join(Step::Key("hunter3".into()))],
             baseline: Some(Baseline { witness: "hunter4".into(), ..Baseline::default() }.into()),
             unmet: [("id".into(), "hunter5".into())].into(),
-            ..crate::checkpoint::object(stored)
+            ..crate::migration::object(stored)
         });
         let address = "a.b".parse::<InstanceAddress>().unwrap().current();
         let provider = ProviderAddress::default_for(ProviderSource::implied("a"));
@@ -239,28 +246,29 @@ mod tests {
 
     #[test]
     fn a_state_is_stored_without_its_secrets_and_opens_only_with_the_passphrase() {
-        let (right, mut state) = (vault("correct horse"), secret_state());
-        right.seal_state(&mut state).unwrap();
+        let (right, mut state) = (secrets("correct horse"), secret_state());
+        right.encrypt_state(&mut state).unwrap();
 
         assert!(!reveals(&state));
-        assert_eq!(right.left_in_clear(&state).unwrap(), []);
-        assert_eq!(right.open(state.clone()).unwrap(), secret_state());
-        assert_eq!(vault("wrong").open(state).unwrap_err().summary, "Wrong passphrase");
+        assert_eq!(right.unencrypted_secrets(&state).unwrap(), []);
+        assert_eq!(right.decrypt_state(state.clone()).unwrap(), secret_state());
+        assert_eq!(secrets("wrong").decrypt_state(state).unwrap_err().summary, "Wrong passphrase");
     }
 
     #[test]
     fn digests_that_an_earlier_release_left_in_clear_are_sealed_and_kept() {
-        let (vault, mut state) = (vault("correct horse"), secret_state());
+        let (secrets, mut state) = (secrets("correct horse"), secret_state());
         let object = state.instances.values_mut().next().unwrap().current.as_mut().unwrap();
-        let sealed = vault.seal_text(&encode(&(&object.stored, &object.memo)).unwrap()).unwrap();
+        let sealed =
+            secrets.encrypt_text(&encode(&(&object.stored, &object.memo)).unwrap()).unwrap();
         let attributes = Json::new(serde_json::json!({ "sealed": sealed }).to_string()).unwrap();
         let stored = &mut Arc::make_mut(object).stored;
         stored.schema_version = Object::SEALED_SCHEMA;
         stored.attributes = StoredAttributes::Json(attributes);
-        assert_eq!(vault.open(state.clone()).unwrap(), secret_state());
+        assert_eq!(secrets.decrypt_state(state.clone()).unwrap(), secret_state());
 
-        vault.seal_state(&mut state).unwrap();
+        secrets.encrypt_state(&mut state).unwrap();
         assert!(!reveals(&state));
-        assert_eq!(vault.open(state).unwrap(), secret_state());
+        assert_eq!(secrets.decrypt_state(state).unwrap(), secret_state());
     }
 }

@@ -1,20 +1,20 @@
-//! What the engine is asked for, given a resource's inputs and options.
+//! Translates a resource's inputs and options into the desired instance that the engine plans.
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
     Action, BlockAddress, Desired, Ignored, Import, Inputs, InstanceAddress, Lifecycle,
     ProviderAddress, ResourceSchema,
 };
-use trueup_pulumi_mapping::{Mapping, Name, Properties, Property, Reading};
+use trueup_pulumi_mapping::{ConversionContext, Mapping, PhysicalName, Properties, Property};
 use trueup_value::{Path, Value};
 
-use super::resources::refused;
-use super::{Declaration, Monitor, Needs, Submission};
-use crate::memo::Memo;
-use crate::unsupported;
+use crate::errors::invalid_input;
+use crate::errors::unsupported;
+use crate::monitor::{Declaration, Dependencies, Monitor, Registration};
+use crate::recorded_options::RecordedOptions;
 
-/// A declared resource with its type's schema.
-pub(super) struct Subject<'a> {
+/// A declared resource, together with the schema of its Terraform type.
+pub(super) struct ManagedResource<'a> {
     pub(super) monitor: &'a Monitor,
     pub(super) declaration: &'a Declaration,
     pub(super) mapping: Mapping,
@@ -22,14 +22,14 @@ pub(super) struct Subject<'a> {
     pub(super) address: &'a InstanceAddress,
 }
 
-impl Subject<'_> {
-    pub(super) fn submission(&self, needs: &Needs) -> Result<Submission, Diagnostics> {
+impl ManagedResource<'_> {
+    pub(super) fn registration(&self, needs: &Dependencies) -> Result<Registration, Diagnostics> {
         let Self { monitor, declaration, mapping, address, .. } = *self;
         let (context, options) = (&monitor.context, &declaration.options);
         let (config, name) =
             mapping.named(&self.schema.block, self.config()?, &declaration.urn.name);
         let mut ignored = self.paths(&config, "ignoreChanges", &options.ignore_changes)?;
-        if let Name::Generated(attribute) = &name {
+        if let PhysicalName::Generated(attribute) = &name {
             ignored.push(Path::attribute(attribute.clone()));
         }
         let secrets =
@@ -39,36 +39,39 @@ impl Subject<'_> {
         let former = self.former_address();
         let recorded = former.as_ref().unwrap_or(address);
         let provider = monitor.providers.address(mapping.package, declaration.provider.as_ref());
-        let old = context.object(recorded).map(Memo::of).transpose()?.unwrap_or_default();
-        self.refuse_another_import(&old)?;
+        let old =
+            context.object(recorded).map(RecordedOptions::of).transpose()?.unwrap_or_default();
+        self.reject_changed_import(&old)?;
         if options.import.is_some() && !declaration.inherited.protect {
-            context.guarded_by_import.borrow_mut().insert(address.clone());
+            context.protected_by_import.borrow_mut().insert(address.clone());
         }
         let creates_first =
             !needs.is_deleted_first && !self.deletes_first(&config, &name, recorded);
         let lifecycle = Lifecycle {
             create_before_destroy: creates_first,
-            // As in Pulumi, a program that differs from what it imports must not replace that.
+            // As in Pulumi, an imported object is never replaced, even if the program differs from
+            // it.
             prevent_destroy: declaration.inherited.protect || options.import.is_some(),
             ignored: if ignored.is_empty() {
                 Ignored::Nothing
             } else {
                 Ignored::Paths(ignored.into())
             },
-            // An SDK declares a resource only once it has all that the resource depends on.
+            // An SDK declares a resource only after all of its dependencies are done, so the engine
+            // cannot reorder them.
             keeps_all_edges: true,
-            has_fresh_name: matches!(name, Name::Generated(_)),
+            has_fresh_name: matches!(name, PhysicalName::Generated(_)),
             replace_on: self.replace_on(&config)?.into(),
-            // The old object was made with the old options, and Pulumi goes by those.
+            // In a replacement, Pulumi follows the options that the old object was created with.
             retains: declaration.inherited.retain
                 || old.retain
-                || self.goes_with_container(creates_first),
-            memo: self.memo(&config, &provider, old)?.to_json(),
+                || self.is_deleted_with_target(creates_first),
+            memo: self.options_to_record(&config, &provider, old)?.to_json(),
             ..Lifecycle::default()
         };
         let mut dependencies: Vec<BlockAddress> = needs.blocks.iter().cloned().collect();
         dependencies.sort_by_cached_key(BlockAddress::to_string);
-        let asked =
+        let requested_import =
             context.options.import.iter().find(|(at, _)| at == address).map(|(_, it)| it.clone());
         let desired = Desired {
             address: address.clone(),
@@ -79,11 +82,12 @@ impl Subject<'_> {
             lifecycle,
             replace: None,
             defer: None,
-            import: asked.or_else(|| options.import.clone().map(Import::Id)),
+            import: requested_import.or_else(|| options.import.clone().map(Import::Id)),
         };
-        Ok(Submission { desired, after: needs.instances.iter().cloned().collect(), former, name })
+        Ok(Registration { desired, after: needs.instances.iter().cloned().collect(), former, name })
     }
 
+    /// Converts the inputs and the `customTimeouts` option to a value of the provider's schema.
     fn config(&self) -> Result<Value, Diagnostics> {
         let Self { monitor, declaration, .. } = *self;
         let mut inputs = declaration.inputs.clone();
@@ -108,18 +112,21 @@ impl Subject<'_> {
         inputs.extend(
             (!timeouts.is_empty()).then(|| ("timeouts".into(), Property::Object(timeouts))),
         );
-        let reading =
-            Reading { assets: &monitor.context.assets, origins: &|key| declaration.origins(key) };
-        let (config, refusals) = self.mapping.value(&self.schema.block, &inputs, &reading);
-        match refusals.is_empty() {
+        let conversion = ConversionContext {
+            assets: &monitor.context.assets,
+            origins: &|key| declaration.origins(key),
+        };
+        let (config, invalid_inputs) = self.mapping.value(&self.schema.block, &inputs, &conversion);
+        match invalid_inputs.is_empty() {
             true => Ok(config),
-            false => Err(refusals
+            false => Err(invalid_inputs
                 .into_iter()
-                .map(|it| refused(&declaration.urn.token, it).about(self.address))
+                .map(|it| invalid_input(&declaration.urn.token, it).about(self.address))
                 .collect()),
         }
     }
 
+    /// Converts the property paths in the resource option called `option` to attribute paths.
     fn paths(
         &self,
         config: &Value,
@@ -129,19 +136,17 @@ impl Subject<'_> {
         let mut paths = Vec::new();
         for text in texts {
             paths.extend(self.mapping.paths(config, text).map_err(|reason| {
-                Diagnostic::error(
-                    "Invalid resource option",
-                    format!("In {option}, {text:?} {reason}."),
-                )
-                .hint("Name an input, such as `tags` or `environment.variables[\"KEY\"]`.")
-                .about(self.address)
+                let detail = format!("In {option}, {text:?} {reason}.");
+                Diagnostic::error("Invalid resource option", detail)
+                    .hint("Name an input, such as `tags` or `environment.variables[\"KEY\"]`.")
+                    .about(self.address)
             })?);
         }
-        Ok(paths.into_iter().flat_map(|path| self.spread(path)).collect())
+        Ok(paths.into_iter().flat_map(|path| self.expand_root(path)).collect())
     }
 
-    /// The whole resource stands for each of its inputs.
-    fn spread(&self, path: Path) -> Vec<Path> {
+    /// Expands the path of the whole resource to the paths of all of its inputs.
+    fn expand_root(&self, path: Path) -> Vec<Path> {
         let block = &self.schema.block;
         let inputs = block
             .attributes
@@ -151,7 +156,8 @@ impl Subject<'_> {
         if path.0.is_empty() { names.cloned().map(Path::attribute).collect() } else { vec![path] }
     }
 
-    /// What the provider works out by itself is no change of the program's.
+    /// The paths in `replaceOnChanges`, without attributes that the program leaves for the provider
+    /// to compute. A change in one of those is not a change by the program.
     fn replace_on(&self, config: &Value) -> Result<Vec<Path>, Diagnostic> {
         let mut paths =
             self.paths(config, "replaceOnChanges", &self.declaration.options.replace_on_changes)?;
@@ -163,29 +169,39 @@ impl Subject<'_> {
         Ok(paths)
     }
 
+    /// If the state does not have this resource, finds and claims the first alias that it does
+    /// have.
     fn former_address(&self) -> Option<InstanceAddress> {
         let (context, registry) = (&self.monitor.context, &self.monitor.registry);
         let is_recorded =
-            |address: &InstanceAddress| context.recorded.instances.contains_key(address);
+            |address: &InstanceAddress| context.prior_state.instances.contains_key(address);
         let aliases = self.declaration.aliases.iter().filter(|_| !is_recorded(self.address));
         aliases.filter_map(|alias| alias.address()).find(|it| is_recorded(it) && registry.claim(it))
     }
 
-    /// Two objects cannot have one name.
-    fn deletes_first(&self, config: &Value, name: &Name, recorded: &InstanceAddress) -> bool {
+    /// Whether a replacement must delete the old object first. That includes the case in which the
+    /// new object may get the same name, since two objects cannot share one.
+    fn deletes_first(
+        &self,
+        config: &Value,
+        name: &PhysicalName,
+        recorded: &InstanceAddress,
+    ) -> bool {
         let may_keep = |attribute: &str| {
-            let before = self.monitor.context.recorded_value(recorded, &self.schema.block);
-            let now = config.get(attribute);
-            before
-                .is_some_and(|it| it.get(attribute) == now || now.is_some_and(|it| !it.is_known()))
+            let prior = self.monitor.context.prior_value(recorded, &self.schema.block);
+            let current = config.get(attribute);
+            prior.is_some_and(|it| {
+                it.get(attribute) == current || current.is_some_and(|it| !it.is_known())
+            })
         };
         self.declaration.options.delete_before_replace
             || self.mapping.deletes_before_replacing()
-            || matches!(name, Name::Given(attribute) if may_keep(attribute))
+            || matches!(name, PhysicalName::Given(attribute) if may_keep(attribute))
     }
 
-    /// Whether `deletedWith` names a resource whose old object goes no later than this one's would.
-    fn goes_with_container(&self, creates_first: bool) -> bool {
+    /// Whether `deletedWith` names a resource that is being replaced, and whose old object is
+    /// deleted no later than this resource's old object would be.
+    fn is_deleted_with_target(&self, creates_first: bool) -> bool {
         let container = self.declaration.inherited.deleted_with.as_ref();
         match container.and_then(|urn| self.monitor.registry.get(urn)?.action) {
             Some(Action::CreateThenDelete) => creates_first,
@@ -193,8 +209,9 @@ impl Subject<'_> {
         }
     }
 
-    /// Pulumi would delete the object that it has, and trueup must not go on with it unnoticed.
-    fn refuse_another_import(&self, old: &Memo) -> Result<(), Diagnostic> {
+    /// Fails if the id in the `import` option has changed. Pulumi would delete the object that it
+    /// has and import the other. trueup does not do that, and must not silently keep the old one.
+    fn reject_changed_import(&self, old: &RecordedOptions) -> Result<(), Diagnostic> {
         match (&old.import, &self.declaration.options.import) {
             (Some(old), Some(new)) if old != new => {
                 let hint =
@@ -207,12 +224,12 @@ impl Subject<'_> {
         }
     }
 
-    fn memo(
+    fn options_to_record(
         &self,
         config: &Value,
         provider: &ProviderAddress,
-        old: Memo,
-    ) -> Result<Memo, Diagnostic> {
+        old: RecordedOptions,
+    ) -> Result<RecordedOptions, Diagnostic> {
         let Declaration { urn, inherited, options, sources, .. } = self.declaration;
         let (stack, declared) =
             (&self.monitor.context.stack, self.monitor.providers.declaration(provider));
@@ -220,25 +237,26 @@ impl Subject<'_> {
             Some(it) if it.has_unknown() => old.provider,
             settings => settings.map(|it| it.to_json()),
         };
-        let mut memo = Memo {
+        let mut recorded = RecordedOptions {
             urn: stack.urn(urn),
             protect: inherited.protect,
             retain: inherited.retain,
             import: options.import.clone(),
-            ignored_in_passing: self.bystanders(config, old.ignored_in_passing)?,
+            ignored_sets: self.ignored_set_digest(config, old.ignored_sets)?,
             provider: settings,
-            ..Memo::default()
+            ..RecordedOptions::default()
         };
-        memo.note_container(inherited.deleted_with.as_ref(), stack);
+        recorded.set_deleted_with(inherited.deleted_with.as_ref(), stack);
         for (property, resources) in sources {
             let instances = resources.iter().flat_map(|it| it.needs.instances.iter().cloned());
-            memo.note_sources(self.mapping, config, property, instances);
+            recorded.add_sources(self.mapping, config, property, instances);
         }
-        Ok(memo)
+        Ok(recorded)
     }
 }
 
-/// The SDK for Node.js serialises a callback as if each unknown output in it were undefined.
+/// Whether an input is a serialised callback that has captured an unknown output. The Node.js SDK
+/// writes such an output as `undefined`, so the callback's real code is not known yet.
 fn captures_unknown(input: &Property) -> bool {
     let Property::Archive(archive) = input.plain() else { return false };
     let members = archive.get("assets").unwrap_or(&Property::Null);
