@@ -163,14 +163,11 @@ fn recover_and_save(
             plain = writer.working.next_snapshot()?.map_or(plain, |it| it.bytes);
             let mut journal =
                 JournalFile::resume(&writer.journal, extent, &writer.location.cipher)?;
-            writer.save(|snapshot_id| journal.checkpoint(snapshot_id, records)).map_err(
-                |mut error| {
-                    let journal = writer.journal.display();
-                    error.detail +=
-                        &format!(" The results of an earlier run are still in {journal}.");
-                    error
-                },
-            )?;
+            writer.save(|id| journal.checkpoint(id, records)).map_err(|mut error| {
+                let journal = writer.journal.display();
+                error.detail += &format!(" The results of an earlier run are still in {journal}.");
+                error
+            })?;
         }
         LeftoverJournal::Foreign { .. } => {
             let kept = set_aside(&writer.journal)?;

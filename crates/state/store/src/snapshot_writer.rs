@@ -71,11 +71,8 @@ impl SnapshotWriter {
     /// plain copy behind.
     fn write_backup(&mut self) -> Result<()> {
         if let Some((path, plain)) = self.backup.as_ref().filter(|(_, plain)| !plain.is_empty()) {
-            let stored = self.location.cipher.seal(
-                plain,
-                &self.snapshot_id.lineage,
-                self.snapshot_id.serial,
-            )?;
+            let SnapshotId { lineage, serial, .. } = &self.snapshot_id;
+            let stored = self.location.cipher.seal(plain, lineage, *serial)?;
             files::write_synced(path, &stored).map_err(cannot("write", path))?;
         }
         self.backup = None;

@@ -183,29 +183,26 @@ impl RetryingClient {
         &self,
         call: impl FnOnce(&dyn StateClient) -> BackendResult<T> + Send + 'static,
     ) -> BackendResult<T> {
-        let failed = |why: String| {
+        let failed = |why: &str| {
             Diagnostic::error("Backend failed", format!("A call to {} {why}.", self.name()))
         };
+        let transient = |why: String| BackendError::transient(failed(&why));
         let ((reply, outcome), remote) = (channel(), self.remote.clone());
-        threads::spawn("backend", move || _ = reply.send(call(&*remote))).map_err(|error| {
-            BackendError::transient(failed(format!("could not start: {error}")))
-        })?;
+        threads::spawn("backend", move || _ = reply.send(call(&*remote)))
+            .map_err(|error| transient(format!("could not start: {error}")))?;
         let (started, mut notice) = (Instant::now(), FIRST_NOTICE);
         loop {
             match outcome.recv_timeout(POLL_INTERVAL) {
                 Ok(outcome) => return outcome,
                 Err(RecvTimeoutError::Timeout) => self.ensure_not_cancelled()?,
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(BackendError::permanent(failed(
-                        "crashed, which is a bug in trueup".into(),
-                    )));
+                    let crashed = failed("crashed, which is a bug in trueup");
+                    return Err(BackendError::permanent(crashed));
                 }
             }
             let waited = started.elapsed();
             if waited >= LONGEST_CALL {
-                return Err(BackendError::transient(failed(format!(
-                    "had no answer in {LONGEST_CALL:?}"
-                ))));
+                return Err(transient(format!("had no answer in {LONGEST_CALL:?}")));
             }
             if waited >= notice {
                 let (name, seconds) = (self.name(), waited.as_secs());
@@ -216,11 +213,9 @@ impl RetryingClient {
     }
 
     fn ensure_not_cancelled(&self) -> BackendResult<()> {
+        let interrupted = || Diagnostic::error("Interrupted", "The wait was ended.");
         match self.cancelled.load(Ordering::Relaxed) {
-            true => Err(BackendError::permanent(Diagnostic::error(
-                "Interrupted",
-                "The wait was ended.",
-            ))),
+            true => Err(BackendError::permanent(interrupted())),
             false => Ok(()),
         }
     }

@@ -34,18 +34,8 @@ impl RemoteState {
         let last = client.retry(RetryBudget::Ordinary, || client.get())?.map(Arc::new);
         let bytes = last.as_ref().map(|it| it.bytes.clone()).unwrap_or_default();
         let (last_hash, failed_writes) = (content_hash(&bytes), Vec::new());
-        Ok((
-            Self {
-                client,
-                lock,
-                last,
-                last_hash,
-                failed_writes,
-                is_down: false,
-                has_conflict: false,
-            },
-            bytes,
-        ))
+        let (is_down, has_conflict) = (false, false);
+        Ok((Self { client, lock, last, last_hash, failed_writes, is_down, has_conflict }, bytes))
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -60,15 +50,15 @@ impl RemoteState {
         !self.has_conflict && self.failed_writes.contains(&content_hash(stored))
     }
 
-    /// `snapshot_id` is the snapshot that should be stored now. It is used in error messages.
-    pub(crate) fn write(&mut self, stored: &[u8], snapshot_id: &SnapshotId) -> Result<()> {
+    /// `expected_id` is the snapshot that should be stored now. It is used in error messages.
+    pub(crate) fn write(&mut self, stored: &[u8], expected_id: &SnapshotId) -> Result<()> {
         let (bytes, hash) = (Arc::<[u8]>::from(stored), content_hash(stored));
         let tag = self.persist("Failed to save state", |state| {
             let (expected, found) = state.read_stored()?;
             if found == hash && state.failed_writes.contains(&hash) {
                 return Ok(expected.and_then(|it| it.tag.clone()));
             }
-            state.ensure_ours(expected.as_deref(), &found, snapshot_id)?;
+            state.ensure_ours(expected.as_deref(), &found, expected_id)?;
             let bytes = bytes.clone();
             let error = match state.client.change(move |it| it.put(&bytes, expected.as_deref())) {
                 Ok(tag) => return Ok(tag),
@@ -76,22 +66,22 @@ impl RemoteState {
             };
             state.failed_writes.push(hash.clone());
             // Some backends reveal a lost lock only by refusing a write, so look for that cause.
-            let conflict = (!error.is_transient).then(|| state.check(snapshot_id).err()).flatten();
+            let conflict = (!error.is_transient).then(|| state.check(expected_id).err()).flatten();
             Err(conflict.filter(|_| state.has_conflict).unwrap_or(error))
         })?;
-        (self.last_hash, self.last) =
-            (hash, Some(Arc::new(StoredState { bytes: stored.into(), tag })));
+        self.last = Some(Arc::new(StoredState { bytes: stored.into(), tag }));
+        self.last_hash = hash;
         Ok(())
     }
 
-    pub(crate) fn confirm(&mut self, snapshot_id: &SnapshotId) -> Result<()> {
-        self.persist("Cannot start a change", |state| state.check(snapshot_id))
+    pub(crate) fn confirm(&mut self, expected_id: &SnapshotId) -> Result<()> {
+        self.persist("Cannot start a change", |state| state.check(expected_id))
     }
 
-    pub(crate) fn delete(&mut self, snapshot_id: &SnapshotId) -> Result<()> {
+    pub(crate) fn delete(&mut self, expected_id: &SnapshotId) -> Result<()> {
         self.persist("Failed to delete state", |state| {
             if let (Some(stored), found) = state.read_stored()? {
-                state.ensure_ours(Some(&stored), &found, snapshot_id)?;
+                state.ensure_ours(Some(&stored), &found, expected_id)?;
             }
             state.client.change(|remote| remote.delete())
         })
@@ -126,9 +116,9 @@ impl RemoteState {
         })
     }
 
-    fn check(&mut self, snapshot_id: &SnapshotId) -> BackendResult<()> {
+    fn check(&mut self, expected_id: &SnapshotId) -> BackendResult<()> {
         let (stored, found) = self.read_stored()?;
-        self.ensure_ours(stored.as_deref(), &found, snapshot_id)
+        self.ensure_ours(stored.as_deref(), &found, expected_id)
     }
 
     /// Reads the stored state and its hash. If it is this run's last version, even reformatted, the
@@ -161,11 +151,11 @@ impl RemoteState {
         &mut self,
         stored: Option<&StoredState>,
         hash: &str,
-        snapshot_id: &SnapshotId,
+        expected_id: &SnapshotId,
     ) -> BackendResult<()> {
         let name = self.client.name();
         let problem = if hash != self.last_hash && !self.failed_writes.iter().any(|it| it == hash) {
-            let change = change(stored.map_or(&[], |it| &it.bytes), snapshot_id);
+            let change = describe_change(stored.map_or(&[], |it| &it.bytes), expected_id);
             let detail = format!("{name} {change}. It has not been written over.");
             Diagnostic::error("State was changed by another process", detail)
         } else if self.lock.as_mut().map_or(Ok(true), |lock| lock.is_held(&self.client))? {
@@ -178,29 +168,25 @@ impl RemoteState {
             Diagnostic::error("State lock was lost", detail)
         };
         self.has_conflict = true;
-        Err(BackendError::permanent(
-            problem.hint("Wait for any other run to end, then plan again."),
-        ))
+        let problem = problem.hint("Wait for any other run to end, then plan again.");
+        Err(BackendError::permanent(problem))
     }
 }
 
-/// Describes how the state differs from the snapshot `snapshot_id`, as the end of a sentence.
-fn change(stored: &[u8], snapshot_id: &SnapshotId) -> String {
+/// Describes how the state differs from the snapshot `expected_id`, as the end of a sentence.
+fn describe_change(stored: &[u8], expected_id: &SnapshotId) -> String {
+    let SnapshotId { lineage, serial, .. } = expected_id;
     match StateHeader::of(stored) {
         _ if stored.is_empty() => "has been deleted".into(),
-        _ if !snapshot_id.exists() => "has been created since this run began".into(),
-        Some(label) if label.lineage != snapshot_id.lineage => format!(
-            "now has another lineage, {}, in the place of {}",
-            printable(&label.lineage),
-            snapshot_id.lineage
-        ),
-        Some(label) if label.serial != snapshot_id.serial => {
-            let age = if label.serial > snapshot_id.serial { "a newer" } else { "an older" };
-            format!(
-                "now has {age} serial, {}, in the place of {}",
-                label.serial, snapshot_id.serial
-            )
+        _ if !expected_id.exists() => "has been created since this run began".into(),
+        Some(header) if header.lineage != *lineage => {
+            let other = printable(&header.lineage);
+            format!("now has another lineage, {other}, in the place of {lineage}")
         }
-        _ => format!("has been rewritten since this run saw serial {}", snapshot_id.serial),
+        Some(header) if header.serial != *serial => {
+            let age = if header.serial > *serial { "a newer" } else { "an older" };
+            format!("now has {age} serial, {}, in the place of {serial}", header.serial)
+        }
+        _ => format!("has been rewritten since this run saw serial {serial}"),
     }
 }
