@@ -4,13 +4,13 @@ use std::env;
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_workflow::{Stopwatch, cannot, setting};
+use trueup_workflow::{Stopwatch, cannot, env_value};
 
 use crate::args::{Arguments, flags};
 pub(crate) use crate::exit::{Exit, Outcome};
 use crate::log::{Level, Log};
 use crate::signals::Signals;
-use crate::ui::{Progress, Terminal, Transfers, Ui};
+use crate::ui::{Progress, Terminal, Ui};
 
 /// The command line and the terminal, around the workflow's context, to which it dereferences.
 pub(crate) struct Context {
@@ -36,16 +36,12 @@ impl Context {
         let version = env!("CARGO_PKG_VERSION");
         log.write(Level::Info, format_args!("trueup {version} runs {}", args.command.name));
         let progress = Rc::new(Progress::new(ui.clone(), log.clone(), stopwatch.clone()));
-        let (interrupt, transfers) = (signals.interrupt.clone(), Transfers::new(&ui));
+        let (interrupt, downloads) = (signals.interrupt.clone(), Default::default());
+        let terminal =
+            Terminal { ui: ui.clone(), progress: progress.clone(), downloads, log, signals };
         let workflow = trueup_workflow::Context {
             options,
-            ui: Rc::new(Terminal {
-                ui: ui.clone(),
-                progress: progress.clone(),
-                transfers,
-                log,
-                signals,
-            }),
+            ui: Rc::new(terminal),
             observer: progress.clone(),
             sources: ui.sources.clone(),
             stopwatch,
@@ -57,7 +53,7 @@ impl Context {
 
     /// Whether a wrapper runs trueup, in which case advice on the next command to type is useless.
     pub(crate) fn in_automation(&self) -> bool {
-        setting("TF_IN_AUTOMATION").is_some()
+        env_value("TF_IN_AUTOMATION").is_some()
     }
 }
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-/// The hunks alone. They hold the files' own bytes, and only a line feed ends a line.
+/// The hunks of a diff, without a header. They contain the files' exact bytes, and only a line feed
+/// counts as a line ending.
 pub(super) fn hunks(before: &[u8], after: &[u8]) -> Vec<u8> {
-    // The differ takes text, so each byte passes through it as one character.
+    // The diff library takes text, so each byte is mapped to one character and back again.
     let texts = [before, after].map(|it| String::from_iter(it.iter().copied().map(char::from)));
     let [old, new] = texts.each_ref().map(|it| Vec::from_iter(it.split_inclusive('\n')));
     let lines = TextDiff::configure()
@@ -16,7 +17,7 @@ pub(super) fn hunks(before: &[u8], after: &[u8]) -> Vec<u8> {
     lines.unified_diff().to_string().chars().map(|it| it as u8).collect()
 }
 
-/// Without quotes, `patch` would end the name at its first space.
+/// The header of a diff. A name with spaces is quoted, since `patch` would cut it at the first one.
 pub(super) fn header(name: &str) -> String {
     let is_odd = |it: char| it.is_ascii_control() || matches!(it, '"' | '\\');
     let quote = if name.contains(|it| it == ' ' || is_odd(it)) { "\"" } else { "" };

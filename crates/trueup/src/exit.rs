@@ -4,13 +4,13 @@ use trueup_diagnostic::Diagnostics;
 
 pub(crate) type Outcome = Result<Exit, Diagnostics>;
 
-/// OpenTofu's exit codes.
+/// The exit codes, which are the same as OpenTofu's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Success = 0,
     Failure = 1,
-    /// From `plan -detailed-exitcode` if there are changes, from a saved plan that leaves work for
-    /// another round, and from `fmt` for any error.
+    /// There is something to act on: changes under `plan -detailed-exitcode`, drift, audit
+    /// findings, or work left after an apply. `fmt` also uses this code for errors.
     Attention = 2,
     Unformatted = 3,
     Crash = 11,

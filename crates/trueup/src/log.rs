@@ -1,5 +1,5 @@
-//! The log that `TF_LOG` asks for. trueup's own lines hold no values, and those of providers
-//! come with the known secrets hidden.
+//! The log that `TF_LOG` switches on. trueup's own lines contain no values, and known secrets are
+//! removed from providers' lines.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_workflow::{cannot, setting};
+use trueup_workflow::{cannot, env_value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
@@ -19,26 +19,21 @@ pub(crate) enum Level {
     Off,
 }
 
-const LEVELS: [(&str, Level); 6] = [
-    ("TRACE", Level::Trace),
-    ("DEBUG", Level::Debug),
-    ("INFO", Level::Info),
-    ("WARN", Level::Warn),
-    ("ERROR", Level::Error),
-    ("OFF", Level::Off),
-];
+/// The names of the levels, in the same order.
+const NAMES: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "OFF"];
 
 impl Level {
     fn named(name: &str) -> Option<Level> {
-        LEVELS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, level)| *level)
+        let levels = [Self::Trace, Self::Debug, Self::Info, Self::Warn, Self::Error, Self::Off];
+        levels.into_iter().find(|level| NAMES[*level as usize].eq_ignore_ascii_case(name))
     }
 
-    /// Any other word, such as `1`, asks for everything.
+    /// The level in an environment variable. An unknown value, such as `1`, means `TRACE`.
     fn of_setting(name: &str) -> Option<Level> {
-        Some(Self::named(&setting(name)?.to_string_lossy()).unwrap_or(Level::Trace))
+        Some(Self::named(&env_value(name)?.to_string_lossy()).unwrap_or(Level::Trace))
     }
 
-    /// Providers write either JSON, or text with the level in brackets.
+    /// The level of a provider's log line, which is either JSON or text with the level in brackets.
     fn of_line(line: &str) -> Level {
         let between = |start, end| Self::named(line.split_once(start)?.1.split_once(end)?.0);
         between("\"@level\":\"", '"').or_else(|| between("[", ']')).unwrap_or(Level::Debug)
@@ -51,7 +46,7 @@ pub(crate) struct Log {
     providers: Level,
     as_json: bool,
     file: Option<Arc<File>>,
-    /// What the providers' lines tell, whether or not they are written.
+    /// The retries seen in providers' logs. They are tracked even if no log is written.
     pub(crate) retries: trueup_plugin::Retries,
 }
 
@@ -60,13 +55,13 @@ impl Log {
         let all = Level::of_setting("TF_LOG");
         let level = |name| Level::of_setting(name).or(all).unwrap_or(Level::Off);
         let (core, providers) = (level("TF_LOG_CORE"), level("TF_LOG_PROVIDER"));
-        let path = setting("TF_LOG_PATH").filter(|_| core.min(providers) != Level::Off);
+        let path = env_value("TF_LOG_PATH").filter(|_| core.min(providers) != Level::Off);
         let file = path.map(|path| {
             let file = trueup_os::private_file().create(true).append(true).open(&path);
             file.map(Arc::new).map_err(cannot("write the log", path))
         });
         let as_json =
-            setting("TF_LOG").is_some_and(|it| it.as_os_str().eq_ignore_ascii_case("json"));
+            env_value("TF_LOG").is_some_and(|it| it.as_os_str().eq_ignore_ascii_case("json"));
         let retries = trueup_plugin::Retries::new(trueup_builtin_rules::log_formats());
         Ok(Self { core, providers, as_json, file: file.transpose()?, retries })
     }
@@ -92,7 +87,7 @@ impl Log {
     }
 
     fn emit(&self, level: Level, module: &str, message: impl Display) {
-        let (now, level) = (format!("{:.3}", jiff::Timestamp::now()), LEVELS[level as usize].0);
+        let (now, level) = (format!("{:.3}", jiff::Timestamp::now()), NAMES[level as usize]);
         let line = if self.as_json {
             let (level, message) = (level.to_lowercase(), message.to_string());
             let entry = serde_json::json!({
@@ -102,7 +97,7 @@ impl Log {
         } else {
             format!("{now} [{level}] {module}: {message}\n")
         };
-        // A log that cannot be written is no reason to stop an apply.
+        // Ignore write errors, since a broken log must not stop an apply.
         _ = match &self.file {
             Some(file) => (&**file).write_all(line.as_bytes()),
             None => io::stderr().write_all(line.as_bytes()),

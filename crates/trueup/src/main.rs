@@ -1,8 +1,9 @@
-//! The command line: flags, wiring, the terminal and exit codes.
+//! The `trueup` binary: flags, the terminal and exit codes.
 //!
-//! Each command is one file under `commands`. They reach the rest of trueup through three seams:
-//! a `Project` is the front end, a `Backend` is where the state lives, and a `Workflow` plans,
-//! asks for approval and applies.
+//! `args` parses the command line, and `options` and `request` turn the flags into typed values.
+//! Each command under `commands` passes those to `trueup_workflow` or `trueup_test_runner`, and
+//! prints the result through `ui`. Logic that does not concern flags or output belongs in those
+//! libraries.
 
 mod args;
 mod commands;
@@ -25,7 +26,8 @@ use crate::context::{Context, Exit, Outcome};
 use crate::signals::Signals;
 use crate::ui::Ui;
 
-/// Values are many small allocations, and are often freed on another thread than made them.
+/// Values consist of many small allocations, which are often freed on a different thread. mimalloc
+/// handles that faster than the system allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -58,7 +60,7 @@ async fn dispatch(context: &Context, signals: &Signals) -> Outcome {
     let stopped = async {
         signals.interrupt.raised().await;
         ui.paragraph(match signals.timed_out() {
-            Some(_) => "Time is up.\nSaving the state, and giving the calls in flight a moment.",
+            Some(_) => "Time is up.\nSaving the state, and briefly awaiting calls in flight.",
             None => {
                 "Interrupt received.\nSaving the state, and waiting for the calls in flight. \
                  Interrupt again to stop at once."
@@ -66,7 +68,7 @@ async fn dispatch(context: &Context, signals: &Signals) -> Outcome {
         });
         signals.abort.raised().await;
     };
-    // Dropping a command saves its state and ends its providers.
+    // A second interrupt drops the command's future, which saves its state and stops its providers.
     let outcome = tokio::select! {
         biased;
         () = stopped => None,

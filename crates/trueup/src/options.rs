@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use trueup_config::{TestSearch, VariableArgument};
 use trueup_diagnostic::Diagnostic;
 use trueup_store::Backup;
-use trueup_workflow::{Options, cannot, setting};
+use trueup_workflow::{Options, cannot, env_value};
 
 use crate::args::{Arguments, Flag, boolean, flags};
 use crate::log::Log;
@@ -16,7 +16,7 @@ use crate::ui::BLOCKING_NOTICES;
 /// Must be called before `-chdir` is carried out.
 pub(crate) fn resolve(args: &Arguments, log: &Log, streams: bool) -> Result<Options, Diagnostic> {
     let launch_dir = env::current_dir().map_err(cannot("read", "the working directory"))?;
-    let data_dir = setting("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
+    let data_dir = env_value("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
     let cache_dir = cache_dir(&launch_dir).unwrap_or_else(|| data_dir.join("trueup-cache"));
     let input = env::var("TF_INPUT").ok().and_then(|text| boolean(&text));
     let may_ask = args.is_on(&flags::INPUT) && input != Some(false) && !streams;
@@ -75,7 +75,7 @@ fn path(args: &Arguments, flag: &Flag) -> Option<PathBuf> {
 }
 
 fn cache_dir(launch_dir: &Path) -> Option<PathBuf> {
-    let shared = || setting("XDG_CACHE_HOME").or_else(|| Some(setting("HOME")?.join(".cache")));
-    let dir = setting("TRUEUP_CACHE_DIR").or_else(|| Some(shared()?.join("trueup")))?;
+    let shared = || env_value("XDG_CACHE_HOME").or_else(|| Some(env_value("HOME")?.join(".cache")));
+    let dir = env_value("TRUEUP_CACHE_DIR").or_else(|| Some(shared()?.join("trueup")))?;
     Some(launch_dir.join(dir))
 }

@@ -8,7 +8,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::plan::Plan;
 use trueup_model::{AddressError, InstanceAddress, Mode, Target};
 use trueup_store::Access;
-use trueup_workflow::{Request, Scope, Workflow, cannot};
+use trueup_workflow::{RunRequest, Scope, Workflow, cannot};
 
 use crate::args::{Arguments, Flag, flags};
 use crate::context::Context;
@@ -23,7 +23,7 @@ pub(crate) async fn plan_from_flags(
 }
 
 /// Reads what to plan from the flags. `mode` is set by commands that always plan in one mode.
-pub(crate) fn request(context: &Context, mode: Option<Mode>) -> Result<Request, Diagnostics> {
+pub(crate) fn request(context: &Context, mode: Option<Mode>) -> Result<RunRequest, Diagnostics> {
     let args = &context.args;
     let (destroy, refresh_only) = (args.is_on(&flags::DESTROY), args.is_on(&flags::REFRESH_ONLY));
     let (refresh, replace) =
@@ -32,9 +32,8 @@ pub(crate) fn request(context: &Context, mode: Option<Mode>) -> Result<Request, 
     Arguments::exclusive(refresh_only && !refresh, "-refresh-only", "-refresh=false")?;
     if (destroy || refresh_only) && !replace.is_empty() {
         let detail = "-replace cannot be used with -destroy or -refresh-only.";
-        return Err(Diagnostic::error("Unsupported plan mode", detail)
-            .hint("Leave one out.")
-            .into());
+        let problem = Diagnostic::error("Unsupported plan mode", detail);
+        return Err(problem.hint("Leave one out.").into());
     }
     if let Some(address) = replace.iter().find(|it: &&InstanceAddress| !it.is_managed()) {
         return Err(flags::REPLACE.invalid(format!("{address} is not a managed resource")).into());
@@ -44,13 +43,14 @@ pub(crate) fn request(context: &Context, mode: Option<Mode>) -> Result<Request, 
     Arguments::exclusive(refresh_only && !repair.is_empty(), "-refresh-only", "-repair")?;
     let flagged = destroy.then_some(Mode::Destroy).or(refresh_only.then_some(Mode::RefreshOnly));
     let mode = mode.or(flagged).unwrap_or_default();
-    Ok(Request { mode, refresh, replace, repair, scope: scope(context)? })
+    Ok(RunRequest { mode, refresh, replace, repair, scope: scope(context)? })
 }
 
 fn scope(context: &Context) -> Result<Scope, Diagnostics> {
     let targets = named(context, &flags::TARGET, &flags::TARGET_FILE)?;
     let excludes = named(context, &flags::EXCLUDE, &flags::EXCLUDE_FILE)?;
-    // A script that found nothing to target must not get a plan of everything.
+    // An empty file is an error, so that a script that found nothing to target does not plan
+    // everything.
     if let Some(path) = context.args.value(&flags::TARGET_FILE).filter(|_| targets.is_empty()) {
         let problem = flags::TARGET_FILE.invalid(format!("{path} holds no address"));
         return Err(problem.hint("To plan everything, leave the flag out.").into());
@@ -69,11 +69,9 @@ pub(crate) fn addresses<T: FromStr<Err = AddressError>>(
 }
 
 pub(crate) fn address<T: FromStr<Err = AddressError>>(text: &str) -> Result<T, Diagnostic> {
-    text.parse().map_err(|error| {
-        Diagnostic::error("Invalid address", format!("{error}.")).hint(
-            "Quote a key so that the shell keeps its quotes: 'module.app.aws_sqs_queue.q[\"a\"]'.",
-        )
-    })
+    let hint =
+        "Quote a key so that the shell keeps its quotes: 'module.app.aws_sqs_queue.q[\"a\"]'.";
+    text.parse().map_err(|why| Diagnostic::error("Invalid address", format!("{why}.")).hint(hint))
 }
 
 fn named(context: &Context, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>, Diagnostics> {

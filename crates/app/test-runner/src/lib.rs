@@ -1,4 +1,8 @@
-//! Runs test files: each run's plan and apply, and then the destruction of what they made.
+//! Runs a module's test files, for `trueup test`.
+//!
+//! A [`Suite`] plans or applies each `run` block, checks its assertions, and destroys what a file
+//! created when that file ends. Results go to a [`TestReporter`]. States are kept in memory, so the
+//! backend is never touched. This crate must not know flags, the standard streams or exit codes.
 
 mod reporter;
 mod run;
@@ -12,19 +16,19 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_eval::Options;
 use trueup_matcher::Rulebook;
 use trueup_test_files::{Fixture, RunContext, Status};
-use trueup_workflow::{Context, HeadStart, Installed, Project, Values};
+use trueup_workflow::{Context, InstalledProviders, NeededValues, Prestarted, Project};
 
-pub use reporter::{Leftovers, Shown, TestReporter, VerboseFormat, Verdict};
-use run::Phases;
-use states::States;
+pub use reporter::{LeftoverObjects, RunResult, TestReporter, VerboseFormat, VerboseOutput};
+use run::RunExecutor;
+use states::FileStates;
 
 pub struct Suite<'a> {
     context: &'a Context,
     root: Arc<Config>,
-    installed: Installed,
+    installed: InstalledProviders,
     offered: RawValues,
     rulebook: Option<Rulebook>,
-    /// What all runs have in common.
+    /// The evaluation options that all runs share.
     options: Options,
     verbose: Option<VerboseFormat>,
     reporter: &'a dyn TestReporter,
@@ -37,14 +41,14 @@ impl<'a> Suite<'a> {
         reporter: &'a dyn TestReporter,
         verbose: Option<VerboseFormat>,
     ) -> Result<Self, Diagnostics> {
-        let head_start = HeadStart::begin(context);
-        let mut project = Project::load(context, Values::Static).await?;
+        let prestarted = Prestarted::begin(context);
+        let mut project = Project::load(context, NeededValues::Static).await?;
         let root = project.config(context)?.clone();
         project.read_rules(context)?;
         Ok(Self {
             context,
             root,
-            installed: Installed::find(context, &project.requirements(), head_start)?,
+            installed: InstalledProviders::find(context, &project.requirements(), prestarted)?,
             offered: context.test_variable_values()?,
             rulebook: project.rulebook(context)?,
             options: Options { keeps_values: true, ..project.options(context)? },
@@ -63,9 +67,9 @@ impl<'a> Suite<'a> {
         for file in files {
             statuses.extend(self.run_file(file).await);
         }
-        self.installed.dismiss();
+        self.installed.begin_shutdown();
         self.reporter.conclude(&statuses);
-        overall(&statuses)
+        overall_status(&statuses)
     }
 
     fn select_files(&self, filters: &[&str]) -> Vec<&TestFile> {
@@ -73,7 +77,7 @@ impl<'a> Suite<'a> {
         let paths = || self.root.tests.iter().map(|file| &*file.path);
         for name in wanted.iter().filter(|name| !paths().any(|path| path == **name)) {
             let warning =
-                Diagnostic::warning("Unknown test file", format!("No test file is {name}."))
+                Diagnostic::warning("Unknown test file", format!("There is no test file {name}."))
                     .hint("Give its path from the root module, such as tests/main.tftest.hcl.")
                     .maybe_hint(did_you_mean(name, paths()));
             _ = self.context.check(warning);
@@ -86,21 +90,21 @@ impl<'a> Suite<'a> {
     }
 
     async fn run_file(&self, file: &TestFile) -> Vec<Status> {
-        let mut states = States::new(file, self.reporter);
-        let mut verdicts: Vec<Verdict> = Vec::new();
+        let mut states = FileStates::new(file, self.reporter);
+        let mut results: Vec<RunResult> = Vec::new();
         for run in &file.runs {
-            let has_broken = verdicts.iter().any(|it| it.status == Status::Error);
-            verdicts.push(match has_broken || self.context.interrupt.is_raised() {
-                true => Verdict::of(Status::Skip, Diagnostics::new()),
+            let had_error = results.iter().any(|it| it.status == Status::Error);
+            results.push(match had_error || self.context.interrupt.is_raised() {
+                true => RunResult::of(Status::Skip, Diagnostics::new()),
                 false => self.run_one(file, run, &mut states).await,
             });
         }
-        let statuses: Vec<_> = verdicts.iter().map(|it| it.status).collect();
-        self.reporter.file(file, overall(&statuses), verdicts);
-        // What was applied later may stand on what was applied earlier.
+        let statuses: Vec<_> = results.iter().map(|it| it.status).collect();
+        self.reporter.file(file, overall_status(&statuses), results);
+        // Destroy in reverse order, because a later run's objects may depend on an earlier run's.
         while let Some(last) = states.last() {
             let problems =
-                Phases::new(self, file, last.run, &last.fixture).destroy(&last.memory).await;
+                RunExecutor::new(self, file, last.run, &last.fixture).destroy(&last.memory).await;
             states.release_last(problems);
         }
         statuses
@@ -110,11 +114,11 @@ impl<'a> Suite<'a> {
         &self,
         file: &'f TestFile,
         run: &'f TestRun,
-        states: &mut States<'f>,
-    ) -> Verdict {
+        states: &mut FileStates<'f>,
+    ) -> RunResult {
         let (mut problems, state, earlier) =
             (Diagnostics::new(), states.before(run), states.by_run());
-        let around = RunContext {
+        let run_context = RunContext {
             root: &self.root,
             providers: &self.installed.providers,
             offered: &self.offered,
@@ -122,22 +126,24 @@ impl<'a> Suite<'a> {
             working_dir: &self.options.working_dir,
             earlier: earlier.iter().map(|(name, state)| (*name, state)).collect(),
         };
-        let Some(fixture) = Fixture::new(file, run, &state, &around, &mut problems) else {
-            return Verdict::of(Status::Error, problems);
+        let Some(fixture) = Fixture::new(file, run, &state, &run_context, &mut problems) else {
+            return RunResult::of(Status::Error, problems);
         };
         let fixture = Rc::new(fixture);
-        let phases = Phases::new(self, file, run, &fixture);
-        let mut verdict = match run.only_plans {
-            true => phases.plan_and_assert(&state).await,
-            false => phases.apply_and_assert(&state, || states.hand_to(run, fixture.clone())).await,
+        let executor = RunExecutor::new(self, file, run, &fixture);
+        let mut result = match run.only_plans {
+            true => executor.plan_and_assert(&state).await,
+            false => {
+                executor.apply_and_assert(&state, || states.assign_to(run, fixture.clone())).await
+            }
         };
-        problems.extend(verdict.problems);
-        verdict.problems = problems.deduplicated();
-        verdict
+        problems.extend(result.problems);
+        result.problems = problems.deduplicated();
+        result
     }
 }
 
-/// As in OpenTofu, runs that are skipped, or none at all, count as a pass.
-pub fn overall(statuses: &[Status]) -> Status {
+/// The worst of the statuses. As in OpenTofu, a suite with only skipped runs, or none, passes.
+pub fn overall_status(statuses: &[Status]) -> Status {
     statuses.iter().copied().fold(Status::Pass, Status::max)
 }

@@ -10,14 +10,14 @@ pub trait TestReporter {
     fn begin(&self, files: &[&TestFile]);
 
     /// Called when all runs of a file have ended, and before their objects are destroyed.
-    fn file(&self, file: &TestFile, status: Status, verdicts: Vec<Verdict>);
+    fn file(&self, file: &TestFile, status: Status, results: Vec<RunResult>);
 
     /// Reports problems with destroying or saving what `run` applied.
     fn problems(&self, file: &TestFile, run: &TestRun, problems: Diagnostics);
 
     fn still_running(&self, file: &TestFile, run: &TestRun);
 
-    fn leftovers(&self, file: &TestFile, run: &TestRun, left: &Leftovers);
+    fn leftovers(&self, file: &TestFile, run: &TestRun, left: &LeftoverObjects);
 
     /// Called last, with the status of every run.
     fn conclude(&self, statuses: &[Status]);
@@ -30,31 +30,31 @@ pub enum VerboseFormat {
     Json,
 }
 
-/// How one run came out.
-pub struct Verdict {
+/// The result of one `run` block.
+pub struct RunResult {
     pub status: Status,
     pub problems: Diagnostics,
-    /// Its plan or state, with `-verbose`.
-    pub shown: Option<Shown>,
+    /// The run's plan or state, if `-verbose` was given.
+    pub verbose_output: Option<VerboseOutput>,
 }
 
-pub enum Shown {
+pub enum VerboseOutput {
     Text(String),
     Message(Message),
 }
 
-/// What one state still holds when its file is over.
-pub struct Leftovers {
+/// The objects that could not be destroyed when a test file ended.
+pub struct LeftoverObjects {
     pub objects: Vec<ObjectAddress>,
-    /// Creates whose outcome is not known.
+    /// Objects that were being created when the run stopped, and so may or may not exist.
     pub in_flight: Vec<ObjectAddress>,
     pub saved_as: Option<String>,
-    /// A second interrupt came before its destroy had ended.
+    /// Whether a second interrupt stopped the suite before the destroy had ended.
     pub was_stopped: bool,
 }
 
-impl Verdict {
+impl RunResult {
     pub(crate) fn of(status: Status, problems: Diagnostics) -> Self {
-        Self { status, problems, shown: None }
+        Self { status, problems, verbose_output: None }
     }
 }

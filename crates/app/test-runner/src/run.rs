@@ -1,4 +1,4 @@
-//! One run's plan, apply and assertions, and the destroy that undoes it.
+//! Executes one `run` block: its plan, apply and assertions, and later the destroy that undoes it.
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -16,12 +16,12 @@ use trueup_test_files::{Expectations, Fixture, Status};
 use trueup_workflow::{DEFAULT_PARALLELISM, Notice, Rounds};
 
 use crate::Suite;
-use crate::reporter::{Shown, VerboseFormat, Verdict};
-use crate::states::Memory;
+use crate::reporter::{RunResult, VerboseFormat, VerboseOutput};
+use crate::states::MemoryState;
 
 const REMIND_EVERY: Duration = Duration::from_secs(30);
 
-pub(super) struct Phases<'a> {
+pub(super) struct RunExecutor<'a> {
     suite: &'a Suite<'a>,
     file: &'a TestFile,
     run: &'a TestRun,
@@ -29,7 +29,7 @@ pub(super) struct Phases<'a> {
     timestamp: String,
 }
 
-impl<'a> Phases<'a> {
+impl<'a> RunExecutor<'a> {
     pub(super) fn new(
         suite: &'a Suite<'a>,
         file: &'a TestFile,
@@ -39,10 +39,10 @@ impl<'a> Phases<'a> {
         Self { suite, file, run, fixture, timestamp: format!("{:.0}", jiff::Timestamp::now()) }
     }
 
-    pub(super) async fn plan_and_assert(&self, state: &State) -> Verdict {
+    pub(super) async fn plan_and_assert(&self, state: &State) -> RunResult {
         let program = self.program(false);
         if let Err(problems) = self.validate(&program).await {
-            return Verdict::of(Status::Error, problems);
+            return RunResult::of(Status::Error, problems);
         }
         let (plan, problems) =
             self.plan(&program, state, &self.plan_options(), &HashSet::new()).await;
@@ -50,19 +50,20 @@ impl<'a> Phases<'a> {
         self.assert(&program, problems, &plan.prior, Some(&plan)).await
     }
 
-    /// `take_over` is called before the first change, and gives the state that is to record it.
+    /// `acquire_state` is called once the first plan has succeeded, and returns the state in which
+    /// to record the apply.
     pub(super) async fn apply_and_assert(
         &self,
         state: &State,
-        take_over: impl FnOnce() -> Rc<Memory>,
-    ) -> Verdict {
+        acquire_state: impl FnOnce() -> Rc<MemoryState>,
+    ) -> RunResult {
         let (program, mut options) = (self.program(false), self.plan_options());
         let (mut plan, problems) = self.plan(&program, state, &options, &HashSet::new()).await;
         let mut problems = self.expectations().before_apply(problems);
         if problems.has_errors() {
-            return Verdict::of(Status::Error, problems);
+            return RunResult::of(Status::Error, problems);
         }
-        let (memory, mut rounds) = (take_over(), Rounds::default());
+        let (memory, mut rounds) = (acquire_state(), Rounds::default());
         loop {
             let applied = self.apply(&program, &plan, &memory).await;
             let mut found = applied.diagnostics;
@@ -79,13 +80,13 @@ impl<'a> Phases<'a> {
                 self.plan(&program, &memory.state(), &options, &rounds.settled).await;
             problems.extend(self.expectations().before_apply(found));
             if problems.has_errors() {
-                return Verdict::of(Status::Error, problems);
+                return RunResult::of(Status::Error, problems);
             }
             plan = next;
         }
     }
 
-    pub(super) async fn destroy(&self, memory: &Memory) -> Diagnostics {
+    pub(super) async fn destroy(&self, memory: &MemoryState) -> Diagnostics {
         let state = memory.state();
         if !state.instances.keys().any(|address| address.is_managed()) {
             return Diagnostics::new();
@@ -96,15 +97,15 @@ impl<'a> Phases<'a> {
         if !problems.has_errors() {
             problems.extend(self.apply(&program, &plan, memory).await.diagnostics);
         }
-        // The run has shown the warnings.
+        // Drop the warnings, which were already shown with the run's own result.
         problems.into_iter().filter(Diagnostic::is_error).collect()
     }
 
-    fn program(&self, covers_all: bool) -> Terraform {
+    fn program(&self, ignores_targets: bool) -> Terraform {
         let Fixture { config, values, providers, .. } = self.fixture;
         let options = Options {
             plan_timestamp: Some(self.timestamp.clone()),
-            targets: if covers_all { Vec::new() } else { self.run.options.targets.clone() },
+            targets: if ignores_targets { Vec::new() } else { self.run.options.targets.clone() },
             ..self.suite.options.clone()
         };
         let observer = self.suite.context.observer.clone();
@@ -121,12 +122,13 @@ impl<'a> Phases<'a> {
         Expectations { config: &self.fixture.config, expected: &self.run.expected_failures }
     }
 
-    /// A plan that stops at an expected failure would leave the blocks behind it unchecked.
+    /// Validates the configuration if the run expects failures. A plan stops at an expected
+    /// failure, so it would not check the blocks that depend on the failing one.
     async fn validate(&self, program: &Terraform) -> Result<(), Diagnostics> {
         if self.run.expected_failures.is_empty() {
             return Ok(());
         }
-        let problems = self.watched(program.validate()).await;
+        let problems = self.with_reminders(program.validate()).await;
         if problems.has_errors() { Err(problems) } else { Ok(()) }
     }
 
@@ -138,20 +140,21 @@ impl<'a> Phases<'a> {
         settled: &HashSet<InstanceAddress>,
     ) -> (Plan, Diagnostics) {
         let session = self.session(program);
-        let (plan, mut problems) =
-            self.watched(trueup_engine::plan_next_round(&session, state, options, settled)).await;
+        let planning = trueup_engine::plan_next_round(&session, state, options, settled);
+        let (plan, mut problems) = self.with_reminders(planning).await;
         let unknown = plan.waiting.iter().filter(|it| it.cause == WaitCause::UnknownInstances);
         problems.extend(unknown.map(unknown_instances));
         (plan, problems)
     }
 
-    async fn apply(&self, program: &Terraform, plan: &Plan, memory: &Memory) -> Applied {
+    async fn apply(&self, program: &Terraform, plan: &Plan, memory: &MemoryState) -> Applied {
         let session = self.session(program);
-        self.watched(trueup_engine::apply(&session, plan, memory.state(), memory)).await
+        self.with_reminders(trueup_engine::apply(&session, plan, memory.state(), memory)).await
     }
 
     fn session<'s>(&'s self, program: &'s Terraform) -> Session<'s> {
-        // Rules would wait for grants that no cloud has seen, and judge values that are made up.
+        // Rules are off for plan-only and mocked runs. They would wait for permissions that no
+        // cloud has received, and check values that the mocks made up.
         let is_real = !self.run.only_plans && !self.file.uses_mocks();
         let parallelism = self.suite.context.options.parallelism.unwrap_or(DEFAULT_PARALLELISM);
         Session {
@@ -161,12 +164,13 @@ impl<'a> Phases<'a> {
             rules: self.suite.rulebook.as_ref().filter(|_| is_real).map(|it| it as &dyn Rules),
             parallelism,
             refresh_parallelism: parallelism,
-            // An interrupt lets the run end, since a create that is cut short may leave an object.
+            // The engine is not told of interrupts, so the current run finishes. A create that is
+            // cut short could leave an object that is in no state.
             interrupt: Default::default(),
         }
     }
 
-    async fn watched<T>(&self, work: impl Future<Output = T>) -> T {
+    async fn with_reminders<T>(&self, work: impl Future<Output = T>) -> T {
         let remind = async {
             loop {
                 tokio::time::sleep(REMIND_EVERY).await;
@@ -186,61 +190,62 @@ impl<'a> Phases<'a> {
         mut problems: Diagnostics,
         state: &State,
         plan: Option<&Plan>,
-    ) -> Verdict {
+    ) -> RunResult {
         if problems.has_errors() {
-            return Verdict::of(Status::Error, problems);
+            return RunResult::of(Status::Error, problems);
         }
         let (status, found) =
             program.assert(&self.run.assertions, &self.fixture.variables, state).await;
         problems.extend(found);
-        let mut verdict = match status {
-            CheckStatus::Pass => Verdict::of(Status::Pass, problems),
-            CheckStatus::Fail => Verdict::of(Status::Fail, problems),
-            CheckStatus::Unknown | CheckStatus::Error => Verdict::of(Status::Error, problems),
+        let mut result = match status {
+            CheckStatus::Pass => RunResult::of(Status::Pass, problems),
+            CheckStatus::Fail => RunResult::of(Status::Fail, problems),
+            CheckStatus::Unknown | CheckStatus::Error => RunResult::of(Status::Error, problems),
         };
         if let Some(format) = self.suite.verbose {
-            let shown = self.shown(format, state, plan).await;
+            let verbose_output = self.verbose_output(format, state, plan).await;
             let warning = |it: Diagnostic| {
                 Diagnostic::warning("Failed to print verbose output", it.to_string())
             };
-            verdict.shown = verdict.problems.keep(shown.map_err(warning));
+            result.verbose_output = result.problems.keep(verbose_output.map_err(warning));
         }
-        verdict
+        result
     }
 
-    async fn shown(
+    async fn verbose_output(
         &self,
         format: VerboseFormat,
         state: &State,
         plan: Option<&Plan>,
-    ) -> Result<Shown, Diagnostic> {
+    ) -> Result<VerboseOutput, Diagnostic> {
         let config = &self.fixture.config;
         let schemas = &self.suite.installed.schemas(config.requirements.keys()).await?;
-        Ok(match (plan, format) {
-            (None, VerboseFormat::Text(color)) => Shown::Text(state_text(state, schemas, color)?),
-            (None, VerboseFormat::Json) => {
-                Shown::Message(Message::test_state(&state_json(state, schemas)?))
+        let message = match (plan, format) {
+            (_, VerboseFormat::Text(color)) => {
+                let text = plan.map(|plan| plan_text(plan, schemas, color));
+                return text
+                    .unwrap_or_else(|| state_text(state, schemas, color))
+                    .map(VerboseOutput::Text);
             }
-            (Some(plan), VerboseFormat::Text(color)) => {
-                Shown::Text(plan_text(plan, schemas, color)?)
-            }
+            (None, VerboseFormat::Json) => Message::test_state(&state_json(state, schemas)?),
             (Some(plan), VerboseFormat::Json) => {
                 let declared = config.root().module.variables.values().filter(|it| !it.ephemeral);
                 let value = |name| Some(self.fixture.variables.get(name)?.unmarked_deep());
+                let variables = declared.filter_map(|it| Some((it.name.clone(), value(&it.name)?)));
                 let context = PlanContext {
-                    variables: declared
-                        .filter_map(|it| Some((it.name.clone(), value(&it.name)?)))
-                        .collect(),
+                    variables: variables.collect(),
                     configuration: Some(configuration_json(config, schemas)?),
                     timestamp: self.timestamp.clone(),
                 };
-                Shown::Message(Message::test_plan(&plan_json(plan, schemas, &context)?))
+                Message::test_plan(&plan_json(plan, schemas, &context)?)
             }
-        })
+        };
+        Ok(VerboseOutput::Message(message))
     }
 }
 
-/// `apply` would go on in a later round. A test must not pass where OpenTofu cannot even plan.
+/// The error for an unknown `count`, `for_each` or `enabled`. `trueup apply` would defer the block
+/// to a later round, but a test must not pass here if OpenTofu cannot plan it.
 fn unknown_instances(Waiting { subject, reason, .. }: &Waiting) -> Diagnostic {
     let argument =
         ["count", "enabled"].into_iter().find(|it| reason.starts_with(&format!("its {it} ")));

@@ -1,4 +1,5 @@
-//! The states of one test file, which reach the disk only if something could not be destroyed.
+//! The states of one test file. They are kept in memory, and written to disk only if an object
+//! could not be destroyed.
 
 use std::cell::RefCell;
 use std::io::{self, Write};
@@ -13,45 +14,46 @@ use trueup_store::PortableState;
 use trueup_test_files::Fixture;
 use trueup_workflow::cannot;
 
-use crate::reporter::{Leftovers, TestReporter};
+use crate::reporter::{LeftoverObjects, TestReporter};
 
 const STEM: &str = "errored_test";
 
-/// One for each module that has been applied. Dropping this saves and names what they still hold.
-pub(super) struct States<'a> {
+/// Holds one state for each module that the file has applied. Dropping this saves and reports any
+/// objects that are still in them.
+pub(super) struct FileStates<'a> {
     file: &'a TestFile,
     reporter: &'a dyn TestReporter,
-    /// In the order in which they were last applied.
-    applied: Vec<Applied<'a>>,
+    /// Ordered by when each module was last applied.
+    applied: Vec<AppliedModule<'a>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Applied<'a> {
-    /// The last to have applied it.
+pub(super) struct AppliedModule<'a> {
+    /// The last run that applied the module.
     pub(super) run: &'a TestRun,
     pub(super) fixture: Rc<Fixture>,
-    pub(super) memory: Rc<Memory>,
+    pub(super) memory: Rc<MemoryState>,
 }
 
-/// A state that follows an apply record by record.
+/// A state in memory, which the engine updates with each journal record.
 #[derive(Default)]
-pub(super) struct Memory(RefCell<State>);
+pub(super) struct MemoryState(RefCell<State>);
 
-impl Memory {
+impl MemoryState {
     pub(super) fn state(&self) -> State {
         self.0.borrow().clone()
     }
 }
 
 #[async_trait(?Send)]
-impl Journal for Memory {
+impl Journal for MemoryState {
     async fn append(&self, record: Record) -> Result<(), Diagnostic> {
         self.0.borrow_mut().apply(record);
         Ok(())
     }
 }
 
-impl<'a> States<'a> {
+impl<'a> FileStates<'a> {
     pub(super) fn new(file: &'a TestFile, reporter: &'a dyn TestReporter) -> Self {
         Self { file, reporter, applied: Vec::new() }
     }
@@ -64,19 +66,21 @@ impl<'a> States<'a> {
         self.applied.iter().map(|it| (&*it.run.name, it.memory.state())).collect()
     }
 
-    /// Makes `run` the one whose values and providers will destroy its module's state.
-    pub(super) fn hand_to(&mut self, run: &'a TestRun, fixture: Rc<Fixture>) -> Rc<Memory> {
+    /// Records that `run` is about to apply its module, so that its variables and providers are the
+    /// ones used to destroy it. Returns the module's state.
+    pub(super) fn assign_to(&mut self, run: &'a TestRun, fixture: Rc<Fixture>) -> Rc<MemoryState> {
         let memory =
             self.position(run).map(|at| self.applied.remove(at).memory).unwrap_or_default();
-        self.applied.push(Applied { run, fixture, memory: Rc::clone(&memory) });
+        self.applied.push(AppliedModule { run, fixture, memory: Rc::clone(&memory) });
         memory
     }
 
-    pub(super) fn last(&self) -> Option<Applied<'a>> {
+    pub(super) fn last(&self) -> Option<AppliedModule<'a>> {
         self.applied.last().cloned()
     }
 
-    /// Lets go of the last state, after a destroy that had these problems.
+    /// Removes the last state after its destroy, and reports the destroy's problems and any objects
+    /// that are left.
     pub(super) fn release_last(&mut self, problems: Diagnostics) {
         let Some(last) = self.applied.pop() else { return };
         self.reporter.problems(self.file, last.run, problems);
@@ -88,7 +92,7 @@ impl<'a> States<'a> {
         self.applied.iter().position(|it| module(it.run) == module(run))
     }
 
-    fn save_leftovers(&self, Applied { run, memory, .. }: &Applied, was_stopped: bool) {
+    fn save_leftovers(&self, AppliedModule { run, memory, .. }: &AppliedModule, was_stopped: bool) {
         let state = memory.state();
         let is_managed = |address: &ObjectAddress| address.instance.is_managed();
         let objects: Vec<_> =
@@ -100,22 +104,20 @@ impl<'a> States<'a> {
         }
         let mut problems = Diagnostics::new();
         let saved_as = problems.keep(save(state));
-        self.reporter.leftovers(
-            self.file,
-            run,
-            &Leftovers { objects, in_flight, saved_as, was_stopped },
-        );
+        let left = LeftoverObjects { objects, in_flight, saved_as, was_stopped };
+        self.reporter.leftovers(self.file, run, &left);
         self.reporter.problems(self.file, run, problems);
     }
 }
 
-impl Drop for States<'_> {
+impl Drop for FileStates<'_> {
     fn drop(&mut self) {
         self.applied.iter().rev().for_each(|applied| self.save_leftovers(applied, true));
     }
 }
 
-/// Returns the file's path. If the working directory cannot take it, it goes among temporary files.
+/// Writes the state to the working directory, or failing that to the temporary directory. Returns
+/// the file's path.
 fn save(state: State) -> Result<String, Diagnostic> {
     let bytes = PortableState::first_snapshot(state)?;
     let elsewhere = std::env::temp_dir().join(STEM);
@@ -123,7 +125,8 @@ fn save(state: State) -> Result<String, Diagnostic> {
         .or_else(|problem| write_new(&elsewhere.to_string_lossy(), &bytes).or(Err(problem)))
 }
 
-/// An earlier file may be the only record of other leftovers, so none is written over.
+/// Writes to the first numbered name that is free. An existing file is never overwritten, because
+/// it may be the only record of other leftover objects.
 fn write_new(stem: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
     let (mut path, mut number) = (format!("{stem}.tfstate"), 1);
     loop {

@@ -5,11 +5,11 @@ use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
+use trueup_diagnostic::{Diagnostic, Sources};
 use trueup_hcl::MAX_FILE_BYTES;
 use trueup_os::StagedFile;
 
-use crate::system::cannot;
+use crate::{Result, cannot};
 
 const ENDINGS: [&str; 5] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl"];
 
@@ -21,13 +21,13 @@ pub struct Formatted {
 }
 
 impl Formatted {
-    pub fn read_file(path: &Path, sources: &Sources) -> Result<Self, Diagnostics> {
-        let name = shown(path).display().to_string();
+    pub fn read_file(path: &Path, sources: &Sources) -> Result<Self> {
+        let name = display_path(path).display().to_string();
         let file = open_regular(path).map_err(cannot("read", &name))?;
         Self::read(name, file, sources)
     }
 
-    pub fn read(name: String, input: impl Read, sources: &Sources) -> Result<Self, Diagnostics> {
+    pub fn read(name: String, input: impl Read, sources: &Sources) -> Result<Self> {
         // Reading one byte past the limit is enough for the parser to refuse the file.
         let (mut input, mut before) = (input.take(MAX_FILE_BYTES as u64 + 1), Vec::new());
         input.read_to_end(&mut before).map_err(cannot("read", &name))?;
@@ -44,7 +44,7 @@ pub fn find_files(target: &Path, is_recursive: bool) -> Vec<Result<PathBuf, Diag
         Ok(found) if found.is_dir() => files_in(target, is_recursive),
         Ok(_) if has_known_ending(target) => vec![Ok(target.into())],
         Ok(_) => {
-            let detail = format!("{} is not a file that fmt knows.", target.display());
+            let detail = format!("{} is not a type of file that fmt can format.", target.display());
             let hint = format!("Name files that end in one of {}.", ENDINGS.join(", "));
             vec![Err(Diagnostic::error("Cannot format file", detail).hint(hint))]
         }
@@ -70,7 +70,7 @@ fn has_known_ending(path: &Path) -> bool {
     ENDINGS.iter().any(|ending| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
 }
 
-/// Opening a named pipe would wait for ever.
+/// Refuses special files, because opening a named pipe would block forever.
 fn open_regular(path: &Path) -> io::Result<File> {
     match fs::metadata(path)?.is_file() {
         true => File::open(path),
@@ -78,15 +78,16 @@ fn open_regular(path: &Path) -> io::Result<File> {
     }
 }
 
-/// Relative to the working directory if it lies inside it.
-fn shown(path: &Path) -> PathBuf {
+/// The path to show, which is relative to the working directory if the file is inside it.
+fn display_path(path: &Path) -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     let parts = path.strip_prefix(here).unwrap_or(path).components();
     parts.filter(|part| *part != Component::CurDir).collect()
 }
 
-/// Replaces the file in one step, so that a full disk cannot leave it empty. Where a new file
-/// could not stand in for the old one, it is written in place.
+/// Replaces the file atomically, so that a full disk cannot leave it empty. The file is written in
+/// place if a replacement would change its owner or break its hard links, or if its directory is
+/// not writable.
 pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
     match StagedFile::like(path) {
         Ok(staged) if staged.keeps_owner_and_links() => staged.fill(content)?.commit(),

@@ -29,13 +29,18 @@ pub mod workspaces;
 pub use backend::Backend;
 pub use context::Context;
 pub use options::Options;
-pub use project::{Project, Scope, Values};
-pub use providers::{HeadStart, Installed, load_schemas, locked_versions, with_state};
+pub use project::{NeededValues, Project, Scope};
+pub use providers::{
+    InstalledProviders, Prestarted, load_schemas, locked_versions, with_state_providers,
+};
 pub use rounds::Rounds;
 pub use saved_plan::SavedPlan;
-pub use system::{cannot, setting};
+pub use system::{cannot, env_value};
 pub use timings::Stopwatch;
 pub use user_interface::{
     BlockingNotices, LazySchemas, Notice, Question, SignalGuard, UserInterface,
 };
-pub use workflow::{Approval, DEFAULT_PARALLELISM, Request, Workflow};
+pub use workflow::{Approval, DEFAULT_PARALLELISM, RunRequest, Workflow};
+
+/// Most steps can find several problems at once, and report them all.
+pub type Result<T, E = trueup_diagnostic::Diagnostics> = std::result::Result<T, E>;

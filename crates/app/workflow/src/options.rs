@@ -7,7 +7,7 @@ use trueup_config::{TestSearch, VariableArgument};
 use trueup_diagnostic::Diagnostic;
 use trueup_store::Backup;
 
-use crate::user_interface::BlockingNotices;
+use crate::BlockingNotices;
 
 pub struct Options {
     /// The command's name, which is used only in messages.

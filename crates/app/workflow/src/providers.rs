@@ -1,4 +1,4 @@
-//! The providers that `init` installed, ready for one command.
+//! Finds, verifies and starts the providers that `init` installed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -16,55 +16,60 @@ use trueup_provider_install::{
 use trueup_report::Schemas;
 use trueup_report::timings::Phase;
 
-use crate::backend::OtherStates;
-use crate::context::Context;
-use crate::system::setting;
-use crate::user_interface::Notice;
+use crate::backend::RemoteStateReader;
+use crate::{Context, Notice, Result, env_value};
 
-/// Dropping this ends their processes.
-pub struct Installed {
+/// The providers of one command. Their processes end when the last reference to them is dropped.
+pub struct InstalledProviders {
     pub providers: Rc<dyn Providers>,
     plugins: Rc<Plugins>,
-    /// The verified hash of each package. An overridden provider has none.
-    pub(crate) hashes: Hashes,
+    /// The verified hash of each provider's package. A provider from `dev_overrides` has none.
+    pub(crate) hashes: ProviderHashes,
 }
 
-pub(crate) type Hashes = BTreeMap<ProviderSource, Option<String>>;
+pub(crate) type ProviderHashes = BTreeMap<ProviderSource, Option<String>>;
 
-/// Providers that were started before the project had said which it needs.
+/// Providers that were started early, so that they come up while the project is being loaded.
 #[derive(Default)]
-pub struct HeadStart(Option<Installed>);
+pub struct Prestarted(Option<InstalledProviders>);
 
-impl HeadStart {
-    /// Starts those in the lock file. Any problem comes up again once it is known to matter.
+impl Prestarted {
+    /// Starts the providers in the lock file. Errors are ignored here, since
+    /// [`InstalledProviders::find`] reports them for the providers that turn out to be needed.
     pub fn begin(context: &Context) -> Self {
-        let _lap = context.stopwatch.phase(Phase::Providers);
+        let _timer = context.stopwatch.phase(Phase::Providers);
         let ignored = &mut Diagnostics::new();
-        let setup = setup_with(context, ignored);
+        let setup = unchecked_setup(context, ignored);
         let locked = setup.locked().unwrap_or_default().into_iter();
         let requirements = locked.map(|(source, _)| (source, Requirement::default())).collect();
         let found = setup.resolve(&requirements, ignored);
-        Self(found.map(|found| Installed::new(context, found)).inspect(Installed::warm_up))
+        Self(
+            found
+                .map(|found| InstalledProviders::new(context, found))
+                .inspect(InstalledProviders::start_all),
+        )
     }
 }
 
-impl Installed {
-    /// Verifies every required provider. It starts none that `head_start` has not.
+impl InstalledProviders {
+    /// Finds and verifies the required providers, without starting any. The prestarted ones are
+    /// reused if they include all that are required.
     pub fn find(
         context: &Context,
         requirements: &Requirements,
-        head_start: HeadStart,
-    ) -> Result<Self, Diagnostics> {
-        let _lap = context.stopwatch.phase(Phase::Providers);
+        prestarted: Prestarted,
+    ) -> Result<Self> {
+        let _timer = context.stopwatch.phase(Phase::Providers);
         let setup = setup(context)?;
         let found = context.checked(|problems| setup.resolve(requirements, problems))?;
         for ResolvedProvider { source, path, .. } in &found {
             context.ui.show(Notice::Debug(&format!("{source} is {}", path.display())));
         }
         let hashes = hashes(&found);
-        let covers =
-            |early: &Installed| hashes.iter().all(|(it, hash)| early.hashes.get(it) == Some(hash));
-        Ok(match head_start.0.filter(covers) {
+        let covers = |early: &InstalledProviders| {
+            hashes.iter().all(|(it, hash)| early.hashes.get(it) == Some(hash))
+        };
+        Ok(match prestarted.0.filter(covers) {
             Some(early) => Self { hashes, ..early },
             None => Self::new(context, found),
         })
@@ -76,17 +81,18 @@ impl Installed {
             found.into_iter().map(|it| (it.source, Binary { path: it.path, hash: it.hash }));
         let plugins = Rc::new(Plugins::new(binaries, context.options.plugins.clone()));
         let providers =
-            Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(OtherStates::new(context))));
+            Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(RemoteStateReader::new(context))));
         Self { providers: context.stopwatch.providers(providers), plugins, hashes }
     }
 
-    /// Starts every provider, side by side.
-    pub(crate) fn warm_up(&self) {
+    /// Starts all providers concurrently.
+    pub(crate) fn start_all(&self) {
         self.hashes.keys().for_each(|source| self.plugins.warm_up(source));
     }
 
-    /// Lets the processes end while the command prints its result.
-    pub fn dismiss(&self) {
+    /// Tells the processes to exit without waiting for them, so that they shut down while the
+    /// command prints its result.
+    pub fn begin_shutdown(&self) {
         self.plugins.begin_shutdown();
     }
 
@@ -97,7 +103,8 @@ impl Installed {
         context.ui.show_plan(plan, Box::pin(self.schemas(changed.chain(drifted)))).await
     }
 
-    /// Keyed by each source as it is installed.
+    /// Loads schemas concurrently. Each key is the source under which the provider is installed,
+    /// which may name a different registry than the one asked for.
     pub async fn schemas(
         &self,
         sources: impl IntoIterator<Item = &ProviderSource>,
@@ -110,23 +117,28 @@ impl Installed {
     }
 }
 
-/// The schemas of the given providers, from the cache if possible.
-pub async fn load_schemas(context: &Context, of: &Requirements) -> Result<Schemas, Diagnostics> {
-    Ok(Installed::find(context, of, HeadStart::default())?.schemas(of.keys()).await?)
+/// The schemas of the `required` providers and of those in `state`, from the cache if possible.
+pub async fn load_schemas(
+    context: &Context,
+    required: Requirements,
+    state: &State,
+) -> Result<Schemas> {
+    let all = with_state_providers(required, state);
+    Ok(InstalledProviders::find(context, &all, Prestarted::default())?.schemas(all.keys()).await?)
 }
 
 /// The version of each provider in the lock file. A damaged lock file counts as empty.
 pub fn locked_versions(context: &Context) -> BTreeMap<String, String> {
-    let locked = setup_with(context, &mut Diagnostics::new()).locked().unwrap_or_default();
+    let locked = unchecked_setup(context, &mut Diagnostics::new()).locked().unwrap_or_default();
     locked.iter().map(|(source, version)| (source.to_string(), version.to_string())).collect()
 }
 
-pub(crate) fn setup(context: &Context) -> Result<ProviderSetup, Diagnostics> {
-    context.checked(|problems| Some(setup_with(context, problems)))
+pub(crate) fn setup(context: &Context) -> Result<ProviderSetup> {
+    context.checked(|problems| Some(unchecked_setup(context, problems)))
 }
 
-pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> ProviderSetup {
-    if setting("TF_REATTACH_PROVIDERS").is_some() {
+pub(crate) fn unchecked_setup(context: &Context, problems: &mut Diagnostics) -> ProviderSetup {
+    if env_value("TF_REATTACH_PROVIDERS").is_some() {
         problems.push(
             Diagnostic::unsupported("TF_REATTACH_PROVIDERS")
                 .hint("Unset it, and use dev_overrides."),
@@ -143,14 +155,15 @@ pub(crate) fn setup_with(context: &Context, problems: &mut Diagnostics) -> Provi
     }
 }
 
-/// Adds the providers that the state's objects need, if only to be destroyed.
-pub fn with_state(mut requirements: Requirements, state: &State) -> Requirements {
+/// Adds the providers of the objects in the state. They are needed even if the configuration has
+/// dropped them, in order to destroy those objects.
+pub fn with_state_providers(mut requirements: Requirements, state: &State) -> Requirements {
     for instance in state.instances.values() {
         requirements.entry(instance.provider.source.clone()).or_default();
     }
     requirements
 }
 
-fn hashes(found: &[ResolvedProvider]) -> Hashes {
+fn hashes(found: &[ResolvedProvider]) -> ProviderHashes {
     found.iter().map(|it| (it.source.clone(), it.hash.clone())).collect()
 }

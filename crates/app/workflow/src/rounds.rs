@@ -1,4 +1,5 @@
-//! What the rounds of one apply remember, so that together they act as one run.
+//! An apply takes several rounds of planning and applying if some of its work cannot be planned at
+//! first, such as a `for_each` over unknown values. This module tracks what the rounds have done.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -10,14 +11,16 @@ use trueup_model::plan::{Change, Plan};
 #[derive(Default)]
 pub struct Rounds {
     applied: usize,
-    /// The instances that no later round plans again.
+    /// The instances that are finished, and that later rounds do not plan again.
     pub settled: HashSet<InstanceAddress>,
-    /// What the first plan said would be destroyed or replaced, at once or in a later round.
+    /// The addresses that the first plan showed as destroyed or replaced, whether in the first
+    /// round or in a later one.
     shown_destroyed: HashSet<String>,
 }
 
 impl Rounds {
-    /// Takes note of a round that was applied, and says whether another has to follow.
+    /// Records a round that was applied, and returns whether another one is needed. Fails if the
+    /// rounds have stopped making progress.
     pub fn conclude(&mut self, plan: &Plan, left: Leftovers) -> Result<bool, Diagnostic> {
         let Some(remaining) = remaining(plan, &left) else { return Ok(false) };
         if self.applied == 0 {
@@ -25,20 +28,23 @@ impl Rounds {
             let later = plan.waiting.iter().filter(|it| it.destroys).map(|it| it.subject.clone());
             self.shown_destroyed = now.chain(later).collect();
         }
-        // With other settings, the same address may stand for an object that nobody has reviewed.
+        // A stopped change loses its approval. With different provider settings, the same address
+        // may refer to an object that nobody has reviewed.
         left.stopped.iter().for_each(|it| _ = self.shown_destroyed.remove(&it.to_string()));
         let settled_before = self.settled.len();
         self.settled.extend(left.settled);
         self.applied += 1;
         if self.applied > 1 && self.settled.len() == settled_before {
-            let detail = format!("Another round would leave the same work again:{remaining}");
+            let detail =
+                format!("Planning and applying again would still leave these undone:{remaining}");
             let hint = "Apply what these depend on with -target, and then apply again.";
             return Err(Diagnostic::error("Round makes no progress", detail).hint(hint));
         }
         Ok(true)
     }
 
-    /// For a round that nobody is asked about.
+    /// Fails if a later round would destroy an object that the first plan did not show as
+    /// destroyed. This guards rounds that are approved automatically.
     pub(crate) fn refuse_unreviewed_destruction(&self, plan: &Plan) -> Result<(), Diagnostic> {
         let is_shown =
             |address: &InstanceAddress| self.shown_destroyed.contains(&address.to_string());
@@ -69,25 +75,27 @@ fn destructive(plan: &Plan) -> impl Iterator<Item = &Change> {
     plan.changes.iter().filter(|change| change.action.deletes())
 }
 
-/// A list of what is left for another round, if anything is.
+/// A bulleted list of what is left for another round, or `None` if nothing is.
 fn remaining(plan: &Plan, left: &Leftovers) -> Option<String> {
     let undone = left.stopped.iter().chain(&left.skipped).map(ToString::to_string);
     let all: BTreeSet<_> = plan.waiting.iter().map(|it| it.subject.clone()).chain(undone).collect();
     (!all.is_empty()).then(|| all.iter().map(|subject| format!("\n  - {subject}")).collect())
 }
 
-/// The warning that some changes were stopped during the apply.
+/// Warns of changes that were not applied because their plan no longer held.
 pub(crate) fn stopped(left: &Leftovers) -> Option<Diagnostic> {
     let list: String = left.stopped.iter().map(|address| format!("\n  - {address}")).collect();
     let detail = format!(
-        "With the final settings of their providers, these no longer come out as planned. They were left as they are, with all that depends on them, and have to be planned again:{list}"
+        "Once their providers' settings were known, these changes no longer matched the plan. They and everything that depends on them were not applied, and must be planned again:{list}"
     );
     (!list.is_empty()).then(|| Diagnostic::warning("Changes were stopped", detail))
 }
 
-/// The warning that ends the apply of a saved plan which leaves work.
+/// Warns that a saved plan, which applies only one round, has left work undone.
 pub(crate) fn work_left(plan: &Plan, left: &Leftovers) -> Option<Diagnostic> {
     let list = remaining(plan, left)?;
-    let detail = format!("A saved plan applies one round. These wait for the next:{list}");
+    let detail = format!(
+        "These could not be planned or applied until the rest of the saved plan was applied:{list}"
+    );
     Some(Diagnostic::warning("Work is left", detail).hint("Plan and apply again."))
 }

@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostic;
 use trueup_model::state::{Edit, Move, Object};
 use trueup_model::{InstanceAddress, ProviderAddress, ProviderSource, Target};
 use trueup_pulumi_host::{Checkpoint, Stack, import_list};
 use trueup_store::{Access, Backup};
 
-use crate::backend::{Backend, Held};
-use crate::context::Context;
-use crate::project::{Scope, stack};
-use crate::providers::{HeadStart, Installed};
+use crate::backend::{Backend, LockedState};
+use crate::{Context, InstalledProviders, Prestarted, Result, Scope};
 
 /// Moves a module, a resource or an instance to another address. `into` names another state file
 /// to move it to, and where to back up that file.
@@ -21,15 +19,17 @@ pub async fn move_objects(
     (from, to): (&Target, &Target),
     into: Option<(&Path, Backup)>,
     is_dry_run: bool,
-) -> Result<Move, Diagnostics> {
+) -> Result<Move> {
     let backend = Backend::find_existing(context)?;
-    let (held, source) = backend.hold_for_surgery(context, &context.options.backup).await?;
+    let (locked, source) = backend.lock_for_edit(context, &context.options.backup).await?;
     let (other, mut destination) = match into.filter(|(path, _)| !backend.is_at(path)) {
         None => (None, source.state.clone()),
-        Some((path, _)) if is_dry_run => (None, backend.offshoot(path).read(context)?.state),
+        Some((path, _)) if is_dry_run => {
+            (None, backend.move_destination(path).read(context)?.state)
+        }
         Some((path, backup)) => {
             let (other, current) =
-                backend.offshoot(path).hold_for_surgery(context, &backup).await?;
+                backend.move_destination(path).lock_for_edit(context, &backup).await?;
             (Some(other), current.state)
         }
     };
@@ -39,10 +39,10 @@ pub async fn move_objects(
         // In this order, a crash between the two commits leaves the objects in both states. In the
         // opposite order it would lose them.
         other.commit(found.arrival(&source.state, destination)).await?;
-        held.commit(departure).await?;
+        locked.commit(departure).await?;
     } else if !is_dry_run {
         destination.apply(departure.clone());
-        held.commit([departure, found.arrival(&source.state, destination)].concat()).await?;
+        locked.commit([departure, found.arrival(&source.state, destination)].concat()).await?;
     }
     Ok(found)
 }
@@ -52,9 +52,9 @@ pub async fn forget_instances(
     context: &Context,
     filters: &[Target],
     is_dry_run: bool,
-) -> Result<Vec<InstanceAddress>, Diagnostics> {
+) -> Result<Vec<InstanceAddress>> {
     let backend = Backend::find_existing(context)?;
-    let (held, current) = backend.hold_for_surgery(context, &context.options.backup).await?;
+    let (locked, current) = backend.lock_for_edit(context, &context.options.backup).await?;
     let mut chosen = current.state.addresses();
     chosen.retain(|address| filters.iter().any(|filter| filter.contains(address)));
     if !is_dry_run {
@@ -64,7 +64,7 @@ pub async fn forget_instances(
                 .hint("Run `trueup state list` to see what the state holds.")
                 .into());
         }
-        held.commit(chosen.iter().flat_map(|it| current.state.forgetting(it)).collect()).await?;
+        locked.commit(chosen.iter().flat_map(|it| current.state.forgetting(it)).collect()).await?;
     }
     Ok(chosen.into_iter().cloned().collect())
 }
@@ -74,7 +74,7 @@ pub struct ProviderReplacement {
     /// The addresses of the affected resources.
     pub resources: BTreeSet<String>,
     edits: Vec<Edit>,
-    held: Held,
+    locked: LockedState,
 }
 
 impl ProviderReplacement {
@@ -82,9 +82,9 @@ impl ProviderReplacement {
         context: &Context,
         from: &ProviderSource,
         to: &ProviderSource,
-    ) -> Result<Self, Diagnostics> {
+    ) -> Result<Self> {
         let backend = Backend::find_existing(context)?;
-        let (held, current) = backend.hold_for_surgery(context, &context.options.backup).await?;
+        let (locked, current) = backend.lock_for_edit(context, &context.options.backup).await?;
         let (mut edits, mut resources) = (Vec::new(), BTreeSet::new());
         for (address, old, object) in current.state.objects() {
             // Sources normally compare equal across the OpenTofu and Terraform registries. Here the
@@ -97,11 +97,11 @@ impl ProviderReplacement {
                 edits.push(Edit::Put { address, provider, object: object.clone() });
             }
         }
-        Ok(Self { resources, edits, held })
+        Ok(Self { resources, edits, locked })
     }
 
     pub async fn commit(self) -> Result<(), Diagnostic> {
-        self.held.commit(self.edits).await
+        self.locked.commit(self.edits).await
     }
 }
 
@@ -110,7 +110,7 @@ pub async fn set_tainted(
     context: &Context,
     address: &InstanceAddress,
     tainted: bool,
-) -> Result<bool, Diagnostics> {
+) -> Result<bool> {
     if tainted && !address.is_managed() {
         let detail = format!("{address} is not a managed resource, so it cannot be tainted.");
         return Err(Diagnostic::error("Invalid address", detail).into());
@@ -119,7 +119,7 @@ pub async fn set_tainted(
     if !backend.exists(context)? {
         return Ok(false);
     }
-    let (held, current) = backend.hold(context, Access::Apply).await?;
+    let (locked, current) = backend.lock(context, Access::Apply).await?;
     let Some(instance) = current.state.instances.get(address) else { return Ok(false) };
     let Some(old) = &instance.current else { return Ok(false) };
     if !tainted && !old.tainted {
@@ -128,33 +128,34 @@ pub async fn set_tainted(
     }
     let (provider, object) = (instance.provider.clone(), Object { tainted, ..Object::clone(old) });
     let edit = Edit::Put { address: address.current(), provider, object: object.into() };
-    Ok(held.commit(vec![edit]).await.map(|()| true)?)
+    Ok(locked.commit(vec![edit]).await.map(|()| true)?)
 }
 
 /// Fills a stack's empty state from a Pulumi stack export or checkpoint. Returns the stack's name
 /// and the number of resources.
-pub async fn import_pulumi(context: &Context, file: &Path) -> Result<(String, usize), Diagnostics> {
+pub async fn import_pulumi(context: &Context, file: &Path) -> Result<(String, usize)> {
     let stack = required_stack(context)?;
     let checkpoint = Checkpoint::read(file)?;
-    let (held, current) = Backend::find(context)?.hold(context, Access::Apply).await?;
+    let (locked, current) = Backend::find(context)?.lock(context, Access::Apply).await?;
     if !current.state.instances.is_empty() {
         let detail = format!("The state of the stack {} already has resources.", stack.name);
         let problem = Diagnostic::error("State is not empty", detail);
         return Err(problem.hint("To start again, move the state's folder away first.").into());
     }
     let requirements = checkpoint.providers().into_iter().map(|it| (it, Default::default()));
-    let installed = Installed::find(context, &requirements.collect(), HeadStart::default())?;
-    let options = stack::options(context, Scope::default());
+    let installed =
+        InstalledProviders::find(context, &requirements.collect(), Prestarted::default())?;
+    let options = Scope::default().pulumi_options(context);
     let (edits, problems) =
         checkpoint.edits(stack.clone(), installed.providers.clone(), options).await;
     context.check(problems)?;
     let count = edits.iter().filter(|edit| matches!(edit, Edit::Put { .. })).count();
-    held.commit(edits).await?;
+    locked.commit(edits).await?;
     Ok((stack.name.clone(), count))
 }
 
 /// The stack's resources, in the format of `pulumi import --file`.
-pub fn export_pulumi(context: &Context) -> Result<String, Diagnostics> {
+pub fn export_pulumi(context: &Context) -> Result<String> {
     required_stack(context)?;
     Ok(import_list(&Backend::find(context)?.read(context)?.state)?)
 }

@@ -7,7 +7,7 @@ use std::{env, fs};
 use trueup_diagnostic::{Diagnostic, not_special};
 
 /// The value of an environment variable. An empty value counts as unset.
-pub fn setting(name: &str) -> Option<PathBuf> {
+pub fn env_value(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

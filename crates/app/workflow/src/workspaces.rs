@@ -5,6 +5,7 @@ use std::path::Path;
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_store::Access;
 
+use crate::Result;
 use crate::backend::Workspaces;
 use crate::context::{Context, DEFAULT_WORKSPACE, valid_workspace};
 
@@ -15,7 +16,7 @@ pub enum Selection {
     Created,
 }
 
-pub fn list(context: &Context) -> Result<Vec<String>, Diagnostics> {
+pub fn list(context: &Context) -> Result<Vec<String>> {
     Ok(find(context)?.names()?)
 }
 
@@ -28,13 +29,13 @@ pub async fn create(
     context: &Context,
     name: &str,
     copy_of: Option<(&Path, Vec<u8>)>,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     valid_workspace(name)?;
     if context.overriding_workspace().is_some_and(|it| it != name) {
         return Err(overridden());
     }
     let workspaces = find(context)?;
-    if absence(&workspaces, name)?.is_none() {
+    if missing_workspace(&workspaces, name)?.is_none() {
         let detail = format!("Workspace {name:?} already exists.");
         let problem = Diagnostic::error("Cannot create the workspace", detail);
         return Err(problem.hint("Use it with `trueup workspace select`.").into());
@@ -43,17 +44,13 @@ pub async fn create(
     Ok(context.select_workspace(name)?)
 }
 
-pub async fn select(
-    context: &Context,
-    name: &str,
-    or_create: bool,
-) -> Result<Selection, Diagnostics> {
+pub async fn select(context: &Context, name: &str, or_create: bool) -> Result<Selection> {
     valid_workspace(name)?;
     if context.overriding_workspace().is_some() {
         return Err(overridden());
     }
     let workspaces = find(context)?;
-    let selection = match absence(&workspaces, name)? {
+    let selection = match missing_workspace(&workspaces, name)? {
         Some(_) if or_create => {
             workspaces.create(context, name, None).await.map(|()| Selection::Created)?
         }
@@ -65,10 +62,10 @@ pub async fn select(
 }
 
 /// Without `force`, a workspace whose state has managed resources is not deleted.
-pub async fn delete(context: &Context, name: &str, force: bool) -> Result<(), Diagnostics> {
+pub async fn delete(context: &Context, name: &str, force: bool) -> Result<()> {
     valid_workspace(name)?;
     let workspaces = find(context)?;
-    context.check(Diagnostics::from_iter(absence(&workspaces, name)?))?;
+    context.check(Diagnostics::from_iter(missing_workspace(&workspaces, name)?))?;
     let refusal = |detail: String| Diagnostic::error("Cannot delete the workspace", detail);
     if name == DEFAULT_WORKSPACE {
         return Err(refusal("The default workspace always exists.".into()).into());
@@ -77,33 +74,37 @@ pub async fn delete(context: &Context, name: &str, force: bool) -> Result<(), Di
         let problem = refusal(format!("Workspace {name:?} is your active workspace."));
         return Err(problem.hint("Select another first.").into());
     }
-    let (held, current) = workspaces.backend(name)?.hold(context, Access::Apply).await?;
+    let (locked, current) = workspaces.backend(name)?.lock(context, Access::Apply).await?;
     let managed = current.state.addresses().into_iter().filter(|it| it.is_managed());
     let list: String = managed.map(|address| format!("\n  - {address}")).collect();
     if !list.is_empty() {
-        let detail = format!("Workspace {name:?} tracks these, which may still exist:{list}");
+        let detail =
+            format!("Workspace {name:?} tracks these resources, which may still exist:{list}");
         context.check(match force {
             true => Diagnostic::warning("Workspace was not empty", detail),
             false => Diagnostic::error("Workspace is not empty", detail)
                 .hint("Destroy them first, or pass -force to lose track of them."),
         })?;
     }
-    Ok(workspaces.delete(name, &held)?)
+    Ok(workspaces.delete(name, &locked)?)
 }
 
-fn find(context: &Context) -> Result<Workspaces, Diagnostics> {
+fn find(context: &Context) -> Result<Workspaces> {
     refuse_stacks(context)?;
-    Workspaces::find(context)
+    Workspaces::find(context, None)
 }
 
 fn refuse_stacks(context: &Context) -> Result<(), Diagnostic> {
     context.stack()?.map_or(Ok(()), |_| {
         Err(Diagnostic::unsupported("workspaces for a Pulumi program")
-            .hint("It has stacks. Choose one with -stack or PULUMI_STACK."))
+            .hint("A Pulumi program has stacks instead. Choose one with -stack or PULUMI_STACK."))
     })
 }
 
-fn absence(workspaces: &Workspaces, name: &str) -> Result<Option<Diagnostic>, Diagnostic> {
+fn missing_workspace(
+    workspaces: &Workspaces,
+    name: &str,
+) -> Result<Option<Diagnostic>, Diagnostic> {
     let names = workspaces.names()?;
     Ok(names.iter().all(|it| it != name).then(|| {
         Diagnostic::error("No such workspace", format!("Workspace {name:?} doesn't exist."))

@@ -6,17 +6,16 @@ use trueup_model::Mode;
 use trueup_report::timings::Phase;
 use trueup_report::{Message, Verification, apply_summary};
 use trueup_store::Access;
-use trueup_workflow::{Approval, Request, SavedPlan, Workflow};
+use trueup_workflow::{Approval, RunRequest, SavedPlan, Workflow};
 
 use crate::args::flags::{
     AUTO_APPROVE, DRIFT, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
     UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
-use crate::args::{Arguments, Command, Flag};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome};
 use crate::request::request;
 
-pub(super) const COMMAND: Command = Command {
+pub(super) const APPLY: Command = Command {
     name: "apply",
     summary: "Create, update and destroy objects to match the configuration.",
     details: "It shows a plan and asks for approval. A saved plan is applied without asking.",
@@ -35,12 +34,24 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
+pub(super) const DESTROY: Command = Command {
+    name: "destroy",
+    summary: "Destroy every object in the state.",
+    details: "This is `apply -destroy`. To save such a plan, run `plan -destroy -out=PATH`.",
+    operands: &[],
+    flags: &[&[AUTO_APPROVE, STREAM], PLANNING, TARGETING, VARIABLES, RUNNING, WRITING, WARNINGS],
+    unsupported: UNSUPPORTED_WHILE_APPLYING,
+    run: |context| Box::pin(destroy(context)),
+};
+
 const ALLOW_LATER_DESTROY: Flag = Flag::switch(
     "allow-later-destroy",
-    "With -auto-approve, let a later round destroy what the first plan did not show.",
+    "With -auto-approve, let a follow-up plan destroy what the first did not show.",
 );
-const VERIFY: Flag =
-    Flag::switch("verify", "Plan again afterwards, and exit with 2 if a change has not settled.");
+const VERIFY: Flag = Flag::switch(
+    "verify",
+    "Plan again afterwards, and exit with 2 if an applied change is planned again.",
+);
 
 async fn run(context: &Context) -> Outcome {
     let request = request(context, None)?;
@@ -54,7 +65,11 @@ async fn run(context: &Context) -> Outcome {
     }
 }
 
-pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outcome {
+async fn destroy(context: &Context) -> Outcome {
+    plan_and_apply(context, &request(context, Some(Mode::Destroy))?).await
+}
+
+async fn plan_and_apply(context: &Context, request: &RunRequest) -> Outcome {
     if context.ui.is_streaming() && !context.args.is_on(&AUTO_APPROVE) {
         let detail = "trueup cannot ask for approval when -json is set.";
         let problem = Diagnostic::error("Plan file or auto-approve required", detail);
@@ -68,7 +83,7 @@ pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outc
         false => Approval::Ask { offers_repairs: is_terminal && context.options.may_ask },
     };
     let mut workflow = Workflow::open(context, request, Access::Apply).await?;
-    if workflow.converge(request, approval).await? {
+    if workflow.plan_and_apply(request, approval).await? {
         return conclude(context, &workflow, request, request.mode).await;
     }
     let name = if request.mode == Mode::Destroy { "Destroy" } else { "Apply" };
@@ -76,7 +91,7 @@ pub(super) async fn plan_and_apply(context: &Context, request: &Request) -> Outc
     Ok(Exit::Failure)
 }
 
-async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outcome {
+async fn apply_saved(context: &Context, path: &Path, request: &RunRequest) -> Outcome {
     let reading = context.stopwatch.phase(Phase::Configuration);
     let mut saved = SavedPlan::read(context, path)?;
     drop(reading);
@@ -98,7 +113,8 @@ async fn apply_saved(context: &Context, path: &Path, request: &Request) -> Outco
     Ok(if is_work_left { Exit::Attention } else { exit })
 }
 
-/// Wrappers pass the same flags to `plan` and `apply`, so these are no error.
+/// Planning flags have no effect on a saved plan. They only cause a warning, because wrapper tools
+/// pass the same flags to `plan` and `apply`.
 fn warn_of_ignored_flags(context: &Context) -> Result<(), Diagnostics> {
     let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &REPAIR, &DRIFT]);
     let ignored = planning.filter(|flag| context.args.value(flag).is_some());
@@ -114,7 +130,7 @@ fn warn_of_ignored_flags(context: &Context) -> Result<(), Diagnostics> {
 async fn conclude(
     context: &Context,
     workflow: &Workflow<'_>,
-    request: &Request,
+    request: &RunRequest,
     mode: Mode,
 ) -> Outcome {
     let mut replanned = None;
@@ -133,8 +149,9 @@ async fn conclude(
 
 fn summarize(context: &Context, workflow: &Workflow<'_>, mode: Mode) {
     context.show_warnings();
-    // Scripts expect "Apply complete!" from `apply -destroy`. Its JSON stays as it was released.
-    let is_apply = context.args.command.name == COMMAND.name && !context.ui.is_streaming();
+    // Scripts expect the text "Apply complete!" even from `apply -destroy`. The JSON summary names
+    // the real mode.
+    let is_apply = context.args.command.name == APPLY.name && !context.ui.is_streaming();
     let mode = if is_apply { Mode::Normal } else { mode };
     let (ui, tally) = (&context.ui, context.progress.tally());
     match ui.is_streaming() {

@@ -6,8 +6,7 @@ use trueup_report::printable;
 use trueup_workflow::analysis::{audit_configuration, load_rulebook};
 
 use crate::args::flags::{JSON, VAR, VAR_FILE, WARNINGS};
-use crate::args::{Arguments, Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
 use crate::diff;
 
 pub(super) const COMMAND: Command = Command {
@@ -27,7 +26,7 @@ const SARIF: Flag = Flag::switch("sarif", "Print SARIF, for code scanning.");
 const FAIL_ON: Flag = Flag::new(
     "fail-on",
     Takes::Choice(&["error", "warning", "note", "never"]),
-    "The least finding that gives exit code 2. The default is warning.",
+    "The lowest severity that gives exit code 2. The default is warning.",
 );
 const PULUMI_EXPORT: Flag =
     Flag::new("pulumi-export", Takes::Path, "Audit the order of this Pulumi stack export.");
@@ -44,7 +43,7 @@ async fn run(context: &Context) -> Outcome {
     let patches = if previews || writes { audit.patches(&ui.sources)? } else { Vec::new() };
     if writes && !patches.is_empty() {
         trueup_audit::write_all(&patches)?;
-        // What is left has moved to other lines.
+        // Audit again, because the fixes have moved the remaining findings to other lines.
         context.take_warnings();
         audit = audit_configuration(context, &rules).await?;
     }
@@ -77,7 +76,8 @@ fn refuse_conflicts(args: &Arguments) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// A plain `init` would ask for the backend's credentials, which an audit does not need.
+/// Makes hints recommend `init -backend=false`. A plain `init` would need the backend's
+/// credentials, which an audit does not.
 fn without_backend(problems: Diagnostics) -> Diagnostics {
     let reworded = problems.into_iter().map(|mut problem| {
         let reword = |hint: String| hint.replace("`trueup init`", "`trueup init -backend=false`");
@@ -89,11 +89,11 @@ fn without_backend(problems: Diagnostics) -> Diagnostics {
 
 fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagnostics> {
     let (ui, previews) = (&context.ui, context.args.is_on(&DIFF));
-    // `patch` takes no absolute path.
+    // The `patch` program does not accept absolute paths.
     let base = Some(base(context)).filter(|it| it.is_relative()).unwrap_or_default();
     for patch in patches.iter().filter(|_| previews) {
-        ui.raw(&diff::header(&path_from(&base, &patch.file).to_string_lossy()));
-        ui.raw_bytes(&diff::hunks(&patch.before, &patch.after));
+        ui.raw(diff::header(&path_from(&base, &patch.file).to_string_lossy()));
+        ui.raw(diff::hunks(&patch.before, &patch.after));
     }
     context.check(audit.warnings.clone())?;
     let is_crowded = !audit.warnings.is_empty() || previews && !patches.is_empty();
@@ -108,7 +108,8 @@ fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagn
     Ok(())
 }
 
-/// Code scanning and `patch` want paths from where the command was run, which is before `-chdir`.
+/// The root module's path from the directory where the command was started, before `-chdir`. Code
+/// scanning and `patch` need paths relative to that directory.
 fn base(context: &Context) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     here.strip_prefix(&context.options.launch_dir).map_or(here.clone(), Path::to_path_buf)

@@ -4,11 +4,10 @@ use trueup_diagnostic::Diagnostics;
 use trueup_eval::Console;
 use trueup_report::{printable, value_text};
 use trueup_value::{Type, Value};
-use trueup_workflow::{Project, Values, cannot};
+use trueup_workflow::{NeededValues, Project, cannot};
 
-use crate::args::Command;
 use crate::args::flags::{STATE, VARIABLES, WARNINGS};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "console",
@@ -20,18 +19,18 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-const HELP: &str = "Type an expression, which goes on while a bracket or a heredoc is open.\n\
+const HELP: &str = "Type an expression. It continues on the next line while a bracket or heredoc is open.\n\
                     Leave with \"exit\" or Ctrl-D. Piped input stops at its first error.";
 
 async fn run(context: &Context) -> Outcome {
-    let project = Project::load(context, Values::Optional).await?;
+    let project = Project::load(context, NeededValues::Optional).await?;
     let state = project.read_state(context)?;
     let program = project.evaluator(context, &state)?;
     let console = program.console(&state).await?;
-    let is_typed = io::stdin().is_terminal();
+    let is_interactive = io::stdin().is_terminal();
     context.ui.show_errors(context.take_warnings());
     while let Some(text) =
-        read_expression(context, is_typed).map_err(cannot("read", "the input"))?
+        read_expression(context, is_interactive).map_err(cannot("read", "the input"))?
     {
         match text.trim() {
             "" => {}
@@ -39,7 +38,7 @@ async fn run(context: &Context) -> Outcome {
             "help" => context.ui.line(HELP),
             _ => match evaluate(context, &console, &text) {
                 Ok(result) => context.ui.line(&result),
-                Err(problems) if is_typed => context.ui.show_errors(problems),
+                Err(problems) if is_interactive => context.ui.show_errors(problems),
                 Err(problems) => return Err(problems),
             },
         }
@@ -50,16 +49,16 @@ async fn run(context: &Context) -> Outcome {
 fn evaluate(context: &Context, console: &Console, text: &str) -> Result<String, Diagnostics> {
     let expression =
         trueup_hcl::parse_expression(&context.ui.sources.add("<console-input>", text))?;
-    // `type` exists only here, and only around a whole expression.
+    // The `type` function exists only in the console, and only as the outermost call.
     let call = expression.as_call().filter(|it| it.name.as_str() == "type" && !it.expands_last);
     Ok(match call.as_ref().map(|call| &call.arguments[..]) {
-        Some([argument]) => described(&console.evaluate(argument)?),
+        Some([argument]) => type_of(&console.evaluate(argument)?),
         _ => value_text(&console.evaluate(&expression)?),
     })
 }
 
-/// The attribute names of a secret are secret too.
-fn described(value: &Value) -> String {
+/// The type of a secret collection or object is hidden, since it would reveal attribute names.
+fn type_of(value: &Value) -> String {
     match value.marks().is_secret() && !value.ty().is_primitive() {
         true => value_text(value),
         false => printable(&type_text(&value.ty())),
@@ -93,10 +92,10 @@ fn type_text(ty: &Type) -> String {
     }
 }
 
-fn read_expression(context: &Context, is_typed: bool) -> io::Result<Option<String>> {
-    let (mut text, mut open) = (String::new(), Open::default());
+fn read_expression(context: &Context, is_interactive: bool) -> io::Result<Option<String>> {
+    let (mut text, mut open) = (String::new(), OpenDelimiters::default());
     loop {
-        if is_typed {
+        if is_interactive {
             context.ui.write(if text.is_empty() { "> " } else { ". " });
         }
         let Some(line) = io::stdin().lines().next().transpose()? else {
@@ -106,21 +105,23 @@ fn read_expression(context: &Context, is_typed: bool) -> io::Result<Option<Strin
         open.scan(&line);
         text.extend([&line, "\n"]);
         if open.closers.is_empty() && open.heredoc.is_none() {
-            // Only a heredoc needs its line end. An error would point past any other.
+            // Keep the final line break only after a heredoc, which needs it. Otherwise an error at
+            // the end of the input would point at an empty line.
             text.truncate(text.len() - usize::from(!in_heredoc));
             return Ok(Some(text));
         }
     }
 }
 
-/// What the lines so far have left open. The parser reports whatever does not pair up.
+/// The brackets, quotes and heredoc that are still open, which tell whether the expression
+/// continues on the next line. Mismatched ones are left for the parser to report.
 #[derive(Default)]
-struct Open {
+struct OpenDelimiters {
     closers: Vec<char>,
     heredoc: Option<String>,
 }
 
-impl Open {
+impl OpenDelimiters {
     fn scan(&mut self, line: &str) {
         if self.heredoc.is_some() {
             self.heredoc.take_if(|marker| marker == line.trim());
@@ -149,7 +150,8 @@ impl Open {
                 _ => {}
             }
         }
-        // A quoted string cannot go on over a line end.
+        // A quoted string cannot span lines, so end the expression here and let the parser
+        // complain.
         if self.closers.last() == Some(&'"') {
             self.closers.clear();
         }

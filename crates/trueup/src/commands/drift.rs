@@ -1,12 +1,11 @@
 use trueup_model::Mode;
 use trueup_report::DriftReport;
 
-use crate::args::Command;
 use crate::args::flags::{
     DRIFT, INPUT, JSON, LOCK, LOCK_TIMEOUT, PARALLELISM, RULES, STATE, TARGETING, TIMINGS,
     VARIABLES,
 };
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Outcome};
 use crate::request::plan_from_flags;
 
 pub(super) const COMMAND: Command = Command {
@@ -26,7 +25,8 @@ pub(super) const COMMAND: Command = Command {
 async fn run(context: &Context) -> Outcome {
     let (plan, problems) = plan_from_flags(context, Some(Mode::Normal)).await?;
     context.check(problems)?;
-    // The warnings about drift would repeat the report, and the others belong to a plan.
+    // Discard the warnings. Those about drift would repeat the report, and the rest concern only a
+    // plan.
     context.take_warnings();
     let report = DriftReport::new(&plan);
     match context.args.is_on(&JSON) {

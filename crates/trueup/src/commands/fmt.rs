@@ -4,8 +4,7 @@ use trueup_diagnostic::Diagnostics;
 use trueup_workflow::cannot;
 use trueup_workflow::format::{Formatted, find_files, rewrite};
 
-use crate::args::{Command, Flag};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "fmt",

@@ -2,8 +2,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_workflow::Backend;
 
 use crate::args::flags::VARIABLES;
-use crate::args::{Command, Flag};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "force-unlock",
@@ -31,12 +30,10 @@ async fn run(context: &Context) -> Outcome {
 async fn is_approved(context: &Context) -> Result<bool, Diagnostic> {
     let description = "If the lock's holder is still running, two runs may then change the same \
                        objects.\nOnly 'yes' will be accepted to confirm.";
-    let answer = match context.options.may_ask {
-        true => context.ask("Do you really want to force-unlock?", description).await?,
-        false => None,
-    };
-    answer.map(|it| it == "yes").ok_or_else(|| {
-        Diagnostic::error("No approval", "There was no answer, so the lock was left as it is.")
-            .hint("Where nobody can answer, pass -force.")
-    })
+    let hint = "Where nobody can answer, pass -force.";
+    if !context.options.may_ask {
+        let detail = "Input is switched off, so the lock was left as it is.";
+        return Err(Diagnostic::error("No approval", detail).hint(hint));
+    }
+    context.confirm("Do you really want to force-unlock?", description, hint).await
 }

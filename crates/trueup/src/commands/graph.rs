@@ -5,8 +5,7 @@ use trueup_report::{Notation, graph_text};
 use trueup_workflow::SavedPlan;
 
 use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, MODES, PLANNING, STATE, TARGETING, VARIABLES};
-use crate::args::{Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
 use crate::request::plan_from_flags;
 
 pub(super) const COMMAND: Command = Command {
@@ -46,9 +45,9 @@ async fn run(context: &Context) -> Outcome {
             context.check(problems).map(|()| plan)?
         }
     };
-    // Only the drawing may reach the output.
+    // Discard the warnings, so that the graph is the only output.
     context.take_warnings();
     let is_mermaid = context.args.value(&FORMAT) == Some("mermaid");
-    context.ui.raw(&graph_text(&plan, if is_mermaid { Notation::Mermaid } else { Notation::Dot }));
+    context.ui.raw(graph_text(&plan, if is_mermaid { Notation::Mermaid } else { Notation::Dot }));
     Ok(Exit::Success)
 }

@@ -1,11 +1,10 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::{Import, InstanceAddress, Mode};
 use trueup_store::Access;
-use trueup_workflow::{Request, Scope, Workflow};
+use trueup_workflow::{RunRequest, Scope, Workflow};
 
-use crate::args::Command;
 use crate::args::flags::{RULES, RUNNING, VARIABLES, WARNINGS, WRITING};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Outcome};
 use crate::request::address;
 
 pub(super) const COMMAND: Command = Command {
@@ -27,8 +26,11 @@ async fn run(context: &Context) -> Outcome {
     }
     let import = Some((address, Import::Id(operands[1].clone())));
     let scope = Scope { import, ..Scope::default() };
-    let request = Request { mode: Mode::RefreshOnly, scope, ..Request::default() };
-    Workflow::open(context, &request, Access::Apply).await?.apply_unasked(&request).await?;
+    let request = RunRequest { mode: Mode::RefreshOnly, scope, ..RunRequest::default() };
+    Workflow::open(context, &request, Access::Apply)
+        .await?
+        .apply_without_approval(&request)
+        .await?;
     ui.paragraph(&ui.green("Import successful!"));
     ui.paragraph("The object is now in the state. Run `trueup plan` to compare it with its block.");
     Ok(Exit::Success)

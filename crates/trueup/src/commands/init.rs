@@ -1,18 +1,19 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_provider_install::InstallOptions;
-use trueup_workflow::init::{InitOptions, Initialization, Initialized, OnChange, init};
+use trueup_workflow::init::{
+    BackendInit, InitOptions, Initialized, OnBackendChange, init, install_modules,
+};
 
 use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, STREAM, TEST_DIRECTORY, VARIABLES, WARNINGS};
-use crate::args::{Arguments, Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
 
-pub(super) const COMMAND: Command = Command {
+pub(super) const INIT: Command = Command {
     name: "init",
     summary: "Set up the backend, and install the modules and providers that are needed.",
     details: "It records providers' versions and hashes in .terraform.lock.hcl, and is safe to repeat.",
     operands: &[],
     flags: &[
-        &[UPGRADE, PLUGIN_DIR, LOCKFILE, GET, FROM_MODULE, TEST_DIRECTORY, INPUT, STREAM],
+        &[UPGRADE, PLUGIN_DIR, LOCKFILE, GET_MODULES, FROM_MODULE, TEST_DIRECTORY, INPUT, STREAM],
         &[BACKEND, BACKEND_CONFIG, RECONFIGURE, MIGRATE_STATE, FORCE_COPY, LOCK, LOCK_TIMEOUT],
         VARIABLES,
         WARNINGS,
@@ -40,7 +41,7 @@ const MIGRATE_STATE: Flag =
 const FORCE_COPY: Flag = Flag::switch("force-copy", "Migrate the state without asking.");
 const FROM_MODULE: Flag =
     Flag::new("from-module", Takes::Text("SOURCE"), "First copy this module to the directory.");
-const GET: Flag = Flag::opt_out("get", "Download no modules.");
+const GET_MODULES: Flag = Flag::opt_out("get", "Download no modules.");
 
 async fn run(context: &Context) -> Outcome {
     let Context { args, ui, .. } = context;
@@ -49,7 +50,7 @@ async fn run(context: &Context) -> Outcome {
     let plugin_dirs = args.values(&PLUGIN_DIR).map(Into::into).collect();
     let options = InitOptions {
         from_module: args.value(&FROM_MODULE).filter(|it| !it.is_empty()),
-        installs_modules: args.is_on(&GET),
+        installs_modules: args.is_on(&GET_MODULES),
         backend: Some(backend_options(args)?).filter(|_| args.is_on(&BACKEND)),
         providers: InstallOptions { upgrade, readonly_lock, plugin_dirs },
     };
@@ -72,15 +73,33 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn backend_options(args: &Arguments) -> Result<Initialization<'_>, Diagnostic> {
+fn backend_options(args: &Arguments) -> Result<BackendInit<'_>, Diagnostic> {
     let reconfigures = args.is_on(&RECONFIGURE);
     let both = reconfigures && args.is_on(&MIGRATE_STATE);
     Arguments::exclusive(both, "-migrate-state", "-reconfigure")?;
     let on_change = match args.is_on(&MIGRATE_STATE) || args.is_on(&FORCE_COPY) {
-        _ if reconfigures => OnChange::Reconfigure,
-        true => OnChange::Migrate,
-        false => OnChange::Refuse,
+        _ if reconfigures => OnBackendChange::Reconfigure,
+        true => OnBackendChange::Migrate,
+        false => OnBackendChange::Refuse,
     };
     let overrides = args.values(&BACKEND_CONFIG).collect();
-    Ok(Initialization { overrides, on_change, is_forced: args.is_on(&FORCE_COPY) })
+    Ok(BackendInit { overrides, on_change, is_forced: args.is_on(&FORCE_COPY) })
+}
+
+pub(super) const GET: Command = Command {
+    name: "get",
+    summary: "Install the modules that the configuration calls.",
+    details: "`trueup init` does this too.",
+    operands: &[],
+    flags: &[&[UPDATE, TEST_DIRECTORY], VARIABLES],
+    unsupported: &["json"],
+    run: |context| Box::pin(get(context)),
+};
+
+const UPDATE: Flag =
+    Flag::switch("update", "Fetch installed modules again, at the newest versions allowed.");
+
+async fn get(context: &Context) -> Outcome {
+    install_modules(context, context.args.is_on(&UPDATE)).await?;
+    Ok(Exit::Success)
 }

@@ -1,14 +1,12 @@
-//! One file for each command, with its flags and its work.
+//! The definition of each command: its flags, its call to the workflow, and its output.
 
 mod apply;
 mod check;
 mod completion;
 mod console;
-mod destroy;
 mod drift;
 mod fmt;
 mod force_unlock;
-mod get;
 mod graph;
 mod import;
 mod init;
@@ -26,42 +24,43 @@ mod version;
 mod why;
 mod workspace;
 
-use crate::args::Command;
+use crate::args::{Arguments, Command, Flag, Takes};
+use crate::context::{Context, Exit, Outcome};
 
-/// In the order of the help.
+/// All commands, in the order in which the help lists them.
 pub(crate) const ALL: &[&Command] = &[
-    &init::COMMAND,
+    &init::INIT,
     &validate::COMMAND,
     &check::COMMAND,
     &plan::COMMAND,
-    &apply::COMMAND,
-    &destroy::COMMAND,
+    &apply::APPLY,
+    &apply::DESTROY,
     &completion::COMMAND,
     &console::COMMAND,
     &drift::COMMAND,
     &fmt::COMMAND,
     &force_unlock::COMMAND,
-    &get::COMMAND,
+    &init::GET,
     &graph::COMMAND,
     &import::COMMAND,
     &man::COMMAND,
     &output::COMMAND,
-    &providers::COMMAND,
+    &providers::LIST,
     &providers::platforms::LOCK,
     &providers::platforms::MIRROR,
-    &providers::schema::COMMAND,
+    &providers::SCHEMA,
     &refresh::COMMAND,
     &rules::COMMAND,
     &show::COMMAND,
-    &state::pulumi::EXPORT,
-    &state::pulumi::IMPORT,
-    &state::list::COMMAND,
+    &state::transfer::EXPORT,
+    &state::transfer::IMPORT,
+    &state::inspect::LIST,
     &state::edit::MOVE,
-    &state::copy::PULL,
-    &state::copy::PUSH,
+    &state::transfer::PULL,
+    &state::transfer::PUSH,
     &state::edit::REPLACE_PROVIDER,
     &state::edit::REMOVE,
-    &state::show::COMMAND,
+    &state::inspect::SHOW,
     &state::taint::TAINT,
     &test::COMMAND,
     &state::taint::UNTAINT,
@@ -82,5 +81,5 @@ pub(crate) const ALIASES: &[(&str, &str)] = &[
     ("up", "apply"),
 ];
 
-/// Commands of OpenTofu's that are refused by name.
+/// OpenTofu's commands that trueup does not have. They get a specific error.
 pub(crate) const UNSUPPORTED: &[&str] = &["env", "login", "logout", "metadata"];

@@ -3,8 +3,7 @@ use trueup_report::{output_json, output_raw, outputs_json, outputs_text, value_t
 use trueup_workflow::Backend;
 
 use crate::args::flags::{JSON, STATE, VARIABLES};
-use crate::args::{Arguments, Command, Flag};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "output",
@@ -31,20 +30,24 @@ async fn run(context: &Context) -> Outcome {
     if args.is_on(&SHOW_SENSITIVE) && !json {
         outputs.values_mut().for_each(|output| output.sensitive = false);
     }
-    let hint = "An output reaches the state when it is applied.";
+    let hint = "An output is recorded in the state by `trueup apply`.";
     match name.map(|name| (name, outputs.get(&**name))) {
         None if json => ui.line(&outputs_json(&outputs)?),
         _ if outputs.is_empty() && !json => {
-            context
-                .check(Diagnostic::warning("No outputs found", "The state has none.").hint(hint))?;
+            context.check(
+                Diagnostic::warning("No outputs found", "The state contains no outputs.")
+                    .hint(hint),
+            )?;
         }
         None => ui.line(&outputs_text(&outputs)),
         Some((_, Some(output))) if json => ui.line(&output_json(&output.value)?),
-        Some((name, Some(output))) if raw => ui.raw(&output_raw(name, &output.value)?),
+        Some((name, Some(output))) if raw => ui.raw(output_raw(name, &output.value)?),
         Some((_, Some(output))) => ui.line(&value_text(&output.value)),
         Some((name, None)) => {
-            let problem =
-                Diagnostic::error(format!("Output {name:?} not found"), "The state lacks it.");
+            let problem = Diagnostic::error(
+                format!("Output {name:?} not found"),
+                "The state has no such output.",
+            );
             return Err(problem.hint(hint).maybe_hint(did_you_mean(name, outputs.keys())).into());
         }
     }

@@ -7,8 +7,7 @@ use trueup_workflow::Workflow;
 use crate::args::flags::{
     MODES, PLANNING, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS,
 };
-use crate::args::{Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
 use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
@@ -50,7 +49,8 @@ async fn run(context: &Context) -> Outcome {
     let (plan, problems) = workflow.plan_and_finish(&request).await;
     let has_changes = plan.has_changes();
     let mut problems = workflow.show(&plan, problems).await.err().unwrap_or_default();
-    // A failed plan is saved too, marked so, lest an older one be applied in its place.
+    // A failed plan is saved too, marked as failed, so that an older plan at the same path is not
+    // applied by mistake.
     if let Some(path) = out {
         problems.keep(workflow.save_plan(plan, Path::new(path)));
     }
@@ -59,11 +59,8 @@ async fn run(context: &Context) -> Outcome {
         context.ui.paragraph(&"─".repeat(77));
         context.ui.paragraph(&next_step(out));
     }
-    Ok(if has_changes && context.args.is_on(&DETAILED_EXITCODE) {
-        Exit::Attention
-    } else {
-        Exit::Success
-    })
+    let is_flagged = has_changes && context.args.is_on(&DETAILED_EXITCODE);
+    Ok(if is_flagged { Exit::Attention } else { Exit::Success })
 }
 
 fn next_step(out: Option<&str>) -> String {

@@ -3,11 +3,10 @@ use trueup_model::Mode;
 use trueup_store::Access;
 use trueup_workflow::Workflow;
 
-use crate::args::Command;
 use crate::args::flags::{
     RULES, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Outcome};
 use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
@@ -27,7 +26,7 @@ async fn run(context: &Context) -> Outcome {
         let detail = "The state holds no objects, so there is nothing to refresh.";
         context.check(Diagnostic::warning("Empty or non-existent state", detail))?;
     }
-    workflow.apply_unasked(&request).await?;
+    workflow.apply_without_approval(&request).await?;
     context.ui.show_outputs(workflow.state());
     Ok(Exit::Success)
 }

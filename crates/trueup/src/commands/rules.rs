@@ -2,16 +2,15 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_matcher::{ListedRule, ProviderSupport, Rulebook};
 use trueup_report::{Schemas, printable};
 use trueup_workflow::analysis::load_rulebook;
-use trueup_workflow::{Project, Values, load_schemas};
+use trueup_workflow::{NeededValues, Project, load_schemas};
 
-use crate::args::Command;
 use crate::args::flags::{JSON, VARIABLES};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "rules",
     summary: "List the rules, or explain one.",
-    details: "After `init`, it also says which rules name something that a provider lacks.",
+    details: "After `init`, it also shows which rules are skipped because a provider lacks a type or attribute.",
     operands: &["[ID]"],
     flags: &[&[JSON], VARIABLES],
     unsupported: &[],
@@ -22,7 +21,7 @@ const FORMAT_VERSION: &str = "1.0";
 
 async fn run(context: &Context) -> Outcome {
     let book = load_rulebook(context)?;
-    // Rules can be read anywhere, also where there is no project or it is not initialised.
+    // Ignore errors, so that rules can also be listed outside a project or before `init`.
     let schemas = installed_schemas(context).await.unwrap_or_default();
     context.take_warnings();
     let mut rules = book.list(&schemas);
@@ -43,7 +42,8 @@ async fn run(context: &Context) -> Outcome {
 }
 
 async fn installed_schemas(context: &Context) -> Result<Schemas, Diagnostics> {
-    load_schemas(context, &Project::load(context, Values::Static).await?.requirements()).await
+    let project = Project::load(context, NeededValues::Static).await?;
+    load_schemas(context, project.requirements(), &Default::default()).await
 }
 
 fn unknown(id: &str, rules: &[ListedRule]) -> Diagnostic {
@@ -73,8 +73,7 @@ fn table(rules: &[ListedRule], schemas: &Schemas) -> String {
         out.extend(status(rule).map(|status| format!("{:width$}  ({status})\n", "")));
     }
     if schemas.is_empty() {
-        out +=
-            "\nNo installed provider was found here, so none was checked for what the rules name.";
+        out += "\nNo installed provider was found here, so none was checked for the types and attributes that the rules use.";
     }
     out
 }

@@ -1,15 +1,14 @@
 use std::path::Path;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_provider_install::Requirements;
 use trueup_report::{plan_html, plan_json, plan_markdown, state_json, state_text};
 use trueup_workflow::{
-    Backend, HeadStart, Installed, Project, SavedPlan, Values, load_schemas, with_state,
+    Backend, InstalledProviders, NeededValues, Prestarted, Project, SavedPlan, load_schemas,
+    with_state_providers,
 };
 
 use crate::args::flags::{JSON, VARIABLES};
-use crate::args::{Arguments, Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
 
 pub(super) const COMMAND: Command = Command {
     name: "show",
@@ -35,11 +34,8 @@ async fn run(context: &Context) -> Outcome {
     Arguments::exclusive(several, "Each of FILE, -state, -plan and -config", "the others")?;
     let mut forms = [&HTML, &MARKDOWN, &JSON].into_iter().filter(|flag| args.is_on(flag));
     let for_review = forms.next().filter(|flag| flag.name != JSON.name);
-    Arguments::exclusive(
-        forms.next().is_some(),
-        "Each of -json, -html and -markdown",
-        "the others",
-    )?;
+    let several = forms.next().is_some();
+    Arguments::exclusive(several, "Each of -json, -html and -markdown", "the others")?;
     match (file, plan) {
         (_, Some(path)) => saved_plan(context, path).await?,
         (Some(path), _) if SavedPlan::is_at(path)? => saved_plan(context, path).await?,
@@ -49,7 +45,7 @@ async fn run(context: &Context) -> Outcome {
                 format!("Run `trueup plan -out=FILE`, then `trueup show -{} FILE`.", flag.name);
             return Err(Diagnostic::error("Saved plan required", detail).hint(hint).into());
         }
-        (Some(path), _) => state(context, Backend::of_copy(path)).await?,
+        (Some(path), _) => state(context, Backend::of_detached_file(path)).await?,
         _ if args.is_on(&CONFIG) => configuration(context).await?,
         _ => state(context, Backend::find(context)?).await?,
     }
@@ -58,7 +54,7 @@ async fn run(context: &Context) -> Outcome {
 
 async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
     let current = backend.read(context)?;
-    let schemas = load_schemas(context, &with_state(Requirements::new(), &current.state)).await?;
+    let schemas = load_schemas(context, Default::default(), &current.state).await?;
     context.ui.line(&match context.args.is_on(&JSON) {
         true => state_json(&current.state, &schemas)?,
         false if !current.snapshot_id.exists() => "No state.".into(),
@@ -69,14 +65,14 @@ async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
 
 async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
     let SavedPlan { plan, project, .. } = SavedPlan::read(context, path)?;
-    let project = project.restore(context, Values::Static).await?;
-    // They were shown when the plan was made.
+    let project = project.restore(context, NeededValues::Static).await?;
+    // Discard the configuration's warnings, which were shown when the plan was made.
     context.take_warnings();
-    let mut requirements = with_state(project.requirements(), &plan.prior);
+    let mut requirements = with_state_providers(project.requirements(), &plan.prior);
     for drift in &plan.drift {
         requirements.entry(drift.provider.source.clone()).or_default();
     }
-    let installed = Installed::find(context, &requirements, HeadStart::default())?;
+    let installed = InstalledProviders::find(context, &requirements, Prestarted::default())?;
     let is_on = |flag| context.args.is_on(flag);
     if !is_on(&JSON) && !is_on(&HTML) && !is_on(&MARKDOWN) {
         return Ok(installed.show_plan(context, &plan).await?);
@@ -92,13 +88,13 @@ async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
 
 async fn configuration(context: &Context) -> Result<(), Diagnostics> {
     if !context.args.is_on(&JSON) {
-        let problem = Diagnostic::error("JSON output required", "-config has no other form.");
+        let problem = Diagnostic::error("JSON output required", "-config prints only JSON.");
         return Err(problem.hint("Add -json.").into());
     }
-    let project = Project::load(context, Values::Static).await?;
+    let project = Project::load(context, NeededValues::Static).await?;
     project.config(context)?;
     project.require_files()?;
-    let described = project.describe(&load_schemas(context, &project.requirements()).await?)?;
-    context.ui.line(&described.configuration.unwrap_or_default().to_string());
+    let schemas = load_schemas(context, project.requirements(), &Default::default()).await?;
+    context.ui.line(&project.describe(&schemas)?.configuration.unwrap_or_default().to_string());
     Ok(())
 }

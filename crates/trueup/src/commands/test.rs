@@ -4,8 +4,7 @@ use trueup_test_runner::{Suite, VerboseFormat};
 use crate::args::flags::{
     CALL_TIMEOUT, PARALLELISM, RULES, STREAM, TEST_DIRECTORY, VAR, VAR_FILE, WARNINGS,
 };
-use crate::args::{Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
 use crate::ui::TestPrinter;
 
 pub(super) const COMMAND: Command = Command {

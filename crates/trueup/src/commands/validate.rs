@@ -1,9 +1,8 @@
 use trueup_report::validation_json;
 use trueup_workflow::analysis::validate;
 
-use crate::args::Command;
 use crate::args::flags::{JSON, NO_TESTS, TEST_DIRECTORY, TIMINGS, VARIABLES, WARNINGS};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "validate",
@@ -16,10 +15,10 @@ pub(super) const COMMAND: Command = Command {
 };
 
 async fn run(context: &Context) -> Outcome {
-    let (ui, verdict) = (&context.ui, validate(context).await);
+    let (ui, result) = (&context.ui, validate(context).await);
     let mut problems = context.take_warnings();
-    let exit = if verdict.is_ok() { Exit::Success } else { Exit::Failure };
-    problems.extend(verdict.err().unwrap_or_default());
+    let exit = if result.is_ok() { Exit::Success } else { Exit::Failure };
+    problems.extend(result.err().unwrap_or_default());
     if context.args.is_on(&JSON) {
         ui.line(&validation_json(&problems, &ui.sources));
         return Ok(exit);

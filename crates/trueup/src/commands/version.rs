@@ -1,9 +1,8 @@
 use serde_json::json;
 use trueup_workflow::locked_versions;
 
-use crate::args::Command;
 use crate::args::flags::JSON;
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "version",
@@ -19,7 +18,7 @@ const LANGUAGE_LEVEL: &str = "1.11.0";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 async fn run(context: &Context) -> Outcome {
-    // Wrappers ask for the version first, so a damaged lock file must not stop this.
+    // Wrapper tools ask for the version first, so a damaged lock file must not make this fail.
     let providers = locked_versions(context);
     let (ui, platform) = (&context.ui, trueup_os::platform());
     if context.args.is_on(&JSON) {

@@ -9,8 +9,7 @@ use trueup_workflow::SavedPlan;
 use crate::args::flags::{
     INPUT, JSON, LOCK, LOCK_TIMEOUT, MODES, PARALLELISM, PLANNING, STATE, TARGETING, VARIABLES,
 };
-use crate::args::{Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
 use crate::request::{address, plan_from_flags};
 
 pub(super) const COMMAND: Command = Command {
@@ -37,7 +36,8 @@ async fn run(context: &Context) -> Outcome {
         Some(path) => saved(context, path)?,
         None => plan_from_flags(context, None).await?,
     };
-    // A failed plan is explained as far as it got: `prevent_destroy` is a common reason to ask.
+    // A failed plan is explained as far as it got, since a `prevent_destroy` error is a common
+    // reason to ask why.
     match Why::new(&plan, &target) {
         Some(why) if context.args.is_on(&JSON) => context.ui.line(&why.json()),
         Some(why) => context.ui.line(&why.text(context.ui.color())),
@@ -50,7 +50,7 @@ async fn run(context: &Context) -> Outcome {
 }
 
 fn saved(context: &Context, path: &str) -> Result<(Plan, Diagnostics), Diagnostics> {
-    // A variable may hold the passphrase of an encrypted plan.
+    // Variables are allowed if encryption is configured, since one may hold the plan's passphrase.
     let variables = if context.encryption()?.is_empty() { VARIABLES } else { &[] };
     let mut planning = [MODES, PLANNING, TARGETING, variables].into_iter().flatten();
     if let Some(flag) = planning.find(|flag| context.args.value(flag).is_some()) {

@@ -1,9 +1,8 @@
-//! Listing, making, choosing and deleting workspaces.
+//! The commands that list, create, select and delete workspaces.
 use trueup_workflow::workspaces::{self, Selection};
 
 use crate::args::flags::{LOCKING, VARIABLES};
-use crate::args::{Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
 use crate::request::read_state_file;
 
 pub(super) const LIST: Command = Command {
@@ -59,7 +58,7 @@ const FORCE: Flag = Flag::switch("force", "Delete it even if its state holds obj
 async fn list(context: &Context) -> Outcome {
     let (names, selected) = (workspaces::list(context)?, context.workspace()?);
     let row = |name: &String| format!("{} {name}\n", if name == selected { '*' } else { ' ' });
-    context.ui.raw(&(names.iter().map(row).collect::<String>() + "\n"));
+    context.ui.raw(names.iter().map(row).collect::<String>() + "\n");
     if context.overriding_workspace().is_some() {
         context.ui.paragraph(
             "The active workspace is being overridden using the TF_WORKSPACE environment\nvariable.",

@@ -1,12 +1,11 @@
-//! The terminal: text, diagnostics, prompts and progress.
+//! The terminal: text, diagnostics, prompts and progress. With `-json`, the commands that stream
+//! write all of these as lines of JSON on the standard output.
 
-mod messages;
 mod progress;
 mod prompt;
 mod stream;
 mod terminal;
 mod test_results;
-mod transfers;
 mod waiting;
 
 use std::cell::Cell;
@@ -14,6 +13,7 @@ use std::io;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
 use trueup_model::state::State;
+use trueup_report::timings::Timings;
 use trueup_report::{
     Color, Message, compact_warnings, consolidate_warnings, diagnostic_text, outputs_text,
     printable,
@@ -25,11 +25,13 @@ pub(crate) use progress::Progress;
 use stream::Stream;
 pub(crate) use terminal::Terminal;
 pub(crate) use test_results::TestPrinter;
-pub(crate) use transfers::Transfers;
 pub(crate) use waiting::BLOCKING_NOTICES;
 
+/// With `-json`, these commands write a line of JSON for each event. The others print one document.
+const STREAMING_COMMANDS: [&str; 6] = ["init", "plan", "apply", "destroy", "refresh", "test"];
+
 pub(crate) struct Ui {
-    /// What diagnostics point into.
+    /// The files that diagnostics point into.
     pub(crate) sources: Sources,
     out: Stream,
     err: Stream,
@@ -38,9 +40,13 @@ pub(crate) struct Ui {
 
 #[derive(Clone, Copy, Default)]
 struct Style {
+    /// Whether terminal escape sequences may be used.
     escapes: bool,
+    /// Whether progress is shown as lines that are redrawn in place.
     live: bool,
+    /// Whether all output is written as lines of JSON.
     streaming: bool,
+    /// Whether the command is `init`, whose JSON lines have a type of their own.
     initializing: bool,
     /// The output is one document for a program to read, so no notice may be mixed into it.
     prints_document: bool,
@@ -59,13 +65,11 @@ impl Ui {
         }
     }
 
-    /// A log on the terminal would tear the live display.
+    /// Sets the output style from the flags. The live display is off if a log is written to the
+    /// standard error, since the two would overwrite each other.
     pub(crate) fn configure(&self, args: &Arguments, log_on_stderr: bool) {
-        let streaming = args.is_on(&flags::STREAM)
-            && matches!(
-                args.command.name,
-                "init" | "plan" | "apply" | "destroy" | "refresh" | "test"
-            );
+        let name = args.command.name;
+        let streaming = args.is_on(&flags::STREAM) && STREAMING_COMMANDS.contains(&name);
         let escapes = !streaming
             && !args.is_on(&flags::NO_COLOR)
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -74,9 +78,8 @@ impl Ui {
         self.style.set(Style {
             escapes,
             streaming,
-            initializing: args.command.name == "init",
-            prints_document: !streaming
-                && (args.is_on(&flags::JSON) || args.command.name == "graph"),
+            initializing: name == "init",
+            prints_document: !streaming && (args.is_on(&flags::JSON) || name == "graph"),
             shows_progress: has_progress && (streaming || !args.is_on(&flags::CONCISE)),
             live: escapes && self.out.is_terminal && !log_on_stderr,
             compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
@@ -112,24 +115,21 @@ impl Ui {
         }
     }
 
-    /// Exactly these bytes.
+    /// Writes exactly these bytes to the standard output.
     pub(crate) fn write(&self, bytes: impl AsRef<[u8]>) {
         self.out.write(bytes.as_ref());
     }
 
-    /// A user's text: exact in a pipe, and without its control characters on a terminal.
-    pub(crate) fn raw(&self, text: &str) {
-        self.raw_bytes(text.as_bytes());
-    }
-
-    pub(crate) fn raw_bytes(&self, text: &[u8]) {
+    /// Writes text that comes from the user. Control characters are escaped on a terminal, and kept
+    /// in a pipe.
+    pub(crate) fn raw(&self, text: impl AsRef<[u8]>) {
         match self.out.is_terminal {
-            true => self.write(&*printable(&String::from_utf8_lossy(text))),
+            true => self.write(&*printable(&String::from_utf8_lossy(text.as_ref()))),
             false => self.write(text),
         }
     }
 
-    /// Text that ends in one line break.
+    /// Writes text followed by exactly one line break.
     pub(crate) fn line(&self, text: &str) {
         if self.is_streaming() {
             let message =
@@ -139,13 +139,13 @@ impl Ui {
         self.write(format!("{}\n", text.trim_end_matches('\n')));
     }
 
-    /// Text after one empty line.
+    /// Writes text after one empty line.
     pub(crate) fn paragraph(&self, text: &str) {
         self.line(&format!("\n{}", text.trim_start_matches('\n')));
     }
 
-    /// A paragraph on the standard error.
-    pub(crate) fn complain(&self, text: &str) {
+    /// Writes text after one empty line, on the standard error.
+    pub(crate) fn error_paragraph(&self, text: &str) {
         self.err.write(format!("\n{text}\n").as_bytes());
     }
 
@@ -164,6 +164,28 @@ impl Ui {
         } else if !outputs.is_empty() {
             self.paragraph(&self.green("Outputs:"));
             self.paragraph(&outputs_text(outputs));
+        }
+    }
+
+    pub(crate) fn is_streaming(&self) -> bool {
+        self.style.get().streaming
+    }
+
+    pub(crate) fn emit(&self, messages: impl IntoIterator<Item = Message>) {
+        let now = now();
+        self.write(messages.into_iter().map(|it| it.line(&now) + "\n").collect::<String>());
+    }
+
+    /// Unless the command streams JSON, timings go to the standard error, so that they do not
+    /// corrupt a JSON document on the standard output.
+    pub(crate) fn show_timings(&self, timings: &Timings, as_json: bool) {
+        self.out.set_footer(&[]);
+        if self.is_streaming() {
+            self.emit([Message::timings(timings)]);
+        } else if as_json {
+            self.err.write((Message::timings(timings).line(&now()) + "\n").as_bytes());
+        } else {
+            self.error_paragraph(&timings.text(self.color_of(&self.err)));
         }
     }
 
@@ -187,7 +209,7 @@ impl Ui {
         }
     }
 
-    /// Shows what is left to show, and gives the exit code.
+    /// Shows the pending warnings in `problems` and any errors, and returns the exit code.
     pub(crate) fn finish(&self, outcome: Outcome, mut problems: Diagnostics) -> Exit {
         let outcome = outcome.and_then(|exit| match self.out.take_failure() {
             Some(error) => {
@@ -201,4 +223,8 @@ impl Ui {
         self.show_errors(problems);
         exit
     }
+}
+
+fn now() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
 }

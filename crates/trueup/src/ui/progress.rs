@@ -1,4 +1,5 @@
-//! What a run is doing: a live display on a terminal, and Terraform's plain lines elsewhere.
+//! Shows what a run is doing, as a live display on a terminal and as Terraform's plain lines
+//! elsewhere.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -14,8 +15,8 @@ use crate::log::{Level, Log};
 
 const TICK: Duration = Duration::from_millis(100);
 const REMIND_EVERY: Duration = Duration::from_secs(10);
-const MOST_ROWS: usize = 12;
-const MOST_WAITS: usize = 3;
+const MAX_ROWS: usize = 12;
+const MAX_WAITS: usize = 3;
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 pub(crate) struct Progress {
@@ -23,7 +24,7 @@ pub(crate) struct Progress {
     log: Log,
     stopwatch: Stopwatch,
     display: Cell<Display>,
-    board: RefCell<Board>,
+    state: RefCell<ProgressState>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,18 +35,18 @@ enum Display {
 }
 
 #[derive(Default)]
-struct Board {
-    running: HashMap<(ObjectAddress, Activity), Task>,
-    /// By its reason, when the last settling wait ends.
+struct ProgressState {
+    running: HashMap<(ObjectAddress, Activity), RunningCall>,
+    /// When each wait for a permission to propagate ends, keyed by the reason for the wait.
     settling: BTreeMap<String, Instant>,
     finished: usize,
     total: Option<usize>,
     /// Whether a line was printed since the last reminder was due.
-    has_spoken: bool,
+    has_printed: bool,
     tally: Tally,
 }
 
-struct Task {
+struct RunningCall {
     id: Option<String>,
     started: Instant,
     reminders: u32,
@@ -58,27 +59,28 @@ impl Progress {
             Style { live: true, .. } => Display::Live,
             _ => Display::Lines,
         };
-        Self { ui, log, stopwatch, display: display.into(), board: RefCell::default() }
+        Self { ui, log, stopwatch, display: display.into(), state: RefCell::default() }
     }
 
     pub(crate) fn silence(&self) {
         self.display.set(Display::Nothing);
     }
 
-    /// Shows a line that a program has printed.
-    pub(crate) fn relay(&self, line: &str) {
+    /// Shows a line that a Pulumi program has printed.
+    pub(crate) fn show_program_output(&self, line: &str) {
         if self.display.get() != Display::Nothing {
             self.ui.line(&trueup_report::printable(line));
         }
     }
 
     pub(crate) fn tally(&self) -> Tally {
-        self.board.borrow().tally
+        self.state.borrow().tally
     }
 
-    /// Keeps the display going while `work` runs. `phase` is a word such as `Planning`.
+    /// Keeps the display up to date while `work` runs. `phase` is a word such as `Planning`.
     pub(crate) async fn during(&self, phase: &str, work: impl Future<Output = ()>) {
-        self.board.replace_with(|old| Board { tally: old.tally, ..Board::default() });
+        self.state
+            .replace_with(|old| ProgressState { tally: old.tally, ..ProgressState::default() });
         let started = Instant::now();
         tokio::select! {
             () = work => {}
@@ -96,57 +98,59 @@ impl Progress {
                 Display::Nothing => {}
                 Display::Live => self.ui.out.set_footer(&self.footer(phase, started)),
                 Display::Lines => {
-                    self.remind_of_tasks();
+                    self.remind_of_calls();
                     if is_due(started, &mut reminders) {
-                        self.break_silence(phase, REMIND_EVERY * reminders);
+                        self.remind_of_phase(phase, REMIND_EVERY * reminders);
                     }
                 }
             }
         }
     }
 
-    /// Says which calls are in flight, whatever the display.
-    pub(crate) fn name_what_is_awaited(&self) {
-        let board = self.board.borrow();
-        let rows = self.rows(&board, usize::MAX);
+    /// Lists the provider calls that are running, even if progress is otherwise hidden.
+    pub(crate) fn show_calls_in_flight(&self) {
+        let state = self.state.borrow();
+        let rows = self.rows(&state, usize::MAX);
         if !rows.is_empty() {
             self.ui.line(&format!("Waiting for:\n{}", rows.join("\n")));
         }
     }
 
-    /// The `room` calls that have run longest, each with what it may be retrying.
-    fn rows(&self, board: &Board, room: usize) -> Vec<String> {
-        let mut tasks: Vec<_> = board.running.iter().collect();
-        tasks.sort_by_key(|(_, task)| task.started);
-        let rows = tasks.into_iter().take(room).map(|((object, activity), task)| {
-            let retry = self.retry(board, object).map(|it| format!(": {it}")).unwrap_or_default();
-            let (time, verb) = (clock(task.started.elapsed()), verb(*activity));
+    /// One row for each of the longest-running calls, up to `room` rows, with any retry in
+    /// progress.
+    fn rows(&self, state: &ProgressState, room: usize) -> Vec<String> {
+        let mut calls: Vec<_> = state.running.iter().collect();
+        calls.sort_by_key(|(_, call)| call.started);
+        let rows = calls.into_iter().take(room).map(|((object, activity), call)| {
+            let retry = self.retry(state, object).map(|it| format!(": {it}")).unwrap_or_default();
+            let (time, verb) = (duration_text(call.started.elapsed()), verb(*activity));
             printable(&format!("  {time:>6} {verb:<10} {object}{retry}"))
         });
         rows.collect()
     }
 
-    /// A provider's log says only which type a retry is for.
-    fn retry(&self, board: &Board, object: &ObjectAddress) -> Option<String> {
+    /// Describes what the provider is retrying for `object`. Its log names only the resource type,
+    /// so the retry may belong to another running call of that type.
+    fn retry(&self, state: &ProgressState, object: &ObjectAddress) -> Option<String> {
         let type_name = &object.instance.resource.type_name;
         let retried = printable(&self.log.retries.of(type_name)?);
         let peers =
-            board.running.keys().filter(|(it, _)| it.instance.resource.type_name == *type_name);
+            state.running.keys().filter(|(it, _)| it.instance.resource.type_name == *type_name);
         Some(match peers.count() {
             1 => format!("Retrying {retried}"),
             count => format!("One of {count} calls of this type is retrying {retried}"),
         })
     }
 
-    fn remind_of_tasks(&self) {
-        let board = &mut *self.board.borrow_mut();
+    fn remind_of_calls(&self) {
+        let state = &mut *self.state.borrow_mut();
         let mut reminded = Vec::new();
-        for ((object, activity), task) in &mut board.running {
-            if is_due(task.started, &mut task.reminders) {
-                let (id, elapsed) = (task.id.as_deref(), REMIND_EVERY * task.reminders);
+        for ((object, activity), call) in &mut state.running {
+            if is_due(call.started, &mut call.reminders) {
+                let (id, elapsed) = (call.id.as_deref(), REMIND_EVERY * call.reminders);
                 if self.ui.is_streaming() {
                     self.ui.emit(Message::still_running(&object.instance, *activity, elapsed));
-                    board.has_spoken = true;
+                    state.has_printed = true;
                 } else if let Some(line) =
                     still_running_line(object, *activity, id, elapsed, self.ui.color())
                 {
@@ -156,63 +160,57 @@ impl Progress {
         }
         for (object, line) in reminded {
             self.ui.line(&line);
-            if let Some(retry) = self.retry(board, &object) {
+            if let Some(retry) = self.retry(state, &object) {
                 self.ui.line(&format!("{object}: {retry}"));
             }
-            board.has_spoken = true;
+            state.has_printed = true;
         }
     }
 
-    /// Some waits belong to no instance, as when a provider keeps retrying its credentials.
-    fn break_silence(&self, phase: &str, elapsed: Duration) {
-        if !std::mem::take(&mut self.board.borrow_mut().has_spoken) {
-            self.ui.line(&format!(
-                "Still {}... [{} elapsed]{}",
-                phase.to_lowercase(),
-                clock(elapsed),
-                self.retry_of_settings()
-            ));
+    /// Prints a line if nothing else was printed lately. Some waits belong to no instance, such as
+    /// a provider that keeps retrying its credentials.
+    fn remind_of_phase(&self, phase: &str, elapsed: Duration) {
+        if !std::mem::take(&mut self.state.borrow_mut().has_printed) {
+            let (phase, time) = (phase.to_lowercase(), duration_text(elapsed));
+            self.ui.line(&format!("Still {phase}... [{time} elapsed]{}", self.provider_retry()));
         }
     }
 
-    fn retry_of_settings(&self) -> String {
+    fn provider_retry(&self) -> String {
         let retried = self.log.retries.of("");
         retried.map(|it| format!(" A provider is retrying {}", printable(&it))).unwrap_or_default()
     }
 
     fn footer(&self, phase: &str, started: Instant) -> Vec<String> {
-        let (board, elapsed) = (self.board.borrow(), started.elapsed());
+        let (state, elapsed) = (self.state.borrow(), started.elapsed());
         let spinner = SPINNER[(elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
         let mut status = format!("{spinner} {}", self.ui.bold(phase));
-        match board.total {
-            Some(total) => status += &format!(", {} of {total} done", board.finished),
-            None if board.finished > 0 => status += &format!(", {} read", board.finished),
+        match state.total {
+            Some(total) => status += &format!(", {} of {total} done", state.finished),
+            None if state.finished > 0 => status += &format!(", {} read", state.finished),
             None => {}
         }
-        let waits = board.settling.iter().filter_map(|(reason, until)| {
+        let waits = state.settling.iter().filter_map(|(reason, until)| {
             let left = until.checked_duration_since(Instant::now())? + Duration::from_secs(1);
-            Some(format!("  {:>6} {:<10} {}", clock(left), "to settle", printable(reason)))
+            Some(format!("  {:>6} {:<10} {}", duration_text(left), "to settle", printable(reason)))
         });
-        let room = self
-            .ui
-            .out
-            .rows()
-            .map_or(MOST_ROWS, |rows| rows.saturating_sub(3 + MOST_WAITS).min(MOST_ROWS));
-        let hidden = board.running.len().saturating_sub(room);
+        let free_rows = self.ui.out.rows().map(|rows| rows.saturating_sub(3 + MAX_WAITS));
+        let room = free_rows.map_or(MAX_ROWS, |rows| rows.min(MAX_ROWS));
+        let hidden = state.running.len().saturating_sub(room);
         let more = (hidden > 0).then(|| format!("  and {hidden} more"));
-        let rows = self.rows(&board, room);
-        let status = format!("{status} [{}]{}", clock(elapsed), self.retry_of_settings());
-        [status].into_iter().chain(waits.take(MOST_WAITS)).chain(rows).chain(more).collect()
+        let rows = self.rows(&state, room);
+        let status = format!("{status} [{}]{}", duration_text(elapsed), self.provider_retry());
+        [status].into_iter().chain(waits.take(MAX_WAITS)).chain(rows).chain(more).collect()
     }
 }
 
 impl Observer for Progress {
     fn trace(&self, trace: Trace<'_>) {
-        self.stopwatch.tell(|it, now| it.trace(trace, now));
+        self.stopwatch.record(|it, now| it.trace(trace, now));
     }
 
     fn notify(&self, event: Event) {
-        self.stopwatch.tell(|it, now| it.event(&event, now));
+        self.stopwatch.record(|it, now| it.event(&event, now));
         if let Event::Started { object, activity, .. } = &event {
             self.log.write(Level::Debug, format_args!("{} {object}", verb(*activity)));
         }
@@ -221,24 +219,24 @@ impl Observer for Progress {
             Display::Lines => true,
             Display::Live => !matches!(event, Event::Started { .. }),
         };
-        let mut board = self.board.borrow_mut();
+        let mut state = self.state.borrow_mut();
         if is_shown && self.ui.is_streaming() {
-            self.ui.emit(Message::event(&event, board.time_until(&event)));
-            board.has_spoken = true;
+            self.ui.emit(Message::event(&event, state.time_until(&event)));
+            state.has_printed = true;
         } else if let Some(line) = is_shown.then(|| event_line(&event, self.ui.color())).flatten() {
             self.ui.line(&line);
-            board.has_spoken = true;
+            state.has_printed = true;
         }
-        board.record(event);
+        state.record(event);
     }
 }
 
-impl Board {
-    /// How long the call has run, if the event is its failure.
+impl ProgressState {
+    /// For a failure event, how long the call ran. It is zero for other events.
     fn time_until(&self, event: &Event) -> Duration {
         let Event::Failed { object, activity } = event else { return Duration::ZERO };
-        let task = self.running.get(&(object.clone(), *activity));
-        task.map_or(Duration::ZERO, |it| it.started.elapsed())
+        let call = self.running.get(&(object.clone(), *activity));
+        call.map_or(Duration::ZERO, |it| it.started.elapsed())
     }
 
     fn record(&mut self, event: Event) {
@@ -246,15 +244,13 @@ impl Board {
         match event {
             Event::ApplyStarted { operations } => self.total = Some(operations),
             Event::Started { object, activity, id } => {
-                let task = Task { id, started: Instant::now(), reminders: 0 };
-                self.running.insert((object, activity), task);
+                let call = RunningCall { id, started: Instant::now(), reminders: 0 };
+                self.running.insert((object, activity), call);
             }
             Event::Finished { object, activity, .. } | Event::Failed { object, activity } => {
                 use Activity::{Create, Delete, Read, Refresh, Update, Widen};
-                self.finished += usize::from(matches!(
-                    activity,
-                    Create | Delete | Read | Refresh | Update | Widen
-                ));
+                let counts = matches!(activity, Create | Delete | Read | Refresh | Update | Widen);
+                self.finished += usize::from(counts);
                 self.running.remove(&(object, activity));
             }
             Event::Settling { remaining, reason, .. } => {
@@ -266,7 +262,7 @@ impl Board {
     }
 }
 
-/// Counts the reminders that have fallen due, and says whether there is a new one.
+/// Updates the number of reminders that are due so far, and returns whether it went up.
 fn is_due(since: Instant, reminders: &mut u32) -> bool {
     let due = (since.elapsed().as_secs() / REMIND_EVERY.as_secs()) as u32;
     std::mem::replace(reminders, due) < due
@@ -288,7 +284,7 @@ fn verb(activity: Activity) -> &'static str {
     }
 }
 
-fn clock(time: Duration) -> String {
+fn duration_text(time: Duration) -> String {
     match time.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds => format!("{}m{}s", seconds / 60, seconds % 60),

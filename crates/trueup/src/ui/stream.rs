@@ -1,4 +1,4 @@
-//! One output stream, which on a terminal can keep a few changing lines below all others.
+//! One output stream. On a terminal it can keep a footer of changing lines below the other output.
 
 use std::cell::{Cell, RefCell};
 use std::fs::File;
@@ -7,7 +7,8 @@ use std::time::Duration;
 
 pub(super) struct Stream {
     pub(super) is_terminal: bool,
-    /// Unbuffered, so that a line is out before the next change starts. `None` after a failure.
+    /// The stream is unbuffered, so that each line is out before the next change starts. This is
+    /// `None` after a write has failed.
     file: RefCell<Option<File>>,
     failure: Cell<Option<io::Error>>,
     footer: RefCell<Vec<String>>,
@@ -25,12 +26,7 @@ impl Stream {
 
     pub(super) fn write(&self, bytes: &[u8]) {
         let footer = self.footer.borrow();
-        match footer.len() {
-            0 => self.send(bytes),
-            lines => {
-                self.send(&[erased(lines).as_bytes(), bytes, drawn(&footer).as_bytes()].concat())
-            }
-        }
+        self.send(&[erased(footer.len()).as_bytes(), bytes, drawn(&footer).as_bytes()].concat());
     }
 
     pub(super) fn set_footer(&self, lines: &[String]) {
@@ -48,18 +44,19 @@ impl Stream {
         self.failure.take()
     }
 
-    /// A reader that has gone, as `head` does, is no failure, and no reason to abandon an apply.
+    /// A failed write never stops an apply, and is reported only at the end. A closed pipe, as with
+    /// `| head`, is not reported at all.
     fn send(&self, bytes: &[u8]) {
         let mut file = self.file.borrow_mut();
-        if let Some(Err(error)) = file.as_mut().map(|file| write_patiently(file, bytes)) {
+        if let Some(Err(error)) = file.as_mut().map(|file| write_retrying(file, bytes)) {
             *file = None;
             self.failure.set(Some(error).filter(|error| error.kind() != ErrorKind::BrokenPipe));
         }
     }
 }
 
-/// Some CI runners hand over a pipe that does not block.
-fn write_patiently(file: &mut File, mut bytes: &[u8]) -> io::Result<()> {
+/// Like `write_all`, but retries on `WouldBlock`, because some CI runners use non-blocking pipes.
+fn write_retrying(file: &mut File, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match file.write(bytes) {
             Ok(0) => return Err(ErrorKind::WriteZero.into()),
@@ -79,7 +76,7 @@ fn erased(lines: usize) -> String {
     if lines == 0 { String::new() } else { format!("\r\x1b[{lines}A\x1b[J") }
 }
 
-/// Wrapping is off meanwhile, so each line takes one row however wide it is.
+/// Draws the footer with line wrapping off, so that each line takes exactly one row.
 fn drawn(lines: &[String]) -> String {
     if lines.is_empty() { String::new() } else { format!("\x1b[?7l{}\n\x1b[?7h", lines.join("\n")) }
 }

@@ -1,10 +1,10 @@
-//! The results of tests, as OpenTofu's lines of text or of JSON.
+//! Prints test results in OpenTofu's text or JSON format.
 
 use trueup_config::{TestFile, TestRun};
 use trueup_diagnostic::Diagnostics;
 use trueup_report::{Message, TestTally, printable};
 use trueup_test_files::Status;
-use trueup_test_runner::{Leftovers, Shown, TestReporter, Verdict, overall};
+use trueup_test_runner::{LeftoverObjects, RunResult, TestReporter, VerboseOutput, overall_status};
 
 use super::Ui;
 
@@ -19,14 +19,16 @@ impl TestReporter for TestPrinter<'_> {
         }
     }
 
-    fn file(&self, file: &TestFile, status: Status, verdicts: Vec<Verdict>) {
+    fn file(&self, file: &TestFile, status: Status, results: Vec<RunResult>) {
         self.status(&printable(&file.path), file, None, status);
-        for (run, Verdict { status, problems, shown }) in file.runs.iter().zip(verdicts) {
+        for (run, RunResult { status, problems, verbose_output }) in file.runs.iter().zip(results) {
             let noun = if self.0.is_streaming() { "" } else { "run " };
             self.status(&format!("  {noun}\"{}\"", run.name), file, Some(&run.name), status);
-            match shown {
-                Some(Shown::Text(text)) => self.0.paragraph(&text),
-                Some(Shown::Message(it)) => self.0.emit([it.of_test(&file.path, Some(&run.name))]),
+            match verbose_output {
+                Some(VerboseOutput::Text(text)) => self.0.paragraph(&text),
+                Some(VerboseOutput::Message(it)) => {
+                    self.0.emit([it.of_test(&file.path, Some(&run.name))])
+                }
                 None => {}
             }
             self.problems(file, run, problems);
@@ -46,8 +48,8 @@ impl TestReporter for TestPrinter<'_> {
         self.0.line(&printable(&format!("Still working on {}/{}...", file.path, run.name)));
     }
 
-    fn leftovers(&self, file: &TestFile, run: &TestRun, left: &Leftovers) {
-        let Leftovers { objects, in_flight, saved_as, was_stopped } = left;
+    fn leftovers(&self, file: &TestFile, run: &TestRun, left: &LeftoverObjects) {
+        let LeftoverObjects { objects, in_flight, saved_as, was_stopped } = left;
         let saved = saved_as.as_ref().map(|path| format!(" Their state is in {path}."));
         let text = format!(
             "trueup left the following resources after {}/{}, and they must be destroyed by hand.{}",
@@ -59,7 +61,7 @@ impl TestReporter for TestPrinter<'_> {
             let perhaps = in_flight.iter().map(|it| format!("\n  - {it} (was being created)"));
             let list: String =
                 objects.iter().map(|it| format!("\n  - {it}")).chain(perhaps).collect();
-            return self.0.complain(&printable(&(text + &list)));
+            return self.0.error_paragraph(&printable(&(text + &list)));
         }
         let message = match was_stopped {
             true => Message::test_interrupt(
@@ -77,13 +79,13 @@ impl TestReporter for TestPrinter<'_> {
         let count = |status| statuses.iter().filter(|it| **it == status).count();
         let [passed, failed, errored, skipped] =
             [Status::Pass, Status::Fail, Status::Error, Status::Skip].map(count);
-        let status = overall(statuses);
+        let status = overall_status(statuses);
         let word =
             if status == Status::Pass { self.0.green("Success!") } else { self.0.red("Failure!") };
         let rest = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };
         let text = format!("{word} {passed} passed, {} failed{rest}.", failed + errored);
         let tally = TestTally { passed, failed, errored, skipped };
-        self.say(&format!("\n{text}"), Message::test_summary(&text, status.name(), tally));
+        self.print(&format!("\n{text}"), Message::test_summary(&text, status.name(), tally));
     }
 }
 
@@ -95,10 +97,10 @@ impl TestPrinter<'_> {
             Status::Fail | Status::Error => self.0.red(Status::Fail.name()),
         };
         let text = format!("{subject}... {word}");
-        self.say(&text, Message::test_status(&text, &file.path, run, status.name()));
+        self.print(&text, Message::test_status(&text, &file.path, run, status.name()));
     }
 
-    fn say(&self, text: &str, message: Message) {
+    fn print(&self, text: &str, message: Message) {
         if self.0.is_streaming() { self.0.emit([message]) } else { self.0.line(text) }
     }
 }

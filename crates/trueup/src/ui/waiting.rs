@@ -1,4 +1,4 @@
-//! Notices for a call that blocks its thread, which so cannot say anything itself.
+//! Notices about blocking calls, which are printed from another thread than the blocked one.
 
 use std::any::Any;
 use std::io::{self, Write};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use trueup_workflow::BlockingNotices;
 
-/// As for the store's own calls to a backend.
+/// These intervals match those of the store's own notices about a slow backend.
 const FIRST_NOTICE: Duration = Duration::from_secs(5);
 const NOTICE_EVERY: Duration = Duration::from_secs(10);
 

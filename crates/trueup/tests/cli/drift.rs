@@ -34,7 +34,7 @@ fn configure(sandbox: &Sandbox, settings: &str) {
     sandbox.write("trueup.toml", format!("packs = ['pack.toml']\n{settings}"));
 }
 
-/// What a plan does about each resource that has drifted.
+/// The plan's response to each drifted resource.
 fn responses(sandbox: &Sandbox, flags: &str) -> Value {
     sandbox.ok(&format!("plan -out=saved {flags}"));
     let plan = sandbox.ok("show -json saved").json();

@@ -1,4 +1,4 @@
-//! What a newcomer meets: a folder that is not ready, a mistyped command, and a silent service.
+//! A newcomer's errors: an uninitialized folder, a mistyped command, and a silent service.
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;

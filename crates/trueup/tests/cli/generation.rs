@@ -1,4 +1,4 @@
-//! What trueup writes for others to read: configuration, and completions.
+//! Generated configuration and shell completions.
 
 use crate::sandbox::{Runnable, Sandbox, TRUEUP};
 use crate::twins::Twins;

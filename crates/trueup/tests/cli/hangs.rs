@@ -38,7 +38,7 @@ fn the_timeout_stops_a_run_and_saves_what_is_done() {
 
 #[test]
 fn the_timeout_ends_a_run_whose_provider_ignores_the_stop() {
-    // The provider waits for every holder of its program's output, also after it has killed that.
+    // Even after it has killed its program, the provider waits until the output pipe is closed.
     let sandbox = running("sleep 600 & echo $! > id; mv id pid; wait");
     sandbox.fails("plan -timeout=2s", &["Timed out"]);
     let pid = std::fs::read_to_string(sandbox.path("pid"));

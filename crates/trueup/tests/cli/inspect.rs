@@ -1,4 +1,4 @@
-//! The commands that only read.
+//! The commands that only read the state or the configuration.
 
 use crate::sandbox::{Runnable, SIMPLE, Sandbox, tofu};
 
@@ -49,7 +49,7 @@ fn what_scripts_read_is_what_opentofu_prints() {
         let (ours, theirs) = (sandbox.run(line), sandbox.tofu(line));
         let sorted = |text: &str| {
             let mut lines: Vec<_> = text.split('\n').map(str::to_owned).collect();
-            // OpenTofu lists in the order of its filters, and its tree in no order at all.
+            // OpenTofu lists in the order of the filters, and prints its tree in random order.
             if line.starts_with("state ls") || line == "providers" {
                 lines.iter_mut().for_each(|it| *it = it.replace('└', "├"));
                 lines.sort();

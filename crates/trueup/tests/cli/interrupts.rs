@@ -2,7 +2,7 @@ use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
 use crate::sandbox::{APPLY, Runnable, Running, SIMPLE, Sandbox, eventually};
 
-/// `slow` stays in its provider's hands until that is asked to stop.
+/// The creation of `slow` does not return until its provider is asked to stop.
 pub(crate) const SLOW: &str = r#"
 variable "time" { default = "10m" }
 resource "terraform_data" "first" {}
@@ -13,7 +13,7 @@ resource "time_sleep" "slow" {
 resource "terraform_data" "last" { depends_on = [time_sleep.slow] }
 "#;
 
-/// An apply that has made `first`, and the process of its provider.
+/// Returns a running apply that has created `first`, and the process of its provider.
 pub(crate) fn in_flight(sandbox: &Sandbox) -> (Running, i32) {
     let mut apply = sandbox.trueup(APPLY).started();
     apply.until("time_sleep.slow: Creating...");

@@ -6,8 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 /// Each may use only those before it.
-const CORE: [&str; 8] =
-    ["diagnostic", "value", "graph", "model", "contract", "state", "plan", "engine"];
+const CORE: [&str; 6] = ["diagnostic", "value", "graph", "model", "provider-contract", "engine"];
 /// Words in the names of crates that the core must not reach.
 const FOREIGN: [&str; 14] = [
     "hcl",

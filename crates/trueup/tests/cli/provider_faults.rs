@@ -53,7 +53,7 @@ fn a_provider_that_cannot_start_is_named() {
 
 #[test]
 fn a_provider_that_breaks_its_contract_is_named_and_what_was_created_stays() {
-    // No released provider breaks it on demand, so a file changes under this one to alter its plan.
+    // No released provider does this on demand, so changing a file makes this one alter its plan.
     let sandbox = Sandbox::initialized(
         r#"resource "local_file" "first" {
           filename = "read"

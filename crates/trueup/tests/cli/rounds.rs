@@ -1,4 +1,4 @@
-//! What cannot be planned until something else has been applied.
+//! Resources that cannot be planned until others are applied, and so need a later round.
 
 use crate::sandbox::{APPLY, Runnable, Sandbox};
 
@@ -280,7 +280,7 @@ fn a_trigger_whose_source_failed_to_change_is_not_remembered() {
     sandbox.ok("plan").says(&["0 to add, 0 to change, 1 to destroy"]);
 }
 
-/// Which of two objects was destroyed first.
+/// Tells which of two objects was destroyed first.
 fn destroys_in_order(out: &str, first: &str, second: &str) -> bool {
     let done = out.find(&format!("{first}: Destruction complete"));
     done.zip(out.find(&format!("{second}: Destroying"))).is_some_and(|(done, next)| done < next)

@@ -39,7 +39,7 @@ pub(crate) struct Sandbox {
 impl Sandbox {
     pub(crate) fn empty() -> Self {
         let home = TempDir::new().unwrap();
-        // Every test so covers spaces and other letters in a path.
+        // This makes every test cover spaces and non-ASCII letters in a path.
         let dir = home.path().join("mön projekt");
         fs::create_dir(&dir).unwrap();
         Self { home, dir }
@@ -171,7 +171,7 @@ impl Running {
         self
     }
 
-    /// Ends its input first.
+    /// Closes the process's input first.
     pub(crate) fn wait(&mut self) -> Ran {
         drop(self.child.stdin.take());
         self.wait_for_exit()

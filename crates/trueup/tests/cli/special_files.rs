@@ -52,7 +52,7 @@ fn a_pipe_that_is_named_is_read_unless_it_is_to_be_the_state() {
     };
     shell(r#"plan -var-file=<(echo 'word = "piped"')"#).exits(0).says(&["piped"]);
     shell("plan -target-file=<(echo terraform_data.a)").exits(0);
-    // Read as empty, it would plan to create everything again.
+    // If the state were read as empty, the plan would create everything again.
     for line in ["plan -lock=false -state=", "plan -state=", "state list -state=", "show "] {
         shell(&format!("{line}<(cat {STATE})")).fails(&["/dev/fd/", "it is a pipe"]);
     }

@@ -1,4 +1,4 @@
-//! Changing the state by hand, beside OpenTofu.
+//! The `state` commands, compared with OpenTofu's.
 
 use serde_json::json;
 
@@ -105,7 +105,7 @@ fn only_a_later_version_is_pushed_without_force() {
         pulled[member] = value;
         twins.write("new", &pulled.to_string());
     };
-    // New content raises the serial by one, and in OpenTofu by two.
+    // For new content, trueup raises the serial by one and OpenTofu by two.
     let push = |line, serial: u64| {
         twins.agree(line);
         twins.hold_the_same(STATE, &WHOLE[1..]);

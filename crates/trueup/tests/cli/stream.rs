@@ -37,7 +37,7 @@ removed {
 }
 "#;
 
-/// In a fixed order, and without what differs from run to run or is worded differently.
+/// Sorts the messages, and drops the parts that vary between runs or between the two engines.
 fn messages(ran: Ran) -> Vec<String> {
     assert_eq!(ran.err, "");
     let ran = ran.omits("hunter2");

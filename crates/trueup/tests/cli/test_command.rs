@@ -1,10 +1,10 @@
-//! What `tests/parity/` cannot compare of `test`: signals, secrets, rules and trueup's own messages.
+//! The parts of `test` that `tests/parity/` cannot compare: signals, secrets, rules and messages.
 
 use libc::SIGINT;
 
 use crate::sandbox::{Runnable, Running, SIMPLE, Sandbox};
 
-/// `gated` is being made until the file `go` appears.
+/// The creation of `gated` does not finish until the file `go` appears.
 const GATED: &str = r#"
 resource "terraform_data" "first" {
   provisioner "local-exec" {

@@ -17,7 +17,7 @@ resource "terraform_data" "third" {
 }
 "#;
 
-/// The one message of its type.
+/// Returns the only message of the given type.
 fn timings(stream: &str) -> Value {
     let messages = stream.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let found: Vec<_> = messages.filter(|it| it["type"] == "timings").collect();

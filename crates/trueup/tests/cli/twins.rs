@@ -1,4 +1,4 @@
-//! One project twice, for giving trueup and OpenTofu the same commands.
+//! Two copies of one project, for giving trueup and OpenTofu the same commands.
 
 use serde_json::Value;
 

@@ -1,23 +1,23 @@
-//! Reading and writing a state by hand, with no plan.
+//! Reading and writing a state directly, for the `state` commands.
 
 use std::path::{Path, PathBuf};
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostic;
 use trueup_model::state::{Journal, Record};
-use trueup_store::{Access, Backup, PortableState, StoreOptions};
+use trueup_store::{Access, Backup, LoadedState, PortableState, StoreOptions};
 
-use super::{Backend, Current, DEFAULT_PATH, Held};
-use crate::context::Context;
+use super::{Backend, DEFAULT_PATH, LockedState};
 use crate::system::has_content;
+use crate::{Context, Result};
 
 impl Backend {
-    pub(crate) fn exists(&self, context: &Context) -> Result<bool, Diagnostics> {
+    pub(crate) fn exists(&self, context: &Context) -> Result<bool> {
         Ok(self.location.path().is_some_and(has_content)
-            || self.readable(context)?.read()?.snapshot_id.exists())
+            || self.with_cipher(context)?.read()?.snapshot_id.exists())
     }
 
     /// Like [`Backend::find`], but fails if there is no state yet.
-    pub fn find_existing(context: &Context) -> Result<Self, Diagnostics> {
+    pub fn find_existing(context: &Context) -> Result<Self> {
         let backend = Self::find(context)?;
         let problem =
             Diagnostic::error("No state file was found", "Nothing has been applied here.");
@@ -28,24 +28,26 @@ impl Backend {
         if backend.exists(context)? { Ok(backend) } else { Err(problem.into()) }
     }
 
-    /// Takes the lock. A file's backup cannot be turned off, and unless `backup` names it, it has
-    /// a name of its own that no later command writes over. A remote state has only a named one.
-    pub(crate) async fn hold_for_surgery(
+    /// Locks the state for a manual edit. An existing local state is always backed up, either to
+    /// the path in `backup` or to a timestamped file that no later command overwrites. A remote
+    /// state is backed up only if `backup` names a path.
+    pub(crate) async fn lock_for_edit(
         &self,
         context: &Context,
         backup: &Backup,
-    ) -> Result<(Held, Current), Diagnostics> {
+    ) -> Result<(LockedState, LoadedState)> {
         let backup = match backup {
             Backup::At(_) => backup.clone(),
-            // A workspace has no folder until it has a state.
+            // A local state that does not exist yet may not even have a folder for a backup.
             _ if self.is_remote() || !self.exists(context)? => Backup::Off,
             _ => Backup::At(self.dated_backup()),
         };
-        let options = StoreOptions::new(self.readable(context)?, Access::Apply);
+        let options = StoreOptions::new(self.with_cipher(context)?, Access::Apply);
         self.open(context, StoreOptions { backup, ..options }).await
     }
 
-    /// Beside a file, and for a remote state in the working directory.
+    /// An unused, timestamped backup path. It is beside a local state file, and in the working
+    /// directory for a remote state.
     pub(super) fn dated_backup(&self) -> PathBuf {
         let path = self.location.path().unwrap_or(DEFAULT_PATH.as_ref());
         let named = |second| path.with_added_extension(format!("{second}.backup"));
@@ -53,9 +55,10 @@ impl Backend {
         names.find(|path| !path.exists()).unwrap_or_default()
     }
 
-    /// The state as a file, with a stack's secrets still encrypted. Empty if there is none.
-    pub fn pull(&self, context: &Context) -> Result<Vec<u8>, Diagnostics> {
-        let (bytes, warnings) = self.readable(context)?.export()?;
+    /// The content of the state file, or nothing if there is no state. A Pulumi stack's secrets
+    /// stay encrypted.
+    pub fn pull(&self, context: &Context) -> Result<Vec<u8>> {
+        let (bytes, warnings) = self.with_cipher(context)?.export()?;
         context.check(warnings).map(|()| bytes)
     }
 
@@ -70,23 +73,25 @@ impl Backend {
         context: &Context,
         (name, bytes): &(&Path, Vec<u8>),
         force: bool,
-    ) -> Result<(), Diagnostics> {
-        let new = self.readable(context)?.portable(bytes, name)?;
-        Ok(self.hold(context, Access::Apply).await?.0.replace(new, force)?)
+    ) -> Result<()> {
+        let new = self.with_cipher(context)?.portable(bytes, name)?;
+        Ok(self.lock(context, Access::Apply).await?.0.replace(new, force)?)
     }
 }
 
-impl Held {
-    /// Makes the edits, saves the state and gives up the lock.
+impl LockedState {
+    /// Applies the edits, saves the state and releases the lock.
     pub(crate) async fn commit(&self, record: Record) -> Result<(), Diagnostic> {
         self.append(record).await?;
         self.release()
     }
 
-    /// Puts another state in its place, and gives up the lock.
+    /// Replaces the whole state and releases the lock. `force` accepts another lineage or an older
+    /// serial.
     pub(crate) fn replace(&self, mut new: PortableState, force: bool) -> Result<(), Diagnostic> {
         let state = new.state();
-        // Secrets that this stack cannot open would make its state unreadable.
+        // Refuse secrets that this stack cannot decrypt, since they would make its state
+        // unreadable.
         self.secrets.decrypt_state(state.clone())?;
         self.secrets.encrypt_state(state)?;
         self.store.replace(new, force)?;

@@ -1,64 +1,64 @@
-//! What `init` does about the backend.
+//! The backend step of `init`: works out the settings, migrates states if the backend has changed,
+//! and records the result.
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_config::Config;
+use trueup_diagnostic::Diagnostic;
 use trueup_model::state::State;
 
-use super::declared::Block;
+use super::declared::BackendBlock;
 use super::migration::Migration;
-use super::record::{self, Record};
+use super::record::{self, InitRecord};
 use super::settings::Settings;
-use super::workspaces::Home;
-use super::{Declared, Workspaces};
+use super::workspaces::{ProjectHome, Workspaces};
 use crate::context::{Context, DEFAULT_WORKSPACE};
-use crate::user_interface::Notice;
+use crate::{Notice, Result};
 
-pub struct Initialization<'a> {
+pub struct BackendInit<'a> {
     /// The values of `-backend-config`.
     pub overrides: Vec<&'a str>,
-    pub on_change: OnChange,
-    /// Whether to copy states without asking.
+    pub on_change: OnBackendChange,
+    /// Whether to copy states without asking (`-force-copy`).
     pub is_forced: bool,
 }
 
-/// What to do if the backend is not the one of the last `init`.
+/// What to do if the configured backend differs from the one that the last `init` recorded.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OnChange {
+pub enum OnBackendChange {
     Refuse,
-    /// Forget the old one.
+    /// Use the new backend as it is, and forget the old one.
     Reconfigure,
-    /// Copy its states.
+    /// Copy the old backend's states to the new one.
     Migrate,
 }
 
-impl Initialization<'_> {
-    /// Returns the selected state. The record changes last, so a failure can be mended and the
-    /// same command run again.
-    pub(crate) async fn run(
-        &self,
-        context: &Context,
-        declared: Declared,
-    ) -> Result<State, Diagnostics> {
-        let block = Block::of_directory(context, || Ok(declared))?;
+impl BackendInit<'_> {
+    /// Sets up the backend and returns the state of the selected workspace. The record of the
+    /// backend is written last, so after a failure the same command can simply be run again.
+    pub(crate) async fn run(&self, context: &Context, config: Option<&Config>) -> Result<State> {
+        let block = BackendBlock::find(context, config)?;
         let before = match self.on_change {
-            OnChange::Reconfigure => None,
-            _ => Record::read(&context.options.data_dir)?,
+            OnBackendChange::Reconfigure => None,
+            _ => InitRecord::read(&context.options.data_dir)?,
         };
         let settings = self.settings(context, block.as_ref(), before.as_ref()).await?;
-        let placed = |problem: Diagnostic| problem.at(block.as_ref().map(|it| it.span));
+        let at_block = |problem: Diagnostic| problem.at(block.as_ref().map(|it| it.span));
         let old = match &before {
-            None if self.takes_over_as_it_is(&settings) => None,
+            None if self.needs_no_migration(&settings) => None,
             None => block.as_ref().map(|_| Settings::default()),
-            Some(record) if record.settings.is_same_as(&settings) => None,
-            Some(record) if self.on_change == OnChange::Refuse => {
-                let detail = record::change(&record.settings, &settings);
+            Some(record) if record.settings.is_equivalent(&settings) => None,
+            Some(record) if self.on_change == OnBackendChange::Refuse => {
+                let detail = record::describe_change(&record.settings, &settings);
                 let problem = Diagnostic::error("Backend configuration changed", detail);
-                return Err(placed(problem).hiding_source().hint(record::WAYS_ON).into());
+                return Err(at_block(problem)
+                    .hiding_source()
+                    .hint(record::CHANGED_BACKEND_HINT)
+                    .into());
             }
             Some(record) => Some(record.settings.clone()),
         };
-        let home = Home::here(context)?;
+        let home = ProjectHome::here(context)?;
         let new = Workspaces::connect(settings.clone(), home.clone())
-            .map_err(|problem| placed(problem).hiding_source())?;
+            .map_err(|problem| at_block(problem).hiding_source())?;
         let mut copied = None;
         if let Some(old) = &old {
             let from = Workspaces::connect(old.clone(), home)?;
@@ -72,28 +72,30 @@ impl Initialization<'_> {
         };
         let state = new.backend(&name)?.read(context)?.state;
 
-        let after = block.as_ref().map(|it| Record { settings, hash: Some(it.draft.hash()) });
+        let after = block.as_ref().map(|it| InitRecord { settings, hash: Some(it.builder.hash()) });
         let is_stale = match (&before, &block) {
-            // Terraform's record is left alone, since Terraform would refuse ours.
+            // A record that still matches is not rewritten. It may be Terraform's, and Terraform
+            // would not accept the hash in ours.
             (Some(before), Some(block)) => old.is_some() || !before.has_hash_of(block),
-            (None, None) => Record::path(&context.options.data_dir).exists(),
+            (None, None) => InitRecord::path(&context.options.data_dir).exists(),
             _ => true,
         };
         if is_stale {
-            Record::write(&context.options.data_dir, after)?;
+            InitRecord::write(&context.options.data_dir, after)?;
         }
         if context.stack()?.is_none() && name != context.workspace()? {
             context.select_workspace(&name)?;
             context.ui.show(Notice::Paragraph(&format!("Switched to workspace {name:?}.")));
         }
-        // Left as they are, they would be offered again at each `-reconfigure`.
+        // Empty the local files that were migrated. Otherwise every `init -reconfigure` would offer
+        // to copy them again.
         if let Some(copied) = copied.filter(|_| before.is_none()) {
-            copied.retire(context).await?;
+            copied.empty_local_files(context).await?;
         }
         if let Some(old) = old {
             context.ui.show(Notice::Success(&match &block {
                 Some(block) => {
-                    format!("Successfully configured the backend {:?}!", block.draft.kind)
+                    format!("Successfully configured the backend {:?}!", block.builder.kind)
                 }
                 None => format!("Successfully unset the backend {:?}. State is local.", old.kind),
             }));
@@ -101,54 +103,58 @@ impl Initialization<'_> {
         Ok(state)
     }
 
-    /// Whether a first backend is a local one that calls for no question about other files.
-    fn takes_over_as_it_is(&self, settings: &Settings) -> bool {
+    /// Whether a directory without a recorded backend can start using `settings` without an offer
+    /// to migrate existing local states.
+    fn needs_no_migration(&self, settings: &Settings) -> bool {
         !self.is_forced
             && match self.on_change {
-                OnChange::Refuse => record::needs_no_init(settings),
-                OnChange::Reconfigure => settings.is_local(),
-                OnChange::Migrate => false,
+                OnBackendChange::Refuse => record::needs_no_init(settings),
+                OnBackendChange::Reconfigure => settings.is_local(),
+                OnBackendChange::Migrate => false,
             }
     }
 
-    /// Without `-backend-config`, what an earlier `init` was given stays while the block does.
+    /// The backend's full settings. Without `-backend-config`, the settings of an earlier `init`
+    /// are reused as long as the block has not changed.
     async fn settings(
         &self,
         context: &Context,
-        block: Option<&Block>,
-        before: Option<&Record>,
-    ) -> Result<Settings, Diagnostics> {
+        block: Option<&BackendBlock>,
+        before: Option<&InitRecord>,
+    ) -> Result<Settings> {
         let Some(block) = block else {
             if self.overrides.iter().any(|it| !it.is_empty()) {
-                let detail = "-backend-config has no effect, as the project names no backend.";
+                let detail =
+                    "-backend-config has no effect, because the project declares no backend.";
                 let warning = Diagnostic::warning("Missing backend configuration", detail);
                 context.check(warning.hint("Add a block such as `backend \"local\" {}`."))?;
             }
             return Ok(Settings::default());
         };
         if let Some(record) = before.filter(|_| self.overrides.is_empty())
-            && record.is_of(block)?
+            && record.matches(block)?
         {
             return Ok(record.settings.clone());
         }
-        let mut draft = block.draft.clone();
-        draft.add(&self.overrides, &context.sources)?;
-        if before.is_none() || self.on_change != OnChange::Refuse {
-            draft.complete(context).await?;
+        let mut builder = block.builder.clone();
+        builder.add(&self.overrides, &context.sources)?;
+        if before.is_none() || self.on_change != OnBackendChange::Refuse {
+            builder.complete(context).await?;
         }
-        Ok(draft.settings()?)
+        Ok(builder.settings()?)
     }
 }
 
-/// The selected workspace if the backend has it, or else the one to select in its place.
+/// Returns the selected workspace if the backend has it. Otherwise it picks the only workspace
+/// there is, or asks the user to choose one.
 async fn existing_workspace(context: &Context, all: &Workspaces) -> Result<String, Diagnostic> {
     let selected = context.workspace()?;
     if selected == DEFAULT_WORKSPACE {
         return Ok(selected.into());
     }
-    let names = if all.can_be_many() { all.names()? } else { vec![DEFAULT_WORKSPACE.into()] };
+    let names = if all.has_many_states() { all.names()? } else { vec![DEFAULT_WORKSPACE.into()] };
     let is_overridden = context.overriding_workspace().is_some();
-    // The first apply creates the workspace that TF_WORKSPACE names.
+    // A workspace that TF_WORKSPACE names need not exist yet, since the first apply creates it.
     if names.iter().any(|it| it == selected) || (is_overridden && names.len() == 1) {
         return Ok(selected.into());
     }

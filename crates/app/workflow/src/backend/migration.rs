@@ -8,44 +8,44 @@ use trueup_model::state::State;
 use trueup_report::printable;
 use trueup_store::{Access, Backup, LoadedState, PortableState, Store, StoreOptions};
 
-use super::{Backend, Workspaces, lock};
+use super::{Backend, Workspaces, open_store};
 use crate::context::{Context, DEFAULT_WORKSPACE};
-use crate::system::cannot;
-use crate::user_interface::{Notice, SignalGuard};
+use crate::{Notice, Result, SignalGuard, cannot};
 
 pub(super) struct Migration<'a> {
     pub(super) context: &'a Context,
     pub(super) from: &'a Workspaces,
     pub(super) to: &'a Workspaces,
-    /// Whether to take every answer to be yes.
+    /// Whether to answer every question with yes.
     pub(super) is_forced: bool,
 }
 
-/// The sources whose states are now in the new backend.
-pub(super) struct Copied(Vec<Side>);
+/// The local states that have been copied to the new backend.
+pub(super) struct MigratedSources(Vec<Endpoint>);
 
-/// One end of a copy, as it was when the user was asked.
-struct Side {
+/// The source or destination of a copy, with its content at the time when the user was asked.
+struct Endpoint {
     backend: Backend,
     state: State,
     lineage: String,
 }
 
-struct Pair {
+struct StateCopy {
     name: String,
-    source: Side,
-    destination: Side,
+    source: Endpoint,
+    destination: Endpoint,
 }
 
 impl Migration<'_> {
-    /// No source is changed. A state that is already in place is skipped, so this can be repeated.
-    pub(super) async fn run(&self) -> Result<Copied, Diagnostics> {
-        let names = match self.from.can_be_many() {
+    /// Copies the states and leaves the sources unchanged. A state that is already at its
+    /// destination is skipped, so an interrupted migration can be repeated.
+    pub(super) async fn run(&self) -> Result<MigratedSources> {
+        let names = match self.from.has_many_states() {
             true => self.from.names()?,
             false => vec![DEFAULT_WORKSPACE.into()],
         };
         let (done, mut pending): (Vec<_>, Vec<_>) =
-            self.pairs(&names).await?.into_iter().partition(Pair::is_in_place);
+            self.plan_copies(&names).await?.into_iter().partition(StateCopy::is_already_copied);
         if !pending.is_empty() && !self.is_approved(&pending, names.len()).await? {
             pending.clear();
         }
@@ -53,29 +53,29 @@ impl Migration<'_> {
             self.copy(pair).await?;
         }
         let moved =
-            done.into_iter().chain(pending).filter(|Pair { source, destination, .. }| {
+            done.into_iter().chain(pending).filter(|StateCopy { source, destination, .. }| {
                 source.backend.location.path().is_some_and(|path| !destination.backend.is_at(path))
             });
-        Ok(Copied(moved.map(|pair| pair.source).collect()))
+        Ok(MigratedSources(moved.map(|pair| pair.source).collect()))
     }
 
-    /// One for each state that holds anything and has a place to go.
-    async fn pairs(&self, names: &[String]) -> Result<Vec<Pair>, Diagnostics> {
+    /// Plans one copy for each state that is not empty and that the new backend has room for.
+    async fn plan_copies(&self, names: &[String]) -> Result<Vec<StateCopy>> {
         let context = self.context;
         let mut sources = Vec::new();
         for name in names {
-            let source = Side::read(context, self.from.backend(name)?)?;
+            let source = Endpoint::read(context, self.from.backend(name)?)?;
             sources.extend((!source.is_empty()).then_some((name, source)));
         }
-        if !self.to.can_be_many() && names.len() > 1 && !sources.is_empty() {
+        if !self.to.has_many_states() && names.len() > 1 && !sources.is_empty() {
             let selected = context.workspace()?;
             let left: Vec<_> = sources.extract_if(.., |(name, _)| *name != selected).collect();
             self.confirm_leaving(selected, left.iter().map(|(name, _)| name.as_str())).await?;
         }
         let pairs = sources.into_iter().map(|(name, source)| {
-            let there = if self.to.can_be_many() { name } else { DEFAULT_WORKSPACE };
-            let destination = Side::read(context, self.to.backend(there)?)?;
-            Ok(Pair { name: name.clone(), source, destination })
+            let destination_name = if self.to.has_many_states() { name } else { DEFAULT_WORKSPACE };
+            let destination = Endpoint::read(context, self.to.backend(destination_name)?)?;
+            Ok(StateCopy { name: name.clone(), source, destination })
         });
         pairs.collect()
     }
@@ -84,7 +84,7 @@ impl Migration<'_> {
         &self,
         selected: &str,
         others: impl Iterator<Item = &str>,
-    ) -> Result<(), Diagnostics> {
+    ) -> Result<()> {
         let (old, new) = (&self.from.settings.kind, &self.to.settings.kind);
         let list: String = others.map(|name| format!("\n  - {name}")).collect();
         let left = format!("These stay in the {old:?} backend, and are not copied:{list}");
@@ -99,10 +99,15 @@ impl Migration<'_> {
         self.context.check(Diagnostics::from_iter((!list.is_empty()).then_some(warning)))
     }
 
-    /// As in OpenTofu, a no to one state goes on without it, and a no to several stops.
-    async fn is_approved(&self, pending: &[Pair], workspaces: usize) -> Result<bool, Diagnostic> {
-        let list = pending.iter().map(Pair::describe).collect::<Vec<_>>().join("\n");
-        if workspaces == 1 || !self.to.can_be_many() {
+    /// Asks whether to copy. As in OpenTofu, declining a single state lets `init` go on without it,
+    /// while declining several workspaces aborts it.
+    async fn is_approved(
+        &self,
+        pending: &[StateCopy],
+        workspaces: usize,
+    ) -> Result<bool, Diagnostic> {
+        let list = pending.iter().map(StateCopy::describe).collect::<Vec<_>>().join("\n");
+        if workspaces == 1 || !self.to.has_many_states() {
             let title = "Do you want to copy existing state to the new backend?";
             let about = format!("{list}\nWith 'no', the new backend is used as it is.");
             return self.ask(title, &about).await;
@@ -134,31 +139,34 @@ impl Migration<'_> {
         }
     }
 
-    async fn copy(&self, pair: &Pair) -> Result<(), Diagnostics> {
-        let (context, Pair { source, destination, .. }) = (self.context, pair);
+    async fn copy(&self, pair: &StateCopy) -> Result<()> {
+        let (context, StateCopy { source, destination, .. }) = (self.context, pair);
         let kept = (!destination.is_empty()).then(|| destination.backend.dated_backup());
-        let from = source.hold(context, Backup::Off).await?;
-        let to = destination.hold(context, kept.clone().map_or(Backup::Off, Backup::At)).await?;
-        let (bytes, _) = source.backend.readable(context)?.export()?;
+        let from = source.lock_unchanged(context, Backup::Off).await?;
+        let to = destination
+            .lock_unchanged(context, kept.clone().map_or(Backup::Off, Backup::At))
+            .await?;
+        let (bytes, _) = source.backend.with_cipher(context)?.export()?;
         let (origin, target) = (source.backend.location.to_string(), &destination.backend.location);
         to.store.replace(PortableState::parse(&bytes, Path::new(&origin))?, true)?;
         to.store.close()?;
         from.store.close()?;
         context.ui.show(Notice::Line(&printable(&format!("Copied {origin} to {target}."))));
         context.check(Diagnostics::from_iter(kept.map(|path| {
-            let detail = format!("What {target} held before is now in {}.", path.display());
+            let detail =
+                format!("The previous state in {target} was backed up to {}.", path.display());
             Diagnostic::warning("A state was replaced", detail)
                 .hint("Keep that file until you are sure. `trueup state push -force` puts it back.")
         })))
     }
 }
 
-impl Copied {
-    /// Empties each local file, and keeps its content as its backup.
-    pub(super) async fn retire(self, context: &Context) -> Result<(), Diagnostics> {
+impl MigratedSources {
+    /// Copies each migrated local state to its `.backup` file, and then empties it.
+    pub(super) async fn empty_local_files(self, context: &Context) -> Result<()> {
         for source in &self.0 {
             let Some(path) = source.backend.location.path() else { continue };
-            let _held = source.hold(context, Backup::Off).await?;
+            let _held = source.lock_unchanged(context, Backup::Off).await?;
             let backup = path.with_added_extension("backup");
             let kept = fs::copy(path, &backup)
                 .and_then(|_| trueup_os::sync_file(&fs::File::open(&backup)?));
@@ -169,15 +177,15 @@ impl Copied {
     }
 }
 
-/// A lock on a state whose secrets are copied as they are.
-struct Locked {
+/// A locked store, without the decryption of a Pulumi stack's secrets that `LockedState` adds.
+struct RawLock {
     store: Store,
     _signal_guard: Option<SignalGuard>,
 }
 
-impl Side {
-    fn read(context: &Context, backend: Backend) -> Result<Self, Diagnostics> {
-        let LoadedState { state, snapshot_id, warnings } = backend.readable(context)?.read()?;
+impl Endpoint {
+    fn read(context: &Context, backend: Backend) -> Result<Self> {
+        let LoadedState { state, snapshot_id, warnings } = backend.with_cipher(context)?.read()?;
         context.check(warnings)?;
         Ok(Self { backend, state, lineage: snapshot_id.lineage })
     }
@@ -187,33 +195,35 @@ impl Side {
         instances.is_empty() && outputs.is_empty() && in_flight.is_empty()
     }
 
-    /// Refuses a state that has changed since it was read, as nobody has approved of copying that.
-    async fn hold(&self, context: &Context, backup: Backup) -> Result<Locked, Diagnostics> {
-        let options = StoreOptions::new(self.backend.readable(context)?, Access::Apply);
+    /// Locks the state, and fails if it has changed since it was read, because the user approved
+    /// copying only what was there then.
+    async fn lock_unchanged(&self, context: &Context, backup: Backup) -> Result<RawLock> {
+        let options = StoreOptions::new(self.backend.with_cipher(context)?, Access::Apply);
         let (store, loaded, _signal_guard) =
-            lock(context, StoreOptions { backup, ..options }).await?;
-        let locked = Locked { store, _signal_guard };
+            open_store(context, StoreOptions { backup, ..options }).await?;
+        let locked = RawLock { store, _signal_guard };
         context.check(loaded.warnings)?;
         if loaded.state == self.state {
             return Ok(locked);
         }
-        let detail = format!("Another run has changed {} meanwhile.", self.backend.location);
+        let detail = format!("Another run changed {} after it was read.", self.backend.location);
         Err(Diagnostic::error("State changed during the migration", detail)
             .hint("It was left as it is. Run the same command again.")
             .into())
     }
 }
 
-impl Pair {
-    /// Also true of two names for one place, whose two locks could not both be had.
-    fn is_in_place(&self) -> bool {
+impl StateCopy {
+    /// This is also true if source and destination are the same place under two names. Copying
+    /// would then fail, since one place cannot be locked twice.
+    fn is_already_copied(&self) -> bool {
         self.source.lineage == self.destination.lineage
             && self.source.state == self.destination.state
     }
 
     fn describe(&self) -> String {
         let Self { name, source, destination } = self;
-        let count = |side: &Side| side.state.instances.len();
+        let count = |side: &Endpoint| side.state.instances.len();
         let (from, to) = (&source.backend.location, &destination.backend.location);
         let mut text = format!("- {name}: {} instance(s), from {from} to {to}", count(source));
         if !destination.is_empty() {

@@ -1,11 +1,10 @@
-//! Where the state lives. Only this module knows whether that is a file or a service.
+//! Finding, reading and locking the state. Only this module knows whether the state is in a local
+//! file or in a remote backend.
 
-mod ciphers;
 mod declared;
 mod editing;
 mod initializing;
 mod migration;
-mod overrides;
 mod record;
 mod remote_state;
 mod saved;
@@ -15,22 +14,21 @@ mod workspaces;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use trueup_config::Config;
 use trueup_diagnostic::{Diagnostic, Diagnostics, not_special};
 use trueup_model::state::{Journal, Record, State};
 use trueup_pulumi_host::SecretsManager;
 use trueup_report::timings::Wait;
-use trueup_store::{Access, LoadedState, SnapshotId, StateLocation, Store, StoreOptions};
+use trueup_store::{Access, LoadedState, StateLocation, Store, StoreOptions};
 
-use crate::context::Context;
 use crate::system::{cannot, has_content, is_same_path};
-use crate::timings::Stopwatch;
-use crate::user_interface::{Notice, SignalGuard};
-use declared::Declared;
-pub use initializing::{Initialization, OnChange};
-pub(crate) use remote_state::OtherStates;
+use crate::{Context, Notice, Result, SignalGuard, Stopwatch};
+pub use initializing::{BackendInit, OnBackendChange};
+pub(crate) use remote_state::RemoteStateReader;
 pub(crate) use saved::SavedBackend;
 use settings::Settings;
 pub(crate) use workspaces::Workspaces;
@@ -38,79 +36,72 @@ pub(crate) use workspaces::Workspaces;
 const DEFAULT_PATH: &str = "terraform.tfstate";
 const SILENT_WAIT: Duration = Duration::from_millis(400);
 
-/// One state: that of a workspace or a stack, or a file that a flag names.
+/// The location of one state: a workspace's, a Pulumi stack's, or a file that a flag names.
 pub struct Backend {
     location: StateLocation,
-    /// `None` for a file that was named directly.
+    /// The backend's settings, or `None` for a file that was named directly.
     settings: Option<Settings>,
-    /// A copy in clear, such as a pulled one. It stays so, and needs none of the project's keys.
+    /// Whether this is an unencrypted file outside the backend, such as the output of `state pull`.
+    /// Such a file stays unencrypted, and is used without the project's keys.
     is_plain_copy: bool,
 }
 
-/// A state as it was read, and the snapshot that it came from.
-pub struct Current {
-    pub state: State,
-    pub snapshot_id: SnapshotId,
-}
-
-/// The lock. Dropping it saves the state too, but cannot fail the command.
-pub(crate) struct Held {
+/// A state that is locked and can be written. Dropping this also saves the state, but only
+/// `release` reports a failure to do so.
+pub(crate) struct LockedState {
     store: Store,
-    /// Encrypts the secrets of a stack that has a passphrase.
+    /// Encrypts the secrets of a Pulumi stack that has a passphrase.
     secrets: Rc<SecretsManager>,
-    /// Edits that encrypt what is still stored in clear. They go with the first record.
+    /// Edits that encrypt the secrets that are still stored as plain text. They are written
+    /// together with the first journal record.
     unencrypted_secrets: RefCell<Record>,
     stopwatch: Stopwatch,
-    /// A remote lock outlives its process, so no signal may end that before the store has closed.
+    /// A remote lock outlives the process, so signals are deferred until the store has closed. This
+    /// field must come after `store`, so that it is dropped later.
     _signal_guard: Option<SignalGuard>,
 }
 
 impl Backend {
     /// The state of the project in the working directory, or the file that `-state` names. This
     /// loads only the root module, and with `-state` the configuration need not even be valid.
-    pub fn find(context: &Context) -> Result<Self, Diagnostics> {
-        Self::locate(context, || declared::read(context))
+    pub fn find(context: &Context) -> Result<Self> {
+        Self::locate(context, None)
     }
 
-    /// `declared` is called only if the state is not named by `-state`.
-    pub(crate) fn locate(
-        context: &Context,
-        declared: impl FnOnce() -> Result<Declared, Diagnostics>,
-    ) -> Result<Self, Diagnostics> {
+    /// Like [`Backend::find`], but uses `config` if the configuration is already loaded.
+    pub(crate) fn locate(context: &Context, config: Option<&Config>) -> Result<Self> {
         match &context.options.state {
-            Some(path) => Ok(Self::of_copy(path)),
-            None => Ok(Workspaces::of_directory(context, declared)?.selected(context)?),
+            Some(path) => Ok(Self::of_detached_file(path)),
+            None => Ok(Workspaces::find(context, config)?.selected(context)?),
         }
     }
 
-    /// A plan against another state than the team's could create everything again. So here
-    /// `-state` gets around neither a remote backend nor encryption.
-    pub(crate) fn locate_for_plans(
-        context: &Context,
-        declared: Declared,
-    ) -> Result<Self, Diagnostics> {
+    /// Like [`Backend::locate`], but `-state` cannot bypass a remote backend or encryption. A plan
+    /// against a state other than the team's could create everything a second time.
+    pub(crate) fn locate_for_plans(context: &Context, config: Option<&Config>) -> Result<Self> {
         let Some(path) = &context.options.state else {
-            return Self::locate(context, || Ok(declared));
+            return Self::locate(context, config);
         };
-        match declared::remote_kind(context, declared) {
+        match declared::remote_kind(context, config) {
             Some(kind) => Err(only_for_files("state", &format!("the {kind:?} backend")))?,
             None => Ok(Self::of_file(path)),
         }
     }
 
-    pub fn of_file(path: impl Into<PathBuf>) -> Self {
+    pub(crate) fn of_file(path: impl Into<PathBuf>) -> Self {
         Self { location: StateLocation::file(path.into()), settings: None, is_plain_copy: false }
     }
 
-    /// A file that is to be looked at or edited by hand.
-    pub fn of_copy(path: impl Into<PathBuf>) -> Self {
+    /// A state file outside any backend, which the user wants to inspect or edit.
+    pub fn of_detached_file(path: impl Into<PathBuf>) -> Self {
         let file = Self::of_file(path);
         Self { is_plain_copy: file.location.is_plain_file(), ..file }
     }
 
-    /// A file that takes objects from this state. It is in clear only if this one is.
-    pub(crate) fn offshoot(&self, path: &Path) -> Self {
-        let copy = Self::of_copy(path);
+    /// The file that `state mv -state-out` moves objects to. It may be unencrypted only if this
+    /// state is.
+    pub(crate) fn move_destination(&self, path: &Path) -> Self {
+        let copy = Self::of_detached_file(path);
         let can_be_plain = copy.is_plain_copy || !has_content(path);
         Self { is_plain_copy: self.is_plain_copy && can_be_plain, ..copy }
     }
@@ -119,72 +110,72 @@ impl Backend {
         self.location.path().is_none()
     }
 
-    /// Whether writing to `path` would destroy the state.
+    /// Whether `path` is this state's file.
     pub(crate) fn is_at(&self, path: &Path) -> bool {
         self.location.path().is_some_and(|own| is_same_path(own, path))
     }
 
-    /// Takes no lock and writes nothing.
-    pub fn read(&self, context: &Context) -> Result<Current, Diagnostics> {
-        let mut loaded = self.readable(context)?.read()?;
+    /// Reads the state without locking it or writing anything.
+    pub fn read(&self, context: &Context) -> Result<LoadedState> {
+        let mut loaded = self.with_cipher(context)?.read()?;
         loaded.warnings.extend(calls_in_flight(&loaded.state));
-        current(context, loaded)
+        decrypt(context, loaded)
     }
 
-    pub(crate) async fn hold(
+    pub(crate) async fn lock(
         &self,
         context: &Context,
         access: Access,
-    ) -> Result<(Held, Current), Diagnostics> {
+    ) -> Result<(LockedState, LoadedState)> {
         let (out, backup) = (context.options.state_out.clone(), context.options.backup.clone());
         if out.is_some() && self.is_remote() {
             return Err(only_for_files("state-out", &self.location.to_string()).into());
         }
-        let options = StoreOptions::new(self.readable(context)?, access);
+        let options = StoreOptions::new(self.with_cipher(context)?, access);
         self.open(context, StoreOptions { out, backup, ..options }).await
     }
 
-    /// The location, with the key to what is there.
-    fn readable(&self, context: &Context) -> Result<StateLocation, Diagnostics> {
+    /// The state's location, together with the cipher that decrypts it.
+    fn with_cipher(&self, context: &Context) -> Result<StateLocation> {
         if let Some(path) = self.location.path().filter(|_| self.settings.is_some()) {
             not_special(path).map_err(cannot("read", path))?;
         }
-        let cipher = if self.is_plain_copy { None } else { ciphers::of_state(context)? };
-        Ok(self.location.clone().encrypted(cipher))
+        let cipher = if self.is_plain_copy { None } else { context.encryption()?.state()? };
+        context.check(Diagnostics::from_iter(cipher.as_ref().and_then(|it| it.warning())))?;
+        Ok(self.location.clone().encrypted(cipher.map(|it| Arc::new(it) as _)))
     }
 
     async fn open(
         &self,
         context: &Context,
         options: StoreOptions,
-    ) -> Result<(Held, Current), Diagnostics> {
+    ) -> Result<(LockedState, LoadedState)> {
         if options.access != Access::Plan && !self.is_plain_copy {
-            ciphers::prepare_to_write(context)?;
+            // Fetch the key now, so that a run that could not save its results changes nothing.
+            context.encryption()?.state()?.map_or(Ok(()), |cipher| cipher.prepare())?;
         }
-        let (store, loaded, _signal_guard) = lock(context, options).await?;
+        let (store, loaded, _signal_guard) = open_store(context, options).await?;
         let secrets = secrets(context)?;
-        let unencrypted_secrets = secrets.unencrypted_secrets(&loaded.state)?;
-        if !unencrypted_secrets.is_empty() {
+        let edits = secrets.unencrypted_secrets(&loaded.state)?;
+        if !edits.is_empty() {
             store.revise_backup(|earlier| secrets.encrypt_state(earlier))?;
         }
-        let unencrypted_secrets = unencrypted_secrets.into();
-        let stopwatch = context.stopwatch.clone();
-        Ok((
-            Held { store, secrets, unencrypted_secrets, stopwatch, _signal_guard },
-            current(context, loaded)?,
-        ))
+        let (unencrypted_secrets, stopwatch) = (edits.into(), context.stopwatch.clone());
+        let locked = LockedState { store, secrets, unencrypted_secrets, stopwatch, _signal_guard };
+        Ok((locked, decrypt(context, loaded)?))
     }
 }
 
-/// Waits as the flags say, or until an interrupt. The store must go before what listens does.
-async fn lock(
+/// Opens the store, waiting for the lock until the lock timeout or an interrupt. The caller must
+/// drop the store before the signal guard.
+async fn open_store(
     context: &Context,
     options: StoreOptions,
 ) -> Result<(Store, LoadedState, Option<SignalGuard>), Diagnostic> {
     let options = StoreOptions { lock_timeout: context.options.lock_timeout, ..options };
     let must_close_cleanly = options.location.path().is_none() || context.stopwatch.is_on();
     let signal_guard = must_close_cleanly.then(|| context.ui.defer_signals());
-    let _lap = context.stopwatch.lock_wait(&options.lock_wait);
+    let _timer = context.stopwatch.lock_wait(&options.lock_wait);
     let notify_if_slow = async {
         tokio::time::sleep(SILENT_WAIT).await;
         context.ui.show(Notice::WaitingForLock);
@@ -202,25 +193,25 @@ async fn lock(
     Ok((store, loaded, signal_guard))
 }
 
-impl Held {
-    /// Writes the last snapshot and gives up the lock.
+impl LockedState {
+    /// Writes the final snapshot and releases the lock.
     pub(crate) fn release(&self) -> Result<(), Diagnostic> {
         self.store.close()
     }
 }
 
 #[async_trait(?Send)]
-impl Journal for Held {
+impl Journal for LockedState {
     async fn append(&self, record: Record) -> Result<(), Diagnostic> {
-        let _lap = self.stopwatch.wait(Wait::Journal);
+        let _timer = self.stopwatch.wait(Wait::Journal);
         let edits = self.unencrypted_secrets.take().into_iter().chain(record);
-        self.store
-            .append(edits.map(|edit| self.secrets.encrypt_edit(edit)).collect::<Result<_, _>>()?)
-            .await
+        let encrypted = edits.map(|edit| self.secrets.encrypt_edit(edit));
+        self.store.append(encrypted.collect::<Result<_, _>>()?).await
     }
 }
 
-/// OpenTofu ignores these flags here, and so works on another state than was asked for.
+/// The error for `-state` or `-state-out` with a remote backend. OpenTofu ignores the flags in that
+/// case, and so works on a different state than the user asked for.
 fn only_for_files(flag: &str, place: &str) -> Diagnostic {
     let detail = format!("-{flag} is for a local state, and this one is in {place}.");
     Diagnostic::error("Invalid combination of arguments", detail)
@@ -231,18 +222,18 @@ fn secrets(context: &Context) -> Result<Rc<SecretsManager>, Diagnostic> {
     Ok(context.stack()?.map(|stack| stack.secrets.clone()).unwrap_or_default())
 }
 
-/// For a command that makes no plan. A plan says more about each.
+/// Warns of changes that an earlier run began and never recorded a result for. This is for commands
+/// that make no plan, since a plan reports each such change in more detail.
 fn calls_in_flight(state: &State) -> Option<Diagnostic> {
     let list: String = state.calls().map(|(address, _)| format!("\n  - {address}")).collect();
-    let detail = format!("A run began to change these, and has recorded no result:{list}");
+    let detail =
+        format!("Another run began to change these objects, and has not recorded a result:{list}");
     let hint = "If that run has ended, `trueup plan` says what to do about each.";
     (!list.is_empty()).then(|| Diagnostic::warning("Changes in flight", detail).hint(hint))
 }
 
-fn current(context: &Context, loaded: LoadedState) -> Result<Current, Diagnostics> {
-    context.check(loaded.warnings)?;
-    Ok(Current {
-        state: secrets(context)?.decrypt_state(loaded.state)?,
-        snapshot_id: loaded.snapshot_id,
-    })
+/// Hands the warnings to the context, and decrypts the secrets of a Pulumi stack.
+fn decrypt(context: &Context, mut loaded: LoadedState) -> Result<LoadedState> {
+    context.check(std::mem::take(&mut loaded.warnings))?;
+    Ok(LoadedState { state: secrets(context)?.decrypt_state(loaded.state)?, ..loaded })
 }

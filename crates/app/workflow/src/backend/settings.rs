@@ -1,23 +1,25 @@
-//! A backend's type and arguments, checked against what that type takes.
+//! A backend's type and arguments, validated against the schema of that type.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
-use trueup_config::BackendArgument;
-use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
+use trueup_config::{BackendArgument, backend_file};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, did_you_mean};
 use trueup_value::{Fields, Str, Type, Value, json};
 
 use super::DEFAULT_PATH;
-use crate::system::is_same_path;
+use crate::system::{env_value, is_same_path};
+use crate::{Context, Question, Result};
 
 pub(super) const LOCAL: &str = "local";
 const DEFAULT_DIR: &str = "terraform.tfstate.d";
 /// All of OpenTofu's backend types, so that a missing feature can be told from a misspelling.
 const OPENTOFU_TYPES: &str = "azurerm consul cos gcs http kubernetes local oss pg remote s3";
 
-/// In the form of OpenTofu's record. They may hold secrets, so they do not print.
+/// A backend's settings, in the JSON form of OpenTofu's record. They may contain secrets, so this
+/// type does not implement `Debug`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Settings {
     #[serde(rename = "type")]
@@ -27,7 +29,7 @@ pub(super) struct Settings {
 }
 
 impl Default for Settings {
-    /// Those of a project that names no backend.
+    /// The settings of a project that declares no backend.
     fn default() -> Self {
         Self { kind: LOCAL.into(), config: Map::new() }
     }
@@ -38,12 +40,12 @@ impl Settings {
         self.kind == LOCAL
     }
 
-    /// Of the local backend: the default workspace's file.
+    /// For the local backend, the state file of the default workspace.
     pub(super) fn path(&self) -> &Path {
         self.text("path").unwrap_or(DEFAULT_PATH).as_ref()
     }
 
-    /// Of the local backend: the folder that has a folder for each other workspace.
+    /// For the local backend, the folder that has a subfolder for every other workspace.
     pub(super) fn workspace_dir(&self) -> &Path {
         self.text("workspace_dir").unwrap_or(DEFAULT_DIR).as_ref()
     }
@@ -52,7 +54,8 @@ impl Settings {
         self.config.get(name)?.as_str().filter(|it| !it.is_empty())
     }
 
-    /// The names of the arguments that differ. Each release of each engine records other nulls.
+    /// The names of the arguments that differ. Nulls are ignored, because each release of
+    /// Terraform, OpenTofu and trueup records a different set of unset arguments.
     pub(super) fn differences(&self, other: &Self) -> Vec<String> {
         if self.is_local() {
             let path = !is_same_path(self.path(), other.path());
@@ -66,7 +69,7 @@ impl Settings {
         changed.chain(added).cloned().collect()
     }
 
-    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+    pub(super) fn is_equivalent(&self, other: &Self) -> bool {
         self.kind == other.kind && self.differences(other).is_empty()
     }
 }
@@ -80,23 +83,24 @@ fn without_nulls(entries: &Map<String, Json>) -> Map<String, Json> {
     kept.collect()
 }
 
-/// Settings while they are put together. Every argument has a value, if only null.
+/// Collects settings from the block, from `-backend-config` and from prompts. Every argument of the
+/// backend type has a value, which is null until it is set.
 #[derive(Clone)]
-pub(super) struct Draft {
+pub(super) struct SettingsBuilder {
     pub(super) kind: String,
     types: BTreeMap<Str, Type>,
     values: BTreeMap<Str, Value>,
 }
 
-impl Draft {
-    /// Refuses a type of backend that trueup lacks.
+impl SettingsBuilder {
+    /// Fails for a backend type that trueup does not support.
     pub(super) fn new(kind: &str) -> Result<Self, Diagnostic> {
         let types: BTreeMap<Str, Type> = match trueup_backends::schema(kind) {
             Some(schema) => schema.into_iter().map(|it| (it.name.into(), it.ty)).collect(),
             None if kind == LOCAL => {
                 ["path", "workspace_dir"].map(|name| (name.into(), Type::String)).into()
             }
-            None => return Err(refusal(kind)),
+            None => return Err(unsupported_type(kind)),
         };
         let values =
             types.iter().map(|(name, ty)| (name.clone(), Value::null(ty.without_optional())));
@@ -122,13 +126,13 @@ impl Draft {
             Diagnostic::error("Invalid backend configuration", detail)
         };
         let ty = self.type_of(name)?;
-        // A conversion would drop these without a word.
+        // Check for unknown attributes first, because the conversion would silently drop them.
         if let Type::Object(known) = ty {
             let mut given = value.as_entries().into_iter().flat_map(Fields::keys);
-            if let Some(stray) = given.find(|it| !known.attributes.contains_key(*it)) {
-                return Err(invalid(format!("has no attribute named {stray:?}"))
+            if let Some(unknown) = given.find(|it| !known.attributes.contains_key(*it)) {
+                return Err(invalid(format!("has no attribute named {unknown:?}"))
                     .hint("Remove it.")
-                    .maybe_hint(did_you_mean(stray, known.attributes.keys())));
+                    .maybe_hint(did_you_mean(unknown, known.attributes.keys())));
             }
         }
         let converted = value.convert(ty).map_err(|error| {
@@ -141,8 +145,8 @@ impl Draft {
         Ok(())
     }
 
-    /// No line is quoted in an error, since any may hold a password.
-    pub(super) fn set_all(&mut self, arguments: &[BackendArgument]) -> Result<(), Diagnostics> {
+    /// Errors do not quote the source, since any line of it may contain a password.
+    pub(super) fn set_all(&mut self, arguments: &[BackendArgument]) -> Result<()> {
         let problems = arguments.iter().filter_map(|BackendArgument { name, value, span }| {
             Some(self.set(name, value).err()?.at(*span).hiding_source())
         });
@@ -150,14 +154,63 @@ impl Draft {
         if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
 
-    /// OpenTofu's checksum of a backend block, by which it notices a change.
+    /// Adds the values of `-backend-config`. Each is `NAME=VALUE` or the path of a file. Later
+    /// values win, and empty ones are ignored.
+    pub(super) fn add(&mut self, overrides: &[&str], sources: &Sources) -> Result<()> {
+        let mut problems = Diagnostics::new();
+        for given in overrides.iter().filter(|it| !it.is_empty()) {
+            problems.keep(match given.split_once('=') {
+                Some((name, text)) => self.assign(name, text, sources).map_err(|mut problem| {
+                    problem.detail += " It comes from -backend-config.";
+                    Diagnostics::from(problem)
+                }),
+                None => backend_file(given.as_ref(), sources).and_then(|it| self.set_all(&it)),
+            });
+        }
+        if problems.is_empty() { Ok(()) } else { Err(problems) }
+    }
+
+    /// Sets an argument from `NAME=VALUE`. The text is parsed as HCL only if the argument is a
+    /// collection or an object.
+    fn assign(&mut self, name: &str, text: &str, sources: &Sources) -> Result<(), Diagnostic> {
+        if self.type_of(name)?.is_primitive() {
+            return self.set(name, &Value::string(text));
+        }
+        let source = sources.add(format!("<value for {name}>"), text);
+        // The parser's message is not shown, because it could quote an access token.
+        let value = trueup_hcl::parse_expression(&source).and_then(|it| it.constant());
+        let value = value.map_err(|_| {
+            let detail = format!("The value for {name:?} is not a constant in HCL.");
+            Diagnostic::error("Invalid backend configuration", detail)
+                .hint("Write it as in a backend block, such as [\"a\"] or { a = \"b\" }.")
+        })?;
+        self.set(name, &value)
+    }
+
+    /// Asks for each required setting that is missing, until the input ends.
+    pub(super) async fn complete(&mut self, context: &Context) -> Result<(), Diagnostic> {
+        let mut missing = trueup_backends::schema(&self.kind).unwrap_or_default();
+        missing.retain(|it| it.is_required && !self.is_set(it.name));
+        missing.retain(|it| it.variable.and_then(env_value).is_none());
+        missing.sort_by_key(|it| it.name);
+        for wanted in missing.iter().filter(|_| context.options.may_ask) {
+            let description = &format!("The {} backend needs this setting.", self.kind);
+            let question =
+                Question { title: wanted.name, description, is_secret: wanted.is_secret };
+            let Some(answer) = context.ui.ask(question).await? else { break };
+            self.set(wanted.name, &Value::string(answer.trim()))?;
+        }
+        Ok(())
+    }
+
+    /// The checksum by which OpenTofu notices that a backend block has changed.
     pub(super) fn hash(&self) -> u64 {
         self.hash_of(self.values.clone())
     }
 
-    /// The same for the engine that made `recorded`. The checksum covers the arguments that are
-    /// not set too. Each engine has others, and its record lists them.
-    pub(super) fn hash_beside(&self, recorded: &Settings) -> u64 {
+    /// The checksum as the tool that wrote `recorded` would compute it. Unset arguments count
+    /// towards the checksum, and each tool knows different ones, so they are taken from its record.
+    pub(super) fn hash_as_recorded(&self, recorded: &Settings) -> u64 {
         let mut values = with_nulls_of(&self.values, &recorded.config);
         for (name, value) in &mut values {
             if let (Some(Type::Object(_)), Some(own), Some(Json::Object(theirs))) =
@@ -186,7 +239,7 @@ impl Draft {
     }
 }
 
-/// The values that are set, and a null for each other name in `recorded`.
+/// Returns the values that are set, plus a null for every other name in `recorded`.
 fn with_nulls_of<'a>(
     values: impl IntoIterator<Item = (&'a Str, &'a Value)>,
     recorded: &Map<String, Json>,
@@ -198,7 +251,7 @@ fn with_nulls_of<'a>(
     all
 }
 
-pub(super) fn refusal(kind: &str) -> Diagnostic {
+pub(super) fn unsupported_type(kind: &str) -> Diagnostic {
     let supported: Vec<_> = [LOCAL].into_iter().chain(trueup_backends::names()).collect();
     let list = format!("trueup has these backends: {}.", supported.join(", "));
     let hint = format!("{list} `tofu init -migrate-state` moves a state to one of them.");

@@ -1,50 +1,51 @@
-//! The states of one backend, laid out as OpenTofu does. A stack is kept as a workspace.
+//! The states of one backend, in OpenTofu's layout. A Pulumi stack is stored as a workspace.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_config::Config;
+use trueup_diagnostic::Diagnostic;
 use trueup_pulumi_host::Stack;
 use trueup_store::{Access, RemoteBackend, StateLocation, retrying};
 
-use super::declared::{self, Block};
+use super::declared::BackendBlock;
 use super::settings::{self, Settings};
-use super::{Backend, DEFAULT_PATH, Declared, Held, record};
+use super::{Backend, DEFAULT_PATH, LockedState, record};
 use crate::context::{Context, DEFAULT_WORKSPACE};
-use crate::system::cannot;
-use crate::user_interface::BlockingNotices;
+use crate::{BlockingNotices, Result, cannot};
 
-/// Stands for a stack's name in the addresses of a backend that has no workspaces.
+/// The placeholder for a stack's name in the addresses of a backend that has no workspaces.
 const STACK_NAME: &str = "{stack}";
 const ADDRESSES: [&str; 3] = ["address", "lock_address", "unlock_address"];
 
 pub(crate) struct Workspaces {
     pub(super) settings: Settings,
-    home: Home,
-    places: Places,
+    home: ProjectHome,
+    storage: Storage,
 }
 
-/// The project that the states belong to.
+/// The project that a backend's states belong to.
 #[derive(Clone)]
-pub(super) struct Home {
-    /// Where the paths of a local backend start. It is empty for the working directory.
+pub(super) struct ProjectHome {
+    /// The base of a local backend's relative paths. It is empty for the working directory.
     pub(super) dir: PathBuf,
     pub(super) data_dir: PathBuf,
-    /// Of a Pulumi project, those that are known without asking the backend.
+    /// For a Pulumi project, the stacks that are known without asking the backend. It is `None` for
+    /// a Terraform configuration.
     pub(super) stacks: Option<Vec<String>>,
     pub(super) notices: BlockingNotices,
 }
 
-enum Places {
+enum Storage {
     Files,
     Service(Arc<dyn RemoteBackend>),
-    /// Each stack has its own addresses, and so a backend to itself.
-    ByAddress,
+    /// The backend has no workspaces, so each stack gets a client with its own addresses.
+    ServicePerStack,
 }
 
-impl Home {
+impl ProjectHome {
     pub(super) fn here(context: &Context) -> Result<Self, Diagnostic> {
         Ok(Self { stacks: context.stack()?.map(Stack::known_names), ..Self::working_dir(context) })
     }
@@ -62,47 +63,44 @@ impl Home {
 }
 
 impl Workspaces {
-    pub(crate) fn find(context: &Context) -> Result<Self, Diagnostics> {
-        Self::of_directory(context, || declared::read(context))
+    /// `config` is the configuration if it is already loaded.
+    pub(crate) fn find(context: &Context, config: Option<&Config>) -> Result<Self> {
+        let block = BackendBlock::find(context, config)?;
+        let settings = record::settings_in_use(block.as_ref(), &context.options.data_dir)?;
+        Ok(Self::connect(settings, ProjectHome::here(context)?)?)
     }
 
-    pub(super) fn of_directory(
-        context: &Context,
-        declared: impl FnOnce() -> Result<Declared, Diagnostics>,
-    ) -> Result<Self, Diagnostics> {
-        let block = Block::of_directory(context, declared)?;
-        let settings = record::settled(block.as_ref(), &context.options.data_dir)?;
-        Ok(Self::connect(settings, Home::here(context)?)?)
-    }
-
-    /// It blocks, and may reach the service.
-    pub(super) fn connect(settings: Settings, home: Home) -> Result<Self, Diagnostic> {
-        let places = match &*settings.kind {
-            settings::LOCAL => Places::Files,
-            kind if trueup_backends::schema(kind).is_none() => return Err(settings::refusal(kind)),
-            kind if home.stacks.is_some() && !trueup_backends::has_workspaces(kind) => {
-                Places::ByAddress
+    /// This call blocks, and may contact the backend's service.
+    pub(super) fn connect(settings: Settings, home: ProjectHome) -> Result<Self, Diagnostic> {
+        let storage = match &*settings.kind {
+            settings::LOCAL => Storage::Files,
+            kind if trueup_backends::schema(kind).is_none() => {
+                return Err(settings::unsupported_type(kind));
             }
-            _ => Places::Service(home.configure(&settings)?),
+            kind if home.stacks.is_some() && !trueup_backends::has_workspaces(kind) => {
+                Storage::ServicePerStack
+            }
+            _ => Storage::Service(home.configure(&settings)?),
         };
-        Ok(Self { settings, home, places })
+        Ok(Self { settings, home, storage })
     }
 
     /// Whether the backend can keep more than one state.
-    pub(super) fn can_be_many(&self) -> bool {
+    pub(super) fn has_many_states(&self) -> bool {
         self.home.stacks.is_some() || trueup_backends::has_workspaces(&self.settings.kind)
     }
 
-    /// The default one, which always exists, and then the others in order.
+    /// The names of all workspaces. The default one always exists and comes first, and the others
+    /// are sorted.
     pub(crate) fn names(&self) -> Result<Vec<String>, Diagnostic> {
-        let mut names = match &self.places {
-            Places::Files => folders_in(&self.folder(""))?,
-            Places::Service(remotes) => {
+        let mut names = match &self.storage {
+            Storage::Files => folders_in(&self.folder(""))?,
+            Storage::Service(remotes) => {
                 let service = format!("the {} backend", self.settings.kind);
                 let _waiting = (self.home.notices.waiting_for)(&service);
                 retrying(|| remotes.workspaces())?
             }
-            Places::ByAddress => self.home.stacks.clone().unwrap_or_default(),
+            Storage::ServicePerStack => self.home.stacks.clone().unwrap_or_default(),
         };
         names.retain(|name| name != DEFAULT_WORKSPACE);
         names.sort();
@@ -121,54 +119,53 @@ impl Workspaces {
     pub(crate) fn backend(&self, name: &str) -> Result<Backend, Diagnostic> {
         let (data_dir, notify) = (self.home.data_dir.clone(), Arc::new(self.home.notices.show));
         let remote = |state| StateLocation::remote(state, data_dir).reporting(notify);
-        let location = match &self.places {
-            Places::Files if name == DEFAULT_WORKSPACE && self.home.stacks.is_none() => {
+        let location = match &self.storage {
+            Storage::Files if name == DEFAULT_WORKSPACE && self.home.stacks.is_none() => {
                 StateLocation::file(self.home.dir.join(self.settings.path()))
             }
-            Places::Files => StateLocation::file(self.folder(name).join(DEFAULT_PATH)),
-            Places::Service(remotes) => remote(remotes.state(name)?),
-            Places::ByAddress => {
-                let settings = addressed(&self.settings, name)?;
+            Storage::Files => StateLocation::file(self.folder(name).join(DEFAULT_PATH)),
+            Storage::Service(remotes) => remote(remotes.state(name)?),
+            Storage::ServicePerStack => {
+                let settings = with_stack_addresses(&self.settings, name)?;
                 remote(self.home.configure(&settings)?.state(DEFAULT_WORKSPACE)?)
             }
         };
         Ok(Backend { location, settings: Some(self.settings.clone()), is_plain_copy: false })
     }
 
-    /// A local workspace exists once it has a folder, and a remote one once it has a state.
+    /// Creates a workspace, optionally from the name and content of a state file. A local workspace
+    /// exists once it has a folder, and a remote one once it has a state.
     pub(crate) async fn create(
         &self,
         context: &Context,
         name: &str,
         copy_of: Option<(&Path, Vec<u8>)>,
-    ) -> Result<(), Diagnostics> {
-        let content = match copy_of {
-            Some((path, bytes)) => {
-                Some(Backend::of_file(path).readable(context)?.portable(&bytes, path)?)
-            }
-            None => None,
+    ) -> Result<()> {
+        let parse = |(path, bytes): (&Path, Vec<u8>)| -> Result<_> {
+            Ok(Backend::of_file(path).with_cipher(context)?.portable(&bytes, path)?)
         };
+        let content = copy_of.map(parse).transpose()?;
         let backend = self.backend(name)?;
         if !backend.is_remote() {
             let folder = self.folder(name);
             fs::create_dir_all(&folder).map_err(cannot("create", &folder))?;
         }
         if backend.is_remote() || content.is_some() {
-            let (held, _) = backend.hold(context, Access::Apply).await?;
+            let (locked, _) = backend.lock(context, Access::Apply).await?;
             match content {
-                Some(content) => held.replace(content.unrelated(), false)?,
-                None => held.store.create().and_then(|()| held.release())?,
+                Some(content) => locked.replace(content.unrelated(), false)?,
+                None => locked.store.create().and_then(|()| locked.release())?,
             }
         }
         Ok(())
     }
 
-    /// `held` is the lock of that workspace, which is not the default one.
-    pub(crate) fn delete(&self, name: &str, held: &Held) -> Result<(), Diagnostic> {
-        let Places::Files = self.places else { return held.store.delete() };
+    /// Deletes a workspace other than the default one. `locked` must be its state.
+    pub(crate) fn delete(&self, name: &str, locked: &LockedState) -> Result<(), Diagnostic> {
+        let Storage::Files = self.storage else { return locked.store.delete() };
         let folder = self.folder(name);
         fs::remove_dir_all(&folder).map_err(cannot("remove", &folder))?;
-        held.release()
+        locked.release()
     }
 
     fn folder(&self, name: &str) -> PathBuf {
@@ -176,7 +173,7 @@ impl Workspaces {
     }
 }
 
-fn addressed(settings: &Settings, stack: &str) -> Result<Settings, Diagnostic> {
+fn with_stack_addresses(settings: &Settings, stack: &str) -> Result<Settings, Diagnostic> {
     if !settings.text(ADDRESSES[0]).is_some_and(|address| address.contains(STACK_NAME)) {
         let detail = format!(
             "The {} backend keeps one state at an address, so all stacks would share it.",

@@ -1,5 +1,5 @@
-//! A run's encryption. Loading a project evaluates its settings, and any fault in them waits until
-//! a state or a plan is opened.
+//! The encryption settings of a command. They are evaluated when a project is loaded, but errors in
+//! them are reported only when a state or a saved plan is opened.
 
 use std::env;
 use std::rc::Rc;
@@ -11,27 +11,31 @@ use trueup_encryption::Encryption;
 use trueup_value::Value;
 
 use super::Context;
+use crate::Result;
 
 const VARIABLE: &str = "TF_ENCRYPTION";
 
-pub(super) struct Evaluated {
+pub(super) struct EvaluatedEncryption {
     encryption: Option<Rc<Encryption>>,
     problems: Diagnostics,
 }
 
 impl Context {
-    /// That of the project last loaded, or else that of the working directory.
-    pub fn encryption(&self) -> Result<Rc<Encryption>, Diagnostics> {
+    /// The encryption of the project that was loaded last. If none was loaded, this evaluates the
+    /// settings in the working directory.
+    pub fn encryption(&self) -> Result<Rc<Encryption>> {
         if self.state.encryption.borrow().is_none() {
             self.state.encryption.replace(Some(of_directory(self)?));
         }
         let mut evaluated = self.state.encryption.borrow_mut();
-        let Evaluated { encryption, problems } = evaluated.as_mut().expect("it was just set");
+        let EvaluatedEncryption { encryption, problems } =
+            evaluated.as_mut().expect("it was just set");
         let encryption = encryption.clone().ok_or_else(|| problems.clone())?;
         self.check(std::mem::take(problems)).map(|()| encryption)
     }
 
-    /// A saved plan from before there was any encryption does not switch it off.
+    /// Evaluates the settings of a root module. Empty settings do not replace earlier ones, so a
+    /// plan that was saved before encryption was configured does not switch encryption off.
     pub(crate) fn evaluate_encryption(&self, root: &Module, values: &RootValues) {
         let evaluated = evaluate(self, root, values);
         let is_empty = evaluated.encryption.as_ref().is_some_and(|it| it.is_empty());
@@ -48,14 +52,15 @@ impl Context {
     }
 }
 
-fn of_directory(context: &Context) -> Result<Evaluated, Diagnostics> {
-    // `-state=FILE` and saved plans must go on working beside files that do not load.
+fn of_directory(context: &Context) -> Result<EvaluatedEncryption> {
+    // Parse the configuration only if it might configure encryption. `-state=FILE` and saved plans
+    // must keep working in a directory whose files have errors.
     let may_matter = env::var_os(VARIABLE).is_some_and(|it| !it.is_empty())
         || Snapshot::of_directory(".").root_mentions("encryption");
     let earlier = context.take_warnings();
     let root =
         (may_matter && context.stack()?.is_none()).then(|| context.load_root(context.files()));
-    // Warnings about the configuration are for the commands that use it.
+    // Discard the warnings from this extra parse, and keep the earlier ones.
     context.take_warnings();
     context.check(earlier)?;
     let Some((_, root)) = root.transpose()? else {
@@ -67,7 +72,7 @@ fn of_directory(context: &Context) -> Result<Evaluated, Diagnostics> {
     if is_used && of_values.has_errors() { Err(of_values) } else { Ok(evaluated) }
 }
 
-fn evaluate(context: &Context, root: &Module, values: &RootValues) -> Evaluated {
+fn evaluate(context: &Context, root: &Module, values: &RootValues) -> EvaluatedEncryption {
     let mut problems = Diagnostics::new();
     let text = env::var_os(VARIABLE).unwrap_or_default().into_string().map_err(|_| {
         Diagnostic::error("Invalid encryption setting", format!("{VARIABLE} is not UTF-8."))
@@ -81,5 +86,5 @@ fn evaluate(context: &Context, root: &Module, values: &RootValues) -> Evaluated 
         let environment = Box::new(|name: &str| env::var(name).ok());
         Encryption::watched(it, environment, context.options.notices.waiting_for)
     });
-    Evaluated { encryption: encryption.map(Rc::new), problems }
+    EvaluatedEncryption { encryption: encryption.map(Rc::new), problems }
 }

@@ -16,8 +16,7 @@ use trueup_model::Observer;
 use trueup_pulumi_host::Stack;
 
 use crate::options::{Options, invalid_option};
-use crate::timings::Stopwatch;
-use crate::user_interface::{Notice, Question, UserInterface};
+use crate::{Notice, Question, Result, Stopwatch, UserInterface};
 pub(crate) use variables::is_flag_error;
 pub(crate) use workspace::{DEFAULT_WORKSPACE, valid_workspace};
 
@@ -41,12 +40,12 @@ pub struct ContextState {
     warnings: RefCell<Diagnostics>,
     workspace: OnceCell<Result<String, Diagnostic>>,
     stack: OnceCell<Result<Option<Stack>, Diagnostic>>,
-    encryption: RefCell<Option<encryption::Evaluated>>,
+    encryption: RefCell<Option<encryption::EvaluatedEncryption>>,
 }
 
 impl Context {
     /// Fails with `problems` if any is an error. Otherwise they are kept to be shown later.
-    pub fn check(&self, problems: impl Into<Diagnostics>) -> Result<(), Diagnostics> {
+    pub fn check(&self, problems: impl Into<Diagnostics>) -> Result<()> {
         let problems = problems.into();
         if problems.has_errors() {
             return Err(problems);
@@ -56,10 +55,7 @@ impl Context {
     }
 
     /// Runs a step that collects diagnostics and returns `None` on failure, and checks them.
-    pub(crate) fn checked<T>(
-        &self,
-        step: impl FnOnce(&mut Diagnostics) -> Option<T>,
-    ) -> Result<T, Diagnostics> {
+    pub(crate) fn checked<T>(&self, step: impl FnOnce(&mut Diagnostics) -> Option<T>) -> Result<T> {
         let mut problems = Diagnostics::new();
         match step(&mut problems) {
             Some(result) => self.check(problems).map(|()| result),
@@ -79,9 +75,20 @@ impl Context {
 
     /// Asks a question whose answer is not secret. Returns the trimmed answer, or `None` if the
     /// input has ended.
-    pub async fn ask(&self, title: &str, description: &str) -> Result<Option<String>, Diagnostic> {
+    pub(crate) async fn ask(
+        &self,
+        title: &str,
+        description: &str,
+    ) -> Result<Option<String>, Diagnostic> {
         let answer = self.ui.ask(Question { title, description, is_secret: false }).await?;
         Ok(answer.map(|it| it.trim().into()))
+    }
+
+    /// Asks for approval, which only "yes" gives. `hint` says how to approve without being asked.
+    pub async fn confirm(&self, title: &str, about: &str, hint: &str) -> Result<bool, Diagnostic> {
+        let answer = self.ask(title, about).await?;
+        let detail = "The input ended before an answer. Nothing was changed.";
+        Ok(answer.ok_or_else(|| Diagnostic::error("No approval", detail).hint(hint))? == "yes")
     }
 
     /// The selected stack, or `None` if the working directory is not a Pulumi project.
@@ -113,7 +120,7 @@ impl Context {
     }
 
     /// Parses the root module. The loader can then go on to the modules that it calls.
-    pub(crate) fn load_root(&self, files: Snapshot) -> Result<(Loader, Arc<Module>), Diagnostics> {
+    pub(crate) fn load_root(&self, files: Snapshot) -> Result<(Loader, Arc<Module>)> {
         let mut loader = Loader::new(files, &self.sources);
         let root = self.checked(|problems| loader.root(problems))?;
         Ok((loader, root))

@@ -6,7 +6,7 @@ use trueup_config::{Module, RawValues, RootValues, VariableArgument, VariableSou
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 
 use super::Context;
-use crate::user_interface::Question;
+use crate::{Question, Result};
 
 impl Context {
     pub(crate) fn variable_values(&self, root: &Module) -> (RootValues, Diagnostics) {
@@ -17,7 +17,7 @@ impl Context {
     }
 
     /// The values that flags, files and the environment offer to every run of every test file.
-    pub fn test_variable_values(&self) -> Result<RawValues, Diagnostics> {
+    pub fn test_variable_values(&self) -> Result<RawValues> {
         let test_dir = Path::new(self.options.tests.as_ref().map_or("", |it| &it.directory));
         let environment: Vec<_> = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
@@ -41,7 +41,7 @@ impl Context {
         &self,
         root: &Module,
         values: &mut RootValues,
-    ) -> Result<(), Diagnostics> {
+    ) -> Result<()> {
         for variable in values.missing(root) {
             let question = Question {
                 title: &format!("var.{}", variable.name),

@@ -1,4 +1,4 @@
-//! Which workspace a command is about.
+//! Which workspace is selected.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use trueup_diagnostic::Diagnostic;
 
 use super::Context;
-use crate::system::{cannot, read_if_present, setting};
+use crate::system::{cannot, env_value, read_if_present};
 
 pub(crate) const DEFAULT_WORKSPACE: &str = "default";
 const OVERRIDE: &str = "TF_WORKSPACE";
 
 impl Context {
-    /// The first call settles it, since another process may select another meanwhile.
+    /// The selected workspace. It is read only once, because another process may select a different
+    /// one while this command runs.
     pub fn workspace(&self) -> Result<&str, Diagnostic> {
         self.state.workspace.get_or_init(|| self.read_workspace()).as_deref().map_err(Clone::clone)
     }
@@ -33,7 +34,7 @@ impl Context {
     }
 
     pub fn overriding_workspace(&self) -> Option<String> {
-        setting(OVERRIDE).map(|name| name.to_string_lossy().into_owned())
+        env_value(OVERRIDE).map(|name| name.to_string_lossy().into_owned())
     }
 
     pub(crate) fn select_workspace(&self, name: &str) -> Result<(), Diagnostic> {
@@ -48,7 +49,7 @@ impl Context {
     }
 }
 
-/// A name becomes a folder, and in other backends a part of a URL.
+/// Restricts workspace names to those that are safe as a folder name and as part of a URL.
 pub(crate) fn valid_workspace(name: &str) -> Result<&str, Diagnostic> {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c);
     if name.chars().all(is_safe) && !["", ".", ".."].contains(&name) {

@@ -1,23 +1,18 @@
-//! `init -from-module`: starting a configuration from a copy of a module.
+//! `init -from-module`, which starts a configuration from a copy of a module.
 
 use std::path::Path;
 use std::{fs, io};
 
 use trueup_config::{FetchRequest, Fetcher, RemoteSource};
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostic;
 use trueup_provider_install::ProviderSetup;
 
-use crate::context::Context;
 use crate::system::{cannot, visible_names};
-use crate::user_interface::Notice;
+use crate::{Context, Notice, Result};
 
 const CONFIGURATION: [&str; 4] = [".tf", ".tofu", ".tf.json", ".tofu.json"];
 
-pub(super) fn copy(
-    context: &Context,
-    setup: &ProviderSetup,
-    source: &str,
-) -> Result<(), Diagnostics> {
+pub(super) fn copy(context: &Context, setup: &ProviderSetup, source: &str) -> Result<()> {
     let here = Path::new(".");
     let present = visible_names(here).map_err(cannot("read", here))?;
     let is_configuration = |name: &str| CONFIGURATION.iter().any(|end| name.ends_with(end));
@@ -42,7 +37,8 @@ pub(super) fn copy(
     Ok(copy_folder(&module, here, &own).map_err(cannot("copy", &module))?)
 }
 
-/// `own` is the working directory, which may lie inside the module.
+/// `own` is the working directory. It is skipped if it lies inside the module, so that the copy
+/// does not recurse into itself.
 fn copy_folder(from: &Path, to: &Path, own: &Path) -> io::Result<()> {
     for name in visible_names(from)? {
         let (source, target) = (from.join(&name), to.join(&name));

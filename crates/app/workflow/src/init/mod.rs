@@ -5,17 +5,13 @@ mod platforms;
 
 use std::cell::Cell;
 
-use trueup_config::Loader;
-use trueup_diagnostic::Diagnostics;
 use trueup_model::state::State;
 use trueup_module_install::ModuleInstaller;
 use trueup_provider_install::{InstallOptions, ProviderSetup};
 
-pub use crate::backend::{Initialization, OnChange};
-use crate::context::Context;
-use crate::project::{Project, Values};
-use crate::providers::{setup, with_state};
-use crate::user_interface::Notice;
+pub use crate::backend::{BackendInit, OnBackendChange};
+use crate::providers::{setup, with_state_providers};
+use crate::{Context, NeededValues, Notice, Project, Result};
 pub use platforms::{lock_providers, mirror_providers};
 
 pub struct InitOptions<'a> {
@@ -23,7 +19,7 @@ pub struct InitOptions<'a> {
     pub from_module: Option<&'a str>,
     pub installs_modules: bool,
     /// With `None`, the backend and the state are left alone.
-    pub backend: Option<Initialization<'a>>,
+    pub backend: Option<BackendInit<'a>>,
     /// Its `upgrade` applies to modules too.
     pub providers: InstallOptions,
 }
@@ -36,34 +32,38 @@ pub enum Initialized {
     PulumiProgram,
 }
 
-pub async fn init(
-    context: &Context,
-    options: &InitOptions<'_>,
-) -> Result<Initialized, Diagnostics> {
+pub async fn init(context: &Context, options: &InitOptions<'_>) -> Result<Initialized> {
     let (ui, setup) = (&context.ui, setup(context)?);
     if let Some(source) = options.from_module {
         from_module::copy(context, &setup, source)?;
     }
-    let heading = Some("Initializing modules...");
     let project = match options.installs_modules {
-        true => load_installing(context, &setup, options.providers.upgrade, heading).await?,
-        false => Project::load(context, Values::Static).await?,
+        true => {
+            let installer = module_installer(context, &setup, Some("Initializing modules..."));
+            Project::load_with(
+                context,
+                NeededValues::Static,
+                Some((installer, options.providers.upgrade)),
+            )
+            .await?
+        }
+        false => Project::load(context, NeededValues::Static).await?,
     };
     let mut found = Initialized::PulumiProgram;
-    if let Some(configuration) = project.as_configuration() {
-        configuration.config.record_local_modules(&context.options.data_dir)?;
+    if let Some(config) = project.as_config() {
+        config.record_local_modules(&context.options.data_dir)?;
         found = Initialized::Configuration;
     }
     let mut state = State::default();
     if let Some(backend) = &options.backend {
         ui.show(Notice::Heading("Initializing the backend..."));
-        state = backend.run(context, project.backend()).await?;
+        state = backend.run(context, project.as_config()).await?;
     }
     if project.is_empty() && state.instances.is_empty() {
         return Ok(Initialized::EmptyDirectory);
     }
     ui.show(Notice::Heading("Initializing provider plugins..."));
-    let required = with_state(project.requirements(), &state);
+    let required = with_state_providers(project.requirements(), &state);
     let report = &mut |step| ui.show(Notice::ProviderInstall(step));
     let change = context.checked(|it| setup.install(&required, &options.providers, report, it))?;
     if let Some(notice) = change.notice() {
@@ -73,21 +73,11 @@ pub async fn init(
 }
 
 /// Does the part of `init` that concerns modules. `upgrade` fetches installed modules again.
-pub async fn install_modules(context: &Context, upgrade: bool) -> Result<(), Diagnostics> {
-    let project = load_installing(context, &setup(context)?, upgrade, None).await?;
+pub async fn install_modules(context: &Context, upgrade: bool) -> Result<()> {
+    let installer = module_installer(context, &setup(context)?, None);
+    let project =
+        Project::load_with(context, NeededValues::Static, Some((installer, upgrade))).await?;
     Ok(project.config(context)?.record_local_modules(&context.options.data_dir)?)
-}
-
-/// Loads the project, and installs each missing remote module when the loader reaches its call.
-async fn load_installing(
-    context: &Context,
-    setup: &ProviderSetup,
-    upgrade: bool,
-    heading: Option<&'static str>,
-) -> Result<Project, Diagnostics> {
-    let installer = Box::new(module_installer(context, setup, heading));
-    let prepare = |loader: &mut Loader| loader.fetch_with(installer, upgrade);
-    Project::load_with(context, Values::Static, prepare).await
 }
 
 /// `heading` is shown before the first download, if there is any.

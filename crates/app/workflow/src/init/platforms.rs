@@ -2,22 +2,20 @@
 
 use std::path::Path;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
 use trueup_provider_install::{LockChange, PlatformOptions, Requirements};
 
-use crate::context::Context;
-use crate::project::{Project, Values};
 use crate::providers::setup;
-use crate::user_interface::Notice;
+use crate::{Context, NeededValues, Notice, Project, Result};
 
 /// Adds hashes to the lock file for the providers in `names`, or for all if `names` is empty.
 pub async fn lock_providers(
     context: &Context,
     options: &PlatformOptions,
     names: &[String],
-) -> Result<LockChange, Diagnostics> {
-    let (setup, wanted) = (setup(context)?, narrowed(requirements(context).await?, names)?);
+) -> Result<LockChange> {
+    let (setup, wanted) = (setup(context)?, select_providers(requirements(context).await?, names)?);
     let report = &mut |step| context.ui.show(Notice::ProviderInstall(step));
     context.checked(|problems| setup.lock_platforms(&wanted, options, report, problems))
 }
@@ -26,20 +24,20 @@ pub async fn mirror_providers(
     context: &Context,
     options: &PlatformOptions,
     folder: &Path,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     let (setup, wanted) = (setup(context)?, requirements(context).await?);
     let report = &mut |step| context.ui.show(Notice::ProviderInstall(step));
     context.checked(|problems| setup.mirror(&wanted, (options, folder), report, problems))
 }
 
-async fn requirements(context: &Context) -> Result<Requirements, Diagnostics> {
-    let project = Project::load(context, Values::Static).await?;
+async fn requirements(context: &Context) -> Result<Requirements> {
+    let project = Project::load(context, NeededValues::Static).await?;
     project.require_files()?;
     Ok(project.requirements())
 }
 
-/// Only the providers that are named, if any are.
-fn narrowed(all: Requirements, names: &[String]) -> Result<Requirements, Diagnostic> {
+/// Keeps only the providers in `names`, or all of them if `names` is empty.
+fn select_providers(all: Requirements, names: &[String]) -> Result<Requirements, Diagnostic> {
     let pick = |name: &String| {
         let found = name.parse::<ProviderSource>().ok().and_then(|it| all.get_key_value(&it));
         found.map(|(source, it)| (source.clone(), it.clone())).ok_or_else(|| {

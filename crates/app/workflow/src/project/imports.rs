@@ -1,23 +1,21 @@
-//! The `import` blocks that have no `resource` block yet.
+//! Finds the `import` blocks that have no `resource` block yet, so that one can be generated.
 
 use trueup_config::Import;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{BlockAddress, InstanceAddress, InstanceKey};
 
-use super::{Configuration, Front, Project, Values, load_tree};
-use crate::context::Context;
+use super::{Configuration, FrontEnd, NeededValues, Project, load_tree};
+use crate::{Context, Result};
 
-pub(crate) struct Undeclared {
+pub(crate) struct UndeclaredImport {
     pub(crate) address: InstanceAddress,
-    /// The start of its block, with the provider if that is not the implied one.
-    pub(crate) opening: String,
+    /// The first line of the resource block, followed by a `provider` argument if the provider is
+    /// not the one that the type implies.
+    pub(crate) header: String,
 }
 
 impl Project {
-    pub(crate) fn undeclared_imports(
-        &self,
-        context: &Context,
-    ) -> Result<Vec<Undeclared>, Diagnostics> {
+    pub(crate) fn undeclared_imports(&self, context: &Context) -> Result<Vec<UndeclaredImport>> {
         let config = self.config(context)?;
         let is_undeclared = |import: &&Import| {
             let (module, resource) = (import.module_path(), import.resource.clone());
@@ -27,18 +25,19 @@ impl Project {
         Ok(imports.map(undeclared).collect::<Result<_, _>>()?)
     }
 
-    /// The same project, as if its root module also had this file.
-    pub(crate) fn with_file(
-        &self,
-        context: &Context,
-        name: &str,
-        text: &str,
-    ) -> Result<Self, Diagnostics> {
+    /// Loads the project again, with an extra file in its root module.
+    pub(crate) fn with_file(&self, context: &Context, name: &str, text: &str) -> Result<Self> {
         let Configuration { values, snapshot, .. } = self.configuration(context)?;
         let (mut loader, _) = context.load_root(snapshot.clone().with_file(name, text))?;
-        let config = load_tree(context, &mut loader, values, Diagnostics::new(), Values::Required)?;
+        let config =
+            load_tree(context, &mut loader, values, Diagnostics::new(), NeededValues::Required)?;
         Ok(Self {
-            front: Front::Terraform(Configuration::new(context, config, values.clone(), loader)),
+            front_end: FrontEnd::Terraform(Configuration::new(
+                context,
+                config,
+                values.clone(),
+                loader,
+            )),
             scope: self.scope.clone(),
             rules: self.rules.clone(),
             timestamp: self.timestamp.clone(),
@@ -46,7 +45,7 @@ impl Project {
     }
 }
 
-fn undeclared(import: &Import) -> Result<Undeclared, Diagnostic> {
+fn undeclared(import: &Import) -> Result<UndeclaredImport, Diagnostic> {
     let has_keys = import.key.is_some()
         || import.for_each.is_some()
         || import.provider.as_ref().is_some_and(|it| it.key.is_some());
@@ -56,11 +55,11 @@ fn undeclared(import: &Import) -> Result<Undeclared, Diagnostic> {
         return Err(problem.at(import.to_span).hint("Write this resource block by hand."));
     }
     let resource = import.resource.clone();
-    let mut opening = format!("resource \"{}\" \"{}\" {{\n", resource.type_name, resource.name);
+    let mut header = format!("resource \"{}\" \"{}\" {{\n", resource.type_name, resource.name);
     let named = import.provider.as_ref().map(|it| it.name.to_string());
     if let Some(name) = named.filter(|it| resource.type_name.split('_').next() != Some(it)) {
-        opening += &format!("provider = {name}\n");
+        header += &format!("provider = {name}\n");
     }
     let address = InstanceAddress { module: Default::default(), resource, key: InstanceKey::None };
-    Ok(Undeclared { address, opening })
+    Ok(UndeclaredImport { address, header })
 }

@@ -1,11 +1,10 @@
-//! The front end. Only this module knows whether a project is a Terraform configuration or
-//! a Pulumi program.
+//! Loading a project, which is either a Terraform configuration or a stack of a Pulumi program.
+//! This module hides the difference from the code that plans and applies.
 
 mod imports;
 mod program;
 mod saved;
-mod scope;
-pub(crate) mod stack;
+mod stack;
 
 use std::sync::Arc;
 
@@ -13,39 +12,41 @@ use trueup_config::{Config, Loader, RootValues, Snapshot, configuration_json};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_matcher::Rulebook;
 use trueup_model::state::State;
+use trueup_module_install::ModuleInstaller;
 use trueup_provider_install::{Requirement, Requirements};
 use trueup_pulumi_host::Stack;
 use trueup_report::timings::Phase;
 use trueup_report::{PlanContext, Schemas};
 
-use crate::backend::Backend;
 use crate::context::{Context, is_flag_error};
 use crate::options::invalid_option;
-use crate::providers::setup_with;
-pub(crate) use imports::Undeclared;
+use crate::providers::unchecked_setup;
+use crate::{Backend, Result};
+pub(crate) use imports::UndeclaredImport;
 pub(crate) use program::Program;
+pub use program::Scope;
 pub(crate) use saved::SavedProject;
-pub use scope::Scope;
 
 pub struct Project {
-    front: Front,
+    front_end: FrontEnd,
     pub(crate) scope: Scope,
-    /// `None` if rules are off.
+    /// The project's rule settings and packs, or `None` if rules are off.
     rules: Option<trueup_matcher::RuleFiles>,
-    /// When it was loaded for planning.
+    /// The time of loading, which becomes the plan's timestamp.
     timestamp: String,
 }
 
-enum Front {
+enum FrontEnd {
     Terraform(Configuration),
     Pulumi(Stack),
 }
 
-pub(crate) struct Configuration {
-    pub(crate) config: Arc<Config>,
+struct Configuration {
+    config: Arc<Config>,
     values: RootValues,
     snapshot: Snapshot,
-    /// The variables that were given a passphrase, which is neither saved nor shown.
+    /// The names of the variables whose value is an encryption passphrase. Those values are never
+    /// saved or shown.
     passphrases: Vec<trueup_value::Str>,
 }
 
@@ -62,56 +63,55 @@ impl Configuration {
     }
 }
 
-/// What a command needs of the root module's variables.
+/// Which of the root module's variables a command needs values for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Values {
-    /// Every one, asked for if need be.
+pub enum NeededValues {
+    /// Every variable needs a value, and the user is asked for missing ones.
     Required,
-    /// Those that are given. The others are unknown.
+    /// Variables without a value are treated as unknown.
     Optional,
-    /// Only those that module sources and the backend use.
+    /// Only the variables that module sources and the backend refer to need a value.
     Static,
 }
 
 impl Project {
-    pub async fn load(context: &Context, needs: Values) -> Result<Self, Diagnostics> {
-        Self::load_with(context, needs, |_| {}).await
+    pub async fn load(context: &Context, needs: NeededValues) -> Result<Self> {
+        Self::load_with(context, needs, None).await
     }
 
-    /// `prepare` sees the loader before it follows any module call.
+    /// With an installer, missing remote modules are installed as the loader reaches their calls.
+    /// The flag beside it says whether to fetch installed modules again.
     pub(crate) async fn load_with(
         context: &Context,
-        needs: Values,
-        prepare: impl FnOnce(&mut Loader),
-    ) -> Result<Self, Diagnostics> {
-        let _lap = context.stopwatch.phase(Phase::Configuration);
-        let front = match context.stack()? {
-            Some(stack) => stack.project.check().map(|()| Front::Pulumi(stack.clone()))?,
-            None => Front::Terraform(Self::load_configuration(context, needs, prepare).await?),
-        };
-        let timestamp = format!("{:.0}", jiff::Timestamp::now());
-        Ok(Self { front, scope: Scope::default(), rules: None, timestamp })
-    }
-
-    async fn load_configuration(
-        context: &Context,
-        needs: Values,
-        prepare: impl FnOnce(&mut Loader),
-    ) -> Result<Configuration, Diagnostics> {
+        needs: NeededValues,
+        installer: Option<(ModuleInstaller, bool)>,
+    ) -> Result<Self> {
+        let _timer = context.stopwatch.phase(Phase::Configuration);
+        if let Some(stack) = context.stack()? {
+            stack.project.check()?;
+            return Ok(Self::new(FrontEnd::Pulumi(stack.clone())));
+        }
         let (mut loader, root) = context.load_root(context.files())?;
-        prepare(&mut loader);
+        if let Some((installer, upgrade)) = installer {
+            loader.fetch_with(Box::new(installer), upgrade);
+        }
         context.options.tests.iter().cloned().for_each(|search| loader.include_tests(search));
         let (mut values, mut problems) = context.variable_values(&root);
-        if needs == Values::Required && !problems.has_errors() {
+        if needs == NeededValues::Required && !problems.has_errors() {
             if context.options.may_ask && !values.missing(&root).is_empty() {
                 refuse_uninitialized(context, &values)?;
-                let _lap = context.stopwatch.phase(Phase::Input);
+                let _timer = context.stopwatch.phase(Phase::Input);
                 context.ask_for_variables(&root, &mut values).await?;
             }
             values.report_missing(&root, &mut problems);
         }
         let config = load_tree(context, &mut loader, &values, problems, needs)?;
-        Ok(Configuration::new(context, config, values, loader))
+        Ok(Self::new(FrontEnd::Terraform(Configuration::new(context, config, values, loader))))
+    }
+
+    fn new(front_end: FrontEnd) -> Self {
+        let timestamp = format!("{:.0}", jiff::Timestamp::now());
+        Self { front_end, scope: Scope::default(), rules: None, timestamp }
     }
 
     /// The tree of modules. Fails for a Pulumi program, which the command does not support.
@@ -126,24 +126,26 @@ impl Project {
         })
     }
 
-    pub(crate) fn as_configuration(&self) -> Option<&Configuration> {
-        if let Front::Terraform(configuration) = &self.front { Some(configuration) } else { None }
+    /// The tree of modules, or `None` for a Pulumi program.
+    pub(crate) fn as_config(&self) -> Option<&Config> {
+        self.as_configuration().map(|it| &*it.config)
     }
 
-    pub(crate) fn backend(&self) -> Option<trueup_config::Backend> {
-        self.as_configuration()?.config.backend.clone()
+    fn as_configuration(&self) -> Option<&Configuration> {
+        if let FrontEnd::Terraform(it) = &self.front_end { Some(it) } else { None }
     }
 
     /// Reads the project's state without locking it.
-    pub fn read_state(&self, context: &Context) -> Result<State, Diagnostics> {
-        Ok(Backend::locate(context, || Ok(self.backend()))?.read(context)?.state)
+    pub fn read_state(&self, context: &Context) -> Result<State> {
+        Ok(Backend::locate(context, self.as_config())?.read(context)?.state)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.as_configuration().is_some_and(|it| it.config.root().module.files.is_empty())
+        self.as_config().is_some_and(|it| it.root().module.files.is_empty())
     }
 
-    /// Running in the wrong directory must not look like a wish to destroy everything.
+    /// Fails if there are no configuration files. Otherwise a run in the wrong directory would plan
+    /// to destroy everything.
     pub fn require_files(&self) -> Result<(), Diagnostic> {
         if !self.is_empty() {
             return Ok(());
@@ -154,31 +156,28 @@ impl Project {
             .hint("Check the directory. To destroy all that a state holds, run `trueup destroy`."))
     }
 
-    /// Turns the rules on, as the project's own settings and packs adjust them.
+    /// Reads the project's rule settings and packs, unless the options switch rules off.
     pub fn read_rules(&mut self, context: &Context) -> Result<(), Diagnostic> {
         let read = || trueup_matcher::RuleFiles::read(".".as_ref());
         self.rules = context.options.uses_rules.then(read).transpose()?;
         Ok(())
     }
 
-    pub fn rulebook(&self, context: &Context) -> Result<Option<Rulebook>, Diagnostics> {
-        let _lap = context.stopwatch.phase(Phase::Rules);
+    pub fn rulebook(&self, context: &Context) -> Result<Option<Rulebook>> {
+        let _timer = context.stopwatch.phase(Phase::Rules);
         let Some(files) = &self.rules else { return Ok(None) };
         let mut rulebook = trueup_builtin_rules::load(files, &context.sources)?;
-        for setting in &context.options.drift_modes {
-            rulebook.set_drift_mode(setting).map_err(|problem| {
-                let hint =
-                    "Write -drift=warn for everything, or -drift=module.app=warn for a part.";
-                invalid_option("drift", problem).hint(hint)
-            })?;
+        let hint = "Write -drift=warn for everything, or -drift=module.app=warn for a part.";
+        for mode in &context.options.drift_modes {
+            rulebook.set_drift_mode(mode).map_err(|why| invalid_option("drift", why).hint(hint))?;
         }
         Ok(Some(rulebook))
     }
 
     pub fn requirements(&self) -> Requirements {
-        match &self.front {
-            Front::Terraform(configuration) => requirements(&configuration.config),
-            Front::Pulumi(stack) => stack::requirements(stack),
+        match &self.front_end {
+            FrontEnd::Terraform(configuration) => requirements(&configuration.config),
+            FrontEnd::Pulumi(stack) => stack::requirements(stack),
         }
     }
 
@@ -186,25 +185,20 @@ impl Project {
     pub fn describe(&self, schemas: &Schemas) -> Result<PlanContext, Diagnostic> {
         let timestamp = self.timestamp.clone();
         let Some(whole @ Configuration { config, values, .. }) = self.as_configuration() else {
-            return Ok(PlanContext {
-                variables: Default::default(),
-                configuration: None,
-                timestamp,
-            });
+            let variables = Default::default();
+            return Ok(PlanContext { variables, configuration: None, timestamp });
         };
         let variables = config.root().module.variables.values();
         let variables = variables.filter_map(|variable| {
-            // Of an ephemeral variable or a passphrase, only what the configuration says anyway.
+            // For an ephemeral variable or a passphrase, show only the default, which is in the
+            // configuration anyway.
             let given =
                 values.given.get(&variable.name).filter(|_| !whole.withholds(&variable.name));
             let value = given.map(|it| &it.value).or(variable.default.as_ref())?;
             Some((variable.name.clone(), value.unmarked_deep()))
         });
-        Ok(PlanContext {
-            variables: variables.collect(),
-            configuration: Some(configuration_json(config, schemas)?),
-            timestamp,
-        })
+        let configuration = Some(configuration_json(config, schemas)?);
+        Ok(PlanContext { variables: variables.collect(), configuration, timestamp })
     }
 }
 
@@ -215,35 +209,34 @@ fn requirements(config: &Config) -> Requirements {
     required.collect()
 }
 
-/// Nobody should type in values, only to be told to run `init`. Other problems may go with the
-/// answers, and so are left for later.
-fn refuse_uninitialized(context: &Context, values: &RootValues) -> Result<(), Diagnostics> {
+/// Fails if modules or providers are not installed, so that the user does not type in variable
+/// values only to be told to run `init`. Other errors are left for later, since the answers may
+/// resolve them.
+fn refuse_uninitialized(context: &Context, values: &RootValues) -> Result<()> {
     let mut loader = Loader::new(context.files(), &context.sources);
     let (found, mut problems) = (&mut Diagnostics::new(), Diagnostics::new());
-    match loader.load(values, context.workspace()?, found) {
-        Some(config) => {
-            setup_with(context, found).resolve(&requirements(&config), &mut problems);
-        }
-        None => {
-            problems.extend(found.iter().filter(|it| it.summary == "Module not installed").cloned())
-        }
+    if let Some(config) = loader.load(values, context.workspace()?, found) {
+        unchecked_setup(context, found).resolve(&requirements(&config), &mut problems);
+    } else {
+        problems.extend(found.iter().filter(|it| it.summary == "Module not installed").cloned());
     }
     if problems.has_errors() { Err(problems) } else { Ok(()) }
 }
 
-/// Reports the tree's problems together with those of the values, as far as these matter.
+/// Loads the child modules. Their problems are reported together with `of_values`, the problems of
+/// the variable values, which are mostly ignored if only static values are needed.
 fn load_tree(
     context: &Context,
     loader: &mut Loader,
     values: &RootValues,
     of_values: Diagnostics,
-    needs: Values,
-) -> Result<Config, Diagnostics> {
+    needs: NeededValues,
+) -> Result<Config> {
     let workspace = context.workspace()?;
     context.checked(|problems| {
         context.evaluate_encryption(&*loader.root(problems)?, values);
         let config = loader.load(values, workspace, problems);
-        let all_matter = needs != Values::Static || config.is_none();
+        let all_matter = needs != NeededValues::Static || config.is_none();
         problems.extend(of_values.into_iter().filter(|it| all_matter || is_flag_error(it)));
         config
     })

@@ -1,16 +1,41 @@
-//! What the engine runs.
+//! Turns a project into the program that the engine runs.
 
 use std::rc::Rc;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use serde::{Deserialize, Serialize};
+use trueup_diagnostic::Diagnostic;
 use trueup_eval::{Options, Terraform};
-use trueup_model::Providers;
 use trueup_model::state::State;
+use trueup_model::{Import, InstanceAddress, Providers, Target};
 use trueup_pulumi_host::Pulumi;
 
-use super::{Front, Project, Scope, stack};
-use crate::context::Context;
-use crate::providers::{HeadStart, Installed, with_state};
+use super::{FrontEnd, Project};
+use crate::backend::RemoteStateReader;
+use crate::{Context, InstalledProviders, Notice, Prestarted, Result, with_state_providers};
+
+/// The part of a project that a run may touch.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Scope {
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+    /// The object that the `import` command imports.
+    #[serde(skip)]
+    pub import: Option<(InstanceAddress, Import)>,
+    /// Whether the targets are empty placeholder blocks, whose objects are only read so that
+    /// configuration can be generated from them.
+    #[serde(skip)]
+    pub only_fetches: bool,
+}
+
+impl Scope {
+    pub(crate) fn pulumi_options(self, context: &Context) -> trueup_pulumi_host::Options {
+        let Self { targets, excludes, import, .. } = self;
+        let (ui, is_new_stack) = (context.ui.clone(), context.options.is_new_stack);
+        let print = Rc::new(move |line: &str| ui.show(Notice::ProgramOutput(line)));
+        let stacks = Rc::new(RemoteStateReader::new(context));
+        trueup_pulumi_host::Options { targets, excludes, import, is_new_stack, print, stacks }
+    }
+}
 
 pub(crate) enum Program {
     Terraform(Box<Terraform>),
@@ -25,7 +50,7 @@ impl Program {
         }
     }
 
-    /// Ends the processes that it has started.
+    /// Stops the processes that the program has started, such as provisioners.
     pub(crate) fn interrupt(&self) {
         match self {
             Self::Terraform(program) => program.interrupt(),
@@ -41,22 +66,22 @@ impl Project {
         state: &State,
         providers: Rc<dyn Providers>,
     ) -> Result<Program, Diagnostic> {
-        let Front::Pulumi(stack) = &self.front else {
+        let FrontEnd::Pulumi(stack) = &self.front_end else {
             return Ok(Program::Terraform(self.terraform(context, providers)?.into()));
         };
-        let options = stack::options(context, self.scope.clone());
+        let options = self.scope.clone().pulumi_options(context);
         Ok(Program::Pulumi(Pulumi::new(stack.clone(), state, providers, options)?.into()))
     }
 
     /// Prepares the configuration for evaluation without a plan, with the providers that it and
     /// `state` need. A provider is started only if its schemas are not cached or it is called.
-    pub fn evaluator(&self, context: &Context, state: &State) -> Result<Terraform, Diagnostics> {
-        let requirements = with_state(self.requirements(), state);
-        let installed = Installed::find(context, &requirements, HeadStart::default())?;
+    pub fn evaluator(&self, context: &Context, state: &State) -> Result<Terraform> {
+        let requirements = with_state_providers(self.requirements(), state);
+        let installed = InstalledProviders::find(context, &requirements, Prestarted::default())?;
         Ok(self.terraform(context, installed.providers)?)
     }
 
-    /// For a command that only a Terraform configuration has.
+    /// The program of a Terraform configuration. This fails for a Pulumi project.
     pub(crate) fn terraform(
         &self,
         context: &Context,

@@ -1,4 +1,5 @@
-//! A project inside a saved plan, which loads the same whatever has become of the sources.
+//! The copy of a project inside a saved plan, which still loads after the source files have
+//! changed.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +9,17 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_value::{Str, Value};
 
 use super::stack::SavedStack;
-use super::{Configuration, Front, Project, Scope, Values, load_tree};
-use crate::context::Context;
+use super::{Configuration, FrontEnd, NeededValues, Project, Scope, load_tree};
+use crate::{Context, Result};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SavedProject {
     snapshot: Snapshot,
     values: BTreeMap<Str, Value>,
-    /// The ephemeral variables and the passphrases that were set. Their values are never saved.
+    /// The names of the ephemeral variables and passphrases that were set. Their values are never
+    /// saved.
     withheld: Vec<Str>,
-    /// Set in place of the three above for a Pulumi program.
+    /// For a Pulumi program this is set, and the three fields above are empty.
     stack: Option<SavedStack>,
     scope: Scope,
     rules: Option<trueup_matcher::RuleFiles>,
@@ -29,9 +31,9 @@ impl Project {
         let (scope, rules, timestamp) =
             (self.scope.clone(), self.rules.clone(), self.timestamp.clone());
         let mut saved = SavedProject { scope, rules, timestamp, ..SavedProject::default() };
-        let configuration = match &self.front {
-            Front::Terraform(configuration) => configuration,
-            Front::Pulumi(stack) => {
+        let configuration = match &self.front_end {
+            FrontEnd::Terraform(configuration) => configuration,
+            FrontEnd::Pulumi(stack) => {
                 return SavedProject { stack: Some(SavedStack::of(stack)), ..saved };
             }
         };
@@ -47,7 +49,7 @@ impl Project {
 }
 
 impl SavedProject {
-    /// Whether the text is in one of the root module's files or variables.
+    /// Whether `text` occurs in one of the root module's files or variable values.
     pub(crate) fn mentions(&self, text: &str) -> bool {
         fn holds(value: &Value, text: &str) -> bool {
             value.as_str().is_some_and(|it| it.contains(text))
@@ -56,16 +58,18 @@ impl SavedProject {
         self.values.values().any(|it| holds(it, text)) || self.snapshot.clone().root_mentions(text)
     }
 
-    /// With `Values::Required`, the withheld variables must be given again.
-    pub async fn restore(self, context: &Context, needs: Values) -> Result<Project, Diagnostics> {
+    /// Loads the saved project. With `NeededValues::Required`, the variables whose values were not
+    /// saved must be given again.
+    pub async fn restore(self, context: &Context, needs: NeededValues) -> Result<Project> {
         let Self { scope, rules, timestamp, .. } = self;
         if let Some(stack) = self.stack {
-            let front = Front::Pulumi(stack.restore(context, needs == Values::Required)?);
-            return Ok(Project { front, scope, rules, timestamp });
+            let front_end =
+                FrontEnd::Pulumi(stack.restore(context, needs == NeededValues::Required)?);
+            return Ok(Project { front_end, scope, rules, timestamp });
         }
         let (mut loader, root) = context.load_root(self.snapshot)?;
         let mut values = RootValues::from_values(self.values);
-        if needs == Values::Required {
+        if needs == NeededValues::Required {
             add_withheld(context, &root, &self.withheld, &mut values)?;
             if context.options.may_ask {
                 context.ask_for_variables(&root, &mut values).await?;
@@ -74,18 +78,19 @@ impl SavedProject {
             context.check(missing.map(not_given_again).collect::<Diagnostics>())?;
         }
         let config = load_tree(context, &mut loader, &values, Diagnostics::new(), needs)?;
-        let front = Front::Terraform(Configuration::new(context, config, values, loader));
-        Ok(Project { front, scope, rules, timestamp })
+        let front_end = FrontEnd::Terraform(Configuration::new(context, config, values, loader));
+        Ok(Project { front_end, scope, rules, timestamp })
     }
 }
 
-/// Any other value is the plan's. A flag may repeat it, but not change it.
+/// Adds the values that the plan did not save. Every other variable keeps the plan's value, which a
+/// flag may repeat but not change.
 fn add_withheld(
     context: &Context,
     root: &Module,
     withheld: &[Str],
     values: &mut RootValues,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     let (offered, found) = context.variable_values(root);
     let reads_values = !context.options.variables.is_empty()
         || !withheld.is_empty()
@@ -101,7 +106,7 @@ fn add_withheld(
             && variable.prepare(Some(given.value)) != variable.prepare(planned)
         {
             let detail =
-                format!("{} gives var.{name} another value than the plan has.", given.origin);
+                format!("{} gives var.{name} a different value than the saved plan.", given.origin);
             let problem =
                 Diagnostic::error("Mismatch between input and plan variable value", detail);
             problems.push(problem.hint("Leave it out, or make a new plan."));

@@ -1,4 +1,5 @@
-//! `-timings`: the clock behind the report's recorder, and the wrappers that tell it of calls.
+//! Measurements for `-timings`. The stopwatch feeds times to the report's `Recorder`, and wraps
+//! providers and rules so that their calls are measured.
 
 mod providers;
 mod rules;
@@ -11,15 +12,16 @@ use trueup_model::plan::Plan;
 use trueup_report::timings::{Call, Phase, Recorder, Subject, Timings, Wait};
 use trueup_store::LockWait;
 
-/// One that is off reads no clock and wraps nothing.
+/// A stopwatch that is off never reads the clock and wraps nothing.
 #[derive(Clone, Default)]
 pub struct Stopwatch(Option<Rc<(Instant, RefCell<Recorder>)>>);
 
-/// Runs when it is dropped, so that work which fails or is cut short is counted too.
+/// Records the end of a measurement when it is dropped, so that work that fails or is cancelled is
+/// counted too.
 #[must_use]
-pub struct Lap<F: FnOnce()>(Option<F>);
+pub struct Timer<F: FnOnce()>(Option<F>);
 
-impl<F: FnOnce()> Drop for Lap<F> {
+impl<F: FnOnce()> Drop for Timer<F> {
     fn drop(&mut self) {
         if let Some(end) = self.0.take() {
             end();
@@ -36,54 +38,56 @@ impl Stopwatch {
         self.0.is_some()
     }
 
-    pub fn tell<T>(&self, news: impl FnOnce(&mut Recorder, Duration) -> T) -> Option<T> {
+    pub fn record<T>(&self, update: impl FnOnce(&mut Recorder, Duration) -> T) -> Option<T> {
         let (started, recorder) = self.0.as_deref()?;
-        Some(news(&mut recorder.borrow_mut(), started.elapsed()))
+        Some(update(&mut recorder.borrow_mut(), started.elapsed()))
     }
 
-    pub fn phase(&self, phase: Phase) -> Lap<impl FnOnce()> {
-        let outer = self.tell(|it, now| it.enter(phase, now));
-        Lap(outer.map(|outer| move || _ = self.tell(|it, now| it.enter(outer, now))))
+    pub fn phase(&self, phase: Phase) -> Timer<impl FnOnce()> {
+        let outer = self.record(|it, now| it.enter(phase, now));
+        Timer(outer.map(|outer| move || _ = self.record(|it, now| it.enter(outer, now))))
     }
 
-    pub(crate) fn planning(&self) -> Lap<impl FnOnce()> {
-        self.tell(Recorder::begin_plan);
+    pub(crate) fn planning(&self) -> Timer<impl FnOnce()> {
+        self.record(Recorder::begin_plan);
         self.stage(Phase::Planning)
     }
 
-    pub(crate) fn applying<'a>(&'a self, plan: &Plan) -> Lap<impl FnOnce() + use<'a>> {
-        self.tell(|it, now| it.begin_apply(plan, now));
+    pub(crate) fn applying<'a>(&'a self, plan: &Plan) -> Timer<impl FnOnce() + use<'a>> {
+        self.record(|it, now| it.begin_apply(plan, now));
         self.stage(Phase::Applying)
     }
 
-    fn stage(&self, phase: Phase) -> Lap<impl FnOnce()> {
+    fn stage(&self, phase: Phase) -> Timer<impl FnOnce()> {
         let phase = self.phase(phase);
-        Lap(Some(move || {
+        Timer(Some(move || {
             drop(phase);
-            self.tell(Recorder::end_stage);
+            self.record(Recorder::end_stage);
         }))
     }
 
-    pub(crate) fn wait(&self, wait: Wait) -> Lap<impl FnOnce()> {
-        let began = self.tell(|_, now| now);
-        Lap(began.map(|began| move || _ = self.tell(|it, now| it.waited(wait, began..now))))
+    pub(crate) fn wait(&self, wait: Wait) -> Timer<impl FnOnce()> {
+        let began = self.record(|_, now| now);
+        Timer(began.map(|began| move || _ = self.record(|it, now| it.waited(wait, began..now))))
     }
 
-    pub(crate) fn lock_wait(&self, wait: &LockWait) -> Lap<impl FnOnce()> {
-        let began = self.tell(|_, now| now);
-        let end = move |at| self.tell(|it, _| it.waited(Wait::Lock, at..at + wait.so_far()));
-        Lap(began.map(|at| move || _ = end(at)))
+    pub(crate) fn lock_wait(&self, wait: &LockWait) -> Timer<impl FnOnce()> {
+        let began = self.record(|_, now| now);
+        let end = move |at| self.record(|it, _| it.waited(Wait::Lock, at..at + wait.so_far()));
+        Timer(began.map(|at| move || _ = end(at)))
     }
 
-    fn call(&self, call: Call, subject: Subject) -> Lap<impl FnOnce()> {
-        let began = self.tell(|it, now| {
+    fn call(&self, call: Call, subject: Subject) -> Timer<impl FnOnce()> {
+        let began = self.record(|it, now| {
             it.begin_call(call, &subject, now);
             now
         });
-        Lap(began.map(|at| move || _ = self.tell(|it, now| it.end_call(call, subject, at..now))))
+        Timer(
+            began.map(|at| move || _ = self.record(|it, now| it.end_call(call, subject, at..now))),
+        )
     }
 
     pub fn stop(&self) -> Option<Timings> {
-        self.tell(|it, now| std::mem::take(it).finish(now))
+        self.record(|it, now| std::mem::take(it).finish(now))
     }
 }

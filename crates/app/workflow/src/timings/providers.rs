@@ -1,6 +1,7 @@
-//! Providers whose calls are timed.
+//! Wrappers that measure every call to a provider.
 
-// A method that was left to its default would make a timed run differ from any other.
+// Every trait method must be forwarded. A default implementation would make a timed run behave
+// differently from an untimed one.
 #![deny(clippy::missing_trait_methods)]
 
 use std::cell::RefCell;
@@ -20,45 +21,44 @@ use trueup_model::{
 use trueup_report::timings::{Call, Subject};
 use trueup_value::Value;
 
-use super::{Lap, Stopwatch};
+use super::{Stopwatch, Timer};
 
 impl Stopwatch {
     pub(crate) fn providers(&self, inner: Rc<dyn Providers>) -> Rc<dyn Providers> {
-        match self.is_on() {
-            true => {
-                Rc::new(TimedProviders { inner, watch: self.clone(), seen: RefCell::default() })
-            }
-            false => inner,
+        if !self.is_on() {
+            return inner;
         }
+        Rc::new(TimedProviders { inner, stopwatch: self.clone(), seen: RefCell::default() })
     }
 }
 
 struct TimedProviders {
     inner: Rc<dyn Providers>,
-    watch: Stopwatch,
+    stopwatch: Stopwatch,
     seen: RefCell<HashSet<ProviderSource>>,
 }
 
 impl TimedProviders {
-    /// Only the first to ask for a provider's schemas loads them.
-    fn loading(&self, source: &ProviderSource) -> Option<Lap<impl FnOnce()>> {
+    /// Measures the loading of a provider's schemas, which happens only on the first request.
+    fn loading(&self, source: &ProviderSource) -> Option<Timer<impl FnOnce()>> {
         let is_first = self.seen.borrow_mut().insert(source.clone());
-        is_first.then(|| self.watch.call(Call::Schemas, Subject::Name(source.short().to_string())))
+        is_first
+            .then(|| self.stopwatch.call(Call::Schemas, Subject::Name(source.short().to_string())))
     }
 }
 
 #[async_trait(?Send)]
 impl Providers for TimedProviders {
     async fn catalog(&self, source: &ProviderSource) -> Result<Rc<dyn Catalog>, Diagnostic> {
-        let _lap = self.loading(source);
+        let _timer = self.loading(source);
         self.inner.catalog(source).await
     }
 
     async fn open(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic> {
-        let _lap = self.loading(&address.source);
+        let _timer = self.loading(&address.source);
         let inner = self.inner.open(address).await?;
-        let (watch, address) = (self.watch.clone(), Rc::new(address.clone()));
-        Ok(Rc::new(Timed { inner, watch, address, instance: None }))
+        let (stopwatch, address) = (self.stopwatch.clone(), Rc::new(address.clone()));
+        Ok(Rc::new(TimedProvider { inner, stopwatch, address, instance: None }))
     }
 
     fn spelling(&self, source: &ProviderSource) -> ProviderSource {
@@ -66,18 +66,23 @@ impl Providers for TimedProviders {
     }
 }
 
-struct Timed {
+struct TimedProvider {
     inner: Rc<dyn Provider>,
-    watch: Stopwatch,
+    stopwatch: Stopwatch,
     address: Rc<ProviderAddress>,
     instance: Option<InstanceAddress>,
 }
 
-impl Timed {
-    /// `name` stands in for an instance that is not known.
-    fn lap(&self, call: Call, name: &str) -> Lap<impl FnOnce()> {
+impl TimedProvider {
+    /// The call is attributed to the instance if that is known, and otherwise to `name`.
+    fn timer(&self, call: Call, name: &str) -> Timer<impl FnOnce()> {
         let instance = self.instance.clone().map(Subject::Instance);
-        self.watch.call(call, instance.unwrap_or_else(|| Subject::Name(name.into())))
+        self.stopwatch.call(call, instance.unwrap_or_else(|| Subject::Name(name.into())))
+    }
+
+    async fn timed<T>(&self, call: Call, name: &str, work: impl Future<Output = T>) -> T {
+        let _timer = self.timer(call, name);
+        work.await
     }
 
     fn name(&self) -> String {
@@ -87,45 +92,43 @@ impl Timed {
 }
 
 #[async_trait(?Send)]
-impl Provider for Timed {
+impl Provider for TimedProvider {
     fn catalog(&self) -> Rc<dyn Catalog> {
         self.inner.catalog()
     }
 
-    /// The engine asks this last of all before it asks for a slot.
+    /// The engine calls this just before it waits for a parallelism slot, so the instance's time in
+    /// the queue starts here.
     fn serving(&self, instance: &InstanceAddress) -> Option<Rc<dyn Provider>> {
-        self.watch.tell(|it, now| it.queued(instance, now));
+        self.stopwatch.record(|it, now| it.queued(instance, now));
         Some(Rc::new(Self {
             inner: self.inner.serving(instance).unwrap_or_else(|| self.inner.clone()),
-            watch: self.watch.clone(),
+            stopwatch: self.stopwatch.clone(),
             address: self.address.clone(),
             instance: Some(instance.clone()),
         }))
     }
 
     async fn validate_settings(&self, settings: &Value) -> Answer<()> {
-        let _lap = self.watch.call(Call::ValidateSettings, Subject::Name(self.name()));
+        let _timer = self.stopwatch.call(Call::ValidateSettings, Subject::Name(self.name()));
         self.inner.validate_settings(settings).await
     }
 
     async fn configure(&self, settings: &Value) -> Answer<()> {
-        let _lap = self.watch.call(Call::Configure, Subject::Name(self.name()));
+        let _timer = self.stopwatch.call(Call::Configure, Subject::Name(self.name()));
         self.inner.configure(settings).await
     }
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
-        let _lap = self.lap(Call::Validate, type_name);
-        self.inner.validate(mode, type_name, config).await
+        self.timed(Call::Validate, type_name, self.inner.validate(mode, type_name, config)).await
     }
 
     async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject> {
-        let _lap = self.lap(Call::Upgrade, type_name);
-        self.inner.upgrade(type_name, stored).await
+        self.timed(Call::Upgrade, type_name, self.inner.upgrade(type_name, stored)).await
     }
 
     async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
-        let _lap = self.lap(Call::Move, type_name);
-        self.inner.move_from(type_name, source).await
+        self.timed(Call::Move, type_name, self.inner.move_from(type_name, source)).await
     }
 
     async fn read(
@@ -134,18 +137,15 @@ impl Provider for Timed {
         prior: &ProviderObject,
         meta: Option<&Value>,
     ) -> Answer<ProviderObject> {
-        let _lap = self.lap(Call::Refresh, type_name);
-        self.inner.read(type_name, prior, meta).await
+        self.timed(Call::Refresh, type_name, self.inner.read(type_name, prior, meta)).await
     }
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {
-        let _lap = self.lap(Call::Import, type_name);
-        self.inner.import(type_name, import).await
+        self.timed(Call::Import, type_name, self.inner.import(type_name, import)).await
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
-        let _lap = self.lap(Call::Plan, request.type_name);
-        self.inner.plan(request).await
+        self.timed(Call::Plan, request.type_name, self.inner.plan(request)).await
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
@@ -154,8 +154,7 @@ impl Provider for Timed {
             (true, false) => Call::Create,
             (false, false) => Call::Update,
         };
-        let _lap = self.lap(call, request.type_name);
-        self.inner.apply(request).await
+        self.timed(call, request.type_name, self.inner.apply(request)).await
     }
 
     async fn read_data(
@@ -164,8 +163,7 @@ impl Provider for Timed {
         config: &Value,
         meta: Option<&Value>,
     ) -> Answer<Value> {
-        let _lap = self.lap(Call::Read, type_name);
-        self.inner.read_data(type_name, config, meta).await
+        self.timed(Call::Read, type_name, self.inner.read_data(type_name, config, meta)).await
     }
 
     async fn read_data_for(
@@ -174,27 +172,24 @@ impl Provider for Timed {
         config: &Value,
         meta: Option<&Value>,
     ) -> Answer<Value> {
-        let _lap = self.watch.call(Call::Read, Subject::Instance(instance.clone()));
+        let _timer = self.stopwatch.call(Call::Read, Subject::Instance(instance.clone()));
         self.inner.read_data_for(instance, config, meta).await
     }
 
     async fn open_ephemeral(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)> {
-        let _lap = self.lap(Call::Open, type_name);
-        self.inner.open_ephemeral(type_name, config).await
+        self.timed(Call::Open, type_name, self.inner.open_ephemeral(type_name, config)).await
     }
 
     async fn renew_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<Lease> {
-        let _lap = self.lap(Call::Renew, type_name);
-        self.inner.renew_ephemeral(type_name, lease).await
+        self.timed(Call::Renew, type_name, self.inner.renew_ephemeral(type_name, lease)).await
     }
 
     async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<()> {
-        let _lap = self.lap(Call::Close, type_name);
-        self.inner.close_ephemeral(type_name, lease).await
+        self.timed(Call::Close, type_name, self.inner.close_ephemeral(type_name, lease)).await
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
-        let _lap = self.lap(Call::Function, name);
+        let _timer = self.timer(Call::Function, name);
         self.inner.call_function(name, arguments)
     }
 

@@ -1,6 +1,7 @@
-//! Rules whose time is counted as a phase of its own.
+//! A wrapper that counts the time spent in rules as a phase of its own.
 
-// A method that was left to its default would switch a rule off in a timed run.
+// Every trait method must be forwarded. A default implementation would switch a rule off in timed
+// runs.
 #![deny(clippy::missing_trait_methods)]
 
 use trueup_model::drift::{
@@ -16,90 +17,49 @@ use super::Stopwatch;
 impl Stopwatch {
     pub(crate) fn rules(&self, inner: impl Rules + 'static) -> Box<dyn Rules> {
         match self.is_on() {
-            true => Box::new(Timed { inner, watch: self.clone() }),
+            true => Box::new(TimedRules { inner, stopwatch: self.clone() }),
             false => Box::new(inner),
         }
     }
 }
 
-struct Timed<R> {
+struct TimedRules<R> {
     inner: R,
-    watch: Stopwatch,
+    stopwatch: Stopwatch,
 }
 
-impl<R> Timed<R> {
-    fn timed<T>(&self, ask: impl FnOnce(&R) -> T) -> T {
-        let _lap = self.watch.phase(Phase::Rules);
-        ask(&self.inner)
-    }
+/// Implements each listed method by calling the inner rules, as part of `$phase` if there is one.
+macro_rules! forward {
+    ($phase:expr => $(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        fn $name(&self, $($argument: $type),*) -> $result {
+            let _timer = $phase.map(|phase| self.stopwatch.phase(phase));
+            self.inner.$name($($argument),*)
+        }
+    )*};
 }
 
-impl<R: Rules> Rules for Timed<R> {
-    fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice {
-        self.timed(|it| it.advise(subjects))
+impl<R: Rules> Rules for TimedRules<R> {
+    forward! { Some(Phase::Rules) =>
+        fn advise(subjects: &[RuleSubject<'_>]) -> Advice;
+        fn inspect(subjects: &[RuleSubject<'_>], moment: CheckStage) -> Inspection;
+        fn recovery_hint(resource: &Resource, planned: &Value) -> Option<RecoveryHint>;
+        fn generated(resource: &Resource, created: &Value) -> Vec<String>;
+        fn widen(resource: &Resource, prior: &Value, config: &Value) -> Option<Value>;
+        fn examine(case: &ExistingObject<'_>, demand: RepairRequest) -> Examination;
+        fn upload(resource: &Resource, prior: &Value, planned: &Value) -> Upload;
+        fn equivalences(case: &ExistingObject<'_>) -> Equivalences;
+        fn review(subjects: &[RuleSubject<'_>], backgrounds: &[ReviewContext<'_>]) -> Review;
     }
 
-    fn inspect(&self, subjects: &[RuleSubject<'_>], moment: CheckStage) -> Inspection {
-        self.timed(|it| it.inspect(subjects, moment))
-    }
-
-    fn recovery_hint(&self, resource: &Resource, planned: &Value) -> Option<RecoveryHint> {
-        self.timed(|it| it.recovery_hint(resource, planned))
-    }
-
-    fn generated(&self, resource: &Resource, created: &Value) -> Vec<String> {
-        self.timed(|it| it.generated(resource, created))
-    }
-
-    fn is_on(&self, rule: &str) -> bool {
-        self.inner.is_on(rule)
-    }
-
-    fn is_grant(&self, resource: &Resource) -> bool {
-        self.inner.is_grant(resource)
-    }
-
-    fn takes_only_name(&self, reader: &Resource, target: &Resource) -> Option<Str> {
-        self.inner.takes_only_name(reader, target)
-    }
-
-    fn is_setting_of(&self, part: &Resource, owner: &Resource) -> bool {
-        self.inner.is_setting_of(part, owner)
-    }
-
-    fn is_quota_refusal(&self, resource: &Resource, message: &str) -> bool {
-        self.inner.is_quota_refusal(resource, message)
-    }
-
-    fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value> {
-        self.timed(|it| it.widen(resource, prior, config))
-    }
-
-    fn examine(&self, case: &ExistingObject<'_>, demand: RepairRequest) -> Examination {
-        self.timed(|it| it.examine(case, demand))
-    }
-
-    fn addresses_with_drift_mode(&self) -> Vec<Target> {
-        self.inner.addresses_with_drift_mode()
-    }
-
-    fn upload(&self, resource: &Resource, prior: &Value, planned: &Value) -> Upload {
-        self.timed(|it| it.upload(resource, prior, planned))
-    }
-
-    fn equivalences(&self, case: &ExistingObject<'_>) -> Equivalences {
-        self.timed(|it| it.equivalences(case))
-    }
-
-    fn rechecks(&self, resource: &Resource) -> Option<Str> {
-        self.inner.rechecks(resource)
-    }
-
-    fn reviews(&self, resource: &Resource) -> bool {
-        self.inner.reviews(resource)
-    }
-
-    fn review(&self, subjects: &[RuleSubject<'_>], backgrounds: &[ReviewContext<'_>]) -> Review {
-        self.timed(|it| it.review(subjects, backgrounds))
+    // These are simple look-ups, which cost less than reading the clock.
+    forward! { None =>
+        fn is_on(rule: &str) -> bool;
+        fn is_grant(resource: &Resource) -> bool;
+        fn takes_only_name(reader: &Resource, target: &Resource) -> Option<Str>;
+        fn is_setting_of(part: &Resource, owner: &Resource) -> bool;
+        fn is_quota_refusal(resource: &Resource, message: &str) -> bool;
+        fn addresses_with_drift_mode() -> Vec<Target>;
+        fn rechecks(resource: &Resource) -> Option<Str>;
+        fn reviews(resource: &Resource) -> bool;
     }
 }

@@ -1,17 +1,18 @@
-//! Asking a person at a terminal whether drift that a plan would leave should be repaired.
+//! Asks the user whether to repair drift that the plan has found but would leave as it is.
 
 use std::collections::HashSet;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostic;
 use trueup_model::InstanceAddress;
 use trueup_model::drift::{DriftMode, Finding, Response};
 use trueup_model::plan::Plan;
 use trueup_report::printable;
 use trueup_report::timings::Phase;
 
-use super::{Request, Workflow};
+use super::{RunRequest, Workflow};
+use crate::Result;
 
-/// The answers of one run, so that a later round does not ask again.
+/// Remembers the answers, so that a later round does not ask the same questions again.
 #[derive(Default)]
 pub(super) struct DriftAnswers {
     asked: HashSet<InstanceAddress>,
@@ -19,14 +20,14 @@ pub(super) struct DriftAnswers {
 }
 
 impl Workflow<'_> {
-    /// Asks about each repair that the plan offers, and adds those that are wanted to the request.
-    /// Returns whether there are any, so that the plan must be made again.
+    /// Asks about each repair that the plan offers, and adds the accepted ones to the request.
+    /// Returns true if any was accepted, in which case the plan must be made again.
     pub(super) async fn ask_for_repairs(
         &self,
         plan: &Plan,
-        request: &mut Request,
+        request: &mut RunRequest,
         answers: &mut DriftAnswers,
-    ) -> Result<bool, Diagnostics> {
+    ) -> Result<bool> {
         if plan.errored {
             return Ok(false);
         }
@@ -60,7 +61,7 @@ impl Workflow<'_> {
              To stop this question, set its drift mode to \"warn\" in trueup.toml.",
             finding.detail
         );
-        let _lap = self.context.stopwatch.phase(Phase::Approval);
+        let _timer = self.context.stopwatch.phase(Phase::Approval);
         self.context.ask(&title, &description).await
     }
 }

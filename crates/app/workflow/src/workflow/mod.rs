@@ -1,4 +1,4 @@
-//! Plan, approve, apply: the steps that every command which calls providers is made of.
+//! Planning, approval and applying, which all commands that call providers are built from.
 
 mod drift;
 mod generation;
@@ -12,27 +12,27 @@ use trueup_model::plan::Plan;
 use trueup_model::state::State;
 use trueup_model::{Action, InstanceAddress, Mode, Rules};
 use trueup_report::timings::Phase;
-use trueup_store::Access;
+use trueup_store::{Access, LoadedState, SnapshotId};
 
-use crate::backend::{Backend, Current, Held};
-use crate::context::Context;
-use crate::project::{Program, Project, Scope, Values};
-use crate::providers::{HeadStart, Installed, with_state};
-use crate::rounds::Rounds;
-use crate::saved_plan::SavedPlan;
-use crate::user_interface::{Notice, SignalGuard};
+use crate::backend::{Backend, LockedState};
+use crate::project::{NeededValues, Program, Project, Scope};
+use crate::{
+    Context, InstalledProviders, Notice, Prestarted, Result, Rounds, SavedPlan, SignalGuard,
+    with_state_providers,
+};
 use drift::DriftAnswers;
 
 pub const DEFAULT_PARALLELISM: usize = 10;
-const MOST_REFRESHES_AT_ONCE: usize = 64;
+const MAX_REFRESH_PARALLELISM: usize = 64;
 
 /// What to plan.
 #[derive(Clone, Default)]
-pub struct Request {
+pub struct RunRequest {
     pub mode: Mode,
     pub refresh: bool,
     pub replace: Vec<InstanceAddress>,
     pub repair: Vec<InstanceAddress>,
+    /// This is used only when the workflow is opened, and then holds for all its plans.
     pub scope: Scope,
 }
 
@@ -50,73 +50,73 @@ pub enum Approval {
 /// A project with its state locked and its providers started.
 pub struct Workflow<'a> {
     context: &'a Context,
-    /// First, so that a run which is cut short saves its state before it waits for providers.
-    held: Held,
+    /// This is dropped before the providers, so that a cancelled run saves its state before it
+    /// waits for their processes to end.
+    locked: LockedState,
     backend: Backend,
-    current: Current,
+    current: LoadedState,
     project: Project,
     program: Program,
     rulebook: Option<Box<dyn Rules>>,
-    installed: Installed,
-    /// The instances that applies have set out to create or update.
+    installed: InstalledProviders,
+    /// The instances that the applied plans create or update, which `apply -verify` checks.
     pub written: HashMap<InstanceAddress, Action>,
     _signal_guard: SignalGuard,
 }
 
 impl<'a> Workflow<'a> {
-    /// For the project in the working directory.
-    pub async fn open(
-        context: &'a Context,
-        request: &Request,
-        access: Access,
-    ) -> Result<Self, Diagnostics> {
-        let head_start = HeadStart::begin(context);
-        let mut project = Project::load(context, Values::Required).await?;
+    /// Loads the project in the working directory, locks its state and starts its providers.
+    pub async fn open(context: &'a Context, request: &RunRequest, access: Access) -> Result<Self> {
+        let prestarted = Prestarted::begin(context);
+        let mut project = Project::load(context, NeededValues::Required).await?;
         project.scope = request.scope.clone();
         project.read_rules(context)?;
         if request.mode != Mode::Destroy {
             project.require_files()?;
         }
-        let _lap = context.stopwatch.phase(Phase::State);
-        let backend = Backend::locate_for_plans(context, project.backend())?;
-        Self::assemble(context, project, backend, head_start, access, |_| Ok(())).await
+        let _timer = context.stopwatch.phase(Phase::State);
+        let backend = Backend::locate_for_plans(context, project.as_config())?;
+        Self::assemble(context, project, backend, prestarted, access, None).await
     }
 
-    /// For the project in a saved plan, if nothing has changed under it.
-    pub async fn resume(context: &'a Context, saved: &mut SavedPlan) -> Result<Self, Diagnostics> {
+    /// Does the same as [`Workflow::open`] for the project in a saved plan. Fails if the workspace,
+    /// the state or a provider has changed since the plan was made.
+    pub async fn resume(context: &'a Context, saved: &mut SavedPlan) -> Result<Self> {
         saved.ensure_same_workspace(context)?;
-        let head_start = HeadStart::begin(context);
-        let _lap = context.stopwatch.phase(Phase::Configuration);
-        let project = std::mem::take(&mut saved.project).restore(context, Values::Required).await?;
-        let _lap = context.stopwatch.phase(Phase::State);
-        let backend = Backend::restore(context, saved.backend.as_ref(), project.backend())?;
-        let is_fresh = |current: &Current| saved.snapshot_id.ensure_current(&current.snapshot_id);
+        let prestarted = Prestarted::begin(context);
+        let _timer = context.stopwatch.phase(Phase::Configuration);
+        let project =
+            std::mem::take(&mut saved.project).restore(context, NeededValues::Required).await?;
+        let _timer = context.stopwatch.phase(Phase::State);
+        let backend = Backend::restore(context, saved.backend.as_ref(), project.as_config())?;
+        let snapshot = Some(&saved.snapshot_id);
         let workflow =
-            Self::assemble(context, project, backend, head_start, Access::Apply, is_fresh).await?;
+            Self::assemble(context, project, backend, prestarted, Access::Apply, snapshot).await?;
         saved.ensure_same_providers(&workflow.installed.hashes)?;
         Ok(workflow)
     }
 
+    /// `planned_from` is the snapshot that a saved plan was made from, which must still be current.
     async fn assemble(
         context: &'a Context,
         project: Project,
         backend: Backend,
-        head_start: HeadStart,
+        prestarted: Prestarted,
         access: Access,
-        admit: impl FnOnce(&Current) -> Result<(), Diagnostic>,
-    ) -> Result<Self, Diagnostics> {
+        planned_from: Option<&SnapshotId>,
+    ) -> Result<Self> {
         let rulebook = project.rulebook(context)?.map(|it| context.stopwatch.rules(it));
-        let (held, current) = backend.hold(context, access).await?;
+        let (locked, current) = backend.lock(context, access).await?;
         let _signal_guard = context.ui.defer_signals();
-        admit(&current)?;
-        let requirements = with_state(project.requirements(), &current.state);
-        let installed = Installed::find(context, &requirements, head_start)?;
-        installed.warm_up();
-        let _lap = context.stopwatch.phase(Phase::Configuration);
+        planned_from.map(|it| it.ensure_current(&current.snapshot_id)).transpose()?;
+        let requirements = with_state_providers(project.requirements(), &current.state);
+        let installed = InstalledProviders::find(context, &requirements, prestarted)?;
+        installed.start_all();
+        let _timer = context.stopwatch.phase(Phase::Configuration);
         let program = project.program(context, &current.state, installed.providers.clone())?;
         Ok(Self {
             context,
-            held,
+            locked,
             backend,
             current,
             project,
@@ -132,12 +132,13 @@ impl<'a> Workflow<'a> {
         &self.current.state
     }
 
-    /// Plans, shows, asks and applies, round after round. Returns false if one was not approved.
-    pub async fn converge(
+    /// Plans, shows the plan, gets approval and applies, for as many rounds as are needed. Returns
+    /// false if the user declined a plan.
+    pub async fn plan_and_apply(
         &mut self,
-        request: &Request,
+        request: &RunRequest,
         approval: Approval,
-    ) -> Result<bool, Diagnostics> {
+    ) -> Result<bool> {
         let (mut request, mut rounds) = (request.clone(), Rounds::default());
         let mut answers = DriftAnswers::default();
         loop {
@@ -166,8 +167,9 @@ impl<'a> Workflow<'a> {
         }
     }
 
-    /// Plans, applies and finishes without showing the plan, which must change only the state.
-    pub async fn apply_unasked(&mut self, request: &Request) -> Result<(), Diagnostics> {
+    /// Plans, applies and finishes without showing the plan. The request must be one that changes
+    /// only the state, such as a refresh or an import.
+    pub async fn apply_without_approval(&mut self, request: &RunRequest) -> Result<()> {
         let (plan, problems) = self.plan(request).await;
         self.context.check(problems)?;
         self.apply(&plan).await?;
@@ -176,13 +178,13 @@ impl<'a> Workflow<'a> {
         Ok(())
     }
 
-    async fn plan(&self, request: &Request) -> (Plan, Diagnostics) {
+    async fn plan(&self, request: &RunRequest) -> (Plan, Diagnostics) {
         self.plan_round(request, &HashSet::new()).await
     }
 
     async fn plan_round(
         &self,
-        request: &Request,
+        request: &RunRequest,
         settled: &HashSet<InstanceAddress>,
     ) -> (Plan, Diagnostics) {
         let options = PlanOptions {
@@ -192,37 +194,35 @@ impl<'a> Workflow<'a> {
             repair: request.repair.clone(),
         };
         let session = self.session();
-        let _lap = self.context.stopwatch.planning();
+        let _timer = self.context.stopwatch.planning();
         let planning = trueup_engine::plan_next_round(&session, self.state(), &options, settled);
-        self.watched("Planning", planning).await
+        self.with_progress("Planning", planning).await
     }
 
     /// Plans once and releases the state and the providers.
-    pub async fn plan_and_finish(&self, request: &Request) -> (Plan, Diagnostics) {
+    pub async fn plan_and_finish(&self, request: &RunRequest) -> (Plan, Diagnostics) {
         let (plan, mut problems) = self.plan(request).await;
         problems.keep(self.finish());
         (plan, problems)
     }
 
     /// Plans again after an apply, so that the caller can check that no change is left.
-    pub async fn plan_to_verify(&self, applied: &Request) -> Result<Plan, Diagnostics> {
-        let (mode, scope) = (applied.mode, applied.scope.clone());
-        let again = Request { mode, refresh: true, scope, ..Request::default() };
-        let (plan, problems) = self.plan(&again).await;
+    pub async fn plan_to_verify(&self, applied: &RunRequest) -> Result<Plan> {
+        let again = RunRequest { mode: applied.mode, refresh: true, ..RunRequest::default() };
+        let (plan, mut problems) = self.plan(&again).await;
         if !problems.has_errors() {
             return Ok(plan);
         }
         let detail = "The changes were applied, but the plan that followed them failed.";
-        Err(problems
-            .into_iter()
-            .chain([Diagnostic::error("Verification failed", detail)])
-            .collect())
+        problems.push(Diagnostic::error("Verification failed", detail));
+        Err(problems)
     }
 
-    /// Shows as much as was planned, and then the problems.
-    pub async fn show(&self, plan: &Plan, mut problems: Diagnostics) -> Result<(), Diagnostics> {
+    /// Shows the plan, even if it is incomplete. Then fails with `problems` if any is an error, and
+    /// otherwise shows the warnings.
+    pub async fn show(&self, plan: &Plan, mut problems: Diagnostics) -> Result<()> {
         if !self.context.interrupt.is_raised() {
-            let _lap = self.context.stopwatch.phase(Phase::Showing);
+            let _timer = self.context.stopwatch.phase(Phase::Showing);
             problems.keep(self.installed.show_plan(self.context, plan).await);
         }
         self.context.check(problems)?;
@@ -231,34 +231,31 @@ impl<'a> Workflow<'a> {
     }
 
     async fn approve(&self, plan: &Plan) -> Result<bool, Diagnostic> {
-        let unapproved = |why| {
-            Diagnostic::error("No approval", format!("{why}. Nothing was changed."))
-                .hint("Where nobody can answer, pass -auto-approve or apply a saved plan.")
-        };
+        let hint = "Where nobody can answer, pass -auto-approve or apply a saved plan.";
         if !self.context.options.may_ask {
-            return Err(unapproved("The plan needs approval, and input is switched off"));
+            let detail = "The plan needs approval, and input is switched off. Nothing was changed.";
+            return Err(Diagnostic::error("No approval", detail).hint(hint));
         }
-        let _lap = self.context.stopwatch.phase(Phase::Approval);
+        let _timer = self.context.stopwatch.phase(Phase::Approval);
         let (title, description) = approval_question(plan.mode);
-        let answer = self.context.ask(title, description).await?;
-        Ok(answer.ok_or_else(|| unapproved("The input ended before an answer"))? == "yes")
+        self.context.confirm(title, description, hint).await
     }
 
     /// Applies a saved plan, which is one round. Returns whether work is left for another round.
-    pub async fn apply_saved(&mut self, plan: &Plan) -> Result<bool, Diagnostics> {
+    pub async fn apply_saved(&mut self, plan: &Plan) -> Result<bool> {
         let warning = crate::rounds::work_left(plan, &self.apply(plan).await?);
         self.context.check(Diagnostics::from_iter(warning.clone())).map(|()| warning.is_some())
     }
 
-    async fn apply(&mut self, plan: &Plan) -> Result<Leftovers, Diagnostics> {
+    async fn apply(&mut self, plan: &Plan) -> Result<Leftovers> {
         let writes = plan.changes.iter().filter(|change| change.action.writes());
         self.written.extend(writes.map(|it| (it.address.instance.clone(), it.action)));
         let state = std::mem::take(&mut self.current.state);
         let session = self.session();
-        let applying = trueup_engine::apply(&session, plan, state, &self.held);
-        let lap = self.context.stopwatch.applying(plan);
-        let applied = self.watched("Applying", applying).await;
-        drop(lap);
+        let applying = trueup_engine::apply(&session, plan, state, &self.locked);
+        let timer = self.context.stopwatch.applying(plan);
+        let applied = self.with_progress("Applying", applying).await;
+        drop(timer);
         self.current.state = applied.state;
         let mut problems = applied.diagnostics;
         problems.extend(crate::rounds::stopped(&applied.leftovers));
@@ -270,26 +267,26 @@ impl<'a> Workflow<'a> {
         self.context.check(problems).map(|()| applied.leftovers)
     }
 
-    /// Saves the state and lets go of it and of the providers.
+    /// Saves the state, releases its lock and shuts down the providers.
     pub fn finish(&self) -> Result<(), Diagnostic> {
-        let _lap = self.context.stopwatch.phase(Phase::Saving);
-        self.installed.dismiss();
-        self.held.release()
+        let _timer = self.context.stopwatch.phase(Phase::Saving);
+        self.installed.begin_shutdown();
+        self.locked.release()
     }
 
     pub fn refuse_to_overwrite_state(&self, path: &Path) -> Result<(), Diagnostic> {
         if !self.backend.is_at(path) {
             return Ok(());
         }
-        let detail = format!("{} is the state.", path.display());
+        let detail = format!("{} is the state file.", path.display());
         Err(Diagnostic::error("Invalid plan path", detail).hint("Name another file."))
     }
 
-    pub fn save_plan(&self, plan: Plan, path: &Path) -> Result<(), Diagnostics> {
-        let _lap = self.context.stopwatch.phase(Phase::Saving);
+    pub fn save_plan(&self, plan: Plan, path: &Path) -> Result<()> {
+        let _timer = self.context.stopwatch.phase(Phase::Saving);
         let (providers, snapshot_id) =
             (self.installed.hashes.clone(), self.current.snapshot_id.clone());
-        let workspace = self.project.as_configuration().and_then(|_| self.context.workspace().ok());
+        let workspace = self.project.as_config().and_then(|_| self.context.workspace().ok());
         let workspace = workspace.map(Into::into);
         let (project, backend) = (self.project.save(), self.backend.save());
         SavedPlan { plan, project, providers, snapshot_id, workspace, backend }
@@ -304,14 +301,15 @@ impl<'a> Workflow<'a> {
             observer: &*self.context.observer,
             rules: self.rulebook.as_deref(),
             parallelism: parallelism.unwrap_or(DEFAULT_PARALLELISM),
-            refresh_parallelism: parallelism.unwrap_or(MOST_REFRESHES_AT_ONCE),
+            refresh_parallelism: parallelism.unwrap_or(MAX_REFRESH_PARALLELISM),
             interrupt: self.context.interrupt.clone(),
         }
     }
 
-    /// Runs a phase of the engine with its progress shown, and passes an interrupt to the program.
-    async fn watched<T>(&self, phase: &str, work: impl Future<Output = T>) -> T {
-        let relay = async {
+    /// Runs a phase of the engine while showing its progress, and forwards an interrupt to the
+    /// program.
+    async fn with_progress<T>(&self, phase: &str, work: impl Future<Output = T>) -> T {
+        let forward_interrupt = async {
             self.context.interrupt.raised().await;
             self.context.ui.show(Notice::WaitingForCalls);
             self.program.interrupt();
@@ -321,7 +319,7 @@ impl<'a> Workflow<'a> {
         let run = async {
             tokio::select! {
                 biased;
-                () = relay => {}
+                () = forward_interrupt => {}
                 output = work => result = Some(output),
             }
         };

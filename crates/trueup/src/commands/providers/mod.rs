@@ -1,28 +1,49 @@
 pub(super) mod platforms;
-pub(super) mod schema;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use trueup_config::{Config, Module, ModuleId};
+use trueup_diagnostic::Diagnostic;
 use trueup_model::{Constraints, ProviderSource};
-use trueup_workflow::{Project, Values};
+use trueup_report::schemas_json;
+use trueup_workflow::{NeededValues, Project, load_schemas};
 
-use crate::args::Command;
-use crate::args::flags::VARIABLES;
-use crate::context::{Context, Exit, Outcome};
+use crate::args::flags::{JSON, VARIABLES};
+use crate::commands::{Command, Context, Exit, Outcome};
 
-pub(super) const COMMAND: Command = Command {
+pub(super) const LIST: Command = Command {
     name: "providers",
     summary: "Show which providers each module and the state require.",
     details: "",
     operands: &[],
     flags: &[VARIABLES],
     unsupported: &["test-directory"],
-    run: |context| Box::pin(run(context)),
+    run: |context| Box::pin(list(context)),
 };
 
-async fn run(context: &Context) -> Outcome {
-    let project = Project::load(context, Values::Static).await?;
+pub(super) const SCHEMA: Command = Command {
+    name: "providers schema",
+    summary: "Show the schemas of the providers in use.",
+    details: "It needs -json.",
+    operands: &[],
+    flags: &[&[JSON], VARIABLES],
+    unsupported: &[],
+    run: |context| Box::pin(schema(context)),
+};
+
+async fn schema(context: &Context) -> Outcome {
+    if !context.args.is_on(&JSON) {
+        let problem = Diagnostic::error("JSON output required", "Schemas are shown only as JSON.");
+        return Err(problem.hint("Add -json.").into());
+    }
+    let project = Project::load(context, NeededValues::Static).await?;
+    let state = project.read_state(context)?;
+    context.ui.line(&schemas_json(&load_schemas(context, project.requirements(), &state).await?)?);
+    Ok(Exit::Success)
+}
+
+async fn list(context: &Context) -> Outcome {
+    let project = Project::load(context, NeededValues::Static).await?;
     project.require_files()?;
     let state = project.read_state(context)?;
     let mut text = String::from("\nProviders required by configuration:\n.\n");

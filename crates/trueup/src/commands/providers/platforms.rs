@@ -1,12 +1,11 @@
-//! The commands that get providers for other platforms.
+//! The commands that fetch provider packages for other platforms.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_provider_install::{LockChange, Mirror, PlatformOptions};
 use trueup_workflow::init::{lock_providers, mirror_providers};
 
 use crate::args::flags::VARIABLES;
-use crate::args::{Arguments, Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
 
 pub(crate) const LOCK: Command = Command {
     name: "providers lock",

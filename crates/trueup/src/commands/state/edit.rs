@@ -1,12 +1,11 @@
-//! Changing which objects the state holds, and under which names. No object itself is touched.
+//! The commands that move or remove objects in the state. No remote object is touched.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
 use trueup_workflow::state_edits::{ProviderReplacement, forget_instances, move_objects};
 
 use crate::args::flags::{AUTO_APPROVE, BACKUP, LOCKING, REMOTE_ONLY, STATE, VARIABLES};
-use crate::args::{Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
 use crate::options::backup;
 use crate::request::addresses;
 
@@ -17,7 +16,7 @@ pub(crate) const MOVE: Command = Command {
     operands: &["SOURCE", "DESTINATION"],
     flags: &[&[DRY_RUN, STATE, INTO, KEPT_BACKUP, BACKUP_OUT], LOCKING, VARIABLES],
     unsupported: REMOTE_ONLY,
-    run: |context| Box::pin(relocate(context)),
+    run: |context| Box::pin(move_state(context)),
 };
 
 pub(crate) const REMOVE: Command = Command {
@@ -32,7 +31,7 @@ pub(crate) const REMOVE: Command = Command {
 
 pub(crate) const REPLACE_PROVIDER: Command = Command {
     name: "state replace-provider",
-    summary: "Hand the resources of one provider to another.",
+    summary: "Change the provider of resources in the state.",
     details: "FROM and TO are sources, such as hashicorp/aws.",
     operands: &["FROM", "TO"],
     flags: &[&[AUTO_APPROVE, STATE, KEPT_BACKUP], LOCKING, VARIABLES],
@@ -45,14 +44,14 @@ const INTO: Flag = Flag::new("state-out", Takes::Path, "Move into this other sta
 const KEPT_BACKUP: Flag = Flag { help: "Copy the old state here.", ..BACKUP };
 const BACKUP_OUT: Flag = Flag::new("backup-out", Takes::Path, "Copy the old -state-out here.");
 
-async fn relocate(context: &Context) -> Outcome {
+async fn move_state(context: &Context) -> Outcome {
     let (args, is_dry) = (&context.args, context.args.is_on(&DRY_RUN));
     let ends = addresses(&args.operands)?;
     let into = context.options.state_out.as_deref().map(|path| (path, backup(args, &BACKUP_OUT)));
     let found = move_objects(context, (&ends[0], &ends[1]), into, is_dry).await?;
     let verb = if is_dry { "Would move" } else { "Move" };
     for (from, to) in &found.units {
-        context.ui.raw(&format!("{verb} {from:?} to {to:?}\n"));
+        context.ui.raw(format!("{verb} {from:?} to {to:?}\n"));
     }
     if !is_dry {
         context.ui.line(&format!("Successfully moved {} object(s).", found.units.len()));
@@ -84,31 +83,21 @@ async fn replace_provider(context: &Context) -> Outcome {
         return Ok(Exit::Success);
     }
     let (count, list) = (resources.len(), resources.join("\n  "));
-    ui.raw(&format!(
+    ui.raw(format!(
         "trueup will perform the following actions:\n\n  \
          ~ Updating provider:\n    - {from}\n    + {to}\n\n\
          Changing {count} resources:\n\n  {list}\n"
     ));
-    if !args.is_on(&AUTO_APPROVE) && !is_approved(context).await? {
+    let title = "\nDo you want to make these changes?";
+    let about = "Only 'yes' will be accepted to continue.";
+    let hint = "Where nobody can answer, pass -auto-approve.";
+    if !args.is_on(&AUTO_APPROVE) && !context.confirm(title, about, hint).await? {
         ui.line("Cancelled replacing providers.");
         return Ok(Exit::Success);
     }
     replacement.commit().await?;
     ui.paragraph(&format!("Successfully replaced provider for {count} resources."));
     Ok(Exit::Success)
-}
-
-async fn is_approved(context: &Context) -> Result<bool, Diagnostic> {
-    let title = "\nDo you want to make these changes?";
-    let answer =
-        context.ask(title, "Only 'yes' will be accepted to continue.").await?.ok_or_else(|| {
-            Diagnostic::error(
-                "No approval",
-                "The input ended before an answer. Nothing was changed.",
-            )
-            .hint("Where nobody can answer, pass -auto-approve.")
-        })?;
-    Ok(answer == "yes")
 }
 
 fn source(role: &str, text: &str) -> Result<ProviderSource, Diagnostic> {

@@ -3,8 +3,7 @@ use trueup_model::InstanceAddress;
 use trueup_workflow::state_edits::set_tainted;
 
 use crate::args::flags::{LOCKING, REMOTE_ONLY, STATE, VARIABLES, WRITING};
-use crate::args::{Command, Flag};
-use crate::context::{Context, Exit, Outcome};
+use crate::commands::{Command, Context, Exit, Flag, Outcome};
 use crate::request::address;
 
 pub(crate) const TAINT: Command = Command {
@@ -19,8 +18,8 @@ pub(crate) const TAINT: Command = Command {
 
 pub(crate) const UNTAINT: Command = Command {
     name: "untaint",
-    summary: "Take that mark off an instance.",
-    details: "A create that fails halfway leaves the mark too.",
+    summary: "Remove the tainted mark from an instance.",
+    details: "An instance is tainted by `taint`, or by a create that fails halfway.",
     run: |context| Box::pin(mark(context, false)),
     ..TAINT
 };
@@ -33,7 +32,7 @@ async fn mark(context: &Context, tainted: bool) -> Outcome {
         return missing(context, &address);
     }
     let result = if tainted { "marked as tainted" } else { "successfully untainted" };
-    context.ui.raw(&format!("Resource instance {address} has been {result}.\n"));
+    context.ui.raw(format!("Resource instance {address} has been {result}.\n"));
     Ok(Exit::Success)
 }
 

@@ -160,7 +160,7 @@ fn a_module_is_not_made_to_wait_for_one_that_needs_a_part_of_it() {
     sandbox.run("check -fix").exits(2).says(&["module.a.terraform_data.grant would then always"]);
     assert_eq!(sandbox.read("main.tf"), main);
 
-    // Once one of the two orders is given up, the other is written.
+    // Once one of the two conflicting orders is dropped, the fix for the other is written.
     sandbox.write("b/main.tf", b.replace("\"user\" {", "\"user\" {\n# trueup:ignore team.first"));
     sandbox.ok("check -fix");
     assert!(sandbox.read("main.tf").contains("depends_on = [module.b]"));

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::sandbox::Sandbox;
 
-/// Whatever is triggered by a text needs whatever has that text as its input.
+/// A rule: a resource that is triggered by a text depends on those that have that text as input.
 const PACK: &str = r#"
 [[order]]
 id = "team.first"
@@ -35,7 +35,7 @@ fn project(files: &[(&str, &str)]) -> Sandbox {
     sandbox
 }
 
-/// Each as `SEVERITY ADDRESS < RELATED REMEDY`, with the built-in type left out.
+/// Each finding as `SEVERITY ADDRESS < RELATED FIX`, with the built-in type left out.
 fn listed(report: &Value) -> Vec<String> {
     let findings = report["findings"].as_array().unwrap().iter().filter(|it| it["kind"] == "order");
     let mut lines: Vec<String> = findings

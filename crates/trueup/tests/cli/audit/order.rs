@@ -1,4 +1,4 @@
-//! What is found with values unknown, how it is silenced, and bad input.
+//! Ordering findings when values are unknown, ways to silence findings, and bad input.
 
 use super::{grant, orders, project, user};
 use crate::sandbox::{Runnable, Sandbox};

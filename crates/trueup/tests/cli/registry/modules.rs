@@ -12,7 +12,7 @@ fn saying(word: &str) -> String {
     format!("output \"word\" {{ value = {word:?} }}\n")
 }
 
-/// A call of each source, which may be followed by a space and a version.
+/// A module block for each source. A source may be followed by a space and a version.
 fn calls<S: AsRef<str>>(sources: &[S]) -> String {
     let call = |(index, source): (usize, &S)| {
         let source = source.as_ref().replacen(' ', "\"\nversion = \"", 1);
@@ -66,7 +66,7 @@ fn records(user: &User) -> Vec<Value> {
     records
 }
 
-/// Each engine installs, and the other carries on. Gives the outputs.
+/// Installs with each engine in turn, and continues with the other. Returns the outputs.
 #[track_caller]
 fn agree(ours: &User, theirs: &User, line: &str) -> String {
     theirs.tofu(line).exits(0);

@@ -82,7 +82,7 @@ impl Internet {
     }
 }
 
-/// Gives the lock file that both write.
+/// Returns the lock file, which must be the same for trueup and OpenTofu.
 #[track_caller]
 fn agree(ours: &User, theirs: &User, line: &str) -> String {
     theirs.tofu(line).exits(0);
@@ -254,7 +254,7 @@ fn the_cli_configuration_sets_retries_as_for_opentofu() {
         "registry_protocols {\nretry_count = 4\n}\n\
          provider_installation {\ndirect {\ndownload_retry_count = 3\n}\n}",
     );
-    // The block goes before the environment for downloads, and after it for documents.
+    // The block overrides the environment for downloads, and the reverse holds for documents.
     let tries = |site: &Site, ending: &str, variable: &str, value: &str| {
         [tofu(), TRUEUP.into()].map(|engine| {
             site.requests();

@@ -21,14 +21,14 @@ static IDENTITY: LazyLock<[String; 2]> = LazyLock::new(|| {
 });
 
 pub(super) struct Site {
-    /// With its port.
+    /// The host, including its port.
     pub(super) host: String,
     pages: Arc<Mutex<Pages>>,
 }
 
 #[derive(Default)]
 struct Pages {
-    /// Each path's answers in turn. The last one repeats.
+    /// The responses for each path, in order. The last one repeats.
     answers: BTreeMap<String, Vec<Vec<u8>>>,
     /// Each request's target and `Authorization` header.
     requests: Vec<(String, Option<String>)>,
@@ -81,14 +81,14 @@ impl Site {
         self.pages.lock().unwrap().answers.insert(path.into(), vec![answer]);
     }
 
-    /// Puts an answer that is made from the usual one before it.
+    /// Makes the next response a modified copy of the usual one.
     pub(super) fn stumble(&self, path: &str, fault: impl Fn(&[u8]) -> Vec<u8>) {
         let mut pages = self.pages.lock().unwrap();
         let answers = pages.answers.get_mut(path).unwrap();
         answers.insert(0, fault(answers.last().unwrap()));
     }
 
-    /// Those since the last call.
+    /// The requests received since the last call.
     pub(super) fn requests(&self) -> Vec<(String, Option<String>)> {
         std::mem::take(&mut self.pages.lock().unwrap().requests)
     }

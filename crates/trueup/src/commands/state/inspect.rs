@@ -2,27 +2,37 @@ use serde::Deserialize;
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Instance, State};
-use trueup_model::{InstanceKey, Target};
-use trueup_workflow::Backend;
+use trueup_model::{InstanceAddress, InstanceKey, Target};
+use trueup_report::{instance_text, outermost_first};
+use trueup_workflow::{Backend, load_schemas};
 
 use crate::args::flags::{STATE, VARIABLES};
-use crate::args::{Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
-use crate::request::addresses;
+use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::request::{address, addresses};
 
-pub(crate) const COMMAND: Command = Command {
+pub(crate) const LIST: Command = Command {
     name: "state list",
     summary: "List the instances in the state.",
     details: "Each ADDRESS is a module, a resource or an instance to list.",
     operands: &["[ADDRESS...]"],
     flags: &[&[ID, STATE], VARIABLES],
     unsupported: &[],
-    run: |context| Box::pin(run(context)),
+    run: |context| Box::pin(list(context)),
+};
+
+pub(crate) const SHOW: Command = Command {
+    name: "state show",
+    summary: "Show one instance in the state.",
+    details: "Sensitive values are hidden.",
+    operands: &["ADDRESS"],
+    flags: &[&[STATE], VARIABLES],
+    unsupported: &["show-sensitive"],
+    run: |context| Box::pin(show(context)),
 };
 
 const ID: Flag = Flag::new("id", Takes::Text("ID"), "List only instances with this id.");
 
-async fn run(context: &Context) -> Outcome {
+async fn list(context: &Context) -> Outcome {
     let filters: Vec<Target> = addresses(&context.args.operands)?;
     let current = Backend::find_existing(context)?.read(context)?;
     let state = &current.state;
@@ -33,8 +43,8 @@ async fn run(context: &Context) -> Outcome {
         (filters.is_empty() || filters.iter().any(|filter| filter.contains(address)))
             && id.is_none_or(|id| id_of(instance).as_deref() == Some(id))
     });
-    let listed = trueup_report::outermost_first(listed.map(|(address, _)| address), |it| it);
-    context.ui.raw(&listed.iter().map(|address| format!("{address}\n")).collect::<String>());
+    let listed = outermost_first(listed.map(|(address, _)| address), |it| it);
+    context.ui.raw(listed.iter().map(|address| format!("{address}\n")).collect::<String>());
     Ok(Exit::Success)
 }
 
@@ -59,6 +69,16 @@ fn unknown(filter: &Target, state: &State) -> Diagnostic {
     };
     let known = state.instances.keys().map(ToString::to_string);
     Diagnostic::error(summary, format!("The state holds nothing at {filter}."))
-        .hint("What is new in the configuration reaches the state when it is applied.")
+        .hint("A new resource is recorded in the state only once it has been applied.")
         .maybe_hint(did_you_mean(&filter.to_string(), known))
+}
+
+async fn show(context: &Context) -> Outcome {
+    let address: InstanceAddress = address(&context.args.operands[0])?;
+    let mut state = Backend::find_existing(context)?.read(context)?.state;
+    // Drop the other instances, so that only this one's provider has to be installed.
+    state.instances.retain(|it, _| *it == address);
+    let schemas = load_schemas(context, Default::default(), &state).await?;
+    context.ui.line(&instance_text(&state, &address, &schemas, context.ui.color())?);
+    Ok(Exit::Success)
 }
