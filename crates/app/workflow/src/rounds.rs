@@ -32,7 +32,7 @@ impl Rounds {
         // may refer to an object that nobody has reviewed.
         left.stopped.iter().for_each(|it| _ = self.shown_destroyed.remove(&it.to_string()));
         let settled_before = self.settled.len();
-        self.settled.extend(left.settled);
+        self.settled.extend(left.finished);
         self.applied += 1;
         if self.applied > 1 && self.settled.len() == settled_before {
             let detail =

@@ -1,4 +1,5 @@
-//! Running the rules' checks: on a whole plan, as its apply begins, and before each call.
+//! Runs the rules' checks: on a whole plan, again when its apply begins, and on each instance's
+//! final values just before its call.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,25 +11,27 @@ use trueup_model::{
 };
 use trueup_value::{Path, Str, Value};
 
-use crate::planning::Entry;
-use crate::restoring::restoring;
-use crate::session::Phase;
-use crate::subjects::Subjects;
+use crate::phase::Phase;
+use crate::plan_entry::PlanEntry;
+use crate::subjects::ProviderSettings;
 
-/// Reports what it finds, and returns it for the plan to keep.
+/// Checks a whole plan. Reports the violations as diagnostics, and returns them for the plan to
+/// keep.
 pub(crate) fn inspect_plan(
-    entries: &[Entry],
+    entries: &[PlanEntry],
     has_more_rounds: bool,
     phase: &Phase<'_>,
 ) -> Inspection {
     let Some(rules) = phase.session.rules else { return Inspection::default() };
-    let changes = || entries.iter().map(|entry| &entry.decision.change);
-    let seen = Subjects::among(changes(), phase.session.program);
-    let subjects = entries.iter().filter(|it| it.wanted.is_some()).map(|it| seen.of_entry(it));
-    // Not all of a later round is foreseen.
-    let moment =
-        CheckStage::Plan { runs_commands: has_more_rounds || changes().any(runs_commands) };
-    let mut inspection = rules.inspect(&Vec::from_iter(subjects), moment);
+    let changes = || entries.iter().map(PlanEntry::change);
+    let settings = ProviderSettings::of(changes(), phase.session.program);
+    let subjects = entries
+        .iter()
+        .filter(|it| it.declaration.is_some())
+        .map(|it| settings.subject_of_entry(it));
+    // The forecasts may not show every provisioner of a later round, so assume that it has some.
+    let stage = CheckStage::Plan { runs_commands: has_more_rounds || changes().any(runs_commands) };
+    let mut inspection = rules.inspect(&Vec::from_iter(subjects), stage);
     let _ = report(&mut inspection.violations, phase);
     inspection
 }
@@ -46,43 +49,45 @@ fn report(violations: &mut [Violation], phase: &Phase<'_>) -> Result<(), Halted>
     phase.report(problems.collect::<trueup_diagnostic::Diagnostics>())
 }
 
-/// The checks of one apply.
+/// The checks that run during an apply.
 pub(crate) struct FinalChecks<'a> {
     phase: &'a Phase<'a>,
     plan: &'a Plan,
     changes: HashMap<&'a InstanceAddress, &'a Change>,
-    /// The warnings that were given with the plan.
-    told: HashSet<(&'a Str, &'a InstanceAddress, &'a Path)>,
-    /// The instances that must be applied before some deleted object can be created again.
-    awaited_by_replacements: HashSet<&'a InstanceAddress>,
+    /// The violations that the plan has reported already. A warning is not repeated.
+    warned: HashSet<(&'a Str, &'a InstanceAddress, &'a Path)>,
+    /// The instances that must be applied before an object that the apply deletes can be recreated.
+    needed_to_recreate: HashSet<&'a InstanceAddress>,
 }
 
 impl<'a> FinalChecks<'a> {
-    pub(crate) fn new(phase: &'a Phase<'a>, plan: &'a Plan) -> Self {
+    pub(crate) fn new(phase: &'a Phase<'a>, plan: &'a Plan, recreating: &HashSet<usize>) -> Self {
+        let recreating = recreating.iter().filter_map(|&node| plan.step(node));
         let staying = plan.changes.iter().filter(|change| !change.after.value.is_null());
-        let told = plan.inspection.violations.iter();
+        let warned = plan.inspection.violations.iter();
         Self {
             phase,
             plan,
             changes: staying.map(|change| (&change.address.instance, change)).collect(),
-            told: told.map(|it| (&it.rule, &it.address, &it.path)).collect(),
-            awaited_by_replacements: awaited_by_replacements(plan),
+            warned: warned.map(|it| (&it.rule, &it.address, &it.path)).collect(),
+            needed_to_recreate: recreating.map(|(it, _)| &it.address.instance).collect(),
         }
     }
 
-    /// A saved plan may be applied where the files that it was made with are not.
+    /// Checks the whole plan again, because a saved plan may be applied on a machine that lacks the
+    /// files which it was made with.
     pub(crate) fn before_first_change(&self) -> Result<(), Halted> {
         if self.plan.mode != Mode::Normal || self.phase.session.program.is_imperative() {
             return Ok(());
         }
         let changes = || self.plan.changes.iter().filter(|change| !change.after.value.is_null());
-        let seen = Subjects::among(changes(), self.phase.session.program);
-        let subjects: Vec<_> = changes().map(|change| seen.of_change(change)).collect();
-        let moment = CheckStage::Start { runs_commands: changes().any(runs_commands) };
-        report(&mut self.inspect(&subjects, moment), self.phase)
+        let settings = ProviderSettings::of(changes(), self.phase.session.program);
+        let subjects: Vec<_> = changes().map(|change| settings.subject(change)).collect();
+        let stage = CheckStage::Start { runs_commands: changes().any(runs_commands) };
+        report(&mut self.inspect(&subjects, stage), self.phase)
     }
 
-    /// For a replacement whose final inputs are known while the old object still exists.
+    /// Checks the new object of a delete-first replacement while the old one still exists.
     pub(crate) fn before_delete(
         &self,
         change: &Change,
@@ -91,13 +96,14 @@ impl<'a> FinalChecks<'a> {
         results: &ApplyResults,
     ) -> Result<(), Halted> {
         let mut violations = self.of_call(change, config, planned, results);
-        // The warnings come with the create.
+        // The warnings are reported later, by the check before the create.
         violations.retain(|it| it.is_error);
         report(&mut violations, self.phase)
     }
 
-    /// An error always fails the run, but it does not stop a call that a deleted object needs in
-    /// order to come back. The cloud may accept that call, and then refusing it would lose the object.
+    /// Checks the final values of a create or update. An error always fails the run, but it does
+    /// not stop a call that is needed to recreate a deleted object: the cloud may accept that call,
+    /// and refusing it would certainly lose the object.
     pub(crate) fn before_call(
         &self,
         change: &Change,
@@ -107,7 +113,7 @@ impl<'a> FinalChecks<'a> {
     ) -> Result<(), Halted> {
         let mut violations = self.of_call(change, config, planned, results);
         let must_go_on = change.action == Action::DeleteThenCreate
-            || self.awaited_by_replacements.contains(&change.address.instance);
+            || self.needed_to_recreate.contains(&change.address.instance);
         for violation in violations.iter_mut().filter(|it| must_go_on && it.is_error) {
             violation.message += " The call was not held back, because a replacement deletes its old object first and needs this call to create the new one.";
         }
@@ -128,28 +134,23 @@ impl<'a> FinalChecks<'a> {
         });
         let companions: Vec<(&Change, Value)> = companions.collect();
         let changes = companions.iter().map(|(it, _)| *it).chain([change]);
-        let seen = Subjects::among(changes, self.phase.session.program);
-        let mut subjects = vec![RuleSubject { planned, config, ..seen.of_change(change) }];
+        let settings = ProviderSettings::of(changes, self.phase.session.program);
+        let mut subjects = vec![RuleSubject { planned, config, ..settings.subject(change) }];
         subjects.extend(companions.iter().map(|(change, value)| RuleSubject {
             action: Action::NoOp,
             prior: value,
             planned: value,
             config: value,
-            ..seen.of_change(change)
+            ..settings.subject(change)
         }));
         self.inspect(&subjects, CheckStage::Call)
     }
 
-    fn inspect(&self, subjects: &[RuleSubject<'_>], moment: CheckStage) -> Vec<Violation> {
+    fn inspect(&self, subjects: &[RuleSubject<'_>], stage: CheckStage) -> Vec<Violation> {
         let Some(rules) = self.phase.session.rules else { return Vec::new() };
-        let mut violations = rules.inspect(subjects, moment).violations;
+        let mut violations = rules.inspect(subjects, stage).violations;
         violations
-            .retain(|it| it.is_error || !self.told.contains(&(&it.rule, &it.address, &it.path)));
+            .retain(|it| it.is_error || !self.warned.contains(&(&it.rule, &it.address, &it.path)));
         violations
     }
-}
-
-fn awaited_by_replacements(plan: &Plan) -> HashSet<&InstanceAddress> {
-    let operations = restoring(plan).into_iter().filter_map(|node| plan.graph[node].operation);
-    operations.map(|it| &plan.changes[it.change].address.instance).collect()
 }

@@ -1,4 +1,4 @@
-//! The limit on parallel work, and who goes next.
+//! Limits how many instances call their providers at once, and chooses who goes next.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
@@ -9,26 +9,27 @@ use std::rc::Rc;
 
 use tokio::sync::oneshot;
 
-/// Of those who wait, the most urgent goes first, and of equals the one who asked first.
+/// A semaphore whose limit can change. The waiter with the highest priority goes first, and among
+/// equals the one that asked first.
 pub(crate) struct Slots {
     limit: Cell<usize>,
     taken: Rc<Cell<usize>>,
-    asked: Cell<u64>,
-    waiting: RefCell<BTreeMap<Rank, oneshot::Sender<Slot>>>,
+    requests: Cell<u64>,
+    waiting: RefCell<BTreeMap<QueuePosition, oneshot::Sender<Slot>>>,
 }
 
-type Rank = (Reverse<u64>, u64);
+type QueuePosition = (Reverse<u64>, u64);
 
-/// Dropping it gives it back.
+/// Permission to call a provider. Dropping it gives it back.
 pub(crate) struct Slot(Rc<Cell<usize>>);
 
 impl Slots {
     pub(crate) fn new(limit: usize) -> Self {
-        let (taken, asked, waiting) = Default::default();
-        Self { limit: Cell::new(limit), taken, asked, waiting }
+        let (taken, requests, waiting) = Default::default();
+        Self { limit: Cell::new(limit), taken, requests, waiting }
     }
 
-    /// A lower limit takes no slot away: it holds once enough have come back.
+    /// Lowering the limit takes no slot away. It takes effect once enough slots have come back.
     pub(crate) fn set_limit(&self, limit: usize) {
         self.limit.set(limit);
     }
@@ -37,16 +38,17 @@ impl Slots {
         self.taken.get()
     }
 
-    /// Only for work inside [`Slots::serve`].
-    pub(crate) async fn take(&self, urgency: u64) -> Slot {
+    /// Waits for a slot. This must run inside [`Slots::serve`], or it never gets one.
+    pub(crate) async fn take(&self, priority: u64) -> Slot {
         let (sender, receiver) = oneshot::channel();
-        let turn = self.asked.replace(self.asked.get() + 1);
-        self.waiting.borrow_mut().insert((Reverse(urgency), turn), sender);
+        let number = self.requests.replace(self.requests.get() + 1);
+        self.waiting.borrow_mut().insert((Reverse(priority), number), sender);
         receiver.await.expect("a request is kept until it is served")
     }
 
-    /// Hands out slots whenever `work` can do no more. By then a step that has just ended has
-    /// brought its successor into the queue, which may be more urgent than all that waited.
+    /// Runs `work`, and hands out slots only when it can make no more progress. By then, a step
+    /// that has just ended has let its successor join the queue, and that successor may have a
+    /// higher priority than everything that was already waiting.
     pub(crate) async fn serve<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|context| {

@@ -1,4 +1,4 @@
-//! Changes as rules see them.
+//! Converts changes to the form in which rules see them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,9 +7,10 @@ use trueup_model::rules::RuleSubject;
 use trueup_model::{Action, InstanceAddress, Program, ProviderAddress};
 use trueup_value::Value;
 
-use crate::planning::Entry;
+use crate::plan_entry::PlanEntry;
 
-/// An instance of which only a value is at hand, with neither origins nor its provider's settings.
+/// A subject for an instance of which only the values are known, and not their origins or its
+/// provider's settings.
 pub(crate) fn of_value<'s>(
     address: &'s InstanceAddress,
     provider: &'s ProviderAddress,
@@ -17,16 +18,8 @@ pub(crate) fn of_value<'s>(
     prior: &'s Value,
     planned: &'s Value,
 ) -> RuleSubject<'s> {
-    RuleSubject {
-        address,
-        provider,
-        settings: None,
-        action,
-        origin: None,
-        prior,
-        planned,
-        config: planned,
-    }
+    let (settings, origin, config) = (None, None, planned);
+    RuleSubject { address, provider, settings, action, origin, prior, planned, config }
 }
 
 pub(crate) fn without_settings(change: &Change) -> RuleSubject<'_> {
@@ -34,24 +27,25 @@ pub(crate) fn without_settings(change: &Change) -> RuleSubject<'_> {
     of_value(&address.instance, provider, *action, &before.value, &after.value)
 }
 
-/// Holds the settings of each provider configuration that is in use, for subjects to borrow.
-pub(crate) struct Subjects<'a>(HashMap<&'a ProviderAddress, Option<Value>>);
+/// Owns the settings of each provider configuration in use, so that subjects can borrow them.
+pub(crate) struct ProviderSettings<'a>(HashMap<&'a ProviderAddress, Option<Value>>);
 
-impl<'a> Subjects<'a> {
-    /// Only these changes can be asked about afterwards.
-    pub(crate) fn among(changes: impl Iterator<Item = &'a Change>, program: &dyn Program) -> Self {
+impl<'a> ProviderSettings<'a> {
+    /// Afterwards, subjects can be made only for these changes.
+    pub(crate) fn of(changes: impl Iterator<Item = &'a Change>, program: &dyn Program) -> Self {
         let providers: HashSet<_> = changes.map(|change| &change.provider).collect();
         Self(providers.into_iter().map(|it| (it, program.settings(it))).collect())
     }
 
-    pub(crate) fn of_change<'s>(&'s self, change: &'s Change) -> RuleSubject<'s> {
+    pub(crate) fn subject<'s>(&'s self, change: &'s Change) -> RuleSubject<'s> {
         RuleSubject { settings: self.0[&change.provider].as_ref(), ..without_settings(change) }
     }
 
-    /// While planning, an instance that is wanted also has its origin and its configuration.
-    pub(crate) fn of_entry<'s>(&'s self, entry: &'s Entry) -> RuleSubject<'s> {
-        let subject = self.of_change(&entry.decision.change);
-        match &entry.wanted {
+    /// Like `subject`, but with the origin and the configuration of an instance that the program
+    /// declares.
+    pub(crate) fn subject_of_entry<'s>(&'s self, entry: &'s PlanEntry) -> RuleSubject<'s> {
+        let subject = self.subject(entry.change());
+        match &entry.declaration {
             Some(it) => RuleSubject {
                 origin: Some(it.origin),
                 planned: &it.seen,

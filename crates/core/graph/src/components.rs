@@ -1,4 +1,5 @@
-//! Strongly connected components, by Tarjan's method and without recursion.
+//! Finds strongly connected components with Tarjan's algorithm. It uses no recursion, so that a
+//! long chain cannot overflow the stack.
 
 use std::collections::HashMap;
 
@@ -9,8 +10,8 @@ struct Visit {
     on_stack: bool,
 }
 
-/// The components among `nodes`, each sorted, and each after those that it waits for. Edges that
-/// lead outside `nodes` are passed over.
+/// Returns the components among `nodes`. Each is sorted, and comes after those that it waits for.
+/// Edges that lead outside `nodes` are ignored.
 pub(crate) fn of<I: Iterator<Item = usize>>(
     nodes: &[usize],
     after: impl Fn(usize) -> I,

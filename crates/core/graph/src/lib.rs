@@ -1,17 +1,18 @@
-//! Ordering of opaque nodes: cycles, barriers and ready queues.
+//! Dependency graphs: finding and breaking cycles, and running nodes in order.
 //!
-//! A [`Graph`] says which node waits for which. A *barrier* does no work: it stands for all that it
-//! waits for, so that N nodes can wait for N others with 2N edges. [`Graph::untangle`] breaks cycles
-//! by giving up some edges, and a [`Schedule`] runs a graph. This crate does not know what nodes do.
+//! A [`Graph`] says which node waits for which. A *barrier* is a node that does no work. It stands
+//! for everything that it waits for, so that N nodes can wait for N others with 2N edges.
+//! [`Graph::break_cycles`] drops edges until no cycle is left, and a [`Schedule`] hands out nodes
+//! as they become ready. This crate does not know what the nodes stand for.
 
+mod break_cycles;
 mod components;
 mod schedule;
-mod untangle;
 
+pub use break_cycles::{Batching, DroppedEdge, Strength};
 pub use schedule::{Schedule, Turn, Wait};
-pub use untangle::{Hold, Loosened, Pace};
 
-/// Nodes are numbered from zero, and each edge has a label.
+/// A directed graph whose nodes are numbered from zero, and whose edges have labels of type `L`.
 #[derive(Clone, Debug)]
 pub struct Graph<L> {
     nodes: Vec<Node<L>>,
@@ -39,12 +40,12 @@ impl<L> Graph<L> {
         self.nodes[to].after.push((from, label));
     }
 
-    /// What each node waits for.
+    /// For each node, the nodes that it waits for, with the labels of those edges.
     pub fn into_edges(self) -> impl Iterator<Item = Vec<(usize, L)>> {
         self.nodes.into_iter().map(|node| node.after)
     }
 
-    /// The largest groups of nodes that all wait for each other, each in order.
+    /// The strongly connected components that contain a cycle. Each is sorted.
     pub fn cycles(&self) -> Vec<Vec<usize>> {
         let all: Vec<usize> = (0..self.nodes.len()).collect();
         let mut groups =

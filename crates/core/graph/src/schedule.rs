@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
 
-/// Hands out each node once all that it waits for has ended. Nodes can be added while it runs.
+/// A ready queue: it hands out each node once everything that the node waits for has ended. Nodes
+/// can be added while it runs.
 #[derive(Default)]
 pub struct Schedule {
     nodes: Vec<Node>,
@@ -9,9 +10,9 @@ pub struct Schedule {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
-    /// The caller runs it, and then calls [`Schedule::end`].
+    /// The node is ready. The caller runs it, and then calls [`Schedule::end`].
     Run(usize),
-    /// Something before it failed. It counts as failed itself.
+    /// Something that the node waits for has failed, so the node counts as failed too.
     Skip(usize),
 }
 
@@ -19,9 +20,9 @@ pub enum Turn {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
     Required,
-    /// It can be given up with [`Schedule::release_optional`].
+    /// The wait can be given up with [`Schedule::release_optional`].
     Optional,
-    /// As `Optional`, and the node also runs if the other one fails.
+    /// Like `Optional`, but the node also runs if the other one fails.
     Lenient,
 }
 
@@ -43,13 +44,13 @@ enum Stage {
 }
 
 impl Schedule {
-    /// For each node, the nodes that it waits for, and how strongly.
+    /// `graph` gives, for each node, the nodes that it waits for and how strongly.
     pub fn new<E: IntoIterator<Item = (usize, Wait)>>(
         graph: impl ExactSizeIterator<Item = E>,
     ) -> Self {
         let mut schedule = Self::default();
         schedule.nodes.resize_with(graph.len(), Node::default);
-        graph.enumerate().for_each(|(node, after)| schedule.wire(node, after));
+        graph.enumerate().for_each(|(node, after)| schedule.connect(node, after));
         schedule
     }
 
@@ -57,11 +58,11 @@ impl Schedule {
     pub fn add(&mut self, after: impl IntoIterator<Item = usize>) -> usize {
         let node = self.nodes.len();
         self.nodes.push(Node::default());
-        self.wire(node, after.into_iter().map(|from| (from, Wait::Required)));
+        self.connect(node, after.into_iter().map(|from| (from, Wait::Required)));
         node
     }
 
-    fn wire(&mut self, node: usize, after: impl IntoIterator<Item = (usize, Wait)>) {
+    fn connect(&mut self, node: usize, after: impl IntoIterator<Item = (usize, Wait)>) {
         for (from, wait) in after {
             match self.nodes[from].stage {
                 Stage::Succeeded => {}
@@ -109,21 +110,13 @@ impl Schedule {
     /// Starts the nodes that only optional waits hold back, and returns them.
     pub fn release_optional(&mut self) -> Vec<usize> {
         let is_held = |node: &Node| node.stage == Stage::Waiting && node.required_waits == 0;
-        let held: Vec<usize> =
+        let strength: Vec<usize> =
             (0..self.nodes.len()).filter(|&node| is_held(&self.nodes[node])).collect();
-        held.iter().for_each(|&node| self.leave_waiting(node, Stage::Running, Turn::Run(node)));
-        held
+        strength.iter().for_each(|&node| self.leave_waiting(node, Stage::Running, Turn::Run(node)));
+        strength
     }
 
-    pub fn is_waiting(&self, node: usize) -> bool {
-        self.nodes[node].stage == Stage::Waiting
-    }
-
-    pub fn has_succeeded(&self, node: usize) -> bool {
-        self.nodes[node].stage == Stage::Succeeded
-    }
-
-    /// Starts a node that is waiting, whatever it waits for.
+    /// Hands out a waiting node at once, whatever it is waiting for.
     pub fn release(&mut self, node: usize) {
         self.leave_waiting(node, Stage::Running, Turn::Run(node));
     }

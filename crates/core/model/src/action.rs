@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-/// What a plan sets out to do.
+/// The planning mode: normal, `-destroy` or `-refresh-only`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -15,7 +15,7 @@ pub enum Mode {
 pub enum Action {
     NoOp,
     Create,
-    /// A data source that has to wait for apply.
+    /// Reads a data source during the apply, because it could not be read while planning.
     Read,
     Update,
     DeleteThenCreate,
@@ -38,7 +38,7 @@ impl Action {
         self == Action::Delete || self.is_replace()
     }
 
-    /// Whether it creates or updates an object.
+    /// Whether the action creates or updates an object.
     pub fn writes(self) -> bool {
         self == Action::Update || self.creates()
     }

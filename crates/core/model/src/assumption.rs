@@ -1,4 +1,4 @@
-//! Planning with a provider whose settings are known only during the apply.
+//! Types for planning with a provider whose settings will be known only during the apply.
 
 use serde::{Deserialize, Serialize};
 use trueup_value::{Data, Origins, Path, Type, Value};
@@ -8,15 +8,16 @@ use crate::ProviderAddress;
 /// What a program knows of provider settings that it cannot evaluate fully yet.
 #[derive(Clone, Debug, Default)]
 pub struct UnknownSettings {
-    /// The instances whose values the settings wait for.
+    /// The instances whose unknown values the settings depend on.
     pub awaited: Origins,
     /// The settings depend on something that waits for a later round.
     pub waits: bool,
-    /// The last known values that the provider is given in place of unknown ones.
+    /// The last known values, which the provider is given in place of the unknown ones.
     pub assumed: Vec<(Path, Value)>,
-    /// Every setting that waits has a last known value, so the provider may be asked to read.
+    /// Every unknown setting has a last known value, so the provider can be asked to read objects.
     pub can_read: bool,
-    /// `assumed` lists all that was assumed. Ephemeral values are never listed.
+    /// `assumed` lists everything that was assumed. It is false if an ephemeral value was assumed,
+    /// since those are never stored.
     pub is_listed: bool,
 }
 
@@ -24,18 +25,19 @@ pub struct UnknownSettings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assumption {
     pub provider: ProviderAddress,
-    /// What the settings wait for, as in "after applying aws_eks_cluster.main".
+    /// When the settings become known, such as "after applying aws_eks_cluster.main".
     pub known_after: String,
-    /// These can be secret, so they are never shown.
+    /// The assumed values. They can be secret, so they are never shown.
     pub values: Vec<(Path, Value)>,
     /// Whether the plan was made with last known values that the provider accepted.
     pub was_read: bool,
-    /// Whether equal `values` prove the plan right. If not, the apply checks each object.
+    /// Whether the plan is proved right if the final settings equal `values`. If not, the apply
+    /// checks each object.
     pub is_conclusive: bool,
 }
 
-/// `planned` with each unknown part taken from the same place in `last`, where that has one.
-/// `note` is told of each part that is taken.
+/// Returns `planned` with each unknown part replaced by the same part of `last`, if `last` has one.
+/// `note` is called for each part that is replaced.
 pub fn fill_unknowns(planned: &Value, last: &Value, note: &mut dyn FnMut(&Path, &Value)) -> Value {
     fill_at(&mut Path::root(), planned, last, note)
 }
@@ -49,7 +51,8 @@ fn fill_at(
     if planned.is_wholly_known() {
         return planned.clone();
     }
-    // The elements of a set have no places, and those of a list or map must keep a common type.
+    // The elements of a set have no paths, and those of a list or map must keep a common type, so
+    // such values are replaced whole.
     let is_indivisible = match planned.data() {
         Data::Unknown(_) | Data::Set(_) => true,
         Data::List(_) | Data::Map(_) => has_dynamic_part(&planned.ty()),

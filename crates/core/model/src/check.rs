@@ -1,10 +1,11 @@
 use serde::{Deserialize, Serialize};
 
-/// How the conditions declared on one block came out.
+/// The result of the conditions on one block: its preconditions and postconditions, validations or
+/// assertions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub kind: CheckKind,
-    /// Without instance keys, such as `module.a.output.id`.
+    /// The block's address without instance keys, such as `module.a.output.id`.
     pub address: String,
     pub status: CheckStatus,
     /// `None` while the block's instances are not known.
@@ -27,7 +28,7 @@ pub enum CheckKind {
     Variable,
 }
 
-/// Ordered so that the status of a group is the greatest among its members.
+/// The variants are ordered so that the status of a block is the greatest among its objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckStatus {

@@ -1,17 +1,22 @@
-//! What rules say of drift that a provider does not plan for, and of changes that change nothing.
+//! What rules say about drift that a provider does not notice, such as function code that was
+//! edited in the console, and about planned changes that would change nothing.
+//!
+//! An object's *content* is what its provider uploads and never compares. Its *witness* is an
+//! attribute that changes whenever the content does, such as `code_sha256`.
 
 use serde::{Deserialize, Serialize};
 use trueup_value::{Path, Str, Value};
 
 use crate::{Ignored, InstanceAddress};
 
-/// How an object looked while it held its declared content. A refresh never moves it.
+/// An object's witness at a time when it held the declared content. A refresh never changes the
+/// baseline, so a witness that differs from it shows drift.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Baseline {
-    /// The attribute that changes whenever the content does.
+    /// The name of the witness attribute.
     pub attribute: Str,
-    /// Its value.
+    /// The value that the witness attribute had.
     pub witness: String,
     /// The local file that the content came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -24,9 +29,9 @@ pub struct Baseline {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fingerprint {
-    /// The file's size, inode and times. While they stay the same, it need not be read.
+    /// The file's size, inode and times. While they stay the same, the file need not be read again.
     pub stamp: String,
-    /// A digest of its bytes.
+    /// A digest of the file's bytes.
     pub bytes: String,
     /// For an archive, a digest of the files in it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -38,9 +43,9 @@ pub struct Fingerprint {
 pub struct ExistingObject<'a> {
     pub address: &'a InstanceAddress,
     pub prior: &'a Value,
-    /// The object as the state had it, if the refresh found it changed.
+    /// The object as the state had it before the refresh, if the refresh found it changed.
     pub recorded: Option<&'a Value>,
-    /// As it is written, whatever is ignored.
+    /// The configuration as it is written, before `ignore_changes` is applied.
     pub config: &'a Value,
     pub planned: &'a Value,
     pub ignored: &'a Ignored,
@@ -51,34 +56,37 @@ pub struct ExistingObject<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DriftMode {
-    /// Repair it if the configuration clearly owns the content, and otherwise offer to.
+    /// Repair the drift if the configuration clearly owns the content. Otherwise offer to repair
+    /// it.
     #[default]
     Auto,
     Repair,
-    /// Neither repair it nor ask about it.
+    /// Warn of the drift, but neither repair it nor ask about it.
     Warn,
 }
 
-/// Whether the user asked for a repair of an object.
+/// Whether the user has asked for an object to be repaired, with `-repair` or at the prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RepairRequest {
     #[default]
     None,
     IfDrifted,
-    /// Asked for, and other objects of the plan show that it is needed.
+    /// The user has asked for a repair, and other objects in the plan show that it is needed.
     Certain,
 }
 
+/// What the rules have found in one existing object.
 #[derive(Debug, Default)]
 pub struct Examination {
     /// A new baseline, because the live content is the declared one.
     pub baseline: Option<Baseline>,
     pub finding: Option<Finding>,
     pub repair: Option<Repair>,
-    /// Inputs that an import could not learn. They are recorded as configured, with no call.
+    /// Inputs that an import could not learn. The state takes their configured values without a
+    /// provider call.
     pub adopted: Vec<Suppression>,
-    /// Attributes that keep their prior values, so that the live content stays and still works.
-    /// The finding names them.
+    /// Attributes that must keep their prior values, so that the live content stays and still
+    /// works. The finding names them.
     pub withheld: Vec<Path>,
 }
 
@@ -86,9 +94,10 @@ pub struct Examination {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Repair {
     Update {
-        /// A text attribute that the provider is told had another value.
+        /// A string attribute. The provider is told that it had another value, so that it sees a
+        /// change.
         trigger: Str,
-        /// What the update changes, though the provider may not plan it.
+        /// The computed attributes that the update changes, though the provider may not plan that.
         results: Vec<Str>,
     },
     Replace,
@@ -97,11 +106,12 @@ pub enum Repair {
 /// What a create or update does to an object's baseline.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Upload {
-    /// No rule knows.
+    /// No rule watches this object's content.
     Unwatched,
-    /// It leaves the content alone.
+    /// The call leaves the content alone.
     Nothing,
-    /// It writes the declared content. The witness is to be taken from the result.
+    /// The call writes the declared content. The engine fills in the witness from the call's
+    /// result.
     Content(Baseline),
 }
 
@@ -112,11 +122,11 @@ pub struct Finding {
     pub rule: Str,
     pub reason: Str,
     pub kind: FindingKind,
-    /// The attribute that shows it.
+    /// The attribute that shows the difference.
     pub attribute: Str,
-    /// Whole sentences, with no sensitive value.
+    /// A description in whole sentences, with no sensitive value in it.
     pub detail: String,
-    /// For an addition, what was added.
+    /// For an `Addition`, the members that were added.
     pub members: Vec<String>,
     pub response: Response,
     #[serde(default)]
@@ -128,25 +138,27 @@ pub struct Finding {
 pub enum FindingKind {
     /// The content was changed in the cloud.
     Edited,
-    /// The local file has changed, and no input says so.
+    /// The local file has changed, but no input reflects that, so the provider will not upload it.
     PackageChanged,
     /// There is no baseline, and the live content is not known to be the declared one.
     Unverified,
-    /// The remote source that it was made from, such as an image tag, now holds something else.
+    /// The remote source of the content, such as an image tag, now refers to something else.
     SourceMoved,
-    /// It holds members that the program does not declare.
+    /// The object has members that the program does not declare.
     Addition,
 }
 
+/// What the plan does about a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {
     /// The rule makes the plan write the declared content.
     Repaired,
-    /// An ordinary change writes it anyway.
+    /// An ordinary change in the plan writes the declared content anyway.
     Overwritten,
-    /// It is repaired on demand.
+    /// The drift is repaired only if the user asks for that.
     Offered,
+    /// The drift cannot be repaired, and is only reported.
     Reported,
 }
 
@@ -157,7 +169,8 @@ impl Response {
     }
 }
 
-/// A part of an object that keeps its prior value, since a rule proves the planned one equivalent.
+/// A part of an object that keeps its prior value, because a rule proves that the planned one means
+/// the same.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suppression {
     pub address: InstanceAddress,
@@ -166,15 +179,17 @@ pub struct Suppression {
     pub path: Path,
 }
 
+/// The parts of a planned change that a rule proves to be no change at all.
 #[derive(Debug, Default)]
 pub struct Equivalences {
-    /// Parts of the configuration. The provider confirms them by planning without them.
+    /// Parts of the configuration. They are suppressed only if the provider, planning with their
+    /// prior values, agrees.
     pub inputs: Vec<Suppression>,
-    /// Parts that the provider computes. They count only if nothing else changes.
+    /// Parts that the provider computes. They are suppressed only if nothing else changes.
     pub results: Vec<Suppression>,
 }
 
-/// A kind of drift that no plan can see.
+/// A kind of drift that no plan can detect, and the instances that could have it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unobserved {
     pub rule: Str,
@@ -182,18 +197,19 @@ pub struct Unobserved {
     pub addresses: Vec<InstanceAddress>,
 }
 
-/// What a review needs to know of a subject, besides its values.
+/// What `Rules::review` needs to know about a subject, besides its values.
 #[derive(Clone, Copy)]
 pub struct ReviewContext<'a> {
     pub ignored: &'a Ignored,
     pub baseline: Option<&'a Baseline>,
 }
 
-/// What only shows when several objects are seen together.
+/// The drift that shows only when several objects are compared.
 #[derive(Debug, Default)]
 pub struct Review {
     pub findings: Vec<Finding>,
     pub unobserved: Vec<Unobserved>,
-    /// For the baselines of these objects, the version of the source that they hold or will get.
+    /// For each of these instances, the version of the remote source that it holds or will get. The
+    /// engine stores it in the baseline.
     pub sources: Vec<(InstanceAddress, String)>,
 }

@@ -1,8 +1,9 @@
-//! Lengths of time, as flags and settings give them.
+//! Parses the durations that flags and settings give. It is written by hand because it must accept
+//! what Go does.
 
 use std::time::Duration;
 
-/// Reads Go's notation, such as `1h30m`.
+/// Parses Go's notation, such as `1h30m` or `1.5s`.
 pub fn parse_duration(mut text: &str) -> Option<Duration> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     let mut seconds = 0.0;

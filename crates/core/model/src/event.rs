@@ -2,17 +2,18 @@ use std::time::Duration;
 
 use crate::{Action, InstanceAddress, ObjectAddress, Trace};
 
-/// Told what a run is doing, as it happens.
+/// Receives the events of a plan or an apply as they happen, so that it can show progress.
 pub trait Observer {
     fn notify(&self, event: Event);
 
     fn trace(&self, _trace: Trace<'_>) {}
 }
 
-/// An `id` names the object to a person. It is absent if the object has none, or it is sensitive.
+/// In these events, `id` identifies the object for a person. It is `None` if the object has no id,
+/// or if the id is sensitive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// Apply is about to run this many creates, updates, deletes and reads.
+    /// The apply is about to run this many creates, updates, deletes and reads.
     ApplyStarted {
         operations: usize,
     },
@@ -32,13 +33,13 @@ pub enum Event {
         object: ObjectAddress,
         activity: Activity,
     },
-    /// The object is held back until what a rule put before it has had time to take effect.
+    /// The object waits for the changes that a rule put before it to propagate through the cloud.
     Settling {
         object: ObjectAddress,
         remaining: Duration,
         reason: String,
     },
-    /// The next round is held back until this round's grants have had time to take effect.
+    /// The next round waits for this round's grants to propagate through the cloud.
     WaitingBeforeNextRound {
         remaining: Duration,
     },
@@ -47,18 +48,20 @@ pub enum Event {
         instance: InstanceAddress,
         id: Option<String>,
     },
-    /// The program revealed an instance that the plan could not show, and it will get this action.
+    /// The program has declared an instance that the plan could not show, and it will get this
+    /// action.
     Announced {
         instance: InstanceAddress,
         action: Action,
     },
-    /// A command that the program runs for an instance has begun or ended.
+    /// One of an instance's provisioners has started or ended.
     Provisioner {
         instance: InstanceAddress,
         name: String,
         stage: Provisioning,
     },
-    /// A line from a command that the program runs for an instance, or without a label, about one.
+    /// A line of output from one of an instance's provisioners. With an empty label, it is a note
+    /// about the instance instead.
     CommandOutput {
         instance: InstanceAddress,
         label: String,
@@ -79,12 +82,13 @@ pub enum Activity {
     Import,
     Read,
     Create,
-    /// The interim write before an `Update`. It is not counted as a change of its own.
+    /// The interim write of a widened policy, before its `Update`. It is not counted as a change of
+    /// its own.
     Widen,
     Update,
     Delete,
     Forget,
-    /// Of an ephemeral resource, as are `Renew` and `Close`.
+    /// This and the next two are the activities of an ephemeral resource.
     Open,
     Renew,
     Close,

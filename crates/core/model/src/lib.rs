@@ -1,15 +1,19 @@
-//! The vocabulary that the engine shares with front ends, providers and rules.
+//! The types and traits that the engine shares with front ends, providers and rules.
 //!
 //! A front end is a [`Program`], a cloud is reached through a [`Provider`], and knowledge about a
-//! cloud comes as [`Rules`]. They meet in addresses, schemas and [`Event`]s. This crate knows no
-//! language, wire protocol or cloud.
+//! cloud comes as [`Rules`]. The engine turns a [`state::State`] into a [`plan::Plan`], and reports
+//! its progress as [`Event`]s. This crate must not know any configuration language, wire protocol
+//! or cloud.
+//!
+//! Many of these types are stored in saved plans and journals, so a renamed field needs
+//! `#[serde(rename)]`.
 
 mod action;
 mod address;
-mod ancestry;
 mod assumption;
 pub mod cause;
 mod check;
+mod dependency_index;
 mod desired;
 pub mod drift;
 mod duration;
@@ -35,13 +39,12 @@ pub use address::{
     ModulePath, ModuleStep, ObjectAddress, ProviderAddress, ProviderSource, Resource, ResourceMode,
     Target, quoted,
 };
-pub use ancestry::DependencyIndex;
 pub use assumption::{Assumption, UnknownSettings, fill_unknowns};
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
+pub use dependency_index::DependencyIndex;
 pub use desired::{Barrier, BarrierEdges, Desired, Ignored, Import, Inputs, Lifecycle};
 pub use duration::parse_duration;
 pub use event::{Activity, Event, Observer, Provisioning};
-pub use program::ProgramOutcome as Outcome;
 pub use program::{
     ApplyResults, Halted, InstanceStatus, Output, Planned, Planner, PriorState, Program,
     ProgramOutcome, ProgramRun, Removal, RemovalAction, SourceLookup,

@@ -1,6 +1,6 @@
-//! The calls that the engine makes to a provider.
+//! The calls that the engine makes to a provider, independent of the wire protocol.
 //!
-//! A provider ignores the marks on the values that it is given, and returns unmarked ones.
+//! A provider ignores the marks on the values that it is given, and returns values without marks.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
-use trueup_value::{Path, Value};
+use trueup_value::{Path, Type, Value, json};
 
 pub use crate::json::Json;
 use crate::{Catalog, Import, InstanceAddress, ProviderAddress, ProviderSource, ResourceMode};
@@ -17,13 +17,15 @@ use crate::{Catalog, Import, InstanceAddress, ProviderAddress, ProviderSource, R
 /// The installed providers.
 #[async_trait(?Send)]
 pub trait Providers {
-    /// Starts no process if the schemas are cached.
+    /// Returns a provider's schemas. If they are cached, this starts no process.
     async fn catalog(&self, source: &ProviderSource) -> Result<Rc<dyn Catalog>, Diagnostic>;
 
-    /// The one provider that serves this configuration for the whole command.
+    /// Returns the provider for a configuration. The same one serves that configuration for the
+    /// whole command.
     async fn open(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic>;
 
-    /// `source` with its host spelt as it is installed, for a state that does not name it yet.
+    /// Returns `source` with the registry host under which it is installed. The engine uses this
+    /// for a provider that the state does not name yet.
     fn spelling(&self, source: &ProviderSource) -> ProviderSource;
 }
 
@@ -31,14 +33,15 @@ pub trait Providers {
 pub trait Provider {
     fn catalog(&self) -> Rc<dyn Catalog>;
 
-    /// Another provider that takes this one's place for a single instance, as in a test.
+    /// Returns another provider to use for this one instance, as a test's `override_resource` does.
     fn serving(&self, _instance: &InstanceAddress) -> Option<Rc<dyn Provider>> {
         None
     }
 
     async fn validate_settings(&self, settings: &Value) -> Answer<()>;
 
-    /// Does nothing if `settings` are those already in force; otherwise the provider starts afresh.
+    /// Configures the provider. If it already has these settings nothing happens, and if it has
+    /// others it is restarted.
     async fn configure(&self, settings: &Value) -> Answer<()>;
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()>;
@@ -46,10 +49,10 @@ pub trait Provider {
     /// Brings a stored object, and its identity, to the current schema.
     async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject>;
 
-    /// Turns a stored object of another type into one of `type_name`.
+    /// Converts a stored object of another resource type to `type_name`, for a `moved` block.
     async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject>;
 
-    /// The object as it is now. Its value is null if it is gone.
+    /// Refreshes an object. The result's value is null if the object no longer exists.
     async fn read(
         &self,
         type_name: &str,
@@ -59,10 +62,12 @@ pub trait Provider {
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>>;
 
-    /// With a null `proposed` this plans a delete, which a provider need not be asked about.
+    /// Plans a change. A null `proposed` plans a delete, which an implementation may answer without
+    /// calling the plugin.
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply>;
 
-    /// A reply can come with errors. No reply at all means that the outcome is not known.
+    /// Creates, updates or deletes an object. A reply can come together with errors. If there is no
+    /// reply at all, the outcome is not known.
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply>;
 
     async fn read_data(
@@ -72,7 +77,8 @@ pub trait Provider {
         meta: Option<&Value>,
     ) -> Answer<Value>;
 
-    /// The same, for a provider to which it matters which instance reads.
+    /// Like `read_data`, for a provider that needs to know which instance is being read. The engine
+    /// calls this one.
     async fn read_data_for(
         &self,
         instance: &crate::InstanceAddress,
@@ -88,14 +94,16 @@ pub trait Provider {
 
     async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<()>;
 
-    /// Blocks, since expressions are evaluated synchronously. The arguments fit the parameters.
+    /// Calls a provider-defined function. This blocks, because expressions are evaluated
+    /// synchronously. The arguments must already fit the function's parameters.
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError>;
 
     /// Asks the calls in flight to end early.
     async fn stop(&self);
 }
 
-/// What a call gave. If there is no `reply`, some complaint is an error.
+/// The result of a provider call. If there is no `reply`, at least one of the diagnostics is an
+/// error.
 #[derive(Debug)]
 pub struct Answer<T> {
     pub reply: Option<T>,
@@ -105,7 +113,7 @@ pub struct Answer<T> {
 #[derive(Clone, Debug)]
 pub struct AttributeDiagnostic {
     pub diagnostic: Diagnostic,
-    /// The attribute that it concerns, which is the root for the object as a whole.
+    /// The attribute that the diagnostic is about, or the empty path for the object as a whole.
     pub path: Path,
 }
 
@@ -121,8 +129,9 @@ impl<T> Answer<T> {
         }
     }
 
-    /// Separates the reply from the complaints, each placed in the source. A provider may quote
-    /// what it was given, so the secrets in `given` are taken out of its words.
+    /// Separates the reply from the diagnostics, and gives each diagnostic its source location. A
+    /// provider may quote the values that it was `given`, so their secrets are removed from its
+    /// messages.
     pub fn split(
         self,
         given: &[&Value],
@@ -133,7 +142,7 @@ impl<T> Answer<T> {
             given.iter().for_each(|value| collect_secrets(value, false, &mut secrets));
             secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         }
-        let placed =
+        let located =
             self.diagnostics.into_iter().map(|AttributeDiagnostic { mut diagnostic, path }| {
                 for secret in &secrets {
                     diagnostic.summary = diagnostic.summary.replace(secret, "(sensitive value)");
@@ -141,22 +150,23 @@ impl<T> Answer<T> {
                 }
                 diagnostic.at(locate(&path))
             });
-        (self.reply, placed.collect())
+        (self.reply, located.collect())
     }
 }
 
-/// Shorter text occurs in any message by chance, and hiding it there would give it away.
-const SHORTEST_SECRET: usize = 4;
+/// A shorter secret occurs in any message by chance, and hiding it there would reveal what it is.
+const MIN_SECRET_LENGTH: usize = 4;
 
 fn collect_secrets(value: &Value, inside_secret: bool, found: &mut Vec<String>) {
     let secret = inside_secret || value.marks().is_secret();
-    if let Some(text) = value.as_str().filter(|text| secret && text.len() >= SHORTEST_SECRET) {
+    if let Some(text) = value.as_str().filter(|text| secret && text.len() >= MIN_SECRET_LENGTH) {
         found.extend([text.to_owned(), text.escape_debug().to_string()]);
     }
     value.children().for_each(|child| collect_secrets(child, secret, found));
 }
 
-/// An object as its provider describes it.
+/// An object as its provider describes it: the decoded value, with the private data and identity
+/// that go with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProviderObject {
     pub value: Value,
@@ -170,7 +180,7 @@ impl From<Value> for ProviderObject {
     }
 }
 
-/// Bytes that only the provider reads. They may hold secrets.
+/// A provider's private data about an object. It may hold secrets, so `Debug` does not show it.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Private(pub Vec<u8>);
@@ -195,7 +205,8 @@ impl std::fmt::Debug for Private {
     }
 }
 
-/// An object as the state holds it, which only its provider can decode.
+/// An object as the state holds it. It may have an older schema, so in general only its provider
+/// can decode it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
     pub schema_version: u64,
@@ -204,11 +215,23 @@ pub struct Stored {
     pub identity: Option<StoredIdentity>,
 }
 
+impl Stored {
+    /// The attributes as JSON text. Returns `None` for the flat form.
+    pub fn json(&self) -> Option<&str> {
+        if let StoredAttributes::Json(it) = &self.attributes { Some(it.text()) } else { None }
+    }
+
+    /// Decodes the attributes without the provider's help. Returns `None` if they do not fit `ty`.
+    pub fn decode(&self, ty: &Type) -> Option<Value> {
+        json::decode(self.json()?, ty).ok()
+    }
+}
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StoredAttributes {
     Json(Json),
-    /// The form that Terraform 0.11 wrote.
+    /// The flat map of strings that Terraform 0.11 wrote.
     Flat(BTreeMap<String, String>),
 }
 
@@ -248,7 +271,8 @@ pub struct PlanRequest<'a> {
 pub struct PlanReply {
     pub planned: ProviderObject,
     pub requires_replace: Vec<Path>,
-    /// The provider is built on the old SDK, which cannot keep to the contract exactly.
+    /// The provider is built on the legacy SDK, which cannot keep to the plan exactly, so some
+    /// checks are skipped.
     pub legacy: bool,
 }
 
@@ -266,7 +290,7 @@ pub struct ApplyReply {
     pub legacy: bool,
 }
 
-/// What keeps an ephemeral resource open.
+/// What is needed to renew or close an open ephemeral resource.
 #[derive(Clone, Debug, Default)]
 pub struct Lease {
     pub private: Private,

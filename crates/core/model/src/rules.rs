@@ -1,4 +1,8 @@
-//! How knowledge about a cloud reaches the engine. Rules only advise; the engine decides.
+//! How knowledge about a cloud reaches the engine. Rules only give advice, and the engine decides
+//! what to follow.
+//!
+//! A *grant* is a resource that gives a permission, such as a role's policy. A *consumer* is a
+//! resource that needs the permission in order to work, such as a function that runs as that role.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -13,9 +17,10 @@ use crate::drift::{
 use crate::{Action, InstanceAddress, ProviderAddress, Resource, Target};
 
 pub trait Rules {
+    /// Says how the changes of a plan should be ordered.
     fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice;
 
-    /// Runs the checks. No subject is one that is only being removed.
+    /// Runs the checks. The subjects never include an object that is only being removed.
     fn inspect(
         &self,
         _subjects: &[RuleSubject<'_>],
@@ -24,12 +29,14 @@ pub trait Rules {
         crate::Inspection::default()
     }
 
-    /// How to find the object that a create of `planned` makes. `generated_by` is left empty.
+    /// Says how to find the object that a create of `planned` makes. The engine fills in
+    /// `generated_by`.
     fn recovery_hint(&self, _resource: &Resource, _planned: &Value) -> Option<crate::RecoveryHint> {
         None
     }
 
-    /// The texts in a new object that were drawn at random, and are too long to be drawn twice.
+    /// The strings in a new object that were drawn at random, and are too long for anyone else to
+    /// draw by chance.
     fn generated(&self, _resource: &Resource, _created: &Value) -> Vec<String> {
         Vec::new()
     }
@@ -39,92 +46,105 @@ pub trait Rules {
         false
     }
 
-    /// Whether it gives a permission. A grant need not wait for an update of what it names.
+    /// Whether the resource is a grant. A grant need not wait for an update of the object that it
+    /// names.
     fn is_grant(&self, resource: &Resource) -> bool;
 
-    /// The rule that says that `reader` works whether or not a `target` that it names exists.
+    /// If `reader` works whether or not a `target` that it names exists, returns the id of the rule
+    /// that says so.
     fn takes_only_name(&self, reader: &Resource, target: &Resource) -> Option<Str>;
 
-    /// Whether a resource of the type `part` holds one of the settings of an `owner`, as a queue's
-    /// policy does. Both may write the same thing, so the order between them is never cut.
+    /// Whether a resource of the type `part` manages one of the settings of an `owner`, as a
+    /// queue's policy does. Both may write the same thing, so the order between them is never cut.
     fn is_setting_of(&self, _part: &Resource, _owner: &Resource) -> bool {
         false
     }
 
-    /// Whether a provider's error says that there is no room for this resource under a quota.
+    /// Whether a provider's error message says that this resource would exceed a quota.
     fn is_quota_refusal(&self, _resource: &Resource, _message: &str) -> bool {
         false
     }
 
-    /// `config` with a document that also keeps what `prior` allows, if one can be made.
+    /// Returns `config` with an interim policy document that also allows everything that `prior`
+    /// allows, if one can be made.
     fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value>;
 
-    /// Whether an object still holds content that its provider uploads and never compares.
+    /// Checks whether an object still holds the declared content, which its provider uploads but
+    /// never compares.
     fn examine(&self, _case: &ExistingObject<'_>, _demand: RepairRequest) -> Examination {
         Examination::default()
     }
 
-    /// The resources and modules for which the user has said what to do about drift.
+    /// The resources and modules for which the user has set a drift mode.
     fn addresses_with_drift_mode(&self) -> Vec<Target> {
         Vec::new()
     }
 
-    /// Whether the step from `prior`, which is null for a create, to `planned` writes such content.
+    /// Whether the change from `prior`, which is null for a create, to `planned` uploads such
+    /// content.
     fn upload(&self, _resource: &Resource, _prior: &Value, _planned: &Value) -> Upload {
         Upload::Unwatched
     }
 
-    /// The parts of a planned change that mean what the object has already.
+    /// Finds the parts of a planned change that mean the same as what the object already has.
     fn equivalences(&self, _case: &ExistingObject<'_>) -> Equivalences {
         Equivalences::default()
     }
 
-    /// The rule that lets apply skip a replacement whose unknown inputs turn out the same.
+    /// If the apply may skip this resource's replacement when its unknown inputs turn out
+    /// unchanged, returns the id of the rule that allows it.
     fn rechecks(&self, _resource: &Resource) -> Option<Str> {
         None
     }
 
-    /// Whether `review` has a use for objects of this type.
+    /// Whether `review` needs to see the objects of this type.
     fn reviews(&self, _resource: &Resource) -> bool {
         false
     }
 
-    /// Each subject has a background, at the same position.
+    /// Looks for drift that shows only when several objects are compared. Each subject's context is
+    /// at the same position in the second slice.
     fn review(&self, _subjects: &[RuleSubject<'_>], _backgrounds: &[ReviewContext<'_>]) -> Review {
         Review::default()
     }
 }
 
-/// One object of a plan, changed or not. Advice names a subject by its position.
+/// One object of a plan as rules see it, whether it changes or not. Advice refers to a subject by
+/// its position in the slice that was passed.
 pub struct RuleSubject<'a> {
     pub address: &'a InstanceAddress,
     pub provider: &'a ProviderAddress,
-    /// Those of its provider, if the program shows them.
+    /// The settings of its provider, if the program makes them available.
     pub settings: Option<&'a Value>,
     pub action: Action,
-    /// The origin that values read from it carry, unless it is only being removed.
+    /// The origin that marks the values which are computed from this object. `None` if it is only
+    /// being removed.
     pub origin: Option<Origin>,
     pub prior: &'a Value,
-    /// Its unknowns have shapes: that of the input, or else the attribute itself.
+    /// The planned value. Each unknown in it remembers the input that it came from, or else which
+    /// attribute it is.
     pub planned: &'a Value,
-    /// With the origins of its parts.
+    /// The configuration, with the origins of its parts.
     pub config: &'a Value,
 }
 
 #[derive(Debug, Default)]
 pub struct Advice {
     pub orders: Vec<Order>,
-    /// For a consumer, the subjects that set it running and wait for the same things.
+    /// For each consumer, the subjects that invoke it, such as an event source mapping. They wait
+    /// for the same grants.
     pub triggers: HashMap<usize, Vec<usize>>,
-    /// Replacements that should create before they delete, with the rule that says so.
+    /// The replacements that should create before they destroy, each with the id of the rule that
+    /// says so.
     pub create_first: Vec<(usize, Str)>,
     pub widenings: Vec<Widening>,
-    /// Updates that change nothing that another resource could rely on or undo, such as only tags.
+    /// The updates that change nothing which another resource could rely on or undo, such as an
+    /// update of tags alone.
     pub inert: HashSet<usize>,
     pub warnings: Vec<(usize, Diagnostic)>,
 }
 
-/// Each of `first` should end before any of `then` starts.
+/// Advice that each of `first` should end before any of `then` starts.
 #[derive(Debug)]
 pub struct Order {
     pub rule: Str,
@@ -132,7 +152,7 @@ pub struct Order {
     pub purpose: Purpose,
     pub first: Vec<SubjectStep>,
     pub then: Vec<SubjectStep>,
-    /// How long a change among `first` needs to take effect.
+    /// How long a change among `first` needs to propagate through the cloud.
     pub settle: Duration,
 }
 
@@ -140,31 +160,34 @@ pub struct Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
-    /// Two addresses stand for one remote object, so deleting last would remove the live one.
+    /// Two addresses stand for one remote object, so deleting the old one last would remove the
+    /// live object.
     SameObject,
     /// Something new fits under a quota only once something old has gone.
     Quota,
-    /// An object that has to be deleted early is deleted only after the objects that stand on it.
+    /// An object that has to be deleted early is still deleted after the objects that depend on it.
     Teardown,
     /// A consumer waits for what it needs.
     Prerequisite,
-    /// Access is restricted before it is extended, so that the two never add up to more than either
-    /// revision gives. It gives way to a prerequisite, since a grant that was forced to follow its
-    /// consumer could fail a valid run.
+    /// Access is restricted before it is extended, so that nobody ever holds more than either the
+    /// old or the new configuration gives. This gives way to a prerequisite, because forcing a
+    /// grant to follow its consumer could fail a valid run.
     Restriction,
     /// Something is taken away only once its consumers have stopped needing it.
     Withdrawal,
 }
 
-/// A step of a subject. One that the plan does not perform is left out of its order.
+/// One step of the subject at this position. If the plan does not perform that step, the engine
+/// leaves it out of the order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum SubjectStep {
-    /// Its create or update, its deferred read, or its interim write if it is widened.
+    /// The subject's create, update or deferred read. If the subject is widened, this is its
+    /// interim write.
     Write(usize),
-    /// The last write of a subject that is widened.
+    /// The final write of a subject that is widened.
     Narrow(usize),
     Delete(usize),
-    /// Its delete, unless that is the first half of a replacement.
+    /// The subject's delete, unless that is the first step of a delete-first replacement.
     Retire(usize),
 }
 
@@ -175,7 +198,7 @@ impl SubjectStep {
     }
 }
 
-/// An update that both gives and takes away, and so is made in two writes.
+/// Advice to update a policy in two writes, because it both gains and loses permissions.
 #[derive(Debug)]
 pub struct Widening {
     pub subject: usize,

@@ -1,4 +1,4 @@
-//! What a provider says about its configuration, resource types and functions.
+//! The schemas of a provider's configuration, resource types and functions.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -8,11 +8,12 @@ use trueup_value::{Str, Type, Value};
 
 use crate::ResourceMode;
 
-/// One provider's schemas. A large provider has thousands, so each is decoded when first asked for.
+/// One provider's schemas. A large provider has thousands, so each is decoded when it is first
+/// asked for.
 pub trait Catalog {
     fn provider(&self) -> Arc<Block>;
     fn provider_meta(&self) -> Option<Arc<Block>>;
-    /// `Ok(None)` if the provider has no such type.
+    /// Returns `Ok(None)` if the provider has no such type.
     fn resource(
         &self,
         mode: ResourceMode,
@@ -32,7 +33,7 @@ pub struct ResourceSchema {
 #[derive(Debug, Default)]
 pub struct IdentitySchema {
     pub version: u64,
-    /// Attributes only. One that is `required` must be given on import.
+    /// This block has only attributes. Those that are `required` must be given on import.
     pub block: Block,
 }
 
@@ -49,7 +50,7 @@ pub struct Block {
 
 #[derive(Debug)]
 pub struct Attribute {
-    /// With `nested`, the type that it implies.
+    /// If `nested` is set, this is the type that it implies.
     pub ty: Type,
     pub nested: Option<NestedType>,
     pub required: bool,
@@ -62,7 +63,7 @@ pub struct Attribute {
     pub markdown: bool,
 }
 
-/// The objects inside an attribute. Its block has attributes only.
+/// The schema of the objects inside a nested attribute. Its block has only attributes.
 #[derive(Debug)]
 pub struct NestedType {
     pub nesting: Nesting,
@@ -74,7 +75,7 @@ pub struct NestedBlock {
     pub nesting: Nesting,
     pub block: Block,
     pub min_items: usize,
-    /// Zero for no limit.
+    /// Zero means that there is no limit.
     pub max_items: usize,
 }
 
@@ -131,7 +132,7 @@ impl Block {
 }
 
 impl Attribute {
-    /// An attribute with every flag off.
+    /// An attribute of this type with none of its flags set.
     pub fn of(ty: Type) -> Self {
         Self {
             ty,
@@ -149,7 +150,8 @@ impl Attribute {
 }
 
 impl NestedBlock {
-    /// Blocks with a dynamic attribute can differ in type, so several form a tuple or an object.
+    /// The type of all the blocks together. Blocks with a dynamic attribute can differ in type, so
+    /// a list or map of them is really a tuple or an object, and its type is dynamic.
     pub fn ty(&self) -> Type {
         match self.nesting {
             Nesting::List | Nesting::Map if self.block.ty().has_dynamic() => Type::Dynamic,

@@ -1,22 +1,24 @@
 use crate::{Barrier, BarrierEdges, InstanceAddress};
 
-/// What waited for what. It borrows all that it names, so it costs nothing if nobody listens.
+/// A record of what waited for what, from which `-timings` finds the critical path. It borrows all
+/// its data, so it costs nothing if no observer uses it.
 #[derive(Clone, Copy, Debug)]
 pub enum Trace<'a> {
     Barrier(Barrier, &'a BarrierEdges),
-    /// The instance's turn to be planned has come.
+    /// Planning of the instance starts. It has waited for these barriers.
     Planning {
         instance: &'a InstanceAddress,
         after: &'a [Option<Barrier>],
     },
-    /// An instance that the plan did not show has become the next node of the graph.
+    /// An instance that was announced during the apply has been added as the next node of the
+    /// graph.
     Admitted {
         instance: &'a InstanceAddress,
         after: &'a [usize],
     },
-    /// The turn of this node of the graph has come. A barrier ends at once, without a word.
+    /// This node of the graph starts. A barrier ends at once, and gets no `Ended`.
     Started(usize),
     Ended(usize),
-    /// Whatever starts from now on has waited for the end of the program.
+    /// The program has ended. Whatever starts after this has waited for that.
     ProgramEnded,
 }

@@ -1,4 +1,6 @@
-//! Versions of providers, and the constraints that configurations and lock files put on them.
+//! Versions, and the constraints that configurations and lock files put on them. They are parsed by
+//! hand because they must be accepted, ordered and printed as OpenTofu does, which differs from
+//! Cargo's rules.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -12,13 +14,14 @@ pub struct Version {
     pub major: u64,
     pub minor: u64,
     pub patch: u64,
-    /// What follows `-`, or empty.
+    /// The text after `-`, or empty.
     pub prerelease: Str,
-    /// What follows `+`, or empty. Constraints ignore it.
+    /// The text after `+`, or empty. Constraints ignore it.
     pub build: Str,
 }
 
-/// Conditions that must all hold, kept in the order and form of a lock file. None admits any release.
+/// Conditions that must all hold, in the order and form that a lock file uses. An empty list admits
+/// any release.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Constraints(Vec<Constraint>);
 
@@ -28,7 +31,7 @@ struct Constraint {
     operator: Operator,
 }
 
-/// In the order in which a lock file lists conditions on one version.
+/// The variants are in the order in which a lock file lists the conditions on one version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Operator {
     Above,
@@ -58,7 +61,7 @@ impl Version {
         !self.prerelease.is_empty()
     }
 
-    /// Also returns how many numbers were written.
+    /// Parses a version, and also returns how many of its three numbers were written.
     fn read(text: &str) -> Option<(Self, usize)> {
         let (text, build) = split_suffix(text, '+')?;
         let (text, prerelease) = split_suffix(text, '-')?;
@@ -109,7 +112,8 @@ impl Constraints {
 
     /// Whether any release with this major number matches.
     pub fn admits_major(&self, major: u64) -> bool {
-        // The lowest match is the first of the series, or at or just above a version named here.
+        // If any release matches, the lowest one is `major.0.0`, a version that a condition names,
+        // or the next patch after that.
         let near_named = self.0.iter().flat_map(|Constraint { version: it, .. }| {
             [it.patch, it.patch.saturating_add(1)].map(|at| Version::new(it.major, it.minor, at))
         });

@@ -1,4 +1,5 @@
-//! What checks find: values that will be refused, or will not do what they are meant to.
+//! What the rules' checks find: values that the cloud will refuse, or that will not do what they
+//! are meant to.
 
 use std::collections::BTreeMap;
 
@@ -12,20 +13,21 @@ use crate::InstanceAddress;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
     pub rule: Str,
-    /// The same for every finding of the rule.
+    /// The diagnostic's summary, which is the same for every violation of the rule.
     pub summary: Str,
-    /// Failure is certain, so nothing may be applied.
+    /// The apply is certain to fail, so this is an error and not a warning.
     pub is_error: bool,
     /// The instance that holds the value.
     pub address: InstanceAddress,
     /// The other instances that make the value wrong.
     pub related: Vec<InstanceAddress>,
-    /// It goes on inside a string that holds JSON or YAML. Empty for the instance as a whole.
+    /// The path of the value, which may continue into a string that holds JSON or YAML. It is empty
+    /// for the instance as a whole.
     pub path: Path,
     pub message: String,
     pub fix: String,
     pub is_sensitive: bool,
-    /// Filled in by the engine.
+    /// Rules leave this empty, and the engine fills it in.
     pub location: Option<Location>,
 }
 
@@ -40,23 +42,27 @@ pub struct Location {
 /// When checks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CheckStage {
-    /// On a whole plan. `runs_commands` says that applying it may start local commands.
+    /// On a whole plan, while planning. `runs_commands` says that applying it may run provisioners,
+    /// which could create missing files.
     Plan { runs_commands: bool },
-    /// On a whole plan as its apply begins. Only what lies outside the plan can have changed.
+    /// On a whole plan, as its apply begins. Only things outside the plan, such as local files, can
+    /// have changed.
     Start { runs_commands: bool },
-    /// Just before the call for the first subject. The others are its companions.
+    /// Just before the provider call for the first subject. The other subjects are its
+    /// `Inspection::companions`.
     Call,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inspection {
     pub violations: Vec<Violation>,
-    /// For an instance, the others whose final values its checks still have to read.
+    /// For each instance, the other instances whose final values its checks need just before its
+    /// call.
     pub companions: BTreeMap<InstanceAddress, Vec<InstanceAddress>>,
 }
 
 impl Violation {
-    /// It has no span yet.
+    /// Converts this to a diagnostic, to which the caller adds the source span.
     pub fn diagnostic(&self) -> Diagnostic {
         let Self { rule, message, .. } = self;
         let severity = if self.is_error { Severity::Error } else { Severity::Warning };

@@ -5,7 +5,7 @@ use trueup_value::{Path, Step};
 /// One way in which a provider's answer breaks the contract. It never quotes a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Breach {
-    /// Stops at a secret, whose keys are secret too.
+    /// The path never enters a sensitive value, because the keys inside one are secret too.
     pub path: Path,
     pub message: String,
 }
@@ -20,33 +20,34 @@ impl fmt::Display for Breach {
     }
 }
 
-/// The breaches found so far, and the place that is being checked.
+/// The breaches that have been found so far, and the path that is being checked.
 #[derive(Default)]
-pub(crate) struct Findings {
+pub(crate) struct Breaches {
     at: Vec<Step>,
-    pub(crate) breaches: Vec<Breach>,
+    pub(crate) list: Vec<Breach>,
 }
 
-impl Findings {
+impl Breaches {
     pub(crate) fn report(&mut self, message: impl Into<String>) {
-        self.breaches.push(Breach { path: Path(self.at.clone()), message: message.into() });
+        self.list.push(Breach { path: Path(self.at.clone()), message: message.into() });
     }
 
-    /// Checks one step further in. All that is wrong inside a secret is told as one breach.
+    /// Runs `check` one step further in. If the value there is secret, all the breaches inside it
+    /// are reported as one.
     pub(crate) fn within(&mut self, step: Step, secret: bool, check: impl FnOnce(&mut Self)) {
-        let before = self.breaches.len();
+        let before = self.list.len();
         self.at.push(step);
         check(self);
-        if secret && self.breaches[before..].iter().any(|it| it.path.0.len() > self.at.len()) {
-            self.breaches.truncate(before);
+        if secret && self.list[before..].iter().any(|it| it.path.0.len() > self.at.len()) {
+            self.list.truncate(before);
             self.report("differs somewhere inside its sensitive value");
         }
         self.at.pop();
     }
 
     pub(crate) fn passes(check: impl FnOnce(&mut Self)) -> bool {
-        let mut findings = Self::default();
-        check(&mut findings);
-        findings.breaches.is_empty()
+        let mut found = Self::default();
+        check(&mut found);
+        found.list.is_empty()
     }
 }

@@ -1,48 +1,50 @@
-//! Holds a later answer against an earlier plan: what was known must not change.
+//! Checks a provider's final plan or result against its earlier plan. What was known must not
+//! change.
 
 use trueup_model::{Block, Nesting};
 use trueup_value::{Data, Step, Str, Type, Value};
 
 use crate::Breach;
-use crate::breach::Findings;
+use crate::breach::Breaches;
 use crate::member::{count, inside};
 use crate::pairing::{fingerprint, fingerprint_of, grouped};
 
-/// Where `actual` is not something that `planned` could become. Marks only hide map keys.
+/// Lists where `actual` is not something that `planned` could have become. Marks do not affect the
+/// result, except that the paths hide sensitive map keys.
 pub fn check_compatible(block: &Block, planned: &Value, actual: &Value) -> Vec<Breach> {
-    let mut findings = Findings::default();
-    check_object(block, planned, actual, &mut findings);
-    findings.breaches
+    let mut found = Breaches::default();
+    check_object(block, planned, actual, &mut found);
+    found.list
 }
 
-type Check<'a> = &'a dyn Fn(&Value, &Value, &mut Findings);
+type Check<'a> = &'a dyn Fn(&Value, &Value, &mut Breaches);
 
-fn enter(step: Step, sensitive: bool, pair: [&Value; 2], findings: &mut Findings, check: Check) {
+fn enter(step: Step, sensitive: bool, pair: [&Value; 2], found: &mut Breaches, check: Check) {
     let [planned, actual] = pair.map(|value| inside(value, &step));
     let secret = sensitive || planned.marks().is_secret() || actual.marks().is_secret();
-    findings.within(step, secret, |findings| check(&planned, &actual, findings));
+    found.within(step, secret, |found| check(&planned, &actual, found));
 }
 
-/// Whether both are there to be compared. If only one is, that is a breach.
-fn both_present(planned: &Value, actual: &Value, findings: &mut Findings) -> bool {
+/// Whether neither value is null. If exactly one is, that is reported as a breach.
+fn both_present(planned: &Value, actual: &Value, found: &mut Breaches) -> bool {
     match (planned.is_null(), actual.is_null()) {
-        (true, false) => findings.report("was planned as null, but now has a value"),
-        (false, true) => findings.report("was planned with a value, but is now null"),
+        (true, false) => found.report("was planned as null, but now has a value"),
+        (false, true) => found.report("was planned with a value, but is now null"),
         (both_null, _) => return !both_null,
     }
     false
 }
 
-fn check_object(block: &Block, planned: &Value, actual: &Value, findings: &mut Findings) {
-    if !both_present(planned, actual, findings) {
+fn check_object(block: &Block, planned: &Value, actual: &Value, found: &mut Breaches) {
+    if !both_present(planned, actual, found) {
         return;
     }
     for (name, attribute) in &block.attributes {
         let step = Step::Attribute(name.clone());
-        enter(step, attribute.sensitive, [planned, actual], findings, &check_value);
+        enter(step, attribute.sensitive, [planned, actual], found, &check_value);
     }
     for (name, nested) in &block.blocks {
-        enter(Step::Attribute(name.clone()), false, [planned, actual], findings, &|a, b, found| {
+        enter(Step::Attribute(name.clone()), false, [planned, actual], found, &|a, b, found| {
             check_blocks(nested.nesting, &nested.block, a, b, found);
         });
     }
@@ -53,101 +55,103 @@ fn check_blocks(
     block: &Block,
     planned: &Value,
     actual: &Value,
-    findings: &mut Findings,
+    found: &mut Breaches,
 ) {
-    let each: Check = &|planned, actual, findings| check_object(block, planned, actual, findings);
+    let each: Check = &|planned, actual, found| check_object(block, planned, actual, found);
     match nesting {
-        // A dynamic block over an unknown may come to any number of blocks.
+        // A dynamic block over an unknown collection may produce any number of blocks.
         _ if !planned.is_known() => {}
-        Nesting::Single | Nesting::Group => each(planned, actual, findings),
+        Nesting::Single | Nesting::Group => each(planned, actual, found),
         _ if planned.is_null() || actual.is_null() || !actual.is_known() => {}
-        Nesting::Set => check_set(Some(block), planned, actual, findings, each),
-        Nesting::List | Nesting::Map => check_elements(planned, actual, findings, each),
+        Nesting::Set => check_set(Some(block), planned, actual, found, each),
+        Nesting::List | Nesting::Map => check_elements(planned, actual, found, each),
     }
 }
 
-fn check_value(planned: &Value, actual: &Value, findings: &mut Findings) {
+fn check_value(planned: &Value, actual: &Value, found: &mut Breaches) {
     let ty = planned.ty();
     if ty == Type::Dynamic || planned.is_null() && actual.is_null() {
         return;
     }
     if !actual.conforms(&ty) {
-        return findings.report(format!("was planned as {ty}, but now has another type"));
+        return found.report(format!("was planned as {ty}, but now has another type"));
     }
     if let Some(unknown) = planned.as_unknown() {
         if actual.is_known() && !unknown.may_be(actual) {
-            findings.report("is outside the limits that the plan gave for it");
+            found.report("is outside the limits that the plan gave for it");
         }
         return;
     }
-    if !both_present(planned, actual, findings) {
+    if !both_present(planned, actual, found) {
         return;
     }
     match planned.data() {
-        _ if !actual.is_known() => findings.report("was known, but is now unknown"),
-        Data::Set(_) => check_set(None, planned, actual, findings, &check_value),
-        _ if !ty.is_primitive() => check_elements(planned, actual, findings, &check_value),
-        _ if planned != actual => findings.report("now has a value other than the planned one"),
+        _ if !actual.is_known() => found.report("was known, but is now unknown"),
+        Data::Set(_) => check_set(None, planned, actual, found, &check_value),
+        _ if !ty.is_primitive() => check_elements(planned, actual, found, &check_value),
+        _ if planned != actual => found.report("now has a value other than the planned one"),
         _ => {}
     }
 }
 
-fn check_elements(planned: &Value, actual: &Value, findings: &mut Findings, each: Check) {
+fn check_elements(planned: &Value, actual: &Value, found: &mut Breaches, each: Check) {
     for (step, _) in planned.steps() {
         if actual.step(&step).is_some() {
-            enter(step, false, [planned, actual], findings, each);
+            enter(step, false, [planned, actual], found, each);
         } else {
-            findings.within(step, false, |findings| findings.report("was planned, but is gone"));
+            found.within(step, false, |found| found.report("was planned, but is gone"));
         }
     }
     for (step, _) in actual.steps().filter(|(step, _)| planned.step(step).is_none()) {
-        findings.within(step, false, |findings| findings.report("was not planned, but is there"));
+        found.within(step, false, |found| found.report("was not planned, but is there"));
     }
 }
 
-/// Every element on each side needs a counterpart. Several planned ones may share it, since
-/// elements merge when their unknowns turn out equal.
+/// Every element on each side must match one on the other. Several planned elements may match the
+/// same one, because elements merge when their unknown parts turn out equal.
 fn check_set(
     block: Option<&Block>,
     planned: &Value,
     actual: &Value,
-    findings: &mut Findings,
+    found: &mut Breaches,
     each: Check,
 ) {
     let [before, after] = [planned, actual].map(|set| set.as_items().unwrap_or_default());
-    let fits = |planned: &Value, actual: &Value| Findings::passes(|f| each(planned, actual, f));
-    let settled = settled_attributes(block, before);
-    let lost = unmatched(before, after, &settled, &fits);
-    let gained = unmatched(after, before, &settled, &|actual, planned| fits(planned, actual));
+    let fits = |planned: &Value, actual: &Value| Breaches::passes(|f| each(planned, actual, f));
+    let exact = known_attributes(block, before);
+    let lost = unmatched(before, after, &exact, &fits);
+    let gained = unmatched(after, before, &exact, &|actual, planned| fits(planned, actual));
     if lost > 0 {
-        findings.report(format!("no longer has {lost} of its planned elements"));
+        found.report(format!("no longer has {lost} of its planned elements"));
     }
     if gained > 0 {
-        findings.report(format!("has elements that were not planned ({gained} in all)"));
+        found.report(format!("has elements that were not planned ({gained} in all)"));
     } else if count(actual) > count(planned) {
-        findings.report(format!("grew from {} to {} elements", count(planned), count(actual)));
+        found.report(format!("grew from {} to {} elements", count(planned), count(actual)));
     }
 }
 
-/// The attributes that are known in every element, and so must match exactly. Blocks need not.
-pub(crate) fn settled_attributes<'a>(block: Option<&Block>, elements: &'a [Value]) -> Vec<&'a Str> {
-    let is_settled = |value: Value| value.is_wholly_known() && !value.ty().has_dynamic();
+/// The attributes that are known in every element, and so must match exactly. Nested blocks are
+/// left out, since they need not.
+pub(crate) fn known_attributes<'a>(block: Option<&Block>, elements: &'a [Value]) -> Vec<&'a Str> {
+    let is_known = |value: Value| value.is_wholly_known() && !value.ty().has_dynamic();
     let names = elements.first().and_then(Value::as_entries).into_iter().flat_map(|it| it.keys());
     let names = names.filter(|name| block.is_none_or(|it| !it.blocks.contains_key(*name)));
-    names.filter(|name| elements.iter().all(|it| it.get(name).is_some_and(is_settled))).collect()
+    names.filter(|name| elements.iter().all(|it| it.get(name).is_some_and(is_known))).collect()
 }
 
-/// How many of `these` fit none of `those`.
+/// Counts the elements of `these` that fit no element of `those`. Only elements that are equal as a
+/// whole, or in the `exact` attributes, are compared.
 pub(crate) fn unmatched(
     these: &[Value],
     those: &[Value],
-    settled: &[&Str],
+    exact: &[&Str],
     fits: &dyn Fn(&Value, &Value) -> bool,
 ) -> usize {
     let equal = grouped(those, fingerprint);
-    let similar = grouped(those, |that| fingerprint_of(settled, that));
+    let similar = grouped(those, |that| fingerprint_of(exact, that));
     let is_matched = |this: &Value| {
-        let groups = [equal.get(&fingerprint(this)), similar.get(&fingerprint_of(settled, this))];
+        let groups = [equal.get(&fingerprint(this)), similar.get(&fingerprint_of(exact, this))];
         groups.into_iter().flatten().flatten().any(|&at| fits(this, &those[at]))
     };
     these.iter().filter(|this| !is_matched(this)).count()

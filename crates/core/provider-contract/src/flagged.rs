@@ -1,4 +1,4 @@
-//! Finding and rewriting the attributes that a schema flags as sensitive or write-only.
+//! Finds and rewrites the attributes that a schema flags as sensitive or write-only.
 
 use std::collections::HashMap;
 
@@ -7,14 +7,16 @@ use trueup_value::{Marks, Path, Step, Value};
 
 use crate::member::{is_single, nested};
 
-/// Adds the schema's sensitive marks, also to null attributes. A set takes those of its elements.
+/// Marks the attributes that the schema flags as sensitive, even null ones. A set gets the marks of
+/// its elements.
 pub fn mark_sensitive(block: &Block, value: &Value) -> Value {
     rewrite_attributes(block, value, &|attribute, value| {
         attribute.sensitive.then(|| value.clone().with_marks(&Marks::sensitive()))
     })
 }
 
-/// Makes every write-only attribute null. Such a null is no longer ephemeral, so it can be stored.
+/// Sets every write-only attribute to null. The null loses its ephemeral mark, so that it can be
+/// stored.
 pub fn without_write_only(block: &Block, value: &Value) -> Value {
     rewrite_attributes(block, value, &|attribute, value| {
         let marks = || Marks { ephemeral: false, ..value.marks().clone() };
@@ -22,7 +24,8 @@ pub fn without_write_only(block: &Block, value: &Value) -> Value {
     })
 }
 
-/// The write-only attributes that are not null. A path ends at a set that holds one.
+/// The paths of the write-only attributes that are not null. If one is inside a set, the path ends
+/// at the set.
 pub fn set_write_only_paths(block: &Block, value: &Value) -> Vec<Path> {
     let mut found = Vec::new();
     collect_write_only(block, value, &Path::root(), &mut found);
@@ -67,11 +70,11 @@ pub fn is_write_only(block: &Block, path: &Path) -> bool {
     false
 }
 
-/// Gives an attribute's new value, or `None` to leave it.
+/// Returns an attribute's new value, or `None` to leave it unchanged.
 type Rewrite<'a> = &'a dyn Fn(&Attribute, &Value) -> Option<Value>;
 
-/// Rewrites attributes at any depth, innermost first. What is left alone is not copied, and only
-/// the part of the schema that the value uses is visited.
+/// Rewrites attributes at any depth, innermost first. Unchanged parts are not copied, and only the
+/// part of the schema that the value uses is visited.
 pub(crate) fn rewrite_attributes(block: &Block, value: &Value, rewrite: Rewrite) -> Value {
     rewritten(block, value, rewrite).unwrap_or_else(|| value.clone())
 }

@@ -1,11 +1,13 @@
-//! Whether an object holds what was asked for, by the loose standards of old providers.
+//! Compares values loosely, as is needed for providers on the legacy SDK, which mix up null and
+//! empty values.
 
 use trueup_value::{Data, Value};
 
-/// Beyond this, the elements of sets are paired by position, so that the cost stays linear.
-const MOST_SEARCHED: usize = 64;
+/// In a set with more elements than this, elements are paired by position, so that the cost stays
+/// linear.
+const MAX_SEARCHED: usize = 64;
 
-/// Null, or one of the values that old providers put in its place.
+/// Whether a value is null, or one of the zero values that the legacy SDK returns in place of null.
 pub fn is_blank(value: &Value) -> bool {
     match value.data() {
         _ if value.is_null() => true,
@@ -21,7 +23,8 @@ pub fn is_blank(value: &Value) -> bool {
     }
 }
 
-/// Anything fulfils an unknown, and one blank fulfils another.
+/// Whether `actual` is what was `asked` for. Any value fulfils an unknown, and any blank value
+/// fulfils another.
 pub fn fulfils(actual: &Value, asked: &Value) -> bool {
     if !asked.is_known() || actual == asked || is_blank(actual) && is_blank(asked) {
         return true;
@@ -33,7 +36,7 @@ pub fn fulfils(actual: &Value, asked: &Value) -> bool {
     match actual.as_items().zip(asked.as_items()) {
         Some((found, wanted)) if found.len() != wanted.len() => false,
         Some((found, wanted))
-            if matches!(asked.data(), Data::Set(_)) && found.len() <= MOST_SEARCHED =>
+            if matches!(asked.data(), Data::Set(_)) && found.len() <= MAX_SEARCHED =>
         {
             wanted.iter().all(|asked| found.iter().any(|it| fulfils(it, asked)))
         }

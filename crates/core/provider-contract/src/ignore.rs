@@ -1,14 +1,15 @@
-//! `ignore_changes`: putting prior values back into a configuration.
+//! Implements `ignore_changes`, by putting prior values back into a configuration.
 
 use trueup_model::{Block, Ignored};
 use trueup_value::{Data, Path, Step, Str, Type, Value};
 
 use crate::flagged::rewrite_attributes;
 
-/// `config` with the ignored parts taken from `prior`.
+/// Returns `config` with the ignored parts taken from `prior`.
 ///
-/// With a schema the result is a valid configuration, so `all` leaves out what only a provider
-/// sets. Without one, `config` is a legacy provider's plan, and `all` gives `prior` whole.
+/// With a schema, the result must be a valid configuration, so `all` leaves out the attributes that
+/// only a provider can set. Without one, `config` is a legacy provider's plan, and `all` returns
+/// the whole of `prior`.
 pub fn ignore_changes(
     block: Option<&Block>,
     ignored: &Ignored,
@@ -28,11 +29,11 @@ pub fn ignore_changes(
     }
 }
 
-/// `None` if there is nothing to put back, or the path leads nowhere on one side, as when a block
-/// was added or removed.
+/// Puts back the prior value at one path. Returns `None` if the values are equal, or if the path
+/// exists on only one side, as when a block was added or removed.
 ///
-/// As in OpenTofu, a last `["key"]` on anything but a map stands for that whole value, and a map
-/// that is unknown is never ignored.
+/// As in OpenTofu, a final `["key"]` on anything but a map stands for that whole value, and an
+/// unknown map is never ignored.
 fn restore(path: &Path, prior: &Value, config: &Value) -> Option<Value> {
     let (steps, key) = match &path.0[..] {
         [outer @ .., Step::Key(key)] => (outer, Some(key)),
@@ -43,15 +44,16 @@ fn restore(path: &Path, prior: &Value, config: &Value) -> Option<Value> {
         _ if before == configured => return None,
         (Type::Map(_), _) if !configured.is_known() => return None,
         (Type::Map(element), Some(key)) => restore_key(key, &element, &before, &configured)?,
-        // Under a dynamic attribute the prior type may be another, which a collection cannot mix in.
+        // Inside a dynamic attribute the prior value may have another type, and a collection cannot
+        // mix types.
         (ty, _) if is_in_collection(config, steps) => before.convert(&ty).ok()?,
         _ => before,
     };
     Some(config.update_at(steps, &|_| restored.clone()))
 }
 
-/// Stricter than an expression, as in OpenTofu: `.name` finds nothing in a map, nor `["name"]` in
-/// an object.
+/// Follows a path more strictly than an expression would, as OpenTofu does here: `.name` finds
+/// nothing in a map, and `["name"]` finds nothing in an object.
 fn follow(value: &Value, steps: &[Step]) -> Option<Value> {
     steps.iter().try_fold(value.clone(), |value, step| match (step, value.data()) {
         (Step::Attribute(_), Data::Map(_)) | (Step::Key(_), Data::Object(_)) => None,
@@ -64,7 +66,7 @@ fn is_in_collection(value: &Value, steps: &[Step]) -> bool {
     containers.any(|it| matches!(it.data(), Data::List(_) | Data::Map(_)))
 }
 
-/// A key is ignored also in that it is added or removed.
+/// Ignoring a map key also ignores its being added or removed.
 fn restore_key(key: &Str, element: &Type, prior: &Value, config: &Value) -> Option<Value> {
     let mut entries = config.as_entries().cloned().unwrap_or_default();
     match prior.step(&Step::Key(key.clone())) {

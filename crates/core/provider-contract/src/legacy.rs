@@ -1,15 +1,16 @@
-//! Repairs to the answers of providers built on the old SDK, which cannot tell null from empty.
+//! Normalises the answers of providers on the legacy SDK, which cannot tell null from empty.
 
 use trueup_model::{Block, NestedBlock, Nesting};
 use trueup_value::Value;
 
-/// Makes null collections of blocks empty, and turns an unknown block into one of unknowns.
+/// Makes null collections of blocks empty, and replaces an unknown block with one whose attributes
+/// are unknown.
 pub fn normalize_legacy(block: &Block, value: &Value) -> Value {
     if block.blocks.is_empty() {
         return value.clone();
     }
     value.map_children(|step, child| match step.name().and_then(|name| block.blocks.get(name)) {
-        // The old SDK has no dynamic types and no maps of blocks, so these need no repair.
+        // The legacy SDK has no dynamic types and no maps of blocks, so those are left alone.
         Some(nested) if nested.nesting != Nesting::Map && !nested.block.ty().has_dynamic() => {
             normalize_blocks(nested, child)
         }

@@ -1,8 +1,11 @@
-//! What the engine proposes to a provider, and what the provider may answer.
+//! The contract between the engine and a provider: what the engine proposes, and what the provider
+//! may answer.
 //!
-//! Pure functions over a schema [`Block`](trueup_model::Block) and values of its type. A broken
-//! promise is a [`Breach`]. Providers are tested against OpenTofu's reading of the contract, so
-//! this crate keeps to it, quirks included. It knows no provider, state or language.
+//! The crate holds pure functions over a schema [`Block`](trueup_model::Block) and values of its
+//! type. [`proposed_new`] and [`ignore_changes`] prepare a request, and [`check_plan`] and
+//! [`check_compatible`] return a [`Breach`] for each fault in an answer. Providers are tested
+//! against OpenTofu's reading of the contract, so this crate keeps to that reading, quirks
+//! included. It must not know any particular provider, the state or a configuration language.
 
 mod breach;
 mod check_plan;

@@ -1,5 +1,5 @@
-//! Hashes that sort the elements of two sets into small groups, so that pairing them does not
-//! compare each with all.
+//! Groups the elements of sets by hash, so that pairing two sets does not compare every element
+//! with every other.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,7 +10,8 @@ use trueup_value::{Data, Str, Value};
 pub(crate) struct Candidates<'a> {
     items: &'a [Value],
     taken: Vec<bool>,
-    /// A set's elements are mostly written alike, so few lists of names are ever asked for.
+    /// An index for each list of attribute names that has been asked for. A set's elements usually
+    /// set the same attributes, so there are few such lists.
     by_names: HashMap<Vec<&'a Str>, Groups>,
 }
 
@@ -21,7 +22,8 @@ impl<'a> Candidates<'a> {
         Self { items, taken: vec![false; items.len()], by_names: HashMap::new() }
     }
 
-    /// The first that `fits`, among those that equal `like` in the attributes `names`.
+    /// Takes the first element that `fits`, among those that equal `like` in the attributes
+    /// `names`.
     pub(crate) fn take(
         &mut self,
         names: Vec<&'a Str>,
@@ -41,7 +43,7 @@ impl<'a> Candidates<'a> {
 /// Equal values have equal fingerprints.
 pub(crate) fn fingerprint(value: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
-    feed(value, &mut hasher);
+    hash_value(value, &mut hasher);
     hasher.finish()
 }
 
@@ -49,12 +51,12 @@ pub(crate) fn fingerprint(value: &Value) -> u64 {
 pub(crate) fn fingerprint_of(names: &[&Str], object: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
     for value in names.iter().filter_map(|name| object.as_entries()?.get(*name)) {
-        feed(value, &mut hasher);
+        hash_value(value, &mut hasher);
     }
     hasher.finish()
 }
 
-/// The positions of `items`, in order, under the key of each.
+/// Groups the positions of `items` by key, keeping their order.
 pub(crate) fn grouped(items: &[Value], key: impl Fn(&Value) -> u64) -> Groups {
     let mut groups = Groups::new();
     for (position, item) in items.iter().enumerate() {
@@ -63,15 +65,15 @@ pub(crate) fn grouped(items: &[Value], key: impl Fn(&Value) -> u64) -> Groups {
     groups
 }
 
-fn feed(value: &Value, hasher: &mut DefaultHasher) {
+fn hash_value(value: &Value, hasher: &mut DefaultHasher) {
     std::mem::discriminant(value.data()).hash(hasher);
     match value.data() {
         Data::Bool(flag) => flag.hash(hasher),
-        // Adding zero gives both zeros one sign.
+        // Adding zero turns -0.0 into 0.0, so that the two hash alike.
         Data::Number(number) => (number.to_f64() + 0.0).to_bits().hash(hasher),
         Data::String(text) => text.hash(hasher),
         Data::Map(entries) => entries.keys().for_each(|key| key.hash(hasher)),
         _ => {}
     }
-    value.children().for_each(|child| feed(child, hasher));
+    value.children().for_each(|child| hash_value(child, hasher));
 }

@@ -1,4 +1,5 @@
-//! The starting point of a provider's plan: the configuration, with computed values carried over.
+//! Builds the proposed new value that a provider starts its plan from: the configuration, with
+//! computed values carried over from the prior state.
 
 use trueup_model::{Attribute, Block, Nesting};
 use trueup_value::{Step, Str, Type, Value};
@@ -6,7 +7,7 @@ use trueup_value::{Step, Str, Type, Value};
 use crate::member::{inside, is_single, member, nested, objects};
 use crate::pairing::Candidates;
 
-/// `config`, with the value from `prior` for each computed attribute that it leaves unset.
+/// Returns `config`, with the value from `prior` for each computed attribute that it leaves unset.
 pub fn proposed_new(block: &Block, prior: &Value, config: &Value) -> Value {
     if config.is_null() || !config.is_known() {
         return prior.clone();
@@ -14,7 +15,8 @@ pub fn proposed_new(block: &Block, prior: &Value, config: &Value) -> Value {
     propose_object(block, prior, config)
 }
 
-/// What is known of a data source whose read waits for apply.
+/// The planned value of a data source whose read is deferred: its configuration, with computed
+/// attributes unknown.
 pub fn planned_data(block: &Block, config: &Value) -> Value {
     proposed_new(block, &Value::unknown(block.ty().clone()), config)
 }
@@ -56,7 +58,7 @@ fn unknown_like(value: &Value) -> Value {
     Value::unknown(value.ty())
 }
 
-/// Each element takes the first unused prior element that it could have produced.
+/// Pairs each configured element with the first unused prior element that it could have produced.
 fn propose_set(block: &Block, priors: &[Value], config: &Value) -> Value {
     let mut unused = Candidates::new(priors);
     config.map_children(|_, element| {
@@ -66,7 +68,8 @@ fn propose_set(block: &Block, priors: &[Value], config: &Value) -> Value {
     })
 }
 
-/// The members in which any prior element that `config` could have produced must equal it.
+/// The attributes and blocks in which a prior element must equal `config`, if `config` is to have
+/// produced it.
 pub(crate) fn exact_members<'a>(block: &'a Block, config: &Value) -> Vec<&'a Str> {
     let is_exact = |name: &&Str| match nested(block, name) {
         Some((nesting, _)) => nesting == Nesting::Set,
@@ -75,8 +78,9 @@ pub(crate) fn exact_members<'a>(block: &'a Block, config: &Value) -> Vec<&'a Str
     block.attributes.keys().chain(block.blocks.keys()).filter(is_exact).collect()
 }
 
-/// Whether an optional attribute holds something that only a configuration can have put there.
-/// Its absence is then a removal, and not a request to compute it.
+/// Whether an optional attribute's prior value holds something that only a configuration can have
+/// put there. If so, leaving the attribute unset removes it, rather than asking the provider to
+/// compute it.
 fn was_configured(attribute: &Attribute, prior: &Value) -> bool {
     attribute.optional && holds_uncomputed(attribute, prior)
 }
@@ -97,7 +101,8 @@ fn could_produce(block: &Block, config: &Value, prior: &Value) -> bool {
         let Some(configured) = reach(config, &Step::Attribute(name.clone())) else { return false };
         match nested(block, name) {
             _ if configured == *before => true,
-            // Sets within sets cannot be lined up, so OpenTofu wants them equal even if computed.
+            // The elements of a nested set cannot be paired, so OpenTofu requires it to be equal,
+            // even in computed parts.
             _ if matches!(configured.ty(), Type::Set(_)) => false,
             Some((nesting, inner)) if is_single(nesting) => {
                 could_produce(inner, &configured, before)

@@ -1,9 +1,10 @@
-//! Stamping a planned value with where it comes from.
+//! Marks a planned value with the instance and attributes that it comes from.
 
 use trueup_value::{Data, Marks, Origin, Path, Shape, Unknown, Value};
 
-/// `planned` as expressions and rules see it. Each unknown is either what was configured there, or
-/// this very attribute, so that two of them can be recognised as the same.
+/// Returns `planned` as expressions and rules see it. Each unknown remembers either the unknown
+/// that was configured there, or which attribute of this instance it is, so that two unknowns can
+/// be recognised as the same value.
 pub fn as_seen_by_readers(planned: &Value, config: Option<&Value>, origin: Origin) -> Value {
     shaped(planned, config, origin, &mut Path::root()).with_marks(&Marks::from_origin(origin))
 }

@@ -1,4 +1,5 @@
-//! Counts the bytes that a thread allocates, so that a test can hold a cost without a clock.
+//! Counts the bytes that a thread allocates, so that a test can bound a cost without measuring
+//! time.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

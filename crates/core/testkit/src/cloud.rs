@@ -1,4 +1,5 @@
-//! A provider of every type, which keeps a trail of its changing calls.
+//! A fake provider that has every resource type, and records its creates, updates, deletes and data
+//! source reads.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -18,7 +19,8 @@ use trueup_value::{Path, Str, Type, Value, json};
 /// A change of one of these inputs forces a replacement.
 const REPLACING: &[&str] = &["name", "function_name", "policy_arn", "statement_id", "generation"];
 
-/// The input that tells the provider which resource it is dealing with.
+/// The name of the input that holds a resource's address, so that the provider knows which resource
+/// a call is for.
 pub(crate) const LABEL: &str = "label";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,16 +41,17 @@ pub struct Call {
     pub inputs: Value,
 }
 
-/// The remote side of the provider, for a test that needs objects to exist apart from the state.
-/// Without one, every call succeeds and a refresh finds what was recorded.
+/// A simulated cloud behind the provider, for a test that needs objects to exist apart from the
+/// state. Without one, every call succeeds, and a refresh finds what the state has.
 pub trait Service {
-    /// Whether a change of this input forces a replacement, beside those that always do.
+    /// Whether a change of this input forces a replacement, in addition to the inputs that always
+    /// do.
     fn replaces(&self, type_name: &str, input: &str) -> bool;
 
     fn duration(&self, verb: Verb, address: &str) -> Duration;
 
-    /// Makes a change when its call ends, or says why it is refused. The call comes with its
-    /// resource's address. `prior` is null for a create, and `new` for a delete.
+    /// Makes a change at the end of its call, or says why it is refused. `call` includes the
+    /// resource's address. `prior` is null for a create, and `new` is null for a delete.
     fn change(
         &self,
         call: (Verb, &str),
@@ -57,20 +60,20 @@ pub trait Service {
         new: &Value,
     ) -> Result<(), String>;
 
-    /// What a refresh finds of a recorded object, or `None` if it is gone.
+    /// Refreshes a recorded object. Returns `None` if it no longer exists.
     fn read(&self, type_name: &str, recorded: &Value) -> Option<Value>;
 }
 
-/// A cloud that takes a tenth of a second to answer a refresh, and throttles.
+/// Makes each refresh take a tenth of a second, and throttles those that exceed a limit.
 #[derive(Clone, Copy)]
-pub struct Distance {
-    /// How many refreshes it serves at once.
+pub struct RateLimit {
+    /// How many refreshes the cloud serves at once.
     pub capacity: usize,
-    /// Whether the provider tries again a second after it was throttled, or fails.
+    /// If true, the provider retries a second after it was throttled. If false, it fails.
     pub retries: bool,
 }
 
-/// What the provider was asked since this was last looked at.
+/// Counts of the provider's calls since the last `World::traffic`.
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
     /// How often each of its methods was called.
@@ -80,18 +83,18 @@ pub struct Traffic {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Cloud(pub Rc<Inner>);
+pub(crate) struct Cloud(pub Rc<CloudState>);
 
 #[derive(Default)]
-pub(crate) struct Inner {
-    /// The attributes of each type, and whether the provider fills them in.
+pub(crate) struct CloudState {
+    /// The attributes of each resource type, each with whether it is computed.
     pub types: RefCell<HashMap<Str, BTreeMap<Str, bool>>>,
-    /// By label, what the provider fills in.
+    /// For each resource's address, the values that the provider gives its computed attributes.
     pub computed: RefCell<HashMap<String, BTreeMap<String, String>>>,
-    pub trail: RefCell<Vec<Call>>,
+    pub calls: RefCell<Vec<Call>>,
     pub began: RefCell<Option<Instant>>,
     pub created: RefCell<usize>,
-    pub distance: Cell<Option<Distance>>,
+    pub rate_limit: Cell<Option<RateLimit>>,
     pub traffic: RefCell<Traffic>,
     pub service: RefCell<Option<Rc<dyn Service>>>,
     refreshing: Cell<usize>,
@@ -107,7 +110,7 @@ impl Cloud {
         ResourceSchema { block, ..ResourceSchema::default() }
     }
 
-    /// `value` with `fill` in each attribute that the provider owns and that has no value yet.
+    /// Returns `value` with `fill` in each computed attribute that has no value yet.
     fn filled(&self, type_name: &str, value: &Value, fill: impl Fn(&str) -> Value) -> Value {
         let types = self.0.types.borrow();
         value.map_children(|step, child| {
@@ -133,9 +136,9 @@ impl Cloud {
         *self.0.traffic.borrow_mut().calls.entry(method).or_default() += 1;
     }
 
-    /// Whether the cloud answered.
-    async fn travel(&self, Distance { capacity, retries }: Distance) -> bool {
-        let Inner { refreshing, traffic, .. } = &*self.0;
+    /// Simulates the time and throttling of a refresh. Returns false if the refresh fails.
+    async fn serve_refresh(&self, RateLimit { capacity, retries }: RateLimit) -> bool {
+        let CloudState { refreshing, traffic, .. } = &*self.0;
         while refreshing.get() >= capacity {
             traffic.borrow_mut().throttled += 1;
             if !retries {
@@ -160,7 +163,7 @@ impl Cloud {
         tokio::time::sleep(self.service().map_or_else(written, |it| it.duration(verb, &address)))
             .await;
         let end = began.elapsed().as_secs();
-        self.0.trail.borrow_mut().push(Call { verb, address, start, end, inputs: inputs.clone() });
+        self.0.calls.borrow_mut().push(Call { verb, address, start, end, inputs: inputs.clone() });
         let (all, refused) = (format!("{inputs:?}"), text(inputs, "refuses"));
         let is_refused = !refused.is_empty() && all.matches(&refused).count() > 1;
         !is_refused && text(inputs, "fails") != format!("{verb:?}").to_lowercase()
@@ -238,8 +241,8 @@ impl Provider for Cloud {
         _: Option<&Value>,
     ) -> Answer<ProviderObject> {
         self.count("read");
-        match self.0.distance.get() {
-            Some(distance) if !self.travel(distance).await => {
+        match self.0.rate_limit.get() {
+            Some(rate_limit) if !self.serve_refresh(rate_limit).await => {
                 Answer::failed(Diagnostic::error("Call failed", "Slow down."))
             }
             _ => {

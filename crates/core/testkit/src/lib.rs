@@ -11,11 +11,12 @@
 //! |---|---|
 //! | `a.b=text` | An input. `${ADDRESS.ATTRIBUTE}` reads an earlier line. A repeated one is a list |
 //! | `a~text` | An attribute that the provider fills in on create, as it does `id` and `arn` |
-//! | `after=ADDRESS`, `mentions=ADDRESS` | Written order, and a reference that carries no data |
+//! | `after=ADDRESS`, `mentions=ADDRESS` | A `depends_on`, and a reference that carries no data |
 //! | `provider=NAME`, `provider.a=text` | Another configuration of the provider, and its settings |
-//! | `create_first`, `announced` | Create before destroy; revealed only during apply |
-//! | `awaits=ADDRESS` | A [paced](World::is_paced) program gets here only once that is done, unknown to the plan |
-//! | `in_callback` | Revealed only during apply if one of its inputs is unknown in the plan |
+//! | `create_first` | Create before destroy |
+//! | `announced` | An [imperative](World::is_paced) program reveals this only during the apply |
+//! | `awaits=ADDRESS` | An imperative program reaches this line only once that is done, which the plan does not know |
+//! | `in_callback` | Like `announced`, but only if one of its inputs is unknown in the plan |
 //! | `deferred` | A data source that is read only during apply |
 //! | `takes=N`, `fails=VERB` | Seconds for each call; `create`, `update` or `delete` fails |
 //! | `refuses=TEXT` | A write fails if its inputs hold this text |
@@ -25,10 +26,9 @@ mod allocation;
 mod cloud;
 pub mod printed;
 mod program;
-mod running;
 mod stack;
 mod world;
 
 pub use allocation::Counting;
-pub use cloud::{Call, Distance, Service, Traffic, Verb};
+pub use cloud::{Call, RateLimit, Service, Traffic, Verb};
 pub use world::{Outcome, World};

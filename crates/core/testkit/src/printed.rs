@@ -1,4 +1,4 @@
-//! Catalogs made from what `tofu providers schema -json` prints.
+//! Builds provider schemas from the output of `tofu providers schema -json`.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -12,15 +12,15 @@ use trueup_model::{
 };
 use trueup_value::{Str, Type};
 
-/// From the object under `provider_schemas`.
+/// `json` is the object under `provider_schemas`.
 pub fn schemas(json: &Json) -> BTreeMap<ProviderSource, Rc<dyn Catalog>> {
-    let catalog = |it: &Json| Rc::new(Printed(it.clone())) as Rc<dyn Catalog>;
+    let catalog = |it: &Json| Rc::new(PrintedCatalog(it.clone())) as Rc<dyn Catalog>;
     members(json).map(|(source, it)| (source.parse().unwrap(), catalog(it))).collect()
 }
 
-struct Printed(Json);
+struct PrintedCatalog(Json);
 
-impl Printed {
+impl PrintedCatalog {
     fn of_mode(&self, mode: ResourceMode) -> &Json {
         &self.0[match mode {
             ResourceMode::Managed => "resource_schemas",
@@ -30,7 +30,7 @@ impl Printed {
     }
 }
 
-impl Catalog for Printed {
+impl Catalog for PrintedCatalog {
     fn provider(&self) -> Arc<Block> {
         Arc::new(block(&self.0["provider"]["block"]))
     }

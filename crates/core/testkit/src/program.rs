@@ -1,4 +1,6 @@
-//! A stack as a `Program`.
+//! Implements `Program` for a stack.
+
+mod run;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -11,25 +13,25 @@ use trueup_model::*;
 use trueup_value::{Path, Type, Value};
 
 use crate::cloud::{Cloud, LABEL};
-use crate::running::Running;
-use crate::stack::{self, Declared, Lookup};
+use crate::stack::{self, Lookup, StackLine};
+use run::StackRun;
 
 #[derive(Clone)]
-pub(crate) struct Script {
-    pub lines: Rc<[Declared]>,
+pub(crate) struct StackProgram {
+    pub lines: Rc<[StackLine]>,
     positions: Rc<HashMap<InstanceAddress, usize>>,
     pub cloud: Cloud,
     pub is_paced: bool,
     /// The positions of the lines that the program has reached or announced during the apply.
     pub reached: Rc<RefCell<HashSet<usize>>>,
-    /// The lines in callbacks that the plan could not run.
+    /// The `in_callback` lines that the plan missed, because their inputs were unknown.
     missed: Rc<RefCell<HashSet<InstanceAddress>>>,
     /// The blocks whose replacements delete first.
     deleted_first: Rc<RefCell<HashSet<BlockAddress>>>,
     planned: Rc<RefCell<HashMap<InstanceAddress, Value>>>,
 }
 
-impl Script {
+impl StackProgram {
     pub(crate) fn new(text: &str, cloud: &Cloud, is_paced: bool) -> Self {
         let lines = stack::parse(text);
         for line in &lines {
@@ -63,7 +65,7 @@ impl Script {
         unreached.map(|(_, line)| line.address.to_string()).collect()
     }
 
-    pub(crate) fn is_announced(&self, line: &Declared) -> bool {
+    pub(crate) fn is_announced(&self, line: &StackLine) -> bool {
         line.is_announced || self.missed.borrow().contains(&line.address)
     }
 
@@ -71,11 +73,11 @@ impl Script {
         *self.positions.get(address).unwrap_or_else(|| panic!("{address} is not declared"))
     }
 
-    pub(crate) fn line(&self, address: &InstanceAddress) -> &Declared {
+    pub(crate) fn line(&self, address: &InstanceAddress) -> &StackLine {
         &self.lines[self.position(address)]
     }
 
-    pub(crate) fn inputs(&self, line: &Declared, lookup: Lookup<'_>) -> Option<Inputs> {
+    pub(crate) fn inputs(&self, line: &StackLine, lookup: Lookup<'_>) -> Option<Inputs> {
         let given = line.inputs.evaluate(lookup)?;
         let types = self.cloud.0.types.borrow();
         let attributes = types[&line.address.resource.type_name].keys().map(|name| {
@@ -87,7 +89,7 @@ impl Script {
 
     pub(crate) fn desired(
         &self,
-        line: &Declared,
+        line: &StackLine,
         inputs: Inputs,
         after: Option<Barrier>,
     ) -> Desired {
@@ -122,9 +124,9 @@ impl Script {
 }
 
 #[async_trait(?Send)]
-impl Program for Script {
+impl Program for StackProgram {
     async fn plan(&self, planner: &dyn Planner) -> ProgramOutcome {
-        let announce = async |line: &Declared| {
+        let announce = async |line: &StackLine| {
             let Some(inputs) = self.inputs(line, &|it| self.planned(it)) else { return };
             if line.is_in_callback && !inputs.config.is_wholly_known() {
                 self.missed.borrow_mut().insert(line.address.clone());
@@ -147,12 +149,12 @@ impl Program for Script {
                 self.planned.borrow_mut().insert(line.address.clone(), planned.value);
             }
         };
-        let reads = |line: &Declared| {
+        let reads = |line: &StackLine| {
             !(line.references().is_empty()
                 && line.settings.references().is_empty()
                 && line.after.is_empty())
         };
-        // A line that reads nothing is planned beside the like of it that come just before.
+        // Consecutive lines that refer to nothing are planned concurrently.
         for together in self.lines.chunk_by(|a, b| !reads(a) && !reads(b)) {
             join_all(together.iter().filter(|line| !line.is_announced).map(&announce)).await;
         }
@@ -190,11 +192,11 @@ impl Program for Script {
     }
 
     fn start(&self, mode: Mode, results: Rc<ApplyResults>) -> Rc<dyn ProgramRun> {
-        Rc::new(Running::new(self.clone(), mode, results))
+        Rc::new(StackRun::new(self.clone(), mode, results))
     }
 }
 
-impl SourceLookup for Script {
+impl SourceLookup for StackProgram {
     fn locate(&self, _: &InstanceAddress, _: &Path) -> Option<Span> {
         None
     }

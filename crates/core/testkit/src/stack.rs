@@ -1,4 +1,4 @@
-//! Stacks as text.
+//! Parses and evaluates the text of a stack. The crate's front page describes the syntax.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +7,11 @@ use trueup_value::{Marks, Shape, Type, Unknown, Value};
 
 pub(crate) type Lookup<'a> = &'a dyn Fn(&InstanceAddress) -> Option<Value>;
 
-pub(crate) struct Declared {
+pub(crate) struct StackLine {
     pub address: InstanceAddress,
     pub provider: ProviderAddress,
-    pub inputs: Tree,
-    pub settings: Tree,
+    pub inputs: AttributeTree,
+    pub settings: AttributeTree,
     pub computed: BTreeMap<String, String>,
     pub after: Vec<InstanceAddress>,
     pub mentions: Vec<InstanceAddress>,
@@ -22,22 +22,22 @@ pub(crate) struct Declared {
     pub is_deferred: bool,
 }
 
-/// Attributes by name, each with templates or further attributes.
+/// An attribute's string templates, or else its nested attributes by name.
 #[derive(Default)]
-pub(crate) struct Tree {
+pub(crate) struct AttributeTree {
     templates: Vec<String>,
-    pub inner: BTreeMap<String, Tree>,
+    pub inner: BTreeMap<String, AttributeTree>,
 }
 
-pub(crate) fn parse(text: &str) -> Vec<Declared> {
-    text.lines().filter(|line| !line.trim().is_empty()).map(Declared::parse).collect()
+pub(crate) fn parse(text: &str) -> Vec<StackLine> {
+    text.lines().filter(|line| !line.trim().is_empty()).map(StackLine::parse).collect()
 }
 
 fn address(text: &str) -> InstanceAddress {
     text.parse().unwrap_or_else(|_| panic!("{text:?} is not an address"))
 }
 
-impl Declared {
+impl StackLine {
     fn parse(line: &str) -> Self {
         let mut words = line.split_whitespace();
         let own = address(words.next().expect("the line is not blank"));
@@ -45,8 +45,8 @@ impl Declared {
         let mut it = Self {
             provider: ProviderAddress::default_for(ProviderSource::implied(name)),
             address: own,
-            inputs: Tree::default(),
-            settings: Tree::default(),
+            inputs: AttributeTree::default(),
+            settings: AttributeTree::default(),
             computed: BTreeMap::new(),
             after: Vec::new(),
             mentions: Vec::new(),
@@ -85,7 +85,7 @@ impl Declared {
     }
 }
 
-impl Tree {
+impl AttributeTree {
     fn insert(&mut self, path: &str, template: &str) {
         let leaf =
             path.split('.').fold(self, |tree, name| tree.inner.entry(name.into()).or_default());
@@ -94,10 +94,10 @@ impl Tree {
 
     pub(crate) fn references(&self) -> Vec<InstanceAddress> {
         let own = self.templates.iter().flat_map(|it| pieces(it).1).map(|(address, ..)| address);
-        own.chain(self.inner.values().flat_map(Tree::references)).collect()
+        own.chain(self.inner.values().flat_map(AttributeTree::references)).collect()
     }
 
-    /// `None` if something that it reads has failed.
+    /// Returns `None` if something that it refers to has failed.
     pub(crate) fn evaluate(&self, lookup: Lookup<'_>) -> Option<Value> {
         let texts = self.templates.iter().map(|template| fill(template, lookup));
         let inner = self.inner.iter().map(|(name, it)| Some((&**name, it.evaluate(lookup)?)));
@@ -109,7 +109,8 @@ impl Tree {
     }
 }
 
-/// The text before the first reference, and each reference with the text after it.
+/// Splits a template into the text before its first reference, and each reference's address and
+/// attribute with the text that follows it.
 fn pieces(template: &str) -> (&str, Vec<(InstanceAddress, &str, &str)>) {
     let mut split = template.split("${");
     let start = split.next().unwrap_or_default();

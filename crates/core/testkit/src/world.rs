@@ -10,32 +10,33 @@ use trueup_model::plan::Plan;
 use trueup_model::state::{Journal, Record, State};
 use trueup_model::*;
 
-use crate::cloud::{Call, Cloud, Distance, Service, Traffic, Verb};
-use crate::program::Script;
+use crate::cloud::{Call, Cloud, RateLimit, Service, Traffic, Verb};
+use crate::program::StackProgram;
 
-/// On the simulated clock only a run that hangs takes this long.
-const FOR_EVER: Duration = Duration::from_secs(1_000_000);
+/// On the simulated clock, only a run that hangs takes this long.
+const HANG_TIMEOUT: Duration = Duration::from_secs(1_000_000);
 
-/// A state, and the cloud that it describes.
+/// A state and a fake cloud, against which stacks are planned and applied.
 pub struct World<'a> {
     pub state: State,
     pub rules: Option<&'a dyn Rules>,
     pub parallelism: usize,
     pub refresh_parallelism: usize,
-    /// Whether the stack runs as a Pulumi program does: beside the engine, reaching each line once
-    /// what it reads is done, removing things last, and ending at the first failure.
+    /// Whether the stack runs as an imperative program, as Pulumi's do. It then reaches each line
+    /// once everything that the line refers to is done, removes objects last, and ends at the first
+    /// failure.
     pub is_paced: bool,
     cloud: Cloud,
 }
 
 pub struct Outcome {
     pub plan: Plan,
-    /// Of the plan, and then of the apply.
+    /// The diagnostics of the plan, followed by those of the apply.
     pub diagnostics: Diagnostics,
     pub calls: Vec<Call>,
     pub events: Vec<Event>,
     pub journal: Vec<Record>,
-    /// The addresses that a paced program had not got to when it ended.
+    /// The addresses that an imperative program had not reached when it ended.
     pub unreached: Vec<String>,
 }
 
@@ -53,14 +54,14 @@ impl<'a> World<'a> {
         Self { rules, ..world }
     }
 
-    /// From now on the provider's calls go to `service`.
+    /// Sends the provider's later calls to `service`.
     pub fn connect(&self, service: Rc<dyn Service>) {
         self.cloud.0.service.replace(Some(service));
     }
 
-    /// From now on refreshes take time.
-    pub fn move_away(&self, distance: Distance) {
-        self.cloud.0.distance.set(Some(distance));
+    /// Makes later refreshes take time, and throttles them.
+    pub fn limit_rate(&self, rate_limit: RateLimit) {
+        self.cloud.0.rate_limit.set(Some(rate_limit));
     }
 
     pub fn traffic(&self) -> Traffic {
@@ -80,11 +81,12 @@ impl<'a> World<'a> {
     }
 
     fn run(&mut self, stack: &str, mode: Mode, applies: bool) -> Outcome {
-        let (script, log) = (Script::new(stack, &self.cloud, self.is_paced), Log::default());
+        let (program, recorder) =
+            (StackProgram::new(stack, &self.cloud, self.is_paced), Recorder::default());
         let session = Session {
-            program: &script,
+            program: &program,
             providers: &self.cloud,
-            observer: &log,
+            observer: &recorder,
             rules: self.rules,
             parallelism: self.parallelism,
             refresh_parallelism: self.refresh_parallelism,
@@ -100,24 +102,25 @@ impl<'a> World<'a> {
                 return (plan, diagnostics, self.state.clone());
             }
             self.cloud.0.began.replace(Some(Instant::now()));
-            self.cloud.0.trail.take();
-            let applied = trueup_engine::apply(&session, &plan, self.state.clone(), &log).await;
+            self.cloud.0.calls.take();
+            let applied =
+                trueup_engine::apply(&session, &plan, self.state.clone(), &recorder).await;
             diagnostics.extend(applied.diagnostics);
             (plan, diagnostics, applied.state)
         };
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build().expect("a runtime starts");
-        let ended = runtime.block_on(async { tokio::time::timeout(FOR_EVER, work).await });
+        let ended = runtime.block_on(async { tokio::time::timeout(HANG_TIMEOUT, work).await });
         let (plan, diagnostics, state) = ended.expect("the run ends");
         self.state = state;
-        let calls = self.cloud.0.trail.take();
+        let calls = self.cloud.0.calls.take();
         Outcome {
             plan,
             diagnostics,
             calls,
-            events: log.events.take(),
-            journal: log.records.take(),
-            unreached: script.unreached(),
+            events: recorder.events.take(),
+            journal: recorder.records.take(),
+            unreached: program.unreached(),
         }
     }
 }
@@ -144,19 +147,19 @@ impl Outcome {
 }
 
 #[derive(Default)]
-struct Log {
+struct Recorder {
     events: RefCell<Vec<Event>>,
     records: RefCell<Vec<Record>>,
 }
 
-impl Observer for Log {
+impl Observer for Recorder {
     fn notify(&self, event: Event) {
         self.events.borrow_mut().push(event);
     }
 }
 
 #[async_trait(?Send)]
-impl Journal for Log {
+impl Journal for Recorder {
     async fn append(&self, record: Record) -> Result<(), Diagnostic> {
         self.records.borrow_mut().push(record);
         Ok(())

@@ -1,4 +1,5 @@
-//! The cause of each attribute that changes, from four values: recorded, live, configured, planned.
+//! Finds the cause of each attribute's change by comparing four values: the one in the state, the
+//! one that the refresh found, the configured one and the planned one.
 
 use std::collections::BTreeSet;
 
@@ -7,13 +8,13 @@ use trueup_model::{Action, Block, Ignored};
 use trueup_provider_contract::{fulfils, ignore_changes, is_blank, without_write_only};
 use trueup_value::{Data, Path, Shape, Step, Type, Value};
 
-use super::unmet::digest;
-use super::{Inquiry, following};
-use crate::instance::same;
+use super::{Explainer, following};
+use crate::compare::{reach, same};
+use crate::unmet::digest;
 
-/// One part of an object. What is absent is null.
+/// The four values of one part of an object. A value that is absent is null.
 #[derive(Clone)]
-struct Part {
+struct AttributeValues {
     path: Path,
     recorded: Value,
     live: Value,
@@ -21,10 +22,10 @@ struct Part {
     planned: Value,
 }
 
-impl Inquiry<'_> {
-    /// `is_explained` says that the action has a cause already.
+impl Explainer<'_> {
+    /// `is_explained` says that the action already has a cause which concerns the whole object.
     pub(super) fn of_attributes(&mut self, at: usize, is_explained: bool) -> Vec<Cause> {
-        let change = &self.evidence.entries[at].decision.change;
+        let change = self.facts.entries[at].change();
         let Some(whole) = self.whole(at) else { return Vec::new() };
         let (mut causes, mut results) = (Vec::new(), Vec::new());
         let unmet = self.still_unmet(at, &whole);
@@ -44,60 +45,66 @@ impl Inquiry<'_> {
             let list = if is_result && !forces_replacement { &mut results } else { &mut causes };
             list.extend(found.map(|cause| Cause { forces_replacement, ..cause }));
         }
-        // Drift in a computed attribute is news, unless it may only mirror other drift.
+        // Drift in a computed attribute is worth showing, unless it may only reflect drift in
+        // another attribute.
         let is_drift = |it: &Cause| it.kind == CauseKind::Drift;
         if change.action.writes() && !causes.iter().any(is_drift) {
             causes.extend(results.extract_if(.., |it| is_drift(it) && whole.plans_known(&it.path)));
         }
         causes.sort_by_key(|cause| !cause.forces_replacement);
-        // Readers may follow from any part of what has no action of its own.
+        // An object with no action may still cause changes in its readers, through any of its
+        // attributes.
         if change.action == Action::NoOp && change.address.instance.is_managed() {
             causes.append(&mut results);
         }
         if causes.is_empty() && !is_explained {
-            causes = self.last_resort(at, &whole, results);
+            causes = self.fallback_causes(at, &whole, results);
         }
         causes
     }
 
-    /// For an instance that is only read, or only drifted, the change is from record to result.
-    fn whole(&self, at: usize) -> Option<Part> {
-        let entry = &self.evidence.entries[at];
-        let (change, block) = (&entry.decision.change, &entry.decision.schema.block);
-        let history = self.sources.history(at);
+    /// The four values of a whole object. If it is only read, or has only drifted, its change is
+    /// from the recorded value to the new one.
+    fn whole(&self, at: usize) -> Option<AttributeValues> {
+        let entry = &self.facts.entries[at];
+        let (change, block) = (entry.change(), &entry.decision.schema.block);
+        let history = self.upstream_changes.history(at);
         let (recorded, planned) = (history.recorded.clone(), history.now.clone());
         let live = match change.action {
             Action::NoOp => recorded.clone(),
             _ => change.before.value.clone(),
         };
-        let ignored = change.adjustments.widening(&change.lifecycle.ignored);
-        let config = without_write_only(block, &entry.wanted.as_ref()?.config);
+        let ignored = change.ignored();
+        let config = without_write_only(block, &entry.declaration.as_ref()?.config);
         let config = match ignored {
             Ignored::All => live.clone(),
             _ => ignore_changes(Some(block), &ignored, &live, &config),
         };
         let planned = match change.action {
             Action::Read => config.clone(),
-            // A new object gets the configured values, but they are not why it is made.
+            // A new object gets the configured values of ignored attributes, but they are not why
+            // it is replaced.
             action if action.is_replace() => ignore_changes(None, &ignored, &live, &planned),
             _ => planned,
         };
-        Some(Part { path: Path::root(), recorded, live, config, planned })
+        Some(AttributeValues { path: Path::root(), recorded, live, config, planned })
     }
 
-    /// The attributes that the last apply failed to set, and whose configuration is the same now.
-    fn still_unmet(&self, at: usize, whole: &Part) -> Vec<Step> {
-        let unmet = self.evidence.entries[at].decision.prior.iter().flat_map(|it| &it.unmet);
+    /// The attributes that the last apply failed to set, and whose configuration has not changed
+    /// since.
+    fn still_unmet(&self, at: usize, whole: &AttributeValues) -> Vec<Step> {
+        let unmet = self.facts.entries[at].decision.prior.iter().flat_map(|it| &it.unmet);
         let unchanged = unmet.filter(|(name, asked)| {
             digest(name, &whole.config, &whole.planned).as_ref() == Some(*asked)
         });
         unchanged.map(|(name, _)| Step::Attribute(name.clone())).collect()
     }
 
-    /// Whether the provider chose the planned value. Such a part mostly follows from the others.
-    fn is_result(&self, at: usize, part: &Part) -> bool {
-        let decision = &self.evidence.entries[at].decision;
-        let Part { path, live, config, planned, .. } = part;
+    /// Whether the provider, rather than the configuration, chose the planned value. Such a change
+    /// is usually a consequence of the others.
+    fn is_result(&self, at: usize, part: &AttributeValues) -> bool {
+        let decision = &self.facts.entries[at].decision;
+        let AttributeValues { path, live, config, planned, .. } = part;
         let is_unset = config.is_null() || config.as_items().is_some_and(<[_]>::is_empty);
         match decision.change.action {
             Action::Read => config.is_wholly_known(),
@@ -108,10 +115,16 @@ impl Inquiry<'_> {
         }
     }
 
-    fn of_part(&mut self, at: usize, part: &Part, is_result: bool, is_unmet: bool) -> Vec<Cause> {
-        let change = &self.evidence.entries[at].decision.change;
+    fn of_part(
+        &mut self,
+        at: usize,
+        part: &AttributeValues,
+        is_result: bool,
+        is_unmet: bool,
+    ) -> Vec<Cause> {
+        let change = self.facts.entries[at].change();
         let address = &change.address.instance;
-        let Part { path, recorded, live, config, planned } = part;
+        let AttributeValues { path, recorded, live, config, planned } = part;
         let restores = fulfils(recorded, planned) && planned.is_known();
         let has_drifted = change.action.writes()
             && !same(recorded, live)
@@ -132,7 +145,7 @@ impl Inquiry<'_> {
         };
         let (edit, site) = (cause(kind), self.site(address, path));
         let provenance = &site.1;
-        let upstream = self.sources.behind(config, &provenance.reads);
+        let upstream = self.upstream_changes.behind(config, &provenance.reads);
         let call = match config.is_wholly_known() {
             true => provenance.changing_call.as_ref(),
             false => provenance
@@ -151,9 +164,14 @@ impl Inquiry<'_> {
         causes
     }
 
-    /// For a change in which no configured value takes part.
-    fn last_resort(&mut self, at: usize, whole: &Part, mut results: Vec<Cause>) -> Vec<Cause> {
-        let change = &self.evidence.entries[at].decision.change;
+    /// The causes of a change in which no configured value differs.
+    fn fallback_causes(
+        &mut self,
+        at: usize,
+        whole: &AttributeValues,
+        mut results: Vec<Cause>,
+    ) -> Vec<Cause> {
+        let change = self.facts.entries[at].change();
         let address = &change.address.instance;
         let is_known = |it: &Cause| whole.plans_known(&it.path);
         if results.iter().any(is_known) {
@@ -177,19 +195,20 @@ impl Inquiry<'_> {
     }
 }
 
-impl Part {
-    /// The narrowest parts in which the planned value differs from the live one.
-    fn differences(self) -> Vec<Part> {
+impl AttributeValues {
+    /// The smallest parts in which the planned value differs from the live one.
+    fn differences(self) -> Vec<AttributeValues> {
         if same(&self.live, &self.planned) {
             return Vec::new();
         }
         let steps = self.steps();
-        let inner: Vec<Part> =
+        let inner: Vec<AttributeValues> =
             steps.into_iter().flat_map(|step| self.step(step).differences()).collect();
         if inner.is_empty() && !self.path.0.is_empty() { vec![self] } else { inner }
     }
 
-    /// None where the two cannot be lined up, or where the keys are secret.
+    /// The steps to the children. There are none if the live and planned children cannot be matched
+    /// up, or if their keys are secret.
     fn steps(&self) -> BTreeSet<Step> {
         let Self { recorded, live, config, planned, .. } = self;
         let is_secret = [recorded, live, config, planned].iter().any(|it| it.marks().is_secret());
@@ -204,7 +223,7 @@ impl Part {
         steps.filter(|_| is_aligned).collect()
     }
 
-    fn step(&self, step: Step) -> Part {
+    fn step(&self, step: Step) -> AttributeValues {
         let inside = |value: &Value| {
             value
                 .step(&step)
@@ -212,12 +231,13 @@ impl Part {
         };
         let [recorded, live, config, planned] =
             [&self.recorded, &self.live, &self.config, &self.planned].map(inside);
-        Part { path: self.path.join(step), recorded, live, config, planned }
+        AttributeValues { path: self.path.join(step), recorded, live, config, planned }
     }
 
-    /// Whether the refresh only copied entries here from a map that the provider computes. One that
-    /// merges in defaults does so when its own settings change, and that is no drift.
-    fn restates(&self, whole: &Part) -> bool {
+    /// Whether the refresh only copied entries into this map from another map that the provider
+    /// computes. A provider that merges in defaults, such as default tags, does that when its own
+    /// settings change, and it is not drift.
+    fn restates(&self, whole: &AttributeValues) -> bool {
         let entries: Vec<_> = match &self.path.0[..] {
             _ if !is_blank(&self.recorded) || !is_blank(&self.config) => return false,
             [_, Step::Key(key)] => vec![(key, &self.live)],
@@ -239,7 +259,7 @@ impl Part {
     }
 }
 
-/// Whether the provider decides what lies at `steps` when the configuration says nothing.
+/// Whether the provider decides the value at `steps` when the configuration does not set it.
 fn is_providers(block: &Block, steps: &[Step], planned: &Value) -> bool {
     let Some(name) = steps.first().and_then(Step::name) else { return !is_blank(planned) };
     let (attribute, nested) = (block.attributes.get(name), block.blocks.get(name));
@@ -254,7 +274,8 @@ fn is_providers(block: &Block, steps: &[Step], planned: &Value) -> bool {
     }
 }
 
-/// Whether some unknown part of it comes from no instance.
+/// Whether some unknown part of the value comes from no instance, as the result of `timestamp()`
+/// does.
 fn has_own_unknown(value: &Value) -> bool {
     match value.as_unknown().map(|it| &it.shape) {
         None => !value.is_wholly_known() && value.children().any(has_own_unknown),
@@ -264,12 +285,8 @@ fn has_own_unknown(value: &Value) -> bool {
     }
 }
 
-/// The value at `path`. Whatever lies inside an unknown is unknown.
-pub(super) fn reach(value: &Value, path: &Path) -> Option<Value> {
-    crate::instance::reach(value, &path.0)
-}
-
-/// `path` as far as it goes outside the sensitive parts of `value`, whose keys are secret too.
+/// Shortens `path` so that it does not enter a sensitive part of `value`, whose keys are secret
+/// too.
 pub(super) fn public_part(value: &Value, path: &Path) -> Path {
     let mut inside = Some(value.clone());
     let steps = path.0.iter().take_while(|step| {

@@ -1,69 +1,91 @@
-//! Choosing the change for one object.
+//! Chooses the action for one object, from its configuration, its state and its provider's plan.
 
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
+use trueup_model::drift::{Finding, Suppression};
 use trueup_model::plan::{Change, Drift};
-use trueup_model::provider::{ProviderObject, StoredAttributes};
-use trueup_model::state::Object;
+use trueup_model::provider::ProviderObject;
+use trueup_model::state::{Object, State};
 use trueup_model::{
     Action, BlockAddress, Desired, Halted, Ignored, InstanceAddress, Lifecycle, Mode,
-    ProviderAddress, Reason, Removal, RemovalAction,
+    ObjectAddress, ProviderAddress, Reason, Removal, RemovalAction,
 };
-use trueup_value::{Value, json};
+use trueup_value::Value;
 
-use super::propose::differs;
-use super::steer::Remarks;
-use super::{Handle, same};
+use super::ObjectHandle;
+use crate::compare::{differs, same};
 
-/// An object as the state has it.
+/// An object as the state holds it, before any upgrade or refresh.
 #[derive(Clone)]
-pub(crate) struct Known {
+pub(crate) struct RecordedObject {
     pub(crate) object: Arc<Object>,
     pub(crate) provider: ProviderAddress,
     pub(crate) moved_from: Option<InstanceAddress>,
 }
 
+impl RecordedObject {
+    pub(crate) fn of(
+        state: &State,
+        address: &ObjectAddress,
+        moved_from: Option<InstanceAddress>,
+    ) -> Option<Self> {
+        let provider = state.instances.get(&address.instance)?.provider.clone();
+        Some(Self { object: state.object(address)?.clone(), provider, moved_from })
+    }
+}
+
+/// The result of planning one object.
 pub(crate) struct Decision {
     pub(crate) change: Change,
-    /// What the state should hold before any change is made.
+    /// The object after the upgrade and the refresh, for the plan's prior state. `None` if it does
+    /// not exist.
     pub(crate) prior: Option<Arc<Object>>,
-    /// The dependencies that the state had, before those of the configuration joined them.
-    pub(crate) recorded: Arc<[BlockAddress]>,
-    /// Boxed, since few objects have any.
+    /// The dependencies that the state had, before those of the configuration were merged in.
+    pub(crate) recorded_dependencies: Arc<[BlockAddress]>,
+    /// What the refresh found changed. It is boxed because few objects have drifted.
     pub(crate) drift: Option<Box<Drift>>,
-    pub(crate) remarks: Remarks,
+    pub(crate) drift_notes: DriftNotes,
     pub(crate) schema: Arc<trueup_model::ResourceSchema>,
 }
 
+/// What the drift rules found in one object, and the changes to it that they proved needless.
+#[derive(Default)]
+pub(crate) struct DriftNotes {
+    pub(crate) finding: Option<Finding>,
+    pub(crate) suppressed: Vec<Suppression>,
+}
+
 impl Decision {
-    /// Keeps one copy of an object that is as it was recorded.
-    pub(crate) fn share_unchanged(&mut self, known: Option<&Known>) {
-        if let Some(known) = known.filter(|it| self.prior.as_ref() == Some(&it.object)) {
-            self.prior = Some(known.object.clone());
+    /// Saves memory by sharing the state's copy of an object that the refresh has not changed.
+    pub(crate) fn share_unchanged(&mut self, recorded: Option<&RecordedObject>) {
+        if let Some(recorded) = recorded.filter(|it| self.prior.as_ref() == Some(&it.object)) {
+            self.prior = Some(recorded.object.clone());
         }
     }
 }
 
-impl Handle<'_> {
+impl ObjectHandle<'_> {
+    /// Plans an instance that the program declares. In a destroy or a refresh, a managed object is
+    /// only read here, and `remove` plans its delete afterwards.
     pub(crate) async fn decide(
         &self,
         desired: &Desired,
-        known: Option<&Known>,
+        recorded: Option<&RecordedObject>,
         mode: Mode,
         refresh: bool,
     ) -> Result<Decision, Halted> {
         let mut decision = if !desired.address.is_managed() {
             match mode == Mode::Destroy && !refresh {
-                true => self.recall_data(desired, known)?,
+                true => self.decide_from_recorded_data(desired, recorded)?,
                 false => self.decide_data(desired, mode).await?,
             }
         } else if mode == Mode::Normal {
-            self.decide_managed(desired, known, refresh).await?
+            self.decide_managed(desired, recorded, refresh).await?
         } else {
-            let mut decision = self.observe_or_adopt(desired, known, refresh).await?;
+            let mut decision = self.observe_or_import(desired, recorded, refresh).await?;
             match decision.prior.as_mut().map(Arc::make_mut) {
-                None => decision.change.after = self.foreseen(&desired.inputs.config).into(),
+                None => decision.change.after = self.estimate(&desired.inputs.config).into(),
                 Some(_) if decision.change.imported.is_some() => {}
                 Some(object) => {
                     object.create_before_destroy = desired.lifecycle.create_before_destroy;
@@ -80,65 +102,52 @@ impl Handle<'_> {
         Ok(decision)
     }
 
-    /// The decision to leave an object as it is now found to be.
+    /// Upgrades and optionally refreshes an object, and returns the decision to leave it as it is.
     pub(crate) async fn observe(
         &self,
-        known: Option<&Known>,
+        recorded: Option<&RecordedObject>,
         meta: Option<&Value>,
         refresh: bool,
     ) -> Result<Decision, Halted> {
-        let Some(known) = known else { return Ok(self.unchanged(self.absent(), None)) };
-        let recorded = self.restore(known).await?;
-        let current = if refresh { self.refresh(&recorded, meta).await? } else { recorded.clone() };
+        let Some(recorded) = recorded else { return Ok(self.unchanged(self.absent(), None)) };
+        let upgraded = self.upgrade(recorded).await?;
+        let current = if refresh { self.refresh(&upgraded, meta).await? } else { upgraded.clone() };
         let drifted = match &current.value {
             value if value.is_null() => Some(Action::Delete),
-            value if !same(value, &recorded.value) => Some(Action::Update),
-            _ => known.moved_from.as_ref().map(|_| Action::NoOp),
+            value if !same(value, &upgraded.value) => Some(Action::Update),
+            _ => recorded.moved_from.as_ref().map(|_| Action::NoOp),
         };
         let drift = drifted.filter(|_| self.address.deposed.is_none()).map(|action| Drift {
             address: self.address.clone(),
-            moved_from: known.moved_from.clone(),
+            moved_from: recorded.moved_from.clone(),
             provider: self.provider_address.clone(),
             action,
-            before: recorded.value,
+            before: upgraded.value,
             after: current.value.clone(),
         });
-        let old = &known.object;
-        let prior = match current.value.is_null() {
-            true => None,
-            false => {
-                let object =
-                    self.store(&current, old.dependencies.clone(), old.create_before_destroy)?;
-                let (memo, baseline) = (old.memo.clone(), old.baseline.clone());
-                Some(Object {
-                    tainted: old.tainted,
-                    memo,
-                    baseline,
-                    unmet: old.unmet.clone(),
-                    ..object
-                })
-            }
-        };
+        let encode = || self.encode(&current, Some(&recorded.object));
+        let prior = (!current.value.is_null()).then(encode).transpose()?;
         let mut decision =
             Decision { drift: drift.map(Box::new), ..self.unchanged(current, prior) };
-        decision.change.moved_from = known.moved_from.clone();
+        decision.change.moved_from = recorded.moved_from.clone();
         Ok(decision)
     }
 
-    async fn observe_or_adopt(
+    async fn observe_or_import(
         &self,
         desired: &Desired,
-        known: Option<&Known>,
+        recorded: Option<&RecordedObject>,
         refresh: bool,
     ) -> Result<Decision, Halted> {
         let meta = desired.inputs.meta.as_ref();
-        let (None, Some(import)) = (known, &desired.import) else {
-            return self.observe(known, meta, refresh).await;
+        let (None, Some(import)) = (recorded, &desired.import) else {
+            return self.observe(recorded, meta, refresh).await;
         };
-        let mut adopted = self.adopt(import, meta).await?;
-        // No state says yet what is secret, so the configuration does.
+        let mut adopted = self.import_object(import, meta).await?;
+        // The state has no sensitive paths for an imported object, so take them from the
+        // configuration.
         adopted.value = self.marked(&adopted.value, &desired.inputs.config.sensitive_paths());
-        let object = self.store(&adopted, Arc::default(), false)?;
+        let object = self.encode(&adopted, None)?;
         let mut decision = self.unchanged(adopted, Some(object));
         decision.change.imported = Some(import.clone());
         Ok(decision)
@@ -160,32 +169,35 @@ impl Handle<'_> {
             meta: None,
             adjustments: Default::default(),
         };
-        let recorded = change.dependencies.clone();
+        let recorded_dependencies = change.dependencies.clone();
         Decision {
             change,
-            recorded,
+            recorded_dependencies,
             prior: prior.map(Arc::new),
             drift: None,
-            remarks: Remarks::default(),
+            drift_notes: DriftNotes::default(),
             schema: self.schema.clone(),
         }
     }
 
+    /// An object that does not change costs one plan from its provider. A change can cost up to
+    /// three more for the rules (see `adjust_plan`), and a replacement one more, for the new
+    /// object.
     async fn decide_managed(
         &self,
         desired: &Desired,
-        known: Option<&Known>,
+        recorded: Option<&RecordedObject>,
         refresh: bool,
     ) -> Result<Decision, Halted> {
         let Desired { inputs, lifecycle, .. } = desired;
         self.validate(&inputs.config).await?;
-        let mut decision = self.observe_or_adopt(desired, known, refresh).await?;
+        let mut decision = self.observe_or_import(desired, recorded, refresh).await?;
         let tainted = decision.prior.as_ref().is_some_and(|object| object.tainted);
         let (absent, exists) = (self.absent(), decision.prior.is_some());
         let start = if exists && !tainted { &decision.change.before } else { &absent };
         let mut proposal = self.propose(start, inputs, &lifecycle.ignored).await?;
         if exists && !tainted && desired.replace.is_none() {
-            proposal = self.steer(&mut decision, desired, proposal).await?;
+            proposal = self.adjust_plan(&mut decision, desired, proposal).await?;
         }
 
         let change = &mut decision.change;
@@ -205,7 +217,6 @@ impl Handle<'_> {
         change.replace_paths = std::mem::take(&mut proposal.replace_paths);
         change.action = match change.reason {
             None => proposal.action,
-
             Some(_) if lifecycle.create_before_destroy => Action::CreateThenDelete,
             Some(_) => Action::DeleteThenCreate,
         };
@@ -221,7 +232,7 @@ impl Handle<'_> {
         if let Some(object) = decision.prior.as_mut().map(Arc::make_mut) {
             object.create_before_destroy = lifecycle.create_before_destroy;
             object.memo = lifecycle.memo.clone();
-            // Until the change is made, the object may still rely on what it used to.
+            // Until the change has been applied, the object may still rely on its old dependencies.
             object.dependencies = match change.action {
                 Action::NoOp => desired.dependencies.clone(),
                 _ if !refresh => object.dependencies.clone(),
@@ -239,8 +250,8 @@ impl Handle<'_> {
             defer => defer.filter(|reason| *reason != Reason::ReadBecauseCheckNested),
         };
         let mut decision = match waits {
-            Some(_) => self.put_off(config),
-            None => self.found(self.read_data_aloud(&desired.inputs).await?)?,
+            Some(_) => self.deferred_read(config),
+            None => self.found(self.read_data_with_events(&desired.inputs).await?)?,
         };
         if let Some(reason) = waits.or(desired.defer).filter(|_| mode == Mode::Normal) {
             (decision.change.action, decision.change.reason) = (Action::Read, Some(reason));
@@ -250,41 +261,45 @@ impl Handle<'_> {
     }
 
     /// A destroy without a refresh reads nothing, so that a broken data source cannot stop it.
-    fn recall_data(&self, desired: &Desired, known: Option<&Known>) -> Result<Decision, Halted> {
-        match known.and_then(|known| self.recall(&known.object)) {
+    fn decide_from_recorded_data(
+        &self,
+        desired: &Desired,
+        recorded: Option<&RecordedObject>,
+    ) -> Result<Decision, Halted> {
+        match recorded.and_then(|recorded| self.decode_data(&recorded.object)) {
             Some(value) => self.found(value),
-            None => Ok(self.put_off(&desired.inputs.config)),
+            None => Ok(self.deferred_read(&desired.inputs.config)),
         }
     }
 
-    /// The decision to try again at apply a read that has failed.
-    pub(crate) fn unread(&self, desired: &Desired) -> Decision {
-        let mut decision = self.put_off(&desired.inputs.config);
+    /// The decision to read a data source during the apply, because it could not be read now.
+    pub(crate) fn read_at_apply(&self, desired: &Desired) -> Decision {
+        let mut decision = self.deferred_read(&desired.inputs.config);
         (decision.change.action, decision.change.reason) = (Action::Read, desired.defer);
         decision.change.lifecycle = desired.lifecycle.clone();
         decision
     }
 
-    fn put_off(&self, config: &Value) -> Decision {
+    fn deferred_read(&self, config: &Value) -> Decision {
         let mut decision = self.unchanged(self.absent(), None);
-        decision.change.after = self.foreseen(config).into();
+        decision.change.after = self.estimate(config).into();
         decision
     }
 
     fn found(&self, value: Value) -> Result<Decision, Halted> {
-        let remote = ProviderObject::from(value);
-        let object = self.store(&remote, Arc::default(), false)?;
-        Ok(self.unchanged(remote, Some(object)))
+        let result = ProviderObject::from(value);
+        let object = self.encode(&result, None)?;
+        Ok(self.unchanged(result, Some(object)))
     }
 
-    /// Data sources have no upgrades, so a result that no longer fits the schema is simply not used.
-    fn recall(&self, object: &Object) -> Option<Value> {
-        let StoredAttributes::Json(attributes) = &object.stored.attributes else { return None };
-        let value = json::decode(attributes.text(), self.schema.block.ty()).ok()?;
+    /// Decodes a data source's recorded result. Providers cannot upgrade these, so a result that no
+    /// longer fits the schema is not used.
+    fn decode_data(&self, object: &Object) -> Option<Value> {
+        let value = object.stored.decode(self.schema.block.ty())?;
         Some(self.marked(&value, &object.sensitive))
     }
 
-    /// Turns the decision to leave an object into its removal.
+    /// Turns a decision from `observe` into the object's removal.
     pub(crate) async fn remove(
         &self,
         decision: &mut Decision,
@@ -321,7 +336,8 @@ impl Handle<'_> {
         Ok(())
     }
 
-    /// The change stays in the failed plan, which shows what calls for it.
+    /// Reports that `prevent_destroy` forbids a delete. The caller keeps the change, so that the
+    /// failed plan shows what calls for it.
     fn refuse_delete(&self) {
         let setting = self.phase.session.program.protection(&self.address.instance);
         let detail = format!("The plan would destroy {}, which has {setting} set.", self.address);
@@ -329,7 +345,7 @@ impl Handle<'_> {
             "Undo the change that calls for this, remove {setting}, or leave the resource out with -exclude."
         );
         let problem = Diagnostic::error("Instance cannot be destroyed", detail).hint(hint);
-        // A trial goes on after this too, so it must not keep quiet about it.
+        // A silenced handle's decision may still be used, so this error is reported even then.
         Self { is_silent: false, ..self.clone() }.fail(problem);
     }
 }

@@ -1,30 +1,32 @@
-//! Asking a provider what it would do.
-
-use std::collections::BTreeSet;
+//! Asks a provider to validate a configuration and to plan a change, and checks the plan.
 
 use trueup_model::provider::{PlanRequest, ProviderObject};
 use trueup_model::{Action, Halted, Ignored, Inputs};
 use trueup_provider_contract::{
     check_plan, ignore_changes, is_write_only, proposed_new, without_write_only,
 };
-use trueup_value::{Data, Path, Step, Value};
+use trueup_value::{Path, Value};
 
-use super::Handle;
+use super::ObjectHandle;
+use crate::compare::{differs, reach, same, same_sensitivity};
 
+const INVALID_PLAN: &str = "Provider produced invalid plan";
+
+/// A provider's plan for one object.
 pub(crate) struct Proposal {
-    /// `Create`, `Update` or `NoOp`, whether or not something forces a replacement.
+    /// `Create`, `Update` or `NoOp`. Whether it is a replacement depends on `replace_paths`.
     pub(crate) action: Action,
     pub(crate) planned: ProviderObject,
     pub(crate) replace_paths: Vec<Path>,
 }
 
-impl Handle<'_> {
+impl ObjectHandle<'_> {
     pub(crate) async fn validate(&self, config: &Value) -> Result<(), Halted> {
         let mode = self.address.instance.resource.mode;
         self.accept(self.provider.validate(mode, self.type_name(), config).await, &[config])
     }
 
-    /// Plans the step from `prior`, which is null for a create, to `inputs`.
+    /// Plans the change from `prior`, which is null for a create, to `inputs`.
     pub(crate) async fn propose(
         &self,
         prior: &ProviderObject,
@@ -35,34 +37,25 @@ impl Handle<'_> {
         let marked_config = ignore_changes(Some(block), ignored, &prior.value, &inputs.config);
         let (config, before) = (marked_config.unmarked_deep(), prior.value.unmarked_deep());
         let proposed = proposed_new(block, &before, &config);
-        let meta = inputs.meta.as_ref();
-        let request = PlanRequest {
-            type_name: self.type_name(),
-            prior,
-            proposed: &proposed,
-            config: &config,
-            meta,
-        };
+        let (type_name, meta) = (self.type_name(), inputs.meta.as_ref());
+        let request = PlanRequest { type_name, prior, proposed: &proposed, config: &config, meta };
         let reply =
             self.accept(self.provider.plan(request).await, &[&inputs.config, &prior.value])?;
 
         let mut planned = reply.planned;
         if planned.value.is_null() || !planned.value.is_known() {
-            return Err(self.blame(
-                "Provider produced invalid plan",
-                "planned no object where one is configured.",
-            ));
+            return Err(
+                self.provider_error(INVALID_PLAN, "planned no object where one is configured.")
+            );
         }
         if reply.legacy {
-            // The old SDK fills in defaults and normalises values, also where changes are ignored.
+            // The legacy SDK fills in defaults and normalises values even where changes are
+            // ignored.
             planned.value = ignore_changes(None, ignored, &before, &planned.value);
         } else {
             let breaches = check_plan(block, &before, &config, &planned.value);
-            self.blame_breaches(
-                "Provider produced invalid plan",
-                "planned values that the configuration rules out",
-                &breaches,
-            )?;
+            let what_it_did = "planned values that the configuration rules out";
+            self.refuse_breaches(INVALID_PLAN, what_it_did, &breaches)?;
         }
         let after = without_write_only(block, &planned.value);
         let replace_paths =
@@ -72,7 +65,7 @@ impl Handle<'_> {
         let action = if before.is_null() {
             Action::Create
         } else if same(&before, &after) && same_sensitivity(&prior.value, &planned.value) {
-            // One copy serves as both.
+            // Sharing one value between the prior and the planned object saves memory.
             planned.value = prior.value.clone();
             Action::NoOp
         } else {
@@ -81,7 +74,8 @@ impl Handle<'_> {
         Ok(Proposal { action, planned, replace_paths })
     }
 
-    /// Providers also name attributes that would force a replacement only if they changed.
+    /// Keeps the paths that really force a replacement. Providers also list attributes that would
+    /// force one if they changed, but have not changed.
     fn effective_replace_paths(
         &self,
         mut paths: Vec<Path>,
@@ -95,10 +89,10 @@ impl Handle<'_> {
         paths.dedup();
         let mut effective = Vec::new();
         for path in paths {
-            if reach(before, &path.0).or_else(|| reach(after, &path.0)).is_none() {
-                let deed =
+            if reach(before, &path).or_else(|| reach(after, &path)).is_none() {
+                let what_it_did =
                     format!("requires a replacement because of {path}, which does not exist.");
-                return Err(self.blame("Provider produced invalid plan", deed));
+                return Err(self.provider_error(INVALID_PLAN, what_it_did));
             }
             if differs(before, after, &path) || is_write_only(&self.schema.block, &path) {
                 effective.push(path);
@@ -107,63 +101,20 @@ impl Handle<'_> {
         Ok(effective)
     }
 
-    /// Lets the provider object to a delete, and returns what it wants to be given when it comes.
+    /// Plans a delete, which gives the provider a chance to refuse it. The result holds the private
+    /// data to send with the delete.
     pub(crate) async fn propose_delete(
         &self,
         prior: &ProviderObject,
         meta: Option<&Value>,
     ) -> Result<ProviderObject, Halted> {
-        let null = self.absent().value;
-        let request = PlanRequest {
-            type_name: self.type_name(),
-            prior,
-            proposed: &null,
-            config: &null,
-            meta,
-        };
+        let (type_name, null) = (self.type_name(), self.absent().value);
+        let request = PlanRequest { type_name, prior, proposed: &null, config: &null, meta };
         let planned = self.accept(self.provider.plan(request).await, &[&prior.value])?.planned;
         if !planned.value.is_null() {
-            return Err(self.blame(
-                "Provider produced invalid plan",
-                "planned an object where a delete was asked for.",
-            ));
+            return Err(self
+                .provider_error(INVALID_PLAN, "planned an object where a delete was asked for."));
         }
         Ok(planned)
     }
-}
-
-/// Whether the value at `path` may change.
-pub(crate) fn differs(before: &Value, after: &Value, path: &Path) -> bool {
-    match (reach(before, &path.0), reach(after, &path.0)) {
-        (None, None) => false,
-        (Some(old), Some(new)) => !same(&old, &new),
-        (Some(only), None) | (None, Some(only)) => !only.is_null(),
-    }
-}
-
-/// The value at `path`. Whatever lies inside an unknown is unknown.
-pub(crate) fn reach(value: &Value, path: &[Step]) -> Option<Value> {
-    path.iter().try_fold(value.clone(), |value, step| {
-        if value.is_known() { value.step(step) } else { Some(value) }
-    })
-}
-
-/// Known to be equal, whatever the marks.
-pub(crate) fn same(a: &Value, b: &Value) -> bool {
-    a.is_wholly_known() && a == b && (a.is_null() || same_type(a, b))
-}
-
-/// Of equal values. Asking an object for its type would make it build one, and keep it.
-fn same_type(a: &Value, b: &Value) -> bool {
-    match (a.data(), b.data()) {
-        (Data::Object(_), Data::Object(_)) | (Data::Tuple(_), Data::Tuple(_)) => {
-            a.children().zip(b.children()).all(|(a, b)| same_type(a, b))
-        }
-        _ => a.ty() == b.ty(),
-    }
-}
-
-fn same_sensitivity(a: &Value, b: &Value) -> bool {
-    let paths = |value: &Value| BTreeSet::from_iter(value.sensitive_paths());
-    paths(a) == paths(b)
 }

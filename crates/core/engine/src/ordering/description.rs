@@ -1,8 +1,8 @@
-//! What the plan tells people of the choices that were made.
+//! Describes the inferred, dropped and cut edges for the plan's Order section.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use trueup_graph::Loosened;
+use trueup_graph::DroppedEdge;
 use trueup_model::ObjectAddress;
 use trueup_model::plan::{
     Cut, Dropped, EdgeCause, Inferred, Operation, OrderedStep, Step, Widened,
@@ -10,23 +10,23 @@ use trueup_model::plan::{
 use trueup_model::rules::{Advice, Purpose};
 
 use super::idle::IdleDespiteData;
-use super::{Layout, Link};
+use super::{EdgeLabel, GraphBuilder};
 
-impl Layout<'_> {
+impl GraphBuilder<'_> {
     pub(super) fn describe(&self, node: usize) -> OrderedStep {
-        let operation = self.operations[node];
-        let address = self.entries[operation.change].decision.change.address.clone();
-        OrderedStep { address, step: operation.step }
+        OrderedStep {
+            address: self.change_at(node).address.clone(),
+            step: self.operations[node].step,
+        }
     }
 
     pub(super) fn name(&self, node: usize) -> String {
-        let OrderedStep { address, step } = self.describe(node);
-        if step == Step::Delete { format!("{address} (destroy)") } else { address.to_string() }
+        self.change_at(node).name(self.operations[node].step)
     }
 
     pub(super) fn describe_dropped(
         &self,
-        dropped: &[Loosened<Link>],
+        dropped: &[DroppedEdge<EdgeLabel>],
         inferred: &[Inferred],
         advice: &Advice,
     ) -> Vec<Dropped> {
@@ -56,11 +56,11 @@ impl Layout<'_> {
 
     pub(super) fn describe_cuts(
         &self,
-        cuts: Vec<Loosened<Link>>,
+        cuts: Vec<DroppedEdge<EdgeLabel>>,
         idle_despite_data: &IdleDespiteData,
     ) -> Vec<Cut> {
         let mut by_reader = BTreeMap::<usize, Cut>::new();
-        for Loosened { node, label, skipped, has_more } in cuts {
+        for DroppedEdge { node, label, skipped, has_more } in cuts {
             let usual = match label.cause {
                 EdgeCause::Recorded => "only the state links them, and one is being removed",
                 _ if self.operations[node].step == Step::Keep => "it does not change",
@@ -92,7 +92,7 @@ impl Layout<'_> {
         let widenings = advice.widenings.iter();
         let described =
             widenings.filter(|it| self.nodes[it.subject].widening.is_some()).map(|it| {
-                let address = &self.entries[it.subject].decision.change.address;
+                let address = &self.entries[it.subject].change().address;
                 let orders = awaited.get(address).into_iter().flatten();
                 let mut switched: Vec<OrderedStep> =
                     orders.flat_map(|order| order.first.iter().cloned()).collect();

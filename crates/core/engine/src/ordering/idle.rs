@@ -1,4 +1,4 @@
-//! Telling the referenced edges that a reader needs from those that are idle.
+//! Tells the edges that a reader really needs from the idle ones, which may be cut.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,28 +6,31 @@ use trueup_model::plan::{EdgeCause, Step};
 use trueup_model::{Action, BlockAddress, ResourceMode, Rules};
 use trueup_value::{Origin, Str};
 
-use super::{Layout, Link};
+use super::{EdgeLabel, GraphBuilder};
 use crate::session::Session;
 
-/// Pairs of nodes, reader first, that data flows between but that are idle anyway, and why.
+/// The edges that are idle even though data flows along them, each as its reader and target nodes,
+/// with the reason.
 pub(super) type IdleDespiteData = HashMap<(usize, usize), Str>;
 
-impl Layout<'_> {
-    /// Gives each reader on a cycle a firm edge from every instance there whose data it needs.
+impl GraphBuilder<'_> {
+    /// Gives each reader on a cycle a firm edge from every instance on that cycle whose data it
+    /// needs, so that cutting its other edges is safe.
     pub(super) fn pin_needed_edges(&mut self, rules: &dyn Rules) -> IdleDespiteData {
         let entries = self.entries;
         let origins = entries.iter().enumerate();
-        let entry_of: HashMap<Origin, usize> =
-            origins.filter_map(|(at, entry)| Some((entry.wanted.as_ref()?.origin, at))).collect();
+        let entry_of: HashMap<Origin, usize> = origins
+            .filter_map(|(at, entry)| Some((entry.declaration.as_ref()?.origin, at)))
+            .collect();
         let mut idle = HashMap::new();
         for cycle in self.graph.cycles() {
             let members: HashSet<usize> = cycle.iter().copied().collect();
             self.pin_settings(&cycle, rules);
             for node in cycle {
                 let Some(reader) = self.reader_at(node) else { continue };
-                let Some(wanted) = &entries[reader].wanted else { continue };
-                let awaited = wanted.config.awaited_origins().to_set();
-                for origin in wanted.config.deep_marks().origins.to_set() {
+                let Some(declaration) = &entries[reader].declaration else { continue };
+                let awaited = declaration.config.awaited_origins().to_set();
+                for origin in declaration.config.deep_marks().origins.to_set() {
                     let Some(&target) = entry_of.get(&origin) else { continue };
                     let from = self.nodes[target].value.filter(|it| members.contains(it));
                     let Some(from) = from else { continue };
@@ -37,22 +40,20 @@ impl Layout<'_> {
                         idle.insert((node, from), why);
                         continue;
                     }
-                    // What is known of a widened policy is as true after its first write.
+                    // The known attributes of a widened policy already hold after its first write.
                     let is_read = self.operations[node].step == Step::Read;
                     let interim = self.nodes[target].widening.filter(|_| takes_known && !is_read);
-                    self.graph.connect(
-                        interim.unwrap_or(from),
-                        node,
-                        Link::firm(EdgeCause::Referenced),
-                    );
+                    let label = EdgeLabel::firm(EdgeCause::Referenced);
+                    self.graph.connect(interim.unwrap_or(from), node, label);
                 }
             }
         }
         idle
     }
 
-    /// Keeps each setting on a cycle after the write of the object that it is a setting of, even if
-    /// it names that object only by way of something else.
+    /// Some resources are a setting of another object, as a queue's policy is. This keeps each such
+    /// resource on a cycle after the write of its object, even if it refers to that object only
+    /// indirectly.
     fn pin_settings(&mut self, cycle: &[usize], rules: &dyn Rules) {
         let entries = self.entries;
         let writer = |node: usize| {
@@ -62,21 +63,17 @@ impl Layout<'_> {
         let writers: Vec<_> = cycle.iter().filter_map(|&node| writer(node)).collect();
         let mut by_block = HashMap::<BlockAddress, Vec<usize>>::new();
         for &(node, at) in &writers {
-            by_block
-                .entry(entries[at].decision.change.address.instance.block())
-                .or_default()
-                .push(node);
+            by_block.entry(entries[at].block()).or_default().push(node);
         }
         let mut barriers = HashMap::<&BlockAddress, Option<usize>>::new();
         for (node, at) in writers {
-            let change = &entries[at].decision.change;
+            let change = entries[at].change();
             for (owner, nodes) in
                 change.dependencies.iter().filter_map(|it| by_block.get_key_value(it))
             {
                 if rules.is_setting_of(&change.address.instance.resource, &owner.resource) {
                     let from = *barriers.entry(owner).or_insert_with(|| self.gather(nodes.clone()));
-                    let link = Link::firm(EdgeCause::Referenced);
-                    from.into_iter().for_each(|from| self.graph.connect(from, node, link));
+                    self.connect(from, node, EdgeLabel::firm(EdgeCause::Referenced));
                 }
             }
         }
@@ -89,9 +86,10 @@ impl Layout<'_> {
             .then_some(operation.change)
     }
 
-    /// Why a reader need not wait for a target from which it takes only known values.
+    /// If a reader that takes only known values from a target need not wait for it, returns the
+    /// reason.
     fn why_idle(&self, reader: usize, target: usize, rules: &dyn Rules) -> Option<Str> {
-        let [reader, target] = [reader, target].map(|at| &self.entries[at].decision.change);
+        let [reader, target] = [reader, target].map(|at| self.entries[at].change());
         let resource = &reader.address.instance.resource;
         if target.action == Action::NoOp {
             return Some("what it reads there does not change".into());
@@ -107,19 +105,20 @@ impl Layout<'_> {
     }
 }
 
-/// Tells which of the state's dependencies are only names, asking about each thing once.
-pub(super) struct Naming<'a> {
+/// Tells whether a dependency in the state exists only because one block uses another's name. It
+/// caches the answers of the rules and the program.
+pub(super) struct NameOnlyDependencies<'a> {
     session: &'a Session<'a>,
     by_types: HashMap<(Str, Str), bool>,
     written: HashMap<BlockAddress, Option<HashSet<BlockAddress>>>,
 }
 
-impl<'a> Naming<'a> {
+impl<'a> NameOnlyDependencies<'a> {
     pub(super) fn new(session: &'a Session<'a>) -> Self {
         Self { session, by_types: HashMap::new(), written: HashMap::new() }
     }
 
-    pub(super) fn is_only_by_name(&mut self, reader: &BlockAddress, target: &BlockAddress) -> bool {
+    pub(super) fn contains(&mut self, reader: &BlockAddress, target: &BlockAddress) -> bool {
         let Session { rules, program, .. } = self.session;
         let (from, to) = (&reader.resource, &target.resource);
         let ask_rules = || rules.is_some_and(|it| it.takes_only_name(from, to).is_some());

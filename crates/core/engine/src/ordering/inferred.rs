@@ -1,40 +1,44 @@
-//! Edges from rules, and the room that is made for them.
+//! Adds the edges that rules infer, and breaks the cycles that they cause.
 //!
-//! First an inferred edge is dropped where it would close a cycle with edges that are needed. Then
-//! idle edges are cut wherever they still close one. Nothing off a cycle is touched.
+//! First, an inferred edge is dropped if it forms a cycle with edges that are really needed. Then
+//! idle edges are cut wherever a cycle remains. An edge that is on no cycle is never touched.
 
 use std::collections::BTreeSet;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_graph::{Hold, Loosened, Pace};
+use trueup_graph::{Batching, DroppedEdge, Strength};
 use trueup_model::plan::{EdgeCause, Inferred, OrderChanges, Step};
 use trueup_model::rules::{self, Advice, Purpose, SubjectStep};
 use trueup_model::{Action, Rules};
 
-use super::{Layout, Link};
+use super::{EdgeLabel, GraphBuilder};
 
-/// An order with more prerequisites than this is listed even if references imply it.
+/// Orders that references already imply are left out of the plan. That test is quadratic, so it is
+/// skipped for an order with more steps than this.
 const IMPLIED_LIMIT: usize = 4;
 
-impl Layout<'_> {
+impl GraphBuilder<'_> {
     pub(super) fn add_inferred(
         &mut self,
         advice: &Advice,
         rules: &dyn Rules,
     ) -> Result<OrderChanges, Diagnostic> {
         let mut inferred = Vec::new();
-        // An unknown name may stand for several objects, which all lead to the same order.
+        // An unknown name may match several objects, for all of which a rule gives the same order.
         let mut seen = BTreeSet::new();
-        for wish in advice.orders.iter().filter(|it| seen.insert((&it.rule, &it.first, &it.then))) {
-            inferred.extend(self.connect_wish(wish, inferred.len(), rules));
+        for advised in
+            advice.orders.iter().filter(|it| seen.insert((&it.rule, &it.first, &it.then)))
+        {
+            inferred.extend(self.connect_order(advised, inferred.len(), rules));
         }
         if inferred.is_empty() {
             return Ok(OrderChanges::default());
         }
         let idle_despite_data = self.pin_needed_edges(rules);
         let dropped = self.drop_true_cycles(&inferred)?;
-        let idle_is_soft = |link: &Link| if link.may_be_idle { Hold::Soft } else { Hold::Firm };
-        let cuts = self.untangle(Pace::Together, idle_is_soft)?;
+        let idle_is_soft =
+            |label: &EdgeLabel| if label.may_be_idle { Strength::Soft } else { Strength::Firm };
+        let cuts = self.break_cycles(Batching::AllAtOnce, idle_is_soft)?;
         Ok(OrderChanges {
             dropped: self.describe_dropped(&dropped, &inferred, advice),
             cuts: self.describe_cuts(cuts, &idle_despite_data),
@@ -44,32 +48,33 @@ impl Layout<'_> {
         })
     }
 
-    fn connect_wish(
+    fn connect_order(
         &mut self,
-        wish: &rules::Order,
+        advised: &rules::Order,
         position: usize,
         rules: &dyn Rules,
     ) -> Option<Inferred> {
-        let (mut first, mut then) = (self.acting(&wish.first), self.acting(&wish.then));
+        let (mut first, mut then) =
+            (self.performed_nodes(&advised.first), self.performed_nodes(&advised.then));
         then.retain(|node| first.binary_search(node).is_err());
-        if wish.settle.is_zero() && first.len() <= IMPLIED_LIMIT {
+        if advised.settle.is_zero() && first.len() <= IMPLIED_LIMIT {
             then.retain(|&to| !first.iter().all(|&from| self.is_implied(from, to, rules)));
         }
-        if wish.settle.is_zero() && then.len() <= IMPLIED_LIMIT {
+        if advised.settle.is_zero() && then.len() <= IMPLIED_LIMIT {
             first.retain(|&from| !then.iter().all(|&to| self.is_implied(from, to, rules)));
         }
         let from = (!then.is_empty()).then(|| self.gather(first.clone()))??;
         for &to in &then {
-            self.graph.connect(from, to, Link::firm(EdgeCause::Inferred(position)));
+            self.graph.connect(from, to, EdgeLabel::firm(EdgeCause::Inferred(position)));
         }
         let describe = |nodes: Vec<usize>| nodes.into_iter().map(|it| self.describe(it)).collect();
         Some(Inferred {
-            rule: wish.rule.clone(),
-            reason: wish.reason.clone(),
-            purpose: wish.purpose,
+            rule: advised.rule.clone(),
+            reason: advised.reason.clone(),
+            purpose: advised.purpose,
             first: describe(first),
             then: describe(then),
-            settle: wish.settle,
+            settle: advised.settle,
         })
     }
 
@@ -79,10 +84,10 @@ impl Layout<'_> {
         let (earlier, later) = (&self.entries[from.change], &self.entries[to.change]);
         match (from.step, to.step) {
             (Step::Create, Step::Delete) if from.change == to.change => {
-                earlier.decision.change.action == Action::CreateThenDelete
+                earlier.change().action == Action::CreateThenDelete
             }
             (Step::Delete, Step::Delete) => {
-                let [earlier_at, later_at] = [earlier, later].map(|it| &it.decision.change.address);
+                let [earlier_at, later_at] = [earlier, later].map(|it| &it.change().address);
                 let (block, module) = (later_at.instance.block(), &later_at.instance.module);
                 let meets = block.module != earlier_at.instance.module.path()
                     || *module == earlier_at.instance.module;
@@ -90,8 +95,8 @@ impl Layout<'_> {
             }
             (Step::Create, Step::Create | Step::Update | Step::Read) => {
                 let [target, reader] =
-                    [earlier, later].map(|it| &it.decision.change.address.instance.resource);
-                let pair = earlier.wanted.as_ref().zip(later.wanted.as_ref());
+                    [earlier, later].map(|it| &it.change().address.instance.resource);
+                let pair = earlier.declaration.as_ref().zip(later.declaration.as_ref());
                 pair.is_some_and(|(earlier, later)| {
                     let needed = match rules.takes_only_name(reader, target) {
                         Some(_) => later.config.awaited_origins(),
@@ -104,41 +109,43 @@ impl Layout<'_> {
         }
     }
 
-    /// The sorted nodes of those acts that this plan performs.
-    fn acting(&self, acts: &[SubjectStep]) -> Vec<usize> {
-        let action = |entry: usize| self.entries[entry].decision.change.action;
-        let node = |act: &SubjectStep| match *act {
+    /// The nodes of those steps that this plan performs, sorted.
+    fn performed_nodes(&self, steps: &[SubjectStep]) -> Vec<usize> {
+        let action = |entry: usize| self.entries[entry].change().action;
+        let node = |step: &SubjectStep| match *step {
             SubjectStep::Write(entry) if action(entry) == Action::Read => self.nodes[entry].value,
             SubjectStep::Write(entry) => self.nodes[entry].widening.or(self.write_of(entry)),
             SubjectStep::Narrow(entry) => self.nodes[entry].widening.and(self.write_of(entry)),
             SubjectStep::Retire(entry) if action(entry) == Action::DeleteThenCreate => None,
             SubjectStep::Delete(entry) | SubjectStep::Retire(entry) => self.delete_of(entry),
         };
-        let mut nodes: Vec<usize> = acts.iter().filter_map(node).collect();
+        let mut nodes: Vec<usize> = steps.iter().filter_map(node).collect();
         nodes.sort_unstable();
         nodes.dedup();
         nodes
     }
 
-    /// Takes the purposes in turn, so that an edge never gives way to a less important one.
+    /// Drops the inferred edges that are on cycles of needed edges. It goes through the purposes
+    /// from the most important, so that an edge never gives way to a less important one.
     fn drop_true_cycles(
         &mut self,
         inferred: &[Inferred],
-    ) -> Result<Vec<Loosened<Link>>, Diagnostic> {
+    ) -> Result<Vec<DroppedEdge<EdgeLabel>>, Diagnostic> {
         let mut dropped = Vec::new();
         for purpose in inferred.iter().map(|it| it.purpose).collect::<BTreeSet<Purpose>>() {
-            dropped.extend(self.untangle(Pace::Singly, |link| match link.cause {
-                EdgeCause::Inferred(at) if inferred[at].purpose == purpose => Hold::Soft,
-                EdgeCause::Inferred(at) if inferred[at].purpose > purpose => Hold::Absent,
-                _ if link.may_be_idle => Hold::Absent,
-                _ => Hold::Firm,
+            dropped.extend(self.break_cycles(Batching::OneAtATime, |label| match label.cause {
+                EdgeCause::Inferred(at) if inferred[at].purpose == purpose => Strength::Soft,
+                EdgeCause::Inferred(at) if inferred[at].purpose > purpose => Strength::Ignored,
+                _ if label.may_be_idle => Strength::Ignored,
+                _ => Strength::Firm,
             })?);
         }
         Ok(dropped)
     }
 
-    /// Where a restriction cannot go before the extension that needs it, it must at least not wait
-    /// for any consumer. Takes those waits out of `advice`, and returns the entries that had one.
+    /// If a restriction of access could not be put before the grant that it should precede, it must
+    /// at least not wait for any consumer. Removes those waits from `advice`, and returns the
+    /// entries that had one.
     pub(super) fn stop_holding_overtaken_restrictions(
         &self,
         advice: &mut Advice,
@@ -150,27 +157,28 @@ impl Layout<'_> {
         let overtaken: BTreeSet<_> =
             broken.flat_map(|it| &it.first).map(|it| &it.address).collect();
         let mut held = BTreeSet::new();
-        for wish in advice.orders.iter_mut().filter(|it| it.purpose == Purpose::Withdrawal) {
-            let is_overtaken = |act: &mut SubjectStep| {
-                overtaken.contains(&self.entries[act.subject()].decision.change.address)
+        for advised in advice.orders.iter_mut().filter(|it| it.purpose == Purpose::Withdrawal) {
+            let is_overtaken = |step: &mut SubjectStep| {
+                overtaken.contains(&self.entries[step.subject()].change().address)
             };
-            held.extend(wish.then.extract_if(.., is_overtaken).map(SubjectStep::subject));
+            held.extend(advised.then.extract_if(.., is_overtaken).map(SubjectStep::subject));
         }
         held
     }
 
-    /// The entries whose last write cannot wait for its consumers, so that a first is no use.
-    pub(super) fn futile_widenings(
+    /// The widened entries whose final write cannot wait for its consumers, so that an interim
+    /// write would be of no use.
+    pub(super) fn useless_widenings(
         &self,
         advice: &Advice,
         order: &OrderChanges,
     ) -> BTreeSet<usize> {
         let withdrawals = order.dropped.iter().filter(|it| it.consumer.step == Step::Update);
-        let hurried: BTreeSet<_> = withdrawals
+        let undelayed: BTreeSet<_> = withdrawals
             .filter(|it| order.inferred[it.inferred].purpose == Purpose::Withdrawal)
             .map(|it| &it.consumer.address)
             .collect();
         let widened = advice.widenings.iter().map(|it| it.subject);
-        widened.filter(|&at| hurried.contains(&self.entries[at].decision.change.address)).collect()
+        widened.filter(|&at| undelayed.contains(&self.entries[at].change().address)).collect()
     }
 }

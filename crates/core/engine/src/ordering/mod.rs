@@ -1,9 +1,14 @@
-//! The graph of a plan: OpenTofu's order, then the order that rules infer.
+//! Builds the graph of a plan: first the order that OpenTofu would use, and then the order that
+//! rules infer.
+//!
+//! An edge is *written* (`depends_on`), *referenced*, *recorded* (the state's dependencies) or
+//! *inferred* by a rule. A referenced or recorded edge is *idle* if the later step does not really
+//! need the earlier one, and only an idle edge may be *cut* to make room for an inferred one.
 
 mod advice;
 mod description;
-mod distant;
 mod idle;
+mod indirect;
 mod inferred;
 mod recheck;
 mod recorded;
@@ -12,109 +17,108 @@ mod references;
 use std::collections::HashSet;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_graph::{Graph, Hold, Pace};
-use trueup_model::plan::{Edge, EdgeCause, Node, Operation, OrderChanges, Step};
+use trueup_graph::{Batching, Graph, Strength};
+use trueup_model::plan::{Change, Edge, EdgeCause, Node, Operation, OrderChanges, Step};
 use trueup_model::rules::Advice;
 use trueup_model::{Action, BarrierEdges};
 
-use crate::planning::Entry;
-use crate::session::Session;
+use crate::phase::Phase;
+use crate::plan_entry::PlanEntry;
 
 pub(crate) use advice::ask;
 
-pub(crate) struct Ordered {
-    pub(crate) graph: Vec<Node>,
-    pub(crate) order: OrderChanges,
-    pub(crate) warnings: Vec<Diagnostic>,
-}
-
-/// `entries` are sorted by address, so the same input always gives the same choices.
+/// Returns the graph, and how rules have changed it. `entries` must be sorted by address, so that
+/// the same input always gives the same choices. If some advice turns out not to fit, it is
+/// withdrawn and the graph is built again.
 pub(crate) fn order(
-    entries: &mut [Entry],
+    entries: &mut [PlanEntry],
     barriers: &[BarrierEdges],
-    session: &Session<'_>,
-) -> Result<Ordered, Diagnostic> {
-    let mut advice = advice::ask(entries, session);
+    phase: &Phase<'_>,
+) -> Result<(Vec<Node>, OrderChanges), Diagnostic> {
+    let session = phase.session;
+    let mut advice = advice::ask(entries, phase);
     let created_first = advice::create_first(entries, &advice);
     recheck::choose(entries, &advice, session);
     let mut warnings = advice::take_warnings(entries, &mut advice, session);
     loop {
-        let mut layout = Layout::new(entries, &advice);
-        layout.add_references(barriers);
-        layout.add_recorded(&advice, session);
-        let given_up = layout.give_up_recorded_cycles()?;
+        let mut builder = GraphBuilder::new(entries, &advice);
+        builder.add_references(barriers);
+        builder.add_recorded(&advice, session);
+        let dropped = builder.break_recorded_cycles()?;
         let order = match session.rules {
-            Some(rules) => layout.add_inferred(&advice, rules)?,
+            Some(rules) => builder.add_inferred(&advice, rules)?,
             None => OrderChanges::default(),
         };
-        let was_held = layout.stop_holding_overtaken_restrictions(&mut advice, &order);
-        let mut futile = layout.futile_widenings(&advice, &order);
-        futile.extend(
-            advice.widenings.iter().map(|it| it.subject).filter(|it| was_held.contains(it)),
-        );
-        if futile.is_empty() && was_held.is_empty() {
-            warnings.extend(given_up);
-            let order = OrderChanges { created_first, ..order };
-            return Ok(Ordered { graph: layout.into_nodes(), order, warnings });
+        let was_held = builder.stop_holding_overtaken_restrictions(&mut advice, &order);
+        let mut useless = builder.useless_widenings(&advice, &order);
+        let widened = advice.widenings.iter().map(|it| it.subject);
+        useless.extend(widened.filter(|it| was_held.contains(it)));
+        if useless.is_empty() && was_held.is_empty() {
+            warnings.into_iter().chain(dropped).for_each(|warning| phase.warn(warning));
+            return Ok((builder.into_nodes(), OrderChanges { created_first, ..order }));
         }
-        warnings.extend(futile.iter().map(|&entry| advice::cannot_widen(&entries[entry], session)));
-        advice.widenings.retain(|it| !futile.contains(&it.subject));
+        warnings
+            .extend(useless.iter().map(|&entry| advice::cannot_widen(&entries[entry], session)));
+        advice.widenings.retain(|it| !useless.contains(&it.subject));
     }
 }
 
-/// The graph as it is built. Its first nodes are the operations, and the rest are barriers.
-struct Layout<'a> {
-    entries: &'a [Entry],
+/// The graph while it is built. Its first nodes are the operations, and the rest are barriers.
+struct GraphBuilder<'a> {
+    entries: &'a [PlanEntry],
     operations: Vec<Operation>,
     /// For each entry, the nodes of its operations.
-    nodes: Vec<Halves>,
-    graph: Graph<Link>,
+    nodes: Vec<EntryNodes>,
+    graph: Graph<EdgeLabel>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Halves {
+struct EntryNodes {
     /// The node that readers of the instance wait for.
     value: Option<usize>,
     removal: Option<usize>,
-    /// The interim write of a widened update.
+    /// The first write of a widened update.
     widening: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Link {
+struct EdgeLabel {
     cause: EdgeCause,
-    /// It may be cut for an inferred edge. What a reader needs across it gets an edge of its own.
+    /// The edge may be cut to make room for an inferred one. Whatever the reader really needs
+    /// across it gets a firm edge of its own.
     may_be_idle: bool,
-    /// It keeps one delete before another.
+    /// The edge puts one delete before another.
     between_deletes: bool,
-    /// Only the new configuration suggests it, so it yields to what the state recorded.
+    /// Only the new configuration implies the edge, so it gives way to the dependencies in the
+    /// state.
     is_presumed: bool,
 }
 
-impl Link {
-    const GATHERED: Link = Link::firm(EdgeCause::Gathered);
+impl EdgeLabel {
+    const GATHERED: EdgeLabel = EdgeLabel::firm(EdgeCause::Gathered);
+
+    const fn new(cause: EdgeCause, may_be_idle: bool) -> Self {
+        Self { cause, may_be_idle, between_deletes: false, is_presumed: false }
+    }
 
     const fn firm(cause: EdgeCause) -> Self {
-        Self { cause, may_be_idle: false, between_deletes: false, is_presumed: false }
+        Self::new(cause, false)
     }
 }
 
-impl<'a> Layout<'a> {
-    fn new(entries: &'a [Entry], advice: &Advice) -> Self {
+impl<'a> GraphBuilder<'a> {
+    fn new(entries: &'a [PlanEntry], advice: &Advice) -> Self {
         let widened: HashSet<usize> = advice.widenings.iter().map(|it| it.subject).collect();
         let mut operations = Vec::new();
         let mut nodes = Vec::new();
         for (change, entry) in entries.iter().enumerate() {
-            let (value, removal) = match entry.decision.change.action {
-                Action::NoOp => (entry.wanted.as_ref().map(|_| Step::Keep), None),
+            let keeps_old = entry.declaration.as_ref().is_some_and(|it| it.keeps_old);
+            let (value, removal) = match entry.change().action {
+                Action::NoOp => (entry.declaration.as_ref().map(|_| Step::Keep), None),
                 Action::Read => (Some(Step::Read), None),
                 Action::Create => (Some(Step::Create), None),
                 Action::Update => (Some(Step::Update), None),
-                Action::CreateThenDelete
-                    if entry.wanted.as_ref().is_some_and(|it| it.keeps_old) =>
-                {
-                    (Some(Step::Create), None)
-                }
+                Action::CreateThenDelete if keeps_old => (Some(Step::Create), None),
                 Action::DeleteThenCreate | Action::CreateThenDelete => {
                     (Some(Step::Create), Some(Step::Delete))
                 }
@@ -127,7 +131,11 @@ impl<'a> Layout<'a> {
             };
             let widens = value == Some(Step::Update) && widened.contains(&change);
             let widening = widens.then(|| add(Step::Widen));
-            nodes.push(Halves { widening, value: value.map(&mut add), removal: removal.map(add) });
+            nodes.push(EntryNodes {
+                widening,
+                value: value.map(&mut add),
+                removal: removal.map(add),
+            });
         }
         Self { entries, graph: Graph::new(operations.len()), operations, nodes }
     }
@@ -135,33 +143,58 @@ impl<'a> Layout<'a> {
     fn into_nodes(self) -> Vec<Node> {
         let nodes = self.graph.into_edges().enumerate().map(|(node, edges)| Node {
             operation: self.operations.get(node).copied(),
-            after: edges.into_iter().map(|(from, link)| Edge { from, cause: link.cause }).collect(),
+            after: edges
+                .into_iter()
+                .map(|(from, label)| Edge { from, cause: label.cause })
+                .collect(),
         });
         nodes.collect()
     }
 
     /// The node that creates or updates an entry's object, if one does.
     fn write_of(&self, entry: usize) -> Option<usize> {
-        self.nodes[entry].value.filter(|_| self.entries[entry].decision.change.action.writes())
+        self.nodes[entry].value.filter(|_| self.entries[entry].change().action.writes())
     }
 
     fn delete_of(&self, entry: usize) -> Option<usize> {
-        self.nodes[entry].removal.filter(|_| self.entries[entry].decision.change.action.deletes())
+        self.nodes[entry].removal.filter(|_| self.entries[entry].change().action.deletes())
     }
 
-    fn untangle(
+    fn change_at(&self, node: usize) -> &'a Change {
+        self.entries[self.operations[node].change].change()
+    }
+
+    /// Returns a node that waits for all of `nodes`, adding a barrier if there are several.
+    fn gather(&mut self, mut nodes: Vec<usize>) -> Option<usize> {
+        nodes.sort_unstable();
+        nodes.dedup();
+        if nodes.len() < 2 {
+            return nodes.pop();
+        }
+        Some(self.graph.add_barrier(nodes.into_iter().map(|node| (node, EdgeLabel::GATHERED))))
+    }
+
+    fn connect(&mut self, from: Option<usize>, to: usize, label: EdgeLabel) {
+        from.into_iter().for_each(|from| self.graph.connect(from, to, label));
+    }
+
+    /// Makes each of `then` wait for all of `first`.
+    fn connect_all(&mut self, first: Vec<usize>, then: Vec<usize>, label: EdgeLabel) {
+        let from = if then.is_empty() { None } else { self.gather(first) };
+        then.into_iter().for_each(|to| self.connect(from, to, label));
+    }
+
+    fn break_cycles(
         &mut self,
-        pace: Pace,
-        hold: impl Fn(&Link) -> Hold,
-    ) -> Result<Vec<trueup_graph::Loosened<Link>>, Diagnostic> {
-        self.graph.untangle(hold, pace, Link::GATHERED).map_err(|stuck| {
+        batching: Batching,
+        strength: impl Fn(&EdgeLabel) -> Strength,
+    ) -> Result<Vec<trueup_graph::DroppedEdge<EdgeLabel>>, Diagnostic> {
+        self.graph.break_cycles(strength, batching, EdgeLabel::GATHERED).map_err(|stuck| {
             let members = stuck.into_iter().filter(|&node| node < self.operations.len());
             let list: String = members.map(|node| format!("\n  - {}", self.name(node))).collect();
-            Diagnostic::error(
-                "Cycle",
-                format!("Each of these steps has to wait for another of them:{list}"),
-            )
-            .hint("Make the change in two applies, using -target for the first.")
+            let detail = format!("Each of these steps has to wait for another of them:{list}");
+            Diagnostic::error("Cycle", detail)
+                .hint("Make the change in two applies, using -target for the first.")
         })
     }
 }

@@ -1,110 +1,85 @@
-//! Edges from the program: references, written order, and the two halves of a replacement.
+//! The edges that come from the program: references, `depends_on`, and the order of the two steps
+//! of one change.
 
 use std::collections::HashMap;
 
-use trueup_model::plan::{EdgeCause, Step};
+use trueup_model::plan::EdgeCause;
 use trueup_model::{Action, Barrier, BarrierEdges, InstanceAddress};
 
-use super::{Halves, Layout, Link};
+use super::{EdgeLabel, EntryNodes, GraphBuilder};
 
-/// The barriers of one junction, each absent if it would be empty.
+/// The graph nodes for one of the program's barriers. Each is `None` if it would wait for nothing.
 #[derive(Clone, Copy)]
-struct Barriers {
+struct BarrierNodes {
     everything: Option<usize>,
-    /// Only what was ordered in writing on the way, which stays when the other is cut.
+    /// Only the part that is behind a `depends_on`. It stays when the edge from `everything` is cut.
     written: Option<usize>,
 }
 
-impl Layout<'_> {
-    pub(super) fn add_references(&mut self, junctions: &[BarrierEdges]) {
-        let barriers = self.add_junctions(junctions, |halves| halves.value);
-        let of = |junction: Option<Barrier>| barriers.get(junction?.0 as usize).copied();
-        // A policy's interim document gives all that its final one does, so it satisfies a
-        // `depends_on`. The wait for the final one stays, as an edge that may be cut.
-        let is_any_widened = self.nodes.iter().any(|halves| halves.widening.is_some());
-        let after_first_writes = is_any_widened
-            .then(|| self.add_junctions(junctions, |halves| halves.widening.or(halves.value)));
-        for (entry, halves) in self.entries.iter().zip(self.nodes.clone()) {
-            let change = &entry.decision.change;
-            let settings = of(entry.provider_after).and_then(|it| it.everything);
-            for node in [halves.value, halves.removal, halves.widening].into_iter().flatten() {
-                let calls_provider =
-                    !matches!(self.operations[node].step, Step::Keep | Step::Forget);
-                let link =
-                    Link { may_be_idle: !calls_provider, ..Link::firm(EdgeCause::Referenced) };
-                settings.into_iter().for_each(|from| self.graph.connect(from, node, link));
+impl GraphBuilder<'_> {
+    pub(super) fn add_references(&mut self, barriers: &[BarrierEdges]) {
+        let after_last_writes = self.add_barriers(barriers, |own| own.value);
+        let nodes_of = |it: Option<Barrier>| after_last_writes.get(it?.0 as usize).copied();
+        // A widened policy's interim document allows everything that its final one does, so it
+        // satisfies a `depends_on`. The wait for the final one remains, as an edge that may be cut.
+        let is_any_widened = self.nodes.iter().any(|own| own.widening.is_some());
+        let after_first_writes =
+            is_any_widened.then(|| self.add_barriers(barriers, |own| own.widening.or(own.value)));
+        let referenced = |may_be_idle| EdgeLabel::new(EdgeCause::Referenced, may_be_idle);
+        for (entry, own) in self.entries.iter().zip(self.nodes.clone()) {
+            let change = entry.change();
+            let settings = nodes_of(entry.provider_after).and_then(|it| it.everything);
+            for node in [own.value, own.removal, own.widening].into_iter().flatten() {
+                let label = referenced(!self.operations[node].step.calls_provider());
+                self.connect(settings, node, label);
             }
-            let Some(node) = halves.value else { continue };
-            let junction = entry.wanted.as_ref().and_then(|wanted| wanted.after);
-            if let Some((junction, after)) = junction.zip(of(junction)) {
-                // A data source would see the interim document.
+            let Some(node) = own.value else { continue };
+            let barrier = entry.declaration.as_ref().and_then(|it| it.after);
+            if let Some((Barrier(at), after)) = barrier.zip(nodes_of(barrier)) {
+                // A data source waits for the final document, or it would read the interim one.
                 let written = match after_first_writes.as_ref() {
-                    Some(all) if change.action != Action::Read => all[junction.0 as usize].written,
+                    Some(all) if change.action != Action::Read => all[at as usize].written,
                     _ => after.written,
                 };
-                let may_be_idle = !change.lifecycle.keeps_all_edges;
-                let referenced = Link { may_be_idle, ..Link::firm(EdgeCause::Referenced) };
-                let edges =
-                    [(after.everything, referenced), (written, Link::firm(EdgeCause::Written))];
-                for reader in halves.widening.into_iter().chain([node]) {
-                    for (from, link) in edges {
-                        from.into_iter().for_each(|from| self.graph.connect(from, reader, link));
-                    }
+                let label = referenced(!change.lifecycle.keeps_all_edges);
+                for reader in own.widening.into_iter().chain([node]) {
+                    self.connect(after.everything, reader, label);
+                    self.connect(written, reader, EdgeLabel::firm(EdgeCause::Written));
                 }
             }
-            if let Some(widening) = halves.widening {
-                self.graph.connect(widening, node, Link::firm(EdgeCause::Replacement));
-            }
-            if let Some(removal) = halves.removal {
+            let same_change = EdgeLabel::firm(EdgeCause::Replacement);
+            self.connect(own.widening, node, same_change);
+            if let Some(removal) = own.removal {
                 let creates_first = change.action == Action::CreateThenDelete
                     || change.adjustments.recheck.is_some();
                 let (first, second) = if creates_first { (node, removal) } else { (removal, node) };
-                self.graph.connect(first, second, Link::firm(EdgeCause::Replacement));
+                self.graph.connect(first, second, same_change);
             }
         }
     }
 
-    /// `node_of` picks the node that stands for an instance. A junction names only earlier ones, so
-    /// one pass does.
-    fn add_junctions(
+    /// Adds nodes for the program's barriers. `node_of` picks the node that stands for an instance.
+    /// A barrier refers only to earlier ones, so a single pass is enough.
+    fn add_barriers(
         &mut self,
-        junctions: &[BarrierEdges],
-        node_of: fn(&Halves) -> Option<usize>,
-    ) -> Vec<Barriers> {
-        let addresses = self.entries.iter().map(|entry| &entry.decision.change.address.instance);
-        let values = addresses
-            .zip(&self.nodes)
-            .filter_map(|(address, halves)| Some((address, node_of(halves)?)));
+        barriers: &[BarrierEdges],
+        node_of: fn(&EntryNodes) -> Option<usize>,
+    ) -> Vec<BarrierNodes> {
+        let addresses = self.entries.iter().map(|entry| &entry.change().address.instance);
+        let values = addresses.zip(&self.nodes).filter_map(|(at, own)| Some((at, node_of(own)?)));
         let values: HashMap<&InstanceAddress, usize> = values.collect();
-        let mut barriers: Vec<Barriers> = Vec::with_capacity(junctions.len());
-        for waits in junctions {
-            let behind =
-                |junctions: &[Barrier], pick: fn(&Barriers) -> Option<usize>| -> Vec<usize> {
-                    junctions.iter().filter_map(|it| pick(barriers.get(it.0 as usize)?)).collect()
-                };
-            let ordered = behind(&waits.written, |it| it.everything);
-            let instances =
-                waits.instances.iter().filter_map(|address| values.get(address).copied()).collect();
-            let everything =
-                [instances, behind(&waits.referenced, |it| it.everything), ordered.clone()]
-                    .concat();
-            let written = [ordered, behind(&waits.referenced, |it| it.written)].concat();
-            barriers.push(Barriers {
-                everything: self.gather(everything),
-                written: self.gather(written),
-            });
+        let mut added: Vec<BarrierNodes> = Vec::with_capacity(barriers.len());
+        for BarrierEdges { instances, referenced, written } in barriers {
+            let behind = |list: &[Barrier], pick: fn(&BarrierNodes) -> Option<usize>| -> Vec<_> {
+                list.iter().filter_map(|it| pick(added.get(it.0 as usize)?)).collect()
+            };
+            let ordered = behind(written, |it| it.everything);
+            let instances = instances.iter().filter_map(|it| values.get(it).copied()).collect();
+            let all = [instances, behind(referenced, |it| it.everything), ordered.clone()].concat();
+            let written = [ordered, behind(referenced, |it| it.written)].concat();
+            let (everything, written) = (self.gather(all), self.gather(written));
+            added.push(BarrierNodes { everything, written });
         }
-        barriers
-    }
-
-    /// One node that stands for all of `nodes`.
-    pub(super) fn gather(&mut self, mut nodes: Vec<usize>) -> Option<usize> {
-        nodes.sort_unstable();
-        nodes.dedup();
-        match nodes[..] {
-            [] => None,
-            [only] => Some(only),
-            _ => Some(self.graph.add_barrier(nodes.into_iter().map(|node| (node, Link::GATHERED)))),
-        }
+        added
     }
 }

@@ -1,170 +1,164 @@
-//! From what was learnt about each object to the finished plan.
-
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+//! Turns the entries that a pass has collected into a plan.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::Plan;
-use trueup_model::state::{Edit, State};
-use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, ProgramOutcome};
+use trueup_model::rules::{Purpose, SubjectStep};
+use trueup_model::state::State;
+use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, Postponed, ProgramOutcome};
 
-use super::rounds::Held;
-use super::{Entry, Planning, outputs};
-use crate::causes::{Evidence, explain};
-use crate::ordering;
+use super::PlanningPass;
+use super::later_round::{HeldBack, HoldReason};
+use crate::causes::{PlanningFacts, explain};
+use crate::checking::inspect_plan;
+use crate::plan_entry::PlanEntry;
+use crate::{ordering, outputs};
 
-impl Planning<'_> {
-    pub(super) fn assemble(self, outcome: ProgramOutcome, recorded: &State) -> (Plan, Held) {
-        let mode = self.options.mode;
-        if mode == Mode::Normal && !self.phase.has_failed() {
-            match self.rounds.is_empty() {
-                true => self.warn_of_idle_replace_requests(),
-                false => self.undo_moves_that_wait(),
-            }
-            self.refuse_moves_left_out();
+impl PlanningPass<'_> {
+    /// Also returns the planned instances that ought to have waited for a later round. `recorded`
+    /// is the state before moves and the refresh.
+    pub(super) fn assemble(self, outcome: ProgramOutcome, recorded: &State) -> (Plan, HeldBack) {
+        let (phase, mode) = (self.phase, self.options.mode);
+        if mode == Mode::Normal && !phase.has_failed() {
+            self.check_moves_and_replace_requests();
         }
-        let found = if mode == Mode::Normal { self.findings() } else { Plan::default() };
-        let mut entries: Vec<Entry> = self.entries.take().into_values().map(|it| *it).collect();
-        let mut prior = self.state.take();
-        let recorded_outputs = std::mem::take(&mut prior.outputs);
-        if mode == Mode::Destroy {
-            drop_moved_dependencies(&mut entries, &prior, &self.moved.borrow());
-        }
-        record_refresh(&mut prior, &entries, mode);
-        let drift =
-            entries.iter_mut().filter_map(|entry| entry.decision.drift.take().map(|it| *it));
-        let drift = drift.filter(|it| match mode {
-            Mode::Normal => it.action != Action::NoOp,
-            Mode::RefreshOnly => true,
-            Mode::Destroy => false,
-        });
-        let drift = drift.collect();
-        // As in OpenTofu, a destroy starts from the refreshed state as if that had been recorded.
-        let starts_afresh = mode == Mode::Destroy && self.options.refresh;
-        if starts_afresh {
-            entries.iter_mut().for_each(|entry| entry.decision.change.moved_from = None);
-        }
-        if mode != Mode::Normal {
-            // These were only given values so that the program could run to its end.
-            entries.retain(|entry| entry.decision.prior.is_some());
-        }
+        let mut plan = if mode == Mode::Normal { self.findings() } else { Plan::default() };
+        (plan.mode, plan.assumptions) = (mode, self.assumptions());
+        let mut entries = self.take_entries(&mut plan);
 
-        let mut plan = Plan { mode, drift, assumptions: self.assumptions(), ..found };
-        let mut held = Held::new();
-        if mode == Mode::Normal && !self.phase.has_failed() {
-            let inspect = |all: &[Entry]| {
-                crate::checking::inspect_plan(all, !self.rounds.is_empty(), self.phase)
-            };
-            plan.inspection = self.with_foreseen(&mut entries, true, inspect);
+        let mut held = HeldBack::new();
+        if mode == Mode::Normal && !phase.has_failed() {
+            let inspect = |all: &[_]| inspect_plan(all, !self.later_round.is_empty(), phase);
+            plan.inspection = self.with_forecasts(&mut entries, true, inspect);
             held = self.close_round(&mut entries, &mut plan);
         }
-        if !self.phase.has_failed() {
-            match ordering::order(&mut entries, &self.barriers.take(), self.phase.session) {
-                Ok(ordered) => {
-                    (plan.graph, plan.order) = (ordered.graph, ordered.order);
-                    ordered.warnings.into_iter().for_each(|warning| self.phase.warn(warning));
-                }
-                Err(cycle) => _ = self.phase.halt(cycle),
+        if !phase.has_failed() {
+            match ordering::order(&mut entries, &self.barriers.take(), phase) {
+                Ok(ordered) => (plan.graph, plan.order) = ordered,
+                Err(cycle) => _ = phase.halt(cycle),
             }
         }
-        plan.errored = self.phase.has_failed();
-        let (program, requested) = (self.phase.session.program, &self.options.replace[..]);
-        plan.causes = explain(&Evidence { program, entries: &entries, recorded, requested }, &plan);
-        plan.without_rules = self.phase.session.rules.is_none();
+        (plan.errored, plan.without_rules) = (phase.has_failed(), phase.session.rules.is_none());
+        let (program, requested) = (phase.session.program, &self.options.replace[..]);
+        let facts = PlanningFacts { program, entries: &entries, recorded, requested };
+        plan.causes = explain(&facts, &plan);
         plan.changes = entries.into_iter().map(|entry| entry.decision.change).collect();
-        // It has taken over the entries' memory, which is far larger.
+        // `collect` has reused the allocation of the entries, which is far larger than needed.
         plan.changes.shrink_to_fit();
-        prior.outputs = match mode == Mode::Destroy && !starts_afresh {
-            true => recorded_outputs.clone(),
-            false => outputs::refreshed(&recorded_outputs, &outcome),
-        };
-        let before = if starts_afresh { &prior.outputs } else { &recorded_outputs };
-        plan.outputs = outputs::changes(before, &outcome, mode);
-        if plan.errored {
-            plan.outputs.retain(|output| output.action != Action::Delete);
-        }
+        self.plan_outputs(&outcome, &mut plan);
         plan.discarded = self.discarded.take();
         let ephemeral = outcome.ephemeral.into_iter();
-        plan.ephemeral =
-            ephemeral.map(|(it, provider)| (it, self.phase.spelt(&provider))).collect();
-        (Plan { prior, checks: outcome.checks, relevant: outcome.relevant, ..plan }, held)
+        plan.ephemeral = ephemeral.map(|(it, of)| (it, phase.as_spelt_in_state(&of))).collect();
+        (Plan { checks: outcome.checks, relevant: outcome.relevant, ..plan }, held)
     }
 
-    fn warn_of_idle_replace_requests(&self) {
+    /// As in OpenTofu, a destroy starts from the refreshed state as if that had been recorded, so
+    /// it shows neither the moves nor the changes to outputs that the refresh brings.
+    fn is_destroy_after_refresh(&self) -> bool {
+        self.options.mode == Mode::Destroy && self.options.refresh
+    }
+
+    /// Returns the entries in order of address, and fills in the plan's prior state and drift.
+    fn take_entries(&self, plan: &mut Plan) -> Vec<PlanEntry> {
+        let mut entries: Vec<_> = self.entries.take().into_values().map(|it| *it).collect();
+        plan.prior = self.state.take();
+        if plan.mode == Mode::Destroy {
+            self.moves.drop_stale_dependencies(&mut entries, &plan.prior);
+        }
+        for PlanEntry { decision, .. } in &mut entries {
+            // In a destroy or a refresh, no later read would replace a data source's old result.
+            let is_managed = decision.change.address.instance.is_managed();
+            if decision.prior.is_some() || is_managed || plan.mode == Mode::Normal {
+                plan.prior.apply([decision.change.put_or_remove(decision.prior.clone())]);
+            }
+            let drift = decision.drift.take().filter(|it| match plan.mode {
+                Mode::Normal => it.action != Action::NoOp,
+                Mode::RefreshOnly => true,
+                Mode::Destroy => false,
+            });
+            plan.drift.extend(drift.map(|it| *it));
+            decision.change.moved_from.take_if(|_| self.is_destroy_after_refresh());
+        }
+        // There, instances with no object got values only so that the program could run to its end.
+        entries.retain(|entry| plan.mode == Mode::Normal || entry.decision.prior.is_some());
+        entries
+    }
+
+    fn plan_outputs(&self, outcome: &ProgramOutcome, plan: &mut Plan) {
+        let recorded = plan.prior.outputs.clone();
+        if plan.mode != Mode::Destroy || self.options.refresh {
+            plan.prior.outputs = outputs::refreshed(&recorded, outcome);
+        }
+        let before = if self.is_destroy_after_refresh() { &plan.prior.outputs } else { &recorded };
+        plan.outputs = outputs::changes(before, outcome, plan.mode);
+        plan.outputs.retain(|output| !plan.errored || output.action != Action::Delete);
+    }
+
+    fn check_moves_and_replace_requests(&self) {
+        let (entries, mut state) = (self.entries.borrow(), self.state.borrow_mut());
+        let is_planned = |address: &InstanceAddress| {
+            entries.range(address.current()..).next().is_some_and(|(at, _)| at.instance == *address)
+        };
+        if self.later_round.is_empty() {
+            self.warn_of_unmatched_replace_requests();
+        } else {
+            let undone = self.moves.undo_unplanned(&mut state, &is_planned);
+            for Postponed { address, .. } in self.later_round.postponed.borrow_mut().iter_mut() {
+                *address = undone.get(address).unwrap_or(address).clone();
+            }
+        }
+        if let Some(problem) = self.moves.refuse_unplanned(&state, &is_planned) {
+            self.phase.halt(problem);
+        }
+    }
+
+    fn warn_of_unmatched_replace_requests(&self) {
+        const SUMMARY: &str = "Incompletely-matched force-replace resource instance";
         let announced = self.announced.borrow();
         for address in self.options.replace.iter().filter(|address| !announced.contains(address)) {
-            let siblings = announced
-                .iter()
-                .filter(|it| it.module == address.module && it.resource == address.resource);
+            let siblings = announced.iter().filter(|it| it.is_sibling_of(address));
             let hint = match siblings.min().filter(|_| address.key == InstanceKey::None) {
-                Some(example) => {
-                    format!("Name each instance with its key, such as -replace='{example}'.")
-                }
+                Some(it) => format!("Name each instance with its key, such as -replace='{it}'."),
                 None => "Check the address against `trueup state list`.".into(),
             };
             let detail =
                 format!("The plan has no instance {address}, so -replace does nothing for it.");
-            self.phase.warn(
-                Diagnostic::warning("Incompletely-matched force-replace resource instance", detail)
-                    .hint(hint),
-            );
+            self.phase.warn(Diagnostic::warning(SUMMARY, detail).hint(hint));
         }
     }
 
-    /// Apply would record such a move, though the plan does not show it.
-    fn refuse_moves_left_out(&self) {
-        let (entries, state) = (self.entries.borrow(), self.state.borrow());
-        let mut left_out: Vec<String> = (self.moved.borrow().iter())
-            .filter(|(to, _)| to.is_managed() && state.instances.contains_key(to))
-            .filter(|(to, _)| {
-                entries.range(to.current()..).next().is_none_or(|(at, _)| at.instance != **to)
-            })
-            .map(|(to, from)| format!("\n  - {from} to {to}"))
-            .collect();
-        left_out.sort();
-        if !left_out.is_empty() {
-            let detail = format!(
-                "These instances have moved, but are left out of this plan:{}",
-                left_out.concat()
-            );
-            let problem =
-                Diagnostic::error("Moved resource instances excluded by targeting", detail);
-            self.phase.halt(
-                problem.hint(
-                    "Include both addresses of each in the targets, or plan without targets.",
-                ),
-            );
+    /// Lists in the plan what waits for a later round, and asks the rules how that is ordered with
+    /// what was planned. Returns the planned instances that have to wait too.
+    fn close_round(&self, entries: &mut Vec<PlanEntry>, plan: &mut Plan) -> HeldBack {
+        let (later_round, mut held) = (self.later_round, HeldBack::new());
+        if later_round.is_empty() {
+            return held;
         }
-    }
-}
-
-/// Forgets dependencies on blocks that moves have emptied.
-fn drop_moved_dependencies(
-    entries: &mut [Entry],
-    state: &State,
-    moved: &HashMap<InstanceAddress, InstanceAddress>,
-) {
-    let mut emptied: HashSet<_> = moved.values().map(InstanceAddress::block).collect();
-    state.instances.keys().for_each(|address| _ = emptied.remove(&address.block()));
-    for object in entries.iter_mut().filter_map(|entry| entry.decision.prior.as_mut()) {
-        if object.dependencies.iter().any(|block| emptied.contains(block)) {
-            let kept =
-                object.dependencies.iter().filter(|it| !emptied.contains(it)).cloned().collect();
-            Arc::make_mut(object).dependencies = kept;
+        entries.iter_mut().for_each(|entry| self.keep_if_still_used(entry, &mut held));
+        (plan.waiting, plan.postponed) = (later_round.listed(), later_round.postponed.take());
+        let planned = entries.len();
+        let advice = self.with_forecasts(entries, false, |all| ordering::ask(all, self.phase));
+        let mut needed = later_round.needed.borrow_mut();
+        PlanEntry::dependency_index(entries).inspect(|index| index.complete(&mut needed));
+        let split = |steps: &[SubjectStep]| -> (Vec<usize>, Vec<usize>) {
+            steps.iter().map(|step| step.subject()).partition(|&at| at < planned)
+        };
+        for order in &advice.orders {
+            let (first_now, first_later) = split(&order.first);
+            let (then_now, then_later) = split(&order.then);
+            let spans_rounds = !first_now.is_empty() && !then_later.is_empty();
+            if spans_rounds && order.purpose == Purpose::Prerequisite {
+                plan.propagation_wait = plan.propagation_wait.max(order.settle);
+            }
+            let followers = then_now.into_iter().filter(|_| !first_later.is_empty());
+            for change in followers.map(|at| entries[at].change()) {
+                let (address, destroys) = (&change.address.instance, change.action.deletes());
+                let is_done = change.action == Action::NoOp && self.finished.contains(address);
+                if !is_done && !needed.contains(&address.block()) {
+                    let rule = order.rule.clone();
+                    held.entry(address.clone()).or_insert(HoldReason::Ordered { rule, destroys });
+                }
+            }
         }
-    }
-}
-
-fn record_refresh(prior: &mut State, entries: &[Entry], mode: Mode) {
-    for Entry { decision, .. } in entries {
-        let (address, provider) =
-            (decision.change.address.clone(), decision.change.provider.clone());
-        let is_data = !address.instance.is_managed();
-        prior.apply(match decision.prior.clone() {
-            Some(object) => Some(Edit::Put { address, provider, object }),
-            // There is no later read to replace the recorded result with.
-            None if is_data && mode != Mode::Normal => None,
-            None => Some(Edit::Remove { address }),
-        });
+        held
     }
 }

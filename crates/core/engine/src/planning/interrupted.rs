@@ -1,17 +1,22 @@
-//! The calls that an earlier run left in flight.
+//! Deals with the provider calls that an earlier run began, and whose results it never recorded.
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::provider::StoredAttributes;
 use trueup_model::state::{Call, Edit, Object};
 use trueup_model::{Action, Desired, Import, Mode, ObjectAddress, RecoveryHint, RemovalAction};
 use trueup_value::Value;
 
-use super::{Entry, Planning};
-use crate::instance::Handle;
+use super::PlanningPass;
+use crate::instance::ObjectHandle;
+use crate::plan_entry::PlanEntry;
 
-impl Planning<'_> {
-    /// The import of what an interrupted create has made, if that exists and is provably ours.
-    pub(super) async fn adoption(&self, handle: &Handle<'_>, desired: &Desired) -> Option<Import> {
+impl PlanningPass<'_> {
+    /// If an interrupted create has left an object that provably belongs to this state, returns the
+    /// import that recovers it.
+    pub(super) async fn recovery_import(
+        &self,
+        handle: &ObjectHandle<'_>,
+        desired: &Desired,
+    ) -> Option<Import> {
         let recovery_hint = self.state.borrow().call(&handle.address)?.recovery_hint.clone()?;
         let is_vacant = self.state.borrow().object(&handle.address).is_none();
         let is_proven = recovery_hint.generated_by.is_some()
@@ -27,22 +32,29 @@ impl Planning<'_> {
         (!peers.any(|(.., object)| may_be(object, &found))).then_some(import)
     }
 
-    /// Warns of each call, and forgets those which applying the plan will settle.
+    /// Warns of each interrupted call, and removes from the prior state those that this plan
+    /// resolves.
     pub(super) fn review_calls_in_flight(&self) {
         let (mut state, entries) = (self.state.borrow_mut(), self.entries.borrow());
-        let mut settled = Vec::new();
+        let mut resolved = Vec::new();
         for (address, call) in state.calls() {
             let entry = entries.get(&address).map(|it| &**it);
-            let is_settled = match call.action {
+            let is_resolved = match call.action {
                 Action::Create => self.review_create(&address, call, entry),
                 _ => self.review_change(&address, call, entry) || state.object(&address).is_none(),
             };
-            settled.extend(is_settled.then_some(Edit::End { address }));
+            resolved.extend(is_resolved.then_some(Edit::End { address }));
         }
-        state.apply(settled);
+        state.apply(resolved);
     }
 
-    fn review_change(&self, address: &ObjectAddress, call: &Call, entry: Option<&Entry>) -> bool {
+    /// Warns of an interrupted update or delete, and returns whether the refresh has resolved it.
+    fn review_change(
+        &self,
+        address: &ObjectAddress,
+        call: &Call,
+        entry: Option<&PlanEntry>,
+    ) -> bool {
         let refreshed = entry.filter(|_| self.options.refresh);
         let found = match refreshed.map(|it| it.decision.prior.is_some()) {
             Some(true) => "It was read again, and the plan starts from what was found.",
@@ -55,9 +67,14 @@ impl Planning<'_> {
         refreshed.is_some()
     }
 
-    fn review_create(&self, address: &ObjectAddress, call: &Call, entry: Option<&Entry>) -> bool {
-        let (change, recovery_hint) =
-            (entry.map(|it| &it.decision.change), call.recovery_hint.as_ref());
+    /// Warns of an interrupted create, and returns whether this plan resolves it.
+    fn review_create(
+        &self,
+        address: &ObjectAddress,
+        call: &Call,
+        entry: Option<&PlanEntry>,
+    ) -> bool {
+        let (change, recovery_hint) = (entry.map(|it| it.change()), call.recovery_hint.as_ref());
         if let Some(import) = change.and_then(|it| it.imported.as_ref()) {
             let proof = recovery_hint
                 .filter(|it| matches!(import, Import::Id(id) if it.id.as_ref() == Some(id)));
@@ -71,14 +88,15 @@ impl Planning<'_> {
         }
         let is_replacement = entry.is_some_and(|it| it.decision.prior.is_some());
         self.phase.warn(possible_orphan(address, recovery_hint, is_replacement));
-        // While it is still to be created, only a create that succeeds shows that the name was free.
-        let fate = || self.phase.session.program.removal(&address.instance, &[]).action;
+        // If the instance is still to be created, only a successful create shows that no orphan has
+        // its name.
+        let action = || self.phase.session.program.removal(&address.instance, &[]).action;
         match change {
             _ if self.options.mode == Mode::RefreshOnly => false,
             Some(change) => !change.action.creates(),
             None => {
                 !self.phase.has_failed()
-                    && !matches!(fate(), RemovalAction::Untouched | RemovalAction::Later { .. })
+                    && !matches!(action(), RemovalAction::Untouched | RemovalAction::Later { .. })
             }
         }
     }
@@ -95,12 +113,13 @@ fn possible_orphan(
     is_replacement: bool,
 ) -> Diagnostic {
     let id = recovery_hint.and_then(|it| it.id.as_deref());
-    let sign = match (id, recovery_hint.and_then(|it| it.label.as_deref())) {
+    let description = match (id, recovery_hint.and_then(|it| it.label.as_deref())) {
         (Some(id), _) => format!(", with the id {id:?}"),
         (None, Some(label)) => format!(", with {label}"),
         (None, None) => String::new(),
     };
-    let mut found = format!("It may have left an orphan: an object that is in no state{sign}.");
+    let mut found =
+        format!("It may have left an orphan: an object that is in no state{description}.");
     if is_replacement {
         let hint = "The old object still has this address. If the new one exists, delete it before you apply.";
         return interrupted(address, "created", &found).hint(hint);
@@ -112,15 +131,12 @@ fn possible_orphan(
         .hint("If the object exists and is yours, import it or delete it before you apply.")
 }
 
-/// Whether `object` may be `found`, which was then imported at another address meanwhile.
+/// Whether `object` may be the same remote object as `found`, because someone has imported it at
+/// another address in the meantime.
 fn may_be(object: &Object, found: &Value) -> bool {
     let id = found.get("id");
-    match (&object.stored.attributes, id.as_ref().and_then(Value::as_str)) {
-        (StoredAttributes::Json(attributes), Some(id)) => {
-            attributes.text().contains(&format!("\"id\":{id:?}"))
-        }
-        _ => true,
-    }
+    let both = object.stored.json().zip(id.as_ref().and_then(Value::as_str));
+    both.is_none_or(|(attributes, id)| attributes.contains(&format!("\"id\":{id:?}")))
 }
 
 fn shell_word(text: &str) -> String {

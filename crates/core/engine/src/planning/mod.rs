@@ -1,22 +1,26 @@
-//! Making a plan: the program announces what it wants, and what is left in the state is removed.
+//! Making a plan. The program announces the instances that it wants, each is planned with its
+//! provider, and whatever else is in the state is planned for removal.
+//!
+//! A *pass* is one evaluation of the program. Most plans take one; [`AnotherPass`] lists the reasons
+//! for more. A *round* is one plan and its apply. What cannot be planned yet, such as a block with
+//! an unknown `for_each`, waits for a later round, which the engine's caller starts.
 
 mod assemble;
-mod findings;
-mod foreseeing;
+mod drift;
+mod forecast;
 mod instances;
 mod interrupted;
-pub(crate) mod outputs;
-mod postponing;
+mod later_round;
+mod moves;
+mod postponed_replacements;
 mod reads;
 mod removals;
-mod rounds;
-mod settings;
 mod still_used;
+mod unknown_settings;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
@@ -24,28 +28,29 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
 use trueup_model::state::State;
 use trueup_model::{
-    Action, Barrier, BarrierEdges, BlockAddress, DependencyIndex, Desired, Halted, InstanceAddress,
-    Mode, ObjectAddress, Output, Planned, Planner, Provider, ProviderAddress,
+    Action, Barrier, BarrierEdges, BlockAddress, Desired, Halted, InstanceAddress, Mode,
+    ObjectAddress, Output, Planned, Planner, PriorState, Provider, ProviderAddress, Readiness,
+    Trace, WaitCause,
 };
-use trueup_model::{Readiness, Trace, WaitCause};
-use trueup_value::{Origin, Origins, Path, Str, Value};
+use trueup_value::{Origins, Path, Str, Value};
 
-use crate::instance::{Decision, Handle, Known};
-use crate::session::{Phase, ProviderTable, Session, stopping_on_interrupt};
-use reads::Reads;
-use rounds::{Held, Rounds};
-use settings::Provisional;
-
-/// Holding an instance back can make a rule hold another, but this seldom goes far.
-const MOST_PASSES: usize = 4;
+use crate::instance::{ObjectHandle, RecordedObject};
+use crate::outputs;
+use crate::phase::{PerProvider, Phase};
+use crate::plan_entry::PlanEntry;
+use crate::session::Session;
+use later_round::{HeldBack, LaterRound};
+use moves::Moves;
+use reads::DataSourceReads;
+use unknown_settings::ProvisionalProvider;
 
 pub struct PlanOptions {
     pub mode: Mode,
-    /// Whether to read each recorded object again.
+    /// Whether to read each object in the state again.
     pub refresh: bool,
-    /// Instances to replace even if they could stay.
+    /// The instances named by `-replace`.
     pub replace: Vec<InstanceAddress>,
-    /// Instances whose drift is to be repaired, where a rule does so only on demand.
+    /// The instances named by `-repair`, whose drift rules would otherwise only report.
     pub repair: Vec<InstanceAddress>,
 }
 
@@ -58,184 +63,168 @@ pub async fn plan(
     plan_next_round(session, state, options, &HashSet::new()).await
 }
 
-/// As [`plan`], but the instances that earlier rounds of this run have `settled` stay as the state
-/// has them. They are neither read nor changed again.
+/// Like [`plan`], but the instances that earlier rounds of this run have `finished` are taken as
+/// the state has them. They are neither read nor changed again.
 pub async fn plan_next_round(
     session: &Session<'_>,
     state: &State,
     options: &PlanOptions,
-    settled: &HashSet<InstanceAddress>,
+    finished: &HashSet<InstanceAddress>,
 ) -> (Plan, Diagnostics) {
-    let (mut rounds, reads, mut passes) = (Rounds::default(), Reads::default(), 1);
+    let (mut later_round, reads) = (LaterRound::default(), DataSourceReads::default());
     loop {
-        rounds.is_last_pass = passes == MOST_PASSES;
-        let pass = Pass { settled, reads: &reads, rounds: &rounds };
-        let (plan, problems, more) = plan_once(session, state, options, pass).await;
-        let reads_more = reads.call_for_another_pass();
-        if plan.errored || !reads_more && (more.is_empty() || rounds.is_last_pass) {
-            return (plan, problems);
-        }
-        reads.keep_warnings(problems);
-        // With more data sources read, what was to be held may not have to wait at all.
-        (rounds, passes) = match reads_more {
-            true => (Rounds::default(), 1),
-            false => (rounds.also_holding(more), passes + 1),
+        let phase = Phase::new(session, state, session.refresh_parallelism);
+        let pass = PlanningPass {
+            phase: &phase,
+            options,
+            finished,
+            later_round: &later_round,
+            reads: &reads,
+            state: RefCell::new(state.clone()),
+            moves: Moves::default(),
+            barriers: RefCell::default(),
+            providers: PerProvider::new(),
+            provisional: PerProvider::new(),
+            announced: RefCell::default(),
+            entries: RefCell::default(),
+            discarded: RefCell::default(),
         };
+        let (plan, another_pass) = pass.run(state).await;
+        later_round = match another_pass {
+            None => return (plan, phase.take_problems()),
+            // With more data sources read, the instances that were held back may not have to wait.
+            Some(AnotherPass::ReadDataSources) => LaterRound::default(),
+            Some(AnotherPass::HoldBack(instances)) => later_round.also_holding(instances),
+        };
+        reads.keep_warnings(phase.take_problems());
     }
 }
 
-/// What one pass over the program takes over from earlier passes and rounds.
-struct Pass<'a> {
-    settled: &'a HashSet<InstanceAddress>,
-    reads: &'a Reads,
-    rounds: &'a Rounds,
+/// Why a pass's plan is thrown away, and the program is evaluated again.
+enum AnotherPass {
+    /// Something had to wait for data sources that were not read because their provider's settings
+    /// are unknown. OpenTofu would have read them, so the next pass tries to.
+    ReadDataSources,
+    /// These instances were planned, but must be applied together with or after something that waits
+    /// for a later round. The next pass makes them wait too, and so also everything that reads them.
+    HoldBack(HeldBack),
 }
 
-/// Also returns what else should wait for a later round.
-async fn plan_once(
-    session: &Session<'_>,
-    state: &State,
-    options: &PlanOptions,
-    Pass { settled, reads, rounds }: Pass<'_>,
-) -> (Plan, Diagnostics, Held) {
-    let phase = Phase::new(session, state, session.refresh_parallelism);
-    let planning = Planning {
-        rounds,
-        settled,
-        reads,
-        provisional: ProviderTable::new(),
-        unread: RefCell::default(),
-        origins: RefCell::default(),
-        phase: &phase,
-        options,
-        state: RefCell::new(state.clone()),
-        moved: RefCell::default(),
-        barriers: RefCell::default(),
-        providers: ProviderTable::new(),
-        announced: RefCell::default(),
-        entries: RefCell::default(),
-        discarded: RefCell::default(),
-    };
-    let work = async {
-        let mut outcome = session.program.plan(&planning).await;
-        let _ = phase.report(std::mem::take(&mut outcome.diagnostics));
-        session.observer.trace(Trace::ProgramEnded);
-        // After a failure, an instance that was not announced may still be wanted.
-        if !phase.has_failed() {
-            planning.plan_removals().await;
-        }
-        planning.review_calls_in_flight();
-        let _ = phase.report(session.program.end_plan().await);
-        outcome
-    };
-    let stop = async || _ = join_all(planning.providers.ready().iter().map(|it| it.0.stop())).await;
-    let outcome = stopping_on_interrupt(&session.interrupt, phase.slots.serve(work), stop).await;
-    if session.interrupt.is_raised() {
-        phase.halt(Diagnostic::error(
-            "Operation cancelled",
-            "The plan was interrupted. Nothing was changed.",
-        ));
-    }
-    let (plan, held) = planning.assemble(outcome, state);
-    (plan, phase.take_problems(), held)
-}
-
-struct Planning<'a> {
+/// One evaluation of the program. It is the `Planner` that the program announces its instances to.
+struct PlanningPass<'a> {
     phase: &'a Phase<'a>,
     options: &'a PlanOptions,
-    /// The state as it was recorded, but for moves.
+    finished: &'a HashSet<InstanceAddress>,
+    later_round: &'a LaterRound,
+    reads: &'a DataSourceReads,
+    /// The state as it was recorded, with the moves so far.
     state: RefCell<State>,
-    /// Where each moved instance was recorded.
-    moved: RefCell<HashMap<InstanceAddress, InstanceAddress>>,
+    moves: Moves,
     barriers: RefCell<Vec<BarrierEdges>>,
-    providers: ProviderTable<(Rc<dyn Provider>, Option<Barrier>)>,
-    provisional: ProviderTable<Option<Rc<Provisional>>>,
-    /// The data sources that are put off only because their providers cannot read yet.
-    unread: RefCell<HashMap<BlockAddress, ProviderAddress>>,
-    rounds: &'a Rounds,
-    settled: &'a HashSet<InstanceAddress>,
-    reads: &'a Reads,
-    /// The instance that each origin stands for, and the blocks that it depends on.
-    origins: RefCell<Vec<(InstanceAddress, Arc<[BlockAddress]>)>>,
+    providers: PerProvider<(Rc<dyn Provider>, Option<Barrier>)>,
+    /// Holds `None` for a provider whose settings are known.
+    provisional: PerProvider<Option<Rc<ProvisionalProvider>>>,
     announced: RefCell<HashSet<InstanceAddress>>,
-    /// Boxed, since a map that is filled in order leaves half of its room empty.
-    entries: RefCell<BTreeMap<ObjectAddress, Box<Entry>>>,
+    /// The entries are boxed because a `BTreeMap` that is filled in order leaves its nodes half empty.
+    entries: RefCell<BTreeMap<ObjectAddress, Box<PlanEntry>>>,
+    /// The data sources that a destroy drops from the state.
     discarded: RefCell<Vec<InstanceAddress>>,
 }
 
-/// What planning learnt about one object.
-pub(crate) struct Entry {
-    pub(crate) decision: Decision,
-    /// What its provider's settings wait for.
-    pub(crate) provider_after: Option<Barrier>,
-    /// Absent if the object is only being removed.
-    pub(crate) wanted: Option<Wanted>,
-}
-
-impl Entry {
-    /// The blocks that the object may rely on: those in the state, and those that it will have.
-    pub(crate) fn dependencies(&self) -> &[BlockAddress] {
-        let Decision { prior, change, .. } = &self.decision;
-        prior.as_ref().map_or(&change.dependencies, |object| &object.dependencies)
+impl<'a> PlanningPass<'a> {
+    async fn run(self, recorded: &State) -> (Plan, Option<AnotherPass>) {
+        let Self { phase, later_round, reads, .. } = self;
+        let Session { program, interrupt, .. } = phase.session;
+        let work = async {
+            let mut outcome = program.plan(&self).await;
+            _ = phase.report(std::mem::take(&mut outcome.diagnostics));
+            phase.trace(Trace::ProgramEnded);
+            // After a failure, an instance that was not announced may still be wanted.
+            if !phase.has_failed() {
+                self.plan_removals().await;
+            }
+            self.review_calls_in_flight();
+            _ = phase.report(program.end_plan().await);
+            outcome
+        };
+        let stop = async || _ = join_all(self.providers.ready().iter().map(|it| it.0.stop())).await;
+        let outcome = phase.run(work, stop).await;
+        if interrupt.is_raised() {
+            let detail = "The plan was interrupted. Nothing was changed.";
+            phase.halt(Diagnostic::error("Operation cancelled", detail));
+        }
+        let (plan, held) = self.assemble(outcome, recorded);
+        let another_pass = if reads.take_new_requests() {
+            Some(AnotherPass::ReadDataSources)
+        } else {
+            (!held.is_empty() && later_round.can_hold_more()).then_some(AnotherPass::HoldBack(held))
+        };
+        let another_pass = another_pass.filter(|_| !plan.errored);
+        (plan, another_pass)
     }
 
-    pub(crate) fn ancestry(entries: &[Entry]) -> Option<DependencyIndex> {
-        DependencyIndex::new(
-            entries.iter().map(|it| (&it.decision.change.address.instance, it.dependencies())),
-        )
-    }
-}
-
-pub(crate) struct Wanted {
-    pub(crate) origin: Origin,
-    pub(crate) after: Option<Barrier>,
-    pub(crate) config: Value,
-    /// The planned value as its readers saw it.
-    pub(crate) seen: Value,
-    /// It is replaced, and the old object stays until a later round.
-    pub(crate) keeps_old: bool,
-}
-
-impl<'a> Planning<'a> {
     async fn configured(
         &self,
         provider: &ProviderAddress,
     ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Halted> {
-        let ask = async || self.phase.session.program.provider(provider).await;
-        self.providers.get(self.phase, provider, ask).await
+        let configure = async || self.phase.session.program.provider(provider).await;
+        self.providers.get(self.phase, provider, configure).await
     }
 
+    /// Also returns the barrier that the provider's settings depend on.
     async fn handle(
         &self,
         address: ObjectAddress,
         provider: &ProviderAddress,
         inputs_after: Option<Barrier>,
-    ) -> Result<(Handle<'a>, Option<Barrier>), Halted> {
+    ) -> Result<(ObjectHandle<'a>, Option<Barrier>), Halted> {
         let (running, after) = self.configured(provider).await?;
-        let turn = Trace::Planning { instance: &address.instance, after: &[inputs_after, after] };
-        self.phase.session.observer.trace(turn);
-        Ok((Handle::new(self.phase, address, provider, running)?, after))
+        let instance = &address.instance;
+        self.phase.trace(Trace::Planning { instance, after: &[inputs_after, after] });
+        Ok((ObjectHandle::new(self.phase, address, provider, running)?, after))
     }
 
-    fn known(&self, address: &ObjectAddress) -> Option<Known> {
-        let state = self.state.borrow();
-        Some(Known {
-            object: state.object(address)?.clone(),
-            provider: state.instances.get(&address.instance)?.provider.clone(),
-            moved_from: self.moved.borrow().get(&address.instance).cloned(),
-        })
+    fn recorded_object(&self, address: &ObjectAddress) -> Option<RecordedObject> {
+        RecordedObject::of(&self.state.borrow(), address, self.moves.source_of(&address.instance))
     }
 }
 
-pub(crate) fn announced_twice(address: &InstanceAddress) -> Diagnostic {
-    Diagnostic::error(
-        "Duplicate resource instance",
-        format!("The program declares {address} more than once."),
-    )
-    .hint("Give each resource a name of its own.")
+#[async_trait(?Send)]
+impl Planner for PlanningPass<'_> {
+    fn mode(&self) -> Mode {
+        self.options.mode
+    }
+
+    fn barrier(&self, edges: BarrierEdges) -> Barrier {
+        let mut barriers = self.barriers.borrow_mut();
+        let barrier = Barrier(barriers.len() as u32);
+        self.phase.trace(Trace::Barrier(barrier, &edges));
+        barriers.push(edges);
+        barrier
+    }
+
+    async fn announce(&self, desired: Desired, readiness: Readiness) -> Result<Planned, Halted> {
+        self.plan_or_postpone(desired, readiness).await
+    }
+
+    fn last_value(&self, address: &InstanceAddress) -> Option<Value> {
+        self.planned_or_last_value(address)
+    }
+
+    fn postpone(&self, subject: String, argument: &str, awaited: &Origins, needs: &[BlockAddress]) {
+        if self.later_round.waits_only_for_reads(awaited, needs) {
+            self.reads.request(needs);
+        }
+        let what = format!("its {argument}");
+        self.later_round.note_unknown(subject, WaitCause::UnknownInstances, &what, awaited, needs);
+    }
+
+    fn trigger_later(&self, address: InstanceAddress, source: InstanceAddress, path: Path) {
+        self.later_round.triggers.borrow_mut().push((address, source, path));
+    }
 }
 
-impl trueup_model::PriorState for Planning<'_> {
+impl PriorState for PlanningPass<'_> {
     fn recorded(&self) -> Vec<InstanceAddress> {
         self.state.borrow().instances.keys().cloned().collect()
     }
@@ -251,55 +240,12 @@ impl trueup_model::PriorState for Planning<'_> {
         self.state.borrow().instances.values().any(|instance| instance.provider == *provider)
     }
 
-    fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
-        let instances = &mut self.state.borrow_mut().instances;
-        if instances.contains_key(to) {
-            return false;
-        }
-        if let Some(instance) = instances.remove(from) {
-            instances.insert(to.clone(), instance);
-            let mut moved = self.moved.borrow_mut();
-            let first = moved.remove(from).unwrap_or_else(|| from.clone());
-            moved.extend((first != *to).then(|| (to.clone(), first)));
-        }
-        true
-    }
-
     fn changes_output(&self, name: &Str, output: &Output) -> bool {
-        outputs::change(name, self.state.borrow().outputs.get(name), Some(output)).action
-            != Action::NoOp
-    }
-}
-
-#[async_trait(?Send)]
-impl Planner for Planning<'_> {
-    fn mode(&self) -> Mode {
-        self.options.mode
+        let change = outputs::change(name, self.state.borrow().outputs.get(name), Some(output));
+        change.action != Action::NoOp
     }
 
-    fn last_value(&self, address: &InstanceAddress) -> Option<Value> {
-        self.planned_or_last_value(address)
-    }
-
-    fn trigger_later(&self, address: InstanceAddress, source: InstanceAddress, path: Path) {
-        self.rounds.triggers.borrow_mut().push((address, source, path));
-    }
-
-    fn barrier(&self, waits: BarrierEdges) -> Barrier {
-        let mut barriers = self.barriers.borrow_mut();
-        let barrier = Barrier(barriers.len() as u32);
-        self.phase.session.observer.trace(Trace::Barrier(barrier, &waits));
-        barriers.push(waits);
-        barrier
-    }
-
-    async fn announce(&self, desired: Desired, readiness: Readiness) -> Result<Planned, Halted> {
-        self.plan_or_postpone(desired, readiness).await
-    }
-
-    fn postpone(&self, subject: String, argument: &str, awaited: &Origins, needs: &[BlockAddress]) {
-        self.demand_reads_for_instances(awaited, needs);
-        let what = format!("its {argument}");
-        self.note_unknown(subject, WaitCause::UnknownInstances, &what, awaited, needs);
+    fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
+        self.moves.make(&mut self.state.borrow_mut(), from, to)
     }
 }

@@ -1,71 +1,81 @@
-//! Objects that the state holds and the program no longer wants: orphans, deposed objects, and in
-//! a destroy everything.
+//! Plans the objects that are in the state and that the program no longer wants: orphans, deposed
+//! objects, and in a destroy all of them.
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use trueup_model::state::Edit;
-use trueup_model::{DependencyIndex, Halted, Mode, ObjectAddress, Removal, RemovalAction};
+use trueup_model::{
+    DependencyIndex, Halted, Mode, ObjectAddress, Removal, RemovalAction, WaitCause,
+};
 
-use super::{Entry, Planning};
-use crate::instance::Known;
+use super::PlanningPass;
+use crate::instance::RecordedObject;
+use crate::plan_entry::PlanEntry;
 
-impl Planning<'_> {
+impl PlanningPass<'_> {
     pub(super) async fn plan_removals(&self) {
-        let recorded: Vec<ObjectAddress> =
+        let addresses: Vec<ObjectAddress> =
             self.state.borrow().objects().map(|(address, ..)| address).collect();
         let (mut due, mut waiting) = (Vec::new(), Vec::new());
-        for address in recorded {
-            let Some(known) = self.known(&address) else { continue };
-            let Some(removal) = self.removal_of(&address, &known.object.dependencies) else {
+        for address in addresses {
+            let Some(recorded) = self.recorded_object(&address) else { continue };
+            let Some(removal) = self.removal_of(&address, &recorded.object.dependencies) else {
                 continue;
             };
-            if !self.must_wait(&address, &known, &removal).await {
-                due.push((address, known, removal));
+            if !self.must_wait(&address, &recorded, &removal).await {
+                due.push((address, recorded, removal));
                 continue;
             }
-            self.rounds.still_used.borrow_mut().extend(known.object.dependencies.to_vec());
+            self.later_round.still_used.borrow_mut().extend(recorded.object.dependencies.to_vec());
             if matches!(removal.action, RemovalAction::Later { .. })
                 && address.instance.is_managed()
                 && address.deposed.is_none()
             {
-                waiting.push((address.instance, known));
+                waiting.push((address.instance, recorded));
             }
         }
         self.complete_what_is_still_used();
         self.remove_what_cannot_outlast(&waiting).await;
         self.postpone_replacements(&waiting);
         due.retain(|(address, _, removal)| {
-            let is_used = self.rounds.still_used.borrow().contains(&address.instance.block());
+            let is_used = self.later_round.still_used.borrow().contains(&address.instance.block());
             let waits = is_used
                 && address.instance.is_managed()
                 && matches!(removal.action, RemovalAction::Delete(_));
-            waits.then(|| self.rounds.note_still_used(address)).is_none()
+            waits.then(|| self.later_round.note_still_used(address)).is_none()
         });
         let removals =
-            due.into_iter().map(|(at, known, removal)| self.plan_removal(at, known, removal));
+            due.into_iter().map(|(at, recorded, removal)| self.plan_removal(at, recorded, removal));
         removals.collect::<FuturesUnordered<_>>().count().await;
     }
 
+    /// Adds to `still_used` the indirect dependencies that abridged lists leave out.
     fn complete_what_is_still_used(&self) {
-        let (state, mut still_used) = (self.state.borrow(), self.rounds.still_used.borrow_mut());
+        let (state, mut still_used) =
+            (self.state.borrow(), self.later_round.still_used.borrow_mut());
         if still_used.contains(&DependencyIndex::mark()) {
             let lists = state.instances.iter().flat_map(|(address, instance)| {
-                let objects = instance.current.iter().chain(instance.deposed.values());
-                objects.map(move |object| (address, &*object.dependencies))
+                instance.objects().map(move |(_, object)| (address, &*object.dependencies))
             });
-            DependencyIndex::new(lists).inspect(|ancestry| ancestry.complete(&mut still_used));
+            DependencyIndex::new(lists).inspect(|index| index.complete(&mut still_used));
         }
     }
 
-    async fn must_wait(&self, address: &ObjectAddress, known: &Known, removal: &Removal) -> bool {
-        let provider = removal.provider.as_ref().unwrap_or(&known.provider);
+    /// Whether an object's removal has to wait for a later round. If so, it is listed as waiting.
+    async fn must_wait(
+        &self,
+        address: &ObjectAddress,
+        recorded: &RecordedObject,
+        removal: &Removal,
+    ) -> bool {
+        let provider = removal.provider.as_ref().unwrap_or(&recorded.provider);
         let is_later = matches!(removal.action, RemovalAction::Later { .. });
         if is_later || !address.instance.is_managed() {
             return is_later;
         }
         let destroys = matches!(removal.action, RemovalAction::Delete(_));
-        if let Some(hold) = self.rounds.held.get(&address.instance) {
-            self.rounds.note_held(address, hold, destroys);
+        if let Some(hold) = self.later_round.held.get(&address.instance) {
+            self.later_round.note_held(address, hold, destroys);
             return true;
         }
         let Some(provisional) = self.provisional(provider).await else { return false };
@@ -73,9 +83,15 @@ impl Planning<'_> {
             return false;
         }
         let awaited = &provisional.settings.awaited;
-        self.note_unknown_settings(address, provider, awaited, &known.object.dependencies);
+        self.later_round.note_unknown_settings(
+            address,
+            provider,
+            awaited,
+            &recorded.object.dependencies,
+        );
         if destroys {
-            self.note_destroyed_later(address);
+            let reason = || "it is destroyed once the settings of its provider are known".into();
+            self.later_round.note(address, WaitCause::UnknownSettings, true, reason);
         }
         true
     }
@@ -83,7 +99,7 @@ impl Planning<'_> {
     pub(super) async fn plan_removal(
         &self,
         address: ObjectAddress,
-        known: Known,
+        recorded: RecordedObject,
         removal: Removal,
     ) -> Result<(), Halted> {
         if !address.instance.is_managed() {
@@ -93,7 +109,7 @@ impl Planning<'_> {
             }
             return Ok(());
         }
-        let provider = removal.provider.as_ref().unwrap_or(&known.provider);
+        let provider = removal.provider.as_ref().unwrap_or(&recorded.provider);
         let (handle, provider_after) = self.handle(address.clone(), provider, None).await?;
         let provisional = self.provisional(provider).await;
         let _slot = self.phase.slot(0).await?;
@@ -102,21 +118,22 @@ impl Planning<'_> {
             let meta = removal.meta.as_ref();
             let mut decision = match (refreshed, provisional) {
                 (Some(entry), _) => entry.decision,
-                (None, Some(it)) => self.observe_provisionally(&handle, &known, meta, &it).await?,
-                (None, None) => handle.observe(Some(&known), meta, self.options.refresh).await?,
+                (None, Some(it)) => {
+                    self.observe_provisionally(&handle, &recorded, meta, &it).await?
+                }
+                (None, None) => handle.observe(Some(&recorded), meta, self.options.refresh).await?,
             };
             if self.options.mode != Mode::RefreshOnly {
                 handle.remove(&mut decision, &removal).await?;
             }
-            self.entries
-                .borrow_mut()
-                .insert(address, Box::new(Entry { decision, provider_after, wanted: None }));
+            let entry = PlanEntry { decision, provider_after, declaration: None };
+            self.entries.borrow_mut().insert(address, entry.into());
             Ok(())
         })
         .await
     }
 
-    /// `None` if the object stays.
+    /// Asks the program what to do with an object. Returns `None` if the object stays.
     fn removal_of(
         &self,
         address: &ObjectAddress,
@@ -129,12 +146,8 @@ impl Planning<'_> {
             let entries = self.entries.borrow();
             let current = &entries.get(&address.instance.current())?.decision.change;
             let (provider, meta) = (Some(current.provider.clone()), current.meta.clone());
-            return Some(Removal {
-                action: RemovalAction::Delete(None),
-                provider,
-                create_before_destroy: None,
-                meta,
-            });
+            let action = RemovalAction::Delete(None);
+            return Some(Removal { action, provider, create_before_destroy: None, meta });
         }
         let mut removal = self.phase.session.program.removal(&address.instance, dependencies);
         removal.action = match removal.action {
@@ -142,7 +155,7 @@ impl Planning<'_> {
                 RemovalAction::Delete(None)
             }
             RemovalAction::Forget(_) if address.deposed.is_some() => RemovalAction::Forget(None),
-            fate => fate,
+            action => action,
         };
         (removal.action != RemovalAction::Untouched).then_some(removal)
     }

@@ -1,82 +1,91 @@
 //! Replacing an object while something that depends on it waits for a later round.
 //!
-//! OpenTofu destroys dependents first. To keep that order, a replacement that creates first leaves
-//! its old object to the later round, and one that destroys first waits whole. If the later round
-//! cannot be planned without it, the dependents that cannot outlast it are destroyed in this one.
+//! OpenTofu destroys dependents first, and that order must hold across rounds. So a create-first
+//! replacement leaves its old object for the later round to delete, and a delete-first replacement
+//! waits for that round entirely. If the later round cannot be planned until the replacement is
+//! made, then the dependents that cannot outlive the old object are destroyed in this round.
 
 use std::collections::HashMap;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::Change;
-use trueup_model::provider::StoredAttributes;
 use trueup_model::{Action, DependencyIndex, InstanceAddress, InstanceKey, Removal, RemovalAction};
 use trueup_value::{Value, json};
 
-use super::rounds::{Held, Hold};
-use super::{Entry, Planning};
-use crate::instance::Known;
+use super::PlanningPass;
+use super::later_round::{HeldBack, HoldReason};
+use crate::instance::RecordedObject;
+use crate::plan_entry::PlanEntry;
 
-impl Planning<'_> {
-    /// Decides what becomes of a replacement whose old object may still be used.
-    pub(super) fn spare_what_is_still_used(&self, entry: &mut Entry, held: &mut Held) {
+impl PlanningPass<'_> {
+    /// If an entry replaces an object that something waiting may still use, puts off its delete or
+    /// holds the whole entry back.
+    pub(super) fn keep_if_still_used(&self, entry: &mut PlanEntry, held: &mut HeldBack) {
         let change = &entry.decision.change;
-        let Some(wanted) = entry.wanted.as_mut().filter(|_| self.is_still_used(change)) else {
+        let Some(declaration) = entry.declaration.as_mut().filter(|_| self.is_still_used(change))
+        else {
             return;
         };
         if change.action == Action::CreateThenDelete {
-            wanted.keeps_old = true;
-            self.rounds.note_still_used(format!("{} (the old object)", change.address));
+            declaration.keeps_old = true;
+            self.later_round.note_still_used(format!("{} (the old object)", change.address));
         } else if self.can_wait(change) {
-            held.insert(change.address.instance.clone(), Hold::StillUsed);
+            held.insert(change.address.instance.clone(), HoldReason::StillUsed);
         }
     }
 
     fn is_still_used(&self, change: &Change) -> bool {
         change.action.is_replace()
-            && self.rounds.still_used.borrow().contains(&change.address.instance.block())
+            && self.later_round.still_used.borrow().contains(&change.address.instance.block())
     }
 
+    /// Whether a replacement can be held back. It cannot if the later round needs a value from it.
     fn can_wait(&self, change: &Change) -> bool {
-        let awaited = self.rounds.awaited.borrow();
-        !self.rounds.is_last_pass
+        let awaited = self.later_round.awaited.borrow();
+        self.later_round.can_hold_more()
             && !awaited.contains(&change.address.instance.block())
             && !awaited.contains(&DependencyIndex::mark())
     }
 
-    /// Plans the removal of each waiting object that holds the id of one which this round has to
-    /// destroy, in its key or in an argument that cannot be updated.
-    pub(super) async fn remove_what_cannot_outlast(&self, waiting: &[(InstanceAddress, Known)]) {
-        let mut going: Vec<Change> = (self.entries.borrow().values())
-            .map(|entry| &entry.decision.change)
+    /// Plans the removal of each waiting object that cannot outlive an object which this round has
+    /// to destroy. That is one which holds the other's id in its instance key, or in an argument
+    /// that cannot be updated.
+    pub(super) async fn remove_what_cannot_outlast(
+        &self,
+        waiting: &[(InstanceAddress, RecordedObject)],
+    ) {
+        let mut deleted: Vec<Change> = (self.entries.borrow().values())
+            .map(|entry| entry.change())
             .filter(|it| it.action == Action::DeleteThenCreate)
             .filter(|it| self.is_still_used(it) && !self.can_wait(it))
             .cloned()
             .collect();
-        let holders = if going.is_empty() { HashMap::new() } else { holders_of_strings(waiting) };
-        while let Some(used) = going.pop() {
+        let holders = if deleted.is_empty() { HashMap::new() } else { holders_of_strings(waiting) };
+        while let Some(used) = deleted.pop() {
             for name in lost_names(&used) {
-                for (address, known) in holders.get(&name).into_iter().flatten().copied() {
-                    if known.object.dependencies.contains(&used.address.instance.block())
+                for (address, recorded) in holders.get(&name).into_iter().flatten().copied() {
+                    if recorded.object.dependencies.contains(&used.address.instance.block())
                         && !self.entries.borrow().contains_key(&address.current())
                     {
-                        going.extend(self.remove_if_bound(address, known, &name, &used).await);
+                        deleted.extend(self.remove_if_bound(address, recorded, &name, &used).await);
                     }
                 }
             }
         }
     }
 
-    /// Returns what the later round would have done to the object, if it is removed now.
+    /// Plans the removal of a waiting object if it is bound to `name`, which `used` is about to
+    /// lose. If so, returns the change that the later round would have made to it.
     async fn remove_if_bound(
         &self,
         address: &InstanceAddress,
-        known: &Known,
+        recorded: &RecordedObject,
         name: &str,
         used: &Change,
     ) -> Option<Change> {
         let program = self.phase.session.program;
-        let removal = program.removal(address, &known.object.dependencies);
-        let provider = removal.provider.as_ref().unwrap_or(&known.provider);
+        let removal = program.removal(address, &recorded.object.dependencies);
+        let provider = removal.provider.as_ref().unwrap_or(&recorded.provider);
         if let Some(provisional) = self.provisional(provider).await
             && !self.can_plan_with(&provisional).await
         {
@@ -84,14 +93,14 @@ impl Planning<'_> {
         }
         let replacement = match keys(address).any(|key| key == name) {
             true => None,
-            false => Some(self.replacement_forced_by(name, address, known).await?),
+            false => Some(self.replacement_forced_by(name, address, recorded).await?),
         };
         let action = if removal.action == (RemovalAction::Later { prevent_destroy: true }) {
             RemovalAction::Protected
         } else {
             RemovalAction::Delete(None)
         };
-        self.plan_removal(address.current(), known.clone(), Removal { action, ..removal })
+        self.plan_removal(address.current(), recorded.clone(), Removal { action, ..removal })
             .await
             .ok()?;
         let detail = format!(
@@ -101,34 +110,38 @@ impl Planning<'_> {
         self.phase.warn(Diagnostic::warning("Dependent is destroyed a round early", detail));
         match replacement {
             Some(change) => {
-                self.rounds.replaced_early.borrow_mut().insert(address.clone(), change.clone());
+                self.later_round
+                    .replaced_early
+                    .borrow_mut()
+                    .insert(address.clone(), change.clone());
                 Some(change)
             }
             None => Some(self.entries.borrow().get(&address.current())?.decision.change.clone()),
         }
     }
 
-    /// Asks the provider, with as much of the instance's arguments as is known.
+    /// Asks the provider to plan the instance with the arguments that are known so far. Returns the
+    /// change if an argument that holds `name` forces a replacement.
     async fn replacement_forced_by(
         &self,
         name: &str,
         address: &InstanceAddress,
-        known: &Known,
+        recorded: &RecordedObject,
     ) -> Option<Change> {
-        let mut desired = self.rounds.forecast_for(address)?;
+        let mut desired = self.later_round.declaration_of(address)?;
         desired.address = address.clone();
         let (handle, _) = self.handle(address.current(), &desired.provider, None).await.ok()?;
         let _slot = self.phase.slot(0).await.ok()?;
         let trial = handle.silenced();
         let change =
-            trial.decide(&desired, Some(known), self.options.mode, false).await.ok()?.change;
+            trial.decide(&desired, Some(recorded), self.options.mode, false).await.ok()?.change;
         let mut forcing = change.replace_paths.iter().filter_map(|it| change.before.value.at(it));
         forcing.any(|value| strings(&value).contains(&name)).then_some(change)
     }
 }
 
-/// The id of an object that is destroyed, and the strings made from it, such as an ARN. There are
-/// none if the id is a name that the new object is given too.
+/// The id of an object that is destroyed, and the attributes that contain it, such as an ARN. There
+/// are none if the id is a name that the new object gets too.
 fn lost_names(change: &Change) -> Vec<String> {
     let (before, after) = (&change.before.value, &change.after.value);
     let id = before.get("id");
@@ -141,13 +154,14 @@ fn lost_names(change: &Change) -> Vec<String> {
     lost.map(String::from).collect()
 }
 
+/// For each string, the objects that hold it in an attribute or in an instance key.
 fn holders_of_strings(
-    objects: &[(InstanceAddress, Known)],
-) -> HashMap<String, Vec<&(InstanceAddress, Known)>> {
+    objects: &[(InstanceAddress, RecordedObject)],
+) -> HashMap<String, Vec<&(InstanceAddress, RecordedObject)>> {
     let mut holders = HashMap::<String, Vec<_>>::new();
-    for holder @ (address, known) in objects {
-        let StoredAttributes::Json(stored) = &known.object.stored.attributes else { continue };
-        let Ok(value) = json::implied(stored.text()) else { continue };
+    for holder @ (address, recorded) in objects {
+        let Some(stored) = recorded.object.stored.json() else { continue };
+        let Ok(value) = json::implied(stored) else { continue };
         let mut held = strings(&value);
         held.extend(keys(address));
         held.sort_unstable();

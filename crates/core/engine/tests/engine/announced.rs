@@ -24,8 +24,9 @@ fn they_are_admitted_while_the_plan_runs_and_kept_in_the_state() {
         ["0-1 create t.first", "0-5 create t.slow", "1-2 create t.late", "5-6 create t.later"];
     assert_eq!(outcome.timeline(), expected);
     assert_eq!(outcome.call(Verb::Create, "t.later").unwrap().inputs.get("x"), Some("two".into()));
-    let is_told = |it: &&Event| matches!(it, Event::Announced { action: Action::Create, .. });
-    assert_eq!(outcome.events.iter().filter(is_told).count(), 2);
+    let is_announcement =
+        |it: &&Event| matches!(it, Event::Announced { action: Action::Create, .. });
+    assert_eq!(outcome.events.iter().filter(is_announcement).count(), 2);
 
     assert_eq!(world.state.instances.len(), 4);
     assert!(world.apply(&STACK.replace("announced", "")).calls.is_empty());

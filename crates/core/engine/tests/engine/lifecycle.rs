@@ -1,3 +1,5 @@
+//! Creating, replacing and destroying objects, and what a failure leaves behind.
+
 use trueup_model::state::{Edit, State};
 use trueup_model::{Activity, Event};
 use trueup_testkit::World;

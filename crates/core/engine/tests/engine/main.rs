@@ -2,5 +2,5 @@
 
 mod announced;
 mod lifecycle;
-mod pace;
+mod parallelism;
 mod properties;

@@ -10,10 +10,10 @@ use trueup_model::{Resource, Rules};
 use trueup_testkit::{Outcome, Verb, World};
 use trueup_value::{Str, Value};
 
-/// Advice with no sense in it, which must do no harm.
-struct Whims(RefCell<Rng>);
+/// Rules that give arbitrary advice. Even that must do no harm.
+struct RandomRules(RefCell<Rng>);
 
-impl Rules for Whims {
+impl Rules for RandomRules {
     fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice {
         let rng = &mut *self.0.borrow_mut();
         let acts = |rng: &mut Rng| -> Vec<SubjectStep> {
@@ -38,10 +38,10 @@ impl Rules for Whims {
             settle: Duration::from_secs(rng.u64(..3)),
         });
         let orders = orders.collect();
-        let [turned, subject] = [(); 2].map(|()| rng.usize(..subjects.len()));
+        let [creates_first, subject] = [(); 2].map(|()| rng.usize(..subjects.len()));
         let widening =
             Widening { subject, rule: "whim".into(), attribute: "v".into(), interim: "".into() };
-        let create_first = vec![(turned, "whim".into())];
+        let create_first = vec![(creates_first, "whim".into())];
         Advice { orders, create_first, widenings: vec![widening], ..Advice::default() }
     }
 
@@ -58,7 +58,7 @@ impl Rules for Whims {
     }
 }
 
-/// The text of a stack, and its written edges.
+/// Returns the text of a stack, and the pairs of resources that it orders with `after`.
 fn random_stack(rng: &mut Rng) -> (String, Vec<(String, String)>) {
     let (mut text, mut written, mut names) = (String::new(), Vec::new(), Vec::<String>::new());
     for number in (0..8).filter(|_| rng.u8(..5) > 0).collect::<Vec<_>>() {
@@ -96,8 +96,8 @@ fn no_rule_hangs_or_fails_a_run_drops_written_order_or_lets_an_unknown_through()
     let (mut cuts, mut drops) = (0, 0);
     for seed in 0..150 {
         let mut rng = Rng::with_seed(seed);
-        let whims = Whims(RefCell::new(rng.fork()));
-        let mut world = World::new(Some(&whims));
+        let rules = RandomRules(RefCell::new(rng.fork()));
+        let mut world = World::new(Some(&rules));
         world.parallelism = rng.usize(1..4);
         for _ in 0..3 {
             let (stack, written) = random_stack(&mut rng);
@@ -138,8 +138,8 @@ fn the_same_input_gives_the_same_choices() {
     for seed in 0..30 {
         let [first, second] = [(); 2].map(|()| {
             let mut rng = Rng::with_seed(seed);
-            let whims = Whims(RefCell::new(rng.fork()));
-            let mut world = World::with(Some(&whims), &random_stack(&mut rng).0);
+            let rules = RandomRules(RefCell::new(rng.fork()));
+            let mut world = World::with(Some(&rules), &random_stack(&mut rng).0);
             let plan = world.apply(&random_stack(&mut rng).0).plan;
             format!("{:?}{:?}", plan.order, plan.graph)
         });

@@ -19,14 +19,15 @@ pub struct BlockAddress {
     pub resource: Resource,
 }
 
-/// An instance's current object, or one that a replacement has left behind.
+/// An instance's current object, or a deposed one that a create-before-destroy replacement has left
+/// behind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectAddress {
     pub instance: InstanceAddress,
     pub deposed: Option<DeposedKey>,
 }
 
-/// Eight hexadecimal digits.
+/// Identifies one of an instance's deposed objects. It has eight hexadecimal digits.
 pub type DeposedKey = Str;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,7 +37,7 @@ pub struct Resource {
     pub name: Str,
 }
 
-/// In the order in which OpenTofu lists them.
+/// The variants are in the order in which OpenTofu sorts resources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum ResourceMode {
     Data,
@@ -73,6 +74,11 @@ impl InstanceAddress {
 
     pub fn current(&self) -> ObjectAddress {
         ObjectAddress { instance: self.clone(), deposed: None }
+    }
+
+    /// Whether both are instances of one resource in one module instance.
+    pub fn is_sibling_of(&self, other: &Self) -> bool {
+        self.module == other.module && self.resource == other.resource
     }
 
     pub fn is_managed(&self) -> bool {
@@ -112,7 +118,7 @@ impl ModuleAddress {
     }
 }
 
-/// `text` as a quoted string that the configuration language reads back unchanged.
+/// Quotes `text` as a string literal that HCL reads back unchanged.
 pub fn quoted(text: &str) -> String {
     let mut out = String::from('"');
     for (at, character) in text.char_indices() {
@@ -150,7 +156,7 @@ impl fmt::Display for Resource {
     }
 }
 
-/// What separates the `position`th part of an address from the one before.
+/// The separator before the part of an address at `position`.
 pub(super) fn dot(position: usize) -> &'static str {
     if position == 0 { "" } else { "." }
 }

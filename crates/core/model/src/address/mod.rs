@@ -1,4 +1,5 @@
-//! The names of modules, resources, objects and providers, in the text form that state files use.
+//! The addresses of modules, resources, objects and providers, and the text form that state files
+//! use for them.
 
 mod instance;
 mod parse;
@@ -13,7 +14,7 @@ pub use parse::AddressError;
 pub use provider::{ProviderAddress, ProviderSource};
 pub use target::Target;
 
-/// Stores each type as its text.
+/// Serialises each type as its text form.
 macro_rules! serde_as_text {
     ($($name:ty),*) => {$(
         impl serde::Serialize for $name {

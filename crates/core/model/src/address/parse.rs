@@ -1,3 +1,5 @@
+//! Parses addresses from their text form.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,19 +7,13 @@ use trueup_value::{Str, normalize};
 
 use super::{
     BlockAddress, InstanceAddress, InstanceKey, ModuleAddress, ModuleStep, ProviderAddress,
-    Resource, ResourceMode, Target,
+    ProviderSource, Resource, ResourceMode, Target,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AddressError {
     text: String,
     expected: &'static str,
-}
-
-impl AddressError {
-    pub(super) fn new(text: &str, expected: &'static str) -> Self {
-        Self { text: text.into(), expected }
-    }
 }
 
 impl fmt::Display for AddressError {
@@ -28,10 +24,10 @@ impl fmt::Display for AddressError {
 
 impl std::error::Error for AddressError {}
 
-/// A name between dots, with the key that follows it.
-type Part = (Str, InstanceKey);
+/// One of the dot-separated names in an address, with the key in brackets that follows it.
+type Segment = (Str, InstanceKey);
 
-fn parts(text: &str) -> Option<Vec<Part>> {
+fn parts(text: &str) -> Option<Vec<Segment>> {
     let (mut rest, mut parts) = (text.trim(), Vec::new());
     loop {
         let (name, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
@@ -88,7 +84,7 @@ fn escaped(characters: &mut std::str::Chars<'_>) -> Option<char> {
     char::from_u32(u32::from_str_radix(&characters.take(width).collect::<String>(), 16).ok()?)
 }
 
-fn split_module(mut parts: &[Part]) -> (ModuleAddress, &[Part]) {
+fn split_module(mut parts: &[Segment]) -> (ModuleAddress, &[Segment]) {
     let mut steps = Vec::new();
     while let [(word, InstanceKey::None), (name, key), rest @ ..] = parts
         && &**word == "module"
@@ -134,13 +130,31 @@ fn provider(text: &str) -> Option<ProviderAddress> {
     Some(ProviderAddress { module: module.path(), source, alias, key })
 }
 
+fn provider_source(text: &str) -> Option<ProviderSource> {
+    let lower = text.to_lowercase();
+    let (host, namespace, name) = match lower.split('/').collect::<Vec<_>>()[..] {
+        [name] => (ProviderSource::OPENTOFU_HOST, "hashicorp", name),
+        [namespace, name] => (ProviderSource::OPENTOFU_HOST, namespace, name),
+        [host, namespace, name] => (host, namespace, name),
+        _ => return None,
+    };
+    // Each part becomes a folder name, so none may be empty or lead out of its parent folder.
+    let is_valid = |part: &str, extra: &str| {
+        part.starts_with(char::is_alphanumeric)
+            && part.chars().all(|c| c.is_alphanumeric() || extra.contains(c))
+    };
+    (is_valid(host, "-.:") && is_valid(namespace, "-_") && is_valid(name, "-")).then(|| {
+        ProviderSource { host: host.into(), namespace: namespace.into(), name: name.into() }
+    })
+}
+
 macro_rules! from_text {
     ($($name:ty: $read:expr, $expected:literal;)*) => {$(
         impl FromStr for $name {
             type Err = AddressError;
 
             fn from_str(text: &str) -> Result<Self, AddressError> {
-                ($read)(text).ok_or_else(|| AddressError::new(text, $expected))
+                ($read)(text).ok_or_else(|| AddressError { text: text.into(), expected: $expected })
             }
         }
     )*};
@@ -153,4 +167,5 @@ from_text! {
     ModuleAddress: |text| target(text).filter(|it| it.resource.is_none()).map(|it| it.module),
         "the address of a module, such as module.a[0]";
     ProviderAddress: provider, "the address of a provider configuration";
+    ProviderSource: provider_source, "a provider source such as hashicorp/random";
 }

@@ -1,12 +1,11 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::str::FromStr;
 
 use trueup_value::Str;
 
 use super::instance::dot;
-use super::{AddressError, InstanceKey, ModulePath};
+use super::{InstanceKey, ModulePath};
 
 /// One configuration of a provider, such as `provider["example.com/acme/cloud"].west`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,7 +17,8 @@ pub struct ProviderAddress {
     pub key: InstanceKey,
 }
 
-/// Which provider. The two public registries count as one host, and each keeps its spelling.
+/// A provider's source address, such as `hashicorp/aws`. The OpenTofu and Terraform registries
+/// compare as the same host, but each value keeps the host that it was written with.
 #[derive(Clone, Debug)]
 pub struct ProviderSource {
     pub host: Str,
@@ -27,7 +27,7 @@ pub struct ProviderSource {
 }
 
 impl ProviderAddress {
-    /// The root module's configuration that has no alias.
+    /// The address of the provider's default configuration in the root module.
     pub fn default_for(source: ProviderSource) -> Self {
         Self { module: ModulePath::default(), source, alias: None, key: InstanceKey::None }
     }
@@ -54,7 +54,7 @@ impl ProviderSource {
         self.identity().0 == Self::OPENTOFU_HOST
     }
 
-    /// Without the host if it is a public one, such as `hashicorp/aws`.
+    /// The source address without its host if that is a public registry, such as `hashicorp/aws`.
     pub fn short(&self) -> String {
         if self.is_public() {
             format!("{}/{}", self.namespace, self.name)
@@ -67,29 +67,6 @@ impl ProviderSource {
         let host =
             if &*self.host == Self::TERRAFORM_HOST { Self::OPENTOFU_HOST } else { &self.host };
         (host, &self.namespace, &self.name)
-    }
-}
-
-impl FromStr for ProviderSource {
-    type Err = AddressError;
-
-    fn from_str(text: &str) -> Result<Self, AddressError> {
-        let lower = text.to_lowercase();
-        let (host, namespace, name) = match lower.split('/').collect::<Vec<_>>()[..] {
-            [name] => (Self::OPENTOFU_HOST, "hashicorp", name),
-            [namespace, name] => (Self::OPENTOFU_HOST, namespace, name),
-            [host, namespace, name] => (host, namespace, name),
-            _ => ("", "", ""),
-        };
-        // Each part becomes a folder name, so none may be empty or climb out of its parent.
-        let valid = |part: &str, extra: &str| {
-            part.starts_with(char::is_alphanumeric)
-                && part.chars().all(|c| c.is_alphanumeric() || extra.contains(c))
-        };
-        if !valid(host, "-.:") || !valid(namespace, "-_") || !valid(name, "-") {
-            return Err(AddressError::new(text, "a provider source such as hashicorp/aws"));
-        }
-        Ok(Self { host: host.into(), namespace: namespace.into(), name: name.into() })
     }
 }
 

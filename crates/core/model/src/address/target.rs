@@ -2,7 +2,8 @@ use std::fmt;
 
 use super::{InstanceAddress, InstanceKey, ModuleAddress, Resource};
 
-/// A module, resource or instance as a user names it. Without its last key it covers all instances.
+/// A module, resource or instance as a user names it, such as in `-target`. If its last part has no
+/// key, it covers all instances of that part.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     pub module: ModuleAddress,

@@ -1,9 +1,10 @@
 use serde::{Deserialize, Serialize};
 
-/// A node of the graph that apply runs. Nodes name each other by position.
+/// A node of the graph that an apply runs. Nodes refer to each other by their positions in
+/// `Plan::graph`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Node {
-    /// `None` for a barrier, which only gathers edges so that many nodes can share them.
+    /// `None` for a barrier, which does no work and only lets many nodes share a set of edges.
     pub operation: Option<Operation>,
     pub after: Vec<Edge>,
 }
@@ -19,15 +20,27 @@ pub struct Operation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
-    /// Nothing changes, but order passes through and conditions are checked.
+    /// The instance does not change, but its conditions are checked, and its dependents wait for
+    /// its dependencies through it.
     Keep,
     Read,
     Create,
-    /// The interim write before an `Update`.
+    /// The interim write of a widened policy, before its `Update`.
     Widen,
     Update,
     Delete,
     Forget,
+}
+
+impl Step {
+    pub fn calls_provider(self) -> bool {
+        !matches!(self, Step::Keep | Step::Forget)
+    }
+
+    /// Whether the step creates or updates an object.
+    pub fn writes(self) -> bool {
+        matches!(self, Step::Create | Step::Widen | Step::Update)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,14 +52,16 @@ pub struct Edge {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EdgeCause {
+    /// A `depends_on`.
     Written,
+    /// A reference in an expression.
     Referenced,
-    /// The dependencies in the state.
+    /// A dependency that the state records.
     Recorded,
-    /// The other step of the same change.
+    /// The order between the two steps of one change.
     Replacement,
-    /// A position in `Order::inferred`.
+    /// A rule's order, given by its position in `OrderChanges::inferred`.
     Inferred(usize),
-    /// One of the things that a barrier stands for.
+    /// An edge into a barrier, from one of the nodes that it stands for.
     Gathered,
 }

@@ -1,7 +1,7 @@
-//! A plan as plain data: changes and their graph of operations.
+//! A plan as plain data: its changes, and the graph of the steps that make them.
 //!
-//! A [`Plan`] can be shown, saved and applied later, and applying it adds no decisions. This module
-//! does not know how a plan is made or run.
+//! A [`Plan`] can be shown, saved and applied later. This module does not know how a plan is made
+//! or applied.
 
 mod change;
 mod graph;
@@ -10,7 +10,10 @@ mod order;
 use crate::cause::{self, Explanation};
 use crate::rules::Purpose;
 use crate::state::State;
-use crate::{Action, CheckResult, InstanceAddress, Mode, ObjectAddress, ProviderAddress};
+use crate::{
+    Action, ApplyResults, CheckResult, InstanceAddress, InstanceStatus, Mode, ObjectAddress,
+    ProviderAddress,
+};
 use serde::{Deserialize, Serialize};
 use trueup_value::Path;
 
@@ -22,45 +25,49 @@ pub use order::{Cut, Dropped, Inferred, OrderChanges, OrderedStep, Widened};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub mode: Mode,
-    /// By address. It holds unchanged instances too, and data sources that were read already.
+    /// Sorted by address. It also holds the unchanged instances, and the data sources that have
+    /// been read.
     pub changes: Vec<Change>,
-    /// What the refresh found to differ from the state, by address.
+    /// The objects that the refresh found to differ from the state, sorted by address.
     pub drift: Vec<Drift>,
     /// The attributes that expressions refer to.
     pub relevant: Vec<(InstanceAddress, Path)>,
-    /// By name, unchanged ones included.
+    /// Sorted by name. It also holds the unchanged outputs.
     pub outputs: Vec<OutputChange>,
     pub checks: Vec<CheckResult>,
-    /// The state after moves, upgrades and the refresh. Apply starts by recording it.
+    /// The state after moves, upgrades and the refresh. The apply starts by recording it.
     pub prior: State,
     /// The data sources in `prior` that a destroy drops without a step of their own.
     pub discarded: Vec<InstanceAddress>,
-    /// The ephemeral instances that apply may open. Nothing else is kept of them.
+    /// The ephemeral instances that the apply may open. The plan keeps nothing else about them.
     pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,
     pub graph: Vec<Node>,
     pub order: OrderChanges,
-    /// The drift that rules found and providers do not show, repaired or not, by address.
+    /// The drift that rules found and providers do not show, whether it is repaired or not, sorted
+    /// by address.
     pub findings: Vec<Finding>,
-    /// What providers planned and rules proved needless, by address.
+    /// The changes that providers planned and rules proved needless, sorted by address.
     pub suppressed: Vec<Suppression>,
-    /// The kinds of drift in these objects that no plan can see.
+    /// The kinds of drift that these objects could have, and that no plan can detect.
     pub unobserved: Vec<Unobserved>,
     /// What the rules' checks found.
     pub inspection: crate::Inspection,
     /// What waits for a later round, and why.
     pub waiting: Vec<crate::Waiting>,
-    /// The provider settings that were not known, which the apply has to confirm.
+    /// The values that were assumed for unknown provider settings. The apply has to confirm them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<crate::Assumption>,
     /// The replacements that this round calls for and a later one makes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub postponed: Vec<crate::Postponed>,
-    /// How long this round's changes need to take effect before the next may use them.
+    /// How long to wait after the apply for this round's grants to propagate, because the next
+    /// round will not wait for them.
     #[serde(rename = "handover")]
     pub propagation_wait: std::time::Duration,
-    /// Why each change is made, by address. It also covers what only passes a change on.
+    /// Why each change is made, sorted by address. It also explains the unchanged instances that
+    /// cause changes in others.
     pub causes: Vec<Explanation>,
-    /// It was made with no rules, so its text is OpenTofu's.
+    /// The plan was made with `-rules=off`, so it is shown exactly as OpenTofu would show it.
     #[serde(rename = "is_plain")]
     pub without_rules: bool,
     /// Planning failed. The changes are those found until then, and cannot be applied.
@@ -78,12 +85,42 @@ impl Plan {
         found.map_or(&[], |at| &self.causes[at].causes)
     }
 
-    /// What an edge is for, if a rule inferred it.
+    /// The change and step of a node in the graph. Returns `None` for a barrier, and for a node that
+    /// was added during the apply.
+    pub fn step(&self, node: usize) -> Option<(&Change, Step)> {
+        self.graph.get(node)?.operation.map(|it| (&self.changes[it.change], it.step))
+    }
+
+    /// The order that an edge belongs to, if a rule inferred it.
+    pub fn inferred(&self, edge: &Edge) -> Option<&Inferred> {
+        if let EdgeCause::Inferred(at) = edge.cause { self.order.inferred.get(at) } else { None }
+    }
+
     pub fn purpose_of(&self, edge: &Edge) -> Option<Purpose> {
-        match edge.cause {
-            EdgeCause::Inferred(at) => Some(self.order.inferred.get(at)?.purpose),
-            _ => None,
+        self.inferred(edge).map(|it| it.purpose)
+    }
+
+    /// What a program can read before the first step of this plan's apply.
+    pub fn initial_results(&self) -> ApplyResults {
+        let mut results = ApplyResults::default();
+        for change in self.changes.iter().filter(|change| change.address.deposed.is_none()) {
+            let (address, before) = (&change.address.instance, &change.before.value);
+            let is_done = self.mode == Mode::Destroy || change.action == Action::NoOp;
+            if is_done && !before.is_null() {
+                results.set(address, InstanceStatus::Done(before.clone()));
+            } else if !is_done && !matches!(change.action, Action::Delete | Action::Forget) {
+                results.set(address, InstanceStatus::Pending(change.after.value.clone()));
+            }
+            if change.action.is_replace() && !change.lifecycle.retains {
+                results.destroyed.insert(address.clone());
+            }
         }
+        results.waiting = self.waiting.iter().map(|it| it.subject.clone()).collect();
+        let known = self.outputs.iter().filter(|output| output.after.is_wholly_known());
+        results.known_outputs = known.map(|it| (it.name.clone(), it.after.clone())).collect();
+        results.assumed_settings =
+            self.assumptions.iter().map(|it| (it.provider.clone(), it.values.clone())).collect();
+        results
     }
 
     /// Whether there is anything to approve, which `-detailed-exitcode` reports as 2.

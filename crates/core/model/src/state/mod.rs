@@ -1,12 +1,12 @@
-//! What exists: recorded objects, and the journal records that change them.
+//! The state in memory, and the journal records that change it.
 //!
-//! A [`State`] changes only by [`Record`]s, which a [`Journal`] makes durable. This module knows no
-//! file format or backend.
+//! A [`State`] changes only by [`Record`]s, which a [`Journal`] makes durable. This module must not
+//! know any file format or backend.
 
+mod moves;
 mod objects;
 mod record;
-mod surgery;
 
+pub use moves::Move;
 pub use objects::{Call, Instance, Object, State, Unmet};
 pub use record::{Edit, Journal, Record};
-pub use surgery::Move;

@@ -12,15 +12,15 @@ use trueup_value::{Path, Str};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
-    /// Each has at least one object.
+    /// Every instance here has at least one object, current or deposed.
     pub instances: BTreeMap<InstanceAddress, Instance>,
     pub outputs: BTreeMap<Str, Output>,
     pub checks: Vec<CheckResult>,
-    /// Calls that began and whose result was never recorded.
+    /// The provider calls that began, and whose results were never recorded.
     pub in_flight: BTreeMap<InstanceAddress, Vec<Call>>,
 }
 
-/// A changing call whose outcome is not known.
+/// A create, update or delete whose outcome is not known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub deposed: Option<DeposedKey>,
@@ -40,30 +40,31 @@ pub struct Instance {
 pub struct Object {
     pub stored: Stored,
     pub sensitive: Vec<Path>,
-    /// It may be half made, so the next plan replaces it.
+    /// The object may be incomplete, so the next plan replaces it.
     pub tainted: bool,
     pub dependencies: Arc<[BlockAddress]>,
     pub create_before_destroy: bool,
-    /// What its program asked to have kept with it. OpenTofu drops this when it writes.
+    /// Data that the program keeps with the object. OpenTofu drops it when it writes the state.
     pub memo: Option<Json>,
-    /// What rules compare it with. OpenTofu drops it, so losing it must be safe.
+    /// What drift rules compare the object with. OpenTofu drops it, so losing it must be safe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Arc<Baseline>>,
-    /// It only explains changes, so losing it is safe.
+    /// This is used only to explain changes, so losing it is safe.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unmet: Unmet,
 }
 
-/// The attributes that the last apply left otherwise than it planned, each with a digest of what
-/// was configured.
+/// The attributes that the last apply left with other values than it planned, each with a digest of
+/// the value that was asked for.
 pub type Unmet = BTreeMap<trueup_value::Str, String>;
 
 impl Object {
     /// The schema version of an object whose attributes are encrypted. No provider has such a
-    /// schema, so OpenTofu refuses the object rather than losing it.
+    /// schema, so OpenTofu refuses to use the object instead of losing it.
     pub const SEALED_SCHEMA: u64 = 1_000_000;
 
-    /// Whether its attributes are encrypted. Nothing made from them may then be stored in clear.
+    /// Whether the object's attributes are encrypted. If so, nothing that is computed from them may
+    /// be stored in clear.
     pub fn is_sealed(&self) -> bool {
         self.stored.schema_version == Self::SEALED_SCHEMA
     }
@@ -91,7 +92,8 @@ impl State {
         })
     }
 
-    /// Every object in order, an instance's current one first.
+    /// Every object, sorted by address, with each instance's current object before its deposed
+    /// ones.
     pub fn objects(&self) -> impl Iterator<Item = (ObjectAddress, &ProviderAddress, &Arc<Object>)> {
         self.instances.iter().flat_map(|(address, instance)| {
             instance.objects().map(|(deposed, object)| {
@@ -104,7 +106,7 @@ impl State {
 }
 
 impl Instance {
-    pub fn objects(&self) -> impl Iterator<Item = (Option<&DeposedKey>, &Arc<Object>)> {
+    pub fn objects(&self) -> impl Iterator<Item = (Option<&DeposedKey>, &Arc<Object>)> + Clone {
         let current = self.current.iter().map(|object| (None, object));
         current.chain(self.deposed.iter().map(|(key, object)| (Some(key), object)))
     }

@@ -9,11 +9,11 @@ use trueup_value::Str;
 
 use super::{Call, Instance, Object, State};
 
-/// Where an apply writes down what it does.
+/// The log in which an apply records every change to the state.
 #[async_trait(?Send)]
 pub trait Journal {
-    /// Returns once the record would survive a crash. Records take effect in the order of the calls.
-    /// An empty one asks for the snapshot to catch up at once.
+    /// Returns once the record would survive a crash. Records take effect in the order of the
+    /// calls. An empty record asks for a snapshot of the state to be saved at once.
     async fn append(&self, record: Record) -> Result<(), Diagnostic>;
 }
 
@@ -23,14 +23,14 @@ pub type Record = Vec<Edit>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Edit {
-    /// A changing call is about to be made.
+    /// A create, update or delete is about to be sent to the provider.
     Begin {
         address: ObjectAddress,
         action: Action,
         #[serde(rename = "clue", default, skip_serializing_if = "Option::is_none")]
         recovery_hint: Option<RecoveryHint>,
     },
-    /// The call's outcome is known.
+    /// The outcome of that call is known.
     End {
         address: ObjectAddress,
     },
@@ -67,7 +67,7 @@ impl State {
         }
     }
 
-    /// The edits that give this state the objects of `other`.
+    /// The edits that make this state's objects equal to those of `other`.
     pub fn edits_towards(&self, other: &State) -> Record {
         let gone = self.objects().filter(|(address, ..)| other.object(address).is_none());
         let differing = other.objects().filter(|(address, provider, object)| {

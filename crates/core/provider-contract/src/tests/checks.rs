@@ -3,7 +3,7 @@ use trueup_value::{Refinements, Unknown};
 use super::*;
 use crate::{Breach, check_compatible, check_plan};
 
-/// `expected` starts the first breach, or is empty if there is none.
+/// `expected` is the start of the first breach's text, or is empty if there must be no breach.
 #[track_caller]
 fn assert_finds(breaches: &[Breach], expected: &str, case: &[&str]) {
     let first = breaches.first().map(Breach::to_string).unwrap_or_default();

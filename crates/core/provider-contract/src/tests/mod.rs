@@ -1,4 +1,5 @@
-//! Tables over one schema. Values are JSON in which `"?"` is unknown, and what is left out is unset.
+//! Table-driven tests over one schema. Values are written as JSON in which `"?"` is unknown, and
+//! anything that is left out is unset.
 
 mod checks;
 mod flagged;
@@ -84,7 +85,7 @@ fn filled(block: &Block, given: &Value) -> Value {
     })
 }
 
-/// Steps are parted by dots. A number is an index, and `[k]` a key.
+/// Parses a path whose steps are separated by dots. A number is an index, and `[k]` is a key.
 fn path(text: &str) -> Path {
     let steps = text.split('.').map(|step| match (step.parse(), step.strip_prefix('[')) {
         (Ok(position), _) => Step::Index(position),

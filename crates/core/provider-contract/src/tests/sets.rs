@@ -1,9 +1,10 @@
-//! Pairing the elements of large sets takes one comparison each, whatever tells them apart.
+//! Pairing the elements of large sets must take one comparison for each element, whichever
+//! attribute they differ in.
 
 use std::cell::Cell;
 
 use super::*;
-use crate::compatible::{settled_attributes, unmatched};
+use crate::compatible::{known_attributes, unmatched};
 use crate::pairing::Candidates;
 use crate::propose::exact_members;
 use crate::{check_compatible, proposed_new};
@@ -46,8 +47,8 @@ fn a_planned_element_has_one_applied_candidate() {
         let (planned, actual) = (large_set(difference, |_| "'?'".into()), applied(difference));
         assert_eq!(check_compatible(&schema(), &planned, &actual), []);
         let (planned, comparisons) = (elements(&planned), Cell::new(0));
-        let settled = settled_attributes(Some(&leaf()), planned);
-        unmatched(planned, elements(&actual), &settled, &|_, _| refuse(&comparisons));
+        let exact = known_attributes(Some(&leaf()), planned);
+        unmatched(planned, elements(&actual), &exact, &|_, _| refuse(&comparisons));
         assert_eq!(comparisons.get(), SIZE, "{difference}");
     }
 }

@@ -21,7 +21,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::{Desired, Halted, InstanceAddress, Outcome, Output, Planned};
+use trueup_model::{Desired, Halted, InstanceAddress, Output, Planned, ProgramOutcome};
 use trueup_pulumi_mapping::{PhysicalName, Properties};
 
 use crate::context::Context;
@@ -219,18 +219,18 @@ impl Monitor {
     }
 
     /// The outcome of a destroy, which removes the stack's outputs unless it is targeted.
-    pub(crate) fn destroy_outcome(&self) -> Outcome {
-        if self.context.is_targeted() { self.outcome(false) } else { Outcome::default() }
+    pub(crate) fn destroy_outcome(&self) -> ProgramOutcome {
+        if self.context.is_targeted() { self.outcome(false) } else { ProgramOutcome::default() }
     }
 
     /// Takes the run's diagnostics and the stack's outputs. The recorded outputs are left as they
     /// are unless the program `ended` without an error.
-    pub(crate) fn outcome(&self, ended: bool) -> Outcome {
+    pub(crate) fn outcome(&self, ended: bool) -> ProgramOutcome {
         let (context, diagnostics) = (&self.context, self.problems.take());
         let declared = self.stack_outputs.take().filter(|_| ended && !diagnostics.has_errors());
         let Some(declared) = declared else {
             let untouched_outputs = context.prior_state.outputs.keys().cloned().collect();
-            return Outcome { untouched_outputs, diagnostics, ..Outcome::default() };
+            return ProgramOutcome { untouched_outputs, diagnostics, ..ProgramOutcome::default() };
         };
         let (mut outputs, mut untouched_outputs) = (BTreeMap::new(), Vec::new());
         for (name, property) in declared {
@@ -242,6 +242,6 @@ impl Monitor {
                 outputs.insert(name.into(), output);
             }
         }
-        Outcome { outputs, untouched_outputs, diagnostics, ..Outcome::default() }
+        ProgramOutcome { outputs, untouched_outputs, diagnostics, ..ProgramOutcome::default() }
     }
 }

@@ -1,0 +1,50 @@
+//! What planning knows about each object. Ordering, checks and explanations read these entries, and
+//! the finished plan keeps only their changes.
+
+use trueup_model::plan::Change;
+use trueup_model::{Barrier, BlockAddress, DependencyIndex};
+use trueup_value::{Origin, Value};
+
+use crate::instance::Decision;
+
+pub(crate) struct PlanEntry {
+    pub(crate) decision: Decision,
+    /// What the settings of the object's provider depend on.
+    pub(crate) provider_after: Option<Barrier>,
+    /// `None` if the object is only being removed.
+    pub(crate) declaration: Option<Declaration>,
+}
+
+/// What the program has said about an instance that it wants.
+pub(crate) struct Declaration {
+    /// The mark on every value that is computed from this instance.
+    pub(crate) origin: Origin,
+    pub(crate) after: Option<Barrier>,
+    pub(crate) config: Value,
+    /// The planned value as expressions saw it.
+    pub(crate) seen: Value,
+    /// The instance is replaced, and its old object is not deleted until a later round.
+    pub(crate) keeps_old: bool,
+}
+
+impl PlanEntry {
+    pub(crate) fn change(&self) -> &Change {
+        &self.decision.change
+    }
+
+    pub(crate) fn block(&self) -> BlockAddress {
+        self.change().address.instance.block()
+    }
+
+    /// The blocks that the object may rely on: those in the state, and those that it will have.
+    pub(crate) fn dependencies(&self) -> &[BlockAddress] {
+        let Decision { prior, change, .. } = &self.decision;
+        prior.as_ref().map_or(&change.dependencies, |object| &object.dependencies)
+    }
+
+    /// Returns `None` if no entry has an abridged list of dependencies.
+    pub(crate) fn dependency_index(entries: &[Self]) -> Option<DependencyIndex> {
+        let lists = entries.iter().map(|it| (&it.change().address.instance, it.dependencies()));
+        DependencyIndex::new(lists)
+    }
+}

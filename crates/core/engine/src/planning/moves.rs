@@ -1,0 +1,100 @@
+//! The instances that `moved` blocks or aliases have given new addresses.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use trueup_diagnostic::Diagnostic;
+use trueup_model::InstanceAddress;
+use trueup_model::state::State;
+
+use crate::plan_entry::PlanEntry;
+
+/// Maps the new address of each moved instance to the one that the recorded state has.
+#[derive(Default)]
+pub(super) struct Moves(RefCell<HashMap<InstanceAddress, InstanceAddress>>);
+
+/// Tells whether the plan has an entry for any object of an instance.
+type IsPlanned<'a> = &'a dyn Fn(&InstanceAddress) -> bool;
+
+impl Moves {
+    /// Returns false, and does nothing, if the new address is taken.
+    pub(super) fn make(
+        &self,
+        state: &mut State,
+        from: &InstanceAddress,
+        to: &InstanceAddress,
+    ) -> bool {
+        if state.instances.contains_key(to) {
+            return false;
+        }
+        if let Some(instance) = state.instances.remove(from) {
+            state.instances.insert(to.clone(), instance);
+            let mut moves = self.0.borrow_mut();
+            let first = moves.remove(from).unwrap_or_else(|| from.clone());
+            moves.extend((first != *to).then(|| (to.clone(), first)));
+        }
+        true
+    }
+
+    pub(super) fn source_of(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
+        self.0.borrow().get(address).cloned()
+    }
+
+    /// Undoes the moves of instances that wait for a later round, and returns those moves. A move
+    /// belongs to the round that plans its instance, because the provider may have to convert it.
+    pub(super) fn undo_unplanned(
+        &self,
+        State { instances, .. }: &mut State,
+        is_planned: IsPlanned<'_>,
+    ) -> HashMap<InstanceAddress, InstanceAddress> {
+        let mut undone = HashMap::new();
+        self.0.borrow_mut().retain(|to, from| {
+            let stays = is_planned(to) || is_planned(from) || instances.contains_key(from);
+            if let Some(instance) = (!stays).then(|| instances.remove(to)).flatten() {
+                instances.insert(from.clone(), instance);
+                undone.insert(to.clone(), from.clone());
+            }
+            stays
+        });
+        undone
+    }
+
+    /// The error for moved instances that `-target` leaves out. The apply would record their moves,
+    /// though the plan does not show them.
+    pub(super) fn refuse_unplanned(
+        &self,
+        state: &State,
+        is_planned: IsPlanned<'_>,
+    ) -> Option<Diagnostic> {
+        let mut left_out: Vec<String> = (self.0.borrow().iter())
+            .filter(|(to, _)| {
+                to.is_managed() && state.instances.contains_key(to) && !is_planned(to)
+            })
+            .map(|(to, from)| format!("\n  - {from} to {to}"))
+            .collect();
+        left_out.sort();
+        let list = left_out.concat();
+        let detail = format!("These instances have moved, but are left out of this plan:{list}");
+        let problem = Diagnostic::error("Moved resource instances excluded by targeting", detail);
+        let hint = "Include both addresses of each in the targets, or plan without targets.";
+        (!list.is_empty()).then(|| problem.hint(hint))
+    }
+
+    /// Removes the recorded dependencies on blocks whose instances have all moved away.
+    pub(super) fn drop_stale_dependencies(&self, entries: &mut [PlanEntry], state: &State) {
+        let mut emptied: HashSet<_> = self.0.borrow().values().map(|it| it.block()).collect();
+        state.instances.keys().for_each(|address| _ = emptied.remove(&address.block()));
+        for object in entries.iter_mut().filter_map(|entry| entry.decision.prior.as_mut()) {
+            if object.dependencies.iter().any(|block| emptied.contains(block)) {
+                let kept = object
+                    .dependencies
+                    .iter()
+                    .filter(|it| !emptied.contains(it))
+                    .cloned()
+                    .collect();
+                Arc::make_mut(object).dependencies = kept;
+            }
+        }
+    }
+}
