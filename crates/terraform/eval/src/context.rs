@@ -46,6 +46,11 @@ impl CommandContext {
         self.graph.get_or_init(build).await
     }
 
+    /// Returns `None` until a phase has built the graph.
+    pub(crate) fn built_graph(&self) -> Option<&ConfigGraph> {
+        Some(&self.graph.get()?.0)
+    }
+
     /// Turns a span into a file name, line and column, which a saved plan can hold.
     pub(crate) fn location(&self, span: Span) -> Option<Location> {
         let file = self.options.sources.get(span.file)?;

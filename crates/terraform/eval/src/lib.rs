@@ -5,10 +5,10 @@
 //! what their inputs are. It does not decide which changes that takes, and it must not know about
 //! the plugin protocol, state storage or any cloud.
 //!
-//! The modules form layers, and each uses only the layers before it:
+//! The modules form layers, and none uses a module from a later layer:
 //!
-//! 1. **Basics.** `options` holds a command's settings, `provider_pool` starts each provider once,
-//!    and `bound_body` matches the body of a block against a provider's schema.
+//! 1. **Basics.** `options` holds a command's settings, `provider_pool` starts each provider once
+//!    (with `once_map`), and `bound_body` matches the body of a block against a provider's schema.
 //! 2. **The configuration without values.** `config_graph` has a node for each block and named
 //!    value, and `selection` is the part of it that `-target` and `-exclude` leave. `context`
 //!    shares the graph and the basics among the phases of a command.

@@ -12,11 +12,8 @@ use crate::config_graph::{ConfigGraph, NodeId, path_of, static_prefix};
 use crate::context::CommandContext;
 use crate::provenance::waypoint;
 
-pub(crate) fn find(
-    context: &CommandContext,
-    graph: &ConfigGraph,
-    address: &InstanceAddress,
-) -> Option<Vec<Link>> {
+pub(crate) fn find(context: &CommandContext, address: &InstanceAddress) -> Option<Vec<Link>> {
+    let graph = context.built_graph()?;
     let id = graph.find(&address.block())?;
     if !address.is_managed() {
         return deferral_links(context, graph, id);

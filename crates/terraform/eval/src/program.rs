@@ -18,7 +18,7 @@ use trueup_model::{
 use trueup_value::{Path, Str, Value};
 
 use crate::applying::{Applying, already_reported};
-use crate::config_graph::ConfigGraph;
+
 use crate::context::CommandContext;
 use crate::planning::Planning;
 use crate::provider_pool::ProviderPool;
@@ -115,11 +115,6 @@ impl Terraform {
         self.last_phase.replace(self.context.options.keeps_values.then_some(phase));
     }
 
-    /// Returns `None` until a phase has built the graph.
-    fn graph(&self) -> Option<&ConfigGraph> {
-        Some(&self.context.graph.get()?.0)
-    }
-
     fn planning(&self) -> Option<Rc<Planning>> {
         self.planning.borrow().clone()
     }
@@ -175,7 +170,7 @@ impl Program for Terraform {
     }
 
     fn written_before(&self, block: &BlockAddress) -> Option<Vec<BlockAddress>> {
-        let graph = self.graph()?;
+        let graph = self.context.built_graph()?;
         let named = graph.find(block).into_iter().flat_map(|id| graph.inherited_depends_on(id));
         let upstream = graph.upstream_resources(&Vec::from_iter(named));
         Some(upstream.into_iter().map(|(_, it)| it.address.clone()).collect())
@@ -203,8 +198,8 @@ impl Program for Terraform {
 
 impl SourceLookup for Terraform {
     fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span> {
-        let block = address.block();
-        match self.graph().and_then(|it| it.resource(it.find(&block)?)?.0.bound.as_ref()) {
+        let (block, graph) = (address.block(), self.context.built_graph());
+        match graph.and_then(|it| it.resource(it.find(&block)?)?.0.bound.as_ref()) {
             Some(bound) if !path.0.is_empty() => Some(bound.body.locate(path)),
             _ => self.context.config.resource(&block).map(|block| block.span),
         }
@@ -217,11 +212,10 @@ impl SourceLookup for Terraform {
     }
 
     fn provenance(&self, address: &InstanceAddress, path: &Path) -> Provenance {
-        let find = |graph| provenance::find(&self.context, graph, address, path);
-        self.graph().and_then(find).unwrap_or_default()
+        provenance::find(&self.context, address, path).unwrap_or_default()
     }
 
     fn links(&self, address: &InstanceAddress) -> Vec<Link> {
-        self.graph().and_then(|it| links::find(&self.context, it, address)).unwrap_or_default()
+        links::find(&self.context, address).unwrap_or_default()
     }
 }

@@ -10,7 +10,7 @@ use trueup_model::cause::{Provenance, Read, Waypoint};
 use trueup_model::{BlockAddress, InstanceAddress, InstanceKey};
 use trueup_value::{Path, Step};
 
-use crate::config_graph::{ConfigGraph, path_of};
+use crate::config_graph::path_of;
 use crate::context::CommandContext;
 use crate::trace::ValueSource;
 
@@ -24,10 +24,10 @@ const NEW_IN_EVERY_PLAN: &str = "plantimestamp";
 /// Finds the resources, named values, files and functions that the attribute at `path` reads.
 pub(crate) fn find(
     context: &CommandContext,
-    graph: &ConfigGraph,
     address: &InstanceAddress,
     path: &Path,
 ) -> Option<Provenance> {
+    let (config, graph) = (&context.config, context.built_graph()?);
     let id = graph.find(&address.block())?;
     let ((node, block), module) = (graph.resource(id)?, graph.nodes[id].module);
     let mut written = Vec::new();
@@ -37,10 +37,7 @@ pub(crate) fn find(
     };
     let pending = written.into_iter().rev().map(start).collect();
     let (seen, waypoints, found) = Default::default();
-    Some(
-        ProvenanceSearch { context, config: &context.config, pending, seen, waypoints, found }
-            .run(),
-    )
+    Some(ProvenanceSearch { context, config, pending, seen, waypoints, found }.run())
 }
 
 pub(crate) fn waypoint(context: &CommandContext, name: &str, span: Span) -> Waypoint {
@@ -92,7 +89,7 @@ impl<'a> ProvenanceSearch<'a> {
                     _ = self.found.unknown_call.get_or_insert_with(call)
                 }
                 name if name.starts_with("file") || name == "templatefile" => {
-                    self.add_waypoint(call())
+                    self.add_waypoint(&format!("{name}()"), function.span)
                 }
                 _ => {}
             }
@@ -131,11 +128,7 @@ impl<'a> ProvenanceSearch<'a> {
                 let call = self.config.call(from.module).filter(|_| is_variable);
                 let output =
                     reference.output.as_ref().map(|it| format!(".{it}")).unwrap_or_default();
-                self.add_waypoint(waypoint(
-                    self.context,
-                    &format!("{referent}{output}"),
-                    next.expr.span(),
-                ));
+                self.add_waypoint(&format!("{referent}{output}"), next.expr.span());
                 self.pending.push((next, call.and_then(|it| it.repetition.expr())));
             }
             _ => {}
@@ -151,11 +144,11 @@ impl<'a> ProvenanceSearch<'a> {
             Some(given) => format!("var.{name}, set by {}", given.origin),
             None => format!("the default of var.{name}"),
         };
-        let span = given.and_then(|it| it.span).unwrap_or(variable.span);
-        self.add_waypoint(waypoint(self.context, &label, span));
+        self.add_waypoint(&label, given.and_then(|it| it.span).unwrap_or(variable.span));
     }
 
-    fn add_waypoint(&mut self, waypoint: Waypoint) {
+    fn add_waypoint(&mut self, name: &str, span: Span) {
+        let waypoint = waypoint(self.context, name, span);
         if self.waypoints.len() < MAX_WAYPOINTS && !self.waypoints.contains(&waypoint) {
             self.waypoints.push(waypoint);
         }

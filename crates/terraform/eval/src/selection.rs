@@ -28,26 +28,27 @@ impl Selection {
     pub(crate) fn new(graph: &ConfigGraph, options: &Options) -> Self {
         let (targets, excludes) = (options.targets.clone(), options.excludes.clone());
         let mut selection = Self { targets, excludes, coverage: Vec::new() };
-        if let Some((address, _)) = &options.import {
-            let key = address.key.clone();
-            let resource = Some((address.resource.clone(), key));
-            selection.targets = vec![Target { module: address.module.clone(), resource }];
-            selection.cover_import(graph, address);
-            selection.cover_outputs(graph, true);
-        } else if !selection.targets.is_empty() {
+        // The `import` command behaves like a target that names its one instance.
+        if let Some((InstanceAddress { module, resource, key }, _)) = options.import.clone() {
+            selection.targets = vec![Target { module, resource: Some((resource, key)) }];
+        }
+        if !selection.targets.is_empty() {
             selection.cover_targets(graph);
-            selection.cover_outputs(graph, false);
         } else if !selection.excludes.is_empty() {
             selection.cover_all_but_excluded(graph);
-            selection.cover_outputs(graph, false);
+        }
+        if selection.is_partial() {
+            selection.cover_outputs(graph, options.import.is_some());
         }
         selection
     }
 
-    fn cover(&mut self, marked: &[bool], coverage: impl Fn(NodeId) -> Coverage) {
+    /// Covers the `marked` nodes: in full, or only their named instances where `is_named` holds.
+    fn cover(&mut self, marked: &[bool], is_named: impl Fn(NodeId) -> bool) {
         self.coverage.resize(marked.len(), Coverage::Nothing);
         for id in (0..marked.len()).filter(|id| marked[*id]) {
-            self.coverage[id] = self.coverage[id].max(coverage(id));
+            let coverage = if is_named(id) { Coverage::Named } else { Coverage::Whole };
+            self.coverage[id] = self.coverage[id].max(coverage);
         }
     }
 
@@ -58,21 +59,14 @@ impl Selection {
         nodes: impl IntoIterator<Item = NodeId>,
     ) {
         if self.is_partial() {
-            self.cover(&graph.upstream(nodes), |_| Coverage::Whole);
+            self.cover(&graph.upstream(nodes), |_| false);
         }
-    }
-
-    fn cover_import(&mut self, graph: &ConfigGraph, address: &InstanceAddress) {
-        let block = graph.find(&address.block());
-        let coverage = |id| if Some(id) == block { Coverage::Named } else { Coverage::Whole };
-        self.cover(&graph.upstream(block), coverage);
     }
 
     fn cover_targets(&mut self, graph: &ConfigGraph) {
         for target in self.targets.clone() {
             let named = |id: NodeId| target_includes(&target, graph, id);
-            let marked = graph.upstream((0..graph.nodes.len()).filter(|id| named(*id)));
-            self.cover(&marked, |id| if named(id) { Coverage::Named } else { Coverage::Whole });
+            self.cover(&graph.upstream((0..graph.nodes.len()).filter(|id| named(*id))), named);
         }
     }
 
@@ -85,21 +79,17 @@ impl Selection {
         let dependent = graph.downstream(named);
         let kept =
             graph.resources().map(|(id, _)| id).filter(|id| !dependent[*id] && !is_excluded(*id));
-        let marked = graph.upstream(kept);
-        self.cover(&marked, |id| if named(id) { Coverage::Named } else { Coverage::Whole });
+        self.cover(&graph.upstream(kept), named);
     }
 
     /// Covers each root output that depends on at least one resource, and only on covered
     /// resources. With `include_constants`, it also covers outputs that depend on no resource.
     fn cover_outputs(&mut self, graph: &ConfigGraph, include_constants: bool) {
-        let is_resource = |id| graph.is_resource(id);
-        let has_resource = graph.downstream(is_resource);
-        let lacks_resource = graph.downstream(|id| is_resource(id) && !self.covers(id));
+        let has_resource = graph.downstream(|id| graph.is_resource(id));
+        let uncovered = graph.downstream(|id| graph.is_resource(id) && !self.covers(id));
         let outputs = graph.module(ModuleId::ROOT).outputs.values().copied();
-        let marked = graph.upstream(
-            outputs.filter(|id| (include_constants || has_resource[*id]) && !lacks_resource[*id]),
-        );
-        self.cover(&marked, |_| Coverage::Named);
+        let is_covered = |id: &NodeId| (include_constants || has_resource[*id]) && !uncovered[*id];
+        self.cover(&graph.upstream(outputs.filter(is_covered)), |_| true);
     }
 
     /// Returns the selection without the nodes that are postponed to a later round, and without the

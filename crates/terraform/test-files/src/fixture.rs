@@ -1,6 +1,6 @@
 //! Assembles the configuration, variables and providers of one test run.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -49,7 +49,7 @@ impl Fixture {
         check_targets(tree, &overrides, problems);
 
         let used = providers_in_use(tree, state);
-        let (mut blocks, mut spec) = (BTreeMap::new(), MockSpec::new(overrides.resources));
+        let (mut blocks, mut mocks) = (BTreeMap::new(), HashMap::new());
         for (name, block, mock) in providers_for_run(file, run, problems) {
             let source = module.provider_source(&name.local_name);
             let alias = name.alias.clone();
@@ -63,14 +63,15 @@ impl Fixture {
                 // later run, and refer to outputs that do not exist yet.
                 (block.body, block.is_empty) = (Body::empty(block.span), true);
             }
-            spec.mocks.extend(mock.map(|mock| (address, mock.clone())));
+            mocks.extend(mock.map(|mock| (address, mock.clone())));
             blocks.insert(name.clone(), ProviderBlock { name: name.clone(), ..block });
         }
         if problems.has_errors() {
             return None;
         }
         let config = problems.keep(tree.adapted(blocks, &overrides.modules))?.into();
-        let providers = Rc::new(TestProviders::new(context.providers.clone(), spec));
+        let spec = Rc::new(MockSpec { mocks, overrides: overrides.resources });
+        let providers = Rc::new(TestProviders { real: context.providers.clone(), spec });
         Some(Self { config, values: given, variables: visible, providers })
     }
 }

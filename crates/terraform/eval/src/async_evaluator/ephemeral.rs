@@ -1,4 +1,4 @@
-//! Opens, renews and closes ephemeral resources. Each phase opens its own, and closes them at its end.
+//! Opens, renews and closes ephemeral resources. Each phase opens and closes its own.
 
 use std::cell::RefCell;
 use std::rc::Rc;

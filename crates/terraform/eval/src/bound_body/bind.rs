@@ -67,8 +67,15 @@ struct BodySchema<'a> {
 }
 
 impl BodySchema<'_> {
+    /// If an attribute may be written as blocks, returns their nesting and the type of each.
     fn attribute_as_blocks(&self, name: &str) -> Option<(Nesting, &ObjectType)> {
-        objects_in(&self.schema.attributes.get(name).filter(|_| self.legacy)?.ty)
+        let attribute = self.schema.attributes.get(name).filter(|_| self.legacy)?;
+        let (nesting, element) = match &attribute.ty {
+            Type::List(element) => (Nesting::List, element),
+            Type::Set(element) => (Nesting::Set, element),
+            _ => return None,
+        };
+        if let Type::Object(object) = &**element { Some((nesting, object)) } else { None }
     }
 
     fn bind_blocks(
@@ -95,10 +102,8 @@ impl BodySchema<'_> {
         let block = Block::new(attributes.collect(), BTreeMap::new());
         let nested = NestedBlock { nesting, block, min_items: 0, max_items: 0 };
         // If the dynamic blocks generate nothing, the attribute is null rather than empty.
-        Some(BlockType {
-            empty: Value::null(nested.ty()),
-            ..BlockType::bind(name, &nested, blocks, problems)
-        })
+        let empty = Value::null(nested.ty());
+        Some(BlockType { empty, ..BlockType::bind(name, &nested, blocks, problems) })
     }
 }
 
@@ -119,16 +124,6 @@ impl Schema for BodySchema<'_> {
     fn names(&self) -> Vec<&str> {
         self.schema.attributes.keys().chain(self.schema.blocks.keys()).map(|it| &**it).collect()
     }
-}
-
-/// Returns the nesting and the element type if `ty` is a list or set of objects.
-fn objects_in(ty: &Type) -> Option<(Nesting, &ObjectType)> {
-    let (nesting, element) = match ty {
-        Type::List(element) => (Nesting::List, element),
-        Type::Set(element) => (Nesting::Set, element),
-        _ => return None,
-    };
-    if let Type::Object(object) = &**element { Some((nesting, object)) } else { None }
 }
 
 /// Whether the schema uses only features that the legacy plugin SDK has.
@@ -202,7 +197,7 @@ impl BoundBlock {
         if labels.len() != wanted {
             let detail = format!("A {} block takes {wanted} labels.", block.generated_kind());
             let problem = Diagnostic::error("Invalid dynamic block labels", detail);
-            problems.push(problem.at(block.header).hint("Give labels one element per label."));
+            problems.push(problem.at(block.header).hint("Give labels that many elements."));
             return None;
         }
         let [body] = &content.blocks[..] else {

@@ -19,8 +19,8 @@ impl BoundBody {
             attributes.insert(argument.name.clone(), value);
         }
         for block_type in &self.block_types {
-            attributes
-                .insert(block_type.name.clone(), block_type.evaluate(scope, self.span, problems));
+            let value = block_type.evaluate(scope, self.span, problems);
+            attributes.insert(block_type.name.clone(), value);
         }
         Value::object(attributes)
     }
@@ -93,6 +93,7 @@ struct GeneratedBlocks {
     has_placeholder: bool,
     /// The origins of each `for_each` that generated no block, because it is empty or unknown.
     marks: Marks,
+    problems: Diagnostics,
 }
 
 impl BlockType {
@@ -100,11 +101,12 @@ impl BlockType {
         let mut generated = GeneratedBlocks::default();
         for block in &self.blocks {
             match &block.dynamic {
-                Some(dynamic) => block.expand_dynamic(dynamic, scope, &mut generated, problems),
-                None => block.generate(scope, &Marks::default(), &mut generated, problems),
+                Some(dynamic) => block.expand_dynamic(dynamic, scope, &mut generated),
+                None => block.generate(scope, &Marks::default(), &mut generated),
             }
         }
-        let GeneratedBlocks { blocks, is_incomplete, has_placeholder, marks } = generated;
+        problems.extend(generated.problems);
+        let GeneratedBlocks { blocks, is_incomplete, has_placeholder, marks, .. } = generated;
         if is_incomplete {
             let known: Marks = blocks.iter().map(|(.., value)| value.deep_marks()).collect();
             let origins = Marks::from_origins(known.origins);
@@ -128,38 +130,26 @@ impl BlockType {
 
     fn check_block_count(&self, blocks: &[GeneratedBlock], outer: Span) -> Result<(), Diagnostic> {
         let Self { name, min_items, .. } = self;
-        let single = matches!(self.nesting, Nesting::Single | Nesting::Group);
-        let most = if single { 1 } else { self.max_items };
+        let (most, too_few, too_many, noun) = match self.is_single() {
+            true => (1, "Missing", "Duplicate", "block"),
+            false => (self.max_items, "Insufficient", "Too many", "blocks"),
+        };
         if blocks.len() < *min_items {
-            let summary = match single {
-                true => format!("Missing {name} block"),
-                false => format!("Insufficient {name} blocks"),
-            };
             let detail = format!("At least {min_items} {name:?} blocks are required.");
-            return Err(Diagnostic::error(summary, detail)
-                .at(outer)
-                .hint(format!("Add {name} {{ ... }}.")));
+            let problem = Diagnostic::error(format!("{too_few} {name} {noun}"), detail);
+            return Err(problem.at(outer).hint(format!("Add {name} {{ ... }}.")));
         }
         if let Some((extra, ..)) = blocks.get(most).filter(|_| most > 0) {
-            let summary = match single {
-                true => format!("Duplicate {name} block"),
-                false => format!("Too many {name} blocks"),
-            };
             let detail = format!("No more than {most} {name:?} blocks are allowed.");
-            return Err(Diagnostic::error(summary, detail)
-                .at(*extra)
-                .hint("Remove the extra ones."));
+            let problem = Diagnostic::error(format!("{too_many} {name} {noun}"), detail);
+            return Err(problem.at(*extra).hint("Remove the extra ones."));
         }
         let mut seen = HashSet::new();
-        match blocks.iter().find(|(_, label, _)| label.as_ref().is_some_and(|it| !seen.insert(it)))
-        {
-            Some((span, ..)) => {
-                let detail = format!("Two {name:?} blocks have the same label.");
-                let problem = Diagnostic::error(format!("Duplicate {name} block"), detail);
-                Err(problem.at(*span).hint("Give each its own label."))
-            }
-            None => Ok(()),
-        }
+        let mut labels = blocks.iter().filter_map(|(span, label, _)| Some((span, label.as_ref()?)));
+        let Some((span, _)) = labels.find(|(_, label)| !seen.insert(*label)) else { return Ok(()) };
+        let detail = format!("Two {name:?} blocks have the same label.");
+        let problem = Diagnostic::error(format!("Duplicate {name} block"), detail);
+        Err(problem.at(*span).hint("Give each its own label."))
     }
 
     fn collect(&self, mut blocks: Vec<GeneratedBlock>, outer: Span) -> Result<Value, Diagnostic> {
@@ -173,7 +163,7 @@ impl BlockType {
             let entries: BTreeMap<Str, Value> = entries.collect();
             return Ok(if mixed { Value::object(entries) } else { Value::map(element, entries) });
         }
-        if matches!(self.nesting, Nesting::Single | Nesting::Group) {
+        if self.is_single() {
             return Ok(blocks.swap_remove(0).2);
         }
         let items = blocks.into_iter().map(|(.., value)| value);
@@ -192,13 +182,8 @@ impl BlockType {
 }
 
 impl BoundBlock {
-    fn generate(
-        &self,
-        scope: &dyn Scope,
-        marks: &Marks,
-        generated: &mut GeneratedBlocks,
-        problems: &mut Diagnostics,
-    ) {
+    fn generate(&self, scope: &dyn Scope, marks: &Marks, generated: &mut GeneratedBlocks) {
+        let problems = &mut generated.problems;
         let value = self.body.evaluate(scope, problems).with_marks(marks);
         match problems.keep(self.label.as_ref().map(|expr| label(expr, scope)).transpose()) {
             Some(label) => generated.blocks.push((self.header, label, value)),
@@ -211,9 +196,8 @@ impl BoundBlock {
         dynamic: &Dynamic,
         outer: &dyn Scope,
         generated: &mut GeneratedBlocks,
-        problems: &mut Diagnostics,
     ) {
-        let Some(collection) = problems.keep(dynamic.collection(outer)) else {
+        let Some(collection) = generated.problems.keep(dynamic.collection(outer)) else {
             generated.is_incomplete = true;
             return;
         };
@@ -228,7 +212,7 @@ impl BoundBlock {
                 outer.any_element(&collection).filter(|_| self.label.is_none())
             {
                 generated.has_placeholder = true;
-                return self.generate(&scope_of(key, value), marks, generated, problems);
+                return self.generate(&scope_of(key, value), marks, generated);
             }
             // The collection may turn out to be empty, so errors in the content are ignored. It is
             // evaluated only to find the instances that its values come from.
@@ -242,7 +226,7 @@ impl BoundBlock {
             generated.marks = generated.marks.union(&Marks::from_origins(marks.origins.clone()));
         }
         for (key, value) in keys_and_values(&collection) {
-            self.generate(&scope_of(key, value), marks, generated, problems);
+            self.generate(&scope_of(key, value), marks, generated);
         }
     }
 }

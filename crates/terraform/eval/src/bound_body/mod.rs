@@ -116,8 +116,7 @@ impl BoundBody {
             self.arguments.iter().filter(|it| matches_path(&it.name)).map(|it| (&it.expr, rest)),
         );
         for block_type in self.block_types.iter().filter(|it| matches_path(&it.name)) {
-            let is_single = matches!(block_type.nesting, Nesting::Single | Nesting::Group);
-            let inside = rest.get(usize::from(!is_single)..).unwrap_or_default();
+            let inside = block_type.steps_inside_block(rest);
             let is_fixed = block_type.blocks.iter().all(|it| it.dynamic.is_none());
             let blocks = match rest.first() {
                 Some(&Step::Index(at)) if is_fixed => {
@@ -143,12 +142,19 @@ impl BoundBody {
 }
 
 impl BlockType {
+    /// Whether the schema allows at most one block, whose value is then not in a collection.
+    fn is_single(&self) -> bool {
+        matches!(self.nesting, Nesting::Single | Nesting::Group)
+    }
+
+    /// Skips the step that selects one block from the collection, if there is a collection.
+    fn steps_inside_block<'a>(&self, steps: &'a [Step]) -> &'a [Step] {
+        steps.get(usize::from(!self.is_single())..).unwrap_or_default()
+    }
+
     fn locate(&self, steps: &[Step]) -> Option<Span> {
         let first = self.blocks.first()?;
-        let inside = match self.nesting {
-            Nesting::Single | Nesting::Group => steps,
-            _ => steps.get(1..).unwrap_or_default(),
-        };
+        let inside = self.steps_inside_block(steps);
         let block = match steps.first() {
             _ if self.blocks.len() == 1 => Some(first),
             Some(Step::Index(at)) if self.nesting == Nesting::List => {

@@ -3,8 +3,8 @@
 //! `create_before_destroy`, and which pending changes defer reading it.
 //!
 //! Listing every indirect dependency would make the state of a long chain quadratic in size, so a
-//! resource far down a chain lists only its nearest ones. See [`DependencyIndex`] for how the rest are
-//! recovered from the lists of those. Distances here count only resources that always have an
+//! resource far down a chain lists only its nearest ones. [`DependencyIndex`] finds the rest
+//! in the lists of those. Distances here count only resources that always have an
 //! object, because only an object in the state has a list that can continue the chain.
 
 use std::collections::HashMap;

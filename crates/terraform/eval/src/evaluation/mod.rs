@@ -39,20 +39,21 @@ use trueup_model::{Halted, InstanceAddress, InstanceKey, Mode, ResourceMode};
 use trueup_value::{Origins, Type, Value};
 
 pub(crate) use conditions::{HIDDEN_MESSAGE, evaluate_condition};
-pub(crate) use expansion::{Expansion, InstanceCounter, Iteration, check_for_each};
+pub(crate) use expansion::{Expansion, Iteration, check_for_each};
 pub(crate) use module_tree::ModuleTree;
 pub(crate) use node_instance::{Certainty, Evaluated, ModuleInstance, NodeInstance};
 pub(crate) use outputs::program_outcome;
 pub(crate) use phase::Phase;
 pub(crate) use resource::ModuleResource;
 pub(crate) use scope::ModuleScope;
-pub(crate) use variables::VariableConversions;
 
 use crate::config_graph::{ConfigGraph, NodeKind};
 use crate::context::CommandContext;
 use conditions::{ConditionKind, Conditions};
+use expansion::InstanceCounter;
 use functions::Functions;
 use invalidation::Invalidation;
+use variables::VariableConversions;
 
 pub(crate) struct Evaluation {
     pub context: Rc<CommandContext>,
@@ -60,10 +61,10 @@ pub(crate) struct Evaluation {
     pub phase: Phase,
     pub modules: ModuleTree,
     pub conditions: Conditions,
+    pub conversions: VariableConversions,
+    pub instance_counter: InstanceCounter,
     functions: Functions,
-    conversions: VariableConversions,
     invalidation: Invalidation,
-    instance_counter: InstanceCounter,
     problems: RefCell<Diagnostics>,
 }
 
@@ -161,8 +162,8 @@ impl Evaluation {
             if node.is_evaluated() {
                 continue;
             }
-            let (missing, mode) =
-                (self.unevaluated_dependencies(&node), self.graph.resource_mode(node.id));
+            let missing = self.unevaluated_dependencies(&node);
+            let mode = self.graph.resource_mode(node.id);
             if !missing.is_empty() {
                 stack.push(node);
                 stack.extend(missing);
@@ -237,11 +238,9 @@ impl Evaluation {
 
     fn expand_call(&self, call: &NodeInstance, module: ModuleId) -> Result<(), Halted> {
         match self.expansion(call)? {
-            _ if self.phase.is_validate() => {
-                self.modules.expand(call, module, || vec![InstanceKey::None])
-            }
+            _ if self.phase.is_validate() => self.modules.expand(call, module, &Expansion::Single),
             Expansion::Unknown => {}
-            expansion => self.modules.expand(call, module, || expansion.keys()),
+            expansion => self.modules.expand(call, module, &expansion),
         }
         Ok(())
     }

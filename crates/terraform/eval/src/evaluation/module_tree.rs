@@ -7,6 +7,7 @@ use std::rc::Rc;
 use trueup_config::ModuleId;
 use trueup_model::{Halted, InstanceAddress, InstanceKey, ModuleAddress, ModuleStep};
 
+use super::expansion::Expansion;
 use super::node_instance::{Certainty, ModuleInstance, NodeInstance};
 use crate::config_graph::{ConfigGraph, EdgeKind, NodeId};
 
@@ -44,16 +45,11 @@ impl ModuleTree {
     }
 
     /// Creates the instances of a module call. Only the first expansion of a call has any effect.
-    pub(super) fn expand(
-        &self,
-        call: &NodeInstance,
-        module: ModuleId,
-        keys: impl FnOnce() -> Vec<InstanceKey>,
-    ) {
+    pub(super) fn expand(&self, call: &NodeInstance, module: ModuleId, expansion: &Expansion) {
         self.by_call.borrow_mut().entry(call.clone()).or_insert_with(|| {
             let name = self.graph.config[module].path.0.last().cloned().unwrap_or_default();
             let (all, parent) = (&mut self.by_module.borrow_mut()[module.0], &call.module);
-            let children = keys().into_iter().map(|key| {
+            let children = expansion.keys().into_iter().map(|key| {
                 let nodes = self.graph.module(module).nodes.clone();
                 let address = parent.address.child(name.clone(), key.clone());
                 let child =

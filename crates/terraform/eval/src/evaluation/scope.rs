@@ -66,7 +66,7 @@ impl<'a> ModuleScope<'a> {
         if conditions.is_empty() || is_destroy && !matches!(kind, ConditionKind::Validation(_)) {
             return Ok(CheckStatus::Pass);
         }
-        // They are checked when the node is evaluated again, with final values.
+        // The conditions are checked when the node is evaluated again, with final values.
         if self.certainty == Certainty::Provisional {
             return Ok(CheckStatus::Unknown);
         }

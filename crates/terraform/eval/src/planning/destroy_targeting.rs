@@ -57,7 +57,8 @@ impl DestroyTargeting {
 
     /// Whether an instance with these dependencies must be destroyed because a target is.
     pub(super) fn depends_on_target(&self, at: &InstanceAddress, listed: &[BlockAddress]) -> bool {
-        // A target that the list names is judged exactly, as it may be in another module instance.
+        // If the list names a target, that entry decides, since it may be in another module
+        // instance.
         match listed.iter().any(|it| self.targeted.contains_key(it)) {
             true => listed.iter().any(|it| applies_to(&self.targeted, it, &at.module)),
             false => self.distant_dependents.contains(&at.block()),

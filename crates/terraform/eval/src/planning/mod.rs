@@ -21,14 +21,13 @@ mod resource;
 mod triggers;
 mod unknown_settings;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::cell::Cell;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_diagnostic::Diagnostic;
 use trueup_graph::Turn;
 use trueup_model::{
     Barrier, BarrierEdges, BlockAddress, Halted, InstanceAddress, Mode, Planner, ProgramOutcome,
@@ -60,8 +59,6 @@ pub(crate) struct Planning {
     changes: PendingChanges,
     triggers: ReplaceTriggers,
     later: LaterRound,
-    /// The resource blocks that have at least one instance.
-    with_instances: RefCell<HashSet<NodeId>>,
     /// Whether a node has failed, so that the nodes after it were skipped.
     failed: Cell<bool>,
 }
@@ -71,13 +68,13 @@ impl Planning {
     pub(crate) async fn new(context: &Rc<CommandContext>, planner: &dyn Planner) -> Self {
         let ((graph, _), mode) = (context.graph().await, planner.mode());
         let evaluation = Evaluation::new(context, graph, Phase::Plan(mode));
-        let (mut moved, mut problems) = (HashSet::new(), Diagnostics::new());
-        if !context.options.only_imports() {
-            moved = moves::apply_moves(&context.config, planner, &mut problems);
-        }
+        let (moved, problems) = match context.options.only_imports() {
+            true => Default::default(),
+            false => moves::apply_moves(&context.config, planner),
+        };
         _ = evaluation.report(problems);
-        let (addresses, mut selection) =
-            (planner.recorded(), Selection::new(graph, &context.options));
+        let mut selection = Selection::new(graph, &context.options);
+        let addresses = planner.recorded();
         let prior = Rc::new(PriorInstances::new(&addresses));
         Self {
             removals: Removals::new(&evaluation, planner, &mut selection, &addresses, moved),
@@ -90,7 +87,6 @@ impl Planning {
             imports: PendingImports::default(),
             changes: PendingChanges::default(),
             later: LaterRound::default(),
-            with_instances: RefCell::default(),
             failed: Cell::new(false),
         }
     }
@@ -140,7 +136,10 @@ impl Planning {
     }
 
     pub(crate) fn is_resource_without_instances(&self, id: NodeId) -> bool {
-        self.evaluation().graph.is_resource(id) && !self.with_instances.borrow().contains(&id)
+        let Evaluation { graph, modules, .. } = self.evaluation();
+        let is_empty = |node: &NodeInstance| node.expansion().is_none_or(|it| it.len() == 0);
+        graph.is_resource(id)
+            && (!self.selection.covers(id) || modules.nodes(id).iter().all(is_empty))
     }
 
     /// Returns a configured provider, and the barrier that its settings wait for.

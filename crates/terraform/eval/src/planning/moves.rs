@@ -40,12 +40,12 @@ struct MoveStep {
     vacancy: Option<(usize, Target)>,
 }
 
-/// Carries out the moves, and returns the addresses at which moved instances ended up.
+/// Carries out the moves. Returns the addresses at which moved instances ended up, and a warning if
+/// some could not move.
 pub(super) fn apply_moves(
     config: &Config,
     planner: &dyn Planner,
-    problems: &mut Diagnostics,
-) -> HashSet<InstanceAddress> {
+) -> (HashSet<InstanceAddress>, Diagnostics) {
     let (index, recorded) = (MoveIndex::new(config), planner.recorded());
     let routes = recorded.iter().map(|address| (address.clone(), index.route(address)));
     let mut routes: Vec<_> = routes.filter(|(_, steps)| !steps.is_empty()).collect();
@@ -72,14 +72,12 @@ pub(super) fn apply_moves(
             at = to;
         }
     }
-    if !blocked.is_empty() {
+    let warning = (!blocked.is_empty()).then(|| {
         let detail = format!("The state already has objects at some new addresses:{blocked}");
         let hint = "What could not move is planned for destruction. To keep it, move or remove the other object first.";
-        problems.push(
-            Diagnostic::warning("Unresolved resource instance address changes", detail).hint(hint),
-        );
-    }
-    destinations
+        Diagnostic::warning("Unresolved resource instance address changes", detail).hint(hint)
+    });
+    (destinations, warning.into_iter().collect())
 }
 
 /// Whether no instance is at or inside `destination`.

@@ -1,4 +1,4 @@
-//! Records which resource blocks have planned changes, since those defer the reading of data sources.
+//! Records which resource blocks have planned changes, since those can defer data sources.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};

@@ -28,9 +28,6 @@ pub(super) async fn plan_block(
     planning.barriers.set(planner, node, edges);
     let after = planning.barriers.get(node);
     let deferred = planning.mode != Mode::RefreshOnly && planning.changes.defers(&resource);
-    if expansion.len() > 0 {
-        planning.with_instances.borrow_mut().insert(node.id);
-    }
     let has_unknown_instances = planning.later.postpone_if_unknown(evaluation, planner, node);
     let block = BlockPlanner { planning, planner, resource, expansion, after, deferred };
     if block.resource.block.address.mode == ResourceMode::Ephemeral {
@@ -156,7 +153,8 @@ impl BlockPlanner<'_> {
             create_before_destroy: is_managed && resource.info.create_before_destroy,
             prevent_destroy: block.prevent_destroy,
             provisioned: block.provisioners.iter().any(|it| !it.on_destroy),
-            // These read values that are not inputs, so the engine cannot tell which edges they need.
+            // Provisioners, triggers and preconditions read values that are not among the inputs,
+            // so the engine must not cut any of this instance's dependencies.
             keeps_all_edges: !block.provisioners.is_empty()
                 || !block.replace_triggered_by.is_empty()
                 || preconditions == CheckStatus::Unknown,

@@ -26,8 +26,8 @@ pub use uncertain_blocks::EmptyBlocks;
 use crate::config_graph::NodeKind;
 use crate::context::CommandContext;
 use crate::evaluation::{
-    Certainty, Evaluation, Expansion, InstanceCounter, Iteration, ModuleInstance, ModuleResource,
-    NodeInstance, Phase, VariableConversions,
+    Certainty, Evaluation, Expansion, Iteration, ModuleInstance, ModuleResource, NodeInstance,
+    Phase,
 };
 use crate::validation::Validation;
 use scope::{StaticScope, StaticScopes};
@@ -79,8 +79,6 @@ pub(crate) async fn evaluate(
     let evaluator = StaticEvaluator {
         evaluation: Evaluation::new(context, graph, Phase::Plan(Mode::Normal)),
         scopes: StaticScopes::new(UncertainBlocks::new(empty)),
-        conversions: VariableConversions::default(),
-        instance_counter: InstanceCounter::default(),
         provider_settings: RefCell::default(),
         instances: RefCell::default(),
         failures: RefCell::default(),
@@ -110,8 +108,6 @@ fn as_warning(mut failure: Diagnostic) -> Diagnostic {
 struct StaticEvaluator {
     evaluation: Evaluation,
     scopes: StaticScopes,
-    conversions: VariableConversions,
-    instance_counter: InstanceCounter,
     provider_settings: RefCell<HashMap<ProviderAddress, Value>>,
     instances: RefCell<Vec<StaticInstance>>,
     /// The errors of values that were treated as unknown instead.
@@ -171,7 +167,7 @@ impl StaticEvaluator {
             }
         };
         let marks = given.as_ref().map(Value::deep_marks).unwrap_or_default();
-        let value = self.conversions.convert(variable, given).unwrap_or_else(|_| {
+        let value = evaluation.conversions.convert(variable, given).unwrap_or_else(|_| {
             let sensitive = marks.sensitive || variable.sensitive;
             Value::unknown(Type::Dynamic).with_marks(&Marks { sensitive, ..marks })
         });
@@ -181,7 +177,7 @@ impl StaticEvaluator {
     /// Chooses the instances of a resource or module call, and stores them in the node.
     fn expand(&self, node: &NodeInstance) -> Result<Expansion, Diagnostic> {
         let StaticScopes { uncertain, identities, .. } = &self.scopes;
-        let graph = &self.evaluation.graph;
+        let Evaluation { graph, instance_counter, .. } = &self.evaluation;
         let repetition = graph.repetition(node.id);
         let expansion = repetition.expr().map_or(Expansion::Single, |expr| {
             let value = self.evaluate(expr, &node.module, Iteration::None);
@@ -191,7 +187,7 @@ impl StaticEvaluator {
             });
             uncertain.choose_instances(node, (&repetition, &value), written, identities)
         });
-        self.instance_counter.add(&expansion).map_err(|it| it.at(graph.nodes[node.id].span))?;
+        instance_counter.add(&expansion).map_err(|it| it.at(graph.nodes[node.id].span))?;
         _ = node.expansion_or_init(|| Ok((expansion.clone(), Certainty::Final)));
         Ok(expansion)
     }

@@ -19,14 +19,10 @@ use provider::TestProvider;
 pub(crate) struct MockSpec {
     /// The mocked provider configurations, by their root module addresses without instance keys.
     pub mocks: HashMap<ProviderAddress, MockProvider>,
-    overrides: BTreeMap<BlockAddress, Override>,
+    pub overrides: BTreeMap<BlockAddress, Override>,
 }
 
 impl MockSpec {
-    pub(crate) fn new(overrides: BTreeMap<BlockAddress, Override>) -> Self {
-        Self { mocks: HashMap::new(), overrides }
-    }
-
     /// A mock also replaces a provider block with the same name in a child module.
     fn mock(&self, address: &ProviderAddress) -> Option<&MockProvider> {
         let default = ProviderAddress::default_for(address.source.clone());
@@ -36,14 +32,8 @@ impl MockSpec {
 
 /// The real providers, each wrapped so that it follows a [`MockSpec`].
 pub(crate) struct TestProviders {
-    real: Rc<dyn Providers>,
-    spec: Rc<MockSpec>,
-}
-
-impl TestProviders {
-    pub(crate) fn new(real: Rc<dyn Providers>, spec: MockSpec) -> Self {
-        Self { real, spec: spec.into() }
-    }
+    pub real: Rc<dyn Providers>,
+    pub spec: Rc<MockSpec>,
 }
 
 #[async_trait(?Send)]
