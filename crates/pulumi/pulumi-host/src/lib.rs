@@ -10,8 +10,8 @@
 //! forgotten or protected. The engine compares values, chooses between create, update and replace,
 //! and orders the steps.
 //!
-//! This crate changes no cloud object and writes no state. A [`SecretsManager`] only encrypts and decrypts
-//! what others store, and a [`Checkpoint`] only reads Pulumi's own state.
+//! This crate changes no cloud object and writes no state. A [`SecretsManager`] only encrypts and
+//! decrypts what others store, and a [`Checkpoint`] only reads Pulumi's own state.
 
 mod checkpoint;
 mod context;

@@ -20,8 +20,8 @@ use crate::wire::{self, Message, Method, Protocol};
 const WINDOW: u32 = 16 << 20;
 /// The error text of a failed call travels in a header, and can be long.
 const LARGEST_HEADERS: u32 = 1 << 20;
-/// The largest message that a plugin's own gRPC library handles. The default of 4 MB is smaller than
-/// the schemas of some providers.
+/// The largest message that a plugin's own gRPC library handles. The default of 4 MB is smaller
+/// than the schemas of some providers.
 const LARGEST_MESSAGE: usize = i32::MAX as usize;
 
 #[derive(Debug, PartialEq)]
@@ -85,7 +85,8 @@ impl Connection {
         self.unary(format!("/tfplugin{version}.Provider/{name}"), request).await
     }
 
-    /// Asks the plugin to exit. It drops the connection without answering, so the result is ignored.
+    /// Asks the plugin to exit. It drops the connection without answering, so the result is
+    /// ignored.
     pub(super) async fn ask_to_exit(self) {
         _ = self.unary::<()>("/plugin.GRPCController/Shutdown".into(), ()).await;
     }

@@ -29,14 +29,15 @@ async fn cached_schemas_need_no_process() {
 async fn a_damaged_cache_is_fetched_again_and_repaired() {
     let null = Installed::real("null");
     let fetched = all_schemas(&null, null.plugins()).await;
-    let sound = fs::read(cache_file(&null)).unwrap();
+    let intact = fs::read(cache_file(&null)).unwrap();
     let flipped = |at: usize| {
-        let mut bytes = sound.clone();
+        let mut bytes = intact.clone();
         bytes[at] ^= 0x40;
         bytes
     };
-    let end = sound.len() - 1;
-    let damaged = [vec![], sound[..end].into(), flipped(3), flipped(19), flipped(40), flipped(end)];
+    let end = intact.len() - 1;
+    let damaged =
+        [vec![], intact[..end].into(), flipped(3), flipped(19), flipped(40), flipped(end)];
     for (earlier, bytes) in damaged.into_iter().enumerate() {
         fs::write(cache_file(&null), bytes).unwrap();
         assert_eq!(all_schemas(&null, null.plugins()).await, fetched);

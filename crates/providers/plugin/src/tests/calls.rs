@@ -57,10 +57,10 @@ async fn an_ephemeral_key_opens_feeds_a_data_source_and_closes() {
     let (key, lease) = reply(provider.open_ephemeral(type_name, &wanted).await);
     assert_eq!(lease.renew_at, None);
 
-    let key = serde_json::json!({"private_key_pem": text(&key, "private_key_pem")});
-    let key = config(provider, ResourceMode::Data, "tls_public_key", &key.to_string());
-    reply(provider.validate(ResourceMode::Data, "tls_public_key", &key).await);
-    let public = reply(provider.read_data("tls_public_key", &key, None).await);
+    let query = serde_json::json!({"private_key_pem": text(&key, "private_key_pem")});
+    let query = config(provider, ResourceMode::Data, "tls_public_key", &query.to_string());
+    reply(provider.validate(ResourceMode::Data, "tls_public_key", &query).await);
+    let public = reply(provider.read_data("tls_public_key", &query, None).await);
     assert_eq!(text(&public, "public_key_pem"), text(&key, "public_key_pem"));
 
     let unasked = first_error(provider.renew_ephemeral(type_name, &lease).await);
