@@ -13,7 +13,7 @@ _NOT_SOURCE = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 def find(root: Path, language: str) -> list[Path]:
     """The paths, relative to `root`, of the files whose language is "python" or "shell"."""
-    return sorted(file.relative_to(root) for file in _files(root) if _language(file) == language)
+    return sorted(file.relative_to(root) for file in all_files(root) if _language(file) == language)
 
 
 def is_test(file: Path) -> bool:
@@ -21,7 +21,7 @@ def is_test(file: Path) -> bool:
     return not {"tests", "scenarios"}.isdisjoint(file.parts[1:])
 
 
-def _files(root: Path) -> Iterator[Path]:
+def all_files(root: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if _holds_source(Path(folder, name))]
         yield from (file for name in files if (file := Path(folder, name)).is_file())
