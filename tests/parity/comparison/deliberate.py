@@ -1,4 +1,4 @@
-"""Where trueup differs from OpenTofu on purpose. docs/reference/compatibility.md gives the reasons."""
+"""Where trueup differs from OpenTofu on purpose. See docs/reference/compatibility.md."""
 
 import copy
 import re
