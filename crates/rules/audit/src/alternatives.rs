@@ -1,4 +1,5 @@
-//! Blocks that never exist together, as with `count = var.x ? 1 : 0` and `count = var.x ? 0 : 1`.
+//! Recognises blocks that never exist together, as with `count = var.x ? 1 : 0` on one and `count =
+//! var.x ? 0 : 1` on the other. A finding about such a pair would be false.
 
 use trueup_config::{Config, ModuleId, Repetition};
 use trueup_diagnostic::Sources;
@@ -6,8 +7,8 @@ use trueup_hcl::{Claim, Expr};
 use trueup_model::BlockAddress;
 use trueup_value::Value;
 
-/// What a condition is about: the module that it is in, and the text of its operands.
-type Matter = (ModuleId, Vec<String>);
+/// Identifies a condition by the module that it is in and the source text of its operands.
+type ConditionKey = (ModuleId, Vec<String>);
 
 pub(crate) fn are_alternatives(
     config: &Config,
@@ -15,18 +16,23 @@ pub(crate) fn are_alternatives(
     blocks: [&BlockAddress; 2],
 ) -> bool {
     let [ours, theirs] = blocks.map(|block| preconditions(config, sources, block));
-    ours.into_iter().any(|(matter, holds)| theirs.contains(&(matter, !holds)))
+    ours.into_iter().any(|(key, holds)| theirs.contains(&(key, !holds)))
 }
 
-/// What must hold, or must not, for the block and the calls around it to have an instance.
-fn preconditions(config: &Config, sources: &Sources, block: &BlockAddress) -> Vec<(Matter, bool)> {
+/// The conditions that must be true, or false, for the block to have an instance. They include
+/// those of the module calls around it.
+fn preconditions(
+    config: &Config,
+    sources: &Sources,
+    block: &BlockAddress,
+) -> Vec<(ConditionKey, bool)> {
     let node = config.node(&block.module);
     let own = node.zip(config.resource(block)).map(|(node, it)| (node.id, &it.repetition));
     let around = std::iter::successors(node, |it| Some(&config[it.parent?]));
     let calls = around.filter_map(|it| Some((it.parent?, &config.call(it.id)?.repetition)));
     let text = |expr: &&Expr| {
         let file = sources.get(expr.span().file)?;
-        // The place of an expression inside a JSON string is not exact.
+        // The span of an expression inside a JSON string is not exact, so its text cannot be used.
         (!file.name.ends_with(".json")).then(|| file.slice(expr.span()).to_owned())
     };
     let all = own.into_iter().chain(calls).flat_map(|(module, repetition)| {

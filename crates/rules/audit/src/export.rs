@@ -1,4 +1,4 @@
-//! The audit of a Pulumi stack export.
+//! Audits the output of `pulumi stack export`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -10,11 +10,11 @@ use trueup_model::{Action, Location};
 use trueup_pulumi_host::{Checkpoint, ExportedContent, ExportedResource};
 use trueup_value::{Origin, Type, Value};
 
-use crate::graph::Graph;
-use crate::order::{self, Pair};
-use crate::{Audit, Finding, FixKind, Kind};
+use crate::graph::WaitGraph;
+use crate::order::{self, OrderPair};
+use crate::{Audit, Finding, FindingKind, FixKind};
 
-/// Finds the orders that Pulumi would not keep if it made the stack anew.
+/// Finds the required orders that Pulumi would not keep if it created the stack from nothing.
 pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> {
     let resources = Checkpoint::read(path)?.exported();
     let (nothing, mut subjects, mut vertices) =
@@ -39,19 +39,19 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
             }
         }
     }
-    let before = Graph(resources.iter().map(|it| it.needs.clone()).collect());
+    let before = WaitGraph(resources.iter().map(|it| it.needs.clone()).collect());
     let (mut after, mut audit) = (before.clone(), Audit::default());
-    for (pair, wish) in order::missing(rules, &subjects, &vertices, &before) {
+    for (pair, why) in order::missing(rules, &subjects, &vertices, &before) {
         let [then, first] = [pair.then, pair.first].map(|it| &resources[it]);
         let in_export =
             || Location { file: path.display().to_string(), line: then.line, column: 1 };
-        let (fix_kind, fix) = fix_kind(pair, &resources, &before, &mut after);
+        let (fix_kind, fix) = plan_fix(pair, &resources, &before, &mut after);
         audit.findings.push(Finding {
             related: vec![first.urn.clone()],
             location: Some(then.location.clone().unwrap_or_else(in_export)),
             fix,
             fix_kind,
-            ..Finding::new(&wish.rule, Kind::Order, &then.urn, &wish.reason)
+            ..Finding::new(&why.rule, FindingKind::Order, &then.urn, &why.reason)
         });
     }
     if !unmapped.is_empty() {
@@ -64,12 +64,13 @@ pub fn audit_export(path: &Path, rules: &Rulebook) -> Result<Audit, Diagnostic> 
     Ok(audit)
 }
 
-/// `after` has the advice so far, so that all of it can be followed together.
-fn fix_kind(
-    pair: Pair,
+/// `after` includes the dependencies that have been advised so far, so that all the advice can be
+/// followed together without a cycle.
+fn plan_fix(
+    pair: OrderPair,
     resources: &[ExportedResource],
-    before: &Graph,
-    after: &mut Graph,
+    before: &WaitGraph,
+    after: &mut WaitGraph,
 ) -> (FixKind, String) {
     let name = |at: &usize| short_name(&resources[*at].urn);
     let (then, first) = (name(&pair.then), name(&pair.first));
@@ -81,27 +82,21 @@ fn fix_kind(
     });
     let library = library.unwrap_or_default();
     let written = before.chain(pair.first, pair.then).map(|it| (it, ""));
-    match written.or_else(|| Some((after.chain(pair.first, pair.then)?, ", with the other fixes")))
-    {
-        Some((chain, when)) => {
-            let chain = Vec::from_iter(chain.iter().map(name)).join(" on ");
-            let why = format!(
-                "dependsOn cannot help: it would make a cycle{when}, with the dependencies of {chain}."
-            );
-            (
-                FixKind::Cycle,
-                why + " To break the chain, take what it passes on, such as a name, from a constant."
-                    + &library,
-            )
-        }
-        None => {
-            after.0[pair.then].push(pair.first);
-            (FixKind::Manual, format!("Add {first} to the dependsOn option of {then}.{library}"))
-        }
-    }
+    let with_fixes = || Some((after.chain(pair.first, pair.then)?, ", with the other fixes"));
+    let Some((chain, when)) = written.or_else(with_fixes) else {
+        after.0[pair.then].push(pair.first);
+        let advice = format!("Add {first} to the dependsOn option of {then}.{library}");
+        return (FixKind::Manual, advice);
+    };
+    let chain = Vec::from_iter(chain.iter().map(name)).join(" on ");
+    let why = format!(
+        "dependsOn cannot help: it would make a cycle{when}, with the dependencies of {chain}. To break the chain, take what it passes on, such as a name, from a constant.{library}"
+    );
+    (FixKind::Cycle, why)
 }
 
-/// As in `Role "app"`. A component often gives one name to all that it makes.
+/// Gives a name such as `Role "app"`. The type is included because a component often gives the same
+/// name to everything that it creates.
 fn short_name(urn: &str) -> String {
     let mut parts = urn.splitn(4, "::").skip(2);
     let kind = parts.next().and_then(|it| it.rsplit(':').next()).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What an audit finds.
+//! The results of an audit.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -6,38 +6,42 @@ use trueup_diagnostic::{Diagnostics, Sources, Span};
 use trueup_model::Location;
 use trueup_value::Str;
 
-use crate::patch::Addition;
-
 #[derive(Default)]
 pub struct Audit {
-    /// By place.
+    /// The findings are sorted by file and line.
     pub findings: Vec<Finding>,
-    /// What limits the audit, such as a value that could not be evaluated.
+    /// Problems that limit the audit, such as a value that could not be evaluated.
     pub warnings: Diagnostics,
-    pub(crate) additions: Vec<Addition>,
+    pub(crate) edits: Vec<DependsOnEdit>,
 }
 
-/// None of its text holds a sensitive value.
+/// Addresses to add to the `depends_on` of the block whose header is at `block`.
+pub(crate) struct DependsOnEdit {
+    pub block: Span,
+    pub targets: Vec<String>,
+}
+
+/// No text in a finding holds a sensitive value.
 pub struct Finding {
     pub rule: Str,
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub severity: Severity,
     /// The block that is at risk.
     pub address: String,
-    /// For a missing order, the one block that should go first.
+    /// The other blocks involved. For a missing order, this is the one block that should go first.
     pub related: Vec<String>,
     pub location: Option<Location>,
-    /// What can go wrong.
+    /// This says what can go wrong.
     pub message: String,
     pub fix: String,
     pub fix_kind: FixKind,
-    /// It holds only once a block that now has no instance gets one.
+    /// The finding will apply only once a block that has no instances gets one.
     pub is_dormant: bool,
-    pub is_silenced: bool,
+    pub is_suppressed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum FindingKind {
     Order,
     Check,
     Phantom,
@@ -53,7 +57,7 @@ pub enum Severity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FixKind {
-    /// `check -fix` writes it.
+    /// `trueup check -fix` can write the fix.
     Automatic,
     Manual,
     /// An explicit dependency would close a cycle.
@@ -61,9 +65,9 @@ pub enum FixKind {
 }
 
 impl Audit {
-    /// Those that no comment silences.
+    /// The findings that no `trueup:ignore` comment suppresses.
     pub fn unsuppressed(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|it| !it.is_silenced)
+        self.findings.iter().filter(|it| !it.is_suppressed)
     }
 
     pub(crate) fn sort(&mut self) {
@@ -75,8 +79,13 @@ impl Audit {
 }
 
 impl Finding {
-    /// A warning that is to be fixed by hand.
-    pub(crate) fn new(rule: &Str, kind: Kind, address: impl ToString, message: &str) -> Self {
+    /// Creates a warning that has to be fixed by hand.
+    pub(crate) fn new(
+        rule: &Str,
+        kind: FindingKind,
+        address: impl ToString,
+        message: &str,
+    ) -> Self {
         Self {
             rule: rule.clone(),
             kind,
@@ -88,23 +97,25 @@ impl Finding {
             fix: String::new(),
             fix_kind: FixKind::Manual,
             is_dormant: false,
-            is_silenced: false,
+            is_suppressed: false,
         }
     }
 
-    /// What is wrong, in a sentence that names the blocks.
+    /// One sentence that names the blocks and says what is wrong with them.
     pub(crate) fn headline(&self) -> String {
         let address = &self.address;
         match self.kind {
-            Kind::Order => format!("{address} does not wait for {}.", self.related.join(", ")),
-            Kind::Check => format!("{address} fails a check."),
-            Kind::Phantom => format!("{address} can show a change that changes nothing."),
-            Kind::Drift => format!("{address} can drift without a plan showing it."),
+            FindingKind::Order => {
+                format!("{address} does not wait for {}.", self.related.join(", "))
+            }
+            FindingKind::Check => format!("{address} fails a check."),
+            FindingKind::Phantom => format!("{address} can show a change that changes nothing."),
+            FindingKind::Drift => format!("{address} can drift without a plan showing it."),
         }
     }
 }
 
-impl Kind {
+impl FindingKind {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Order => "order",
@@ -135,7 +146,8 @@ impl FixKind {
     }
 }
 
-/// The shortest spelling of a file of the root module, to which `base` leads.
+/// Joins the root module's folder `base` with a file name in it, and removes `.` and `..` where
+/// possible.
 pub fn path_from(base: &Path, file: &str) -> PathBuf {
     let mut short = PathBuf::new();
     for part in base.join(file).components().filter(|it| *it != Component::CurDir) {

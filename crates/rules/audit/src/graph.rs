@@ -1,14 +1,14 @@
-//! Who waits for whom in the engine that is in use.
+//! The dependency graph as OpenTofu or Pulumi sees it, without the edges that rules add.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-/// For each vertex, those that it waits for.
+/// For each vertex, the vertices that it waits for.
 #[derive(Clone)]
-pub(crate) struct Graph(pub Vec<Vec<usize>>);
+pub(crate) struct WaitGraph(pub Vec<Vec<usize>>);
 
-impl Graph {
-    /// A shortest chain from `waiter` to `target`, both included.
+impl WaitGraph {
+    /// A shortest path from `waiter` to `target`, including both.
     pub(crate) fn chain(&self, waiter: usize, target: usize) -> Option<Vec<usize>> {
         let (mut readers, mut pending) =
             (HashMap::from([(waiter, None)]), VecDeque::from([waiter]));
@@ -28,7 +28,7 @@ impl Graph {
         None
     }
 
-    /// For each vertex, those that wait for it.
+    /// Reverses the edges, so that each vertex lists the vertices that wait for it.
     pub(crate) fn reversed(&self) -> Self {
         let mut waiters = vec![Vec::new(); self.0.len()];
         for (waiter, needs) in self.0.iter().enumerate() {
@@ -41,7 +41,7 @@ impl Graph {
         self.chain(waiter, target).is_some()
     }
 
-    /// `from`, and all that it waits for.
+    /// Yields `from` and every vertex that it waits for, directly or not.
     pub(crate) fn upstream(&self, from: usize) -> impl Iterator<Item = usize> {
         let (mut seen, mut pending) = (HashSet::from([from]), vec![from]);
         std::iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! An audit as JSON.
+//! Writes an audit as JSON.
 
 use serde_json::{Value, json};
 use trueup_diagnostic::Sources;
@@ -9,9 +9,9 @@ use crate::{Audit, Finding, Patch};
 const FORMAT_VERSION: &str = "1.0";
 
 impl Audit {
-    /// `written` are the files that `-fix` changed before this audit was made.
+    /// `written` holds the files that `-fix` changed before this audit was made.
     pub fn json(&self, written: &[Patch], sources: &Sources) -> String {
-        let silenced = self.findings.iter().filter(|it| it.is_silenced);
+        let suppressed = self.findings.iter().filter(|it| it.is_suppressed);
         let warnings = self.warnings.iter().map(|it| {
             let location = it.span.and_then(|span| locate(sources, span));
             json!({ "summary": it.summary, "detail": it.detail, "location": location })
@@ -19,7 +19,7 @@ impl Audit {
         let document = json!({
             "format_version": FORMAT_VERSION,
             "findings": Value::from_iter(self.unsuppressed().map(finding)),
-            "silenced": Value::from_iter(silenced.map(finding)),
+            "silenced": Value::from_iter(suppressed.map(finding)),
             "fixed_files": Value::from_iter(written.iter().map(|it| &*it.file)),
             "warnings": Value::from_iter(warnings),
         });

@@ -1,4 +1,4 @@
-//! Which files are the user's own to edit.
+//! Decides which files belong to the user, and so may be edited by `-fix`.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use trueup_config::{Config, ModuleId};
 use trueup_diagnostic::{Sources, Span};
 
-pub(crate) struct Ownership<'a> {
+pub(crate) struct FileOwnership<'a> {
     config: &'a Config,
     sources: &'a Sources,
-    /// By [`ModuleId`].
+    /// Whether each module, by its [`ModuleId`], was downloaded or lies inside one that was.
     is_fetched: Vec<bool>,
-    /// These paths have their links followed.
+    /// Symbolic links are resolved in this path and in those below.
     root: PathBuf,
     data_dir: PathBuf,
     fetched_dirs: HashSet<PathBuf>,
-    /// The folders of the modules that read each file.
+    /// For each file, the folders of the modules that read it.
     readers: HashMap<PathBuf, HashSet<&'a str>>,
 }
 
-impl<'a> Ownership<'a> {
+impl<'a> FileOwnership<'a> {
     pub(crate) fn new(config: &'a Config, sources: &'a Sources, data_dir: &Path) -> Self {
         let (mut is_fetched, mut fetched_dirs) = (Vec::<bool>::new(), HashSet::new());
         let mut readers = HashMap::<_, HashSet<_>>::new();
@@ -42,7 +42,8 @@ impl<'a> Ownership<'a> {
         !self.is_fetched[module.0] && !self.is_downloaded(&real(&*self.config[module].module.dir))
     }
 
-    /// Another root's downloads are downloads too, unless this root is itself among them.
+    /// The modules that another root module has downloaded count too, unless this root is itself
+    /// one of them.
     fn is_downloaded(&self, dir: &Path) -> bool {
         let is_store = |it: &Path| it.ends_with(".terraform") && !self.root.starts_with(it);
         dir.starts_with(self.data_dir.join("modules"))
@@ -50,8 +51,14 @@ impl<'a> Ownership<'a> {
             || dir.ancestors().any(is_store)
     }
 
-    /// Why the block at `holder` must not be made to name the one at `target`, as a clause.
-    pub(crate) fn obstacle(&self, module: ModuleId, holder: Span, target: Span) -> Option<String> {
+    /// Returns a clause that says why the block at `holder` must not be edited to depend on the
+    /// block at `target`, if there is a reason.
+    pub(crate) fn reason_not_to_edit(
+        &self,
+        module: ModuleId,
+        holder: Span,
+        target: Span,
+    ) -> Option<String> {
         let name = &self.sources.get(holder.file)?.name;
         let file = real(name);
         let is_link = fs::symlink_metadata(name).is_ok_and(|it| it.is_symlink());

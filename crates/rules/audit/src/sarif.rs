@@ -1,4 +1,4 @@
-//! An audit as SARIF 2.1.0, which code scanning services read.
+//! Writes an audit as SARIF 2.1.0, the format that code scanning services read.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,7 +15,8 @@ const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 impl Audit {
-    /// `base` leads to the root module from where the paths are to start.
+    /// `base` is the path to the root module from the folder that the report's paths are relative
+    /// to.
     pub fn sarif(&self, rules: &Rulebook, base: &Path) -> String {
         let used: BTreeSet<_> = self.findings.iter().map(|it| &it.rule).collect();
         let listed = rules.list(&Default::default()).into_iter().filter(|it| used.contains(&it.id));
@@ -57,14 +58,14 @@ fn result(finding: &Finding, base: &Path) -> Value {
         "level": finding.severity.name(),
         "message": message(&format!("{} {} Fix: {}", finding.headline(), finding.message, finding.fix)),
         "locations": [location],
-        // Several findings can share a rule and a line.
+        // The addresses tell apart findings that have the same rule and line.
         "partialFingerprints": { "addresses/v1": Vec::from_iter(addresses.map(String::as_str)).join(" ") },
-        "suppressions": Value::from_iter(finding.is_silenced.then(|| json!({ "kind": "inSource" }))),
+        "suppressions": Value::from_iter(finding.is_suppressed.then(|| json!({ "kind": "inSource" }))),
         "properties": { "kind": finding.kind.name(), "remedy": finding.fix_kind.name() },
     })
 }
 
-/// Brackets would make a link of a user's text, and braces a placeholder.
+/// Escapes a message, since SARIF reads brackets as a link and braces as a placeholder.
 fn message(text: &str) -> Value {
     let text = text.replace('{', "{{").replace('}', "}}");
     let text =

@@ -1,11 +1,11 @@
-//! Findings in the values of blocks: failed checks, phantom changes and drift that goes unseen.
+//! Audits the values of blocks for failed checks, phantom changes and drift that no plan shows.
 
 use std::collections::{HashMap, HashSet};
 
 use trueup_config::Config;
 use trueup_diagnostic::Sources;
 use trueup_eval::{StaticEvaluation, StaticInstance, Terraform};
-use trueup_matcher::{Hazard, HazardKind, Rulebook};
+use trueup_matcher::{DriftRisk, DriftRiskKind, Rulebook};
 use trueup_model::rules::RuleSubject;
 use trueup_model::{
     BlockAddress, CheckStage, Ignored, InstanceAddress, Rules, SourceLookup, Violation,
@@ -13,34 +13,38 @@ use trueup_model::{
 use trueup_value::{Origin, Path, Shape, Value};
 
 use crate::finding::locate;
-use crate::{Finding, Kind, Severity};
+use crate::{Finding, FindingKind, Severity};
 
-pub(crate) struct Scene<'a> {
+pub(crate) struct ValueAudit<'a> {
     pub program: &'a Terraform,
     pub config: &'a Config,
     pub sources: &'a Sources,
-    pub sketch: &'a StaticEvaluation,
+    pub evaluation: &'a StaticEvaluation,
 }
 
-/// With the blocks that it names, the one at risk first.
-type Found = (Vec<BlockAddress>, Finding);
+/// A finding with the blocks that it names. The block at risk comes first.
+type BlockFinding = (Vec<BlockAddress>, Finding);
 
-impl Scene<'_> {
-    /// One for each block, however many of its instances show the same.
-    pub(crate) fn findings(&self, rules: &Rulebook, subjects: &[RuleSubject<'_>]) -> Vec<Found> {
-        let instances = &self.sketch.instances;
+impl ValueAudit<'_> {
+    /// Gives one finding for each block, however many of its instances have the same problem.
+    pub(crate) fn findings(
+        &self,
+        rules: &Rulebook,
+        subjects: &[RuleSubject<'_>],
+    ) -> Vec<BlockFinding> {
+        let instances = &self.evaluation.instances;
         let blocks = || instances.iter().map(|it| self.config.resource(&it.address.block()));
         let runs_commands =
             blocks().flatten().any(|it| it.provisioners.iter().any(|it| !it.on_destroy));
         let ignored = blocks().map(|it| it.map_or(&Ignored::Nothing, |it| &it.ignore_changes));
-        let hazards = rules.hazards(subjects, &Vec::from_iter(ignored));
+        let risks = rules.drift_risks(subjects, &Vec::from_iter(ignored));
 
         let by_address: HashMap<_, _> = instances.iter().map(|it| (&it.address, it)).collect();
         let origins: HashSet<Origin> = instances.iter().map(|it| it.origin).collect();
         let violations = rules.inspect(subjects, CheckStage::Plan { runs_commands }).violations;
-        let mut found: Vec<Found> = (violations.iter())
+        let mut found: Vec<BlockFinding> = (violations.iter())
             .filter_map(|it| Some(self.of_violation(it, severity(it, &by_address, &origins)?)))
-            .chain(hazards.into_iter().map(|it| self.of_hazard(it)))
+            .chain(risks.into_iter().map(|it| self.of_risk(it)))
             .collect();
         found.sort_by_key(|(_, it)| std::cmp::Reverse(it.severity));
         let mut seen = HashSet::new();
@@ -51,7 +55,7 @@ impl Scene<'_> {
         found
     }
 
-    fn of_violation(&self, violation: &Violation, severity: Severity) -> Found {
+    fn of_violation(&self, violation: &Violation, severity: Severity) -> BlockFinding {
         let Violation { rule, address, message, .. } = violation;
         let mut blocks = vec![address.block()];
         for block in violation.related.iter().map(InstanceAddress::block) {
@@ -62,51 +66,53 @@ impl Scene<'_> {
             related: blocks[1..].iter().map(ToString::to_string).collect(),
             location: self.program.trace(address, &violation.path).1,
             fix: violation.fix.clone(),
-            ..Finding::new(rule, Kind::Check, &blocks[0], message)
+            ..Finding::new(rule, FindingKind::Check, &blocks[0], message)
         };
         (blocks, finding)
     }
 
-    fn of_hazard(&self, hazard: Hazard) -> Found {
-        let address = &self.sketch.instances[hazard.subject].address;
-        let (kind, severity) = match hazard.kind {
-            HazardKind::Phantom => (Kind::Phantom, Severity::Warning),
-            HazardKind::PossiblePhantom => (Kind::Phantom, Severity::Note),
-            HazardKind::UnseenDrift => (Kind::Drift, Severity::Note),
+    fn of_risk(&self, risk: DriftRisk) -> BlockFinding {
+        let address = &self.evaluation.instances[risk.subject].address;
+        let (kind, severity) = match risk.kind {
+            DriftRiskKind::Phantom => (FindingKind::Phantom, Severity::Warning),
+            DriftRiskKind::PossiblePhantom => (FindingKind::Phantom, Severity::Note),
+            DriftRiskKind::UnseenDrift => (FindingKind::Drift, Severity::Note),
         };
-        let span = self.program.locate(address, &hazard.path);
+        let span = self.program.locate(address, &risk.path);
         let finding = Finding {
             severity,
             location: span.and_then(|span| locate(self.sources, span)),
-            fix: hazard.fix,
-            ..Finding::new(&hazard.rule, kind, address.block(), &hazard.reason)
+            fix: risk.fix,
+            ..Finding::new(&risk.rule, kind, address.block(), &risk.reason)
         };
         (vec![address.block()], finding)
     }
 }
 
-/// `None` if the violation comes only from what the sketch had to assume.
+/// Returns `None` if the violation may be caused only by what static evaluation had to assume.
 fn severity(
     violation: &Violation,
     instances: &HashMap<&InstanceAddress, &StaticInstance>,
     origins: &HashSet<Origin>,
 ) -> Option<Severity> {
     let Violation { address, related, path, .. } = violation;
-    let is_unsure = |it: &&InstanceAddress| instances.get(it).is_none_or(|it| !it.surely_exists);
-    let rivals = || related.iter().filter(|it| it.resource.type_name == address.resource.type_name);
-    // Two blocks of one type with unknown counts are most often alternatives.
-    if is_unsure(&address) && rivals().any(|it| is_unsure(&it)) {
+    let may_not_exist =
+        |it: &&InstanceAddress| instances.get(it).is_none_or(|it| !it.surely_exists);
+    let same_type =
+        || related.iter().filter(|it| it.resource.type_name == address.resource.type_name);
+    // Two blocks of one type whose counts are unknown are usually alternatives to each other.
+    if may_not_exist(&address) && same_type().any(|it| may_not_exist(&it)) {
         return None;
     }
     let may_be_unset = may_be_unset(&instances.get(address)?.config, path, origins);
-    if may_be_unset && rivals().next().is_none() {
+    if may_be_unset && same_type().next().is_none() {
         return None;
     }
-    let is_certain = !may_be_unset && !related.iter().chain([address]).any(|it| is_unsure(&it));
+    let is_certain = !may_be_unset && !related.iter().chain([address]).any(|it| may_not_exist(&it));
     Some(if violation.is_error && is_certain { Severity::Error } else { Severity::Warning })
 }
 
-/// Whether the value at `path` depends on a variable that was not given, and may well be null.
+/// Whether the value at `path` depends on a variable that was not given, and so may well be null.
 fn may_be_unset(config: &Value, path: &Path, instances: &HashSet<Origin>) -> bool {
     let mut value = config.clone();
     for step in &path.0 {

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 use trueup_model::provider_log::{LogFormat, RequestEvent};
 
-pub struct SdkLog;
+pub(crate) struct SdkLog;
 
 impl LogFormat for SdkLog {
     fn may_report_failure(&self, line: &str) -> bool {

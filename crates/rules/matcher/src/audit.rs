@@ -1,23 +1,26 @@
-//! What the rules can say of objects that no provider has planned or read.
+//! What the rules can say about resources that no provider has planned or read.
 
 use trueup_model::Ignored;
 use trueup_model::rules::{Order, Purpose, RuleSubject};
 
-use crate::survey::Survey;
-use crate::{Hazard, Rulebook, drift, order};
+use crate::index::ResourceIndex;
+use crate::{DriftRisk, Rulebook, drift, order};
 
 impl Rulebook {
-    /// The orders in which subjects that are all new must be created.
+    /// The order in which the subjects must be created, given that all of them are new.
     pub fn prerequisites(&self, subjects: &[RuleSubject<'_>]) -> Vec<Order> {
-        let mut survey = Survey::new(&self.library, subjects);
-        survey.is_audit = true;
-        let mut orders = order::advise(&survey).orders;
-        orders.retain(|it| it.purpose == Purpose::Prerequisite);
-        orders
+        let mut index = ResourceIndex::new(&self.rules.definitions, subjects);
+        index.is_audit = true;
+        let orders = order::advise(&self.rules, &index).orders.into_iter();
+        orders.filter(|it| it.purpose == Purpose::Prerequisite).collect()
     }
 
-    /// Each subject has what its block ignores, at the same position.
-    pub fn hazards(&self, subjects: &[RuleSubject<'_>], ignored: &[&Ignored]) -> Vec<Hazard> {
-        drift::hazards(&Survey::new(&self.library, subjects), ignored)
+    /// `ignored` holds the `ignore_changes` of each subject, at the subject's position.
+    pub fn drift_risks(
+        &self,
+        subjects: &[RuleSubject<'_>],
+        ignored: &[&Ignored],
+    ) -> Vec<DriftRisk> {
+        drift::risks(&self.rules, &ResourceIndex::new(&self.rules.definitions, subjects), ignored)
     }
 }

@@ -1,72 +1,65 @@
-//! How to find what an interrupted create has made.
+//! Works out how to find the object that an interrupted create may have left in the cloud.
 
 use trueup_model::{RecoveryHint, Resource, quoted};
 use trueup_value::Value;
 
-use crate::pack::{AttributePath, Body, Library, Part, Reading, Recovery, Rule, Selector};
+use crate::rule::{RecoveryRule, Rule, RuleBody, RuleSet};
+use crate::selector::{AttributePath, Condition, Extractor, Selector, TemplatePart};
 
-pub(crate) fn recovery_hint(
-    library: &Library,
-    resource: &Resource,
-    planned: &Value,
-) -> Option<RecoveryHint> {
-    let blank = |rule: &Rule| RecoveryHint {
+/// Prefers an import id. Without one, it gives a name by which a person can look for the object.
+pub(crate) fn hint(rules: &RuleSet, resource: &Resource, planned: &Value) -> Option<RecoveryHint> {
+    let hint = |rule: &Rule, id, label| RecoveryHint {
         rule: rule.id.clone(),
-        id: None,
-        label: None,
+        id,
+        label,
         generated_by: None,
     };
-    let by_id = rules(library).find_map(|(rule, recovery)| {
-        let id = recovery.ids.iter().find_map(|it| read(it, resource, planned));
-        id.is_some().then(|| RecoveryHint { id, ..blank(rule) })
+    let label = |selector: &Selector| {
+        let text = read(selector, resource, planned)?;
+        Some(format!("{} = {}", selector.extractor.paths().first()?, quoted(&text)))
+    };
+    let by_id = recovery_rules(rules).find_map(|(rule, body)| {
+        Some(hint(rule, Some(body.ids.iter().find_map(|it| read(it, resource, planned))?), None))
     });
     by_id.or_else(|| {
-        rules(library).find_map(|(rule, recovery)| {
-            let label = recovery.labels.iter().find_map(|selector| {
-                let text = read(selector, resource, planned)?;
-                Some(format!("{} = {}", selector.reading.paths().first()?, quoted(&text)))
-            });
-            label.is_some().then(|| RecoveryHint { label, ..blank(rule) })
+        recovery_rules(rules).find_map(|(rule, body)| {
+            Some(hint(rule, None, Some(body.labels.iter().find_map(label)?)))
         })
     })
 }
 
-pub(crate) fn generated(library: &Library, resource: &Resource, created: &Value) -> Vec<String> {
-    let selectors = rules(library).flat_map(|(_, recovery)| &recovery.generated);
+/// The random values in a newly created object that are too long to be drawn twice.
+pub(crate) fn generated(rules: &RuleSet, resource: &Resource, created: &Value) -> Vec<String> {
+    let selectors = recovery_rules(rules).flat_map(|(_, body)| &body.generated);
     selectors.filter_map(|selector| read(selector, resource, created)).collect()
 }
 
-fn rules(library: &Library) -> impl Iterator<Item = (&Rule, &Recovery)> {
-    library.active().filter_map(|rule| match &rule.body {
-        Body::Recovery(recovery) => Some((rule, recovery)),
+fn recovery_rules(rules: &RuleSet) -> impl Iterator<Item = (&Rule, &RecoveryRule)> {
+    rules.active().filter_map(|rule| match &rule.body {
+        RuleBody::Recovery(body) => Some((rule, body)),
         _ => None,
     })
 }
 
 fn read(selector: &Selector, resource: &Resource, object: &Value) -> Option<String> {
-    let holds = |path, pattern: &crate::pack::Pattern| {
-        text(object, path).is_some_and(|it| pattern.is_match(&it))
+    let holds = |it: &Condition| {
+        public_text(object, &it.path).is_some_and(|text| it.pattern.is_match(&text))
+            != it.is_negated
     };
-    let mut conditions = selector.conditions.iter();
-    if !selector.covers(resource)
-        || conditions.any(|it| holds(&it.path, &it.pattern) == it.is_negated)
-    {
-        return None;
-    }
-    match &selector.reading {
-        Reading::Attribute(path) => text(object, path),
-        Reading::Template(parts) if !parts.is_empty() => (parts.iter())
-            .map(|part| match part {
-                Part::Text(text) => Some(text.clone()),
-                Part::Hole(path, _) => text(object, path),
-            })
-            .collect(),
+    let part = |part: &TemplatePart| match part {
+        TemplatePart::Text(text) => Some(text.clone()),
+        TemplatePart::Attribute(path, _) => public_text(object, path),
+    };
+    match &selector.extractor {
+        _ if !selector.covers(resource) || !selector.conditions.iter().all(holds) => None,
+        Extractor::Attribute(path) => public_text(object, path),
+        Extractor::Template(parts) if !parts.is_empty() => parts.iter().map(part).collect(),
         _ => None,
     }
 }
 
-/// The one string at `path`, unless it is unknown, empty or sensitive.
-fn text(object: &Value, path: &AttributePath) -> Option<String> {
+/// The single string at `path`, unless it is unknown, empty or sensitive.
+fn public_text(object: &Value, path: &AttributePath) -> Option<String> {
     let AttributePath::Own(names) = path else { return None };
     let found = names.iter().try_fold(object.clone(), |value, name| match value.as_items() {
         Some([_]) => value.index(0)?.get(name),

@@ -1,3 +1,5 @@
+//! The loaded rules of one run, and their implementation of the engine's [`Rules`] trait.
+
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -7,89 +9,82 @@ use trueup_model::drift::{
     Equivalences, Examination, ExistingObject, RepairRequest, Review, ReviewContext, Upload,
 };
 use trueup_model::rules::{Advice, RuleSubject};
-use trueup_model::{CheckStage, Inspection};
-use trueup_model::{Resource, Rules, Target};
+use trueup_model::{CheckStage, Inspection, RecoveryHint, Resource, Rules, Target};
 use trueup_value::{Str, Value};
 
-use crate::pack::{self, Body, Document, Library, Selector, Waits};
-use crate::project::{RuleFiles, SETTINGS_FILE, Settings};
-use crate::survey::Survey;
-use crate::{drift, order, policy};
+use crate::cloud::Cloud;
+use crate::index::ResourceIndex;
+use crate::pack::{self, SettlingWaits, TomlFile};
+use crate::rule::{RuleBody, RuleSet};
+use crate::rule_files::{ProjectSettings, RuleFiles, SETTINGS_FILE};
+use crate::selector::any_covers;
+use crate::{checks, drift, order, policy, recovery};
 
 const DEFAULT_SETTLE: Duration = Duration::from_secs(10);
 
-macro_rules! embedded {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../packs/", $name)))),*]
-    };
-}
-
-const EMBEDDED: &[(&str, &str)] = embedded![
-    "aws/objects.toml",
-    "aws/roles.toml",
-    "aws/senders.toml",
-    "aws/s3.toml",
-    "aws/network.toml",
-    "aws/services.toml",
-    "aws/eks.toml",
-    "aws/replacement.toml",
-    "aws/safeguards.toml",
-    "aws/check-iam.toml",
-    "aws/check-lambda.toml",
-    "aws/check-names.toml",
-    "kubernetes/aws-auth.toml",
-    "aws/drift.toml",
-    "aws/recovery.toml",
-    "recovery.toml",
-    "aws/phantoms.toml",
-];
-
 pub struct Rulebook {
-    pub(crate) library: Library,
+    pub(crate) rules: RuleSet,
 }
 
 impl Rulebook {
-    pub fn load(project: &RuleFiles, sources: &Sources) -> Result<Self, Diagnostics> {
+    /// Loads the packs of the `clouds` and then those of the project, and applies its settings.
+    pub fn load(
+        clouds: &[&'static Cloud],
+        project: &RuleFiles,
+        sources: &Sources,
+    ) -> Result<Self, Diagnostics> {
         let text = project.files.get(SETTINGS_FILE).map_or("", String::as_str);
-        let file = Document::new(sources, SETTINGS_FILE, text);
-        let settings: Settings = file.parse()?;
+        let file = TomlFile::new(sources, SETTINGS_FILE, text);
+        let settings: ProjectSettings = file.parse()?;
         file.check_format(settings.format.as_ref())?;
 
-        let mut documents: Vec<Document> =
-            EMBEDDED.iter().map(|(name, text)| Document::new(sources, name, text)).collect();
+        let built_in = clouds.iter().flat_map(|cloud| cloud.packs);
+        let mut packs =
+            Vec::from_iter(built_in.map(|(name, text)| TomlFile::new(sources, name, text)));
         for name in &settings.packs {
             let text = project.files.get(name.get_ref()).ok_or_else(|| {
                 let problem = file.error(name.span(), format!("There is no file {name}."));
                 problem.hint("Give the pack's path from the folder of trueup.toml.")
             })?;
-            documents.push(Document::new(sources, name.get_ref(), text));
+            packs.push(TomlFile::new(sources, name.get_ref(), text));
         }
         let waits = settings.waits.iter().map(|(id, wait)| (id.get_ref().as_str(), wait.0));
         let mut by_rule: HashMap<&str, Duration> = waits.collect();
-        let waits = Waits { default: by_rule.remove("default").unwrap_or(DEFAULT_SETTLE), by_rule };
-        let mut book = Self { library: pack::load(&documents, EMBEDDED.len(), &waits)? };
-        book.follow(&settings, &file).map(|()| book)
+        let default = by_rule.remove("default").unwrap_or(DEFAULT_SETTLE);
+        let mut book =
+            Self { rules: pack::load(clouds, &packs, &SettlingWaits { default, by_rule })? };
+        book.apply_settings(&settings, &file).map(|()| book)
     }
 
-    fn follow(&mut self, settings: &Settings, file: &Document) -> Result<(), Diagnostics> {
+    /// Takes `MODE` or `ADDRESS=MODE`, which overrides what the project says for the same address.
+    /// The error is a sentence without its full stop.
+    pub fn set_drift_mode(&mut self, setting: &str) -> Result<(), String> {
+        self.rules.drift_modes.override_with(setting)
+    }
+
+    fn apply_settings(
+        &mut self,
+        settings: &ProjectSettings,
+        file: &TomlFile,
+    ) -> Result<(), Diagnostics> {
         let mut problems = Diagnostics::new();
-        self.library.drift_modes = settings.drift.clone();
+        self.rules.drift_modes = settings.drift.clone();
         for id in &settings.off {
             if let Some(at) = problems.keep(self.position(id, file)) {
-                self.library.rules[at].is_off = true;
+                self.rules.all[at].is_off = true;
             }
         }
         for id in settings.waits.keys().filter(|id| id.get_ref() != "default") {
             let at = problems.keep(self.position(id, file));
-            if at.is_some_and(|at| !matches!(self.library.rules[at].body, Body::Order(_))) {
+            if at.is_some_and(|at| !matches!(self.rules.all[at].body, RuleBody::Order(_))) {
                 problems.push(file.error(id.span(), format!("The rule {id} orders nothing.")));
             }
         }
         if problems.has_errors() { Err(problems) } else { Ok(()) }
     }
 
-    fn position(&self, id: &Spanned<String>, file: &Document) -> Result<usize, Diagnostic> {
-        let ids = || self.library.rules.iter().map(|rule| &*rule.id);
+    fn position(&self, id: &Spanned<String>, file: &TomlFile) -> Result<usize, Diagnostic> {
+        let ids = || self.rules.all.iter().map(|rule| &*rule.id);
         ids().position(|it| it == id.get_ref()).ok_or_else(|| {
             file.error(id.span(), format!("No rule has the id {:?}.", id.get_ref()))
                 .hint("`trueup rules` lists them.")
@@ -100,89 +95,123 @@ impl Rulebook {
 
 impl Rules for Rulebook {
     fn advise(&self, subjects: &[RuleSubject<'_>]) -> Advice {
-        order::advise(&Survey::new(&self.library, subjects))
+        order::advise(&self.rules, &ResourceIndex::new(&self.rules.definitions, subjects))
     }
 
-    fn examine(&self, case: &ExistingObject<'_>, demand: RepairRequest) -> Examination {
-        drift::examine(&self.library, case, demand)
+    fn examine(&self, object: &ExistingObject<'_>, request: RepairRequest) -> Examination {
+        drift::examine(&self.rules, object, request)
     }
 
     fn addresses_with_drift_mode(&self) -> Vec<Target> {
-        self.library.drift_modes.addresses()
+        self.rules.drift_modes.addresses()
     }
 
     fn upload(&self, resource: &Resource, prior: &Value, planned: &Value) -> Upload {
-        drift::upload(&self.library, resource, prior, planned)
+        drift::upload(&self.rules, resource, prior, planned)
     }
 
-    fn equivalences(&self, case: &ExistingObject<'_>) -> Equivalences {
-        drift::equivalences(&self.library, case)
+    fn equivalences(&self, object: &ExistingObject<'_>) -> Equivalences {
+        drift::equivalences(&self.rules, object)
     }
 
     fn rechecks(&self, resource: &Resource) -> Option<Str> {
-        drift::rechecks(&self.library, resource)
+        drift::recheck_rule(&self.rules, resource)
     }
 
     fn reviews(&self, resource: &Resource) -> bool {
-        drift::reviews(&self.library, resource)
+        drift::is_reviewed(&self.rules, resource)
     }
 
-    fn review(&self, subjects: &[RuleSubject<'_>], backgrounds: &[ReviewContext<'_>]) -> Review {
-        drift::review(&self.library, subjects, backgrounds)
+    fn review(&self, subjects: &[RuleSubject<'_>], contexts: &[ReviewContext<'_>]) -> Review {
+        drift::review(&self.rules, subjects, contexts)
     }
 
-    fn inspect(&self, subjects: &[RuleSubject<'_>], moment: CheckStage) -> Inspection {
-        crate::checks::inspect(&self.library, subjects, moment)
+    fn inspect(&self, subjects: &[RuleSubject<'_>], stage: CheckStage) -> Inspection {
+        checks::inspect(&self.rules, subjects, stage)
     }
 
-    fn recovery_hint(
-        &self,
-        resource: &Resource,
-        planned: &Value,
-    ) -> Option<trueup_model::RecoveryHint> {
-        crate::recovery::recovery_hint(&self.library, resource, planned)
+    fn recovery_hint(&self, resource: &Resource, planned: &Value) -> Option<RecoveryHint> {
+        recovery::hint(&self.rules, resource, planned)
     }
 
     fn generated(&self, resource: &Resource, created: &Value) -> Vec<String> {
-        crate::recovery::generated(&self.library, resource, created)
+        recovery::generated(&self.rules, resource, created)
     }
 
     fn is_on(&self, rule: &str) -> bool {
-        self.library.active().any(|it| *it.id == *rule)
+        self.rules.active().any(|it| *it.id == *rule)
     }
 
     fn is_grant(&self, resource: &Resource) -> bool {
-        self.library.grant(resource).is_some()
+        self.rules.definitions.grant(resource).is_some()
     }
 
     fn takes_only_name(&self, reader: &Resource, target: &Resource) -> Option<Str> {
-        let covers = |side: &[Selector], resource| side.iter().any(|it| it.covers(resource));
-        let rule = self.library.active().find(|rule| match &rule.body {
-            Body::NameOnly { readers, targets } => {
-                covers(readers, reader) && covers(targets, target)
-            }
-            _ => false,
-        });
-        rule.map(|rule| rule.id.clone())
+        self.rules.active().find_map(|rule| {
+            let RuleBody::NameOnly { readers, targets } = &rule.body else { return None };
+            (any_covers(readers, reader) && any_covers(targets, target)).then(|| rule.id.clone())
+        })
     }
 
     fn is_setting_of(&self, part: &Resource, owner: &Resource) -> bool {
-        order::is_setting_of(&self.library, part, owner)
+        order::is_setting_of(&self.rules, part, owner)
     }
 
     fn is_quota_refusal(&self, resource: &Resource, message: &str) -> bool {
-        order::is_refusal(&self.library, resource, message)
+        order::is_quota_error(&self.rules.definitions, resource, message)
     }
 
     fn widen(&self, resource: &Resource, prior: &Value, config: &Value) -> Option<Value> {
-        let grant = self.library.grant(resource)?;
-        let attribute = grant.document.as_deref()?;
-        let (old, new) = (prior.get(attribute)?, config.get(attribute)?);
-        let union = policy::union(&old, &new, grant.widen_up_to?).ok()?;
-        let union = Value::string(union.to_string()).with_marks(&old.marks().union(new.marks()));
+        let grant = self.rules.definitions.grant(resource)?;
+        let (name, dialect) =
+            (grant.document.as_deref()?, self.rules.definitions.dialect(&resource.type_name));
+        let (old, new) = (prior.get(name)?, config.get(name)?);
+        let marks = old.marks().union(new.marks());
+        let union =
+            policy::interim_document(dialect, [Some(old), Some(new)], grant.widen_up_to?).ok()?;
+        let union = Value::string(union.to_string()).with_marks(&marks);
         let replace =
-            |name: &Str, value: &Value| if **name == *attribute { &union } else { value }.clone();
+            |key: &Str, value: &Value| if **key == *name { &union } else { value }.clone();
         let attributes = config.as_entries()?.iter();
-        Some(Value::object(attributes.map(|(name, value)| (name.clone(), replace(name, value)))))
+        Some(Value::object(attributes.map(|(key, value)| (key.clone(), replace(key, value)))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use trueup_model::drift::DriftMode::{Auto, Repair, Warn};
+
+    use super::*;
+
+    #[test]
+    fn the_most_specific_address_decides_the_mode() {
+        let settings = r#"
+        [drift]
+        'module.a["x=y"].f.g[0]' = "repair"
+        'module.a["x=y"].f.g' = "warn"
+        'module.a["x=y"]' = "auto"
+        "module.a" = "repair"
+        "module.a[1].module.b" = "warn"
+        default = "warn"
+        "#;
+        let files = RuleFiles { files: [("trueup.toml".into(), settings.into())].into() };
+        let mut rules = Rulebook::load(&[], &files, &Sources::default()).unwrap();
+        let modes = |rules: &Rulebook| {
+            let addresses = [
+                "module.a[\"x=y\"].f.g[0]",
+                "module.a[\"x=y\"].f.g[1]",
+                "module.a[\"x=y\"].f.h",
+                "module.a[1].f.g",
+                "module.a[1].module.b.f.g",
+                "module.ab.f.g",
+            ];
+            addresses.map(|it| rules.rules.drift_modes.of(&it.parse().unwrap()))
+        };
+        assert_eq!(modes(&rules), [Repair, Warn, Auto, Repair, Warn, Warn]);
+        rules.set_drift_mode("repair").unwrap();
+        rules.set_drift_mode("module.a[\"x=y\"]=warn").unwrap();
+        assert_eq!(modes(&rules), [Repair, Warn, Warn, Repair, Warn, Repair]);
+        rules.set_drift_mode("warn").unwrap();
+        assert_eq!(modes(&rules), [Warn; 6]);
     }
 }

@@ -1,163 +1,136 @@
-//! Checks on values. A test picks values out of the plan, and an operator judges each in a [`Case`].
+//! Runs the checks. Each test selects values from the plan, and applies one operator to them.
+//!
+//! The operators in this module suit any cloud. A cloud adds its own through [`crate::Cloud`].
 
-mod aws_auth;
-mod case;
-mod documents;
-mod grammar;
-mod iam;
-mod lambda;
-mod leaves;
+mod files;
 mod names;
-mod packages;
-mod plain;
-mod scene;
-mod source_access;
-mod tree;
+mod scalars;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use trueup_model::rules::RuleSubject;
-use trueup_model::{CheckStage, Inspection, Resource};
+use trueup_model::{CheckStage, Inspection};
 
-use crate::pack::check::{Check, Requirement, Test};
-use crate::pack::{Body, Library, Rule, Selector};
-use crate::survey::Survey;
-use case::Case;
-use scene::{Scene, Use};
+use crate::attribute::{self, View};
+use crate::check_operator::{CheckContext, Leaf, ReportingRule, TestedValue, Usage, leaves};
+use crate::index::ResourceIndex;
+use crate::rule::check::{Check, Requirement, Severity, Test};
+use crate::rule::{Rule, RuleBody, RuleSet};
+use crate::selector::Selector;
 
 pub(crate) fn inspect(
-    library: &Library,
+    rules: &RuleSet,
     subjects: &[RuleSubject<'_>],
-    moment: CheckStage,
+    stage: CheckStage,
 ) -> Inspection {
-    if !subjects.iter().any(|it| is_checked(library, &it.address.resource)) {
+    if !subjects.iter().any(|it| rules.has_check_for(&it.address.resource)) {
         return Inspection::default();
     }
-    let survey = Survey::new(library, subjects);
-    let (scene, mut violations) = (Scene::new(&survey, moment), Vec::new());
-    for rule in library.active() {
-        let Body::Check(check) = &rule.body else { continue };
-        for test in check.tests.iter().filter(|test| is_due(check, test, moment)) {
-            let trial = Trial { scene: &scene, rule, check, test };
-            let cases = match &test.must {
-                Requirement::BeUnique => names::duplicates(trial),
-                _ => trial.run(),
-            };
-            violations.extend(cases.into_iter().flat_map(|case| case.violations));
+    let index = ResourceIndex::new(&rules.definitions, subjects);
+    let context = CheckContext::new(&index, stage);
+    for rule in rules.active() {
+        let RuleBody::Check(check) = &rule.body else { continue };
+        for test in check.tests.iter().filter(|test| runs_at(stage, check, test)) {
+            let run = TestRun { context: &context, rule, check, test };
+            match test.must {
+                Requirement::BeUnique => names::report_duplicates(run),
+                _ => run.run(),
+            }
         }
     }
-    let mut seen = HashSet::new();
-    violations.retain(|it| seen.insert((it.rule.clone(), it.message.clone())));
-    Inspection { violations, companions: scene.companions() }
+    context.finish()
 }
 
-/// Whether any check concerns the type. An apply asks this before each call.
-fn is_checked(library: &Library, resource: &Resource) -> bool {
-    let mut known = library.checked_types.borrow_mut();
-    *known.entry((resource.mode, resource.type_name.clone())).or_insert_with(|| {
-        library.rules.iter().any(|rule| {
-            let Body::Check(check) = &rule.body else { return false };
-            let mut selectors =
-                check.tests.iter().flat_map(|it| it.values.iter().chain(&it.used_by));
-            selectors.any(|selector| selector.types.has(resource))
-        })
-    })
-}
-
-fn is_due(check: &Check, test: &Test, moment: CheckStage) -> bool {
-    match (moment, &test.must) {
+fn runs_at(stage: CheckStage, check: &Check, test: &Test) -> bool {
+    match (stage, &test.must) {
         (CheckStage::Plan { .. }, _) => true,
         (CheckStage::Start { .. }, must) => matches!(must, Requirement::Exist),
-        // These need the whole plan, or the configuration of another instance.
-        (CheckStage::Call, Requirement::BeUnique | Requirement::BeReadableByFunction) => false,
-        (CheckStage::Call, _) => !check.is_standing || test.used_by.is_empty(),
+        (CheckStage::Call, Requirement::BeUnique) => false,
+        (CheckStage::Call, Requirement::OfCloud(operator)) if operator.needs_whole_plan => false,
+        // The plan has already reported a lasting fault in another resource.
+        (CheckStage::Call, _) => !check.warns_when_unchanged || test.used_by.is_empty(),
     }
 }
 
-/// One test, on one plan or call.
+/// One test of a check, applied to one plan or call.
 #[derive(Clone, Copy)]
-struct Trial<'a> {
-    scene: &'a Scene<'a>,
+struct TestRun<'a> {
+    context: &'a CheckContext<'a>,
     rule: &'a Rule,
     check: &'a Check,
     test: &'a Test,
 }
 
-impl<'a> Trial<'a> {
-    fn run(self) -> Vec<Case<'a>> {
-        let (scene, test) = (self.scene, self.test);
-        let uses = (!test.used_by.is_empty()).then(|| self.uses());
-        let mut cases = Vec::new();
-        for (selector, at) in scene.survey.each_covered(&test.values) {
-            let uses = match &uses {
+impl<'a> TestRun<'a> {
+    fn run(self) {
+        let (context, mut values) = (self.context, Vec::new());
+        let by_target = (!self.test.used_by.is_empty()).then(|| self.usages_by_target());
+        for (selector, at) in context.index.each_covered(&self.test.values) {
+            let usages = match &by_target {
                 Some(all) => all.get(&at).map(Vec::as_slice),
-                None => scene.is_in_focus(at).then_some([].as_slice()),
+                None => context.is_checked(at).then_some([].as_slice()),
             };
-            if let Some(uses) = uses.filter(|_| scene.surely_applies(selector, at)) {
-                cases.extend(self.cases(selector, at, uses));
+            if let Some(usages) = usages.filter(|_| context.certainly_applies(selector, at)) {
+                values.extend(self.values(selector, at, usages));
             }
         }
-        cases.retain(|case| case.is_changed() || self.check.is_standing);
-        cases.iter_mut().for_each(judge);
-        cases
+        values.retain(|value| value.is_changed() || self.check.warns_when_unchanged);
+        values.iter_mut().for_each(|value| apply_operator(&self.test.must, value));
     }
 
-    /// By the subject that stands for the object.
-    fn uses(self) -> BTreeMap<usize, Vec<Use>> {
-        let mut all = BTreeMap::<usize, Vec<Use>>::new();
-        for (selector, user) in self.scene.survey.each_covered(&self.test.used_by) {
-            if self.scene.is_in_focus(user) && self.scene.surely_applies(selector, user) {
-                for it in self.scene.uses(selector, &self.test.kind, user) {
-                    all.entry(it.target).or_default().push(it);
+    fn usages_by_target(self) -> BTreeMap<usize, Vec<Usage>> {
+        let (context, mut all) = (self.context, BTreeMap::<usize, Vec<Usage>>::new());
+        for (selector, user) in context.index.each_covered(&self.test.used_by) {
+            if context.is_checked(user) && context.certainly_applies(selector, user) {
+                for usage in context.usages(selector, &self.test.kind, user) {
+                    all.entry(usage.target).or_default().push(usage);
                 }
             }
         }
         all
     }
 
-    fn cases(self, selector: &Selector, at: usize, uses: &[Use]) -> Vec<Case<'a>> {
-        let (subject, must) = (&self.scene.survey.subjects[at], &self.test.must);
-        let Some(path) = selector.reading.paths().pop() else { return Vec::new() };
+    fn values(self, selector: &Selector, at: usize, usages: &[Usage]) -> Vec<TestedValue<'a>> {
+        let (context, subject, must) = (self.context, self.context.subject(at), &self.test.must);
+        let Some(path) = selector.extractor.paths().pop() else { return Vec::new() };
         let found = match must {
             Requirement::BeSet => leaves::absent(subject, path),
             Requirement::BeUnset => leaves::configured(subject, path),
             _ => leaves::planned(subject, path),
         };
-        if leaves::is_open(subject, path) {
-            uses.iter().for_each(|it| self.scene.await_values(it.user, it.via.iter().chain([&at])));
+        if attribute::is_unknown(subject, View::Planned, path) {
+            usages.iter().for_each(|it| context.await_values(it.user, it.via.iter().chain([&at])));
         }
-        // One finding is enough however many use the object, so it names the surest victim.
-        let surest = uses.iter().rev().max_by_key(|it| (it.is_new, it.is_sure));
-        let cases = found.into_iter().map(|mut leaf| {
-            leaf.is_new |= must.reads_file() && packages::is_uploaded(subject, must);
-            Case::new(self, at, leaf, surest.cloned())
+        // One finding is enough however many use the object. It names the user most likely to fail.
+        let usage = usages.iter().rev().max_by_key(|it| (it.is_new, it.is_certain));
+        let values = found.into_iter().map(|mut leaf| {
+            leaf.is_new |= files::is_read_again(context, subject, must);
+            self.value(at, leaf, usage.cloned())
         });
-        cases.collect()
+        values.collect()
+    }
+
+    fn value(self, at: usize, leaf: Leaf, usage: Option<Usage>) -> TestedValue<'a> {
+        let (Rule { id, reason, .. }, Check { summary, fix, .. }) = (self.rule, self.check);
+        let may_be_error = self.test.severity == Severity::Error;
+        let rule = ReportingRule { id, summary, reason, fix, may_be_error };
+        TestedValue::new(self.context, rule, at, leaf, usage)
     }
 }
 
-fn judge(case: &mut Case<'_>) {
-    match &case.trial.test.must {
-        Requirement::BeSet => case.fail("is not set"),
-        Requirement::BeUnset => plain::unset(case),
-        Requirement::Match(pattern) => plain::matching(case, pattern, true),
-        Requirement::NotMatch(pattern) => plain::matching(case, pattern, false),
-        Requirement::BeAtLeast(limit) => plain::within(case, *limit..=f64::INFINITY),
-        Requirement::BeAtMost(limit) => plain::within(case, f64::NEG_INFINITY..=*limit),
-        Requirement::BeNoLongerThan(limit) => names::length(case, *limit),
-        Requirement::FitFunctionName(limit) => names::function_name_length(case, *limit),
-        // `names::duplicates` compares all values at once.
+fn apply_operator(must: &Requirement, value: &mut TestedValue<'_>) {
+    match must {
+        Requirement::BeSet => value.fail("is not set"),
+        Requirement::BeUnset => scalars::check_unset(value),
+        Requirement::Match(pattern) => scalars::check_pattern(value, pattern, true),
+        Requirement::NotMatch(pattern) => scalars::check_pattern(value, pattern, false),
+        Requirement::BeAtLeast(limit) => scalars::check_range(value, *limit..=f64::INFINITY),
+        Requirement::BeAtMost(limit) => scalars::check_range(value, f64::NEG_INFINITY..=*limit),
+        Requirement::BeNoLongerThan(limit) => value.check_length(*limit),
+        // `names::report_duplicates` compares all values at once.
         Requirement::BeUnique => {}
-        Requirement::BePolicy(used_as) => grammar::policy(case, *used_as),
-        Requirement::FitPolicySize(limit) => iam::size(case, *limit),
-        Requirement::FitRoleSize(limit) => iam::size_in_role(case, *limit),
-        Requirement::Trust(service) => iam::trust(case, service),
-        Requirement::BeAwsAuth(aspect) => aws_auth::list(case, *aspect),
-        Requirement::NameEdgeVersion => lambda::edge_version(case),
-        Requirement::OutlastFunction => lambda::visibility(case),
-        Requirement::BeReadableByFunction => source_access::readable(case),
-        Requirement::Exist => packages::exists(case),
-        Requirement::MatchHash(attribute) => packages::hash(case, attribute),
-        Requirement::HoldHandler => packages::handler(case),
+        Requirement::Exist => files::check_exists(value),
+        Requirement::MatchHash(attribute) => files::check_hash(value, attribute),
+        Requirement::OfCloud(operator) => (operator.run)(value),
     }
 }

@@ -1,169 +1,130 @@
-//! Remote names: those that two resources share, and those that must come out too long.
+//! Checks on remote names: two resources with one name, and a name that must come out too long.
 
 use std::collections::BTreeMap;
 
-use trueup_value::{Shape, Value};
+use trueup_value::{Shape, Str, Value};
 
-use super::case::{Case, Objection};
-use super::leaves::{self, Leaf};
-use super::plain::number;
-use super::scene::Scene;
-use super::{Trial, tree};
-use crate::pack::{Scope, Selector};
-use crate::survey::text;
+use super::TestRun;
+use crate::attribute::{self, View};
+use crate::check_operator::{CheckContext, Leaf, Problem, TestedValue, leaves};
+use crate::placeholder;
+use crate::selector::Selector;
 
-/// What the AWS provider appends to a `name_prefix`.
-const GENERATED_SUFFIX: usize = 26;
-const SHORTEST_ARN: usize = "arn:aws:s3:::abc".len();
-const UUID: usize = 36;
+/// The value of each scope. Where one is not known, the provider configuration's number is used.
+type Namespace = Vec<Result<Str, usize>>;
 
-/// Whether two texts that are equal now are sure to be equal once they are known.
-pub(super) fn is_exact(text: &str) -> bool {
-    tree::unknown_attributes(text).all(|attribute| !attribute.is_empty())
-}
+/// The texts of each attribute that makes up a name.
+type Name = Vec<Vec<String>>;
 
-/// The selector's position, where the name is unique, and the parts of the name.
-type Identity = (usize, [Result<String, usize>; 2], Vec<Vec<String>>);
-
-pub(super) fn duplicates(trial: Trial<'_>) -> Vec<Case<'_>> {
-    let (scene, mut groups) = (trial.scene, BTreeMap::<Identity, Vec<(usize, Leaf)>>::new());
-    let scope = scene.survey.library.kinds[&trial.test.kind].scope;
-    for (number, selector) in trial.test.values.iter().enumerate() {
-        for (_, at) in scene.survey.each_covered(std::slice::from_ref(selector)) {
-            let named = name(scene, selector, at).filter(|_| scene.surely_applies(selector, at));
-            if let Some(((parts, leaf), place)) = named.zip(place(scene, at, scope)) {
-                groups.entry((number, place, parts)).or_default().push((at, leaf));
+pub(super) fn report_duplicates(run: TestRun<'_>) {
+    let (context, index) = (run.context, run.context.index);
+    let mut groups = BTreeMap::<(usize, Namespace, Name), Vec<(usize, Leaf)>>::new();
+    for (number, selector) in run.test.values.iter().enumerate() {
+        for (_, at) in index.each_covered(std::slice::from_ref(selector)) {
+            let named =
+                name(context, selector, at).filter(|_| context.certainly_applies(selector, at));
+            if let Some(((name, leaf), namespace)) =
+                named.zip(namespace(context, at, &run.test.kind))
+            {
+                groups.entry((number, namespace, name)).or_default().push((at, leaf));
             }
         }
     }
-    let mut cases = Vec::new();
     for mut group in groups.into_values() {
-        // The object belongs to a resource that has it already.
+        // The object belongs to a resource that already has the name, so the others are at fault.
         group.sort_by_key(|(at, leaf)| (leaf.is_new, *at));
         let (owner, is_secret) = (group[0].0, group[0].1.value.marks().is_secret());
-        for (at, leaf) in group.into_iter().skip(1) {
-            let mut case = Case::new(trial, at, leaf, None);
-            case.is_secret |= is_secret;
-            let shown = case.leaf.text().filter(|it| text::is_known(it));
-            let shown = shown.map(|it| format!("is {}, and ", case.quote(&it))).unwrap_or_default();
-            let problem =
-                format!("{shown}stands for the same object as {}", scene.subject(owner).address);
-            // Two provider configurations may reach different clouds, whatever their names say.
-            let is_doubtful = scene.survey.place(at).provider != scene.survey.place(owner).provider
-                || !case.subject().action.creates()
-                || may_share_bucket(scene, owner);
-            if case.leaf.is_new || trial.check.is_standing {
-                case.object(Objection {
-                    is_doubtful,
-                    related: vec![owner],
-                    ..Objection::new(problem)
-                });
-            }
-            cases.push(case);
+        let others = group.into_iter().skip(1);
+        for (at, leaf) in others.filter(|it| it.1.is_new || run.check.warns_when_unchanged) {
+            let mut value = run.value(at, leaf, None);
+            value.is_secret |= is_secret;
+            let shown = value.leaf.known_text().map(|it| format!("is {}, and ", value.quote(&it)));
+            let (shown, address) = (shown.unwrap_or_default(), context.subject(owner).address);
+            // Two provider configurations may point at different clouds, whatever their scopes say.
+            let is_uncertain = index.placement(at).provider != index.placement(owner).provider
+                || !index.action(at).creates()
+                || allows_second_create(context, owner);
+            let problem = Problem::new(format!("{shown}stands for the same object as {address}"));
+            value.report(problem.uncertain(is_uncertain).related(owner));
         }
     }
-    cases
 }
 
-/// In us-east-1, S3 lets an account create its own bucket again. The provider looks for the bucket
-/// first, but two creates that run side by side both find none.
-fn may_share_bucket(scene: &Scene<'_>, owner: usize) -> bool {
-    scene.has_type(owner, "aws_s3_bucket")
-        && scene.subject(owner).action.creates()
-        && scene.survey.place(owner).region.as_deref().is_none_or(|it| it == "us-east-1")
+fn allows_second_create(context: &CheckContext<'_>, owner: usize) -> bool {
+    let (definitions, subject) = (context.index.definitions, context.subject(owner));
+    let scopes = &context.index.placement(owner).scopes;
+    let lookup = |name: &str| scopes[definitions.scope_named(name)?].clone();
+    subject.action.creates()
+        && definitions.conventions.iter().any(|it| (it.allows_second_create)(subject, &lookup))
 }
 
-/// The account and the region. Where one is not known, the provider configuration stands for it.
-fn place(scene: &Scene<'_>, at: usize, scope: Scope) -> Option<[Result<String, usize>; 2]> {
-    let (place, anywhere) = (scene.survey.place(at), || Ok(String::new()));
-    let [account, region] =
-        [&place.account, &place.region].map(|it| it.clone().ok_or(place.provider));
-    let is_region_open = scene.subject(at).config.get("region").is_some_and(|it| !it.is_known());
-    match scope {
-        Scope::Global => Some([anywhere(), anywhere()]),
-        Scope::Account => Some([account, anywhere()]),
-        Scope::Region => (!is_region_open).then_some([account, region]),
-    }
+/// Returns `None` if the resource chooses one of the scopes itself, with a value that is unknown.
+fn namespace(context: &CheckContext<'_>, at: usize, kind: &str) -> Option<Namespace> {
+    let (definitions, placement) = (context.index.definitions, context.index.placement(at));
+    let values = definitions.kinds[kind].scopes.iter().map(|&scope| {
+        let own =
+            definitions.scopes[scope].argument.and_then(|it| context.subject(at).config.get(it));
+        let value = placement.scopes[scope].clone().ok_or(placement.provider);
+        own.is_none_or(|it| it.is_known()).then_some(value)
+    });
+    values.collect()
 }
 
-/// The parts of a name, and the last that is set. `None` if it may turn out to be anything.
-fn name(scene: &Scene<'_>, selector: &Selector, at: usize) -> Option<(Vec<Vec<String>>, Leaf)> {
-    let (mut parts, mut last) = (Vec::new(), None);
-    for (path, kind) in selector.reading.holes() {
-        let found = leaves::planned(scene.subject(at), path);
-        // The provider makes up a name for an empty string too.
-        if found.is_empty() && leaves::is_open(scene.subject(at), path) {
+/// A resource's name, and the last attribute of it that is set. Returns `None` if the name may turn
+/// out to be anything.
+fn name(context: &CheckContext<'_>, selector: &Selector, at: usize) -> Option<(Name, Leaf)> {
+    let (subject, mut name, mut last) = (context.subject(at), Name::new(), None);
+    for (path, kind) in selector.extractor.interpolations() {
+        let found = leaves::planned(subject, path);
+        // A provider also generates a name if the configured one is an empty string.
+        if found.is_empty() && attribute::is_unknown(subject, View::Planned, path) {
             return None;
         }
         let texts = found.iter().map(|leaf| {
-            let text = leaf.text().filter(|it| is_exact(it))?;
-            Some(kind.map(|kind| object(scene, kind, &text, at)).unwrap_or(text))
+            let text = leaf.text().filter(|it| placeholder::is_exact(it))?;
+            Some(kind.map(|kind| object_key(context, kind, &text, at)).unwrap_or(text))
         });
-        parts.push(texts.collect::<Option<Vec<_>>>()?);
+        name.push(texts.collect::<Option<Vec<_>>>()?);
         last = found.into_iter().next().or(last);
     }
-    Some((parts, last?))
+    Some((name, last?))
 }
 
-/// A text that is equal only for names of one object. A survey may take objects whose names are
-/// computed from the same unknowns to be one, so such an object is known by its resource instead.
-fn object(scene: &Scene<'_>, kind: &str, text: &str, user: usize) -> String {
-    let id = scene.survey.resolve(kind, text, user);
-    let source = scene.source_of(text).filter(|_| !scene.survey.is_certain(kind, id));
-    match source.filter(|(at, _)| scene.defines(&scene.subject(*at).address.resource, kind)) {
+/// A text that is equal only for names of the same object. The index may treat two objects as one
+/// if their names are computed from the same unknowns, so such an object is keyed by its resource.
+fn object_key(context: &CheckContext<'_>, kind: &str, text: &str, user: usize) -> String {
+    let (index, id) = (context.index, context.index.resolve(kind, text, user));
+    let source = context.source_of(text).filter(|_| !index.is_certain(kind, id));
+    match source.filter(|(at, _)| index.definitions.defines(index.resource(*at), kind)) {
         Some((at, _)) => format!("made by {at}"),
         None => id.0.to_string(),
     }
 }
 
-pub(super) fn length(case: &mut Case<'_>, limit: usize) {
-    let least = least_length(case.scene(), &case.leaf.value);
-    if least > limit {
-        let has = if case.leaf.value.is_known() { "has" } else { "will have at least" };
-        case.fail(format!("{has} {} characters, and the limit is {limit}", case.show(least)));
+impl TestedValue<'_> {
+    /// Reports a string that has more than `limit` characters, or will have once it is known.
+    pub fn check_length(&self, limit: usize) {
+        let least = least_length(self.context, &self.leaf.value);
+        if least > limit {
+            let has = if self.leaf.value.is_known() { "has" } else { "will have at least" };
+            self.fail(format!("{has} {} characters, and the limit is {limit}", self.show(least)));
+        }
     }
 }
 
-/// A function may also be given an ARN or a part of one, to which the name's limit does not apply.
-pub(super) fn function_name_length(case: &mut Case<'_>, limit: usize) {
-    let Some(name) = case.leaf.text() else { return };
-    if !name.contains(':') && !tree::unknown_attributes(&name).any(|it| it.ends_with("arn")) {
-        length(case, limit);
-    }
-}
-
-fn least_length(scene: &Scene<'_>, value: &Value) -> usize {
+fn least_length(context: &CheckContext<'_>, value: &Value) -> usize {
     let Some(unknown) = value.as_unknown() else {
         return value.as_str().map_or(0, |text| text.chars().count());
     };
+    let of_part = |part: &Value| least_length(context, part);
     match &unknown.shape {
-        Shape::Template(parts) => parts.iter().map(|part| least_length(scene, part)).sum(),
+        Shape::Template(parts) => parts.iter().map(of_part).sum(),
         Shape::Attribute(origin, path) => {
-            scene.with_origin(*origin).map_or(0, |at| generated(scene, at, &path.to_string()))
+            let Some(at) = context.index.with_origin(*origin) else { return 0 };
+            let (subject, path) = (context.subject(at), path.to_string());
+            let all = context.index.definitions.conventions.iter();
+            all.map(|it| (it.least_generated_length)(subject, &path, &of_part)).max().unwrap_or(0)
         }
         _ => unknown.refinements.prefix.as_ref().map_or(0, |it| it.chars().count()),
-    }
-}
-
-/// The least length of an attribute that a provider will make up.
-fn generated(scene: &Scene<'_>, at: usize, attribute: &str) -> usize {
-    let subject = scene.subject(at);
-    let count = |name| {
-        leaves::single(subject, name).and_then(|it| number(&it)).map_or(0, |it| it as u16 as usize)
-    };
-    let given = |name: &str| subject.config.get(name).filter(|it| !it.is_null());
-    let prefix = |name: &str| given(name).map(|it| least_length(scene, &it));
-    let type_name = &*subject.address.resource.type_name;
-    match (type_name, attribute) {
-        ("random_id", "hex") => prefix("prefix").unwrap_or(0) + 2 * count("byte_length"),
-        ("random_id", "id" | "b64_url" | "b64_std") => (4 * count("byte_length")).div_ceil(3),
-        ("random_string", "id" | "result") | ("random_password", "result") => count("length"),
-        ("random_uuid", "id" | "result") => UUID,
-        _ if !type_name.starts_with("aws_") => 0,
-        (_, "arn") => SHORTEST_ARN,
-        (_, "name" | "bucket") if given(attribute).is_none() && subject.address.is_managed() => {
-            prefix(&format!("{attribute}_prefix")).map_or(0, |length| length + GENERATED_SUFFIX)
-        }
-        _ => 0,
     }
 }

@@ -1,51 +1,47 @@
-//! Members that an object lists and no resource of the configuration declares.
+//! Finds members that an object lists, but that no resource of the configuration declares.
 
 use std::collections::{BTreeSet, HashSet};
 use std::slice::from_ref;
 
 use trueup_model::drift::{Finding, FindingKind, ReviewContext};
-use trueup_value::Value;
 
-use super::{finding, firewall, is_ignored, is_set, leaves, stays};
-use crate::pack::Rule;
-use crate::pack::drift::{Addition, Listing, Members};
-use crate::survey::{Id, Survey, View};
+use super::{finding, is_kept};
+use crate::attribute::View;
+use crate::index::{ObjectId, ResourceIndex};
+use crate::rule::Rule;
+use crate::rule::drift::{AdditionRule, MemberFormat, MemberList};
+use crate::values::{elements_at, is_ignored, is_set};
 
-/// The most members that a sentence names.
+/// A finding's text names at most this many members.
 const MOST_NAMED: usize = 10;
 
 pub(super) fn find(
-    survey: &Survey<'_>,
+    index: &ResourceIndex<'_>,
     rule: &Rule,
-    addition: &Addition,
-    backgrounds: &[ReviewContext<'_>],
+    addition: &AdditionRule,
+    contexts: &[ReviewContext<'_>],
 ) -> Vec<Finding> {
-    let Addition { kind, listed_by, exclusive, .. } = addition;
+    let AdditionRule { kind, listed_by, .. } = addition;
     let attribute = &listed_by.members[0];
-    let holders = survey.select(from_ref(&listed_by.holder), kind, View::Prior, |subject| {
-        // Where the list is configured, the provider itself removes what is not on it.
-        stays(subject) && is_set(subject.prior, attribute) && !is_set(subject.config, attribute)
+    let mut holders = index.select(from_ref(&listed_by.holder), kind, View::Prior, |subject| {
+        // If the list is configured, the provider itself removes what is not on it.
+        is_kept(subject) && is_set(subject.prior, attribute) && !is_set(subject.config, attribute)
     });
     if holders.is_empty() {
         return Vec::new();
     }
-    let declared = declared(survey, addition);
-    let enforced = survey.select(exclusive, kind, View::Planned, |_| true);
-    let enforced: HashSet<Id> = enforced.iter().map(|it| it.object).collect();
+    let (declared, exclusive) = (declared(index, addition), exclusive_objects(index, addition));
+    holders.retain(|it| {
+        !exclusive.contains(&it.object) && !is_ignored(contexts[it.subject].ignored, attribute)
+    });
     let found = holders.iter().filter_map(|holder| {
-        if enforced.contains(&holder.object)
-            || is_ignored(backgrounds[holder.subject].ignored, attribute)
-        {
-            return None;
-        }
-        let listed = |view| members(survey, addition.members, listed_by, holder.subject, view);
+        let listed = |view| members(index, addition.members, listed_by, holder.subject, view);
         let mut extra = &listed(View::Prior) & &listed(View::Planned);
         extra.retain(|member| !declared.contains(&(holder.object, member.to_lowercase())));
-        let subject = &survey.subjects[holder.subject];
+        let subject = &index.subjects[holder.subject];
         let is_secret = subject.prior.get(attribute)?.deep_marks().is_secret();
-        let shown =
-            extra.into_iter().map(|it| if is_secret { "(sensitive value)".into() } else { it });
-        let members: Vec<String> = shown.collect();
+        let shown = |member| if is_secret { "(sensitive value)".into() } else { member };
+        let members: Vec<String> = extra.into_iter().map(shown).collect();
         (!members.is_empty()).then(|| Finding {
             detail: describe(attribute, &members),
             members,
@@ -55,36 +51,45 @@ pub(super) fn find(
     found.collect()
 }
 
-/// What is being removed or added counts too, so both views do.
-fn declared(survey: &Survey<'_>, addition: &Addition) -> HashSet<(Id, String)> {
+/// The objects for which an exclusive resource already removes undeclared members.
+pub(super) fn exclusive_objects(
+    index: &ResourceIndex<'_>,
+    rule: &AdditionRule,
+) -> HashSet<ObjectId> {
+    let references = index.select(&rule.exclusive, &rule.kind, View::Planned, |_| true);
+    references.iter().map(|it| it.object).collect()
+}
+
+/// Both views are read, so that a member which the plan adds or removes counts as declared.
+fn declared(index: &ResourceIndex<'_>, addition: &AdditionRule) -> HashSet<(ObjectId, String)> {
     let mut declared = HashSet::new();
-    for listing in &addition.declared_by {
-        for view in [View::Prior, View::Planned] {
-            for named in survey.select(from_ref(&listing.holder), &addition.kind, view, |_| true) {
-                let members = members(survey, addition.members, listing, named.subject, view);
-                declared.extend(members.iter().map(|it| (named.object, it.to_lowercase())));
-            }
+    for (list, view) in addition.declared_by.iter().flat_map(|it| View::BOTH.map(|view| (it, view)))
+    {
+        for reference in index.select_all(&list.holder, &addition.kind, view) {
+            let members = members(index, addition.members, list, reference.subject, view);
+            declared.extend(members.iter().map(|it| (reference.object, it.to_lowercase())));
         }
     }
     declared
 }
 
 fn members(
-    survey: &Survey<'_>,
-    form: Members,
-    listing: &Listing,
-    subject: usize,
+    index: &ResourceIndex<'_>,
+    format: MemberFormat,
+    list: &MemberList,
+    at: usize,
     view: View,
 ) -> BTreeSet<String> {
-    let values = leaves(view.of(&survey.subjects[subject]), &listing.members);
-    let values = values.iter().map(|(_, value)| value);
-    match form {
-        Members::Names => {
-            values.filter_map(Value::as_str).filter(|it| !it.is_empty()).map(Into::into).collect()
+    let found = elements_at(view.of(&index.subjects[at]), &list.members);
+    let values = found.iter().map(|(_, value)| value);
+    match format {
+        MemberFormat::Names => {
+            let names = values.filter_map(|it| it.as_str());
+            names.filter(|it| !it.is_empty()).map(Into::into).collect()
         }
-        Members::FirewallRules => {
-            let group = survey.texts(&listing.holder.reading, subject, view).concat();
-            values.flat_map(|rule| firewall::permissions(rule, &group)).collect()
+        MemberFormat::OfCloud(normalize) => {
+            let holder = index.texts(&list.holder.extractor, at, view).concat();
+            values.flat_map(|member| normalize(member, &holder)).collect()
         }
     }
 }
@@ -92,8 +97,6 @@ fn members(
 fn describe(attribute: &str, members: &[String]) -> String {
     let (named, rest) = members.split_at(members.len().min(MOST_NAMED));
     let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-    format!(
-        "Its {attribute} holds what this configuration does not declare: {}{more}.",
-        named.join(", ")
-    )
+    let named = named.join(", ");
+    format!("Its {attribute} holds what this configuration does not declare: {named}{more}.")
 }

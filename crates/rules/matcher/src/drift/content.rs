@@ -1,218 +1,222 @@
-//! Content that a provider uploads and never compares, such as a function's code: how the live
-//! content stands to the declared one, and which changes upload it.
+//! Tracks content that a provider uploads but never compares, such as a function's code.
+//!
+//! The *witness* is an attribute that changes whenever the live content does. The *baseline* is the
+//! value that the witness had when the object held the declared content. This file compares the
+//! two, and tells which changes of arguments make the provider upload.
 
 use trueup_model::drift::{Baseline, ExistingObject, FindingKind, Fingerprint, Repair, Upload};
 use trueup_model::{Ignored, Resource};
 use trueup_value::{Str, Value};
 
-use super::package::{Obstacle, Package, Sum};
-use super::{holds, is_blank, is_ignored, is_set, leaves, text};
-use crate::pack::drift::{Content, Digest, Drift, Terms, names};
-use crate::pack::{Library, Rule};
+use crate::package::{Checksum, Digest, FileProblem, Package};
+use crate::rule::drift::{ContentRule, DriftRule, UploadSettings};
+use crate::rule::{Rule, RuleSet};
+use crate::values::{elements_at, is_ignored, is_set, is_zero_value, string_at};
 
-/// The content rule that applies to an object.
-pub(super) struct Watch<'a> {
+/// The content rule that applies to one object.
+pub(super) struct TrackedContent<'a> {
     pub(super) rule: &'a Rule,
-    content: &'a Content,
-    pub(super) terms: &'a Terms,
+    content: &'a ContentRule,
+    pub(super) upload: &'a UploadSettings,
     pub(super) witness: &'a str,
 }
 
-/// How the live content stands to the declared one.
-pub(super) enum Standing {
-    /// With the baseline to record, if the old one will not do.
+/// How the live content compares with the declared content.
+pub(super) enum ContentStatus {
+    /// They are the same. There is a baseline here if a new one must be recorded.
     Declared(Option<Baseline>),
-    Drifted(FindingKind, String),
-    /// There is no baseline, and nothing to compare.
+    /// They differ.
+    Drifted(Drift),
+    /// There is no baseline, and nothing to compare with.
     Unknown,
 }
 
+/// A difference between live and declared content, with the sentences that describe it.
+pub(super) struct Drift(pub FindingKind, pub String);
+
+/// What the step from `prior` to `planned` does to the object's baseline.
 pub(crate) fn upload(
-    library: &Library,
+    rules: &RuleSet,
     resource: &Resource,
     prior: &Value,
     planned: &Value,
 ) -> Upload {
-    match Watch::of(library, resource, planned).filter(|it| it.terms.label.is_none()) {
+    match TrackedContent::of(rules, resource, planned).filter(|it| it.upload.label.is_none()) {
         None => Upload::Unwatched,
-        Some(watch) if prior.is_null() || watch.uploads(prior, planned) => {
-            let package = watch.package(planned).and_then(|it| watch.fingerprint(&it.ok()?).ok());
-            Upload::Content(watch.baseline("", package))
+        Some(content) if prior.is_null() || !content.changed(prior, planned).is_empty() => {
+            let package =
+                content.package(planned).and_then(|it| content.fingerprint(&it.ok()?).ok());
+            Upload::Content(content.baseline("", package))
         }
         Some(_) => Upload::Nothing,
     }
 }
 
-impl<'a> Watch<'a> {
-    pub(super) fn of(library: &'a Library, resource: &Resource, object: &Value) -> Option<Self> {
-        library.drift_rules().find_map(|(rule, drift)| {
-            let Drift::Content(content) = drift else { return None };
-            let mut witnesses = content.witnesses.iter();
-            let selector = witnesses.find(|it| it.covers(resource) && holds(it, object))?;
-            let witness = names(selector).first().filter(|name| object.get(name).is_some())?;
-            Some(Self { rule, content, terms: &content.terms, witness })
+impl<'a> TrackedContent<'a> {
+    pub(super) fn of(rules: &'a RuleSet, resource: &Resource, value: &Value) -> Option<Self> {
+        rules.drift_rules().find_map(|(rule, drift)| {
+            let DriftRule::Content(content) = drift else { return None };
+            let selector = content.witnesses.iter().find(|it| it.matches(resource, value))?;
+            let witness = selector.own_path().first().filter(|name| value.get(name).is_some())?;
+            Some(Self { rule, content, upload: &content.upload, witness })
         })
     }
 
-    pub(super) fn declarers(&self) -> impl Iterator<Item = &'a String> + use<'a> {
-        self.terms.inputs.iter().chain(&self.terms.hashes)
+    /// The arguments whose change makes the provider upload.
+    pub(super) fn triggers(&self) -> impl Iterator<Item = &'a String> + use<'a> {
+        self.upload.declaring().chain(&self.upload.also_on)
     }
 
-    pub(super) fn causes_of_upload(&self) -> impl Iterator<Item = &'a String> + use<'a> {
-        self.declarers().chain(&self.terms.also_on)
-    }
-
+    /// An imported object is recognised by a state that has none of the content's inputs.
     pub(super) fn is_imported(&self, prior: &Value) -> bool {
-        self.terms.adopt && !self.terms.inputs.iter().any(|name| is_set(prior, name))
+        self.upload.adopt && !self.upload.inputs.iter().any(|name| is_set(prior, name))
     }
 
-    /// Whether the configuration says that something else owns the content.
-    pub(super) fn is_ceded(&self, ignored: &Ignored) -> bool {
-        self.declarers().any(|name| is_ignored(ignored, name))
+    /// Whether `ignore_changes` shows that something else, such as a pipeline, owns the content.
+    pub(super) fn is_owned_elsewhere(&self, ignored: &Ignored) -> bool {
+        self.upload.declaring().any(|name| is_ignored(ignored, name))
     }
 
-    /// The attributes whose known change makes the provider upload.
+    /// The first argument with which the configuration gives a hash of the content.
+    pub(super) fn configured_hash(&self, config: &Value) -> Option<&'a String> {
+        self.upload.hashes.iter().find(|name| is_set(config, name))
+    }
+
+    /// The triggers that are known to change. The provider uploads if there is any.
     pub(super) fn changed(&self, prior: &Value, planned: &Value) -> Vec<&'a String> {
         let is_known = |name: &str| planned.get(name).is_some_and(|it| it.is_wholly_known());
-        self.causes_of_upload().filter(|it| is_known(it) && differs(prior, planned, it)).collect()
+        self.triggers().filter(|it| is_known(it) && differs(prior, planned, it)).collect()
     }
 
-    pub(super) fn uploads(&self, prior: &Value, planned: &Value) -> bool {
-        !self.changed(prior, planned).is_empty()
-    }
-
-    /// Whether an attribute that declares the content changes, or may.
+    /// Whether an argument that declares the content changes, or may change.
     pub(super) fn is_redeclared(&self, prior: &Value, planned: &Value) -> bool {
-        self.changed(prior, planned).iter().any(|name| !self.terms.also_on.contains(name))
-            || self.declarers().any(|name| planned.get(name).is_some_and(|it| !it.is_known()))
+        self.changed(prior, planned).iter().any(|name| !self.upload.also_on.contains(name))
+            || self.has_unknown_declaration(planned)
     }
 
-    pub(super) fn may_be_redeclared(&self, case: &ExistingObject<'_>) -> bool {
-        self.declarers().any(|name| case.config.get(name).is_some_and(|it| !it.is_known()))
+    pub(super) fn has_unknown_declaration(&self, value: &Value) -> bool {
+        self.upload.declaring().any(|name| value.get(name).is_some_and(|it| !it.is_known()))
     }
 
-    pub(super) fn standing(&self, case: &ExistingObject<'_>, uploads: bool) -> Standing {
+    /// `uploads` says whether the provider already plans to upload new content.
+    pub(super) fn status(&self, object: &ExistingObject<'_>, uploads: bool) -> ContentStatus {
         let name = self.witness;
-        if let Some(label) = &self.terms.label {
-            let labels = leaves(case.prior, &[name.into()]);
-            let has_it = labels.iter().any(|(_, it)| it.as_str() == Some(label));
-            return match has_it || is_set(case.config, name) || is_ignored(case.ignored, name) {
-                true => Standing::Declared(None),
-                false => Standing::Drifted(
-                    FindingKind::Edited,
-                    format!("Another value has taken its place: {name} no longer holds {label}."),
-                ),
-            };
+        if let Some(label) = &self.upload.label {
+            let labels = elements_at(object.prior, &[name.into()]);
+            let has_label = labels.iter().any(|(_, it)| it.as_str() == Some(label));
+            if has_label || is_set(object.config, name) || is_ignored(object.ignored, name) {
+                return ContentStatus::Declared(None);
+            }
+            let detail =
+                format!("Another value has taken its place: {name} no longer holds {label}.");
+            return ContentStatus::Drifted(Drift(FindingKind::Edited, detail));
         }
-        let Some(live) = text(case.prior, name) else { return Standing::Unknown };
-        let baseline = case.baseline.filter(|it| *it.attribute == *name);
-        match baseline {
-            Some(baseline) if baseline.witness == live && uploads => Standing::Declared(None),
-            Some(baseline) if baseline.witness == live => self.standing_of_package(case, baseline),
-            None if uploads => Standing::Unknown,
-            _ => match (self.compare(case, live), baseline) {
-                (Some(Ok(package)), _) => Standing::Declared(Some(self.baseline(live, package))),
-                (_, Some(_)) => Standing::Drifted(
+        let Some(live) = string_at(object.prior, name) else { return ContentStatus::Unknown };
+        let baseline = object.baseline.filter(|it| *it.attribute == *name);
+        let drift = match baseline {
+            Some(it) if it.witness == live && uploads => return ContentStatus::Declared(None),
+            Some(it) if it.witness == live => return self.status_of_package(object, it),
+            None if uploads => return ContentStatus::Unknown,
+            _ => match (self.compare(object, live), baseline) {
+                (Some(Ok(it)), _) => return ContentStatus::Declared(Some(self.baseline(live, it))),
+                (_, Some(_)) => Drift(
                     FindingKind::Edited,
                     format!("Its content was changed outside of trueup, as {name} shows."),
                 ),
-                // Apply may yet upload the package, as an ordinary change.
-                (_, None) if self.may_be_redeclared(case) => Standing::Unknown,
-                (Some(Err(input)), None) => Standing::Drifted(
+                // With an unknown input, the apply may still upload the package as a normal change.
+                (Some(Err(input)), None) if !self.has_unknown_declaration(object.config) => Drift(
                     FindingKind::Unverified,
                     format!(
                         "Its live content is not what {input} declares, and trueup did not upload it."
                     ),
                 ),
-                (None, None) => Standing::Unknown,
+                (_, None) => return ContentStatus::Unknown,
             },
-        }
+        };
+        ContentStatus::Drifted(drift)
     }
 
     /// The baseline without its digest of the local file, if it has one that must not be kept.
-    pub(super) fn redacted(&self, case: &ExistingObject<'_>) -> Option<Baseline> {
-        let baseline = case.baseline.filter(|it| it.package.is_some())?;
+    pub(super) fn redacted_baseline(&self, object: &ExistingObject<'_>) -> Option<Baseline> {
+        let baseline = object.baseline.filter(|it| it.package.is_some())?;
         let mut selectors = self.content.confidential.iter();
         let is_confidential =
-            selectors.any(|it| it.covers(&case.address.resource) && holds(it, case.prior));
+            selectors.any(|it| it.matches(&object.address.resource, object.prior));
         is_confidential.then(|| Baseline { package: None, ..baseline.clone() })
     }
 
-    /// The cloud holds what was uploaded, so only the local file can have changed. A configured
-    /// hash is the user's word on that.
-    fn standing_of_package(&self, case: &ExistingObject<'_>, baseline: &Baseline) -> Standing {
-        let is_hashed = self.terms.hashes.iter().any(|name| is_set(case.config, name));
-        let package = (!is_hashed).then(|| self.package(case.planned)?.ok()).flatten();
+    /// The cloud still holds what was uploaded, so only the local file can have changed. If a hash
+    /// is configured, the user has taken charge of that question, and the file is not read.
+    fn status_of_package(&self, object: &ExistingObject<'_>, baseline: &Baseline) -> ContentStatus {
+        let is_hashed = self.configured_hash(object.config).is_some();
+        let package = (!is_hashed).then(|| self.package(object.planned)?.ok()).flatten();
         let old = baseline.package.as_ref();
         let touched = package.filter(|it| old.is_none_or(|old| old.stamp != it.stamp));
-        let Some(package) = touched else { return Standing::Declared(None) };
+        let Some(package) = touched else { return ContentStatus::Declared(None) };
         let has_changed = match old {
             Some(old) => self.has_changed(&package, old).unwrap_or(false),
-            None => match self.compare(case, &baseline.witness) {
+            None => match self.compare(object, &baseline.witness) {
                 Some(Ok(package)) => {
-                    return Standing::Declared(Some(Baseline { package, ..baseline.clone() }));
+                    return ContentStatus::Declared(Some(Baseline { package, ..baseline.clone() }));
                 }
                 other => other.is_some(),
             },
         };
         if !has_changed {
-            return Standing::Declared(None);
+            return ContentStatus::Declared(None);
         }
-        let detail = format!("{} has changed since it was uploaded.", self.file_name(case.planned));
-        Standing::Drifted(FindingKind::PackageChanged, capitalised(detail))
+        let detail =
+            format!("The {} has changed since it was uploaded.", self.file_name(object.planned));
+        ContentStatus::Drifted(Drift(FindingKind::PackageChanged, detail))
     }
 
+    /// A zip that was built again from the same files does not count as changed.
     pub(super) fn has_changed(
         &self,
         package: &Package,
         old: &Fingerprint,
-    ) -> Result<bool, Obstacle> {
+    ) -> Result<bool, FileProblem> {
         Ok(!package.digest(Digest::Sha256)?.is(&old.bytes)
-            && (!self.terms.zip || Some(package.files()?.to_string()) != old.files))
+            && (!self.upload.zip || Some(package.files()?.to_string()) != old.files))
     }
 
-    /// `None` if `live` cannot be compared with the declared content. If they differ, the error
-    /// is the input that declares it.
+    /// Compares the witness `live` with a digest of the declared content. The result is `None` if
+    /// they cannot be compared. If they differ, the error is the argument that declares the
+    /// content.
     fn compare(
         &self,
-        case: &ExistingObject<'_>,
+        object: &ExistingObject<'_>,
         live: &str,
     ) -> Option<Result<Option<Fingerprint>, &'a str>> {
-        let (terms, resource) = (self.terms, &case.address.resource);
-        let is_opaque =
-            self.content.opaque.iter().any(|it| it.covers(resource) && holds(it, case.prior));
-        let digest = terms.digest.filter(|_| !is_opaque)?;
-        if let Some(package) = self.package(case.planned) {
-            let package = package.ok()?;
+        let (upload, resource) = (self.upload, &object.address.resource);
+        let is_opaque = self.content.opaque.iter().any(|it| it.matches(resource, object.prior));
+        let digest = upload.digest.filter(|_| !is_opaque)?;
+        if let Some(package) = self.package(object.planned) {
+            let (package, name) = (package.ok()?, upload.file.as_ref()?);
             let is_equal = package.digest(digest).ok()?.is(live);
             let fingerprint = self.fingerprint(&package).ok()?;
-            return Some(if is_equal {
-                Ok(Some(fingerprint))
-            } else {
-                Err(terms.file.as_ref()?)
-            });
+            return Some(if is_equal { Ok(Some(fingerprint)) } else { Err(name) });
         }
-        let inline = terms.text.iter().find_map(|name| {
-            Some((name, Sum::of(digest, text(case.planned, name)?.as_bytes()).ok()?))
+        let inline = upload.text.iter().find_map(|name| {
+            Some((name, Checksum::of(digest, string_at(object.planned, name)?.as_bytes()).ok()?))
         });
-        let stated = || {
-            let mut hashes = terms.hashes.iter().filter(|_| digest == Digest::Sha256);
-            hashes.find_map(|name| Some((name, Sum::parse_sha256(text(case.config, name)?)?)))
-        };
-        let (name, sum) = inline.or_else(stated)?;
-        Some(if sum.is(live) { Ok(None) } else { Err(name) })
+        let configured = |name| Checksum::parse_sha256(string_at(object.config, name)?);
+        let mut hashes = upload.hashes.iter().filter(|_| digest == Digest::Sha256);
+        let (name, checksum) =
+            inline.or_else(|| hashes.find_map(|it| Some((it, configured(it)?))))?;
+        Some(if checksum.is(live) { Ok(None) } else { Err(name) })
     }
 
-    /// `None` if the content does not come from a local file.
-    pub(super) fn package(&self, object: &Value) -> Option<Result<Package, Obstacle>> {
-        let path = object.get(self.terms.file.as_ref()?).filter(|it| !is_blank(it))?;
+    /// Opens the local file. Returns `None` if the content does not come from one.
+    pub(super) fn package(&self, value: &Value) -> Option<Result<Package, FileProblem>> {
+        let path = value.get(self.upload.file.as_ref()?).filter(|it| !is_zero_value(it))?;
         Some(path.as_str().ok_or("is not known until apply").and_then(Package::open))
     }
 
-    fn fingerprint(&self, package: &Package) -> Result<Fingerprint, Obstacle> {
+    fn fingerprint(&self, package: &Package) -> Result<Fingerprint, FileProblem> {
         Ok(Fingerprint {
             stamp: package.stamp.clone(),
-            files: self.terms.zip.then(|| package.files()).transpose()?.map(|it| it.to_string()),
+            files: self.upload.zip.then(|| package.files()).transpose()?.map(|it| it.to_string()),
             bytes: package.digest(Digest::Sha256)?.to_string(),
         })
     }
@@ -221,40 +225,33 @@ impl<'a> Watch<'a> {
         Baseline { attribute: self.witness.into(), witness: witness.into(), package, source: None }
     }
 
-    pub(super) fn obstacle(&self, planned: &Value) -> Option<String> {
-        let obstacle = self.package(planned)?.and_then(|it| self.fingerprint(&it)).err()?;
-        Some(format!("{} {obstacle}", self.file_name(planned)))
+    /// Says why the local file cannot be uploaded, if it cannot.
+    pub(super) fn file_problem(&self, planned: &Value) -> Option<String> {
+        let problem = self.package(planned)?.and_then(|it| self.fingerprint(&it)).err()?;
+        Some(format!("the {} {problem}", self.file_name(planned)))
     }
 
+    /// Names the local file for a message, after "the". A sensitive path is left out.
     pub(super) fn file_name(&self, planned: &Value) -> String {
-        let attribute = self.terms.file.as_deref().unwrap_or_default();
+        let attribute = self.upload.file.as_deref().unwrap_or_default();
         let path = planned.get(attribute).filter(|it| !it.marks().is_secret());
         match path.as_ref().and_then(Value::as_str) {
-            Some(path) => format!("the file {path:?}"),
-            None => format!("the file in {attribute}"),
+            Some(path) => format!("file {path:?}"),
+            None => format!("file in {attribute}"),
         }
     }
 
     pub(super) fn repair(&self, planned: &Value) -> Repair {
-        let Terms { inputs, results, replace, .. } = self.terms;
+        let UploadSettings { inputs, results, replace, .. } = self.upload;
         let trigger = inputs.iter().find(|name| is_set(planned, name)).or(inputs.first());
+        let Some(trigger) = trigger.filter(|_| !replace) else { return Repair::Replace };
         let results = results.iter().map(String::as_str).chain([self.witness]).map(Str::from);
-        match trigger.filter(|_| !replace) {
-            Some(name) => {
-                Repair::Update { trigger: name.as_str().into(), results: results.collect() }
-            }
-            None => Repair::Replace,
-        }
+        Repair::Update { trigger: trigger.as_str().into(), results: results.collect() }
     }
 }
 
-/// Whether an attribute changes, or may. One kind of empty value is as good as another.
+/// Whether an attribute changes, or may change. All zero values count as equal.
 pub(super) fn differs(prior: &Value, planned: &Value, name: &str) -> bool {
     let values = prior.get(name).zip(planned.get(name));
-    values.is_some_and(|(old, new)| old != new && !(is_blank(&old) && is_blank(&new)))
-}
-
-fn capitalised(mut sentence: String) -> String {
-    sentence.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-    sentence
+    values.is_some_and(|(old, new)| old != new && !(is_zero_value(&old) && is_zero_value(&new)))
 }

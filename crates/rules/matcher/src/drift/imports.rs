@@ -1,72 +1,71 @@
-//! The first plan for an imported object, whose state lacks the inputs that declare its content.
+//! Handles the first plan for an imported object, whose state lacks the inputs of its content.
 //!
-//! A provider takes those inputs as changed, and uploads. Recording them without an upload spares
-//! the live content, but must not give old content the settings that were written for new content.
+//! The provider takes those inputs as changed, and would upload. Recording them without an upload
+//! spares the live content. But old content must never get settings that were written for new
+//! content.
 
 use trueup_model::drift::{Examination, Response, Suppression};
 use trueup_value::Path;
 
-use super::content::{Standing, differs};
-use super::response::{Inquiry, not_comparable};
-use super::{is_ignored, is_set};
+use super::content::{ContentStatus, Drift, differs};
+use super::response::{ContentCheck, not_comparable};
+use crate::values::{is_ignored, is_set};
 
-impl Inquiry<'_> {
+impl ContentCheck<'_> {
     pub(super) fn examine_import(&self) -> Examination {
-        let Self { watch, case, .. } = self;
-        let changed = watch.changed(case.prior, case.planned);
+        let Self { content, object, .. } = self;
+        let changed = content.changed(object.prior, object.planned);
         let must_upload =
-            changed.iter().any(|it| *it == watch.witness || watch.terms.also_on.contains(it));
-        if watch.is_ceded(case.ignored) {
-            let adopted = if must_upload { Vec::new() } else { self.adopted() };
+            changed.iter().any(|it| *it == content.witness || content.upload.also_on.contains(it));
+        if content.is_owned_elsewhere(object.ignored) {
+            let adopted = if must_upload { Vec::new() } else { self.adopted_inputs() };
             return Examination { adopted, ..Examination::default() };
         }
-        let settings = watch.terms.settings.iter();
-        let settings: Vec<_> =
-            settings.filter(|it| differs(case.prior, case.planned, it)).collect();
-        let (kind, detail) = match watch.standing(case, false) {
-            Standing::Drifted(kind, detail) => (kind, detail),
+        let settings = content.upload.settings.iter();
+        let settings =
+            Vec::from_iter(settings.filter(|it| differs(object.prior, object.planned, it)));
+        // A package that matches the live content now may be built again during the apply.
+        let may_be_rebuilt = !settings.is_empty() && content.has_unknown_declaration(object.config);
+        let drift = match content.status(object, false) {
+            ContentStatus::Drifted(drift) => drift,
             _ if must_upload => return Examination::default(),
-            // The package that matches the live content now may be built again during the apply.
-            Standing::Declared(_) if !settings.is_empty() && watch.may_be_redeclared(case) => {
-                return Examination::default();
-            }
-            declared @ Standing::Declared(_) => return self.adopt(declared),
-            Standing::Unknown => not_comparable(),
+            ContentStatus::Declared(_) if may_be_rebuilt => return Examination::default(),
+            declared @ ContentStatus::Declared(_) => return self.adopt(declared),
+            ContentStatus::Unknown => not_comparable(),
         };
         if must_upload {
-            return self.conclude(kind, detail, Response::Overwritten);
+            return self.conclude(drift, Response::Overwritten);
         }
         if settings.is_empty() {
-            return self.adopt(Standing::Drifted(kind, detail));
+            return self.adopt(ContentStatus::Drifted(drift));
         }
-        // Inputs that are withheld stay empty, so that later plans still see an import.
-        let detail = format!("{detail} Its new settings may only work with the declared content.");
-        let attributes: Vec<_> = settings.into_iter().chain(self.unlearnt_inputs()).collect();
-        self.upload_or_withhold(kind, detail, &attributes)
+        // If the inputs are withheld they stay empty, so later plans still recognise the import.
+        let detail = drift.1 + " Its new settings may only work with the declared content.";
+        let attributes: Vec<_> = settings.into_iter().chain(self.unimported_inputs()).collect();
+        self.upload_or_withhold(Drift(drift.0, detail), &attributes)
     }
 
-    fn adopt(&self, standing: Standing) -> Examination {
-        let examination = self.respond(standing);
-        match examination.repair {
-            Some(_) => examination,
-            None => Examination { adopted: self.adopted(), ..examination },
-        }
+    /// Records the inputs without an upload, unless a repair uploads anyway.
+    fn adopt(&self, status: ContentStatus) -> Examination {
+        let examination = self.respond(status);
+        let adopted = if examination.repair.is_some() { Vec::new() } else { self.adopted_inputs() };
+        Examination { adopted, ..examination }
     }
 
-    /// The witness is left out: whoever configures it asks for an upload when it differs.
-    fn unlearnt_inputs(&self) -> impl Iterator<Item = &String> {
-        let Self { watch, case, .. } = self;
-        watch.declarers().filter(|name| {
-            *name != watch.witness && is_set(case.config, name) && !is_ignored(case.ignored, name)
-        })
+    /// The configured arguments that an import cannot read from the cloud. The witness is left out,
+    /// because a user who configures it wants an upload whenever it differs.
+    fn unimported_inputs(&self) -> impl Iterator<Item = &String> {
+        let Self { content, object, .. } = self;
+        let configured = content.upload.declaring().filter(|name| is_set(object.config, name));
+        configured.filter(|name| *name != content.witness && !is_ignored(object.ignored, name))
     }
 
-    fn adopted(&self) -> Vec<Suppression> {
-        let adopted = self.unlearnt_inputs().map(|name| Suppression {
-            address: self.case.address.clone(),
-            rule: self.watch.rule.id.clone(),
-            reason: "An import cannot learn this argument, so it is recorded without an upload."
-                .into(),
+    fn adopted_inputs(&self) -> Vec<Suppression> {
+        let reason = "An import cannot learn this argument, so it is recorded without an upload.";
+        let adopted = self.unimported_inputs().map(|name| Suppression {
+            address: self.object.address.clone(),
+            rule: self.content.rule.id.clone(),
+            reason: reason.into(),
             path: Path::attribute(name.as_str()),
         });
         adopted.collect()

@@ -1,118 +1,119 @@
-//! What a plan does about live content that is not the declared one.
+//! Decides what a plan does about live content that differs from the declared content.
 //!
-//! Many teams declare a placeholder and let a pipeline ship the real code. So content is written
-//! again unasked only if the configuration clearly owns it. In doubt, a repair is offered.
+//! Many teams declare a stub and let a pipeline deploy the real code. So trueup restores content by
+//! itself only if the configuration clearly owns it. When in doubt, it offers a repair instead.
 
 use trueup_model::drift::{
     DriftMode, Examination, ExistingObject, FindingKind, RepairRequest, Response,
 };
 use trueup_value::{Path, Value};
 
-use super::content::{Standing, Watch};
-use super::{finding, is_set, phantoms, scalar, text};
-use crate::pack::Library;
-use crate::pack::drift::{Digest, Readiness};
+use super::content::{ContentStatus, Drift, TrackedContent};
+use super::{finding, phantoms};
+use crate::package::Digest;
+use crate::rule::RuleSet;
+use crate::rule::drift::AutoRepair;
+use crate::values::{scalar_text, string_at};
 
-/// A package is taken for a stub if the live one is this many times as large.
+/// The declared package looks like a stub if the live one is this many times as large.
 const STUB_RATIO: u64 = 3;
-/// The live one must also be this many bytes larger, since a few lines triple a tiny package.
+/// The live one must also be this many bytes larger, since a few lines can triple a tiny package.
 const STUB_MARGIN: u64 = 512;
 
 pub(crate) fn examine(
-    library: &Library,
-    case: &ExistingObject<'_>,
-    demand: RepairRequest,
+    rules: &RuleSet,
+    object: &ExistingObject<'_>,
+    request: RepairRequest,
 ) -> Examination {
-    let Some(watch) = Watch::of(library, &case.address.resource, case.planned) else {
+    let Some(content) = TrackedContent::of(rules, &object.address.resource, object.planned) else {
         return Examination::default();
     };
-    let inquiry = Inquiry { watch, case, demand, mode: library.drift_modes.of(case.address) };
-    let seen = if inquiry.watch.is_imported(case.prior) {
-        inquiry.examine_import()
-    } else if inquiry.watch.is_ceded(case.ignored) {
+    let check =
+        ContentCheck { content, object, request, mode: rules.drift_modes.of(object.address) };
+    let result = if check.content.is_imported(object.prior) {
+        check.examine_import()
+    } else if check.content.is_owned_elsewhere(object.ignored) {
         Examination::default()
     } else {
-        inquiry.examine(library)
+        check.examine(rules)
     };
-    Examination { baseline: seen.baseline.or_else(|| inquiry.watch.redacted(case)), ..seen }
+    let baseline = result.baseline.or_else(|| check.content.redacted_baseline(object));
+    Examination { baseline, ..result }
 }
 
-/// One watched object, with what the user wants done about its drift.
-pub(super) struct Inquiry<'a> {
-    pub(super) watch: Watch<'a>,
-    pub(super) case: &'a ExistingObject<'a>,
-    pub(super) demand: RepairRequest,
+/// One object with tracked content, and what the user wants done about its drift.
+pub(super) struct ContentCheck<'a> {
+    pub(super) content: TrackedContent<'a>,
+    pub(super) object: &'a ExistingObject<'a>,
+    request: RepairRequest,
     mode: DriftMode,
 }
 
-impl Inquiry<'_> {
-    fn examine(&self, library: &Library) -> Examination {
-        let Self { watch, case, .. } = self;
-        let changed = watch.changed(case.prior, case.planned);
-        // The provider would upload, but only the content that it uploaded the last time.
+impl ContentCheck<'_> {
+    fn examine(&self, rules: &RuleSet) -> Examination {
+        let Self { content, object, .. } = self;
+        let changed = content.changed(object.prior, object.planned);
+        // The provider would upload, but only the same content that it uploaded last time.
         let repeats = !changed.is_empty()
-            && (self.only_reverts(&changed) || phantoms::is_only_rebuilt(library, case));
+            && (self.only_reverts(&changed) || phantoms::is_only_rebuilt(rules, object));
         let uploads = !changed.is_empty() && !repeats;
-        match watch.standing(case, uploads) {
-            Standing::Drifted(kind, detail) if repeats => {
-                self.upload_or_withhold(kind, detail, &changed)
-            }
-            Standing::Drifted(kind, detail) if uploads => {
-                self.conclude(kind, detail, Response::Overwritten)
-            }
+        match content.status(object, uploads) {
+            ContentStatus::Drifted(drift) if repeats => self.upload_or_withhold(drift, &changed),
+            ContentStatus::Drifted(drift) if uploads => self.conclude(drift, Response::Overwritten),
             _ if uploads => Examination::default(),
-            standing => self.respond(standing),
+            status => self.respond(status),
         }
     }
 
-    /// Whether the witness is configured, has not been changed there, and is all that differs.
+    /// Whether the only change is the provider setting a configured witness back to its baseline.
     fn only_reverts(&self, changed: &[&String]) -> bool {
-        let Self { watch, case, .. } = self;
-        let configured = text(case.config, watch.witness);
-        watch.terms.repair == Readiness::Pinned
-            && changed == [watch.witness]
-            && case.baseline.is_some_and(|it| configured == Some(&it.witness))
+        let Self { content, object, .. } = self;
+        let configured = string_at(object.config, content.witness);
+        content.upload.repair == AutoRepair::Pinned
+            && changed == [content.witness]
+            && object.baseline.is_some_and(|it| configured == Some(&it.witness))
     }
 
-    /// For an object whose provider plans no upload.
-    pub(super) fn respond(&self, standing: Standing) -> Examination {
-        let (kind, mut detail) = match standing {
-            Standing::Drifted(kind, detail) => (kind, detail),
-            _ if self.demand == RepairRequest::Certain => {
-                (FindingKind::SourceMoved, "Its source has changed.".into())
+    /// Decides for an object whose provider plans no upload.
+    pub(super) fn respond(&self, status: ContentStatus) -> Examination {
+        let Self { content, object, .. } = self;
+        let Drift(kind, mut detail) = match status {
+            ContentStatus::Drifted(drift) => drift,
+            _ if self.request == RepairRequest::Certain => {
+                Drift(FindingKind::SourceMoved, "Its source has changed.".into())
             }
-            Standing::Declared(baseline) => return Examination { baseline, ..Default::default() },
-            Standing::Unknown if self.demand == RepairRequest::IfDrifted => not_comparable(),
-            Standing::Unknown => return Examination::default(),
+            ContentStatus::Declared(baseline) => {
+                return Examination { baseline, ..Default::default() };
+            }
+            ContentStatus::Unknown if self.request == RepairRequest::IfDrifted => not_comparable(),
+            ContentStatus::Unknown => return Examination::default(),
         };
-        let (response, why) = match self.watch.obstacle(self.case.planned) {
-            Some(obstacle) => (
-                Response::Reported,
-                Some(format!("It cannot be written again, because {obstacle}.")),
-            ),
-            None => self.choose(kind),
-        };
+        let problem = content.file_problem(object.planned);
+        let (response, why) =
+            match problem.map(|it| format!("It cannot be written again, because {it}.")) {
+                Some(why) => (Response::Reported, Some(why)),
+                None => self.repair_or_offer(kind),
+            };
         detail.extend(why.map(|why| format!(" {why}")));
-        if response != Response::Repaired
-            && !self.watch.is_imported(self.case.prior)
-            && self.watch.may_be_redeclared(self.case)
-        {
+        let may_upload =
+            !content.is_imported(object.prior) && content.has_unknown_declaration(object.config);
+        if response != Response::Repaired && may_upload {
             detail += " An argument that declares the content is not known yet. If it changes, the update overwrites the live content.";
         }
-        self.conclude(kind, detail, response)
+        self.conclude(Drift(kind, detail), response)
     }
 
-    /// Whether to repair or to offer a repair, with the reason if that is not the mode.
-    fn choose(&self, kind: FindingKind) -> (Response, Option<String>) {
-        match (self.mode, self.watch.terms.repair) {
-            _ if self.demand != RepairRequest::None => (Response::Repaired, None),
+    /// Also returns the reason for the choice, unless the request or the drift mode decided it.
+    fn repair_or_offer(&self, kind: FindingKind) -> (Response, Option<String>) {
+        match (self.mode, self.content.upload.repair) {
+            _ if self.request != RepairRequest::None => (Response::Repaired, None),
             // Without a baseline, nothing shows that the declared content was ever the live one.
             _ if kind == FindingKind::Unverified => (Response::Offered, None),
-            (DriftMode::Warn, _) | (DriftMode::Auto, Readiness::OnDemand) => {
+            (DriftMode::Warn, _) | (DriftMode::Auto, AutoRepair::OnDemand) => {
                 (Response::Offered, None)
             }
-            (DriftMode::Repair, _) | (_, Readiness::Always) => (Response::Repaired, None),
-            (DriftMode::Auto, Readiness::Pinned) => match self.pin() {
+            (DriftMode::Repair, _) | (_, AutoRepair::Always) => (Response::Repaired, None),
+            (DriftMode::Auto, AutoRepair::Pinned) => match self.pinning_hash() {
                 Ok(hash) => {
                     (Response::Repaired, Some(format!("{hash} pins the declared content.")))
                 }
@@ -121,38 +122,37 @@ impl Inquiry<'_> {
         }
     }
 
-    /// The argument by which the configuration clearly owns the content, or why none does.
-    fn pin(&self) -> Result<&str, String> {
-        let Self { watch, case, .. } = self;
-        let hash = watch.terms.hashes.iter().find(|name| is_set(case.config, name));
-        let hash = hash.ok_or("No hash pins the declared content.")?;
-        if watch.terms.size.is_some() && self.sizes().is_none() {
-            return Err(
-                "The size of the declared package is not known, so it may be a stub.".into()
-            );
+    /// The argument that shows that the configuration owns the content, or the reason for doubt.
+    fn pinning_hash(&self) -> Result<&str, String> {
+        let Self { content, object, .. } = self;
+        let hash =
+            content.configured_hash(object.config).ok_or("No hash pins the declared content.")?;
+        if content.upload.size.is_some() {
+            self.sizes()
+                .ok_or("The size of the declared package is not known, so it may be a stub.")?;
         }
-        self.stub().map_or(Ok(()), Err)?;
+        self.stub_warning().map_or(Ok(()), Err)?;
         if !self.is_package_as_uploaded() {
-            let file = watch.file_name(case.planned);
-            return Err(format!("Since the last upload, {file} has changed and {hash} has not."));
+            let file = content.file_name(object.planned);
+            return Err(format!(
+                "Since the last upload, the {file} has changed and {hash} has not."
+            ));
         }
         Ok(hash)
     }
 
-    /// A hash may be any text, so an unchanged hash does not show that the file is unchanged.
+    /// A hash argument may hold any text, so an unchanged hash does not prove an unchanged file.
     fn is_package_as_uploaded(&self) -> bool {
-        let Self { watch, case, .. } = self;
-        let Some((Ok(package), baseline)) = watch.package(case.planned).zip(case.baseline) else {
-            return true;
-        };
+        let package = self.content.package(self.object.planned);
+        let Some((Ok(package), baseline)) = package.zip(self.object.baseline) else { return true };
         match &baseline.package {
-            Some(old) => watch.has_changed(&package, old) == Ok(false),
+            Some(old) => self.content.has_changed(&package, old) == Ok(false),
             None => package.digest(Digest::Sha256).is_ok_and(|it| it.is(&baseline.witness)),
         }
     }
 
-    /// A sentence that says so, if the declared package looks like a stub beside the live one.
-    fn stub(&self) -> Option<String> {
+    /// Returns a sentence if the declared package looks like a stub beside the live one.
+    fn stub_warning(&self) -> Option<String> {
         let (declared, live) = self.sizes()?;
         let is_stub = live / STUB_RATIO >= declared && live - declared >= STUB_MARGIN;
         is_stub.then(|| {
@@ -160,61 +160,52 @@ impl Inquiry<'_> {
         })
     }
 
-    /// The sizes of the declared and the live package. A remote package is not read, so its size
-    /// is known only while the state still describes the object as it was after the upload.
+    /// The sizes of the declared and the live package. A remote package is never downloaded, so its
+    /// size is known only while the state still describes the object as it was after the upload.
     fn sizes(&self) -> Option<(u64, u64)> {
-        let Self { watch, case, .. } = self;
-        let size = |object: &Value| scalar(&object.get(watch.terms.size.as_ref()?)?)?.parse().ok();
-        let declared = match watch.package(case.planned) {
+        let Self { content, object, .. } = self;
+        let size =
+            |value: &Value| scalar_text(&value.get(content.upload.size.as_ref()?)?)?.parse().ok();
+        let declared = match content.package(object.planned) {
             Some(package) => package.ok()?.size,
             None => {
-                let (recorded, baseline) = case.recorded.zip(case.baseline)?;
-                size(recorded)
-                    .filter(|_| text(recorded, watch.witness) == Some(&baseline.witness))?
+                let (recorded, baseline) = object.recorded.zip(object.baseline)?;
+                let is_as_uploaded =
+                    string_at(recorded, content.witness) == Some(&baseline.witness);
+                size(recorded).filter(|_| is_as_uploaded)?
             }
         };
-        Some((declared, size(case.prior)?))
+        Some((declared, size(object.prior)?))
     }
 
-    /// For an upload that the provider plans though the declared content is not known to be new.
-    /// It goes ahead as in OpenTofu, unless the mode or a stub shows that the live content should
-    /// stay. Then `attributes` keep their values.
-    pub(super) fn upload_or_withhold(
-        &self,
-        kind: FindingKind,
-        detail: String,
-        attributes: &[&String],
-    ) -> Examination {
-        let objection = match self.mode {
-            _ if self.demand != RepairRequest::None => None,
-            DriftMode::Repair if kind != FindingKind::Unverified => None,
+    /// Decides on an upload that the provider plans although the declared content may not be new.
+    /// It goes ahead as in OpenTofu, unless the drift mode or a stub shows that the live content
+    /// should stay. In that case `attributes` keep their prior values.
+    pub(super) fn upload_or_withhold(&self, drift: Drift, attributes: &[&String]) -> Examination {
+        let why_not = match self.mode {
+            _ if self.request != RepairRequest::None => None,
+            DriftMode::Repair if drift.0 != FindingKind::Unverified => None,
             DriftMode::Warn => Some("Its drift mode is warn.".into()),
-            DriftMode::Auto | DriftMode::Repair => self.stub(),
+            DriftMode::Auto | DriftMode::Repair => self.stub_warning(),
         };
-        let Some(objection) = objection else {
-            return self.conclude(kind, detail, Response::Overwritten);
-        };
+        let Some(why_not) = why_not else { return self.conclude(drift, Response::Overwritten) };
         let names: Vec<&str> = attributes.iter().map(|name| name.as_str()).collect();
         let detail =
-            format!("{detail} {objection} So the change of {} is left out.", names.join(", "));
+            format!("{} {why_not} So the change of {} is left out.", drift.1, names.join(", "));
         let withheld = names.into_iter().map(Path::attribute).collect();
-        Examination { withheld, ..self.conclude(kind, detail, Response::Offered) }
+        Examination { withheld, ..self.conclude(Drift(drift.0, detail), Response::Offered) }
     }
 
-    pub(super) fn conclude(
-        &self,
-        kind: FindingKind,
-        detail: String,
-        response: Response,
-    ) -> Examination {
-        let Self { watch, case, mode, .. } = self;
-        let mut found = finding(watch.rule, case.address, kind, watch.witness);
+    pub(super) fn conclude(&self, Drift(kind, detail): Drift, response: Response) -> Examination {
+        let Self { content, object, mode, .. } = self;
+        let mut found = finding(content.rule, object.address, kind, content.witness);
         (found.detail, found.response, found.mode) = (detail, response, *mode);
-        let repair = (response == Response::Repaired).then(|| watch.repair(case.planned));
+        let repair = (response == Response::Repaired).then(|| content.repair(object.planned));
         Examination { finding: Some(found), repair, ..Examination::default() }
     }
 }
 
-pub(super) fn not_comparable() -> (FindingKind, String) {
-    (FindingKind::Unverified, "Its live content cannot be compared with the declared one.".into())
+pub(super) fn not_comparable() -> Drift {
+    let detail = "Its live content cannot be compared with the declared one.";
+    Drift(FindingKind::Unverified, detail.into())
 }

@@ -1,103 +1,129 @@
-//! Whether a change of a prerequisite gives something or takes it away.
+//! Works out whether a change of a prerequisite gives its consumers something or takes it away.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use trueup_model::Action;
-use trueup_model::rules::RuleSubject;
 use trueup_value::Value;
 
-use crate::pack::{Exclusive, Grant};
-use crate::policy::{Policy, Shift};
-use crate::survey::{View, read};
+use crate::attribute::{self, View};
+use crate::definitions::{Exclusive, Grant};
+use crate::index::ResourceIndex;
+use crate::policy::Policy;
+use crate::values::non_null;
 
-/// Whether a prerequisite names one object before the change, and after it.
+/// Whether a relation, such as a prerequisite naming an object, exists before and after the plan.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Presence {
     pub before: bool,
     pub after: bool,
 }
 
-/// What each of a subject's steps means to the users of one object.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Effect {
-    pub write: Shift,
-    pub delete: Shift,
-}
+impl Presence {
+    /// Collects everything that `find` returns for either view, with the views that it appears in.
+    pub(super) fn of_each<T: Ord, I: IntoIterator<Item = T>>(
+        find: impl Fn(View) -> I,
+    ) -> BTreeMap<T, Self> {
+        let mut all = BTreeMap::<T, Self>::new();
+        find(View::Prior).into_iter().for_each(|it| all.entry(it).or_default().before = true);
+        find(View::Planned).into_iter().for_each(|it| all.entry(it).or_default().after = true);
+        all
+    }
 
-/// `may_be_user` tells whether a principal in a policy may stand for the object's users.
-pub(super) fn of(
-    subject: &RuleSubject<'_>,
-    grant: Option<&Grant>,
-    presence: Presence,
-    may_be_user: &dyn Fn(&str) -> bool,
-) -> Effect {
-    let shift = |before, after| match grant {
-        Some(grant) => of_grant(subject, grant, Presence { before, after }, may_be_user),
-        None => Shift { gains: after, loses: before && !after },
-    };
-    let action = subject.action;
-    let deletes = action.deletes() && grant.is_none_or(|it| it.exclusive.is_none());
-    Effect {
-        write: match action {
-            Action::Update => shift(presence.before, presence.after),
-            _ if action.creates() => shift(false, presence.after),
-            _ => Shift::default(),
-        },
-        delete: if deletes { shift(presence.before, false) } else { Shift::default() },
+    pub(super) fn is_in(self, view: View) -> bool {
+        if view == View::Prior { self.before } else { self.after }
     }
 }
 
-fn of_grant(
-    subject: &RuleSubject<'_>,
-    grant: &Grant,
-    presence: Presence,
-    may_be_user: &dyn Fn(&str) -> bool,
-) -> Shift {
-    let side = |view, name: &str| {
-        let is_present = if view == View::Prior { presence.before } else { presence.after };
-        read::attribute(subject, view, name).filter(|it| is_present && !it.is_null())
-    };
-    let plain = Shift {
-        gains: presence.after && !presence.before,
-        loses: presence.before && !presence.after,
-    };
-    let shift = match (&grant.document, &grant.members[..]) {
-        (Some(name), _) => {
-            let (old, new) = (side(View::Prior, name), side(View::Planned, name));
-            let parse = |it: &Option<Value>| it.as_ref().map_or(Some(Policy::EMPTY), Policy::parse);
-            match parse(&old).zip(parse(&new)) {
-                Some((old, new)) => Shift {
-                    gains: old.shift_to(&new).gains,
-                    // What is taken from someone else need not wait for these users.
-                    loses: old.only_for(may_be_user).shift_to(&new.only_for(may_be_user)).loses,
-                },
-                // What cannot be read counts as a grant.
-                None if presence.after => {
-                    Shift { gains: old != new || !presence.before, loses: false }
+#[derive(Clone, Copy, Default)]
+pub(super) struct StepEffect {
+    pub gains: bool,
+    pub loses: bool,
+}
+
+/// What each of a prerequisite's steps means to the consumers of one object.
+#[derive(Clone, Copy)]
+pub(super) struct Effect {
+    pub write: StepEffect,
+    pub delete: StepEffect,
+}
+
+/// A changing subject that a rule selects under `first`.
+pub(super) struct Prerequisite<'s, 'a> {
+    pub index: &'s ResourceIndex<'a>,
+    pub at: usize,
+    pub grant: Option<&'a Grant>,
+    /// Says whether a principal in a policy may stand for the consumers.
+    pub may_be_consumer: &'s dyn Fn(&str) -> bool,
+}
+
+impl Prerequisite<'_, '_> {
+    pub(super) fn effect(&self, presence: Presence) -> Effect {
+        let step = |before, after| match self.grant {
+            Some(grant) => self.of_grant(grant, Presence { before, after }),
+            None => StepEffect { gains: after, loses: before && !after },
+        };
+        let action = self.index.action(self.at);
+        let deletes = action.deletes() && self.grant.is_none_or(|it| it.exclusive.is_none());
+        Effect {
+            write: match action {
+                Action::Update => step(presence.before, presence.after),
+                _ if action.creates() => step(false, presence.after),
+                _ => StepEffect::default(),
+            },
+            delete: if deletes { step(presence.before, false) } else { StepEffect::default() },
+        }
+    }
+
+    fn of_grant(&self, grant: &Grant, presence: Presence) -> StepEffect {
+        let (subject, Presence { before, after }) = (&self.index.subjects[self.at], presence);
+        let versions = |name: &str| {
+            let read = |view| attribute::top_level(subject, view, name).filter(|it| !it.is_null());
+            View::BOTH.map(|view| read(view).filter(|_| presence.is_in(view)))
+        };
+        let by_presence = StepEffect { gains: after && !before, loses: before && !after };
+        match (&grant.document, &grant.members[..]) {
+            _ if grant.exclusive == Some(Exclusive::OnlyRemoves) => {
+                StepEffect { gains: false, loses: after }
+            }
+            (Some(name), _) => {
+                let [old, new] = versions(name);
+                // A document that cannot be read is assumed to grant something.
+                let assumed = StepEffect { gains: old != new || !before, loses: false };
+                self.of_document([old, new]).unwrap_or(if after { assumed } else { by_presence })
+            }
+            (None, []) => by_presence,
+            (None, names) => {
+                // A list that is not configured only reports what other resources have added.
+                let configured =
+                    names.iter().filter(|name| non_null(subject.config, name).is_some());
+                let each = Vec::from_iter(configured.map(|name| of_members(versions(name))));
+                StepEffect {
+                    gains: each.iter().any(|it| it.gains),
+                    loses: each.iter().any(|it| it.loses),
                 }
-                None => plain,
             }
         }
-        (None, []) => plain,
-        (None, names) => names.iter().fold(Shift::default(), |sum, name| {
-            // What the provider only reports is none of this resource's doing.
-            let is_set = subject.config.get(name).is_some_and(|it| !it.is_null());
-            let [old, new] = [View::Prior, View::Planned].map(|view| side(view, name));
-            let one = if is_set { of_members(old, new) } else { Shift::default() };
-            Shift { gains: sum.gains || one.gains, loses: sum.loses || one.loses }
-        }),
-    };
-    match grant.exclusive {
-        Some(Exclusive::OnlyRemoves) => Shift { gains: false, loses: presence.after },
-        _ => shift,
+    }
+
+    fn of_document(&self, documents: [Option<Value>; 2]) -> Option<StepEffect> {
+        let dialect = self.index.dialect(self.at)?;
+        let [old, new] =
+            documents.map(|it| it.map_or(Some(Policy::EMPTY), |it| dialect.parse(&it)));
+        let (mut old, mut new) = (old?, new?);
+        let gains = dialect.compare(&old, &new).gains();
+        // A permission that is taken from someone else need not wait for these consumers.
+        for policy in [&mut old, &mut new] {
+            policy.statements.retain(|it| dialect.may_apply_to(it, self.may_be_consumer));
+        }
+        Some(StepEffect { gains, loses: dialect.compare(&old, &new).loses() })
     }
 }
 
-fn of_members(old: Option<Value>, new: Option<Value>) -> Shift {
+fn of_members([old, new]: [Option<Value>; 2]) -> StepEffect {
     if new.as_ref().is_some_and(|it| !it.is_wholly_known()) {
-        return Shift { gains: true, loses: false };
+        return StepEffect { gains: true, loses: false };
     }
     let [old, new]: [HashSet<&Value>; 2] =
-        [&old, &new].map(|side| side.iter().flat_map(Value::children).collect());
-    Shift { gains: !new.is_subset(&old), loses: !old.is_subset(&new) }
+        [&old, &new].map(|list| list.iter().flat_map(Value::children).collect());
+    StepEffect { gains: !new.is_subset(&old), loses: !old.is_subset(&new) }
 }

@@ -1,260 +1,224 @@
-//! From rules to advice: grants first, then their consumers, then revocations.
+//! Turns ordering rules into advice: grants go first, then their consumers, then revocations.
 
 mod effect;
-mod lost;
-mod meeting;
+mod lost_parts;
+mod matches;
 mod permissions;
 mod quota;
+mod same_object;
 mod settings;
-mod twins;
 mod updates;
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Action;
 use trueup_model::rules::{Advice, Order, Purpose, SubjectStep, Widening};
 use trueup_value::{Str, Value};
 
-use crate::pack::Body;
-use crate::policy;
-use crate::survey::{Survey, View, read};
-use meeting::Meeting;
-pub(crate) use quota::is_refusal;
+use crate::attribute::{self, View};
+use crate::index::ResourceIndex;
+use crate::rule::{RuleBody, RuleSet};
+use crate::{placeholder, policy};
+use matches::RuleMatch;
+pub(crate) use quota::is_quota_error;
+use same_object::Identities;
 pub(crate) use settings::is_setting_of;
-use twins::Twins;
-use updates::is_configured;
 
-pub(crate) fn advise(survey: &Survey<'_>) -> Advice {
-    let mut advice = Advice { inert: updates::inert(survey), ..Advice::default() };
-    let mut twins = twins::find(survey, &mut advice);
-    twins.urgent.extend(settings::order(survey, &mut advice));
-    let crowded = quota::crowded(survey, &mut advice);
-    let urgent_denials = permissions::order(survey, &mut advice);
-    lost::warn(survey, &mut advice);
-    let mut meetings = Vec::new();
-    for rule in survey.library.active() {
-        if let Body::Order(order) = &rule.body {
-            meetings.extend(meeting::find(survey, rule, order, &mut advice));
+pub(crate) fn advise<'a>(rules: &'a RuleSet, index: &ResourceIndex<'a>) -> Advice {
+    let mut advice = Advice { inert: updates::inert(index), ..Advice::default() };
+    let mut identities = same_object::order(rules, index, &mut advice);
+    identities.early_deletes.extend(settings::order(rules, index, &mut advice));
+    let near_quota = quota::order(rules, index, &mut advice);
+    let urgent_denials = permissions::order(rules, index, &mut advice);
+    lost_parts::warn(rules, index, &mut advice);
+    let mut matches = Vec::new();
+    for rule in rules.active() {
+        if let RuleBody::Order(order) = &rule.body {
+            matches.extend(matches::find(index, rule, order, &mut advice));
         }
     }
     for triggers in advice.triggers.values_mut() {
         triggers.sort_unstable();
         triggers.dedup();
     }
-    let adviser = Adviser {
-        survey,
-        twins,
-        crowded,
-        urgent_denials,
-        relied_on: prerequisites_where(&meetings, |it| it.has_departures()),
-        awaited: prerequisites_where(&meetings, |it| !it.arriving.is_empty()),
+    let prerequisites_where = |holds: fn(&&RuleMatch<'_>) -> bool| {
+        matches.iter().filter(holds).flat_map(|it| &it.prerequisites).map(|it| it.0).collect()
     };
-    adviser.turn_replacements(&mut advice);
-    adviser.widen(&meetings, &mut advice);
-    meetings.iter().for_each(|meeting| adviser.order(meeting, &mut advice));
+    let relied_on = prerequisites_where(|it| it.has_old_consumers());
+    let awaited = prerequisites_where(|it| !it.new_consumers.is_empty());
+    let adviser = Adviser { index, identities, near_quota, urgent_denials, relied_on, awaited };
+    adviser.create_grants_first(&mut advice);
+    adviser.widen(&matches, &mut advice);
+    matches.iter().for_each(|found| adviser.order(found, &mut advice));
     advice
 }
 
-/// What is decided about a prerequisite holds for every rule that finds it.
+/// Holds what is known about prerequisites across all rules, since several may match the same one.
 struct Adviser<'s, 'a> {
-    survey: &'s Survey<'a>,
-    twins: Twins,
-    /// Prerequisites whose old and new forms together could pass a quota.
-    crowded: HashSet<usize>,
-    /// Prerequisites with a new Deny that something else in the plan may need to be in force.
+    index: &'s ResourceIndex<'a>,
+    identities: Identities,
+    /// The prerequisites whose old and new versions together could exceed a quota.
+    near_quota: HashSet<usize>,
+    /// The prerequisites with a new denial that another step of the plan may need to be in force.
     urgent_denials: HashSet<usize>,
-    /// Prerequisites whose old form some changing consumer still relies on.
+    /// The prerequisites whose old version some changing consumer still relies on.
     relied_on: HashSet<usize>,
-    /// Prerequisites whose new form some consumer waits for.
+    /// The prerequisites whose new version some consumer waits for.
     awaited: HashSet<usize>,
-}
-
-fn prerequisites_where(
-    meetings: &[Meeting<'_>],
-    holds: fn(&Meeting<'_>) -> bool,
-) -> HashSet<usize> {
-    let meetings = meetings.iter().filter(|meeting| holds(meeting));
-    meetings.flat_map(|meeting| meeting.prerequisites.iter().map(|it| it.0)).collect()
 }
 
 impl Adviser<'_, '_> {
     fn is_grant(&self, at: usize) -> bool {
-        self.survey.library.grant(&self.survey.subjects[at].address.resource).is_some()
+        self.index.grant(at).is_some()
     }
 
-    fn may_wait(&self, at: usize) -> bool {
-        !self.crowded.contains(&at) && !self.twins.urgent.contains(&at)
+    /// Whether the old version of a prerequisite can safely stay until its consumers have changed.
+    fn may_be_delayed(&self, at: usize) -> bool {
+        !self.near_quota.contains(&at) && !self.identities.early_deletes.contains(&at)
     }
 
-    /// Whether the removal of a prerequisite that is no grant may wait for anything at all. If no
-    /// rule can tell such objects apart, another that is being written may need its place.
+    /// Whether a prerequisite's removal may wait for anything at all. If it is not a grant and no
+    /// rule can tell such objects apart, another one that is being written may need its place.
     fn may_outlast_siblings(&self, at: usize, written: &[usize]) -> bool {
         self.is_grant(at)
-            || self.twins.identified.contains(&at)
+            || self.identities.with_known_identity.contains(&at)
             || written.iter().all(|&it| it == at)
     }
 
-    /// The first few prerequisites that are being written, and are no grants.
-    fn written_siblings(&self, meeting: &Meeting<'_>) -> Vec<usize> {
-        let all = meeting.prerequisites.iter().map(|it| it.0);
-        let is_written =
-            |&at: &usize| self.survey.subjects[at].action.writes() && !self.is_grant(at);
-        all.filter(is_written).take(2).collect()
+    /// The prerequisites, other than grants, that are being written. Two are enough to tell whether
+    /// there is one besides any given subject.
+    fn written_siblings(&self, found: &RuleMatch<'_>) -> Vec<usize> {
+        let all = found.prerequisites.iter().map(|it| it.0);
+        all.filter(|&at| self.index.action(at).writes() && !self.is_grant(at)).take(2).collect()
     }
 
-    /// A grant that is deleted before it is made again leaves a gap, even for code that stays.
-    fn turn_replacements(&self, advice: &mut Advice) {
-        for (&at, rule) in &self.twins.distinct {
-            let grant = self.survey.library.grant(&self.survey.subjects[at].address.resource);
-            let gives_itself = grant.is_some_and(|it| it.members.is_empty());
-            advice
-                .create_first
-                .extend((gives_itself && self.may_wait(at)).then(|| (at, rule.clone())));
+    /// Switches replaced grants to create-before-destroy. Deleting a grant first would leave a gap
+    /// in permissions, even for consumers that do not change.
+    fn create_grants_first(&self, advice: &mut Advice) {
+        for (&at, rule) in &self.identities.distinct_replacements {
+            if self.index.grant(at).is_some_and(|it| it.members.is_empty())
+                && self.may_be_delayed(at)
+            {
+                advice.create_first.push((at, rule.clone()));
+            }
         }
     }
 
-    fn widen(&self, meetings: &[Meeting<'_>], advice: &mut Advice) {
-        let mut torn = BTreeMap::<usize, &Str>::new();
-        for meeting in meetings.iter().filter(|it| it.has_departures()) {
-            for (at, effect) in &meeting.prerequisites {
-                let is_update = self.survey.subjects[*at].action == Action::Update;
-                if is_update
-                    && effect.write.gains
-                    && effect.write.loses
-                    && self.awaited.contains(at)
+    /// A policy that both gains and loses statements has no safe place in the order if consumers
+    /// need both versions. It gets an interim document, or else a warning.
+    fn widen(&self, matches: &[RuleMatch<'_>], advice: &mut Advice) {
+        let mut conflicts = BTreeMap::<usize, &Str>::new();
+        for found in matches.iter().filter(|it| it.has_old_consumers()) {
+            for &(at, effect) in &found.prerequisites {
+                let is_mixed = effect.write.gains && effect.write.loses;
+                if is_mixed && self.index.action(at) == Action::Update && self.awaited.contains(&at)
                 {
-                    torn.entry(*at).or_insert(&meeting.rule.id);
+                    conflicts.entry(at).or_insert(&found.rule.id);
                 }
             }
         }
-        for (subject, rule) in torn {
-            match self.interim(subject) {
-                Ok((attribute, interim)) => {
-                    advice.widenings.push(Widening {
-                        subject,
-                        rule: rule.clone(),
-                        attribute,
-                        interim,
-                    });
-                }
+        for (subject, rule) in conflicts {
+            match self.widening(subject, rule) {
+                Ok(widening) => advice.widenings.push(widening),
                 Err(why) => advice.warnings.push((subject, self.no_safe_order(subject, rule, why))),
             }
         }
     }
 
-    fn interim(&self, at: usize) -> Result<(Str, Value), &'static str> {
-        let subject = &self.survey.subjects[at];
-        let grant = self.survey.library.grant(&subject.address.resource);
-        let widenable = grant.and_then(|it| it.document.as_ref().zip(it.widen_up_to));
+    fn widening(&self, at: usize, rule: &Str) -> Result<Widening, &'static str> {
+        let widenable =
+            self.index.grant(at).and_then(|it| it.document.as_ref().zip(it.widen_up_to));
         let (name, limit) = widenable.ok_or("it is not an identity policy")?;
-        if self.crowded.contains(&at) {
+        if self.near_quota.contains(&at) {
             return Err("the role's policies together would be too large");
         }
-        let [old, new] =
-            [View::Prior, View::Planned].map(|view| read::attribute(subject, view, name));
-        let (old, new) = old.zip(new).ok_or("it cannot be parsed")?;
-        let text = policy::shown(&policy::union(&old, &new, limit)?);
-        let marks = old.deep_marks().union(&new.deep_marks());
-        Ok((name.as_str().into(), Value::string(text).with_marks(&marks)))
+        let documents =
+            View::BOTH.map(|view| attribute::top_level(&self.index.subjects[at], view, name));
+        let union = policy::interim_document(self.index.dialect(at), documents.clone(), limit)?;
+        let text = placeholder::fill_json(&format!("{union:#}"), placeholder::KNOWN_AFTER_APPLY);
+        let marks = documents.iter().flatten().map(Value::deep_marks);
+        let interim = marks.fold(Value::string(text), |text, marks| text.with_marks(&marks));
+        Ok(Widening { subject: at, rule: rule.clone(), attribute: name.as_str().into(), interim })
     }
 
     fn no_safe_order(&self, at: usize, rule: &str, why: &str) -> Diagnostic {
         let detail = format!(
             "{} both gains and loses permissions while its consumers change, and old and new cannot be in force together: {why}. It goes first, so the consumers may be denied until they have changed (rule {rule}).",
-            self.survey.subjects[at].address
+            self.index.subjects[at].address
         );
         Diagnostic::warning("Policy has no safe order", detail)
             .hint("Add the new permissions in one apply, and remove the old ones in the next.")
     }
 
-    fn order(&self, meeting: &Meeting<'_>, advice: &mut Advice) {
-        let mut push = |purpose, first: Vec<SubjectStep>, then: Vec<SubjectStep>| {
-            let settle = if purpose == Purpose::Prerequisite {
-                meeting.order.settle
-            } else {
-                Duration::ZERO
-            };
-            let (rule, reason) = (meeting.rule.id.clone(), meeting.rule.reason.clone());
-            let is_real = !first.is_empty() && !then.is_empty();
-            advice.orders.extend(is_real.then_some(Order {
-                rule,
-                reason,
-                purpose,
-                first,
-                then,
-                settle,
-            }));
-        };
-        let arriving = meeting.arriving.iter().map(|&at| SubjectStep::Write(at));
-        push(Purpose::Prerequisite, self.leading(meeting), arriving.collect());
-        for is_grant in [true, false] {
-            push(
-                Purpose::Withdrawal,
-                meeting.departures(is_grant),
-                self.trailing(meeting, is_grant),
-            );
+    fn order(&self, found: &RuleMatch<'_>, advice: &mut Advice) {
+        let (rule, settle) = (found.rule, found.order.settle);
+        let consumers = found.new_consumers.iter().map(|&at| SubjectStep::Write(at));
+        let before = rule.order(Purpose::Prerequisite, self.leading_steps(found), consumers);
+        let mut orders = vec![Order { settle, ..before }];
+        for of_grants in [true, false] {
+            let then = self.trailing_steps(found, of_grants);
+            orders.push(rule.order(Purpose::Withdrawal, found.releasing_steps(of_grants), then));
         }
-        // A delete that cannot be put off still waits for the consumers that go before anything new.
-        let goes_early =
-            |at: &&usize| self.survey.subjects[**at].action != Action::CreateThenDelete;
-        let early = meeting.deleted.iter().filter(goes_early).map(|&at| SubjectStep::Delete(at));
-        let written = self.written_siblings(meeting);
-        let hurried = meeting.prerequisites.iter().filter(|(at, effect)| {
-            let is_first_half = self.survey.subjects[*at].action == Action::DeleteThenCreate;
+        // A delete that cannot be delayed still waits for the consumers that are deleted early too.
+        let is_early = |at: &&usize| self.index.action(**at) != Action::CreateThenDelete;
+        let early =
+            found.deleted_consumers.iter().filter(is_early).map(|&at| SubjectStep::Delete(at));
+        let written = self.written_siblings(found);
+        let undelayed = found.prerequisites.iter().filter(|(at, effect)| {
             effect.delete.loses
-                && (is_first_half || !self.may_wait(*at))
+                && (self.index.action(*at) == Action::DeleteThenCreate || !self.may_be_delayed(*at))
                 && self.may_outlast_siblings(*at, &written)
         });
         let (grants, objects): (Vec<usize>, Vec<usize>) =
-            hurried.map(|it| it.0).partition(|&at| meeting.order.as_grants && self.is_grant(at));
-        for (purpose, hurried) in [(Purpose::Withdrawal, grants), (Purpose::Teardown, objects)] {
-            push(
+            undelayed.map(|it| it.0).partition(|&at| found.order.as_grants && self.is_grant(at));
+        for (purpose, deleted) in [(Purpose::Withdrawal, grants), (Purpose::Teardown, objects)] {
+            orders.push(rule.order(
                 purpose,
-                early.clone().collect(),
-                hurried.into_iter().map(SubjectStep::Delete).collect(),
-            );
+                early.clone(),
+                deleted.into_iter().map(SubjectStep::Delete),
+            ));
         }
+        orders.retain(|it| !it.first.is_empty() && !it.then.is_empty());
+        advice.orders.extend(orders);
     }
 
-    /// The steps that give something, and those that take something that nobody relies on.
-    fn leading(&self, meeting: &Meeting<'_>) -> Vec<SubjectStep> {
-        let mut acts = Vec::new();
-        for &(at, effect) in &meeting.prerequisites {
-            let is_harmless =
-                effect.write.loses && !self.relied_on.contains(&at) && self.is_grant(at);
-            let is_new_limit = is_harmless && self.survey.subjects[at].action.creates();
-            let is_torn = effect.write.loses && self.relied_on.contains(&at);
-            if effect.write.gains && (!is_torn || self.awaited.contains(&at)) || is_new_limit {
-                acts.push(SubjectStep::Write(at));
+    /// The steps that go before the consumers. They are those that give something, and the creation
+    /// of a restricting grant that no old consumer could be hurt by.
+    fn leading_steps(&self, found: &RuleMatch<'_>) -> Vec<SubjectStep> {
+        let mut steps = Vec::new();
+        for &(at, effect) in &found.prerequisites {
+            let hurts = effect.write.loses && self.relied_on.contains(&at);
+            let is_new_grant = self.is_grant(at) && self.index.action(at).creates();
+            let is_harmless_limit = effect.write.loses && !hurts && is_new_grant;
+            if effect.write.gains && (!hurts || self.awaited.contains(&at)) || is_harmless_limit {
+                steps.push(SubjectStep::Write(at));
             }
-            acts.extend(
+            steps.extend(
                 (effect.delete.gains && !effect.delete.loses).then_some(SubjectStep::Delete(at)),
             );
         }
-        acts
+        steps
     }
 
-    /// The steps that take something away.
-    fn trailing(&self, meeting: &Meeting<'_>, of_grants: bool) -> Vec<SubjectStep> {
-        let (mut acts, written) = (Vec::new(), self.written_siblings(meeting));
-        for &(at, effect) in &meeting.prerequisites {
+    /// The steps that go after the consumers, because they take something away.
+    fn trailing_steps(&self, found: &RuleMatch<'_>, of_grants: bool) -> Vec<SubjectStep> {
+        let (mut steps, written) = (Vec::new(), self.written_siblings(found));
+        for &(at, effect) in &found.prerequisites {
             if self.is_grant(at) != of_grants || !self.may_outlast_siblings(at, &written) {
                 continue;
             }
-            let is_update = self.survey.subjects[at].action == Action::Update;
+            let (is_update, may_wait) =
+                (self.index.action(at) == Action::Update, self.may_be_delayed(at));
             match (effect.write.loses, effect.write.gains && self.awaited.contains(&at)) {
-                (true, true) if is_update => acts.push(SubjectStep::Narrow(at)),
-                (true, false) if self.may_wait(at) && !self.urgent_denials.contains(&at) => {
-                    acts.push(SubjectStep::Write(at));
+                (true, true) if is_update => steps.push(SubjectStep::Narrow(at)),
+                (true, false) if may_wait && !self.urgent_denials.contains(&at) => {
+                    steps.push(SubjectStep::Write(at));
                 }
                 _ => {}
             }
-            acts.extend(
-                (effect.delete.loses && self.may_wait(at)).then_some(SubjectStep::Retire(at)),
-            );
+            steps.extend((effect.delete.loses && may_wait).then_some(SubjectStep::Retire(at)));
         }
-        acts
+        steps
     }
 }

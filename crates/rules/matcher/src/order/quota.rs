@@ -1,97 +1,90 @@
-//! Objects that could not hold their old grants and their new ones at once.
+//! Finds the objects whose old and new grants would together exceed a quota.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
 
-use trueup_model::rules::{Advice, Order, Purpose, SubjectStep};
+use trueup_model::rules::{Advice, Purpose, SubjectStep};
 use trueup_model::{Action, Resource};
 
-use crate::pack::{AttributePath, Library, Quota, Reading};
-use crate::policy::{self, Policy};
-use crate::survey::{Id, Survey, View, read, text};
+use crate::attribute::{self, View};
+use crate::definitions::{Definitions, Quota};
+use crate::index::{ObjectId, ResourceIndex};
+use crate::rule::RuleSet;
+use crate::selector::{AttributePath, Extractor, any_covers};
+use crate::{placeholder, policy};
 
 /// Whether `message` says that a resource of this type was refused because a quota is used up.
-pub(crate) fn is_refusal(library: &Library, resource: &Resource, message: &str) -> bool {
-    library.quotas.iter().any(|quota| {
-        quota.holders.iter().any(|it| it.covers(resource))
-            && quota.refusal.as_ref().is_some_and(|it| it.is_match(message))
-    })
+pub(crate) fn is_quota_error(
+    definitions: &Definitions,
+    resource: &Resource,
+    message: &str,
+) -> bool {
+    let mut quotas = definitions.quotas.iter().filter(|it| any_covers(&it.holders, resource));
+    quotas.any(|quota| quota.refusal.as_ref().is_some_and(|it| it.is_match(message)))
 }
 
-/// Returns the subjects that must not be created first, widened or removed last, because that could
-/// pass a quota. Where the additions fit only after the removals, it adds that order.
-pub(super) fn crowded(survey: &Survey<'_>, advice: &mut Advice) -> HashSet<usize> {
-    let mut crowded = HashSet::new();
-    for quota in &survey.library.quotas {
-        let changes = |(_, at): (_, usize)| survey.subjects[at].action != Action::NoOp;
-        if !survey.each_covered(&quota.holders).any(changes) {
+/// Puts removals first where the additions fit only after them. Returns the subjects that must not
+/// be created first, widened or removed last, because that could exceed a quota.
+pub(super) fn order(
+    rules: &RuleSet,
+    index: &ResourceIndex<'_>,
+    advice: &mut Advice,
+) -> HashSet<usize> {
+    let mut near_quota = HashSet::new();
+    for quota in &rules.definitions.quotas {
+        if index.each_covered(&quota.holders).all(|(_, at)| index.action(at) == Action::NoOp) {
             continue;
         }
         let limit = quota.size.or(quota.count).unwrap_or(usize::MAX);
-        let rule = survey.library.active().find(|it| Some(&it.id) == quota.rule.as_ref());
-        for load in loads(survey, quota).into_values() {
-            let (overlap, growth) = (load.sum(Share::overlap), load.sum(Share::growth));
-            if load.has_unreadable || overlap > 0 && load.held() + overlap > limit {
-                crowded.extend(load.shares.keys());
+        let rule = rules.active().find(|it| Some(&it.id) == quota.rule.as_ref());
+        for QuotaUsage { shares, reported, has_unknown_size } in
+            usage_by_object(index, quota).into_values()
+        {
+            let sum = |part: fn(&Share) -> usize| shares.values().map(part).sum::<usize>();
+            let (used, overlap) = (sum(|share| share.before).max(reported), sum(Share::overlap));
+            if has_unknown_size || overlap > 0 && used + overlap > limit {
+                near_quota.extend(shares.keys());
             }
-            if let Some(rule) = rule.filter(|_| load.held() + growth > limit) {
-                let steps = |pick: fn(usize, &Share) -> Option<SubjectStep>| {
-                    load.shares.iter().filter_map(|(&at, share)| pick(at, share)).collect()
-                };
-                advice.orders.push(Order {
-                    rule: rule.id.clone(),
-                    reason: rule.reason.clone(),
-                    purpose: Purpose::Quota,
-                    first: steps(Share::freeing_step),
-                    then: steps(|at, share| (share.growth() > 0).then_some(SubjectStep::Write(at))),
-                    settle: Duration::ZERO,
-                });
+            if let Some(rule) = rule.filter(|_| used + sum(Share::growth) > limit) {
+                let first = shares.iter().filter_map(|(&at, share)| share.freeing_step(at));
+                let growing = shares.iter().filter(|(_, share)| share.growth() > 0);
+                let then = growing.map(|(&at, _)| SubjectStep::Write(at));
+                advice.orders.push(rule.order(Purpose::Quota, first, then));
             }
         }
     }
-    crowded
+    near_quota
 }
 
 /// How much of a quota one object uses.
 #[derive(Default)]
-struct Load {
+struct QuotaUsage {
     shares: BTreeMap<usize, Share>,
-    /// What the object itself reports, which includes what other configurations have put there.
-    listed: usize,
-    /// A new document has no known size.
-    has_unreadable: bool,
+    /// The usage that the object itself reports, which includes other configurations' resources.
+    reported: usize,
+    /// The plan writes a document whose size is not known.
+    has_unknown_size: bool,
 }
 
-/// What one subject takes of the quota.
+/// How much of a quota one subject uses.
 struct Share {
     action: Action,
     before: usize,
     after: usize,
-    /// With its old and its new form in force together.
-    together: Option<usize>,
-}
-
-impl Load {
-    fn sum(&self, part: fn(&Share) -> usize) -> usize {
-        self.shares.values().map(part).sum()
-    }
-
-    fn held(&self) -> usize {
-        self.sum(|share| share.before).max(self.listed)
-    }
+    /// The size of the interim document, if the subject could be widened.
+    widened: Option<usize>,
 }
 
 impl Share {
-    /// What it adds while the old form is kept beside the new.
+    /// How much the subject adds while its old version is kept beside the new one.
     fn overlap(&self) -> usize {
         match self.action {
-            Action::Update => self.together.unwrap_or(self.after).saturating_sub(self.before),
+            Action::Update => self.widened.unwrap_or(self.after).saturating_sub(self.before),
             action if action.creates() => self.after,
             _ => 0,
         }
     }
 
-    /// What it adds in OpenTofu's order.
+    /// How much the subject adds in OpenTofu's order.
     fn growth(&self) -> usize {
         match self.action {
             Action::Update | Action::DeleteThenCreate => self.after.saturating_sub(self.before),
@@ -99,79 +92,72 @@ impl Share {
         }
     }
 
-    fn freeing_step(at: usize, share: &Share) -> Option<SubjectStep> {
-        match share.action {
-            _ if share.after >= share.before => None,
+    fn freeing_step(&self, at: usize) -> Option<SubjectStep> {
+        match self.action {
+            _ if self.after >= self.before => None,
             Action::Update => Some(SubjectStep::Write(at)),
-            Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete => {
-                Some(SubjectStep::Delete(at))
-            }
-            _ => None,
+            action => action.deletes().then_some(SubjectStep::Delete(at)),
         }
     }
 }
 
-fn loads(survey: &Survey<'_>, quota: &Quota) -> BTreeMap<Id, Load> {
-    let mut loads = BTreeMap::<Id, Load>::new();
-    for view in [View::Prior, View::Planned] {
-        for named in survey.select(&quota.holders, &quota.kind, view, |_| true) {
-            let (at, load) = (named.subject, loads.entry(named.object).or_default());
-            let action = survey.subjects[at].action;
-            let share = load.shares.entry(at).or_insert(Share {
-                action,
-                before: 0,
-                after: 0,
-                together: None,
-            });
-            let weight = weigh(survey, quota, at, view);
-            load.has_unreadable |= weight.is_none() && view == View::Planned && action.writes();
+fn usage_by_object(index: &ResourceIndex<'_>, quota: &Quota) -> BTreeMap<ObjectId, QuotaUsage> {
+    let mut all = BTreeMap::<ObjectId, QuotaUsage>::new();
+    for view in View::BOTH {
+        for reference in index.select(&quota.holders, &quota.kind, view, |_| true) {
+            let (at, usage) = (reference.subject, all.entry(reference.object).or_default());
+            let (action, size) = (index.action(at), share_size(index, quota, at, view));
+            let empty = Share { action, before: 0, after: 0, widened: None };
+            let share = usage.shares.entry(at).or_insert(empty);
+            usage.has_unknown_size |= size.is_none() && view == View::Planned && action.writes();
             match view {
-                View::Prior => share.before = weight.unwrap_or(0),
-                View::Planned => share.after = weight.unwrap_or(share.before),
+                View::Prior => share.before = size.unwrap_or(0),
+                View::Planned => share.after = size.unwrap_or(share.before),
             }
             if view == View::Planned && action == Action::Update && quota.size.is_some() {
-                share.together = union_size(survey, at);
+                share.widened = widened_size(index, at);
             }
         }
     }
-    if let Some((selector, list)) = &quota.listed_by {
-        let holder = std::slice::from_ref(selector);
-        for named in survey.select(holder, &quota.kind, View::Prior, |_| true) {
-            let Some(load) = loads.get_mut(&named.object) else { continue };
-            load.listed = match (quota.size, list) {
-                (Some(_), Reading::Attribute(path)) => {
-                    let policies = survey.policies(path, named.subject, View::Prior);
-                    policies.iter().flatten().map(Policy::size).sum()
-                }
-                _ => survey.texts(list, named.subject, View::Prior).len(),
-            };
-        }
+    let Some((selector, list)) = &quota.listed_by else { return all };
+    for reference in index.select_all(selector, &quota.kind, View::Prior) {
+        let Some(usage) = all.get_mut(&reference.object) else { continue };
+        usage.reported = match (quota.size, list) {
+            (Some(_), Extractor::Attribute(path)) => {
+                document_sizes(index, path, reference.subject, View::Prior).flatten().sum()
+            }
+            _ => index.texts(list, reference.subject, View::Prior).len(),
+        };
     }
-    loads
+    all
 }
 
-/// `None` for a document that cannot be read.
-fn weigh(survey: &Survey<'_>, quota: &Quota, at: usize, view: View) -> Option<usize> {
+/// Returns `None` if the subject has a document that cannot be read.
+fn share_size(index: &ResourceIndex<'_>, quota: &Quota, at: usize, view: View) -> Option<usize> {
     if quota.size.is_none() {
         return Some(1);
     }
-    let texts = quota.measured.iter().flat_map(|it| read::texts(&survey.subjects[at], view, it));
-    let stand_in = "x".repeat(policy::UNKNOWN_SIZE);
-    let measured: usize = texts.map(|it| text::filled(&it, &stand_in).len()).sum();
-    let path = document_name(survey, at).map(|name| AttributePath::Own(vec![name.into()]));
-    let policies = path.iter().flat_map(|path| survey.policies(path, at, view));
-    let documents: Option<usize> = policies.map(|it| Some(it?.size())).sum();
+    let texts =
+        quota.measured.iter().flat_map(|it| attribute::texts(&index.subjects[at], view, it));
+    let filler = "x".repeat(policy::UNKNOWN_SIZE);
+    let measured: usize = texts.map(|it| placeholder::fill(&it, &filler).len()).sum();
+    let path = index.grant(at).and_then(|it| it.document.as_deref()).map(AttributePath::own);
+    let documents = path.map_or(Some(0), |path| document_sizes(index, &path, at, view).sum());
     Some(quota.overhead + measured + documents?)
 }
 
-fn document_name<'a>(survey: &Survey<'a>, at: usize) -> Option<&'a str> {
-    survey.library.grant(&survey.subjects[at].address.resource)?.document.as_deref()
+fn document_sizes(
+    index: &ResourceIndex<'_>,
+    path: &AttributePath,
+    at: usize,
+    view: View,
+) -> impl Iterator<Item = Option<usize>> {
+    let (dialect, policies) = (index.dialect(at), index.policies(path, at, view));
+    policies.into_iter().map(move |it| Some(policy::size(&dialect?.to_json(it?))))
 }
 
-/// The size of the interim document, if one can be made.
-fn union_size(survey: &Survey<'_>, at: usize) -> Option<usize> {
-    let name = document_name(survey, at)?;
-    let [old, new] =
-        [View::Prior, View::Planned].map(|view| read::attribute(&survey.subjects[at], view, name));
-    policy::union(&old?, &new?, usize::MAX).ok().map(|it| policy::size_of_json(&it))
+fn widened_size(index: &ResourceIndex<'_>, at: usize) -> Option<usize> {
+    let name = index.grant(at)?.document.as_deref()?;
+    let documents = View::BOTH.map(|view| attribute::top_level(&index.subjects[at], view, name));
+    Some(policy::size(&policy::interim_document(index.dialect(at), documents, usize::MAX).ok()?))
 }

@@ -1,156 +1,86 @@
-//! Rules about drift and phantom changes, in their checked form.
+//! Loads the rules about drift and phantom changes.
 
-use std::slice::from_ref;
+use super::reader::{Loaded, PackReader};
+use super::syntax::{self, List, Text};
+use crate::definitions::PLAIN_TEXT;
+use crate::rule::drift::{
+    AdditionRule, ContentRule, DriftRule, Equivalence, MemberFormat, MemberList, SourceRule,
+};
+use crate::selector::{AttributePath, Extractor, Selector};
 
-use serde::Deserialize;
-
-use super::{AttributePath, Body, Library, Reading, Rule, Selector};
-
-pub(crate) enum Drift {
-    Content(Content),
-    /// The attributes, the proof, and the attributes that an audit expects a change in.
-    Equivalent(Vec<Selector>, Operator, Vec<Selector>),
-    Addition(Addition),
-    Source(Source),
-    Unobserved(Vec<Selector>),
-    Recheck(Vec<Selector>),
-}
-
-/// Content that a provider uploads and never compares.
-pub(crate) struct Content {
-    pub witnesses: Vec<Selector>,
-    /// Objects whose witness is not a digest of their content.
-    pub opaque: Vec<Selector>,
-    /// Objects that show no digest of their content at all, so that the state must keep none.
-    pub confidential: Vec<Selector>,
-    pub terms: Terms,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Terms {
-    /// The attributes that say what the content is. A repair alters the first that is set.
-    pub inputs: Vec<String>,
-    /// Attributes that only tell the provider that the content has changed.
-    pub hashes: Vec<String>,
-    /// Other attributes whose change makes the provider upload.
-    pub also_on: Vec<String>,
-    /// What an upload changes, besides the witness.
-    pub results: Vec<String>,
-    /// The attribute that holds the size of the live content in bytes.
-    pub size: Option<String>,
-    /// Attributes that have to fit the content. An import does not change them without an upload.
-    pub settings: Vec<String>,
-    /// The input that is the path of a local file.
-    pub file: Option<String>,
-    /// That file must be a zip archive.
-    pub zip: bool,
-    /// The input that holds the content itself.
-    pub text: Option<String>,
-    pub digest: Option<Digest>,
-    /// What the witness holds while the content is the declared one. No baseline is needed then.
-    pub label: Option<String>,
-    pub repair: Readiness,
-    /// The first plan after an import uploads only if one of `settings` changes.
-    pub adopt: bool,
-    /// Only a new object can hold the declared content.
-    pub replace: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Digest {
-    Sha256,
-    Md5,
-}
-
-/// When drift is repaired if the project sets no mode for it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Readiness {
-    Always,
-    /// Where a configured hash pins the content, and the declared package is no stub.
-    Pinned,
-    #[default]
-    OnDemand,
-}
-
-/// A way to prove that a configured value means what the recorded one does.
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Operator {
-    EmptyBlock,
-    /// The server fills in this value where none is given.
-    Default(String),
-    /// The map holds the keys of this other one, some of which are ignored.
-    IgnoredKeysOf(String),
-    Policy,
-    Containers,
-    Zip,
-}
-
-/// An object that lists its members, of which the configuration may declare only some.
-pub(crate) struct Addition {
-    pub kind: String,
-    pub listed_by: Listing,
-    pub declared_by: Vec<Listing>,
-    /// Resources that remove what they do not declare.
-    pub exclusive: Vec<Selector>,
-    pub members: Members,
-}
-
-pub(crate) struct Listing {
-    pub holder: Selector,
-    /// The way to the members. If it is empty, the resource itself is one.
-    pub members: Vec<String>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Members {
-    #[default]
-    Names,
-    FirewallRules,
-}
-
-/// Content that was copied once from a remote source, which can change under the same name.
-pub(crate) struct Source {
-    pub kind: String,
-    pub users: Vec<Selector>,
-    pub sources: Vec<Selector>,
-    /// The source's attribute that holds a SHA-256 of its content.
-    pub digest: Option<String>,
-    /// The source's attribute that changes with its content.
-    pub version: Option<String>,
-    /// The attribute, of both, that holds the time of the last change.
-    pub modified: Option<String>,
-}
-
-impl Drift {
-    pub(crate) fn sides(&self) -> Vec<(&'static str, &[Selector])> {
-        match self {
-            Self::Content(it) => vec![("witness", &it.witnesses)],
-            Self::Equivalent(attributes, ..) => vec![("attributes", attributes)],
-            Self::Addition(it) => vec![("listed_by", from_ref(&it.listed_by.holder))],
-            Self::Source(it) => vec![("users", &it.users), ("sources", &it.sources)],
-            Self::Unobserved(types) | Self::Recheck(types) => vec![("types", types)],
+impl PackReader<'_> {
+    pub(super) fn content(&self, rule: &syntax::Content) -> Loaded<DriftRule> {
+        let (witnesses, upload) = (self.attributes(&rule.witness)?, rule.upload.get_ref().clone());
+        if witnesses.iter().any(|it| it.own_path().len() > 1) {
+            return self.fail(&rule.witness, "A witness must be a top-level attribute.");
         }
+        if upload.inputs.is_empty() {
+            return self.fail(&rule.upload, "`inputs` must name an attribute.");
+        }
+        let opaque = self.selectors(&rule.opaque, PLAIN_TEXT)?;
+        let confidential = self.selectors(&rule.confidential, PLAIN_TEXT)?;
+        Ok(DriftRule::Content(ContentRule { witnesses, opaque, confidential, upload }))
     }
-}
 
-impl Library {
-    pub(crate) fn drift_rules(&self) -> impl Iterator<Item = (&Rule, &Drift)> {
-        self.active().filter_map(|rule| match &rule.body {
-            Body::Drift(drift) => Some((rule, &**drift)),
-            _ => None,
-        })
+    pub(super) fn equivalent(&self, rule: &syntax::Equivalent) -> Loaded<DriftRule> {
+        let by = self.operator(
+            &rule.by,
+            |it| it.equivalences,
+            |test, argument| argument.expect_none().map(|()| Equivalence::OfCloud(*test)),
+        )?;
+        let recurs_in = self.attributes(rule.recurs_in.as_ref().unwrap_or(&rule.attributes))?;
+        Ok(DriftRule::Equivalent { attributes: self.attributes(&rule.attributes)?, by, recurs_in })
     }
-}
 
-/// The way to the attribute that a selector reads, if it reads one of the resource's own.
-pub(crate) fn names(selector: &Selector) -> &[String] {
-    match &selector.reading {
-        Reading::Attribute(AttributePath::Own(names)) => names,
-        _ => &[],
+    pub(super) fn addition(&self, rule: &syntax::Addition) -> Loaded<DriftRule> {
+        let kind = self.kind(rule.r#match.as_ref())?;
+        let listed_by = self.member_list(&rule.listed_by, &kind)?;
+        if listed_by.members.is_empty() {
+            return self.fail(&rule.listed_by, "Write `TYPE.ATTRIBUTE -> ATTRIBUTE`.");
+        }
+        let members = rule.members.as_ref().map_or(Ok(MemberFormat::Names), |written| {
+            self.operator(
+                written,
+                |it| it.member_normalizers,
+                |normalize, argument| {
+                    argument.expect_none().map(|()| MemberFormat::OfCloud(*normalize))
+                },
+            )
+        })?;
+        let declared_by = rule.declared_by.iter().map(|text| self.member_list(text, &kind));
+        let declared_by = declared_by.collect::<Loaded<_>>()?;
+        let exclusive = self.selectors(&rule.exclusive, &kind)?;
+        Ok(DriftRule::Addition(AdditionRule { kind, listed_by, declared_by, exclusive, members }))
+    }
+
+    /// Reads `HOLDER -> MEMBERS`, or `HOLDER` alone for a resource that is itself a member.
+    fn member_list(&self, text: &Text, kind: &str) -> Loaded<MemberList> {
+        let (holder, members) = match text.get_ref().contains(" -> ") {
+            true => match self.arrow(text)? {
+                (holder, Extractor::Attribute(AttributePath::Own(members))) => (holder, members),
+                _ => return self.fail(text, "An attribute must follow `->`."),
+            },
+            false => (self.at(text, Selector::parse(text.get_ref()))?, Vec::new()),
+        };
+        self.validate_selector(text, &holder, kind).map(|()| MemberList { holder, members })
+    }
+
+    pub(super) fn source(&self, rule: &syntax::Source) -> Loaded<DriftRule> {
+        let kind = self.kind(rule.r#match.as_ref())?;
+        Ok(DriftRule::Source(SourceRule {
+            users: self.required(&rule.users, &kind)?,
+            sources: self.required(&rule.sources, &kind)?,
+            digest: rule.digest.clone(),
+            version: rule.version.clone(),
+            modified: rule.modified.clone(),
+            kind,
+        }))
+    }
+
+    /// Reads selectors that must each name an attribute of the resource itself.
+    fn attributes(&self, list: &List) -> Loaded<Vec<Selector>> {
+        let selectors = self.unlinked(list)?;
+        let is_bare = selectors.iter().any(|it| it.own_path().is_empty());
+        if is_bare { self.fail(list, "Write `TYPE.ATTRIBUTE`.") } else { Ok(selectors) }
     }
 }

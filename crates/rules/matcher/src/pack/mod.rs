@@ -1,206 +1,123 @@
-//! Packs of rules, checked and merged into one [`Library`].
+//! Loads pack files into one [`RuleSet`].
+//!
+//! All packs share one set of names, so a project's pack can use the kinds and links of the
+//! built-in packs, and add to their groups.
 
-pub(crate) mod check;
-mod document;
-pub(crate) mod drift;
-mod drift_file;
-mod file;
-mod load;
-mod pattern;
-mod selector;
+mod checks;
+mod definitions;
+mod drift;
+mod ordering;
+mod reader;
+mod syntax;
+mod toml_file;
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use trueup_model::{Resource, ResourceMode};
-use trueup_value::Str;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 
-pub(crate) use document::Document;
-pub(crate) use file::{Exclusive, Grant, Occasion, Scope, Seconds};
-pub(crate) use load::{Waits, load};
-pub(crate) use pattern::{Pattern, Types, fits};
-pub(crate) use selector::{AttributePath, Part, Reading, Selector};
+use crate::cloud::Cloud;
+use crate::definitions::{ObjectKind, PLAIN_TEXT};
+use crate::rule::drift::DriftRule;
+use crate::rule::{Rule, RuleBody, RuleSet};
+use reader::{PackReader, SharedNames};
+pub(crate) use syntax::Seconds;
+use syntax::{Pack, Text};
+pub(crate) use toml_file::TomlFile;
 
-/// The kind of a rule that names none: texts that match when they are equal.
-pub(crate) const PLAIN: &str = "text";
-
-#[derive(Default)]
-pub(crate) struct Library {
-    pub places: Vec<Places>,
-    pub kinds: HashMap<String, Kind>,
-    pub links: HashMap<String, Link>,
-    /// By managed type.
-    pub grants: HashMap<String, Grant>,
-    pub quotas: Vec<Quota>,
-    /// The arguments whose change cannot alter what a resource needs.
-    pub inert: Vec<Selector>,
-    pub rules: Vec<Rule>,
-    pub drift_modes: crate::drift::Modes,
-    /// For the types that were asked about, whether any check concerns them.
-    pub checked_types: RefCell<HashMap<(ResourceMode, Str), bool>>,
+/// The settling waits from `trueup.toml`, by rule id.
+pub(crate) struct SettlingWaits<'a> {
+    pub default: Duration,
+    pub by_rule: HashMap<&'a str, Duration>,
 }
 
-/// Where resources say which account and region they are in.
-pub(crate) struct Places {
-    /// The first that gives an account gives it for the whole provider configuration.
-    pub account: Vec<Selector>,
-    pub account_pattern: Option<Pattern>,
-    pub region: Vec<Selector>,
-}
-
-/// A sort of remote object, and the ways to name one.
-#[derive(Default)]
-pub(crate) struct Kind {
-    pub scope: Scope,
-    pub ignore_case: bool,
-    /// Each captures `name`, and perhaps `account` and `region`.
-    pub patterns: Vec<Pattern>,
-    /// The types that stand for such an object, each with the attributes that name it.
-    pub defined_by: Vec<(Types, Vec<AttributePath>)>,
-}
-
-/// A way from objects of one kind to objects of another, through the resources that join them.
-pub(crate) struct Link {
-    pub from: String,
-    pub to: String,
-    pub through: Vec<(Selector, Reading)>,
-}
-
-/// A limit on what one object can hold at a time.
-pub(crate) struct Quota {
-    /// The rule that puts removals before additions where both do not fit, if there is one.
-    pub rule: Option<Str>,
-    pub kind: String,
-    pub holders: Vec<Selector>,
-    /// Lists all that the object holds, also what other configurations put there.
-    pub listed_by: Option<(Selector, Reading)>,
-    pub count: Option<usize>,
-    pub size: Option<usize>,
-    /// A holder's size is this, plus that of its document and of the `measured` attributes.
-    pub overhead: usize,
-    pub measured: Vec<AttributePath>,
-    /// Matches the error of a call that would pass the limit.
-    pub refusal: Option<Pattern>,
-}
-
-/// An attribute of a resource, and the object that its value belongs to.
-pub(crate) struct Held {
-    pub kind: String,
-    pub holder: Selector,
-    pub path: AttributePath,
-}
-
-/// Where policies are written, and how they reach those who hold them.
-pub(crate) struct Permissions {
-    /// Documents that apply to the object which has them, and to whoever is attached to that.
-    pub identity_policies: Vec<Held>,
-    /// Documents that apply to anyone who uses the object.
-    pub resource_policies: Vec<Held>,
-    /// Documents that say who may act as the object.
-    pub trust_policies: Vec<Held>,
-    /// The names of links that lead from a policy or group to its holders.
-    pub attachments: Vec<String>,
-    /// The names of links that lead from a policy to those whom it limits.
-    pub boundaries: Vec<String>,
-    /// Those of the identity and resource policies.
-    pub selectors: Vec<Selector>,
-}
-
-/// One setting that can be written as an argument of its object, or as a separate resource.
-pub(crate) struct SettingPair {
-    pub kind: String,
-    pub owners: Vec<Held>,
-    pub parts: Vec<Selector>,
-}
-
-pub(crate) struct Rule {
-    pub id: Str,
-    pub reason: Str,
-    pub pack: String,
-    pub is_off: bool,
-    pub body: Body,
-}
-
-pub(crate) enum Body {
-    Check(check::Check),
-    Order(OrderRule),
-    Drift(Box<drift::Drift>),
-    Recovery(Recovery),
-    NameOnly { readers: Vec<Selector>, targets: Vec<Selector> },
-    SameObject { identities: Vec<Selector>, across_types: bool },
-    LostOnReplace { kind: String, owners: Vec<Selector>, parts: Vec<Selector> },
-    Quota { holders: Vec<Selector> },
-    Permissions(Permissions),
-    Settings { pairs: Vec<SettingPair>, selectors: Vec<Selector> },
-}
-
-pub(crate) struct Recovery {
-    /// The id that imports an object, from its planned value.
-    pub ids: Vec<Selector>,
-    /// What a person can find an object by.
-    pub labels: Vec<Selector>,
-    /// Random texts that prove whose an object is, if its id holds one.
-    pub generated: Vec<Selector>,
-}
-
-pub(crate) struct OrderRule {
-    pub kind: String,
-    pub first: Vec<Selector>,
-    pub then: Vec<Selector>,
-    pub on: Vec<Occasion>,
-    pub settle: Duration,
-    /// Whether a grant among `first` counts for what it allows, or only for existing.
-    pub as_grants: bool,
-}
-
-impl Library {
-    pub(crate) fn active(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(|rule| !rule.is_off)
+/// `files` starts with the packs of the `clouds`, and the project's own packs follow them.
+pub(crate) fn load(
+    clouds: &[&'static Cloud],
+    files: &[TomlFile],
+    waits: &SettlingWaits<'_>,
+) -> Result<RuleSet, Diagnostics> {
+    let mut problems = Diagnostics::new();
+    let parsed = files.iter().map(|file| {
+        let pack: Pack = file.parse()?;
+        file.check_format(pack.format.as_ref()).map(|()| pack)
+    });
+    let packs: Vec<Pack> = parsed.filter_map(|pack| problems.keep(pack)).collect();
+    if problems.has_errors() {
+        return Err(problems);
     }
-
-    pub(crate) fn grant(&self, resource: &Resource) -> Option<&Grant> {
-        self.grants.get(&*resource.type_name).filter(|_| resource.mode == ResourceMode::Managed)
-    }
-}
-
-impl Selector {
-    pub(crate) fn covers(&self, resource: &Resource) -> bool {
-        self.types.has(resource) && !self.except.iter().any(|types| types.has(resource))
-    }
-}
-
-impl Body {
-    /// The lists of selectors that the rule needs, each under its name in a pack.
-    pub(crate) fn sides(&self) -> Vec<(&'static str, &[Selector])> {
-        match self {
-            Self::Order(order) => vec![("first", &order.first), ("then", &order.then)],
-            Self::Drift(drift) => drift.sides(),
-            Self::Check(check) => vec![("reads", &check.selectors)],
-            Self::Recovery(Recovery { ids, labels, generated }) => {
-                let all = [("ids", &ids[..]), ("labels", labels), ("generated", generated)];
-                all.into_iter().filter(|(_, side)| !side.is_empty()).collect()
-            }
-            Self::NameOnly { readers, targets } => vec![("readers", readers), ("targets", targets)],
-            Self::SameObject { identities, .. } => vec![("identities", identities)],
-            Self::LostOnReplace { owners, parts, .. } => vec![("owners", owners), ("parts", parts)],
-            Self::Quota { holders } => vec![("holders", holders)],
-            Self::Permissions(rule) => vec![("policies", &rule.selectors)],
-            Self::Settings { selectors, .. } => vec![("pairs", selectors)],
+    let (names, mut rules, mut ids) =
+        (SharedNames::of(files, &packs), RuleSet::default(), HashSet::new());
+    rules.definitions.conventions = clouds.iter().map(|it| &it.conventions).collect();
+    rules.definitions.scopes = clouds.iter().flat_map(|it| it.conventions.scopes).collect();
+    rules.definitions.kinds.insert(PLAIN_TEXT.into(), ObjectKind::default());
+    let built_in: usize = clouds.iter().map(|it| it.packs.len()).sum();
+    for (at, (file, pack)) in files.iter().zip(&packs).enumerate() {
+        let reader = PackReader { file, names: &names, clouds, validates_patterns: at >= built_in };
+        problems.keep(reader.add_definitions(pack, &mut rules.definitions));
+        for (id, reason, body) in read_rules(&reader, pack, waits) {
+            let heading = problems.keep(validate_heading(&reader, id, reason, &mut ids));
+            rules.all.extend(problems.keep(body).zip(heading).map(|(body, ())| Rule {
+                id: id.get_ref().as_str().into(),
+                reason: reason.get_ref().as_str().into(),
+                pack: file.0.name.clone(),
+                is_off: false,
+                body,
+            }));
         }
     }
+    if problems.has_errors() { Err(problems.deduplicated()) } else { Ok(rules) }
+}
 
-    /// The attributes that the rule reads besides those of its selectors.
-    pub(crate) fn held(&self) -> Vec<&Held> {
-        match self {
-            Self::Permissions(it) => {
-                [&it.identity_policies, &it.resource_policies, &it.trust_policies]
-                    .into_iter()
-                    .flatten()
-                    .collect()
-            }
-            Self::Settings { pairs, .. } => pairs.iter().flat_map(|pair| &pair.owners).collect(),
-            _ => Vec::new(),
-        }
+/// The id, the reason and the body of each rule in a pack.
+fn read_rules<'p>(
+    reader: &PackReader<'_>,
+    pack: &'p Pack,
+    waits: &SettlingWaits<'_>,
+) -> Vec<(&'p Text, &'p Text, Result<RuleBody, Diagnostic>)> {
+    let mut all = Vec::new();
+    macro_rules! read {
+        ($table:ident, |$it:ident| $body:expr) => {
+            all.extend(pack.$table.iter().map(|$it| (&$it.id, &$it.reason, $body)))
+        };
+    }
+    let drift = |rule: DriftRule| RuleBody::Drift(rule.into());
+    read!(recovery, |it| reader.recovery(it));
+    read!(order, |it| reader.order(it, waits));
+    read!(name_only, |it| reader.name_only(it));
+    read!(same_object, |it| reader.same_object(it));
+    read!(lost_on_replace, |it| reader.lost_parts(it));
+    all.extend(pack.quota.iter().filter_map(|it| {
+        let body = reader.quota(it).map(|quota| RuleBody::Quota { holders: quota.holders });
+        Some((it.id.as_ref()?, it.reason.as_ref()?, body))
+    }));
+    read!(permissions, |it| reader.permissions(it));
+    read!(settings, |it| reader.settings(it));
+    read!(content, |it| reader.content(it).map(drift));
+    read!(equivalent, |it| reader.equivalent(it).map(drift));
+    read!(addition, |it| reader.addition(it).map(drift));
+    read!(source, |it| reader.source(it).map(drift));
+    read!(unobserved, |it| reader.unlinked(&it.types).map(DriftRule::Unobserved).map(drift));
+    read!(recheck, |it| reader.unlinked(&it.types).map(DriftRule::Recheck).map(drift));
+    read!(check, |it| reader.check(it));
+    all
+}
+
+fn validate_heading(
+    reader: &PackReader<'_>,
+    id: &Text,
+    reason: &Text,
+    ids: &mut HashSet<String>,
+) -> Result<(), Diagnostic> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let (name, line) = (id.get_ref(), reason.get_ref());
+    if name.is_empty() || name == "default" || !name.chars().all(is_allowed) {
+        reader.fail(id, "An id is made of letters, digits, `.`, `_` and `-`.")
+    } else if !ids.insert(name.clone()) {
+        reader.fail(id, format!("Another rule has the id {name:?}."))
+    } else if line.trim().is_empty() || line.contains(char::is_control) {
+        reader.fail(reason, "A reason is one line of text.")
+    } else {
+        Ok(())
     }
 }

@@ -1,24 +1,26 @@
-//! What statements are about, and whether two of them can be about the same request.
+//! The access that statements allow or deny, and whether two statements can cover the same request.
 //!
-//! Conditions and principals are left out, so statements may be said to overlap when they do not.
+//! Conditions and principals are left out, so statements may be reported to overlap when they do
+//! not. That only adds order which was not needed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::survey::text;
+use crate::placeholder;
 
-/// Some actions on some resources, both as patterns with `*` and `?`.
+/// Some actions on some resources. Both are patterns with the wildcards `*` and `?`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Access {
-    actions: Vec<String>,
-    /// With a placeholder for each unknown part.
-    resources: Vec<String>,
-    /// It stands for a policy whose text is not available, which is far more likely to allow little.
-    pub is_guess: bool,
+pub struct Access {
+    pub actions: Vec<String>,
+    /// These may contain placeholders for unknown parts.
+    pub resources: Vec<String>,
+    /// The access is assumed for a policy whose text is not available. The real policy probably
+    /// allows far less.
+    pub is_assumed: bool,
 }
 
 /// What one change of a policy adds and removes.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Difference {
+pub struct PolicyDiff {
     pub allows_added: Vec<Access>,
     pub allows_removed: Vec<Access>,
     pub denials_added: Vec<Access>,
@@ -26,52 +28,38 @@ pub(crate) struct Difference {
 }
 
 impl Access {
-    /// An empty text stands for a statement that lacks the key, or has its `Not` form.
-    pub(super) fn new(actions: &[&str], resources: &[&str]) -> Self {
-        let pattern = |text: &&str| if text.is_empty() { "*".into() } else { open_variables(text) };
-        let action = |text| text::filled(&pattern(text), "*").to_lowercase();
-        Self {
-            actions: actions.iter().map(action).collect(),
-            resources: resources.iter().map(pattern).collect(),
-            is_guess: false,
-        }
-    }
-
     pub(crate) fn everything() -> Self {
-        Self::new(&["*"], &["*"])
+        Self { actions: vec!["*".into()], resources: vec!["*".into()], is_assumed: false }
     }
 
-    /// An unknown part of a resource may turn out to be anything.
+    /// An unknown part of a resource is treated as a wildcard, since it may turn out to be
+    /// anything.
     pub(crate) fn overlaps(&self, other: &Access) -> bool {
         self.shares_action(other)
             && self.resources.iter().any(|own| {
-                let own = text::filled(own, "*");
-                other.resources.iter().any(|it| intersect(&own, &text::filled(it, "*")))
+                let own = placeholder::fill(own, "*");
+                other.resources.iter().any(|it| intersect(&own, &placeholder::fill(it, "*")))
             })
     }
 
     fn shares_action(&self, other: &Access) -> bool {
         self.actions.iter().any(|own| other.actions.iter().any(|it| intersect(own, it)))
     }
-
-    /// The service of each action, such as `s3`. It is `None` where it could be any.
-    pub(crate) fn services(&self) -> impl Iterator<Item = Option<&str>> {
-        let services = self.actions.iter().map(|it| it.split(':').next().unwrap_or(it));
-        services.map(|it| (!it.contains(['*', '?'])).then_some(it))
-    }
 }
 
-impl Difference {
-    pub(crate) fn gains(&self) -> bool {
+impl PolicyDiff {
+    /// Whether the change permits something that was not permitted.
+    pub fn gains(&self) -> bool {
         !self.allows_added.is_empty() || !self.denials_removed.is_empty()
     }
 
-    pub(crate) fn loses(&self) -> bool {
+    /// Whether the change forbids something that was permitted.
+    pub fn loses(&self) -> bool {
         !self.allows_removed.is_empty() || !self.denials_added.is_empty()
     }
 
-    /// What the change means where the policy is a permissions boundary, which grants nothing and
-    /// denies all that it does not allow.
+    /// What the change means if the policy is a permissions boundary, which grants nothing and
+    /// denies everything that it does not allow.
     pub(crate) fn as_boundary(&self) -> Self {
         Self {
             denials_added: [&self.allows_removed[..], &self.denials_added].concat(),
@@ -81,11 +69,11 @@ impl Difference {
     }
 }
 
-/// Finds the statements that overlap a given one, without comparing it with all of them. Unknown
-/// parts of resources match only the same unknown, or a wildcard.
+/// Finds the statements that overlap a given one, without comparing it with all of them. Here an
+/// unknown part of a resource matches only the same unknown, or a wildcard.
 #[derive(Default)]
 pub(crate) struct AccessIndex<'a> {
-    /// By the text before a resource's first wildcard. Each has the number that it was added with.
+    /// Each resource pattern with its access and number, by the text before its first wildcard.
     by_prefix: BTreeMap<&'a str, Vec<(&'a str, &'a Access, usize)>>,
     prefix_lengths: BTreeSet<usize>,
 }
@@ -99,10 +87,11 @@ impl<'a> AccessIndex<'a> {
         }
     }
 
+    /// Returns the numbers with which the overlapping statements were added.
     pub(crate) fn overlapping(&self, wanted: &Access) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
         for resource in &wanted.resources {
-            // Two patterns can fit one text only if the prefix of one starts with that of the other.
+            // Two patterns can match the same text only if one's prefix starts with the other's.
             let prefix = literal_prefix(resource);
             let lengths = self.prefix_lengths.range(..prefix.len());
             let shorter = lengths.filter_map(|&length| self.by_prefix.get(prefix.get(..length)?));
@@ -121,21 +110,14 @@ fn literal_prefix(pattern: &str) -> &str {
     pattern.split(['*', '?']).next().unwrap_or(pattern)
 }
 
-/// Replaces each policy variable, such as `${aws:username}`, by a wildcard.
-fn open_variables(pattern: &str) -> String {
-    let mut pieces = pattern.split("${");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |all, rest| all + "*" + rest.split_once('}').map_or("", |it| it.1))
-}
-
-/// Whether some text fits both patterns.
+/// Whether some text matches both patterns.
 fn intersect(left: &str, right: &str) -> bool {
     let [left_start, right_start] = [left, right].map(literal_prefix);
     if !left_start.starts_with(right_start) && !right_start.starts_with(left_start) {
         return false;
     }
     let (left, right) = (left.as_bytes(), right.as_bytes());
-    // `row[j]` says whether some text fits both `left[..i]` and `right[..j]`.
+    // `row[j]` says whether some text matches both `left[..i]` and `right[..j]`.
     let mut row = vec![false; right.len() + 1];
     for i in 0..=left.len() {
         let mut diagonal = false;
@@ -158,7 +140,7 @@ fn intersect(left: &str, right: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pack::fits;
+    use crate::pattern::wildcard_matches;
 
     fn words(alphabet: &str, longest: usize) -> Vec<String> {
         let mut all = vec![String::new()];
@@ -170,19 +152,25 @@ mod tests {
     }
 
     #[test]
-    fn patterns_intersect_exactly_when_some_text_fits_both() {
+    fn patterns_intersect_exactly_when_some_text_matches_both() {
         let (patterns, texts) = (words("ab*?", 3), words("ab", 5));
         for left in &patterns {
             for right in &patterns {
-                let shared = texts.iter().any(|text| fits(left, text) && fits(right, text));
-                assert_eq!(intersect(left, right), shared, "{left} and {right}");
+                let matches_both =
+                    |it: &String| [left, right].iter().all(|p| wildcard_matches(p, it));
+                assert_eq!(
+                    intersect(left, right),
+                    texts.iter().any(matches_both),
+                    "{left} and {right}"
+                );
             }
         }
     }
 
     #[test]
     fn the_index_finds_what_comparing_each_pair_finds() {
-        let all = Vec::from_iter(words("ab*", 3).iter().map(|it| Access::new(&["x"], &[it])));
+        let access = |resource| Access { resources: vec![resource], ..Access::everything() };
+        let all = Vec::from_iter(words("ab*", 3).into_iter().map(access));
         let mut index = AccessIndex::default();
         all.iter().enumerate().for_each(|(number, access)| index.add(access, number));
         for wanted in &all {

@@ -1,177 +1,186 @@
-//! The order in which nobody ever holds a permission that neither revision gives them.
+//! Orders policy changes so that nobody ever holds a permission that neither revision gives them.
 //!
 //! A step that extends someone's access waits for each step that restricts the same access:
 //!
 //! - a new Allow, or the removal of a Deny, waits for a new Deny that overlaps it;
 //! - the removal of a Deny waits for the removal of an Allow that overlaps it;
-//! - a policy gets a new holder only once it has lost all that it is to lose;
-//! - a policy gains something only once the holders that are leaving have left.
+//! - a policy gets a new holder only after it has lost everything that it is going to lose;
+//! - a policy gains a permission only after the holders that are leaving have been detached.
 
-mod holdings;
+mod holders;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::time::Duration;
 
 use trueup_model::Action;
 use trueup_model::rules::{Advice, Order, Purpose, SubjectStep};
 
-use crate::pack::{Body, Permissions, Rule};
-use crate::policy::{Access, AccessIndex, Difference, Policy};
-use crate::survey::{Survey, View};
-use holdings::{Attachment, Change, Course, Documents, Holder};
+use crate::attribute::View;
+use crate::index::ResourceIndex;
+use crate::policy::{Access, AccessIndex, Policy, PolicyDialect, PolicyDiff};
+use crate::rule::{PermissionsRule, Rule, RuleBody, RuleSet};
+use holders::AttachmentChange::{self, Added, Removed, Unchanged};
+use holders::{AccessChange, Attachment, Holder, OwnPolicies, own_policies};
 
-/// A policy reaches a user through a group at most. The limit only guards against a circular pack.
+/// A policy reaches a user through one group at most. This limit guards against a circular pack.
 const DEEPEST_ATTACHMENT: usize = 3;
 
 /// Adds the orders, and returns the subjects with a new Deny that must not wait for any consumer.
-/// Those are returned for a rule that is off too, since other rules rely on that.
-pub(super) fn order(survey: &Survey<'_>, advice: &mut Advice) -> HashSet<usize> {
+/// Those are returned even for a rule that is off, because other rules would otherwise delay them.
+pub(super) fn order<'a>(
+    rules: &'a RuleSet,
+    index: &ResourceIndex<'a>,
+    advice: &mut Advice,
+) -> HashSet<usize> {
     let mut urgent = HashSet::new();
-    for rule in &survey.library.rules {
-        let Body::Permissions(permissions) = &rule.body else { continue };
-        if !changes_any(survey, permissions) {
-            continue;
-        }
-        let holdings = Holdings {
-            documents: holdings::documents(survey, &permissions.identity_policies, |it| it),
-            attachments: holdings::attachments(survey, permissions),
+    for rule in &rules.all {
+        let RuleBody::Permissions(permissions) = &rule.body else { continue };
+        // All the documents of one rule are compared in the dialect of its first resource type.
+        let type_name = permissions.selectors.first().map_or("", |it| &it.types.name);
+        let dialect = rules.definitions.dialect(type_name);
+        let Some(dialect) = dialect.filter(|_| changes_any(index, permissions)) else { continue };
+        let identities = IdentityPolicies {
+            dialect,
+            own: own_policies(index, dialect, &permissions.identity_policies, |_| true),
+            attachments: holders::attachments(index, permissions),
         };
+        let may_reach_identity = |it: &_| !dialect.is_only_for_services(it);
         let resources =
-            holdings::documents(survey, &permissions.resource_policies, Policy::without_services);
-        let mut waits = Waits::default();
-        let of_identities = holdings.order(&trust_changes(survey, permissions), &mut waits);
-        resources.values().for_each(|it| waits.among(&it.changes));
+            own_policies(index, dialect, &permissions.resource_policies, may_reach_identity);
+        let trust = own_policies(index, dialect, &permissions.trust_policies, |_| true);
+        let mut edges = Edges::default();
+        let of_identities = identities.order(&trust, &mut edges);
+        resources.values().for_each(|it| edges.order_within_holder(&it.changes));
         let mut all = of_identities.clone();
-        for comes_or_goes in [false, true] {
-            let alike = resources.values().filter(|it| it.comes_or_goes == comes_or_goes);
-            let of_resources: Vec<Change> = alike.flat_map(|it| it.changes.clone()).collect();
-            // Otherwise every policy that AWS manages would wait for every new bucket's Deny.
-            let counts = |access: &Access| !(access.is_guess && comes_or_goes);
-            waits.across(&of_identities, &of_resources, counts);
-            waits.across(&of_resources, &of_identities, counts);
+        for is_created_or_deleted in [false, true] {
+            let alike =
+                resources.values().filter(|it| it.is_created_or_deleted == is_created_or_deleted);
+            let of_resources: Vec<AccessChange> = alike.flat_map(|it| it.changes.clone()).collect();
+            // Without this, attaching any unreadable policy would wait for every new bucket's Deny.
+            let counts = |access: &Access| !(access.is_assumed && is_created_or_deleted);
+            edges.order_across_holders(&of_identities, &of_resources, counts);
+            edges.order_across_holders(&of_resources, &of_identities, counts);
             all.extend(of_resources);
         }
-        urgent.extend(urgent_denials(&all));
+        urgent.extend(urgent_denials(dialect, &all));
         if !rule.is_off {
-            advice.orders.extend(waits.into_orders(rule));
+            advice.orders.extend(edges.into_orders(rule));
         }
     }
     urgent
 }
 
-fn changes_any(survey: &Survey<'_>, rule: &Permissions) -> bool {
+fn changes_any(index: &ResourceIndex<'_>, rule: &PermissionsRule) -> bool {
     let links = rule.attachments.iter().chain(&rule.boundaries);
-    let through = links.flat_map(|name| &survey.library.links[name].through).map(|it| &it.0);
-    rule.selectors.iter().chain(through).any(|selector| {
-        let mut covered = survey.each_covered(std::slice::from_ref(selector));
-        covered.any(|(_, at)| survey.subjects[at].action != Action::NoOp)
-    })
+    let through = links.flat_map(|name| &index.definitions.links[name].through).map(|it| &it.0);
+    let selectors = rule.selectors.iter().chain(through).map(std::slice::from_ref);
+    selectors.flat_map(|it| index.each_covered(it)).any(|(_, at)| index.action(at) != Action::NoOp)
 }
 
-/// Whoever may assume a role holds its policies, so a changed trust policy adds or removes holders.
-fn trust_changes<'a>(survey: &Survey<'_>, rule: &'a Permissions) -> Vec<(Holder<'a>, Course)> {
-    let mut courses = Vec::new();
-    for (holder, documents) in holdings::documents(survey, &rule.trust_policies, |it| it) {
-        for Change { step, difference } in documents.changes {
-            courses.extend(difference.gains().then_some((holder, Course::Begins(step))));
-            courses.extend(difference.loses().then_some((holder, Course::Ends(step))));
-        }
-    }
-    courses
-}
-
-struct Holdings<'a> {
-    documents: BTreeMap<Holder<'a>, Documents>,
+/// The policies of roles, users and groups, and the attachments that pass them on.
+struct IdentityPolicies<'a> {
+    dialect: &'a dyn PolicyDialect,
+    own: BTreeMap<Holder<'a>, OwnPolicies>,
     attachments: BTreeMap<Holder<'a>, Vec<Attachment<'a>>>,
 }
 
-impl<'a> Holdings<'a> {
-    /// Orders the changes of each holder among themselves, and returns all of them.
-    fn order(&self, trust: &[(Holder<'a>, Course)], waits: &mut Waits) -> Vec<Change> {
-        let sources: HashSet<Holder<'_>> =
-            self.attachments.values().flatten().map(|it| it.source).collect();
-        let holders: BTreeSet<_> = self.documents.keys().chain(self.attachments.keys()).collect();
+impl<'a> IdentityPolicies<'a> {
+    /// Orders the changes of each holder among themselves, and returns all of those changes.
+    fn order(
+        &self,
+        trust: &BTreeMap<Holder<'a>, OwnPolicies>,
+        edges: &mut Edges,
+    ) -> Vec<AccessChange> {
+        let sources: HashSet<_> = self.attachments.values().flatten().map(|it| it.source).collect();
+        let holders: BTreeSet<_> = self.own.keys().chain(self.attachments.keys()).collect();
         let mut all = Vec::new();
         for &holder in holders {
             let changes = self.changes(holder, 0);
-            waits.among(&changes);
+            edges.order_within_holder(&changes);
             for attachment in self.attachments.get(&holder).into_iter().flatten() {
-                waits.around(attachment.course, &self.changes(attachment.source, 1));
+                edges.order_attachment(attachment.change, &self.changes(attachment.source, 1));
             }
-            // The changes of a policy are among those of its holders already.
+            // The changes of an attached policy are already among those of its holders.
             all.extend(changes.into_iter().filter(|_| !sources.contains(&holder)));
         }
-        trust.iter().for_each(|&(role, course)| waits.around(course, &self.changes(role, 0)));
+        // Whoever may assume a role holds its policies, so a trust policy acts as an attachment.
+        for (&role, policies) in trust {
+            for AccessChange { step, diff } in &policies.changes {
+                let changes =
+                    [diff.gains().then_some(Added(*step)), diff.loses().then_some(Removed(*step))];
+                for change in changes.into_iter().flatten() {
+                    edges.order_attachment(change, &self.changes(role, 0));
+                }
+            }
+        }
         all
+    }
+
+    fn attachments_of(&self, holder: Holder<'a>, depth: usize) -> &[Attachment<'a>] {
+        self.attachments.get(&holder).filter(|_| depth < DEEPEST_ATTACHMENT).map_or(&[], |it| it)
     }
 
     /// Every step that changes what `holder` may do.
-    fn changes(&self, holder: Holder<'a>, depth: usize) -> Vec<Change> {
-        let mut all = self.documents.get(&holder).map_or(Vec::new(), |it| it.changes.clone());
-        let attachments = self.attachments.get(&holder).filter(|_| depth < DEEPEST_ATTACHMENT);
-        for attachment in attachments.into_iter().flatten().filter(|it| !it.comes_with_holder) {
-            let Attachment { source, is_boundary, course, .. } = *attachment;
-            let content = |view| self.content(source, view, depth + 1);
-            let all_access = || vec![Access::everything()];
-            let (step, difference) = match (course, is_boundary) {
-                (Course::Stays, _) => {
-                    all.extend(self.changes(source, depth + 1).into_iter().map(|it| match it {
-                        Change { step, difference } if is_boundary => {
-                            Change { step, difference: difference.as_boundary() }
-                        }
-                        change => change,
-                    }));
+    fn changes(&self, holder: Holder<'a>, depth: usize) -> Vec<AccessChange> {
+        let mut all = self.own.get(&holder).map_or(Vec::new(), |it| it.changes.clone());
+        for attachment in
+            self.attachments_of(holder, depth).iter().filter(|it| !it.changes_with_holder)
+        {
+            let Attachment { source, is_boundary, change, .. } = *attachment;
+            let policy = |view| self.effective_policy(source, view, depth + 1);
+            let (everything, none) = (|| vec![Access::everything()], PolicyDiff::default());
+            let (step, diff) = match (change, is_boundary) {
+                (Unchanged, _) => {
+                    for AccessChange { step, diff } in self.changes(source, depth + 1) {
+                        let diff = if is_boundary { diff.as_boundary() } else { diff };
+                        all.push(AccessChange { step, diff });
+                    }
                     continue;
                 }
-                (Course::Begins(step), true) => {
-                    (step, Difference { denials_added: all_access(), ..Difference::default() })
+                (Added(step), true) => (step, PolicyDiff { denials_added: everything(), ..none }),
+                (Removed(step), true) => {
+                    (step, PolicyDiff { denials_removed: everything(), ..none })
                 }
-                (Course::Ends(step), true) => {
-                    (step, Difference { denials_removed: all_access(), ..Difference::default() })
+                (Added(step), false) => {
+                    (step, self.dialect.compare(&Policy::EMPTY, &policy(View::Planned)))
                 }
-                (Course::Begins(step), false) => {
-                    (step, Policy::EMPTY.difference_to(&content(View::Planned)))
-                }
-                (Course::Ends(step), false) => {
-                    (step, content(View::Prior).difference_to(&Policy::EMPTY))
+                (Removed(step), false) => {
+                    (step, self.dialect.compare(&policy(View::Prior), &Policy::EMPTY))
                 }
             };
-            all.push(Change { step, difference });
+            all.push(AccessChange { step, diff });
         }
         all
     }
 
-    /// All that a holder passes on to those who are attached to it, before or after the plan.
-    fn content(&self, holder: Holder<'a>, view: View, depth: usize) -> Policy {
-        let (documents, attachments) = (self.documents.get(&holder), self.attachments.get(&holder));
-        let mut all = match (documents, view) {
+    /// All the statements that a holder passes on to those who are attached to it.
+    fn effective_policy(&self, holder: Holder<'a>, view: View, depth: usize) -> Policy {
+        let mut all = match (self.own.get(&holder), view) {
             (Some(it), View::Prior) => it.before.clone(),
             (Some(it), View::Planned) => it.after.clone(),
-            // The plan knows only its name, as of a policy that AWS manages.
-            (None, _) => Policy::unreadable(),
+            // The plan knows only the policy's name, as with a policy that the cloud manages.
+            (None, _) => self.dialect.unreadable(),
         };
-        let attachments = attachments.filter(|_| depth < DEEPEST_ATTACHMENT).into_iter().flatten();
-        for attachment in attachments.filter(|it| !it.is_boundary) {
-            if let (Course::Stays, _)
-            | (Course::Begins(_), View::Planned)
-            | (Course::Ends(_), View::Prior) = (attachment.course, view)
+        for attachment in self.attachments_of(holder, depth).iter().filter(|it| !it.is_boundary) {
+            if let (Unchanged, _) | (Added(_), View::Planned) | (Removed(_), View::Prior) =
+                (attachment.change, view)
             {
-                all.merge(self.content(attachment.source, view, depth + 1));
+                all.merge(self.effective_policy(attachment.source, view, depth + 1));
             }
         }
         all
     }
 }
 
+/// The order between steps that has been found so far.
 #[derive(Default)]
-struct Waits {
+struct Edges {
     /// For each step, the steps that must end before it starts.
     by_step: BTreeMap<SubjectStep, BTreeSet<SubjectStep>>,
-    /// Steps that must end, with all that wait for them.
+    /// For a set of steps, the steps that wait for all of them.
     groups: BTreeMap<BTreeSet<SubjectStep>, BTreeSet<SubjectStep>>,
 }
 
-impl Waits {
+impl Edges {
     fn add(&mut self, first: SubjectStep, then: SubjectStep) {
         if first != then {
             self.by_step.entry(then).or_default().insert(first);
@@ -179,15 +188,15 @@ impl Waits {
     }
 
     /// Orders changes that all apply to one holder.
-    fn among(&mut self, changes: &[Change]) {
+    fn order_within_holder(&mut self, changes: &[AccessChange]) {
         let overlap = |some: &[Access], others: &[Access]| {
             some.iter().any(|one| others.iter().any(|other| one.overlaps(other)))
         };
-        for Change { step, difference: own } in changes {
+        for AccessChange { step, diff: own } in changes {
             if own.denials_added.is_empty() && own.denials_removed.is_empty() {
                 continue;
             }
-            for Change { step: other_step, difference: other } in changes {
+            for AccessChange { step: other_step, diff: other } in changes {
                 if overlap(&own.denials_added, &other.allows_added)
                     || overlap(&own.denials_added, &other.denials_removed)
                 {
@@ -200,33 +209,32 @@ impl Waits {
         }
     }
 
-    /// Makes what `extending` gives wait for what `restricting` takes. One side holds resource
-    /// policies, which apply to any holder.
-    fn across(
+    /// Makes the access that `extending` gives wait for the access that `restricting` takes away.
+    /// One of the two holds resource policies, which are assumed to apply to every identity.
+    fn order_across_holders(
         &mut self,
-        restricting: &[Change],
-        extending: &[Change],
+        restricting: &[AccessChange],
+        extending: &[AccessChange],
         counts: impl Fn(&Access) -> bool,
     ) {
-        let (mut denied, mut withdrawn) = (AccessIndex::default(), AccessIndex::default());
-        for (number, Change { difference, .. }) in restricting.iter().enumerate() {
-            difference.denials_added.iter().for_each(|it| denied.add(it, number));
-            let removed = difference.allows_removed.iter().filter(|it| counts(it));
-            removed.for_each(|it| withdrawn.add(it, number));
+        let (mut denied, mut revoked) = (AccessIndex::default(), AccessIndex::default());
+        for (number, AccessChange { diff, .. }) in restricting.iter().enumerate() {
+            diff.denials_added.iter().for_each(|it| denied.add(it, number));
+            let removed = diff.allows_removed.iter().filter(|it| counts(it));
+            removed.for_each(|it| revoked.add(it, number));
         }
-        // Many steps give the same access, which is then looked up once.
-        let mut givers = BTreeMap::<(&Access, bool), Vec<SubjectStep>>::new();
-        for Change { step, difference } in extending {
-            let allowed = difference.allows_added.iter().filter(|it| counts(it));
-            let lifted = difference.denials_removed.iter().map(|it| (it, true));
-            for given in allowed.map(|it| (it, false)).chain(lifted) {
-                givers.entry(given).or_default().push(*step);
+        // Many steps give the same access, so they are grouped and it is looked up once.
+        let mut by_access = BTreeMap::<(&Access, bool), Vec<SubjectStep>>::new();
+        for AccessChange { step, diff } in extending {
+            let allowed = diff.allows_added.iter().filter(|it| counts(it)).map(|it| (it, false));
+            for given in allowed.chain(diff.denials_removed.iter().map(|it| (it, true))) {
+                by_access.entry(given).or_default().push(*step);
             }
         }
-        for ((access, is_lifted), steps) in givers {
+        for ((access, removes_denial), steps) in by_access {
             let mut first = denied.overlapping(access);
-            if is_lifted {
-                first.extend(withdrawn.overlapping(access));
+            if removes_denial {
+                first.extend(revoked.overlapping(access));
             }
             if !first.is_empty() {
                 let first = first.into_iter().map(|number| restricting[number].step).collect();
@@ -235,12 +243,13 @@ impl Waits {
         }
     }
 
-    /// Keeps a holder that comes from having a policy's old form, and one that goes from its new.
-    fn around(&mut self, course: Course, of_policy: &[Change]) {
-        for Change { step, difference } in of_policy {
-            match course {
-                Course::Begins(joining) if difference.loses() => self.add(*step, joining),
-                Course::Ends(leaving) if difference.gains() => self.add(leaving, *step),
+    /// Keeps a new holder from getting what the policy is about to lose, and a departing holder
+    /// from getting what the policy is about to gain.
+    fn order_attachment(&mut self, change: AttachmentChange, of_policy: &[AccessChange]) {
+        for AccessChange { step, diff } in of_policy {
+            match change {
+                Added(attach) if diff.loses() => self.add(*step, attach),
+                Removed(detach) if diff.gains() => self.add(detach, *step),
                 _ => {}
             }
         }
@@ -251,39 +260,36 @@ impl Waits {
             self.groups.entry(first).or_default().insert(then);
         }
         self.groups.into_iter().map(|(first, then)| {
-            // A policy that is widened has lost its old statements only after its second write.
+            // A widened policy has lost its old statements only after its second write.
             let narrowing = first.iter().filter_map(|step| match *step {
                 SubjectStep::Write(at) => Some(SubjectStep::Narrow(at)),
                 _ => None,
             });
-            Order {
-                rule: rule.id.clone(),
-                reason: rule.reason.clone(),
-                purpose: Purpose::Restriction,
-                first: first.iter().copied().chain(narrowing).collect(),
-                then: then.into_iter().collect(),
-                settle: Duration::ZERO,
-            }
+            rule.order(Purpose::Restriction, first.iter().copied().chain(narrowing), then)
         })
     }
 }
 
-/// The subjects that deny something of a service for which another step gives something. Holders
-/// and resources are not compared, so that a name which is not known yet cannot hide an overlap.
-fn urgent_denials(changes: &[Change]) -> impl Iterator<Item = usize> {
-    let mut givers = HashMap::<Option<&str>, HashSet<SubjectStep>>::new();
-    for Change { step, difference } in changes {
-        let given = difference.allows_added.iter().chain(&difference.denials_removed);
-        for service in given.flat_map(Access::services) {
-            givers.entry(service).or_default().insert(*step);
+/// The subjects that add a denial for a service in which another step gives access. Holders and
+/// resources are not compared, so that a name which is still unknown cannot hide an overlap.
+fn urgent_denials<'a>(dialect: &dyn PolicyDialect, changes: &'a [AccessChange]) -> Vec<usize> {
+    // `None` stands for a pattern that may match any service.
+    let services = |access: &'a Access| {
+        let services = access.actions.iter().map(|action| dialect.service(action));
+        services.map(|it| (!it.contains(['*', '?'])).then_some(it))
+    };
+    let mut giving = HashMap::<Option<&str>, HashSet<SubjectStep>>::new();
+    for AccessChange { step, diff } in changes {
+        for service in diff.allows_added.iter().chain(&diff.denials_removed).flat_map(services) {
+            giving.entry(service).or_default().insert(*step);
         }
     }
-    let is_urgent = move |Change { step, difference }: &&Change| {
+    let is_urgent = |AccessChange { step, diff }: &&'a AccessChange| {
         let has_other = |steps: &HashSet<SubjectStep>| steps.iter().any(|it| it != step);
-        difference.denials_added.iter().flat_map(Access::services).any(|service| match service {
-            None => givers.values().any(has_other),
-            named => [named, None].iter().filter_map(|it| givers.get(it)).any(has_other),
+        diff.denials_added.iter().flat_map(services).any(|service| match service {
+            None => giving.values().any(has_other),
+            named => [named, None].iter().filter_map(|it| giving.get(it)).any(has_other),
         })
     };
-    changes.iter().filter(is_urgent).map(|change| change.step.subject())
+    changes.iter().filter(is_urgent).map(|change| change.step.subject()).collect()
 }
