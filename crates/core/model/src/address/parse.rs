@@ -161,9 +161,9 @@ macro_rules! from_text {
 }
 
 from_text! {
-    Target: target, "the address of a module or resource, such as module.a or aws_vpc.main[0]";
-    InstanceAddress: instance, "the address of a resource instance, such as aws_vpc.main[\"a\"]";
-    BlockAddress: |text| instance(text).map(|it| it.block()), "the address of a resource, such as aws_vpc.main";
+    Target: target, "the address of a module or resource, such as module.a or local_file.main[0]";
+    InstanceAddress: instance, "the address of a resource instance, such as local_file.main[\"a\"]";
+    BlockAddress: |text| instance(text).map(|it| it.block()), "the address of a resource, such as local_file.main";
     ModuleAddress: |text| target(text).filter(|it| it.resource.is_none()).map(|it| it.module),
         "the address of a module, such as module.a[0]";
     ProviderAddress: provider, "the address of a provider configuration";
