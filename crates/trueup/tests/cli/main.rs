@@ -19,6 +19,9 @@ mod locking;
 mod ordering;
 mod provider_faults;
 mod recovery;
+// These tests run OpenTofu against a registry with a private certificate. On macOS, Go programs
+// ignore `SSL_CERT_FILE` and trust only the keychain.
+#[cfg(target_os = "linux")]
 mod registry;
 mod rounds;
 mod sandbox;
