@@ -13,14 +13,14 @@ use crate::signals::Signals;
 use crate::ui::{Progress, Terminal, Ui};
 
 /// The command line and the terminal, around the workflow's context, to which it dereferences.
-pub(crate) struct Context {
+pub(crate) struct CommandContext {
     pub(crate) args: Arguments,
     pub(crate) ui: Rc<Ui>,
     pub(crate) progress: Rc<Progress>,
     workflow: trueup_workflow::Context,
 }
 
-impl Context {
+impl CommandContext {
     /// This also carries out `-chdir`, so that every later relative path starts at the root module.
     pub(crate) fn new(args: Arguments, ui: Rc<Ui>, signals: Signals) -> Result<Self, Diagnostic> {
         let stopwatch = Stopwatch::new(args.is_on(&flags::TIMINGS));
@@ -34,7 +34,7 @@ impl Context {
             env::set_current_dir(dir).map_err(cannot("change to", dir))?;
         }
         let version = env!("CARGO_PKG_VERSION");
-        log.write(Level::Info, format_args!("trueup {version} runs {}", args.command.name));
+        log.write(Level::Info, format_args!("trueup {version} runs {}", args.command));
         let progress = Rc::new(Progress::new(ui.clone(), log.clone(), stopwatch.clone()));
         let (interrupt, downloads) = (signals.interrupt.clone(), Default::default());
         let terminal =
@@ -57,7 +57,7 @@ impl Context {
     }
 }
 
-impl std::ops::Deref for Context {
+impl std::ops::Deref for CommandContext {
     type Target = trueup_workflow::Context;
 
     fn deref(&self) -> &Self::Target {

@@ -1,11 +1,12 @@
 //! The `trueup` binary: flags, the terminal and exit codes.
 //!
-//! `args` parses the command line, and `options` and `request` turn the flags into typed values.
+//! `command_line` parses the arguments, and `options` and `request` turn them into typed values.
 //! Each command under `commands` passes those to `trueup_workflow` or `trueup_test_runner`, and
 //! prints the result through `ui`. Logic that does not concern flags or output belongs in those
 //! libraries.
 
 mod args;
+mod command_line;
 mod commands;
 mod context;
 mod diff;
@@ -21,8 +22,8 @@ use std::rc::Rc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 
-use crate::args::Invocation;
-use crate::context::{Context, Exit, Outcome};
+use crate::command_line::{Command, Invocation};
+use crate::context::{CommandContext, Exit, Outcome};
 use crate::signals::Signals;
 use crate::ui::Ui;
 
@@ -41,8 +42,10 @@ fn main() -> ExitCode {
 
 async fn run(signals: Signals) -> Exit {
     let ui = Rc::new(Ui::new());
-    let context = match args::read(commands::ALL) {
-        Ok(Invocation::Run(arguments)) => Context::new(arguments, ui.clone(), signals.clone()),
+    let context = match command_line::read(commands::ALL) {
+        Ok(Invocation::Run(command, args)) => {
+            CommandContext::new(args, ui.clone(), signals.clone()).map(|context| (command, context))
+        }
         Ok(Invocation::Help(text, exit)) => {
             ui.line(&text);
             return ui.finish(Ok(exit), Diagnostics::new());
@@ -50,12 +53,14 @@ async fn run(signals: Signals) -> Exit {
         Err(problem) => Err(problem),
     };
     match context {
-        Ok(context) => ui.finish(dispatch(&context, &signals).await, context.take_warnings()),
+        Ok((command, context)) => {
+            ui.finish(dispatch(command, &context, &signals).await, context.take_warnings())
+        }
         Err(problem) => ui.finish(Err(problem.into()), Diagnostics::new()),
     }
 }
 
-async fn dispatch(context: &Context, signals: &Signals) -> Outcome {
+async fn dispatch(command: &Command, context: &CommandContext, signals: &Signals) -> Outcome {
     let ui = &context.ui;
     let stopped = async {
         signals.interrupt.raised().await;
@@ -72,7 +77,7 @@ async fn dispatch(context: &Context, signals: &Signals) -> Outcome {
     let outcome = tokio::select! {
         biased;
         () = stopped => None,
-        outcome = (context.args.command.run)(context) => Some(outcome),
+        outcome = (command.run)(context) => Some(outcome),
     };
     if let Some(timings) = context.stopwatch.stop() {
         ui.show_timings(&timings, context.args.is_on(&args::flags::JSON));

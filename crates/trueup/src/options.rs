@@ -27,7 +27,7 @@ pub(crate) fn resolve(args: &Arguments, log: &Log, streams: bool) -> Result<Opti
         may_prompt: may_ask && std::io::stdin().is_terminal(),
         retries: log.retries.clone(),
         // Request logging slows providers down a little, which is worth it only during an apply.
-        follows_requests: matches!(args.command.name, "apply" | "destroy"),
+        follows_requests: matches!(args.command, "apply" | "destroy"),
         ..trueup_plugin::Options::new(cache_dir)
     };
     let variable = |(name, value): (&str, &str)| match name {
@@ -35,14 +35,13 @@ pub(crate) fn resolve(args: &Arguments, log: &Log, streams: bool) -> Result<Opti
         _ if name == flags::VAR_FILE.name => Some(VariableArgument::File(value.into())),
         _ => None,
     };
-    let takes = |flag: &Flag| args.command.flags().any(|it| it.name == flag.name);
-    let loads_tests = takes(&flags::TEST_DIRECTORY) && !args.is_on(&flags::NO_TESTS);
+    let loads_tests = args.accepts(&flags::TEST_DIRECTORY) && !args.is_on(&flags::NO_TESTS);
     let directory = args.value(&flags::TEST_DIRECTORY).unwrap_or(TestSearch::DEFAULT_DIRECTORY);
-    let skips_broken = matches!(args.command.name, "init" | "get");
+    let skips_broken = matches!(args.command, "init" | "get");
     // `show -state` is a switch, and `workspace new -state` names a file to copy.
-    let names_state = !matches!(args.command.name, "show" | "workspace new");
+    let names_state = !matches!(args.command, "show" | "workspace new");
     Ok(Options {
-        command: args.command.name,
+        command: args.command,
         launch_dir,
         data_dir,
         plugins,

@@ -11,11 +11,11 @@ use trueup_store::Access;
 use trueup_workflow::{RunRequest, Scope, Workflow, cannot};
 
 use crate::args::{Arguments, Flag, flags};
-use crate::context::Context;
+use crate::context::CommandContext;
 
 /// Plans without showing the plan, for the commands that print a report about it.
 pub(crate) async fn plan_from_flags(
-    context: &Context,
+    context: &CommandContext,
     mode: Option<Mode>,
 ) -> Result<(Plan, Diagnostics), Diagnostics> {
     let request = request(context, mode)?;
@@ -23,7 +23,10 @@ pub(crate) async fn plan_from_flags(
 }
 
 /// Reads what to plan from the flags. `mode` is set by commands that always plan in one mode.
-pub(crate) fn request(context: &Context, mode: Option<Mode>) -> Result<RunRequest, Diagnostics> {
+pub(crate) fn request(
+    context: &CommandContext,
+    mode: Option<Mode>,
+) -> Result<RunRequest, Diagnostics> {
     let args = &context.args;
     let (destroy, refresh_only) = (args.is_on(&flags::DESTROY), args.is_on(&flags::REFRESH_ONLY));
     let (refresh, replace) =
@@ -46,7 +49,7 @@ pub(crate) fn request(context: &Context, mode: Option<Mode>) -> Result<RunReques
     Ok(RunRequest { mode, refresh, replace, repair, scope: scope(context)? })
 }
 
-fn scope(context: &Context) -> Result<Scope, Diagnostics> {
+fn scope(context: &CommandContext) -> Result<Scope, Diagnostics> {
     let targets = named(context, &flags::TARGET, &flags::TARGET_FILE)?;
     let excludes = named(context, &flags::EXCLUDE, &flags::EXCLUDE_FILE)?;
     // An empty file is an error, so that a script that found nothing to target does not plan
@@ -74,7 +77,11 @@ pub(crate) fn address<T: FromStr<Err = AddressError>>(text: &str) -> Result<T, D
     text.parse().map_err(|why| Diagnostic::error("Invalid address", format!("{why}.")).hint(hint))
 }
 
-fn named(context: &Context, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>, Diagnostics> {
+fn named(
+    context: &CommandContext,
+    flag: &Flag,
+    file_flag: &Flag,
+) -> Result<Vec<Target>, Diagnostics> {
     let mut targets = addresses(context.args.values(flag))?;
     for path in context.args.values(file_flag) {
         targets.extend(listed_in(context, path)?);
@@ -82,7 +89,7 @@ fn named(context: &Context, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>
     Ok(targets)
 }
 
-fn listed_in(context: &Context, path: &str) -> Result<Vec<Target>, Diagnostics> {
+fn listed_in(context: &CommandContext, path: &str) -> Result<Vec<Target>, Diagnostics> {
     let bytes = std::fs::read(path).map_err(cannot("read", path))?;
     let file = trueup_hcl::decode_source(&context.sources, path, &bytes)?;
     let (mut targets, mut problems) = (Vec::new(), Diagnostics::new());

@@ -7,13 +7,14 @@ pub(crate) const CHDIR: Flag =
 pub(crate) const NO_COLOR: Flag = Flag::switch("no-color", "Print no terminal escape sequences.");
 pub(crate) const JSON: Flag = Flag::switch("json", "Print JSON.");
 pub(crate) const STREAM: Flag = Flag { help: "Report each step as a line of JSON.", ..JSON };
-pub(crate) const INPUT: Flag = Flag::opt_out("input", "Ask nothing, and let no provider ask.");
+pub(crate) const INPUT: Flag =
+    Flag::opt_out("input", "Never prompt for input, and give providers no terminal.");
 
 pub(crate) const VARIABLES: &[Flag] = &[VAR, VAR_FILE, STACK];
 pub(crate) const STACK: Flag =
     Flag::new("stack", Takes::Text("NAME"), "Use this stack of a Pulumi program.");
 pub(crate) const NEW_STACK: Flag =
-    Flag::switch("new-stack", "Confirm that a Pulumi stack with no state exists nowhere else.");
+    Flag::switch("new-stack", "Confirm that a Pulumi stack with no state is really new.");
 pub(crate) const VAR: Flag =
     Flag::new("var", Takes::Text("NAME=VALUE"), "Set a variable. May be repeated.");
 pub(crate) const VAR_FILE: Flag =
@@ -41,7 +42,7 @@ pub(crate) const STATE_OUT: Flag =
 pub(crate) const BACKUP: Flag =
     Flag::new("backup", Takes::Path, "Copy the old state here. With -, keep no copy.");
 
-/// Of every command that calls providers.
+/// The flags of every command that calls providers.
 pub(crate) const RUNNING: &[Flag] = &[
     INPUT,
     PARALLELISM,
@@ -87,7 +88,7 @@ pub(crate) const REFRESH_ONLY: Flag =
 pub(crate) const REPLACE: Flag =
     Flag::new("replace", ADDRESS, "Replace this instance even if it could stay. May be repeated.");
 pub(crate) const REPAIR: Flag =
-    Flag::new("repair", ADDRESS, "Write this instance's declared content again. May be repeated.");
+    Flag::new("repair", ADDRESS, "Overwrite this instance's drifted content. May be repeated.");
 pub(crate) const DRIFT: Flag = Flag::new(
     "drift",
     Takes::Text("[ADDRESS=]MODE"),
@@ -105,5 +106,5 @@ pub(crate) const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask f
 /// OpenTofu's flags on `apply`, `destroy` and `refresh` that trueup lacks.
 pub(crate) const UNSUPPORTED_WHILE_APPLYING: &[&str] =
     &["show-sensitive", "deprecation", "consolidate-errors"];
-/// OpenTofu's flags that only the `remote` and `cloud` backends heed.
+/// OpenTofu's flags that only the `remote` and `cloud` backends use.
 pub(crate) const REMOTE_ONLY: &[&str] = &["ignore-remote-version"];

@@ -1,39 +1,11 @@
-//! Commands and flags as data. One definition gives both parsing and help.
+//! Flags as data, and the parsed arguments of a command.
 
 pub(crate) mod flags;
-mod help;
-pub(crate) mod manual;
-mod parse;
-mod words;
 
 use std::str::FromStr;
 use std::time::Duration;
 
-use futures_util::future::LocalBoxFuture;
 use trueup_diagnostic::Diagnostic;
-
-use crate::context::{Context, Exit, Outcome};
-pub(crate) use parse::read;
-
-pub(crate) struct Command {
-    /// One word or several, such as `state list`.
-    pub(crate) name: &'static str,
-    pub(crate) summary: &'static str,
-    /// Help that follows the summary.
-    pub(crate) details: &'static str,
-    /// As in `[ADDRESS...]`: brackets mean that it may be left out, and dots that it may repeat.
-    pub(crate) operands: &'static [&'static str],
-    pub(crate) flags: &'static [&'static [Flag]],
-    /// Flags that this command has in OpenTofu, which are refused by name.
-    pub(crate) unsupported: &'static [&'static str],
-    pub(crate) run: fn(&Context) -> LocalBoxFuture<'_, Outcome>,
-}
-
-impl Command {
-    pub(crate) fn flags(&self) -> impl Iterator<Item = &'static Flag> {
-        self.flags.iter().copied().flatten().chain([&flags::NO_COLOR])
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Flag {
@@ -44,11 +16,11 @@ pub(crate) struct Flag {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Takes {
-    /// Nothing, or `=true` or `=false`.
+    /// The flag needs no value, and accepts `=true` or `=false`.
     Switch {
         default: bool,
     },
-    /// Any text, which help calls by this word.
+    /// The flag takes any text. The help shows this word in its place.
     Text(&'static str),
     Path,
     Choice(&'static [&'static str]),
@@ -64,7 +36,7 @@ impl Flag {
         Self::new(name, Takes::Switch { default: false }, help)
     }
 
-    /// A switch that is on, with help that says what turning it off does.
+    /// A switch that is on by default. Its help says what turning it off does.
     pub(crate) const fn opt_out(name: &'static str, help: &'static str) -> Self {
         Self::new(name, Takes::Switch { default: true }, help)
     }
@@ -74,19 +46,21 @@ impl Flag {
     }
 }
 
-pub(crate) enum Invocation {
-    Run(Arguments),
-    Help(String, Exit),
-}
-
 pub(crate) struct Arguments {
-    pub(crate) command: &'static Command,
+    /// The command's name, such as `state list`.
+    pub(crate) command: &'static str,
+    /// Every flag that the command accepts.
+    pub(crate) flags: Vec<Flag>,
     pub(crate) operands: Vec<String>,
-    /// Flags by name with their values, in the order given.
-    given: Vec<(&'static str, String)>,
+    /// The name and value of each flag that was given, in order.
+    pub(crate) given: Vec<(&'static str, String)>,
 }
 
 impl Arguments {
+    pub(crate) fn accepts(&self, flag: &Flag) -> bool {
+        self.flags.iter().any(|it| it.name == flag.name)
+    }
+
     pub(crate) fn given(&self) -> impl Iterator<Item = (&str, &str)> {
         self.given.iter().map(|(name, value)| (*name, value.as_str()))
     }
@@ -96,7 +70,7 @@ impl Arguments {
         self.given().filter(move |(name, _)| *name == wanted).map(|(_, value)| value)
     }
 
-    /// The last one wins.
+    /// The flag's value. If it was given more than once, the last one counts.
     pub(crate) fn value(&self, flag: &Flag) -> Option<&str> {
         self.values(flag).last()
     }
@@ -123,7 +97,7 @@ impl Arguments {
         })
     }
 
-    /// Refuses flags that contradict each other, if both are `present`.
+    /// Refuses two flags that contradict each other, if `present` says that both were given.
     pub(crate) fn exclusive(present: bool, first: &str, second: &str) -> Result<(), Diagnostic> {
         if !present {
             return Ok(());
@@ -133,11 +107,10 @@ impl Arguments {
     }
 }
 
-/// The spellings that Go accepts.
+/// The spellings of the two truth values that OpenTofu accepts.
+pub(crate) const TRUE: [&str; 6] = ["1", "t", "T", "true", "TRUE", "True"];
+pub(crate) const FALSE: [&str; 6] = ["0", "f", "F", "false", "FALSE", "False"];
+
 pub(crate) fn boolean(text: &str) -> Option<bool> {
-    match text {
-        "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
-        "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
-        _ => None,
-    }
+    (TRUE.contains(&text) || FALSE.contains(&text)).then(|| TRUE.contains(&text))
 }

@@ -12,7 +12,7 @@ use crate::args::flags::{
     AUTO_APPROVE, DRIFT, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
     UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
-use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome};
+use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome};
 use crate::request::request;
 
 pub(super) const APPLY: Command = Command {
@@ -53,7 +53,7 @@ const VERIFY: Flag = Flag::switch(
     "Plan again afterwards, and exit with 2 if an applied change is planned again.",
 );
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let request = request(context, None)?;
     let is_verified = context.args.is_on(&VERIFY);
     Arguments::exclusive(is_verified && request.mode == Mode::Destroy, "-verify", "-destroy")?;
@@ -65,11 +65,11 @@ async fn run(context: &Context) -> Outcome {
     }
 }
 
-async fn destroy(context: &Context) -> Outcome {
+async fn destroy(context: &CommandContext) -> Outcome {
     plan_and_apply(context, &request(context, Some(Mode::Destroy))?).await
 }
 
-async fn plan_and_apply(context: &Context, request: &RunRequest) -> Outcome {
+async fn plan_and_apply(context: &CommandContext, request: &RunRequest) -> Outcome {
     if context.ui.is_streaming() && !context.args.is_on(&AUTO_APPROVE) {
         let detail = "trueup cannot ask for approval when -json is set.";
         let problem = Diagnostic::error("Plan file or auto-approve required", detail);
@@ -91,7 +91,7 @@ async fn plan_and_apply(context: &Context, request: &RunRequest) -> Outcome {
     Ok(Exit::Failure)
 }
 
-async fn apply_saved(context: &Context, path: &Path, request: &RunRequest) -> Outcome {
+async fn apply_saved(context: &CommandContext, path: &Path, request: &RunRequest) -> Outcome {
     let reading = context.stopwatch.phase(Phase::Configuration);
     let mut saved = SavedPlan::read(context, path)?;
     drop(reading);
@@ -115,7 +115,7 @@ async fn apply_saved(context: &Context, path: &Path, request: &RunRequest) -> Ou
 
 /// Planning flags have no effect on a saved plan. They only cause a warning, because wrapper tools
 /// pass the same flags to `plan` and `apply`.
-fn warn_of_ignored_flags(context: &Context) -> Result<(), Diagnostics> {
+fn warn_of_ignored_flags(context: &CommandContext) -> Result<(), Diagnostics> {
     let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &REPAIR, &DRIFT]);
     let ignored = planning.filter(|flag| context.args.value(flag).is_some());
     let names: Vec<_> = ignored.map(|flag| format!("-{}", flag.name)).collect();
@@ -128,7 +128,7 @@ fn warn_of_ignored_flags(context: &Context) -> Result<(), Diagnostics> {
 }
 
 async fn conclude(
-    context: &Context,
+    context: &CommandContext,
     workflow: &Workflow<'_>,
     request: &RunRequest,
     mode: Mode,
@@ -147,11 +147,11 @@ async fn conclude(
     Ok(if verification.has_settled() { Exit::Success } else { Exit::Attention })
 }
 
-fn summarize(context: &Context, workflow: &Workflow<'_>, mode: Mode) {
+fn summarize(context: &CommandContext, workflow: &Workflow<'_>, mode: Mode) {
     context.show_warnings();
     // Scripts expect the text "Apply complete!" even from `apply -destroy`. The JSON summary names
     // the real mode.
-    let is_apply = context.args.command.name == APPLY.name && !context.ui.is_streaming();
+    let is_apply = context.args.command == APPLY.name && !context.ui.is_streaming();
     let mode = if is_apply { Mode::Normal } else { mode };
     let (ui, tally) = (&context.ui, context.progress.tally());
     match ui.is_streaming() {

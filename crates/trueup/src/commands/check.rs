@@ -6,7 +6,7 @@ use trueup_report::printable;
 use trueup_workflow::analysis::{audit_configuration, load_rulebook};
 
 use crate::args::flags::{JSON, VAR, VAR_FILE, WARNINGS};
-use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::diff;
 
 pub(super) const COMMAND: Command = Command {
@@ -31,8 +31,8 @@ const FAIL_ON: Flag = Flag::new(
 const PULUMI_EXPORT: Flag =
     Flag::new("pulumi-export", Takes::Path, "Audit the order of this Pulumi stack export.");
 
-async fn run(context: &Context) -> Outcome {
-    let Context { args, ui, .. } = context;
+async fn run(context: &CommandContext) -> Outcome {
+    let CommandContext { args, ui, .. } = context;
     refuse_conflicts(args)?;
     let rules = load_rulebook(context)?;
     let mut audit = match args.value(&PULUMI_EXPORT) {
@@ -87,7 +87,7 @@ fn without_backend(problems: Diagnostics) -> Diagnostics {
     reworded.collect()
 }
 
-fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagnostics> {
+fn show(context: &CommandContext, audit: &Audit, patches: &[Patch]) -> Result<(), Diagnostics> {
     let (ui, previews) = (&context.ui, context.args.is_on(&DIFF));
     // The `patch` program does not accept absolute paths.
     let base = Some(base(context)).filter(|it| it.is_relative()).unwrap_or_default();
@@ -110,7 +110,7 @@ fn show(context: &Context, audit: &Audit, patches: &[Patch]) -> Result<(), Diagn
 
 /// The root module's path from the directory where the command was started, before `-chdir`. Code
 /// scanning and `patch` need paths relative to that directory.
-fn base(context: &Context) -> std::path::PathBuf {
+fn base(context: &CommandContext) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     here.strip_prefix(&context.options.launch_dir).map_or(here.clone(), Path::to_path_buf)
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use trueup_diagnostic::Diagnostic;
 
-use crate::args::{Command, Flag, Takes, flags};
-use crate::context::{Context, Exit, Outcome};
+use crate::args::{Flag, Takes, flags};
+use crate::command_line::Command;
+use crate::context::{CommandContext, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "completion",
@@ -17,7 +18,7 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let (template, case): (_, fn(&str, &str) -> String) = match &*context.args.operands[0] {
         "bash" => (include_str!("completion/bash"), posix_case),
         "zsh" => (include_str!("completion/zsh"), posix_case),

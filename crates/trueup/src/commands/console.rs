@@ -7,7 +7,7 @@ use trueup_value::{Type, Value};
 use trueup_workflow::{NeededValues, Project, cannot};
 
 use crate::args::flags::{STATE, VARIABLES, WARNINGS};
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "console",
@@ -22,7 +22,7 @@ pub(super) const COMMAND: Command = Command {
 const HELP: &str = "Type an expression. It continues on the next line while a bracket or heredoc is open.\n\
                     Leave with \"exit\" or Ctrl-D. Piped input stops at its first error.";
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let project = Project::load(context, NeededValues::Optional).await?;
     let state = project.read_state(context)?;
     let program = project.evaluator(context, &state)?;
@@ -46,7 +46,11 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn evaluate(context: &Context, console: &Console, text: &str) -> Result<String, Diagnostics> {
+fn evaluate(
+    context: &CommandContext,
+    console: &Console,
+    text: &str,
+) -> Result<String, Diagnostics> {
     let expression =
         trueup_hcl::parse_expression(&context.ui.sources.add("<console-input>", text))?;
     // The `type` function exists only in the console, and only as the outermost call.
@@ -92,7 +96,7 @@ fn type_text(ty: &Type) -> String {
     }
 }
 
-fn read_expression(context: &Context, is_interactive: bool) -> io::Result<Option<String>> {
+fn read_expression(context: &CommandContext, is_interactive: bool) -> io::Result<Option<String>> {
     let (mut text, mut open) = (String::new(), OpenDelimiters::default());
     loop {
         if is_interactive {

@@ -5,7 +5,7 @@ use crate::args::flags::{
     DRIFT, INPUT, JSON, LOCK, LOCK_TIMEOUT, PARALLELISM, RULES, STATE, TARGETING, TIMINGS,
     VARIABLES,
 };
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 use crate::request::plan_from_flags;
 
 pub(super) const COMMAND: Command = Command {
@@ -22,7 +22,7 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let (plan, problems) = plan_from_flags(context, Some(Mode::Normal)).await?;
     context.check(problems)?;
     // Discard the warnings. Those about drift would repeat the report, and the rest concern only a

@@ -4,7 +4,7 @@ use trueup_diagnostic::Diagnostics;
 use trueup_workflow::cannot;
 use trueup_workflow::format::{Formatted, find_files, rewrite};
 
-use crate::commands::{Command, Context, Exit, Flag, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "fmt",
@@ -24,7 +24,7 @@ const RECURSIVE: Flag = Flag::switch("recursive", "Go into subdirectories too.")
 const LIST: Flag = Flag::opt_out("list", "Do not name the files that change.");
 const WRITE: Flag = Flag::opt_out("write", "Do not rewrite files.");
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let (mut found_changes, mut problems) = (false, Diagnostics::new());
     let (args, here) = (&context.args, [".".to_owned()]);
     for target in if args.operands.is_empty() { &here[..] } else { &args.operands } {
@@ -45,7 +45,7 @@ async fn run(context: &Context) -> Outcome {
 }
 
 /// Returns whether formatting changes the input.
-fn format_input(context: &Context) -> Result<bool, Diagnostics> {
+fn format_input(context: &CommandContext) -> Result<bool, Diagnostics> {
     let formatted = Formatted::read("<stdin>".into(), std::io::stdin(), &context.sources)?;
     if context.args.is_on(&DIFF) {
         context.ui.write(diff(&formatted));
@@ -56,8 +56,8 @@ fn format_input(context: &Context) -> Result<bool, Diagnostics> {
 }
 
 /// Returns whether formatting changes the file.
-fn format_file(context: &Context, path: &Path) -> Result<bool, Diagnostics> {
-    let Context { args, ui, .. } = context;
+fn format_file(context: &CommandContext, path: &Path) -> Result<bool, Diagnostics> {
+    let CommandContext { args, ui, .. } = context;
     let formatted = Formatted::read_file(path, &context.sources)?;
     let has_changed = formatted.before != formatted.after;
     if has_changed && args.is_on(&LIST) {
@@ -76,7 +76,7 @@ fn format_file(context: &Context, path: &Path) -> Result<bool, Diagnostics> {
 }
 
 /// OpenTofu ends its printed output with a line break, although it adds none to a file.
-fn print(context: &Context, text: &[u8]) {
+fn print(context: &CommandContext, text: &[u8]) {
     context.ui.write([text.strip_suffix(b"\n").unwrap_or(text), b"\n"].concat());
 }
 

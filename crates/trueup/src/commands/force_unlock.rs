@@ -2,7 +2,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_workflow::Backend;
 
 use crate::args::flags::VARIABLES;
-use crate::commands::{Command, Context, Exit, Flag, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "force-unlock",
@@ -16,7 +16,7 @@ pub(super) const COMMAND: Command = Command {
 
 const FORCE: Flag = Flag::switch("force", "Do not ask for confirmation.");
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let backend = Backend::find(context)?;
     if backend.is_remote() && !context.args.is_on(&FORCE) && !is_approved(context).await? {
         context.ui.line("force-unlock cancelled.");
@@ -27,7 +27,7 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn is_approved(context: &Context) -> Result<bool, Diagnostic> {
+async fn is_approved(context: &CommandContext) -> Result<bool, Diagnostic> {
     let description = "If the lock's holder is still running, two runs may then change the same \
                        objects.\nOnly 'yes' will be accepted to confirm.";
     let hint = "Where nobody can answer, pass -force.";

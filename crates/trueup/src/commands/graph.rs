@@ -5,7 +5,7 @@ use trueup_report::{Notation, graph_text};
 use trueup_workflow::SavedPlan;
 
 use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, MODES, PLANNING, STATE, TARGETING, VARIABLES};
-use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::request::plan_from_flags;
 
 pub(super) const COMMAND: Command = Command {
@@ -32,7 +32,7 @@ const TYPE: Flag = Flag::new(
     "The last two are the same as -destroy and -refresh-only.",
 );
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let plan = match context.args.value(&PLAN) {
         Some(path) => SavedPlan::read(context, Path::new(path))?.plan,
         None => {

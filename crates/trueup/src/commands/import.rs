@@ -4,7 +4,7 @@ use trueup_store::Access;
 use trueup_workflow::{RunRequest, Scope, Workflow};
 
 use crate::args::flags::{RULES, RUNNING, VARIABLES, WARNINGS, WRITING};
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 use crate::request::address;
 
 pub(super) const COMMAND: Command = Command {
@@ -17,7 +17,7 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let (ui, operands) = (&context.ui, &context.args.operands);
     let address: InstanceAddress = address(&operands[0])?;
     if !address.is_managed() {

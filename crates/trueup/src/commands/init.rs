@@ -5,7 +5,7 @@ use trueup_workflow::init::{
 };
 
 use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, STREAM, TEST_DIRECTORY, VARIABLES, WARNINGS};
-use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome, Takes};
 
 pub(super) const INIT: Command = Command {
     name: "init",
@@ -43,8 +43,8 @@ const FROM_MODULE: Flag =
     Flag::new("from-module", Takes::Text("SOURCE"), "First copy this module to the directory.");
 const GET_MODULES: Flag = Flag::opt_out("get", "Download no modules.");
 
-async fn run(context: &Context) -> Outcome {
-    let Context { args, ui, .. } = context;
+async fn run(context: &CommandContext) -> Outcome {
+    let CommandContext { args, ui, .. } = context;
     let (upgrade, readonly_lock) = (args.is_on(&UPGRADE), args.value(&LOCKFILE).is_some());
     Arguments::exclusive(upgrade && readonly_lock, "-upgrade", "-lockfile=readonly")?;
     let plugin_dirs = args.values(&PLUGIN_DIR).map(Into::into).collect();
@@ -99,7 +99,7 @@ pub(super) const GET: Command = Command {
 const UPDATE: Flag =
     Flag::switch("update", "Fetch installed modules again, at the newest versions allowed.");
 
-async fn get(context: &Context) -> Outcome {
+async fn get(context: &CommandContext) -> Outcome {
     install_modules(context, context.args.is_on(&UPDATE)).await?;
     Ok(Exit::Success)
 }

@@ -1,5 +1,5 @@
-use crate::args::{Command, manual};
-use crate::context::{Context, Exit, Outcome};
+use crate::command_line::{Command, manual};
+use crate::context::{CommandContext, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "man",
@@ -11,7 +11,7 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     context.ui.write(manual::page(super::ALL));
     Ok(Exit::Success)
 }

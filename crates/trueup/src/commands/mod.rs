@@ -24,8 +24,9 @@ mod version;
 mod why;
 mod workspace;
 
-use crate::args::{Arguments, Command, Flag, Takes};
-use crate::context::{Context, Exit, Outcome};
+use crate::args::{Arguments, Flag, Takes};
+use crate::command_line::Command;
+use crate::context::{CommandContext, Exit, Outcome};
 
 /// All commands, in the order in which the help lists them.
 pub(crate) const ALL: &[&Command] = &[
@@ -72,14 +73,3 @@ pub(crate) const ALL: &[&Command] = &[
     &workspace::SELECT,
     &workspace::SHOW,
 ];
-
-pub(crate) const ALIASES: &[(&str, &str)] = &[
-    ("preview", "plan"),
-    ("state ls", "state list"),
-    ("state move", "state mv"),
-    ("state remove", "state rm"),
-    ("up", "apply"),
-];
-
-/// OpenTofu's commands that trueup does not have. They get a specific error.
-pub(crate) const UNSUPPORTED: &[&str] = &["env", "login", "logout", "metadata"];

@@ -3,7 +3,7 @@ use trueup_report::{output_json, output_raw, outputs_json, outputs_text, value_t
 use trueup_workflow::Backend;
 
 use crate::args::flags::{JSON, STATE, VARIABLES};
-use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome};
+use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "output",
@@ -18,8 +18,8 @@ pub(super) const COMMAND: Command = Command {
 const RAW: Flag = Flag::switch("raw", "Print one string, number or bool as it is.");
 const SHOW_SENSITIVE: Flag = Flag::switch("show-sensitive", "List sensitive values too.");
 
-async fn run(context: &Context) -> Outcome {
-    let Context { args, ui, .. } = context;
+async fn run(context: &CommandContext) -> Outcome {
+    let CommandContext { args, ui, .. } = context;
     let (name, json, raw) = (args.operands.first(), args.is_on(&JSON), args.is_on(&RAW));
     Arguments::exclusive(json && raw, "-json", "-raw")?;
     if raw && name.is_none() {

@@ -7,7 +7,7 @@ use trueup_workflow::Workflow;
 use crate::args::flags::{
     MODES, PLANNING, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS,
 };
-use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
@@ -37,7 +37,7 @@ const GENERATE: Flag = Flag::new(
 const DETAILED_EXITCODE: Flag =
     Flag::switch("detailed-exitcode", "Exit with 2 if there are changes.");
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let out = context.args.value(&OUT).filter(|path| !path.is_empty());
     let request = request(context, None)?;
     let mut workflow = Workflow::open(context, &request, Access::Plan).await?;

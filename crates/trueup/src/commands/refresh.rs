@@ -6,7 +6,7 @@ use trueup_workflow::Workflow;
 use crate::args::flags::{
     RULES, RUNNING, STREAM, TARGETING, UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 use crate::request::request;
 
 pub(super) const COMMAND: Command = Command {
@@ -19,7 +19,7 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let request = request(context, Some(Mode::RefreshOnly))?;
     let mut workflow = Workflow::open(context, &request, Access::Apply).await?;
     if workflow.state().instances.is_empty() {

@@ -5,7 +5,7 @@ use trueup_workflow::analysis::load_rulebook;
 use trueup_workflow::{NeededValues, Project, load_schemas};
 
 use crate::args::flags::{JSON, VARIABLES};
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "rules",
@@ -19,7 +19,7 @@ pub(super) const COMMAND: Command = Command {
 
 const FORMAT_VERSION: &str = "1.0";
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let book = load_rulebook(context)?;
     // Ignore errors, so that rules can also be listed outside a project or before `init`.
     let schemas = installed_schemas(context).await.unwrap_or_default();
@@ -41,7 +41,7 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn installed_schemas(context: &Context) -> Result<Schemas, Diagnostics> {
+async fn installed_schemas(context: &CommandContext) -> Result<Schemas, Diagnostics> {
     let project = Project::load(context, NeededValues::Static).await?;
     load_schemas(context, project.requirements(), &Default::default()).await
 }

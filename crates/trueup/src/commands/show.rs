@@ -8,7 +8,7 @@ use trueup_workflow::{
 };
 
 use crate::args::flags::{JSON, VARIABLES};
-use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome, Takes};
 
 pub(super) const COMMAND: Command = Command {
     name: "show",
@@ -26,7 +26,7 @@ const CURRENT: Flag = Flag::switch("state", "Show the current state, which is th
 const PLAN: Flag = Flag::new("plan", Takes::Path, "Show this saved plan.");
 const CONFIG: Flag = Flag::switch("config", "Show the configuration. It needs -json.");
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let args = &context.args;
     let (file, plan) = (args.operands.first().map(Path::new), args.value(&PLAN).map(Path::new));
     let chosen = [file.is_some(), plan.is_some(), args.is_on(&CURRENT), args.is_on(&CONFIG)];
@@ -52,7 +52,7 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
+async fn state(context: &CommandContext, backend: Backend) -> Result<(), Diagnostics> {
     let current = backend.read(context)?;
     let schemas = load_schemas(context, Default::default(), &current.state).await?;
     context.ui.line(&match context.args.is_on(&JSON) {
@@ -63,7 +63,7 @@ async fn state(context: &Context, backend: Backend) -> Result<(), Diagnostics> {
     Ok(())
 }
 
-async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
+async fn saved_plan(context: &CommandContext, path: &Path) -> Result<(), Diagnostics> {
     let SavedPlan { plan, project, .. } = SavedPlan::read(context, path)?;
     let project = project.restore(context, NeededValues::Static).await?;
     // Discard the configuration's warnings, which were shown when the plan was made.
@@ -86,7 +86,7 @@ async fn saved_plan(context: &Context, path: &Path) -> Result<(), Diagnostics> {
     Ok(())
 }
 
-async fn configuration(context: &Context) -> Result<(), Diagnostics> {
+async fn configuration(context: &CommandContext) -> Result<(), Diagnostics> {
     if !context.args.is_on(&JSON) {
         let problem = Diagnostic::error("JSON output required", "-config prints only JSON.");
         return Err(problem.hint("Add -json.").into());

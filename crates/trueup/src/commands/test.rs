@@ -4,7 +4,7 @@ use trueup_test_runner::{Suite, VerboseFormat};
 use crate::args::flags::{
     CALL_TIMEOUT, PARALLELISM, RULES, STREAM, TEST_DIRECTORY, VAR, VAR_FILE, WARNINGS,
 };
-use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::ui::TestPrinter;
 
 pub(super) const COMMAND: Command = Command {
@@ -24,8 +24,8 @@ pub(super) const COMMAND: Command = Command {
 const FILTER: Flag = Flag::new("filter", Takes::Path, "Run only this test file. May be repeated.");
 const VERBOSE: Flag = Flag::switch("verbose", "Show the plan or the state of each run.");
 
-async fn run(context: &Context) -> Outcome {
-    let Context { args, ui, .. } = context;
+async fn run(context: &CommandContext) -> Outcome {
+    let CommandContext { args, ui, .. } = context;
     let format =
         if ui.is_streaming() { VerboseFormat::Json } else { VerboseFormat::Text(ui.color()) };
     let (printer, filters) = (TestPrinter(ui), Vec::from_iter(args.values(&FILTER)));

@@ -2,7 +2,7 @@ use trueup_report::validation_json;
 use trueup_workflow::analysis::validate;
 
 use crate::args::flags::{JSON, NO_TESTS, TEST_DIRECTORY, TIMINGS, VARIABLES, WARNINGS};
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "validate",
@@ -14,7 +14,7 @@ pub(super) const COMMAND: Command = Command {
     run: |context| Box::pin(run(context)),
 };
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let (ui, result) = (&context.ui, validate(context).await);
     let mut problems = context.take_warnings();
     let exit = if result.is_ok() { Exit::Success } else { Exit::Failure };

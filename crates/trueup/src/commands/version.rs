@@ -2,7 +2,7 @@ use serde_json::json;
 use trueup_workflow::locked_versions;
 
 use crate::args::flags::JSON;
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
     name: "version",
@@ -17,7 +17,7 @@ pub(super) const COMMAND: Command = Command {
 const LANGUAGE_LEVEL: &str = "1.11.0";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     // Wrapper tools ask for the version first, so a damaged lock file must not make this fail.
     let providers = locked_versions(context);
     let (ui, platform) = (&context.ui, trueup_os::platform());

@@ -9,7 +9,7 @@ use trueup_workflow::SavedPlan;
 use crate::args::flags::{
     INPUT, JSON, LOCK, LOCK_TIMEOUT, MODES, PARALLELISM, PLANNING, STATE, TARGETING, VARIABLES,
 };
-use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::request::{address, plan_from_flags};
 
 pub(super) const COMMAND: Command = Command {
@@ -30,7 +30,7 @@ pub(super) const COMMAND: Command = Command {
 
 const PLAN: Flag = Flag::new("plan", Takes::Path, "Explain this saved plan.");
 
-async fn run(context: &Context) -> Outcome {
+async fn run(context: &CommandContext) -> Outcome {
     let target: Target = address(&context.args.operands[0])?;
     let (plan, problems) = match context.args.value(&PLAN) {
         Some(path) => saved(context, path)?,
@@ -49,7 +49,7 @@ async fn run(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn saved(context: &Context, path: &str) -> Result<(Plan, Diagnostics), Diagnostics> {
+fn saved(context: &CommandContext, path: &str) -> Result<(Plan, Diagnostics), Diagnostics> {
     // Variables are allowed if encryption is configured, since one may hold the plan's passphrase.
     let variables = if context.encryption()?.is_empty() { VARIABLES } else { &[] };
     let mut planning = [MODES, PLANNING, TARGETING, variables].into_iter().flatten();

@@ -2,7 +2,7 @@
 use trueup_workflow::workspaces::{self, Selection};
 
 use crate::args::flags::{LOCKING, VARIABLES};
-use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::request::read_state_file;
 
 pub(super) const LIST: Command = Command {
@@ -55,7 +55,7 @@ const COPY: Flag = Flag::new("state", Takes::Path, "Start from a copy of this st
 const OR_CREATE: Flag = Flag::switch("or-create", "Create it if it does not exist.");
 const FORCE: Flag = Flag::switch("force", "Delete it even if its state holds objects.");
 
-async fn list(context: &Context) -> Outcome {
+async fn list(context: &CommandContext) -> Outcome {
     let (names, selected) = (workspaces::list(context)?, context.workspace()?);
     let row = |name: &String| format!("{} {name}\n", if name == selected { '*' } else { ' ' });
     context.ui.raw(names.iter().map(row).collect::<String>() + "\n");
@@ -67,19 +67,19 @@ async fn list(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn show(context: &Context) -> Outcome {
+async fn show(context: &CommandContext) -> Outcome {
     context.ui.line(workspaces::selected(context)?);
     Ok(Exit::Success)
 }
 
-async fn new(context: &Context) -> Outcome {
+async fn new(context: &CommandContext) -> Outcome {
     let name = &context.args.operands[0];
     let copy_of = context.args.value(&COPY).filter(|it| !it.is_empty());
     workspaces::create(context, name, copy_of.map(read_state_file).transpose()?).await?;
     show_created(context, name, copy_of.is_none())
 }
 
-fn show_created(Context { ui, .. }: &Context, name: &str, is_empty: bool) -> Outcome {
+fn show_created(CommandContext { ui, .. }: &CommandContext, name: &str, is_empty: bool) -> Outcome {
     ui.line(&ui.green(&format!("Created and switched to workspace {name:?}!")));
     if is_empty {
         ui.paragraph("Its state is empty, so a plan here sees no existing objects.");
@@ -87,7 +87,7 @@ fn show_created(Context { ui, .. }: &Context, name: &str, is_empty: bool) -> Out
     Ok(Exit::Success)
 }
 
-async fn select(context: &Context) -> Outcome {
+async fn select(context: &CommandContext) -> Outcome {
     let (name, ui) = (&context.args.operands[0], &context.ui);
     match workspaces::select(context, name, context.args.is_on(&OR_CREATE)).await? {
         Selection::Created => return show_created(context, name, true),
@@ -97,7 +97,7 @@ async fn select(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn delete(context: &Context) -> Outcome {
+async fn delete(context: &CommandContext) -> Outcome {
     let name = &context.args.operands[0];
     workspaces::delete(context, name, context.args.is_on(&FORCE)).await?;
     context.ui.line(&context.ui.green(&format!("Deleted workspace {name:?}!")));

@@ -68,13 +68,13 @@ impl Ui {
     /// Sets the output style from the flags. The live display is off if a log is written to the
     /// standard error, since the two would overwrite each other.
     pub(crate) fn configure(&self, args: &Arguments, log_on_stderr: bool) {
-        let name = args.command.name;
+        let name = args.command;
         let streaming = args.is_on(&flags::STREAM) && STREAMING_COMMANDS.contains(&name);
         let escapes = !streaming
             && !args.is_on(&flags::NO_COLOR)
             && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        let has_progress = args.command.flags().any(|flag| flag.name == flags::CONCISE.name);
+        let has_progress = args.accepts(&flags::CONCISE);
         self.style.set(Style {
             escapes,
             streaming,

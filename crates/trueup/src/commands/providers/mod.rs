@@ -9,7 +9,7 @@ use trueup_report::schemas_json;
 use trueup_workflow::{NeededValues, Project, load_schemas};
 
 use crate::args::flags::{JSON, VARIABLES};
-use crate::commands::{Command, Context, Exit, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Outcome};
 
 pub(super) const LIST: Command = Command {
     name: "providers",
@@ -31,7 +31,7 @@ pub(super) const SCHEMA: Command = Command {
     run: |context| Box::pin(schema(context)),
 };
 
-async fn schema(context: &Context) -> Outcome {
+async fn schema(context: &CommandContext) -> Outcome {
     if !context.args.is_on(&JSON) {
         let problem = Diagnostic::error("JSON output required", "Schemas are shown only as JSON.");
         return Err(problem.hint("Add -json.").into());
@@ -42,7 +42,7 @@ async fn schema(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn list(context: &Context) -> Outcome {
+async fn list(context: &CommandContext) -> Outcome {
     let project = Project::load(context, NeededValues::Static).await?;
     project.require_files()?;
     let state = project.read_state(context)?;

@@ -5,7 +5,7 @@ use trueup_provider_install::{LockChange, Mirror, PlatformOptions};
 use trueup_workflow::init::{lock_providers, mirror_providers};
 
 use crate::args::flags::VARIABLES;
-use crate::commands::{Arguments, Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome, Takes};
 
 pub(crate) const LOCK: Command = Command {
     name: "providers lock",
@@ -36,8 +36,8 @@ const FS_MIRROR: Flag = Flag::new("fs-mirror", Takes::Path, "Take packages from 
 const NET_MIRROR: Flag =
     Flag::new("net-mirror", Takes::Text("URL"), "Take packages from this network mirror.");
 
-async fn lock(context: &Context) -> Outcome {
-    let Context { args, ui, .. } = context;
+async fn lock(context: &CommandContext) -> Outcome {
+    let CommandContext { args, ui, .. } = context;
     let change = lock_providers(context, &options(args)?, &args.operands).await?;
     ui.paragraph(&ui.green(match change {
         LockChange::Unchanged => "Success! The lock file needed no change.",
@@ -46,7 +46,7 @@ async fn lock(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn mirror(context: &Context) -> Outcome {
+async fn mirror(context: &CommandContext) -> Outcome {
     mirror_providers(context, &options(&context.args)?, context.args.operands[0].as_ref()).await?;
     Ok(Exit::Success)
 }

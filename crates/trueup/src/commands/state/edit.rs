@@ -5,7 +5,7 @@ use trueup_model::ProviderSource;
 use trueup_workflow::state_edits::{ProviderReplacement, forget_instances, move_objects};
 
 use crate::args::flags::{AUTO_APPROVE, BACKUP, LOCKING, REMOTE_ONLY, STATE, VARIABLES};
-use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::options::backup;
 use crate::request::addresses;
 
@@ -44,7 +44,7 @@ const INTO: Flag = Flag::new("state-out", Takes::Path, "Move into this other sta
 const KEPT_BACKUP: Flag = Flag { help: "Copy the old state here.", ..BACKUP };
 const BACKUP_OUT: Flag = Flag::new("backup-out", Takes::Path, "Copy the old -state-out here.");
 
-async fn move_state(context: &Context) -> Outcome {
+async fn move_state(context: &CommandContext) -> Outcome {
     let (args, is_dry) = (&context.args, context.args.is_on(&DRY_RUN));
     let ends = addresses(&args.operands)?;
     let into = context.options.state_out.as_deref().map(|path| (path, backup(args, &BACKUP_OUT)));
@@ -59,7 +59,7 @@ async fn move_state(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn remove(context: &Context) -> Outcome {
+async fn remove(context: &CommandContext) -> Outcome {
     let (ui, is_dry) = (&context.ui, context.args.is_on(&DRY_RUN));
     let chosen = forget_instances(context, &addresses(&context.args.operands)?, is_dry).await?;
     let verb = if is_dry { "Would remove" } else { "Removed" };
@@ -73,8 +73,8 @@ async fn remove(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn replace_provider(context: &Context) -> Outcome {
-    let Context { args, ui, .. } = context;
+async fn replace_provider(context: &CommandContext) -> Outcome {
+    let CommandContext { args, ui, .. } = context;
     let (from, to) = (source("from", &args.operands[0])?, source("to", &args.operands[1])?);
     let replacement = ProviderReplacement::prepare(context, &from, &to).await?;
     let resources = Vec::from_iter(replacement.resources.iter().cloned());

@@ -7,7 +7,7 @@ use trueup_report::{instance_text, outermost_first};
 use trueup_workflow::{Backend, load_schemas};
 
 use crate::args::flags::{STATE, VARIABLES};
-use crate::commands::{Command, Context, Exit, Flag, Outcome, Takes};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::request::{address, addresses};
 
 pub(crate) const LIST: Command = Command {
@@ -32,7 +32,7 @@ pub(crate) const SHOW: Command = Command {
 
 const ID: Flag = Flag::new("id", Takes::Text("ID"), "List only instances with this id.");
 
-async fn list(context: &Context) -> Outcome {
+async fn list(context: &CommandContext) -> Outcome {
     let filters: Vec<Target> = addresses(&context.args.operands)?;
     let current = Backend::find_existing(context)?.read(context)?;
     let state = &current.state;
@@ -73,7 +73,7 @@ fn unknown(filter: &Target, state: &State) -> Diagnostic {
         .maybe_hint(did_you_mean(&filter.to_string(), known))
 }
 
-async fn show(context: &Context) -> Outcome {
+async fn show(context: &CommandContext) -> Outcome {
     let address: InstanceAddress = address(&context.args.operands[0])?;
     let mut state = Backend::find_existing(context)?.read(context)?.state;
     // Drop the other instances, so that only this one's provider has to be installed.

@@ -3,7 +3,7 @@ use trueup_model::InstanceAddress;
 use trueup_workflow::state_edits::set_tainted;
 
 use crate::args::flags::{LOCKING, REMOTE_ONLY, STATE, VARIABLES, WRITING};
-use crate::commands::{Command, Context, Exit, Flag, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome};
 use crate::request::address;
 
 pub(crate) const TAINT: Command = Command {
@@ -26,7 +26,7 @@ pub(crate) const UNTAINT: Command = Command {
 
 const ALLOW_MISSING: Flag = Flag::switch("allow-missing", "Only warn if it is not in the state.");
 
-async fn mark(context: &Context, tainted: bool) -> Outcome {
+async fn mark(context: &CommandContext, tainted: bool) -> Outcome {
     let address: InstanceAddress = address(&context.args.operands[0])?;
     if !set_tainted(context, &address, tainted).await? {
         return missing(context, &address);
@@ -36,7 +36,7 @@ async fn mark(context: &Context, tainted: bool) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn missing(context: &Context, address: &InstanceAddress) -> Outcome {
+fn missing(context: &CommandContext, address: &InstanceAddress) -> Outcome {
     let (summary, detail) =
         ("No such resource instance", format!("The state has no current object at {address}."));
     context.check(match context.args.is_on(&ALLOW_MISSING) {

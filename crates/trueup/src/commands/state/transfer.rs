@@ -3,7 +3,7 @@ use trueup_workflow::Backend;
 use trueup_workflow::state_edits::{export_pulumi, import_pulumi};
 
 use crate::args::flags::{LOCKING, REMOTE_ONLY, STACK, STATE, VARIABLES, WARNINGS};
-use crate::commands::{Command, Context, Exit, Flag, Outcome};
+use crate::commands::{Command, CommandContext, Exit, Flag, Outcome};
 use crate::request::read_state_file;
 
 pub(crate) const PULL: Command = Command {
@@ -48,18 +48,18 @@ pub(crate) const EXPORT: Command = Command {
 
 const FORCE: Flag = Flag::switch("force", "Accept another lineage, or an older serial.");
 
-async fn pull(context: &Context) -> Outcome {
+async fn pull(context: &CommandContext) -> Outcome {
     context.ui.raw(&*String::from_utf8_lossy(&Backend::find(context)?.pull(context)?));
     Ok(Exit::Success)
 }
 
-async fn push(context: &Context) -> Outcome {
+async fn push(context: &CommandContext) -> Outcome {
     let (backend, path) = (Backend::find(context)?, &context.args.operands[0]);
     backend.push(context, &read_state_file(path)?, context.args.is_on(&FORCE)).await?;
     Ok(Exit::Success)
 }
 
-async fn import(context: &Context) -> Outcome {
+async fn import(context: &CommandContext) -> Outcome {
     let (stack, count) = import_pulumi(context, context.args.operands[0].as_ref()).await?;
     context.show_warnings();
     let done = format!("Imported {count} resources into the stack {stack}.");
@@ -68,7 +68,7 @@ async fn import(context: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-async fn export(context: &Context) -> Outcome {
+async fn export(context: &CommandContext) -> Outcome {
     context.ui.raw(export_pulumi(context)?);
     Ok(Exit::Success)
 }

@@ -1,7 +1,8 @@
 //! The help of every command, as a man page.
 
+use super::Command;
 use super::help::{global_options, spelling};
-use super::{Command, flags};
+use crate::args::flags;
 
 pub(crate) fn page(commands: &[&Command]) -> String {
     let global: String = global_options().iter().map(|(term, help)| entry(term, help)).collect();
@@ -24,7 +25,7 @@ fn entry(term: &str, meaning: &str) -> String {
     format!(".TP\n.B\n{}{}", text(term), text(meaning))
 }
 
-/// `\&` keeps a line that starts with a dot or a quote from being read as a request.
+/// Escapes text for roff. `\&` keeps a line that starts with a dot or a quote from being a command.
 fn text(plain: &str) -> String {
     let line = |line: &str| match line {
         "" => ".PP\n".into(),

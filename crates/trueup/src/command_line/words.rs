@@ -14,22 +14,28 @@ pub(super) fn of_process() -> Result<Vec<String>, Diagnostic> {
     words.map(text).collect()
 }
 
-/// Each word with the variable that it came from. They go before the command's own, which so win.
-pub(super) fn of_environment(command: &str) -> Result<Vec<(String, Option<String>)>, Diagnostic> {
-    let mut words = Vec::new();
+/// An environment variable that holds more arguments.
+pub(super) struct Variable {
+    pub(super) name: String,
+    pub(super) words: Vec<String>,
+}
+
+pub(super) fn of_environment(command: &str) -> Result<Vec<Variable>, Diagnostic> {
+    let mut variables = Vec::new();
     for name in [format!("TF_CLI_ARGS_{}", command.replace([' ', '-'], "_")), "TF_CLI_ARGS".into()]
     {
         let Some(value) = env::var_os(&name) else { continue };
-        let found = value.to_str().ok_or("is not UTF-8").and_then(split).map_err(|reason| {
+        let words = value.to_str().ok_or("is not UTF-8").and_then(split).map_err(|reason| {
             Diagnostic::error("Invalid extra arguments", format!("{name} {reason}."))
                 .hint("Quote its words as a shell would.")
         })?;
-        words.extend(found.into_iter().map(|word| (word, Some(name.clone()))));
+        variables.push(Variable { name, words });
     }
-    Ok(words)
+    Ok(variables)
 }
 
-/// Splits as a shell does, but expands nothing.
+/// Splits text into words as OpenTofu does. The POSIX splitters in Rust libraries give other words:
+/// they treat `#` as the start of a comment, and keep most backslashes inside double quotes.
 fn split(text: &str) -> Result<Vec<String>, &'static str> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut characters = text.chars();

@@ -1,11 +1,14 @@
-use super::{Command, Flag, Takes, flags};
+//! The text that `-help` prints. clap's own help is not used, since it spells flags with two dashes.
+
+use super::Command;
+use crate::args::{Flag, Takes, flags};
 
 const FIRST_STEPS: &str = "\
 trueup runs Terraform and OpenTofu configurations, and Pulumi programs.
 Start with `init`. After it, `check` and `plan` change nothing.
 
 ";
-/// Of a paragraph of help, without its indentation.
+/// The width to which paragraphs are wrapped, not counting their indentation.
 const WIDTH: usize = 78;
 
 /// The commands whose names start with the word `group`, or all of them if it is empty.
@@ -51,7 +54,7 @@ pub(super) fn spelling(Flag { name, takes, .. }: &Flag) -> String {
     }
 }
 
-/// Indented and filled. One that has indented lines is an example, and keeps its lines.
+/// Indents and wraps a paragraph. A paragraph with indented lines is an example, and is not wrapped.
 fn paragraph(text: &str) -> String {
     let mut lines: Vec<String> = Vec::new();
     if text.lines().any(|line| line.starts_with(' ')) {
