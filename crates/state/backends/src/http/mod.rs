@@ -10,7 +10,6 @@ mod transport;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use md5::{Digest, Md5};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{Error, Url};
 use trueup_store::{
@@ -125,10 +124,9 @@ fn web_page_error(url: &Url) -> Error {
 impl StateClient for HttpState {
     fn display_name(&self) -> String {
         let url = &self.update.url;
-        // The query may be all that tells two states apart. It may also hold a token, so only its
-        // digest is shown.
-        match url.query() {
-            Some(query) => format!("{url} (query {})", hex::encode(&Md5::digest(query)[..4])),
+        // The query may be all that tells two states apart.
+        match &self.update.query_digest {
+            Some(digest) => format!("{url} (query {digest})"),
             None => url.to_string(),
         }
     }

@@ -189,3 +189,11 @@ fn a_display_name_tells_queries_apart_and_shows_none() {
     };
     assert!(display_name("a") != display_name("b") && !display_name("a").contains("secret"));
 }
+
+/// A journal's file is named after the display name, so a later release must give the same one.
+#[test]
+fn a_display_name_does_not_follow_how_the_query_is_sent() {
+    let settings = json!({"address": "HTTP://Localhost:80/a/../s?name='a'%27 {é}#top"});
+    let name = configured(settings).unwrap().state("default").unwrap().display_name();
+    assert_eq!(name, "http://localhost/s (query 0fc3221f)");
+}
