@@ -1,11 +1,13 @@
-//! Dependencies go one way, and the engine knows no language, wire protocol or cloud.
+//! Dependencies between crates go one way, and general code knows no cloud.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
-/// Each may use only those before it.
+/// The core's crates. Each may use only those before it.
 const CORE: [&str; 6] = ["diagnostic", "value", "graph", "model", "provider-contract", "engine"];
 /// Words in the names of crates that the core must not reach.
 const FOREIGN: [&str; 14] = [
@@ -25,7 +27,21 @@ const FOREIGN: [&str; 14] = [
     "k8s",
 ];
 
-/// What each package needs to build, by name. Tests may use more.
+/// The folders under `crates` whose code must serve any cloud.
+const CLOUD_NEUTRAL: [&str; 7] = [
+    "core",
+    "rules/matcher",
+    "rules/audit",
+    "providers/plugin",
+    "terraform/eval",
+    "app/report",
+    "app/workflow",
+];
+/// Words that belong to one cloud.
+const CLOUD_WORDS: [&str; 9] =
+    ["aws", "amazonaws", "arn", "iam", "lambda", "azure", "azurerm", "gcp", "googleapis"];
+
+/// The names of the packages that each package needs to build. Its tests may use more.
 fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
     let platform = "--filter-platform=host-tuple";
     let mut cargo = Command::new(env!("CARGO"));
@@ -81,4 +97,58 @@ fn the_core_reaches_only_lower_layers_and_nothing_foreign() {
             "only the application layer runs the engine, not {name}"
         );
     }
+}
+
+#[test]
+fn a_clouds_rules_are_reached_only_through_the_list_of_built_in_rules() {
+    let graph = dependencies();
+    let users = graph.iter().filter(|(_, used)| used.contains("trueup-aws-rules"));
+    assert_eq!(Vec::from_iter(users.map(|(name, _)| name)), ["trueup-builtin-rules"]);
+    for name in ["trueup-matcher", "trueup-plugin", "trueup-eval", "trueup-report"] {
+        let clouds = reached(&graph, name).into_iter().filter(|it| cloud_word(it).is_some());
+        assert_eq!(Vec::from_iter(clouds), [""; 0], "{name}");
+    }
+}
+
+/// The first word of `code` that belongs to a cloud. Words end at `_` and before a capital.
+fn cloud_word(code: &str) -> Option<String> {
+    let mut spaced = String::new();
+    for (before, it) in " ".chars().chain(code.chars()).zip(code.chars()) {
+        spaced.extend((before.is_lowercase() && it.is_uppercase()).then_some(' '));
+        spaced.push(it.to_ascii_lowercase());
+    }
+    let mut words = spaced.split(|it: char| !it.is_ascii_alphabetic());
+    words.find(|word| CLOUD_WORDS.contains(word)).map(Into::into)
+}
+
+/// The Rust files under `folder` that are not tests.
+fn product_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let is_test =
+        |path: &PathBuf| ["tests", "testkit"].iter().any(|it| path.file_stem().unwrap() == *it);
+    let within = |path: PathBuf| if path.is_dir() { product_files(&path) } else { vec![path] };
+    let files = paths.filter(|path| !is_test(path)).flat_map(within);
+    files.filter(|path| path.extension().is_some_and(|it| it == "rs")).collect()
+}
+
+/// Each line under a folder of `crates` that names a cloud. Comments may give examples.
+fn lines_naming_a_cloud(folder: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for file in product_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder)) {
+        let text = fs::read_to_string(&file).unwrap();
+        let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let code = product.lines().filter(|line| !line.trim_start().starts_with("//"));
+        let naming = code.filter(|line| cloud_word(line).is_some());
+        found.extend(naming.map(|line| format!("{}: {line}", file.display())));
+    }
+    found
+}
+
+#[test]
+fn the_matcher_and_other_general_code_name_no_cloud() {
+    for folder in CLOUD_NEUTRAL {
+        assert_eq!(lines_naming_a_cloud(folder), [""; 0]);
+    }
+    assert!(!lines_naming_a_cloud("rules/aws-rules").is_empty());
+    assert_eq!(cloud_word("fn warn(role: RoleArn)").as_deref(), Some("arn"));
 }
