@@ -3,7 +3,7 @@
 use std::fmt;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use url::Position;
+use url::{Host, Position};
 
 use crate::{Error, Result};
 
@@ -120,7 +120,7 @@ impl fmt::Debug for Url {
 pub fn normalize_host(host: &str) -> String {
     let host = host.strip_suffix(":443").unwrap_or(host);
     let (name, port) = host.split_at(host.rfind(':').unwrap_or(host.len()));
-    idna::domain_to_ascii(name).unwrap_or_else(|_| name.to_lowercase()) + port
+    Host::parse(name).map_or_else(|_| name.to_lowercase(), |name| name.to_string()) + port
 }
 
 #[cfg(test)]
