@@ -2,7 +2,7 @@
 //!
 //! A [`Rulebook`] advises the engine on order, drift, phantom changes and checks. It is loaded from
 //! a list of [`Cloud`]s and from a project's own [`RuleFiles`]. Packs are TOML files, and
-//! `docs/ordering.md` describes their format.
+//! `docs/custom-rules/packs.md` describes their format.
 //!
 //! This crate knows no cloud and no configuration language, and it calls no provider. A [`Cloud`]
 //! supplies its packs, the named operators that they use, and its [`Conventions`], which include

@@ -6,7 +6,7 @@
 //! snapshot, every few seconds. A [`SnapshotId`] identifies one exact snapshot.
 //!
 //! Backends implement [`StateClient`], and encryption implements [`Cipher`]. This crate knows no
-//! schema, plan, configuration or network protocol. `docs/state.md` describes the files.
+//! schema, plan, configuration or network protocol. `docs/state/storage.md` describes the files.
 
 mod cipher;
 mod files;

@@ -1,4 +1,5 @@
-//! Interprets the `run` blocks of test files (`.tftest.hcl`), which `docs/testing.md` describes.
+//! Interprets the `run` blocks of test files (`.tftest.hcl`), which `docs/running/testing.md`
+//! describes.
 //!
 //! A [`Fixture`] holds what one run plans or applies: its configuration, its variable values, and
 //! its providers with mocks and overrides in place. [`Expectations`] compares the run's diagnostics

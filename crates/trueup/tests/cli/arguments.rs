@@ -33,7 +33,8 @@ fn flags(help: &str) -> Vec<String> {
 
 #[test]
 fn every_command_and_flag_is_documented() {
-    let (sandbox, manual) = (Sandbox::empty(), include_str!("../../../../docs/commands.md"));
+    let (sandbox, manual) =
+        (Sandbox::empty(), include_str!("../../../../docs/reference/commands.md"));
     let overview = sandbox.ok("-help").out;
     assert_eq!(sandbox.run("").exits(127).out, overview);
     for command in terms(&overview, "Commands:") {

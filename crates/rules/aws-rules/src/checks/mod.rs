@@ -1,4 +1,5 @@
-//! The operators that AWS's checks name under `must`. `docs/checks.md` describes each one.
+//! The operators that AWS's checks name under `must`. `docs/custom-rules/check-rules.md` describes
+//! each one.
 
 mod aws_auth;
 mod lambda;

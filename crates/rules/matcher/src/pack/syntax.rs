@@ -1,4 +1,4 @@
-//! A pack as it is written. `docs/ordering.md`, `docs/drift.md` and `docs/checks.md` explain the
+//! A pack as it is written. The pages in `docs/custom-rules` explain the
 //! keys.
 
 use std::collections::BTreeMap;

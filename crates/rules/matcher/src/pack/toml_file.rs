@@ -34,7 +34,7 @@ impl TomlFile {
     pub(crate) fn error(&self, range: Range<usize>, detail: impl Into<String>) -> Diagnostic {
         Diagnostic::error("Invalid rules file", detail)
             .at(Span::new(self.0.id, range.start, range.end))
-            .hint("docs/ordering.md describes trueup.toml and rule packs.")
+            .hint("See docs/reference/trueup-toml.md and docs/custom-rules/packs.md.")
     }
 }
 

@@ -1,4 +1,5 @@
-//! Checks in their loaded form. `docs/checks.md` explains the fields and operators.
+//! Checks in their loaded form. `docs/custom-rules/check-rules.md` explains the fields and
+//! operators.
 
 use serde::Deserialize;
 use trueup_value::Str;

@@ -1,4 +1,5 @@
-//! Rules about drift and phantom changes in their loaded form. `docs/drift.md` explains the fields.
+//! Rules about drift and phantom changes in their loaded form. `docs/custom-rules/drift-rules.md`
+//! explains the fields.
 
 use serde::Deserialize;
 use trueup_value::Value;

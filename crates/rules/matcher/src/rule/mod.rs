@@ -36,7 +36,7 @@ pub(crate) struct Rule {
     pub body: RuleBody,
 }
 
-/// There is one variant for each table of a pack. `docs/ordering.md` explains their fields.
+/// There is one variant for each table of a pack. `docs/custom-rules` explains their fields.
 pub(crate) enum RuleBody {
     Check(check::Check),
     Order(OrderRule),
