@@ -80,6 +80,9 @@ CHECKOV = {"checkov": "3.4.5"}
 # This lints the GitHub workflows.
 ACTIONLINT = {"actionlint": "1.7.12"}
 
+# These type-check the workspace for macOS. The standard library must be of the compiler's version.
+RUST_FOR_MACOS = {"rust": "1.96.0", "rust-std-aarch64-apple-darwin": "1.96.0"}
+
 # These link the Linux release binaries against an old glibc, for either processor.
 ZIG = {"cargo-zigbuild": "0.24.1", "ziglang": "0.15.2"}
 

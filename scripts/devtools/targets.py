@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import pins
-from .commands import ScriptError, build_trueup, require_cargo, require_component, run
+from .commands import ScriptError, build_trueup, require_cargo, run
 from .packages import install_virtualenv
-from .tools import Tools
+from .tools import Tools, install_program
 
 # The oldest glibc that Rust supports. CentOS 7 has it, and Amazon Linux 2 has a later one.
 OLDEST_GLIBC = (2, 17)
@@ -68,10 +68,10 @@ def build_release(target: Target, tools: Tools) -> Path:
     return binary
 
 
-def type_check(target: Target) -> None:
-    """Run clippy on the workspace and its tests as they are compiled for `target`."""
-    _add_standard_library(target)
-    require_component("clippy", "clippy")
+def type_check_for_macos(tools: Tools) -> None:
+    """Type-check the workspace and its tests for macOS, with a compiler from conda-forge."""
+    target, rustc = MACOS, install_program(tools, "rustc", pins.RUST_FOR_MACOS)
+    require_cargo()
     # Nothing is linked, so C code need not be compiled, which would take a C compiler and headers
     # for the target. cargo skips a build script whose results its configuration supplies.
     skipped = [
@@ -79,7 +79,9 @@ def type_check(target: Target) -> None:
         for library in _libraries_built_from_c(target)
     ]
     scope = ("--workspace", "--all-targets", "--locked", "--target", target.triple)
-    run(["cargo", "clippy", *scope, *skipped, "--", "-D", "warnings"])
+    # A folder of its own keeps this compiler from replacing what the usual one has built.
+    settings = (f"RUSTC={rustc}", "CARGO_TARGET_DIR=target/macos", "CARGO_INCREMENTAL=0")
+    run(["env", *settings, "cargo", "check", *scope, *skipped])
 
 
 def check_glibc(binary: Path) -> None:

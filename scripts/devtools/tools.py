@@ -117,18 +117,18 @@ def install_aws_5(tools: Tools) -> Path:
     return old.cli_config
 
 
-def install_actionlint(tools: Tools) -> Path:
-    """Install actionlint in a folder of its own, and return the program."""
-    folder = tools.root / "actionlint"
-    program = folder / "bin/actionlint"
+def install_program(tools: Tools, name: str, packages: dict[str, str]) -> Path:
+    """Install conda packages in a folder of their own, and return their program `name`."""
+    folder = tools.root / name
+    program = folder / "bin" / name
     with lock_folder(tools.root) as lock:
         PackageSet(
             folder,
-            pins.ACTIONLINT,
+            packages,
             recipe=pins.CHANNEL,
             present=lambda _: program.exists(),
             add=lambda versions: _run_conda(tools.python, folder, versions, lock),
-        ).ensure(tuple(pins.ACTIONLINT))
+        ).ensure(tuple(packages))
     return program
 
 
