@@ -28,6 +28,10 @@ const TYPES: [BackendType; 3] = [
     ("http", http::schema, http::configure),
 ];
 
+/// OpenTofu's other backend types, so that a missing feature can be told from a misspelling.
+pub const UNSUPPORTED: [&str; 7] =
+    ["azurerm", "consul", "cos", "gcs", "kubernetes", "oss", "remote"];
+
 /// The backend types that this crate implements.
 pub fn names() -> impl Iterator<Item = &'static str> {
     TYPES.iter().map(|(name, ..)| *name)

@@ -15,8 +15,6 @@ use crate::{Context, Question, Result};
 
 pub(super) const LOCAL: &str = "local";
 const DEFAULT_DIR: &str = "terraform.tfstate.d";
-/// All of OpenTofu's backend types, so that a missing feature can be told from a misspelling.
-const OPENTOFU_TYPES: &str = "azurerm consul cos gcs http kubernetes local oss pg remote s3";
 
 /// A backend's settings, in the JSON form of OpenTofu's record. They may contain secrets, so this
 /// type does not implement `Debug`.
@@ -257,7 +255,7 @@ pub(super) fn unsupported_type(kind: &str) -> Diagnostic {
     let hint = format!("{list} `tofu init -migrate-state` moves a state to one of them.");
     match kind {
         "cloud" => Diagnostic::unsupported("the cloud block").hint(hint),
-        _ if OPENTOFU_TYPES.split(' ').any(|it| it == kind) => {
+        _ if trueup_backends::UNSUPPORTED.contains(&kind) => {
             Diagnostic::unsupported(format!("the {kind:?} backend")).hint(hint)
         }
         _ => {
