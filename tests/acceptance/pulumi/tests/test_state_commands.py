@@ -36,4 +36,4 @@ class StateCommands(Project):
 
         for file in self.folder.glob("terraform.tfstate.d/dev/*"):
             self.assertNotIn("hunter2", file.read_text())
-        self.assertIn("It has stacks", self.refusal("workspace", "new", "prod"))
+        self.assertIn("has stacks instead", self.refusal("workspace", "new", "prod"))
