@@ -10,12 +10,12 @@ use crate::Settings;
 pub(super) struct Endpoint {
     pub(super) url: Url,
     pub(super) method: String,
-    /// A short digest of the address's query, which may hold a token and must not be shown.
-    pub(super) query_digest: Option<String>,
+    /// The address without its login, and with a short digest in place of its query. Either may
+    /// hold a token, but the query may also be all that tells two states apart.
+    pub(super) display_name: String,
 }
 
-/// The characters that are percent-encoded in a query before its digest is taken. The digest is
-/// part of the name of the journal's file, so it must not depend on how [`Url`] spells a query.
+/// The characters that are percent-encoded in a query before its digest is taken.
 const ESCAPED: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
@@ -45,11 +45,26 @@ impl Endpoint {
         if !is_token(name) {
             return Err(settings.invalid(method, "must be an HTTP method, such as POST"));
         }
-        let query = text.split('#').next().and_then(|it| it.split_once('?'));
-        let query = query.map(|(_, query)| utf8_percent_encode(query, ESCAPED).to_string());
-        let query_digest = query.map(|query| hex::encode(&Md5::digest(query)[..4]));
-        Ok(Some(Self { url, method: name.into(), query_digest }))
+        Ok(Some(Self { display_name: display_name(text, &url), url, method: name.into() }))
     }
+}
+
+/// The journal's file is named after this, so it must stay the same in every release. It therefore
+/// follows `written`, and not the way in which [`Url`] respells IP addresses, ports and escapes.
+fn display_name(written: &str, url: &Url) -> String {
+    let (scheme, default_port) = if url.is_https() { ("https", ":443") } else { ("http", ":80") };
+    let rest = written.split_once("://").map_or(written, |it| it.1);
+    let rest = rest.split_once('#').map_or(rest, |it| it.0);
+    let (rest, query) = rest.split_once('?').map_or((rest, None), |it| (it.0, Some(it.1)));
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    // Only plain `.` and `..` segments are resolved, so escapes are hidden from the parser.
+    let resolved = Url::parse(&format!("http://h{}", path.replace('%', "%25")));
+    let path = resolved.map_or(path.into(), |it| it.to_string()["http://h".len()..].to_owned());
+    let host = authority.rsplit_once('@').map_or(authority, |it| it.1);
+    let host = host.strip_suffix(default_port).unwrap_or(host).to_lowercase();
+    let digest = query.map(|it| Md5::digest(utf8_percent_encode(it, ESCAPED).to_string()));
+    let query = digest.map(|it| format!(" (query {})", hex::encode(&it[..4]))).unwrap_or_default();
+    format!("{scheme}://{host}{}{query}", path.replace("%25", "%"))
 }
 
 /// Whether the text is valid as the name of an HTTP method or header.

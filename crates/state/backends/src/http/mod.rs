@@ -123,12 +123,7 @@ fn web_page_error(url: &Url) -> Error {
 
 impl StateClient for HttpState {
     fn display_name(&self) -> String {
-        let url = &self.update.url;
-        // The query may be all that tells two states apart.
-        match &self.update.query_digest {
-            Some(digest) => format!("{url} (query {digest})"),
-            None => url.to_string(),
-        }
+        self.update.display_name.clone()
     }
 
     fn get(&self) -> BackendResult<Option<StoredState>> {

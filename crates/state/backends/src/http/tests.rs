@@ -192,8 +192,13 @@ fn a_display_name_tells_queries_apart_and_shows_none() {
 
 /// A journal's file is named after the display name, so a later release must give the same one.
 #[test]
-fn a_display_name_does_not_follow_how_the_query_is_sent() {
-    let settings = json!({"address": "HTTP://Localhost:80/a/../s?name='a'%27 {é}#top"});
-    let name = configured(settings).unwrap().state("default").unwrap().display_name();
-    assert_eq!(name, "http://localhost/s (query 0fc3221f)");
+fn a_display_name_follows_the_address_as_it_is_written() {
+    for (address, expected) in [
+        ("HTTP://Localhost:80/a/../s?name='a'%27 {é}#top", "http://localhost/s (query 0fc3221f)"),
+        ("http://u:p@127.1:080", "http://127.1:080/"),
+        ("https://[0:0::1]:443/a/%2e%2E/./é %25", "https://[0:0::1]/a/%2e%2E/%C3%A9%20%25"),
+    ] {
+        let backend = configured(json!({"address": address})).unwrap();
+        assert_eq!(backend.state("default").unwrap().display_name(), expected);
+    }
 }
