@@ -17,7 +17,7 @@ use crate::escape::is_control;
 pub(crate) const LANGUAGE_LEVEL: &str = "1.11.0";
 
 /// A JSON object that is being built. Members are written in the order in which they are added.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct JsonObject(String);
 
 impl JsonObject {

@@ -23,6 +23,7 @@ pub use testing::TestTally;
 const FORMAT: &str = "1.2";
 
 /// One line of the stream.
+#[derive(Clone)]
 pub struct Message {
     level: &'static str,
     kind: &'static str,

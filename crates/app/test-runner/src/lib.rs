@@ -1,24 +1,30 @@
 //! Runs a module's test files, for `trueup test`.
 //!
 //! A [`Suite`] plans or applies each `run` block, checks its assertions, and destroys what a file
-//! created when that file ends. Results go to a [`TestReporter`]. States are kept in memory, so the
+//! created when that file ends. Results go to a [`TestReporter`], and to [`junit_xml`]. States are kept in memory, so the
 //! backend is never touched. This crate must not know flags, the standard streams or exit codes.
 
+mod attempt;
+mod dialect_choice;
+mod junit;
+mod prepared_run;
 mod reporter;
 mod run;
 mod states;
 
-use std::rc::Rc;
 use std::sync::Arc;
 
-use trueup_config::{Config, RawValues, TestFile, TestRun};
+use trueup_config::{Config, RawValues, TestDialect, TestFile};
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_eval::Options;
 use trueup_matcher::Rulebook;
-use trueup_test_files::{Fixture, RunContext, Status};
+use trueup_test_files::{Status, SuiteContext};
 use trueup_workflow::{Context, InstalledProviders, NeededValues, Prestarted, Project};
 
-pub use reporter::{LeftoverObjects, RunResult, TestReporter, VerboseFormat, VerboseOutput};
+pub use junit::junit_xml;
+pub use reporter::{
+    FileResult, LeftoverObjects, RunResult, SuiteResult, TestReporter, VerboseFormat, VerboseOutput,
+};
 use run::RunExecutor;
 use states::FileStates;
 
@@ -31,6 +37,8 @@ pub struct Suite<'a> {
     /// The evaluation options that all runs share.
     options: Options,
     verbose: Option<VerboseFormat>,
+    /// The greatest number of runs that may be in progress together.
+    run_parallelism: usize,
     reporter: &'a dyn TestReporter,
 }
 
@@ -40,6 +48,7 @@ impl<'a> Suite<'a> {
         context: &'a Context,
         reporter: &'a dyn TestReporter,
         verbose: Option<VerboseFormat>,
+        run_parallelism: usize,
     ) -> Result<Self, Diagnostics> {
         let prestarted = Prestarted::begin(context);
         let mut project = Project::load(context, NeededValues::Static).await?;
@@ -53,23 +62,26 @@ impl<'a> Suite<'a> {
             rulebook: project.rulebook(context)?,
             options: Options { keeps_values: true, ..project.options(context)? },
             verbose,
+            run_parallelism,
             reporter,
         })
     }
 
     /// Runs the test files that `filters` names by path, or all of them if `filters` is empty.
-    pub async fn run(&self, filters: &[&str]) -> Status {
+    pub async fn run(&self, filters: &[&str]) -> SuiteResult<'_> {
         let files = self.select_files(filters);
         let _signal_guard = self.context.ui.defer_signals();
         self.context.show_warnings();
         self.reporter.begin(&files);
-        let mut statuses = Vec::new();
+        let mut results = Vec::new();
         for file in files {
-            statuses.extend(self.run_file(file).await);
+            results.push((file, self.run_file(file).await));
         }
         self.installed.begin_shutdown();
-        self.reporter.conclude(&statuses);
-        overall_status(&statuses)
+        let status = overall_status(results.iter().map(|(_, it)| it.status));
+        let result = SuiteResult { status, files: results };
+        self.reporter.conclude(&result);
+        result
     }
 
     fn select_files(&self, filters: &[&str]) -> Vec<&TestFile> {
@@ -89,61 +101,52 @@ impl<'a> Suite<'a> {
             .collect()
     }
 
-    async fn run_file(&self, file: &TestFile) -> Vec<Status> {
-        let mut states = FileStates::new(file, self.reporter);
-        let mut results: Vec<RunResult> = Vec::new();
-        for run in &file.runs {
-            let had_error = results.iter().any(|it| it.status == Status::Error);
-            results.push(match had_error || self.context.interrupt.is_raised() {
-                true => RunResult::of(Status::Skip, Diagnostics::new()),
-                false => self.run_one(file, run, &mut states).await,
-            });
-        }
-        let statuses: Vec<_> = results.iter().map(|it| it.status).collect();
-        self.reporter.file(file, overall_status(&statuses), results);
+    async fn run_file(&self, file: &TestFile) -> FileResult {
+        let states = FileStates::new(file, self.reporter);
+        let mut result = dialect_choice::run_file(self, file, &states).await;
+        let of_runs = result.runs.iter_mut().map(|it| &mut it.problems);
+        of_runs.chain([&mut result.problems]).for_each(|it| self.redact(it));
+        self.reporter.file(file, &result);
+        result.runs.iter_mut().for_each(|it| it.verbose_output = None);
         // Destroy in reverse order, because a later run's objects may depend on an earlier run's.
         while let Some(last) = states.last() {
-            let problems =
-                RunExecutor::new(self, file, last.run, &last.fixture).destroy(&last.memory).await;
+            let executor =
+                RunExecutor::new(self, file, last.run, &last.fixture, jiff::Timestamp::now());
+            let mut problems = executor.destroy(&last.memory, result.dialect).await;
+            self.redact(&mut problems);
+            // OpenTofu passes a file whose objects could not be destroyed, and Terraform does not.
+            if problems.has_errors() && result.dialect == TestDialect::Terraform {
+                result.status = Status::Error;
+            }
+            result.problems.extend(problems.clone());
             states.release_last(problems);
         }
-        statuses
+        result
     }
 
-    async fn run_one<'f>(
-        &self,
-        file: &'f TestFile,
-        run: &'f TestRun,
-        states: &mut FileStates<'f>,
-    ) -> RunResult {
-        let (mut problems, state, earlier) =
-            (Diagnostics::new(), states.before(run), states.by_run());
-        let run_context = RunContext {
+    /// Both engines drop the sensitive mark from some values of a test file, so a function or a
+    /// provider may have quoted one.
+    fn redact(&self, problems: &mut Diagnostics) {
+        let redacted = std::mem::take(problems).into_iter().map(|mut problem| {
+            self.options.sources.redact(&mut problem.summary);
+            self.options.sources.redact(&mut problem.detail);
+            problem
+        });
+        problems.extend(redacted);
+    }
+
+    fn inputs(&self) -> SuiteContext<'_> {
+        SuiteContext {
             root: &self.root,
             providers: &self.installed.providers,
             offered: &self.offered,
             sources: &self.options.sources,
             working_dir: &self.options.working_dir,
-            earlier: earlier.iter().map(|(name, state)| (*name, state)).collect(),
-        };
-        let Some(fixture) = Fixture::new(file, run, &state, &run_context, &mut problems) else {
-            return RunResult::of(Status::Error, problems);
-        };
-        let fixture = Rc::new(fixture);
-        let executor = RunExecutor::new(self, file, run, &fixture);
-        let mut result = match run.only_plans {
-            true => executor.plan_and_assert(&state).await,
-            false => {
-                executor.apply_and_assert(&state, || states.assign_to(run, fixture.clone())).await
-            }
-        };
-        problems.extend(result.problems);
-        result.problems = problems.deduplicated();
-        result
+        }
     }
 }
 
 /// The worst of the statuses. As in OpenTofu, a suite with only skipped runs, or none, passes.
-pub fn overall_status(statuses: &[Status]) -> Status {
-    statuses.iter().copied().fold(Status::Pass, Status::max)
+fn overall_status(statuses: impl Iterator<Item = Status>) -> Status {
+    statuses.fold(Status::Pass, Status::max)
 }

@@ -1,22 +1,21 @@
-//! Executes one `run` block: its plan, apply and assertions, and later the destroy that undoes it.
+//! Executes one `run` block: its plan and apply, and later the destroy that undoes it.
 
 use std::collections::HashSet;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use trueup_config::{TestFile, TestRun, configuration_json};
+use trueup_config::{Config, TestDialect, TestFile, TestRun};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_engine::{Applied, PlanOptions, Session};
 use trueup_eval::{Options, Terraform};
 use trueup_model::plan::Plan;
 use trueup_model::state::State;
-use trueup_model::{CheckStatus, InstanceAddress, Mode, Rules, WaitCause, Waiting};
-use trueup_report::{Message, PlanContext, plan_json, plan_text, state_json, state_text};
-use trueup_test_files::{Expectations, Fixture, Status};
+use trueup_model::{InstanceAddress, Mode, Rules, Target, WaitCause, Waiting};
+use trueup_test_files::{Expectations, Fixture};
 use trueup_workflow::{DEFAULT_PARALLELISM, Notice, Rounds};
 
 use crate::Suite;
-use crate::reporter::{RunResult, VerboseFormat, VerboseOutput};
 use crate::states::MemoryState;
 
 const REMIND_EVERY: Duration = Duration::from_secs(30);
@@ -26,7 +25,22 @@ pub(super) struct RunExecutor<'a> {
     file: &'a TestFile,
     run: &'a TestRun,
     fixture: &'a Fixture,
-    timestamp: String,
+    started: jiff::Timestamp,
+}
+
+/// An `Err` means that the run stopped before its last phase, where no failure can be expected.
+pub(super) type Performed = Result<Ended, Diagnostics>;
+
+/// A run whose last phase has ended, and whose assertions have yet to be checked.
+pub(super) struct Ended {
+    pub(super) program: Terraform,
+    pub(super) earlier_warnings: Diagnostics,
+    /// The diagnostics of the last phase, which include any expected failures.
+    pub(super) problems: Diagnostics,
+    /// The result of the apply, or the plan's prior state.
+    pub(super) state: State,
+    /// The plan of a run that does not apply.
+    pub(super) plan: Option<Plan>,
 }
 
 impl<'a> RunExecutor<'a> {
@@ -35,44 +49,44 @@ impl<'a> RunExecutor<'a> {
         file: &'a TestFile,
         run: &'a TestRun,
         fixture: &'a Fixture,
+        started: jiff::Timestamp,
     ) -> Self {
-        Self { suite, file, run, fixture, timestamp: format!("{:.0}", jiff::Timestamp::now()) }
+        Self { suite, file, run, fixture, started }
     }
 
-    pub(super) async fn plan_and_assert(&self, state: &State) -> RunResult {
-        let program = self.program(false);
-        if let Err(problems) = self.validate(&program).await {
-            return RunResult::of(Status::Error, problems);
-        }
+    pub(super) async fn plan_only(&self, state: &State) -> Performed {
+        let program = self.program(self.fixture.config.clone(), &self.run.options.targets);
+        self.validate(&program).await?;
         let (plan, problems) =
             self.plan(&program, state, &self.plan_options(), &HashSet::new()).await;
-        let problems = self.expectations().reconcile(problems, &plan.prior);
-        self.assert(&program, problems, &plan.prior, Some(&plan)).await
+        let (state, earlier_warnings) = (plan.prior.clone(), Diagnostics::new());
+        Ok(Ended { program, earlier_warnings, problems, state, plan: Some(plan) })
     }
 
     /// `acquire_state` is called once the first plan has succeeded, and returns the state in which
-    /// to record the apply.
-    pub(super) async fn apply_and_assert(
+    /// to record the apply. If it returns `None`, so does this, and nothing is applied.
+    pub(super) async fn plan_and_apply(
         &self,
         state: &State,
-        acquire_state: impl FnOnce() -> Rc<MemoryState>,
-    ) -> RunResult {
-        let (program, mut options) = (self.program(false), self.plan_options());
+        acquire_state: impl FnOnce(&Plan) -> Option<Rc<MemoryState>>,
+    ) -> Option<Performed> {
+        let program = self.program(self.fixture.config.clone(), &self.run.options.targets);
+        let mut options = self.plan_options();
         let (mut plan, problems) = self.plan(&program, state, &options, &HashSet::new()).await;
         let mut problems = self.expectations().before_apply(problems);
         if problems.has_errors() {
-            return RunResult::of(Status::Error, problems);
+            return Some(Err(problems));
         }
-        let (memory, mut rounds) = (acquire_state(), Rounds::default());
+        let (memory, mut rounds) = (acquire_state(&plan)?, Rounds::default());
         loop {
             let applied = self.apply(&program, &plan, &memory).await;
             let mut found = applied.diagnostics;
             if found.has_errors()
                 || found.keep(rounds.conclude(&plan, applied.leftovers)) != Some(true)
             {
-                let state = memory.state();
-                problems.extend(self.expectations().reconcile(found, &state));
-                return self.assert(&program, problems, &state, None).await;
+                let (state, earlier_warnings) = (memory.state(), problems);
+                let ended = Ended { program, earlier_warnings, problems: found, state, plan: None };
+                return Some(Ok(ended));
             }
             problems.extend(self.expectations().before_apply(found));
             options.replace.retain(|address| !rounds.settled.contains(address));
@@ -80,19 +94,25 @@ impl<'a> RunExecutor<'a> {
                 self.plan(&program, &memory.state(), &options, &rounds.settled).await;
             problems.extend(self.expectations().before_apply(found));
             if problems.has_errors() {
-                return RunResult::of(Status::Error, problems);
+                return Some(Err(problems));
             }
             plan = next;
         }
     }
 
-    pub(super) async fn destroy(&self, memory: &MemoryState) -> Diagnostics {
+    /// Terraform's clean-up differs from OpenTofu's in that it does not refresh, and ignores
+    /// `prevent_destroy`.
+    pub(super) async fn destroy(&self, memory: &MemoryState, dialect: TestDialect) -> Diagnostics {
         let state = memory.state();
         if !state.instances.keys().any(|address| address.is_managed()) {
             return Diagnostics::new();
         }
-        let (program, replace, repair) = (self.program(true), Vec::new(), Vec::new());
-        let options = PlanOptions { mode: Mode::Destroy, refresh: true, replace, repair };
+        let (config, refresh) = match dialect {
+            TestDialect::OpenTofu => (self.fixture.config.clone(), true),
+            TestDialect::Terraform => (self.fixture.config.without_prevent_destroy().into(), false),
+        };
+        let (program, replace, repair) = (self.program(config, &[]), Vec::new(), Vec::new());
+        let options = PlanOptions { mode: Mode::Destroy, refresh, replace, repair };
         let (plan, mut problems) = self.plan(&program, &state, &options, &HashSet::new()).await;
         if !problems.has_errors() {
             problems.extend(self.apply(&program, &plan, memory).await.diagnostics);
@@ -101,15 +121,16 @@ impl<'a> RunExecutor<'a> {
         problems.into_iter().filter(Diagnostic::is_error).collect()
     }
 
-    fn program(&self, ignores_targets: bool) -> Terraform {
-        let Fixture { config, values, providers, .. } = self.fixture;
+    fn program(&self, config: Arc<Config>, targets: &[Target]) -> Terraform {
+        let Fixture { values, providers, overridden_modules, .. } = self.fixture;
         let options = Options {
-            plan_timestamp: Some(self.timestamp.clone()),
-            targets: if ignores_targets { Vec::new() } else { self.run.options.targets.clone() },
+            plan_timestamp: Some(format!("{:.0}", self.started)),
+            targets: targets.to_vec(),
+            overridden_modules: overridden_modules.clone(),
             ..self.suite.options.clone()
         };
         let observer = self.suite.context.observer.clone();
-        Terraform::new(config.clone(), values.clone(), providers.clone(), observer, options)
+        Terraform::new(config, values.clone(), providers.clone(), observer, options)
     }
 
     fn plan_options(&self) -> PlanOptions {
@@ -118,7 +139,7 @@ impl<'a> RunExecutor<'a> {
         PlanOptions { mode: options.mode, refresh, replace, repair: Vec::new() }
     }
 
-    fn expectations(&self) -> Expectations<'_> {
+    pub(super) fn expectations(&self) -> Expectations<'a> {
         Expectations { config: &self.fixture.config, expected: &self.run.expected_failures }
     }
 
@@ -183,69 +204,10 @@ impl<'a> RunExecutor<'a> {
             never = remind => never,
         }
     }
-
-    async fn assert(
-        &self,
-        program: &Terraform,
-        mut problems: Diagnostics,
-        state: &State,
-        plan: Option<&Plan>,
-    ) -> RunResult {
-        if problems.has_errors() {
-            return RunResult::of(Status::Error, problems);
-        }
-        let (status, found) =
-            program.assert(&self.run.assertions, &self.fixture.variables, state).await;
-        problems.extend(found);
-        let mut result = match status {
-            CheckStatus::Pass => RunResult::of(Status::Pass, problems),
-            CheckStatus::Fail => RunResult::of(Status::Fail, problems),
-            CheckStatus::Unknown | CheckStatus::Error => RunResult::of(Status::Error, problems),
-        };
-        if let Some(format) = self.suite.verbose {
-            let verbose_output = self.verbose_output(format, state, plan).await;
-            let warning = |it: Diagnostic| {
-                Diagnostic::warning("Failed to print verbose output", it.to_string())
-            };
-            result.verbose_output = result.problems.keep(verbose_output.map_err(warning));
-        }
-        result
-    }
-
-    async fn verbose_output(
-        &self,
-        format: VerboseFormat,
-        state: &State,
-        plan: Option<&Plan>,
-    ) -> Result<VerboseOutput, Diagnostic> {
-        let config = &self.fixture.config;
-        let schemas = &self.suite.installed.schemas(config.requirements.keys()).await?;
-        let message = match (plan, format) {
-            (_, VerboseFormat::Text(color)) => {
-                let text = plan.map(|plan| plan_text(plan, schemas, color));
-                return text
-                    .unwrap_or_else(|| state_text(state, schemas, color))
-                    .map(VerboseOutput::Text);
-            }
-            (None, VerboseFormat::Json) => Message::test_state(&state_json(state, schemas)?),
-            (Some(plan), VerboseFormat::Json) => {
-                let declared = config.root().module.variables.values().filter(|it| !it.ephemeral);
-                let value = |name| Some(self.fixture.variables.get(name)?.unmarked_deep());
-                let variables = declared.filter_map(|it| Some((it.name.clone(), value(&it.name)?)));
-                let context = PlanContext {
-                    variables: variables.collect(),
-                    configuration: Some(configuration_json(config, schemas)?),
-                    timestamp: self.timestamp.clone(),
-                };
-                Message::test_plan(&plan_json(plan, schemas, &context)?)
-            }
-        };
-        Ok(VerboseOutput::Message(message))
-    }
 }
 
 /// The error for an unknown `count`, `for_each` or `enabled`. `trueup apply` would defer the block
-/// to a later round, but a test must not pass here if OpenTofu cannot plan it.
+/// to a later round, but a test must not pass here if neither engine can plan it.
 fn unknown_instances(Waiting { subject, reason, .. }: &Waiting) -> Diagnostic {
     let argument =
         ["count", "enabled"].into_iter().find(|it| reason.starts_with(&format!("its {it} ")));

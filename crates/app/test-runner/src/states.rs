@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use trueup_config::{TestFile, TestModule, TestRun};
+use trueup_config::{TestFile, TestRun};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::ObjectAddress;
 use trueup_model::state::{Journal, Record, State};
@@ -18,18 +18,22 @@ use crate::reporter::{LeftoverObjects, TestReporter};
 
 const STEM: &str = "errored_test";
 
-/// Holds one state for each module that the file has applied. Dropping this saves and reports any
+/// Holds the states that the file's runs have applied. Dropping this saves and reports any
 /// objects that are still in them.
 pub(super) struct FileStates<'a> {
     file: &'a TestFile,
     reporter: &'a dyn TestReporter,
-    /// Ordered by when each module was last applied.
-    applied: Vec<AppliedModule<'a>>,
+    /// Ordered by when each state was last applied.
+    applied: RefCell<Vec<AppliedModule<'a>>>,
 }
+
+/// States that are not in use. Dropping them saves nothing, so any real object in them must also be
+/// in the [`FileStates`].
+pub(super) struct StatesSetAside<'a>(Vec<AppliedModule<'a>>);
 
 #[derive(Clone)]
 pub(super) struct AppliedModule<'a> {
-    /// The last run that applied the module.
+    /// The last run that applied this state.
     pub(super) run: &'a TestRun,
     pub(super) fixture: Rc<Fixture>,
     pub(super) memory: Rc<MemoryState>,
@@ -55,41 +59,54 @@ impl Journal for MemoryState {
 
 impl<'a> FileStates<'a> {
     pub(super) fn new(file: &'a TestFile, reporter: &'a dyn TestReporter) -> Self {
-        Self { file, reporter, applied: Vec::new() }
+        Self { file, reporter, applied: RefCell::default() }
     }
 
     pub(super) fn before(&self, run: &TestRun) -> State {
-        self.position(run).map(|at| self.applied[at].memory.state()).unwrap_or_default()
+        self.position(run).map(|at| self.applied.borrow()[at].memory.state()).unwrap_or_default()
     }
 
     pub(super) fn by_run(&self) -> Vec<(&'a str, State)> {
-        self.applied.iter().map(|it| (&*it.run.name, it.memory.state())).collect()
+        self.applied.borrow().iter().map(|it| (&*it.run.name, it.memory.state())).collect()
     }
 
-    /// Records that `run` is about to apply its module, so that its variables and providers are the
-    /// ones used to destroy it. Returns the module's state.
-    pub(super) fn assign_to(&mut self, run: &'a TestRun, fixture: Rc<Fixture>) -> Rc<MemoryState> {
-        let memory =
-            self.position(run).map(|at| self.applied.remove(at).memory).unwrap_or_default();
-        self.applied.push(AppliedModule { run, fixture, memory: Rc::clone(&memory) });
+    /// Records that `run` is about to apply its state, so that its module, variables and providers
+    /// are the ones used to destroy it. Returns that state.
+    pub(super) fn assign_to(&self, run: &'a TestRun, fixture: Rc<Fixture>) -> Rc<MemoryState> {
+        let (position, mut applied) = (self.position(run), self.applied.borrow_mut());
+        let memory = position.map(|at| applied.remove(at).memory).unwrap_or_default();
+        applied.push(AppliedModule { run, fixture, memory: Rc::clone(&memory) });
         memory
     }
 
+    /// Makes a copy that later runs do not change.
+    pub(super) fn copy(&self) -> StatesSetAside<'a> {
+        let copy = |it: &AppliedModule<'a>| AppliedModule {
+            memory: Rc::new(MemoryState(it.memory.state().into())),
+            ..it.clone()
+        };
+        StatesSetAside(self.applied.borrow().iter().map(copy).collect())
+    }
+
+    pub(super) fn swap(&self, other: &mut StatesSetAside<'a>) {
+        std::mem::swap(&mut *self.applied.borrow_mut(), &mut other.0);
+    }
+
     pub(super) fn last(&self) -> Option<AppliedModule<'a>> {
-        self.applied.last().cloned()
+        self.applied.borrow().last().cloned()
     }
 
     /// Removes the last state after its destroy, and reports the destroy's problems and any objects
     /// that are left.
-    pub(super) fn release_last(&mut self, problems: Diagnostics) {
-        let Some(last) = self.applied.pop() else { return };
+    pub(super) fn release_last(&self, problems: Diagnostics) {
+        let Some(last) = self.applied.borrow_mut().pop() else { return };
         self.reporter.problems(self.file, last.run, problems);
         self.save_leftovers(&last, false);
     }
 
     fn position(&self, run: &TestRun) -> Option<usize> {
-        let module = |run: &TestRun| run.module.as_ref().map(TestModule::identity);
-        self.applied.iter().position(|it| module(it.run) == module(run))
+        let key = run.state();
+        self.applied.borrow().iter().position(|it| it.run.state() == key)
     }
 
     fn save_leftovers(&self, AppliedModule { run, memory, .. }: &AppliedModule, was_stopped: bool) {
@@ -112,7 +129,7 @@ impl<'a> FileStates<'a> {
 
 impl Drop for FileStates<'_> {
     fn drop(&mut self) {
-        self.applied.iter().rev().for_each(|applied| self.save_leftovers(applied, true));
+        self.applied.take().iter().rev().for_each(|applied| self.save_leftovers(applied, true));
     }
 }
 

@@ -47,6 +47,17 @@ impl Sources {
         files.contains(&id) || texts.iter().any(|secret| text.contains(secret))
     }
 
+    /// Replaces each concealed text in `message`, whether or not it is quoted with escapes there.
+    pub fn redact(&self, message: &mut String) {
+        let concealed = self.concealed.read().unwrap_or_else(PoisonError::into_inner);
+        let forms = concealed.texts.iter().flat_map(|it| [it.clone(), it.escape_debug().collect()]);
+        let mut found: Vec<String> = forms.filter(|it| message.contains(it)).collect();
+        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        for secret in found {
+            *message = message.replace(&secret, "(sensitive value)");
+        }
+    }
+
     /// Formats `span` as `main.tf:12`, for a message that mentions a second location.
     pub fn describe(&self, span: Span) -> String {
         match self.get(span.file) {

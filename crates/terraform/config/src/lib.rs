@@ -39,7 +39,7 @@ pub use root_values::{GivenValue, RawValues, RootValues, VariableArgument, Varia
 pub use snapshot::Snapshot;
 pub use source::{Package, RemoteSource};
 pub use tree::test_file::{
-    Constants, ExpectedFailure, MockProvider, Override, Overrides, RunOptions, TestFile,
-    TestModule, TestRun,
+    Constants, ExpectedFailure, MockProvider, MockValues, Override, RunOptions, TestDialect,
+    TestFile, TestModule, TestRun,
 };
 pub use tree::{Config, ModuleId, ModuleNode, ProviderKey, Requirement, ResolvedProvider};

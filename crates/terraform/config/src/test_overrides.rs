@@ -3,23 +3,24 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use trueup_diagnostic::Diagnostics;
+use trueup_diagnostic::{Diagnostics, Span};
 use trueup_hcl::Expr;
 use trueup_model::ModulePath;
 use trueup_value::{Type, Value};
 
 use crate::{
-    Condition, Config, Module, ModuleId, ModuleNode, Override, ProviderBlock, ProviderName,
-    RequiredProvider, verify,
+    Condition, Config, Constants, Module, ModuleId, ModuleNode, ProviderBlock, ProviderName,
+    RequiredProvider, TestDialect, verify,
 };
 
 impl Config {
     /// Returns a copy of the tree with `providers` added to its root, and with each overridden
-    /// module replaced by one that only returns fixed outputs.
+    /// module replaced by one that only returns fixed outputs, which are written at the span.
     pub fn adapted(
         &self,
         providers: BTreeMap<ProviderName, ProviderBlock>,
-        overridden: &BTreeMap<ModulePath, Override>,
+        overridden: &BTreeMap<ModulePath, (Constants, Span)>,
+        dialect: TestDialect,
     ) -> Result<Config, Diagnostics> {
         let is_dropped = |node: &ModuleNode| {
             let mut callers = std::iter::successors(node.path.parent(), ModulePath::parent);
@@ -35,7 +36,7 @@ impl Config {
                 parent: node.parent.map(|parent| ids[&parent]),
                 children: children.collect(),
                 module: match overridden.get(&node.path) {
-                    Some(outputs) => stub(&node.module, outputs).into(),
+                    Some(outputs) => stub(&node.module, outputs, dialect).into(),
                     None => node.module.clone(),
                 },
                 ..ModuleNode::clone(node)
@@ -44,14 +45,32 @@ impl Config {
         let mut nodes: Vec<_> = nodes.collect();
         Arc::make_mut(&mut nodes[0].module).providers.extend(providers);
         let mut problems = Diagnostics::new();
-        let config = verify::tree(nodes, None, &mut problems);
+        let mut config = verify::tree(nodes, None, &mut problems);
+        // Terraform lets a test run a module that has ephemeral outputs as the root module.
+        if dialect == TestDialect::Terraform {
+            let outputs = config.root().module.outputs.values();
+            let spans: Vec<_> = outputs.filter(|it| it.ephemeral).map(|it| Some(it.span)).collect();
+            let all = std::mem::take(&mut config.plan_errors).into_iter();
+            config.plan_errors = all.filter(|it| !spans.contains(&it.span)).collect();
+        }
         // Drop the warnings, which were already shown when the tree was loaded.
         let errors: Diagnostics = problems.into_iter().filter(|it| it.is_error()).collect();
         if errors.is_empty() { Ok(config) } else { Err(errors) }
     }
+
+    /// Returns a copy of the tree in which no resource has `prevent_destroy`.
+    pub fn without_prevent_destroy(&self) -> Config {
+        let mut modules = self.modules.clone();
+        for node in &mut modules {
+            let resources = Arc::make_mut(&mut node.module).resources.values_mut();
+            resources.for_each(|it| it.prevent_destroy = Default::default());
+        }
+        let (requirements, plan_errors) = (self.requirements.clone(), self.plan_errors.clone());
+        Config { modules, requirements, plan_errors, backend: None, tests: Vec::new() }
+    }
 }
 
-fn stub(module: &Module, fixed: &Override) -> Module {
+fn stub(module: &Module, (fixed, span): &(Constants, Span), dialect: TestDialect) -> Module {
     let mut stub = Module {
         dir: module.dir.clone(),
         files: module.files.clone(),
@@ -64,10 +83,12 @@ fn stub(module: &Module, fixed: &Override) -> Module {
         let mut read = it.condition.variables().into_iter().chain(it.error_message.variables());
         read.all(|traversal| traversal.root.as_str() == "var")
     };
-    stub.variables.values_mut().for_each(|it| it.validations.retain(reads_only_variables));
+    // Terraform checks none of an overridden module's validations.
+    let is_checked = |it: &Condition| dialect == TestDialect::OpenTofu && reads_only_variables(it);
+    stub.variables.values_mut().for_each(|it| it.validations.retain(is_checked));
     for (name, output) in &mut stub.outputs {
-        let value = fixed.values.get(name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
-        output.value = Expr::from_value(value, fixed.span);
+        let value = fixed.get(name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
+        output.value = Expr::from_value(value, *span);
         output.depends_on.clear();
         output.preconditions.clear();
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trueup_config::{Condition, ModuleId, Reference, Referent, Repetition};
+use trueup_config::{Condition, ModuleId, Reference, Referent, Repetition, TestDialect};
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use trueup_hcl::{Failure, Scope, Traversal};
 use trueup_model::state::State;
@@ -15,18 +15,39 @@ use crate::evaluation::{
     Evaluation, Expansion, HIDDEN_MESSAGE, ModuleScope, Phase, evaluate_condition,
 };
 
-/// Returns the worst status among the assertions, and a diagnostic for each that did not pass.
+/// What assertions can read besides the names of the root module.
+#[derive(Clone, Copy)]
+pub struct TestValues<'a> {
+    pub dialect: TestDialect,
+    /// These take precedence over the module's own variables.
+    pub variables: &'a BTreeMap<Str, Value>,
+    /// The outputs of the runs that have ended, by run. Only Terraform lets assertions read them.
+    pub runs: &'a BTreeMap<Str, Value>,
+}
+
+/// The result of a run's assertions.
+pub struct Verdict {
+    /// `Fail` if an assertion is false, and `Error` if one cannot be evaluated.
+    pub status: CheckStatus,
+    /// A diagnostic for each assertion that did not pass.
+    pub problems: Diagnostics,
+    /// The root module's outputs, as the assertions saw them.
+    pub outputs: BTreeMap<Str, Value>,
+}
+
 pub(crate) async fn check(
     evaluation: &Evaluation,
     assertions: &[Condition],
-    variables: &BTreeMap<Str, Value>,
+    values: TestValues<'_>,
     state: &State,
-) -> (CheckStatus, Diagnostics) {
+) -> Verdict {
     let mut problems = open_function_providers(evaluation, assertions).await;
     let module = evaluation.scope(evaluation.modules.root());
-    let scope = TestScope { evaluation, module, variables, state };
+    let scope = TestScope { evaluation, module, values, state };
     let status = assertions.iter().map(|it| scope.assert(it, &mut problems)).max();
-    (status.unwrap_or(CheckStatus::Pass), problems)
+    let names = evaluation.graph.module(ModuleId::ROOT).outputs.keys();
+    let outputs = names.filter_map(|name| Some((name.clone(), scope.output(name).ok()?))).collect();
+    Verdict { status: status.unwrap_or(CheckStatus::Pass), problems, outputs }
 }
 
 /// Starts the providers whose functions the assertions call, since a call cannot wait for that.
@@ -42,11 +63,11 @@ async fn open_function_providers(evaluation: &Evaluation, all: &[Condition]) -> 
     problems
 }
 
-/// The root module's scope, extended with `output.NAME` and with the test's own variables.
+/// The root module's scope, extended with `output.NAME` and with the test's own values.
 struct TestScope<'a> {
     evaluation: &'a Evaluation,
     module: ModuleScope<'a>,
-    variables: &'a BTreeMap<Str, Value>,
+    values: TestValues<'a>,
     state: &'a State,
 }
 
@@ -69,8 +90,17 @@ impl TestScope<'_> {
             }
             CheckStatus::Unknown => {
                 let detail = "The condition depends on a value that is not known in this run.";
-                let hint = "Use command = apply, or give the value with override_resource.";
-                (CheckStatus::Error, Diagnostic::error("Unknown condition run", detail).hint(hint))
+                let (summary, hint) = match self.values.dialect {
+                    TestDialect::OpenTofu => (
+                        "Unknown condition run",
+                        "Use command = apply, or give the value with override_resource.",
+                    ),
+                    TestDialect::Terraform => (
+                        "Unknown condition value",
+                        "Use command = apply, or give the value in a mock or an override that has override_during = plan.",
+                    ),
+                };
+                (CheckStatus::Error, Diagnostic::error(summary, detail).hint(hint))
             }
         };
         problem.values = assertion.condition.named_values(self);
@@ -80,6 +110,9 @@ impl TestScope<'_> {
 
     /// Explains a failure that may be due to an output being unknown in a plan.
     fn unknown_output_hint(&self, assertion: &Condition) -> Option<String> {
+        if self.values.dialect == TestDialect::Terraform {
+            return None;
+        }
         let outputs = &self.evaluation.graph.module(ModuleId::ROOT).outputs;
         let read =
             assertion.condition.variables().into_iter().filter(|it| it.root.as_str() == "output");
@@ -112,9 +145,51 @@ impl TestScope<'_> {
             let marks = Marks { sensitive: output.sensitive, ..Marks::default() };
             Some(output.value.clone().with_marks(&marks))
         };
+        if self.values.dialect == TestDialect::Terraform {
+            // The state has no output that is null or ephemeral.
+            let computed = || self.evaluation.modules.root().node(*node).value();
+            let value = self.planned(*node).or_else(recorded).or_else(computed);
+            return Ok(value.unwrap_or_else(|| Value::unknown(Type::Dynamic)));
+        }
         // OpenTofu reads outputs from the planned state, where unknown values have become null.
         let value = self.planned(*node).map(|it| it.unknown_as_null()).or_else(recorded);
         Ok(value.unwrap_or_else(|| Value::null(Type::Dynamic)))
+    }
+
+    /// Terraform refuses a reference to something that the run's `target` leaves out.
+    fn check_targeted(&self, traversal: &Traversal) -> Result<(), Diagnostic> {
+        let Evaluation { context, graph, modules, .. } = self.evaluation;
+        if self.values.dialect == TestDialect::OpenTofu || context.options.targets.is_empty() {
+            return Ok(());
+        }
+        let Ok(Reference { referent, .. }) = Reference::parse(traversal) else { return Ok(()) };
+        let kind = match referent {
+            Referent::Variable(_) => "variable",
+            Referent::Local(_) => "local value",
+            Referent::Resource(_) => "resource",
+            _ => return Ok(()),
+        };
+        let node = graph.referent(ModuleId::ROOT, &referent);
+        if node.is_none_or(|id| modules.root().node(id).is_evaluated()) {
+            return Ok(());
+        }
+        let detail = format!("This run did not evaluate {referent}.");
+        let problem = Diagnostic::error(format!("Reference to uninitialized {kind}"), detail);
+        Err(problem.hint("Widen the run's target, or move the assertion to another run."))
+    }
+
+    fn earlier_run(&self, name: &str) -> Result<Value, Diagnostic> {
+        if self.values.dialect == TestDialect::OpenTofu {
+            let detail = "In OpenTofu, an assertion cannot read the outputs of another run.";
+            let problem = Diagnostic::error("Reference to undeclared resource", detail);
+            return Err(problem.hint("Pass the value in through this run's variables."));
+        }
+        self.values.runs.get(name).cloned().ok_or_else(|| {
+            let detail = format!("No run named {name:?} has ended before this one.");
+            Diagnostic::error("Reference to undeclared run block", detail)
+                .hint("Name a run that is above this one in the file.")
+                .maybe_hint(did_you_mean(name, self.values.runs.keys()))
+        })
     }
 
     /// The value of a resource in the root module: as planned, or else as the state has it.
@@ -146,16 +221,13 @@ impl TestScope<'_> {
 impl Scope for TestScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Failure> {
         let fatal = |problem| Failure::from(problem).fatal();
+        self.check_targeted(traversal).map_err(fatal)?;
         match (traversal.root.as_str(), traversal.attribute(0)) {
             ("output", Some(name)) => return Ok((self.output(name).map_err(fatal)?, 1)),
-            ("var", Some(name)) if self.variables.contains_key(name) => {
-                return Ok((self.variables[name].clone(), 1));
+            ("var", Some(name)) if self.values.variables.contains_key(name) => {
+                return Ok((self.values.variables[name].clone(), 1));
             }
-            ("run", Some(_)) => {
-                let detail = "An assertion cannot read the outputs of another run.";
-                let problem = Diagnostic::error("Reference to undeclared resource", detail);
-                return Err(fatal(problem.hint("Pass the value in through this run's variables.")));
-            }
+            ("run", Some(name)) => return Ok((self.earlier_run(name).map_err(fatal)?, 1)),
             ("check", Some(_)) => {
                 let problem = Diagnostic::error("Invalid reference", "A check block has no value.");
                 return Err(fatal(problem.hint("Name it in expect_failures.")));

@@ -48,6 +48,7 @@ mod tests;
 mod trace;
 mod validation;
 
+pub use assertions::{TestValues, Verdict};
 pub use console::Console;
 pub use options::Options;
 pub use program::Terraform;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use trueup_diagnostic::Sources;
-use trueup_model::{Import, InstanceAddress, Target};
-use trueup_value::Str;
+use trueup_model::{Import, InstanceAddress, ModuleAddress, Target};
+use trueup_value::{Fields, Str};
 
 /// An apply must be given the same options as the plan that it applies.
 #[derive(Clone)]
@@ -29,6 +29,9 @@ pub struct Options {
     /// Keeps the values of a plan or apply after it ends, so that a test's assertions can read
     /// them.
     pub keeps_values: bool,
+    /// The module instances that a test overrides, each with the values of its outputs. They have
+    /// no resources and call no modules. The first address that covers an instance applies.
+    pub overridden_modules: Vec<(ModuleAddress, Fields)>,
 }
 
 impl Options {
@@ -45,7 +48,13 @@ impl Options {
             import: None,
             only_fetches: false,
             keeps_values: false,
+            overridden_modules: Vec::new(),
         }
+    }
+
+    /// The outputs that a test gives to a module instance, if it overrides that instance.
+    pub(crate) fn overridden_outputs(&self, module: &ModuleAddress) -> Option<&Fields> {
+        self.overridden_modules.iter().find(|(it, _)| it.covers(module)).map(|(_, it)| it)
     }
 
     /// Whether the plan only imports objects. Such a plan skips validation and `moved` blocks.

@@ -15,7 +15,7 @@ use trueup_model::{
     Planner, Program, ProgramOutcome, ProgramRun, Provider, ProviderAddress, Providers, Removal,
     RemovalAction, SourceLookup, UnknownSettings,
 };
-use trueup_value::{Path, Str, Value};
+use trueup_value::{Path, Value};
 
 use crate::applying::{Applying, already_reported};
 
@@ -24,8 +24,8 @@ use crate::planning::Planning;
 use crate::provider_pool::ProviderPool;
 use crate::validation::Validation;
 use crate::{
-    Console, EmptyBlocks, Options, StaticEvaluation, assertions, links, provenance,
-    static_evaluation, trace,
+    Console, EmptyBlocks, Options, StaticEvaluation, TestValues, Verdict, assertions, links,
+    provenance, static_evaluation, trace,
 };
 
 /// A configuration together with the values of its variables.
@@ -87,23 +87,23 @@ impl Terraform {
 
     /// Checks a test's assertions against the last plan or apply, which needs
     /// [`Options::keeps_values`]. `state` is the result of the apply, or the plan's prior state.
-    /// The status is `Fail` if an assertion is false, and `Error` if one cannot be evaluated.
     pub async fn assert(
         &self,
         conditions: &[Condition],
-        variables: &BTreeMap<Str, Value>,
+        values: TestValues<'_>,
         state: &State,
-    ) -> (CheckStatus, Diagnostics) {
+    ) -> Verdict {
         let last = self.last_phase.borrow().clone();
         let evaluator = match &last {
             Some(LastPhase::Plan(planning)) => &planning.evaluator,
             Some(LastPhase::Apply(applying)) => applying.evaluator().await,
             None => {
                 let detail = "The configuration is not valid, so there is no plan to check.";
-                return (CheckStatus::Error, Diagnostic::error("Nothing to assert", detail).into());
+                let problems = Diagnostic::error("Nothing to assert", detail).into();
+                return Verdict { status: CheckStatus::Error, problems, outputs: BTreeMap::new() };
             }
         };
-        assertions::check(&evaluator.evaluation, conditions, variables, state).await
+        assertions::check(&evaluator.evaluation, conditions, values, state).await
     }
 
     /// Kills the commands that provisioners are running, and keeps any more from starting.

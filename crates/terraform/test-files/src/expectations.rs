@@ -15,6 +15,7 @@ const CONDITION_FAILED: [&str; 4] = [
     "Module output value precondition failed",
 ];
 const ASSERTION_FAILED: &str = "Check block assertion failed";
+const MISSING_FAILURE: &str = "Missing expected failure";
 const ASSERTION_DEFERRED: &str = "Check block assertion known after apply";
 
 pub struct Expectations<'a> {
@@ -43,7 +44,7 @@ impl Expectations<'_> {
         left.extend(self.expected.iter().zip(met).filter(|(_, met)| !met).map(|(it, _)| {
             let detail =
                 format!("{} was expected to fail one of its conditions, and did not.", it.object);
-            Diagnostic::error("Missing expected failure", detail).at(it.span)
+            Diagnostic::error(MISSING_FAILURE, detail).at(it.span)
         }));
         left
     }
@@ -68,6 +69,11 @@ impl Expectations<'_> {
         let is_from_check =
             |it: &Diagnostic| self.failed_check_block(it, &State::default()).is_some();
         found.into_iter().filter(|it| it.is_error() || !is_from_check(it)).chain(warnings).collect()
+    }
+
+    /// Whether the only errors among `problems` say that an expected failure did not happen.
+    pub fn only_lack_failures(problems: &Diagnostics) -> bool {
+        problems.iter().all(|it| !it.is_error() || it.summary == MISSING_FAILURE)
     }
 
     fn is_expected(&self, object: &str) -> bool {

@@ -1,31 +1,39 @@
 //! Assembles the configuration, variables and providers of one test run.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt::Display;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use trueup_config::{
-    Config, MockProvider, Module, Override, Overrides, ProviderBlock, ProviderName, RootValues,
-    TestFile, TestRun,
-};
-use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
-use trueup_hcl::{Body, Expr, Traversal};
+use trueup_config::{Config, Constants, RootValues, TestDialect, TestFile, TestRun};
+use trueup_diagnostic::Diagnostics;
+use trueup_model::plan::{Change, Plan};
 use trueup_model::state::State;
-use trueup_model::{ProviderAddress, Providers, ResourceMode};
+use trueup_model::{Action, ModuleAddress, ProviderSource, Providers};
 use trueup_value::{Str, Value};
 
 use crate::RunContext;
-use crate::mocks::{MockSpec, TestProviders};
-use crate::variables::{FileScope, Variables};
+use crate::mocks::{Mock, MockSpec, TestProviders};
+use crate::overrides::RunOverrides;
+use crate::provider_blocks::RunProviders;
+use crate::variables::{Variables, evaluate_for_opentofu, evaluate_for_terraform};
+
+/// The providers whose objects exist only in the state, so that applying them changes nothing else.
+const STATE_ONLY_PROVIDERS: [&str; 6] = ["terraform", "cloudinit", "null", "random", "time", "tls"];
 
 /// Everything that one run needs to plan or apply, and later to destroy what it created.
 pub struct Fixture {
+    pub dialect: TestDialect,
     pub config: Arc<Config>,
     pub values: RootValues,
     /// The values that `var` has in the run's assertions.
     pub variables: BTreeMap<Str, Value>,
     pub providers: Rc<dyn Providers>,
+    /// The overrides that name module instances by key. The others are part of `config`.
+    pub overridden_modules: Vec<(ModuleAddress, Constants)>,
+    spec: Rc<MockSpec>,
+    provider_settings: Vec<Option<Value>>,
+    /// Whether a mock or an override stands in for anything in this run.
+    uses_mocks: bool,
 }
 
 impl Fixture {
@@ -41,169 +49,79 @@ impl Fixture {
         if problems.has_errors() {
             return None;
         }
-        let tree = run.tree().unwrap_or(context.root);
-        let module = &tree.root().module;
-        let Variables { given, visible, scope } =
-            problems.keep(Variables::evaluate(file, run, module, context))?;
-        let overrides = merge_overrides(&file.overrides, &run.overrides, problems);
-        check_targets(tree, &overrides, problems);
-
-        let used = providers_in_use(tree, state);
-        let (mut blocks, mut mocks) = (BTreeMap::new(), HashMap::new());
-        for (name, block, mock) in providers_for_run(file, run, problems) {
-            let source = module.provider_source(&name.local_name);
-            let alias = name.alias.clone();
-            let address = ProviderAddress { alias, ..ProviderAddress::default_for(source) };
-            let mut found = Diagnostics::new();
-            let mut block = with_test_values(block, module, &scope, &mut found);
-            if used.contains(&address) {
-                problems.extend(found);
-            } else {
-                // An unused block is emptied and its errors are ignored. It may be meant for a
-                // later run, and refer to outputs that do not exist yet.
-                (block.body, block.is_empty) = (Body::empty(block.span), true);
+        let RunContext { suite, file_values, earlier, .. } = context;
+        let (tree, dialect) = (suite.tree(run), file_values.dialect());
+        let Variables { given, visible, scope } = match dialect {
+            TestDialect::OpenTofu => evaluate_for_opentofu(file, run, suite, earlier, problems),
+            TestDialect::Terraform => {
+                evaluate_for_terraform(file, run, suite, file_values, problems)
             }
-            mocks.extend(mock.map(|mock| (address, mock.clone())));
-            blocks.insert(name.clone(), ProviderBlock { name: name.clone(), ..block });
-        }
+        };
         if problems.has_errors() {
             return None;
         }
-        let config = problems.keep(tree.adapted(blocks, &overrides.modules))?.into();
-        let spec = Rc::new(MockSpec { mocks, overrides: overrides.resources });
-        let providers = Rc::new(TestProviders { real: context.providers.clone(), spec });
-        Some(Self { config, values: given, variables: visible, providers })
-    }
-}
-
-/// Selects the test file's `provider` and `mock_provider` blocks for a run. Each comes with the
-/// name that it has inside the module.
-fn providers_for_run<'a>(
-    file: &'a TestFile,
-    run: &'a TestRun,
-    problems: &mut Diagnostics,
-) -> Vec<(&'a ProviderName, &'a ProviderBlock, Option<&'a MockProvider>)> {
-    let real = file.providers.iter().map(|(name, block)| (name, block, None));
-    let mocked = file.mocks.iter().map(|(name, mock)| (name, &mock.block, Some(mock)));
-    let all: Vec<_> = real.chain(mocked).collect();
-    if run.providers.is_empty() {
-        let is_hidden = |name, is_real| is_real && file.mocks.contains_key(name);
-        return all.into_iter().filter(|it| !is_hidden(it.0, it.2.is_none())).collect();
-    }
-    let passed = run.providers.iter().filter_map(|passed| {
-        let wanted = &passed.in_parent.name;
-        let found = all.iter().find(|(name, ..)| *name == wanted).ok_or_else(|| {
-            let names = all.iter().map(|it| it.0.to_string());
-            let detail = format!("{} has no provider or mock_provider block for it.", file.path);
-            Diagnostic::error(format!("Missing provider definition for {wanted}"), detail)
-                .at(passed.in_parent.span)
-                .hint("Add the block, or remove this element.")
-                .maybe_hint(did_you_mean(&wanted.to_string(), names))
-        });
-        problems.keep(found).map(|(_, block, mock)| (&passed.in_child.name, *block, *mock))
-    });
-    passed.collect()
-}
-
-/// The provider configurations that a resource block or an object in the state uses.
-fn providers_in_use(tree: &Config, state: &State) -> HashSet<ProviderAddress> {
-    let of_resources = tree.modules.iter().flat_map(|node| {
-        let resources = node.module.resources.values();
-        resources.filter_map(|it| Some(tree.resolve_provider(node.id, &it.provider)?.address))
-    });
-    let recorded = state.instances.values().map(|it| it.provider.clone());
-    let without_key = |it| ProviderAddress { key: Default::default(), ..it };
-    of_resources.chain(recorded).map(without_key).collect()
-}
-
-/// Replaces the expressions in a provider block that only the test file can evaluate, such as
-/// `run.setup.endpoint`, with their values. The module evaluates the rest as usual.
-fn with_test_values(
-    block: &ProviderBlock,
-    module: &Module,
-    scope: &FileScope,
-    problems: &mut Diagnostics,
-) -> ProviderBlock {
-    let is_test_value = |it: &&Traversal| match (it.root.as_str(), it.attribute(0)) {
-        // As in OpenTofu, the block sees only the module's variables until some run has applied.
-        ("var", Some(name)) => scope.has_runs() && !module.variables.contains_key(name),
-        (root, _) => root == "run",
-    };
-    let mut evaluated = |expr: &Expr| {
-        let value = problems.keep(expr.evaluate(scope));
-        Expr::from_value(value.unwrap_or_else(Value::empty_object), expr.span())
-    };
-    let body =
-        block.body.substituted(&mut |expr| match expr.variables().iter().any(is_test_value) {
-            true => evaluated(expr),
-            false => expr.clone(),
-        });
-    ProviderBlock { body, for_each: block.for_each.as_ref().map(evaluated), ..block.clone() }
-}
-
-/// Combines the file's overrides with the run's, which win where both name the same address.
-fn merge_overrides(
-    of_file: &Overrides,
-    of_run: &Overrides,
-    problems: &mut Diagnostics,
-) -> Overrides {
-    fn merge<K: Clone + Display + Ord>(
-        of_file: &BTreeMap<K, Override>,
-        of_run: &BTreeMap<K, Override>,
-        problems: &mut Diagnostics,
-    ) -> BTreeMap<K, Override> {
-        let mut all = of_file.clone();
-        for (target, own) in of_run {
-            if let Some(Override { kind, span, .. }) = all.insert(target.clone(), own.clone()) {
-                let summary = format!("Multiple `{kind}` blocks for the same address");
-                let detail = format!("The run overrides {target} too, so this block is ignored.");
-                problems.push(Diagnostic::warning(summary, detail).at(span));
-            }
+        let overrides = RunOverrides::evaluate(file, run, suite, &scope, problems);
+        let RunProviders { blocks, mocks, used, settings } =
+            RunProviders::select((file, run), tree, state, (&scope, file_values), problems);
+        let mocks = mocks.into_iter().map(|(at, it)| (at, Mock::evaluate(it, &scope, problems)));
+        let mocks = mocks.collect();
+        if problems.has_errors() {
+            return None;
         }
-        all
+        let config = problems.keep(tree.adapted(blocks, &overrides.modules, dialect))?.into();
+        let has_overrides = !overrides.is_empty();
+        let run = run.name.clone();
+        let spec = Rc::new(MockSpec { dialect, run, mocks, overrides: overrides.resources });
+        let (real, slot) = (suite.providers.clone(), context.slot);
+        Some(Self {
+            dialect,
+            config,
+            values: given,
+            variables: visible,
+            providers: Rc::new(TestProviders { real, spec: spec.clone(), slot }),
+            overridden_modules: overrides.module_instances,
+            provider_settings: settings,
+            uses_mocks: has_overrides || used.iter().any(|it| spec.mock(it).is_some()),
+            spec,
+        })
     }
-    Overrides {
-        resources: merge(&of_file.resources, &of_run.resources, problems),
-        modules: merge(&of_file.modules, &of_run.modules, problems),
-    }
-}
 
-/// Checks that each override names something that exists, and is the right kind of block for it.
-fn check_targets(tree: &Config, overrides: &Overrides, problems: &mut Diagnostics) {
-    let not_found = |what: &str, target: &dyn Display, it: &Override| {
-        let detail = "The module that this run tests does not declare it.";
-        Diagnostic::error(format!("{what} not found: {target}"), detail)
-            .at(it.span)
-            .hint("Correct the address, or move this block into the runs that it is meant for.")
-    };
-    for (address, it) in &overrides.resources {
-        let (keyword, right_kind) = match address.resource.mode {
-            ResourceMode::Managed => ("resource", Some("override_resource")),
-            ResourceMode::Data => ("data", Some("override_data")),
-            ResourceMode::Ephemeral => ("ephemeral", None),
+    /// Whether this and `other`, which are one run in two dialects, give the module the same
+    /// variables.
+    pub fn has_same_values(&self, other: &Self) -> bool {
+        let values = |it: &Self| -> Vec<_> {
+            let given = it.values.given.iter();
+            given
+                .map(|(name, it)| (name.clone(), it.value.clone(), it.value.sensitive_paths()))
+                .collect()
         };
-        if tree.node(&address.module).is_none() {
-            problems.push(not_found("Module", &address.module, it));
-        } else if tree.resource(address).is_none() {
-            problems.push(not_found("Resource", address, it));
-        } else if right_kind != Some(&it.kind) {
-            let summary = format!("Unsupported `{keyword}` target in `{}` block", it.kind);
-            let problem = Diagnostic::error(summary, format!("It cannot override {address}."));
-            let hint = right_kind.map_or("Remove the block.".into(), |kind| format!("Use {kind}."));
-            problems.push(problem.at(it.span).hint(hint));
-        }
+        values(self) == values(other)
     }
-    for (path, it) in &overrides.modules {
-        let Some(node) = tree.node(path) else {
-            problems.push(not_found("Module", path, it));
-            continue;
+
+    /// Whether this and `other`, which are one run in two dialects, plan and apply the same things
+    /// from the same state.
+    pub fn does_same_work(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.provider_settings, &other.provider_settings);
+        !self.uses_mocks
+            && !other.uses_mocks
+            && self.has_same_values(other)
+            && ours.iter().all(Option::is_some)
+            && ours == theirs
+            && self.config.plan_errors == other.config.plan_errors
+    }
+
+    /// Whether applying the plan may change anything besides the state.
+    pub fn has_side_effects(&self, plan: &Plan) -> bool {
+        let has_effect = |change: &Change| {
+            let (instance, source) = (&change.address.instance, &change.provider.source);
+            let is_real = !self.spec.simulates(&change.provider, instance)
+                && !STATE_ONLY_PROVIDERS.iter().any(|it| ProviderSource::implied(it) == *source);
+            // An object without a block may have provisioners in a `removed` block.
+            let block = self.config.resource(&instance.block());
+            is_real || block.is_none_or(|it| !it.provisioners.is_empty())
         };
-        let outputs = &node.module.outputs;
-        problems.extend(it.values.keys().filter(|name| !outputs.contains_key(*name)).map(|name| {
-            let detail = format!("{path} has no such output, so this value is ignored.");
-            Diagnostic::warning(format!("Output not found: {name}"), detail)
-                .at(it.span)
-                .maybe_hint(did_you_mean(name, outputs.keys()))
-        }));
+        let mut changes = plan.changes.iter().filter(|it| it.address.instance.is_managed());
+        // What waits for a later round has not been planned, so it may do anything.
+        !plan.waiting.is_empty() || changes.any(|it| it.action != Action::NoOp && has_effect(it))
     }
 }

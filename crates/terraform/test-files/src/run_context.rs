@@ -1,24 +1,16 @@
-//! The inputs of a test run that come from outside its test file.
+//! The inputs of a test run that are not in its `run` block.
 
-use std::path::Path;
-use std::rc::Rc;
-use std::sync::Arc;
-
-use trueup_config::{Config, RawValues};
-use trueup_diagnostic::Sources;
-use trueup_model::Providers;
 use trueup_model::state::State;
 
+use crate::{FileValues, SuiteContext};
+
 pub struct RunContext<'a> {
-    /// The configuration under test, which a run uses unless it has a `module` block.
-    pub root: &'a Arc<Config>,
-    /// The real providers.
-    pub providers: &'a Rc<dyn Providers>,
-    /// The variable values from flags, files and the environment.
-    pub offered: &'a RawValues,
-    pub sources: &'a Sources,
-    pub working_dir: &'a Path,
+    pub suite: SuiteContext<'a>,
+    pub file_values: &'a FileValues,
     /// The states that earlier runs of the file have left, each with the name of the run that
     /// applied it last.
     pub earlier: Vec<(&'a str, &'a State)>,
+    /// Runs that are in progress together have different slots. Each slot has its own provider
+    /// processes, because the runs may give one provider different settings.
+    pub slot: usize,
 }

@@ -5,7 +5,7 @@ pub enum Status {
     Pass,
     /// An assertion is false. The remaining runs of the file still take place.
     Fail,
-    /// Something else went wrong. The remaining runs of the file are skipped.
+    /// Something else went wrong. The runs that wait for this one are skipped.
     Error,
 }
 

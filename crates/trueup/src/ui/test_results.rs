@@ -1,10 +1,12 @@
 //! Prints test results in OpenTofu's text or JSON format.
 
-use trueup_config::{TestFile, TestRun};
+use trueup_config::{TestDialect, TestFile, TestRun};
 use trueup_diagnostic::Diagnostics;
 use trueup_report::{Message, TestTally, printable};
 use trueup_test_files::Status;
-use trueup_test_runner::{LeftoverObjects, RunResult, TestReporter, VerboseOutput, overall_status};
+use trueup_test_runner::{
+    FileResult, LeftoverObjects, RunResult, SuiteResult, TestReporter, VerboseOutput,
+};
 
 use super::Ui;
 
@@ -19,29 +21,29 @@ impl TestReporter for TestPrinter<'_> {
         }
     }
 
-    fn file(&self, file: &TestFile, status: Status, results: Vec<RunResult>) {
-        self.status(&printable(&file.path), file, None, status);
-        for (run, RunResult { status, problems, verbose_output }) in file.runs.iter().zip(results) {
+    fn file(&self, file: &TestFile, result: &FileResult) {
+        self.status(&printable(&file.path), file, None, result.status);
+        for (run, result) in file.runs.iter().zip(&result.runs) {
+            let RunResult { status, problems, verbose_output, .. } = result;
             let noun = if self.0.is_streaming() { "" } else { "run " };
-            self.status(&format!("  {noun}\"{}\"", run.name), file, Some(&run.name), status);
+            self.status(&format!("  {noun}\"{}\"", run.name), file, Some(&run.name), *status);
             match verbose_output {
-                Some(VerboseOutput::Text(text)) => self.0.paragraph(&text),
+                Some(VerboseOutput::Text(text)) => self.0.paragraph(text),
                 Some(VerboseOutput::Message(it)) => {
-                    self.0.emit([it.of_test(&file.path, Some(&run.name))])
+                    self.0.emit([it.clone().of_test(&file.path, Some(&run.name))])
                 }
                 None => {}
             }
-            self.problems(file, run, problems);
+            self.problems(file, run, problems.clone());
+        }
+        self.diagnostics(file, None, result.problems.clone());
+        if let Some(note) = dialect_note(file, result) {
+            self.0.line(&printable(&format!("  {} {note}", file.path)));
         }
     }
 
     fn problems(&self, file: &TestFile, run: &TestRun, problems: Diagnostics) {
-        let ui = self.0;
-        if ui.is_streaming() {
-            let messages = problems.iter().map(|it| Message::diagnostic(it, &ui.sources));
-            return ui.emit(messages.map(|it| it.of_test(&file.path, Some(&run.name))));
-        }
-        if problems.has_errors() { ui.show_errors(problems) } else { ui.show_warnings(problems) }
+        self.diagnostics(file, Some(&run.name), problems);
     }
 
     fn still_running(&self, file: &TestFile, run: &TestRun) {
@@ -75,11 +77,12 @@ impl TestReporter for TestPrinter<'_> {
         self.0.emit([message.of_test(&file.path, Some(&run.name))]);
     }
 
-    fn conclude(&self, statuses: &[Status]) {
-        let count = |status| statuses.iter().filter(|it| **it == status).count();
+    fn conclude(&self, result: &SuiteResult) {
+        let runs = || result.files.iter().flat_map(|(_, file)| &file.runs);
+        let count = |status| runs().filter(|it| it.status == status).count();
         let [passed, failed, errored, skipped] =
             [Status::Pass, Status::Fail, Status::Error, Status::Skip].map(count);
-        let status = overall_status(statuses);
+        let status = result.status;
         let word =
             if status == Status::Pass { self.0.green("Success!") } else { self.0.red("Failure!") };
         let rest = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };
@@ -90,6 +93,15 @@ impl TestReporter for TestPrinter<'_> {
 }
 
 impl TestPrinter<'_> {
+    fn diagnostics(&self, file: &TestFile, run: Option<&str>, problems: Diagnostics) {
+        let ui = self.0;
+        if ui.is_streaming() {
+            let messages = problems.iter().map(|it| Message::diagnostic(it, &ui.sources));
+            return ui.emit(messages.map(|it| it.of_test(&file.path, run)));
+        }
+        if problems.has_errors() { ui.show_errors(problems) } else { ui.show_warnings(problems) }
+    }
+
     fn status(&self, subject: &str, file: &TestFile, run: Option<&str>, status: Status) {
         let word = match status {
             Status::Skip => status.name().into(),
@@ -102,5 +114,18 @@ impl TestPrinter<'_> {
 
     fn print(&self, text: &str, message: Message) {
         if self.0.is_streaming() { self.0.emit([message]) } else { self.0.line(text) }
+    }
+}
+
+/// Says which engine a file followed, if it could have followed either and that may be a surprise.
+fn dialect_note(file: &TestFile, result: &FileResult) -> Option<&'static str> {
+    match (result.dialect, result.untried) {
+        (TestDialect::Terraform, _) if file.dialects.len() > 1 => {
+            Some("ran with Terraform's behaviour, because it would not pass with OpenTofu's.")
+        }
+        (TestDialect::OpenTofu, Some(_)) if result.status != Status::Pass => Some(
+            "ran with OpenTofu's behaviour. Trying Terraform's would have repeated real changes. If the file was written for Terraform, add the block test {} to it.",
+        ),
+        _ => None,
     }
 }

@@ -178,30 +178,43 @@ fn a_remote_module_of_a_test_is_installed_where_opentofu_looks() {
 }
 
 #[test]
-fn what_only_terraform_has_is_named_and_stops_no_plan() {
-    let sandbox = with_test(SIMPLE, "run \"a\" {\n  state_key = \"k\"\n}");
-    let refusal = ["a.tftest.hcl line 2", "Only Terraform's test files have state_key"];
+fn terraforms_syntax_in_a_file_for_opentofu_is_named_and_stops_no_plan() {
+    let sandbox = Sandbox::new(SIMPLE);
+    sandbox.write("tests/a.tofutest.hcl", "run \"a\" {\n  state_key = \"k\"\n}");
+    let refusal = ["a.tofutest.hcl line 2", "Only Terraform's test files have state_key"];
     sandbox.fails("test", &refusal);
     sandbox.fails("validate", &refusal);
     sandbox.ok("validate -no-tests");
     sandbox.ok("init").says(&["Test file left out", "state_key"]);
-    sandbox.ok("plan").omits("tftest");
+    sandbox.ok("plan").omits("tofutest");
 }
 
 #[test]
-fn what_a_mock_cannot_do_is_refused() {
-    let cases = [
-        ("ephemeral \"random_password\" \"a\" { length = 8 }", "ephemeral resources with a mock"),
-        (
-            "resource \"random_uuid\" \"a\" {}\nimport {\n  to = random_uuid.a\n  id = \"x\"\n}",
-            "import blocks with a mock",
-        ),
-    ];
-    for (main, refusal) in cases {
-        let sandbox = with_test(main, "mock_provider \"random\" {}\nrun \"a\" {}");
-        sandbox.ok("init");
-        sandbox.fails("test", &[refusal]).says(&["\"a\"... fail"]);
+fn a_mock_refuses_an_import() {
+    let main = "resource \"random_uuid\" \"a\" {}\nimport {\n  to = random_uuid.a\n  id = \"x\"\n}";
+    let sandbox = with_test(main, "mock_provider \"random\" {}\nrun \"a\" {}");
+    sandbox.ok("init");
+    sandbox.fails("test", &["import blocks with a mock"]).says(&["\"a\"... fail"]);
+}
+
+#[test]
+fn only_opentofus_mocks_open_ephemeral_resources() {
+    let main = r#"
+ephemeral "random_password" "a" {
+  length = 99
+  lifecycle {
+    postcondition {
+      condition     = length(self.result) < 99
+      error_message = "A real password was made."
     }
+  }
+}"#;
+    let test = "mock_provider \"random\" {}\nrun \"a\" {}";
+    let sandbox = with_test(main, test);
+    sandbox.ok("init");
+    sandbox.ok("test").says(&["1 passed"]);
+    sandbox.write("tests/a.tftest.hcl", format!("test {{}}\n{test}"));
+    sandbox.fails("test", &["ephemeral resources with a mock"]);
 }
 
 #[test]

@@ -113,6 +113,14 @@ impl ModuleAddress {
         self.0.split_last().map(|(_, steps)| Self(steps.into()))
     }
 
+    /// Whether this address names `instance`, if a step without a key stands for any key.
+    pub fn covers(&self, instance: &Self) -> bool {
+        let covers = |(ours, theirs): (&ModuleStep, &ModuleStep)| {
+            ours.name == theirs.name && (ours.key == InstanceKey::None || ours.key == theirs.key)
+        };
+        self.0.len() == instance.0.len() && self.0.iter().zip(&*instance.0).all(covers)
+    }
+
     pub fn path(&self) -> ModulePath {
         ModulePath(self.0.iter().map(|step| step.name.clone()).collect())
     }

@@ -11,6 +11,7 @@ mod provisioner;
 mod refactoring;
 mod resource;
 mod settings;
+mod test_dialects;
 mod test_doubles;
 mod test_file;
 
@@ -25,7 +26,7 @@ use crate::Module;
 use crate::files::File;
 use layers::Declaration;
 pub use settings::LANGUAGE_VERSION;
-pub(crate) use test_file::test_file;
+pub(crate) use test_dialects::test_file;
 
 const FILE: FixedSchema = FixedSchema {
     blocks: &[

@@ -1,45 +1,44 @@
-//! The `mock_provider` and `override_*` blocks of test files.
+//! The `mock_provider` and `override_*` blocks of test files, and the `.tfmock.hcl` files that hold
+//! more of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_hcl::{Attribute, Block, Body, Content, FixedSchema};
-use trueup_model::{BlockAddress, ModulePath, Resource, ResourceMode};
-use trueup_value::Data;
+use trueup_hcl::{Block, Body, Content, FixedSchema};
+use trueup_model::ResourceMode;
+use trueup_value::Str;
 
 use super::Decoder;
 use super::address::has_instance_keys;
 use super::layers::Declaration;
-use crate::{Constants, MockProvider, Override, Overrides, ProviderName};
+use crate::{MockProvider, MockValues, Override, ProviderName, TestDialect};
 
-const MOCK_PROVIDER: FixedSchema = FixedSchema {
-    required: &[],
-    optional: &["alias", "for_each"],
+/// Reads and parses the mock data files in a folder, which is relative to the root module.
+pub(crate) type ReadMockFiles<'a> = &'a dyn Fn(&str) -> Result<Vec<Body>, Diagnostics>;
+
+type Defaults = BTreeMap<(ResourceMode, Str), MockValues>;
+
+const MOCK_DATA: FixedSchema = FixedSchema {
     blocks: &[
         ("mock_resource", &["type"]),
         ("mock_data", &["type"]),
         ("override_resource", &[]),
         ("override_data", &[]),
     ],
+    ..FixedSchema::EMPTY
 };
-
-const MOCK_TYPE: FixedSchema = FixedSchema { optional: &["defaults"], ..FixedSchema::EMPTY };
-
-const OF_RESOURCE: FixedSchema =
-    FixedSchema { required: &["target"], optional: &["values"], ..FixedSchema::EMPTY };
-
-const OF_MODULE: FixedSchema =
-    FixedSchema { required: &["target"], optional: &["outputs"], ..FixedSchema::EMPTY };
 
 impl Decoder<'_> {
     pub(super) fn mock_providers(
         &mut self,
         file: &Content,
+        dialect: TestDialect,
+        read_files: ReadMockFiles,
     ) -> BTreeMap<ProviderName, MockProvider> {
         let mut mocks = BTreeMap::new();
         for block in file.blocks_of("mock_provider") {
-            let Some(mock) = self.mock_provider(block) else { continue };
+            let Some(mock) = self.mock_provider(block, dialect, read_files) else { continue };
             let name = mock.block.name.clone();
             if mocks.insert(name.clone(), mock).is_some() {
                 self.problems.push(duplicated(&block.kind, name).at(block.header));
@@ -48,82 +47,166 @@ impl Decoder<'_> {
         mocks
     }
 
-    fn mock_provider(&mut self, block: &Block) -> Option<MockProvider> {
-        let content = block.body.content(&MOCK_PROVIDER, self.problems);
-        // Without its nested blocks, the block can be decoded like an empty `provider` block.
-        let provider = Content { attributes: content.attributes.clone(), blocks: Vec::new() };
+    fn mock_provider(
+        &mut self,
+        block: &Block,
+        dialect: TestDialect,
+        read_files: ReadMockFiles,
+    ) -> Option<MockProvider> {
+        let optional: &[&str] = match dialect {
+            TestDialect::OpenTofu => &["alias", "for_each"],
+            TestDialect::Terraform => &["alias", "source", "override_during"],
+        };
+        let content = block.body.content(&FixedSchema { optional, ..MOCK_DATA }, self.problems);
+        // With only these arguments, the block can be decoded like an empty `provider` block.
+        let attributes = ["alias", "for_each"].into_iter().filter_map(|it| content.attribute(it));
+        let provider = Content { attributes: attributes.cloned().collect(), blocks: Vec::new() };
         let provider = Block { body: Body::new(provider, block.header), ..block.clone() };
         self.provider(&Declaration::of(&provider));
         let (_, provider) = self.module.providers.pop_first()?;
-        let mut defaults = BTreeMap::new();
+
+        let during_plan = self.during_plan(&content, false);
+        let (own_defaults, overrides) = self.mock_data(&content, dialect, during_plan);
+        let shared = self.mock_files(&content, read_files);
+        let (mut defaults, shared_overrides) = self.mock_data(&shared, dialect, during_plan);
+        defaults.extend(own_defaults);
+        Some(MockProvider { block: provider, defaults, overrides, shared_overrides })
+    }
+
+    /// The blocks of all the files in the folder that a `mock_provider` names as its `source`.
+    fn mock_files(&mut self, mock: &Content, read_files: ReadMockFiles) -> Content {
+        let source = mock.expr("source");
+        let dir = self.text(source).filter(|it| !it.is_empty());
+        let at_source = |problem: Diagnostic| {
+            let span = problem.span.or(source.map(|it| it.span()));
+            problem.at(span)
+        };
+        let bodies = dir.map_or(Ok(Vec::new()), |dir| read_files(&dir));
+        let bodies =
+            bodies.map_err(|found| Diagnostics::from_iter(found.into_iter().map(at_source)));
+        let bodies = self.problems.keep(bodies).unwrap_or_default();
+        let blocks = bodies.iter().flat_map(|it| it.content(&MOCK_DATA, self.problems).blocks);
+        Content { attributes: Vec::new(), blocks: blocks.collect() }
+    }
+
+    fn mock_data(
+        &mut self,
+        content: &Content,
+        dialect: TestDialect,
+        during_plan: bool,
+    ) -> (Defaults, Vec<Override>) {
+        let optional: &[&str] = match dialect {
+            TestDialect::OpenTofu => &["defaults"],
+            TestDialect::Terraform => &["defaults", "override_during"],
+        };
+        let (schema, mut defaults) =
+            (FixedSchema { optional, ..FixedSchema::EMPTY }, Defaults::new());
         for (kind, mode) in
             [("mock_resource", ResourceMode::Managed), ("mock_data", ResourceMode::Data)]
         {
             for block in content.blocks_of(kind) {
-                let content = block.body.content(&MOCK_TYPE, self.problems);
-                let (name, values) =
-                    (&block.labels[0].text, self.constants(content.attribute("defaults")));
+                let content = block.body.content(&schema, self.problems);
+                let values = self.mock_values(&content, "defaults", dialect, during_plan);
+                let name = &block.labels[0].text;
                 if defaults.insert((mode, name.clone()), values).is_some() {
                     self.problems.push(duplicated(kind, name).at(block.header));
                 }
             }
         }
         let mut repeated = Diagnostics::new();
-        let overrides = self.overrides(&content, &mut repeated).resources;
+        let overrides = self.overrides(content, dialect, during_plan, &mut repeated);
         self.problems.extend(repeated);
-        Some(MockProvider { block: provider, defaults, overrides })
+        (defaults, overrides)
     }
 
-    /// Decodes the `override_*` blocks in `content`. Errors about a target that is overridden twice
-    /// go to `repeated`.
-    pub(super) fn overrides(&mut self, content: &Content, repeated: &mut Diagnostics) -> Overrides {
-        let mut all = Overrides::default();
+    /// Decodes the `override_*` blocks in `content`. `during_plan` applies to those that do not set
+    /// `override_during`. OpenTofu's errors about a target that is overridden twice go to
+    /// `repeated`, because it does not report them when the file is loaded.
+    pub(super) fn overrides(
+        &mut self,
+        content: &Content,
+        dialect: TestDialect,
+        during_plan: bool,
+        repeated: &mut Diagnostics,
+    ) -> Vec<Override> {
+        let (mut all, mut targets) = (Vec::new(), HashSet::new());
         for block in content.blocks.iter().filter(|it| it.kind.starts_with("override_")) {
-            let Some((module, resource, found)) = self.one_override(block) else { continue };
-            let span = found.span;
-            let earlier = match resource {
-                Some(resource) => {
-                    let address = BlockAddress { module, resource };
-                    all.resources.insert(address.clone(), found).map(|_| address.to_string())
+            let Some(found) = self.one_override(block, dialect, during_plan) else { continue };
+            if !targets.insert(found.target.to_string()) {
+                let problem = duplicated(&block.kind, &found.target).at(found.span);
+                match dialect {
+                    TestDialect::OpenTofu => repeated.push(problem),
+                    TestDialect::Terraform => self.problems.push(problem),
                 }
-                None => all.modules.insert(module.clone(), found).map(|_| module.to_string()),
-            };
-            repeated.extend(earlier.map(|target| duplicated(&block.kind, target).at(span)));
+            }
+            all.push(found);
         }
         all
     }
 
-    fn one_override(&mut self, block: &Block) -> Option<(ModulePath, Option<Resource>, Override)> {
-        let is_of_module = block.kind.as_str() == "override_module";
-        let (schema, argument, example) = match is_of_module {
-            true => (&OF_MODULE, "outputs", "module.network"),
-            false => (&OF_RESOURCE, "values", "aws_vpc.main or module.network.data.aws_vpc.main"),
+    fn one_override(
+        &mut self,
+        block: &Block,
+        dialect: TestDialect,
+        during_plan: bool,
+    ) -> Option<Override> {
+        let (mode, example) = match block.kind.as_str() {
+            "override_module" => (None, "module.network"),
+            "override_data" => (Some(ResourceMode::Data), "module.network.data.aws_vpc.main"),
+            _ => (Some(ResourceMode::Managed), "aws_vpc.main"),
         };
-        let content = block.body.content(schema, self.problems);
-        let values = self.constants(content.attribute(argument));
+        let optional: &[&str] = match (mode, dialect) {
+            (None, TestDialect::OpenTofu) => &["outputs"],
+            (None, TestDialect::Terraform) => &["outputs", "override_during"],
+            (Some(_), TestDialect::OpenTofu) => &["values"],
+            (Some(_), TestDialect::Terraform) => &["values", "override_during"],
+        };
+        let schema = FixedSchema { required: &["target"], optional, ..FixedSchema::EMPTY };
+        let content = block.body.content(&schema, self.problems);
+        let values = self.mock_values(&content, optional[0], dialect, during_plan);
         let expr = content.expr("target")?;
         let (target, span) = (self.literal_address(expr)?, expr.span());
-        let detail = if has_instance_keys(&target) {
-            "An override covers every instance of its target, so the address takes no keys.".into()
-        } else if target.resource.is_none() != is_of_module {
+        let target_mode = target.resource.as_ref().map(|(it, _)| it.mode);
+        // OpenTofu tells a resource from a data source only when the run starts.
+        let is_right_kind = match dialect {
+            TestDialect::OpenTofu => target_mode.is_some() == mode.is_some(),
+            TestDialect::Terraform => target_mode == mode,
+        };
+        let detail = if dialect == TestDialect::OpenTofu && has_instance_keys(&target) {
+            "In OpenTofu an override covers every instance, so the address takes no keys.".into()
+        } else if !is_right_kind {
             format!("{target} cannot be the target of {}.", block.kind.text)
         } else {
-            let found = Override { span, kind: block.kind.text.clone(), values };
-            return Some((target.module.path(), target.resource.map(|(it, _)| it), found));
+            return Some(Override { target, span, kind: block.kind.text.clone(), values });
         };
         self.error(span, "Invalid override target", detail, format!("Write it like {example}."));
         None
     }
 
-    fn constants(&mut self, attribute: Option<&Attribute>) -> Constants {
-        let Some(Attribute { name, expr }) = attribute else { return Constants::new() };
-        let Some(value) = self.problems.keep(expr.constant()) else { return Constants::new() };
-        if !matches!(value.data(), Data::Object(_)) {
-            let (detail, hint) =
-                (format!("{} must be an object.", name.text), "Write { NAME = VALUE }.");
-            self.error(expr.span(), "Object expected", detail, hint);
+    /// OpenTofu accepts only a constant, and checks it here. Terraform also accepts function calls,
+    /// which are left for the run to evaluate.
+    fn mock_values(
+        &mut self,
+        content: &Content,
+        argument: &str,
+        dialect: TestDialect,
+        during_plan: bool,
+    ) -> MockValues {
+        let values = MockValues {
+            expr: content.expr(argument).cloned(),
+            during_plan: self.during_plan(content, during_plan),
+        };
+        if dialect == TestDialect::OpenTofu {
+            self.problems.keep(values.evaluate(|expr| expr.constant()));
         }
-        value.as_entries().cloned().unwrap_or_default()
+        values
+    }
+
+    fn during_plan(&mut self, content: &Content, inherited: bool) -> bool {
+        match content.expr("override_during") {
+            None => inherited,
+            expr => self.choice(expr, "override_during", ["apply", "plan"], false),
+        }
     }
 }
 

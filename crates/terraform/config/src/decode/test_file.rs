@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{Block, Body, Content, Expr, FixedSchema, Traversal};
 use trueup_model::{InstanceAddress, InstanceKey, Mode, ResourceMode, Target};
 use trueup_value::Str;
 
 use super::Decoder;
 use super::layers::Declaration;
+use super::test_doubles::ReadMockFiles;
 use crate::{
-    ExpectedFailure, Module, Reference, Referent, RunOptions, TestFile, TestModule, TestRun,
+    ExpectedFailure, Reference, Referent, RunOptions, TestDialect, TestFile, TestModule, TestRun,
 };
 
 const FILE: FixedSchema = FixedSchema {
@@ -26,6 +27,23 @@ const FILE: FixedSchema = FixedSchema {
     ..FixedSchema::EMPTY
 };
 
+const TERRAFORM_FILE: FixedSchema = FixedSchema {
+    blocks: &[
+        ("test", &[]),
+        ("variable", &["name"]),
+        ("run", &["name"]),
+        ("provider", &["name"]),
+        ("mock_provider", &["name"]),
+        ("variables", &[]),
+        ("override_resource", &[]),
+        ("override_data", &[]),
+        ("override_module", &[]),
+    ],
+    ..FixedSchema::EMPTY
+};
+
+const SETTINGS: FixedSchema = FixedSchema { optional: &["parallel"], ..FixedSchema::EMPTY };
+
 const RUN: FixedSchema = FixedSchema {
     required: &[],
     optional: &["command", "providers", "expect_failures"],
@@ -40,60 +58,51 @@ const RUN: FixedSchema = FixedSchema {
     ],
 };
 
+const TERRAFORM_RUN: FixedSchema = FixedSchema {
+    optional: &["command", "providers", "expect_failures", "state_key", "parallel"],
+    ..RUN
+};
+
 const OPTIONS: FixedSchema =
     FixedSchema { optional: &["mode", "refresh", "replace", "target"], ..FixedSchema::EMPTY };
 
 const MODULE: FixedSchema =
     FixedSchema { required: &["source"], optional: &["version"], ..FixedSchema::EMPTY };
 
-/// The arguments and blocks that only Terraform's test files have.
-const TERRAFORM_ONLY: [&str; 8] = [
-    "backend",
-    "override_during",
-    "parallel",
-    "skip_cleanup",
-    "source",
-    "state_key",
-    "test",
-    "variable",
-];
-
-pub(crate) fn test_file(
-    path: &str,
-    body: &Body,
-    sources: &Sources,
-    problems: &mut Diagnostics,
-) -> TestFile {
-    let mut found = Diagnostics::new();
-    let mut decoder = Decoder::new(Module::default(), sources, &mut found);
-    let content = body.content(&FILE, decoder.problems);
-    let mut file = TestFile { path: path.into(), ..TestFile::default() };
-    content.blocks_of("provider").for_each(|block| decoder.provider(&Declaration::of(block)));
-    file.providers = std::mem::take(&mut decoder.module.providers);
-    file.mocks = decoder.mock_providers(&content);
-    file.variables = decoder.test_variables(&content);
-    file.overrides = decoder.overrides(&content, &mut file.run_errors);
-    file.runs = content.blocks_of("run").map(|block| decoder.run(block)).collect();
-    problems.extend(found.into_iter().map(|problem| with_terraform_only_hint(problem, sources)));
-    file
-}
-
-fn with_terraform_only_hint(problem: Diagnostic, sources: &Sources) -> Diagnostic {
-    let name = problem.span.and_then(|span| {
-        let file = sources.get(span.file)?;
-        TERRAFORM_ONLY.into_iter().find(|name| *name == file.slice(span).trim_matches('"'))
-    });
-    let hint = name.filter(|_| problem.summary.starts_with("Unsupported ")).map(|name| {
-        format!(
-            "Only Terraform's test files have {name}. Remove it, or put a .tofutest.hcl file of the same name beside this one."
-        )
-    });
-    problem.maybe_hint(hint)
-}
-
 impl Decoder<'_> {
-    fn run(&mut self, block: &Block) -> TestRun {
-        let content = block.body.content(&RUN, self.problems);
+    pub(super) fn test_file(
+        &mut self,
+        path: &str,
+        body: &Body,
+        dialect: TestDialect,
+        read_mock_files: ReadMockFiles,
+    ) -> TestFile {
+        let is_terraform = dialect == TestDialect::Terraform;
+        let content =
+            body.content(if is_terraform { &TERRAFORM_FILE } else { &FILE }, self.problems);
+        let mut file =
+            TestFile { path: path.into(), dialects: vec![dialect], ..TestFile::default() };
+        content.blocks_of("provider").for_each(|block| self.provider(&Declaration::of(block)));
+        file.providers = std::mem::take(&mut self.module.providers);
+        content.blocks_of("variable").for_each(|block| self.variable(&Declaration::of(block)));
+        file.declared = std::mem::take(&mut self.module.variables);
+        file.mocks = self.mock_providers(&content, dialect, read_mock_files);
+        file.variables = self.test_variables(&content);
+        file.overrides = self.overrides(&content, dialect, false, &mut file.run_errors);
+        let settings = self.single_block(&content, "test");
+        let settings = settings.map(|it| it.body.content(&SETTINGS, self.problems));
+        let is_parallel = settings.is_some_and(|it| self.flag(it.expr("parallel")) == Some(true));
+        file.runs = content.blocks_of("run").map(|it| self.run(it, dialect, is_parallel)).collect();
+        if is_terraform {
+            self.check_for_terraform(&content, &file);
+        }
+        file
+    }
+
+    /// `is_parallel` applies if the run does not set `parallel` itself.
+    fn run(&mut self, block: &Block, dialect: TestDialect, is_parallel: bool) -> TestRun {
+        let schema = if dialect == TestDialect::Terraform { &TERRAFORM_RUN } else { &RUN };
+        let content = block.body.content(schema, self.problems);
         let mut run_errors = Diagnostics::new();
         let options = self.single_block(&content, "plan_options");
         let expected =
@@ -111,7 +120,9 @@ impl Decoder<'_> {
                 .map(|it| self.passed_providers(it))
                 .unwrap_or_default(),
             module: self.single_block(&content, "module").and_then(|it| self.test_module(it)),
-            overrides: self.overrides(&content, &mut run_errors),
+            state_key: self.text(content.expr("state_key")),
+            is_parallel: self.flag(content.expr("parallel")).unwrap_or(is_parallel),
+            overrides: self.overrides(&content, dialect, false, &mut run_errors),
             assertions: content.blocks_of("assert").filter_map(|it| self.condition(it)).collect(),
             expected_failures,
             run_errors,

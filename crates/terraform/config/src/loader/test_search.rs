@@ -1,11 +1,11 @@
-//! Finding and reading test files.
+//! Finding and reading test files, and the mock data files that they name.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, not_special};
-use trueup_hcl::decode_source;
+use trueup_hcl::{Body, decode_source};
 
 use crate::files::{Extensions, FileKind, join, parse, read_bounded};
 use crate::{TestFile, decode};
@@ -17,6 +17,8 @@ const EXTENSIONS: Extensions = [
     (".tofutest.hcl", None),
     (".tofutest.json", None),
 ];
+
+const MOCK_EXTENSIONS: [&str; 2] = [".tfmock.hcl", ".tfmock.json"];
 
 /// Where to look for test files: in the root module's directory, and in `directory`.
 #[derive(Clone)]
@@ -57,11 +59,14 @@ impl TestSearch {
     }
 }
 
-fn test_files(dir: &Path) -> io::Result<Vec<String>> {
+fn file_names(dir: &Path) -> io::Result<BTreeSet<String>> {
     let entries = fs::read_dir(dir)?.collect::<io::Result<Vec<_>>>()?;
     let files = entries.iter().filter(|entry| !entry.path().is_dir());
-    let names: BTreeSet<String> =
-        files.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+    Ok(files.map(|entry| entry.file_name().to_string_lossy().into()).collect())
+}
+
+fn test_files(dir: &Path) -> io::Result<Vec<String>> {
+    let names = file_names(dir)?;
     let is_used = |name: &&String| {
         let kind = FileKind::of(name, &EXTENSIONS);
         kind.is_some_and(|kind| kind.hidden_by.is_none_or(|other| !names.contains(&other)))
@@ -75,14 +80,38 @@ fn read_file(
     sources: &Sources,
     problems: &mut Diagnostics,
 ) -> Option<TestFile> {
+    let body = read_body(root, path, sources, problems)?;
+    let read_mocks = |dir: &str| read_mock_files(root, dir, sources);
+    Some(decode::test_file(path, &body, &read_mocks, sources, problems))
+}
+
+fn read_mock_files(root: &Path, dir: &str, sources: &Sources) -> Result<Vec<Body>, Diagnostics> {
+    let names = file_names(&root.join(dir)).map_err(|error| {
+        Diagnostic::error("Failed to read mock data directory", format!("{dir}: {error}."))
+            .hint("Name a folder of .tfmock.hcl files, by its path from the root module.")
+    })?;
+    let is_used = |name: &&String| {
+        !name.starts_with('.') && MOCK_EXTENSIONS.iter().any(|it| name.ends_with(it))
+    };
+    let mut problems = Diagnostics::new();
+    let paths = names.iter().filter(is_used).map(|name| join(dir, name));
+    let bodies = paths.filter_map(|path| read_body(root, &path, sources, &mut problems)).collect();
+    if problems.has_errors() { Err(problems) } else { Ok(bodies) }
+}
+
+fn read_body(
+    root: &Path,
+    path: &str,
+    sources: &Sources,
+    problems: &mut Diagnostics,
+) -> Option<Body> {
     let bytes = not_special(&root.join(path)).and_then(read_bounded);
     let bytes = problems.keep(bytes.map_err(|error| {
         Diagnostic::error("Failed to read file", format!("{path}: {error}."))
             .hint("Check the file and its permissions.")
     }))?;
     let source = problems.keep(decode_source(sources, path, &bytes))?;
-    let body = parse(&source, path.ends_with(".json"), problems);
-    Some(decode::test_file(path, &body, sources, problems))
+    Some(parse(&source, path.ends_with(".json"), problems))
 }
 
 fn unreadable(dir: &str, error: &io::Error) -> Option<Diagnostic> {

@@ -188,6 +188,9 @@ impl Evaluation {
             return resource::block_value(self, node);
         }
         let certainty = self.track_dependencies(node)?;
+        if let Some(value) = outputs::overridden_value(self, node) {
+            return Ok((value, certainty));
+        }
         let scope = self.scope(&node.module).with_certainty(certainty);
         let null = Value::null(Type::Dynamic);
         let call = |child, only| Ok(outputs::module_call_value(self, &node.module, child, only));
@@ -249,6 +252,9 @@ impl Evaluation {
     pub(crate) fn expansion(&self, node: &NodeInstance) -> Result<Expansion, Halted> {
         node.expansion_or_init(|| {
             let certainty = self.track_dependencies(node)?;
+            if self.context.options.overridden_outputs(&node.module.address).is_some() {
+                return Ok((Expansion::Disabled, certainty));
+            }
             let repetition = self.graph.repetition(node.id);
             let scope = self.scope(&node.module).with_certainty(certainty);
             let expansion = Expansion::evaluate(&repetition, &scope).and_then(|expansion| {

@@ -12,6 +12,7 @@ use super::conditions::ConditionKind;
 use super::expansion::Expansion;
 use super::node_instance::{Certainty, ModuleInstance, NodeInstance};
 use super::scope::ModuleScope;
+use crate::config_graph::NodeKind;
 use crate::selection::Selection;
 
 /// Checks an output's preconditions and computes its value.
@@ -43,6 +44,24 @@ pub(super) fn evaluate(
         return Err(problem.at(output.value.span()).hint("Change its value.").into());
     }
     Ok(value.with_marks(&Marks { sensitive, ephemeral, ..Marks::default() }))
+}
+
+/// If a test overrides the module instance of `node`, returns what stands in for the node's value.
+/// Nothing but the outputs has a value there.
+pub(super) fn overridden_value(evaluation: &Evaluation, node: &NodeInstance) -> Option<Value> {
+    let fixed = evaluation.context.options.overridden_outputs(&node.module.address)?;
+    match &evaluation.graph.nodes[node.id].kind {
+        NodeKind::Output(name) => {
+            let output = &evaluation.graph.config[node.module.id].module.outputs[name];
+            let (sensitive, ephemeral) = (output.sensitive, output.ephemeral);
+            let value = fixed.get(name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
+            Some(value.with_marks(&Marks { sensitive, ephemeral, ..Marks::default() }))
+        }
+        NodeKind::Variable(_) | NodeKind::Local(_) | NodeKind::Check(_) => {
+            Some(Value::unknown(Type::Dynamic))
+        }
+        _ => None,
+    }
 }
 
 /// Builds the value of `module.NAME` in `parent`, with all of its outputs or with `only` one.
@@ -84,6 +103,8 @@ pub(crate) fn program_outcome(evaluation: &Evaluation, selection: &Selection) ->
     for (name, output) in &evaluation.graph.config.root().module.outputs {
         let id = evaluation.graph.module(ModuleId::ROOT).outputs[name];
         match storable_value(&evaluation.modules.root().node(id)) {
+            // Only a test can run a root module that has such an output.
+            _ if output.ephemeral => {}
             // As in OpenTofu, a targeted destroy leaves every output as it is.
             _ if !selection.covers(id) || is_destroy && is_partial => {
                 outcome.untouched_outputs.push(name.clone())

@@ -1,39 +1,27 @@
 //! Implements `mock_provider`, `override_resource` and `override_data`, by wrapping the real
 //! providers in ones that generate their answers.
 
+mod opentofu_values;
 mod provider;
+mod spec;
 mod strings;
-mod values;
+mod terraform_values;
 
-use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use trueup_config::{MockProvider, Override};
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{BlockAddress, Catalog, Provider, ProviderAddress, ProviderSource, Providers};
+use trueup_model::{Catalog, Provider, ProviderAddress, ProviderSource, Providers};
 
 use provider::TestProvider;
-
-/// The mocks and overrides of one run.
-pub(crate) struct MockSpec {
-    /// The mocked provider configurations, by their root module addresses without instance keys.
-    pub mocks: HashMap<ProviderAddress, MockProvider>,
-    pub overrides: BTreeMap<BlockAddress, Override>,
-}
-
-impl MockSpec {
-    /// A mock also replaces a provider block with the same name in a child module.
-    fn mock(&self, address: &ProviderAddress) -> Option<&MockProvider> {
-        let default = ProviderAddress::default_for(address.source.clone());
-        self.mocks.get(&ProviderAddress { alias: address.alias.clone(), ..default })
-    }
-}
+pub(crate) use spec::{Mock, MockSpec, ResourceOverrides, key_count};
 
 /// The real providers, each wrapped so that it follows a [`MockSpec`].
 pub(crate) struct TestProviders {
     pub real: Rc<dyn Providers>,
     pub spec: Rc<MockSpec>,
+    /// See [`crate::RunContext::slot`].
+    pub slot: usize,
 }
 
 #[async_trait(?Send)]
@@ -43,7 +31,12 @@ impl Providers for TestProviders {
     }
 
     async fn open(&self, address: &ProviderAddress) -> Result<Rc<dyn Provider>, Diagnostic> {
-        let real = self.real.open(address).await?;
+        // Each address gets a process of its own. A mock is never configured, so it can share one.
+        let mut own = address.clone();
+        if self.slot > 0 && self.spec.mock(address).is_none() {
+            own.module = own.module.child(format!("slot {}", self.slot).into());
+        }
+        let real = self.real.open(&own).await?;
         Ok(Rc::new(TestProvider::new(real, address.clone(), self.spec.clone())))
     }
 

@@ -5,20 +5,25 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use trueup_config::Constants;
+use trueup_config::TestDialect;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{
     Answer, ApplyReply, ApplyRequest, FunctionError, Imported, Lease, MoveSource, PlanReply,
-    PlanRequest, ProviderObject, Stored,
+    PlanRequest, Private, ProviderObject, Stored,
 };
 use trueup_model::{
-    Block, BlockAddress, Catalog, FunctionSchema, Import, InstanceAddress, Provider,
-    ProviderAddress, ResourceMode, ResourceSchema,
+    Block, Catalog, FunctionSchema, Import, InstanceAddress, Provider, ProviderAddress,
+    ResourceMode, ResourceSchema,
 };
 use trueup_value::{Str, Value};
 
 use super::MockSpec;
-use super::values::mock_object;
+use super::opentofu_values::mock_object;
+use super::spec::GivenValues;
+use super::terraform_values::{Filling, Seed};
+
+/// The private data of an object that an override has stood in for during an import.
+const IMPORTED: &[u8] = b"imported";
 
 /// Schemas, resource validation, state upgrades and functions always come from the real provider.
 /// Every other call is simulated if the provider is mocked or the resource is overridden.
@@ -27,8 +32,8 @@ pub(super) struct TestProvider {
     real: Rc<dyn Provider>,
     address: ProviderAddress,
     spec: Rc<MockSpec>,
-    /// Set in the copy of this provider that serves one overridden resource.
-    overridden: Option<BlockAddress>,
+    /// Set in the copy of this provider that serves one instance.
+    instance: Option<InstanceAddress>,
 }
 
 impl TestProvider {
@@ -37,7 +42,7 @@ impl TestProvider {
         address: ProviderAddress,
         spec: Rc<MockSpec>,
     ) -> Self {
-        Self { real, address, spec, overridden: None }
+        Self { real, address, spec, instance: None }
     }
 
     fn is_mock(&self) -> bool {
@@ -45,25 +50,86 @@ impl TestProvider {
     }
 
     fn is_simulated(&self) -> bool {
-        self.overridden.is_some() || self.is_mock()
+        self.is_mock() || self.own_override().is_some()
     }
 
-    /// The values of a block's override, whether it is in the file, the run or the `mock_provider`.
-    fn override_of(&self, block: &BlockAddress) -> Option<&Constants> {
-        let in_mock = || self.spec.mock(&self.address)?.overrides.get(block);
-        Some(&self.spec.overrides.get(block).or_else(in_mock)?.values)
+    fn follows_terraform(&self) -> bool {
+        self.spec.dialect == TestDialect::Terraform
     }
 
-    fn mock_value(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<Value> {
+    fn own_override(&self) -> Option<&GivenValues> {
+        self.spec.override_of(&self.address, self.instance.as_ref()?)
+    }
+
+    /// The values of the instance's override, or else the mock's defaults for its type.
+    fn given(&self, mode: ResourceMode, type_name: &str) -> Option<&GivenValues> {
+        let defaults = || self.spec.mock(&self.address)?.defaults.get(&(mode, type_name.into()));
+        self.own_override().or_else(defaults)
+    }
+
+    /// Gives `object` its computed attributes. OpenTofu always gives them values, so `filling`
+    /// matters only to Terraform.
+    fn mock_value(
+        &self,
+        (mode, type_name): (ResourceMode, &str),
+        object: &Value,
+        filling: Filling,
+    ) -> Answer<Value> {
         let schema = match self.real.catalog().resource(mode, type_name) {
             Ok(schema) => schema.unwrap_or_default(),
             Err(problem) => return Answer::failed(problem),
         };
-        let defaults = || self.spec.mock(&self.address)?.defaults.get(&(mode, type_name.into()));
-        let given = self.overridden.as_ref().and_then(|it| self.override_of(it)).or_else(defaults);
-        let config = config.unmarked_deep();
-        mock_object(type_name, &schema.block, &config, given.unwrap_or(&Constants::new()))
+        let none = GivenValues::default();
+        let given = &self.given(mode, type_name).unwrap_or(&none).values;
+        if !self.follows_terraform() {
+            return mock_object(type_name, &schema.block, &object.unmarked_deep(), given);
+        }
+        let seed = Seed::new(&self.spec.run).with(&self.instance);
+        filling.apply_to(object, &schema.block, given, seed)
     }
+
+    fn mock_plan(&self, request: &PlanRequest<'_>) -> Answer<Value> {
+        let PlanRequest { type_name, prior, proposed, config, .. } = *request;
+        let resource = (ResourceMode::Managed, type_name);
+        if proposed.is_null() {
+            return Answer::ok(proposed.clone());
+        }
+        if !self.follows_terraform() {
+            return self.mock_value(resource, config, Filling::NullWithValue);
+        }
+        let during_plan = self.given(resource.0, type_name).is_some_and(|it| it.during_plan);
+        match prior.value.is_null() {
+            true if !during_plan => self.mock_value(resource, proposed, Filling::NullWithUnknown),
+            // In Terraform, an update keeps the computed attributes that the object has.
+            false if prior.private.0 != IMPORTED => Answer::ok(proposed.clone()),
+            _ => self.mock_value(resource, proposed, Filling::NullWithValue),
+        }
+    }
+
+    /// Terraform lets an override stand in for an import. The object has only computed attributes
+    /// at first, and gets the others from the plan that follows.
+    fn mock_import(&self, type_name: &str) -> Answer<Vec<Imported>> {
+        if !self.follows_terraform() {
+            return refuse("import blocks", "Test a module that has none.");
+        }
+        if self.own_override().is_none() {
+            let detail = "A mock provider has nothing to import.";
+            let hint = "Give the imported resource an override_resource block.";
+            return Answer::failed(Diagnostic::error("Invalid import request", detail).hint(hint));
+        }
+        let schema = self.real.catalog().resource(ResourceMode::Managed, type_name);
+        let empty = schema.ok().flatten().unwrap_or_default().block.empty_value();
+        let value =
+            self.mock_value((ResourceMode::Managed, type_name), &empty, Filling::NullWithValue);
+        map_reply(value, |value| {
+            let object = ProviderObject { private: Private(IMPORTED.into()), ..value.into() };
+            vec![Imported { type_name: type_name.into(), object }]
+        })
+    }
+}
+
+fn map_reply<T>(answer: Answer<Value>, convert: impl FnOnce(Value) -> T) -> Answer<T> {
+    Answer { reply: answer.reply.map(convert), diagnostics: answer.diagnostics }
 }
 
 fn refuse<T>(what: &str, hint: &str) -> Answer<T> {
@@ -81,9 +147,8 @@ impl Provider for TestProvider {
     }
 
     fn serving(&self, instance: &InstanceAddress) -> Option<Rc<dyn Provider>> {
-        let block = instance.block();
-        self.override_of(&block)?;
-        Some(Rc::new(Self { overridden: Some(block), ..self.clone() }))
+        let serving = || Rc::new(Self { instance: Some(instance.clone()), ..self.clone() }) as _;
+        self.spec.simulates(&self.address, instance).then(serving)
     }
 
     async fn validate_settings(&self, settings: &Value) -> Answer<()> {
@@ -103,7 +168,7 @@ impl Provider for TestProvider {
     }
 
     async fn move_from(&self, type_name: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
-        match self.is_simulated() {
+        match self.is_simulated() && !self.follows_terraform() {
             true => refuse("a move between types", USE_REAL),
             false => self.real.move_from(type_name, source).await,
         }
@@ -116,14 +181,16 @@ impl Provider for TestProvider {
         meta: Option<&Value>,
     ) -> Answer<ProviderObject> {
         match self.is_simulated() {
-            true => Answer::ok(prior.value.unmarked_deep().into()),
+            true => {
+                Answer::ok(ProviderObject { value: prior.value.unmarked_deep(), ..prior.clone() })
+            }
             false => self.real.read(type_name, prior, meta).await,
         }
     }
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {
         match self.is_simulated() {
-            true => refuse("import blocks", "Test a module that has none."),
+            true => self.mock_import(type_name),
             false => self.real.import(type_name, import).await,
         }
     }
@@ -132,24 +199,24 @@ impl Provider for TestProvider {
         if !self.is_simulated() {
             return self.real.plan(request).await;
         }
-        let Answer { reply, diagnostics } = match request.proposed.is_null() {
-            true => Answer::ok(request.proposed.clone()),
-            false => self.mock_value(ResourceMode::Managed, request.type_name, request.config),
-        };
-        let planned = |it: Value| PlanReply {
-            planned: it.into(),
+        map_reply(self.mock_plan(&request), |planned| PlanReply {
+            planned: planned.into(),
             requires_replace: Vec::new(),
             legacy: false,
-        };
-        Answer { reply: reply.map(planned), diagnostics }
+        })
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
         if !self.is_simulated() {
             return self.real.apply(request).await;
         }
-        let object = request.planned.value.unmarked_deep().into();
-        Answer::ok(ApplyReply { object, legacy: false })
+        let (resource, planned) =
+            ((ResourceMode::Managed, request.type_name), &request.planned.value);
+        let value = match self.follows_terraform() && request.prior.is_null() {
+            true => self.mock_value(resource, planned, Filling::UnknownWithValue),
+            false => Answer::ok(planned.unmarked_deep()),
+        };
+        map_reply(value, |value| ApplyReply { object: value.into(), legacy: false })
     }
 
     async fn read_data_for(
@@ -171,14 +238,21 @@ impl Provider for TestProvider {
         meta: Option<&Value>,
     ) -> Answer<Value> {
         match self.is_simulated() {
-            true => self.mock_value(ResourceMode::Data, type_name, config),
+            true => {
+                self.mock_value((ResourceMode::Data, type_name), config, Filling::NullWithValue)
+            }
             false => self.real.read_data(type_name, config, meta).await,
         }
     }
 
     async fn open_ephemeral(&self, type_name: &str, config: &Value) -> Answer<(Value, Lease)> {
         match self.is_simulated() {
-            true => refuse("ephemeral resources", USE_REAL),
+            true if self.follows_terraform() => refuse("ephemeral resources", USE_REAL),
+            true => {
+                let resource = (ResourceMode::Ephemeral, type_name);
+                let value = self.mock_value(resource, config, Filling::NullWithValue);
+                map_reply(value, |value| (value, Lease::default()))
+            }
             false => self.real.open_ephemeral(type_name, config).await,
         }
     }
@@ -188,7 +262,10 @@ impl Provider for TestProvider {
     }
 
     async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<()> {
-        self.real.close_ephemeral(type_name, lease).await
+        match self.is_simulated() {
+            true => Answer::ok(()),
+            false => self.real.close_ephemeral(type_name, lease).await,
+        }
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

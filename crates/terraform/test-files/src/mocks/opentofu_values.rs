@@ -1,5 +1,5 @@
-//! Builds the value of a mocked or overridden resource. Each attribute comes from the
-//! configuration, or else from the test file, or else is generated if it is computed.
+//! Builds the value of a mocked or overridden resource as OpenTofu does. Each attribute comes from
+//! the configuration, or else from the test file, or else is generated if it is computed.
 
 use trueup_config::Constants;
 use trueup_diagnostic::{Diagnostic, did_you_mean};
