@@ -14,6 +14,10 @@ pub(crate) fn changes(
     outcome: &ProgramOutcome,
     mode: Mode,
 ) -> Vec<OutputChange> {
+    // As in OpenTofu, a destroy with `-target` or `-exclude` removes no output.
+    if mode == Mode::Destroy && outcome.is_partial {
+        return Vec::new();
+    }
     let nothing = BTreeMap::new();
     let wanted = if mode == Mode::Destroy { &nothing } else { &outcome.outputs };
     let names: BTreeSet<&Str> = recorded.keys().chain(wanted.keys()).collect();
@@ -55,22 +59,28 @@ pub(crate) fn refreshed(
 ) -> BTreeMap<Str, Output> {
     let mut outputs = recorded.clone();
     for (name, output) in outcome.outputs.iter().filter(|(_, it)| it.value.is_wholly_known()) {
-        outputs.insert(name.clone(), Output { value: output.value.unmarked_deep(), ..*output });
+        if output.value.is_null() {
+            outputs.remove(name);
+        } else {
+            outputs.insert(name.clone(), Output { value: output.value.unmarked_deep(), ..*output });
+        }
     }
-    outputs.retain(|_, output| !output.value.is_null());
     outputs
 }
 
-/// The outputs to store after an apply. The state does not keep null outputs.
+/// The outputs to store after an apply. The state does not keep a null output, but one that is
+/// still unknown after a partial run is stored as null.
 pub(crate) fn to_record(
     recorded: &BTreeMap<Str, Output>,
     outcome: &ProgramOutcome,
 ) -> BTreeMap<Str, Output> {
     let is_untouched = untouched(outcome);
     let kept = recorded.iter().filter(|(name, _)| is_untouched(name));
-    let stored = kept.chain(&outcome.outputs).map(|(name, output)| {
-        let value = output.value.unmarked_deep().unknown_as_null();
-        (name.clone(), Output { value, ..output.clone() })
-    });
-    stored.filter(|(_, output)| !output.value.is_null()).collect()
+    let stored = kept.chain(outcome.outputs.iter().filter(|(_, it)| !it.value.is_null())).map(
+        |(name, output)| {
+            let value = output.value.unmarked_deep().unknown_as_null();
+            (name.clone(), Output { value, ..output.clone() })
+        },
+    );
+    stored.collect()
 }

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 /// The result of the conditions on one block: its preconditions and postconditions, validations or
@@ -10,6 +12,25 @@ pub struct CheckResult {
     pub status: CheckStatus,
     /// `None` while the block's instances are not known.
     pub objects: Option<Vec<CheckObject>>,
+}
+
+impl CheckResult {
+    /// Adds the objects that the plan listed and the apply did not check, with an unknown status.
+    pub fn add_unchecked(&mut self, planned: &CheckResult) {
+        let Some(listed) = &planned.objects else { return };
+        let checked = self.objects.take().into_iter().flatten();
+        let mut checked: HashMap<_, _> = checked.map(|it| (it.address.clone(), it)).collect();
+        let objects = listed.iter().map(|CheckObject { address, .. }| {
+            checked.remove(address).unwrap_or_else(|| CheckObject {
+                address: address.clone(),
+                status: CheckStatus::Unknown,
+                failures: Vec::new(),
+            })
+        });
+        let objects: Vec<_> = objects.collect();
+        self.status = objects.iter().map(|it| it.status).max().unwrap_or(CheckStatus::Pass);
+        self.objects = Some(objects);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

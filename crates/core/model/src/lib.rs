@@ -20,6 +20,7 @@ mod duration;
 mod event;
 pub mod imperative;
 mod json;
+mod output;
 pub mod plan;
 mod program;
 pub mod provider;
@@ -45,8 +46,9 @@ pub use dependency_index::DependencyIndex;
 pub use desired::{Barrier, BarrierEdges, Desired, Ignored, Import, Inputs, Lifecycle};
 pub use duration::parse_duration;
 pub use event::{Activity, Event, Observer, Provisioning};
+pub use output::Output;
 pub use program::{
-    ApplyResults, Halted, InstanceStatus, Output, Planned, Planner, PriorState, Program,
+    ApplyResults, ApplyScope, Draft, Halted, InstanceStatus, Planned, Planner, PriorState, Program,
     ProgramOutcome, ProgramRun, Removal, RemovalAction, SourceLookup,
 };
 pub use provider::{Provider, Providers};

@@ -4,6 +4,7 @@
 //! [`Planner`] and gets the planned value back. While applying, the engine leads: it runs the plan's
 //! graph, and asks the [`ProgramRun`] for an instance's final inputs just before it needs them.
 
+mod draft;
 mod outcome;
 mod planner;
 mod run;
@@ -15,11 +16,13 @@ use trueup_diagnostic::{Diagnostics, Span};
 use trueup_value::{Path, Value};
 
 use crate::cause::{Link, Provenance};
+use crate::plan::Change;
 use crate::{
     Barrier, BlockAddress, InstanceAddress, Location, Mode, Provider, ProviderAddress, Reason,
     UnknownSettings,
 };
-pub use outcome::{Output, ProgramOutcome};
+pub use draft::{ApplyScope, Draft};
+pub use outcome::ProgramOutcome;
 pub use planner::{Halted, Planned, Planner, PriorState};
 pub use run::{ApplyResults, InstanceStatus, ProgramRun};
 
@@ -62,6 +65,21 @@ pub trait Program: SourceLookup {
     /// instance in `Mode::Destroy`. The engine asks after `plan`, and passes the dependencies that
     /// the state holds.
     fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal;
+
+    /// Like `removal`, for the deposed objects of an instance. If the instance was announced, only
+    /// `RemovalAction::Untouched` has any effect.
+    fn removal_of_deposed(&self, of: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
+        self.removal(of, dependencies)
+    }
+
+    /// Once all changes of a normal plan are known, lets the program revise the `dependencies` and
+    /// `create_before_destroy` that the state will hold for the objects which they write.
+    fn revise_records(&self, _changes: &mut [&mut Change]) {}
+
+    /// Chooses the steps that the apply of a partial run makes. `None` stands for all of them.
+    fn apply_scope(&self, _draft: &Draft<'_>) -> Option<ApplyScope> {
+        None
+    }
 
     /// The engine calls this at the end of every plan, failed or not, once it has finished with
     /// the providers.

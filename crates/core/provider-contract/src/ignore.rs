@@ -29,8 +29,8 @@ pub fn ignore_changes(
     }
 }
 
-/// Puts back the prior value at one path. Returns `None` if the values are equal, or if the path
-/// exists on only one side, as when a block was added or removed.
+/// Puts back the prior value at one path. Returns `None` if the values are equal and equally
+/// sensitive, or if the path exists on only one side, as when a block was added or removed.
 ///
 /// As in OpenTofu, a final `["key"]` on anything but a map stands for that whole value, and an
 /// unknown map is never ignored.
@@ -41,7 +41,9 @@ fn restore(path: &Path, prior: &Value, config: &Value) -> Option<Value> {
     };
     let (before, configured) = (follow(prior, steps)?, follow(config, steps)?);
     let restored = match (configured.ty(), key) {
-        _ if before == configured => return None,
+        _ if before == configured && before.sensitive_paths() == configured.sensitive_paths() => {
+            return None;
+        }
         (Type::Map(_), _) if !configured.is_known() => return None,
         (Type::Map(element), Some(key)) => restore_key(key, &element, &before, &configured)?,
         // Inside a dynamic attribute the prior value may have another type, and a collection cannot

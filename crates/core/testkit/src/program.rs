@@ -191,6 +191,10 @@ impl Program for StackProgram {
         }
     }
 
+    fn is_imperative(&self) -> bool {
+        self.is_paced
+    }
+
     fn start(&self, mode: Mode, results: Rc<ApplyResults>) -> Rc<dyn ProgramRun> {
         Rc::new(StackRun::new(self.clone(), mode, results))
     }

@@ -9,8 +9,8 @@ use tokio::sync::OnceCell;
 use trueup_config::ModuleId;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{
-    Action, ApplyResults, CheckStatus, Halted, Inputs, InstanceAddress, Mode, ObjectAddress,
-    ProgramOutcome, ProgramRun, Provider, ProviderAddress,
+    Action, ApplyResults, CheckStatus, Halted, Inputs, InstanceAddress, InstanceStatus, Mode,
+    ObjectAddress, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
 };
 use trueup_value::Value;
 
@@ -161,6 +161,8 @@ impl ProgramRun for Applying {
         }
         let block =
             self.context.config.resource(&address.block()).filter(|_| self.mode != Mode::Destroy);
+        // As in OpenTofu, a data source that the plan has read is not checked again.
+        let block = block.filter(|_| address.is_managed() || action != Action::NoOp);
         if block.is_none_or(|it| it.preconditions.is_empty() && it.postconditions.is_empty()) {
             return Diagnostics::new();
         }
@@ -168,7 +170,7 @@ impl ProgramRun for Applying {
             Ok(true) => {}
             Ok(false) => self.unchecked.borrow_mut().push((address.clone(), action, value.clone())),
             Err(problems) => {
-                evaluation.conditions.reject(address);
+                self.results.set(address, InstanceStatus::Failed);
                 evaluation.invalidate(address);
                 return problems;
             }
@@ -184,7 +186,10 @@ impl ProgramRun for Applying {
         let evaluator @ AsyncEvaluator { evaluation, .. } = self.evaluator().await;
         let (graph, options) = (&evaluation.graph, &self.context.options);
         let is_postponed = |id| self.results.waiting.contains(&graph.name(id));
-        let selection = Selection::new(graph, options).without(graph, is_postponed);
+        let selection = match &self.results.evaluated {
+            Some(names) => Selection::of_values(graph, options, names),
+            None => Selection::new(graph, options, &[]).without(graph, is_postponed),
+        };
         if self.mode != Mode::Destroy {
             self.evaluate_remaining(evaluator, &selection).await;
         } else {

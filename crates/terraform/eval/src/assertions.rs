@@ -10,9 +10,8 @@ use trueup_model::{CheckStatus, InstanceAddress, InstanceKey};
 use trueup_value::{Marks, Str, Type, Value};
 
 use crate::config_graph::{NodeId, ProviderFunction};
-use crate::console::value_in_state;
 use crate::evaluation::{
-    Evaluation, Expansion, HIDDEN_MESSAGE, ModuleScope, Phase, evaluate_condition,
+    Evaluation, Expansion, HIDDEN_MESSAGE, ModuleScope, Phase, evaluate_condition, value_in_state,
 };
 
 /// What assertions can read besides the names of the root module.

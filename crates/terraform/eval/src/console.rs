@@ -4,15 +4,13 @@ use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostics;
 use trueup_hcl::Expr;
-use trueup_model::provider::StoredAttributes;
-use trueup_model::state::{Instance, State};
-use trueup_model::{ApplyResults, InstanceAddress, ProviderAddress};
-use trueup_provider_contract::mark_sensitive;
-use trueup_value::{Value, json};
+use trueup_model::state::State;
+use trueup_model::{ApplyResults, ProviderAddress};
+use trueup_value::Value;
 
 use crate::config_graph::ConfigGraph;
 use crate::context::CommandContext;
-use crate::evaluation::{Evaluation, Phase};
+use crate::evaluation::{Evaluation, Phase, value_in_state};
 
 /// Evaluates expressions in the root module. A resource that is not in the state is unknown.
 pub struct Console {
@@ -49,18 +47,4 @@ impl Console {
         let problems = evaluation.take_problems();
         if problems.has_errors() { Err(problems) } else { value }
     }
-}
-
-/// Decodes an instance's current object. Returns `None` if the object no longer fits its schema,
-/// because upgrading it would need a configured provider.
-pub(crate) fn value_in_state(
-    graph: &ConfigGraph,
-    address: &InstanceAddress,
-    instance: &Instance,
-) -> Option<Value> {
-    let schema = &graph.resource(graph.find(&address.block())?)?.0.bound.as_ref()?.schema;
-    let object = instance.current.as_ref()?;
-    let StoredAttributes::Json(attributes) = &object.stored.attributes else { return None };
-    let value = json::decode(attributes.text(), schema.block.ty()).ok()?;
-    Some(mark_sensitive(&schema.block, &value.with_sensitive_paths(&object.sensitive)))
 }

@@ -10,8 +10,9 @@
 //! 1. **Basics.** `options` holds a command's settings, `provider_pool` starts each provider once
 //!    (with `once_map`), and `bound_body` matches the body of a block against a provider's schema.
 //! 2. **The configuration without values.** `config_graph` has a node for each block and named
-//!    value, and `selection` is the part of it that `-target` and `-exclude` leave. `context`
-//!    shares the graph and the basics among the phases of a command.
+//!    value, and `selection` is the part of it that `-target` and `-exclude` leave. `records`
+//!    says what the state holds about written objects. `context` shares the graph and the basics
+//!    among the phases of a command.
 //! 3. **Values.** `evaluation` computes and caches each node in each instance of its module.
 //!    `async_evaluator` adds what must wait for a provider: provider configurations and ephemeral
 //!    resources. `import_blocks`, `removed_blocks` and `provisioner` each interpret one kind of
@@ -40,6 +41,7 @@ mod program;
 mod provenance;
 mod provider_pool;
 mod provisioner;
+mod records;
 mod removed_blocks;
 mod selection;
 mod static_evaluation;

@@ -57,6 +57,11 @@ impl Options {
         self.overridden_modules.iter().find(|(it, _)| it.covers(module)).map(|(_, it)| it)
     }
 
+    /// Whether the command has `-target` or `-exclude`.
+    pub(crate) fn has_targeting(&self) -> bool {
+        !self.targets.is_empty() || !self.excludes.is_empty()
+    }
+
     /// Whether the plan only imports objects. Such a plan skips validation and `moved` blocks.
     pub(crate) fn only_imports(&self) -> bool {
         self.import.is_some() || self.only_fetches

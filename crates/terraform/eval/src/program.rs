@@ -9,11 +9,12 @@ use async_trait::async_trait;
 use trueup_config::{Condition, Config, RootValues};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::cause::{Link, Provenance};
+use trueup_model::plan::Change;
 use trueup_model::state::State;
 use trueup_model::{
-    ApplyResults, Barrier, BlockAddress, CheckStatus, InstanceAddress, Location, Mode, Observer,
-    Planner, Program, ProgramOutcome, ProgramRun, Provider, ProviderAddress, Providers, Removal,
-    RemovalAction, SourceLookup, UnknownSettings,
+    ApplyResults, ApplyScope, Barrier, BlockAddress, CheckStatus, Draft, InstanceAddress, Location,
+    Mode, Observer, Planner, Program, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
+    Providers, Removal, RemovalAction, SourceLookup, UnknownSettings,
 };
 use trueup_value::{Path, Value};
 
@@ -22,10 +23,11 @@ use crate::applying::{Applying, already_reported};
 use crate::context::CommandContext;
 use crate::planning::Planning;
 use crate::provider_pool::ProviderPool;
+use crate::selection::ApplyGraph;
 use crate::validation::Validation;
 use crate::{
     Console, EmptyBlocks, Options, StaticEvaluation, TestValues, Verdict, assertions, links,
-    provenance, static_evaluation, trace,
+    provenance, records, static_evaluation, trace,
 };
 
 /// A configuration together with the values of its variables.
@@ -115,6 +117,12 @@ impl Terraform {
         self.last_phase.replace(self.context.options.keeps_values.then_some(phase));
     }
 
+    fn removal_of(&self, address: &InstanceAddress, is_deposed: bool) -> Removal {
+        let action = RemovalAction::Untouched;
+        let untouched = Removal { action, provider: None, create_before_destroy: None, meta: None };
+        self.planning().map_or(untouched, |planning| planning.removal(address, is_deposed))
+    }
+
     fn planning(&self) -> Option<Rc<Planning>> {
         self.planning.borrow().clone()
     }
@@ -176,10 +184,22 @@ impl Program for Terraform {
         Some(upstream.into_iter().map(|(_, it)| it.address.clone()).collect())
     }
 
-    fn removal(&self, address: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
-        let action = RemovalAction::Untouched;
-        let untouched = Removal { action, provider: None, create_before_destroy: None, meta: None };
-        self.planning().map_or(untouched, |planning| planning.removal(address, dependencies))
+    fn removal(&self, address: &InstanceAddress, _: &[BlockAddress]) -> Removal {
+        self.removal_of(address, false)
+    }
+
+    fn removal_of_deposed(&self, address: &InstanceAddress, _: &[BlockAddress]) -> Removal {
+        self.removal_of(address, true)
+    }
+
+    fn revise_records(&self, changes: &mut [&mut Change]) {
+        self.context.built_graph().into_iter().for_each(|graph| records::revise(graph, changes));
+    }
+
+    fn apply_scope(&self, draft: &Draft<'_>) -> Option<ApplyScope> {
+        let config = self.context.built_graph()?;
+        let graph = ApplyGraph::new(config, draft.mode, &draft.changes, draft.suppressed);
+        Some(graph.scope(draft, &self.context.options))
     }
 
     async fn end_plan(&self) -> Diagnostics {

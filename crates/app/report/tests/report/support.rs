@@ -85,5 +85,6 @@ pub(crate) fn change(json: &Json, schemas: &Schemas) -> Change {
         lifecycle: Default::default(),
         meta: None,
         adjustments: Default::default(),
+        left_out: Default::default(),
     }
 }

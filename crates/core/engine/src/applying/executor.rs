@@ -85,7 +85,7 @@ impl<'a> Executor<'a> {
         writer: &'a JournalWriter<'a>,
         checks: FinalChecks<'a>,
     ) -> Self {
-        let results = Rc::new(plan.initial_results());
+        let results = Rc::new(ApplyResults::initial(plan));
         Self {
             phase,
             plan,
@@ -148,7 +148,7 @@ impl<'a> Executor<'a> {
         provider: &ProviderAddress,
     ) -> StepResult {
         let detail = "Some inputs are still unknown, though all that they depend on is done.";
-        let hint = "Apply again. If this comes back, it is a bug in trueup; please report it.";
+        let hint = "If -target or -exclude leaves out an instance that this one reads, include it. Otherwise apply again, and report a bug in trueup if this comes back.";
         let problem = Diagnostic::error("Configuration contains unknown value", detail).hint(hint);
         Err(self.handle(address, provider).await?.fail(problem))
     }

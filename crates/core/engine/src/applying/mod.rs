@@ -89,7 +89,12 @@ async fn apply_steps(executor: &Executor<'_>, recreating: &HashSet<usize>) -> Le
     let mut outcome = executor.program.finish().await;
     _ = phase.report(std::mem::take(&mut outcome.diagnostics));
     let outputs = outputs::to_record(&plan.prior.outputs, &outcome);
-    _ = writer.record(vec![Edit::Outputs(outputs), Edit::Checks(outcome.checks)]).await;
+    if plan.mode == Mode::Normal {
+        let pairs = outcome.checks.iter_mut().zip(&plan.checks);
+        pairs.for_each(|(applied, planned)| applied.add_unchecked(planned));
+    }
+    let results = vec![Edit::Outputs(outputs), Edit::Checks(outcome.checks)];
+    _ = writer.record([discard_edits(executor), results].concat()).await;
     if unfinished > 0 && (phase.session.interrupt.is_raised() || !phase.has_failed()) {
         let detail = format!(
             "{unfinished} of the planned steps did not finish. The results of the others are in the state."
@@ -113,8 +118,24 @@ fn refresh_edits(Executor { plan, writer, assumed_settings, .. }: &Executor<'_>)
     resolved
         .map(|(address, _)| Edit::End { address })
         .chain(state.edits_towards(&plan.prior).into_iter().filter(|it| !is_delayed(it)))
-        .chain(plan.discarded.iter().map(|it| Edit::Remove { address: it.current() }))
         .collect()
+}
+
+/// The edits that drop a destroy's data sources. As in OpenTofu, one stays if an object that depends
+/// on it could not be destroyed, since a second attempt may need it without a refresh.
+fn discard_edits(Executor { plan, writer, .. }: &Executor<'_>) -> Record {
+    let (state, mut needed) = (writer.state(), HashSet::new());
+    for change in plan.changes.iter().filter(|it| it.action.deletes() && !plan.discarded.is_empty())
+    {
+        let module = &change.address.instance.module;
+        for block in state.object(&change.address).into_iter().flat_map(|it| &*it.dependencies) {
+            needed.insert((block.clone(), (block.module == module.path()).then_some(module)));
+        }
+    }
+    let dropped = plan.discarded.iter().filter(|it| {
+        [None, Some(&it.module)].into_iter().all(|scope| !needed.contains(&(it.block(), scope)))
+    });
+    dropped.map(|it| Edit::Remove { address: it.current() }).collect()
 }
 
 /// Rules revoke a permission only after its consumers have changed. If a consumer failed, the

@@ -190,6 +190,11 @@ impl<'a> Scheduler<'a> {
             Ok(Performed::Unchanged) => NodeState::Succeeded(None),
             Ok(Performed::InputsUnknown) => NodeState::InputsUnknown,
             Err(Halted) if self.quotas.should_retry(node, &self.nodes) => NodeState::OverQuota,
+            // The error of a check's data source is only a warning, so it holds nothing back.
+            Err(Halted) if self.plan.step(node).is_some_and(|it| it.0.lifecycle.advisory) => {
+                self.tell_program_of_failure(node);
+                NodeState::Succeeded(None)
+            }
             Err(Halted) => NodeState::Failed,
         };
         self.has_progressed |= matches!(state, NodeState::Succeeded(_) | NodeState::Failed);

@@ -78,21 +78,23 @@ impl ObjectHandle<'_> {
         let mut decision = if !desired.address.is_managed() {
             match mode == Mode::Destroy && !refresh {
                 true => self.decide_from_recorded_data(desired, recorded)?,
-                false => self.decide_data(desired, mode).await?,
+                false => self.decide_data(desired, recorded, mode).await?,
             }
         } else if mode == Mode::Normal {
             self.decide_managed(desired, recorded, refresh).await?
         } else {
             let mut decision = self.observe_or_import(desired, recorded, refresh).await?;
+            // After a move, only the configuration knows what must be destroyed first.
+            let dependencies = match refresh {
+                true => self.refreshed_dependencies(desired, &decision, mode).await,
+                false => decision.recorded_dependencies.clone(),
+            };
             match decision.prior.as_mut().map(Arc::make_mut) {
                 None => decision.change.after = self.estimate(&desired.inputs.config).into(),
                 Some(_) if decision.change.imported.is_some() => {}
                 Some(object) => {
                     object.create_before_destroy = desired.lifecycle.create_before_destroy;
-                    // After a move, only the configuration knows what must be destroyed first.
-                    if refresh {
-                        object.dependencies = merged(&object.dependencies, &desired.dependencies);
-                    }
+                    object.dependencies = dependencies;
                 }
             }
             decision
@@ -100,6 +102,28 @@ impl ObjectHandle<'_> {
         decision.change.lifecycle = desired.lifecycle.clone();
         decision.change.meta = desired.inputs.meta.clone();
         Ok(decision)
+    }
+
+    /// The dependencies of an object after a refresh that plans no change to it. They are the
+    /// recorded and the declared ones together. But OpenTofu begins a destroy with a normal plan, in
+    /// which an unchanged object loses the dependencies that are no longer declared.
+    async fn refreshed_dependencies(
+        &self,
+        desired: &Desired,
+        Decision { change, prior, recorded_dependencies: recorded, .. }: &Decision,
+        mode: Mode,
+    ) -> Arc<[BlockAddress]> {
+        let all = merged(recorded, &desired.dependencies);
+        let is_intact = prior.as_ref().is_some_and(|object| !object.tainted);
+        if mode != Mode::Destroy || !is_intact || all.len() == desired.dependencies.len() {
+            return all;
+        }
+        let (trial, ignored) = (self.silenced(), &desired.lifecycle.ignored);
+        match Box::pin(trial.propose(&change.before, &desired.inputs, ignored)).await {
+            Ok(proposal) if proposal.action == Action::NoOp => desired.dependencies.clone(),
+            Ok(_) => all,
+            Err(Halted) => recorded.clone(),
+        }
     }
 
     /// Upgrades and optionally refreshes an object, and returns the decision to leave it as it is.
@@ -168,6 +192,7 @@ impl ObjectHandle<'_> {
             lifecycle: Lifecycle::default(),
             meta: None,
             adjustments: Default::default(),
+            left_out: Default::default(),
         };
         let recorded_dependencies = change.dependencies.clone();
         Decision {
@@ -235,14 +260,19 @@ impl ObjectHandle<'_> {
             // Until the change has been applied, the object may still rely on its old dependencies.
             object.dependencies = match change.action {
                 Action::NoOp => desired.dependencies.clone(),
-                _ if !refresh => object.dependencies.clone(),
+                _ if !refresh || change.imported.is_some() => object.dependencies.clone(),
                 _ => merged(&object.dependencies, &desired.dependencies),
             };
         }
         Ok(decision)
     }
 
-    async fn decide_data(&self, desired: &Desired, mode: Mode) -> Result<Decision, Halted> {
+    async fn decide_data(
+        &self,
+        desired: &Desired,
+        recorded: Option<&RecordedObject>,
+        mode: Mode,
+    ) -> Result<Decision, Halted> {
         let config = &desired.inputs.config;
         self.validate(config).await?;
         let waits = match desired.defer {
@@ -256,6 +286,8 @@ impl ObjectHandle<'_> {
         if let Some(reason) = waits.or(desired.defer).filter(|_| mode == Mode::Normal) {
             (decision.change.action, decision.change.reason) = (Action::Read, Some(reason));
             decision.change.before = self.absent();
+            decision.change.dependencies = desired.dependencies.clone();
+            decision.change.moved_from = recorded.and_then(|it| it.moved_from.clone());
         }
         Ok(decision)
     }

@@ -52,6 +52,7 @@ pub(super) fn create_first(
         let entry = &mut entries[*at];
         let is_held = DependencyIndex::is_abridged(entry.dependencies())
             || entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0))
+            || !entry.change().left_out.is_nothing()
             || urgent.contains(at)
             || entry.dependencies().iter().any(|it| urgent_blocks.contains(it));
         // Destroy-time provisioners do not run for a deposed object, so a resource with

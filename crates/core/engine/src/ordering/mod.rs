@@ -10,6 +10,7 @@ mod description;
 mod idle;
 mod indirect;
 mod inferred;
+mod late_deletes;
 mod recheck;
 mod recorded;
 mod references;
@@ -24,8 +25,19 @@ use trueup_model::{Action, BarrierEdges};
 
 use crate::phase::Phase;
 use crate::plan_entry::PlanEntry;
+use crate::session::Session;
 
 pub(crate) use advice::ask;
+
+/// What to do if the dependencies in the state ask for an impossible order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Strictness {
+    /// Refuse the plan, as OpenTofu does.
+    Exact,
+    /// Delay deletes, or else give up a part of that order with a warning. This is for runs that
+    /// OpenTofu could not make, so that its order is no guide.
+    Lenient,
+}
 
 /// Returns the graph, and how rules have changed it. `entries` must be sorted by address, so that
 /// the same input always gives the same choices. If some advice turns out not to fit, it is
@@ -33,6 +45,7 @@ pub(crate) use advice::ask;
 pub(crate) fn order(
     entries: &mut [PlanEntry],
     barriers: &[BarrierEdges],
+    strictness: Strictness,
     phase: &Phase<'_>,
 ) -> Result<(Vec<Node>, OrderChanges), Diagnostic> {
     let session = phase.session;
@@ -43,7 +56,7 @@ pub(crate) fn order(
     loop {
         let mut builder = GraphBuilder::new(entries, &advice);
         builder.add_references(barriers);
-        builder.add_recorded(&advice, session);
+        builder.add_recorded(&advice, strictness, session);
         let dropped = builder.break_recorded_cycles()?;
         let order = match session.rules {
             Some(rules) => builder.add_inferred(&advice, rules)?,
@@ -55,12 +68,30 @@ pub(crate) fn order(
         useless.extend(widened.filter(|it| was_held.contains(it)));
         if useless.is_empty() && was_held.is_empty() {
             warnings.into_iter().chain(dropped).for_each(|warning| phase.warn(warning));
-            return Ok((builder.into_nodes(), OrderChanges { created_first, ..order }));
+            return Ok((builder.into_nodes(|_| true), OrderChanges { created_first, ..order }));
         }
         warnings
             .extend(useless.iter().map(|&entry| advice::cannot_widen(&entries[entry], session)));
         advice.widenings.retain(|it| !useless.contains(&it.subject));
     }
+}
+
+/// Returns OpenTofu's graph, with only the edges that order deletes against other steps.
+pub(crate) fn order_of_deletes(
+    entries: &[PlanEntry],
+    barriers: &[BarrierEdges],
+    session: &Session<'_>,
+) -> Vec<Node> {
+    let advice = Advice::default();
+    let mut builder = GraphBuilder::new(entries, &advice);
+    builder.add_references(barriers);
+    builder.add_recorded(&advice, Strictness::Exact, session);
+    // A cycle is an error only if it remains among the steps that the apply makes.
+    _ = builder.break_recorded_cycles();
+    builder.into_nodes(|label| match label.cause {
+        EdgeCause::Recorded => !label.is_presumed,
+        cause => matches!(cause, EdgeCause::Replacement | EdgeCause::Gathered),
+    })
 }
 
 /// The graph while it is built. Its first nodes are the operations, and the rest are barriers.
@@ -89,16 +120,17 @@ struct EdgeLabel {
     may_be_idle: bool,
     /// The edge puts one delete before another.
     between_deletes: bool,
-    /// Only the new configuration implies the edge, so it gives way to the dependencies in the
-    /// state.
+    /// The edge is only a precaution, so it gives way to any other without a warning.
     is_presumed: bool,
+    /// The edge is recorded, and a cycle that it is on is an error.
+    is_binding: bool,
 }
 
 impl EdgeLabel {
     const GATHERED: EdgeLabel = EdgeLabel::firm(EdgeCause::Gathered);
 
     const fn new(cause: EdgeCause, may_be_idle: bool) -> Self {
-        Self { cause, may_be_idle, between_deletes: false, is_presumed: false }
+        Self { cause, may_be_idle, between_deletes: false, is_presumed: false, is_binding: false }
     }
 
     const fn firm(cause: EdgeCause) -> Self {
@@ -125,6 +157,9 @@ impl<'a> GraphBuilder<'a> {
                 Action::Delete => (None, Some(Step::Delete)),
                 Action::Forget => (None, Some(Step::Forget)),
             };
+            let left_out = entry.change().left_out;
+            let (value, removal) =
+                (value.filter(|_| !left_out.value), removal.filter(|_| !left_out.removal));
             let mut add = |step| {
                 operations.push(Operation { change, step });
                 operations.len() - 1
@@ -140,11 +175,12 @@ impl<'a> GraphBuilder<'a> {
         Self { entries, graph: Graph::new(operations.len()), operations, nodes }
     }
 
-    fn into_nodes(self) -> Vec<Node> {
+    fn into_nodes(self, keeps: impl Fn(&EdgeLabel) -> bool) -> Vec<Node> {
         let nodes = self.graph.into_edges().enumerate().map(|(node, edges)| Node {
             operation: self.operations.get(node).copied(),
             after: edges
                 .into_iter()
+                .filter(|(_, label)| keeps(label))
                 .map(|(from, label)| Edge { from, cause: label.cause })
                 .collect(),
         });

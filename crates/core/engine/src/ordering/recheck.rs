@@ -65,6 +65,7 @@ fn may_be_needless(change: &Change) -> bool {
     };
     change.reason == Some(Reason::ReplaceBecauseCannotUpdate)
         && change.imported.is_none()
+        && change.left_out.is_nothing()
         && !(change.lifecycle.provisioned || change.lifecycle.keeps_all_edges)
         && change.replace_paths.iter().all(is_unknown)
         && after.as_entries().into_iter().flatten().all(|it| may_stay(it) && !is_trigger(it))

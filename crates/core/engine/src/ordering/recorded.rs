@@ -2,17 +2,18 @@
 //!
 //! If A depends on B, then A is deleted before B. A delete of either comes before a write of the
 //! other, unless the delete is *late* (as with `create_before_destroy`), in which case it comes after.
+//! Reading a data source during the apply counts as a write.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Batching, Strength};
 use trueup_model::plan::EdgeCause;
 use trueup_model::rules::{Advice, Purpose};
-use trueup_model::{Action, BlockAddress, DependencyIndex, ModuleAddress, Rules};
+use trueup_model::{Action, BlockAddress, ModuleAddress, Rules};
 
 use super::idle::NameOnlyDependencies;
-use super::{EdgeLabel, GraphBuilder, indirect};
+use super::{EdgeLabel, GraphBuilder, Strictness, indirect, late_deletes};
 use crate::plan_entry::PlanEntry;
 use crate::session::Session;
 
@@ -29,6 +30,8 @@ struct DependencyGroup {
     name_only: HashSet<usize>,
     /// The deletes of dependents that depend on the block only in the new configuration.
     newly_dependent: HashSet<usize>,
+    /// The deletes of deposed objects that depend on the block, while their current objects do not.
+    formerly_dependent: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,50 +56,85 @@ fn nodes_with(steps: &[(usize, Role)], has_role: impl Fn(Role) -> bool) -> Vec<u
     steps.iter().filter(|(_, role)| has_role(*role)).map(|(node, _)| *node).collect()
 }
 
-fn recorded(may_be_idle: bool) -> EdgeLabel {
-    EdgeLabel::new(EdgeCause::Recorded, may_be_idle)
+fn recorded(may_be_idle: bool, is_binding: bool) -> EdgeLabel {
+    EdgeLabel { is_binding, ..EdgeLabel::new(EdgeCause::Recorded, may_be_idle) }
 }
 
 impl<'a> GraphBuilder<'a> {
-    pub(super) fn add_recorded(&mut self, advice: &Advice, session: &Session<'_>) {
-        if !self.entries.iter().any(|entry| entry.change().action.deletes()) {
+    pub(super) fn add_recorded(
+        &mut self,
+        advice: &Advice,
+        strictness: Strictness,
+        session: &Session<'_>,
+    ) {
+        let changes = || self.entries.iter().map(PlanEntry::change);
+        if !changes().any(|change| change.action.deletes()) {
             return;
         }
+        // A rule must never fail a valid run, and one that delays a delete can cause a cycle.
+        let is_strict =
+            strictness == Strictness::Exact && !changes().any(late_deletes::is_delayed_by_rule);
         let withdrawals = advice.orders.iter().filter(|it| it.purpose == Purpose::Withdrawal);
         let put_last = withdrawals.flat_map(|it| &it.then).map(|step| step.subject()).collect();
-        for ((block, _), group) in self.dependency_groups(session) {
-            let DependencyGroup { own, dependents, .. } = &group;
-            if own.is_empty() || dependents.is_empty() {
+        self.order_deposed_objects(is_strict);
+        for ((block, _), group) in self.dependency_groups(strictness, session) {
+            let DependencyGroup { own, dependents, formerly_dependent, .. } = &group;
+            if own.is_empty() || dependents.is_empty() && formerly_dependent.is_empty() {
                 continue;
             }
-            self.order_deletes(&group);
+            self.order_deletes(&group, is_strict);
             for for_good in [false, true] {
-                let label = recorded(for_good);
+                let label = recorded(for_good, is_strict);
                 self.connect_all(deletes(own, false, for_good), writes(dependents), label);
                 self.connect_all(writes(dependents), deletes(own, true, for_good), label);
-                self.connect_all(writes(own), deletes(dependents, true, for_good), label);
+                self.connect_by_provider(writes(own), deletes(dependents, true, for_good), label);
             }
-            self.order_early_deletes_of_dependents(
-                &block,
-                &group,
-                advice,
-                &put_last,
-                session.rules,
-            );
+            let rules = (session.rules, advice, &put_last);
+            self.order_early_deletes_of_dependents(&block, &group, rules, is_strict);
         }
     }
 
+    /// Puts the delete of each deposed object after the step that gives its instance a value.
+    fn order_deposed_objects(&mut self, is_strict: bool) {
+        let mut current = None;
+        for (at, entry) in self.entries.iter().enumerate() {
+            let address = &entry.change().address;
+            if address.deposed.is_none() {
+                current = self.nodes[at].value.map(|node| (&address.instance, node));
+            } else if let Some(delete) = self.delete_of(at) {
+                let value = current.filter(|it| *it.0 == address.instance).map(|it| it.1);
+                self.connect(value, delete, recorded(true, is_strict));
+            }
+        }
+    }
+
+    /// Like `connect_all`, but only the edges within one provider configuration can be binding.
+    /// OpenTofu gives up the others on a cycle, as when an object's provider is configured from
+    /// something that is replaced.
+    fn connect_by_provider(&mut self, first: Vec<usize>, then: Vec<usize>, label: EdgeLabel) {
+        let mut providers = then.iter().map(|&node| &self.change_at(node).provider);
+        let shared = providers.next().filter(|one| providers.all(|other| other == *one));
+        let (within, across) = (first.into_iter())
+            .partition(|&node| label.is_binding && Some(&self.change_at(node).provider) == shared);
+        self.connect_all(within, then.clone(), label);
+        self.connect_all(across, then, EdgeLabel { is_binding: false, ..label });
+    }
+
     /// Puts the deletes of the dependents before the deletes of the block.
-    fn order_deletes(&mut self, group: &DependencyGroup) {
+    fn order_deletes(&mut self, group: &DependencyGroup, is_strict: bool) {
         let is_delete = |role| role != Role::Write;
         let mut kinds = BTreeMap::<_, Vec<usize>>::new();
         for node in nodes_with(&group.dependents, is_delete) {
-            let kind = (group.name_only.contains(&node), group.newly_dependent.contains(&node));
-            kinds.entry(kind).or_default().push(node);
+            let is_presumed = !is_strict && group.newly_dependent.contains(&node);
+            kinds.entry((group.name_only.contains(&node), is_presumed)).or_default().push(node);
+        }
+        for &node in &group.formerly_dependent {
+            kinds.entry((group.name_only.contains(&node), true)).or_default().push(node);
         }
         for ((may_be_idle, is_presumed), first) in kinds {
-            let label = EdgeLabel { between_deletes: true, is_presumed, ..recorded(may_be_idle) };
-            self.connect_all(first, nodes_with(&group.own, is_delete), label);
+            let label = recorded(may_be_idle, is_strict && !is_presumed);
+            let label = EdgeLabel { between_deletes: true, is_presumed, ..label };
+            self.connect_by_provider(first, nodes_with(&group.own, is_delete), label);
         }
     }
 
@@ -107,9 +145,8 @@ impl<'a> GraphBuilder<'a> {
         &mut self,
         block: &BlockAddress,
         DependencyGroup { own, dependents, .. }: &DependencyGroup,
-        advice: &Advice,
-        put_last: &HashSet<usize>,
-        rules: Option<&dyn Rules>,
+        (rules, advice, put_last): (Option<&dyn Rules>, &Advice, &HashSet<usize>),
+        is_strict: bool,
     ) {
         let (mut fixed, mut settings, mut unrelated) =
             (deletes(dependents, false, false), Vec::new(), Vec::new());
@@ -127,40 +164,52 @@ impl<'a> GraphBuilder<'a> {
         }
         let is_inert = |node: &usize| advice.inert.contains(&self.operations[*node].change);
         let (inert, others) = writes(own).into_iter().partition(is_inert);
-        self.connect_all(fixed, writes(own), recorded(false));
-        self.connect_all(unrelated, writes(own), recorded(true));
-        self.connect_all(settings.clone(), inert, recorded(true));
-        self.connect_all(settings, others, recorded(false));
+        self.connect_by_provider(fixed, writes(own), recorded(false, is_strict));
+        self.connect_by_provider(unrelated, writes(own), recorded(true, is_strict));
+        self.connect_by_provider(settings.clone(), inert, recorded(true, is_strict));
+        self.connect_by_provider(settings, others, recorded(false, is_strict));
     }
 
     fn dependency_groups(
         &self,
+        strictness: Strictness,
         session: &Session<'_>,
     ) -> BTreeMap<BlockScope<'a>, DependencyGroup> {
         let index = PlanEntry::dependency_index(self.entries);
-        let late = self.late_deletes(index.as_ref());
+        let late = late_deletes::find(self.entries, index.as_ref(), strictness);
         let indirect = index.as_ref().map(|it| indirect::around_deletes(self.entries, &late, it));
         let (indirect, mut name_only) =
             (indirect.unwrap_or_default(), NameOnlyDependencies::new(session));
         let mut groups = BTreeMap::<BlockScope<'a>, DependencyGroup>::new();
         for (at, entry) in self.entries.iter().enumerate() {
-            let (change, block, listed) = (entry.change(), entry.block(), entry.dependencies());
-            let module = &change.address.instance.module;
-            let in_state: HashSet<_> = entry.decision.recorded_dependencies.iter().collect();
-            let mut unlisted = indirect.get(&block).cloned().unwrap_or_default();
-            listed.iter().for_each(|it| _ = unlisted.remove(it));
-            let dependencies = listed.iter().chain(unlisted.iter().copied());
+            let (change, block) = (entry.change(), entry.block());
             let (late, for_good) = (late.contains(&at), change.action == Action::Delete);
             let delete = self.delete_of(at).map(|node| (node, Role::Delete { late, for_good }));
-            let write = self.write_of(at).map(|node| (node, Role::Write));
+            let read = self.nodes[at].value.filter(|_| change.action == Action::Read);
+            let write = self.write_of(at).or(read).map(|node| (node, Role::Write));
+            let module = &change.address.instance.module;
+            let scope =
+                |of: &BlockAddress| (of.clone(), (of.module == block.module).then_some(module));
+            let in_state: HashSet<_> = entry.decision.recorded_dependencies.iter().collect();
+            let mut former = HashSet::new();
+            let mut listed = entry.dependencies();
+            if change.address.deposed.is_some() {
+                former.extend(std::mem::replace(&mut listed, &change.dependencies));
+            }
+            let mut unlisted = indirect.get(&block).cloned().unwrap_or_default();
+            listed.iter().for_each(|it| _ = (unlisted.remove(it), former.remove(it)));
+            let dependencies = listed.iter().chain(unlisted.iter().copied());
             for (node, role) in write.into_iter().chain(delete) {
                 for scope in [None, Some(module)] {
                     groups.entry((block.clone(), scope)).or_default().own.push((node, role));
                 }
-                for dependency in dependencies.clone().filter(|it| **it != block) {
-                    let scope = (dependency.module == block.module).then_some(module);
-                    let group = groups.entry((dependency.clone(), scope)).or_default();
-                    group.dependents.push((node, role));
+                let all = dependencies.clone().chain(former.iter().copied());
+                for dependency in all.filter(|it| **it != block) {
+                    let group = groups.entry(scope(dependency)).or_default();
+                    match former.contains(dependency) {
+                        true => group.formerly_dependent.push(node),
+                        false => group.dependents.push((node, role)),
+                    }
                     if role == Role::Write {
                         continue;
                     }
@@ -176,48 +225,21 @@ impl<'a> GraphBuilder<'a> {
         groups
     }
 
-    /// The entries whose deletes are late. If a late delete's object depends on another that is
-    /// deleted, that delete must be late too. The program spreads `create_before_destroy` in this
-    /// way itself, but it cannot do so for blocks that it no longer has.
-    fn late_deletes(&self, index: Option<&DependencyIndex>) -> HashSet<usize> {
-        let (mut late, mut early) = (Vec::new(), HashMap::<BlockAddress, Vec<usize>>::new());
-        for (at, entry) in self.entries.iter().enumerate() {
-            let change = entry.change();
-            match change.action {
-                _ if change.adjustments.recheck.is_some() => late.push(at),
-                Action::CreateThenDelete => late.push(at),
-                Action::Delete if change.lifecycle.create_before_destroy => late.push(at),
-                Action::Delete => early.entry(entry.block()).or_default().push(at),
-                _ => {}
-            }
-        }
-        if let Some(index) = index {
-            let lists = late.iter().flat_map(|&at| self.entries[at].dependencies());
-            let mut behind = lists.cloned().collect();
-            index.complete(&mut behind);
-            late.extend(behind.iter().filter_map(|block| early.remove(block)).flatten());
-        }
-        let mut next = 0;
-        while let Some(&entry) = late.get(next) {
-            let dependencies = self.entries[entry].dependencies().iter();
-            late.extend(dependencies.filter_map(|block| early.remove(block)).flatten());
-            next += 1;
-        }
-        late.into_iter().collect()
-    }
-
     /// Drops recorded edges that form cycles, and returns warnings about them. The state can ask for
     /// an impossible order, as when an object's provider is configured from something that is
-    /// replaced. Presumed edges give way first, and the order among deletes last.
+    /// replaced. Presumed edges give way first, the order among deletes last, and binding edges
+    /// never.
     pub(super) fn break_recorded_cycles(&mut self) -> Result<Vec<Diagnostic>, Diagnostic> {
         use Strength::{Firm, Ignored, Soft};
         let batching = Batching::OneAtATime;
         let mut dropped = self.break_cycles(batching, |label| match label.cause {
+            _ if label.is_binding => Firm,
             EdgeCause::Recorded if label.between_deletes && !label.is_presumed => Soft,
             EdgeCause::Recorded => Ignored,
             _ => Firm,
         })?;
         dropped.extend(self.break_cycles(batching, |label| match label.cause {
+            _ if label.is_binding => Firm,
             EdgeCause::Recorded if label.is_presumed => Ignored,
             EdgeCause::Recorded if !label.between_deletes => Soft,
             _ => Firm,

@@ -6,10 +6,11 @@ use trueup_model::rules::{Purpose, SubjectStep};
 use trueup_model::state::State;
 use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, Postponed, ProgramOutcome};
 
-use super::PlanningPass;
 use super::later_round::{HeldBack, HoldReason};
+use super::{PlanningPass, apply_scope};
 use crate::causes::{PlanningFacts, explain};
 use crate::checking::inspect_plan;
+use crate::ordering::Strictness;
 use crate::plan_entry::PlanEntry;
 use crate::{ordering, outputs};
 
@@ -32,10 +33,7 @@ impl PlanningPass<'_> {
             held = self.close_round(&mut entries, &mut plan);
         }
         if !phase.has_failed() {
-            match ordering::order(&mut entries, &self.barriers.take(), phase) {
-                Ok(ordered) => (plan.graph, plan.order) = ordered,
-                Err(cycle) => _ = phase.halt(cycle),
-            }
+            self.add_graph(&mut entries, &outcome, &mut plan);
         }
         (plan.errored, plan.without_rules) = (phase.has_failed(), phase.session.rules.is_none());
         let (program, requested) = (phase.session.program, &self.options.replace[..]);
@@ -51,6 +49,28 @@ impl PlanningPass<'_> {
         (Plan { checks: outcome.checks, relevant: outcome.relevant, ..plan }, held)
     }
 
+    fn add_graph(&self, entries: &mut [PlanEntry], outcome: &ProgramOutcome, plan: &mut Plan) {
+        let (phase, barriers) = (self.phase, self.barriers.take());
+        let program = phase.session.program;
+        if plan.mode == Mode::Normal {
+            let changes = entries.iter_mut().map(|entry| &mut entry.decision.change);
+            program.revise_records(&mut Vec::from_iter(changes));
+        }
+        // A later round needs what this one has planned, so a round before it leaves nothing out.
+        if outcome.is_partial && plan.mode != Mode::RefreshOnly && plan.waiting.is_empty() {
+            apply_scope::narrow(entries, &barriers, plan, phase);
+        }
+        let has_rounds = !plan.waiting.is_empty() || !self.finished.is_empty();
+        let strictness = match has_rounds || program.is_imperative() {
+            true => Strictness::Lenient,
+            false => Strictness::Exact,
+        };
+        match ordering::order(entries, &barriers, strictness, phase) {
+            Ok(ordered) => (plan.graph, plan.order) = ordered,
+            Err(cycle) => _ = phase.halt(cycle),
+        }
+    }
+
     /// As in OpenTofu, a destroy starts from the refreshed state as if that had been recorded, so
     /// it shows neither the moves nor the changes to outputs that the refresh brings.
     fn is_destroy_after_refresh(&self) -> bool {
@@ -61,9 +81,6 @@ impl PlanningPass<'_> {
     fn take_entries(&self, plan: &mut Plan) -> Vec<PlanEntry> {
         let mut entries: Vec<_> = self.entries.take().into_values().map(|it| *it).collect();
         plan.prior = self.state.take();
-        if plan.mode == Mode::Destroy {
-            self.moves.drop_stale_dependencies(&mut entries, &plan.prior);
-        }
         for PlanEntry { decision, .. } in &mut entries {
             // In a destroy or a refresh, no later read would replace a data source's old result.
             let is_managed = decision.change.address.instance.is_managed();
@@ -78,7 +95,14 @@ impl PlanningPass<'_> {
             plan.drift.extend(drift.map(|it| *it));
             decision.change.moved_from.take_if(|_| self.is_destroy_after_refresh());
         }
-        // There, instances with no object got values only so that the program could run to its end.
+        // OpenTofu orders the delete of a deposed object by the dependencies of the current one.
+        let changes = entries.iter_mut().map(|entry| &mut entry.decision.change);
+        for change in changes.filter(|change| change.address.deposed.is_some()) {
+            let current = plan.prior.object(&change.address.instance.current());
+            change.dependencies = current.map(|it| it.dependencies.clone()).unwrap_or_default();
+        }
+        // In a destroy or a refresh, instances with no object got values only so that the program
+        // could run to its end.
         entries.retain(|entry| plan.mode == Mode::Normal || entry.decision.prior.is_some());
         entries
     }
@@ -106,7 +130,9 @@ impl PlanningPass<'_> {
                 *address = undone.get(address).unwrap_or(address).clone();
             }
         }
-        if let Some(problem) = self.moves.refuse_unplanned(&state, &is_planned) {
+        // Any other program checks its moves against the targets itself.
+        let refuses_all = self.phase.session.program.is_imperative();
+        if let Some(problem) = self.moves.refuse_unplanned(&state, &is_planned, refuses_all) {
             self.phase.halt(problem);
         }
     }

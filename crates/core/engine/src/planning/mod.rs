@@ -5,6 +5,7 @@
 //! for more. A *round* is one plan and its apply. What cannot be planned yet, such as a block with
 //! an unknown `for_each`, waits for a later round, which the engine's caller starts.
 
+mod apply_scope;
 mod assemble;
 mod drift;
 mod forecast;
@@ -26,7 +27,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
-use trueup_model::state::State;
+use trueup_model::state::{Instance, State};
 use trueup_model::{
     Action, Barrier, BarrierEdges, BlockAddress, Desired, Halted, InstanceAddress, Mode,
     ObjectAddress, Output, Planned, Planner, PriorState, Provider, ProviderAddress, Readiness,
@@ -234,6 +235,14 @@ impl PriorState for PlanningPass<'_> {
         let instance = state.instances.get(address)?;
         let dependencies = instance.objects().flat_map(|(_, it)| it.dependencies.iter().cloned());
         Some((instance.provider.clone(), dependencies.collect()))
+    }
+
+    fn instance(&self, address: &InstanceAddress) -> Option<Instance> {
+        let mut instance = self.state.borrow().instances.get(address)?.clone();
+        if let Some(entry) = self.entries.borrow().get(&address.current()) {
+            instance.current = entry.decision.prior.clone().or(instance.current);
+        }
+        Some(instance)
     }
 
     fn has_records_of(&self, provider: &ProviderAddress) -> bool {

@@ -1,14 +1,11 @@
 //! The instances that `moved` blocks or aliases have given new addresses.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::InstanceAddress;
 use trueup_model::state::State;
-
-use crate::plan_entry::PlanEntry;
 
 /// Maps the new address of each moved instance to the one that the recorded state has.
 #[derive(Default)]
@@ -61,13 +58,16 @@ impl Moves {
     }
 
     /// The error for moved instances that `-target` leaves out. The apply would record their moves,
-    /// though the plan does not show them.
+    /// though the plan does not show them. Unless it `refuses_all`, this concerns only moves between
+    /// types, whose objects no provider has converted.
     pub(super) fn refuse_unplanned(
         &self,
         state: &State,
         is_planned: IsPlanned<'_>,
+        refuses_all: bool,
     ) -> Option<Diagnostic> {
         let mut left_out: Vec<String> = (self.0.borrow().iter())
+            .filter(|(to, from)| refuses_all || to.resource.type_name != from.resource.type_name)
             .filter(|(to, _)| {
                 to.is_managed() && state.instances.contains_key(to) && !is_planned(to)
             })
@@ -79,22 +79,5 @@ impl Moves {
         let problem = Diagnostic::error("Moved resource instances excluded by targeting", detail);
         let hint = "Include both addresses of each in the targets, or plan without targets.";
         (!list.is_empty()).then(|| problem.hint(hint))
-    }
-
-    /// Removes the recorded dependencies on blocks whose instances have all moved away.
-    pub(super) fn drop_stale_dependencies(&self, entries: &mut [PlanEntry], state: &State) {
-        let mut emptied: HashSet<_> = self.0.borrow().values().map(|it| it.block()).collect();
-        state.instances.keys().for_each(|address| _ = emptied.remove(&address.block()));
-        for object in entries.iter_mut().filter_map(|entry| entry.decision.prior.as_mut()) {
-            if object.dependencies.iter().any(|block| emptied.contains(block)) {
-                let kept = object
-                    .dependencies
-                    .iter()
-                    .filter(|it| !emptied.contains(it))
-                    .cloned()
-                    .collect();
-                Arc::make_mut(object).dependencies = kept;
-            }
-        }
     }
 }

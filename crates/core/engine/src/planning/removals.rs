@@ -103,8 +103,12 @@ impl PlanningPass<'_> {
         removal: Removal,
     ) -> Result<(), Halted> {
         if !address.instance.is_managed() {
+            // The refresh before a destroy drops the data sources that are no longer declared.
+            let is_undeclared = matches!(removal.action, RemovalAction::Delete(Some(_)));
             match self.options.mode {
-                Mode::Destroy => self.discarded.borrow_mut().push(address.instance),
+                Mode::Destroy if !(is_undeclared && self.options.refresh) => {
+                    self.discarded.borrow_mut().push(address.instance)
+                }
                 _ => self.state.borrow_mut().apply([Edit::Remove { address }]),
             }
             return Ok(());
@@ -141,15 +145,19 @@ impl PlanningPass<'_> {
     ) -> Option<Removal> {
         let is_wanted = self.options.mode != Mode::Destroy
             && self.announced.borrow().contains(&address.instance);
-        if is_wanted {
-            address.deposed.as_ref()?;
+        let program = self.phase.session.program;
+        let mut removal = match address.deposed {
+            Some(_) => program.removal_of_deposed(&address.instance, dependencies),
+            None if is_wanted => return None,
+            None => program.removal(&address.instance, dependencies),
+        };
+        if is_wanted && removal.action != RemovalAction::Untouched {
             let entries = self.entries.borrow();
             let current = &entries.get(&address.instance.current())?.decision.change;
             let (provider, meta) = (Some(current.provider.clone()), current.meta.clone());
             let action = RemovalAction::Delete(None);
             return Some(Removal { action, provider, create_before_destroy: None, meta });
         }
-        let mut removal = self.phase.session.program.removal(&address.instance, dependencies);
         removal.action = match removal.action {
             RemovalAction::Delete(_) | RemovalAction::Protected if address.deposed.is_some() => {
                 RemovalAction::Delete(None)

@@ -34,6 +34,24 @@ pub struct Change {
     pub meta: Option<Value>,
     #[serde(rename = "steering")]
     pub adjustments: Adjustments,
+    #[serde(default, skip_serializing_if = "LeftOut::is_nothing")]
+    pub left_out: LeftOut,
+}
+
+/// The steps of a change that the apply does not make, because `-target` or `-exclude` selects the
+/// change for the plan but not those steps for the apply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// The step that creates, updates or reads the object, or that checks its conditions.
+    pub value: bool,
+    /// The step that deletes or forgets the object.
+    pub removal: bool,
+}
+
+impl LeftOut {
+    pub fn is_nothing(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Change {

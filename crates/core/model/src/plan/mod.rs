@@ -10,15 +10,12 @@ mod order;
 use crate::cause::{self, Explanation};
 use crate::rules::Purpose;
 use crate::state::State;
-use crate::{
-    Action, ApplyResults, CheckResult, InstanceAddress, InstanceStatus, Mode, ObjectAddress,
-    ProviderAddress,
-};
+use crate::{Action, CheckResult, InstanceAddress, Mode, ObjectAddress, ProviderAddress};
 use serde::{Deserialize, Serialize};
 use trueup_value::Path;
 
 pub use crate::drift::{Finding, FindingKind, Response, Suppression, Unobserved};
-pub use change::{Adjustments, Change, Drift, OutputChange};
+pub use change::{Adjustments, Change, Drift, LeftOut, OutputChange};
 pub use graph::{Edge, EdgeCause, Node, Operation, Step};
 pub use order::{Cut, Dropped, Inferred, OrderChanges, OrderedStep, Widened};
 
@@ -42,6 +39,9 @@ pub struct Plan {
     /// The ephemeral instances that the apply may open. The plan keeps nothing else about them.
     pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,
     pub graph: Vec<Node>,
+    /// If the program has narrowed the apply, the names of the values that it evaluates there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluated: Option<Vec<String>>,
     pub order: OrderChanges,
     /// The drift that rules found and providers do not show, whether it is repaired or not, sorted
     /// by address.
@@ -98,29 +98,6 @@ impl Plan {
 
     pub fn purpose_of(&self, edge: &Edge) -> Option<Purpose> {
         self.inferred(edge).map(|it| it.purpose)
-    }
-
-    /// What a program can read before the first step of this plan's apply.
-    pub fn initial_results(&self) -> ApplyResults {
-        let mut results = ApplyResults::default();
-        for change in self.changes.iter().filter(|change| change.address.deposed.is_none()) {
-            let (address, before) = (&change.address.instance, &change.before.value);
-            let is_done = self.mode == Mode::Destroy || change.action == Action::NoOp;
-            if is_done && !before.is_null() {
-                results.set(address, InstanceStatus::Done(before.clone()));
-            } else if !is_done && !matches!(change.action, Action::Delete | Action::Forget) {
-                results.set(address, InstanceStatus::Pending(change.after.value.clone()));
-            }
-            if change.action.is_replace() && !change.lifecycle.retains {
-                results.destroyed.insert(address.clone());
-            }
-        }
-        results.waiting = self.waiting.iter().map(|it| it.subject.clone()).collect();
-        let known = self.outputs.iter().filter(|output| output.after.is_wholly_known());
-        results.known_outputs = known.map(|it| (it.name.clone(), it.after.clone())).collect();
-        results.assumed_settings =
-            self.assumptions.iter().map(|it| (it.provider.clone(), it.values.clone())).collect();
-        results
     }
 
     /// Whether there is anything to approve, which `-detailed-exitcode` reports as 2.

@@ -3,10 +3,10 @@
 use async_trait::async_trait;
 use trueup_value::{Origins, Path, Str, Value};
 
-use super::outcome::Output;
+use crate::state::Instance;
 use crate::{
-    Action, Barrier, BarrierEdges, BlockAddress, Desired, InstanceAddress, Mode, ProviderAddress,
-    Readiness,
+    Action, Barrier, BarrierEdges, BlockAddress, Desired, InstanceAddress, Mode, Output,
+    ProviderAddress, Readiness,
 };
 
 /// The engine's side of planning.
@@ -42,6 +42,9 @@ pub trait PriorState {
 
     /// The provider of an instance in the state, and the blocks that its objects depend on.
     fn record(&self, address: &InstanceAddress) -> Option<(ProviderAddress, Vec<BlockAddress>)>;
+
+    /// An instance in the state. If it has been announced, its current object is the refreshed one.
+    fn instance(&self, address: &InstanceAddress) -> Option<Instance>;
 
     /// Whether the state holds a resource or a data source of this provider configuration.
     fn has_records_of(&self, provider: &ProviderAddress) -> bool;

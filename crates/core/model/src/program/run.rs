@@ -10,7 +10,9 @@ use trueup_value::{Path, Str, Value};
 
 use super::outcome::ProgramOutcome;
 use crate::imperative::ImperativeRun;
-use crate::{Action, Inputs, InstanceAddress, ObjectAddress, Provider, ProviderAddress};
+use crate::plan::{Change, Plan};
+use crate::state::Instance;
+use crate::{Action, Inputs, InstanceAddress, Mode, ObjectAddress, Provider, ProviderAddress};
 
 /// A program during an apply. An error with no diagnostics means that its cause has been reported.
 #[async_trait(?Send)]
@@ -63,6 +65,10 @@ pub struct ApplyResults {
     pub destroyed: HashSet<InstanceAddress>,
     /// The addresses of the blocks that wait for a later round.
     pub waiting: HashSet<String>,
+    /// The instances in the state that the apply does not touch, and that have no status.
+    pub untouched: Vec<(InstanceAddress, Instance)>,
+    /// A copy of [`Plan::evaluated`].
+    pub evaluated: Option<HashSet<String>>,
     /// The root outputs whose planned values are wholly known.
     pub known_outputs: HashMap<Str, Value>,
     /// For each provider with unknown settings, the values that the plan assumed for them.
@@ -70,6 +76,37 @@ pub struct ApplyResults {
 }
 
 impl ApplyResults {
+    /// What a program can read before the first step of a plan's apply.
+    pub fn initial(plan: &Plan) -> Self {
+        let mut results = Self::default();
+        let is_removal = |it: &Change| matches!(it.action, Action::Delete | Action::Forget);
+        for change in plan.changes.iter().filter(|change| change.address.deposed.is_none()) {
+            let (address, before) = (&change.address.instance, &change.before.value);
+            let is_done = plan.mode == Mode::Destroy || change.action == Action::NoOp;
+            if is_done && !before.is_null() {
+                results.set(address, InstanceStatus::Done(before.clone()));
+            } else if !is_done && !is_removal(change) && !change.left_out.value {
+                results.set(address, InstanceStatus::Pending(change.after.value.clone()));
+            }
+            if change.action.is_replace() && !change.lifecycle.retains {
+                results.destroyed.insert(address.clone());
+            }
+        }
+        let untouched = plan.prior.instances.iter().filter(|(address, instance)| {
+            instance.current.is_some()
+                && results.get(address).is_none()
+                && !plan.change(&address.current()).is_some_and(is_removal)
+        });
+        results.untouched = untouched.map(|(at, it)| (at.clone(), it.clone())).collect();
+        results.evaluated = plan.evaluated.as_ref().map(|all| all.iter().cloned().collect());
+        results.waiting = plan.waiting.iter().map(|it| it.subject.clone()).collect();
+        let known = plan.outputs.iter().filter(|output| output.after.is_wholly_known());
+        results.known_outputs = known.map(|it| (it.name.clone(), it.after.clone())).collect();
+        results.assumed_settings =
+            plan.assumptions.iter().map(|it| (it.provider.clone(), it.values.clone())).collect();
+        results
+    }
+
     /// Results in which these instances are done, for evaluating expressions outside an apply.
     pub fn of_values(values: impl IntoIterator<Item = (InstanceAddress, Value)>) -> Self {
         let statuses = values.into_iter().map(|(at, value)| (at, InstanceStatus::Done(value)));
@@ -80,6 +117,11 @@ impl ApplyResults {
     /// `Mode::Destroy` every instance is `Done`, with the value that it had before.
     pub fn get(&self, address: &InstanceAddress) -> Option<InstanceStatus> {
         self.statuses.borrow().get(address).cloned()
+    }
+
+    /// The instances that have a status, in no particular order.
+    pub fn addresses(&self) -> Vec<InstanceAddress> {
+        self.statuses.borrow().keys().cloned().collect()
     }
 
     pub fn set(&self, address: &InstanceAddress, status: InstanceStatus) {

@@ -64,12 +64,12 @@ fn a_prior_element_of_another_type_is_converted_or_left_out() {
 }
 
 #[test]
-fn a_secret_stays_one_whichever_side_it_comes_from() {
+fn an_ignored_value_is_as_sensitive_as_the_prior_one() {
     let secret = |text, at| {
         value(text).update_at(&path(at).0, &|it| it.clone().with_marks(&Marks::sensitive()))
     };
     let (plain, marked) = (value("'tags':{'a':'2'}"), secret("'tags':{'a':'1'}", "tags"));
     assert!(ignoring("tags.[a]", &marked, &plain).at(&path("tags.a")).unwrap().marks().sensitive);
     let newly_marked = secret("'tags':{'a':'2'}", "tags.a");
-    assert_eq!(ignoring("tags.[a]", &plain, &newly_marked).sensitive_paths(), [path("tags.[a]")]);
+    assert_eq!(ignoring("tags.[a]", &plain, &newly_marked).sensitive_paths(), []);
 }

@@ -1,6 +1,8 @@
 //! The second pass over the configuration: adds the config graph's edges, which are the same as
 //! OpenTofu's, and reports references that are invalid whatever the values.
 
+use std::collections::BTreeMap;
+
 use trueup_config::{
     Condition, ModuleId, ProviderKey, Reference, Referent, ResourceBlock, Trigger,
 };
@@ -17,8 +19,9 @@ pub(super) fn add_edges(graph: &mut ConfigGraph, problems: &mut Diagnostics) {
     for id in 0..graph.nodes.len() {
         let mut linker = Linker::new(graph, id, problems);
         linker.link();
-        let Linker { mut edges, inputs, function_providers, .. } = linker;
+        let Linker { mut edges, inputs, function_providers, keyed, .. } = linker;
         graph.function_providers.extend(function_providers);
+        record_picked(graph, id, &edges, keyed);
         let node = &mut graph.nodes[id];
         edges.append(&mut node.edges);
         edges.sort();
@@ -26,6 +29,27 @@ pub(super) fn add_edges(graph: &mut ConfigGraph, problems: &mut Diagnostics) {
         (node.edges, node.inputs) = (edges, inputs);
         update_named_resources(graph, id);
     }
+}
+
+/// Notes the resources that a node names only with literal keys. `edges` has one for each of the
+/// node's references, and `keyed` an entry for each of those that has such a key.
+fn record_picked(
+    graph: &mut ConfigGraph,
+    id: NodeId,
+    edges: &[Edge],
+    mut keyed: BTreeMap<NodeId, Vec<InstanceKey>>,
+) {
+    let mut counts = BTreeMap::<NodeId, usize>::new();
+    for edge in edges.iter().filter(|edge| keyed.contains_key(&edge.to)) {
+        *counts.entry(edge.to).or_default() += 1;
+    }
+    keyed.retain(|to, keys| counts.get(to) == Some(&keys.len()) && graph.is_resource(*to));
+    for (to, keys) in &keyed {
+        if let NodeKind::Resource(resource) = &mut graph.nodes[*to].kind {
+            resource.picked.extend(keys.iter().cloned());
+        }
+    }
+    graph.nodes[id].picked = keyed;
 }
 
 /// Finds what flows into the attribute at `path` of a resource, rather than into the whole block.
@@ -77,13 +101,15 @@ struct Linker<'a> {
     edges: Vec<Edge>,
     inputs: ValueInputs,
     function_providers: Vec<ProviderAddress>,
+    /// The literal instance keys of the references so far, by the node that each leads to.
+    keyed: BTreeMap<NodeId, Vec<InstanceKey>>,
     problems: &'a mut Diagnostics,
 }
 
 impl<'a> Linker<'a> {
     fn new(graph: &'a ConfigGraph, id: NodeId, problems: &'a mut Diagnostics) -> Self {
-        let (edges, inputs, function_providers) = Default::default();
-        Self { graph, id, edges, inputs, function_providers, problems }
+        let (edges, inputs, function_providers, keyed) = Default::default();
+        Self { graph, id, edges, inputs, function_providers, keyed, problems }
     }
 
     fn link(&mut self) {
@@ -215,6 +241,12 @@ impl<'a> Linker<'a> {
         target
     }
 
+    fn note_key(&mut self, target: Option<NodeId>, key: InstanceKey) {
+        if let Some(target) = target.filter(|_| key != InstanceKey::None) {
+            self.keyed.entry(target).or_default().push(key);
+        }
+    }
+
     /// Links expressions that are written in `module`. For the argument of a module call, that is
     /// the parent of the variable node's own module.
     fn exprs<'e>(&mut self, module: ModuleId, exprs: impl IntoIterator<Item = &'e Expr>) {
@@ -243,7 +275,10 @@ impl<'a> Linker<'a> {
     fn depends_on(&mut self, module: ModuleId, traversals: &[Traversal]) {
         for traversal in traversals {
             let parsed = reference::parse_depends_on(traversal).map_err(Diagnostics::from);
-            self.add_resolved(parsed.and_then(|it| self.resolve(module, &it)), EdgeKind::DependsOn);
+            let key = parsed.as_ref().map(|it| it.key.clone()).unwrap_or_default();
+            let target = parsed.and_then(|it| self.resolve(module, &it));
+            let target = self.add_resolved(target, EdgeKind::DependsOn);
+            self.note_key(target, key);
         }
     }
 
@@ -251,6 +286,7 @@ impl<'a> Linker<'a> {
         let (referent, key) = (Referent::Resource(trigger.resource.clone()), InstanceKey::None);
         let reference = Reference { referent, steps: 1, key, output: None, span: trigger.span };
         let target = self.add_resolved(self.resolve(module, &reference), EdgeKind::Reference);
+        self.note_key(target, reference::literal_key(trigger));
         if let Some(bound) = target.and_then(|it| self.graph.resource(it)?.0.bound.as_ref()) {
             self.problems.keep(reference::check_trigger(trigger, &bound.schema.block));
         }
@@ -278,6 +314,7 @@ impl<'a> Linker<'a> {
                 reference::check_steps(&bound.schema.block, steps)?;
                 self.problems.extend(reference::deprecation(&bound.schema.block, steps));
             }
+            self.note_key(Some(target), reference.key.clone());
             self.inputs.attributes.push((target, reference.key, path_of(steps)));
         }
         if let NodeKind::Export(child, name) = &self.graph.nodes[target].kind

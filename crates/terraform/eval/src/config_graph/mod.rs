@@ -4,20 +4,23 @@
 //! The graph holds what is known before anything is evaluated, so it has no instances. It is built
 //! once per command, by the passes that [`ConfigGraph::build`] lists, and is read-only after that.
 
+mod deferral;
 mod link;
 mod nodes;
 mod order;
 mod reference;
 mod resource_dependencies;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
 use trueup_config::{Config, ModuleId, Referent, Repetition, ResolvedProvider, ResourceBlock};
 use trueup_diagnostic::{Diagnostics, Sources, Span};
 use trueup_graph::{Schedule, Wait};
-use trueup_model::{BlockAddress, InstanceKey, ProviderAddress, ResourceMode, ResourceSchema};
+use trueup_model::{
+    BlockAddress, InstanceAddress, InstanceKey, ProviderAddress, ResourceMode, ResourceSchema,
+};
 use trueup_value::{Path, Str};
 
 pub(crate) use link::inputs_of_attribute;
@@ -62,6 +65,8 @@ pub(crate) struct Node {
     /// The nodes that this one depends on.
     pub edges: Vec<Edge>,
     pub inputs: ValueInputs,
+    /// The resources that this node names only with literal keys, as in `a[0]`, and those keys.
+    pub picked: BTreeMap<NodeId, Vec<InstanceKey>>,
 }
 
 /// What flows into a node's value. Unlike the node's edges, this leaves out what only its
@@ -101,9 +106,13 @@ pub(crate) struct ResourceNode {
     pub dependencies: Arc<[BlockAddress]>,
     /// Whether this resource, or one that depends on it, sets `create_before_destroy`.
     pub create_before_destroy: bool,
-    /// For a data source or ephemeral resource, the managed resources whose pending changes defer
-    /// reading it until the apply. The list is sorted.
+    /// For a data source or ephemeral resource, the resources whose pending changes defer reading
+    /// it until the apply. The list is sorted.
     pub deferred_by: Vec<NodeId>,
+    /// The nodes of which every dependency, direct or not, counts for `deferred_by`.
+    pub deferred_through: Vec<NodeId>,
+    /// The keys of this resource that are in some node's [`Node::picked`].
+    pub picked: BTreeSet<InstanceKey>,
     /// Whether another resource names this one in `replace_triggered_by`.
     pub is_trigger: bool,
 }
@@ -178,6 +187,38 @@ impl ConfigGraph {
     /// Finds the node of a provider block. The instance key in `address` is ignored.
     pub(crate) fn provider(&self, address: &ProviderAddress) -> Option<NodeId> {
         self.providers.get(&ProviderAddress { key: InstanceKey::None, ..address.clone() }).copied()
+    }
+
+    /// Finds the provider block that is needed to remove an instance whose provider in the state is
+    /// `recorded`. Dropping a data source needs none.
+    pub(crate) fn provider_for_removal(
+        &self,
+        address: &InstanceAddress,
+        recorded: &ProviderAddress,
+    ) -> Option<NodeId> {
+        let declared = self.find(&address.block()).and_then(|id| self.resource(id));
+        let provider = declared.map_or(recorded, |(resource, _)| &resource.provider.address);
+        self.provider(provider).filter(|_| address.is_managed())
+    }
+
+    /// Finds the `Close` node of a module's call.
+    pub(crate) fn close_of(&self, module: ModuleId) -> Option<NodeId> {
+        let (parent, call) = self.config[module].parent.zip(self.config.call(module))?;
+        self.referent(parent, &Referent::ModuleCall(call.name.clone()))
+    }
+
+    /// Whether the node is a resource whose own block sets `create_before_destroy`.
+    pub(crate) fn sets_create_first(&self, id: NodeId) -> bool {
+        self.resource(id).is_some_and(|(_, block)| block.create_before_destroy == Some(true))
+    }
+
+    /// Whether the node is a managed resource with conditions. An apply checks those even for an
+    /// instance that does not change.
+    pub(crate) fn is_checked_at_apply(&self, id: NodeId) -> bool {
+        self.resource(id).is_some_and(|(_, block)| {
+            block.address.mode == ResourceMode::Managed
+                && !(block.preconditions.is_empty() && block.postconditions.is_empty())
+        })
     }
 
     pub(crate) fn resource(&self, id: NodeId) -> Option<(&ResourceNode, &ResourceBlock)> {

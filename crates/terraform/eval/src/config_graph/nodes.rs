@@ -87,8 +87,8 @@ impl NodeBuilder<'_> {
     }
 
     fn add(&mut self, module: ModuleId, kind: NodeKind, span: Span) -> NodeId {
-        let (edges, inputs) = Default::default();
-        self.graph.nodes.push(Node { module, kind, span, edges, inputs });
+        let (edges, inputs, picked) = Default::default();
+        self.graph.nodes.push(Node { module, kind, span, edges, inputs, picked });
         self.graph.nodes.len() - 1
     }
 
@@ -139,6 +139,8 @@ impl NodeBuilder<'_> {
             dependencies: Default::default(),
             create_before_destroy: false,
             deferred_by: Vec::new(),
+            deferred_through: Vec::new(),
+            picked: Default::default(),
             is_trigger: false,
         };
         let node = self.add(id, NodeKind::Resource(Box::new(resource)), block.span);

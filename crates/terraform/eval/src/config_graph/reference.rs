@@ -84,6 +84,15 @@ pub(super) fn check_trigger(trigger: &Trigger, schema: &Block) -> Result<(), Dia
     check_steps(schema, &static_prefix(trigger.steps.iter().skip_while(|it| !is_attribute(it))))
 }
 
+/// The instance key of a `replace_triggered_by` entry, if it is a literal.
+pub(super) fn literal_key(trigger: &Trigger) -> InstanceKey {
+    match static_prefix(trigger.steps.first()).pop().map(|step| step.kind) {
+        Some(StepKind::Index(Key::Int(at))) => InstanceKey::Index(at as usize),
+        Some(StepKind::Index(Key::String(name))) => InstanceKey::Name(name),
+        _ => InstanceKey::None,
+    }
+}
+
 /// The leading steps whose keys are literals.
 pub(crate) fn static_prefix<'a>(steps: impl IntoIterator<Item = &'a DynamicStep>) -> Vec<Step> {
     let steps = steps.into_iter().map_while(|step| match step {

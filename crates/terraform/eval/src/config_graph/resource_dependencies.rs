@@ -10,10 +10,9 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use trueup_config::ResourceBlock;
-use trueup_model::{BlockAddress, DependencyIndex, ResourceMode};
+use trueup_model::{BlockAddress, DependencyIndex};
 
-use super::{ConfigGraph, EdgeKind, NodeId, NodeKind};
+use super::{ConfigGraph, NodeId, NodeKind, deferral};
 
 /// A resource at the end of a longer chain than this gets an abridged list.
 const MAX_UNABRIDGED_DEPTH: u32 = 128;
@@ -33,9 +32,7 @@ pub(super) fn compute(graph: &mut ConfigGraph) {
     let ranks: HashMap<_, u32> = ranked.iter().map(|(id, _)| *id).zip(0..).collect();
     let abridged_mark = ResourceSet::from([(ranks[&None], 0)]);
 
-    let sets_flag = |id: &NodeId| {
-        graph.resource(*id).is_some_and(|it| it.1.create_before_destroy == Some(true))
-    };
+    let sets_flag = |id: &NodeId| graph.sets_create_first(*id);
     let create_before_destroy = graph.upstream((0..graph.nodes.len()).filter(sets_flag));
 
     // For each node: the resources that a dependent inherits from it, and the longest chain to it.
@@ -57,7 +54,7 @@ pub(super) fn compute(graph: &mut ConfigGraph) {
             true => graph.upstream_resources(&[from]).iter().map(|it| it.0).collect(),
             false => inherited[from].iter().filter_map(|it| ranked[it.0 as usize].0).collect(),
         };
-        let deferred_by = deferred_by(graph, id, block, &upstream);
+        let (deferred_by, deferred_through) = deferral::causes(graph, id, block, &upstream);
         let step = u32::from(graph.always_has_object(id));
         let further = own.iter().map(|&(rank, distance)| (rank, distance + step)).collect();
         inherited[id] = union([&further, &ResourceSet::from([(ranks[&Some(id)], 0)])].into_iter());
@@ -65,39 +62,9 @@ pub(super) fn compute(graph: &mut ConfigGraph) {
         if let NodeKind::Resource(node) = &mut graph.nodes[id].kind {
             node.dependencies = own.iter().map(|it| ranked[it.0 as usize].1.clone()).collect();
             node.create_before_destroy = create_before_destroy[id];
-            node.deferred_by = deferred_by;
+            (node.deferred_by, node.deferred_through) = (deferred_by, deferred_through);
         }
     }
-}
-
-/// Finds the managed resources whose pending changes defer a read. As in OpenTofu, these are the
-/// resources that the block names directly, and those reached through its own `depends_on` or that
-/// of a module call around it. A block with conditions is deferred by everything it depends on.
-fn deferred_by(
-    graph: &ConfigGraph,
-    id: NodeId,
-    block: &ResourceBlock,
-    upstream: &dyn Fn(NodeId) -> Vec<NodeId>,
-) -> Vec<NodeId> {
-    if block.address.mode == ResourceMode::Managed {
-        return Vec::new();
-    }
-    let has_conditions = !block.preconditions.is_empty() || !block.postconditions.is_empty();
-    let mut found = Vec::new();
-    for owner in graph.with_enclosing_calls(id) {
-        for edge in &graph.nodes[owner].edges {
-            match edge.kind {
-                _ if has_conditions => found.extend(upstream(edge.to)),
-                EdgeKind::DependsOn if graph.is_resource(edge.to) => found.push(edge.to),
-                EdgeKind::DependsOn => found.extend(upstream(edge.to)),
-                _ => found.extend((owner == id).then_some(edge.to)),
-            }
-        }
-    }
-    found.sort();
-    found.dedup();
-    found.retain(|id| graph.resource_mode(*id) == Some(ResourceMode::Managed));
-    found
 }
 
 /// Merges sets, keeping each resource's shortest distance. A lone set is shared, not copied.

@@ -2,15 +2,14 @@
 //! blocks, and keeps the results that the plan and the state list.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use trueup_config::{Condition, ModuleId, Referent};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Severity, Sources, Span};
 use trueup_hcl::Scope;
 use trueup_model::{
-    CheckKind, CheckObject, CheckResult, CheckStatus, InstanceAddress, InstanceKey, Mode,
-    ModuleAddress,
+    CheckKind, CheckObject, CheckResult, CheckStatus, InstanceKey, Mode, ModuleAddress,
 };
 use trueup_value::Type;
 
@@ -44,19 +43,15 @@ pub(crate) struct Conditions {
     sources: Sources,
     /// A node has an entry once its instances are known, even if it has none.
     results: RefCell<BTreeMap<NodeId, ObjectResults>>,
-    /// The instances that were applied but then failed a condition.
-    rejected: RefCell<HashSet<InstanceAddress>>,
 }
 
 impl Conditions {
     pub(super) fn new(graph: &Rc<ConfigGraph>, phase: &Phase, sources: &Sources) -> Self {
-        let (results, rejected) = Default::default();
         Self {
             graph: graph.clone(),
             phase: phase.clone(),
             sources: sources.clone(),
-            results,
-            rejected,
+            results: RefCell::default(),
         }
     }
 
@@ -117,15 +112,6 @@ impl Conditions {
             }
             _ => problem.at(rule.condition.span()),
         })
-    }
-
-    /// Makes readers treat an instance as failed, although the engine has applied it.
-    pub(crate) fn reject(&self, address: &InstanceAddress) {
-        self.rejected.borrow_mut().insert(address.clone());
-    }
-
-    pub(super) fn is_rejected(&self, address: &InstanceAddress) -> bool {
-        self.rejected.borrow().contains(address)
     }
 
     /// Completes the results of a node that has been visited in every instance of its module. An

@@ -146,6 +146,19 @@ impl Expansion {
         }
     }
 
+    /// The expansion of a block that has exactly these instances, as far as they fit `repetition`.
+    pub(crate) fn of_existing<'a>(
+        repetition: &Repetition,
+        mut keys: impl Iterator<Item = &'a InstanceKey>,
+    ) -> Self {
+        match repetition {
+            Repetition::Count(_) => Self::Count(0).reduced_to(keys),
+            Repetition::ForEach(_) => Self::Each(Value::null(Type::Dynamic)).reduced_to(keys),
+            Repetition::Enabled(_) if !keys.any(|key| *key == InstanceKey::None) => Self::Disabled,
+            Repetition::Enabled(_) | Repetition::Single => Self::Single,
+        }
+    }
+
     /// Builds the value that expressions see for the whole block. `value_of` is called for each
     /// instance, in the order of [`Self::keys`].
     pub(crate) fn assemble(&self, mut value_of: impl FnMut(&InstanceKey) -> Value) -> Value {
@@ -180,7 +193,11 @@ pub(super) fn never_known(repetition: &Repetition) -> Diagnostic {
     let detail = format!(
         "The {argument:?} value is never known in a plan, so the instances cannot be planned."
     );
-    invalid(argument, detail, "Do not derive it from timestamp(), uuid() or bcrypt().")
+    invalid(
+        argument,
+        detail,
+        "Do not derive it from timestamp(), uuid() or bcrypt(), or from an instance that -target or -exclude leaves uncreated.",
+    )
 }
 
 fn count(value: &Value) -> Result<Expansion, Diagnostic> {

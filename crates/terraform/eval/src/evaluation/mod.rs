@@ -10,6 +10,7 @@
 //! | `node_instance` | The cached value and expansion of each node |
 //! | `module_tree` | The instances of modules |
 //! | `expansion` | The meaning of `count`, `for_each` and `enabled`, and the limit on instances |
+//! | `existing` | The instances that exist in the apply of a run with `-target` or `-exclude` |
 //! | `invalidation` | Which cached values to discard as an apply proceeds |
 //! | `conditions` | The results of validations, preconditions, postconditions and assertions |
 //! | `functions` | Function calls, and the memo of pure subexpressions |
@@ -18,6 +19,7 @@
 //! kind of block.
 
 mod conditions;
+mod existing;
 mod expansion;
 mod functions;
 mod invalidation;
@@ -39,6 +41,7 @@ use trueup_model::{Halted, InstanceAddress, InstanceKey, Mode, ResourceMode};
 use trueup_value::{Origins, Type, Value};
 
 pub(crate) use conditions::{HIDDEN_MESSAGE, evaluate_condition};
+pub(crate) use existing::value_in_state;
 pub(crate) use expansion::{Expansion, Iteration, check_for_each};
 pub(crate) use module_tree::ModuleTree;
 pub(crate) use node_instance::{Certainty, Evaluated, ModuleInstance, NodeInstance};
@@ -47,9 +50,11 @@ pub(crate) use phase::Phase;
 pub(crate) use resource::ModuleResource;
 pub(crate) use scope::ModuleScope;
 
-use crate::config_graph::{ConfigGraph, NodeKind};
+use crate::config_graph::{ConfigGraph, NodeKind, ResourceNode};
 use crate::context::CommandContext;
+use crate::selection::skips_block;
 use conditions::{ConditionKind, Conditions};
+use existing::ExistingInstances;
 use expansion::InstanceCounter;
 use functions::Functions;
 use invalidation::Invalidation;
@@ -63,6 +68,7 @@ pub(crate) struct Evaluation {
     pub conditions: Conditions,
     pub conversions: VariableConversions,
     pub instance_counter: InstanceCounter,
+    existing: Option<ExistingInstances>,
     functions: Functions,
     invalidation: Invalidation,
     problems: RefCell<Diagnostics>,
@@ -78,10 +84,12 @@ pub(crate) enum Blocked {
 
 impl Evaluation {
     pub(crate) fn new(context: &Rc<CommandContext>, graph: &Rc<ConfigGraph>, phase: Phase) -> Self {
+        let results = phase.apply_results().filter(|_| context.options.has_targeting());
         Self {
+            existing: results.map(|results| ExistingInstances::new(graph, results)),
             context: context.clone(),
             graph: graph.clone(),
-            modules: ModuleTree::new(graph),
+            modules: ModuleTree::new(graph, phase.apply_results().cloned()),
             conditions: Conditions::new(graph, &phase, &context.options.sources),
             functions: Functions::new(context, &phase),
             phase,
@@ -160,6 +168,10 @@ impl Evaluation {
     fn evaluate_all(&self, mut stack: Vec<NodeInstance>) -> Result<(), Blocked> {
         while let Some(node) = stack.pop() {
             if node.is_evaluated() {
+                continue;
+            }
+            if let Some(value) = resource::value_of_existing(self, &node) {
+                node.store(value);
                 continue;
             }
             let missing = self.unevaluated_dependencies(&node);
@@ -272,11 +284,16 @@ impl Evaluation {
         repetition: &Repetition,
         certainty: Certainty,
     ) -> Result<Expansion, Diagnostic> {
+        let is_skipped = |(resource, _): (&ResourceNode, _)| {
+            skips_block(&self.context.options, &resource.address, &node.module.address)
+        };
         match (&self.phase, &expansion) {
             (Phase::Validate, _) if repetition.expr().is_some() => Ok(Expansion::Unknown),
             // Unknown instances can wait for a later round only if an apply will make them known.
             (Phase::Plan(Mode::Normal), Expansion::Unknown)
-                if certainty == Certainty::Final && self.awaited_by_expansion(node).is_none() =>
+                if certainty == Certainty::Final
+                    && self.awaited_by_expansion(node).is_none()
+                    && !self.graph.resource(node.id).is_some_and(is_skipped) =>
             {
                 Err(expansion::never_known(repetition))
             }

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use trueup_config::ModuleId;
-use trueup_model::{Halted, InstanceAddress, InstanceKey, ModuleAddress, ModuleStep};
+use trueup_model::{
+    ApplyResults, Halted, InstanceAddress, InstanceKey, InstanceStatus, ModuleAddress, ModuleStep,
+};
+use trueup_value::Value;
 
 use super::expansion::Expansion;
 use super::node_instance::{Certainty, ModuleInstance, NodeInstance};
@@ -15,6 +18,8 @@ type Children = Rc<BTreeMap<InstanceKey, Rc<ModuleInstance>>>;
 
 pub(crate) struct ModuleTree {
     graph: Rc<ConfigGraph>,
+    /// Present only in an apply.
+    results: Option<Rc<ApplyResults>>,
     root: Rc<ModuleInstance>,
     /// The instances of each module so far, indexed by [`ModuleId`].
     by_module: RefCell<Vec<Vec<Rc<ModuleInstance>>>>,
@@ -23,12 +28,13 @@ pub(crate) struct ModuleTree {
 }
 
 impl ModuleTree {
-    pub(super) fn new(graph: &Rc<ConfigGraph>) -> Self {
+    pub(super) fn new(graph: &Rc<ConfigGraph>, results: Option<Rc<ApplyResults>>) -> Self {
         let root = Self::detached(graph, ModuleId::ROOT, ModuleAddress::default());
         let mut by_module = vec![Vec::new(); graph.config.modules.len()];
         by_module[ModuleId::ROOT.0].push(root.clone());
         Self {
             graph: graph.clone(),
+            results,
             root,
             by_module: by_module.into(),
             by_call: RefCell::default(),
@@ -110,8 +116,20 @@ impl ModuleTree {
         Some(self.find(&address.module)?.node(self.graph.find(&address.block())?))
     }
 
+    /// The final value of one instance of a resource, if an apply has reached it.
+    pub(super) fn finished(&self, block: &NodeInstance, key: &InstanceKey) -> Option<Value> {
+        let results = self.results.as_ref()?;
+        let resource = self.graph.resource(block.id)?.0.address.resource.clone();
+        let module = block.module.address.clone();
+        match results.get(&InstanceAddress { module, resource, key: key.clone() })? {
+            InstanceStatus::Done(value) => Some(value),
+            InstanceStatus::Pending(_) | InstanceStatus::Failed => None,
+        }
+    }
+
     /// The node instances that must be evaluated before `node`. An edge into a child module leads
     /// to every instance of that module, so it leads nowhere until the call has been expanded.
+    /// A node that names only finished instances of a resource does not need the rest of its block.
     pub(crate) fn dependencies(&self, node: &NodeInstance) -> Vec<(NodeInstance, EdgeKind)> {
         let mut found = Vec::new();
         let edges = &self.graph.nodes[node.id].edges;
@@ -123,6 +141,11 @@ impl ModuleTree {
                 None => found.extend(self.children(&node.module, module).values().map(target)),
             }
         }
+        let picked = &self.graph.nodes[node.id].picked;
+        found.retain(|(block, _)| {
+            let keys = picked.get(&block.id);
+            keys.is_none_or(|keys| keys.iter().any(|key| self.finished(block, key).is_none()))
+        });
         found
     }
 

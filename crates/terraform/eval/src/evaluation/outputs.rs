@@ -105,10 +105,7 @@ pub(crate) fn program_outcome(evaluation: &Evaluation, selection: &Selection) ->
         match storable_value(&evaluation.modules.root().node(id)) {
             // Only a test can run a root module that has such an output.
             _ if output.ephemeral => {}
-            // As in OpenTofu, a targeted destroy leaves every output as it is.
-            _ if !selection.covers(id) || is_destroy && is_partial => {
-                outcome.untouched_outputs.push(name.clone())
-            }
+            _ if !selection.covers(id) => outcome.untouched_outputs.push(name.clone()),
             _ if is_destroy && evaluation.phase.is_apply() => {}
             None if is_destroy => {}
             Some(value) => {

@@ -29,6 +29,10 @@ impl Phase {
         matches!(self, Self::Validate)
     }
 
+    pub(super) fn apply_results(&self) -> Option<&Rc<ApplyResults>> {
+        if let Self::Apply(_, results) = self { Some(results) } else { None }
+    }
+
     pub(crate) fn is_apply(&self) -> bool {
         matches!(self, Self::Apply(..))
     }

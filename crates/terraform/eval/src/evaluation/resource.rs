@@ -1,6 +1,8 @@
 //! Evaluates a resource block: the configuration, provider and conditions of each instance, and the
 //! value that other expressions see for the block.
 
+use std::collections::HashSet;
+
 use trueup_config::{ProviderKey, ResourceBlock};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{Expr, Scope};
@@ -46,13 +48,29 @@ pub(super) fn block_value(evaluation: &Evaluation, node: &NodeInstance) -> Evalu
         return Ok((unknown, of_dependencies.max(Certainty::Partial)));
     }
     let resource = ModuleResource::new(evaluation, node)?;
-    let mut certainty = Ok(Certainty::Final);
-    let value = resource.assemble(&expansion, |key| {
-        let (value, own) = resource.instance_result(key);
-        certainty = certainty.and_then(|all: Certainty| Ok(all.max(own?)));
-        value.with_marks(&marks)
-    });
-    Ok((value, certainty?))
+    resource.assemble_results(&expansion, |key| {
+        let (value, certainty) = resource.instance_result(key);
+        (value.with_marks(&marks), certainty)
+    })
+}
+
+/// In the apply of a run with `-target` or `-exclude`, builds the value of a resource block from the
+/// instances that exist. Nothing in the block is evaluated, since the run may not cover it.
+pub(super) fn value_of_existing(
+    evaluation: &Evaluation,
+    node: &NodeInstance,
+) -> Option<Evaluated<Value>> {
+    let existing = evaluation.existing.as_ref()?;
+    let resource = ModuleResource::new(evaluation, node).ok();
+    let resource = resource.filter(|it| it.block.address.mode != ResourceMode::Ephemeral)?;
+    let keys = existing.keys(&node.module.address, &resource.block.address);
+    let expansion = Expansion::of_existing(&resource.block.repetition, keys.iter());
+    let keys: HashSet<&InstanceKey> = keys.iter().collect();
+    Some(resource.assemble_results(&expansion, |key| match keys.contains(key) {
+        true => resource.instance_result(key),
+        false if keys.is_empty() => (Value::unknown(Type::Dynamic), Ok(Certainty::Final)),
+        false => (resource.unknown(), Ok(Certainty::Final)),
+    }))
 }
 
 impl<'a> ModuleResource<'a> {
@@ -97,11 +115,25 @@ impl<'a> ModuleResource<'a> {
         }
     }
 
+    /// Like [`Self::assemble`], and also combines the certainties of the instances.
+    fn assemble_results(
+        &self,
+        expansion: &Expansion,
+        result_of: impl Fn(&InstanceKey) -> (Value, Result<Certainty, Halted>),
+    ) -> Evaluated<Value> {
+        let mut certainty = Ok(Certainty::Final);
+        let value = self.assemble(expansion, |key| {
+            let (value, own) = result_of(key);
+            certainty = certainty.and_then(|all: Certainty| Ok(all.max(own?)));
+            value
+        });
+        Ok((value, certainty?))
+    }
+
     /// The value that the phase has for one instance so far, which is unknown if it has none.
     fn instance_result(&self, key: &InstanceKey) -> (Value, Result<Certainty, Halted>) {
         let (evaluation, address) = (self.evaluation, self.address(key));
         let status = match &evaluation.phase {
-            _ if evaluation.conditions.is_rejected(&address) => Some(InstanceStatus::Failed),
             Phase::Apply(_, results) | Phase::FixedValues(results) => results.get(&address),
             Phase::Validate | Phase::Plan(_) => None,
         };

@@ -95,6 +95,15 @@ impl<'a> ModuleScope<'a> {
         })
     }
 
+    /// Looks up an instance that is named by a literal key, if an apply has finished it. The other
+    /// instances of its resource may have failed, or may not be applied yet.
+    fn finished_instance(&self, reference: &Reference) -> Option<Value> {
+        let Evaluation { graph, modules, .. } = self.evaluation;
+        let key = Some(&reference.key).filter(|key| **key != InstanceKey::None)?;
+        let id = graph.referent(self.module.id, &reference.referent)?;
+        modules.finished(&self.module.node(id), key)
+    }
+
     /// Looks up `count`, `each` or `self`, which exist only inside certain blocks.
     fn contextual_value(&self, referent: &Referent) -> Option<Value> {
         match (referent, &self.iteration) {
@@ -110,6 +119,9 @@ impl<'a> ModuleScope<'a> {
 impl Scope for ModuleScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Failure> {
         let reference = Reference::parse(traversal).map_err(fatal)?;
+        if let Some(value) = self.finished_instance(&reference) {
+            return Ok((value, reference.steps + 1));
+        }
         let Evaluation { context, phase, .. } = self.evaluation;
         let value = match &reference.referent {
             Referent::Variable(_)

@@ -8,11 +8,11 @@
 //! [`Planning`].
 
 mod barriers;
-mod destroy_targeting;
 mod imports;
 mod later_round;
 mod move_validation;
 mod moves;
+mod orphans;
 mod pending_changes;
 mod prior_instances;
 mod relevant;
@@ -29,9 +29,10 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::Turn;
+use trueup_model::state::Instance;
 use trueup_model::{
-    Barrier, BarrierEdges, BlockAddress, Halted, InstanceAddress, Mode, Planner, ProgramOutcome,
-    Provider, ProviderAddress, Removal, UnknownSettings,
+    Barrier, BarrierEdges, Halted, InstanceAddress, Mode, Planner, ProgramOutcome, Provider,
+    ProviderAddress, Removal, ResourceMode, UnknownSettings,
 };
 
 use crate::Options;
@@ -39,10 +40,11 @@ use crate::async_evaluator::AsyncEvaluator;
 use crate::config_graph::{NodeId, NodeKind};
 use crate::context::CommandContext;
 use crate::evaluation::{Evaluation, NodeInstance, Phase, program_outcome};
-use crate::selection::Selection;
+use crate::selection::{Leftover, Selection};
 use barriers::Barriers;
 use imports::PendingImports;
 use later_round::LaterRound;
+use orphans::Orphans;
 use pending_changes::PendingChanges;
 use prior_instances::PriorInstances;
 use removal::Removals;
@@ -53,6 +55,7 @@ pub(crate) struct Planning {
     mode: Mode,
     selection: Selection,
     prior: Rc<PriorInstances>,
+    orphans: Orphans,
     removals: Removals,
     barriers: Barriers,
     imports: PendingImports,
@@ -72,12 +75,17 @@ impl Planning {
             true => Default::default(),
             false => moves::apply_moves(&context.config, planner),
         };
-        _ = evaluation.report(problems);
-        let mut selection = Selection::new(graph, &context.options);
-        let addresses = planner.recorded();
-        let prior = Rc::new(PriorInstances::new(&addresses));
+        let state = instances_in_state(planner);
+        let mut selection = Selection::new(graph, &context.options, &state);
+        let refusal = moves::check_targeting(&moved, &selection).err();
+        let failed = evaluation.report(refusal.map_or(problems, Into::into)).is_err();
+        let prior = Rc::new(PriorInstances::new(state.iter().map(|(address, _)| address)));
+        let moved = moved.into_keys().collect();
         Self {
-            removals: Removals::new(&evaluation, planner, &mut selection, &addresses, moved),
+            orphans: Orphans::new(graph, &state, |it| {
+                selection.covers_leftover(it, Leftover::Orphan)
+            }),
+            removals: Removals::new(&evaluation, mode, &mut selection, &state, moved),
             evaluator: AsyncEvaluator::new(evaluation),
             mode,
             selection,
@@ -87,7 +95,7 @@ impl Planning {
             imports: PendingImports::default(),
             changes: PendingChanges::default(),
             later: LaterRound::default(),
-            failed: Cell::new(false),
+            failed: Cell::new(failed),
         }
     }
 
@@ -101,8 +109,12 @@ impl Planning {
 
     pub(crate) async fn run(&self, planner: &dyn Planner) -> ProgramOutcome {
         let (evaluation, graph) = (self.evaluation(), &self.evaluation().graph);
-        if self.mode != Mode::Destroy || !self.prior.is_empty() {
+        if !self.failed.get() && (self.mode != Mode::Destroy || !self.prior.is_empty()) {
             self.walk(planner).await;
+        }
+        if self.mode == Mode::Destroy && self.selection.is_partial() {
+            // The refresh may have changed the dependencies in the state.
+            self.removals.select_destroyed(&instances_in_state(planner));
         }
         if !self.failed.get() && self.mode != Mode::Destroy {
             self.plan_check_blocks(planner).await;
@@ -160,8 +172,8 @@ impl Planning {
         unknown_settings::assume_settings(&self.evaluator, &self.later, planner, address).await
     }
 
-    pub(crate) fn removal(&self, of: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
-        self.removals.removal(self.evaluation(), &self.later, of, dependencies)
+    pub(crate) fn removal(&self, of: &InstanceAddress, is_deposed: bool) -> Removal {
+        self.removals.removal(self.evaluation(), &self.later, of, is_deposed)
     }
 
     /// Visits every covered node except `check` blocks, each as soon as its dependencies are done.
@@ -229,7 +241,8 @@ impl Planning {
             resources.for_each(|it| self.triggers.carry_over(planner, &it, &self.later));
         }
         // The block also has a change if it loses objects because their module instance is gone.
-        let prior = graph.resource(id).into_iter().flat_map(|it| self.prior.modules(&it.0.address));
+        let managed = graph.resource(id).filter(|it| it.1.address.mode == ResourceMode::Managed);
+        let prior = managed.into_iter().flat_map(|it| self.prior.modules(&it.0.address));
         prior.filter(|it| modules.find(it).is_none()).for_each(|it| self.changes.add(id, it));
         conditions.complete(id, modules);
         results.into_iter().collect()
@@ -242,7 +255,11 @@ impl Planning {
         for node in modules.nodes(id) {
             result = result.and(evaluation.evaluate(&node).map_err(|_| Halted));
             self.later.postpone_if_unknown(evaluation, planner, &node);
-            self.barriers.set(planner, &node, self.barriers.of_dependencies(&node, modules));
+            self.barriers.set(
+                planner,
+                &node,
+                self.barriers.of_dependencies(planner, &node, evaluation),
+            );
         }
         conditions.complete(id, modules);
         let is_postponed = self.later.inherit(graph, id);
@@ -262,9 +279,8 @@ impl Planning {
         outcome: &ProgramOutcome,
     ) -> Vec<NodeInstance> {
         let modules = &self.evaluation().modules;
-        let is_removed = |it: &&InstanceAddress| {
-            planner.record(it).is_some_and(|(_, listed)| self.removals.is_allowed(it, &listed))
-        };
+        let is_removed =
+            |it: &&InstanceAddress| self.removals.is_allowed(self.evaluation(), it, false);
         match self.mode {
             Mode::RefreshOnly => Vec::new(),
             Mode::Normal => (outcome.ephemeral.iter().filter_map(|it| modules.block_of(&it.0)))
@@ -275,6 +291,11 @@ impl Planning {
                 .collect(),
         }
     }
+}
+
+fn instances_in_state(planner: &dyn Planner) -> Vec<(InstanceAddress, Instance)> {
+    let addresses = planner.recorded().into_iter();
+    addresses.filter_map(|at| planner.instance(&at).map(|instance| (at, instance))).collect()
 }
 
 fn targeting_warning() -> Diagnostic {

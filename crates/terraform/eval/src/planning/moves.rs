@@ -11,6 +11,8 @@ use trueup_model::{
     ResourceMode, Target,
 };
 
+use crate::selection::Selection;
+
 /// The module or resource that a `from` or `to` names, relative to the root and without keys.
 type Endpoint = (ModulePath, Option<Resource>);
 
@@ -28,8 +30,9 @@ struct MoveIndex<'a> {
     /// Positions in `all`, by what their `from` names and by its last key. The key is `None` for a
     /// block that moves every instance.
     by_source: HashMap<(Endpoint, Option<InstanceKey>), Vec<usize>>,
-    /// Everything that some `moved` block names. No move is implied for these.
-    mentioned: HashSet<Endpoint>,
+    /// Every module instance and resource that some `moved` block names, or names a resource in. No
+    /// move is implied for these. Each has the keys of its module's address, where `None` is any.
+    mentioned: HashSet<(Endpoint, Vec<Option<InstanceKey>>)>,
 }
 
 /// One move on an instance's way to its final address.
@@ -40,12 +43,12 @@ struct MoveStep {
     vacancy: Option<(usize, Target)>,
 }
 
-/// Carries out the moves. Returns the addresses at which moved instances ended up, and a warning if
-/// some could not move.
+/// Carries out the moves. Returns the first address of each moved instance by its last one, and a
+/// warning if some could not move.
 pub(super) fn apply_moves(
     config: &Config,
     planner: &dyn Planner,
-) -> (HashSet<InstanceAddress>, Diagnostics) {
+) -> (HashMap<InstanceAddress, InstanceAddress>, Diagnostics) {
     let (index, recorded) = (MoveIndex::new(config), planner.recorded());
     let routes = recorded.iter().map(|address| (address.clone(), index.route(address)));
     let mut routes: Vec<_> = routes.filter(|(_, steps)| !steps.is_empty()).collect();
@@ -53,7 +56,7 @@ pub(super) fn apply_moves(
     routes.sort_by_key(|(_, steps)| Reverse(steps.len()));
     let mut present: BTreeSet<InstanceAddress> = recorded.into_iter().collect();
     let (mut vacant, mut destinations, mut blocked) =
-        (HashMap::new(), HashSet::new(), String::new());
+        (HashMap::new(), HashMap::new(), String::new());
     for (mut at, steps) in routes {
         for MoveStep { to, vacancy } in steps {
             let is_vacant = vacancy.is_none_or(|(statement, destination)| {
@@ -67,8 +70,8 @@ pub(super) fn apply_moves(
             }
             present.remove(&at);
             present.insert(to.clone());
-            destinations.remove(&at);
-            destinations.insert(to.clone());
+            let first = destinations.remove(&at).unwrap_or(at);
+            destinations.insert(to.clone(), first);
             at = to;
         }
     }
@@ -78,6 +81,25 @@ pub(super) fn apply_moves(
         Diagnostic::warning("Unresolved resource instance address changes", detail).hint(hint)
     });
     (destinations, warning.into_iter().collect())
+}
+
+/// Fails if `-target` or `-exclude` leaves out the old or the new address of a moved instance. It
+/// is not enough that a target depends on the instance.
+pub(super) fn check_targeting(
+    moved: &HashMap<InstanceAddress, InstanceAddress>,
+    selection: &Selection,
+) -> Result<(), Diagnostic> {
+    let left_out = moved
+        .iter()
+        .filter(|(to, from)| !selection.flags_allow(to) || !selection.flags_allow(from))
+        .map(|(to, from)| format!("\n  - {from} to {to}"));
+    let list: String = BTreeSet::from_iter(left_out).into_iter().collect();
+    if list.is_empty() {
+        return Ok(());
+    }
+    let detail = format!("These instances have moved, but are left out of this plan:{list}");
+    Err(Diagnostic::error("Moved resource instances excluded by targeting", detail)
+        .hint("Name both addresses of each with -target, or neither with -exclude."))
 }
 
 /// Whether no instance is at or inside `destination`.
@@ -110,7 +132,16 @@ impl<'a> MoveIndex<'a> {
                 (path, end.resource.clone().map(|(resource, _)| resource))
             };
             for moved in &node.module.moved {
-                index.mentioned.extend([endpoint(&moved.from), endpoint(&moved.to)]);
+                for end in [&moved.from, &moved.to] {
+                    let mut keys = vec![None; node.path.0.len()];
+                    keys.extend(end.module.0.iter().map(|step| Some(step.key.clone())));
+                    if end.resource.is_none() && moves_all_instances(moved) {
+                        keys.last_mut().into_iter().for_each(|key| *key = None);
+                    }
+                    let (path, resource) = endpoint(end);
+                    index.mentioned.insert(((path.clone(), None), keys.clone()));
+                    index.mentioned.insert(((path, resource), keys));
+                }
                 let key = (!moves_all_instances(moved)).then(|| last_key(&moved.from).clone());
                 let source = (endpoint(&moved.from), key);
                 index.by_source.entry(source).or_default().push(index.all.len());
@@ -146,6 +177,19 @@ impl<'a> MoveIndex<'a> {
         steps
     }
 
+    /// Whether a `moved` block names `endpoint` in the module instances that lead to `module`.
+    fn is_mentioned(&self, endpoint: Endpoint, module: &ModuleAddress) -> bool {
+        let steps = &module.0[..endpoint.0.0.len()];
+        let mut patterns = (0..=steps.len()).flat_map(|declared_at| {
+            [0, 1].map(|any_last| -> Vec<_> {
+                let written = declared_at..steps.len().saturating_sub(any_last);
+                let keys = steps.iter().enumerate();
+                keys.map(|(at, step)| written.contains(&at).then(|| step.key.clone())).collect()
+            })
+        });
+        patterns.any(|keys| self.mentioned.contains(&(endpoint.clone(), keys)))
+    }
+
     /// The move that needs no `moved` block: adding `count` turns the only instance into instance
     /// 0, and removing `count` does the reverse.
     fn implied(&self, address: &InstanceAddress) -> Option<InstanceAddress> {
@@ -158,7 +202,7 @@ impl<'a> MoveIndex<'a> {
                 }
                 _ => return key.clone(),
             };
-            if self.mentioned.contains(&endpoint) { key.clone() } else { implied }
+            if self.is_mentioned(endpoint, &address.module) { key.clone() } else { implied }
         };
         for ModuleStep { name, key } in address.module.0.iter() {
             let call = node.module.calls.get(name)?;

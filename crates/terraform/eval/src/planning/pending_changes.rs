@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_model::ModuleAddress;
 
+use super::orphans::Orphans;
 use crate::config_graph::NodeId;
 use crate::evaluation::{ModuleResource, ModuleTree, NodeInstance};
 
@@ -19,7 +20,10 @@ impl PendingChanges {
 
     /// Whether a data source or ephemeral resource must wait until the apply. A change to a
     /// resource of the reader's own module counts only in the same instance of that module.
-    pub(super) fn defers(&self, reader: &ModuleResource) -> bool {
+    pub(super) fn defers(&self, reader: &ModuleResource, orphans: &Orphans) -> bool {
+        if reader.info.deferred_through.iter().any(|id| orphans.is_awaited_by(*id)) {
+            return true;
+        }
         let (pending, module) = (self.0.borrow(), &reader.node.module);
         reader.info.deferred_by.iter().any(|id| {
             let is_same_module = reader.evaluation.graph.nodes[*id].module == module.id;

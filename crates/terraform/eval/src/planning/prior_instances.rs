@@ -7,7 +7,7 @@ use trueup_model::{BlockAddress, InstanceAddress, InstanceKey, ModuleAddress};
 pub(super) struct PriorInstances(HashMap<BlockAddress, HashMap<ModuleAddress, Vec<InstanceKey>>>);
 
 impl PriorInstances {
-    pub(super) fn new(addresses: &[InstanceAddress]) -> Self {
+    pub(super) fn new<'a>(addresses: impl Iterator<Item = &'a InstanceAddress>) -> Self {
         let mut blocks = HashMap::<_, HashMap<_, Vec<_>>>::new();
         for address in addresses {
             let modules = blocks.entry(address.block()).or_default();

@@ -67,7 +67,8 @@ pub(super) fn changing_outputs(
             let differs =
                 || outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it));
             let changes = match is_root {
-                true => is_destroy || differs(),
+                true if is_destroy => !selection.is_partial(),
+                true => differs(),
                 false => !is_destroy && !selection.is_partial(),
             };
             if changes && selection.covers(*id) {

@@ -1,68 +1,98 @@
 //! Decides what happens to instances that are in the state but were not announced: whether they
 //! are deleted, forgotten or left alone, and for what reason.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
 use trueup_config::{Repetition, ResourceBlock};
 use trueup_diagnostic::Diagnostics;
-use trueup_model::{
-    BlockAddress, InstanceAddress, InstanceKey, Mode, Planner, Reason, Removal, RemovalAction,
-};
+use trueup_model::state::Instance;
+use trueup_model::{InstanceAddress, InstanceKey, Mode, Reason, Removal, RemovalAction};
 
-use super::destroy_targeting::DestroyTargeting;
 use super::later_round::LaterRound;
-use crate::config_graph::{ConfigGraph, NodeId};
-use crate::evaluation::Evaluation;
+use crate::config_graph::ConfigGraph;
+use crate::evaluation::{Evaluation, Expansion, NodeInstance};
 use crate::removed_blocks::removed_block;
-use crate::selection::Selection;
+use crate::selection::{Leftover, Selection};
 
 pub(super) struct Removals {
     graph: Rc<ConfigGraph>,
     mode: Mode,
     selection: Selection,
-    /// Present only in a destroy.
-    destroy_targeting: Option<DestroyTargeting>,
+    /// In a destroy with `-target` or `-exclude`, the instances whose current objects it removes.
+    destroyed: RefCell<HashSet<InstanceAddress>>,
     /// The addresses that instances have been moved to.
     moved: HashSet<InstanceAddress>,
 }
 
 impl Removals {
-    /// Also widens `selection` to the providers that removals need, which the flags may leave out.
+    /// In a destroy, this also widens `selection` to the providers of the objects to be removed.
     pub(super) fn new(
         evaluation: &Evaluation,
-        planner: &dyn Planner,
+        mode: Mode,
         selection: &mut Selection,
-        prior: &[InstanceAddress],
+        state: &[(InstanceAddress, Instance)],
         moved: HashSet<InstanceAddress>,
     ) -> Self {
-        let (graph, mode) = (evaluation.graph.clone(), planner.mode());
-        let destroy_targeting = (mode == Mode::Destroy)
-            .then(|| DestroyTargeting::new(&evaluation.context.options, planner, prior));
-        let removals = Self { graph, mode, selection: selection.clone(), destroy_targeting, moved };
-        let providers = prior.iter().filter_map(|it| removals.provider_block(planner, it));
-        selection.add_with_dependencies(&removals.graph, providers);
-        Self { selection: selection.clone(), ..removals }
-    }
-
-    /// The node of the provider block that would be needed to remove an instance.
-    fn provider_block(&self, planner: &dyn Planner, address: &InstanceAddress) -> Option<NodeId> {
-        let (recorded, dependencies) = planner.record(address)?;
-        let declared = self.graph.find(&address.block()).and_then(|id| self.graph.resource(id));
-        let provider = declared.map_or(&recorded, |(resource, _)| &resource.provider.address);
-        self.is_allowed(address, &dependencies).then(|| self.graph.provider(provider))?
-    }
-
-    /// Whether `-target` and `-exclude` let this run remove an instance with these dependencies.
-    pub(super) fn is_allowed(&self, address: &InstanceAddress, listed: &[BlockAddress]) -> bool {
-        let is_named = self.selection.flags_allow(address);
-        match (&self.destroy_targeting, self.graph.find(&address.block())) {
-            (Some(it), _) => {
-                (is_named || it.depends_on_target(address, listed)) && !it.is_kept(address)
-            }
-            (None, Some(id)) => self.selection.covers_instance(id, address),
-            (None, None) => is_named,
+        let (graph, destroyed) = (evaluation.graph.clone(), RefCell::default());
+        let removals = Self { graph, mode, selection: selection.clone(), destroyed, moved };
+        if mode == Mode::Destroy && selection.is_partial() {
+            removals.select_destroyed(state);
+            let (graph, destroyed) = (&removals.graph, removals.destroyed.borrow());
+            let removed = state.iter().filter(|(at, _)| destroyed.contains(at));
+            let providers =
+                removed.filter_map(|(at, it)| graph.provider_for_removal(at, &it.provider));
+            selection.add_with_dependencies(graph, providers);
         }
+        removals
+    }
+
+    /// Follows the flags of a destroy through the dependencies in `state`.
+    pub(super) fn select_destroyed(&self, state: &[(InstanceAddress, Instance)]) {
+        self.destroyed.replace(self.selection.destroyed(state));
+    }
+
+    /// Whether `-target` and `-exclude` let this run remove an instance's current object, or its
+    /// deposed ones.
+    pub(super) fn is_allowed(
+        &self,
+        evaluation: &Evaluation,
+        address: &InstanceAddress,
+        is_deposed: bool,
+    ) -> bool {
+        let selection = &self.selection;
+        match self.mode {
+            _ if !selection.is_partial() => true,
+            Mode::Destroy if is_deposed => selection.flags_allow(address),
+            Mode::Destroy => self.destroyed.borrow().contains(address),
+            _ if is_deposed => selection.covers_leftover(address, Leftover::Deposed),
+            _ => self.is_refreshed(evaluation, address),
+        }
+    }
+
+    /// Whether the selection of a normal plan covers an instance in the state.
+    fn is_refreshed(&self, evaluation: &Evaluation, address: &InstanceAddress) -> bool {
+        // OpenTofu plans the objects of a module instance that is gone whenever it plans their
+        // block, whichever instances the flags name.
+        let has_lost_module = evaluation.context.options.has_targeting()
+            && evaluation.modules.find(&address.module).is_none();
+        match self.graph.find(&address.block()) {
+            Some(id) if has_lost_module => self.selection.covers(id),
+            Some(id) => self.selection.covers_instance(id, address),
+            None => self.selection.covers_leftover(address, Leftover::Orphan),
+        }
+    }
+
+    /// Whether this is a destroy whose refresh finds that an instance is no longer declared.
+    fn is_dropped_by_refresh(&self, evaluation: &Evaluation, address: &InstanceAddress) -> bool {
+        let is_undeclared = |node: NodeInstance| match node.expansion() {
+            None | Some(Expansion::Unknown) => false,
+            Some(expansion) => !expansion.contains(&address.key),
+        };
+        self.mode == Mode::Destroy
+            && self.is_refreshed(evaluation, address)
+            && evaluation.modules.block_of(address).is_none_or(is_undeclared)
     }
 
     pub(super) fn removal(
@@ -70,16 +100,18 @@ impl Removals {
         evaluation: &Evaluation,
         later: &LaterRound,
         address: &InstanceAddress,
-        dependencies: &[BlockAddress],
+        is_deposed: bool,
     ) -> Removal {
         let id = self.graph.find(&address.block());
         let (info, block) = id.and_then(|id| self.graph.resource(id)).unzip();
         let node = evaluation.modules.block_of(address);
         let resource = node.as_ref().and_then(|node| evaluation.resource(node).ok());
         let prevent_destroy = block.is_some_and(|it| it.prevent_destroy);
-        let reason =
-            (self.mode == Mode::Normal).then(|| self.reason(address, block, node.is_some()));
-        let action = match self.is_allowed(address, dependencies) {
+        // A reason in a destroy tells the engine that the refresh drops this data source.
+        let is_dropped = !address.is_managed() && self.is_dropped_by_refresh(evaluation, address);
+        let reason = (self.mode == Mode::Normal || is_dropped)
+            .then(|| self.reason(address, block, node.is_some()));
+        let action = match is_dropped || self.is_allowed(evaluation, address, is_deposed) {
             false => RemovalAction::Untouched,
             _ if id.is_some_and(|id| later.contains(id)) => {
                 RemovalAction::Later { prevent_destroy }
@@ -94,7 +126,8 @@ impl Removals {
         Removal {
             action,
             provider: provider.map(|it| it.address.clone()),
-            create_before_destroy: info.map(|it| it.create_before_destroy),
+            // As in OpenTofu, the state decides this even if the block still exists.
+            create_before_destroy: None,
             meta: resource.and_then(|it| it.provider_meta(&mut Diagnostics::new())),
         }
     }

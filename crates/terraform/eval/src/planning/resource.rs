@@ -8,10 +8,11 @@ use trueup_model::{
     Action, Barrier, BarrierEdges, CheckStatus, Desired, Halted, Inputs, InstanceKey, Lifecycle,
     Mode, Planned, Planner, ProviderAddress, Readiness, Reason, ResourceMode,
 };
+use trueup_value::Value;
 
 use super::Planning;
 use super::unknown_settings::pending_settings;
-use crate::evaluation::{Certainty, Expansion, ModuleResource, NodeInstance};
+use crate::evaluation::{Certainty, Expansion, ModuleResource, NodeInstance, value_in_state};
 
 /// Plans a resource block in one instance of its module. The block's instances wait for
 /// `also_after`, as well as for what the block refers to.
@@ -23,11 +24,12 @@ pub(super) async fn plan_block(
 ) -> Result<(), Halted> {
     let evaluation = planning.evaluation();
     let (resource, expansion) = (evaluation.resource(node)?, evaluation.expansion(node)?);
-    let mut edges = planning.barriers.of_dependencies(node, &evaluation.modules);
+    let mut edges = planning.barriers.of_dependencies(planner, node, evaluation);
     edges.referenced.extend(also_after);
     planning.barriers.set(planner, node, edges);
     let after = planning.barriers.get(node);
-    let deferred = planning.mode != Mode::RefreshOnly && planning.changes.defers(&resource);
+    let deferred =
+        planning.mode != Mode::RefreshOnly && planning.changes.defers(&resource, &planning.orphans);
     let has_unknown_instances = planning.later.postpone_if_unknown(evaluation, planner, node);
     let block = BlockPlanner { planning, planner, resource, expansion, after, deferred };
     if block.resource.block.address.mode == ResourceMode::Ephemeral {
@@ -59,6 +61,10 @@ impl BlockPlanner<'_> {
             Some(Ok(provider)) => pending_settings(evaluator, later, &provider).await.is_some(),
             _ => false,
         };
+        // OpenTofu counts opening an ephemeral resource as a pending change.
+        if self.expansion.len() > 0 {
+            self.planning.changes.add(resource.node.id, &resource.node.module.address);
+        }
         let deferred = self.deferred || lacks_settings || later.contains(resource.node.id);
         evaluator.open_ephemeral(&resource.node, deferred).await;
         resource.node.certainty().map(drop)
@@ -77,21 +83,35 @@ impl BlockPlanner<'_> {
         let planned = join_all(keys.iter().map(|key| self.plan_instance(key))).await;
         let planned = planned.into_iter().collect::<Result<Vec<_>, _>>()?;
 
-        // Readers wait for the instances. If there are none, readers still wait for `after`.
+        // Readers wait for the instances, or if there are none, for what those would wait for.
         let instances = keys.iter().map(|key| resource.address(key)).collect();
-        planning.barriers.set(self.planner, node, BarrierEdges { instances, ..Default::default() });
+        let mut edges = BarrierEdges { instances, ..Default::default() };
+        if keys.is_empty() {
+            let settings = planning.barriers.of_provider(&resource.evaluation.graph, node);
+            edges.referenced.extend(self.after.into_iter().chain(settings));
+        }
+        planning.barriers.set(self.planner, node, edges);
 
         let mut planned: HashMap<InstanceKey, Planned> = keys.into_iter().zip(planned).collect();
+        self.set_barriers_of_picked(&planned);
         let mut visible = expansion.clone();
-        if planning.mode == Mode::RefreshOnly && !is_partial {
+        // The `import` command leaves the other instances of its block unknown.
+        let has_unknown_rest = is_partial && planning.options().import.is_some();
+        if planning.mode == Mode::RefreshOnly && !has_unknown_rest {
             // A refresh creates nothing, so readers see only the objects that exist.
             planned.retain(|_, it| it.action != Action::Create);
             visible = expansion.reduced_to(planned.keys());
         }
+        let untouched = self.untouched_instances();
+        if is_partial && !has_unknown_rest || !untouched.is_empty() {
+            let keys = planned.keys().chain(untouched.keys());
+            visible = Expansion::of_existing(&resource.block.repetition, keys);
+        }
         let value = resource.assemble(&visible, |key| {
-            planned.get(key).map_or_else(|| resource.unknown(), |it| it.value.clone())
+            let value = planned.get(key).map(|it| &it.value).or(untouched.get(key));
+            value.cloned().unwrap_or_else(|| resource.unknown())
         });
-        let certainty = match is_partial || planning.later.contains(node.id) {
+        let certainty = match has_unknown_rest || planning.later.contains(node.id) {
             true => Certainty::Partial,
             false => resource.evaluation.modules.dependency_certainty(node)?,
         };
@@ -101,11 +121,45 @@ impl BlockPlanner<'_> {
         Ok(())
     }
 
+    /// As in OpenTofu, a reference such as `a[0]` waits only for that instance if the apply has
+    /// something to do for it, and otherwise for the whole block.
+    fn set_barriers_of_picked(&self, planned: &HashMap<InstanceKey, Planned>) {
+        let ModuleResource { evaluation, node, info, .. } = &self.resource;
+        for (key, it) in info.picked.iter().filter_map(|key| planned.get_key_value(key)) {
+            if it.action != Action::NoOp || evaluation.graph.is_checked_at_apply(node.id) {
+                self.planning.barriers.set_instance(self.planner, node, self.resource.address(key));
+            }
+        }
+    }
+
+    /// The values in the state of the block's instances that `-target` or `-exclude` leaves out.
+    fn untouched_instances(&self) -> HashMap<InstanceKey, Value> {
+        let (planning, ModuleResource { evaluation, node, info, .. }) =
+            (self.planning, &self.resource);
+        if !planning.options().has_targeting() || matches!(self.expansion, Expansion::Unknown) {
+            return HashMap::new();
+        }
+        let keys = planning.prior.keys(&info.address, &node.module.address).iter();
+        let addresses = keys.map(|key| self.resource.address(key));
+        let untouched = addresses.filter(|it| !planning.selection.covers_instance(node.id, it));
+        let values = untouched.filter_map(|address| {
+            let value =
+                value_in_state(&evaluation.graph, &address, &self.planner.instance(&address)?);
+            Some((address.key, value?))
+        });
+        values.collect()
+    }
+
     /// Notes the block's changes, for the data sources and triggers that depend on it.
     fn record_changes(&self, planned: HashMap<InstanceKey, Planned>) {
         let (planning, ModuleResource { node, info, .. }) = (self.planning, &self.resource);
         let prior = planning.prior.keys(&info.address, &node.module.address);
-        let loses_instance = prior.iter().any(|key| !self.expansion.contains(key));
+        let undeclared = prior.iter().filter(|key| !self.expansion.contains(key));
+        let loses_instance = undeclared.map(|key| self.resource.address(key)).any(|address| {
+            address.is_managed()
+                && planning.selection.covers_instance(node.id, &address)
+                && self.planner.instance(&address).is_some_and(|it| it.current.is_some())
+        });
         if loses_instance || planned.values().any(|it| it.action != Action::NoOp) {
             planning.changes.add(node.id, &node.module.address);
         }
@@ -150,7 +204,8 @@ impl BlockPlanner<'_> {
             planning.mode == Mode::Normal && planning.triggers.any_fires(resource, &scope)?;
         let in_check = block.check.as_ref().map(|_| Reason::ReadBecauseCheckNested);
         let lifecycle = Lifecycle {
-            create_before_destroy: is_managed && resource.info.create_before_destroy,
+            create_before_destroy: is_managed
+                && planning.selection.creates_first(&resource.evaluation.graph, resource.node.id),
             prevent_destroy: block.prevent_destroy,
             provisioned: block.provisioners.iter().any(|it| !it.on_destroy),
             // Provisioners, triggers and preconditions read values that are not among the inputs,
@@ -198,7 +253,9 @@ impl BlockPlanner<'_> {
         let ModuleResource { block, info, .. } = self.resource;
         let (ignored, advisory) = (block.ignore_changes.clone(), block.check.is_some());
         let lifecycle = Lifecycle { ignored, advisory, ..Lifecycle::default() };
-        let (address, dependencies) = (self.resource.address(key), info.dependencies.clone());
+        let with_orphans = self.planning.orphans.dependencies(self.resource.node.id);
+        let dependencies = with_orphans.unwrap_or(&info.dependencies).clone();
+        let address = self.resource.address(key);
         let (after, replace, defer, import) = Default::default();
         Desired {
             address,

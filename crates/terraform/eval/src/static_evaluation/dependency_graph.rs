@@ -25,7 +25,7 @@ pub struct DependencyGraph {
 /// it until the apply.
 pub struct DeferrableRead {
     pub vertex: usize,
-    /// The managed resources whose pending changes defer the read. The list is sorted.
+    /// The resources whose pending changes defer the read. The list is sorted.
     pub deferred_by: Vec<usize>,
     /// If one of these vertices gained a dependency on a managed resource, that resource would
     /// defer the read too.
@@ -88,14 +88,12 @@ impl DependencyGraph {
 }
 
 impl DeferrableRead {
-    /// OpenTofu follows a `depends_on` entry further only if it is not a resource, whether the
-    /// entry is in the block or in a module call around it. If the block has conditions, it follows
-    /// all of the block's dependencies.
+    /// If the block has conditions, a new dependency of the block itself counts too.
     fn of(graph: &ConfigGraph, id: usize) -> Option<Self> {
         let (resource, block) =
             graph.resource(id).filter(|(_, it)| it.address.mode != ResourceMode::Managed)?;
         let watched = match block.preconditions.is_empty() && block.postconditions.is_empty() {
-            true => graph.inherited_depends_on(id).filter(|it| !graph.is_resource(*it)).collect(),
+            true => resource.deferred_through.clone(),
             false => vec![id],
         };
         Some(Self { vertex: id, deferred_by: resource.deferred_by.clone(), watched })

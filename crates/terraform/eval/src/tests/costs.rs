@@ -60,8 +60,14 @@ fn an_expression_is_evaluated_once_in_a_phase_for_each_instance_that_it_is_writt
 /// Work that is quadratic nearly always copies something, so it shows in what is allocated.
 #[track_caller]
 fn assert_linear(files: impl Fn(usize) -> String) {
+    assert_linear_with_targets(&[], files);
+}
+
+#[track_caller]
+fn assert_linear_with_targets(addresses: &[&str], files: impl Fn(usize) -> String) {
     let costs = |size: usize| {
         let mut project = Project::new(&files(size));
+        project.options.targets = targets(addresses);
         let costs = [Mode::Normal, Mode::Normal, Mode::Destroy].map(|mode| {
             let before = ALLOCATOR.allocated();
             let calls = project.in_mode(mode).apply().len();
@@ -78,6 +84,12 @@ fn assert_linear(files: impl Fn(usize) -> String) {
 #[test]
 fn instances_that_read_others_by_index_cost_linearly() {
     assert_linear(|size| readers(size, "toy_box.a[count.index].id"));
+}
+
+#[test]
+fn a_run_with_targets_costs_linearly() {
+    let files = |size| readers(size, "toy_box.a[0].id");
+    assert_linear_with_targets(&["toy_box.a", "toy_box.b"], files);
 }
 
 #[test]

@@ -278,3 +278,15 @@ fn the_console_reads_the_state_and_knows_nothing_else() {
     assert_eq!([evaluate("local.bad"), evaluate("local.bad")], ["Invalid operand"; 2]);
     assert_eq!(evaluate("local.other"), "Reference to undeclared local value");
 }
+
+#[test]
+fn an_ignored_argument_that_only_becomes_sensitive_changes_nothing() {
+    let mut project = Project::applied(
+        r#"
+        resource "toy_box" "a" {
+          note = "same"
+          lifecycle { ignore_changes = [note] }
+        }"#,
+    );
+    assert_eq!(project.edit("\"same\"", "sensitive(\"same\")").plan(), [""; 0]);
+}

@@ -7,6 +7,7 @@ mod costs;
 mod cuts;
 mod ephemeral;
 mod instances;
+mod order;
 mod providers;
 mod provisioners;
 mod refactoring;

@@ -109,3 +109,24 @@ fn the_import_command_adopts_one_object_whatever_its_block_says() {
     assert_eq!((project.errors(), project.addresses()), (vec![], vec!["toy_box.a".into()]));
     assert_eq!(project.refusal(), ["Resource already managed"]);
 }
+
+#[test]
+fn a_move_out_of_a_module_keeps_that_module_from_moving_with_count() {
+    let module = "--- m/main.tf\nresource \"toy_box\" \"a\" {}";
+    let mut project = Project::applied(&format!("module \"m\" {{ source = \"./m\" }}\n{module}"));
+    project.write(
+        r#"
+        module "m" {
+          source = "./m"
+          count  = 1
+        }
+        resource "toy_box" "b" {}
+        moved {
+          from = module.m.toy_box.a
+          to   = toy_box.b
+        }
+        --- m/main.tf
+        "#,
+    );
+    assert_eq!(project.plan(), ["toy_box.b from module.m.toy_box.a"]);
+}

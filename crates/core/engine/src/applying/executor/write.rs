@@ -91,7 +91,11 @@ impl Executor<'_> {
         if proposal.action == Action::NoOp
             || handle.is_late_phantom(change, baseline, inputs, &proposal).await
         {
-            let object = self.with_lifecycle(change, handle.encode(prior, old.as_deref())?);
+            let mut object = handle.encode(prior, old.as_deref())?;
+            // OpenTofu leaves the record as it is if the update turns out to change nothing.
+            if proposal.action != Action::NoOp || self.program.imperative().is_some() {
+                object = self.with_lifecycle(change, object);
+            }
             self.writer.record(vec![handle.put(object)]).await?;
             return Ok((prior.clone(), Performed::Unchanged));
         }
