@@ -80,6 +80,9 @@ CHECKOV = {"checkov": "3.4.5"}
 # This lints the GitHub workflows.
 ACTIONLINT = {"actionlint": "1.7.12"}
 
+# The server and agent for the tests of provisioners. nss_wrapper gives the server its own account.
+OPENSSH = {"nss_wrapper": "1.1.16", "openssh": "10.5p1"}
+
 # These type-check the workspace for macOS. The standard library must be of the compiler's version.
 RUST_FOR_MACOS = {"rust": "1.96.0", "rust-std-aarch64-apple-darwin": "1.96.0"}
 

@@ -49,9 +49,12 @@ class Tunnel(socketserver.ThreadingTCPServer):
     def handle_error(self, *_: object) -> None:
         """Ignore errors, since a client that distrusts the certificate closes the connection."""
 
-    def finish_request(self, client: Any, _: object) -> None:
+    def greet(self, client: Any) -> None:
         self.heads.append(client.recv(65536).decode())
         client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+
+    def finish_request(self, client: Any, _: object) -> None:
+        self.greet(client)
         with socket.create_connection(("127.0.0.1", self._port)) as server:
             peers = {client: server, server: client}
             while data := (ready := select.select(list(peers), [], [])[0][0]).recv(65536):

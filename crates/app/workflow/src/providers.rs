@@ -60,6 +60,7 @@ impl InstalledProviders {
         prestarted: Prestarted,
     ) -> Result<Self> {
         let _timer = context.stopwatch.phase(Phase::Providers);
+        refuse_reattached(requirements)?;
         let setup = setup(context)?;
         let found = context.checked(|problems| setup.resolve(requirements, problems))?;
         for ResolvedProvider { source, path, .. } in &found {
@@ -138,12 +139,6 @@ pub(crate) fn setup(context: &Context) -> Result<ProviderSetup> {
 }
 
 pub(crate) fn unchecked_setup(context: &Context, problems: &mut Diagnostics) -> ProviderSetup {
-    if env_value("TF_REATTACH_PROVIDERS").is_some() {
-        problems.push(
-            Diagnostic::unsupported("TF_REATTACH_PROVIDERS")
-                .hint("Unset it, and use dev_overrides."),
-        );
-    }
     let sources = context.sources.clone();
     let environment = Environment::of_process(context.options.launch_dir.clone());
     ProviderSetup {
@@ -152,6 +147,18 @@ pub(crate) fn unchecked_setup(context: &Context, problems: &mut Diagnostics) -> 
         cache_dir: context.options.plugins.cache_dir.clone(),
         config: CliConfig::load(&environment, &sources, problems),
         sources,
+    }
+}
+
+/// Fails if `TF_REATTACH_PROVIDERS` names a required provider, or cannot be read. Starting the
+/// installed provider in its place would run other code than the user asked for.
+pub(crate) fn refuse_reattached(required: &Requirements) -> Result<(), Diagnostic> {
+    let Some(text) = env_value("TF_REATTACH_PROVIDERS") else { return Ok(()) };
+    let is_required = |name: &String| name.parse().map_or(true, |it| required.contains_key(&it));
+    match serde_json::from_str::<serde_json::Map<_, _>>(&text.to_string_lossy()) {
+        Ok(named) if !named.keys().any(is_required) => Ok(()),
+        _ => Err(Diagnostic::unsupported("TF_REATTACH_PROVIDERS")
+            .hint("Unset it, and use dev_overrides.")),
     }
 }
 

@@ -3,6 +3,8 @@ use std::fmt;
 
 use crate::Span;
 
+const UNSUPPORTED: &str = "Unsupported feature";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
     Warning,
@@ -63,7 +65,7 @@ impl Diagnostic {
 
     /// An error for a feature that OpenTofu accepts and trueup does not implement.
     pub fn unsupported(what: impl fmt::Display) -> Self {
-        Self::error("Unsupported feature", format!("trueup does not support {what}."))
+        Self::error(UNSUPPORTED, format!("trueup does not support {what}."))
             .hint("Remove it, or run this configuration with OpenTofu or Terraform.")
     }
 
@@ -91,6 +93,11 @@ impl Diagnostic {
     pub fn hiding_source(mut self) -> Self {
         self.hides_source = true;
         self
+    }
+
+    /// Whether this was made by [`Self::unsupported`], so that it shows no mistake of the user's.
+    pub fn is_unsupported(&self) -> bool {
+        self.summary == UNSUPPORTED
     }
 
     pub fn is_error(&self) -> bool {

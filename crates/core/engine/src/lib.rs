@@ -31,6 +31,7 @@ mod session;
 mod slots;
 mod subjects;
 mod unmet;
+mod unsupported;
 
 pub use applying::{Applied, Leftovers, apply};
 pub use planning::{PlanOptions, plan, plan_next_round};

@@ -81,6 +81,17 @@ pub trait Program: SourceLookup {
         None
     }
 
+    /// Names a feature that `ProgramRun::provision` would need for this planned object, and that
+    /// trueup lacks. The engine asks after `plan`.
+    fn unsupported_on_create(&self, _: &InstanceAddress, _planned: &Value) -> Option<String> {
+        None
+    }
+
+    /// The same for `ProgramRun::before_delete`, and an object that the plan deletes.
+    fn unsupported_on_delete(&self, _: &InstanceAddress, _prior: &Value) -> Option<String> {
+        None
+    }
+
     /// The engine calls this at the end of every plan, failed or not, once it has finished with
     /// the providers.
     async fn end_plan(&self) -> Diagnostics {

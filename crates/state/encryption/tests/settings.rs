@@ -40,8 +40,14 @@ fn each_fault_in_the_settings_is_named_and_placed() {
             + &method("keys = key_provider.aws_kms.k")
     };
     for (environment, words) in [
-        ("key_provider \"gcp_kms\" \"b\" {}".into(), "support the \"gcp_kms\" key provider"),
-        ("method \"external\" \"b\" {}".into(), "support the \"external\" encryption method"),
+        (
+            method("keys = key_provider.gcp_kms.b") + "\nkey_provider \"gcp_kms\" \"b\" {}",
+            "support the \"gcp_kms\" key provider",
+        ),
+        (
+            "method \"external\" \"b\" {}\nstate { method = method.external.b }".into(),
+            "support the \"external\" encryption method",
+        ),
         ("key_provider \"pbkdf\" \"b\" {}".into(), "no \"pbkdf\" key provider"),
         ("state {}\nstate {}".into(), "already a block for state"),
         ("plan {}".into(), "must name a method"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use trueup_diagnostic::Span;
+use trueup_diagnostic::{Diagnostics, Span};
 use trueup_hcl::{Attribute, Body, Expr, Traversal, TypeConstraint};
 use trueup_model::{Constraints, Ignored, ModulePath, ProviderSource, Resource, Target};
 use trueup_value::{Path, Str, Value};
@@ -149,8 +149,7 @@ pub struct ResourceBlock {
     pub preconditions: Vec<Condition>,
     pub postconditions: Vec<Condition>,
     pub provisioners: Vec<Provisioner>,
-    /// `connection` blocks. `local-exec` ignores them, but their references still create
-    /// dependencies.
+    /// The `connection` block, whose references create dependencies even if no provisioner uses it.
     pub connections: Vec<Body>,
     /// The `check` block that holds this data source.
     pub check: Option<Str>,
@@ -167,32 +166,47 @@ pub struct Trigger {
     pub steps: Vec<trueup_hcl::DynamicStep>,
 }
 
-/// A `local-exec` provisioner. The names of its arguments have been checked, but not their values.
+/// A `provisioner` block. Its values and its `connection` blocks have not been checked.
 #[derive(Clone, Debug)]
 pub struct Provisioner {
+    pub kind: ProvisionerKind,
     pub span: Span,
     pub on_destroy: bool,
     pub continue_on_failure: bool,
-    pub command: Expr,
-    pub interpreter: Option<Expr>,
-    pub working_dir: Option<Expr>,
-    pub environment: Option<Expr>,
-    pub quiet: Option<Expr>,
+    pub(crate) arguments: Vec<Attribute>,
+    /// The arguments that are missing or unknown. As in OpenTofu, they fail validation, but do not
+    /// stop a command that only loads the configuration.
+    pub argument_errors: Diagnostics,
     pub connection: Option<Body>,
+    /// The `connection` block beside the provisioner, whose arguments apply unless its own block
+    /// sets them.
+    pub inherited_connection: Option<Body>,
 }
 
 impl Provisioner {
     /// The name and expression of each argument that is set.
-    pub fn arguments(&self) -> impl Iterator<Item = (&'static str, &Expr)> {
-        [
-            ("command", Some(&self.command)),
-            ("interpreter", self.interpreter.as_ref()),
-            ("working_dir", self.working_dir.as_ref()),
-            ("environment", self.environment.as_ref()),
-            ("quiet", self.quiet.as_ref()),
-        ]
-        .into_iter()
-        .filter_map(|(name, expr)| Some((name, expr?)))
+    pub fn arguments(&self) -> impl Iterator<Item = (&str, &Expr)> {
+        self.arguments.iter().map(|it| (it.name.as_str(), &it.expr))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ProvisionerKind {
+    LocalExec,
+    RemoteExec,
+    File,
+    /// Any other name. trueup cannot run it, but commands that only read the state still work.
+    Plugin(Str),
+}
+
+impl ProvisionerKind {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::LocalExec => "local-exec",
+            Self::RemoteExec => "remote-exec",
+            Self::File => "file",
+            Self::Plugin(name) => name,
+        }
     }
 }
 

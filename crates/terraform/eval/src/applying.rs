@@ -16,11 +16,8 @@ use trueup_value::Value;
 
 use crate::async_evaluator::AsyncEvaluator;
 use crate::context::CommandContext;
-use crate::evaluation::{
-    Evaluation, Iteration, ModuleResource, ModuleTree, Phase, program_outcome,
-};
-use crate::provisioner::provision;
-use crate::removed_blocks::removed_block;
+use crate::evaluation::{Evaluation, ModuleResource, Phase, program_outcome};
+use crate::provisioner::{OnDestroy, provision};
 use crate::selection::Selection;
 
 pub(crate) struct Applying {
@@ -133,25 +130,13 @@ impl ProgramRun for Applying {
         };
         let provisioners = resource.block.provisioners.iter().filter(|it| !it.on_destroy);
         let scope = resource.self_scope(&address.key, value);
-        provision(&self.context, address, provisioners, &scope).await
+        provision(&self.context, address, &Vec::from_iter(provisioners), &scope).await
     }
 
     async fn before_delete(&self, object: &ObjectAddress, prior: &Value) -> Diagnostics {
-        let (config, address) = (&self.context.config, &object.instance);
-        let block = address.block();
-        let found = match config.node(&block.module).zip(config.resource(&block)) {
-            Some((node, resource)) => Some((node.id, &resource.provisioners)),
-            None => removed_block(config, &block).map(|(module, it)| (module, &it.provisioners)),
-        };
-        let found = found.filter(|(_, all)| all.iter().any(|it| it.on_destroy));
-        let Some((module, provisioners)) = found else { return Diagnostics::new() };
-        // The module instance may no longer be declared. A detached one will do, because
-        // destroy-time provisioners cannot refer to anything that is declared in their module.
-        let evaluation = &self.evaluator().await.evaluation;
-        let module = ModuleTree::detached(&evaluation.graph, module, address.module.clone());
-        let scope = evaluation.scope(&module).with_iteration(Iteration::of_key(&address.key));
-        let provisioners = provisioners.iter().filter(|it| it.on_destroy);
-        provision(&self.context, address, provisioners, &scope.with_self(prior)).await
+        let (evaluation, address) = (&self.evaluator().await.evaluation, &object.instance);
+        let Some(found) = OnDestroy::of(evaluation, address) else { return Diagnostics::new() };
+        provision(&self.context, address, &found.provisioners, &found.scope(prior)).await
     }
 
     async fn done(&self, address: &InstanceAddress, action: Action, value: &Value) -> Diagnostics {

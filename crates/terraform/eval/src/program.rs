@@ -23,6 +23,7 @@ use crate::applying::{Applying, already_reported};
 use crate::context::CommandContext;
 use crate::planning::Planning;
 use crate::provider_pool::ProviderPool;
+use crate::provisioner::{OnDestroy, unsupported_feature};
 use crate::selection::ApplyGraph;
 use crate::validation::Validation;
 use crate::{
@@ -108,7 +109,7 @@ impl Terraform {
         assertions::check(&evaluator.evaluation, conditions, values, state).await
     }
 
-    /// Kills the commands that provisioners are running, and keeps any more from starting.
+    /// Ends the provisioners that are running, and keeps any more from starting.
     pub fn interrupt(&self) {
         self.context.interrupted.send_replace(true);
     }
@@ -200,6 +201,21 @@ impl Program for Terraform {
         let config = self.context.built_graph()?;
         let graph = ApplyGraph::new(config, draft.mode, &draft.changes, draft.suppressed);
         Some(graph.scope(draft, &self.context.options))
+    }
+
+    fn unsupported_on_create(&self, address: &InstanceAddress, planned: &Value) -> Option<String> {
+        let planning = self.planning()?;
+        let evaluation = planning.evaluation();
+        let resource = evaluation.resource(&evaluation.modules.block_of(address)?).ok()?;
+        let provisioners = resource.block.provisioners.iter().filter(|it| !it.on_destroy);
+        let scope = resource.self_scope(&address.key, planned);
+        unsupported_feature(&Vec::from_iter(provisioners), &scope)
+    }
+
+    fn unsupported_on_delete(&self, address: &InstanceAddress, prior: &Value) -> Option<String> {
+        let planning = self.planning()?;
+        let found = OnDestroy::of(planning.evaluation(), address)?;
+        unsupported_feature(&found.provisioners, &found.scope(prior))
     }
 
     async fn end_plan(&self) -> Diagnostics {

@@ -88,7 +88,9 @@ impl Validation {
                 let resource = &node.address.resource;
                 let answer = provider.validate(resource.mode, &resource.type_name, body).await;
                 let locate = |path: &Path| Some(node.bound.as_ref()?.body.locate(path));
-                split_answer(answer, &node.address, &[body], locate).1
+                // What trueup lacks is refused for each instance that a plan needs, and not here.
+                let problems = split_answer(answer, &node.address, &[body], locate).1;
+                problems.into_iter().filter(|it| !it.is_unsupported()).collect()
             }
             _ => Diagnostics::new(),
         })
@@ -106,7 +108,7 @@ fn check(resource: &ModuleResource, problems: &mut Diagnostics) -> Option<Value>
     problems.keep(resource.check_preconditions(&key, &scope));
     problems.keep(resource.check_postconditions(&key, &Value::unknown(Type::Dynamic)));
     for block in &resource.block.provisioners {
-        problems.keep(provisioner::arguments(block, &resource.self_scope(&key, &object)));
+        problems.extend(provisioner::validate(block, &resource.self_scope(&key, &object)));
     }
     is_valid.then_some(config)
 }

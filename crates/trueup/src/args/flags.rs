@@ -106,5 +106,6 @@ pub(crate) const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask f
 /// OpenTofu's flags on `apply`, `destroy` and `refresh` that trueup lacks.
 pub(crate) const UNSUPPORTED_WHILE_APPLYING: &[&str] =
     &["show-sensitive", "deprecation", "consolidate-errors"];
-/// OpenTofu's flags that only the `remote` and `cloud` backends use.
-pub(crate) const REMOTE_ONLY: &[&str] = &["ignore-remote-version"];
+/// As in OpenTofu, only the `remote` backend and the `cloud` block would use this.
+pub(crate) const IGNORE_REMOTE_VERSION: Flag =
+    Flag::switch("ignore-remote-version", "Has no effect on the backends that trueup supports.");

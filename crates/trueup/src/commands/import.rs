@@ -3,7 +3,7 @@ use trueup_model::{Import, InstanceAddress, Mode};
 use trueup_store::Access;
 use trueup_workflow::{RunRequest, Scope, Workflow};
 
-use crate::args::flags::{RULES, RUNNING, VARIABLES, WARNINGS, WRITING};
+use crate::args::flags::{IGNORE_REMOTE_VERSION, RULES, RUNNING, VARIABLES, WARNINGS, WRITING};
 use crate::commands::{Command, CommandContext, Exit, Outcome};
 use crate::request::address;
 
@@ -12,8 +12,8 @@ pub(super) const COMMAND: Command = Command {
     summary: "Record an existing object in the state.",
     details: "The address needs a resource block, which may be empty. The object is not changed.",
     operands: &["ADDRESS", "ID"],
-    flags: &[&[RULES], VARIABLES, RUNNING, WRITING, WARNINGS],
-    unsupported: &["config", "ignore-remote-version", "consolidate-errors"],
+    flags: &[&[RULES, IGNORE_REMOTE_VERSION], VARIABLES, RUNNING, WRITING, WARNINGS],
+    unsupported: &["config", "consolidate-errors"],
     run: |context| Box::pin(run(context)),
 };
 

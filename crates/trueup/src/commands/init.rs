@@ -4,7 +4,9 @@ use trueup_workflow::init::{
     BackendInit, InitOptions, Initialized, OnBackendChange, init, install_modules,
 };
 
-use crate::args::flags::{INPUT, LOCK, LOCK_TIMEOUT, STREAM, TEST_DIRECTORY, VARIABLES, WARNINGS};
+use crate::args::flags::{
+    IGNORE_REMOTE_VERSION, INPUT, LOCK, LOCK_TIMEOUT, STREAM, TEST_DIRECTORY, VARIABLES, WARNINGS,
+};
 use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome, Takes};
 
 pub(super) const INIT: Command = Command {
@@ -15,10 +17,11 @@ pub(super) const INIT: Command = Command {
     flags: &[
         &[UPGRADE, PLUGIN_DIR, LOCKFILE, GET_MODULES, FROM_MODULE, TEST_DIRECTORY, INPUT, STREAM],
         &[BACKEND, BACKEND_CONFIG, RECONFIGURE, MIGRATE_STATE, FORCE_COPY, LOCK, LOCK_TIMEOUT],
+        &[IGNORE_REMOTE_VERSION],
         VARIABLES,
         WARNINGS,
     ],
-    unsupported: &["consolidate-errors", "ignore-remote-version"],
+    unsupported: &["consolidate-errors"],
     run: |context| Box::pin(run(context)),
 };
 

@@ -1,4 +1,4 @@
-use crate::sandbox::{APPLY, Runnable, SIMPLE, STATE, Sandbox};
+use crate::sandbox::{APPLY, SIMPLE, STATE, Sandbox};
 
 /// Both commands name the file, the line and its text, and give a hint.
 #[track_caller]
@@ -68,12 +68,6 @@ fn independent_errors_are_reported_together() {
     for command in ["validate", "plan"] {
         sandbox.fails(command, &["line 1", "line 2", "line 3"]);
     }
-}
-
-#[test]
-fn an_unsupported_provisioner_is_refused_before_any_change() {
-    let block = "resource \"terraform_data\" \"b\" {\n provisioner \"remote-exec\" {}\n}";
-    Sandbox::new(&format!("{SIMPLE}{block}")).fails(APPLY, &["remote-exec"]).omits("Creating");
 }
 
 #[test]
@@ -205,11 +199,4 @@ fn an_error_shows_the_values_of_its_names_but_no_secret() {
     let json = Sandbox::new("locals {\n  a = true\n  b = local.a + 1\n}").run("validate -json");
     let values = &json.json()["diagnostics"][0]["snippet"]["values"];
     assert_eq!(*values, serde_json::json!([{ "traversal": "local.a", "statement": "is true" }]));
-}
-
-#[test]
-fn reattaching_to_a_provider_is_refused() {
-    let sandbox = Sandbox::new(SIMPLE);
-    let ran = sandbox.trueup(APPLY).env("TF_REATTACH_PROVIDERS", "{}").ran();
-    ran.fails(&["does not support TF_REATTACH_PROVIDERS"]).omits("Creating");
 }

@@ -39,6 +39,7 @@ mod test_junit;
 mod test_terraform;
 mod timings;
 mod twins;
+mod unsupported;
 mod variables;
 mod workflow;
 mod workspaces;

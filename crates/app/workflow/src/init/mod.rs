@@ -10,7 +10,7 @@ use trueup_module_install::ModuleInstaller;
 use trueup_provider_install::{InstallOptions, ProviderSetup};
 
 pub use crate::backend::{BackendInit, OnBackendChange};
-use crate::providers::{setup, with_state_providers};
+use crate::providers::{refuse_reattached, setup, with_state_providers};
 use crate::{Context, NeededValues, Notice, Project, Result};
 pub use platforms::{lock_providers, mirror_providers};
 
@@ -64,6 +64,7 @@ pub async fn init(context: &Context, options: &InitOptions<'_>) -> Result<Initia
     }
     ui.show(Notice::Heading("Initializing provider plugins..."));
     let required = with_state_providers(project.requirements(), &state);
+    refuse_reattached(&required)?;
     let report = &mut |step| ui.show(Notice::ProviderInstall(step));
     let change = context.checked(|it| setup.install(&required, &options.providers, report, it))?;
     if let Some(notice) = change.notice() {

@@ -24,7 +24,7 @@ use trueup_model::{Event, Halted, Mode};
 use crate::checking::FinalChecks;
 use crate::phase::Phase;
 use crate::session::Session;
-use crate::{outputs, recreation};
+use crate::{outputs, recreation, unsupported};
 use executor::Executor;
 use journal_writer::JournalWriter;
 pub use next_round::Leftovers;
@@ -52,7 +52,7 @@ pub async fn apply(
         let detail = "Planning failed, so this plan is not complete.";
         let problem = Diagnostic::error("Cannot apply incomplete plan", detail);
         phase.halt(problem.hint("Fix the errors, and plan again."));
-    } else if checks.before_first_change().is_ok() {
+    } else if unsupported::refuse(plan, &phase).is_ok() && checks.before_first_change().is_ok() {
         let executor = Executor::new(&phase, plan, &writer, checks);
         let stop = async || {
             // Whoever sent the signal may kill the process soon, so save a snapshot first.

@@ -36,10 +36,10 @@ use trueup_model::{
 use trueup_value::{Origins, Path, Str, Value};
 
 use crate::instance::{ObjectHandle, RecordedObject};
-use crate::outputs;
 use crate::phase::{PerProvider, Phase};
 use crate::plan_entry::PlanEntry;
 use crate::session::Session;
+use crate::{outputs, unsupported};
 use later_round::{HeldBack, LaterRound};
 use moves::Moves;
 use reads::DataSourceReads;
@@ -145,11 +145,12 @@ impl<'a> PlanningPass<'a> {
                 self.plan_removals().await;
             }
             self.review_calls_in_flight();
+            let lacking = unsupported::find(self.entries.borrow().values().map(Box::as_ref), phase);
             _ = phase.report(program.end_plan().await);
-            outcome
+            (outcome, lacking)
         };
         let stop = async || _ = join_all(self.providers.ready().iter().map(|it| it.0.stop())).await;
-        let outcome = phase.run(work, stop).await;
+        let (outcome, unsupported) = phase.run(work, stop).await;
         if interrupt.is_raised() {
             let detail = "The plan was interrupted. Nothing was changed.";
             phase.halt(Diagnostic::error("Operation cancelled", detail));
@@ -161,7 +162,7 @@ impl<'a> PlanningPass<'a> {
             (!held.is_empty() && later_round.can_hold_more()).then_some(AnotherPass::HoldBack(held))
         };
         let another_pass = another_pass.filter(|_| !plan.errored);
-        (plan, another_pass)
+        (Plan { unsupported, ..plan }, another_pass)
     }
 
     async fn configured(

@@ -60,6 +60,10 @@ pub struct Plan {
     /// The replacements that this round calls for and a later one makes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub postponed: Vec<crate::Postponed>,
+    /// The features that these instances' provisioners need and trueup lacks. Such a plan can be
+    /// shown, but not applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsupported: Vec<(InstanceAddress, String)>,
     /// How long to wait after the apply for this round's grants to propagate, because the next
     /// round will not wait for them.
     #[serde(rename = "handover")]

@@ -12,7 +12,7 @@ const MOVED: FixedSchema = FixedSchema { required: &["from", "to"], ..FixedSchem
 const REMOVED: FixedSchema = FixedSchema {
     required: &["from"],
     optional: &[],
-    blocks: &[("lifecycle", &[]), ("provisioner", &["type"])],
+    blocks: &[("lifecycle", &[]), ("connection", &[]), ("provisioner", &["type"])],
 };
 
 const REMOVED_LIFECYCLE: FixedSchema = FixedSchema { optional: &["destroy"], ..FixedSchema::EMPTY };
@@ -52,7 +52,8 @@ impl Decoder<'_> {
             self.warn(span, "Missing lifecycle from the removed block", detail, hint);
         }
         let destroy = self.flag(destroy).unwrap_or(false);
-        let provisioners = self.provisioners(content.blocks_of("provisioner"));
+        let connection = self.at_most_one(content.blocks_of("connection")).map(|it| &it.body);
+        let provisioners = self.provisioners(content.blocks_of("provisioner"), connection);
         let Some(from) = content.expr("from").and_then(|it| self.removed_address(it)) else {
             return;
         };

@@ -58,6 +58,7 @@ impl Decoder<'_> {
         let (ignore_changes, ignored_spans) = self.ignore_changes(&lifecycle);
         let triggers = self.base_only(&lifecycle, "replace_triggered_by");
         let triggers = self.list(triggers).iter();
+        let connection = self.at_most_one(layers.blocks("connection")).map(|it| &it.body);
         let resource = ResourceBlock {
             span: declaration.base.header,
             body,
@@ -71,18 +72,11 @@ impl Decoder<'_> {
             replace_triggered_by: triggers.filter_map(|expr| self.trigger(expr)).collect(),
             preconditions: self.resource_conditions(&address, &lifecycle, "precondition"),
             postconditions: self.resource_conditions(&address, &lifecycle, "postcondition"),
-            provisioners: self.provisioners(layers.blocks("provisioner")),
-            connections: Vec::from_iter(
-                self.at_most_one(layers.blocks("connection")).map(|it| it.body.clone()),
-            ),
+            provisioners: self.provisioners(layers.blocks("provisioner"), connection),
+            connections: Vec::from_iter(connection.cloned()),
             check: declaration.check.clone(),
             address: address.clone(),
         };
-        if resource.provisioners.iter().any(|provisioner| provisioner.on_destroy) {
-            self.check_destroy_references(
-                resource.connections.iter().flat_map(|body| body.expressions()),
-            );
-        }
         self.module.resources.insert(address, resource);
     }
 

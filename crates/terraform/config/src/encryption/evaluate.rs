@@ -39,7 +39,9 @@ impl Settings {
     ) -> Option<Self> {
         let mut block = root.encryption.clone();
         let mut found = merge_environment(&mut block, environment, sources);
-        found.extend(block.components.values().filter_map(unsupported_type));
+        // A type that only OpenTofu has is refused later, and only if a file needs it.
+        let wrong_types = block.components.values().filter_map(check_type);
+        found.extend(wrong_types.filter(|it| !it.is_unsupported()));
         let inputs = StaticInputs::new(values, workspace, ".".as_ref(), sources);
         let mut evaluator = Evaluator {
             block: &block,
@@ -91,7 +93,7 @@ fn merge_environment(block: &mut EncryptionBlock, text: &str, sources: &Sources)
         .into()
 }
 
-fn unsupported_type(Component { block, .. }: &Component) -> Option<Diagnostic> {
+fn check_type(Component { block, .. }: &Component) -> Option<Diagnostic> {
     let (what, supported, others): (_, _, &[&str]) = match block.kind.as_str() {
         "method" => ("encryption method", ["aes_gcm", "unencrypted"], &["external"]),
         _ => {
@@ -155,6 +157,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn aes_gcm(&mut self, address: String, component: &Component) -> Evaluated<Method> {
+        check_type(component).map_or(Ok(()), Err)?;
         let content = content(component, &AES_GCM)?;
         let keys =
             self.key_provider_in(&content, "keys")?.ok_or_else(|| missing(component, "keys"))?;
@@ -188,6 +191,7 @@ impl<'a> Evaluator<'a> {
             return Err(problem.hint(format!("Write {name} = key_provider.TYPE.NAME.")));
         };
         let component = self.component(address, "key provider", span)?;
+        check_type(component).map_or(Ok(()), Err)?;
         let found = match self.key_providers.get(address) {
             Some(Some(known)) => known.clone(),
             Some(None) => {

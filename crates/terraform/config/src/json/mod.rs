@@ -142,7 +142,7 @@ impl Writer<'_> {
 
 fn provisioner(provisioner: &Provisioner) -> Json {
     let arguments = provisioner.arguments().map(|(name, expr)| (name, expression(expr)));
-    json!({ "type": "local-exec", "expressions": Json::from_iter(arguments) })
+    json!({ "type": provisioner.kind.name(), "expressions": Json::from_iter(arguments) })
 }
 
 fn output(output: &Output) -> Json {

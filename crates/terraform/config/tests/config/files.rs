@@ -78,22 +78,6 @@ fn independent_errors_come_together_with_places_and_suggestions() {
 }
 
 #[test]
-fn what_is_unsupported_is_named() {
-    for (text, name) in [
-        ("resource \"a\" \"b\" {\nprovisioner \"file\" {}\n}", "the \"file\" provisioner"),
-        (
-            "removed {\nfrom = a.b\nprovisioner \"remote-exec\" {}\n}",
-            "the \"remote-exec\" provisioner",
-        ),
-    ] {
-        let loaded = Project::new(&[("main.tf", text)]).load();
-        assert!(loaded.config.is_none());
-        let error = loaded.problems.iter().find(|it| it.is_error()).unwrap();
-        assert_eq!(error.detail, format!("trueup does not support {name}."));
-    }
-}
-
-#[test]
 fn overrides_apply_in_order_one_argument_at_a_time() {
     let base = r#"
         variable "v" {

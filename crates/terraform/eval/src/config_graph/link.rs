@@ -208,7 +208,11 @@ impl<'a> Linker<'a> {
             let arguments = block.provisioners.iter().flat_map(|it| it.arguments());
             linker.exprs(here, arguments.map(|(_, expr)| expr));
             let connections = block.provisioners.iter().filter_map(|it| it.connection.as_ref());
-            linker.exprs(here, connections.chain(&block.connections).flat_map(Body::expressions));
+            let connections = connections.chain(&block.connections).flat_map(Body::expressions);
+            // OpenTofu never evaluates a connection block that no provisioner uses.
+            let before = block.provisioners.is_empty().then(|| std::mem::take(linker.problems));
+            linker.exprs(here, connections);
+            before.into_iter().for_each(|problems| *linker.problems = problems);
             block.replace_triggered_by.iter().for_each(|trigger| linker.trigger(here, trigger));
         });
         // The engine never sees an ephemeral resource, so evaluation must wait for its provider.

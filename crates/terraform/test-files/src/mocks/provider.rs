@@ -160,7 +160,10 @@ impl Provider for TestProvider {
     }
 
     async fn validate(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Answer<()> {
-        self.real.validate(mode, type_name, config).await
+        let answer = self.real.validate(mode, type_name, config).await;
+        // A stand-in needs no feature of the real thing, such as the backend of a remote state.
+        let is_lacking = answer.diagnostics.iter().any(|it| it.diagnostic.is_unsupported());
+        if is_lacking && self.is_simulated() { Answer::ok(()) } else { answer }
     }
 
     async fn upgrade(&self, type_name: &str, stored: &Stored) -> Answer<ProviderObject> {

@@ -4,7 +4,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
 use trueup_workflow::state_edits::{ProviderReplacement, forget_instances, move_objects};
 
-use crate::args::flags::{AUTO_APPROVE, BACKUP, LOCKING, REMOTE_ONLY, STATE, VARIABLES};
+use crate::args::flags::{AUTO_APPROVE, BACKUP, IGNORE_REMOTE_VERSION, LOCKING, STATE, VARIABLES};
 use crate::commands::{Command, CommandContext, Exit, Flag, Outcome, Takes};
 use crate::options::backup;
 use crate::request::addresses;
@@ -14,8 +14,12 @@ pub(crate) const MOVE: Command = Command {
     summary: "Give a module, a resource or an instance another address in the state.",
     details: "Rename it in the configuration too. A `moved` block does both through a plan.",
     operands: &["SOURCE", "DESTINATION"],
-    flags: &[&[DRY_RUN, STATE, INTO, KEPT_BACKUP, BACKUP_OUT], LOCKING, VARIABLES],
-    unsupported: REMOTE_ONLY,
+    flags: &[
+        &[DRY_RUN, STATE, INTO, KEPT_BACKUP, BACKUP_OUT, IGNORE_REMOTE_VERSION],
+        LOCKING,
+        VARIABLES,
+    ],
+    unsupported: &[],
     run: |context| Box::pin(move_state(context)),
 };
 
@@ -24,8 +28,8 @@ pub(crate) const REMOVE: Command = Command {
     summary: "Forget instances, without destroying their objects.",
     details: "Each ADDRESS is a module, a resource or an instance.",
     operands: &["ADDRESS..."],
-    flags: &[&[DRY_RUN, STATE, KEPT_BACKUP], LOCKING, VARIABLES],
-    unsupported: REMOTE_ONLY,
+    flags: &[&[DRY_RUN, STATE, KEPT_BACKUP, IGNORE_REMOTE_VERSION], LOCKING, VARIABLES],
+    unsupported: &[],
     run: |context| Box::pin(remove(context)),
 };
 
@@ -34,8 +38,8 @@ pub(crate) const REPLACE_PROVIDER: Command = Command {
     summary: "Change the provider of resources in the state.",
     details: "FROM and TO are sources, such as hashicorp/aws.",
     operands: &["FROM", "TO"],
-    flags: &[&[AUTO_APPROVE, STATE, KEPT_BACKUP], LOCKING, VARIABLES],
-    unsupported: REMOTE_ONLY,
+    flags: &[&[AUTO_APPROVE, STATE, KEPT_BACKUP, IGNORE_REMOTE_VERSION], LOCKING, VARIABLES],
+    unsupported: &[],
     run: |context| Box::pin(replace_provider(context)),
 };
 

@@ -2,7 +2,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::InstanceAddress;
 use trueup_workflow::state_edits::set_tainted;
 
-use crate::args::flags::{LOCKING, REMOTE_ONLY, STATE, VARIABLES, WRITING};
+use crate::args::flags::{IGNORE_REMOTE_VERSION, LOCKING, STATE, VARIABLES, WRITING};
 use crate::commands::{Command, CommandContext, Exit, Flag, Outcome};
 use crate::request::address;
 
@@ -11,8 +11,8 @@ pub(crate) const TAINT: Command = Command {
     summary: "Mark an instance as damaged, so that the next plan replaces it.",
     details: "`apply -replace=ADDRESS` does the same, and shows a plan first.",
     operands: &["ADDRESS"],
-    flags: &[&[ALLOW_MISSING, STATE], WRITING, LOCKING, VARIABLES],
-    unsupported: REMOTE_ONLY,
+    flags: &[&[ALLOW_MISSING, STATE, IGNORE_REMOTE_VERSION], WRITING, LOCKING, VARIABLES],
+    unsupported: &[],
     run: |context| Box::pin(mark(context, true)),
 };
 

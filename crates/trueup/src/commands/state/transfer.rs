@@ -2,7 +2,7 @@
 use trueup_workflow::Backend;
 use trueup_workflow::state_edits::{export_pulumi, import_pulumi};
 
-use crate::args::flags::{LOCKING, REMOTE_ONLY, STACK, STATE, VARIABLES, WARNINGS};
+use crate::args::flags::{IGNORE_REMOTE_VERSION, LOCKING, STACK, STATE, VARIABLES, WARNINGS};
 use crate::commands::{Command, CommandContext, Exit, Flag, Outcome};
 use crate::request::read_state_file;
 
@@ -21,8 +21,8 @@ pub(crate) const PUSH: Command = Command {
     summary: "Replace the state with a file.",
     details: "It must be a later version of the same state. With -, the standard input is read.",
     operands: &["FILE"],
-    flags: &[&[FORCE], LOCKING, VARIABLES],
-    unsupported: REMOTE_ONLY,
+    flags: &[&[FORCE, IGNORE_REMOTE_VERSION], LOCKING, VARIABLES],
+    unsupported: &[],
     run: |context| Box::pin(push(context)),
 };
 
