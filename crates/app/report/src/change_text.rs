@@ -3,6 +3,7 @@
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::{Change, Drift};
 use trueup_model::{Action, Import, InstanceAddress, InstanceKey, Reason};
+use trueup_value::{Value, json};
 
 use crate::diff::{Diff, Edit, Layout, Pair, PathTree, Shape, Writer};
 use crate::escape::{one_line, quoted};
@@ -28,7 +29,7 @@ pub(crate) fn change_text(
     for note in notes(change).chain(causes) {
         out += &format!("\n  # ({})", one_line(note));
     }
-    if change.imported.is_some() && change.action.is_replace() {
+    if change.imported.is_some() && change.action.deletes() {
         let warning = "Warning: this will destroy the imported resource";
         out += &format!("\n  # {}", color.paint(Style::Yellow, warning));
     }
@@ -91,19 +92,31 @@ fn headline(change: &Change, color: Color) -> String {
 fn notes(change: &Change) -> impl Iterator<Item = String> {
     let acts = change.action != Action::NoOp;
     let deposed = change.address.deposed.as_ref().filter(|_| acts);
-    let imported = change.imported.as_ref().filter(|_| acts || change.moved_from.is_some());
+    // The diff shows an object's id, but not its identity.
+    let imported = (change.imported.as_ref())
+        .filter(|it| acts || change.moved_from.is_some() || matches!(it, Import::Identity(_)));
+    let keeps_old = change.action == Action::ForgetThenCreate;
     let recheck = change.adjustments.recheck.as_ref();
     let notes = [
         change.reason.and_then(|reason| reason_text(reason, change)),
+        keeps_old.then(|| "the old object will not be destroyed, because destroy is false".into()),
         deposed.map(|_| "left over from a partially-failed replacement of this instance".into()),
         recheck.map(|rule| format!("skipped at apply if its inputs turn out unchanged: {rule}")),
         change.moved_from.as_ref().filter(|_| acts).map(|old| format!("moved from {old}")),
         imported.map(|import| match import {
             Import::Id(id) => format!("imported from {}", quoted(id)),
-            Import::Identity(_) => "imported by its identity".into(),
+            Import::Identity(it) => format!("imported by the identity {}", identity_text(it)),
         }),
     ];
     notes.into_iter().flatten()
+}
+
+/// The attributes of an identity that are set, on one line.
+fn identity_text(identity: &Value) -> String {
+    let set = identity.as_entries().into_iter().flatten().filter(|(_, it)| !it.is_null());
+    let set =
+        set.map(|(name, it)| format!("{name} = {}", json::encode_plain(it).unwrap_or_default()));
+    format!("{{ {} }}", set.collect::<Vec<_>>().join(", "))
 }
 
 fn reason_text(reason: Reason, change: &Change) -> Option<String> {
@@ -119,6 +132,10 @@ fn reason_text(reason: Reason, change: &Change) -> Option<String> {
             "depends on a resource or a module with changes pending".into()
         }
         Reason::ReadBecauseCheckNested => "config will be reloaded to verify a check block".into(),
+        Reason::ForgotBecauseLifecycleDestroyInConfig => "because destroy is false".into(),
+        Reason::ForgotBecauseLifecycleDestroyInState => {
+            "because destroy was false when it was last applied".into()
+        }
         _ if change.action == Action::Forget => return None,
         Reason::DeleteBecauseNoResourceConfig => {
             format!("because {resource} is not in configuration")
@@ -168,6 +185,7 @@ pub(crate) fn symbol(action: Action, color: Color) -> String {
         Action::Update => format!("  {}", color.paint(Style::Yellow, '~')),
         Action::DeleteThenCreate => format!("{minus}/{plus}"),
         Action::CreateThenDelete => format!("{plus}/{minus}"),
+        Action::ForgetThenCreate => format!("{}/{plus}", color.paint(Style::Red, '.')),
         Action::Delete => format!("  {minus}"),
         Action::Forget => format!("  {}", color.paint(Style::Red, '.')),
     }

@@ -38,7 +38,7 @@ impl Tally {
         self.added += usize::from(change.action.creates());
         self.changed += usize::from(change.action == Action::Update);
         self.destroyed += usize::from(change.action.deletes());
-        self.forgotten += usize::from(change.action == Action::Forget);
+        self.forgotten += usize::from(change.action.forgets());
     }
 
     pub(crate) fn planned_in_words(&self) -> String {
@@ -160,7 +160,9 @@ pub(crate) fn action_phrase(action: Action) -> &'static str {
         Action::Create => "will be created",
         Action::Read => "will be read during apply",
         Action::Update => "will be updated in-place",
-        Action::DeleteThenCreate | Action::CreateThenDelete => "must be replaced",
+        Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate => {
+            "must be replaced"
+        }
         Action::Delete => "will be destroyed",
         Action::Forget => "will be removed from the trueup state but will not be destroyed",
     }

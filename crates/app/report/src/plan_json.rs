@@ -214,6 +214,7 @@ fn transition(action: Action, before: &Value, after: &Value, owner: &dyn Display
         Action::Update => &["update"],
         Action::DeleteThenCreate => &["delete", "create"],
         Action::CreateThenDelete => &["create", "delete"],
+        Action::ForgetThenCreate => &["forget", "create"],
         Action::Delete => &["delete"],
         Action::Forget => &["forget"],
     };

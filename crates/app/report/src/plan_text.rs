@@ -18,12 +18,13 @@ use crate::outermost_first;
 use crate::schemas::Schemas;
 use crate::style::{Color, Style};
 
-const LEGEND: [(Action, &str); 7] = [
+const LEGEND: [(Action, &str); 8] = [
     (Action::Create, "create"),
     (Action::Update, "update in-place (current -> planned)"),
     (Action::Delete, "destroy"),
     (Action::DeleteThenCreate, "destroy and then create replacement"),
     (Action::CreateThenDelete, "create replacement and then destroy"),
+    (Action::ForgetThenCreate, "forget and then create replacement"),
     (Action::Read, "read (data resources)"),
     (Action::Forget, "forget"),
 ];

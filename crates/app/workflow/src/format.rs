@@ -11,8 +11,8 @@ use trueup_os::StagedFile;
 
 use crate::{Result, cannot};
 
-const ENDINGS: [&str; 6] =
-    [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl"];
+const ENDINGS: [&str; 7] =
+    [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl", ".tfquery.hcl"];
 
 /// A file's content before and after formatting.
 pub struct Formatted {

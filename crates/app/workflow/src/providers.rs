@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use futures_util::future::try_join_all;
-use trueup_builtin_provider::WithBuiltin;
+use trueup_builtin_provider::{WithBuiltin, holds_store};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
 use trueup_model::state::State;
@@ -23,6 +23,7 @@ use crate::{Context, Notice, Result, env_value};
 pub struct InstalledProviders {
     pub providers: Rc<dyn Providers>,
     plugins: Rc<Plugins>,
+    builtin: Rc<WithBuiltin>,
     /// The verified hash of each provider's package. A provider from `dev_overrides` has none.
     pub(crate) hashes: ProviderHashes,
 }
@@ -70,10 +71,14 @@ impl InstalledProviders {
         let covers = |early: &InstalledProviders| {
             hashes.iter().all(|(it, hash)| early.hashes.get(it) == Some(hash))
         };
-        Ok(match prestarted.0.filter(covers) {
+        let installed = match prestarted.0.filter(covers) {
             Some(early) => Self { hashes, ..early },
             None => Self::new(context, found),
-        })
+        };
+        if requirements.values().any(|it| it.uses_store) {
+            installed.builtin.enable_store();
+        }
+        Ok(installed)
     }
 
     fn new(context: &Context, found: Vec<ResolvedProvider>) -> Self {
@@ -81,9 +86,9 @@ impl InstalledProviders {
         let binaries =
             found.into_iter().map(|it| (it.source, Binary { path: it.path, hash: it.hash }));
         let plugins = Rc::new(Plugins::new(binaries, context.options.plugins.clone()));
-        let providers =
+        let builtin =
             Rc::new(WithBuiltin::new(plugins.clone(), Rc::new(RemoteStateReader::new(context))));
-        Self { providers: context.stopwatch.providers(providers), plugins, hashes }
+        Self { providers: context.stopwatch.providers(builtin.clone()), plugins, builtin, hashes }
     }
 
     /// Starts all providers concurrently.
@@ -166,7 +171,9 @@ pub(crate) fn refuse_reattached(required: &Requirements) -> Result<(), Diagnosti
 /// dropped them, in order to destroy those objects.
 pub fn with_state_providers(mut requirements: Requirements, state: &State) -> Requirements {
     for instance in state.instances.values() {
-        requirements.entry(instance.provider.source.clone()).or_default();
+        let source = &instance.provider.source;
+        requirements.entry(source.clone()).or_default().uses_store |=
+            source.is_builtin() && instance.objects().any(|(_, it)| holds_store(&it.stored));
     }
     requirements
 }

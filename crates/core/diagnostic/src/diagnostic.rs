@@ -69,6 +69,14 @@ impl Diagnostic {
             .hint("Remove it, or run this configuration with OpenTofu or Terraform.")
     }
 
+    /// An error for a feature of a newer release, such as `Terraform 1.14`, that trueup does not
+    /// implement.
+    pub fn unsupported_from(what: impl fmt::Display, release: &str) -> Self {
+        let detail = format!("trueup does not support {what}, which came with {release}.");
+        Self::error("Unsupported feature", detail)
+            .hint(format!("Use {release} or later for this. It can work on the same state."))
+    }
+
     pub fn at(mut self, span: impl Into<Option<Span>>) -> Self {
         self.span = span.into();
         self

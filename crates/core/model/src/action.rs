@@ -20,6 +20,9 @@ pub enum Action {
     Update,
     DeleteThenCreate,
     CreateThenDelete,
+    /// Creates a new object, which takes the old one's place in the state. The old one stays in the
+    /// cloud.
+    ForgetThenCreate,
     Delete,
     /// Removes the object from the state and leaves it in the cloud.
     Forget,
@@ -27,7 +30,10 @@ pub enum Action {
 
 impl Action {
     pub fn is_replace(self) -> bool {
-        matches!(self, Action::DeleteThenCreate | Action::CreateThenDelete)
+        matches!(
+            self,
+            Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate
+        )
     }
 
     pub fn creates(self) -> bool {
@@ -35,7 +41,12 @@ impl Action {
     }
 
     pub fn deletes(self) -> bool {
-        self == Action::Delete || self.is_replace()
+        matches!(self, Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete)
+    }
+
+    /// Whether an object leaves the state and stays in the cloud.
+    pub fn forgets(self) -> bool {
+        matches!(self, Action::Forget | Action::ForgetThenCreate)
     }
 
     /// Whether the action creates or updates an object.
@@ -59,6 +70,8 @@ pub enum Reason {
     DeleteBecauseEnabledFalse,
     DeleteBecauseNoModule,
     DeleteBecauseNoMoveTarget,
+    ForgotBecauseLifecycleDestroyInConfig,
+    ForgotBecauseLifecycleDestroyInState,
     ReadBecauseConfigUnknown,
     ReadBecauseDependencyPending,
     ReadBecauseCheckNested,

@@ -44,6 +44,9 @@ pub struct Lifecycle {
     /// The program must also have set this on everything that the instance depends on.
     pub create_before_destroy: bool,
     pub prevent_destroy: bool,
+    /// `destroy = false`: wherever the object would be deleted, it is forgotten instead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_destroy: bool,
     pub ignored: Ignored,
     /// The resource has provisioners, so a new object is tainted until `ProgramRun::provision` has
     /// succeeded.

@@ -12,7 +12,7 @@ mod run;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use trueup_diagnostic::{Diagnostics, Span};
+use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_value::{Path, Value};
 
 use crate::cause::{Link, Provenance};
@@ -136,17 +136,41 @@ pub trait SourceLookup {
     fn protection(&self, _address: &InstanceAddress) -> &'static str {
         "prevent_destroy"
     }
+
+    /// The error to report if an instance is protected only because the value of that setting could
+    /// not be determined.
+    fn undecided_protection(&self, _address: &InstanceAddress) -> Option<Diagnostic> {
+        None
+    }
 }
 
 /// What a program wants done with an instance that it no longer declares.
 #[derive(Clone, Debug)]
 pub struct Removal {
+    /// A delete becomes a forget if there is a [`Removal::reason_to_keep`] the object.
     pub action: RemovalAction,
-    /// This and the next two fields come from the resource's block, if the program still has it.
+    /// This and the other fields come from the resource's block, if the program still has it.
     /// Where one is `None`, the value in the state applies.
     pub provider: Option<ProviderAddress>,
     pub create_before_destroy: Option<bool>,
+    pub skip_destroy: Option<bool>,
     pub meta: Option<Value>,
+}
+
+impl Removal {
+    /// If `destroy = false` keeps an object from being deleted, returns where that is set.
+    /// `is_marked` is the object's `skip_destroy` in the state.
+    pub fn reason_to_keep(&self, is_marked: bool) -> Option<Reason> {
+        match self.skip_destroy {
+            Some(is_set) => is_set.then_some(Reason::ForgotBecauseLifecycleDestroyInConfig),
+            None => is_marked.then_some(Reason::ForgotBecauseLifecycleDestroyInState),
+        }
+    }
+
+    /// Whether such an object is to be deleted, as opposed to forgotten or left alone.
+    pub fn deletes(&self, is_marked: bool) -> bool {
+        matches!(self.action, RemovalAction::Delete(_)) && self.reason_to_keep(is_marked).is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,6 +28,9 @@ pub struct ResourceSchema {
     pub version: u64,
     pub block: Block,
     pub identity: Option<IdentitySchema>,
+    /// A member of the block that older engines do not know. The state leaves it out while it is
+    /// null, so that they can still read the object.
+    pub omitted_if_null: Option<Str>,
 }
 
 #[derive(Debug, Default)]

@@ -110,15 +110,15 @@ impl Constraints {
         self.normalize();
     }
 
-    /// Whether any release with this major number matches.
-    pub fn admits_major(&self, major: u64) -> bool {
-        // If any release matches, the lowest one is `major.0.0`, a version that a condition names,
-        // or the next patch after that.
+    /// Whether any release matches that has this major number, and a minor number in the range.
+    pub fn admits(&self, major: u64, minors: std::ops::RangeInclusive<u64>) -> bool {
+        // If any release matches, the lowest one is the start of the range, a version that a
+        // condition names, or the next patch after that.
         let near_named = self.0.iter().flat_map(|Constraint { version: it, .. }| {
             [it.patch, it.patch.saturating_add(1)].map(|at| Version::new(it.major, it.minor, at))
         });
-        let mut candidates = near_named.chain([Version::new(major, 0, 0)]);
-        candidates.any(|version| version.major == major && self.matches(&version))
+        let mut candidates = near_named.chain([Version::new(major, *minors.start(), 0)]);
+        candidates.any(|it| it.major == major && minors.contains(&it.minor) && self.matches(&it))
     }
 
     fn normalize(&mut self) {
@@ -294,10 +294,10 @@ mod tests {
     #[test]
     fn a_series_is_admitted_if_any_of_its_releases_is() {
         for text in ["1.5.7", "< 1.6", "> 1.14", "~> 1.5.0, != 1.5.0"] {
-            assert!(constraints(text).admits_major(1), "{text}");
+            assert!(constraints(text).admits(1, 0..=u64::MAX), "{text}");
         }
         for text in ["< 1", ">= 2", "~> 0.14", "> 1.5, < 1.5.1"] {
-            assert!(!constraints(text).admits_major(1), "{text}");
+            assert!(!constraints(text).admits(1, 0..=u64::MAX), "{text}");
         }
     }
 }

@@ -46,7 +46,7 @@ impl Catalog for PrintedCatalog {
     ) -> Result<Option<Arc<ResourceSchema>>, Diagnostic> {
         Ok(self.of_mode(mode).get(name).map(|it| {
             let version = it["version"].as_u64().unwrap_or(0);
-            Arc::new(ResourceSchema { version, block: block(&it["block"]), identity: None })
+            Arc::new(ResourceSchema { version, block: block(&it["block"]), ..Default::default() })
         }))
     }
 

@@ -187,6 +187,7 @@ impl Program for StackProgram {
             action: RemovalAction::Delete(None),
             provider: None,
             create_before_destroy: self.is_paced.then_some(!is_in_the_way),
+            skip_destroy: None,
             meta: None,
         }
     }

@@ -1,26 +1,38 @@
 //! The schemas of the built-in provider.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{Attribute, Block, Catalog, FunctionSchema, ResourceMode, ResourceSchema};
+use trueup_model::{
+    Attribute, Block, Catalog, FunctionSchema, IdentitySchema, ResourceMode, ResourceSchema,
+};
 use trueup_value::{Str, Type};
 
-use crate::{functions, remote_state, terraform_data};
+use crate::{data_store, functions, remote_state, terraform_data};
 
 pub(crate) struct BuiltinCatalog {
     resources: [(ResourceMode, &'static str, Arc<ResourceSchema>); 2],
     functions: Arc<BTreeMap<Str, FunctionSchema>>,
+    /// Whether `data_with_store` takes the place of the usual schema of `terraform_data`.
+    pub(crate) has_store: Cell<bool>,
+    data_with_store: Arc<ResourceSchema>,
 }
 
 impl BuiltinCatalog {
     pub(crate) fn new() -> Self {
         let resources = [
-            (ResourceMode::Managed, terraform_data::TYPE_NAME, data_schema()),
+            (ResourceMode::Managed, terraform_data::TYPE_NAME, data_schema(false)),
             (ResourceMode::Data, remote_state::TYPE_NAME, remote_state_schema()),
         ];
-        Self { resources, functions: Arc::new(functions::schemas()) }
+        let functions = Arc::new(functions::schemas());
+        Self {
+            resources,
+            functions,
+            has_store: Cell::new(false),
+            data_with_store: data_schema(true),
+        }
     }
 }
 
@@ -39,7 +51,10 @@ impl Catalog for BuiltinCatalog {
         type_name: &str,
     ) -> Result<Option<Arc<ResourceSchema>>, Diagnostic> {
         let found = self.resources.iter().find(|it| (it.0, it.1) == (mode, type_name));
-        Ok(found.map(|(_, _, schema)| schema.clone()))
+        let with_store = mode == ResourceMode::Managed && self.has_store.get();
+        Ok(found
+            .map(|(_, _, schema)| if with_store { &self.data_with_store } else { schema })
+            .cloned())
     }
 
     fn resource_names(&self, mode: ResourceMode) -> Vec<Str> {
@@ -51,13 +66,21 @@ impl Catalog for BuiltinCatalog {
     }
 }
 
-fn data_schema() -> Arc<ResourceSchema> {
-    schema([
+fn data_schema(has_store: bool) -> Arc<ResourceSchema> {
+    let mut whole = block([
         ("id", computed(Type::String)),
         ("input", optional(Type::Dynamic)),
         ("output", computed(Type::Dynamic)),
         ("triggers_replace", optional(Type::Dynamic)),
-    ])
+    ]);
+    whole.blocks.extend(has_store.then(|| (data_store::NAME.into(), data_store::schema())));
+    let identity = block([("id", Attribute { required: true, ..Attribute::of(Type::String) })]);
+    Arc::new(ResourceSchema {
+        version: 0,
+        block: whole,
+        identity: Some(IdentitySchema { version: 0, block: identity }),
+        omitted_if_null: has_store.then(|| data_store::NAME.into()),
+    })
 }
 
 fn remote_state_schema() -> Arc<ResourceSchema> {
@@ -69,15 +92,15 @@ fn remote_state_schema() -> Arc<ResourceSchema> {
         ("outputs", computed(Type::Dynamic), "Every output of the state's root module."),
         ("workspace", optional(Type::String), "The workspace to read, if not `default`."),
     ];
-    schema(attributes.map(|(name, attribute, description)| {
+    let block = block(attributes.map(|(name, attribute, description)| {
         (name, Attribute { description: description.into(), markdown: true, ..attribute })
-    }))
+    }));
+    Arc::new(ResourceSchema { block, ..ResourceSchema::default() })
 }
 
-fn schema<const N: usize>(attributes: [(&str, Attribute); N]) -> Arc<ResourceSchema> {
+fn block<const N: usize>(attributes: [(&str, Attribute); N]) -> Block {
     let attributes = attributes.map(|(name, attribute)| (name.into(), attribute));
-    let block = Block::new(attributes.into(), BTreeMap::new());
-    Arc::new(ResourceSchema { block, ..ResourceSchema::default() })
+    Block::new(attributes.into(), BTreeMap::new())
 }
 
 fn optional(ty: Type) -> Attribute {

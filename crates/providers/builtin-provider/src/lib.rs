@@ -5,6 +5,7 @@
 //! state is stored, so the caller supplies a [`StateReader`].
 
 mod catalog;
+mod data_store;
 mod functions;
 mod literal;
 mod provider;
@@ -20,6 +21,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_model::{Catalog, Provider, ProviderAddress, ProviderSource, Providers};
 use trueup_value::{Type, Value};
 
+pub use data_store::holds_store;
 use provider::BuiltinProvider;
 pub use remote_state::{StateLocation, StateReader};
 
@@ -32,6 +34,12 @@ pub struct WithBuiltin {
 impl WithBuiltin {
     pub fn new(others: Rc<dyn Providers>, states: Rc<dyn StateReader>) -> Self {
         Self { others, builtin: Rc::new(BuiltinProvider::new(states)) }
+    }
+
+    /// Gives `terraform_data` the `store` block of Terraform 1.16. Without this call its objects
+    /// have exactly OpenTofu's attributes. Call it before any schema is read.
+    pub fn enable_store(&self) {
+        self.builtin.enable_store();
     }
 
     fn builtin(&self, source: &ProviderSource) -> Result<Rc<dyn Provider>, Diagnostic> {

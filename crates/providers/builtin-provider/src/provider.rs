@@ -12,7 +12,7 @@ use trueup_model::{Catalog, Import, InstanceAddress, Provider, ResourceMode};
 use trueup_value::Value;
 
 use crate::catalog::BuiltinCatalog;
-use crate::{StateReader, functions, remote_state, terraform_data};
+use crate::{StateReader, field, functions, remote_state, terraform_data};
 
 /// There is only one resource type and one data source, so calls ignore the type name.
 pub(crate) struct BuiltinProvider {
@@ -23,6 +23,18 @@ pub(crate) struct BuiltinProvider {
 impl BuiltinProvider {
     pub(crate) fn new(states: Rc<dyn StateReader>) -> Self {
         Self { catalog: Rc::new(BuiltinCatalog::new()), states }
+    }
+
+    pub(crate) fn enable_store(&self) {
+        self.catalog.has_store.set(true);
+    }
+
+    /// Adds a null `store` to an object that lacks one, if the schema has that block.
+    fn completed(&self, object: ProviderObject) -> ProviderObject {
+        match self.catalog.has_store.get() {
+            true => ProviderObject { value: terraform_data::with_store(&object.value), ..object },
+            false => object,
+        }
     }
 }
 
@@ -49,11 +61,11 @@ impl Provider for BuiltinProvider {
     }
 
     async fn upgrade(&self, _: &str, stored: &Stored) -> Answer<ProviderObject> {
-        answer(terraform_data::upgrade(stored))
+        answer(terraform_data::upgrade(stored).map(|it| self.completed(it)))
     }
 
     async fn move_from(&self, _: &str, source: MoveSource<'_>) -> Answer<ProviderObject> {
-        answer(terraform_data::move_from(&source))
+        answer(terraform_data::move_from(&source).map(|it| self.completed(it)))
     }
 
     async fn read(
@@ -66,24 +78,21 @@ impl Provider for BuiltinProvider {
     }
 
     async fn import(&self, type_name: &str, import: &Import) -> Answer<Vec<Imported>> {
-        let Import::Id(id) = import else {
-            let problem =
-                Diagnostic::error("Invalid import", format!("{type_name} has no identity."));
-            return Answer::failed(problem.hint("Import it by id."));
+        let id = match import {
+            Import::Id(id) => Value::from(id.as_str()),
+            Import::Identity(identity) => field(identity, "id"),
         };
-        Answer::ok(vec![Imported {
-            type_name: type_name.into(),
-            object: terraform_data::import(id),
-        }])
+        let object = self.completed(terraform_data::import(id));
+        Answer::ok(vec![Imported { type_name: type_name.into(), object }])
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Answer<PlanReply> {
-        Answer::ok(terraform_data::plan(&request.prior.value, request.proposed))
+        answer(terraform_data::plan(&request.prior.value, request.proposed))
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Answer<ApplyReply> {
         Answer::ok(ApplyReply {
-            object: terraform_data::apply(&request.planned.value).into(),
+            object: terraform_data::apply(&request.planned.value, request.config).into(),
             legacy: false,
         })
     }

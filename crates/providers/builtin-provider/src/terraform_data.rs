@@ -2,9 +2,9 @@
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::provider::{MoveSource, PlanReply, ProviderObject, Stored, StoredAttributes};
-use trueup_value::{Path, Type, Value, json};
+use trueup_value::{Path, Step, Type, Value, json};
 
-use crate::field;
+use crate::{data_store, field};
 
 pub(crate) const TYPE_NAME: &str = "terraform_data";
 const TRIGGERS: &str = "triggers_replace";
@@ -14,6 +14,8 @@ struct Attributes {
     input: Value,
     output: Value,
     triggers: Value,
+    /// `None` if the object's type has no `store` block.
+    store: Option<Value>,
 }
 
 impl Attributes {
@@ -21,7 +23,7 @@ impl Attributes {
         let object = object.unmarked_deep();
         let [id, input, output, triggers] =
             ["id", "input", "output", TRIGGERS].map(|name| field(&object, name));
-        Self { id, input, output, triggers }
+        Self { id, input, output, triggers, store: object.get(data_store::NAME) }
     }
 
     fn with_id(id: Value) -> Self {
@@ -29,9 +31,17 @@ impl Attributes {
     }
 
     fn into_value(self) -> Value {
-        let Self { id, input, output, triggers } = self;
-        Value::object([("id", id), ("input", input), ("output", output), (TRIGGERS, triggers)])
+        let Self { id, input, output, triggers, store } = self;
+        let always = [("id", id), ("input", input), ("output", output), (TRIGGERS, triggers)];
+        Value::object(always.into_iter().chain(store.map(|it| (data_store::NAME, it))))
     }
+}
+
+/// Gives an object the attribute `store`, which is null unless the object has one already.
+pub(crate) fn with_store(object: &Value) -> Value {
+    let mut attributes = Attributes::of(object);
+    attributes.store.get_or_insert_with(|| data_store::schema().empty_value());
+    attributes.into_value()
 }
 
 pub(crate) fn validate(config: &Value) -> Result<(), Diagnostic> {
@@ -44,9 +54,13 @@ pub(crate) fn validate(config: &Value) -> Result<(), Diagnostic> {
     }
 }
 
+/// A null `store`, which Terraform 1.16 writes for every object without that block, is left out.
 pub(crate) fn upgrade(stored: &Stored) -> Result<ProviderObject, Diagnostic> {
-    let dynamic = ["input", "output", TRIGGERS].map(|name| (name, Type::Dynamic));
-    decode(stored, dynamic).map(ProviderObject::from)
+    let [input, output, triggers] = ["input", "output", TRIGGERS].map(|name| (name, Type::Dynamic));
+    let store = (data_store::NAME, data_store::schema().ty());
+    let mut attributes = Attributes::of(&decode(stored, [input, output, triggers, store])?);
+    attributes.store.take_if(|it| it.is_null());
+    Ok(attributes.into_value().into())
 }
 
 pub(crate) fn move_from(source: &MoveSource) -> Result<ProviderObject, Diagnostic> {
@@ -85,24 +99,32 @@ fn decode<const N: usize>(
     }
 }
 
-pub(crate) fn import(id: &str) -> ProviderObject {
-    Attributes::with_id(id.into()).into_value().into()
+pub(crate) fn import(id: Value) -> ProviderObject {
+    Attributes::with_id(id).into_value().into()
 }
 
 /// Changing `triggers_replace` replaces the object. Changing `input` makes `output` unknown.
-pub(crate) fn plan(prior: &Value, proposed: &Value) -> PlanReply {
+pub(crate) fn plan(prior: &Value, proposed: &Value) -> Result<PlanReply, Diagnostic> {
     let reply = |value: Value, requires_replace| PlanReply {
         planned: value.into(),
         requires_replace,
         legacy: false,
     };
     if proposed.is_null() {
-        return reply(proposed.unmarked(), Vec::new());
+        return Ok(reply(proposed.unmarked(), Vec::new()));
     }
     let (old, mut new) = (Attributes::of(prior), Attributes::of(proposed));
     let is_replaced = !prior.is_null() && old.triggers != new.triggers;
     let is_new = prior.is_null() || is_replaced;
-    if is_new {
+    let mut replace_paths = Vec::from_iter(is_replaced.then(|| Path::attribute(TRIGGERS)));
+    if let Some(store) = &mut new.store {
+        let before = old.store.filter(|_| !is_new).unwrap_or_else(|| Value::null(Type::Dynamic));
+        let (planned, replaces) = data_store::plan(&before, store)?;
+        *store = planned;
+        let input = Path::attribute(data_store::NAME).join(Step::Attribute("input".into()));
+        replace_paths.extend(replaces.then_some(input));
+    }
+    if is_new || !replace_paths.is_empty() {
         new.id = Value::unknown_not_null(Type::String);
     }
     if is_new && new.input.is_null() {
@@ -110,16 +132,19 @@ pub(crate) fn plan(prior: &Value, proposed: &Value) -> PlanReply {
     } else if is_new || old.input != new.input {
         new.output = Value::unknown(new.input.ty());
     }
-    reply(new.into_value(), is_replaced.then(|| Path::attribute(TRIGGERS)).into_iter().collect())
+    Ok(reply(new.into_value(), replace_paths))
 }
 
-pub(crate) fn apply(planned: &Value) -> Value {
+pub(crate) fn apply(planned: &Value, config: &Value) -> Value {
     if planned.is_null() {
         return planned.unmarked();
     }
     let mut attributes = Attributes::of(planned);
     if !attributes.output.is_known() {
         attributes.output = attributes.input.clone();
+    }
+    if let Some(store) = &mut attributes.store {
+        *store = data_store::apply(store, &field(config, data_store::NAME).unmarked_deep());
     }
     if !attributes.id.is_known() {
         attributes.id = Value::string(uuid::Uuid::new_v4().to_string());

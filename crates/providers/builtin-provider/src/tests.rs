@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use trueup_diagnostic::{Diagnostic, Sources};
-use trueup_model::provider::{Json, MoveSource, Private, Stored, StoredAttributes};
+use trueup_model::provider::{Json, MoveSource, PlanReply, Private, Stored, StoredAttributes};
 use trueup_model::{Output, ProviderSource};
 use trueup_value::{Marks, Path, Str, Type, Value};
 
@@ -62,36 +62,41 @@ fn tfvars_hold_only_named_constants() {
     assert!(!call("encode_expr", partly_known).unwrap().is_known());
 }
 
+fn plan(prior: &Value, proposed: &Value) -> PlanReply {
+    terraform_data::plan(prior, proposed).unwrap()
+}
+
+fn apply(planned: &Value) -> Value {
+    terraform_data::apply(planned, &Value::empty_object())
+}
+
 #[test]
 fn data_is_created_updated_and_replaced() {
-    let planned = terraform_data::plan(&value("null"), &value("{input=[1]}")).planned.value;
+    let planned = plan(&value("null"), &value("{input=[1]}")).planned.value;
     assert_eq!(field(&planned, "output"), Value::unknown(Type::tuple([Type::Number])));
-    let created = terraform_data::apply(&planned);
+    let created = apply(&planned);
     assert_eq!(field(&created, "output"), value("[1]"));
     assert_eq!(field(&created, "id").as_str().unwrap().len(), 36);
 
     let secret = created.clone().with_marks(&Marks::sensitive());
-    assert_eq!(terraform_data::plan(&created, &secret).planned.value, created);
+    assert_eq!(plan(&created, &secret).planned.value, created);
 
     let with = |name| created.update_at(&Path::attribute(name).0, &|_| "new".into());
-    let update = terraform_data::plan(&created, &with("input"));
+    let update = plan(&created, &with("input"));
     assert!(update.requires_replace.is_empty());
-    let updated = terraform_data::apply(&update.planned.value);
+    let updated = apply(&update.planned.value);
     assert_eq!(field(&updated, "id"), field(&created, "id"));
     assert_eq!(field(&updated, "output"), "new".into());
 
-    let replacement = terraform_data::plan(&created, &with("triggers_replace"));
+    let replacement = plan(&created, &with("triggers_replace"));
     assert_eq!(replacement.requires_replace, [Path::attribute("triggers_replace")]);
     assert!(!field(&replacement.planned.value, "id").is_known());
-    assert!(
-        terraform_data::apply(&terraform_data::plan(&created, &value("null")).planned.value)
-            .is_null()
-    );
+    assert!(apply(&plan(&created, &value("null")).planned.value).is_null());
 }
 
 #[test]
 fn data_without_input_has_a_known_output() {
-    let planned = terraform_data::plan(&value("null"), &value("{input=null}")).planned.value;
+    let planned = plan(&value("null"), &value("{input=null}")).planned.value;
     assert!(field(&planned, "output").is_null());
     assert!(terraform_data::validate(&value(r#"{id="x"}"#)).is_err());
 }
@@ -108,7 +113,7 @@ fn data_comes_from_state_an_import_or_a_null_resource() {
         r#"{"id":"7","triggers_replace":{"value":{"a":"b"},"type":["object",{"a":"string"}]}}"#;
     assert_eq!(terraform_data::upgrade(&stored(own)).unwrap().value, expected);
     assert!(terraform_data::upgrade(&stored(r#"{"id":[]}"#)).is_err());
-    assert_eq!(field(&terraform_data::import("7").value, "id"), "7".into());
+    assert_eq!(field(&terraform_data::import("7".into()).value, "id"), "7".into());
 
     let (provider, stored) =
         (&ProviderSource::implied("null"), &stored(r#"{"id":"7","triggers":{"a":"b"}}"#));

@@ -62,6 +62,8 @@ pub struct Requirement {
     pub constraints: Constraints,
     /// Where the configuration asks for the provider, if it does.
     pub span: Option<Span>,
+    /// Whether the built-in provider's optional `store` block is needed.
+    pub uses_store: bool,
 }
 
 impl ProviderSetup {

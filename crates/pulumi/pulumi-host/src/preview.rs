@@ -196,7 +196,8 @@ impl Program for Pulumi {
         // Pulumi deletes last, unless the object depends on one that is deleted before its
         // replacement is created.
         let is_deleted_last = !dependencies.iter().any(|it| preview.deleted_first.contains(it));
-        Removal { action, provider: None, create_before_destroy: Some(is_deleted_last), meta: None }
+        let create_before_destroy = Some(is_deleted_last);
+        Removal { action, provider: None, create_before_destroy, skip_destroy: None, meta: None }
     }
 
     fn is_imperative(&self) -> bool {

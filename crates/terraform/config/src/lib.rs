@@ -29,7 +29,6 @@ mod verify;
 mod versions;
 
 pub use backend::{Backend, BackendArgument, backend_file};
-pub use decode::LANGUAGE_VERSION;
 pub use installer::{FetchRequest, FetchedPackage, Fetcher};
 pub use json::configuration_json;
 pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, TestSearch};

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostics, Span};
 use trueup_hcl::{Attribute, Body, Expr, Traversal, TypeConstraint};
-use trueup_model::{Constraints, Ignored, ModulePath, ProviderSource, Resource, Target};
+use trueup_model::{
+    BlockAddress, Constraints, Ignored, ModulePath, ProviderSource, Resource, Target,
+};
 use trueup_value::{Path, Str, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -75,6 +77,9 @@ pub struct Variable {
     /// The default, converted to the type and without marks. `None` means that the variable is
     /// required.
     pub default: Option<Value>,
+    /// With `true`, the value must be known while the modules are loaded. With `false`, loading must
+    /// not use it. `None` leaves both open.
+    pub is_const: Option<bool>,
     pub nullable: bool,
     pub sensitive: bool,
     pub ephemeral: bool,
@@ -96,6 +101,8 @@ pub struct Output {
     pub name: Str,
     pub span: Span,
     pub value: Expr,
+    /// The type that the value is converted to. `None` leaves the value as it is.
+    pub constraint: Option<TypeConstraint>,
     pub sensitive: bool,
     pub ephemeral: bool,
     pub deprecated: Option<Str>,
@@ -139,7 +146,10 @@ pub struct ResourceBlock {
     /// `None` if the argument is absent. Even an explicit `false` is overruled if a dependent
     /// resource sets `true`.
     pub create_before_destroy: Option<bool>,
-    pub prevent_destroy: bool,
+    /// This does not refer to `count` or `each`.
+    pub prevent_destroy: Option<Expr>,
+    /// Whether the lifecycle has `destroy = false`.
+    pub skip_destroy: bool,
     /// The paths follow the syntax and not the schema: `.name` is `Step::Attribute`, and `["name"]`
     /// is `Step::Key`.
     pub ignore_changes: Ignored,
@@ -307,7 +317,7 @@ pub struct Removed {
     pub provisioners: Vec<Provisioner>,
 }
 
-/// An `import` block. Only the root module may have these.
+/// An `import` block. Its address is relative to the module that holds it.
 #[derive(Clone, Debug)]
 pub struct Import {
     pub span: Span,
@@ -316,14 +326,33 @@ pub struct Import {
     pub module: Arc<[(Str, Option<Expr>)]>,
     pub resource: Resource,
     pub key: Option<Expr>,
-    pub id: Expr,
+    pub by: ImportBy,
     pub for_each: Option<Expr>,
     /// In a loaded tree, this is the same as the resource's own provider.
     pub provider: Option<ProviderRef>,
 }
 
+/// The argument that says which object to import.
+#[derive(Clone, Debug)]
+pub enum ImportBy {
+    Id(Expr),
+    Identity(Expr),
+}
+
+impl ImportBy {
+    pub fn expr(&self) -> &Expr {
+        let (Self::Id(expr) | Self::Identity(expr)) = self;
+        expr
+    }
+}
+
 impl Import {
-    pub fn module_path(&self) -> ModulePath {
-        ModulePath(self.module.iter().map(|(name, _)| name.clone()).collect())
+    /// The resource that this block imports into, if the block is in the module at `within`.
+    pub fn target(&self, within: &ModulePath) -> BlockAddress {
+        let names = within.0.iter().chain(self.module.iter().map(|(name, _)| name));
+        BlockAddress {
+            module: ModulePath(names.cloned().collect()),
+            resource: self.resource.clone(),
+        }
     }
 }

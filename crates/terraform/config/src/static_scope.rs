@@ -99,6 +99,23 @@ impl<'a> StaticScope<'a> {
         Ok(())
     }
 
+    /// Checks that `call` passes only static values to the `const` variables of `callee`.
+    pub(crate) fn check_const_arguments(&self, call: &ModuleCall, callee: &Module) -> Diagnostics {
+        let constant = callee.variables.values().filter(|it| it.is_const == Some(true));
+        let problems = constant.filter_map(|variable| {
+            let (name, expr) = (&variable.name, &call.arguments.get(&variable.name)?.expr);
+            let cause = self.check_static(expr).err()?.detail.clone();
+            let detail = format!("The module's variable {name:?} is const. {cause}");
+            let problem = Diagnostic::error("Const variables must be known", detail);
+            Some(
+                problem
+                    .at(expr.span())
+                    .hint("Use only variables, local values and functions of them."),
+            )
+        });
+        problems.collect()
+    }
+
     fn reference(&self, traversal: &Traversal) -> Result<Reference, Diagnostic> {
         use Referent::{Local, PathCwd, PathModule, PathRoot, Variable, Workspace};
         let reference = Reference::parse(traversal)?;
@@ -106,10 +123,20 @@ impl<'a> StaticScope<'a> {
             reference.referent
         {
             self.module.check_declared(&reference)?;
+            if let Variable(name) = &reference.referent
+                && self.module.variables[name].is_const == Some(false)
+            {
+                let detail = format!(
+                    "var.{name} has const = false, so it cannot be used while the modules are loaded."
+                );
+                return Err(Diagnostic::error("Unable to use variable in static context", detail)
+                    .at(reference.span)
+                    .hint("Set const = true in the variable's block."));
+            }
             return Ok(reference);
         }
         let detail = format!(
-            "{} has no value yet when module sources, a provider's for_each and the backend are read.",
+            "{} has no value yet when module sources, const variables, a provider's for_each and the backend are read.",
             reference.referent
         );
         Err(Diagnostic::error("Dynamic value in static context", detail)

@@ -38,6 +38,7 @@ mod once_map;
 mod options;
 mod planning;
 mod program;
+mod protection;
 mod provenance;
 mod provider_pool;
 mod provisioner;

@@ -28,7 +28,7 @@ use crate::selection::ApplyGraph;
 use crate::validation::Validation;
 use crate::{
     Console, EmptyBlocks, Options, StaticEvaluation, TestValues, Verdict, assertions, links,
-    provenance, records, static_evaluation, trace,
+    protection, provenance, records, static_evaluation, trace,
 };
 
 /// A configuration together with the values of its variables.
@@ -120,7 +120,8 @@ impl Terraform {
 
     fn removal_of(&self, address: &InstanceAddress, is_deposed: bool) -> Removal {
         let action = RemovalAction::Untouched;
-        let untouched = Removal { action, provider: None, create_before_destroy: None, meta: None };
+        let (provider, create_before_destroy, skip_destroy, meta) = Default::default();
+        let untouched = Removal { action, provider, create_before_destroy, skip_destroy, meta };
         self.planning().map_or(untouched, |planning| planning.removal(address, is_deposed))
     }
 
@@ -253,5 +254,9 @@ impl SourceLookup for Terraform {
 
     fn links(&self, address: &InstanceAddress) -> Vec<Link> {
         links::find(&self.context, address).unwrap_or_default()
+    }
+
+    fn undecided_protection(&self, address: &InstanceAddress) -> Option<Diagnostic> {
+        protection::of_instance(self.planning()?.evaluation(), address).err()
     }
 }

@@ -13,8 +13,9 @@ use crate::async_evaluator::settings_diagnostics;
 use crate::config_graph::{ConfigGraph, NodeId, NodeKind};
 use crate::context::CommandContext;
 use crate::evaluation::{Evaluation, ModuleResource, Phase};
+use crate::import_blocks::ImportInModule;
 use crate::provider_pool::split_answer;
-use crate::{import_blocks, provisioner};
+use crate::{protection, provisioner};
 
 /// The number of blocks that providers are asked to validate at once.
 const PARALLEL_CALLS: usize = 16;
@@ -42,8 +43,8 @@ impl Validation {
                     problems.keep(evaluation.provider_settings(&node, &InstanceKey::None)).flatten()
                 }
                 NodeKind::Import(position) => {
-                    let block = &graph.config.root().module.imports[*position];
-                    problems.keep(import_blocks::validate(&evaluation, block));
+                    let block = ImportInModule::new(&evaluation, &node.module, *position);
+                    problems.keep(block.validate());
                     None
                 }
                 _ => evaluation.resource(&node).ok().and_then(|it| check(&it, &mut problems)),
@@ -105,6 +106,14 @@ fn check(resource: &ModuleResource, problems: &mut Diagnostics) -> Option<Value>
     let is_valid = !found.has_errors();
     problems.extend(found);
     problems.keep(resource.provider(&scope));
+    problems.keep(
+        resource
+            .block
+            .prevent_destroy
+            .as_ref()
+            .map(|it| protection::evaluate(it, &scope))
+            .transpose(),
+    );
     problems.keep(resource.check_preconditions(&key, &scope));
     problems.keep(resource.check_postconditions(&key, &Value::unknown(Type::Dynamic)));
     for block in &resource.block.provisioners {

@@ -120,7 +120,7 @@ fn take_marks(argument: &mut Value, parameter: &Parameter) -> Marks {
             own
         }
         MarkFlow::Whole | MarkFlow::Origins => {
-            *argument = without_secret_marks(argument);
+            *argument = argument.without_secret_marks();
             if parameter.flow == MarkFlow::Whole {
                 deep
             } else {
@@ -128,12 +128,4 @@ fn take_marks(argument: &mut Value, parameter: &Parameter) -> Marks {
             }
         }
     }
-}
-
-fn without_secret_marks(value: &Value) -> Value {
-    if !value.deep_marks().is_secret() {
-        return value.clone();
-    }
-    let origins = Marks::from_origins(value.marks().origins.clone());
-    value.unmarked().map_children(|_, child| without_secret_marks(child)).with_marks(&origins)
 }

@@ -4,8 +4,8 @@
 //! functions has a module that lists their signatures. The `invoke` module does what all calls have
 //! in common: it checks and converts the arguments, and handles unknowns and marks.
 //!
-//! `try` and `can` take expressions, so the evaluator implements them. This crate does not know
-//! about modules, resources or providers.
+//! `try`, `can` and `convert` take expressions, so the evaluator implements them. This crate does
+//! not know about modules, resources or providers.
 
 mod call;
 mod collections;
@@ -83,7 +83,10 @@ fn no_such_function(name: &str) -> Failure {
         let hint = match name.as_str() {
             "list" => Some("Write tolist([...]) instead.".into()),
             "map" => Some("Write tomap({...}) instead.".into()),
-            _ => did_you_mean(name.trim_start_matches("core::"), names().chain(["try", "can"])),
+            _ => did_you_mean(
+                name.trim_start_matches("core::"),
+                names().chain(["try", "can", "convert"]),
+            ),
         };
         let detail = format!("There is no function named {name:?}.");
         Diagnostic::error("Call to unknown function", detail).maybe_hint(hint)

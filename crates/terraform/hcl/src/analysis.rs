@@ -14,6 +14,16 @@ pub enum DynamicStep {
     Index(Expr),
 }
 
+/// The evaluator implements this function itself, so it never reaches [`crate::Scope::call`].
+pub(crate) const CONVERT: &str = "convert";
+
+impl Call {
+    /// Whether this calls `convert`, which takes a value and a type.
+    pub(crate) fn is_conversion(&self) -> bool {
+        self.name.strip_prefix("core::").unwrap_or(&self.name) == CONVERT
+    }
+}
+
 impl Expr {
     /// Reads the expression as a static reference, such as `a.b[0]` or in JSON `"a.b[0]"`. The
     /// keywords `true`, `false` and `null` count as names.
@@ -174,6 +184,10 @@ impl Expr {
             ExprKind::Access(base, accessors) => {
                 walk(base);
                 each_index(accessors, &mut walk);
+            }
+            // The second argument is a type, whose words are neither references nor functions.
+            ExprKind::Call(call) if call.is_conversion() => {
+                call.arguments.iter().take(1).for_each(walk);
             }
             ExprKind::Call(Call { arguments: parts, .. })
             | ExprKind::Tuple(parts)

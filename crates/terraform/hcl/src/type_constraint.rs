@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
-use trueup_value::{ObjectType, Str, Type, Value, normalize};
+use trueup_value::{ObjectType, Str, Type, Value, ValueError, normalize};
 
 use crate::defaults::Defaults;
 use crate::{Call, Expr};
@@ -23,6 +23,11 @@ impl TypeConstraint {
     /// Fills in optional attributes that are absent or null. Convert to [`Self::ty`] afterwards.
     pub fn apply_defaults(&self, value: Value) -> Value {
         self.defaults.apply(&value)
+    }
+
+    /// Fills in the defaults, and converts the result to the type.
+    pub fn convert(&self, value: &Value) -> Result<Value, ValueError> {
+        self.defaults.apply(value).convert(&self.ty)
     }
 }
 
@@ -43,6 +48,12 @@ impl Expr {
             Some("map") => Ok(Type::map(Type::Dynamic).into()),
             _ => constraint(self),
         }
+    }
+
+    /// Reads the `type` argument of an output or of `convert`, where a collection must name the
+    /// type of its elements.
+    pub fn full_type_constraint(&self) -> Decoded {
+        constraint(self)
     }
 }
 

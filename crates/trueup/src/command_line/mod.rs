@@ -5,6 +5,7 @@
 
 mod help;
 pub(crate) mod manual;
+mod newer;
 mod parse;
 mod words;
 
@@ -49,8 +50,8 @@ const ALIASES: &[(&str, &str)] = &[
     ("up", "apply"),
 ];
 
-/// Commands that OpenTofu has and trueup does not. The error for one names it.
-const UNSUPPORTED: &[&str] = &["env", "login", "logout", "metadata"];
+/// Commands that OpenTofu or Terraform has and trueup does not. The error for one names it.
+const UNSUPPORTED: &[&str] = &["env", "login", "logout", "metadata", "modules"];
 
 pub(crate) fn read(commands: &[&'static Command]) -> Result<Invocation, Diagnostic> {
     let parse::Global { flags: mut given, mut wants_help, mut words } =
@@ -90,6 +91,9 @@ fn find(
         let name = ALIASES.iter().find(|(alias, _)| *alias == typed).map_or(&*typed, |it| it.1);
         if let Some(command) = commands.iter().find(|command| command.name == name) {
             return Ok(Some((command, length)));
+        }
+        if let Some(problem) = newer::command(name) {
+            return Err(problem);
         }
         if UNSUPPORTED.contains(&name) {
             return Err(parse::unsupported(format!("the command {name:?}")));

@@ -7,7 +7,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches};
 use trueup_diagnostic::{Diagnostic, did_you_mean};
 
-use super::{Command, help, words};
+use super::{Command, help, newer, words};
 use crate::args::{Arguments, FALSE, Flag, TRUE, Takes, boolean, flags};
 
 /// What comes before the command's name.
@@ -176,6 +176,9 @@ fn misuse(error: &clap::Error, command: &Command) -> Diagnostic {
     };
     if command.unsupported.contains(&&*name) {
         return unsupported(format!("-{name} on `{}`", command.name));
+    }
+    if let Some(problem) = newer::flag(command.name, &name) {
+        return problem;
     }
     let spellings = command.flags().map(|flag| format!("-{}", flag.name));
     let misplaced = (name == flags::CHDIR.name).then(|| "Put it before the command.".into());

@@ -21,7 +21,7 @@ pub(super) const APPLY: Command = Command {
     details: "It shows a plan and asks for approval. A saved plan is applied without asking.",
     operands: &["[PLAN]"],
     flags: &[
-        &[AUTO_APPROVE, ALLOW_LATER_DESTROY, VERIFY, STREAM],
+        &[AUTO_APPROVE, ALLOW_LATER_DESTROY, SUPPRESS_FORGET_ERRORS, VERIFY, STREAM],
         MODES,
         PLANNING,
         TARGETING,
@@ -39,7 +39,15 @@ pub(super) const DESTROY: Command = Command {
     summary: "Destroy every object in the state.",
     details: "This is `apply -destroy`. To save such a plan, run `plan -destroy -out=PATH`.",
     operands: &[],
-    flags: &[&[AUTO_APPROVE, STREAM], PLANNING, TARGETING, VARIABLES, RUNNING, WRITING, WARNINGS],
+    flags: &[
+        &[AUTO_APPROVE, SUPPRESS_FORGET_ERRORS, STREAM],
+        PLANNING,
+        TARGETING,
+        VARIABLES,
+        RUNNING,
+        WRITING,
+        WARNINGS,
+    ],
     unsupported: UNSUPPORTED_WHILE_APPLYING,
     run: |context| Box::pin(destroy(context)),
 };
@@ -47,6 +55,10 @@ pub(super) const DESTROY: Command = Command {
 const ALLOW_LATER_DESTROY: Flag = Flag::switch(
     "allow-later-destroy",
     "With -auto-approve, let a follow-up plan destroy what the first did not show.",
+);
+const SUPPRESS_FORGET_ERRORS: Flag = Flag::switch(
+    "suppress-forget-errors",
+    "Succeed even if a destroy leaves objects that have destroy = false.",
 );
 const VERIFY: Flag = Flag::switch(
     "verify",
@@ -141,6 +153,9 @@ async fn conclude(
     }
     workflow.finish()?;
     summarize(context, workflow, mode);
+    if !context.args.is_on(&SUPPRESS_FORGET_ERRORS) {
+        workflow.ensure_nothing_spared()?;
+    }
     let Some(plan) = replanned.transpose()? else { return Ok(Exit::Success) };
     let verification = Verification::new(&plan, &workflow.written);
     context.ui.paragraph(&verification.text(context.ui.color()));

@@ -6,7 +6,7 @@ use trueup_report::{printable, value_text};
 use trueup_value::{Type, Value};
 use trueup_workflow::{NeededValues, Project, cannot};
 
-use crate::args::flags::{STATE, VARIABLES, WARNINGS};
+use crate::args::flags::{LOCKING, STATE, VARIABLES, WARNINGS};
 use crate::commands::{Command, CommandContext, Exit, Outcome};
 
 pub(super) const COMMAND: Command = Command {
@@ -14,7 +14,8 @@ pub(super) const COMMAND: Command = Command {
     summary: "Evaluate expressions against the configuration and the state.",
     details: HELP,
     operands: &[],
-    flags: &[&[STATE], VARIABLES, WARNINGS],
+    // The console takes no lock, so whatever these flags ask for holds already.
+    flags: &[&[STATE], LOCKING, VARIABLES, WARNINGS],
     unsupported: &["consolidate-errors"],
     run: |context| Box::pin(run(context)),
 };

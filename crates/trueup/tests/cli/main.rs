@@ -14,6 +14,7 @@ mod hangs;
 mod init;
 mod inspect;
 mod interrupts;
+mod language;
 mod layering;
 mod locking;
 mod ordering;

@@ -46,7 +46,7 @@ fn change_entry(plan: &Plan, change: &Change, schemas: &Schemas) -> Result<Entry
         Action::Create => "create",
         Action::Read => "read",
         Action::Update => "update",
-        Action::DeleteThenCreate | Action::CreateThenDelete => "replace",
+        Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate => "replace",
         Action::Delete => "destroy",
         Action::Forget => "forget",
     };

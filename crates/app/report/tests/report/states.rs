@@ -28,6 +28,7 @@ fn state(schema_version: u64) -> State {
         tainted: true,
         dependencies: ["a.c".parse().unwrap()].into(),
         create_before_destroy: false,
+        skip_destroy: false,
         memo: None,
         baseline: None,
         unmet: Default::default(),

@@ -255,6 +255,8 @@ pub(super) fn unsupported_type(kind: &str) -> Diagnostic {
     let hint = format!("{list} `tofu init -migrate-state` moves a state to one of them.");
     match kind {
         "cloud" => Diagnostic::unsupported("the cloud block").hint(hint),
+        "oci" => Diagnostic::unsupported_from("the \"oci\" backend", "Terraform 1.12")
+            .hint(format!("{list} `terraform init -migrate-state` moves a state to one of them.")),
         _ if trueup_backends::UNSUPPORTED.contains(&kind) => {
             Diagnostic::unsupported(format!("the {kind:?} backend")).hint(hint)
         }

@@ -2,7 +2,7 @@
 
 use trueup_config::Import;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::{BlockAddress, InstanceAddress, InstanceKey};
+use trueup_model::{InstanceAddress, InstanceKey};
 
 use super::{Configuration, FrontEnd, NeededValues, Project, load_tree};
 use crate::{Context, Result};
@@ -17,10 +17,8 @@ pub(crate) struct UndeclaredImport {
 impl Project {
     pub(crate) fn undeclared_imports(&self, context: &Context) -> Result<Vec<UndeclaredImport>> {
         let config = self.config(context)?;
-        let is_undeclared = |import: &&Import| {
-            let (module, resource) = (import.module_path(), import.resource.clone());
-            config.resource(&BlockAddress { module, resource }).is_none()
-        };
+        let is_undeclared =
+            |it: &&Import| config.resource(&it.target(&config.root().path)).is_none();
         let imports = config.root().module.imports.iter().filter(is_undeclared);
         Ok(imports.map(undeclared).collect::<Result<_, _>>()?)
     }

@@ -2,6 +2,7 @@
 //! This module hides the difference from the code that plans and applies.
 
 mod imports;
+mod other_files;
 mod program;
 mod saved;
 mod stack;
@@ -151,6 +152,9 @@ impl Project {
             return Ok(());
         }
         let dir = std::env::current_dir().unwrap_or_default();
+        if let Some(problem) = other_files::refusal(&dir) {
+            return Err(problem);
+        }
         let detail = format!("{} holds no .tf or .tofu files.", dir.display());
         Err(Diagnostic::error("No configuration files", detail)
             .hint("Check the directory. To destroy all that a state holds, run `trueup destroy`."))
@@ -204,7 +208,8 @@ impl Project {
 
 fn requirements(config: &Config) -> Requirements {
     let required = config.requirements.iter().map(|(source, it)| {
-        (source.clone(), Requirement { constraints: it.constraints.clone(), span: Some(it.span) })
+        let (constraints, uses_store) = (it.constraints.clone(), it.uses_store);
+        (source.clone(), Requirement { constraints, span: Some(it.span), uses_store })
     });
     required.collect()
 }

@@ -42,7 +42,7 @@ impl SavedStack {
 pub(super) fn requirements(stack: &Stack) -> Requirements {
     let required = stack.project.packages().into_iter().map(|package| {
         let constraints = package.versions.parse().unwrap_or_default();
-        (package.source(), Requirement { constraints, span: None })
+        (package.source(), Requirement { constraints, ..Requirement::default() })
     });
     required.collect()
 }

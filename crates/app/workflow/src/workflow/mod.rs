@@ -10,7 +10,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_engine::{Leftovers, PlanOptions, Session};
 use trueup_model::plan::Plan;
 use trueup_model::state::State;
-use trueup_model::{Action, InstanceAddress, Mode, Rules};
+use trueup_model::{Action, InstanceAddress, Mode, ObjectAddress, Rules};
 use trueup_report::timings::Phase;
 use trueup_store::{Access, LoadedState, SnapshotId};
 
@@ -61,6 +61,8 @@ pub struct Workflow<'a> {
     installed: InstalledProviders,
     /// The instances that the applied plans create or update, which `apply -verify` checks.
     pub written: HashMap<InstanceAddress, Action>,
+    /// The objects that a destroy has left in place because of `destroy = false`.
+    spared: Vec<ObjectAddress>,
     _signal_guard: SignalGuard,
 }
 
@@ -124,6 +126,7 @@ impl<'a> Workflow<'a> {
             rulebook,
             installed,
             written: HashMap::new(),
+            spared: Vec::new(),
             _signal_guard,
         })
     }
@@ -250,6 +253,11 @@ impl<'a> Workflow<'a> {
     async fn apply(&mut self, plan: &Plan) -> Result<Leftovers> {
         let writes = plan.changes.iter().filter(|change| change.action.writes());
         self.written.extend(writes.map(|it| (it.address.instance.clone(), it.action)));
+        // Only `destroy = false` gives a reason for forgetting an object in a destroy.
+        let spared = plan.changes.iter().filter(|it| {
+            plan.mode == Mode::Destroy && it.action == Action::Forget && it.reason.is_some()
+        });
+        self.spared.extend(spared.map(|it| it.address.clone()));
         let state = std::mem::take(&mut self.current.state);
         let session = self.session();
         let applying = trueup_engine::apply(&session, plan, state, &self.locked);
@@ -265,6 +273,20 @@ impl<'a> Workflow<'a> {
             problems = trueup_store::with_closing_failure(problems, closing);
         }
         self.context.check(problems).map(|()| applied.leftovers)
+    }
+
+    /// Fails if a destroy has left objects in place, since a script may take its success to mean
+    /// that nothing is left.
+    pub fn ensure_nothing_spared(&self) -> Result<(), Diagnostic> {
+        if self.spared.is_empty() {
+            return Ok(());
+        }
+        let list: String = self.spared.iter().map(|address| format!("\n  - {address}")).collect();
+        let detail = format!(
+            "These have destroy = false. They still exist, and are no longer in the state:{list}"
+        );
+        Err(Diagnostic::error("Destroy was successful but left behind forgotten instances", detail)
+            .hint("If that is what you expect, pass -suppress-forget-errors to exit with 0."))
     }
 
     /// Saves the state, releases its lock and shuts down the providers.

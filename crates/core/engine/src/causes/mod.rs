@@ -83,7 +83,10 @@ impl<'a> Explainer<'a> {
         let address = &change.address.instance;
         let mut causes = self.of_whole_object(at);
         let is_compared = match change.action {
-            Action::Update | Action::DeleteThenCreate | Action::CreateThenDelete => true,
+            Action::Update
+            | Action::DeleteThenCreate
+            | Action::CreateThenDelete
+            | Action::ForgetThenCreate => true,
             Action::Read => change.reason == Some(Reason::ReadBecauseConfigUnknown),
             Action::NoOp => !change.is_notable(),
             Action::Create | Action::Delete | Action::Forget => false,

@@ -91,8 +91,14 @@ impl ObjectHandle<'_> {
             };
             match decision.prior.as_mut().map(Arc::make_mut) {
                 None => decision.change.after = self.estimate(&desired.inputs.config).into(),
-                Some(_) if decision.change.imported.is_some() => {}
+                Some(object) if decision.change.imported.is_some() => {
+                    object.skip_destroy = desired.lifecycle.skip_destroy;
+                }
                 Some(object) => {
+                    // As in OpenTofu, only a refresh lifts the mark, so a destroy without one keeps
+                    // what the last apply protected.
+                    object.skip_destroy =
+                        desired.lifecycle.skip_destroy || object.skip_destroy && !refresh;
                     object.create_before_destroy = desired.lifecycle.create_before_destroy;
                     object.dependencies = dependencies;
                 }
@@ -242,10 +248,11 @@ impl ObjectHandle<'_> {
         change.replace_paths = std::mem::take(&mut proposal.replace_paths);
         change.action = match change.reason {
             None => proposal.action,
+            Some(_) if lifecycle.skip_destroy => Action::ForgetThenCreate,
             Some(_) if lifecycle.create_before_destroy => Action::CreateThenDelete,
             Some(_) => Action::DeleteThenCreate,
         };
-        if change.action.is_replace() && lifecycle.prevent_destroy {
+        if change.action.deletes() && lifecycle.prevent_destroy {
             self.refuse_delete();
         }
         if change.action.is_replace() && !tainted {
@@ -256,6 +263,7 @@ impl ObjectHandle<'_> {
         change.dependencies = desired.dependencies.clone();
         if let Some(object) = decision.prior.as_mut().map(Arc::make_mut) {
             object.create_before_destroy = lifecycle.create_before_destroy;
+            object.skip_destroy = lifecycle.skip_destroy;
             object.memo = lifecycle.memo.clone();
             // Until the change has been applied, the object may still rely on its old dependencies.
             object.dependencies = match change.action {
@@ -345,7 +353,12 @@ impl ObjectHandle<'_> {
         change.meta = removal.meta.clone();
         change.lifecycle.create_before_destroy = self.address.deposed.is_some()
             || removal.create_before_destroy.unwrap_or(object.create_before_destroy);
-        (change.action, change.reason, change.after) = match removal.action {
+        let action = match (removal.action, removal.reason_to_keep(object.skip_destroy)) {
+            (action @ (RemovalAction::Untouched | RemovalAction::Later { .. }), _) => action,
+            (_, Some(reason)) => RemovalAction::Forget(Some(reason)),
+            (action, None) => action,
+        };
+        (change.action, change.reason, change.after) = match action {
             RemovalAction::Untouched | RemovalAction::Later { .. } => return Ok(()),
             RemovalAction::Protected => {
                 self.refuse_delete();
@@ -371,12 +384,14 @@ impl ObjectHandle<'_> {
     /// Reports that `prevent_destroy` forbids a delete. The caller keeps the change, so that the
     /// failed plan shows what calls for it.
     fn refuse_delete(&self) {
-        let setting = self.phase.session.program.protection(&self.address.instance);
-        let detail = format!("The plan would destroy {}, which has {setting} set.", self.address);
-        let hint = format!(
-            "Undo the change that calls for this, remove {setting}, or leave the resource out with -exclude."
-        );
-        let problem = Diagnostic::error("Instance cannot be destroyed", detail).hint(hint);
+        let (program, instance) = (self.phase.session.program, &self.address.instance);
+        let problem = program.undecided_protection(instance).unwrap_or_else(|| {
+            let (address, setting) = (&self.address, program.protection(instance));
+            let detail = format!("The plan would destroy {address}, which has {setting} set.");
+            Diagnostic::error("Instance cannot be destroyed", detail).hint(
+                "Undo the change that calls for this, or leave the resource out with -exclude.",
+            )
+        });
         // A silenced handle's decision may still be used, so this error is reported even then.
         Self { is_silent: false, ..self.clone() }.fail(problem);
     }

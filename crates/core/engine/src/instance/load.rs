@@ -8,9 +8,9 @@ use trueup_model::provider::{
     Json, MoveSource, ProviderObject, Stored, StoredAttributes, StoredIdentity,
 };
 use trueup_model::state::{Edit, Object};
-use trueup_model::{Activity, Event, Halted, Import};
+use trueup_model::{Activity, Event, Halted, Import, ResourceSchema};
 use trueup_provider_contract::{normalize_legacy, without_write_only};
-use trueup_value::{Type, Value, json};
+use trueup_value::{Str, Type, Value, json};
 
 use super::{ObjectHandle, RecordedObject};
 
@@ -94,8 +94,9 @@ impl ObjectHandle<'_> {
         }
         let detail = "The provider found no object to import.";
         let problem = Diagnostic::error("Cannot import non-existent remote object", detail);
-        Err(self
-            .fail(problem.hint("Check the id, and the region and account that the provider uses.")))
+        let what = if matches!(import, Import::Id(_)) { "id" } else { "identity" };
+        let hint = format!("Check the {what}, and the region and account that the provider uses.");
+        Err(self.fail(problem.hint(hint)))
     }
 
     /// Converts a wholly known object to the form that the state holds. Its dependencies, taint and
@@ -112,7 +113,7 @@ impl ObjectHandle<'_> {
                 let attributes = to_json(&identity.unknown_as_null(), schema.block.ty()).ok()?;
                 Some(StoredIdentity { schema_version: schema.version, attributes })
             });
-        let attributes = to_json(&object.value, self.schema.block.ty()).map_err(|why| {
+        let attributes = stored_json(&object.value, &self.schema).map_err(|why| {
             let what_it_did = format!("returned an object that cannot be stored: {why}.");
             self.provider_error("Provider produced invalid object", what_it_did)
         })?;
@@ -128,6 +129,7 @@ impl ObjectHandle<'_> {
             tainted: old.is_some_and(|it| it.tainted),
             dependencies: old.map(|it| it.dependencies.clone()).unwrap_or_default(),
             create_before_destroy: old.is_some_and(|it| it.create_before_destroy),
+            skip_destroy: old.is_some_and(|it| it.skip_destroy),
             memo: old.and_then(|it| it.memo.clone()),
             baseline: old.and_then(|it| it.baseline.clone()),
             unmet: old.map(|it| it.unmet.clone()).unwrap_or_default(),
@@ -139,6 +141,20 @@ impl ObjectHandle<'_> {
         let (address, provider) = (self.address.clone(), self.provider_address.clone());
         Edit::Put { address, provider, object: Arc::new(object) }
     }
+}
+
+fn stored_json(value: &Value, schema: &ResourceSchema) -> Result<Json, String> {
+    let is_null = |name: &&Str| value.get(name).is_some_and(|it| it.is_null());
+    let Some(omitted) = schema.omitted_if_null.as_ref().filter(is_null) else {
+        return to_json(value, schema.block.ty());
+    };
+    let kept = || value.as_entries().into_iter().flatten().filter(|(name, _)| *name != omitted);
+    let types = kept()
+        .filter_map(|(name, _)| Some((name.clone(), schema.block.ty().attribute(name)?.clone())));
+    to_json(
+        &Value::object(kept().map(|(name, it)| (name.clone(), it.clone()))),
+        &Type::object(types),
+    )
 }
 
 fn to_json(value: &Value, ty: &Type) -> Result<Json, String> {

@@ -148,7 +148,7 @@ impl<'a> GraphBuilder<'a> {
             let (value, removal) = match entry.change().action {
                 Action::NoOp => (entry.declaration.as_ref().map(|_| Step::Keep), None),
                 Action::Read => (Some(Step::Read), None),
-                Action::Create => (Some(Step::Create), None),
+                Action::Create | Action::ForgetThenCreate => (Some(Step::Create), None),
                 Action::Update => (Some(Step::Update), None),
                 Action::CreateThenDelete if keeps_old => (Some(Step::Create), None),
                 Action::DeleteThenCreate | Action::CreateThenDelete => {

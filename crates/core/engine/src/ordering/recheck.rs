@@ -64,6 +64,7 @@ fn may_be_needless(change: &Change) -> bool {
         name.split('_').any(|word| TRIGGER_WORDS.contains(&word)) && !is_blank_non_number(value)
     };
     change.reason == Some(Reason::ReplaceBecauseCannotUpdate)
+        && change.action.deletes()
         && change.imported.is_none()
         && change.left_out.is_nothing()
         && !(change.lifecycle.provisioned || change.lifecycle.keeps_all_edges)

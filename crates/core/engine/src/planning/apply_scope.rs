@@ -47,6 +47,7 @@ fn describe(Change { address, action, left_out, .. }: &Change) -> Option<String>
         Action::Update => "is not updated",
         Action::Delete => "is not destroyed",
         Action::Forget => "stays in the state",
+        Action::ForgetThenCreate => "is not replaced",
         _ if value && removal => "is not replaced",
         _ if value => "is destroyed, and not created again",
         _ => "is created, and its old object is kept as a deposed one",

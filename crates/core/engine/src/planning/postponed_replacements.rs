@@ -38,10 +38,12 @@ impl PlanningPass<'_> {
                 let detail = format!(
                     "A later round would replace {address}, which has prevent_destroy set."
                 );
-                let problem = Diagnostic::error("Instance cannot be destroyed", detail)
-                    .at(self.phase.session.program.locate(address, &Path::root()))
-                    .hint("Undo the change that calls for this, or remove prevent_destroy.");
-                self.phase.halt(problem);
+                let program = self.phase.session.program;
+                let problem = program.undecided_protection(address).unwrap_or_else(|| {
+                    Diagnostic::error("Instance cannot be destroyed", detail)
+                        .hint("Undo the change that calls for this.")
+                });
+                self.phase.halt(problem.at(program.locate(address, &Path::root())));
             }
             self.later_round.note_replaced_later(address, reason);
             let postponed = Postponed { address: address.clone(), reason, triggers };

@@ -37,11 +37,11 @@ impl PlanningPass<'_> {
         self.complete_what_is_still_used();
         self.remove_what_cannot_outlast(&waiting).await;
         self.postpone_replacements(&waiting);
-        due.retain(|(address, _, removal)| {
+        due.retain(|(address, recorded, removal)| {
             let is_used = self.later_round.still_used.borrow().contains(&address.instance.block());
             let waits = is_used
                 && address.instance.is_managed()
-                && matches!(removal.action, RemovalAction::Delete(_));
+                && removal.deletes(recorded.object.skip_destroy);
             waits.then(|| self.later_round.note_still_used(address)).is_none()
         });
         let removals =
@@ -73,7 +73,7 @@ impl PlanningPass<'_> {
         if is_later || !address.instance.is_managed() {
             return is_later;
         }
-        let destroys = matches!(removal.action, RemovalAction::Delete(_));
+        let destroys = removal.deletes(recorded.object.skip_destroy);
         if let Some(hold) = self.later_round.held.get(&address.instance) {
             self.later_round.note_held(address, hold, destroys);
             return true;
@@ -155,8 +155,13 @@ impl PlanningPass<'_> {
             let entries = self.entries.borrow();
             let current = &entries.get(&address.instance.current())?.decision.change;
             let (provider, meta) = (Some(current.provider.clone()), current.meta.clone());
-            let action = RemovalAction::Delete(None);
-            return Some(Removal { action, provider, create_before_destroy: None, meta });
+            return Some(Removal {
+                action: RemovalAction::Delete(None),
+                provider,
+                create_before_destroy: None,
+                skip_destroy: current.lifecycle.skip_destroy.then_some(true),
+                meta,
+            });
         }
         removal.action = match removal.action {
             RemovalAction::Delete(_) | RemovalAction::Protected if address.deposed.is_some() => {

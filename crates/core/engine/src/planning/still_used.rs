@@ -36,6 +36,7 @@ impl PlanningPass<'_> {
 
     fn is_still_used(&self, change: &Change) -> bool {
         change.action.is_replace()
+            && change.action.deletes()
             && self.later_round.still_used.borrow().contains(&change.address.instance.block())
     }
 
@@ -85,6 +86,9 @@ impl PlanningPass<'_> {
     ) -> Option<Change> {
         let program = self.phase.session.program;
         let removal = program.removal(address, &recorded.object.dependencies);
+        if removal.reason_to_keep(recorded.object.skip_destroy).is_some() {
+            return None;
+        }
         let provider = removal.provider.as_ref().unwrap_or(&recorded.provider);
         if let Some(provisional) = self.provisional(provider).await
             && !self.can_plan_with(&provisional).await

@@ -88,7 +88,7 @@ impl ApplyResults {
             } else if !is_done && !is_removal(change) && !change.left_out.value {
                 results.set(address, InstanceStatus::Pending(change.after.value.clone()));
             }
-            if change.action.is_replace() && !change.lifecycle.retains {
+            if change.action.is_replace() && change.action.deletes() && !change.lifecycle.retains {
                 results.destroyed.insert(address.clone());
             }
         }

@@ -44,6 +44,9 @@ pub struct Object {
     pub tainted: bool,
     pub dependencies: Arc<[BlockAddress]>,
     pub create_before_destroy: bool,
+    /// The resource had `destroy = false`, which still protects the object once its block is gone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_destroy: bool,
     /// Data that the program keeps with the object. OpenTofu drops it when it writes the state.
     pub memo: Option<Json>,
     /// What drift rules compare the object with. OpenTofu drops it, so losing it must be safe.

@@ -3,6 +3,15 @@
 use crate::{Data, Marks, Origins, Path, Shape, Step, Type, Value};
 
 impl Value {
+    /// Removes the sensitive and ephemeral marks at every depth, and keeps the origins.
+    pub fn without_secret_marks(&self) -> Value {
+        if !self.deep_marks().is_secret() {
+            return self.clone();
+        }
+        let origins = Marks::from_origins(self.marks().origins.clone());
+        self.unmarked().map_children(|_, child| child.without_secret_marks()).with_marks(&origins)
+    }
+
     /// The element or attribute that `step` selects, with the container's marks.
     pub fn step(&self, step: &Step) -> Option<Value> {
         match step {

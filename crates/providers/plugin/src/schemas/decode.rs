@@ -30,6 +30,7 @@ pub(super) fn resource(
         version: version(schema.version)?,
         block: root(&schema, protocol)?,
         identity: identity.map(identity_schema).transpose()?,
+        omitted_if_null: None,
     })
 }
 

@@ -143,7 +143,8 @@ impl Fixture {
 }
 
 fn requirements(needs: Needs) -> Requirements {
-    let requirement = |text: &str| Requirement { constraints: text.parse().unwrap(), span: None };
+    let requirement =
+        |text: &str| Requirement { constraints: text.parse().unwrap(), ..Default::default() };
     needs.iter().map(|(source, text)| (source.parse().unwrap(), requirement(text))).collect()
 }
 

@@ -262,6 +262,7 @@ pub(crate) fn object(stored: Stored) -> Object {
         tainted: false,
         dependencies: Arc::default(),
         create_before_destroy: true,
+        skip_destroy: false,
         memo: None,
         baseline: None,
         unmet: Default::default(),

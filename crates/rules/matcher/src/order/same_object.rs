@@ -116,9 +116,7 @@ impl ComparedGroup<'_, '_> {
             |identity: &&Identity| identity.iter().map(|it| *it == IdentityPart::Unknown).collect();
         let masks: BTreeSet<Vec<bool>> = successors.keys().map(unknown_parts).collect();
         let mut removed = BTreeMap::<Identity, Vec<usize>>::new();
-        for (at, identity) in
-            prior.iter().filter(|it| !is_kept(it) && action(it.0) != Action::Forget)
-        {
+        for (at, identity) in prior.iter().filter(|it| !is_kept(it) && !action(it.0).forgets()) {
             for mask in &masks {
                 let parts = identity.iter().zip(mask);
                 let masked =

@@ -187,10 +187,6 @@ fn add_resource(found: wire::Resource, state: &mut State) -> Result<(), DecodeEr
         if state.object(&address).is_some() {
             return Err(DecodeError::Corrupt(format!("{address} is listed twice")));
         }
-        if found.skip_destroy {
-            let detail = format!("{address} has \"skip_destroy\", which trueup does not support");
-            return Err(unsupported(detail, USE_ITS_WRITER));
-        }
         let object = Arc::new(object(found, &whole.module)?);
         state.apply([Edit::Put { address, provider, object }]);
     }
@@ -257,6 +253,7 @@ fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, DecodeE
         tainted: found.status == wire::Status::Tainted,
         dependencies,
         create_before_destroy: found.create_before_destroy,
+        skip_destroy: found.skip_destroy,
         memo: None,
         baseline: None,
         unmet: Default::default(),

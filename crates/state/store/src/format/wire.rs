@@ -113,7 +113,7 @@ pub(super) struct Object {
     pub(super) depends_on: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) create_before_destroy: bool,
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_default")]
     pub(super) skip_destroy: bool,
 }
 

@@ -137,6 +137,7 @@ fn object(object: &Object) -> wire::Object {
         private: stored.private.clone(),
         dependencies: object.dependencies.to_vec(),
         create_before_destroy: object.create_before_destroy,
+        skip_destroy: object.skip_destroy,
         ..wire::Object::default()
     }
 }

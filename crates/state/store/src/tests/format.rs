@@ -131,7 +131,6 @@ async fn a_corrupt_or_newer_state_is_refused_untouched_and_unquoted() {
         (changed(":3,", r#":"hunter2","#), "expected u64"),
         (changed("null}", r#"null,"trueup":{"version":2}}"#), "\"trueup\" key is version 2"),
         (changed("[]", r#"[],"novel":1"#), "the field \"novel\""),
-        (changed("[]", r#"[],"skip_destroy":true"#), "skip_destroy"),
         (changed("[]", r#"[],"index_key":-1"#), "index_key"),
         (changed("[]", r#"[],"private":"hunter2!""#), "line 4"),
         (changed("[]", "[]},{"), "t.a is listed twice"),

@@ -137,6 +137,7 @@ fn object(attributes: &str) -> Object {
         tainted: false,
         dependencies: Arc::default(),
         create_before_destroy: false,
+        skip_destroy: false,
         memo: None,
         baseline: None,
         unmet: Default::default(),

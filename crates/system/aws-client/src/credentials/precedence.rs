@@ -181,7 +181,9 @@ fn keys_or_process(profile: &Profile) -> Selected {
     let names = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
     let keys = static_keys(names, names.map(|key| profile.get(key).map(Into::into)))?;
     if keys.is_none() && profile.get("login_session").is_some() {
-        let detail = format!("trueup does not support `login_session`, which {name:?} sets.");
+        let detail = format!(
+            "trueup does not support `login_session`, which {name:?} sets. It came with Terraform 1.15 and OpenTofu 1.12."
+        );
         return Err(Error::credentials(detail).hint("Run `aws configure export-credentials`."));
     }
     let process = |command: &str| Source::Process { profile: name.into(), command: command.into() };

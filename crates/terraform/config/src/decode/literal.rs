@@ -26,7 +26,7 @@ impl Decoder<'_> {
         let converted = value.convert(&ty).ok().filter(|value| !value.is_null());
         if converted.is_none() {
             let detail = format!("This argument must be {wanted}.");
-            self.error(expr.span(), "Unsuitable value type", detail, "Change or remove it.");
+            self.error(expr.span(), "Unsuitable value type", detail, format!("Write {wanted}."));
         }
         converted
     }

@@ -3,6 +3,7 @@
 mod address;
 mod call;
 mod condition;
+mod language;
 mod layers;
 mod literal;
 mod named_values;
@@ -25,12 +26,12 @@ use trueup_model::ResourceMode;
 use crate::Module;
 use crate::files::File;
 use layers::Declaration;
-pub use settings::LANGUAGE_VERSION;
 pub(crate) use test_dialects::test_file;
 
 const FILE: FixedSchema = FixedSchema {
     blocks: &[
         ("terraform", &[]),
+        ("language", &[]),
         ("required_providers", &[]),
         ("provider", &["name"]),
         ("variable", &["name"]),
@@ -44,6 +45,7 @@ const FILE: FixedSchema = FixedSchema {
         ("moved", &[]),
         ("removed", &[]),
         ("import", &[]),
+        ("list", &["type", "name"]),
     ],
     ..FixedSchema::EMPTY
 };
@@ -101,6 +103,13 @@ impl<'a> Decoder<'a> {
                 "Put it inside terraform { ... }.",
             ),
             "locals" => self.locals(&block, is_override),
+            "list" => self.problems.push(
+                Diagnostic::unsupported_from("the list block of queries", "Terraform 1.14")
+                    .at(block.header)
+                    .hint("Put it in a .tfquery.hcl file, and run `terraform query`."),
+            ),
+            "language" if is_override => self.not_overridable(&block),
+            "language" => self.language_block(&block),
             "check" | "moved" | "removed" | "import" if is_override => self.not_overridable(&block),
             "check" => self.check(&block),
             "moved" => self.moved(&block),

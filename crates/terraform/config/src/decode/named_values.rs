@@ -14,6 +14,7 @@ const VARIABLE: FixedSchema = FixedSchema {
     optional: &[
         "type",
         "default",
+        "const",
         "nullable",
         "sensitive",
         "ephemeral",
@@ -25,7 +26,7 @@ const VARIABLE: FixedSchema = FixedSchema {
 
 const OUTPUT: FixedSchema = FixedSchema {
     required: &["value"],
-    optional: &["sensitive", "ephemeral", "deprecated", "description", "depends_on"],
+    optional: &["type", "sensitive", "ephemeral", "deprecated", "description", "depends_on"],
     blocks: &[("precondition", &[])],
 };
 
@@ -53,6 +54,7 @@ impl Decoder<'_> {
             span: declaration.base.header,
             constraint: None,
             default: None,
+            is_const: self.flag(layers.expr("const")),
             nullable: self.flag(layers.expr("nullable")).unwrap_or(true),
             sensitive: self.flag(layers.expr("sensitive")).unwrap_or(false),
             ephemeral: self.flag(layers.expr("ephemeral")).unwrap_or(false),
@@ -115,6 +117,8 @@ impl Decoder<'_> {
             name: self.name(&declaration.base.labels[0], "output name"),
             span: declaration.base.header,
             value,
+            constraint: (layers.expr("type"))
+                .and_then(|it| self.problems.keep(it.full_type_constraint())),
             sensitive: self.flag(layers.expr("sensitive")).unwrap_or(false),
             ephemeral: self.flag(layers.expr("ephemeral")).unwrap_or(false),
             deprecated: self.deprecation(&layers),

@@ -1,11 +1,12 @@
 //! `moved`, `removed` and `import` blocks.
 
-use trueup_hcl::{Block, Expr, FixedSchema};
+use trueup_diagnostic::Span;
+use trueup_hcl::{Block, Content, Expr, FixedSchema};
 use trueup_model::{ResourceMode, Target};
 
 use super::Decoder;
 use super::address::has_instance_keys;
-use crate::{Import, Moved, Removed};
+use crate::{Import, ImportBy, Moved, Removed};
 
 const MOVED: FixedSchema = FixedSchema { required: &["from", "to"], ..FixedSchema::EMPTY };
 
@@ -17,8 +18,11 @@ const REMOVED: FixedSchema = FixedSchema {
 
 const REMOVED_LIFECYCLE: FixedSchema = FixedSchema { optional: &["destroy"], ..FixedSchema::EMPTY };
 
-const IMPORT: FixedSchema =
-    FixedSchema { required: &["to", "id"], optional: &["for_each", "provider"], blocks: &[] };
+const IMPORT: FixedSchema = FixedSchema {
+    required: &["to"],
+    optional: &["id", "identity", "for_each", "provider"],
+    blocks: &[],
+};
 
 fn mode(target: &Target) -> Option<ResourceMode> {
     target.resource.as_ref().map(|(resource, _)| resource.mode)
@@ -68,7 +72,7 @@ impl Decoder<'_> {
             } else if !destroy {
                 let summary = "Removed block provisioners will not be executed";
                 let detail = "The objects are forgotten, not destroyed.";
-                self.warn(span, summary, detail, "Remove the provisioner, or set destroy = true.");
+                self.warn(span, summary, detail, "Remove the provisioner.");
             }
         }
         let (module, resource) = (from.module.path(), from.resource.map(|(resource, _)| resource));
@@ -90,13 +94,10 @@ impl Decoder<'_> {
 
     pub(super) fn import(&mut self, block: &Block) {
         let (content, span) = (block.body.content(&IMPORT, self.problems), block.header);
-        if !self.is_root {
-            let detail = "Only the root module may hold import blocks.";
-            let hint = "Move it there, and start its address with module.NAME.";
-            return self.error(span, "Invalid import configuration", detail, hint);
-        }
         let provider = content.expr("provider").and_then(|it| self.provider_ref(it));
-        let (Some(to), Some(id)) = (content.expr("to"), content.expr("id")) else { return };
+        let (Some(to), Some(by)) = (content.expr("to"), self.import_by(&content, span)) else {
+            return;
+        };
         let Some(address) = self.address(to) else { return };
         let managed = address.resource.clone().filter(|(it, _)| it.mode == ResourceMode::Managed);
         let Some((resource, last)) = managed else {
@@ -115,9 +116,31 @@ impl Decoder<'_> {
             module: address.calls.iter().map(|it| (it.name.clone(), it.key_expr())).collect(),
             resource,
             key: last.key_expr(),
-            id: id.clone(),
+            by,
             for_each: content.expr("for_each").cloned(),
             provider,
         });
+    }
+
+    fn import_by(&mut self, content: &Content, span: Span) -> Option<ImportBy> {
+        match (content.expr("id"), content.expr("identity")) {
+            (Some(id), None) => return Some(ImportBy::Id(id.clone())),
+            (None, Some(identity)) => return Some(ImportBy::Identity(identity.clone())),
+            (None, None) => {
+                let detail = "An import block needs either \"id\" or \"identity\".";
+                let hint = "Add id = ..., or identity = { ... }.";
+                self.error(span, "Missing required argument", detail, hint);
+            }
+            (Some(_), Some(identity)) => {
+                let detail = "Each of \"id\" and \"identity\" says which object to import.";
+                self.error(
+                    identity.span(),
+                    "Conflicting import arguments",
+                    detail,
+                    "Keep only one.",
+                );
+            }
+        }
+        None
     }
 }

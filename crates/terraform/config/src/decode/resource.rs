@@ -33,6 +33,7 @@ const LIFECYCLE: FixedSchema = FixedSchema {
         "enabled",
         "create_before_destroy",
         "prevent_destroy",
+        "destroy",
         "ignore_changes",
         "replace_triggered_by",
     ],
@@ -66,7 +67,8 @@ impl Decoder<'_> {
             provider: provider.unwrap_or_else(|| implied_provider(&address, labels[0].span)),
             depends_on: self.depends_on(&layers),
             create_before_destroy: self.flag(lifecycle.expr("create_before_destroy")),
-            prevent_destroy: self.flag(lifecycle.expr("prevent_destroy")).unwrap_or(false),
+            prevent_destroy: lifecycle.expr("prevent_destroy").map(|it| self.prevent_destroy(it)),
+            skip_destroy: self.flag(lifecycle.expr("destroy")) == Some(false),
             ignore_changes,
             ignored_spans,
             replace_triggered_by: triggers.filter_map(|expr| self.trigger(expr)).collect(),
@@ -80,6 +82,21 @@ impl Decoder<'_> {
         self.module.resources.insert(address, resource);
     }
 
+    fn prevent_destroy(&mut self, expr: &Expr) -> Expr {
+        let references = expr.variables();
+        if references.is_empty() && expr.functions().is_empty() {
+            self.flag(Some(expr));
+        }
+        for it in references.iter().filter(|it| ["count", "each"].contains(&it.root.as_str())) {
+            let detail = format!(
+                "prevent_destroy also guards instances that are no longer declared, and those have no {it}."
+            );
+            let hint = "Use a value that is the same for all instances, such as a variable.";
+            self.error(it.span(), "Invalid reference in prevent_destroy", detail, hint);
+        }
+        expr.clone()
+    }
+
     fn reject_managed_only(&mut self, mode: ResourceMode, layers: &Layers, lifecycle: &Layers) {
         let arguments = lifecycle.0.iter().flat_map(|layer| &layer.attributes).map(|it| &it.name);
         let blocks = layers.blocks("provisioner").chain(layers.blocks("connection"));
@@ -88,7 +105,7 @@ impl Decoder<'_> {
         for name in names {
             let summary = format!("Invalid {} block", keyword(mode));
             let detail = format!("Only a resource block has {name}.");
-            self.error(name.span, summary, detail, "Remove it.");
+            self.error(name.span, summary, detail, "Move it to the resource that it is meant for.");
         }
     }
 

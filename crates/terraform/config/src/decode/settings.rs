@@ -4,16 +4,9 @@ use std::collections::HashMap;
 
 use trueup_diagnostic::{Diagnostic, Span};
 use trueup_hcl::{Block, Content, Expr, FixedSchema};
-use trueup_model::Version;
 
 use super::Decoder;
-use crate::{BackendBlock, versions};
-
-/// The major and minor version of OpenTofu whose language trueup implements.
-pub const LANGUAGE_VERSION: (u64, u64) = (1, 11);
-/// `required_version` is satisfied if it allows any patch release up to this one, because patch
-/// releases do not change the language.
-const LATEST_PATCH: u64 = 5;
+use crate::BackendBlock;
 
 const TERRAFORM: FixedSchema = FixedSchema {
     required: &[],
@@ -24,6 +17,7 @@ const TERRAFORM: FixedSchema = FixedSchema {
         ("backend", &["type"]),
         ("cloud", &[]),
         ("encryption", &[]),
+        ("state_store", &["type"]),
     ],
 };
 
@@ -54,7 +48,7 @@ impl Decoder<'_> {
             for attribute in content.attributes {
                 match attribute.name.as_str() {
                     "required_version" => versions.push(attribute.expr),
-                    "language" => self.language(&attribute.expr),
+                    "language" => self.edition(&attribute.expr, "TF2021"),
                     _ => self.unsupported("language experiments", attribute.span()),
                 }
             }
@@ -67,6 +61,11 @@ impl Decoder<'_> {
                     ("encryption", false) if self.is_root => all.encryption.push(block),
                     ("encryption", true) if self.is_root => all.overriding_encryption.push(block),
                     ("encryption", _) => self.ignored_in_child(&block),
+                    ("state_store", _) => self.problems.push(
+                        Diagnostic::unsupported("state_store, an experiment of Terraform's alphas")
+                            .at(block.header)
+                            .hint("Keep the state in a backend."),
+                    ),
                     _ => backends.push(block),
                 }
             }
@@ -105,38 +104,6 @@ impl Decoder<'_> {
         };
         let detail = "Only the root module decides how the state is kept.";
         self.warn(block.header, summary, detail, "Remove it, unless this is also used as a root.");
-    }
-
-    fn language(&mut self, expr: &Expr) {
-        if expr.as_keyword().as_deref() != Some("TF2021") {
-            let detail = "The only edition of the language is TF2021.";
-            self.error(expr.span(), "Unsupported language edition", detail, "Remove the argument.");
-        }
-    }
-
-    fn required_version(&mut self, expr: &Expr) {
-        let Some(text) = self.text(Some(expr).filter(|it| !it.is_null())) else { return };
-        if text.contains('-') {
-            let detail = "required_version cannot name a prerelease.";
-            let hint = "Remove the part from \"-\" on.";
-            return self.error(expr.span(), "Invalid required_version constraint", detail, hint);
-        }
-        let constraints = versions::lenient(&text).map_err(|it| it.at(expr.span()));
-        let Some(constraints) = self.problems.keep(constraints) else { return };
-        let (major, minor) = LANGUAGE_VERSION;
-        if (0..=LATEST_PATCH).any(|patch| constraints.matches(&Version::new(major, minor, patch))) {
-            return;
-        }
-        let ours = format!("{major}.{minor}");
-        let detail = format!("trueup implements version {ours}, which {text:?} rules out.");
-        if constraints.admits_major(major) {
-            let detail = detail + " It goes on, and will name any feature that it lacks.";
-            let hint = format!("To silence this warning, let the constraint admit {ours}.");
-            self.warn(expr.span(), "Different language version required", detail, &hint);
-        } else {
-            let hint = "Change the constraint, or use a version of the module that admits it.";
-            self.error(expr.span(), "Unsupported language version", detail, hint);
-        }
     }
 
     fn provider_meta(&mut self, block: &Block) {

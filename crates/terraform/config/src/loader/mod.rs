@@ -219,6 +219,7 @@ impl Walk<'_> {
             };
             let module = callee.module.clone();
             verify::arguments(call, &module, self.problems);
+            self.problems.extend(scope.check_const_arguments(call, &module));
             let child = self.add(Some(id), path, callee);
             self.nodes[id.0].children.insert(call.name.clone(), child);
             if let Some(exceeded) = self.visit(child, &scope.child(call, &module)) {

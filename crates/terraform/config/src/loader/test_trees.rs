@@ -58,12 +58,13 @@ impl Loader {
             let of_blocks = file.providers.values().map(|block| {
                 let constraints = block.version.clone().unwrap_or_default();
                 let source = root.provider_source(&block.name.local_name);
-                (source, Requirement { constraints, span: block.span })
+                (source, Requirement { constraints, span: block.span, uses_store: false })
             });
             let trees = file.runs.iter().filter_map(TestRun::tree);
             for (source, more) in of_blocks.chain(trees.flat_map(|it| it.requirements.clone())) {
-                let first = Requirement { constraints: Constraints::default(), span: more.span };
+                let first = Requirement { constraints: Constraints::default(), ..more };
                 let requirement = config.requirements.entry(source).or_insert(first);
+                requirement.uses_store |= more.uses_store;
                 requirement.constraints.merge(&more.constraints);
             }
         }

@@ -54,6 +54,8 @@ pub struct Requirement {
     pub constraints: Constraints,
     /// The span of the provider's first declaration, or of its first use if it is not declared.
     pub span: Span,
+    /// Whether a `terraform_data` resource of this provider has a `store` block.
+    pub uses_store: bool,
 }
 
 /// The configuration that a provider reference leads to.

@@ -23,9 +23,12 @@ pub(crate) fn tree(
             .extend(node.module.removed.iter().filter_map(|it| still_declared(&config, node, it)));
     }
     let root = &config.root().module;
-    for import in &root.imports {
-        let address =
-            BlockAddress { module: import.module_path(), resource: import.resource.clone() };
+    for (node, import) in config
+        .modules
+        .iter()
+        .flat_map(|it| it.module.imports.iter().map(move |import| (it, import)))
+    {
+        let address = import.target(&node.path);
         match config.resource(&address) {
             Some(resource) => problems.extend(import_provider(import, resource)),
             None => plan_errors.push(no_import_target(&config, import, &address)),

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
+use trueup_hcl::FixedSchema;
 use trueup_model::{Constraints, ProviderSource};
 
 use crate::{
     Config, Module, ModuleCall, ModuleNode, PassedProvider, ProviderName, ProviderRef, Repetition,
-    Requirement,
+    Requirement, ResourceBlock,
 };
 
 pub(crate) fn requirements<'a>(
@@ -18,14 +19,14 @@ pub(crate) fn requirements<'a>(
         modules.into_iter().filter(|it| seen.insert(std::ptr::from_ref(*it))).collect();
     let mut all = BTreeMap::new();
     let mut add = |source, span, constraints: Option<&Constraints>| {
-        let first = Requirement { constraints: Constraints::default(), span };
+        let first = Requirement { constraints: Constraints::default(), span, uses_store: false };
         let requirement = all.entry(source).or_insert(first);
         constraints.into_iter().for_each(|more| requirement.constraints.merge(more));
     };
     for required in modules.iter().flat_map(|module| module.required_providers.values()) {
         add(required.source.clone(), required.span, Some(&required.constraints));
     }
-    for module in modules {
+    for module in &modules {
         for block in module.providers.values() {
             add(module.provider_source(&block.name.local_name), block.span, block.version.as_ref());
         }
@@ -33,7 +34,19 @@ pub(crate) fn requirements<'a>(
             add(module.provider_source(&resource.provider.name.local_name), resource.span, None);
         }
     }
+    if modules.iter().flat_map(|it| it.resources.values()).any(has_store) {
+        all.iter_mut().for_each(|(source, it)| it.uses_store = source.is_builtin());
+    }
     all
+}
+
+fn has_store(resource: &ResourceBlock) -> bool {
+    const STORE: FixedSchema =
+        FixedSchema { blocks: &[("store", &[]), ("dynamic", &["type"])], ..FixedSchema::EMPTY };
+    // Errors in the body are reported when it is matched against the whole schema.
+    let blocks = || resource.body.partial_content(&STORE, &mut Diagnostics::new()).0.blocks;
+    &*resource.address.type_name == "terraform_data"
+        && blocks().iter().any(|it| it.generated_kind() == "store")
 }
 
 pub(super) fn check(

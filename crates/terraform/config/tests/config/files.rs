@@ -115,7 +115,10 @@ fn overrides_apply_in_order_one_argument_at_a_time() {
     assert!(
         matches!(&resource.repetition, Repetition::Count(it) if it.constant().unwrap() == Value::from(2))
     );
-    assert!(resource.prevent_destroy && matches!(resource.ignore_changes, Ignored::All));
+    assert!(
+        resource.prevent_destroy.as_ref().unwrap().as_bool() == Some(true)
+            && matches!(resource.ignore_changes, Ignored::All)
+    );
     assert_eq!(resource.create_before_destroy, Some(true));
 }
 

@@ -8,7 +8,7 @@ use trueup_config::{
 };
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{Body, Expr, Name, Traversal};
-use trueup_model::{BlockAddress, InstanceKey, ProviderAddress, ResourceMode};
+use trueup_model::{InstanceKey, ProviderAddress, ResourceMode};
 use trueup_value::Path;
 
 use super::reference::{self, ProviderFunction, named_output, path_of};
@@ -73,8 +73,7 @@ fn update_named_resources(graph: &mut ConfigGraph, id: NodeId) {
     let module = graph.nodes[id].module;
     if let NodeKind::Import(position) = graph.nodes[id].kind {
         let import = &graph.config[module].module.imports[position];
-        let to = BlockAddress { module: import.module_path(), resource: import.resource.clone() };
-        if let Some(target) = graph.find(&to) {
+        if let Some(target) = graph.find(&import.target(&graph.config[module].path)) {
             graph.nodes[target].edges.push(Edge { to: id, kind: EdgeKind::Reference });
         }
     }
@@ -151,7 +150,7 @@ impl<'a> Linker<'a> {
                 let import = &module.imports[*position];
                 let keys = import.module.iter().map(|(_, key)| key);
                 let optional = keys.chain([&import.key, &import.for_each]).flatten();
-                self.exprs(here, optional.chain([&import.id]));
+                self.exprs(here, optional.chain([import.by.expr()]));
             }
             NodeKind::Expand(child) => self.module_call(here, *child),
             NodeKind::Export(child, name) => {
@@ -194,6 +193,7 @@ impl<'a> Linker<'a> {
         self.exprs(here, block.repetition.expr().filter(|_| reads_each));
         let unread = block.repetition.expr().filter(|_| !reads_each);
         self.edges_only(|it| it.exprs(here, condition_exprs(&block.preconditions).chain(unread)));
+        self.edges_only(|it| it.exprs(here, &block.prevent_destroy));
         if let Some(ProviderKey::OfResource(key)) = &resource.provider.key {
             self.exprs(here, [key]);
         }

@@ -86,7 +86,7 @@ pub(crate) enum NodeKind {
     Resource(Box<ResourceNode>),
     Provider(Box<ProviderNode>),
     Check(Str),
-    /// The `import` block at this position in the root module's list.
+    /// The `import` block at this position in its module's list.
     Import(usize),
     /// The start of a module call. It evaluates the call's `count` or `for_each` and carries its
     /// `depends_on`. Every node inside the module depends on it.

@@ -48,7 +48,7 @@ pub(super) fn create(
     let modules = config.modules.iter().map(|_| Default::default()).collect();
     let (nodes, providers, order, function_providers) = Default::default();
     let graph = ConfigGraph { config, nodes, modules, providers, order, function_providers };
-    let mut builder = NodeBuilder { graph, catalogs, problems };
+    let mut builder = NodeBuilder { graph, catalogs, importers: BTreeMap::new(), problems };
     builder.graph.config.clone().modules.iter().for_each(|module| builder.add_module(module));
     builder.graph
 }
@@ -56,6 +56,8 @@ pub(super) fn create(
 struct NodeBuilder<'a> {
     graph: ConfigGraph,
     catalogs: Catalogs,
+    /// The outermost module that imports into each resource. Callers are added before their modules.
+    importers: BTreeMap<BlockAddress, ModuleId>,
     problems: &'a mut Diagnostics,
 }
 
@@ -81,7 +83,10 @@ impl NodeBuilder<'_> {
             self.add(id, NodeKind::Check(name.clone()), check.span);
         }
         for (position, import) in module.imports.iter().enumerate() {
-            self.add(id, NodeKind::Import(position), import.span);
+            // As in Terraform, a module's block gives way to a caller's for the same resource.
+            if *self.importers.entry(import.target(&tree.path)).or_insert(id) == id {
+                self.add(id, NodeKind::Import(position), import.span);
+            }
         }
         self.graph.modules[id.0].nodes = first..self.graph.nodes.len();
     }

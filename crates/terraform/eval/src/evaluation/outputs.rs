@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use trueup_config::{ModuleId, Repetition};
+use trueup_config::{ModuleId, Output as OutputBlock, Repetition};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::{InstanceKey, Mode, Output, ProgramOutcome};
 use trueup_value::{Marks, Str, Type, Value};
@@ -23,7 +23,7 @@ pub(super) fn evaluate(
 ) -> Result<Value, Diagnostics> {
     let (output, object) = (&scope.module().outputs[name], (node, &InstanceKey::None));
     scope.check(object, ConditionKind::OutputPrecondition, &output.preconditions)?;
-    let value = output.value.evaluate(scope)?;
+    let value = converted(output, output.value.evaluate(scope)?)?;
     let (marks, is_root) = (value.deep_marks(), node.module.parent.is_none());
     let (sensitive, ephemeral) = (output.sensitive, output.ephemeral);
     if marks.ephemeral && !ephemeral {
@@ -44,6 +44,21 @@ pub(super) fn evaluate(
         return Err(problem.at(output.value.span()).hint("Change its value.").into());
     }
     Ok(value.with_marks(&Marks { sensitive, ephemeral, ..Marks::default() }))
+}
+
+/// Converts an output's value to its `type`, if it has one.
+fn converted(output: &OutputBlock, value: Value) -> Result<Value, Diagnostic> {
+    let Some(constraint) = &output.constraint else { return Ok(value) };
+    // Mark the value before converting it, so that an error does not name the keys of a secret.
+    let marks =
+        Marks { sensitive: output.sensitive, ephemeral: output.ephemeral, ..Marks::default() };
+    constraint.convert(&value.with_marks(&marks)).map_err(|reason| {
+        let detail =
+            format!("The value does not fit the type of the output {:?}: {reason}.", output.name);
+        Diagnostic::error("Invalid output value", detail)
+            .at(output.value.span())
+            .hint(format!("Give a value of the type {}.", constraint.ty))
+    })
 }
 
 /// If a test overrides the module instance of `node`, returns what stands in for the node's value.
@@ -78,8 +93,12 @@ pub(super) fn module_call_value(
         Some(name) => all.get_key_value(name).into_iter().collect(),
         None => all.iter().collect(),
     };
+    let declared = &evaluation.graph.config[module].module.outputs;
+    let one = Type::object(outputs.iter().map(|(name, _)| {
+        let constraint = declared[*name].constraint.as_ref();
+        (Str::clone(name), constraint.map_or(Type::Dynamic, |it| it.ty.without_optional()))
+    }));
     if evaluation.phase.is_validate() {
-        let one = Type::object(outputs.iter().map(|(name, _)| (Str::clone(name), Type::Dynamic)));
         return Value::unknown(match evaluation.graph.repetition(call.id) {
             Repetition::Count(_) => Type::list(one),
             Repetition::ForEach(_) => Type::map(one),
@@ -92,7 +111,15 @@ pub(super) fn module_call_value(
         Value::object(outputs.iter().map(|(name, id)| (Str::clone(name), value(**id))))
     };
     let expansion = evaluation.expansion(&call).unwrap_or(Expansion::Unknown);
-    expansion.assemble(|key| children.get(key).map_or_else(unknown, object_of))
+    let value = expansion.assemble(|key| children.get(key).map_or_else(unknown, object_of));
+    // As in Terraform, the instances form a list or a map if every output has a full type.
+    let collection = match expansion {
+        _ if only.is_some() || outputs.is_empty() || one.has_dynamic() => return value,
+        Expansion::Count(_) => Type::list(one),
+        Expansion::Each(_) => Type::map(one),
+        _ => return value,
+    };
+    value.convert(&collection).unwrap_or(value)
 }
 
 /// Collects the root module's outputs and the results of conditions at the end of a plan or apply.

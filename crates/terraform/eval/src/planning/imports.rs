@@ -7,22 +7,17 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::{Import, InstanceAddress};
 
 use super::prior_instances::PriorInstances;
-use crate::evaluation::Evaluation;
-use crate::import_blocks;
+use crate::import_blocks::ImportInModule;
 
 /// The imports that no instance has taken yet, each with the span of its `to` argument.
 #[derive(Default)]
 pub(super) struct PendingImports(RefCell<BTreeMap<InstanceAddress, (Import, Option<Span>)>>);
 
 impl PendingImports {
-    /// Adds the imports of the root module's `import` block at `position`.
-    pub(super) fn add_block(
-        &self,
-        evaluation: &Evaluation,
-        position: usize,
-    ) -> Result<(), Diagnostics> {
-        let block = &evaluation.graph.config.root().module.imports[position];
-        for (to, import) in import_blocks::evaluate(evaluation, block)? {
+    /// Adds the imports of one block in one instance of its module.
+    pub(super) fn add_block(&self, import: &ImportInModule) -> Result<(), Diagnostics> {
+        let block = import.block;
+        for (to, import) in import.evaluate()? {
             if self.0.borrow_mut().insert(to.clone(), (import, Some(block.to_span))).is_some() {
                 let summary = format!("Duplicate import configuration for \"{to}\"");
                 let problem = Diagnostic::error(summary, "An instance can import only one object.");

@@ -40,6 +40,7 @@ use crate::async_evaluator::AsyncEvaluator;
 use crate::config_graph::{NodeId, NodeKind};
 use crate::context::CommandContext;
 use crate::evaluation::{Evaluation, NodeInstance, Phase, program_outcome};
+use crate::import_blocks::ImportInModule;
 use crate::selection::{Leftover, Selection};
 use barriers::Barriers;
 use imports::PendingImports;
@@ -266,7 +267,10 @@ impl Planning {
         let runs_imports = self.mode == Mode::Normal || self.options().only_fetches;
         match graph.nodes[id].kind {
             NodeKind::Import(position) if runs_imports && !is_postponed && result.is_ok() => {
-                self.imports.add_block(evaluation, position).map_err(|it| evaluation.halt(it))
+                modules.nodes(id).iter().try_for_each(|node| {
+                    let block = ImportInModule::new(evaluation, &node.module, position);
+                    self.imports.add_block(&block).map_err(|it| evaluation.halt(it))
+                })
             }
             _ => result,
         }

@@ -13,6 +13,7 @@ use trueup_model::{InstanceAddress, InstanceKey, Mode, Reason, Removal, RemovalA
 use super::later_round::LaterRound;
 use crate::config_graph::ConfigGraph;
 use crate::evaluation::{Evaluation, Expansion, NodeInstance};
+use crate::protection;
 use crate::removed_blocks::removed_block;
 use crate::selection::{Leftover, Selection};
 
@@ -106,7 +107,11 @@ impl Removals {
         let (info, block) = id.and_then(|id| self.graph.resource(id)).unzip();
         let node = evaluation.modules.block_of(address);
         let resource = node.as_ref().and_then(|node| evaluation.resource(node).ok());
-        let prevent_destroy = block.is_some_and(|it| it.prevent_destroy);
+        let skip_destroy = self.skip_destroy(address, block);
+        let prevent_destroy = || {
+            skip_destroy != Some(true)
+                && protection::of_instance(evaluation, address).unwrap_or(true)
+        };
         // A reason in a destroy tells the engine that the refresh drops this data source.
         let is_dropped = !address.is_managed() && self.is_dropped_by_refresh(evaluation, address);
         let reason = (self.mode == Mode::Normal || is_dropped)
@@ -114,9 +119,9 @@ impl Removals {
         let action = match is_dropped || self.is_allowed(evaluation, address, is_deposed) {
             false => RemovalAction::Untouched,
             _ if id.is_some_and(|id| later.contains(id)) => {
-                RemovalAction::Later { prevent_destroy }
+                RemovalAction::Later { prevent_destroy: prevent_destroy() }
             }
-            _ if prevent_destroy => RemovalAction::Protected,
+            _ if prevent_destroy() => RemovalAction::Protected,
             _ if block.is_none() && self.is_forgotten(address) => RemovalAction::Forget(reason),
             _ => RemovalAction::Delete(reason),
         };
@@ -128,7 +133,22 @@ impl Removals {
             provider: provider.map(|it| it.address.clone()),
             // As in OpenTofu, the state decides this even if the block still exists.
             create_before_destroy: None,
+            skip_destroy,
             meta: resource.and_then(|it| it.provider_meta(&mut Diagnostics::new())),
+        }
+    }
+
+    /// What the configuration says about `destroy = false`. Once the state has that mark, only a
+    /// `removed` block that asks for a destroy overrules it.
+    fn skip_destroy(
+        &self,
+        address: &InstanceAddress,
+        block: Option<&ResourceBlock>,
+    ) -> Option<bool> {
+        match block {
+            Some(block) => block.skip_destroy.then_some(true),
+            None if self.mode == Mode::Destroy => None,
+            None => removed_block(&self.graph.config, &address.block())?.1.destroy.then_some(false),
         }
     }
 

@@ -13,6 +13,7 @@ use trueup_value::Value;
 use super::Planning;
 use super::unknown_settings::pending_settings;
 use crate::evaluation::{Certainty, Expansion, ModuleResource, NodeInstance, value_in_state};
+use crate::protection;
 
 /// Plans a resource block in one instance of its module. The block's instances wait for
 /// `also_after`, as well as for what the block refers to.
@@ -206,7 +207,11 @@ impl BlockPlanner<'_> {
         let lifecycle = Lifecycle {
             create_before_destroy: is_managed
                 && planning.selection.creates_first(&resource.evaluation.graph, resource.node.id),
-            prevent_destroy: block.prevent_destroy,
+            prevent_destroy: match &block.prevent_destroy {
+                Some(expr) => protection::evaluate(expr, &scope)?.unwrap_or(true),
+                None => false,
+            },
+            skip_destroy: block.skip_destroy,
             provisioned: block.provisioners.iter().any(|it| !it.on_destroy),
             // Provisioners, triggers and preconditions read values that are not among the inputs,
             // so the engine must not cut any of this instance's dependencies.

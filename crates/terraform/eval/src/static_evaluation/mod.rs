@@ -126,7 +126,9 @@ impl StaticEvaluator {
                 let output = &module.outputs[name];
                 let (sensitive, ephemeral) = (output.sensitive, output.ephemeral);
                 let marks = Marks { sensitive, ephemeral, ..Marks::default() };
-                evaluate(&output.value).with_marks(&marks)
+                let value = evaluate(&output.value);
+                let converted = output.constraint.as_ref().and_then(|it| it.convert(&value).ok());
+                converted.unwrap_or(value).with_marks(&marks)
             }
             NodeKind::Resource(_) => self.resource(node)?,
             NodeKind::Provider(provider) => {

@@ -20,7 +20,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::new("coalesce", [], Type::Dynamic, coalesce).variadic(candidates()),
         Function::new("coalescelist", [], Type::Dynamic, coalescelist)
             .variadic(candidates().flow(MarkFlow::Origins)),
-        Function::new("contains", [any("list"), any("value")], Type::Bool, contains),
+        Function::new("contains", [any("list"), any("value").or_null()], Type::Bool, contains),
         Function::generic(
             "element",
             [any("list").per_element(), number("index")],

@@ -299,5 +299,5 @@ fn unexpected_block(kind: &Name, schema: &dyn Schema) -> Diagnostic {
 
 fn spelling_hint(name: &str, schema: &dyn Schema) -> String {
     did_you_mean(name, schema.names())
-        .unwrap_or_else(|| "Remove it, or move it to the block that it belongs in.".into())
+        .unwrap_or_else(|| "Check its name, and which block it belongs in.".into())
 }

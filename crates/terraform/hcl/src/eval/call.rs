@@ -21,6 +21,9 @@ struct Arguments<'a> {
 impl<'a> Evaluator<'a> {
     pub(super) fn call(&mut self, call: &'a Call, span: Span) -> Value {
         let Some(scope) = self.scope else { return self.fail(span, Cause::NoFunctions) };
+        if call.is_conversion() {
+            return self.call_convert(call, span);
+        }
         let before = self.problems.len();
         let arguments = match self.arguments(call) {
             Ok(arguments) => arguments,

@@ -20,7 +20,7 @@ pub(super) struct EvalError {
 pub(super) enum Cause {
     Reference(Failure),
     Call(Failure),
-    /// A syntax error in the template inside a JSON string.
+    /// A syntax error in the template inside a JSON string, or in the type given to `convert`.
     Syntax(Diagnostics),
     NoVariables,
     NoFunctions,
@@ -39,6 +39,8 @@ pub(super) enum Cause {
     DuplicateProperty(Value),
     NothingSucceeded(Vec<EvalError>),
     CanArity,
+    ConvertArity,
+    NotConvertible(ValueError),
 }
 
 impl Cause {
@@ -139,6 +141,20 @@ impl EvalError {
                 "The function can takes exactly one argument.",
                 "Write can(expression).",
             ),
+            Cause::ConvertArity => error(
+                "Wrong number of function arguments",
+                "The function convert takes a value and a type.",
+                "Write it like convert(value, list(string)).",
+            ),
+            Cause::NotConvertible(reason) => {
+                // The reason may quote a key of the value.
+                let reason = match self.hides_values {
+                    true => "it does not fit the type".into(),
+                    false => reason.to_string(),
+                };
+                let detail = format!("Invalid value for \"value\" parameter of convert: {reason}.");
+                error("Invalid function argument", detail, "Change the value or the type.")
+            }
         };
         diagnostic.span.get_or_insert(self.span);
         diagnostic.into()

@@ -11,6 +11,7 @@ use std::collections::{HashMap, VecDeque};
 use trueup_value::{Extent, Value};
 
 use super::Evaluator;
+use crate::analysis::CONVERT;
 use crate::expr::{Accessor, ExprKind};
 use crate::{Expr, LAZY_FUNCTIONS};
 
@@ -65,7 +66,8 @@ impl Memo {
     /// evaluation has no inputs and caches nothing, because most expressions are evaluated only
     /// once.
     fn record(&self, expr: &Expr, inputs: Option<Vec<Value>>, result: &Value) {
-        let is_pure = |name: &str| LAZY_FUNCTIONS.contains(&name) || (self.is_pure)(name);
+        let is_pure =
+            |name: &str| LAZY_FUNCTIONS.contains(&name) || name == CONVERT || (self.is_pure)(name);
         let mut expensive = self.expensive.borrow_mut();
         let expensive = expensive.entry(expr.address()).or_insert_with(|| CachedResults {
             _expr: expr.clone(),

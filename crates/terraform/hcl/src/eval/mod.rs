@@ -11,6 +11,7 @@
 mod access;
 mod call;
 mod conditional;
+mod convert;
 mod error;
 mod failure;
 mod iteration;

@@ -11,7 +11,7 @@ pub trait Scope {
     /// number of steps consumed. The evaluator applies the remaining steps.
     fn resolve(&self, reference: &Traversal) -> Result<(Value, usize), Failure>;
 
-    /// Calls any function except `try` and `can`. The implementation must pass the arguments' marks
+    /// Calls any function except `try`, `can` and `convert`. The implementation must pass the arguments' marks
     /// on to the result.
     fn call(&self, name: &str, arguments: Vec<Value>) -> Result<Value, Failure>;
 

@@ -104,13 +104,14 @@ impl Executor<'_> {
 
         let upload = handle.upload(&sent_prior.value, planned, adjustments);
         let provisions = creates && lifecycle.provisioned;
-        let mut untainted = None;
+        let (mut untainted, mut is_recorded) = (None, false);
         let edits_for = |result: Option<&ProviderObject>, succeeded: bool| {
             if !provisions {
                 // Releasing the slot now lets the next call's intent share this result's disk sync.
                 task.slot.take();
             }
             let Some(result) = result else { return Ok(Vec::new()) };
+            is_recorded = true;
             let object = if succeeded {
                 let baseline = old.as_ref().and_then(|object| object.baseline.clone());
                 let baseline = handle.baseline_after(upload, baseline, &prior.value, &result.value);
@@ -131,8 +132,13 @@ impl Executor<'_> {
         };
         let request = handle.apply_request(&sent_prior.value, &proposal.planned, inputs);
         let start = || handle.start_activity(activity, &prior.value);
-        let (result, activity) =
-            self.writer.call(handle, (change, action), request, start, edits_for).await?;
+        let called = self.writer.call(handle, (change, action), request, start, edits_for).await;
+        // The old object is forgotten by the record of the new one, so a create that fails without
+        // leaving an object leaves the old one in the state.
+        if is_recorded && change.action == Action::ForgetThenCreate {
+            self.notify_done(change, Activity::Forget);
+        }
+        let (result, activity) = called?;
         let (result, untainted) = result.zip(untainted).ok_or(Halted)?;
         if provisions {
             self.phase.report(self.program.provision(&address.instance, &result.value).await)?;
@@ -144,10 +150,10 @@ impl Executor<'_> {
 
     /// Gives an object the dependencies and lifecycle settings that the program now declares.
     fn with_lifecycle(&self, change: &Change, object: Object) -> Object {
-        let Lifecycle { create_before_destroy, ref memo, .. } = change.lifecycle;
+        let Lifecycle { create_before_destroy, skip_destroy, ref memo, .. } = change.lifecycle;
         let final_memo = self.program.imperative().and_then(|it| it.memo(&change.address.instance));
         let (memo, dependencies) = (final_memo.or(memo.clone()), change.dependencies.clone());
-        Object { tainted: false, dependencies, create_before_destroy, memo, ..object }
+        Object { tainted: false, dependencies, create_before_destroy, skip_destroy, memo, ..object }
     }
 
     /// Deposes the old object of a create-before-destroy replacement. The edit goes into the record

@@ -111,13 +111,15 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a mapping. A later key replaces an earlier one, even if the later one comes from a
-    /// `<<` merge.
+    /// `<<` merge. The same holds among the mappings of one merge, as in OpenTofu, although the
+    /// YAML specification lets the first of them win.
     fn mapping(&mut self, depth: usize) -> Read {
         let mut entries = BTreeMap::new();
         loop {
             let key = match self.next()? {
                 Event::MappingEnd => return Ok(Value::object(entries)),
                 Event::Scalar(text, _, _, None) if text == "<<" => None,
+                Event::Scalar(_, _, _, tag) if core_tag(tag.as_deref())? == "merge" => None,
                 Event::Scalar(text, style, _, tag) => Some(key(&text, style, tag.as_deref())?),
                 _ => return Err("a key must be a string".into()),
             };
@@ -125,8 +127,12 @@ impl<'a> Reader<'a> {
             let value = self.node(event, depth)?;
             match key {
                 Some(key) => _ = entries.insert(key, value),
-                None => entries
-                    .extend(value.as_entries().ok_or("only a mapping can be merged")?.clone()),
+                None => {
+                    for merged in value.as_items().unwrap_or(std::slice::from_ref(&value)) {
+                        let refusal = "only a mapping or a sequence of mappings can be merged";
+                        entries.extend(merged.as_entries().ok_or(refusal)?.clone());
+                    }
+                }
             }
         }
     }
