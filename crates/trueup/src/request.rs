@@ -44,9 +44,28 @@ pub(crate) fn request(
     let repair: Vec<InstanceAddress> = addresses(args.values(&flags::REPAIR))?;
     Arguments::exclusive(destroy && !repair.is_empty(), "-destroy", "-repair")?;
     Arguments::exclusive(refresh_only && !repair.is_empty(), "-refresh-only", "-repair")?;
-    let flagged = destroy.then_some(Mode::Destroy).or(refresh_only.then_some(Mode::RefreshOnly));
-    let mode = mode.or(flagged).unwrap_or_default();
-    Ok(RunRequest { mode, refresh, replace, repair, scope: scope(context)? })
+    let scope = scope(context)?;
+    let invokes = scope.invoke.is_some();
+    Arguments::exclusive(invokes && destroy, "-invoke", "-destroy")?;
+    Arguments::exclusive(invokes && !replace.is_empty(), "-invoke", "-replace")?;
+    Arguments::exclusive(invokes && !repair.is_empty(), "-invoke", "-repair")?;
+    let changes_nothing = (refresh_only || invokes).then_some(Mode::RefreshOnly);
+    let mode = mode.or(destroy.then_some(Mode::Destroy)).or(changes_nothing).unwrap_or_default();
+    Ok(RunRequest { mode, refresh, replace, repair, scope })
+}
+
+fn invoked_action(args: &Arguments) -> Result<Option<Target>, Diagnostics> {
+    let problem = match &addresses::<Target>(args.values(&flags::INVOKE))?[..] {
+        [] => return Ok(None),
+        [action] if action.is_action() => return Ok(Some(action.clone())),
+        [other] => flags::INVOKE
+            .invalid(format!("{other} is not an action"))
+            .hint("Write its address as action.TYPE.NAME."),
+        _ => flags::INVOKE
+            .invalid("Only one action can be invoked at a time")
+            .hint("Run the command once for each."),
+    };
+    Err(problem.into())
 }
 
 fn scope(context: &CommandContext) -> Result<Scope, Diagnostics> {
@@ -59,7 +78,15 @@ fn scope(context: &CommandContext) -> Result<Scope, Diagnostics> {
         return Err(problem.hint("To plan everything, leave the flag out.").into());
     }
     Arguments::exclusive(!targets.is_empty() && !excludes.is_empty(), "-target", "-exclude")?;
-    Ok(Scope { targets, excludes, ..Scope::default() })
+    for (flag, named) in [(&flags::TARGET, &targets), (&flags::EXCLUDE, &excludes)] {
+        if let Some(action) = named.iter().find(|it| it.is_action()) {
+            let problem = flag.invalid(format!("{action} is an action"));
+            return Err(problem.hint("Name a resource that triggers it, or use -invoke.").into());
+        }
+    }
+    let invoke = invoked_action(&context.args)?;
+    Arguments::exclusive(invoke.is_some() && !excludes.is_empty(), "-invoke", "-exclude")?;
+    Ok(Scope { targets, excludes, invoke, ..Scope::default() })
 }
 
 pub(crate) fn addresses<T: FromStr<Err = AddressError>>(

@@ -19,6 +19,7 @@ from .calls import OPERATOR_KEY, Call, decode
 from .eks import Eks
 from .faults import Fault, error_code, error_reply
 from .fidelity import CODE_PATH, Fidelity, download_code
+from .invocations import invoke
 from .kubernetes import ConfigMaps
 from .notifications import NOTIFICATION_ACTIONS, Notifications
 from .rules import ACCOUNT, REGION, Rules
@@ -120,6 +121,8 @@ class StrictAws:
                 return download_code(request)
             if call.action.startswith(NOTIFICATION_ACTIONS):
                 return self._notifications.handle(call.params["Bucket"], request)
+            if (call.service, call.action) == ("lambda", "Invoke"):
+                return invoke(call, self.rules)
             if call.service not in _SERVICES or call.action.startswith(_DELIVERING):
                 return error_reply(call, "UnsupportedOperation", "not served by strict AWS")
             if access := self.eks.serve_access(call, request):

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use trueup_model::plan::Change;
+use trueup_model::invocation::{Invocation, InvocationStage};
+use trueup_model::plan::{Change, Plan};
 use trueup_model::{Action, Activity, Event, Mode, ObjectAddress, Provisioning};
 
 use crate::escape::one_line;
@@ -17,10 +18,22 @@ pub struct Tally {
     pub destroyed: usize,
     pub imported: usize,
     pub forgotten: usize,
+    pub invoked: usize,
+    /// How many of the invocations failed.
+    pub failed_invocations: usize,
 }
 
 impl Tally {
+    /// A tally of a plan's invocations, to which its changes have yet to be added.
+    pub(crate) fn of_invocations(plan: &Plan) -> Self {
+        Self { invoked: plan.invocations.len(), ..Self::default() }
+    }
+
     pub fn record(&mut self, event: &Event) {
+        if let Event::Invocation { stage, .. } = event {
+            self.invoked += usize::from(*stage == InvocationStage::Started);
+            self.failed_invocations += usize::from(matches!(stage, InvocationStage::Failed(_)));
+        }
         let Event::Finished { activity, .. } = event else { return };
         match activity {
             Activity::Create => self.added += 1,
@@ -28,7 +41,7 @@ impl Tally {
             Activity::Delete => self.destroyed += 1,
             Activity::Import => self.imported += 1,
             Activity::Forget => self.forgotten += 1,
-            Activity::Refresh | Activity::Widen | Activity::Read => {}
+            Activity::Refresh | Activity::Widen | Activity::Read | Activity::Invoke => {}
             Activity::Open | Activity::Renew | Activity::Close => {}
         }
     }
@@ -42,7 +55,18 @@ impl Tally {
     }
 
     pub(crate) fn planned_in_words(&self) -> String {
-        self.in_words(["to import", "to add", "to change", "to destroy", "to forget"])
+        let changes =
+            self.in_words(["to import", "to add", "to change", "to destroy", "to forget"]);
+        changes + &self.invocations_in_words("to invoke")
+    }
+
+    /// The sentence about invocations, if there are any. It starts by ending the sentence before it.
+    fn invocations_in_words(&self, label: &str) -> String {
+        match (self.invoked, self.failed_invocations) {
+            (0, _) => String::new(),
+            (all, 0) => format!(". Actions: {all} {label}"),
+            (all, failed) => format!(". Actions: {all} {label}, {failed} failed"),
+        }
     }
 
     /// Formats the counts with these labels. Imports and forgets are left out if there are none.
@@ -61,11 +85,14 @@ impl Tally {
 
 /// The "Apply complete!" line, without a newline.
 pub fn apply_summary(tally: &Tally, mode: Mode, color: Color) -> String {
+    let actions = tally.invocations_in_words("invoked");
     let text = match mode {
-        Mode::Destroy => format!("Destroy complete! Resources: {} destroyed.", tally.destroyed),
+        Mode::Destroy => {
+            format!("Destroy complete! Resources: {} destroyed{actions}.", tally.destroyed)
+        }
         Mode::Normal | Mode::RefreshOnly => {
             let words = ["imported", "added", "changed", "destroyed", "forgotten"];
-            format!("Apply complete! Resources: {}.", tally.in_words(words))
+            format!("Apply complete! Resources: {}{actions}.", tally.in_words(words))
         }
     };
     color.headline(Style::Green, text)
@@ -106,6 +133,9 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
             line(instance, format!("Provisioning with '{name}'..."))
         }
         Event::Provisioner { .. } => return None,
+        Event::Invocation { invocation, stage } => {
+            return invocation_line(invocation, stage, color);
+        }
         Event::PreparingImport { instance, id } => {
             line(instance, format!("Preparing import...{}", id_suffix(id)))
         }
@@ -119,6 +149,29 @@ pub fn event_line(event: &Event, color: Color) -> Option<String> {
         Event::CommandOutput { instance, label, line } => {
             let prefix = color.bold(one_line(format_args!("{instance} ({label}):")));
             format!("{prefix} {}", one_line(line.trim_end()))
+        }
+    })
+}
+
+/// An action's message may have several lines. Each gets the prefix, so that none can pass for one of
+/// trueup's own.
+fn invocation_line(
+    invocation: &Invocation,
+    stage: &InvocationStage,
+    color: Color,
+) -> Option<String> {
+    let invocation = one_line(invocation);
+    Some(match stage {
+        InvocationStage::Started => color.bold(format_args!("Action started: {invocation}")),
+        InvocationStage::Progress(message) => {
+            let prefix = color.bold(format_args!("Action {invocation}:"));
+            let lines = message.lines().map(str::trim_end).filter(|it| !it.is_empty());
+            let lines: Vec<_> = lines.map(|it| format!("{prefix} {}", one_line(it))).collect();
+            return (!lines.is_empty()).then(|| lines.join("\n"));
+        }
+        InvocationStage::Finished => color.bold(format_args!("Action complete: {invocation}")),
+        InvocationStage::Failed(error) => {
+            color.headline(Style::Red, format!("Action failed: {invocation} - {}", one_line(error)))
         }
     })
 }
@@ -148,6 +201,7 @@ fn words(activity: Activity) -> (&'static str, Option<&'static str>) {
         Activity::Widen => ("Widening to the old and new permissions", Some("Widening")),
         Activity::Delete => ("Destroying", Some("Destruction")),
         Activity::Forget => ("Forgetting", None),
+        Activity::Invoke => ("Invoking", None),
         Activity::Open => ("Opening", Some("Open")),
         Activity::Renew => ("Renewing", Some("Renew")),
         Activity::Close => ("Closing", Some("Close")),

@@ -197,6 +197,7 @@ pub(crate) fn mode_name(mode: ResourceMode) -> &'static str {
         ResourceMode::Managed => "managed",
         ResourceMode::Data => "data",
         ResourceMode::Ephemeral => "ephemeral",
+        ResourceMode::Action => "action",
     }
 }
 

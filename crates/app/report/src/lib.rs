@@ -20,6 +20,8 @@ mod excerpt;
 mod findings;
 mod generated;
 mod html;
+mod invocation_text;
+mod invocations_json;
 mod json;
 mod listing;
 mod markdown;

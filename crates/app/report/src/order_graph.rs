@@ -76,7 +76,7 @@ impl Drawing {
         let rule = |at: usize| {
             plan.order.inferred.get(at).map(|it| one_line(&it.rule)).unwrap_or_default()
         };
-        for (to, node) in plan.graph.iter().enumerate().filter(|(_, it)| it.operation.is_some()) {
+        for (to, node) in plan.graph.iter().enumerate().filter(|(_, it)| !it.is_barrier()) {
             for edge in &node.after {
                 let arrow = match edge.cause {
                     EdgeCause::Inferred(at) => Arrow::Inferred(rule(at)),
@@ -163,6 +163,12 @@ impl Arrow {
 }
 
 pub(crate) fn step_of(plan: &Plan, node: &Node) -> Option<OrderedStep> {
+    if let Some(planned) = node.invocation.and_then(|at| plan.invocations.get(at)) {
+        return Some(OrderedStep {
+            address: planned.invocation.action.current(),
+            step: Step::Invoke,
+        });
+    }
     let operation = node.operation?;
     let address = plan.changes.get(operation.change)?.address.clone();
     Some(OrderedStep { address, step: operation.step })

@@ -221,5 +221,6 @@ pub(crate) fn verb(step: Step) -> &'static str {
         Step::Widen => "widen",
         Step::Delete => "destroy",
         Step::Forget => "forget",
+        Step::Invoke => "invoke",
     }
 }

@@ -54,6 +54,7 @@ pub fn plan_json(
         .raw("planned_values", planned_values(plan, schemas)?)
         .filled("resource_drift", array(drift))
         .filled("resource_changes", array(changes.into_iter().map(|it| it.1)))
+        .filled("action_invocations", crate::invocations_json::invocations_json(plan)?)
         .filled("output_changes", outputs.collect::<JsonResult>()?)
         .maybe("prior_state", prior.transpose()?)
         .maybe("configuration", context.configuration.as_ref())

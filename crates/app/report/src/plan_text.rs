@@ -13,6 +13,7 @@ use crate::change_text::{change_text, drift_text, symbol};
 use crate::diff::{Edit, Layout, Pair, PathTree, Shape, Writer};
 use crate::escape::one_line;
 use crate::findings::{findings_text, has_unrepaired_drift};
+use crate::invocation_text::{requested_text, triggered_text};
 use crate::order_text::order_text;
 use crate::outermost_first;
 use crate::schemas::Schemas;
@@ -34,7 +35,8 @@ pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
     let shown = plan.changes.iter().filter(|it| is_shown(plan, it));
     let changes = outermost_first(shown, |it| &it.address.instance);
     let outputs = output_changes(&plan.outputs, color);
-    let has_nothing_to_show = outputs.is_empty() && changes.is_empty();
+    let has_steps = !changes.is_empty() || !plan.invocations.is_empty();
+    let has_nothing_to_show = outputs.is_empty() && !has_steps;
 
     let mut out = drift_section(plan, schemas, color)?;
     if !out.is_empty() {
@@ -46,14 +48,15 @@ pub fn plan_text(plan: &Plan, schemas: &Schemas, color: Color) -> Result<String,
     if has_nothing_to_show && plan.waiting.is_empty() {
         return Ok(out + &findings_text(plan, color) + &no_changes(plan, color));
     }
-    if !changes.is_empty() {
+    if has_steps {
         out += &actions_section(plan, &changes, schemas, color)?;
+        out += &requested_text(plan, schemas, color)?;
     } else {
         out += &findings_text(plan, color);
     }
     if !outputs.is_empty() {
         out += &format!("\nChanges to Outputs:{outputs}\n");
-        if changes.is_empty() && !plan.errored {
+        if !has_steps && !plan.errored {
             out += "\nYou can apply this plan to save these new output values to the trueup\n\
                     state, without changing any real infrastructure.\n";
         }
@@ -149,9 +152,10 @@ fn actions_section(
         true => "\ntrueup planned the following actions, but then encountered a problem:\n",
         false => "\ntrueup will perform the following actions:\n",
     };
-    let mut tally = Tally::default();
+    let mut tally = Tally::of_invocations(plan);
     for change in changes {
         out.extend(["\n", &change_text(change, cause_notes(plan, change), schemas, color)?]);
+        out += &triggered_text(plan, change, schemas, color)?;
         tally.plan(change);
     }
     out += &findings_text(plan, color);

@@ -22,14 +22,19 @@ fn provider(catalog: &dyn Catalog) -> Result<JsonObject, Diagnostic> {
         .filled("resource_schemas", resources(catalog, ResourceMode::Managed)?)
         .filled("data_source_schemas", resources(catalog, ResourceMode::Data)?)
         .filled("ephemeral_resource_schemas", resources(catalog, ResourceMode::Ephemeral)?)
-        .filled("functions", functions.collect::<JsonObject>()))
+        .filled("functions", functions.collect::<JsonObject>())
+        .filled("action_schemas", resources(catalog, ResourceMode::Action)?))
 }
 
 fn resources(catalog: &dyn Catalog, mode: ResourceMode) -> Result<JsonObject, Diagnostic> {
     let mut all = object();
     for name in catalog.resource_names(mode) {
         let schema = catalog.resource(mode, &name)?;
-        all = all.maybe(&name, schema.map(|it| versioned(it.version, &it.block)));
+        let schema = schema.map(|it| match mode {
+            ResourceMode::Action => object().raw("block", block(&it.block)),
+            _ => versioned(it.version, &it.block),
+        });
+        all = all.maybe(&name, schema);
     }
     Ok(all)
 }

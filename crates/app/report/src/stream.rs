@@ -2,6 +2,7 @@
 //!
 //! They contain no attribute except an object's id, and no sensitive output.
 
+mod invocations;
 mod plan;
 mod progress;
 mod testing;
@@ -111,6 +112,8 @@ fn summary(text: String, tally: &Tally, operation: &str) -> Message {
         .raw("import", tally.imported)
         .raw("remove", tally.destroyed)
         .raw("forget", tally.forgotten)
+        .maybe("action_invocation", Some(tally.invoked).filter(|count| *count > 0))
+        .maybe("action_fail", Some(tally.failed_invocations).filter(|count| *count > 0))
         .text("operation", operation);
     Message::new("change_summary", text, object().raw("changes", changes))
 }

@@ -106,7 +106,9 @@ impl InstalledProviders {
     pub async fn show_plan(&self, context: &Context, plan: &Plan) -> Result<(), Diagnostic> {
         let changed = plan.changes.iter().map(|change| &change.provider.source);
         let drifted = plan.drift.iter().map(|drift| &drift.provider.source);
-        context.ui.show_plan(plan, Box::pin(self.schemas(changed.chain(drifted)))).await
+        let invoked = plan.invocations.iter().map(|planned| &planned.provider.source);
+        let schemas = self.schemas(changed.chain(drifted).chain(invoked));
+        context.ui.show_plan(plan, Box::pin(schemas)).await
     }
 
     /// Loads schemas concurrently. Each key is the source under which the provider is installed,

@@ -16,10 +16,11 @@ use crate::plan_entry::PlanEntry;
 use crate::subjects::ProviderSettings;
 
 /// Checks a whole plan. Reports the violations as diagnostics, and returns them for the plan to
-/// keep.
+/// keep. `may_run_commands` says that actions or a later round may run commands which the entries do
+/// not show.
 pub(crate) fn inspect_plan(
     entries: &[PlanEntry],
-    has_more_rounds: bool,
+    may_run_commands: bool,
     phase: &Phase<'_>,
 ) -> Inspection {
     let Some(rules) = phase.session.rules else { return Inspection::default() };
@@ -29,8 +30,8 @@ pub(crate) fn inspect_plan(
         .iter()
         .filter(|it| it.declaration.is_some())
         .map(|it| settings.subject_of_entry(it));
-    // The forecasts may not show every provisioner of a later round, so assume that it has some.
-    let stage = CheckStage::Plan { runs_commands: has_more_rounds || changes().any(runs_commands) };
+    let stage =
+        CheckStage::Plan { runs_commands: may_run_commands || changes().any(runs_commands) };
     let mut inspection = rules.inspect(&Vec::from_iter(subjects), stage);
     let _ = report(&mut inspection.violations, phase);
     inspection
@@ -83,7 +84,8 @@ impl<'a> FinalChecks<'a> {
         let changes = || self.plan.changes.iter().filter(|change| !change.after.value.is_null());
         let settings = ProviderSettings::of(changes(), self.phase.session.program);
         let subjects: Vec<_> = changes().map(|change| settings.subject(change)).collect();
-        let stage = CheckStage::Start { runs_commands: changes().any(runs_commands) };
+        let runs_commands = !self.plan.invocations.is_empty() || changes().any(runs_commands);
+        let stage = CheckStage::Start { runs_commands };
         report(&mut self.inspect(&subjects, stage), self.phase)
     }
 

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use trueup_model::Action;
+use trueup_model::invocation::TriggerEvent;
 use trueup_model::plan::{Edge, EdgeCause, Plan, Step};
 use trueup_model::rules::Purpose;
 
@@ -15,7 +16,11 @@ pub(crate) fn required_nodes(plan: &Plan) -> HashSet<usize> {
         (None, Some((change, Step::Create))) => {
             edge.cause == EdgeCause::Replacement && change.action == Action::DeleteThenCreate
         }
-        (None, _) => false,
+        // An action that goes before the create waits for the delete as the create does.
+        (None, _) => {
+            let event = plan.invocation(node).and_then(|it| it.invocation.event());
+            edge.cause == EdgeCause::Replacement && event == Some(TriggerEvent::BeforeCreate)
+        }
     };
     let edges = |node: usize| plan.graph[node].after.iter();
     let mut pending: Vec<usize> =

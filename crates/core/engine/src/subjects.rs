@@ -52,6 +52,8 @@ impl<'a> ProviderSettings<'a> {
                 config: &it.config,
                 ..subject
             },
+            // An invocation that a delete triggers needs what is in force now, as a delete does.
+            None if entry.invocation.is_some() => RuleSubject { action: Action::Delete, ..subject },
             None => subject,
         }
     }

@@ -40,6 +40,15 @@ impl<L> Graph<L> {
         self.nodes[to].after.push((from, label));
     }
 
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The nodes that `node` waits for, with the labels of those edges.
+    pub fn edges_into(&self, node: usize) -> &[(usize, L)] {
+        &self.nodes[node].after
+    }
+
     /// For each node, the nodes that it waits for, with the labels of those edges.
     pub fn into_edges(self) -> impl Iterator<Item = Vec<(usize, L)>> {
         self.nodes.into_iter().map(|node| node.after)

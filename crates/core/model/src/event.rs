@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use crate::invocation::{Invocation, InvocationStage};
 use crate::{Action, InstanceAddress, ObjectAddress, Trace};
 
 /// Receives the events of a plan or an apply as they happen, so that it can show progress.
@@ -13,7 +14,7 @@ pub trait Observer {
 /// or if the id is sensitive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// The apply is about to run this many creates, updates, deletes and reads.
+    /// The apply is about to run this many creates, updates, deletes, reads and invocations.
     ApplyStarted {
         operations: usize,
     },
@@ -54,6 +55,11 @@ pub enum Event {
         instance: InstanceAddress,
         action: Action,
     },
+    /// The invocation of an action has started, reported its progress or ended.
+    Invocation {
+        invocation: Box<Invocation>,
+        stage: InvocationStage,
+    },
     /// One of an instance's provisioners has started or ended.
     Provisioner {
         instance: InstanceAddress,
@@ -88,6 +94,8 @@ pub enum Activity {
     Update,
     Delete,
     Forget,
+    /// An action is running. [`Event::Invocation`] reports its start and its end.
+    Invoke,
     /// This and the next two are the activities of an ephemeral resource.
     Open,
     Renew,

@@ -19,6 +19,7 @@ pub mod drift;
 mod duration;
 mod event;
 pub mod imperative;
+pub mod invocation;
 mod json;
 mod output;
 pub mod plan;

@@ -16,6 +16,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_value::{Path, Value};
 
 use crate::cause::{Link, Provenance};
+use crate::invocation::{Caller, DesiredInvocation};
 use crate::plan::Change;
 use crate::{
     Barrier, BlockAddress, InstanceAddress, Location, Mode, Provider, ProviderAddress, Reason,
@@ -90,6 +91,16 @@ pub trait Program: SourceLookup {
     /// The same for `ProgramRun::before_delete`, and an object that the plan deletes.
     fn unsupported_on_delete(&self, _: &InstanceAddress, _prior: &Value) -> Option<String> {
         None
+    }
+
+    /// The actions to invoke: those that the changes of `callers` trigger, or those that the user
+    /// asked for. The engine asks once it has planned every object. `end_plan` returns any errors.
+    async fn invocations(
+        &self,
+        _callers: &[Caller],
+        _planner: &dyn Planner,
+    ) -> Vec<DesiredInvocation> {
+        Vec::new()
     }
 
     /// The engine calls this at the end of every plan, failed or not, once it has finished with

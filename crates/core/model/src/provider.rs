@@ -94,12 +94,33 @@ pub trait Provider {
 
     async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Answer<()>;
 
+    /// Asks whether an action could be invoked with these arguments, some of which may be unknown.
+    async fn plan_action(&self, type_name: &str, _config: &Value) -> Answer<()> {
+        Answer::failed(no_action(type_name))
+    }
+
+    /// Runs an action to its end. `progress` gets each message that the action sends meanwhile,
+    /// without the secrets in it.
+    async fn invoke(
+        &self,
+        type_name: &str,
+        _config: &Value,
+        _progress: &dyn Fn(String),
+    ) -> Answer<()> {
+        Answer::failed(no_action(type_name))
+    }
+
     /// Calls a provider-defined function. This blocks, because expressions are evaluated
     /// synchronously. The arguments must already fit the function's parameters.
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError>;
 
     /// Asks the calls in flight to end early.
     async fn stop(&self);
+}
+
+fn no_action(type_name: &str) -> Diagnostic {
+    Diagnostic::error("Invalid action type", format!("The provider has no action {type_name:?}."))
+        .hint("Check the name against the documentation of the installed provider version.")
 }
 
 /// The result of a provider call. If there is no `reply`, at least one of the diagnostics is an

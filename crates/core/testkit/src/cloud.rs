@@ -29,6 +29,7 @@ pub enum Verb {
     Update,
     Delete,
     Read,
+    Invoke,
 }
 
 #[derive(Clone, Debug)]
@@ -320,6 +321,17 @@ impl Provider for Cloud {
 
     async fn close_ephemeral(&self, _: &str, _: &Lease) -> Answer<()> {
         unsupported()
+    }
+
+    async fn plan_action(&self, _: &str, _: &Value) -> Answer<()> {
+        Answer::ok(())
+    }
+
+    async fn invoke(&self, _: &str, config: &Value, _: &dyn Fn(String)) -> Answer<()> {
+        match self.call(Verb::Invoke, config).await {
+            true => Answer::ok(()),
+            false => Answer::failed(Diagnostic::error("Call failed", text(config, LABEL))),
+        }
     }
 
     fn call_function(&self, name: &str, _: &[Value]) -> Result<Value, FunctionError> {

@@ -18,7 +18,8 @@
 //! | `awaits=ADDRESS` | An imperative program reaches this line only once that is done, which the plan does not know |
 //! | `in_callback` | Like `announced`, but only if one of its inputs is unknown in the plan |
 //! | `deferred` | A data source that is read only during apply |
-//! | `takes=N`, `fails=VERB` | Seconds for each call; `create`, `update` or `delete` fails |
+//! | `EVENT=ADDRESS` | On the line of an action: this event of that resource, such as `after_create`, triggers it |
+//! | `takes=N`, `fails=VERB` | Seconds for each call; `create`, `update`, `delete` or `invoke` fails |
 //! | `refuses=TEXT` | A write fails if its inputs hold this text |
 //! | `leaves=yes` | A create that fails still leaves an object |
 

@@ -26,6 +26,7 @@ impl PrintedCatalog {
             ResourceMode::Managed => "resource_schemas",
             ResourceMode::Data => "data_source_schemas",
             ResourceMode::Ephemeral => "ephemeral_resource_schemas",
+            ResourceMode::Action => "action_schemas",
         }]
     }
 }

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostics, Span};
+use trueup_model::invocation::{Caller, DesiredInvocation, Invocation, OnFailure, Trigger};
 use trueup_model::*;
 use trueup_value::{Path, Type, Value};
 
@@ -156,9 +157,43 @@ impl Program for StackProgram {
         };
         // Consecutive lines that refer to nothing are planned concurrently.
         for together in self.lines.chunk_by(|a, b| !reads(a) && !reads(b)) {
-            join_all(together.iter().filter(|line| !line.is_announced).map(&announce)).await;
+            let planned = together.iter().filter(|it| !it.is_announced && !it.address.is_action());
+            join_all(planned.map(&announce)).await;
         }
         ProgramOutcome::default()
+    }
+
+    async fn invocations(
+        &self,
+        callers: &[Caller],
+        planner: &dyn Planner,
+    ) -> Vec<DesiredInvocation> {
+        let mut desired = Vec::new();
+        for (block, line) in self.lines.iter().enumerate() {
+            for (event, caller) in &line.triggers {
+                let occurs =
+                    callers.iter().any(|it| it.address == *caller && event.occurs_in(it.action));
+                let inputs = self.inputs(line, &|it| self.planned(it));
+                let Some(Inputs { config, .. }) = inputs.filter(|_| occurs) else { continue };
+                let trigger =
+                    Trigger { block, position: 0, event: *event, on_failure: OnFailure::Halt };
+                let (instances, action) = (line.references(), line.address.clone());
+                desired.push(DesiredInvocation {
+                    invocation: Invocation {
+                        caller: Some(caller.clone()),
+                        trigger: Some(trigger),
+                        action,
+                    },
+                    provider: line.provider.clone(),
+                    config,
+                    depends_on_caller: instances.contains(caller),
+                    after: Some(planner.barrier(BarrierEdges { instances, ..Default::default() })),
+                    provider_after: None,
+                    is_conditional: false,
+                });
+            }
+        }
+        desired
     }
 
     async fn provider(

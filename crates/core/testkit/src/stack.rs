@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use trueup_model::invocation::TriggerEvent;
 use trueup_model::{InstanceAddress, ProviderAddress, ProviderSource};
 use trueup_value::{Marks, Shape, Type, Unknown, Value};
 
@@ -16,6 +17,8 @@ pub(crate) struct StackLine {
     pub after: Vec<InstanceAddress>,
     pub mentions: Vec<InstanceAddress>,
     pub awaits: Vec<InstanceAddress>,
+    /// For an action, the events that trigger it, each with the resource that has the event.
+    pub triggers: Vec<(TriggerEvent, InstanceAddress)>,
     pub creates_first: bool,
     pub is_announced: bool,
     pub is_in_callback: bool,
@@ -51,6 +54,7 @@ impl StackLine {
             after: Vec::new(),
             mentions: Vec::new(),
             awaits: Vec::new(),
+            triggers: Vec::new(),
             creates_first: false,
             is_announced: false,
             is_in_callback: false,
@@ -63,6 +67,9 @@ impl StackLine {
     fn add(&mut self, word: &str) {
         let at = word.find(['=', '~']).unwrap_or(word.len());
         let (name, text) = (&word[..at], word.get(at + 1..).unwrap_or_default());
+        if let Some(event) = TriggerEvent::ALL.into_iter().find(|it| it.keyword() == name) {
+            return self.triggers.push((event, address(text)));
+        }
         match name {
             "create_first" => self.creates_first = true,
             "deferred" => self.is_deferred = true,

@@ -57,6 +57,7 @@ impl Provider for BuiltinProvider {
             ResourceMode::Managed => answer(terraform_data::validate(config)),
             ResourceMode::Data => attribute_answer(remote_state::validate(config, &*self.states)),
             ResourceMode::Ephemeral => no_ephemeral(type_name),
+            ResourceMode::Action => self.plan_action(type_name, config).await,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tokio::sync::mpsc::UnboundedSender;
 use trueup_diagnostic::Diagnostic;
 
 use crate::background;
@@ -48,6 +49,15 @@ impl ConfiguredProcess {
         request: impl Message,
     ) -> Result<R, Diagnostic> {
         self.prepared().await?.call(method, request).await
+    }
+
+    pub(crate) async fn stream<R: Message>(
+        self: Arc<Self>,
+        method: Method,
+        request: impl Message,
+        messages: UnboundedSender<R>,
+    ) -> Result<(), Diagnostic> {
+        self.prepared().await?.stream(method, request, messages).await
     }
 
     /// Configures the provider, unless it already has these settings. A process can be configured

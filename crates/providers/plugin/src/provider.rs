@@ -18,6 +18,7 @@ use crate::configured_process::ConfiguredProcess;
 use crate::secrets::Secrets;
 use crate::upgrade::{self, IdentityUpgrade};
 use crate::validation_cache::ValidationCache;
+use crate::wire::invoke_event::Kind;
 use crate::wire::{self, CAPABILITIES, Message, Method};
 use crate::{background, fault};
 
@@ -166,6 +167,7 @@ impl Provider for PluginProvider {
             ResourceMode::Managed => (Method::ValidateManaged, CAPABILITIES),
             ResourceMode::Data => (Method::ValidateData, None),
             ResourceMode::Ephemeral => (Method::ValidateEphemeral, None),
+            ResourceMode::Action => (Method::ValidateAction, None),
         };
         let config = or_fail!(or_fail!(self.codec(mode, type_name)).encode_config(config));
         let request = wire::ConfigRequest { type_name: type_name.into(), config, capabilities };
@@ -383,6 +385,45 @@ impl Provider for PluginProvider {
         self.call_for_diagnostics(Method::CloseEphemeral, lease_request(type_name, lease)).await
     }
 
+    async fn plan_action(&self, type_name: &str, config: &Value) -> Answer<()> {
+        let codec = or_fail!(self.codec(ResourceMode::Action, type_name));
+        let request = or_fail!(action_request(&codec, config));
+        let response: wire::PlanActionResponse =
+            or_fail!(self.call_with_retry_detail(type_name, Method::PlanAction, request).await);
+        answer(response.diagnostics, || codec.reject_deferred(response.deferred))
+    }
+
+    async fn invoke(
+        &self,
+        type_name: &str,
+        config: &Value,
+        progress: &dyn Fn(String),
+    ) -> Answer<()> {
+        let codec = or_fail!(self.codec(ResourceMode::Action, type_name));
+        let request = or_fail!(action_request(&codec, config));
+        let (sender, mut events) = tokio::sync::mpsc::unbounded_channel::<wire::InvokeEvent>();
+        let call = background::run(self.process.clone().stream(Method::Invoke, request, sender));
+        let mut completed = None;
+        let listen = async {
+            while let Some(event) = events.recv().await {
+                match event.kind {
+                    Some(Kind::Progress(it)) => progress(self.secrets().hide(&it.message).into()),
+                    Some(Kind::Completed(it)) => completed = Some(it.diagnostics),
+                    None => {}
+                }
+            }
+        };
+        let (ended, ()) = tokio::join!(call, listen);
+        match (completed, self.add_retry_detail(type_name, ended)) {
+            (Some(diagnostics), _) => answer(diagnostics, || Ok(())),
+            (None, Err(problem)) => Answer::failed(problem),
+            (None, Ok(())) => {
+                let what = format!("no result for the action {type_name}");
+                Answer::failed(fault::invalid_answer(self.source(), what))
+            }
+        }
+    }
+
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
         let failure = |argument, message| FunctionError { message, argument };
         let functions = self.catalog.functions();
@@ -416,6 +457,11 @@ impl Provider for PluginProvider {
     async fn stop(&self) {
         background::run(self.process.clone().stop()).await;
     }
+}
+
+fn action_request(codec: &Codec<'_>, config: &Value) -> Result<wire::ConfigRequest, Diagnostic> {
+    let (type_name, config) = (codec.type_name.into(), codec.encode_config(config)?);
+    Ok(wire::ConfigRequest { type_name, config, capabilities: CAPABILITIES })
 }
 
 fn lease_request(type_name: &str, lease: &Lease) -> wire::LeaseRequest {

@@ -48,6 +48,7 @@ pub(crate) enum Method {
     ValidateManaged,
     ValidateData,
     ValidateEphemeral,
+    ValidateAction,
     Upgrade,
     UpgradeIdentity,
     Move,
@@ -59,6 +60,8 @@ pub(crate) enum Method {
     OpenEphemeral,
     RenewEphemeral,
     CloseEphemeral,
+    PlanAction,
+    Invoke,
     Function,
     Stop,
 }
@@ -74,6 +77,7 @@ impl Method {
             Self::ValidateManaged => either("ValidateResourceTypeConfig", "ValidateResourceConfig"),
             Self::ValidateData => either("ValidateDataSourceConfig", "ValidateDataResourceConfig"),
             Self::ValidateEphemeral => "ValidateEphemeralResourceConfig",
+            Self::ValidateAction => "ValidateActionConfig",
             Self::Upgrade => "UpgradeResourceState",
             Self::UpgradeIdentity => "UpgradeResourceIdentity",
             Self::Move => "MoveResourceState",
@@ -85,6 +89,8 @@ impl Method {
             Self::OpenEphemeral => "OpenEphemeralResource",
             Self::RenewEphemeral => "RenewEphemeralResource",
             Self::CloseEphemeral => "CloseEphemeralResource",
+            Self::PlanAction => "PlanAction",
+            Self::Invoke => "InvokeAction",
             Self::Function => "CallFunction",
             Self::Stop => either("Stop", "StopProvider"),
         }

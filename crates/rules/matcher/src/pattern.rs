@@ -26,7 +26,8 @@ pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     pattern[p..].iter().all(|c| *c == b'*')
 }
 
-/// A set of resource types of one mode, such as `acme_disk_*` or `data.acme_disk`.
+/// A set of resource types of one mode, such as `acme_disk_*`, `data.acme_disk` or
+/// `action.acme_snapshot`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TypePattern {
     pub mode: ResourceMode,
@@ -36,9 +37,10 @@ pub(crate) struct TypePattern {
 impl TypePattern {
     /// Parses the type at the start of `text`, and also returns what follows the next dot.
     pub(crate) fn split(text: &str) -> Result<(Self, &str), String> {
-        let (mode, rest) = match text.strip_prefix("data.") {
-            Some(rest) => (ResourceMode::Data, rest),
-            None => (ResourceMode::Managed, text),
+        let (mode, rest) = match text.split_once('.') {
+            Some(("data", rest)) => (ResourceMode::Data, rest),
+            Some(("action", rest)) => (ResourceMode::Action, rest),
+            _ => (ResourceMode::Managed, text),
         };
         let (name, rest) = rest.split_once('.').unwrap_or((rest, ""));
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-*".contains(c);
@@ -66,7 +68,11 @@ impl TypePattern {
 
 impl std::fmt::Display for TypePattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let prefix = if self.mode == ResourceMode::Data { "data." } else { "" };
+        let prefix = match self.mode {
+            ResourceMode::Data => "data.",
+            ResourceMode::Action => "action.",
+            ResourceMode::Managed | ResourceMode::Ephemeral => "",
+        };
         write!(f, "{prefix}{}", self.name)
     }
 }

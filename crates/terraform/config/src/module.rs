@@ -1,5 +1,7 @@
 //! What one directory declares, with its override files applied.
 
+mod action;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -10,6 +12,8 @@ use trueup_model::{
     BlockAddress, Constraints, Ignored, ModulePath, ProviderSource, Resource, Target,
 };
 use trueup_value::{Path, Str, Value};
+
+pub use action::{ActionBlock, ActionReference, ActionTrigger};
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -23,6 +27,7 @@ pub struct Module {
     pub outputs: BTreeMap<Str, Output>,
     /// Resources of all modes, including the data sources inside `check` blocks.
     pub resources: BTreeMap<Resource, ResourceBlock>,
+    pub actions: BTreeMap<Resource, ActionBlock>,
     pub calls: BTreeMap<Str, ModuleCall>,
     pub providers: BTreeMap<ProviderName, ProviderBlock>,
     /// The entries of `required_providers`, by local name.
@@ -44,6 +49,12 @@ impl Module {
             Some(required) => required.source.clone(),
             None => ProviderSource::implied(local_name),
         }
+    }
+
+    /// The provider of each of this module's resources and actions.
+    pub fn used_providers(&self) -> impl Iterator<Item = &ProviderRef> {
+        let of_actions = self.actions.values().map(|it| &it.provider);
+        self.resources.values().map(|it| &it.provider).chain(of_actions)
     }
 
     /// Whether `required_providers` declares a configuration of this name.
@@ -156,6 +167,7 @@ pub struct ResourceBlock {
     /// Each path of `ignore_changes`, with its span.
     pub ignored_spans: Vec<(Path, Span)>,
     pub replace_triggered_by: Vec<Trigger>,
+    pub action_triggers: Vec<ActionTrigger>,
     pub preconditions: Vec<Condition>,
     pub postconditions: Vec<Condition>,
     pub provisioners: Vec<Provisioner>,
@@ -261,6 +273,15 @@ pub struct ProviderRef {
     /// The index in `aws.by_region[each.key]`.
     pub key: Option<Expr>,
     pub span: Span,
+}
+
+impl ProviderRef {
+    /// The provider that the prefix of a block's type name implies.
+    pub(crate) fn implied(block: &Resource, span: Span) -> Self {
+        let prefix = block.type_name.split('_').next().unwrap_or_default();
+        let name = ProviderName { local_name: prefix.to_lowercase().into(), alias: None };
+        Self { name, key: None, span }
+    }
 }
 
 #[derive(Clone, Debug)]

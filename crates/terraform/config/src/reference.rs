@@ -149,6 +149,12 @@ impl Module {
                 format!("module {name:?} {{ ... }}"),
                 did_you_mean(name, self.calls.keys()),
             ),
+            Referent::Resource(it) if self.means_action(it) => {
+                let detail = "An action has no value, and nothing can depend on it.";
+                return Err(Diagnostic::error("Invalid reference", detail)
+                    .at(reference.span)
+                    .hint("To invoke it, list it in the actions of an action_trigger block."));
+            }
             Referent::Resource(it) if !self.resources.contains_key(it) => (
                 "resource",
                 format!("{} {:?} {:?} {{ ... }}", keyword(it.mode), it.type_name, it.name),
@@ -160,6 +166,13 @@ impl Module {
         Err(Diagnostic::error(format!("Reference to undeclared {what}"), detail)
             .at(reference.span)
             .hint(suggestion.unwrap_or_else(|| format!("Declare it with {declaration}."))))
+    }
+
+    /// In an expression, `action.TYPE.NAME` reads as an attribute of the resource `action.TYPE`.
+    fn means_action(&self, written: &Resource) -> bool {
+        &*written.type_name == "action"
+            && !self.resources.contains_key(written)
+            && self.actions.keys().any(|it| it.type_name == written.name)
     }
 
     pub(crate) fn suggest_resource(&self, missing: &Resource) -> Option<String> {
@@ -179,6 +192,7 @@ pub(crate) fn keyword(mode: ResourceMode) -> &'static str {
         ResourceMode::Managed => "resource",
         ResourceMode::Data => "data",
         ResourceMode::Ephemeral => "ephemeral",
+        ResourceMode::Action => "action",
     }
 }
 

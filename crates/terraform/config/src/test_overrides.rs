@@ -102,7 +102,7 @@ pub(crate) fn with_test_aliases<'a>(
     supplied: impl IntoIterator<Item = &'a ProviderName>,
 ) -> Arc<Module> {
     for name in supplied {
-        let own = module.resources.values().map(|it| &it.provider);
+        let own = module.used_providers();
         let passed = module.calls.values().flat_map(|call| &call.providers).map(|it| &it.in_parent);
         let used = own.chain(passed).find(|it| it.name == *name).map(|it| it.span);
         let (Some(span), Some(alias)) = (used, &name.alias) else { continue };

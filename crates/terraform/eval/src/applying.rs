@@ -1,6 +1,8 @@
 //! The apply phase, in which the engine leads. It asks for an instance's inputs just before it
 //! calls the provider, and only then are the values that those need evaluated.
 
+mod invocations;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -8,6 +10,7 @@ use async_trait::async_trait;
 use tokio::sync::OnceCell;
 use trueup_config::ModuleId;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
+use trueup_model::invocation::Invocation;
 use trueup_model::{
     Action, ApplyResults, CheckStatus, Halted, Inputs, InstanceAddress, InstanceStatus, Mode,
     ObjectAddress, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
@@ -16,7 +19,7 @@ use trueup_value::Value;
 
 use crate::async_evaluator::AsyncEvaluator;
 use crate::context::CommandContext;
-use crate::evaluation::{Evaluation, ModuleResource, Phase, program_outcome};
+use crate::evaluation::{Evaluation, ModuleResource, NodeInstance, Phase, program_outcome};
 use crate::provisioner::{OnDestroy, provision};
 use crate::selection::Selection;
 
@@ -54,8 +57,12 @@ impl Applying {
         self.evaluator.get_or_init(create).await
     }
 
-    /// Finds the block of a planned instance, and evaluates everything that the block depends on.
     async fn resource(&self, address: &InstanceAddress) -> Result<ModuleResource<'_>, Halted> {
+        self.evaluator().await.evaluation.resource(&self.block(address).await?)
+    }
+
+    /// Finds the block of a planned instance, and evaluates everything that the block depends on.
+    async fn block(&self, address: &InstanceAddress) -> Result<NodeInstance, Halted> {
         let evaluator @ AsyncEvaluator { evaluation, .. } = self.evaluator().await;
         let undeclared = || {
             let detail =
@@ -69,7 +76,7 @@ impl Applying {
         if !evaluation.expansion(&node)?.contains(&address.key) {
             return Err(undeclared());
         }
-        evaluation.resource(&node)
+        Ok(node)
     }
 
     /// Checks the conditions of a finished instance, and returns false if some are still unknown.
@@ -121,6 +128,10 @@ impl ProgramRun for Applying {
         let scope = resource.scope(&address.key);
         resource.check_preconditions(&address.key, &scope)?;
         resource.valid_inputs(&scope)
+    }
+
+    async fn arguments(&self, invocation: &Invocation) -> Result<Option<Value>, Diagnostics> {
+        self.final_arguments(invocation).await
     }
 
     async fn provision(&self, address: &InstanceAddress, value: &Value) -> Diagnostics {
@@ -188,7 +199,7 @@ impl ProgramRun for Applying {
             output.value = self.results.known_outputs.get(name).unwrap_or(&output.value).clone();
         }
         outcome.diagnostics = evaluator.finish().await;
-        if selection.is_partial() && options.import.is_none() {
+        if selection.is_partial() && options.import.is_none() && options.invoke.is_none() {
             let detail = "The plan was made with -target or -exclude, so some changes may have been left out, and outputs may be out of date.";
             let problem = Diagnostic::warning("Applied changes may be incomplete", detail);
             outcome.diagnostics.push(problem.hint("Run `trueup plan` to see whether any remain."));

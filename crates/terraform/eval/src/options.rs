@@ -20,6 +20,9 @@ pub struct Options {
     pub plan_timestamp: Option<String>,
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
+    /// The action that `-invoke` names, which a refresh-only plan invokes. `targets` then only
+    /// choose among its callers.
+    pub invoke: Option<Target>,
     /// The address and object given to the `import` command, which makes a refresh-only plan of
     /// that one instance.
     pub import: Option<(InstanceAddress, Import)>,
@@ -45,6 +48,7 @@ impl Options {
             plan_timestamp: None,
             targets: Vec::new(),
             excludes: Vec::new(),
+            invoke: None,
             import: None,
             only_fetches: false,
             keeps_values: false,

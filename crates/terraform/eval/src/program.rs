@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use trueup_config::{Condition, Config, RootValues};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::cause::{Link, Provenance};
+use trueup_model::invocation::{Caller, DesiredInvocation};
 use trueup_model::plan::Change;
 use trueup_model::state::State;
 use trueup_model::{
@@ -152,7 +153,9 @@ impl Program for Terraform {
         let mut outcome = planning.run(planner).await;
         // The engine has had each instance validated, so only blocks without instances are left.
         if let Some(validation) = validation.filter(|_| planning.is_complete()) {
-            let is_left = |id| planning.is_resource_without_instances(id);
+            // It sees an action only if something triggers it.
+            let is_action = |id| planning.evaluation().graph.action(id).is_some();
+            let is_left = |id| planning.is_resource_without_instances(id) || is_action(id);
             diagnostics.extend(validation.ask_providers(is_left).await);
         }
         outcome.diagnostics.extend(diagnostics);
@@ -219,6 +222,15 @@ impl Program for Terraform {
         unsupported_feature(&found.provisioners, &found.scope(prior))
     }
 
+    async fn invocations(
+        &self,
+        callers: &[Caller],
+        planner: &dyn Planner,
+    ) -> Vec<DesiredInvocation> {
+        let Some(planning) = self.planning() else { return Vec::new() };
+        planning.invocations(callers, planner).await
+    }
+
     async fn end_plan(&self) -> Diagnostics {
         match self.planning.take() {
             Some(planning) => planning.evaluator.finish().await,
@@ -236,6 +248,10 @@ impl Program for Terraform {
 impl SourceLookup for Terraform {
     fn locate(&self, address: &InstanceAddress, path: &Path) -> Option<Span> {
         let (block, graph) = (address.block(), self.context.built_graph());
+        if let Some((node, action)) = graph.and_then(|it| it.action(it.find(&block)?)) {
+            let bound = node.bound.as_ref().filter(|_| !path.0.is_empty());
+            return Some(bound.map_or(action.span, |it| it.body.locate(path)));
+        }
         match graph.and_then(|it| it.resource(it.find(&block)?)?.0.bound.as_ref()) {
             Some(bound) if !path.0.is_empty() => Some(bound.body.locate(path)),
             _ => self.context.config.resource(&block).map(|block| block.span),

@@ -12,7 +12,7 @@ use trueup_value::{Path, Type, Value};
 use crate::async_evaluator::settings_diagnostics;
 use crate::config_graph::{ConfigGraph, NodeId, NodeKind};
 use crate::context::CommandContext;
-use crate::evaluation::{Evaluation, ModuleResource, Phase};
+use crate::evaluation::{Evaluation, ModuleAction, ModuleResource, Phase, trigger_condition};
 use crate::import_blocks::ImportInModule;
 use crate::provider_pool::split_answer;
 use crate::{protection, provisioner};
@@ -24,7 +24,7 @@ const PARALLEL_CALLS: usize = 16;
 pub(crate) struct Validation {
     context: Rc<CommandContext>,
     graph: Rc<ConfigGraph>,
-    /// The value of each resource and provider block that fits its schema.
+    /// The value of each resource, action and provider block that fits its schema.
     bodies: Vec<(NodeId, Value)>,
 }
 
@@ -33,8 +33,10 @@ impl Validation {
     pub(crate) async fn run(context: &Rc<CommandContext>) -> (Self, Diagnostics) {
         let (graph, problems) = context.graph().await;
         let evaluation = Evaluation::new(context, graph, Phase::Validate);
-        let used: BTreeSet<&ProviderAddress> =
-            graph.resources().map(|it| &it.1.provider.address).collect();
+        let of_actions =
+            (0..graph.nodes.len()).filter_map(|id| Some(&graph.action(id)?.0.provider));
+        let used = graph.resources().map(|it| &it.1.provider).chain(of_actions);
+        let used: BTreeSet<&ProviderAddress> = used.map(|it| &it.address).collect();
         let (mut problems, mut bodies) = (problems.clone(), Vec::new());
         for node in graph.order.iter().flat_map(|id| evaluation.modules.nodes(*id)) {
             _ = evaluation.evaluate(&node);
@@ -47,9 +49,16 @@ impl Validation {
                     problems.keep(block.validate());
                     None
                 }
+                NodeKind::Action(_) => ModuleAction::new(&evaluation, &node)
+                    .ok()
+                    .and_then(|it| check_action(&it, &mut problems)),
                 _ => evaluation.resource(&node).ok().and_then(|it| check(&it, &mut problems)),
             };
             bodies.extend(body.map(|body| (node.id, body)));
+        }
+        let callers = graph.order.iter().filter(|id| !graph.action_triggers(**id).is_empty());
+        for node in callers.flat_map(|id| evaluation.modules.nodes(*id)) {
+            evaluation.resource(&node).iter().for_each(|it| check_triggers(it, &mut problems));
         }
         problems.extend(evaluation.take_problems());
         (Self { context: context.clone(), graph: graph.clone(), bodies }, problems.deduplicated())
@@ -93,6 +102,13 @@ impl Validation {
                 let problems = split_answer(answer, &node.address, &[body], locate).1;
                 problems.into_iter().filter(|it| !it.is_unsupported()).collect()
             }
+            NodeKind::Action(node) => {
+                let provider = providers.any_of(&node.provider.address.source).await?;
+                let action = &node.address.resource;
+                let answer = provider.validate(action.mode, &action.type_name, body).await;
+                let locate = |path: &Path| Some(node.bound.as_ref()?.body.locate(path));
+                split_answer(answer, &node.address, &[body], locate).1
+            }
             _ => Diagnostics::new(),
         })
     }
@@ -120,4 +136,31 @@ fn check(resource: &ModuleResource, problems: &mut Diagnostics) -> Option<Value>
         problems.extend(provisioner::validate(block, &resource.self_scope(&key, &object)));
     }
     is_valid.then_some(config)
+}
+
+/// Evaluates an action block for any caller, and returns its arguments if they have no errors.
+fn check_action(action: &ModuleAction, problems: &mut Diagnostics) -> Option<Value> {
+    problems.keep(action.provider(&InstanceKey::None));
+    problems.keep(action.arguments(&InstanceKey::None, &Value::unknown(Type::Dynamic)))
+}
+
+/// Evaluates a resource's `action_trigger` blocks, and with this caller the actions that read one.
+fn check_triggers(resource: &ModuleResource, problems: &mut Diagnostics) {
+    let (evaluation, module) = (resource.evaluation, &resource.node.module);
+    for trigger in &resource.block.action_triggers {
+        let (key, object) = (InstanceKey::None, resource.unknown());
+        let scope = resource.self_scope(&key, &object);
+        problems.keep(trigger_condition(trigger, &scope));
+        for reference in &trigger.actions {
+            let id = evaluation.graph.find_action(module.id, &reference.action);
+            let Some(Ok(action)) = id.map(|id| ModuleAction::new(evaluation, &module.node(id)))
+            else {
+                continue;
+            };
+            problems.keep(action.key_in(reference, &scope));
+            if action.info.reads_caller {
+                problems.keep(action.arguments(&key, &object));
+            }
+        }
+    }
 }

@@ -120,6 +120,9 @@ impl Fixture {
             let block = self.config.resource(&instance.block());
             is_real || block.is_none_or(|it| !it.provisioners.is_empty())
         };
+        if plan.invocations.iter().any(|it| self.spec.mock(&it.provider).is_none()) {
+            return true;
+        }
         let mut changes = plan.changes.iter().filter(|it| it.address.instance.is_managed());
         // What waits for a later round has not been planned, so it may do anything.
         !plan.waiting.is_empty() || changes.any(|it| it.action != Action::NoOp && has_effect(it))

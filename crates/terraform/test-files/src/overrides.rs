@@ -101,6 +101,7 @@ fn refusal(tree: &Config, it: &Override) -> Option<Diagnostic> {
         ResourceMode::Managed => ("resource", Some("override_resource")),
         ResourceMode::Data => ("data", Some("override_data")),
         ResourceMode::Ephemeral => ("ephemeral", None),
+        ResourceMode::Action => ("action", None),
     };
     (right_kind != Some(&it.kind)).then(|| {
         let summary = format!("Unsupported `{keyword}` target in `{}` block", it.kind);

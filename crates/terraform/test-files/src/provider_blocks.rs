@@ -103,11 +103,11 @@ fn providers_for_run<'a>(
     passed.collect()
 }
 
-/// The provider configurations that a resource block or an object in the state uses.
+/// The provider configurations that a resource, an action or an object in the state uses.
 fn providers_in_use(tree: &Config, state: &State) -> HashSet<ProviderAddress> {
     let of_resources = tree.modules.iter().flat_map(|node| {
-        let resources = node.module.resources.values();
-        resources.filter_map(|it| Some(tree.resolve_provider(node.id, &it.provider)?.address))
+        let used = node.module.used_providers();
+        used.filter_map(|it| Some(tree.resolve_provider(node.id, it)?.address))
     });
     let recorded = state.instances.values().map(|it| it.provider.clone());
     let without_key = |it| ProviderAddress { key: Default::default(), ..it };

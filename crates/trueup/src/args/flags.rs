@@ -81,12 +81,14 @@ pub(crate) const EXCLUDE: Flag =
 pub(crate) const EXCLUDE_FILE: Flag =
     Flag::new("exclude-file", Takes::Path, "Read addresses for -exclude, one a line.");
 
-pub(crate) const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REPLACE, REPAIR, DRIFT];
+pub(crate) const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REPLACE, INVOKE, REPAIR, DRIFT];
 pub(crate) const DESTROY: Flag = Flag::switch("destroy", "Destroy every managed object.");
 pub(crate) const REFRESH_ONLY: Flag =
     Flag::switch("refresh-only", "Change no object, and only bring the state up to date.");
 pub(crate) const REPLACE: Flag =
     Flag::new("replace", ADDRESS, "Replace this instance even if it could stay. May be repeated.");
+pub(crate) const INVOKE: Flag =
+    Flag::new("invoke", ADDRESS, "Invoke this action, and change no object.");
 pub(crate) const REPAIR: Flag =
     Flag::new("repair", ADDRESS, "Overwrite this instance's drifted content. May be repeated.");
 pub(crate) const DRIFT: Flag = Flag::new(

@@ -9,7 +9,7 @@ use trueup_store::Access;
 use trueup_workflow::{Approval, RunRequest, SavedPlan, Workflow};
 
 use crate::args::flags::{
-    AUTO_APPROVE, DRIFT, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
+    AUTO_APPROVE, DRIFT, INVOKE, MODES, PLANNING, REPAIR, REPLACE, RUNNING, STREAM, TARGETING,
     UNSUPPORTED_WHILE_APPLYING, VARIABLES, WARNINGS, WRITING,
 };
 use crate::commands::{Arguments, Command, CommandContext, Exit, Flag, Outcome};
@@ -70,10 +70,19 @@ async fn run(context: &CommandContext) -> Outcome {
     let is_verified = context.args.is_on(&VERIFY);
     Arguments::exclusive(is_verified && request.mode == Mode::Destroy, "-verify", "-destroy")?;
     let only_refreshes = request.mode == Mode::RefreshOnly;
-    Arguments::exclusive(is_verified && only_refreshes, "-verify", "-refresh-only")?;
+    Arguments::exclusive(is_verified && only_refreshes, "-verify", mode_flag(&request))?;
     match context.args.operands.first() {
         Some(path) => apply_saved(context, Path::new(path), &request).await,
         None => plan_and_apply(context, &request).await,
+    }
+}
+
+/// The flag that has chosen the request's mode, which must not be the normal one.
+fn mode_flag(request: &RunRequest) -> &'static str {
+    match request.mode {
+        Mode::Destroy => "-destroy",
+        _ if request.scope.invoke.is_some() => "-invoke",
+        _ => "-refresh-only",
     }
 }
 
@@ -108,7 +117,7 @@ async fn apply_saved(context: &CommandContext, path: &Path, request: &RunRequest
     let mut saved = SavedPlan::read(context, path)?;
     drop(reading);
     if request.mode != Mode::Normal && request.mode != saved.plan.mode {
-        let flag = if request.mode == Mode::Destroy { "-destroy" } else { "-refresh-only" };
+        let flag = mode_flag(request);
         let detail = format!("{} was not planned with {flag}.", path.display());
         return Err(Diagnostic::error("Saved plan has another mode", detail)
             .hint(format!("Leave out {flag}, or make a new plan."))
@@ -128,7 +137,7 @@ async fn apply_saved(context: &CommandContext, path: &Path, request: &RunRequest
 /// Planning flags have no effect on a saved plan. They only cause a warning, because wrapper tools
 /// pass the same flags to `plan` and `apply`.
 fn warn_of_ignored_flags(context: &CommandContext) -> Result<(), Diagnostics> {
-    let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &REPAIR, &DRIFT]);
+    let planning = PLANNING.iter().chain(TARGETING).chain([&REPLACE, &INVOKE, &REPAIR, &DRIFT]);
     let ignored = planning.filter(|flag| context.args.value(flag).is_some());
     let names: Vec<_> = ignored.map(|flag| format!("-{}", flag.name)).collect();
     if !names.is_empty() {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use trueup_model::invocation::InvocationStage;
 use trueup_model::{Activity, Event, ObjectAddress, Observer, Trace};
 use trueup_report::{Message, Tally, event_line, printable, still_running_line};
 use trueup_workflow::Stopwatch;
@@ -50,6 +51,8 @@ struct RunningCall {
     id: Option<String>,
     started: Instant,
     reminders: u32,
+    /// How many calls this stands for. Only an action can be called several times at once.
+    count: usize,
 }
 
 impl Progress {
@@ -239,13 +242,32 @@ impl ProgressState {
         call.map_or(Duration::ZERO, |it| it.started.elapsed())
     }
 
+    fn record_invocation(&mut self, key: (ObjectAddress, Activity), stage: &InvocationStage) {
+        let none = || RunningCall { id: None, started: Instant::now(), reminders: 0, count: 0 };
+        let call = self.running.entry(key.clone()).or_insert_with(none);
+        match stage {
+            InvocationStage::Started => call.count += 1,
+            InvocationStage::Progress(_) => {}
+            InvocationStage::Finished | InvocationStage::Failed(_) => {
+                call.count = call.count.saturating_sub(1);
+                self.finished += 1;
+            }
+        }
+        if call.count == 0 {
+            self.running.remove(&key);
+        }
+    }
+
     fn record(&mut self, event: Event) {
         self.tally.record(&event);
         match event {
             Event::ApplyStarted { operations } => self.total = Some(operations),
             Event::Started { object, activity, id } => {
-                let call = RunningCall { id, started: Instant::now(), reminders: 0 };
+                let call = RunningCall { id, started: Instant::now(), reminders: 0, count: 1 };
                 self.running.insert((object, activity), call);
+            }
+            Event::Invocation { invocation, stage } => {
+                self.record_invocation((invocation.action.current(), Activity::Invoke), &stage);
             }
             Event::Finished { object, activity, .. } | Event::Failed { object, activity } => {
                 use Activity::{Create, Delete, Read, Refresh, Update, Widen};
@@ -278,6 +300,7 @@ fn verb(activity: Activity) -> &'static str {
         Activity::Widen => "widening",
         Activity::Delete => "destroying",
         Activity::Forget => "forgetting",
+        Activity::Invoke => "invoking",
         Activity::Open => "opening",
         Activity::Renew => "renewing",
         Activity::Close => "closing",

@@ -1,5 +1,6 @@
 //! The binary, run as users run it, with real providers and beside the real OpenTofu.
 
+mod actions;
 mod arguments;
 mod audit;
 mod background_jobs;

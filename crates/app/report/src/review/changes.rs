@@ -1,13 +1,15 @@
-//! The sections that have diffs: changes, outputs and drift. The diffs are taken from the text of
-//! the plan.
+//! The sections that have diffs: changes, invocations, outputs and drift. The diffs are taken from
+//! the text of the plan.
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::Action;
+use trueup_model::invocation::PlannedInvocation;
 use trueup_model::plan::{Change, Drift, OutputChange, Plan};
 
 use super::{Entry, Line, Part, Section};
 use crate::causes::{by_cause, cause_lines};
 use crate::change_text::{change_text, drift_text};
+use crate::invocation_text;
 use crate::plan_text::output_changes;
 use crate::schemas::Schemas;
 use crate::style::Color;
@@ -30,6 +32,9 @@ pub(super) fn sections(
         sections.push(Section::new(Part::Changes, &group.title, &about, entries));
     }
     sections.sort_by_key(|section| !section.entries[0].is_urgent());
+    let invocations = plan.invocations.iter().map(|it| invocation_entry(it, schemas));
+    let invocations = invocations.collect::<Result<Vec<_>, _>>()?;
+    sections.push(Section::new(Part::Changes, "Actions to invoke", "", invocations));
     let outputs = plan.outputs.iter().filter_map(output_entry);
     sections.push(Section::new(Part::Outputs, "Changed outputs", "", outputs));
     let drift = plan.drift.iter().map(|drift| drift_entry(plan, drift, schemas));
@@ -59,6 +64,18 @@ fn change_entry(plan: &Plan, change: &Change, schemas: &Schemas) -> Result<Entry
     notes.extend(causes.iter().map(|cause| format!("Cause: {cause}")));
     notes.extend(hints.iter().map(|hint| format!("Hint: {hint}")));
     Ok(Entry { diff, ..Entry::new(label, &change.address, &brief, notes) })
+}
+
+fn invocation_entry(planned: &PlannedInvocation, schemas: &Schemas) -> Result<Entry, Diagnostic> {
+    let invocation = &planned.invocation;
+    let brief = match (&invocation.caller, invocation.event()) {
+        (Some(caller), Some(event)) => format!("{} of {caller}", event.keyword()),
+        (Some(caller), None) => format!("requested with -invoke, for {caller}"),
+        (None, _) => "requested with -invoke".into(),
+    };
+    let (_, diff) = split(&invocation_text::block_text(planned, schemas, Color::On)?);
+    let notes = invocation_text::notes(planned);
+    Ok(Entry { diff, ..Entry::new("invoke", &invocation.action, &brief, notes) })
 }
 
 fn output_entry(output: &OutputChange) -> Option<Entry> {

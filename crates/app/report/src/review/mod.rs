@@ -59,7 +59,7 @@ pub(crate) struct Line {
 impl Review {
     pub(crate) fn of(plan: &Plan, schemas: &Schemas) -> Result<Self, Diagnostic> {
         let shown: Vec<_> = plan.changes.iter().filter(|it| is_shown(plan, it)).collect();
-        let mut tally = Tally::default();
+        let mut tally = Tally::of_invocations(plan);
         shown.iter().for_each(|change| tally.plan(change));
         let mut sections = changes::sections(plan, &shown, schemas)?;
         sections.extend(findings::sections(plan));
@@ -69,8 +69,10 @@ impl Review {
         let headline = match plan.mode {
             _ if plan.errored => "Planning failed".into(),
             _ if !plan.has_changes() => "No changes".into(),
-            Mode::RefreshOnly => "Refresh only: the state changes, and no object does".into(),
-            Mode::Normal | Mode::Destroy => tally.planned_in_words(),
+            Mode::RefreshOnly if plan.invocations.is_empty() => {
+                "Refresh only: the state changes, and no object does".into()
+            }
+            Mode::Normal | Mode::Destroy | Mode::RefreshOnly => tally.planned_in_words(),
         };
         let alert = match (plan.errored, plan.waiting.is_empty()) {
             (true, _) => Some("This plan is incomplete, and cannot be applied."),

@@ -3,7 +3,7 @@
 use trueup_model::plan::{Change, Drift, Plan};
 use trueup_model::{Action, Import, Reason};
 
-use super::{Message, hook, outputs, resource, summary};
+use super::{Message, hook, invocations, outputs, resource, summary};
 use crate::events::Tally;
 use crate::json::{object, string};
 use crate::style::Color;
@@ -13,9 +13,9 @@ impl Message {
     /// outputs.
     pub fn plan(plan: &Plan) -> Vec<Self> {
         let mut all: Vec<_> = plan.drift.iter().map(drifted).collect();
-        let mut tally = Tally::default();
+        let mut tally = Tally::of_invocations(plan);
         all.extend(listed(plan).inspect(|change| tally.plan(change)).map(planned));
-        all.extend(opened(plan));
+        all.extend(opened(plan).chain(invocations::planned(plan)));
         let remarks = [
             crate::findings::findings_text(plan, Color::Off),
             crate::order_text::order_text(&plan.order, Color::Off),
@@ -39,7 +39,7 @@ impl Message {
     /// The messages for the changes of a saved plan that is about to be applied.
     pub fn saved_plan(plan: &Plan) -> Vec<Self> {
         let changes = listed(plan).filter(|change| change.action != Action::NoOp);
-        changes.map(planned).chain(opened(plan)).collect()
+        changes.map(planned).chain(opened(plan)).chain(invocations::planned(plan)).collect()
     }
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use trueup_model::{Activity, Event, InstanceAddress, Provisioning};
 
-use super::{Message, hook};
-use crate::events::{duration_text, event_line};
+use super::{Message, hook, invocations};
+use crate::events::{duration_text, event_line, still_running_line};
 use crate::json::{JsonObject, object};
 use crate::style::Color;
 
@@ -30,6 +30,9 @@ impl Message {
                 let text = format!("{instance}: ({label}): {line}");
                 return Some(Self::new("provision_progress", text, object().raw("hook", hook)));
             }
+            Event::Invocation { invocation, stage } => {
+                return Some(invocations::progress(invocation, stage));
+            }
             Event::PreparingImport { .. } => return None,
             _ => return event_line(event, Color::Off).map(|line| Self::log(&line)),
         };
@@ -44,6 +47,10 @@ impl Message {
         activity: Activity,
         elapsed: Duration,
     ) -> Option<Self> {
+        if activity == Activity::Invoke {
+            let line = still_running_line(&instance.current(), activity, None, elapsed, Color::Off);
+            return line.map(|line| Self::log(&line));
+        }
         call(instance, activity, Stage::Progress(elapsed), None)
     }
 }
@@ -71,7 +78,7 @@ fn call(
         Activity::Open => return ephemeral(instance, stage, "Opening", "Open"),
         Activity::Renew => return ephemeral(instance, stage, "Renewing", "Renew"),
         Activity::Close => return ephemeral(instance, stage, "Closing", "Close"),
-        Activity::Import | Activity::Forget => return None,
+        Activity::Import | Activity::Forget | Activity::Invoke => return None,
     };
     let (kind, text, elapsed) = match stage {
         Stage::Start => ("apply_start", format!("{doing}..."), None),

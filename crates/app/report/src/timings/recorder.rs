@@ -61,7 +61,8 @@ impl Recorder {
     pub fn begin_apply(&mut self, plan: &Plan, now: Duration) {
         let nodes = plan.graph.iter().map(|node| {
             let instance = node.operation.map(|it| &plan.changes[it.change].address.instance);
-            (instance.cloned(), node.after.iter().map(|edge| edge.from).collect())
+            let action = node.invocation.map(|at| &plan.invocations[at].invocation.action);
+            (instance.or(action).cloned(), node.after.iter().map(|edge| edge.from).collect())
         });
         self.stage = Some(Stage::of_apply(nodes.collect(), now));
     }

@@ -11,6 +11,7 @@ use trueup_pulumi_host::Pulumi;
 
 use super::{FrontEnd, Project};
 use crate::backend::RemoteStateReader;
+use crate::options::invalid_option;
 use crate::{Context, InstalledProviders, Notice, Prestarted, Result, with_state_providers};
 
 /// The part of a project that a run may touch.
@@ -18,6 +19,9 @@ use crate::{Context, InstalledProviders, Notice, Prestarted, Result, with_state_
 pub struct Scope {
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
+    /// The action that `-invoke` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invoke: Option<Target>,
     /// The object that the `import` command imports.
     #[serde(skip)]
     pub import: Option<(InstanceAddress, Import)>,
@@ -69,6 +73,10 @@ impl Project {
         let FrontEnd::Pulumi(stack) = &self.front_end else {
             return Ok(Program::Terraform(self.terraform(context, providers)?.into()));
         };
+        if self.scope.invoke.is_some() {
+            let problem = invalid_option("invoke", "A Pulumi program has no actions");
+            return Err(problem.hint("Leave the flag out."));
+        }
         let options = self.scope.clone().pulumi_options(context);
         Ok(Program::Pulumi(Pulumi::new(stack.clone(), state, providers, options)?.into()))
     }
@@ -99,7 +107,7 @@ impl Project {
     }
 
     pub fn options(&self, context: &Context) -> Result<Options, Diagnostic> {
-        let Scope { targets, excludes, import, only_fetches } = self.scope.clone();
+        let Scope { targets, excludes, invoke, import, only_fetches } = self.scope.clone();
         let working_dir = std::env::current_dir().unwrap_or_else(|_| ".".into());
         Ok(Options {
             original_dir: context.options.launch_dir.clone(),
@@ -107,6 +115,7 @@ impl Project {
             plan_timestamp: Some(self.timestamp.clone()),
             targets,
             excludes,
+            invoke,
             import,
             only_fetches,
             ..Options::new(working_dir, &context.sources)

@@ -188,6 +188,19 @@ impl Provider for TimedProvider {
         self.timed(Call::Close, type_name, self.inner.close_ephemeral(type_name, lease)).await
     }
 
+    async fn plan_action(&self, type_name: &str, config: &Value) -> Answer<()> {
+        self.timed(Call::Plan, type_name, self.inner.plan_action(type_name, config)).await
+    }
+
+    async fn invoke(
+        &self,
+        type_name: &str,
+        config: &Value,
+        progress: &dyn Fn(String),
+    ) -> Answer<()> {
+        self.timed(Call::Invoke, type_name, self.inner.invoke(type_name, config, progress)).await
+    }
+
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
         let _timer = self.timer(Call::Function, name);
         self.inner.call_function(name, arguments)

@@ -240,7 +240,7 @@ impl<'a> Workflow<'a> {
             return Err(Diagnostic::error("No approval", detail).hint(hint));
         }
         let _timer = self.context.stopwatch.phase(Phase::Approval);
-        let (title, description) = approval_question(plan.mode);
+        let (title, description) = approval_question(plan);
         self.context.confirm(title, description, hint).await
     }
 
@@ -351,8 +351,13 @@ impl<'a> Workflow<'a> {
 }
 
 /// Returns the title and the description.
-fn approval_question(mode: Mode) -> (&'static str, &'static str) {
-    match mode {
+fn approval_question(plan: &Plan) -> (&'static str, &'static str) {
+    match plan.mode {
+        Mode::RefreshOnly if !plan.invocations.is_empty() => (
+            "\nWould you like to invoke the specified actions?",
+            "trueup will invoke the actions described above, and write what it has refreshed to the \
+             state.\nThere is no undo. Only 'yes' will be accepted to confirm.",
+        ),
         Mode::Normal => (
             "\nDo you want to perform these actions?",
             "trueup will perform the actions described above.\n\

@@ -2,6 +2,7 @@
 
 mod assumed_settings;
 mod delete;
+mod invoke;
 mod widen;
 mod write;
 
@@ -36,7 +37,8 @@ pub(super) struct Executor<'a> {
     pub(super) program: Rc<dyn ProgramRun>,
     pub(super) results: Rc<ApplyResults>,
     pub(super) assumed_settings: AssumedSettings<'a>,
-    /// The instances that have their final values. Only filled if another round may follow.
+    /// The instances that have their final values. Only filled if another round may follow, or if
+    /// the plan invokes actions.
     pub(super) finished: RefCell<HashSet<InstanceAddress>>,
     /// Once this is raised no new step starts, but the calls in flight run to their end.
     pub(super) program_failed: Interrupt,
@@ -113,6 +115,7 @@ impl<'a> Executor<'a> {
         match step {
             Step::Keep => self.finish(change, &change.before.value, Performed::Unchanged).await,
             Step::Forget => self.forget(change).await,
+            Step::Invoke => Ok(Performed::Unchanged),
             Step::Delete if task.skips_delete.get() => Ok(Performed::Unchanged),
             Step::Delete => self.delete(task).await,
             Step::Read | Step::Create | Step::Widen | Step::Update => {
@@ -134,7 +137,8 @@ impl<'a> Executor<'a> {
     async fn finish(&self, change: &Change, value: &Value, performed: Performed) -> StepResult {
         let address = &change.address.instance;
         self.results.set(address, InstanceStatus::Done(value.clone()));
-        if !self.plan.waiting.is_empty() || !self.plan.assumptions.is_empty() {
+        let Plan { waiting, assumptions, invocations, .. } = self.plan;
+        if !waiting.is_empty() || !assumptions.is_empty() || !invocations.is_empty() {
             self.finished.borrow_mut().insert(address.clone());
         }
         let problems = self.program.done(address, change.action, value).await;

@@ -66,13 +66,13 @@ pub async fn apply(
 
 async fn apply_steps(executor: &Executor<'_>, recreating: &HashSet<usize>) -> Leftovers {
     let Executor { phase, plan, writer, assumed_settings, .. } = executor;
-    let steps = plan.graph.iter().filter_map(|node| node.operation);
-    let operations = steps.filter(|it| it.step.calls_provider()).count();
+    let operations = plan.graph.iter().filter(|node| node.calls_provider()).count();
     phase.notify(Event::ApplyStarted { operations });
     let (unfinished, leftovers) = match writer.record(refresh_edits(executor)).await {
         Ok(()) => {
             let mut unfinished = scheduler::run(executor, recreating).await;
             assumed_settings.confirm_unchanged(executor).await;
+            executor.warn_of_invocations_left(&unfinished);
             let leftovers = next_round::record_leftovers(executor, &unfinished).await;
             // Steps that were skipped behind a stopped change have not failed: the next round
             // plans them again.

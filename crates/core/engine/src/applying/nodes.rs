@@ -38,12 +38,15 @@ pub(super) struct Nodes {
 impl Nodes {
     /// A step is normally skipped if something that a rule put before it fails. The `recreating`
     /// nodes run anyway, because skipping them would lose an object that OpenTofu would recreate.
+    /// So does an invocation whose change has been made, because no later apply would trigger it.
     pub(super) fn new(plan: &Plan, recreating: &HashSet<usize>) -> Self {
+        let must_run = |node: usize| {
+            recreating.contains(&node)
+                || plan.invocation(node).is_some_and(|it| it.invocation.follows_change())
+        };
         let wait = |node: usize, edge: &Edge| match plan.purpose_of(edge) {
             None => Wait::Required,
-            Some(Purpose::Prerequisite | Purpose::Withdrawal) if recreating.contains(&node) => {
-                Wait::Lenient
-            }
+            Some(Purpose::Prerequisite | Purpose::Withdrawal) if must_run(node) => Wait::Lenient,
             Some(_) => Wait::Optional,
         };
         let nodes = plan.graph.iter().enumerate();

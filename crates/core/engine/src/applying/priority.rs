@@ -13,8 +13,7 @@ pub(super) fn of_nodes(plan: &Plan) -> Vec<u64> {
     let mut lengths = vec![0_u64; graph.len()];
     let mut measurable: Vec<usize> = (0..graph.len()).filter(|&at| dependents[at] == 0).collect();
     while let Some(at) = measurable.pop() {
-        let calls = graph[at].operation.is_some_and(|it| it.step.calls_provider());
-        lengths[at] = lengths[at].saturating_add(calls.into());
+        lengths[at] = lengths[at].saturating_add(graph[at].calls_provider().into());
         for edge in &graph[at].after {
             let wait = plan.inferred(edge).map_or(0, |it| it.settle.as_secs());
             lengths[edge.from] = lengths[edge.from].max(lengths[at].saturating_add(wait));

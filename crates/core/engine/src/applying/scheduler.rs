@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::Turn;
 use trueup_model::imperative::ProgramEvent;
+use trueup_model::invocation::PlannedInvocation;
 use trueup_model::plan::{Inferred, Operation, Plan, Step};
 use trueup_model::{Halted, InstanceStatus, Trace};
 
@@ -43,7 +44,7 @@ pub(super) async fn run(executor: &Executor<'_>, recreating: &HashSet<usize>) ->
     // Barriers and unchanged instances have no work to leave undone, and a check may fail.
     let counts = |&node: &usize| match plan.step(node) {
         Some((change, step)) => step != Step::Keep && !change.lifecycle.advisory,
-        None => node >= plan.graph.len(),
+        None => plan.graph.get(node).is_none_or(|it| !it.is_barrier()),
     };
     scheduler.nodes.all(NodeState::Failed).filter(counts).collect()
 }
@@ -142,6 +143,9 @@ impl<'a> Scheduler<'a> {
         if let Some(imperative) = imperative.filter(|_| node >= plan.graph.len()) {
             return self.launch(node, imperative.perform_announced(node));
         }
+        if let Some(planned) = plan.invocation(node) {
+            return self.start_invocation(node, planned);
+        }
         let Some(Operation { change, step }) = plan.graph[node].operation else {
             let times = plan.graph[node].after.iter().map(|it| self.nodes.changed_at(it.from));
             return self.set_state(node, NodeState::Succeeded(times.max().flatten()));
@@ -162,6 +166,19 @@ impl<'a> Scheduler<'a> {
                 Some(it) => Box::pin(it.perform(task, step, may_be_kept)).await,
                 None => executor.perform(task, step).await,
             }
+        });
+    }
+
+    fn start_invocation(&mut self, node: usize, planned: &'a PlannedInvocation) {
+        let (executor, priority) = (self.executor, self.priorities[node]);
+        let settling = self.settling_wait(node);
+        self.launch(node, async move {
+            if let Some((until, inferred)) = settling {
+                let action = planned.invocation.action.current();
+                let wait = executor.settle(action, until, &inferred.reason);
+                executor.unless_stopped(false, wait).await?;
+            }
+            executor.invoke(planned, priority).await
         });
     }
 
@@ -246,8 +263,12 @@ impl<'a> Scheduler<'a> {
         }
         let has_progressed = std::mem::take(&mut self.has_progressed);
         let released = if has_progressed { vec![] } else { self.nodes.queue.release_optional() };
-        if let Some((change, _)) = released.first().and_then(|&node| plan.step(node)) {
-            let (address, count) = (&change.address, released.len());
+        let subject = |&node: &usize| {
+            let invoked = || plan.invocation(node).map(|it| it.invocation.action.current());
+            plan.step(node).map(|(change, _)| change.address.clone()).or_else(invoked)
+        };
+        if let Some(address) = released.first().and_then(subject) {
+            let count = released.len();
             let detail = format!(
                 "What should have gone before {address} turned out to need it, so {count} steps did not wait as the plan said."
             );
@@ -255,11 +276,14 @@ impl<'a> Scheduler<'a> {
             return true;
         }
         for node in self.nodes.take_for_retry(NodeState::InputsUnknown) {
-            match plan.step(node).filter(|_| !has_progressed) {
-                Some((it, _)) => {
+            match (plan.step(node), plan.invocation(node)) {
+                (Some((it, _)), _) if !has_progressed => {
                     self.launch(node, executor.refuse_unknown_inputs(&it.address, &it.provider));
                 }
-                None => self.start(node),
+                (_, Some(it)) if !has_progressed => {
+                    self.launch(node, executor.refuse_unknown_arguments(it));
+                }
+                _ => self.start(node),
             }
         }
         true

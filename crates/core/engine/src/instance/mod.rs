@@ -5,6 +5,7 @@ mod adjust;
 mod apply;
 mod data;
 mod decide;
+mod invoke;
 mod load;
 mod propose;
 

@@ -38,7 +38,10 @@ impl GraphBuilder<'_> {
             let EdgeCause::Inferred(at) = it.label.cause else { return None };
             let triggers = advice.triggers.get(&self.operations[it.node].change);
             let triggers = triggers.filter(|_| inferred[at].purpose == Purpose::Prerequisite);
-            let triggers = triggers.into_iter().flatten().filter_map(|&it| self.write_of(it));
+            let triggers = triggers.into_iter().flatten().filter_map(|&it| {
+                let invocation = self.entries[it].invocation.as_ref().and(self.nodes[it].value);
+                self.write_of(it).or(invocation)
+            });
             let (free, held): (Vec<usize>, Vec<usize>) = triggers.partition(|&trigger| {
                 it.skipped.iter().any(|&skipped| not_waiting.contains(&(trigger, skipped)))
             });

@@ -33,6 +33,7 @@ impl GraphBuilder<'_> {
                 for origin in declaration.config.deep_marks().origins.to_set() {
                     let Some(&target) = entry_of.get(&origin) else { continue };
                     let from = self.nodes[target].value.filter(|it| members.contains(it));
+                    let from = from.filter(|_| !self.is_invoked_before(node, target));
                     let Some(from) = from else { continue };
                     let takes_known = !awaited.contains(&origin);
                     if let Some(why) = self.why_idle(reader, target, rules).filter(|_| takes_known)
@@ -82,8 +83,8 @@ impl GraphBuilder<'_> {
     /// The entry whose inputs a node evaluates, if it does.
     fn reader_at(&self, node: usize) -> Option<usize> {
         let operation = self.operations.get(node)?;
-        matches!(operation.step, Step::Create | Step::Widen | Step::Update | Step::Read)
-            .then_some(operation.change)
+        let reads = operation.step.writes() || matches!(operation.step, Step::Read | Step::Invoke);
+        reads.then_some(operation.change)
     }
 
     /// If a reader that takes only known values from a target need not wait for it, returns the

@@ -67,7 +67,14 @@ impl GraphBuilder<'_> {
         for &to in &then {
             self.graph.connect(from, to, EdgeLabel::firm(EdgeCause::Inferred(position)));
         }
-        let describe = |nodes: Vec<usize>| nodes.into_iter().map(|it| self.describe(it)).collect();
+        // The invocations of one action all have the same description.
+        let describe = |nodes: Vec<usize>| {
+            let mut actions = BTreeSet::new();
+            let steps = nodes.into_iter().map(|it| self.describe(it));
+            steps
+                .filter(|it| it.step != Step::Invoke || actions.insert(it.address.clone()))
+                .collect()
+        };
         Some(Inferred {
             rule: advised.rule.clone(),
             reason: advised.reason.clone(),
@@ -93,7 +100,7 @@ impl GraphBuilder<'_> {
                     || *module == earlier_at.instance.module;
                 meets && earlier.dependencies().contains(&block)
             }
-            (Step::Create, Step::Create | Step::Update | Step::Read) => {
+            (Step::Create, Step::Create | Step::Update | Step::Read | Step::Invoke) => {
                 let [target, reader] =
                     [earlier, later].map(|it| &it.change().address.instance.resource);
                 let pair = earlier.declaration.as_ref().zip(later.declaration.as_ref());
@@ -113,6 +120,9 @@ impl GraphBuilder<'_> {
     fn performed_nodes(&self, steps: &[SubjectStep]) -> Vec<usize> {
         let action = |entry: usize| self.entries[entry].change().action;
         let node = |step: &SubjectStep| match *step {
+            _ if self.entries[step.subject()].invocation.is_some() => {
+                self.nodes[step.subject()].value
+            }
             SubjectStep::Write(entry) if action(entry) == Action::Read => self.nodes[entry].value,
             SubjectStep::Write(entry) => self.nodes[entry].widening.or(self.write_of(entry)),
             SubjectStep::Narrow(entry) => self.nodes[entry].widening.and(self.write_of(entry)),

@@ -10,6 +10,7 @@ mod description;
 mod idle;
 mod indirect;
 mod inferred;
+mod invocations;
 mod late_deletes;
 mod recheck;
 mod recorded;
@@ -57,7 +58,9 @@ pub(crate) fn order(
         let mut builder = GraphBuilder::new(entries, &advice);
         builder.add_references(barriers);
         builder.add_recorded(&advice, strictness, session);
+        let chains = builder.add_chains();
         let dropped = builder.break_recorded_cycles()?;
+        builder.await_chains(&chains)?;
         let order = match session.rules {
             Some(rules) => builder.add_inferred(&advice, rules)?,
             None => OrderChanges::default(),
@@ -124,13 +127,22 @@ struct EdgeLabel {
     is_presumed: bool,
     /// The edge is recorded, and a cycle that it is on is an error.
     is_binding: bool,
+    /// The edge waits for the actions that follow a step, and gives way if they need the waiting node.
+    awaits_chain: bool,
 }
 
 impl EdgeLabel {
     const GATHERED: EdgeLabel = EdgeLabel::firm(EdgeCause::Gathered);
 
     const fn new(cause: EdgeCause, may_be_idle: bool) -> Self {
-        Self { cause, may_be_idle, between_deletes: false, is_presumed: false, is_binding: false }
+        Self {
+            cause,
+            may_be_idle,
+            between_deletes: false,
+            is_presumed: false,
+            is_binding: false,
+            awaits_chain: false,
+        }
     }
 
     const fn firm(cause: EdgeCause) -> Self {
@@ -146,6 +158,7 @@ impl<'a> GraphBuilder<'a> {
         for (change, entry) in entries.iter().enumerate() {
             let keeps_old = entry.declaration.as_ref().is_some_and(|it| it.keeps_old);
             let (value, removal) = match entry.change().action {
+                _ if entry.invocation.is_some() => (Some(Step::Invoke), None),
                 Action::NoOp => (entry.declaration.as_ref().map(|_| Step::Keep), None),
                 Action::Read => (Some(Step::Read), None),
                 Action::Create | Action::ForgetThenCreate => (Some(Step::Create), None),
@@ -176,8 +189,10 @@ impl<'a> GraphBuilder<'a> {
     }
 
     fn into_nodes(self, keeps: impl Fn(&EdgeLabel) -> bool) -> Vec<Node> {
+        let objects = self.entries.partition_point(|it| it.invocation.is_none());
         let nodes = self.graph.into_edges().enumerate().map(|(node, edges)| Node {
-            operation: self.operations.get(node).copied(),
+            operation: self.operations.get(node).copied().filter(|it| it.change < objects),
+            invocation: self.operations.get(node).and_then(|it| it.change.checked_sub(objects)),
             after: edges
                 .into_iter()
                 .filter(|(_, label)| keeps(label))

@@ -22,8 +22,10 @@ const TRIGGER_WORDS: [&str; 2] = ["triggers", "keepers"];
 /// That is allowed only if the delete is ordered against nothing but updates of what it depends on.
 pub(super) fn choose(entries: &mut [PlanEntry], advice: &Advice, session: &Session<'_>) {
     let Some(rules) = session.rules else { return };
-    let candidates: Vec<usize> =
-        (0..entries.len()).filter(|&at| may_be_needless(entries[at].change())).collect();
+    // The actions that a replacement triggers are planned too, and some run before it is decided.
+    let callers: HashSet<usize> = entries.iter().filter_map(PlanEntry::caller).collect();
+    let is_candidate = |at: &usize| may_be_needless(entries[*at].change()) && !callers.contains(at);
+    let candidates: Vec<usize> = (0..entries.len()).filter(is_candidate).collect();
     if candidates.is_empty() {
         return;
     }

@@ -1,13 +1,13 @@
 //! Turns the entries that a pass has collected into a plan.
 
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
 use trueup_model::rules::{Purpose, SubjectStep};
 use trueup_model::state::State;
 use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, Postponed, ProgramOutcome};
 
 use super::later_round::{HeldBack, HoldReason};
-use super::{PlanningPass, apply_scope};
+use super::{PlanningPass, apply_scope, invocations};
 use crate::causes::{PlanningFacts, explain};
 use crate::checking::inspect_plan;
 use crate::ordering::Strictness;
@@ -17,7 +17,12 @@ use crate::{ordering, outputs};
 impl PlanningPass<'_> {
     /// Also returns the planned instances that ought to have waited for a later round. `recorded`
     /// is the state before moves and the refresh.
-    pub(super) fn assemble(self, outcome: ProgramOutcome, recorded: &State) -> (Plan, HeldBack) {
+    pub(super) fn assemble(
+        self,
+        outcome: ProgramOutcome,
+        invocations: Vec<PlanEntry>,
+        recorded: &State,
+    ) -> (Plan, HeldBack) {
         let (phase, mode) = (self.phase, self.options.mode);
         if mode == Mode::Normal && !phase.has_failed() {
             self.check_moves_and_replace_requests();
@@ -28,13 +33,20 @@ impl PlanningPass<'_> {
 
         let mut held = HeldBack::new();
         if mode == Mode::Normal && !phase.has_failed() {
-            let inspect = |all: &[_]| inspect_plan(all, !self.later_round.is_empty(), phase);
+            let runs_more = !self.later_round.is_empty() || !invocations.is_empty();
+            let inspect = |all: &[_]| inspect_plan(all, runs_more, phase);
             plan.inspection = self.with_forecasts(&mut entries, true, inspect);
+            invocations::append(&mut entries, invocations);
             held = self.close_round(&mut entries, &mut plan);
+            _ = phase
+                .report(Diagnostics::from_iter(invocations::refuse_postponed_deletes(&entries)));
+        } else {
+            invocations::append(&mut entries, invocations);
         }
         if !phase.has_failed() {
             self.add_graph(&mut entries, &outcome, &mut plan);
         }
+        plan.invocations = invocations::split_off(&mut entries);
         (plan.errored, plan.without_rules) = (phase.has_failed(), phase.session.rules.is_none());
         let (program, requested) = (phase.session.program, &self.options.replace[..]);
         let facts = PlanningFacts { program, entries: &entries, recorded, requested };
@@ -49,16 +61,18 @@ impl PlanningPass<'_> {
         (Plan { checks: outcome.checks, relevant: outcome.relevant, ..plan }, held)
     }
 
-    fn add_graph(&self, entries: &mut [PlanEntry], outcome: &ProgramOutcome, plan: &mut Plan) {
+    fn add_graph(&self, entries: &mut Vec<PlanEntry>, outcome: &ProgramOutcome, plan: &mut Plan) {
         let (phase, barriers) = (self.phase, self.barriers.take());
         let program = phase.session.program;
+        let objects = invocations::objects(entries);
         if plan.mode == Mode::Normal {
-            let changes = entries.iter_mut().map(|entry| &mut entry.decision.change);
+            let changes = objects.iter_mut().map(|entry| &mut entry.decision.change);
             program.revise_records(&mut Vec::from_iter(changes));
         }
         // A later round needs what this one has planned, so a round before it leaves nothing out.
         if outcome.is_partial && plan.mode != Mode::RefreshOnly && plan.waiting.is_empty() {
-            apply_scope::narrow(entries, &barriers, plan, phase);
+            apply_scope::narrow(objects, &barriers, plan, phase);
+            invocations::drop_left_out(entries);
         }
         let has_rounds = !plan.waiting.is_empty() || !self.finished.is_empty();
         let strictness = match has_rounds || program.is_imperative() {
@@ -176,7 +190,8 @@ impl PlanningPass<'_> {
                 plan.propagation_wait = plan.propagation_wait.max(order.settle);
             }
             let followers = then_now.into_iter().filter(|_| !first_later.is_empty());
-            for change in followers.map(|at| entries[at].change()) {
+            // An invocation can wait only together with the change that triggers it.
+            for change in followers.map(|at| entries[entries[at].caller().unwrap_or(at)].change()) {
                 let (address, destroys) = (&change.address.instance, change.action.deletes());
                 let is_done = change.action == Action::NoOp && self.finished.contains(address);
                 if !is_done && !needed.contains(&address.block()) {

@@ -42,7 +42,12 @@ impl PlanningPass<'_> {
         let planned = Planned { action, prior, value: seen.clone(), is_postponed: true };
         let declaration =
             Declaration { origin, after: None, config: config.clone(), seen, keeps_old: false };
-        let entry = PlanEntry { decision, provider_after: None, declaration: Some(declaration) };
+        let entry = PlanEntry {
+            decision,
+            provider_after: None,
+            declaration: Some(declaration),
+            invocation: None,
+        };
         self.later_round.forecasts.borrow_mut().push((entry, is_sure));
         self.later_round.declarations.borrow_mut().insert(desired.address.clone(), desired);
         Ok(planned)

@@ -99,7 +99,7 @@ impl PlanningPass<'_> {
         let (prior, value) = (change.before.value.clone(), seen.clone());
         let (after, config) = (desired.after, desired.inputs.config);
         let declaration = Some(Declaration { origin, after, config, seen, keeps_old: false });
-        let entry = PlanEntry { decision, provider_after, declaration };
+        let entry = PlanEntry { decision, provider_after, declaration, invocation: None };
         self.entries.borrow_mut().insert(address, entry.into());
         if failed { Err(Halted) } else { Ok(Planned { action, prior, value, is_postponed: false }) }
     }

@@ -11,6 +11,7 @@ mod drift;
 mod forecast;
 mod instances;
 mod interrupted;
+mod invocations;
 mod later_round;
 mod moves;
 mod postponed_replacements;
@@ -144,18 +145,20 @@ impl<'a> PlanningPass<'a> {
             if !phase.has_failed() {
                 self.plan_removals().await;
             }
+            let invocations =
+                if phase.has_failed() { Vec::new() } else { self.plan_invocations().await };
             self.review_calls_in_flight();
             let lacking = unsupported::find(self.entries.borrow().values().map(Box::as_ref), phase);
             _ = phase.report(program.end_plan().await);
-            (outcome, lacking)
+            (outcome, invocations, lacking)
         };
         let stop = async || _ = join_all(self.providers.ready().iter().map(|it| it.0.stop())).await;
-        let (outcome, unsupported) = phase.run(work, stop).await;
+        let (outcome, invocations, unsupported) = phase.run(work, stop).await;
         if interrupt.is_raised() {
             let detail = "The plan was interrupted. Nothing was changed.";
             phase.halt(Diagnostic::error("Operation cancelled", detail));
         }
-        let (plan, held) = self.assemble(outcome, recorded);
+        let (plan, held) = self.assemble(outcome, invocations, recorded);
         let another_pass = if reads.take_new_requests() {
             Some(AnotherPass::ReadDataSources)
         } else {

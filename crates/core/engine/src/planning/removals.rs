@@ -130,7 +130,7 @@ impl PlanningPass<'_> {
             if self.options.mode != Mode::RefreshOnly {
                 handle.remove(&mut decision, &removal).await?;
             }
-            let entry = PlanEntry { decision, provider_after, declaration: None };
+            let entry = PlanEntry { decision, provider_after, declaration: None, invocation: None };
             self.entries.borrow_mut().insert(address, entry.into());
             Ok(())
         })

@@ -43,6 +43,8 @@ pub enum ResourceMode {
     Data,
     Ephemeral,
     Managed,
+    /// An action has an address and a schema as a resource does, but never an object.
+    Action,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -83,6 +85,10 @@ impl InstanceAddress {
 
     pub fn is_managed(&self) -> bool {
         self.resource.mode == ResourceMode::Managed
+    }
+
+    pub fn is_action(&self) -> bool {
+        self.resource.mode == ResourceMode::Action
     }
 }
 
@@ -159,6 +165,7 @@ impl fmt::Display for Resource {
             ResourceMode::Data => "data.",
             ResourceMode::Ephemeral => "ephemeral.",
             ResourceMode::Managed => "",
+            ResourceMode::Action => "action.",
         };
         write!(f, "{prefix}{}.{}", self.type_name, self.name)
     }

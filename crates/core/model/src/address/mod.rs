@@ -44,6 +44,8 @@ mod tests {
             "data.aws_vpc.main[0]",
             "module.a[\"x.y]\"].module.b[2].aws_vpc.é-1[\"q\\\"\\n$${\"]",
             "module.data.data.module.module",
+            "module.a.action.local_command.run[0]",
+            "action.a_resource_of_that_type",
         ] {
             assert_eq!(text.parse::<InstanceAddress>().unwrap().to_string(), text);
         }

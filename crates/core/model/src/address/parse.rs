@@ -104,6 +104,9 @@ fn target(text: &str) -> Option<Target> {
         [(word, InstanceKey::None), rest @ ..] if &**word == "ephemeral" => {
             (ResourceMode::Ephemeral, rest)
         }
+        [(word, InstanceKey::None), rest @ ..] if &**word == "action" && rest.len() == 2 => {
+            (ResourceMode::Action, rest)
+        }
         _ => (ResourceMode::Managed, rest),
     };
     let [(type_name, InstanceKey::None), (name, key)] = rest else { return None };

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{InstanceAddress, InstanceKey, ModuleAddress, Resource};
+use super::{InstanceAddress, InstanceKey, ModuleAddress, Resource, ResourceMode};
 
 /// A module, resource or instance as a user names it, such as in `-target`. If its last part has no
 /// key, it covers all instances of that part.
@@ -11,6 +11,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn is_action(&self) -> bool {
+        self.resource.as_ref().is_some_and(|(it, _)| it.mode == ResourceMode::Action)
+    }
+
     pub fn contains(&self, instance: &InstanceAddress) -> bool {
         let covers = |ours: &InstanceKey, theirs| *ours == InstanceKey::None || ours == theirs;
         if let Some((resource, key)) = &self.resource {

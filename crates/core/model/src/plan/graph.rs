@@ -4,9 +4,23 @@ use serde::{Deserialize, Serialize};
 /// `Plan::graph`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Node {
-    /// `None` for a barrier, which does no work and only lets many nodes share a set of edges.
+    /// The step of a change. A node with neither this nor an invocation is a barrier, which does no
+    /// work and only lets many nodes share a set of edges.
     pub operation: Option<Operation>,
+    /// A position in `Plan::invocations`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invocation: Option<usize>,
     pub after: Vec<Edge>,
+}
+
+impl Node {
+    pub fn is_barrier(&self) -> bool {
+        self.operation.is_none() && self.invocation.is_none()
+    }
+
+    pub fn calls_provider(&self) -> bool {
+        self.invocation.is_some() || self.operation.is_some_and(|it| it.step.calls_provider())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +44,9 @@ pub enum Step {
     Update,
     Delete,
     Forget,
+    /// The invocation of an action. It is the step of no change, and appears only where an order is
+    /// described.
+    Invoke,
 }
 
 impl Step {
@@ -60,6 +77,8 @@ pub enum EdgeCause {
     Recorded,
     /// The order between the two steps of one change.
     Replacement,
+    /// The order between a change and the actions that it triggers.
+    Triggered,
     /// A rule's order, given by its position in `OrderChanges::inferred`.
     Inferred(usize),
     /// An edge into a barrier, from one of the nodes that it stands for.

@@ -8,6 +8,7 @@ mod graph;
 mod order;
 
 use crate::cause::{self, Explanation};
+use crate::invocation::PlannedInvocation;
 use crate::rules::Purpose;
 use crate::state::State;
 use crate::{Action, CheckResult, InstanceAddress, Mode, ObjectAddress, ProviderAddress};
@@ -38,6 +39,9 @@ pub struct Plan {
     pub discarded: Vec<InstanceAddress>,
     /// The ephemeral instances that the apply may open. The plan keeps nothing else about them.
     pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,
+    /// The actions that the apply invokes, sorted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invocations: Vec<PlannedInvocation>,
     pub graph: Vec<Node>,
     /// If the program has narrowed the apply, the names of the values that it evaluates there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -89,10 +93,22 @@ impl Plan {
         found.map_or(&[], |at| &self.causes[at].causes)
     }
 
-    /// The change and step of a node in the graph. Returns `None` for a barrier, and for a node that
-    /// was added during the apply.
+    /// The change and step of a node in the graph. Returns `None` for a barrier, for an invocation,
+    /// and for a node that was added during the apply.
     pub fn step(&self, node: usize) -> Option<(&Change, Step)> {
         self.graph.get(node)?.operation.map(|it| (&self.changes[it.change], it.step))
+    }
+
+    /// The invocation that a node of the graph makes, if it makes one.
+    pub fn invocation(&self, node: usize) -> Option<&PlannedInvocation> {
+        self.invocations.get(self.graph.get(node)?.invocation?)
+    }
+
+    /// The invocations that are made on behalf of an instance, in their order.
+    pub fn invocations_of(&self, caller: &InstanceAddress) -> &[PlannedInvocation] {
+        let (all, caller) = (&self.invocations, Some(caller));
+        let start = all.partition_point(|it| it.invocation.caller.as_ref() < caller);
+        &all[start..all.partition_point(|it| it.invocation.caller.as_ref() <= caller)]
     }
 
     /// The order that an edge belongs to, if a rule inferred it.
@@ -108,6 +124,7 @@ impl Plan {
     pub fn has_changes(&self) -> bool {
         self.changes.iter().any(|it| it.is_notable() || it.action == Action::Read)
             || !self.waiting.is_empty()
+            || !self.invocations.is_empty()
             || self.outputs.iter().any(|output| output.action != Action::NoOp)
             || (self.mode == Mode::RefreshOnly && !self.drift.is_empty())
     }

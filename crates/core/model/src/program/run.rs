@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use trueup_diagnostic::Diagnostics;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_value::{Path, Str, Value};
 
 use super::outcome::ProgramOutcome;
 use crate::imperative::ImperativeRun;
+use crate::invocation::Invocation;
 use crate::plan::{Change, Plan};
 use crate::state::Instance;
 use crate::{Action, Inputs, InstanceAddress, Mode, ObjectAddress, Provider, ProviderAddress};
@@ -28,6 +29,13 @@ pub trait ProgramRun {
     /// Checks the preconditions of an instance that is about to be created, updated or read, and
     /// returns its final inputs. If some of them are still unknown, the engine asks again later.
     async fn inputs(&self, address: &InstanceAddress) -> Result<Inputs, Diagnostics>;
+
+    /// Returns the final arguments of an invocation, or `None` if the condition of its trigger has
+    /// turned out false. If the result is not wholly known, the engine asks again later. It does not
+    /// ask for an invocation that a delete triggers.
+    async fn arguments(&self, _invocation: &Invocation) -> Result<Option<Value>, Diagnostics> {
+        Err(Diagnostic::unsupported("actions in this kind of program").into())
+    }
 
     /// Runs the provisioners of a new object. An error leaves the object tainted.
     async fn provision(&self, _address: &InstanceAddress, _value: &Value) -> Diagnostics {

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use tokio::sync::Notify;
 use trueup_diagnostic::Diagnostics;
 use trueup_model::imperative::{AnnouncedInstance, ImperativeRun, ProgramEvent};
+use trueup_model::invocation::Invocation;
 use trueup_model::*;
 use trueup_value::Value;
 
@@ -82,6 +83,10 @@ impl ProgramRun for StackRun {
         assert!(is_reached || !self.is_paced, "{address} was started before it was reached");
         let inputs = self.program.inputs(self.program.line(address), &|it| self.value(it));
         inputs.ok_or_else(Diagnostics::new)
+    }
+
+    async fn arguments(&self, invocation: &Invocation) -> Result<Option<Value>, Diagnostics> {
+        self.inputs(&invocation.action).await.map(|inputs| Some(inputs.config))
     }
 
     async fn done(&self, _: &InstanceAddress, _: Action, _: &Value) -> Diagnostics {

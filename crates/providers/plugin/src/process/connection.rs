@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
+use tokio::sync::mpsc::UnboundedSender;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status};
@@ -81,8 +82,30 @@ impl Connection {
         method: Method,
         request: impl Message,
     ) -> Result<R, Status> {
-        let (version, name) = (self.protocol as u8, method.name(self.protocol));
-        self.unary(format!("/tfplugin{version}.Provider/{name}"), request).await
+        let path = self.path(method);
+        self.unary(path, request).await
+    }
+
+    /// Calls a method that answers with a stream, and passes on each message as it arrives.
+    pub(super) async fn stream<R: Message>(
+        mut self,
+        method: Method,
+        request: impl Message,
+        messages: UnboundedSender<R>,
+    ) -> Result<(), Status> {
+        self.client.ready().await.map_err(transport_error)?;
+        let path = self.path(method).try_into().map_err(transport_error)?;
+        let request = Request::new(request);
+        let mut stream = self.client.server_streaming(request, path, ProstCodec::new()).await?;
+        while let Some(message) = stream.get_mut().message().await? {
+            // The call runs to its end even if nobody listens any more.
+            _ = messages.send(message);
+        }
+        Ok(())
+    }
+
+    fn path(&self, method: Method) -> String {
+        format!("/tfplugin{}.Provider/{}", self.protocol as u8, method.name(self.protocol))
     }
 
     /// Asks the plugin to exit. It drops the connection without answering, so the result is

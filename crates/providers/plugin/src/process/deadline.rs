@@ -13,12 +13,13 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// function that runs for 15 minutes.
 const READ_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// Returns the timeout of a method. An apply has none, because giving up on it would lose its
-/// result, and providers have their own limits. The callers of the schema and stop methods time
-/// them.
+/// Returns the timeout of a method. An apply or an invocation has none, because giving up on it
+/// would lose its result, and providers have their own limits. The callers of the schema and stop
+/// methods time them.
 pub(super) fn of(method: Method, launcher: &Launcher) -> Option<Duration> {
     let default = match method {
-        Method::Apply | Method::Stop | Method::Schemas | Method::IdentitySchemas => return None,
+        Method::Apply | Method::Invoke => return None,
+        Method::Stop | Method::Schemas | Method::IdentitySchemas => return None,
         Method::Read | Method::Import | Method::ReadData | Method::OpenEphemeral => READ_TIMEOUT,
         _ => DEFAULT_TIMEOUT,
     };

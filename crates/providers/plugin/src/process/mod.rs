@@ -9,8 +9,9 @@ mod supervisor;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{OnceCell, watch};
-use tonic::Code;
+use tonic::{Code, Status};
 use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
 
@@ -74,14 +75,25 @@ impl Process {
         request: impl Message,
     ) -> Result<R, Diagnostic> {
         let name = method.name(self.protocol().await?);
-        self.call_if_implemented(method, request).await?.ok_or_else(|| {
-            fault::blame(
-                &self.launcher.source,
-                "Provider call failed",
-                format!("does not implement {name}."),
-            )
+        self.call_if_implemented(method, request).await?.ok_or_else(|| self.not_implemented(name))
+    }
+
+    /// Calls a method that answers with a stream, and returns once the stream has ended.
+    pub(crate) async fn stream<R: Message>(
+        &self,
+        method: Method,
+        request: impl Message,
+        messages: UnboundedSender<R>,
+    ) -> Result<(), Diagnostic> {
+        let name = method.name(self.protocol().await?);
+        let ended = self.supervise(method, |it| it.stream(method, request, messages)).await?;
+        ended.ok_or_else(|| self.not_implemented(name))
+    }
+
+    fn not_implemented(&self, method: &str) -> Diagnostic {
+        let predicate = format!("does not implement {method}.");
+        fault::blame(&self.launcher.source, "Provider call failed", predicate)
             .hint("A newer version of the provider may implement it.")
-        })
     }
 
     /// Returns `None` if the provider does not implement the method.
@@ -89,6 +101,16 @@ impl Process {
         &self,
         method: Method,
         request: impl Message,
+    ) -> Result<Option<R>, Diagnostic> {
+        self.supervise(method, |connection| connection.call(method, request)).await
+    }
+
+    /// Makes a call, and gives it up if the process ends or the method's deadline passes. Returns
+    /// `None` if the provider does not implement the method.
+    async fn supervise<R, F: Future<Output = Result<R, Status>>>(
+        &self,
+        method: Method,
+        call: impl FnOnce(Connection) -> F,
     ) -> Result<Option<R>, Diagnostic> {
         let connection = self.connection().await?;
         let name = method.name(connection.protocol);
@@ -101,7 +123,7 @@ impl Process {
         }
         let response = tokio::select! {
             biased;
-            response = connection.call(method, request) => response,
+            response = call(connection) => response,
             reason = self.ended() => return Err(reason),
             () = tokio::time::sleep(limit.unwrap_or_default()), if limit.is_some() => {
                 let reason = deadline::missed(&self.launcher, name, limit.unwrap_or_default());

@@ -19,9 +19,10 @@ use trueup_value::Str;
 use crate::wire::{self, CacheEntry, CacheIndex, CacheLocation, Protocol};
 
 // The folder's name also has the format's version, so that releases with different formats do not
-// overwrite each other's files.
-pub(crate) const FOLDER: &str = "schemas-v1";
-const MAGIC: &[u8; 16] = b"trueup schemas 1";
+// overwrite each other's files. A file holds only the parts of a response that the release which
+// wrote it decodes, so the version must also rise whenever trueup starts to decode more.
+pub(crate) const FOLDER: &str = "schemas-v2";
+const MAGIC: &[u8; 16] = b"trueup schemas 2";
 
 const HEADER_LENGTH: usize = MAGIC.len() + 8;
 
@@ -139,6 +140,7 @@ fn mode_number(mode: ResourceMode) -> u32 {
         ResourceMode::Managed => 0,
         ResourceMode::Data => 1,
         ResourceMode::Ephemeral => 2,
+        ResourceMode::Action => 3,
     }
 }
 
@@ -150,10 +152,13 @@ pub(crate) fn pack(
     mut identities: BTreeMap<String, wire::IdentitySchema>,
 ) -> Vec<u8> {
     let (mut entries, mut locations) = (Vec::new(), Vec::new());
+    let actions = std::mem::take(&mut general.actions).into_iter();
+    let mut actions = actions.map(|(name, action)| (name, action.schema)).collect();
     for (mode, schemas) in [
         (ResourceMode::Managed, &mut general.managed),
         (ResourceMode::Data, &mut general.data),
         (ResourceMode::Ephemeral, &mut general.ephemeral),
+        (ResourceMode::Action, &mut actions),
     ] {
         for (name, schema) in std::mem::take(schemas) {
             let identity = identities.remove(&name).filter(|_| mode == ResourceMode::Managed);

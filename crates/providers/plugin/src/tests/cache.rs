@@ -4,7 +4,8 @@ use crate::schemas;
 /// Reads every schema, as one command would, and describes them.
 async fn all_schemas(installed: &Installed, plugins: Plugins) -> String {
     let catalog = plugins.catalog(&installed.source).await.unwrap();
-    let modes = [ResourceMode::Managed, ResourceMode::Data, ResourceMode::Ephemeral];
+    let modes =
+        [ResourceMode::Managed, ResourceMode::Data, ResourceMode::Ephemeral, ResourceMode::Action];
     let types = modes.map(|mode| {
         let names = catalog.resource_names(mode).into_iter();
         names.map(|name| catalog.resource(mode, &name).unwrap().unwrap()).collect::<Vec<_>>()

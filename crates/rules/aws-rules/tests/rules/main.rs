@@ -4,6 +4,7 @@ mod check_cases;
 mod checks;
 mod drift;
 mod imperative_programs;
+mod invocations;
 mod never_worse;
 mod order_cases;
 mod ordering;

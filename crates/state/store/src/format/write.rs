@@ -110,7 +110,8 @@ fn resource(instances: &Instances<'_>) -> wire::Resource {
         mode: match address.resource.mode {
             ResourceMode::Data => wire::Mode::Data,
             ResourceMode::Ephemeral => wire::Mode::Ephemeral,
-            ResourceMode::Managed => wire::Mode::Managed,
+            // An action never has an object, so no state holds one.
+            ResourceMode::Managed | ResourceMode::Action => wire::Mode::Managed,
         },
         type_name: address.resource.type_name.clone(),
         name: address.resource.name.clone(),

@@ -99,6 +99,11 @@ impl Decoder<'_> {
         let mut traversal = self.traversal(expr)?;
         let reference = self.problems.keep(Reference::parse(&traversal))?;
         let whole = reference.whole_steps();
+        if traversal.root.as_str() == "action" && traversal.steps.len() > whole {
+            let (detail, hint) = ("Nothing can depend on an action.", "Name what triggers it.");
+            self.error(expr.span(), "Invalid depends_on reference", detail, hint);
+            return None;
+        }
         if traversal.steps.len() > whole {
             traversal.steps.truncate(whole);
             let detail = "depends_on names whole objects, not their attributes.";

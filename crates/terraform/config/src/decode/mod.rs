@@ -1,5 +1,6 @@
 //! Turns the parsed files of one directory into a [`Module`].
 
+mod action;
 mod address;
 mod call;
 mod condition;
@@ -41,6 +42,7 @@ const FILE: FixedSchema = FixedSchema {
         ("resource", &["type", "name"]),
         ("data", &["type", "name"]),
         ("ephemeral", &["type", "name"]),
+        ("action", &["type", "name"]),
         ("check", &["name"]),
         ("moved", &[]),
         ("removed", &[]),
@@ -148,6 +150,7 @@ impl<'a> Decoder<'a> {
             "variable" => self.variable(declaration),
             "output" => self.output(declaration),
             "module" => self.call(declaration),
+            "action" => self.action(declaration),
             "data" => self.resource(ResourceMode::Data, declaration),
             "ephemeral" => self.resource(ResourceMode::Ephemeral, declaration),
             _ => self.resource(ResourceMode::Managed, declaration),

@@ -9,7 +9,7 @@ use super::Decoder;
 use super::condition::references_to;
 use super::layers::{Declaration, Layers};
 use crate::reference::keyword;
-use crate::{Condition, ProviderName, ProviderRef, Reference, Referent, ResourceBlock, Trigger};
+use crate::{Condition, ProviderRef, Reference, Referent, ResourceBlock, Trigger};
 
 const RESOURCE: FixedSchema = FixedSchema {
     required: &[],
@@ -37,7 +37,7 @@ const LIFECYCLE: FixedSchema = FixedSchema {
         "ignore_changes",
         "replace_triggered_by",
     ],
-    blocks: &[("precondition", &[]), ("postcondition", &[])],
+    blocks: &[("precondition", &[]), ("postcondition", &[]), ("action_trigger", &[])],
 };
 
 impl Decoder<'_> {
@@ -64,7 +64,7 @@ impl Decoder<'_> {
             span: declaration.base.header,
             body,
             repetition: self.repetition(&layers, &lifecycle),
-            provider: provider.unwrap_or_else(|| implied_provider(&address, labels[0].span)),
+            provider: provider.unwrap_or_else(|| ProviderRef::implied(&address, labels[0].span)),
             depends_on: self.depends_on(&layers),
             create_before_destroy: self.flag(lifecycle.expr("create_before_destroy")),
             prevent_destroy: lifecycle.expr("prevent_destroy").map(|it| self.prevent_destroy(it)),
@@ -72,6 +72,7 @@ impl Decoder<'_> {
             ignore_changes,
             ignored_spans,
             replace_triggered_by: triggers.filter_map(|expr| self.trigger(expr)).collect(),
+            action_triggers: self.action_triggers(&address, &lifecycle),
             preconditions: self.resource_conditions(&address, &lifecycle, "precondition"),
             postconditions: self.resource_conditions(&address, &lifecycle, "postcondition"),
             provisioners: self.provisioners(layers.blocks("provisioner"), connection),
@@ -100,6 +101,7 @@ impl Decoder<'_> {
     fn reject_managed_only(&mut self, mode: ResourceMode, layers: &Layers, lifecycle: &Layers) {
         let arguments = lifecycle.0.iter().flat_map(|layer| &layer.attributes).map(|it| &it.name);
         let blocks = layers.blocks("provisioner").chain(layers.blocks("connection"));
+        let blocks = blocks.chain(lifecycle.blocks("action_trigger"));
         let names =
             arguments.filter(|it| it.as_str() != "enabled").chain(blocks.map(|it| &it.kind));
         for name in names {
@@ -209,10 +211,4 @@ fn as_trigger(expr: &Expr) -> Option<Trigger> {
     let reference = Reference::parse(&Traversal { root, steps: leading.collect() }).ok()?;
     let Referent::Resource(resource) = reference.referent else { return None };
     Some(Trigger { span: expr.span(), resource, steps: steps.split_off(reference.steps) })
-}
-
-fn implied_provider(resource: &Resource, span: Span) -> ProviderRef {
-    let prefix = resource.type_name.split('_').next().unwrap_or_default();
-    let name = ProviderName { local_name: prefix.to_lowercase().into(), alias: None };
-    ProviderRef { name, key: None, span }
 }

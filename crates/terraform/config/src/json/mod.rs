@@ -86,6 +86,7 @@ impl Writer<'_> {
             (modes.iter().position(|mode| *mode == it.address.mode), it.address.to_string())
         });
         let resources = resources.into_iter().map(|resource| self.resource(node, resource));
+        let actions = module.actions.values().map(|action| self.action(node, action));
         let calls = node
             .children
             .iter()
@@ -94,8 +95,19 @@ impl Writer<'_> {
             .unless_empty("outputs", by_name(&module.outputs, output))
             .unless_empty("resources", resources.collect::<Result<Json, _>>()?)
             .unless_empty("module_calls", calls.collect::<Result<Json, Diagnostic>>()?)
-            .unless_empty("variables", by_name(&module.variables, variable));
+            .unless_empty("variables", by_name(&module.variables, variable))
+            .unless_empty("actions", Json::from_iter(actions));
         Ok(object.into())
+    }
+
+    fn action(&self, node: &ModuleNode, action: &crate::ActionBlock) -> Json {
+        Object::default()
+            .with("address", action.address.to_string())
+            .with("type", &*action.address.type_name)
+            .with("name", &*action.address.name)
+            .with("provider_config_key", self.providers.key(node, &action.provider.name))
+            .with_meta_arguments(&action.repetition, &[])
+            .into()
     }
 
     fn call(&self, call: &ModuleCall, callee: &ModuleNode) -> Result<Json, Diagnostic> {

@@ -1,5 +1,6 @@
 //! Checks that concern more than one module.
 
+mod actions;
 mod providers;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, did_you_mean};
@@ -19,6 +20,7 @@ pub(crate) fn tree(
     let mut plan_errors = Diagnostics::new();
     for node in &config.modules {
         providers::check(&config, node, problems, &mut plan_errors);
+        actions::check(&node.module, problems);
         plan_errors
             .extend(node.module.removed.iter().filter_map(|it| still_declared(&config, node, it)));
     }

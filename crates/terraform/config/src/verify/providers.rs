@@ -33,6 +33,9 @@ pub(crate) fn requirements<'a>(
         for resource in module.resources.values() {
             add(module.provider_source(&resource.provider.name.local_name), resource.span, None);
         }
+        for action in module.actions.values() {
+            add(module.provider_source(&action.provider.name.local_name), action.span, None);
+        }
     }
     if modules.iter().flat_map(|it| it.resources.values()).any(has_store) {
         all.iter_mut().for_each(|(source, it)| it.uses_store = source.is_builtin());
@@ -57,7 +60,7 @@ pub(super) fn check(
 ) {
     let module = &node.module;
     let passed = module.calls.values().flat_map(|call| &call.providers).map(|it| &it.in_parent);
-    for used in module.resources.values().map(|it| &it.provider).chain(passed) {
+    for used in module.used_providers().chain(passed) {
         problems.extend(instance_key(module, used));
         match config.resolve_provider(node.id, used) {
             None => problems.push(not_present(module, used)),

@@ -12,7 +12,9 @@ use trueup_model::{InstanceKey, ProviderAddress, ResourceMode};
 use trueup_value::Path;
 
 use super::reference::{self, ProviderFunction, named_output, path_of};
-use super::{ConfigGraph, Edge, EdgeKind, NodeId, NodeKind, ResourceNode, ValueInputs};
+use super::{
+    ActionNode, CALLER, ConfigGraph, Edge, EdgeKind, NodeId, NodeKind, ResourceNode, ValueInputs,
+};
 use crate::bound_body::References;
 
 pub(super) fn add_edges(graph: &mut ConfigGraph, problems: &mut Diagnostics) {
@@ -140,6 +142,10 @@ impl<'a> Linker<'a> {
                 self.references(here, references);
                 self.exprs(here, graph.repetition(self.id).expr());
             }
+            NodeKind::Action(action) => self.action(here, action),
+            NodeKind::TriggerCondition(resource, position) => {
+                self.exprs(here, &graph.action_triggers(*resource)[*position].condition);
+            }
             NodeKind::Check(name) => {
                 let check = &module.checks[name];
                 self.exprs(here, condition_exprs(&check.assertions));
@@ -219,6 +225,18 @@ impl<'a> Linker<'a> {
         let is_ephemeral = block.address.mode == ResourceMode::Ephemeral;
         let kind = if is_ephemeral { EdgeKind::Reference } else { EdgeKind::Provider };
         self.add(self.graph.provider(&resource.provider.address), kind);
+    }
+
+    fn action(&mut self, here: ModuleId, action: &ActionNode) {
+        let mut references = References::default();
+        action.bound.iter().for_each(|bound| references.add_body(&bound.body));
+        references.traversals.retain(|it| it.root.as_str() != CALLER);
+        self.references(here, references);
+        self.exprs(here, self.graph.repetition(self.id).expr());
+        if let Some(ProviderKey::OfResource(key)) = &action.provider.key {
+            self.exprs(here, [key]);
+        }
+        self.add(self.graph.provider(&action.provider.address), EdgeKind::Provider);
     }
 
     /// Like [`Self::edges_only`], but a reference to the node itself is not treated as a cycle.

@@ -4,6 +4,7 @@
 //! The graph holds what is known before anything is evaluated, so it has no instances. It is built
 //! once per command, by the passes that [`ConfigGraph::build`] lists, and is read-only after that.
 
+mod actions;
 mod deferral;
 mod link;
 mod nodes;
@@ -23,6 +24,7 @@ use trueup_model::{
 };
 use trueup_value::{Path, Str};
 
+pub(crate) use actions::{ActionNode, CALLER};
 pub(crate) use link::inputs_of_attribute;
 pub(crate) use reference::{ProviderFunction, named_output, path_of, static_prefix};
 
@@ -42,6 +44,7 @@ pub(crate) struct ConfigGraph {
     pub order: Vec<NodeId>,
     /// The providers whose functions the configuration calls.
     pub function_providers: BTreeSet<ProviderAddress>,
+    pub triggers: actions::TriggerNodes,
 }
 
 /// Finds the nodes of one module by name.
@@ -86,6 +89,10 @@ pub(crate) enum NodeKind {
     Resource(Box<ResourceNode>),
     Provider(Box<ProviderNode>),
     Check(Str),
+    /// An `action` block. It has instances, but no value.
+    Action(Box<ActionNode>),
+    /// The condition of this resource's `action_trigger` block at this position.
+    TriggerCondition(NodeId, usize),
     /// The `import` block at this position in its module's list.
     Import(usize),
     /// The start of a module call. It evaluates the call's `count` or `for_each` and carries its
@@ -165,6 +172,7 @@ impl ConfigGraph {
         let catalogs = nodes::load_catalogs(config, providers, problems).await;
         let mut graph = nodes::create(config.clone(), catalogs, problems);
         link::add_edges(&mut graph, problems);
+        actions::add_trigger_edges(&mut graph);
         graph.order = order::sort(&graph, sources, problems);
         resource_dependencies::compute(&mut graph);
         graph
@@ -178,7 +186,7 @@ impl ConfigGraph {
         self.module(module).referents.get(referent).copied()
     }
 
-    /// Finds the node of a resource block.
+    /// Finds the node of a resource or action block.
     pub(crate) fn find(&self, address: &BlockAddress) -> Option<NodeId> {
         let module = self.config.node(&address.module)?.id;
         self.referent(module, &Referent::Resource(address.resource.clone()))
@@ -247,12 +255,13 @@ impl ConfigGraph {
             || self.resource(id).is_some_and(|(_, block)| block.check.is_some())
     }
 
-    /// The `count`, `for_each` or `enabled` of a resource, module call or provider block.
+    /// The `count`, `for_each` or `enabled` of a resource, action, module call or provider block.
     pub(crate) fn repetition(&self, id: NodeId) -> Repetition {
         let written = match &self.nodes[id].kind {
             NodeKind::Expand(module) => self.config.call(*module).map(|it| it.repetition.clone()),
             NodeKind::Provider(provider) => (self.config.provider_block(&provider.address))
                 .and_then(|(_, block)| block.for_each.clone().map(Repetition::ForEach)),
+            NodeKind::Action(_) => self.action(id).map(|(_, block)| block.repetition.clone()),
             _ => self.resource(id).map(|(_, block)| block.repetition.clone()),
         };
         written.unwrap_or_default()
@@ -339,6 +348,10 @@ impl ConfigGraph {
                 ProviderAddress { module: Default::default(), ..it.address.clone() }.to_string()
             }
             NodeKind::Check(name) => format!("check.{name}"),
+            NodeKind::Action(action) => action.address.resource.to_string(),
+            NodeKind::TriggerCondition(of, _) => {
+                format!("{} (action_trigger)", self.local_name(*of))
+            }
             NodeKind::Import(_) => "import".into(),
             NodeKind::Expand(it) | NodeKind::Close(it) => format!("module.{}", call(it)),
             NodeKind::Export(module, name) => format!("module.{}.{name}", call(module)),

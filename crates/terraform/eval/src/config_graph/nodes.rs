@@ -6,17 +6,22 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use trueup_config::{Config, ModuleId, ModuleNode, Referent, ResourceBlock};
+use trueup_config::{ActionBlock, Config, ModuleId, ModuleNode, Referent, ResourceBlock};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
-use trueup_model::{BlockAddress, Catalog, ProviderAddress, ProviderSource, ResourceMode};
+use trueup_model::{
+    BlockAddress, Catalog, ProviderAddress, ProviderSource, Resource, ResourceMode, ResourceSchema,
+};
 
-use super::{BoundResource, ConfigGraph, Node, NodeId, NodeKind, ProviderNode, ResourceNode};
-use crate::bound_body::BoundBody;
+use super::{
+    ActionNode, BoundResource, CALLER, ConfigGraph, Node, NodeId, NodeKind, ProviderNode,
+    ResourceNode,
+};
+use crate::bound_body::{BoundBody, References};
 use crate::provider_pool::ProviderPool;
 
 type Catalogs = BTreeMap<ProviderSource, Rc<dyn Catalog>>;
 
-/// Loads the schemas of each provider that has a resource or a non-empty provider block.
+/// Loads the schemas of each provider that has a resource, an action or a non-empty provider block.
 pub(super) async fn load_catalogs(
     config: &Config,
     providers: &ProviderPool,
@@ -26,8 +31,8 @@ pub(super) async fn load_catalogs(
     for node in &config.modules {
         let blocks = node.module.providers.values().filter(|block| !block.is_empty);
         sources.extend(blocks.map(|block| node.module.provider_source(&block.name.local_name)));
-        let used = node.module.resources.values();
-        let used = used.filter_map(|block| config.resolve_provider(node.id, &block.provider));
+        let used = node.module.used_providers();
+        let used = used.filter_map(|provider| config.resolve_provider(node.id, provider));
         sources.extend(used.map(|provider| provider.address.source));
     }
     let loaded = join_all(sources.iter().map(|source| providers.catalog(source))).await;
@@ -46,8 +51,9 @@ pub(super) fn create(
     problems: &mut Diagnostics,
 ) -> ConfigGraph {
     let modules = config.modules.iter().map(|_| Default::default()).collect();
-    let (nodes, providers, order, function_providers) = Default::default();
-    let graph = ConfigGraph { config, nodes, modules, providers, order, function_providers };
+    let (nodes, providers, order, function_providers, triggers) = Default::default();
+    let graph =
+        ConfigGraph { config, nodes, modules, providers, order, function_providers, triggers };
     let mut builder = NodeBuilder { graph, catalogs, importers: BTreeMap::new(), problems };
     builder.graph.config.clone().modules.iter().for_each(|module| builder.add_module(module));
     builder.graph
@@ -77,6 +83,7 @@ impl NodeBuilder<'_> {
             self.graph.modules[id.0].outputs.insert(name.clone(), node);
         }
         module.resources.values().for_each(|block| self.add_resource(tree, block));
+        module.actions.values().for_each(|block| self.add_action(tree, block));
         self.add_providers(tree);
         self.add_calls(tree);
         for (name, check) in &module.checks {
@@ -150,6 +157,38 @@ impl NodeBuilder<'_> {
         };
         let node = self.add(id, NodeKind::Resource(Box::new(resource)), block.span);
         self.graph.modules[id.0].referents.insert(Referent::Resource(block.address.clone()), node);
+        for (position, trigger) in block.action_triggers.iter().enumerate() {
+            if trigger.condition.is_some() {
+                let condition =
+                    self.add(id, NodeKind::TriggerCondition(node, position), trigger.span);
+                self.graph.triggers.conditions.insert((node, position), condition);
+            }
+        }
+    }
+
+    fn add_action(&mut self, tree: &ModuleNode, block: &ActionBlock) {
+        // A configuration that names a provider which is not there has failed to load.
+        let Some(provider) = self.graph.config.resolve_provider(tree.id, &block.provider) else {
+            return;
+        };
+        let source = &provider.address.source;
+        let schema = self.catalogs.get(source).and_then(|catalog| {
+            let schema = schema_of(&block.address, source, &**catalog);
+            self.problems.keep(schema.map_err(|problem| problem.at(block.span)))
+        });
+        let bound = schema.map(|schema| {
+            let mut schema_errors = Diagnostics::new();
+            let body = BoundBody::bind(&block.body, &schema.block, &mut schema_errors);
+            BoundResource { body, schema, meta: None, schema_errors }
+        });
+        let mut references = References::default();
+        bound.iter().for_each(|bound| references.add_body(&bound.body));
+        let reads_caller = references.traversals.iter().any(|it| it.root.as_str() == CALLER);
+        let address = BlockAddress { module: tree.path.clone(), resource: block.address.clone() };
+        let action = ActionNode { address, provider, bound, reads_caller };
+        let node = self.add(tree.id, NodeKind::Action(Box::new(action)), block.span);
+        let referents = &mut self.graph.modules[tree.id.0].referents;
+        referents.insert(Referent::Resource(block.address.clone()), node);
     }
 }
 
@@ -160,8 +199,7 @@ fn bind(
     catalog: &dyn Catalog,
     problems: &mut Diagnostics,
 ) -> Option<BoundResource> {
-    let schema = catalog.resource(block.address.mode, &block.address.type_name);
-    let schema = schema.and_then(|it| it.ok_or_else(|| unknown_type(block, source, catalog)));
+    let schema = schema_of(&block.address, source, catalog);
     let schema = problems.keep(schema.map_err(|problem| problem.at(block.span)))?;
     let meta = tree.module.meta_for(source).and_then(|body| match catalog.provider_meta() {
         Some(schema) => Some(BoundBody::bind(body, &schema, problems)),
@@ -177,18 +215,25 @@ fn bind(
     Some(BoundResource { body, schema, meta, schema_errors })
 }
 
-fn unknown_type(
-    block: &ResourceBlock,
+fn schema_of(
+    block: &Resource,
     source: &ProviderSource,
     catalog: &dyn Catalog,
-) -> Diagnostic {
+) -> Result<Arc<ResourceSchema>, Diagnostic> {
+    let schema = catalog.resource(block.mode, &block.type_name)?;
+    schema.ok_or_else(|| unknown_type(block, source, catalog))
+}
+
+fn unknown_type(block: &Resource, source: &ProviderSource, catalog: &dyn Catalog) -> Diagnostic {
     let noun = |mode| match mode {
         ResourceMode::Managed => "resource type",
         ResourceMode::Data => "data source",
         ResourceMode::Ephemeral => "ephemeral resource",
+        ResourceMode::Action => "action type",
     };
-    let (mode, name) = (block.address.mode, &block.address.type_name);
-    let modes = [ResourceMode::Managed, ResourceMode::Data, ResourceMode::Ephemeral];
+    let (mode, name) = (block.mode, &block.type_name);
+    let modes =
+        [ResourceMode::Managed, ResourceMode::Data, ResourceMode::Ephemeral, ResourceMode::Action];
     let other = modes.into_iter().find(|it| catalog.resource_names(*it).contains(name));
     let detail = format!("The provider {} has no {} {name:?}.", source.short(), noun(mode));
     Diagnostic::error(format!("Invalid {}", noun(mode)), detail)

@@ -15,9 +15,10 @@
 //! | `conditions` | The results of validations, preconditions, postconditions and assertions |
 //! | `functions` | Function calls, and the memo of pure subexpressions |
 //!
-//! `scope` resolves names for expressions. `variables`, `outputs` and `resource` each evaluate one
-//! kind of block.
+//! `scope` resolves names for expressions. `variables`, `outputs`, `resource` and `action` each
+//! evaluate one kind of block.
 
+mod action;
 mod conditions;
 mod existing;
 mod expansion;
@@ -40,6 +41,7 @@ use trueup_hcl::Expr;
 use trueup_model::{Halted, InstanceAddress, InstanceKey, Mode, ResourceMode};
 use trueup_value::{Origins, Type, Value};
 
+pub(crate) use action::{ModuleAction, trigger_condition};
 pub(crate) use conditions::{HIDDEN_MESSAGE, evaluate_condition};
 pub(crate) use existing::value_in_state;
 pub(crate) use expansion::{Expansion, Iteration, check_for_each};
@@ -217,6 +219,8 @@ impl Evaluation {
                 let (object, check) = ((node, &InstanceKey::None), &scope.module().checks[name]);
                 scope.check(object, ConditionKind::Assertion, &check.assertions).map(|_| null)
             }
+            NodeKind::Action(_) => Ok(self.expansion(node).map(|_| null)?),
+            NodeKind::TriggerCondition(..) => Ok(null),
             NodeKind::Provider(_) | NodeKind::Import(_) | NodeKind::Resource(_) => Ok(null),
         };
         self.report_failure(result, certainty, || Value::unknown(Type::Dynamic))

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use trueup_config::{ProviderKey, ResourceBlock};
+use trueup_config::{ProviderKey, ResolvedProvider, ResourceBlock};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_hcl::{Expr, Scope};
 use trueup_model::{
@@ -216,39 +216,52 @@ impl<'a> ModuleResource<'a> {
         Some(meta)
     }
 
-    /// Finds the provider instance for the resource instance that `scope` belongs to. If the
-    /// provider block has `for_each`, the key is written in the resource or in a module call.
+    /// Finds the provider instance for the resource instance that `scope` belongs to.
     pub(crate) fn provider(&self, scope: &ModuleScope) -> Result<ProviderAddress, Diagnostics> {
-        let key = match &self.info.provider.key {
-            None => InstanceKey::None,
-            Some(ProviderKey::OfResource(expr)) => self.provider_key(expr, scope)?,
-            Some(ProviderKey::OfCall { callee, expr }) => {
-                let called = self.node.module.enclosing(*callee);
-                let caller = called.and_then(|it| self.evaluation.caller_scope(it));
-                self.provider_key(expr, caller.as_ref().map_or(scope as &dyn Scope, |it| it))?
-            }
-        };
-        Ok(ProviderAddress { key, ..self.info.provider.address.clone() })
+        provider_instance(self.evaluation, &self.node, &self.info.provider, scope)
     }
+}
 
-    fn provider_key(&self, expr: &Expr, scope: &dyn Scope) -> Result<InstanceKey, Diagnostics> {
-        let key = expr.evaluate(scope)?.convert(&Type::String).ok();
-        let key = key.filter(|key| !key.marks().is_secret() && !key.is_null());
-        match key.as_ref().map(Value::as_str) {
-            Some(Some(name)) => Ok(InstanceKey::Name(name.into())),
-            Some(None) if self.evaluation.phase.is_validate() => Ok(InstanceKey::None),
-            _ => {
-                let detail =
-                    "The key must be a string that is known, and is neither null nor sensitive.";
-                let problem = Diagnostic::error("Invalid provider instance key", detail);
-                Err(problem.at(expr.span()).hint("Derive it from variables or each.key.").into())
-            }
+/// Finds the provider instance for the instance of `node` that `scope` belongs to. If the provider
+/// block has `for_each`, the key is written in the node's own block or in a module call.
+pub(super) fn provider_instance(
+    evaluation: &Evaluation,
+    node: &NodeInstance,
+    provider: &ResolvedProvider,
+    scope: &ModuleScope,
+) -> Result<ProviderAddress, Diagnostics> {
+    let key = match &provider.key {
+        None => InstanceKey::None,
+        Some(ProviderKey::OfResource(expr)) => provider_key(evaluation, expr, scope)?,
+        Some(ProviderKey::OfCall { callee, expr }) => {
+            let caller = node.module.enclosing(*callee).and_then(|it| evaluation.caller_scope(it));
+            provider_key(evaluation, expr, caller.as_ref().map_or(scope as &dyn Scope, |it| it))?
+        }
+    };
+    Ok(ProviderAddress { key, ..provider.address.clone() })
+}
+
+fn provider_key(
+    evaluation: &Evaluation,
+    expr: &Expr,
+    scope: &dyn Scope,
+) -> Result<InstanceKey, Diagnostics> {
+    let key = expr.evaluate(scope)?.convert(&Type::String).ok();
+    let key = key.filter(|key| !key.marks().is_secret() && !key.is_null());
+    match key.as_ref().map(Value::as_str) {
+        Some(Some(name)) => Ok(InstanceKey::Name(name.into())),
+        Some(None) if evaluation.phase.is_validate() => Ok(InstanceKey::None),
+        _ => {
+            let detail =
+                "The key must be a string that is known, and is neither null nor sensitive.";
+            let problem = Diagnostic::error("Invalid provider instance key", detail);
+            Err(problem.at(expr.span()).hint("Derive it from variables or each.key.").into())
         }
     }
 }
 
 /// Reports each ephemeral part of a value that would be written to the plan or the state.
-fn refuse_ephemeral(body: &BoundBody, stored: &Value, problems: &mut Diagnostics) {
+pub(super) fn refuse_ephemeral(body: &BoundBody, stored: &Value, problems: &mut Diagnostics) {
     problems.extend(stored.marked_paths(&|marks| marks.ephemeral).iter().map(|path| {
         let detail = format!("The value of {path} would be stored, so it cannot be ephemeral.");
         Diagnostic::error("Ephemeral value used in non-ephemeral context", detail)

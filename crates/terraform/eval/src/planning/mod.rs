@@ -2,13 +2,15 @@
 //!
 //! [`Planning`] walks the config graph in dependency order. It visits each node once, in all the
 //! instances of its module together, and `resource` announces each resource instance to the
-//! engine. Resources that do not depend on each other are planned concurrently.
+//! engine. Resources that do not depend on each other are planned concurrently. Once the engine has
+//! decided on every change, `invocations` finds the actions that these trigger.
 //!
 //! Each of the other files is a part that owns its state, or has none, and that does not know about
 //! [`Planning`].
 
 mod barriers;
 mod imports;
+mod invocations;
 mod later_round;
 mod move_validation;
 mod moves;
@@ -29,6 +31,7 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::Turn;
+use trueup_model::invocation::{Caller, DesiredInvocation};
 use trueup_model::state::Instance;
 use trueup_model::{
     Barrier, BarrierEdges, Halted, InstanceAddress, Mode, Planner, ProgramOutcome, Provider,
@@ -78,6 +81,7 @@ impl Planning {
         };
         let state = instances_in_state(planner);
         let mut selection = Selection::new(graph, &context.options, &state);
+        invocations::cover(graph, &context.options, mode, &mut selection);
         let refusal = moves::check_targeting(&moved, &selection).err();
         let failed = evaluation.report(refusal.map_or(problems, Into::into)).is_err();
         let prior = Rc::new(PriorInstances::new(state.iter().map(|(address, _)| address)));
@@ -129,7 +133,8 @@ impl Planning {
         }
         if !self.options().only_imports() {
             let mut problems = move_validation::check(graph, &evaluation.modules);
-            problems.extend(self.selection.is_partial().then(targeting_warning));
+            let is_targeted = self.selection.is_partial() && self.options().invoke.is_none();
+            problems.extend(is_targeted.then(targeting_warning));
             _ = evaluation.report(problems);
         }
         let this_round = self.selection.without(graph, |id| self.later.contains(id));
@@ -175,6 +180,14 @@ impl Planning {
 
     pub(crate) fn removal(&self, of: &InstanceAddress, is_deposed: bool) -> Removal {
         self.removals.removal(self.evaluation(), &self.later, of, is_deposed)
+    }
+
+    pub(crate) async fn invocations(
+        &self,
+        callers: &[Caller],
+        planner: &dyn Planner,
+    ) -> Vec<DesiredInvocation> {
+        invocations::desired(self, planner, callers).await
     }
 
     /// Visits every covered node except `check` blocks, each as soon as its dependencies are done.

@@ -83,6 +83,7 @@ impl<'a> ApplyGraph<'a> {
 
     /// Selects from a draft whose changes this graph was built from.
     pub(crate) fn scope(mut self, draft: &Draft<'_>, options: &Options) -> ApplyScope {
+        self.link_triggered_actions();
         self.prune();
         self.add_order_of_deletes(&draft.order);
         self.put_checks_last();
@@ -162,6 +163,15 @@ impl<'a> ApplyGraph<'a> {
                 barrier
             });
             self.graph.needs[node].push(barrier);
+        }
+    }
+
+    /// A step also needs what the actions that it triggers do. The config graph has those edges only
+    /// where they close no cycle.
+    fn link_triggered_actions(&mut self) {
+        for (id, node) in self.steps.iter().filter_map(|it| it.block.zip(it.value)) {
+            let cyclic = self.config.triggers.cyclic.range((id, 0)..(id + 1, 0));
+            self.graph.needs[node].extend(cyclic.map(|(_, triggered)| *triggered));
         }
     }
 

@@ -18,6 +18,10 @@ impl Flags {
             let target = Target { module, resource: Some((resource, key)) };
             return Self { addresses: vec![target], excludes: false };
         }
+        // With `-invoke`, the run covers only what planning adds for that action.
+        if let Some(action) = &options.invoke {
+            return Self { addresses: vec![action.clone()], excludes: false };
+        }
         let excludes = options.targets.is_empty();
         let addresses = if excludes { &options.excludes } else { &options.targets };
         Self { addresses: addresses.clone(), excludes }

@@ -146,6 +146,7 @@ impl StaticEvaluator {
                 evaluation.value(node).with_marks(&marks)
             }
             NodeKind::Check(_) | NodeKind::Import(_) => null,
+            NodeKind::Action(_) | NodeKind::TriggerCondition(..) => null,
         })
     }
 

@@ -89,6 +89,7 @@ impl Catalog for ToyCatalog {
             ResourceMode::Managed => "toy_box".into(),
             ResourceMode::Data => "toy_look".into(),
             ResourceMode::Ephemeral => "toy_key".into(),
+            ResourceMode::Action => return Vec::new(),
         }]
     }
 

@@ -271,6 +271,22 @@ impl Provider for TestProvider {
         }
     }
 
+    async fn plan_action(&self, type_name: &str, config: &Value) -> Answer<()> {
+        if self.is_mock() { Answer::ok(()) } else { self.real.plan_action(type_name, config).await }
+    }
+
+    async fn invoke(
+        &self,
+        type_name: &str,
+        config: &Value,
+        progress: &dyn Fn(String),
+    ) -> Answer<()> {
+        match self.is_mock() {
+            true => Answer::ok(()),
+            false => self.real.invoke(type_name, config, progress).await,
+        }
+    }
+
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
         self.real.call_function(name, arguments)
     }
