@@ -51,6 +51,11 @@ pub(crate) fn order(
 ) -> Result<(Vec<Node>, OrderChanges), Diagnostic> {
     let session = phase.session;
     let mut advice = advice::ask(entries, phase);
+    // Once a rule has delayed a delete, a cycle may be that rule's doing, and is not an error.
+    let may_delay = !advice.create_first.is_empty() || recheck::has_candidates(entries, session);
+    if may_delay && strictness == Strictness::Exact {
+        GraphBuilder::without_rules(entries, barriers, session).break_recorded_cycles()?;
+    }
     let created_first = advice::create_first(entries, &advice);
     recheck::choose(entries, &advice, session);
     let mut warnings = advice::take_warnings(entries, &mut advice, session);
@@ -85,10 +90,7 @@ pub(crate) fn order_of_deletes(
     barriers: &[BarrierEdges],
     session: &Session<'_>,
 ) -> Vec<Node> {
-    let advice = Advice::default();
-    let mut builder = GraphBuilder::new(entries, &advice);
-    builder.add_references(barriers);
-    builder.add_recorded(&advice, Strictness::Exact, session);
+    let mut builder = GraphBuilder::without_rules(entries, barriers, session);
     // A cycle is an error only if it remains among the steps that the apply makes.
     _ = builder.break_recorded_cycles();
     builder.into_nodes(|label| match label.cause {
@@ -186,6 +188,19 @@ impl<'a> GraphBuilder<'a> {
             });
         }
         Self { entries, graph: Graph::new(operations.len()), operations, nodes }
+    }
+
+    /// OpenTofu's graph, which may still have cycles.
+    fn without_rules(
+        entries: &'a [PlanEntry],
+        barriers: &[BarrierEdges],
+        session: &Session<'_>,
+    ) -> Self {
+        let advice = Advice::default();
+        let mut builder = Self::new(entries, &advice);
+        builder.add_references(barriers);
+        builder.add_recorded(&advice, Strictness::Exact, session);
+        builder
     }
 
     fn into_nodes(self, keeps: impl Fn(&EdgeLabel) -> bool) -> Vec<Node> {

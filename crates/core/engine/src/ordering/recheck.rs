@@ -50,6 +50,10 @@ pub(super) fn choose(entries: &mut [PlanEntry], advice: &Advice, session: &Sessi
     }
 }
 
+pub(super) fn has_candidates(entries: &[PlanEntry], session: &Session<'_>) -> bool {
+    session.rules.is_some() && entries.iter().any(|entry| may_be_needless(entry.change()))
+}
+
 /// Whether a replacement may turn out to be needless. Other resources were planned with the new
 /// object's known values, so the old object must have the same ones.
 fn may_be_needless(change: &Change) -> bool {

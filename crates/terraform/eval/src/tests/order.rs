@@ -1,6 +1,10 @@
 //! Tests the order of deletes, reads and writes, and what a failure holds back. OpenTofu 1.11 does
 //! the same in each case.
 
+use trueup_model::Resource;
+use trueup_model::rules::{Advice, RuleSubject};
+use trueup_value::{Str, Value};
+
 use super::*;
 
 const CREATE_FIRST: &str = "lifecycle { create_before_destroy = true }";
@@ -179,4 +183,39 @@ fn a_failed_destroy_keeps_the_data_sources_that_what_is_left_depends_on() {
     );
     project.in_mode(Mode::Destroy).apply();
     assert_eq!(project.addresses(), ["data.toy_look.needed", "toy_box.a"]);
+}
+
+/// Advises that the plan's first object be created before it is destroyed.
+struct CreateFirst;
+
+impl Rules for CreateFirst {
+    fn advise(&self, _: &[RuleSubject<'_>]) -> Advice {
+        Advice { create_first: vec![(0, "test".into())], ..Advice::default() }
+    }
+
+    fn is_grant(&self, _: &Resource) -> bool {
+        false
+    }
+
+    fn takes_only_name(&self, _: &Resource, _: &Resource) -> Option<Str> {
+        None
+    }
+
+    fn widen(&self, _: &Resource, _: &Value, _: &Value) -> Option<Value> {
+        None
+    }
+}
+
+#[test]
+fn a_rule_that_delays_another_delete_does_not_hide_an_impossible_order() {
+    let mut project = Project::applied(
+        r#"
+        resource "toy_box" "a" { name = "a1" }
+        resource "toy_box" "b" { name = "b" }
+        resource "toy_box" "c" { name = toy_box.b.id }"#,
+    );
+    project.rules = Some(Rc::new(CreateFirst));
+    assert_eq!(project.edit("a1", "a2").apply(), ["create a2", "delete a1"]);
+    project.edit("a2", "a3").edit("toy_box.b.id", "\"c\"").edit("= \"b\"", "= toy_box.c.id");
+    assert_eq!(project.refusal(), ["Cycle"]);
 }

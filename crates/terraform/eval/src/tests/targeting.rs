@@ -127,3 +127,11 @@ fn a_move_that_no_flag_names_is_recorded_even_if_its_instance_is_left_out() {
     assert_eq!(project.apply(), [""; 0]);
     assert!(project.addresses().contains(&"toy_box.peak".into()));
 }
+
+#[test]
+fn a_count_that_reads_an_instance_which_stays_uncreated_is_refused() {
+    let mut project = Project::new(FILES);
+    project.files += "\nresource \"toy_box\" \"b\" { count = length(toy_box.apart[0].id) }";
+    project.options.targets = targets(&["toy_box.apart[1]", "toy_box.b"]);
+    assert_eq!(project.refusal(), ["Invalid count argument"]);
+}
