@@ -13,6 +13,7 @@ use crate::config_graph::{NodeId, ProviderFunction};
 use crate::evaluation::{
     Evaluation, Expansion, HIDDEN_MESSAGE, ModuleScope, Phase, evaluate_condition, value_in_state,
 };
+use crate::selection::Selection;
 
 /// What assertions can read besides the names of the root module.
 #[derive(Clone, Copy)]
@@ -42,7 +43,10 @@ pub(crate) async fn check(
 ) -> Verdict {
     let mut problems = open_function_providers(evaluation, assertions).await;
     let module = evaluation.scope(evaluation.modules.root());
-    let scope = TestScope { evaluation, module, values, state };
+    let options = &evaluation.context.options;
+    let targeted = (values.dialect == TestDialect::Terraform && !options.targets.is_empty())
+        .then(|| Selection::new(&evaluation.graph, options, &[]));
+    let scope = TestScope { evaluation, module, values, state, targeted };
     let status = assertions.iter().map(|it| scope.assert(it, &mut problems)).max();
     let names = evaluation.graph.module(ModuleId::ROOT).outputs.keys();
     let outputs = names.filter_map(|name| Some((name.clone(), scope.output(name).ok()?))).collect();
@@ -68,6 +72,8 @@ struct TestScope<'a> {
     module: ModuleScope<'a>,
     values: TestValues<'a>,
     state: &'a State,
+    /// If set, assertions may read only what this covers.
+    targeted: Option<Selection>,
 }
 
 impl TestScope<'_> {
@@ -157,10 +163,7 @@ impl TestScope<'_> {
 
     /// Terraform refuses a reference to something that the run's `target` leaves out.
     fn check_targeted(&self, traversal: &Traversal) -> Result<(), Diagnostic> {
-        let Evaluation { context, graph, modules, .. } = self.evaluation;
-        if self.values.dialect == TestDialect::OpenTofu || context.options.targets.is_empty() {
-            return Ok(());
-        }
+        let Some(targeted) = &self.targeted else { return Ok(()) };
         let Ok(Reference { referent, .. }) = Reference::parse(traversal) else { return Ok(()) };
         let kind = match referent {
             Referent::Variable(_) => "variable",
@@ -168,8 +171,8 @@ impl TestScope<'_> {
             Referent::Resource(_) => "resource",
             _ => return Ok(()),
         };
-        let node = graph.referent(ModuleId::ROOT, &referent);
-        if node.is_none_or(|id| modules.root().node(id).is_evaluated()) {
+        let node = self.evaluation.graph.referent(ModuleId::ROOT, &referent);
+        if node.is_none_or(|id| targeted.covers(id)) {
             return Ok(());
         }
         let detail = format!("This run did not evaluate {referent}.");
