@@ -106,7 +106,7 @@ _BENCH_PROVIDERS = ("archive", "aws", "local", "null", "random")
 BENCH = Needs(
     _EMULATOR, ("opentofu", "terraform", *(PROVIDER_PREFIX + p for p in _BENCH_PROVIDERS))
 )
-_SMALL_PROVIDERS = ("kubernetes", "local", "null", "random", "time", "tls")
+_SMALL_PROVIDERS = ("external", "kubernetes", "local", "null", "random", "time", "tls")
 PARITY = Needs(("py-rattler",), ("opentofu", *(PROVIDER_PREFIX + p for p in _SMALL_PROVIDERS)))
 # Only the stages of scripts/test that need Linux use these.
 _LINUX_ONLY = ("postgresql", "shellcheck", "terragrunt") if IS_MACOS else ()

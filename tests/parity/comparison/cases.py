@@ -21,6 +21,7 @@ class Step:
     arguments: list[str]
     stdin: str
     ordered: bool
+    graphed: bool
     error: str | None  # a summary that OpenTofu must report, or None if it must succeed
 
 
@@ -61,14 +62,15 @@ def _steps(name: str, body: str) -> Iterator[Step]:
     for before, line in zip(parts[::2], parts[1::2], strict=True):
         command, _, error = line.partition(" ! ")
         words = shlex.split(command)
-        if ordered := words[0] == "ordered":
+        ordered, graphed = words[0] == "ordered", words[0] == "graphed"
+        if ordered or graphed:
             del words[0]
         environment = {}
         while "=" in words[0] and not words[0].startswith("-"):
             variable, _, value = words.pop(0).partition("=")
             environment[variable] = value
         files, shell, stdin = _preparations(before)
-        yield Step(line, files, shell, environment, words, stdin, ordered, error or None)
+        yield Step(line, files, shell, environment, words, stdin, ordered, graphed, error or None)
 
 
 def _preparations(text: str) -> tuple[dict[str, str], list[str], str]:

@@ -8,6 +8,7 @@ from typing import Any
 from .workspace import Observation
 
 _BUILT_IN = "terraform.io/builtin/terraform"
+_LOST_SETTINGS = "Empty provider block takes over objects"
 # OpenTofu's summaries that hold details or its own name. trueup gives details below a summary.
 _REWORDED = {
     r"Cycle: .*": "Cycle",
@@ -17,6 +18,7 @@ _REWORDED = {
     r"Provider .* doesn't support provider_meta": "Unsupported provider_meta block",
     r".*: Unable to read remote state": "Unable to find remote state",
     r"resource address .* does not exist .*": "Configuration for import target does not exist",
+    r"missing provider .*": "Provider configuration not present",
     r"Resource already managed by OpenTofu": "Resource already managed",
     r"Unsupported OpenTofu Core version": "Unsupported language version",
 }
@@ -31,12 +33,13 @@ def without_deliberate_differences(seen: Observation) -> Observation:
     for state in seen["states"].values():
         _normalise_state(state)
     _drop_unkeyed_references(plan)
-    for part in _objects(printed.get("provider_schemas", {}).get(_BUILT_IN, {})):
+    for part in objects(printed.get("provider_schemas", {}).get(_BUILT_IN, {})):
         for wording in ("description", "summary", "provider"):
             part.pop(wording, None)
     _normalise_sensitivity(plan)
     _normalise_unread_data(seen)
     _normalise_tests(seen)
+    seen["warnings"] = [it for it in seen["warnings"] if it != _LOST_SETTINGS]
     for theirs, ours in _REWORDED.items():
         seen["errors"] = sorted({ours if re.fullmatch(theirs, e) else e for e in seen["errors"]})
     changes = plan.get("resource_changes", [])
@@ -49,13 +52,13 @@ def without_deliberate_differences(seen: Observation) -> Observation:
     return seen
 
 
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
+def objects(value: Any) -> Iterator[dict[str, Any]]:
     """Every object in a document, outermost first."""
     if isinstance(value, dict):
         yield value
     for part in value.values() if isinstance(value, dict) else value:
         if isinstance(part, dict | list):
-            yield from _objects(part)
+            yield from objects(part)
 
 
 def _normalise_state(state: dict[str, Any]) -> None:
@@ -83,7 +86,7 @@ def _drop_unkeyed_references(plan: dict[str, Any]) -> None:
 
 def _normalise_sensitivity(plan: dict[str, Any]) -> None:
     """OpenTofu's planned_values lack the schema's marks for a replacement or a deferred read."""
-    for resource in _objects(plan.get("planned_values", {})):
+    for resource in objects(plan.get("planned_values", {})):
         for change in plan.get("resource_changes", []):
             actions = change["change"]["actions"]
             is_affected = actions == ["read"] or len(actions) == 2
@@ -122,7 +125,7 @@ def _normalise_unread_data(seen: Observation) -> None:
     def normalise(text: str) -> str:
         return "unread" if text.startswith((*prefixes, "data.")) else text
 
-    for it in _objects(seen):
+    for it in objects(seen):
         if "message" in it:
             it["message"] = normalise(it["message"])
         if "failure_messages" in it:

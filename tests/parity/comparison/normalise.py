@@ -28,6 +28,11 @@ def without_racing_lines(progress: list[str]) -> list[str]:
     return [line for line in progress if line not in racing] + sorted(racing.intersection(progress))
 
 
+def _instance_key(instance: Any) -> tuple[int, Any]:
+    key = instance.get("index_key") if isinstance(instance, dict) else None
+    return (0, 0) if key is None else (1 + isinstance(key, str), key)
+
+
 @dataclass
 class Names:
     """Numbers random values as they first appear, so a kept id differs from a new one."""
@@ -38,6 +43,8 @@ class Names:
         if isinstance(value, dict):
             return {name: self.normalise(value[name], name) for name in sorted(value)}
         if isinstance(value, list):
+            if key == "instances":  # OpenTofu mixes numbers and names as keys in no fixed order
+                value = sorted(value, key=_instance_key)
             items = (
                 sorted(value, key=self._rank) if key in _UNORDERED else self._sort_deposed(value)
             )

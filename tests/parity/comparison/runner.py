@@ -15,6 +15,7 @@ from typing import Any
 
 from devtools.commands import ScriptError
 
+from . import order
 from .cases import Case, Step
 from .deliberate import without_deliberate_differences
 from .workspace import Observation, Workspace
@@ -32,7 +33,7 @@ class Runner:
     def run_all(self, cases: Sequence[Case]) -> bool:
         """Print a verdict for each, and say whether all agree."""
         failed = 0
-        pool = ThreadPoolExecutor(_usable_cores() + 1)
+        pool = ThreadPoolExecutor(usable_cores() + 1)
         try:
             for case, faults in zip(cases, pool.map(self.judge, cases), strict=True):
                 verdict = f"{'FAIL' if faults else 'PASS'} {case.name}"
@@ -74,7 +75,7 @@ class Runner:
                 yield _faults(workspace, engine, step, wanted)
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -93,9 +94,15 @@ def unexpected(step: Step, seen: Observation) -> list[str]:
 
 
 def _faults(workspace: Workspace, engine: Path, step: Step, wanted: Observation) -> list[str]:
-    wanted, seen = map(without_deliberate_differences, (wanted, workspace.run(engine, step)))
-    found = list(differences(wanted, seen))
+    found = compare(wanted, workspace.run(engine, step))
     return found and [f"in the run {workspace.folder.name}, {engine.name} {step.line}", *found]
+
+
+def compare(wanted: Observation, seen: Observation) -> list[str]:
+    """How a step differs from OpenTofu's. Each line starts with the part that differs."""
+    wanted, seen = map(without_deliberate_differences, (wanted, seen))
+    orders = wanted.pop("order", None), seen.pop("order", None)
+    return [*(order.violations(*orders) if all(orders) else ()), *differences(wanted, seen)]
 
 
 def differences(wanted: Any, found: Any, path: str = "") -> Iterator[str]:

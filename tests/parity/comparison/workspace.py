@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,14 +16,17 @@ from devtools.commands import ScriptError
 from . import cluster, tftest
 from .cases import Step
 from .normalise import Names, without_racing_lines
+from .order import Operations
 
 Observation = dict[str, Any]
 
 _TIMEOUT = 120
 _PLAN = "saved.plan"
+_TRACE = "trace"
 _OWN_KEY = "trueup"  # where trueup adds to a plan or a state
 _NEEDS_INIT = re.compile(
     r'module "\w+"|"module":|source"? *[=:] *"[^"]*"|backend "\w+"|provider "\w+"'
+    r'|data "external"'
     r'|\b(?:kubernetes|local|null|random|time|tls)_(?=\w+"|\w+\.)'
 )
 _PROGRESS = re.compile(
@@ -52,43 +56,51 @@ class Workspace:
         # Go programs start faster without garbage collection.
         environment = {**os.environ, "GOGC": "off", **step.environment}
         with ExitStack() as stack:
-            if "kubernetes_" in needed:
+            if "kubernetes_" in needed | self.installed:
                 self.port = stack.enter_context(cluster.serve(self.folder, self.port))
                 address = f"http://127.0.0.1:{self.port}"
                 environment |= {"KUBE_HOST": address, "TF_VAR_host": address}
-            commands = _Commands(engine, self.folder, environment)
-            if needed <= self.installed or step.arguments[0] == "init" or commands.run("init"):
+            commands = Commands(engine, self.folder, environment)
+            is_ready = needed <= self.installed or step.arguments[0] == "init"
+            if is_ready or self.install(commands, needed | self.installed):
                 commands.perform(step)
         self.installed |= needed
         seen = commands.seen | self._effects(before)
+        # The state is normalised first. Its order is fixed, so random ids get the same numbers.
+        self.names.normalise(seen["states"])
         if not step.ordered:
             seen["progress"] = self.names.in_order(without_racing_lines(seen["progress"]))
             seen["log"] = self.names.in_order(seen["log"])
-        # The state is normalised first. Its order is fixed, so random ids get the same numbers.
-        self.names.normalise(seen["states"])
         return dict(self.names.normalise(seen))
 
-    def _prepare(self, step: Step) -> None:
+    def install(self, commands: "Commands", needed: frozenset[str]) -> bool:
+        """Install the modules and providers, and say whether that succeeded."""
+        return commands.run("init")
+
+    def write(self, files: dict[str, str]) -> None:
         self.folder.mkdir(exist_ok=True)
-        for name, text in step.files.items():
+        for name, text in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_text(text, "utf-8")
+
+    def _prepare(self, step: Step) -> None:
+        self.write(step.files)
         for line in step.shell:
             if subprocess.run(["sh", "-ec", line], cwd=self.folder).returncode != 0:
                 raise ScriptError(f"`{line.strip()}` failed")
 
-    def _files(self, *patterns: str) -> dict[str, str]:
+    def files(self, *patterns: str) -> dict[str, str]:
         found = (file for pattern in patterns for file in self.folder.glob(pattern))
         named = {str(file.relative_to(self.folder)): file for file in found if file.is_file()}
         return {name: f.read_text(errors="replace") for name, f in named.items() if name[0] != "."}
 
     def _needs(self) -> frozenset[str]:
-        sources = self._files("**/*.tf", "**/*.tf.json", "**/*.tofu", "**/*test.hcl")
+        sources = self.files("**/*.tf", "**/*.tf.json", "**/*.tofu", "**/*test.hcl")
         return frozenset(_NEEDS_INIT.findall("\n".join(sources.values())))
 
     def _states(self) -> dict[str, Any]:
         states = {
-            name: json.loads(text) for name, text in self._files("**/*.tfstate").items() if text
+            name: json.loads(text) for name, text in self.files("**/*.tfstate").items() if text
         }
         for state in states.values():
             state.pop(_OWN_KEY, None)
@@ -104,13 +116,13 @@ class Workspace:
                 state.get(k) != earlier.get(k, state.get(k)) for k in ("resources", "outputs")
             )
             state["serial is sound"] = moved > 0 if changed else moved >= 0
-        log = self._files("log").get("log", "").splitlines()
+        log = self.files("log").get("log", "").splitlines()
         (self.folder / "log").unlink(missing_ok=True)
-        return {"states": states, "log": log, "files": self._files("*.txt", "cluster/*")}
+        return {"states": states, "log": log, "files": self.files("*.txt", "cluster/*")}
 
 
 @dataclass
-class _Commands:
+class Commands:
     """The commands of one step."""
 
     engine: Path
@@ -126,7 +138,8 @@ class _Commands:
         if command == "plan" or (command == "apply" and _makes_plan(flags)):
             split = flags.index("--") if "--" in flags else len(flags)
             if self._plan(flags[:split], step.stdin) and command == "apply":
-                self.run("apply", *flags[split + 1 :], _PLAN)
+                apply = self._apply_with_graph if step.graphed else self.run
+                apply("apply", *flags[split + 1 :], _PLAN)
             return
         succeeded = self.run(*step.arguments, stdin=step.stdin)
         if command == "test":
@@ -152,7 +165,7 @@ class _Commands:
         except subprocess.TimeoutExpired:
             raise ScriptError(f"{arguments[0]} did not end within {_TIMEOUT} s") from None
         self.stdout = done.stdout.replace(str(self.folder), "<folder>")
-        text = re.sub(r"(?m)^│ ?", "", re.sub(r"\x1b\[[\d;]*m", "", done.stdout + done.stderr))
+        text = _plain(done.stdout + done.stderr)
         with self.folder.with_suffix(".log").open("a") as transcript:
             transcript.write(f"$ {self.engine.name} {' '.join(arguments)}\n{text}\n")
         self._record(arguments[0], done.returncode, text)
@@ -174,12 +187,33 @@ class _Commands:
             self.seen["plan"] = self._json()
         return succeeded
 
+    def _apply_with_graph(self, *arguments: str) -> bool:
+        """Apply the saved plan, and record the order in the engine's graph and in the run."""
+        operations, trace = Operations.of_plan(self.seen["plan"]), self.folder / _TRACE
+        if zipfile.is_zipfile(self.folder / _PLAN):  # OpenTofu made this plan
+            self.environment |= {"TF_LOG_CORE": "trace", "TF_LOG_PATH": str(trace)}
+            succeeded = self.run(*arguments)
+            self.seen["order"] = operations.in_trace(trace.read_text(), _plain(self.stdout))
+            trace.unlink()
+        else:
+            draw = [str(self.engine), "graph", f"-plan={_PLAN}"]
+            dot = subprocess.run(
+                draw, cwd=self.folder, env=self.environment, capture_output=True, timeout=_TIMEOUT
+            )
+            succeeded = self.run(*arguments)
+            self.seen["order"] = operations.in_drawing(dot.stdout.decode(), _plain(self.stdout))
+        return succeeded
+
     def _json(self) -> Any:
         try:
             document = json.loads(self.stdout)
         except ValueError:
             return {"not JSON": self.stdout}
         return {name: value for name, value in document.items() if name != _OWN_KEY}
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"(?m)^│ ?", "", re.sub(r"\x1b\[[\d;]*m", "", text))
 
 
 def _makes_plan(flags: list[str]) -> bool:

@@ -1,0 +1,1 @@
+"""Generate parity cases from seeds, compare trueup with OpenTofu on them, and shrink them."""
