@@ -153,6 +153,7 @@ pub struct ResourceBlock {
     pub repetition: Repetition,
     /// The `provider` argument, or else the provider that the prefix of the type name implies.
     pub provider: ProviderRef,
+    pub has_provider_argument: bool,
     pub depends_on: Vec<Traversal>,
     /// `None` if the argument is absent. Even an explicit `false` is overruled if a dependent
     /// resource sets `true`.
@@ -291,8 +292,8 @@ pub struct ProviderBlock {
     /// The provider's settings. Meta-arguments are removed, and the content of the `_` block is
     /// merged in.
     pub body: Body,
-    /// Whether `body` is empty. In a child module, an empty block only declares a configuration
-    /// that the caller passes in.
+    /// Whether `body` is empty. In a child module, an empty block gives way to a configuration
+    /// that the call passes in `providers`. Otherwise it is a configuration without settings.
     pub is_empty: bool,
     /// This may refer only to variables, local values, `path` and `terraform`.
     pub for_each: Option<Expr>,

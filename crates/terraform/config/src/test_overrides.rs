@@ -50,8 +50,8 @@ impl Config {
         if dialect == TestDialect::Terraform {
             let outputs = config.root().module.outputs.values();
             let spans: Vec<_> = outputs.filter(|it| it.ephemeral).map(|it| Some(it.span)).collect();
-            let all = std::mem::take(&mut config.plan_errors).into_iter();
-            config.plan_errors = all.filter(|it| !spans.contains(&it.span)).collect();
+            let all = std::mem::take(&mut config.validation_errors).into_iter();
+            config.validation_errors = all.filter(|it| !spans.contains(&it.span)).collect();
         }
         // Drop the warnings, which were already shown when the tree was loaded.
         let errors: Diagnostics = problems.into_iter().filter(|it| it.is_error()).collect();
@@ -66,7 +66,15 @@ impl Config {
             resources.for_each(|it| it.prevent_destroy = Default::default());
         }
         let (requirements, plan_errors) = (self.requirements.clone(), self.plan_errors.clone());
-        Config { modules, requirements, plan_errors, backend: None, tests: Vec::new() }
+        let validation_errors = self.validation_errors.clone();
+        Config {
+            modules,
+            requirements,
+            validation_errors,
+            plan_errors,
+            backend: None,
+            tests: Vec::new(),
+        }
     }
 }
 

@@ -72,6 +72,7 @@ impl Terraform {
     /// Finds the errors that do not depend on variables or the state. A plan includes this step.
     pub async fn validate(&self) -> Diagnostics {
         let (validation, mut problems) = Validation::run(&self.context).await;
+        problems.extend(self.context.config.validation_errors.clone());
         problems.extend(validation.ask_providers(|_| true).await);
         problems.deduplicated()
     }
@@ -142,6 +143,7 @@ impl Program for Terraform {
                 (Some(validation.for_plan()), problems)
             }
         };
+        diagnostics.extend(context.config.validation_errors.clone());
         diagnostics.extend(context.config.plan_errors.clone());
         if diagnostics.has_errors() {
             let untouched_outputs = context.config.root().module.outputs.keys().cloned().collect();

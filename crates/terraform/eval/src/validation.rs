@@ -40,6 +40,9 @@ impl Validation {
         let (mut problems, mut bodies) = (problems.clone(), Vec::new());
         for node in graph.order.iter().flat_map(|id| evaluation.modules.nodes(*id)) {
             _ = evaluation.evaluate(&node);
+            if matches!(graph.nodes[node.id].kind, NodeKind::Provider(_)) {
+                _ = evaluation.expansion(&node);
+            }
             let body = match &graph.nodes[node.id].kind {
                 NodeKind::Provider(it) if used.contains(&it.address) => {
                     problems.keep(evaluation.provider_settings(&node, &InstanceKey::None)).flatten()

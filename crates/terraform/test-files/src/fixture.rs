@@ -107,6 +107,7 @@ impl Fixture {
             && self.has_same_values(other)
             && ours.iter().all(Option::is_some)
             && ours == theirs
+            && self.config.validation_errors == other.config.validation_errors
             && self.config.plan_errors == other.config.plan_errors
     }
 

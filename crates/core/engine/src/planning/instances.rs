@@ -84,6 +84,9 @@ impl PlanningPass<'_> {
         let retries = desired.lifecycle.advisory && self.options.mode == Mode::Normal;
         let mut decision =
             decision.or_else(|it| retries.then(|| handle.read_at_apply(&desired)).ok_or(it))?;
+        if decision.change.action == Action::Read {
+            decision.change.moved_from = recorded.as_ref().and_then(|it| it.moved_from.clone());
+        }
         decision.share_unchanged(recorded.as_ref());
         // The mark stays in the state until the object is replaced, in case the apply fails before
         // that.

@@ -64,6 +64,7 @@ impl Decoder<'_> {
             span: declaration.base.header,
             body,
             repetition: self.repetition(&layers, &lifecycle),
+            has_provider_argument: provider.is_some(),
             provider: provider.unwrap_or_else(|| ProviderRef::implied(&address, labels[0].span)),
             depends_on: self.depends_on(&layers),
             create_before_destroy: self.flag(lifecycle.expr("create_before_destroy")),

@@ -19,9 +19,10 @@ pub struct Config {
     /// Every provider that any module declares, configures or uses, the built-in one included.
     pub requirements: BTreeMap<ProviderSource, Requirement>,
     pub backend: Option<crate::Backend>,
+    /// Errors that stop `validate` and a plan, but not `init` or the commands that only read a state.
+    pub validation_errors: Diagnostics,
     /// Errors that stop a plan, but not `init` or `validate`. Those must also work on a module that
-    /// is meant to be called by another, which may have `configuration_aliases` or ephemeral
-    /// outputs.
+    /// is meant to be called by another, which may have `configuration_aliases`.
     pub plan_errors: Diagnostics,
     /// The test files, in order of path. It is empty unless the loader was told to include them.
     pub tests: Vec<crate::TestFile>,
@@ -136,7 +137,7 @@ impl Config {
                     alias = name.alias;
                     key = written.map(|expr| ProviderKey::OfCall { callee: node.id, expr }).or(key);
                 }
-                _ if block.is_some_and(|block| !block.is_empty || alias.is_some()) => break,
+                _ if block.is_some() => break,
                 _ if alias.is_some() => return None,
                 _ => {}
             }
@@ -149,6 +150,30 @@ impl Config {
         let default = ProviderAddress::default_for(source);
         let address = ProviderAddress { module: node.path.clone(), alias, ..default };
         Some(ResolvedProvider { address, key })
+    }
+
+    /// The configuration that serves an address from the state. That is the address itself, unless
+    /// the call of its module has since begun to pass a configuration under that name.
+    pub fn follow_passed(&self, address: &ProviderAddress) -> ProviderAddress {
+        let passed = self.node(&address.module).and_then(|node| {
+            let mut passed = self.call(node.id)?.providers.iter().map(|it| &it.in_child);
+            let used = passed.find(|it| node.names(&it.name, &address.source, &address.alias))?;
+            self.resolve_provider(node.id, used)
+        });
+        passed.map_or_else(|| address.clone(), |it| it.address)
+    }
+
+    /// Whether module `id` can pass this configuration on. One that it only inherits does not count.
+    pub(crate) fn can_pass(&self, id: ModuleId, name: &ProviderName) -> bool {
+        let (node, alias) = (&self[id], &name.alias);
+        let source = node.module.provider_source(&name.local_name);
+        let is_given = match self.call(id) {
+            Some(call) => {
+                call.providers.iter().any(|it| node.names(&it.in_child.name, &source, alias))
+            }
+            None => node.module.required_providers.values().any(|it| it.source == source),
+        };
+        is_given || node.block_for(&source, alias).is_some()
     }
 }
 

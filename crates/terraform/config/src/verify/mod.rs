@@ -15,8 +15,9 @@ pub(crate) fn tree(
     problems: &mut Diagnostics,
 ) -> Config {
     let requirements = requirements(modules.iter().map(|node| &*node.module));
-    let (plan_errors, tests) = Default::default();
-    let mut config = Config { modules, requirements, backend, plan_errors, tests };
+    let (validation_errors, plan_errors, tests) = Default::default();
+    let mut config =
+        Config { modules, requirements, backend, validation_errors, plan_errors, tests };
     let mut plan_errors = Diagnostics::new();
     for node in &config.modules {
         providers::check(&config, node, problems, &mut plan_errors);
@@ -36,12 +37,15 @@ pub(crate) fn tree(
             None => plan_errors.push(no_import_target(&config, import, &address)),
         }
     }
-    plan_errors.extend(root.outputs.values().filter(|output| output.ephemeral).map(|output| {
+    let mut validation_errors = providers::unavailable_to_pass(&config);
+    validation_errors.extend(providers::unknown_builtins(&config));
+    validation_errors.extend(root.outputs.values().filter(|it| it.ephemeral).map(|output| {
         let detail = "The root module's outputs are kept in the state, so none can be ephemeral.";
         Diagnostic::error("Invalid output configuration", detail)
             .at(output.span)
             .hint("Remove ephemeral = true, or the output.")
     }));
+    config.validation_errors = validation_errors.deduplicated();
     config.plan_errors = plan_errors.deduplicated();
     config
 }
@@ -92,7 +96,7 @@ fn import_provider(import: &Import, resource: &ResourceBlock) -> Option<Diagnost
     let named = import.provider.as_ref()?;
     let detail = if !import.module.is_empty() {
         "A resource in a child module is imported with the provider that the module gets.".into()
-    } else if named.name != resource.provider.name {
+    } else if !resource.has_provider_argument || named.name != resource.provider.name {
         format!("The block of {} does not have provider = {}.", resource.address, named.name)
     } else {
         return None;

@@ -82,6 +82,42 @@ pub(super) fn check(
     own_configurations(config, node, problems);
 }
 
+/// Reports each default configuration in a call's `providers` that the calling module does not have.
+/// A missing alias is reported by [`check`].
+pub(super) fn unavailable_to_pass(config: &Config) -> Diagnostics {
+    let mut problems = Diagnostics::new();
+    for node in &config.modules {
+        let passed = node.module.calls.values().flat_map(|call| &call.providers);
+        for ProviderRef { name, span, .. } in passed.map(|it| &it.in_parent) {
+            if name.alias.is_some() || config.can_pass(node.id, name) {
+                continue;
+            }
+            let (detail, hint) = match node.parent {
+                None => (
+                    format!("The root module neither requires nor configures {name}."),
+                    format!("Declare {name} in required_providers."),
+                ),
+                Some(_) => (
+                    format!("{} only inherits {name}, so it cannot pass it on.", node.path),
+                    format!("Add providers = {{ {name} = {name} }} to the call of {}.", node.path),
+                ),
+            };
+            problems.push(error(*span, "Provider configuration not present", detail, hint));
+        }
+    }
+    problems
+}
+
+/// Reports each required provider that claims to be built in, and is not.
+pub(super) fn unknown_builtins(config: &Config) -> impl Iterator<Item = Diagnostic> {
+    let is_unknown = |it: &ProviderSource| it.is_builtin() && &*it.name != "terraform";
+    config.requirements.iter().filter(move |it| is_unknown(it.0)).map(|(source, required)| {
+        let detail = format!("There is no built-in provider named {:?}.", source.name);
+        let hint = "The only built-in provider is terraform.io/builtin/terraform.";
+        error(required.span, "Missing required provider", detail, hint)
+    })
+}
+
 fn error(span: Span, summary: &str, detail: String, hint: impl Into<String>) -> Diagnostic {
     Diagnostic::error(summary, detail).at(span).hint(hint)
 }

@@ -61,6 +61,7 @@ impl Project {
             }
             loader.load(&values, "default", &mut problems)
         });
+        problems.extend(config.iter().flat_map(|config| config.validation_errors.clone()));
         problems.extend(config.iter().flat_map(|config| config.plan_errors.clone()));
         Loaded { config, values, problems, sources, snapshot: loader.into_snapshot() }
     }

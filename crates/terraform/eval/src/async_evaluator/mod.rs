@@ -10,6 +10,7 @@ mod provider_configs;
 
 use std::rc::Rc;
 
+use trueup_config::Repetition;
 use trueup_diagnostic::Diagnostics;
 use trueup_model::{Halted, InstanceKey, ModuleAddress, Provider, ProviderAddress};
 use trueup_value::Value;
@@ -84,9 +85,11 @@ impl AsyncEvaluator {
     /// Returns a configured provider. It is configured once per phase, however many callers ask.
     pub(crate) async fn provider(&self, at: &ProviderAddress) -> Result<Rc<dyn Provider>, Halted> {
         let (evaluation, configs) = (&self.evaluation, &self.provider_configs);
+        let at = &evaluation.graph.config.follow_passed(at);
         let configure = async {
             let block = self.provider_block(at).await?;
-            let provider = provider_configs::start(evaluation, at, block.is_some()).await?;
+            let has_block = evaluation.graph.provider(at).is_some();
+            let provider = provider_configs::start(evaluation, at, has_block).await?;
             if let Some(block) = &block {
                 self.evaluate_dependencies(block).await?;
             }
@@ -96,13 +99,16 @@ impl AsyncEvaluator {
         self.configured.get_or_init(at, Box::pin(configure)).await
     }
 
-    /// Finds a provider's block. A module with a provider block cannot have `count` or `for_each`,
-    /// so the block exists in only one module instance.
+    /// Finds a provider's block. Returns `None` for one in a module that may have several instances
+    /// or none. Such a block is always empty, so there is nothing to evaluate.
     pub(crate) async fn provider_block(
         &self,
         address: &ProviderAddress,
     ) -> Result<Option<NodeInstance>, Halted> {
-        let Some(id) = self.evaluation.graph.provider(address) else { return Ok(None) };
+        let graph = &self.evaluation.graph;
+        let is_single = |call| matches!(graph.repetition(call), Repetition::Single);
+        let exists_once = |id: &_| graph.with_enclosing_calls(*id).skip(1).all(is_single);
+        let Some(id) = graph.provider(address).filter(exists_once) else { return Ok(None) };
         let names = address.module.0.iter().cloned();
         let module =
             names.fold(ModuleAddress::default(), |it, name| it.child(name, InstanceKey::None));

@@ -1,7 +1,7 @@
 //! The second pass over the configuration: adds the config graph's edges, which are the same as
 //! OpenTofu's, and reports references that are invalid whatever the values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use trueup_config::{
     Condition, ModuleId, ProviderKey, Reference, Referent, ResourceBlock, Trigger,
@@ -21,7 +21,7 @@ pub(super) fn add_edges(graph: &mut ConfigGraph, problems: &mut Diagnostics) {
     for id in 0..graph.nodes.len() {
         let mut linker = Linker::new(graph, id, problems);
         linker.link();
-        let Linker { mut edges, inputs, function_providers, keyed, .. } = linker;
+        let Linker { mut edges, inputs, function_providers, keyed, own_keys, .. } = linker;
         graph.function_providers.extend(function_providers);
         record_picked(graph, id, &edges, keyed);
         let node = &mut graph.nodes[id];
@@ -29,6 +29,9 @@ pub(super) fn add_edges(graph: &mut ConfigGraph, problems: &mut Diagnostics) {
         edges.sort();
         edges.dedup();
         (node.edges, node.inputs) = (edges, inputs);
+        if let NodeKind::Resource(resource) = &mut node.kind {
+            resource.named_siblings = own_keys;
+        }
         update_named_resources(graph, id);
     }
 }
@@ -60,11 +63,11 @@ pub(crate) fn inputs_of_attribute(graph: &ConfigGraph, id: NodeId, path: &Path) 
     let mut found = Vec::new();
     resource.bound.iter().for_each(|bound| bound.body.expressions(&path.0, &mut found));
     let exprs = || found.iter().map(|(expr, _)| *expr);
-    let reads_each = exprs().flat_map(Expr::variables).any(|it| it.root.as_str() == "each");
+    let reads_key = exprs().flat_map(Expr::variables).any(is_iterator);
     // Any problems were reported when the whole block was linked.
     let mut ignored = Diagnostics::new();
     let mut linker = Linker::new(graph, id, &mut ignored);
-    let repetition = block.repetition.expr().filter(|_| reads_each);
+    let repetition = block.repetition.expr().filter(|_| reads_key);
     linker.exprs(graph.nodes[id].module, exprs().chain(repetition));
     linker.inputs
 }
@@ -88,6 +91,10 @@ fn update_named_resources(graph: &mut ConfigGraph, id: NodeId) {
     }
 }
 
+fn is_iterator(traversal: &Traversal) -> bool {
+    matches!(traversal.root.as_str(), "count" | "each")
+}
+
 fn condition_exprs(all: &[Condition]) -> impl Iterator<Item = &Expr> {
     all.iter().flat_map(|it| [&it.condition, &it.error_message])
 }
@@ -104,13 +111,15 @@ struct Linker<'a> {
     function_providers: Vec<ProviderAddress>,
     /// The literal instance keys of the references so far, by the node that each leads to.
     keyed: BTreeMap<NodeId, Vec<InstanceKey>>,
+    /// The instance key of each reference to the node itself.
+    own_keys: BTreeSet<InstanceKey>,
     problems: &'a mut Diagnostics,
 }
 
 impl<'a> Linker<'a> {
     fn new(graph: &'a ConfigGraph, id: NodeId, problems: &'a mut Diagnostics) -> Self {
-        let (edges, inputs, function_providers, keyed) = Default::default();
-        Self { graph, id, edges, inputs, function_providers, keyed, problems }
+        let (edges, inputs, function_providers, keyed, own_keys) = Default::default();
+        Self { graph, id, edges, inputs, function_providers, keyed, own_keys, problems }
     }
 
     fn link(&mut self) {
@@ -193,11 +202,11 @@ impl<'a> Linker<'a> {
             bound.meta.iter().chain([&bound.body]).for_each(|body| references.add_body(body));
             reference::check_ignore_changes(block, &bound.schema.block, self.problems);
         }
-        // The value of `for_each` flows into the resource only if the body reads `each`.
-        let reads_each = references.traversals.iter().any(|it| it.root.as_str() == "each");
+        // `count` or `for_each` flows into the resource only if the body reads `count` or `each`.
+        let reads_key = references.traversals.iter().any(|it| is_iterator(it));
         self.references(here, references);
-        self.exprs(here, block.repetition.expr().filter(|_| reads_each));
-        let unread = block.repetition.expr().filter(|_| !reads_each);
+        self.exprs(here, block.repetition.expr().filter(|_| reads_key));
+        let unread = block.repetition.expr().filter(|_| !reads_key);
         self.edges_only(|it| it.exprs(here, condition_exprs(&block.preconditions).chain(unread)));
         self.edges_only(|it| it.exprs(here, &block.prevent_destroy));
         if let Some(ProviderKey::OfResource(key)) = &resource.provider.key {
@@ -307,7 +316,8 @@ impl<'a> Linker<'a> {
     fn trigger(&mut self, module: ModuleId, trigger: &Trigger) {
         let (referent, key) = (Referent::Resource(trigger.resource.clone()), InstanceKey::None);
         let reference = Reference { referent, steps: 1, key, output: None, span: trigger.span };
-        let target = self.add_resolved(self.resolve(module, &reference), EdgeKind::Reference);
+        let target = self.resolve(module, &reference);
+        let target = self.add_resolved(target, EdgeKind::Reference);
         self.note_key(target, reference::literal_key(trigger));
         if let Some(bound) = target.and_then(|it| self.graph.resource(it)?.0.bound.as_ref()) {
             self.problems.keep(reference::check_trigger(trigger, &bound.schema.block));
@@ -327,6 +337,10 @@ impl<'a> Linker<'a> {
     /// Resolves a reference in an expression, and checks the attributes that it goes on to read.
     fn resolve_reference(&mut self, module: ModuleId, traversal: &Traversal) -> Resolved {
         let reference = Reference::parse(traversal)?;
+        let own = self.graph.resource(self.id).and_then(|(it, _)| it.bound.as_ref());
+        if let (Referent::SelfObject, Some(bound)) = (&reference.referent, own) {
+            reference::check_steps(&bound.schema.block, &traversal.steps)?;
+        }
         let Some(target) = self.resolve(module, &reference)? else { return Ok(None) };
         if let Some((resource, block)) = self.graph.resource(target) {
             let is_keyed = reference.key != InstanceKey::None;
@@ -349,10 +363,16 @@ impl<'a> Linker<'a> {
         Ok(Some(target))
     }
 
-    fn resolve(&self, module: ModuleId, reference: &Reference) -> Resolved {
+    fn resolve(&mut self, module: ModuleId, reference: &Reference) -> Resolved {
         let graph = self.graph;
         graph.config[module].module.check_declared(reference)?;
         let Some(target) = graph.referent(module, &reference.referent) else { return Ok(None) };
+        if let Some((_, block)) = graph.resource(target) {
+            reference::check_key(block, reference.key != InstanceKey::None, false, reference.span)?;
+        }
+        if target == self.id {
+            self.own_keys.insert(reference.key.clone());
+        }
         if let Some((child, output)) = named_output(graph, target, reference) {
             return Ok(graph.module(child).exports.get(output).copied());
         }

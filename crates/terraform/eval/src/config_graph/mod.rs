@@ -122,6 +122,9 @@ pub(crate) struct ResourceNode {
     pub picked: BTreeSet<InstanceKey>,
     /// Whether another resource names this one in `replace_triggered_by`.
     pub is_trigger: bool,
+    /// The keys with which the block's provisioners and `depends_on` refer to the block itself.
+    /// `InstanceKey::None` stands for a reference without a literal key.
+    pub named_siblings: BTreeSet<InstanceKey>,
 }
 
 pub(crate) struct ProviderNode {

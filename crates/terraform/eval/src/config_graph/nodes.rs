@@ -154,6 +154,7 @@ impl NodeBuilder<'_> {
             deferred_through: Vec::new(),
             picked: Default::default(),
             is_trigger: false,
+            named_siblings: BTreeSet::new(),
         };
         let node = self.add(id, NodeKind::Resource(Box::new(resource)), block.span);
         self.graph.modules[id.0].referents.insert(Referent::Resource(block.address.clone()), node);

@@ -2,7 +2,8 @@
 //! need no values, so they also cover blocks that have no instances.
 
 use trueup_config::{
-    Config, ModuleId, ProviderName, ProviderRef, Reference, Repetition, ResourceBlock, Trigger,
+    Config, ModuleId, ProviderName, ProviderRef, Reference, Referent, Repetition, ResourceBlock,
+    Trigger,
 };
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_hcl::{DynamicStep, Key, Step, StepKind, Traversal, traverse};
@@ -66,6 +67,13 @@ impl<'a> ProviderFunction<'a> {
 /// Parses an element of `depends_on`, which may not go on to an attribute.
 pub(super) fn parse_depends_on(traversal: &Traversal) -> Result<Reference, Diagnostic> {
     let reference = Reference::parse(traversal)?;
+    if let Referent::EachKey | Referent::EachValue | Referent::CountIndex | Referent::SelfObject =
+        reference.referent
+    {
+        let detail = format!("A block cannot depend on {}.", reference.referent);
+        let problem = Diagnostic::error("Invalid depends_on reference", detail);
+        return Err(problem.at(traversal.span()).hint("Name a resource or a module call."));
+    }
     let extra =
         usize::from(reference.key != InstanceKey::None) + usize::from(reference.output.is_some());
     if traversal.steps.len() > reference.steps + extra {

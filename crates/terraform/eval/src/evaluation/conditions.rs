@@ -89,10 +89,11 @@ impl Conditions {
         (status, problems)
     }
 
-    /// Describes a false condition. Returns `None` in phases that check only variable validations.
+    /// Describes a false condition. Returns `None` if the phase does not enforce this kind.
     fn failure(&self, kind: ConditionKind, rule: &Condition, message: &str) -> Option<Diagnostic> {
         let severity = match (kind, self.phase.mode()) {
             (ConditionKind::Validation(_), _) => Severity::Error,
+            (ConditionKind::OutputPrecondition, _) if self.phase.is_validate() => Severity::Error,
             (_, None) => return None,
             (ConditionKind::Assertion, _) | (_, Some(Mode::RefreshOnly)) => Severity::Warning,
             _ => Severity::Error,

@@ -12,6 +12,7 @@ mod barriers;
 mod imports;
 mod invocations;
 mod later_round;
+mod lost_settings;
 mod move_validation;
 mod moves;
 mod orphans;
@@ -20,6 +21,7 @@ mod prior_instances;
 mod relevant;
 mod removal;
 mod resource;
+mod siblings;
 mod triggers;
 mod unknown_settings;
 
@@ -86,6 +88,7 @@ impl Planning {
         let failed = evaluation.report(refusal.map_or(problems, Into::into)).is_err();
         let prior = Rc::new(PriorInstances::new(state.iter().map(|(address, _)| address)));
         let moved = moved.into_keys().collect();
+        _ = evaluation.report(lost_settings::warnings(graph, &state));
         Self {
             orphans: Orphans::new(graph, &state, |it| {
                 selection.covers_leftover(it, Leftover::Orphan)
@@ -165,6 +168,7 @@ impl Planning {
         &self,
         address: &ProviderAddress,
     ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Halted> {
+        let address = &self.evaluation().graph.config.follow_passed(address);
         let provider = self.evaluator.provider(address).await?;
         let block = self.evaluator.provider_block(address).await.ok().flatten();
         Ok((provider, block.and_then(|block| self.barriers.get(&block))))

@@ -61,13 +61,14 @@ pub(super) fn changing_outputs(
     outcome: &ProgramOutcome,
 ) -> Vec<NodeInstance> {
     let (mut changing, is_destroy) = (Vec::new(), planner.mode() == Mode::Destroy);
+    let has_objects = is_destroy && !planner.recorded().is_empty();
     for module in evaluation.graph.config.modules.iter().map(|it| it.id) {
         let is_root = module == ModuleId::ROOT;
         for (name, id) in &evaluation.graph.module(module).outputs {
             let differs =
                 || outcome.outputs.get(name).is_some_and(|it| planner.changes_output(name, it));
             let changes = match is_root {
-                true if is_destroy => !selection.is_partial(),
+                true if is_destroy => !selection.is_partial() && has_objects,
                 true => differs(),
                 false => !is_destroy && !selection.is_partial(),
             };

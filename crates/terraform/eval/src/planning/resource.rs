@@ -10,8 +10,8 @@ use trueup_model::{
 };
 use trueup_value::Value;
 
-use super::Planning;
 use super::unknown_settings::pending_settings;
+use super::{Planning, siblings};
 use crate::evaluation::{Certainty, Expansion, ModuleResource, NodeInstance, value_in_state};
 use crate::protection;
 
@@ -32,7 +32,8 @@ pub(super) async fn plan_block(
     let deferred =
         planning.mode != Mode::RefreshOnly && planning.changes.defers(&resource, &planning.orphans);
     let has_unknown_instances = planning.later.postpone_if_unknown(evaluation, planner, node);
-    let block = BlockPlanner { planning, planner, resource, expansion, after, deferred };
+    let leader = siblings::leader(&resource, planner, after);
+    let block = BlockPlanner { planning, planner, resource, expansion, after, leader, deferred };
     if block.resource.block.address.mode == ResourceMode::Ephemeral {
         return block.open_ephemeral().await;
     }
@@ -49,6 +50,8 @@ struct BlockPlanner<'a> {
     expansion: Expansion,
     /// The barrier that each instance waits for.
     after: Option<Barrier>,
+    /// The instance that goes before its siblings, and the barrier that they wait for instead.
+    leader: Option<(InstanceKey, Barrier)>,
     /// Whether a pending change keeps this data source or ephemeral resource from being read yet.
     deferred: bool,
 }
@@ -94,6 +97,9 @@ impl BlockPlanner<'_> {
         planning.barriers.set(self.planner, node, edges);
 
         let mut planned: HashMap<InstanceKey, Planned> = keys.into_iter().zip(planned).collect();
+        if planning.mode == Mode::Normal {
+            siblings::check(resource, &planned).map_err(|it| resource.evaluation.halt(it))?;
+        }
         self.set_barriers_of_picked(&planned);
         let mut visible = expansion.clone();
         // The `import` command leaves the other instances of its block unknown.
@@ -220,8 +226,9 @@ impl BlockPlanner<'_> {
                 || preconditions == CheckStatus::Unknown,
             ..base.lifecycle
         };
+        let after_leader = self.leader.as_ref().filter(|it| it.0 != *key).map(|it| it.1);
         Ok(Desired {
-            after: self.after,
+            after: after_leader.or(self.after),
             lifecycle,
             replace: is_triggered.then_some(Reason::ReplaceByTriggers),
             defer: self.deferred.then_some(Reason::ReadBecauseDependencyPending).or(in_check),

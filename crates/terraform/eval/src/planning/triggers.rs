@@ -142,7 +142,9 @@ fn evaluate_target(
     let key = match steps.first() {
         Some(Step::Index(index)) => Some(InstanceKey::Index(*index)),
         Some(Step::Key(name)) => Some(InstanceKey::Name(name.clone())),
-        Some(Step::Attribute(_)) | None => None,
+        // Only an instance has attributes, so this names the one without a key.
+        Some(Step::Attribute(_)) => return Ok((Some(InstanceKey::None), Path(steps))),
+        None => None,
     };
     let path = Path(steps[usize::from(key.is_some())..].to_vec());
     Ok((key, path))

@@ -26,6 +26,27 @@ fn settings_get_final_values_and_a_module_gets_the_alias_that_it_is_passed() {
 }
 
 #[test]
+fn an_empty_block_in_a_module_has_no_settings_and_warns_when_it_takes_over_objects() {
+    let mut project = Project::applied(
+        r#"
+        provider "toy" { region = "far" }
+        module "m" { source = "./m" }
+        --- m/main.tf
+        # No block.
+        resource "toy_box" "a" { name = "a" }"#,
+    );
+    let warns = |project: &mut Project| {
+        project.make_plan();
+        project.problems.iter().any(|it| it.summary == "Empty provider block takes over objects")
+    };
+    assert!(!warns(&mut project));
+    project.edit("# No block.", "provider \"toy\" {}\nresource \"toy_box\" \"b\" { name = \"b\" }");
+    assert!(warns(&mut project));
+    assert_eq!(project.apply(), ["create b"]);
+    assert!(!warns(&mut project));
+}
+
+#[test]
 fn an_orphan_needs_the_provider_instance_that_made_it() {
     let mut project = Project::new(
         r#"

@@ -23,6 +23,9 @@ resource "toy_box" "a" { for_each = toset(["x", null]) }    => Invalid for_each 
 resource "toy_box" "a" {; count = 0; name = []; }           => Incorrect attribute value type
 resource "toy_box" "a" {; count = 0; name = "invalid"; }    => Toy refuses
 resource "toy_box" "a" {; tag {}; tag {}; tag {}; tag {}; } => Too many tag blocks
+resource "toy_box" "a" {; count = 1; depends_on = [count.index]; } => Invalid depends_on reference
+resource "toy_box" "a" {; count = 0; lifecycle {; postcondition {; condition = self.nme; error_message = "No."; }; }; } => Unsupported attribute
+provider "toy" {; alias = "unused"; for_each = ["x"]; }     => Invalid for_each argument
 locals { a = local.a }                                      => Cycle
 locals {; a = local.b; b = local.a; }                       => Cycle
 output "o" { value = toy_box.known.nme }                    => Unsupported attribute
