@@ -79,7 +79,7 @@ fn headline(change: &Change, color: Color) -> String {
         (Action::NoOp, ..) => "will be imported",
         (_, Some(Reason::ReplaceBecauseTainted), _) => "is tainted, so it must be replaced",
         (_, Some(Reason::ReplaceByRequest), _) => "will be replaced, as requested",
-        (_, Some(Reason::ReplaceByTriggers), _) => {
+        (action, Some(Reason::ReplaceByTriggers), _) if action.is_replace() => {
             "will be replaced due to changes in replace_triggered_by"
         }
         (action, ..) => action_phrase(action),

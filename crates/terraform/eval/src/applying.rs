@@ -141,7 +141,13 @@ impl ProgramRun for Applying {
         };
         let provisioners = resource.block.provisioners.iter().filter(|it| !it.on_destroy);
         let scope = resource.self_scope(&address.key, value);
-        provision(&self.context, address, &Vec::from_iter(provisioners), &scope).await
+        let mut problems =
+            provision(&self.context, address, &Vec::from_iter(provisioners), &scope).await;
+        // As in OpenTofu, the object's postconditions are checked even if a provisioner has failed.
+        if problems.has_errors() {
+            problems.keep(resource.check_postconditions(&address.key, value));
+        }
+        problems
     }
 
     async fn before_delete(&self, object: &ObjectAddress, prior: &Value) -> Diagnostics {

@@ -92,6 +92,8 @@ async fn apply_steps(executor: &Executor<'_>, recreating: &HashSet<usize>) -> Le
     if plan.mode == Mode::Normal {
         let pairs = outcome.checks.iter_mut().zip(&plan.checks);
         pairs.for_each(|(applied, planned)| applied.add_unchecked(planned));
+    } else if plan.mode == Mode::RefreshOnly {
+        outcome.checks = plan.checks.clone();
     }
     let results = vec![Edit::Outputs(outputs), Edit::Checks(outcome.checks)];
     _ = writer.record([discard_edits(executor), results].concat()).await;

@@ -136,7 +136,9 @@ impl<'a> Explainer<'a> {
             change.moved_from.as_ref().map(|_| CauseKind::Moved),
         ];
         let mut causes = match change.reason {
-            Some(Reason::ReplaceByTriggers) => self.linked(address, CauseKind::Triggered),
+            Some(Reason::ReplaceByTriggers) if change.action.is_replace() => {
+                self.linked(address, CauseKind::Triggered)
+            }
             Some(Reason::ReadBecauseDependencyPending) => self.deferred(address),
             _ => Vec::new(),
         };

@@ -252,6 +252,8 @@ impl ObjectHandle<'_> {
             Some(_) if lifecycle.create_before_destroy => Action::CreateThenDelete,
             Some(_) => Action::DeleteThenCreate,
         };
+        // OpenTofu's JSON names a trigger that has fired even as the reason for a create.
+        change.reason = change.reason.or(reason.filter(|it| *it == Reason::ReplaceByTriggers));
         if change.action.deletes() && lifecycle.prevent_destroy {
             self.refuse_delete();
         }

@@ -11,6 +11,7 @@ use super::Evaluation;
 use super::conditions::ConditionKind;
 use super::expansion::Expansion;
 use super::node_instance::{Certainty, ModuleInstance, NodeInstance};
+use super::phase::Phase;
 use super::scope::ModuleScope;
 use crate::config_graph::NodeKind;
 use crate::selection::Selection;
@@ -129,7 +130,10 @@ pub(crate) fn program_outcome(evaluation: &Evaluation, selection: &Selection) ->
     let is_destroy = evaluation.phase.mode() == Some(Mode::Destroy);
     for (name, output) in &evaluation.graph.config.root().module.outputs {
         let id = evaluation.graph.module(ModuleId::ROOT).outputs[name];
-        match storable_value(&evaluation.modules.root().node(id)) {
+        let node = evaluation.modules.root().node(id);
+        // As in OpenTofu, a refresh stores nulls for what does not exist yet, as its plan has shown.
+        let is_refresh = matches!(evaluation.phase, Phase::Apply(Mode::RefreshOnly, _));
+        match storable_value(&node).or_else(|| node.value().filter(|_| is_refresh)) {
             // Only a test can run a root module that has such an output.
             _ if output.ephemeral => {}
             _ if !selection.covers(id) => outcome.untouched_outputs.push(name.clone()),

@@ -53,7 +53,7 @@ fn module_outputs(evaluation: &Evaluation, node: &NodeInstance) -> Vec<NodeInsta
 }
 
 /// The outputs that the plan changes. The state has no outputs of child modules to compare with,
-/// so an untargeted plan treats each of those as changing unless it is null.
+/// so a plan treats each of those as changing unless it is null.
 pub(super) fn changing_outputs(
     evaluation: &Evaluation,
     planner: &dyn Planner,
@@ -70,7 +70,7 @@ pub(super) fn changing_outputs(
             let changes = match is_root {
                 true if is_destroy => !selection.is_partial() && has_objects,
                 true => differs(),
-                false => !is_destroy && !selection.is_partial(),
+                false => !is_destroy,
             };
             if changes && selection.covers(*id) {
                 let nodes = evaluation.modules.nodes(*id).into_iter();
