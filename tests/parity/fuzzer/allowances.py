@@ -84,6 +84,8 @@ def _data_read_before_destroy(results: Results) -> None:
         for block in declared
         if any("references" in it or "depends_on" in it for it in objects(block))
     }
+    calls = (it for it in objects(theirs["configuration"]) if "source" in it and "depends_on" in it)
+    dependent |= {it["name"] for call in calls for it in objects(call) if it.get("mode") == "data"}
     kept = {it.get("address") for it in objects(theirs.get("prior_state", {}))}
     dropped = {
         it["name"]
@@ -113,6 +115,14 @@ def _unused_module_outputs(results: Results) -> None:
             ours |= theirs
 
 
+def _newly_sensitive_output(results: Results) -> None:
+    """trueup lists an output that only becomes sensitive, so it does not say "No changes"."""
+    outputs = results.tofu.get("plan", {}).get("output_changes", {}).values()
+    if any(it["actions"] == ["update"] and it["before"] == it.get("after") for it in outputs):
+        for seen in (results.tofu, results.trueup):
+            seen["totals"] = [it for it in seen["totals"] if not it.startswith("No changes")]
+
+
 def _failure_in_sibling_module(results: Results) -> None:
     """A failure in one instance of a module does not hold back the others in trueup."""
     theirs, ours = results.tofu.get("order"), results.trueup.get("order")
@@ -131,5 +141,6 @@ ALLOWANCES: dict[str, Callable[[Results], None]] = {
     "relevant_attributes leaves out modules without instances": _absent_modules,
     "a destroy reads a data source whose dependencies have changes": _data_read_before_destroy,
     "the conditions of an unused module output are stored": _unused_module_outputs,
+    "an output only becomes sensitive": _newly_sensitive_output,
     "a failure holds back only its own instance of a module": _failure_in_sibling_module,
 }

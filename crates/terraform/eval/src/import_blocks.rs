@@ -39,9 +39,16 @@ impl<'a> ImportInModule<'a> {
             scope = scope.with_iteration(Iteration::Each(unknown.clone(), Some(unknown)));
         }
         let mut keys = block.module.iter().map(|(_, key)| key).chain([&block.key]).flatten();
-        keys.try_for_each(|expr| expr.evaluate(&scope).map(drop))?;
+        let is_known = |expr: &Expr| expr.evaluate(&scope).map(|it| it.is_known());
+        keys.try_for_each(|expr| match is_known(expr)? {
+            true => key(Some(expr), &scope).map(drop),
+            false => Ok(()),
+        })?;
         match &block.by {
-            ImportBy::Id(expr) => expr.evaluate(&scope).map(drop),
+            ImportBy::Id(expr) => match expr.evaluate(&scope)?.convert(&Type::String) {
+                Ok(value) if !value.is_null() => Ok(()),
+                _ => id(expr, &scope).map(drop),
+            },
             ImportBy::Identity(expr) => self.identity(expr, &scope).map(drop),
         }
     }

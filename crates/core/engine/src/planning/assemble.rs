@@ -56,6 +56,11 @@ impl PlanningPass<'_> {
         plan.changes.shrink_to_fit();
         self.plan_outputs(&outcome, &mut plan);
         plan.discarded = self.discarded.take();
+        if mode == Mode::Destroy && !outcome.is_partial {
+            // This also covers the data sources that this plan is the first to read.
+            let all = plan.prior.instances.keys();
+            plan.discarded = all.filter(|it| !it.is_managed()).cloned().collect();
+        }
         let ephemeral = outcome.ephemeral.into_iter();
         plan.ephemeral = ephemeral.map(|(it, of)| (it, phase.as_spelt_in_state(&of))).collect();
         (Plan { checks: outcome.checks, relevant: outcome.relevant, ..plan }, held)

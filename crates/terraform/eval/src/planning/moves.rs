@@ -205,13 +205,16 @@ impl<'a> MoveIndex<'a> {
             if self.is_mentioned(endpoint, &address.module) { key.clone() } else { implied }
         };
         for ModuleStep { name, key } in address.module.0.iter() {
-            let call = node.module.calls.get(name)?;
+            // What is no longer declared keeps its keys, but moves with the modules around it.
+            let Some(call) = node.module.calls.get(name) else { break };
             node = &self.config[*node.children.get(name)?];
             let key = rekeyed((node.path.clone(), None), &call.repetition, key);
             steps.push(ModuleStep { name: name.clone(), key });
         }
         let endpoint = (node.path.clone(), Some(address.resource.clone()));
-        let block = node.module.resources.get(&address.resource);
+        let is_declared = steps.len() == address.module.0.len();
+        steps.extend(address.module.0[steps.len()..].iter().cloned());
+        let block = node.module.resources.get(&address.resource).filter(|_| is_declared);
         let key =
             block.map_or(address.key.clone(), |it| rekeyed(endpoint, &it.repetition, &address.key));
         let implied =
