@@ -23,6 +23,7 @@ class Results:
     step: Step
     tofu: Observation
     trueup: Observation
+    outputs_before: dict[str, Any]  # what OpenTofu's state held before the step
 
     def drop_apply(self) -> None:
         """Leave only the plans, the order and the exit codes to be compared."""
@@ -102,6 +103,24 @@ def _data_read_before_destroy(results: Results) -> None:
             state["resources"] = [it for it in state["resources"] if it["name"] not in dropped]
 
 
+def _outputs_before_destroy(results: Results) -> None:
+    """Before a destroy, OpenTofu keeps an output's old value if a normal plan would not know it."""
+    theirs, ours = results.tofu.get("plan"), results.trueup.get("plan")
+    if "-destroy" not in results.step.arguments or not theirs or not ours:
+        return
+    refreshed = theirs.get("prior_state", {}).get("values", {}).get("outputs", {})
+    kept = [
+        name
+        for name, output in results.outputs_before.items()
+        if refreshed.get(name, {}).get("value") == output["value"]
+    ]
+    for plan, states in ((theirs, results.tofu["states"]), (ours, results.trueup["states"])):
+        for name in kept:
+            plan.get("output_changes", {}).get(name, {}).pop("before", None)
+            for holder in (plan.get("prior_state", {}).get("values", {}), *states.values()):
+                holder.get("outputs", {}).get(name, {}).pop("value", None)
+
+
 def _unused_module_outputs(results: Results) -> None:
     """OpenTofu stores the conditions of a module output as unknown if the apply did not need it."""
     both = (
@@ -140,6 +159,7 @@ ALLOWANCES: dict[str, Callable[[Results], None]] = {
     "-replace matches nothing": _unmatched_replace,
     "relevant_attributes leaves out modules without instances": _absent_modules,
     "a destroy reads a data source whose dependencies have changes": _data_read_before_destroy,
+    "a destroy evaluates an output whose inputs have changes": _outputs_before_destroy,
     "the conditions of an unused module output are stored": _unused_module_outputs,
     "an output only becomes sensitive": _newly_sensitive_output,
     "a failure holds back only its own instance of a module": _failure_in_sibling_module,

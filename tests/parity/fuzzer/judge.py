@@ -5,6 +5,7 @@ import re
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from comparison import cases
 from comparison.cases import Step
@@ -42,18 +43,22 @@ class Judge:
 
     def judge(self, history: History) -> Verdict:
         [case] = cases.parse("fuzz", case_text("case", history))
-        verdict = Verdict()
+        verdict, outputs = Verdict(), dict[str, Any]()
         with tempfile.TemporaryDirectory() as folder:
             sandbox = Sandbox(Path(folder, "trueup"), plugins=self.oracle.plugins)
             answers = self.oracle.run(case.steps, Path(folder, "tofu"))
             for step, (wanted, snapshot) in zip(case.steps, answers, strict=True):
                 verdict.errors.append(next(iter(wanted["errors"]), ""))
+                if _crashes(wanted):
+                    verdict.allowed.append("OpenTofu crashes, so the seed ends early")
+                    break
                 try:
                     seen = sandbox.run(self.engine, step)
                 except ScriptError as error:
                     verdict.faults = [f"crash: {error}"]
                     break
-                verdict.faults, allowed = _faults(step, wanted, seen)
+                verdict.faults, allowed = _faults(step, wanted, seen, outputs)
+                outputs = wanted["states"].get("terraform.tfstate", {}).get("outputs", {})
                 verdict.allowed += allowed
                 if verdict.faults:
                     break
@@ -63,13 +68,22 @@ class Judge:
         return verdict
 
 
-def _faults(step: Step, wanted: Observation, seen: Observation) -> tuple[list[str], list[str]]:
+def _crashes(seen: Observation) -> list[str]:
+    codes = seen["exit codes"].items()
+    return [
+        f"crash: {command} ended with {code}" for command, code in codes if code not in (0, 1, 2)
+    ]
+
+
+def _faults(
+    step: Step, wanted: Observation, seen: Observation, outputs: dict[str, Any]
+) -> tuple[list[str], list[str]]:
     """The differences that remain, and the names of the allowances that removed others."""
-    if crashes := [it for it in seen["exit codes"].items() if it[1] not in (0, 1, 2)]:
-        return [f"crash: {command} ended with {code}" for command, code in crashes], []
+    if crashes := _crashes(seen):
+        return crashes, []
     if not (faults := compare(wanted, seen)):
         return [], []
-    results, allowed = Results(step, copy.deepcopy(wanted), seen), []
+    results, allowed = Results(step, copy.deepcopy(wanted), seen, outputs), []
     for name, allow in ALLOWANCES.items():
         allow(results)
         if (remaining := compare(results.tofu, results.trueup)) != faults:
