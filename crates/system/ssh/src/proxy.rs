@@ -1,11 +1,11 @@
 //! Opens a TCP connection, directly or through a proxy.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio_socks::tcp::Socks5Stream;
 
 use crate::{Address, Error, Proxy, ProxyProtocol, Result};
 
@@ -14,6 +14,7 @@ const DIAL_LIMIT: Duration = Duration::from_secs(15);
 const LONGEST_RESPONSE_BYTES: usize = 16 * 1024;
 const MOST_HEADERS: usize = 128;
 const CHECK_LOGIN: &str = "Check proxy_user_name and proxy_user_password.";
+const CHECK_SCHEME: &str = "Check proxy_scheme and proxy_port.";
 
 pub(crate) async fn dial(target: &Address, proxy: Option<&Proxy>) -> Result<TcpStream> {
     let Some(proxy) = proxy else { return dial_directly(target).await };
@@ -59,64 +60,25 @@ async fn http_tunnel(mut stream: TcpStream, target: &Address, proxy: &Proxy) -> 
         Some(200..300) => Ok(stream),
         Some(407) => Err(Error::new("HTTP status 407").hint(CHECK_LOGIN)),
         Some(code) => Err(Error::new(format!("HTTP status {code}"))),
-        None => {
-            Err(Error::new("the answer is not HTTP").hint("Check proxy_scheme and proxy_port."))
-        }
+        None => Err(Error::new("the answer is not HTTP").hint(CHECK_SCHEME)),
     }
 }
 
-/// The CONNECT request of SOCKS 5 (RFC 1928), after a login with a password (RFC 1929) if the proxy
-/// asks for one.
-async fn socks_tunnel(mut stream: TcpStream, target: &Address, proxy: &Proxy) -> Result<TcpStream> {
-    const VERSION: u8 = 5;
-    const NO_LOGIN: u8 = 0;
-    const PASSWORD: u8 = 2;
-    const CONNECT: u8 = 1;
-    const IPV4: u8 = 1;
-    const NAME: u8 = 3;
-    const IPV6: u8 = 4;
-    let refusal = || Error::new("the SOCKS login was refused").hint(CHECK_LOGIN);
-    stream.write_all(&[VERSION, 2, NO_LOGIN, PASSWORD]).await?;
-    match (read(&mut stream).await?, &proxy.credentials) {
-        ([VERSION, NO_LOGIN], _) => {}
-        ([VERSION, PASSWORD], Some((user, password))) => {
-            stream
-                .write_all(&[vec![1], with_length(user)?, with_length(password)?].concat())
-                .await?;
-            let [_, 0] = read(&mut stream).await? else { return Err(refusal()) };
+async fn socks_tunnel(stream: TcpStream, target: &Address, proxy: &Proxy) -> Result<TcpStream> {
+    use tokio_socks::Error::*;
+    let target = (&*target.host, target.port);
+    let tunnel = match &proxy.credentials {
+        Some((user, password)) => {
+            Socks5Stream::connect_with_password_and_socket(stream, target, user, password).await
         }
-        ([VERSION, _], _) => return Err(refusal()),
-        _ => {
-            Err(Error::new("the answer is not SOCKS 5").hint("Check proxy_scheme and proxy_port."))?
+        None => Socks5Stream::connect_with_socket(stream, target).await,
+    };
+    tunnel.map(Socks5Stream::into_inner).map_err(|error| match error {
+        Io(error) => error.into(),
+        AuthorizationRequired | NoAcceptableAuthMethods | PasswordAuthFailure(_) => {
+            Error::new("the SOCKS login was refused").hint(CHECK_LOGIN)
         }
-    }
-
-    let (kind, host) = match target.host.parse() {
-        Ok(IpAddr::V4(address)) => (IPV4, address.octets().to_vec()),
-        Ok(IpAddr::V6(address)) => (IPV6, address.octets().to_vec()),
-        Err(_) => (NAME, with_length(&target.host)?),
-    };
-    let request = [&[VERSION, CONNECT, 0, kind], &host[..], &target.port.to_be_bytes()].concat();
-    stream.write_all(&request).await?;
-    // The reply ends with the proxy's own address and port, which are of no use here.
-    let address_length = match read(&mut stream).await? {
-        [_, 0, _, IPV4] => 4,
-        [_, 0, _, IPV6] => 16,
-        [_, 0, _, _] => stream.read_u8().await?.into(),
-        [_, code, _, _] => Err(Error::new(format!("the host cannot be reached (SOCKS {code})")))?,
-    };
-    stream.read_exact(&mut vec![0; address_length + 2]).await?;
-    Ok(stream)
-}
-
-async fn read<const N: usize>(stream: &mut TcpStream) -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    stream.read_exact(&mut bytes).await?;
-    Ok(bytes)
-}
-
-fn with_length(text: &str) -> Result<Vec<u8>> {
-    let length = u8::try_from(text.len())
-        .map_err(|_| Error::new("SOCKS allows no name or password of more than 255 bytes"))?;
-    Ok([&[length], text.as_bytes()].concat())
+        InvalidResponseVersion => Error::new("the answer is not SOCKS 5").hint(CHECK_SCHEME),
+        other => Error::new(other.to_string()),
+    })
 }
