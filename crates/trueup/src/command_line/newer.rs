@@ -14,7 +14,6 @@ const COMMANDS: &[(&str, &str)] = &[
 
 /// Each flag with the commands that have it, and its release.
 const FLAGS: &[(&str, &[&str], &str)] = &[
-    ("invoke", &["plan", "apply"], "Terraform 1.14"),
     ("json", &["state show", "workspace list"], "Terraform 1.16"),
     ("json", GAINED_JSON, OPENTOFU_1_12),
     ("json-into", GAINED_JSON, OPENTOFU_1_12),
