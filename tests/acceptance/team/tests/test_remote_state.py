@@ -57,8 +57,10 @@ class RemoteState(Team):
         ours = self.checkout(TRUEUP, reader("http", http.settings))
         ours.ok("validate")
         self.assertEqual(http.server.requests, [])
+        ours.write("main.tf", reader("gcs", {}))
+        ours.ok("validate")
+        ours.fails("plan", saying=('does not support the "gcs" backend', "main.tf line"))
         for kind, config, words in (
-            ("gcs", {}, 'does not support the "gcs" backend'),
             ("locl", {}, 'Did you mean "local"?'),
             ("local", {"path": ""}, "must not be empty"),
             ("http", {"pasword": "planted"}, 'no argument named "pasword"'),
