@@ -38,8 +38,8 @@ pub use options::{Access, Backup, StoreOptions};
 pub use portable::PortableState;
 pub use reading::LoadedState;
 pub use remote::{
-    BackendError, BackendResult, LockOutcome, NoticeSink, RemoteBackend, StateClient, StoredState,
-    is_same_state, retrying,
+    BackendError, BackendResult, JournalClient, LockOutcome, NoticeSink, RemoteBackend,
+    StateClient, StoredState, is_same_state, retrying,
 };
 pub use snapshot_id::SnapshotId;
 pub use store::Store;

@@ -50,6 +50,30 @@ pub trait StateClient: Send + Sync {
 
     /// Releases the lock if it has this id, and otherwise fails. Any process may call it.
     fn unlock(&self, id: &str) -> BackendResult<()>;
+
+    /// Where the journal can be kept beside this state, if the service has such a place.
+    fn journal(&self) -> Option<&dyn JournalClient> {
+        None
+    }
+}
+
+/// Keeps the pieces of one state's journal, where OpenTofu does not take them for workspaces.
+///
+/// The calls block and make one attempt, like those of a [`StateClient`], and several may run at
+/// once. A piece gets the same access rules and encryption from the service as the state. Its name
+/// consists of ASCII letters, digits and hyphens.
+pub trait JournalClient: Send + Sync {
+    /// The names of all stored pieces, in any order.
+    fn piece_names(&self) -> BackendResult<Vec<String>>;
+
+    /// Returns `None` if there is no such piece.
+    fn get_piece(&self, name: &str) -> BackendResult<Option<Vec<u8>>>;
+
+    /// Stores a whole piece or nothing. A name is only ever given the same bytes again.
+    fn put_piece(&self, name: &str, bytes: &[u8]) -> BackendResult<()>;
+
+    /// Succeeds for pieces that do not exist.
+    fn delete_pieces(&self, names: &[String]) -> BackendResult<()>;
 }
 
 /// A configured backend.
