@@ -81,6 +81,8 @@ def _environment(
         "AWS_EC2_METADATA_DISABLED": "true",
         # A test that starts an emulator overrides the endpoint. Other requests fail at the proxy.
         "AWS_ENDPOINT_URL": closed_url,
+        # Google's libraries reach their metadata server without a proxy.
+        "GCE_METADATA_HOST": closed_url.removeprefix("http://"),
         **{spelling: closed_url for name in _PROXIES for spelling in (name, name.lower())},
         "NO_PROXY": _LOOPBACK,
         "no_proxy": _LOOPBACK,

@@ -83,6 +83,14 @@ ACTIONLINT = {"actionlint": "1.7.12"}
 # The server and agent for the tests of provisioners. nss_wrapper gives the server its own account.
 OPENSSH = {"nss_wrapper": "1.1.16", "openssh": "10.5p1"}
 
+# The emulator of Google Cloud Storage, a Go module. It checks generations on deletes as well as on
+# uploads, which locks depend on. fake-gcs-server 1.56 checks them only on uploads.
+GCS_EMULATOR = {
+    "github.com/fullstorydev/emulators/storage/cmd/gcsemulator": (
+        "v0.0.0-20240401123056-edc69752f474"
+    )
+}
+
 # These type-check the workspace for macOS. The standard library must be of the compiler's version.
 RUST_FOR_MACOS = {"rust": "1.96.0", "rust-std-aarch64-apple-darwin": "1.96.0"}
 

@@ -19,6 +19,7 @@ PRIVATE = dict.fromkeys(
         *("AWS_CONTAINER_CREDENTIALS_FULL_URI", "KUBECONFIG", "KUBERNETES_SERVICE_HOST"),
         *("TF_CLI_ARGS", "TF_CLI_CONFIG_FILE", "TF_VAR_name", "TF_PLUGIN_CACHE_DIR"),
         *("HTTPS_PROXY", "all_proxy", "NO_PROXY", "HOME", "XDG_CONFIG_HOME", "TRUEUP_CACHE_DIR"),
+        *("GCE_METADATA_HOST", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_OAUTH_ACCESS_TOKEN"),
         *("CARGO_REGISTRY_TOKEN", "SOME_FUTURE_CLOUD_TOKEN"),
     ),
     "/private",
@@ -32,6 +33,7 @@ class Isolation(unittest.TestCase):
             with isolated(TOOLS) as scratch:
                 self.assertEqual([k for k, v in os.environ.items() if v == "/private"], [])
                 self.assertLessEqual(rust.items(), os.environ.items())
+                self.assertRegex(os.environ["GCE_METADATA_HOST"], r"^127\.0\.0\.1:\d+$")
                 self.assertEqual(list(Path.home().iterdir()), [])
                 self.assertTrue(Path(os.environ["TRUEUP_CACHE_DIR"]).is_relative_to(scratch))
             self.assertEqual(dict(os.environ), PRIVATE | rust)

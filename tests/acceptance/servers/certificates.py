@@ -1,18 +1,21 @@
 """A certificate authority for servers on loopback and their clients."""
 
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 
 class Authority:
     """Makes `ca`, `server`, `client` and `stranger`, each a `.crt` and a `.key` in the folder."""
 
-    def __init__(self, folder: Path, client: str = "client") -> None:
+    def __init__(self, folder: Path, client: str = "client", hosts: Sequence[str] = ()) -> None:
+        """The server's certificate is for 127.0.0.1, and for the `hosts`."""
         self._folder = folder
         for name in ("ca", "stranger"):
             self._make(name, name)
         leaf = ("-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE")
-        self._make("server", "server", *leaf, "-addext", "subjectAltName=IP:127.0.0.1")
+        names = "IP:127.0.0.1" + "".join(f",DNS:{host}" for host in hosts)
+        self._make("server", "server", *leaf, "-addext", f"subjectAltName={names}")
         self._make("client", client, *leaf)
 
     def path(self, name: str) -> str:

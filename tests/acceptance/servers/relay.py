@@ -12,6 +12,8 @@ from werkzeug import Request, Response
 
 from .recording import RecordingServer
 
+_PER_CONNECTION = ("Host", "Expect", "Transfer-Encoding")
+
 
 class Relay(RecordingServer):
     """Passes requests on to `target`. `tls` holds the paths of a certificate and its key."""
@@ -21,11 +23,12 @@ class Relay(RecordingServer):
         self._target = urlsplit(target).netloc
 
     def serve(self, request: Request) -> Response:
-        headers = {k: v for k, v in request.headers if k not in ("Host", "Expect")}
+        headers = {k: v for k, v in request.headers if k not in _PER_CONNECTION}
         connection = http.client.HTTPConnection(self._target)
         connection.request(request.method, request.environ["RAW_URI"], request.get_data(), headers)
         with connection.getresponse() as answer:
-            response = Response(answer.read(), answer.status, answer.getheaders())
+            kept = [it for it in answer.getheaders() if it[0] not in _PER_CONNECTION]
+            response = Response(answer.read(), answer.status, kept)
         connection.close()
         return response
 

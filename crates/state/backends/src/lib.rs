@@ -1,10 +1,12 @@
-//! The s3, pg and http backends, with OpenTofu's locks and layout.
+//! The remote backends, with OpenTofu's locks and layout.
 //!
 //! [`schema`] says what a backend block may hold, and [`configure`] turns those settings into the
 //! store's [`RemoteBackend`]. This crate moves bytes and locks: it knows neither HCL nor what a state
 //! holds.
 
+mod gcs;
 mod http;
+mod object_names;
 mod pg;
 mod s3;
 mod settings;
@@ -22,15 +24,15 @@ type Configured = Result<Arc<dyn RemoteBackend>, Diagnostic>;
 type BackendType = (&'static str, fn() -> Vec<Setting>, fn(&Settings) -> Configured);
 
 /// The name, schema and constructor of every backend. This is the only list of them.
-const TYPES: [BackendType; 3] = [
+const TYPES: [BackendType; 4] = [
     ("s3", s3::schema, s3::configure),
+    ("gcs", gcs::schema, gcs::configure),
     ("pg", pg::schema, pg::configure),
     ("http", http::schema, http::configure),
 ];
 
 /// OpenTofu's other backend types, so that a missing feature can be told from a misspelling.
-pub const UNSUPPORTED: [&str; 7] =
-    ["azurerm", "consul", "cos", "gcs", "kubernetes", "oss", "remote"];
+pub const UNSUPPORTED: [&str; 6] = ["azurerm", "consul", "cos", "kubernetes", "oss", "remote"];
 
 /// The backend types that this crate implements.
 pub fn names() -> impl Iterator<Item = &'static str> {

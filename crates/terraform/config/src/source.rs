@@ -157,7 +157,9 @@ fn expand<'a>(package: &'a str, query: &str) -> Option<(Package, &'a str)> {
     } else if getter == Some("git") && host.contains('@') && host.contains(':') {
         ("git", address.to_owned())
     } else if host.ends_with(".googleapis.com") {
-        ("gcs", format!("https://{address}"))
+        // The host and the first part of the path are replaced, whatever they are.
+        let (_, version_bucket_and_object) = path.split_once('/')?;
+        ("gcs", format!("https://www.googleapis.com/storage/{version_bucket_and_object}"))
     } else {
         ("s3", s3_url(host, path)?)
     };

@@ -1,11 +1,13 @@
-//! Fetches modules from registries, git, archives and S3.
+//! Fetches modules from registries, git, archives, S3 and Google Cloud Storage.
 //!
 //! [`ModuleInstaller`] is the [`Fetcher`] that `init` and `get` give to the configuration's loader.
 //! The loader decides which modules are needed and keeps the manifest; this crate never reads a
 //! module's files.
 
 mod folder;
+mod gcs;
 mod git;
+mod object_store;
 mod registry;
 mod s3;
 mod web;
@@ -132,6 +134,7 @@ impl ModuleInstaller {
         match if getter.is_empty() { &scheme } else { getter }.as_str() {
             "git" => git::clone(url, &source.arguments(), target, self.may_prompt)?,
             "s3" => s3::download(url, &source.arguments(), format_of(url, source)?, target)?,
+            "gcs" => gcs::download(source, target, &self.on_transfer(key))?,
             "file" => link_or_unpack(url, source, target)?,
             "http" | "https" => {
                 let address = Url::parse(&format!("{url}{}", web::server_query(query)))?;
@@ -190,7 +193,8 @@ fn unreadable(error: io::Error) -> Error {
 fn hint(error: &Error) -> &'static str {
     credentials_hint(error).unwrap_or(
         "Check the source. It may be a registry module, a git repository, an archive over HTTP \
-         or a place in S3; `tofu get` can install other kinds for trueup to use.",
+         or a place in S3 or Google Cloud Storage; `tofu get` can install other kinds for trueup \
+         to use.",
     )
 }
 

@@ -1,13 +1,15 @@
 //! Fetches a package from S3, as either one archive or all the objects under a prefix.
 
-use std::fs::{self, File};
-use std::path::{Component, Path};
+use std::fs::File;
+use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 use trueup_archive::ArchiveFormat;
 use trueup_aws_client::{Bucket, BucketOptions, Session};
 use trueup_http::Error;
+
+use crate::object_store;
 
 const MAX_BYTES: u64 = 8 << 30;
 
@@ -48,29 +50,11 @@ pub(crate) fn download(
         }
     }
     let bucket = address.open(settings)?;
-    let Some(format) = format else { return download_prefix(&bucket, &address.key, target) };
-    let file = tempfile::tempfile()?;
-    bucket.download(&address.key, version, MAX_BYTES, &file).map_err(from_aws_error)?;
-    format.unpack(&file, target).map_err(crate::unreadable)
-}
-
-fn download_prefix(bucket: &Bucket, key: &str, target: &Path) -> Result<(), Error> {
-    let prefix = if key.is_empty() || key.ends_with('/') { key.into() } else { format!("{key}/") };
-    let mut keys = bucket.list(&prefix).map_err(from_aws_error)?;
-    keys.retain(|it| !it.ends_with('/'));
-    if keys.is_empty() {
-        return Err(Error::new("it is not named like an archive, and no object lies under it"));
-    }
-    for key in keys {
-        let inside = |path: &&Path| path.components().all(|it| matches!(it, Component::Normal(_)));
-        let path = key.strip_prefix(&prefix).map(Path::new).filter(inside).ok_or_else(|| {
-            Error::new(format!("its object {key:?} would land outside the package"))
-        })?;
-        let path = target.join(path);
-        fs::create_dir_all(path.parent().unwrap_or(target))?;
-        bucket.download(&key, None, MAX_BYTES, &File::create(path)?).map_err(from_aws_error)?;
-    }
-    Ok(())
+    let list = |prefix: &str| bucket.list(prefix).map_err(from_aws_error);
+    let save = |key: &str, file: &File| {
+        bucket.download(key, version, MAX_BYTES, file).map_err(from_aws_error)
+    };
+    object_store::download(&address.key, format, target, list, save)
 }
 
 impl S3Address {
@@ -115,8 +99,7 @@ impl S3Address {
 }
 
 fn from_aws_error(error: trueup_aws_client::Error) -> Error {
-    let (detail, hint) = (&error.diagnostic.detail, error.diagnostic.hint.as_deref());
-    Error::new(format!("{detail} {}", hint.unwrap_or_default()).trim_end_matches(['.', ' ']))
+    Error::new(object_store::explanation(&error.diagnostic))
 }
 
 #[cfg(test)]

@@ -94,14 +94,14 @@ fn a_remote_state_in_another_backend_is_refused_only_if_it_would_be_read() {
         r#"variable "n" { default = 0 }
         data "terraform_remote_state" "other" {
           count      = var.n
-          backend    = "gcs"
-          config     = { bucket = "states" }
+          backend    = "consul"
+          config     = { path = "states" }
           depends_on = [terraform_data.a]
         }"#,
     );
     all_work(&sandbox, &[&READING[..], &CHECKING, &[APPLY]].concat());
     let deferred = "apply -auto-approve -var=n=1 -var=word=two";
-    sandbox.fails(deferred, &["does not support the \"gcs\" backend"]).omits("Modifying");
+    sandbox.fails(deferred, &["does not support the \"consul\" backend"]).omits("Modifying");
     sandbox.ok(&format!("{deferred} -target=terraform_data.a"));
 
     let stand_in = "override_data { target = data.terraform_remote_state.other }";
@@ -111,11 +111,11 @@ fn a_remote_state_in_another_backend_is_refused_only_if_it_would_be_read() {
 
 #[test]
 fn another_backend_stops_only_the_commands_that_open_the_state() {
-    let sandbox = Sandbox::new(&format!("{SIMPLE}terraform {{\nbackend \"gcs\" {{}}\n}}"));
+    let sandbox = Sandbox::new(&format!("{SIMPLE}terraform {{\nbackend \"consul\" {{}}\n}}"));
     sandbox.write("a.tftest.hcl", "run \"a\" {}");
     all_work(&sandbox, &["init -backend=false", "get", "validate", "test", "workspace show"]);
     for command in ["init", "output", "plan"] {
-        sandbox.fails(command, &["does not support the \"gcs\" backend"]);
+        sandbox.fails(command, &["does not support the \"consul\" backend"]);
     }
 }
 

@@ -57,7 +57,7 @@ class Backends(Project):
             ('[backend.http]\npasword = "planted"', 'Did you mean "password"?'),
             ('[backend.http]\npassword = "planted', "cannot be read"),
             ('[backend]\ntype = "planted"', "such as [backend.s3]"),
-            ("\n[backend.gcs]", 'the "gcs" backend'),
+            ("\n[backend.consul]", 'the "consul" backend'),
         ):
             self.write("trueup.toml", text)
             said = self.refusal("init")

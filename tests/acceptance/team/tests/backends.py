@@ -6,7 +6,7 @@ import unittest
 from functools import cache
 from typing import Any
 
-from servers import Postgres, StateServer
+from servers import GcsEmulator, Postgres, StateServer
 from strict_aws import REGION, StrictAws
 
 
@@ -55,6 +55,18 @@ class S3(Backend):
 
     def stored(self) -> bytes:
         return self.s3.get_object(Bucket=self.BUCKET, Key=self.KEY)["Body"].read()
+
+
+class Gcs(Backend):
+    kind = "gcs"
+
+    def __init__(self, test: unittest.TestCase) -> None:
+        self.emulator = test.enterContext(GcsEmulator())
+        self.bucket = self.emulator.new_bucket()
+        self.settings = self.bucket.settings
+
+    def stored(self) -> bytes:
+        return self.bucket.get("app/default.tfstate")
 
 
 @cache

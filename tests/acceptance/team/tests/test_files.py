@@ -13,7 +13,7 @@ class PulledCopies(Team):
         ours = self.checkout(TRUEUP, SIMPLE)
         ours.ok(*APPLY)
         pulled, http = ours.ok("state", "pull"), Http(self)
-        for block in (http.block(), ENCRYPTION, backend("gcs")):
+        for block in (http.block(), ENCRYPTION, backend("consul")):
             ours = self.checkout(TRUEUP, block, SIMPLE, init=False)
             ours.write("copy", pulled)
             self.assertEqual(ours.ok("output", "-state=copy", "-raw", "word"), "one")

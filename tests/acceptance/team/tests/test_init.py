@@ -1,10 +1,12 @@
 """`init`: the backend's settings, its record in .terraform, and moving states."""
 
 import json
+import os
 import shutil
 from typing import Any
+from unittest import mock
 
-from .backends import S3, Backend, Http, Pg
+from .backends import S3, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TOFU, TRUEUP, Checkout, Team
 from .test_sharing import ENCRYPTION
 
@@ -41,9 +43,14 @@ class Record(Team):
         )
         self.expect_the_same_record({"b.tf": block}, "-backend-config=key=other")
 
+    def test_of_gcs_with_a_list_and_a_variable(self) -> None:
+        block = Gcs(self).block(impersonate_service_account_delegates=["a", "b"])
+        with mock.patch.dict(os.environ, GOOGLE_KMS_ENCRYPTION_KEY="key"):
+            self.expect_the_same_record({"b.tf": block}, "-backend-config=prefix=other")
+
     def test_of_pg_in_json_over_another_backend(self) -> None:
         override = json.dumps({"terraform": {"backend": {"pg": Pg(self).settings}}})
-        self.expect_the_same_record({"b.tf": backend("gcs"), "b_override.tf.json": override})
+        self.expect_the_same_record({"b.tf": backend("consul"), "b_override.tf.json": override})
 
     def test_of_http_from_files_and_flags_in_order(self) -> None:
         url = Http(self).server.url

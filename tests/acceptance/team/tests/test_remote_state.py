@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from .backends import S3, Backend, Http, Pg
+from .backends import S3, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TOFU, TRUEUP, Team
 
 
@@ -33,6 +33,9 @@ class RemoteState(Team):
     def test_s3(self) -> None:
         self.read(S3(self, table=True), "blue")
 
+    def test_gcs(self) -> None:
+        self.read(Gcs(self), "blue")
+
     def test_pg(self) -> None:
         self.read(Pg(self), "blue")
 
@@ -57,9 +60,9 @@ class RemoteState(Team):
         ours = self.checkout(TRUEUP, reader("http", http.settings))
         ours.ok("validate")
         self.assertEqual(http.server.requests, [])
-        ours.write("main.tf", reader("gcs", {}))
+        ours.write("main.tf", reader("consul", {}))
         ours.ok("validate")
-        ours.fails("plan", saying=('does not support the "gcs" backend', "main.tf line"))
+        ours.fails("plan", saying=('does not support the "consul" backend', "main.tf line"))
         for kind, config, words in (
             ("locl", {}, 'Did you mean "local"?'),
             ("local", {"path": ""}, "must not be empty"),

@@ -25,6 +25,13 @@ def archive(word: str) -> bytes:
     return packed.getvalue()
 
 
+def calls_of(sources: tuple[str, ...]) -> str:
+    """A configuration that calls each source, and joins their words in its output."""
+    calls = [f'module "m{n}" {{ source = "{it}" }}\n' for n, it in enumerate(sources)]
+    words = ", ".join(f"module.m{n}.word" for n in range(len(sources)))
+    return "".join(calls) + f'output "word" {{ value = join(", ", [{words}]) }}\n'
+
+
 class Modules(Team):
     def setUp(self) -> None:
         self.shared = S3(self)
@@ -38,10 +45,7 @@ class Modules(Team):
         return str(self.shared.s3.put_object(Bucket=S3.BUCKET, Key=key, Body=body).get("VersionId"))
 
     def calling(self, engine: str, *sources: str) -> Checkout:
-        calls = [f'module "m{n}" {{ source = "{it}" }}\n' for n, it in enumerate(sources)]
-        words = ", ".join(f"module.m{n}.word" for n in range(len(sources)))
-        output = f'output "word" {{ value = join(", ", [{words}]) }}\n'
-        checkout = self.checkout(engine, *calls, output, init=False)
+        checkout = self.checkout(engine, calls_of(sources), init=False)
         return checkout.setting(AWS_CA_BUNDLE=self.tls[0])
 
     def test_both_engines_install_the_same_modules(self) -> None:

@@ -5,7 +5,7 @@ import re
 import shutil
 import time
 
-from .backends import S3, Backend, Http, Pg
+from .backends import S3, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
 
 ENCRYPTION = """
@@ -27,6 +27,7 @@ class Sharing:
 
     encryption = ""
     names_holder = True
+    lock_id = "[0-9a-f-]{36}"
 
     def backend(self) -> Backend:
         raise NotImplementedError
@@ -63,7 +64,7 @@ class Sharing:
                 for command in [("plan",), (*APPLY, "-var=word=intruder")]:
                     said = other.fails(*command, saying=("Error acquiring the state lock",))
                     if self.names_holder:
-                        self.assertRegex(said, r"ID: +[0-9a-f-]{36}.*Who: +\S+@")
+                        self.assertRegex(said, rf"ID: +{self.lock_id} .*Who: +\S+@")
             self.assertEqual(other.word(), "held")
             other.ok(*APPLY)
 
@@ -127,6 +128,19 @@ class S3BothLocksEncrypted(Sharing, Team):
 
     def backend(self) -> Backend:
         return S3(self, table=True)
+
+
+class GoogleBucket(Sharing, Team):
+    lock_id = r"\d+"
+
+    def backend(self) -> Backend:
+        return Gcs(self)
+
+
+class GoogleBucketEncrypted(GoogleBucket):
+    encryption = ENCRYPTION
+    # Encryption has no bearing on the lock.
+    test_each_engine_is_kept_out_by_the_other = test_eight_applies_at_once_lose_no_update = None
 
 
 class Postgres(Sharing, Team):

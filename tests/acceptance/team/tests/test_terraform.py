@@ -2,7 +2,7 @@
 
 import re
 
-from .backends import S3, Backend, Pg
+from .backends import S3, Backend, Gcs, Pg
 from .support import APPLY, SIMPLE, TRUEUP, Checkout, Team
 
 TERRAFORM = "terraform"
@@ -40,6 +40,9 @@ class Terraform(Team):
 
     def test_s3(self) -> None:
         self.share(S3(self, table=True), "key")
+
+    def test_gcs(self) -> None:
+        self.share(Gcs(self), "prefix")
 
     def test_pg(self) -> None:
         self.share(Pg(self), "conn_str")

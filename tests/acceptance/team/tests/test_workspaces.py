@@ -5,7 +5,7 @@ import re
 
 from harness.lab import eventually
 
-from .backends import S3, Backend, Http, Pg
+from .backends import S3, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team
 
 
@@ -35,6 +35,9 @@ class Workspaces(Team):
 
     def test_s3(self) -> None:
         self.share(S3(self, table=True).block(workspace_key_prefix="spaces"))
+
+    def test_gcs(self) -> None:
+        self.share(Gcs(self).block(prefix="/é +%/a"))
 
     def test_pg(self) -> None:
         self.share(Pg(self).block())

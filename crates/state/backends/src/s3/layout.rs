@@ -2,6 +2,7 @@
 
 use trueup_diagnostic::Diagnostic;
 
+use crate::object_names::cleaned;
 use crate::settings::Settings;
 
 const DEFAULT_WORKSPACE: &str = "default";
@@ -37,15 +38,7 @@ impl Layout {
         }
         // OpenTofu cleans these keys as it would a file path, though not the default workspace's
         // key.
-        let mut parts = Vec::new();
-        for part in self.workspace_prefix.split('/').chain([workspace]).chain(self.key.split('/')) {
-            match part {
-                "" | "." => {}
-                ".." if parts.last().is_some_and(|it| *it != "..") => drop(parts.pop()),
-                _ => parts.push(part),
-            }
-        }
-        Ok(parts.join("/"))
+        Ok(cleaned(&format!("{}{workspace}/{}", self.workspace_prefix, self.key)))
     }
 
     pub(super) fn workspace_at<'a>(&self, key: &'a str) -> Option<&'a str> {
