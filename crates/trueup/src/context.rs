@@ -24,12 +24,13 @@ impl CommandContext {
     /// This also carries out `-chdir`, so that every later relative path starts at the root module.
     pub(crate) fn new(args: Arguments, ui: Rc<Ui>, signals: Signals) -> Result<Self, Diagnostic> {
         let stopwatch = Stopwatch::new(args.is_on(&flags::TIMINGS));
+        // The clock starts first, because opening the log can block if that is a named pipe.
+        let timeout = args.duration(&flags::TIMEOUT);
+        timeout.iter().filter(|it| !it.is_zero()).for_each(|it| signals.stop_after(*it));
         let log = Log::from_environment()?;
         ui.configure(&args, log.writes_to_stderr());
         let options = crate::options::resolve(&args, &log, ui.is_streaming())?;
-        if let Some(timeout) = Some(args.duration(&flags::TIMEOUT)?).filter(|it| !it.is_zero()) {
-            signals.stop_after(timeout);
-        }
+        timeout?;
         if let Some(dir) = args.value(&flags::CHDIR) {
             env::set_current_dir(dir).map_err(cannot("change to", dir))?;
         }

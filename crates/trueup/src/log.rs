@@ -2,12 +2,12 @@
 //! removed from providers' lines.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_workflow::{cannot, env_value};
+
+use crate::output::{Output, STDERR};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
@@ -45,7 +45,7 @@ pub(crate) struct Log {
     core: Level,
     providers: Level,
     as_json: bool,
-    file: Option<Arc<File>>,
+    file: Option<Arc<Output>>,
     /// The retries seen in providers' logs. They are tracked even if no log is written.
     pub(crate) retries: trueup_plugin::Retries,
 }
@@ -58,7 +58,7 @@ impl Log {
         let path = env_value("TF_LOG_PATH").filter(|_| core.min(providers) != Level::Off);
         let file = path.map(|path| {
             let file = trueup_os::private_file().create(true).append(true).open(&path);
-            file.map(Arc::new).map_err(cannot("write the log", path))
+            file.and_then(Output::open).map_err(cannot("write the log", path))
         });
         let as_json =
             env_value("TF_LOG").is_some_and(|it| it.as_os_str().eq_ignore_ascii_case("json"));
@@ -97,10 +97,6 @@ impl Log {
         } else {
             format!("{now} [{level}] {module}: {message}\n")
         };
-        // Ignore write errors, since a broken log must not stop an apply.
-        _ = match &self.file {
-            Some(file) => (&**file).write_all(line.as_bytes()),
-            None => io::stderr().write_all(line.as_bytes()),
-        };
+        self.file.as_ref().or(STDERR.as_ref()).inspect(|it| it.write(line.as_bytes()));
     }
 }

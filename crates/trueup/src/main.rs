@@ -13,6 +13,7 @@ mod diff;
 mod exit;
 mod log;
 mod options;
+mod output;
 mod request;
 mod signals;
 mod ui;

@@ -1,7 +1,7 @@
 //! Handles signals and `-timeout`. The command runs on a second thread, so that the main thread can
 //! react to a signal even while the command is computing or blocked.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,6 +12,7 @@ use trueup_engine::Interrupt;
 use trueup_os::StopSignals;
 
 use crate::context::Exit;
+use crate::output;
 
 /// The command's stack is large because evaluation recurses along every chain of references.
 const STACK_SIZE: usize = 256 << 20;
@@ -72,6 +73,7 @@ impl Signals {
             () = incoming.next() => None,
             limit = &mut expiry => Some(limit),
         };
+        output::stop_waiting();
         if self.listeners.load(Ordering::SeqCst) > 0 {
             self.interrupt.raise();
             let grace_period = async {
@@ -112,7 +114,7 @@ async fn run_with_signals(work: fn(Signals) -> io::Result<Exit>) -> io::Result<E
     let (signals, (report, ended)) = (Signals::default(), oneshot::channel());
     let for_command = signals.clone();
     let thread = std::thread::Builder::new().name("command".into()).stack_size(STACK_SIZE);
-    thread.spawn(move || _ = report.send(work(for_command)))?;
+    thread.spawn(move || _ = report.send(work(for_command).map(flushed)))?;
     tokio::select! {
         ended = ended => ended.unwrap_or_else(|_| {
             let message = "trueup crashed, which is a bug. Every result that it reported is saved.";
@@ -122,18 +124,28 @@ async fn run_with_signals(work: fn(Signals) -> io::Result<Exit>) -> io::Result<E
     }
 }
 
+/// Waits for the readers of the output. A command whose output is incomplete has failed.
+fn flushed(exit: Exit) -> Exit {
+    match output::flush() {
+        true => exit,
+        false => exit_with("Some output was dropped, because it was not read.", Exit::Failure),
+    }
+}
+
 /// Shows a panic's message only if it is a literal, because a formatted one may quote a secret.
 fn report_panic(panic: &std::panic::PanicHookInfo<'_>) {
     let location = panic.location().map(ToString::to_string).unwrap_or_default();
     let message = panic.payload().downcast_ref::<&str>().unwrap_or(&"(message withheld)");
-    _ = writeln!(io::stderr(), "\npanic at {location}: {message}");
+    output::error_line(format_args!("\npanic at {location}: {message}"));
     let backtrace = std::backtrace::Backtrace::capture();
     if backtrace.status() == std::backtrace::BacktraceStatus::Captured {
-        _ = writeln!(io::stderr(), "{backtrace}");
+        output::error_line(backtrace);
     }
 }
 
 fn exit_with(message: &str, exit: Exit) -> Exit {
-    _ = writeln!(io::stderr(), "\n{message}");
+    output::stop_waiting();
+    output::error_line(format_args!("\n{message}"));
+    output::flush();
     exit
 }

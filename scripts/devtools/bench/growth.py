@@ -7,15 +7,15 @@ from ..commands import note
 from .measure import Cost, measure, median
 from .shapes import Shape
 from .verdicts import Verdict
-from .workloads import APPLY, DESTROY, LARGE, MOST_GROWTH, MOST_MEGABYTES, PLAN, SMALL, written
+from .workloads import APPLY, DESTROY, MOST_GROWTH, MOST_MEGABYTES, PLAN, Growth, written
 
 _LIFECYCLE = {"apply": APPLY, "plan": PLAN, "destroy": DESTROY}
 
 Costs = dict[str, Cost]  # by command
 
 
-def grow(shape: Shape, engine: Path, runs: int, scratch: Path) -> list[Verdict]:
-    roots = {size: _prepared(shape, size, engine, scratch) for size in (SMALL, LARGE)}
+def grow(workload: Growth, engine: Path, runs: int, scratch: Path) -> list[Verdict]:
+    roots = {size: _prepared(workload.shape, size, engine, scratch) for size in workload.sizes}
     # The sizes take turns, so that a change in the machine's speed favours neither.
     rounds = [
         {size: _run_lifecycle(engine, root) for size, root in roots.items()} for _ in range(runs)
@@ -26,7 +26,7 @@ def grow(shape: Shape, engine: Path, runs: int, scratch: Path) -> list[Verdict]:
     )
     print(f"  {'':14}      time    own CPU  providers   memory")
     for command in _LIFECYCLE:
-        for size, cost in ((SMALL, small[command]), (LARGE, large[command])):
+        for size, cost in zip(roots, (small[command], large[command]), strict=True):
             times = (cost.seconds, cost.own_cpu, cost.provider_cpu)
             figures = " ".join(f"{it:8.2f} s" for it in times)
             print(f"  {command:7} {size:6,}{figures} {cost.megabytes:5.0f} MB")

@@ -102,8 +102,21 @@ COMPARISONS = (
     ),
 )
 
-GROWTH: dict[str, shapes.Shape] = {
-    f"growth-{shape.__name__}": shape
-    for shape in (shapes.pairs, shapes.splat, shapes.modules, shapes.chain, shapes.wide)
+
+@dataclass(frozen=True)
+class Growth:
+    """One kind of configuration, at a small size and at ten times that."""
+
+    shape: shapes.Shape
+    sizes: tuple[int, int] = (SMALL, LARGE)
+
+
+GROWTH = {
+    "growth-pairs": Growth(shapes.pairs),
+    "growth-splat": Growth(shapes.splat),
+    "growth-modules": Growth(shapes.modules),
+    # Each link lists all those before it, so the state of a chain is quadratic in size.
+    "growth-chain": Growth(shapes.chain, sizes=(200, 2_000)),
+    "growth-wide": Growth(shapes.wide),
 }
 NAMES = (*(it.name for it in COMPARISONS), *GROWTH)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span};
+use trueup_diagnostic::{Diagnostic, SourceFile, Sources, Span, has_login};
 
 const MOST_LINES: usize = 12;
 /// How many bytes are kept on each side of the span, so that a minified file cannot flood a log.
@@ -52,7 +52,7 @@ pub(crate) fn is_hidden(
     let whole = lines.iter().filter_map(|line| Some(file.line(line.number)?.1));
     let values = diagnostic.values.iter().map(|value| value.statement.as_str());
     diagnostic.hides_source
-        || whole.chain(values).any(|text| sources.conceals(file.id, text))
+        || whole.chain(values).any(|text| sources.conceals(file.id, text) || has_login(text))
         || lines.iter().any(|line| is_in_key_provider(file, line.number))
 }
 

@@ -44,7 +44,7 @@ pub(crate) fn stored_value(
     let StoredAttributes::Json(text) = &object.stored.attributes else {
         return Err(unreadable("it is in the flat form of Terraform 0.11".into()));
     };
-    let mut json = serde_json::from_str(text.text()).map_err(|it| unreadable(it.to_string()))?;
+    let mut json = trueup_value::json::parse(text.text()).map_err(|it| unreadable(it.message))?;
     if object.stored.schema_version == schema.version {
         drop_removed(&mut json, schema.block.ty());
     }

@@ -99,9 +99,12 @@ impl SavedPlan {
         }
         let opened = SecretsManager::default().decrypt_text(&String::from_utf8_lossy(&body))?;
         // The JSON parser's message is not shown, because it could quote a secret.
-        serde_json::from_slice(opened.as_ref().map_or(&body[..], String::as_bytes)).map_err(|_| {
-            cannot_load(path, "contains data that this version of trueup cannot read").into()
-        })
+        let parsed = serde_json::from_slice(opened.as_ref().map_or(&body[..], String::as_bytes));
+        let mut saved: Self = parsed.map_err(|_| {
+            cannot_load(path, "contains data that this version of trueup cannot read")
+        })?;
+        saved.plan.fill_in_dependencies();
+        Ok(saved)
     }
 
     /// Checks the first line. Returns whether the plan is encrypted, and the bytes after that line.

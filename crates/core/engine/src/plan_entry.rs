@@ -3,7 +3,7 @@
 
 use trueup_model::invocation::{Invocation, PlannedInvocation};
 use trueup_model::plan::Change;
-use trueup_model::{Barrier, BlockAddress, DependencyIndex};
+use trueup_model::{Barrier, BlockAddress};
 use trueup_value::{Origin, Value};
 
 use crate::instance::Decision;
@@ -62,11 +62,5 @@ impl PlanEntry {
     pub(crate) fn dependencies(&self) -> &[BlockAddress] {
         let Decision { prior, change, .. } = &self.decision;
         prior.as_ref().map_or(&change.dependencies, |object| &object.dependencies)
-    }
-
-    /// Returns `None` if no entry has an abridged list of dependencies.
-    pub(crate) fn dependency_index(entries: &[Self]) -> Option<DependencyIndex> {
-        let lists = entries.iter().map(|it| (&it.change().address.instance, it.dependencies()));
-        DependencyIndex::new(lists)
     }
 }

@@ -13,7 +13,6 @@ mod address;
 mod assumption;
 pub mod cause;
 mod check;
-mod dependency_index;
 mod desired;
 pub mod drift;
 mod duration;
@@ -43,7 +42,6 @@ pub use address::{
 };
 pub use assumption::{Assumption, UnknownSettings, fill_unknowns};
 pub use check::{CheckKind, CheckObject, CheckResult, CheckStatus};
-pub use dependency_index::DependencyIndex;
 pub use desired::{Barrier, BarrierEdges, Desired, Ignored, Import, Inputs, Lifecycle};
 pub use duration::parse_duration;
 pub use event::{Activity, Event, Observer, Provisioning};

@@ -9,9 +9,6 @@ pub struct Output {
 }
 
 impl Output {
-    /// The state's JSON parser stops at 128 levels, and each level of a type takes two of them.
-    const MAX_DEPTH: usize = 60;
-
     /// Returns the reason why a state file cannot hold this value, if there is one.
     pub fn obstacle(value: &Value) -> Option<String> {
         fn depth(ty: &Type) -> usize {
@@ -20,8 +17,8 @@ impl Output {
         fn is_finite(value: &Value) -> bool {
             value.as_number().is_none_or(|it| !it.is_infinite()) && value.children().all(is_finite)
         }
-        if depth(&value.ty()) > Self::MAX_DEPTH {
-            return Some(format!("it is nested more than {} deep", Self::MAX_DEPTH));
+        if depth(&value.ty()) > Value::MAX_DEPTH {
+            return Some(format!("it is nested more than {} deep", Value::MAX_DEPTH));
         }
         (!is_finite(value)).then(|| "JSON has no infinity".into())
     }

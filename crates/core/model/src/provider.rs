@@ -160,7 +160,10 @@ impl<T> Answer<T> {
     ) -> (Option<T>, Diagnostics) {
         let mut secrets = Vec::new();
         if !self.diagnostics.is_empty() {
-            given.iter().for_each(|value| collect_secrets(value, false, &mut secrets));
+            let texts = given.iter().flat_map(|value| value.secret_texts(&value.ty()));
+            for text in texts.filter(|text| text.len() >= MIN_SECRET_LENGTH) {
+                secrets.extend([text.to_owned(), text.escape_debug().to_string()]);
+            }
             secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         }
         let located =
@@ -177,14 +180,6 @@ impl<T> Answer<T> {
 
 /// A shorter secret occurs in any message by chance, and hiding it there would reveal what it is.
 const MIN_SECRET_LENGTH: usize = 4;
-
-fn collect_secrets(value: &Value, inside_secret: bool, found: &mut Vec<String>) {
-    let secret = inside_secret || value.marks().is_secret();
-    if let Some(text) = value.as_str().filter(|text| secret && text.len() >= MIN_SECRET_LENGTH) {
-        found.extend([text.to_owned(), text.escape_debug().to_string()]);
-    }
-    value.children().for_each(|child| collect_secrets(child, secret, found));
-}
 
 /// An object as its provider describes it: the decoded value, with the private data and identity
 /// that go with it.

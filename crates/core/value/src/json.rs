@@ -1,6 +1,6 @@
 //! The JSON encoding of values and types. Marks are ignored.
 //!
-//! Parsing uses `serde_json`. The writer is hand-written because its output must equal Go's byte
+//! The writer is hand-written because its output must equal Go's byte
 //! for byte, in state files and in `jsonencode`: unlike `serde_json`, Go escapes `<`, `>`, `&`,
 //! U+2028 and U+2029, and prints numbers in full without an exponent.
 
@@ -9,6 +9,7 @@ use std::fmt::Write;
 use serde_json::Value as Json;
 
 use crate::convert::{homogeneous, parse_number};
+pub use crate::json_tree::{ensure_storable, parse};
 use crate::{Data, Step, Type, Value, ValueError, normalize};
 
 /// Encodes `value` as the type `ty`. Where `ty` is dynamic, the value is wrapped in an object
@@ -36,10 +37,6 @@ pub fn decode(text: &str, ty: &Type) -> Result<Value, ValueError> {
 /// objects.
 pub fn implied(text: &str) -> Result<Value, ValueError> {
     implied_parsed(&parse(text)?)
-}
-
-fn parse(text: &str) -> Result<Json, ValueError> {
-    serde_json::from_str(text).map_err(|error| ValueError::new(format!("invalid JSON: {error}")))
 }
 
 pub fn implied_parsed(json: &Json) -> Result<Value, ValueError> {

@@ -10,6 +10,7 @@
 mod convert;
 mod error;
 pub mod json;
+mod json_tree;
 mod marks;
 pub mod msgpack;
 mod number;

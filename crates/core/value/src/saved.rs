@@ -2,6 +2,7 @@
 //! sensitivity, but loses its origins and the shapes of its unknowns.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde_json::value::RawValue;
 
 use crate::convert::{homogeneous, parse_number};
 use crate::{Data, Marks, Number, Refinements, Shape, Str, Type, Unknown, Value};
@@ -26,7 +27,8 @@ impl Serialize for Type {
 
 impl<'de> Deserialize<'de> for Type {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Type::from_parsed_json(&Deserialize::deserialize(input)?).map_err(de::Error::custom)
+        // The parser's limit on nesting does not apply to raw text.
+        Type::from_json(Box::<RawValue>::deserialize(input)?.get()).map_err(de::Error::custom)
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Codec<'a> {
 
 impl Codec<'_> {
     pub(crate) fn encode(&self, value: &Value) -> Result<Option<wire::DynamicValue>, Diagnostic> {
-        self.secrets.remember(value);
+        self.secrets.remember(value, self.schema.block.ty());
         encode(value, self.schema.block.ty(), self.type_name).map(Some)
     }
 
@@ -98,6 +98,7 @@ impl Codec<'_> {
     }
 
     fn schema_mismatch(&self, what: &str, error: &ValueError) -> Diagnostic {
+        let error = self.secrets.hide(&error.to_string()).into_owned();
         let what = format!("{what} for {} that does not fit its schema: {error}", self.type_name);
         fault::invalid_answer(self.source, what)
     }

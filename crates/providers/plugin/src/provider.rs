@@ -10,7 +10,7 @@ use trueup_model::provider::{
     PlanRequest, Private, ProviderObject, Stored,
 };
 use trueup_model::{Catalog, Import, Provider, ProviderSource, ResourceMode};
-use trueup_value::Value;
+use trueup_value::{Type, Value};
 
 use crate::catalog::PluginCatalog;
 use crate::codec::{self, Codec, answer};
@@ -104,10 +104,9 @@ impl PluginProvider {
     }
 
     fn settings(&self, settings: &Value) -> Result<wire::DynamicValue, Diagnostic> {
-        self.secrets().remember(&trueup_provider_contract::mark_sensitive(
-            &self.catalog.provider(),
-            settings,
-        ));
+        let block = self.catalog.provider();
+        self.secrets()
+            .remember(&trueup_provider_contract::mark_sensitive(&block, settings), block.ty());
         codec::encode(settings, self.catalog.provider().ty(), "a provider block")
     }
 
@@ -430,7 +429,7 @@ impl Provider for PluginProvider {
         let function = functions.get(name).ok_or_else(|| {
             failure(None, format!("the provider {} has no such function", self.source().short()))
         })?;
-        arguments.iter().for_each(|argument| self.secrets().remember(argument));
+        arguments.iter().for_each(|argument| self.secrets().remember(argument, &Type::Dynamic));
         let parameters = function.parameters.iter().chain(function.variadic.iter().cycle());
         let encoded =
             arguments.iter().zip(parameters).enumerate().map(|(at, (value, parameter))| {

@@ -7,7 +7,7 @@ use std::sync::{PoisonError, RwLock};
 
 use base64::Engine;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use trueup_value::Value;
+use trueup_value::{Type, Value};
 
 const REDACTED: &str = "(sensitive value)";
 /// Shorter secrets are not redacted. Such text occurs in logs by chance, and redacting it there
@@ -29,17 +29,11 @@ struct KnownSecrets {
 }
 
 impl Secrets {
-    /// Remembers the sensitive and ephemeral strings in `value`.
-    pub(crate) fn remember(&self, value: &Value) {
-        self.walk(value, false);
-    }
-
-    fn walk(&self, value: &Value, inside_secret: bool) {
-        let is_secret = inside_secret || value.marks().is_secret();
-        if let Some(text) = value.as_str().filter(|text| is_secret && text.len() >= SHORTEST) {
+    /// Remembers the sensitive and ephemeral strings and keys in `value`, which is sent as `ty`.
+    pub(crate) fn remember(&self, value: &Value, ty: &Type) {
+        for text in value.secret_texts(ty).into_iter().filter(|text| text.len() >= SHORTEST) {
             self.0.write().unwrap_or_else(PoisonError::into_inner).add(text);
         }
-        value.children().for_each(|child| self.walk(child, is_secret));
     }
 
     /// Replaces every known secret in `text` with a placeholder.
@@ -132,8 +126,21 @@ mod tests {
     fn remembering(texts: &[&str]) -> Secrets {
         let secret = Value::tuple(texts.iter().map(|&it| it.into()));
         let secrets = Secrets::default();
-        secrets.remember(&Value::tuple(["public".into(), secret.with_marks(&Marks::sensitive())]));
+        let value = Value::tuple(["public".into(), secret.with_marks(&Marks::sensitive())]);
+        secrets.remember(&value, &Type::Dynamic);
         secrets
+    }
+
+    #[test]
+    fn the_keys_of_a_secret_are_redacted_unless_the_schema_declares_them() {
+        let keyed = |key| Value::object([(key, true.into())]);
+        let tags = Value::map(Type::Bool, [("mapkey", true.into())]);
+        let value = Value::object([("tags", tags.clone()), ("free", keyed("objectkey"))]);
+        let ty = Type::object([("tags", tags.ty()), ("free", Type::Dynamic)]);
+        let secrets = Secrets::default();
+        secrets.remember(&value.with_marks(&Marks::sensitive()), &ty);
+        let hidden = secrets.hide("tags.mapkey free.objectkey");
+        assert_eq!(hidden, "tags.(sensitive value) free.(sensitive value)");
     }
 
     #[test]

@@ -82,7 +82,7 @@ fn too_new(codec: &Codec, what: &str, stored: u64, current: u64) -> Diagnostic {
 
 /// Returns the JSON without the attributes that `ty` lacks, or `None` if there are none to remove.
 fn pruned(text: &str, ty: &Type) -> Option<String> {
-    let mut json = serde_json::from_str(text).ok()?;
+    let mut json = json::parse(text).ok()?;
     prune(&mut json, ty).then(|| json.to_string())
 }
 

@@ -160,8 +160,8 @@ impl Context {
     pub(crate) fn prior_value(&self, address: &InstanceAddress, block: &Block) -> Option<Value> {
         let object = self.object(address)?;
         let StoredAttributes::Json(text) = &object.stored.attributes else { return None };
-        let stored: BTreeMap<String, serde_json::Value> = serde_json::from_str(text.text()).ok()?;
-        let attributes = stored.iter().filter_map(|(name, it)| {
+        let stored = json::parse(text.text()).ok()?;
+        let attributes = stored.as_object()?.iter().filter_map(|(name, it)| {
             Some((&**name, json::decode_parsed(it, block.ty().attribute(name)?).ok()?))
         });
         Some(Value::object(attributes).with_sensitive_paths(&object.sensitive))

@@ -151,7 +151,7 @@ impl<'a> FixPlanner<'a> {
             let vertex = |member, calls: &HashMap<ModuleId, usize>| match member {
                 ModuleMember::Call(name) => calls[&module.children[name]],
                 ModuleMember::Resource(it) => {
-                    blocks[&BlockAddress { module: module.path.clone(), resource: it.clone() }]
+                    blocks[&BlockAddress::new(module.path.clone(), it.clone())]
                 }
             };
             let (holder, target) = (vertex(site.holder, starts), vertex(site.target, ends));

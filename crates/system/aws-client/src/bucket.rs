@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest as _, Md5};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest as _, Sha256};
-use trueup_http::{describe_causes, upload_time};
+use trueup_http::{MAX_ANSWER_BYTES, describe_causes, is_endless_listing, upload_time};
 
 use crate::error::Operation;
 use crate::session::{ATTEMPT_TIMEOUT, timeouts};
@@ -104,7 +104,7 @@ impl Bucket {
     /// Returns `None` only if the bucket exists and is known to lack the object.
     pub fn get(&self, key: &str) -> Result<Option<S3Object>> {
         let mut bytes = Vec::new();
-        match self.read(key, None, u64::MAX, &mut bytes) {
+        match self.read(key, None, MAX_ANSWER_BYTES, &mut bytes) {
             Ok(etag) => Ok(Some(S3Object { bytes, etag })),
             Err(error) if error.kind == ErrorKind::NoSuchObject => Ok(None),
             // Some S3-compatible stores do not say whether the bucket or the object is missing.
@@ -153,12 +153,16 @@ impl Bucket {
             .set_sse_customer_key(secret)
             .set_sse_customer_key_md5(digest);
         let unsaved = |error: io::Error| operation.failed(&format!("it cannot be saved: {error}"));
+        let too_large = || operation.failed(&format!("it is larger than {} MiB", limit >> 20));
         self.session.run(async {
             let mut why = String::new();
             for _ in 0..BODY_ATTEMPTS {
                 let mut response =
                     request.clone().send().await.map_err(|it| operation.error(it))?;
                 sink.restart().map_err(unsaved)?;
+                if response.content_length.is_some_and(|it| it.unsigned_abs() > limit) {
+                    return Err(too_large());
+                }
                 let mut size = 0;
                 why = loop {
                     match tokio::time::timeout(ATTEMPT_TIMEOUT, response.body.try_next()).await {
@@ -166,7 +170,7 @@ impl Bucket {
                         Ok(Ok(Some(chunk))) => {
                             size += chunk.len() as u64;
                             if size > limit {
-                                return Err(operation.failed("it is too large"));
+                                return Err(too_large());
                             }
                             sink.write_all(&chunk).map_err(unsaved)?;
                         }
@@ -243,6 +247,9 @@ impl Bucket {
             let page = self.session.send(&operation, next.send())?;
             keys.extend(page.contents.into_iter().flatten().filter_map(|it| it.key));
             token = match (page.is_truncated, page.next_continuation_token) {
+                (Some(true), _) if is_endless_listing(seen.len(), &keys) => {
+                    return Err(operation.failed("the listing does not end"));
+                }
                 (Some(true), Some(token)) if seen.insert(token.clone()) => Some(token),
                 (Some(false), _) => return Ok(keys),
                 _ => return Err(operation.failed("the listing does not say how it goes on")),

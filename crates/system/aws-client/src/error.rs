@@ -126,6 +126,9 @@ impl Operation {
                 self.failed("the answer is not in the service's format").hint(CHECK_NETWORK)
             }
             SdkError::TimeoutError(_) => self.transient("no answer came in time"),
+            SdkError::ResponseError(_) if describe_causes(&error).contains("length limit") => {
+                self.transient("the answer is too large")
+            }
             SdkError::ResponseError(_) => self.transient("the answer broke off"),
             SdkError::DispatchFailure(it) => {
                 let why = describe_causes(&error);

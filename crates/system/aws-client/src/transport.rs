@@ -18,6 +18,7 @@ use aws_smithy_runtime_api::client::http::{
 };
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
+use http_body_util::Limited;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
@@ -32,6 +33,8 @@ use crate::settings::Settings;
 use crate::{Error, Result};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The limit on an error, a page of a listing, or any other answer that is not an object.
+const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 /// S3 closes a connection after about 20 idle seconds.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -55,7 +58,15 @@ impl HttpConnector for Transport {
         let proxy = proxy.ok().flatten().map(Url::with_login);
         let pool = &self.pools[usize::from(is_https)][usize::from(proxy.is_some())];
         let connect = || if is_https { self.tls_pool(proxy, &request) } else { plain_pool(proxy) };
-        pool.get_or_init(connect).call(request)
+        let is_object = request.uri().contains("x-id=GetObject");
+        let answer = pool.get_or_init(connect).call(request);
+        HttpConnectorFuture::new(async move {
+            let response = answer.await?;
+            // The reader of an object sets its own limit. The SDK reads all else into memory.
+            let is_streamed = is_object && response.status().is_success();
+            let limited = |body| SdkBody::from_body_1_x(Limited::new(body, MAX_DOCUMENT_BYTES));
+            Ok(if is_streamed { response } else { response.map(limited) })
+        })
     }
 }
 

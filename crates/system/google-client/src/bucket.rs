@@ -151,6 +151,9 @@ impl Bucket {
             names.extend(items.filter_map(|it| it["name"].as_str().map(String::from)));
             match page["nextPageToken"].as_str().filter(|it| !it.is_empty()) {
                 None => return Ok(names),
+                Some(_) if trueup_http::is_endless_listing(tokens.len(), &names) => {
+                    return Err(unexpected(&operation, "the listing does not end"));
+                }
                 Some(token) if tokens.insert(token.to_owned()) => {
                     url = url.with_parameter("pageToken", token);
                 }

@@ -10,7 +10,6 @@ use crate::{Environment, Error, Login, Result};
 
 /// How long the server may be silent.
 const TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_RESPONSE_BYTES: u64 = 2 << 30;
 const EMULATOR_HOST: &str = "STORAGE_EMULATOR_HOST";
 const API_PATH: &str = "/storage/v1/";
 
@@ -84,7 +83,7 @@ impl Service {
         let body = body.map_or(&[][..], |(_, bytes)| bytes);
         let request =
             Request { method, url, headers: &headers, credentials, body, timeout: TIMEOUT };
-        self.client.send(request, MAX_RESPONSE_BYTES)
+        self.client.send(request, trueup_http::MAX_ANSWER_BYTES)
     }
 }
 

@@ -4,24 +4,20 @@
 //! certificate along to another host, and would turn a redirected write into a GET.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io::Write;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 use reqwest::{Method, Proxy, StatusCode, redirect};
 
-use crate::error::causes;
+use crate::body::{Body, MAX_ANSWER_BYTES, MAX_EXPLANATION_BYTES, upload_time};
+use crate::failure::{failed, within};
 use crate::login::netrc_auth;
 use crate::retry::parse_retry_after;
-use crate::{
-    Error, OnProgress, Proxies, Result, TlsSettings, Transfer, Url, basic_auth, block_on,
-    describe_causes,
-};
+use crate::{Error, OnProgress, Proxies, Result, TlsSettings, Url, basic_auth, block_on};
 
 const MAX_REDIRECTS: usize = 10;
-const REPORT_EVERY: Duration = Duration::from_millis(100);
-const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 50_000;
 
 #[derive(Default)]
 pub struct ClientSettings<'a> {
@@ -75,22 +71,16 @@ impl HttpClient {
         Ok(Self { own_host, other_hosts, proxies, netrc, refuses_downgrade })
     }
 
-    /// Makes one attempt, and reads a body of at most `limit` bytes into memory.
+    /// Makes one attempt, and reads the body into memory. What a GET fetches is refused if it is
+    /// larger than `limit` or [`MAX_ANSWER_BYTES`]. Any other body is cut off after a few megabytes,
+    /// so that its status, which may say that a lock was taken, is never lost.
     pub fn send(&self, request: Request, limit: u64) -> Result<Response> {
         let (mut response, stream) = self.follow_redirects(request)?;
-        copy_body(&response.url, stream, &mut response.body, limit, request.timeout, &drop)?;
-        // A static host sends a file in the encoding that it was stored with, even unasked.
-        let encoding = response.header("content-encoding");
-        if encoding.is_some_and(|it| it.eq_ignore_ascii_case("gzip")) && !response.body.is_empty() {
-            let compressed = std::mem::take(&mut response.body);
-            let mut decoder = flate2::read::MultiGzDecoder::new(&compressed[..]).take(limit + 1);
-            let size = decoder.read_to_end(&mut response.body);
-            ensure_within(
-                &response.url,
-                size.map_err(|it| broken(&response.url, it))? as u64,
-                limit,
-            )?;
-        }
+        let body = Body { url: &response.url, stream, timeout: request.timeout };
+        response.body = match request.method == "GET" && response.status.is_success() {
+            true => body.read(limit.min(MAX_ANSWER_BYTES))?,
+            false => body.read_start(MAX_EXPLANATION_BYTES)?.0,
+        };
         Ok(response)
     }
 
@@ -103,7 +93,8 @@ impl HttpClient {
         on_progress: OnProgress,
     ) -> Result<()> {
         let (response, stream) = self.follow_redirects(request)?;
-        copy_body(&response.successful()?.url, stream, sink, limit, request.timeout, on_progress)
+        let url = &response.successful()?.url;
+        Body { url, stream, timeout: request.timeout }.save(sink, limit, on_progress)
     }
 
     /// Returns the last response, whose body is still to be read from the stream beside it.
@@ -178,11 +169,6 @@ impl Response {
     }
 }
 
-/// The extra time that a request is allowed for sending this body.
-pub fn upload_time(body: &[u8]) -> Duration {
-    Duration::from_secs(body.len() as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND)
-}
-
 fn reqwest_client(proxies: Proxies, tls: TlsSettings) -> Result<reqwest::Client> {
     let proxy = Proxy::custom(move |url| {
         Some(proxies.proxy_for(&Url::parse(url.as_str()).ok()?).ok()??.with_login())
@@ -193,68 +179,4 @@ fn reqwest_client(proxies: Proxies, tls: TlsSettings) -> Result<reqwest::Client>
         .proxy(proxy)
         .tls_backend_preconfigured(tls.client_config()?);
     builder.build().map_err(Error::new)
-}
-
-fn copy_body(
-    url: &Url,
-    mut stream: reqwest::Response,
-    mut sink: impl Write + Send,
-    limit: u64,
-    timeout: Duration,
-    on_progress: OnProgress,
-) -> Result<()> {
-    let (total, mut bytes) = (stream.content_length(), 0);
-    let ends_with_connection =
-        total.is_none() && !stream.headers().contains_key("transfer-encoding");
-    // Progress must be reported on the calling thread, so the body is read in short stretches.
-    loop {
-        let started = Instant::now();
-        let is_complete = block_on(async {
-            while started.elapsed() < REPORT_EVERY {
-                let chunk = match within(timeout, url, stream.chunk()).await? {
-                    Ok(Some(chunk)) => chunk,
-                    Ok(None) => return Ok(true),
-                    Err(error) if ends_with_connection && is_hang_up(&error) => return Ok(true),
-                    Err(error) => return Err(failed(url, error)),
-                };
-                bytes += chunk.len() as u64;
-                ensure_within(url, bytes, limit)?;
-                sink.write_all(&chunk)
-                    .map_err(|it| Error::new(format!("cannot save {url}: {it}")))?;
-            }
-            Ok(false)
-        })?;
-        if is_complete {
-            return Ok(());
-        }
-        on_progress(Transfer::Received { bytes, total });
-    }
-}
-
-/// Many servers close a connection without ending its TLS session first, and Go accepts that.
-fn is_hang_up(error: &reqwest::Error) -> bool {
-    let mut io_errors = causes(error).filter_map(|it| it.downcast_ref::<io::Error>());
-    io_errors.any(|it| it.kind() == io::ErrorKind::UnexpectedEof)
-}
-
-async fn within<T>(timeout: Duration, url: &Url, work: impl Future<Output = T>) -> Result<T> {
-    let outcome = tokio::time::timeout(timeout, work).await;
-    outcome.map_err(|_| broken(url, format!("it timed out after {timeout:?}")))
-}
-
-fn ensure_within(url: &Url, size: u64, limit: u64) -> Result<()> {
-    let too_large = || Error::new(format!("{url} is larger than {} MiB", limit >> 20));
-    if size > limit { Err(too_large()) } else { Ok(()) }
-}
-
-/// A malformed request or a refused certificate would fail in the same way again.
-fn failed(url: &Url, error: reqwest::Error) -> Error {
-    let is_permanent = error.is_builder() || causes(&error).any(|it| it.is::<rustls::Error>());
-    let mut failure = broken(url, describe_causes(&error.without_url()));
-    failure.is_transient = !is_permanent;
-    failure
-}
-
-fn broken(url: &Url, why: impl std::fmt::Display) -> Error {
-    Error::transient(format!("the request for {url} failed: {why}"))
 }

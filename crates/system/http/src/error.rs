@@ -26,6 +26,10 @@ impl Error {
         Self { is_transient: true, ..Self::new(message) }
     }
 
+    pub fn reworded(self, message: String) -> Self {
+        Self { message, ..self }
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.status == Some(404)
     }

@@ -8,9 +8,11 @@
 //! [`TlsSettings`] and [`block_on`] with the client. This crate knows nothing of registries,
 //! providers, modules or state.
 
+mod body;
 mod certificate_verifier;
 mod client;
 mod error;
+mod failure;
 mod login;
 mod progress;
 mod proxy;
@@ -21,8 +23,9 @@ mod tests;
 mod tls;
 mod url;
 
+pub use body::{MAX_ANSWER_BYTES, is_endless_listing, upload_time};
 pub use certificate_verifier::CertificateCheck;
-pub use client::{ClientSettings, HttpClient, Request, Response, upload_time};
+pub use client::{ClientSettings, HttpClient, Request, Response};
 pub use error::{Error, describe_causes};
 pub use login::basic_auth;
 pub use progress::{OnProgress, Transfer};

@@ -72,6 +72,28 @@ fn the_size_limit_holds_for_plain_and_compressed_bodies() {
 }
 
 #[test]
+fn an_announced_excess_is_refused_unread_and_a_long_error_keeps_its_status() {
+    let error = failure("HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n", LONG);
+    assert!(!error.is_transient && error.to_string().contains("larger than 1 MiB"), "{error}");
+    let unending = [b"HTTP/1.1 423 Locked\r\n\r\n".to_vec(), vec![b' '; 5 << 20]].concat();
+    assert_eq!(failure(unending, LONG).status, Some(423));
+}
+
+#[test]
+fn a_compressed_body_is_read_only_if_it_is_whole() {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(b"state").unwrap();
+    let fetch = |body: &[u8]| {
+        let headers = format!("Content-Encoding: gzip\r\nContent-Length: {}", body.len());
+        let reply = [format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n").as_bytes(), body].concat();
+        get(&format!("http://{}/", serve(reply).0), None, LONG).map(|it| it.body)
+    };
+    let whole = encoder.finish().unwrap();
+    assert_eq!((fetch(&whole).unwrap(), fetch(&[]).unwrap()), (b"state".into(), Vec::new()));
+    assert!(fetch(&whole[..whole.len() - 9]).unwrap_err().is_transient);
+}
+
+#[test]
 fn a_proxy_gets_its_own_login_and_no_error_shows_it() {
     for (url, reply, start) in [
         ("http://files.test/x", OK, "GET http://files.test/x "),

@@ -372,9 +372,6 @@ impl Import {
     /// The resource that this block imports into, if the block is in the module at `within`.
     pub fn target(&self, within: &ModulePath) -> BlockAddress {
         let names = within.0.iter().chain(self.module.iter().map(|(name, _)| name));
-        BlockAddress {
-            module: ModulePath(names.cloned().collect()),
-            resource: self.resource.clone(),
-        }
+        BlockAddress::new(ModulePath(names.cloned().collect()), self.resource.clone())
     }
 }

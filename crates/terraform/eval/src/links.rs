@@ -39,7 +39,7 @@ fn trigger_target(from: &InstanceAddress, trigger: &Trigger) -> Read {
         },
         None => (None, &[][..]),
     };
-    let block = BlockAddress { module: from.module.path(), resource: trigger.resource.clone() };
+    let block = BlockAddress::new(from.module.path(), trigger.resource.clone());
     Read { block, key, path: path_of(&static_prefix(steps)) }
 }
 

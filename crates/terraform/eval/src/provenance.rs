@@ -109,7 +109,7 @@ impl<'a> ProvenanceSearch<'a> {
                 let mut path = path_of(&traversal.steps[skipped..]);
                 path.0
                     .extend(from.steps.iter().filter(|_| skipped < traversal.steps.len()).cloned());
-                let block = BlockAddress { module: node.path.clone(), resource: resource.clone() };
+                let block = BlockAddress::new(node.path.clone(), resource.clone());
                 self.found.reads.push(Read { block, key: None, path });
             }
             (Referent::EachKey | Referent::EachValue, _) => {

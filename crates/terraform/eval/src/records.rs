@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use trueup_model::plan::Change;
-use trueup_model::{Action, BlockAddress, DependencyIndex, Mode};
+use trueup_model::{Action, BlockAddress, Mode};
 
 use crate::config_graph::ConfigGraph;
 use crate::selection::ApplyGraph;
@@ -39,11 +39,7 @@ fn drop_deleted_dependencies(graph: &ConfigGraph, changes: &mut [&mut Change]) {
     let forgotten = changes.iter().filter(|it| it.action == Action::Forget);
     let forgotten: HashSet<_> = forgotten.map(|it| it.address.instance.block()).collect();
     let mut lists = HashMap::<_, Arc<[BlockAddress]>>::new();
-    let stays = |block: &&BlockAddress| {
-        graph.find(block).is_some()
-            || forgotten.contains(block)
-            || **block == DependencyIndex::mark()
-    };
+    let stays = |block: &&BlockAddress| graph.find(block).is_some() || forgotten.contains(block);
     for change in changes.iter_mut().filter(|it| it.action.writes() || it.action == Action::Read) {
         let Some(id) = graph.find(&change.address.instance.block()) else { continue };
         let declared = graph.resource(id).map_or(0, |(it, _)| it.dependencies.len());

@@ -8,7 +8,7 @@ use crate::Function;
 use crate::call::{Call, CallResult, failed, invalid};
 use crate::signature::{Parameter, any, number};
 
-/// The limit for `parseint`, which is the same as for a number literal.
+/// The limit for `parseint`, which bounds the time that one call can take.
 const MAX_DIGITS: usize = 30_000;
 
 pub(crate) fn functions() -> Vec<Function> {

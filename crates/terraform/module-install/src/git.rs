@@ -8,8 +8,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::NamedTempFile;
 use trueup_http::Error;
 
-use crate::without_logins;
-
 /// Git sets these for a hook. If the hook runs trueup, they would point the clone at the hook's
 /// repository.
 const REPOSITORY_VARIABLES: [&str; 5] =
@@ -101,7 +99,7 @@ impl Git {
         if output.status.success() {
             return Ok(());
         }
-        let words = without_logins(&String::from_utf8_lossy(&output.stderr));
+        let words = String::from_utf8_lossy(&output.stderr);
         Err(Error::new(format!("git {subcommand} failed: {}", words.trim().trim_end_matches('.'))))
     }
 }

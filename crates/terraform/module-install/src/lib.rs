@@ -17,9 +17,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use percent_encoding::percent_decode_str;
 use trueup_archive::ArchiveFormat;
 use trueup_config::{FetchRequest, FetchedPackage, Fetcher, Package, RemoteSource};
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, logins, without_logins};
 use trueup_http::{Error, Transfer, Url};
 use trueup_model::Version;
 use trueup_os::StagedFolder;
@@ -127,6 +128,17 @@ impl ModuleInstaller {
         target: &Path,
         referrals: usize,
     ) -> Result<(), Error> {
+        let fetched = self.download_by_kind(key, source, target, referrals);
+        fetched.map_err(|error| hiding_logins(source, error))
+    }
+
+    fn download_by_kind(
+        &self,
+        key: &str,
+        source: &RemoteSource,
+        target: &Path,
+        referrals: usize,
+    ) -> Result<(), Error> {
         let Package::Url { getter, url, query } = &source.package else {
             return Err(Error::new("the server named a registry module in place of a package"));
         };
@@ -208,15 +220,16 @@ fn redacted(source: &RemoteSource) -> String {
     RemoteSource { package, subdirectory: ".".into() }.to_string()
 }
 
-/// Removes `NAME:PASSWORD@` from each URL in a text. A name without a password is removed too,
-/// since it may be a token.
-fn without_logins(text: &str) -> String {
-    let pieces = text.split("://").enumerate().map(|(index, piece)| {
-        let authority = piece.split(['/', ' ', '\n']).next().unwrap_or_default();
-        match authority.rsplit_once('@') {
-            Some((login, _)) if index > 0 && login != "git" => &piece[login.len() + 1..],
-            _ => piece,
-        }
-    });
-    pieces.collect::<Vec<_>>().join("://")
+/// Removes the source's logins from an error, in which git, ssh or a server may have repeated them.
+fn hiding_logins(source: &RemoteSource, error: Error) -> Error {
+    /// A shorter login occurs in a message by chance, and hiding it there would reveal it.
+    const SHORTEST: usize = 4;
+    let (address, mut message) = (source.to_string(), without_logins(&error.to_string()));
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let mut secrets: Vec<_> = logins(&address).flat_map(|it| [it.into(), decoded(it)]).collect();
+    secrets.sort_by_key(|it| std::cmp::Reverse(it.len()));
+    for secret in secrets.iter().filter(|it| it.len() >= SHORTEST) {
+        message = message.replace(secret, "(sensitive value)");
+    }
+    error.reworded(message)
 }

@@ -9,7 +9,6 @@ mod test_results;
 mod waiting;
 
 use std::cell::Cell;
-use std::io;
 
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
 use trueup_model::state::State;
@@ -21,6 +20,7 @@ use trueup_report::{
 
 use crate::args::{Arguments, flags};
 use crate::exit::{Exit, Outcome};
+use crate::output::{STDERR, STDOUT};
 pub(crate) use progress::Progress;
 use stream::Stream;
 pub(crate) use terminal::Terminal;
@@ -59,8 +59,8 @@ impl Ui {
     pub(crate) fn new() -> Self {
         Self {
             sources: Sources::default(),
-            out: Stream::new(trueup_os::unbuffered(io::stdout())),
-            err: Stream::new(trueup_os::unbuffered(io::stderr())),
+            out: Stream::new(STDOUT.clone()),
+            err: Stream::new(STDERR.clone()),
             style: Cell::default(),
         }
     }

@@ -1,7 +1,6 @@
 //! Notices about blocking calls, which are printed from another thread than the blocked one.
 
 use std::any::Any;
-use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,7 +14,7 @@ const NOTICE_EVERY: Duration = Duration::from_secs(10);
 pub(crate) const BLOCKING_NOTICES: BlockingNotices = BlockingNotices { show, waiting_for };
 
 fn show(notice: &str) {
-    _ = writeln!(io::stderr(), "{notice}");
+    crate::output::error_line(notice);
 }
 
 /// Starts a thread that prints a reminder now and then, until the returned value is dropped.

@@ -164,9 +164,8 @@ fn a_value_that_grows_without_bound_is_refused() {
 
 #[test]
 fn an_output_that_no_state_can_hold_is_refused_before_any_change() {
-    let rest = "resource \"terraform_data\" \"a\" {}\noutput \"o\" { value = local.last }";
-    let sandbox = Sandbox::new(&(repeated("1", "[IT]", 61) + rest));
-    sandbox.fails(APPLY, &["nested more than 60 deep"]).omits("Creating");
+    let rest = "resource \"terraform_data\" \"a\" {}\noutput \"o\" { value = [1 / 0] }";
+    Sandbox::new(rest).fails(APPLY, &["JSON has no infinity"]).omits("Creating");
 }
 
 #[test]

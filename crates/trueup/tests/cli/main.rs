@@ -7,6 +7,7 @@ mod background_jobs;
 mod bad_input;
 mod causes;
 mod checks;
+mod deep_values;
 mod drift;
 mod first_steps;
 mod fmt;

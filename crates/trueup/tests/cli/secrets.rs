@@ -75,6 +75,48 @@ fn a_planted_secret_is_in_no_output_or_log() {
 }
 
 #[test]
+fn a_sensitive_key_is_in_no_output_or_log() {
+    let sandbox = Sandbox::initialized(
+        r#"variable "secret" { sensitive = true }
+        resource "null_resource" "a" { triggers = { (var.secret) = "1" } }"#,
+    );
+    for (line, suffix) in [(APPLY, ""), ("plan -json", "-2"), ("destroy -auto-approve", "-2")] {
+        logged(&sandbox, line, suffix).exits(0);
+    }
+}
+
+#[test]
+fn a_login_in_a_module_source_is_in_no_output_or_log() {
+    let url = crate::server::Server::start(|_, _| Some((403, format!("{SECRET} is wrong")))).url;
+    let host = url.trim_start_matches("http://");
+    for source in [
+        format!("git::http://ci:{SECRET}@{host}/m.git?ref=v1"),
+        format!("git::http://{SECRET}@{host}/m.git"),
+        format!("git::http://{host}/m.git?sshkey={SECRET}"),
+        format!("git::http://{host}/m.git?{SECRET}"),
+        format!("http://{host}/m.zip?t={SECRET}"),
+        format!("ci:{SECRET}/m?t={SECRET}"),
+    ] {
+        let sandbox = Sandbox::new(&format!("module \"m\" {{\n source = \"{source}\"\n}}"));
+        for line in ["init -input=false", "validate -json", "plan", "check", "check -sarif"] {
+            logged(&sandbox, line, "");
+        }
+        logged(&sandbox, "validate", "").fails(&["on main.tf line 2"]);
+    }
+}
+
+#[test]
+fn a_plan_shows_a_module_source_without_its_login() {
+    let source = format!("git::https://ci:{SECRET}@git.test/m.git?ref=v1");
+    let sandbox = Sandbox::new(&format!("module \"m\" {{ source = \"{source}\" }}"));
+    sandbox.write("m/main.tf", r#"resource "terraform_data" "a" {}"#);
+    let manifest = serde_json::json!({"Modules": [{"Key": "m", "Source": source, "Dir": "m"}]});
+    sandbox.write(".terraform/modules/modules.json", manifest.to_string());
+    logged(&sandbox, "plan -out=p", "").exits(0);
+    logged(&sandbox, "show -json p", "").says(&["git::https://git.test/m.git?ref=v1"]);
+}
+
+#[test]
 fn new_files_that_hold_secrets_are_private() {
     let sandbox = Sandbox::initialized(crate::interrupts::SLOW);
     sandbox.trueup("plan -out=p").env("TF_LOG", "debug").env("TF_LOG_PATH", "log").ran().exits(0);

@@ -404,7 +404,7 @@ fn merged(old: &Arc<[BlockAddress]>, new: &Arc<[BlockAddress]>) -> Arc<[BlockAdd
         return new.clone();
     }
     let mut all: Vec<BlockAddress> = old.iter().chain(new.iter()).cloned().collect();
-    all.sort_by_cached_key(BlockAddress::to_string);
+    all.sort_by(|a, b| a.as_str().cmp(b.as_str()));
     all.dedup();
     all.into()
 }

@@ -159,5 +159,6 @@ fn stored_json(value: &Value, schema: &ResourceSchema) -> Result<Json, String> {
 
 fn to_json(value: &Value, ty: &Type) -> Result<Json, String> {
     let text = json::encode(value, ty).map_err(|error| error.to_string())?;
+    json::ensure_storable(&text).map_err(|error| error.message)?;
     Json::new(text).map_err(|error| error.to_string())
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::rules::{Advice, Purpose};
-use trueup_model::{Action, BlockAddress, DependencyIndex, ObjectAddress};
+use trueup_model::{Action, BlockAddress, ObjectAddress};
 use trueup_value::{Path, Str};
 
 use crate::phase::Phase;
@@ -50,8 +50,7 @@ pub(super) fn create_first(
     let mut switched = Vec::new();
     for (at, rule) in advised {
         let entry = &mut entries[*at];
-        let is_held = DependencyIndex::is_abridged(entry.dependencies())
-            || entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0))
+        let is_held = entry.dependencies().iter().any(|it| early.get(it).is_some_and(|n| *n > 0))
             || !entry.change().left_out.is_nothing()
             || urgent.contains(at)
             || entry.dependencies().iter().any(|it| urgent_blocks.contains(it));

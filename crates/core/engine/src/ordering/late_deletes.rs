@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use trueup_model::plan::Change;
-use trueup_model::{Action, BlockAddress, DependencyIndex};
+use trueup_model::{Action, BlockAddress};
 
 use super::Strictness;
 use crate::plan_entry::PlanEntry;
@@ -18,11 +18,7 @@ pub(super) fn is_delayed_by_rule(change: &Change) -> bool {
 /// is late if the state says so. Where a rule delays a delete, it delays the deletes of that
 /// object's dependencies too, since they could otherwise form a cycle with it. Under
 /// [`Strictness::Lenient`], every late delete has that effect.
-pub(super) fn find(
-    entries: &[PlanEntry],
-    index: Option<&DependencyIndex>,
-    strictness: Strictness,
-) -> HashSet<usize> {
+pub(super) fn find(entries: &[PlanEntry], strictness: Strictness) -> HashSet<usize> {
     let (mut late, mut early) = (HashSet::new(), HashMap::<BlockAddress, Vec<usize>>::new());
     for (at, entry) in entries.iter().enumerate() {
         let change = entry.change();
@@ -37,12 +33,6 @@ pub(super) fn find(
     let spreads =
         |at: &usize| strictness == Strictness::Lenient || is_delayed_by_rule(entries[*at].change());
     let mut spreading: Vec<usize> = late.iter().copied().filter(spreads).collect();
-    if let Some(index) = index {
-        let lists = spreading.iter().flat_map(|&at| entries[at].dependencies());
-        let mut behind = lists.cloned().collect();
-        index.complete(&mut behind);
-        spreading.extend(behind.iter().filter_map(|block| early.remove(block)).flatten());
-    }
     while let Some(at) = spreading.pop() {
         late.insert(at);
         let dependencies = entries[at].dependencies().iter();

@@ -8,7 +8,6 @@
 mod advice;
 mod description;
 mod idle;
-mod indirect;
 mod inferred;
 mod invocations;
 mod late_deletes;

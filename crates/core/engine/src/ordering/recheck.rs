@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use trueup_model::plan::Change;
 use trueup_model::rules::{Advice, SubjectStep};
-use trueup_model::{Action, BlockAddress, DependencyIndex, Reason};
+use trueup_model::{Action, BlockAddress, Reason};
 use trueup_provider_contract::is_blank;
 use trueup_value::{Str, Value};
 
@@ -33,14 +33,13 @@ pub(super) fn choose(entries: &mut [PlanEntry], advice: &Advice, session: &Sessi
         |test: fn(Action) -> bool| entries.iter().filter(move |entry| test(entry.change().action));
     let created_or_deleted: HashSet<BlockAddress> =
         having(|it| it.creates() || it.deletes()).map(PlanEntry::block).collect();
-    let mut under_deletes: HashSet<BlockAddress> =
+    let under_deletes: HashSet<BlockAddress> =
         having(Action::deletes).flat_map(|it| it.dependencies().iter().cloned()).collect();
-    PlanEntry::dependency_index(entries).inspect(|index| index.complete(&mut under_deletes));
     let ordered = ordered_deletes(entries, advice);
     for at in candidates {
         let entry = &mut entries[at];
-        let reads_new_object = DependencyIndex::is_abridged(entry.dependencies())
-            || entry.dependencies().iter().any(|it| created_or_deleted.contains(it));
+        let reads_new_object =
+            entry.dependencies().iter().any(|it| created_or_deleted.contains(it));
         let can_wait = entry.change().action == Action::CreateThenDelete
             || !ordered.contains(&at) && !under_deletes.contains(&entry.block());
         if can_wait && !reads_new_object {

@@ -4,7 +4,7 @@
 //! other, unless the delete is *late* (as with `create_before_destroy`), in which case it comes after.
 //! Reading a data source during the apply counts as a write.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Batching, Strength};
@@ -13,7 +13,7 @@ use trueup_model::rules::{Advice, Purpose};
 use trueup_model::{Action, BlockAddress, ModuleAddress, Rules};
 
 use super::idle::NameOnlyDependencies;
-use super::{EdgeLabel, GraphBuilder, Strictness, indirect, late_deletes};
+use super::{EdgeLabel, GraphBuilder, Strictness, late_deletes};
 use crate::plan_entry::PlanEntry;
 use crate::session::Session;
 
@@ -175,18 +175,18 @@ impl<'a> GraphBuilder<'a> {
         strictness: Strictness,
         session: &Session<'_>,
     ) -> BTreeMap<BlockScope<'a>, DependencyGroup> {
-        let index = PlanEntry::dependency_index(self.entries);
-        let late = late_deletes::find(self.entries, index.as_ref(), strictness);
-        let indirect = index.as_ref().map(|it| indirect::around_deletes(self.entries, &late, it));
-        let (indirect, mut name_only) =
-            (indirect.unwrap_or_default(), NameOnlyDependencies::new(session));
-        let mut groups = BTreeMap::<BlockScope<'a>, DependencyGroup>::new();
+        let late = late_deletes::find(self.entries, strictness);
+        let mut name_only = NameOnlyDependencies::new(session);
+        let mut groups = HashMap::<BlockScope<'a>, DependencyGroup>::new();
         for (at, entry) in self.entries.iter().enumerate() {
             let (change, block) = (entry.change(), entry.block());
             let (late, for_good) = (late.contains(&at), change.action == Action::Delete);
             let delete = self.delete_of(at).map(|node| (node, Role::Delete { late, for_good }));
             let read = self.nodes[at].value.filter(|_| change.action == Action::Read);
             let write = self.write_of(at).or(read).map(|node| (node, Role::Write));
+            if write.is_none() && delete.is_none() {
+                continue;
+            }
             let module = &change.address.instance.module;
             let scope =
                 |of: &BlockAddress| (of.clone(), (of.module == block.module).then_some(module));
@@ -195,15 +195,13 @@ impl<'a> GraphBuilder<'a> {
             let mut listed = entry.dependencies();
             if change.address.deposed.is_some() {
                 former.extend(std::mem::replace(&mut listed, &change.dependencies));
+                listed.iter().for_each(|it| _ = former.remove(it));
             }
-            let mut unlisted = indirect.get(&block).cloned().unwrap_or_default();
-            listed.iter().for_each(|it| _ = (unlisted.remove(it), former.remove(it)));
-            let dependencies = listed.iter().chain(unlisted.iter().copied());
             for (node, role) in write.into_iter().chain(delete) {
                 for scope in [None, Some(module)] {
                     groups.entry((block.clone(), scope)).or_default().own.push((node, role));
                 }
-                let all = dependencies.clone().chain(former.iter().copied());
+                let all = listed.iter().chain(former.iter().copied());
                 for dependency in all.filter(|it| **it != block) {
                     let group = groups.entry(scope(dependency)).or_default();
                     match former.contains(dependency) {
@@ -213,7 +211,7 @@ impl<'a> GraphBuilder<'a> {
                     if role == Role::Write {
                         continue;
                     }
-                    if !in_state.contains(dependency) && !unlisted.contains(dependency) {
+                    if !in_state.contains(dependency) {
                         group.newly_dependent.insert(node);
                     }
                     if !change.lifecycle.keeps_all_edges && name_only.contains(&block, dependency) {
@@ -222,7 +220,7 @@ impl<'a> GraphBuilder<'a> {
                 }
             }
         }
-        groups
+        groups.into_iter().collect()
     }
 
     /// Drops recorded edges that form cycles, and returns warnings about them. The state can ask for

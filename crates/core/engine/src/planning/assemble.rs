@@ -182,8 +182,7 @@ impl PlanningPass<'_> {
         (plan.waiting, plan.postponed) = (later_round.listed(), later_round.postponed.take());
         let planned = entries.len();
         let advice = self.with_forecasts(entries, false, |all| ordering::ask(all, self.phase));
-        let mut needed = later_round.needed.borrow_mut();
-        PlanEntry::dependency_index(entries).inspect(|index| index.complete(&mut needed));
+        let needed = later_round.needed.borrow();
         let split = |steps: &[SubjectStep]| -> (Vec<usize>, Vec<usize>) {
             steps.iter().map(|step| step.subject()).partition(|&at| at < planned)
         };

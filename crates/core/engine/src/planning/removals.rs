@@ -4,9 +4,7 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use trueup_model::state::Edit;
-use trueup_model::{
-    DependencyIndex, Halted, Mode, ObjectAddress, Removal, RemovalAction, WaitCause,
-};
+use trueup_model::{Halted, Mode, ObjectAddress, Removal, RemovalAction, WaitCause};
 
 use super::PlanningPass;
 use crate::instance::RecordedObject;
@@ -34,7 +32,6 @@ impl PlanningPass<'_> {
                 waiting.push((address.instance, recorded));
             }
         }
-        self.complete_what_is_still_used();
         self.remove_what_cannot_outlast(&waiting).await;
         self.postpone_replacements(&waiting);
         due.retain(|(address, recorded, removal)| {
@@ -47,18 +44,6 @@ impl PlanningPass<'_> {
         let removals =
             due.into_iter().map(|(at, recorded, removal)| self.plan_removal(at, recorded, removal));
         removals.collect::<FuturesUnordered<_>>().count().await;
-    }
-
-    /// Adds to `still_used` the indirect dependencies that abridged lists leave out.
-    fn complete_what_is_still_used(&self) {
-        let (state, mut still_used) =
-            (self.state.borrow(), self.later_round.still_used.borrow_mut());
-        if still_used.contains(&DependencyIndex::mark()) {
-            let lists = state.instances.iter().flat_map(|(address, instance)| {
-                instance.objects().map(move |(_, object)| (address, &*object.dependencies))
-            });
-            DependencyIndex::new(lists).inspect(|index| index.complete(&mut still_used));
-        }
     }
 
     /// Whether an object's removal has to wait for a later round. If so, it is listed as waiting.

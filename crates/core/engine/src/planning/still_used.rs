@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::plan::Change;
-use trueup_model::{Action, DependencyIndex, InstanceAddress, InstanceKey, Removal, RemovalAction};
+use trueup_model::{Action, InstanceAddress, InstanceKey, Removal, RemovalAction};
 use trueup_value::{Value, json};
 
 use super::PlanningPass;
@@ -43,9 +43,7 @@ impl PlanningPass<'_> {
     /// Whether a replacement can be held back. It cannot if the later round needs a value from it.
     fn can_wait(&self, change: &Change) -> bool {
         let awaited = self.later_round.awaited.borrow();
-        self.later_round.can_hold_more()
-            && !awaited.contains(&change.address.instance.block())
-            && !awaited.contains(&DependencyIndex::mark())
+        self.later_round.can_hold_more() && !awaited.contains(&change.address.instance.block())
     }
 
     /// Plans the removal of each waiting object that cannot outlive an object which this round has

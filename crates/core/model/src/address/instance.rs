@@ -12,13 +12,6 @@ pub struct InstanceAddress {
     pub key: InstanceKey,
 }
 
-/// A resource block with no instance keys, such as `module.a.aws_vpc.main`.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct BlockAddress {
-    pub module: ModulePath,
-    pub resource: Resource,
-}
-
 /// An instance's current object, or a deposed one that a create-before-destroy replacement has left
 /// behind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,10 +63,6 @@ pub struct ModuleStep {
 }
 
 impl InstanceAddress {
-    pub fn block(&self) -> BlockAddress {
-        BlockAddress { module: self.module.path(), resource: self.resource.clone() }
-    }
-
     pub fn current(&self) -> ObjectAddress {
         ObjectAddress { instance: self.clone(), deposed: None }
     }
@@ -189,12 +178,6 @@ impl fmt::Display for ModuleAddress {
     }
 }
 
-impl fmt::Display for BlockAddress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", self.module, dot(self.module.0.len()), self.resource)
-    }
-}
-
 impl fmt::Display for InstanceAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}{}{}", self.module, dot(self.module.0.len()), self.resource, self.key)
@@ -207,12 +190,6 @@ impl fmt::Display for ObjectAddress {
             Some(key) => write!(f, "{} (deposed object {key})", self.instance),
             None => write!(f, "{}", self.instance),
         }
-    }
-}
-
-impl fmt::Debug for BlockAddress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

@@ -1,14 +1,16 @@
 //! The addresses of modules, resources, objects and providers, and the text form that state files
 //! use for them.
 
+mod block;
 mod instance;
 mod parse;
 mod provider;
 mod target;
 
+pub use block::BlockAddress;
 pub use instance::{
-    BlockAddress, DeposedKey, InstanceAddress, InstanceKey, ModuleAddress, ModulePath, ModuleStep,
-    ObjectAddress, Resource, ResourceMode, quoted,
+    DeposedKey, InstanceAddress, InstanceKey, ModuleAddress, ModulePath, ModuleStep, ObjectAddress,
+    Resource, ResourceMode, quoted,
 };
 pub use parse::AddressError;
 pub use provider::{ProviderAddress, ProviderSource};
@@ -31,7 +33,7 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(BlockAddress, InstanceAddress, ProviderAddress, ProviderSource, Target);
+serde_as_text!(InstanceAddress, ProviderAddress, ProviderSource, Target);
 
 #[cfg(test)]
 mod tests {

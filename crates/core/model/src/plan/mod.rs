@@ -10,7 +10,7 @@ mod order;
 use crate::cause::{self, Explanation};
 use crate::invocation::PlannedInvocation;
 use crate::rules::Purpose;
-use crate::state::State;
+use crate::state::{State, abridged};
 use crate::{Action, CheckResult, InstanceAddress, Mode, ObjectAddress, ProviderAddress};
 use serde::{Deserialize, Serialize};
 use trueup_value::Path;
@@ -83,6 +83,28 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Fills in the lists of dependencies in a plan that an earlier release saved.
+    pub fn fill_in_dependencies(&mut self) {
+        self.prior.fill_in_dependencies();
+        if self.changes.iter().any(|it| abridged::is_abridged(&it.dependencies)) {
+            let changes = self.changes.iter_mut();
+            let lists = changes.map(|it| (it.address.instance.block(), &mut it.dependencies));
+            abridged::fill_in(lists.collect());
+        }
+    }
+
+    /// Roughly how many bytes the objects and outputs take in the state after the apply, as far as
+    /// they are known.
+    pub fn stored_size(&self) -> u64 {
+        let objects = self.changes.iter().filter(|it| !it.after.value.is_null());
+        let lists = objects.clone().flat_map(|it| &*it.dependencies);
+        let values = objects.map(|it| &it.after.value);
+        let values = values.chain(self.outputs.iter().map(|it| &it.after));
+        let extent: trueup_value::Extent = values.map(|it| it.extent()).sum();
+        let listed: usize = lists.map(|it| it.as_str().len() + "\"\",".len()).sum();
+        extent.text_bytes.saturating_add(extent.values).saturating_add(listed) as u64
+    }
+
     pub fn change(&self, address: &ObjectAddress) -> Option<&Change> {
         let found = self.changes.binary_search_by(|it| it.address.cmp(address));
         found.ok().map(|at| &self.changes[at])

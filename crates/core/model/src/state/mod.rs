@@ -3,6 +3,7 @@
 //! A [`State`] changes only by [`Record`]s, which a [`Journal`] makes durable. This module must not
 //! know any file format or backend.
 
+pub(crate) mod abridged;
 mod moves;
 mod objects;
 mod record;

@@ -9,10 +9,6 @@ use crate::{Bound, Number, ObjectType, Step, Type, Unknown, Value, ValueError, n
 
 type Decoded<T = Value> = Result<T, ValueError>;
 
-/// The limit on nesting. The schema does not bound it, because dynamic values bring their own
-/// types.
-const MAX_DEPTH: usize = 256;
-
 /// Decodes `bytes` as the type `ty`. Lengths in the input are not trusted: memory is allocated only
 /// for data that is really present.
 pub fn decode(bytes: &[u8], ty: &Type) -> Result<Value, ValueError> {
@@ -42,7 +38,8 @@ fn malformed(reason: &str) -> ValueError {
 
 impl<'a> Reader<'a> {
     fn value(&mut self, ty: &Type) -> Decoded {
-        if self.depth == MAX_DEPTH {
+        // The schema does not bound the nesting, because dynamic values bring their own types.
+        if self.depth == Value::MAX_DEPTH {
             return Err(malformed("it is nested too deeply"));
         }
         self.depth += 1;

@@ -4,8 +4,11 @@ use dashu_int::{IBig, UBig};
 
 use super::binary::{Binary, FULL_PRECISION};
 
-/// Limits the powers of ten that parsing computes, and so the time that one number can take.
-const MAX_DIGITS: i64 = 30_000;
+/// These limit the powers of ten that parsing computes, and so the time that one number can take.
+const MAX_EXPONENT: u32 = 30_000;
+/// Arithmetic can give a number with 40,000 zeros and as many other digits. It is stored without an
+/// exponent, and must be read again.
+const MAX_DIGITS: usize = 80_000;
 
 pub(super) fn parse(text: &str) -> Option<Binary> {
     let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
@@ -14,7 +17,7 @@ pub(super) fn parse(text: &str) -> Option<Binary> {
     let digits = [whole, fraction].concat();
     let exponent = exponent.parse::<i32>().ok()?;
     let power = i64::from(exponent) - fraction.len() as i64;
-    let in_range = power.abs().max(digits.len() as i64) <= MAX_DIGITS;
+    let in_range = exponent.unsigned_abs() <= MAX_EXPONENT && digits.len() <= MAX_DIGITS;
     if !in_range || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }

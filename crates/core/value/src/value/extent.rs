@@ -37,6 +37,10 @@ impl Sum for Extent {
 }
 
 impl Value {
+    /// The deepest value that is stored, or taken from a provider. Its type takes two levels of
+    /// JSON for each of its own, and must stay within what Go reads.
+    pub const MAX_DEPTH: usize = 4096;
+
     /// Returns the size of the value. Collections cache it. For an unknown, the size includes the
     /// known parts of its [`Shape`].
     pub fn extent(&self) -> Extent {

@@ -3,6 +3,26 @@
 use crate::{Data, Marks, Origins, Path, Shape, Step, Type, Value};
 
 impl Value {
+    /// The strings and keys inside the sensitive and ephemeral parts. The attribute names that
+    /// `schema` declares are not secret.
+    pub fn secret_texts(&self, schema: &Type) -> Vec<&str> {
+        // No provider may declare another kind of name, so such a name comes from a dynamic value.
+        let is_schema_name =
+            |name: &str| name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        let (mut found, mut pending) = (Vec::new(), vec![(self, schema, false)]);
+        while let Some((value, ty, is_inside_secret)) = pending.pop() {
+            let is_secret = is_inside_secret || value.marks().is_secret();
+            if is_secret {
+                let keys = value.as_entries().into_iter().flatten().map(|(key, _)| &**key);
+                found.extend(keys.filter(|it| ty.attribute(it).is_none() || !is_schema_name(it)));
+                found.extend(value.as_str());
+            }
+            let inner = |step: Step| ty.step(&step).unwrap_or(&Type::Dynamic);
+            pending.extend(value.steps().map(|(step, child)| (child, inner(step), is_secret)));
+        }
+        found
+    }
+
     /// Removes the sensitive and ephemeral marks at every depth, and keeps the origins.
     pub fn without_secret_marks(&self) -> Value {
         if !self.deep_marks().is_secret() {

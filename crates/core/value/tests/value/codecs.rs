@@ -91,7 +91,9 @@ fn msgpack_has_the_bytes_that_providers_expect() {
 fn a_claimed_length_or_endless_nesting_is_refused() {
     assert!(msgpack::decode(b"\xdd\xff\xff\xff\xff", &Type::list(Type::Bool)).is_err());
     let nested = b"\x92\xc4\x09\"dynamic\"".repeat(10_000);
-    assert!(msgpack::decode(&nested, &Type::Dynamic).unwrap_err().message.contains("too deeply"));
+    let decode = move || msgpack::decode(&nested, &Type::Dynamic).unwrap_err().message;
+    let thread = std::thread::Builder::new().stack_size(64 << 20).spawn(decode).unwrap();
+    assert!(thread.join().unwrap().contains("too deeply"));
 }
 
 #[test]

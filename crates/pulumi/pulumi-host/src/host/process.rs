@@ -13,12 +13,14 @@ use trueup_os::{ChildKind, Watchdog};
 /// How long to wait for more output after the exit. A daemon that left the process group may keep
 /// the pipes open for ever.
 const OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
+/// A process that prints faster than its lines are shown has to wait.
+const MAX_UNREAD_LINES: usize = 256;
 
 pub(crate) struct Process {
     child: Child,
     /// Dropping it kills the process group.
     watchdog: Option<Watchdog>,
-    lines: mpsc::UnboundedReceiver<ProcessEvent>,
+    lines: mpsc::Receiver<ProcessEvent>,
     exit: Option<Option<ExitStatus>>,
 }
 
@@ -33,7 +35,7 @@ impl Process {
     pub(super) fn start(mut command: Command) -> io::Result<Self> {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, watchdog) = trueup_os::spawn(command, ChildKind::Detached)?;
-        let (sender, lines) = mpsc::unbounded_channel();
+        let (sender, lines) = mpsc::channel(MAX_UNREAD_LINES);
         tokio::spawn(relay(child.stdout.take(), ProcessEvent::Output, sender.clone()));
         tokio::spawn(relay(child.stderr.take(), ProcessEvent::Error, sender));
         Ok(Self { child, watchdog: Some(watchdog), lines, exit: None })
@@ -74,11 +76,11 @@ impl Process {
 async fn relay(
     pipe: Option<impl AsyncRead + Unpin>,
     wrap: fn(String) -> ProcessEvent,
-    lines: mpsc::UnboundedSender<ProcessEvent>,
+    lines: mpsc::Sender<ProcessEvent>,
 ) -> Option<()> {
     let mut pipe = BufReader::new(pipe?).split(b'\n');
     loop {
         let line = pipe.next_segment().await.ok()??;
-        lines.send(wrap(String::from_utf8_lossy(&line).trim_end().into())).ok()?;
+        lines.send(wrap(String::from_utf8_lossy(&line).trim_end().into())).await.ok()?;
     }
 }

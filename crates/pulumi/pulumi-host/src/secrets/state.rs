@@ -169,7 +169,7 @@ impl SecretsManager {
 }
 
 fn holds_secret(object: &Object) -> bool {
-    let memo = object.memo.as_ref().and_then(|memo| serde_json::from_str(memo.text()).ok());
+    let memo = object.memo.as_ref().and_then(|memo| trueup_value::json::parse(memo.text()).ok());
     !object.sensitive.is_empty() || memo.is_some_and(|memo| Property::from_json(&memo).has_secret())
 }
 

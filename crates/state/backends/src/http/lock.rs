@@ -2,7 +2,7 @@
 //!
 //! The protocol has no way to ask who holds a lock, and many servers accept a write from anyone.
 //! But the refusal of a lock request names the holder, so trueup notices a lost lock by requesting
-//! it again.
+//! it again. In the same way it finds out whether a request that got a web page has had an effect.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -12,8 +12,11 @@ use trueup_http::{Error, Response};
 use trueup_store::{BackendError, BackendResult, LockInfo, LockOutcome};
 
 use super::endpoint::Endpoint;
-use super::transport::{Transport, permanent_error};
+use super::transport::{Transport, is_web_page, permanent_error, web_page_error};
 use crate::Settings;
+
+/// The operation of a lock that is requested only to see whether it is free.
+const CHECK: &str = "check-lock";
 
 pub(super) struct HttpLock {
     lock: Option<Endpoint>,
@@ -34,7 +37,7 @@ enum LockStatus {
 enum LockResponse {
     Granted,
     Refused(Option<LockInfo>),
-    Unclear(Response),
+    Unclear(Error),
 }
 
 impl HttpLock {
@@ -74,7 +77,7 @@ impl HttpLock {
             is_refusal_clear = false;
             let may_be_ours = !matches!(*status, LockStatus::Free);
             *status = LockStatus::Unknown;
-            let locking = match request_lock(transport, endpoint, info)? {
+            let locking = match self.request(transport, endpoint, info)? {
                 LockResponse::Granted => LockOutcome::Taken,
                 // A refusal that names our own id means that an earlier attempt took the lock. If
                 // there was no such attempt, the server is only echoing the request.
@@ -83,10 +86,10 @@ impl HttpLock {
                 }
                 LockResponse::Refused(Some(it)) if it.id == info.id => LockOutcome::HeldBy(None),
                 LockResponse::Refused(holder) => LockOutcome::HeldBy(holder),
-                LockResponse::Unclear(response) => {
+                LockResponse::Unclear(error) => {
                     // A gateway's error does not say whether the server behind it took the lock.
-                    is_refusal_clear = !matches!(response.status(), 502 | 504);
-                    return Err(response.status_error());
+                    is_refusal_clear = !matches!(error.status, None | Some(502 | 504));
+                    return Err(error);
                 }
             };
             let is_taken = locking == LockOutcome::Taken;
@@ -107,12 +110,12 @@ impl HttpLock {
         let (LockStatus::Held(info), Some(endpoint)) = (status.clone(), &self.lock) else {
             return Ok(false);
         };
-        let is_held = match request_lock(transport, endpoint, &info)? {
+        let is_held = match self.request(transport, endpoint, &info)? {
             LockResponse::Refused(holder) => holder.is_none_or(|it| it.id == info.id),
             LockResponse::Unclear(_) => true,
             // Either this server always grants a request from the holder, or the lock was free. A
             // second request tells which.
-            LockResponse::Granted => match request_lock(transport, endpoint, &info)? {
+            LockResponse::Granted => match self.request(transport, endpoint, &info)? {
                 LockResponse::Granted | LockResponse::Unclear(_) => true,
                 LockResponse::Refused(holder) => {
                     if holder.is_none_or(|it| it.id == info.id) {
@@ -152,7 +155,7 @@ impl HttpLock {
     fn force(&self, transport: &Transport, id: &str, needs_proof: bool) -> Result<(), Error> {
         let own = LockInfo::new("force-unlock", "");
         let holder =
-            match self.lock.as_ref().map(|it| request_lock(transport, it, &own)).transpose()? {
+            match self.lock.as_ref().map(|it| self.request(transport, it, &own)).transpose()? {
                 Some(LockResponse::Granted) => {
                     self.send_unlock(transport, &own)?;
                     return permanent_error("the state is not locked");
@@ -173,24 +176,66 @@ impl HttpLock {
         }
     }
 
+    /// Requests the lock. A web page with status 200 may come from a gateway, or from a server that
+    /// grants locks that way. Only the server would then refuse the lock to someone else.
+    fn request(
+        &self,
+        transport: &Transport,
+        endpoint: &Endpoint,
+        info: &LockInfo,
+    ) -> Result<LockResponse, Error> {
+        if let Some(response) = request_once(transport, endpoint, info)? {
+            return Ok(response);
+        }
+        let other = LockInfo::new(CHECK, "");
+        match request_once(transport, endpoint, &other)? {
+            Some(LockResponse::Refused(Some(it))) if it.id != info.id && it.id != other.id => {
+                return Ok(LockResponse::Refused(Some(it)));
+            }
+            Some(LockResponse::Refused(_)) => return Ok(LockResponse::Granted),
+            Some(LockResponse::Granted) => _ = self.unlock_once(transport, &other)?,
+            Some(LockResponse::Unclear(_)) | None => {}
+        }
+        Ok(LockResponse::Unclear(web_page_error(&endpoint.url)))
+    }
+
+    /// An unlock that gets a web page has worked only if someone else can then have the lock.
     fn send_unlock(&self, transport: &Transport, info: &LockInfo) -> Result<(), Error> {
-        let Some(endpoint) = &self.unlock else { return Ok(()) };
+        let Some(doubt) = self.unlock_once(transport, info)? else { return Ok(()) };
+        let other = LockInfo::new(CHECK, "");
+        match self.lock.as_ref().map(|it| self.request(transport, it, &other)).transpose()? {
+            Some(LockResponse::Granted) => self.unlock_once(transport, &other).map(drop),
+            Some(LockResponse::Refused(Some(it))) if it.id != info.id && it.id != other.id => {
+                Ok(())
+            }
+            _ => Err(doubt),
+        }
+    }
+
+    /// If the answer is a web page, returns the error for the case that it had no effect.
+    fn unlock_once(&self, transport: &Transport, info: &LockInfo) -> Result<Option<Error>, Error> {
+        let Some(endpoint) = &self.unlock else { return Ok(None) };
         let response = send(transport, endpoint, info)?;
-        if matches!(response.status(), 200 | 204) { Ok(()) } else { Err(response.status_error()) }
+        match response.status() {
+            200 | 204 => Ok(is_web_page(&response.body).then(|| web_page_error(&response.url))),
+            _ => Err(response.status_error()),
+        }
     }
 }
 
-fn request_lock(
+/// Returns `None` for a web page with status 200.
+fn request_once(
     transport: &Transport,
     endpoint: &Endpoint,
     info: &LockInfo,
-) -> Result<LockResponse, Error> {
+) -> Result<Option<LockResponse>, Error> {
     let response = send(transport, endpoint, info)?;
-    Ok(match response.status() {
+    Ok(Some(match response.status() {
+        200 if is_web_page(&response.body) => return Ok(None),
         200 => LockResponse::Granted,
         409 | 423 => LockResponse::Refused(holder_in(&response.body)),
-        _ => LockResponse::Unclear(response),
-    })
+        _ => LockResponse::Unclear(response.status_error()),
+    }))
 }
 
 fn send(transport: &Transport, endpoint: &Endpoint, info: &LockInfo) -> Result<Response, Error> {

@@ -21,7 +21,7 @@ use crate::Settings;
 use endpoint::Endpoint;
 use lock::HttpLock;
 pub(crate) use schema::schema;
-use transport::{Transport, content_md5, permanent_error};
+use transport::{Transport, content_md5, is_web_page, permanent_error, web_page_error};
 
 pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, Diagnostic> {
     let update = Endpoint::read(settings, "address", "update_method", "POST")?;
@@ -78,12 +78,16 @@ impl HttpState {
 
     fn write_once(&self, url: &Url, bytes: &[u8]) -> Result<(), Error> {
         let response = self.transport.send(&self.update.method, url, bytes)?;
-        // A web page or a redirect does not say whether the state was stored, so it is read back.
+        // A redirect does not say whether the state was stored, and a body may be a gateway's
+        // refusal. After either, the state is read back.
         let was_stored =
             || Ok::<_, Error>(self.read_once()?.is_some_and(|it| is_same_state(&it, bytes)));
         match response.status() {
-            200 | 201 if is_web_page(&response.body) && !was_stored()? => {
-                Err(web_page_error(&response.url))
+            200 | 201 if !response.body.trim_ascii().is_empty() && !was_stored()? => {
+                Err(match is_web_page(&response.body) {
+                    true => web_page_error(&response.url),
+                    false => Error::transient(format!("{} did not store it", response.url)),
+                })
             }
             200 | 201 | 204 => Ok(()),
             301..=303 if was_stored()? => Ok(()),
@@ -110,15 +114,6 @@ impl HttpState {
             self.write_once(url, bytes)
         }
     }
-}
-
-/// Gateways send their login and maintenance pages with status 200.
-fn is_web_page(body: &[u8]) -> bool {
-    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start().starts_with(b"<")
-}
-
-fn web_page_error(url: &Url) -> Error {
-    Error::transient(format!("{url} answered with a web page"))
 }
 
 impl StateClient for HttpState {
@@ -154,10 +149,12 @@ impl StateClient for HttpState {
     fn delete(&self) -> BackendResult<()> {
         self.transport.retrying("delete the state", |_| {
             let response = self.transport.send("DELETE", &self.update.url, &[])?;
-            if matches!(response.status(), 200 | 204 | 404) {
-                Ok(())
-            } else {
-                Err(response.status_error())
+            match response.status() {
+                200 if is_web_page(&response.body) && self.read_once()?.is_some() => {
+                    Err(web_page_error(&response.url))
+                }
+                200 | 204 | 404 => Ok(()),
+                _ => Err(response.status_error()),
             }
         })
     }

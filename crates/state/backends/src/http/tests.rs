@@ -12,6 +12,7 @@ use super::*;
 const DONE: &str = "200\n";
 const OURS: &str = "423\n{\"ID\": \"ours\"}";
 const THEIRS: &str = "409\n{\"id\": \"theirs\", \"who\": \"them\", \"info\": null}";
+const PAGE: &str = "200\n<html>Please log in</html>";
 const HANG_UP: &str = "";
 
 struct Server {
@@ -114,6 +115,36 @@ fn a_lock_that_may_be_anothers_is_not_cleaned_up() {
 }
 
 #[test]
+fn a_web_page_grants_the_lock_only_if_another_request_is_then_refused() {
+    let lock = |script, methods| {
+        let server = Server::answering(script);
+        let outcome = server.state(json!({"retry_max": 0})).lock(&ours());
+        assert_eq!(server.methods(), methods);
+        outcome.map_err(|it| assert!(it.diagnostic.detail.contains("web page"), "{it:?}"))
+    };
+    assert_eq!(lock(&[PAGE, OURS], "LOCK LOCK"), Ok(LockOutcome::Taken));
+    assert!(matches!(lock(&[PAGE, THEIRS], "LOCK LOCK"), Ok(LockOutcome::HeldBy(Some(_)))));
+    assert_eq!(lock(&[PAGE, PAGE], "LOCK LOCK"), Err(()));
+    assert_eq!(lock(&[PAGE, DONE, DONE], "LOCK LOCK UNLOCK"), Err(()));
+}
+
+#[test]
+fn an_unlock_that_gets_a_web_page_counts_only_if_the_lock_is_gone() {
+    for (answers, succeeds, methods) in [
+        (&[OURS][..], false, "LOCK"),
+        (&[PAGE, PAGE], false, "LOCK LOCK"),
+        (&[THEIRS], true, "LOCK"),
+        (&[DONE, PAGE], true, "LOCK UNLOCK"),
+    ] {
+        let server = Server::answering(&[&[DONE, OURS, PAGE], answers].concat());
+        let state = server.state(json!({"retry_max": 0}));
+        state.lock(&ours()).unwrap();
+        assert_eq!(state.unlock("ours").is_ok(), succeeds, "{answers:?}");
+        assert_eq!(server.methods(), format!("LOCK LOCK UNLOCK {methods}"));
+    }
+}
+
+#[test]
 fn a_write_is_repeated_only_over_the_same_state_and_under_the_lock() {
     let old = StoredState { bytes: b"old".into(), tag: None };
     for (answers, succeeds, methods) in [
@@ -122,6 +153,8 @@ fn a_write_is_repeated_only_over_the_same_state_and_under_the_lock() {
         (&["503\n", "200\nanother"], false, "GET"),
         (&["503\n", "200\nold", THEIRS], false, "GET LOCK"),
         (&["302\r\nLocation: /login\n", "200\nold"], false, "GET"),
+        (&[PAGE, "200\nnew"], true, "GET"),
+        (&["200\n{\"error\": 1}", "200\nold", "200\nold", OURS, DONE], true, "GET GET LOCK POST"),
         (&["303\r\nLocation: /s\n", "200\nnew"], true, "GET"),
     ] {
         let server = Server::answering(&[&[DONE], answers].concat());

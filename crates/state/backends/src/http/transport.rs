@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 use trueup_diagnostic::Diagnostic;
 use trueup_http::{
-    CertificateCheck, ClientIdentity, ClientSettings, Error, HttpClient, Proxies, Request,
-    Response, RetryPolicy, TlsSettings, Url, basic_auth,
+    CertificateCheck, ClientIdentity, ClientSettings, Error, HttpClient, MAX_ANSWER_BYTES, Proxies,
+    Request, Response, RetryPolicy, TlsSettings, Url, basic_auth,
 };
 use trueup_store::{BackendError, BackendResult};
 
@@ -18,7 +18,6 @@ use crate::Settings;
 
 /// How long a server may be silent.
 const TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_STATE_BYTES: u64 = 2 << 30;
 const CERTIFICATE: &str = "client_certificate_pem";
 const KEY: &str = "client_private_key_pem";
 
@@ -71,13 +70,22 @@ impl Transport {
             &Vec::from_iter(self.headers.iter().map(|(name, it)| (&name[..], &it[..])));
         let request =
             Request { method, url, headers: &headers, credentials, body, timeout: TIMEOUT };
-        self.client.send(request, MAX_STATE_BYTES)
+        self.client.send(request, MAX_ANSWER_BYTES)
     }
 }
 
 /// An error that is not worth retrying.
 pub(super) fn permanent_error<T>(why: impl std::fmt::Display) -> Result<T, Error> {
     Err(Error::new(why))
+}
+
+/// Gateways send their login and maintenance pages with status 200.
+pub(super) fn is_web_page(body: &[u8]) -> bool {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start().starts_with(b"<")
+}
+
+pub(super) fn web_page_error(url: &Url) -> Error {
+    Error::transient(format!("{url} answered with a web page"))
 }
 
 /// The value of a `Content-MD5` header.

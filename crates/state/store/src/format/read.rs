@@ -1,6 +1,6 @@
 //! Decodes a state file, and explains why one cannot be read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::error::Category;
@@ -113,9 +113,7 @@ fn document(file: wire::File) -> Result<Document, DecodeError> {
         deprecations.extend(output.deprecated.map(|notice| (name.clone(), notice)));
         state.outputs.insert(name, Output { value, sensitive: output.sensitive });
     }
-    let mut blocks = HashSet::new();
-    for mut resource in file.resources {
-        share_names(&mut resource, &mut blocks);
+    for resource in file.resources {
         add_resource(resource, &mut state)?;
     }
     state.checks = file.check_results.into_iter().flatten().filter_map(check).collect();
@@ -137,17 +135,6 @@ fn document(file: wire::File) -> Result<Document, DecodeError> {
         recovery_hint: call.recovery_hint,
     }));
     Ok(Document { lineage: file.lineage, serial: file.serial, state, deprecations })
-}
-
-/// Saves memory by sharing one copy of each address among the many objects that depend on the same
-/// block.
-fn share_names(resource: &mut wire::Resource, known: &mut HashSet<BlockAddress>) {
-    for block in resource.instances.iter_mut().flat_map(|it| &mut it.dependencies) {
-        match known.get(block) {
-            Some(first) => *block = first.clone(),
-            None => _ = known.insert(block.clone()),
-        }
-    }
 }
 
 fn attach(wire::Memo { address, deposed, memo }: wire::Memo, state: &mut State) {
@@ -225,7 +212,11 @@ fn position(json: &serde_json::Value) -> Option<usize> {
 }
 
 fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, DecodeError> {
-    let compacted = |text: &str| Json::new(compact(text)).map_err(malformed);
+    let compacted = |text: &str| {
+        let too_deep = |error| DecodeError::Corrupt(format!("an object is not usable: {error}"));
+        json::ensure_storable(text).map_err(too_deep)?;
+        Json::new(compact(text)).map_err(malformed)
+    };
     let attributes = match (found.attributes, found.attributes_flat) {
         (None, Some(flat)) => StoredAttributes::Flat(flat),
         (json, _) => StoredAttributes::Json(compacted(json.as_ref().map_or("{}", Json::text))?),
@@ -265,7 +256,7 @@ fn object(found: wire::Object, module: &ModuleAddress) -> Result<Object, DecodeE
 fn legacy_dependency(text: &str, module: &ModuleAddress) -> Option<BlockAddress> {
     let relative: BlockAddress = text.parse().ok()?;
     let names = module.path().0.iter().chain(&*relative.module.0).cloned().collect();
-    Some(BlockAddress { module: ModulePath(names), ..relative })
+    Some(BlockAddress::new(ModulePath(names), relative.resource.clone()))
 }
 
 /// A path into a set is cut off at the set, which makes the whole set sensitive.

@@ -136,8 +136,9 @@ pub(super) enum Step {
 #[derive(Serialize, Deserialize)]
 pub(super) struct TypedKey {
     pub(super) value: serde_json::Value,
+    /// This is not a [`Type`], which serde cannot read inside a tagged enum whose tag comes last.
     #[serde(rename = "type")]
-    pub(super) ty: Type,
+    pub(super) ty: serde_json::Value,
 }
 
 /// The results of one check. Every run computes them again, so unknown fields and kinds are

@@ -10,7 +10,7 @@ use trueup_model::state::{Instance, Object, State};
 use trueup_model::{
     CheckKind, CheckResult, InstanceAddress, InstanceKey, Output, ProviderAddress, ResourceMode,
 };
-use trueup_value::{Path, Step, Type, json};
+use trueup_value::{Path, Step, json};
 
 use super::{Document, EXTENSION_VERSION, LANGUAGE_LEVEL, VERSION, compact, wire};
 use crate::Result;
@@ -144,11 +144,11 @@ fn object(object: &Object) -> wire::Object {
 }
 
 fn sensitive_path(path: &Path) -> Vec<wire::Step> {
-    let index = |value, ty| wire::Step::Index(wire::TypedKey { value, ty });
+    let index = |value, ty: &str| wire::Step::Index(wire::TypedKey { value, ty: ty.into() });
     let steps = path.0.iter().map(|step| match step {
         Step::Attribute(name) => wire::Step::GetAttr(name.clone()),
-        Step::Key(key) => index((**key).into(), Type::String),
-        Step::Index(position) => index((*position).into(), Type::Number),
+        Step::Key(key) => index((**key).into(), "string"),
+        Step::Index(position) => index((*position).into(), "number"),
     });
     steps.collect()
 }

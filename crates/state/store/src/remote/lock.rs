@@ -1,5 +1,6 @@
 //! Takes and releases a backend's lock. Unlike a file's lock, it does not end with the process.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -58,7 +59,7 @@ impl RemoteLock {
             status: LockStatus::NotOurs,
             note: journal.with_extension("unreleased"),
         };
-        let mut unreleased = lock.read_note();
+        let (mut unreleased, mut released) = (lock.read_notes(), None);
         let (started, mut notice, mut multiple) = (Instant::now(), Duration::ZERO, 0);
         loop {
             info.created = jiff::Timestamp::now().to_string();
@@ -66,12 +67,16 @@ impl RemoteLock {
                 LockOutcome::Unsupported => return Ok(None),
                 LockOutcome::HeldBy(holder) => holder,
                 LockOutcome::Taken => {
-                    _ = fs::remove_file(&lock.note);
+                    [&lock.note]
+                        .into_iter()
+                        .chain(&released)
+                        .for_each(|it| _ = fs::remove_file(it));
                     return Ok(Some(lock));
                 }
             };
-            let is_holder = |id: &mut String| holder.as_ref().is_some_and(|it| it.id == *id);
-            if let Some(id) = unreleased.take_if(is_holder) {
+            if let Some((id, note)) = holder.as_ref().and_then(|it| unreleased.remove_entry(&it.id))
+            {
+                released = Some(note);
                 (client.notify)(&format!("Releasing the lock that the last run left on {name}."));
                 // If that fails, the next request finds the lock still held.
                 _ = client.unlock(&id);
@@ -154,10 +159,17 @@ impl RemoteLock {
         written.is_ok()
     }
 
-    fn read_note(&self) -> Option<String> {
-        let bytes = trueup_diagnostic::not_special(&self.note).and_then(fs::read).ok()?;
-        let note: UnreleasedLockNote = serde_json::from_slice(&bytes).ok()?;
-        (note.trueup_unreleased_lock == NOTE_VERSION).then_some(note.id)
+    /// The notes of every state in the folder, by the lock's id. A lock is recognised by its id
+    /// alone, because the note's name changes with a token in the state's address.
+    fn read_notes(&self) -> HashMap<String, PathBuf> {
+        let entries = fs::read_dir(trueup_os::parent_folder(&self.note)).into_iter().flatten();
+        let paths = entries.flatten().map(|it| it.path());
+        let notes = paths.filter(|it| it.extension() == self.note.extension()).filter_map(|path| {
+            let bytes = trueup_diagnostic::not_special(&path).and_then(fs::read).ok()?;
+            let note: UnreleasedLockNote = serde_json::from_slice(&bytes).ok()?;
+            (note.trueup_unreleased_lock == NOTE_VERSION).then_some((note.id, path))
+        });
+        notes.collect()
     }
 }
 

@@ -112,7 +112,7 @@ impl Writer<'_> {
 
     fn call(&self, call: &ModuleCall, callee: &ModuleNode) -> Result<Json, Diagnostic> {
         let object = Object::default()
-            .with("source", &*callee.source)
+            .with("source", trueup_diagnostic::without_logins(&callee.source))
             .unless_empty("version_constraint", callee.version.as_deref())
             .unless_empty("expressions", by_name(&call.arguments, |it| expression(&it.expr)))
             .with_meta_arguments(&call.repetition, &call.depends_on)

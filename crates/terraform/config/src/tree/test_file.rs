@@ -140,7 +140,7 @@ impl Override {
     /// The block that declares the target, or `None` if the target is a module.
     pub fn block(&self) -> Option<BlockAddress> {
         let (resource, _) = self.target.resource.clone()?;
-        Some(BlockAddress { module: self.target.module.path(), resource })
+        Some(BlockAddress::new(self.target.module.path(), resource))
     }
 }
 

@@ -74,7 +74,7 @@ fn still_declared(config: &Config, node: &ModuleNode, removed: &Removed) -> Opti
     let (kind, address) = match removed.resource.clone() {
         Some(resource) if !target.module.resources.contains_key(&resource) => return None,
         Some(resource) => {
-            ("resource", BlockAddress { module: target.path.clone(), resource }.to_string())
+            ("resource", BlockAddress::new(target.path.clone(), resource).to_string())
         }
         None => ("module", target.path.to_string()),
     };

@@ -145,7 +145,7 @@ impl NodeBuilder<'_> {
         let source = &provider.address.source;
         let catalog = self.catalogs.get(source);
         let resource = ResourceNode {
-            address: BlockAddress { module: tree.path.clone(), resource: block.address.clone() },
+            address: BlockAddress::new(tree.path.clone(), block.address.clone()),
             bound: catalog.and_then(|it| bind(tree, block, source, &**it, problems)),
             provider,
             dependencies: Default::default(),
@@ -185,7 +185,7 @@ impl NodeBuilder<'_> {
         let mut references = References::default();
         bound.iter().for_each(|bound| references.add_body(&bound.body));
         let reads_caller = references.traversals.iter().any(|it| it.root.as_str() == CALLER);
-        let address = BlockAddress { module: tree.path.clone(), resource: block.address.clone() };
+        let address = BlockAddress::new(tree.path.clone(), block.address.clone());
         let action = ActionNode { address, provider, bound, reads_caller };
         let node = self.add(tree.id, NodeKind::Action(Box::new(action)), block.span);
         let referents = &mut self.graph.modules[tree.id.0].referents;

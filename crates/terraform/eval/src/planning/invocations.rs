@@ -59,7 +59,7 @@ fn needed_by_cyclic(graph: &ConfigGraph, selection: &Selection) -> Vec<bool> {
 
 fn invoked_node(graph: &ConfigGraph, target: &Target) -> Option<NodeId> {
     let (resource, _) = target.resource.clone()?;
-    graph.find(&BlockAddress { module: target.module.path(), resource })
+    graph.find(&BlockAddress::new(target.module.path(), resource))
 }
 
 /// Errors are kept in the evaluation.

@@ -1,4 +1,4 @@
-//! Tests a chain of dependencies that is so long that its objects list only the nearest ones.
+//! Tests a long chain of dependencies.
 
 use super::*;
 
@@ -28,22 +28,18 @@ fn listed(project: &Project, address: &str) -> Vec<String> {
 }
 
 #[test]
-fn dependency_lists_are_complete_up_to_a_depth_and_then_stop_growing() {
-    let project = chain();
-    assert_eq!(listed(&project, "toy_box.c128").len(), 128);
-    let nearest = (191..199).map(|at| format!("toy_box.c{at}"));
-    let expected: Vec<_> =
-        ["data.trueup_chain.continued".into()].into_iter().chain(nearest).collect();
-    assert_eq!(listed(&project, "toy_box.c199"), expected);
+fn the_last_link_lists_all_the_others() {
+    let mut expected: Vec<_> = (0..LINKS - 1).map(|at| format!("toy_box.c{at}")).collect();
+    expected.sort();
+    assert_eq!(listed(&chain(), "toy_box.c199"), expected);
 }
 
 #[test]
-fn blocks_that_may_have_no_object_do_not_count_as_links() {
-    let links = (0..LINKS).map(|at| match at {
-        150..190 => link(at).replace(" name", " count = 0\n name"),
-        _ => link(at),
-    });
-    let mut project = Project::applied(&links.collect::<String>());
+fn deletes_keep_their_order_after_links_have_left_the_state() {
+    let mut project = chain();
+    for at in 150..190 {
+        project.state.instances.remove(&format!("toy_box.c{at}").parse().unwrap());
+    }
     assert_eq!(project.write("").apply(), [deletes(190..LINKS), deletes(0..150)].concat());
 }
 

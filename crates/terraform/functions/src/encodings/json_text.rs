@@ -10,7 +10,7 @@ use trueup_value::{Number, Type, Value, normalize};
 
 use crate::call::{Call, CallResult, invalid};
 
-const MAX_DEPTH: usize = 256;
+const MAX_DEPTH: usize = 1024;
 
 type Read<T = Value> = Result<T, &'static str>;
 

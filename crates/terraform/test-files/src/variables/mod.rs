@@ -37,5 +37,9 @@ fn conceal(secret: &Value, sources: &Sources) {
     if let Some(text) = secret.as_str().filter(|text| text.len() >= SHORTEST_SECRET) {
         sources.conceal_text(text);
     }
+    if let trueup_value::Data::Map(entries) = secret.data() {
+        let keys = entries.keys().filter(|key| key.len() >= SHORTEST_SECRET);
+        keys.for_each(|key| sources.conceal_text(key));
+    }
     secret.children().for_each(|child| conceal(child, sources));
 }
