@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+from . import pins
 from .commands import run
 from .tools import PackageSet, Tools, Versions, lock_folder
 
@@ -22,6 +23,11 @@ def install_node_modules(tools: Tools, folder: Path, pinned: Versions) -> None:
         PackageSet(folder, pinned, "", lambda it: (modules / it).is_dir(), add).ensure(
             tuple(pinned)
         )
+
+
+def install_azurite(tools: Tools) -> None:
+    """Call this outside the isolated environment, which cannot download."""
+    install_node_modules(tools, tools.root / "azurite", pins.AZURITE)
 
 
 def install_virtualenv(tools: Tools, folder: Path, pinned: Versions) -> None:

@@ -74,6 +74,9 @@ PAGE_NODE = {
     "typescript": "5.9.3",
 }
 
+# The emulator of Azure's Blob Storage. Later releases need a newer Node.js than the one above.
+AZURITE = {"azurite": "3.35.0"}
+
 # Checkov and moto pin the same libraries differently, so Checkov has its own virtual environment.
 CHECKOV = {"checkov": "3.4.5"}
 

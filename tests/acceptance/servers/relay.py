@@ -37,6 +37,7 @@ class Tunnel(socketserver.ThreadingTCPServer):
     """A proxy that joins every CONNECT to one port on loopback, whichever host it names."""
 
     daemon_threads = True
+    request_queue_size = 128
 
     def __init__(self, port: int) -> None:
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
@@ -60,5 +61,7 @@ class Tunnel(socketserver.ThreadingTCPServer):
         self.greet(client)
         with socket.create_connection(("127.0.0.1", self._port)) as server:
             peers = {client: server, server: client}
+            for peer in peers:
+                peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := (ready := select.select(list(peers), [], [])[0][0]).recv(65536):
                 peers[ready].sendall(data)

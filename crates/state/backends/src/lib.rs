@@ -4,6 +4,7 @@
 //! store's [`RemoteBackend`]. This crate moves bytes and locks: it knows neither HCL nor what a state
 //! holds.
 
+mod azurerm;
 mod gcs;
 mod http;
 mod object_names;
@@ -24,15 +25,16 @@ type Configured = Result<Arc<dyn RemoteBackend>, Diagnostic>;
 type BackendType = (&'static str, fn() -> Vec<Setting>, fn(&Settings) -> Configured);
 
 /// The name, schema and constructor of every backend. This is the only list of them.
-const TYPES: [BackendType; 4] = [
+const TYPES: [BackendType; 5] = [
     ("s3", s3::schema, s3::configure),
     ("gcs", gcs::schema, gcs::configure),
+    ("azurerm", azurerm::schema, azurerm::configure),
     ("pg", pg::schema, pg::configure),
     ("http", http::schema, http::configure),
 ];
 
 /// OpenTofu's other backend types, so that a missing feature can be told from a misspelling.
-pub const UNSUPPORTED: [&str; 6] = ["azurerm", "consul", "cos", "kubernetes", "oss", "remote"];
+pub const UNSUPPORTED: [&str; 5] = ["consul", "cos", "kubernetes", "oss", "remote"];
 
 /// The backend types that this crate implements.
 pub fn names() -> impl Iterator<Item = &'static str> {

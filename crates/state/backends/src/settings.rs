@@ -24,11 +24,14 @@ pub struct Setting {
     pub is_required: bool,
     /// The environment variable that supplies the value when the setting is null.
     pub variable: Option<&'static str>,
+    /// Whether OpenTofu 1.11 lacks the setting. Unless it is set, it must then be left out of the
+    /// record in `.terraform`, and of the hash.
+    pub is_extension: bool,
 }
 
 impl Setting {
     pub(crate) fn new(name: &'static str, ty: Type) -> Self {
-        Self { name, ty, is_secret: false, is_required: false, variable: None }
+        Self { name, ty, is_secret: false, is_required: false, variable: None, is_extension: false }
     }
 
     pub(crate) fn secret(self) -> Self {
@@ -37,6 +40,10 @@ impl Setting {
 
     pub(crate) fn required(self) -> Self {
         Self { is_required: true, ..self }
+    }
+
+    pub(crate) fn extension(self) -> Self {
+        Self { is_extension: true, ..self }
     }
 
     pub(crate) fn or_variable(self, variable: &'static str) -> Self {

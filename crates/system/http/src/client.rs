@@ -153,6 +153,11 @@ impl Response {
         str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
     }
 
+    /// The names are in lower case.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.keys().filter_map(|name| Some((name.as_str(), self.header(name.as_str())?)))
+    }
+
     /// Fails unless the status says that the body is the whole resource.
     pub fn successful(self) -> Result<Self> {
         if matches!(self.status(), 200 | 203 | 204) { Ok(self) } else { Err(self.status_error()) }

@@ -2,11 +2,13 @@
 
 import atexit
 import json
+import os
 import unittest
 from functools import cache
 from typing import Any
+from unittest import mock
 
-from servers import GcsEmulator, Postgres, StateServer
+from servers import Azurite, GcsEmulator, Postgres, StateServer
 from strict_aws import REGION, StrictAws
 
 
@@ -90,6 +92,28 @@ class Pg(Backend):
     def stored(self) -> bytes:
         query = "SELECT data FROM terraform_remote_state.states WHERE name = 'default'"
         return self.sql(query).encode()
+
+
+@cache
+def azurite() -> Azurite:
+    """One server for all tests, since it is slow to start."""
+    server = Azurite().__enter__()
+    atexit.register(server.__exit__)
+    return server
+
+
+class Azure(Backend):
+    """Until the test ends, every engine's HTTPS to other hosts than loopback goes to Azurite."""
+
+    kind = "azurerm"
+
+    def __init__(self, test: unittest.TestCase) -> None:
+        self.container = azurite().new_container()
+        self.settings = self.container.settings
+        test.enterContext(mock.patch.dict(os.environ, azurite().environment))
+
+    def stored(self) -> bytes:
+        return self.container.get(self.settings["key"])
 
 
 class Http(Backend):

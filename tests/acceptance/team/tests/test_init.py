@@ -6,7 +6,7 @@ import shutil
 from typing import Any
 from unittest import mock
 
-from .backends import S3, Backend, Gcs, Http, Pg
+from .backends import S3, Azure, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TOFU, TRUEUP, Checkout, Team
 from .test_sharing import ENCRYPTION
 
@@ -51,6 +51,10 @@ class Record(Team):
     def test_of_pg_in_json_over_another_backend(self) -> None:
         override = json.dumps({"terraform": {"backend": {"pg": Pg(self).settings}}})
         self.expect_the_same_record({"b.tf": backend("consul"), "b_override.tf.json": override})
+
+    def test_of_azurerm_without_the_settings_that_opentofu_lacks(self) -> None:
+        block = Azure(self).block(snapshot=True, timeout_seconds=30)
+        self.expect_the_same_record({"b.tf": block}, "-backend-config=key=other")
 
     def test_of_http_from_files_and_flags_in_order(self) -> None:
         url = Http(self).server.url

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from .backends import S3, Backend, Gcs, Http, Pg
+from .backends import S3, Azure, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TOFU, TRUEUP, Team
 
 
@@ -38,6 +38,9 @@ class RemoteState(Team):
 
     def test_pg(self) -> None:
         self.read(Pg(self), "blue")
+
+    def test_azurerm(self) -> None:
+        self.read(Azure(self), "blue")
 
     def test_http_even_while_it_is_locked(self) -> None:
         http = Http(self)

@@ -4,7 +4,7 @@ from werkzeug import Response
 
 from strict_aws.faults import Fault
 
-from .backends import S3, Backend, Http, Pg
+from .backends import S3, Azure, Backend, Http, Pg
 from .support import APPLY, SIMPLE, TRUEUP, Checkout, Team
 from .test_sharing import ENCRYPTION
 
@@ -40,6 +40,13 @@ class Secrets(Team):
         place = pg.settings["conn_str"].split("@")[1]
         ours = self.use(pg, conn_str=f"postgres://discreet:{SECRET}@{place}")
         pg.sql("ALTER ROLE discreet NOLOGIN")
+        self.expect_discreet_failures(ours)
+
+    def test_azurerm(self) -> None:
+        azure = Azure(self)
+        token = f"{azure.container.sas()}&note={SECRET}"
+        ours = self.use(azure, access_key="", sas_token=token)
+        azure.container.call("DELETE", "", "restype=container")
         self.expect_discreet_failures(ours)
 
     def test_http(self) -> None:

@@ -5,7 +5,7 @@ import re
 import shutil
 import time
 
-from .backends import S3, Backend, Gcs, Http, Pg
+from .backends import S3, Azure, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
 
 ENCRYPTION = """
@@ -153,6 +153,17 @@ class Postgres(Sharing, Team):
 
 class PostgresEncrypted(Postgres):
     encryption = ENCRYPTION
+
+
+class AzureBlob(Sharing, Team):
+    def backend(self) -> Backend:
+        return Azure(self)
+
+
+class AzureBlobEncrypted(AzureBlob):
+    encryption = ENCRYPTION
+    # Encryption has no bearing on the lease.
+    test_each_engine_is_kept_out_by_the_other = test_eight_applies_at_once_lose_no_update = None
 
 
 class HttpServer(Sharing, Team):

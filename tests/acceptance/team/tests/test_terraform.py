@@ -2,7 +2,7 @@
 
 import re
 
-from .backends import S3, Backend, Gcs, Pg
+from .backends import S3, Azure, Backend, Gcs, Pg
 from .support import APPLY, SIMPLE, TRUEUP, Checkout, Team
 
 TERRAFORM = "terraform"
@@ -46,6 +46,13 @@ class Terraform(Team):
 
     def test_pg(self) -> None:
         self.share(Pg(self), "conn_str")
+
+    def test_azurerm(self) -> None:
+        self.share(Azure(self), "key")
+
+    def test_azurerm_with_a_setting_that_opentofu_lacks(self) -> None:
+        block = Azure(self).block(lookup_blob_endpoint=False)
+        self.checkout(TERRAFORM, block, SIMPLE).by(TRUEUP).ok(*APPLY)
 
     def test_with_their_lock_file_a_new_provider_takes_their_registry(self) -> None:
         theirs = self.checkout(TERRAFORM, RANDOM)

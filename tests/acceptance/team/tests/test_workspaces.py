@@ -5,7 +5,7 @@ import re
 
 from harness.lab import eventually
 
-from .backends import S3, Backend, Gcs, Http, Pg
+from .backends import S3, Azure, Backend, Gcs, Http, Pg
 from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team
 
 
@@ -41,6 +41,9 @@ class Workspaces(Team):
 
     def test_pg(self) -> None:
         self.share(Pg(self).block())
+
+    def test_azurerm(self) -> None:
+        self.share(Azure(self).block(key="é +%&?#/a"))
 
     def test_local(self) -> None:
         self.share('terraform {\n backend "local" { workspace_dir = "spaces" }\n}\n')
@@ -112,6 +115,9 @@ class Locks(Team):
 
     def test_force_unlock_on_s3(self) -> None:
         self.unlock_after_a_kill(S3(self, table=True))
+
+    def test_force_unlock_on_azurerm(self) -> None:
+        self.unlock_after_a_kill(Azure(self))
 
     def test_force_unlock_on_http(self) -> None:
         self.unlock_after_a_kill(Http(self))

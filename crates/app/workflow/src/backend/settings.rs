@@ -82,7 +82,7 @@ fn without_nulls(entries: &Map<String, Json>) -> Map<String, Json> {
 }
 
 /// Collects settings from the block, from `-backend-config` and from prompts. Every argument of the
-/// backend type has a value, which is null until it is set.
+/// backend type that OpenTofu knows has a value, which is null until it is set.
 #[derive(Clone)]
 pub(super) struct SettingsBuilder {
     pub(super) kind: String,
@@ -100,9 +100,14 @@ impl SettingsBuilder {
             }
             None => return Err(unsupported_type(kind)),
         };
-        let values =
+        let nulls =
             types.iter().map(|(name, ty)| (name.clone(), Value::null(ty.without_optional())));
-        Ok(Self { kind: kind.into(), values: values.collect(), types })
+        let mut values = BTreeMap::from_iter(nulls);
+        for extension in trueup_backends::schema(kind).iter().flatten().filter(|it| it.is_extension)
+        {
+            values.remove(extension.name);
+        }
+        Ok(Self { kind: kind.into(), values, types })
     }
 
     pub(super) fn type_of(&self, name: &str) -> Result<&Type, Diagnostic> {
