@@ -14,8 +14,10 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
+use crate::system_roots;
+
 static SYSTEM_ROOTS: LazyLock<TrustedRoots> =
-    LazyLock::new(|| TrustedRoots::new(rustls_native_certs::load_native_certs().certs));
+    LazyLock::new(|| TrustedRoots::new(system_roots::load()));
 
 /// How much of a server's certificate is checked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -18,6 +18,7 @@ mod progress;
 mod proxy;
 mod retry;
 mod runtime;
+mod system_roots;
 #[cfg(test)]
 mod tests;
 mod tls;

@@ -15,8 +15,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Default)]
 pub struct TlsSettings<'a> {
     pub check: CertificateCheck,
-    /// The certificates to trust. Without them, the system's are trusted, or those that
-    /// `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+    /// The certificates to trust. Without them, the system's are trusted, and those that
+    /// `SSL_CERT_FILE` or `SSL_CERT_DIR` names.
     pub roots: Option<&'a [u8]>,
     pub identity: Option<ClientIdentity<'a>>,
 }
@@ -65,9 +65,9 @@ impl ClientIdentity<'_> {
     }
 }
 
-/// `what` names the PEM text in the error.
+/// `what` names the PEM text in the error. As in Go, a damaged certificate among others is skipped.
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let found = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
-    let found = found.filter(|it| !it.is_empty());
+    let found: Vec<_> = CertificateDer::pem_reader_iter(pem).flatten().collect();
+    let found = Some(found).filter(|it| !it.is_empty());
     found.ok_or_else(|| Error::new(format!("{what} is not in PEM form")))
 }
