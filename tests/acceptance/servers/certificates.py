@@ -24,6 +24,11 @@ class Authority:
     def text(self, name: str) -> str:
         return (self._folder / name).read_text()
 
+    def bare_key(self, name: str) -> str:
+        """A private key in the form of SEC 1, which starts with BEGIN EC PRIVATE KEY."""
+        command = ["openssl", "ec", "-in", self.path(f"{name}.key")]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
     def _make(self, name: str, subject: str, *more: str) -> None:
         key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
         files = ("-out", f"{name}.crt", "-keyout", f"{name}.key")

@@ -15,6 +15,7 @@ mod context;
 pub mod format;
 pub mod init;
 mod options;
+mod other_engine;
 mod project;
 mod providers;
 mod rounds;

@@ -154,6 +154,7 @@ pub(crate) fn unchecked_setup(context: &Context, problems: &mut Diagnostics) -> 
         cache_dir: context.options.plugins.cache_dir.clone(),
         config: CliConfig::load(&environment, &sources, problems),
         sources,
+        follows_terraform: false,
     }
 }
 

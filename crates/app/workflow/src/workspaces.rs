@@ -17,7 +17,7 @@ pub enum Selection {
 }
 
 pub fn list(context: &Context) -> Result<Vec<String>> {
-    Ok(find(context)?.names()?)
+    Ok(find(context)?.names(context)?)
 }
 
 pub fn selected(context: &Context) -> Result<&str, Diagnostic> {
@@ -105,9 +105,12 @@ fn missing_workspace(
     workspaces: &Workspaces,
     name: &str,
 ) -> Result<Option<Diagnostic>, Diagnostic> {
-    let names = workspaces.names()?;
+    let listing = workspaces.listing(name)?;
+    let names = listing.names;
+    let state =
+        if listing.is_complete { "doesn't exist" } else { "doesn't exist, or may not be read" };
     Ok(names.iter().all(|it| it != name).then(|| {
-        Diagnostic::error("No such workspace", format!("Workspace {name:?} doesn't exist."))
+        Diagnostic::error("No such workspace", format!("Workspace {name:?} {state}."))
             .hint("Create it with `trueup workspace new`, or select it with -or-create.")
             .maybe_hint(did_you_mean(name, &names))
     }))

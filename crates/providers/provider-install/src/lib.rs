@@ -7,6 +7,7 @@
 //! configuration or state, and starts no provider.
 
 mod cli_config;
+mod curves;
 mod download;
 mod environment;
 mod errors;
@@ -52,6 +53,8 @@ pub struct ProviderSetup {
     pub cache_dir: PathBuf,
     pub config: CliConfig,
     pub sources: Sources,
+    /// Whether new lock entries get Terraform's registry host while there is no lock file.
+    pub follows_terraform: bool,
 }
 
 /// The providers that the configuration and the state need.
@@ -64,12 +67,20 @@ pub struct Requirement {
     pub span: Option<Span>,
     /// Whether the built-in provider's optional `store` block is needed.
     pub uses_store: bool,
+    /// Whether the configuration writes the source's host, which a new lock entry then keeps.
+    pub names_host: bool,
 }
 
 impl ProviderSetup {
     /// The provider versions that the lock file selects, in its order.
     pub fn locked(&self) -> Result<Vec<(ProviderSource, Version)>, Diagnostics> {
         Ok(self.read_lock()?.entries().map(|it| (it.source.clone(), it.version.clone())).collect())
+    }
+
+    /// Whether the lock file is one for Terraform. Returns `None` if there is none, or if it cannot
+    /// be read.
+    pub fn is_locked_for_terraform(&self, requirements: &Requirements) -> Option<bool> {
+        self.read_lock().ok()?.is_for_terraform(requirements)
     }
 
     fn read_lock(&self) -> Result<LockFile, Diagnostics> {

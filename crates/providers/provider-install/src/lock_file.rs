@@ -13,7 +13,7 @@ use trueup_model::{Constraints, ProviderSource, Version, quoted};
 use trueup_os::StagedFile;
 
 use crate::errors::file_error;
-use crate::{Result, hash, layout};
+use crate::{Requirements, Result, hash, layout};
 
 pub(crate) const NAME: &str = ".terraform.lock.hcl";
 const HINT: &str =
@@ -104,6 +104,20 @@ impl LockFile {
     /// comes first.
     pub(crate) fn entries_of(&self, source: &ProviderSource) -> impl Iterator<Item = &LockEntry> {
         layout::host_aliases(source).into_iter().filter_map(|it| self.entries.get(&key(&it)))
+    }
+
+    /// Whether new entries belong under Terraform's host. Returns `None` if the file is empty.
+    pub(crate) fn is_for_terraform(&self, requirements: &Requirements) -> Option<bool> {
+        if self.entries.is_empty() {
+            return self.is_from_terraform.then_some(true);
+        }
+        // Each engine locks an address without a host under its own registry, so those entries say
+        // more than the header does.
+        let is_open = |source: &ProviderSource| &*source.host == ProviderSource::OPENTOFU_HOST;
+        let implied = requirements.iter().filter(|(source, it)| is_open(source) && !it.names_host);
+        let locked = implied.filter_map(|(source, _)| self.entries_of(source).next());
+        let shown = locked.map(|it| !is_open(&it.source)).reduce(|any, next| any || next);
+        Some(shown.unwrap_or(self.is_from_terraform))
     }
 
     pub(crate) fn insert(&mut self, entry: LockEntry) -> Option<LockEntry> {

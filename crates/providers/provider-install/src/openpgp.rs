@@ -5,13 +5,16 @@
 
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
 use pgp::crypto::hash::HashAlgorithm;
-use pgp::crypto::public_key::PublicKeyAlgorithm;
 use pgp::packet::{Signature, SignatureType};
 use pgp::ser::Serialize;
 use pgp::types::{ExpirationDuration, KeyDetails, PublicParams, Timestamp, VerifyingKey};
 
-/// The size of a 2048-bit modulus.
-const LEAST_RSA_BYTES: usize = 256;
+use crate::curves::{WithMoreCurves, unsupported_curve};
+
+/// The size of a 1024-bit modulus, which is the smallest that OpenTofu accepts.
+const LEAST_RSA_BYTES: usize = 128;
+/// How many keys are read from one armored text.
+const MAX_KEYS: usize = 100;
 
 /// The key that made a signature.
 #[derive(Debug)]
@@ -48,9 +51,8 @@ pub(crate) fn verify(
 }
 
 fn weakness(signature: &Signature) -> Option<String> {
-    match signature.config().map(|it| (it.pub_alg, it.hash_alg))? {
-        (PublicKeyAlgorithm::DSA, _) => Some("trueup does not support DSA signatures".into()),
-        (_, hash @ (HashAlgorithm::Md5 | HashAlgorithm::Ripemd160)) => {
+    match signature.config()?.hash_alg {
+        hash @ (HashAlgorithm::Md5 | HashAlgorithm::Ripemd160) => {
             Some(format!("trueup does not support signatures with the hash {hash}"))
         }
         _ => None,
@@ -58,13 +60,16 @@ fn weakness(signature: &Signature) -> Option<String> {
 }
 
 /// Parses armored keys leniently. A key that was pasted into a registry's settings may be indented,
-/// or lack the blank line after its header.
+/// or lack the blank line after its header. A key that cannot be read does not hide the next.
 fn keys_in(text: &str) -> Vec<SignedPublicKey> {
+    // OpenTofu ignores the armor's checksum, as RFC 9580 asks.
+    let is_checksum = |line: &str| line.starts_with('=') && line.len() == "=AAAA".len();
     let lines = text.lines().map(str::trim).skip_while(|it| !it.starts_with("-----BEGIN PGP"));
-    let lines: Vec<_> = lines.filter(|it| !it.is_empty() && !it.contains(':')).collect();
+    let lines: Vec<_> =
+        lines.filter(|it| !it.is_empty() && !it.contains(':') && !is_checksum(it)).collect();
     let tidy = lines.join("\n").replacen('\n', "\n\n", 1) + "\n";
     let keys = SignedPublicKey::from_string_many(&tidy).into_iter().flat_map(|it| it.0);
-    keys.map_while(Result::ok).collect()
+    keys.take(MAX_KEYS).flatten().collect()
 }
 
 /// Returns `None` if neither the key nor one of its subkeys made the signature.
@@ -79,7 +84,7 @@ fn signer(
     let material = match subkey {
         Some(subkey) => subkey.key.public_params(),
         None if has_signed(primary, signature, document) => primary.public_params(),
-        None => return None,
+        None => return unsupported(key, signature).map(Err),
     };
     let mut bindings = subkey.iter().flat_map(|it| &it.signatures);
     if !key.details.revocation_signatures.is_empty()
@@ -88,7 +93,7 @@ fn signer(
         return Some(Err(format!("its signing key {id} has been revoked")));
     }
     if matches!(material, PublicParams::RSA(_)) && material.write_len() < LEAST_RSA_BYTES {
-        return Some(Err(format!("its signing key {id} has fewer than 2048 bits")));
+        return Some(Err(format!("its signing key {id} has fewer than 1024 bits")));
     }
     let certificates = key.details.users.iter().flat_map(|it| &it.signatures);
     let certificates = certificates.chain(&key.details.direct_signatures);
@@ -101,7 +106,16 @@ fn signer(
 }
 
 fn has_signed(key: &impl VerifyingKey, signature: &Signature, document: &[u8]) -> bool {
-    signature.verify(key, document).is_ok()
+    signature.verify(&WithMoreCurves(key), document).is_ok()
+}
+
+/// Names the curve of the key that `signature` claims to be from, if trueup lacks that curve.
+fn unsupported(key: &SignedPublicKey, signature: &Signature) -> Option<String> {
+    let subkeys = key.public_subkeys.iter().map(|it| &it.key as &dyn KeyDetails);
+    let mut all = subkeys.chain([&key.primary_key as &dyn KeyDetails]);
+    let issuer = all.find(|it| signature.issuer_key_id().contains(&&it.legacy_key_id()))?;
+    let curve = unsupported_curve(issuer.public_params())?;
+    Some(format!("trueup does not support signatures on the curve {curve}"))
 }
 
 /// The key's lifetime according to its latest self-signature.

@@ -53,6 +53,8 @@ impl ProviderSetup {
                 it.hashes_of(package)
             })?;
         let mut new = old.clone();
+        new.is_from_terraform =
+            old.is_for_terraform(requirements).unwrap_or(self.follows_terraform);
         entries.into_iter().for_each(|entry| _ = new.insert(entry));
         if new.has_same_selections(&old) {
             return Some(LockChange::Unchanged);

@@ -5,6 +5,7 @@
 //! holds.
 
 mod azurerm;
+mod dialect;
 mod gcs;
 mod http;
 mod object_names;
@@ -18,6 +19,7 @@ use serde_json::{Map, Value};
 use trueup_diagnostic::Diagnostic;
 use trueup_store::RemoteBackend;
 
+pub use dialect::Dialect;
 use settings::Settings;
 pub use settings::{Environment, Setting};
 
@@ -41,8 +43,9 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     TYPES.iter().map(|(name, ..)| *name)
 }
 
-/// The arguments of a backend type, or `None` if this crate does not implement it. Their names and
-/// types must be exactly OpenTofu's, because it hashes them into its record in `.terraform`.
+/// The arguments of a backend type, or `None` if this crate does not implement it. OpenTofu and
+/// Terraform hash them into their record in `.terraform`, so one that either lacks must be
+/// an extension, or be listed in [`Dialect`].
 pub fn schema(kind: &str) -> Option<Vec<Setting>> {
     TYPES.iter().find(|(name, ..)| *name == kind).map(|(_, schema, _)| schema())
 }

@@ -8,6 +8,7 @@ mod bucket;
 mod credentials;
 mod error;
 mod kms;
+mod profile_text;
 mod profiles;
 mod session;
 mod settings;

@@ -1,9 +1,10 @@
 //! Loads the shared configuration and credentials files, from the paths that OpenTofu would use.
 
-use aws_config::profile::{Profile, ProfileSet};
+use aws_config::profile::ProfileSet;
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 use trueup_http::{block_on, describe_causes};
 
+use crate::profile_text::{escaped_name, normalized};
 use crate::settings::Settings;
 use crate::{Error, Result};
 
@@ -13,6 +14,25 @@ pub(crate) struct Profiles {
     /// The files' paths, as error messages list them.
     paths: String,
     all: ProfileSet,
+    selected: String,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Profile<'a> {
+    pub(crate) name: &'a str,
+    values: &'a aws_config::profile::Profile,
+}
+
+impl<'a> Profile<'a> {
+    /// An empty value counts as unset.
+    pub(crate) fn get(&self, key: &str) -> Option<&'a str> {
+        self.values.get(key).filter(|it| !it.is_empty())
+    }
+
+    /// `why` follows the profile's name, as in "has no credentials".
+    pub(crate) fn invalid(&self, why: &str) -> Error {
+        Error::credentials(format!("The profile {:?} {why}.", self.name))
+    }
 }
 
 impl Profiles {
@@ -35,19 +55,21 @@ impl Profiles {
             [(EnvConfigFileKind::Config, &config), (EnvConfigFileKind::Credentials, &credentials)];
         for (kind, paths) in kinds {
             for path in paths {
-                files = files.with_contents(kind, contents(&settings.expand_path(path))?);
+                let text = contents(&settings.expand_path(path))?;
+                files = files.with_contents(kind, normalized(&text, kind));
             }
         }
         let (files, paths) = (files.build(), [config, credentials].concat().join(", "));
         let named = settings.text_or("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"])?;
-        let name = named.clone().unwrap_or_else(|| "default".into()).into();
+        let selected = named.clone().unwrap_or_else(|| "default".into());
+        let name = escaped_name(&selected).into();
         let (disk, env) = Default::default();
         let all = block_on(aws_config::profile::load(&disk, &env, &files, Some(name)));
         let all = all.map_err(|error| {
             let why = describe_causes(&error).split_whitespace().collect::<Vec<_>>().join(" ");
             Error::setting(format!("One of {paths} is malformed: {why}."))
         })?;
-        let profiles = Self { files, paths, all };
+        let profiles = Self { files, paths, all, selected };
         if let Some(name) = named {
             profiles.named(&name)?;
         }
@@ -56,20 +78,26 @@ impl Profiles {
 
     /// Reads one value of the selected profile.
     pub(crate) fn get(&self, key: &str) -> Option<String> {
-        self.all.get(key).map(Into::into)
+        self.selected()?.get(key).map(Into::into)
     }
 
+    pub(crate) fn of_sso_session(&self, session: &str, key: &str) -> Option<&str> {
+        self.all.sso_session(&escaped_name(session))?.get(key).filter(|it| !it.is_empty())
+    }
+
+    /// The name that the selected profile has in `files`.
     pub(crate) fn selected_name(&self) -> &str {
         self.all.selected_profile()
     }
 
     /// Returns `None` if no profile was named and there is no default one.
-    pub(crate) fn selected(&self) -> Option<&Profile> {
-        self.all.get_profile(self.selected_name())
+    pub(crate) fn selected(&self) -> Option<Profile<'_>> {
+        self.named(&self.selected).ok()
     }
 
-    pub(crate) fn named(&self, name: &str) -> Result<&Profile> {
-        self.all.get_profile(name).ok_or_else(|| {
+    pub(crate) fn named<'a>(&'a self, name: &'a str) -> Result<Profile<'a>> {
+        let values = self.all.get_profile(&escaped_name(name));
+        values.map(|values| Profile { name, values }).ok_or_else(|| {
             Error::credentials(format!("There is no profile {name:?} in {}.", self.paths))
                 .hint("Check `profile` and AWS_PROFILE, or run `aws configure`.")
         })

@@ -27,12 +27,13 @@ pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_RETRIES: u32 = 5;
 
 /// Each service, and the deprecated setting for its endpoint.
-const SERVICES: [(&str, &str); 5] = [
+const SERVICES: [(&str, &str); 6] = [
     ("s3", "endpoint"),
     ("dynamodb", "dynamodb_endpoint"),
     ("sts", "sts_endpoint"),
     ("iam", "iam_endpoint"),
     ("kms", ""),
+    ("sso", ""),
 ];
 
 #[derive(Clone)]
@@ -83,11 +84,13 @@ impl Session {
             .with_behavior_version(Some(BehaviorVersion::latest()))
             .with_http_client(http)
             .with_timeout_config(timeouts);
-        let source = SourceSelector { settings: &settings, profiles: &profiles, sdk }.select()?;
+        let (settings, profiles, sso_endpoint) = (&settings, &profiles, endpoints.get("sso"));
+        let source =
+            SourceSelector { settings, profiles, sdk, config: &config, sso_endpoint }.select()?;
         let sts = sts_client(&config, endpoints.get("sts"), settings.text("sts_region")?);
         let session = Self(Arc::new(SessionState { config, endpoints, source, cache, sts }));
         session.run(async { Ok(()) })?;
-        session.check_account(&settings)?;
+        session.check_account(settings)?;
         Ok(session)
     }
 

@@ -1,16 +1,16 @@
 //! Installs remote modules. This happens while the tree is loading, because the modules that a
 //! module calls are known only once it is loaded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{Constraints, ModulePath, Version};
+use trueup_model::{Constraints, ModulePath, ProviderSource, Version};
 
 use crate::files::join;
 use crate::manifest::InstalledModules;
 use crate::source::Source;
-use crate::{Config, RemoteSource, Snapshot};
+use crate::{Config, ModuleNode, Package, RemoteSource, Snapshot};
 
 /// Downloads module packages.
 pub trait Fetcher {
@@ -96,24 +96,53 @@ impl Installer {
 }
 
 impl Config {
-    /// Adds the local modules to the manifest, so that OpenTofu can use the directory without
-    /// running its own `init`.
-    pub fn record_local_modules(&self, data_dir: &Path) -> Result<(), Diagnostic> {
-        let before = InstalledModules::read(data_dir)?;
+    /// Completes the manifest, so that OpenTofu or Terraform can use the directory without running
+    /// its own `init`. Each expects the local modules there, and expects a registry source that names
+    /// no host under its own registry, which is `default_host`.
+    pub fn record_modules(&self, data_dir: &Path, default_host: &str) -> Result<(), Diagnostic> {
+        let (before, nodes) = (InstalledModules::read(data_dir)?, self.modules_by_key());
         let mut records = before.clone();
-        let runs = self.tests.iter().flat_map(|file| file.runs.iter().map(move |run| (file, run)));
-        let trees = runs.filter_map(|(file, run)| Some((file.install_path(run), &**run.tree()?)));
-        let trees: Vec<_> = trees.chain([(ModulePath::default(), self)]).collect();
-        let nodes = trees.iter().flat_map(|(at, tree)| tree.modules.iter().map(move |it| (at, it)));
-        for (at, node) in nodes.clone() {
-            if !matches!(Source::parse(&node.source), Some(Source::Remote(_))) {
-                let key = [&at.0[..], &node.path.0].concat().join(".");
-                records.add_local(key, &node.source, &node.module.dir);
+        for (key, node) in &nodes {
+            match Source::parse(&node.source) {
+                Some(Source::Remote(mut source)) => {
+                    let Package::Registry { host, .. } = &mut source.package else { continue };
+                    if !names_host(&node.source, host) {
+                        *host = default_host.into();
+                    }
+                    records.respell(key, &source);
+                }
+                _ => records.add_local(key.clone(), &node.source, &node.module.dir),
             }
         }
-        if records == before || nodes.count() == 1 {
+        if records == before || nodes.len() == 1 {
             return Ok(());
         }
         records.write(data_dir)
     }
+
+    /// Whether `installed` has a module under Terraform's registry host that this configuration
+    /// does not put there. Only Terraform's `init` begins to record modules that way.
+    pub fn has_modules_from_terraform(&self, installed: &InstalledModules) -> bool {
+        let nodes = self.modules_by_key().into_iter();
+        let written = nodes.filter(|it| names_host(&it.1.source, ProviderSource::TERRAFORM_HOST));
+        let written: BTreeSet<_> = written.map(|it| it.0).collect();
+        installed.under_terraforms_host().any(|key| !written.contains(key))
+    }
+
+    /// Every module with its key in the manifest, including those that tests run.
+    fn modules_by_key(&self) -> Vec<(String, &ModuleNode)> {
+        let runs = self.tests.iter().flat_map(|file| file.runs.iter().map(move |run| (file, run)));
+        let trees = runs.filter_map(|(file, run)| Some((file.install_path(run), &**run.tree()?)));
+        let mut found = Vec::new();
+        for (at, tree) in trees.chain([(ModulePath::default(), self)]) {
+            let key = |node: &ModuleNode| [&at.0[..], &node.path.0].concat().join(".");
+            found.extend(tree.modules.iter().map(|node| (key(node), node)));
+        }
+        found
+    }
+}
+
+/// Whether a module's source, as it is written, starts with this host.
+fn names_host(source: &str, host: &str) -> bool {
+    source.split('/').next().is_some_and(|it| it.eq_ignore_ascii_case(host))
 }

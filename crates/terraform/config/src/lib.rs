@@ -32,6 +32,7 @@ pub use backend::{Backend, BackendArgument, backend_file};
 pub use installer::{FetchRequest, FetchedPackage, Fetcher};
 pub use json::configuration_json;
 pub use loader::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, TestSearch};
+pub use manifest::InstalledModules;
 pub use module::*;
 pub use reference::{Reference, Referent};
 pub use root_values::{GivenValue, RawValues, RootValues, VariableArgument, VariableSources};

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use trueup_diagnostic::Diagnostic;
-use trueup_model::{Constraints, ModulePath, Version};
+use trueup_model::{Constraints, ModulePath, ProviderSource, Version};
 use trueup_os::StagedFile;
 
 use crate::files::{join, read_bounded};
@@ -19,7 +19,7 @@ const INSTALL: &str = "Run `trueup init` to install the modules that this config
 /// The records of `modules.json`, by key. A key is the names of the calls that lead to a module,
 /// joined with dots.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct InstalledModules(BTreeMap<String, Record>);
+pub struct InstalledModules(BTreeMap<String, Record>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -78,12 +78,29 @@ impl InstalledModules {
         self.0.insert(key.into(), Record { key: key.into(), source, version, dir: dir.into() });
     }
 
+    /// Changes how an installed module's source is spelt. Another source is left as it is.
+    pub(crate) fn respell(&mut self, key: &str, source: &RemoteSource) {
+        let is_same = |record: &&mut Record| {
+            RemoteSource::parse(&record.source).is_some_and(|it| it.identity() == source.identity())
+        };
+        if let Some(record) = self.0.get_mut(key).filter(is_same) {
+            record.source = source.to_string();
+        }
+    }
+
+    /// The keys of the modules that are recorded under Terraform's registry host.
+    pub(crate) fn under_terraforms_host(&self) -> impl Iterator<Item = &String> {
+        let has_host =
+            |it: &&Record| it.source.split('/').next() == Some(ProviderSource::TERRAFORM_HOST);
+        self.0.values().filter(has_host).map(|it| &it.key)
+    }
+
     pub(crate) fn add_local(&mut self, key: String, source: &str, dir: &str) {
         let (source, version, dir) = (local_spelling(source), String::new(), dir.into());
         self.0.insert(key.clone(), Record { key, source, version, dir });
     }
 
-    pub(crate) fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
+    pub fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
         let path = data_dir.join(MANIFEST);
         let manifest = match trueup_diagnostic::not_special(&path).and_then(read_bounded) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),

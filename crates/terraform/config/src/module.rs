@@ -304,6 +304,8 @@ pub struct ProviderBlock {
 pub struct RequiredProvider {
     pub span: Span,
     pub source: ProviderSource,
+    /// Whether the source is written with its host.
+    pub names_host: bool,
     pub constraints: Constraints,
     pub configuration_aliases: Vec<Str>,
 }

@@ -6,10 +6,13 @@
 
 use std::fmt;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use trueup_model::ProviderSource;
 
 use crate::files::join;
+
+const ESCAPED_IN_QUERIES: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub(crate) enum Source {
     /// A path that starts with `./` or `../`. Backslashes have been replaced by slashes.
@@ -141,7 +144,7 @@ fn expand<'a>(package: &'a str, query: &str) -> Option<(Package, &'a str)> {
         _ => (None, package),
     };
     let (host, path) = address.split_once('/').unwrap_or((address, ""));
-    let mut inner = "";
+    let (mut inner, mut query) = ("", query.to_owned());
     let (implied, url) = if address.contains("://") {
         ("", address.to_owned())
     } else if address.starts_with('/') {
@@ -153,6 +156,7 @@ fn expand<'a>(package: &'a str, query: &str) -> Option<(Package, &'a str)> {
         ("git", format!("https://{host}/{owner}/{name}.git"))
     } else if let Some((login, path)) = address.split_once(':').filter(|_| host.starts_with("git@"))
     {
+        query = canonical_query(&query);
         ("git", format!("ssh://{login}/{}", path.trim_start_matches('/')))
     } else if getter == Some("git") && host.contains('@') && host.contains(':') {
         ("git", address.to_owned())
@@ -164,7 +168,24 @@ fn expand<'a>(package: &'a str, query: &str) -> Option<(Package, &'a str)> {
         ("s3", s3_url(host, path)?)
     };
     let getter = getter.unwrap_or(implied).into();
-    Some((Package::Url { getter, url, query: query.into() }, inner))
+    Some((Package::Url { getter, url, query }, inner))
+}
+
+/// OpenTofu and Terraform sort and escape the arguments of a `git@HOST:PATH` source. They take a
+/// module that is recorded with another spelling to have changed its source.
+fn canonical_query(query: &str) -> String {
+    let escaped = |text: &str| {
+        let parts = text.split('+').map(|part| {
+            let bytes: Vec<u8> = percent_decode_str(part).collect();
+            percent_encode(&bytes, ESCAPED_IN_QUERIES).to_string()
+        });
+        parts.collect::<Vec<_>>().join("+")
+    };
+    let pairs = query.split('&').filter(|it| !it.is_empty());
+    let mut pairs: Vec<_> = pairs.map(|it| it.split_once('=').unwrap_or((it, ""))).collect();
+    pairs.sort_by_key(|it| it.0);
+    let pairs = pairs.iter().map(|(name, value)| format!("{}={}", escaped(name), escaped(value)));
+    pairs.collect::<Vec<_>>().join("&")
 }
 
 fn s3_url(host: &str, path: &str) -> Option<String> {

@@ -119,8 +119,9 @@ pub(crate) fn with_test_aliases<'a>(
         }
         let source = module.provider_source(&name.local_name);
         let required = Arc::make_mut(&mut module).required_providers.entry(name.local_name.clone());
-        let (constraints, configuration_aliases) = Default::default();
-        let implied = RequiredProvider { span, source, constraints, configuration_aliases };
+        let (names_host, constraints, configuration_aliases) = Default::default();
+        let implied =
+            RequiredProvider { span, source, names_host, constraints, configuration_aliases };
         required.or_insert(implied).configuration_aliases.push(alias.clone());
     }
     module

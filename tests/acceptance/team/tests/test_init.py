@@ -20,7 +20,13 @@ def backend(kind: str, body: str = "") -> str:
 
 
 def record(checkout: Checkout) -> Any:
-    return json.loads((checkout.folder / RECORD).read_text())["backend"]
+    """The record of the backend, without the unset arguments that only OpenTofu lists."""
+    text = (checkout.folder / RECORD).read_text()
+    return json.loads(text, object_hook=only_set)["backend"]
+
+
+def only_set(entries: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in entries.items() if value is not None}
 
 
 class Record(Team):

@@ -16,6 +16,7 @@ from servers import Relay, Tunnel
 
 from .backends import S3
 from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team
+from .test_init import record
 
 DENIED = Response("<Error><Code>AccessDenied</Code><Message>no</Message></Error>", 403)
 DIGEST = {"LockID": {"S": f"{S3.BUCKET}/{S3.KEY}-md5"}}
@@ -44,9 +45,8 @@ class Layout(Watched):
     def test_both_engines_record_the_same_settings_and_hash(self) -> None:
         role = {"role_arn": "arn:aws:iam::123456789012:role/r", "tags": {"a": "b"}}
         more = {"assume_role": role, "shared_config_files": ["b", "a"], "max_retries": 2}
-        folders = (self.joins(engine, **more).folder for engine in (TOFU, TRUEUP))
-        records = [json.loads((it / ".terraform/terraform.tfstate").read_text()) for it in folders]
-        self.assertEqual(records[0]["backend"], records[1]["backend"])
+        theirs, ours = (record(self.joins(engine, **more)) for engine in (TOFU, TRUEUP))
+        self.assertEqual(theirs, ours)
 
     def test_workspaces_are_found_beyond_the_first_page(self) -> None:
         def two_at_a_time(request: Request) -> None:
@@ -77,12 +77,44 @@ class Layout(Watched):
         self.shared.s3.delete_bucket(Bucket=S3.BUCKET)
         ours.fails("plan", "-lock=false", saying=("NoSuchBucket",))
 
-    def test_the_default_workspace_needs_no_listing(self) -> None:
+    def test_workspaces_need_no_listing(self) -> None:
+        teammate = self.joins(TOFU)
+        teammate.ok("workspace", "new", "prod")
+        teammate.ok(*APPLY, "-var=word=prod")
         self.relay.intercept = lambda it: DENIED if "list-type" in it.args else None
-        for engine in (TOFU, TRUEUP):
+        for number, engine in enumerate((TOFU, TRUEUP)):
             checkout = self.joins(engine)
             checkout.ok(*APPLY)
-        checkout.fails("workspace", "list", saying=("Allow s3:ListBucket",))
+            checkout.ok("workspace", "select", "default")
+            self.assertIn("* default", checkout.ok("workspace", "list"))
+            checkout.fails("workspace", "select", "absent", saying=("doesn't exist",))
+            checkout.setting(TF_WORKSPACE="prod").ok("init")
+            checkout.ok("workspace", "select", "-or-create", f"w{number}")
+            checkout.ok("workspace", "select", "-or-create", "prod")
+            self.assertEqual(checkout.word(), "prod")
+
+        # OpenTofu's `init` would switch to the default workspace here.
+        checkout.ok("init")
+        self.assertRegex(checkout.ok("workspace", "list"), r"(?s)may not list.*\* prod")
+        checkout.ok("workspace", "delete", "w0")
+        checkout.write("main.tf", SIMPLE)
+        self.assertIn("sees only default and prod", checkout.ok("init", "-force-copy"))
+        self.assertEqual(checkout.word(), "prod")
+
+    def test_a_store_may_refuse_conditions_with_400(self) -> None:
+        def refuse(request: Request) -> Response | None:
+            # A lock file cannot be taken without its condition, by either engine.
+            is_creation = "If-None-Match" in request.headers and request.path.endswith(".tflock")
+            if is_creation or not {"If-Match", "If-None-Match"} & set(request.headers.keys()):
+                return None
+            return Response("<Error><Code>InvalidArgument</Code></Error>", 400)
+
+        self.relay.intercept = refuse
+        ours = self.joins(TRUEUP)
+        for number, engine in enumerate([TRUEUP, TOFU, TRUEUP]):
+            ours.by(engine).ok(*APPLY, f"-var=word={number}")
+            self.assertEqual(self.shared.state()["outputs"]["word"]["value"], str(number))
+        self.joins(TOFU).expect_no_changes("-var=word=2")
 
     def test_both_engines_write_with_the_same_headers(self) -> None:
         def asked(request: Request) -> tuple[str, frozenset[tuple[str, str]]]:

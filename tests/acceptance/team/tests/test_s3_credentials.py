@@ -69,7 +69,7 @@ def issuer(request: Request) -> Response | None:
     )
 
 
-class Credentials(Watched):
+class AtHome(Watched):
     def home(self, engine: str, **settings: Any) -> Checkout:
         """A folder that is also a home, with every kind of profile."""
         self.relay.intercept = issuer
@@ -87,8 +87,17 @@ class Credentials(Watched):
             AWS_CONFIG_FILE="",
             AWS_SHARED_CREDENTIALS_FILE="",
             AWS_ENDPOINT_URL_SSO=self.relay.url,
+            AWS_EC2_METADATA_SERVICE_ENDPOINT=self.relay.url,
         )
 
+    def expect_identity(self, checkout: Checkout, expected: str, *flags: str) -> None:
+        self.relay.requests.clear()
+        checkout.ok("init", *flags)
+        of_s3 = (it for it in self.relay.requests if S3.BUCKET in it.path)
+        self.assertEqual({signer(it) for it in of_s3}, {expected})
+
+
+class Credentials(AtHome):
     def test_each_source_has_its_place_in_the_order(self) -> None:
         web = {"role_arn": f"{ROLE}web", "web_identity_token_file": "token"}
         web_variables = {"AWS_ROLE_ARN": f"{ROLE}pod", "AWS_WEB_IDENTITY_TOKEN_FILE": "token"}
@@ -110,10 +119,8 @@ class Credentials(Watched):
         for settings, variables, expected in cases:
             for engine in (TOFU, TRUEUP):
                 with self.subTest(engine=engine, expected=expected):
-                    self.relay.requests.clear()
-                    self.home(engine, **settings).setting(**variables).ok("init")
-                    of_s3 = (it for it in self.relay.requests if S3.BUCKET in it.path)
-                    self.assertEqual({signer(it) for it in of_s3}, {expected})
+                    checkout = self.home(engine, **settings).setting(**variables)
+                    self.expect_identity(checkout, expected)
 
     def test_a_role_is_asked_for_in_the_same_words(self) -> None:
         role = {
@@ -140,7 +147,7 @@ class Credentials(Watched):
             ("absent", "token", 'no profile "absent"'),
             ("program", "process.json", "credential_process"),
             ("signed-on", f".aws/sso/cache/{hashlib.sha1(b'work').hexdigest()}.json", "sso login"),
-            ("first", ".aws/credentials", "malformed"),
+            ("first", ".aws/credentials", 'no profile "named"'),
         ]:
             ours = self.home(TRUEUP, profile=profile)
             ours.write(broken, "[hush\n")

@@ -1,18 +1,27 @@
 """trueup shares a state and a working folder with a teammate who uses Terraform."""
 
 import re
+import shutil
 
-from .backends import S3, Azure, Backend, Gcs, Pg
-from .support import APPLY, SIMPLE, TRUEUP, Checkout, Team
+from .backends import S3, Azure, Backend, Gcs, Http, Pg
+from .support import APPLY, SIMPLE, TOFU, TRUEUP, Checkout, Team
 
 TERRAFORM = "terraform"
 RANDOM = 'resource "random_id" "r" { byte_length = 2 }\n'
+LOCK_FILE = ".terraform.lock.hcl"
 NULL = 'resource "null_resource" "n" {}\n'
 
 
 def hosts(checkout: Checkout) -> set[str]:
-    text = checkout.ok("state", "pull") + (checkout.folder / ".terraform.lock.hcl").read_text()
+    text = checkout.ok("state", "pull") + (checkout.folder / LOCK_FILE).read_text()
     return set(re.findall(r"(registry\.\w+\.\w+)/hashicorp/", text))
+
+
+def as_fresh_clone(checkout: Checkout, *more: str) -> None:
+    """Remove the data directory, and the files that `more` names."""
+    shutil.rmtree(checkout.folder / ".terraform")
+    for name in more:
+        (checkout.folder / name).unlink()
 
 
 class Terraform(Team):
@@ -35,7 +44,6 @@ class Terraform(Team):
         ours.fails("plan", saying=("Backend initialization required",))
         ours.write("main.tf", shared.block() + SIMPLE)
         ours.ok("init", "-reconfigure", flag)
-        theirs.ok("init", "-reconfigure", flag)
         theirs.expect_no_changes()
 
     def test_s3(self) -> None:
@@ -62,6 +70,45 @@ class Terraform(Team):
         ours.ok(*APPLY)
         self.assertEqual(hosts(ours), {"registry.terraform.io"})
         theirs.expect_no_changes()
+
+    def test_without_a_lock_file_their_state_shows_their_registry(self) -> None:
+        theirs = self.checkout(TERRAFORM, RANDOM)
+        theirs.ok(*APPLY)
+        ours = theirs.by(TRUEUP)
+        ours.write("more.tf", NULL)
+        for flags in (("-backend=false",), ()):
+            as_fresh_clone(ours, LOCK_FILE)
+            ours.ok("init", *flags)
+            theirs.ok("plan")
+        ours.ok(*APPLY)
+        self.assertEqual(hosts(ours), {"registry.terraform.io"})
+        theirs.expect_no_changes()
+
+    def test_so_does_another_workspace_if_the_default_one_is_empty(self) -> None:
+        shared = S3(self)
+        flag = f"-backend-config=key={shared.settings.pop('key')}"
+        theirs = self.checkout(TERRAFORM, shared.block(), RANDOM, init=False)
+        for line in (("init", flag), ("workspace", "new", "prod"), APPLY):
+            theirs.ok(*line)
+        as_fresh_clone(theirs, LOCK_FILE)
+        theirs.write("more.tf", NULL)
+        for line in (("init", flag), ("workspace", "select", "prod"), APPLY):
+            theirs.by(TRUEUP).ok(*line)
+        theirs.expect_no_changes()
+
+    def test_a_written_host_stays_in_their_lock_file(self) -> None:
+        theirs = self.checkout(TERRAFORM, RANDOM)
+        entry = 'null = { source = "registry.opentofu.org/hashicorp/null" }'
+        theirs.write("more.tf", f"terraform {{\n required_providers {{\n {entry}\n }}\n}}\n{NULL}")
+        theirs.by(TRUEUP).ok("init")
+        theirs.by(TRUEUP).ok(*APPLY)
+        theirs.expect_no_changes()
+
+    def test_either_engine_can_use_a_backend_that_trueup_set_up(self) -> None:
+        for shared in (S3(self), Pg(self), Http(self)):
+            ours = self.checkout(TRUEUP, shared.block(), SIMPLE)
+            for engine in (TERRAFORM, TRUEUP, TOFU):
+                ours.by(engine).ok("plan")
 
     def test_a_project_that_trueup_began_can_be_handed_over(self) -> None:
         ours = self.checkout(TRUEUP, RANDOM)

@@ -1,6 +1,9 @@
 //! The backend step of `init`: works out the settings, migrates states if the backend has changed,
 //! and records the result.
 
+use std::iter::{once, once_with};
+
+use trueup_backends::Dialect;
 use trueup_config::Config;
 use trueup_diagnostic::Diagnostic;
 use trueup_model::state::State;
@@ -11,7 +14,11 @@ use super::record::{self, InitRecord};
 use super::settings::Settings;
 use super::workspaces::{ProjectHome, Workspaces};
 use crate::context::{Context, DEFAULT_WORKSPACE};
+use crate::other_engine::SignsOfTerraform;
 use crate::{Notice, Result};
+
+/// How many other workspaces are read to learn which engine wrote them.
+const MAX_STATES_SAMPLED: usize = 3;
 
 pub struct BackendInit<'a> {
     /// The values of `-backend-config`.
@@ -32,9 +39,15 @@ pub enum OnBackendChange {
 }
 
 impl BackendInit<'_> {
-    /// Sets up the backend and returns the state of the selected workspace. The record of the
-    /// backend is written last, so after a failure the same command can simply be run again.
-    pub(crate) async fn run(&self, context: &Context, config: Option<&Config>) -> Result<State> {
+    /// Sets up the backend. Returns the state of the selected workspace, and whether the project is
+    /// used with Terraform. The record of the backend is written last, so after a failure the same
+    /// command can simply be run again.
+    pub(crate) async fn run(
+        &self,
+        context: &Context,
+        config: Option<&Config>,
+        signs: &SignsOfTerraform,
+    ) -> Result<(State, bool)> {
         let block = BackendBlock::find(context, config)?;
         let before = match self.on_change {
             OnBackendChange::Reconfigure => None,
@@ -72,16 +85,21 @@ impl BackendInit<'_> {
         };
         let state = new.backend(&name)?.read(context)?.state;
 
-        let after = block.as_ref().map(|it| InitRecord { settings, hash: Some(it.builder.hash()) });
+        let dialect = dialect(signs, &new, &name, &state);
+        let after = block.as_ref().map(|it| InitRecord::new(settings, it, dialect));
         let is_stale = match (&before, &block) {
-            // A record that still matches is not rewritten. It may be Terraform's, and Terraform
-            // would not accept the hash in ours.
-            (Some(before), Some(block)) => old.is_some() || !before.has_hash_of(block),
+            // A record that still matches is not rewritten. It may be from another release of
+            // either engine, which would not accept the hash in ours.
+            (Some(before), Some(block)) => {
+                let is_certain = dialect == Dialect::Terraform || signs.in_lock_file.is_some();
+                let is_foreign = is_certain && before.is_foreign_to(dialect, block);
+                old.is_some() || !before.has_hash_of(block) || is_foreign
+            }
             (None, None) => InitRecord::path(&context.options.data_dir).exists(),
             _ => true,
         };
         if is_stale {
-            InitRecord::write(&context.options.data_dir, after)?;
+            InitRecord::write(&context.options.data_dir, after, dialect)?;
         }
         if context.stack()?.is_none() && name != context.workspace()? {
             context.select_workspace(&name)?;
@@ -100,7 +118,7 @@ impl BackendInit<'_> {
                 None => format!("Successfully unset the backend {:?}. State is local.", old.kind),
             }));
         }
-        Ok(state)
+        Ok((state, dialect == Dialect::Terraform))
     }
 
     /// Whether a directory without a recorded backend can start using `settings` without an offer
@@ -145,6 +163,24 @@ impl BackendInit<'_> {
     }
 }
 
+/// The engine that the project is also used with. `state` is that of the workspace `selected`.
+fn dialect(signs: &SignsOfTerraform, all: &Workspaces, selected: &str, state: &State) -> Dialect {
+    let Settings { kind, config } = &all.settings;
+    // A fresh checkout starts in the default workspace, which many teams leave empty.
+    let is_worth_looking = state.instances.is_empty()
+        && all.has_many_states()
+        && signs.required.keys().any(|it| it.is_public());
+    let names = once_with(|| is_worth_looking.then(|| all.listing(selected).ok()).flatten());
+    let others = names.flatten().flat_map(|it| it.names).filter(|it| it != selected);
+    let others =
+        others.take(MAX_STATES_SAMPLED).filter_map(|it| all.backend(&it).ok()?.plain_state());
+    let verdicts = once(signs.in_state(state)).chain(others.map(|it| signs.in_state(&it)));
+    Dialect::needed_for(kind, config).unwrap_or_else(|| match signs.is_terraform(verdicts) {
+        true => Dialect::Terraform,
+        false => Dialect::OpenTofu,
+    })
+}
+
 /// Returns the selected workspace if the backend has it. Otherwise it picks the only workspace
 /// there is, or asks the user to choose one.
 async fn existing_workspace(context: &Context, all: &Workspaces) -> Result<String, Diagnostic> {
@@ -152,7 +188,11 @@ async fn existing_workspace(context: &Context, all: &Workspaces) -> Result<Strin
     if selected == DEFAULT_WORKSPACE {
         return Ok(selected.into());
     }
-    let names = if all.has_many_states() { all.names()? } else { vec![DEFAULT_WORKSPACE.into()] };
+    let names = if all.has_many_states() {
+        all.listing(selected)?.names
+    } else {
+        vec![DEFAULT_WORKSPACE.into()]
+    };
     let is_overridden = context.overriding_workspace().is_some();
     // A workspace that TF_WORKSPACE names need not exist yet, since the first apply creates it.
     if names.iter().any(|it| it == selected) || (is_overridden && names.len() == 1) {

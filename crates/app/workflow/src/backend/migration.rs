@@ -41,7 +41,7 @@ impl Migration<'_> {
     /// destination is skipped, so an interrupted migration can be repeated.
     pub(super) async fn run(&self) -> Result<MigratedSources> {
         let names = match self.from.has_many_states() {
-            true => self.from.names()?,
+            true => self.from.names(self.context)?,
             false => vec![DEFAULT_WORKSPACE.into()],
         };
         let (done, mut pending): (Vec<_>, Vec<_>) =

@@ -28,6 +28,7 @@ use trueup_store::{Access, LoadedState, StateLocation, Store, StoreOptions};
 use crate::system::{cannot, has_content, is_same_path};
 use crate::{Context, Notice, Result, SignalGuard, Stopwatch};
 pub use initializing::{BackendInit, OnBackendChange};
+pub(crate) use record::has_terraforms_record;
 pub(crate) use remote_state::RemoteStateReader;
 pub(crate) use saved::SavedBackend;
 use settings::Settings;
@@ -120,6 +121,19 @@ impl Backend {
         let mut loaded = self.with_cipher(context)?.read()?;
         loaded.warnings.extend(calls_in_flight(&loaded.state));
         decrypt(context, loaded)
+    }
+
+    /// The project's state, if that is a local file which can be read without any key.
+    pub(crate) fn plain_local_state(context: &Context, config: Option<&Config>) -> Option<State> {
+        let is_local = declared::remote_kind(context, config).is_none();
+        let backend = is_local.then(|| Self::locate(context, config).ok())??;
+        backend.plain_state()
+    }
+
+    /// Returns `None` if the state is encrypted or cannot be read, and never warns.
+    fn plain_state(&self) -> Option<State> {
+        self.location.path().map(not_special).transpose().ok()?;
+        self.location.read().ok().map(|it| it.state)
     }
 
     pub(crate) async fn lock(

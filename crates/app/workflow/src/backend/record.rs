@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use trueup_backends::Dialect;
 use trueup_diagnostic::Diagnostic;
 use trueup_os::StagedFile;
 
@@ -29,11 +30,28 @@ pub(super) struct InitRecord {
 #[derive(Serialize, Deserialize)]
 struct RecordFile {
     version: u32,
+    /// Terraform writes this since 1.10, and OpenTofu does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    terraform_version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     backend: Option<InitRecord>,
 }
 
+/// Whether Terraform has set up the backend in this data directory.
+pub(crate) fn has_terraforms_record(data_dir: &Path) -> bool {
+    terraform_version(data_dir).is_some()
+}
+
+fn terraform_version(data_dir: &Path) -> Option<String> {
+    let text = read_if_present(&InitRecord::path(data_dir)).ok()??;
+    serde_json::from_str::<RecordFile>(&text).ok()?.terraform_version
+}
+
 impl InitRecord {
+    pub(super) fn new(settings: Settings, block: &BackendBlock, dialect: Dialect) -> Self {
+        Self { settings: settings.only_set(), hash: Some(block.builder.hash(dialect)) }
+    }
+
     pub(super) fn path(data_dir: &Path) -> PathBuf {
         data_dir.join(DEFAULT_PATH)
     }
@@ -53,10 +71,17 @@ impl InitRecord {
     }
 
     /// The file is readable only by its owner, since the settings may be secret.
-    pub(super) fn write(data_dir: &Path, backend: Option<Self>) -> Result<(), Diagnostic> {
+    pub(super) fn write(
+        data_dir: &Path,
+        backend: Option<Self>,
+        dialect: Dialect,
+    ) -> Result<(), Diagnostic> {
         let path = Self::path(data_dir);
+        let terraform_version =
+            terraform_version(data_dir).filter(|_| dialect == Dialect::Terraform);
+        let file = RecordFile { version: VERSION, terraform_version, backend };
         let write = || -> io::Result<()> {
-            let text = serde_json::to_string_pretty(&RecordFile { version: VERSION, backend })?;
+            let text = serde_json::to_string_pretty(&file)?;
             StagedFile::beside(&path, 0o600)?.fill((text + "\n").as_bytes())?.commit()
         };
         write().map_err(cannot("write", &path))
@@ -64,8 +89,15 @@ impl InitRecord {
 
     /// Whether the recorded hash is that of `block`, computed as by the tool that wrote the record.
     pub(super) fn has_hash_of(&self, block: &BackendBlock) -> bool {
-        let own = [block.builder.hash(), block.builder.hash_as_recorded(&self.settings)];
-        self.hash.is_some_and(|hash| own.contains(&hash))
+        let known = Dialect::BOTH.map(|it| block.builder.hash(it));
+        let recorded = block.builder.hash_as_recorded(&self.settings);
+        self.hash.is_some_and(|hash| known.contains(&hash) || hash == recorded)
+    }
+
+    /// Whether the recorded hash of `block` is the other engine's, and not that of `dialect`.
+    pub(super) fn is_foreign_to(&self, dialect: Dialect, block: &BackendBlock) -> bool {
+        let has_hash = |dialect| self.hash == Some(block.builder.hash(dialect));
+        !has_hash(dialect) && Dialect::BOTH.into_iter().any(has_hash)
     }
 
     /// Whether `block` is unchanged since this record was written.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
+use trueup_backends::Dialect;
 use trueup_config::{BackendArgument, backend_file};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources, did_you_mean};
 use trueup_value::{Fields, Str, Type, Value, json};
@@ -65,6 +66,11 @@ impl Settings {
         let added = theirs.keys().filter(|name| !ours.contains_key(*name));
         let changed = ours.keys().filter(|name| ours.get(*name) != theirs.get(*name));
         changed.chain(added).cloned().collect()
+    }
+
+    /// Leaves out the unset arguments, since an engine refuses a record that names one it lacks.
+    pub(super) fn only_set(self) -> Self {
+        Self { config: without_nulls(&self.config), ..self }
     }
 
     pub(super) fn is_equivalent(&self, other: &Self) -> bool {
@@ -206,9 +212,9 @@ impl SettingsBuilder {
         Ok(())
     }
 
-    /// The checksum by which OpenTofu notices that a backend block has changed.
-    pub(super) fn hash(&self) -> u64 {
-        self.hash_of(self.values.clone())
+    /// The checksum by which an engine notices that a backend block has changed.
+    pub(super) fn hash(&self, dialect: Dialect) -> u64 {
+        self.hash_of(dialect.shape(&self.kind, self.values.clone()))
     }
 
     /// The checksum as the tool that wrote `recorded` would compute it. Unset arguments count

@@ -26,6 +26,13 @@ pub(crate) struct Workspaces {
     storage: Storage,
 }
 
+pub(crate) struct Listing {
+    /// The default workspace always exists and comes first, and the others are sorted.
+    pub(crate) names: Vec<String>,
+    /// This is false if the credentials may not list workspaces.
+    pub(crate) is_complete: bool,
+}
+
 /// The project that a backend's states belong to.
 #[derive(Clone)]
 pub(super) struct ProjectHome {
@@ -90,22 +97,45 @@ impl Workspaces {
         self.home.stacks.is_some() || trueup_backends::has_workspaces(&self.settings.kind)
     }
 
-    /// The names of all workspaces. The default one always exists and comes first, and the others
-    /// are sorted.
-    pub(crate) fn names(&self) -> Result<Vec<String>, Diagnostic> {
+    /// The names of all workspaces. If the credentials may not list them, the user is told, and the
+    /// only ones are the default workspace and the selected one.
+    pub(crate) fn names(&self, context: &Context) -> Result<Vec<String>, Diagnostic> {
+        let Listing { names, is_complete } =
+            self.listing(context.workspace().unwrap_or(DEFAULT_WORKSPACE))?;
+        if !is_complete {
+            let (kind, found) = (&self.settings.kind, names.join(" and "));
+            (self.home.notices.show)(&format!(
+                "These credentials may not list the workspaces of the {kind} backend, so trueup \
+                 sees only {found}."
+            ));
+        }
+        Ok(names)
+    }
+
+    /// If the credentials may not list workspaces, this looks for the state of `wanted` alone.
+    pub(crate) fn listing(&self, wanted: &str) -> Result<Listing, Diagnostic> {
+        let mut is_complete = true;
         let mut names = match &self.storage {
             Storage::Files => folders_in(&self.folder(""))?,
             Storage::Service(remotes) => {
                 let service = format!("the {} backend", self.settings.kind);
                 let _waiting = (self.home.notices.waiting_for)(&service);
-                retrying(|| remotes.workspaces())?
+                match retrying(|| remotes.workspaces_if_allowed())? {
+                    Some(names) => names,
+                    None => {
+                        is_complete = false;
+                        let is_found =
+                            wanted != DEFAULT_WORKSPACE && has_state(&**remotes, wanted)?;
+                        Vec::from_iter(is_found.then(|| wanted.into()))
+                    }
+                }
             }
             Storage::ServicePerStack => self.home.stacks.clone().unwrap_or_default(),
         };
         names.retain(|name| name != DEFAULT_WORKSPACE);
         names.sort();
         names.insert(0, DEFAULT_WORKSPACE.into());
-        Ok(names)
+        Ok(Listing { names, is_complete })
     }
 
     /// The state of the selected workspace or stack.
@@ -171,6 +201,16 @@ impl Workspaces {
     fn folder(&self, name: &str) -> PathBuf {
         self.home.dir.join(self.settings.workspace_dir()).join(name)
     }
+}
+
+/// A refusal counts as no state, since that is how S3 reports a missing object to a caller who may
+/// not list the bucket.
+fn has_state(remotes: &dyn RemoteBackend, workspace: &str) -> Result<bool, Diagnostic> {
+    let state = remotes.state(workspace)?;
+    retrying(|| match state.get() {
+        Err(error) if !error.is_transient => Ok(false),
+        found => found.map(|it| it.is_some()),
+    })
 }
 
 fn with_stack_addresses(settings: &Settings, stack: &str) -> Result<Settings, Diagnostic> {

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use trueup_diagnostic::Diagnostic;
 use trueup_model::ProviderSource;
-use trueup_provider_install::{LockChange, PlatformOptions, Requirements};
+use trueup_provider_install::{LockChange, PlatformOptions, ProviderSetup, Requirements};
 
+use super::{follows_terraform, installed_modules, signs_of_terraform};
 use crate::providers::setup;
 use crate::{Context, NeededValues, Notice, Project, Result};
 
@@ -15,7 +16,8 @@ pub async fn lock_providers(
     options: &PlatformOptions,
     names: &[String],
 ) -> Result<LockChange> {
-    let (setup, wanted) = (setup(context)?, select_providers(requirements(context).await?, names)?);
+    let (setup, all) = requirements(context).await?;
+    let wanted = select_providers(all, names)?;
     let report = &mut |step| context.ui.show(Notice::ProviderInstall(step));
     context.checked(|problems| setup.lock_platforms(&wanted, options, report, problems))
 }
@@ -25,15 +27,18 @@ pub async fn mirror_providers(
     options: &PlatformOptions,
     folder: &Path,
 ) -> Result<()> {
-    let (setup, wanted) = (setup(context)?, requirements(context).await?);
+    let (setup, wanted) = requirements(context).await?;
     let report = &mut |step| context.ui.show(Notice::ProviderInstall(step));
     context.checked(|problems| setup.mirror(&wanted, (options, folder), report, problems))
 }
 
-async fn requirements(context: &Context) -> Result<Requirements> {
+async fn requirements(context: &Context) -> Result<(ProviderSetup, Requirements)> {
+    let mut setup = setup(context)?;
     let project = Project::load(context, NeededValues::Static).await?;
     project.require_files()?;
-    Ok(project.requirements())
+    let signs = signs_of_terraform(context, &setup, &project, &installed_modules(context));
+    setup.follows_terraform = follows_terraform(context, &project, &signs);
+    Ok((setup, signs.required))
 }
 
 /// Keeps only the providers in `names`, or all of them if `names` is empty.

@@ -209,7 +209,10 @@ impl Project {
 fn requirements(config: &Config) -> Requirements {
     let required = config.requirements.iter().map(|(source, it)| {
         let (constraints, uses_store) = (it.constraints.clone(), it.uses_store);
-        (source.clone(), Requirement { constraints, span: Some(it.span), uses_store })
+        (
+            source.clone(),
+            Requirement { constraints, span: Some(it.span), uses_store, names_host: it.names_host },
+        )
     });
     required.collect()
 }

@@ -47,6 +47,7 @@ impl Installer<'_> {
                 MethodKind::ImpliedRegistry if !candidates.packages.is_empty() => continue,
                 // One public registry is never asked in place of the other.
                 MethodKind::ImpliedRegistry | MethodKind::Server(Server::Registry) => {
+                    self.job.terms.note(&aliases[0]);
                     let found =
                         self.list_server(&Server::Registry, method.retries, &aliases[..1])?;
                     (format!("the registry {}", aliases[0].host), found)

@@ -3,6 +3,7 @@
 
 mod candidates;
 mod fetch;
+mod registry_terms;
 mod select;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use crate::lock_file::{self, LockEntry, LockFile};
 use crate::method::{Method, MethodKind};
 use crate::parallel::{self, Reporter};
 use crate::{LockChange, Progress, ProviderSetup, Requirements, Result, hash, layout};
+use registry_terms::RegistryTerms;
 
 #[derive(Clone, Debug, Default)]
 pub struct InstallOptions {
@@ -34,9 +36,10 @@ pub(crate) struct InstallJob<'a> {
     lock: &'a LockFile,
     requirements: &'a Requirements,
     upgrade: bool,
-    /// Whether new lock entries use Terraform's registry host, because Terraform wrote the lock
-    /// file.
+    /// Whether new lock entries use Terraform's registry host, because the project is also used
+    /// with Terraform.
     follows_terraform: bool,
+    terms: RegistryTerms,
 }
 
 /// Installs one provider.
@@ -79,7 +82,7 @@ impl ProviderSetup {
                 false => installer.install_provider(),
             })?;
         let mut new = LockFile::default();
-        new.is_from_terraform = old.is_from_terraform;
+        new.is_from_terraform = job.follows_terraform;
         entries.into_iter().flatten().for_each(|entry| _ = new.insert(entry));
         if options.readonly_lock {
             return check_unchanged(&old, &new, problems);
@@ -95,9 +98,10 @@ impl ProviderSetup {
         lock: &'a LockFile,
     ) -> InstallJob<'a> {
         let follows_terraform =
-            lock.is_from_terraform || implies_terraforms_host(lock, requirements);
+            lock.is_for_terraform(requirements).unwrap_or(self.follows_terraform);
         let (setup, client) = (self, self.config.client());
-        InstallJob { setup, methods, client, lock, requirements, upgrade: false, follows_terraform }
+        let (upgrade, terms) = Default::default();
+        InstallJob { setup, methods, client, lock, requirements, upgrade, follows_terraform, terms }
     }
 
     fn record(
@@ -139,7 +143,7 @@ impl InstallJob<'_> {
             (result, installer.problems)
         });
         let (results, found): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
-        problems.extend(found.into_iter().flatten());
+        problems.extend(self.terms.warning().into_iter().chain(found.into_iter().flatten()));
         results.into_iter().collect()
     }
 }
@@ -188,14 +192,6 @@ impl<'a> Installer<'a> {
             alias.clone()
         })
     }
-}
-
-/// Whether the lock file has a provider under Terraform's host that the configuration does not put
-/// there. An address without a host defaults to OpenTofu's, so only Terraform writes such an entry.
-fn implies_terraforms_host(lock: &LockFile, requirements: &Requirements) -> bool {
-    requirements.keys().filter(|it| &*it.host == ProviderSource::OPENTOFU_HOST).any(|source| {
-        lock.entries_of(source).next().is_some_and(|entry| entry.source.host != source.host)
-    })
 }
 
 fn check_unchanged(

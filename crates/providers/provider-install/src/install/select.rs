@@ -80,8 +80,9 @@ impl Installer<'_> {
 
         // If a mirror has the provider only under Terraform's host, that host is locked. Its owner
         // uses Terraform, and must be able to go back to it.
-        let takes_mirrors_host =
-            locked.is_none() && &*preferred.host == ProviderSource::OPENTOFU_HOST;
+        let takes_mirrors_host = locked.is_none()
+            && self.has_implied_host()
+            && &*preferred.host == ProviderSource::OPENTOFU_HOST;
         let same_release = locked.filter(|it| it.version == best.version);
         let entry = LockEntry {
             source: if takes_mirrors_host { best.source.clone() } else { preferred },
@@ -93,9 +94,14 @@ impl Installer<'_> {
     }
 
     fn default_address(&self, source: &ProviderSource) -> ProviderSource {
-        let follows_terraform = self.job.follows_terraform && source.is_public();
+        let follows_terraform = self.job.follows_terraform && self.has_implied_host();
         let host = if follows_terraform { ProviderSource::TERRAFORM_HOST } else { &source.host };
         ProviderSource { host: host.into(), ..source.clone() }
+    }
+
+    fn has_implied_host(&self) -> bool {
+        let requirement = self.job.requirements.get(self.source);
+        self.source.is_public() && requirement.is_none_or(|it| !it.names_host)
     }
 
     fn unavailable(&self, wanted: &str, candidates: &Candidates) -> Diagnostic {

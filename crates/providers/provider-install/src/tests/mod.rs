@@ -94,8 +94,14 @@ impl Fixture {
         let (sources, mut problems) = (Sources::default(), Diagnostics::new());
         let config = CliConfig::load(&self.environment, &sources, &mut problems);
         let (root, cache_dir) = (self.path("work"), self.path("cache"));
-        let setup =
-            ProviderSetup { root, data_dir: ".terraform".into(), cache_dir, config, sources };
+        let setup = ProviderSetup {
+            root,
+            data_dir: ".terraform".into(),
+            cache_dir,
+            config,
+            sources,
+            follows_terraform: false,
+        };
         let result = if problems.has_errors() { None } else { act(setup, &mut problems) };
         assert_eq!(result.is_none(), problems.has_errors());
         (result, problems)

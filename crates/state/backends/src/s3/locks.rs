@@ -121,12 +121,10 @@ impl S3Lock<'_> {
         let Some(ours) = found.as_ref().filter(|it| it.has_id(id)) else { return Ok(found) };
         let Err(error) = self.remove(ours.version.as_deref()) else { return Ok(found) };
         let remains = match error.kind {
-            // Either our lock has gone, or this store cannot evaluate the precondition.
-            ErrorKind::ConditionFailed | ErrorKind::NotImplemented => {
-                self.read()?.is_some_and(|it| it.has_id(id))
-            }
             ErrorKind::NoSuchObject => false,
-            _ => return Err(error),
+            _ if error.is_transient => return Err(error),
+            // Either our lock has gone, or this store may be unable to evaluate the precondition.
+            _ => self.read()?.is_some_and(|it| it.has_id(id)),
         };
         if remains {
             self.remove(None)?;

@@ -9,9 +9,10 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use trueup_aws_client::{Bucket, BucketEncryption, BucketOptions, Session, Table};
+use trueup_aws_client::{Bucket, BucketEncryption, BucketOptions, ErrorKind, Session, Table};
 use trueup_diagnostic::Diagnostic;
 use trueup_store::{BackendError, BackendResult, RemoteBackend, StateClient};
 
@@ -30,6 +31,8 @@ struct Storage {
     bucket: Bucket,
     table: Option<Table>,
     uses_lock_file: bool,
+    /// Whether the store has refused a conditional write, and then taken it without the condition.
+    refuses_conditions: AtomicBool,
     state_tags: BTreeMap<String, String>,
     lock_tags: BTreeMap<String, String>,
 }
@@ -51,6 +54,7 @@ pub(crate) fn configure(settings: &Settings) -> Result<Arc<dyn RemoteBackend>, D
         bucket: session.bucket(bucket, options),
         table: settings.text("dynamodb_table").map(|name| session.table(name)),
         uses_lock_file: settings.flag("use_lockfile"),
+        refuses_conditions: AtomicBool::new(false),
         state_tags: settings.map("state_tags"),
         lock_tags: settings.map("lock_tags"),
     };
@@ -83,8 +87,20 @@ impl RemoteBackend for S3Backend {
     }
 
     fn workspaces(&self) -> BackendResult<Vec<String>> {
-        let keys =
-            self.storage.bucket.list(&self.layout.workspace_prefix).map_err(backend_error)?;
+        self.list_workspaces().map_err(backend_error)
+    }
+
+    fn workspaces_if_allowed(&self) -> BackendResult<Option<Vec<String>>> {
+        match self.list_workspaces() {
+            Err(error) if error.kind == ErrorKind::Denied => Ok(None),
+            listed => listed.map(Some).map_err(backend_error),
+        }
+    }
+}
+
+impl S3Backend {
+    fn list_workspaces(&self) -> Result<Vec<String>, trueup_aws_client::Error> {
+        let keys = self.storage.bucket.list(&self.layout.workspace_prefix)?;
         let names = keys.iter().filter_map(|key| self.layout.workspace_at(key));
         let mut names: Vec<_> = names.map(String::from).collect();
         names.sort();

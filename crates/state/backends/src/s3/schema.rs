@@ -70,7 +70,7 @@ pub(crate) fn schema() -> Vec<Setting> {
     let role = [
         any_role(),
         vec![Setting::new("role_arn", Type::String).required()],
-        texts(&["external_id"]),
+        texts(&["external_id", "source_identity"]),
         of(&["tags"], map.clone()),
         of(&["transitive_tag_keys"], set.clone()),
     ];
@@ -79,7 +79,7 @@ pub(crate) fn schema() -> Vec<Setting> {
     let nested = vec![
         Setting::new("assume_role", object(role.concat())),
         Setting::new("assume_role_with_web_identity", object(web_identity.concat())).secret(),
-        Setting::new("endpoints", object(texts(&["dynamodb", "iam", "s3", "sts"]))),
+        Setting::new("endpoints", object(texts(&["dynamodb", "iam", "s3", "sso", "sts"]))),
     ];
     [
         texts(&["bucket", "key"]).into_iter().map(Setting::required).collect(),

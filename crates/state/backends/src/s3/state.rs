@@ -1,6 +1,7 @@
 //! Reads and writes one workspace's object, and its MD5 digest in DynamoDB.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use md5::{Digest, Md5};
@@ -101,9 +102,10 @@ impl S3State {
         bytes: &[u8],
         expected: Option<&StoredState>,
     ) -> BackendResult<Option<String>> {
-        let Storage { bucket, state_tags, .. } = &*self.storage;
+        let Storage { bucket, state_tags, refuses_conditions, .. } = &*self.storage;
         let write = |precondition| bucket.put(&self.key, bytes, state_tags, precondition);
         let precondition = match expected {
+            _ if refuses_conditions.load(Relaxed) => Precondition::Anything,
             Some(StoredState { tag: Some(tag), .. }) => Precondition::ETag(tag),
             Some(_) => Precondition::Anything,
             None => Precondition::Nothing,
@@ -112,17 +114,21 @@ impl S3State {
             Ok(tag) => return Ok(tag),
             Err(error) => error,
         };
-        if !matches!(
-            error.kind,
-            ErrorKind::ConditionFailed | ErrorKind::NoSuchObject | ErrorKind::NotImplemented
-        ) {
+        // Stores without conditional writes refuse them in many ways, such as with 400 or 501. So
+        // no refusal is final until the plain write that OpenTofu makes has been refused too.
+        if error.is_transient || precondition == Precondition::Anything {
             return Err(backend_error(error));
         }
         match self.object()? {
             // An earlier attempt succeeded, and only its response was lost.
             Some(now) if now.bytes == bytes => Ok(now.tag),
             // The precondition does hold, so this store must be unable to evaluate it.
-            now if now.as_ref() == expected => write(Precondition::Anything).map_err(backend_error),
+            now if now.as_ref() == expected => {
+                let tag = write(Precondition::Anything).map_err(backend_error)?;
+                let is_lasting = matches!(error.kind, ErrorKind::NotImplemented | ErrorKind::Other);
+                refuses_conditions.fetch_or(is_lasting, Relaxed);
+                Ok(tag)
+            }
             _ => {
                 let detail = format!("Something else wrote to {} meanwhile.", self.display_name());
                 Err(BackendError::transient(Diagnostic::error("The state has changed", detail)))

@@ -82,6 +82,12 @@ pub trait RemoteBackend: Send + Sync {
 
     /// Lists the workspaces other than the default one.
     fn workspaces(&self) -> BackendResult<Vec<String>>;
+
+    /// Returns `None` if the credentials may not list workspaces, on a backend where OpenTofu works
+    /// without that permission.
+    fn workspaces_if_allowed(&self) -> BackendResult<Option<Vec<String>>> {
+        self.workspaces().map(Some)
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]

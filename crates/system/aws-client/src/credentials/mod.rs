@@ -1,8 +1,10 @@
 //! Fetches credentials from their source, and renews them before they expire.
 
+mod instance;
 mod precedence;
 mod process;
 mod role;
+mod sso;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
@@ -10,15 +12,21 @@ use std::time::{Duration, SystemTime};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
+use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
+use serde_json::Value;
 use trueup_http::describe_causes;
 
 use crate::{Error, Result};
+use instance::InstanceMetadata;
 pub(crate) use precedence::SourceSelector;
 use role::{Role, WebIdentityToken};
+use sso::SingleSignOn;
 
 /// This is long enough for a `credential_process` that waits for a hardware key.
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(60);
 const RENEW_AHEAD: Duration = Duration::from_secs(300);
+const SET_CREDENTIALS: &str =
+    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile in AWS_PROFILE.";
 
 /// Where credentials come from.
 pub(crate) enum Source {
@@ -33,6 +41,11 @@ pub(crate) enum Source {
         profile: String,
         command: String,
     },
+    SingleSignOn {
+        profile: String,
+        client: SingleSignOn,
+    },
+    Instance(InstanceMetadata),
     /// A role, and the source of the credentials that assume it.
     Role(Role, Box<Source>),
     WebIdentity(Role, WebIdentityToken),
@@ -55,6 +68,12 @@ impl Source {
                 };
                 with_timeout(name, hint, fetch).await
             }
+            Self::Instance(metadata) => metadata.fetch(),
+            Self::SingleSignOn { profile, client } => {
+                let hint = format!("Run `aws sso login --profile {profile}`.");
+                let fetch = Box::pin(client.fetch());
+                with_timeout(&format!("Single sign-on for {profile:?}"), &hint, fetch).await
+            }
             Self::Process { profile, command } => {
                 let name = format!("The `credential_process` of {profile:?}");
                 let hint = "Run it yourself to see what it needs.";
@@ -74,6 +93,22 @@ async fn with_timeout(
         let detail = format!("{name} failed: {}.", why.trim_end_matches('.'));
         Error { is_transient: true, ..Error::credentials(detail).hint(hint) }
     })
+}
+
+/// Reads the JSON in which programs and the metadata service give credentials. They differ in
+/// `token_name`, the name of the session token.
+fn keys_in_json(answer: &Value, token_name: &str) -> Option<Credentials> {
+    let text = |name: &str| answer[name].as_str().filter(|it| !it.is_empty());
+    let expiry = match text("Expiration") {
+        Some(time) => Some(
+            DateTime::from_str(time, DateTimeFormat::DateTimeWithOffset).ok()?.try_into().ok()?,
+        ),
+        None => None,
+    };
+    let (id, secret) = (text("AccessKeyId")?, text("SecretAccessKey")?);
+    let token = text(token_name).map(String::from);
+    (fits_in_header(Some(id)) && fits_in_header(token.as_deref()))
+        .then(|| Credentials::new(id, secret, token, expiry, "JSON"))
 }
 
 /// An access key id and a session token are sent in headers, which allow only printable ASCII.

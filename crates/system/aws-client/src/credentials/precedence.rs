@@ -1,35 +1,37 @@
 //! Chooses the source of credentials, in OpenTofu's order of precedence.
 //!
-//! `aws-config` parses the profiles and fetches credentials from single sign-on, containers and
-//! instances. Its default chain cannot be used, because the identity must be the one that OpenTofu
+//! `aws-config` parses the profiles and fetches credentials from `aws login` and from
+//! containers. Its default chain cannot be used, because the identity must be the one that OpenTofu
 //! would act as. That chain passes over a source that is missing or incomplete, orders the sources
 //! differently, and assumes a profile's role without its `duration_seconds` and without the
 //! backend's `endpoints.sts`.
 
-use std::time::Duration;
-
+use aws_config::SdkConfig;
 use aws_config::ecs::EcsCredentialsProvider;
-use aws_config::imds::credentials::ImdsCredentialsProvider;
-use aws_config::profile::{Profile, ProfileFileCredentialsProvider};
+use aws_config::login::LoginCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_credential_types::Credentials;
 
+use super::instance::InstanceMetadata;
 use super::role::{Role, WebIdentityToken};
-use super::{Source, fits_in_header};
-use crate::profiles::Profiles;
+use super::sso::SingleSignOn;
+use super::{SET_CREDENTIALS, Source, fits_in_header};
+use crate::profiles::{Profile, Profiles};
 use crate::settings::Settings;
 use crate::{Error, Result};
 
-/// Outside EC2 the metadata service never answers, so the wait must be short.
-const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
-const SET_CREDENTIALS: &str =
-    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile in AWS_PROFILE.";
+/// The settings of a profile that say how its role is assumed.
+const ROLE_SOURCES: [&str; 3] = ["source_profile", "credential_source", "web_identity_token_file"];
+/// STS refuses a shorter session.
+const LEAST_SECONDS: i32 = 900;
 
 /// Each method returns `None` if its kind of source is not set up.
 pub(crate) struct SourceSelector<'a> {
     pub(crate) settings: &'a Settings<'a>,
     pub(crate) profiles: &'a Profiles,
     pub(crate) sdk: ProviderConfig,
+    pub(crate) config: &'a SdkConfig,
+    pub(crate) sso_endpoint: Option<&'a String>,
 }
 
 type Selected = Result<Option<Source>>;
@@ -64,7 +66,7 @@ impl SourceSelector<'_> {
             }
         }
         let profile = profiles.selected().map_or(Ok(None), |it| self.profile(it, &mut Vec::new()));
-        profile?.or_else(|| self.container()).map_or_else(|| self.instance(), |it| Ok(Some(it)))
+        profile?.map_or_else(|| self.machine(), |it| Ok(Some(it)))
     }
 
     fn environment(&self) -> Selected {
@@ -79,61 +81,63 @@ impl SourceSelector<'_> {
     }
 
     /// Follows a profile's chain of roles. `visited` holds the profiles that led to this one.
-    fn profile(&self, profile: &Profile, visited: &mut Vec<String>) -> Selected {
-        let name = profile.name();
-        let invalid = |why: &str| Error::credentials(format!("The profile {name:?} {why}."));
-        // A source profile that has keys supplies them, even if it also names a role.
-        let supplies_keys = !visited.is_empty() && profile.get("aws_access_key_id").is_some();
-        let Some(arn) = profile.get("role_arn").filter(|_| !supplies_keys) else {
-            return self
-                .single_sign_on(profile)
-                .map_or_else(|| keys_or_process(profile), |it| Ok(Some(it)));
-        };
-        if visited.iter().any(|it| it == name) {
-            return Err(invalid("leads back to itself through `source_profile`"));
-        } else if profile.get("mfa_serial").is_some() {
-            return Err(invalid("sets `mfa_serial`, and trueup cannot ask for a code")
-                .hint("Export a session's credentials, or use `credential_process`."));
+    fn profile(&self, profile: Profile, visited: &mut Vec<String>) -> Selected {
+        // A profile may be its own source, and then supplies the credentials for its own role.
+        if visited.iter().any(|it| it == profile.name) {
+            let circular = || profile.invalid("leads back to itself through `source_profile`");
+            return self.own_credentials(profile)?.ok_or_else(circular).map(Some);
         }
-        visited.push(name.into());
-        let role = Role {
-            arn: arn.into(),
-            session_name: profile.get("role_session_name").map(Into::into),
-            external_id: profile.get("external_id").map(Into::into),
-            seconds: (profile.get("duration_seconds").map(str::parse).transpose())
-                .map_err(|_| invalid("has a `duration_seconds` that is not a number"))?,
-            ..Role::default()
-        };
-        let base = match (profile.get("source_profile"), profile.get("credential_source")) {
-            (Some(_), Some(_)) => {
-                Err(invalid("sets both `source_profile` and `credential_source`"))
+        let Some(role) = role_of(profile)? else { return self.own_credentials(profile) };
+        let is_source = !visited.is_empty();
+        visited.push(profile.name.into());
+        let base = match (keys_of(profile)?, ROLE_SOURCES.map(|it| profile.get(it))) {
+            // The first profile's `source_profile` goes before its keys. Nothing else does.
+            (Some(keys), [source, ..]) if is_source || source.is_none() => Some(keys),
+            (_, [Some(_), Some(_), _]) => {
+                return Err(profile.invalid("sets both `source_profile` and `credential_source`"));
             }
-            (Some(source), _) => self.profile(self.profiles.named(source)?, visited),
-            (_, Some("Environment")) => self.environment(),
-            (_, Some("EcsContainer")) => Ok(self.container()),
-            (_, Some("Ec2InstanceMetadata")) => self.instance(),
-            (_, Some(_)) => Err(invalid("has an unknown `credential_source`")),
-            (None, None) => match profile.get("web_identity_token_file").map(String::from) {
-                Some(path) => {
-                    return Ok(Some(Source::WebIdentity(role, WebIdentityToken::File(path))));
-                }
-                None => keys_or_process(profile),
+            (_, [Some(source), ..]) => self.profile(self.profiles.named(source)?, visited)?,
+            (_, [_, Some("Environment"), _]) => self.environment()?,
+            (_, [_, Some("EcsContainer"), _]) => self.container(),
+            (_, [_, Some("Ec2InstanceMetadata"), _]) => self.instance()?,
+            (_, [_, Some(_), _]) => {
+                return Err(profile.invalid("has an unknown `credential_source`"));
+            }
+            (_, [.., Some(path)]) => {
+                // The Go SDK ignores `duration_seconds` here, so the role may not allow it.
+                let role = Role { seconds: None, ..role };
+                return Ok(Some(Source::WebIdentity(role, WebIdentityToken::File(path.into()))));
+            }
+            (_, [None, None, None]) => match self.own_credentials(profile)? {
+                None if !is_source => self.machine()?,
+                found => found,
             },
         };
-        let base = base?.ok_or_else(|| invalid("has no credentials to assume its role with"))?;
-        Ok(Some(Source::Role(role, Box::new(base))))
+        let lacking = || profile.invalid("has no credentials to assume its role with");
+        Ok(Some(Source::Role(role, Box::new(base.ok_or_else(lacking)?))))
     }
 
-    /// Keys in the same profile take precedence over single sign-on.
-    fn single_sign_on(&self, profile: &Profile) -> Option<Source> {
-        let is_set_up = profile.get("sso_session").or(profile.get("sso_start_url")).is_some();
-        (is_set_up && profile.get("aws_access_key_id").is_none()).then(|| {
-            let name = profile.name();
-            let provider = ProfileFileCredentialsProvider::builder().configure(&self.sdk);
-            let provider = provider.profile_files(self.profiles.files.clone()).profile_name(name);
-            let hint = format!("Run `aws sso login --profile {name}`.");
-            Source::provider(&format!("Single sign-on for {name:?}"), &hint, provider.build())
+    /// The credentials that a profile has without assuming its role.
+    fn own_credentials(&self, profile: Profile) -> Selected {
+        let name = profile.name;
+        Ok(if let keys @ Some(_) = keys_of(profile)? {
+            keys
+        } else if SingleSignOn::is_set_up(profile) {
+            let client = SingleSignOn::new(profile, self.profiles, self.config, self.sso_endpoint)?;
+            Some(Source::SingleSignOn { profile: name.into(), client })
+        } else if let Some(session) = profile.get("login_session") {
+            let provider = LoginCredentialsProvider::builder(session).configure(&self.sdk).build();
+            let hint = format!("Run `aws login --profile {name}`.");
+            Some(Source::provider(&format!("The login of {name:?}"), &hint, provider))
+        } else {
+            let command = profile.get("credential_process");
+            command.map(|it| Source::Process { profile: name.into(), command: it.into() })
         })
+    }
+
+    /// The role of the container, or else that of the instance.
+    fn machine(&self) -> Selected {
+        self.container().map_or_else(|| self.instance(), |it| Ok(Some(it)))
     }
 
     fn container(&self) -> Option<Source> {
@@ -145,49 +149,38 @@ impl SourceSelector<'_> {
     }
 
     fn instance(&self) -> Selected {
-        let disabled = self.settings.variable(&["AWS_EC2_METADATA_DISABLED"]).unwrap_or_default();
-        if self.settings.flag("skip_metadata_api_check")? || disabled.eq_ignore_ascii_case("true") {
-            return Ok(None);
-        }
-        let find = |name: &str| {
-            let found = self.settings.text_or(name, &[&format!("AWS_{}", name.to_uppercase())])?;
-            Ok::<_, Error>(found.or_else(|| self.profiles.get(name)))
-        };
-        let (address, mode) =
-            ("ec2_metadata_service_endpoint", "ec2_metadata_service_endpoint_mode");
-        let mut client = aws_config::imds::Client::builder().configure(&self.sdk).max_attempts(2);
-        client = client.operation_attempt_timeout(METADATA_TIMEOUT);
-        if let Some(text) = find(mode)? {
-            let invalid = |_| self.settings.invalid(mode, "must be \"IPv4\" or \"IPv6\"");
-            client = client.endpoint_mode(text.parse().map_err(invalid)?);
-        }
-        if let Some(text) = find(address)? {
-            let invalid = |_| self.settings.invalid(address, "must be a URL");
-            client = client.endpoint(text).map_err(invalid)?;
-        }
-        let provider = ImdsCredentialsProvider::builder().configure(&self.sdk);
-        let name = "No credentials are set, and the instance metadata service";
-        Ok(Some(Source::provider(
-            name,
-            SET_CREDENTIALS,
-            provider.imds_client(client.build()).build(),
-        )))
+        Ok(InstanceMetadata::new(self.settings, self.profiles)?.map(Source::Instance))
     }
 }
 
-/// A profile's own keys, or else its `credential_process`.
-fn keys_or_process(profile: &Profile) -> Selected {
-    let name = profile.name();
-    let names = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
-    let keys = static_keys(names, names.map(|key| profile.get(key).map(Into::into)))?;
-    if keys.is_none() && profile.get("login_session").is_some() {
-        let detail = format!(
-            "trueup does not support `login_session`, which {name:?} sets. It came with Terraform 1.15 and OpenTofu 1.12."
-        );
-        return Err(Error::credentials(detail).hint("Run `aws configure export-credentials`."));
+fn role_of(profile: Profile) -> Result<Option<Role>> {
+    let Some(arn) = profile.get("role_arn") else {
+        return match ROLE_SOURCES.iter().find(|it| profile.get(it).is_some()) {
+            Some(source) => Err(profile.invalid(&format!("sets `{source}`, but no `role_arn`"))),
+            None => Ok(None),
+        };
+    };
+    if profile.get("mfa_serial").is_some() {
+        return Err((profile.invalid("sets `mfa_serial`, and trueup cannot ask for a code"))
+            .hint("Export a session's credentials, or use `credential_process`."));
     }
-    let process = |command: &str| Source::Process { profile: name.into(), command: command.into() };
-    Ok(keys.or(profile.get("credential_process").map(process)))
+    // As in the Go SDK, a duration that cannot be used is ignored.
+    let seconds = profile.get("duration_seconds").and_then(|it| it.parse().ok());
+    Ok(Some(Role {
+        arn: arn.into(),
+        session_name: profile.get("role_session_name").map(Into::into),
+        external_id: profile.get("external_id").map(Into::into),
+        seconds: seconds.filter(|it| *it >= LEAST_SECONDS),
+        ..Role::default()
+    }))
+}
+
+fn keys_of(profile: Profile) -> Selected {
+    let names = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
+    match names.map(|key| profile.get(key).map(String::from)) {
+        [None, None, _] => Ok(None),
+        values => static_keys(names, values),
+    }
 }
 
 /// `values` are an access key id, its secret and a session token. `names` name them in errors.

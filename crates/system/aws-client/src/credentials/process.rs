@@ -6,10 +6,9 @@
 use std::process::{Command, Stdio};
 
 use aws_credential_types::Credentials;
-use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 use serde_json::Value;
 
-use super::fits_in_header;
+use super::keys_in_json;
 
 /// The error never quotes the command or its output, since either may hold a secret.
 pub(crate) async fn run(line: &str) -> Result<Credentials, String> {
@@ -28,17 +27,7 @@ pub(crate) async fn run(line: &str) -> Result<Credentials, String> {
 
 fn parse(output: &[u8]) -> Option<Credentials> {
     let answer = serde_json::from_slice::<Value>(output).ok().filter(|it| it["Version"] == 1)?;
-    let text = |name: &str| answer[name].as_str().filter(|it| !it.is_empty());
-    let expiry = match text("Expiration") {
-        Some(time) => Some(
-            DateTime::from_str(time, DateTimeFormat::DateTimeWithOffset).ok()?.try_into().ok()?,
-        ),
-        None => None,
-    };
-    let (id, secret) = (text("AccessKeyId")?, text("SecretAccessKey")?);
-    let token = text("SessionToken").map(String::from);
-    (fits_in_header(Some(id)) && fits_in_header(token.as_deref()))
-        .then(|| Credentials::new(id, secret, token, expiry, "credential_process"))
+    keys_in_json(&answer, "SessionToken")
 }
 
 #[cfg(test)]

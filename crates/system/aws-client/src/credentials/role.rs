@@ -30,6 +30,7 @@ pub(crate) struct Role {
     pub(crate) arn: String,
     pub(crate) session_name: Option<String>,
     pub(crate) external_id: Option<String>,
+    pub(crate) source_identity: Option<String>,
     pub(crate) seconds: Option<i32>,
     pub(crate) policy: Option<String>,
     pub(crate) policy_arns: Vec<String>,
@@ -95,6 +96,7 @@ impl Role {
             arn: arn.ok_or_else(|| settings.invalid("role_arn", "must be set"))?,
             session_name: settings.text("session_name")?,
             external_id: settings.text("external_id")?,
+            source_identity: settings.text("source_identity")?,
             seconds,
             policy: settings.text(spelling("policy"))?.map(|it| it.trim().into()),
             policy_arns,
@@ -114,6 +116,7 @@ impl Role {
         let request = (sts.assume_role().role_arn(&self.arn))
             .role_session_name(self.session_name())
             .set_external_id(self.external_id.clone())
+            .set_source_identity(self.source_identity.clone())
             .set_duration_seconds(self.seconds)
             .set_policy(self.policy.clone())
             .set_policy_arns(self.policies())

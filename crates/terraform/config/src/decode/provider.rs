@@ -120,6 +120,7 @@ impl Decoder<'_> {
         let mut required = RequiredProvider {
             span: name.span,
             source: ProviderSource::implied(name),
+            names_host: false,
             constraints: Constraints::default(),
             configuration_aliases: Vec::new(),
         };
@@ -130,7 +131,11 @@ impl Decoder<'_> {
         };
         for (key, value) in items {
             match self.text(Some(key)).as_deref() {
-                Some("source") => required.source = self.source(value).unwrap_or(required.source),
+                Some("source") => {
+                    if let Some(written) = self.source(value) {
+                        (required.source, required.names_host) = written;
+                    }
+                }
                 Some("version") => required.constraints = self.constraints(value).unwrap_or_default(),
                 Some("configuration_aliases") => {
                     let aliases = self.list(Some(value)).iter();
@@ -149,13 +154,14 @@ impl Decoder<'_> {
         self.module.required_providers.insert(name.text.clone(), required);
     }
 
-    fn source(&mut self, expr: &Expr) -> Option<ProviderSource> {
+    /// Also returns whether the host is written.
+    fn source(&mut self, expr: &Expr) -> Option<(ProviderSource, bool)> {
         let text = self.text(Some(expr))?;
         let detail = match text.parse::<ProviderSource>() {
             Ok(source)
                 if !["terraform-", "opentofu-"].iter().any(|it| source.name.starts_with(it)) =>
             {
-                return Some(source);
+                return Some((source, text.split('/').count() == 3));
             }
             Ok(_) => format!("{text:?} names a repository; a provider's type has no such prefix."),
             Err(error) => format!("{error}."),

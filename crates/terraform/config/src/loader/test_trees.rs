@@ -58,7 +58,15 @@ impl Loader {
             let of_blocks = file.providers.values().map(|block| {
                 let constraints = block.version.clone().unwrap_or_default();
                 let source = root.provider_source(&block.name.local_name);
-                (source, Requirement { constraints, span: block.span, uses_store: false })
+                (
+                    source,
+                    Requirement {
+                        constraints,
+                        span: block.span,
+                        uses_store: false,
+                        names_host: false,
+                    },
+                )
             });
             let trees = file.runs.iter().filter_map(TestRun::tree);
             for (source, more) in of_blocks.chain(trees.flat_map(|it| it.requirements.clone())) {

@@ -57,6 +57,8 @@ pub struct Requirement {
     pub span: Span,
     /// Whether a `terraform_data` resource of this provider has a `store` block.
     pub uses_store: bool,
+    /// Whether its first declaration writes the source's host.
+    pub names_host: bool,
 }
 
 /// The configuration that a provider reference leads to.

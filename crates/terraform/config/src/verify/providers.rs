@@ -18,14 +18,20 @@ pub(crate) fn requirements<'a>(
     let modules: Vec<_> =
         modules.into_iter().filter(|it| seen.insert(std::ptr::from_ref(*it))).collect();
     let mut all = BTreeMap::new();
+    let first = |span, names_host| Requirement {
+        constraints: Constraints::default(),
+        span,
+        uses_store: false,
+        names_host,
+    };
+    for it in modules.iter().flat_map(|module| module.required_providers.values()) {
+        let requirement = all.entry(it.source.clone()).or_insert(first(it.span, it.names_host));
+        requirement.constraints.merge(&it.constraints);
+    }
     let mut add = |source, span, constraints: Option<&Constraints>| {
-        let first = Requirement { constraints: Constraints::default(), span, uses_store: false };
-        let requirement = all.entry(source).or_insert(first);
+        let requirement = all.entry(source).or_insert(first(span, false));
         constraints.into_iter().for_each(|more| requirement.constraints.merge(more));
     };
-    for required in modules.iter().flat_map(|module| module.required_providers.values()) {
-        add(required.source.clone(), required.span, Some(&required.constraints));
-    }
     for module in &modules {
         for block in module.providers.values() {
             add(module.provider_source(&block.name.local_name), block.span, block.version.as_ref());

@@ -11,7 +11,7 @@ use std::process::Command;
 
 use zip::write::SimpleFileOptions;
 
-use crate::sandbox::{Ran, Runnable, Sandbox, TRUEUP, tofu};
+use crate::sandbox::{Ran, Runnable, Sandbox, TRUEUP, tofu, tools};
 use site::Site;
 
 const TOKEN: &str = "hunter2";
@@ -47,14 +47,15 @@ impl Internet {
 }
 
 impl User<'_> {
-    /// The default registry is always redirected.
+    /// Both public registries are always redirected.
     fn configure(&self, more: &str) {
         let host = &self.internet.registry.host;
         let services = format!(
             r#""providers.v1" = "https://{host}/providers/", "modules.v1" = "https://{host}/modules/""#
         );
+        let redirect = |host| format!("host \"{host}\" {{\nservices = {{ {services} }}\n}}");
         let redirected =
-            format!("host \"registry.opentofu.org\" {{\nservices = {{ {services} }}\n}}");
+            ["registry.opentofu.org", "registry.terraform.io"].map(redirect).join("\n");
         let credentials = format!("credentials \"{host}\" {{\ntoken = \"{TOKEN}\"\n}}");
         self.sandbox.write("../cli.tfrc", format!("{redirected}\n{credentials}\n{more}\n"));
     }
@@ -73,6 +74,10 @@ impl User<'_> {
 
     fn tofu(&self, line: &str) -> Ran {
         self.command(tofu(), line).ran()
+    }
+
+    fn terraform(&self, line: &str) -> Ran {
+        self.command(tools().join("env/bin/terraform"), line).env("CHECKPOINT_DISABLE", "1").ran()
     }
 
     fn remove(&self, name: &str) {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::site::answer;
 use super::{Internet, TOKEN, User, zipped};
-use crate::sandbox::{APPLY, Runnable, Sandbox};
+use crate::sandbox::{APPLY, LOCK_FILE, Runnable, Sandbox};
 
 const MANIFEST: &str = ".terraform/modules/modules.json";
 
@@ -96,6 +96,42 @@ fn a_relative_location_belongs_to_the_endpoint_and_not_to_its_redirect() {
 }
 
 #[test]
+fn in_terraforms_folder_modules_are_recorded_as_terraform_records_them() {
+    let internet = Internet::start();
+    internet.publish_module(&["1.0.0"]);
+    // Terraform takes the location only from a header.
+    let header = answer(204, "X-Terraform-Get: /1.0.0.zip//top", b"");
+    internet.registry.answer_with("/modules/acme/net/aws/1.0.0/download", header);
+    let (_repository, git) = repository();
+    let sources = [
+        "acme/net/aws",
+        "acme/net/aws//sub 1.0.0",
+        "registry.opentofu.org/acme/net/aws",
+        "registry.terraform.io/acme/net/aws",
+        &format!("git::{git}/net.git//sub?ref=v1"),
+        &internet.registry.url("/1.0.0.zip//top"),
+    ];
+    let [ours, theirs] = [&sources[..1], &sources].map(|it| internet.user(&calls(it)));
+    ours.terraform("init").exits(0);
+    theirs.terraform("init").exits(0);
+    ours.sandbox.write("main.tf", calls(&sources));
+    for line in ["init", "init -upgrade", "get -update"] {
+        ours.trueup(line).exits(0);
+        assert_eq!(records(&ours), records(&theirs), "{line}");
+    }
+    ours.terraform("plan").exits(0);
+
+    // In a fresh checkout, only the lock file shows that the team uses Terraform.
+    for (engine, plan) in [("terraform", User::terraform as fn(_, _) -> _), ("tofu", User::tofu)] {
+        let header = format!("# This file is maintained automatically by \"{engine} init\".\n");
+        ours.sandbox.write(LOCK_FILE, header);
+        ours.remove(".terraform");
+        ours.trueup("init").exits(0);
+        plan(&ours, "plan").exits(0);
+    }
+}
+
+#[test]
 fn registry_modules_are_laid_out_as_by_opentofu() {
     let internet = Internet::start();
     internet.publish_module(&["1.0.0", "v1.1.0", "2.0.0", "3.0.0-rc1"]);
@@ -151,7 +187,8 @@ fn git_and_archives_are_laid_out_as_by_opentofu() {
         format!("git::{url}/net.git//sub?ref={}", commit.trim()),
         format!("git::{url}/net.git?depth=1&ref=next"),
         "github.com/acme/net//sub?ref=v1".into(),
-        "git@github.com:acme/net.git?ref=next".into(),
+        "git@github.com:acme/net.git?ref=next&depth=1".into(),
+        "git@github.com:acme/net.git?ref=tags/v1".into(),
         files.url("/net.tar.gz//p/sub"),
         files.url("/plain?archive=zip&x=y"),
         files.url("/page"),
@@ -164,7 +201,7 @@ fn git_and_archives_are_laid_out_as_by_opentofu() {
         user.sandbox.write("../.gitconfig", format!("[url {url:?}]\n{rewritten}\n"));
         user.sandbox.write("../.netrc", format!("machine {} login a password b\n", files.host));
     }
-    assert_eq!(agree(&ours, &theirs, "get"), "three one two one two two plain two plain");
+    assert_eq!(agree(&ours, &theirs, "get"), "three one two one two one two plain two plain");
     let requests = files.requests();
     assert!(
         requests

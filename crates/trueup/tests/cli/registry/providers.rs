@@ -112,6 +112,27 @@ fn init_locks_as_opentofu_does_and_each_accepts_the_others_folder() {
 }
 
 #[test]
+fn the_terms_of_terraforms_registry_are_named_once_with_a_way_out_that_works() {
+    const TERMS: &str = "Terraform's registry is meant for Terraform";
+    let internet = Internet::with_provider();
+    let user = internet.user(NULL);
+    user.terraform("init").exits(0);
+    user.terraform(APPLY).exits(0);
+    user.remove(".terraform");
+    let first = user.trueup("init").exits(0).says(&["hashicorp/null", "registry.opentofu.org"]);
+    assert_eq!(format!("{}{}", first.out, first.err).matches(TERMS).count(), 1);
+    user.trueup("init").exits(0).omits(TERMS);
+    user.terraform("plan -detailed-exitcode").exits(0);
+
+    let moved = user.sandbox.read(LOCK_FILE).replace("terraform.io", "opentofu.org");
+    user.sandbox.write(LOCK_FILE, format!("{}}}\n", moved.split_once("  hashes").unwrap().0));
+    user.trueup("init").exits(0).says(&["Installed hashicorp/null v1.1.0"]).omits(TERMS);
+    assert!(!user.sandbox.read(LOCK_FILE).contains("terraform"));
+    user.trueup("plan -detailed-exitcode").exits(0);
+    user.tofu("plan -detailed-exitcode").exits(0);
+}
+
+#[test]
 fn only_the_default_registry_may_lack_a_key() {
     let internet = Internet::with_provider();
     internet.publish("1.1.0", |it| it["signing_keys"]["gpg_public_keys"] = json!([]));

@@ -102,6 +102,8 @@ fn unlocking_removes_only_the_lock_with_that_id() {
         (file(), vec![ours(), Answer::HangUp, unmet(), object("2", THEIRS)]),
         (file(), vec![ours(), Answer::HangUp, gone()]),
         (file(), vec![ours(), refusal(501, "NotImplemented"), ours(), ok("")]),
+        (file(), vec![ours(), refusal(400, "InvalidArgument"), ours(), ok("")]),
+        (file(), vec![ours(), refusal(400, "InvalidArgument"), object("2", THEIRS)]),
     ] {
         let (remote, server) = state(settings, script);
         remote.unlock("ours").unwrap();

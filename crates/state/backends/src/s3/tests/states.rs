@@ -104,6 +104,7 @@ fn a_state_that_changed_or_vanished_is_not_written_over() {
     for script in [
         vec![refusal(412, "PreconditionFailed"), object("2", "theirs")],
         vec![refusal(501, "NotImplemented"), object("2", "theirs")],
+        vec![refusal(400, "InvalidArgument"), object("2", "theirs")],
         vec![refusal(404, "NoSuchKey"); 2],
         vec![refusal(409, "ConditionalRequestConflict")],
     ] {
@@ -116,11 +117,26 @@ fn a_state_that_changed_or_vanished_is_not_written_over() {
 
 #[test]
 fn a_store_without_conditional_writes_is_compared_and_then_written() {
-    for first in [refusal(501, "NotImplemented"), refusal(412, "PreconditionFailed")] {
-        let (remote, server) = state(json!({}), vec![first, object("1", "old"), object("2", "")]);
-        remote.put(b"new", Some(&old())).unwrap();
+    for (first, later_condition) in [
+        (refusal(501, "NotImplemented"), None),
+        (refusal(400, "InvalidArgument"), None),
+        (bare(400), None),
+        (refusal(412, "PreconditionFailed"), Some("1")),
+    ] {
+        let script = vec![first, object("1", "old"), object("2", ""), object("3", "")];
+        let (remote, server) = state(json!({}), script);
+        remote.put(b"new", Some(&old())).and(remote.put(b"newer", Some(&old()))).unwrap();
         assert_eq!(server.requests()[2].header("if-match"), None);
+        assert_eq!(server.requests()[3].header("if-match"), later_condition);
     }
+}
+
+#[test]
+fn a_write_that_is_refused_without_its_condition_too_is_an_error() {
+    let denied = || refusal(403, "AccessDenied");
+    let (remote, server) = state(json!({}), vec![denied(), object("1", "old"), denied()]);
+    says(&remote.put(b"new", Some(&old())).unwrap_err().diagnostic, "Allow s3:PutObject");
+    server.requests();
 }
 
 #[test]
