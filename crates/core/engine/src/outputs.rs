@@ -32,7 +32,7 @@ fn untouched(outcome: &ProgramOutcome) -> impl Fn(&Str) -> bool {
     move |name| named.contains(name) || outcome.is_partial && !outcome.outputs.contains_key(name)
 }
 
-pub(crate) fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChange {
+fn change(name: &Str, old: Option<&Output>, new: Option<&Output>) -> OutputChange {
     let value = |output: Option<&Output>| {
         output.map_or(Value::null(Type::Dynamic), |it| it.value.unmarked_deep())
     };

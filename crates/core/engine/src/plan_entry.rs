@@ -10,7 +10,7 @@ use crate::instance::Decision;
 
 pub(crate) struct PlanEntry {
     pub(crate) decision: Decision,
-    /// What the settings of the object's provider depend on.
+    /// What the settings of the object's provider depend on, and what else a forget waits for.
     pub(crate) provider_after: Option<Barrier>,
     /// `None` if the object is only being removed.
     pub(crate) declaration: Option<Declaration>,

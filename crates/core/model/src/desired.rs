@@ -54,6 +54,9 @@ pub struct Lifecycle {
     /// The instance may use what it refers to in ways that its inputs do not show, so the engine
     /// must not cut any of its dependencies to make room for a rule's order.
     pub keeps_all_edges: bool,
+    /// The instance has conditions that an apply checks even if the instance does not change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_checked: bool,
     /// The instance is a data source in a `check` block, so its errors are only warnings.
     pub advisory: bool,
     /// Pulumi's `replaceOnChanges`: a change to one of these attributes forces a replacement.
@@ -97,4 +100,7 @@ pub struct BarrierEdges {
     pub referenced: Vec<Barrier>,
     /// Dependencies that come from `depends_on`. The engine never cuts anything behind these.
     pub written: Vec<Barrier>,
+    /// Dependencies that only keep an order. The engine may cut them even if a `depends_on` is behind
+    /// them.
+    pub incidental: Vec<Barrier>,
 }

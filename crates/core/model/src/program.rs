@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
-use trueup_value::{Path, Value};
+use trueup_value::{Path, Str, Value};
 
 use crate::cause::{Link, Provenance};
 use crate::invocation::{Caller, DesiredInvocation};
@@ -71,6 +71,22 @@ pub trait Program: SourceLookup {
     /// `RemovalAction::Untouched` has any effect.
     fn removal_of_deposed(&self, of: &InstanceAddress, dependencies: &[BlockAddress]) -> Removal {
         self.removal(of, dependencies)
+    }
+
+    /// Whether `removal` can be asked even if the plan has failed. It must then leave untouched each
+    /// instance that the program might have announced.
+    fn knows_removals_after_failure(&self) -> bool {
+        false
+    }
+
+    /// The barrier that an instance waits for before it is forgotten.
+    fn forgotten_after(&self, _address: &InstanceAddress) -> Option<Barrier> {
+        None
+    }
+
+    /// The attributes that these changing instances and root outputs read, directly or not.
+    fn relevant_to(&self, _: &[&InstanceAddress], _: &[&Str]) -> Vec<(InstanceAddress, Path)> {
+        Vec::new()
     }
 
     /// Once all changes of a normal plan are known, lets the program revise the `dependencies` and

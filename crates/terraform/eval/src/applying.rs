@@ -1,6 +1,7 @@
 //! The apply phase, in which the engine leads. It asks for an instance's inputs just before it
 //! calls the provider, and only then are the values that those need evaluated.
 
+mod failures;
 mod invocations;
 
 use std::cell::RefCell;
@@ -11,6 +12,7 @@ use tokio::sync::OnceCell;
 use trueup_config::ModuleId;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::invocation::Invocation;
+use trueup_model::plan::Plan;
 use trueup_model::{
     Action, ApplyResults, CheckStatus, Halted, Inputs, InstanceAddress, InstanceStatus, Mode,
     ObjectAddress, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
@@ -18,6 +20,7 @@ use trueup_model::{
 use trueup_value::Value;
 
 use crate::async_evaluator::AsyncEvaluator;
+use crate::config_graph::NodeId;
 use crate::context::CommandContext;
 use crate::evaluation::{Evaluation, ModuleResource, NodeInstance, Phase, program_outcome};
 use crate::provisioner::{OnDestroy, provision};
@@ -32,6 +35,8 @@ pub(crate) struct Applying {
     /// Finished instances whose conditions were still unknown, because they read something that
     /// had not been applied yet. They are checked again at the end.
     unchecked: RefCell<Vec<(InstanceAddress, Action, Value)>>,
+    /// Indexed by node: whether it waits for a step that failed. It is empty if none did.
+    held_back: RefCell<Vec<bool>>,
 }
 
 /// The engine takes an error with no diagnostics to mean that its cause is reported elsewhere. The
@@ -42,7 +47,8 @@ pub(crate) fn already_reported(_: Halted) -> Diagnostics {
 
 impl Applying {
     pub(crate) fn new(context: Rc<CommandContext>, mode: Mode, results: Rc<ApplyResults>) -> Self {
-        Self { context, mode, results, evaluator: OnceCell::new(), unchecked: RefCell::default() }
+        let (evaluator, unchecked, held_back) = Default::default();
+        Self { context, mode, results, evaluator, unchecked, held_back }
     }
 
     pub(crate) async fn evaluator(&self) -> &AsyncEvaluator {
@@ -104,7 +110,9 @@ impl Applying {
             let result = self.check_conditions(&address, action, &value).await;
             _ = result.map_err(|problems| evaluation.halt(problems));
         }
-        for &id in graph.order.iter().filter(|id| selection.covers(**id)) {
+        let held_back = self.held_back.take();
+        let is_due = |id: &&NodeId| selection.covers(**id) && held_back.get(**id) != Some(&true);
+        for &id in graph.order.iter().filter(is_due) {
             for node in modules.nodes(id) {
                 _ = evaluator.evaluate(&node).await;
             }
@@ -184,6 +192,11 @@ impl ProgramRun for Applying {
         self.evaluator.get().into_iter().for_each(|it| it.evaluation.invalidate(address));
     }
 
+    async fn note_failures(&self, plan: &Plan) {
+        let evaluation = &self.evaluator().await.evaluation;
+        self.held_back.replace(failures::held_back(evaluation, plan, &self.results));
+    }
+
     async fn finish(&self) -> ProgramOutcome {
         let evaluator @ AsyncEvaluator { evaluation, .. } = self.evaluator().await;
         let (graph, options) = (&evaluation.graph, &self.context.options);
@@ -194,7 +207,7 @@ impl ProgramRun for Applying {
         };
         if self.mode != Mode::Destroy {
             self.evaluate_remaining(evaluator, &selection).await;
-        } else {
+        } else if !options.has_targeting() {
             let outputs = graph.module(ModuleId::ROOT).outputs.values();
             outputs.for_each(|id| evaluation.conditions.complete(*id, &evaluation.modules));
         }

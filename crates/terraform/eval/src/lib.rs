@@ -11,8 +11,8 @@
 //!    (with `once_map`), and `bound_body` matches the body of a block against a provider's schema.
 //! 2. **The configuration without values.** `config_graph` has a node for each block and named
 //!    value, and `selection` is the part of it that `-target` and `-exclude` leave. `records`
-//!    says what the state holds about written objects. `context` shares the graph and the basics
-//!    among the phases of a command.
+//!    says what the state holds about written objects, and `relevant` finds what changes read.
+//!    `context` shares the graph and the basics among the phases of a command.
 //! 3. **Values.** `evaluation` computes and caches each node in each instance of its module.
 //!    `async_evaluator` adds what must wait for a provider: provider configurations and ephemeral
 //!    resources. `import_blocks`, `removed_blocks` and `provisioner` each interpret one kind of
@@ -43,6 +43,7 @@ mod provenance;
 mod provider_pool;
 mod provisioner;
 mod records;
+mod relevant;
 mod removed_blocks;
 mod selection;
 mod static_evaluation;

@@ -66,6 +66,11 @@ impl Options {
         !self.targets.is_empty() || !self.excludes.is_empty()
     }
 
+    /// Whether the run neither only imports objects nor only invokes an action.
+    pub(crate) fn is_ordinary(&self) -> bool {
+        !self.only_imports() && self.invoke.is_none()
+    }
+
     /// Whether the plan only imports objects. Such a plan skips validation and `moved` blocks.
     pub(crate) fn only_imports(&self) -> bool {
         self.import.is_some() || self.only_fetches

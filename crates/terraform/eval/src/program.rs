@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use trueup_config::{Condition, Config, RootValues};
+use trueup_config::{Condition, Config, ModuleId, RootValues};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Span};
 use trueup_model::cause::{Link, Provenance};
 use trueup_model::invocation::{Caller, DesiredInvocation};
@@ -17,7 +17,7 @@ use trueup_model::{
     Mode, Observer, Planner, Program, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
     Providers, Removal, RemovalAction, SourceLookup, UnknownSettings,
 };
-use trueup_value::{Path, Value};
+use trueup_value::{Path, Str, Value};
 
 use crate::applying::{Applying, already_reported};
 
@@ -29,7 +29,7 @@ use crate::selection::ApplyGraph;
 use crate::validation::Validation;
 use crate::{
     Console, EmptyBlocks, Options, StaticEvaluation, TestValues, Verdict, assertions, links,
-    protection, provenance, records, static_evaluation, trace,
+    protection, provenance, records, relevant, static_evaluation, trace,
 };
 
 /// A configuration together with the values of its variables.
@@ -199,12 +199,32 @@ impl Program for Terraform {
         self.removal_of(address, true)
     }
 
+    fn knows_removals_after_failure(&self) -> bool {
+        true
+    }
+
+    fn forgotten_after(&self, address: &InstanceAddress) -> Option<Barrier> {
+        self.planning()?.start_of_module(&address.module.path())
+    }
+
+    fn relevant_to(
+        &self,
+        instances: &[&InstanceAddress],
+        outputs: &[&Str],
+    ) -> Vec<(InstanceAddress, Path)> {
+        let Some(graph) = self.context.built_graph() else { return Vec::new() };
+        let blocks =
+            instances.iter().filter_map(|it| Some((it.module.clone(), graph.find(&it.block())?)));
+        let outputs = outputs.iter().filter_map(|it| graph.module(ModuleId::ROOT).outputs.get(*it));
+        relevant::attributes(graph, blocks.chain(outputs.map(|id| (Default::default(), *id))))
+    }
+
     fn revise_records(&self, changes: &mut [&mut Change]) {
         self.context.built_graph().into_iter().for_each(|graph| records::revise(graph, changes));
     }
 
     fn apply_scope(&self, draft: &Draft<'_>) -> Option<ApplyScope> {
-        let config = self.context.built_graph()?;
+        let config = self.context.built_graph().filter(|_| self.context.options.is_ordinary())?;
         let graph = ApplyGraph::new(config, draft.mode, &draft.changes, draft.suppressed);
         Some(graph.scope(draft, &self.context.options))
     }

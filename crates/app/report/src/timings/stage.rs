@@ -72,7 +72,8 @@ impl Stage {
         match trace {
             Trace::Barrier(barrier, waits) => {
                 let instances = waits.instances.iter().filter_map(|it| self.current.get(it));
-                let barriers = waits.referenced.iter().chain(&waits.written);
+                let barriers =
+                    waits.referenced.iter().chain(&waits.written).chain(&waits.incidental);
                 let barriers = barriers.filter_map(|it| self.step_of(*it));
                 let step = self.add(None, instances.copied().chain(barriers).collect(), now);
                 self.step_by_node.insert(barrier.0 as usize, step);

@@ -86,6 +86,9 @@ async fn apply_steps(executor: &Executor<'_>, recreating: &HashSet<usize>) -> Le
         Err(Halted) => (operations, Leftovers::default()),
     };
 
+    if plan.mode == Mode::Normal && (unfinished > 0 || phase.has_failed()) {
+        executor.program.note_failures(plan).await;
+    }
     let mut outcome = executor.program.finish().await;
     _ = phase.report(std::mem::take(&mut outcome.diagnostics));
     let outputs = outputs::to_record(&plan.prior.outputs, &outcome);
@@ -130,7 +133,10 @@ fn discard_edits(Executor { plan, writer, .. }: &Executor<'_>) -> Record {
     for change in plan.changes.iter().filter(|it| it.action.deletes() && !plan.discarded.is_empty())
     {
         let module = &change.address.instance.module;
-        for block in state.object(&change.address).into_iter().flat_map(|it| &*it.dependencies) {
+        let Some(object) = state.object(&change.address) else { continue };
+        // The delete of a deposed object is ordered by the dependencies of the current one.
+        let is_deposed = change.address.deposed.is_some();
+        for block in if is_deposed { &change.dependencies } else { &object.dependencies }.iter() {
             needed.insert((block.clone(), (block.module == module.path()).then_some(module)));
         }
     }

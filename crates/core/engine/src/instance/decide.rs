@@ -99,7 +99,9 @@ impl ObjectHandle<'_> {
                     // what the last apply protected.
                     object.skip_destroy =
                         desired.lifecycle.skip_destroy || object.skip_destroy && !refresh;
-                    object.create_before_destroy = desired.lifecycle.create_before_destroy;
+                    if refresh {
+                        object.create_before_destroy = desired.lifecycle.create_before_destroy;
+                    }
                     object.dependencies = dependencies;
                 }
             }
@@ -111,8 +113,8 @@ impl ObjectHandle<'_> {
     }
 
     /// The dependencies of an object after a refresh that plans no change to it. They are the
-    /// recorded and the declared ones together. But OpenTofu begins a destroy with a normal plan, in
-    /// which an unchanged object loses the dependencies that are no longer declared.
+    /// recorded and the declared ones together. But in a destroy, as in the normal plan that usually
+    /// precedes it, an unchanged object loses the dependencies that are no longer declared.
     async fn refreshed_dependencies(
         &self,
         desired: &Desired,
@@ -264,7 +266,12 @@ impl ObjectHandle<'_> {
         change.after = proposal.planned;
         change.dependencies = desired.dependencies.clone();
         if let Some(object) = decision.prior.as_mut().map(Arc::make_mut) {
-            object.create_before_destroy = lifecycle.create_before_destroy;
+            // As in OpenTofu, an imported object gets this setting only together with dependencies.
+            let is_left_unset = change.imported.is_some()
+                && refresh
+                && (change.action != Action::NoOp || desired.dependencies.is_empty())
+                && !self.phase.session.program.is_imperative();
+            object.create_before_destroy = lifecycle.create_before_destroy && !is_left_unset;
             object.skip_destroy = lifecycle.skip_destroy;
             object.memo = lifecycle.memo.clone();
             // Until the change has been applied, the object may still rely on its old dependencies.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Batching, Strength};
-use trueup_model::plan::EdgeCause;
+use trueup_model::plan::{Change, EdgeCause};
 use trueup_model::rules::{Advice, Purpose};
 use trueup_model::{Action, BlockAddress, ModuleAddress, Rules};
 
@@ -100,7 +100,10 @@ impl<'a> GraphBuilder<'a> {
         for (at, entry) in self.entries.iter().enumerate() {
             let address = &entry.change().address;
             if address.deposed.is_none() {
-                current = self.nodes[at].value.map(|node| (&address.instance, node));
+                let Change { action, lifecycle, .. } = entry.change();
+                let has_step = *action != Action::NoOp || lifecycle.is_checked;
+                current =
+                    self.nodes[at].value.filter(|_| has_step).map(|it| (&address.instance, it));
             } else if let Some(delete) = self.delete_of(at) {
                 let value = current.filter(|it| *it.0 == address.instance).map(|it| it.1);
                 self.connect(value, delete, recorded(true, is_strict));

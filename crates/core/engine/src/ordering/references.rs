@@ -69,13 +69,14 @@ impl GraphBuilder<'_> {
         let values = addresses.zip(&self.nodes).filter_map(|(at, own)| Some((at, node_of(own)?)));
         let values: HashMap<&InstanceAddress, usize> = values.collect();
         let mut added: Vec<BarrierNodes> = Vec::with_capacity(barriers.len());
-        for BarrierEdges { instances, referenced, written } in barriers {
+        for BarrierEdges { instances, referenced, written, incidental } in barriers {
             let behind = |list: &[Barrier], pick: fn(&BarrierNodes) -> Option<usize>| -> Vec<_> {
                 list.iter().filter_map(|it| pick(added.get(it.0 as usize)?)).collect()
             };
             let ordered = behind(written, |it| it.everything);
             let instances = instances.iter().filter_map(|it| values.get(it).copied()).collect();
-            let all = [instances, behind(referenced, |it| it.everything), ordered.clone()].concat();
+            let others = [referenced, incidental].map(|list| behind(list, |it| it.everything));
+            let all = [instances, others.concat(), ordered.clone()].concat();
             let written = [ordered, behind(referenced, |it| it.written)].concat();
             let (everything, written) = (self.gather(all), self.gather(written));
             added.push(BarrierNodes { everything, written });

@@ -5,6 +5,7 @@ use trueup_model::plan::Plan;
 use trueup_model::rules::{Purpose, SubjectStep};
 use trueup_model::state::State;
 use trueup_model::{Action, InstanceAddress, InstanceKey, Mode, Postponed, ProgramOutcome};
+use trueup_value::Path;
 
 use super::later_round::{HeldBack, HoldReason};
 use super::{PlanningPass, apply_scope, invocations};
@@ -63,7 +64,19 @@ impl PlanningPass<'_> {
         }
         let ephemeral = outcome.ephemeral.into_iter();
         plan.ephemeral = ephemeral.map(|(it, of)| (it, phase.as_spelt_in_state(&of))).collect();
-        (Plan { checks: outcome.checks, relevant: outcome.relevant, ..plan }, held)
+        plan.relevant = [outcome.relevant, self.relevant_to(&plan)].concat();
+        plan.relevant.sort();
+        plan.relevant.dedup();
+        (Plan { checks: outcome.checks, ..plan }, held)
+    }
+
+    fn relevant_to(&self, plan: &Plan) -> Vec<(InstanceAddress, Path)> {
+        let changes = plan.changes.iter().filter(|it| it.action != Action::NoOp);
+        let instances: Vec<_> =
+            changes.map(|it| &it.address.instance).chain(&plan.discarded).collect();
+        let outputs = plan.outputs.iter().filter(|it| it.action != Action::NoOp);
+        let outputs: Vec<_> = outputs.map(|it| &it.name).collect();
+        self.phase.session.program.relevant_to(&instances, &outputs)
     }
 
     fn add_graph(&self, entries: &mut Vec<PlanEntry>, outcome: &ProgramOutcome, plan: &mut Plan) {
@@ -75,7 +88,7 @@ impl PlanningPass<'_> {
             program.revise_records(&mut Vec::from_iter(changes));
         }
         // A later round needs what this one has planned, so a round before it leaves nothing out.
-        if outcome.is_partial && plan.mode != Mode::RefreshOnly && plan.waiting.is_empty() {
+        if outcome.is_partial && plan.waiting.is_empty() {
             apply_scope::narrow(objects, &barriers, plan, phase);
             invocations::drop_left_out(entries);
         }
@@ -90,20 +103,30 @@ impl PlanningPass<'_> {
         }
     }
 
-    /// As in OpenTofu, a destroy starts from the refreshed state as if that had been recorded, so
-    /// it shows neither the moves nor the changes to outputs that the refresh brings.
+    /// Whether this is a destroy that refreshes by itself. Like any other, it shows neither the
+    /// moves nor the changes to outputs that the refresh brings.
     fn is_destroy_after_refresh(&self) -> bool {
         self.options.mode == Mode::Destroy && self.options.refresh
     }
 
     /// Returns the entries in order of address, and fills in the plan's prior state and drift.
-    fn take_entries(&self, plan: &mut Plan) -> Vec<PlanEntry> {
+    pub(super) fn take_entries(&self, plan: &mut Plan) -> Vec<PlanEntry> {
         let mut entries: Vec<_> = self.entries.take().into_values().map(|it| *it).collect();
         plan.prior = self.state.take();
-        for PlanEntry { decision, .. } in &mut entries {
-            // In a destroy or a refresh, no later read would replace a data source's old result.
-            let is_managed = decision.change.address.instance.is_managed();
-            if decision.prior.is_some() || is_managed || plan.mode == Mode::Normal {
+        for PlanEntry { decision, declaration, .. } in &mut entries {
+            // A data source that was not read loses its old result, unless a destroy may need it, or
+            // a refresh was kept from reading it only by its provider's settings.
+            let is_dropped = match plan.mode {
+                Mode::Normal => true,
+                Mode::RefreshOnly => {
+                    declaration.as_ref().is_some_and(|it| !it.config.is_wholly_known())
+                }
+                Mode::Destroy => false,
+            };
+            if decision.prior.is_some()
+                || decision.change.address.instance.is_managed()
+                || is_dropped
+            {
                 plan.prior.apply([decision.change.put_or_remove(decision.prior.clone())]);
             }
             let drift = decision.drift.take().filter(|it| match plan.mode {
@@ -136,7 +159,7 @@ impl PlanningPass<'_> {
         plan.outputs.retain(|output| !plan.errored || output.action != Action::Delete);
     }
 
-    fn check_moves_and_replace_requests(&self) {
+    pub(super) fn check_moves_and_replace_requests(&self) {
         let (entries, mut state) = (self.entries.borrow(), self.state.borrow_mut());
         let is_planned = |address: &InstanceAddress| {
             entries.range(address.current()..).next().is_some_and(|(at, _)| at.instance == *address)

@@ -7,6 +7,7 @@
 
 mod apply_scope;
 mod assemble;
+mod before_destroy;
 mod drift;
 mod forecast;
 mod instances;
@@ -30,17 +31,18 @@ use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::plan::Plan;
 use trueup_model::state::{Instance, State};
 use trueup_model::{
-    Action, Barrier, BarrierEdges, BlockAddress, Desired, Halted, InstanceAddress, Mode,
-    ObjectAddress, Output, Planned, Planner, PriorState, Provider, ProviderAddress, Readiness,
-    Trace, WaitCause,
+    Barrier, BarrierEdges, BlockAddress, Desired, Halted, InstanceAddress, Mode, ObjectAddress,
+    Planned, Planner, PriorState, ProgramOutcome, Provider, ProviderAddress, Readiness, Trace,
+    WaitCause,
 };
-use trueup_value::{Origins, Path, Str, Value};
+use trueup_value::{Origins, Path, Value};
 
 use crate::instance::{ObjectHandle, RecordedObject};
 use crate::phase::{PerProvider, Phase};
 use crate::plan_entry::PlanEntry;
 use crate::session::Session;
-use crate::{outputs, unsupported};
+use crate::unsupported;
+use before_destroy::Refresh;
 use later_round::{HeldBack, LaterRound};
 use moves::Moves;
 use reads::DataSourceReads;
@@ -73,24 +75,36 @@ pub async fn plan_next_round(
     options: &PlanOptions,
     finished: &HashSet<InstanceAddress>,
 ) -> (Plan, Diagnostics) {
-    let (mut later_round, reads) = (LaterRound::default(), DataSourceReads::default());
+    let reads = DataSourceReads::default();
+    if !before_destroy::applies(session, state, options) {
+        return plan_in_passes(session, state, options, finished, &reads).await;
+    }
+    match Box::pin(before_destroy::refresh(session, state, &reads)).await {
+        Refresh::Done(refreshed) => {
+            let ((replace, repair), reads) = (Default::default(), DataSourceReads::default());
+            let options = PlanOptions { mode: Mode::Destroy, refresh: false, replace, repair };
+            plan_in_passes(session, &refreshed, &options, finished, &reads).await
+        }
+        Refresh::Failed(problems) => {
+            let (prior, without_rules) = (state.clone(), session.rules.is_none());
+            let plan = Plan { mode: Mode::Destroy, errored: true, ..Plan::default() };
+            (Plan { prior, without_rules, ..plan }, problems)
+        }
+        Refresh::Inconclusive => plan_in_passes(session, state, options, finished, &reads).await,
+    }
+}
+
+async fn plan_in_passes(
+    session: &Session<'_>,
+    state: &State,
+    options: &PlanOptions,
+    finished: &HashSet<InstanceAddress>,
+    reads: &DataSourceReads,
+) -> (Plan, Diagnostics) {
+    let mut later_round = LaterRound::default();
     loop {
         let phase = Phase::new(session, state, session.refresh_parallelism);
-        let pass = PlanningPass {
-            phase: &phase,
-            options,
-            finished,
-            later_round: &later_round,
-            reads: &reads,
-            state: RefCell::new(state.clone()),
-            moves: Moves::default(),
-            barriers: RefCell::default(),
-            providers: PerProvider::new(),
-            provisional: PerProvider::new(),
-            announced: RefCell::default(),
-            entries: RefCell::default(),
-            discarded: RefCell::default(),
-        };
+        let pass = PlanningPass::new(&phase, options, finished, &later_round, reads, state);
         let (plan, another_pass) = pass.run(state).await;
         later_round = match another_pass {
             None => return (plan, phase.take_problems()),
@@ -119,6 +133,8 @@ struct PlanningPass<'a> {
     finished: &'a HashSet<InstanceAddress>,
     later_round: &'a LaterRound,
     reads: &'a DataSourceReads,
+    /// Whether this pass only refreshes the state for a destroy.
+    precedes_destroy: bool,
     /// The state as it was recorded, with the moves so far.
     state: RefCell<State>,
     moves: Moves,
@@ -134,17 +150,57 @@ struct PlanningPass<'a> {
 }
 
 impl<'a> PlanningPass<'a> {
+    fn new(
+        phase: &'a Phase<'a>,
+        options: &'a PlanOptions,
+        finished: &'a HashSet<InstanceAddress>,
+        later_round: &'a LaterRound,
+        reads: &'a DataSourceReads,
+        state: &State,
+    ) -> Self {
+        Self {
+            phase,
+            options,
+            finished,
+            later_round,
+            reads,
+            precedes_destroy: false,
+            state: RefCell::new(state.clone()),
+            moves: Moves::default(),
+            barriers: RefCell::default(),
+            providers: PerProvider::new(),
+            provisional: PerProvider::new(),
+            announced: RefCell::default(),
+            entries: RefCell::default(),
+            discarded: RefCell::default(),
+        }
+    }
+
+    /// Plans the instances that the program announces, and then the removal of the others.
+    async fn plan_objects(&self) -> ProgramOutcome {
+        let (phase, Session { program, interrupt, .. }) = (self.phase, self.phase.session);
+        let mut outcome = program.plan(self).await;
+        _ = phase.report(std::mem::take(&mut outcome.diagnostics));
+        phase.trace(Trace::ProgramEnded);
+        // After a failure, an instance that was not announced may still be wanted.
+        if !phase.has_failed() || program.knows_removals_after_failure() && !interrupt.is_raised() {
+            self.plan_removals().await;
+        }
+        outcome
+    }
+
+    fn report_interrupt(&self) {
+        if self.phase.session.interrupt.is_raised() {
+            let detail = "The plan was interrupted. Nothing was changed.";
+            self.phase.halt(Diagnostic::error("Operation cancelled", detail));
+        }
+    }
+
     async fn run(self, recorded: &State) -> (Plan, Option<AnotherPass>) {
         let Self { phase, later_round, reads, .. } = self;
-        let Session { program, interrupt, .. } = phase.session;
+        let program = phase.session.program;
         let work = async {
-            let mut outcome = program.plan(&self).await;
-            _ = phase.report(std::mem::take(&mut outcome.diagnostics));
-            phase.trace(Trace::ProgramEnded);
-            // After a failure, an instance that was not announced may still be wanted.
-            if !phase.has_failed() {
-                self.plan_removals().await;
-            }
+            let outcome = self.plan_objects().await;
             let invocations =
                 if phase.has_failed() { Vec::new() } else { self.plan_invocations().await };
             self.review_calls_in_flight();
@@ -154,10 +210,7 @@ impl<'a> PlanningPass<'a> {
         };
         let stop = async || _ = join_all(self.providers.ready().iter().map(|it| it.0.stop())).await;
         let (outcome, invocations, unsupported) = phase.run(work, stop).await;
-        if interrupt.is_raised() {
-            let detail = "The plan was interrupted. Nothing was changed.";
-            phase.halt(Diagnostic::error("Operation cancelled", detail));
-        }
+        self.report_interrupt();
         let (plan, held) = self.assemble(outcome, invocations, recorded);
         let another_pass = if reads.take_new_requests() {
             Some(AnotherPass::ReadDataSources)
@@ -198,6 +251,14 @@ impl<'a> PlanningPass<'a> {
 impl Planner for PlanningPass<'_> {
     fn mode(&self) -> Mode {
         self.options.mode
+    }
+
+    fn refreshes(&self) -> bool {
+        self.options.refresh
+    }
+
+    fn precedes_destroy(&self) -> bool {
+        self.precedes_destroy
     }
 
     fn barrier(&self, edges: BarrierEdges) -> Barrier {
@@ -251,11 +312,6 @@ impl PriorState for PlanningPass<'_> {
 
     fn has_records_of(&self, provider: &ProviderAddress) -> bool {
         self.state.borrow().instances.values().any(|instance| instance.provider == *provider)
-    }
-
-    fn changes_output(&self, name: &Str, output: &Output) -> bool {
-        let change = outputs::change(name, self.state.borrow().outputs.get(name), Some(output));
-        change.action != Action::NoOp
     }
 
     fn relocate(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {

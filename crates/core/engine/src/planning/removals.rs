@@ -4,7 +4,9 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use trueup_model::state::Edit;
-use trueup_model::{Halted, Mode, ObjectAddress, Removal, RemovalAction, WaitCause};
+use trueup_model::{
+    Action, BarrierEdges, Halted, Mode, ObjectAddress, Planner, Removal, RemovalAction, WaitCause,
+};
 
 use super::PlanningPass;
 use crate::instance::RecordedObject;
@@ -88,12 +90,8 @@ impl PlanningPass<'_> {
         removal: Removal,
     ) -> Result<(), Halted> {
         if !address.instance.is_managed() {
-            // The refresh before a destroy drops the data sources that are no longer declared.
-            let is_undeclared = matches!(removal.action, RemovalAction::Delete(Some(_)));
             match self.options.mode {
-                Mode::Destroy if !(is_undeclared && self.options.refresh) => {
-                    self.discarded.borrow_mut().push(address.instance)
-                }
+                Mode::Destroy => self.discarded.borrow_mut().push(address.instance),
                 _ => self.state.borrow_mut().apply([Edit::Remove { address }]),
             }
             return Ok(());
@@ -115,6 +113,15 @@ impl PlanningPass<'_> {
             if self.options.mode != Mode::RefreshOnly {
                 handle.remove(&mut decision, &removal).await?;
             }
+            let forgets = decision.change.action == Action::Forget;
+            let program = self.phase.session.program;
+            let provider_after = match forgets.then(|| program.forgotten_after(&address.instance)) {
+                Some(Some(after)) => {
+                    let incidental = provider_after.into_iter().chain([after]).collect();
+                    Some(self.barrier(BarrierEdges { incidental, ..BarrierEdges::default() }))
+                }
+                _ => provider_after,
+            };
             let entry = PlanEntry { decision, provider_after, declaration: None, invocation: None };
             self.entries.borrow_mut().insert(address, entry.into());
             Ok(())

@@ -78,6 +78,7 @@ fn an_instance_costs_each_call_once_in_a_phase() {
     assert_eq!(each(&world), ["1 apply", "2 plan", "2 validate"]);
     world.apply(stack);
     assert_eq!(each(&world), ["1 plan", "1 read", "1 upgrade", "1 validate"]);
+    // A destroy has two plans: the normal one that refreshes, and its own.
     world.destroy(stack);
-    assert_eq!(each(&world), ["1 apply", "1 plan", "1 read", "1 upgrade"]);
+    assert_eq!(each(&world), ["1 apply", "2 plan", "1 read", "2 upgrade", "1 validate"]);
 }

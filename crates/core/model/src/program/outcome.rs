@@ -16,7 +16,8 @@ pub struct ProgramOutcome {
     /// The run covered only a part of the program, so no output is removed.
     pub is_partial: bool,
     pub checks: Vec<CheckResult>,
-    /// The attributes that expressions refer to. Drift in other attributes did not affect the plan.
+    /// Attributes that are relevant besides those that `Program::relevant_to` finds. Drift in other
+    /// attributes did not affect the plan.
     pub relevant: Vec<(InstanceAddress, Path)>,
     /// The ephemeral instances that an apply may open.
     pub ephemeral: Vec<(InstanceAddress, ProviderAddress)>,

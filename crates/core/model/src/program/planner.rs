@@ -1,18 +1,25 @@
 //! What the engine offers to a program while it is planned.
 
 use async_trait::async_trait;
-use trueup_value::{Origins, Path, Str, Value};
+use trueup_value::{Origins, Path, Value};
 
 use crate::state::Instance;
 use crate::{
-    Action, Barrier, BarrierEdges, BlockAddress, Desired, InstanceAddress, Mode, Output,
-    ProviderAddress, Readiness,
+    Action, Barrier, BarrierEdges, BlockAddress, Desired, InstanceAddress, Mode, ProviderAddress,
+    Readiness,
 };
 
 /// The engine's side of planning.
 #[async_trait(?Send)]
 pub trait Planner: PriorState {
     fn mode(&self) -> Mode;
+
+    /// Whether this plan reads the objects in the state again.
+    fn refreshes(&self) -> bool;
+
+    /// Whether this is a normal plan that only refreshes the state for a destroy. Nothing is
+    /// imported in it, and a failed condition is not an error.
+    fn precedes_destroy(&self) -> bool;
 
     /// Adds a barrier to the graph, so that many instances can share one set of dependencies.
     fn barrier(&self, edges: BarrierEdges) -> Barrier;
@@ -48,9 +55,6 @@ pub trait PriorState {
 
     /// Whether the state holds a resource or a data source of this provider configuration.
     fn has_records_of(&self, provider: &ProviderAddress) -> bool;
-
-    /// Whether `output` differs from the root output of this name in the state.
-    fn changes_output(&self, name: &Str, output: &Output) -> bool;
 
     /// Moves an instance to a new address, which may have another resource type. Call it before the
     /// instance is announced. If the new address is taken, it does nothing and returns false.

@@ -60,6 +60,9 @@ pub trait ProgramRun {
         None
     }
 
+    /// The engine calls this before `finish` if some steps of `plan` have failed or were skipped.
+    async fn note_failures(&self, _plan: &Plan) {}
+
     /// The engine calls this at the end of every apply, failed or not.
     async fn finish(&self) -> ProgramOutcome;
 }

@@ -287,15 +287,9 @@ impl<'a> Linker<'a> {
     }
 
     fn references(&mut self, module: ModuleId, references: References) {
-        let own_module = self.graph.nodes[self.id].module;
         for traversal in references.traversals {
             let target = self.resolve_reference(module, traversal);
-            let target = self.add_resolved(target, EdgeKind::Reference);
-            self.inputs.named_values.extend(target.filter(|it| !self.graph.is_resource(*it)));
-            // In the argument of a module call, `each` comes from the call's `for_each`.
-            if traversal.root.as_str() == "each" && module != own_module {
-                self.inputs.named_values.extend(self.graph.module(own_module).expand);
-            }
+            self.add_resolved(target, EdgeKind::Reference);
         }
         for name in references.functions {
             let provider = self.resolve_function(module, name);
@@ -352,6 +346,8 @@ impl<'a> Linker<'a> {
             }
             self.note_key(Some(target), reference.key.clone());
             self.inputs.attributes.push((target, reference.key, path_of(steps)));
+        } else {
+            self.inputs.named_values.push((target, reference.key));
         }
         if let NodeKind::Export(child, name) = &self.graph.nodes[target].kind
             && let Some(reason) = &self.graph.config[*child].module.outputs[name].deprecated

@@ -58,6 +58,8 @@ pub(crate) struct ModuleNodes {
     pub expand: Option<NodeId>,
     /// The `Export` node for each of this module's outputs. These are in the parent module.
     pub exports: HashMap<Str, NodeId>,
+    /// Whether this module, or one below it, has a variable with validations.
+    pub has_validations: bool,
 }
 
 pub(crate) struct Node {
@@ -76,8 +78,9 @@ pub(crate) struct Node {
 /// conditions, provisioners and `depends_on` refer to.
 #[derive(Clone, Default)]
 pub(crate) struct ValueInputs {
-    /// The variables, local values and module outputs that are read.
-    pub named_values: Vec<NodeId>,
+    /// The variables, local values and module outputs that are read, each with the literal key of
+    /// its module call.
+    pub named_values: Vec<(NodeId, InstanceKey)>,
     /// The resources that are read, each with the instance key and attribute path that is used.
     pub attributes: Vec<(NodeId, InstanceKey, Path)>,
 }
@@ -178,6 +181,13 @@ impl ConfigGraph {
         actions::add_trigger_edges(&mut graph);
         graph.order = order::sort(&graph, sources, problems);
         resource_dependencies::compute(&mut graph);
+        for id in Vec::from_iter((0..graph.nodes.len()).filter(|id| graph.is_validated(*id))) {
+            for module in
+                std::iter::successors(Some(graph.nodes[id].module), |it| config[*it].parent)
+            {
+                graph.modules[module.0].has_validations = true;
+            }
+        }
         graph
     }
 
@@ -230,6 +240,36 @@ impl ConfigGraph {
             block.address.mode == ResourceMode::Managed
                 && !(block.preconditions.is_empty() && block.postconditions.is_empty())
         })
+    }
+
+    /// Whether the node is a managed resource or a data source that an apply leaves alone unless it
+    /// has a change.
+    pub(crate) fn is_unchecked_object(&self, id: NodeId) -> bool {
+        self.resource_mode(id).is_some_and(|mode| mode != ResourceMode::Ephemeral)
+            && !self.is_checked_at_apply(id)
+    }
+
+    /// Whether the node is a variable with validations.
+    pub(crate) fn is_validated(&self, id: NodeId) -> bool {
+        let Node { module, kind: NodeKind::Variable(name), .. } = &self.nodes[id] else {
+            return false;
+        };
+        !self.config[*module].module.variables[name].validations.is_empty()
+    }
+
+    /// Whether an apply has to evaluate the target of an edge before the node `id`. Of a module call,
+    /// it needs only the outputs and the validations. The engine waits for the module's steps.
+    pub(crate) fn is_needed_in_apply(&self, id: NodeId, edge: &Edge) -> bool {
+        let is_inside = matches!(self.nodes[id].kind, NodeKind::Close(child)
+            if child == self.nodes[edge.to].module);
+        match self.nodes[edge.to].kind {
+            NodeKind::Close(child) if is_inside || edge.kind == EdgeKind::DependsOn => {
+                let called = self.module(child);
+                called.has_validations || !is_inside && !called.outputs.is_empty()
+            }
+            NodeKind::Output(_) => true,
+            _ => !is_inside || self.is_validated(edge.to),
+        }
     }
 
     pub(crate) fn resource(&self, id: NodeId) -> Option<(&ResourceNode, &ResourceBlock)> {

@@ -1,7 +1,7 @@
 //! Checks variable validations, preconditions, postconditions and the assertions of `check`
 //! blocks, and keeps the results that the plan and the state list.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -41,6 +41,8 @@ pub(crate) struct Conditions {
     graph: Rc<ConfigGraph>,
     phase: Phase,
     sources: Sources,
+    /// Whether a failed precondition or postcondition is only a warning.
+    pub only_warns: Cell<bool>,
     /// A node has an entry once its instances are known, even if it has none.
     results: RefCell<BTreeMap<NodeId, ObjectResults>>,
 }
@@ -51,6 +53,7 @@ impl Conditions {
             graph: graph.clone(),
             phase: phase.clone(),
             sources: sources.clone(),
+            only_warns: Cell::new(phase.mode() == Some(Mode::RefreshOnly)),
             results: RefCell::default(),
         }
     }
@@ -95,7 +98,7 @@ impl Conditions {
             (ConditionKind::Validation(_), _) => Severity::Error,
             (ConditionKind::OutputPrecondition, _) if self.phase.is_validate() => Severity::Error,
             (_, None) => return None,
-            (ConditionKind::Assertion, _) | (_, Some(Mode::RefreshOnly)) => Severity::Warning,
+            _ if kind == ConditionKind::Assertion || self.only_warns.get() => Severity::Warning,
             _ => Severity::Error,
         };
         let summary = match kind {

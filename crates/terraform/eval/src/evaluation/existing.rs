@@ -1,4 +1,4 @@
-//! The instances that exist in a run with `-target` or `-exclude`.
+//! The instances that exist in a refresh, or in a run with `-target` or `-exclude`.
 //!
 //! Such a run leaves some declared instances uncreated, and some undeclared ones in place. As in
 //! OpenTofu, expressions then see the instances that exist, whatever `count` or `for_each` says, and

@@ -10,7 +10,7 @@
 //! | `node_instance` | The cached value and expansion of each node |
 //! | `module_tree` | The instances of modules |
 //! | `expansion` | The meaning of `count`, `for_each` and `enabled`, and the limit on instances |
-//! | `existing` | The instances that exist in the apply of a run with `-target` or `-exclude` |
+//! | `existing` | The instances that exist in the apply of a refresh, or under `-target` or `-exclude` |
 //! | `invalidation` | Which cached values to discard as an apply proceeds |
 //! | `conditions` | The results of validations, preconditions, postconditions and assertions |
 //! | `functions` | Function calls, and the memo of pure subexpressions |
@@ -86,7 +86,9 @@ pub(crate) enum Blocked {
 
 impl Evaluation {
     pub(crate) fn new(context: &Rc<CommandContext>, graph: &Rc<ConfigGraph>, phase: Phase) -> Self {
-        let results = phase.apply_results().filter(|_| context.options.has_targeting());
+        let is_refresh = phase.mode() == Some(Mode::RefreshOnly) && context.options.is_ordinary();
+        let results =
+            phase.apply_results().filter(|_| context.options.has_targeting() || is_refresh);
         Self {
             existing: results.map(|results| ExistingInstances::new(graph, results)),
             context: context.clone(),

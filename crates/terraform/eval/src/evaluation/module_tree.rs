@@ -12,7 +12,7 @@ use trueup_value::Value;
 
 use super::expansion::Expansion;
 use super::node_instance::{Certainty, ModuleInstance, NodeInstance};
-use crate::config_graph::{ConfigGraph, EdgeKind, NodeId};
+use crate::config_graph::{ConfigGraph, Edge, EdgeKind, NodeId};
 
 type Children = Rc<BTreeMap<InstanceKey, Rc<ModuleInstance>>>;
 
@@ -75,6 +75,10 @@ impl ModuleTree {
         self.by_module.borrow()[module.0].clone()
     }
 
+    pub(crate) fn count(&self, module: ModuleId) -> usize {
+        self.by_module.borrow()[module.0].len()
+    }
+
     /// The node in each instance of its module that exists so far.
     pub(crate) fn nodes(&self, id: NodeId) -> Vec<NodeInstance> {
         let modules = &self.by_module.borrow()[self.graph.nodes[id].module.0];
@@ -133,7 +137,9 @@ impl ModuleTree {
     pub(crate) fn dependencies(&self, node: &NodeInstance) -> Vec<(NodeInstance, EdgeKind)> {
         let mut found = Vec::new();
         let edges = &self.graph.nodes[node.id].edges;
-        for edge in edges.iter().filter(|it| it.kind != EdgeKind::Provider) {
+        let is_needed =
+            |edge: &&Edge| self.results.is_none() || self.graph.is_needed_in_apply(node.id, edge);
+        for edge in edges.iter().filter(|it| it.kind != EdgeKind::Provider).filter(is_needed) {
             let module = self.graph.nodes[edge.to].module;
             let target = |it: &Rc<ModuleInstance>| (it.node(edge.to), edge.kind);
             match node.module.enclosing(module) {

@@ -54,8 +54,9 @@ pub(super) fn block_value(evaluation: &Evaluation, node: &NodeInstance) -> Evalu
     })
 }
 
-/// In the apply of a run with `-target` or `-exclude`, builds the value of a resource block from the
-/// instances that exist. Nothing in the block is evaluated, since the run may not cover it.
+/// In the apply of a refresh, or of a run with `-target` or `-exclude`, builds the value of a resource
+/// block from the instances that exist. Nothing in the block is evaluated, since the run may not
+/// cover it.
 pub(super) fn value_of_existing(
     evaluation: &Evaluation,
     node: &NodeInstance,

@@ -2,77 +2,131 @@
 //!
 //! Each node instance gets a barrier that stands for all the resource instances behind it. Readers
 //! wait for the barrier, so N instances that read N others cost 2N edges instead of N².
+//!
+//! The order is that of OpenTofu's apply, in which only the changes of resources are kept apart by
+//! module instance. Whatever else a node depends on, it waits for in every instance of the module.
+//! Those waits carry no data, so they are *incidental*, and are shared by the node's instances.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use trueup_config::ModuleId;
-use trueup_model::{Barrier, BarrierEdges, InstanceAddress, InstanceKey, Planner};
+use trueup_model::{Barrier, BarrierEdges, InstanceAddress, InstanceKey, Planner, ResourceMode};
 
 use crate::config_graph::{ConfigGraph, EdgeKind, NodeId, NodeKind};
 use crate::evaluation::{Evaluation, NodeInstance};
 
-type NodeBarriers = HashMap<NodeId, Option<Barrier>>;
-
 pub(super) struct Barriers {
-    /// Indexed by node, and then by the instance of its module.
-    nodes: RefCell<Vec<Vec<Option<Barrier>>>>,
-    /// The resource instances that a reader can wait for apart from their blocks.
-    instances: RefCell<HashMap<(NodeInstance, InstanceKey), Barrier>>,
-    /// The nodes inside calls that have no instances, by the module instance that makes the call.
-    in_empty_calls: RefCell<HashMap<(ModuleId, usize), NodeBarriers>>,
+    /// Indexed by node.
+    nodes: RefCell<Vec<NodeBarriers>>,
+    /// The modules in which the plan forgets an object.
+    forgetting: HashSet<ModuleId>,
+}
+
+#[derive(Clone, Default)]
+struct NodeBarriers {
+    /// What readers wait for, indexed by the instance of the node's module.
+    each: Vec<Option<Barrier>>,
+    /// What readers wait for in all instances of the module together.
+    all: Option<Barrier>,
+    /// What the node depends on in all instances of the module, unless `each` covers that.
+    shared: Option<Barrier>,
+    /// For a key that a reader names, its instances that have a step, by the instance of the module.
+    picked: HashMap<InstanceKey, HashMap<usize, Barrier>>,
+    /// For a resource in a child module, its instances that have a step.
+    changing: Vec<InstanceAddress>,
+    /// For the end of a module call, what it waits for apart from the module's outputs.
+    contents: Option<Barrier>,
 }
 
 impl Barriers {
-    pub(super) fn new(graph: &ConfigGraph) -> Self {
-        let nodes = RefCell::new(vec![Vec::new(); graph.nodes.len()]);
-        Self { nodes, instances: RefCell::default(), in_empty_calls: RefCell::default() }
+    pub(super) fn new(graph: &ConfigGraph, forgetting: HashSet<ModuleId>) -> Self {
+        Self { nodes: RefCell::new(vec![NodeBarriers::default(); graph.nodes.len()]), forgetting }
     }
 
     /// The barrier that readers of a node wait for, or `None` if they need not wait for anything.
     pub(super) fn get(&self, node: &NodeInstance) -> Option<Barrier> {
-        *self.nodes.borrow()[node.id].get(node.module.index)?
+        *self.nodes.borrow()[node.id].each.get(node.module.index)?
     }
 
-    /// Lets readers that name an instance of `block` by a literal key wait for that one alone.
-    pub(super) fn set_instance(
+    /// Like [`Self::get`], for all instances of the node's module together.
+    pub(super) fn get_all(&self, id: NodeId) -> Option<Barrier> {
+        self.nodes.borrow()[id].all
+    }
+
+    /// Call this before a node is visited in the instances of its module.
+    pub(super) fn begin(&self, planner: &dyn Planner, evaluation: &Evaluation, id: NodeId) {
+        let graph = &evaluation.graph;
+        let incidental = match graph.nodes[id].kind {
+            NodeKind::Close(child) => {
+                let contents = self.of_contents(planner, graph, child);
+                self.nodes.borrow_mut()[id].contents = contents;
+                let inside = graph.module(child).nodes.clone();
+                let outputs = inside.filter(|it| is_output(graph, *it));
+                outputs.filter_map(|it| self.get_all(it)).chain(contents).collect()
+            }
+            NodeKind::Export(child, _) if !has_one_instance(evaluation, child) => {
+                self.of_all_references(graph, id)
+            }
+            _ if has_one_instance(evaluation, graph.nodes[id].module) => return,
+            _ => self.of_all_references(graph, id),
+        };
+        let shared = barrier_for(planner, BarrierEdges { incidental, ..Default::default() });
+        self.nodes.borrow_mut()[id].shared = shared;
+    }
+
+    /// Call this after a node has been visited in every instance of its module.
+    pub(super) fn end(&self, planner: &dyn Planner, id: NodeId) {
+        let own = &mut self.nodes.borrow_mut()[id];
+        let incidental: Vec<_> = own.each.iter().flatten().copied().collect();
+        own.all = match incidental[..] {
+            [] => own.shared,
+            [only] => Some(only),
+            _ => Some(planner.barrier(BarrierEdges { incidental, ..Default::default() })),
+        };
+    }
+
+    /// Notes an instance for which the apply has something to do. As in OpenTofu, a reference such
+    /// as `a[0]` then waits only for that instance, and otherwise for the whole block.
+    pub(super) fn add_step(
         &self,
         planner: &dyn Planner,
         block: &NodeInstance,
         address: InstanceAddress,
+        is_picked: bool,
     ) {
-        let key = (block.clone(), address.key.clone());
-        let edges = BarrierEdges { instances: vec![address], ..BarrierEdges::default() };
-        self.instances.borrow_mut().insert(key, planner.barrier(edges));
+        let own = &mut self.nodes.borrow_mut()[block.id];
+        if is_picked {
+            let edges = BarrierEdges { instances: vec![address.clone()], ..Default::default() };
+            let by_module = own.picked.entry(address.key.clone()).or_default();
+            by_module.insert(block.module.index, planner.barrier(edges));
+        }
+        own.changing.extend((!address.module.is_root()).then_some(address));
     }
 
-    /// Makes readers of a node wait for `edges`.
-    pub(super) fn set(&self, planner: &dyn Planner, node: &NodeInstance, edges: BarrierEdges) {
-        let Some(barrier) = barrier_for(planner, edges) else { return };
-        let (row, index) = (&mut self.nodes.borrow_mut()[node.id], node.module.index);
-        row.resize(row.len().max(index + 1), None);
-        row[index] = Some(barrier);
+    /// Makes readers of a node wait for `edges`, and for what its instances share.
+    pub(super) fn set(&self, planner: &dyn Planner, node: &NodeInstance, mut edges: BarrierEdges) {
+        let (own, index) = (&mut self.nodes.borrow_mut()[node.id], node.module.index);
+        edges.incidental.extend(own.shared);
+        own.each.resize(own.each.len().max(index + 1), None);
+        own.each[index] = barrier_for(planner, edges);
     }
 
     /// The barriers of a node's dependencies.
     pub(super) fn of_dependencies(
         &self,
-        planner: &dyn Planner,
         node: &NodeInstance,
         Evaluation { graph, modules, .. }: &Evaluation,
     ) -> BarrierEdges {
         let mut edges = BarrierEdges::default();
+        let is_close = matches!(graph.nodes[node.id].kind, NodeKind::Close(_));
         for (dependency, kind) in modules.dependencies(node) {
-            let barriers = self.of_reference(graph, node.id, &dependency);
+            let barriers = self.of_reference(graph, node.id, dependency.id, Some(&dependency));
             match kind {
+                _ if is_close && !is_output(graph, dependency.id) => {}
                 EdgeKind::DependsOn => edges.written.extend(barriers),
                 _ => edges.referenced.extend(barriers),
             }
-        }
-        if let NodeKind::Export(child, _) | NodeKind::Close(child) = graph.nodes[node.id].kind
-            && modules.children(&node.module, child).is_empty()
-        {
-            edges.referenced.extend(self.through_empty_call(planner, graph, node));
         }
         edges.referenced.sort_unstable();
         edges.referenced.dedup();
@@ -81,68 +135,84 @@ impl Barriers {
 
     /// The barrier of a resource's provider block.
     pub(super) fn of_provider(&self, graph: &ConfigGraph, node: &NodeInstance) -> Option<Barrier> {
-        let id = graph.provider(&graph.resource(node.id)?.0.provider.address)?;
-        self.get(&node.module.enclosing(graph.nodes[id].module)?.node(id))
+        self.get_all(graph.provider(&graph.resource(node.id)?.0.provider.address)?)
     }
 
-    /// What `reader` waits for because it depends on `target`.
+    /// What `reader` waits for because it depends on `target`, in one `instance` of that or in all.
     fn of_reference(
         &self,
         graph: &ConfigGraph,
         reader: NodeId,
-        target: &NodeInstance,
+        target: NodeId,
+        instance: Option<&NodeInstance>,
     ) -> Vec<Barrier> {
-        let instances = self.instances.borrow();
-        let of_key = |key: &InstanceKey| instances.get(&(target.clone(), key.clone())).copied();
-        let keys = graph.nodes[reader].picked.get(&target.id);
-        let picked: Option<Vec<_>> = keys.and_then(|keys| keys.iter().map(of_key).collect());
-        picked.unwrap_or_else(|| Vec::from_iter(self.get(target)))
+        let nodes = self.nodes.borrow();
+        let keys = graph.nodes[reader].picked.get(&target);
+        let picked: Option<Vec<_>> =
+            keys.and_then(|keys| keys.iter().map(|key| nodes[target].picked.get(key)).collect());
+        match (picked, instance) {
+            (Some(picked), Some(node)) => {
+                picked.into_iter().filter_map(|it| it.get(&node.module.index)).copied().collect()
+            }
+            (Some(picked), None) => picked.into_iter().flat_map(HashMap::values).copied().collect(),
+            (None, Some(node)) => Vec::from_iter(self.get(node)),
+            (None, None) => Vec::from_iter(nodes[target].all),
+        }
     }
 
-    /// As in OpenTofu, order passes through a module call even if that has no instances. This makes
-    /// a barrier for each node that `start` reaches inside the call, and returns its own.
-    fn through_empty_call(
+    /// What a node depends on in all instances of its module, even if there are none.
+    fn of_all_references(&self, graph: &ConfigGraph, id: NodeId) -> Vec<Barrier> {
+        let edges = graph.nodes[id].edges.iter();
+        let mut all: Vec<_> =
+            edges.flat_map(|it| self.of_reference(graph, id, it.to, None)).collect();
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// The steps and conditions in a module and the modules below it. What depends on the module
+    /// does not wait for an input that none of these, and none of the module's outputs, needs.
+    fn of_contents(
         &self,
         planner: &dyn Planner,
         graph: &ConfigGraph,
-        start: &NodeInstance,
+        module: ModuleId,
     ) -> Option<Barrier> {
-        let (caller, mut made) = (&start.module, self.in_empty_calls.borrow_mut());
-        let made = made.entry((caller.id, caller.index)).or_default();
-        let mut stack = vec![start.id];
-        while let Some(id) = stack.pop() {
-            if made.contains_key(&id) {
-                continue;
-            }
-            let (mut referenced, mut missing) = (Vec::new(), Vec::new());
-            for to in graph.nodes[id].edges.iter().map(|edge| edge.to) {
-                match (caller.enclosing(graph.nodes[to].module), made.get(&to)) {
-                    (Some(module), _) => {
-                        referenced.extend(self.of_reference(graph, id, &module.node(to)));
-                    }
-                    (None, Some(barrier)) => referenced.extend(*barrier),
-                    (None, None) => missing.push(to),
-                }
-            }
-            if missing.is_empty() {
-                referenced.sort_unstable();
-                referenced.dedup();
-                let edges = BarrierEdges { referenced, ..BarrierEdges::default() };
-                made.insert(id, barrier_for(planner, edges));
+        let mut edges = BarrierEdges::default();
+        for id in graph.module(module).nodes.clone() {
+            let is_ephemeral = graph.resource_mode(id) == Some(ResourceMode::Ephemeral);
+            if graph.is_check(id) {
+                edges.incidental.extend(self.of_all_references(graph, id));
+            } else if is_ephemeral || graph.is_validated(id) {
+                edges.incidental.extend(self.get_all(id));
             } else {
-                stack.push(id);
-                stack.extend(missing);
+                let inner = &mut self.nodes.borrow_mut()[id];
+                edges.instances.append(&mut inner.changing);
+                edges.incidental.extend(inner.contents);
             }
         }
-        made.get(&start.id).copied().flatten()
+        let start = graph.module(module).expand.filter(|_| self.forgetting.contains(&module));
+        edges.incidental.extend(start.and_then(|id| self.get_all(id)));
+        barrier_for(planner, edges)
     }
 }
 
+fn is_output(graph: &ConfigGraph, id: NodeId) -> bool {
+    matches!(graph.nodes[id].kind, NodeKind::Output(_))
+}
+
+/// Whether a module, and each module around it, has exactly one instance.
+fn has_one_instance(Evaluation { graph, modules, .. }: &Evaluation, module: ModuleId) -> bool {
+    std::iter::successors(Some(module), |it| graph.config[*it].parent)
+        .all(|it| modules.count(it) == 1)
+}
+
 /// Adds a barrier only if no existing one will do.
-fn barrier_for(planner: &dyn Planner, edges: BarrierEdges) -> Option<Barrier> {
-    match (&edges.instances[..], &edges.written[..], &edges.referenced[..]) {
-        ([], [], []) => None,
-        ([], [], [only]) => Some(*only),
+pub(super) fn barrier_for(planner: &dyn Planner, edges: BarrierEdges) -> Option<Barrier> {
+    let BarrierEdges { instances, written, referenced, incidental } = &edges;
+    match (&instances[..], &written[..], &referenced[..], &incidental[..]) {
+        ([], [], [], []) => None,
+        ([], [], [only], []) => Some(*only),
         _ => Some(planner.barrier(edges)),
     }
 }

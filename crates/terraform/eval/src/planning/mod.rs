@@ -13,40 +13,42 @@ mod imports;
 mod invocations;
 mod later_round;
 mod lost_settings;
+mod move_order;
 mod move_validation;
 mod moves;
 mod orphans;
 mod pending_changes;
 mod prior_instances;
-mod relevant;
 mod removal;
 mod resource;
 mod siblings;
 mod triggers;
 mod unknown_settings;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use trueup_diagnostic::Diagnostic;
+use trueup_config::ModuleId;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_graph::Turn;
 use trueup_model::invocation::{Caller, DesiredInvocation};
 use trueup_model::state::Instance;
 use trueup_model::{
-    Barrier, BarrierEdges, Halted, InstanceAddress, Mode, Planner, ProgramOutcome, Provider,
-    ProviderAddress, Removal, ResourceMode, UnknownSettings,
+    Barrier, BarrierEdges, Halted, InstanceAddress, Mode, ModuleAddress, ModulePath, Planner,
+    ProgramOutcome, Provider, ProviderAddress, Removal, RemovalAction, ResourceMode,
+    UnknownSettings,
 };
 
-use crate::Options;
 use crate::async_evaluator::AsyncEvaluator;
-use crate::config_graph::{NodeId, NodeKind};
+use crate::config_graph::{Node, NodeId, NodeKind};
 use crate::context::CommandContext;
 use crate::evaluation::{Evaluation, NodeInstance, Phase, program_outcome};
 use crate::import_blocks::ImportInModule;
 use crate::selection::{Leftover, Selection};
+use crate::{Options, relevant};
 use barriers::Barriers;
 use imports::PendingImports;
 use later_round::LaterRound;
@@ -70,6 +72,10 @@ pub(crate) struct Planning {
     later: LaterRound,
     /// Whether a node has failed, so that the nodes after it were skipped.
     failed: Cell<bool>,
+    /// The problems with moves, which are reported after the walk.
+    move_problems: RefCell<Diagnostics>,
+    /// Whether the moves are invalid, so that the addresses in the state cannot be trusted.
+    has_invalid_moves: Cell<bool>,
 }
 
 impl Planning {
@@ -77,7 +83,8 @@ impl Planning {
     pub(crate) async fn new(context: &Rc<CommandContext>, planner: &dyn Planner) -> Self {
         let ((graph, _), mode) = (context.graph().await, planner.mode());
         let evaluation = Evaluation::new(context, graph, Phase::Plan(mode));
-        let (moved, problems) = match context.options.only_imports() {
+        evaluation.conditions.only_warns.update(|it| it || planner.precedes_destroy());
+        let (moved, move_problems) = match context.options.only_imports() {
             true => Default::default(),
             false => moves::apply_moves(&context.config, planner),
         };
@@ -85,25 +92,28 @@ impl Planning {
         let mut selection = Selection::new(graph, &context.options, &state);
         invocations::cover(graph, &context.options, mode, &mut selection);
         let refusal = moves::check_targeting(&moved, &selection).err();
-        let failed = evaluation.report(refusal.map_or(problems, Into::into)).is_err();
+        let failed = evaluation.report(Diagnostics::from_iter(refusal)).is_err();
         let prior = Rc::new(PriorInstances::new(state.iter().map(|(address, _)| address)));
         let moved = moved.into_keys().collect();
         _ = evaluation.report(lost_settings::warnings(graph, &state));
+        let orphans =
+            Orphans::new(graph, &state, |it| selection.covers_leftover(it, Leftover::Orphan));
+        let removals = Removals::new(&evaluation, mode, &mut selection, &state, moved);
         Self {
-            orphans: Orphans::new(graph, &state, |it| {
-                selection.covers_leftover(it, Leftover::Orphan)
-            }),
-            removals: Removals::new(&evaluation, mode, &mut selection, &state, moved),
+            orphans,
+            barriers: Barriers::new(graph, removals.forgetting(&evaluation, &state)),
+            removals,
             evaluator: AsyncEvaluator::new(evaluation),
             mode,
             selection,
             triggers: ReplaceTriggers::new(prior.clone()),
             prior,
-            barriers: Barriers::new(graph),
             imports: PendingImports::default(),
             changes: PendingChanges::default(),
             later: LaterRound::default(),
             failed: Cell::new(failed),
+            move_problems: RefCell::new(move_problems),
+            has_invalid_moves: Cell::new(failed),
         }
     }
 
@@ -117,15 +127,19 @@ impl Planning {
 
     pub(crate) async fn run(&self, planner: &dyn Planner) -> ProgramOutcome {
         let (evaluation, graph) = (self.evaluation(), &self.evaluation().graph);
-        if !self.failed.get() && (self.mode != Mode::Destroy || !self.prior.is_empty()) {
+        if !self.failed.get() && self.mode != Mode::Destroy {
+            self.walk(planner).await;
+            self.plan_check_blocks(planner).await;
+        } else if !self.failed.get() && !self.prior.is_empty() {
             self.walk(planner).await;
         }
         if self.mode == Mode::Destroy && self.selection.is_partial() {
             // The refresh may have changed the dependencies in the state.
             self.removals.select_destroyed(&instances_in_state(planner));
         }
-        if !self.failed.get() && self.mode != Mode::Destroy {
-            self.plan_check_blocks(planner).await;
+        if self.mode == Mode::Destroy && !self.selection.is_partial() {
+            let outputs = graph.module(ModuleId::ROOT).outputs.values();
+            outputs.for_each(|id| evaluation.conditions.complete(*id, &evaluation.modules));
         }
         if !self.failed.get() {
             _ = evaluation.report(self.imports.unused(|to| {
@@ -135,7 +149,9 @@ impl Planning {
             }));
         }
         if !self.options().only_imports() {
-            let mut problems = move_validation::check(graph, &evaluation.modules);
+            let mut problems = self.move_problems.take();
+            problems.extend(move_validation::check(evaluation));
+            self.has_invalid_moves.update(|it| it || problems.has_errors());
             let is_targeted = self.selection.is_partial() && self.options().invoke.is_none();
             problems.extend(is_targeted.then(targeting_warning));
             _ = evaluation.report(problems);
@@ -145,9 +161,7 @@ impl Planning {
         if self.mode == Mode::Normal {
             outcome.ephemeral = self.evaluator.ephemerals.visited();
         }
-        let mut changing = self.changing_resources(planner, &outcome);
-        changing.extend(relevant::changing_outputs(evaluation, planner, &self.selection, &outcome));
-        let relevant = relevant::attributes(evaluation, changing);
+        let relevant = relevant::attributes(graph, self.unlisted_changes(&outcome));
         ProgramOutcome { relevant, diagnostics: evaluation.take_problems(), ..outcome }
     }
 
@@ -170,8 +184,8 @@ impl Planning {
     ) -> Result<(Rc<dyn Provider>, Option<Barrier>), Halted> {
         let address = &self.evaluation().graph.config.follow_passed(address);
         let provider = self.evaluator.provider(address).await?;
-        let block = self.evaluator.provider_block(address).await.ok().flatten();
-        Ok((provider, block.and_then(|block| self.barriers.get(&block))))
+        let block = self.evaluation().graph.provider(address);
+        Ok((provider, block.and_then(|id| self.barriers.get_all(id))))
     }
 
     pub(crate) async fn unknown_settings(
@@ -183,7 +197,20 @@ impl Planning {
     }
 
     pub(crate) fn removal(&self, of: &InstanceAddress, is_deposed: bool) -> Removal {
-        self.removals.removal(self.evaluation(), &self.later, of, is_deposed)
+        let removal = self.removals.removal(self.evaluation(), &self.later, of, is_deposed);
+        let is_certain = !self.failed.get()
+            || self.mode == Mode::Normal
+                && (is_deposed || removal::is_undeclared(self.evaluation(), of));
+        match is_certain && !self.has_invalid_moves.get() {
+            true => removal,
+            false => Removal { action: RemovalAction::Untouched, ..removal },
+        }
+    }
+
+    /// The barrier that everything in a module waits for, if the configuration still calls it.
+    pub(crate) fn start_of_module(&self, path: &ModulePath) -> Option<Barrier> {
+        let graph = &self.evaluation().graph;
+        self.barriers.get_all(graph.module(graph.config.node(path)?.id).expand?)
     }
 
     pub(crate) async fn invocations(
@@ -202,17 +229,25 @@ impl Planning {
             self.evaluation().halt(problem);
             return self.failed.set(true);
         }
-        let graph = &self.evaluation().graph;
+        let Evaluation { graph, modules, .. } = self.evaluation();
+        // A destroy needs the root outputs only to refresh them.
+        let skips_outputs = self.mode == Mode::Destroy && !planner.refreshes();
+        let is_left_out = |id: NodeId| {
+            let Node { module, kind, .. } = &graph.nodes[id];
+            let is_root_output = *module == ModuleId::ROOT && matches!(kind, NodeKind::Output(_));
+            !self.selection.covers(id) || graph.is_check(id) || skips_outputs && is_root_output
+        };
         let (mut schedule, mut running) = (graph.schedule(), FuturesUnordered::new());
         let succeeded =
             |result: Result<(), Halted>| result.inspect_err(|_| self.failed.set(true)).is_ok();
         loop {
             while let Some(turn) = schedule.next_turn() {
                 match turn {
-                    Turn::Skip(_) => self.failed.set(true),
-                    Turn::Run(id) if !self.selection.covers(id) || graph.is_check(id) => {
-                        schedule.end(id, true)
+                    Turn::Skip(id) => {
+                        modules.nodes(id).iter().for_each(|node| node.store(Err(Halted)));
+                        self.failed.set(true);
                     }
+                    Turn::Run(id) if is_left_out(id) => schedule.end(id, true),
                     Turn::Run(id) if graph.is_resource(id) => running
                         .push(async move { (id, self.plan_resource(planner, id, None).await) }),
                     Turn::Run(id) => schedule.end(id, succeeded(self.plan_value(planner, id))),
@@ -229,7 +264,9 @@ impl Planning {
         let Evaluation { graph, modules, .. } = self.evaluation();
         let ids =
             (0..graph.nodes.len()).filter(|id| graph.is_check(*id) && self.selection.covers(*id));
-        let (data, checks): (Vec<_>, Vec<_>) = ids.partition(|id| graph.is_resource(*id));
+        let is_skipped = |id: &NodeId| modules.nodes(*id).iter().any(NodeInstance::is_evaluated);
+        let (data, checks): (Vec<_>, Vec<_>) =
+            ids.filter(|id| !is_skipped(id)).partition(|id| graph.is_resource(*id));
         if !data.is_empty() {
             let blocks = graph.resources().flat_map(|(id, _)| modules.nodes(id));
             let written = blocks.filter_map(|block| self.barriers.get(&block)).collect();
@@ -248,12 +285,14 @@ impl Planning {
     ) -> Result<(), Halted> {
         let evaluation @ Evaluation { graph, modules, conditions, .. } = self.evaluation();
         self.later.inherit(graph, id);
+        self.barriers.begin(planner, evaluation, id);
         let blocks = modules.nodes(id);
         let results = blocks.iter().map(async |node| {
             let result = resource::plan_block(self, planner, node, also_after).await;
             result.inspect_err(|halted| node.store(Err(*halted)))
         });
         let results = join_all(results).await;
+        self.barriers.end(planner, id);
         if self.later.contains(id) {
             let resources = blocks.iter().filter_map(|node| evaluation.resource(node).ok());
             resources.for_each(|it| self.triggers.carry_over(planner, &it, &self.later));
@@ -270,18 +309,19 @@ impl Planning {
     fn plan_value(&self, planner: &dyn Planner, id: NodeId) -> Result<(), Halted> {
         let evaluation @ Evaluation { graph, modules, conditions, .. } = self.evaluation();
         let mut result = Ok(());
+        self.barriers.begin(planner, evaluation, id);
         for node in modules.nodes(id) {
             result = result.and(evaluation.evaluate(&node).map_err(|_| Halted));
             self.later.postpone_if_unknown(evaluation, planner, &node);
-            self.barriers.set(
-                planner,
-                &node,
-                self.barriers.of_dependencies(planner, &node, evaluation),
-            );
+            self.barriers.set(planner, &node, self.barriers.of_dependencies(&node, evaluation));
         }
-        conditions.complete(id, modules);
+        self.barriers.end(planner, id);
+        if self.mode != Mode::Destroy || !matches!(graph.nodes[id].kind, NodeKind::Output(_)) {
+            conditions.complete(id, modules);
+        }
         let is_postponed = self.later.inherit(graph, id);
-        let runs_imports = self.mode == Mode::Normal || self.options().only_fetches;
+        let runs_imports =
+            self.mode == Mode::Normal && !planner.precedes_destroy() || self.options().only_fetches;
         match graph.nodes[id].kind {
             NodeKind::Import(position) if runs_imports && !is_postponed && result.is_ok() => {
                 modules.nodes(id).iter().try_for_each(|node| {
@@ -293,24 +333,16 @@ impl Planning {
         }
     }
 
-    /// The resource blocks from which the search for relevant attributes starts.
-    fn changing_resources(
-        &self,
-        planner: &dyn Planner,
-        outcome: &ProgramOutcome,
-    ) -> Vec<NodeInstance> {
-        let modules = &self.evaluation().modules;
-        let is_removed =
-            |it: &&InstanceAddress| self.removals.is_allowed(self.evaluation(), it, false);
-        match self.mode {
-            Mode::RefreshOnly => Vec::new(),
-            Mode::Normal => (outcome.ephemeral.iter().filter_map(|it| modules.block_of(&it.0)))
-                .chain(self.changes.blocks(modules))
-                .collect(),
-            Mode::Destroy => (planner.recorded().iter().filter(is_removed))
-                .filter_map(|it| modules.block_of(it))
-                .collect(),
-        }
+    /// What counts as changing for relevant attributes, though the engine lists no change for it:
+    /// ephemeral resources, and the outputs of child modules unless they are null.
+    fn unlisted_changes(&self, outcome: &ProgramOutcome) -> Vec<(ModuleAddress, NodeId)> {
+        let Evaluation { graph, modules, .. } = self.evaluation();
+        let children = graph.config.modules.iter().filter(|it| it.parent.is_some());
+        let outputs = children.flat_map(|it| graph.module(it.id).outputs.values());
+        let outputs = (outputs.flat_map(|id| modules.nodes(*id)))
+            .filter(|it| self.mode != Mode::Destroy && it.value().is_some_and(|it| !it.is_null()));
+        let ephemeral = outcome.ephemeral.iter().filter_map(|it| modules.block_of(&it.0));
+        outputs.chain(ephemeral).map(|it| (it.module.address.clone(), it.id)).collect()
     }
 }
 

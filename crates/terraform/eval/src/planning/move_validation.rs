@@ -1,91 +1,78 @@
 //! Reports `moved` blocks that contradict each other or the configuration. This runs after the
-//! plan's walk, because whether an address is still declared depends on `count` and `for_each`.
+//! plan's walk, because the addresses that a block stands for depend on `count` and `for_each`.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use trueup_config::{Moved, Referent};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_graph::Graph;
-use trueup_model::Target;
+use trueup_model::Mode;
 
-use super::moves::moves_all_instances;
-use crate::config_graph::ConfigGraph;
-use crate::evaluation::{ModuleInstance, ModuleTree};
+use super::moves::{moves_all_instances, within};
+use crate::evaluation::{Evaluation, ModuleInstance};
 
-pub(super) fn check(graph: &ConfigGraph, tree: &ModuleTree) -> Diagnostics {
-    let mut problems = Diagnostics::new();
-    for node in graph.config.modules.iter().filter(|node| !node.module.moved.is_empty()) {
-        let (moves, instances) = (&node.module.moved, tree.instances(node.id));
-        let mut contradictions = contradictions(moves);
-        if contradictions.is_empty() {
-            let still_declared =
-                |moved: &&Moved| instances.iter().any(|it| is_declared(graph, tree, it, moved));
-            contradictions.extend(moves.iter().filter(still_declared).map(still_exists));
-        }
-        problems.extend(contradictions);
-    }
-    problems
-}
-
-/// Finds redundant, ambiguous and cyclic moves among the blocks of one module.
-fn contradictions(moves: &[Moved]) -> Vec<Diagnostic> {
-    let mut problems = Vec::new();
-    let (mut by_source, mut by_destination) = (HashMap::new(), HashMap::new());
-    let name = |moved: &Moved, end: &Target| (moves_all_instances(moved), end.to_string());
-    for (at, moved) in moves.iter().enumerate() {
-        let Moved { from, to, span } = moved;
-        let earlier =
-            [by_source.insert(name(moved, from), at), by_destination.insert(name(moved, to), at)];
-        let mut earlier = earlier.into_iter().flatten().map(|at| &moves[at]);
-        if from == to {
-            let detail = format!("This block moves {from} to the same address.");
-            let problem = Diagnostic::error("Redundant move statement", detail);
-            problems.push(problem.at(*span).hint("Remove the block."));
-        } else if let Some(other) = earlier.find(|it| it.from != *from || it.to != *to) {
-            let detail = format!(
-                "This moves {from} to {to}, but another block moves {} to {}.",
-                other.from, other.to
-            );
-            let problem = Diagnostic::error("Ambiguous move statements", detail).at(*span);
-            problems.push(
-                problem.hint("Give each object one destination, and each destination one object."),
-            );
+pub(super) fn check(evaluation: &Evaluation) -> Diagnostics {
+    let (mut problems, mut ends) = (Diagnostics::new(), HashMap::new());
+    // A destroy declares no instances. The plan that refreshes before it checks the rest.
+    let is_destroy = evaluation.phase.mode() == Some(Mode::Destroy);
+    let nodes = evaluation.graph.config.modules.iter().filter(|it| !it.module.moved.is_empty());
+    for node in nodes.filter(|it| !is_destroy || it.parent.is_none()) {
+        let instances = evaluation.modules.instances(node.id);
+        for moved in &node.module.moved {
+            if moved.from == moved.to {
+                problems.extend(instances.first().map(|_| redundant(moved)));
+                continue;
+            }
+            let mut rival = None;
+            for module in &instances {
+                let [from, to] =
+                    [&moved.from, &moved.to].map(|end| within(&module.address, end).to_string());
+                for (is_source, own, other) in [(true, &from, &to), (false, &to, &from)] {
+                    let end = (is_source, moves_all_instances(moved), own.clone());
+                    let earlier = ends.entry(end).or_insert_with(|| (other.clone(), moved));
+                    rival = rival.or((earlier.0 != *other).then_some(earlier.1));
+                }
+            }
+            problems.extend(rival.map(|rival| ambiguous(moved, rival)));
+            if !is_destroy && instances.iter().any(|it| is_declared(evaluation, it, moved)) {
+                problems.push(still_exists(moved));
+            }
         }
     }
-    let mut chains = Graph::new(moves.len());
-    for (at, moved) in moves.iter().enumerate().filter(|(_, it)| it.from != it.to) {
-        if let Some(next) = by_source.get(&name(moved, &moved.to)) {
-            chains.connect(at, *next, ());
-        }
-    }
-    problems.extend(chains.cycles().iter().filter_map(|cycle| cycle.first()).map(|at| {
-        let detail = format!("A chain of moves leads from {} back to it.", moves[*at].from);
-        let problem = Diagnostic::error("Cyclic dependency in move statements", detail);
-        problem.at(moves[*at].span).hint("Keep only the moves that lead to the present address.")
-    }));
     problems
 }
 
 /// Whether the `from` address of a move in `declaring` is still declared, as far as the plan has
 /// expanded the configuration.
-fn is_declared(
-    graph: &ConfigGraph,
-    tree: &ModuleTree,
-    declaring: &Rc<ModuleInstance>,
-    moved: &Moved,
-) -> bool {
+fn is_declared(evaluation: &Evaluation, declaring: &Rc<ModuleInstance>, moved: &Moved) -> bool {
+    let Evaluation { graph, modules, .. } = evaluation;
     let (mut module, any_key) = (declaring.clone(), moves_all_instances(moved));
     for (at, step) in moved.from.module.0.iter().enumerate() {
         if any_key && moved.from.resource.is_none() && at + 1 == moved.from.module.0.len() {
-            return graph.config[module.id].children.contains_key(&step.name);
+            let child = graph.config[module.id].children.get(&step.name);
+            return child.and_then(|it| modules.call(&module, *it)?.expansion()).is_some();
         }
-        let Some(child) = tree.child(&module, step) else { return false };
+        let Some(child) = modules.child(&module, step) else { return false };
         module = child;
     }
     let Some((resource, key)) = &moved.from.resource else { return true };
     let id = graph.referent(module.id, &Referent::Resource(resource.clone()));
-    id.is_some_and(|id| any_key || module.node(id).expansion().is_some_and(|it| it.contains(key)))
+    id.and_then(|id| module.node(id).expansion()).is_some_and(|it| any_key || it.contains(key))
+}
+
+fn redundant(Moved { from, span, .. }: &Moved) -> Diagnostic {
+    let detail = format!("This block moves {from} to the same address.");
+    Diagnostic::error("Redundant move statement", detail).at(*span).hint("Remove the block.")
+}
+
+fn ambiguous(Moved { from, to, span }: &Moved, other: &Moved) -> Diagnostic {
+    let detail = format!(
+        "This moves {from} to {to}, but another block moves {} to {}.",
+        other.from, other.to
+    );
+    Diagnostic::error("Ambiguous move statements", detail)
+        .at(*span)
+        .hint("Give each object one destination, and each destination one object.")
 }
 
 fn still_exists(Moved { from, to, span }: &Moved) -> Diagnostic {

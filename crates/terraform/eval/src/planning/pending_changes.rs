@@ -7,7 +7,7 @@ use trueup_model::ModuleAddress;
 
 use super::orphans::Orphans;
 use crate::config_graph::NodeId;
-use crate::evaluation::{ModuleResource, ModuleTree, NodeInstance};
+use crate::evaluation::ModuleResource;
 
 /// For each resource block, the instances of its module in which it has a change.
 #[derive(Default)]
@@ -29,12 +29,5 @@ impl PendingChanges {
             let is_same_module = reader.evaluation.graph.nodes[*id].module == module.id;
             pending.get(id).is_some_and(|all| !is_same_module || all.contains(&module.address))
         })
-    }
-
-    /// The blocks that have changes, in those module instances that are still declared.
-    pub(super) fn blocks(&self, tree: &ModuleTree) -> Vec<NodeInstance> {
-        let pending = self.0.borrow();
-        let pairs = pending.iter().flat_map(|(id, all)| all.iter().map(|module| (*id, module)));
-        pairs.filter_map(|(id, module)| Some(tree.find(module)?.node(id))).collect()
     }
 }

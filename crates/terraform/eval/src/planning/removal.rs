@@ -5,14 +5,14 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use trueup_config::{Repetition, ResourceBlock};
+use trueup_config::{ModuleId, Repetition, ResourceBlock};
 use trueup_diagnostic::Diagnostics;
 use trueup_model::state::Instance;
 use trueup_model::{InstanceAddress, InstanceKey, Mode, Reason, Removal, RemovalAction};
 
 use super::later_round::LaterRound;
 use crate::config_graph::ConfigGraph;
-use crate::evaluation::{Evaluation, Expansion, NodeInstance};
+use crate::evaluation::{Evaluation, Expansion};
 use crate::protection;
 use crate::removed_blocks::removed_block;
 use crate::selection::{Leftover, Selection};
@@ -25,6 +25,24 @@ pub(super) struct Removals {
     destroyed: RefCell<HashSet<InstanceAddress>>,
     /// The addresses that instances have been moved to.
     moved: HashSet<InstanceAddress>,
+}
+
+/// Whether a plan, even one that has failed, has shown that an instance is no longer declared.
+pub(super) fn is_undeclared(evaluation: &Evaluation, address: &InstanceAddress) -> bool {
+    let Evaluation { graph, modules, .. } = evaluation;
+    let Some(id) = graph.find(&address.block()) else { return true };
+    let lacks = |expansion: Option<Expansion>, key: &InstanceKey| {
+        expansion.is_some_and(|it| !matches!(it, Expansion::Unknown) && !it.contains(key))
+    };
+    let mut module = modules.root().clone();
+    for step in address.module.0.iter() {
+        let call = modules.call(&module, graph.config[module.id].children[&step.name]);
+        match modules.child(&module, step) {
+            Some(child) => module = child,
+            None => return lacks(call.and_then(|it| it.expansion()), &step.key),
+        }
+    }
+    lacks(module.node(id).expansion(), &address.key)
 }
 
 impl Removals {
@@ -56,7 +74,7 @@ impl Removals {
 
     /// Whether `-target` and `-exclude` let this run remove an instance's current object, or its
     /// deposed ones.
-    pub(super) fn is_allowed(
+    fn is_allowed(
         &self,
         evaluation: &Evaluation,
         address: &InstanceAddress,
@@ -85,15 +103,20 @@ impl Removals {
         }
     }
 
-    /// Whether this is a destroy whose refresh finds that an instance is no longer declared.
-    fn is_dropped_by_refresh(&self, evaluation: &Evaluation, address: &InstanceAddress) -> bool {
-        let is_undeclared = |node: NodeInstance| match node.expansion() {
-            None | Some(Expansion::Unknown) => false,
-            Some(expansion) => !expansion.contains(&address.key),
-        };
-        self.mode == Mode::Destroy
-            && self.is_refreshed(evaluation, address)
-            && evaluation.modules.block_of(address).is_none_or(is_undeclared)
+    /// The modules in which a `removed` block keeps an object.
+    pub(super) fn forgetting(
+        &self,
+        evaluation: &Evaluation,
+        state: &[(InstanceAddress, Instance)],
+    ) -> HashSet<ModuleId> {
+        let forgotten = state.iter().map(|(address, _)| address).filter(|it| {
+            !it.module.is_root()
+                && it.is_managed()
+                && self.graph.find(&it.block()).is_none()
+                && self.is_forgotten(it)
+                && self.is_allowed(evaluation, it, false)
+        });
+        forgotten.filter_map(|it| Some(self.graph.config.node(&it.module.path())?.id)).collect()
     }
 
     pub(super) fn removal(
@@ -112,11 +135,9 @@ impl Removals {
             skip_destroy != Some(true)
                 && protection::of_instance(evaluation, address).unwrap_or(true)
         };
-        // A reason in a destroy tells the engine that the refresh drops this data source.
-        let is_dropped = !address.is_managed() && self.is_dropped_by_refresh(evaluation, address);
-        let reason = (self.mode == Mode::Normal || is_dropped)
-            .then(|| self.reason(address, block, node.is_some()));
-        let action = match is_dropped || self.is_allowed(evaluation, address, is_deposed) {
+        let reason =
+            (self.mode == Mode::Normal).then(|| self.reason(address, block, node.is_some()));
+        let action = match self.is_allowed(evaluation, address, is_deposed) {
             false => RemovalAction::Untouched,
             _ if id.is_some_and(|id| later.contains(id)) => {
                 RemovalAction::Later { prevent_destroy: prevent_destroy() }

@@ -1,8 +1,9 @@
 //! Announces the instances of one resource block to the engine, and stores their planned values.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures_util::future::join_all;
+use trueup_config::Repetition;
 use trueup_diagnostic::Diagnostics;
 use trueup_model::{
     Action, Barrier, BarrierEdges, CheckStatus, Desired, Halted, Inputs, InstanceKey, Lifecycle,
@@ -10,6 +11,7 @@ use trueup_model::{
 };
 use trueup_value::Value;
 
+use super::barriers::barrier_for;
 use super::unknown_settings::pending_settings;
 use super::{Planning, siblings};
 use crate::evaluation::{Certainty, Expansion, ModuleResource, NodeInstance, value_in_state};
@@ -25,22 +27,28 @@ pub(super) async fn plan_block(
 ) -> Result<(), Halted> {
     let evaluation = planning.evaluation();
     let (resource, expansion) = (evaluation.resource(node)?, evaluation.expansion(node)?);
-    let mut edges = planning.barriers.of_dependencies(planner, node, evaluation);
+    let mut edges = planning.barriers.of_dependencies(node, evaluation);
     edges.referenced.extend(also_after);
-    planning.barriers.set(planner, node, edges);
-    let after = planning.barriers.get(node);
+    let after = barrier_for(planner, edges);
     let deferred =
         planning.mode != Mode::RefreshOnly && planning.changes.defers(&resource, &planning.orphans);
     let has_unknown_instances = planning.later.postpone_if_unknown(evaluation, planner, node);
     let leader = siblings::leader(&resource, planner, after);
     let block = BlockPlanner { planning, planner, resource, expansion, after, leader, deferred };
     if block.resource.block.address.mode == ResourceMode::Ephemeral {
+        let referenced = Vec::from_iter(after);
+        planning.barriers.set(planner, node, BarrierEdges { referenced, ..Default::default() });
         return block.open_ephemeral().await;
     }
     if has_unknown_instances {
         block.announce_postponed(&InstanceKey::None, Readiness::StandIn).await?;
     }
     block.plan_instances().await
+}
+
+/// A refresh creates nothing, and a data source that it cannot read has no result.
+fn exists_after_refresh(planned: &Planned) -> bool {
+    planned.action != Action::Create && planned.value.is_wholly_known()
 }
 
 struct BlockPlanner<'a> {
@@ -97,10 +105,10 @@ impl BlockPlanner<'_> {
         planning.barriers.set(self.planner, node, edges);
 
         let mut planned: HashMap<InstanceKey, Planned> = keys.into_iter().zip(planned).collect();
-        if planning.mode == Mode::Normal {
+        if planning.mode == Mode::Normal && !self.planner.precedes_destroy() {
             siblings::check(resource, &planned).map_err(|it| resource.evaluation.halt(it))?;
         }
-        self.set_barriers_of_picked(&planned);
+        self.note_steps(&planned);
         let mut visible = expansion.clone();
         // The `import` command leaves the other instances of its block unknown.
         let has_unknown_rest = is_partial && planning.options().import.is_some();
@@ -110,7 +118,11 @@ impl BlockPlanner<'_> {
             visible = expansion.reduced_to(planned.keys());
         }
         let untouched = self.untouched_instances();
-        if is_partial && !has_unknown_rest || !untouched.is_empty() {
+        let is_refresh = self.is_plain_refresh() && !matches!(expansion, Expansion::Unknown);
+        if is_refresh {
+            planned.retain(|_, it| exists_after_refresh(it));
+        }
+        if is_refresh || is_partial && !has_unknown_rest || !untouched.is_empty() {
             let keys = planned.keys().chain(untouched.keys());
             visible = Expansion::of_existing(&resource.block.repetition, keys);
         }
@@ -128,27 +140,38 @@ impl BlockPlanner<'_> {
         Ok(())
     }
 
-    /// As in OpenTofu, a reference such as `a[0]` waits only for that instance if the apply has
-    /// something to do for it, and otherwise for the whole block.
-    fn set_barriers_of_picked(&self, planned: &HashMap<InstanceKey, Planned>) {
+    fn is_plain_refresh(&self) -> bool {
+        self.planning.mode == Mode::RefreshOnly && !self.planning.options().only_imports()
+    }
+
+    /// Tells the barriers for which instances the apply has something to do.
+    fn note_steps(&self, planned: &HashMap<InstanceKey, Planned>) {
         let ModuleResource { evaluation, node, info, .. } = &self.resource;
-        for (key, it) in info.picked.iter().filter_map(|key| planned.get_key_value(key)) {
-            if it.action != Action::NoOp || evaluation.graph.is_checked_at_apply(node.id) {
-                self.planning.barriers.set_instance(self.planner, node, self.resource.address(key));
-            }
+        let is_checked = evaluation.graph.is_checked_at_apply(node.id);
+        let steps = planned.iter().filter(|(_, it)| it.action != Action::NoOp || is_checked);
+        for key in BTreeSet::from_iter(steps.map(|(key, _)| key)) {
+            let (address, is_picked) = (self.resource.address(key), info.picked.contains(key));
+            self.planning.barriers.add_step(self.planner, node, address, is_picked);
         }
     }
 
-    /// The values in the state of the block's instances that `-target` or `-exclude` leaves out.
+    /// The values in the state of the block's instances that stay without being announced: those
+    /// that `-target` or `-exclude` leaves out, and in a refresh those that are no longer declared.
     fn untouched_instances(&self) -> HashMap<InstanceKey, Value> {
         let (planning, ModuleResource { evaluation, node, info, .. }) =
             (self.planning, &self.resource);
-        if !planning.options().has_targeting() || matches!(self.expansion, Expansion::Unknown) {
+        let is_refresh = self.is_plain_refresh();
+        if !planning.options().has_targeting() && !is_refresh
+            || matches!(self.expansion, Expansion::Unknown)
+        {
             return HashMap::new();
         }
         let keys = planning.prior.keys(&info.address, &node.module.address).iter();
         let addresses = keys.map(|key| self.resource.address(key));
-        let untouched = addresses.filter(|it| !planning.selection.covers_instance(node.id, it));
+        let untouched = addresses.filter(|it| {
+            !planning.selection.covers_instance(node.id, it)
+                || is_refresh && it.is_managed() && !self.expansion.contains(&it.key)
+        });
         let values = untouched.filter_map(|address| {
             let value =
                 value_in_state(&evaluation.graph, &address, &self.planner.instance(&address)?);
@@ -162,16 +185,17 @@ impl BlockPlanner<'_> {
         let (planning, ModuleResource { node, info, .. }) = (self.planning, &self.resource);
         let prior = planning.prior.keys(&info.address, &node.module.address);
         let undeclared = prior.iter().filter(|key| !self.expansion.contains(key));
-        let loses_instance = undeclared.map(|key| self.resource.address(key)).any(|address| {
+        let lost = undeclared.map(|key| self.resource.address(key)).filter(|address| {
             address.is_managed()
-                && planning.selection.covers_instance(node.id, &address)
-                && self.planner.instance(&address).is_some_and(|it| it.current.is_some())
+                && planning.selection.covers_instance(node.id, address)
+                && self.planner.instance(address).is_some_and(|it| it.current.is_some())
         });
-        if loses_instance || planned.values().any(|it| it.action != Action::NoOp) {
+        let lost: HashSet<InstanceKey> = lost.map(|address| address.key).collect();
+        if !lost.is_empty() || planned.values().any(|it| it.action != Action::NoOp) {
             planning.changes.add(node.id, &node.module.address);
         }
         if info.is_trigger {
-            planning.triggers.add_source(node, planned);
+            planning.triggers.add_source(node, planned, lost);
         }
     }
 
@@ -187,10 +211,21 @@ impl BlockPlanner<'_> {
         if planned.is_postponed {
             later.postpone(node.id);
         } else {
-            let status = self.resource.check_postconditions(key, &planned.value);
+            let status = self.resource.check_postconditions(key, &self.own_value(&planned));
             status.map_err(|it| evaluation.halt(it))?;
         }
         Ok(planned)
+    }
+
+    /// The value of `self` in an instance's postconditions.
+    fn own_value(&self, planned: &Planned) -> Value {
+        match self.resource.block.repetition {
+            _ if !self.is_plain_refresh() || exists_after_refresh(planned) => planned.value.clone(),
+            Repetition::Enabled(_) => {
+                self.resource.assemble(&Expansion::Disabled, |_| planned.value.clone())
+            }
+            _ => self.resource.unknown(),
+        }
     }
 
     /// Checks an instance's preconditions, and describes the instance for the engine.
@@ -218,6 +253,7 @@ impl BlockPlanner<'_> {
                 None => false,
             },
             skip_destroy: block.skip_destroy,
+            is_checked: resource.evaluation.graph.is_checked_at_apply(resource.node.id),
             provisioned: block.provisioners.iter().any(|it| !it.on_destroy),
             // Provisioners, triggers and preconditions read values that are not among the inputs,
             // so the engine must not cut any of this instance's dependencies.

@@ -1,7 +1,7 @@
 //! Decides which instances `replace_triggered_by` replaces.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use trueup_config::{Referent, Trigger};
@@ -22,6 +22,8 @@ pub(super) struct ReplaceTriggers {
 
 struct SourceChanges {
     planned: HashMap<InstanceKey, Planned>,
+    /// The instances that are no longer declared, and that the plan deletes.
+    lost: HashSet<InstanceKey>,
     /// The instance to look at for a trigger that names the whole block. It is one that is updated
     /// or replaced, if there is any. Choosing it once keeps the cost linear.
     representative: Option<InstanceKey>,
@@ -38,9 +40,16 @@ impl ReplaceTriggers {
     }
 
     /// Keeps the planned changes of a block that some trigger names.
-    pub(super) fn add_source(&self, block: &NodeInstance, planned: HashMap<InstanceKey, Planned>) {
+    pub(super) fn add_source(
+        &self,
+        block: &NodeInstance,
+        planned: HashMap<InstanceKey, Planned>,
+        lost: HashSet<InstanceKey>,
+    ) {
         let representative = planned.iter().max_by_key(|it| fires(it.1)).map(|it| it.0.clone());
-        self.sources.borrow_mut().insert(block.clone(), SourceChanges { planned, representative });
+        self.sources
+            .borrow_mut()
+            .insert(block.clone(), SourceChanges { planned, lost, representative });
     }
 
     /// Whether any trigger fires for the instance of `resource` that `scope` belongs to.
@@ -96,13 +105,14 @@ impl ReplaceTriggers {
         let sources = self.sources.borrow();
         let planned = (sources.get(&source.node))
             .and_then(|it| it.planned.get_key_value(key.or(it.representative.as_ref())?));
-        let prior = self.prior.keys(&source.info.address, &source.node.module.address);
-        if planned.is_none() && !prior.iter().any(|it| key.is_none_or(|key| key == it)) {
+        let is_lost =
+            |it: &SourceChanges| key.map_or(!it.lost.is_empty(), |key| it.lost.contains(key));
+        if planned.is_none() && !sources.get(&source.node).is_some_and(is_lost) {
             let address = source.address(key.unwrap_or(&InstanceKey::None));
             let detail = format!("The plan has no instance {address}.");
             return Err(Diagnostic::error("Invalid replace_triggered_by expression", detail)
                 .at(trigger.span)
-                .hint("Name an instance that the configuration declares."));
+                .hint("Name an instance that the configuration declares, and that -target and -exclude leave in."));
         }
         let differs = |it: &Planned| {
             let (before, after) = (it.prior.at(path), it.value.at(path));

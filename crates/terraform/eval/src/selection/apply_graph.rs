@@ -88,7 +88,10 @@ impl<'a> ApplyGraph<'a> {
         self.add_order_of_deletes(&draft.order);
         self.put_checks_last();
         let selected = self.graph.select(&Flags::of(options));
-        let is_out = |step: Option<usize>| step.is_some_and(|node| !selected[node]);
+        // A destroy's plan has followed `-target` through the same deletes, and also through those
+        // of data sources, which this graph lacks.
+        let takes_all = self.mode == Mode::Destroy && !options.targets.is_empty();
+        let is_out = |step: Option<usize>| step.is_some_and(|node| !selected[node] && !takes_all);
         let left_out = self
             .steps
             .iter()
@@ -97,6 +100,24 @@ impl<'a> ApplyGraph<'a> {
             .filter(|&id| selected[id] && Self::is_listed(self.config, id))
             .map(|id| self.config.name(id));
         ApplyScope { left_out: left_out.collect(), evaluated: values.collect() }
+    }
+
+    /// For each node of the config graph, whether it waits for the step of an instance that
+    /// `has_failed`. The failure of a `check` block's data source holds nothing back.
+    pub(crate) fn held_back_by(
+        mut self,
+        has_failed: impl Fn(&InstanceAddress) -> bool,
+    ) -> Vec<bool> {
+        self.prune();
+        self.put_checks_last();
+        let failed = self.steps.iter().zip(self.changes).filter_map(|(steps, change)| {
+            steps
+                .value
+                .filter(|_| !change.lifecycle.advisory && has_failed(&change.address.instance))
+        });
+        let mut held = self.graph.downstream(failed);
+        held.truncate(self.config.nodes.len());
+        held
     }
 
     fn add_steps(&mut self, change: &'a Change, suppressed: &HashSet<&InstanceAddress>) {
@@ -192,8 +213,8 @@ impl<'a> ApplyGraph<'a> {
                     continue;
                 }
                 NodeKind::Resource(_) | NodeKind::Expand(_) => is_needed[id],
-                NodeKind::Check(_) => self.mode == Mode::Normal,
-                _ => is_used || is_reported && self.mode == Mode::Normal,
+                NodeKind::Check(_) => self.mode != Mode::Destroy,
+                _ => is_used || is_reported && self.mode != Mode::Destroy,
             };
             if !stays {
                 (graph.subjects[id], graph.needs[id]) = (Subject::Other, Vec::new());

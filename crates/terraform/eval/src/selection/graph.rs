@@ -36,7 +36,7 @@ impl<'a> SelectionGraph<'a> {
             let id = graph.add(match &node.kind {
                 NodeKind::Resource(resource) => Subject::Block(&resource.address),
                 NodeKind::Output(_) if module.parent.is_none() => Subject::Reported,
-                NodeKind::Variable(it) if !module.module.variables[it].validations.is_empty() => {
+                NodeKind::Variable(_) if config.is_validated(graph.needs.len()) => {
                     Subject::Reported
                 }
                 _ => Subject::Other,
@@ -65,10 +65,7 @@ impl<'a> SelectionGraph<'a> {
 
     /// Marks the nodes that the flags select.
     pub(super) fn select(&self, flags: &Flags) -> Vec<bool> {
-        let mut dependents = vec![Vec::new(); self.needs.len()];
-        for (node, needs) in self.needs.iter().enumerate() {
-            needs.iter().for_each(|&needed| dependents[needed].push(node));
-        }
+        let dependents = self.dependents();
         let is_resource =
             |node: &usize| matches!(self.subjects[*node], Subject::Block(_) | Subject::Object(_));
         let resources = || (0..self.needs.len()).filter(is_resource);
@@ -92,6 +89,19 @@ impl<'a> SelectionGraph<'a> {
     /// Marks the nodes in `from` and everything that they depend on.
     pub(super) fn upstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<bool> {
         reach(&self.needs, from)
+    }
+
+    /// Marks the nodes in `from` and everything that depends on them.
+    pub(super) fn downstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<bool> {
+        reach(&self.dependents(), from)
+    }
+
+    fn dependents(&self) -> Vec<Vec<usize>> {
+        let mut dependents = vec![Vec::new(); self.needs.len()];
+        for (node, needs) in self.needs.iter().enumerate() {
+            needs.iter().for_each(|&needed| dependents[needed].push(node));
+        }
+        dependents
     }
 
     pub(super) fn is_named(&self, node: NodeId, flags: &Flags) -> bool {
