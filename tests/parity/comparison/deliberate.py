@@ -32,7 +32,7 @@ def without_deliberate_differences(seen: Observation) -> Observation:
             document["terraform_version"] = document["terraform_version"].rpartition(".")[0]
     for state in seen["states"].values():
         _normalise_state(state)
-    _drop_unkeyed_references(plan)
+    _drop_empty_modules(plan.get("prior_state", {}).get("values", {}).get("root_module", {}))
     for part in objects(printed.get("provider_schemas", {}).get(_BUILT_IN, {})):
         for wording in ("description", "summary", "provider"):
             part.pop(wording, None)
@@ -40,8 +40,7 @@ def without_deliberate_differences(seen: Observation) -> Observation:
     _normalise_unread_data(seen)
     _normalise_tests(seen)
     seen["warnings"] = [it for it in seen["warnings"] if it != _LOST_SETTINGS]
-    for theirs, ours in _REWORDED.items():
-        seen["errors"] = sorted({ours if re.fullmatch(theirs, e) else e for e in seen["errors"]})
+    seen["errors"] = sorted(set(map(reworded, seen["errors"])))
     changes = plan.get("resource_changes", [])
     deleted = [it["address"] for it in changes if "delete" in it["change"]["actions"]]
     if len(set(deleted)) < len(deleted):
@@ -50,6 +49,11 @@ def without_deliberate_differences(seen: Observation) -> Observation:
     if seen["exit codes"].get("plan") == 1:
         del seen["totals"]  # the totals depend on how far planning got before it failed
     return seen
+
+
+def reworded(summary: str) -> str:
+    """trueup's summary for one of OpenTofu's."""
+    return next((ours for it, ours in _REWORDED.items() if re.fullmatch(it, summary)), summary)
 
 
 def objects(value: Any) -> Iterator[dict[str, Any]]:
@@ -71,17 +75,13 @@ def _normalise_state(state: dict[str, Any]) -> None:
             instance.pop("identity_schema_version", None)
 
 
-def _drop_unkeyed_references(plan: dict[str, Any]) -> None:
-    """OpenTofu lists a reference in a repeated module again, with the module's keys left out."""
-    if relevant := plan.get("relevant_attributes"):
-        modules = {change.get("module_address", "") for change in plan.get("resource_changes", [])}
-        keyed = {re.sub(r"\[.*?\]", "", module) for module in modules if "[" in module}
-
-        def is_real(reference: dict[str, Any]) -> bool:
-            module = re.sub(r"\.?(data\.)?\w+\.\w+(\[[^\]]*\])?$", "", reference["resource"])
-            return module in modules or re.sub(r"\[.*?\]", "", module) not in keyed
-
-        plan["relevant_attributes"] = list(filter(is_real, relevant))
+def _drop_empty_modules(module: dict[str, Any]) -> None:
+    """OpenTofu lists a module for the sake of an entry that has no object."""
+    children = module.pop("child_modules", [])
+    for child in children:
+        _drop_empty_modules(child)
+    if kept := [child for child in children if list(child) != ["address"]]:
+        module["child_modules"] = kept
 
 
 def _normalise_sensitivity(plan: dict[str, Any]) -> None:

@@ -95,18 +95,13 @@ class Operations:
 def violations(wanted: Order, seen: Order) -> Iterator[str]:
     """The waits of OpenTofu's that are missing from the other engine's graph or from its run."""
     planned, following = set(seen["operations"]), _following(seen["waits"])
-    for first, then in required_waits(wanted):
+    for first, then in wanted["waits"]:
         if not planned.issuperset((first, then)):
             continue  # the comparison of the plans reports this
         if then not in _reached(following, [first]):
             yield f"order: in the graph, `{then}` does not wait for `{first}`"
         elif _starts_early(seen["events"], first, then):
             yield f"order: in the run, `{then}` started before `{first}` had ended"
-
-
-def required_waits(order: Order) -> list[Edge]:
-    """On purpose, one instance of a module does not wait for another in trueup."""
-    return [(a, b) for a, b in order["waits"] if not _in_sibling_modules(a, b)]
 
 
 def downstream(waits: Iterable[Edge], operations: Iterable[str]) -> set[str]:
@@ -126,12 +121,6 @@ def _starts_early(events: list[list[str]], first: str, then: str) -> bool:
     ends = (["end", first], ["end", first.partition(" (deposed ")[0]])
     before = events[: events.index(["start", then])]
     return ["start", first] not in before or not any(end in before for end in ends)
-
-
-def _in_sibling_modules(*operations: str) -> bool:
-    calls = (re.findall(r"\bmodule\.([\w-]+)(\[.*?\])?", it) for it in operations)
-    differing = next(((a, b) for a, b in zip(*calls, strict=False) if a != b), None)
-    return differing is not None and differing[0][0] == differing[1][0]
 
 
 def _following(edges: Iterable[Edge]) -> dict[str, list[str]]:

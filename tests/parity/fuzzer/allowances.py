@@ -6,16 +6,17 @@ from the two observations if it finds the entry's situation, and leaves the rest
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from comparison import order
 from comparison.cases import Step
-from comparison.deliberate import objects
+from comparison.deliberate import objects, reworded
 from comparison.workspace import Observation
 
 _UNMATCHED = "Incompletely-matched force-replace resource instance"
+_MOVE_LEFT_OUT = "Moved resource instances excluded by targeting"
+_REPEATED = frozenset(("count_expression", "for_each_expression"))
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,6 @@ class Results:
     step: Step
     tofu: Observation
     trueup: Observation
-    outputs_before: dict[str, Any]  # what OpenTofu's state held before the step
 
     def drop_apply(self) -> None:
         """Leave only the plans, the order and the exit codes to be compared."""
@@ -31,12 +31,18 @@ class Results:
             seen |= {"states": {}, "files": {}, "progress": [], "totals": [], "log": []}
             seen |= {"errors": [], "warnings": []}
 
+    def drop_step(self) -> None:
+        """Leave nothing to be compared, since the engines have not planned the same thing."""
+        self.drop_apply()
+        for seen in (self.tofu, self.trueup):
+            seen |= {"plan": {}, "order": None, "exit codes": {}}
+
 
 def _more_problems(results: Results) -> None:
     tofu, trueup = results.tofu, results.trueup
     if tofu["exit codes"]["plan"] == trueup["exit codes"]["plan"] == 1:
         for part in ("errors", "warnings"):
-            trueup[part] = [it for it in trueup[part] if it in tofu[part]]
+            trueup[part] = [it for it in trueup[part] if reworded(it) in map(reworded, tofu[part])]
         tofu["warnings"] = [it for it in tofu["warnings"] if it != _UNMATCHED]
 
 
@@ -47,78 +53,6 @@ def _unmatched_replace(results: Results) -> None:
     if not declared.issuperset(named) and _UNMATCHED not in results.tofu["warnings"]:
         warnings = results.trueup["warnings"]
         results.trueup["warnings"] = [it for it in warnings if it != _UNMATCHED]
-
-
-def _absent_modules(results: Results) -> None:
-    """OpenTofu follows references through module instances that do not exist, and so lists more."""
-    theirs, ours = results.tofu.get("plan", {}), results.trueup.get("plan", {})
-    changes = [it for it in theirs.get("resource_changes", []) if "module_address" in it]
-    is_destroy = "-destroy" in results.step.arguments
-    kept = (it for it in changes if is_destroy or it["change"]["actions"] != ["delete"])
-    present = {it["module_address"] for it in kept}
-    unkeyed = {re.sub(r"\[.*?\]", "", it) for it in present}
-    calls = _calls(theirs.get("configuration", {}).get("root_module", {}))
-    if unkeyed.issuperset(calls) and present.issuperset(it["module_address"] for it in changes):
-        return
-    listed = ours.get("relevant_attributes", [])
-    theirs["relevant_attributes"] = [
-        it for it in theirs.get("relevant_attributes", []) if it in listed
-    ]
-    ours["relevant_attributes"] = listed
-
-
-def _calls(module: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for name, call in module.get("module_calls", {}).items():
-        yield f"{prefix}module.{name}"
-        yield from _calls(call["module"], f"{prefix}module.{name}.")
-
-
-def _data_read_before_destroy(results: Results) -> None:
-    """Before a destroy, OpenTofu drops a data source if a normal plan would defer its read."""
-    theirs, ours = results.tofu.get("plan"), results.trueup.get("plan")
-    if "-destroy" not in results.step.arguments or not theirs or not ours:
-        return
-    # Generated names are unique in the whole configuration.
-    declared = (it for it in objects(theirs["configuration"]) if it.get("mode") == "data")
-    dependent = {
-        block["name"]
-        for block in declared
-        if any("references" in it or "depends_on" in it for it in objects(block))
-    }
-    calls = (it for it in objects(theirs["configuration"]) if "source" in it and "depends_on" in it)
-    dependent |= {it["name"] for call in calls for it in objects(call) if it.get("mode") == "data"}
-    kept = {it.get("address") for it in objects(theirs.get("prior_state", {}))}
-    dropped = {
-        it["name"]
-        for it in objects(ours.get("prior_state", {}))
-        if it.get("mode") == "data" and it["name"] in dependent and it["address"] not in kept
-    }
-    if not dropped:
-        return
-    for seen in (results.tofu, results.trueup):
-        # Whatever reads those data sources differs too, and so does what they make relevant.
-        for part in ("prior_state", "output_changes", "relevant_attributes"):
-            seen["plan"].pop(part, None)
-        for state in seen["states"].values():
-            state["resources"] = [it for it in state["resources"] if it["name"] not in dropped]
-
-
-def _outputs_before_destroy(results: Results) -> None:
-    """Before a destroy, OpenTofu keeps an output's old value if a normal plan would not know it."""
-    theirs, ours = results.tofu.get("plan"), results.trueup.get("plan")
-    if "-destroy" not in results.step.arguments or not theirs or not ours:
-        return
-    refreshed = theirs.get("prior_state", {}).get("values", {}).get("outputs", {})
-    kept = [
-        name
-        for name, output in results.outputs_before.items()
-        if refreshed.get(name, {}).get("value") == output["value"]
-    ]
-    for plan, states in ((theirs, results.tofu["states"]), (ours, results.trueup["states"])):
-        for name in kept:
-            plan.get("output_changes", {}).get(name, {}).pop("before", None)
-            for holder in (plan.get("prior_state", {}).get("values", {}), *states.values()):
-                holder.get("outputs", {}).get(name, {}).pop("value", None)
 
 
 def _unused_module_outputs(results: Results) -> None:
@@ -142,25 +76,81 @@ def _newly_sensitive_output(results: Results) -> None:
             seen["totals"] = [it for it in seen["totals"] if not it.startswith("No changes")]
 
 
-def _failure_in_sibling_module(results: Results) -> None:
-    """A failure in one instance of a module does not hold back the others in trueup."""
+def _dependency_in_repeated_module(results: Results) -> None:
+    """OpenTofu stores no dependency for `a[0]` if that changes only in another module instance."""
+    theirs, ours = (
+        seen["states"].get("terraform.tfstate", {}).get("resources", [])
+        for seen in (results.tofu, results.trueup)
+    )
+    operations = results.tofu.get("order", {}).get("operations", [])
+    checks = results.tofu.get("plan", {}).get("checks", [])
+    steps = [it.removeprefix("write ") for it in operations if it.startswith("write ")]
+    steps += [it["address"]["to_display"] for check in checks for it in check.get("instances", [])]
+    for resource, own in zip((it for it in theirs if it["instances"]), ours, strict=False):
+        module = resource.get("module", "")
+        elsewhere = {
+            re.sub(r"\[.*?\]", "", step)
+            for step in steps
+            if "[" in module and step.endswith("]") and not step.startswith(f"{module}.")
+        }
+        for wanted, seen in zip(resource["instances"], own["instances"], strict=False):
+            listed, more = ({*it.get("dependencies", [])} for it in (wanted, seen))
+            siblings = (it for it in more - listed if it in elsewhere)
+            prefix = re.sub(r"\[.*?\]", "", module)
+            if listed < more and any(it.startswith(f"{prefix}.") for it in siblings):
+                wanted["dependencies"] = seen["dependencies"]
+
+
+def _kept_for_dependent(results: Results) -> None:
+    """trueup keeps what an undestroyed object needs, even if it is deposed or of another provider.
+
+    OpenTofu may destroy those dependencies although the object's own delete failed or was skipped.
+    """
     theirs, ours = results.tofu.get("order"), results.trueup.get("order")
     if not theirs or not ours:
         return
-    failed, in_tofu, in_trueup = theirs["failed"], order.started(theirs), order.started(ours)
-    freed = order.downstream(theirs["waits"], failed)
-    freed -= order.downstream(order.required_waits(theirs), failed)
-    if in_tofu < in_trueup and in_trueup - in_tofu <= freed:
+    in_tofu, in_trueup = order.started(theirs), order.started(ours)
+    undone = {*theirs["failed"], *order.downstream(theirs["waits"], theirs["failed"])}
+    awaiting = [
+        then
+        for first, then in ours["waits"]
+        if first in undone and first.startswith("destroy ") and then.startswith("destroy ")
+        if "(deposed " in first or ("kubernetes_" in first) != ("kubernetes_" in then)
+    ]
+    kept = {*awaiting, *order.downstream(ours["waits"], awaiting)}
+    if in_trueup < in_tofu and in_tofu - in_trueup <= kept:
         results.drop_apply()
+
+
+def _implied_move_of_caller(results: Results) -> None:
+    """trueup moves a module that gains or loses `count`, even if its objects are all below it."""
+    theirs, ours = (
+        {it.get("address"): it for it in objects(seen.get("plan", {}).get("prior_state", {}))}
+        for seen in (results.tofu, results.trueup)
+    )
+    for address, module in theirs.items():
+        if not address or "child_modules" not in module or "resources" in module:
+            continue
+        call = {"module": results.tofu["plan"]["configuration"]["root_module"]}
+        for name in re.findall(r"module\.(\w+)", address):
+            call = call.get("module", {}).get("module_calls", {}).get(name, {})
+        if "count_expression" in call and not address.endswith("]"):
+            moved = f"{address}[0]"
+        elif call and address.endswith("[0]") and not _REPEATED.intersection(call):
+            moved = address.removesuffix("[0]")
+        else:
+            continue
+        if (moved in ours and address not in ours) or results.trueup["errors"] == [_MOVE_LEFT_OUT]:
+            results.drop_step()
+            return
 
 
 ALLOWANCES: dict[str, Callable[[Results], None]] = {
     "a failed plan reports more problems": _more_problems,
     "-replace matches nothing": _unmatched_replace,
-    "relevant_attributes leaves out modules without instances": _absent_modules,
-    "a destroy reads a data source whose dependencies have changes": _data_read_before_destroy,
-    "a destroy evaluates an output whose inputs have changes": _outputs_before_destroy,
     "the conditions of an unused module output are stored": _unused_module_outputs,
     "an output only becomes sensitive": _newly_sensitive_output,
-    "a failure holds back only its own instance of a module": _failure_in_sibling_module,
+    "a dependency in a repeated module is stored": _dependency_in_repeated_module,
+    "an object outlives a dependent that could not be destroyed": _kept_for_dependent,
+    "a module moves although its objects are all below it": _implied_move_of_caller,
 }

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .generate import generate
@@ -49,7 +49,8 @@ class Campaign:
             return verdict, ""
         self.kinds[verdict.kind] += 1
         is_shrunk = self.tries > 0 and self.kinds[verdict.kind] <= self.shrunk_per_kind
-        shrinker = Shrinker(self.judge.judge, history, verdict, self.tries if is_shrunk else 0)
+        once = replace(self.judge, repeats=0)
+        shrinker = Shrinker(once.judge, history, verdict, self.tries if is_shrunk else 0)
         shrinker.shrink()
         faults = shrinker.verdict.faults[:_SHOWN]
         case = case_text(f"seed-{seed}", shrinker.history, shrinker.verdict.errors)

@@ -5,7 +5,6 @@ import re
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from comparison import cases
 from comparison.cases import Step
@@ -17,7 +16,7 @@ from .allowances import ALLOWANCES, Results
 from .model import History
 from .oracle import Oracle
 from .render import case_text
-from .sandbox import Sandbox
+from .sandbox import Sandbox, Snapshot
 
 # A difference in one of these parts tends to cause differences in those after it.
 _PARTS = ("crash", "exit codes.plan", "plan.resource_changes", "order", "exit codes", "errors")
@@ -40,10 +39,13 @@ class Verdict:
 class Judge:
     oracle: Oracle
     engine: Path
+    # Races and the order of hash tables make a few of OpenTofu's results vary. So a step that
+    # differs is repeated this often with OpenTofu, and passes if any of those runs agrees.
+    repeats: int = 0
 
     def judge(self, history: History) -> Verdict:
         [case] = cases.parse("fuzz", case_text("case", history))
-        verdict, outputs = Verdict(), dict[str, Any]()
+        verdict, before = Verdict(), Snapshot()
         with tempfile.TemporaryDirectory() as folder:
             sandbox = Sandbox(Path(folder, "trueup"), plugins=self.oracle.plugins)
             answers = self.oracle.run(case.steps, Path(folder, "tofu"))
@@ -57,15 +59,25 @@ class Judge:
                 except ScriptError as error:
                     verdict.faults = [f"crash: {error}"]
                     break
-                verdict.faults, allowed = _faults(step, wanted, seen, outputs)
-                outputs = wanted["states"].get("terraform.tfstate", {}).get("outputs", {})
+                verdict.faults, allowed = _faults(step, wanted, seen)
+                if verdict.faults and self._agrees_with_a_repeat(step, before, seen):
+                    verdict.faults, allowed = [], ["OpenTofu's result varies, and one agrees"]
                 verdict.allowed += allowed
                 if verdict.faults:
                     break
                 if allowed:
                     # The states may differ from here on, so trueup carries on from OpenTofu's.
                     sandbox.restore(snapshot)
+                before = snapshot
         return verdict
+
+    def _agrees_with_a_repeat(self, step: Step, before: Snapshot, seen: Observation) -> bool:
+        for _ in range(self.repeats):
+            with tempfile.TemporaryDirectory() as folder:
+                wanted = self.oracle.repeat(step, before, Path(folder, "tofu"))
+            if not _faults(step, wanted, seen)[0]:
+                return True
+        return False
 
 
 def _crashes(seen: Observation) -> list[str]:
@@ -75,15 +87,13 @@ def _crashes(seen: Observation) -> list[str]:
     ]
 
 
-def _faults(
-    step: Step, wanted: Observation, seen: Observation, outputs: dict[str, Any]
-) -> tuple[list[str], list[str]]:
+def _faults(step: Step, wanted: Observation, seen: Observation) -> tuple[list[str], list[str]]:
     """The differences that remain, and the names of the allowances that removed others."""
     if crashes := _crashes(seen):
         return crashes, []
     if not (faults := compare(wanted, seen)):
         return [], []
-    results, allowed = Results(step, copy.deepcopy(wanted), seen, outputs), []
+    results, allowed = Results(step, copy.deepcopy(wanted), copy.deepcopy(seen)), []
     for name, allow in ALLOWANCES.items():
         allow(results)
         if (remaining := compare(results.tofu, results.trueup)) != faults:

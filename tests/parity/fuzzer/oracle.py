@@ -47,6 +47,13 @@ class Oracle:
             partial.replace(file)
             yield result
 
+    def repeat(self, step: Step, before: Snapshot, folder: Path) -> Observation:
+        """Run a step again without the cache, in a folder that is as the step before it left it."""
+        sandbox = Sandbox(folder, plugins=self.plugins)
+        if before:
+            sandbox.restore(before)
+        return sandbox.run(self.tofu, step)
+
     @cached_property
     def _basis(self) -> "hashlib._Hash":
         """Covers the tools' versions and the code that records a step, as these decide a result."""

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from comparison.cases import Step
 from comparison.normalise import Names
-from comparison.workspace import Commands, Workspace
+from comparison.workspace import Commands, Observation, Workspace
 from devtools.commands import ScriptError
 
 Snapshot = dict[str, Any]
@@ -42,6 +43,11 @@ class Plugins:
 @dataclass(kw_only=True)
 class Sandbox(Workspace):
     plugins: Plugins
+
+    def run(self, engine: Path, step: Step) -> Observation:
+        # No generated state holds the cluster's port, and another process may have taken it since.
+        self.port = 0
+        return super().run(engine, step)
 
     def install(self, commands: Commands, needed: frozenset[str]) -> bool:
         self._link(needed)

@@ -5,6 +5,7 @@ import io
 import os
 import tempfile
 import unittest
+from dataclasses import replace
 from pathlib import Path
 
 from comparison import cases
@@ -88,6 +89,45 @@ class JudgeTest(unittest.TestCase):
         self.assertEqual((verdict.faults, verdict.allowed), ([], ["-replace matches nothing"]))
         warns = "echo 'Warning: Incompletely-matched force-replace resource instance'"
         self.assertEqual(self.judge_of(after_apply(warns)).judge(HISTORY).kind, "warnings")
+
+    def test_the_deliberate_differences_of_modules_are_recognised(self) -> None:
+        def call(number: int, parent: int, **traits: str) -> Block:
+            return Block(number, Kind.MODULE, f"m{number}", parent, 0, traits)
+
+        nested = (call(4, 3), replace(resource(1), parent=4), resource(2))
+        caller = revision(call(3, ROOT), *nested)
+        counted = revision(call(3, ROOT, instances="count=1"), *nested)
+        targeted = replace(counted, flags=("-target=terraform_data.r2",))
+        first = replace(resource(1, instances="count=1"), parent=3)
+        one, two = (
+            revision(
+                call(3, ROOT, instances=f"count={size}"),
+                first,
+                replace(resource(2, 1, form="first", input=size), parent=3),
+            )
+            for size in "12"
+        )
+        for history, allowed in (
+            ((caller, counted), "a module moves although its objects are all below it"),
+            ((caller, targeted), "a module moves although its objects are all below it"),
+            ((one, two), "a dependency in a repeated module is stored"),
+        ):
+            with self.subTest(allowed):
+                verdict = self.judge_of().judge(history)
+                self.assertEqual((verdict.faults, verdict.allowed), ([], [allowed]))
+
+    def test_a_difference_passes_only_if_another_run_of_opentofu_agrees(self) -> None:
+        tofu, mark = self.folder / "unsteady", self.folder / "has-applied"
+        once = f"test -e '{mark}' || echo first >> log; touch '{mark}'"
+        script = f"real='{self.tofu}'\n{after_apply(once)}"
+        tofu.write_text(f'#!/usr/bin/env bash\n{script}\nexec "$real" "$@"\n')
+        tofu.chmod(0o755)
+        oracle = Oracle(tofu, self.oracle.plugins, self.folder / "unsteady-cache")
+        self.assertEqual(Judge(oracle, self.judge_of().engine).judge((CREATE,)).kind, "log")
+        verdict = Judge(oracle, self.judge_of().engine, repeats=1).judge((CREATE,))
+        self.assertEqual((verdict.faults, len(verdict.allowed)), ([], 1))
+        wrong = self.judge_of(after_apply("echo other >> log")).engine
+        self.assertEqual(Judge(oracle, wrong, repeats=1).judge((CREATE,)).kind, "log")
 
     def test_a_difference_shrinks_to_a_case_that_the_parity_runner_fails(self) -> None:
         judge = self.judge_of(edited("graph", "/->/d"))
