@@ -40,7 +40,10 @@ impl Codec<'_> {
         &self,
         identity: Option<&Value>,
     ) -> Result<Option<wire::Identity>, Diagnostic> {
-        let present = identity.filter(|it| !it.is_null()).zip(self.schema.identity.as_ref());
+        // Some providers return only nulls from a create. Given those back, they would refuse the
+        // real identity as a change.
+        let is_set = |identity: &&Value| identity.children().any(|it| !it.is_null());
+        let present = identity.filter(is_set).zip(self.schema.identity.as_ref());
         let Some((identity, schema)) = present else { return Ok(None) };
         let data = encode(identity, schema.block.ty(), "a resource's identity")?;
         Ok(Some(wire::Identity { data: Some(data) }))

@@ -15,7 +15,7 @@ use trueup_model::state::State;
 use trueup_model::{
     ApplyResults, ApplyScope, Barrier, BlockAddress, CheckStatus, Draft, InstanceAddress, Location,
     Mode, Observer, Planner, Program, ProgramOutcome, ProgramRun, Provider, ProviderAddress,
-    Providers, Removal, RemovalAction, SourceLookup, UnknownSettings,
+    Providers, Removal, RemovalAction, ResourceMode, SourceLookup, UnknownSettings,
 };
 use trueup_value::{Path, Str, Value};
 
@@ -154,11 +154,19 @@ impl Program for Terraform {
         self.keep(LastPhase::Plan(planning.clone()));
         let mut outcome = planning.run(planner).await;
         // The engine has had each instance validated, so only blocks without instances are left.
-        if let Some(validation) = validation.filter(|_| planning.is_complete()) {
+        if let Some(validation) = validation.as_ref().filter(|_| planning.is_complete()) {
             // It sees an action only if something triggers it.
             let is_action = |id| planning.evaluation().graph.action(id).is_some();
             let is_left = |id| planning.is_resource_without_instances(id) || is_action(id);
             diagnostics.extend(validation.ask_providers(is_left).await);
+        }
+        // A destroy without a refresh reads no data source, but still passes on their warnings.
+        let only_destroys = planner.mode() == Mode::Destroy && !planner.refreshes();
+        if let Some(validation) = validation.filter(|_| only_destroys) {
+            let graph = &planning.evaluation().graph;
+            let is_data = |id| graph.resource_mode(id) == Some(ResourceMode::Data);
+            let answers = validation.ask_providers(is_data).await;
+            diagnostics.extend(answers.into_iter().filter(|it| !it.is_error()));
         }
         outcome.diagnostics.extend(diagnostics);
         outcome

@@ -99,7 +99,7 @@ impl ObjectHandle<'_> {
                     // what the last apply protected.
                     object.skip_destroy =
                         desired.lifecycle.skip_destroy || object.skip_destroy && !refresh;
-                    if refresh {
+                    if refresh || mode != Mode::Destroy {
                         object.create_before_destroy = desired.lifecycle.create_before_destroy;
                     }
                     object.dependencies = dependencies;

@@ -28,12 +28,12 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::plan::Plan;
+use trueup_model::plan::{Drift, Plan};
 use trueup_model::state::{Instance, State};
 use trueup_model::{
-    Barrier, BarrierEdges, BlockAddress, Desired, Halted, InstanceAddress, Mode, ObjectAddress,
-    Planned, Planner, PriorState, ProgramOutcome, Provider, ProviderAddress, Readiness, Trace,
-    WaitCause,
+    Action, Barrier, BarrierEdges, BlockAddress, Desired, Halted, InstanceAddress, Mode,
+    ObjectAddress, Planned, Planner, PriorState, ProgramOutcome, Provider, ProviderAddress,
+    Readiness, Trace, WaitCause,
 };
 use trueup_value::{Origins, Path, Value};
 
@@ -204,14 +204,17 @@ impl<'a> PlanningPass<'a> {
             let invocations =
                 if phase.has_failed() { Vec::new() } else { self.plan_invocations().await };
             self.review_calls_in_flight();
+            let moved = self.unrefreshed_moves().await;
             let lacking = unsupported::find(self.entries.borrow().values().map(Box::as_ref), phase);
             _ = phase.report(program.end_plan().await);
-            (outcome, invocations, lacking)
+            (outcome, invocations, lacking, moved)
         };
         let stop = async || _ = join_all(self.providers.ready().iter().map(|it| it.0.stop())).await;
-        let (outcome, invocations, unsupported) = phase.run(work, stop).await;
+        let (outcome, invocations, unsupported, moved) = phase.run(work, stop).await;
         self.report_interrupt();
-        let (plan, held) = self.assemble(outcome, invocations, recorded);
+        let (mut plan, held) = self.assemble(outcome, invocations, recorded);
+        plan.drift.extend(moved);
+        plan.drift.sort_by(|a, b| a.address.cmp(&b.address));
         let another_pass = if reads.take_new_requests() {
             Some(AnotherPass::ReadDataSources)
         } else {
@@ -219,6 +222,29 @@ impl<'a> PlanningPass<'a> {
         };
         let another_pass = another_pass.filter(|_| !plan.errored);
         (Plan { unsupported, ..plan }, another_pass)
+    }
+
+    /// In a refresh-only plan, the moves of objects that `-target` or `-exclude` keeps from being
+    /// read. The apply records these too, so the plan shows them.
+    async fn unrefreshed_moves(&self) -> Vec<Drift> {
+        if self.options.mode != Mode::RefreshOnly {
+            return Vec::new();
+        }
+        let describe = async |to: InstanceAddress| {
+            let address = to.current();
+            let is_listed = to.is_managed() && !self.entries.borrow().contains_key(&address);
+            let RecordedObject { object, provider, moved_from } =
+                self.recorded_object(&address).filter(|_| is_listed)?;
+            let catalog = self.phase.session.providers.catalog(&provider.source).await.ok()?;
+            let schema = catalog.resource(to.resource.mode, &to.resource.type_name).ok()??;
+            let value = object.stored.decode(schema.block.ty())?;
+            let value = value.with_sensitive_paths(&object.sensitive);
+            let after = trueup_provider_contract::mark_sensitive(&schema.block, &value);
+            let (action, before) = (Action::NoOp, after.clone());
+            Some(Drift { address, moved_from, provider, action, before, after })
+        };
+        let moved = join_all(self.moves.destinations().into_iter().map(&describe)).await;
+        moved.into_iter().flatten().collect()
     }
 
     async fn configured(

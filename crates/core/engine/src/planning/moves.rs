@@ -38,6 +38,10 @@ impl Moves {
         self.0.borrow().get(address).cloned()
     }
 
+    pub(super) fn destinations(&self) -> Vec<InstanceAddress> {
+        self.0.borrow().keys().cloned().collect()
+    }
+
     /// Undoes the moves of instances that wait for a later round, and returns those moves. A move
     /// belongs to the round that plans its instance, because the provider may have to convert it.
     pub(super) fn undo_unplanned(
