@@ -117,6 +117,7 @@ _BENCH_PROVIDERS = ("archive", "aws", "local", "null", "random")
 BENCH = Needs(
     _EMULATOR, ("opentofu", "terraform", *(PROVIDER_PREFIX + p for p in _BENCH_PROVIDERS))
 )
+SOAK = Needs(_EMULATOR, ("nodejs", "opentofu", "postgresql", "terraform-provider-local"))
 _SMALL_PROVIDERS = ("external", "kubernetes", "local", "null", "random", "time", "tls")
 PARITY = Needs(("py-rattler",), ("opentofu", *(PROVIDER_PREFIX + p for p in _SMALL_PROVIDERS)))
 # Only the stages of scripts/test that need Linux use these.

@@ -4,7 +4,7 @@ use std::env;
 use std::rc::Rc;
 
 use trueup_diagnostic::Diagnostic;
-use trueup_workflow::{Stopwatch, cannot, env_value};
+use trueup_workflow::{EventQueue, Stopwatch, cannot, env_value};
 
 use crate::args::{Arguments, flags};
 pub(crate) use crate::exit::{Exit, Outcome};
@@ -36,14 +36,14 @@ impl CommandContext {
         }
         let version = env!("CARGO_PKG_VERSION");
         log.write(Level::Info, format_args!("trueup {version} runs {}", args.command));
-        let progress = Rc::new(Progress::new(ui.clone(), log.clone(), stopwatch.clone()));
+        let progress = Rc::new(Progress::new(ui.clone(), log.clone()));
         let (interrupt, downloads) = (signals.interrupt.clone(), Default::default());
         let terminal =
             Terminal { ui: ui.clone(), progress: progress.clone(), downloads, log, signals };
         let workflow = trueup_workflow::Context {
             options,
             ui: Rc::new(terminal),
-            observer: progress.clone(),
+            observer: Rc::new(EventQueue::new(progress.clone(), stopwatch.clone())),
             sources: ui.sources.clone(),
             stopwatch,
             interrupt,

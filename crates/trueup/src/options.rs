@@ -3,10 +3,11 @@
 use std::env;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use trueup_config::{TestSearch, VariableArgument};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::Backup;
+use trueup_store::{Backup, LEAST_PERSIST_INTERVAL};
 use trueup_workflow::{Options, cannot, env_value};
 
 use crate::args::{Arguments, Flag, boolean, flags};
@@ -21,13 +22,14 @@ pub(crate) fn resolve(args: &Arguments, log: &Log, streams: bool) -> Result<Opti
     let input = env::var("TF_INPUT").ok().and_then(|text| boolean(&text));
     let may_ask = args.is_on(&flags::INPUT) && input != Some(false) && !streams;
     let call_timeout = Some(args.duration(&flags::CALL_TIMEOUT)?);
+    let applies = matches!(args.command, "apply" | "destroy");
     let plugins = trueup_plugin::Options {
         log: log.for_providers(),
         call_timeout: args.value(&flags::CALL_TIMEOUT).and(call_timeout),
         may_prompt: may_ask && std::io::stdin().is_terminal(),
         retries: log.retries.clone(),
         // Request logging slows providers down a little, which is worth it only during an apply.
-        follows_requests: matches!(args.command, "apply" | "destroy"),
+        follows_requests: applies,
         ..trueup_plugin::Options::new(cache_dir)
     };
     let variable = |(name, value): (&str, &str)| match name {
@@ -58,6 +60,22 @@ pub(crate) fn resolve(args: &Arguments, log: &Log, streams: bool) -> Result<Opti
         state_out: path(args, &flags::STATE_OUT),
         backup: backup(args, &flags::BACKUP),
         lock_timeout: args.is_on(&flags::LOCK).then_some(args.duration(&flags::LOCK_TIMEOUT)?),
+        persist_interval: if applies { persist_interval()? } else { None },
+    })
+}
+
+/// As in OpenTofu, a value that is not a whole number of at least 20 seconds is an error.
+fn persist_interval() -> Result<Option<Duration>, Diagnostic> {
+    const NAME: &str = "TF_STATE_PERSIST_INTERVAL";
+    let Some(text) = env::var_os(NAME) else { return Ok(None) };
+    let seconds = text.to_str().and_then(|it| it.parse::<u64>().ok());
+    // A longer time could overflow the clock.
+    let interval = seconds.map(|it| Duration::from_secs(it.min(u32::MAX.into())));
+    interval.filter(|it| *it >= LEAST_PERSIST_INTERVAL).map(Some).ok_or_else(|| {
+        let least = LEAST_PERSIST_INTERVAL.as_secs();
+        let detail = format!("{NAME} must be a whole number of seconds, and is {text:?}.");
+        Diagnostic::error("Invalid environment variable value", detail)
+            .hint(format!("Set it to {least} or more, or unset it."))
     })
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from strict_aws import StrictAws
+from strict_aws import REGION, StrictAws
 
 from ..commands import note
 from .measure import Cost, measure, median
@@ -13,6 +13,18 @@ from .verdicts import Verdict
 from .workloads import APPLY, LEAST_COLD_SPEEDUP, Comparison, Source
 
 _STATE = "terraform.tfstate"
+_BUCKET = "states"
+_BACKEND = f"""
+terraform {{
+  backend "s3" {{
+    bucket         = "{_BUCKET}"
+    key            = "{_STATE}"
+    region         = "{REGION}"
+    use_path_style = true
+    use_lockfile   = true
+  }}
+}}
+"""
 
 
 @dataclass
@@ -44,6 +56,12 @@ def compare(
     series = [*others, warm, cold]
     with StrictAws(propagation=0) as aws:
         aws.latency = {}
+        if workload.on_s3:
+            # A write takes no longer than the network's latency, as a read does.
+            aws.latency = dict.fromkeys(("PutObject", "DeleteObject"), 0)
+            aws.client("s3").create_bucket(Bucket=_BUCKET)
+            for each in series:
+                (each.root / "backend.tf").write_text(_BACKEND)
         _prepare(workload, warm, others, aws)
         aws.network_latency = workload.latency
         for turn in range(runs):
@@ -51,7 +69,9 @@ def compare(
             # The order rotates, so that a change in the machine's speed favours no engine.
             first = turn % len(series)
             for each in series[first:] + series[:first]:
-                if not workload.applied:
+                if workload.on_s3:
+                    aws.client("s3").delete_object(Bucket=_BUCKET, Key=_STATE)
+                elif not workload.applied:
                     (each.root / _STATE).unlink(missing_ok=True)
                 each.costs.append(each.run(workload.command, aws))
     _print_table(series)

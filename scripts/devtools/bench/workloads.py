@@ -35,6 +35,7 @@ class Comparison:
     in_cpu: bool = False  # compare CPU time instead of elapsed time
     most_own_share: float | None = None  # the limit on trueup's CPU divided by the providers'
     latency: float = 0  # seconds on each call to the cloud
+    on_s3: bool = False  # keep the state on the emulator, which needs `applied` to be False
 
 
 def written(shape: shapes.Shape, size: int, folder: Path) -> Path:
@@ -88,9 +89,19 @@ COMPARISONS = (
         "the apply that creates those 2,000",
         _PAIRS,
         APPLY,
-        speedup=15,
+        speedup=20,
         applied=False,
         most_own_share=0.5,
+    ),
+    Comparison(
+        "apply-2000-s3",
+        "the same apply with its state on S3, with 30 ms on each call",
+        _PAIRS,
+        APPLY,
+        speedup=None,
+        applied=False,
+        latency=0.03,
+        on_s3=True,
     ),
     Comparison(
         "far-cloud",

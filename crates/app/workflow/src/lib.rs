@@ -12,6 +12,7 @@
 pub mod analysis;
 mod backend;
 mod context;
+mod event_queue;
 pub mod format;
 pub mod init;
 mod options;
@@ -29,6 +30,7 @@ pub mod workspaces;
 
 pub use backend::Backend;
 pub use context::Context;
+pub use event_queue::EventQueue;
 pub use options::Options;
 pub use project::{NeededValues, Project, Scope};
 pub use providers::{

@@ -40,6 +40,8 @@ pub struct Options {
     pub backup: Backup,
     /// How long to wait for the state lock. With `None`, the state is not locked.
     pub lock_timeout: Option<Duration>,
+    /// The time between the snapshots of a remote state, from `TF_STATE_PERSIST_INTERVAL`.
+    pub persist_interval: Option<Duration>,
 }
 
 /// The error for an option whose value turns out to be wrong once the project is known.

@@ -2,8 +2,8 @@
 //!
 //! A [`StateLocation`] says where a state is, and reads it without locking or writing anything. A
 //! [`Store`] holds the lock and is the [`Journal`](trueup_model::state::Journal) of an apply. It
-//! appends each result to a local journal file at once, and writes the whole state, called a
-//! snapshot, every few seconds. A [`SnapshotId`] identifies one exact snapshot.
+//! appends each result to a journal at once, locally and on the backend, and from time to time
+//! writes the whole state, called a snapshot. A [`SnapshotId`] identifies one exact snapshot.
 //!
 //! Backends implement [`StateClient`], and encryption implements [`Cipher`]. This crate knows no
 //! schema, plan, configuration or network protocol. `docs/state/storage.md` describes the files.
@@ -20,7 +20,7 @@ mod opening;
 mod options;
 mod portable;
 mod reading;
-mod recover;
+mod recovery;
 mod remote;
 mod snapshot;
 mod snapshot_id;
@@ -29,14 +29,14 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod threads;
-mod writer_threads;
+mod writing;
 
 pub use cipher::{Cipher, Decrypted};
 pub use location::StateLocation;
 pub use lock_info::{LockInfo, LockWait};
-pub use options::{Access, Backup, StoreOptions};
+pub use options::{Access, Backup, LEAST_PERSIST_INTERVAL, StoreOptions};
 pub use portable::PortableState;
-pub use reading::LoadedState;
+pub use recovery::LoadedState;
 pub use remote::{
     BackendError, BackendResult, JournalClient, LockOutcome, NoticeSink, RemoteBackend,
     StateClient, StoredState, is_same_state, retrying,
@@ -44,6 +44,6 @@ pub use remote::{
 pub use snapshot_id::SnapshotId;
 pub use store::Store;
 pub use threads::off_thread;
-pub use writer_threads::with_closing_failure;
+pub use writing::{JournalPosition, SnapshotProgress, with_closing_failure};
 
 type Result<T, E = trueup_diagnostic::Diagnostic> = std::result::Result<T, E>;

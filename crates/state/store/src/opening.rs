@@ -1,26 +1,23 @@
 //! Opens a state: takes the lock, and saves any results that an interrupted run left in its
 //! journal.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use tokio::sync::oneshot;
-use trueup_diagnostic::{Diagnostic, Diagnostics};
 
 use crate::files::{self, Files, cannot};
-use crate::journal::JournalFile;
 use crate::local::LocalState;
 use crate::location::LocationKind;
 use crate::lock::{self, StateFile};
 use crate::lock_info::lock_error;
-use crate::recover::{LeftoverJournal, Recovered, StoredFiles};
-use crate::remote::{RemoteLock, RemoteState, RetryingClient};
+use crate::recovery::{FoundPieces, StoredFiles, saving};
+use crate::remote::{Fetched, RemoteLock, RemoteState, RetryingClient};
 use crate::snapshot_writer::{SnapshotWriter, Storage};
 use crate::{
     Access, LoadedState, Result, StateClient, StateLocation, StoreOptions, off_thread, threads,
-    writer_threads,
+    writing,
 };
 
 pub(crate) struct LockedState {
@@ -62,7 +59,9 @@ async fn open_file(options: &StoreOptions, files: Files, target: StateLocation) 
     let redirected = source.is_some_and(|source| !files::is_at(&locked.file, source));
     let (found, storage) =
         (StoredFiles::read(&files)?, Storage::Local(LocalState { files, locked }));
-    let (mut writer, mut loaded) = recover_and_save(target, storage, found, backup)?;
+    let recovered = found.recover(&target)?;
+    let (mut writer, mut loaded) =
+        saving::save(target, storage, recovered, (options.access, backup))?;
     if redirected {
         let (source, warnings) = options.location.read_unlocked()?;
         loaded.warnings.extend(warnings);
@@ -100,7 +99,7 @@ async fn open_remote(options: StoreOptions, remote: &Arc<dyn StateClient>) -> Op
     let thread = threads::spawn("locking", move || _ = reply.send(lock_remote(options, theirs)));
     let thread = Some(thread.map_err(cannot("start writing", &journal))?);
     let mut attempt = LockingThread { client, outcome, thread };
-    (&mut attempt.outcome).await.unwrap_or_else(|_| Err(writer_threads::stopped()))
+    (&mut attempt.outcome).await.unwrap_or_else(|_| Err(writing::stopped()))
 }
 
 fn lock_remote(options: StoreOptions, client: RetryingClient) -> Opening {
@@ -113,14 +112,23 @@ fn lock_remote(options: StoreOptions, client: RetryingClient) -> Opening {
         return Ok((None, options.location.read()?));
     }
     ensure_no_live_writer(&journal)?;
-    let (remote, snapshot) = RemoteState::fetch(client, lock)?;
+    let fetched = Fetched::read(&client)?;
+    let pieces = FoundPieces::fetch(&fetched)?;
+    if let Ok(stored) = &fetched.pieces {
+        _ = stored.delete(&pieces.kept_already);
+    }
     let copy = options.location.journal_copy();
     if let Some(copy) = copy.filter(|it| it.exists() && !journal.exists()) {
-        files::duplicate(&copy, &journal).map_err(cannot("restore the journal from", &copy))?;
+        let restored = files::duplicate(&copy, &journal);
+        let restored =
+            restored.or_else(|it| if files::is_read_only(&it) { Ok(()) } else { Err(it) });
+        restored.map_err(cannot("restore the journal from", &copy))?;
     }
-    let found = StoredFiles::remote(snapshot, &options.location)?;
-    let (writer, loaded) =
-        recover_and_save(options.location, Storage::Backend(remote), found, backup)?;
+    let StoreOptions { location, access, .. } = options;
+    let found = StoredFiles::remote(fetched.bytes().into(), pieces, &location)?;
+    let recovered = found.recover(&location)?;
+    let storage = Storage::Backend(RemoteState::new(client, lock, fetched));
+    let (writer, loaded) = saving::save(location, storage, recovered, (access, backup))?;
     Ok((Some(LockedState { writer, redirected: false }), loaded))
 }
 
@@ -130,63 +138,4 @@ fn ensure_no_live_writer(journal: &Path) -> Result<()> {
     }
     Err(lock_error(format!("Another trueup is writing {}.", journal.display()))
         .hint("Wait for it to end. Two applies cannot share a state, even with -lock=false."))
-}
-
-/// Brings the stored state up to date from any leftover journal, and then removes the journal.
-fn recover_and_save(
-    location: StateLocation,
-    storage: Storage,
-    found: StoredFiles,
-    backup: Option<PathBuf>,
-) -> Result<(SnapshotWriter, LoadedState)> {
-    let Recovered { working, opened, snapshot_id, repair_copy, leftover } =
-        found.recover(&location)?;
-    if let (Storage::Local(file), Some(copy)) = (&storage, &repair_copy) {
-        file.rewrite(copy)?;
-    }
-    let (journal, by_fallback, before) =
-        (location.journal(), opened.by_fallback, snapshot_id.clone());
-    // Recovery writes no backup, so the backup from before the interrupted run is kept.
-    let mut writer = SnapshotWriter {
-        location,
-        journal,
-        storage,
-        working,
-        snapshot_id,
-        by_fallback,
-        backup: None,
-    };
-    let (mut plain, mut warnings) = (opened.plain, Diagnostics::new());
-    match leftover {
-        LeftoverJournal::Nothing => {}
-        LeftoverJournal::Matching { extent, records } => {
-            plain = writer.working.next_snapshot()?.map_or(plain, |it| it.bytes);
-            let mut journal =
-                JournalFile::resume(&writer.journal, extent, &writer.location.cipher)?;
-            writer.save(|id| journal.checkpoint(id, records)).map_err(|mut error| {
-                let journal = writer.journal.display();
-                error.detail += &format!(" The results of an earlier run are still in {journal}.");
-                error
-            })?;
-        }
-        LeftoverJournal::Foreign { .. } => {
-            let kept = set_aside(&writer.journal)?;
-            warnings.extend(leftover.warning(&writer.location, &kept));
-        }
-    }
-    writer.remove_run_files()?;
-    if repair_copy.is_some() || writer.snapshot_id != before {
-        let detail =
-            format!("The last run did not finish. Its results are now in {}.", writer.location);
-        warnings.push(Diagnostic::warning("State recovered from the journal", detail));
-    }
-    writer.backup = backup.map(|path| (path, plain));
-    let (state, snapshot_id) = (writer.working.document.state.clone(), writer.snapshot_id.clone());
-    Ok((writer, LoadedState { state, snapshot_id, warnings }))
-}
-
-fn set_aside(path: &Path) -> Result<PathBuf> {
-    let kept = files::unused(&files::suffixed(path, ".kept"));
-    fs::rename(path, &kept).map_err(cannot("rename", path))?;
-    Ok(kept)
 }

@@ -10,6 +10,10 @@ use crate::location::{LocationKind, StateLocation};
 use crate::lock_info::{LockRequest, LockWait};
 use crate::{Result, files};
 
+/// The time between the snapshots of a remote state that OpenTofu keeps, and the least it accepts.
+pub const LEAST_PERSIST_INTERVAL: Duration = Duration::from_secs(20);
+const LOCAL_INTERVAL: Duration = Duration::from_secs(2);
+
 #[derive(Clone)]
 pub struct StoreOptions {
     pub location: StateLocation,
@@ -20,7 +24,7 @@ pub struct StoreOptions {
     /// How long to wait for the lock. With `None`, no lock is taken.
     pub lock_timeout: Option<Duration>,
     pub lock_wait: LockWait,
-    /// How far the snapshot may fall behind the journal.
+    /// How far the snapshot may fall behind the journal, in results that need not be in it at once.
     pub snapshot_lag: Duration,
 }
 
@@ -44,6 +48,7 @@ pub enum Backup {
 impl StoreOptions {
     /// OpenTofu's defaults: lock without waiting, and keep a backup.
     pub fn new(location: StateLocation, access: Access) -> Self {
+        let is_remote = location.path().is_none();
         Self {
             location,
             out: None,
@@ -51,7 +56,7 @@ impl StoreOptions {
             access,
             lock_timeout: Some(Duration::ZERO),
             lock_wait: LockWait::default(),
-            snapshot_lag: Duration::from_secs(2),
+            snapshot_lag: if is_remote { LEAST_PERSIST_INTERVAL } else { LOCAL_INTERVAL },
         }
     }
 

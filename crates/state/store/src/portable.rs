@@ -91,6 +91,14 @@ impl PortableState {
             .hint("Pull the state, edit that, and raise its serial. -force skips this check."))
     }
 
+    /// Whether this may be the `errored.tfstate` of the run from whose journal `recovered` was just
+    /// saved. Both then have the same serial, and this one has the results that missed the journal.
+    pub(crate) fn completes(&self, recovered: &Document) -> bool {
+        let new = &self.0;
+        (&new.lineage, new.serial) == (&recovered.lineage, recovered.serial)
+            && recovered.state.objects().all(|(address, ..)| new.state.object(&address).is_some())
+    }
+
     pub(crate) fn differs_from(&self, old: &Document) -> Result<bool> {
         Ok(encode_content(&self.0)? != encode_content(old)?)
     }

@@ -3,45 +3,54 @@
 use std::path::Path;
 use std::time::Duration;
 
-use trueup_diagnostic::Diagnostics;
-use trueup_model::state::State;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 
 use crate::files::{Files, read_if_present};
+use crate::journal::piece::run_of;
 use crate::location::{LocationKind, StateLocation};
-use crate::recover::{LeftoverJournal, Recovered, StoredFiles};
-use crate::remote::RetryingClient;
-use crate::{Result, SnapshotId, lock};
-
-/// A state, with every result that reached the journal.
-#[derive(Debug)]
-pub struct LoadedState {
-    pub state: State,
-    pub snapshot_id: SnapshotId,
-    pub warnings: Diagnostics,
-}
+use crate::recovery::{FoundPieces, Recovered, StoredFiles, Verdict};
+use crate::remote::{Fetched, Pieces, RetryingClient};
+use crate::{LoadedState, Result, lock};
 
 impl StateLocation {
     /// Reads the state. This call blocks, but locks and writes nothing. A missing state is read as
     /// an empty one.
     pub fn read(&self) -> Result<LoadedState> {
         let (recovered, warnings) = self.read_unlocked()?;
-        let Recovered { working, snapshot_id, .. } = recovered;
-        // Use the id of the snapshot that recovery would save, so that a plan made from this state
-        // can still be applied after recovery.
-        let snapshot_id =
-            working.next_snapshot()?.map_or(snapshot_id, |snapshot| snapshot.snapshot_id);
-        Ok(LoadedState { state: working.document.state, snapshot_id, warnings })
+        recovered.into_loaded(warnings)
+    }
+
+    /// Warns if a run has left a journal, in this folder or on the backend. This call blocks, and
+    /// needs no key, since it reads neither the state nor the journal.
+    pub fn unsaved_results(&self) -> Option<Diagnostic> {
+        let LocationKind::Backend { remote, .. } = &self.kind else { return None };
+        let file = [self.journal()].into_iter().chain(self.journal_copy()).find(|it| it.exists());
+        let listing = Pieces::of(&self.retrying_client(remote)).map(|it| it.names());
+        let finding = match (listing, file) {
+            (Some(Ok(names)), _) if names.iter().any(|it| run_of(it).is_some()) => {
+                "A run has left results in the journal on the backend.".into()
+            }
+            (_, Some(file)) => format!("A run has left results in the journal {}.", file.display()),
+            (Some(Err(error)), None) if error.is_transient => {
+                format!("A run may have left results in the journal. {}", error.diagnostic.detail)
+            }
+            _ => return None,
+        };
+        let detail =
+            format!("{finding} {self} may lack them, and OpenTofu and Terraform cannot see them.");
+        let hint = "Run `trueup plan` here before you use any other tool, to save them.";
+        Some(Diagnostic::warning("Unsaved results", detail).hint(hint))
     }
 
     pub(crate) fn read_unlocked(&self) -> Result<(Recovered, Diagnostics)> {
-        let recovered = match &self.kind {
-            LocationKind::File(path) => read_file(self, path)?,
+        let (recovered, is_changing) = match &self.kind {
+            LocationKind::File(path) => (read_file(self, path)?, false),
             LocationKind::Backend { remote, .. } => {
                 read_remote(self, &self.retrying_client(remote))?
             }
         };
-        let warning = recovered.leftover.warning(self, &self.journal());
-        Ok((recovered, warning.into_iter().collect()))
+        let warnings = if is_changing { Diagnostics::new() } else { recovered.warnings(self) };
+        Ok((recovered, warnings))
     }
 }
 
@@ -59,8 +68,9 @@ fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered> {
         let is_unchanged = read_if_present(path)?.unwrap_or_default() == found.snapshot;
         let result = found.recover(location);
         let max_tries = match &result {
-            Ok(Recovered { leftover: LeftoverJournal::Matching { .. }, .. }) => 0,
-            Ok(Recovered { leftover: LeftoverJournal::Foreign { .. }, .. }) | Err(_) => TRIES,
+            Ok(recovered) if recovered.has(|it| matches!(it, Verdict::Replayed { .. })) => 0,
+            Ok(recovered) if recovered.has(|it| matches!(it, Verdict::Foreign { .. })) => TRIES,
+            Err(_) => TRIES,
             Ok(_) if !is_unchanged => TRIES,
             Ok(recovered) if !recovered.snapshot_id.exists() => TRIES_WHILE_EMPTY,
             Ok(_) => 0,
@@ -76,21 +86,30 @@ fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered> {
     }
 }
 
-fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<Recovered> {
-    const TRIES: usize = 3;
-    let (journal, mut tries) = (location.journal(), 0);
+/// A run in progress replaces the snapshot and deletes pieces at any moment, so the two may not fit
+/// together. They are then read again, until they fit or have stopped changing. Also returns whether
+/// they never did either.
+fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<(Recovered, bool)> {
+    const TRIES: usize = 5;
+    let (journal, mut tries, mut previous) = (location.journal(), 0, None);
     loop {
         tries += 1;
         let had_journal = journal.exists();
-        let recovered = StoredFiles::remote(client.fetch()?, location)?.recover(location)?;
-        // A run in this folder may have ended, or another begun, since the snapshot was fetched.
-        let is_consistent = match recovered.leftover {
-            LeftoverJournal::Matching { .. } => true,
-            LeftoverJournal::Nothing => !had_journal || journal.exists(),
-            LeftoverJournal::Foreign { .. } => !lock::is_locked(&journal),
-        };
-        if is_consistent || tries == TRIES {
-            return Ok(recovered);
+        let fetched = Fetched::read(client)?;
+        let pieces = FoundPieces::fetch(&fetched)?;
+        let has_lost_a_part = pieces.has_changed;
+        let found = StoredFiles::remote(fetched.bytes().into(), pieces, location)?;
+        let recovered = found.recover(location)?;
+        let fits = !has_lost_a_part
+            && (!had_journal || journal.exists())
+            && !recovered.has(|it| {
+                matches!(it, Verdict::Foreign { .. } | Verdict::Replayed { missing: 1.., .. })
+            });
+        let seen = Some((recovered.snapshot_id.clone(), fetched.names));
+        let is_settled = fits || seen == previous;
+        if is_settled || tries == TRIES {
+            return Ok((recovered, !is_settled));
         }
+        previous = seen;
     }
 }

@@ -17,6 +17,8 @@ enum StoredContent {
     /// No record has been applied since the state was read. The content is hashed only when the
     /// first one is.
     Same,
+    /// No record has been applied since the content with this hash was saved.
+    JustSaved(String),
     /// The hash of the stored content, without its header.
     Content(String),
     /// There is no stored state, or it must be overwritten even if its content is the same.
@@ -49,12 +51,14 @@ impl WorkingState {
     /// Records that the snapshot has been stored, and returns its id.
     pub(crate) fn mark_saved(&mut self, snapshot: Snapshot) -> SnapshotId {
         self.document.serial = snapshot.snapshot_id.serial;
-        self.saved = StoredContent::Content(snapshot.content_hash);
+        self.saved = StoredContent::JustSaved(snapshot.content_hash);
         snapshot.snapshot_id
     }
 
     pub(crate) fn apply(&mut self, record: Record) {
-        if matches!(self.saved, StoredContent::Same) {
+        if let StoredContent::JustSaved(hash) = &mut self.saved {
+            self.saved = StoredContent::Content(std::mem::take(hash));
+        } else if matches!(self.saved, StoredContent::Same) {
             let content = encode_content(&self.document);
             self.saved = content.map_or(StoredContent::Nothing, |it| {
                 StoredContent::Content(content_hash(it.as_bytes()))
@@ -65,7 +69,7 @@ impl WorkingState {
 
     /// Returns `None` if the content has not changed since it was last saved.
     pub(crate) fn next_snapshot(&self) -> Result<Option<Snapshot>> {
-        if matches!(self.saved, StoredContent::Same) {
+        if matches!(self.saved, StoredContent::Same | StoredContent::JustSaved(_)) {
             return Ok(None);
         }
         let content = encode_content(&self.document)?;

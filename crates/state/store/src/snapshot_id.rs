@@ -1,6 +1,9 @@
 //! Identifies a snapshot, so that a saved plan or a journal can tell whether the state has changed.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use trueup_diagnostic::Diagnostic;
 
@@ -46,4 +49,40 @@ impl SnapshotId {
 /// The SHA-256 in hexadecimal, or an empty string if there are no bytes.
 pub(crate) fn content_hash(bytes: &[u8]) -> String {
     if bytes.is_empty() { String::new() } else { hex::encode(Sha256::digest(bytes)) }
+}
+
+/// A hash of the JSON value in `bytes`, which is the same whatever its layout, the order of its keys
+/// and the spelling of its numbers. Returns `None` for anything but JSON.
+pub(crate) fn value_hash(bytes: &[u8]) -> Option<String> {
+    let mut hash = Sha256::new();
+    hash_value(&serde_json::from_slice(bytes).ok()?, &mut hash);
+    Some(hex::encode(hash.finalize()))
+}
+
+fn hash_value(value: &Value, hash: &mut Sha256) {
+    match value {
+        Value::Null => hash.update("n"),
+        Value::Bool(it) => hash.update(if *it { "t" } else { "f" }),
+        Value::Number(it) => hash_part(b'#', &it.as_f64().unwrap_or(f64::MAX).to_le_bytes(), hash),
+        Value::String(it) => hash_part(b'"', it.as_bytes(), hash),
+        Value::Array(items) => {
+            hash.update("[");
+            items.iter().for_each(|it| hash_value(it, hash));
+            hash.update("]");
+        }
+        Value::Object(members) => {
+            hash.update("{");
+            for (key, member) in BTreeMap::from_iter(members) {
+                hash_part(b':', key.as_bytes(), hash);
+                hash_value(member, hash);
+            }
+            hash.update("}");
+        }
+    }
+}
+
+fn hash_part(tag: u8, bytes: &[u8], hash: &mut Sha256) {
+    hash.update([tag]);
+    hash.update((bytes.len() as u64).to_le_bytes());
+    hash.update(bytes);
 }

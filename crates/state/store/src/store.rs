@@ -12,7 +12,7 @@ use crate::format::{decode, encode_content, with_header};
 use crate::opening::{self, LockedState};
 use crate::snapshot::WorkingState;
 use crate::snapshot_writer::SnapshotWriter;
-use crate::writer_threads::{self, Outcome, WriterThreads};
+use crate::writing::{self, Outcome, SnapshotProgress, WriterThreads};
 use crate::{LoadedState, NoticeSink, PortableState, Result, StoreOptions};
 
 /// An open state, which holds its lock until it is closed. Dropping it also closes it, but can then
@@ -21,6 +21,7 @@ pub struct Store {
     stage: RefCell<Stage>,
     lag: Duration,
     notify: NoticeSink,
+    progress: SnapshotProgress,
 }
 
 enum Stage {
@@ -38,14 +39,20 @@ impl Store {
         let (locked, loaded) = opening::open(options).await?;
         let stage = locked.map_or(Stage::Closed, |locked| Stage::Locked(locked.into())).into();
         let notify = options.location.notify.clone();
-        Ok((Self { stage, lag: options.snapshot_lag, notify }, loaded))
+        let (lag, progress) = (options.snapshot_lag, SnapshotProgress::default());
+        Ok((Self { stage, lag, notify, progress }, loaded))
+    }
+
+    /// Tells when a create whose record has been appended may be reported.
+    pub fn progress(&self) -> SnapshotProgress {
+        self.progress.clone()
     }
 
     /// Replaces the whole state. Without `force`, the new one must be a later version of the old.
     /// This call blocks, and fails if a record has been appended.
     pub fn replace(&self, new: PortableState, force: bool) -> Result<()> {
         let mut writer = self.take_unwritten()?;
-        if !force {
+        if !(force || writer.is_recovered && new.completes(&writer.working.document)) {
             new.ensure_follows(&writer.working.document)?;
         }
         // Saving raises the serial by one. If the content is unchanged, the serial must stay as it
@@ -54,7 +61,7 @@ impl Store {
         let mut document = new.0;
         document.serial = document.serial.saturating_sub((!is_new).into());
         writer.working = WorkingState::new(document);
-        self.stage.replace(Stage::Writing(WriterThreads::start(writer, true, self.lag)?));
+        self.stage.replace(Stage::Writing(self.start(writer, true)?));
         Ok(())
     }
 
@@ -78,11 +85,7 @@ impl Store {
         {
             return Ok(());
         }
-        self.stage.replace(Stage::Writing(WriterThreads::start(
-            self.take_unwritten()?,
-            true,
-            self.lag,
-        )?));
+        self.stage.replace(Stage::Writing(self.start(self.take_unwritten()?, true)?));
         Ok(())
     }
 
@@ -104,6 +107,10 @@ impl Store {
         }
     }
 
+    fn start(&self, writer: SnapshotWriter, redirected: bool) -> Result<WriterThreads> {
+        WriterThreads::start(writer, redirected, self.lag, self.progress.clone())
+    }
+
     fn take_unwritten(&self) -> Result<SnapshotWriter> {
         match self.stage.replace(Stage::Closed) {
             Stage::Locked(locked) => Ok(locked.writer),
@@ -118,10 +125,9 @@ impl Store {
     fn with_writer_threads<T>(&self, work: impl FnOnce(&WriterThreads) -> T) -> Result<T> {
         let mut stage = self.stage.borrow_mut();
         *stage = match std::mem::replace(&mut *stage, Stage::Closed) {
-            Stage::Locked(locked) => {
-                WriterThreads::start(locked.writer, locked.redirected, self.lag)
-                    .map_or_else(Stage::Failed, Stage::Writing)
-            }
+            Stage::Locked(locked) => self
+                .start(locked.writer, locked.redirected)
+                .map_or_else(Stage::Failed, Stage::Writing),
             stage => stage,
         };
         match &*stage {
@@ -147,14 +153,14 @@ impl Journal for Store {
         if let Some(confirmation) =
             self.with_writer_threads(|threads| threads.confirmation(&record))?
         {
-            outcome_of(confirmation).await.map_err(writer_threads::no_new_call)?;
+            outcome_of(confirmation).await.map_err(writing::no_new_call)?;
         }
         outcome_of(self.with_writer_threads(|threads| threads.send(record))?).await
     }
 }
 
 async fn outcome_of(reply: oneshot::Receiver<Outcome>) -> Outcome {
-    reply.await.unwrap_or_else(|_| Err(writer_threads::stopped()))
+    reply.await.unwrap_or_else(|_| Err(writing::stopped()))
 }
 
 fn not_open() -> Diagnostic {

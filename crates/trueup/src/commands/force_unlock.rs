@@ -22,7 +22,7 @@ async fn run(context: &CommandContext) -> Outcome {
         context.ui.line("force-unlock cancelled.");
         return Ok(Exit::Failure);
     }
-    backend.force_unlock(&context.args.operands[0])?;
+    backend.force_unlock(context, &context.args.operands[0])?;
     context.ui.line(&context.ui.green("The state has been successfully unlocked!"));
     Ok(Exit::Success)
 }

@@ -7,9 +7,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use trueup_model::invocation::InvocationStage;
-use trueup_model::{Activity, Event, ObjectAddress, Observer, Trace};
+use trueup_model::{Activity, Event, ObjectAddress, Observer};
 use trueup_report::{Message, Tally, event_line, printable, still_running_line};
-use trueup_workflow::Stopwatch;
 
 use super::{Style, Ui};
 use crate::log::{Level, Log};
@@ -23,7 +22,6 @@ const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '�
 pub(crate) struct Progress {
     ui: Rc<Ui>,
     log: Log,
-    stopwatch: Stopwatch,
     display: Cell<Display>,
     state: RefCell<ProgressState>,
 }
@@ -56,13 +54,13 @@ struct RunningCall {
 }
 
 impl Progress {
-    pub(crate) fn new(ui: Rc<Ui>, log: Log, stopwatch: Stopwatch) -> Self {
+    pub(crate) fn new(ui: Rc<Ui>, log: Log) -> Self {
         let display = match ui.style.get() {
             Style { shows_progress: false, .. } => Display::Nothing,
             Style { live: true, .. } => Display::Live,
             _ => Display::Lines,
         };
-        Self { ui, log, stopwatch, display: display.into(), state: RefCell::default() }
+        Self { ui, log, display: display.into(), state: RefCell::default() }
     }
 
     pub(crate) fn silence(&self) {
@@ -208,12 +206,7 @@ impl Progress {
 }
 
 impl Observer for Progress {
-    fn trace(&self, trace: Trace<'_>) {
-        self.stopwatch.record(|it, now| it.trace(trace, now));
-    }
-
     fn notify(&self, event: Event) {
-        self.stopwatch.record(|it, now| it.event(&event, now));
         if let Event::Started { object, activity, .. } = &event {
             self.log.write(Level::Debug, format_args!("{} {object}", verb(*activity)));
         }

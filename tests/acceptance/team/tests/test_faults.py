@@ -48,8 +48,8 @@ class Faults:
     def joins(self, engine: str = TRUEUP) -> Checkout:
         return self.checkout(engine, self.shared.block(), self.encryption, SIMPLE, LATER)
 
-    def await_snapshot(self, reader: Checkout) -> None:
-        """Once the snapshot holds the `gate` resource, the paused apply writes nothing more."""
+    def await_gate(self, reader: Checkout) -> None:
+        """Once the backend holds the `gate` resource, the paused apply writes nothing more."""
         has_gate = eventually(lambda: "data.gate" in reader.ok("state", "list"), TIMEOUT)
         self.assertTrue(has_gate)
 
@@ -60,7 +60,7 @@ class Faults:
     def test_results_that_the_backend_refused_are_saved_by_the_next_run(self) -> None:
         other = self.joins()
         with self.ours.held_at_gate("-var=word=planted", code=1) as running:
-            self.await_snapshot(other)
+            self.await_gate(other)
             self.refuse_writes()
         self.assertIn("run `trueup plan` in this folder", flat(running.output))
         self.mend()
@@ -80,7 +80,7 @@ class Faults:
     def test_nothing_is_written_after_the_lock_is_forced(self) -> None:
         other = self.joins()
         with self.ours.held_at_gate("-var=word=late", code=1) as running:
-            self.await_snapshot(other)
+            self.await_gate(other)
             self.force_unlock(other)
             before = self.shared.stored()
         self.assertIn("State lock was lost", running.output)
@@ -91,7 +91,7 @@ class Faults:
     def test_a_newer_serial_is_not_written_over(self) -> None:
         other = self.joins()
         with self.ours.held_at_gate("-lock=false", code=1) as running:
-            self.await_snapshot(other)
+            self.await_gate(other)
             other.by(TOFU).ok(*APPLY, "-var=word=theirs")
             theirs = self.shared.stored()
         self.assertIn("a newer serial", flat(running.output))
@@ -124,7 +124,7 @@ class S3BothLocksEncrypted(Faults, Team):
 
     def test_a_write_whose_digest_was_refused_still_counts(self) -> None:
         with self.ours.held_at_gate():
-            self.await_snapshot(self.joins())
+            self.await_gate(self.joins())
             self.shared.aws.faults["PutItem"] = Fault()
         self.mend()
         self.ours.by(TOFU).expect_no_changes(GATED)
@@ -170,9 +170,10 @@ class HttpServer(Faults, Team):
         self.ours.await_file("reached", running)
         self.shared.server.intercept = lambda _: Response(status=503)
         made = running.wait(1).count("Creation complete")
-        self.assertLess(made, 600)
         self.mend()
-        self.assertIn(f"Plan: {600 - made} to add, 0 to change, 0 to", self.ours.ok("plan"))
+        # The last results are in the journal, but were not reported, since the server lacked them.
+        left = re.search(r"Plan: (\d+) to add, 0 to change, 0 to destroy", self.ours.ok("plan"))
+        self.assertIn(int(left[1]), range(1, 601 - made))
 
     def test_every_answer_to_a_change_is_lost_once(self) -> None:
         server, seen = self.shared.server, []

@@ -131,12 +131,6 @@ class UnsavedResults(OnHttp):
     def test_a_cause_that_also_stops_new_work_is_told_once(self) -> None:
         with self.ours.held_at_gate(code=1) as running:
             self.answer(lambda it: Response(status=403) if it.method == "POST" else None)
-            self.server.requests.clear()
-            requests = self.server.requests
-            # A second attempt shows that the first has been given up.
-            self.assertTrue(
-                eventually(lambda: sum(it.method == "POST" for it in requests) > 1, TIMEOUT)
-            )
         said = flat(running.output)
         self.assertEqual((said.count("Error:"), said.count("403 Forbidden")), (1, 1), said)
         self.assertIn("No further change was started", said)
@@ -205,14 +199,10 @@ class CutOff(OnHttp):
 
 
 class Meddling(Team):
-    def await_snapshot(self, shared: S3 | Pg) -> None:
-        self.assertTrue(eventually(lambda: b'"gate"' in shared.stored(), TIMEOUT))
-
     def meddle(self, shared: S3 | Pg, act: Callable[[], object], words: str) -> Checkout:
         ours = self.checkout(TRUEUP, shared.block(), SIMPLE)
         ours.ok(*APPLY)
         with ours.held_at_gate(code=1) as running:
-            self.await_snapshot(shared)
             act()
         self.assertIn(words, flat(running.output))
         return ours
@@ -238,7 +228,7 @@ class Meddling(Team):
     def test_the_object_is_deleted(self) -> None:
         s3 = S3(self)
         self.meddle(s3, lambda: s3.s3.delete_object(Bucket=S3.BUCKET, Key=S3.KEY), "been deleted")
-        self.assertEqual(s3.s3.list_objects_v2(Bucket=S3.BUCKET)["KeyCount"], 0)
+        self.assertRaises(s3.s3.exceptions.NoSuchKey, s3.stored)
 
     def test_the_row_is_deleted(self) -> None:
         pg = Pg(self)
@@ -250,11 +240,10 @@ class Meddling(Team):
         ours = self.checkout(TRUEUP, s3.block(), SIMPLE)
         ours.ok(*APPLY)
         s3.aws.trail.clear()
-        with ours.held_at_gate():
-            self.await_snapshot(s3)
-        actions = [call.action for call in s3.aws.trail]
+        ours.ok(*APPLY, "-var=word=two")
+        actions = [call.action for call in s3.aws.trail if call.params.get("Key") == S3.KEY]
         self.assertEqual(actions.count("GetObject"), 1)
-        self.assertGreater(actions.count("PutObject"), 1)
+        self.assertEqual(actions.count("PutObject"), 1)
 
     def test_results_stay_with_their_workspace(self) -> None:
         pg = Pg(self)

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::{Journal, Record};
 use trueup_store::{Access, Backup, LoadedState, PortableState, StoreOptions};
 
@@ -62,8 +62,11 @@ impl Backend {
         context.check(warnings).map(|()| bytes)
     }
 
-    pub fn force_unlock(&self, id: &str) -> Result<(), Diagnostic> {
-        self.location.force_unlock(id)
+    /// Results that the lock's holder left unsaved are pointed out, and not saved. The holder may
+    /// still be running, and unlocking must not depend on the state's key.
+    pub fn force_unlock(&self, context: &Context, id: &str) -> Result<()> {
+        self.location.force_unlock(id)?;
+        context.check(Diagnostics::from_iter(self.location.unsaved_results()))
     }
 
     /// Replaces the state with the content of a state file, which `name` identifies in errors. The

@@ -23,7 +23,7 @@ use trueup_diagnostic::{Diagnostic, Diagnostics, not_special};
 use trueup_model::state::{Journal, Record, State};
 use trueup_pulumi_host::SecretsManager;
 use trueup_report::timings::Wait;
-use trueup_store::{Access, LoadedState, StateLocation, Store, StoreOptions};
+use trueup_store::{Access, LoadedState, SnapshotProgress, StateLocation, Store, StoreOptions};
 
 use crate::system::{cannot, has_content, is_same_path};
 use crate::{Context, Notice, Result, SignalGuard, Stopwatch};
@@ -146,7 +146,9 @@ impl Backend {
             return Err(only_for_files("state-out", &self.location.to_string()).into());
         }
         let options = StoreOptions::new(self.with_cipher(context)?, access);
-        self.open(context, StoreOptions { out, backup, ..options }).await
+        let interval = context.options.persist_interval.filter(|_| self.is_remote());
+        let snapshot_lag = interval.unwrap_or(options.snapshot_lag);
+        self.open(context, StoreOptions { out, backup, snapshot_lag, ..options }).await
     }
 
     /// The state's location, together with the cipher that decrypts it.
@@ -208,6 +210,10 @@ async fn open_store(
 }
 
 impl LockedState {
+    pub(crate) fn progress(&self) -> SnapshotProgress {
+        self.store.progress()
+    }
+
     /// Writes the final snapshot and releases the lock.
     pub(crate) fn release(&self) -> Result<(), Diagnostic> {
         self.store.close()

@@ -12,11 +12,10 @@ use std::sync::Arc;
 use trueup_config::{Loader, Module, Snapshot};
 use trueup_diagnostic::{Diagnostic, Diagnostics, Sources};
 use trueup_engine::Interrupt;
-use trueup_model::Observer;
 use trueup_pulumi_host::Stack;
 
 use crate::options::{Options, invalid_option};
-use crate::{Notice, Question, Result, Stopwatch, UserInterface};
+use crate::{EventQueue, Notice, Question, Result, Stopwatch, UserInterface};
 pub(crate) use variables::is_flag_error;
 pub(crate) use workspace::{DEFAULT_WORKSPACE, valid_workspace};
 
@@ -24,7 +23,7 @@ pub struct Context {
     pub options: Options,
     pub ui: Rc<dyn UserInterface>,
     /// Receives the engine's events.
-    pub observer: Rc<dyn Observer>,
+    pub observer: Rc<EventQueue>,
     /// The files that diagnostics point into.
     pub sources: Sources,
     pub stopwatch: Stopwatch,

@@ -261,6 +261,7 @@ impl<'a> Workflow<'a> {
         let state = std::mem::take(&mut self.current.state);
         let session = self.session();
         let applying = trueup_engine::apply(&session, plan, state, &self.locked);
+        let applying = self.context.observer.following(self.locked.progress(), applying);
         let timer = self.context.stopwatch.applying(plan);
         let applied = self.with_progress("Applying", applying).await;
         drop(timer);

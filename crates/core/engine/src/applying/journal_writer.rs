@@ -4,14 +4,25 @@ use std::cell::{Cell, Ref, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use tokio::time::Instant;
 use trueup_model::plan::Change;
 use trueup_model::provider::{ApplyRequest, ProviderObject};
 use trueup_model::state::{Call, Edit, Journal, Object, Record, State};
 use trueup_model::{Action, Halted, InstanceAddress, ObjectAddress, RecoveryHint};
 use trueup_value::Value;
 
+use super::early_intents::EarlyIntents;
 use crate::instance::{ActivityGuard, CallResult, ObjectHandle};
 use crate::phase::Phase;
+use crate::slots::Slot;
+
+/// A call that is about to be made.
+pub(super) struct Intent<'a> {
+    pub(super) change: &'a Change,
+    pub(super) action: Action,
+    /// The step's parallelism slot, if the step may be without it until the intent is durable.
+    pub(super) slot: Option<&'a RefCell<Option<Slot>>>,
+}
 
 /// Appends records to the journal, and keeps the state that they add up to.
 pub(super) struct JournalWriter<'a> {
@@ -20,12 +31,14 @@ pub(super) struct JournalWriter<'a> {
     state: RefCell<State>,
     has_failed: Cell<bool>,
     random_strings: RefCell<RandomStrings>,
+    early_intents: EarlyIntents,
 }
 
 impl<'a> JournalWriter<'a> {
     pub(super) fn new(phase: &'a Phase<'a>, journal: &'a dyn Journal, state: State) -> Self {
         let (has_failed, random_strings) = Default::default();
-        Self { phase, journal, state: state.into(), has_failed, random_strings }
+        let early_intents = EarlyIntents::new(phase.session.parallelism);
+        Self { phase, journal, state: state.into(), has_failed, random_strings, early_intents }
     }
 
     pub(super) fn state(&self) -> Ref<'_, State> {
@@ -68,7 +81,7 @@ impl<'a> JournalWriter<'a> {
     pub(super) async fn call<'h>(
         &self,
         handle: &ObjectHandle<'_>,
-        (change, action): (&Change, Action),
+        Intent { change, action, slot }: Intent<'_>,
         request: ApplyRequest<'_>,
         start_activity: impl FnOnce() -> ActivityGuard<'h>,
         edits_for: impl FnOnce(Option<&ProviderObject>, bool) -> Result<Record, Halted>,
@@ -79,10 +92,11 @@ impl<'a> JournalWriter<'a> {
         let earlier = earlier.filter(|call| creates && call.action == Action::Create);
         let hint = || self.recovery_hint(change, &request.planned.value, earlier.as_ref());
         let recovery_hint = creates.then(hint).flatten();
-        self.record(vec![Edit::Begin { address: address.clone(), action, recovery_hint }]).await?;
+        self.begin(&address, action, recovery_hint, slot).await?;
 
-        let activity = start_activity();
+        let (activity, started) = (start_activity(), Instant::now());
         let CallResult { object, answered, result } = handle.apply(request).await;
+        self.early_intents.note_call(&address.instance.resource.type_name, started.elapsed());
         let closing = match (&object, earlier) {
             _ if !answered => None,
             _ if !creates => Some(Edit::End { address }),
@@ -101,6 +115,40 @@ impl<'a> JournalWriter<'a> {
         let edits = edits_for(object.as_ref(), result.is_ok())?;
         self.record(closing.into_iter().chain(edits).collect()).await.and(result)?;
         Ok((object, activity))
+    }
+
+    /// Makes the intent of a call durable. If the call may not start after all, the intent is taken
+    /// back, so that no later run looks for an orphan.
+    async fn begin(
+        &self,
+        address: &ObjectAddress,
+        action: Action,
+        recovery_hint: Option<RecoveryHint>,
+        slot: Option<&RefCell<Option<Slot>>>,
+    ) -> Result<(), Halted> {
+        let begin =
+            |action, recovery_hint| Edit::Begin { address: address.clone(), action, recovery_hint };
+        let earlier = self.state().call(address).cloned();
+        let admit =
+            |slot| Some((slot, self.early_intents.admit(&address.instance.resource.type_name)?));
+        let outcome = async {
+            let early = slot.and_then(admit).inspect(|(slot, _)| drop(slot.take()));
+            let started = Instant::now();
+            self.record(vec![begin(action, recovery_hint)]).await?;
+            self.early_intents.note_intent(started.elapsed());
+            let Some((slot, _permit)) = early else { return Ok(()) };
+            let taken = self.phase.slot(u64::MAX).await?;
+            slot.replace(Some(taken));
+            self.ensure_calls_allowed()
+        }
+        .await;
+        if outcome.is_err() {
+            let end = || Edit::End { address: address.clone() };
+            let edit = earlier.map_or_else(end, |it| begin(it.action, it.recovery_hint));
+            self.state.borrow_mut().apply([edit.clone()]);
+            _ = self.journal.append(vec![edit]).await;
+        }
+        outcome
     }
 
     /// Says how a later run can find the new object, should the result of its create be lost.

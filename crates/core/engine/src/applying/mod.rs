@@ -4,6 +4,7 @@
 //! step out, and the [`JournalWriter`] makes and records every call that changes an object.
 //! [`imperative`] holds all that is needed only for programs which reveal resources as they run.
 
+mod early_intents;
 mod executor;
 mod imperative;
 mod journal_writer;

@@ -75,8 +75,17 @@ impl Connection {
 
     /// Runs a statement that reads or writes a whole state, and returns its row if there is one.
     pub(super) fn transfer(&self, query: &str, values: &[Parameter]) -> BackendResult<Option<Row>> {
-        let rows = wait(STATE_TRANSFER_TIMEOUT, self.client.query_typed(query, values));
+        let rows = self.attempt_transfer(query, values);
         Ok(rows.map_err(|failure| self.backend_error(failure))?.pop())
+    }
+
+    /// Like [`Self::attempt`], with the time limit of a transfer.
+    pub(super) fn attempt_transfer(
+        &self,
+        query: &str,
+        values: &[Parameter],
+    ) -> Result<Vec<Row>, QueryError> {
+        wait(STATE_TRANSFER_TIMEOUT, self.client.query_typed(query, values))
     }
 
     /// Runs a query, and returns the first column of each row.

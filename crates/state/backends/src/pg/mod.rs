@@ -1,6 +1,7 @@
 //! The pg backend: a row for each workspace, under Postgres's advisory locks.
 
 mod connection;
+mod journal;
 mod lock;
 mod parameters;
 mod schema;

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_postgres::types::Type;
-use trueup_store::{BackendError, BackendResult, LockInfo, LockOutcome, StateClient, StoredState};
+use trueup_store::{
+    BackendError, BackendResult, JournalClient, LockInfo, LockOutcome, StateClient, StoredState,
+};
 
 use super::connection::{Connection, Parameter, error};
 use super::lock::{AdvisoryLock, LockAttempt};
@@ -12,8 +14,8 @@ use super::table::Table;
 
 pub(super) struct PgState {
     server: Arc<Server>,
-    table: Table,
-    workspace: String,
+    pub(super) table: Table,
+    pub(super) workspace: String,
     held: Mutex<Option<SessionLock>>,
 }
 
@@ -53,8 +55,11 @@ impl PgState {
         }
     }
 
-    /// A read needs no lock, so it uses another connection if the lock's session has ended.
-    fn read_with<T>(&self, work: impl FnOnce(&Connection) -> BackendResult<T>) -> BackendResult<T> {
+    /// For work that needs no lock, and so uses another connection if the lock's session has ended.
+    pub(super) fn with_any_session<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> BackendResult<T>,
+    ) -> BackendResult<T> {
         match self.held().as_ref().filter(|it| !it.connection.is_closed()) {
             Some(held) => work(&held.connection),
             None => self.server.with_connection(work),
@@ -79,12 +84,12 @@ impl StateClient for PgState {
     }
 
     fn get(&self) -> BackendResult<Option<StoredState>> {
-        self.read_with(|connection| self.read(connection))
+        self.with_any_session(|connection| self.read(connection))
     }
 
     fn tag(&self) -> BackendResult<Option<String>> {
         let query = format!("SELECT xmin::text FROM {} WHERE name = $1", self.table);
-        self.read_with(|it| Ok(it.column(&query, &[(&self.workspace, Type::TEXT)])?.pop()))
+        self.with_any_session(|it| Ok(it.column(&query, &[(&self.workspace, Type::TEXT)])?.pop()))
     }
 
     fn put(&self, bytes: &[u8], expected: Option<&StoredState>) -> BackendResult<Option<String>> {
@@ -161,5 +166,9 @@ impl StateClient for PgState {
             Err(_) => connection.abandon(),
         }
         Ok(())
+    }
+
+    fn journal(&self) -> Option<&dyn JournalClient> {
+        Some(self)
     }
 }

@@ -1,13 +1,13 @@
-//! The table of states, laid out as OpenTofu does.
+//! The table of states, laid out as OpenTofu does, and the table of their journals.
 
 use std::fmt;
 
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 use trueup_diagnostic::Diagnostic;
-use trueup_store::BackendResult;
+use trueup_store::{BackendError, BackendResult};
 
-use super::connection::Connection;
+use super::connection::{Connection, error};
 use crate::Settings;
 
 /// Advisory locks belong to the database, so all its tables draw their ids from one sequence.
@@ -19,6 +19,7 @@ pub(super) struct Table {
     schema: String,
     name: String,
     index: String,
+    may_create_tables: bool,
 }
 
 impl Table {
@@ -33,6 +34,7 @@ impl Table {
             schema: name("schema_name", "terraform_remote_state")?,
             name: name("table_name", "states")?,
             index: name("index_name", "states_by_name")?,
+            may_create_tables: !settings.flag("skip_table_creation"),
         })
     }
 
@@ -57,7 +59,7 @@ impl Table {
         if !settings.flag("skip_schema_creation") && lacks(schema, None)? {
             create(connection, &format!("SCHEMA IF NOT EXISTS {}", quoted(schema)))?;
         }
-        if !settings.flag("skip_table_creation") && lacks(schema, Some(&self.name))? {
+        if self.may_create_tables && lacks(schema, Some(&self.name))? {
             if lacks("public", Some(SEQUENCE))? {
                 create(connection, &format!("SEQUENCE IF NOT EXISTS public.{SEQUENCE} AS bigint"))?;
             }
@@ -70,6 +72,43 @@ impl Table {
             create(connection, &format!("UNIQUE INDEX IF NOT EXISTS {index} ON {self} (name)"))?;
         }
         Ok(())
+    }
+
+    /// The quoted name of the journals' table. Postgres cuts a name off after 63 bytes, so a long
+    /// one is replaced by its hash.
+    pub(super) fn journal(&self) -> String {
+        let name = match format!("{}_trueup_journal", self.name) {
+            name if name.len() <= 63 => name,
+            _ => format!("trueup_journal_{}", self.creation_key().unsigned_abs()),
+        };
+        format!("{}.{}", quoted(&self.schema), quoted(&name))
+    }
+
+    /// Creates the journals' table. A role that may read the states may read it too, and one that
+    /// may update them may write it.
+    pub(super) fn create_journal(&self, connection: &Connection) -> BackendResult<()> {
+        let (journal, states) = (self.journal(), self.to_string());
+        let refuse = |why| {
+            let detail = format!("The table {journal} does not exist, and {why}.");
+            Err(BackendError::permanent(error(detail)))
+        };
+        let has_policies =
+            "SELECT relrowsecurity FROM pg_catalog.pg_class WHERE oid = $1::regclass";
+        if !self.may_create_tables {
+            return refuse("skip_table_creation is set");
+        } else if connection.is_true(has_policies, &[(&states, Type::TEXT)])? {
+            return refuse("would lack the row-level security of the states");
+        }
+        let columns =
+            "workspace text, name text, data text NOT NULL, PRIMARY KEY (workspace, name)";
+        create(connection, &format!("TABLE IF NOT EXISTS {journal} ({columns})"))?;
+        let grants = "SELECT format('GRANT %s ON %s TO %s',
+                CASE privilege_type WHEN 'SELECT' THEN 'SELECT' ELSE 'INSERT, DELETE' END, $2,
+                CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+            FROM pg_catalog.pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
+            WHERE oid = $1::regclass AND privilege_type IN ('SELECT', 'UPDATE')";
+        let grants = connection.column(grants, &[(&states, Type::TEXT), (&journal, Type::TEXT)])?;
+        grants.iter().try_for_each(|grant: &String| connection.rows(grant, &[]).map(drop))
     }
 }
 

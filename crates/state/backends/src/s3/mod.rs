@@ -1,5 +1,6 @@
 //! The `s3` backend: a state is an object, locked by a file beside it, a DynamoDB item, or both.
 
+mod journal;
 mod layout;
 mod locks;
 mod schema;

@@ -7,7 +7,9 @@ use std::time::Duration;
 use md5::{Digest, Md5};
 use trueup_aws_client::{ErrorKind, Precondition, S3Object, Table};
 use trueup_diagnostic::Diagnostic;
-use trueup_store::{BackendError, BackendResult, LockInfo, LockOutcome, StateClient, StoredState};
+use trueup_store::{
+    BackendError, BackendResult, JournalClient, LockInfo, LockOutcome, StateClient, StoredState,
+};
 
 use super::locks::S3Locks;
 use super::{Storage, backend_error};
@@ -79,6 +81,10 @@ impl StateClient for S3State {
 
     fn unlock(&self, id: &str) -> BackendResult<()> {
         self.locks().release(id)
+    }
+
+    fn journal(&self) -> Option<&dyn JournalClient> {
+        Some(self)
     }
 }
 

@@ -1,15 +1,17 @@
 //! The interface that a backend implements, and the locking and retries that the store adds to it.
 
 mod lock;
+mod pieces;
 mod retrying;
 mod state;
 
 use std::sync::Arc;
 
 pub(crate) use lock::RemoteLock;
+pub(crate) use pieces::Pieces;
 pub use retrying::retrying;
 pub(crate) use retrying::{BASE_DELAY, RetryingClient};
-pub(crate) use state::RemoteState;
+pub(crate) use state::{Fetched, RemoteState};
 use trueup_diagnostic::Diagnostic;
 
 use crate::{LockInfo, Result};
@@ -69,10 +71,17 @@ pub trait JournalClient: Send + Sync {
     /// Returns `None` if there is no such piece.
     fn get_piece(&self, name: &str) -> BackendResult<Option<Vec<u8>>>;
 
+    /// Reads several pieces, and returns the name and content of each that exists, in the order of
+    /// `names`.
+    fn get_pieces(&self, names: &[String]) -> BackendResult<Vec<(String, Vec<u8>)>> {
+        let get = |name: &String| Ok(self.get_piece(name)?.map(|bytes| (name.clone(), bytes)));
+        names.iter().map(get).filter_map(Result::transpose).collect()
+    }
+
     /// Stores a whole piece or nothing. A name is only ever given the same bytes again.
     fn put_piece(&self, name: &str, bytes: &[u8]) -> BackendResult<()>;
 
-    /// Succeeds for pieces that do not exist.
+    /// Succeeds for pieces that do not exist. The store spreads many names over several calls.
     fn delete_pieces(&self, names: &[String]) -> BackendResult<()>;
 }
 

@@ -102,9 +102,8 @@ impl RetryingClient {
         Self { cancelled: Arc::default(), ..self.clone() }
     }
 
-    /// Reads the stored bytes, which are empty if there is no state.
-    pub(crate) fn fetch(&self) -> Result<Vec<u8>> {
-        Ok(self.retry(RetryBudget::Ordinary, || self.get())?.map(|it| it.bytes).unwrap_or_default())
+    pub(super) fn has_journal(&self) -> bool {
+        self.remote.journal().is_some()
     }
 
     pub(crate) fn unlock(&self, id: &str) -> Result<()> {
@@ -179,7 +178,7 @@ impl RetryingClient {
 
     /// Makes one attempt on a new thread, so that this thread can report a long wait and notice
     /// cancellation.
-    fn call<T: Send + 'static>(
+    pub(super) fn call<T: Send + 'static>(
         &self,
         call: impl FnOnce(&dyn StateClient) -> BackendResult<T> + Send + 'static,
     ) -> BackendResult<T> {

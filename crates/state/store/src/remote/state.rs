@@ -5,41 +5,84 @@ use std::sync::Arc;
 use trueup_diagnostic::Diagnostic;
 
 use super::retrying::RetryBudget;
-use super::{BackendError, BackendResult, RemoteLock, RetryingClient, StoredState, is_same_state};
+use super::{
+    BackendError, BackendResult, Pieces, RemoteLock, RetryingClient, StoredState, is_same_state,
+};
 use crate::format::StateHeader;
 use crate::lock_info::printable;
-use crate::snapshot_id::content_hash;
-use crate::{Result, SnapshotId};
+use crate::snapshot_id::{content_hash, value_hash};
+use crate::{Result, SnapshotId, threads};
 
 pub(crate) struct RemoteState {
     client: RetryingClient,
     lock: Option<RemoteLock>,
+    /// Where the journal is kept, or why the backend cannot keep it.
+    pub(crate) pieces: Result<Pieces, String>,
     /// The version that was last read or written. Its hash is in the next field.
     last: Option<Arc<StoredState>>,
     last_hash: String,
-    /// The hashes of writes that failed. Any of them may have been stored anyway, or may still be.
-    failed_writes: Vec<String>,
+    /// The content hash and value hash of each write that failed. Any of them may have been stored
+    /// anyway, or may still be.
+    failed_writes: Vec<(String, Option<String>)>,
     /// Whether the last operation ran out of retries, in which case later ones get fewer.
     is_down: bool,
     /// Whether the lock was lost, or someone else has written the state.
     has_conflict: bool,
 }
 
-impl RemoteState {
-    /// Also returns the stored bytes, which are empty if there is no state.
-    pub(crate) fn fetch(
-        client: RetryingClient,
-        lock: Option<RemoteLock>,
-    ) -> Result<(Self, Vec<u8>)> {
-        let last = client.retry(RetryBudget::Ordinary, || client.get())?.map(Arc::new);
-        let bytes = last.as_ref().map(|it| it.bytes.clone()).unwrap_or_default();
-        let (last_hash, failed_writes) = (content_hash(&bytes), Vec::new());
-        let (is_down, has_conflict) = (false, false);
-        Ok((Self { client, lock, last, last_hash, failed_writes, is_down, has_conflict }, bytes))
+/// A state as it is stored, and the names of the pieces beside it.
+pub(crate) struct Fetched {
+    stored: Option<StoredState>,
+    /// Where the journal is kept, or why the backend cannot keep it.
+    pub(crate) pieces: Result<Pieces, String>,
+    pub(crate) names: Vec<String>,
+}
+
+impl Fetched {
+    /// The pieces are listed while the state is read, so that looking for them takes no time.
+    pub(crate) fn read(client: &RetryingClient) -> Result<Self> {
+        let get = || client.retry(RetryBudget::Ordinary, || client.get());
+        let Some(pieces) = Pieces::of(client) else {
+            let reason = "Its backend has no place for a journal.".into();
+            return Ok(Self { stored: get()?, pieces: Err(reason), names: Vec::new() });
+        };
+        let lister = pieces.clone();
+        let listing = threads::spawn("listing", move || lister.names()).ok();
+        let stored = get()?;
+        let (pieces, names) = match listing.and_then(|it| it.join().ok()) {
+            Some(Ok(names)) => (Ok(pieces), names),
+            Some(Err(error)) if error.is_transient => return Err(error.into()),
+            Some(Err(error)) => (Err(error.diagnostic.detail.clone()), Vec::new()),
+            None => {
+                let detail = format!("The journal of {} could not be listed.", client.name());
+                return Err(Diagnostic::error("Backend failed", detail));
+            }
+        };
+        Ok(Self { stored, pieces, names })
     }
 
-    pub(crate) fn size(&self) -> usize {
-        self.last.as_ref().map_or(0, |it| it.bytes.len())
+    /// The stored bytes, which are empty if there is no state.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.stored.as_ref().map_or(&[], |it| &it.bytes)
+    }
+}
+
+impl RemoteState {
+    pub(crate) fn new(client: RetryingClient, lock: Option<RemoteLock>, fetched: Fetched) -> Self {
+        let (last_hash, failed_writes) = (content_hash(fetched.bytes()), Vec::new());
+        let (last, pieces) = (fetched.stored.map(Arc::new), fetched.pieces);
+        let (is_down, has_conflict) = (false, false);
+        Self { client, lock, pieces, last, last_hash, failed_writes, is_down, has_conflict }
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// Whether the server may change the layout of what it stores. One that can keep a journal
+    /// stores bytes.
+    pub(crate) fn may_reformat(&self) -> bool {
+        !self.client.has_journal()
     }
 
     pub(crate) fn has_conflict(&self) -> bool {
@@ -47,7 +90,11 @@ impl RemoteState {
     }
 
     pub(crate) fn may_have_stored(&self, stored: &[u8]) -> bool {
-        !self.has_conflict && self.failed_writes.contains(&content_hash(stored))
+        !self.has_conflict && self.is_failed_write(&content_hash(stored))
+    }
+
+    fn is_failed_write(&self, hash: &str) -> bool {
+        self.failed_writes.iter().any(|(it, _)| it == hash)
     }
 
     /// `expected_id` is the snapshot that should be stored now. It is used in error messages.
@@ -55,7 +102,7 @@ impl RemoteState {
         let (bytes, hash) = (Arc::<[u8]>::from(stored), content_hash(stored));
         let tag = self.persist("Failed to save state", |state| {
             let (expected, found) = state.read_stored()?;
-            if found == hash && state.failed_writes.contains(&hash) {
+            if found == hash && state.is_failed_write(&hash) {
                 return Ok(expected.and_then(|it| it.tag.clone()));
             }
             state.ensure_ours(expected.as_deref(), &found, expected_id)?;
@@ -64,7 +111,7 @@ impl RemoteState {
                 Ok(tag) => return Ok(tag),
                 Err(error) => error,
             };
-            state.failed_writes.push(hash.clone());
+            state.failed_writes.push((hash.clone(), value_hash(stored)));
             // Some backends reveal a lost lock only by refusing a write, so look for that cause.
             let conflict = (!error.is_transient).then(|| state.check(expected_id).err()).flatten();
             Err(conflict.filter(|_| state.has_conflict).unwrap_or(error))
@@ -121,8 +168,8 @@ impl RemoteState {
         self.ensure_ours(stored.as_deref(), &found, expected_id)
     }
 
-    /// Reads the stored state and its hash. If it is this run's last version, even reformatted, the
-    /// hash is the one that this run knows it by.
+    /// Reads the stored state and its hash. If it is one of this run's versions, even reformatted,
+    /// the hash is the one that this run knows it by.
     fn read_stored(&self) -> BackendResult<(Option<Arc<StoredState>>, String)> {
         let last = self.last.as_ref();
         if let Some(tag) = last.and_then(|it| it.tag.as_ref())
@@ -140,7 +187,9 @@ impl RemoteState {
             let detail = format!("What {} sent is not a whole state.", self.client.name());
             return Err(BackendError::transient(Diagnostic::error("Backend failed", detail)));
         }
-        let hash = content_hash(bytes);
+        let value = self.failed_writes.first().and_then(|_| value_hash(bytes));
+        let failed = self.failed_writes.iter().find(|(_, it)| value.is_some() && *it == value);
+        let hash = failed.map_or_else(|| content_hash(bytes), |(hash, _)| hash.clone());
         Ok((stored, hash))
     }
 
@@ -154,7 +203,7 @@ impl RemoteState {
         expected_id: &SnapshotId,
     ) -> BackendResult<()> {
         let name = self.client.name();
-        let problem = if hash != self.last_hash && !self.failed_writes.iter().any(|it| it == hash) {
+        let problem = if hash != self.last_hash && !self.is_failed_write(hash) {
             let change = describe_change(stored.map_or(&[], |it| &it.bytes), expected_id);
             let detail = format!("{name} {change}. It has not been written over.");
             Diagnostic::error("State was changed by another process", detail)

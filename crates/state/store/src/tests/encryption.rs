@@ -2,7 +2,8 @@ use trueup_diagnostic::Diagnostic;
 
 use super::toy_cipher::{ToyCipher, UNENCRYPTED};
 use super::*;
-use crate::journal::{JournalExtent, JournalFile};
+use crate::journal::Checkpoint;
+use crate::journal::file::{JournalExtent, JournalFile};
 
 const SECRET: &str = "hunter2";
 
@@ -25,7 +26,7 @@ impl Project {
 
     async fn apply_under(&self, keys: &[u8], names: &[&str]) -> Store {
         let (store, _) = self.open_under(keys, Access::Apply).await.unwrap();
-        create(&store, names).await;
+        put(&store, names).await;
         store
     }
 
@@ -125,9 +126,10 @@ async fn a_torn_envelope_is_repaired_and_one_under_another_key_is_not() {
     let before = interrupted(&[1]).await;
     let finished = before.killed();
     let snapshot_id = finished.open_under(&[1], Access::Plan).await.unwrap().1.snapshot_id;
+    let checkpoint = Checkpoint { snapshot_id: snapshot_id.clone(), records: 2, value_hash: None };
     let extent = JournalExtent { length: before.bytes(JOURNAL).len(), is_encrypted: true };
     let journal = JournalFile::resume(&before.path(JOURNAL), extent, &before.under(&[1]).cipher);
-    journal.unwrap().checkpoint(&snapshot_id, 2).unwrap();
+    journal.unwrap().checkpoint(&checkpoint).unwrap();
     before.write(COPY, finished.bytes(STATE));
 
     let (old, new) = (before.bytes(STATE), before.bytes(COPY));

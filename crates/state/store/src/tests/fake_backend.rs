@@ -1,5 +1,6 @@
 //! A backend in memory, whose faults a test scripts.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
 use trueup_diagnostic::Diagnostic;
@@ -7,7 +8,7 @@ use trueup_diagnostic::Diagnostic;
 use super::*;
 use crate::location::LocationKind;
 use crate::threads::locked;
-use crate::{BackendError, Cipher, LockInfo, LockOutcome, StateClient, StoredState};
+use crate::{BackendError, Cipher, JournalClient, LockInfo, LockOutcome, StateClient, StoredState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Call {
@@ -17,6 +18,10 @@ pub(super) enum Call {
     Lock,
     Holds,
     Unlock,
+    ListPieces,
+    GetPiece,
+    PutPiece,
+    DeletePiece,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +40,8 @@ pub(super) struct Contents {
     pub(super) state: Option<Vec<u8>>,
     pub(super) lock: Option<LockInfo>,
     pub(super) has_no_locks: bool,
+    pub(super) keeps_journals: bool,
+    pub(super) pieces: BTreeMap<String, Vec<u8>>,
     /// Every state that was put.
     pub(super) history: Vec<Vec<u8>>,
 }
@@ -127,6 +134,33 @@ impl StateClient for FakeBackend {
             .map(drop)
             .ok_or(BackendError::permanent(Diagnostic::error("Cloud refused", "No such lock.")))
     }
+
+    fn journal(&self) -> Option<&dyn JournalClient> {
+        self.contents().keeps_journals.then_some(self as _)
+    }
+}
+
+impl JournalClient for FakeBackend {
+    fn piece_names(&self) -> Result<Vec<String>, BackendError> {
+        self.serve(Call::ListPieces, |it| it.pieces.keys().rev().cloned().collect())
+    }
+
+    fn get_piece(&self, name: &str) -> Result<Option<Vec<u8>>, BackendError> {
+        self.serve(Call::GetPiece, |it| it.pieces.get(name).cloned())
+    }
+
+    fn put_piece(&self, name: &str, bytes: &[u8]) -> Result<(), BackendError> {
+        let earlier =
+            self.serve(Call::PutPiece, |it| it.pieces.insert(name.into(), bytes.into()))?;
+        assert!(earlier.is_none_or(|it| it == bytes), "{name} was given other bytes");
+        Ok(())
+    }
+
+    fn delete_pieces(&self, names: &[String]) -> Result<(), BackendError> {
+        names
+            .iter()
+            .try_for_each(|name| self.serve(Call::DeletePiece, |it| _ = it.pieces.remove(name)))
+    }
 }
 
 /// A working folder whose state is on a fake backend.
@@ -147,6 +181,30 @@ impl Checkout {
         let checkout = Self::of(Contents::default(), None);
         checkout.apply(names).await.close().unwrap();
         checkout
+    }
+
+    /// The same, on a backend that keeps journals.
+    pub(super) async fn with_journal(names: &[&str], cipher: Option<Arc<dyn Cipher>>) -> Self {
+        let checkout = Self::of(Contents { keeps_journals: true, ..<_>::default() }, cipher);
+        checkout.apply(names).await.close().unwrap();
+        checkout
+    }
+
+    /// A fresh folder on a copy of the backend, as if the runner had vanished and its lock had been
+    /// forced.
+    pub(super) fn vanished(&self) -> Self {
+        Self::of(Contents { lock: None, ..self.backend.contents().clone() }, self.cipher.clone())
+    }
+
+    /// Denies these calls from now on.
+    pub(super) fn deny(&self, calls: &'static [Call]) {
+        self.backend.script(|call, _| {
+            if calls.contains(&call) { CallOutcome::Denied } else { CallOutcome::Answered }
+        });
+    }
+
+    pub(super) fn pieces(&self) -> Vec<String> {
+        self.backend.contents().pieces.keys().cloned().collect()
     }
 
     /// Another folder, on the same state.
@@ -174,16 +232,16 @@ impl Checkout {
         Store::open(&self.options(access)).await
     }
 
-    /// Creates objects with these names, and leaves the store open with no snapshot written.
+    /// Records objects with these names, and leaves the store open with no snapshot written.
     pub(super) async fn apply(&self, names: &[&str]) -> Store {
         let (store, _) = self.open(Access::Apply).await.unwrap();
-        create(&store, names).await;
+        put(&store, names).await;
         store
     }
 
-    /// The state as someone without this folder's journal would find it.
+    /// The state as OpenTofu would find it, which reads no journal.
     pub(super) fn snapshot(&self) -> State {
-        let contents = self.backend.contents().clone();
+        let contents = Contents { keeps_journals: false, ..self.backend.contents().clone() };
         Self::of(contents, self.cipher.clone()).location().read().unwrap().state
     }
 

@@ -1,9 +1,11 @@
 //! Tests on real files, with the real OpenTofu as the other reader, writer and lock holder.
 //! Remote states are kept in memory here, and `tests/acceptance/team` tries the real backends.
 
+mod backend_journal;
 mod encryption;
 mod failing_disk;
 mod fake_backend;
+mod fallback;
 mod format;
 mod generate;
 mod local;
@@ -81,10 +83,10 @@ impl Project {
         Store::open(&StoreOptions { snapshot_lag, ..self.options(Access::Apply) }).await.unwrap()
     }
 
-    /// Creates objects with these names, and leaves the store open.
+    /// Records objects with these names, and leaves the store open.
     async fn apply(&self, snapshot_lag: Duration, names: &[&str]) -> Store {
         let (store, _) = self.open(snapshot_lag).await;
-        create(&store, names).await;
+        put(&store, names).await;
         store
     }
 
@@ -105,9 +107,10 @@ impl Project {
     }
 }
 
-async fn create(store: &Store, names: &[&str]) {
+/// Records the objects as updates, whose results need no snapshot at once.
+async fn put(store: &Store, names: &[&str]) {
     for name in names {
-        store.append(begin(name)).await.unwrap();
+        store.append(begin_update(name)).await.unwrap();
         store.append(created(name, "")).await.unwrap();
     }
 }
@@ -118,6 +121,10 @@ fn address(name: &str) -> ObjectAddress {
 
 fn begin(name: &str) -> Record {
     vec![Edit::Begin { address: address(name), action: Action::Create, recovery_hint: None }]
+}
+
+fn begin_update(name: &str) -> Record {
+    vec![Edit::Begin { address: address(name), action: Action::Update, recovery_hint: None }]
 }
 
 fn created(name: &str, id: &str) -> Record {

@@ -1,6 +1,7 @@
 use super::generate::Generator;
 use super::*;
-use crate::journal::{JournalExtent, JournalFile};
+use crate::journal::file::{JournalExtent, JournalFile};
+use crate::journal::{Checkpoint, record_line};
 
 fn line_ends(bytes: &[u8]) -> Vec<usize> {
     (1..=bytes.len()).filter(|&end| bytes[end - 1] == b'\n').collect()
@@ -21,7 +22,7 @@ async fn about_to_rewrite() -> Project {
     let snapshot_id = finished.open(NEVER).await.1.snapshot_id;
     let extent = JournalExtent { length: project.bytes(JOURNAL).len(), is_encrypted: false };
     let journal = JournalFile::resume(&project.path(JOURNAL), extent, &<_>::default());
-    journal.unwrap().checkpoint(&snapshot_id, 4).unwrap();
+    journal.unwrap().checkpoint(&Checkpoint { snapshot_id, records: 4, value_hash: None }).unwrap();
     project.write(COPY, finished.bytes(STATE));
     project
 }
@@ -52,9 +53,10 @@ async fn every_prefix_of_a_random_journal_gives_the_state_of_its_whole_records()
         let (store, _) = project.open(NEVER).await;
         // The header and the first checkpoint change nothing.
         let mut states = vec![state.clone(); 3];
-        // An empty record would ask for a snapshot.
+        // An empty record would ask for a snapshot, and so would the result of a create.
+        let creates = |it: &Edit| matches!(it, Edit::Begin { action: Action::Create, .. });
         let records = std::iter::repeat_with(|| generator.record());
-        for record in records.filter(|it| !it.is_empty()).take(10) {
+        for record in records.filter(|it| !it.is_empty() && !it.iter().any(creates)).take(10) {
             state.apply(record.clone());
             states.push(state.clone());
             store.append(record).await.unwrap();
@@ -100,6 +102,31 @@ async fn a_last_record_with_unwritten_sectors_is_dropped() {
 }
 
 #[tokio::test]
+async fn a_batch_with_unwritten_sectors_is_dropped_from_its_first_torn_line_on() {
+    let project = interrupted().await;
+    let sound = project.bytes(JOURNAL);
+    let lines = ["x", "y", "z"].map(|it| record_line(&begin(it), &<_>::default()).unwrap());
+    let (batch, length) = (lines.concat(), lines[0].len());
+    for start in (0..batch.len()).step_by(7) {
+        let (killed, mut torn) = (project.killed(), batch.clone());
+        torn[start..batch.len().min(start + 40)].fill(0);
+        killed.write(JOURNAL, [&sound[..], &torn].concat());
+        let state = recover(&killed).await.state;
+        assert_eq!((names(&state), state.in_flight.len()), (vec!["a", "b", "c"], start / length));
+    }
+}
+
+#[tokio::test]
+async fn zeroes_before_a_whole_call_are_damage() {
+    let project = interrupted().await;
+    let mut journal = project.bytes(JOURNAL);
+    let end = line_ends(&journal)[3];
+    journal[end - 50..end - 10].fill(0);
+    project.write(JOURNAL, journal);
+    assert!(project.location().read().unwrap_err().detail.starts_with("Line 4 of"));
+}
+
+#[tokio::test]
 async fn damage_to_any_whole_line_is_reported_and_the_files_are_kept() {
     let project = interrupted().await;
     let (sound, state) = (project.bytes(JOURNAL), project.bytes(STATE));
@@ -132,7 +159,9 @@ async fn a_journal_is_kept_aside_once_opentofu_has_changed_the_state() {
         assert_eq!(summaries(&project.read()), [FOREIGN]);
         let loaded = recover(&project).await;
         assert_eq!((names(&loaded.state), summaries(&loaded)), (vec!["moved"], vec![FOREIGN]));
-        assert!(loaded.warnings[0].detail.ends_with("terraform_data.b\n  terraform_data.c"));
+        assert!(
+            loaded.warnings[0].detail.ends_with("\"b\"\n  terraform_data.c, with the id \"c\"")
+        );
         assert_eq!(project.bytes("terraform.tfstate.journal.kept.2"), journal);
         assert!(project.read().warnings.is_empty());
     }

@@ -10,6 +10,7 @@ use super::generate::Generator;
 use super::toy_cipher::ToyCipher;
 use super::*;
 use crate::format::StateHeader;
+use crate::journal::file::ParsedFile;
 use crate::threads::locked;
 
 /// Scripts random failures and short outages, some of which outlast every retry.
@@ -29,21 +30,26 @@ fn random_faults(seed: u64) -> impl FnMut() -> CallOutcome + Send {
 }
 
 async fn checkout(seed: u64) -> Checkout {
-    let checkout = Checkout::of(Contents::default(), ToyCipher::with(&[1][..seed as usize % 2]));
+    let contents = Contents { keeps_journals: seed % 5 < 3, ..Contents::default() };
+    let checkout = Checkout::of(contents, ToyCipher::with(&[1][..seed as usize % 2]));
     if !seed.is_multiple_of(3) {
         checkout.apply(&["earlier"]).await.close().unwrap();
     }
     checkout
 }
 
-/// Returns the state after each record that was accepted, and calls `reported` at each acceptance.
+/// Returns the state after each record that reached the journal, and calls `reported` at each.
 async fn run(checkout: &Checkout, seed: u64, reported: impl Fn()) -> Vec<State> {
     let (mut states, mut generator) = (vec![checkout.snapshot()], Generator::new(seed));
     let options = StoreOptions { snapshot_lag: Duration::ZERO, ..checkout.options(Access::Apply) };
     let Ok((store, _)) = Store::open(&options).await else { return states };
     for number in 0..8 {
         let record = if number % 3 == 0 { begin("next") } else { generator.record() };
-        if store.append(record.clone()).await.is_ok() {
+        let records = || records_in_file(checkout);
+        let before = records();
+        let is_accepted = store.append(record.clone()).await.is_ok();
+        // A record may be in the journal, and still be refused for want of a snapshot.
+        if is_accepted || records() > before {
             let mut state = states[states.len() - 1].clone();
             state.apply(record);
             states.push(state);
@@ -56,6 +62,12 @@ async fn run(checkout: &Checkout, seed: u64, reported: impl Fn()) -> Vec<State> 
     states
 }
 
+fn records_in_file(checkout: &Checkout) -> usize {
+    let (location, path) = (checkout.location(), checkout.location().journal());
+    let file = ParsedFile::parse(&fs::read(&path).unwrap_or_default(), &path, &location.cipher);
+    file.unwrap().contents.records.len()
+}
+
 /// Checks that a reader without the lock sees the same state that the next run then saves.
 async fn recover(checkout: &Checkout) -> State {
     let seen = checkout.location().read().unwrap();
@@ -63,6 +75,7 @@ async fn recover(checkout: &Checkout) -> State {
     assert_eq!((&saved.state, &saved.snapshot_id), (&seen.state, &seen.snapshot_id));
     assert!(!summaries(&saved).contains(&FOREIGN) && !checkout.location().journal().exists());
     assert_eq!((checkout.snapshot(), checkout.lock_id()), (seen.state, None));
+    assert_eq!(checkout.pieces(), [""; 0]);
     saved.state
 }
 
@@ -114,6 +127,49 @@ async fn a_crash_at_any_call_keeps_every_reported_result() {
 }
 
 #[tokio::test]
+async fn a_runner_that_vanishes_at_any_call_loses_no_reported_create() {
+    const NAMES: [&str; 4] = ["n1", "n2", "n3", "n4"];
+    for seed in 0..10 {
+        let (checkout, mut random_faults) = (checkout(seed).await, random_faults(seed));
+        let (count, crashes) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
+        let (acknowledged, noted) = (count.clone(), crashes.clone());
+        let snapshot_lag = if seed % 4 < 2 { Duration::ZERO } else { NEVER };
+        let options = StoreOptions { snapshot_lag, ..checkout.options(Access::Apply) };
+        let (store, _) = Store::open(&options).await.unwrap();
+        let is_faulty = seed >= 5;
+        checkout.backend.script(move |_, contents| {
+            locked(&noted).push((acknowledged.load(Ordering::SeqCst), contents.clone()));
+            if is_faulty { random_faults() } else { CallOutcome::Answered }
+        });
+        for record in NAMES.iter().flat_map(|it| [begin(it), created(it, "")]) {
+            if store.append(record).await.is_err() {
+                break;
+            }
+            count.fetch_add(1, Ordering::SeqCst);
+        }
+        _ = store.close();
+        let crashes = std::mem::take(&mut *locked(&crashes));
+        for (records, contents) in crashes {
+            let names_orphans = contents.keeps_journals && !is_faulty;
+            let next_run =
+                Checkout::of(Contents { lock: None, ..contents }, checkout.cipher.clone());
+            let (_, loaded) = next_run.open(Access::Plan).await.unwrap();
+            let state = next_run.snapshot();
+            assert!(
+                NAMES[..records / 2].iter().all(|it| names(&state).contains(it)),
+                "seed {seed}"
+            );
+            if names_orphans {
+                assert!(summaries(&loaded).iter().all(|it| *it == RECOVERED), "seed {seed}");
+                let is_known =
+                    |it: &&str| names(&state).contains(it) || state.call(&address(it)).is_some();
+                assert!(NAMES[..records.div_ceil(2)].iter().all(is_known), "seed {seed}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn no_put_follows_a_lost_lock_or_a_rival_at_any_moment() {
     let rival = Checkout::holding(&["theirs"]).await.backend.contents().state.clone();
     let mut struck = 0;
@@ -145,6 +201,6 @@ async fn run_regardless(checkout: &Checkout, seed: u64) {
     let (store, _) = Store::open(&options).await.unwrap();
     for number in 0..4 {
         _ = store.append(begin("a")).await;
-        store.append(created("a", &format!("{seed}-{number}"))).await.unwrap();
+        _ = store.append(created("a", &format!("{seed}-{number}"))).await;
     }
 }

@@ -52,7 +52,7 @@ async fn eight_applies_that_wait_for_each_other_lose_nothing() {
         let checkout = first.colleague();
         runs.spawn_local(async move {
             let (store, _) = Store::open(&patient(&checkout)).await.unwrap();
-            create(&store, &[name]).await;
+            put(&store, &[name]).await;
             store.close().unwrap();
         });
     }

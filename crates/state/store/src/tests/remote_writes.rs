@@ -39,7 +39,8 @@ async fn an_outage_stops_new_calls_and_the_next_run_saves_the_results() {
     store.append(begin("b")).await.unwrap();
     checkout.backend.script(|_, _| CallOutcome::Dropped);
     eventually(async || store.append(begin("b")).await.is_err()).await;
-    store.append(created("b", "")).await.unwrap();
+    // The result is kept, but must not be reported, since no other machine could find it.
+    store.append(created("b", "")).await.unwrap_err();
     let error = store.close().unwrap_err();
     assert!(error.detail.contains(".journal") && error.detail.contains("force-unlock"), "{error}");
     assert!(error.hint.as_ref().unwrap().contains("trueup plan"));
@@ -100,7 +101,7 @@ async fn the_work_of_another_writer_is_never_written_over() {
             let checkout = Checkout::holding(&["a"]).await;
             let options = StoreOptions { lock_timeout, ..checkout.options(Access::Apply) };
             let (store, _) = Store::open(&options).await.unwrap();
-            create(&store, &["b"]).await;
+            put(&store, &["b"]).await;
             let ours = String::from_utf8(checkout.backend.contents().history[0].clone()).unwrap();
             let theirs = (!from.is_empty()).then(|| ours.replace(from, to).into_bytes());
             checkout.backend.contents().state = theirs.clone();
@@ -110,7 +111,9 @@ async fn the_work_of_another_writer_is_never_written_over() {
 
             let (_, loaded) = checkout.open(Access::Apply).await.unwrap();
             assert_eq!(summaries(&loaded), [FOREIGN]);
-            assert!(loaded.warnings[0].detail.ends_with("to:\n  terraform_data.b"));
+            assert!(
+                loaded.warnings[0].detail.ends_with("to:\n  terraform_data.b, with the id \"b\"")
+            );
             assert!(checkout.location().journal().with_added_extension("kept").exists());
             assert_eq!(checkout.backend.contents().state, theirs);
         }
@@ -126,7 +129,9 @@ async fn a_journal_that_is_kept_aside_names_only_what_the_state_lacks() {
     checkout.colleague().apply(&["saved", "theirs"]).await.close().unwrap();
     assert!(store.close().unwrap_err().detail.contains("has been created"));
     let warnings = checkout.location().read().unwrap().warnings;
-    assert!(warnings[0].detail.ends_with("to:\n  terraform_data.begun\n  terraform_data.lost"));
+    let listed = "to:\n  terraform_data.begun, whose create may have left an orphan\n  \
+                  terraform_data.lost, with the id \"lost\"";
+    assert!(warnings[0].detail.ends_with(listed));
 }
 
 #[tokio::test]

@@ -1,11 +1,14 @@
 //! The steps that take an object out of the state: deleting and forgetting.
 
+use std::cell::RefCell;
+
 use trueup_model::plan::Change;
 use trueup_model::provider::ProviderObject;
 use trueup_model::state::{Edit, Object, Unmet};
 use trueup_model::{Action, Activity, Halted, Inputs, ObjectAddress};
 
 use super::{Executor, Performed, StepResult, Task};
+use crate::applying::journal_writer::Intent;
 use crate::pending_replacement;
 
 impl Executor<'_> {
@@ -26,7 +29,8 @@ impl Executor<'_> {
         let deposed = task.deposed_as.borrow().clone().or(change.address.deposed.clone());
         let address = ObjectAddress { deposed, ..change.address.clone() };
         let handle = self.handle(&address, &change.provider).await?;
-        let slot = self.slot_for(task).await?;
+        let slot = RefCell::new(Some(self.slot_for(task).await?));
+        let keeps_slot = *action == Action::DeleteThenCreate;
         Box::pin(async {
             let old = self.writer.object(&address).ok_or(Halted)?;
             let activity = handle.start_activity(Activity::Delete, &before.value);
@@ -41,6 +45,7 @@ impl Executor<'_> {
             let inputs = Inputs { config: planned.value.clone(), meta: change.meta.clone() };
             let request = handle.apply_request(&before.value, &planned, &inputs);
             let edits_for = |remaining: Option<&ProviderObject>, succeeded: bool| {
+                slot.borrow_mut().take_if(|_| !keeps_slot);
                 let Some(remaining) = remaining else {
                     let removal = Edit::Remove { address: address.clone() };
                     return Ok(Vec::from_iter(succeeded.then_some(removal)));
@@ -48,11 +53,12 @@ impl Executor<'_> {
                 let object = handle.encode(remaining, Some(&old))?;
                 Ok(vec![handle.put(Object { unmet: Unmet::new(), ..object })])
             };
-            let intent = (change, Action::Delete);
+            let intent =
+                Intent { change, action: Action::Delete, slot: (!keeps_slot).then_some(&slot) };
             let (_, activity) =
                 self.writer.call(&handle, intent, request, || activity, edits_for).await?;
             activity.finish(&planned.value);
-            task.slot.replace((*action == Action::DeleteThenCreate).then_some(slot));
+            task.slot.replace(slot.take());
             Ok(Performed::Changed)
         })
         .await

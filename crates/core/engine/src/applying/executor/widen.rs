@@ -7,6 +7,7 @@ use trueup_model::state::{Object, Unmet};
 use trueup_model::{Action, Activity, Halted, Inputs};
 
 use super::{Executor, Performed, StepResult, Task};
+use crate::applying::journal_writer::Intent;
 use crate::instance::ObjectHandle;
 
 impl Executor<'_> {
@@ -65,8 +66,9 @@ impl Executor<'_> {
         };
         let request = handle.apply_request(&change.before.value, &proposal.planned, inputs);
         let start = || handle.start_activity(Activity::Widen, &change.before.value);
+        let intent = Intent { change, action: Action::Update, slot: None };
         let (result, activity) =
-            self.writer.call(handle, (change, Action::Update), request, start, edits_for).await?;
+            self.writer.call(handle, intent, request, start, edits_for).await?;
         activity.finish(&result.as_ref().ok_or(Halted)?.value);
         task.widened.replace(result);
         Ok(Performed::Changed)

@@ -9,6 +9,7 @@ use trueup_model::{Action, Activity, DeposedKey, Halted, Inputs, Lifecycle, Obje
 use trueup_value::Value;
 
 use super::{Executor, Performed, StepResult, Task};
+use crate::applying::journal_writer::Intent;
 use crate::instance::{ObjectHandle, with_real_trigger, with_stale_trigger};
 use crate::unmet;
 
@@ -132,7 +133,11 @@ impl Executor<'_> {
         };
         let request = handle.apply_request(&sent_prior.value, &proposal.planned, inputs);
         let start = || handle.start_activity(activity, &prior.value);
-        let called = self.writer.call(handle, (change, action), request, start, edits_for).await;
+        // A replacement keeps its slot, so that the object is not missing for long. A widened update
+        // holds its slot elsewhere.
+        let is_loose = !provisions && !task.recreates.get() && task.slot.borrow().is_some();
+        let intent = Intent { change, action, slot: is_loose.then_some(&task.slot) };
+        let called = self.writer.call(handle, intent, request, start, edits_for).await;
         // The old object is forgotten by the record of the new one, so a create that fails without
         // leaving an object leaves the old one in the state.
         if is_recorded && change.action == Action::ForgetThenCreate {
@@ -142,6 +147,7 @@ impl Executor<'_> {
         let (result, untainted) = result.zip(untainted).ok_or(Halted)?;
         if provisions {
             self.phase.report(self.program.provision(&address.instance, &result.value).await)?;
+            task.slot.take();
             self.writer.record(vec![handle.put(untainted)]).await?;
         }
         activity.finish(&result.value);
