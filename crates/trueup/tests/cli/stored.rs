@@ -1,4 +1,6 @@
 //! Files as a release wrote them, which every later release must open. Never record these again.
+//!
+//! The pieces of a journal need a backend, so tests/acceptance/team/tests/test_journal.py opens them.
 
 use crate::sandbox::{APPLY, STATE, Sandbox};
 

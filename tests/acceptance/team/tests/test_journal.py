@@ -8,10 +8,11 @@ import unittest
 
 from werkzeug import Request, Response
 
+from devtools import REPOSITORY
 from servers import Relay
 from strict_aws.faults import Fault
 
-from .backends import S3, Backend, Http, Pg, postgres
+from .backends import S3, Azure, Backend, Gcs, Http, Pg, postgres
 from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
 from .test_faults import GATED, RECOVERED, flat
 from .test_sharing import ENCRYPTION
@@ -128,6 +129,18 @@ class OnS3(OnBackend, Team):
         shared.aws.clear_faults()
         self.assertNotIn("orphan", ours.ok("plan"))
 
+    def test_pieces_of_format_1_are_read(self) -> None:
+        """The samples are as a release wrote them. Never record them again."""
+        shared = S3(self, lock_file=False)
+        for name in ("plain", "encrypted"):
+            sample = REPOSITORY / "crates/trueup/tests/cli/stored/pieces-1" / name
+            for file in (sample / "state", *sample.glob("state.journal/*")):
+                key = f"{name}/{file.relative_to(sample)}"
+                shared.s3.put_object(Bucket=S3.BUCKET, Key=key, Body=file.read_bytes())
+            main = (sample / "main.tf").read_text()
+            said = self.checkout(TRUEUP, shared.block(key=f"{name}/state"), main).ok("plan")
+            self.assertRegex(flat(said), "killed is tainted.*1 to add, 0 to change, 1 to destroy")
+
     def test_a_migration_takes_the_results_along(self) -> None:
         shared = S3(self, lock_file=False)
         ours, fresh = (self.checkout(TRUEUP, shared.block(), SIMPLE) for _ in range(2))
@@ -136,6 +149,16 @@ class OnS3(OnBackend, Team):
         fresh.ok("init", "-force-copy")
         self.assertLess(created, ids((fresh.folder / "terraform.tfstate").read_bytes()))
         self.assertEqual(self.pieces(shared), [])
+
+
+class OnGcs(OnBackend, Team):
+    def backend(self) -> Gcs:
+        return Gcs(self)
+
+
+class OnAzure(OnBackend, Team):
+    def backend(self) -> Azure:
+        return Azure(self)
 
 
 class OnPostgres(OnBackend, Team):
