@@ -76,6 +76,14 @@ class GcsBackend(Team):
         self.assertIn("taken away", ours.ok("plan"))
         self.assertEqual(self.bucket.get(LOCK), b'{"ID": "other"}')
 
+    def test_the_next_run_releases_a_lock_that_the_last_could_not(self) -> None:
+        ours = self.joins(TRUEUP)
+        self.relay.intercept = lambda it: refusal(403, "No.") if it.method == "DELETE" else None
+        ours.fails("plan", saying=("The next run here releases it",))
+        self.relay.intercept = lambda _: None
+        self.assertIn("Releasing the lock that the last run left", ours.ok("plan"))
+        self.assertEqual(self.bucket.names(), [])
+
     def test_a_lost_response_does_no_harm(self) -> None:
         ours, pending = self.joins(TRUEUP), {LOCK, STATE}
 

@@ -52,6 +52,11 @@ impl GcsLock<'_> {
         Ok(self.holder()?.is_some_and(|holder| holder.has_id(id)))
     }
 
+    /// The id in the object's content, which is empty if there is no lock.
+    pub(super) fn written_id(&self) -> BackendResult<String> {
+        Ok(self.holder()?.map(|holder| holder.info.id).unwrap_or_default())
+    }
+
     pub(super) fn release(&self, id: &str) -> BackendResult<()> {
         let address = self.bucket.address_of(self.object);
         let detail = match self.holder()? {

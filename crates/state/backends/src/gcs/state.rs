@@ -73,6 +73,10 @@ impl StateClient for GcsState {
         self.lock_file().has_id(id)
     }
 
+    fn requested_lock_id(&self, _: &LockInfo) -> BackendResult<String> {
+        self.lock_file().written_id()
+    }
+
     fn unlock(&self, id: &str) -> BackendResult<()> {
         self.lock_file().release(id)
     }

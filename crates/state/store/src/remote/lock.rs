@@ -74,8 +74,10 @@ impl RemoteLock {
                     return Ok(Some(lock));
                 }
             };
-            if let Some((id, note)) = holder.as_ref().and_then(|it| unreleased.remove_entry(&it.id))
-            {
+            let requested = holder.clone().filter(|_| !unreleased.is_empty()).and_then(|holder| {
+                client.change(move |remote| remote.requested_lock_id(&holder)).ok()
+            });
+            if let Some((id, note)) = requested.and_then(|id| unreleased.remove_entry(&id)) {
                 released = Some(note);
                 (client.notify)(&format!("Releasing the lock that the last run left on {name}."));
                 // If that fails, the next request finds the lock still held.

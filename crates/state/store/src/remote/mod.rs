@@ -50,6 +50,12 @@ pub trait StateClient: Send + Sync {
     /// Whether the lock still has this id. Returns true if the service cannot tell.
     fn holds_lock(&self, id: &str) -> BackendResult<bool>;
 
+    /// The id with which `holder` asked for the lock. It differs from the one that users are shown
+    /// where the service gives each lock an id of its own.
+    fn requested_lock_id(&self, holder: &LockInfo) -> BackendResult<String> {
+        Ok(holder.id.clone())
+    }
+
     /// Releases the lock if it has this id, and otherwise fails. Any process may call it.
     fn unlock(&self, id: &str) -> BackendResult<()>;
 
