@@ -9,6 +9,8 @@ use trueup_os::{FileIdentity, parent_folder};
 
 use crate::Result;
 
+pub(crate) const MAX_FILE_BYTES: u64 = 2 << 30;
+
 #[derive(Clone)]
 pub(crate) struct Files {
     pub(crate) state: PathBuf,
@@ -78,22 +80,30 @@ pub(crate) fn not_a_pipe(path: &Path) -> io::Result<&Path> {
     }
 }
 
-fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    const MAX_BYTES: u64 = 2 << 30;
+fn read_bounded(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let (file, mut bytes) = (File::open(not_a_pipe(path)?)?, Vec::new());
     let found = file.metadata()?;
-    if found.len() > MAX_BYTES {
+    if found.len() > max_bytes {
         return Err(io::Error::other("it is larger than the limit of 2 GiB"));
     }
     // A device such as /dev/zero has neither a length nor an end.
-    let limit = if trueup_os::is_device(&found) { 1 } else { MAX_BYTES };
-    bytes.reserve(found.len() as usize);
+    let limit = if trueup_os::is_device(&found) { 1 } else { max_bytes };
+    bytes.try_reserve(found.len() as usize)?;
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
-    match read_bounded(path) {
+    if_present(read_bounded(path, MAX_FILE_BYTES), path)
+}
+
+/// A journal has no limit, since it may hold each object of the largest state several times.
+pub(crate) fn read_journal(path: &Path) -> Result<Option<Vec<u8>>> {
+    if_present(read_bounded(path, u64::MAX), path)
+}
+
+fn if_present(read: io::Result<Vec<u8>>, path: &Path) -> Result<Option<Vec<u8>>> {
+    match read {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(Diagnostic::error(
@@ -125,7 +135,7 @@ pub(crate) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// Copies a file. The copy is private, and appears either complete or not at all.
 pub(crate) fn duplicate(from: &Path, to: &Path) -> io::Result<()> {
-    let bytes = read_bounded(from)?;
+    let bytes = read_bounded(from, u64::MAX)?;
     make_folder_of(to)?;
     trueup_os::replace_durably(to, &bytes)
 }

@@ -45,7 +45,9 @@ impl StateLocation {
     pub fn remote(remote: Arc<dyn StateClient>, folder: impl AsRef<Path>) -> Self {
         let name = format!("{:.32}.journal", content_hash(remote.display_name().as_bytes()));
         let journal = folder.as_ref().join("journals").join(name);
-        Self::of(LocationKind::Backend { remote, journal, errored: ERRORED.into() })
+        let kind =
+            LocationKind::Backend { remote: remote.clone(), journal, errored: ERRORED.into() };
+        Self::of(kind).naming_journal(&*remote)
     }
 
     fn of(kind: LocationKind) -> Self {

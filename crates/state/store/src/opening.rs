@@ -117,6 +117,7 @@ fn lock_remote(options: StoreOptions, client: RetryingClient) -> Opening {
     if let Ok(stored) = &fetched.pieces {
         _ = stored.delete(&pieces.kept_already);
     }
+    options.location.take_over_journal(fetched.bytes());
     let copy = options.location.journal_copy();
     if let Some(copy) = copy.filter(|it| it.exists() && !journal.exists()) {
         let restored = files::duplicate(&copy, &journal);
@@ -128,7 +129,8 @@ fn lock_remote(options: StoreOptions, client: RetryingClient) -> Opening {
     let found = StoredFiles::remote(fetched.bytes().into(), pieces, &location)?;
     let recovered = found.recover(&location)?;
     let storage = Storage::Backend(RemoteState::new(client, lock, fetched));
-    let (writer, loaded) = saving::save(location, storage, recovered, (access, backup))?;
+    let (writer, mut loaded) = saving::save(location, storage, recovered, (access, backup))?;
+    loaded.warnings.extend(writer.location.other_journals_warning());
     Ok((Some(LockedState { writer, redirected: false }), loaded))
 }
 

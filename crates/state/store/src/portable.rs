@@ -42,7 +42,10 @@ impl PortableState {
             let detail = format!("{} is empty.", origin.display());
             return Err(Diagnostic::error("No state to copy", detail).hint("Name a state file."));
         }
-        decode(bytes, origin).map(Self).map_err(|it| it.hint("Nothing has been changed."))
+        let mut document =
+            decode(bytes, origin).map_err(|it| it.hint("Nothing has been changed."))?;
+        document.state.fill_in_dependencies();
+        Ok(Self(document))
     }
 
     /// Encodes a state that has existed only in memory as an unencrypted file with a new lineage.

@@ -34,7 +34,7 @@ impl StateLocation {
             (Some(Err(error)), None) if error.is_transient => {
                 format!("A run may have left results in the journal. {}", error.diagnostic.detail)
             }
-            _ => return None,
+            _ => return self.other_journals_warning(),
         };
         let detail =
             format!("{finding} {self} may lack them, and OpenTofu and Terraform cannot see them.");
@@ -43,13 +43,14 @@ impl StateLocation {
     }
 
     pub(crate) fn read_unlocked(&self) -> Result<(Recovered, Diagnostics)> {
-        let (recovered, is_changing) = match &self.kind {
-            LocationKind::File(path) => (read_file(self, path)?, false),
+        let (recovered, is_changing, location) = match &self.kind {
+            LocationKind::File(path) => (read_file(self, path)?, false, self.clone()),
             LocationKind::Backend { remote, .. } => {
                 read_remote(self, &self.retrying_client(remote))?
             }
         };
-        let warnings = if is_changing { Diagnostics::new() } else { recovered.warnings(self) };
+        let mut warnings = if is_changing { Diagnostics::new() } else { recovered.warnings(self) };
+        warnings.extend(location.other_journals_warning());
         Ok((recovered, warnings))
     }
 }
@@ -88,8 +89,11 @@ fn read_file(location: &StateLocation, path: &Path) -> Result<Recovered> {
 
 /// A run in progress replaces the snapshot and deletes pieces at any moment, so the two may not fit
 /// together. They are then read again, until they fit or have stopped changing. Also returns whether
-/// they never did either.
-fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<(Recovered, bool)> {
+/// they never did either, and the location with the journal that was read.
+fn read_remote(
+    location: &StateLocation,
+    client: &RetryingClient,
+) -> Result<(Recovered, bool, StateLocation)> {
     const TRIES: usize = 5;
     let (journal, mut tries, mut previous) = (location.journal(), 0, None);
     loop {
@@ -98,8 +102,9 @@ fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<(Rec
         let fetched = Fetched::read(client)?;
         let pieces = FoundPieces::fetch(&fetched)?;
         let has_lost_a_part = pieces.has_changed;
-        let found = StoredFiles::remote(fetched.bytes().into(), pieces, location)?;
-        let recovered = found.recover(location)?;
+        let location = location.under_earlier_token(fetched.bytes()).unwrap_or(location.clone());
+        let found = StoredFiles::remote(fetched.bytes().into(), pieces, &location)?;
+        let recovered = found.recover(&location)?;
         let fits = !has_lost_a_part
             && (!had_journal || journal.exists())
             && !recovered.has(|it| {
@@ -108,7 +113,7 @@ fn read_remote(location: &StateLocation, client: &RetryingClient) -> Result<(Rec
         let seen = Some((recovered.snapshot_id.clone(), fetched.names));
         let is_settled = fits || seen == previous;
         if is_settled || tries == TRIES {
-            return Ok((recovered, !is_settled));
+            return Ok((recovered, !is_settled, location));
         }
         previous = seen;
     }

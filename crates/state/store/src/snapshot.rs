@@ -17,6 +17,9 @@ enum StoredContent {
     /// No record has been applied since the state was read. The content is hashed only when the
     /// first one is.
     Same,
+    /// Like `Same`, but abridged lists of dependencies have been filled in. They are stored after
+    /// the first record and no sooner, since a saved plan may name the snapshot as it is.
+    Abridged,
     /// No record has been applied since the content with this hash was saved.
     JustSaved(String),
     /// The hash of the stored content, without its header.
@@ -44,6 +47,12 @@ impl WorkingState {
         }
     }
 
+    pub(crate) fn fill_in_dependencies(&mut self) {
+        if self.document.state.fill_in_dependencies() && matches!(self.saved, StoredContent::Same) {
+            self.saved = StoredContent::Abridged;
+        }
+    }
+
     pub(crate) fn mark_unsaved(&mut self) {
         self.saved = StoredContent::Nothing;
     }
@@ -58,6 +67,8 @@ impl WorkingState {
     pub(crate) fn apply(&mut self, record: Record) {
         if let StoredContent::JustSaved(hash) = &mut self.saved {
             self.saved = StoredContent::Content(std::mem::take(hash));
+        } else if matches!(self.saved, StoredContent::Abridged) {
+            self.mark_unsaved();
         } else if matches!(self.saved, StoredContent::Same) {
             let content = encode_content(&self.document);
             self.saved = content.map_or(StoredContent::Nothing, |it| {
@@ -69,7 +80,10 @@ impl WorkingState {
 
     /// Returns `None` if the content has not changed since it was last saved.
     pub(crate) fn next_snapshot(&self) -> Result<Option<Snapshot>> {
-        if matches!(self.saved, StoredContent::Same | StoredContent::JustSaved(_)) {
+        if matches!(
+            self.saved,
+            StoredContent::Same | StoredContent::Abridged | StoredContent::JustSaved(_)
+        ) {
             return Ok(None);
         }
         let content = encode_content(&self.document)?;

@@ -55,7 +55,7 @@ pub(crate) fn content_hash(bytes: &[u8]) -> String {
 /// and the spelling of its numbers. Returns `None` for anything but JSON.
 pub(crate) fn value_hash(bytes: &[u8]) -> Option<String> {
     let mut hash = Sha256::new();
-    hash_value(&serde_json::from_slice(bytes).ok()?, &mut hash);
+    hash_value(&trueup_value::json::parse(str::from_utf8(bytes).ok()?).ok()?, &mut hash);
     Some(hex::encode(hash.finalize()))
 }
 

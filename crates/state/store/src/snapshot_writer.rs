@@ -115,6 +115,7 @@ impl SnapshotWriter {
     ) -> Result<()> {
         let SnapshotId { lineage, serial, .. } = &snapshot.snapshot_id;
         let stored = self.location.cipher.seal(&snapshot.bytes, lineage, *serial)?;
+        self.location.ensure_readable(&stored)?;
         self.write_backup()?;
         let checkpoint = self.checkpoint_of(&snapshot, records);
         note(&checkpoint)?;

@@ -55,6 +55,8 @@ pub(crate) async fn run(
 
     let (mut output, mut errors, mut exit) = (Lines::default(), Lines::default(), None);
     loop {
+        // A command that prints without a pause must not delay an interrupt.
+        tokio::task::yield_now().await;
         match timeout(PROMPT_DELAY, channel.wait()).await {
             Ok(Some(ChannelMsg::Data { data })) => output.push(&data, on_line),
             Ok(Some(ChannelMsg::ExtendedData { data, .. })) => errors.push(&data, on_line),

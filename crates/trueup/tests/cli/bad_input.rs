@@ -169,6 +169,18 @@ fn an_output_that_no_state_can_hold_is_refused_before_any_change() {
 }
 
 #[test]
+fn a_plan_that_would_outgrow_the_state_is_refused() {
+    let main = r#"locals { text = format("%1000000s", "") }
+    resource "terraform_data" "a" {
+      count = 12
+      input = sensitive([for copy in range(100) : local.text])
+    }"#;
+    Sandbox::new(main)
+        .fails("apply -auto-approve -rules=off", &["State too large", "1024 MiB"])
+        .omits("Creating");
+}
+
+#[test]
 fn an_endless_or_huge_state_is_refused() {
     let sandbox = Sandbox::new(SIMPLE);
     sandbox.fails("show /dev/zero", &["/dev/zero"]);

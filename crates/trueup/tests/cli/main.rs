@@ -1,5 +1,6 @@
 //! The binary, run as users run it, with real providers and beside the real OpenTofu.
 
+mod abridged_dependencies;
 mod actions;
 mod arguments;
 mod audit;

@@ -1,5 +1,6 @@
 """Servers that hang or mislead, runs that are cut off, and files that vanish."""
 
+import hashlib
 import json
 import os
 import re
@@ -109,6 +110,41 @@ class UnsavedResults(OnHttp):
         self.ours.ok("init", "-reconfigure", f"-backend-config=address={self.server.url}/other")
         self.assertIn("1 to add", self.ours.ok("plan"))
         self.ours.ok("init", "-reconfigure")
+        self.assertIn(RECOVERED, self.ours.ok("plan"))
+        self.assertEqual(self.stored_word(), "two")
+
+    def use_address(self, suffix: str) -> None:
+        """Switch to another address, at which the server has the same state."""
+        address = self.server.url + self.shared.PATH + suffix
+        self.ours.ok("init", "-reconfigure", f"-backend-config=address={address}")
+
+    def test_they_are_found_under_a_renewed_token_and_under_no_other_query(self) -> None:
+        self.use_address("?workspace=a&token=old")
+        self.fail_the_last_write()
+        self.use_address("?workspace=b&token=old")
+        self.assertIn("Journal of another state", self.ours.ok("plan"))
+        self.assertEqual(self.stored_word(), "one")
+        self.use_address("?workspace=a&token=new")
+        self.assertEqual(self.ours.word(), "two")
+        self.assertIn(RECOVERED, self.ours.ok("plan"))
+        self.assertEqual(self.stored_word(), "two")
+        self.assertEqual(list(self.ours.folder.rglob("*.journal")), [])
+
+    def test_they_stay_away_from_a_state_that_only_a_token_tells_apart(self) -> None:
+        self.use_address("?token=a")
+        self.fail_the_last_write()
+        other = json.dumps(self.shared.state() | {"lineage": "other"})
+        self.server.states[self.shared.PATH] = other.encode()
+        self.use_address("?token=b")
+        self.assertIn("Journal of another state", self.ours.ok("plan"))
+        self.assertEqual(self.shared.stored().decode(), other)
+
+    def test_they_are_found_under_the_name_that_the_first_release_gave_them(self) -> None:
+        self.fail_the_last_write()
+        name = hashlib.sha256((self.server.url + self.shared.PATH).encode()).hexdigest()[:32]
+        (journal,) = self.ours.folder.glob(".terraform/journals/*.journal")
+        journal.rename(journal.with_name(f"{name}.journal"))
+        next(self.ours.folder.glob("errored.*.journal")).unlink()
         self.assertIn(RECOVERED, self.ours.ok("plan"))
         self.assertEqual(self.stored_word(), "two")
 

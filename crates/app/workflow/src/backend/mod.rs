@@ -151,6 +151,15 @@ impl Backend {
         self.open(context, StoreOptions { out, backup, snapshot_lag, ..options }).await
     }
 
+    /// Refuses a plan that would make the state too large. One that only deletes is never refused.
+    pub(crate) fn ensure_room_for(
+        &self,
+        plan: &trueup_model::plan::Plan,
+    ) -> Result<(), Diagnostic> {
+        let grows = plan.changes.iter().any(|it| it.action.writes());
+        if grows { self.location.ensure_room_for(plan.stored_size()) } else { Ok(()) }
+    }
+
     /// The state's location, together with the cipher that decrypts it.
     fn with_cipher(&self, context: &Context) -> Result<StateLocation> {
         if let Some(path) = self.location.path().filter(|_| self.settings.is_some()) {

@@ -199,7 +199,12 @@ impl<'a> Workflow<'a> {
         let session = self.session();
         let _timer = self.context.stopwatch.planning();
         let planning = trueup_engine::plan_next_round(&session, self.state(), &options, settled);
-        self.with_progress("Planning", planning).await
+        let (mut plan, mut problems) = self.with_progress("Planning", planning).await;
+        if let Err(problem) = self.backend.ensure_room_for(&plan) {
+            plan.errored = true;
+            problems.push(problem);
+        }
+        (plan, problems)
     }
 
     /// Plans once and releases the state and the providers.

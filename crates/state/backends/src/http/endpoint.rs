@@ -2,7 +2,7 @@
 
 use md5::{Digest, Md5};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use trueup_diagnostic::Diagnostic;
+use trueup_diagnostic::{Diagnostic, is_credential_name};
 use trueup_http::Url;
 
 use crate::Settings;
@@ -46,6 +46,14 @@ impl Endpoint {
             return Err(settings.invalid(method, "must be an HTTP method, such as POST"));
         }
         Ok(Some(Self { display_name: display_name(text, &url), url, method: name.into() }))
+    }
+
+    /// The address without its login, and without the parameters that are named like credentials.
+    /// A token in the path stays, since it cannot be told from the id of a state.
+    pub(super) fn without_token(&self) -> String {
+        let pairs = self.url.query().unwrap_or_default().split('&').filter(|it| !it.is_empty());
+        let kept = pairs.filter(|it| !is_credential_name(it.split('=').next().unwrap_or_default()));
+        format!("{}?{}", self.url, Vec::from_iter(kept).join("&"))
     }
 }
 

@@ -121,6 +121,10 @@ impl StateClient for HttpState {
         self.update.display_name.clone()
     }
 
+    fn name_without_token(&self) -> Option<String> {
+        Some(self.update.without_token())
+    }
+
     fn get(&self) -> BackendResult<Option<StoredState>> {
         let bytes = self.transport.retrying("read the state", |_| self.read_once());
         // The store retries a transient error beyond `retry_max`. That is wanted only once this run

@@ -10,7 +10,7 @@ use std::cell::OnceCell;
 use trueup_diagnostic::{Diagnostic, Diagnostics};
 use trueup_model::state::State;
 
-use crate::files::{Files, read_if_present};
+use crate::files::{Files, read_if_present, read_journal};
 use crate::format::{Document, StateHeader, encode_content, with_header};
 use crate::journal::file::ParsedFile;
 use crate::journal::{Checkpoint, JournalContents};
@@ -67,7 +67,7 @@ impl StoredFiles {
     pub(crate) fn read(files: &Files) -> Result<Self> {
         let snapshot = read_if_present(&files.state)?.unwrap_or_default();
         let copy = read_if_present(&files.copy)?;
-        let journal = read_if_present(&files.journal)?;
+        let journal = read_journal(&files.journal)?;
         Ok(Self { snapshot, copy, journal, pieces: FoundPieces::default() })
     }
 
@@ -76,8 +76,8 @@ impl StoredFiles {
         pieces: FoundPieces,
         location: &StateLocation,
     ) -> Result<Self> {
-        let journal = match (read_if_present(&location.journal())?, location.journal_copy()) {
-            (None, Some(copy)) => read_if_present(&copy)?,
+        let journal = match (read_journal(&location.journal())?, location.journal_copy()) {
+            (None, Some(copy)) => read_journal(&copy)?,
             (journal, _) => journal,
         };
         Ok(Self { snapshot, copy: None, journal, pieces })
@@ -117,6 +117,7 @@ impl StoredFiles {
         let journals = journals.map(|it| (stored.records_of(&it.contents), it)).collect();
         let mut working = WorkingState::new(document);
         let journals = replay(journals, &snapshot_id, &mut working);
+        working.fill_in_dependencies();
         Ok(Recovered { working, opened, snapshot_id, repair_copy, journals })
     }
 }

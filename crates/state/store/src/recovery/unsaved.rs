@@ -54,5 +54,5 @@ fn shown_id(object: &Object) -> Option<String> {
 
 fn attributes(object: &Object) -> Option<Value> {
     let StoredAttributes::Json(json) = &object.stored.attributes else { return None };
-    serde_json::from_str(json.text()).ok()
+    trueup_value::json::parse(json.text()).ok()
 }

@@ -28,6 +28,12 @@ pub trait StateClient: Send + Sync {
     /// must stay the same between releases. It never contains a secret.
     fn display_name(&self) -> String;
 
+    /// The state's address without any token, if it is of a kind that may have one. It stays the
+    /// same when the token is renewed, but several states may share it. It is never shown.
+    fn name_without_token(&self) -> Option<String> {
+        None
+    }
+
     /// Returns `None` if there is no state.
     fn get(&self) -> BackendResult<Option<StoredState>>;
 
@@ -115,7 +121,7 @@ pub struct StoredState {
 /// Whether two texts are the same state. They are compared as JSON, since some servers reformat
 /// what they store.
 pub fn is_same_state(one: &[u8], other: &[u8]) -> bool {
-    let parsed = |bytes| serde_json::from_slice::<serde_json::Value>(bytes).ok();
+    let parsed = |bytes| trueup_value::json::parse(str::from_utf8(bytes).ok()?).ok();
     one == other || parsed(one).is_some_and(|one| Some(one) == parsed(other))
 }
 

@@ -51,6 +51,8 @@ async fn run_to_end(
     while (&mut output).take(LONGEST_LINE_BYTES).read_until(b'\n', &mut line).await? > 0 {
         on_line(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).into());
         line.clear();
+        // A line that is already buffered is read without yielding, which would delay an interrupt.
+        tokio::task::coop::consume_budget().await;
     }
     let status = child.wait().await?;
     tokio::spawn(BackgroundJobs { watchdog, interrupted }.watch());
