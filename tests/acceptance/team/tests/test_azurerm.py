@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import shutil
 import uuid
 from urllib.parse import urlencode
 
@@ -200,3 +201,30 @@ class Errors(OnAzure):
         for answer in (refusal(404, "ContainerNotFound"), Response("A gateway's page", 404)):
             self.cloud.intercept = lambda _, answer=answer: answer
             ours.fails("plan", "-lock=false", saying=("Azure answered 404",))
+
+
+class Journal(OnAzure):
+    def test_a_fresh_clone_recovers_pieces_that_no_other_engine_lists(self) -> None:
+        doomed = self.joins()
+        doomed.ok("workspace", "new", "blue")
+        with doomed.held_at_gate(code=None) as running:
+            running.kill()
+        shutil.rmtree(doomed.folder / ".terraform")
+        self.assertTrue(any(".journal" in it for it in self.container.names()))
+        # An account with a hierarchical namespace lists each folder as a blob.
+        for folder in {it.rpartition("/")[0] for it in self.container.names()}:
+            self.container.put(folder, b"")
+        for engine in (TOFU, "terraform", TRUEUP):
+            heir = self.joins(engine)
+            self.assertEqual(heir.ok("workspace", "list").split(), ["*", "default", "blue"])
+        heir = heir.setting(TF_WORKSPACE="blue")
+        heir.ok("force-unlock", "-force", re.findall(r"ID: ([0-9a-f-]{36})", heir.fails("plan"))[0])
+        heir.ok("plan")
+        made = re.findall(r"terraform_data.a: Creation complete.*\[id=(.+)\]", running.output)[0]
+        self.assertIn(made, heir.by(TOFU).ok("state", "pull"))
+
+    def test_with_a_sas_for_one_blob_each_create_is_saved_in_the_state(self) -> None:
+        ours = self.joins(access_key="", sas_token=self.container.sas("rcwd", blob=KEY))
+        with ours.held_at_gate():
+            self.assertEqual(self.shared.state()["resources"][0]["name"], "a")
+        self.assertEqual(self.container.names(), [KEY])

@@ -196,6 +196,17 @@ class Logins(OnAzure):
         self.cloud.intercept = lambda _: Response(str(eventually(lambda: bool(ended), TIMEOUT)))
         self.refuses("timed out after 1s", SECRET, timeout_seconds=1)
 
+    def test_an_interrupt_ends_the_wait_for_the_cli_and_the_cli_too(self) -> None:
+        script = "import os, time; print(os.getpid(), file=open('pid', 'w'), flush=True)"
+        ours = self.folder().setting(**self.cli(f"{script}; time.sleep(3600)"))
+        running = ours.setting(ARM_TIMEOUT_SECONDS="3600").start("init")
+        pid = ours.folder / "pid"
+        self.assertTrue(eventually(lambda: pid.exists() and bool(pid.read_text()), TIMEOUT))
+        running.interrupt()
+        self.assertNotEqual(running.process.wait(TIMEOUT), 0)
+        command = Path("/proc", pid.read_text().strip(), "cwd")
+        self.assertTrue(eventually(lambda: not command.exists(), TIMEOUT))
+
     def test_the_key_is_looked_up_in_every_cloud(self) -> None:
         variables = SECRET | {"ARM_SUBSCRIPTION_ID": SUBSCRIPTION}
         for name, (login, manager, _, suffix) in CLOUDS.items():
