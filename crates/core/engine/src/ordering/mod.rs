@@ -21,7 +21,7 @@ use trueup_diagnostic::Diagnostic;
 use trueup_graph::{Batching, Graph, Strength};
 use trueup_model::plan::{Change, Edge, EdgeCause, Node, Operation, OrderChanges, Step};
 use trueup_model::rules::Advice;
-use trueup_model::{Action, BarrierEdges};
+use trueup_model::{Action, BarrierEdges, Mode};
 
 use crate::phase::Phase;
 use crate::plan_entry::PlanEntry;
@@ -46,6 +46,7 @@ pub(crate) fn order(
     entries: &mut [PlanEntry],
     barriers: &[BarrierEdges],
     strictness: Strictness,
+    mode: Mode,
     phase: &Phase<'_>,
 ) -> Result<(Vec<Node>, OrderChanges), Diagnostic> {
     let session = phase.session;
@@ -60,6 +61,7 @@ pub(crate) fn order(
     let mut warnings = advice::take_warnings(entries, &mut advice, session);
     loop {
         let mut builder = GraphBuilder::new(entries, &advice);
+        builder.binds_across_providers = mode == Mode::Destroy;
         builder.add_references(barriers);
         builder.add_recorded(&advice, strictness, session);
         let chains = builder.add_chains();
@@ -105,6 +107,8 @@ struct GraphBuilder<'a> {
     /// For each entry, the nodes of its operations.
     nodes: Vec<EntryNodes>,
     graph: Graph<EdgeLabel>,
+    /// Whether the state's dependencies bind even between providers, as they do in a destroy.
+    binds_across_providers: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -186,7 +190,8 @@ impl<'a> GraphBuilder<'a> {
                 removal: removal.map(add),
             });
         }
-        Self { entries, graph: Graph::new(operations.len()), operations, nodes }
+        let graph = Graph::new(operations.len());
+        Self { entries, graph, operations, nodes, binds_across_providers: false }
     }
 
     /// OpenTofu's graph, which may still have cycles.

@@ -113,8 +113,11 @@ impl<'a> GraphBuilder<'a> {
 
     /// Like `connect_all`, but only the edges within one provider configuration can be binding.
     /// OpenTofu gives up the others on a cycle, as when an object's provider is configured from
-    /// something that is replaced.
+    /// something that is replaced. In a destroy it gives up none.
     fn connect_by_provider(&mut self, first: Vec<usize>, then: Vec<usize>, label: EdgeLabel) {
+        if self.binds_across_providers && label.is_binding {
+            return self.connect_all(first, then, label);
+        }
         let mut providers = then.iter().map(|&node| &self.change_at(node).provider);
         let shared = providers.next().filter(|one| providers.all(|other| other == *one));
         let (within, across) = (first.into_iter())

@@ -44,7 +44,9 @@ impl PlanningPass<'_> {
         } else {
             invocations::append(&mut entries, invocations);
         }
-        if !phase.has_failed() {
+        // OpenTofu finds a destroy's cycles before its other errors, so those must not hide one.
+        let reports_cycles = mode == Mode::Destroy && !phase.session.program.is_imperative();
+        if !phase.has_failed() || reports_cycles {
             self.add_graph(&mut entries, &outcome, &mut plan);
         }
         plan.invocations = invocations::split_off(&mut entries);
@@ -97,7 +99,7 @@ impl PlanningPass<'_> {
             true => Strictness::Lenient,
             false => Strictness::Exact,
         };
-        match ordering::order(entries, &barriers, strictness, phase) {
+        match ordering::order(entries, &barriers, strictness, plan.mode, phase) {
             Ok(ordered) => (plan.graph, plan.order) = ordered,
             Err(cycle) => _ = phase.halt(cycle),
         }

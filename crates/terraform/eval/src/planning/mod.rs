@@ -26,6 +26,7 @@ mod triggers;
 mod unknown_settings;
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
@@ -38,7 +39,7 @@ use trueup_model::invocation::{Caller, DesiredInvocation};
 use trueup_model::state::Instance;
 use trueup_model::{
     Barrier, BarrierEdges, Halted, InstanceAddress, Mode, ModuleAddress, ModulePath, Planner,
-    ProgramOutcome, Provider, ProviderAddress, Removal, RemovalAction, ResourceMode,
+    ProgramOutcome, Provider, ProviderAddress, Removal, RemovalAction, ResourceMode, Target,
     UnknownSettings,
 };
 
@@ -52,6 +53,7 @@ use crate::{Options, relevant};
 use barriers::Barriers;
 use imports::PendingImports;
 use later_round::LaterRound;
+use moves::Moves;
 use orphans::Orphans;
 use pending_changes::PendingChanges;
 use prior_instances::PriorInstances;
@@ -74,6 +76,7 @@ pub(crate) struct Planning {
     failed: Cell<bool>,
     /// The problems with moves, which are reported after the walk.
     move_problems: RefCell<Diagnostics>,
+    implied_moves: HashMap<String, Target>,
     /// Whether the moves are invalid, so that the addresses in the state cannot be trusted.
     has_invalid_moves: Cell<bool>,
 }
@@ -84,7 +87,7 @@ impl Planning {
         let ((graph, _), mode) = (context.graph().await, planner.mode());
         let evaluation = Evaluation::new(context, graph, Phase::Plan(mode));
         evaluation.conditions.only_warns.update(|it| it || planner.precedes_destroy());
-        let (moved, move_problems) = match context.options.only_imports() {
+        let Moves { sources: moved, implied, problems } = match context.options.only_imports() {
             true => Default::default(),
             false => moves::apply_moves(&context.config, planner),
         };
@@ -112,7 +115,8 @@ impl Planning {
             changes: PendingChanges::default(),
             later: LaterRound::default(),
             failed: Cell::new(failed),
-            move_problems: RefCell::new(move_problems),
+            move_problems: RefCell::new(problems),
+            implied_moves: implied,
             has_invalid_moves: Cell::new(failed),
         }
     }
@@ -150,7 +154,7 @@ impl Planning {
         }
         if !self.options().only_imports() {
             let mut problems = self.move_problems.take();
-            problems.extend(move_validation::check(evaluation));
+            problems.extend(move_validation::check(evaluation, &self.implied_moves));
             self.has_invalid_moves.update(|it| it || problems.has_errors());
             let is_targeted = self.selection.is_partial() && self.options().invoke.is_none();
             problems.extend(is_targeted.then(targeting_warning));

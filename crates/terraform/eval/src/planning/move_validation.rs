@@ -6,12 +6,13 @@ use std::rc::Rc;
 
 use trueup_config::{Moved, Referent};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::Mode;
+use trueup_model::{Mode, Target};
 
 use super::moves::{moves_all_instances, within};
 use crate::evaluation::{Evaluation, ModuleInstance};
 
-pub(super) fn check(evaluation: &Evaluation) -> Diagnostics {
+/// `implied` has the source of each implied move, by the text of its destination.
+pub(super) fn check(evaluation: &Evaluation, implied: &HashMap<String, Target>) -> Diagnostics {
     let (mut problems, mut ends) = (Diagnostics::new(), HashMap::new());
     // A destroy declares no instances. The plan that refreshes before it checks the rest.
     let is_destroy = evaluation.phase.mode() == Some(Mode::Destroy);
@@ -27,6 +28,8 @@ pub(super) fn check(evaluation: &Evaluation) -> Diagnostics {
             for module in &instances {
                 let [from, to] =
                     [&moved.from, &moved.to].map(|end| within(&module.address, end).to_string());
+                let source = implied.get(&to).filter(|_| !moves_all_instances(moved));
+                problems.extend(source.map(|source| competes_with_implied(moved, source)));
                 for (is_source, own, other) in [(true, &from, &to), (false, &to, &from)] {
                     let end = (is_source, moves_all_instances(moved), own.clone());
                     let earlier = ends.entry(end).or_insert_with(|| (other.clone(), moved));
@@ -73,6 +76,14 @@ fn ambiguous(Moved { from, to, span }: &Moved, other: &Moved) -> Diagnostic {
     Diagnostic::error("Ambiguous move statements", detail)
         .at(*span)
         .hint("Give each object one destination, and each destination one object.")
+}
+
+fn competes_with_implied(Moved { from, to, span }: &Moved, source: &Target) -> Diagnostic {
+    let detail =
+        format!("This moves {from} to {to}, but the change of count moves {source} there.");
+    Diagnostic::error("Ambiguous move statements", detail)
+        .at(*span)
+        .hint(format!("Destroy {source} first, or move it elsewhere with a block of its own."))
 }
 
 fn still_exists(Moved { from, to, span }: &Moved) -> Diagnostic {

@@ -21,12 +21,19 @@ struct Addresses {
     modules: HashMap<ModulePath, BTreeSet<ModuleAddress>>,
 }
 
-/// Carries out the moves. Returns the first address of each moved instance by its last one, and a
-/// warning if some could not move. Nothing moves if the moves form a cycle, which is an error.
-pub(super) fn apply_moves(
-    config: &Config,
-    planner: &dyn Planner,
-) -> (HashMap<InstanceAddress, InstanceAddress>, Diagnostics) {
+/// What became of a plan's moves.
+#[derive(Default)]
+pub(super) struct Moves {
+    /// The first address of each moved instance, by its last one.
+    pub sources: HashMap<InstanceAddress, InstanceAddress>,
+    /// The source of each implied move, by the text of its destination.
+    pub implied: HashMap<String, Target>,
+    /// A warning if some instances could not move, or an error if the moves form a cycle.
+    pub problems: Diagnostics,
+}
+
+/// Carries out the moves, unless they form a cycle.
+pub(super) fn apply_moves(config: &Config, planner: &dyn Planner) -> Moves {
     let (mut present, mut tree, mut blocks) = (Addresses::default(), MoveTree::new(), Vec::new());
     planner.recorded().into_iter().for_each(|address| present.insert(address));
     for node in &config.modules {
@@ -37,15 +44,15 @@ pub(super) fn apply_moves(
             blocks.push(moved);
         }
     }
-    implied_moves(config, &present, &tree).into_iter().for_each(|implied| tree.add(implied));
+    let unwritten = implied_moves(config, &present, &tree);
+    let implied = unwritten.iter().map(|it| (it.to.to_string(), it.from.clone())).collect();
+    unwritten.into_iter().for_each(|it| tree.add(it));
     let (mut sources, mut blocked) = (HashMap::new(), String::new());
     let order = match tree.sorted() {
         Ok(order) => order,
         Err(cycles) => {
-            return (
-                sources,
-                cycles.into_iter().map(|at| cycle(blocks.get(at).copied())).collect(),
-            );
+            let problems = cycles.into_iter().map(|at| cycle(blocks.get(at).copied())).collect();
+            return Moves { sources, implied, problems };
         }
     };
     for next in order {
@@ -65,7 +72,7 @@ pub(super) fn apply_moves(
         let hint = "What could not move is planned for destruction. To keep it, move or remove the other object first.";
         Diagnostic::warning("Unresolved resource instance address changes", detail).hint(hint)
     });
-    (sources, warning.into_iter().collect())
+    Moves { sources, implied, problems: warning.into_iter().collect() }
 }
 
 fn cycle(moved: Option<&Moved>) -> Diagnostic {
