@@ -136,12 +136,13 @@ class HostKeys(SshTest):
         self.expect_failures(TRUEUP, bodies)
         self.assertEqual([words for words, it in servers.items() if USER in it.log], [])
 
-    def test_servers_that_allow_only_fips_or_old_algorithms(self) -> None:
+    def test_servers_that_allow_only_fips_old_or_post_quantum_algorithms(self) -> None:
         rsa = self.key("host", "-t", "rsa", "-b", "2048")
         fips = self.server("KexAlgorithms ecdh-sha2-nistp384", "Ciphers aes128-gcm@openssh.com")
         old = self.server(
             *("KexAlgorithms diffie-hellman-group14-sha1", "Ciphers aes128-ctr", "MACs hmac-sha1"),
             *(f"HostKey {rsa.path}", "HostKeyAlgorithms ssh-rsa"),
         )
+        new = self.server("KexAlgorithms mlkem768x25519-sha256")
         for engine in BOTH:
-            self.expect_logins(engine, connection(fips), connection(old))
+            self.expect_logins(engine, connection(fips), connection(old), connection(new))
