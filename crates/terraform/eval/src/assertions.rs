@@ -11,7 +11,8 @@ use trueup_value::{Marks, Str, Type, Value};
 
 use crate::config_graph::{NodeId, ProviderFunction};
 use crate::evaluation::{
-    Evaluation, Expansion, HIDDEN_MESSAGE, ModuleScope, Phase, evaluate_condition, value_in_state,
+    Evaluation, Expansion, HIDDEN_MESSAGE, MessageCheck, ModuleScope, Phase, evaluate_condition,
+    value_in_state,
 };
 use crate::selection::Selection;
 
@@ -79,7 +80,8 @@ struct TestScope<'a> {
 impl TestScope<'_> {
     fn assert(&self, assertion: &Condition, problems: &mut Diagnostics) -> CheckStatus {
         let mut found = Diagnostics::new();
-        let (status, mut message) = evaluate_condition(assertion, self, &mut found);
+        let (status, mut message) =
+            evaluate_condition(assertion, self, MessageCheck::Always, &mut found);
         // An earlier run's outputs have lost their sensitive marks, so look for their text instead.
         if self.evaluation.context.options.sources.conceals(assertion.span.file, &message) {
             message = HIDDEN_MESSAGE.into();

@@ -1,12 +1,12 @@
 //! The validate phase: finds the errors that do not depend on variables or the state. It evaluates
 //! every block once, with unknown inputs, so it also covers blocks that will have no instances.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use futures_util::{StreamExt, stream};
 use trueup_diagnostic::{Diagnostic, Diagnostics};
-use trueup_model::{InstanceKey, ProviderAddress};
+use trueup_model::InstanceKey;
 use trueup_value::{Path, Type, Value};
 
 use crate::async_evaluator::settings_diagnostics;
@@ -33,10 +33,6 @@ impl Validation {
     pub(crate) async fn run(context: &Rc<CommandContext>) -> (Self, Diagnostics) {
         let (graph, problems) = context.graph().await;
         let evaluation = Evaluation::new(context, graph, Phase::Validate);
-        let of_actions =
-            (0..graph.nodes.len()).filter_map(|id| Some(&graph.action(id)?.0.provider));
-        let used = graph.resources().map(|it| &it.1.provider).chain(of_actions);
-        let used: BTreeSet<&ProviderAddress> = used.map(|it| &it.address).collect();
         let (mut problems, mut bodies) = (problems.clone(), Vec::new());
         for node in graph.order.iter().flat_map(|id| evaluation.modules.nodes(*id)) {
             _ = evaluation.evaluate(&node);
@@ -44,7 +40,7 @@ impl Validation {
                 _ = evaluation.expansion(&node);
             }
             let body = match &graph.nodes[node.id].kind {
-                NodeKind::Provider(it) if used.contains(&it.address) => {
+                NodeKind::Provider(it) if it.is_used => {
                     problems.keep(evaluation.provider_settings(&node, &InstanceKey::None)).flatten()
                 }
                 NodeKind::Import(position) => {

@@ -148,7 +148,9 @@ impl<'a> Linker<'a> {
             NodeKind::Provider(provider) => {
                 let mut references = References::default();
                 provider.body.iter().for_each(|body| references.add_body(body));
-                self.references(here, references);
+                // Only objects in the state can need a block that no other block uses. Its errors
+                // then come when it is evaluated.
+                self.reporting_if(provider.is_used, |it| it.references(here, references));
                 self.exprs(here, graph.repetition(self.id).expr());
             }
             NodeKind::Action(action) => self.action(here, action),
@@ -225,9 +227,7 @@ impl<'a> Linker<'a> {
             let connections = block.provisioners.iter().filter_map(|it| it.connection.as_ref());
             let connections = connections.chain(&block.connections).flat_map(Body::expressions);
             // OpenTofu never evaluates a connection block that no provisioner uses.
-            let before = block.provisioners.is_empty().then(|| std::mem::take(linker.problems));
-            linker.exprs(here, connections);
-            before.into_iter().for_each(|problems| *linker.problems = problems);
+            linker.reporting_if(!block.provisioners.is_empty(), |it| it.exprs(here, connections));
             block.replace_triggered_by.iter().for_each(|trigger| linker.trigger(here, trigger));
         });
         // The engine never sees an ephemeral resource, so evaluation must wait for its provider.
@@ -246,6 +246,13 @@ impl<'a> Linker<'a> {
             self.exprs(here, [key]);
         }
         self.add(self.graph.provider(&action.provider.address), EdgeKind::Provider);
+    }
+
+    /// Links, and keeps the problems that this finds only if `is_reported`.
+    fn reporting_if(&mut self, is_reported: bool, link: impl FnOnce(&mut Self)) {
+        let before = (!is_reported).then(|| std::mem::take(self.problems));
+        link(self);
+        before.into_iter().for_each(|problems| *self.problems = problems);
     }
 
     /// Like [`Self::edges_only`], but a reference to the node itself is not treated as a cycle.

@@ -137,6 +137,8 @@ pub(crate) struct ProviderNode {
     /// The ways in which the block does not fit the schema. They are reported only if the
     /// provider configuration is used.
     pub schema_errors: Diagnostics,
+    /// Whether a resource or an action uses this configuration.
+    pub is_used: bool,
 }
 
 /// A resource block matched against its schema.

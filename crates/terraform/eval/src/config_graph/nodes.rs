@@ -56,7 +56,18 @@ pub(super) fn create(
         ConfigGraph { config, nodes, modules, providers, order, function_providers, triggers };
     let mut builder = NodeBuilder { graph, catalogs, importers: BTreeMap::new(), problems };
     builder.graph.config.clone().modules.iter().for_each(|module| builder.add_module(module));
+    mark_used_providers(&mut builder.graph);
     builder.graph
+}
+
+fn mark_used_providers(graph: &mut ConfigGraph) {
+    let of_actions = (0..graph.nodes.len()).filter_map(|id| Some(&graph.action(id)?.0.provider));
+    let used = graph.resources().map(|it| &it.1.provider).chain(of_actions);
+    for id in BTreeSet::from_iter(used.filter_map(|it| graph.provider(&it.address))) {
+        if let NodeKind::Provider(provider) = &mut graph.nodes[id].kind {
+            provider.is_used = true;
+        }
+    }
 }
 
 struct NodeBuilder<'a> {
@@ -129,7 +140,8 @@ impl NodeBuilder<'_> {
                 alias: block.name.alias.clone(),
                 ..ProviderAddress::default_for(source)
             };
-            let provider = ProviderNode { address: address.clone(), body, schema_errors };
+            let provider =
+                ProviderNode { address: address.clone(), body, schema_errors, is_used: false };
             let node = self.add(tree.id, NodeKind::Provider(Box::new(provider)), block.span);
             self.graph.providers.insert(address, node);
         }

@@ -54,13 +54,15 @@ impl<'a> ProviderFunction<'a> {
                 unknown(format!("This module does not require a provider {local_name:?}."));
             return Err(problem.hint("Add it to required_providers."));
         };
-        let used = ProviderName { local_name: local_name.into(), alias };
-        let used = ProviderRef { name: used, key: None, span: required.span };
-        match config.resolve_provider(module, &used) {
-            Some(resolved) => Ok(Some(Self { provider: resolved.address, name })),
-            None => Err(unknown(format!("No provider block configures {}.", used.name))
-                .hint("Add the block, or leave the alias out.")),
-        }
+        let resolve = |alias| {
+            let name = ProviderName { local_name: local_name.into(), alias };
+            config.resolve_provider(module, &ProviderRef { name, key: None, span: required.span })
+        };
+        // As in OpenTofu, the alias need not be declared, since a function needs no settings.
+        let provider = resolve(alias).or_else(|| resolve(None)).map(|it| it.address);
+        let provider =
+            provider.unwrap_or_else(|| ProviderAddress::default_for(required.source.clone()));
+        Ok(Some(Self { provider, name }))
     }
 }
 

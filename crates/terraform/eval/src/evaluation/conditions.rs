@@ -11,7 +11,7 @@ use trueup_hcl::Scope;
 use trueup_model::{
     CheckKind, CheckObject, CheckResult, CheckStatus, InstanceKey, Mode, ModuleAddress,
 };
-use trueup_value::Type;
+use trueup_value::{Type, Value};
 
 use super::module_tree::ModuleTree;
 use super::node_instance::NodeInstance;
@@ -68,8 +68,15 @@ impl Conditions {
     ) -> (CheckStatus, Diagnostics) {
         let (mut problems, mut failures) = (Diagnostics::new(), Vec::new());
         let mut status = CheckStatus::Pass;
+        let message_check = match kind {
+            ConditionKind::Validation(_) => MessageCheck::OnFailure,
+            ConditionKind::OutputPrecondition => MessageCheck::Always,
+            _ if self.phase.is_validate() => MessageCheck::OnFailure,
+            _ => MessageCheck::Always,
+        };
         for condition in conditions {
-            let (outcome, message) = evaluate_condition(condition, scope, &mut problems);
+            let (outcome, message) =
+                evaluate_condition(condition, scope, message_check, &mut problems);
             status = status.max(outcome);
             if outcome == CheckStatus::Fail {
                 problems.extend(self.failure(kind, condition, &message).map(|mut it| {
@@ -215,21 +222,22 @@ impl Conditions {
     }
 }
 
+/// When an `error_message` must be a string without secrets. It is evaluated in either case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MessageCheck {
+    Always,
+    OnFailure,
+}
+
 /// Evaluates one condition, and returns its status and its error message.
 pub(crate) fn evaluate_condition(
     condition: &Condition,
     scope: &dyn Scope,
+    message_check: MessageCheck,
     problems: &mut Diagnostics,
 ) -> (CheckStatus, String) {
     let result = problems.keep(condition.condition.evaluate(scope));
-    let message = problems.keep(error_message(condition, scope));
-    if message.as_deref() == Some(HIDDEN_MESSAGE) {
-        let warning =
-            Diagnostic::warning("Error message refers to sensitive values", HIDDEN_MESSAGE);
-        problems.push(
-            warning.at(condition.error_message.span()).hint("Leave the value out of the message."),
-        );
-    }
+    let message = problems.keep(condition.error_message.evaluate(scope));
     let flag = result.and_then(|result| {
         let flag = result.convert(&Type::Bool).ok().filter(|flag| !flag.is_null());
         problems.keep(flag.ok_or_else(|| {
@@ -244,21 +252,25 @@ pub(crate) fn evaluate_condition(
         Some(Some(true)) => CheckStatus::Pass,
         Some(Some(false)) => CheckStatus::Fail,
     };
-    (status, message.unwrap_or_else(|| "The error message could not be evaluated.".into()))
+    let message = message
+        .filter(|_| status == CheckStatus::Fail || message_check == MessageCheck::Always)
+        .and_then(|value| message_text(&value, condition.error_message.span(), problems));
+    (status, message.unwrap_or("The error message could not be evaluated.".into()))
 }
 
-fn error_message(condition: &Condition, scope: &dyn Scope) -> Result<String, Diagnostics> {
-    let value = condition.error_message.evaluate(scope)?;
-    let text =
-        value.convert(&Type::String).ok().filter(|text| !text.is_null()).ok_or_else(|| {
-            Diagnostic::error("Invalid error message", "An error message must be a string.")
-                .at(condition.error_message.span())
-                .hint("Say in a sentence what the condition requires.")
-        })?;
-    Ok(match text.as_str() {
-        _ if text.marks().is_secret() => HIDDEN_MESSAGE,
-        Some(text) => text.trim(),
-        None => "The error message depends on a value that is not known yet.",
+fn message_text(value: &Value, span: Span, problems: &mut Diagnostics) -> Option<String> {
+    let text = value.convert(&Type::String).ok().filter(|text| !text.is_null());
+    let text = problems.keep(text.ok_or_else(|| {
+        Diagnostic::error("Invalid error message", "An error message must be a string.")
+            .at(span)
+            .hint("Say in a sentence what the condition requires.")
+    }))?;
+    if text.marks().is_secret() {
+        let warning =
+            Diagnostic::warning("Error message refers to sensitive values", HIDDEN_MESSAGE);
+        problems.push(warning.at(span).hint("Leave the value out of the message."));
+        return Some(HIDDEN_MESSAGE.into());
     }
-    .into())
+    let unknown = "The error message depends on a value that is not known yet.";
+    Some(text.as_str().map_or(unknown, str::trim).into())
 }

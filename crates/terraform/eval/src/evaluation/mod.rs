@@ -42,7 +42,7 @@ use trueup_model::{Halted, InstanceAddress, InstanceKey, Mode, ResourceMode};
 use trueup_value::{Origins, Type, Value};
 
 pub(crate) use action::{ModuleAction, trigger_condition};
-pub(crate) use conditions::{HIDDEN_MESSAGE, evaluate_condition};
+pub(crate) use conditions::{HIDDEN_MESSAGE, MessageCheck, evaluate_condition};
 pub(crate) use existing::value_in_state;
 pub(crate) use expansion::{Expansion, Iteration, check_for_each};
 pub(crate) use module_tree::ModuleTree;
