@@ -55,3 +55,22 @@ pub(super) fn flag(command: &str, name: &str) -> Option<Diagnostic> {
     let (.., release) = FLAGS.iter().find(|it| it.0 == name && it.1.contains(&command))?;
     Some(Diagnostic::unsupported_from(format!("-{name} on `{command}`"), release))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::ALL;
+
+    #[test]
+    fn nothing_that_is_refused_is_implemented() {
+        for (name, _) in super::COMMANDS {
+            assert!(ALL.iter().all(|it| it.name != *name), "{name}");
+        }
+        for command in ALL {
+            for flag in command.flags() {
+                let is_refused = super::flag(command.name, flag.name).is_some()
+                    || command.unsupported.contains(&flag.name);
+                assert!(!is_refused, "-{} on {}", flag.name, command.name);
+            }
+        }
+    }
+}

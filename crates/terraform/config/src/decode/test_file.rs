@@ -14,18 +14,9 @@ use crate::{
     ExpectedFailure, Reference, Referent, RunOptions, TestDialect, TestFile, TestModule, TestRun,
 };
 
-const FILE: FixedSchema = FixedSchema {
-    blocks: &[
-        ("run", &["name"]),
-        ("provider", &["name"]),
-        ("mock_provider", &["name"]),
-        ("variables", &[]),
-        ("override_resource", &[]),
-        ("override_data", &[]),
-        ("override_module", &[]),
-    ],
-    ..FixedSchema::EMPTY
-};
+/// OpenTofu has all the blocks of [`TERRAFORM_FILE`] but the first two.
+const FILE: FixedSchema =
+    FixedSchema { blocks: TERRAFORM_FILE.blocks.split_at(2).1, ..FixedSchema::EMPTY };
 
 const TERRAFORM_FILE: FixedSchema = FixedSchema {
     blocks: &[
