@@ -1,11 +1,10 @@
-"""Build the emulator of Google Cloud Storage into the tools' folder. Go must be on PATH."""
+"""Build the emulator of Google Cloud Storage into the tools' folder."""
 
-import shutil
 from pathlib import Path
 
 from . import pins
-from .commands import ScriptError, run
-from .tools import PackageSet, Tools, Versions, lock_folder
+from .commands import run
+from .tools import PackageSet, Tools, Versions, install_program, lock_folder
 
 
 def gcs_emulator(tools: Tools) -> Path:
@@ -15,11 +14,11 @@ def gcs_emulator(tools: Tools) -> Path:
 def install_gcs_emulator(tools: Tools) -> None:
     """Call this outside the isolated environment, which cannot download."""
     program = gcs_emulator(tools)
+    compiler = install_program(tools, "go", pins.GO)
 
     def add(versions: Versions) -> None:
-        if not shutil.which("go"):
-            raise ScriptError("go is not on PATH. Install Go first.")
-        go = ("env", f"GOBIN={program.parent}", "CGO_ENABLED=0", "go", "install")
+        settings = (f"GOBIN={program.parent}", "CGO_ENABLED=0", "GOROOT=")
+        go = ("env", *settings, str(compiler), "install")
         # Optimisation and debugging symbols would only make the build longer.
         flags = ("-gcflags=all=-N -l", "-ldflags=-s -w")
         run([*go, *flags, *(f"{name}@{it}" for name, it in versions.items())], inherit=[lock])

@@ -94,6 +94,9 @@ GCS_EMULATOR = {
     )
 }
 
+# The compiler that builds that emulator.
+GO = {"go-nocgo": "1.26.3"}
+
 # These type-check the workspace for macOS. The standard library must be of the compiler's version.
 RUST_FOR_MACOS = {"rust": "1.96.0", "rust-std-aarch64-apple-darwin": "1.96.0"}
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from werkzeug import Request, Response
 
 from harness.lab import eventually
+from servers import Authority
 from servers.google_cloud import refusal
 
 from .google import OnGoogle
@@ -184,6 +186,13 @@ class GoogleLogins(OnGoogle):
     def test_the_metadata_server_needs_no_certificates_to_be_missed(self) -> None:
         ours = self.joins(TRUEUP, {}).setting(SSL_CERT_FILE=self.file("empty.crt", ""))
         self.assertNotIn("bug", ours.fails("init", saying=("metadata server",)))
+
+    def test_an_untrusted_login_service_names_the_variables_that_would_trust_it(self) -> None:
+        variables = self.default(self.user())
+        other = Authority(Path(self.enterContext(tempfile.TemporaryDirectory())))
+        ours = self.joins(TRUEUP, variables).setting(SSL_CERT_FILE=other.path("ca.crt"))
+        ours.fails("init", saying=("UnknownIssuer", "SSL_CERT_DIR"))
+        ours.setting(SSL_CERT_DIR=str(self.files)).ok("init")
 
     def test_a_metadata_server_that_never_answers_is_given_up(self) -> None:
         self.metadata.intercept = lambda _: time.sleep(60)

@@ -15,6 +15,10 @@ use crate::error::{CHECK_NETWORK, one_line, reason_in};
 /// The library ends each message with one of these.
 const VERDICTS: [&str; 2] =
     [" but future attempts may succeed", " and future attempts will not succeed"];
+/// The library makes its own client, which drops the system's authorities if either variable is set.
+const TRUST_BOTH: &str = "If SSL_CERT_FILE is set, Google's logins trust only that file and \
+                          SSL_CERT_DIR. Set SSL_CERT_DIR=/etc/ssl/certs to add the system's \
+                          authorities.";
 
 pub(super) struct Failure {
     why: String,
@@ -90,7 +94,11 @@ impl Failure {
 
     pub(super) fn into_error(self, login: &str, hint: &str) -> Error {
         let detail = format!("Could not log in with {login}: {}.", self.why.trim_end_matches('.'));
-        let hint = if self.stage == Stage::Other { hint } else { CHECK_NETWORK };
+        let hint = match self.stage {
+            Stage::Other => hint,
+            _ if self.why.contains("UnknownIssuer") => TRUST_BOTH,
+            _ => CHECK_NETWORK,
+        };
         let diagnostic = Diagnostic::error("Google Cloud login failed", detail).hint(hint);
         Error::new(diagnostic, self.is_transient)
     }
