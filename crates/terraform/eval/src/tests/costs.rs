@@ -65,20 +65,23 @@ fn assert_linear(files: impl Fn(usize) -> String) {
 
 #[track_caller]
 fn assert_linear_with_targets(addresses: &[&str], files: impl Fn(usize) -> String) {
-    let costs = |size: usize| {
-        let mut project = Project::new(&files(size));
-        project.options.targets = targets(addresses);
-        let costs = [Mode::Normal, Mode::Normal, Mode::Destroy].map(|mode| {
-            let before = ALLOCATOR.allocated();
-            let calls = project.in_mode(mode).apply().len();
-            (calls, ALLOCATOR.allocated() - before)
-        });
-        assert_eq!(costs.map(|(calls, _)| calls), [size, 0, size]);
-        costs.map(|(_, bytes)| bytes as f64)
-    };
-    let (small, large) = (costs(100), costs(1000));
+    let [small, large] = [100, 1000].map(|size| allocated(size, addresses, &files(size)));
     let growth = [0, 1, 2].map(|at| large[at] / small[at]);
     assert!(growth.iter().all(|it| *it <= 12.0), "create, no change and destroy grew {growth:?}");
+}
+
+/// The bytes that it takes to create `size` objects, to apply no change, and to destroy them.
+#[track_caller]
+fn allocated(size: usize, addresses: &[&str], files: &str) -> [f64; 3] {
+    let mut project = Project::new(files);
+    project.options.targets = targets(addresses);
+    let costs = [Mode::Normal, Mode::Normal, Mode::Destroy].map(|mode| {
+        let before = ALLOCATOR.allocated();
+        let calls = project.in_mode(mode).apply().len();
+        (calls, ALLOCATOR.allocated() - before)
+    });
+    assert_eq!(costs.map(|(calls, _)| calls), [size, 0, size]);
+    costs.map(|(_, bytes)| bytes as f64)
 }
 
 #[test]
@@ -125,14 +128,20 @@ fn module_instances_that_read_others_cost_linearly() {
     });
 }
 
+/// Each link's `dependencies` name every link before it, so their number is quadratic.
 #[test]
-fn a_long_chain_costs_linearly() {
-    assert_linear(|size| {
-        let link = |at| {
-            format!("resource \"toy_box\" \"c{at}\" {{ name = length(toy_box.c{}.id) }}\n", at - 1)
-        };
-        "resource \"toy_box\" \"c0\" {}\n".to_owned() + &(1..size).map(link).collect::<String>()
+fn a_long_chain_costs_linearly_apart_from_a_few_words_for_each_dependency() {
+    let link = |at| {
+        format!("resource \"toy_box\" \"c{at}\" {{ name = length(toy_box.c{}.id) }}\n", at - 1)
+    };
+    let [small, large] = [100, 1000].map(|size| {
+        let links: String = (1..size).map(link).collect();
+        allocated(size, &[], &format!("resource \"toy_box\" \"c0\" {{}}\n{links}"))
     });
+    let dependencies = 1000.0 * 999.0 / 2.0;
+    let each = [0, 1, 2].map(|at| (large[at] - 10.0 * small[at]) / dependencies);
+    let is_cheap = each[0] <= 64.0 && each[1] <= 64.0 && each[2] <= 256.0;
+    assert!(is_cheap, "create, no change and destroy took {each:?} bytes for each dependency");
 }
 
 /// Two blocks that each have half of the instances. `name` is the second block's name expression.
