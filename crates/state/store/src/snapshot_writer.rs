@@ -16,7 +16,7 @@ use crate::{Decrypted, Result, SnapshotId, StateLocation};
 
 /// The pause after a local snapshot is at least this many times as long as the snapshot took. That
 /// keeps the total cost of snapshots linear in the length of a run.
-const PAUSE_PER_COST: u32 = 16;
+const PAUSE_PER_COST: u32 = 48;
 /// For a remote state, the least pause follows from its size at this rate. A slow backend must not
 /// make the pause longer.
 const BYTES_PER_SECOND: f64 = 5e6;

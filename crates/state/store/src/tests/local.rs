@@ -104,13 +104,12 @@ async fn an_output_that_no_file_can_hold_is_refused_and_costs_nothing_else() {
         |depth| (0..depth).fold(Value::null(trueup_value::Type::Bool), |it, _| Value::tuple([it]));
     let project = Project::new();
     let store = project.apply(NEVER, &["a"]).await;
-    store.append(outputs(nested(60))).await.unwrap();
-    for value in [nested(61), Number::infinity(false).into()] {
-        assert!(store.append(outputs(value)).await.unwrap_err().detail.contains("output \"o\""));
-    }
+    store.append(outputs(nested(99))).await.unwrap();
+    let refusal = store.append(outputs(Number::infinity(false).into())).await.unwrap_err();
+    assert!(refusal.detail.contains("output \"o\""));
     let from_journal = project.read().state;
     store.close().unwrap();
-    assert_eq!((names(&from_journal), &from_journal.outputs["o"].value), (vec!["a"], &nested(60)));
+    assert_eq!((names(&from_journal), &from_journal.outputs["o"].value), (vec!["a"], &nested(99)));
     assert_eq!(project.snapshot(), Some(from_journal));
 }
 

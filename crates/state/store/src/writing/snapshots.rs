@@ -19,7 +19,7 @@ const BRIEF_INTERVAL: Duration = Duration::from_secs(2);
 /// The intent of a create waits this fraction of the usual interval.
 const SOON: u32 = 10;
 /// A run counts as waiting once it has made no record for this fraction of the least pause.
-const IDLE: u32 = 32;
+const IDLE: u32 = 96;
 
 pub(super) struct SnapshotLoop<'a> {
     writer: &'a mut SnapshotWriter,
