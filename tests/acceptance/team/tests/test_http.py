@@ -106,7 +106,9 @@ class HttpBackend(Team):
             self.assertRegex(running.output, "(?i)lock.* lost|lost.* lock")
             self.assertEqual(self.server.locks, left)
             stored = json.loads(self.server.states.get(Http.PATH, "{}"))
-            self.assertNotIn("gate", [it["name"] for it in stored.get("resources", [])])
+            # The gate may have been stored while its provisioner ran, but never as complete.
+            gates = (it for it in stored.get("resources", []) if it["name"] == "gate")
+            self.assertLessEqual({it["instances"][0].get("status") for it in gates}, {"tainted"})
             self.server.locks.clear()
             ours.expect_no_changes("-var=gate=true")
 

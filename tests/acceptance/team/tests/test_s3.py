@@ -120,7 +120,9 @@ class Layout(Watched):
         def asked(request: Request) -> tuple[str, frozenset[tuple[str, str]]]:
             names = ("x-amz-server-side", "x-amz-acl", "x-amz-tagging", "content-type")
             headers = ((name.lower(), value) for name, value in request.headers)
-            return request.path, frozenset(it for it in headers if it[0].startswith(names))
+            # The journal's pieces must have the headers of the state.
+            path = request.path.partition(".journal/")[0]
+            return path, frozenset(it for it in headers if it[0].startswith(names))
 
         own_key = base64.b64encode(bytes(range(32))).decode()
         for settings, sent in [
