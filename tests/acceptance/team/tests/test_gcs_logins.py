@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 from werkzeug import Request, Response
 
 from harness.lab import eventually
-from servers import Authority
 from servers.google_cloud import refusal
 
 from .google import OnGoogle
@@ -188,9 +186,8 @@ class GoogleLogins(OnGoogle):
         self.assertNotIn("bug", ours.fails("init", saying=("metadata server",)))
 
     def test_an_untrusted_login_service_names_the_variables_that_would_trust_it(self) -> None:
-        variables = self.default(self.user())
-        other = Authority(Path(self.enterContext(tempfile.TemporaryDirectory())))
-        ours = self.joins(TRUEUP, variables).setting(SSL_CERT_FILE=other.path("ca.crt"))
+        ours = self.joins(TRUEUP, self.default(self.user()))
+        ours = ours.setting(SSL_CERT_FILE=str(self.files / "stranger.crt"))
         ours.fails("init", saying=("UnknownIssuer", "SSL_CERT_DIR"))
         ours.setting(SSL_CERT_DIR=str(self.files)).ok("init")
 

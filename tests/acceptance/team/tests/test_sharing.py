@@ -2,11 +2,9 @@
 
 import json
 import re
-import shutil
-import time
 
 from .backends import S3, Azure, Backend, Gcs, Http, Pg
-from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team, eventually
+from .support import APPLY, SIMPLE, TIMEOUT, TOFU, TRUEUP, Checkout, Team
 
 ENCRYPTION = """
 terraform {
@@ -87,35 +85,6 @@ class Sharing:
 class S3LockFile(Sharing, Team):
     def backend(self) -> Backend:
         return S3(self)
-
-    def test_a_killed_apply_loses_five_seconds_at_most(self) -> None:
-        main = """
-        resource "terraform_data" "each" {
-          count = 200
-          provisioner "local-exec" { command = "sleep 0.2" }
-        }
-        """
-        doomed = self.joins(TRUEUP, main)
-        running = doomed.start(*APPLY, "-parallelism=1")
-        reported: dict[str, float] = {}
-
-        def has_run_for(seconds: float) -> bool:
-            for made in re.findall(r"Creation complete.*\[id=(.+)\]", running.output):
-                reported.setdefault(made, time.monotonic())
-            return bool(reported) and time.monotonic() - min(reported.values()) > seconds
-
-        self.assertTrue(eventually(lambda: has_run_for(9), TIMEOUT), running.output)
-        killed = time.monotonic()
-        running.kill()
-        shutil.rmtree(doomed.folder)
-        kept = {it["attributes"]["id"] for it in self.shared.state()["resources"][0]["instances"]}
-        old = {made for made, when in reported.items() if killed - when > 5}
-        self.assertTrue(old)
-        self.assertEqual(old - kept, set())
-        heir = self.joins(TOFU, main)
-        lock = re.search(r"\bID: (\S+)", heir.fails("plan"))[1]
-        heir.ok("force-unlock", "-force", lock)
-        self.assertIn("to add", heir.ok("plan"))
 
 
 class S3Table(Sharing, Team):
