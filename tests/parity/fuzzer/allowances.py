@@ -16,6 +16,7 @@ from comparison.workspace import Observation
 
 _UNMATCHED = "Incompletely-matched force-replace resource instance"
 _MOVE_LEFT_OUT = "Moved resource instances excluded by targeting"
+_STILL_UNKNOWN = "Configuration contains unknown value"
 _REPEATED = frozenset(("count_expression", "for_each_expression"))
 
 
@@ -74,6 +75,17 @@ def _newly_sensitive_output(results: Results) -> None:
     if any(it["actions"] == ["update"] and it["before"] == it.get("after") for it in outputs):
         for seen in (results.tofu, results.trueup):
             seen["totals"] = [it for it in seen["totals"] if not it.startswith("No changes")]
+
+
+def _call_that_never_starts(results: Results) -> None:
+    """OpenTofu announces a change before it finds that an input is still unknown."""
+    theirs, ours = results.tofu, results.trueup
+    if _STILL_UNKNOWN in theirs["errors"] and _STILL_UNKNOWN in ours["errors"]:
+        theirs["progress"] = [
+            line
+            for line in theirs["progress"]
+            if line in ours["progress"] or not line.endswith((": Creating", ": Modifying"))
+        ]
 
 
 def _dependency_in_repeated_module(results: Results) -> None:
@@ -150,6 +162,7 @@ ALLOWANCES: dict[str, Callable[[Results], None]] = {
     "-replace matches nothing": _unmatched_replace,
     "the conditions of an unused module output are stored": _unused_module_outputs,
     "an output only becomes sensitive": _newly_sensitive_output,
+    "a change with an unknown input is not announced": _call_that_never_starts,
     "a dependency in a repeated module is stored": _dependency_in_repeated_module,
     "an object outlives a dependent that could not be destroyed": _kept_for_dependent,
     "a module moves although its objects are all below it": _implied_move_of_caller,

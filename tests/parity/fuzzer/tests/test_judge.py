@@ -90,6 +90,15 @@ class JudgeTest(unittest.TestCase):
         warns = "echo 'Warning: Incompletely-matched force-replace resource instance'"
         self.assertEqual(self.judge_of(after_apply(warns)).judge(HISTORY).kind, "warnings")
 
+    def test_a_change_whose_input_stays_unknown_need_not_be_announced(self) -> None:
+        targets = ("-target=terraform_data.r1[1]", "-target=terraform_data.r2")
+        history = (revision(resource(1, instances="count=2"), resource(2, 1), flags=targets),)
+        verdict = self.judge_of().judge(history)
+        allowed = ["a change with an unknown input is not announced"]
+        self.assertEqual((verdict.faults, verdict.allowed), ([], allowed))
+        silent = self.judge_of(edited("apply", "/r1.1.: Creation/d"))
+        self.assertTrue(silent.judge(history).faults)
+
     def test_the_deliberate_differences_of_modules_are_recognised(self) -> None:
         def call(number: int, parent: int, **traits: str) -> Block:
             return Block(number, Kind.MODULE, f"m{number}", parent, 0, traits)
